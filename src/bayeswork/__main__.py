@@ -1,0 +1,3 @@
+from bayeswork.cli.app import main
+
+main()

@@ -1,0 +1,110 @@
+"""Findings and tables of cases, turned into state codes."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.entries import as_number
+from bayeswork.errors import BayesworkError, ImpossibleEvidenceError, UnknownNameError
+from bayeswork.labels import listed
+from bayeswork.model import Model
+
+BLANK = -1
+
+Given: TypeAlias = Mapping[Any, Any] | None
+Columns: TypeAlias = dict[int, np.ndarray]  # a code per row for each observed variable
+
+
+class Evidence(NamedTuple):
+    """The code of each observed variable, and the likelihoods of each softly observed one."""
+
+    hard: dict[int, int]
+    soft: dict[int, np.ndarray]
+
+    def describe(self, model: Model) -> list[str]:
+        hard = [f"{model.names[v]}={model.nodes[v].states[code]}" for v, code in self.hard.items()]
+        return hard + [f"soft evidence on {model.names[variable]}" for variable in self.soft]
+
+    def impossible(self, model: Model) -> ImpossibleEvidenceError:
+        return ImpossibleEvidenceError(f"The evidence has probability 0: {listed(self.describe(model))}")
+
+
+def is_blank(value: object) -> bool:
+    return not value.strip() if isinstance(value, str) else pd.isna(value) is True
+
+
+def read_evidence(model: Model, given: Given) -> Evidence:
+    """Evidence from `{variable: state}` or `{variable: {state: likelihood}}`. A blank is unobserved."""
+    hard: dict[int, int] = {}
+    soft: dict[int, np.ndarray] = {}
+    if given is None:
+        return Evidence(hard, soft)
+    if not hasattr(given, "items"):
+        raise BayesworkError(f"Give findings as {{variable: state}}, not as {given!r}")
+    for name, value in given.items():
+        variable = model.variables.position(name)
+        if variable in hard or variable in soft:
+            raise BayesworkError(f"{model.names[variable]} is given twice")
+        if hasattr(value, "items"):
+            soft[variable] = _likelihoods(model, variable, value)
+        elif not is_blank(value):
+            hard[variable] = model.code(variable, value)
+    return Evidence(hard, soft)
+
+
+def _likelihoods(model: Model, variable: int, by_state: Mapping[Any, Any]) -> np.ndarray:
+    place = f"The soft evidence on {model.names[variable]}"
+    by_code = {model.states[variable].position(state): weight for state, weight in by_state.items()}
+    if not len(by_code) == len(by_state) == model.sizes[variable]:
+        raise BayesworkError(
+            f"{place} needs one likelihood for each of {listed(model.nodes[variable].states)}"
+        )
+    weights = np.array([as_number(by_code[code], place) for code in sorted(by_code)], dtype=float)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise BayesworkError(f"{place} must be finite and not negative, but is {weights.tolist()}")
+    if not weights.any():
+        raise ImpossibleEvidenceError(f"{place} gives every state likelihood 0")
+    return weights
+
+
+def match_columns(model: Model, cases: pd.DataFrame) -> dict[int, int]:
+    """The position of the column that names each variable, for those that have one."""
+    if not isinstance(cases, pd.DataFrame):
+        raise BayesworkError(f"Cases must be a DataFrame, not {type(cases).__name__}")
+    positions: dict[int, int] = {}
+    for position, column in enumerate(cases.columns):
+        variable = model.variables.find(column)
+        if variable is not None and positions.setdefault(variable, position) != position:
+            first = cases.columns[positions[variable]]
+            raise BayesworkError(f"Columns {first!r} and {column!r} both name {model.names[variable]}")
+    return positions
+
+
+def read_cases(model: Model, cases: pd.DataFrame, ignore: Collection[int] = ()) -> Columns:
+    """The codes of each column that names a variable, other than the ignored variables."""
+    positions = {v: position for v, position in match_columns(model, cases).items() if v not in ignore}
+    if not positions:
+        names = listed(name for variable, name in enumerate(model.names) if variable not in ignore)
+        raise UnknownNameError(f"No column ({listed(cases.columns)}) names a variable to observe ({names})")
+    return {v: column_codes(model, v, cases.iloc[:, position]) for v, position in positions.items()}
+
+
+def column_codes(model: Model, variable: int, column: pd.Series) -> np.ndarray:
+    """Each cell's state code, or BLANK. An unknown value is named by row and column."""
+    dtype = np.min_scalar_type(-model.sizes[variable] - 1)
+    cuts = model.nodes[variable].cuts
+    if cuts is not None and pd.api.types.is_any_real_numeric_dtype(column):
+        numbers = column.to_numpy(dtype=float, na_value=np.nan)
+        return np.where(np.isnan(numbers), BLANK, np.searchsorted(cuts, numbers, side="right")).astype(dtype)
+    cells, values = pd.factorize(column)
+    codes = np.full(len(values) + 1, BLANK, dtype)  # factorize marks a gap as -1, the spare last place
+    for cell, value in enumerate(values):
+        try:
+            if not is_blank(value):
+                codes[cell] = model.code(variable, value)
+        except UnknownNameError as error:
+            row = column.index[np.argmax(cells == cell)]
+            raise UnknownNameError(f"Row {row}, column {column.name}: {error}") from None
+    return codes[cells]

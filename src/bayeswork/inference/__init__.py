@@ -1,0 +1,1 @@
+"""Exact and sampled answers, on a Model and its arrays."""

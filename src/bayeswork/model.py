@@ -1,0 +1,134 @@
+"""A checked set of nodes, numbered for the code that works on arrays."""
+
+import graphlib
+import math
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.entries import as_fraction, probabilities, typed_entries
+from bayeswork.errors import ModelError, UnknownNameError
+from bayeswork.labels import Labels, listed
+from bayeswork.nodes import Node
+
+
+class Model:
+    """Nodes that form a valid network. A variable is its node's position; a state's position is its code.
+
+    A table has an axis for each variable of the node's family: its parents in order, then itself.
+    """
+
+    def __init__(self, nodes: Iterable[Node]):
+        self.nodes = tuple(nodes)
+        if not self.nodes or not all(isinstance(node, Node) for node in self.nodes):
+            raise ModelError("A network needs a list of one or more Nodes")
+        self.names = tuple(node.name for node in self.nodes)
+        name, times = Counter(map(str, self.names)).most_common(1)[0]
+        if times > 1:
+            raise ModelError(f"{times} nodes are named {name}")
+        self.variables = Labels(self.names, "a variable")
+        self.states = tuple(Labels(node.states, f"a state of {node.name}") for node in self.nodes)
+        self.sizes = tuple(len(node.states) for node in self.nodes)
+        self.parents = tuple(map(self._parents_of, self.nodes))
+        self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
+        self.order = self._parents_first()
+        self.entries: dict[int, np.ndarray] = {}  # as typed; holds Fractions where they were
+        self._tables: list[np.ndarray] = []
+        for variable, node in enumerate(self.nodes):
+            if node.table is not None:
+                self.require_states(self.families[variable])
+                states = [self.states[member] for member in self.families[variable]]
+                self.entries[variable] = typed_entries(node, states)
+                self._tables.append(probabilities(node, states, self.entries[variable]))
+
+    def _parents_of(self, node: Node) -> tuple[int, ...]:
+        try:
+            parents = tuple(map(self.variables.position, node.parents))
+        except UnknownNameError as error:
+            raise ModelError(f"Among the parents of {node.name}, {error}") from None
+        if len(set(parents)) < len(parents):
+            raise ModelError(f"{node.name} lists a parent twice")
+        return parents
+
+    def _parents_first(self) -> tuple[int, ...]:
+        try:
+            return tuple(graphlib.TopologicalSorter(dict(enumerate(self.parents))).static_order())
+        except graphlib.CycleError as error:
+            cycle = " → ".join(str(self.names[variable]) for variable in error.args[1])
+            raise ModelError(f"The edges form a cycle: {cycle}") from None
+
+    def require_states(self, variables: Iterable[int]) -> None:
+        """Refuse to go on unless each of the variables has states."""
+        if bare := [self.names[variable] for variable in variables if not self.sizes[variable]]:
+            raise ModelError(f"No states are given for {listed(bare)}")
+
+    @property
+    def has_tables(self) -> bool:
+        return len(self._tables) == len(self.nodes)
+
+    @property
+    def tables(self) -> list[np.ndarray]:
+        """Each variable's read-only float table."""
+        if not self.has_tables:
+            bare = listed(node.name for node in self.nodes if node.table is None)
+            raise ModelError(f"This network answers graph questions only: there is no table for {bare}")
+        return self._tables
+
+    def exact_table(self, variable: int) -> np.ndarray:
+        """The variable's table in Fractions."""
+        shape = self.tables[variable].shape
+        table = np.array([as_fraction(entry) for entry in self.entries[variable].flat]).reshape(shape)
+        return table / table.sum(axis=-1, keepdims=True)
+
+    @cached_property
+    def children(self) -> tuple[list[int], ...]:
+        children: tuple[list[int], ...] = tuple([] for _ in self.nodes)
+        for child, parents in enumerate(self.parents):
+            for parent in parents:
+                children[parent].append(child)
+        return children
+
+    @cached_property
+    def indexes(self) -> list[pd.Index]:
+        """Each variable's states as a pandas index."""
+        return [pd.Index(node.states, name=node.name) for node in self.nodes]
+
+    def ancestors(self, variables: Iterable[int]) -> set[int]:
+        """The variables and all their ancestors."""
+        found = set(variables)
+        waiting = list(found)
+        for variable in waiting:
+            for parent in self.parents[variable]:
+                if parent not in found:
+                    found.add(parent)
+                    waiting.append(parent)
+        return found
+
+    def positions(self, names: Any) -> tuple[int, ...]:
+        """The variables that one name, or a collection of names, refers to."""
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            return (self.variables.position(names),)
+        positions = map(self.variables.position, names)
+        return tuple(sorted(positions) if isinstance(names, set | frozenset) else dict.fromkeys(positions))
+
+    def code(self, variable: int, value: Any) -> int:
+        """The code of the state that the value names or, for a binned number, falls in."""
+        code = self.states[variable].find(value)
+        if code is not None:
+            return code
+        cuts = self.nodes[variable].cuts
+        if cuts is not None and not math.isnan(number := _number_or_nan(value)):
+            return bisect_right(cuts, number)
+        raise self.states[variable].unknown(value)
+
+
+def _number_or_nan(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan
