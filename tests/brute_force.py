@@ -43,9 +43,7 @@ def random_findings(nodes, seed, count):
 def worlds(nodes):
     """Every assignment of `random_nodes`, with its probability."""
     names = [node.name for node in nodes]
-    assignments = [
-        dict(zip(names, row, strict=True)) for row in itertools.product(*(n.states for n in nodes))
-    ]
+    assignments = [dict(zip(names, row, strict=True)) for row in itertools.product(*(n.states for n in nodes))]
     return [(world, math.prod(_entry(node, world) for node in nodes)) for world in assignments]
 
 

@@ -19,9 +19,7 @@ MOST_ENTRIES = 50_000_000
 MOST_PARENTS = 40
 
 # The exponent is bounded because Fraction would expand 1e999999999 digit by digit.
-_FRACTION = re.compile(
-    r"\d{1,400}\s*/\s*0*[1-9]\d{0,400}|(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][+-]?\d{1,3})?"
-)
+_FRACTION = re.compile(r"\d{1,400}\s*/\s*0*[1-9]\d{0,400}|(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][+-]?\d{1,3})?")
 
 
 def as_fraction(number: float | Fraction) -> Fraction:
@@ -56,10 +54,12 @@ def typed_entries(node: Node, states: Sequence[Labels]) -> np.ndarray:
     """The node's entries, not yet rescaled. `states` has each parent's states, then the node's own."""
     shape = tuple(len(axis.labels) for axis in states)
     check_table_size(node.name, shape)
-    if isinstance(node.table, np.ndarray) and node.table.dtype.kind in "fiu":
+    if isinstance(node.table, np.ndarray):
         if node.table.shape != shape:
             raise ModelError(f"The table of {node.name} has shape {node.table.shape}, but needs {shape}")
-        return np.array(node.table, dtype=float, order="C")
+        if node.table.dtype.kind in "fiu":
+            return np.ascontiguousarray(node.table, dtype=float)
+        return np.array([as_number(entry, str(node.name)) for entry in node.table.flat]).reshape(shape)
     rows = _rows_by_position(node, states)
     positions = []
     for position in np.ndindex(shape[:-1]):

@@ -23,12 +23,37 @@ class Evidence(NamedTuple):
     hard: dict[int, int]
     soft: dict[int, np.ndarray]
 
+    def contradicts(self, event: Mapping[int, int]) -> bool:
+        return any(self.hard.get(variable, code) != code for variable, code in event.items())
+
+    def adding(self, event: Mapping[int, int]) -> "Evidence":
+        return Evidence({**self.hard, **event}, self.soft)
+
+    def softened(self, model: Model, variables: Collection[int]) -> "Evidence":
+        """The same evidence, with these variables observed by an indicator so that they keep their axes."""
+        if self.hard.keys().isdisjoint(variables):
+            return self
+        indicators = {v: indicator(model.sizes[v], self.hard[v]) for v in variables if v in self.hard}
+        return Evidence({v: code for v, code in self.hard.items() if v not in indicators}, self.soft | indicators)
+
     def describe(self, model: Model) -> list[str]:
         hard = [f"{model.names[v]}={model.nodes[v].states[code]}" for v, code in self.hard.items()]
         return hard + [f"soft evidence on {model.names[variable]}" for variable in self.soft]
 
     def impossible(self, model: Model) -> ImpossibleEvidenceError:
         return ImpossibleEvidenceError(f"The evidence has probability 0: {listed(self.describe(model))}")
+
+
+def indicator(size: int, code: int) -> np.ndarray:
+    """All the weight on one state."""
+    weights = np.zeros(size)
+    weights[code] = 1
+    return weights
+
+
+def code_type(size: int) -> np.dtype:
+    """The smallest integers that hold BLANK and a code for each of `size` states."""
+    return np.min_scalar_type(-size - 1)
 
 
 def is_blank(value: object) -> bool:
@@ -54,13 +79,19 @@ def read_evidence(model: Model, given: Given) -> Evidence:
     return Evidence(hard, soft)
 
 
+def read_event(model: Model, event: Given) -> dict[int, int]:
+    """The codes of `{variable: state}`."""
+    codes = read_evidence(model, event).hard
+    if event is None or not codes or len(codes) < len(event):
+        raise BayesworkError(f"An event gives one state for each of its variables, unlike {event!r}")
+    return codes
+
+
 def _likelihoods(model: Model, variable: int, by_state: Mapping[Any, Any]) -> np.ndarray:
     place = f"The soft evidence on {model.names[variable]}"
     by_code = {model.states[variable].position(state): weight for state, weight in by_state.items()}
     if not len(by_code) == len(by_state) == model.sizes[variable]:
-        raise BayesworkError(
-            f"{place} needs one likelihood for each of {listed(model.nodes[variable].states)}"
-        )
+        raise BayesworkError(f"{place} needs one likelihood for each of {listed(model.nodes[variable].states)}")
     weights = np.array([as_number(by_code[code], place) for code in sorted(by_code)], dtype=float)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise BayesworkError(f"{place} must be finite and not negative, but is {weights.tolist()}")
@@ -93,7 +124,7 @@ def read_cases(model: Model, cases: pd.DataFrame, ignore: Collection[int] = ()) 
 
 def column_codes(model: Model, variable: int, column: pd.Series) -> np.ndarray:
     """Each cell's state code, or BLANK. An unknown value is named by row and column."""
-    dtype = np.min_scalar_type(-model.sizes[variable] - 1)
+    dtype = code_type(model.sizes[variable])
     cuts = model.nodes[variable].cuts
     if cuts is not None and pd.api.types.is_any_real_numeric_dtype(column):
         numbers = column.to_numpy(dtype=float, na_value=np.nan)

@@ -4,7 +4,7 @@ import graphlib
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.entries import as_fraction, probabilities, typed_entries
-from bayeswork.errors import ModelError, UnknownNameError
+from bayeswork.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.labels import Labels, listed
 from bayeswork.nodes import Node
 
@@ -38,6 +38,7 @@ class Model:
         self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
         self.order = self._parents_first()
         self.entries: dict[int, np.ndarray] = {}  # as typed; holds Fractions where they were
+        self._indexes: dict[int, pd.Index] = {}
         self._tables: list[np.ndarray] = []
         for variable, node in enumerate(self.nodes):
             if node.table is not None:
@@ -94,9 +95,24 @@ class Model:
         return children
 
     @cached_property
-    def indexes(self) -> list[pd.Index]:
-        """Each variable's states as a pandas index."""
-        return [pd.Index(node.states, name=node.name) for node in self.nodes]
+    def with_zeros(self) -> set[int]:
+        return {variable for variable, table in enumerate(self.tables) if not table.all()}
+
+    def index(self, variables: Sequence[int]) -> pd.Index:
+        """The states of a variable, or every combination for several, as a pandas index."""
+        if len(variables) > 1:
+            return pd.MultiIndex.from_product([self.index([variable]) for variable in variables])
+        [variable] = variables
+        if variable not in self._indexes:
+            self._indexes[variable] = pd.Index(self.nodes[variable].states, name=self.names[variable])
+        return self._indexes[variable].view()
+
+    @cached_property
+    def all_states(self) -> pd.MultiIndex:
+        """Every (variable, state)."""
+        codes, states = pd.Index([state for node in self.nodes for state in node.states], dtype=object).factorize()
+        owners = np.repeat(np.arange(len(self.nodes)), self.sizes)
+        return pd.MultiIndex([self.names, states], [owners, codes], names=["variable", "state"])
 
     def ancestors(self, variables: Iterable[int]) -> set[int]:
         """The variables and all their ancestors."""
@@ -115,6 +131,12 @@ class Model:
             return (self.variables.position(names),)
         positions = map(self.variables.position, names)
         return tuple(sorted(positions) if isinstance(names, set | frozenset) else dict.fromkeys(positions))
+
+    def targets(self, names: Any) -> tuple[int, ...]:
+        """As `positions`, where a question needs at least one."""
+        if not (targets := self.positions(names)):
+            raise BayesworkError("Name at least one variable to ask about")
+        return targets
 
     def code(self, variable: int, value: Any) -> int:
         """The code of the state that the value names or, for a binned number, falls in."""

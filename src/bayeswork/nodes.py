@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Set
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
@@ -45,6 +46,7 @@ class Node:
         own_states = _labels(states, f"state of {name}")
         own_parents = _labels([parents] if isinstance(parents, str | int) else parents, f"parent of {name}")
         own_cuts = None if cuts is None else _cuts(cuts, name, len(own_states))
+        table = deepcopy(table)  # the caller may go on to change their own
         vars(self).update(name=name, states=own_states, table=table, parents=own_parents, cuts=own_cuts)
 
 

@@ -10,9 +10,7 @@ from bayeswork.cli import check, classify, convert, learn, query, spam
 from bayeswork.errors import BayesworkError
 from bayeswork.terminal import printable
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for module in (check, query, learn, classify, convert):
     app.add_typer(module.commands)
 app.add_typer(spam.commands, name="spam")
@@ -26,9 +24,7 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Bayesian reasoning that shows its work."""
 
@@ -38,8 +34,6 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="bayeswork")
     except (BayesworkError, OSError) as error:
         about_file = isinstance(error, OSError) and error.filename
-        message = (
-            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and about_file else error
-        )
+        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and about_file else error
         print(f"Error: {printable(message)}", file=sys.stderr)
         sys.exit(2)

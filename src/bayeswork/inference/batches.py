@@ -1,0 +1,128 @@
+"""Running plans over a table of cases, a batch of rows at a time."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.errors import ImpossibleEvidenceError, TooLargeError
+from bayeswork.evidence import BLANK, Columns, Evidence
+from bayeswork.inference.engine import Engine, Goal
+from bayeswork.inference.plan import ROW, Plan, Scope, check_memory
+from bayeswork.inference.run import Run, load_leaves
+
+_BATCH_BYTES = 32_000_000
+_MOST_ROWS = 8192
+# Table entries that NumPy gets through while one step is planned and started.
+_ENTRIES_PER_STEP = 60_000
+
+
+class Batch(NamedTuple):
+    rows: np.ndarray
+    codes: Columns  # of the variables that were indexed out
+    run: Run
+
+
+def run_batches(
+    engine: Engine,
+    goal: Goal,
+    columns: Columns,
+    index: pd.Index,
+    targets: Scope = (),
+    tables: Sequence[np.ndarray] | None = None,
+) -> Iterator[Batch]:
+    """Run the goal for every row, under the model's tables or others. `index` names an impossible row.
+
+    A column holds a code per row or, with two axes, a likelihood per state and row.
+    """
+    tables = engine.model.tables if tables is None else tables
+    for group, observed, plans in _groups(engine, goal, columns, len(index), targets):
+        per_row = sum(_bytes_per_row(plan) for plan in plans)
+        size = int(np.clip(min(_BATCH_BYTES, engine.memory_limit) // per_row, 1, _MOST_ROWS))
+        for rows in np.array_split(group, -(-len(group) // size)):
+            codes = {variable: columns[variable].take(rows) for variable in observed}
+            weighted = [variable for plan in plans for variable in plan.weighted]
+            weights = {v: _weights(columns[v].take(rows, axis=-1), engine.model.sizes[v]) for v in weighted}
+            runs = [
+                Run.safely(plan, load_leaves(plan, tables, codes, weights, len(rows)), engine.memory_limit)
+                for plan in plans
+            ]
+            for run in runs:
+                if not run.possible:
+                    raise _impossible(engine, columns, index, rows[np.argmin(run.total)])
+            yield Batch(rows, codes, runs[0])
+
+
+def _weights(column: np.ndarray, size: int) -> np.ndarray:
+    if column.ndim == 2:
+        return column
+    return ((column == np.arange(size, dtype=column.dtype)[:, None]) | (column == BLANK)).astype(float)
+
+
+def _bytes_per_row(plan: Plan) -> int:
+    entries = sum(size for size, scope in zip(plan.entries, plan.scopes, strict=True) if ROW in scope)
+    return 8 * (entries + (2 * max(plan.products) if plan.last else 0))
+
+
+def _groups(
+    engine: Engine, goal: Goal, columns: Columns, n_rows: int, targets: Scope
+) -> Iterator[tuple[np.ndarray, frozenset[int], list[Plan]]]:
+    """Groups of rows that share plans.
+
+    A column with some blanks costs its variable an axis in every factor, while a full one is indexed out
+    and an empty one may be pruned. So a group is split on a column's blanks while that repays the planning.
+    """
+    coded = [variable for variable, column in columns.items() if column.ndim == 1]
+    soft = columns.keys() - coded
+    waiting = [(np.arange(n_rows), frozenset[int](), coded)] if n_rows else []
+    while waiting:
+        rows, observed, undecided = waiting.pop()
+        blanks = {variable: columns[variable].take(rows) == BLANK for variable in undecided}
+        counts = {variable: np.count_nonzero(blank) for variable, blank in blanks.items()}
+        observed |= {variable for variable, count in counts.items() if count == 0}
+        mixed = [variable for variable, count in counts.items() if 0 < count < len(rows)]
+        unobserved = tuple([variable for variable in targets if variable not in observed])
+        try:
+            plans = engine.plans(goal, unobserved, observed, frozenset([*mixed, *soft]), True)
+        except TooLargeError:
+            if not mixed:
+                raise
+            column = max(mixed, key=counts.__getitem__)
+        else:
+            needed = max(max(plan.memory, _bytes_per_row(plan)) for plan in plans)
+            column, saving = _best_split(plans, mixed)
+            repays = saving * len(rows) > _ENTRIES_PER_STEP * sum(len(plan.scopes) for plan in plans)
+            if not mixed or (not repays and needed <= engine.memory_limit):
+                check_memory(needed, engine.memory_limit)
+                yield rows, observed, plans
+                continue
+        waiting += [(rows[blanks[column]], observed, mixed), (rows[~blanks[column]], observed, mixed)]
+
+
+def _best_split(plans: list[Plan], mixed: list[int]) -> tuple[int, float]:
+    """The column that saves most work per row by being indexed out, and how much."""
+    savings = Counter[int]()
+    for plan in plans:
+        for step, scope, work in zip(plan.steps, plan.scopes[plan.n_leaves :], plan.products, strict=True):
+            if ROW in scope:
+                for variable in scope[:-1] + step.summed:
+                    savings[variable] += work - work // plan.sizes[variable]
+    column = max(mixed, key=savings.__getitem__, default=ROW)
+    return column, savings[column]
+
+
+def _impossible(engine: Engine, columns: Columns, index: pd.Index, row: int) -> ImpossibleEvidenceError:
+    """Name the first cell of the row that the cells before it rule out."""
+    cells = [(variable, int(column[row])) for variable, column in columns.items() if column[row] != BLANK]
+
+    def ruled_out(last: int) -> bool:
+        return not engine.attempt("likelihood", Evidence(dict(cells[: last + 1]), {}))[0].possible
+
+    variable, code = cells[bisect_left(range(len(cells) - 1), True, key=ruled_out)]
+    node = engine.model.nodes[variable]
+    return ImpossibleEvidenceError(
+        f"Row {index[row]}, column {node.name}: {node.states[code]!r} has probability 0 given the rest of the row"
+    )

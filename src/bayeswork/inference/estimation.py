@@ -1,0 +1,185 @@
+"""Estimating a posterior from samples, with its standard error, or saying why that failed."""
+
+import math
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.errors import BayesworkError, TooLargeError
+from bayeswork.evidence import Columns, Evidence
+from bayeswork.inference.arithmetic import logarithm
+from bayeswork.inference.engine import Engine
+from bayeswork.inference.plan import Scope, check_memory
+from bayeswork.inference.run import flat_position, observed_part
+from bayeswork.inference.sampling import check_count, draw
+from bayeswork.labels import Labels
+from bayeswork.model import Model
+
+_FEWEST_EFFECTIVE = 30
+_EXPLORING_SHARE = 0.1
+_SWEEPS_PER_CHAIN = 200
+_FEWEST_CHAINS, _MOST_CHAINS = 40, 2000
+# Of a state's variance, the share that may lie between chains; it is 1 when they never move.
+_MOST_DISAGREEMENT = 0.25
+
+
+class _Unsound(Exception):
+    """Why the samples support no answer."""
+
+
+class _Job(NamedTuple):
+    model: Model
+    targets: Scope
+    evidence: Evidence
+    variables: list[int]  # the targets, the findings and their ancestors, parents first
+    count: int
+    rng: np.random.Generator
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.model.sizes[variable] for variable in self.targets)
+
+    def outcomes(self, codes: Columns) -> np.ndarray:
+        return flat_position(self.targets, self.model.sizes, codes)
+
+
+def estimate(engine: Engine, targets: Scope, evidence: Evidence, method: str, count: int, seed: Any) -> pd.DataFrame:
+    model = engine.model
+    methods = {"likelihood-weighting": _likelihood_weighting, "rejection": _rejection, "gibbs": _gibbs}
+    method = Labels(methods, "a sampling method").match(method)
+    check_count(engine, count, 1)
+    needed = model.ancestors([*targets, *evidence.hard, *evidence.soft])
+    job = _Job(model, targets, evidence, [v for v in model.order if v in needed], count, np.random.default_rng(seed))
+    check_memory(8 * _MOST_CHAINS * job.width if method == "gibbs" else 64 * job.width, engine.memory_limit)
+    try:
+        probability, variance, effective = methods[method](job)
+    except _Unsound as reason:
+        with suppress(TooLargeError):
+            engine.posterior((), evidence)  # impossible evidence is the better explanation
+        raise BayesworkError(f"No sound estimate by {method}: {reason}") from None
+    # A state that no sample reached may still have about one sample's worth of probability.
+    stderr = np.sqrt(variance + effective**-2.0)
+    return pd.DataFrame({"probability": probability, "stderr": stderr}, index=model.index(targets))
+
+
+def _weighted_shares(job: _Job, codes: Columns, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each outcome's share of the weight, its variance, and the effective number of samples."""
+    if not weights.any():
+        raise _Unsound(f"none of {job.count:,} samples fits the evidence. Use more, or another method.")
+    weights = weights / weights.sum()
+    effective = 1 / (weights @ weights)
+    if effective < _FEWEST_EFFECTIVE:
+        raise _Unsound(f"{job.count:,} samples are worth only {effective:.0f} here. Use more, or another method.")
+    outcomes = job.outcomes(codes)
+    shares, squares = np.bincount(outcomes, weights, job.width), np.bincount(outcomes, weights**2, job.width)
+    return shares, squares * (1 - shares) ** 2 + (squares.sum() - squares) * shares**2, effective
+
+
+def _rejection(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
+    model, codes = job.model, {}
+    accepted = np.ones(job.count, dtype=bool)
+    for variable in job.variables:
+        rows = flat_position(model.parents[variable], model.sizes, codes)
+        codes[variable] = draw(model.tables[variable], rows, job.count, job.rng)
+    for variable, code in job.evidence.hard.items():
+        accepted &= codes[variable] == code
+    for variable, likelihoods in job.evidence.soft.items():
+        accepted &= job.rng.random(job.count) * likelihoods.max() < likelihoods[codes[variable]]
+    return _weighted_shares(job, codes, accepted)
+
+
+def _weighted_samples(job: _Job, flattening: float) -> tuple[Columns, np.ndarray, np.ndarray]:
+    """Samples with the findings fixed, their log weights, and which of them explored.
+
+    A rare cause that explains the findings may never be drawn from the tables, and then the weights look
+    even while the answer is wrong. So a share of the samples explores: it comes from tables moved towards
+    uniform by `flattening`. Weighing against the mixture of the two keeps the estimate consistent.
+    """
+    model, count = job.model, job.count
+    explores = job.rng.random(count) < _EXPLORING_SHARE
+    codes: Columns = {}
+    log_likelihood, log_ratio = np.zeros(count), np.zeros(count)
+    for variable in job.variables:
+        table = model.tables[variable].reshape(-1, model.sizes[variable])
+        rows = flat_position(model.parents[variable], model.sizes, codes)
+        if variable in job.evidence.hard:
+            codes[variable] = np.broadcast_to(job.evidence.hard[variable], count)
+            log_likelihood += logarithm(table[:, job.evidence.hard[variable]])[rows]
+            continue
+        flatter = (1 - flattening) * table + flattening * (table > 0) / (table > 0).sum(axis=1, keepdims=True)
+        codes[variable] = drawn = draw(np.stack([table, flatter]), rows + explores * len(table), count, job.rng)
+        log_ratio += np.log(flatter[rows, drawn]) - np.log(table[rows, drawn])
+        if variable in job.evidence.soft:
+            log_likelihood += logarithm(job.evidence.soft[variable])[drawn]
+    mixture = np.logaddexp(math.log(1 - _EXPLORING_SHARE), math.log(_EXPLORING_SHARE) + log_ratio)
+    return codes, log_likelihood - mixture, explores
+
+
+def _from_logs(log_weights: np.ndarray) -> np.ndarray:
+    """Weights along the last axis, scaled so that the largest is 1 unless all are 0."""
+    return np.exp(log_weights - log_weights.max(axis=-1, keepdims=True, initial=np.finfo(float).min))
+
+
+def _likelihood_weighting(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
+    hidden = len(job.variables) - len(job.evidence.hard)
+    codes, log_weights, _ = _weighted_samples(job, 2 / (hidden + 2))
+    return _weighted_shares(job, codes, _from_logs(log_weights))
+
+
+def _gibbs(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
+    """Many chains side by side. They are independent, so their spread gives the error and shows if they stick."""
+    sizes = job.model.sizes
+    chains = int(np.clip(job.count // _SWEEPS_PER_CHAIN, _FEWEST_CHAINS, _MOST_CHAINS))
+    sweeps = max(-(-job.count // chains), _SWEEPS_PER_CHAIN // 2)
+    codes, blankets = _starts(job, chains), _blankets(job)
+    every = np.arange(chains)
+    visits = {variable: np.zeros((chains, sizes[variable])) for variable in blankets}
+    outcomes = np.zeros((chains, job.width))
+    for sweep in range(-sweeps, sweeps):  # the first half is burn-in
+        for variable, factors in blankets.items():
+            scores = job.rng.gumbel(size=(chains, sizes[variable]))  # the largest sum is an exact draw
+            for others, log_factor in factors:
+                scores += log_factor[tuple([codes[other] for other in others])]
+            codes[variable] = scores.argmax(axis=1)
+            if sweep >= 0:
+                visits[variable][every, codes[variable]] += 1
+        if sweep >= 0:
+            outcomes[every, job.outcomes(codes)] += 1
+    for variable, counts in visits.items():
+        share = counts.mean(axis=0) / sweeps
+        if ((counts / sweeps).var(axis=0) > _MOST_DISAGREEMENT * share * (1 - share)).any():
+            raise _Unsound(
+                f"the chains are stuck on different states of {job.model.names[variable]}, as zeros or "
+                "near-zeros in the tables can cause. Use likelihood-weighting."
+            )
+    shares = outcomes / sweeps
+    return shares.mean(axis=0), shares.var(axis=0, ddof=1) / chains, chains * sweeps
+
+
+def _starts(job: _Job, chains: int) -> Columns:
+    """Possible states: half likely ones, half spread widely so that chains which cannot meet are noticed."""
+    codes, log_weights, explores = _weighted_samples(job._replace(count=max(job.count, 100 * chains)), 1)
+    possible = log_weights > -np.inf
+    if not possible.any():
+        raise _Unsound("no starting state fits the evidence. Use more samples.")
+    spread = possible & explores if (possible & explores).any() else possible
+    likely = draw(_from_logs(log_weights), 0, chains // 2, job.rng)
+    picks = np.concatenate([likely, job.rng.choice(np.flatnonzero(spread), chains - len(likely))])
+    return {variable: column[picks] for variable, column in codes.items()}
+
+
+def _blankets(job: _Job) -> dict[int, list[tuple[Scope, np.ndarray]]]:
+    """For each unobserved variable, the log factors that hold it: their other variables, and its axis last."""
+    model, hard = job.model, job.evidence.hard
+    factors: dict[Scope, Any] = {(v,): logarithm(likelihoods) for v, likelihoods in job.evidence.soft.items()}
+    for variable in job.variables:
+        family = model.families[variable]
+        scope = tuple(member for member in family if member not in hard)
+        factors[scope] = factors.get(scope, 0) + logarithm(model.tables[variable][observed_part(family, hard)])
+    blankets: dict[int, list[tuple[Scope, np.ndarray]]] = {v: [] for v in job.variables if v not in hard}
+    for scope, log_factor in factors.items():
+        for axis, variable in enumerate(scope):
+            blankets[variable].append((scope[:axis] + scope[axis + 1 :], np.moveaxis(log_factor, axis, -1)))
+    return blankets

@@ -1,0 +1,111 @@
+"""Questions that the graph answers, and networks derived from another."""
+
+import math
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from bayeswork.entries import check_table_size
+from bayeswork.errors import BayesworkError
+from bayeswork.evidence import Evidence, indicator
+from bayeswork.inference.engine import Engine
+from bayeswork.inference.pruning import requisite
+from bayeswork.labels import Name, listed
+from bayeswork.model import Model
+from bayeswork.nodes import Node
+
+
+class Independence(NamedTuple):
+    """`variable` is independent of all of `others`, given `given`."""
+
+    variable: Name
+    others: tuple[Name, ...]
+    given: tuple[Name, ...]
+
+    def __str__(self) -> str:
+        others, given = (", ".join(map(str, names)) for names in (self.others, self.given))
+        return f"{self.variable} ⊥ {others}" + (f" | {given}" if given else "")
+
+
+def digraph(model: Model) -> nx.DiGraph:
+    """The graph over the variables' positions."""
+    return nx.DiGraph(dict(enumerate(model.children)))
+
+
+def three_sets(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int, ...], ...]:
+    """The variables in the three parts of an independence question."""
+    if hasattr(given, "items") and any(hasattr(value, "items") for _, value in given.items()):
+        raise BayesworkError("An independence question takes observed variables, not soft evidence")
+    parts = model.targets(x), model.targets(y), model.positions(() if given is None else given)
+    first, second, third = map(set, parts)
+    if shared := sorted(first & second | first & third | second & third):
+        names = listed(model.names[variable] for variable in shared)
+        raise BayesworkError(f"{names} cannot be in two parts of an independence question")
+    return parts
+
+
+def independent(model: Model, x: Any, y: Any, given: Any) -> bool:
+    return nx.is_d_separator(digraph(model), *map(set, three_sets(model, x, y, given)))
+
+
+def markov_blanket(model: Model, variable: int) -> list[Name]:
+    members = {member for owner in (variable, *model.children[variable]) for member in model.families[owner]}
+    return [model.names[member] for member in sorted(members - {variable})]
+
+
+def local_independencies(model: Model) -> list[Independence]:
+    graph = digraph(model)
+    statements = []
+    for variable, family in enumerate(model.families):
+        related = nx.descendants(graph, variable).union(family)
+        if others := tuple(name for other, name in enumerate(model.names) if other not in related):
+            parents = tuple(model.names[parent] for parent in model.parents[variable])
+            statements.append(Independence(model.names[variable], others, parents))
+    return statements
+
+
+def n_parameters(model: Model) -> int:
+    model.require_states(range(len(model.nodes)))
+    rows = [math.prod(model.sizes[parent] for parent in parents) for parents in model.parents]
+    return sum(n_rows * (size - 1) for n_rows, size in zip(rows, model.sizes, strict=True))
+
+
+def reordered(engine: Engine, names: Any) -> list[Node]:
+    """The chain rule in this order, each variable keeping the predecessors that the graph cannot drop."""
+    model = engine.model
+    order = model.positions(names)
+    if missing := sorted(set(range(len(model.nodes))).difference(order)):
+        raise BayesworkError(f"The order leaves out {listed(model.names[variable] for variable in missing)}")
+    families = []
+    for place, variable in enumerate(order):
+        tables = requisite(model, [variable], set(order[:place]), set())
+        boundary = {member for owner in tables for member in model.families[owner]}
+        families.append((*(earlier for earlier in order[:place] if earlier in boundary), variable))
+        if model.has_tables:
+            check_table_size(model.names[variable], [model.sizes[member] for member in families[-1]])
+    nodes = []
+    for family in families:
+        node = model.nodes[family[-1]]
+        table = _conditional(engine, family) if model.has_tables else None
+        nodes.append(Node(node.name, node.states, table, [model.names[p] for p in family[:-1]], node.cuts))
+    return nodes
+
+
+def _conditional(engine: Engine, family: tuple[int, ...]) -> np.ndarray:
+    model, variable = engine.model, family[-1]
+    if set(family) == set(model.families[variable]):  # the same parents keep their table as typed
+        return model.entries[variable].transpose([model.families[variable].index(member) for member in family])
+    joint = engine.posterior(family, Evidence({}, {}))
+    totals = joint.sum(axis=-1, keepdims=True)
+    # Any row will do for parent states that never occur together.
+    return np.divide(joint, totals, out=np.full(joint.shape, 1 / joint.shape[-1]), where=totals > 0)
+
+
+def intervened(model: Model, forced: dict[int, int]) -> list[Node]:
+    """The nodes with each forced variable cut from its parents and certain of its state."""
+    nodes = list(model.nodes)
+    for variable, code in forced.items():
+        node = nodes[variable]
+        nodes[variable] = Node(node.name, node.states, indicator(len(node.states), code), cuts=node.cuts)
+    return nodes

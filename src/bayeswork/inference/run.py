@@ -1,0 +1,147 @@
+"""Running a plan: forwards for an answer, backwards for gradients, and tracing back for a best case."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, aligned, join, logarithm, split
+from bayeswork.inference.plan import ROW, Plan, check_memory, subscripts_onto
+
+# No factor's entry exceeds 1, so what underflows on the way cannot show in a total above this.
+_SAFE_TOTAL = 1e-200
+_ALL = slice(None)
+
+
+def load_leaves(
+    plan: Plan,
+    tables: Sequence[np.ndarray],
+    codes: Mapping[int, Any],
+    weights: Mapping[int, np.ndarray],
+    rows: int = 1,
+) -> list[Any]:
+    """The plan's leaves under some evidence. With rows, codes and weights have an axis over them."""
+    leaves = [tables[variable] for variable in plan.tables] + [weights[variable] for variable in plan.weighted]
+    for slot in plan.indexed:
+        if plan.rows:
+            table, cells = by_observed(leaves[slot], plan.families[slot], codes)
+            leaves[slot] = table.reshape(*table.shape[: len(plan.scopes[slot]) - 1], -1).take(cells, axis=-1)
+        else:
+            leaves[slot] = leaves[slot][observed_part(plan.families[slot], codes)]
+    if len(leaves) < plan.n_leaves:
+        leaves.append(np.ones(rows if plan.rows else ()))
+    return leaves
+
+
+def observed_part(family: Sequence[int], codes: Mapping[int, Any]) -> tuple[Any, ...]:
+    """The index that picks from a table what agrees with the codes."""
+    return tuple([codes.get(member, _ALL) for member in family])
+
+
+def by_observed(table: np.ndarray, family: Sequence[int], codes: Mapping[int, np.ndarray]) -> tuple[np.ndarray, Any]:
+    """A view of the table with its observed axes last, and each row's flat position in those axes."""
+    seen = [axis for axis, member in enumerate(family) if member in codes]
+    cells = flat_position([family[axis] for axis in seen], dict(zip(family, table.shape, strict=True)), codes)
+    return table.transpose([axis for axis in range(len(family)) if axis not in seen] + seen), cells
+
+
+def flat_position(variables: Sequence[int], sizes: Any, codes: Mapping[int, np.ndarray]) -> Any:
+    """Each row's position in a flattened table over the variables; 0 if there are none."""
+    if not variables:
+        return 0
+    position = codes[variables[0]].astype(np.intp)
+    for variable in variables[1:]:
+        position *= sizes[variable]
+        position += codes[variable]
+    return position
+
+
+class Run:
+    """One pass through a plan, with the factor of every slot in `values`.
+
+    Variables in the plan's `last` are maximised over, and all others summed.
+    """
+
+    def __init__(self, plan: Plan, leaves: list[Any], arithmetic: Arithmetic):
+        self.plan, self.arithmetic = plan, arithmetic
+        self.values = values = list(map(arithmetic.encode, leaves))
+        self._choices: dict[int, np.ndarray] = {}
+        contract, last = arithmetic.contract, plan.last
+        for inputs, summed, subscripts in plan.steps:
+            if last and not last.isdisjoint(summed):
+                product = join(arithmetic.times, subscripts, *[values[slot] for slot in inputs])
+                self._choices[len(values)] = product.argmax(axis=-1)
+                values.append(product.max(axis=-1))
+            elif len(inputs) == 2:
+                values.append(contract(subscripts, values[inputs[0]], values[inputs[1]]))
+            else:
+                values.append(contract(subscripts, values[inputs[0]]))
+        self.total = arithmetic.plus.reduce(values[-1], axis=tuple(range(len(plan.keep))))
+
+    @classmethod
+    def safely(cls, plan: Plan, leaves: list[Any], memory_limit: float) -> "Run":
+        """Run in floats and, if they came near underflow, again in logarithms."""
+        if plan.last:
+            check_memory(24 * max(plan.products, default=0), memory_limit)
+        with np.errstate(all="ignore"):
+            run = cls(plan, leaves, FLOATS)
+            total = run.total
+            if (total.min() > _SAFE_TOTAL and total.max() < np.inf) if plan.rows else _SAFE_TOTAL < total < np.inf:
+                return run
+            del run
+            check_memory(24 * max(plan.products, default=0), memory_limit)
+            return cls(plan, leaves, LOGS)
+
+    @property
+    def log_total(self) -> Any:
+        return self.total if self.arithmetic is LOGS else logarithm(self.total)
+
+    @property
+    def possible(self) -> bool:
+        """Whether the total is above 0, in every row. A safe run in floats always is."""
+        return self.arithmetic is not LOGS or bool(np.all(self.total > -np.inf))
+
+    def posterior(self) -> np.ndarray:
+        return self.arithmetic.decode(self.arithmetic.divide(self.values[-1], self.total))
+
+    def gradients(self, slots: Iterable[int], log_scale: Any) -> dict[int, Any]:
+        """The total's derivative by the factor in each slot, times exp(log_scale), in this run's arithmetic."""
+        plan, values, contract = self.plan, self.values, self.arithmetic.contract
+        wanted = set(slots)
+        on_the_way = set(wanted)
+        for slot, step in enumerate(plan.steps, plan.n_leaves):
+            if not on_the_way.isdisjoint(step.inputs):
+                on_the_way.add(slot)
+        gradients = {len(values) - 1: np.asarray(log_scale if self.arithmetic is LOGS else np.exp(log_scale))}
+        for slot in sorted(on_the_way, reverse=True):
+            if slot < plan.n_leaves:
+                break
+            gradient = gradients[slot] if slot in wanted else gradients.pop(slot)
+            inputs, _, subscripts = plan.steps[slot - plan.n_leaves]
+            letters, result, _ = split(subscripts)
+            for side, source in enumerate(inputs):
+                if source in on_the_way and len(inputs) == 2:
+                    backwards = f"{result},{letters[1 - side]}->{letters[side]}"
+                    gradients[source] = contract(backwards, gradient, values[inputs[1 - side]])
+                elif source in on_the_way:
+                    gradients[source] = np.broadcast_to(aligned(gradient, result, letters[0]), values[source].shape)
+        return gradients
+
+    def beliefs(self, wanted: Sequence[tuple[int, Sequence[int]]], log_weights: Any = 0) -> list[np.ndarray]:
+        """For each slot and some of its variables, their joint posterior; summed over rows unless ROW is one."""
+        gradients = self.gradients([slot for slot, _ in wanted], log_weights - self.log_total)
+        contract, decode, scopes = self.arithmetic.contract, self.arithmetic.decode, self.plan.scopes
+        return [
+            decode(contract(subscripts_onto(scopes[slot], kept), self.values[slot], gradients[slot]))
+            for slot, kept in wanted
+        ]
+
+    def best(self) -> dict[int, Any]:
+        """The codes of the maximised variables at the maximum."""
+        codes: dict[int, Any] = {ROW: np.arange(len(self.total))} if self.plan.rows else {}
+        for slot, choices in reversed(self._choices.items()):
+            summed = self.plan.steps[slot - self.plan.n_leaves].summed
+            choice = choices[tuple([codes[variable] for variable in self.plan.scopes[slot]])]
+            codes.update(zip(summed, np.unravel_index(choice, [self.plan.sizes[v] for v in summed]), strict=True))
+        codes.pop(ROW, None)
+        return codes

@@ -1,0 +1,79 @@
+"""Drawing cases from a network, exactly."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.errors import BayesworkError, TooLargeError
+from bayeswork.evidence import Columns, Evidence, code_type
+from bayeswork.inference.arithmetic import join
+from bayeswork.inference.engine import Engine
+from bayeswork.inference.plan import check_memory
+from bayeswork.inference.run import flat_position
+
+_WORKING_BYTES_PER_SAMPLE = 64
+
+
+def check_count(engine: Engine, count: Any, least: int) -> None:
+    """Refuse a number of samples that makes no sense or would not fit."""
+    if not isinstance(count, int | np.integer) or count < least:
+        raise BayesworkError(f"The number of samples must be a whole number from {least} up, not {count!r}")
+    needed = int(count) * (len(engine.model.nodes) + _WORKING_BYTES_PER_SAMPLE)
+    if needed > engine.memory_limit:
+        raise TooLargeError(f"{count:,} samples need {needed / 1e6:,.0f} MB, past the network's memory_limit")
+
+
+def draw(weights: np.ndarray, rows: Any, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A code for each sample, in proportion to its row of `weights`, which is taken flat."""
+    size = weights.shape[-1]
+    cumulative = weights.reshape(-1, size).cumsum(axis=1)
+    with np.errstate(invalid="ignore"):  # a row of zeros is never drawn from
+        cumulative /= cumulative[:, -1:]
+    uniform = rng.random(count)
+    start = rows * size
+    codes = np.zeros(count, code_type(size))
+    # A binary search of all the rows at once, for the first running total above the uniform number.
+    while size > 1:
+        half = size // 2
+        beyond = cumulative.ravel()[half - 1 :].take(start) <= uniform
+        step = beyond * codes.dtype.type(half)
+        codes += step
+        size -= half
+        if size > 1:
+            start = start + step
+    return codes
+
+
+def sample(engine: Engine, count: int, evidence: Evidence, seed: Any) -> pd.DataFrame:
+    """Independent cases from the posterior: no rejection, so rare evidence costs no more."""
+    model, rng = engine.model, np.random.default_rng(seed)
+    check_count(engine, count, 0)
+    codes = _ancestors_of_evidence(engine, count, evidence, rng)
+    for variable in model.order:
+        if variable not in codes:
+            rows = flat_position(model.parents[variable], model.sizes, codes)
+            codes[variable] = draw(model.tables[variable], rows, count, rng)
+    columns = {
+        name: pd.Categorical.from_codes(codes[variable], model.index([variable]).rename(None), validate=False)
+        for variable, name in enumerate(model.names)
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _ancestors_of_evidence(engine: Engine, count: int, evidence: Evidence, rng: np.random.Generator) -> Columns:
+    """Walk the plan backwards, drawing what each step summed out given what it kept."""
+    sizes = engine.model.sizes
+    run = engine.run("likelihood", evidence)
+    plan, arithmetic = run.plan, run.arithmetic
+    check_memory(24 * max(plan.products, default=0), engine.memory_limit)
+    codes = {v: np.full(count, code, code_type(sizes[v])) for v, code in evidence.hard.items()}
+    for slot, (inputs, summed, subscripts) in reversed(list(enumerate(plan.steps, plan.n_leaves))):
+        if summed:
+            product = join(arithmetic.times, subscripts, *[run.values[source] for source in inputs])
+            with np.errstate(invalid="ignore"):
+                weights = arithmetic.decode(arithmetic.divide(product, product.max(axis=-1, keepdims=True)))
+            drawn = draw(weights, flat_position(plan.scopes[slot], sizes, codes), count, rng)
+            for variable, column in zip(summed, np.unravel_index(drawn, [sizes[v] for v in summed]), strict=True):
+                codes[variable] = column.astype(code_type(sizes[variable]))
+    return codes
