@@ -1,0 +1,86 @@
+"""The records that a worked solution is made of. They hold plain text and unrounded numbers, never markup."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Protocol
+
+Number = float | Fraction | Decimal  # a Decimal holds what is too small for a float
+
+
+@dataclass(frozen=True)
+class Sub:
+    """A subscript in a Formula."""
+
+    text: str
+
+
+@dataclass(frozen=True, init=False)
+class Formula:
+    """One line of working, in parts: text, numbers and subscripts.
+
+    `Formula("P(Rain=yes) = ", 0.2, " × ", Fraction(1, 3))`. Symbols such as × Σ ≈ → μ σ are typeset in LaTeX.
+    """
+
+    parts: tuple[str | Number | Sub, ...]
+
+    def __init__(self, *parts: "str | Number | Sub | Formula"):
+        pieces = [part.parts if isinstance(part, Formula) else (part,) for part in parts]
+        vars(self).update(parts=tuple(part for piece in pieces for part in piece))
+
+    @classmethod
+    def joining(cls, separator: str, terms: Iterable["str | Number | Formula"]) -> "Formula":
+        """The terms with the separator between them, as in `Formula.joining(" × ", numbers)`."""
+        return cls(*[part for term in terms for part in (separator, term)][1:])
+
+
+@dataclass(frozen=True, init=False)
+class Table:
+    """Column headings and rows of cells. A cell is text, a number, a Formula, or None for a blank.
+
+    Floats are shown to four significant digits, whole numbers in full and Fractions as 2/27; pass a string
+    to show a number another way. A long table is shortened when shown. `omitted` counts further rows that
+    the maker left out.
+    """
+
+    columns: tuple[str | Formula, ...]
+    rows: tuple[tuple[Any, ...], ...]
+    caption: str | Formula
+    omitted: int
+
+    def __init__(
+        self,
+        columns: Iterable[str | Formula],
+        rows: Iterable[Iterable[Any]],
+        caption: str | Formula = "",
+        omitted: int = 0,
+    ):
+        vars(self).update(columns=tuple(columns), rows=tuple(map(tuple, rows)), caption=caption, omitted=omitted)
+
+
+class Figure(Protocol):
+    """A picture that belongs to a step."""
+
+    def to_svg(self) -> str: ...
+
+
+@dataclass(frozen=True, init=False)
+class Step:
+    """One step, shown in this order: its title, a paragraph of text, lines of formulas, tables, a figure."""
+
+    title: str
+    text: str
+    formulas: tuple[str | Formula, ...]
+    tables: tuple[Table, ...]
+    figure: Figure | None
+
+    def __init__(
+        self,
+        title: str,
+        text: str = "",
+        formulas: Iterable[str | Formula] = (),
+        tables: Iterable[Table] = (),
+        figure: Figure | None = None,
+    ):
+        vars(self).update(title=title, text=text, formulas=tuple(formulas), tables=tuple(tables), figure=figure)
