@@ -73,6 +73,11 @@ def logarithm(probabilities: Any) -> Any:
         return np.log(probabilities)
 
 
+def from_logs(log_weights: np.ndarray) -> np.ndarray:
+    """Weights along the last axis, scaled so that the largest is 1 unless all are 0."""
+    return np.exp(log_weights - log_weights.max(axis=-1, keepdims=True, initial=np.finfo(float).min))
+
+
 def _unchanged(value: Any) -> Any:
     return value
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayeswork.errors import BayesworkError, TooLargeError
 from bayeswork.evidence import Columns, Evidence
-from bayeswork.inference.arithmetic import logarithm
+from bayeswork.inference.arithmetic import from_logs, logarithm
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import Scope, check_memory
 from bayeswork.inference.run import flat_position, observed_part
@@ -117,15 +117,10 @@ def _weighted_samples(job: _Job, flattening: float) -> tuple[Columns, np.ndarray
     return codes, log_likelihood - mixture, explores
 
 
-def _from_logs(log_weights: np.ndarray) -> np.ndarray:
-    """Weights along the last axis, scaled so that the largest is 1 unless all are 0."""
-    return np.exp(log_weights - log_weights.max(axis=-1, keepdims=True, initial=np.finfo(float).min))
-
-
 def _likelihood_weighting(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
     hidden = len(job.variables) - len(job.evidence.hard)
     codes, log_weights, _ = _weighted_samples(job, 2 / (hidden + 2))
-    return _weighted_shares(job, codes, _from_logs(log_weights))
+    return _weighted_shares(job, codes, from_logs(log_weights))
 
 
 def _gibbs(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
@@ -165,7 +160,7 @@ def _starts(job: _Job, chains: int) -> Columns:
     if not possible.any():
         raise _Unsound("no starting state fits the evidence. Use more samples.")
     spread = possible & explores if (possible & explores).any() else possible
-    likely = draw(_from_logs(log_weights), 0, chains // 2, job.rng)
+    likely = draw(from_logs(log_weights), 0, chains // 2, job.rng)
     picks = np.concatenate([likely, job.rng.choice(np.flatnonzero(spread), chains - len(likely))])
     return {variable: column[picks] for variable, column in codes.items()}
 
