@@ -1,0 +1,1 @@
+"""Bayes on text: spam, authorship, word segmentation and topics."""

@@ -1,0 +1,69 @@
+"""From word frequencies to per-word probabilities, and from those to one for the message."""
+
+import math
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from numbers import Integral, Real
+
+from bayeswork.errors import BayesworkError, ImpossibleEvidenceError
+
+
+def word_probability(in_spam: float, in_ham: float, unseen: float = 0.01) -> float:
+    """P(spam | word) under an even prior, from the shares of spam and of ham that contain the word.
+
+    A share of 0 is replaced by `unseen`.
+    """
+    unseen = _probability(unseen, "unseen")
+    in_spam = _probability(in_spam, "in_spam") or unseen
+    in_ham = _probability(in_ham, "in_ham") or unseen
+    if in_spam == in_ham == 0:
+        raise ImpossibleEvidenceError("The word occurs in neither spam nor ham, and unseen is 0")
+    return in_spam / (in_spam + in_ham)
+
+
+def graham(probabilities: Iterable[float] | Mapping[str, float], prior: float = 0.5, keep: int | None = 15) -> float:
+    """Combine the `keep` values farthest from 0.5 (all of them for None) into P(spam | words).
+
+    The values are per-word probabilities under an even prior, so `prior` counts once. Of two values
+    equally far from 0.5 the lower is kept first, so their order never matters.
+    """
+    if keep is not None:
+        check_count(keep, "keep")
+    if isinstance(probabilities, str | bytes) or not isinstance(probabilities, Iterable):
+        raise BayesworkError(f"graham takes a list of probabilities, not {probabilities!r}")
+    values = probabilities.values() if isinstance(probabilities, Mapping) else probabilities
+    weights = [logit(_probability(value, "A word's probability")) for value in values]
+    weights.sort(key=lambda weight: (-strength(weight), weight))
+    terms = [logit(_probability(prior, "prior")), *weights[:keep]]
+    if math.inf in terms and -math.inf in terms:
+        raise ImpossibleEvidenceError("A probability of 0 rules spam out and a probability of 1 rules ham out")
+    return logistic(math.fsum(terms))
+
+
+def logit(probability: float) -> float:
+    """The natural log odds."""
+    if probability in (0, 1):
+        return math.inf if probability else -math.inf
+    return math.log(probability) - math.log1p(-probability)
+
+
+def logistic(log_odds: float) -> float:
+    """The probability with these natural log odds."""
+    small = math.exp(-abs(log_odds))
+    return (1 if log_odds >= 0 else small) / (1 + small)
+
+
+def strength(log_odds: float) -> float:
+    """How far from even, rounded so that 0.01 and 0.99 tie."""
+    return round(abs(log_odds), 9)
+
+
+def check_count(value: object, name: str) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise BayesworkError(f"{name} must be a whole number of at least 1, not {value!r}")
+
+
+def _probability(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not 0 <= float(value) <= 1:
+        raise BayesworkError(f"{name} must be a number from 0 to 1, not {value!r}")
+    return float(value)
