@@ -1,0 +1,186 @@
+"""Tables of cases in CSV, TSV and Excel files, as people save them."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from bayeswork.errors import FormatError, UnknownNameError
+from bayeswork.files.numerals import with_numbers
+from bayeswork.labels import Labels
+
+# The comma comes last, as it loses a tie: it may be marking decimals.
+_SEPARATORS = "\t;|,"
+_SAMPLE_ROWS = 200
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
+
+
+class Sheet(NamedTuple):
+    """A file's cells as they were typed, under its header. The index is the row number that a spreadsheet shows."""
+
+    path: str | PathLike[str]
+    cells: pd.DataFrame
+    separator: str | None
+
+    def typed(
+        self, decimal: str | None = None, blank: Collection[str] = (), text: Collection[str] = ()
+    ) -> pd.DataFrame:
+        """The cells with numbers as numbers, except in the `text` columns."""
+        if decimal not in (None, ".", ","):
+            raise FormatError(f"The decimal mark must be . or , and not {decimal!r}")
+        cells = self.cells.mask(self.cells.isin([blank] if isinstance(blank, str) else blank)) if blank else self.cells
+        return with_numbers(cells, self.path, decimal, None if self.separator == ";" else ".", text)
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    blank: Collection[str] = (),
+) -> pd.DataFrame:
+    """Read a CSV, TSV or Excel file. An empty cell is blank, as is any text in `blank`; "None" and "NA" are words."""
+    return read_sheet(path, encoding, separator, sheet).typed(decimal, blank).reset_index(drop=True)
+
+
+def read_sheet(
+    path: str | PathLike[str], encoding: str = "utf-8", separator: str | None = None, sheet: str | None = None
+) -> Sheet:
+    """Read a file's cells as text, without its title, empty rows and columns, or spaces around cells."""
+    if Path(path).suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise FormatError("this kind of spreadsheet cannot be read; save it as .xlsx or CSV", path)
+    if Path(path).suffix.lower() in (".xlsx", ".xlsm"):
+        grid = _excel_grid(path, sheet)
+        grid = grid.iloc[_header_position(grid.head(_SAMPLE_ROWS).to_numpy().tolist(), path) :]
+    else:
+        text = _decoded(path, encoding)
+        separator = _likeliest_separator(text) if separator is None else separator.replace("\\t", "\t")
+        grid = _text_grid(path, text, separator)
+    return Sheet(path, _under_header(path, grid), separator)
+
+
+def _excel_grid(path: str | PathLike[str], sheet: str | None) -> pd.DataFrame:
+    content = io.BytesIO(Path(path).read_bytes())
+    try:
+        with warnings.catch_warnings(action="ignore"), pd.ExcelFile(content, engine="openpyxl") as book:
+            name = 0 if sheet is None else Labels(book.sheet_names, f"a sheet of {path}").match(sheet)
+            grid = book.parse(name, header=None, dtype=object, keep_default_na=False)
+    except UnknownNameError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
+        raise FormatError(f"this is not a readable Excel workbook ({error})", path) from None
+    return grid.map(lambda cell: "" if pd.isna(cell) else str(cell)).set_axis(grid.index + 1)
+
+
+def _decoded(path: str | PathLike[str], encoding: str) -> str:
+    try:
+        text = Path(path).read_text(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise FormatError(f"{encoding!r} is not an encoding") from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise FormatError(f"this is not {encoding} text; give the encoding option, such as cp1252, utf-16 or gbk", path)
+    return text
+
+
+def _records(text: str, separator: str) -> Iterator[list[str]]:
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _likeliest_separator(text: str) -> str:
+    """The separator that gives the most rows the same number of cells, two or more."""
+    agreeing = {",": 0}
+    for separator in _SEPARATORS:
+        with suppress(csv.Error):
+            widths = Counter(len(row) for row in islice(_records(text, separator), _SAMPLE_ROWS) if _filled(row))
+            width, n_rows = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
+            agreeing[separator] = n_rows if width > 1 else 0
+    return max(_SEPARATORS, key=lambda separator: agreeing.get(separator, 0)) if any(agreeing.values()) else ","
+
+
+def _filled(row: list[str]) -> list[int]:
+    return [position for position, cell in enumerate(row) if cell.strip()]
+
+
+def _header_position(rows: list[list[str]], path: str | PathLike[str]) -> int:
+    """The first row that reaches as far right as most rows do. A title or a note above it falls short."""
+    ends = sorted(filled[-1] for filled in map(_filled, rows) if filled)
+    if not ends:
+        raise FormatError("there is no table here", path)
+    usual_end = ends[len(ends) // 2]
+    return next(position for position, row in enumerate(rows) if max(_filled(row), default=-1) >= usual_end)
+
+
+def _text_grid(path: str | PathLike[str], text: str, separator: str) -> pd.DataFrame:
+    """The rows from the header on."""
+    if len(separator) != 1 or separator in '"\r\n':
+        raise FormatError(f"The separator must be one character, such as ; or \\t, not {separator!r}")
+    try:
+        sample = list(islice(_records(text, separator), _SAMPLE_ROWS))
+        start = _header_position(sample, path)
+        width = max(map(len, sample[start:]))
+        with suppress(pd.errors.ParserError):
+            grid = _parsed(text, separator, start, width)
+            # pandas pads a short row without a word, so an empty last cell has to be looked into.
+            if len(sample[start]) == width and (grid[width - 1] != "").all():
+                return grid
+        return _parsed(text, separator, start, _checked_width(path, text, separator, start))
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise FormatError(
+            f"a quotation mark is not closed, or a cell is too long ({str(error).strip()})", path
+        ) from None
+
+
+def _parsed(text: str, separator: str, start: int, width: int) -> pd.DataFrame:
+    options: dict[str, Any] = {"skipinitialspace": True, "skip_blank_lines": False, "na_filter": False, "dtype": str}
+    grid = pd.read_csv(io.BytesIO(text.encode()), sep=separator, names=range(width), skiprows=start, **options)
+    return grid.set_axis(range(start + 1, start + 1 + len(grid)))
+
+
+def _checked_width(path: str | PathLike[str], text: str, separator: str, start: int) -> int:
+    """The most cells in a row, once each row is known to fit the header."""
+    header, *_ = islice(_records(text, separator), start, start + 1)
+    width, needed = len(header), _filled(header)[-1] + 1
+    for number, row in enumerate(islice(_records(text, separator), start, None), start + 1):
+        if len(row) != len(header) and (filled := _filled(row)) and (len(row) < needed or filled[-1] >= len(header)):
+            raise FormatError(
+                f"this row has {len(row)} cells, but the header in line {start + 1} has {needed}", path, number
+            )
+        width = max(width, len(row))
+    return width
+
+
+def _under_header(path: str | PathLike[str], grid: pd.DataFrame) -> pd.DataFrame:
+    grid = pd.DataFrame({position: grid[position].str.strip() for position in grid.columns})
+    line, header, body = int(grid.index[0]), grid.iloc[0], grid.iloc[1:]
+    filled, repeats = body != "", body == header
+    rows = filled.any(axis=1) & ~repeats.all(axis=1)  # files joined end to end repeat the header
+    columns = (header != "") | filled.any()
+    names = header[columns].tolist()
+    if not rows.any():
+        raise FormatError("there are no rows under the header", path, line)
+    like_data = (repeats[rows].any() & (header != "")) | header.str.fullmatch(_FRACTION.pattern)
+    if 2 * like_data.sum() > len(names):
+        raise FormatError("this row looks like data; the table needs a header row that names each column", path, line)
+    if "" in names[1:]:
+        raise FormatError(f"column {names.index('', 1) + 1} has cells but no name in the header", path, line)
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise FormatError(f"{times} columns are named {name}", path, line)
+    cells = body.where(filled).loc[rows, columns].set_axis(names, axis=1)
+    if not names[0] and cells[""].is_unique:
+        return cells.drop(columns="")  # the row labels that pandas and R write
+    return cells.rename(columns={"": "unnamed"})

@@ -1,0 +1,182 @@
+"""What a column holds, numbers or states, decided once for `learn` and the classifiers."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.errors import BayesworkError, UnknownNameError
+from bayeswork.evidence import BLANK, code_type, column_codes, is_blank
+from bayeswork.labels import Labels, State, listed, reading
+from bayeswork.model import Model
+
+FEW_VALUES = 20
+_ID_SHARE = 0.9
+_NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal"}
+_TIME_TYPES = {"date", "datetime", "datetime64", "period", "time", "timedelta", "timedelta64"}
+# A number with or without a currency sign, a percent sign or separators.
+_AMOUNT = re.compile(r"[-+$€£¥ ]{0,3}(\d[\d,' ]*)?(?P<fraction>\.)?\d+(e[-+]?\d+)? ?[%€]?", re.IGNORECASE)
+
+
+class CellTypeError(BayesworkError, TypeError):
+    """A cell that is a list or the like. scikit-learn's callers expect a TypeError."""
+
+
+class Column:
+    """One partition of a column. Its cells are hashed once, however often they are counted or coded."""
+
+    def __init__(self, series: pd.Series):
+        self.series, self.name = series, series.name
+        self.declared = isinstance(series.dtype, pd.CategoricalDtype)
+        self.ordered = self.declared and series.dtype.ordered
+
+    @cached_property
+    def _type(self) -> str:
+        return pd.api.types.infer_dtype(self.series, skipna=True)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self._type in _NUMBER_TYPES
+
+    @cached_property
+    def _factorized(self) -> tuple[np.ndarray, list[Any]]:
+        """Each cell's position among the distinct values, or -1 for a gap, and those values."""
+        if self.declared:
+            return self.series.array.codes, self.series.dtype.categories.tolist()
+        try:
+            cells, values = pd.factorize(self.series.array)
+        except TypeError:
+            rule = "each argument must be a string, a number or a boolean"
+            raise CellTypeError(f"Column {self.name} holds a list or the like, but {rule}") from None
+        # Through text, so that a float32 0.1 stays 0.1.
+        values = np.asarray(values)
+        values = values.astype(str).astype(float) if values.dtype == np.float32 else values
+        return cells.astype(code_type(len(values))), values.tolist()
+
+    def numbers(self) -> np.ndarray:
+        """The cells as finite floats, with NaN for a blank."""
+        if self.is_numeric and self.series.dtype != object:
+            numbers = self.series.to_numpy(dtype=float, na_value=np.nan)
+        else:
+            cells, values = self._factorized
+            numbers = np.array([*map(_number_or_infinity, values), np.nan])[cells]
+        if (bad := np.isinf(numbers)).any():
+            raise self.error(bad, f"{str(self.series.iloc[bad.argmax()])!r} is not a finite number")
+        return numbers
+
+    def error(self, rows: np.ndarray, message: str) -> BayesworkError:
+        """An error about the first of the marked rows."""
+        return BayesworkError(f"Row {self.series.index[rows.argmax()]}, column {self.name}: {message}")
+
+    def counts(self, groups: np.ndarray | None = None, n_groups: int = 1, weights: Any = None) -> dict[Any, np.ndarray]:
+        """How often each value occurs in each group of rows, in order of appearance or of the declared levels."""
+        if self._type in _TIME_TYPES:
+            raise BayesworkError(f"Column {self.name} holds dates or times: leave it out, or derive a number from it")
+        cells, values = self._factorized
+        positions = cells.astype(np.intp)
+        positions += 1
+        if groups is not None:
+            positions *= n_groups
+            positions += groups
+        table = np.bincount(positions, weights, (len(values) + 1) * n_groups).reshape(-1, n_groups)
+        return {value: row for value, row in zip(values, table[1:], strict=True) if not is_blank(value)}
+
+    def known_codes(self, states: Labels) -> np.ndarray:
+        """Each cell's code among the states, with BLANK for an unknown value too."""
+        cells, values = self._factorized
+        codes = [BLANK if code is None else code for code in map(states.find, values)]
+        return np.array([*codes, BLANK], code_type(len(states.labels))).take(cells)
+
+    def codes(self, model: Model, variable: int) -> np.ndarray:
+        """Each cell's code for the variable, or an error that names the row of an unknown value."""
+        if model.nodes[variable].cuts is None:
+            cells, values = self._factorized
+            with suppress(UnknownNameError):  # the whole column is gone through only to find the row
+                return column_codes(model, variable, pd.Series([*values, None], dtype=object)).take(cells)
+        return column_codes(model, variable, self.series)
+
+
+def _number_or_infinity(value: Any) -> float:
+    try:
+        return np.nan if is_blank(value) else float(value)
+    except (TypeError, ValueError):
+        return np.inf
+
+
+def named_columns(frame: pd.DataFrame, names: Iterable[Any]) -> list[Column]:
+    """The columns that the names match."""
+    labels = Labels(frame.columns, "a column")
+    columns = [frame[labels.match(name)] for name in names]
+    for column in columns:
+        if isinstance(column, pd.DataFrame):
+            raise BayesworkError(f"Several columns are named {column.columns[0]}")
+    return [Column(column) for column in columns]
+
+
+def chosen(names: Any, columns: Iterable[Any]) -> set[Any]:
+    """The columns that an option names: none, one or several."""
+    names = [] if names is None else [names] if isinstance(names, str | int) else names
+    return set(map(Labels(columns, "a column").match, names))
+
+
+def added(counts: Iterable[Mapping[Any, Any]]) -> dict[Any, Any]:
+    """The sum of several counts by value."""
+    total: dict[Any, Any] = {}
+    for part in counts:
+        for value, count in part.items():
+            total[value] = total[value] + count if value in total else count
+    return total
+
+
+def merge_spellings(name: Any, counts: Mapping[Any, np.ndarray], ordered: bool = False) -> dict[Any, np.ndarray]:
+    """The counts with values that read the same, such as "Yes" and "yes ", joined under the commonest spelling."""
+    if ordered:
+        return dict(counts)
+    spellings: dict[str, list[Any]] = {}
+    for value in counts:
+        spellings.setdefault(reading(value), []).append(value)
+    if len(spellings) == len(counts):
+        return dict(counts)
+    if len(spellings) == 1 and len({str(as_state(value)) for value in counts}) > 1:
+        raise BayesworkError(
+            f"The values of column {name} ({listed(counts)}) differ only in case or spelling: "
+            "spell them alike, or rename them (or use an ordered Categorical) to keep them apart"
+        )
+    return {
+        min(values, key=lambda value: (-counts[value].sum(), str(value))): np.sum([counts[v] for v in values], axis=0)
+        for values in spellings.values()
+    }
+
+
+def as_state(value: Any) -> State:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, int) else str(value).strip()
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    """Numbers by size, then text as Python sorts it."""
+    return sorted(values, key=lambda value: (0, value, "") if isinstance(value, Real) else (1, 0, str(value)))
+
+
+def check_states(name: Any, states: Sequence[Any], n_rows: float, most: float, declared: bool) -> None:
+    """Refuse values that are more likely spoilt numbers, or ids, than states. Declared levels need only be few."""
+    keep = "or name it as categorical to keep each value as a state"
+    amounts = {state: _AMOUNT.fullmatch(str(state)) for state in states}
+    strays = [state for state, match in amounts.items() if not match]
+    n_amounts = len(states) - len(strays)
+    measured = strays and any(match and match["fraction"] for match in amounts.values())
+    if not declared and n_amounts > 2 * len(strays) and (n_amounts > FEW_VALUES or measured):
+        if strays:
+            raise BayesworkError(f"Column {name} holds numbers but also {strays[0]!r}: correct or blank that, {keep}")
+        raise BayesworkError(
+            f"Column {name} holds numbers as text, such as {states[0]!r}: make them plain numbers, leave it out, {keep}"
+        )
+    if len(states) > most or (not declared and len(states) > max(FEW_VALUES, _ID_SHARE * n_rows)):
+        raise BayesworkError(f"Column {name} has {len(states):,} different values, as an id has: leave it out, {keep}")
