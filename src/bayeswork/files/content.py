@@ -10,6 +10,7 @@ from bayeswork.errors import FormatError
 MOST_BYTES = 100_000_000
 MOST_NESTING = 64
 TOO_DEEP = f"this is nested more than {MOST_NESTING} levels deep"
+NOT_UTF8 = "this is not UTF-8 text; save the file as UTF-8"
 
 
 def is_gzipped(path: str | PathLike[str]) -> bool:
@@ -23,12 +24,12 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
             data = file.read(MOST_BYTES + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise FormatError(f"this is not a sound gzip file: {error}", path) from None
-    check_size(data, path)
+    check_size(len(data), path)
     return data
 
 
-def check_size(data: bytes, path: str | PathLike[str]) -> None:
-    if len(data) > MOST_BYTES:
+def check_size(n_bytes: int, path: str | PathLike[str]) -> None:
+    if n_bytes > MOST_BYTES:
         raise FormatError(f"the content is larger than the limit of {MOST_BYTES // 1_000_000} MB", path)
 
 

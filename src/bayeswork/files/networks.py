@@ -6,20 +6,33 @@ from os import PathLike
 from pathlib import Path
 
 from bayeswork.errors import FormatError
-from bayeswork.files import network_toml
+from bayeswork.files import bif, hugin, network_toml, xdsl, xmlbif
 from bayeswork.files.atomic import as_bytes, write_atomically
 from bayeswork.files.content import check_size, is_gzipped, read_bytes
 from bayeswork.labels import listed
 from bayeswork.model import Model
 from bayeswork.nodes import Node
 
-_READERS: dict[str, Callable[[bytes], Iterable[Node]]] = {".toml": network_toml.read}
-_WRITERS: dict[str, Callable[[Model], Iterable[str]]] = {".toml": network_toml.write}
+_READERS: dict[str, Callable[[bytes], Iterable[Node]]] = {
+    ".toml": network_toml.read,
+    ".bif": bif.read,
+    ".net": hugin.read,
+    ".xdsl": xdsl.read,
+    ".xml": xmlbif.read,
+    ".xmlbif": xmlbif.read,
+    ".bifxml": xmlbif.read,
+}
+_WRITERS: dict[str, Callable[[Model], Iterable[str]]] = {
+    ".toml": network_toml.write,
+    ".bif": bif.write,
+    ".net": hugin.write,
+    ".xdsl": xdsl.write,
+}
 
 
 def read_nodes(path: str | PathLike[str]) -> list[Node]:
     """The file's nodes, not yet checked as a network."""
-    read = _READERS[_suffix(path, _READERS, "reads")]
+    read = _READERS[_suffix(path, _READERS, "reads TOML, BIF, NET, XDSL and XMLBIF")]
     try:
         nodes = list(read(read_bytes(path)))
     except FormatError as error:
@@ -31,17 +44,20 @@ def read_nodes(path: str | PathLike[str]) -> list[Node]:
 
 def write_network(model: Model, path: str | PathLike[str]) -> None:
     """Write the whole network or, if the format cannot hold it, nothing."""
-    write = _WRITERS[_suffix(path, _WRITERS, "writes")]
+    write = _WRITERS[_suffix(path, _WRITERS, "writes TOML, BIF, NET and XDSL")]
+    data = bytearray()
     try:
-        data = as_bytes("\n".join(write(model)) + "\n", path)
+        for line in write(model):
+            data += as_bytes(line + "\n", path)
+            check_size(len(data), path)  # what is saved must open again
     except FormatError as error:
         raise FormatError(error.message, path) from None
-    check_size(data, path)  # what is saved must open again
-    write_atomically(path, gzip.compress(data, mtime=0) if is_gzipped(path) else data)
+    write_atomically(path, gzip.compress(data, compresslevel=6, mtime=0) if is_gzipped(path) else bytes(data))
 
 
-def _suffix(path: str | PathLike[str], known: Iterable[str], verb: str) -> str:
+def _suffix(path: str | PathLike[str], known: Iterable[str], ability: str) -> str:
     suffix = Path(Path(path).stem if is_gzipped(path) else path).suffix.lower()
     if suffix not in known:
-        raise FormatError(f"bayeswork {verb} networks in files ending {listed(known)}, with or without .gz", path)
+        endings = f"{listed(known)}, with or without .gz"
+        raise FormatError(f"bayeswork {ability} networks in files whose names end in {endings}", path)
     return suffix

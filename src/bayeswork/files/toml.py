@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any
 
 from bayeswork.errors import FormatError
-from bayeswork.files.content import MOST_NESTING, TOO_DEEP, line_at, read_bytes
+from bayeswork.files.content import MOST_NESTING, NOT_UTF8, TOO_DEEP, line_at, read_bytes
 from bayeswork.labels import listed
 
 _TOO_LONG = "an integer has too many digits"
@@ -25,7 +25,7 @@ def parse_toml(data: bytes, path: str | PathLike[str] | None = None) -> dict[str
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise FormatError("this is not UTF-8 text; save the file as UTF-8", path, line) from None
+        raise FormatError(NOT_UTF8, path, line) from None
     if key := _LONG_KEY.search(text):
         raise FormatError(TOO_DEEP, path, line_at(text, key.start()))
     try:
