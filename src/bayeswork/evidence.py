@@ -62,12 +62,19 @@ def is_blank(value: object) -> bool:
 
 def read_evidence(model: Model, given: Given) -> Evidence:
     """Evidence from `{variable: state}` or `{variable: {state: likelihood}}`. A blank is unobserved."""
-    hard: dict[int, int] = {}
-    soft: dict[int, np.ndarray] = {}
     if given is None:
-        return Evidence(hard, soft)
+        return Evidence({}, {})
     if not hasattr(given, "items"):
         raise BayesworkError(f"Give findings as {{variable: state}}, not as {given!r}")
+    try:
+        return Evidence(dict(map(model.findings.__getitem__, given.items())), {})
+    except (KeyError, TypeError):
+        return _read_loosely(model, given)
+
+
+def _read_loosely(model: Model, given: Mapping[Any, Any]) -> Evidence:
+    hard: dict[int, int] = {}
+    soft: dict[int, np.ndarray] = {}
     for name, value in given.items():
         variable = model.variables.position(name)
         if variable in hard or variable in soft:

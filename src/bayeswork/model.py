@@ -95,6 +95,11 @@ class Model:
         return children
 
     @cached_property
+    def findings(self) -> dict[tuple[Any, Any], tuple[int, int]]:
+        """The (variable, code) of each (name, state) as the nodes spell them."""
+        return {(n.name, state): (v, code) for v, n in enumerate(self.nodes) for code, state in enumerate(n.states)}
+
+    @cached_property
     def with_zeros(self) -> set[int]:
         return {variable for variable, table in enumerate(self.tables) if not table.all()}
 
@@ -113,6 +118,10 @@ class Model:
         codes, states = pd.Index([state for node in self.nodes for state in node.states], dtype=object).factorize()
         owners = np.repeat(np.arange(len(self.nodes)), self.sizes)
         return pd.MultiIndex([self.names, states], [owners, codes], names=["variable", "state"])
+
+    def size(self, variables: Iterable[int]) -> int:
+        """The number of combinations of the variables' states."""
+        return math.prod(map(self.sizes.__getitem__, variables))
 
     def ancestors(self, variables: Iterable[int]) -> set[int]:
         """The variables and all their ancestors."""

@@ -66,7 +66,7 @@ def sensitivity(engine: Engine, event: dict[int, int], evidence: Evidence) -> pd
     given = engine.run("likelihood", evidence)
     if not evidence.contradicts(event):
         with_event = evidence.adding(event)
-        [both] = engine.attempt("likelihood", with_event)
+        both = engine.attempt("likelihood", with_event)
         # The quotient rule, for P(event, evidence) / P(evidence).
         _add_gradients(slopes, both, with_event, -given.log_total, 1)
         _add_gradients(slopes, given, evidence, -given.log_total, -math.exp(both.log_total - given.log_total))

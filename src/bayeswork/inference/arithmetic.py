@@ -18,7 +18,6 @@ class Arithmetic(NamedTuple):
     times: np.ufunc
     divide: np.ufunc
     plus: np.ufunc
-    encode: Callable[[Any], Any]
     decode: Callable[[Any], Any]
 
 
@@ -82,6 +81,6 @@ def _unchanged(value: Any) -> Any:
     return value
 
 
-FLOATS = Arithmetic(_sum_product, np.multiply, np.divide, np.add, _unchanged, _unchanged)
-LOGS = Arithmetic(_log_sum_product, np.add, np.subtract, np.logaddexp, logarithm, np.exp)
+FLOATS = Arithmetic(_sum_product, np.multiply, np.divide, np.add, _unchanged)
+LOGS = Arithmetic(_log_sum_product, np.add, np.subtract, np.logaddexp, np.exp)
 FRACTIONS = FLOATS._replace(contract=np.einsum)

@@ -11,6 +11,7 @@ import pandas as pd
 from bayeswork.errors import ImpossibleEvidenceError, TooLargeError
 from bayeswork.evidence import BLANK, Columns, Evidence
 from bayeswork.inference.engine import Engine, Goal
+from bayeswork.inference.folding import folded
 from bayeswork.inference.plan import ROW, Plan, Scope, check_memory
 from bayeswork.inference.run import Run, load_leaves
 
@@ -39,21 +40,17 @@ def run_batches(
     A column holds a code per row or, with two axes, a likelihood per state and row.
     """
     tables = engine.model.tables if tables is None else tables
-    for group, observed, plans in _groups(engine, goal, columns, len(index), targets):
-        per_row = sum(_bytes_per_row(plan) for plan in plans)
-        size = int(np.clip(min(_BATCH_BYTES, engine.memory_limit) // per_row, 1, _MOST_ROWS))
+    for group, plan in _groups(engine, goal, columns, len(index), targets):
+        size = int(np.clip(min(_BATCH_BYTES, engine.memory_limit) // _bytes_per_row(plan), 1, _MOST_ROWS))
+        if goal == "posterior" and len(group) > size:
+            plan = folded(engine.model, plan)
         for rows in np.array_split(group, -(-len(group) // size)):
-            codes = {variable: columns[variable].take(rows) for variable in observed}
-            weighted = [variable for plan in plans for variable in plan.weighted]
-            weights = {v: _weights(columns[v].take(rows, axis=-1), engine.model.sizes[v]) for v in weighted}
-            runs = [
-                Run.safely(plan, load_leaves(plan, tables, codes, weights, len(rows)), engine.memory_limit)
-                for plan in plans
-            ]
-            for run in runs:
-                if not run.possible:
-                    raise _impossible(engine, columns, index, rows[np.argmin(run.total)])
-            yield Batch(rows, codes, runs[0])
+            codes = {variable: columns[variable].take(rows) for variable in plan.observed}
+            weights = {v: _weights(columns[v].take(rows, axis=-1), plan.sizes[v]) for v in plan.weighted}
+            run = Run.safely(plan, load_leaves(plan, tables, codes, weights, len(rows)), engine.memory_limit)
+            if not run.possible:
+                raise _impossible(engine, columns, index, rows[np.argmin(run.total)])
+            yield Batch(rows, codes, run)
 
 
 def _weights(column: np.ndarray, size: int) -> np.ndarray:
@@ -69,8 +66,8 @@ def _bytes_per_row(plan: Plan) -> int:
 
 def _groups(
     engine: Engine, goal: Goal, columns: Columns, n_rows: int, targets: Scope
-) -> Iterator[tuple[np.ndarray, frozenset[int], list[Plan]]]:
-    """Groups of rows that share plans.
+) -> Iterator[tuple[np.ndarray, Plan]]:
+    """Groups of rows that share a plan.
 
     A column with some blanks costs its variable an axis in every factor, while a full one is indexed out
     and an empty one may be pruned. So a group is split on a column's blanks while that repays the planning.
@@ -86,30 +83,29 @@ def _groups(
         mixed = [variable for variable, count in counts.items() if 0 < count < len(rows)]
         unobserved = tuple([variable for variable in targets if variable not in observed])
         try:
-            plans = engine.plans(goal, unobserved, observed, frozenset([*mixed, *soft]), True)
+            plan = engine.plan(goal, unobserved, observed, [*mixed, *soft], True)
         except TooLargeError:
             if not mixed:
                 raise
             column = max(mixed, key=counts.__getitem__)
         else:
-            needed = max(max(plan.memory, _bytes_per_row(plan)) for plan in plans)
-            column, saving = _best_split(plans, mixed)
-            repays = saving * len(rows) > _ENTRIES_PER_STEP * sum(len(plan.scopes) for plan in plans)
+            needed = max(plan.memory, _bytes_per_row(plan))
+            column, saving = _best_split(plan, mixed)
+            repays = saving * len(rows) > _ENTRIES_PER_STEP * len(plan.scopes)
             if not mixed or (not repays and needed <= engine.memory_limit):
                 check_memory(needed, engine.memory_limit)
-                yield rows, observed, plans
+                yield rows, plan
                 continue
         waiting += [(rows[blanks[column]], observed, mixed), (rows[~blanks[column]], observed, mixed)]
 
 
-def _best_split(plans: list[Plan], mixed: list[int]) -> tuple[int, float]:
+def _best_split(plan: Plan, mixed: list[int]) -> tuple[int, float]:
     """The column that saves most work per row by being indexed out, and how much."""
     savings = Counter[int]()
-    for plan in plans:
-        for step, scope, work in zip(plan.steps, plan.scopes[plan.n_leaves :], plan.products, strict=True):
-            if ROW in scope:
-                for variable in scope[:-1] + step.summed:
-                    savings[variable] += work - work // plan.sizes[variable]
+    for step, scope, work in zip(plan.steps, plan.scopes[plan.n_leaves :], plan.products, strict=True):
+        if ROW in scope:
+            for variable in scope[:-1] + step.summed:
+                savings[variable] += work - work // plan.sizes[variable]
     column = max(mixed, key=savings.__getitem__, default=ROW)
     return column, savings[column]
 
@@ -119,7 +115,7 @@ def _impossible(engine: Engine, columns: Columns, index: pd.Index, row: int) -> 
     cells = [(variable, int(column[row])) for variable, column in columns.items() if column[row] != BLANK]
 
     def ruled_out(last: int) -> bool:
-        return not engine.attempt("likelihood", Evidence(dict(cells[: last + 1]), {}))[0].possible
+        return not engine.attempt("likelihood", Evidence(dict(cells[: last + 1]), {})).possible
 
     variable, code = cells[bisect_left(range(len(cells) - 1), True, key=ruled_out)]
     node = engine.model.nodes[variable]

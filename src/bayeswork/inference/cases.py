@@ -1,6 +1,5 @@
 """Answers for each row of a table of cases."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ from bayeswork.nodes import Node
 
 def posteriors(engine: Engine, columns: Columns, index: pd.Index, targets: Scope) -> pd.DataFrame:
     """The targets' distribution for each row of codes."""
-    width = math.prod(engine.model.sizes[variable] for variable in targets)
+    width = engine.model.size(targets)
     if len(targets) > 1:
         check_memory(8 * width * max(1, len(index)), engine.memory_limit)
     result = np.empty((width, len(index)))

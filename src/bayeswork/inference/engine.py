@@ -1,66 +1,81 @@
 """Exact answers for one set of findings, from plans that are made once and kept."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from bayeswork.evidence import Evidence, indicator
+from bayeswork.inference.folding import folded
 from bayeswork.inference.plan import Plan, Scope, check_memory
 from bayeswork.inference.pruning import constraining, requisite
 from bayeswork.inference.run import Run, load_leaves
 from bayeswork.model import Model
 
 DEFAULT_MEMORY_LIMIT = 2_000_000_000
-_PLANS_KEPT = 256
+_PLANS_KEPT = 128
+_USES_BEFORE_FOLDING = 5
 
 Goal = Literal["posterior", "likelihood", "marginals", "best"]
 
 
-def _make_plans(
+def make_plan(
     model: Model, goal: Goal, targets: Scope, observed: frozenset[int], weighted: frozenset[int], rows: bool
-) -> list[Plan]:
-    """The plan for a goal and, where pruning could hide impossible evidence, one that looks for it."""
-    plan = partial(Plan, model, observed=observed, rows=rows)
-    if goal == "posterior":
-        needed = requisite(model, targets, observed, weighted)
-        plans = [plan(needed, targets, weighted=weighted & needed)]
-        constraints = constraining(model, (observed | weighted) - needed, observed)
-        if constraints or weighted - needed:
-            plans.append(plan(constraints, weighted=weighted - needed))
-        return plans
-    tables = range(len(model.nodes)) if goal == "marginals" else model.ancestors([*targets, *observed, *weighted])
-    return [plan(tables, weighted=weighted, last=targets)]
+) -> Plan:
+    """A plan whose total is 0 exactly when the evidence is impossible."""
+    if goal != "posterior":
+        everything = range(len(model.nodes))
+        tables = everything if goal == "marginals" else model.ancestors([*targets, *observed, *weighted])
+        return Plan(model, tables, (), observed, weighted, rows=rows, last=targets)
+    needed = requisite(model, targets, observed, weighted)
+    constraints = constraining(model, (observed | weighted) - needed, observed)
+    # To tell possible from impossible, a uniform table serves as well as any other without zeros.
+    free = {parent for variable in constraints for parent in model.parents[variable]} - constraints - observed
+    uniform = [((v,), np.full(model.sizes[v], 1 / model.sizes[v])) for v in sorted(free)]
+    needed |= constraints
+    return Plan(model, needed, targets, observed, weighted & (needed | free), constants=uniform, rows=rows)
+
+
+class _Kept:
+    """A plan in the cache, and how often it has been asked for."""
+
+    def __init__(self, *question: Any):
+        self.plan, self.uses = make_plan(*question), 0
 
 
 class Engine:
-    """A model, its plans and its memory limit in bytes. A run changes none of them, so threads can share it."""
+    """A model, its plans and its memory limit in bytes. Runs leave plans unchanged, so threads can share it."""
 
     def __init__(self, model: Model, memory_limit: float = DEFAULT_MEMORY_LIMIT):
         self.model, self.memory_limit = model, memory_limit
-        self.plans = lru_cache(maxsize=_PLANS_KEPT)(partial(_make_plans, model))
+        self._kept = lru_cache(maxsize=_PLANS_KEPT)(partial(_Kept, model))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.model, self.memory_limit)
 
-    def attempt(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> list[Run]:
-        """Run the goal's plans, whether or not the evidence is possible."""
-        tables, codes = self.model.tables, evidence.hard
-        weights = {variable: likelihoods / likelihoods.max() for variable, likelihoods in evidence.soft.items()}
-        runs = []
-        for plan in self.plans(goal, targets, frozenset(codes), frozenset(weights), False):
-            check_memory(plan.memory, self.memory_limit)
-            runs.append(Run.safely(plan, load_leaves(plan, tables, codes, weights), self.memory_limit))
-        return runs
+    def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: bool) -> Plan:
+        kept = self._kept(goal, targets, frozenset(observed), frozenset(weighted), rows)
+        kept.uses += 1
+        if kept.uses == _USES_BEFORE_FOLDING and goal == "posterior":
+            kept.plan = folded(self.model, kept.plan)
+        return kept.plan
+
+    def attempt(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Run:
+        """Run the goal's plan, whether or not the evidence is possible."""
+        codes, soft = evidence.softened(self.model, targets)
+        weights = {variable: likelihoods / likelihoods.max() for variable, likelihoods in soft.items()}
+        plan = self.plan(goal, targets, codes, weights, False)
+        check_memory(plan.memory, self.memory_limit)
+        return Run.safely(plan, load_leaves(plan, self.model.tables, codes, weights), self.memory_limit)
 
     def run(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Run:
         """The run that answers the goal, or an error if the evidence is impossible."""
-        runs = self.attempt(goal, evidence.softened(self.model, targets), targets)
-        for run in runs:
-            if not run.possible:
-                raise evidence.impossible(self.model)
-        return runs[0]
+        run = self.attempt(goal, evidence, targets)
+        if not run.possible:
+            raise evidence.impossible(self.model)
+        return run
 
     def posterior(self, targets: Scope, evidence: Evidence) -> np.ndarray:
         """The targets' joint distribution, with an axis for each."""
@@ -82,7 +97,7 @@ class Engine:
         given = self.run("likelihood", evidence)
         if evidence.contradicts(event):
             return 0.0
-        [both] = self.attempt("likelihood", evidence.adding(event))
+        both = self.attempt("likelihood", evidence.adding(event))
         if both.arithmetic is given.arithmetic:
             return min(1.0, float(both.arithmetic.decode(both.arithmetic.divide(both.total, given.total))))
         return min(1.0, math.exp(both.log_total - given.log_total))

@@ -39,7 +39,7 @@ class _Job(NamedTuple):
 
     @property
     def width(self) -> int:
-        return math.prod(self.model.sizes[variable] for variable in self.targets)
+        return self.model.size(self.targets)
 
     def outcomes(self, codes: Columns) -> np.ndarray:
         return flat_position(self.targets, self.model.sizes, codes)

@@ -1,6 +1,5 @@
 """Questions that the graph answers, and networks derived from another."""
 
-import math
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -67,8 +66,7 @@ def local_independencies(model: Model) -> list[Independence]:
 
 def n_parameters(model: Model) -> int:
     model.require_states(range(len(model.nodes)))
-    rows = [math.prod(model.sizes[parent] for parent in parents) for parents in model.parents]
-    return sum(n_rows * (size - 1) for n_rows, size in zip(rows, model.sizes, strict=True))
+    return sum(model.size(parents) * (size - 1) for parents, size in zip(model.parents, model.sizes, strict=True))
 
 
 def reordered(engine: Engine, names: Any) -> list[Node]:

@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterable, Sequence, Set
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
 from string import ascii_letters
 from typing import NamedTuple
+
+import numpy as np
 
 from bayeswork.errors import TooLargeError
 from bayeswork.inference.ordering import elimination_order
 from bayeswork.model import Model
 
 Scope = tuple[int, ...]
+Factor = tuple[Scope, np.ndarray]
 
 ROW = -1  # the axis over a table of cases: always last, so that NumPy's inner loops are long
 _TYPICAL_ROWS = 200
@@ -30,8 +33,9 @@ class Step(NamedTuple):
 class Plan:
     """How to reduce some of a model's tables to one factor over `keep`, whatever the evidence's values.
 
-    Factors sit in numbered slots. The leaves come first: the table of each variable in `tables`, a vector
-    of weights for each in `weighted`, and a factor of ones if there are `rows` or no other leaves.
+    Factors sit in numbered slots. The leaves come first: the table of each variable in `tables`, the
+    `constants` that the plan carries, a vector of weights for each variable in `weighted`, and a factor of
+    ones if there are `rows` or no other leaves.
     `observed` variables are indexed out of the leaves. `last` are eliminated after all others.
 
     A `stepwise` plan follows `order` and then its own choice, and sums each variable in a step of its own.
@@ -45,22 +49,26 @@ class Plan:
         observed: Set[int] = frozenset(),
         weighted: Iterable[int] = (),
         *,
+        constants: Sequence[Factor] = (),
         rows: bool = False,
         last: Scope = (),
         order: Scope = (),
         stepwise: bool = False,
     ):
         self.tables, self.weighted = sorted(tables), sorted(weighted)
-        self.keep, self.last, self.rows = keep, frozenset(last), rows
+        self.keep, self.observed, self.last, self.rows = keep, frozenset(observed), frozenset(last), rows
         self.sizes = (*model.sizes, _TYPICAL_ROWS)
         self.families = [model.families[variable] for variable in self.tables]
+        self.families += [family for family, _ in constants]
+        self.constants = [table for _, table in constants]
+        self.n_fixed = len(self.families)
         self.families += [(variable,) for variable in self.weighted]
         row = (ROW,) if rows else ()
         self.scopes: list[Scope] = []
         self.indexed: list[int] = []  # the leaves that hold an observed variable
         for slot, family in enumerate(self.families):
             if observed.isdisjoint(family):
-                self.scopes.append(family if slot < len(self.tables) else family + row)
+                self.scopes.append(family if slot < self.n_fixed else family + row)
             else:
                 self.scopes.append(tuple([member for member in family if member not in observed]) + row)
                 self.indexed.append(slot)
@@ -116,10 +124,9 @@ class Plan:
     def _add(self, inputs: tuple[int, ...], summable: Set[int]) -> int:
         """Add a step, which sums out the summable variables that all its inputs, and no others, hold."""
         slot = len(self.scopes)
-        first, second = self.scopes[inputs[0]], self.scopes[inputs[-1]]
-        letters = dict(zip(dict.fromkeys(first + second), ascii_letters, strict=False))
+        scopes = [self.scopes[source] for source in inputs]
         kept, summed = [], []
-        for variable in letters:
+        for variable in {*scopes[0], *scopes[-1]}:
             holders = self._holders[variable]
             if variable in summable and len(holders) == len(inputs) and holders.issuperset(inputs):
                 summed.append(variable)
@@ -128,14 +135,12 @@ class Plan:
                 kept.append(variable)
                 holders.difference_update(inputs)
                 holders.add(slot)
-        if len(letters) == len(ascii_letters):
+        if len(kept) + len(summed) > len(ascii_letters):
             raise too_large("a table over more variables than any memory holds")
         # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
         kept.sort(key=self._rank.__getitem__)
-        operands = ascii_letters[: len(first)]
-        if len(inputs) == 2:
-            operands += "," + "".join(map(letters.__getitem__, second))
-        self.steps.append(Step(inputs, tuple(summed), f"{operands}->{''.join(map(letters.__getitem__, kept))}"))
+        summed.sort(key=scopes[0].index)
+        self.steps.append(Step(inputs, tuple(summed), subscripts(scopes, kept)))
         self.scopes.append(tuple(kept))
         self._unused.difference_update(inputs)
         self._unused.add(slot)
@@ -174,7 +179,7 @@ def check_memory(needed: float, limit: float) -> None:
         raise too_large(f"{needed / 1e6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB")
 
 
-def subscripts_onto(scope: Sequence[int], kept: Iterable[int]) -> str:
-    """Subscripts that multiply two factors over `scope` and sum them down to `kept`."""
-    letters = ascii_letters[: len(scope)]
-    return f"{letters},{letters}->{''.join([letters[scope.index(variable)] for variable in kept])}"
+def subscripts(scopes: Sequence[Sequence[int]], result: Iterable[int]) -> str:
+    """The np.einsum subscripts that multiply factors over `scopes` and sum them down to `result`."""
+    letter = dict(zip(dict.fromkeys(chain(*scopes)), ascii_letters, strict=False)).__getitem__
+    return f"{','.join([''.join(map(letter, scope)) for scope in scopes])}->{''.join(map(letter, result))}"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, aligned, join, logarithm, split
-from bayeswork.inference.plan import ROW, Plan, check_memory, subscripts_onto
+from bayeswork.inference.plan import ROW, Plan, check_memory, subscripts
 
 # No factor's entry exceeds 1, so what underflows on the way cannot show in a total above this.
 _SAFE_TOTAL = 1e-200
@@ -21,7 +21,7 @@ def load_leaves(
     rows: int = 1,
 ) -> list[Any]:
     """The plan's leaves under some evidence. With rows, codes and weights have an axis over them."""
-    leaves = [tables[variable] for variable in plan.tables] + [weights[variable] for variable in plan.weighted]
+    leaves = [*map(tables.__getitem__, plan.tables), *plan.constants, *map(weights.__getitem__, plan.weighted)]
     for slot in plan.indexed:
         if plan.rows:
             table, cells = by_observed(leaves[slot], plan.families[slot], codes)
@@ -64,33 +64,31 @@ class Run:
 
     def __init__(self, plan: Plan, leaves: list[Any], arithmetic: Arithmetic):
         self.plan, self.arithmetic = plan, arithmetic
-        self.values = values = list(map(arithmetic.encode, leaves))
+        self.values = values = list(map(logarithm, leaves)) if arithmetic is LOGS else list(leaves)
         self._choices: dict[int, np.ndarray] = {}
         contract, last = arithmetic.contract, plan.last
-        for inputs, summed, subscripts in plan.steps:
+        for inputs, summed, letters in plan.steps:
             if last and not last.isdisjoint(summed):
-                product = join(arithmetic.times, subscripts, *[values[slot] for slot in inputs])
+                product = join(arithmetic.times, letters, *[values[slot] for slot in inputs])
                 self._choices[len(values)] = product.argmax(axis=-1)
                 values.append(product.max(axis=-1))
             elif len(inputs) == 2:
-                values.append(contract(subscripts, values[inputs[0]], values[inputs[1]]))
+                values.append(contract(letters, values[inputs[0]], values[inputs[1]]))
             else:
-                values.append(contract(subscripts, values[inputs[0]]))
-        self.total = arithmetic.plus.reduce(values[-1], axis=tuple(range(len(plan.keep))))
+                values.append(contract(letters, values[inputs[0]]))
+        self.total = arithmetic.plus.reduce(values[-1], tuple(range(len(plan.keep))) if plan.rows else None)
 
     @classmethod
     def safely(cls, plan: Plan, leaves: list[Any], memory_limit: float) -> "Run":
         """Run in floats and, if they came near underflow, again in logarithms."""
         if plan.last:
             check_memory(24 * max(plan.products, default=0), memory_limit)
-        with np.errstate(all="ignore"):
-            run = cls(plan, leaves, FLOATS)
-            total = run.total
-            if (total.min() > _SAFE_TOTAL and total.max() < np.inf) if plan.rows else _SAFE_TOTAL < total < np.inf:
-                return run
-            del run
-            check_memory(24 * max(plan.products, default=0), memory_limit)
-            return cls(plan, leaves, LOGS)
+        run = cls(plan, leaves, FLOATS)
+        if (run.total.min() if plan.rows else run.total) > _SAFE_TOTAL:
+            return run
+        del run
+        check_memory(24 * max(plan.products, default=0), memory_limit)
+        return cls(plan, leaves, LOGS)
 
     @property
     def log_total(self) -> Any:
@@ -117,8 +115,8 @@ class Run:
             if slot < plan.n_leaves:
                 break
             gradient = gradients[slot] if slot in wanted else gradients.pop(slot)
-            inputs, _, subscripts = plan.steps[slot - plan.n_leaves]
-            letters, result, _ = split(subscripts)
+            inputs, _, forwards = plan.steps[slot - plan.n_leaves]
+            letters, result, _ = split(forwards)
             for side, source in enumerate(inputs):
                 if source in on_the_way and len(inputs) == 2:
                     backwards = f"{result},{letters[1 - side]}->{letters[side]}"
@@ -132,7 +130,7 @@ class Run:
         gradients = self.gradients([slot for slot, _ in wanted], log_weights - self.log_total)
         contract, decode, scopes = self.arithmetic.contract, self.arithmetic.decode, self.plan.scopes
         return [
-            decode(contract(subscripts_onto(scopes[slot], kept), self.values[slot], gradients[slot]))
+            decode(contract(subscripts([scopes[slot]] * 2, kept), self.values[slot], gradients[slot]))
             for slot, kept in wanted
         ]
 
