@@ -12,7 +12,7 @@ from defusedxml.ElementTree import DefusedXMLParser
 from bayeswork.errors import FormatError
 from bayeswork.files.content import MOST_NESTING, TOO_DEEP
 
-_OLD_DECLARATION = re.compile(rb"\A<\?XML[^>\n]*>")  # XMLBIF 0.2 begins so, which XML forbids
+_OLD_DECLARATION = re.compile(rb"\A(?:\xef\xbb\xbf)?<\?XML[^>\n]*>")  # XMLBIF 0.2 begins so, which XML forbids
 
 
 class Element:
