@@ -8,6 +8,8 @@ from typing import Any, Protocol
 
 Number = float | Fraction | Decimal  # a Decimal holds what is too small for a float
 
+_MOST_TERMS = 16
+
 
 @dataclass(frozen=True)
 class Sub:
@@ -31,16 +33,19 @@ class Formula:
 
     @classmethod
     def joining(cls, separator: str, terms: Iterable["str | Number | Formula"]) -> "Formula":
-        """The terms with the separator between them, as in `Formula.joining(" × ", numbers)`."""
-        return cls(*[part for term in terms for part in (separator, term)][1:])
+        """The terms with the separator between them, as in `Formula.joining(" × ", numbers)`. Many are cut short."""
+        shown = list(terms)
+        if len(shown) > _MOST_TERMS:
+            shown[4:-1] = [f"… ({len(shown) - 5:,} more)"]
+        return cls(*[part for term in shown for part in (separator, term)][1:])
 
 
 @dataclass(frozen=True, init=False)
 class Table:
     """Column headings and rows of cells. A cell is text, a number, a Formula, or None for a blank.
 
-    Floats are shown to four significant digits, whole numbers in full and Fractions as 2/27; pass a string
-    to show a number another way. A long table is shortened when shown. `omitted` counts further rows that
+    Floats are rounded to four significant digits, integers shown in full and Fractions as 2/27; pass a
+    string to show a number another way. A long table is shortened when shown. `omitted` counts further rows that
     the maker left out.
     """
 
@@ -61,6 +66,8 @@ class Table:
 
 class Figure(Protocol):
     """A picture that belongs to a step."""
+
+    n_nodes: int
 
     def to_svg(self) -> str: ...
 

@@ -1,0 +1,90 @@
+"""The two methods that follow a formula directly: enumeration and Bayes' rule."""
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+
+from bayeswork.errors import TooLargeError
+from bayeswork.evidence import Evidence
+from bayeswork.explaining.elimination import first_factors, prune
+from bayeswork.explaining.factors import product_of
+from bayeswork.explaining.question import Question
+from bayeswork.inference.plan import Scope
+from bayeswork.working import Formula, Step, Working
+
+MOST_TERMS = 1_000_000
+
+
+def enumeration(question: Question, order: Scope) -> Working:
+    """Every term of the sum over the hidden variables, those in `order` outermost."""
+    model, targets = question.model, question.targets
+    evidence = question.evidence.softened(model, [*targets, *order])
+    tables, _, pruning = prune(question, order, evidence, cut_off=False)
+    hidden = (*order, *sorted(tables.difference(targets, order, evidence.hard)))
+    if (n_terms := math.prod(model.sizes[variable] for variable in targets + hidden)) > MOST_TERMS:
+        raise TooLargeError(
+            f"Enumeration would add up {Decimal(n_terms):.3g} terms, and the limit is {MOST_TERMS:,}. "
+            "Use the method elimination."
+        )
+    plan, slots = question.run(tables, targets + hidden, evidence)
+    factors = slots[: plan.n_leaves]
+    terms = replace(slots[-1], name=Formula("Term" if hidden else question.joint_name))
+    joint = replace(terms.onto(targets), name=Formula(question.joint_name))
+    text = "The joint probability is the product of the factors."
+    text += f" Sum it over every state of {question.names(hidden)}." * bool(hidden)
+    formula = Formula(joint.name, " = ", question.sum_over(hidden), product_of(factors))
+    steps = [*question.opening(), *pruning, first_factors(question, plan, factors)]
+    steps.append(Step("Write out the terms", text, [formula], [terms.table(("Product", terms.products(factors)))]))
+    if hidden:
+        steps.append(Step("Add them up", tables=[joint.table(("Sum", joint.sums(terms)))]))
+    steps += question.normalising(joint, is_joint=True)
+    return Working(f"{question.name} by enumeration", steps, question.result(joint))
+
+
+def bayes_rule(question: Question) -> Working:
+    """Prior times likelihood over total probability, with the targets' states as the hypotheses."""
+    model, targets, given = question.model, question.targets, question.given
+    title, causes = f"{question.name} by Bayes' rule", model.ancestors(targets)
+    prior = replace(question.run(causes, targets, Evidence({}, {}))[1][-1], name=Formula(f"P({question.asked})"))
+    above = sorted(causes.difference(targets))
+    text = "The belief before any evidence" + f", with {question.names(above)} summed out" * bool(above) + "."
+    prior_step = Step("Prior", text, tables=[prior.table()])
+    if not question.findings:
+        return Working(
+            title, [prior_step, Step("Posterior", "With no evidence, it is the prior.")], question.result(prior)
+        )
+
+    evidence = question.evidence.softened(model, targets)
+    tables = model.ancestors([*targets, *question.findings])
+    plan, slots = question.run(tables, targets, evidence)
+    joint = replace(slots[-1], name=Formula(question.joint_name))
+    likelihood = replace(joint.over(prior), name=Formula(f"P({given} | {question.asked})"))
+    hidden = sorted(tables.difference(targets, evidence.hard))
+    text = "How probable each hypothesis makes the evidence" + f", with {question.names(hidden)} summed out" * bool(
+        hidden
+    )
+    text, formulas, factors = text + "." + question.about_weights(plan.weighted), [], []
+    if not above:  # the prior is the targets' own tables, so the other factors make up the likelihood
+        owners = [*plan.tables, *[None] * len(plan.weighted)]
+        factors = [factor for owner, factor in zip(owners, slots, strict=False) if owner not in targets]
+        if hidden or len(factors) > 1:
+            formulas.append(Formula(likelihood.name, " = ", question.sum_over(hidden), product_of(factors)))
+    if factors and not hidden:
+        product = question.ones(targets)
+        for factor in factors:
+            product = product.times(factor)
+        likelihood = replace(product, name=likelihood.name)
+    elif 0 in prior.numbers():
+        text += " A hypothesis that the prior rules out is given 0."
+    products = None if hidden else likelihood.products(factors)
+    rule = Formula(question.name, " = ", product_of([prior, likelihood]), f" ÷ P({given})")
+    weighing = joint.table(("Product", joint.products([prior, likelihood])))
+    steps = [
+        *question.opening(),
+        Step("State the rule", formulas=[rule]),
+        prior_step,
+        Step("Likelihood", text, formulas, [likelihood.table(("Product", products))]),
+        Step("Prior times likelihood", tables=[weighing]),
+        *question.normalising(joint, is_joint=True, title="Total probability and posterior"),
+    ]
+    return Working(title, steps, question.result(joint))
