@@ -87,10 +87,12 @@ def parse(text: str) -> Question:
 
 
 def answer(question: Question, ask: Callable[[Call | Independence], Any]) -> Any:
-    """The answer, from a function that answers everything but comparisons."""
+    """The answer, from a function that answers everything but comparisons, or None where that has none."""
     if not isinstance(question, Comparison):
         return ask(question)
     left, right = ask(question.left), ask(question.right) if isinstance(question.right, Call) else question.right
+    if left is None or right is None:
+        return None
     # A difference that is only rounding error counts as none.
     found = "=" if math.isclose(left, right, rel_tol=1e-12) else "<" if left < right else ">"
     return found != "=" if question.sign == "!=" else found in question.sign

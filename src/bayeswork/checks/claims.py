@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bayeswork.checks import is_claims_file
 from bayeswork.errors import BayesworkError, FormatError
 from bayeswork.files.toml import check_format, check_keys, read_toml
 
@@ -60,11 +61,6 @@ class ClaimsFile:
     provenance: str
     models: dict[str, dict[str, Any]]
     claims: list[Claim]
-
-
-def is_claims_file(path: Path) -> bool:
-    name = path.name.lower()
-    return not name.startswith(".") and (name == "claims.toml" or name.endswith(".claims.toml"))
 
 
 def find_claims_files(paths: Iterable[Path]) -> list[Path]:

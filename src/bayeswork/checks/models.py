@@ -11,6 +11,7 @@ from bayeswork.checks.claims import ClaimsFile, check_table
 from bayeswork.errors import ModelError
 from bayeswork.files.toml import check_keys
 from bayeswork.labels import Labels
+from bayeswork.smoothing import MEstimate, PseudoCounts
 
 # The keys that make each kind of model, and the others that it takes. The first kind that fits is the one.
 _KINDS = {
@@ -44,8 +45,12 @@ class Subject:
         options = {name: self.keys[name] for name in names if name in self.keys}
         if isinstance(smoothing := options.get("smoothing"), dict):
             check_table(smoothing, {"m": (int, float), "p": dict}, "smoothing")
-            options["smoothing"] = bw.MEstimate(smoothing.get("m"), smoothing.get("p"))
+            options["smoothing"] = MEstimate(**{"m": None, **smoothing})
         return options
+
+    @property
+    def pseudo_counts(self) -> PseudoCounts:
+        return PseudoCounts(self.options("smoothing").get("smoothing", 1), self.data.columns)
 
     @cached_property
     def built(self) -> Any:
@@ -76,6 +81,14 @@ class Subject:
         for parent, child in edges:
             parents[child].append(parent)
         return bw.Network(bw.Node(name, parents=own) for name, own in parents.items())
+
+    @property
+    def picture(self) -> "bw.Network | None":
+        """The network to draw. For naive Bayes it is the class, with an edge to each feature."""
+        if self.kind != "classifier":
+            return self.built if self.is_network else None
+        target = self.column(self.keys["target"])
+        return bw.Network(bw.Node(name, parents=[] if name == target else [target]) for name in self.data.columns)
 
     def texts_by(self, labels: list[Any]) -> pd.DataFrame:
         """The rows whose `authors` cell is one of the labels."""

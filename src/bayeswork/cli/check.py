@@ -1,3 +1,63 @@
+"""`bayeswork check` and `bayeswork examples`."""
+
+import sys
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from bayeswork.errors import BayesworkError
+from bayeswork.terminal import printable
+
 commands = typer.Typer()
+
+
+@commands.command()
+def check(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Claims files, or folders that hold them.")] = None,
+    example: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Check this lecture example.")] = None,
+    detail: Annotated[bool, typer.Option("--detail", "-v", help="Show every claim.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print every claim's values as JSON.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with the working.")] = None,
+) -> None:
+    """Check the numbers that a text prints; by default, the four lectures'.
+
+    Exits with 1 on a mismatch and 2 on bad input.
+    """
+    from bayeswork.checks import examples, report
+    from bayeswork.checks.results import check_paths
+
+    if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
+        raise BayesworkError(f"--html would overwrite {html}, which is not an .html file")
+    places = [*(paths or []), *(examples.example(name).folder for name in example or [])] or [examples.DATASETS]
+    checked, problems = check_paths(places)
+    results = [result for _, own in checked for result in own]
+    if not results and not problems:
+        raise BayesworkError(f"There are no claims in {', '.join(map(str, places))}")
+    if results or json:
+        print(report.as_json(results) if json else report.as_text(results, problems, detail))
+    for problem in problems:
+        print(f"Error: {printable(problem)}", file=sys.stderr)
+    if html:
+        from bayeswork.checks.page import as_page
+        from bayeswork.files.atomic import write_atomically
+
+        write_atomically(html, as_page(checked, problems))
+    raise typer.Exit(2 if problems else 1 if any(result.failure for result in results) else 0)
+
+
+@commands.command()
+def examples(name: Annotated[str | None, typer.Argument(help="Describe this example.")] = None) -> None:
+    """List the lecture examples, or say where one comes from."""
+    import bayeswork as bw
+
+    if name is not None:
+        one = bw.example(name)
+        print(f'{one.title}\nFrom "{one.source}", with {len(one.claims)} claims.\n')
+        print(f"{textwrap.fill(one.provenance, 100)}\n\nFiles: {printable(one.folder)}")
+        return
+    every = list(map(bw.example, bw.examples()))
+    width = max(len(one.name) for one in every)
+    for source in dict.fromkeys(one.source for one in every):
+        print(source, *(f"  {one.name:{width}}  {one.title}" for one in every if one.source == source), sep="\n")

@@ -1,0 +1,82 @@
+"""The results as terminal text and as JSON."""
+
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from bayeswork.checks.results import Result
+from bayeswork.checks.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, shown
+from bayeswork.terminal import printable
+
+STAND_IN_MEANS = "A stand-in is circular or rests on a model that is not the text's own."
+
+_KINDS = {
+    AGREES: "verified",
+    "stand-in": "stand-in",
+    UNANSWERED: "unanswered",
+    CARRIED: "carried-rounding",
+    ERRATUM: "wrong",
+    MISMATCH: "mismatched",
+}
+
+
+def tallies(results: Sequence[Result]) -> dict[str, str]:
+    """Each source's claims, counted by kind. A stand-in never counts as verified."""
+    counts: dict[str, Counter[str | None]] = defaultdict(Counter)
+    for result in results:
+        is_stand_in = result.claim.stand_in and result.verdict in (AGREES, UNANSWERED)
+        counts[result.claim.source]["stand-in" if is_stand_in else result.verdict] += 1
+    if len(counts) > 1:
+        counts["All together"] = sum(counts.values(), Counter())
+    return {source: ", ".join(f"{n[k]} {_KINDS[k]}" for k in _KINDS if n[k]) for source, n in counts.items()}
+
+
+def conclusion(results: Sequence[Result], problems: Sequence[str]) -> str:
+    mismatches = sum(result.verdict == MISMATCH for result in results)
+    found = f"{mismatches or 'no'} {'mismatches' if mismatches > 1 else 'mismatch'}"
+    bad = f" Not checked, as bad input: {len(problems)}." if problems else ""
+    return f"Checked {len(results)} {'claim' if len(results) == 1 else 'claims'}: {found}.{bad}"
+
+
+def as_text(results: Sequence[Result], problems: Sequence[str], detail: bool) -> str:
+    parts = [_in_detail(result) for result in results if detail]
+    parts += ["\n".join(f"{printable(source)}\n  {tally}" for source, tally in tallies(results).items())]
+    if errata := [r for r in results if r.verdict == ERRATUM]:
+        lines = [f"{r.id}: printed {r.claim.printed}, computed {shown(r.computed)}" for r in errata]
+        parts += ["\n  ".join(["Errata", *map(printable, lines)])]
+    parts += ["\n".join(f"Mismatch in {printable(result.failure)}" for result in results if result.failure)]
+    stand_ins = [STAND_IN_MEANS] * any(result.claim.stand_in for result in results)
+    return "\n\n".join(filter(None, [*parts, "\n".join([*stand_ins, conclusion(results, problems)])]))
+
+
+def _in_detail(result: Result) -> str:
+    claim = result.claim
+    values = {"printed": claim.printed, "computed": result.computed, "library": result.library}
+    lines = [
+        f"{result.id}: {result.verdict}{' (stand-in)' * claim.stand_in}",
+        claim.ask,
+        ", ".join(f"{name} {shown(value)}" for name, value in values.items() if value is not None),
+        result.slip_text,
+        claim.note,
+    ]
+    return "\n    ".join(map(printable, filter(None, lines)))
+
+
+def as_json(results: Sequence[Result]) -> str:
+    rows = [
+        {
+            "id": result.id,
+            "printed": result.claim.printed,
+            "computed": result.computed,
+            "library": _finite_or_text(result.library),
+            "verdict": result.verdict,
+            "stand_in": result.claim.stand_in,
+        }
+        for result in results
+    ]
+    return json.dumps(rows, indent=2)
+
+
+def _finite_or_text(value: object) -> object:
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value  # JSON has no NaN
