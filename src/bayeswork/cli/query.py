@@ -1,3 +1,112 @@
+"""`bayeswork query` and `bayeswork draw`."""
+
+import json
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from bayeswork.errors import BayesworkError
+from bayeswork.labels import Labels
+from bayeswork.terminal import printable
+
 commands = typer.Typer()
+
+_FORMATS = Labels(["text", "markdown", "latex", "html", "json"], "a format")
+_ANSWER_DIGITS = 6
+
+Source = Annotated[str, typer.Argument(metavar="NETWORK", help="A network file, or the name of an example.")]
+
+
+@commands.command()
+def query(
+    network: Source,
+    question: Annotated[str, typer.Argument(metavar="QUESTION", help='Such as "P(Rain | Late=yes)" or "A _|_ B | C".')],
+    explain: Annotated[bool, typer.Option("--explain", help="Show the working.")] = False,
+    format: Annotated[str, typer.Option(metavar="NAME", help="text, markdown, latex, html or json.")] = "text",
+    method: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Explain by elimination (the default), enumeration, bayes or junction-tree."),
+    ] = None,
+    order: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Explain, eliminating these variables first.")
+    ] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Work in fractions.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")] = False,
+) -> None:
+    """Answer a question about a network, and show the working if asked."""
+    from bayeswork.checks.examples import open_network
+    from bayeswork.explaining.asking import answer_step, explain_question
+    from bayeswork.working import Working, plain
+
+    format, net = _FORMATS.match(format), open_network(network)
+    explain = explain or method is not None or bool(order)
+    if explain or exact:
+        names = [name for text in order or () for name in ([text] if text in net.variables else text.split(","))]
+        working = explain_question(net._engine, question, method=method or "elimination", order=names, exact=exact)
+    answer = working.result if explain or exact else net.ask(question)
+    is_table = hasattr(answer, "index") and not isinstance(answer, str)
+    answer = answer.map(_spelt_out) if is_table else _spelt_out(answer)
+    if not explain:
+        working = Working(question, [answer_step(question, answer)], answer)
+        working.digits = _ANSWER_DIGITS
+    if full or not explain:
+        working.most_rows = working.most_steps = float("inf")
+    if format == "json":
+        record = {"question": question, "answer": _nested(answer) if is_table else answer}
+        text = json.dumps(record | ({"steps": working.to_records()} if explain else {}), indent=2, ensure_ascii=False)
+    elif format != "text":
+        text = getattr(working, f"to_{format}")()
+    elif explain:
+        text = str(working)
+    elif is_table:
+        text = plain.table_text(working.steps[0].tables[0], _ANSWER_DIGITS)
+    else:
+        text = plain.spelling(_ANSWER_DIGITS)(answer) if isinstance(answer, float) else _word(answer)
+    # The documents declare UTF-8, whatever a redirected stream would choose.
+    typer.echo(text.rstrip("\n").encode(errors="backslashreplace"))
+
+
+def _word(answer: object) -> str:
+    return str(answer).lower() if isinstance(answer, bool) else printable(answer)
+
+
+def _spelt_out(answer: Any) -> Any:
+    """A fraction in full, however long: `str` refuses integers of thousands of digits."""
+    if not isinstance(answer, Fraction):
+        return answer
+    return f"{Decimal(answer.numerator)}/{Decimal(answer.denominator)}".removesuffix("/1")
+
+
+def _nested(answer: Any) -> Any:
+    """A distribution as an object by state, with a level for each variable."""
+    nested: dict[Any, Any] = {}
+    for key, value in answer.items():
+        *outer, last = key if isinstance(key, tuple) else [key]
+        level = nested
+        for state in outer:
+            level = level.setdefault(state, {})
+        level[last] = value
+    return nested
+
+
+@commands.command()
+def draw(
+    network: Source,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="A name ending .svg, .png, .pdf or .dot.")
+    ],
+    given: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=STATE", help="Evidence. Repeat it, or separate with commas.")
+    ] = None,
+) -> None:
+    """Draw a network with a belief bar for each state, and the evidence marked."""
+    from bayeswork.checks.examples import open_network
+    from bayeswork.notation import Call, parse
+
+    findings = parse(f"P({', '.join(given)})") if given and all("=" in text or "＝" in text for text in given) else None
+    if given and not (isinstance(findings, Call) and findings.event and not findings.given):
+        raise BayesworkError(f"--given takes findings such as Late=yes, not {', '.join(given)!r}")
+    open_network(network).draw(findings.event if isinstance(findings, Call) else None).save(output)

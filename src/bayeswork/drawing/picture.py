@@ -1,6 +1,9 @@
 """A graph that Graphviz lays out when it is first shown or saved."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from os import PathLike
 from pathlib import Path
 from threading import Lock
@@ -17,6 +20,19 @@ _INTERNALS = re.compile(r'<!--.*?-->\n?|<title>.*?</title>\n?|(?<=<g) id="\w+"',
 _GRAPHVIZ = Lock()  # it keeps its state in globals
 
 
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """The font library bundled with Graphviz writes remarks on the system's settings straight to descriptor 2."""
+    with Path(os.devnull).open("w") as nowhere, redirect_stderr(nowhere):
+        original = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+
+
 class Picture:
     """A drawing. It shows itself in a notebook; `dot` is its Graphviz source."""
 
@@ -31,7 +47,7 @@ class Picture:
 
         if self.n_nodes > MOST_NODES:
             raise TooLargeError(f"A picture can have {MOST_NODES:,} nodes, and this one has {self.n_nodes:,}")
-        with _GRAPHVIZ:
+        with _GRAPHVIZ, _silenced():
             graph = pygraphviz.AGraph(string=self.dot)
             if kind == "png":
                 graph.graph_attr.update(dpi=_PNG_DPI, size=_LONGEST_PNG_SIDE)

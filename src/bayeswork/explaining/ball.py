@@ -5,6 +5,7 @@ from itertools import islice, pairwise
 import networkx as nx
 
 from bayeswork.drawing import draw_paths
+from bayeswork.explaining.question import in_prose
 from bayeswork.inference.graph import digraph
 from bayeswork.inference.plan import Scope
 from bayeswork.labels import listed
@@ -84,6 +85,8 @@ def explain_independence(model: Model, x: Scope, y: Scope, given: Scope) -> Work
     """Whether `given` d-separates `x` from `y`, and why. The result is True or False."""
     ball = _Ball(model, given)
     first, second, observed = (listed(model.names[variable] for variable in part) for part in (x, y, given))
+    title = f"Bayes ball: is {first} ⊥ {second}{f' | {observed}' * bool(given)}?"
+    first, second, observed = (in_prose(model.names[variable] for variable in part) for part in (x, y, given))
     condition = f" given {observed}" if given else ""
     text = f"Observed: {observed or 'nothing'}. Roll a ball from {first} towards {second}, along or against the arrows."
     if path := ball.open_path(x, y):
@@ -109,4 +112,4 @@ def explain_independence(model: Model, x: Scope, y: Scope, given: Scope) -> Work
         paths = Step("Try every path", about, (), tables, figure)
         verdict = f"No path is open, so the graph makes {first} independent of {second}{condition}."
     steps = [Step("Set out the rules", f"{text} {_RULES}"), paths, Step("Conclude", verdict)]
-    return Working(f"{first} ⊥ {second}{f' | {observed}' * bool(given)}? By Bayes ball", steps, path is None)
+    return Working(title, steps, path is None)

@@ -79,12 +79,14 @@ def bayes_rule(question: Question) -> Working:
     products = None if hidden else likelihood.products(factors)
     rule = Formula(question.name, " = ", product_of([prior, likelihood]), f" ÷ P({given})")
     weighing = joint.table(("Product", joint.products([prior, likelihood])))
+    [normalising] = question.normalising(joint, is_joint=True)
+    total = "Multiply each prior by its likelihood, and add up the products."
     steps = [
         *question.opening(),
         Step("State the rule", formulas=[rule]),
         prior_step,
         Step("Likelihood", text, formulas, [likelihood.table(("Product", products))]),
-        Step("Prior times likelihood", tables=[weighing]),
-        *question.normalising(joint, is_joint=True, title="Total probability and posterior"),
+        Step("Total probability", total, normalising.formulas, [weighing]),
+        Step("Posterior", "Divide each product by the total.", tables=normalising.tables),
     ]
     return Working(title, steps, question.result(joint))

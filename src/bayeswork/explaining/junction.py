@@ -12,7 +12,7 @@ from bayeswork.drawing import draw_cluster_tree, draw_moral_graph
 from bayeswork.errors import BayesworkError
 from bayeswork.explaining.clusters import ClusterTree, Link, moral_links
 from bayeswork.explaining.factors import Factor, product_of
-from bayeswork.explaining.question import Question
+from bayeswork.explaining.question import Question, in_prose
 from bayeswork.inference.plan import Scope
 from bayeswork.labels import listed
 from bayeswork.working import Formula, Step, Sub, Table, Working
@@ -76,7 +76,7 @@ class JunctionTree(Working):
         return math.prod(self._question.model.sizes[variable] for variable in scope)
 
     def _pairs(self, links: list[Link]) -> str:
-        return listed("–".join(str(self._question.model.names[variable]) for variable in link) for link in links)
+        return in_prose("–".join(str(self._question.model.names[variable]) for variable in link) for link in links)
 
     def _building_steps(self) -> list[Step]:
         model, tree = self._question.model, self._tree
@@ -163,8 +163,8 @@ class JunctionTree(Working):
             for place, (state, value) in enumerate(belief.over(belief.onto(())).table().rows):
                 first = [str(model.names[variable]), self._tree.names[cluster]]
                 rows.append([*(first if place == 0 else [None, None]), state, value])
-        text = "Neighbours now agree. Sum any cluster down to a variable"
-        text += ", and normalise, to get its belief." if self._question.findings else " to get its belief."
+        text = "Neighbours now agree. Sum any cluster down to one of its variables"
+        text += ", and normalise, to get that belief." if self._question.findings else " to get that belief."
         return Step("Read the final beliefs", text, tables=[Table(["Variable", "From", "State", "Belief"], rows)])
 
     def _read_targets(self) -> tuple[Factor, bool, Step]:

@@ -20,7 +20,14 @@ from bayeswork.labels import listed
 from bayeswork.working import Formula, Step, Sub
 
 MOST_EXACT_ENTRIES = 1_000_000
-_MOST_FINDINGS_NAMED = 4
+_LONGEST_EVIDENCE = 40  # characters; longer evidence is written as e
+
+
+def in_prose(values: Iterable[object]) -> str:
+    """The values as "A, B and C", cut short when there are many."""
+    *others, last = [*map(str, values)] or [""]
+    text = listed([*others, last])
+    return f"{', '.join(others)} and {last}" if others and text.endswith(f", {last}") else text
 
 
 class Question:
@@ -31,17 +38,18 @@ class Question:
         self.exact, self.arithmetic = exact, FRACTIONS if exact else LOGS
         self.posterior = engine.posterior(targets, evidence)  # refuses impossible evidence
         self.findings = [*evidence.hard, *evidence.soft]
-        self.abbreviated = bool(evidence.soft) or len(self.findings) > _MOST_FINDINGS_NAMED
-        self.given = "e" if self.abbreviated else ", ".join(evidence.describe(self.model))
+        written = ", ".join(evidence.describe(self.model))
+        self.abbreviated = bool(evidence.soft) or (len(self.findings) > 1 and len(written) > _LONGEST_EVIDENCE)
+        self.given = "e" if self.abbreviated else written
         self.asked = ", ".join(str(self.model.names[target]) for target in targets)
         self.name = f"P({self.asked} | {self.given})" if self.given else f"P({self.asked})"
         self.joint_name = f"P({self.asked}, {self.given})" if self.given else self.name
 
     def names(self, variables: Iterable[int]) -> str:
-        return listed(self.model.names[variable] for variable in variables)
+        return in_prose(self.model.names[variable] for variable in variables)
 
     def sum_over(self, variables: Sequence[int]) -> Formula:
-        return Formula("Σ", Sub(self.names(variables)), " ") if variables else Formula()
+        return Formula("Σ", Sub(listed(self.model.names[v] for v in variables)), " ") if variables else Formula()
 
     def check_size(self, entries: int, largest: int) -> None:
         """Refuse to keep this many table entries if they would not fit, or would take minutes in Fractions."""
@@ -111,10 +119,10 @@ class Question:
 
     def opening(self) -> list[Step]:
         """A step that says what e stands for, if the evidence is too long to repeat."""
-        text = f"Write e for the evidence: {listed(self.evidence.describe(self.model))}."
+        text = f"Write e for the evidence: {in_prose(self.evidence.describe(self.model))}."
         return [Step("Name the evidence", text)] if self.abbreviated else []
 
-    def normalising(self, joint: Factor, is_joint: bool, title: str = "Normalise") -> list[Step]:
+    def normalising(self, joint: Factor, is_joint: bool) -> list[Step]:
         """The step from a factor over the targets to the answer. If `is_joint`, it sums to P(evidence)."""
         if not self.findings:
             return []
@@ -125,7 +133,7 @@ class Question:
         quotients = [Formula(number, " ÷ ", value) for number in joint.numbers()]
         text = "Divide each entry by their total" + (", the probability of the evidence." if is_joint else ", Z.")
         formula = Formula(total_name, " = ", terms[0], " = ", value)
-        return [Step(title, text, [formula], [answer.table(("Quotient", quotients))])]
+        return [Step("Normalise", text, [formula], [answer.table(("Quotient", quotients))])]
 
     def result(self, joint: Factor) -> pd.Series:
         """The answer as `query` gives it, or in Fractions from the solution's own last factor."""

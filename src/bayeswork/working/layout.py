@@ -61,7 +61,7 @@ def rounded(number: Any, digits: int) -> str:
         while to(digits) == 1:  # what is not certain must not read as 1
             digits += 1
         shown = to(digits)
-    return f"{shown:f}" if -6 <= shown.adjusted() < 6 else f"{shown:e}"
+    return f"{shown:f}" if -5 <= shown.adjusted() < 6 else f"{shown:e}"
 
 
 def right_aligned(table: Table) -> list[bool]:
@@ -85,7 +85,7 @@ def shortened(steps: Sequence[Step], most_steps: float, most_rows: float) -> Ite
         gap = range(int(most_steps) - at_end, len(steps) - at_end)
     for place, step in enumerate(steps):
         if place not in gap:
-            yield _shortened_step(f"{place + 1}. {step.title}", step, most_rows)
+            yield _shortened_step(f"{place + 1}. " * (len(steps) > 1) + step.title, step, most_rows)
         elif place == gap.start:
             note = f"These {len(gap):,} steps are not shown."
             yield Shown(f"Steps {place + 1} to {gap.stop}", Step(""), [note])

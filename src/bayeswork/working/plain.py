@@ -1,18 +1,21 @@
-"""Solutions as terminal text and as Markdown."""
+"""Solutions as terminal text, Markdown and plain data."""
 
+import math
 import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
 from rich.cells import cell_len
 
 from bayeswork.working.layout import Shown, Spelling, not_shown, right_aligned
-from bayeswork.working.records import Table
+from bayeswork.working.records import Step, Table
 
 _WIDTH = 96
 _GUTTER = " " * 5
+_FORMULA_GAPS = r" (?=[=×÷+→←] )|(?<=\),) "
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 # An underscore inside a word starts nothing in Markdown.
 _MARKUP = re.compile(r"[\\`*\[\]<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -55,15 +58,54 @@ def _side_by_side(blocks: Iterable[list[str]]) -> list[str]:
     return ["\n".join(line.rstrip() for line in shelf) for shelf in shelves]
 
 
+def spelling(digits: int) -> Spelling:
+    return Spelling(str, lambda text: _subscript(text, "_{{{}}}" if " " in text else "_{}"), digits=digits)
+
+
+def table_text(table: Table, digits: int = 4) -> str:
+    """One table, whole, aligned for a terminal."""
+    return _side_by_side([_text_table(table, spelling(digits))])[0]
+
+
+def _wrapped(text: str, gaps: str, indent: str = "") -> str:
+    """The text in lines that fit the terminal, broken only at the spaces that `gaps` matches."""
+    first, *pieces = re.split(gaps, text)
+    lines = [first]
+    for piece in pieces:
+        if cell_len(lines[-1]) + 1 + cell_len(piece) <= _WIDTH:
+            lines[-1] += " " + piece
+        else:
+            lines.append(indent + piece)
+    return "\n".join(lines)
+
+
 def to_text(title: str, steps: Iterable[Shown], digits: int) -> str:
-    spell = Spelling(str, lambda text: _subscript(text, "_{}"), digits=digits)
+    spell = spelling(digits)
     blocks = [f"{spell(title)}\n{'=' * min(cell_len(spell(title)), _WIDTH)}"]
     for heading, step, notes in steps:
-        body = [textwrap.fill(spell(step.text), _WIDTH, break_long_words=False, break_on_hyphens=False)]
-        body += ["\n".join(map(spell, step.formulas))]
-        body += [*_side_by_side(_text_table(table, spell) for table in step.tables), *notes]
-        blocks.append(spell(heading) + "\n" + textwrap.indent("\n\n".join(filter(None, body)), "   "))
+        formulas = "\n".join(_wrapped(spell(line), _FORMULA_GAPS, "    ") for line in step.formulas)
+        tables = _side_by_side(_text_table(table, spell) for table in step.tables)
+        body = "\n\n".join(filter(None, [_wrapped(spell(step.text), " "), formulas, *tables, *notes]))
+        blocks.append(spell(heading) + "\n" + textwrap.indent(body, "   "))
     return "\n\n".join(block.rstrip() for block in blocks)
+
+
+def to_record(step: Step, digits: int) -> dict[str, Any]:
+    spell = spelling(digits)
+
+    def value(cell: Any) -> Any:
+        return cell if cell is None or (isinstance(cell, int | float) and abs(cell) < math.inf) else spell(cell)
+
+    tables = [
+        {
+            "caption": spell(table.caption),
+            "columns": list(map(spell, table.columns)),
+            "rows": [list(map(value, row)) for row in table.rows],
+            "omitted": table.omitted,
+        }
+        for table in step.tables
+    ]
+    return {"title": step.title, "text": step.text, "formulas": list(map(spell, step.formulas)), "tables": tables}
 
 
 def _markdown_escaped(text: str) -> str:

@@ -45,6 +45,10 @@ class Working:
         body = html.fragment(*self._shown())
         return html.page(self.title, body) if standalone else body
 
+    def to_records(self) -> list[dict[str, Any]]:
+        """Every step as plain data for JSON, with the floats in tables unrounded."""
+        return [plain.to_record(step, self.digits) for step in self.steps]
+
     def _repr_html_(self) -> str:
         # The class keeps Jupyter from reading dollar signs in names as mathematics.
         body = self.to_html(standalone=False)
