@@ -1,0 +1,76 @@
+"""What a spam filter counts in a message. Databases hold these tokens, so a change needs a new format version."""
+
+import html
+import re
+import string
+from operator import add
+
+from bayeswork.text.mail import Mail
+from bayeswork.text.words import HAN, MARKS
+
+LONGEST_TOKEN = 40
+
+
+def _keeping(kept: str) -> bytes:
+    """A table that turns all other ASCII into spaces. Splitting on those is several times faster than a regex."""
+    return bytes(code if code > 127 or chr(code).isalnum() or chr(code) in kept else 32 for code in range(256))
+
+
+_BODY, _HEADER, _GRAHAM = _keeping("$'-_"), _keeping("$'-_.!"), _keeping("$'-")
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_UNSPACED = HAN + "\u0e00-\u0eff\u3040-\u30ff"  # also Thai, Lao and Japanese kana
+_BEYOND_ASCII = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[{MARKS}!-~])++|\S)")
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_TAG = re.compile(r"<[^<>]*+>")
+_HOST = re.compile(r"://([\w.-]+)")
+_HUGE_ENTITY = re.compile(r"&#\d{20,}")  # html.unescape raises on these
+# A mailing list adds five such fields that say the same as List-Id, and would outvote the spam sent through it.
+_SKIPPED_FIELD = re.compile("list-(?!id)|.*date")
+
+
+def distinct_tokens(mail: Mail) -> set[str]:
+    """Each word as written and in plain form, punctuation marks, link hosts, and header words under their field."""
+    tokens: set[str] = set()
+    texts = []
+    for name, value in mail.headers:
+        if name == "subject":
+            texts.append(value)
+        if name == "received":
+            value = value.rsplit(";", 1)[0]  # the date follows
+        if not _SKIPPED_FIELD.match(name):
+            tokens.update(map(f"{name[:LONGEST_TOKEN]}:".__add__, _words(value, _HEADER)))
+    for kind, text in mail.parts:
+        if kind == "text/html":
+            text = _COMMENT.sub("", text)
+            tokens.update(f"url:{host[-LONGEST_TOKEN:].lower()}" for host in _HOST.findall(text))
+            text = html.unescape(_HUGE_ENTITY.sub(" ", _TAG.sub(" ", text)))
+        if kind.startswith("text/"):
+            texts.append(text)
+    body = " ".join(texts)
+    words = set(_words(body, _BODY))
+    # In plain form "FREE" meets "free", and one price or telephone number meets another.
+    plain = " ".join(words).lower().encode().translate(_ZEROS).decode().split()
+    tokens.update(words, plain, filter(body.__contains__, string.punctuation))
+    return tokens
+
+
+def graham_tokens(mail: Mail) -> list[str]:
+    """Every occurrence of a word in the headers and text, in lower case, without numbers and HTML comments."""
+    texts = [f"{name} {value}" for name, value in mail.headers]
+    texts += [_COMMENT.sub("", text) for kind, text in mail.parts if kind.startswith("text/")]
+    return [word for word in _words(" ".join(texts).lower(), _GRAHAM) if not word.isdigit()]
+
+
+def _words(text: str, table: bytes) -> list[str]:
+    words = text.encode(errors="ignore").translate(table).decode().split()
+    if not text.isascii():
+        words = [piece for word in words for piece in ((word,) if word.isascii() else _pieces(word))]
+    return words if len(text) <= LONGEST_TOKEN else [word for word in words if len(word) <= LONGEST_TOKEN]
+
+
+def _pieces(word: str) -> list[str]:
+    """Scripts without spaces give each character and each pair of neighbours."""
+    pieces = []
+    for run, other in _BEYOND_ASCII.findall(word):
+        pieces += [other] if other else [*run, *map(add, run, run[1:])]
+    return pieces
