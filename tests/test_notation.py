@@ -42,7 +42,7 @@ def test_questions_are_parsed(text, record):
         ("P(Rain=)", "expected a state of Rain"),
         ('P(Rain=yes | Late="")', "a state of Late is blank"),
         ('P("Rain=yes)', "expected a name"),
-        ("P(Rain=yes | Late)", "each variable needs a state"),
+        ("P(Rain=yes | Late)", "each variable that is given needs a state"),
         ("P(Rain=yes, Late)", "write it like"),
         ("P(Rain=yes, Rain=no)", "Rain is named twice"),
         ("P(Rain=yes, rain=no)", "Rain is given twice"),

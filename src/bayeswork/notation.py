@@ -146,6 +146,12 @@ class _Reader:
         with_state = {name: state for name, state in terms.items() if state is not None}
         return tuple(name for name in terms if name not in with_state), with_state
 
+    def findings(self) -> dict[str, str]:
+        stateless, findings = self.terms()
+        if stateless:
+            self.fail(f"each variable that is given needs a state, as in {stateless[0]}=yes")
+        return findings
+
     def independence(self) -> Independence:
         x = self.names()
         self.expect(_INDEPENDENT, "_|_")
@@ -160,11 +166,9 @@ class _Reader:
             self.expect(r"\]", "]")
         opened = self.take(_OPEN)
         targets, event = self.terms() if opened else ((), {})
-        stateless, given = self.terms() if opened and self.take(_BAR) else ((), {})
+        given = self.findings() if opened and self.take(_BAR) else {}
         if opened:
             self.expect(_CLOSE, "a closing bracket")
-        if stateless:
-            self.fail(f"after the bar each variable needs a state, as in {stateless[0]}=yes")
         shape = "i" * (index is not None) + "t" * len(targets) + "e" * len(event) + "g" * len(given)
         if not re.fullmatch(_FORMS[function].shape, shape):
             self.fail(f"write it like {_FORMS[function].example}")

@@ -117,7 +117,9 @@ def _claim(id: str, entry: dict[str, Any], uses: int) -> Claim:
     except FormatError as error:
         return Claim(id, source=str(entry["source"]), fault=error.message)
     values = {key: entry[key] for key in ("printed", "correct") if key in entry}
-    texts = {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in values.items()}
+    texts: dict[str, Any] = {
+        key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in values.items()
+    }
     return Claim(**(entry | texts))
 
 

@@ -142,10 +142,8 @@ class ScikitLearnAnswers(_NaiveBayesAnswers):
 
     def ask(self, question: Call | Independence) -> Any:
         own = {self.subject.column(name) for name in self.subject.keys.get("gaussians", {})}
-        if isinstance(question, Call):
-            if own.intersection(map(self.subject.column, [*question.targets, *question.event, *question.given])):
-                return None
-        return super().ask(question)
+        named = [*question.targets, *question.event, *question.given] if isinstance(question, Call) else []
+        return super().ask(question) if own.isdisjoint(map(self.subject.column, named)) else None
 
     def _log_table(self, column: Any) -> pd.DataFrame:
         """log P(value | class), by the value's reading. The prior is the target's own table, under one class."""

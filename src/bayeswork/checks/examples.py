@@ -26,9 +26,10 @@ class Example:
 
     def __init__(self, folder: Path):
         file = read_claims(folder / "claims.toml")
-        self.name, self.folder, self.models, self.claims = file.name, folder, list(file.models), file.claims
+        self.name, self.folder, self.claims = file.name, folder, file.claims
         self.title, self.source, self.provenance = file.title, file.source, file.provenance
         self._subjects = Subjects(file)
+        self.models = [name for name in file.models if self._subjects[name].kind]  # data alone is no model
 
     def __repr__(self) -> str:
         return f"<Example {self.name}: {self.title}, with {len(self.claims)} claims>"

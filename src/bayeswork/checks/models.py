@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 import bayeswork as bw
-from bayeswork.checks.claims import ClaimsFile, check_table
+from bayeswork.checks.claims import DEFAULT_MODEL, ClaimsFile, check_table
 from bayeswork.errors import ModelError
 from bayeswork.files.toml import check_keys
 from bayeswork.labels import Labels
@@ -37,15 +37,19 @@ class Subject:
 
         return read_table(self.folder / self.keys["data"])
 
+    @cached_property
+    def _columns(self) -> Labels:
+        return Labels(self.data.columns, f"a column of {self.keys['data']}")
+
     def column(self, name: object) -> Any:
-        return Labels(self.data.columns, f"a column of {self.keys['data']}").match(name)
+        return self._columns.match(name)
 
     def options(self, *names: str) -> dict[str, Any]:
         """Those of the named keys that the file gives, as keyword arguments."""
         options = {name: self.keys[name] for name in names if name in self.keys}
         if isinstance(smoothing := options.get("smoothing"), dict):
             check_table(smoothing, {"m": (int, float), "p": dict}, "smoothing")
-            options["smoothing"] = MEstimate(**{"m": None, **smoothing})
+            options["smoothing"] = MEstimate(smoothing.get("m", "missing"), smoothing.get("p"))
         return options
 
     @property
@@ -107,4 +111,6 @@ class Subjects:
         self._names = Labels(file.models, "a model in this file")
 
     def __getitem__(self, name: str) -> Subject:
+        if name == DEFAULT_MODEL and name not in self._names.labels:
+            raise ModelError('There is no model at the top of the file, such as network = "network.toml"')
         return self.all[self._names.position(name)]

@@ -10,6 +10,7 @@ from bayeswork.checks.models import Subject
 from bayeswork.checks.verdicts import winner
 from bayeswork.decisions import expected_utility
 from bayeswork.errors import BayesworkError, ModelError
+from bayeswork.explaining.asking import explain_question
 from bayeswork.inference.asking import ask_parsed
 from bayeswork.notation import Call, Independence
 from bayeswork.working import Formula, Step, Working
@@ -86,7 +87,7 @@ class NetworkAnswers:
                 return self._solution
             case Call("utility" | "decide"):
                 return self._utility_working(question)
-        return self._parameter_working(question.function == "joint_parameters")
+        return explain_question(self.network._engine, question.function)  # a count of parameters
 
     def _utility_working(self, question: Call) -> Working:
         options = [{name: state} for name in question.targets for state in self.network.states(name)]
@@ -101,16 +102,3 @@ class NetworkAnswers:
             title = ", ".join(f"{name}={state}" for name, state in action.items())
             steps.append(Step(title, "Weigh the utility of each outcome by its probability.", [total]))
         return Working("Expected utility", steps, self.ask(question))
-
-    def _parameter_working(self, joint: bool) -> Working:
-        sizes = {name: len(self.network.states(name)) for name in self.network.variables}
-        count = self.ask(Call("joint_parameters" if joint else "parameters", (), {}, {}))
-        if joint:
-            text = "The joint has an entry for each combination of states, and they sum to 1."
-            formulas = [Formula(Formula.joining(" × ", sizes.values()), " − 1 = ", count)]
-        else:
-            text = "A table has a row for each combination of its parents' states, and each row sums to 1."
-            factors = {v: [*map(sizes.get, self.network.parents(v)), f"({size} − 1)"] for v, size in sizes.items()}
-            formulas = [Formula(f"{name}: ", Formula.joining(" × ", own)) for name, own in factors.items()]
-            formulas.append(Formula("In all: ", count))
-        return Working("Parameters", [Step("Count", text, formulas)], count)

@@ -28,6 +28,7 @@ details > div { margin: 0 0 1em .8em; padding-left: 1em; border-left: 3px solid 
 .picture { display: inline-block; margin: .5em 2em .5em 0; max-width: 100%; }
 .picture svg { max-width: 100%; height: auto; }
 nav a { white-space: nowrap; margin-right: .8em; line-height: 1.8; }
+.working h2 { font-size: 1.1em; }
 article { margin-top: 3em; }
 """
 _HEADINGS = "".join(f"<span>{heading}</span>" for heading in ("Claim", "Printed", "Computed", "Verdict"))
@@ -61,13 +62,16 @@ def _tag(name: str, text: object, kind: str = "") -> str:
 
 
 def _pictures(checker: Checker) -> Iterator[str]:
+    models: dict[str, list[str]] = {}  # by their picture, which may be the same
     for name in checker.file.models:
-        caption = _tag("figcaption", name) * (len(checker.file.models) > 1)
         try:
             if (network := checker.subjects[name].picture) is not None:
-                yield f'<figure class="picture">{network.draw().to_svg()}{caption}</figure>'
+                models.setdefault(network.draw().to_svg(), []).append(name)
         except (BayesworkError, OSError) as error:
             yield _tag("p", f"The model {name} is not drawn: {error}")
+    for svg, names in models.items():
+        caption = _tag("figcaption", f"Model: {', '.join(names)}") * (len(models) > 1)
+        yield f'<figure class="picture">{svg}{caption}</figure>'
 
 
 def _claim(checker: Checker, result: Result, anchor: str, first_shown: dict[str, str]) -> str:

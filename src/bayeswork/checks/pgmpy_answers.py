@@ -65,8 +65,8 @@ class PgmpyAnswers:
 
     def ask(self, question: Call | Independence) -> Any:
         if isinstance(question, Independence):
-            x, y, given = map(self.names, (question.x, question.y, question.given))
-            return not any(self.graph.is_dconnected(a, b, observed=given) for a in x for b in y)
+            x, y, seen = map(self.names, (question.x, question.y, question.given))
+            return not any(self.graph.is_dconnected(a, b, observed=seen) for a in x for b in y)
         event, given = self.states(question.event), self.states(question.given)
         match question.function:
             case "P":
@@ -113,7 +113,7 @@ class PgmpyAnswers:
                 factors.append(self._indicator(name, state))
             else:
                 factors = [f.reduce([(name, state)], inplace=False) if name in f.variables else f for f in factors]
-        made = {}
+        made: dict[tuple[str, Any], Any] = {}
         for name in order:
             made["product", name] = math.prod(factor for factor in factors if name in factor.variables)
             made["sum", name] = made["product", name].marginalize([name], inplace=False)

@@ -16,7 +16,7 @@ _KINDS = {
     "stand-in": "stand-in",
     UNANSWERED: "unanswered",
     CARRIED: "carried-rounding",
-    ERRATUM: "wrong",
+    ERRATUM: "errata",
     MISMATCH: "mismatched",
 }
 
@@ -29,13 +29,17 @@ def tallies(results: Sequence[Result]) -> dict[str, str]:
         counts[result.claim.source]["stand-in" if is_stand_in else result.verdict] += 1
     if len(counts) > 1:
         counts["All together"] = sum(counts.values(), Counter())
-    return {source: ", ".join(f"{n[k]} {_KINDS[k]}" for k in _KINDS if n[k]) for source, n in counts.items()}
+    return {source: ", ".join(_counted(n[k], k) for k in _KINDS if n[k]) for source, n in counts.items()}
+
+
+def _counted(count: int, kind: str) -> str:
+    return f"{count} {kind if count == 1 and kind == ERRATUM else _KINDS[kind]}"
 
 
 def conclusion(results: Sequence[Result], problems: Sequence[str]) -> str:
     mismatches = sum(result.verdict == MISMATCH for result in results)
     found = f"{mismatches or 'no'} {'mismatches' if mismatches > 1 else 'mismatch'}"
-    bad = f" Not checked, as bad input: {len(problems)}." if problems else ""
+    bad = " Others could not be checked; see the errors." if problems else ""
     return f"Checked {len(results)} {'claim' if len(results) == 1 else 'claims'}: {found}.{bad}"
 
 

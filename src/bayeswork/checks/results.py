@@ -16,6 +16,7 @@ from bayeswork.checks.models import Subjects
 from bayeswork.checks.slips import likely_slips
 from bayeswork.checks.verdicts import ERRATUM, MISMATCH, judge
 from bayeswork.errors import BayesworkError
+from bayeswork.labels import listed
 
 
 @dataclass(frozen=True)
@@ -100,12 +101,20 @@ def check_paths(paths: Iterable[Path]) -> tuple[list[tuple[Checker, list[Result]
             problems.append(message_of(error))
             continue
         results = [checker.check(claim) for claim in checker.file.claims]
-        problems += [str(result.failure) for result in results if result.verdict is None]
+        problems += _problems([result for result in results if result.verdict is None])
         checked.append((checker, [result for result in results if result.verdict]))
     uses = Counter(result.id for _, results in checked for result in results)
     for _, results in checked:  # two files may share a folder, or two folders a name
         results[:] = [r if uses[r.id] == 1 else replace(r, id=f"{r.file.path}/{r.claim.id}") for r in results]
     return checked, problems
+
+
+def _problems(unchecked: list[Result]) -> list[str]:
+    """One message for each cause, since a faulty model stops all of its claims."""
+    ids: dict[tuple[Path, str], dict[str, None]] = {}
+    for result in unchecked:
+        ids.setdefault((result.file.path, result.reason), {})[result.claim.id] = None
+    return [f"{path}: claim{'s' * (len(own) > 1)} {listed(own)}: {reason}" for (path, reason), own in ids.items()]
 
 
 def message_of(error: Exception) -> str:
