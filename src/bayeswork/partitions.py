@@ -16,7 +16,7 @@ def is_partitioned(table: object) -> bool:
 class Partitions:
     """Something for each partition of a table: held here for pandas, and computed on demand for Dask."""
 
-    def __init__(self, parts: list[Any], lazy: bool):
+    def __init__(self, parts: list[Any], lazy: bool = False):
         self.parts, self.lazy = parts, lazy
 
     @classmethod
@@ -24,7 +24,7 @@ class Partitions:
         """`function` of each partition of the table, with the same partition of each aligned column or None."""
         given = [column for column in aligned if column is not None]
         if not any(map(is_partitioned, [table, *given])):
-            return cls([function(table, *aligned)], lazy=False)
+            return cls([function(table, *aligned)])
         if not all(is_partitioned(part) and part.npartitions == table.npartitions for part in [table, *given]):
             raise BayesworkError("A Dask table's classes and weights must be Dask columns with the same partitions")
         from dask import delayed
@@ -34,7 +34,7 @@ class Partitions:
 
     def map(self, function: Callable[[Any], Any]) -> "Partitions":
         if not self.lazy:
-            return Partitions([function(part) for part in self.parts], lazy=False)
+            return Partitions([function(part) for part in self.parts])
         from dask import delayed
 
         return Partitions([delayed(function)(part) for part in self.parts], lazy=True)

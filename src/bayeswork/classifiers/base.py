@@ -36,6 +36,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     """A classifier of tables with text, numbers and blanks. Columns are found by name if they have names."""
 
     classes_: np.ndarray
+    class_count_: np.ndarray
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -109,7 +110,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
             if not len(X.columns):
                 raise BayesworkError("X has no columns")
             for learnt in ("class_count_", "feature_names_in_"):
-                vars(self).pop(learnt, None)
+                self.__dict__.pop(learnt, None)
             self._names, self._by_name, self.n_features_in_ = X.columns.tolist(), named, len(X.columns)
             if all(isinstance(name, str) for name in self._names):
                 self.feature_names_in_ = np.array(self._names, dtype=object)

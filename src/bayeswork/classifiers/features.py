@@ -13,6 +13,7 @@ from bayeswork.learning.columns import Column
 from bayeswork.smoothing import PseudoCounts
 
 _ROUNDING = 4 * np.finfo(float).eps
+_CLASSES_AT_ONCE = 16  # CategoricalNB gives every cell of the table a column for every class
 
 
 class Moments(NamedTuple):
@@ -46,6 +47,14 @@ class Moments(NamedTuple):
         return between._replace(squares=between.squares + squares.sum(axis=0))
 
 
+def _fitted_log_table(weights: np.ndarray) -> np.ndarray:
+    if weights.shape[1] == 1:
+        return np.zeros(weights.shape)
+    classes, codes = np.indices(weights.shape).reshape(2, -1)
+    with np.errstate(divide="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
+        return CategoricalNB(alpha=0).fit(codes[:, None], classes, weights.ravel()).feature_log_prob_[0]
+
+
 class CategoricalFeature:
     """P(value | class), from a `CategoricalNB` fitted on the table of counts as weights."""
 
@@ -57,12 +66,8 @@ class CategoricalFeature:
         self.pseudo_counts = smoothing.of(name, self.states.labels)
         weights = self.counts + np.array(self.pseudo_counts, dtype=float)
         weights[~weights.any(axis=1)] = 1  # a class with only blanks: the limit of ever less smoothing
-        self.log_table = np.zeros(weights.shape)
-        if weights.shape[1] > 1:
-            classes, codes = np.indices(weights.shape).reshape(2, -1)
-            with np.errstate(divide="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
-                estimator = CategoricalNB(alpha=0).fit(codes[:, None], classes, weights.ravel())
-            [self.log_table] = estimator.feature_log_prob_
+        blocks = np.array_split(weights, -(-len(weights) // _CLASSES_AT_ONCE))
+        self.log_table = np.vstack([_fitted_log_table(block) for block in blocks])
 
     def add_to(self, scores: np.ndarray, column: Column) -> Any:
         """Add each row's log-likelihood by class to the scores. Returns the part that all classes share."""

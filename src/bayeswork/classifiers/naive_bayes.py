@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -35,6 +36,11 @@ class NaiveBayes(TableClassifier):
 
     Fitting gives `classes_`, `class_count_` and `class_prior_`; `table` and `gaussian` show each feature.
     """
+
+    class_prior_: np.ndarray
+    _prior_pseudo_counts: list[Fraction]
+    _features: dict[Any, CategoricalFeature | GaussianFeature]
+    _tallies: list[Tally]
 
     def __init__(
         self, smoothing: Smoothing = 1.0, smooth_prior: bool = False, ddof: float = 0, categorical: Any = None
@@ -84,7 +90,7 @@ class NaiveBayes(TableClassifier):
                 features[name] = GaussianFeature(name, tally, self.ddof)
             elif tally:
                 declared, ordered = column
-                counts = {as_state(value): n for value, n in merge_spellings(name, tally, ordered).items()}
+                counts = added({as_state(value): n} for value, n in merge_spellings(name, tally, ordered).items())
                 if name not in named:
                     check_states(name, list(counts), n_rows, math.inf, declared)
                 features[name] = CategoricalFeature(name, counts, smoothing)

@@ -1,3 +1,115 @@
+"""`bayeswork learn` and `bayeswork predict`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from bayeswork.cli import tables
+from bayeswork.errors import BayesworkError
+from bayeswork.labels import Labels
+from bayeswork.terminal import printable
+
 commands = typer.Typer()
+
+
+def _pairs(texts: list[str] | None, sign: str, form: str) -> list[tuple[str, str]]:
+    pairs = [text.rpartition(sign) for text in texts or []]
+    if wrong := ["".join(parts) for parts in pairs if not all(parts)]:
+        raise BayesworkError(f"Write {form}, not {wrong[0]!r}")
+    return [(first.strip(), second.strip()) for first, _, second in pairs]
+
+
+def _edges(texts: list[str] | None) -> list[tuple[str, str]]:
+    return _pairs(texts, "->", "an edge in quotation marks, as 'Parent->Child'")
+
+
+@commands.command()
+def learn(
+    data: tables.Data,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The network file to write, such as net.toml.")],
+    structure: Annotated[str | None, typer.Option(help="'tree', or a network whose graph to use.")] = None,
+    edge: Annotated[list[str] | None, typer.Option(help="'Parent->Child': your own graph. Repeatable.")] = None,
+    require: Annotated[list[str] | None, typer.Option(help="An edge that the search must keep. Repeatable.")] = None,
+    forbid: Annotated[list[str] | None, typer.Option(help="An edge that the search must avoid. Repeatable.")] = None,
+    max_parents: Annotated[int | None, typer.Option(help="The most parents that the search may give.")] = None,
+    hidden: Annotated[list[str] | None, typer.Option(help="NAME=N: a variable of N states with no column.")] = None,
+    bins: Annotated[int, typer.Option(help="How many bins to cut numbers into.")] = 5,
+    smoothing: tables.Smoothing = 1.0,
+    categorical: tables.Categorical = None,
+    ignore: tables.Ignore = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the search and for EM's random starts.")] = 0,
+    max_iter: Annotated[int, typer.Option(help="The most steps of EM.")] = 1000,
+    encoding: tables.Encoding = "utf-8",
+    separator: tables.Separator = None,
+    decimal: tables.DecimalMark = None,
+    sheet: tables.SheetName = None,
+    blank: tables.Blank = None,
+) -> None:
+    """Learn a network from a table. Without --structure or --edge, search for its graph."""
+    from bayeswork.files.tables import read_sheet
+    from bayeswork.learning.learn import learn
+
+    tables.check_output(output, data)
+    if structure and edge:
+        raise BayesworkError("Give --structure or --edge, not both")
+    options: dict[str, Any] = {"required": _edges(require), "forbidden": _edges(forbid), "max_parents": max_parents}
+    counts = _pairs(hidden, "=", "a hidden variable as NAME=2")
+    options["hidden"] = {name: int(n) if n.isdecimal() else n.split(",") for name, n in counts}
+    graph = _edges(edge) or (structure if structure in (None, "tree") else _open(structure))
+    with tables.progress("Learning") as report:
+        typed = read_sheet(data, encoding, separator, sheet)
+        table = typed.typed(decimal, blank or (), [*_worded(graph, typed.cells.columns), *(ignore or ())])
+        with tables.naming(data):
+            table = tables.without(table, ignore)
+            network = learn(
+                table, graph, smoothing, categorical, seed, bins=bins, max_iter=max_iter, progress=report, **options
+            )
+    network.save(output)
+    sizes = f"{len(network.variables)} variables and {len(network.edges)} edges from {len(table):,} rows"
+    print(printable(f"Wrote {output}: {sizes}."))
+    if (steps := len(network.objective)) > 1 or not network.converged:
+        print(f"EM converged in {steps} steps." if network.converged else "EM has not converged: raise --max-iter.")
+
+
+@commands.command()
+def predict(
+    network: Annotated[str, typer.Argument(help="A network file, or the name of an example.")],
+    cases: tables.Data,
+    target: tables.Target,
+    output: tables.Output = None,
+    encoding: tables.Encoding = "utf-8",
+    separator: tables.Separator = None,
+    decimal: tables.DecimalMark = None,
+    sheet: tables.SheetName = None,
+    blank: tables.Blank = None,
+) -> None:
+    """Add the target's most probable state and its probabilities to each case."""
+    from bayeswork.files.tables import read_sheet
+
+    tables.check_output(output, cases, Path(network))
+    opened = _open(network)
+    name = Labels(opened.variables, "a variable").match(target)
+    with tables.progress("Scoring"):
+        typed = read_sheet(cases, encoding, separator, sheet)
+        table = typed.typed(decimal, blank or (), _worded(opened, typed.cells.columns))
+        with tables.naming(cases):
+            probabilities = opened.predict_proba(table, name)
+    tables.write_scored(typed.cells, probabilities, name, output)
+
+
+def _open(network: Any) -> Any:
+    from bayeswork.checks.examples import open_network
+
+    return open_network(network)
+
+
+def _worded(network: Any, columns: Any) -> list[str]:
+    """The columns not to read as numbers: those that the network ignores, or for which NA could be a state."""
+    from bayeswork.files.numerals import stands_for_blank
+    from bayeswork.network import Network
+
+    if not isinstance(network, Network):
+        return []
+    names = Labels(network.variables, "a variable")
+    return [c for c in columns if names.find(c) is None or any(map(stands_for_blank, network.states(c)))]

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import warnings
 from collections import Counter
@@ -21,7 +22,8 @@ from bayeswork.labels import Labels
 # The comma comes last, as it loses a tie: it may be marking decimals.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
-_FRACTION = re.compile(r"-?\d*[.,]\d+")
+_FRACTION = r"-?\d*[.,]\d+"
+_TOTAL = re.compile("(grand )?totals?:?|sum|average|mean|合计|总计", re.IGNORECASE)
 
 
 class Sheet(NamedTuple):
@@ -38,7 +40,17 @@ class Sheet(NamedTuple):
         if decimal not in (None, ".", ","):
             raise FormatError(f"The decimal mark must be . or , and not {decimal!r}")
         cells = self.cells.mask(self.cells.isin([blank] if isinstance(blank, str) else blank)) if blank else self.cells
-        return with_numbers(cells, self.path, decimal, None if self.separator == ";" else ".", text)
+        table = with_numbers(cells, self.path, decimal, None if self.separator == ";" else ".", text)
+        if _ends_in_totals(table):
+            raise FormatError("this row sums up the others and is no case; remove it", self.path, int(table.index[-1]))
+        return table
+
+
+def _ends_in_totals(table: pd.DataFrame) -> bool:
+    label, last, above = table.iloc[-1, 0], table.iloc[-1], table.iloc[:-1].select_dtypes("number")
+    if not _TOTAL.fullmatch(str(label)) or (table.iloc[:-1, 0] == label).any():
+        return False
+    return last.hasnans or any(math.isclose(above[name].sum(), last[name], rel_tol=1e-3) for name in above)
 
 
 def read_table(
@@ -172,7 +184,7 @@ def _under_header(path: str | PathLike[str], grid: pd.DataFrame) -> pd.DataFrame
     names = header[columns].tolist()
     if not rows.any():
         raise FormatError("there are no rows under the header", path, line)
-    like_data = (repeats[rows].any() & (header != "")) | header.str.fullmatch(_FRACTION.pattern)
+    like_data = (repeats[rows].any() & (header != "")) | header.str.fullmatch(_FRACTION)
     if 2 * like_data.sum() > len(names):
         raise FormatError("this row looks like data; the table needs a header row that names each column", path, line)
     if "" in names[1:]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import filterfalse
 from numbers import Real
 from typing import Any
 
@@ -19,8 +20,8 @@ FEW_VALUES = 20
 _ID_SHARE = 0.9
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal"}
 _TIME_TYPES = {"date", "datetime", "datetime64", "period", "time", "timedelta", "timedelta64"}
-# A number with or without a currency sign, a percent sign or separators.
-_AMOUNT = re.compile(r"[-+$€£¥ ]{0,3}(\d[\d,' ]*)?(?P<fraction>\.)?\d+(e[-+]?\d+)? ?[%€]?", re.IGNORECASE)
+_PLAIN = r"[-+]?(\d+|\d*[.,]\d+)(e[-+]?\d+)?"
+_DRESSED = r"[-+($€£¥ ]{0,3}\d[\d.,' ]*[-)%€°µa-z]{0,3}"  # with a currency, separators or a unit
 
 
 class CellTypeError(BayesworkError, TypeError):
@@ -168,15 +169,20 @@ def in_order(values: Iterable[Any]) -> list[Any]:
 def check_states(name: Any, states: Sequence[Any], n_rows: float, most: float, declared: bool) -> None:
     """Refuse values that are more likely spoilt numbers, or ids, than states. Declared levels need only be few."""
     keep = "or name it as categorical to keep each value as a state"
-    amounts = {state: _AMOUNT.fullmatch(str(state)) for state in states}
-    strays = [state for state, match in amounts.items() if not match]
-    n_amounts = len(states) - len(strays)
-    measured = strays and any(match and match["fraction"] for match in amounts.values())
-    if not declared and n_amounts > 2 * len(strays) and (n_amounts > FEW_VALUES or measured):
-        if strays:
-            raise BayesworkError(f"Column {name} holds numbers but also {strays[0]!r}: correct or blank that, {keep}")
-        raise BayesworkError(
-            f"Column {name} holds numbers as text, such as {states[0]!r}: make them plain numbers, leave it out, {keep}"
-        )
+    if not declared and (fault := _spoilt_numbers(list(map(str, states)), n_rows)):
+        raise BayesworkError(f"Column {name} holds {fault}, leave the column out, {keep}")
     if len(states) > most or (not declared and len(states) > max(FEW_VALUES, _ID_SHARE * n_rows)):
         raise BayesworkError(f"Column {name} has {len(states):,} different values, as an id has: leave it out, {keep}")
+
+
+def _spoilt_numbers(texts: list[str], n_rows: float) -> str | None:
+    """What is wrong, if the texts are mostly numbers and seem measured: many, fractional or seldom repeated."""
+    for pattern in (_PLAIN, f"{_PLAIN}|{_DRESSED}"):
+        is_number = re.compile(pattern, re.IGNORECASE).fullmatch
+        numbers, strays = list(filter(is_number, texts)), list(filterfalse(is_number, texts))
+        if len(numbers) > 2 * len(strays):
+            fractional = any("." in number or "," in number for number in numbers)
+            if strays and (fractional or len(numbers) > min(FEW_VALUES, max(5, n_rows / 2))):
+                return f"numbers but also {strays[0]!r}: correct or blank that"
+            return f"numbers as text, such as {numbers[0]!r}: convert it" if len(numbers) > FEW_VALUES else None
+    return None

@@ -1,7 +1,7 @@
 """Tables for a given graph: by counting, and by EM where cells are blank or a variable is hidden."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,15 +9,33 @@ import numpy as np
 from scipy.special import xlogy
 
 from bayeswork.entries import check_table_size
+from bayeswork.errors import ModelError
 from bayeswork.evidence import BLANK, Columns
 from bayeswork.inference.cases import expected_counts
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.run import flat_position
+from bayeswork.labels import listed
 from bayeswork.model import Model
 from bayeswork.nodes import Node
 from bayeswork.partitions import Partitions
+from bayeswork.smoothing import PseudoCounts
 
 Tables: TypeAlias = list[np.ndarray]
+
+MAX_ITER = 1000
+TOLERANCE = 1e-7
+_RANDOM_STARTS = 5
+_SAME_OPTIMUM = 0.1
+_LONGEST_JUMP = 100
+
+
+class Settings(NamedTuple):
+    """How EM runs: it stops after `max_iter` steps, or when two steps gain less than `tolerance` a row."""
+
+    random: np.random.Generator
+    max_iter: int = MAX_ITER
+    tolerance: float = TOLERANCE
+    progress: Callable[[str], object] = str
 
 
 class Coded(NamedTuple):
@@ -26,7 +44,7 @@ class Coded(NamedTuple):
     columns: Columns
     weights: np.ndarray | None = None
 
-    def count(self, variables: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
+    def counts(self, variables: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
         """The table of counts over the variables, from the rows that have them all."""
         shape = [sizes[variable] for variable in variables]
         if not self.columns.keys() >= set(variables):
@@ -55,6 +73,21 @@ def normalised(counts: np.ndarray) -> np.ndarray:
     return np.divide(counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0)
 
 
+def _tables(counts: Tables) -> Tables:
+    return [normalised(table) for table in counts]
+
+
+def with_edges(nodes: Sequence[Node], edges: Iterable[tuple[int, int]]) -> Model:
+    """The graph of the nodes, if its tables will fit in memory. An edge is a pair of positions."""
+    parents: list[list[Any]] = [[] for _ in nodes]
+    for parent, child in dict.fromkeys(edges):
+        parents[child].append(nodes[parent].name)
+    graph = Model(Node(node.name, node.states, None, own, node.cuts) for node, own in zip(nodes, parents, strict=True))
+    for name, family in zip(graph.names, graph.families, strict=True):
+        check_table_size(name, [graph.sizes[member] for member in family])
+    return graph
+
+
 def with_tables(graph: Model, tables: Tables) -> list[Node]:
     pairs = zip(graph.nodes, tables, strict=True)
     return [Node(node.name, node.states, table, node.parents, node.cuts) for node, table in pairs]
@@ -72,15 +105,17 @@ def _split(graph: Model, rows: Coded) -> _Split:
     gaps = np.logical_or.reduce([codes == BLANK for codes in rows.columns.values()])
     gaps |= len(rows.columns) < len(graph.nodes)
     complete = rows.where(~gaps) if gaps.any() else rows
-    counts = [complete.count(family, graph.sizes) for family in graph.families]
+    counts = [complete.counts(family, graph.sizes) for family in graph.families]
     return _Split(counts, rows.where(gaps).distinct(), len(gaps) if rows.weights is None else rows.weights.sum())
 
 
-def _summary(graph: Model, part: _Split) -> tuple[Tables, Tables, float, bool]:
-    rows = part.incomplete
-    any_gaps = bool(np.size(rows.weights))
-    available = [rows.count(family, graph.sizes) for family in graph.families] if any_gaps else [0] * len(graph.nodes)
-    return part.complete, available, part.n_rows, any_gaps
+def _summary(graph: Model, part: _Split) -> tuple[Tables, Tables, float, bool, set[int]]:
+    """Counts of complete rows, and of all that have a table's variables; the rows; any gaps; what was observed."""
+    available, any_gaps = part.complete, bool(np.size(np.asarray(part.incomplete.weights)))
+    if any_gaps:
+        available = _added(available, [part.incomplete.counts(family, graph.sizes) for family in graph.families])
+    observed = {v for v, codes in part.incomplete.columns.items() if available[v].any() or (codes != BLANK).any()}
+    return part.complete, available, part.n_rows, any_gaps, observed
 
 
 def _expected(engine: Engine, tables: Tables, part: _Split) -> tuple[Tables, float]:
@@ -99,47 +134,79 @@ class Estimate(NamedTuple):
     objective: list[float]
     converged: bool
 
-    @property
-    def tables(self) -> Tables:
-        return [normalised(counts) for counts in self.counts]
+    def nodes(self, graph: Model) -> list[Node]:
+        return with_tables(graph, _tables(self.counts))
 
 
 class Estimator:
     """Fits a graph's tables to coded rows, maximising the log-likelihood plus the smoothing's log prior."""
 
-    def __init__(self, graph: Model, rows: Partitions, pseudo_counts: Tables):
-        for name, family in zip(graph.names, graph.families, strict=True):
-            check_table_size(name, [graph.sizes[member] for member in family])
-        self._parts = rows.map(partial(_split, graph)).kept()
-        complete, available, n_rows, any_gaps = zip(*self._parts.gather(partial(_summary, graph)), strict=True)
-        self._settled = _added(*complete, pseudo_counts)
-        self.n_rows, self.needs_em = sum(n_rows), any(any_gaps)
-        if self.needs_em:
-            # EM never leaves a zero, so it starts from counts that have none.
-            self.start = [normalised(counts + 0.5) for counts in _added(self._settled, *available)]
-            self._engine = Engine(Model(with_tables(graph, self.start)))
+    def __init__(self, graph: Model, rows: Partitions, smoothing: PseudoCounts):
+        self._graph, self._parts = graph, rows.map(partial(_split, graph)).kept()
+        summaries = self._parts.gather(partial(_summary, graph))
+        complete, available, n_rows, any_gaps, observed = zip(*summaries, strict=True)
+        pseudo_counts = [np.array(smoothing.of(node.name, node.states), dtype=float) for node in graph.nodes]
+        self._settled, self._available = _added(*complete, pseudo_counts), _added(*available)
+        self._n_rows, self._needs_em = sum(n_rows), any(any_gaps)
+        informed = graph.ancestors(set().union(*observed))
+        if unlearnable := [name for variable, name in enumerate(graph.names) if variable not in informed]:
+            raise ModelError(
+                f"Nothing can be learnt about {listed(unlearnable)}: no row has a value for it or below it"
+            )
 
-    def counted(self) -> Estimate:
-        tables = [normalised(counts) for counts in self._settled]
-        return Estimate(self._settled, [self._settled_objective(tables)], converged=True)
+    def estimate(self, settings: Settings, guess: Tables | None = None) -> Estimate:
+        """The best tables found. `guess` is one more place for EM to start from, if a variable is hidden."""
+        if not self._needs_em:
+            return Estimate(self._settled, [self._settled_objective(_tables(self._settled))], converged=True)
+        # EM never leaves a zero, so it starts from tables that have none.
+        starts = [_tables([counts + 0.5 for counts in self._available])]
+        engine = Engine(Model(with_tables(self._graph, starts[0])))
+        if hidden := [variable for variable, counts in enumerate(self._available) if not counts.any()]:
+            starts = [_shaken(starts[0], hidden, settings.random) for _ in range(_RANDOM_STARTS)]
+            starts = starts if guess is None else [_tables([table + 1e-3 for table in guess]), *starts]
+        estimates = [self._em(engine, tables, settings) for tables in starts]
+        # The first that is as good as any: the guess knows which hidden state has which name.
+        good_enough = max(estimate.objective[-1] for estimate in estimates) - _SAME_OPTIMUM
+        return next(estimate for estimate in estimates if estimate.objective[-1] >= good_enough)
 
     def _settled_objective(self, tables: Tables) -> float:
         return float(sum(xlogy(counts, table).sum() for counts, table in zip(self._settled, tables, strict=True)))
 
-    def _step(self, tables: Tables) -> tuple[Tables, float]:
+    def _step(self, engine: Engine, tables: Tables) -> tuple[Tables, float]:
         """The smoothed expected counts under the tables, and the tables' objective."""
-        counts, log_likelihoods = zip(*self._parts.gather(partial(_expected, self._engine, tables)), strict=True)
+        counts, log_likelihoods = zip(*self._parts.gather(partial(_expected, engine, tables)), strict=True)
         return _added(self._settled, *counts), sum(log_likelihoods) + self._settled_objective(tables)
 
-    def em(self, tables: Tables, max_iter: int, tolerance: float, report: Callable[[str], None]) -> Estimate:
-        """EM until a step gains less than `tolerance` a row."""
-        counts, value = self._step(tables)
+    def _em(self, engine: Engine, start: Tables, settings: Settings) -> Estimate:
+        """Two steps of EM, then a jump along their path that is kept only if it does no harm (SQUAREM)."""
+        counts, _ = self._step(engine, start)
         objective: list[float] = []
         while True:
-            following, reached = self._step([normalised(table) for table in counts])
-            objective.append(reached)
-            report(f"EM step {len(objective)}")
-            converged = reached - value <= tolerance * self.n_rows
-            if converged or len(objective) >= max_iter:
-                return Estimate(counts, objective, converged)
-            counts, value = following, reached
+            trail = [_tables(counts)]
+            for _ in range(2):
+                following, value = self._step(engine, trail[-1])
+                objective.append(value)
+                settings.progress(f"EM step {len(objective)}")
+                converged = len(objective) > 2 and value - objective[-3] <= settings.tolerance * self._n_rows
+                if converged or len(objective) >= settings.max_iter:
+                    return Estimate(counts, objective, converged)
+                counts = following
+                trail.append(_tables(counts))
+            following, value = self._step(engine, _extrapolated(*trail))
+            if value >= objective[-1]:
+                counts = following
+
+
+def _shaken(tables: Tables, hidden: Sequence[int], random: np.random.Generator) -> Tables:
+    """The tables with random ones for those that no row can be counted in."""
+    return [normalised(random.exponential(size=t.shape)) if v in hidden else t for v, t in enumerate(tables)]
+
+
+def _extrapolated(*trail: Tables) -> Tables:
+    # In square roots, so that no entry can turn negative.
+    first, second, third = (np.sqrt(np.concatenate([table.ravel() for table in tables])) for tables in trail)
+    step, bend = second - first, third - 2 * second + first
+    length = np.clip(np.linalg.norm(step) / (np.linalg.norm(bend) + 1e-100), 1, _LONGEST_JUMP)
+    entries = np.square(first + 2 * length * step + length**2 * bend) + 1e-100
+    pieces = np.split(entries, np.cumsum([table.size for table in trail[0]])[:-1])
+    return _tables([piece.reshape(table.shape) for piece, table in zip(pieces, trail[0], strict=True)])

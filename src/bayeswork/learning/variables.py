@@ -46,7 +46,8 @@ def surveyed_node(
     states = [as_state(value) for value in merge_spellings(name, counts, ordered)]
     if not categorical:
         check_states(name, states, sum(part.n_rows for part in surveys), MOST_STATES, declared)
-    return Node(name, states if declared else in_order(states))
+    same_levels = declared and all(list(part.values) == list(counts) for part in surveys)
+    return Node(name, states if same_levels else in_order(states))
 
 
 def _numeric_node(name: Any, histogram: Histogram, bins: Any, always: bool) -> Node:

@@ -1,0 +1,120 @@
+"""Finding a graph: Chow and Liu's tree, and hill climbing."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from bayeswork.evidence import BLANK
+from bayeswork.inference.cases import posteriors
+from bayeswork.inference.engine import Engine
+from bayeswork.learning.parameters import Coded, Estimator, Settings, with_edges
+from bayeswork.model import Model
+from bayeswork.nodes import Node
+from bayeswork.partitions import Partitions
+from bayeswork.smoothing import PseudoCounts
+
+Edge = tuple[int, int]
+
+_IDLE_CLIMBS = 3
+_FILLINGS = 3
+_ROUGH_EM_STEPS = 4
+
+
+class Constraints(NamedTuple):
+    required: Sequence[Edge] = ()
+    forbidden: Sequence[Edge] = ()
+    max_parents: int | None = None
+
+
+def dependence(rows: Coded, sizes: Sequence[int], pair: Edge, given: Sequence[int] = ()) -> float:
+    """What an edge between the pair adds to the log-likelihood of the rows that have both: n × mutual information."""
+    counts = rows.counts([*given, *pair], sizes)
+    margins = counts, counts.sum(axis=(-1, -2)), counts.sum(axis=-1), counts.sum(axis=-2)
+    return round(float(np.dot([xlogy(margin, margin).sum() for margin in margins], [1, 1, -1, -1])), 6)
+
+
+def best_tree(weights: dict[Edge, float], constraints: Constraints) -> list[Edge]:
+    """The heaviest edges that give no variable two parents. Edges that are worth nothing are left out."""
+    graph = nx.Graph()
+    graph.add_weighted_edges_from((*pair, weight) for pair, weight in weights.items() if weight > 0)
+    if not constraints.required and not constraints.forbidden:
+        forest = nx.maximum_spanning_tree(graph)
+        return sorted(edge for part in nx.connected_components(forest) for edge in nx.bfs_edges(forest, min(part)))
+    directed = graph.to_directed()
+    directed.remove_edges_from(constraints.forbidden)
+    directed.add_edges_from(constraints.required, weight=1 + graph.size("weight"))
+    return sorted({*nx.maximum_branching(directed).edges, *constraints.required})
+
+
+def chow_liu(rows: Coded, sizes: Sequence[int], constraints: Constraints) -> list[Edge]:
+    pairs = combinations(range(len(sizes)), 2)
+    return best_tree({pair: dependence(rows, sizes, pair) for pair in pairs}, constraints)
+
+
+def search(rows: Coded, nodes: Sequence[Node], constraints: Constraints, settings: Settings) -> list[Edge]:
+    """Hill climbing on BIC. Graphs must be compared on the same rows, so blanks are drawn from the last graph."""
+    sizes = [len(node.states) for node in nodes]
+    if not any((codes == BLANK).any() for codes in rows.columns.values()):
+        return _climbed(rows, sizes, constraints, settings)
+    edges = chow_liu(rows, sizes, Constraints())
+    for _ in range(_FILLINGS):
+        graph = with_edges(nodes, edges)
+        estimator = Estimator(graph, Partitions([rows]), PseudoCounts(1, []))
+        model = Model(estimator.estimate(settings._replace(max_iter=_ROUGH_EM_STEPS)).nodes(graph))
+        edges = _climbed(_filled(rows, Engine(model), settings.random), sizes, constraints, settings)
+    return edges
+
+
+def _filled(rows: Coded, engine: Engine, random: np.random.Generator) -> Coded:
+    """The rows with each blank drawn from its distribution given the rest of its row."""
+    filled = Coded({variable: codes.copy() for variable, codes in rows.columns.items()})
+    for variable in engine.model.order:
+        blank = np.flatnonzero(filled.columns[variable] == BLANK)
+        others = {other: codes[blank] for other, codes in filled.columns.items() if other != variable}
+        below = posteriors(engine, others, pd.Index(blank), (variable,)).to_numpy().cumsum(axis=1)[:, :-1]
+        filled.columns[variable][blank] = (below < random.random((len(blank), 1))).sum(axis=1)
+    return filled
+
+
+def _climbed(rows: Coded, sizes: Sequence[int], constraints: Constraints, settings: Settings) -> list[Edge]:
+    """Climb, and again from equivalent graphs: one with the same score may have a way up where this has none."""
+    from bayeswork.learning import library
+
+    score = library.BIC(rows.columns, sizes)
+    edges, best, idle = list(constraints.required), -np.inf, 0
+    while idle < _IDLE_CLIMBS:
+        settings.progress(f"Searching, {len(edges)} edges so far")
+        edges = library.climb(score, _equivalent(edges, len(sizes), constraints, settings.random), *constraints)
+        reached = sum(score.local_score(*family) for family in enumerate(_parents(edges, len(sizes))))
+        if reached > best + 1e-4:
+            found, best, idle = edges, reached, 0
+        else:
+            idle += 1
+    return found
+
+
+def _parents(edges: Iterable[Edge], n_variables: int) -> list[set[int]]:
+    parents: list[set[int]] = [set() for _ in range(n_variables)]
+    for parent, child in edges:
+        parents[child].add(parent)
+    return parents
+
+
+def _equivalent(
+    edges: list[Edge], n_variables: int, constraints: Constraints, random: np.random.Generator
+) -> list[Edge]:
+    """A random walk that reverses edges whose ends have the same other parents, which changes no independence."""
+    edges, parents = edges.copy(), _parents(edges, n_variables)
+    fixed = {*constraints.required, *(edge[::-1] for edge in constraints.forbidden)}
+    for position in random.integers(len(edges) or 1, size=20 * len(edges)):
+        parent, child = edges[position]
+        if parents[child] == parents[parent] | {parent} and (parent, child) not in fixed:
+            parents[child].remove(parent)
+            parents[parent].add(child)
+            edges[position] = child, parent
+    return edges
