@@ -199,6 +199,7 @@ def test_another_encoding_matters_only_in_names(load):
         ("pump.xdsl", "<strengths>1 0</strengths>", "<weights>1 0</weights>", 18, "does not read <weights>"),
         ("pump.xdsl", "<strengths>1 0", "<strengths>1 1", 15, "strengths"),
         ("pump.xdsl", "0 1 0.1 0.9", "-0.1 1.1 0.1 0.9", 15, "must be probabilities"),
+        ("pump.xdsl", "<genie", '<genie app="aGrUM 3.3.1"', 22, "out of order"),
         ("pump.xdsl", "ISO-8859-1", "GB2312", 1, "encoding"),
         ("pump.xdsl", "</cpt>", "</cbt>", 4, "mismatched tag"),
         ("pump.xdsl", "<extensions>", "<a>" * 100, 22, "nested more than 64"),

@@ -32,7 +32,16 @@ def read(data: bytes) -> list[Node]:
     for dynamic in root.all("dynamic"):
         if dynamic.children:
             raise not_modelled("this is a dynamic network, with temporal arcs", dynamic.line)
+    if any(len(definition.parents) > 1 for definition in definitions):
+        _refuse_agrum(root)
     return declarations.nodes(variables, definitions)
+
+
+def _refuse_agrum(root: Element) -> None:
+    """aGrUM 3.3 lists a table's rows as if the parents were reversed. Nothing marks a file that is right."""
+    for genie in (child for extensions in root.all("extensions") for child in extensions.all("genie")):
+        if genie.attributes.get("app", "").startswith("aGrUM"):
+            raise FormatError("pyAgrum writes the rows of XDSL tables out of order; save as BIF there", line=genie.line)
 
 
 def _variable(element: Element) -> Variable:
