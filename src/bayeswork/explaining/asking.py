@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from bayeswork.evidence import read_event, read_evidence
-from bayeswork.explaining import explain, explain_independence
+from bayeswork.explaining import METHODS, explain, explain_independence
+from bayeswork.explaining.direct import chain_rule
 from bayeswork.inference import graph
 from bayeswork.inference.asking import ask, ask_parsed
 from bayeswork.inference.engine import Engine
@@ -28,6 +29,7 @@ def answer_step(question: str, answer: Any) -> Step:
 
 def explain_question(engine: Engine, question: str, **options: Any) -> Working:
     """The working for anything that `ask` answers, with that answer as its result. `options` are `explain`'s."""
+    METHODS.match(options.get("method", "elimination"))  # named even where the question has no use for it
     parsed, answer = parse(question), ask(engine, question)
     if isinstance(parsed, Independence):
         return explain_independence(engine.model, *graph.three_sets(engine.model, parsed.x, parsed.y, parsed.given))
@@ -57,6 +59,8 @@ def _explain_call(engine: Engine, call: Call, options: dict[str, Any]) -> Workin
     if call.function in ("parameters", "joint_parameters"):
         return _count_parameters(model, ask_parsed(engine, call), joint=call.function == "joint_parameters")
     event = read_event(model, call.event) if call.event else {}
+    if len(event) > 1 and not call.given and model.ancestors(event) == set(event) and not options.get("order"):
+        return chain_rule(engine, event, options.get("exact", False))
     working = explain(engine, tuple(event) or model.targets(call.targets), read_evidence(model, call.given), **options)
     if not event:
         return working

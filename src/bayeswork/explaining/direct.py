@@ -1,4 +1,4 @@
-"""The two methods that follow a formula directly: enumeration and Bayes' rule."""
+"""The methods that follow a formula directly: the chain rule, enumeration and Bayes' rule."""
 
 import math
 from dataclasses import replace
@@ -9,10 +9,25 @@ from bayeswork.evidence import Evidence
 from bayeswork.explaining.elimination import first_factors, prune
 from bayeswork.explaining.factors import product_of
 from bayeswork.explaining.question import Question
+from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import Scope
+from bayeswork.labels import listed
 from bayeswork.working import Formula, Step, Working
 
 MOST_TERMS = 1_000_000
+
+
+def chain_rule(engine: Engine, event: dict[int, int], exact: bool) -> Working:
+    """The probability of an event that names all its variables' parents, as one product."""
+    findings = Evidence(event, {})
+    root = next(variable for variable in engine.model.order if variable in event)
+    plan, slots = Question(engine, (root,), Evidence({}, {}), exact).run(event, (), findings)
+    factors, [value] = slots[: plan.n_leaves], slots[-1].numbers()
+    name = f"P({listed(findings.describe(engine.model))})"
+    numbers = Formula.joining(" × ", [factor.numbers()[0] for factor in factors])
+    text = "Take one entry from each variable's table, and multiply."
+    step = Step("Multiply", text, [Formula(name, " = ", product_of(factors), " = ", numbers, " = ", value)])
+    return Working(f"{name} by the chain rule", [step], value if exact else float(value))
 
 
 def enumeration(question: Question, order: Scope) -> Working:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeswork.errors import BayesworkError
 from bayeswork.evidence import read_evidence
-from bayeswork.inference.arithmetic import LOGS, Arithmetic, aligned
+from bayeswork.inference.arithmetic import FRACTIONS, LOGS, Arithmetic, aligned
 from bayeswork.inference.plan import Scope, subscripts
 from bayeswork.labels import Name, listed
 from bayeswork.model import Model
@@ -25,10 +25,10 @@ _LARGEST_FLOAT_LOG = 700
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """A table over some variables. `values` has an axis for each, and holds logarithms or Fractions."""
+    """A table over some variables. `values` has an axis for each, and holds Fractions if `exact`, else logarithms."""
 
     model: Model
-    arithmetic: Arithmetic
+    exact: bool
     name: Formula
     scope: Scope
     values: Any
@@ -40,6 +40,10 @@ class Factor:
     def variables(self) -> tuple[Name, ...]:
         return tuple(self.model.names[variable] for variable in self.scope)
 
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return FRACTIONS if self.exact else LOGS
+
     def entry(self, states: Mapping[Any, Any]) -> Any:
         """The number at `{variable: state}`, which names each of the factor's variables and no others."""
         codes = read_evidence(self.model, states).hard
@@ -48,13 +52,13 @@ class Factor:
         return self._number(np.asarray(self.values)[tuple(codes[variable] for variable in self.scope)])
 
     def _number(self, value: Any) -> Any:
-        if self.arithmetic is not LOGS:
+        if self.exact:
             return value
         return Decimal(value).exp(DECIMALS) if _LARGEST_FLOAT_LOG < abs(value) < math.inf else math.exp(value)
 
     def _spread(self, other: "Factor") -> np.ndarray:
         """A factor over some of these variables, repeated to this one's shape."""
-        own, others = subscripts([self.scope], other.scope).split("->")
+        own, others = subscripts((self.scope,), other.scope).split("->")
         view = aligned(other.values, others, own)
         return np.broadcast_to(view, np.shape(self.values))
 
@@ -64,16 +68,16 @@ class Factor:
 
     def onto(self, scope: Scope) -> "Factor":
         """The factor summed down to some of its variables, in their order."""
-        return replace(self, scope=scope, values=self.arithmetic.contract(subscripts([self.scope], scope), self.values))
+        return replace(self, scope=scope, values=self.arithmetic.contract(subscripts((self.scope,), scope), self.values))
 
     def times(self, other: "Factor") -> "Factor":
         scope = tuple(dict.fromkeys(self.scope + other.scope))
-        values = self.arithmetic.contract(subscripts([self.scope, other.scope], scope), self.values, other.values)
+        values = self.arithmetic.contract(subscripts((self.scope, other.scope), scope), self.values, other.values)
         return replace(self, scope=scope, values=values)
 
     def over(self, other: "Factor") -> "Factor":
         """The factor divided by one over some of its variables, where 0 ÷ 0 is 0."""
-        zero, one = (-math.inf, 0) if self.arithmetic is LOGS else (0, 1)
+        zero, one = (0, 1) if self.exact else (-math.inf, 0)
         divisor = replace(other, values=np.where(other.values == zero, one, other.values))
         return replace(self, values=self.arithmetic.divide(self.values, self._spread(divisor)))
 

@@ -165,7 +165,8 @@ class JunctionTree(Working):
                 rows.append([*(first if place == 0 else [None, None]), state, value])
         text = "Neighbours now agree. Sum any cluster down to one of its variables"
         text += ", and normalise, to get that belief." if self._question.findings else " to get that belief."
-        return Step("Read the final beliefs", text, tables=[Table(["Variable", "From", "State", "Belief"], rows)])
+        table = Table(["Variable", "From", "State", "Belief"], rows, omitted=sum(model.sizes) - len(rows))
+        return Step("Read the final beliefs", text, tables=[table])
 
     def _read_targets(self) -> tuple[Factor, bool, Step]:
         """The targets' factor, whether it is their joint with all the evidence, and the step that reads it."""

@@ -35,7 +35,7 @@ class Question:
 
     def __init__(self, engine: Engine, targets: Scope, evidence: Evidence, exact: bool):
         self.engine, self.model, self.targets, self.evidence = engine, engine.model, targets, evidence
-        self.exact, self.arithmetic = exact, FRACTIONS if exact else LOGS
+        self.exact = exact
         self.posterior = engine.posterior(targets, evidence)  # refuses impossible evidence
         self.findings = [*evidence.hard, *evidence.soft]
         written = ", ".join(evidence.describe(self.model))
@@ -71,14 +71,14 @@ class Question:
         self.check_size(sum(plan.entries), max(plan.entries))
         entries: Any = {variable: self._table(variable) for variable in plan.tables}
         weights = {variable: self._weights(evidence, variable) for variable in plan.weighted}
-        run = Run(plan, load_leaves(plan, entries, evidence.hard, weights), self.arithmetic)
+        run = Run(plan, load_leaves(plan, entries, evidence.hard, weights), FRACTIONS if self.exact else LOGS)
         names = [self._table_name(variable, evidence) for variable in plan.tables]
         names += [self._weights_name(variable) for variable in plan.weighted] + [Formula()] * len(plan.steps)
         slots = zip(names, plan.scopes, run.values, strict=True)
-        return plan, [Factor(self.model, self.arithmetic, *slot) for slot in slots]
+        return plan, [Factor(self.model, self.exact, *slot) for slot in slots]
 
     def factor(self, name: Formula, scope: Scope, values: np.ndarray) -> Factor:
-        return Factor(self.model, self.arithmetic, name, scope, values if self.exact else logarithm(values))
+        return Factor(self.model, self.exact, name, scope, values if self.exact else logarithm(values))
 
     def ones(self, scope: Scope) -> Factor:
         shape = [self.model.sizes[variable] for variable in scope]
