@@ -13,6 +13,10 @@ import bayeswork as bw
 FIXTURE = Path(__file__).parent / "fixtures" / "claims" / "version-1"
 TOP = 'network = "network.toml"'
 FRUIT = 'data = "fruit.csv"\ntarget = "Fruit"'
+ONE_CLUSTER = """network = "network.toml"
+working.target = "Rain"
+working.messages = []
+working.clusters = [{{ variables = ["Rain", "Wet", "Slip"], tables = {} }}]"""
 GOOD = {"id": "good", "ask": "P(Rain=yes)", "printed": "0.2"}
 POSTERIOR = "P(Rain=yes | Slip=yes)"  # 0.073 / 0.155 = 0.470967...
 
@@ -85,7 +89,7 @@ def test_a_print_is_compared_at_its_own_precision(cli, write, ask, right, wrong)
 def test_a_declaration_must_be_true(cli, write, keys, reason):
     run = cli("check", write({"id": "x", "ask": POSTERIOR, **keys}))
     assert run.code == 1
-    assert f"claims.toml: claim x: {reason}" in run.out
+    assert f"claims.toml: claim x: {reason}" in run.out and "Likely slip" not in run.out
 
 
 def test_a_tie_is_not_marked_right(cli, write):
@@ -187,6 +191,9 @@ def test_a_bad_claim_is_named_and_the_others_run(cli, write, keys, message):
         (f"{TOP}\nsmoothing = 1", "parameters", "'smoothing' is not a key of a model of the kind network"),
         ("", "parameters", "no model at the top"),
         ('data = "days.csv"', "parameters", "A model needs"),
+        (f"{TOP}\nutility.Slip = {{}}", "decide(Rain)", "needs utilities"),
+        (ONE_CLUSTER.format(["Rain", "Rain", "Wet"]), "separator[1](Wet=yes)", "each variable once"),
+        (ONE_CLUSTER.format(["Rain", "Wet", "Slip"]), "cluster[1](Wet=yes)", "must count the messages sent"),
         ('edges = ["A", "B"]', "A _|_ B", "pairs of names"),
         ('data = "fruit.csv"\nedges = [["Fruit", "Colour"]]', "P(Fruit=apple)", "no blanks"),
         (FRUIT, "P(Colour=rde | Fruit=apple)", "'rde' is not a value of Colour"),

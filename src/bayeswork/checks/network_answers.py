@@ -38,7 +38,7 @@ class NetworkAnswers:
 
     def _utility(self, action: dict[str, Any], given: dict[str, str]) -> float:
         utilities = self.keys.get("utility", {})
-        if not utilities or not all(isinstance(by_state, dict) for by_state in utilities.values()):
+        if not utilities or not all(by_state and isinstance(by_state, dict) for by_state in utilities.values()):
             raise ModelError("The model needs utilities, as in utility.Outcome = { win = 10, lose = -5 }")
         acting = self.network.do(action)
         parts = [expected_utility({"": acting.query(name, given)}, utilities[name]).item() for name in utilities]
@@ -55,7 +55,8 @@ class NetworkAnswers:
             raise ModelError("The model needs a working with a target and either an order, or clusters and messages")
         for cluster in keys["clusters"]:
             check_table(cluster, {"variables": list, "tables": list}, "a cluster")
-        if sum(len(cluster.get("tables", [])) for cluster in keys["clusters"]) != len(self.network.variables):
+        owners = [name for cluster in keys["clusters"] for name in cluster.get("tables", [])]
+        if not len(owners) == len(self.network._model.positions(owners)) == len(self.network.variables):
             raise ModelError("List each variable once among the tables of the clusters")
         if not all(isinstance(pair, list) and all(type(n) is int and n > 0 for n in pair) for pair in keys["messages"]):
             raise ModelError("messages must list pairs of cluster numbers from 1, as in [[1, 2], [2, 1]]")

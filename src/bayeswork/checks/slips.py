@@ -13,6 +13,8 @@ from bayeswork.notation import Call
 def likely_slips(printed: str, computed: float, question: Call, ask: Callable[[Call], float]) -> Iterator[str]:
     """Each slip that gives what was printed. `ask` answers other questions on the same model."""
     number = read_number(printed)
+    if number.agrees(computed):  # the mismatch lies elsewhere
+        return
     if question.function == "P":
         if number.agrees(1 - computed):
             yield "the complement"

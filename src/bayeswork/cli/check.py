@@ -13,6 +13,10 @@ from bayeswork.terminal import printable
 commands = typer.Typer()
 
 
+def _show(text: str) -> None:
+    typer.echo(text.encode())  # UTF-8, since a redirected stream's own encoding may lack a text's letters
+
+
 @commands.command()
 def check(
     paths: Annotated[list[Path] | None, typer.Argument(help="Claims files, or folders that hold them.")] = None,
@@ -36,7 +40,7 @@ def check(
     if not results and not problems:
         raise BayesworkError(f"There are no claims in {', '.join(map(str, places))}")
     if results or json:
-        print(report.as_json(results) if json else report.as_text(results, problems, detail))
+        _show(report.as_json(results) if json else report.as_text(results, problems, detail))
     for problem in problems:
         print(f"Error: {printable(problem)}", file=sys.stderr)
     if html:
@@ -54,8 +58,8 @@ def examples(name: Annotated[str | None, typer.Argument(help="Describe this exam
 
     if name is not None:
         one = bw.example(name)
-        print(f'{one.title}\nFrom "{one.source}", with {len(one.claims)} claims.\n')
-        print(f"{textwrap.fill(one.provenance, 100)}\n\nFiles: {printable(one.folder)}")
+        _show(f'{one.title}\nFrom "{one.source}", with {len(one.claims)} claims.\n')
+        _show(f"{textwrap.fill(one.provenance, 100)}\n\nFiles: {printable(one.folder)}")
         return
     every = list(map(bw.example, bw.examples()))
     width = max(len(one.name) for one in every)
