@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational, Real
@@ -32,21 +33,26 @@ def as_fraction(number: float | Fraction) -> Fraction:
 
 def as_number(entry: object, place: str) -> float | Fraction:
     """A typed probability or weight: a float, or a Fraction where it was written exactly."""
-    if isinstance(entry, Fraction):
-        return entry
-    if isinstance(entry, str) and _FRACTION.fullmatch(entry.strip()):
-        return Fraction(entry.replace(" ", ""))
-    if isinstance(entry, Real | Decimal) and not isinstance(entry, bool):
+    if isinstance(entry, float):
         return float(entry)
+    number = (
+        Fraction(entry.replace(" ", "")) if isinstance(entry, str) and _FRACTION.fullmatch(entry.strip()) else entry
+    )
+    if isinstance(number, Real | Decimal) and not isinstance(number, bool):
+        with suppress(OverflowError):
+            rounded = float(number)
+            return number if isinstance(number, Fraction) else rounded
     raise ModelError(f"{place} holds {entry!r}, which is not a number such as 0.25 or '1/4'")
 
 
 def check_table_size(name: object, shape: Sequence[int]) -> None:
     """Refuse a table that is too large to hold, before it is built."""
-    if len(shape) - 1 > MOST_PARENTS or math.prod(shape) > MOST_ENTRIES:
+    if len(shape) - 1 > MOST_PARENTS:
+        raise TooLargeError(f"The table of {name} has {len(shape) - 1} parents; the limit is {MOST_PARENTS}")
+    if math.prod(shape) > MOST_ENTRIES:
         raise TooLargeError(
-            f"The table of {name} has {len(shape) - 1} parents and {Decimal(math.prod(shape)):.3g} entries; "
-            f"the limits are {MOST_PARENTS} and {MOST_ENTRIES:,}"
+            f"The table of {name} has {len(shape) - 1} parents and {math.prod(shape):,} entries; "
+            f"the limit is {MOST_ENTRIES:,} entries"
         )
 
 

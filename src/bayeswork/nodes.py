@@ -1,12 +1,11 @@
 """One variable of a network, as it was typed."""
 
-import math
+import sys
 from collections import Counter
 from collections.abc import Iterable, Set
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import pairwise
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -68,7 +67,7 @@ def _labels(values: object, what: str) -> tuple[State, ...]:
 
 def _cuts(values: Any, name: Name, n_states: int) -> tuple[float, ...]:
     cuts = tuple(values) if isinstance(values, Iterable) else (None,)
-    finite = all(isinstance(cut, Real) and math.isfinite(cut) for cut in cuts)
+    finite = all(isinstance(cut, int | float | np.number) and abs(cut) <= sys.float_info.max for cut in cuts)
     if not finite or any(low >= high for low, high in pairwise(cuts)):
         raise ModelError(f"The cuts of {name} must be a list of rising, finite numbers, not {values!r}")
     if len(cuts) != n_states - 1:

@@ -12,11 +12,13 @@ import argparse
 import contextlib
 import random
 import statistics
+import tempfile
 import time
 import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyagrum as gum
 
 import bayeswork as bw
@@ -178,7 +180,9 @@ def sample(net, peer, count=100_000):
     def draw():
         generator = gum.BNDatabaseGenerator(peer)
         generator.drawSamples(drawn)
-        return generator.to_pandas()
+        with tempfile.TemporaryDirectory() as folder:  # several times quicker than its own to_pandas
+            generator.toCSV(f"{folder}/cases.csv")
+            return pd.read_csv(f"{folder}/cases.csv", dtype="category", keep_default_na=False)
 
     peer_seconds, theirs = timing.best_time(draw, 1)
     for name in net.variables:

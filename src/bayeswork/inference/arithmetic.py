@@ -9,6 +9,7 @@ import numpy as np
 
 _EINSUM_IS_QUICK_BELOW = 1000  # entries in the operands
 _MATMUL_IS_QUICK_ABOVE = 64  # multiplications per pair of matrices
+_LONG_LOOP = 16  # entries on a last axis that both operands share
 
 
 class Arithmetic(NamedTuple):
@@ -47,20 +48,33 @@ def _sum_product(subscripts: str, first: Any, second: Any = None) -> Any:
         return np.einsum(subscripts, first)
     if first.size + second.size < _EINSUM_IS_QUICK_BELOW:
         return np.einsum(subscripts, first, second)
-    (left, right), result, summed = split(subscripts)
-    sizes = dict(zip(left + right, first.shape + second.shape, strict=True))
-    shared = "".join([letter for letter in result if letter in left and letter in right])
-    only_left = "".join([letter for letter in left if letter not in right])
-    only_right = "".join([letter for letter in right if letter not in left])
-    n_left, n_summed, n_right = (math.prod(map(sizes.get, group)) for group in (only_left, summed, only_right))
-    if n_summed == 1 or (shared and n_left * n_summed * n_right < _MATMUL_IS_QUICK_ABOVE):
+    layouts = _as_matrices(subscripts, first.shape + second.shape)
+    if layouts is None:
         return np.einsum(subscripts, first, second)
-    product = np.matmul(
-        aligned(first, left, shared + only_left + summed).reshape(-1, n_left, n_summed),
-        aligned(second, right, shared + summed + only_right).reshape(-1, n_summed, n_right),
-    )
-    letters = shared + only_left + only_right
-    return aligned(product.reshape([sizes[letter] for letter in letters]), letters, result)
+    (left_axes, left_shape), (right_axes, right_shape), (axes, shape) = layouts
+    stacks = first.transpose(left_axes).reshape(left_shape), second.transpose(right_axes).reshape(right_shape)
+    return np.matmul(*stacks).reshape(shape).transpose(axes)
+
+
+@lru_cache(maxsize=4096)
+def _as_matrices(subscripts: str, shapes: tuple[int, ...]) -> list[tuple[list[int], list[int]]] | None:
+    """The axes and shapes that make a contraction a stack of matrix products, if that is quicker than einsum."""
+    (left, right), result, summed = split(subscripts)
+    sizes = dict(zip(left + right, shapes, strict=True))
+    shared = [letter for letter in result if letter in left and letter in right]
+    only_left = [letter for letter in left if letter not in right]
+    only_right = [letter for letter in right if letter not in left]
+    rows, inner, columns = (math.prod(sizes[letter] for letter in group) for group in (only_left, summed, only_right))
+    has_long_loop = bool(shared) and shared[-1] == result[-1] and sizes[result[-1]] >= _LONG_LOOP
+    work, moved = rows * inner * columns, rows * inner + inner * columns + rows * columns
+    if inner == 1 or (shared and work < _MATMUL_IS_QUICK_ABOVE) or (has_long_loop and work < moved):
+        return None
+    product = shared + only_left + only_right
+    return [
+        ([left.index(letter) for letter in (*shared, *only_left, *summed)], [-1, rows, inner]),
+        ([right.index(letter) for letter in (*shared, *summed, *only_right)], [-1, inner, columns]),
+        ([product.index(letter) for letter in result], [sizes[letter] for letter in product]),
+    ]
 
 
 def _log_sum_product(subscripts: str, *arrays: Any) -> Any:

@@ -18,7 +18,7 @@ from bayeswork.inference.run import Run, load_leaves
 _BATCH_BYTES = 32_000_000
 _MOST_ROWS = 8192
 # Table entries that NumPy gets through while one step is planned and started.
-_ENTRIES_PER_STEP = 60_000
+_ENTRIES_PER_STEP = 100_000
 
 
 class Batch(NamedTuple):
@@ -83,7 +83,7 @@ def _groups(
         mixed = [variable for variable, count in counts.items() if 0 < count < len(rows)]
         unobserved = tuple([variable for variable in targets if variable not in observed])
         try:
-            plan = engine.plan(goal, unobserved, observed, [*mixed, *soft], True)
+            plan = engine.plan(goal, unobserved, observed, [*mixed, *soft], 2 ** (len(rows).bit_length() - 1))
         except TooLargeError:
             if not mixed:
                 raise

@@ -22,7 +22,7 @@ Goal = Literal["posterior", "likelihood", "marginals", "best"]
 
 
 def make_plan(
-    model: Model, goal: Goal, targets: Scope, observed: frozenset[int], weighted: frozenset[int], rows: bool
+    model: Model, goal: Goal, targets: Scope, observed: frozenset[int], weighted: frozenset[int], rows: int
 ) -> Plan:
     """A plan whose total is 0 exactly when the evidence is impossible."""
     if goal != "posterior":
@@ -55,7 +55,7 @@ class Engine:
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.model, self.memory_limit)
 
-    def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: bool) -> Plan:
+    def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:
         kept = self._kept(goal, targets, frozenset(observed), frozenset(weighted), rows)
         kept.uses += 1
         if kept.uses == _USES_BEFORE_FOLDING and goal == "posterior":
@@ -66,7 +66,7 @@ class Engine:
         """Run the goal's plan, whether or not the evidence is possible."""
         codes, soft = evidence.softened(self.model, targets)
         weights = {variable: likelihoods / likelihoods.max() for variable, likelihoods in soft.items()}
-        plan = self.plan(goal, targets, codes, weights, False)
+        plan = self.plan(goal, targets, codes, weights, 0)
         check_memory(plan.memory, self.memory_limit)
         return Run.safely(plan, load_leaves(plan, self.model.tables, codes, weights), self.memory_limit)
 

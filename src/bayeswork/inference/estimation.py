@@ -34,7 +34,7 @@ class _Job(NamedTuple):
     targets: Scope
     evidence: Evidence
     variables: list[int]  # the targets, the findings and their ancestors, parents first
-    count: int
+    samples: int
     rng: np.random.Generator
 
     @property
@@ -67,26 +67,27 @@ def estimate(engine: Engine, targets: Scope, evidence: Evidence, method: str, co
 def _weighted_shares(job: _Job, codes: Columns, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Each outcome's share of the weight, its variance, and the effective number of samples."""
     if not weights.any():
-        raise _Unsound(f"none of {job.count:,} samples fits the evidence. Use more, or another method.")
+        raise _Unsound(f"none of {job.samples:,} samples fits the evidence. Use more, or another method.")
     weights = weights / weights.sum()
     effective = 1 / (weights @ weights)
     if effective < _FEWEST_EFFECTIVE:
-        raise _Unsound(f"{job.count:,} samples are worth only {effective:.0f} here. Use more, or another method.")
+        raise _Unsound(f"{job.samples:,} samples are worth only {effective:.0f} here. Use more, or another method.")
     outcomes = job.outcomes(codes)
     shares, squares = np.bincount(outcomes, weights, job.width), np.bincount(outcomes, weights**2, job.width)
     return shares, squares * (1 - shares) ** 2 + (squares.sum() - squares) * shares**2, effective
 
 
 def _rejection(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
-    model, codes = job.model, {}
-    accepted = np.ones(job.count, dtype=bool)
+    model = job.model
+    codes: Columns = {}
+    accepted = np.ones(job.samples, dtype=bool)
     for variable in job.variables:
         rows = flat_position(model.parents[variable], model.sizes, codes)
-        codes[variable] = draw(model.tables[variable], rows, job.count, job.rng)
+        codes[variable] = draw(model.tables[variable], rows, job.samples, job.rng)
     for variable, code in job.evidence.hard.items():
         accepted &= codes[variable] == code
     for variable, likelihoods in job.evidence.soft.items():
-        accepted &= job.rng.random(job.count) * likelihoods.max() < likelihoods[codes[variable]]
+        accepted &= job.rng.random(job.samples) * likelihoods.max() < likelihoods[codes[variable]]
     return _weighted_shares(job, codes, accepted)
 
 
@@ -97,7 +98,7 @@ def _weighted_samples(job: _Job, flattening: float) -> tuple[Columns, np.ndarray
     even while the answer is wrong. So a share of the samples explores: it comes from tables moved towards
     uniform by `flattening`. Weighing against the mixture of the two keeps the estimate consistent.
     """
-    model, count = job.model, job.count
+    model, count = job.model, job.samples
     explores = job.rng.random(count) < _EXPLORING_SHARE
     codes: Columns = {}
     log_likelihood, log_ratio = np.zeros(count), np.zeros(count)
@@ -126,8 +127,8 @@ def _likelihood_weighting(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
 def _gibbs(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
     """Many chains side by side. They are independent, so their spread gives the error and shows if they stick."""
     sizes = job.model.sizes
-    chains = int(np.clip(job.count // _SWEEPS_PER_CHAIN, _FEWEST_CHAINS, _MOST_CHAINS))
-    sweeps = max(-(-job.count // chains), _SWEEPS_PER_CHAIN // 2)
+    chains = int(np.clip(job.samples // _SWEEPS_PER_CHAIN, _FEWEST_CHAINS, _MOST_CHAINS))
+    sweeps = max(-(-job.samples // chains), _SWEEPS_PER_CHAIN // 2)
     codes, blankets = _starts(job, chains), _blankets(job)
     every = np.arange(chains)
     visits = {variable: np.zeros((chains, sizes[variable])) for variable in blankets}
@@ -155,7 +156,7 @@ def _gibbs(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
 
 def _starts(job: _Job, chains: int) -> Columns:
     """Possible states: half likely ones, half spread widely so that chains which cannot meet are noticed."""
-    codes, log_weights, explores = _weighted_samples(job._replace(count=max(job.count, 100 * chains)), 1)
+    codes, log_weights, explores = _weighted_samples(job._replace(samples=max(job.samples, 100 * chains)), 1)
     possible = log_weights > -np.inf
     if not possible.any():
         raise _Unsound("no starting state fits the evidence. Use more samples.")

@@ -20,7 +20,7 @@ def folded(model: Model, plan: Plan) -> Plan:
     for slot in _worth_running(model, plan, families):
         inputs = plan.steps[slot - plan.n_leaves].inputs
         if all(source in tables and _is_safe(tables[source]) for source in inputs):
-            letters = subscripts([families[source] for source in inputs], families[slot])
+            letters = subscripts(tuple(families[source] for source in inputs), families[slot])
             tables[slot] = FLOATS.contract(letters, *map(tables.pop, inputs))
     # A factor over observed variables alone only scales the answer, unless it can be 0.
     constants = [

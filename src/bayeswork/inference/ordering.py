@@ -10,8 +10,8 @@ Score = Callable[[Graph, int], float]
 
 # No table over more variables than this fits in memory, so such a candidate is not even scored.
 _WIDEST = 45
-# Table entries that NumPy gets through while the search handles one variable.
-_ENTRIES_PER_SEARCH_STEP = 10_000
+# Work, in table entries per variable, below which a further search does not repay itself.
+_ENTRIES_PER_SEARCH_STEP = 100_000
 _MOST_RETRIES = 8
 
 
@@ -39,7 +39,7 @@ def elimination_order(
 
     cost, order = _greedy(graph, phases, sizes, cluster_size, math.inf)
     for retry in range(_MOST_RETRIES):
-        if cost * repeats < _ENTRIES_PER_SEARCH_STEP * len(graph) * 2**retry:
+        if cost * repeats < _ENTRIES_PER_SEARCH_STEP * len(graph) * 3**retry:
             break
         rng, spread = random.Random(retry), 2 if retry else 1
         other_cost, other_order = _greedy(graph, phases, sizes, fill, cost)

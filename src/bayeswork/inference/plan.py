@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence, Set
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, combinations
 from string import ascii_letters
 from typing import NamedTuple
@@ -36,6 +36,7 @@ class Plan:
     Factors sit in numbered slots. The leaves come first: the table of each variable in `tables`, the
     `constants` that the plan carries, a vector of weights for each variable in `weighted`, and a factor of
     ones if there are `rows` or no other leaves.
+    `rows` is roughly how many cases the plan will serve, or 0 for one set of findings with no row axis.
     `observed` variables are indexed out of the leaves. `last` are eliminated after all others.
 
     A `stepwise` plan follows `order` and then its own choice, and sums each variable in a step of its own.
@@ -50,7 +51,7 @@ class Plan:
         weighted: Iterable[int] = (),
         *,
         constants: Sequence[Factor] = (),
-        rows: bool = False,
+        rows: int = 0,
         last: Scope = (),
         order: Scope = (),
         stepwise: bool = False,
@@ -87,7 +88,7 @@ class Plan:
         early, late = free - self.last, free & self.last
         phases = [*([variable] for variable in order), sorted(early), sorted(late)]
         scopes = [scope[:-1] if ROW in scope else scope for scope in self.scopes] if self.rows else self.scopes
-        chosen = elimination_order(scopes, self.sizes, phases, 5 * _TYPICAL_ROWS if self.rows else 1)
+        chosen = elimination_order(scopes, self.sizes, phases, self.rows or 1)
         if chosen is None:
             raise too_large("a table over more variables than any memory holds")
         self._rank = {variable: rank for rank, variable in enumerate([*chosen, *result])}
@@ -124,7 +125,7 @@ class Plan:
     def _add(self, inputs: tuple[int, ...], summable: Set[int]) -> int:
         """Add a step, which sums out the summable variables that all its inputs, and no others, hold."""
         slot = len(self.scopes)
-        scopes = [self.scopes[source] for source in inputs]
+        scopes = tuple(map(self.scopes.__getitem__, inputs))
         kept, summed = [], []
         for variable in {*scopes[0], *scopes[-1]}:
             holders = self._holders[variable]
@@ -140,8 +141,8 @@ class Plan:
         # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
         kept.sort(key=self._rank.__getitem__)
         summed.sort(key=scopes[0].index)
-        self.steps.append(Step(inputs, tuple(summed), subscripts(scopes, kept)))
         self.scopes.append(tuple(kept))
+        self.steps.append(Step(inputs, tuple(summed), subscripts(scopes, self.scopes[slot])))
         self._unused.difference_update(inputs)
         self._unused.add(slot)
         return slot
@@ -179,7 +180,8 @@ def check_memory(needed: float, limit: float) -> None:
         raise too_large(f"{needed / 1e6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB")
 
 
-def subscripts(scopes: Sequence[Sequence[int]], result: Iterable[int]) -> str:
+@lru_cache(maxsize=16384)
+def subscripts(scopes: tuple[Scope, ...], result: Scope) -> str:
     """The np.einsum subscripts that multiply factors over `scopes` and sum them down to `result`."""
     letter = dict(zip(dict.fromkeys(chain(*scopes)), ascii_letters, strict=False)).__getitem__
     return f"{','.join([''.join(map(letter, scope)) for scope in scopes])}->{''.join(map(letter, result))}"

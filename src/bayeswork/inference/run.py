@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, aligned, join, logarithm, split
-from bayeswork.inference.plan import ROW, Plan, check_memory, subscripts
+from bayeswork.inference.plan import ROW, Plan, Scope, check_memory, subscripts
 
 # No factor's entry exceeds 1, so what underflows on the way cannot show in a total above this.
 _SAFE_TOTAL = 1e-200
@@ -125,12 +125,12 @@ class Run:
                     gradients[source] = np.broadcast_to(aligned(gradient, result, letters[0]), values[source].shape)
         return gradients
 
-    def beliefs(self, wanted: Sequence[tuple[int, Sequence[int]]], log_weights: Any = 0) -> list[np.ndarray]:
+    def beliefs(self, wanted: Sequence[tuple[int, Scope]], log_weights: Any = 0) -> list[np.ndarray]:
         """For each slot and some of its variables, their joint posterior; summed over rows unless ROW is one."""
         gradients = self.gradients([slot for slot, _ in wanted], log_weights - self.log_total)
         contract, decode, scopes = self.arithmetic.contract, self.arithmetic.decode, self.plan.scopes
         return [
-            decode(contract(subscripts([scopes[slot]] * 2, kept), self.values[slot], gradients[slot]))
+            decode(contract(subscripts((scopes[slot],) * 2, kept), self.values[slot], gradients[slot]))
             for slot, kept in wanted
         ]
 

@@ -1,0 +1,103 @@
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from brute_force import mass, random_nodes, worlds
+from small_networks import binary, chain, grid, star
+
+import bayeswork as bw
+
+
+def with_blanks(net, columns, rows, seed, share=0.3):
+    cases = net.sample(rows, seed=seed)[columns].astype(object)
+    rng = np.random.default_rng(seed)
+    return cases.mask(rng.random(cases.shape) < share).set_axis(rng.integers(0, 9, rows))
+
+
+def findings(cases):
+    return [{name: value for name, value in row.items() if pd.notna(value)} for row in cases.to_dict("records")]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_rows_equal_enumeration(seed):
+    nodes = random_nodes(seed, size=5)
+    net, joint, target = bw.Network(nodes), worlds(nodes), nodes[0]
+    cases = with_blanks(net, net.variables[1 : 2 + seed % 4], 12, seed)
+    probabilities, logs, filled = net.predict_proba(cases, target.name), net.log_likelihood(cases), net.impute(cases)
+    predicted = net.predict(cases, target.name)
+    assert all(result.index.equals(cases.index) for result in (probabilities, logs, filled, predicted))
+    assert list(probabilities.columns) == list(target.states)
+    completions = [dict(zip(cases, row, strict=True)) for row in itertools.product(*map(net.states, cases))]
+    for row, given in enumerate(findings(cases)):
+        total = mass(joint, given)
+        expected = [mass(joint, given, {target.name: state}) / total for state in target.states]
+        assert list(probabilities.iloc[row]) == pytest.approx(expected, abs=1e-12)
+        assert expected[target.states.index(predicted.iloc[row])] == pytest.approx(max(expected))
+        assert logs.iloc[row] == pytest.approx(math.log(total), abs=1e-12)
+        best = max(mass(joint, given, completion) for completion in completions)
+        assert mass(joint, given, findings(filled)[row]) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("memory_limit", [2e9, 20_000])
+def test_many_rows_in_split_batches_equal_single_queries(memory_limit):
+    net = grid(7, (0, 0.4, 0.6, 0.9))
+    cases = with_blanks(net, net.variables[1::2], 20_000 if memory_limit > 1e6 else 60, 0, share=0.2)
+    expected = [list(net.query("6,6", given)) for given in findings(cases.tail(40))]
+    net.memory_limit = memory_limit
+    assert net.predict_proba(cases, "6,6").tail(40).to_numpy() == pytest.approx(np.array(expected))
+
+
+def test_imputing_many_columns_under_a_hidden_cause():
+    net = star(60, [0.1, 0.9])
+    cases = with_blanks(net, net.variables[1:], 20, 0, share=0.1)
+    for given, filled in zip(findings(cases), findings(net.impute(cases)), strict=True):
+        assert filled == given | net.most_likely(given, [name for name in cases if name not in given])
+
+
+def test_wide_rows_do_not_underflow():
+    net = star(2000, [0.4, 0.6])
+    cases = pd.DataFrame([["y"] * 1001 + ["n"] * 999, ["y"] + [None] * 1999], columns=net.variables[1:])
+    assert list(net.predict_proba(cases, "Y")["y"]) == pytest.approx([9 / 13, 0.6])
+    assert list(net.log_likelihood(cases)) == pytest.approx([999 * math.log(0.24) + math.log(0.26), math.log(0.5)])
+
+
+def test_the_target_column_and_unrelated_ones_are_ignored():
+    cases = pd.DataFrame({"id": [7, 8, 9], " c": ["Y", "", None], "A": ["junk", "n", "y"]}, index=[9, 2, 2])
+    assert list(chain().predict_proba(cases, "A")["y"]) == pytest.approx([0.5549, 0.3, 0.3], abs=5e-5)
+    assert list(chain().predict(cases, "A").items()) == [(9, "y"), (2, "n"), (2, "n")]
+
+
+def test_predict_is_for_one_target_not_for_all_absent_variables():
+    net = bw.Network([binary("Y", 0.6), binary("H", [0, 0.5], ["Y"]), binary("Other", 0.5)])
+    assert list(net.predict(pd.DataFrame({"Other": ["n"]}), "Y")) == ["y"]
+
+
+def test_several_targets_have_a_level_each_and_no_rows_keep_the_columns():
+    joint = chain().predict_proba(pd.DataFrame({"C": ["y"]}), ["A", "B"])
+    assert joint.loc[0, ("y", "y")] == pytest.approx(0.5462, abs=5e-5)
+    assert list(chain().predict_proba(pd.DataFrame({"C": []}), "A").columns) == ["n", "y"]
+
+
+def test_integer_states_read_from_floats_and_are_imputed_as_numbers():
+    net = bw.Network([bw.Node("A", [2, 1], 0.3), bw.Node("B", [1, 0], {2: 1, 1: 0}, ["A"])])
+    cases = pd.DataFrame({"A": [2.0, np.nan], "B": pd.array([None, 0], dtype="Int64"), "note": ["x", None]})
+    assert net.impute(cases)[["A", "B"]].to_numpy().tolist() == [[2, 1], [1, 0]]
+    assert cases["A"].isna().sum() == net.impute(cases)["note"].isna().sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("cases", "error", "message"),
+    [
+        ({"A": ["n", "n"], "B": ["n", "zz"]}, bw.UnknownNameError, "Row q, column B: 'zz' is not a state of B"),
+        ({"A": ["n", "n"], "B": ["n", "y"]}, bw.ImpossibleEvidenceError, "Row q, column B: 'y' has probability 0"),
+        ({"id": [1, 2]}, bw.UnknownNameError, r"No column \(id\) names a variable"),
+        ({"A": ["n", "n"], "a": ["y", "y"]}, bw.BayesworkError, "both name A"),
+    ],
+)
+def test_bad_cases_are_named(cases, error, message):
+    net, frame = chain((0, 1)), pd.DataFrame(cases, index=["p", "q"])
+    for call in (lambda cases: net.predict_proba(cases, "C"), net.log_likelihood, net.impute):
+        with pytest.raises(error, match=message):
+            call(frame)

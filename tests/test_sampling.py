@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from brute_force import mass, random_findings, random_nodes, worlds
+from small_networks import binary, chain, star
+
+import bayeswork as bw
+
+METHODS = ["likelihood-weighting", "rejection", "gibbs"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_samples_follow_the_enumerated_posterior(seed):
+    nodes = random_nodes(seed, size=4)
+    joint, given = worlds(nodes), random_findings(nodes, seed, seed % 3)
+    if seed % 2:
+        given[nodes[0].name] = dict(zip(nodes[0].states, range(1, 5), strict=False))
+    given = given if mass(joint, given) else {}
+    shares = bw.Network(nodes).sample(20_000, given, seed).value_counts(normalize=True).to_dict()
+    for world, p in joint:
+        expected = mass([(world, p)], given) / mass(joint, given)
+        assert shares.get(tuple(world.values()), 0) == pytest.approx(expected, abs=5 * (expected / 20_000) ** 0.5)
+
+
+@pytest.mark.parametrize("size", [1, 3, 7, 127, 128, 300])
+def test_every_state_is_drawn_in_proportion(size):
+    table = np.arange(1, size + 1) % 3
+    drawn = bw.Network([bw.Node("A", range(size), table / table.sum())]).sample(100_000, seed=0)["A"]
+    assert list(drawn.value_counts(normalize=True, sort=False)) == pytest.approx(table / table.sum(), rel=0.3, abs=0)
+
+
+def test_a_seed_repeats_and_leaves_the_global_generator_alone():
+    np.random.seed(5)
+    expected = np.random.rand()
+    np.random.seed(5)
+    net = chain((0, 0))
+    assert net.sample(50, seed=1).equals(net.sample(50, seed=1))
+    assert all(net.estimate("C", method=m, seed=1).equals(net.estimate("C", method=m, seed=1)) for m in METHODS)
+    assert np.random.rand() == expected
+    assert {name: list(column.cat.categories) for name, column in net.sample(1).items()} == {
+        name: ["n", "y"] for name in "ABC"
+    }
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_standard_errors_measure_the_distance_from_enumeration(method):
+    distances = []
+    for seed in range(40):
+        nodes = random_nodes(seed, size=5, zeros=0)
+        joint, target, given = worlds(nodes), nodes[0], random_findings(nodes[2:], seed, 1)
+        given[nodes[1].name] = dict(zip(nodes[1].states, range(2, 6), strict=False))
+        estimate = bw.Network(nodes).estimate(target.name, given, method, samples=4000, seed=seed)
+        assert list(estimate.index) == list(target.states)
+        exact = mass(joint, given, {target.name: target.states[0]}) / mass(joint, given)
+        distances.append((estimate["probability"].iloc[0] - exact) / estimate["stderr"].iloc[0])
+    assert 0.65 < np.sqrt(np.mean(np.square(distances))) < 1.4
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_impossible_or_misspelt_evidence_is_an_error(method):
+    net = chain((0, 0))
+    for call in (lambda given: net.estimate("A", given, method), lambda given: net.sample(5, given)):
+        with pytest.raises(bw.ImpossibleEvidenceError):
+            call({"B": "y"})
+        with pytest.raises(bw.UnknownNameError):
+            call({"B": "zz"})
+
+
+def test_a_state_that_was_never_drawn_keeps_its_row_and_some_doubt():
+    estimate = bw.Network([binary("A", 1e-6)]).estimate("A", method="rejection", samples=1000, seed=0)
+    assert estimate.loc["y", "probability"] == 0
+    assert estimate.loc["y", "stderr"] > 1e-6
+
+
+def test_rejection_says_when_nothing_is_accepted():
+    with pytest.raises(bw.BayesworkError, match="none of 10,000 samples"):
+        chain((1e-9, 1e-9)).estimate("A", {"B": "y"}, "rejection", seed=0)
+
+
+@pytest.mark.parametrize("method", ["likelihood-weighting", "gibbs"])
+def test_many_findings_are_weighed_in_logarithms(method):
+    estimate = star(400, [0.1, 0.1002]).estimate("Y", {f"X{n}": "y" for n in range(400)}, method, seed=0)
+    assert estimate.loc["y", "probability"] == pytest.approx(1 / (1 + 1.002**-400), abs=0.02)
+
+
+def test_weighting_finds_a_rare_cause():
+    net = bw.Network([binary("Cause", 1e-7), *(binary(n, [0.01, 0.9], ["Cause"]) for n in range(5))])
+    odds = 1e-7 * 90**5
+    estimate = net.estimate("Cause", dict.fromkeys(range(5), "y"), seed=0)
+    assert estimate.loc["y", "probability"] == pytest.approx(odds / (1 + odds), abs=0.002)
+
+
+def test_collapsed_weights_are_refused():
+    pairs = [node for n in range(40) for node in (binary(f"H{n}", 0.5), binary(f"E{n}", [0.01, 0.9], [f"H{n}"]))]
+    with pytest.raises(bw.BayesworkError, match="worth only"):
+        bw.Network(pairs).estimate("H0", {f"E{n}": "y" for n in range(40)}, seed=0)
+
+
+@pytest.mark.parametrize("prior", [0.3, 0.001])
+def test_gibbs_stuck_on_zeros_is_refused(prior):
+    net = bw.Network([binary("A", prior), binary("B", [0, 1], ["A"])])
+    with pytest.raises(bw.BayesworkError, match="stuck"):
+        net.estimate("B", method="gibbs", seed=0)
+
+
+@pytest.mark.parametrize("count", [-1, 2.5, "many", 10**12])
+def test_a_bad_number_of_samples_is_refused(count):
+    with pytest.raises(bw.BayesworkError, match="samples"):
+        chain().sample(count)
