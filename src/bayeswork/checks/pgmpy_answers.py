@@ -135,7 +135,10 @@ class PgmpyAnswers:
         separators: dict[frozenset[int], Any] = {}
         for pair in working["messages"]:
             sender, receiver = (clusters[number - 1] for number in pair)
-            new = sender.marginalize([v for v in sender.variables if v not in receiver.variables], inplace=False)
+            new = sender.copy()
+            # One at a time: pgmpy orders a product's axes by hash, which would vary a joint sum's last digit.
+            for name in sorted(set(sender.variables) - set(receiver.variables), key=str):
+                new.marginalize([name])
             old = separators.get(frozenset(pair), new.identity_factor())
             clusters[pair[1] - 1], separators[frozenset(pair)] = receiver * (new / old), new
             history.append((list(clusters), new))

@@ -14,7 +14,8 @@ commands = typer.Typer()
 
 
 def _show(text: str) -> None:
-    typer.echo(text.encode())  # UTF-8, since a redirected stream's own encoding may lack a text's letters
+    encoding = sys.stdout.encoding or "utf-8"  # which may lack some of a text's letters
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 @commands.command()
