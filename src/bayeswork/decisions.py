@@ -119,6 +119,8 @@ def _numbers(
         if missing and default is None:
             raise ModelError(f"{what} has no value for {listed(missing)}")
         series = pd.Series([by_position.get(position, default) for position in range(len(index))], dtype=object)
+    if series.empty:
+        raise ModelError(f"{what} is empty")
     if index is not None and len(series) != len(index):
         raise ModelError(f"{what} has {len(series)} values, but needs one for each of {listed(index)}")
     numbers = pd.Series([float(as_number(value, what)) for value in series], series.index if index is None else index)

@@ -30,3 +30,8 @@ class FormatError(BayesworkError):
         self.message, self.path, self.line = message, path, line
         place = ", ".join(str(part) for part in (path, line and f"line {line}") if part)
         super().__init__(f"{place}: {message}" if place else message)
+
+
+def message_of(error: Exception) -> str:
+    """An error's message, without the number that the system gives to one about a file."""
+    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayeswork.checks.claims import DEFAULT_MODEL, read_claims
-from bayeswork.checks.models import Subjects
+from bayeswork.checks.report import Comparison
+from bayeswork.checks.results import Checker
 from bayeswork.errors import ModelError
 from bayeswork.labels import Labels
 from bayeswork.network import Network, load
@@ -28,7 +29,8 @@ class Example:
         file = read_claims(folder / "claims.toml")
         self.name, self.folder, self.claims = file.name, folder, file.claims
         self.title, self.source, self.provenance = file.title, file.source, file.provenance
-        self._subjects = Subjects(file)
+        self._checker = Checker(file)
+        self._subjects = self._checker.subjects
         self.models = [name for name in file.models if self._subjects[name].kind]  # data alone is no model
 
     def __repr__(self) -> str:
@@ -47,6 +49,12 @@ class Example:
     def model(self, name: str = DEFAULT_MODEL) -> Any:
         """One of `models`: a Network or a fitted classifier."""
         return self._subjects[name].built
+
+    def check(self, *ids: str) -> Comparison:
+        """Check the claims with these ids, by default all of them."""
+        known = Labels([claim.id for claim in self.claims], f"a claim of {self.name}")
+        claims = [self.claims[known.position(claim_id)] for claim_id in ids] or self.claims
+        return Comparison(self.provenance, list(map(self._checker.check, claims)))
 
 
 def examples() -> list[str]:

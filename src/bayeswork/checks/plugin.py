@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from bayeswork.checks import is_claims_file
-from bayeswork.errors import BayesworkError
+from bayeswork.errors import BayesworkError, message_of
 
 if TYPE_CHECKING:
     from bayeswork.checks.claims import Claim
@@ -21,7 +21,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "ClaimsTes
 class ClaimsTests(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from bayeswork.checks.claims import Claim, read_claims
-        from bayeswork.checks.results import Checker, message_of
+        from bayeswork.checks.results import Checker
 
         try:
             checker = Checker(read_claims(self.path))

@@ -2,8 +2,10 @@
 
 import json
 import math
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from bayeswork.checks.results import Result
 from bayeswork.checks.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, shown
@@ -11,6 +13,8 @@ from bayeswork.terminal import printable
 
 STAND_IN_MEANS = "A stand-in is circular or rests on a model that is not the text's own."
 
+_WIDTH = 100
+_MOST_AGREEING_SHOWN = 12
 _KINDS = {
     AGREES: "verified",
     "stand-in": "stand-in",
@@ -65,6 +69,30 @@ def _in_detail(result: Result) -> str:
         claim.note,
     ]
     return "\n    ".join(map(printable, filter(None, lines)))
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """An example's checked claims in `results`. It prints as a comparison with the slides."""
+
+    provenance: str
+    results: list[Result]
+
+    def __repr__(self) -> str:
+        lines = ["", "Against the lecture", textwrap.indent(textwrap.fill(self.provenance, _WIDTH), "  "), ""]
+        for result in self.results:
+            if result.verdict != AGREES or len(self.results) <= _MOST_AGREEING_SHOWN:
+                lines += _against_slide(result)
+        lines += [f"  {source}: {tally}." for source, tally in tallies(self.results).items()]
+        return "\n".join(lines).rstrip()
+
+
+def _against_slide(result: Result) -> list[str]:
+    claim = result.claim
+    printed = "not printed" if claim.printed is None else f"printed {claim.printed}, {result.verdict}"
+    line = f"  {claim.ask}: {shown(result.computed)} ({printed}{', stand-in' * claim.stand_in})"
+    cause = result.reason or (claim.note if result.verdict in (ERRATUM, CARRIED) else "")
+    return [line, *textwrap.wrap(cause, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)]
 
 
 def as_json(results: Sequence[Result]) -> str:

@@ -15,7 +15,7 @@ from bayeswork.checks.claims import Claim, ClaimsFile, find_claims_files, read_c
 from bayeswork.checks.models import Subjects
 from bayeswork.checks.slips import likely_slips
 from bayeswork.checks.verdicts import ERRATUM, MISMATCH, judge
-from bayeswork.errors import BayesworkError
+from bayeswork.errors import BayesworkError, message_of
 from bayeswork.labels import listed
 
 
@@ -115,7 +115,3 @@ def _problems(unchecked: list[Result]) -> list[str]:
     for result in unchecked:
         ids.setdefault((result.file.path, result.reason), {})[result.claim.id] = None
     return [f"{path}: claim{'s' * (len(own) > 1)} {listed(own)}: {reason}" for (path, reason), own in ids.items()]
-
-
-def message_of(error: Exception) -> str:
-    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)

@@ -1,5 +1,6 @@
 """The `bayeswork` command: its subcommands, and one message for bad input."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 import bayeswork
 from bayeswork.cli import check, classify, convert, learn, query, spam
-from bayeswork.errors import BayesworkError
+from bayeswork.errors import BayesworkError, message_of
 from bayeswork.terminal import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -30,10 +31,10 @@ def options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a redirected stream's own encoding may lack users' letters
     try:
         app(arguments, prog_name="bayeswork")
     except (BayesworkError, OSError) as error:
-        about_file = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and about_file else error
-        print(f"Error: {printable(message)}", file=sys.stderr)
+        print(f"Error: {printable(message_of(error))}", file=sys.stderr)
         sys.exit(2)

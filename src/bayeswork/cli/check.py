@@ -13,11 +13,6 @@ from bayeswork.terminal import printable
 commands = typer.Typer()
 
 
-def _show(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"  # which may lack some of a text's letters
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
 @commands.command()
 def check(
     paths: Annotated[list[Path] | None, typer.Argument(help="Claims files, or folders that hold them.")] = None,
@@ -41,7 +36,7 @@ def check(
     if not results and not problems:
         raise BayesworkError(f"There are no claims in {', '.join(map(str, places))}")
     if results or json:
-        _show(report.as_json(results) if json else report.as_text(results, problems, detail))
+        print(report.as_json(results) if json else report.as_text(results, problems, detail))
     for problem in problems:
         print(f"Error: {printable(problem)}", file=sys.stderr)
     if html:
@@ -59,8 +54,8 @@ def examples(name: Annotated[str | None, typer.Argument(help="Describe this exam
 
     if name is not None:
         one = bw.example(name)
-        _show(f'{one.title}\nFrom "{one.source}", with {len(one.claims)} claims.\n')
-        _show(f"{textwrap.fill(one.provenance, 100)}\n\nFiles: {printable(one.folder)}")
+        print(f'{one.title}\nFrom "{one.source}", with {len(one.claims)} claims.\n')
+        print(f"{textwrap.fill(one.provenance, 100)}\n\nFiles: {printable(one.folder)}")
         return
     every = list(map(bw.example, bw.examples()))
     width = max(len(one.name) for one in every)

@@ -1,0 +1,9 @@
+"""Half of those with flu have a headache. You have a headache: is flu an even bet?"""
+
+import bayeswork as bw
+
+example = bw.example("flu-headache")
+
+print(__doc__, end="\n\n")
+print(example.network.explain("Flu", given={"Headache": "yes"}, method="bayes", exact=True))
+print(example.check())

@@ -1,0 +1,24 @@
+"""Is a Bayesian network also a Markov random field, and a factor graph?"""
+
+from pgmpy.models import FactorGraph
+
+import bayeswork as bw
+
+net = bw.example("graphical-model-forms").network
+model = net.to_pgmpy()
+field = model.to_markov_model()
+
+factors = [cpd.to_factor() for cpd in model.get_cpds()]
+factor_graph = FactorGraph()
+factor_graph.add_edges_from((variable, factor) for factor in factors for variable in factor.variables)
+factor_graph.add_factors(*factors)
+
+print(__doc__, end="\n\n")
+print("Network:     ", ", ".join(f"{parent} → {child}" for parent, child in net.edges))
+print("Markov field:", ", ".join(sorted(" – ".join(sorted(edge)) for edge in field.edges)))
+print("Factor graph:", " × ".join(f"φ({', '.join(factor.variables)})" for factor in factors), end="\n\n")
+print("The tables serve as the factors, and their product already sums to 1:")
+z_field, z_graph = field.get_partition_function(), factor_graph.get_partition_function()
+print(f"Z = {z_field:g} for the field, Z = {z_graph:g} for the graph.")
+print("The most probable state:", net.most_likely(), end="\n\n")
+print("The slides give the three formulas without numbers, so this network is ours, for illustration.")

@@ -1,0 +1,12 @@
+"""The topic and the lecturer's lateness have no edge between them. Can one still tell you about the other?"""
+
+import bayeswork as bw
+
+example = bw.example("late-lecturer")
+
+print(__doc__, end="\n\n")
+net = example.network
+print(net.explain_independence("BayesNets", "Late"), end="\n\n")
+print(net.explain_independence("BayesNets", "Late", given="Lecturer"), end="\n\n")
+print(net.explain("Late", given={"Lecturer": "Allin"}))
+print(example.check())

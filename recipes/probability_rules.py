@@ -1,0 +1,15 @@
+"""How do marginals and conditionals come out of a joint table, and the joint out of a network?"""
+
+import bayeswork as bw
+
+net = bw.example("probability-rules").network
+print(__doc__, end="\n\n")
+print(f"Three variables of three states make {len(net.query(net.variables))} atomic events.", end="\n\n")
+print(net.explain("V1", given={"V3": 2}, method="enumeration"), end="\n\n")
+
+collider = bw.example("ternary-semantics").network
+factors = ["P(X1=a)", "P(X2=b)", "P(X3=c | X1=a, X2=b)"]
+print("In the network X1 → X3 ← X2, an entry of the joint is a product of one entry from each table:")
+print(" × ".join(factors), "=", " × ".join(f"{collider.ask(factor):g}" for factor in factors))
+print(f"P(X1=a, X2=b, X3=c) = {collider.ask('P(X1=a, X2=b, X3=c)'):g}", end="\n\n")
+print("The slides give these rules without numbers, so the tables here are ours, for illustration.")

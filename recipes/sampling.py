@@ -1,0 +1,22 @@
+"""How close do sampled answers come to the exact one, and do samples give a network's tables back?"""
+
+import bayeswork as bw
+
+net = bw.example("learning-and-sampling").network
+given = {"Sneezing": "yes"}
+exact = net.probability({"Cold": "yes"}, given)
+
+print(__doc__, end="\n\n")
+print(f"Exactly, P(Cold=yes | Sneezing=yes) = {exact:.4f}", end="\n\n")
+for method in ("rejection", "likelihood-weighting", "gibbs"):
+    for samples in (5_000, 500_000):
+        probability, stderr = net.estimate("Cold", given, method, samples, seed=0).loc["yes"]
+        print(
+            f"{method:>20}, {samples:>7,} samples: {probability:.4f} ± {stderr:.4f}, off by {probability - exact:+.4f}"
+        )
+print("A hundred times the samples give a tenth of the error.", end="\n\n")
+
+learnt = bw.learn(net.sample(50_000, seed=0), structure=net.edges)
+print("The table of Sneezing:", net.table("Sneezing"), sep="\n", end="\n\n")
+print("Counted from 50,000 samples:", learnt.table("Sneezing").round(3), sep="\n", end="\n\n")
+print("The slides outline sampling and learning without numbers, so this network is ours, for illustration.")

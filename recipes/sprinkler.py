@@ -1,0 +1,17 @@
+"""The grass is wet. Did it rain? Which of the quiz's sums gives the answer?"""
+
+import bayeswork as bw
+
+example = bw.example("sprinkler")
+
+print(__doc__, end="\n\n")
+net = example.network
+print(net.explain("Rain", given={"WetGrass": "yes"}, method="enumeration"), end="\n\n")
+
+both, wet, rain = (net.ask(f"P({event})") for event in ("Rain=yes, WetGrass=yes", "WetGrass=yes", "Rain=yes"))
+by_sky = sum(net.probability({"Rain": "yes"}, {"WetGrass": "yes", "Cloudy": sky}) for sky in ("yes", "no"))
+print(f"(a) P(rain, wet) ÷ (P(wet) + P(rain)) = {both / (wet + rain):.4f}")
+print(f"(b) P(rain | wet, cloudy) + P(rain | wet, clear) = {by_sky:.4f}")
+print(f"(c) P(rain, wet) = {both:.4f}")
+print(f"(d) P(rain, wet) ÷ P(wet) = {both / wet:.4f}, which is the answer")
+print(example.check())

@@ -1,0 +1,15 @@
+"""How likely is a weak student to take a hard course and get an A, a high score and a letter?"""
+
+import bayeswork as bw
+
+example = bw.example("student")
+
+print(__doc__, end="\n\n")
+net = example.network
+case = {"Difficulty": "hard", "Intelligence": "low", "Grade": "A", "Score": "high", "Letter": "yes"}
+print("The joint probability is the product of one entry from each table:")
+for variable, state in case.items():
+    parents = {parent: case[parent] for parent in net.parents(variable)}
+    print(f"  {variable}={state}: {net.probability({variable: state}, given=parents):g}")
+print(f"  Product: {net.probability(case):g}")
+print(example.check())

@@ -1,0 +1,17 @@
+"""Rain causes traffic, and traffic makes you late. How often are you late, and how often when it rains?"""
+
+import bayeswork as bw
+
+net = bw.Network(
+    [
+        bw.Node("Rain", ["yes", "no"], [0.1, 0.9]),
+        bw.Node("Traffic", ["yes", "no"], {"yes": 0.8, "no": 0.1}, parents=["Rain"]),
+        bw.Node("Late", ["yes", "no"], {"yes": 0.3, "no": 0.1}, parents=["Traffic"]),
+    ]
+)
+
+print(__doc__, end="\n\n")
+print(net.explain("Late", method="enumeration"), end="\n\n")
+print(net.explain("Late", order=["Rain", "Traffic"]), end="\n\n")
+print(net.explain("Late", given={"Rain": "yes"}))
+print(bw.example("traffic").check())

@@ -1,0 +1,23 @@
+"""Does it matter in which order the variables are added to a network?"""
+
+import bayeswork as bw
+
+print(__doc__)
+for name, order in {
+    "burglary": ["MaryCalls", "JohnCalls", "Alarm", "Burglary", "Earthquake"],
+    "aches": ["Aches", "Cold", "Flu", "Malaria"],
+}.items():
+    causal = bw.example(name).network
+    backwards = causal.reorder(order)
+    print(f"\nThe {name} network, built from effects to causes:")
+    for place, variable in enumerate(order):
+        kept = backwards.parents(variable)
+        dropped = [earlier for earlier in order[:place] if earlier not in kept]
+        print(
+            f"  {variable} needs {', '.join(kept) or 'nothing'}" + f"; it can drop {', '.join(dropped)}" * bool(dropped)
+        )
+    gap = (causal.query(order) - backwards.query(order)).abs().max()
+    print(f"  {backwards.n_parameters} parameters against {causal.n_parameters} with causes first.")
+    print(f"  The two joints differ by at most {gap:.12f}.")
+print(bw.example("burglary").check("parameters", "reorder-parameters"))
+print(bw.example("aches").check())

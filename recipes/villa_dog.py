@@ -1,0 +1,9 @@
+"""The dog barks three nights a week, and the villa has had two burglaries in 20 years. Is tonight the third?"""
+
+import bayeswork as bw
+
+example = bw.example("villa-dog")
+
+print(__doc__, end="\n\n")
+print(example.network.explain("Burglary", given={"Bark": "yes"}, method="bayes"))
+print(example.check())
