@@ -1,6 +1,7 @@
 """`bayeswork query` and `bayeswork draw`."""
 
 import json
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -104,9 +105,16 @@ def draw(
 ) -> None:
     """Draw a network with a belief bar for each state, and the evidence marked."""
     from bayeswork.checks.examples import open_network
+
+    open_network(network).draw(_findings(", ".join(given)) if given else None).save(output)
+
+
+def _findings(text: str) -> dict[str, str]:
+    """Findings are written as in a question, quotes and all."""
     from bayeswork.notation import Call, parse
 
-    findings = parse(f"P({', '.join(given)})") if given and all("=" in text or "＝" in text for text in given) else None
-    if given and not (isinstance(findings, Call) and findings.event and not findings.given):
-        raise BayesworkError(f"--given takes findings such as Late=yes, not {', '.join(given)!r}")
-    open_network(network).draw(findings.event if isinstance(findings, Call) else None).save(output)
+    with suppress(BayesworkError):
+        parsed = parse(f"P({text})")
+        if isinstance(parsed, Call) and parsed.event and not parsed.given:
+            return parsed.event
+    raise BayesworkError(f"--given takes one state for each variable, such as Late=yes, not {text!r}")

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from html import escape
 from itertools import pairwise
+from unicodedata import east_asian_width
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _INK, _LINE, _FAINT, _TRACK = "#1c2430", "#5b6675", "#b4bcc8", "#e9edf2"
 _BLUE, _PALE_BLUE, _ORANGE, _PALE_ORANGE = "#2f6db5", "#dfeaf8", "#c96a12", "#fde8cd"
 _GREEN, _RED = "#1b7f4b", "#c0332b"
 _FONT = "Helvetica,Arial,sans-serif"
+_CJK_FONT = "Noto Sans CJK SC,PingFang SC,Microsoft YaHei,Helvetica,Arial,sans-serif"
+_NOT_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
 _BAR_WIDTH = 64
 _MOST_STATES = 12
 _LINE_LENGTH = 26
@@ -27,7 +30,7 @@ _QUICK_LAYOUT_ABOVE = 300  # nodes and edges
 
 def _text(value: object) -> str:
     """Text for an HTML-like label, where Graphviz would expand a backslash as in \\N."""
-    text = printable(value)
+    text = printable(value).translate(_NOT_XML)
     text = text if len(text) <= _LONGEST_LABEL else text[:_LONGEST_LABEL] + "…"
     lines = textwrap.wrap(text, _LINE_LENGTH, break_long_words=False) or [" "]
     return "<br/>".join(escape(line).replace("\\", "\\\\") for line in lines)
@@ -39,7 +42,8 @@ def _picture(nodes: Sequence[str], edges: Iterable[tuple[int, int, str]], settin
     lines += [f"{tail} -> {head} [{attributes}]" for tail, head, attributes in edges]
     if len(lines) > _QUICK_LAYOUT_ABOVE:
         settings += " splines=line nslimit=1 nslimit1=1 mclimit=0.2"
-    font = f'fontname="{_FONT}" fontcolor="{_INK}"'
+    is_cjk = any(east_asian_width(character) == "W" for character in set("".join(nodes)))
+    font = f'fontname="{_CJK_FONT if is_cjk else _FONT}" fontcolor="{_INK}"'
     header = [
         f"graph [{font} fontsize=10 pad=0.12 nodesep=0.3 ranksep=0.42 {settings} {key and f'label=<<br/>{key}>'}]",
         f'node [{font} fontsize=12 color="{_LINE}" style=filled fillcolor=white height=0.42]',
@@ -99,18 +103,20 @@ def draw_network(model: Model, evidence: Evidence, beliefs: Sequence[np.ndarray]
         for variable, code in evidence.hard.items():
             nodes[variable] += f" label=<{_text(model.names[variable])} = {_text(model.nodes[variable].states[code])}>"
     else:
-        nodes = [_belief_box(model, variable, belief, evidence) for variable, belief in enumerate(beliefs)]
-    return _picture(nodes, [(*edge, "") for edge in _edges(model)])
+        nodes = [
+            _belief_box(model, variable, belief / belief.sum(), evidence) for variable, belief in enumerate(beliefs)
+        ]
+    return _picture(nodes, [(*edge, "") for edge in _edges(model)], "ranksep=0.65" * (len(nodes) > 12))
 
 
 def draw_moral_graph(model: Model, married: Sequence[Link], chords: Sequence[Link]) -> Picture:
     """The graph without arrows, with the links between parents and those that triangulate it."""
     edges = [(*edge, "dir=none") for edge in _edges(model)]
     key = []
-    for links, colour, style, meaning in [(married, _BLUE, "dashed", "parents"), (chords, _RED, "dotted", "chords")]:
-        edges += [(*link, f'dir=none constraint=false penwidth=1.8 color="{colour}" style={style}') for link in links]
+    for links, colour, style, meaning in [(married, _BLUE, "dashed", "joins parents"), (chords, _RED, "bold", "chord")]:
+        edges += [(*link, f'dir=none constraint=false penwidth=2 color="{colour}" style={style}') for link in links]
         key += [_coloured(colour, f"{style}: {meaning}")] * bool(links)
-    return _picture(_ovals(model), edges, key=" · ".join(key))
+    return _picture(_ovals(model), edges, key="<br/>".join(key))
 
 
 def draw_cluster_tree(
@@ -145,4 +151,4 @@ def draw_paths(
     key += [_coloured(_RED, "double ring: blocks a path") if blocks else _coloured(_GREEN, "thick: open path")] * bool(
         paths
     )
-    return _picture(nodes, edges, key=" · ".join(key))
+    return _picture(nodes, edges, key="<br/>".join(key))

@@ -68,7 +68,9 @@ class Factor:
 
     def onto(self, scope: Scope) -> "Factor":
         """The factor summed down to some of its variables, in their order."""
-        return replace(self, scope=scope, values=self.arithmetic.contract(subscripts((self.scope,), scope), self.values))
+        return replace(
+            self, scope=scope, values=self.arithmetic.contract(subscripts((self.scope,), scope), self.values)
+        )
 
     def times(self, other: "Factor") -> "Factor":
         scope = tuple(dict.fromkeys(self.scope + other.scope))

@@ -200,4 +200,8 @@ class JunctionTree(Working):
         text = "No one cluster holds them all, so multiply clusters" * (len(used) > 1)
         text += " and divide by the separators between them." if links else "." * bool(text)
         sums = joint.sums(used[0]) if len(used) == 1 else None
-        return joint, is_joint, Step(f"Read off {question.asked}", text, [formula], [joint.table(("Sum", sums))])
+        return (
+            joint,
+            is_joint,
+            Step(f"Read off {question.names(targets)}", text, [formula], [joint.table(("Sum", sums))]),
+        )

@@ -98,7 +98,9 @@ class Question:
         return self.model.exact_table(variable) if self.exact else self.model.tables[variable]
 
     def _weights(self, evidence: Evidence, variable: int) -> np.ndarray:
-        return np.array(list(map(as_fraction, evidence.soft[variable]))) if self.exact else evidence.soft[variable]
+        """Likelihoods as typed, unless one exceeds 1 and would make a "probability" do so too."""
+        weights = np.array(list(map(as_fraction, evidence.soft[variable]))) if self.exact else evidence.soft[variable]
+        return weights / max(1, weights.max())
 
     def _term(self, variable: int, evidence: Evidence) -> str:
         node = self.model.nodes[variable]
@@ -120,6 +122,8 @@ class Question:
     def opening(self) -> list[Step]:
         """A step that says what e stands for, if the evidence is too long to repeat."""
         text = f"Write e for the evidence: {in_prose(self.evidence.describe(self.model))}."
+        if any(weights.max() > 1 for weights in self.evidence.soft.values()):
+            text += " Only the ratios of likelihoods matter, so any that exceed 1 are scaled down to a largest of 1."
         return [Step("Name the evidence", text)] if self.abbreviated else []
 
     def normalising(self, joint: Factor, is_joint: bool) -> list[Step]:

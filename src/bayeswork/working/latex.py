@@ -8,7 +8,8 @@ from fractions import Fraction
 from bayeswork.working.layout import Shown, Spelling, not_shown, right_aligned
 from bayeswork.working.records import Table
 
-_MOST_ROWS_ON_A_PAGE = 40
+_MOST_ROWS_IN_A_BOX = 36
+_MOST_LINES_KEPT_WITH_TABLE = 4
 _SYMBOLS = (
     "αalpha βbeta γgamma δdelta εepsilon θtheta λlambda μmu πpi ρrho σsigma τtau φphi χchi ψpsi ωomega ΔDelta ΦPhi "
     "Σsum ∑sum Πprod ∏prod √surd ∞infty ×times ÷div ·cdot ±pm ≈approx ∝propto ⊥perp ¬neg ≤leq ≥geq ≠neq "
@@ -48,29 +49,34 @@ def _table(table: Table, spell: Spelling) -> str:
     alignment = "".join("lr"[right] for right in right_aligned(table))
     across = rf"\multicolumn{{{len(alignment)}}}{{l}}"
     headings, *rows = (" & ".join(map(spell, row)) + r" \\" for row in (table.columns, *table.rows))
-    lines = [rf"{across}{{\textbf{{{spell(table.caption)}}}}} \\"] if table.caption else []
-    lines += [r"\toprule", headings, r"\midrule", *rows]
-    lines += [rf"{across}{{\emph{{{spell(not_shown(table.omitted))}}}}} \\"] if table.omitted else []
-    body = "\n".join([f"{{{alignment}}}", *lines, r"\bottomrule", ""])
-    if len(rows) > _MOST_ROWS_ON_A_PAGE:
-        return rf"\begin{{longtable}}[l]{body}\end{{longtable}}"
-    box = r"\adjustbox{max width=\linewidth, max totalheight=.9\textheight, valign=t}"
-    return rf"{box}{{\begin{{tabular}}{body}\end{{tabular}}}}\hspace{{2em}}"
+    top = [rf"{across}{{\textbf{{{spell(table.caption)}}}}} \\"] if table.caption else []
+    top += [rf"\toprule {headings} \midrule"]
+    rows += [rf"{across}{{\emph{{{spell(not_shown(table.omitted))}}}}} \\"] if table.omitted else []
+    box = r"\adjustbox{max width=\linewidth, max totalheight=.8\textheight, valign=t}"
+    opening, closing = rf"{box}{{\begin{{tabular}}{{{alignment}}}", r"\bottomrule\end{tabular}}\hspace{2em}"
+    # A box cannot break across pages, so a long table goes in several.
+    parts = [rows[start : start + _MOST_ROWS_IN_A_BOX] for start in range(0, len(rows) or 1, _MOST_ROWS_IN_A_BOX)]
+    return "\n".join(line for part in parts for line in (opening, *top, *part, closing))
 
 
 def fragment(title: str, steps: Iterable[Shown], digits: int) -> str:
     spell = Spelling(_escaped, r"\textsubscript{{{}}}".format, _fraction, r"${}\times10^{{{}}}$".format, digits)
     blocks = [
-        "% Needs the packages adjustbox, booktabs and longtable.\n"
+        "% Needs the packages adjustbox and booktabs.\n"
         r"\begingroup\raggedright\setlength{\parskip}{.5em}\setlength{\lineskip}{.4em}",
         rf"\section*{{{spell(title)}}}",
     ]
     for heading, step, notes in steps:
-        blocks += [rf"\subsection*{{{spell(heading)}}}", spell(step.text)]
-        blocks += [rf"\hangindent=3em\hspace*{{1.5em}}{spell(formula)}" for formula in step.formulas]
+        lines = [spell(step.text)] if step.text else []
+        lines += [rf"\hangindent=3em\hspace*{{1.5em}}{spell(formula)}" for formula in step.formulas]
+        keep_together = r"\par\nopagebreak" if step.tables and len(lines) <= _MOST_LINES_KEPT_WITH_TABLE else ""
+        blocks += [rf"\subsection*{{{spell(heading)}}}", *(line + keep_together for line in lines)]
         if step.tables:
             tables = "\n".join(_table(table, spell) for table in step.tables)
-            blocks.append(rf"{{\renewcommand{{\arraystretch}}{{1.2}}\setlength{{\lineskip}}{{1em}}{tables}\par}}")
+            stretch = 1.5 if r"\frac" in tables else 1.1
+            blocks.append(
+                rf"{{\renewcommand{{\arraystretch}}{{{stretch}}}\setlength{{\lineskip}}{{1em}}{tables}\clubpenalty=0\par}}"
+            )
         blocks += [rf"\emph{{{spell(note)}}}" for note in notes]
     return "\n\n".join([*filter(None, blocks), "\\endgroup\n"])
 
@@ -82,5 +88,5 @@ def document(body: str) -> str:
         wide = {character for character in unusual if unicodedata.east_asian_width(character) in "WF"}
         program, fonts = "xelatex", [_XELATEX_FONTS] * (wide != unusual) + [_CJK_FONTS] * bool(wide)
     preamble = [f"% !TeX program = {program}", r"\documentclass{article}", *fonts]
-    preamble += [r"\usepackage[margin=2.2cm]{geometry}", r"\usepackage{adjustbox,booktabs,longtable}"]
+    preamble += [r"\usepackage[margin=2.2cm]{geometry}", r"\usepackage{adjustbox,booktabs}"]
     return "\n".join([*preamble, r"\begin{document}", body + r"\end{document}", ""])

@@ -60,7 +60,7 @@ def rounded(number: Any, digits: int) -> str:
     if shown != to(max(12, digits + 2)):
         while to(digits) == 1:  # what is not certain must not read as 1
             digits += 1
-        shown = to(digits)
+        shown = to(max(digits, value.adjusted() + 1) if value.adjusted() < 6 else digits)
     return f"{shown:f}" if -5 <= shown.adjusted() < 6 else f"{shown:e}"
 
 
