@@ -137,7 +137,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         if declared is None:
             counts = added(rows.gather(lambda part: part.target.counts(weights=part.weights)))
         else:
-            counts = Column(pd.Series(list(declared), dtype=object)).counts()
+            counts = Column(pd.Series(list(declared), dtype=object), self.target_).counts()
         classes = in_order(merge_spellings(self.target_, {value: n for value, n in counts.items() if n.any()}))
         if not classes:
             raise BayesworkError("There is nothing to learn from: no row has a class and a weight above zero")
@@ -172,11 +172,11 @@ def _rows(names: list[Any], target: str, frame: pd.DataFrame, y: Any, sample_wei
         y = pd.Series(column_or_1d(np.array(y, dtype=object) if isinstance(y, list) else y, warn=True))
     if len(y) != len(frame):
         raise BayesworkError(f"X has {len(frame)} rows but y has {len(y)}")
-    y, weights = pd.Series(y.array, frame.index, name=target, copy=False), None
+    y, weights = pd.Series(y.array, frame.index, copy=False), None
     if sample_weight is not None:
         weights = np.asarray(sample_weight, dtype=float)
         if weights.shape != (len(frame),) or not (np.isfinite(weights) & (weights >= 0)).all():
             raise BayesworkError(f"sample_weight needs a finite number of 0 or more for each of the {len(frame)} rows")
         if not (kept := weights > 0).all():
             frame, y, weights = frame[kept], y[kept], weights[kept]
-    return Rows(named_columns(frame, names), Column(y), weights)
+    return Rows(named_columns(frame, names), Column(y, target), weights)

@@ -37,7 +37,8 @@ class Moments(NamedTuple):
         weight = np.bincount(classes, weights, n_classes)
         with np.errstate(over="ignore", invalid="ignore"):
             mean += totals(numbers - mean.take(classes)) / np.where(weight > 0, weight, 1)
-            return cls(weight, mean, totals(np.square(numbers - mean.take(classes))))
+            deviations = numbers - mean.take(classes)
+            return cls(weight, mean, totals(np.square(deviations, out=deviations)))
 
     @classmethod
     def pooled(cls, parts: Sequence["Moments"]) -> "Moments":

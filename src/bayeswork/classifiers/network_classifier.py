@@ -17,7 +17,7 @@ from bayeswork.learning.bins import binned, supervised_cuts
 from bayeswork.learning.columns import Column, as_state, chosen, named_columns
 from bayeswork.learning.learn import LearntNetwork
 from bayeswork.learning.parameters import Coded, Estimator, Settings, with_edges
-from bayeswork.learning.structure import Constraints, best_tree, dependence
+from bayeswork.learning.structure import Constraints, best_tree, check_searchable, dependence
 from bayeswork.learning.variables import Survey, surveyed_node
 from bayeswork.model import Model
 from bayeswork.nodes import Node
@@ -48,6 +48,7 @@ class NetworkClassifier(TableClassifier):
         if is_partitioned(X):
             raise BayesworkError("NetworkClassifier searches for a graph, which needs a pandas DataFrame")
         training = self._training_rows(X, y, sample_weight, reset=True)
+        check_searchable(self.n_features_in_)
         self._find_classes(training)
         [rows] = training.parts
         classes, n_classes = rows.classes(self._class_labels), len(self.classes_)

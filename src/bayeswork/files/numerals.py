@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from os import PathLike
 from typing import Any
 
@@ -22,19 +23,20 @@ def stands_for_blank(value: object) -> bool:
 
 
 def _pattern(mark: str) -> str:
-    """A number with this decimal mark. One with leading zeros or over 15 digits is a code, which stays text."""
+    """A number with this decimal mark, or a blank. With leading zeros or over 15 digits it is a code, not a number."""
     whole = rf"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{_GROUPING[mark]}][0-9]{{3}}){{1,4}}"
-    return rf"[-+−]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?"
+    number = rf"[-+−]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?"
+    return f"(?:{number}|(?i:{'|'.join(map(re.escape, _NO_NUMBER))}))"
 
 
-def _marks_that_fit(cells: pd.Series, marks: Collection[str]) -> list[str]:
-    """The decimal marks with which every cell is a number or stands for a blank."""
-    fitting = []
-    for mark in marks:
-        pattern = f"(?:{_pattern(mark)}|(?i:{'|'.join(map(re.escape, _NO_NUMBER))}))"
-        if cells.iloc[:_FIRST_FEW].str.fullmatch(pattern).all() and cells.str.fullmatch(pattern).all():
-            fitting.append(mark)
-    return fitting
+_PATTERNS = {mark: re.compile(_pattern(mark)) for mark in ".,"}
+
+
+def _marks_that_fit(values: pd.Series, marks: Collection[str]) -> list[str]:
+    """The decimal marks with which every value is a number, a gap, or stands for a blank."""
+    first, rest = values.array[:_FIRST_FEW].dropna().tolist(), values.iloc[_FIRST_FEW:]
+    likely = [mark for mark in marks if all(map(_PATTERNS[mark].fullmatch, first))]
+    return [mark for mark in likely if rest.empty or rest.str.fullmatch(_PATTERNS[mark].pattern, na=True).all()]
 
 
 def with_numbers(
@@ -45,11 +47,11 @@ def with_numbers(
     1,234 and 1.234 fit both decimal marks. Without `decimal`, the other columns decide, or else the `usual` mark.
     """
     distinct, fitting = {}, {}
-    for name in cells.columns.difference(list(text), sort=False):
-        codes, values = pd.factorize(cells[name])
-        values = pd.Series(values)
-        if (marks := _marks_that_fit(values, decimal or ".,")) and values.str.contains("[0-9]").any():
-            distinct[name], fitting[name] = (codes, values), marks
+    for name, column in cells.items():
+        if name not in text and (marks := _marks_that_fit(column.iloc[:_FIRST_FEW], decimal or ".,")):
+            codes, values = pd.factorize(column)
+            if (marks := _marks_that_fit(pd.Series(values), marks)) and not all(map(stands_for_blank, values)):
+                distinct[name], fitting[name] = (codes, pd.Series(values)), marks
     shown = {marks[0] for marks in fitting.values() if len(marks) == 1}
     table = cells.copy(deep=False)
     for name, (codes, values) in distinct.items():
@@ -58,17 +60,17 @@ def with_numbers(
             value = values[marked.idxmax()]
             marks = list(shown) or [mark for mark in marks if mark == usual and mark in value]
             if len(marks) != 1:
-                raise FormatError(
-                    f"{value} in column {name} could have a decimal {'comma' if ',' in value else 'point'} or a thousands separator; "
-                    "give the file's decimal mark with the decimal option",
-                    path,
-                    int(cells.index[np.argmax(codes == marked.idxmax())]),
-                )
+                doubt = f"{value} in column {name} could have a decimal mark or a thousands separator"
+                line = int(cells.index[np.argmax(codes == marked.idxmax())])
+                raise FormatError(f"{doubt}; give the file's decimal mark, . or , with the decimal option", path, line)
         table[name] = _narrowest(np.append(_numbers(values, marks[0]), np.nan)[codes])
     return table
 
 
 def _numbers(values: pd.Series, mark: str) -> np.ndarray:
+    if mark == ".":
+        with suppress(ValueError):  # most columns need no cleaning
+            return values.to_numpy(dtype=float)
     plain = values.where(values.str.contains("[0-9]")).str.replace(f"[{_GROUPING[mark]}]", "", regex=True)
     return plain.str.replace(",", ".").str.replace("−", "-").to_numpy(dtype=float, na_value=np.nan)
 

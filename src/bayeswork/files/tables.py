@@ -8,11 +8,13 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from bayeswork.errors import FormatError, UnknownNameError
@@ -22,7 +24,7 @@ from bayeswork.labels import Labels
 # The comma comes last, as it loses a tie: it may be marking decimals.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
-_FRACTION = r"-?\d*[.,]\d+"
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
 _TOTAL = re.compile("(grand )?totals?:?|sum|average|mean|合计|总计", re.IGNORECASE)
 
 
@@ -47,9 +49,10 @@ class Sheet(NamedTuple):
 
 
 def _ends_in_totals(table: pd.DataFrame) -> bool:
-    label, last, above = table.iloc[-1, 0], table.iloc[-1], table.iloc[:-1].select_dtypes("number")
+    label = table.iloc[-1, 0]
     if not _TOTAL.fullmatch(str(label)) or (table.iloc[:-1, 0] == label).any():
         return False
+    last, above = table.iloc[-1], table.iloc[:-1].select_dtypes("number")
     return last.hasnans or any(math.isclose(above[name].sum(), last[name], rel_tol=1e-3) for name in above)
 
 
@@ -157,8 +160,12 @@ def _text_grid(path: str | PathLike[str], text: str, separator: str) -> pd.DataF
 
 
 def _parsed(text: str, separator: str, start: int, width: int) -> pd.DataFrame:
-    options: dict[str, Any] = {"skipinitialspace": True, "skip_blank_lines": False, "na_filter": False, "dtype": str}
-    grid = pd.read_csv(io.BytesIO(text.encode()), sep=separator, names=range(width), skiprows=start, **options)
+    options = {"skipinitialspace": True, "skip_blank_lines": False, "na_filter": False, "low_memory": False}
+    read = partial(pd.read_csv, sep=separator, names=range(width), skiprows=start, **options)
+    # Asking for text takes pandas three times as long as finding that a column, with its name on top, is text.
+    grid = read(io.BytesIO(text.encode()))
+    if not all(isinstance(column.iloc[0], str) for _, column in grid.items()):
+        grid = read(io.BytesIO(text.encode()), dtype=str)
     return grid.set_axis(range(start + 1, start + 1 + len(grid)))
 
 
@@ -176,23 +183,31 @@ def _checked_width(path: str | PathLike[str], text: str, separator: str, start: 
 
 
 def _under_header(path: str | PathLike[str], grid: pd.DataFrame) -> pd.DataFrame:
-    grid = pd.DataFrame({position: grid[position].str.strip() for position in grid.columns})
-    line, header, body = int(grid.index[0]), grid.iloc[0], grid.iloc[1:]
-    filled, repeats = body != "", body == header
-    rows = filled.any(axis=1) & ~repeats.all(axis=1)  # files joined end to end repeat the header
-    columns = (header != "") | filled.any()
-    names = header[columns].tolist()
+    line, stripped = int(grid.index[0]), [column.str.strip() for _, column in grid.items()]
+    used = [(column.array, filled) for column in stripped if (filled := (column != "").to_numpy()).any()]
+    names = [cells[0] for cells, _ in used]
+    repeats = np.array([np.asarray(cells == name, dtype=bool) for name, (cells, _) in zip(names, used, strict=True)])
+    # Files that were joined end to end repeat the header.
+    rows = np.any([filled for _, filled in used], axis=0) & ~repeats.all(axis=0)
     if not rows.any():
         raise FormatError("there are no rows under the header", path, line)
-    like_data = (repeats[rows].any() & (header != "")) | header.str.fullmatch(_FRACTION)
-    if 2 * like_data.sum() > len(names):
+    _check_header(names, (repeats & rows).any(axis=1), path, line)
+    rows = slice(1, None) if rows[1:].all() else rows
+    columns = [cells[rows] if filled.all() else pd.Series(cells).where(filled).array[rows] for cells, filled in used]
+    table = pd.DataFrame(dict(zip(names, columns, strict=True)), grid.index[rows], copy=False)
+    if not names[0] and table[""].is_unique:
+        return table.drop(columns="")  # the row labels that pandas and R write
+    return table.rename(columns={"": "unnamed"})
+
+
+def _check_header(names: list[str], recurs: np.ndarray, path: str | PathLike[str], line: int) -> None:
+    like_data = [
+        name for name, again in zip(names, recurs, strict=True) if name and (again or _FRACTION.fullmatch(name))
+    ]
+    if 2 * len(like_data) > len(names):
         raise FormatError("this row looks like data; the table needs a header row that names each column", path, line)
     if "" in names[1:]:
         raise FormatError(f"column {names.index('', 1) + 1} has cells but no name in the header", path, line)
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
         raise FormatError(f"{times} columns are named {name}", path, line)
-    cells = body.where(filled).loc[rows, columns].set_axis(names, axis=1)
-    if not names[0] and cells[""].is_unique:
-        return cells.drop(columns="")  # the row labels that pandas and R write
-    return cells.rename(columns={"": "unnamed"})

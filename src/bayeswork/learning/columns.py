@@ -31,8 +31,8 @@ class CellTypeError(BayesworkError, TypeError):
 class Column:
     """One partition of a column. Its cells are hashed once, however often they are counted or coded."""
 
-    def __init__(self, series: pd.Series):
-        self.series, self.name = series, series.name
+    def __init__(self, series: pd.Series, name: Any):
+        self.series, self.name = series, name
         self.declared = isinstance(series.dtype, pd.CategoricalDtype)
         self.ordered = self.declared and series.dtype.ordered
 
@@ -110,13 +110,13 @@ def _number_or_infinity(value: Any) -> float:
 
 
 def named_columns(frame: pd.DataFrame, names: Iterable[Any]) -> list[Column]:
-    """The columns that the names match."""
-    labels = Labels(frame.columns, "a column")
-    columns = [frame[labels.match(name)] for name in names]
-    for column in columns:
-        if isinstance(column, pd.DataFrame):
-            raise BayesworkError(f"Several columns are named {column.columns[0]}")
-    return [Column(column) for column in columns]
+    """The columns that the names match, under those names however the frame spells them."""
+    labels, columns = Labels(frame.columns, "a column"), []
+    for name in names:
+        if isinstance(series := frame[labels.match(name)], pd.DataFrame):
+            raise BayesworkError(f"Several columns are named {name}")
+        columns.append(Column(series, name))
+    return columns
 
 
 def chosen(names: Any, columns: Iterable[Any]) -> set[Any]:

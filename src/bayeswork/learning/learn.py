@@ -176,6 +176,7 @@ def _searched(
 ) -> list[tuple[int, int]]:
     from bayeswork.learning import structure
 
+    structure.check_searchable(len(nodes))
     tree = method is not None and _SEARCHES.match(method) == "tree"
     if max_parents is not None and not (isinstance(max_parents, Integral) and int(max_parents) >= 0):
         raise BayesworkError(f"max_parents must be a whole number of 0 or more, not {max_parents!r}")

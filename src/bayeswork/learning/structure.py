@@ -1,14 +1,17 @@
 """Finding a graph: Chow and Liu's tree, and hill climbing."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
+from bayeswork.entries import MOST_ENTRIES
+from bayeswork.errors import TooLargeError
 from bayeswork.evidence import BLANK
 from bayeswork.inference.cases import posteriors
 from bayeswork.inference.engine import Engine
@@ -20,7 +23,9 @@ from bayeswork.smoothing import PseudoCounts
 
 Edge = tuple[int, int]
 
-_IDLE_CLIMBS = 3
+MOST_SEARCHED = 1000
+_IDLE_CLIMBS = 2
+_WALK = 30  # tries at reversing each edge
 _FILLINGS = 3
 _ROUGH_EM_STEPS = 4
 
@@ -31,8 +36,17 @@ class Constraints(NamedTuple):
     max_parents: int | None = None
 
 
+def check_searchable(n_columns: int) -> None:
+    if n_columns > MOST_SEARCHED:
+        raise TooLargeError(
+            f"A search compares every pair of columns, so it takes at most {MOST_SEARCHED:,}, not {n_columns:,}"
+        )
+
+
 def dependence(rows: Coded, sizes: Sequence[int], pair: Edge, given: Sequence[int] = ()) -> float:
     """What an edge between the pair adds to the log-likelihood of the rows that have both: n × mutual information."""
+    if math.prod(sizes[variable] for variable in (*given, *pair)) > MOST_ENTRIES:
+        return 0
     counts = rows.counts([*given, *pair], sizes)
     margins = counts, counts.sum(axis=(-1, -2)), counts.sum(axis=-1), counts.sum(axis=-2)
     return round(float(np.dot([xlogy(margin, margin).sum() for margin in margins], [1, 1, -1, -1])), 6)
@@ -89,7 +103,8 @@ def _climbed(rows: Coded, sizes: Sequence[int], constraints: Constraints, settin
     edges, best, idle = list(constraints.required), -np.inf, 0
     while idle < _IDLE_CLIMBS:
         settings.progress(f"Searching, {len(edges)} edges so far")
-        edges = library.climb(score, _equivalent(edges, len(sizes), constraints, settings.random), *constraints)
+        start = _wandered(_parents(edges, len(sizes)), score.local_score, constraints, settings.random)
+        edges = library.climb(score, start, *constraints)
         reached = sum(score.local_score(*family) for family in enumerate(_parents(edges, len(sizes))))
         if reached > best + 1e-4:
             found, best, idle = edges, reached, 0
@@ -105,16 +120,22 @@ def _parents(edges: Iterable[Edge], n_variables: int) -> list[set[int]]:
     return parents
 
 
-def _equivalent(
-    edges: list[Edge], n_variables: int, constraints: Constraints, random: np.random.Generator
-) -> list[Edge]:
-    """A random walk that reverses edges whose ends have the same other parents, which changes no independence."""
-    edges, parents = edges.copy(), _parents(edges, n_variables)
+def _wandered(parents: list[set[int]], score: Any, constraints: Constraints, random: np.random.Generator) -> list[Edge]:
+    """A random walk among equivalent graphs, which drops any edge that turns out to be needless on the way.
+
+    Reversing an edge whose ends have the same other parents changes no independence, and so not the score.
+    """
+    edges = [(parent, child) for child, own in enumerate(parents) for parent in sorted(own)]
     fixed = {*constraints.required, *(edge[::-1] for edge in constraints.forbidden)}
-    for position in random.integers(len(edges) or 1, size=20 * len(edges)):
+    for position in random.integers(len(edges) or 1, size=_WALK * len(edges)).tolist():
         parent, child = edges[position]
         if parents[child] == parents[parent] | {parent} and (parent, child) not in fixed:
             parents[child].remove(parent)
             parents[parent].add(child)
             edges[position] = child, parent
-    return edges
+            for end in (parent, child):
+                for other in sorted(parents[end]):
+                    needless = score(end, parents[end] - {other}) > score(end, parents[end])
+                    if needless and (other, end) not in constraints.required:
+                        parents[end].remove(other)
+    return [(parent, child) for parent, child in edges if parent in parents[child]]

@@ -1,0 +1,135 @@
+"""The table reader gives the clean result for a file as people save it, or names what is in the way."""
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import bayeswork as bw
+from bayeswork.files.tables import read_table
+
+CLEAN = "town,rain,flood\nOslo,1.5,yes\nBern,20.25,no\nLima,,no\n"
+EXPECTED = pd.DataFrame({"town": ["Oslo", "Bern", "Lima"], "rain": [1.5, 20.25, np.nan], "flood": ["yes", "no", "no"]})
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+SAVED = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": SEMICOLONS,
+    "semicolons and points": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.strip(),
+    "stray spaces": CLEAN.replace(",", " , ").replace("Oslo", ' "Oslo"'),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n"),
+    "title": "Floods\nSource: a survey, 2024\n\n" + CLEAN,
+    "title of two lines in one cell": '"Floods\nby town"\n' + CLEAN,
+    "padded title": "Floods;;\n;;\n" + SEMICOLONS,
+    "Excel's separator line": "sep=;\n" + SEMICOLONS,
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators on the rows alone": CLEAN.replace("s\n", "s,\n").replace("no\n", "no,\n"),
+    "empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "pandas' index": EXPECTED.to_csv(),
+    "repeated header": CLEAN.replace("Lima", "town,rain,flood\nLima"),
+    "NA among numbers": CLEAN.replace(",,", ",NA,"),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("20.25", '"20,25"'),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_each_way_of_saving_gives_the_clean_table(read, form):
+    pd.testing.assert_frame_equal(read(SAVED[form]), EXPECTED)
+
+
+def test_excel_with_a_title_and_a_chosen_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Cases")
+    for row in [["Floods"], [], ["town", "rain", "flood"], ["Oslo ", 1.5, "yes"], [], ["Bern", 20.25, "no"]]:
+        sheet.append(row)
+    sheet.append(["Lima", None, "no"])
+    book.save(tmp_path / "t.xlsx")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.xlsx", sheet="cases"), EXPECTED)
+    with pytest.raises(bw.UnknownNameError, match="Sheet, Cases"):
+        read_table(tmp_path / "t.xlsx", sheet="Data")
+
+
+def test_none_and_na_are_states_unless_declared_blank(read):
+    text = "pain\nNone\nNone\nNA\nmild\n"
+    assert bw.learn(read(text), [], smoothing=0).query("pain").to_dict() == {"NA": 0.25, "None": 0.5, "mild": 0.25}
+    assert read(text, blank=["NA"])["pain"].isna().tolist() == [False, False, True, False]
+
+
+def test_codes_stay_text_and_whole_numbers_are_integers(read):
+    table = read("id,card,2024,n\n007,12345678901234567,01,3.0\n8,12345678901234568,2,\n")
+    assert table.iloc[0].tolist() == ["007", "12345678901234567", "01", 3]
+    assert table["n"].dtype == "Int64"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "numbers"),
+    [
+        ('x,y\n"1,234.5",a\n2,b\n', {}, [1234.5, 2]),
+        ("x;y\n1.234,5;a\n2;b\n", {}, [1234.5, 2]),
+        ("x;y\n1.234;0,5\n2;1\n", {}, [1234, 2]),
+        ("x;y\n1,234;0,5\n2;1\n", {}, [1.234, 2]),
+        ("x,y\n1.234,a\n2,b\n", {}, [1.234, 2]),
+        ("x;y\n1.234;a\n2;b\n", {"decimal": ","}, [1234, 2]),
+        ("x,y\n-1e-3,a\n+.5,b\n", {}, [-0.001, 0.5]),
+    ],
+)
+def test_decimal_marks_and_thousands(read, text, options, numbers):
+    assert read(text, **options)["x"].tolist() == numbers
+
+
+def test_a_late_word_keeps_a_column_as_text(read):
+    table = read("x,y\n" + "".join(f"{n}.5,a\n" for n in range(300)) + "oops,b\n")
+    with pytest.raises(bw.BayesworkError, match="Column x holds numbers but also 'oops'"):
+        bw.learn(table)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x;y\n2;b\n1.234;a\n", "line 3: 1.234 in column x .* decimal option"),
+        ('x,y\n"1,234",a\n2,b\n', "line 2: 1,234 in column x .* decimal option"),
+        ("town,n\nZürich,1\n".encode("cp1252"), "encoding option"),
+        (CLEAN.encode("utf-16-le"), "encoding option"),
+        (CLEAN + "Rome,3\n", "line 5: this row has 2 cells"),
+        (CLEAN + "Rome,3,5,no\n", "line 5: this row has 4 cells"),
+        (CLEAN + "Rome,3,no\n" * 300 + "Rome,3,5,no\n", "line 305: this row has 4 cells"),
+        (CLEAN + '"Rome,3,no\n', "line 5: this row has 1 cell|quotation mark"),
+        (CLEAN + "Total,21.75,\n", "line 5: this row sums up"),
+        ("a,b,a\n1,2,3\n", "2 columns are named a"),
+        ("a,,c\n1,2,3\n", "column 2 has cells but no name"),
+        ("sunny,hot,no\nsunny,mild,no\nrain,hot,yes\n", "needs a header"),
+        ("1.5,2.5,a\n3.5,4.5,b\n", "needs a header"),
+        ("a,b\n", "no rows"),
+        ("\n\n", "no table"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_the_cause(read, content, message):
+    with pytest.raises(bw.FormatError, match=message):
+        read(content)
+
+
+def test_another_encoding_is_an_option(read):
+    assert read("城市,n\n北京,1\n".encode("gbk"), encoding="gbk")["城市"].tolist() == ["北京"]
+    with pytest.raises(bw.FormatError, match="not an encoding"):
+        read(CLEAN, encoding="utf-9")
+
+
+@pytest.mark.parametrize(("name", "message"), [("t.xlsx", "not a readable Excel"), ("t.xls", "save it as .xlsx")])
+def test_other_spreadsheets(read, name, message):
+    with pytest.raises(bw.FormatError, match=message):
+        read(CLEAN, name)
