@@ -56,6 +56,14 @@ def test_imputing_many_columns_under_a_hidden_cause():
         assert filled == given | net.most_likely(given, [name for name in cases if name not in given])
 
 
+def test_too_many_tied_blanks_are_refused_with_a_way_out():
+    net = star(80, [0.1, 0.9])
+    cases = pd.DataFrame([["y"] * 10 + [None] * 70], columns=net.variables[1:])
+    with pytest.raises(bw.TooLargeError, match="empty column"):
+        net.impute(cases)
+    assert set(net.impute(cases.assign(Y=None)).iloc[0]) == {"y"}
+
+
 def test_wide_rows_do_not_underflow():
     net = star(2000, [0.4, 0.6])
     cases = pd.DataFrame([["y"] * 1001 + ["n"] * 999, ["y"] + [None] * 1999], columns=net.variables[1:])

@@ -5,7 +5,7 @@ import random
 
 import pytest
 from brute_force import mass, random_nodes, worlds
-from small_networks import binary, chain, star
+from small_networks import binary, chain, grid, star
 
 import bayeswork as bw
 
@@ -107,6 +107,11 @@ def test_an_intervention_can_force_what_never_happens():
     assert set(chain((0, 0)).do({"B": "y"}).sample(50, seed=0)["B"]) == {"y"}
     with pytest.raises(bw.BayesworkError, match="one state"):
         chain().do({"B": {"n": 0.5, "y": 0.5}})
+
+
+def test_independence_is_quick_where_the_paths_are_countless():
+    assert grid(30).independent("29,29", "0,0", given=["0,1", "1,0"])
+    assert not grid(30).independent("29,29", "0,0", given=["0,1"])
 
 
 def test_independence_takes_groups_and_refuses_overlaps():

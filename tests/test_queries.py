@@ -87,7 +87,8 @@ def test_graph_answers_equal_pgmpy(seed):
     model = net.to_pgmpy()
     x, y, *rest = net.variables
     given = rest[: seed % 4]
-    assert net.independent(x, y, given) == (not model.is_dconnected(x, y, observed=given))
+    for first, second in itertools.permutations([x, y, *rest[3:]], 2):
+        assert net.independent(first, second, given) == (not model.is_dconnected(first, second, observed=given))
     assert set(net.markov_blanket(x)) == set(model.get_markov_blanket(x))
     ours = {(s.variable, frozenset(s.others), frozenset(s.given)) for s in net.independencies()}
     theirs = model.local_independencies(net.variables).get_assertions()

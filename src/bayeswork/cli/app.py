@@ -32,7 +32,8 @@ def options(
 
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # a redirected stream's own encoding may lack users' letters
+        # A redirected stream's own encoding may lack users' letters.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="bayeswork")
     except (BayesworkError, OSError) as error:

@@ -66,8 +66,7 @@ def query(
         text = plain.table_text(working.steps[0].tables[0], _ANSWER_DIGITS)
     else:
         text = plain.spelling(_ANSWER_DIGITS)(answer) if isinstance(answer, float) else _word(answer)
-    # The documents declare UTF-8, whatever a redirected stream would choose.
-    typer.echo(text.rstrip("\n").encode(errors="backslashreplace"))
+    print(text.rstrip("\n"))
 
 
 def _word(answer: object) -> str:

@@ -20,7 +20,6 @@ _BLUE, _PALE_BLUE, _ORANGE, _PALE_ORANGE = "#2f6db5", "#dfeaf8", "#c96a12", "#fd
 _GREEN, _RED = "#1b7f4b", "#c0332b"
 _FONT = "Helvetica,Arial,sans-serif"
 _CJK_FONT = "Noto Sans CJK SC,PingFang SC,Microsoft YaHei,Helvetica,Arial,sans-serif"
-_NOT_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
 _BAR_WIDTH = 64
 _MOST_STATES = 12
 _LINE_LENGTH = 26
@@ -30,7 +29,7 @@ _QUICK_LAYOUT_ABOVE = 300  # nodes and edges
 
 def _text(value: object) -> str:
     """Text for an HTML-like label, where Graphviz would expand a backslash as in \\N."""
-    text = printable(value).translate(_NOT_XML)
+    text = printable(value)
     text = text if len(text) <= _LONGEST_LABEL else text[:_LONGEST_LABEL] + "…"
     lines = textwrap.wrap(text, _LINE_LENGTH, break_long_words=False) or [" "]
     return "<br/>".join(escape(line).replace("\\", "\\\\") for line in lines)

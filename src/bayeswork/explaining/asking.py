@@ -1,6 +1,5 @@
 """Answers, with or without the working, to questions in the claims notation."""
 
-import math
 from typing import Any
 
 import pandas as pd
@@ -73,7 +72,7 @@ def _count_parameters(model: Model, total: int, joint: bool) -> Working:
         text = "The joint table has an entry for each combination of states, and the last follows from the others."
         step = Step("Count", text, [Formula(Formula.joining(" × ", model.sizes), " − 1 = ", total)])
         return Working("Parameters of the joint table", [step], total)
-    counts = [math.prod(model.sizes[parent] for parent in parents) for parents in model.parents]
+    counts = list(map(model.size, model.parents))
     rows = [
         [str(name), n, size - 1, n * (size - 1)] for name, n, size in zip(model.names, counts, model.sizes, strict=True)
     ]

@@ -1,6 +1,5 @@
 """The methods that follow a formula directly: the chain rule, enumeration and Bayes' rule."""
 
-import math
 from dataclasses import replace
 from decimal import Decimal
 
@@ -36,7 +35,7 @@ def enumeration(question: Question, order: Scope) -> Working:
     evidence = question.evidence.softened(model, [*targets, *order])
     tables, _, pruning = prune(question, order, evidence, cut_off=False)
     hidden = (*order, *sorted(tables.difference(targets, order, evidence.hard)))
-    if (n_terms := math.prod(model.sizes[variable] for variable in targets + hidden)) > MOST_TERMS:
+    if (n_terms := model.size(targets + hidden)) > MOST_TERMS:
         raise TooLargeError(
             f"Enumeration would add up {Decimal(n_terms):.3g} terms, and the limit is {MOST_TERMS:,}. "
             "Use the method elimination."

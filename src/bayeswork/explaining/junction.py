@@ -1,6 +1,5 @@
 """The junction tree, as Hugin runs it: each message multiplies a cluster by the new separator over the old."""
 
-import math
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -73,7 +72,7 @@ class JunctionTree(Working):
         return next(table for sent, table in reversed(self._history[key].items()) if after is None or sent <= after)
 
     def _size(self, scope: Scope) -> int:
-        return math.prod(self._question.model.sizes[variable] for variable in scope)
+        return self._question.model.size(scope)
 
     def _pairs(self, links: list[Link]) -> str:
         return in_prose("–".join(str(self._question.model.names[variable]) for variable in link) for link in links)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import BayesworkError
+from bayeswork.errors import BayesworkError, TooLargeError
 from bayeswork.evidence import BLANK, Columns, match_columns, read_cases
 from bayeswork.inference.arithmetic import logarithm
 from bayeswork.inference.batches import run_batches
@@ -51,9 +51,17 @@ def log_likelihood(engine: Engine, cases: pd.DataFrame) -> pd.Series:
 def impute(engine: Engine, cases: pd.DataFrame) -> pd.DataFrame:
     columns = read_cases(engine.model, cases)
     best = {variable: codes.copy() for variable, codes in columns.items() if (codes == BLANK).any()}
-    for rows, _, run in run_batches(engine, "best", columns, cases.index, tuple(best)):
-        for variable, codes in run.best().items():
-            best[variable][rows] = codes
+    try:
+        for rows, _, run in run_batches(engine, "best", columns, cases.index, tuple(best)):
+            for variable, codes in run.best().items():
+                best[variable][rows] = codes
+    except TooLargeError:
+        if len(columns) == len(engine.model.nodes):
+            raise
+        raise TooLargeError(
+            "Too many blanks in one row are tied together by variables that have no column. "
+            "Add an empty column for each of those, so that they are filled in too."
+        ) from None
     filled = cases.copy()
     for variable, position in match_columns(engine.model, cases).items():
         if variable in best:

@@ -45,7 +45,9 @@ def three_sets(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int, ...
 
 
 def independent(model: Model, x: Any, y: Any, given: Any) -> bool:
-    return nx.is_d_separator(digraph(model), *map(set, three_sets(model, x, y, given)))
+    # Not nx.is_d_separator, which walks each path afresh and so takes exponential time on a lattice.
+    first, second, observed = three_sets(model, x, y, given)
+    return requisite(model, first, set(observed), set(second)).isdisjoint(second)
 
 
 def markov_blanket(model: Model, variable: int) -> list[Name]:
