@@ -4,10 +4,12 @@ python tests/benchmarks/text_spam.py DATA
 """
 
 import lzma
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from timing import best_time, print_row
@@ -61,12 +63,29 @@ def command_line(folder):
     return train, lambda: [float(line.split("\t")[1]) for line in run(*spam, "score", *database, folder / "test")]
 
 
+def lecture_rule(folder, is_spam):
+    """A word missing from one class gets 1% there, as in recipes/spam.py."""
+    ham, spam, test = (
+        [set(re.findall(rb"[a-z0-9'$-]+", raw.lower())) for _, raw in bw.SpamFilter.read_mail(folder / name)]
+        for name in ("train-ham", "train-spam", "test")
+    )
+    in_ham, in_spam = (Counter(word for words in box for word in words) for box in (ham, spam))
+    values = [[bw.word_probability(in_spam[w] / len(spam), in_ham[w] / len(ham)) for w in words] for words in test]
+    print_row("1% rule, 15 farthest", *accuracy([bw.graham(each) for each in values], 0.9, is_spam))
+    print_row("1% rule, 15 highest", *accuracy([bw.graham(sorted(each)[-15:]) for each in values], 0.9, is_spam))
+
+
+def accuracy(scores, threshold, is_spam):
+    called = np.array(scores) > threshold
+    return int(called[~is_spam].sum()), f"{called[is_spam].mean():.1%}", f"{roc_auc_score(is_spam, scores):.5f}"
+
+
 def report(name, train, score, threshold, n_trained, is_spam):
     train_time, _ = best_time(train)
     score_time, scores = best_time(score)
-    called = np.array(scores) > threshold
-    accuracy = int(called[~is_spam].sum()), f"{called[is_spam].mean():.1%}", f"{roc_auc_score(is_spam, scores):.5f}"
-    print_row(name, *accuracy, round(n_trained / train_time), round(len(scores) / score_time))
+    print_row(
+        name, *accuracy(scores, threshold, is_spam), round(n_trained / train_time), round(len(scores) / score_time)
+    )
     return train_time, score_time
 
 
@@ -83,8 +102,15 @@ def mail(data, folder):
         "the command": report("robinson, by the command", *command_line(folder), 0.5, *split),
         "graham": report("graham", *library(folder, "graham"), 0.9, *split),
     }
+    lecture_rule(folder, split[1])
     for name, ours in times.items():
         print(f"{name}: trains at {peer[0] / ours[0]:.2f} and scores at {peer[1] / ours[1]:.2f} of bogofilter's speed")
+    # The command's start-up weighs less on a larger mailbox.
+    (folder / "test").write_bytes(b"".join(boxes.values()))
+    train, score = command_line(folder)
+    train()
+    ratio = best_time(bogofilter(folder)[1])[0] / best_time(score)[0]
+    print(f"the command, on all {sum(sizes.values())} messages: scores at {ratio:.2f} of bogofilter's speed")
 
 
 def sms(data):

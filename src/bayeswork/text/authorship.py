@@ -37,6 +37,10 @@ class Authorship(ClassifierMixin, BaseEstimator):
     Texts are strings, lists of words, or the rows of a DataFrame with a column of counts for each word.
     """
 
+    model_: MultinomialNB
+    classes_: np.ndarray
+    words_: list[str]
+
     def __init__(self, words: str | Iterable[str] = "function", smoothing: float = 1.0, even_prior: bool = False):
         self.words = words
         self.smoothing = smoothing

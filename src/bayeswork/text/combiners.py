@@ -34,10 +34,10 @@ def graham(probabilities: Iterable[float] | Mapping[str, float], prior: float = 
     values = probabilities.values() if isinstance(probabilities, Mapping) else probabilities
     weights = [logit(_probability(value, "A word's probability")) for value in values]
     weights.sort(key=lambda weight: (-strength(weight), weight))
-    terms = [logit(_probability(prior, "prior")), *weights[:keep]]
-    if math.inf in terms and -math.inf in terms:
+    start = logit(_probability(prior, "prior"))
+    if {math.inf, -math.inf} <= {start, *weights}:
         raise ImpossibleEvidenceError("A probability of 0 rules spam out and a probability of 1 rules ham out")
-    return logistic(math.fsum(terms))
+    return logistic(math.fsum([start, *weights[:keep]]))
 
 
 def logit(probability: float) -> float:
@@ -58,9 +58,9 @@ def strength(log_odds: float) -> float:
     return round(abs(log_odds), 9)
 
 
-def check_count(value: object, name: str) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise BayesworkError(f"{name} must be a whole number of at least 1, not {value!r}")
+def check_count(value: object, name: str, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BayesworkError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def _probability(value: object, name: str) -> float:

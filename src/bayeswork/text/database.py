@@ -15,6 +15,7 @@ FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"BWsp")
 SECONDS_TO_WAIT = 600
 
+_BYTES_A_WORD = 30
 _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
@@ -27,7 +28,7 @@ _ADD = """INSERT INTO words VALUES (?, ?, ?)
 
 
 class Database:
-    """Every other method runs inside `transaction`. The file is not created until something is written."""
+    """Reads and writes run inside `transaction`. The file is not created until something is written."""
 
     def __init__(self, path: Path | None):
         self.path = path
@@ -35,6 +36,9 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.Lock()
         self._writes = 0
+
+    def is_missing(self) -> bool:
+        return self._target is not None and not self._target.exists()
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[None]:
@@ -77,10 +81,16 @@ class Database:
             self._run(statement)
         self._run("INSERT INTO filter VALUES (?, 0, 0)", method)
 
-    def counts(self, words: Iterable[str]) -> list[tuple[str, int, int]]:
-        """The word and its spam and ham counts, for those of the words that are known."""
-        query = "SELECT word, spam, ham FROM json_each(?) CROSS JOIN words ON word = value"
-        return self._run(query, json.dumps(list(words))).fetchall()
+    def rough_size(self) -> int:
+        """About how many words there are, without counting them."""
+        return self._pragma("page_count") * self._pragma("page_size") // _BYTES_A_WORD
+
+    def counts(self, words: Iterable[str] | None) -> Iterable[tuple[int, int, str]]:
+        """Each pair of spam and ham counts, and the words that have it, joined by spaces: among `words`, or all."""
+        query = "SELECT spam, ham, group_concat(word, ' ') FROM {} GROUP BY spam, ham"
+        if words is None:
+            return self._run(query.format("words"))
+        return self._run(query.format("json_each(?) CROSS JOIN words ON word = value"), json.dumps(list(words)))
 
     def relabel(self, messages: Iterable[tuple[bytes, str | None, list[str]]]) -> Counter[str]:
         """File each (digest, label, tokens) under its label, or under none, and tally what that took."""
@@ -118,6 +128,8 @@ class Database:
                 address, SECONDS_TO_WAIT, uri=True, isolation_level=None, check_same_thread=False
             )
             weakref.finalize(self, self._connection.close)
+            self._run("PRAGMA cache_size = -64000")  # in KiB
+            self._run("PRAGMA temp_store = MEMORY")
         return self._connection
 
     def _run(self, statement: str, *values: object) -> sqlite3.Cursor:

@@ -3,25 +3,33 @@
 import codecs
 import hashlib
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from email.errors import HeaderParseError
 from email.feedparser import FeedParser
 from email.header import decode_header
 from email.message import Message
 from email.policy import Compat32
+from itertools import chain, count
 from typing import Any, NamedTuple
 
-from bayeswork.errors import BayesworkError
+from bayeswork.errors import BayesworkError, TooLargeError
 
 # The standard library's parser slows with the depth of nesting and with the square of a header's length.
 DEEPEST = 20
+MOST_PARTS = 1_000
 LONGEST_HEADER = 2_000
 
 _FIRST_FIELD = re.compile(r"(?:From [^\n]*+\n)?[!-9;-~]++:")
 _MAIL_FIELD = re.compile(r"(?im)^(?:from|to|subject|received|return-path|message-id|mime-version|content-type):")
+_FIELD = re.compile(r"^([!-9;-~]++):[ \t]*+(.*+(?:\n[ \t].*+)*+)", re.MULTILINE)
+_FIELDS = re.compile(rf"(?:From .*+\n)?+(?:{_FIELD.pattern}\n?)++", re.MULTILINE)
+_HAS_PARTS = re.compile("m(?:ultipart|essage)/")
 _QUOTED_FROM = re.compile(r"\n>++(?=From )")
 # Mail programs and filters add these after delivery: they would give the label away, and make a moved message new.
-_LOCAL_FIELD = re.compile(
-    r"status$|lines$|content-length$|x-(?:status|keywords|uid|imap|mozilla|evolution|gmail-labels|spam|bogosity|bayeswork)"
+_LOCAL_FIELDS = (
+    *("status", "lines", "content-length", "x-status", "x-keywords", "x-uid", "x-imap", "x-mozilla", "x-evolution"),
+    *("x-gmail-labels", "x-spam", "x-bogosity"),
 )
 # Python has these codecs but mail does not, and some take quadratic time or raise warnings.
 _NOT_CHARSETS = {"punycode", "idna", "unicode-escape", "raw-unicode-escape"}
@@ -38,8 +46,9 @@ class Mail(NamedTuple):
 
     def digest(self) -> bytes:
         """The same for a message in any container, with any line ends and header folding."""
-        text = " ".join(f"{name} {value}" for name, value in (*self.headers, *self.parts))
-        return hashlib.sha256(b" ".join(text.encode(errors="surrogatepass").split())).digest()[:16]
+        # No UTF-8 text has the byte FF, so it keeps the fields apart.
+        data = b" \xff ".join([text.encode(errors="surrogatepass") for pair in chain(*self) for text in pair])
+        return hashlib.sha256(b" ".join(data.split())).digest()[:16]
 
 
 class _Policy(Compat32):
@@ -47,90 +56,96 @@ class _Policy(Compat32):
         return value[:LONGEST_HEADER]
 
 
-class _ShallowMessage(Message):
-    """A part that counts as plain text when nested too deeply."""
+class _GuardedMessage(Message):
+    """A part that stops the parser when there are too many, or they nest too deeply."""
 
     depth = 0
+    numbers: Iterator[int] | None = None  # shared by all the parts of a message
 
     def attach(self, payload: Any) -> None:
+        self.numbers = payload.numbers = self.numbers or count(1)
         payload.depth = self.depth + 1
+        if payload.depth > DEEPEST or next(self.numbers) > MOST_PARTS:
+            raise TooLargeError("The message has too many parts")
         super().attach(payload)
 
-    def get_content_type(self) -> str:
-        return super().get_content_type() if self.depth < DEEPEST else "text/plain"
-
-    def get_boundary(self, failobj: Any = None) -> Any:
+    def get_param(self, param: str, failobj: Any = None, *arguments: Any, **options: Any) -> Any:
+        """For boundaries and charset names, which are ASCII whatever an RFC 2231 parameter claims."""
         try:
-            return super().get_boundary(failobj)
-        except (TypeError, ValueError):  # malformed RFC 2231 parameters
+            value = super().get_param(param, failobj, *arguments, **options)
+        except (TypeError, ValueError):
             return failobj
+        return value[2] if isinstance(value, tuple) else value
 
 
-_POLICY = _Policy(message_factory=_ShallowMessage)
+_RawPart = tuple[list[tuple[str, str]], str | None]  # its fields, and its payload unless that is further parts
 
 
 def parse(message: object) -> Mail:
     """Read raw bytes, a string or an `email` message. What does not start with mail headers is plain text."""
     if isinstance(message, Message):
-        return _decoded(message)
+        return _decoded(_walk(message))
     if isinstance(message, bytes | bytearray):
         is_utf16 = message.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         message = message.removeprefix(codecs.BOM_UTF8)
         message = message.decode("utf-16", "replace") if is_utf16 else message.decode("ascii", "surrogateescape")
     if not isinstance(message, str):
         raise BayesworkError(f"A message is bytes, a string, an email message or a Path, not {message!r:.40}")
-    text = message.lstrip("\ufeff\r\n").replace("\r\n", "\n")
-    head, _, body = text.partition("\n\n")
-    if not (_FIRST_FIELD.match(head) and _MAIL_FIELD.search(head)):
+    text = (message.replace("\r\n", "\n").replace("\r", "\n") if "\r" in message else message).lstrip("\ufeff\n")
+    head, blank_line, body = text.partition("\n\n")
+    is_one_line = not blank_line and "\n" not in head.rstrip()
+    if is_one_line or not (_FIRST_FIELD.match(head) and _MAIL_FIELD.search(head)):
         return Mail([], [Part("text/plain", _unquoted(_unescaped(text)))])
-    # The parser goes line by line, so it sees the body only when there are parts to find.
-    parsed = _parsed(head + "\n")
-    if parsed.get_content_maintype() in ("multipart", "message") or parsed._payload:  # type: ignore[attr-defined]
-        return _decoded(_parsed(text))
-    parsed.set_payload(body)
-    return _decoded(parsed)
+    # The parser goes line by line, which nearly doubles the time to read, so a single part does without it.
+    if not _FIELDS.fullmatch(head) or _HAS_PARTS.search(head.lower()):
+        with suppress(TooLargeError):  # then the body is read as one text
+            parser = FeedParser(policy=_Policy(message_factory=_GuardedMessage))
+            parser.feed(text)
+            return _decoded(_walk(parser.close()))
+    return _decoded([(_FIELD.findall(head), body)])
 
 
-def _parsed(text: str) -> Message:
-    parser = FeedParser(policy=_POLICY)
-    parser.feed(text)
-    return parser.close()
-
-
-def _decoded(message: Message) -> Mail:
-    mail, waiting = Mail([], []), [message]
+def _walk(message: Message) -> Iterator[_RawPart]:
+    """Unlike `Message.walk` and `get_payload`, this neither recurses nor decodes."""
+    waiting: list[Any] = [message]
     while waiting:
-        original: Any = waiting.pop()
-        # A plain copy, so that the policy of a message that the caller parsed makes no difference.
-        part = Message(_POLICY)
-        for name, value in original.raw_items():
-            name, value = name.lower(), str(value)
-            if not _LOCAL_FIELD.match(name):
+        part = waiting.pop()
+        if part.is_multipart():
+            waiting += reversed(part.get_payload())
+        fields = [(name, str(value)) for name, value in part.raw_items()]
+        yield fields, None if part.is_multipart() else part._payload or ""
+
+
+def _decoded(raw_parts: Iterable[_RawPart]) -> Mail:
+    mail = Mail([], [])
+    for fields, payload in raw_parts:
+        part = _GuardedMessage(_Policy())
+        for name, value in fields:
+            name = name.lower()
+            if not name.startswith(_LOCAL_FIELDS):
                 mail.headers.append((name, _header_text(value[:LONGEST_HEADER])))
-            if name.startswith("content-"):
-                part.set_raw(name, value)
-        if original.is_multipart():
-            waiting += reversed(original.get_payload())
-        else:
-            mail.parts.append(_part(part, original._payload or ""))
+            if name in ("content-type", "content-transfer-encoding"):
+                part.set_raw(name, value.strip())
+        if payload is not None:
+            mail.parts.append(_part(part, payload))
     return mail
 
 
 def _part(part: Message, payload: str) -> Part:
     kind = part.get_content_type()
-    # A multipart without its boundary, or nested too deeply, still has words.
+    # A multipart without its boundary, or past the limits, still has words.
     if not kind.startswith(("text/", "multipart/", "message/")):
         return Part(kind, payload)
     try:
         part.set_payload(payload.encode("ascii", "surrogateescape"))
         text = _text(part.get_payload(decode=True), part.get_content_charset())
-    except (TypeError, ValueError):  # the payload is text already, or its parameters are malformed
+    except ValueError:  # the payload is text already
         text = _unescaped(payload)
     return Part(kind if kind.startswith("text/") else "text/plain", _unquoted(text))
 
 
 def _header_text(value: str) -> str:
-    value = _unescaped(value)
+    value = value if value.isascii() else _unescaped(value)
     if "=?" not in value:
         return value
     try:

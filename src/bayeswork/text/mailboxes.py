@@ -46,7 +46,7 @@ def read_stream(stream: IO[bytes], name: str, may_be_mbox: bool = True) -> Itera
     if may_be_mbox and _starts_message(first, second):
         for number, message in enumerate(_split(chain([second], stream)), 1):
             yield f"{name}:{number}", message
-    elif first:
+    elif first or not may_be_mbox:
         yield name, first + second + stream.read()
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bayeswork.text.combiners import graham, logistic, logit, strength, word_probability
+from bayeswork.text.mail import Mail
 from bayeswork.text.tokens import distinct_tokens, graham_tokens
 from bayeswork.working import Formula, Step
 
@@ -39,7 +40,7 @@ class Robinson:
     prior_words: int = 5
 
     threshold = 0.5
-    tokens = staticmethod(distinct_tokens)
+    tokens = distinct = staticmethod(distinct_tokens)
 
     @property
     def rule(self) -> str:
@@ -91,6 +92,9 @@ class Graham:
         "0.4, and probabilities stay from 0.01 to 0.99. The 15 farthest from 0.5 decide."
     )
 
+    def distinct(self, mail: Mail) -> set[str]:
+        return set(graham_tokens(mail))
+
     def clue(self, counts: Counts, messages: Counts) -> Clue:
         spam, ham = counts.spam, 2 * counts.ham
         probability = 0.4
@@ -109,6 +113,9 @@ class Graham:
         spam, ham = math.prod(c.probability for c in clues), math.prod(1 - c.probability for c in clues)
         ratio = Formula(spam, " / (", spam, " + ", ham, ") = ", self.combine(clues, messages))
         return Step("Combine", formulas=[Formula("score = Π p / (Π p + Π (1 - p)) = ", ratio)])
+
+
+Method = Robinson | Graham
 
 
 def _added(number: float) -> tuple[str, float]:

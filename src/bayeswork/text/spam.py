@@ -1,8 +1,7 @@
 """A Bayesian spam filter for mail and short texts."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from email.message import Message
-from functools import cache
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -10,18 +9,18 @@ from typing import Any, NamedTuple, Self
 
 from bayeswork.errors import BayesworkError, FormatError, ModelError
 from bayeswork.labels import Labels
+from bayeswork.text.clues import Clues
 from bayeswork.text.database import Database
 from bayeswork.text.mail import Mail, parse
 from bayeswork.text.mailboxes import read_mail
-from bayeswork.text.methods import Clue, Counts, Graham, Robinson
+from bayeswork.text.methods import Counts, Graham, Method, Robinson
 from bayeswork.working import Formula, Step, Table, Working
 
-METHODS: dict[str, Robinson | Graham] = {"robinson": Robinson(), "graham": Graham()}
+METHODS: dict[str, Method] = {"robinson": Robinson(), "graham": Graham()}
 
 _METHOD_NAMES = Labels(METHODS, "a spam method")
 _LABELS = Labels(["ham", "spam"], "a label")
-_BATCH = 100
-_MOST_REMEMBERED = 500_000
+_BATCH = 20
 _WORDS_SHOWN = 15
 
 
@@ -51,8 +50,7 @@ class SpamFilter:
         self._check_method(stored)
         self._rules = METHODS[self.method]
         self.threshold: float = self._rules.threshold
-        self._clues: dict[str, Clue | None] = {}
-        self._revision: object = None
+        self._clues: Clues | None = None
 
     def __repr__(self) -> str:
         return f"SpamFilter({self.path and str(self.path)!r}, method={self.method!r})"
@@ -66,6 +64,11 @@ class SpamFilter:
     def close(self) -> None:
         """Let go of the file. Training is saved as it happens, with or without this."""
         self._database.close()
+
+    @staticmethod
+    def read_mail(path: str | PathLike[str]) -> Iterator[tuple[str, bytes]]:
+        """The place and bytes of each message at a path, in the order in which `scores` takes them."""
+        return read_mail(Path(path))
 
     @property
     def trained(self) -> dict[str, int]:
@@ -102,10 +105,10 @@ class SpamFilter:
 
     def explain(self, message: Any) -> Working:
         """The deciding words, their counts and their combination. The result is the score."""
-        tokens = set(self._rules.tokens(_only(message)))
-        known, messages = self._look_up([tokens])
-        clues = self._rules.deciding(filter(None, map(known.get, tokens)))
-        ranked = sorted((clue.rank(), word, clue) for word in tokens if (clue := known[word]))
+        tokens = self._rules.distinct(_only(message))
+        known = self._look_up([tokens])
+        clues, messages = self._rules.deciding(filter(None, known.of(tokens))), known.messages
+        ranked = sorted((clue.rank(), word, clue) for word, clue in zip(tokens, known.of(tokens), strict=True) if clue)
         rows = [[word, *clue.counts, clue.probability, clue.weight] for _, word, clue in ranked[:_WORDS_SHOWN]]
         if rest := ranked[_WORDS_SHOWN : len(clues)]:
             rows.append([f"{len(rest)} more", None, None, None, sum(clue.weight for *_, clue in rest)])
@@ -141,33 +144,27 @@ class SpamFilter:
         return Trained(*(tally[outcome] for outcome in Trained._fields))
 
     def _scores(self, mails: Iterable[Mail]) -> Iterator[float]:
-        tokenised = (set(self._rules.tokens(mail)) for mail in mails)
+        tokenised = map(self._rules.distinct, mails)
         while batch := list(islice(tokenised, _BATCH)):
-            known, messages = self._look_up(batch)
+            clues = self._look_up(batch)
             for tokens in batch:
-                yield self._rules.combine(self._rules.deciding(filter(None, map(known.get, tokens))), messages)
+                yield self._rules.combine(self._rules.deciding(filter(None, clues.of(tokens))), clues.messages)
 
-    def _look_up(self, batch: Iterable[Collection[str]]) -> tuple[dict[str, Clue | None], Counts]:
-        """Clues for at least these words, and the message counts of the same moment."""
-        if self.path and not self.path.exists():
+    def _look_up(self, batch: list[set[str]]) -> Clues:
+        if self._database.is_missing():
             raise ModelError(f"There is no spam database at {self.path}; check the path, or train first")
         with self._database.transaction():
             stored, spam, ham = self._database.summary()
             self._check_method(stored)
             if not (spam and ham):
                 raise ModelError(f"The filter has learnt {ham} ham and {spam} spam messages; train it on both first")
-            if self._revision != (revision := self._database.revision()) or len(self._clues) > _MOST_REMEMBERED:
-                self._clues, self._revision = {}, revision
-            messages = Counts(spam, ham)
-            clue = cache(lambda spam, ham: self._rules.clue(Counts(spam, ham), messages))
-            new = set().union(*batch).difference(self._clues)
-            clues = dict.fromkeys(new, clue(0, 0))
-            clues.update({word: clue(spam, ham) for word, spam, ham in self._database.counts(new)})
-            self._clues.update(clues)
-            return self._clues, messages
+            if self._clues is None or self._clues.revision != self._database.revision():
+                self._clues = Clues(self._database, self._rules, Counts(spam, ham))
+            self._clues.fetch(batch)
+            return self._clues
 
     def _stored(self) -> tuple[str | None, int, int]:
-        if self.path and not self.path.exists():
+        if self._database.is_missing():
             return None, 0, 0
         with self._database.transaction():
             return self._database.summary()

@@ -3,6 +3,8 @@
 import html
 import re
 import string
+from collections.abc import Iterable
+from functools import lru_cache
 from operator import add
 
 from bayeswork.text.mail import Mail
@@ -24,8 +26,6 @@ _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _TAG = re.compile(r"<[^<>]*+>")
 _HOST = re.compile(r"://([\w.-]+)")
 _HUGE_ENTITY = re.compile(r"&#\d{20,}")  # html.unescape raises on these
-# A mailing list adds five such fields that say the same as List-Id, and would outvote the spam sent through it.
-_SKIPPED_FIELD = re.compile("list-(?!id)|.*date")
 
 
 def distinct_tokens(mail: Mail) -> set[str]:
@@ -35,10 +35,7 @@ def distinct_tokens(mail: Mail) -> set[str]:
     for name, value in mail.headers:
         if name == "subject":
             texts.append(value)
-        if name == "received":
-            value = value.rsplit(";", 1)[0]  # the date follows
-        if not _SKIPPED_FIELD.match(name):
-            tokens.update(map(f"{name[:LONGEST_TOKEN]}:".__add__, _words(value, _HEADER)))
+        tokens.update(_field_tokens(name[:LONGEST_TOKEN], value))
     for kind, text in mail.parts:
         if kind == "text/html":
             text = _COMMENT.sub("", text)
@@ -47,7 +44,7 @@ def distinct_tokens(mail: Mail) -> set[str]:
         if kind.startswith("text/"):
             texts.append(text)
     body = " ".join(texts)
-    words = set(_words(body, _BODY))
+    words = _words(set(_split(body, _BODY)), body.isascii())
     # In plain form "FREE" meets "free", and one price or telephone number meets another.
     plain = " ".join(words).lower().encode().translate(_ZEROS).decode().split()
     tokens.update(words, plain, filter(body.__contains__, string.punctuation))
@@ -58,14 +55,29 @@ def graham_tokens(mail: Mail) -> list[str]:
     """Every occurrence of a word in the headers and text, in lower case, without numbers and HTML comments."""
     texts = [f"{name} {value}" for name, value in mail.headers]
     texts += [_COMMENT.sub("", text) for kind, text in mail.parts if kind.startswith("text/")]
-    return [word for word in _words(" ".join(texts).lower(), _GRAHAM) if not word.isdigit()]
+    text = " ".join(texts).lower()
+    return [word for word in _words(_split(text, _GRAHAM), text.isascii()) if not word.isdigit()]
 
 
-def _words(text: str, table: bytes) -> list[str]:
-    words = text.encode(errors="ignore").translate(table).decode().split()
-    if not text.isascii():
+@lru_cache(maxsize=2_000)  # half of the fields in a mailbox repeat
+def _field_tokens(name: str, value: str) -> list[str]:
+    if name == "received":
+        value = value.rsplit(";", 1)[0]  # the date follows
+    # A mailing list adds five fields that say the same as List-Id, and would outvote the spam sent through it.
+    if "date" in name or (name.startswith("list-") and name != "list-id"):
+        return []
+    prefix = f"{name}:"
+    return [prefix + word for word in _words(_split(value, _HEADER), value.isascii())]
+
+
+def _split(text: str, table: bytes) -> list[str]:
+    return text.encode(errors="ignore").translate(table).decode().split()
+
+
+def _words(words: Iterable[str], is_ascii: bool) -> list[str]:
+    if not is_ascii:
         words = [piece for word in words for piece in ((word,) if word.isascii() else _pieces(word))]
-    return words if len(text) <= LONGEST_TOKEN else [word for word in words if len(word) <= LONGEST_TOKEN]
+    return [word for word in words if len(word) <= LONGEST_TOKEN]
 
 
 def _pieces(word: str) -> list[str]:

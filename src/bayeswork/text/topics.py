@@ -37,6 +37,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
     words. Topics are numbered from the largest.
     """
 
+    model_: Any
+    shares_: pd.Series
+    word_probabilities_: pd.DataFrame
+    _vectorizer: CountVectorizer
+    _order: np.ndarray
+
     def __init__(
         self,
         kind: str = "lda",
@@ -58,6 +64,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         topics: Any = 1 if kind == "unigram" and self.topics is None else self.topics
         check_count(topics, "topics")
         check_count(self.restarts, "restarts")
+        check_count(self.seed or 0, "seed", least=0)
         if kind == "unigram" and topics != 1:
             raise ModelError(f"The unigram model has one topic, not {topics}")
         if not isinstance(self.smoothing, Real) or not 0 < float(self.smoothing) <= 1:
@@ -98,7 +105,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         stop_words = () if self.stop_words is None else self.stop_words
         if isinstance(stop_words, str):
             _STOP_LISTS.match(stop_words)
-            stop_words = ENGLISH_STOP_WORDS
+            stop_words = {*ENGLISH_STOP_WORDS, "s", "t", "d", "m", "ll", "ve"}  # with what follows an apostrophe
         words = [words_of(text) for text in texts]
         vocabulary = sorted(set().union(*words).difference(map(folded, stop_words)))
         if not vocabulary:
@@ -143,8 +150,8 @@ def _plsa(counts: Any, topics: int, smoothing: float, seed: int) -> Fitted:
 
 
 def _lda(counts: Any, topics: int, smoothing: float, seed: int) -> Fitted:
-    model = LatentDirichletAllocation(topics, topic_word_prior=smoothing, max_iter=30, random_state=seed).fit(counts)
-    return -model.bound_, model, model.components_ - smoothing
+    model = LatentDirichletAllocation(topics, max_iter=30, random_state=seed).fit(counts)
+    return -model.bound_, model, model.components_ - model.topic_word_prior_
 
 
 def _rows_to_one(table: np.ndarray) -> np.ndarray:

@@ -1,0 +1,71 @@
+"""Is this message spam? The lecture's rule beside Graham's filter and the default one.
+
+python spam.py              a few short messages, written for illustration
+python spam.py TABLE        a tab-separated file with the columns label (ham or spam) and text
+python spam.py HAM SPAM     two mboxes, Maildirs or folders of .eml files
+"""
+
+import re
+import sys
+from collections import Counter
+
+import pandas as pd
+
+import bayeswork as bw
+
+paths = sys.argv[1:] or [bw.example("spam").folder / "messages.tsv"]
+if len(paths) == 1:
+    messages = pd.read_csv(paths[0], sep="\t", quoting=3, keep_default_na=False, dtype=str)
+    messages["label"] = messages["label"].str.strip().str.lower()
+else:
+    boxes = zip(["ham", "spam"], map(bw.SpamFilter.read_mail, paths), strict=True)
+    messages = pd.DataFrame([{"label": label, "text": raw} for label, box in boxes for _, raw in box])
+test = messages.iloc[::3]
+train = messages.drop(test.index)
+
+print("'prince' is in 200 of 4,000 spam messages and 2 of 4,000 others. Is a message with it spam?")
+print(f"P(spam | prince) = 0.05 / (0.05 + 0.0005) = {bw.word_probability(200 / 4000, 2 / 4000):.4f}")
+print("The slide sets this up and leaves it unanswered. One word is not enough, so a filter combines many.\n")
+
+filters = {method: bw.SpamFilter(method=method) for method in ("graham", "robinson")}
+for spam_filter in filters.values():
+    spam_filter.train(train["text"], train["label"])
+print(filters["robinson"].explain(test["text"].iloc[-1]), end="\n\n")
+
+
+def words(text):
+    return set(re.findall(r"[a-z0-9'$-]+", (text.decode("latin-1") if isinstance(text, bytes) else text).lower()))
+
+
+sizes = train["label"].value_counts()
+seen = Counter((label, word) for label, text in zip(train["label"], train["text"], strict=True) for word in words(text))
+
+
+def lecture_values(text):
+    """The lecture's rule: a word missing from one class gets 1% there."""
+    return [
+        bw.word_probability(seen["spam", word] / sizes["spam"], seen["ham", word] / sizes["ham"], unseen=0.01)
+        for word in words(text)
+    ]
+
+
+values = test["text"].map(lecture_values)
+called = {
+    "1% rule, 15 highest": values.map(lambda each: bw.graham(sorted(each)[-15:])) > 0.9,
+    "1% rule, 15 farthest": values.map(bw.graham) > 0.9,
+}
+for method, spam_filter in filters.items():
+    called[method] = pd.Series(spam_filter.scores(test["text"]), test.index) > spam_filter.threshold
+is_spam = test["label"] == "spam"
+print(f"Trained on {len(train)} messages and tried on {len(test)} others:")
+for name, verdicts in called.items():
+    caught, alarms = verdicts[is_spam].sum(), verdicts[~is_spam].sum()
+    print(f"  {name:<22}caught {caught} of {is_spam.sum()} spam; {alarms} false alarms in {(~is_spam).sum()} ham")
+
+floored = bw.word_probability(0, 2 / 4000)
+print(f"""
+The slide reports 99.5% caught with no false alarm. Its simplified rule cannot do that on real mail.
+A word in 2 of 4,000 wanted messages and in no spam is evidence for ham, yet a floor of 1% makes it
+P(spam | word) = {floored:.2f}. Keeping the 15 highest values then throws away what evidence for ham is left.
+Graham keeps those farthest from 0.5. The harm starts at about 100 messages a class; docs/text.md measures it on
+thousands. Graham's filter needs about as many, for it ignores a word until it has seen it five times.""")
