@@ -15,7 +15,8 @@ import bayeswork as bw
 
 paths = sys.argv[1:] or [bw.example("spam").folder / "messages.tsv"]
 if len(paths) == 1:
-    messages = pd.read_csv(paths[0], sep="\t", quoting=3, keep_default_na=False, dtype=str)
+    messages = pd.read_csv(paths[0], sep="\t", quoting=3, keep_default_na=False, dtype=str, index_col=False)
+    messages.columns = messages.columns.str.strip().str.lower()
     messages["label"] = messages["label"].str.strip().str.lower()
 else:
     boxes = zip(["ham", "spam"], map(bw.SpamFilter.read_mail, paths), strict=True)

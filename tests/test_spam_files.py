@@ -153,12 +153,13 @@ def test_every_container_gives_the_same_messages(tmp_path, database):
     filled(mailbox.Maildir(tmp_path / "maildir"), SPAM)
     box = (tmp_path / "box").read_bytes()
     (tmp_path / "windows").write_bytes(b"\xef\xbb\xbf\r\n" + box.replace(b"\n", b"\r\n"))
+    (tmp_path / "old mac").write_bytes(box.replace(b"\n", b"\r"))
     (tmp_path / "unquoted").write_bytes(box.replace(b">From", b"From"))
     (tmp_path / "box.GZ").write_bytes(gzip.compress(box))
     (tmp_path / "folder").mkdir()
     for name, message in zip(["a.eml", "b.EML", "c", ".DS_Store"], [*SPAM, b"junk"], strict=True):
         (tmp_path / "folder" / name).write_bytes(message)
-    for name in ("box", "maildir", "windows", "unquoted", "box.GZ", "folder"):
+    for name in ("box", "maildir", "windows", "old mac", "unquoted", "box.GZ", "folder"):
         assert bw.SpamFilter(database).train(tmp_path / name, "spam") == (0, 0, 3), name
     with closing(mailbox.mbox(tmp_path / "box")) as opened:
         assert bw.SpamFilter(database).train(opened, "spam") == (0, 0, 3)

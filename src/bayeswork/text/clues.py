@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import cache
 from itertools import repeat
-from typing import Any
 
 from bayeswork.text.database import Database
 from bayeswork.text.methods import Clue, Counts, Method
@@ -27,13 +26,12 @@ class Clues:
             return
         new = set().union(*batch).difference(self._known)
         complete = len(self._known) + len(new) > _LOOKED_UP_BEFORE_READING_ALL * self._database.rough_size()
-        found = dict.fromkeys(new, self._clue(0, 0))
+        found: dict[str, Clue | None] = dict.fromkeys(new, self._clue(0, 0))
         for spam, ham, words in self._database.counts(None if complete else new):
-            found.update(zip(words.split(), repeat(self._clue(spam, ham))))
+            found.update(dict.fromkeys(words.split(), self._clue(spam, ham)))
         self._known.update(found)
         self._complete = complete
 
     def of(self, words: Iterable[str]) -> Iterable[Clue | None]:
         """Each word's clue, or None where it says too little."""
-        unknown: Any = self._clue(0, 0)
-        return map(self._known.get, words, repeat(unknown))
+        return map(self._known.get, words, repeat(self._clue(0, 0)))

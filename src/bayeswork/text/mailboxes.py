@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import re
 import zlib
@@ -41,6 +42,9 @@ def read_stream(stream: IO[bytes], name: str, may_be_mbox: bool = True) -> Itera
     first, second = stream.readline().removeprefix(codecs.BOM_UTF8), stream.readline()
     if first.startswith(_NOT_MAIL):
         raise FormatError("is an archive or a database, not mail; export the messages as mbox or .eml", name)
+    if not second and b"\r" in first.rstrip():  # lines that end in CR alone
+        stream = io.BytesIO(first.replace(b"\r", b"\n"))
+        first, second = stream.readline(), stream.readline()
     while first.isspace():
         first, second = second, stream.readline()
     if may_be_mbox and _starts_message(first, second):
