@@ -26,10 +26,10 @@ class Clues:
             return
         new = set().union(*batch).difference(self._known)
         complete = len(self._known) + len(new) > _LOOKED_UP_BEFORE_READING_ALL * self._database.rough_size()
-        found: dict[str, Clue | None] = dict.fromkeys(new, self._clue(0, 0))
         for spam, ham, words in self._database.counts(None if complete else new):
-            found.update(dict.fromkeys(words.split(), self._clue(spam, ham)))
-        self._known.update(found)
+            clue = repeat(self._clue(spam, ham))
+            self._known.update(zip(words.split(), clue, strict=False))
+        self._known.update(dict.fromkeys(new.difference(self._known), self._clue(0, 0)))
         self._complete = complete
 
     def of(self, words: Iterable[str]) -> Iterable[Clue | None]:

@@ -10,6 +10,7 @@ from email.feedparser import FeedParser
 from email.header import decode_header
 from email.message import Message
 from email.policy import Compat32
+from functools import lru_cache
 from itertools import chain, count
 from typing import Any, NamedTuple
 
@@ -119,33 +120,45 @@ def _walk(message: Message) -> Iterator[_RawPart]:
 def _decoded(raw_parts: Iterable[_RawPart]) -> Mail:
     mail = Mail([], [])
     for fields, payload in raw_parts:
-        part = _GuardedMessage(_Policy())
-        for name, value in fields:
-            name = name.lower()
-            if not name.startswith(_LOCAL_FIELDS):
-                mail.headers.append((name, _header_text(value[:LONGEST_HEADER])))
-            if name in ("content-type", "content-transfer-encoding"):
-                part.set_raw(name, value.strip())
+        kept = [
+            (key, value[:LONGEST_HEADER])
+            for name, value in fields
+            if not (key := name.lower()).startswith(_LOCAL_FIELDS)
+        ]
+        mail.headers.extend([(name, v if v.isascii() and "=?" not in v else _header_text(v)) for name, v in kept])
         if payload is not None:
-            mail.parts.append(_part(part, payload))
+            first = dict(reversed(kept))
+            mail.parts.append(_part(payload, first.get("content-type", ""), first.get("content-transfer-encoding", "")))
     return mail
 
 
-def _part(part: Message, payload: str) -> Part:
-    kind = part.get_content_type()
+@lru_cache(maxsize=1_000)
+def _kind_and_charset(content_type: str) -> tuple[str, str | None]:
+    part = _GuardedMessage(_Policy())
+    part.set_raw("content-type", content_type)
+    return part.get_content_type(), part.get_content_charset()
+
+
+def _part(payload: str, content_type: str, encoding: str) -> Part:
+    kind, charset = _kind_and_charset(content_type)
     # A multipart without its boundary, or past the limits, still has words.
     if not kind.startswith(("text/", "multipart/", "message/")):
         return Part(kind, payload)
     try:
-        part.set_payload(payload.encode("ascii", "surrogateescape"))
-        text = _text(part.get_payload(decode=True), part.get_content_charset())
+        data: Any = payload.encode("ascii", "surrogateescape")
+        if encoding:
+            part = Message(_Policy())
+            part.set_raw("content-transfer-encoding", encoding.strip())
+            part.set_payload(payload)
+            data = part.get_payload(decode=True)
+        text = _text(data, charset)
     except ValueError:  # the payload is text already
         text = _unescaped(payload)
     return Part(kind if kind.startswith("text/") else "text/plain", _unquoted(text))
 
 
 def _header_text(value: str) -> str:
-    value = value if value.isascii() else _unescaped(value)
+    value = _unescaped(value)
     if "=?" not in value:
         return value
     try:
