@@ -89,6 +89,13 @@ def test_classify_predicts_cases_from_excel_without_unlabelled_rows(cli, data, n
     assert run.err == "Left out 3 rows with no Ill.\n"
 
 
+def test_classify_names_values_that_it_has_not_seen(cli):
+    Path("cases.csv").write_text("Pain,Fever\nnone,37\nNonne,37\n,37\n")
+    run = cli("classify", "data.csv", "--target", "Ill", "--ignore", "id", "--cases", "cases.csv")
+    assert run.err == "Treated as blank, since the data has no such Pain: Nonne\n"
+    assert parsed(run.out)[2][2:] == parsed(run.out)[3][2:]
+
+
 def test_progress_shows_on_a_terminal(cli, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(type(sys.stderr), "isatty", lambda _: True)

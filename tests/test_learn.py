@@ -114,7 +114,7 @@ def test_given_tables_say_which_hidden_state_is_which(seed):
 
 
 def test_one_observed_column_is_fitted():
-    net = bw.learn(pd.DataFrame({"B": list("xxxy")}), AB, smoothing=0, hidden={"A": ["u", "v"]})
+    net = bw.learn(pd.DataFrame({"A": None, "B": list("xxxy")}), AB, smoothing=0, hidden={"A": ["u", "v"]})
     assert net.query("B")["x"] == pytest.approx(0.75)
 
 
@@ -191,6 +191,7 @@ GRAPH = bw.Network([bw.Node("Smoker", ["a"]), bw.Node("B", ["x", "y"], parents="
         (pd.DataFrame({"id": [f"p{n % 2000}" for n in range(10_000)]}), {}, "Column id has 2,000 different values"),
         (pd.DataFrame({"x": [*np.arange(200) / 8, "?"]}), {}, r"numbers but also '\?'"),
         (TWO.assign(C=np.nan), {}, "no values for C"),
+        (TWO.assign(C=pd.Categorical([None, None], ["u"])), {}, "no values for C"),
         (TWO[:0], {}, "no values for A, B"),
         (TWO.assign(C=pd.Timestamp("2024-01-01")), {}, "Column C holds dates"),
         (TWO.set_axis(["A", "A"], axis=1), {}, "named A"),

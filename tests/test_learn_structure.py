@@ -117,8 +117,9 @@ def test_the_tree_keeps_a_variable_that_is_related_to_nothing():
     assert (net.variables, net.edges) == (["C", "A", "B"], [("A", "B")])
 
 
-def test_blanks_neither_earn_nor_lose_edges():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_blanks_neither_earn_nor_lose_edges(seed):
+    rng = np.random.default_rng(seed)
     cases = CASES.mask(rng.random(CASES.shape) < 0.15).assign(Noise=rng.choice(["u", "v", None, None], len(CASES)))
     assert links(bw.learn(cases).edges) == links(COLLIDER.edges)
 

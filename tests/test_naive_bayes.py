@@ -97,6 +97,11 @@ def test_blanks_in_training_leave_the_other_cells_counted():
     assert model.gaussian("x").to_numpy().tolist() == [[2, 1], [2, 1]]
 
 
+def test_a_blank_class_is_named():
+    with pytest.raises(bw.BayesworkError, match="Row 1, column class: the class is blank"):
+        bw.NaiveBayes().fit([[0], [1]], ["a", None])
+
+
 def test_columns_align_by_name():
     X, y = mixed_table(5)
     for table in (X, X.set_axis(range(5), axis=1)):
@@ -134,6 +139,12 @@ def test_values_that_read_the_same_are_one_value():
 def test_a_doubtful_column_is_named(cells, message):
     with pytest.raises(bw.BayesworkError, match=message):
         bw.NaiveBayes().fit(pd.DataFrame({"x": cells}), np.arange(len(cells)) % 2)
+
+
+@pytest.mark.parametrize("model", [bw.NaiveBayes(0), bw.NetworkClassifier(0)])
+def test_a_table_of_counts_is_not_taken_for_ids(model):
+    X, y = pd.DataFrame({"town": [f"town {n}" for n in range(30)]}), np.arange(30) % 2
+    assert model.fit(X, y, np.full(30, 10)).score(X, y) == 1
 
 
 def test_text_in_a_numeric_feature_is_read_or_named():

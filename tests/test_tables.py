@@ -114,6 +114,7 @@ def test_a_late_word_keeps_a_column_as_text(read):
         ("a,,c\n1,2,3\n", "column 2 has cells but no name"),
         ("sunny,hot,no\nsunny,mild,no\nrain,hot,yes\n", "needs a header"),
         ("1.5,2.5,a\n3.5,4.5,b\n", "needs a header"),
+        ("Smoker\nSmoker\nNon-smoker\n", "needs a header"),
         ("a,b\n", "no rows"),
         ("\n\n", "no table"),
     ],

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from bayeswork.errors import BayesworkError, ImpossibleEvidenceError
-from bayeswork.evidence import BLANK
+from bayeswork.evidence import BLANK, is_blank
 from bayeswork.labels import Labels
 from bayeswork.learning.columns import Column, added, in_order, merge_spellings, named_columns
 from bayeswork.partitions import Partitions, is_partitioned, map_rows
@@ -23,12 +23,17 @@ class Rows(NamedTuple):
     target: Column
     weights: np.ndarray | None
 
+    @property
+    def n_cases(self) -> float:
+        """How many cases the rows stand for, if the weights are counts."""
+        return max(len(self.target.series), 0 if self.weights is None else self.weights.sum())
+
     def classes(self, labels: Labels) -> np.ndarray:
         """Each row's position among the classes."""
         codes = self.target.known_codes(labels)
         if (unknown := codes == BLANK).any():
             value = self.target.series.iloc[unknown.argmax()]
-            raise self.target.error(unknown, f"every row needs a class, and {labels.unknown(value)}")
+            raise self.target.error(unknown, "the class is blank" if is_blank(value) else str(labels.unknown(value)))
         return codes.astype(np.intp)
 
 

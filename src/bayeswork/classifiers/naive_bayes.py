@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -79,17 +79,16 @@ class NaiveBayes(TableClassifier):
             for name, tally in zip(self._names, settled, strict=True)
         ]
         parts = rows.gather(partial(_tally_rows, self._class_labels, numeric))
-        class_counts, by_part = zip(*earlier, *(part[:2] for part in parts), strict=True)
+        class_counts, by_part = zip(*earlier, *((p.class_count, p.tallies) for p in parts), strict=True)
         tallies = dict(zip(self._names, map(_merged, self._names, zip(*by_part, strict=True)), strict=True))
         smoothable = [name for name, tally in tallies.items() if not isinstance(tally, Moments)]
         smoothing = PseudoCounts(self.smoothing, [*smoothable, self.target_] if self.smooth_prior else smoothable)
-        n_rows = sum(part[2] for part in parts) if whole else math.inf
+        n_rows = sum(part.n_rows for part in parts) if whole else math.inf
         features: dict[Any, CategoricalFeature | GaussianFeature] = {}
-        for (name, tally), column in zip(tallies.items(), parts[0][3], strict=True):
+        for (name, tally), (declared, ordered) in zip(tallies.items(), parts[0].levels, strict=True):
             if isinstance(tally, Moments):
                 features[name] = GaussianFeature(name, tally, self.ddof)
             elif tally:
-                declared, ordered = column
                 counts = added({as_state(value): n} for value, n in merge_spellings(name, tally, ordered).items())
                 if name not in named:
                     check_states(name, list(counts), n_rows, math.inf, declared)
@@ -147,7 +146,16 @@ class NaiveBayes(TableClassifier):
         return name, self._features[name]
 
 
-def _tally_rows(labels: Labels, numeric: list[bool | None], rows: Rows) -> tuple[Any, ...]:
+class _Tallied(NamedTuple):
+    """What one partition adds."""
+
+    class_count: np.ndarray
+    tallies: list[Tally]
+    n_rows: float
+    levels: list[tuple[bool, bool]]  # whether each column's are declared, and ordered
+
+
+def _tally_rows(labels: Labels, numeric: list[bool | None], rows: Rows) -> _Tallied:
     classes, n_classes = rows.classes(labels), len(labels.labels)
     tallies: list[Tally] = []
     for column, is_numeric in zip(rows.features, numeric, strict=True):
@@ -157,8 +165,8 @@ def _tally_rows(labels: Labels, numeric: list[bool | None], rows: Rows) -> tuple
         else:
             counts = column.counts(classes, n_classes, rows.weights)
             tallies.append({value: count for value, count in counts.items() if count.any()})
-    kinds = [(column.declared, column.ordered) for column in rows.features]
-    return np.bincount(classes, rows.weights, n_classes), tallies, len(classes), kinds
+    levels = [(column.declared, column.ordered) for column in rows.features]
+    return _Tallied(np.bincount(classes, rows.weights, n_classes), tallies, rows.n_cases, levels)
 
 
 def _merged(name: Any, tallies: Sequence[Tally]) -> Tally:

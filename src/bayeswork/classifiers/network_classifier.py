@@ -59,8 +59,10 @@ class NetworkClassifier(TableClassifier):
                 numbers = column.numbers()
                 if not np.isnan(numbers).all():
                     nodes.append(binned(column.name, supervised_cuts(numbers, classes, n_classes, rows.weights)))
-            elif (node := surveyed_node(column.name, [Survey.of(column, False)], column.name in named)).states:
-                nodes.append(node)
+            else:
+                survey = Survey.of(column, numeric=False)._replace(n_rows=rows.n_cases)
+                nodes.append(surveyed_node(column.name, [survey], column.name in named))
+        nodes = [node for node in nodes if node.states]
         model = Model(nodes)
         coded = Coded({_CLASS: classes, **_codes(model, rows.features)}, rows.weights)
         features = range(1, len(nodes))

@@ -8,7 +8,7 @@ import typer
 
 from bayeswork.cli import tables
 from bayeswork.errors import BayesworkError
-from bayeswork.labels import Labels
+from bayeswork.labels import Labels, listed, reading
 from bayeswork.terminal import printable
 
 if TYPE_CHECKING:
@@ -69,7 +69,16 @@ def classify(
     table = new.typed(decimal, blank or (), [name for name in new.cells.columns if numeric.find(name) is None])
     with tables.naming(cases):
         probabilities = pd.DataFrame(fitted.predict_proba(table), table.index, fitted.classes_)
+    _report_unseen(X.select_dtypes(exclude="number"), table)
     tables.write_scored(new.cells, probabilities, target, output)
+
+
+def _report_unseen(words: "pd.DataFrame", cases: "pd.DataFrame") -> None:
+    columns = Labels(cases.columns, "a column")
+    for name in words:
+        seen = set(map(reading, words[name].dropna().unique()))
+        if unseen := [value for value in cases[columns.match(name)].dropna().unique() if reading(value) not in seen]:
+            print(printable(f"Treated as blank, since the data has no such {name}: {listed(unseen)}"), file=sys.stderr)
 
 
 def _scores(models: dict[str, Any], X: "pd.DataFrame", fitted: Any, y: "pd.Series", folds: int, report: Any) -> str:

@@ -188,7 +188,8 @@ def _under_header(path: str | PathLike[str], grid: pd.DataFrame) -> pd.DataFrame
     names = [cells[0] for cells, _ in used]
     repeats = np.array([np.asarray(cells == name, dtype=bool) for name, (cells, _) in zip(names, used, strict=True)])
     # Files that were joined end to end repeat the header.
-    rows = np.any([filled for _, filled in used], axis=0) & ~repeats.all(axis=0)
+    rows = np.any([filled for _, filled in used], axis=0) & ~(repeats.all(axis=0) & (len(names) > 1))
+    rows[0] = False
     if not rows.any():
         raise FormatError("there are no rows under the header", path, line)
     _check_header(names, (repeats & rows).any(axis=1), path, line)

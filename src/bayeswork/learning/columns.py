@@ -50,7 +50,7 @@ class Column:
         if self.declared:
             return self.series.array.codes, self.series.dtype.categories.tolist()
         try:
-            cells, values = pd.factorize(self.series.array)
+            cells, values = pd.factorize(self.series)
         except TypeError:
             rule = "each argument must be a string, a number or a boolean"
             raise CellTypeError(f"Column {self.name} holds a list or the like, but {rule}") from None

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.errors import BayesworkError, ModelError, UnknownNameError
+from bayeswork.evidence import BLANK
 from bayeswork.labels import Labels, listed, reading
 from bayeswork.learning.columns import Column, chosen, named_columns
 from bayeswork.learning.parameters import MAX_ITER, TOLERANCE, Coded, Estimate, Estimator, Settings, with_edges
@@ -73,7 +74,7 @@ def learn(
     keeps the `required` edges, avoids the `forbidden` ones and gives no variable more than `max_parents`.
     Whole numbers with at most 20 values are states. Other numbers, unless named in `categorical`, are cut into
     `bins`: a number, or `{column: number or cuts}`. `hidden` is `{variable: states or their number}` for
-    variables with no column. Every run gives the same network, unless `seed` changes.
+    variables that are not observed. Every run gives the same network, unless `seed` changes.
     """
     if not isinstance(data, pd.DataFrame) and not is_partitioned(data):
         raise BayesworkError(f"Learn from a DataFrame, not a {type(data).__name__}; read_table reads one from a file")
@@ -86,6 +87,11 @@ def learn(
         raise BayesworkError("A search needs a pandas DataFrame and no hidden variables: give the structure")
     if not searching and (required or forbidden or max_parents is not None):
         raise BayesworkError("required, forbidden and max_parents steer a search, so they cannot go with a structure")
+    if hidden:
+        if not isinstance(hidden, Mapping):
+            raise BayesworkError(f"Give hidden as {{variable: states or their number}}, not as {hidden!r}")
+        concealed = Labels(hidden, "hidden")
+        data = data.drop(columns=[column for column in data.columns if concealed.find(column) is not None])
     outline = _outline(data.columns.tolist(), [] if searching else structure, hidden or {})
     nodes, rows = _read(data, outline, chosen(categorical, data.columns), bins)
     edges = [(parent, child) for child, parents in enumerate(outline.parents) for parent in parents]
@@ -100,8 +106,6 @@ def learn(
 def _outline(columns: list[Any], structure: Any, hidden: Mapping[Any, Any]) -> Model:
     """The variables and edges to learn, with whatever states were declared."""
     names = Labels(columns, "a column")
-    if not isinstance(hidden, Mapping) or any(names.find(name) is not None for name in hidden):
-        raise BayesworkError(f"hidden must be {{variable: states}} for variables with no column, not {hidden!r}")
     states = {name: range(given) if isinstance(given, Integral) else given for name, given in hidden.items()}
     if isinstance(structure, Network):
         declared = Labels(structure.variables, "a variable")
@@ -189,6 +193,8 @@ def _searched(
     for node in start.nodes:
         if most is not None and len(node.parents) > most:
             raise ModelError(f"{node.name} may have {most} parents, but {listed(node.parents)} are required")
+    if empty := [nodes[variable].name for variable, codes in rows.columns.items() if (codes == BLANK).all()]:
+        raise ModelError(f"There are no values for {listed(empty)}, so a search cannot place that")
     if most == 0 or len(nodes) == 1:
         return []
     if tree:

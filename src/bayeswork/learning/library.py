@@ -21,12 +21,19 @@ with warnings.catch_warnings(action="ignore"):  # pgmpy imports modules that it 
 
 Edge = tuple[int, int]
 
+_ENOUGH = 0.8  # with this share observed, BIC's own penalty keeps chance edges out
+
 
 class BIC(BaseStructureScore):
-    """The BIC of complete rows of codes, counted with `bincount`."""
+    """The BIC of complete rows of codes, counted with `bincount`.
 
-    def __init__(self, columns: Columns, sizes: Sequence[int]):
+    Where only a share of a column was `observed` and the rest drawn, chance patterns look stronger than they
+    are, so that column's parameters cost more in proportion.
+    """
+
+    def __init__(self, columns: Columns, sizes: Sequence[int], observed: Sequence[float]):
         self.columns, self.sizes = columns, sizes
+        self._costs = [1 + (size - 1) * max(1, _ENOUGH / share) for size, share in zip(sizes, observed, strict=True)]
         self._price = math.log(len(columns[0])) / 2
         self._sums: dict[frozenset[int], float] = {frozenset(): float(xlogy(len(columns[0]), len(columns[0])))}
         self.gains = cache(self._gains)
@@ -41,7 +48,7 @@ class BIC(BaseStructureScore):
         return self._sums[variables]
 
     def _penalty(self, variable: int, parents: Iterable[int]) -> float:
-        return self._price * (self.sizes[variable] - 1) * math.prod(self.sizes[parent] for parent in parents)
+        return self._price * (self._costs[variable] - 1) * math.prod(self._costs[p] for p in sorted(parents))
 
     def local_score(self, variable: int, parents: Iterable[int]) -> float:
         parents = frozenset(parents)
@@ -58,14 +65,14 @@ class BIC(BaseStructureScore):
             if other in parents:
                 gains[other] = self.local_score(variable, parents - {other}) - now
             # Not counted if even a perfect fit could not pay for the larger table.
-            elif other != variable and penalty * n_states < -now:
+            elif other != variable and penalty * self._costs[other] < -now:
                 above = parents | {other}
                 if (whole := above | {variable}) not in self._sums:
                     counts = np.bincount(scaled(n_states) + self.columns[other], minlength=n_cells * n_states)
                     self._keep(whole, counts)
                     if above not in self._sums:
                         self._keep(above, counts.reshape(-1, size, n_states).sum(axis=1))
-                gains[other] = self._sums[whole] - self._sum(above) - penalty * n_states - now
+                gains[other] = self._sums[whole] - self._sum(above) - penalty * self._costs[other] - now
         return gains
 
 

@@ -7,19 +7,14 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 from scipy.special import xlogy
 
 from bayeswork.entries import MOST_ENTRIES
 from bayeswork.errors import TooLargeError
 from bayeswork.evidence import BLANK
-from bayeswork.inference.cases import posteriors
-from bayeswork.inference.engine import Engine
-from bayeswork.learning.parameters import Coded, Estimator, Settings, with_edges
+from bayeswork.learning.parameters import Coded, Settings, normalised, with_edges
 from bayeswork.model import Model
 from bayeswork.nodes import Node
-from bayeswork.partitions import Partitions
-from bayeswork.smoothing import PseudoCounts
 
 Edge = tuple[int, int]
 
@@ -27,7 +22,9 @@ MOST_SEARCHED = 1000
 _IDLE_CLIMBS = 2
 _WALK = 30  # tries at reversing each edge
 _FILLINGS = 3
-_ROUGH_EM_STEPS = 4
+_SWEEPS = 10
+_FAINT = 0.1
+_OFFERED = 6
 
 
 class Constraints(NamedTuple):
@@ -56,11 +53,15 @@ def best_tree(weights: dict[Edge, float], constraints: Constraints) -> list[Edge
     """The heaviest edges that give no variable two parents. Edges that are worth nothing are left out."""
     graph = nx.Graph()
     graph.add_weighted_edges_from((*pair, weight) for pair, weight in weights.items() if weight > 0)
+    forest = nx.maximum_spanning_tree(graph)
     if not constraints.required and not constraints.forbidden:
-        forest = nx.maximum_spanning_tree(graph)
         return sorted(edge for part in nx.connected_components(forest) for edge in nx.bfs_edges(forest, min(part)))
-    directed = graph.to_directed()
-    directed.remove_edges_from(constraints.forbidden)
+    # Constraints have a direction, which needs Edmonds' algorithm. That is slow, so weak edges are not offered.
+    allowed, directed = graph.to_directed(), nx.DiGraph()
+    allowed.remove_edges_from(constraints.forbidden)
+    for child in allowed:
+        heaviest = sorted(allowed.in_edges(child, "weight"), key=lambda edge: -edge[2])
+        directed.add_weighted_edges_from(e for n, e in enumerate(heaviest) if n < _OFFERED or e[0] in forest[child])
     directed.add_edges_from(constraints.required, weight=1 + graph.size("weight"))
     return sorted({*nx.maximum_branching(directed).edges, *constraints.required})
 
@@ -73,33 +74,42 @@ def chow_liu(rows: Coded, sizes: Sequence[int], constraints: Constraints) -> lis
 def search(rows: Coded, nodes: Sequence[Node], constraints: Constraints, settings: Settings) -> list[Edge]:
     """Hill climbing on BIC. Graphs must be compared on the same rows, so blanks are drawn from the last graph."""
     sizes = [len(node.states) for node in nodes]
-    if not any((codes == BLANK).any() for codes in rows.columns.values()):
-        return _climbed(rows, sizes, constraints, settings)
+    blanks = {v: np.flatnonzero(codes == BLANK) for v, codes in rows.columns.items() if (codes == BLANK).any()}
+    observed = [1 - len(blanks.get(v, ())) / len(rows.columns[v]) for v in range(len(nodes))]
+    if not blanks:
+        return _climbed(rows, sizes, observed, constraints, settings)
     edges = chow_liu(rows, sizes, Constraints())
+    filled = Coded({variable: codes.copy() for variable, codes in rows.columns.items()})
+    for variable, blank in blanks.items():
+        shares = normalised(rows.counts([variable], sizes))
+        filled.columns[variable][blank] = settings.random.choice(len(shares), len(blank), p=shares)
     for _ in range(_FILLINGS):
         graph = with_edges(nodes, edges)
-        estimator = Estimator(graph, Partitions([rows]), PseudoCounts(1, []))
-        model = Model(estimator.estimate(settings._replace(max_iter=_ROUGH_EM_STEPS)).nodes(graph))
-        edges = _climbed(_filled(rows, Engine(model), settings.random), sizes, constraints, settings)
+        for _ in range(_SWEEPS):
+            _redraw(filled, blanks, graph, settings.random)
+        edges = _climbed(filled, sizes, observed, constraints, settings)
     return edges
 
 
-def _filled(rows: Coded, engine: Engine, random: np.random.Generator) -> Coded:
-    """The rows with each blank drawn from its distribution given the rest of its row."""
-    filled = Coded({variable: codes.copy() for variable, codes in rows.columns.items()})
-    for variable in engine.model.order:
-        blank = np.flatnonzero(filled.columns[variable] == BLANK)
-        others = {other: codes[blank] for other, codes in filled.columns.items() if other != variable}
-        below = posteriors(engine, others, pd.Index(blank), (variable,)).to_numpy().cumsum(axis=1)[:, :-1]
-        filled.columns[variable][blank] = (below < random.random((len(blank), 1))).sum(axis=1)
-    return filled
+def _redraw(rows: Coded, blanks: dict[int, np.ndarray], graph: Model, random: np.random.Generator) -> None:
+    """Count the filled rows, then draw each blank again given the rest of its row: a step of stochastic EM."""
+    log_tables = [np.log(normalised(rows.counts(family, graph.sizes) + _FAINT)) for family in graph.families]
+    for variable, blank in blanks.items():
+        states = np.arange(graph.sizes[variable])[:, None]
+        scores = random.gumbel(size=(len(states), len(blank)))  # with these added, the best score is a fair draw
+        for owner in (variable, *graph.children[variable]):
+            cells = (states if member == variable else rows.columns[member][blank] for member in graph.families[owner])
+            scores += log_tables[owner][tuple(cells)]
+        rows.columns[variable][blank] = scores.argmax(axis=0)
 
 
-def _climbed(rows: Coded, sizes: Sequence[int], constraints: Constraints, settings: Settings) -> list[Edge]:
+def _climbed(
+    rows: Coded, sizes: Sequence[int], observed: list[float], constraints: Constraints, settings: Settings
+) -> list[Edge]:
     """Climb, and again from equivalent graphs: one with the same score may have a way up where this has none."""
     from bayeswork.learning import library
 
-    score = library.BIC(rows.columns, sizes)
+    score = library.BIC(rows.columns, sizes, observed)
     edges, best, idle = list(constraints.required), -np.inf, 0
     while idle < _IDLE_CLIMBS:
         settings.progress(f"Searching, {len(edges)} edges so far")

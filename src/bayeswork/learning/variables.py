@@ -19,13 +19,13 @@ class Survey(NamedTuple):
     """What one partition of a column holds."""
 
     values: Histogram | dict[Any, np.ndarray]
-    n_rows: int
+    n_rows: float
     declared: bool
     ordered: bool
 
     @classmethod
-    def of(cls, column: Column, numeric: bool, weights: Any = None) -> "Survey":
-        values = Histogram.of(column.numbers()) if numeric else column.counts(weights=weights)
+    def of(cls, column: Column, numeric: bool) -> "Survey":
+        values = Histogram.of(column.numbers()) if numeric else column.counts()
         return cls(values, len(column.series), column.declared, column.ordered)
 
 
@@ -52,7 +52,8 @@ def surveyed_node(
 
 def _numeric_node(name: Any, histogram: Histogram, bins: Any, always: bool) -> Node:
     numbers = histogram.numbers
-    if not always and len(numbers) <= FEW_VALUES and (numbers == numbers.round()).all():
+    whole = (numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**53)  # a float holds no larger integer exactly
+    if not always and len(numbers) <= FEW_VALUES and whole.all():
         return Node(name, map(int, numbers))
     if isinstance(bins, Integral) and 2 <= int(bins) <= MOST_STATES:
         return binned(name, equal_cuts(histogram, int(bins)))
