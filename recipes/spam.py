@@ -15,6 +15,7 @@ import bayeswork as bw
 
 paths = sys.argv[1:] or [bw.example("spam").folder / "messages.tsv"]
 if len(paths) == 1:
+    # Messages hold stray quotation marks, so the file is read without quoting.
     messages = pd.read_csv(paths[0], sep="\t", quoting=3, keep_default_na=False, dtype=str, index_col=False)
     messages.columns = messages.columns.str.strip().str.lower()
     messages["label"] = messages["label"].str.strip().str.lower()

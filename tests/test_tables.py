@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import bayeswork as bw
-from bayeswork.files.tables import read_table
+from bayeswork import read_table
 
 CLEAN = "town,rain,flood\nOslo,1.5,yes\nBern,20.25,no\nLima,,no\n"
 EXPECTED = pd.DataFrame({"town": ["Oslo", "Bern", "Lima"], "rain": [1.5, 20.25, np.nan], "flood": ["yes", "no", "no"]})

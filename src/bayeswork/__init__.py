@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bayeswork.errors import ModelError as ModelError
     from bayeswork.errors import TooLargeError as TooLargeError
     from bayeswork.errors import UnknownNameError as UnknownNameError
+    from bayeswork.files.tables import read_table as read_table
     from bayeswork.learning.learn import learn as learn
     from bayeswork.network import Network as Network
     from bayeswork.network import load as load
@@ -45,6 +46,7 @@ _EXPORTS = {
         "TooLargeError",
         "UnknownNameError",
     ],
+    "files.tables": ["read_table"],
     "learning.learn": ["learn"],
     "network": ["Network", "load"],
     "nodes": ["Node"],

@@ -18,8 +18,8 @@ _MOST_LISTED = 12
 
 
 def reading(value: object) -> str:
-    """How a value reads: case, outer spaces and the spelling of a number aside."""
-    text = unicodedata.normalize("NFC", str(value)).strip().casefold()
+    """How a value reads: case, outer spaces, full-width forms and the spelling of a number aside."""
+    text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
     return str(Decimal(text).normalize(Context(prec=len(text)))) if _NUMBER.fullmatch(text) else text
 
 

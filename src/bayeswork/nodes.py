@@ -49,8 +49,12 @@ class Node:
         vars(self).update(name=name, states=own_states, table=table, parents=own_parents, cuts=own_cuts)
 
 
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _label(value: object, what: str) -> State:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = _plain(value)
     if not isinstance(value, str | int) or (isinstance(value, str) and not value.strip()):
         raise ModelError(f"{what} must be non-blank text, an integer or a boolean, not {value!r}")
     return value
@@ -66,8 +70,8 @@ def _labels(values: object, what: str) -> tuple[State, ...]:
 
 
 def _cuts(values: Any, name: Name, n_states: int) -> tuple[float, ...]:
-    cuts = tuple(values) if isinstance(values, Iterable) else (None,)
-    finite = all(isinstance(cut, int | float | np.number) and abs(cut) <= sys.float_info.max for cut in cuts)
+    cuts: list[Any] = list(map(_plain, values)) if isinstance(values, Iterable) else [None]
+    finite = all(isinstance(cut, int | float) and abs(cut) <= sys.float_info.max for cut in cuts)
     if not finite or any(low >= high for low, high in pairwise(cuts)):
         raise ModelError(f"The cuts of {name} must be a list of rising, finite numbers, not {values!r}")
     if len(cuts) != n_states - 1:

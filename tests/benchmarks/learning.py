@@ -27,7 +27,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 import bayeswork as bw
-from bayeswork.files.tables import read_table
+from bayeswork import read_table
 
 warnings.simplefilter("ignore")
 gum.setNumberOfThreads(1)

@@ -40,8 +40,8 @@ def check(
     for problem in problems:
         print(f"Error: {printable(problem)}", file=sys.stderr)
     if html:
+        from bayeswork.atomic import write_atomically
         from bayeswork.checks.page import as_page
-        from bayeswork.files.atomic import write_atomically
 
         write_atomically(html, as_page(checked, problems))
     raise typer.Exit(2 if problems else 1 if any(result.failure for result in results) else 0)

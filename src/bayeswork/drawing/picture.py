@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 from threading import Lock
 
+from bayeswork.atomic import write_atomically
 from bayeswork.errors import FormatError, TooLargeError
-from bayeswork.files.atomic import write_atomically
 
 MOST_NODES = 2_500
 _FORMATS = ("svg", "png", "pdf", "dot")

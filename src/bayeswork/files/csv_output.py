@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from bayeswork.atomic import write_atomically
 from bayeswork.errors import FormatError
-from bayeswork.files.atomic import write_atomically
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", "": ","}
 _FORMULA_START = ("=", "+", "-", "@")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 
+from bayeswork.atomic import as_bytes, write_atomically
 from bayeswork.errors import FormatError
 from bayeswork.files import bif, hugin, network_toml, xdsl, xmlbif
-from bayeswork.files.atomic import as_bytes, write_atomically
 from bayeswork.files.content import check_size, is_gzipped, read_bytes
 from bayeswork.labels import listed
 from bayeswork.model import Model
