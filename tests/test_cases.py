@@ -1,5 +1,6 @@
 import itertools
 import math
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -88,6 +89,13 @@ def test_several_targets_have_a_level_each_and_no_rows_keep_the_columns():
     assert list(chain().predict_proba(pd.DataFrame({"C": []}), "A").columns) == ["n", "y"]
 
 
+def test_imputing_keeps_the_numbers_of_a_binned_column():
+    net = bw.Network([bw.Node("Age", ["young", "old"], 0.25, cuts=[40])])
+    filled = net.impute(pd.DataFrame({"Age": [39.5, None, 71]}))
+    assert list(filled["Age"]) == [39.5, "old", 71]
+    assert list(np.exp(net.log_likelihood(filled))) == pytest.approx([0.25, 0.75, 0.75])
+
+
 def test_integer_states_read_from_floats_and_are_imputed_as_numbers():
     net = bw.Network([bw.Node("A", [2, 1], 0.3), bw.Node("B", [1, 0], {2: 1, 1: 0}, ["A"])])
     cases = pd.DataFrame({"A": [2.0, np.nan], "B": pd.array([None, 0], dtype="Int64"), "note": ["x", None]})
@@ -100,6 +108,7 @@ def test_integer_states_read_from_floats_and_are_imputed_as_numbers():
     [
         ({"A": ["n", "n"], "B": ["n", "zz"]}, bw.UnknownNameError, "Row q, column B: 'zz' is not a state of B"),
         ({"A": ["n", "n"], "B": ["n", "y"]}, bw.ImpossibleEvidenceError, "Row q, column B: 'y' has probability 0"),
+        ({"A": ["n", ["y"]]}, bw.UnknownNameError, "Row q, column A"),
         ({"id": [1, 2]}, bw.UnknownNameError, r"No column \(id\) names a variable"),
         ({"A": ["n", "n"], "a": ["y", "y"]}, bw.BayesworkError, "both name A"),
     ],
@@ -109,3 +118,20 @@ def test_bad_cases_are_named(cases, error, message):
     for call in (lambda cases: net.predict_proba(cases, "C"), net.log_likelihood, net.impute):
         with pytest.raises(error, match=message):
             call(frame)
+
+
+def test_an_impossible_row_is_found_within_the_memory_limit():
+    size, rng = 200, np.random.default_rng(0)
+    nodes = [
+        bw.Node("A", range(size), np.full(size, 1 / size)),
+        bw.Node("B", range(size), rng.dirichlet(np.ones(size), size), ["A"]),
+        bw.Node("E", ["y", "n", "never"], np.c_[rng.dirichlet([1, 1], size), np.zeros(size)], ["A"]),
+    ]
+    cases = pd.DataFrame({"E": ["y", "n"] * 1000 + ["never"] + ["y"] * 1000})
+    tracemalloc.start()
+    try:
+        with pytest.raises(bw.ImpossibleEvidenceError, match="Row 2000, column E"):
+            bw.Network(nodes, memory_limit=50e6).predict_proba(cases, "B")
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()

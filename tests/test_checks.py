@@ -96,6 +96,9 @@ def test_a_tie_is_not_marked_right(cli, write):
     folder = write({"id": "x", "ask": "best(Coin)", "printed": "heads"}, top='network = "coin.toml"')
     bw.Network([bw.Node("Coin", ["heads", "tails"], 0.5)]).save(folder / "coin.toml")
     assert "printed heads, computed heads or tails" in cli("check", folder).out
+    claims = folder / "claims.toml"
+    claims.write_text(claims.read_text().replace('"heads"', '"tails or heads"'))
+    assert cli("check", folder).code == 0
 
 
 @pytest.mark.parametrize(

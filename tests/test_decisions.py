@@ -22,6 +22,7 @@ def test_bayes_gives_the_candy_bowl_posterior(likelihood):
     [
         ({"a": 0.5, "b": 0.4}, [1, 1], bw.ModelError, "sum to 0.9"),
         ({"a": 0.5, "b": 0.5}, {"a": 1}, bw.ModelError, "no value for b"),
+        ({"a": 0.5, "b": 0.5}, {"a": 0.1, "A": 0.9, "b": 0.1}, bw.ModelError, "one label twice"),
         ({"a": 0.5, "b": 0.5}, {"a": 1, "c": 1}, bw.UnknownNameError, "'c'"),
         ({"a": 0.5, "b": 0.5}, [1, -1], bw.ModelError, "-1.0 for b"),
         ({"a": 0.5, "b": 0.5}, [1, 1, 1], bw.ModelError, "3 values"),
@@ -36,6 +37,11 @@ def test_bayes_names_bad_input(prior, likelihood, error, message):
 @pytest.mark.parametrize("outcomes", [STREETS, pd.DataFrame(STREETS), pd.DataFrame(STREETS).T])
 def test_expected_utility_gives_the_lecture_values(outcomes):
     assert bw.expected_utility(outcomes, UTILITY).to_dict() == pytest.approx({"Bloor": 9, "Queen": 16.5})
+
+
+def test_a_fair_bet_is_worth_exactly_nothing():
+    assert bw.expected_utility({"bet": [0.3, 1 - 0.3]}, [7, -3])["bet"] == 0
+    assert bw.expected_utility({"bet": [0.1, 0.2, 0.7]}, [1, 1, -3 / 7])["bet"] == 0
 
 
 def test_an_omitted_outcome_cannot_happen():

@@ -58,8 +58,9 @@ def test_toml_text(tmp_path):
     net = bw.Network(
         [
             bw.Node("晚 点", [True, False], {1: Fraction(1, 3), "1": [1e-30, 1]}, parents=[7]),
-            bw.Node(7, [1, "1"], [0.1, 0.9], cuts=[2.5]),
-            bw.Node("bare", parents=[7]),
+            bw.Node(7, [1, "1"], [0.1, 0.9]),
+            bw.Node("bare", ["low", "high"], parents=[7], cuts=[2.5]),
+            bw.Node("stateless"),
         ]
     )
     assert described(reopened(net, tmp_path / "a.toml")) == described(net)
@@ -76,11 +77,14 @@ table = [
 [nodes.7]
 name = 7
 states = [1, "1"]
-cuts = [2.5]
 table = [0.1, 0.9]
 
 [nodes.bare]
+states = ["low", "high"]
+cuts = [2.5]
 parents = [7]
+
+[nodes.stateless]
 """
     assert (tmp_path / "a.toml").read_bytes().decode() == expected
     bw.load(tmp_path / "a.toml").save(tmp_path / "b.toml")

@@ -90,6 +90,12 @@ def test_bad_soft_evidence_is_named(weights):
         chain().query("A", {"C": weights})
 
 
+def test_a_derivative_too_steep_for_a_float_is_refused():
+    net = bw.Network([binary("Y", 0), *star(120, [0.001, 0.9]).nodes[1:]])
+    with pytest.raises(bw.BayesworkError, match="table of Y"):
+        net.sensitivity({"Y": "y"}, {f"X{n}": "y" for n in range(120)})
+
+
 def test_an_observed_target_has_all_the_mass():
     assert list(chain().query("A", {"A": "y", "C": "n"})) == [0, 1]
 

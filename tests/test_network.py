@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from brute_force import mass, random_findings, random_nodes, worlds
 from small_networks import binary, chain, grid
@@ -73,6 +74,8 @@ def test_a_bad_table_is_named(table, message):
         (lambda: [bw.Node("A", "xy")], "in a list"),
         (lambda: [bw.Node("A", [0.5, 1.5])], "not 0.5"),
         (lambda: [bw.Node("A", ["low", "high"], cuts=[1, 2])], "needs 1 cuts"),
+        (lambda: [bw.Node("A", [1, 2, 3], cuts=[3, 6])], "state 2 of A is also a number in another"),
+        (lambda: RAIN, "one or more Nodes"),
         (list, "one or more Nodes"),
     ],
 )
@@ -136,6 +139,23 @@ def test_a_misspelt_name_gets_the_nearest_and_harms_nothing():
         with pytest.raises(bw.UnknownNameError, match="did you mean Rain"):
             call()
     assert net.query("Rain")["yes"] == pytest.approx(0.1)
+
+
+def test_integer_states_keep_their_labels_beside_booleans():
+    net = bw.Network([bw.Node("A", [True, False], 0.3), bw.Node("B", {0: 0.2, 1: 0.8}.keys(), iter([0.2, 0.8]))])
+    assert str(net.marginals()["B"].to_dict()) == "{0: 0.2, 1: 0.8}"
+    assert net.marginals()["A", True] == pytest.approx(0.3)
+
+
+def test_findings_mean_the_same_to_every_call():
+    net = chain()
+    assert net.independent("A", "C", pd.Series({"B": "y"}))
+    assert not net.independent("A", "C", {"B": None})
+    assert net.do(pd.Series({"B": "y"})).query("C")["y"] == pytest.approx(0.7)
+    with pytest.raises(bw.UnknownNameError):
+        net.independent("A", "C", {"B": "zz"})
+    with pytest.raises(bw.BayesworkError, match="not as a DataFrame"):
+        net.query("A", pd.DataFrame({"B": ["y", "y"]}))
 
 
 def test_a_number_falls_in_its_bin():
@@ -206,6 +226,8 @@ def test_the_memory_limit_can_be_set():
     net.memory_limit = 16
     with pytest.raises(bw.TooLargeError, match="memory_limit"):
         net.marginals()
+    with pytest.raises(bw.BayesworkError, match="number of bytes"):
+        net.memory_limit = "2GB"
     net.memory_limit = 1e6
     assert net.marginals()["B", "y"] == pytest.approx(0.41)
 

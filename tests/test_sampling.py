@@ -106,3 +106,26 @@ def test_gibbs_stuck_on_zeros_is_refused(prior):
 def test_a_bad_number_of_samples_is_refused(count):
     with pytest.raises(bw.BayesworkError, match="samples"):
         chain().sample(count)
+
+
+def rare_together(causes, chance, leak):
+    """Evidence that only all the causes together, or a leak, can explain."""
+    names = [f"C{n}" for n in range(causes)]
+    effect = binary("E", [leak] * (2**causes - 1) + [1], names)
+    return bw.Network([*(binary(name, chance) for name in names), effect])
+
+
+def test_weighting_finds_rare_causes_that_must_occur_together():
+    estimate = rare_together(4, 0.01, 1e-8).estimate("C0", {"E": "y"}, seed=0)
+    assert estimate.loc["y", "probability"] == pytest.approx(0.505, abs=0.1)
+
+
+def test_samples_that_miss_the_explanation_are_refused():
+    with pytest.raises(bw.BayesworkError, match="missed a rare explanation"):
+        rare_together(16, 0.1, 1e-20).estimate("C0", {"E": "y"}, seed=0)
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5, "a"])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(bw.BayesworkError, match="seed"):
+        chain().sample(1, seed=seed)

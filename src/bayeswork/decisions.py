@@ -34,10 +34,11 @@ def expected_utility(outcomes: Any, utility: Any) -> pd.Series:
         outcomes = outcomes.T
     if not hasattr(outcomes, "items"):
         raise BayesworkError("Give the outcomes as {action: {outcome: probability}}")
-    expected = {
-        action: _distribution(chances, f"The action {action}", utilities.index, default=0) @ utilities
-        for action, chances in outcomes.items()
-    }
+    expected = {}
+    for action, chances in outcomes.items():
+        terms = _distribution(chances, f"The action {action}", utilities.index, default=0) * utilities
+        # A fair bet is worth 0, not the rounding error of its terms.
+        expected[action] = 0 if abs(terms.sum()) < 1e-14 * terms.abs().sum() else terms.sum()
     return pd.Series(expected, dtype=float, name="expected utility")
 
 
@@ -115,6 +116,8 @@ def _numbers(
     if index is not None and (is_grid or hasattr(values, "items")):
         labels = Labels(index.tolist(), f"expected in {what[0].lower()}{what[1:]}")
         by_position = {labels.position(label): value for label, value in series.items()}
+        if len(by_position) < len(series):
+            raise ModelError(f"{what} gives one label twice, among {listed(series.index)}")
         missing = [label for position, label in enumerate(labels.labels) if position not in by_position]
         if missing and default is None:
             raise ModelError(f"{what} has no value for {listed(missing)}")

@@ -64,12 +64,13 @@ def read_evidence(model: Model, given: Given) -> Evidence:
     """Evidence from `{variable: state}` or `{variable: {state: likelihood}}`. A blank is unobserved."""
     if given is None:
         return Evidence({}, {})
-    if not hasattr(given, "items"):
-        raise BayesworkError(f"Give findings as {{variable: state}}, not as {given!r}")
-    try:
-        return Evidence(dict(map(model.findings.__getitem__, given.items())), {})
+    if not hasattr(given, "items") or isinstance(given, pd.DataFrame):
+        raise BayesworkError(f"Give findings as {{variable: state}}, not as a {type(given).__name__}")
+    try:  # the usual case, and the quick one: every finding is spelt as the nodes spell it
+        hard = dict(map(model.findings.__getitem__, given.items()))
     except (KeyError, TypeError):
-        return _read_loosely(model, given)
+        hard = {}
+    return Evidence(hard, {}) if len(hard) == len(given) else _read_loosely(model, given)
 
 
 def _read_loosely(model: Model, given: Mapping[Any, Any]) -> Evidence:
@@ -136,7 +137,10 @@ def column_codes(model: Model, variable: int, column: pd.Series) -> np.ndarray:
     if cuts is not None and pd.api.types.is_any_real_numeric_dtype(column):
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
         return np.where(np.isnan(numbers), BLANK, np.searchsorted(cuts, numbers, side="right")).astype(dtype)
-    cells, values = pd.factorize(column)
+    try:
+        cells, values = pd.factorize(column)
+    except TypeError:  # a cell holds a list or the like, which is named below
+        cells, values = pd.factorize(column.map(str, na_action="ignore"))
     codes = np.full(len(values) + 1, BLANK, dtype)  # factorize marks a gap as -1, the spare last place
     for cell, value in enumerate(values):
         try:

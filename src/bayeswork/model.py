@@ -2,7 +2,6 @@
 
 import graphlib
 import math
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -14,7 +13,7 @@ import pandas as pd
 from bayeswork.entries import as_fraction, probabilities, typed_entries
 from bayeswork.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.labels import Labels, listed
-from bayeswork.nodes import Node
+from bayeswork.nodes import Node, bin_of
 
 
 class Model:
@@ -24,7 +23,7 @@ class Model:
     """
 
     def __init__(self, nodes: Iterable[Node]):
-        self.nodes = tuple(nodes)
+        self.nodes = tuple(nodes) if isinstance(nodes, Iterable) else ()
         if not self.nodes or not all(isinstance(node, Node) for node in self.nodes):
             raise ModelError("A network needs a list of one or more Nodes")
         self.names = tuple(node.name for node in self.nodes)
@@ -115,7 +114,10 @@ class Model:
     @cached_property
     def all_states(self) -> pd.MultiIndex:
         """Every (variable, state)."""
-        codes, states = pd.Index([state for node in self.nodes for state in node.states], dtype=object).factorize()
+        every = [state for node in self.nodes for state in node.states]
+        # An index cannot tell True from 1, so where a network has both, both are shown as 1.
+        states = pd.Index(dict.fromkeys(sorted(every, key=lambda state: isinstance(state, bool))), dtype=object)
+        codes = list(map({state: code for code, state in enumerate(states)}.__getitem__, every))
         owners = np.repeat(np.arange(len(self.nodes)), self.sizes)
         return pd.MultiIndex([self.names, states], [owners, codes], names=["variable", "state"])
 
@@ -153,13 +155,6 @@ class Model:
         if code is not None:
             return code
         cuts = self.nodes[variable].cuts
-        if cuts is not None and not math.isnan(number := _number_or_nan(value)):
-            return bisect_right(cuts, number)
+        if cuts is not None and (code := bin_of(value, cuts)) is not None:
+            return code
         raise self.states[variable].unknown(value)
-
-
-def _number_or_nan(value: Any) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return math.nan

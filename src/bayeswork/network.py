@@ -36,7 +36,8 @@ class Network:
 
     def __init__(self, nodes: Iterable[Node], *, memory_limit: float = DEFAULT_MEMORY_LIMIT):
         self._model = Model(nodes)
-        self._engine = Engine(self._model, memory_limit)
+        self._engine = Engine(self._model)
+        self.memory_limit = memory_limit
 
     def __repr__(self) -> str:
         return f"<Network of {len(self.nodes)} variables and {len(self.edges)} edges: {listed(self.variables)}>"
@@ -51,6 +52,8 @@ class Network:
 
     @memory_limit.setter
     def memory_limit(self, limit: float) -> None:
+        if not (isinstance(limit, int | float | np.integer) and limit > 0):
+            raise BayesworkError(f"memory_limit is a number of bytes, such as 8e9, not {limit!r}")
         self._engine.memory_limit = limit
 
     # The model
@@ -131,7 +134,9 @@ class Network:
 
     def do(self, forced: Given) -> "Network":
         """The network after an intervention that forces `{variable: state}`."""
-        nodes = graph.intervened(self._model, read_event(self._model, forced) if forced else {})
+        nodes = graph.intervened(
+            self._model, {} if forced is None or not len(forced) else read_event(self._model, forced)
+        )
         return Network(nodes, memory_limit=self.memory_limit)
 
     # Exact answers

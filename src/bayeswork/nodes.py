@@ -1,8 +1,10 @@
 """One variable of a network, as it was typed."""
 
+import math
 import sys
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Sequence, ValuesView
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import pairwise
@@ -44,9 +46,18 @@ class Node:
         name = _label(name, "A variable's name")
         own_states = _labels(states, f"state of {name}")
         own_parents = _labels([parents] if isinstance(parents, str | int) else parents, f"parent of {name}")
-        own_cuts = None if cuts is None else _cuts(cuts, name, len(own_states))
-        table = deepcopy(table)  # the caller may go on to change their own
+        own_cuts = None if cuts is None else _cuts(cuts, name, own_states)
+        # A copy, because the caller may go on to change their own.
+        table = deepcopy(list(table) if isinstance(table, Iterator | ValuesView) else table)
         vars(self).update(name=name, states=own_states, table=table, parents=own_parents, cuts=own_cuts)
+
+
+def bin_of(value: Any, cuts: Sequence[float]) -> int | None:
+    """The position of the bin that the value falls in, if it is a number."""
+    try:
+        return None if math.isnan(number := float(value)) else bisect_right(cuts, number)
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def _plain(value: Any) -> Any:
@@ -61,7 +72,7 @@ def _label(value: object, what: str) -> State:
 
 
 def _labels(values: object, what: str) -> tuple[State, ...]:
-    if isinstance(values, str | Set) or not isinstance(values, Iterable):
+    if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
         raise ModelError(f"Give each {what} in a list, not as {values!r}")
     labels = tuple(_label(value, f"A {what}") for value in values)
     if len(set(labels)) < len(labels):
@@ -69,11 +80,14 @@ def _labels(values: object, what: str) -> tuple[State, ...]:
     return labels
 
 
-def _cuts(values: Any, name: Name, n_states: int) -> tuple[float, ...]:
+def _cuts(values: Any, name: Name, states: tuple[State, ...]) -> tuple[float, ...]:
     cuts: list[Any] = list(map(_plain, values)) if isinstance(values, Iterable) else [None]
     finite = all(isinstance(cut, int | float) and abs(cut) <= sys.float_info.max for cut in cuts)
     if not finite or any(low >= high for low, high in pairwise(cuts)):
         raise ModelError(f"The cuts of {name} must be a list of rising, finite numbers, not {values!r}")
-    if len(cuts) != n_states - 1:
-        raise ModelError(f"{name} has {n_states} states, so it needs {n_states - 1} cuts, not {len(cuts)}")
+    if len(cuts) != len(states) - 1:
+        raise ModelError(f"{name} has {len(states)} states, so it needs {len(states) - 1} cuts, not {len(cuts)}")
+    for code, state in enumerate(states):
+        if bin_of(state, cuts) not in (None, code):
+            raise ModelError(f"The state {state} of {name} is also a number in another of its bins; name it in words")
     return tuple(map(float, cuts))

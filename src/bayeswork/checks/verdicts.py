@@ -82,7 +82,7 @@ def _holds(text: str, computed: Any, as_typeset: bool) -> bool:
     if isinstance(computed, bool):
         return (_TRUTHS.match(text) in ("true", "yes")) == computed
     if isinstance(computed, str):
-        return reading(text) == reading(computed)
+        return sorted(map(reading, text.split(" or "))) == sorted(map(reading, computed.split(" or ")))
     number = read_number(text)
     if isinstance(computed, int):  # a count has no rounding error, however large
         return abs(computed - number.value) <= number.unit / 2

@@ -13,7 +13,7 @@ from bayeswork.terminal import printable
 commands = typer.Typer()
 
 
-@commands.command()
+@commands.command(short_help="Check the numbers in the lectures, or in your own text.")
 def check(
     paths: Annotated[list[Path] | None, typer.Argument(help="Claims files, or folders that hold them.")] = None,
     example: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Check this lecture example.")] = None,

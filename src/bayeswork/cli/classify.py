@@ -19,7 +19,7 @@ commands = typer.Typer()
 _MODELS = Labels(["naive-bayes", "network"], "a model")
 
 
-@commands.command()
+@commands.command(short_help="Cross-validate the classifiers, or predict with one.")
 def classify(
     data: tables.Data,
     target: tables.Target,

@@ -72,7 +72,7 @@ def learn(
         print(f"EM converged in {steps} steps." if network.converged else "EM has not converged: raise --max-iter.")
 
 
-@commands.command()
+@commands.command(short_help="Score a table of cases with a network.")
 def predict(
     network: Annotated[str, typer.Argument(help="A network file, or the name of an example.")],
     cases: tables.Data,

@@ -21,7 +21,7 @@ _ANSWER_DIGITS = 6
 Source = Annotated[str, typer.Argument(metavar="NETWORK", help="A network file, or the name of an example.")]
 
 
-@commands.command()
+@commands.command(short_help="Answer a question about a network, with the working.")
 def query(
     network: Source,
     question: Annotated[str, typer.Argument(metavar="QUESTION", help='Such as "P(Rain | Late=yes)" or "A _|_ B | C".')],
@@ -92,7 +92,7 @@ def _nested(answer: Any) -> Any:
     return nested
 
 
-@commands.command()
+@commands.command(short_help="Draw a network with its beliefs.")
 def draw(
     network: Source,
     output: Annotated[

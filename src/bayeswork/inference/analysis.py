@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeswork.errors import BayesworkError
 from bayeswork.evidence import BLANK, Evidence
 from bayeswork.inference.cases import posteriors
 from bayeswork.inference.engine import Engine
@@ -68,8 +69,11 @@ def sensitivity(engine: Engine, event: dict[int, int], evidence: Evidence) -> pd
         with_event = evidence.adding(event)
         both = engine.attempt("likelihood", with_event)
         # The quotient rule, for P(event, evidence) / P(evidence).
-        _add_gradients(slopes, both, with_event, -given.log_total, 1)
-        _add_gradients(slopes, given, evidence, -given.log_total, -math.exp(both.log_total - given.log_total))
+        with np.errstate(over="ignore", invalid="ignore"):
+            _add_gradients(slopes, both, with_event, -given.log_total, 1)
+            _add_gradients(slopes, given, evidence, -given.log_total, -math.exp(both.log_total - given.log_total))
+    if steep := [name for name, slope in zip(model.names, slopes, strict=True) if not np.isfinite(slope).all()]:
+        raise BayesworkError(f"The evidence all but refutes a 0 in the table of {steep[0]}: its derivative overflows")
     derivatives = [_in_proportion(table, slope) for table, slope in zip(model.tables, slopes, strict=True)]
     report = pd.DataFrame(_entry_labels(model))
     report["probability"] = np.concatenate([table.ravel() for table in model.tables])

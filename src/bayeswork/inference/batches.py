@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayeswork.errors import ImpossibleEvidenceError, TooLargeError
 from bayeswork.evidence import BLANK, Columns, Evidence
+from bayeswork.inference.arithmetic import FLOATS
 from bayeswork.inference.engine import Engine, Goal
 from bayeswork.inference.folding import folded
 from bayeswork.inference.plan import ROW, Plan, Scope, check_memory
@@ -41,16 +42,28 @@ def run_batches(
     """
     tables = engine.model.tables if tables is None else tables
     for group, plan in _groups(engine, goal, columns, len(index), targets):
-        size = int(np.clip(min(_BATCH_BYTES, engine.memory_limit) // _bytes_per_row(plan), 1, _MOST_ROWS))
-        if goal == "posterior" and len(group) > size:
+        room = min(_BATCH_BYTES, engine.memory_limit)
+        batches = _in_batches(group, room // _bytes_per_row(plan))
+        if goal == "posterior" and len(batches) > 1:
             plan = folded(engine.model, plan)
-        for rows in np.array_split(group, -(-len(group) // size)):
+        while batches:
+            rows = batches.pop()
             codes = {variable: columns[variable].take(rows) for variable in plan.observed}
             weights = {v: _weights(columns[v].take(rows, axis=-1), plan.sizes[v]) for v in plan.weighted}
-            run = Run.safely(plan, load_leaves(plan, tables, codes, weights, len(rows)), engine.memory_limit)
+            leaves = load_leaves(plan, tables, codes, weights, len(rows))
+            if len(rows) == 1 or len(rows) * plan.joined_memory <= room:
+                run = Run.safely(plan, leaves, engine.memory_limit)
+            elif not (run := Run(plan, leaves, FLOATS)).is_sound:
+                batches += _in_batches(rows, room // plan.joined_memory)  # logarithms need more room for each row
+                continue
             if not run.possible:
                 raise _impossible(engine, columns, index, rows[np.argmin(run.total)])
             yield Batch(rows, codes, run)
+
+
+def _in_batches(rows: np.ndarray, most: float) -> list[np.ndarray]:
+    """Even batches, to be taken from the end."""
+    return np.array_split(rows, -(-len(rows) // int(np.clip(most, 1, _MOST_ROWS))))[::-1]
 
 
 def _weights(column: np.ndarray, size: int) -> np.ndarray:
@@ -61,7 +74,7 @@ def _weights(column: np.ndarray, size: int) -> np.ndarray:
 
 def _bytes_per_row(plan: Plan) -> int:
     entries = sum(size for size, scope in zip(plan.entries, plan.scopes, strict=True) if ROW in scope)
-    return 8 * (entries + (2 * max(plan.products) if plan.last else 0))
+    return 8 * entries + (plan.joined_memory if plan.last else 0)
 
 
 def _groups(
@@ -96,7 +109,8 @@ def _groups(
                 check_memory(needed, engine.memory_limit)
                 yield rows, plan
                 continue
-        waiting += [(rows[blanks[column]], observed, mixed), (rows[~blanks[column]], observed, mixed)]
+        # Blanks come first: if any rows are to be refused, it will be those.
+        waiting += [(rows[~blanks[column]], observed, mixed), (rows[blanks[column]], observed, mixed)]
 
 
 def _best_split(plan: Plan, mixed: list[int]) -> tuple[int, float]:

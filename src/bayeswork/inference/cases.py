@@ -72,8 +72,7 @@ def impute(engine: Engine, cases: pd.DataFrame) -> pd.DataFrame:
 
 def _filled(column: pd.Series, blank: np.ndarray, node: Node, codes: np.ndarray) -> Any:
     states = np.array(node.states, dtype=object)[codes]
-    # A bin's label cannot stand among numbers, so a binned column becomes labels throughout.
-    cells = pd.Series(states if node.cuts else np.where(blank, states, column.to_numpy(dtype=object)))
+    cells = pd.Series(np.where(blank, states, column.to_numpy(dtype=object)))
     if isinstance(column.dtype, pd.CategoricalDtype) and cells.isin(column.cat.categories).all():
         return cells.astype(column.dtype).array
     return cells.infer_objects().array

@@ -1,6 +1,5 @@
 """Estimating a posterior from samples, with its standard error, or saying why that failed."""
 
-import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,12 +12,14 @@ from bayeswork.inference.arithmetic import from_logs, logarithm
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import Scope, check_memory
 from bayeswork.inference.run import flat_position, observed_part
-from bayeswork.inference.sampling import check_count, draw
+from bayeswork.inference.sampling import check_count, draw, generator
 from bayeswork.labels import Labels
 from bayeswork.model import Model
 
 _FEWEST_EFFECTIVE = 30
-_EXPLORING_SHARE = 0.1
+_SOURCE_SHARES = np.array([0.8, 0.1, 0.1])  # the tables, flatter ones, uniform ones
+_CHEAP_BYTES = 50_000_000
+_MOST_ERRORS_OFF = 10
 _SWEEPS_PER_CHAIN = 200
 _FEWEST_CHAINS, _MOST_CHAINS = 40, 2000
 # Of a state's variance, the share that may lie between chains; it is 1 when they never move.
@@ -51,16 +52,20 @@ def estimate(engine: Engine, targets: Scope, evidence: Evidence, method: str, co
     method = Labels(methods, "a sampling method").match(method)
     check_count(engine, count, 1)
     needed = model.ancestors([*targets, *evidence.hard, *evidence.soft])
-    job = _Job(model, targets, evidence, [v for v in model.order if v in needed], count, np.random.default_rng(seed))
+    job = _Job(model, targets, evidence, [v for v in model.order if v in needed], count, generator(seed))
     check_memory(8 * _MOST_CHAINS * job.width if method == "gibbs" else 64 * job.width, engine.memory_limit)
+    exact = None
+    with suppress(TooLargeError):
+        exact = Engine(model, min(engine.memory_limit, _CHEAP_BYTES)).posterior(targets, evidence).ravel()
     try:
         probability, variance, effective = methods[method](job)
+        # A state that no sample reached may still have about one sample's worth of probability.
+        stderr = np.sqrt(variance + effective**-2.0)
+        # Samples cannot tell of a region that none of them reached. Where it is cheap, the exact answer can.
+        if exact is not None and (np.abs(probability - exact) > _MOST_ERRORS_OFF * stderr).any():
+            raise _Unsound("the samples missed a rare explanation of the evidence. Use `query`, which is exact.")
     except _Unsound as reason:
-        with suppress(TooLargeError):
-            engine.posterior((), evidence)  # impossible evidence is the better explanation
         raise BayesworkError(f"No sound estimate by {method}: {reason}") from None
-    # A state that no sample reached may still have about one sample's worth of probability.
-    stderr = np.sqrt(variance + effective**-2.0)
     return pd.DataFrame({"probability": probability, "stderr": stderr}, index=model.index(targets))
 
 
@@ -91,17 +96,18 @@ def _rejection(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
     return _weighted_shares(job, codes, accepted)
 
 
-def _weighted_samples(job: _Job, flattening: float) -> tuple[Columns, np.ndarray, np.ndarray]:
+def _weighted_samples(job: _Job) -> tuple[Columns, np.ndarray, np.ndarray]:
     """Samples with the findings fixed, their log weights, and which of them explored.
 
     A rare cause that explains the findings may never be drawn from the tables, and then the weights look
-    even while the answer is wrong. So a share of the samples explores: it comes from tables moved towards
-    uniform by `flattening`. Weighing against the mixture of the two keeps the estimate consistent.
+    even while the answer is wrong. So some samples explore, with the tables moved towards uniform: a little,
+    for a few surprises in each, or all the way. Weighing against the mixture keeps the estimate consistent.
     """
     model, count = job.model, job.samples
-    explores = job.rng.random(count) < _EXPLORING_SHARE
+    flattening = np.array([0, 2 / (len(job.variables) - len(job.evidence.hard) + 2), 1])[:, None, None]
+    source = draw(_SOURCE_SHARES, 0, count, job.rng).astype(np.intp)
     codes: Columns = {}
-    log_likelihood, log_ratio = np.zeros(count), np.zeros(count)
+    log_likelihood, log_ratios = np.zeros(count), np.zeros((len(flattening), count))
     for variable in job.variables:
         table = model.tables[variable].reshape(-1, model.sizes[variable])
         rows = flat_position(model.parents[variable], model.sizes, codes)
@@ -110,17 +116,17 @@ def _weighted_samples(job: _Job, flattening: float) -> tuple[Columns, np.ndarray
             log_likelihood += logarithm(table[:, job.evidence.hard[variable]])[rows]
             continue
         flatter = (1 - flattening) * table + flattening * (table > 0) / (table > 0).sum(axis=1, keepdims=True)
-        codes[variable] = drawn = draw(np.stack([table, flatter]), rows + explores * len(table), count, job.rng)
-        log_ratio += np.log(flatter[rows, drawn]) - np.log(table[rows, drawn])
+        codes[variable] = drawn = draw(flatter, rows + source * len(table), count, job.rng)
+        logs = logarithm(flatter).reshape(len(flatter), -1).take(rows * table.shape[1] + drawn.astype(np.intp), axis=1)
+        log_ratios += logs - logs[0]
         if variable in job.evidence.soft:
             log_likelihood += logarithm(job.evidence.soft[variable])[drawn]
-    mixture = np.logaddexp(math.log(1 - _EXPLORING_SHARE), math.log(_EXPLORING_SHARE) + log_ratio)
-    return codes, log_likelihood - mixture, explores
+    mixture = np.logaddexp.reduce(np.log(_SOURCE_SHARES)[:, None] + log_ratios)
+    return codes, log_likelihood - mixture, source > 0
 
 
 def _likelihood_weighting(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
-    hidden = len(job.variables) - len(job.evidence.hard)
-    codes, log_weights, _ = _weighted_samples(job, 2 / (hidden + 2))
+    codes, log_weights, _ = _weighted_samples(job)
     return _weighted_shares(job, codes, from_logs(log_weights))
 
 
@@ -156,7 +162,7 @@ def _gibbs(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
 
 def _starts(job: _Job, chains: int) -> Columns:
     """Possible states: half likely ones, half spread widely so that chains which cannot meet are noticed."""
-    codes, log_weights, explores = _weighted_samples(job._replace(samples=max(job.samples, 100 * chains)), 1)
+    codes, log_weights, explores = _weighted_samples(job._replace(samples=max(job.samples, 100 * chains)))
     possible = log_weights > -np.inf
     if not possible.any():
         raise _Unsound("no starting state fits the evidence. Use more samples.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeswork.entries import check_table_size
 from bayeswork.errors import BayesworkError
-from bayeswork.evidence import Evidence, indicator
+from bayeswork.evidence import Evidence, indicator, is_blank, read_evidence
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.pruning import requisite
 from bayeswork.labels import Name, listed
@@ -34,8 +34,12 @@ def digraph(model: Model) -> nx.DiGraph:
 
 def three_sets(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int, ...], ...]:
     """The variables in the three parts of an independence question."""
-    if hasattr(given, "items") and any(hasattr(value, "items") for _, value in given.items()):
-        raise BayesworkError("An independence question takes observed variables, not soft evidence")
+    if hasattr(given, "items"):  # findings, as `query` takes them
+        findings = {name: value for name, value in given.items() if not is_blank(value)}
+        with_states = {name: value for name, value in findings.items() if model.sizes[model.variables.position(name)]}
+        if read_evidence(model, with_states).soft:
+            raise BayesworkError("An independence question takes observed variables, not soft evidence")
+        given = list(findings)
     parts = model.targets(x), model.targets(y), model.positions(() if given is None else given)
     first, second, third = map(set, parts)
     if shared := sorted(first & second | first & third | second & third):

@@ -13,6 +13,7 @@ _WIDEST = 45
 # Work, in table entries per variable, below which a further search does not repay itself.
 _ENTRIES_PER_SEARCH_STEP = 100_000
 _MOST_RETRIES = 8
+_HOPELESS = 1e13  # more work than retries have been seen to bring within reach
 
 
 def elimination_order(
@@ -45,7 +46,7 @@ def elimination_order(
         other_cost, other_order = _greedy(graph, phases, sizes, fill, cost)
         if other_cost < cost:
             cost, order = other_cost, other_order
-        if order is None:
+        if cost > _HOPELESS:
             break
     return order
 

@@ -165,6 +165,11 @@ class Plan:
         return 8 * (2 * sum(self.entries[self.n_leaves :]) + 2 * max(self.entries))
 
     @cached_property
+    def joined_memory(self) -> int:
+        """Bytes for one row where a step's whole product is built, as for a maximum or in logarithms."""
+        return 24 * max(self.products, default=0)
+
+    @cached_property
     def smallest_holder(self) -> dict[int, int]:
         """For each variable, the slot of the smallest factor that holds it."""
         slots = sorted(range(len(self.scopes)), key=self.entries.__getitem__, reverse=True)

@@ -82,13 +82,18 @@ class Run:
     def safely(cls, plan: Plan, leaves: list[Any], memory_limit: float) -> "Run":
         """Run in floats and, if they came near underflow, again in logarithms."""
         if plan.last:
-            check_memory(24 * max(plan.products, default=0), memory_limit)
+            check_memory(plan.joined_memory, memory_limit)
         run = cls(plan, leaves, FLOATS)
-        if (run.total.min() if plan.rows else run.total) > _SAFE_TOTAL:
+        if run.is_sound:
             return run
         del run
-        check_memory(24 * max(plan.products, default=0), memory_limit)
+        check_memory(plan.joined_memory, memory_limit)
         return cls(plan, leaves, LOGS)
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether a run in floats stayed clear of underflow, in every row."""
+        return (self.total.min() if self.plan.rows else self.total) > _SAFE_TOTAL
 
     @property
     def log_total(self) -> Any:

@@ -12,7 +12,7 @@ from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import check_memory
 from bayeswork.inference.run import flat_position
 
-_WORKING_BYTES_PER_SAMPLE = 64
+_WORKING_BYTES_PER_SAMPLE = 128
 
 
 def check_count(engine: Engine, count: Any, least: int) -> None:
@@ -22,6 +22,14 @@ def check_count(engine: Engine, count: Any, least: int) -> None:
     needed = int(count) * (len(engine.model.nodes) + _WORKING_BYTES_PER_SAMPLE)
     if needed > engine.memory_limit:
         raise TooLargeError(f"{count:,} samples need {needed / 1e6:,.0f} MB, past the network's memory_limit")
+
+
+def generator(seed: Any) -> np.random.Generator:
+    """A private source of random numbers."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise BayesworkError(f"A seed is a whole number from 0 up, or a NumPy Generator, not {seed!r}") from None
 
 
 def draw(weights: np.ndarray, rows: Any, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -47,7 +55,7 @@ def draw(weights: np.ndarray, rows: Any, count: int, rng: np.random.Generator) -
 
 def sample(engine: Engine, count: int, evidence: Evidence, seed: Any) -> pd.DataFrame:
     """Independent cases from the posterior: no rejection, so rare evidence costs no more."""
-    model, rng = engine.model, np.random.default_rng(seed)
+    model, rng = engine.model, generator(seed)
     check_count(engine, count, 0)
     codes = _ancestors_of_evidence(engine, count, evidence, rng)
     for variable in model.order:
@@ -66,7 +74,7 @@ def _ancestors_of_evidence(engine: Engine, count: int, evidence: Evidence, rng: 
     sizes = engine.model.sizes
     run = engine.run("likelihood", evidence)
     plan, arithmetic = run.plan, run.arithmetic
-    check_memory(24 * max(plan.products, default=0), engine.memory_limit)
+    check_memory(plan.joined_memory, engine.memory_limit)
     codes = {v: np.full(count, code, code_type(sizes[v])) for v, code in evidence.hard.items()}
     for slot, (inputs, summed, subscripts) in reversed(list(enumerate(plan.steps, plan.n_leaves))):
         if summed:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayeswork.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.evidence import BLANK
+from bayeswork.inference.sampling import generator
 from bayeswork.labels import Labels, listed, reading
 from bayeswork.learning.columns import Column, chosen, named_columns
 from bayeswork.learning.parameters import MAX_ITER, TOLERANCE, Coded, Estimate, Estimator, Settings, with_edges
@@ -80,7 +81,7 @@ def learn(
         raise BayesworkError(f"Learn from a DataFrame, not a {type(data).__name__}; read_table reads one from a file")
     if not (isinstance(max_iter, Integral) and max_iter >= 1 and isinstance(tolerance, Real) and tolerance >= 0):
         raise BayesworkError(f"max_iter must be 1 or more and tolerance 0 or more, not {max_iter!r} and {tolerance!r}")
-    settings = Settings(np.random.default_rng(0 if seed is None else seed), max_iter, tolerance, progress)
+    settings = Settings(generator(0 if seed is None else seed), max_iter, tolerance, progress)
     required, forbidden = list(required), list(forbidden)
     searching = structure is None or isinstance(structure, str)
     if searching and (hidden or is_partitioned(data)):

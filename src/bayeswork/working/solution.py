@@ -24,7 +24,8 @@ class Working:
         self.title, self.steps, self.result = title, tuple(steps), result
 
     def _shown(self) -> tuple[str, Iterable[Shown], int]:
-        if not (isinstance(self.digits, int) and self.digits >= 1 and self.most_rows >= 1 and self.most_steps >= 1):
+        limits = (self.digits, self.most_rows, self.most_steps)
+        if not (isinstance(self.digits, int) and all(isinstance(n, int | float) and n >= 1 for n in limits)):
             raise BayesworkError("digits, most_rows and most_steps must be whole numbers from 1 up")
         return self.title, shortened(self.steps, self.most_steps, self.most_rows), self.digits
 
