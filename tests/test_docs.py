@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+import bayeswork as bw
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -59,3 +61,9 @@ def test_links_lead_to_files(page):
     prose = re.sub("`[^`]*`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
     targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    names = [*bw.__all__, *dir(bw.Network), *dir(bw.Working), *dir(bw.Search), *dir(bw.Example), *dir(bw.SpamFilter)]
+    assert [name for name in names if name[0] != "_" and not re.search(rf"`\.?{name}\b", text)] == []
