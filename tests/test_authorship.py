@@ -94,3 +94,10 @@ def test_the_shipped_counts_are_in_step_with_the_papers(corpora, monkeypatch, ca
 def test_bad_input_is_named(call, message):
     with pytest.raises(bw.BayesworkError, match=message):
         call()
+
+
+def test_explain_reads_a_list_of_texts_as_predict_does():
+    model = bw.Authorship(["upon", "by"]).fit(["upon upon by", "upon", "by by", "by"], ["Ann", "Ann", "Bo", "bo "])
+    assert model.classes_.tolist() == ["Ann", "Bo"]
+    # With add-one, "by" has the rates 2/6 and 4/5.
+    assert model.explain(["by and by"]).result["Bo"] == pytest.approx(0.64 / (0.64 + 1 / 9))

@@ -123,3 +123,21 @@ def test_bad_input_gets_one_message_and_changes_no_file(cli, arguments, message)
     assert (run.code, run.out, run.err.count("\n")) == (2, "", 1)
     assert message in run.err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_cases_may_respell_a_column_and_hold_only_na(cli, tmp_path):
+    data, cases, network = (tmp_path / name for name in ("data.csv", "cases.csv", "net.toml"))
+    data.write_text("body_mass,py,kind\n" + "".join(f"{n}.5,3.1,a\n{n + 50}.5,3.10,b\n" for n in range(30)))
+    edges = ["--edge", "kind->body_mass", "--edge", "kind->py", "--categorical", "py"]
+    assert cli("learn", data, "-o", network, *edges).code == 0
+    for row, expected in [("70.5,", "b"), ("2.5,", "a"), ("NA,3.10", "b"), ("NA,3.1", "a")]:
+        cases.write_text(f"Body Mass,py\n{row}\n")
+        for command in (["predict", network, cases], ["classify", data, "--cases", cases, "--categorical", "py"]):
+            assert cli(*command, "--target", "kind").out.splitlines()[1].startswith(f"{row},{expected},")
+
+
+def test_a_fold_is_not_judged_apart_from_its_table(cli, tmp_path):
+    flags = ["yes", "Yes"] * 19 + ["yes", "no"]
+    rows = [f"t{n % 34},{flag},{'ab'[n % 2]}\n" for n, flag in enumerate(flags)]
+    (tmp_path / "data.csv").write_text("town,flag,kind\n" + "".join(rows))
+    assert cli("classify", tmp_path / "data.csv", "--target", "kind").out.startswith("40 rows, 2 classes")

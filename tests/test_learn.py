@@ -218,3 +218,32 @@ def test_a_huge_table_is_refused_before_it_is_counted():
     cases = pd.DataFrame(np.arange(10)[:, None].repeat(12, axis=1))
     with pytest.raises(bw.TooLargeError):
         bw.learn(cases, [(parent, 0) for parent in range(1, 12)])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [f"{year}{group}" for year in range(1, 9) for group in "ABC"],
+        [f"{hour:02}" for hour in range(24)],
+        ["7", "7.5", "8", "8.5", "9+"],
+    ],
+)
+def test_labels_that_look_like_numbers_are_states(values):
+    assert bw.learn(pd.DataFrame({"x": values * 20}), []).states("x") == sorted(values)
+
+
+@pytest.mark.parametrize("values", [["AA", "Aa", "aa"], ["001", "01", "1"]])
+def test_a_column_named_as_categorical_keeps_its_spellings_apart(values):
+    cases = pd.DataFrame({"x": values * 2, "y": [*"abc"] * 2})
+    assert bw.learn(cases, [], categorical="x").states("x") == values
+    for model in (bw.NaiveBayes(categorical="x"), bw.NetworkClassifier(categorical="x")):
+        assert model.fit(cases[["x"]], cases["y"]).score(cases[["x"]], cases["y"]) == 1
+
+
+@pytest.mark.parametrize("name", ["id", "Patient ID", "caseId"])
+def test_a_numeric_id_is_named(name):
+    cases = pd.DataFrame({name: range(50), "y": [*"ab"] * 25})
+    for fit in (lambda X, y: bw.learn(cases), bw.NaiveBayes().fit, bw.NetworkClassifier().fit):
+        with pytest.raises(bw.BayesworkError, match=f"Column {name} .* as an id has"):
+            fit(cases[[name]], cases["y"])
+    assert len(bw.learn(cases.rename(columns={name: "humid"})).states("humid")) == 5

@@ -134,6 +134,8 @@ def test_values_that_read_the_same_are_one_value():
         ([1e200, -1e200], "too large"),
         (pd.date_range("2024-01-01", periods=4), "dates"),
         (["AA", "Aa", "aa", "aa"], "differ only in case"),
+        (["AA", "Aa", "aa", "unknown"], r"\(AA, Aa, aa\) differ only in case"),
+        ([f"2024-01-{day:02} 00:00:00" for day in range(1, 31)] * 5, "dates"),
     ],
 )
 def test_a_doubtful_column_is_named(cells, message):
@@ -281,7 +283,7 @@ def test_the_working_reaches_what_is_predicted(smoothing, exact):
     ):
         working = model.explain(row, exact)
         assert [float(formula.parts[-1]) for formula in working.steps[-2].formulas] == pytest.approx(np.exp(joint))
-        assert working.result.tolist() == pytest.approx(expected)
+        assert list(map(float, working.result)) == pytest.approx(expected)
 
 
 def test_the_working_does_not_underflow():

@@ -211,3 +211,11 @@ def test_the_command_names_bad_input_and_writes_nothing(cli, tmp_path, monkeypat
     Path("empty").mkdir()
     done = cli("spam", *arguments.split(), "--db", "db")
     assert (done.code, done.out, message in done.err, Path("db").exists()) == (2, "", True, False)
+
+
+def test_a_mailbox_in_bytes_is_its_messages_and_a_table_is_refused(tmp_path):
+    filled(mailbox.mbox(tmp_path / "junk"), SPAM)
+    assert bw.SpamFilter().train((tmp_path / "junk").read_bytes(), "spam").added == len(SPAM)
+    (tmp_path / "sms.csv").write_text("label,text\nspam,win\n")
+    with pytest.raises(bw.FormatError, match="is a table"):
+        bw.SpamFilter().train(tmp_path / "sms.csv", "spam")

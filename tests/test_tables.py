@@ -110,6 +110,13 @@ def test_a_late_word_keeps_a_column_as_text(read):
         (CLEAN + "Rome,3,no\n" * 300 + "Rome,3,5,no\n", "line 305: this row has 4 cells"),
         (CLEAN + '"Rome,3,no\n', "line 5: this row has 1 cell|quotation mark"),
         (CLEAN + "Total,21.75,\n", "line 5: this row sums up"),
+        (CLEAN + "Source: a survey,,\n", "line 5: this row looks like a note"),
+        ("town,n\n" + "Oslo,2\n" * 9 + ",18\n", "line 11: this row sums up"),
+        ('ratio,picks\n1.234,"1,2"\n2.125,"2,3"\n', "line 2: 1.234 in column ratio"),
+        ('label\ttext\nham\t"Smile\nspam\twin\nham\the said hi"\n', "line 2: a quotation mark opens here"),
+        ("age\tincome\ty\n1\t21\t4438\ta\n2\t35\t1200\tb\n", "line 1: this header lacks a name"),
+        ("Survey, wave 2\nsmoker,ill\n" + "yes,yes\nno,no\n" * 5, "line 2: this row looks like a second header"),
+        ("mass,height\nkg,cm\n" + "".join(f"{n},{n}\n" for n in range(9)), "line 2: .* second header"),
         ("a,b,a\n1,2,3\n", "2 columns are named a"),
         ("a,,c\n1,2,3\n", "column 2 has cells but no name"),
         ("sunny,hot,no\nsunny,mild,no\nrain,hot,yes\n", "needs a header"),
@@ -134,3 +141,16 @@ def test_another_encoding_is_an_option(read):
 def test_other_spreadsheets(read, name, message):
     with pytest.raises(bw.FormatError, match=message):
         read(CLEAN, name)
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_excel_numbers_are_never_read_as_thousands(tmp_path, decimal):
+    pd.DataFrame({"x": [1.234, 2.234], "y": [0.1, 0.2], "z": ["1,5", "2,5"]}).to_excel(tmp_path / "t.xlsx", index=False)
+    assert read_table(tmp_path / "t.xlsx", decimal=decimal).iloc[0].tolist() == [1.234, 0.1, 1.5]
+
+
+def test_rows_that_only_resemble_a_summary_or_an_open_quote_are_kept(read):
+    assert len(read("rating,b,c\ngood,1,x\npoor,2,y\naverage,3,\n")) == 3
+    assert read(
+        'name,address\nAnn,"1 High St,\nLeeds, West,\nYorkshire, UK,\nor, failing that, London,\nUK"\nBo,none\n'
+    )["name"].tolist() == ["Ann", "Bo"]

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Context, Decimal
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -14,6 +14,7 @@ Name: TypeAlias = str | int
 State: TypeAlias = str | int | bool
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII)
+_WORD_BREAK = re.compile(r"(?<=[^\W_])[\s_.-]+(?=[^\W_])")
 _MOST_LISTED = 12
 
 
@@ -21,6 +22,10 @@ def reading(value: object) -> str:
     """How a value reads: case, outer spaces, full-width forms and the spelling of a number aside."""
     text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
     return str(Decimal(text).normalize(Context(prec=len(text)))) if _NUMBER.fullmatch(text) else text
+
+
+def any_read_alike(values: Collection[object]) -> bool:
+    return len(set(map(reading, values))) < len(values)
 
 
 def listed(values: Iterable[object]) -> str:
@@ -36,6 +41,8 @@ class Labels:
     `kind` completes the sentence "... is not ___" in errors, as in "a state of Rain".
     """
 
+    _reading = staticmethod(reading)
+
     def __init__(self, labels: Iterable[Any], kind: str):
         self.labels = tuple(labels)
         self.kind = kind
@@ -44,7 +51,7 @@ class Labels:
     @cached_property
     def _readings(self) -> dict[str, int | None]:
         readings: dict[str, int | None] = {}
-        for position, text in enumerate(map(reading, self.labels)):
+        for position, text in enumerate(map(self._reading, self.labels)):
             readings[text] = None if text in readings else position
         return readings
 
@@ -53,7 +60,7 @@ class Labels:
         try:
             return self._positions[value]
         except (KeyError, TypeError):
-            return self._readings.get(reading(value))
+            return self._readings.get(self._reading(value))
 
     def position(self, value: object) -> int:
         """The position of the matching label, or an error with the valid or nearest ones."""
@@ -75,3 +82,11 @@ class Labels:
                 hint = f"did you mean {' or '.join(str(by_reading[text]) for text in nearest)}?"
         shown = repr(str(value)) if isinstance(value, str) else value
         return UnknownNameError(f"{shown} is not {self.kind}; {hint}")
+
+
+class Names(Labels):
+    """Labels for variables and columns, where "bill length", "bill_length" and "bill.length" also read the same."""
+
+    @staticmethod
+    def _reading(value: object) -> str:
+        return _WORD_BREAK.sub(" ", reading(value))

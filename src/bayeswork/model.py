@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayeswork.entries import as_fraction, probabilities, typed_entries
 from bayeswork.errors import BayesworkError, ModelError, UnknownNameError
-from bayeswork.labels import Labels, listed
+from bayeswork.labels import Labels, Names, listed
 from bayeswork.nodes import Node, bin_of
 
 
@@ -30,7 +30,7 @@ class Model:
         name, times = Counter(map(str, self.names)).most_common(1)[0]
         if times > 1:
             raise ModelError(f"{times} nodes are named {name}")
-        self.variables = Labels(self.names, "a variable")
+        self.variables = Names(self.names, "a variable")
         self.states = tuple(Labels(node.states, f"a state of {node.name}") for node in self.nodes)
         self.sizes = tuple(len(node.states) for node in self.nodes)
         self.parents = tuple(map(self._parents_of, self.nodes))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from bayeswork.drawing import Picture
     from bayeswork.working import Working
 
-Names = Name | Iterable[Name]
+Variables = Name | Iterable[Name]
 
 _ENGINES = Labels(["bayeswork", "pgmpy"], "an engine")
 
@@ -116,7 +116,7 @@ class Network:
 
     # The graph
 
-    def independent(self, x: Names, y: Names, given: Names = ()) -> bool:
+    def independent(self, x: Variables, y: Variables, given: Variables = ()) -> bool:
         """Whether the graph guarantees that `x` and `y` are independent once `given` are observed."""
         return graph.independent(self._model, x, y, given)
 
@@ -141,7 +141,7 @@ class Network:
 
     # Exact answers
 
-    def query(self, target: Names, given: Given = None, *, engine: str = "bayeswork") -> pd.Series:
+    def query(self, target: Variables, given: Given = None, *, engine: str = "bayeswork") -> pd.Series:
         """The distribution of a variable, or the joint of a list. `engine="pgmpy"` hands the call to pgmpy."""
         targets, evidence = self._model.targets(target), self._evidence(given)
         if _ENGINES.match(engine) == "pgmpy":
@@ -167,18 +167,18 @@ class Network:
 
         return ask(self._engine, question)
 
-    def most_likely(self, given: Given = None, variables: Names | None = None) -> dict[Name, State]:
+    def most_likely(self, given: Given = None, variables: Variables | None = None) -> dict[Name, State]:
         """The most probable states of `variables` together, by default of all that are unobserved."""
         model, evidence = self._model, self._evidence(given)
         unobserved = tuple(variable for variable in range(len(model.nodes)) if variable not in evidence.hard)
         codes = self._engine.most_likely(unobserved if variables is None else model.positions(variables), evidence)
         return {model.names[variable]: model.nodes[variable].states[code] for variable, code in codes.items()}
 
-    def next_test(self, target: Names, given: Given = None) -> pd.Series:
+    def next_test(self, target: Variables, given: Given = None) -> pd.Series:
         """The bits of information about the target that observing each other variable would give, best first."""
         return analysis.next_test(self._engine, self._model.targets(target), self._evidence(given))
 
-    def influence(self, target: Names, given: Given) -> pd.DataFrame:
+    def influence(self, target: Variables, given: Given) -> pd.DataFrame:
         """The target's distribution without each finding, the finding that matters most first."""
         return analysis.influence(self._engine, self._model.targets(target), self._evidence(given))
 
@@ -188,7 +188,7 @@ class Network:
 
     # Tables of cases: a blank is unobserved, and results keep the rows' order and index
 
-    def predict_proba(self, cases: pd.DataFrame, target: Names) -> pd.DataFrame:
+    def predict_proba(self, cases: pd.DataFrame, target: Variables) -> pd.DataFrame:
         """The target's distribution for each row. Its own column, and unrelated ones, are ignored."""
         return map_rows(partial(by_row.predict_proba, self._engine, target), cases)
 
@@ -212,7 +212,7 @@ class Network:
 
     def estimate(
         self,
-        target: Names,
+        target: Variables,
         given: Given = None,
         method: str = "likelihood-weighting",
         samples: int = 10_000,
@@ -226,7 +226,7 @@ class Network:
 
     def explain(
         self,
-        target: Names,
+        target: Variables,
         given: Given = None,
         method: str = "elimination",
         order: Sequence[Name] | None = None,
@@ -245,7 +245,7 @@ class Network:
         targets, evidence = self._model.targets(target), self._evidence(given)
         return explain(self._engine, targets, evidence, method, order, exact, clusters, messages)
 
-    def explain_independence(self, x: Names, y: Names, given: Names = ()) -> "Working":
+    def explain_independence(self, x: Variables, y: Variables, given: Variables = ()) -> "Working":
         """Bayes ball for `independent`: an open path, or what blocks each one."""
         from bayeswork.explaining import explain_independence
 

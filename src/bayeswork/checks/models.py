@@ -10,7 +10,7 @@ import bayeswork as bw
 from bayeswork.checks.claims import DEFAULT_MODEL, ClaimsFile, check_table
 from bayeswork.errors import ModelError
 from bayeswork.files.toml import check_keys
-from bayeswork.labels import Labels
+from bayeswork.labels import Labels, Names
 from bayeswork.smoothing import MEstimate, PseudoCounts
 
 # The keys that make each kind of model, and the others that it takes. The first kind that fits is the one.
@@ -39,7 +39,7 @@ class Subject:
 
     @cached_property
     def _columns(self) -> Labels:
-        return Labels(self.data.columns, f"a column of {self.keys['data']}")
+        return Names(self.data.columns, f"a column of {self.keys['data']}")
 
     def column(self, name: object) -> Any:
         return self._columns.match(name)

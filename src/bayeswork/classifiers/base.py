@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from bayeswork.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.evidence import BLANK, is_blank
-from bayeswork.labels import Labels
+from bayeswork.labels import Labels, Names
 from bayeswork.learning.columns import Column, added, in_order, merge_spellings, named_columns
 from bayeswork.partitions import Partitions, is_partitioned, map_rows
 
@@ -134,7 +134,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         if reset:
             name = getattr(y, "name", None)
             self.target_ = name if isinstance(name, str) and name.strip() else "class"
-            while Labels(self._names, "a column").find(self.target_) is not None:
+            while Names(self._names, "a column").find(self.target_) is not None:
                 self.target_ += "_"
         return Partitions.of(partial(_rows, self._names, self.target_), table, y, sample_weight)
 
@@ -163,7 +163,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
             return self._table(row)
         if not isinstance(row, Mapping | pd.Series):
             return self._table([list(row)])
-        names = Labels([*self._names, self.target_], "a feature")
+        names = Names([*self._names, self.target_], "a feature")
         cells = {names.find(name): value for name, value in row.items()}
         if not cells.keys() >= set(range(len(self._names))):
             cells = {names.position(name): value for name, value in row.items()}

@@ -89,7 +89,8 @@ class NaiveBayes(TableClassifier):
             if isinstance(tally, Moments):
                 features[name] = GaussianFeature(name, tally, self.ddof)
             elif tally:
-                counts = added({as_state(value): n} for value, n in merge_spellings(name, tally, ordered).items())
+                merged = merge_spellings(name, tally, ordered or name in named)
+                counts = added({as_state(value): n} for value, n in merged.items())
                 if name not in named:
                     check_states(name, list(counts), n_rows, math.inf, declared)
                 features[name] = CategoricalFeature(name, counts, smoothing)
@@ -160,6 +161,7 @@ def _tally_rows(labels: Labels, numeric: list[bool | None], rows: Rows) -> _Tall
     tallies: list[Tally] = []
     for column, is_numeric in zip(rows.features, numeric, strict=True):
         if column.is_numeric if is_numeric is None else is_numeric:
+            column.check_not_an_id()
             moments = Moments.of(column.numbers(), classes, n_classes, rows.weights)
             tallies.append(moments if moments.weight.any() else {})
         else:

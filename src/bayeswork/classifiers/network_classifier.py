@@ -56,6 +56,7 @@ class NetworkClassifier(TableClassifier):
         nodes = [Node(self.target_, map(as_state, self.classes_))]
         for column in rows.features:
             if column.is_numeric and column.name not in named:
+                column.check_not_an_id()
                 numbers = column.numbers()
                 if not np.isnan(numbers).all():
                     nodes.append(binned(column.name, supervised_cuts(numbers, classes, n_classes, rows.weights)))

@@ -8,7 +8,7 @@ import typer
 
 from bayeswork.cli import tables
 from bayeswork.errors import BayesworkError
-from bayeswork.labels import Labels, listed, reading
+from bayeswork.labels import Labels, Names, listed, reading
 from bayeswork.terminal import printable
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ def classify(
     models = {name: kinds[name](smoothing=smoothing, categorical=categorical) for name in names}
     typed = read_sheet(data, encoding, separator, sheet)
     with tables.naming(data):
-        target = Labels(typed.cells.columns, "a column").match(target)
-    table = typed.typed(decimal, blank or (), ignore or ())
+        target = Names(typed.cells.columns, "a column").match(target)
+    table = typed.typed(decimal, blank or (), [*typed.codes_among(categorical or ()), *(ignore or ())])
     labelled = table[table[target].notna()]
     if len(labelled) < len(table):
         print(printable(f"Left out {len(table) - len(labelled):,} rows with no {target}."), file=sys.stderr)
@@ -65,8 +65,9 @@ def classify(
         print(scores)
         return
     new = read_sheet(cases, encoding, separator, sheet)
-    numeric = Labels(X.select_dtypes("number").columns, "a numeric column")
-    table = new.typed(decimal, blank or (), [name for name in new.cells.columns if numeric.find(name) is None])
+    numeric = Names(X.select_dtypes("number").columns, "a numeric column")
+    text = [name for name in new.cells.columns if numeric.find(name) is None]
+    table = new.typed(decimal, blank or (), text, new.cells.columns)
     with tables.naming(cases):
         probabilities = pd.DataFrame(fitted.predict_proba(table), table.index, fitted.classes_)
     _report_unseen(X.select_dtypes(exclude="number"), table)
@@ -74,7 +75,7 @@ def classify(
 
 
 def _report_unseen(words: "pd.DataFrame", cases: "pd.DataFrame") -> None:
-    columns = Labels(cases.columns, "a column")
+    columns = Names(cases.columns, "a column")
     for name in words:
         seen = set(map(reading, words[name].dropna().unique()))
         if unseen := [value for value in cases[columns.match(name)].dropna().unique() if reading(value) not in seen]:
@@ -88,6 +89,8 @@ def _scores(models: dict[str, Any], X: "pd.DataFrame", fitted: Any, y: "pd.Serie
     from sklearn.metrics import log_loss
     from sklearn.model_selection import StratifiedKFold
 
+    from bayeswork.learning.columns import chosen
+
     classes = y.map({label: fitted._class_labels.position(label) for label in y.unique()}).to_numpy(dtype=int)
     counts = np.bincount(classes)
     if len(counts) < 2 or counts.min() < 2:
@@ -95,6 +98,11 @@ def _scores(models: dict[str, Any], X: "pd.DataFrame", fitted: Any, y: "pd.Serie
         raise BayesworkError(
             f"Scores need two classes with two rows each, but {y.name}={rarest} has {counts.min()} of {len(y)}"
         )
+    # The whole table has passed the checks on its columns, which a fold must not judge afresh.
+    named = chosen(fitted.categorical, X.columns)
+    words = [name for name in X.select_dtypes(exclude="number") if name not in named]
+    X = X.assign(**{name: X[name].astype("category").map(reading, na_action="ignore") for name in words})
+    models = {name: model.set_params(categorical=[*named, *words]) for name, model in models.items()}
     folds = min(folds, int(counts.min()))
     splits = list(StratifiedKFold(folds, shuffle=True, random_state=0).split(X, classes))
     lines = [

@@ -7,7 +7,7 @@ import typer
 
 from bayeswork.cli import tables
 from bayeswork.errors import BayesworkError
-from bayeswork.labels import Labels
+from bayeswork.labels import Names, any_read_alike
 from bayeswork.terminal import printable
 
 commands = typer.Typer()
@@ -59,7 +59,9 @@ def learn(
     graph = _edges(edge) or (structure if structure in (None, "tree") else _open(structure))
     with tables.progress("Learning") as report:
         typed = read_sheet(data, encoding, separator, sheet)
-        table = typed.typed(decimal, blank or (), [*_worded(graph, typed.cells.columns), *(ignore or ())])
+        text, numeric = _kinds(graph, typed.cells.columns)
+        text += [*typed.codes_among(categorical or ()), *(ignore or ())]
+        table = typed.typed(decimal, blank or (), text, numeric)
         with tables.naming(data):
             table = tables.without(table, ignore)
             network = learn(
@@ -89,10 +91,10 @@ def predict(
 
     tables.check_output(output, cases, Path(network))
     opened = _open(network)
-    name = Labels(opened.variables, "a variable").match(target)
+    name = Names(opened.variables, "a variable").match(target)
     with tables.progress("Scoring"):
         typed = read_sheet(cases, encoding, separator, sheet)
-        table = typed.typed(decimal, blank or (), _worded(opened, typed.cells.columns))
+        table = typed.typed(decimal, blank or (), *_kinds(opened, typed.cells.columns))
         with tables.naming(cases):
             probabilities = opened.predict_proba(table, name)
     tables.write_scored(typed.cells, probabilities, name, output)
@@ -104,12 +106,18 @@ def _open(network: Any) -> Any:
     return open_network(network)
 
 
-def _worded(network: Any, columns: Any) -> list[str]:
-    """The columns not to read as numbers: those that the network ignores, or for which NA could be a state."""
-    from bayeswork.files.numerals import stands_for_blank
+def _kinds(network: Any, columns: Any) -> tuple[list[str], list[str]]:
+    """The columns to keep as text, and those in which the network expects numbers."""
+    from bayeswork.files.numerals import is_number, stands_for_blank
     from bayeswork.network import Network
 
     if not isinstance(network, Network):
-        return []
-    names = Labels(network.variables, "a variable")
-    return [c for c in columns if names.find(c) is None or any(map(stands_for_blank, network.states(c)))]
+        return [], []
+    model, text, numeric = network._model, [], []
+    for column in columns:
+        node = None if (variable := model.variables.find(column)) is None else model.nodes[variable]
+        if node is None or any(map(stands_for_blank, node.states)) or any_read_alike(node.states):
+            text.append(column)
+        elif node.cuts is not None or all(is_number(str(state)) for state in node.states):
+            numeric.append(column)
+    return text, numeric

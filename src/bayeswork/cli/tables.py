@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bayeswork.errors import BayesworkError
-from bayeswork.labels import Labels
+from bayeswork.labels import Names
 from bayeswork.terminal import printable
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def without(table: "pd.DataFrame", names: list[str] | None) -> "pd.DataFrame":
-    return table.drop(columns=list(map(Labels(table.columns, "a column").match, names or [])))
+    return table.drop(columns=list(map(Names(table.columns, "a column").match, names or [])))
 
 
 def check_output(output: Path | None, *inputs: Path) -> None:

@@ -40,17 +40,24 @@ def _marks_that_fit(values: pd.Series, marks: Collection[str]) -> list[str]:
 
 
 def with_numbers(
-    cells: pd.DataFrame, path: str | PathLike[str], decimal: str | None, usual: str | None, text: Collection[str] = ()
+    cells: pd.DataFrame,
+    path: str | PathLike[str],
+    decimal: str | None,
+    separator: str | None,
+    text: Collection[str] = (),
+    numeric: Collection[str] = (),
 ) -> pd.DataFrame:
     """The table with numbers in each column that holds nothing else, apart from the `text` columns.
 
-    1,234 and 1.234 fit both decimal marks. Without `decimal`, the other columns decide, or else the `usual` mark.
+    A column of nothing but NA holds numbers only if it is known to be `numeric`. No `separator` means Excel.
     """
     distinct, fitting = {}, {}
     for name, column in cells.items():
-        if name not in text and (marks := _marks_that_fit(column.iloc[:_FIRST_FEW], decimal or ".,")):
+        allowed = decimal if decimal and separator else ".,"
+        if name not in text and (marks := _marks_that_fit(column.iloc[:_FIRST_FEW], allowed)):
             codes, values = pd.factorize(column)
-            if (marks := _marks_that_fit(pd.Series(values), marks)) and not all(map(stands_for_blank, values)):
+            marks = _marks_that_fit(pd.Series(values), marks)
+            if marks and (name in numeric or not all(map(stands_for_blank, values))):
                 distinct[name], fitting[name] = (codes, pd.Series(values)), marks
     shown = {marks[0] for marks in fitting.values() if len(marks) == 1}
     table = cells.copy(deep=False)
@@ -58,13 +65,25 @@ def with_numbers(
         marks = fitting[name]
         if len(marks) > 1 and (marked := values.str.contains("[0-9][.,]")).any():
             value = values[marked.idxmax()]
-            marks = list(shown) or [mark for mark in marks if mark == usual and mark in value]
+            marks = _likely_marks(value, decimal, separator, shown)
             if len(marks) != 1:
                 doubt = f"{value} in column {name} could have a decimal mark or a thousands separator"
                 line = int(cells.index[np.argmax(codes == marked.idxmax())])
                 raise FormatError(f"{doubt}; give the file's decimal mark, . or , with the decimal option", path, line)
         table[name] = _narrowest(np.append(_numbers(values, marks[0]), np.nan)[codes])
     return table
+
+
+def _likely_marks(value: str, decimal: str | None, separator: str | None, shown: set[str]) -> list[str]:
+    """The decimal marks to consider for 1.234 or 1,234, given those that the other columns have `shown`."""
+    if "." in value and separator is None:  # Excel's own numbers come with a point in every language
+        return ["."]
+    return [decimal] if decimal else sorted(shown | ({"."} if "." in value and separator != ";" else set()))
+
+
+def is_number(text: str) -> bool:
+    """Whether the cell could stand in a column of numbers."""
+    return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
 
 
 def _numbers(values: pd.Series, mark: str) -> np.ndarray:

@@ -2,11 +2,11 @@
 
 import csv
 import io
-import math
 import re
 import warnings
+import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -17,15 +17,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import FormatError, UnknownNameError
+from bayeswork.errors import FormatError, TooLargeError, UnknownNameError
+from bayeswork.files import table_doubts as doubts
 from bayeswork.files.numerals import with_numbers
-from bayeswork.labels import Labels
+from bayeswork.labels import Labels, Names, any_read_alike
 
 # The comma comes last, as it loses a tie: it may be marking decimals.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
-_FRACTION = re.compile(r"-?\d*[.,]\d+")
-_TOTAL = re.compile("(grand )?totals?:?|sum|average|mean|合计|总计", re.IGNORECASE)
+_MOST_EXCEL_BYTES = 2_000_000_000
 
 
 class Sheet(NamedTuple):
@@ -36,24 +36,25 @@ class Sheet(NamedTuple):
     separator: str | None
 
     def typed(
-        self, decimal: str | None = None, blank: Collection[str] = (), text: Collection[str] = ()
+        self,
+        decimal: str | None = None,
+        blank: Collection[str] = (),
+        text: Collection[str] = (),
+        numeric: Collection[str] = (),
     ) -> pd.DataFrame:
         """The cells with numbers as numbers, except in the `text` columns."""
         if decimal not in (None, ".", ","):
             raise FormatError(f"The decimal mark must be . or , and not {decimal!r}")
         cells = self.cells.mask(self.cells.isin([blank] if isinstance(blank, str) else blank)) if blank else self.cells
-        table = with_numbers(cells, self.path, decimal, None if self.separator == ";" else ".", text)
-        if _ends_in_totals(table):
-            raise FormatError("this row sums up the others and is no case; remove it", self.path, int(table.index[-1]))
+        table = with_numbers(cells, self.path, decimal, self.separator, text, numeric)
+        doubts.check_last_row(table, self.path)
         return table
 
-
-def _ends_in_totals(table: pd.DataFrame) -> bool:
-    label = table.iloc[-1, 0]
-    if not _TOTAL.fullmatch(str(label)) or (table.iloc[:-1, 0] == label).any():
-        return False
-    last, above = table.iloc[-1], table.iloc[:-1].select_dtypes("number")
-    return last.hasnans or any(math.isclose(above[name].sum(), last[name], rel_tol=1e-3) for name in above)
+    def codes_among(self, names: Iterable[str]) -> list[str]:
+        """Those of the named columns in which numbers would merge, as the versions 3.1 and 3.10 would."""
+        named = Names(names, "a column")
+        columns = [name for name in self.cells.columns if named.find(name) is not None]
+        return [name for name in columns if any_read_alike(self.cells[name].dropna().unique())]
 
 
 def read_table(
@@ -73,25 +74,31 @@ def read_sheet(
     path: str | PathLike[str], encoding: str = "utf-8", separator: str | None = None, sheet: str | None = None
 ) -> Sheet:
     """Read a file's cells as text, without its title, empty rows and columns, or spaces around cells."""
-    if Path(path).suffix.lower() in (".xls", ".ods", ".numbers"):
-        raise FormatError("this kind of spreadsheet cannot be read; save it as .xlsx or CSV", path)
+    if Path(path).suffix.lower() in (".xls", ".ods", ".numbers", ".parquet", ".gz", ".zip"):
+        raise FormatError("this kind of file cannot be read as a table; save it as .xlsx or CSV", path)
     if Path(path).suffix.lower() in (".xlsx", ".xlsm"):
-        grid = _excel_grid(path, sheet)
+        grid, separator = _excel_grid(path, sheet), None
         grid = grid.iloc[_header_position(grid.head(_SAMPLE_ROWS).to_numpy().tolist(), path) :]
     else:
         text = _decoded(path, encoding)
         separator = _likeliest_separator(text) if separator is None else separator.replace("\\t", "\t")
         grid = _text_grid(path, text, separator)
-    return Sheet(path, _under_header(path, grid), separator)
+        if '"' in text and text.count("\n") > grid.index[-1]:
+            doubts.check_quotes(grid, separator, path)
+    cells = _under_header(path, grid)
+    doubts.check_first_rows(cells.head(_SAMPLE_ROWS), path)
+    return Sheet(path, cells, separator)
 
 
 def _excel_grid(path: str | PathLike[str], sheet: str | None) -> pd.DataFrame:
     content = io.BytesIO(Path(path).read_bytes())
     try:
+        if sum(member.file_size for member in zipfile.ZipFile(content).infolist()) > _MOST_EXCEL_BYTES:
+            raise TooLargeError(f"{path} unpacks to over {_MOST_EXCEL_BYTES / 1e9:g} GB; save it as CSV")
         with warnings.catch_warnings(action="ignore"), pd.ExcelFile(content, engine="openpyxl") as book:
             name = 0 if sheet is None else Labels(book.sheet_names, f"a sheet of {path}").match(sheet)
             grid = book.parse(name, header=None, dtype=object, keep_default_na=False)
-    except UnknownNameError:
+    except (TooLargeError, UnknownNameError):
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
         raise FormatError(f"this is not a readable Excel workbook ({error})", path) from None
@@ -146,6 +153,7 @@ def _text_grid(path: str | PathLike[str], text: str, separator: str) -> pd.DataF
     try:
         sample = list(islice(_records(text, separator), _SAMPLE_ROWS))
         start = _header_position(sample, path)
+        doubts.check_row_above(sample[start - 1] if start else [], sample[start], path, start)
         width = max(map(len, sample[start:]))
         with suppress(pd.errors.ParserError):
             grid = _parsed(text, separator, start, width)
@@ -192,23 +200,10 @@ def _under_header(path: str | PathLike[str], grid: pd.DataFrame) -> pd.DataFrame
     rows[0] = False
     if not rows.any():
         raise FormatError("there are no rows under the header", path, line)
-    _check_header(names, (repeats & rows).any(axis=1), path, line)
+    doubts.check_header(names, (repeats & rows).any(axis=1), path, line)
     rows = slice(1, None) if rows[1:].all() else rows
     columns = [cells[rows] if filled.all() else pd.Series(cells).where(filled).array[rows] for cells, filled in used]
     table = pd.DataFrame(dict(zip(names, columns, strict=True)), grid.index[rows], copy=False)
     if not names[0] and table[""].is_unique:
         return table.drop(columns="")  # the row labels that pandas and R write
     return table.rename(columns={"": "unnamed"})
-
-
-def _check_header(names: list[str], recurs: np.ndarray, path: str | PathLike[str], line: int) -> None:
-    like_data = [
-        name for name, again in zip(names, recurs, strict=True) if name and (again or _FRACTION.fullmatch(name))
-    ]
-    if 2 * len(like_data) > len(names):
-        raise FormatError("this row looks like data; the table needs a header row that names each column", path, line)
-    if "" in names[1:]:
-        raise FormatError(f"column {names.index('', 1) + 1} has cells but no name in the header", path, line)
-    name, times = Counter(names).most_common(1)[0]
-    if times > 1:
-        raise FormatError(f"{times} columns are named {name}", path, line)

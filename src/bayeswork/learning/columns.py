@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayeswork.errors import BayesworkError, UnknownNameError
 from bayeswork.evidence import BLANK, code_type, column_codes, is_blank
-from bayeswork.labels import Labels, State, listed, reading
+from bayeswork.labels import Labels, Names, State, listed, reading
 from bayeswork.model import Model
 
 FEW_VALUES = 20
@@ -22,6 +22,9 @@ _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal"}
 _TIME_TYPES = {"date", "datetime", "datetime64", "period", "time", "timedelta", "timedelta64"}
 _PLAIN = r"[-+]?(\d+|\d*[.,]\d+)(e[-+]?\d+)?"
 _DRESSED = r"[-+($€£¥ ]{0,3}\d[\d.,' ]*[-)%€°µa-z]{0,3}"  # with a currency, separators or a unit
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T]\d.*)?")
+_GENOTYPE = re.compile(r"(([a-z])\2)+")  # in AA, Aa and aa, case is the whole point
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|row)$)|[a-z]I[Dd]$")
 
 
 class CellTypeError(BayesworkError, TypeError):
@@ -70,6 +73,11 @@ class Column:
             raise self.error(bad, f"{str(self.series.iloc[bad.argmax()])!r} is not a finite number")
         return numbers
 
+    def check_not_an_id(self) -> None:
+        """Refuse numbers that are named as an id is, and never repeat."""
+        if _ID_NAME.search(str(self.name)) and len(self.series) > FEW_VALUES and self.series.is_unique:
+            raise BayesworkError(f"Column {self.name} has a different number in each row, as an id has: leave it out")
+
     def error(self, rows: np.ndarray, message: str) -> BayesworkError:
         """An error about the first of the marked rows."""
         return BayesworkError(f"Row {self.series.index[rows.argmax()]}, column {self.name}: {message}")
@@ -111,7 +119,7 @@ def _number_or_infinity(value: Any) -> float:
 
 def named_columns(frame: pd.DataFrame, names: Iterable[Any]) -> list[Column]:
     """The columns that the names match, under those names however the frame spells them."""
-    labels, columns = Labels(frame.columns, "a column"), []
+    labels, columns = Names(frame.columns, "a column"), []
     for name in names:
         if isinstance(series := frame[labels.match(name)], pd.DataFrame):
             raise BayesworkError(f"Several columns are named {name}")
@@ -122,7 +130,7 @@ def named_columns(frame: pd.DataFrame, names: Iterable[Any]) -> list[Column]:
 def chosen(names: Any, columns: Iterable[Any]) -> set[Any]:
     """The columns that an option names: none, one or several."""
     names = [] if names is None else [names] if isinstance(names, str | int) else names
-    return set(map(Labels(columns, "a column").match, names))
+    return set(map(Names(columns, "a column").match, names))
 
 
 def added(counts: Iterable[Mapping[Any, Any]]) -> dict[Any, Any]:
@@ -134,20 +142,22 @@ def added(counts: Iterable[Mapping[Any, Any]]) -> dict[Any, Any]:
     return total
 
 
-def merge_spellings(name: Any, counts: Mapping[Any, np.ndarray], ordered: bool = False) -> dict[Any, np.ndarray]:
-    """The counts with values that read the same, such as "Yes" and "yes ", joined under the commonest spelling."""
-    if ordered:
-        return dict(counts)
+def merge_spellings(name: Any, counts: Mapping[Any, np.ndarray], apart: bool = False) -> dict[Any, np.ndarray]:
+    """The counts with values that read the same, such as "Yes" and "yes ", joined under the commonest spelling.
+
+    Kept `apart`, they are joined only where they differ in outer spaces or in type.
+    """
     spellings: dict[str, list[Any]] = {}
     for value in counts:
-        spellings.setdefault(reading(value), []).append(value)
+        spellings.setdefault(str(as_state(value)) if apart else reading(value), []).append(value)
     if len(spellings) == len(counts):
         return dict(counts)
-    if len(spellings) == 1 and len({str(as_state(value)) for value in counts}) > 1:
-        raise BayesworkError(
-            f"The values of column {name} ({listed(counts)}) differ only in case or spelling: "
-            "spell them alike, or rename them (or use an ordered Categorical) to keep them apart"
-        )
+    for text, values in spellings.items():
+        if (len(spellings) == 1 or _GENOTYPE.fullmatch(text)) and len({str(as_state(v)) for v in values}) > 1:
+            raise BayesworkError(
+                f"The values of column {name} ({listed(values)}) differ only in case or spelling: "
+                "spell them alike, or name the column as categorical to keep them apart"
+            )
     return {
         min(values, key=lambda value: (-counts[value].sum(), str(value))): np.sum([counts[v] for v in values], axis=0)
         for values in spellings.values()
@@ -171,18 +181,24 @@ def check_states(name: Any, states: Sequence[Any], n_rows: float, most: float, d
     keep = "or name it as categorical to keep each value as a state"
     if not declared and (fault := _spoilt_numbers(list(map(str, states)), n_rows)):
         raise BayesworkError(f"Column {name} holds {fault}, leave the column out, {keep}")
+    if not declared and len(states) > FEW_VALUES and all(_DATE.fullmatch(str(state)) for state in states):
+        raise BayesworkError(f"Column {name} holds dates: leave it out, derive a number from it, {keep}")
     if len(states) > most or (not declared and len(states) > max(FEW_VALUES, _ID_SHARE * n_rows)):
         raise BayesworkError(f"Column {name} has {len(states):,} different values, as an id has: leave it out, {keep}")
 
 
 def _spoilt_numbers(texts: list[str], n_rows: float) -> str | None:
-    """What is wrong, if the texts are mostly numbers and seem measured: many, fractional or seldom repeated."""
+    """What is wrong, if the texts are mostly numbers and seem measured: many, or seldom repeated."""
+    if any(re.match(r"0\d", text) for text in texts):  # codes, such as hours or postcodes
+        return None
     for pattern in (_PLAIN, f"{_PLAIN}|{_DRESSED}"):
         is_number = re.compile(pattern, re.IGNORECASE).fullmatch
         numbers, strays = list(filter(is_number, texts)), list(filterfalse(is_number, texts))
         if len(numbers) > 2 * len(strays):
+            if len({re.sub(r"[^a-z]|e[-+]?\d", "", number.lower()) for number in numbers} - {""}) > 1:
+                return None  # not one unit, but labels such as 1A and 1B
             fractional = any("." in number or "," in number for number in numbers)
-            if strays and (fractional or len(numbers) > min(FEW_VALUES, max(5, n_rows / 2))):
+            if strays and len(numbers) > min(FEW_VALUES, n_rows / 10 if fractional else max(5, n_rows / 2)):
                 return f"numbers but also {strays[0]!r}: correct or blank that"
             return f"numbers as text, such as {numbers[0]!r}: convert it" if len(numbers) > FEW_VALUES else None
     return None

@@ -12,7 +12,7 @@ import pandas as pd
 from bayeswork.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.evidence import BLANK
 from bayeswork.inference.sampling import generator
-from bayeswork.labels import Labels, listed, reading
+from bayeswork.labels import Labels, Names, listed, reading
 from bayeswork.learning.columns import Column, chosen, named_columns
 from bayeswork.learning.parameters import MAX_ITER, TOLERANCE, Coded, Estimate, Estimator, Settings, with_edges
 from bayeswork.learning.variables import DEFAULT_BINS, Survey, surveyed_node
@@ -67,7 +67,7 @@ def learn(
     max_parents: int | None = None,
     max_iter: int = MAX_ITER,
     tolerance: float = TOLERANCE,
-    progress: Callable[[str], object] = str,
+    progress: Callable[[str], object] | None = None,
 ) -> LearntNetwork:
     """Learn a network from a pandas or Dask DataFrame: by counting, or by EM if there are blanks.
 
@@ -81,8 +81,10 @@ def learn(
         raise BayesworkError(f"Learn from a DataFrame, not a {type(data).__name__}; read_table reads one from a file")
     if not (isinstance(max_iter, Integral) and max_iter >= 1 and isinstance(tolerance, Real) and tolerance >= 0):
         raise BayesworkError(f"max_iter must be 1 or more and tolerance 0 or more, not {max_iter!r} and {tolerance!r}")
-    settings = Settings(generator(0 if seed is None else seed), max_iter, tolerance, progress)
-    required, forbidden = list(required), list(forbidden)
+    if progress and not callable(progress):
+        raise BayesworkError("progress is a function that takes a line of text, such as print")
+    settings = Settings(generator(0 if seed is None else seed), max_iter, tolerance, progress or str)
+    required, forbidden = list(required or ()), list(forbidden or ())
     searching = structure is None or isinstance(structure, str)
     if searching and (hidden or is_partitioned(data)):
         raise BayesworkError("A search needs a pandas DataFrame and no hidden variables: give the structure")
@@ -106,10 +108,10 @@ def learn(
 
 def _outline(columns: list[Any], structure: Any, hidden: Mapping[Any, Any]) -> Model:
     """The variables and edges to learn, with whatever states were declared."""
-    names = Labels(columns, "a column")
+    names = Names(columns, "a column")
     states = {name: range(given) if isinstance(given, Integral) else given for name, given in hidden.items()}
     if isinstance(structure, Network):
-        declared = Labels(structure.variables, "a variable")
+        declared = Names(structure.variables, "a variable")
         states = {declared.match(name): given for name, given in states.items()}
         unused = {reading(column): column for column in columns if declared.find(column) is None}
         for name in structure.variables:
@@ -120,7 +122,7 @@ def _outline(columns: list[Any], structure: Any, hidden: Mapping[Any, Any]) -> M
             Node(n.name, states[n.name], None, n.parents) if n.name in states and not n.states else n
             for n in structure.nodes
         )
-    edges = _edges(structure, Labels([*columns, *states], "a column or a variable listed in hidden"))
+    edges = _edges(structure, Names([*columns, *states], "a column or a variable listed in hidden"))
     nodes = [Node(name, states.get(name, ())) for name in [*columns, *states]]
     linked = sorted({end for edge in edges for end in edge}) or range(len(nodes))
     return Model(
@@ -141,7 +143,7 @@ def _edges(pairs: Any, names: Labels) -> list[tuple[int, int]]:
 
 def _read(data: Any, outline: Model, categorical: set[Any], bins: Any) -> tuple[list[Node], Partitions]:
     """Each variable's node with its states, and the rows as codes."""
-    labels = Labels(data.columns, "a column")
+    labels = Names(data.columns, "a column")
     names = {v: labels.match(name) for v, name in enumerate(outline.names) if labels.find(name) is not None}
     own_bins = {labels.match(name): given for name, given in bins.items()} if isinstance(bins, Mapping) else {}
     usual_bins = DEFAULT_BINS if isinstance(bins, Mapping) else bins
@@ -169,6 +171,9 @@ def _columns(names: dict[int, Any], frame: pd.DataFrame) -> dict[int, Column]:
 
 
 def _surveys(numeric: dict[int, bool | None], columns: dict[int, Column]) -> list[Survey]:
+    for variable, kind in numeric.items():
+        if kind is None and columns[variable].is_numeric:
+            columns[variable].check_not_an_id()
     return [Survey.of(columns[v], columns[v].is_numeric if kind is None else kind) for v, kind in numeric.items()]
 
 
@@ -185,7 +190,7 @@ def _searched(
     tree = method is not None and _SEARCHES.match(method) == "tree"
     if max_parents is not None and not (isinstance(max_parents, Integral) and int(max_parents) >= 0):
         raise BayesworkError(f"max_parents must be a whole number of 0 or more, not {max_parents!r}")
-    names = Labels([node.name for node in nodes], "a column")
+    names = Names([node.name for node in nodes], "a column")
     most: Any = (0 if max_parents == 0 else 1) if tree else max_parents
     constraints = structure.Constraints(_edges(required, names), _edges(forbidden, names), most)
     for parent, child in sorted(set(constraints.required) & set(constraints.forbidden)):

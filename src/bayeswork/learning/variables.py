@@ -43,7 +43,7 @@ def surveyed_node(
     if histograms:
         return _numeric_node(name, Histogram.pooled(histograms), bins, always)
     declared, ordered = surveys[0].declared, surveys[0].ordered
-    states = [as_state(value) for value in merge_spellings(name, counts, ordered)]
+    states = [as_state(value) for value in merge_spellings(name, counts, ordered or categorical)]
     if not categorical:
         check_states(name, states, sum(part.n_rows for part in surveys), MOST_STATES, declared)
     same_levels = declared and all(list(part.values) == list(counts) for part in surveys)

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
 from bayeswork.errors import BayesworkError, ModelError
-from bayeswork.labels import Labels, listed
+from bayeswork.labels import Labels, listed, reading
 from bayeswork.text.words import check_fitted, checked_texts, folded, index_of, words_of
 from bayeswork.working import Formula, Step, Table, Working
 
@@ -55,7 +55,8 @@ class Authorship(ClassifierMixin, BaseEstimator):
             raise BayesworkError(f"There are {len(counts)} texts but {len(authors)} authors")
         if (blank := authors.isna() | (authors == "")).any():
             raise BayesworkError(f"The text at position {blank.argmax()} has no author")
-        codes, names = pd.factorize(authors, sort=True)
+        spelling = {reading(name): name for name in reversed(authors.unique().tolist())}
+        codes, names = pd.factorize(authors.map(reading).map(spelling), sort=True)
         if len(names) < 2:
             raise ModelError(f"Every text is by {names[0]}; at least two authors are needed")
         model = MultinomialNB(alpha=self.smoothing, fit_prior=not self.even_prior)
@@ -95,7 +96,9 @@ class Authorship(ClassifierMixin, BaseEstimator):
         check_fitted(self, "model_")
         if isinstance(text, pd.Series | dict):
             text = pd.DataFrame([text])
-        counts = _counts(text if isinstance(text, pd.DataFrame) else [text], self.words_)
+        # A list of strings with spaces in them is several texts, as `predict` takes them, not one text's words.
+        several = isinstance(text, list | tuple) and any(len(str(item).split()) > 1 for item in text)
+        counts = _counts(text if several or isinstance(text, pd.DataFrame) else [text], self.words_)
         if len(counts) != 1:
             raise BayesworkError(f"explain takes one text, not {len(counts)}")
         joint = self._log_joint(counts).to_numpy()[0]

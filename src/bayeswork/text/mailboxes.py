@@ -55,6 +55,8 @@ def read_stream(stream: IO[bytes], name: str, may_be_mbox: bool = True) -> Itera
 
 
 def _read_file(path: Path, may_be_mbox: bool) -> Iterator[tuple[str, bytes]]:
+    if path.suffix.lower() in (".csv", ".tsv"):
+        raise FormatError("is a table, not mail; read it, and pass its column of messages", path)
     with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
         try:
             yield from read_stream(stream, str(path), may_be_mbox)

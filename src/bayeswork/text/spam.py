@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from email.message import Message
+from io import BytesIO
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ from bayeswork.labels import Labels
 from bayeswork.text.clues import Clues
 from bayeswork.text.database import Database
 from bayeswork.text.mail import Mail, parse
-from bayeswork.text.mailboxes import read_mail
+from bayeswork.text.mailboxes import read_mail, read_stream
 from bayeswork.text.methods import Counts, Graham, Method, Robinson
 from bayeswork.working import Formula, Step, Table, Working
 
@@ -132,7 +133,7 @@ class SpamFilter:
         read = [
             (mail.digest(), label, " ".join(self._rules.tokens(mail)))
             for messages, label in groups
-            for mail in _mails(messages)
+            for mail in _mails(messages, open_mboxes=True)
         ]
         if not read:
             return Trained(0, 0, 0)
@@ -183,10 +184,12 @@ def _items(messages: Any) -> Iterable[Any]:
     return messages
 
 
-def _mails(messages: Any) -> Iterator[Mail]:
+def _mails(messages: Any, open_mboxes: bool = False) -> Iterator[Mail]:
     for item in _items(messages):
         if isinstance(item, PathLike):
             yield from (parse(message) for _, message in read_mail(Path(item)))
+        elif open_mboxes and isinstance(item, bytes) and item.startswith(b"From "):
+            yield from (parse(message) for _, message in read_stream(BytesIO(item), "mbox"))
         else:
             yield parse(item)
 
