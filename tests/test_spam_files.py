@@ -219,3 +219,13 @@ def test_a_mailbox_in_bytes_is_its_messages_and_a_table_is_refused(tmp_path):
     (tmp_path / "sms.csv").write_text("label,text\nspam,win\n")
     with pytest.raises(bw.FormatError, match="is a table"):
         bw.SpamFilter().train(tmp_path / "sms.csv", "spam")
+
+
+@pytest.mark.parametrize("padding", range(0, 90, 6))
+def test_a_large_mailbox_splits_as_the_standard_library_splits_it(tmp_path, padding):
+    messages = [b"Subject: long\n\n" + b"x" * (2**20 - 60 + padding) + b"\n", *SPAM]
+    filled(mailbox.mbox(tmp_path / "big"), messages)
+    box = mailbox.mbox(tmp_path / "big")
+    expected = [box.get_bytes(key).strip() for key in box.iterkeys()]
+    box.close()
+    assert [raw.strip() for _, raw in bw.SpamFilter.read_mail(tmp_path / "big")] == expected

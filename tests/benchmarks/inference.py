@@ -182,7 +182,7 @@ def sample(net, peer, count=100_000):
         generator.drawSamples(drawn)
         with tempfile.TemporaryDirectory() as folder:  # several times quicker than its own to_pandas
             generator.toCSV(f"{folder}/cases.csv")
-            return pd.read_csv(f"{folder}/cases.csv", dtype="category", keep_default_na=False)
+            return pd.read_csv(f"{folder}/cases.csv", dtype=str, keep_default_na=False)
 
     peer_seconds, theirs = timing.best_time(draw, 1)
     for name in net.variables:

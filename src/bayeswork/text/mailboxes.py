@@ -7,8 +7,7 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,6 +18,8 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 _NOT_MAIL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"!BDN", b"SQLite format 3\0", b"\x1f\x8b\x08", b"\xfd7zXZ")
 _DATED = re.compile(rb"From \S* +\w{3} \w{3} +\d+ \d+:\d\d")
 _HEADER = re.compile(rb"[\w-]+:")
+_FROM_LINE = re.compile(rb"\n(From .*+)(?=\n?(.*))")
+_BLOCK_BYTES = 1 << 20
 
 
 def read_mail(path: Path) -> Iterator[tuple[str, bytes]]:
@@ -48,7 +49,7 @@ def read_stream(stream: IO[bytes], name: str, may_be_mbox: bool = True) -> Itera
     while first.isspace():
         first, second = second, stream.readline()
     if may_be_mbox and _starts_message(first, second):
-        for number, message in enumerate(_split(chain([second], stream)), 1):
+        for number, message in enumerate(_split(second, stream), 1):
             yield f"{name}:{number}", message
     elif first or not may_be_mbox:
         yield name, first + second + stream.read()
@@ -69,12 +70,15 @@ def _starts_message(line: bytes, following: bytes) -> bool:
     return line.startswith(b"From ") and bool(_DATED.match(line) or _HEADER.match(following))
 
 
-def _split(lines: Iterable[bytes]) -> Iterator[bytes]:
-    message: list[bytes] = []
-    for line, following in pairwise(chain(lines, [b""])):
-        if line[:5] == b"From " and _starts_message(line, following):
-            yield b"".join(message)
-            message.clear()
-        else:
-            message.append(line)
-    yield b"".join(message)
+def _split(start: bytes, stream: IO[bytes]) -> Iterator[bytes]:
+    """The messages of an mbox after its first line, which is searched a block of whole lines at a time."""
+    pieces: list[bytes] = []
+    while block := start + stream.read(_BLOCK_BYTES) + stream.readline():
+        start = stream.readline()  # the next block's first line says whether this one's last starts a message
+        text, position = b"\n" + block + start, 1
+        for line in _FROM_LINE.finditer(text):
+            if line.start() < len(block) and _starts_message(line[1], line[2]):
+                yield b"".join([*pieces, text[position : line.start() + 1]])
+                pieces, position = [], line.end() + 1
+        pieces.append(text[position : len(block) + 1])
+    yield b"".join(pieces)

@@ -1,8 +1,10 @@
 """The two ways from a message's word counts to its score."""
 
+import heapq
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 from bayeswork.text.combiners import graham, logistic, logit, strength, word_probability
@@ -17,15 +19,17 @@ class Counts(NamedTuple):
 
 
 class Clue(NamedTuple):
-    """What one word says."""
+    """What one word says. Clues sort with the most telling first; of those that tie, the most often seen."""
 
+    rank: tuple[float, int, float]
     counts: Counts
     probability: float
     weight: float  # its log odds
 
-    def rank(self) -> tuple[float, int, float]:
-        """Sorts the most telling first; of those that tie, the most often seen."""
-        return -strength(self.weight), -sum(self.counts), self.weight
+    @classmethod
+    def of(cls, counts: Counts, probability: float) -> "Clue":
+        weight = logit(probability)
+        return cls((-strength(weight), -sum(counts), weight), counts, probability, weight)
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,8 @@ class Robinson:
         if not (seen := sum(counts)):
             return None
         observed = word_probability(counts.spam / messages.spam, counts.ham / messages.ham, unseen=0)
-        probability = (self.smoothing * 0.5 + seen * observed) / (self.smoothing + seen)
-        weight = logit(probability)
-        return Clue(counts, probability, weight) if abs(weight) >= self.least_weight else None
+        clue = Clue.of(counts, (self.smoothing * 0.5 + seen * observed) / (self.smoothing + seen))
+        return clue if abs(clue.weight) >= self.least_weight else None
 
     def deciding(self, clues: Iterable[Clue]) -> list[Clue]:
         return list(clues)
@@ -93,7 +96,7 @@ class Graham:
     )
 
     def distinct(self, mail: Mail) -> set[str]:
-        return set(graham_tokens(mail))
+        return set(graham_tokens(mail, once=True))
 
     def clue(self, counts: Counts, messages: Counts) -> Clue:
         spam, ham = counts.spam, 2 * counts.ham
@@ -101,10 +104,10 @@ class Graham:
         if spam + ham >= 5:
             observed = word_probability(min(1, spam / messages.spam), min(1, ham / messages.ham), unseen=0)
             probability = min(0.99, max(0.01, observed))
-        return Clue(counts, probability, logit(probability))
+        return Clue.of(counts, probability)
 
     def deciding(self, clues: Iterable[Clue]) -> list[Clue]:
-        return sorted(clues, key=Clue.rank)[:15]
+        return heapq.nsmallest(15, clues, key=attrgetter("rank"))
 
     def combine(self, clues: list[Clue], messages: Counts) -> float:
         return graham(clue.probability for clue in clues)

@@ -109,7 +109,7 @@ class SpamFilter:
         tokens = self._rules.distinct(_only(message))
         known = self._look_up([tokens])
         clues, messages = self._rules.deciding(filter(None, known.of(tokens))), known.messages
-        ranked = sorted((clue.rank(), word, clue) for word, clue in zip(tokens, known.of(tokens), strict=True) if clue)
+        ranked = sorted((clue.rank, word, clue) for word, clue in zip(tokens, known.of(tokens), strict=True) if clue)
         rows = [[word, *clue.counts, clue.probability, clue.weight] for _, word, clue in ranked[:_WORDS_SHOWN]]
         if rest := ranked[_WORDS_SHOWN : len(clues)]:
             rows.append([f"{len(rest)} more", None, None, None, sum(clue.weight for *_, clue in rest)])

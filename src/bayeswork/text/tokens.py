@@ -5,6 +5,7 @@ import re
 import string
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import filterfalse
 from operator import add
 
 from bayeswork.text.mail import Mail
@@ -51,12 +52,13 @@ def distinct_tokens(mail: Mail) -> set[str]:
     return tokens
 
 
-def graham_tokens(mail: Mail) -> list[str]:
-    """Every occurrence of a word in the headers and text, in lower case, without numbers and HTML comments."""
+def graham_tokens(mail: Mail, once: bool = False) -> list[str]:
+    """The words of the headers and text, in lower case, without numbers and HTML comments."""
     texts = [f"{name} {value}" for name, value in mail.headers]
     texts += [_COMMENT.sub("", text) for kind, text in mail.parts if kind.startswith("text/")]
     text = " ".join(texts).lower()
-    return [word for word in _words(_split(text, _GRAHAM), text.isascii()) if not word.isdigit()]
+    words = _split(text, _GRAHAM)
+    return list(filterfalse(str.isdigit, _words(set(words) if once else words, text.isascii())))
 
 
 @lru_cache(maxsize=2_000)  # half of the fields in a mailbox repeat
