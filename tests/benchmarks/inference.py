@@ -155,8 +155,12 @@ def marginals(net, peer):
     return ratio(net, bw.Network.marginals, [make], [(given,) for _, given in questions_for(net, 30)])
 
 
-def predict_proba(net, peer):
-    target, *columns = random.Random(0).sample(net.variables, min(60, len(net.variables) // 2) + 1)
+def predict_from_all(net, peer):
+    return predict_proba(net, peer, len(net.variables) - 1)
+
+
+def predict_proba(net, peer, width=None):
+    target, *columns = random.Random(0).sample(net.variables, (width or min(60, len(net.variables) // 2)) + 1)
     cases = net.sample(ROWS, seed=0)[columns].astype(str)
     cases = cases.mask(np.random.default_rng(0).random(cases.shape) < 0.2)
     fresh = [bw.Network(net.nodes) for _ in range(3)]
@@ -196,7 +200,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("networks", nargs="*")
-    parser.add_argument("--work", nargs="+", choices=works, default=list(works))
+    parser.add_argument("--work", nargs="+", choices=[*works, "predict_from_all"], default=list(works))
+    works["predict_from_all"] = predict_from_all
     options = parser.parse_args()
     names = options.networks or sorted(path.name.split(".")[0] for path in options.folder.glob("*.bif.gz"))
     results = {work: {} for work in options.work}

@@ -5,6 +5,7 @@ import io
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bayeswork.atomic import write_atomically
@@ -22,7 +23,7 @@ def _as_text(cells: pd.Series) -> list[str]:
     codes, distinct = pd.factorize(cells)
     values = pd.Series(distinct).astype(str).str.replace(_SPLIT_OFF_FORMULA, r"\1'\2", regex=True)
     risky = values.str.lstrip().str.startswith(_FORMULA_START) & ~values.str.fullmatch(_HARMLESS)
-    return values.mask(risky, "'" + values).array.take(codes, allow_fill=True, fill_value="").tolist()
+    return np.array([*values.mask(risky, "'" + values), ""], dtype=object)[codes].tolist()  # a gap's code is -1
 
 
 def csv_text(table: pd.DataFrame, separator: str = ",") -> str:

@@ -22,7 +22,7 @@ class Independence(NamedTuple):
     others: tuple[Name, ...]
     given: tuple[Name, ...]
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         others, given = (", ".join(map(str, names)) for names in (self.others, self.given))
         return f"{self.variable} ⊥ {others}" + (f" | {given}" if given else "")
 
