@@ -229,3 +229,9 @@ def test_a_large_mailbox_splits_as_the_standard_library_splits_it(tmp_path, padd
     expected = [box.get_bytes(key).strip() for key in box.iterkeys()]
     box.close()
     assert [raw.strip() for _, raw in bw.SpamFilter.read_mail(tmp_path / "big")] == expected
+
+
+@pytest.mark.parametrize("prose", [b"From the BBC site\nhttp://example.com/x\n", b"From noon we meet at\n10:30 here\n"])
+def test_prose_that_starts_with_from_starts_no_message(tmp_path, prose):
+    (tmp_path / "box").write_bytes(b"From a@example.com Mon Jan  1 00:00:00 2024\nSubject: hi\n\n" + prose)
+    assert [raw for _, raw in bw.SpamFilter.read_mail(tmp_path / "box")] == [b"Subject: hi\n\n" + prose]

@@ -125,7 +125,7 @@ class Database:
                     self._target.touch(mode=0o600, exist_ok=False)  # it will hold words of private mail
             address = f"{self._target.as_uri()}?mode=rw" if self._target else ":memory:"
             self._connection = sqlite3.connect(
-                address, SECONDS_TO_WAIT, uri=True, isolation_level=None, check_same_thread=False
+                address, timeout=SECONDS_TO_WAIT, uri=True, isolation_level=None, check_same_thread=False
             )
             weakref.finalize(self, self._connection.close)
             self._run("PRAGMA cache_size = -64000")  # in KiB

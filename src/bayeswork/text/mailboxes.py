@@ -17,7 +17,7 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 # Zip, Outlook's .msg and .pst, SQLite, gzip and xz. As one garbled message they would spoil the counts.
 _NOT_MAIL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"!BDN", b"SQLite format 3\0", b"\x1f\x8b\x08", b"\xfd7zXZ")
 _DATED = re.compile(rb"From \S* +\w{3} \w{3} +\d+ \d+:\d\d")
-_HEADER = re.compile(rb"[\w-]+:")
+_HEADER = re.compile(rb"[A-Za-z][\w-]*:(?!//)")
 _FROM_LINE = re.compile(rb"\n(From .*+)(?=\n?(.*))")
 _BLOCK_BYTES = 1 << 20
 
