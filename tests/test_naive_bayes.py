@@ -134,6 +134,7 @@ def test_values_that_read_the_same_are_one_value():
         ([1e200, -1e200], "too large"),
         (pd.date_range("2024-01-01", periods=4), "dates"),
         (["AA", "Aa", "aa", "aa"], "differ only in case"),
+        (["250.1", "250.10", "V45"], "differ only in case or spelling"),
         (["AA", "Aa", "aa", "unknown"], r"\(AA, Aa, aa\) differ only in case"),
         ([f"2024-01-{day:02} 00:00:00" for day in range(1, 31)] * 5, "dates"),
     ],
@@ -289,3 +290,15 @@ def test_the_working_reaches_what_is_predicted(smoothing, exact):
 def test_the_working_does_not_underflow():
     model = bw.NaiveBayes().fit([[0], [2], [1], [3]], list("aabb"))
     assert "e-2172" in model.explain([101]).to_markdown()
+
+
+def test_one_column_never_serves_two_features():
+    X = pd.DataFrame({"T-1": [*"aabb"], "T_1": [*"bbaa"]})
+    with pytest.raises(bw.UnknownNameError, match="only T-1 is there"):
+        bw.NaiveBayes().fit(X, [*"ppqq"]).predict(X[["T-1"]])
+
+
+def test_ordered_classes_stay_apart_and_a_measured_index_is_no_id():
+    X = pd.DataFrame({"body mass index": np.arange(30) % 3 + np.arange(30) / 100})
+    y = pd.Series(pd.Categorical(["A", "a", "B"] * 10, ordered=True))
+    assert bw.NaiveBayes().fit(X, y).predict(X).tolist() == y.tolist()

@@ -129,3 +129,11 @@ def test_samples_that_miss_the_explanation_are_refused():
 def test_a_bad_seed_is_named(seed):
     with pytest.raises(bw.BayesworkError, match="seed"):
         chain().sample(1, seed=seed)
+
+
+def test_more_samples_free_a_slow_gibbs_chain():
+    net = bw.Network([binary("A", 0.3), binary("B", [0.002, 0.998], ["A"])])
+    with pytest.raises(bw.BayesworkError, match="more samples"):
+        net.estimate("B", method="gibbs", seed=0)
+    estimate = net.estimate("B", method="gibbs", samples=2_000_000, seed=0)
+    assert estimate.loc["y", "probability"] == pytest.approx(0.3008, abs=0.03)

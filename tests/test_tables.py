@@ -154,3 +154,31 @@ def test_rows_that_only_resemble_a_summary_or_an_open_quote_are_kept(read):
     assert read(
         'name,address\nAnn,"1 High St,\nLeeds, West,\nYorkshire, UK,\nor, failing that, London,\nUK"\nBo,none\n'
     )["name"].tolist() == ["Ann", "Bo"]
+
+
+@pytest.mark.parametrize(
+    ("text", "n_rows"),
+    [
+        ("rain,wet\n" + "rain,wet\n" * 3 + "no rain,dry\n" * 7, 10),
+        ("id,1.1,1.2,1.3\na,yes,no,no\n", 1),
+        ("colour,size\npurple,huge\n" + "red,small\nblue,big\n" * 10, 21),
+        ('id;note\n1;"line one\nfoo; bar"\n2;c\n', 2),
+        ("name,late\nAnn,yes\nBo,no\nNote: absent,\n", 3),
+    ],
+)
+def test_naming_the_header_settles_a_doubt(read, text, n_rows):
+    with pytest.raises(bw.FormatError, match="header option"):
+        read(text)
+    assert len(read(text, header=1)) == n_rows
+
+
+def test_a_title_as_wide_as_the_table_is_not_taken_for_its_header(read):
+    text = "Survey of rain, wind, and sun\nname,b,c\n" + "".join(f"n{n},y,1\n" for n in range(30))
+    with pytest.raises(bw.FormatError, match=r"line 2: .* second header"):
+        read(text)
+    assert list(read(text, header=2)) == ["name", "b", "c"]
+
+
+@pytest.mark.parametrize("text", ["0,1\n0,0\n1,1\n1,0\n", "name,late\nAnn,yes\nBo,no\nJuan de la Cruz,\n"])
+def test_numbered_columns_and_a_last_case_with_blanks_raise_no_doubt(read, text):
+    assert len(read(text)) == 3

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.entries import ROW_TOLERANCE, as_number
-from bayeswork.errors import BayesworkError, ImpossibleEvidenceError, ModelError
+from bayeswork.errors import BayesworkError, ImpossibleEvidenceError, ModelError, check_count
 from bayeswork.inference.arithmetic import from_logs, logarithm
 from bayeswork.labels import Labels, listed
 
@@ -32,7 +32,7 @@ def expected_utility(outcomes: Any, utility: Any) -> pd.Series:
     utilities = _numbers(utility, "The utility")
     if isinstance(outcomes, pd.DataFrame) and set(outcomes.columns) <= set(utilities.index):
         outcomes = outcomes.T
-    if not hasattr(outcomes, "items"):
+    if not hasattr(outcomes, "items") or not all(isinstance(row, Iterable) for _, row in outcomes.items()):
         raise BayesworkError("Give the outcomes as {action: {outcome: probability}}")
     expected = {}
     for action, chances in outcomes.items():
@@ -79,8 +79,7 @@ class Search:
 
     def plan(self, n: int) -> list[Hashable]:
         """The next `n` cells to search if each one misses; fewer if success is by then certain."""
-        if not isinstance(n, int | np.integer) or n < 0:
-            raise BayesworkError(f"The number of searches must be a whole number from 0 up, not {n!r}")
+        check_count(n, "The number of searches", least=0)
         chances = self._log_belief + logarithm(self._detection)
         if chances.max() == -np.inf:
             raise BayesworkError("No search can succeed: detection is 0 wherever the object may be")

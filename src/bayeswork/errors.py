@@ -1,5 +1,6 @@
 """The errors that bad input raises."""
 
+from numbers import Integral
 from os import PathLike
 
 
@@ -30,6 +31,11 @@ class FormatError(BayesworkError):
         self.message, self.path, self.line = message, path, line
         place = ", ".join(str(part) for part in (path, line and f"line {line}") if part)
         super().__init__(f"{place}: {message}" if place else message)
+
+
+def check_count(value: object, name: str, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BayesworkError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def message_of(error: Exception) -> str:

@@ -140,10 +140,13 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     def _find_classes(self, rows: Partitions, declared: Any = None) -> None:
         if declared is None:
-            counts = added(rows.gather(lambda part: part.target.counts(weights=part.weights)))
+            parts = rows.gather(lambda part: (part.target.counts(weights=part.weights), part.target.ordered))
+            counts, ordered = added(own for own, _ in parts), parts[0][1]
         else:
+            ordered = False
             counts = Column(pd.Series(list(declared), dtype=object), self.target_).counts()
-        classes = in_order(merge_spellings(self.target_, {value: n for value, n in counts.items() if n.any()}))
+        present = {value: n for value, n in counts.items() if n.any()}
+        classes = in_order(merge_spellings(self.target_, present, apart=ordered))
         if not classes:
             raise BayesworkError("There is nothing to learn from: no row has a class and a weight above zero")
         if odd := [value for value in classes if isinstance(value, float) and not value.is_integer()]:

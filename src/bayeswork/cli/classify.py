@@ -37,6 +37,7 @@ def classify(
     decimal: tables.DecimalMark = None,
     sheet: tables.SheetName = None,
     blank: tables.Blank = None,
+    header: tables.Header = None,
 ) -> None:
     """Show how well the other columns predict the target, or predict it for new cases."""
     import pandas as pd
@@ -50,7 +51,7 @@ def classify(
     kinds = dict(zip(_MODELS.labels, [NaiveBayes, NetworkClassifier], strict=True))
     names = _MODELS.labels if model is None else [_MODELS.match(model)]
     models = {name: kinds[name](smoothing=smoothing, categorical=categorical) for name in names}
-    typed = read_sheet(data, encoding, separator, sheet)
+    typed = read_sheet(data, encoding, separator, sheet, header)
     with tables.naming(data):
         target = Names(typed.cells.columns, "a column").match(target)
     table = typed.typed(decimal, blank or (), [*typed.codes_among(categorical or ()), *(ignore or ())])
@@ -64,7 +65,7 @@ def classify(
     if cases is None:
         print(scores)
         return
-    new = read_sheet(cases, encoding, separator, sheet)
+    new = read_sheet(cases, encoding, separator, sheet, header)
     numeric = Names(X.select_dtypes("number").columns, "a numeric column")
     text = [name for name in new.cells.columns if numeric.find(name) is None]
     table = new.typed(decimal, blank or (), text, new.cells.columns)

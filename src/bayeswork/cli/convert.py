@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-import bayeswork
-
 commands = typer.Typer()
 
 
 @commands.command()
 def convert(
-    source: Annotated[Path, typer.Argument(metavar="IN", help="A TOML, BIF, NET, XDSL or XMLBIF file.")],
+    source: Annotated[str, typer.Argument(metavar="IN", help="A TOML, BIF, NET, XDSL or XMLBIF file, or an example.")],
     destination: Annotated[Path, typer.Argument(metavar="OUT", help="A name ending .toml, .bif, .net or .xdsl.")],
 ) -> None:
     """Save a network in another format. The suffixes name the formats; add .gz for gzip."""
-    bayeswork.load(source).save(destination)
+    from bayeswork.checks.examples import open_network
+
+    open_network(source).save(destination)

@@ -45,6 +45,7 @@ def learn(
     decimal: tables.DecimalMark = None,
     sheet: tables.SheetName = None,
     blank: tables.Blank = None,
+    header: tables.Header = None,
 ) -> None:
     """Learn a network from a table. Without --structure or --edge, search for its graph."""
     from bayeswork.files.tables import read_sheet
@@ -58,7 +59,7 @@ def learn(
     options["hidden"] = {name: int(n) if n.isdecimal() else n.split(",") for name, n in counts}
     graph = _edges(edge) or (structure if structure in (None, "tree") else _open(structure))
     with tables.progress("Learning") as report:
-        typed = read_sheet(data, encoding, separator, sheet)
+        typed = read_sheet(data, encoding, separator, sheet, header)
         text, numeric = _kinds(graph, typed.cells.columns)
         text += [*typed.codes_among(categorical or ()), *(ignore or ())]
         table = typed.typed(decimal, blank or (), text, numeric)
@@ -85,6 +86,7 @@ def predict(
     decimal: tables.DecimalMark = None,
     sheet: tables.SheetName = None,
     blank: tables.Blank = None,
+    header: tables.Header = None,
 ) -> None:
     """Add the target's most probable state and its probabilities to each case."""
     from bayeswork.files.tables import read_sheet
@@ -93,7 +95,7 @@ def predict(
     opened = _open(network)
     name = Names(opened.variables, "a variable").match(target)
     with tables.progress("Scoring"):
-        typed = read_sheet(cases, encoding, separator, sheet)
+        typed = read_sheet(cases, encoding, separator, sheet, header)
         table = typed.typed(decimal, blank or (), *_kinds(opened, typed.cells.columns))
         with tables.naming(cases):
             probabilities = opened.predict_proba(table, name)

@@ -28,6 +28,7 @@ Encoding = Annotated[str, typer.Option(help="The encoding of the text, such as c
 Separator = Annotated[str | None, typer.Option(help="What separates the cells, if it is not found by itself.")]
 DecimalMark = Annotated[str | None, typer.Option(help="The decimal mark, . or , where the file leaves it open.")]
 SheetName = Annotated[str | None, typer.Option(help="The sheet of an Excel file, in place of the first.")]
+Header = Annotated[int | None, typer.Option(help="The header's row, from 1. Every row below it is then a case.")]
 Blank = Annotated[list[str] | None, typer.Option(help="Text that stands for a blank, such as NA. Repeatable.")]
 
 

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,15 @@ from bayeswork.files.numerals import is_number
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
 _TOTAL = re.compile("(grand )?totals?:?|sum|合计|总计", re.IGNORECASE)
 _MEAN = re.compile("average|mean", re.IGNORECASE)
-_NOTE = re.compile(r"[*#†©].*|.*[:：]\D.*|(\S+\s+){3}.*", re.DOTALL)
+_NOTE = re.compile(r"[*#†©]\D.*|.*[:：]\D.*|(\S+\s+){4}.*", re.DOTALL)
 _MOST_TITLE_ROWS = 5
 _FEWEST_ROWS_TO_JUDGE = 8
+
+
+def _doubt(cause: str, path: str | PathLike[str], line: int) -> FormatError:
+    return FormatError(
+        f"{cause}. If the file is right as it is, give its header's row with the header option", path, line
+    )
 
 
 def check_header(names: list[str], recurs: np.ndarray, path: str | PathLike[str], line: int) -> None:
@@ -25,19 +31,25 @@ def check_header(names: list[str], recurs: np.ndarray, path: str | PathLike[str]
     like_data = [
         name for name, again in zip(names, recurs, strict=True) if name and (again or _FRACTION.fullmatch(name))
     ]
-    if 2 * len(like_data) > len(names):
-        raise FormatError("this row looks like data; the table needs a header row that names each column", path, line)
-    if "" in names[1:]:
-        raise FormatError(f"column {names.index('', 1) + 1} has cells but no name in the header", path, line)
-    name, times = Counter(names).most_common(1)[0]
-    if times > 1:
-        raise FormatError(f"{times} columns are named {name}", path, line)
+    if 2 * len(like_data) > len(names) and names != list(map(str, range(len(names)))):
+        raise _doubt("this row looks like data; the table needs a header row that names each column", path, line)
+
+
+def check_repeats(columns: Sequence[Any], repeats: np.ndarray, lines: pd.Index, path: str | PathLike[str]) -> None:
+    """Files joined end to end repeat the header. Only a column of numbers shows that such a row is no case."""
+
+    def is_named_numbers(cells: Any) -> bool:
+        sample = [cell for cell in cells[~repeats][:_FEWEST_ROWS_TO_JUDGE] if cell]
+        return bool(sample) and all(map(is_number, sample)) and not is_number(cells[0])
+
+    if not any(map(is_named_numbers, columns)):
+        raise _doubt("this row repeats the header; remove it", path, int(lines[np.flatnonzero(repeats)[1]]))
 
 
 def check_row_above(above: Sequence[str], header: Sequence[str], path: str | PathLike[str], line: int) -> None:
     """R leaves the column of row labels out of the header, which then falls short as a title does."""
     if len(above) == len(header) - 1 > 1 and all(above) and is_number(header[0]):
-        raise FormatError("this header lacks a name for the first column; add one", path, line)
+        raise _doubt("this header lacks a name for the first column; add one", path, line)
 
 
 def check_first_rows(sample: pd.DataFrame, path: str | PathLike[str]) -> None:
@@ -48,9 +60,9 @@ def check_first_rows(sample: pd.DataFrame, path: str | PathLike[str]) -> None:
     for row in np.flatnonzero(lone[:_MOST_TITLE_ROWS].all(axis=1)):
         if len(sample) - row > _FEWEST_ROWS_TO_JUDGE and not any(map(is_number, sample.iloc[row])):
             odd = lone & ~sample.map(lambda cell: is_number(str(cell))).to_numpy()
-            if odd[row + 1 :].mean(axis=0).max() < 0.05:
+            if np.count_nonzero(odd[row + 1 :].mean(axis=0) < 0.05) >= max(2, sample.shape[1] / 2):
                 cause = "this row looks like a second header; remove the title above it, or else this row"
-                raise FormatError(cause, path, int(sample.index[row]))
+                raise _doubt(cause, path, int(sample.index[row]))
 
 
 def check_quotes(grid: pd.DataFrame, separator: str, path: str | PathLike[str]) -> None:
@@ -61,7 +73,7 @@ def check_quotes(grid: pd.DataFrame, separator: str, path: str | PathLike[str]) 
             lines, fewest = (cell.split("\n")[1:-1], 3) if separator == "," else (cell.split("\n")[1:], 1)
             counts = [text.count(separator) for text in lines if text]
             if grid.shape[1] > 1 and len(counts) >= fewest and set(counts[:-1] or counts) == {grid.shape[1] - 1}:
-                raise FormatError("a quotation mark opens here and swallows the rows below; remove it", path, line)
+                raise _doubt("a quotation mark opens here and swallows the rows below; remove it", path, line)
 
 
 def check_last_row(table: pd.DataFrame, path: str | PathLike[str]) -> None:
@@ -80,6 +92,6 @@ def check_last_row(table: pd.DataFrame, path: str | PathLike[str]) -> None:
         or (_MEAN.fullmatch(str(label)) and last.hasnans and has(numbers.mean()))
         or (pd.isna(label) and has(sums[sums > 3 * numbers.max()]))
     ):
-        raise FormatError("this row sums up the others and is no case; remove it", path, int(table.index[-1]))
+        raise _doubt("this row sums up the others and is no case; remove it", path, int(table.index[-1]))
     if len(last) > 1 and last.count() == 1 and _NOTE.fullmatch(str(label)) and above.iloc[:, 1:].count(axis=1).all():
-        raise FormatError("this row looks like a note, not a case; remove it", path, int(table.index[-1]))
+        raise _doubt("this row looks like a note, not a case; remove it", path, int(table.index[-1]))

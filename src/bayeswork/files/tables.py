@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import FormatError, TooLargeError, UnknownNameError
+from bayeswork.errors import FormatError, TooLargeError, UnknownNameError, check_count
 from bayeswork.files import table_doubts as doubts
 from bayeswork.files.numerals import with_numbers
 from bayeswork.labels import Labels, Names, any_read_alike
@@ -34,6 +34,7 @@ class Sheet(NamedTuple):
     path: str | PathLike[str]
     cells: pd.DataFrame
     separator: str | None
+    trusted: bool
 
     def typed(
         self,
@@ -47,7 +48,8 @@ class Sheet(NamedTuple):
             raise FormatError(f"The decimal mark must be . or , and not {decimal!r}")
         cells = self.cells.mask(self.cells.isin([blank] if isinstance(blank, str) else blank)) if blank else self.cells
         table = with_numbers(cells, self.path, decimal, self.separator, text, numeric)
-        doubts.check_last_row(table, self.path)
+        if not self.trusted:
+            doubts.check_last_row(table, self.path)
         return table
 
     def codes_among(self, names: Iterable[str]) -> list[str]:
@@ -65,29 +67,34 @@ def read_table(
     decimal: str | None = None,
     sheet: str | None = None,
     blank: Collection[str] = (),
+    header: int | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV or Excel file. An empty cell is blank, as is any text in `blank`; "None" and "NA" are words."""
-    return read_sheet(path, encoding, separator, sheet).typed(decimal, blank).reset_index(drop=True)
+    """Read a CSV, TSV or Excel file. An empty cell is blank, as is any text in `blank`; "None" and "NA" are words.
+
+    `header` is the header's row, from 1. With it, every row below is taken as a case, however it looks.
+    """
+    return read_sheet(path, encoding, separator, sheet, header).typed(decimal, blank).reset_index(drop=True)
 
 
 def read_sheet(
-    path: str | PathLike[str], encoding: str = "utf-8", separator: str | None = None, sheet: str | None = None
+    path: str | PathLike[str], encoding: str, separator: str | None, sheet: str | None, header: int | None
 ) -> Sheet:
     """Read a file's cells as text, without its title, empty rows and columns, or spaces around cells."""
+    trusted = header is not None
+    if trusted:
+        check_count(header, "The header's row")
     if Path(path).suffix.lower() in (".xls", ".ods", ".numbers", ".parquet", ".gz", ".zip"):
         raise FormatError("this kind of file cannot be read as a table; save it as .xlsx or CSV", path)
     if Path(path).suffix.lower() in (".xlsx", ".xlsm"):
         grid, separator = _excel_grid(path, sheet), None
-        grid = grid.iloc[_header_position(grid.head(_SAMPLE_ROWS).to_numpy().tolist(), path) :]
+        grid = grid.iloc[_header_position(grid.head(_SAMPLE_ROWS).to_numpy().tolist(), path, header) :]
     else:
         text = _decoded(path, encoding)
         separator = _likeliest_separator(text) if separator is None else separator.replace("\\t", "\t")
-        grid = _text_grid(path, text, separator)
-        if '"' in text and text.count("\n") > grid.index[-1]:
+        grid = _text_grid(path, text, separator, header)
+        if not trusted and '"' in text and text.count("\n") > grid.index[-1]:
             doubts.check_quotes(grid, separator, path)
-    cells = _under_header(path, grid)
-    doubts.check_first_rows(cells.head(_SAMPLE_ROWS), path)
-    return Sheet(path, cells, separator)
+    return Sheet(path, _under_header(path, grid, trusted), separator, trusted)
 
 
 def _excel_grid(path: str | PathLike[str], sheet: str | None) -> pd.DataFrame:
@@ -137,8 +144,12 @@ def _filled(row: list[str]) -> list[int]:
     return [position for position, cell in enumerate(row) if cell.strip()]
 
 
-def _header_position(rows: list[list[str]], path: str | PathLike[str]) -> int:
+def _header_position(rows: list[list[str]], path: str | PathLike[str], header: int | None) -> int:
     """The first row that reaches as far right as most rows do. A title or a note above it falls short."""
+    if header is not None:
+        if header > len(rows) or not _filled(rows[header - 1]):
+            raise FormatError(f"there is no header here; it must be among the first {_SAMPLE_ROWS} rows", path, header)
+        return header - 1
     ends = sorted(filled[-1] for filled in map(_filled, rows) if filled)
     if not ends:
         raise FormatError("there is no table here", path)
@@ -146,14 +157,15 @@ def _header_position(rows: list[list[str]], path: str | PathLike[str]) -> int:
     return next(position for position, row in enumerate(rows) if max(_filled(row), default=-1) >= usual_end)
 
 
-def _text_grid(path: str | PathLike[str], text: str, separator: str) -> pd.DataFrame:
+def _text_grid(path: str | PathLike[str], text: str, separator: str, header: int | None) -> pd.DataFrame:
     """The rows from the header on."""
     if len(separator) != 1 or separator in '"\r\n':
         raise FormatError(f"The separator must be one character, such as ; or \\t, not {separator!r}")
     try:
         sample = list(islice(_records(text, separator), _SAMPLE_ROWS))
-        start = _header_position(sample, path)
-        doubts.check_row_above(sample[start - 1] if start else [], sample[start], path, start)
+        start = _header_position(sample, path, header)
+        if start and header is None:
+            doubts.check_row_above(sample[start - 1], sample[start], path, start)
         width = max(map(len, sample[start:]))
         with suppress(pd.errors.ParserError):
             grid = _parsed(text, separator, start, width)
@@ -190,20 +202,35 @@ def _checked_width(path: str | PathLike[str], text: str, separator: str, start: 
     return width
 
 
-def _under_header(path: str | PathLike[str], grid: pd.DataFrame) -> pd.DataFrame:
+def _under_header(path: str | PathLike[str], grid: pd.DataFrame, trusted: bool) -> pd.DataFrame:
     line, stripped = int(grid.index[0]), [column.str.strip() for _, column in grid.items()]
     used = [(column.array, filled) for column in stripped if (filled := (column != "").to_numpy()).any()]
     names = [cells[0] for cells, _ in used]
     repeats = np.array([np.asarray(cells == name, dtype=bool) for name, (cells, _) in zip(names, used, strict=True)])
-    # Files that were joined end to end repeat the header.
-    rows = np.any([filled for _, filled in used], axis=0) & ~(repeats.all(axis=0) & (len(names) > 1))
+    rows = np.any([filled for _, filled in used], axis=0)
+    headers = np.logical_and.reduce(repeats)
+    if not trusted and len(names) > 1 and headers[1:].any():
+        doubts.check_repeats([cells for cells, _ in used], headers, grid.index, path)
+        rows &= ~headers
     rows[0] = False
     if not rows.any():
         raise FormatError("there are no rows under the header", path, line)
-    doubts.check_header(names, (repeats & rows).any(axis=1), path, line)
+    if not trusted:
+        doubts.check_header(names, (repeats & rows).any(axis=1), path, line)
+    _check_names(names, path, line)
     rows = slice(1, None) if rows[1:].all() else rows
     columns = [cells[rows] if filled.all() else pd.Series(cells).where(filled).array[rows] for cells, filled in used]
     table = pd.DataFrame(dict(zip(names, columns, strict=True)), grid.index[rows], copy=False)
+    if not trusted:
+        doubts.check_first_rows(table.head(_SAMPLE_ROWS), path)
     if not names[0] and table[""].is_unique:
         return table.drop(columns="")  # the row labels that pandas and R write
     return table.rename(columns={"": "unnamed"})
+
+
+def _check_names(names: list[str], path: str | PathLike[str], line: int) -> None:
+    if "" in names[1:]:
+        raise FormatError(f"column {names.index('', 1) + 1} has cells but no name in the header", path, line)
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise FormatError(f"{times} columns are named {name}", path, line)

@@ -1,5 +1,6 @@
 """Estimating a posterior from samples, with its standard error, or saying why that failed."""
 
+import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from bayeswork.inference.arithmetic import from_logs, logarithm
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import Scope, check_memory
 from bayeswork.inference.run import flat_position, observed_part
-from bayeswork.inference.sampling import check_count, draw, generator
+from bayeswork.inference.sampling import check_samples, draw, generator
 from bayeswork.labels import Labels
 from bayeswork.model import Model
 
@@ -20,7 +21,7 @@ _FEWEST_EFFECTIVE = 30
 _SOURCE_SHARES = np.array([0.8, 0.1, 0.1])  # the tables, flatter ones, uniform ones
 _CHEAP_BYTES = 50_000_000
 _MOST_ERRORS_OFF = 10
-_SWEEPS_PER_CHAIN = 200
+_FEWEST_SWEEPS = 100
 _FEWEST_CHAINS, _MOST_CHAINS = 40, 2000
 # Of a state's variance, the share that may lie between chains; it is 1 when they never move.
 _MOST_DISAGREEMENT = 0.25
@@ -50,7 +51,7 @@ def estimate(engine: Engine, targets: Scope, evidence: Evidence, method: str, co
     model = engine.model
     methods = {"likelihood-weighting": _likelihood_weighting, "rejection": _rejection, "gibbs": _gibbs}
     method = Labels(methods, "a sampling method").match(method)
-    check_count(engine, count, 1)
+    check_samples(engine, count, 1)
     needed = model.ancestors([*targets, *evidence.hard, *evidence.soft])
     job = _Job(model, targets, evidence, [v for v in model.order if v in needed], count, generator(seed))
     check_memory(8 * _MOST_CHAINS * job.width if method == "gibbs" else 64 * job.width, engine.memory_limit)
@@ -133,8 +134,8 @@ def _likelihood_weighting(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
 def _gibbs(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
     """Many chains side by side. They are independent, so their spread gives the error and shows if they stick."""
     sizes = job.model.sizes
-    chains = int(np.clip(job.samples // _SWEEPS_PER_CHAIN, _FEWEST_CHAINS, _MOST_CHAINS))
-    sweeps = max(-(-job.samples // chains), _SWEEPS_PER_CHAIN // 2)
+    chains = int(np.clip(math.sqrt(job.samples) / 3, _FEWEST_CHAINS, _MOST_CHAINS))  # so more samples lengthen them too
+    sweeps = max(-(-job.samples // chains), _FEWEST_SWEEPS)
     codes, blankets = _starts(job, chains), _blankets(job)
     every = np.arange(chains)
     visits = {variable: np.zeros((chains, sizes[variable])) for variable in blankets}
@@ -154,7 +155,7 @@ def _gibbs(job: _Job) -> tuple[np.ndarray, np.ndarray, float]:
         if ((counts / sweeps).var(axis=0) > _MOST_DISAGREEMENT * share * (1 - share)).any():
             raise _Unsound(
                 f"the chains are stuck on different states of {job.model.names[variable]}, as zeros or "
-                "near-zeros in the tables can cause. Use likelihood-weighting."
+                "near-zeros in the tables can cause. Use more samples, or likelihood-weighting."
             )
     shares = outcomes / sweeps
     return shares.mean(axis=0), shares.var(axis=0, ddof=1) / chains, chains * sweeps

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import BayesworkError, TooLargeError
+from bayeswork.errors import BayesworkError, TooLargeError, check_count
 from bayeswork.evidence import Columns, Evidence, code_type
 from bayeswork.inference.arithmetic import join
 from bayeswork.inference.engine import Engine
@@ -15,13 +15,12 @@ from bayeswork.inference.run import flat_position
 _WORKING_BYTES_PER_SAMPLE = 128
 
 
-def check_count(engine: Engine, count: Any, least: int) -> None:
+def check_samples(engine: Engine, count: Any, least: int) -> None:
     """Refuse a number of samples that makes no sense or would not fit."""
-    if not isinstance(count, int | np.integer) or count < least:
-        raise BayesworkError(f"The number of samples must be a whole number from {least} up, not {count!r}")
+    check_count(count, "The number of samples", least)
     needed = int(count) * (len(engine.model.nodes) + _WORKING_BYTES_PER_SAMPLE)
     if needed > engine.memory_limit:
-        raise TooLargeError(f"{count:,} samples need {needed / 1e6:,.0f} MB, past the network's memory_limit")
+        raise TooLargeError(f"{count:,} samples need {needed:,} bytes, past the network's memory_limit")
 
 
 def generator(seed: Any) -> np.random.Generator:
@@ -56,7 +55,7 @@ def draw(weights: np.ndarray, rows: Any, count: int, rng: np.random.Generator) -
 def sample(engine: Engine, count: int, evidence: Evidence, seed: Any) -> pd.DataFrame:
     """Independent cases from the posterior: no rejection, so rare evidence costs no more."""
     model, rng = engine.model, generator(seed)
-    check_count(engine, count, 0)
+    check_samples(engine, count, 0)
     codes = _ancestors_of_evidence(engine, count, evidence, rng)
     for variable in model.order:
         if variable not in codes:

@@ -74,8 +74,9 @@ class Column:
         return numbers
 
     def check_not_an_id(self) -> None:
-        """Refuse numbers that are named as an id is, and never repeat."""
-        if _ID_NAME.search(str(self.name)) and len(self.series) > FEW_VALUES and self.series.is_unique:
+        """Refuse whole numbers that are named as an id is, and never repeat."""
+        named = _ID_NAME.search(str(self.name)) and len(self.series) > FEW_VALUES
+        if named and self.series.is_unique and (self.numbers() % 1 == 0).all():
             raise BayesworkError(f"Column {self.name} has a different number in each row, as an id has: leave it out")
 
     def error(self, rows: np.ndarray, message: str) -> BayesworkError:
@@ -120,7 +121,10 @@ def _number_or_infinity(value: Any) -> float:
 def named_columns(frame: pd.DataFrame, names: Iterable[Any]) -> list[Column]:
     """The columns that the names match, under those names however the frame spells them."""
     labels, columns = Names(frame.columns, "a column"), []
+    users: dict[int, Any] = {}
     for name in names:
+        if (first := users.setdefault(labels.position(name), name)) != name:
+            raise UnknownNameError(f"{first} and {name} each need a column, but only {labels.match(name)} is there")
         if isinstance(series := frame[labels.match(name)], pd.DataFrame):
             raise BayesworkError(f"Several columns are named {name}")
         columns.append(Column(series, name))
@@ -152,11 +156,14 @@ def merge_spellings(name: Any, counts: Mapping[Any, np.ndarray], apart: bool = F
         spellings.setdefault(str(as_state(value)) if apart else reading(value), []).append(value)
     if len(spellings) == len(counts):
         return dict(counts)
+    numbers = set(filter(re.compile(_PLAIN, re.IGNORECASE).fullmatch, spellings))
     for text, values in spellings.items():
-        if (len(spellings) == 1 or _GENOTYPE.fullmatch(text)) and len({str(as_state(v)) for v in values}) > 1:
+        is_code = text in numbers and len(numbers) < len(spellings)  # among words, 250.1 and 250.10 may differ
+        doubtful = len(spellings) == 1 or is_code or _GENOTYPE.fullmatch(text)
+        if doubtful and len({str(as_state(value)) for value in values}) > 1:
             raise BayesworkError(
                 f"The values of column {name} ({listed(values)}) differ only in case or spelling: "
-                "spell them alike, or name the column as categorical to keep them apart"
+                "spell them alike, or keep them apart by the categorical option or an ordered Categorical"
             )
     return {
         min(values, key=lambda value: (-counts[value].sum(), str(value))): np.sum([counts[v] for v in values], axis=0)

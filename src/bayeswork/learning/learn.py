@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import BayesworkError, ModelError, UnknownNameError
+from bayeswork.errors import BayesworkError, ModelError, UnknownNameError, check_count
 from bayeswork.evidence import BLANK
 from bayeswork.inference.sampling import generator
 from bayeswork.labels import Labels, Names, listed, reading
@@ -79,8 +79,9 @@ def learn(
     """
     if not isinstance(data, pd.DataFrame) and not is_partitioned(data):
         raise BayesworkError(f"Learn from a DataFrame, not a {type(data).__name__}; read_table reads one from a file")
-    if not (isinstance(max_iter, Integral) and max_iter >= 1 and isinstance(tolerance, Real) and tolerance >= 0):
-        raise BayesworkError(f"max_iter must be 1 or more and tolerance 0 or more, not {max_iter!r} and {tolerance!r}")
+    check_count(max_iter, "max_iter")
+    if not (isinstance(tolerance, Real) and tolerance >= 0):
+        raise BayesworkError(f"tolerance must be 0 or more, not {tolerance!r}")
     if progress and not callable(progress):
         raise BayesworkError("progress is a function that takes a line of text, such as print")
     settings = Settings(generator(0 if seed is None else seed), max_iter, tolerance, progress or str)
@@ -188,8 +189,8 @@ def _searched(
 
     structure.check_searchable(len(nodes))
     tree = method is not None and _SEARCHES.match(method) == "tree"
-    if max_parents is not None and not (isinstance(max_parents, Integral) and int(max_parents) >= 0):
-        raise BayesworkError(f"max_parents must be a whole number of 0 or more, not {max_parents!r}")
+    if max_parents is not None:
+        check_count(max_parents, "max_parents", least=0)
     names = Names([node.name for node in nodes], "a column")
     most: Any = (0 if max_parents == 0 else 1) if tree else max_parents
     constraints = structure.Constraints(_edges(required, names), _edges(forbidden, names), most)

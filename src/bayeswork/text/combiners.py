@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Real
 
-from bayeswork.errors import BayesworkError, ImpossibleEvidenceError
+from bayeswork.errors import BayesworkError, ImpossibleEvidenceError, check_count
 
 
 def word_probability(in_spam: float, in_ham: float, unseen: float = 0.01) -> float:
@@ -56,11 +56,6 @@ def logistic(log_odds: float) -> float:
 def strength(log_odds: float) -> float:
     """How far from even, rounded so that 0.01 and 0.99 tie."""
     return round(abs(log_odds), 9)
-
-
-def check_count(value: object, name: str, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise BayesworkError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def _probability(value: object, name: str) -> float:
