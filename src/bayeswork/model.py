@@ -111,6 +111,10 @@ class Model:
             self._indexes[variable] = pd.Index(self.nodes[variable].states, name=self.names[variable])
         return self._indexes[variable].view()
 
+    def distribution(self, variables: Sequence[int], probabilities: np.ndarray) -> pd.Series:
+        """An array with an axis for each variable, labelled by their states."""
+        return pd.Series(probabilities.ravel(), self.index(variables), name="probability", copy=False)
+
     @cached_property
     def all_states(self) -> pd.MultiIndex:
         """Every (variable, state)."""

@@ -150,7 +150,7 @@ class Network:
             posterior = library.guarded_posterior(self._engine, targets, evidence)
         else:
             posterior = self._engine.posterior(targets, evidence)
-        return pd.Series(posterior.ravel(), self._model.index(targets), name="probability", copy=False)
+        return self._model.distribution(targets, posterior)
 
     def marginals(self, given: Given = None) -> pd.Series:
         """The distribution of every variable, by (variable, state)."""

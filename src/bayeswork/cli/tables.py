@@ -78,4 +78,4 @@ def write_scored(cells: "pd.DataFrame", probabilities: "pd.DataFrame", target: o
     elif sys.stdout.isatty():
         print("\n".join(map(printable, csv_text(table).splitlines())))
     else:
-        typer.echo(csv_text(table).encode(), nl=False)  # UTF-8 in any locale
+        sys.stdout.write(csv_text(table))

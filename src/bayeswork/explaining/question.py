@@ -142,4 +142,4 @@ class Question:
     def result(self, joint: Factor) -> pd.Series:
         """The answer as `query` gives it, or in Fractions from the solution's own last factor."""
         values = joint.over(joint.onto(())).values if self.exact else self.posterior
-        return pd.Series(values.ravel(), self.model.index(self.targets), name="probability")
+        return self.model.distribution(self.targets, values)

@@ -91,6 +91,12 @@ def from_logs(log_weights: np.ndarray) -> np.ndarray:
     return np.exp(log_weights - log_weights.max(axis=-1, keepdims=True, initial=np.finfo(float).min))
 
 
+def normalised(counts: np.ndarray) -> np.ndarray:
+    """Counts as a table. A row with no counts is uniform."""
+    totals = counts.sum(axis=-1, keepdims=True)
+    return np.divide(counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0)
+
+
 def _unchanged(value: Any) -> Any:
     return value
 

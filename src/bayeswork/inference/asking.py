@@ -4,8 +4,6 @@ import math
 from functools import partial
 from typing import Any
 
-import pandas as pd
-
 from bayeswork.errors import BayesworkError
 from bayeswork.evidence import read_event, read_evidence
 from bayeswork.inference import graph
@@ -29,7 +27,7 @@ def ask_parsed(engine: Engine, question: Call | Independence) -> Any:
             return engine.probability(read_event(model, question.event), evidence)
         case "P":
             targets = model.targets(question.targets)
-            return pd.Series(engine.posterior(targets, evidence).ravel(), model.index(targets), name="probability")
+            return model.distribution(targets, engine.posterior(targets, evidence))
         case "best":
             [(variable, code)] = engine.most_likely(model.targets(question.targets), evidence).items()
             return model.nodes[variable].states[code]

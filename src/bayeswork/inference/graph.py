@@ -8,6 +8,7 @@ import numpy as np
 from bayeswork.entries import check_table_size
 from bayeswork.errors import BayesworkError
 from bayeswork.evidence import Evidence, indicator, is_blank, read_evidence
+from bayeswork.inference.arithmetic import normalised
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.pruning import requisite
 from bayeswork.labels import Name, listed
@@ -100,10 +101,8 @@ def _conditional(engine: Engine, family: tuple[int, ...]) -> np.ndarray:
     model, variable = engine.model, family[-1]
     if set(family) == set(model.families[variable]):  # the same parents keep their table as typed
         return model.entries[variable].transpose([model.families[variable].index(member) for member in family])
-    joint = engine.posterior(family, Evidence({}, {}))
-    totals = joint.sum(axis=-1, keepdims=True)
     # Any row will do for parent states that never occur together.
-    return np.divide(joint, totals, out=np.full(joint.shape, 1 / joint.shape[-1]), where=totals > 0)
+    return normalised(engine.posterior(family, Evidence({}, {})))
 
 
 def intervened(model: Model, forced: dict[int, int]) -> list[Node]:

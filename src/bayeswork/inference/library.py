@@ -1,4 +1,4 @@
-"""The one place that imports pgmpy, which takes two seconds: import this module only where it is used."""
+"""Converting to and from pgmpy, and its query. pgmpy is slow to import, so import this only where it is used."""
 
 import math
 import warnings
@@ -73,8 +73,8 @@ def _table(cpd: TabularCPD, states: dict[Any, list[Any]]) -> np.ndarray:
     return np.moveaxis(table, 0, -1)
 
 
-def posterior(network: DiscreteBayesianNetwork, model: Model, targets: Scope, evidence: Evidence) -> np.ndarray:
-    """Plain pgmpy's answer, with no guard. Soft evidence adds nodes to `network`."""
+def _posterior(model: Model, targets: Scope, evidence: Evidence) -> np.ndarray:
+    network = to_pgmpy(model)
     hard, soft = evidence.softened(model, targets)
     findings: dict[Any, Any] = {model.names[v]: model.nodes[v].states[code] for v, code in hard.items()}
     for variable, likelihoods in soft.items():
@@ -94,4 +94,4 @@ def guarded_posterior(engine: Engine, targets: Scope, evidence: Evidence) -> np.
     engine.posterior(targets, evidence)
     if engine.run("likelihood", evidence).log_total < math.log(_SMALLEST_TOTAL):
         raise BayesworkError("This evidence is too unlikely for pgmpy, which would underflow; use the default engine")
-    return posterior(to_pgmpy(engine.model), engine.model, targets, evidence)
+    return _posterior(engine.model, targets, evidence)

@@ -11,6 +11,7 @@ from scipy.special import xlogy
 from bayeswork.entries import check_table_size
 from bayeswork.errors import ModelError
 from bayeswork.evidence import BLANK, Columns
+from bayeswork.inference.arithmetic import normalised
 from bayeswork.inference.cases import expected_counts
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.run import flat_position
@@ -65,12 +66,6 @@ class Coded(NamedTuple):
         keys = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
         _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
         return Coded(self.where(first).columns, np.bincount(groups, self.weights, len(first)).astype(float))
-
-
-def normalised(counts: np.ndarray) -> np.ndarray:
-    """Counts as a table. A row with no counts is uniform."""
-    totals = counts.sum(axis=-1, keepdims=True)
-    return np.divide(counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0)
 
 
 def _tables(counts: Tables) -> Tables:

@@ -12,7 +12,8 @@ from scipy.special import xlogy
 from bayeswork.entries import MOST_ENTRIES
 from bayeswork.errors import TooLargeError
 from bayeswork.evidence import BLANK
-from bayeswork.learning.parameters import Coded, Settings, normalised, with_edges
+from bayeswork.inference.arithmetic import normalised
+from bayeswork.learning.parameters import Coded, Settings, with_edges
 from bayeswork.model import Model
 from bayeswork.nodes import Node
 
