@@ -9,11 +9,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from bayeswork.errors import BayesworkError, ImpossibleEvidenceError
-from bayeswork.evidence import BLANK, is_blank
-from bayeswork.labels import Labels, Names
 from bayeswork.learning.columns import Column, added, in_order, merge_spellings, named_columns
-from bayeswork.partitions import Partitions, is_partitioned, map_rows
+from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError
+from bayeswork.model.evidence import BLANK, is_blank
+from bayeswork.model.labels import Labels, Names
+from bayeswork.model.partitions import Partitions, is_partitioned, map_rows
 
 
 class Rows(NamedTuple):

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.classifiers.features import CategoricalFeature, GaussianFeature
-from bayeswork.entries import as_fraction
-from bayeswork.evidence import BLANK, is_blank
-from bayeswork.labels import listed
+from bayeswork.explain import Formula, Step, Table, Working
 from bayeswork.learning.columns import Column, named_columns
-from bayeswork.working import Formula, Step, Table, Working
+from bayeswork.model.evidence import BLANK, is_blank
+from bayeswork.model.labels import listed
+from bayeswork.model.numbers import as_fraction
 
 if TYPE_CHECKING:
     from bayeswork.classifiers.naive_bayes import NaiveBayes

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn import config_context
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
-from bayeswork.errors import BayesworkError
-from bayeswork.labels import Labels
 from bayeswork.learning.columns import Column
-from bayeswork.smoothing import PseudoCounts
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Labels
+from bayeswork.model.smoothing import PseudoCounts
 
 _ROUNDING = 4 * np.finfo(float).eps
 _CLASSES_AT_ONCE = 16  # CategoricalNB gives every cell of the table a column for every class

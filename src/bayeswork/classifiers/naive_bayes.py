@@ -13,15 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayeswork.classifiers.base import Rows, TableClassifier
 from bayeswork.classifiers.features import CategoricalFeature, GaussianFeature, Moments
-from bayeswork.errors import BayesworkError
 from bayeswork.inference.arithmetic import logarithm
-from bayeswork.labels import Labels
 from bayeswork.learning.columns import Column, added, as_state, check_states, chosen, merge_spellings
-from bayeswork.partitions import Partitions
-from bayeswork.smoothing import PseudoCounts, Smoothing
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Labels
+from bayeswork.model.partitions import Partitions
+from bayeswork.model.smoothing import PseudoCounts, Smoothing
 
 if TYPE_CHECKING:
-    from bayeswork.working import Working
+    from bayeswork.explain import Working
 
 # The moments of a numeric column, or each value's count by class. A column of blanks has an empty count.
 Tally: TypeAlias = Moments | dict[Any, np.ndarray]

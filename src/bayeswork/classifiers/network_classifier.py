@@ -8,24 +8,24 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.classifiers.base import TableClassifier
-from bayeswork.errors import BayesworkError
-from bayeswork.evidence import BLANK, Columns
 from bayeswork.inference.arithmetic import logarithm
 from bayeswork.inference.batches import run_batches
-from bayeswork.inference.cases import posteriors
+from bayeswork.inference.rows import posteriors
 from bayeswork.learning.bins import binned, supervised_cuts
 from bayeswork.learning.columns import Column, as_state, chosen, named_columns
-from bayeswork.learning.learn import LearntNetwork
+from bayeswork.learning.learner import LearntNetwork
 from bayeswork.learning.parameters import Coded, Estimator, Settings, with_edges
 from bayeswork.learning.structure import Constraints, best_tree, check_searchable, dependence
 from bayeswork.learning.variables import Survey, surveyed_node
-from bayeswork.model import Model
-from bayeswork.nodes import Node
-from bayeswork.partitions import Partitions, is_partitioned
-from bayeswork.smoothing import PseudoCounts, Smoothing
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.evidence import BLANK, Columns
+from bayeswork.model.model import Model
+from bayeswork.model.nodes import Node
+from bayeswork.model.partitions import Partitions, is_partitioned
+from bayeswork.model.smoothing import PseudoCounts, Smoothing
 
 if TYPE_CHECKING:
-    from bayeswork.working import Working
+    from bayeswork.explain import Working
 
 _CLASS = 0  # the class is the network's first variable
 _TOLERANCE = 1e-5

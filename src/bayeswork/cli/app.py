@@ -8,8 +8,8 @@ import typer
 
 import bayeswork
 from bayeswork.cli import check, classify, convert, learn, query, spam
-from bayeswork.errors import BayesworkError, message_of
-from bayeswork.terminal import printable
+from bayeswork.io.terminal import printable
+from bayeswork.model.errors import BayesworkError, message_of
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for module in (check, query, learn, classify, convert):

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from bayeswork.errors import BayesworkError
-from bayeswork.terminal import printable
+from bayeswork.io.terminal import printable
+from bayeswork.model.errors import BayesworkError
 
 commands = typer.Typer()
 
@@ -25,8 +25,8 @@ def check(
 
     Exits with 1 on a mismatch and 2 on bad input.
     """
-    from bayeswork.checks import examples, report
-    from bayeswork.checks.results import check_paths
+    from bayeswork.claims import examples, report
+    from bayeswork.claims.results import check_paths
 
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise BayesworkError(f"--html would overwrite {html}, which is not an .html file")
@@ -40,8 +40,8 @@ def check(
     for problem in problems:
         print(f"Error: {printable(problem)}", file=sys.stderr)
     if html:
-        from bayeswork.atomic import write_atomically
-        from bayeswork.checks.page import as_page
+        from bayeswork.claims.page import as_page
+        from bayeswork.io.atomic import write_atomically
 
         write_atomically(html, as_page(checked, problems))
     raise typer.Exit(2 if problems else 1 if any(result.failure for result in results) else 0)

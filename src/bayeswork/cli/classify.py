@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bayeswork.cli import tables
-from bayeswork.errors import BayesworkError
-from bayeswork.labels import Labels, Names, listed, reading
-from bayeswork.terminal import printable
+from bayeswork.cli import table_options as tables
+from bayeswork.io.terminal import printable
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Labels, Names, listed, reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +43,7 @@ def classify(
     import pandas as pd
 
     from bayeswork import NaiveBayes, NetworkClassifier
-    from bayeswork.files.tables import read_sheet
+    from bayeswork.io.tables.reader import read_sheet
 
     if output and not cases:
         raise BayesworkError("--output writes predictions, so it needs --cases")

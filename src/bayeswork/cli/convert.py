@@ -14,6 +14,6 @@ def convert(
     destination: Annotated[Path, typer.Argument(metavar="OUT", help="A name ending .toml, .bif, .net or .xdsl.")],
 ) -> None:
     """Save a network in another format. The suffixes name the formats; add .gz for gzip."""
-    from bayeswork.checks.examples import open_network
+    from bayeswork.claims.examples import open_network
 
     open_network(source).save(destination)

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from bayeswork.cli import tables
-from bayeswork.errors import BayesworkError
-from bayeswork.labels import Names, any_read_alike
-from bayeswork.terminal import printable
+from bayeswork.cli import table_options as tables
+from bayeswork.io.terminal import printable
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Names, any_read_alike
 
 commands = typer.Typer()
 
@@ -48,8 +48,8 @@ def learn(
     header: tables.Header = None,
 ) -> None:
     """Learn a network from a table. Without --structure or --edge, search for its graph."""
-    from bayeswork.files.tables import read_sheet
-    from bayeswork.learning.learn import learn
+    from bayeswork.io.tables.reader import read_sheet
+    from bayeswork.learning.learner import learn
 
     tables.check_output(output, data)
     if structure and edge:
@@ -89,7 +89,7 @@ def predict(
     header: tables.Header = None,
 ) -> None:
     """Add the target's most probable state and its probabilities to each case."""
-    from bayeswork.files.tables import read_sheet
+    from bayeswork.io.tables.reader import read_sheet
 
     tables.check_output(output, cases, Path(network))
     opened = _open(network)
@@ -103,15 +103,15 @@ def predict(
 
 
 def _open(network: Any) -> Any:
-    from bayeswork.checks.examples import open_network
+    from bayeswork.claims.examples import open_network
 
     return open_network(network)
 
 
 def _kinds(network: Any, columns: Any) -> tuple[list[str], list[str]]:
     """The columns to keep as text, and those in which the network expects numbers."""
-    from bayeswork.files.numerals import is_number, stands_for_blank
-    from bayeswork.network import Network
+    from bayeswork.io.tables.numerals import is_number, stands_for_blank
+    from bayeswork.networks.static import Network
 
     if not isinstance(network, Network):
         return [], []

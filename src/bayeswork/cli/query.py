@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from bayeswork.errors import BayesworkError
-from bayeswork.labels import Labels
-from bayeswork.terminal import printable
+from bayeswork.io.terminal import printable
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Labels
 
 commands = typer.Typer()
 
@@ -38,9 +38,10 @@ def query(
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")] = False,
 ) -> None:
     """Answer a question about a network, and show the working if asked."""
-    from bayeswork.checks.examples import open_network
-    from bayeswork.explaining.asking import answer_step, explain_question
-    from bayeswork.working import Working, plain
+    from bayeswork.claims.examples import open_network
+    from bayeswork.explain import Working
+    from bayeswork.explain.methods.worked_questions import answer_step, explain_question
+    from bayeswork.explain.renderers import plain
 
     format, net = _FORMATS.match(format), open_network(network)
     explain = explain or method is not None or bool(order)
@@ -103,14 +104,14 @@ def draw(
     ] = None,
 ) -> None:
     """Draw a network with a belief bar for each state, and the evidence marked."""
-    from bayeswork.checks.examples import open_network
+    from bayeswork.claims.examples import open_network
 
     open_network(network).draw(_findings(", ".join(given)) if given else None).save(output)
 
 
 def _findings(text: str) -> dict[str, str]:
     """Findings are written as in a question, quotes and all."""
-    from bayeswork.notation import Call, parse
+    from bayeswork.model.notation import Call, parse
 
     with suppress(BayesworkError):
         parsed = parse(f"P({text})")

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 import bayeswork
-from bayeswork.errors import BayesworkError, FormatError
-from bayeswork.terminal import printable
+from bayeswork.io.terminal import printable
+from bayeswork.model.errors import BayesworkError, FormatError
 
 commands = typer.Typer(no_args_is_help=True, help="Train a spam filter, score mail and explain a score.")
 

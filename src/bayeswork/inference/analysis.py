@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import BayesworkError
-from bayeswork.evidence import BLANK, Evidence
-from bayeswork.inference.cases import posteriors
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import Scope
+from bayeswork.inference.rows import posteriors
 from bayeswork.inference.run import Run, observed_part
-from bayeswork.model import Model
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.evidence import BLANK, Evidence
+from bayeswork.model.model import Model
 
 # Values that differ by less are ties, which keep the network's order whatever the rounding.
 _TIE_DECIMALS = 12
@@ -83,9 +83,9 @@ def sensitivity(engine: Engine, event: dict[int, int], evidence: Evidence) -> pd
 
 def _add_gradients(slopes: list[np.ndarray], run: Run, evidence: Evidence, log_scale: float, factor: float) -> None:
     gradients = run.gradients(range(len(run.plan.tables)), log_scale)
-    for slot, variable in enumerate(run.plan.tables):
-        part = observed_part(run.plan.families[slot], evidence.hard)
-        slopes[variable][part] += factor * run.arithmetic.decode(gradients[slot])
+    for slot, family in enumerate(run.plan.families[: len(run.plan.tables)]):
+        part = observed_part(family, evidence.hard)
+        slopes[family[-1]][part] += factor * run.arithmetic.decode(gradients[slot])
 
 
 def _in_proportion(table: np.ndarray, slope: np.ndarray) -> np.ndarray:

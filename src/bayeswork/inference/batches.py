@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import ImpossibleEvidenceError, TooLargeError
-from bayeswork.evidence import BLANK, Columns, Evidence
 from bayeswork.inference.arithmetic import FLOATS
 from bayeswork.inference.engine import Engine, Goal
 from bayeswork.inference.folding import folded
 from bayeswork.inference.plan import ROW, Plan, Scope, check_memory
 from bayeswork.inference.run import Run, load_leaves
+from bayeswork.model.errors import ImpossibleEvidenceError, TooLargeError
+from bayeswork.model.evidence import BLANK, Columns, Evidence
 
 _BATCH_BYTES = 32_000_000
 _MOST_ROWS = 8192
@@ -40,17 +40,16 @@ def run_batches(
 
     A column holds a code per row or, with two axes, a likelihood per state and row.
     """
-    tables = engine.model.tables if tables is None else tables
     for group, plan in _groups(engine, goal, columns, len(index), targets):
         room = min(_BATCH_BYTES, engine.memory_limit)
         batches = _in_batches(group, room // _bytes_per_row(plan))
         if goal == "posterior" and len(batches) > 1:
-            plan = folded(engine.model, plan)
+            plan = folded(plan)
         while batches:
             rows = batches.pop()
             codes = {variable: columns[variable].take(rows) for variable in plan.observed}
             weights = {v: _weights(columns[v].take(rows, axis=-1), plan.sizes[v]) for v in plan.weighted}
-            leaves = load_leaves(plan, tables, codes, weights, len(rows))
+            leaves = load_leaves(plan, codes, weights, len(rows), tables)
             if len(rows) == 1 or len(rows) * plan.joined_memory <= room:
                 run = Run.safely(plan, leaves, engine.memory_limit)
             elif not (run := Run(plan, leaves, FLOATS)).is_sound:

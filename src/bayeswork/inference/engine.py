@@ -7,18 +7,24 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bayeswork.evidence import Evidence, indicator
 from bayeswork.inference.folding import folded
-from bayeswork.inference.plan import Plan, Scope, check_memory
+from bayeswork.inference.plan import Factor, Plan, Scope, check_memory
 from bayeswork.inference.pruning import constraining, requisite
 from bayeswork.inference.run import Run, load_leaves
-from bayeswork.model import Model
+from bayeswork.model.evidence import Evidence, indicator
+from bayeswork.model.model import Model
 
 DEFAULT_MEMORY_LIMIT = 2_000_000_000
 _PLANS_KEPT = 128
 _USES_BEFORE_FOLDING = 5
 
 Goal = Literal["posterior", "likelihood", "marginals", "best"]
+
+
+def factors_of(model: Model, variables: Iterable[int]) -> list[Factor]:
+    """The variables' tables, in the model's order."""
+    families, tables = model.families, model.tables
+    return [Factor(families[variable], tables[variable]) for variable in sorted(variables)]
 
 
 def make_plan(
@@ -28,14 +34,15 @@ def make_plan(
     if goal != "posterior":
         everything = range(len(model.nodes))
         tables = everything if goal == "marginals" else model.ancestors([*targets, *observed, *weighted])
-        return Plan(model, tables, (), observed, weighted, rows=rows, last=targets)
+        return Plan(factors_of(model, tables), model.sizes, (), observed, weighted, rows=rows, last=targets)
     needed = requisite(model, targets, observed, weighted)
     constraints = constraining(model, (observed | weighted) - needed, observed)
     # To tell possible from impossible, a uniform table serves as well as any other without zeros.
     free = {parent for variable in constraints for parent in model.parents[variable]} - constraints - observed
-    uniform = [((v,), np.full(model.sizes[v], 1 / model.sizes[v])) for v in sorted(free)]
+    uniform = [Factor((v,), np.full(model.sizes[v], 1 / model.sizes[v])) for v in sorted(free)]
     needed |= constraints
-    return Plan(model, needed, targets, observed, weighted & (needed | free), constants=uniform, rows=rows)
+    factors = factors_of(model, needed) + uniform
+    return Plan(factors, model.sizes, targets, observed, weighted & (needed | free), rows=rows)
 
 
 class _Kept:
@@ -59,7 +66,7 @@ class Engine:
         kept = self._kept(goal, targets, frozenset(observed), frozenset(weighted), rows)
         kept.uses += 1
         if kept.uses == _USES_BEFORE_FOLDING and goal == "posterior":
-            kept.plan = folded(self.model, kept.plan)
+            kept.plan = folded(kept.plan)
         return kept.plan
 
     def attempt(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Run:
@@ -68,7 +75,7 @@ class Engine:
         weights = {variable: likelihoods / likelihoods.max() for variable, likelihoods in soft.items()}
         plan = self.plan(goal, targets, codes, weights, 0)
         check_memory(plan.memory, self.memory_limit)
-        return Run.safely(plan, load_leaves(plan, self.model.tables, codes, weights), self.memory_limit)
+        return Run.safely(plan, load_leaves(plan, codes, weights), self.memory_limit)
 
     def run(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Run:
         """The run that answers the goal, or an error if the evidence is impossible."""

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import BayesworkError, TooLargeError
-from bayeswork.evidence import Columns, Evidence
 from bayeswork.inference.arithmetic import from_logs, logarithm
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import Scope, check_memory
 from bayeswork.inference.run import flat_position, observed_part
 from bayeswork.inference.sampling import check_samples, draw, generator
-from bayeswork.labels import Labels
-from bayeswork.model import Model
+from bayeswork.model.errors import BayesworkError, TooLargeError
+from bayeswork.model.evidence import Columns, Evidence
+from bayeswork.model.labels import Labels
+from bayeswork.model.model import Model
 
 _FEWEST_EFFECTIVE = 30
 _SOURCE_SHARES = np.array([0.8, 0.1, 0.1])  # the tables, flatter ones, uniform ones

@@ -3,8 +3,7 @@
 import numpy as np
 
 from bayeswork.inference.arithmetic import FLOATS
-from bayeswork.inference.plan import ROW, Plan, Scope, subscripts
-from bayeswork.model import Model
+from bayeswork.inference.plan import ROW, Factor, Plan, Scope, subscripts
 
 _MOST_ENTRIES = 2**14  # in a table that is kept
 _MOST_ENTRIES_IN_ALL = 2**17
@@ -13,45 +12,45 @@ _MOST_AXES = 24
 _SMALLEST_SAFE = 1e-150  # two entries above this multiply without underflow
 
 
-def folded(model: Model, plan: Plan) -> Plan:
+def folded(plan: Plan) -> Plan:
     """A plan with the same posterior, in which small parts are tables over the observed values that they use."""
-    families = _families(model, plan)
-    tables = dict(enumerate([*(model.tables[variable] for variable in plan.tables), *plan.constants]))
-    for slot in _worth_running(model, plan, families):
+    families = _families(plan)
+    tables = dict(enumerate(plan.tables))
+    for slot in _worth_running(plan, families):
         inputs = plan.steps[slot - plan.n_leaves].inputs
         if all(source in tables and _is_safe(tables[source]) for source in inputs):
             letters = subscripts(tuple(families[source] for source in inputs), families[slot])
             tables[slot] = FLOATS.contract(letters, *map(tables.pop, inputs))
     # A factor over observed variables alone only scales the answer, unless it can be 0.
     constants = [
-        (families[slot], np.asarray(table, order="C"))
+        Factor(families[slot], np.asarray(table, order="C"))
         for slot, table in tables.items()
         if not (plan.observed.issuperset(families[slot]) and table.all())
     ]
-    return Plan(model, (), plan.keep, plan.observed, plan.weighted, constants=constants, rows=plan.rows)
+    return Plan(constants, plan.sizes[:-1], plan.keep, plan.observed, plan.weighted, rows=plan.rows)
 
 
-def _families(model: Model, plan: Plan) -> dict[int, Scope]:
+def _families(plan: Plan) -> dict[int, Scope]:
     """The axes of each slot that can be computed for all observed values at once."""
-    families = dict(enumerate(plan.families[: plan.n_fixed]))
+    families = dict(enumerate(plan.families[: len(plan.tables)]))
     for slot, step in enumerate(plan.steps, plan.n_leaves):
         if all(source in families for source in step.inputs):
             observed = plan.observed.intersection(member for source in step.inputs for member in families[source])
             # Observed axes come first, so that a lookup gives one block of memory.
             family = (*sorted(observed), *(member for member in plan.scopes[slot] if member != ROW))
-            if len(family + step.summed) <= _MOST_AXES and model.size(family) <= _MOST_ENTRIES_ON_THE_WAY:
+            if len(family + step.summed) <= _MOST_AXES and plan.size(family) <= _MOST_ENTRIES_ON_THE_WAY:
                 families[slot] = family
     return families
 
 
-def _worth_running(model: Model, plan: Plan, families: dict[int, Scope]) -> list[int]:
+def _worth_running(plan: Plan, families: dict[int, Scope]) -> list[int]:
     """The slots of the last small results, and of all the steps that lead to them."""
     chosen: set[int] = set()
     room = _MOST_ENTRIES_IN_ALL
     for slot in reversed(range(plan.n_leaves, len(plan.scopes))):
-        if slot not in chosen and slot in families and model.size(families[slot]) <= min(room, _MOST_ENTRIES):
+        if slot not in chosen and slot in families and plan.size(families[slot]) <= min(room, _MOST_ENTRIES):
             chosen.add(slot)
-            room -= model.size(families[slot])
+            room -= plan.size(families[slot])
         if slot in chosen:
             chosen.update(plan.steps[slot - plan.n_leaves].inputs)
     return sorted(slot for slot in chosen if slot >= plan.n_leaves)

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 
-from bayeswork.entries import check_table_size
-from bayeswork.errors import BayesworkError
-from bayeswork.evidence import Evidence, indicator, is_blank, read_evidence
 from bayeswork.inference.arithmetic import normalised
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.pruning import requisite
-from bayeswork.labels import Name, listed
-from bayeswork.model import Model
-from bayeswork.nodes import Node
+from bayeswork.model.entries import check_table_size
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.evidence import Evidence, indicator, is_blank, read_evidence
+from bayeswork.model.labels import Name, listed
+from bayeswork.model.model import Model
+from bayeswork.model.nodes import Node
 
 
 class Independence(NamedTuple):

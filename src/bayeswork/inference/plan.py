@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeswork.errors import TooLargeError
 from bayeswork.inference.ordering import elimination_order
-from bayeswork.model import Model
+from bayeswork.model.errors import TooLargeError
 
 Scope = tuple[int, ...]
-Factor = tuple[Scope, np.ndarray]
+Sizes = Sequence[int]
 
 ROW = -1  # the axis over a table of cases: always last, so that NumPy's inner loops are long
 _TYPICAL_ROWS = 200
@@ -22,7 +21,14 @@ _MOST_FACTORS_TO_PAIR = 6
 _WORTH_PAIRING = 2000
 
 
-class Step(NamedTuple):
+class Factor(NamedTuple):
+    """A table with an axis for each variable of the scope. No entry is negative or above 1."""
+
+    scope: Scope
+    table: np.ndarray
+
+
+class Contraction(NamedTuple):
     """One or two factors multiplied, with `summed` then removed. The result takes the next free slot."""
 
     inputs: tuple[int, ...]
@@ -31,10 +37,10 @@ class Step(NamedTuple):
 
 
 class Plan:
-    """How to reduce some of a model's tables to one factor over `keep`, whatever the evidence's values.
+    """How to reduce factors to one factor over `keep`, whatever the evidence's values.
 
-    Factors sit in numbered slots. The leaves come first: the table of each variable in `tables`, the
-    `constants` that the plan carries, a vector of weights for each variable in `weighted`, and a factor of
+    A variable is a position in `sizes`. Factors sit in numbered slots. The leaves come first: the given
+    `factors`, a vector of weights for each variable in `weighted`, and a factor of
     ones if there are `rows` or no other leaves.
     `rows` is roughly how many cases the plan will serve, or 0 for one set of findings with no row axis.
     `observed` variables are indexed out of the leaves. `last` are eliminated after all others.
@@ -44,39 +50,35 @@ class Plan:
 
     def __init__(
         self,
-        model: Model,
-        tables: Iterable[int],
+        factors: Sequence[Factor],
+        sizes: Sizes,
         keep: Scope = (),
         observed: Set[int] = frozenset(),
         weighted: Iterable[int] = (),
         *,
-        constants: Sequence[Factor] = (),
         rows: int = 0,
         last: Scope = (),
         order: Scope = (),
         stepwise: bool = False,
     ):
-        self.tables, self.weighted = sorted(tables), sorted(weighted)
+        self.tables, self.weighted = [factor.table for factor in factors], sorted(weighted)
         self.keep, self.observed, self.last, self.rows = keep, frozenset(observed), frozenset(last), rows
-        self.sizes = (*model.sizes, _TYPICAL_ROWS)
-        self.families = [model.families[variable] for variable in self.tables]
-        self.families += [family for family, _ in constants]
-        self.constants = [table for _, table in constants]
-        self.n_fixed = len(self.families)
+        self.sizes = (*sizes, _TYPICAL_ROWS)
+        self.families = [factor.scope for factor in factors]
         self.families += [(variable,) for variable in self.weighted]
         row = (ROW,) if rows else ()
         self.scopes: list[Scope] = []
         self.indexed: list[int] = []  # the leaves that hold an observed variable
         for slot, family in enumerate(self.families):
             if observed.isdisjoint(family):
-                self.scopes.append(family if slot < self.n_fixed else family + row)
+                self.scopes.append(family if slot < len(factors) else family + row)
             else:
                 self.scopes.append(tuple([member for member in family if member not in observed]) + row)
                 self.indexed.append(slot)
         if rows or not self.scopes:
             self.scopes.append(row)
         self.n_leaves = len(self.scopes)
-        self.steps: list[Step] = []
+        self.steps: list[Contraction] = []
         self._holders: dict[int, set[int]] = {}
         for slot, scope in enumerate(self.scopes):
             for variable in scope:
@@ -116,6 +118,10 @@ class Plan:
             slots.append(self._add(pair, summable))
         return slots[0]
 
+    def size(self, variables: Iterable[int]) -> int:
+        """The number of combinations of the variables' states."""
+        return math.prod(map(self.sizes.__getitem__, variables))
+
     def _typical_size(self, slot: int) -> int:
         return math.prod(map(self.sizes.__getitem__, self.scopes[slot]))
 
@@ -142,7 +148,7 @@ class Plan:
         kept.sort(key=self._rank.__getitem__)
         summed.sort(key=scopes[0].index)
         self.scopes.append(tuple(kept))
-        self.steps.append(Step(inputs, tuple(summed), subscripts(scopes, self.scopes[slot])))
+        self.steps.append(Contraction(inputs, tuple(summed), subscripts(scopes, self.scopes[slot])))
         self._unused.difference_update(inputs)
         self._unused.add(slot)
         return slot

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Set
 
-from bayeswork.model import Model
+from bayeswork.model.model import Model
 
 
 def requisite(model: Model, targets: Iterable[int], observed: Set[int], weighted: Set[int]) -> set[int]:

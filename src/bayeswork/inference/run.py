@@ -15,13 +15,16 @@ _ALL = slice(None)
 
 def load_leaves(
     plan: Plan,
-    tables: Sequence[np.ndarray],
     codes: Mapping[int, Any],
     weights: Mapping[int, np.ndarray],
     rows: int = 1,
+    tables: Sequence[np.ndarray] | None = None,
 ) -> list[Any]:
-    """The plan's leaves under some evidence. With rows, codes and weights have an axis over them."""
-    leaves = [*map(tables.__getitem__, plan.tables), *plan.constants, *map(weights.__getitem__, plan.weighted)]
+    """The plan's leaves under some evidence. With rows, codes and weights have an axis over them.
+
+    `tables` stand in for those of the plan's factors.
+    """
+    leaves = [*(plan.tables if tables is None else tables), *map(weights.__getitem__, plan.weighted)]
     for slot in plan.indexed:
         if plan.rows:
             table, cells = by_observed(leaves[slot], plan.families[slot], codes)

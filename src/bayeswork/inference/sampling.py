@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import BayesworkError, TooLargeError, check_count
-from bayeswork.evidence import Columns, Evidence, code_type
 from bayeswork.inference.arithmetic import join
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import check_memory
 from bayeswork.inference.run import flat_position
+from bayeswork.model.errors import BayesworkError, TooLargeError, check_count
+from bayeswork.model.evidence import Columns, Evidence, code_type
 
 _WORKING_BYTES_PER_SAMPLE = 128
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from bayeswork.nodes import Node
+from bayeswork.model.nodes import Node
 
 _MOST_DISTINCT = 100_000
 

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.errors import BayesworkError, UnknownNameError
-from bayeswork.evidence import BLANK, code_type, column_codes, is_blank
-from bayeswork.labels import Labels, Names, State, listed, reading
-from bayeswork.model import Model
+from bayeswork.model.cases import column_codes
+from bayeswork.model.errors import BayesworkError, UnknownNameError
+from bayeswork.model.evidence import BLANK, code_type, is_blank
+from bayeswork.model.labels import Labels, Names, State, listed, reading
+from bayeswork.model.model import Model
 
 FEW_VALUES = 20
 _ID_SHARE = 0.9

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from bayeswork.evidence import Columns
 from bayeswork.inference.run import flat_position
+from bayeswork.model.evidence import Columns
 
 with warnings.catch_warnings(action="ignore"):  # pgmpy imports modules that it has deprecated
     from pgmpy.base import DAG

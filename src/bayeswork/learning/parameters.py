@@ -8,18 +8,18 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import xlogy
 
-from bayeswork.entries import check_table_size
-from bayeswork.errors import ModelError
-from bayeswork.evidence import BLANK, Columns
 from bayeswork.inference.arithmetic import normalised
-from bayeswork.inference.cases import expected_counts
 from bayeswork.inference.engine import Engine
+from bayeswork.inference.rows import expected_counts
 from bayeswork.inference.run import flat_position
-from bayeswork.labels import listed
-from bayeswork.model import Model
-from bayeswork.nodes import Node
-from bayeswork.partitions import Partitions
-from bayeswork.smoothing import PseudoCounts
+from bayeswork.model.entries import check_table_size
+from bayeswork.model.errors import ModelError
+from bayeswork.model.evidence import BLANK, Columns
+from bayeswork.model.labels import listed
+from bayeswork.model.model import Model
+from bayeswork.model.nodes import Node
+from bayeswork.model.partitions import Partitions
+from bayeswork.model.smoothing import PseudoCounts
 
 Tables: TypeAlias = list[np.ndarray]
 

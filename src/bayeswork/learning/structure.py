@@ -9,13 +9,13 @@ import networkx as nx
 import numpy as np
 from scipy.special import xlogy
 
-from bayeswork.entries import MOST_ENTRIES
-from bayeswork.errors import TooLargeError
-from bayeswork.evidence import BLANK
 from bayeswork.inference.arithmetic import normalised
 from bayeswork.learning.parameters import Coded, Settings, with_edges
-from bayeswork.model import Model
-from bayeswork.nodes import Node
+from bayeswork.model.entries import MOST_ENTRIES
+from bayeswork.model.errors import TooLargeError
+from bayeswork.model.evidence import BLANK
+from bayeswork.model.model import Model
+from bayeswork.model.nodes import Node
 
 Edge = tuple[int, int]
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeswork.errors import BayesworkError
 from bayeswork.learning.bins import Histogram, binned, equal_cuts
 from bayeswork.learning.columns import FEW_VALUES, Column, added, as_state, check_states, in_order, merge_spellings
-from bayeswork.nodes import Node
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.nodes import Node
 
 MOST_STATES = 1000
 DEFAULT_BINS = 5

@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
-from bayeswork.errors import BayesworkError, ModelError
-from bayeswork.labels import Labels, listed, reading
+from bayeswork.explain import Formula, Step, Table, Working
+from bayeswork.model.errors import BayesworkError, ModelError
+from bayeswork.model.labels import Labels, listed, reading
 from bayeswork.text.words import check_fitted, checked_texts, folded, index_of, words_of
-from bayeswork.working import Formula, Step, Table, Working
 
 # After Mosteller and Wallace (1964), who chose the markers to tell Hamilton from Madison.
 WORD_LISTS = {

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from numbers import Real
 
-from bayeswork.errors import BayesworkError, ImpossibleEvidenceError, check_count
+from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError, check_count
 
 
 def word_probability(in_spam: float, in_ham: float, unseen: float = 0.01) -> float:

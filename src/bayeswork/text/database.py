@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bayeswork.errors import FormatError
+from bayeswork.model.errors import FormatError
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"BWsp")

@@ -14,7 +14,7 @@ from functools import lru_cache
 from itertools import chain, count
 from typing import Any, NamedTuple
 
-from bayeswork.errors import BayesworkError, TooLargeError
+from bayeswork.model.errors import BayesworkError, TooLargeError
 
 # The standard library's parser slows with the depth of nesting and with the square of a header's length.
 DEEPEST = 20

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from bayeswork.errors import FormatError
+from bayeswork.model.errors import FormatError
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Zip, Outlook's .msg and .pst, SQLite, gzip and xz. As one garbled message they would spoil the counts.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
+from bayeswork.explain import Formula, Step
 from bayeswork.text.combiners import graham, logistic, logit, strength, word_probability
 from bayeswork.text.mail import Mail
 from bayeswork.text.tokens import distinct_tokens, graham_tokens
-from bayeswork.working import Formula, Step
 
 
 class Counts(NamedTuple):

@@ -7,10 +7,10 @@ from decimal import Decimal
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
-from bayeswork.errors import BayesworkError, TooLargeError
+from bayeswork.explain import Formula, Step, Table, Working
+from bayeswork.model.errors import BayesworkError, TooLargeError
 from bayeswork.text.bigrams import Bigrams
 from bayeswork.text.words import check_fitted, checked_texts
-from bayeswork.working import Formula, Step, Table, Working
 
 LONGEST_WORD = 200
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bayeswork.errors import BayesworkError, ModelError
+from bayeswork.model.errors import BayesworkError, ModelError
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 # `\w` leaves out combining marks, without which Hindi, Thai or pointed Arabic words fall apart.

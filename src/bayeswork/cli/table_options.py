@@ -1,0 +1,81 @@
+"""What the commands on tables share: options, progress, and writing scored cases."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bayeswork.io.terminal import printable
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Names
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TABLE = "A CSV, TSV or Excel file with a header row."
+Data = Annotated[Path, typer.Argument(help=_TABLE)]
+Target = Annotated[str, typer.Option(help="The column or variable to predict.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="A .csv or .tsv file, in place of standard output.")
+]
+Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out, such as an id. Repeatable.")]
+Categorical = Annotated[list[str] | None, typer.Option(help="A column whose every value is a state. Repeatable.")]
+Smoothing = Annotated[float, typer.Option(help="The count added to every cell of a table: 1 is Laplace, 0 is none.")]
+Encoding = Annotated[str, typer.Option(help="The encoding of the text, such as cp1252, utf-16 or gbk.")]
+Separator = Annotated[str | None, typer.Option(help="What separates the cells, if it is not found by itself.")]
+DecimalMark = Annotated[str | None, typer.Option(help="The decimal mark, . or , where the file leaves it open.")]
+SheetName = Annotated[str | None, typer.Option(help="The sheet of an Excel file, in place of the first.")]
+Header = Annotated[int | None, typer.Option(help="The header's row, from 1. Every row below it is then a case.")]
+Blank = Annotated[list[str] | None, typer.Option(help="Text that stands for a blank, such as NA. Repeatable.")]
+
+
+@contextmanager
+def progress(text: str) -> Iterator[Callable[[str], object]]:
+    """A function that shows what is going on, if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield str
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status(text) as status:
+        yield status.update
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before errors that name only a row or a column."""
+    try:
+        yield
+    except BayesworkError as error:
+        raise BayesworkError(f"{path}: {error}") from None
+
+
+def without(table: "pd.DataFrame", names: list[str] | None) -> "pd.DataFrame":
+    return table.drop(columns=list(map(Names(table.columns, "a column").match, names or [])))
+
+
+def check_output(output: Path | None, *inputs: Path) -> None:
+    if output is not None and output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise BayesworkError(f"{output} is also being read; write to another file")
+
+
+def write_scored(cells: "pd.DataFrame", probabilities: "pd.DataFrame", target: object, output: Path | None) -> None:
+    """Write the cases as they were typed, then the most probable state and each state's probability."""
+    import pandas as pd
+
+    from bayeswork.io.tables.csv_output import csv_text, write_csv
+
+    scores = probabilities.rename(columns=lambda state: f"P({target}={state})")
+    scores.insert(0, f"predicted {target}", probabilities.columns.astype(str).take(probabilities.to_numpy().argmax(1)))
+    if taken := [name for name in scores.columns if name in cells.columns]:
+        raise BayesworkError(f"The cases already have a column named {taken[0]}; rename or remove it")
+    table = pd.concat([cells, scores], axis=1)
+    if output is not None:
+        write_csv(table, output)
+    elif sys.stdout.isatty():
+        print("\n".join(map(printable, csv_text(table).splitlines())))
+    else:
+        sys.stdout.write(csv_text(table))

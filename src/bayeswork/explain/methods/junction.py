@@ -1,0 +1,206 @@
+"""The junction tree, as Hugin runs it: each message multiplies a cluster by the new separator over the old."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from bayeswork.explain import Formula, Step, Sub, Table, Working
+from bayeswork.explain.methods.clusters import ClusterTree, Link, moral_links
+from bayeswork.explain.methods.factors import Factor, product_of
+from bayeswork.explain.methods.question import Question, in_prose
+from bayeswork.explain.pictures import draw_cluster_tree, draw_moral_graph
+from bayeswork.inference.plan import Scope
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import listed
+
+
+class JunctionTree(Working):
+    """A solution by message passing, whose tables can be looked up at any moment.
+
+        working = net.explain("Office", method="junction-tree", messages=[(1, 2), (2, 1)],
+                              clusters=[["David", "Cleaner", "Office"], ["David", "Computer"]])
+        working.cluster(["David", "Computer"], after=0).entry({"David": "in", "Computer": "on"})
+        working.separator(1, 2, after=2).entry({"David": "in"})
+
+    `clusters=` is a list, or a dict by name, of clusters. Each is its variables, or to choose whose tables it
+    takes, `{"variables": [...], "tables": [...]}`; `{(variables): [tables]}` says the same. Any other table
+    goes to the first of the smallest clusters that can take it. `messages=` lists (sender, receiver) pairs or
+    "C1 -> C2". A cluster is referred to by its variables, its name or its number from 1; a schedule that
+    mentions 0 counts from 0.
+
+    The attribute `clusters` lists each one's variables, `separators` maps each linked pair of numbers to the
+    variables they share, and `messages` lists the pairs of numbers as they were sent.
+    """
+
+    def __init__(self, question: Question, order: Scope, clusters: Any, messages: Any):
+        self._question, self._tree = question, ClusterTree(question.model, order, clusters, messages)
+        tree, names = self._tree, question.model.names
+        links = sorted((min(link), max(link)) for link in tree.graph.edges)
+        self.clusters = [tuple(names[variable] for variable in scope) for scope in tree.scopes]
+        self.separators = {(a + 1, b + 1): tuple(names[v] for v in tree.separator(a, b)) for a, b in links}
+        self.messages = [(sender + 1, receiver + 1) for sender, receiver in tree.schedule]
+        sizes = [self._size(scope) for scope in tree.scopes]
+        changes = sum(
+            sizes[receiver] + self._size(tree.separator(sender, receiver)) for sender, receiver in tree.schedule
+        )
+        question.check_size(2 * sum(sizes) + changes, max(sizes))
+        # Each cluster's and each link's tables, by the number of the message that made them.
+        self._history: dict[int | frozenset[int], dict[int, Factor]] = {}
+        steps = [*question.opening(), *self._building_steps(), self._tree_step(links), self._initialise(links)]
+        steps += [self._send(number, *link) for number, link in enumerate(tree.schedule, 1)]
+        joint, is_joint, reading = self._read_targets()
+        steps += [self._beliefs(), reading, *question.normalising(joint, is_joint)]
+        super().__init__(f"{question.name} by junction tree", steps, question.result(joint))
+
+    def cluster(self, which: Any, after: int | None = None) -> Factor:
+        """A cluster's table after that many messages: 0 for the initial one, by default the final one."""
+        return self._table(self._tree.find(which), after)
+
+    def separator(self, first: Any, second: Any, after: int | None = None) -> Factor:
+        """The table on the link between two clusters, after that many messages."""
+        link = frozenset([self._tree.find(first), self._tree.find(second)])
+        if link not in self._history:
+            raise BayesworkError(f"Clusters {first} and {second} are not linked; these are: {listed(self.separators)}")
+        return self._table(link, after)
+
+    def _table(self, key: int | frozenset[int], after: int | None = None) -> Factor:
+        if after is not None and after not in range(len(self.messages) + 1):
+            raise BayesworkError(f"There is no message {after}; this solution sends {len(self.messages)}")
+        return next(table for sent, table in reversed(self._history[key].items()) if after is None or sent <= after)
+
+    def _size(self, scope: Scope) -> int:
+        return self._question.model.size(scope)
+
+    def _pairs(self, links: list[Link]) -> str:
+        return in_prose("–".join(str(self._question.model.names[variable]) for variable in link) for link in links)
+
+    def _building_steps(self) -> list[Step]:
+        model, tree = self._question.model, self._tree
+        married, added = moral_links(model), [link for removal in tree.removals for link in removal.added]
+        text = "Link every two parents of a child, and drop the arrows. "
+        text += f"This adds {self._pairs(married)}." if married else "No link needs adding."
+        steps = [Step("Moralise", text, figure=draw_moral_graph(model, married, []))]
+        if added:
+            rows = [[tree.describe([v]), tree.describe(around), self._pairs(new)] for v, around, new in tree.removals]
+            text = f"Remove the variables one by one, linking the neighbours of each. This adds {self._pairs(added)}."
+            table = Table(["Removed", "Neighbours", "Links added"], rows)
+            steps.append(Step("Triangulate", text, (), [table], draw_moral_graph(model, married, added)))
+        elif tree.removals:
+            steps.append(Step("Triangulate", "No loop of four or more variables lacks a chord, so no link is added."))
+        return steps
+
+    def _tree_step(self, links: list[Link]) -> Step:
+        tree = self._tree
+        text = "The clusters are the largest cliques." if tree.removals else "The clusters are given."
+        text += " They are linked so that a variable in two clusters is in all between them." * bool(links)
+        text += " A link's separator holds the variables that its ends share." * bool(links)
+        if (n_trees := len(tree.scopes) - len(links)) > 1:
+            text += f" The network has {n_trees} unconnected parts, and each has a tree of its own."
+        clusters = [[name, tree.describe(s), self._size(s)] for name, s in zip(tree.names, tree.scopes, strict=True)]
+        shared = {link: tree.separator(*link) for link in links}
+        separators = [
+            [f"{tree.names[a]}–{tree.names[b]}", tree.describe(s), self._size(s)] for (a, b), s in shared.items()
+        ]
+        tables = [
+            Table(["Cluster", "Variables", "Entries"], clusters),
+            Table(["Link", "Separator", "Entries"], separators),
+        ]
+        figure = draw_cluster_tree(
+            tree.names, self.clusters, {(a - 1, b - 1): s for (a, b), s in self.separators.items()}
+        )
+        return Step("Build the cluster tree", text, (), [table for table in tables if table.rows], figure)
+
+    def _initialise(self, links: list[Link]) -> Step:
+        question, tree = self._question, self._tree
+        taken: list[list[Factor]] = [[] for _ in tree.scopes]
+        for variable, cluster in tree.homes.items():
+            taken[cluster].append(question.table_factor(variable))
+        for variable in question.findings:
+            taken[tree.homes[variable]].append(question.finding_factor(variable))
+        formulas, tables = [], []
+        for cluster, factors in enumerate(taken):
+            table = reduce(Factor.times, factors, question.ones(tree.scopes[cluster]))
+            table = replace(table, name=Formula("φ", Sub(tree.names[cluster])))
+            self._history[cluster] = {0: table}
+            formulas.append(Formula(table.name, " = ", product_of(factors) if factors else 1))
+            tables.append(table.table(("Product", table.products(factors))))
+        for link in links:
+            self._history[frozenset(link)] = {0: question.ones(tree.separator(*link))}
+        text = "Every cluster and separator starts at 1. Multiply each variable's table"
+        text += ", and each finding," * bool(question.findings) + " into one cluster that holds its variables."
+        return Step("Fill in the initial tables", text + question.about_weights(question.findings), formulas, tables)
+
+    def _send(self, number: int, sender: int, receiver: int) -> Step:
+        tree, link = self._tree, frozenset([sender, receiver])
+        source, before, old = self._table(sender), self._table(receiver), self._table(link).called("S", Sub("old"))
+        new = source.onto(old.scope).called("S", Sub("new"))
+        after = before.times(new.over(old))
+        self._history[link][number], self._history[receiver][number] = new, after
+        summed = [variable for variable in source.scope if variable not in new.scope]
+        formulas = [Formula(new.name, " = ", self._question.sum_over(summed), source.name)]
+        tables = [new.table((old.name, old.numbers()), ("Sum", new.sums(source)))]
+        text = "The schedule given stops short, so this message is added. " * (0 < tree.n_chosen < number)
+        text += f"Sum {tree.names[sender]} down to the separator. "
+        if np.all(new.values == old.values if self._question.exact else np.isclose(new.values, old.values, 0, 1e-12)):
+            text += f"It is unchanged, and so is {tree.names[receiver]}."
+        else:
+            text += f"Multiply {tree.names[receiver]} by the new separator over the old."
+            text += " Take 0 ÷ 0 as 0." * (0 in old.numbers())
+            formulas.append(Formula(after.name, " ← ", before.name, " × ", new.name, " ÷ ", old.name))
+            terms = zip(before.numbers(), after.numbers(new), after.numbers(old), strict=True)
+            tables.append(after.table(("Update", [Formula(a, " × ", b, " ÷ ", c) for a, b, c in terms])))
+        return Step(f"Message {number}: {tree.names[sender]} → {tree.names[receiver]}", text, formulas, tables)
+
+    def _beliefs(self) -> Step:
+        model, rows = self._question.model, []
+        for variable, holders in enumerate(self._tree.holders):
+            cluster = min(holders, key=lambda holder: self._size(self._tree.scopes[holder]))
+            belief = self._table(cluster).onto((variable,))
+            for place, (state, value) in enumerate(belief.over(belief.onto(())).table().rows):
+                first = [str(model.names[variable]), self._tree.names[cluster]]
+                rows.append([*(first if place == 0 else [None, None]), state, value])
+        text = "Neighbours now agree. Sum any cluster down to one of its variables"
+        text += ", and normalise, to get that belief." if self._question.findings else " to get that belief."
+        table = Table(["Variable", "From", "State", "Belief"], rows, omitted=sum(model.sizes) - len(rows))
+        return Step("Read the final beliefs", text, tables=[table])
+
+    def _read_targets(self) -> tuple[Factor, bool, Step]:
+        """The targets' factor, whether it is their joint with all the evidence, and the step that reads it."""
+        question, tree, targets = self._question, self._tree, self._question.targets
+
+        def fitness(cluster: int) -> tuple[int, int]:
+            return -len(set(targets) & set(tree.scopes[cluster])), self._size(tree.scopes[cluster])
+
+        chosen = sorted({min(tree.holders[target], key=lambda c: (fitness(c), c)) for target in targets})
+        parts = [part for part in nx.connected_components(tree.graph) if not part.isdisjoint(chosen)]
+        used: list[Factor] = []
+        wholes, links = [], []
+        for part in parts:
+            root, *others = (cluster for cluster in chosen if cluster in part)
+            between = {root}.union(*(nx.shortest_path(tree.graph, root, other) for other in others))
+            tables = {cluster: self._table(cluster) for cluster in sorted(between)}
+            used += tables.values()
+            # From the leaves inwards, so that no table holds more than a cluster and the targets.
+            for near, far in reversed(list(nx.bfs_edges(tree.graph.subgraph(between), root))):
+                links.append(separator := self._table(frozenset([near, far])).called("S"))
+                question.check_size(size := self._size(tuple({*tables[near].scope, *tables[far].scope})), size)
+                kept = tuple(v for v in tables[far].scope if v in targets or v in separator.scope)
+                tables[near] = tables[near].times(tables.pop(far).onto(kept).over(separator))
+            wholes.append(tables[root].onto(tuple(v for v in tables[root].scope if v in targets)))
+        joint = reduce(Factor.times, wholes).onto(targets)
+        is_joint = {tree.homes[variable] for variable in question.findings} <= set().union(*parts)
+        joint = replace(joint, name=Formula(question.joint_name)) if is_joint else joint.called("f")
+        summed = sorted({variable for table in used for variable in table.scope}.difference(targets))
+        divisors = [Formula(" ÷ ", link.name) for link in links[:16]] + [" ÷ …"] * (len(links) > 16)
+        formula = Formula(joint.name, " = ", question.sum_over(summed), product_of(used), *divisors)
+        text = "No one cluster holds them all, so multiply clusters" * (len(used) > 1)
+        text += " and divide by the separators between them." if links else "." * bool(text)
+        sums = joint.sums(used[0]) if len(used) == 1 else None
+        return (
+            joint,
+            is_joint,
+            Step(f"Read off {question.names(targets)}", text, [formula], [joint.table(("Sum", sums))]),
+        )

@@ -1,0 +1,137 @@
+"""Hugin's NET language, which SamIam, UnBBayes and bnlearn write too."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from bayeswork.io.content import MOST_NESTING, TOO_DEEP
+from bayeswork.io.formats import declarations
+from bayeswork.io.formats.declarations import CUTS, Definition, Family, Variable, not_modelled
+from bayeswork.io.formats.exports import QUOTABLE, Export, exports
+from bayeswork.io.formats.scanner import Tokens, names, split, unquoted
+from bayeswork.model.entries import ROW_TOLERANCE
+from bayeswork.model.errors import FormatError
+from bayeswork.model.model import Model
+from bayeswork.model.nodes import Node
+
+_NOT_MODELLED = ("continuous", "decision", "utility", "function", "temporal", "instance")
+_RESERVED = "|".join((*_NOT_MODELLED, "class", "data", "discrete", "net", "node", "potential"))
+_IDENTIFIER = re.compile(rf"(?!(?:{_RESERVED})$)[A-Za-z_][A-Za-z0-9_]*")
+
+
+def read(data: bytes) -> list[Node]:
+    tokens = Tokens(data, r"%[^\r\n]*")
+    variables, definitions = [], []
+    end = ""  # of the file, or the brace of a class around the whole network
+    while (keyword := tokens.take()) != end:
+        if keyword == "discrete":
+            keyword = tokens.take()
+        if keyword in _NOT_MODELLED:
+            raise not_modelled(f"this declares a node of the kind {keyword!r}", tokens.line)
+        if keyword == "node":
+            variables.append(_variable(tokens))
+        elif keyword == "potential":
+            definitions.append(_definition(tokens))
+        elif keyword == "net":
+            _attributes(tokens)
+        elif keyword == "class" and not end:
+            tokens.take()
+            tokens.expect("{")
+            end = "}"
+        elif end and keyword:
+            _value(tokens)
+        else:
+            raise tokens.unexpected(keyword, "a net, node or potential block")
+    if more := tokens.take():
+        raise tokens.unexpected(more, "the end of the file after one class")
+    return declarations.nodes(variables, definitions)
+
+
+def _attributes(tokens: Tokens, once: tuple[str, ...] = ()) -> dict[str, str]:
+    """The block's `name = value;` pairs, of which those in `once` may not be repeated."""
+    tokens.expect("{")
+    attributes = {}
+    while (key := tokens.take()) != "}":
+        if key in once and key in attributes:
+            raise FormatError(f"{key!r} is given twice", line=tokens.line)
+        attributes[key] = _value(tokens)
+        if key == "model_data" and attributes[key].strip("(), \t\r\n"):
+            raise FormatError("this table is given by an expression; save it as numbers alone", line=tokens.line)
+        if "=" in attributes[key] and len(split(attributes[key], "=")) > 1:
+            raise FormatError(f"the value of {key!r} lacks its ';'", line=tokens.line)
+    return attributes
+
+
+def _value(tokens: Tokens) -> str:
+    tokens.expect("=")
+    return tokens.until(";").strip()
+
+
+def _variable(tokens: Tokens) -> Variable:
+    line, name = tokens.line, tokens.take()
+    attributes = _attributes(tokens, once=("states",))
+    states = _items(attributes.get("states", ""))
+    if not any(states):  # Hugin leaves the labels of numbered, interval and Boolean nodes blank
+        values = _items(attributes.get("state_values", ""))
+        intervals = [f"{low} - {high}" for low, high in itertools.pairwise(values)]
+        by_subtype = {"number": values, "interval": intervals, "boolean": ["false", "true"]}
+        states = by_subtype.get(attributes.get("subtype", ""), states)
+    return Variable(name, states, line, unquoted(attributes[CUTS]) if CUTS in attributes else None)
+
+
+def _items(value: str) -> list[str]:
+    return names(value.removeprefix("(").removesuffix(")"))
+
+
+def _definition(tokens: Tokens) -> Definition:
+    line = tokens.line
+    tokens.expect("(")
+    head, _, parents = tokens.until(")").partition("|")
+    if len(children := names(head)) != 1:
+        raise not_modelled(f"this potential is over {len(children)} nodes at once, as in a Markov network", line)
+    attributes = _attributes(tokens, once=("data",))
+    if "data" not in attributes:
+        raise FormatError(f"the potential of {children[0]} has no data", line=line)
+    return Definition(children[0], names(parents), line, partial(_proportions, attributes["data"]))
+
+
+def _proportions(text: str, family: Family) -> np.ndarray:
+    """The table, in which a row may hold counts."""
+    depths = list(itertools.accumulate((1 if mark == "(" else -1 for mark in re.findall("[()]", text)), initial=0))
+    if max(depths) > MOST_NESTING:
+        raise FormatError(TOO_DEEP, line=family.line)
+    if min(depths) < 0 or depths[-1]:
+        raise FormatError(f"the parentheses in the data of {family.name} do not match", line=family.line)
+    table = declarations.row_by_row(text.replace("(", " ").replace(")", " ").replace(",", " "), family)
+    with np.errstate(all="ignore"):  # absurd counts are left for the model to refuse
+        sums = table.sum(axis=-1, keepdims=True)
+        return np.divide(table, sums, out=table, where=(sums > 0) & (np.abs(sums - 1) > ROW_TOLERANCE))
+
+
+def write(model: Model) -> Iterator[str]:
+    variables = exports(model, "NET", _IDENTIFIER, QUOTABLE)
+    yield "net\n{\n}"
+    for variable in variables:
+        states = " ".join(f'"{state}"' for state in variable.states)
+        yield f"node {variable.name}\n{{\n  states = ({states});"
+        if variable.cuts is not None:
+            yield f'  {CUTS} = "{variable.cuts}";'
+        yield "}"
+    for variable in variables:
+        parents = " ".join(variables[parent].name for parent in variable.parents)
+        yield f"potential ({variable.name}{parents and ' | '}{parents})\n{{\n  data ="
+        yield from _nested_rows(variable)
+        yield "  ;\n}"
+
+
+def _nested_rows(variable: Export) -> Iterator[str]:
+    """A row per line, inside a pair of parentheses for each parent."""
+    spans = [math.prod(variable.table.shape[axis:-1]) for axis in range(variable.table.ndim)]
+    for number, row in enumerate(variable.rows()):
+        opened = sum(number % span == 0 for span in spans)
+        closed = sum((number + 1) % span == 0 for span in spans)
+        yield f"    {'(' * opened:>{len(spans)}}{row}{')' * closed}"

@@ -1,0 +1,1 @@
+"""What every layer shares: nodes, labels, numbers, evidence, questions and errors."""
