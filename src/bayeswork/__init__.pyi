@@ -1,3 +1,4 @@
+from .claims.checking import check as check
 from .claims.examples import Example as Example
 from .claims.examples import example as example
 from .claims.examples import examples as examples
@@ -12,8 +13,13 @@ from .model.errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .model.errors import ModelError as ModelError
 from .model.errors import TooLargeError as TooLargeError
 from .model.errors import UnknownNameError as UnknownNameError
+from .model.nodes import Decision as Decision
 from .model.nodes import Node as Node
+from .model.nodes import Utility as Utility
+from .model.smoothing import BDeu as BDeu
 from .model.smoothing import MEstimate as MEstimate
+from .model.table_kinds import NoisyOr as NoisyOr
+from .model.table_kinds import Rules as Rules
 from .networks.hypotheses import Search as Search
 from .networks.hypotheses import bayes as bayes
 from .networks.hypotheses import expected_utility as expected_utility
@@ -24,6 +30,7 @@ from .text.combiners import graham as graham
 from .text.combiners import word_probability as word_probability
 from .text.segmenter import Segmenter as Segmenter
 from .text.spam_filter import SpamFilter as SpamFilter
+from .text.text_classifier import TextClassifier as TextClassifier
 from .text.topics import TopicModel as TopicModel
 
 __version__: str
