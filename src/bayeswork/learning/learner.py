@@ -11,7 +11,16 @@ import pandas as pd
 
 from bayeswork.inference.sampling import generator
 from bayeswork.learning.columns import Column, chosen, named_columns
-from bayeswork.learning.parameters import MAX_ITER, TOLERANCE, Coded, Estimate, Estimator, Settings, with_edges
+from bayeswork.learning.parameters import (
+    MAX_ITER,
+    TOLERANCE,
+    Coded,
+    Estimate,
+    Estimator,
+    Settings,
+    with_edges,
+    with_tables,
+)
 from bayeswork.learning.variables import DEFAULT_BINS, Survey, surveyed_node
 from bayeswork.model.errors import BayesworkError, ModelError, UnknownNameError, check_count
 from bayeswork.model.evidence import BLANK
@@ -33,7 +42,7 @@ class LearntNetwork(Network):
     """
 
     def __init__(self, graph: Model, estimate: Estimate):
-        super().__init__(estimate.nodes(graph))
+        super().__init__(with_tables(graph, estimate.tables))
         self.objective, self.converged = estimate.objective, estimate.converged
         for variable, counts in enumerate(estimate.counts):
             if not (totals := counts.sum(axis=-1)).all():

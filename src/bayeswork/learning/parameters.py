@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from bayeswork.inference.arithmetic import normalised
+from bayeswork.inference.em import EM, MAX_ITER, TOLERANCE, Estimate, Stopping, Tables, log_probability
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.rows import expected_counts
 from bayeswork.inference.run import flat_position
@@ -21,13 +21,8 @@ from bayeswork.model.nodes import Node
 from bayeswork.model.partitions import Partitions
 from bayeswork.model.smoothing import PseudoCounts
 
-Tables: TypeAlias = list[np.ndarray]
-
-MAX_ITER = 1000
-TOLERANCE = 1e-7
 _RANDOM_STARTS = 5
 _SAME_OPTIMUM = 0.1
-_LONGEST_JUMP = 100
 
 
 class Settings(NamedTuple):
@@ -122,17 +117,6 @@ def _added(*lists: Sequence[Any]) -> Tables:
     return [sum(tables[1:], tables[0]) for tables in zip(*lists, strict=True)]
 
 
-class Estimate(NamedTuple):
-    """Smoothed counts, whose rows rescaled are the tables, and the objective at each step on the way."""
-
-    counts: Tables
-    objective: list[float]
-    converged: bool
-
-    def nodes(self, graph: Model) -> list[Node]:
-        return with_tables(graph, _tables(self.counts))
-
-
 class Estimator:
     """Fits a graph's tables to coded rows, maximising the log-likelihood plus the smoothing's log prior."""
 
@@ -140,7 +124,10 @@ class Estimator:
         self._graph, self._parts = graph, rows.map(partial(_split, graph)).kept()
         summaries = self._parts.gather(partial(_summary, graph))
         complete, available, n_rows, any_gaps, observed = zip(*summaries, strict=True)
-        pseudo_counts = [np.array(smoothing.of(node.name, node.states), dtype=float) for node in graph.nodes]
+        pseudo_counts = [
+            np.array(smoothing.of(node.name, node.states, graph.size(parents)), dtype=float)
+            for node, parents in zip(graph.nodes, graph.parents, strict=True)
+        ]
         self._settled, self._available = _added(*complete, pseudo_counts), _added(*available)
         self._n_rows, self._needs_em = sum(n_rows), any(any_gaps)
         informed = graph.ancestors(set().union(*observed))
@@ -152,56 +139,23 @@ class Estimator:
     def estimate(self, settings: Settings, guess: Tables | None = None) -> Estimate:
         """The best tables found. `guess` is one more place for EM to start from, if a variable is hidden."""
         if not self._needs_em:
-            return Estimate(self._settled, [self._settled_objective(_tables(self._settled))], converged=True)
+            return Estimate(self._settled, [log_probability(self._settled, _tables(self._settled))], converged=True)
         # EM never leaves a zero, so it starts from tables that have none.
         starts = [_tables([counts + 0.5 for counts in self._available])]
         engine = Engine(Model(with_tables(self._graph, starts[0])))
         if hidden := [variable for variable, counts in enumerate(self._available) if not counts.any()]:
             starts = [_shaken(starts[0], hidden, settings.random) for _ in range(_RANDOM_STARTS)]
             starts = starts if guess is None else [_tables([table + 1e-3 for table in guess]), *starts]
-        estimates = [self._em(engine, tables, settings) for tables in starts]
-        # The first that is as good as any: the guess knows which hidden state has which name.
+        em = EM(partial(self._expect, engine), self._settled, self._n_rows, settings.progress)
+        estimates = [em.converge(tables, Stopping(settings.max_iter, settings.tolerance)) for tables in starts]
         good_enough = max(estimate.objective[-1] for estimate in estimates) - _SAME_OPTIMUM
         return next(estimate for estimate in estimates if estimate.objective[-1] >= good_enough)
 
-    def _settled_objective(self, tables: Tables) -> float:
-        return float(sum(xlogy(counts, table).sum() for counts, table in zip(self._settled, tables, strict=True)))
-
-    def _step(self, engine: Engine, tables: Tables) -> tuple[Tables, float]:
-        """The smoothed expected counts under the tables, and the tables' objective."""
+    def _expect(self, engine: Engine, tables: Tables) -> tuple[Tables, float]:
         counts, log_likelihoods = zip(*self._parts.gather(partial(_expected, engine, tables)), strict=True)
-        return _added(self._settled, *counts), sum(log_likelihoods) + self._settled_objective(tables)
-
-    def _em(self, engine: Engine, start: Tables, settings: Settings) -> Estimate:
-        """Two steps of EM, then a jump along their path that is kept only if it does no harm (SQUAREM)."""
-        counts, _ = self._step(engine, start)
-        objective: list[float] = []
-        while True:
-            trail = [_tables(counts)]
-            for _ in range(2):
-                following, value = self._step(engine, trail[-1])
-                objective.append(value)
-                settings.progress(f"EM step {len(objective)}")
-                converged = len(objective) > 2 and value - objective[-3] <= settings.tolerance * self._n_rows
-                if converged or len(objective) >= settings.max_iter:
-                    return Estimate(counts, objective, converged)
-                counts = following
-                trail.append(_tables(counts))
-            following, value = self._step(engine, _extrapolated(*trail))
-            if value >= objective[-1]:
-                counts = following
+        return _added(*counts), sum(log_likelihoods)
 
 
 def _shaken(tables: Tables, hidden: Sequence[int], random: np.random.Generator) -> Tables:
     """The tables with random ones for those that no row can be counted in."""
     return [normalised(random.exponential(size=t.shape)) if v in hidden else t for v, t in enumerate(tables)]
-
-
-def _extrapolated(*trail: Tables) -> Tables:
-    # In square roots, so that no entry can turn negative.
-    first, second, third = (np.sqrt(np.concatenate([table.ravel() for table in tables])) for tables in trail)
-    step, bend = second - first, third - 2 * second + first
-    length = np.clip(np.linalg.norm(step) / (np.linalg.norm(bend) + 1e-100), 1, _LONGEST_JUMP)
-    entries = np.square(first + 2 * length * step + length**2 * bend) + 1e-100
-    pieces = np.split(entries, np.cumsum([table.size for table in trail[0]])[:-1])
-    return _tables([piece.reshape(table.shape) for piece, table in zip(pieces, trail[0], strict=True)])

@@ -5,23 +5,41 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from bayeswork.model.entries import ROW_TOLERANCE
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Labels
+from bayeswork.model.labels import Labels, Name, State
 from bayeswork.model.numbers import as_fraction, as_number
 
 
 @dataclass(frozen=True)
 class MEstimate:
-    """Smoothing by `m` imagined rows in which each value has the share `p`: (count + m p) / (total + m).
+    """Smoothing by `m` imagined cases behind each row of a table: (count + m p) / (total + m).
 
-    `p` is `{column: {value: probability}}`. The values that it leaves out share what is left equally.
+    Parameters
+    ----------
+    m : float
+        The number of imagined cases.
+    p : dict, optional
+        Each value's share of them, as ``{column: {value: probability}}``. The values that it leaves out share
+        what is left equally.
+
+    Raises
+    ------
+    BayesworkError
+        If `m` is negative, or `p` has another form.
+
+    Examples
+    --------
+    >>> import bayeswork as bw, pandas as pd
+    >>> tosses = pd.DataFrame({"Coin": ["heads", "heads", "heads", "tails"]})
+    >>> bw.learn(tosses, smoothing=bw.MEstimate(4, {"Coin": {"heads": 0.25}})).ask("P(Coin=heads)")
+    0.5
     """
 
     m: float
-    p: Mapping[Any, Mapping[Any, Any]] | None = None
+    p: Mapping[Name, Mapping[State, float | Fraction | str]] | None = None
 
     def __post_init__(self) -> None:
         _amount(self.m, "m must be a number of 0 or more")
@@ -30,31 +48,70 @@ class MEstimate:
             raise BayesworkError(f"Give p as {{column: {{value: probability}}}}, not as {self.p!r}")
 
 
-Smoothing: TypeAlias = float | MEstimate
+@dataclass(frozen=True)
+class BDeu:
+    """Smoothing by `size` imagined cases, spread evenly over all the entries of each table.
+
+    Parameters
+    ----------
+    size : float
+        The equivalent sample size.
+
+    Raises
+    ------
+    BayesworkError
+        If `size` is negative.
+
+    Examples
+    --------
+    >>> import bayeswork as bw, pandas as pd
+    >>> days = pd.DataFrame({"Rain": ["yes", "yes", "no"], "Late": ["yes", "yes", "no"]})
+    >>> bw.learn(days, [("Rain", "Late")], bw.BDeu(4)).ask("P(Late=yes | Rain=yes)")
+    0.75
+    """
+
+    size: float
+
+    def __post_init__(self) -> None:
+        _amount(self.size, "size must be a number of 0 or more")
+
+
+Smoothing: TypeAlias = float | MEstimate | BDeu
 
 
 class PseudoCounts:
     """A smoothing, checked against the columns that it may name."""
 
-    def __init__(self, smoothing: Smoothing, columns: Iterable[Any]):
-        self._spread = isinstance(smoothing, MEstimate)
-        amount = smoothing.m if isinstance(smoothing, MEstimate) else smoothing
-        self.amount = _amount(amount, "smoothing must be a number of 0 or more, or an MEstimate")
-        p = smoothing.p if isinstance(smoothing, MEstimate) and smoothing.p is not None else {}
-        names = Labels(columns, "a column that p can smooth")
-        self._shares = {names.match(column): dict(shares.items()) for column, shares in p.items()}
+    def __init__(self, smoothing: Smoothing, columns: Iterable[Name]):
+        self._smoothing = smoothing
+        self._shares: dict[Name, dict[State, float | Fraction | str]] = {}
+        if isinstance(smoothing, MEstimate):
+            amount = smoothing.m
+            if smoothing.p is not None:
+                names = Labels(columns, "a column that p can smooth")
+                self._shares = {names.match(column): dict(shares.items()) for column, shares in smoothing.p.items()}
+        elif isinstance(smoothing, BDeu):
+            amount = smoothing.size
+        else:
+            amount = smoothing
+        self.amount = _amount(amount, "smoothing must be a number of 0 or more, an MEstimate or a BDeu")
 
-    def unseen(self, column: Any, states: Sequence[Any]) -> list[Any]:
+    def unseen(self, column: Name, states: Sequence[State]) -> list[State]:
         """The values that `p` adds to the states. It must name every state, or a misspelling would pass."""
         labels = Labels(states, f"a value of {column}")
         found = {value: labels.find(value) for value in self._shares.get(column, ())}
         covered = set(found.values()) >= set(range(len(states)))
         return [value for value, code in found.items() if code is None and covered]
 
-    def of(self, column: Any, states: Sequence[Any]) -> list[Fraction]:
-        """What to add to the count of each state."""
-        if not self._spread:
-            return [self.amount] * len(states)
+    def of(self, column: Name, states: Sequence[State], n_rows: int = 1) -> list[Fraction]:
+        """What to add to the count of each state, in each row of a table that has `n_rows` rows."""
+        if isinstance(self._smoothing, MEstimate):
+            return [self.amount * share for share in self._all_shares(column, states)]
+        if isinstance(self._smoothing, BDeu):
+            return [self.amount / (n_rows * len(states)) for _ in states]
+        return [self.amount] * len(states)
+
+    def _all_shares(self, column: Name, states: Sequence[State]) -> list[Fraction]:
         labels, place = Labels(states, f"a value of {column}"), f"p for {column}"
         shares = {
             labels.position(value): _amount(as_number(share, place), f"{place} must hold probabilities")
@@ -64,10 +121,10 @@ class PseudoCounts:
         if total > 1 + ROW_TOLERANCE or (not left_out and total < 1 - ROW_TOLERANCE):
             raise BayesworkError(f"{place} sums to {float(total):.6g}, not 1")
         rest = max(1 - total, Fraction()) / left_out if left_out else Fraction()
-        return [self.amount * shares.get(code, rest) / (total + rest * left_out) for code in range(len(states))]
+        return [shares.get(code, rest) / (total + rest * left_out) for code in range(len(states))]
 
 
-def _amount(number: Any, rule: str) -> Fraction:
+def _amount(number: object, rule: str) -> Fraction:
     if not isinstance(number, Real) or not 0 <= float(number) < math.inf:
         raise BayesworkError(f"{rule}, not {number!r}")
     return as_fraction(number if isinstance(number, Fraction) else float(number))
