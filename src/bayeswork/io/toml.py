@@ -4,12 +4,25 @@ import re
 import tomllib
 from collections.abc import Collection
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from bayeswork.io.content import MOST_NESTING, NOT_UTF8, TOO_DEEP, line_at, read_bytes
 from bayeswork.model.errors import FormatError
 from bayeswork.model.labels import listed
 
+Schema = TypeVar("Schema", bound=msgspec.Struct)
+
+# msgspec's names for types, as someone who types TOML would say them.
+_TYPE_NAMES = {
+    "str": "text in quotes",
+    "bool": "true or false",
+    "int": "a whole number",
+    "float": "a number",
+    "array": "a list in square brackets",
+    "object": "a table of keys",
+}
 _TOO_LONG = "an integer has too many digits"
 # tomllib takes time and memory that are quadratic in the parts of a dotted key.
 _LONG_KEY = re.compile(rf"""\.(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){{{MOST_NESTING}}}""")
@@ -69,3 +82,26 @@ def check_keys(
     for key in table:
         if key not in known:
             raise FormatError(f"{key!r} is not a key of {place}; choose from {listed(known)}", path)
+
+
+def checked(table: object, schema: type[Schema], place: str, path: str | PathLike[str] | None = None) -> Schema:
+    """The table as a record of the schema, or an error that names the key. `place` is as in "node Rain"."""
+    if not isinstance(table, dict):
+        raise FormatError(f"{place} must be a table of keys, not {table!r}", path)
+    check_keys(table, schema.__struct_encode_fields__, place, path)
+    try:
+        return msgspec.convert(table, schema)
+    except msgspec.ValidationError as error:
+        raise FormatError(_reworded(str(error), place), path) from None
+
+
+def _reworded(message: str, place: str) -> str:
+    problem, _, key = message.partition(" - at `$.")
+    if key:
+        place = f"{key.removesuffix('`')} in {place}"
+    if missing := re.fullmatch("Object missing required field `(.*)`", problem):
+        return f"{place} needs the key {missing[1]}"
+    if mismatch := re.fullmatch("Expected `(.*)`, got `(.*)`", problem):
+        wanted = " or ".join(_TYPE_NAMES[name] for name in mismatch[1].split(" | ") if name in _TYPE_NAMES)
+        return f"{place} must be {wanted}, not {_TYPE_NAMES.get(mismatch[2], f'a {mismatch[2]}')}"
+    return f"{place} is not valid: {problem}"
