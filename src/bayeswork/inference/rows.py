@@ -1,7 +1,6 @@
 """Answers for each row of a table of cases."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,8 @@ from bayeswork.inference.batches import run_batches
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import ROW, Scope, check_memory
 from bayeswork.inference.run import by_observed
-from bayeswork.model.cases import match_columns, read_cases
-from bayeswork.model.errors import BayesworkError, TooLargeError
+from bayeswork.model.errors import TooLargeError
 from bayeswork.model.evidence import BLANK, Columns
-from bayeswork.model.nodes import Node
 
 
 def posteriors(engine: Engine, columns: Columns, index: pd.Index, targets: Scope) -> pd.DataFrame:
@@ -28,32 +25,19 @@ def posteriors(engine: Engine, columns: Columns, index: pd.Index, targets: Scope
     return pd.DataFrame(result.T, index=index, columns=engine.model.index(targets), copy=False)
 
 
-def predict_proba(engine: Engine, target: Any, cases: pd.DataFrame) -> pd.DataFrame:
-    targets = engine.model.targets(target)
-    return posteriors(engine, read_cases(engine.model, cases, ignore=targets), cases.index, targets)
-
-
-def predict(engine: Engine, target: Any, cases: pd.DataFrame) -> pd.Series:
-    if len(engine.model.targets(target)) > 1:
-        raise BayesworkError("predict takes one target; impute fills in several columns together")
-    probabilities = predict_proba(engine, target, cases)
-    states = probabilities.columns
-    return pd.Series(states.take(probabilities.to_numpy().argmax(axis=1)), index=cases.index, name=states.name)
-
-
-def log_likelihood(engine: Engine, cases: pd.DataFrame) -> pd.Series:
-    columns = read_cases(engine.model, cases)
-    result = np.empty(len(cases))
-    for rows, _, run in run_batches(engine, "likelihood", columns, cases.index):
+def log_likelihoods(engine: Engine, columns: Columns, index: pd.Index) -> np.ndarray:
+    """The natural logarithm of the probability of each row of codes."""
+    result = np.empty(len(index))
+    for rows, _, run in run_batches(engine, "likelihood", columns, index):
         result[rows] = run.log_total
-    return pd.Series(result, index=cases.index, name="log_likelihood", copy=False)
+    return result
 
 
-def impute(engine: Engine, cases: pd.DataFrame) -> pd.DataFrame:
-    columns = read_cases(engine.model, cases)
+def best_codes(engine: Engine, columns: Columns, index: pd.Index) -> Columns:
+    """The columns that have blanks, with each row's blanks at their most probable states together."""
     best = {variable: codes.copy() for variable, codes in columns.items() if (codes == BLANK).any()}
     try:
-        for rows, _, run in run_batches(engine, "best", columns, cases.index, tuple(best)):
+        for rows, _, run in run_batches(engine, "best", columns, index, tuple(best)):
             for variable, codes in run.best().items():
                 best[variable][rows] = codes
     except TooLargeError:
@@ -63,20 +47,7 @@ def impute(engine: Engine, cases: pd.DataFrame) -> pd.DataFrame:
             "Too many blanks in one row are tied together by variables that have no column. "
             "Add an empty column for each of those, so that they are filled in too."
         ) from None
-    filled = cases.copy()
-    for variable, position in match_columns(engine.model, cases).items():
-        if variable in best:
-            node, blank = engine.model.nodes[variable], columns[variable] == BLANK
-            filled.isetitem(position, _filled(cases.iloc[:, position], blank, node, best[variable]))
-    return filled
-
-
-def _filled(column: pd.Series, blank: np.ndarray, node: Node, codes: np.ndarray) -> Any:
-    states = np.array(node.states, dtype=object)[codes]
-    cells = pd.Series(np.where(blank, states, column.to_numpy(dtype=object)))
-    if isinstance(column.dtype, pd.CategoricalDtype) and cells.isin(column.cat.categories).all():
-        return cells.astype(column.dtype).array
-    return cells.infer_objects().array
+    return best
 
 
 def expected_counts(

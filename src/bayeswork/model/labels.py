@@ -4,9 +4,12 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from decimal import Context
 from functools import cached_property
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from bayeswork.model.errors import UnknownNameError
 from bayeswork.model.numbers import read_decimal
@@ -15,14 +18,50 @@ Name: TypeAlias = str | int
 State: TypeAlias = str | int | bool
 
 _WORD_BREAK = re.compile(r"(?<=[^\W_])[\s_.-]+(?=[^\W_])")
+_DIGIT_BREAK = re.compile(r"(?<=\d)[\s_.-]+(?=\d)")
+_WORD = re.compile(r"[^\W\d_]{3}")
+_SHORT_WORDS = ("no", "y", "n")
+_MIDNIGHT = " 00:00:00"
 _MOST_LISTED = 12
 
 
 def reading(value: object) -> str:
     """How a value reads: case, outer spaces, full-width forms and the spelling of a number aside."""
-    text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
+    text = unicodedata.normalize("NFKC", str(value)).strip().casefold().removesuffix(_MIDNIGHT)
     number = read_decimal(text)
     return text if number is None else str(number.normalize(Context(prec=len(text))))
+
+
+def name_words(name: object) -> list[str]:
+    return _WORD_BREAK.split(reading(name))
+
+
+def name_reading(name: object) -> str:
+    """How a name reads: separators aside too, except between digits, where Q1.1 is not Q11."""
+    return "".join(name_words(_DIGIT_BREAK.sub("/", reading(name))))
+
+
+def as_state(value: object) -> State:
+    """A cell as a state: an integer, a boolean, or else text without its outer spaces."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, datetime):
+        return str(value).removesuffix(_MIDNIGHT)
+    return value if isinstance(value, int) else str(value).strip()
+
+
+def _has_usual_case(text: str) -> bool:
+    return text in (text.lower(), text.title(), text.capitalize(), text.upper())
+
+
+def are_one_word(values: Iterable[object]) -> bool:
+    """Whether values that read the same are plainly one, as Yes and YES are, and mW and MW or 1 and 01 are not."""
+    texts = {unicodedata.normalize("NFC", str(as_state(value))) for value in values}
+    if len(texts) == 1:
+        return True
+    return all(_has_usual_case(text) and (_WORD.search(text) or text.lower() in _SHORT_WORDS) for text in texts)
 
 
 def any_read_alike(values: Collection[object]) -> bool:
@@ -56,6 +95,10 @@ class Labels:
             readings[text] = None if text in readings else position
         return readings
 
+    @cached_property
+    def are_numbers(self) -> bool:
+        return all(read_decimal(str(label)) is not None for label in self.labels)
+
     def find(self, value: object) -> int | None:
         """The position of the matching label, or None."""
         try:
@@ -86,8 +129,6 @@ class Labels:
 
 
 class Names(Labels):
-    """Labels for variables and columns, where "bill length", "bill_length" and "bill.length" also read the same."""
+    """Labels for variables and columns, where "bill length", "bill_length" and "BillLength" also read the same."""
 
-    @staticmethod
-    def _reading(value: object) -> str:
-        return _WORD_BREAK.sub(" ", reading(value))
+    _reading = staticmethod(name_reading)

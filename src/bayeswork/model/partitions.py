@@ -1,16 +1,51 @@
-"""One code path for pandas and Dask: a pandas DataFrame is a table with a single partition."""
+"""One code path for every kind of table: Polars and Arrow become pandas, which is Dask with a single partition."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import reduce
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import pandas as pd
 
 from bayeswork.model.errors import BayesworkError
 
+if TYPE_CHECKING:
+    from narwhals.typing import IntoFrame
+
 Result = TypeVar("Result")
+Frame: TypeAlias = "pd.DataFrame | IntoFrame"  # pandas, Dask, Polars or Arrow
 
 
 def is_partitioned(table: object) -> bool:
     # Asked of the type, so that Dask need not be imported and a column's name cannot answer.
     return hasattr(type(table), "map_partitions")
+
+
+def as_pandas(data: Any) -> Any:
+    """A Polars or Arrow table or column in pandas. Anything else, Dask included, is returned as it is."""
+    if data is None or isinstance(data, pd.DataFrame | pd.Series) or is_partitioned(data):
+        return data
+    import narwhals
+
+    wrapped = narwhals.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(wrapped, narwhals.LazyFrame):
+        wrapped = wrapped.collect()
+    return wrapped.to_pandas() if isinstance(wrapped, narwhals.DataFrame | narwhals.Series) else data
+
+
+def is_table(data: object) -> bool:
+    """Whether this is a pandas or Dask DataFrame."""
+    return isinstance(data, pd.DataFrame) or (is_partitioned(data) and hasattr(type(data), "columns"))
+
+
+def as_table(data: Frame) -> Any:
+    """The table as a pandas or Dask DataFrame."""
+    table = as_pandas(data)
+    if not is_table(table):
+        raise BayesworkError(
+            f"Give a DataFrame (pandas, Polars, Arrow or Dask), not a {type(data).__name__}; "
+            "read_table reads one from a file"
+        )
+    return table
 
 
 class Partitions:
@@ -47,6 +82,14 @@ class Partitions:
 
         return Partitions(list(persist(*self.parts)), lazy=True)
 
+    def folded(self, function: Callable[[Result, Any], Result], start: Result) -> Result:
+        """The last state, when `function(state, part)` gives the next from each part in turn."""
+        if not self.lazy:
+            return reduce(function, self.parts, start)
+        from dask import delayed
+
+        return reduce(delayed(function), self.parts, delayed(start, traverse=False)).compute()
+
     def gather(self, function: Callable[[Any], Result]) -> list[Result]:
         """`function` of each part, brought here in order."""
         results = self.map(function).parts
@@ -57,8 +100,9 @@ class Partitions:
         return list(compute(*results))
 
 
-def map_rows(function: Callable[[Any], Any], table: Any) -> Any:
+def map_rows(function: Callable[[pd.DataFrame], Any], data: Frame) -> Any:
     """`function`, which gives a pandas row for each row, of the table: lazy for a Dask DataFrame."""
+    table = as_table(data)
     if not is_partitioned(table):
         return function(table)
     from dask.dataframe.utils import make_meta

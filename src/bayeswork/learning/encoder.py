@@ -1,0 +1,229 @@
+"""The one place that decides, from a column alone, whether it holds states or numbers, and which."""
+
+import math
+import re
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+from bayeswork.learning.binning import Histogram, binned, equal_cuts, supervised_cuts, usual_bins
+from bayeswork.learning.surveys import Survey
+from bayeswork.model.cells import FEW_VALUES, Column, chosen, each
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Labels, Name, Names, are_one_word, as_state, listed, reading
+from bayeswork.model.nodes import Node
+from bayeswork.model.numbers import read_decimal
+from bayeswork.model.partitions import Partitions
+
+__all__ = ["Bins", "Encoder", "as_state", "chosen", "in_order", "learn_nodes"]
+
+Bins: TypeAlias = int | Sequence[float] | Mapping[Any, int | Sequence[float]] | None
+
+MOST_STATES = 1000
+_ID_SHARE = 0.9
+_KEEP = "or name it as categorical to keep each value as a state"
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T]\d.*)?")
+_AMOUNT = re.compile(r"[-+($€£¥ ]{0,3}\d[\d.,' ]*(?P<unit>[-)%€°µa-z]{0,3})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Which columns hold states and which hold numbers. A column of blanks is in neither group.
+
+    Attributes
+    ----------
+    states
+        The states of each column that has them, against which `Column.codes` reads it.
+    values
+        The cell behind each of those states, in its own type.
+    numeric
+        The columns that `Column.numbers` reads.
+    """
+
+    states: dict[Hashable, Labels]
+    values: dict[Hashable, list[Any]]
+    numeric: list[Hashable]
+    surveys: dict[Hashable, Survey]
+
+    @classmethod
+    def of(
+        cls,
+        parts: Partitions,
+        categorical: Collection[Hashable] = (),
+        *,
+        measured: Collection[Hashable] = (),
+        whole_as_states: bool = True,
+        earlier: "Encoder | None" = None,
+        complete: bool = True,
+        most_states: float = math.inf,
+    ) -> "Encoder":
+        """The encoder of these partitions, each a list of Columns, and of the rows that an `earlier` one saw.
+
+        The `categorical` columns are states and the `measured` ones numbers, whatever they hold. Whole numbers are
+        states if they are 0 and 1 or, with `whole_as_states`, few. Unless `complete`, more rows are to come, so
+        words that seldom repeat are not yet taken for ids.
+        """
+        before = earlier.surveys if earlier else {}
+        numeric = {name: survey.has_numbers for name, survey in before.items() if survey.has_numbers or survey.counts}
+        numeric |= dict.fromkeys(categorical, False) | dict.fromkeys(measured, True)
+        found = [before, *parts.gather(partial(_surveys, numeric))]
+        surveys = {name: Survey.pooled([part[name] for part in found if name in part]) for name in found[-1]}
+
+        def decide(name: Hashable) -> list[Any]:
+            survey = surveys[name]
+            _check_readable(name, survey)
+            if survey.has_numbers:
+                return [] if name in measured else _whole_states(name, survey, whole_as_states)
+            values = _one_spelling_each(name, survey, name in categorical)
+            if name not in categorical and not survey.labels:
+                _check_states(name, values, survey, survey.n_cases if complete else math.inf, most_states)
+            if parts.lazy and set(values) <= {"True", "False"}:  # Dask turns booleans with blanks into text
+                return [value == "True" for value in values]
+            return values
+
+        values = {name: own for name, own in zip(surveys, each(decide, surveys), strict=True) if own}
+        states = {name: Labels(map(as_state, own), f"a state of {name}") for name, own in values.items()}
+        numbers = [name for name, survey in surveys.items() if survey.has_numbers and name not in values]
+        return cls(states, values, numbers, surveys)
+
+
+def learn_nodes(
+    parts: Partitions,
+    categorical: Collection[Hashable] = (),
+    bins: Bins = None,
+    target: Hashable = None,
+    whole_as_states: bool = True,
+) -> dict[Any, Node]:
+    """A node for each column, with its states or bins but no parents or table. A column of blanks has no states.
+
+    Numbers that `bins` says nothing of are cut to predict the `target`, if there is one, or else into equal shares.
+    """
+    own_bins = {}
+    if isinstance(bins, Mapping):
+        names = Names(parts.gather(lambda columns: [column.name for column in columns])[0], "a column to be learnt")
+        own_bins, bins = {names.match(name): given for name, given in bins.items()}, None
+    encoder = Encoder.of(
+        parts, categorical, measured=own_bins, whole_as_states=whole_as_states, most_states=MOST_STATES
+    )
+    nodes = {
+        name: Node(name, encoder.states[name].labels if name in encoder.states else ()) for name in encoder.surveys
+    }
+
+    def cut(names: list[Any], classes: Node | None) -> dict[Any, Node]:
+        histograms = parts.gather(partial(_histograms, names, classes)) if names else []
+
+        def node(name: Any) -> Node:
+            histogram = Histogram.pooled([part[name] for part in histograms])
+            wanted = own_bins.get(name, bins)
+            if wanted is None and classes is not None:
+                return binned(name, supervised_cuts(histogram), histogram)
+            if wanted is None:
+                wanted = usual_bins(encoder.surveys[name].n_cases)
+            return binned(name, _cuts(name, histogram, wanted), histogram)
+
+        return dict(zip(names, each(node, names), strict=True))
+
+    nodes |= cut([name for name in encoder.numeric if name == target], None)
+    return nodes | cut([name for name in encoder.numeric if name != target], nodes.get(target))
+
+
+def _surveys(numeric: Mapping[Hashable, bool], columns: list[Column]) -> dict[Hashable, Survey]:
+    return {column.name: Survey.of(column, numeric.get(column.name)) for column in columns}
+
+
+def _histograms(names: list[Name], target: Node | None, columns: list[Column]) -> dict[Name, Histogram]:
+    by_name = {column.name: column for column in columns}
+    classes = None if target is None else by_name[target.name].codes(Labels(target.states, "a class"), target.cuts)
+    return {name: Histogram.of(by_name[name].numbers(), by_name[name].weights, classes) for name in names}
+
+
+def _cuts(name: Name, histogram: Histogram, bins: object) -> list[float]:
+    if isinstance(bins, Integral) and 2 <= int(bins) <= MOST_STATES:
+        return equal_cuts(histogram, int(bins))
+    if isinstance(bins, Iterable) and all(isinstance(cut, Real) for cut in bins):
+        return list(bins)
+    raise BayesworkError(f"The bins of {name} must be a number from 2 to {MOST_STATES} or cuts, not {bins!r}")
+
+
+def _check_readable(name: Hashable, survey: Survey) -> None:
+    if survey.fault:
+        raise survey.fault
+    if survey.has_numbers and survey.counts:
+        word = next(iter(survey.counts))
+        raise BayesworkError(f"Column {name} holds numbers in some partitions and {word!r} in another")
+
+
+def _whole_states(name: Hashable, survey: Survey, whole_as_states: bool) -> list[int]:
+    """The states of a column of numbers, or none if they are measures."""
+    whole = survey.whole
+    if whole is None:
+        return []
+    if whole.are_ids(name, survey.n_cases):
+        raise BayesworkError(
+            f"Column {name} has a different number in each row, as an id has: leave it out with the ignore option "
+            "or drop it. If it is a measure, give it bins of its own, or give it as floats under a name that says so"
+        )
+    if whole.are_flags or (whole_as_states and whole.are_few):
+        return [int(number) for number in whole.smallest]
+    return []
+
+
+def _one_spelling_each(name: Hashable, survey: Survey, categorical: bool) -> list[Any]:
+    """The values in order, with those that are one word typed two ways joined under the commonest spelling."""
+    apart = categorical or survey.ordered
+    groups: dict[str, list[Any]] = {}
+    for value in survey.counts:
+        groups.setdefault(str(as_state(value)) if apart else reading(value), []).append(value)
+    doubtful = [value for group in groups.values() if len(group) > 1 and not are_one_word(group) for value in group]
+    if doubtful:
+        raise BayesworkError(
+            f"The values of column {name} ({listed(in_order(doubtful))}) differ only in case or spelling: "
+            "spell them alike, or keep them apart by the categorical option or an ordered Categorical"
+        )
+    values = [min(group, key=lambda value: (-survey.counts[value], str(value))) for group in groups.values()]
+    return values if survey.declared else in_order(values)
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    """Numbers by size, then text as Python sorts it."""
+    values = list(values)
+    numbers = [value for value in values if isinstance(value, Real)]
+    others = [value for value in values if not isinstance(value, Real)]
+    return sorted(numbers) + sorted(others, key=lambda value: str(value).strip())
+
+
+def _check_states(name: Hashable, values: list[Any], survey: Survey, n_cases: float, most: float) -> None:
+    """Refuse values that are more likely numbers, dates or ids than states. Declared levels need only be few."""
+    if not survey.declared:
+        texts = [str(value).strip() for value in values]
+        _check_not_numbers(name, texts, n_cases)
+        if len(texts) > FEW_VALUES and all(map(_DATE.fullmatch, texts)):
+            raise BayesworkError(f"Column {name} holds dates: leave it out, derive a number from it, {_KEEP}")
+        most = min(most, max(FEW_VALUES, _ID_SHARE * n_cases))
+    if len(values) > most:
+        raise BayesworkError(f"Column {name} has {len(values):,} different values, as an id has: leave it out, {_KEEP}")
+
+
+def _check_not_numbers(name: Hashable, texts: list[str], n_cases: float) -> None:
+    """Refuse text that is mostly numbers, plain or with one unit, and seems measured: many, or seldom repeated."""
+    if any(re.match(r"0\d", text) for text in texts):  # codes, such as hours or postcodes
+        return
+    numbers = [text for text in texts if read_decimal(text.replace(",", ".")) is not None]
+    if 3 * len(numbers) <= 2 * len(texts):
+        amounts = [match for match in map(_AMOUNT.fullmatch, texts) if match]
+        units = {match["unit"].lower() for match in amounts if match["unit"].isalpha()}
+        if len(units) > 1 or 3 * len(amounts) <= 2 * len(texts):  # labels such as 1A and 1B, or words
+            return
+        numbers = [match[0] for match in amounts]
+    strays = sorted(set(texts) - set(numbers))
+    fractional = any("." in number or "," in number for number in numbers)
+    seldom_repeated = len(numbers) > (n_cases / 10 if fractional else max(5, n_cases / 2))
+    if strays and (seldom_repeated or len(numbers) > FEW_VALUES):
+        fault = f"numbers but also {listed(map(repr, strays))}: correct or blank that"
+    elif len(numbers) > FEW_VALUES:
+        fault = f"numbers as text, such as {numbers[0]!r}: convert it"
+    else:
+        return
+    raise BayesworkError(f"Column {name} holds {fault}, leave the column out, {_KEEP}")
