@@ -9,10 +9,10 @@ from bayeswork.claims.claims_file import check_table
 from bayeswork.claims.models import Subject
 from bayeswork.claims.verdicts import winner
 from bayeswork.explain import Formula, Step, Working
-from bayeswork.explain.methods.worked_questions import explain_question
 from bayeswork.inference.answers import ask_parsed
 from bayeswork.model.errors import BayesworkError, ModelError
 from bayeswork.model.notation import Call, Independence
+from bayeswork.networks.asking import tutor_of
 from bayeswork.networks.hypotheses import expected_utility
 
 _WORKING_KEYS = {"target": (str, list), "given": dict, "order": list, "clusters": list, "messages": list}
@@ -88,7 +88,7 @@ class NetworkAnswers:
                 return self._solution
             case Call("utility" | "decide"):
                 return self._utility_working(question)
-        return explain_question(self.network._engine, question.function)  # a count of parameters
+        return tutor_of(self.network).explain(question.function)  # a count of parameters
 
     def _utility_working(self, question: Call) -> Working:
         options = [{name: state} for name in question.targets for state in self.network.states(name)]

@@ -35,43 +35,53 @@ def query(
         list[str] | None, typer.Option(metavar="A,B", help="Explain, eliminating these variables first.")
     ] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Work in fractions.")] = False,
+    brief: Annotated[bool, typer.Option("--brief", help="Explain as a lecturer would on the board.")] = False,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")] = False,
 ) -> None:
     """Answer a question about a network, and show the working if asked."""
+    import pandas as pd
+
     from bayeswork.claims.examples import open_network
     from bayeswork.explain import Working
-    from bayeswork.explain.methods.worked_questions import answer_step, explain_question
+    from bayeswork.explain.methods.worked_questions import answer_step, answer_text
     from bayeswork.explain.renderers import plain
+    from bayeswork.networks.asking import tutor_of
+    from bayeswork.questions.syntax import Comparison, Separation
 
-    format, net = _FORMATS.match(format), open_network(network)
-    explain = explain or method is not None or bool(order)
+    format, tutor = _FORMATS.match(format), tutor_of(open_network(network))
+    names = [name for text in order or () for name in ([text] if tutor.answerer.states_of(text) else text.split(","))]
+    options = {"method": method, "order": names, "brief": brief}
+    options = {name: value for name, value in options.items() if value}
+    explain = explain or bool(options)
     if explain or exact:
-        names = [name for text in order or () for name in ([text] if text in net.variables else text.split(","))]
-        working = explain_question(net._engine, question, method=method or "elimination", order=names, exact=exact)
-    answer = working.result if explain or exact else net.ask(question)
-    is_table = hasattr(answer, "index") and not isinstance(answer, str)
-    answer = answer.map(_spelt_out) if is_table else _spelt_out(answer)
+        working = tutor.explain(question, exact=exact, **options)
+        answer = working.result
+    else:
+        answer = tutor.answerer.ask(question)
+    answer = answer.map(_spelt_out) if isinstance(answer, pd.Series) else _spelt_out(answer)
     if not explain:
-        working = Working(question, [answer_step(question, answer)], answer)
+        is_statement = isinstance(tutor.answerer.read(question), Comparison | Separation)
+        working = Working(question, [answer_step(question, answer, is_statement)], answer)
         working.digits = _ANSWER_DIGITS
     if full or not explain:
         working.most_rows = working.most_steps = float("inf")
+
     if format == "json":
-        record = {"question": question, "answer": _nested(answer) if is_table else answer}
-        text = json.dumps(record | ({"steps": working.to_records()} if explain else {}), indent=2, ensure_ascii=False)
+        record = {"question": question, "answer": _nested(answer) if isinstance(answer, pd.Series) else answer}
+        if explain:
+            record["steps"] = working.to_records()
+        text = json.dumps(record, indent=2, ensure_ascii=False)
     elif format != "text":
         text = getattr(working, f"to_{format}")()
     elif explain:
         text = str(working)
-    elif is_table:
+    elif isinstance(answer, pd.Series):
         text = plain.table_text(working.steps[0].tables[0], _ANSWER_DIGITS)
+    elif isinstance(answer, float):
+        text = plain.spelling(_ANSWER_DIGITS)(answer)
     else:
-        text = plain.spelling(_ANSWER_DIGITS)(answer) if isinstance(answer, float) else _word(answer)
+        text = printable(answer_text(answer))
     print(text.rstrip("\n"))
-
-
-def _word(answer: object) -> str:
-    return str(answer).lower() if isinstance(answer, bool) else printable(answer)
 
 
 def _spelt_out(answer: Any) -> Any:

@@ -1,6 +1,7 @@
 """Findings, turned into state codes."""
 
 from collections.abc import Collection, Mapping
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
+from bayeswork.model.nodes import Node
 from bayeswork.model.numbers import as_number
 
 BLANK = -1
@@ -38,14 +40,20 @@ class Evidence(NamedTuple):
 
     def describe(self, model: Model) -> list[str]:
         hard = [f"{model.names[v]}={model.nodes[v].states[code]}" for v, code in self.hard.items()]
-        return hard + [f"soft evidence on {model.names[variable]}" for variable in self.soft]
+        return hard + [_described(model.nodes[variable], weights) for variable, weights in self.soft.items()]
 
     def impossible(self, model: Model) -> ImpossibleEvidenceError:
         return ImpossibleEvidenceError(f"The evidence has probability 0: {listed(self.describe(model))}")
 
 
-def indicator(size: int, code: int) -> np.ndarray:
-    """All the weight on one state."""
+def _described(node: Node, weights: np.ndarray) -> str:
+    if np.isin(weights, (0, 1)).all():
+        return f"{node.name} in {{{listed(compress(node.states, weights))}}}"
+    return f"soft evidence on {node.name}"
+
+
+def indicator(size: int, code: int | list[int]) -> np.ndarray:
+    """1 at a state, or at each of several, and 0 elsewhere."""
     weights = np.zeros(size)
     weights[code] = 1
     return weights
@@ -61,7 +69,10 @@ def is_blank(value: object) -> bool:
 
 
 def read_evidence(model: Model, given: Given) -> Evidence:
-    """Evidence from `{variable: state}` or `{variable: {state: likelihood}}`. A blank is unobserved."""
+    """Evidence from `{variable: state}`, `{variable: [states]}` or `{variable: {state: likelihood}}`.
+
+    A blank is unobserved.
+    """
     if given is None:
         return Evidence({}, {})
     if not hasattr(given, "items") or isinstance(given, pd.DataFrame):
@@ -82,6 +93,14 @@ def _read_loosely(model: Model, given: Mapping[Any, Any]) -> Evidence:
             raise BayesworkError(f"{model.names[variable]} is given twice")
         if hasattr(value, "items"):
             soft[variable] = _likelihoods(model, variable, value)
+        elif isinstance(value, list | tuple | set | frozenset | range | np.ndarray | pd.Index):
+            codes = sorted({model.code(variable, state) for state in value})
+            if not codes:
+                raise ImpossibleEvidenceError(f"{model.names[variable]} is given as one of no states")
+            if len(codes) == 1:
+                hard[variable] = codes[0]
+            else:
+                soft[variable] = indicator(model.sizes[variable], codes)
         elif not is_blank(value):
             hard[variable] = model.code(variable, value)
     return Evidence(hard, soft)

@@ -1,18 +1,72 @@
 """Questions written as text."""
 
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bayeswork.networks.core import NetworkCore
+from bayeswork.questions.answerer import Answerer, Value
+from bayeswork.questions.discrete import NetworkAnswerer
 
 if TYPE_CHECKING:
-    pass
+    from bayeswork.explain.methods.worked_questions import Tutor
 
 
-class Asking(NetworkCore):
+class Askable:
+    """Any kind of network that answers questions. It supplies an answerer, and a tutor for the working."""
+
+    @cached_property
+    def _answerer(self) -> Answerer:
+        raise NotImplementedError
+
+    def _tutor(self) -> "Tutor":
+        from bayeswork.explain.methods.worked_questions import Tutor
+
+        return Tutor(self._answerer)
+
+    def ask(self, question: str) -> Value:
+        """Answer a question written as a textbook writes it.
+
+        Parameters
+        ----------
+        question : str
+            Such as "P(Rain=yes | Late=yes)", "1 - P(Rain=yes or Late=yes)" or "A _|_ B | C". It is parsed and
+            never evaluated. docs/questions.md lists every form.
+
+        Returns
+        -------
+        float, int, bool, state, tuple, list or pandas.Series
+            A number, a truth, the best state or states, a list of variables, or a distribution.
+
+        Raises
+        ------
+        BayesworkError
+            If the question cannot be read, names what the network lacks, or gives impossible evidence.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> net = bw.example("traffic").network
+        >>> round(net.ask("P(Late=yes | Rain) - P(Late=yes | not Rain)"), 3)
+        0.14
+        >>> net.ask("Rain _|_ Late | Traffic")
+        True
+        """
+        return self._answerer.ask(question)
+
+
+def tutor_of(network: Askable) -> "Tutor":
+    """What works out questions on any kind of network. Its `answerer` answers them."""
+    return network._tutor()
+
+
+class Asking(Askable, NetworkCore):
     """One group of the methods of `Network`."""
 
-    def ask(self, question: str) -> Any:
-        """Answer a question in the claims notation, such as "P(Rain=yes | Late=yes)" or "A _|_ B | C"."""
-        from bayeswork.inference.answers import ask
+    @cached_property
+    def _answerer(self) -> NetworkAnswerer:
+        return NetworkAnswerer(self._engine)
 
-        return ask(self._engine, question)
+    def _tutor(self) -> "Tutor":
+        from bayeswork.explain.methods.network_tutor import NetworkTutor
+
+        return NetworkTutor(self._answerer)

@@ -1,81 +1,105 @@
-"""Answers, with or without the working, to questions in the claims notation."""
+"""Worked solutions for questions written as text."""
 
+from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import pandas as pd
 
 from bayeswork.explain import Formula, Step, Table, Working
-from bayeswork.explain.methods import METHODS, explain, explain_independence
-from bayeswork.explain.methods.direct import chain_rule
-from bayeswork.inference import graph
-from bayeswork.inference.answers import ask, ask_parsed
-from bayeswork.inference.engine import Engine
-from bayeswork.model.evidence import read_event, read_evidence
-from bayeswork.model.model import Model
-from bayeswork.model.notation import Call, Comparison, Independence, parse
+from bayeswork.questions.answerer import Answerer, Value, calculate, odds
+from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, Parsed, Separation, calls_in
+
+_TYPESET = {"*": "×", "/": "÷", "-": "−"}
 
 
-def answer_step(question: str, answer: Any) -> Step:
-    """A step that states what `ask` returned."""
+def answer_text(answer: Value) -> str:
+    """An answer that is not a number, as a text prints it."""
+    if isinstance(answer, tuple | list):
+        return ", ".join(map(answer_text, answer)) or "none"
+    return str(answer).lower() if isinstance(answer, bool) else str(answer)
+
+
+def answer_step(question: str, answer: Value, is_statement: bool = False) -> Step:
+    """A step that states an answer. A statement is a question that is true or false."""
     if isinstance(answer, pd.Series):
         states = answer.index.to_frame().astype(str).to_numpy().tolist()
         rows = [[*key, value] for key, value in zip(states, answer, strict=True)]
         return Step("Answer", tables=[Table([*map(str, answer.index.names), question], rows)])
-    if isinstance(parsed := parse(question), Call):
-        return Step("Answer", formulas=[Formula(question, " = ", str(answer) if parsed.function == "best" else answer)])
-    return Step("Answer", f"{question} is {str(answer).lower()}.")
+    if is_statement:
+        return Step("Answer", f"{question} is {answer_text(answer)}.")
+    is_number = isinstance(answer, float | Fraction | int) and not isinstance(answer, bool)
+    return Step("Answer", formulas=[Formula(question, " = ", answer if is_number else answer_text(answer))])
 
 
-def explain_question(engine: Engine, question: str, **options: Any) -> Working:
-    """The working for anything that `ask` answers, with that answer as its result. `options` are `explain`'s."""
-    METHODS.match(options.get("method", "elimination"))  # named even where the question has no use for it
-    parsed, answer = parse(question), ask(engine, question)
-    if isinstance(parsed, Independence):
-        return explain_independence(engine.model, *graph.three_sets(engine.model, parsed.x, parsed.y, parsed.given))
-    if isinstance(parsed, Comparison):
-        return _comparison(engine, question, parsed, answer, options)
-    working = _explain_call(engine, parsed, options)
-    if isinstance(answer, pd.Series):
-        return working
-    answer = answer if parsed.function == "best" else working.result
-    return Working(working.title, [*working.steps, answer_step(question, answer)], answer)
+class Tutor:
+    """Works out the questions that an answerer answers.
+
+    A kind of model subclasses this, and defines `work_NAME(call, **options)` for each name in FORMS that has steps
+    to show. The result of that Working is the call's answer. The options are those of `Network.explain`.
+    """
+
+    def __init__(self, answerer: Answerer):
+        self.answerer = answerer
+
+    def work(self, call: Call | Separation, **options: Any) -> Working:
+        """The working of one call. A form with no method has no steps."""
+        method = getattr(self, f"work_{call.function}", None)
+        return Working(str(call), [], self.answerer.answer(call)) if method is None else method(call, **options)
+
+    def work_odds(self, call: Call, **options: Any) -> Working:
+        working = self.work(replace(call, function="probability"), **options)
+        chance = working.result
+        result = odds(chance, 1 - chance) if isinstance(chance, Fraction) else self.answerer.answer(call)
+        formula = Formula(str(call), " = ", chance, " ÷ (1 − ", chance, ") = ", result)
+        step = Step("Odds", "Divide the event's probability by that of its complement.", [formula])
+        return Working(str(call), [*working.steps, step], result)
+
+    def explain(self, text: str, **options: Any) -> Working:
+        """The working of a whole question, with the answer as its result."""
+        question = self.answerer.read(text)
+        if not isinstance(question, Call | Separation):
+            return self._calculation(text, question, options)
+        working = self.work(question, **options)
+        if working.steps and (isinstance(question, Separation) or isinstance(working.result, pd.Series)):
+            return working
+        last = answer_step(text, working.result, isinstance(question, Separation))
+        return Working(working.title, [*working.steps, last], working.result)
+
+    def _calculation(self, text: str, question: Parsed, options: dict[str, Any]) -> Working:
+        results: dict[Call | Separation, Value] = {}
+        steps = []
+        for call in dict.fromkeys(calls_in(question)):
+            working = self.work(call, **options)
+            results[call] = working.result
+            steps += [Step(f"{call}: {s.title}", s.text, s.formulas, s.tables, s.figure) for s in working.steps]
+        answer = calculate(question, results.__getitem__) if options.get("exact") else self.answerer.evaluate(question)
+        formulas = [Formula(str(call), " = ", result) for call, result in results.items()]
+        if isinstance(question, Comparison):
+            for side, quantity in [("Left side = ", question.left), ("Right side = ", question.right)]:
+                formulas.append(Formula(side, _shown(calculate(quantity, results.__getitem__))))
+            last = Step("Compare", f"{text} is {answer_text(answer)}.", formulas)
+        else:
+            last = Step("Answer", formulas=[*formulas, Formula(text, " = ", _filled(question, results), " = ", answer)])
+        return Working(text, [*steps, last], answer)
 
 
-def _comparison(engine: Engine, question: str, parsed: Comparison, answer: bool, options: dict[str, Any]) -> Working:
-    steps, values = [], []
-    for side, call in [("Left", parsed.left), ("Right", parsed.right)]:
-        if isinstance(call, Call):
-            working = _explain_call(engine, call, options)
-            steps += [Step(f"{side} side: {s.title}", s.text, s.formulas, s.tables, s.figure) for s in working.steps]
-        values.append(working.result if isinstance(call, Call) else call)
-    sides = [Formula("Left side = ", values[0]), Formula("Right side = ", values[1])]
-    return Working(question, [*steps, Step("Compare", answer_step(question, answer).text, sides)], answer)
+def _shown(number: Value) -> Value:
+    """A typed decimal stays a decimal."""
+    return float(number) if isinstance(number, Fraction) and 10**20 % number.denominator == 0 else number
 
 
-def _explain_call(engine: Engine, call: Call, options: dict[str, Any]) -> Working:
-    """The distribution of the call's variables; for an event, the result is its one entry."""
-    model = engine.model
-    if call.function in ("parameters", "joint_parameters"):
-        return _count_parameters(model, ask_parsed(engine, call), joint=call.function == "joint_parameters")
-    event = read_event(model, call.event) if call.event else {}
-    if len(event) > 1 and not call.given and model.ancestors(event) == set(event) and not options.get("order"):
-        return chain_rule(engine, event, options.get("exact", False))
-    working = explain(engine, tuple(event) or model.targets(call.targets), read_evidence(model, call.given), **options)
-    if not event:
-        return working
-    table = working.result.to_numpy().reshape([model.sizes[variable] for variable in event])
-    return Working(working.title, working.steps, table.item(*event.values()))
-
-
-def _count_parameters(model: Model, total: int, joint: bool) -> Working:
-    if joint:
-        text = "The joint table has an entry for each combination of states, and the last follows from the others."
-        step = Step("Count", text, [Formula(Formula.joining(" × ", model.sizes), " − 1 = ", total)])
-        return Working("Parameters of the joint table", [step], total)
-    counts = list(map(model.size, model.parents))
-    rows = [
-        [str(name), n, size - 1, n * (size - 1)] for name, n, size in zip(model.names, counts, model.sizes, strict=True)
-    ]
-    text = "A table has a row for each combination of parents' states, and a row's last entry follows from the others."
-    step = Step("Count", text, tables=[Table(["Variable", "Rows", "Free in a row", "Parameters"], rows)])
-    return Working("Parameters of the network", [step], total)
+def _filled(quantity: Parsed, results: dict[Call | Separation, Value], bracketed: bool = False) -> Formula:
+    """The calculation with each call's number in its place."""
+    match quantity:
+        case Call():
+            result = results[quantity]
+            return Formula("(", result, ")") if isinstance(result, Fraction) and bracketed else Formula(result)
+        case Applied(function, operand):
+            return Formula(f"{function}(", _filled(operand, results), ")")
+        case Calculation([first, *others], signs):
+            formula = _filled(first, results, bracketed=True)
+            for sign, operand in zip(signs, others, strict=True):
+                formula = Formula(formula, f" {_TYPESET.get(sign, sign)} ", _filled(operand, results, bracketed=True))
+            return Formula("(", formula, ")") if bracketed else formula
+    return Formula(_shown(quantity))

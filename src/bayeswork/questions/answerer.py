@@ -1,0 +1,132 @@
+"""What every kind of model shares in answering questions: reading, arithmetic, and finding the method for a form."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+from typing import TypeAlias
+
+import pandas as pd
+
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Labels, Name, State
+from bayeswork.questions.forms import FORMS, FUNCTIONS, LOG_BASES
+from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, Parsed, Separation
+
+Value: TypeAlias = float | Fraction | State | pd.Series | tuple[State, ...] | list[Name]
+
+_QUESTIONS_KEPT = 4096
+_ROUNDING_ERROR = 1e-12
+_OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": math.pow}
+
+
+class UnansweredError(BayesworkError):
+    """A kind of question that this kind of model has no answer to."""
+
+
+class Answerer:
+    """Answers questions on one model.
+
+    A kind of model subclasses this. It defines `states_of`, and `answer_NAME(call)` for each name in FORMS that
+    it can answer. Arithmetic and comparisons on those then come with it.
+    """
+
+    subject = "This model"  # as it starts a message
+
+    def states_of(self, name: str) -> Labels | None:
+        """The states of the variable that the text names, or None if it names none. A number has no states."""
+        raise NotImplementedError
+
+    def read(self, text: str) -> Parsed:
+        """The question's record. Recent ones are kept."""
+        kept = vars(self).setdefault("_read", {})
+        question = kept.get(text) if isinstance(text, str) else None
+        if question is None:
+            from bayeswork.questions.grammar import parse
+
+            if len(kept) >= _QUESTIONS_KEPT:
+                kept.clear()
+            question = kept[text] = parse(text, self.states_of)
+        return question
+
+    def ask(self, text: str) -> Value:
+        return self.evaluate(self.read(text))
+
+    def evaluate(self, question: Parsed) -> Value:
+        if isinstance(question, Call | Separation):
+            return self.answer(question)
+        value = calculate(question, self.answer, self.log_probability)
+        return float(value) if isinstance(value, Fraction) else value
+
+    def answer(self, call: Call | Separation) -> Value:
+        method = getattr(self, f"answer_{call.function}", None)
+        if method is None:
+            known = "; ".join(form.example for name, form in FORMS.items() if hasattr(self, f"answer_{name}"))
+            typed = "P" if call.function in ("probability", "distribution") else call.function
+            raise UnansweredError(f"{self.subject} cannot answer {typed}(...) like this. It answers {known}")
+        return method(call)
+
+    def log_probability(self, call: Call) -> float:
+        """Override this where a probability can be too small for a float."""
+        probability = self.answer(call)
+        return math.log(probability) if probability else -math.inf
+
+    def answer_odds(self, call: Call) -> float:
+        probability = self.answer(replace(call, function="probability"))
+        return odds(probability, 1 - probability)
+
+
+def odds(chance: float, against: float) -> float:
+    if not against:
+        raise BayesworkError("The event is certain, so its odds are infinite")
+    return chance / against
+
+
+def calculate(
+    question: Parsed,
+    answer: Callable[[Call | Separation], Value],
+    log_probability: Callable[[Call], float] | None = None,
+) -> Value:
+    """The question's value, from a function that answers each call in it. Fractions stay exact."""
+
+    def value_of(part: Parsed) -> Value:
+        match part:
+            case Call() | Separation():
+                return answer(part)
+            case Comparison(left, sign, right):
+                return _compare(value_of(left), sign, value_of(right))
+            case Applied(function, Call("probability") as call) if log_probability and function in LOG_BASES:
+                return log_probability(call) / math.log(LOG_BASES[function])
+            case Applied(function, operand):
+                return _checked(f"{function}({{}})", FUNCTIONS[function], value_of(operand))
+            case Calculation([first, *others], signs):
+                total = value_of(first)
+                for sign, operand in zip(signs, others, strict=True):
+                    total = _checked(f"{{}} {sign} {{}}", _OPERATIONS[sign], total, value_of(operand))
+                return total
+        return part
+
+    try:
+        return value_of(question)
+    except RecursionError:
+        raise BayesworkError("The question's brackets are nested too deeply") from None
+
+
+def _checked(written: str, operation: Callable[..., float], *numbers: float) -> float:
+    try:
+        result = operation(*numbers)
+        if not math.isnan(result):
+            return result
+    except (ZeroDivisionError, ValueError):
+        pass
+    except OverflowError:
+        raise BayesworkError("A number in the calculation is too large") from None
+    raise BayesworkError(f"{written.format(*(f'{float(number):.6g}' for number in numbers))} has no value")
+
+
+def _compare(left: float, sign: str, right: float) -> bool:
+    """A difference that is only rounding error counts as none."""
+    if left == right or (not isinstance(left + right, int) and math.isclose(left, right, rel_tol=_ROUNDING_ERROR)):
+        return sign in ("=", "<=", ">=")
+    return sign in (("<", "<=", "!=") if left < right else (">", ">=", "!="))

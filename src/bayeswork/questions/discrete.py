@@ -1,0 +1,95 @@
+"""The answers that a network of discrete variables gives."""
+
+import math
+from dataclasses import replace
+
+import pandas as pd
+
+from bayeswork.inference import graph
+from bayeswork.inference.engine import Engine
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.evidence import read_event, read_evidence
+from bayeswork.model.labels import Labels, Name, State, listed
+from bayeswork.questions.answerer import Answerer, odds
+from bayeswork.questions.events import Situation, situation
+from bayeswork.questions.syntax import AllOf, Call, Not, Separation
+
+_SMALLEST_ACCURATE = 1e-290
+_NEARLY_CERTAIN = 0.999
+
+
+class NetworkAnswerer(Answerer):
+    subject = "A network alone"
+
+    def __init__(self, engine: Engine):
+        self.engine, self.model = engine, engine.model
+
+    def states_of(self, name: str) -> Labels | None:
+        variable = self.model.variables.find(name)
+        return None if variable is None else self.model.states[variable]
+
+    def situation(self, call: Call) -> Situation:
+        return situation(self.engine, call)
+
+    def answer_probability(self, call: Call) -> float:
+        engine, event, evidence = self.situation(call)
+        return engine.probability(event, evidence)
+
+    def log_probability(self, call: Call) -> float:
+        engine, event, evidence = self.situation(call)
+        probability = engine.probability(event, evidence)
+        if probability > _SMALLEST_ACCURATE:
+            return math.log(probability)
+        if evidence.contradicts(event):
+            return -math.inf
+        both, given = engine.attempt("likelihood", evidence.adding(event)), engine.run("likelihood", evidence)
+        return float(both.log_total - given.log_total)
+
+    def answer_odds(self, call: Call) -> float:
+        chance = self.answer_probability(call)
+        if chance < _NEARLY_CERTAIN:
+            return odds(chance, 1 - chance)
+        return odds(chance, self.answer_probability(replace(call, events=(Not(AllOf(call.events)),))))
+
+    def answer_distribution(self, call: Call) -> pd.Series:
+        engine, _, evidence = self.situation(call)
+        targets = self.model.targets(call.targets)
+        return self.model.distribution(targets, engine.posterior(targets, evidence))
+
+    def answer_best(self, call: Call) -> State | tuple[State, ...]:
+        engine, _, evidence = self.situation(call)
+        codes = engine.most_likely(self.model.targets(call.targets), evidence)
+        states = tuple(self.model.nodes[variable].states[code] for variable, code in codes.items())
+        return states[0] if len(states) == 1 else states
+
+    def weight_cells(self, call: Call) -> dict[int, tuple[int, ...]]:
+        """For each finding, the cell of its table that a sample's weight takes."""
+        model = self.model
+        sample, findings = read_event(model, call.event), read_evidence(model, call.given)
+        if findings.contradicts(sample):
+            raise BayesworkError("A sample of likelihood weighting agrees with the findings, and this one does not")
+        codes = sample | findings.hard
+        if missing := {parent for variable in findings.hard for parent in model.parents[variable]} - codes.keys():
+            raise BayesworkError(f"The sample needs a state of {listed(model.names[v] for v in sorted(missing))}")
+        return {variable: tuple(codes[member] for member in model.families[variable]) for variable in findings.hard}
+
+    def answer_weight(self, call: Call) -> float:
+        return float(math.prod(self.model.tables[variable][cell] for variable, cell in self.weight_cells(call).items()))
+
+    def answer_independence(self, question: Separation) -> bool:
+        return graph.independent(self.model, question.x, question.y, question.given)
+
+    def answer_blanket(self, call: Call) -> list[Name]:
+        return graph.markov_blanket(self.model, self.model.variables.position(call.targets[0]))
+
+    def answer_reachable(self, call: Call) -> list[Name]:
+        named = self.model.positions(call.targets + call.observed)
+        others = [name for variable, name in enumerate(self.model.names) if variable not in named]
+        return [name for name in others if not graph.independent(self.model, call.targets, [name], call.observed)]
+
+    def answer_parameters(self, call: Call) -> int:
+        return graph.n_parameters(self.model)
+
+    def answer_joint_parameters(self, call: Call) -> int:
+        self.model.require_states(range(len(self.model.nodes)))
+        return math.prod(self.model.sizes) - 1

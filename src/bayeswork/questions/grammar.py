@@ -1,0 +1,172 @@
+"""The grammar of questions, such as `P(Rain=yes | Late=yes)`. They are parsed into records, never evaluated."""
+
+import re
+from contextlib import suppress
+from functools import cache
+
+from lark import Lark, Token, UnexpectedToken
+
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.numbers import NUMERAL
+from bayeswork.questions.building import Builder, Mention, Misread
+from bayeswork.questions.forms import FUNCTIONS, WORDS
+from bayeswork.questions.scanning import INDEPENDENT, Vocabulary, known_name, known_state, unknown_label
+from bayeswork.questions.syntax import Call, Parsed
+from bayeswork.questions.typesetting import untypeset
+
+_RULES = """
+?question: sum | sum SIGN sum -> comparison
+?sum: product | product (ADD product)+ -> calculation
+?product: signed | signed (MULTIPLY signed | beside)+ -> calculation
+?signed: power | ADD signed -> negative
+?power: atom | atom POWER signed -> calculation
+?atom: call | NUMBER -> number | _OPEN sum _CLOSE
+     | FUNCTION _OPEN sum _CLOSE -> applied | FUNCTION call -> applied
+beside: power
+call: WORD [_OPEN_INDEX NAME _CLOSE_INDEX] [_OPEN events [_BAR findings] _CLOSE]
+
+events: event (_COMMA event)*
+findings: finding (_COMMA finding)* -> events
+?finding: event | NAME _LIKE LIKELIHOODS -> soft | _DO events _CLOSE -> do
+?event: both | both (_OR both)+ -> any_of
+?both: simple | simple (_AND simple)+ -> all_of
+?simple: NAME -> mention | NAME SIGN STATE -> relation | BOUND SIGN NAME [SIGN STATE] -> between
+       | _NOT simple -> negation | _OPEN events _CLOSE -> group
+
+?independence: separation | _OPEN separation _CLOSE
+separation: names _INDEPENDENT names [_BAR names]
+names: NAME (_COMMA NAME)*
+"""
+
+# Each mark as it is typed on Western and Chinese keyboards, or pasted from typeset text. The first that fits wins.
+_MARKS = {
+    "_DO": r"do\s*[(（]",
+    "_OPEN": "[(（]",
+    "_CLOSE": "[)）]",
+    "_OPEN_INDEX": r"\[",
+    "_CLOSE_INDEX": r"\]",
+    "_COMMA": "[,，]",
+    "_INDEPENDENT": INDEPENDENT,
+    "_BAR": "[|｜∣]",
+    "_OR": r"∨|(?:or|OR)\b",
+    "_AND": r"[∧&]|(?:and|AND)\b",
+    "SIGN": "[<>!=]=|[=＝<>≤≥≠]",
+    "_NOT": r"[¬!]|(?:not|NOT)(?=[\s(])",
+    "_LIKE": "[~∼]",
+    "LIKELIHOODS": rf"{NUMERAL}(?:/{NUMERAL})?(?:\s*:\s*{NUMERAL}(?:/{NUMERAL})?)+",
+    "BOUND": rf"[-+−]?{NUMERAL}(?=\s*[<>≤≥])",
+    "NUMBER": rf"{NUMERAL}(?:\s*%)?",
+    "ADD": "[-+−]",
+    "POWER": r"\^|\*\*",
+    "MULTIPLY": "[*×·⋅/÷]",
+    "FUNCTION": rf"(?:{'|'.join(FUNCTIONS)}|log)\b",
+    "WORD": r"[^\W\d]\w*",
+}
+# What an error says was expected: the first of these that the grammar accepts at that place.
+_EXPECTED = {
+    "STATE": "a state of {name}",
+    "LIKELIHOODS": "likelihoods such as 0.8:0.1",
+    "NAME": "a name",
+    "$END": "the end",
+    "_CLOSE": "a closing bracket",
+    "_CLOSE_INDEX": "]",
+    "_INDEPENDENT": "_|_",
+    "WORD": "a question such as P(Rain=yes | Late=yes)",
+    "SIGN": "a sign such as <",
+}
+_SPACE = re.compile(r"\s*")
+_CALL_OR_INDEPENDENT = re.compile(rf"\b(?i:Pr|{'|'.join(WORDS.labels)})\s*[(（\[]|({INDEPENDENT})")
+
+
+@cache
+def _parser() -> Lark:
+    grammar = f"{_RULES}\n%declare NAME STATE {' '.join(_MARKS)}"
+    return Lark(grammar, parser="lalr", lexer="basic", start=["question", "independence"], transformer=Builder())
+
+
+@cache
+def _any_mark(kinds: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(f"(?P<{kind}>{mark})" for kind, mark in _MARKS.items() if kind in kinds) or "(?!)")
+
+
+def parse(text: str, vocabulary: Vocabulary) -> Parsed:
+    """The record for a question, or an error that says what was expected and where."""
+    if not isinstance(text, str):
+        raise BayesworkError(f"A question is text such as 'P(Rain=yes | Late=yes)', not {text!r}")
+    reading = _Reading(text, vocabulary)
+    try:
+        if not re.search(r"[\\{$~]", text):
+            return reading.run()
+        with suppress(Misread):  # what looks like LaTeX may be part of a name
+            question = reading.run()
+            if reading.knows_every_name:
+                return question
+        return _Reading(untypeset(text), vocabulary).run()
+    except Misread as problem:
+        raise BayesworkError(f"Cannot read '{text[:200]}': {problem}") from None
+
+
+def parse_findings(text: str, vocabulary: Vocabulary) -> Call:
+    """Findings as they are written after a question's bar, in a Call that has nothing before it."""
+    try:
+        question = parse(f'best("?" | {text})', vocabulary)
+    except BayesworkError:
+        question = None
+    if not isinstance(question, Call):
+        raise BayesworkError(f"Give one state for each variable, such as Late=yes, not {text!r}")
+    return question
+
+
+class _Reading:
+    """One pass over a text, which asks the parser what may come next and hands it that token."""
+
+    def __init__(self, text: str, vocabulary: Vocabulary):
+        self.text, self.vocabulary = text, vocabulary
+        self.position = 0
+        self.last = Mention("", None)
+        self.knows_every_name = True
+
+    def run(self) -> Parsed:
+        first = _CALL_OR_INDEPENDENT.search(self.text)
+        parser = _parser().parse_interactive(start="independence" if first and first[1] else "question")
+        while True:
+            start = self.position = _SPACE.match(self.text, self.position).end()  # type: ignore[union-attr]
+            token = self._token(tuple(parser.choices()))
+            with suppress(UnexpectedToken):
+                if token is not None:
+                    question = parser.feed_token(token)
+                    if token.type == "$END":
+                        return question
+                    continue
+            accepted = parser.accepts()
+            expected = next(words for kind, words in _EXPECTED.items() if kind in accepted)
+            place = f"'{self.text[start : start + 30].strip()}'" if start < len(self.text) else "the end"
+            raise Misread(f"expected {expected.format(name=self.last.name)} at {place}")
+
+    def _token(self, kinds: tuple[str, ...]) -> Token | None:
+        text, start = self.text, self.position
+        if start == len(text):
+            return Token("$END", "")
+        is_state = "STATE" in kinds
+        label = None
+        if is_state:
+            label = known_state(text, start, self.last.states)
+        elif "NAME" in kinds:
+            label = known_name(text, start, self.vocabulary)
+        if label is None and (mark := _any_mark(kinds).match(text, start)):
+            self.position = mark.end()
+            if mark[0] == "==" and known_state(text, start + 1, self.last.states):  # the state starts with =
+                self.position -= 1
+            return Token(str(mark.lastgroup), mark[0])
+        if label is None and (is_state or "NAME" in kinds):
+            label = unknown_label(text, start, is_state)
+            self.knows_every_name = False
+        if label is None:
+            return None
+        if not label.text.strip():
+            raise Misread(f"a state of {self.last.name} is blank" if is_state else "a name is blank")
+        self.position = label.end
+        if is_state:
+            return Token("STATE", label.text)
+        self.last = Mention(label.text, self.vocabulary(label.text))
+        return Token("NAME", self.last)

@@ -1,0 +1,188 @@
+"""The records that a question is read into. Names and states stay text, for a model to match to its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import ClassVar, TypeAlias
+
+from bayeswork.model.errors import BayesworkError
+
+
+@dataclass(frozen=True)
+class Is:
+    """`Rain=yes` or `Roll>6`. The sign is one of = != < <= > >=."""
+
+    name: str
+    sign: str
+    state: str
+
+    def __str__(self) -> str:
+        return f"{self.name}{self.sign}{self.state}"
+
+
+@dataclass(frozen=True)
+class Not:
+    part: "Event"
+
+    def __str__(self) -> str:
+        return f"not {_bracketed(self.part)}"
+
+
+@dataclass(frozen=True)
+class AllOf:
+    parts: tuple["Event", ...]
+
+    def __str__(self) -> str:
+        return " and ".join(map(_bracketed, self.parts))
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    parts: tuple["Event", ...]
+
+    def __str__(self) -> str:
+        return " or ".join(map(_bracketed, self.parts))
+
+
+Event: TypeAlias = Is | Not | AllOf | AnyOf
+
+
+def _bracketed(event: Event) -> str:
+    return f"({event})" if isinstance(event, AllOf | AnyOf) else str(event)
+
+
+def mentioned(*events: Event) -> Iterator[str]:
+    """The name in each part of the events."""
+    for event in events:
+        if isinstance(event, Is):
+            yield event.name
+        elif isinstance(event, Not):
+            yield from mentioned(event.part)
+        else:
+            yield from mentioned(*event.parts)
+
+
+@dataclass(frozen=True)
+class Soft:
+    """`Smoke ~ 0.8:0.1`, with the likelihoods in the order of the states."""
+
+    name: str
+    likelihoods: tuple[Fraction, ...]
+
+    def __str__(self) -> str:
+        return f"{self.name} ~ {':'.join(f'{float(likelihood):g}' for likelihood in self.likelihoods)}"
+
+
+@dataclass(frozen=True)
+class Call:
+    """`function[index](targets or events | conditions, soft, do(forced))`. All the events hold, as do all conditions.
+
+    `P(Rain)` is the function "distribution", with targets, and `P(Rain=yes)` is "probability", with events.
+    `observed` are bare names after the bar, in a form that takes no states there.
+    """
+
+    function: str
+    targets: tuple[str, ...] = ()
+    events: tuple[Event, ...] = ()
+    conditions: tuple[Event, ...] = ()
+    soft: tuple[Soft, ...] = ()
+    forced: tuple[Is, ...] = ()
+    observed: tuple[str, ...] = ()
+    index: str | None = None
+
+    def __str__(self) -> str:
+        word = "P" if self.function in ("probability", "distribution") else self.function
+        if self.index is not None:
+            word += f"[{self.index}]"
+        before = ", ".join(map(str, self.targets + self.events))
+        after = [*(f"do({setting})" for setting in self.forced), *map(str, self.observed + self.conditions + self.soft)]
+        if after:
+            return f"{word}({before} | {', '.join(after)})"
+        return f"{word}({before})" if before else word
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether every part gives one state of a variable, so that `event` and `given` say it all."""
+        parts = self.events + self.conditions
+        return not (self.soft or self.forced) and all(isinstance(part, Is) and part.sign == "=" for part in parts)
+
+    @property
+    def event(self) -> dict[str, str]:
+        """The events as `{name: state}`, or an error if they say more than that can."""
+        return self._states(self.events)
+
+    @property
+    def given(self) -> dict[str, str]:
+        """What follows the bar as `{name: state}`, or an error if it says more than that can."""
+        if self.soft or self.forced:
+            raise BayesworkError("This question takes findings such as Rain=yes, not do(...) or soft evidence")
+        return self._states(self.conditions)
+
+    @staticmethod
+    def _states(events: tuple[Event, ...]) -> dict[str, str]:
+        states: dict[str, str] = {}
+        for event in events:
+            if not isinstance(event, Is) or event.sign != "=":
+                raise BayesworkError(f"This question takes one state for each variable, unlike {event}")
+            if event.name in states:
+                raise BayesworkError(f"{event.name} is named twice")
+            states[event.name] = event.state
+        return states
+
+
+@dataclass(frozen=True)
+class Separation:
+    """`x _|_ y | given`."""
+
+    function: ClassVar[str] = "independence"
+
+    x: tuple[str, ...]
+    y: tuple[str, ...]
+    given: tuple[str, ...]
+
+    def __str__(self) -> str:
+        sides = f"{', '.join(self.x)} ⊥ {', '.join(self.y)}"
+        return f"{sides} | {', '.join(self.given)}" if self.given else sides
+
+
+@dataclass(frozen=True)
+class Calculation:
+    """Operands taken from left to right, with one of + - * / ^ between each two."""
+
+    operands: tuple["Quantity", ...]
+    signs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A function of a number, such as `ln`."""
+
+    function: str
+    operand: "Quantity"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    left: "Quantity"
+    sign: str
+    right: "Quantity"
+
+
+Quantity: TypeAlias = Call | Calculation | Applied | Fraction | int
+Parsed: TypeAlias = Quantity | Comparison | Separation
+
+
+def calls_in(question: Parsed) -> Iterator[Call | Separation]:
+    """The parts of a question that a model must answer, from left to right."""
+    match question:
+        case Call() | Separation():
+            yield question
+        case Calculation(operands):
+            for operand in operands:
+                yield from calls_in(operand)
+        case Applied(_, operand):
+            yield from calls_in(operand)
+        case Comparison(left, _, right):
+            yield from calls_in(left)
+            yield from calls_in(right)
