@@ -32,10 +32,14 @@ def make_plan(
 ) -> Plan:
     """A plan whose total is 0 exactly when the evidence is impossible."""
     if goal != "posterior":
-        everything = range(len(model.nodes))
+        everything = set(range(len(model.nodes)))
         tables = everything if goal == "marginals" else model.ancestors([*targets, *observed, *weighted])
+        model.require_decided(tables, observed)
+        if goal == "likelihood":  # an option is taken, not drawn
+            tables.difference_update(model.decisions)
         return Plan(factors_of(model, tables), model.sizes, (), observed, weighted, rows=rows, last=targets)
     needed = requisite(model, targets, observed, weighted)
+    model.require_decided(needed, observed)
     constraints = constraining(model, (observed | weighted) - needed, observed)
     # To tell possible from impossible, a uniform table serves as well as any other without zeros.
     free = {parent for variable in constraints for parent in model.parents[variable]} - constraints - observed
@@ -101,6 +105,8 @@ class Engine:
         """The probability that each variable of the event has its code."""
         if len(event) == 1:
             return float(self.posterior(tuple(event), evidence)[tuple(event.values())])
+        if self.model.decisions:
+            return self._probability_by_chain_rule(event, evidence)
         given = self.run("likelihood", evidence)
         if evidence.contradicts(event):
             return 0.0
@@ -108,6 +114,16 @@ class Engine:
         if both.arithmetic is given.arithmetic:
             return min(1.0, float(both.arithmetic.decode(both.arithmetic.divide(both.total, given.total))))
         return min(1.0, math.exp(both.log_total - given.log_total))
+
+    def _probability_by_chain_rule(self, event: dict[int, int], evidence: Evidence) -> float:
+        """Slower, but it needs no open decision on which only the evidence depends."""
+        probability = 1.0
+        for variable, code in event.items():
+            probability *= self.probability({variable: code}, evidence)
+            if probability == 0:
+                break
+            evidence = evidence.adding({variable: code})
+        return probability
 
     def most_likely(self, targets: Scope, evidence: Evidence) -> dict[int, int]:
         """The targets' most probable codes together, with all other variables summed out."""

@@ -53,6 +53,7 @@ def estimate(engine: Engine, targets: Scope, evidence: Evidence, method: str, co
     method = Labels(methods, "a sampling method").match(method)
     check_samples(engine, count, 1)
     needed = model.ancestors([*targets, *evidence.hard, *evidence.soft])
+    model.require_decided(needed, evidence.hard)
     job = _Job(model, targets, evidence, [v for v in model.order if v in needed], count, generator(seed))
     check_memory(8 * _MOST_CHAINS * job.width if method == "gibbs" else 64 * job.width, engine.memory_limit)
     exact = None

@@ -1,6 +1,6 @@
 """Questions that the graph answers, and networks derived from another."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -11,21 +11,9 @@ from bayeswork.inference.pruning import requisite
 from bayeswork.model.entries import check_table_size
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import Evidence, indicator, is_blank, read_evidence
-from bayeswork.model.labels import Name, listed
+from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
-
-
-class Independence(NamedTuple):
-    """`variable` is independent of all of `others`, given `given`."""
-
-    variable: Name
-    others: tuple[Name, ...]
-    given: tuple[Name, ...]
-
-    def __repr__(self) -> str:
-        others, given = (", ".join(map(str, names)) for names in (self.others, self.given))
-        return f"{self.variable} ⊥ {others}" + (f" | {given}" if given else "")
+from bayeswork.model.nodes import AnyNode, Node
 
 
 def digraph(model: Model) -> nx.DiGraph:
@@ -55,25 +43,10 @@ def independent(model: Model, x: Any, y: Any, given: Any) -> bool:
     return requisite(model, first, set(observed), set(second)).isdisjoint(second)
 
 
-def markov_blanket(model: Model, variable: int) -> list[Name]:
-    members = {member for owner in (variable, *model.children[variable]) for member in model.families[owner]}
-    return [model.names[member] for member in sorted(members - {variable})]
-
-
-def local_independencies(model: Model) -> list[Independence]:
-    graph = digraph(model)
-    statements = []
-    for variable, family in enumerate(model.families):
-        related = nx.descendants(graph, variable).union(family)
-        if others := tuple(name for other, name in enumerate(model.names) if other not in related):
-            parents = tuple(model.names[parent] for parent in model.parents[variable])
-            statements.append(Independence(model.names[variable], others, parents))
-    return statements
-
-
 def n_parameters(model: Model) -> int:
     model.require_states(range(len(model.nodes)))
-    return sum(model.size(parents) * (size - 1) for parents, size in zip(model.parents, model.sizes, strict=True))
+    chance = (variable for variable in range(len(model.nodes)) if variable not in model.sees)
+    return sum(model.size(model.parents[variable]) * (model.sizes[variable] - 1) for variable in chance)
 
 
 def reordered(engine: Engine, names: Any) -> list[Node]:
@@ -93,7 +66,8 @@ def reordered(engine: Engine, names: Any) -> list[Node]:
     for family in families:
         node = model.nodes[family[-1]]
         table = _conditional(engine, family) if model.has_tables else None
-        nodes.append(Node(node.name, node.states, table, [model.names[p] for p in family[:-1]], node.cuts))
+        parents = [model.names[parent] for parent in family[:-1]]
+        nodes.append(Node(node.name, node.states, table, parents, node.cuts, typical=node.typical))
     return nodes
 
 
@@ -105,10 +79,11 @@ def _conditional(engine: Engine, family: tuple[int, ...]) -> np.ndarray:
     return normalised(engine.posterior(family, Evidence({}, {})))
 
 
-def intervened(model: Model, forced: dict[int, int]) -> list[Node]:
+def intervened(model: Model, forced: dict[int, int]) -> list[AnyNode]:
     """The nodes with each forced variable cut from its parents and certain of its state."""
-    nodes = list(model.nodes)
+    certain = {}
     for variable, code in forced.items():
-        node = nodes[variable]
-        nodes[variable] = Node(node.name, node.states, indicator(len(node.states), code), cuts=node.cuts)
-    return nodes
+        node = model.nodes[variable]
+        table = indicator(len(node.states), code)
+        certain[node.name] = Node(node.name, node.states, table, cuts=node.cuts, typical=node.typical)
+    return [certain.get(node.name, node) for node in model.all_nodes]

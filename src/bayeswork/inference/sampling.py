@@ -1,6 +1,6 @@
 """Drawing cases from a network, exactly."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from bayeswork.inference.plan import check_memory
 from bayeswork.inference.run import flat_position
 from bayeswork.model.errors import BayesworkError, TooLargeError, check_count
 from bayeswork.model.evidence import Columns, Evidence, code_type
+
+Seed: TypeAlias = int | np.random.Generator | None
 
 _WORKING_BYTES_PER_SAMPLE = 128
 
@@ -23,7 +25,7 @@ def check_samples(engine: Engine, count: Any, least: int) -> None:
         raise TooLargeError(f"{count:,} samples need {needed:,} bytes, past the network's memory_limit")
 
 
-def generator(seed: Any) -> np.random.Generator:
+def generator(seed: Seed) -> np.random.Generator:
     """A private source of random numbers."""
     try:
         return np.random.default_rng(seed)
@@ -52,10 +54,11 @@ def draw(weights: np.ndarray, rows: Any, count: int, rng: np.random.Generator) -
     return codes
 
 
-def sample(engine: Engine, count: int, evidence: Evidence, seed: Any) -> pd.DataFrame:
+def sample(engine: Engine, count: int, evidence: Evidence, seed: Seed) -> pd.DataFrame:
     """Independent cases from the posterior: no rejection, so rare evidence costs no more."""
     model, rng = engine.model, generator(seed)
     check_samples(engine, count, 0)
+    model.require_decided(model.decisions, evidence.hard)
     codes = _ancestors_of_evidence(engine, count, evidence, rng)
     for variable in model.order:
         if variable not in codes:

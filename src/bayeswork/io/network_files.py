@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 
-from bayeswork.io import network_toml
+import numpy as np
+
+from bayeswork.io import toml_writing
 from bayeswork.io.atomic import as_bytes, write_atomically
 from bayeswork.io.content import check_size, is_gzipped, read_bytes
 from bayeswork.io.formats import bif, hugin, xdsl, xmlbif
 from bayeswork.model.errors import FormatError
 from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
+from bayeswork.model.nodes import AnyNode, Node
 
-_READERS: dict[str, Callable[[bytes], Iterable[Node]]] = {
-    ".toml": network_toml.read,
+_READERS: dict[str, Callable[[bytes], Iterable[AnyNode]]] = {
     ".bif": bif.read,
     ".net": hugin.read,
     ".xdsl": xdsl.read,
@@ -24,31 +25,39 @@ _READERS: dict[str, Callable[[bytes], Iterable[Node]]] = {
     ".bifxml": xmlbif.read,
 }
 _WRITERS: dict[str, Callable[[Model], Iterable[str]]] = {
-    ".toml": network_toml.write,
+    ".toml": toml_writing.write,
     ".bif": bif.write,
     ".net": hugin.write,
     ".xdsl": xdsl.write,
 }
 
 
-def read_nodes(path: str | PathLike[str]) -> list[Node]:
-    """The file's nodes, not yet checked as a network."""
-    read = _READERS[_suffix(path, _READERS, "reads TOML, BIF, NET, XDSL and XMLBIF")]
-    try:
-        nodes = list(read(read_bytes(path)))
-    except FormatError as error:
-        raise FormatError(error.message, path, error.line) from None
+def is_toml(path: str | PathLike[str]) -> bool:
+    return _suffix(path) == ".toml"
+
+
+def read_nodes(path: str | PathLike[str], rescale: bool) -> list[AnyNode]:
+    """The nodes in another tool's file, not yet checked as a network."""
+    if _suffix(path) not in _READERS:
+        raise _unknown_suffix(path, [".toml", *_READERS], "reads TOML, BIF, NET, XDSL and XMLBIF")
+    nodes = list(_READERS[_suffix(path)](read_bytes(path)))
     if not nodes:
-        raise FormatError("the file declares no variables", path)
-    return nodes
+        raise FormatError("the file declares no variables")
+    return list(map(_rescaled, nodes)) if rescale else nodes
 
 
 def write_network(model: Model, path: str | PathLike[str]) -> None:
     """Write the whole network or, if the format cannot hold it, nothing."""
-    write = _WRITERS[_suffix(path, _WRITERS, "writes TOML, BIF, NET and XDSL")]
+    if _suffix(path) not in _WRITERS:
+        raise _unknown_suffix(path, _WRITERS, "writes TOML, BIF, NET and XDSL")
+    write_lines(_WRITERS[_suffix(path)](model), path)
+
+
+def write_lines(lines: Iterable[str], path: str | PathLike[str]) -> None:
+    """Write a network's lines, atomically, and gzipped if the name ends in .gz."""
     data = bytearray()
     try:
-        for line in write(model):
+        for line in lines:
             data += as_bytes(line + "\n", path)
             check_size(len(data), path)  # what is saved must open again
     except FormatError as error:
@@ -56,9 +65,17 @@ def write_network(model: Model, path: str | PathLike[str]) -> None:
     write_atomically(path, gzip.compress(data, compresslevel=6, mtime=0) if is_gzipped(path) else bytes(data))
 
 
-def _suffix(path: str | PathLike[str], known: Iterable[str], ability: str) -> str:
-    suffix = Path(Path(path).stem if is_gzipped(path) else path).suffix.lower()
-    if suffix not in known:
-        endings = f"{listed(known)}, with or without .gz"
-        raise FormatError(f"bayeswork {ability} networks in files whose names end in {endings}", path)
-    return suffix
+def _rescaled(node: AnyNode) -> AnyNode:
+    if not isinstance(node, Node):
+        return node
+    sums = node.table.sum(axis=-1, keepdims=True)
+    return node.changed(table=node.table / np.where(sums > 0, sums, 1))
+
+
+def _suffix(path: str | PathLike[str]) -> str:
+    return Path(Path(path).stem if is_gzipped(path) else path).suffix.lower()
+
+
+def _unknown_suffix(path: str | PathLike[str], known: Iterable[str], ability: str) -> FormatError:
+    endings = f"{listed(known)}, with or without .gz"
+    return FormatError(f"bayeswork {ability} networks in files whose names end in {endings}", path)

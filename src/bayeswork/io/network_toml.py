@@ -1,94 +1,148 @@
-"""network.toml, the one format that holds everything about a network."""
+"""Reading network.toml, the one format that holds everything about a network."""
 
-import itertools
-import json
-import re
-from collections.abc import Iterable, Iterator
-from fractions import Fraction
 from typing import Any
 
-from bayeswork.io.toml import check_format, check_keys, parse_toml
+import msgspec
+import pandas as pd
+
+from bayeswork.io.toml import checked
 from bayeswork.model.errors import FormatError
-from bayeswork.model.labels import listed
-from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
+from bayeswork.model.labels import Labels, Name, listed
+from bayeswork.model.nodes import AnyNode, Decision, Node, Utility
+from bayeswork.model.provenance import Provenance
+from bayeswork.model.table_kinds import NoisyOr, Rules
 
-FORMAT = 1
+FORMAT = 2
 
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+Cell = str | int | float | bool
 
 
-def read(data: bytes) -> Iterator[Node]:
-    document = parse_toml(data)
-    check_format(document, FORMAT)
-    check_keys(document, ["format", "nodes"], "a network file")
-    nodes = document.get("nodes", {})
-    if not isinstance(nodes, dict) or not all(isinstance(fields, dict) for fields in nodes.values()):
+class NetworkKeys(msgspec.Struct):
+    format: int = 1
+    nodes: dict[str, Any] = {}
+    joint: dict[str, Any] | None = None
+    provenance: dict[str, Any] = {}
+
+
+class _ProvenanceKeys(msgspec.Struct):
+    unsettled: list[tuple[Name, Name]] = []
+    hidden: list[Name] = []
+    strengths: list[tuple[Name, Name, float, float]] = []
+    forced: list[Name] = []
+
+
+class _JointKeys(msgspec.Struct):
+    variables: list[Name]
+    table: list[list[Cell]]
+
+
+class _NoisyOrKeys(msgspec.Struct):
+    state: Cell
+    causes: dict[str, dict[str, Cell]]
+    leak: Cell = 0.0
+
+
+class _RuleKeys(msgspec.Struct):
+    when: dict[str, Cell | list[Cell]]
+    then: Any
+
+
+class _AnyNodeKeys(msgspec.Struct):
+    kind: str = "chance"
+    name: Any = None
+
+
+class _DecisionKeys(_AnyNodeKeys):
+    states: list[Any] = []
+    sees: list[Any] = []
+
+
+class _UtilityKeys(_AnyNodeKeys):
+    parents: list[Any] = []
+    table: Any = None
+    rules: list[Any] | None = None
+    otherwise: Any = None
+
+
+class _ChanceKeys(_UtilityKeys):
+    states: list[Any] = []
+    noisy_or: dict[str, Any] | None = None
+    cuts: list[Any] | None = None
+    typical: list[Any] | None = None
+    counts: Any = None
+    learnt: bool = False
+
+
+_KINDS = {"chance": _ChanceKeys, "decision": _DecisionKeys, "utility": _UtilityKeys}
+
+
+def read_nodes(sections: dict[str, Any]) -> list[AnyNode]:
+    """A node for each section such as [nodes.Rain]."""
+    if not all(isinstance(section, dict) for section in sections.values()):
         raise FormatError("each node needs a section of its own, such as [nodes.Rain]")
-    return itertools.starmap(_node, nodes.items())
+    return [_node(key, section) for key, section in sections.items()]
 
 
-def _node(key: str, fields: dict[str, Any]) -> Node:
-    check_keys(fields, ["states", "parents", "table", "cuts", "name"], f"node {key}")
-    name = fields.get("name", key)
+def read_provenance(section: dict[str, Any]) -> Provenance:
+    return Provenance(*msgspec.structs.astuple(checked(section, _ProvenanceKeys, "[provenance]")))
+
+
+def read_joint(section: dict[str, Any]) -> pd.Series:
+    keys = checked(section, _JointKeys, "[joint]")
+    if not keys.table or not keys.variables:
+        raise FormatError("[joint] needs variables, and a table with a row for each combination of their states")
+    rows = _rows("the joint table", keys.table, len(keys.variables), single=True)
+    return pd.Series(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=keys.variables), dtype=object)
+
+
+def _node(key: str, section: dict[str, Any]) -> AnyNode:
+    kind = Labels(_KINDS, f"a kind of node, as {key} needs").match(section.get("kind", "chance"))
+    keys: Any = checked(section, _KINDS[kind], f"node {key}")
+    name = key if keys.name is None else keys.name
     if str(name) != key:
         raise FormatError(f"node {key} has name = {name!r}; name only marks a number, as in [nodes.7] with name = 7")
-    for field in ("states", "parents", "cuts"):
-        if not isinstance(fields.get(field, []), list):
-            raise FormatError(f"the {field} of {key} must be a list in square brackets")
-    parents, table = fields.get("parents", []), fields.get("table")
-    if table is not None and parents:
-        table = _rows(key, table, len(parents))
-    elif isinstance(table, list) and any(isinstance(row, list) for row in table):
-        raise FormatError(f"{key} lists no parents, so its table must be one row, such as [0.1, 0.9]")
-    return Node(name, fields.get("states", ()), table, parents, fields.get("cuts"))
+    if kind == "decision":
+        return Decision(name, keys.states, keys.sees)
+    forms = [form for form in ("table", "rules", "noisy_or") if form in section]
+    if len(forms) > 1:
+        raise FormatError(f"node {key} has {listed(forms)}; give only one of them")
+    if kind == "utility":
+        return Utility(name, _table(key, keys, single=True), keys.parents)
+    table = _table(key, keys, single=False) if keys.noisy_or is None else _noisy_or(key, keys.noisy_or)
+    node = Node(name, keys.states, table, keys.parents, keys.cuts, typical=keys.typical, learnt=keys.learnt)
+    if isinstance(keys.counts, list):
+        keys.counts = _rows(f"the counts of {key}", keys.counts, len(node.parents), single=True)
+    return node if keys.counts is None else node.changed(counts=keys.counts)
 
 
-def _rows(name: str, table: Any, n_parents: int) -> dict[tuple[Any, ...], tuple[Any, ...]]:
+def _noisy_or(name: str, section: dict[str, Any]) -> NoisyOr:
+    keys: Any = checked(section, _NoisyOrKeys, f"the noisy_or of {name}")
+    return NoisyOr(keys.state, keys.causes, keys.leak)
+
+
+def _table(name: str, keys: _UtilityKeys, single: bool) -> Any:
+    if keys.rules is not None:
+        rules: list[Any] = [checked(rule, _RuleKeys, f"rule {n} of {name}") for n, rule in enumerate(keys.rules, 1)]
+        return Rules([(rule.when, rule.then) for rule in rules], keys.otherwise)
+    if keys.otherwise is not None:
+        raise FormatError(f"node {name} has otherwise, which belongs with rules")
+    if keys.table is not None and keys.parents:
+        return _rows(name, keys.table, len(keys.parents), single)
+    if isinstance(keys.table, list) and any(isinstance(row, list) for row in keys.table):
+        raise FormatError(f"{name} lists no parents, so its table must be one row, such as [0.1, 0.9]")
+    return keys.table
+
+
+def _rows(name: str, table: Any, n_states: int, single: bool) -> dict[tuple[Any, ...], Any]:
+    """Rows that start with so many states, by those states. In a `single` table, one number follows them."""
     rows = {}
     for row in table if isinstance(table, list) else [table]:
-        if not isinstance(row, list) or len(row) <= n_parents or any(isinstance(cell, list | dict) for cell in row):
-            raise FormatError(f"each row of {name} must list a state of each parent, then probabilities; not {row!r}")
-        given = tuple(row[:n_parents])
+        is_flat = isinstance(row, list) and not any(isinstance(cell, list | dict) for cell in row)
+        if not is_flat or len(row) <= n_states or (single and len(row) > n_states + 1):
+            wanted = "each variable, then one number" if single else "each parent, then probabilities"
+            raise FormatError(f"each row of {name} must list a state of {wanted}; not {row!r}")
+        given = tuple(row[:n_states])
         if given in rows:
             raise FormatError(f"{name} has two rows for {listed(given)}")
-        rows[given] = tuple(row[n_parents:])
+        rows[given] = row[-1] if single else row[n_states:]
     return rows
-
-
-def write(model: Model) -> Iterator[str]:
-    yield f"format = {FORMAT}"
-    for variable, node in enumerate(model.nodes):
-        key = str(node.name)
-        yield f"\n[nodes.{key if _BARE_KEY.fullmatch(key) else _value(key)}]"
-        if not isinstance(node.name, str):
-            yield f"name = {_value(node.name)}"
-        parents = [model.nodes[parent] for parent in model.parents[variable]]
-        if node.states:
-            yield f"states = {_array(node.states)}"
-        if node.cuts is not None:
-            yield f"cuts = {_array(node.cuts)}"
-        if parents:
-            yield f"parents = {_array(parent.name for parent in parents)}"
-        if node.table is None:
-            continue
-        rows = model.entries[variable].reshape(-1, len(node.states)).tolist()
-        if not parents:
-            yield f"table = {_array(rows[0])}"
-            continue
-        yield "table = ["
-        givens = itertools.product(*(map(_value, parent.states) for parent in parents))
-        for given, row in zip(givens, rows, strict=True):
-            yield f"    [{', '.join([*given, *map(_value, row)])}],"
-        yield "]"
-
-
-def _array(values: Iterable[Any]) -> str:
-    return f"[{', '.join(map(_value, values))}]"
-
-
-def _value(value: str | int | float | Fraction) -> str:
-    if isinstance(value, float):
-        return str(value)
-    # JSON spells these as TOML does, except that it leaves DEL unescaped.
-    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", r"\u007f")

@@ -1,53 +1,68 @@
 """A checked set of nodes, numbered for the code that works on arrays."""
 
+import copy
 import graphlib
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.model.entries import probabilities, typed_entries
+from bayeswork.model.cuts import bin_of
+from bayeswork.model.entries import Axes, finite_entries, noisy_or_entries, probabilities, typed_entries
 from bayeswork.model.errors import BayesworkError, ModelError, UnknownNameError
-from bayeswork.model.labels import Labels, Names, listed
-from bayeswork.model.nodes import Node, bin_of
+from bayeswork.model.labels import Labels, Name, Names, listed
+from bayeswork.model.nodes import AnyNode, Decision, Utility, Variable
 from bayeswork.model.numbers import as_fraction
+from bayeswork.model.provenance import Edge, Provenance
+from bayeswork.model.table_kinds import NoisyOr
+
+
+class UtilityTable(NamedTuple):
+    """A utility's `values`, with an axis for each of its `parents`."""
+
+    node: Utility
+    parents: tuple[int, ...]
+    values: np.ndarray
 
 
 class Model:
-    """Nodes that form a valid network. A variable is its node's position; a state's position is its code.
+    """Nodes that form a valid network. A variable is a position in `nodes`; a state's position is its code.
 
-    A table has an axis for each variable of the node's family: its parents in order, then itself.
+    A table has an axis for each variable of the node's family: its parents in order, then itself. A decision
+    is a variable with no parents and a uniform table; what it `sees` bears only on policies. A utility is no
+    variable. In the nodes kept here, a function has become its rows, and counts have become an array.
     """
 
-    def __init__(self, nodes: Iterable[Node]):
-        self.nodes = tuple(nodes) if isinstance(nodes, Iterable) else ()
-        if not self.nodes or not all(isinstance(node, Node) for node in self.nodes):
-            raise ModelError("A network needs a list of one or more Nodes")
-        self.names = tuple(node.name for node in self.nodes)
-        name, times = Counter(map(str, self.names)).most_common(1)[0]
-        if times > 1:
-            raise ModelError(f"{times} nodes are named {name}")
+    def __init__(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None):
+        typed = tuple(nodes) if isinstance(nodes, Iterable) else ()
+        _check_nodes(typed)
+        variables = [node for node in typed if not isinstance(node, Utility)]
+        self.names = tuple(node.name for node in variables)
         self.variables = Names(self.names, "a variable")
-        self.states = tuple(Labels(node.states, f"a state of {node.name}") for node in self.nodes)
-        self.sizes = tuple(len(node.states) for node in self.nodes)
-        self.parents = tuple(map(self._parents_of, self.nodes))
+        self.states = tuple(Labels(node.states, f"a state of {node.name}") for node in variables)
+        self.sizes = tuple(len(node.states) for node in variables)
+        before = [self._parents_of(node) for node in variables]
+        self.sees = {v: before[v] for v, node in enumerate(variables) if isinstance(node, Decision)}
+        self.parents = tuple(() if v in self.sees else parents for v, parents in enumerate(before))
         self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
-        self.order = self._parents_first()
+        self.order = self._parents_first(before)
+        self.decisions = tuple(variable for variable in self.order if variable in self.sees)
         self.entries: dict[int, np.ndarray] = {}  # as typed; holds Fractions where they were
         self._indexes: dict[int, pd.Index] = {}
         self._tables: list[np.ndarray] = []
-        for variable, node in enumerate(self.nodes):
-            if node.table is not None:
-                self.require_states(self.families[variable])
-                states = [self.states[member] for member in self.families[variable]]
-                self.entries[variable] = typed_entries(node, states)
-                self._tables.append(probabilities(node, states, self.entries[variable]))
+        self.nodes = tuple(self._with_table(variable, node) for variable, node in enumerate(variables))
+        self.utilities = tuple(self._utility(node) for node in typed if isinstance(node, Utility))
+        kept: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
+        kept |= {utility.node.name: utility.node for utility in self.utilities}
+        self.all_nodes = tuple(kept[node.name] for node in typed)
+        self.provenance = provenance.matched(self.variables, self.edges) if provenance else Provenance()
 
-    def _parents_of(self, node: Node) -> tuple[int, ...]:
+    def _parents_of(self, node: AnyNode) -> tuple[int, ...]:
         try:
             parents = tuple(map(self.variables.position, node.parents))
         except UnknownNameError as error:
@@ -56,12 +71,66 @@ class Model:
             raise ModelError(f"{node.name} lists a parent twice")
         return parents
 
-    def _parents_first(self) -> tuple[int, ...]:
+    def _parents_first(self, before: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
         try:
-            return tuple(graphlib.TopologicalSorter(dict(enumerate(self.parents))).static_order())
+            return tuple(graphlib.TopologicalSorter(dict(enumerate(before))).static_order())
         except graphlib.CycleError as error:
             cycle = " → ".join(str(self.names[variable]) for variable in error.args[1])
             raise ModelError(f"The edges form a cycle: {cycle}") from None
+
+    def _axes(self, name: Name, parents: Sequence[int], states: Labels | None) -> Axes:
+        self.require_states(parents)
+        return Axes(name, [self.names[p] for p in parents], [self.states[p] for p in parents], states)
+
+    def axes(self, variable: int) -> Axes:
+        """What the variable's table is over."""
+        self.require_states([variable])
+        return self._axes(self.names[variable], self.parents[variable], self.states[variable])
+
+    def _with_table(self, variable: int, node: Variable) -> Variable:
+        table = np.full(self.sizes[variable], 1 / self.sizes[variable]) if variable in self.sees else node.table
+        if table is None:
+            return node
+        axes = self.axes(variable)
+        self.entries[variable] = typed_entries(table, axes)
+        self._tables.append(probabilities(self.entries[variable], axes))
+        if callable(table):  # which may not pickle, or may answer otherwise tomorrow
+            node = node.changed(table=self.entries[variable], counts=node.counts)
+        return node if node.counts is None else node.changed(counts=_counts(node, axes))
+
+    def _utility(self, node: Utility) -> UtilityTable:
+        parents = self._parents_of(node)
+        values = finite_entries(node.table, self._axes(node.name, parents, None))
+        return UtilityTable(node.changed(table=values) if callable(node.table) else node, parents, values)
+
+    @cached_property
+    def edges(self) -> list[Edge]:
+        """Each (parent, child), with those into decisions and utilities."""
+        return [(self.variables.match(parent), node.name) for node in self.all_nodes for parent in node.parents]
+
+    @cached_property
+    def position_of_text(self) -> dict[str, int]:
+        """Each variable by its name as text, which is unique."""
+        return {str(name): variable for variable, name in enumerate(self.names)}
+
+    def values_of(self, node: Utility) -> np.ndarray:
+        return next(utility.values for utility in self.utilities if utility.node is node)
+
+    def with_tables(self, tables: Sequence[np.ndarray]) -> "Model":
+        """A quick copy for the engine to run, with other float tables. Nothing is checked, and `nodes` stay."""
+        other = copy.copy(self)
+        other._tables, other.entries = list(tables), dict(enumerate(tables))
+        vars(other).pop("with_zeros", None)
+        return other
+
+    def require_decided(self, variables: Iterable[int], decided: Container[int]) -> None:
+        """Refuse to go on if any of the variables is a decision that is still open."""
+        if self.decisions and (undecided := [v for v in variables if v in self.sees and v not in decided]):
+            names = listed(self.names[variable] for variable in sorted(undecided))
+            raise ModelError(
+                f"The answer depends on an open decision: {names}. "
+                "Give the option that is taken, or ask `solve().network`, which follows the best policy"
+            )
 
     def require_states(self, variables: Iterable[int]) -> None:
         """Refuse to go on unless each of the variables has states."""
@@ -76,13 +145,15 @@ class Model:
     def tables(self) -> list[np.ndarray]:
         """Each variable's read-only float table."""
         if not self.has_tables:
-            bare = listed(node.name for node in self.nodes if node.table is None)
+            bare = listed(node.name for v, node in enumerate(self.nodes) if v not in self.entries)
             raise ModelError(f"This network answers graph questions only: there is no table for {bare}")
         return self._tables
 
     def exact_table(self, variable: int) -> np.ndarray:
         """The variable's table in Fractions."""
         shape = self.tables[variable].shape
+        if isinstance(typed := self.nodes[variable].table, NoisyOr):
+            return noisy_or_entries(typed, self.axes(variable), as_fraction)
         table = np.array([as_fraction(entry) for entry in self.entries[variable].flat]).reshape(shape)
         return table / table.sum(axis=-1, keepdims=True)
 
@@ -163,3 +234,19 @@ class Model:
         if cuts is not None and (code := bin_of(value, cuts)) is not None:
             return code
         raise self.states[variable].unknown(value)
+
+
+def _check_nodes(nodes: Sequence[AnyNode]) -> None:
+    if not all(isinstance(node, AnyNode) for node in nodes) or all(isinstance(node, Utility) for node in nodes):
+        raise ModelError("A network needs a list of one or more Nodes")
+    name, times = Counter(str(node.name) for node in nodes).most_common(1)[0]
+    if times > 1:
+        raise ModelError(f"{times} nodes are named {name}")
+
+
+def _counts(node: Variable, axes: Axes) -> np.ndarray:
+    typed = np.full(axes.parent_sizes, node.counts) if isinstance(node.counts, Real) else node.counts
+    counts = finite_entries(typed, axes._replace(name=f"the counts of {node.name}", states=None))
+    if (counts < 0).any():
+        raise ModelError(f"The counts of {node.name} cannot be negative")
+    return counts

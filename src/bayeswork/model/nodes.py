@@ -1,32 +1,88 @@
-"""One variable of a network, as it was typed."""
+"""The nodes of a network, as they were typed."""
 
-import math
-import sys
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence, ValuesView
-from copy import deepcopy
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 
+from bayeswork.model.cuts import bin_of as bin_of
+from bayeswork.model.cuts import checked_cuts, checked_typical
 from bayeswork.model.errors import ModelError
-from bayeswork.model.labels import Name, State
+from bayeswork.model.frozen import frozen
+from bayeswork.model.labels import Name, Names, State, listed
+from bayeswork.model.table_kinds import Entry, NoisyOr, Outcome, Row, Rules
+
+Parents: TypeAlias = Iterable[Name] | Name
+TypedTable: TypeAlias = (
+    Entry | Row | Mapping[Any, Entry | Row] | np.ndarray | pd.DataFrame | NoisyOr | Rules | Callable[..., Outcome]
+)
+
+
+class _Typed:
+    def changed(self, **fields: object) -> Self:
+        """A copy with some fields replaced.
+
+        Parameters
+        ----------
+        **fields
+            Any of the arguments that the node was built with.
+
+        Returns
+        -------
+        A node of the same kind.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.Node("Rain", ["yes", "no"], 0.1).changed(table=0.3).table
+        0.3
+        """
+        if isinstance(self, Node) and "table" in fields and "counts" not in fields:
+            fields = {"counts": None, "learnt": False} | fields  # the old cases are not behind the new table
+        return type(self)(**(vars(self) | fields))
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(frozen(fields))  # an array comes out of a pickle writeable
 
 
 @dataclass(frozen=True, init=False, eq=False)
-class Node:
-    """A variable, its states, its parents and its table.
+class Node(_Typed):
+    """A chance variable, with its states, its parents and its table. It never changes.
 
-    `table` is one row for a node without parents. Otherwise it maps each parent state (a tuple of
-    them for several parents) to a row, or is an array with an axis per parent and the node's own
-    axis last. A row lists a probability per state or maps states to probabilities; with two states
-    the first one's probability is enough. Entries are numbers, Fractions or text such as "1/3".
-    A node with no table serves graph questions only.
+    Parameters
+    ----------
+    name : str or int
+    states : list of str, int or bool
+    table : optional
+        Without parents, one row. With parents, `{parent state: row}`, with a tuple of states for several; an
+        array with an axis for each parent and the node's own axis last; the DataFrame that `Network.table`
+        gives; a `NoisyOr`; `Rules`; or a function of the parents' states that gives a state or a whole row.
+        A row is a list or `{state: probability}`, and with two states the first probability is enough.
+        Entries are numbers, Fractions or text such as "1/3". A node with no table serves graph questions only.
+    parents : name or list of names
+        A `NoisyOr`, `Rules` or DataFrame supplies them.
+    cuts : list of float, optional
+        Makes the states bins of a number. A value at a cut belongs to the bin above.
+    typical : list of float, optional
+        A number that stands for each bin, for means and imputed values.
+    counts : float, mapping or array, optional
+        How many cases stand behind each row of the table, for `Network.update` and `Network.interval`.
+    learnt : bool
+        Whether the table came from cases alone. A 0 in it then means "not seen yet", and not "impossible".
 
-    With `cuts`, the states are bins of a number: a value at a cut belongs to the bin above it.
+    Raises
+    ------
+    ModelError
+        For a blank or repeated name or state, or cuts that do not fit. `Network` checks the table.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> bw.Node("Traffic", ["yes", "no"], {"yes": 0.8, "no": 0.1}, parents=["Rain"]).parents
+    ('Rain',)
     """
 
     name: Name
@@ -34,60 +90,172 @@ class Node:
     table: Any
     parents: tuple[Name, ...]
     cuts: tuple[float, ...] | None
+    typical: tuple[float, ...] | None
+    counts: Any
+    learnt: bool
 
     def __init__(
         self,
         name: Name,
         states: Iterable[State] = (),
-        table: Any = None,
-        parents: Iterable[Name] | Name = (),
+        table: TypedTable | None = None,
+        parents: Parents = (),
         cuts: Iterable[float] | None = None,
+        *,
+        typical: Iterable[float] | None = None,
+        counts: float | Mapping[Any, float] | np.ndarray | None = None,
+        learnt: bool = False,
     ):
-        name = _label(name, "A variable's name")
-        own_states = _labels(states, f"state of {name}")
-        own_parents = _labels([parents] if isinstance(parents, str | int) else parents, f"parent of {name}")
-        own_cuts = None if cuts is None else _cuts(cuts, name, own_states)
-        # A copy, because the caller may go on to change their own.
-        table = deepcopy(list(table) if isinstance(table, Iterator | ValuesView) else table)
-        vars(self).update(name=name, states=own_states, table=table, parents=own_parents, cuts=own_cuts)
+        name = checked_label(name, "A variable's name")
+        own_states = checked_labels(states, f"state of {name}")
+        own_table, own_parents = _table_and_parents(name, table, parents)
+        own_cuts = None if cuts is None else checked_cuts(cuts, name, own_states)
+        own_typical = None if typical is None else checked_typical(typical, name, own_cuts)
+        vars(self).update(name=name, states=own_states, table=own_table, parents=own_parents)
+        vars(self).update(cuts=own_cuts, typical=own_typical, counts=frozen(counts), learnt=bool(learnt))
 
 
-def bin_of(value: Any, cuts: Sequence[float]) -> int | None:
-    """The position of the bin that the value falls in, if it is a number."""
-    try:
-        return None if math.isnan(number := float(value)) else bisect_right(cuts, number)
-    except (TypeError, ValueError, OverflowError):
-        return None
+@dataclass(frozen=True, init=False, eq=False)
+class Decision(_Typed):
+    """A choice among options, made after seeing some variables.
+
+    Parameters
+    ----------
+    name : str or int
+    states : list of str, int or bool
+        The options.
+    sees : name or list of names
+        What is known when the choice is made. Earlier decisions, and all that they saw, are remembered.
+
+    Raises
+    ------
+    ModelError
+        If there are no options, or one is blank or repeated.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> bw.Decision("Drill", ["yes", "no"], sees=["Test", "Result"]).sees
+    ('Test', 'Result')
+    """
+
+    name: Name
+    states: tuple[State, ...]
+    sees: tuple[Name, ...]
+
+    # So that a decision can stand wherever a variable does.
+    table: ClassVar[None] = None
+    cuts: ClassVar[None] = None
+    typical: ClassVar[None] = None
+    counts: ClassVar[None] = None
+    learnt: ClassVar[bool] = False
+
+    def __init__(self, name: Name, states: Iterable[State], sees: Parents = ()):
+        name = checked_label(name, "A decision's name")
+        options = checked_labels(states, f"choice for {name}")
+        if not options:
+            raise ModelError(f"The decision {name} has no options")
+        vars(self).update(name=name, states=options, sees=_parents(sees, name))
+
+    @property
+    def parents(self) -> tuple[Name, ...]:
+        """The same as `sees`: the variables from which an edge leads here.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.Decision("Drill", ["yes", "no"], sees="Result").parents
+        ('Result',)
+        """
+        return self.sees
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
+@dataclass(frozen=True, init=False, eq=False)
+class Utility(_Typed):
+    """A gain or a cost that depends on some variables and decisions. A network's utilities add up.
+
+    Parameters
+    ----------
+    name : str or int
+    table : mapping, array, DataFrame, Rules or function
+        A number for each combination of the parents' states, in any form that a `Node` takes.
+    parents : name or list of names
+        `Rules` or a DataFrame supplies them.
+
+    Raises
+    ------
+    ModelError
+        For a blank name or a repeated parent. `Network` checks the table.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> bw.Utility("Cost", {"yes": -10, "no": 0}, parents=["Test"]).table["yes"]
+    -10
+    """
+
+    name: Name
+    table: Any
+    parents: tuple[Name, ...]
+
+    def __init__(self, name: Name, table: TypedTable, parents: Parents = ()):
+        name = checked_label(name, "A utility's name")
+        if isinstance(table, pd.DataFrame):
+            table = table.squeeze(axis="columns")
+        own_table, own_parents = _table_and_parents(name, table, parents)
+        vars(self).update(name=name, table=own_table, parents=own_parents)
 
 
-def _label(value: object, what: str) -> State:
-    value = _plain(value)
+Variable: TypeAlias = Node | Decision
+AnyNode: TypeAlias = Node | Decision | Utility
+
+
+def checked_label(value: object, what: str) -> State:
+    if isinstance(value, np.generic):
+        value = value.item()
     if not isinstance(value, str | int) or (isinstance(value, str) and not value.strip()):
         raise ModelError(f"{what} must be non-blank text, an integer or a boolean, not {value!r}")
     return value
 
 
-def _labels(values: object, what: str) -> tuple[State, ...]:
+def checked_labels(values: object, what: str) -> tuple[State, ...]:
     if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
         raise ModelError(f"Give each {what} in a list, not as {values!r}")
-    labels = tuple(_label(value, f"A {what}") for value in values)
+    labels = tuple(checked_label(value, f"A {what}") for value in values)
     if len(set(labels)) < len(labels):
         raise ModelError(f"{Counter(labels).most_common(1)[0][0]!r} is listed twice as a {what}")
     return labels
 
 
-def _cuts(values: Any, name: Name, states: tuple[State, ...]) -> tuple[float, ...]:
-    cuts: list[Any] = list(map(_plain, values)) if isinstance(values, Iterable) else [None]
-    finite = all(isinstance(cut, int | float) and abs(cut) <= sys.float_info.max for cut in cuts)
-    if not finite or any(low >= high for low, high in pairwise(cuts)):
-        raise ModelError(f"The cuts of {name} must be a list of rising, finite numbers, not {values!r}")
-    if len(cuts) != len(states) - 1:
-        raise ModelError(f"{name} has {len(states)} states, so it needs {len(states) - 1} cuts, not {len(cuts)}")
-    for code, state in enumerate(states):
-        if bin_of(state, cuts) not in (None, code):
-            raise ModelError(f"The state {state} of {name} is also a number in another of its bins; name it in words")
-    return tuple(map(float, cuts))
+def _parents(names: Parents, child: Name) -> tuple[Name, ...]:
+    return checked_labels([names] if isinstance(names, str | int) else names, f"parent of {child}")
+
+
+def _table_and_parents(name: Name, table: Any, typed_parents: Parents) -> tuple[Any, tuple[Name, ...]]:
+    parents = _parents(typed_parents, name)
+    if isinstance(table, NoisyOr | Rules):
+        return table, parents or _parents(table.parents, name)
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return _labelled_table(name, table, parents)
+    return frozen(table), parents
+
+
+def _labelled_table(name: Name, table: pd.DataFrame | pd.Series, parents: tuple[Name, ...]) -> tuple[Any, Any]:
+    """A pandas table as a mapping. If its index has names, they say which parent each level is."""
+    if table.index.has_duplicates:
+        raise ModelError(f"The table of {name} has two rows for {table.index[table.index.duplicated()][0]}")
+    levels = [level for level in table.index.names if level is not None]
+    is_one_row = isinstance(table, pd.Series) and not parents and len(levels) < 2 and table.name != "utility"
+    if is_one_row:
+        return frozen(table), ()
+    if levels and not parents:
+        parents = _parents(levels, name)
+    elif len(levels) > 1:
+        named = Names(levels, f"a level of the index of the table of {name}")
+        if len(levels) != len(parents):
+            raise ModelError(f"The table of {name} is by {listed(levels)}, but its parents are {listed(parents)}")
+        table = table.reorder_levels([named.position(parent) for parent in parents])
+    rows = table.to_dict("index") if isinstance(table, pd.DataFrame) else table.to_dict()
+    if not parents and len(rows) == 1:
+        [rows] = rows.values()
+    return frozen(rows), parents

@@ -1,22 +1,68 @@
 """Opening a saved network of any kind."""
 
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import Any
 
-from bayeswork.model.errors import BayesworkError, FormatError
+from bayeswork.io import network_files, network_toml
+from bayeswork.io.toml import check_format, checked, read_toml
+from bayeswork.model.entries import RowSumError
+from bayeswork.model.errors import BayesworkError, FormatError, ModelError
 from bayeswork.networks.static import Network
 
-if TYPE_CHECKING:
-    pass
 
+def load(path: str | PathLike[str], *, rescale: bool = False) -> Network:
+    """Read a network from a file.
 
-def load(path: str | PathLike[str]) -> Network:
-    """Read a network from a TOML, BIF, NET, XDSL or XMLBIF file, which may be gzipped."""
-    from bayeswork.io.network_files import read_nodes
+    Parameters
+    ----------
+    path : path
+        Its suffix names the format: .toml, .bif, .net, .xdsl, or .xml for XMLBIF. The file may be gzipped.
+    rescale : bool
+        For another tool's file: divide each row of a table by its sum, however far that is from 1.
 
+    Returns
+    -------
+    Network
+        Or the kind of network that a TOML file holds.
+
+    Raises
+    ------
+    FormatError
+        If the file cannot be read. It has the `path` and, where there is one, the `line`.
+    ModelError
+        If the network in it is not valid.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> bw.example("burglary").network.save("burglary.bif")
+    >>> bw.load("burglary.bif").parents("Alarm")
+    ['Burglary', 'Earthquake']
+    """
     try:
-        return Network(read_nodes(path))
-    except FormatError:
-        raise
+        if network_files.is_toml(path):
+            return from_document(read_toml(path))
+        return _from_other_tool(path, rescale)
+    except FormatError as error:
+        raise FormatError(error.message, path, error.line) from None
     except BayesworkError as error:
         raise type(error)(f"{path}: {error}") from None
+
+
+def from_document(document: dict[str, Any]) -> Network:
+    """The network that the keys of a TOML file describe."""
+    check_format(document, network_toml.FORMAT)
+    keys = checked(document, network_toml.NetworkKeys, "a network file")
+    nodes = network_toml.read_nodes(keys.nodes)
+    if keys.joint is not None:
+        return Network.from_joint(network_toml.read_joint(keys.joint)).replace(*nodes)
+    if not nodes:
+        raise FormatError("the file declares no variables")
+    return Network(nodes, provenance=network_toml.read_provenance(keys.provenance))
+
+
+def _from_other_tool(path: str | PathLike[str], rescale: bool) -> Network:
+    try:
+        return Network(network_files.read_nodes(path, rescale))
+    except RowSumError as error:
+        raise ModelError(f"{error}. To rescale such rows, use rescale=True or `bayeswork convert --rescale`") from None

@@ -13,8 +13,29 @@ from bayeswork.networks.updating import Updating
 
 
 class Network(GraphQuestions, Queries, Asking, Reasons, Scoring, Causes, Confidence, Deciding, Updating, Showing):
-    """A discrete Bayesian network. Its nodes never change, and it can be pickled and shared between threads.
+    """A discrete Bayesian network, with or without decisions. It never changes, and threads can share it.
 
-    `given` maps a variable to a state, or to `{state: likelihood}` for soft evidence. An exact answer that
-    would need more than `memory_limit` bytes is refused; the limit is also an attribute that can be set.
+    Parameters
+    ----------
+    nodes : list of Node, Decision and Utility
+        In any order.
+    memory_limit : float
+        The most bytes that one exact answer may need.
+    provenance : optional
+        The record of how the graph was found, as `learn` and `load` supply it.
+
+    Raises
+    ------
+    ModelError
+        For an unknown parent, a cycle, or a table with a row that is missing or does not sum to 1.
+    TooLargeError
+        For a table of over 40 parents or 50 million entries.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> rain = bw.Node("Rain", ["yes", "no"], 0.1)
+    >>> traffic = bw.Node("Traffic", ["yes", "no"], {"yes": 0.8, "no": 0.1}, parents=["Rain"])
+    >>> round(bw.Network([rain, traffic]).ask("P(Rain=yes | Traffic=yes)"), 3)
+    0.471
     """
