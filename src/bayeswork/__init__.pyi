@@ -5,6 +5,7 @@ from .claims.examples import examples as examples
 from .classifiers.naive_bayes import NaiveBayes as NaiveBayes
 from .classifiers.network_classifier import NetworkClassifier as NetworkClassifier
 from .explain import Working as Working
+from .explain.pictures import Picture as Picture
 from .io.tables.reader import read_table as read_table
 from .learning.learner import learn as learn
 from .model.errors import BayesworkError as BayesworkError

@@ -213,7 +213,7 @@ def test_another_encoding_matters_only_in_names(load):
         ("pump.toml", "0.9", "[" * 5000 + "]" * 5000, None, "nested more than 64"),
         ("pump.toml", "0.9", "9" * 400, None, "too many digits"),
         ("pump.toml", "0.9", "9" * 5000, None, "too many digits"),
-        ("pump.toml", "[nodes.Power]", "format = 2\nnew = 1\n[nodes.Power]", None, "format 2, which is newer"),
+        ("pump.toml", "[nodes.Power]", "format = 3\nnew = 1\n[nodes.Power]", None, "format 3, which is newer"),
         ("pump.toml", "[nodes.Power]", "format = true\n[nodes.Power]", None, "whole number"),
         ("pump.toml", "[nodes.Power]", "[node.Power]", None, "'node' is not a key"),
         ("pump.toml", "[nodes.Power]", "[nodes]", None, "section of its own"),

@@ -64,7 +64,7 @@ def test_toml_text(tmp_path):
         ]
     )
     assert described(reopened(net, tmp_path / "a.toml")) == described(net)
-    expected = """format = 1
+    expected = """format = 2
 
 [nodes."晚 点"]
 states = [true, false]

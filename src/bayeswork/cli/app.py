@@ -37,5 +37,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="bayeswork")
     except (BayesworkError, OSError) as error:
-        print(f"Error: {printable(message_of(error))}", file=sys.stderr)
+        print("Error:", "\n".join(map(printable, message_of(error).split("\n"))), file=sys.stderr)
         sys.exit(2)

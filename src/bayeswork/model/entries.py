@@ -188,21 +188,25 @@ def _from_rows(table: Any, axes: Axes) -> np.ndarray:
     return with_default(np.array(rows), which, None, axes)
 
 
-def _from_rules(table: Rules, axes: Axes) -> np.ndarray:
-    rows = []
+def winning_rules(table: Rules, axes: Axes) -> np.ndarray:
+    """The position of the first rule that fits each combination of the parents' states, or -1."""
     which = np.full(axes.parent_sizes, -1, np.int32)
-    for number, (conditions, outcome) in enumerate(table.rules):
-        place = f"Rule {number + 1} of {axes.name}"
+    for position, rule in enumerate(table.rules):
         allowed = [set(range(size)) for size in axes.parent_sizes]
-        for parent, states in conditions.items():
+        for parent, states in rule.conditions.items():
             axis = axes.axis_of(parent)
             choices = states if isinstance(states, Iterable) and not isinstance(states, str) else [states]
             allowed[axis] &= set(map(axes.parent_states[axis].position, choices))
         fits = np.ix_(*map(sorted, allowed))
         if not (which[fits] < 0).any():
-            raise ModelError(f"{place} can never fire: the rules before it cover all that it fits")
-        which[fits] = np.where(which[fits] < 0, number, which[fits])
-        rows.append(_outcome(outcome, axes, place))
+            raise ModelError(f"Rule {position + 1} of {axes.name} can never fire: earlier rules cover all that it fits")
+        which[fits] = np.where(which[fits] < 0, position, which[fits])
+    return which
+
+
+def _from_rules(table: Rules, axes: Axes) -> np.ndarray:
+    which = winning_rules(table, axes)
+    rows = [_outcome(rule.outcome, axes, f"Rule {n} of {axes.name}") for n, rule in enumerate(table.rules, 1)]
     default = None if table.otherwise is None else _outcome(table.otherwise, axes, f"`otherwise` of {axes.name}")
     try:
         return with_default(np.array(rows), which, default, axes)
