@@ -1,218 +1,171 @@
 """A network from a table of cases."""
 
-import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
 
-import numpy as np
-import pandas as pd
-
-from bayeswork.inference.sampling import generator
-from bayeswork.learning.columns import Column, chosen, named_columns
-from bayeswork.learning.parameters import (
-    MAX_ITER,
-    TOLERANCE,
-    Coded,
-    Estimate,
-    Estimator,
-    Settings,
-    with_edges,
-    with_tables,
+from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, Stopping
+from bayeswork.inference.sampling import Seed, generator
+from bayeswork.learning import learnt
+from bayeswork.learning.constraints import Edges, Tiers
+from bayeswork.learning.encoder import Bins
+from bayeswork.learning.fitting import Estimator
+from bayeswork.learning.graph_options import METHODS, SearchOptions
+from bayeswork.learning.outline import (
+    Hidden,
+    Weights,
+    outline_of_edges,
+    outline_of_network,
+    read_rows,
+    weighted_parts,
+    with_arcs,
 )
-from bayeswork.learning.variables import DEFAULT_BINS, Survey, surveyed_node
-from bayeswork.model.errors import BayesworkError, ModelError, UnknownNameError, check_count
-from bayeswork.model.evidence import BLANK
-from bayeswork.model.labels import Labels, Names, listed, reading
+from bayeswork.learning.scores import ScoreName
+from bayeswork.model.cells import chosen
+from bayeswork.model.errors import BayesworkError, check_count
+from bayeswork.model.labels import Name, Names
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
-from bayeswork.model.partitions import Partitions, is_partitioned
+from bayeswork.model.partitions import Frame, as_table, is_partitioned
+from bayeswork.model.provenance import Provenance
 from bayeswork.model.smoothing import PseudoCounts, Smoothing
 from bayeswork.networks.static import Network
 
-_SEARCHES = Labels(["hill-climbing", "tree"], "a structure search")
-
-
-class LearntNetwork(Network):
-    """A network with the record of its fit.
-
-    `objective` is the log-likelihood plus the smoothing's log prior after each step of EM; counting takes one
-    step. `converged` is False if EM was stopped by `max_iter`.
-    """
-
-    def __init__(self, graph: Model, estimate: Estimate):
-        super().__init__(with_tables(graph, estimate.tables))
-        self.objective, self.converged = estimate.objective, estimate.converged
-        for variable, counts in enumerate(estimate.counts):
-            if not (totals := counts.sum(axis=-1)).all():
-                self._refuse_undefined(variable, totals == 0)
-
-    def __repr__(self) -> str:
-        return super().__repr__() + ("" if self.converged else " (EM has not converged)")
-
-    def _refuse_undefined(self, variable: int, unseen: np.ndarray) -> None:
-        """With no smoothing, a row of a table that no case reaches is 0/0. That matters if it can occur."""
-        model, parents = self._model, self._model.parents[variable]
-        for codes in np.argwhere(unseen & (self._engine.posterior(parents, self._evidence(None)) > 0))[:1]:
-            given = listed(f"{model.names[p]}={model.nodes[p].states[c]}" for p, c in zip(parents, codes, strict=True))
-            raise ModelError(
-                f"No row has {given}, so the table of {model.names[variable]} is undefined there without smoothing; "
-                "smoothing=1e-9 makes such rows uniform and leaves the others as counted"
-            )
-
 
 def learn(
-    data: Any,
-    structure: Any = None,
+    data: Frame,
+    structure: Edges | Network | str | None = None,
     smoothing: Smoothing = 1.0,
-    categorical: Any = None,
-    seed: Any = None,
+    categorical: Name | Iterable[Name] | None = None,
+    seed: Seed = None,
     *,
-    bins: Any = DEFAULT_BINS,
-    hidden: Mapping[Any, Any] | None = None,
-    required: Iterable[Any] = (),
-    forbidden: Iterable[Any] = (),
+    weights: Weights = None,
+    ignore: Name | Iterable[Name] | None = None,
+    bins: Bins = None,
+    target: Name | None = None,
+    tiers: Tiers | None = None,
+    required: Edges | None = None,
+    forbidden: Edges | None = None,
     max_parents: int | None = None,
+    score: ScoreName | None = None,
+    resamples: int | None = None,
+    hidden: Hidden | None = None,
+    steps: int | None = None,
     max_iter: int = MAX_ITER,
     tolerance: float = TOLERANCE,
     progress: Callable[[str], object] | None = None,
-) -> LearntNetwork:
-    """Learn a network from a pandas or Dask DataFrame: by counting, or by EM if there are blanks.
+) -> learnt.LearntNetwork:
+    """Learn a network from a table: its graph by a search, and its tables by counting or, with blanks, by EM.
 
-    `structure` is a list of (parent, child), a Network, "tree", or None to search by hill climbing. A search
-    keeps the `required` edges, avoids the `forbidden` ones and gives no variable more than `max_parents`.
-    Whole numbers with at most 20 values are states. Other numbers, unless named in `categorical`, are cut into
-    `bins`: a number, or `{column: number or cuts}`. `hidden` is `{variable: states or their number}` for
-    variables that are not observed. Every run gives the same network, unless `seed` changes.
+    Parameters
+    ----------
+    data : DataFrame
+        A pandas, Polars or Arrow table with a row for each case. With a given structure it may be Dask's.
+    structure : str, list of (parent, child) or Network, optional
+        By default the graph is searched for. ``"tree"`` is Chow and Liu's tree, ``"tan"`` is tree-augmented naive
+        Bayes for the `target`, and ``"pc"`` and ``"ges"`` are pgmpy's searches. A network gives its states too.
+    smoothing : float, MEstimate or BDeu
+        The count added to every entry of a table: 1 is Laplace's rule, and 0 is none.
+    categorical : name or list of names, optional
+        Columns in which every value is a state, even if it is a number.
+    seed : int or Generator, optional
+        For the search, resampling and EM's random starts. Without it, every run gives the same network.
+    weights : name or array, optional
+        How many cases each row stands for. A column named here is not a variable.
+    ignore : name or list of names, optional
+        Columns to leave out.
+    bins : int or dict, optional
+        How many bins to cut numbers into, or ``{column: number or cuts}``. By default 3 to 5, by the number of rows.
+    target : name, optional
+        A column to predict. Numbers are cut, and the default search chooses its neighbours, to that end.
+    tiers : list of lists of names, optional
+        Columns from the earliest to the latest, where ``...`` is a tier of all the others. No edge runs backwards.
+    required, forbidden : list of (parent, child), optional
+        Edges that the search must keep, and must avoid.
+    max_parents : int, optional
+        The most parents that the search may give a variable.
+    score : {"qnml", "bic", "aic", "bdeu", "k2"}, optional
+        What the default search or GES maximises. The default is ``"qnml"``.
+    resamples : int, optional
+        Search so many bootstrap samples and keep the edges that over half agree on. See `Network.edge_strength`.
+    hidden : dict, optional
+        Variables of a given structure that no case observes, as ``{name: states or their number}``.
+    steps : int, optional
+        Take exactly so many plain steps of EM from the tables of the network given as `structure`.
+    max_iter : int
+        The most steps that EM may take to converge.
+    tolerance : float
+        EM has converged when two steps gain less than this much log-likelihood a case.
+    progress : callable, optional
+        Called with a line of text at each step. For resamples the line is a progress bar.
+
+    Returns
+    -------
+    Network
+        It also has ``objective``, the fit after each step of EM; ``converged``; and ``why_empty``, the reason if a
+        search found no edge.
+
+    Raises
+    ------
+    BayesworkError
+        If a column is neither plainly states nor plainly numbers, or the options contradict each other.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> cases = bw.example("burglary").network.sample(50_000, seed=0)
+    >>> bw.learn(cases).parents("Alarm")
+    ['Burglary', 'Earthquake']
     """
-    if not isinstance(data, pd.DataFrame) and not is_partitioned(data):
-        raise BayesworkError(f"Learn from a DataFrame, not a {type(data).__name__}; read_table reads one from a file")
-    check_count(max_iter, "max_iter")
-    if not (isinstance(tolerance, Real) and tolerance >= 0):
-        raise BayesworkError(f"tolerance must be 0 or more, not {tolerance!r}")
+    table, stopping, random = as_table(data), Stopping(max_iter, tolerance), generator(0 if seed is None else seed)
+    options = SearchOptions(required, forbidden, tiers, max_parents, score, resamples)
     if progress and not callable(progress):
         raise BayesworkError("progress is a function that takes a line of text, such as print")
-    settings = Settings(generator(0 if seed is None else seed), max_iter, tolerance, progress or str)
-    required, forbidden = list(required or ()), list(forbidden or ())
-    searching = structure is None or isinstance(structure, str)
-    if searching and (hidden or is_partitioned(data)):
-        raise BayesworkError("A search needs a pandas DataFrame and no hidden variables: give the structure")
-    if not searching and (required or forbidden or max_parents is not None):
-        raise BayesworkError("required, forbidden and max_parents steer a search, so they cannot go with a structure")
-    if hidden:
-        if not isinstance(hidden, Mapping):
-            raise BayesworkError(f"Give hidden as {{variable: states or their number}}, not as {hidden!r}")
-        concealed = Labels(hidden, "hidden")
-        data = data.drop(columns=[column for column in data.columns if concealed.find(column) is not None])
-    outline = _outline(data.columns.tolist(), [] if searching else structure, hidden or {})
-    nodes, rows = _read(data, outline, chosen(categorical, data.columns), bins)
-    edges = [(parent, child) for child, parents in enumerate(outline.parents) for parent in parents]
-    smoothed = PseudoCounts(smoothing, outline.names)
-    if searching:
-        edges = _searched(structure, rows.parts[0], nodes, required, forbidden, max_parents, settings)
-    graph = with_edges(nodes, edges)
-    guess = outline.tables if outline.has_tables else None
-    return LearntNetwork(graph, Estimator(graph, rows, smoothed).estimate(settings, guess))
+    if not isinstance(hidden or {}, Mapping):
+        raise BayesworkError(f"Give hidden as {{variable: states or their number}}, not as {hidden!r}")
+    progress, hidden = progress or str, hidden or {}
+    given = structure._model if isinstance(structure, Network) else None
+    if steps is not None:
+        check_count(steps, "steps", least=0)
+        if given is None or not given.has_tables:
+            raise BayesworkError("steps start from a network's own tables: give such a network as the structure")
 
-
-def _outline(columns: list[Any], structure: Any, hidden: Mapping[Any, Any]) -> Model:
-    """The variables and edges to learn, with whatever states were declared."""
-    names = Names(columns, "a column")
-    states = {name: range(given) if isinstance(given, Integral) else given for name, given in hidden.items()}
+    concealed = Names(hidden, "hidden")
+    left_out = chosen(ignore, table.columns) | {name for name in table.columns if concealed.find(name) is not None}
+    parts, columns = weighted_parts(table, weights, left_out)
+    method = None
     if isinstance(structure, Network):
-        declared = Names(structure.variables, "a variable")
-        states = {declared.match(name): given for name, given in states.items()}
-        unused = {reading(column): column for column in columns if declared.find(column) is None}
-        for name in structure.variables:
-            if name not in states and names.find(name) is None:
-                for near in difflib.get_close_matches(reading(name), unused, 1, 0.75):
-                    raise UnknownNameError(f"No column is named {name}: rename {unused[near]}, or list it in hidden")
-        return Model(
-            Node(n.name, states[n.name], None, n.parents) if n.name in states and not n.states else n
-            for n in structure.nodes
-        )
-    edges = _edges(structure, Names([*columns, *states], "a column or a variable listed in hidden"))
-    nodes = [Node(name, states.get(name, ())) for name in [*columns, *states]]
-    linked = sorted({end for edge in edges for end in edge}) or range(len(nodes))
-    return Model(
-        Node(nodes[v].name, nodes[v].states, None, dict.fromkeys(nodes[p].name for p, child in edges if child == v))
-        for v in linked
-    )
+        outline = outline_of_network(structure.nodes, parts, columns, hidden)
+    elif structure is None or isinstance(structure, str):
+        method = METHODS.match("hill-climbing" if structure is None else structure)
+        if hidden or is_partitioned(table):
+            raise BayesworkError("A search needs a table in memory and no hidden variables: give the structure")
+        options.check(method, len(columns), target)
+        outline = outline_of_edges([], columns, hidden)
+    else:
+        outline = outline_of_edges(structure, columns, hidden)
+    if method is None:
+        options.check_unused()
+    if target is not None:
+        column = Names(columns, "a column to be learnt").match(target)
+        target = Names([node.name for node in outline], "a variable of the structure").match(column)
+    pseudo_counts = PseudoCounts(smoothing, [node.name for node in outline])
+    nodes, rows = read_rows(outline, parts, columns, chosen(categorical, table.columns), bins, target)
+
+    provenance, why_empty = given.provenance if given else Provenance(), None
+    if method is not None:
+        arcs, provenance, why_empty = options.search(method, nodes, rows.parts[0], target, random, progress)
+        nodes = with_arcs(nodes, arcs)
+    estimator = Estimator(Model(nodes), rows, pseudo_counts, progress)
+    provenance = provenance._replace(hidden=[nodes[variable].name for variable in estimator.hidden], forced=())
+    start = given.tables if given and given.has_tables else None
+    if steps is None or start is None:
+        estimate = estimator.best(stopping, random, start)
+    elif steps:
+        estimate = estimator.stepped(start, steps)
+    else:
+        return learnt.LearntNetwork(structure.nodes, provenance, Estimate(start, [], converged=False))
+    return learnt.LearntNetwork(estimator.nodes(estimate), provenance, estimate, why_empty)
 
 
-def _edges(pairs: Any, names: Labels) -> list[tuple[int, int]]:
-    pairs = sorted(pairs, key=str) if isinstance(pairs, set | frozenset) else pairs
-    edges = []
-    for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
-        if isinstance(pair, str) or not isinstance(pair, Sequence | np.ndarray) or len(pair) != 2:
-            raise ModelError(f"Give edges as a list of (parent, child), which {pair!r} is not")
-        edges.append((names.position(pair[0]), names.position(pair[1])))
-    return edges
-
-
-def _read(data: Any, outline: Model, categorical: set[Any], bins: Any) -> tuple[list[Node], Partitions]:
-    """Each variable's node with its states, and the rows as codes."""
-    labels = Names(data.columns, "a column")
-    names = {v: labels.match(name) for v, name in enumerate(outline.names) if labels.find(name) is not None}
-    own_bins = {labels.match(name): given for name, given in bins.items()} if isinstance(bins, Mapping) else {}
-    usual_bins = DEFAULT_BINS if isinstance(bins, Mapping) else bins
-    columns = Partitions.of(partial(_columns, names), data)
-    # True where a column must be numbers, False where it must not, and None to let its cells decide.
-    numeric = {
-        variable: True if name in own_bins else False if name in categorical else None
-        for variable, name in names.items()
-        if not outline.sizes[variable]
-    }
-    nodes = list(outline.nodes)
-    for variable, *surveys in zip(numeric, *columns.gather(partial(_surveys, numeric)), strict=True):
-        name = names[variable]
-        wanted = own_bins.get(name, usual_bins)
-        nodes[variable] = surveyed_node(nodes[variable].name, surveys, name in categorical, wanted, name in own_bins)
-    if bare := [node.name for node in nodes if not node.states]:
-        raise ModelError(f"There are no values for {listed(bare)}: leave that out, or give its states as hidden")
-    return nodes, columns.map(partial(_coded, with_edges(nodes, [])))
-
-
-def _columns(names: dict[int, Any], frame: pd.DataFrame) -> dict[int, Column]:
-    if not names:
-        raise UnknownNameError(f"No column ({listed(frame.columns)}) names a variable of the structure")
-    return dict(zip(names, named_columns(frame, names.values()), strict=True))
-
-
-def _surveys(numeric: dict[int, bool | None], columns: dict[int, Column]) -> list[Survey]:
-    for variable, kind in numeric.items():
-        if kind is None and columns[variable].is_numeric:
-            columns[variable].check_not_an_id()
-    return [Survey.of(columns[v], columns[v].is_numeric if kind is None else kind) for v, kind in numeric.items()]
-
-
-def _coded(model: Model, columns: dict[int, Column]) -> Coded:
-    return Coded({variable: column.codes(model, variable) for variable, column in columns.items()})
-
-
-def _searched(
-    method: Any, rows: Coded, nodes: list[Node], required: Any, forbidden: Any, max_parents: Any, settings: Settings
-) -> list[tuple[int, int]]:
-    from bayeswork.learning import structure
-
-    structure.check_searchable(len(nodes))
-    tree = method is not None and _SEARCHES.match(method) == "tree"
-    if max_parents is not None:
-        check_count(max_parents, "max_parents", least=0)
-    names = Names([node.name for node in nodes], "a column")
-    most: Any = (0 if max_parents == 0 else 1) if tree else max_parents
-    constraints = structure.Constraints(_edges(required, names), _edges(forbidden, names), most)
-    for parent, child in sorted(set(constraints.required) & set(constraints.forbidden)):
-        raise ModelError(f"The edge {nodes[parent].name} → {nodes[child].name} is both required and forbidden")
-    start = with_edges(nodes, constraints.required)
-    for node in start.nodes:
-        if most is not None and len(node.parents) > most:
-            raise ModelError(f"{node.name} may have {most} parents, but {listed(node.parents)} are required")
-    if empty := [nodes[variable].name for variable, codes in rows.columns.items() if (codes == BLANK).all()]:
-        raise ModelError(f"There are no values for {listed(empty)}, so a search cannot place that")
-    if most == 0 or len(nodes) == 1:
-        return []
-    if tree:
-        return structure.chow_liu(rows, start.sizes, constraints)
-    return structure.search(rows, nodes, constraints, settings)
+def LearntNetwork(graph: Model, estimate: Estimate) -> learnt.LearntNetwork:
+    """For NetworkClassifier, until it calls `learn`."""
+    nodes = [node.changed(table=table) for node, table in zip(graph.nodes, estimate.tables, strict=True)]
+    return learnt.LearntNetwork(nodes, Provenance(), estimate)

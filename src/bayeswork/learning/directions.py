@@ -1,0 +1,142 @@
+"""Which directions in a graph are settled, and a graph from directions that are only preferred."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+from bayeswork.learning.constraints import Arc, Constraints
+
+_FIRM = 0.75  # the share that an edge has if half the graphs settle it this way and the rest leave it open
+
+
+class FoundGraph(NamedTuple):
+    """A graph's edges, and those of them that might as well run the other way."""
+
+    arcs: list[Arc]
+    unsettled: set[Arc]
+
+    def shares(self) -> dict[Arc, float]:
+        """1 for each settled edge, and a half for each direction of the others."""
+        halves = {way: 0.5 for arc in sorted(self.unsettled) for way in (arc, arc[::-1])}
+        return dict.fromkeys(self.arcs, 1.0) | halves
+
+
+def classified(arcs: list[Arc], constraints: Constraints, doubtful: Collection[Arc] = ()) -> FoundGraph:
+    """The graph, with an edge settled if all equivalent graphs that keep to the constraints agree on it.
+
+    Nothing is concluded from the `doubtful` edges, whose directions the data did not choose.
+    """
+    pattern = _Pattern(arcs)
+    parents = defaultdict(list)
+    for parent, child in arcs:
+        if constraints.fixes((parent, child)):
+            pattern.settle(parent, child)
+        if (parent, child) not in doubtful:
+            parents[child].append(parent)
+    for child, own in parents.items():
+        for first, second in combinations(own, 2):
+            if second not in pattern.linked[first]:
+                pattern.settle(first, child)
+                pattern.settle(second, child)
+    pattern.propagate(arc for arc in arcs if arc not in doubtful)
+    return FoundGraph(arcs, {(parent, child) for parent, child in arcs if parent not in pattern.parents[child]})
+
+
+def oriented(shares: Mapping[Arc, float], constraints: Constraints) -> FoundGraph:
+    """A graph over the pairs that have `shares`, keeping to the constraints and, where it can, to the larger share.
+
+    It is built from the last variable back, each time taking the one whose edges can best all point at it. Where
+    `max_parents` or the constraints leave no room, the edges with the smallest shares are dropped.
+    """
+    shares = _constrained(shares, constraints)
+    linked = _Pattern(shares).linked
+    arcs = []
+
+    def harm(last: int) -> tuple[int, ...]:
+        others = linked[last]
+        against_required = sum((last, other) in constraints.required for other in others)
+        dropped = sum(not constraints.allowed[other, last] for other in others)
+        dropped += max(0, len(others) - constraints.max_parents)
+        against_firm = sum(_is_firm(shares, (last, other)) for other in others)
+        return against_required, dropped, against_firm, _new_colliders(last, linked, shares)
+
+    while linked:
+        last = min(sorted(linked, reverse=True), key=harm)
+        offered = [(other, last) for other in sorted(linked[last]) if constraints.allowed[other, last]]
+        offered.sort(key=lambda arc: (arc not in constraints.required, -_total(shares, arc)))
+        arcs += offered[: constraints.max_parents]
+        for other in linked.pop(last):
+            linked[other].remove(last)
+    return classified(sorted(arcs), constraints, {arc for arc in arcs if not _is_firm(shares, arc)})
+
+
+def _constrained(shares: Mapping[Arc, float], constraints: Constraints) -> dict[Arc, float]:
+    """The shares, with the whole of a pair's share given to a direction that the constraints fix or imply."""
+    kept = {arc: _total(shares, arc) for arc in shares if constraints.allowed[arc] or constraints.allowed[arc[::-1]]}
+    totals = {way: total for arc, total in kept.items() for way in (arc, arc[::-1])}
+    totals |= {way: 1.0 for arc in sorted(constraints.required) for way in (arc, arc[::-1])}
+    pattern = _Pattern(totals)
+    for arc in totals:
+        if constraints.fixes(arc) or (constraints.allowed[arc] and _is_firm(shares, arc)):
+            pattern.settle(*arc)
+    pattern.propagate(totals)
+    result = {}
+    for (parent, child), total in totals.items():
+        if parent in pattern.parents[child]:
+            result[parent, child] = total
+        elif child not in pattern.parents[parent]:
+            result[parent, child] = total / 2
+    return result
+
+
+def _total(shares: Mapping[Arc, float], arc: Arc) -> float:
+    return shares.get(arc, 0) + shares.get(arc[::-1], 0)
+
+
+def _is_firm(shares: Mapping[Arc, float], arc: Arc) -> bool:
+    return arc in shares and shares[arc] >= _FIRM * _total(shares, arc)
+
+
+def _new_colliders(last: int, linked: Mapping[int, set[int]], shares: Mapping[Arc, float]) -> int:
+    """How many pairs of unlinked variables would meet at this one by an edge that is not firm."""
+    loose = [other for other in linked[last] if not _is_firm(shares, (other, last))]
+    return sum(len(linked[last] - linked[other] - {other}) for other in loose)
+
+
+class _Pattern:
+    """A graph in which only some edges have a direction."""
+
+    def __init__(self, pairs: Iterable[Arc]):
+        self.linked: defaultdict[int, set[int]] = defaultdict(set)
+        self.parents: defaultdict[int, set[int]] = defaultdict(set)
+        for first, second in pairs:
+            self.linked[first].add(second)
+            self.linked[second].add(first)
+
+    def settle(self, parent: int, child: int) -> None:
+        self.parents[child].add(parent)
+
+    def propagate(self, candidates: Iterable[Arc]) -> None:
+        """Settle each of these directions that follows from the settled ones."""
+        candidates, changed = list(candidates), True
+        while changed:
+            changed = False
+            for parent, child in candidates:
+                is_open = parent not in self.parents[child] and child not in self.parents[parent]
+                if is_open and self._follows(parent, child):
+                    self.settle(parent, child)
+                    changed = True
+
+    def _follows(self, tail: int, head: int) -> bool:
+        """Meek's four rules: the other direction would make a new collider or a cycle."""
+        if self.parents[tail] - self.linked[head]:
+            return True
+        beside = sorted(self.parents[head] & self.linked[tail])
+        if any(tail in self.parents[other] for other in beside):
+            return True
+        open_to_tail = {other for other in self.linked[tail] - self.parents[tail] if tail not in self.parents[other]}
+        pairs = combinations(open_to_tail.intersection(beside), 2)
+        if any(second not in self.linked[first] for first, second in pairs):
+            return True
+        return any((self.parents[other] & open_to_tail) - self.linked[head] - {head} for other in beside)
