@@ -1,5 +1,7 @@
 """What the commands on tables share: options, progress, and writing scored cases."""
 
+import re
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +12,13 @@ import typer
 
 from bayeswork.io.terminal import printable
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Names
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_TABLE = "A CSV, TSV or Excel file with a header row."
-Data = Annotated[Path, typer.Argument(help=_TABLE)]
+_KEYWORD = re.compile(r"""\b(?P<option>ignore|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
+
+Data = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or Parquet file.")]
 Target = Annotated[str, typer.Option(help="The column or variable to predict.")]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv or .tsv file, in place of standard output.")
@@ -27,8 +29,9 @@ Smoothing = Annotated[float, typer.Option(help="The count added to every cell of
 Encoding = Annotated[str, typer.Option(help="The encoding of the text, such as cp1252, utf-16 or gbk.")]
 Separator = Annotated[str | None, typer.Option(help="What separates the cells, if it is not found by itself.")]
 DecimalMark = Annotated[str | None, typer.Option(help="The decimal mark, . or , where the file leaves it open.")]
-SheetName = Annotated[str | None, typer.Option(help="The sheet of an Excel file, in place of the first.")]
+SheetName = Annotated[str | None, typer.Option(help="The sheet of an Excel file, in place of the first visible.")]
 Header = Annotated[int | None, typer.Option(help="The header's row, from 1. Every row below it is then a case.")]
+ColumnNames = Annotated[str | None, typer.Option("--names", help="a,b,c: the columns of a file with no header.")]
 Blank = Annotated[list[str] | None, typer.Option(help="Text that stands for a blank, such as NA. Repeatable.")]
 
 
@@ -46,14 +49,17 @@ def progress(text: str) -> Iterator[Callable[[str], object]]:
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before errors that name only a row or a column."""
+    """Put the file's name before errors that name only a row or a column, and spell their options as a command's."""
     try:
         yield
     except BayesworkError as error:
-        raise BayesworkError(f"{path}: {error}") from None
+        message = _KEYWORD.sub(lambda match: f"--{match['option']} {shlex.quote(match['value'])}", str(error))
+        raise BayesworkError("\n".join(f"{path}: {line}" for line in message.split("\n"))) from None
 
 
 def without(table: "pd.DataFrame", names: list[str] | None) -> "pd.DataFrame":
+    from bayeswork.model.labels import Names
+
     return table.drop(columns=list(map(Names(table.columns, "a column").match, names or [])))
 
 
@@ -64,18 +70,17 @@ def check_output(output: Path | None, *inputs: Path) -> None:
 
 def write_scored(cells: "pd.DataFrame", probabilities: "pd.DataFrame", target: object, output: Path | None) -> None:
     """Write the cases as they were typed, then the most probable state and each state's probability."""
-    import pandas as pd
-
     from bayeswork.io.tables.csv_output import csv_text, write_csv
 
     scores = probabilities.rename(columns=lambda state: f"P({target}={state})")
-    scores.insert(0, f"predicted {target}", probabilities.columns.astype(str).take(probabilities.to_numpy().argmax(1)))
-    if taken := [name for name in scores.columns if name in cells.columns]:
+    predicted = f"predicted {target}"
+    if taken := [name for name in [predicted, *scores.columns] if name in cells.columns]:
         raise BayesworkError(f"The cases already have a column named {taken[0]}; rename or remove it")
-    table = pd.concat([cells, scores], axis=1)
+    table = cells.copy(deep=False)
+    table[predicted] = probabilities.columns.astype(str).take(probabilities.to_numpy().argmax(axis=1))
     if output is not None:
-        write_csv(table, output)
+        write_csv(table, scores, output)
     elif sys.stdout.isatty():
-        print("\n".join(map(printable, csv_text(table).splitlines())))
+        print("\n".join(map(printable, csv_text(table, scores).splitlines())))
     else:
-        sys.stdout.write(csv_text(table))
+        sys.stdout.write(csv_text(table, scores))

@@ -174,8 +174,7 @@ def binned(name: Name, cuts: Sequence[float], histogram: Histogram) -> Node:
     texts = [repr(float(cut)).removesuffix(".0") for cut in cuts]
     between = [f"{low} to {high}" for low, high in pairwise(texts)]
     states = [f"below {texts[0]}", *between, f"{texts[-1]} or more"] if texts else ["any"]
-    node = Node(name, states, cuts=cuts)
-    return with_typical(node, histogram) if hasattr(node, "typical") else node
+    return with_typical(Node(name, states, cuts=cuts), histogram)
 
 
 def with_typical(node: Node, histogram: Histogram) -> Node:

@@ -20,6 +20,7 @@ Unknown: TypeAlias = Literal["error", "blank"]
 FEW_VALUES = 20
 NO_VALUE = ("na", "n/a", "#n/a", "nan", "null")  # how R, Excel, NumPy and SQL write a blank
 NO_NUMBER = (*NO_VALUE, "?", "-", "--", ".")  # among words, the last four may mean something
+BLANKED = "read_as_blank"
 
 _UNKNOWN = -2
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal"}
@@ -167,12 +168,18 @@ class Column:
 
     def _check_nothing_lost(self, states: Labels) -> None:
         """`read_table` knew no model, so a mark that it took for a blank may be a state of this one."""
-        for mark in self.series.attrs.get("read_as_blank", {}).get(self.series.name, ()):
-            if states.find(mark) is not None and self.series.hasnans:
+        notes = self.series.attrs.get(BLANKED, "")
+        for mark in states.labels if notes else ():
+            if blanked_note(self.series.name, mark) in notes and self.series.hasnans:
                 raise BayesworkError(
                     f"read_table took {mark!r} in column {self.name} for a blank, but it is {states.kind}: "
                     f"read the file with text=[{self.series.name!r}]"
                 )
+
+
+def blanked_note(column: Hashable, mark: object) -> str:
+    """A table's `attrs[BLANKED]` joins these. It is text, since pandas copies attrs for every column it hands out."""
+    return f"[{column!r}: {mark!r}]"
 
 
 def _float_type(dtype: Any) -> np.dtype:

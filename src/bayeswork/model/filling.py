@@ -12,7 +12,7 @@ from bayeswork.model.numbers import read_decimal
 
 def state_numbers(node: Node) -> np.ndarray:
     """The number that each state stands for: itself, or what is typical of its bin."""
-    if getattr(node, "typical", None) is not None:
+    if node.typical is not None:
         return np.array(node.typical, dtype=float)
     if node.cuts is not None:
         raise ModelError(
@@ -37,7 +37,7 @@ def filled(cells: pd.Series, blank: np.ndarray, node: Node, codes: np.ndarray) -
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iub" and not blank.any():
         return cells
     fillers = pd.Index(node.states)
-    if getattr(node, "typical", None) is not None and (is_numeric or not Column(cells, cells.name).holds(states)):
+    if node.typical is not None and (is_numeric or not Column(cells, cells.name).holds(states)):
         fillers = pd.Index(node.typical, dtype=float)
 
     if isinstance(cells.dtype, pd.CategoricalDtype):

@@ -21,6 +21,7 @@ _WORD_BREAK = re.compile(r"(?<=[^\W_])[\s_.-]+(?=[^\W_])")
 _DIGIT_BREAK = re.compile(r"(?<=\d)[\s_.-]+(?=\d)")
 _WORD = re.compile(r"[^\W\d_]{3}")
 _SHORT_WORDS = ("no", "y", "n")
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms; NFKC would also make m² m2
 _MIDNIGHT = " 00:00:00"
 _MOST_LISTED = 12
 
@@ -58,7 +59,7 @@ def _has_usual_case(text: str) -> bool:
 
 def are_one_word(values: Iterable[object]) -> bool:
     """Whether values that read the same are plainly one, as Yes and YES are, and mW and MW or 1 and 01 are not."""
-    texts = {unicodedata.normalize("NFC", str(as_state(value))) for value in values}
+    texts = {unicodedata.normalize("NFC", str(as_state(value))).translate(_NARROW) for value in values}
     if len(texts) == 1:
         return True
     return all(_has_usual_case(text) and (_WORD.search(text) or text.lower() in _SHORT_WORDS) for text in texts)
@@ -104,7 +105,18 @@ class Labels:
         try:
             return self._positions[value]
         except (KeyError, TypeError):
-            return self._readings.get(self._reading(value))
+            position = self._readings.get(self._reading(value))
+        if position is None or self._case_tells_apart(value, self.labels[position]):
+            return None
+        return position
+
+    @staticmethod
+    def _case_tells_apart(value: object, label: object) -> bool:
+        """In a symbol such as mW or A/a, an unusual case is what it says."""
+        first, second = str(value).strip(), str(label).strip()
+        if first == second or first.lower() != second.lower() or _WORD.search(first):
+            return False
+        return not (_has_usual_case(first) and _has_usual_case(second))
 
     def position(self, value: object) -> int:
         """The position of the matching label, or an error with the valid or nearest ones."""
@@ -132,3 +144,7 @@ class Names(Labels):
     """Labels for variables and columns, where "bill length", "bill_length" and "BillLength" also read the same."""
 
     _reading = staticmethod(name_reading)
+
+    @staticmethod
+    def _case_tells_apart(value: object, label: object) -> bool:
+        return False

@@ -3,84 +3,119 @@
 import math
 import re
 from collections.abc import Sequence
-from os import PathLike
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.io.tables.numerals import is_number
+from bayeswork.io.tables.grids import SAMPLE_ROWS, Grid, filled_positions
+from bayeswork.io.tables.numerals import fits_numbers, is_number
+from bayeswork.model.cells import NO_VALUE
 from bayeswork.model.errors import FormatError
 
-_FRACTION = re.compile(r"-?\d*[.,]\d+")
-_TOTAL = re.compile("(grand )?totals?:?|sum|合计|总计", re.IGNORECASE)
+_YEAR = re.compile(r"(19|20)\d\d")
+_DASH = re.compile(r"[-–—]+")
+_TOTAL = re.compile("(grand )?totals?:?|sum|all|合计|总计", re.IGNORECASE)
 _MEAN = re.compile("average|mean", re.IGNORECASE)
 _NOTE = re.compile(r"[*#†©]\D.*|.*[:：]\D.*|(\S+\s+){4}.*", re.DOTALL)
 _MOST_TITLE_ROWS = 5
 _FEWEST_ROWS_TO_JUDGE = 8
 
 
-def _doubt(cause: str, path: str | PathLike[str], line: int) -> FormatError:
-    return FormatError(
-        f"{cause}. If the file is right as it is, give its header's row with the header option", path, line
-    )
+def _doubt(cause: str, path: Path, line: int) -> FormatError:
+    advice = "If the file is right as it is, give its header's row with the header option"
+    return FormatError(f"{cause}. {advice}", path, int(line))
 
 
-def check_header(names: list[str], recurs: np.ndarray, path: str | PathLike[str], line: int) -> None:
-    """`recurs` says of each name whether it is also a value in its column."""
-    like_data = [
-        name for name, again in zip(names, recurs, strict=True) if name and (again or _FRACTION.fullmatch(name))
-    ]
-    if 2 * len(like_data) > len(names) and names != list(map(str, range(len(names)))):
-        raise _doubt("this row looks like data; the table needs a header row that names each column", path, line)
+def _holds_numbers(cells: pd.Series) -> bool:
+    sample = cells.head(SAMPLE_ROWS).dropna().tolist()
+    return all(map(fits_numbers, sample)) and any(map(is_number, sample))
 
 
-def check_repeats(columns: Sequence[Any], repeats: np.ndarray, lines: pd.Index, path: str | PathLike[str]) -> None:
-    """Files joined end to end repeat the header. Only a column of numbers shows that such a row is no case."""
-
-    def is_named_numbers(cells: Any) -> bool:
-        sample = [cell for cell in cells[~repeats][:_FEWEST_ROWS_TO_JUDGE] if cell]
-        return bool(sample) and all(map(is_number, sample)) and not is_number(cells[0])
-
-    if not any(map(is_named_numbers, columns)):
-        raise _doubt("this row repeats the header; remove it", path, int(lines[np.flatnonzero(repeats)[1]]))
-
-
-def check_row_above(above: Sequence[str], header: Sequence[str], path: str | PathLike[str], line: int) -> None:
-    """R leaves the column of row labels out of the header, which then falls short as a title does."""
-    if len(above) == len(header) - 1 > 1 and all(above) and is_number(header[0]):
-        raise _doubt("this header lacks a name for the first column; add one", path, line)
-
-
-def check_first_rows(sample: pd.DataFrame, path: str | PathLike[str]) -> None:
-    """A row of words that never recur, above numbers and words that do, is the true header or a row of units."""
-    if sample.shape[1] < 2:
+def check_header(body: pd.DataFrame, above: Sequence[str], path: Path, line: int) -> None:
+    """A header is a case if most of its names recur below it, or are numbers above numbers."""
+    names = body.columns.tolist()
+    recurring = [bool(name) and bool((cells == name).any()) for name, cells in body.items()]
+    over_numbers = [name for name, cells in body.items() if _holds_numbers(cells)]
+    numbers = [name for name in names if is_number(name)]
+    if names == [str(number) for number in range(len(names))]:  # as pandas numbers them
         return
-    lone = np.column_stack([cells.notna() & ~cells.duplicated(keep=False) for _, cells in sample.items()])
-    for row in np.flatnonzero(lone[:_MOST_TITLE_ROWS].all(axis=1)):
-        if len(sample) - row > _FEWEST_ROWS_TO_JUDGE and not any(map(is_number, sample.iloc[row])):
-            odd = lone & ~sample.map(lambda cell: is_number(str(cell))).to_numpy()
-            if np.count_nonzero(odd[row + 1 :].mean(axis=0) < 0.05) >= max(2, sample.shape[1] / 2):
-                cause = "this row looks like a second header; remove the title above it, or else this row"
-                raise _doubt(cause, path, int(sample.index[row]))
+    counted = numbers == [str(number) for number in range(1, len(numbers) + 1)] and len(numbers) > 1
+    if (counted or all(map(_YEAR.fullmatch, numbers))) and len(numbers) < len(names):  # such as town, 2023, 2024
+        like_data = sum(again and not is_number(name) for name, again in zip(names, recurring, strict=True))
+    elif over_numbers and all(map(fits_numbers, over_numbers)) and numbers:
+        like_data = len(names)
+    else:
+        like_data = sum(again or is_number(name) for name, again in zip(names, recurring, strict=True))
+    if 2 * like_data <= len(names):
+        return
+    if len(filled_positions(above)) == len(names) - 1 > 0:  # R leaves out the name of the row labels
+        raise _doubt("this header lacks a name for one of the columns; add one", path, line - 1)
+    cause = "this row looks like data; the table needs a header row that names each column, or else the names option"
+    raise _doubt(cause, path, line)
 
 
-def check_quotes(grid: pd.DataFrame, separator: str, path: str | PathLike[str]) -> None:
+def check_repeats(body: pd.DataFrame, repeats: np.ndarray, path: Path) -> None:
+    """Files joined end to end repeat the header. Only a column of numbers shows that such a row is no case."""
+    if not any(_holds_numbers(cells) and not fits_numbers(name) for name, cells in body[~repeats].items()):
+        raise _doubt("this row repeats the header; remove it", path, body.index[repeats.argmax()])
+
+
+def check_second_header(cells: pd.DataFrame, path: Path, header_line: int) -> None:
+    """A row of words that never recur, above numbers and words that do, is the true header or a row of units."""
+    sample = cells.head(SAMPLE_ROWS)
+    lone = np.column_stack([column.notna() & ~column.duplicated(keep=False) for _, column in sample.items()])
+    odd = lone & ~sample.map(lambda cell: fits_numbers(str(cell))).to_numpy()
+    width = sample.shape[1]
+    for row in np.flatnonzero(odd[: _MOST_TITLE_ROWS if width > 1 else 1].all(axis=1)):
+        set_apart = row == 0 and sample.index[0] > header_line + 1  # as an empty line sets a title apart
+        if len(sample) - row <= (2 if set_apart else _FEWEST_ROWS_TO_JUDGE):
+            continue
+        regular = np.count_nonzero(odd[row + 1 :].mean(axis=0) < 0.05)
+        if regular >= max(min(2, width), width / 2) and sample[row + 1 :].nunique().max() > 1:
+            cause = "this row looks like a second header; remove the title above it, or else this row"
+            raise _doubt(cause, path, sample.index[row])
+
+
+def check_units(cells: pd.DataFrame, path: Path) -> None:
+    """A first row with no value in it, only words above numbers and dashes, gives the units."""
+    if cells.shape[1] < 2 or len(cells) < 3:
+        return
+    first, below = cells.iloc[0].dropna(), cells.iloc[1:SAMPLE_ROWS]
+    over_numbers = [name for name in first.index if _holds_numbers(below[name])]
+
+    def is_unit(name: str) -> bool:
+        cell = first[name]
+        if (below[name] == cell).any() or is_number(cell) or cell.casefold() in (*NO_VALUE, "?"):
+            return False
+        return name in over_numbers or bool(_DASH.fullmatch(cell))
+
+    if over_numbers and all(map(is_unit, first.index)):
+        raise _doubt("this row looks like a second header, of units; remove it", path, cells.index[0])
+
+
+def check_quotes(grid: Grid, path: Path) -> None:
     """A lone quotation mark at the start of a cell joins the rows up to the next one into that cell."""
-    for _, cells in grid.items():
+    n_separators = grid.cells.shape[1] - 1
+    if not (grid.separator and grid.has_line_breaks and n_separators):
+        return
+    for _, cells in grid.cells.items():
         for line, cell in cells[cells.str.contains("\n", regex=False)].items():
-            # Prose has commas of its own, so there it takes several whole lines to tell.
-            lines, fewest = (cell.split("\n")[1:-1], 3) if separator == "," else (cell.split("\n")[1:], 1)
-            counts = [text.count(separator) for text in lines if text]
-            if grid.shape[1] > 1 and len(counts) >= fewest and set(counts[:-1] or counts) == {grid.shape[1] - 1}:
+            swallowed, fewest = cell.split("\n")[1:], 1
+            if grid.separator == ",":  # prose has commas of its own, so it takes several whole lines to tell
+                swallowed, fewest = swallowed[:-1], 3
+            counts = [text.count(grid.separator) for text in swallowed if text]
+            if len(counts) >= fewest and set(counts[:-1] or counts) == {n_separators}:
                 raise _doubt("a quotation mark opens here and swallows the rows below; remove it", path, line)
 
 
-def check_last_row(table: pd.DataFrame, path: str | PathLike[str]) -> None:
+def check_last_row(table: pd.DataFrame, path: Path) -> None:
     """Totals or a note under the table are no case."""
+    if len(table) < 3:
+        return
     last, above = table.iloc[-1], table.iloc[:-1]
     label, numbers = last.iloc[0], above.select_dtypes("number").astype(float)
-    if len(above) < 2 or (pd.notna(label) and above.iloc[:, 0].isin([label]).any()):
+    if pd.notna(label) and above.iloc[:, 0].isin([label]).any():
         return
 
     def has(summaries: pd.Series) -> bool:
@@ -88,10 +123,10 @@ def check_last_row(table: pd.DataFrame, path: str | PathLike[str]) -> None:
 
     sums = numbers.sum()
     if (
-        (_TOTAL.fullmatch(str(label)) and (last.hasnans or has(sums)))
+        (_TOTAL.fullmatch(str(label)) and (last.hasnans or not numbers.empty))
         or (_MEAN.fullmatch(str(label)) and last.hasnans and has(numbers.mean()))
         or (pd.isna(label) and has(sums[sums > 3 * numbers.max()]))
     ):
-        raise _doubt("this row sums up the others and is no case; remove it", path, int(table.index[-1]))
+        raise _doubt("this row sums up the others and is no case; remove it", path, table.index[-1])
     if len(last) > 1 and last.count() == 1 and _NOTE.fullmatch(str(label)) and above.iloc[:, 1:].count(axis=1).all():
-        raise _doubt("this row looks like a note, not a case; remove it", path, int(table.index[-1]))
+        raise _doubt("this row looks like a note, not a case; remove it", path, table.index[-1])

@@ -1,62 +1,24 @@
-"""Tables of cases in CSV, TSV and Excel files, as people save them."""
+"""Tables of cases in CSV, TSV, Excel and Parquet files, as people save them."""
 
-import csv
-import io
-import re
-import warnings
-import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from functools import partial
-from itertools import islice
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayeswork.io.tables import doubts
-from bayeswork.io.tables.numerals import with_numbers
-from bayeswork.model.errors import FormatError, TooLargeError, UnknownNameError, check_count
-from bayeswork.model.labels import Labels, Names, any_read_alike
+from bayeswork.io.tables.column_types import Source, typed_columns
+from bayeswork.io.tables.grids import Grid
+from bayeswork.io.tables.text_files import read_text_grid
+from bayeswork.model.cells import chosen
+from bayeswork.model.errors import FormatError, check_count
+from bayeswork.model.labels import Labels, Name, Names, any_read_alike
+from bayeswork.model.nodes import Node
 
-# The comma comes last, as it loses a tie: it may be marking decimals.
-_SEPARATORS = "\t;|,"
-_SAMPLE_ROWS = 200
-_MOST_EXCEL_BYTES = 2_000_000_000
-
-
-class Sheet(NamedTuple):
-    """A file's cells as they were typed, under its header. The index is the row number that a spreadsheet shows."""
-
-    path: str | PathLike[str]
-    cells: pd.DataFrame
-    separator: str | None
-    trusted: bool
-
-    def typed(
-        self,
-        decimal: str | None = None,
-        blank: Collection[str] = (),
-        text: Collection[str] = (),
-        numeric: Collection[str] = (),
-    ) -> pd.DataFrame:
-        """The cells with numbers as numbers, except in the `text` columns."""
-        if decimal not in (None, ".", ","):
-            raise FormatError(f"The decimal mark must be . or , and not {decimal!r}")
-        cells = self.cells.mask(self.cells.isin([blank] if isinstance(blank, str) else blank)) if blank else self.cells
-        table = with_numbers(cells, self.path, decimal, self.separator, text, numeric)
-        if not self.trusted:
-            doubts.check_last_row(table, self.path)
-        return table
-
-    def codes_among(self, names: Iterable[str]) -> list[str]:
-        """Those of the named columns in which numbers would merge, as the versions 3.1 and 3.10 would."""
-        named = Names(names, "a column")
-        columns = [name for name in self.cells.columns if named.find(name) is not None]
-        return [name for name in columns if any_read_alike(self.cells[name].dropna().unique())]
+_ROW_LABELS = ""  # the first column's name where pandas or R wrote an index
 
 
 def read_table(
@@ -68,169 +30,218 @@ def read_table(
     sheet: str | None = None,
     blank: Collection[str] = (),
     header: int | None = None,
+    names: Sequence[str] | None = None,
+    text: Collection[str] | bool = (),
 ) -> pd.DataFrame:
-    """Read a CSV, TSV or Excel file. An empty cell is blank, as is any text in `blank`; "None" and "NA" are words.
+    """Read a CSV, TSV, Excel or Parquet file. What is plain is read, and what is ambiguous is named.
 
-    `header` is the header's row, from 1. With it, every row below is taken as a case, however it looks.
+    Parameters
+    ----------
+    path : str or path
+        The file. Its suffix tells .xlsx and .parquet from text.
+    encoding : str
+        Of a text file, such as "cp1252", "utf-16" or "gbk".
+    separator : str, optional
+        What separates the cells, if it is not found by itself.
+    decimal : {".", ","}, optional
+        The decimal mark, where the file leaves it open.
+    sheet : str, optional
+        The sheet of a workbook, in place of the first visible one.
+    blank : list of str
+        Text that stands for a blank in every column.
+    header : int, optional
+        The header's row, from 1. Every row below it is then a case, however it looks.
+    names : list of str, optional
+        The columns' names, for a file with no header. With `header`, they replace the file's own.
+    text : list of str, or True
+        Columns to keep as they were typed, or True for all.
+
+    Returns
+    -------
+    DataFrame
+        A row for each case, without titles, empty rows or unnamed row labels.
+
+    Raises
+    ------
+    FormatError
+        If the file holds no table, or can be read in two ways. It names the line and the option that settles it.
+
+    Examples
+    --------
+    >>> import bayeswork as bw, pathlib
+    >>> _ = pathlib.Path("floods.csv").write_text("Floods\\ntown;rain\\nOslo;1,5\\nBern;20,25\\n")
+    >>> bw.read_table("floods.csv").to_dict("list")
+    {'town': ['Oslo', 'Bern'], 'rain': [1.5, 20.25]}
     """
-    return read_sheet(path, encoding, separator, sheet, header).typed(decimal, blank).reset_index(drop=True)
+    found = read_sheet(path, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
+    if isinstance(text, bool):
+        text = found.cells.columns if text else ()
+    return found.table(text=text).reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A file's cells as they were typed, under its header. The index is the row number that a spreadsheet shows."""
+
+    cells: pd.DataFrame
+    source: Source
+    blank: Collection[str]
+    header_line: int | None  # None where no row is in doubt
+    is_text: bool = True  # Parquet has types of its own
+
+    def table(
+        self,
+        categorical: Iterable[str] | None = (),
+        ignore: Iterable[str] | None = (),
+        nodes: Iterable[Node] = (),
+        text: Iterable[str] = (),
+    ) -> pd.DataFrame:
+        """The table to learn from. A column that one of the `nodes` gives states to is read as its cases are."""
+        columns = self.cells.columns
+        declared = [node for node in nodes if node.states]
+        ignored, numeric = chosen(ignore, columns), self._among(expecting_numbers(declared))
+        free = set(columns) - ignored - chosen(text, columns) - self._among(node.name for node in declared)
+        cells = self._filled_rows()
+        if self.header_line is not None:
+            doubts.check_second_header(_without_row_labels(cells), self.source.path, self.header_line)
+        table = self._typed(cells, free - {_ROW_LABELS}, numeric - ignored, chosen(categorical, columns))
+        return _without_row_labels(table.drop(columns=list(ignored)))
+
+    def cases(self, numeric: Iterable[Name] = ()) -> pd.DataFrame:
+        """The cases for a model, which expects numbers in these columns: a row for each row of `cells`."""
+        table = self._typed(self._filled_rows(), set(), self._among(numeric), set())
+        return table.reindex(self.cells.index)
+
+    def typed(self, decimal=None, blank=(), text=(), numeric=()):
+        sheet = Sheet(self.cells, self.source._replace(decimal=decimal), blank, self.header_line)
+        return sheet._typed(self.cells, set(self.cells) - set(text), set(numeric) - set(text), set())
+
+    def codes_among(self, names):
+        return [name for name in self._among(names) if any_read_alike(self.cells[name].dropna().unique())]
+
+    def _filled_rows(self) -> pd.DataFrame:
+        return self.cells.dropna(how="all") if self.is_text else self.cells
+
+    def _among(self, names: Iterable[Name]) -> set[str]:
+        known = Names(names, "a variable")
+        return {column for column in self.cells.columns if known.find(column) is not None}
+
+    def _typed(self, cells: pd.DataFrame, free: set[str], numeric: set[str], categorical: set[str]) -> pd.DataFrame:
+        if self.header_line is not None:
+            doubts.check_units(cells, self.source.path)
+        if self.blank:
+            cells = cells.mask(cells.isin(self.blank))
+        if not self.is_text:
+            return cells
+        table = typed_columns(cells, self.source, free, numeric, categorical)
+        if self.header_line is not None:
+            doubts.check_last_row(table, self.source.path)
+        return table
+
+
+def expecting_numbers(nodes: Iterable[Node]) -> list[Name]:
+    """The variables whose cells are numbers, which a file may write with decimal commas or thousands separators."""
+    return [
+        node.name
+        for node in nodes
+        if node.cuts is not None or (Labels(node.states, "a state").are_numbers and not any_read_alike(node.states))
+    ]
+
+
+def _without_row_labels(table: pd.DataFrame) -> pd.DataFrame:
+    if _ROW_LABELS in table and table[_ROW_LABELS].is_unique and table.shape[1] > 1:
+        return table.drop(columns=_ROW_LABELS)
+    return table.rename(columns={_ROW_LABELS: "unnamed"})
 
 
 def read_sheet(
-    path: str | PathLike[str], encoding: str, separator: str | None, sheet: str | None, header: int | None
+    path: str | PathLike[str],
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    *,
+    names: Sequence[str] | str | None = None,
+    decimal: str | None = None,
+    blank: Collection[str] | None = (),
 ) -> Sheet:
-    """Read a file's cells as text, without its title, empty rows and columns, or spaces around cells."""
-    trusted = header is not None
-    if trusted:
-        check_count(header, "The header's row")
-    if Path(path).suffix.lower() in (".xls", ".ods", ".numbers", ".parquet", ".gz", ".zip"):
-        raise FormatError("this kind of file cannot be read as a table; save it as .xlsx or CSV", path)
-    if Path(path).suffix.lower() in (".xlsx", ".xlsm"):
-        grid, separator = _excel_grid(path, sheet), None
-        grid = grid.iloc[_header_position(grid.head(_SAMPLE_ROWS).to_numpy().tolist(), path, header) :]
-    else:
-        text = _decoded(path, encoding)
-        separator = _likeliest_separator(text) if separator is None else separator.replace("\\t", "\t")
-        grid = _text_grid(path, text, separator, header)
-        if not trusted and '"' in text and text.count("\n") > grid.index[-1]:
-            doubts.check_quotes(grid, separator, path)
-    return Sheet(path, _under_header(path, grid, trusted), separator, trusted)
-
-
-def _excel_grid(path: str | PathLike[str], sheet: str | None) -> pd.DataFrame:
-    content = io.BytesIO(Path(path).read_bytes())
-    try:
-        if sum(member.file_size for member in zipfile.ZipFile(content).infolist()) > _MOST_EXCEL_BYTES:
-            raise TooLargeError(f"{path} unpacks to over {_MOST_EXCEL_BYTES / 1e9:g} GB; save it as CSV")
-        with warnings.catch_warnings(action="ignore"), pd.ExcelFile(content, engine="openpyxl") as book:
-            name = 0 if sheet is None else Labels(book.sheet_names, f"a sheet of {path}").match(sheet)
-            grid = book.parse(name, header=None, dtype=object, keep_default_na=False)
-    except (TooLargeError, UnknownNameError):
-        raise
-    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
-        raise FormatError(f"this is not a readable Excel workbook ({error})", path) from None
-    return grid.map(lambda cell: "" if pd.isna(cell) else str(cell)).set_axis(grid.index + 1)
-
-
-def _decoded(path: str | PathLike[str], encoding: str) -> str:
-    try:
-        text = Path(path).read_text(encoding).removeprefix("\ufeff")
-    except LookupError:
-        raise FormatError(f"{encoding!r} is not an encoding") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise FormatError(f"this is not {encoding} text; give the encoding option, such as cp1252, utf-16 or gbk", path)
-    return text
-
-
-def _records(text: str, separator: str) -> Iterator[list[str]]:
-    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _likeliest_separator(text: str) -> str:
-    """The separator that gives the most rows the same number of cells, two or more."""
-    agreeing = {",": 0}
-    for separator in _SEPARATORS:
-        with suppress(csv.Error):
-            widths = Counter(len(row) for row in islice(_records(text, separator), _SAMPLE_ROWS) if _filled(row))
-            width, n_rows = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
-            agreeing[separator] = n_rows if width > 1 else 0
-    return max(_SEPARATORS, key=lambda separator: agreeing.get(separator, 0)) if any(agreeing.values()) else ","
-
-
-def _filled(row: list[str]) -> list[int]:
-    return [position for position, cell in enumerate(row) if cell.strip()]
-
-
-def _header_position(rows: list[list[str]], path: str | PathLike[str], header: int | None) -> int:
-    """The first row that reaches as far right as most rows do. A title or a note above it falls short."""
+    """Read a file's cells, without its title, its empty columns or the spaces around cells."""
+    path = Path(path)
     if header is not None:
-        if header > len(rows) or not _filled(rows[header - 1]):
-            raise FormatError(f"there is no header here; it must be among the first {_SAMPLE_ROWS} rows", path, header)
-        return header - 1
-    ends = sorted(filled[-1] for filled in map(_filled, rows) if filled)
-    if not ends:
-        raise FormatError("there is no table here", path)
-    usual_end = ends[len(ends) // 2]
-    return next(position for position, row in enumerate(rows) if max(_filled(row), default=-1) >= usual_end)
+        check_count(header, "The header's row")
+    if decimal not in (None, ".", ","):
+        raise FormatError(f"The decimal mark must be . or , and not {decimal!r}")
+    blank = [blank] if isinstance(blank, str) else list(blank or ())
+    if names is not None:
+        names = [str(name).strip() for name in (names.split(",") if isinstance(names, str) else names)]
+
+    suffix = path.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        return Sheet(_parquet_cells(path, names), Source(path, None, decimal), blank, None, is_text=False)
+    if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
+        raise FormatError("this kind of file cannot be read as a table; save it as .xlsx, CSV or Parquet", path)
+    if suffix in (".xlsx", ".xlsm"):
+        from bayeswork.io.tables.workbooks import read_workbook_grid
+
+        grid = read_workbook_grid(path, sheet, header, headed=names is None)
+    else:
+        grid = read_text_grid(path, encoding, separator, header, headed=names is None)
+    header_line = int(grid.cells.index[0]) if header is None else None
+    return Sheet(_under_header(path, grid, header, names), Source(path, grid.separator, decimal), blank, header_line)
 
 
-def _text_grid(path: str | PathLike[str], text: str, separator: str, header: int | None) -> pd.DataFrame:
-    """The rows from the header on."""
-    if len(separator) != 1 or separator in '"\r\n':
-        raise FormatError(f"The separator must be one character, such as ; or \\t, not {separator!r}")
+def _parquet_cells(path: Path, names: list[str] | None) -> pd.DataFrame:
+    import pyarrow
+
+    path.stat()  # so that a missing file is named as any other is
     try:
-        sample = list(islice(_records(text, separator), _SAMPLE_ROWS))
-        start = _header_position(sample, path, header)
-        if start and header is None:
-            doubts.check_row_above(sample[start - 1], sample[start], path, start)
-        width = max(map(len, sample[start:]))
-        with suppress(pd.errors.ParserError):
-            grid = _parsed(text, separator, start, width)
-            # pandas pads a short row without a word, so an empty last cell has to be looked into.
-            if len(sample[start]) == width and (grid[width - 1] != "").all():
-                return grid
-        return _parsed(text, separator, start, _checked_width(path, text, separator, start))
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise FormatError(
-            f"a quotation mark is not closed, or a cell is too long ({str(error).strip()})", path
-        ) from None
+        table = pd.read_parquet(path.absolute(), engine="pyarrow")
+    except (pyarrow.ArrowException, OSError) as error:
+        raise FormatError(f"this is not a readable Parquet file ({error})", path) from None
+    labels = [name for name in table.index.names if name is not None and not str(name).startswith("__")]
+    table = table.reset_index([name for name in labels if name not in table.columns])
+    table.index = pd.RangeIndex(1, len(table) + 1)
+    return table if names is None else _renamed(table, names, path, None)
 
 
-def _parsed(text: str, separator: str, start: int, width: int) -> pd.DataFrame:
-    options = {"skipinitialspace": True, "skip_blank_lines": False, "na_filter": False, "low_memory": False}
-    read = partial(pd.read_csv, sep=separator, names=range(width), skiprows=start, **options)
-    # Asking for text takes pandas three times as long as finding that a column, with its name on top, is text.
-    grid = read(io.BytesIO(text.encode()))
-    if not all(isinstance(column.iloc[0], str) for _, column in grid.items()):
-        grid = read(io.BytesIO(text.encode()), dtype=str)
-    return grid.set_axis(range(start + 1, start + 1 + len(grid)))
-
-
-def _checked_width(path: str | PathLike[str], text: str, separator: str, start: int) -> int:
-    """The most cells in a row, once each row is known to fit the header."""
-    header, *_ = islice(_records(text, separator), start, start + 1)
-    width, needed = len(header), _filled(header)[-1] + 1
-    for number, row in enumerate(islice(_records(text, separator), start, None), start + 1):
-        if len(row) != len(header) and (filled := _filled(row)) and (len(row) < needed or filled[-1] >= len(header)):
-            raise FormatError(
-                f"this row has {len(row)} cells, but the header in line {start + 1} has {needed}", path, number
-            )
-        width = max(width, len(row))
-    return width
-
-
-def _under_header(path: str | PathLike[str], grid: pd.DataFrame, trusted: bool) -> pd.DataFrame:
-    line, stripped = int(grid.index[0]), [column.str.strip() for _, column in grid.items()]
-    used = [(column.array, filled) for column in stripped if (filled := (column != "").to_numpy()).any()]
-    names = [cells[0] for cells, _ in used]
-    repeats = np.array([np.asarray(cells == name, dtype=bool) for name, (cells, _) in zip(names, used, strict=True)])
-    rows = np.any([filled for _, filled in used], axis=0)
-    headers = np.logical_and.reduce(repeats)
-    if not trusted and len(names) > 1 and headers[1:].any():
-        doubts.check_repeats([cells for cells, _ in used], headers, grid.index, path)
-        rows &= ~headers
-    rows[0] = False
-    if not rows.any():
+def _under_header(path: Path, grid: Grid, header: int | None, names: list[str] | None) -> pd.DataFrame:
+    line = int(grid.cells.index[0])
+    stripped = {position: column.str.strip() for position, column in grid.cells.items()}
+    cells = pd.DataFrame({position: column.mask(column == "") for position, column in stripped.items()}, copy=False)
+    if names is None or len(names) != cells.shape[1]:
+        cells = cells.dropna(axis=1, how="all")
+    first = cells.iloc[0].fillna("").tolist()
+    has_header = names is None or header is not None or first == names
+    body = cells.iloc[1:] if has_header else cells
+    if body.empty:
         raise FormatError("there are no rows under the header", path, line)
-    if not trusted:
-        doubts.check_header(names, (repeats & rows).any(axis=1), path, line)
-    _check_names(names, path, line)
-    rows = slice(1, None) if rows[1:].all() else rows
-    columns = [cells[rows] if filled.all() else pd.Series(cells).where(filled).array[rows] for cells, filled in used]
-    table = pd.DataFrame(dict(zip(names, columns, strict=True)), grid.index[rows], copy=False)
-    if not trusted:
-        doubts.check_first_rows(table.head(_SAMPLE_ROWS), path)
-    if not names[0] and table[""].is_unique:
-        return table.drop(columns="")  # the row labels that pandas and R write
-    return table.rename(columns={"": "unnamed"})
+    names = first if names is None else names
+    if header is None:
+        doubts.check_quotes(grid, path)
+    if header is None and names is first:
+        body = _without_repeats(body.set_axis(names, axis=1), path)
+        doubts.check_header(body, grid.above, path, line)
+    return _renamed(body, names, path, line)
 
 
-def _check_names(names: list[str], path: str | PathLike[str], line: int) -> None:
+def _without_repeats(body: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """The rows, other than repeats of the header."""
+    repeats = np.full(len(body), body.shape[1] > 1)
+    for name, cells in body.items():
+        if repeats.any():
+            repeats &= (cells == name if name else cells.isna()).to_numpy()
+    if not repeats.any():
+        return body
+    doubts.check_repeats(body, repeats, path)
+    return body[~repeats]
+
+
+def _renamed(table: pd.DataFrame, names: list[str], path: Path, line: int | None) -> pd.DataFrame:
+    if len(names) != table.shape[1]:
+        raise FormatError(f"there are {table.shape[1]} columns, but {len(names)} names", path, line)
     if "" in names[1:]:
         raise FormatError(f"column {names.index('', 1) + 1} has cells but no name in the header", path, line)
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
         raise FormatError(f"{times} columns are named {name}", path, line)
+    return table.set_axis(names, axis=1)
