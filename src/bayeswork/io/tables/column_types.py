@@ -32,7 +32,7 @@ def typed_columns(
 ) -> pd.DataFrame:
     """The table with numbers and blanks read. Its other columns stay as they were typed.
 
-    A model expects numbers in the `numeric` columns. Of the `free` ones nothing is known, unless they are `categorical`.
+    A model expects numbers in the `numeric` columns. Of the `free` ones nothing is known, unless `categorical`.
     """
     allowed = source.decimal if source.decimal and source.separator else ".,"
     candidates = {name: Numerals(cells[name], allowed) for name in cells if name in free or name in numeric}

@@ -65,7 +65,7 @@ class Numerals:
     @property
     def has_numbers(self) -> bool:
         """False for a column of nothing but the likes of NA, which may as well be words."""
-        return len(self.blanks) < len(self.values) or not self.blanks
+        return len(self.blanks) < len(self.values)
 
     @cached_property
     def ambiguous(self) -> str | None:
