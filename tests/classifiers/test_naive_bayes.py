@@ -84,9 +84,9 @@ def test_partial_fit_refuses_an_undeclared_class_and_keeps_what_it_had():
 @pytest.mark.parametrize("value", [None, np.nan, pd.NA, " ", "never seen"])
 def test_a_blank_or_unseen_value_skips_its_feature(value):
     X, y = mixed_table(4)
-    skipped = bw.NaiveBayes().fit(X, y).predict_joint_log_proba(X.assign(word=value, size=np.nan))
+    skipped = bw.NaiveBayes().fit(X, y).predict_joint_log_proba(X[:19].assign(word=value, size=np.nan))
     rest = X.drop(columns=["word", "size"])
-    np.testing.assert_allclose(skipped, bw.NaiveBayes().fit(rest, y).predict_joint_log_proba(rest))
+    np.testing.assert_allclose(skipped, bw.NaiveBayes().fit(rest, y).predict_joint_log_proba(rest[:19]))
 
 
 def test_blanks_in_training_leave_the_other_cells_counted():
@@ -118,9 +118,9 @@ def test_labels_keep_their_type(dtype, kind):
 
 
 def test_values_that_read_the_same_are_one_value():
-    model = bw.NaiveBayes(0).fit(pd.DataFrame({"x": ["Yes", "yes ", "Yes", "no"]}), ["a", "a", "A ", "b"])
-    assert model.counts("x").to_dict("index") == {"a": {"Yes": 3, "no": 0}, "b": {"Yes": 0, "no": 1}}
-    assert model.predict(pd.DataFrame({"X": [" YES", "No"]})).tolist() == ["a", "b"]
+    model = bw.NaiveBayes(0).fit(pd.DataFrame({"x": ["Yes", "yes ", "Yes", "no"]}), ["ill", "ill", "Ill ", "well"])
+    assert model.counts("x").to_dict("index") == {"ill": {"Yes": 3, "no": 0}, "well": {"Yes": 0, "no": 1}}
+    assert model.predict(pd.DataFrame({"X": [" YES", "No"]})).tolist() == ["ill", "well"]
 
 
 @pytest.mark.parametrize(

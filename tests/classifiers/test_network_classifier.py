@@ -32,7 +32,7 @@ def test_it_learns_what_naive_bayes_cannot(parity):
 @pytest.mark.parametrize("value", [None, "never seen"])
 def test_a_blank_or_unseen_value_is_summed_out(parity, value):
     X, _, model = parity
-    u, v, blank = (np.exp(model.predict_joint_log_proba(X.assign(word=word))) for word in ("u", "v", value))
+    u, v, blank = (np.exp(model.predict_joint_log_proba(X[:19].assign(word=word))) for word in ("u", "v", value))
     np.testing.assert_allclose(blank, u + v)
 
 

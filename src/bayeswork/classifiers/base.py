@@ -1,190 +1,282 @@
-"""What the classifiers share: scikit-learn's conventions on raw tables, and predictions from one core quantity."""
+"""What every classifier shares: its classes, and predictions that all come from one quantity."""
 
-from collections.abc import Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import column_or_1d
 
-from bayeswork.learning.columns import Column, added, in_order, merge_spellings, named_columns
-from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError
+from bayeswork.learning.encoder import Encoder, in_order
+from bayeswork.model.cells import Column
+from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError, ModelError, TooLargeError
 from bayeswork.model.evidence import BLANK, is_blank
-from bayeswork.model.labels import Labels, Names
-from bayeswork.model.partitions import Partitions, is_partitioned, map_rows
+from bayeswork.model.labels import Labels, as_state
+from bayeswork.model.partitions import Partitions, as_pandas
+
+Samples: TypeAlias = pd.DataFrame | ArrayLike
+Prediction: TypeAlias = Literal["joint", "log posterior", "posterior", "class"]
+
+_MOST_PROBABILITIES = 250_000_000  # 2 GB
+_BLOCK_ROWS = 2**15  # so that a block's scores stay in the processor's cache
+_BLOCK_CELLS = 2**24
 
 
-class Rows(NamedTuple):
-    """One partition of the training rows, without those of weight 0."""
-
-    features: list[Column]
-    target: Column
-    weights: np.ndarray | None
-
-    @property
-    def n_cases(self) -> float:
-        """How many cases the rows stand for, if the weights are counts."""
-        return max(len(self.target.series), 0 if self.weights is None else self.weights.sum())
-
-    def classes(self, labels: Labels) -> np.ndarray:
-        """Each row's position among the classes."""
-        codes = self.target.known_codes(labels)
-        if (unknown := codes == BLANK).any():
-            value = self.target.series.iloc[unknown.argmax()]
-            raise self.target.error(unknown, "the class is blank" if is_blank(value) else str(labels.unknown(value)))
-        return codes.astype(np.intp)
+class UnfittedError(ModelError, NotFittedError):
+    """A classifier used before `fit`. scikit-learn's callers expect a NotFittedError."""
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier of tables with text, numbers and blanks. Columns are found by name if they have names."""
+class LogScores(NamedTuple):
+    """log P(class, case) in two terms, since the one that all classes share could swamp the other."""
+
+    by_class: np.ndarray  # (classes, cases)
+    shared: np.ndarray | float = 0.0  # (cases,)
+
+
+class Scorer(NamedTuple):
+    """Cases that have been read and checked, and the function that scores a block of them."""
+
+    cases: pd.Index
+    log_scores: Callable[[slice], LogScores]
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier. A subclass supplies `_scorer`, and sets `class_count_` when it is fitted."""
 
     classes_: np.ndarray
     class_count_: np.ndarray
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+    target_: str
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "class_count_")
 
-    def _log_scores(self, columns: list[Column]) -> tuple[np.ndarray, Any]:
-        """log P(class, row) as two terms: one by class and row, and one by row alone, which could swamp it."""
+    def predict(self, X: Samples) -> np.ndarray:
+        """The most probable class of each case.
+
+        Parameters
+        ----------
+        X : table, array or texts
+            Cases in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray
+            A class for each case, or for Dask a lazy Series.
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If every class gives a case probability 0, which takes a smoothing of 0.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.NaiveBayes().fit([["wet"], ["dry"]], ["rain", "sun"]).predict([["wet"]]).tolist()
+        ['rain']
+        """
+        return self._predicted("class", X)
+
+    def predict_proba(self, X: Samples) -> np.ndarray:
+        """P(class | case).
+
+        Parameters
+        ----------
+        X : table, array or texts
+            Cases in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray
+            A row for each case and a column for each of `classes_`, or for Dask a lazy DataFrame.
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If every class gives a case probability 0.
+        TooLargeError
+            If the result would hold over 250 million numbers.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.NaiveBayes().fit([["wet"], ["dry"]], ["rain", "sun"]).predict_proba([["wet"]]).round(3)
+        array([[0.667, 0.333]])
+        """
+        return self._predicted("posterior", X)
+
+    def predict_log_proba(self, X: Samples) -> np.ndarray:
+        """ln P(class | case).
+
+        Parameters
+        ----------
+        X : table, array or texts
+            Cases in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray
+            Laid out as for `predict_proba`.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.NaiveBayes().fit([["wet"], ["dry"]], ["rain", "sun"]).predict_log_proba([["wet"]]).round(3)
+        array([[-0.405, -1.099]])
+        """
+        return self._predicted("log posterior", X)
+
+    def predict_joint_log_proba(self, X: Samples) -> np.ndarray:
+        """ln P(class, case), which is not normalised.
+
+        Parameters
+        ----------
+        X : table, array or texts
+            Cases in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray
+            Laid out as for `predict_proba`.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.NaiveBayes().fit([["wet"], ["dry"]], ["rain", "sun"]).predict_joint_log_proba([["wet"]]).round(3)
+        array([[-1.099, -1.792]])
+        """
+        return self._predicted("joint", X)
+
+    def score(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the cases that are classified rightly. As in `fit`, "Yes" and "yes" are one class.
+
+        Parameters
+        ----------
+        X : table, array or texts
+            Cases in any form that `fit` takes.
+        y : array-like
+            The true class of each.
+        sample_weight : array-like, optional
+            How many cases each row stands for.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> X, y = [["wet"], ["wet"], ["dry"]], ["yes", "Yes", "no"]
+        >>> bw.NaiveBayes().fit(X, y).score(X, y)
+        1.0
+        """
+        predicted, truth = (
+            Column(label_series(labels), self.target_).codes(self._class_labels, unknown="blank")
+            for labels in (self.predict(X), y)
+        )
+        return accuracy_score(truth, predicted, sample_weight=sample_weight)
+
+    def _scorer(self, X: Samples, joint: bool) -> Scorer:
+        """Read the cases. Unless the `joint` probability is wanted, the scores may lack their shared term."""
         raise NotImplementedError
 
-    def predict_joint_log_proba(self, X: Any) -> Any:
-        """log P(class, row), not normalised: a row for each case and a column for each of `classes_`."""
-        return self._for_rows(self._joint, X)
+    def _predicted(self, prediction: Prediction, X: Samples) -> np.ndarray:
+        self._check_fitted()
+        scorer = self._scorer(X, prediction == "joint")
+        n_cases, n_classes = len(scorer.cases), len(self.classes_)
+        if prediction == "class":
+            best = np.empty(n_cases, np.intp)
+            for rows in blocks(n_cases, n_classes):
+                best[rows] = _below_best(scorer, rows).argmax(axis=0)
+            return self.classes_[best]
+        if n_cases * n_classes > _MOST_PROBABILITIES:
+            raise TooLargeError(
+                f"{n_cases:,} cases of {n_classes:,} classes make over {_MOST_PROBABILITIES:,} probabilities: "
+                "give fewer cases at a time, or use predict"
+            )
+        result = np.empty((n_classes, n_cases))
+        for rows in blocks(n_cases, n_classes):
+            result[:, rows] = _probabilities(prediction, scorer, rows)
+        return result.T
 
-    def predict_log_proba(self, X: Any) -> Any:
-        """log P(class | row)."""
-        return self._for_rows(self._log_posterior, X)
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise UnfittedError(f"This {type(self).__name__} has not been fitted; call fit first")
 
-    def predict_proba(self, X: Any) -> Any:
-        """P(class | row): an array with a column for each of `classes_`, or for Dask a lazy DataFrame."""
-        return self._for_rows(self._posterior, X)
-
-    def predict(self, X: Any) -> Any:
-        """The most probable class of each row."""
-        return self._for_rows(self._best, X)
-
-    def _joint(self, frame: pd.DataFrame) -> np.ndarray:
-        scores, shared = self._log_scores(named_columns(frame, self._names))
-        return (scores + shared).T
-
-    def _below_best(self, frame: pd.DataFrame) -> np.ndarray:
-        scores, _ = self._log_scores(named_columns(frame, self._names))
-        best = scores.max(axis=0)
-        if (impossible := np.isneginf(best)).any():
-            row = frame.index[impossible.argmax()]
-            raise ImpossibleEvidenceError(f"Row {row} has probability 0 in every class; smoothing above 0 avoids this")
-        return scores - best
-
-    def _log_posterior(self, frame: pd.DataFrame) -> np.ndarray:
-        scores = self._below_best(frame)
-        return (scores - np.log(np.exp(scores).sum(axis=0))).T
-
-    def _posterior(self, frame: pd.DataFrame) -> np.ndarray:
-        odds = np.exp(self._below_best(frame))
-        return (odds / odds.sum(axis=0)).T
-
-    def _best(self, frame: pd.DataFrame) -> np.ndarray:
-        return self.classes_[self._below_best(frame).argmax(axis=0)]
-
-    def _for_rows(self, method: Any, X: Any) -> Any:
-        check_is_fitted(self)
-        table = self._table(X)
-        return map_rows(partial(self._labelled, method), table) if is_partitioned(table) else method(table)
-
-    def _labelled(self, method: Any, frame: pd.DataFrame) -> Any:
-        result = method(frame)
-        if result.ndim == 1:
-            return pd.Series(result, frame.index, pd.Index(self.classes_).dtype, self.target_)
-        return pd.DataFrame(result, frame.index, self.classes_)
-
-    def _table(self, X: Any, reset: bool = False) -> Any:
-        """X as a DataFrame in which the features have the names that they had in training."""
-        named = isinstance(X, pd.DataFrame) or is_partitioned(X)
-        if not named:
-            cells = np.array(X, dtype=object) if isinstance(X, list) else X  # or numbers beside text become text
-            X = pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False, estimator=self), copy=False)
-        if reset:
-            if not len(X.columns):
-                raise BayesworkError("X has no columns")
-            for learnt in ("class_count_", "feature_names_in_"):
-                self.__dict__.pop(learnt, None)
-            self._names, self._by_name, self.n_features_in_ = X.columns.tolist(), named, len(X.columns)
-            if all(isinstance(name, str) for name in self._names):
-                self.feature_names_in_ = np.array(self._names, dtype=object)
-        elif not (named and self._by_name):
-            if len(X.columns) != self.n_features_in_:
-                expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
-                raise BayesworkError(f"X has {len(X.columns)} features, but {expected}")
-            X = X.copy() if is_partitioned(X) else X.copy(deep=False)
-            X.columns = self._names
-        return X
-
-    def _training_rows(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> Partitions:
-        table = self._table(X, reset)
+    def _start_afresh(self, y: ArrayLike | None) -> None:
+        """Forget any earlier fit, so that one which fails leaves no mixture of the two, and name the class after y."""
+        for learnt in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, learnt)
         if y is None:
             raise BayesworkError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        if reset:
-            name = getattr(y, "name", None)
-            self.target_ = name if isinstance(name, str) and name.strip() else "class"
-            while Names(self._names, "a column").find(self.target_) is not None:
-                self.target_ += "_"
-        return Partitions.of(partial(_rows, self._names, self.target_), table, y, sample_weight)
+        name = getattr(y, "name", None)
+        self.target_ = name if isinstance(name, str) and name.strip() else "class"
 
-    def _find_classes(self, rows: Partitions, declared: Any = None) -> None:
-        if declared is None:
-            parts = rows.gather(lambda part: (part.target.counts(weights=part.weights), part.target.ordered))
-            counts, ordered = added(own for own, _ in parts), parts[0][1]
-        else:
-            ordered = False
-            counts = Column(pd.Series(list(declared), dtype=object), self.target_).counts()
-        present = {value: n for value, n in counts.items() if n.any()}
-        classes = in_order(merge_spellings(self.target_, present, apart=ordered))
-        if not classes:
+    def _find_classes(self, labels: Partitions, categorical: Iterable[Hashable] = ()) -> None:
+        """Set `classes_` from the partitions of the class column, each a list of that one Column."""
+        encoder = Encoder.of(labels, {self.target_}.intersection(categorical))
+        counts = encoder.surveys[self.target_].counts
+        used = {encoder.states[self.target_].position(value) for value, count in counts.items() if count}
+        if not used:
             raise BayesworkError("There is nothing to learn from: no row has a class and a weight above zero")
+        classes = in_order(encoder.values[self.target_][code] for code in used)
         if odd := [value for value in classes if isinstance(value, float) and not value.is_integer()]:
             raise BayesworkError(f"Unknown label type: {self.target_} is continuous, with values such as {odd[0]}")
         self.classes_ = pd.Series(classes).to_numpy(copy=True)
+        self._class_labels = Labels(map(as_state, classes), f"a class of {self.target_}")
 
     @property
-    def _class_labels(self) -> Labels:
-        return Labels(self.classes_.tolist(), "a class")
-
-    def _case(self, row: Any) -> pd.DataFrame:
-        """One case as a table. It may leave features out, unless it also has a name that could be a misspelling."""
-        check_is_fitted(self)
-        if isinstance(row, pd.DataFrame):
-            if len(row) != 1:
-                raise BayesworkError(f"explain takes one row, not {len(row)}")
-            return self._table(row)
-        if not isinstance(row, Mapping | pd.Series):
-            return self._table([list(row)])
-        names = Names([*self._names, self.target_], "a feature")
-        cells = {names.find(name): value for name, value in row.items()}
-        if not cells.keys() >= set(range(len(self._names))):
-            cells = {names.position(name): value for name, value in row.items()}
-        return pd.DataFrame(
-            [[cells.get(place) for place in range(len(self._names))]], columns=self._names, dtype=object
-        )
+    def _class_index(self) -> pd.Index:
+        return pd.Index(self.classes_, name=self.target_)
 
 
-def _rows(names: list[Any], target: str, frame: pd.DataFrame, y: Any, sample_weight: Any) -> Rows:
-    if not isinstance(y, pd.Series):
-        y = pd.Series(column_or_1d(np.array(y, dtype=object) if isinstance(y, list) else y, warn=True))
-    if len(y) != len(frame):
-        raise BayesworkError(f"X has {len(frame)} rows but y has {len(y)}")
-    y, weights = pd.Series(y.array, frame.index, copy=False), None
-    if sample_weight is not None:
-        weights = np.asarray(sample_weight, dtype=float)
-        if weights.shape != (len(frame),) or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise BayesworkError(f"sample_weight needs a finite number of 0 or more for each of the {len(frame)} rows")
-        if not (kept := weights > 0).all():
-            frame, y, weights = frame[kept], y[kept], weights[kept]
-    return Rows(named_columns(frame, names), Column(y, target), weights)
+def label_series(y: ArrayLike) -> pd.Series:
+    """Labels as a Series, each in its own type."""
+    y = as_pandas(y)
+    if isinstance(y, pd.Series):
+        return y
+    if isinstance(y, pd.Categorical):
+        return pd.Series(y)
+    if isinstance(y, list | tuple):
+        y = np.array(y, dtype=object)  # or numbers beside text would become text
+    return pd.Series(column_or_1d(y, warn=True))
+
+
+def class_codes(column: Column, classes: Labels) -> np.ndarray:
+    """Each row's position among the classes."""
+    codes = column.codes(classes, unknown="blank")
+    if (strays := codes == BLANK).any():
+        value = column.series.iloc[strays.argmax()]
+        raise column.error(strays, "the class is blank" if is_blank(value) else str(classes.unknown(value)))
+    return codes
+
+
+def blocks(n_rows: int, n_classes: int) -> Iterator[slice]:
+    """The rows, in blocks for which a number by row and class takes little memory."""
+    size = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // n_classes))
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+
+
+def _below_best(scorer: Scorer, rows: slice) -> np.ndarray:
+    """Each class's score less the best for that case."""
+    scores = scorer.log_scores(rows).by_class
+    best = scores.max(axis=0)
+    if (impossible := np.isneginf(best)).any():
+        row = scorer.cases[rows][impossible.argmax()]
+        raise ImpossibleEvidenceError(f"Row {row} has probability 0 in every class; smoothing above 0 avoids this")
+    return scores - best
+
+
+def _probabilities(prediction: Prediction, scorer: Scorer, rows: slice) -> np.ndarray:
+    if prediction == "joint":
+        scores = scorer.log_scores(rows)
+        return scores.by_class + scores.shared
+    log_odds = _below_best(scorer, rows)
+    odds = np.exp(log_odds)
+    if prediction == "log posterior":
+        return log_odds - np.log(odds.sum(axis=0))
+    odds /= odds.sum(axis=0)
+    return odds

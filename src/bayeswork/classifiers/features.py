@@ -1,112 +1,195 @@
-"""One feature of naive Bayes: what is tallied for it, and the scikit-learn estimator that the tally gives."""
+"""One feature of naive Bayes: its scikit-learn estimator, and what we add to it.
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+An estimator knows classes and values by their positions. Its prior is even, so that the real one counts only once.
+"""
+
+import copy
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn import config_context
-from sklearn.naive_bayes import CategoricalNB, GaussianNB
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
-from bayeswork.learning.columns import Column
-from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Labels
+from bayeswork.classifiers.base import LogScores, blocks
+from bayeswork.model.cells import Column
+from bayeswork.model.errors import BayesworkError, TooLargeError
+from bayeswork.model.labels import Labels, State
 from bayeswork.model.smoothing import PseudoCounts
 
-_ROUNDING = 4 * np.finfo(float).eps
-_CLASSES_AT_ONCE = 16  # CategoricalNB gives every cell of the table a column for every class
+Counting = TypeVar("Counting", CategoricalNB, MultinomialNB, BernoulliNB)
+
+_MOST_COUNTS = 50_000_000
+_MOST_CLASSES = 200  # of one CategoricalNB, whose work grows with their square
+_ROUNDING = 1e-13  # a spread below this share of the mean is only the rounding of equal numbers
 
 
-class Moments(NamedTuple):
-    """For each class, the weight of its numbers, their mean, and the sum of their squared deviations."""
-
-    weight: np.ndarray
-    mean: np.ndarray
-    squares: np.ndarray
-
-    @classmethod
-    def of(cls, numbers: np.ndarray, classes: np.ndarray, n_classes: int, weights: Any) -> "Moments":
-        if (blank := np.isnan(numbers)).any():
-            numbers, classes, weights = numbers[~blank], classes[~blank], None if weights is None else weights[~blank]
-
-        def totals(values: np.ndarray) -> np.ndarray:
-            return np.bincount(classes, values if weights is None else values * weights, n_classes)
-
-        # Measured from a member of each class, so that equal numbers have a variance of exactly 0.
-        mean = np.zeros(n_classes)
-        mean[classes] = numbers
-        weight = np.bincount(classes, weights, n_classes)
-        with np.errstate(over="ignore", invalid="ignore"):
-            mean += totals(numbers - mean.take(classes)) / np.where(weight > 0, weight, 1)
-            deviations = numbers - mean.take(classes)
-            return cls(weight, mean, totals(np.square(deviations, out=deviations)))
-
-    @classmethod
-    def pooled(cls, parts: Sequence["Moments"]) -> "Moments":
-        weight, mean, squares = (np.array(values) for values in zip(*parts, strict=True))
-        classes = np.indices(mean.shape)[1].ravel()
-        between = cls.of(np.where(weight > 0, mean, np.nan).ravel(), classes, mean.shape[1], weight.ravel())
-        return between._replace(squares=between.squares + squares.sum(axis=0))
+@contextmanager
+def unchecked() -> Iterator[None]:
+    """Spare scikit-learn the checks that we have made, and let it take the logarithm of 0."""
+    with np.errstate(all="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
+        yield
 
 
-def _fitted_log_table(weights: np.ndarray) -> np.ndarray:
-    if weights.shape[1] == 1:
-        return np.zeros(weights.shape)
-    classes, codes = np.indices(weights.shape).reshape(2, -1)
-    with np.errstate(divide="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
-        return CategoricalNB(alpha=0).fit(codes[:, None], classes, weights.ravel()).feature_log_prob_[0]
+def check_counts_fit(n_classes: int, n_values: int, values: str) -> None:
+    if n_classes * n_values > _MOST_COUNTS:
+        raise TooLargeError(f"{n_classes:,} classes and {n_values:,} {values} make over {_MOST_COUNTS:,} counts")
+
+
+def fit_in_blocks(
+    estimator: Counting, X: np.ndarray | csr_array, y: np.ndarray, n_classes: int, weights: np.ndarray | None
+) -> Counting:
+    """Fit a block of rows at a time, since these estimators give every row a number for every class."""
+    with unchecked():
+        for rows in blocks(len(y), n_classes):
+            estimator.partial_fit(X[rows], y[rows], np.arange(n_classes), None if weights is None else weights[rows])
+    return estimator
 
 
 class CategoricalFeature:
-    """P(value | class), from a `CategoricalNB` fitted on the table of counts as weights."""
+    """P(value | class), from a `CategoricalNB` that is fitted on the distinct rows, each weighted by its count."""
 
-    def __init__(self, name: Any, counts: dict[Any, np.ndarray], smoothing: PseudoCounts):
-        table = np.array(list(counts.values()), dtype=float).T
-        unseen = smoothing.unseen(name, list(counts))
-        self.states = Labels([*counts, *unseen], f"a value of {name}")
-        self.counts = np.hstack([table, np.zeros((len(table), len(unseen)))])
-        self.pseudo_counts = smoothing.of(name, self.states.labels)
-        weights = self.counts + np.array(self.pseudo_counts, dtype=float)
-        weights[~weights.any(axis=1)] = 1  # a class with only blanks: the limit of ever less smoothing
-        blocks = np.array_split(weights, -(-len(weights) // _CLASSES_AT_ONCE))
-        self.log_table = np.vstack([_fitted_log_table(block) for block in blocks])
+    def __init__(self, name: Hashable, values: list[State], counts: np.ndarray, smoothing: PseudoCounts):
+        """`counts` has a row for each class and a column for each of the values."""
+        unseen = smoothing.unseen(name, values)
+        self.states = Labels([*values, *unseen], f"a value of {name}")
+        self.counts = np.hstack([counts, np.zeros((len(counts), len(unseen)))])
+        self.pseudo_counts = smoothing.of(name, self.states.labels, len(counts))
+        # What every value gets is scikit-learn's alpha. What an m-estimate gives some beyond that is imagined rows.
+        extra = np.array(self.pseudo_counts, dtype=float)
+        alpha = float(extra.min())
+        weights = self.counts + (extra - alpha)
+        if alpha == 0:
+            weights[~weights.any(axis=1)] = 1  # a class with only blanks: the limit of ever less smoothing
+        groups = np.array_split(weights, -(-len(weights) // _MOST_CLASSES))
+        self._estimators = [_fitted_on_distinct_rows(group, alpha) for group in groups]
 
-    def add_to(self, scores: np.ndarray, column: Column) -> Any:
-        """Add each row's log-likelihood by class to the scores. Returns the part that all classes share."""
-        with_blank = np.hstack([self.log_table, np.zeros((len(scores), 1))])
-        scores += with_blank.take(column.known_codes(self.states), axis=1)
-        return 0
+    @property
+    def estimator(self) -> CategoricalNB | list[CategoricalNB]:
+        return self._estimators[0] if len(self._estimators) == 1 else self._estimators
+
+    def log_table(self) -> np.ndarray:
+        """log P(value | class), by class and value: the estimator's prediction for each value, without its prior."""
+        each_value = np.arange(len(self.states.labels))[:, None]
+        with unchecked():
+            parts = [own.predict_joint_log_proba(each_value) - own.class_log_prior_ for own in self._estimators]
+        return np.hstack(parts).T
+
+    def read(self, column: Column) -> "ReadCodes":
+        if len(self.states.labels) > 1:  # or no value could change an answer
+            column.check_fits(self.states)
+        # A blank's code is -1, which takes the last column.
+        with_blank = np.hstack([self.log_table(), np.zeros((len(self.counts), 1))])
+        return ReadCodes(with_blank, column.codes(self.states, unknown="blank"))
+
+
+def _fitted_on_distinct_rows(weights: np.ndarray, alpha: float) -> CategoricalNB:
+    n_classes, n_values = weights.shape
+    classes, codes = np.nonzero(weights)
+    if not len(classes):  # all these classes have only blanks, but an estimator needs a row
+        classes, codes = np.zeros((2, 1), int)
+    estimator = CategoricalNB(alpha=alpha, fit_prior=False, min_categories=n_values)
+    return fit_in_blocks(estimator, codes[:, None], classes, n_classes, weights[classes, codes])
+
+
+class ReadCodes(NamedTuple):
+    """A categorical feature's column of cases, ready to be scored."""
+
+    log_table: np.ndarray
+    codes: np.ndarray
+
+    def log_likelihoods(self, rows: slice) -> LogScores:
+        return LogScores(self.log_table.take(self.codes[rows], axis=1))
+
+
+class NormalFit:
+    """A `GaussianNB` that takes one column's rows in batches, with blanks and with weights of any scale."""
+
+    def __init__(self, n_classes: int):
+        self.estimator = GaussianNB(priors=np.full(n_classes, 1 / n_classes), var_smoothing=0)
+        self._unit = np.ones(n_classes)
+        self.count = np.zeros(n_classes)
+
+    def extended(self, numbers: np.ndarray, classes: np.ndarray, weights: np.ndarray | None) -> Self:
+        """A new fit that has seen these rows too."""
+        if (blank := np.isnan(numbers)).any():
+            numbers, classes = numbers[~blank], classes[~blank]
+            weights = None if weights is None else weights[~blank]
+        if not len(numbers):
+            return self
+        fit = copy.deepcopy(self)
+        if weights is not None:
+            # GaussianNB ignores a class whose weights sum to nearly 0, so such a class is weighed in a smaller unit.
+            totals = np.bincount(classes, weights, len(self.count))
+            light = (self.count == 0) & (totals > 0) & (totals < 1)
+            fit._unit[light] = totals[light]
+        if (fit._unit != 1).any():
+            weights = (1 if weights is None else weights) / fit._unit[classes]
+        with unchecked():
+            fit.estimator.partial_fit(numbers[:, None], classes, np.arange(len(self.count)), weights)
+        fit.count = fit.estimator.class_count_ * fit._unit
+        return fit
 
 
 class GaussianFeature:
-    """The density of a number in each class, from a `GaussianNB` that is given the means and variances."""
+    """The density of a number in each class, from a `GaussianNB` or, where that cannot say it, from its statistics."""
 
-    def __init__(self, name: Any, moments: Moments, ddof: float):
-        weight, mean, squares = moments
-        overall = Moments.pooled([Moments(*part) for part in np.array(moments).T[:, :, None]])
-        spread = overall.squares[0] / overall.weight[0]
-        if not np.isfinite(spread):
-            raise BayesworkError(f"The numbers of column {name} are too large to square: rescale them")
-        self.constant = spread <= (_ROUNDING * overall.mean[0]) ** 2
-        self.floored = (weight <= ddof) | (squares <= weight * (_ROUNDING * mean) ** 2)
-        self.count, self.mean = weight, np.where(weight > 0, mean, overall.mean)
-        # A class with no spread of its own gets the column's, less so the more rows agree.
-        self.variance = np.where(self.floored, spread, squares) / np.where(
-            self.floored, np.maximum(weight, 1), weight - ddof
-        )
-        self._estimator = estimator = GaussianNB(var_smoothing=0)
-        estimator.classes_, estimator.class_prior_ = np.arange(len(mean)), np.ones(len(mean))
-        estimator.theta_, estimator.var_ = self.mean[:, None], self.variance[:, None]
+    def __init__(self, name: Hashable, fit: NormalFit, ddof: float):
+        self.fit, self.estimator = fit, fit.estimator
+        count, mean, variance = fit.count, fit.estimator.theta_[:, 0], fit.estimator.var_[:, 0]
+        with np.errstate(all="ignore"):
+            overall_mean = np.average(mean, weights=count)
+            overall_variance = np.average(variance + np.where(count > 0, mean - overall_mean, 0) ** 2, weights=count)
+            if not np.isfinite(overall_variance):
+                raise BayesworkError(f"The numbers of column {name} are too large to square: rescale them")
+            self.constant = overall_variance <= (_ROUNDING * overall_mean) ** 2
+            self.floored = (count <= ddof) | (variance <= (_ROUNDING * mean) ** 2)
+            # A class with no spread of its own gets the column's, less so the more rows agree.
+            floor = overall_variance / np.maximum(count, 1)
+            self.variance = np.where(self.floored, floor, variance * (count / (count - ddof)))
+        self.mean = np.where(count > 0, mean, overall_mean)
+        self.stated = False
+        self._as_fitted = ddof == 0 and not self.floored.any()
 
-    def add_to(self, scores: np.ndarray, column: Column) -> Any:
-        numbers = column.numbers()
-        if self.constant or not len(numbers):
-            return 0
-        with np.errstate(over="ignore"), config_context(assume_finite=True):  # NaN passes through
-            densities = np.ascontiguousarray(self._estimator.predict_joint_log_proba(numbers[:, None]).T)
+    def with_moments(self, mean: np.ndarray, variance: np.ndarray) -> Self:
+        """The feature with a text's own means and variances."""
+        feature = copy.copy(self)
+        feature.mean, feature.variance = mean, variance
+        feature.stated, feature.constant, feature._as_fitted = True, False, False
+        return feature
+
+    def log_densities(self, numbers: np.ndarray) -> np.ndarray:
+        """By class and number."""
+        with unchecked():
+            if self._as_fitted:
+                joint = self.estimator.predict_joint_log_proba(numbers[:, None]).T
+                joint -= np.log(self.estimator.class_prior_)[:, None]
+                return joint
+            mean, variance = self.mean[:, None], self.variance[:, None]
+            return -((numbers - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
+
+    def read(self, column: Column) -> "ReadNumbers":
+        return ReadNumbers(self, column, column.numbers())
+
+
+class ReadNumbers(NamedTuple):
+    """A numeric feature's column of cases, ready to be scored."""
+
+    feature: GaussianFeature
+    column: Column
+    numbers: np.ndarray
+
+    def log_likelihoods(self, rows: slice) -> LogScores:
+        numbers = self.numbers[rows]
+        if self.feature.constant:
+            return LogScores(np.zeros((len(self.feature.mean), len(numbers))))
+        densities = self.feature.log_densities(numbers)
         densities[:, np.isnan(numbers)] = 0
-        shared = densities.max(axis=0)
-        if (too_far := np.isinf(shared)).any():
-            raise column.error(too_far, "the number is too far from every class to have a density")
-        densities -= shared
-        scores += densities
-        return shared
+        best = densities.max(axis=0)
+        if (too_far := np.isinf(best)).any():
+            marked = np.arange(len(self.numbers)) == rows.start + too_far.argmax()
+            raise self.column.error(marked, "the number is too far from every class to have a density")
+        densities -= best
+        return LogScores(densities, best)

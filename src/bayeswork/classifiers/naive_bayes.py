@@ -1,179 +1,441 @@
 """Naive Bayes on a raw table."""
 
+import copy
 import math
-from collections.abc import Sequence
-from fractions import Fraction
-from functools import partial
+from collections.abc import Hashable, Iterable, Mapping
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from operator import attrgetter
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
-from bayeswork.classifiers.base import Rows, TableClassifier
-from bayeswork.classifiers.features import CategoricalFeature, GaussianFeature, Moments
+from bayeswork.classifiers.base import LogScores, Samples, Scorer, label_series
+from bayeswork.classifiers.features import CategoricalFeature, GaussianFeature
+from bayeswork.classifiers.table_classifier import OneCase, TableClassifier
+from bayeswork.classifiers.tallies import Tallies
 from bayeswork.inference.arithmetic import logarithm
-from bayeswork.learning.columns import Column, added, as_state, check_states, chosen, merge_spellings
-from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Labels
+from bayeswork.learning.encoder import Encoder
+from bayeswork.model.cells import Column, chosen, each, named_columns
+from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError, ModelError
+from bayeswork.model.evidence import BLANK
+from bayeswork.model.labels import Labels, Name, Names, State
+from bayeswork.model.numbers import as_number
 from bayeswork.model.partitions import Partitions
 from bayeswork.model.smoothing import PseudoCounts, Smoothing
 
 if TYPE_CHECKING:
     from bayeswork.explain import Working
 
-# The moments of a numeric column, or each value's count by class. A column of blanks has an empty count.
-Tally: TypeAlias = Moments | dict[Any, np.ndarray]
+Feature = TypeVar("Feature", CategoricalFeature, GaussianFeature)
 
 
 class NaiveBayes(TableClassifier):
     """Naive Bayes on a table of text, numbers and blanks, as a scikit-learn classifier.
 
-    Text, boolean and category columns are categorical; numbers are Gaussian unless named in `categorical`.
-    A blank or unseen value skips that feature. `smoothing` is a pseudo-count or an `MEstimate`, and
-    `smooth_prior` applies it to the classes too. A variance divides by the class's count less `ddof`.
+    Each column of text, booleans, categories or 0/1 flags gets a `CategoricalNB`, and each other column of numbers
+    a `GaussianNB`. A blank or unseen value skips its feature.
 
-    Fitting gives `classes_`, `class_count_` and `class_prior_`; `table` and `gaussian` show each feature.
+    Parameters
+    ----------
+    smoothing : float, MEstimate or BDeu, default 1.0
+        The count added to each value in each class: 1 is Laplace's rule, and 0 is none.
+    smooth_prior : bool, default False
+        Whether to smooth the counts of the classes too.
+    ddof : float, default 0
+        A variance divides by its class's count less this.
+    categorical : column or list of columns, optional
+        Columns in which every different cell is a value, even if they hold numbers.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_prior_ : ndarray
+        The classes in sorted order, with their rows and their probabilities.
+    target_ : str
+        The name of the class variable: that of `y`, or "class".
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> days = bw.example("play-tennis").data
+    >>> model = bw.NaiveBayes().fit(days.drop(columns="Play"), days["Play"])
+    >>> model.predict(days[:3]).tolist()
+    ['no', 'no', 'yes']
     """
 
     class_prior_: np.ndarray
-    _prior_pseudo_counts: list[Fraction]
-    _features: dict[Any, CategoricalFeature | GaussianFeature]
-    _tallies: list[Tally]
+    _features: dict[Hashable, CategoricalFeature | GaussianFeature]
+    _tallies: Tallies
 
     def __init__(
-        self, smoothing: Smoothing = 1.0, smooth_prior: bool = False, ddof: float = 0, categorical: Any = None
+        self,
+        smoothing: Smoothing = 1.0,
+        smooth_prior: bool = False,
+        ddof: float = 0,
+        categorical: Name | Iterable[Name] | None = None,
     ):
         self.smoothing = smoothing
         self.smooth_prior = smooth_prior
         self.ddof = ddof
         self.categorical = categorical
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NaiveBayes":
-        """Learn from a pandas or Dask DataFrame, or an array. A weight counts as that many rows."""
-        rows = self._training_rows(X, y, sample_weight, reset=True)
-        self._find_classes(rows)
-        return self._learn(rows, [], whole=True)
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from these rows alone.
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> "NaiveBayes":
-        """Add rows to those learnt so far. The first call must list all the `classes`."""
-        first = not self.__sklearn_is_fitted__()
-        if first and classes is None:
+        Parameters
+        ----------
+        X : DataFrame or array
+            The features: a pandas, Polars, Arrow or Dask table, or rows without names.
+        y : array-like
+            The class of each row.
+        sample_weight : array-like, optional
+            How many cases each row stands for.
+
+        Returns
+        -------
+        NaiveBayes
+            This classifier.
+
+        Raises
+        ------
+        BayesworkError
+            If a class is blank, or a column is ambiguous or holds ids or dates.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.NaiveBayes().fit([["wet"], ["dry"]], ["rain", "sun"], [1, 3]).class_prior_
+        array([0.25, 0.75])
+        """
+        rows = self._training_rows(self._first_table(X, y), y, sample_weight)
+        self._find_classes(rows.map(lambda part: [part.target]), self._categorical)
+        return self._learn(rows, None, complete=True)
+
+    def partial_fit(
+        self, X: Samples, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add rows to those learnt so far. The result equals `fit` on them all.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes : array-like, optional
+            Every class that will occur. The first call needs it.
+
+        Returns
+        -------
+        NaiveBayes
+            This classifier.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> model = bw.NaiveBayes().partial_fit([["wet"]], ["rain"], classes=["rain", "sun"])
+        >>> model.partial_fit([["dry"], ["dry"]], ["sun", "sun"]).class_count_
+        array([1., 2.])
+        """
+        if self.__sklearn_is_fitted__():
+            if classes is not None and len(set(map(self._class_labels.position, classes))) < len(self.classes_):
+                raise BayesworkError(f"classes must stay {self.classes_.tolist()} after the first call to partial_fit")
+            return self._learn(self._training_rows(self._table(X), y, sample_weight), self._tallies, complete=False)
+        if classes is None:
             raise BayesworkError("classes must be passed on the first call to partial_fit")
-        rows = self._training_rows(X, y, sample_weight, reset=first)
-        if first:
-            self._find_classes(rows, classes)
-        elif classes is not None and len(set(map(self._class_labels.position, classes))) < len(self.classes_):
-            raise BayesworkError(f"classes must stay {self.classes_.tolist()} after the first call to partial_fit")
-        return self._learn(rows, [] if first else [(self.class_count_, self._tallies)], whole=False)
+        rows = self._training_rows(self._first_table(X, y), y, sample_weight)
+        declared = Column(label_series(list(classes)), self.target_, labels=True)
+        self._find_classes(Partitions([[declared]]), self._categorical)
+        return self._learn(rows, None, complete=False)
 
-    def _learn(self, rows: Partitions, earlier: list[tuple[np.ndarray, list[Tally]]], whole: bool) -> "NaiveBayes":
+    @property
+    def _categorical(self) -> set[Hashable]:
+        return chosen(self.categorical, [*self._names, self.target_])
+
+    def _learn(self, rows: Partitions, earlier: Tallies | None, complete: bool) -> Self:
         if not isinstance(self.ddof, Real) or not 0 <= float(self.ddof) < math.inf:
             raise BayesworkError(f"ddof must be a number of 0 or more, not {self.ddof!r}")
-        named = chosen(self.categorical, self._names)
-        # Earlier rows settle a column's kind; None leaves it to the cells.
-        settled = earlier[0][1] if earlier else [{}] * len(self._names)
-        numeric = [
-            False if name in named else isinstance(tally, Moments) if tally else None
-            for name, tally in zip(self._names, settled, strict=True)
-        ]
-        parts = rows.gather(partial(_tally_rows, self._class_labels, numeric))
-        class_counts, by_part = zip(*earlier, *((p.class_count, p.tallies) for p in parts), strict=True)
-        tallies = dict(zip(self._names, map(_merged, self._names, zip(*by_part, strict=True)), strict=True))
-        smoothable = [name for name, tally in tallies.items() if not isinstance(tally, Moments)]
-        smoothing = PseudoCounts(self.smoothing, [*smoothable, self.target_] if self.smooth_prior else smoothable)
-        n_rows = sum(part.n_rows for part in parts) if whole else math.inf
-        features: dict[Any, CategoricalFeature | GaussianFeature] = {}
-        for (name, tally), (declared, ordered) in zip(tallies.items(), parts[0].levels, strict=True):
-            if isinstance(tally, Moments):
-                features[name] = GaussianFeature(name, tally, self.ddof)
-            elif tally:
-                merged = merge_spellings(name, tally, ordered or name in named)
-                counts = added({as_state(value): n} for value, n in merged.items())
-                if name not in named:
-                    check_states(name, list(counts), n_rows, math.inf, declared)
-                features[name] = CategoricalFeature(name, counts, smoothing)
-        prior_smoothing = smoothing if self.smooth_prior else PseudoCounts(0, [])
-        self._prior_pseudo_counts = prior_smoothing.of(self.target_, self.classes_.tolist())
-        class_count = np.sum(class_counts, axis=0, dtype=float)
-        weights = class_count + np.array(self._prior_pseudo_counts, dtype=float)
-        if not class_count.any():
+        encoder = Encoder.of(
+            rows.map(attrgetter("features")),
+            self._categorical,
+            whole_as_states=False,
+            earlier=earlier.encoder if earlier else None,
+            complete=complete,
+        )
+        smoothable = [*encoder.states, self.target_] if self.smooth_prior else encoder.states
+        smoothing = PseudoCounts(self.smoothing, smoothable)
+        tallies = Tallies.starting(encoder, self._class_labels, earlier).with_rows(rows)
+        if not tallies.class_count.any():
             raise BayesworkError("There is nothing to learn from: no row has a weight above zero")
-        self.class_count_, self.class_prior_ = class_count, weights / weights.sum()
-        self._features, self._tallies = features, list(tallies.values())
+        features = tallies.features(smoothing, self.ddof)
+        prior_smoothing = smoothing if self.smooth_prior else PseudoCounts(0, [])
+        self._prior_pseudo_counts = prior_smoothing.of(self.target_, self._class_labels.labels)
+        weights = tallies.class_count + np.array(self._prior_pseudo_counts, dtype=float)
+        self.class_count_, self.class_prior_ = tallies.class_count, weights / weights.sum()
+        self._features, self._tallies = features, tallies
         return self
 
-    def _log_scores(self, columns: list[Column]) -> tuple[np.ndarray, Any]:
-        scores = np.repeat(logarithm(self.class_prior_)[:, None], len(columns[0].series), axis=1)
-        pairs = zip(self._names, columns, strict=True)
-        shared = sum(self._features[name].add_to(scores, column) for name, column in pairs if name in self._features)
-        return scores, shared
+    def _columns(self, frame: pd.DataFrame) -> list[Column]:
+        """The column of each feature that had values in training."""
+        return [column for column in named_columns(frame, self._names) if column.name in self._features]
+
+    def _scorer(self, X: pd.DataFrame, joint: bool) -> Scorer:
+        columns = each(lambda column: self._features[column.name].read(column), self._columns(X))
+        log_prior = logarithm(self.class_prior_)[:, None]
+
+        def log_scores(rows: slice) -> LogScores:
+            by_class, shared = log_prior.repeat(rows.stop - rows.start, axis=1), 0.0
+            for column in columns:
+                factor = column.log_likelihoods(rows)
+                by_class += factor.by_class
+                shared += factor.shared
+            return LogScores(by_class, shared)
+
+        return Scorer(X.index, log_scores)
+
+    def _findings(self, case: pd.DataFrame) -> dict[Hashable, object]:
+        findings = {}
+        for column in self._columns(case):
+            feature = self._features[column.name]
+            if isinstance(feature, GaussianFeature):
+                if not np.isnan(number := column.numbers()[0]) and not feature.constant:
+                    findings[column.name] = float(number)
+            elif (code := column.codes(feature.states, unknown="blank")[0]) != BLANK:
+                findings[column.name] = feature.states.labels[code]
+        return findings
+
+    @property
+    def estimators_(self) -> dict[Hashable, CategoricalNB | GaussianNB]:
+        """The fitted scikit-learn estimator of each feature, through which the classifier predicts.
+
+        An estimator knows a class by its position in `classes_`, and a value by its column in `table(feature)`.
+        Its prior is even. With over 200 classes, a categorical feature has a list of them, for the classes in turn.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> days = bw.example("play-tennis").data
+        >>> bw.NaiveBayes().fit(days[["Outlook"]], days["Play"]).estimators_["Outlook"].category_count_
+        [array([[3., 0., 2.],
+               [2., 4., 3.]])]
+        """
+        self._check_fitted()
+        return {name: feature.estimator for name, feature in self._features.items()}
 
     @property
     def prior_(self) -> pd.Series:
-        """`class_prior_`, by class."""
-        check_is_fitted(self)
+        """`class_prior_`, by class.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.NaiveBayes().fit([["wet"], ["dry"]], ["rain", "sun"]).prior_.to_dict()
+        {'rain': 0.5, 'sun': 0.5}
+        """
+        self._check_fitted()
         return pd.Series(self.class_prior_, self._class_index, name="probability")
 
-    def table(self, feature: Any) -> pd.DataFrame:
-        """A categorical feature's smoothed P(value | class): a row for each class, a column for each value."""
-        name, found = self._feature(feature, CategoricalFeature, "a categorical feature")
-        return pd.DataFrame(np.exp(found.log_table), self._class_index, pd.Index(found.states.labels, name=name))
+    def table(self, feature: Name) -> pd.DataFrame:
+        """A categorical feature's smoothed P(value | class).
 
-    def counts(self, feature: Any) -> pd.DataFrame:
-        """A categorical feature's counts before smoothing, laid out as `table` is."""
+        Parameters
+        ----------
+        feature : str or int
+            The column.
+
+        Returns
+        -------
+        DataFrame
+            A row for each class and a column for each value.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> days = bw.example("play-tennis").data
+        >>> bw.NaiveBayes().fit(days[["Outlook"]], days["Play"]).table("Outlook").loc["no"].round(3).to_dict()
+        {'sunny': 0.5, 'overcast': 0.125, 'rain': 0.375}
+        """
+        name, found = self._feature(feature, CategoricalFeature, "a categorical feature")
+        return pd.DataFrame(np.exp(found.log_table()), self._class_index, pd.Index(found.states.labels, name=name))
+
+    def counts(self, feature: Name) -> pd.DataFrame:
+        """A categorical feature's counts, before smoothing.
+
+        Parameters
+        ----------
+        feature : str or int
+            The column.
+
+        Returns
+        -------
+        DataFrame
+            A row for each class and a column for each value.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> days = bw.example("play-tennis").data
+        >>> bw.NaiveBayes().fit(days[["Outlook"]], days["Play"]).counts("Outlook").loc["no"].to_dict()
+        {'sunny': 3.0, 'overcast': 0.0, 'rain': 2.0}
+        """
         name, found = self._feature(feature, CategoricalFeature, "a categorical feature")
         return pd.DataFrame(found.counts, self._class_index, pd.Index(found.states.labels, name=name), copy=True)
 
-    def gaussian(self, feature: Any) -> pd.DataFrame:
-        """A numeric feature's `mean` and `variance` in each class."""
+    def gaussian(self, feature: Name) -> pd.DataFrame:
+        """The normal curve of a numeric feature in each class.
+
+        Parameters
+        ----------
+        feature : str or int
+            The column.
+
+        Returns
+        -------
+        DataFrame
+            A row for each class, with its `mean` and `variance`.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.NaiveBayes().fit([[1], [3], [6], [10]], ["a", "a", "b", "b"]).gaussian(0).loc["b"].to_dict()
+        {'mean': 8.0, 'variance': 4.0}
+        """
         _, found = self._feature(feature, GaussianFeature, "a numeric feature")
         return pd.DataFrame({"mean": found.mean, "variance": found.variance}, self._class_index)
 
-    def explain(self, row: Any, exact: bool = False) -> "Working":
-        """The worked solution for one case, given as `{feature: value}` or a row. `exact` works in fractions."""
-        from bayeswork.classifiers.explanation import explain_naive_bayes
+    def with_gaussians(self, gaussians: Mapping[Name, Mapping[State, Mapping[str, float]]]) -> Self:
+        """A copy that uses the means and variances that a text states, in place of those learnt.
 
-        return explain_naive_bayes(self, self._case(row), exact)
+        Parameters
+        ----------
+        gaussians : mapping
+            `{feature: {class: {"mean": ..., "variance": ...}}}`. What is left out stays as it was learnt.
 
-    @property
-    def _class_index(self) -> pd.Index:
-        return pd.Index(self.classes_, name=self.target_)
+        Returns
+        -------
+        NaiveBayes
+            Fitting it again, even in part, brings back the means and variances of the rows.
 
-    def _feature(self, feature: Any, kind: type, description: str) -> tuple[Any, Any]:
-        check_is_fitted(self)
-        name = Labels([n for n, found in self._features.items() if isinstance(found, kind)], description).match(feature)
-        return name, self._features[name]
+        Raises
+        ------
+        ModelError
+            If a mean is not finite, or a variance is not above 0.
 
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> model = bw.NaiveBayes().fit([[1], [3], [6], [10]], ["a", "a", "b", "b"])
+        >>> model.with_gaussians({0: {"b": {"variance": 9}}}).gaussian(0).loc["b"].to_dict()
+        {'mean': 8.0, 'variance': 9.0}
+        """
+        self._check_fitted()
+        model = copy.copy(self)
+        model._features = dict(self._features)
+        for feature, by_class in gaussians.items():
+            name, found = self._feature(feature, GaussianFeature, "a numeric feature")
+            if not isinstance(by_class, Mapping) or not all(isinstance(own, Mapping) for own in by_class.values()):
+                raise ModelError(f"gaussians.{name} must be like {{ yes = {{ mean = 57, variance = 15 }} }}")
+            moments = {"mean": found.mean.copy(), "variance": found.variance.copy()}
+            for label, stated in by_class.items():
+                place = f"gaussians.{name}.{label}"
+                for moment, number in stated.items():
+                    changed = moments[Labels(moments, f"a key of {place}").match(moment)]
+                    changed[self._class_labels.position(label)] = as_number(number, place)
+            if not (np.isfinite(list(moments.values())).all() and (moments["variance"] > 0).all()):
+                raise ModelError(f"gaussians.{name} needs finite means, and variances above 0")
+            model._features[name] = found.with_moments(**moments)
+        return model
 
-class _Tallied(NamedTuple):
-    """What one partition adds."""
+    def probability(self, event: Mapping[Name, object], given: Mapping[Name, object] | None = None) -> float:
+        """The probability of some values given others, or their density if the event has a number in it.
 
-    class_count: np.ndarray
-    tallies: list[Tally]
-    n_rows: float
-    levels: list[tuple[bool, bool]]  # whether each column's are declared, and ordered
+        Parameters
+        ----------
+        event, given : mapping
+            Values by feature, and the class under the name `target_`. A list of values means "one of these".
 
+        Returns
+        -------
+        float
 
-def _tally_rows(labels: Labels, numeric: list[bool | None], rows: Rows) -> _Tallied:
-    classes, n_classes = rows.classes(labels), len(labels.labels)
-    tallies: list[Tally] = []
-    for column, is_numeric in zip(rows.features, numeric, strict=True):
-        if column.is_numeric if is_numeric is None else is_numeric:
-            column.check_not_an_id()
-            moments = Moments.of(column.numbers(), classes, n_classes, rows.weights)
-            tallies.append(moments if moments.weight.any() else {})
-        else:
-            counts = column.counts(classes, n_classes, rows.weights)
-            tallies.append({value: count for value, count in counts.items() if count.any()})
-    levels = [(column.declared, column.ordered) for column in rows.features]
-    return _Tallied(np.bincount(classes, rows.weights, n_classes), tallies, rows.n_cases, levels)
+        Raises
+        ------
+        UnknownNameError
+            If a feature, value or class is unknown. Nothing is skipped here.
+        ImpossibleEvidenceError
+            If what is given has probability 0.
 
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> days = bw.example("play-tennis").data
+        >>> model = bw.NaiveBayes(smoothing=0).fit(days.drop(columns="Play"), days["Play"])
+        >>> round(model.probability({"Outlook": "sunny", "Humidity": "high"}, {"Play": "no"}), 3)
+        0.48
+        """
+        self._check_fitted()
+        names = Names([*self._features, self.target_], "a feature or the class")
+        named = [names.match(name) for name in [*event, *(given or {})]]
+        if len(set(named)) < len(named):
+            raise BayesworkError("A column is named twice")
 
-def _merged(name: Any, tallies: Sequence[Tally]) -> Tally:
-    moments = [tally for tally in tallies if isinstance(tally, Moments)]
-    counts = added(tally for tally in tallies if not isinstance(tally, Moments))
-    if moments and counts:
-        raise BayesworkError(f"Column {name} holds numbers in some partitions and {next(iter(counts))!r} in another")
-    return Moments.pooled(moments) if moments else counts
+        def log_likelihoods(values: Mapping[Name, object]) -> np.ndarray | int:
+            return sum(self._log_likelihood(names.match(name), value) for name, value in values.items())
+
+        joint = logarithm(self.class_prior_) + log_likelihoods(given or {})
+        if np.isneginf(joint).all():
+            raise ImpossibleEvidenceError("What is given has probability 0 in every class")
+        joint -= joint.max()
+        return math.exp(logsumexp(joint + log_likelihoods(event)) - logsumexp(joint))
+
+    def _log_likelihood(self, name: Hashable, value: object) -> np.ndarray:
+        """log P(name = value | class), by class."""
+        values = list(value) if isinstance(value, list | set | frozenset) else [value]
+        if name == self.target_:
+            named = np.isin(np.arange(len(self.classes_)), list(map(self._class_labels.position, values)))
+            return np.where(named, 0, -np.inf)
+        feature = self._features[name]
+        if isinstance(feature, CategoricalFeature):
+            return logsumexp(feature.log_table()[:, sorted(set(map(feature.states.position, values)))], axis=1)
+        number = float(as_number(value, str(name)))
+        if feature.constant or not math.isfinite(number):
+            raise BayesworkError(f"{name} has no density at {value}: that takes a finite number, and rows that vary")
+        return feature.log_densities(np.array([number]))[:, 0]
+
+    def explain(self, row: OneCase, exact: bool = False) -> "Working":
+        """The worked solution for one case: counts, smoothing, densities, products and the posterior.
+
+        Parameters
+        ----------
+        row : mapping, Series or one row
+            The case. A mapping may leave features out.
+        exact : bool, default False
+            Whether to work in fractions.
+
+        Returns
+        -------
+        Working
+            Its `result` is P(class | row).
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> days = bw.example("play-tennis").data
+        >>> model = bw.NaiveBayes(smoothing=0).fit(days.drop(columns="Play"), days["Play"])
+        >>> model.explain({"Outlook": "sunny"}, exact=True).result["no"]
+        Fraction(3, 5)
+        """
+        from bayeswork.classifiers.worked_features import WorkedFeatures
+
+        case = self._one_case(row)
+        cells = {column.name: column.series.iloc[0] for column in named_columns(case, self._names)}
+        posterior = pd.Series(self.predict_proba(case)[0], self._class_index, name="probability")
+        solution = WorkedFeatures(posterior, exact, self._features, self._findings(case))
+        return solution.working(cells, self.class_count_, self._prior_pseudo_counts, self.ddof)
+
+    def _feature(self, feature: Name, kind: type[Feature], description: str) -> tuple[Hashable, Feature]:
+        self._check_fitted()
+        of_this_kind = {name: found for name, found in self._features.items() if isinstance(found, kind)}
+        name = Names(of_this_kind, description).match(feature)
+        return name, of_this_kind[name]

@@ -1,111 +1,270 @@
-"""Tree-augmented naive Bayes on a raw table."""
+"""Any network that `learn` gives, as a scikit-learn classifier."""
 
-import math
-from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from bayeswork.classifiers.base import TableClassifier
+from bayeswork.classifiers.base import LogScores, Samples, Scorer, class_codes
+from bayeswork.classifiers.table_classifier import OneCase, TableClassifier
 from bayeswork.inference.arithmetic import logarithm
-from bayeswork.inference.batches import run_batches
-from bayeswork.inference.rows import posteriors
-from bayeswork.learning.bins import binned, supervised_cuts
-from bayeswork.learning.columns import Column, as_state, chosen, named_columns
-from bayeswork.learning.learner import LearntNetwork
-from bayeswork.learning.parameters import Coded, Estimator, Settings, with_edges
-from bayeswork.learning.structure import Constraints, best_tree, check_searchable, dependence
-from bayeswork.learning.variables import Survey, surveyed_node
+from bayeswork.inference.sampling import Seed
+from bayeswork.learning.constraints import Edges, Tiers
+from bayeswork.learning.encoder import Bins
+from bayeswork.learning.learner import learn
+from bayeswork.learning.learnt import LearntNetwork
+from bayeswork.learning.outline import Hidden
+from bayeswork.learning.scores import ScoreName
+from bayeswork.model.cells import Column, chosen, each, named_columns
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.evidence import BLANK, Columns
-from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
+from bayeswork.model.labels import Labels, Name, Names
 from bayeswork.model.partitions import Partitions, is_partitioned
-from bayeswork.model.smoothing import PseudoCounts, Smoothing
+from bayeswork.model.smoothing import Smoothing
+from bayeswork.networks.static import Network
 
 if TYPE_CHECKING:
     from bayeswork.explain import Working
 
-_CLASS = 0  # the class is the network's first variable
-_TOLERANCE = 1e-5
-
 
 class NetworkClassifier(TableClassifier):
-    """A classifier in which each feature depends on the class and on at most one other feature.
+    """A classifier that predicts with the network which `learn` gives, with the class as its `target`.
 
-    Numbers, unless named in `categorical`, are cut where the classes change. A blank or unseen value is summed
-    out. `smoothing` is a pseudo-count or an `MEstimate`. `network_` is the learnt Network, in which the class
-    is the variable `target_`.
+    The class is named after `y`, or "class" if that has no name. A blank or unseen value is summed out.
+
+    Parameters
+    ----------
+    smoothing : float, MEstimate or BDeu, default 1.0
+        The count added to every entry of a table: 1 is Laplace's rule, and 0 is none.
+    categorical : column or list of columns, optional
+        Columns in which every different cell is a state, even if they hold numbers.
+    structure : str, list of (parent, child), Network or None, default "tan"
+        By default each feature depends on the class and on at most one other. None searches for the graph.
+    weights : column, optional
+        The column of X that says how many cases each row stands for.
+    ignore, bins, tiers, required, forbidden, max_parents, score, resamples, hidden, steps, seed, progress : optional
+        As for `learn`. Since `score` is also a method, `get_params` and `set_params` read and change that option.
+    max_iter, tolerance
+        As for `learn`, though EM stops sooner by default.
+
+    Attributes
+    ----------
+    network_ : Network
+        The network that makes the predictions.
+    target_ : str
+        The name of the class in it.
+    classes_, class_count_ : ndarray
+        The classes in sorted order, and the rows of each.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> cases = bw.example("burglary").network.sample(50_000, seed=0)
+    >>> model = bw.NetworkClassifier(structure=None, tiers=[["Burglary", "Earthquake"], "Alarm", ...])
+    >>> model.fit(cases.drop(columns="Alarm"), cases["Alarm"]).network_.parents("Alarm")
+    ['Burglary', 'Earthquake']
     """
 
-    def __init__(self, smoothing: Smoothing = 1.0, categorical: Any = None):
+    network_: LearntNetwork
+
+    def __init__(
+        self,
+        smoothing: Smoothing = 1.0,
+        categorical: Name | Iterable[Name] | None = None,
+        *,
+        structure: str | Edges | Network | None = "tan",
+        weights: Name | None = None,
+        ignore: Name | Iterable[Name] | None = None,
+        bins: Bins = None,
+        tiers: Tiers | None = None,
+        required: Edges | None = None,
+        forbidden: Edges | None = None,
+        max_parents: int | None = None,
+        score: ScoreName | None = None,
+        resamples: int | None = None,
+        hidden: Hidden | None = None,
+        steps: int | None = None,
+        max_iter: int = 1000,
+        tolerance: float = 1e-5,
+        seed: Seed = None,
+        progress: Callable[[str], object] | None = None,
+    ):
         self.smoothing = smoothing
         self.categorical = categorical
+        self.structure = structure
+        self.weights = weights
+        self.ignore = ignore
+        self.bins = bins
+        self.tiers = tiers
+        self.required = required
+        self.forbidden = forbidden
+        self.max_parents = max_parents
+        self._score = score  # not under its own name, where it would hide the method
+        self.resamples = resamples
+        self.hidden = hidden
+        self.steps = steps
+        self.max_iter = max_iter
+        self.tolerance = tolerance
+        self.seed = seed
+        self.progress = progress
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NetworkClassifier":
-        """Learn from a pandas DataFrame or an array. A weight counts as that many rows."""
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        """The options, by name.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            As in scikit-learn.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.NetworkClassifier(structure=None, score="bic").get_params()["score"]
+        'bic'
+        """
+        return super().get_params(deep) | {"score": self._score}
+
+    def set_params(self, **params: object) -> Self:
+        """Change some options.
+
+        Parameters
+        ----------
+        params
+            The new values, by name.
+
+        Returns
+        -------
+        NetworkClassifier
+            This classifier.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.NetworkClassifier().set_params(structure=None, score="bic")
+        NetworkClassifier(score='bic', structure=None)
+        """
+        self._score = params.pop("score", self._score)
+        return super().set_params(**params)
+
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the network.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The features: a pandas, Polars or Arrow table, or rows without names.
+        y : array-like
+            The class of each row.
+        sample_weight : array-like, optional
+            How many cases each row stands for.
+
+        Returns
+        -------
+        NetworkClassifier
+            This classifier.
+
+        Raises
+        ------
+        BayesworkError
+            If a class is blank, or `learn` refuses a column or the options.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> days = bw.example("play-tennis").data
+        >>> bw.NetworkClassifier().fit(days[["Outlook"]], days["Play"]).network_.edges
+        [('Play', 'Outlook')]
+        """
         if is_partitioned(X):
-            raise BayesworkError("NetworkClassifier searches for a graph, which needs a pandas DataFrame")
-        training = self._training_rows(X, y, sample_weight, reset=True)
-        check_searchable(self.n_features_in_)
-        self._find_classes(training)
-        [rows] = training.parts
-        classes, n_classes = rows.classes(self._class_labels), len(self.classes_)
-        named = chosen(self.categorical, self._names)
-        nodes = [Node(self.target_, map(as_state, self.classes_))]
-        for column in rows.features:
-            if column.is_numeric and column.name not in named:
-                column.check_not_an_id()
-                numbers = column.numbers()
-                if not np.isnan(numbers).all():
-                    nodes.append(binned(column.name, supervised_cuts(numbers, classes, n_classes, rows.weights)))
-            else:
-                survey = Survey.of(column, numeric=False)._replace(n_rows=rows.n_cases)
-                nodes.append(surveyed_node(column.name, [survey], column.name in named))
-        nodes = [node for node in nodes if node.states]
-        model = Model(nodes)
-        coded = Coded({_CLASS: classes, **_codes(model, rows.features)}, rows.weights)
-        features = range(1, len(nodes))
-        tree = best_tree({pair: _worth(coded, model, pair) for pair in combinations(features, 2)}, Constraints())
-        graph = with_edges(nodes, [(_CLASS, feature) for feature in features] + tree)
-        estimator = Estimator(graph, Partitions([coded]), PseudoCounts(self.smoothing, graph.names))
-        self.network_ = LearntNetwork(
-            graph, estimator.estimate(Settings(np.random.default_rng(0), tolerance=_TOLERANCE))
-        )
-        self.class_count_ = np.bincount(classes, rows.weights, n_classes).astype(float)
+            raise BayesworkError("NetworkClassifier learns from a table in memory, not from a Dask DataFrame")
+        table, options = self._first_table(X, y), self.get_params(deep=False)
+        left_out = chosen(self.ignore, self._names)
+        if self.weights is not None:
+            if sample_weight is not None or not isinstance(self.weights, Hashable):
+                raise BayesworkError("Give either weights, the name of a column, or fit's sample_weight")
+            [column] = named_columns(table, chosen(self.weights, self._names))
+            sample_weight = column.series
+            left_out.add(column.name)
+        [rows] = self._training_rows(table, y, sample_weight).parts
+        self._find_classes(Partitions([[rows.target]]), chosen(self.categorical, [*self._names, self.target_]))
+        classes = class_codes(rows.target, self._class_labels)
+        if self.structure is None or isinstance(self.structure, str):
+            left_out |= {column.name for column in rows.features if column.series.isna().all()}
+        cells = {self.target_: pd.Categorical.from_codes(classes, self._class_labels.labels, ordered=True)}
+        cells |= {column.name: column.series.array for column in rows.features}
+        data = pd.DataFrame(cells, rows.target.series.index, copy=False)
+        options |= {"weights": rows.weights, "ignore": list(left_out), "target": self.target_}
+        self.network_ = learn(data, **options)
+        self._match_network(left_out)
+        self.n_iter_ = len(self.network_.objective)
+        self.class_count_ = np.bincount(classes, rows.weights, len(self.classes_)).astype(float)
         return self
 
-    def _log_scores(self, columns: list[Column]) -> tuple[np.ndarray, Any]:
-        codes = _codes(self.network_._model, columns)
-        return logarithm(posteriors(self.network_._engine, codes, columns[0].series.index, (_CLASS,)).to_numpy().T), 0
+    def _match_network(self, left_out: set[Hashable]) -> None:
+        """Find the classes and features in the network, which may have been given with its own names and states."""
+        states = Labels(self.network_.states(self.target_), f"a state of {self.target_}")
+        self._class_states = [states.position(label) for label in self._class_labels.labels]
+        nodes = self.network_.nodes
+        variables, hidden = Names([node.name for node in nodes], "a variable"), Names(self.hidden or (), "hidden")
+        used = [name for name in self._names if name not in left_out and hidden.find(name) is None]
+        self._nodes = {name: nodes[variables.position(name)] for name in used if variables.find(name) is not None}
 
-    def _joint(self, frame: pd.DataFrame) -> np.ndarray:
-        joint, codes = self._log_posterior(frame), _codes(self.network_._model, named_columns(frame, self._names))
-        for rows, _, run in run_batches(self.network_._engine, "likelihood", codes, frame.index):
-            joint[rows] += np.reshape(run.log_total, (-1, 1))
-        return joint
+    def _states(self, column: Column) -> pd.Categorical:
+        """The column as its variable's states, in which an unseen word is blank but a spoilt number is an error."""
+        node = self._nodes[column.name]
+        states = Labels(node.states, f"a state of {node.name}")
+        if node.cuts is not None:
+            return pd.Categorical.from_codes(column.codes(states, node.cuts), node.states)
+        column.check_fits(states)
+        return pd.Categorical.from_codes(column.codes(states, unknown="blank"), node.states)
 
-    def explain(self, row: Any, exact: bool = False) -> "Working":
-        """The worked solution for one case, by variable elimination on `network_`."""
-        columns, model = named_columns(self._case(row), self._names), self.network_._model
-        codes = _codes(model, columns).items()
-        given = {model.names[v]: model.nodes[v].states[code] for v, [code] in codes if code != BLANK}
+    def _cases(self, X: pd.DataFrame) -> pd.DataFrame:
+        states = each(self._states, named_columns(X, self._nodes))
+        return pd.DataFrame(dict(zip(self._nodes, states, strict=True)), X.index)
+
+    def _scorer(self, X: pd.DataFrame, joint: bool) -> Scorer:
+        cases = self._cases(X)
+
+        def log_scores(rows: slice) -> LogScores:
+            block = cases.iloc[rows]
+            if not self._nodes:
+                prior = self.network_.query(self.target_).to_numpy()[self._class_states]
+                return LogScores(logarithm(prior)[:, None].repeat(len(block), axis=1))
+            posterior = self.network_.predict_proba(block, self.target_).to_numpy().T[self._class_states]
+            return LogScores(logarithm(posterior), self.network_.log_likelihood(block).to_numpy() if joint else 0.0)
+
+        return Scorer(X.index, log_scores)
+
+    def _findings(self, case: pd.DataFrame) -> dict[Hashable, object]:
+        return {name: cells.iloc[0] for name, cells in self._cases(case).items() if cells.notna().all()}
+
+    def explain(self, row: OneCase, exact: bool = False) -> "Working":
+        """The worked solution for one case, by variable elimination on `network_`.
+
+        Parameters
+        ----------
+        row : mapping, Series or one row
+            The case. A mapping may leave features out.
+        exact : bool, default False
+            Whether to work in fractions.
+
+        Returns
+        -------
+        Working
+            Its `result` is P(class | row).
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> days = bw.example("play-tennis").data
+        >>> model = bw.NetworkClassifier(smoothing=0).fit(days[["Outlook"]], days["Play"])
+        >>> model.explain({"Outlook": "sunny"}, exact=True).result["no"]
+        Fraction(3, 5)
+        """
+        given = self._findings(self._one_case(row))
         return self.network_.explain(self.target_, given, exact=exact)
-
-
-def _codes(model: Model, columns: list[Column]) -> Columns:
-    """The codes of each column that the network has: one that was blank in training is left out."""
-    variables = {name: variable for variable, name in enumerate(model.names)}
-    codes = {}
-    for column in columns:
-        if (v := variables.get(column.name)) is not None:
-            is_binned = model.nodes[v].cuts is not None
-            codes[v] = column.codes(model, v) if is_binned else column.known_codes(model.states[v])
-    return codes
-
-
-def _worth(rows: Coded, model: Model, pair: tuple[int, int]) -> float:
-    """What an edge between two features adds to the log-likelihood, less what it would add by chance alone."""
-    freedom = model.sizes[_CLASS] * math.prod(model.sizes[variable] - 1 for variable in pair)
-    return dependence(rows, model.sizes, pair, [_CLASS]) - freedom / 2

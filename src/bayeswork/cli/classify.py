@@ -90,7 +90,7 @@ def _scores(models: dict[str, Any], X: "pd.DataFrame", fitted: Any, y: "pd.Serie
     from sklearn.metrics import log_loss
     from sklearn.model_selection import StratifiedKFold
 
-    from bayeswork.learning.columns import chosen
+    from bayeswork.model.cells import chosen
 
     classes = y.map({label: fitted._class_labels.position(label) for label in y.unique()}).to_numpy(dtype=int)
     counts = np.bincount(classes)

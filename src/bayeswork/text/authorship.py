@@ -3,19 +3,18 @@
 import math
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
 from bayeswork.explain import Formula, Step, Table, Working
 from bayeswork.model.errors import BayesworkError, ModelError
-from bayeswork.model.labels import Labels, listed, reading
-from bayeswork.text.words import check_fitted, checked_texts, folded, index_of, words_of
+from bayeswork.model.labels import Labels, State, listed, reading
+from bayeswork.text.text_classifier import OneText, TextClassifier
+from bayeswork.text.word_counts import Documents, WordCounts, count_words
+from bayeswork.text.words import Text, folded, words_of
 
 # After Mosteller and Wallace (1964), who chose the markers to tell Hamilton from Madison.
 WORD_LISTS = {
@@ -29,138 +28,167 @@ WORD_LISTS = {
 _WORDS_SHOWN = 10
 
 
-class Authorship(ClassifierMixin, BaseEstimator):
-    """Multinomial naive Bayes on the counts of chosen words.
+class Authorship(TextClassifier):
+    """A multinomial `TextClassifier` that counts only chosen words. In a string, a word is a run of letters.
 
-    `words` is "function" (70 common English words), "markers" (30 for the Federalist papers) or your own list.
-    `smoothing` is added to each count. With `even_prior`, an author with more known texts is no likelier.
-    Texts are strings, lists of words, or the rows of a DataFrame with a column of counts for each word.
+    Parameters
+    ----------
+    words : "function", "markers" or list of str, default "function"
+        70 common English words, 30 that tell Hamilton from Madison, or your own.
+    smoothing : float, default 1.0
+        The count added to each word for each author, above 0.
+    even_prior : bool, default False
+        Whether an author with more known texts is no likelier for that.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> model = bw.Authorship(["while", "whilst"]).fit(["while I wait", "whilst I wait"], ["Ann", "Bob"])
+    >>> model.predict(["Whilst it rains"]).tolist()
+    ['Bob']
     """
-
-    model_: MultinomialNB
-    classes_: np.ndarray
-    words_: list[str]
 
     def __init__(self, words: str | Iterable[str] = "function", smoothing: float = 1.0, even_prior: bool = False):
         self.words = words
         self.smoothing = smoothing
         self.even_prior = even_prior
 
-    def fit(self, texts: Any, authors: Any) -> Self:
+    def fit(self, texts: Documents, authors: Iterable[State]) -> Self:  # type: ignore[override]
+        """Learn how often each author uses the words.
+
+        Parameters
+        ----------
+        texts : texts or counts
+            Strings, lists of words, or a DataFrame with a column of counts for each word.
+        authors : list
+            The author of each text. Case and outer spaces do not matter in a name.
+
+        Returns
+        -------
+        Authorship
+            This classifier.
+
+        Raises
+        ------
+        ModelError
+            If there is only one author, or one who uses none of the words.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.Authorship().fit(["upon the hill", "by the sea"], ["Ann", "Bob"]).classes_.tolist()
+        ['Ann', 'Bob']
+        """
+        self._start_afresh(authors)
+        self.target_ = "author"
         if not isinstance(self.smoothing, Real) or not 0 < float(self.smoothing) < math.inf:
             raise ModelError(f"smoothing must be a number above 0, not {self.smoothing!r}")
-        counts = self.count(texts)
-        authors = pd.Series(authors if isinstance(authors, str) else list(authors))
-        if len(authors) != len(counts):
-            raise BayesworkError(f"There are {len(counts)} texts but {len(authors)} authors")
-        if (blank := authors.isna() | (authors == "")).any():
+        counts = _whole_counts(texts, self._chosen_words())
+        names = pd.Series(authors if isinstance(authors, str) else list(authors))
+        if len(names) != len(counts.texts):
+            raise BayesworkError(f"There are {len(counts.texts)} texts but {len(names)} authors")
+        if (blank := names.isna() | (names == "")).any():
             raise BayesworkError(f"The text at position {blank.argmax()} has no author")
-        spelling = {reading(name): name for name in reversed(authors.unique().tolist())}
-        codes, names = pd.factorize(authors.map(reading).map(spelling), sort=True)
-        if len(names) < 2:
+        names = names.groupby(names.map(reading)).transform("first")
+        if names.nunique() < 2:
             raise ModelError(f"Every text is by {names[0]}; at least two authors are needed")
-        model = MultinomialNB(alpha=self.smoothing, fit_prior=not self.even_prior)
-        model.fit(counts.to_numpy(), codes)
-        if len(silent := names[model.feature_count_.sum(axis=1) == 0]):
-            raise ModelError(f"No text by {listed(silent)} has any of the words {listed(counts.columns)}")
-        self.model_, self.classes_, self.words_ = model, np.asarray(names), list(counts.columns)
+        speaking = names[counts.matrix.sum(axis=1) > 0]
+        if len(silent := names[~names.isin(speaking)].unique()):
+            raise ModelError(f"No text by {listed(silent)} has any of the words {listed(counts.words)}")
+        self._learn(MultinomialNB(alpha=float(self.smoothing), fit_prior=not self.even_prior), counts, names, None)
         return self
 
-    def count(self, texts: Any) -> pd.DataFrame:
-        """How often each text uses each of the chosen words. This needs no fitting."""
-        if isinstance(self.words, str):
-            return _counts(texts, WORD_LISTS[Labels(WORD_LISTS, "a word list").match(self.words)].split())
-        words = sorted({folded(str(word)).strip() for word in self.words})
-        if not words:
-            raise ModelError("The list of words is empty")
-        return _counts(texts, words)
+    def count(self, texts: Documents) -> pd.DataFrame:
+        """How often each text uses each of the chosen words. This needs no fitting.
 
-    def predict(self, texts: Any) -> np.ndarray:
-        """The likeliest author of each text."""
-        best = self._log_joint(texts).to_numpy().argmax(axis=1)
-        return self.classes_[best]
+        Parameters
+        ----------
+        texts : texts or counts
+            In any form that `fit` takes.
 
-    def predict_proba(self, texts: Any) -> np.ndarray:
-        """P(author | text), with a column for each of `classes_`."""
-        joint = self._log_joint(texts).to_numpy()
-        return np.exp(joint - logsumexp(joint, axis=1, keepdims=True))
+        Returns
+        -------
+        DataFrame
+            A row for each text and a column for each word.
 
-    def log_odds(self, texts: Any) -> pd.DataFrame:
-        """The natural log odds of each author against all the others, for each text."""
-        joint = self._log_joint(texts)
-        others = [logsumexp(np.delete(joint.to_numpy(), column, axis=1), axis=1) for column in range(joint.shape[1])]
-        return joint - np.column_stack(others)
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.Authorship(["by", "upon"]).count(["By and by"]).loc[0].to_dict()
+        {'by': 2, 'upon': 0}
+        """
+        counts = _whole_counts(texts, self._chosen_words())
+        return pd.DataFrame(counts.matrix.toarray().astype(np.int64), counts.texts, counts.words)
 
-    def explain(self, text: Any) -> Working:
-        """The words that put the likeliest author ahead of the next. `text` may be one row of counts."""
-        check_fitted(self, "model_")
-        if isinstance(text, pd.Series | dict):
-            text = pd.DataFrame([text])
-        # A list of strings with spaces in them is several texts, as `predict` takes them, not one text's words.
-        several = isinstance(text, list | tuple) and any(len(str(item).split()) > 1 for item in text)
-        counts = _counts(text if several or isinstance(text, pd.DataFrame) else [text], self.words_)
-        if len(counts) != 1:
-            raise BayesworkError(f"explain takes one text, not {len(counts)}")
-        joint = self._log_joint(counts).to_numpy()[0]
-        pair = np.argsort(-joint, kind="stable")[:2]
+    def explain(self, text: OneText) -> Working:  # type: ignore[override]
+        """The words that put the likeliest author ahead of the next.
+
+        Parameters
+        ----------
+        text : str, list of words, or one row of counts
+            The text.
+
+        Returns
+        -------
+        Working
+            Its `result` is P(author | text).
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> model = bw.Authorship(["while", "whilst"]).fit(["while I wait", "whilst I wait"], ["Ann", "Bob"])
+        >>> model.explain("Whilst it rains").result.round(3).to_dict()
+        {'Ann': 0.333, 'Bob': 0.667}
+        """
+        counts = self._one_text(text)
+        result = self._posterior(counts)
+        pair = np.argsort(-self.predict_log_proba(counts)[0], kind="stable")[:2]
         first, second = self.classes_[pair]
-        priors, rates = self.model_.class_log_prior_[pair], self.model_.feature_log_prob_[pair]
-        used = counts.to_numpy()[0]
-        weights = used * (rates[0] - rates[1])
+        log_priors, log_rates = self.model_.class_log_prior_[pair], self.model_.feature_log_prob_[pair]
+        used = counts.matrix.toarray()[0]
+        weights = used * (log_rates[0] - log_rates[1])
         order = [word for word in np.argsort(-abs(weights), kind="stable") if used[word]]
-        rows = [[self.words_[w], int(used[w]), *np.exp(rates[:, w]), weights[w]] for w in order[:_WORDS_SHOWN]]
+        rows = [[self.words_[w], int(used[w]), *np.exp(log_rates[:, w]), weights[w]] for w in order[:_WORDS_SHOWN]]
         if rest := order[_WORDS_SHOWN:]:
             rows.append([f"{len(rest)} more", int(used[rest].sum()), None, None, weights[rest].sum()])
         table = Table(["Word", "Count", f"P(word | {first})", f"P(word | {second})", "Weight"], rows)
-        result = pd.Series(self.predict_proba(counts)[0], pd.Index(self.classes_, name="author"), name="probability")
-        start, total = priors[0] - priors[1], joint[pair[0]] - joint[pair[1]]
+        start, evidence = log_priors[0] - log_priors[1], weights.sum()
+        prior = Formula("ln(", np.exp(log_priors[0]), " / ", np.exp(log_priors[1]), ") = ", start)
+        total = Formula(
+            f"log odds of {first} to {second} = prior ", start, " + words ", evidence, " = ", start + evidence
+        )
+        rule = f"A weight is the count times the log of the ratio of the two rates. Above 0 it favours {first}."
         steps = [
-            Step(
-                f"Start from the prior for {first} against {second}",
-                formulas=[Formula("ln(", np.exp(priors[0]), " / ", np.exp(priors[1]), ") = ", start)],
-            ),
-            Step(
-                "Weigh the words",
-                f"A weight is the count times the log of the ratio of the two rates. Above 0 it favours {first}.",
-                tables=[table],
-            ),
-            Step(
-                "Add up",
-                formulas=[
-                    Formula(
-                        f"log odds of {first} to {second} = prior ", start, " + words ", weights.sum(), " = ", total
-                    ),
-                    Formula(f"P({first} | text) = ", result.iloc[pair[0]]),
-                ],
-            ),
+            Step(f"Start from the prior for {first} against {second}", formulas=[prior]),
+            Step("Weigh the words", rule, tables=[table]),
+            Step("Add up", formulas=[total, Formula(f"P({first} | text) = ", result.iloc[pair[0]])]),
         ]
         return Working("Who wrote this text?", steps, result)
 
-    def _log_joint(self, texts: Any) -> pd.DataFrame:
-        check_fitted(self, "model_")
-        counts = _counts(texts, self.words_)
-        return pd.DataFrame(self.model_.predict_joint_log_proba(counts.to_numpy()), counts.index, self.classes_)
+    def _chosen_words(self) -> list[str]:
+        if isinstance(self.words, str):
+            return WORD_LISTS[Labels(WORD_LISTS, "a word list").match(self.words)].split()
+        words = sorted({folded(str(word)).strip() for word in self.words})
+        if not words:
+            raise ModelError("The list of words is empty")
+        return words
+
+    def _counts(self, texts: Documents) -> WordCounts:
+        return _whole_counts(texts, self.words_)
 
 
-def _counts(texts: Any, words: list[str]) -> pd.DataFrame:
-    if isinstance(texts, pd.DataFrame):
-        return _given_counts(texts, words)
-    checked = checked_texts(texts)
-    if any(isinstance(text, str) for text in checked) and (lost := [w for w in words if words_of(w) != [w]]):
-        raise ModelError(f"{lost[0]!r} is not one run of letters; to count it, give each text as a list of words")
-    counts = CountVectorizer(analyzer=words_of, vocabulary=words).transform(checked)
-    return pd.DataFrame(counts.toarray(), index_of(texts), words)
+def _whole_counts(texts: Documents, words: list[str]) -> WordCounts:
+    lost = [word for word in words if words_of(word) != [word]]
 
+    def words_in(text: Text) -> list[str]:
+        if lost and isinstance(text, str):
+            raise ModelError(f"{lost[0]!r} is not one run of letters; to count it, give each text as a list of words")
+        return words_of(text)
 
-def _given_counts(table: pd.DataFrame, words: list[str]) -> pd.DataFrame:
-    columns = Labels(table.columns, "a column")
-    if missing := [word for word in words if columns.find(word) is None]:
-        raise BayesworkError(f"The table has no counts of {listed(missing)}; give texts as one column, not a table")
-    if table.empty:
-        raise BayesworkError("There are no texts")
-    given = table.iloc[:, [columns.position(word) for word in words]]
-    counts = given.apply(pd.to_numeric, errors="coerce").astype(float).fillna(-1).to_numpy()
-    if len(bad := np.argwhere((counts < 0) | np.isinf(counts) | (counts != counts.round()))):
-        row, column = bad[0]
-        raise BayesworkError(f"Row {table.index[row]} has {given.iat[row, column]} for {words[column]!r}, not a count")
-    return pd.DataFrame(counts.astype(np.int64), table.index, words)
+    counts = count_words(texts, words_in, words)
+    cells = counts.matrix.tocoo()
+    if (fractional := cells.data % 1 != 0).any():
+        place = fractional.argmax()
+        row, word = counts.texts[cells.row[place]], words[cells.col[place]]
+        raise BayesworkError(f"Row {row} has {cells.data[place]} for {word!r}, not a count")
+    return counts

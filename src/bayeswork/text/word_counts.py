@@ -1,0 +1,100 @@
+"""Texts, or their counts in any form, as one sparse matrix with a column for each word."""
+
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Number
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, issparse, sparray, spmatrix
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.utils.validation import check_array
+
+from bayeswork.model.errors import BayesworkError, ModelError
+from bayeswork.model.labels import Labels, listed
+from bayeswork.model.partitions import as_pandas
+from bayeswork.text.words import Text, checked_texts, index_of
+
+Documents: TypeAlias = "Iterable[Text] | pd.DataFrame | sparray | spmatrix | ArrayLike | WordCounts"
+
+
+class WordCounts(NamedTuple):
+    """How often each text uses each word."""
+
+    matrix: csr_array
+    texts: pd.Index
+    words: list
+
+    def of_texts(self, kept: np.ndarray) -> "WordCounts":
+        """The marked texts alone, without the words that only the others brought to the vocabulary."""
+        matrix = self.matrix[kept]
+        used = matrix.sum(axis=0) > 0 if isinstance(self.words[0], str) else np.full(len(self.words), True)
+        used |= self.matrix.sum(axis=0) == 0
+        return WordCounts(matrix[:, used], self.texts[kept], [self.words[place] for place in np.flatnonzero(used)])
+
+
+def count_words(texts: Documents, words_in: Callable[[Text], list[str]], words: list | None = None) -> WordCounts:
+    """The counts of these words or, with None, of all that occur."""
+    if isinstance(texts, WordCounts):
+        return texts
+    texts = as_pandas(texts)
+    if isinstance(texts, pd.DataFrame):
+        return _from_table(texts, words)
+    if _is_matrix(texts):
+        return _from_matrix(texts, words)
+    checked = checked_texts(texts)
+    if words is not None and not any(isinstance(word, str) for word in words):
+        raise BayesworkError("This classifier was fitted on counts without words, so it takes counts and not texts")
+    if words is None and not any(map(words_in, checked)):
+        raise ModelError("The texts have no words")
+    vectorizer = CountVectorizer(analyzer=words_in, vocabulary=words, lowercase=False)
+    matrix = vectorizer.fit_transform(checked)
+    index = pd.RangeIndex(len(checked)) if index_of(texts) is None else index_of(texts)
+    return WordCounts(csr_array(matrix), index, words or vectorizer.get_feature_names_out().tolist())
+
+
+def _is_matrix(texts: object) -> bool:
+    if isinstance(texts, list | tuple):
+        rows = [row for row in texts[:1] if isinstance(row, Sequence | np.ndarray)]
+        return any(isinstance(cell, Number) for row in rows for cell in row)
+    if issparse(texts):
+        return True
+    if isinstance(texts, pd.Series) or not hasattr(texts, "__array__"):
+        return False
+    return not any(isinstance(cell, str | list | tuple) for cell in np.asarray(texts).flat[:1])
+
+
+def _from_matrix(counts: ArrayLike, words: list | None) -> WordCounts:
+    try:
+        matrix = csr_array(check_array(counts, accept_sparse="csr", dtype=float, ensure_non_negative=True), copy=True)
+    except ValueError as error:
+        raise BayesworkError(f"These are not counts of words. {error}") from None
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()  # or 0 times the logarithm of 0 would give NaN
+    n_texts, n_words = matrix.shape
+    if words is not None and n_words != len(words):
+        raise BayesworkError(
+            f"X has {n_words} features, but TextClassifier is expecting {len(words)} features as input"
+        )
+    return WordCounts(matrix, pd.RangeIndex(n_texts), words or list(range(n_words)))
+
+
+def _from_table(table: pd.DataFrame, words: list | None) -> WordCounts:
+    advice = "give texts as one column, not a table"
+    if words is not None:
+        columns = Labels(table.columns, "a column")
+        if missing := [word for word in words if columns.find(word) is None]:
+            raise BayesworkError(f"The table has no counts of {listed(missing)}; {advice}")
+        table = table.iloc[:, [columns.position(word) for word in words]]
+    if table.empty:
+        raise BayesworkError("There are no texts")
+    if table.columns.has_duplicates:
+        raise BayesworkError(f"Several columns are named {table.columns[table.columns.duplicated()][0]}")
+    counts = table.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    if (bad := ~np.isfinite(counts) | (counts < 0)).any():
+        row, column = np.argwhere(bad)[0]
+        cell, word = table.iat[row, column], table.columns[column]
+        problem = f"Row {table.index[row]} has {cell!s:.40} for {word!r}, not a count"
+        raise BayesworkError(f"{problem}; {advice}" if isinstance(cell, str) else problem)
+    return WordCounts(csr_array(counts), table.index, words or table.columns.tolist())

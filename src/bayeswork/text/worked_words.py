@@ -1,0 +1,91 @@
+"""The working of naive Bayes for one text."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+from sklearn.naive_bayes import BernoulliNB, MultinomialNB
+
+from bayeswork.classifiers.worked_products import Power, Ratio, WorkedProducts, plain_count, ratios
+from bayeswork.explain import Step, Table, Working
+from bayeswork.model.labels import listed
+from bayeswork.model.numbers import as_fraction
+from bayeswork.text.word_counts import WordCounts
+from bayeswork.text.words import Text, terms_of
+
+_MOST_ABSENT = 12
+
+
+class WorkedWords(WorkedProducts):
+    """The steps for the `counts` of one text, from what the fitted `model` counted."""
+
+    def __init__(self, posterior: pd.Series, exact: bool, model: MultinomialNB | BernoulliNB, counts: WordCounts):
+        super().__init__(posterior, exact)
+        self.model, self.words, self.times = model, counts.words, counts.matrix.toarray()[0].tolist()
+        self.alpha = as_fraction(model.alpha)
+
+    def working(self, text: Text | None) -> Working:
+        """`text` is None if it was given as counts."""
+        priors = ratios(self.model.class_count_)
+        steps = [self.prior_step("Count the classes", "The prior is each class's share of the texts.", priors, "Texts")]
+        used = [place for place, times in enumerate(self.times) if times]
+        if text is not None:
+            places = {word: place for place, word in enumerate(self.words)}
+            written = dict.fromkeys(terms_of(text))
+            used = [places[word] for word in written if word in places]
+            if unknown := [word for word in written if word not in places]:
+                steps.append(Step("Skip what cannot be used", f"No training text has {listed(unknown)}."))
+        multinomial = isinstance(self.model, MultinomialNB)
+        step, factors = self._word_rates(used) if multinomial else self._text_rates(used)
+        steps += [step, self.likelihood_step("Multiply the likelihoods", factors, "words")]
+        kind = "Multinomial" if multinomial else "Bernoulli"
+        title = f"{kind} naive Bayes: P({self.target} | X) for X = ({listed(self.words[place] for place in used)})"
+        return self.concluded(title, steps, factors, priors)
+
+    def _headings(self, second: str) -> list[str]:
+        return ["Word", second, *(f"{self.target}={label}" for label in self.classes)]
+
+    def _word_rates(self, used: list[int]) -> tuple[Step, list[list[Power]]]:
+        """The multinomial model: each word's share of a class's words, once for each time that it is used."""
+        all_extra = self.alpha * len(self.words)
+        totals = [as_fraction(total) for total in self.model.feature_count_.sum(axis=1)]
+        rows, factors = [], [[] for _ in self.classes]
+        for place in used:
+            counts = zip(self.model.feature_count_[:, place], totals, strict=True)
+            rates = [Ratio(as_fraction(count), self.alpha, total, all_extra) for count, total in counts]
+            rows.append([str(self.words[place]), plain_count(self.times[place]), *map(self.worked, rates)])
+            for own, rate in zip(factors, rates, strict=True):
+                own.append(Power(rate.value, self.times[place]))
+        text = "A word's probability is its share of all the words in that class's texts."
+        if self.alpha:
+            text += f" Add {plain_count(self.alpha)} to the count of each of the {len(self.words):,} known words."
+        table = Table(self._headings("Times"), rows, f"P(word | {self.target})")
+        return Step("Count the words within each class", text, tables=[table]), factors
+
+    def _text_rates(self, used: list[int]) -> tuple[Step, list[list[Power]]]:
+        """The Bernoulli model: for every known word, the share of a class's texts that agree with this one."""
+        absent = [place for place, times in enumerate(self.times) if not times]
+        listed_absent = absent if len(absent) <= _MOST_ABSENT else []
+        totals = self.model.class_count_
+        agreeing = np.where(self.times, self.model.feature_count_, totals[:, None] - self.model.feature_count_)
+
+        def rate(count: float, total: float) -> Ratio:
+            return Ratio(as_fraction(count), self.alpha, as_fraction(total), 2 * self.alpha)
+
+        rows, factors = [], [[] for _ in self.classes]
+        for place in [*used, *listed_absent]:
+            rates = list(map(rate, agreeing[:, place], totals))
+            rows.append([str(self.words[place]), "yes" if self.times[place] else "no", *map(self.worked, rates)])
+            for own, ratio in zip(factors, rates, strict=True):
+                own.append(Power(ratio.value))
+        if len(absent) > _MOST_ABSENT:
+            for own, counts, total in zip(factors, agreeing[:, absent], totals, strict=True):
+                alike = Counter(counts.tolist())
+                own.append(Power(self.product([Power(rate(count, total).value, n) for count, n in alike.items()])))
+            rows.append([f"{len(absent):,} others, multiplied", "no", *(self.shown(own[-1].base) for own in factors)])
+        text = "Every known word is evidence. Its factor is the share of that class's texts which, like this one, "
+        text += "have the word or lack it."
+        if self.alpha:
+            text += f" Add {plain_count(self.alpha)} to the texts that have it, and as many to those that do not."
+        table = Table(self._headings("Present"), rows, f"P(present or absent | {self.target})")
+        return Step("Count the texts within each class", text, tables=[table]), factors
