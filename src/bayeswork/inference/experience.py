@@ -1,0 +1,73 @@
+"""Adding cases to the counts behind a network's tables."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.inference.engine import Engine
+from bayeswork.inference.rows import expected_counts
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.evidence import BLANK, Columns
+from bayeswork.model.model import Model
+from bayeswork.model.nodes import Variable
+from bayeswork.model.table_kinds import NoisyOr, Rules
+
+# A learnt 0 says only that no such case was seen. With this in its place such a case can be counted, and what it
+# adds to the counts of other cases is rounded away.
+_UNSEEN = 1e-40
+_ROUNDED_AWAY = 1e-20
+
+
+class Tally(NamedTuple):
+    """Each table's expected counts for some cases, and the variables that any of those cases observe."""
+
+    counts: list[np.ndarray]
+    observed: set[int]
+
+
+def tally(engine: Engine, columns: Columns, index: pd.Index) -> Tally:
+    model = engine.model
+    tables = list(model.tables)
+    for variable in model.with_zeros:
+        if model.nodes[variable].learnt:
+            tables[variable] = np.maximum(tables[variable], _UNSEEN)
+    complete = columns | _options_taken(model, columns, index)
+    # With causes before their effects, an impossible case is named at the cell that its table rules out.
+    in_order = {variable: complete[variable] for variable in model.order if variable in complete}
+    lenient = Engine(model.with_tables(tables), engine.memory_limit)
+    counts, _ = expected_counts(lenient, in_order, tables, np.ones(len(index)), index)
+    return Tally(counts, {variable for variable, codes in columns.items() if (codes != BLANK).any()})
+
+
+def _options_taken(model: Model, columns: Columns, index: pd.Index) -> Columns:
+    """Each decision's column. Any option will do for one that affects no other column."""
+    affecting = model.ancestors(columns.keys() - model.decisions)
+    options = {}
+    for decision in model.decisions:
+        name = model.names[decision]
+        if decision not in affecting:
+            options[decision] = np.zeros(len(index), np.int8)
+        elif decision not in columns:
+            raise BayesworkError(f"The cases depend on the decision {name}, so they need a column for it")
+        elif (blank := columns[decision] == BLANK).any():
+            raise BayesworkError(f"Row {index[blank.argmax()]}, column {name}: a decision cannot be blank")
+    return options
+
+
+def updated_node(model: Model, variable: int, cases: np.ndarray, experience: float) -> Variable:
+    """The variable's node after cases with these counts. A row with no count of its own has `experience`."""
+    node, table = model.nodes[variable], model.tables[variable]
+    whole = cases.round()
+    cases = np.where(np.isclose(cases, whole, rtol=1e-13, atol=_ROUNDED_AWAY), whole, cases)
+    added = cases.sum(axis=-1)
+    touched = added > 0
+    is_logic = not node.learnt and (np.count_nonzero(table, axis=-1) == 1)[touched].all()
+    if is_logic or not touched.any():
+        return node
+    before = np.full(added.shape, experience) if node.counts is None else node.counts
+    after = before + added
+    blended = (before[..., None] * table + cases) / np.where(touched, after, 1)[..., None]
+    if isinstance(node.table, NoisyOr | Rules) and np.allclose(blended, table, 1e-12, 0):
+        return node.changed(counts=after)
+    return node.changed(table=np.where(touched[..., None], blended, model.entries[variable]), counts=after)

@@ -1,0 +1,126 @@
+"""A solved decision network, as users hold it."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.inference.plan import Scope
+from bayeswork.inference.policies import Rollback
+from bayeswork.model.entries import check_table_size
+from bayeswork.model.labels import Name, Names, listed
+from bayeswork.model.nodes import AnyNode, Node
+
+if TYPE_CHECKING:
+    from bayeswork.explain import Working
+    from bayeswork.networks.static import Network
+
+
+class Strategy:
+    """The best policy for each decision, which `Network.solve` gives.
+
+    Attributes
+    ----------
+    utility : float
+        The expected total of the utilities when every decision follows its policy.
+    """
+
+    def __init__(self, rollback: Rollback, with_nodes: Callable[[Iterable[AnyNode]], "Network"]):
+        self._rollback, self._model, self._with_nodes = rollback, rollback.model, with_nodes
+        self._solved = rollback.solve()
+        self.utility = float(self._solved.utility)
+
+    def __repr__(self) -> str:
+        names = listed(self._model.names[decision] for decision in self._model.decisions) or "no decisions"
+        return f"<Strategy for {names}, with expected utility {self.utility:.6g}>"
+
+    def policy(self, decision: Name) -> pd.Series:
+        """The best option in each situation.
+
+        Parameters
+        ----------
+        decision : name
+            One of the network's decisions.
+
+        Returns
+        -------
+        Series
+            An option for each combination of what the decision sees, less those that contradict a finding. Before
+            these levels comes whatever it must remember of earlier decisions and of what they saw. With nothing to
+            see, the one row is "always". Where options tie, or the situation cannot arise, the first is given.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> take = bw.Decision("Umbrella", ["take", "leave"], sees="Rain")
+        >>> comfort = bw.Utility("Comfort", bw.Rules([({"Umbrella": "take"}, -1), ({"Rain": "yes"}, -5)], otherwise=0))
+        >>> bw.Network([bw.Node("Rain", ["yes", "no"], 0.3), take, comfort]).solve().policy("Umbrella").to_dict()
+        {'yes': 'take', 'no': 'leave'}
+        """
+        model, findings = self._model, self._rollback.evidence.hard
+        names = Names([model.names[variable] for variable in model.decisions], "a decision")
+        position = model.decisions[names.position(decision)]
+        seen, choices = self._choices(position)
+        agrees = np.zeros(choices.shape, dtype=bool)
+        agrees[tuple(findings.get(variable, slice(None)) for variable in seen)] = True
+        index = model.index(seen) if seen else pd.Index(["always"])
+        options = model.index([position]).take(choices.ravel())
+        return pd.Series(options, index, name=model.names[position])[agrees.ravel()]
+
+    @cached_property
+    def network(self) -> "Network":
+        """The network with each decision as a variable that follows its policy. It holds no findings.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> take = bw.Decision("Umbrella", ["take", "leave"], sees="Rain")
+        >>> comfort = bw.Utility("Comfort", bw.Rules([({"Umbrella": "take"}, -1), ({"Rain": "yes"}, -5)], otherwise=0))
+        >>> bw.Network([bw.Node("Rain", ["yes", "no"], 0.3), take, comfort]).solve().network.ask("P(Umbrella=take)")
+        0.3
+        """
+        model, decided = self._model, {}
+        for decision in model.decisions:
+            node, (seen, choices) = model.nodes[decision], self._choices(decision)
+            table = (choices[..., None] == np.arange(model.sizes[decision])).astype(float)
+            decided[node.name] = Node(node.name, node.states, table, [model.names[variable] for variable in seen])
+        return self._with_nodes(decided.get(node.name, node) for node in model.all_nodes)
+
+    def explain(self, exact: bool = False) -> "Working":
+        """The worked solution: each option's expected utility in each situation, from the last decision back.
+
+        Parameters
+        ----------
+        exact : bool
+            Work in fractions.
+
+        Returns
+        -------
+        Working
+            Its result is the expected utility.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bet = bw.Network([bw.Decision("Bet", ["yes", "no"]), bw.Utility("Gain", {"yes": 2, "no": 0}, "Bet")])
+        >>> bet.solve().explain().result
+        2.0
+        """
+        from bayeswork.explain.methods.rollback import explain_strategy
+
+        return explain_strategy(Rollback(self._rollback.outlook.engine, self._rollback.evidence, exact))
+
+    def _choices(self, decision: int) -> tuple[Scope, np.ndarray]:
+        """What the decision remembers and sees, and the code of its option for each combination of those."""
+        model = self._model
+        if stage := self._solved.stages.get(decision):
+            situation, choices = stage.prospect.scope[:-1], stage.prospect.choices()
+        else:
+            situation, choices = (), np.array(self._rollback.evidence.hard[decision])
+        seen = (*(variable for variable in situation if variable not in model.sees[decision]), *model.sees[decision])
+        shape = [model.sizes[variable] for variable in seen]
+        check_table_size(model.names[decision], [*shape, model.sizes[decision]])
+        codes = dict(zip(seen, np.indices(shape, sparse=True), strict=True))
+        return seen, np.broadcast_to(choices[tuple(codes[variable] for variable in situation)], shape)

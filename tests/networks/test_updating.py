@@ -1,0 +1,119 @@
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from brute_force import mass, random_nodes, worlds
+from influence_diagrams import wildcatter
+from small_networks import binary, chain
+
+import bayeswork as bw
+
+
+def drawn(nodes, seed, count, blanks=0.0):
+    rng, joint = random.Random(seed), worlds(nodes)
+    cases = rng.choices([world for world, _ in joint], [chance for _, chance in joint], k=count)
+    return [{name: state for name, state in case.items() if rng.random() >= blanks} for case in cases]
+
+
+def frame(cases):
+    return pd.DataFrame(cases, dtype=object)
+
+
+@pytest.mark.parametrize("blanks", [0, 0.3])
+@pytest.mark.parametrize("seed", range(6))
+def test_each_row_is_blended_with_the_cases_expected_in_it(seed, blanks):
+    nodes = random_nodes(seed, size=4, most_parents=2)
+    joint, cases = worlds(nodes), drawn(nodes, seed, 8, blanks)
+    updated = bw.Network(nodes).update(frame(cases), experience=3)
+    for node in nodes:
+        rows = node.table if node.parents else {(): node.table}
+        for (key, row), found in zip(rows.items(), updated.table(node.name).to_numpy(), strict=True):
+            parents = dict(zip(node.parents, key, strict=True))
+            seen = [sum(mass(joint, c, parents, {node.name: s}) / mass(joint, c) for c in cases) for s in node.states]
+            assert found == pytest.approx((3 * np.array(row) + seen) / (3 + sum(seen)))
+            assert (found == 0).tolist() == [entry == 0 for entry in row]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_two_updates_equal_one_across_a_save(seed, tmp_path):
+    nodes = random_nodes(seed, size=5)
+    net, cases = bw.Network(nodes), frame(drawn(nodes, seed, 40))
+    net.update(cases[:7]).save(tmp_path / "january.toml")
+    twice, once = bw.load(tmp_path / "january.toml").update(cases[7:]), net.update(cases)
+    for name in net.variables:
+        pd.testing.assert_frame_equal(twice.table(name), once.table(name), rtol=1e-12)
+
+
+@pytest.mark.parametrize("smoothing", [0, 1])
+def test_updating_a_learnt_network_equals_learning_from_all_the_cases(smoothing):
+    cases = pd.DataFrame({"A": list("aabbcbac"), "B": list("xyxxxyyy")})
+    first, whole = (bw.learn(rows, [("A", "B")], smoothing=smoothing) for rows in (cases[:5], cases))
+    pd.testing.assert_frame_equal(first.update(cases[5:6]).update(cases[6:]).table("B"), whole.table("B"))
+
+
+def expert():
+    alarm = bw.Node("Alarm", ["n", "y"], bw.NoisyOr("y", {"A": {"y": 0.8}, "B": {"y": 0.5}}))
+    either = bw.Node("Either", ["n", "y"], bw.Rules([({"A": "n", "B": "n"}, "n")], otherwise="y"))
+    return bw.Network([either, alarm, binary("A", 0.3), binary("B", 0.1)])
+
+
+def kinds(net):
+    return {node.name: type(node.table) for node in net.nodes}
+
+
+def test_a_typed_table_keeps_its_form_until_it_changes():
+    net = expert()
+    unobserved = net.update(pd.DataFrame({"A": ["y", "n"], "Either": "y", "Alarm": None}))
+    assert (kinds(unobserved)["Alarm"], kinds(unobserved)["Either"]) == (bw.NoisyOr, bw.Rules)
+    assert unobserved.nodes[1].counts is None
+
+    changed = net.update(pd.DataFrame({"A": ["y"] * 10, "B": "n", "Alarm": "n", "Either": "y"}))
+    assert kinds(changed)["Either"] is bw.Rules
+    assert changed.table("Alarm").loc[("y", "n"), "y"] == pytest.approx(0.4)
+    assert changed.table("Alarm").drop(("y", "n")).equals(net.table("Alarm").drop(("y", "n")))
+    assert changed.nodes[1].counts.tolist() == [[10, 10], [20, 10]]
+
+
+def test_a_case_against_logic_is_named_even_after_an_update():
+    cases = pd.DataFrame({"Alarm": ["n", "y"], "A": "n", "B": "n"}, index=["May", "June"])
+    updated = expert().update(pd.DataFrame({"Alarm": ["y"], "A": "y", "B": "n"}))
+    for net in (expert(), updated):
+        with pytest.raises(bw.ImpossibleEvidenceError, match="Row June, column Alarm: 'y'"):
+            net.update(cases)
+
+
+def test_no_cases_change_nothing():
+    assert chain().update(pd.DataFrame({"A": [], "B": []})).table("B").equals(chain().table("B"))
+
+
+def test_unknown_values_and_ignored_columns_are_blanks():
+    cases = pd.DataFrame({"A": ["y", "y", "?"], "B": "y"})
+    with pytest.raises(bw.UnknownNameError, match=r"'\?'"):
+        chain().update(cases)
+    blank = chain().update(cases.replace("?", None)).table("A")
+    assert chain().update(cases, unknown="blank").table("A").equals(blank)
+    assert chain().update(cases, ignore="A").table("A").equals(chain().update(cases[["B"]]).table("A"))
+
+
+def test_partitions_give_what_one_table_does():
+    dask = pytest.importorskip("dask.dataframe")
+    cases = pd.DataFrame({"A": list("ynyn"), "C": [None, None, "y", "n"]})
+    in_parts = chain().update(dask.from_pandas(cases, npartitions=2))
+    pd.testing.assert_frame_equal(in_parts.table("C"), chain().update(cases).table("C"))
+
+
+def test_cases_give_the_decisions_that_they_depend_on():
+    net, cases = wildcatter(), pd.DataFrame({"Oil": ["dry"] * 10, "T": "t", "R": "no"})
+    assert net.update(cases).table("R").loc[("t", "dry"), "no"] == pytest.approx(0.8)
+    assert net.update(cases[["Oil"]]).expected_utility("T")["f"] == 0
+    with pytest.raises(bw.BayesworkError, match="depend on the decision T"):
+        net.update(cases[["Oil", "R"]])
+    with pytest.raises(bw.BayesworkError, match="Row 9, column T"):
+        net.update(cases.assign(T=["t"] * 9 + [None]))
+
+
+@pytest.mark.parametrize("experience", [0, -1, float("inf"), "10", True])
+def test_experience_is_a_number_of_cases(experience):
+    with pytest.raises(bw.BayesworkError, match="experience is a number"):
+        chain().update(pd.DataFrame({"A": ["y"]}), experience)
