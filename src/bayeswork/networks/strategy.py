@@ -25,15 +25,18 @@ class Strategy:
     ----------
     utility : float
         The expected total of the utilities when every decision follows its policy.
+    decisions : list
+        Their names, from first to last.
     """
 
     def __init__(self, rollback: Rollback, with_nodes: Callable[[Iterable[AnyNode]], "Network"]):
         self._rollback, self._model, self._with_nodes = rollback, rollback.model, with_nodes
         self._solved = rollback.solve()
         self.utility = float(self._solved.utility)
+        self.decisions = [self._model.names[decision] for decision in self._model.decisions]
 
     def __repr__(self) -> str:
-        names = listed(self._model.names[decision] for decision in self._model.decisions) or "no decisions"
+        names = listed(self.decisions) or "no decisions"
         return f"<Strategy for {names}, with expected utility {self.utility:.6g}>"
 
     def policy(self, decision: Name) -> pd.Series:
@@ -60,8 +63,7 @@ class Strategy:
         {'yes': 'take', 'no': 'leave'}
         """
         model, findings = self._model, self._rollback.evidence.hard
-        names = Names([model.names[variable] for variable in model.decisions], "a decision")
-        position = model.decisions[names.position(decision)]
+        position = model.decisions[Names(self.decisions, "a decision").position(decision)]
         seen, choices = self._choices(position)
         agrees = np.zeros(choices.shape, dtype=bool)
         agrees[tuple(findings.get(variable, slice(None)) for variable in seen)] = True

@@ -1,0 +1,108 @@
+"""`bayeswork decide`."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bayeswork.model.errors import BayesworkError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayeswork.explain import Working
+    from bayeswork.model.evidence import Given
+    from bayeswork.networks.strategy import Strategy
+
+commands = typer.Typer()
+
+_FORMATS = ["text", "markdown", "latex", "html", "json"]
+_ANSWER_DIGITS = 6
+
+
+@commands.command(short_help="Find the best policy in a network with decisions.")
+def decide(
+    network: Annotated[str, typer.Argument(metavar="NETWORK", help="A network file, or the name of an example.")],
+    decision: Annotated[
+        str | None, typer.Argument(metavar="[DECISION]", help="Weigh the options of this decision, the next to take.")
+    ] = None,
+    given: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=STATE", help="A finding, or an option taken. Repeat it, or separate with commas."),
+    ] = None,
+    information: Annotated[
+        bool, typer.Option("--information", help="List what each variable is worth seeing before DECISION.")
+    ] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the working.")] = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Show the working, in fractions.")] = False,
+    format: Annotated[str, typer.Option(metavar="NAME", help="text, markdown, latex, html or json.")] = "text",
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")] = False,
+) -> None:
+    """Give each decision's best option in the situations that can arise, and the expected utility."""
+    from bayeswork.claims.examples import open_network
+    from bayeswork.explain import Working
+    from bayeswork.model.labels import Labels
+    from bayeswork.networks.asking import tutor_of
+    from bayeswork.networks.static import Network
+    from bayeswork.questions.grammar import parse_findings
+
+    format, net = Labels(_FORMATS, "a format").match(format), open_network(network)
+    if not isinstance(net, Network):
+        raise BayesworkError(f"decide works on a Network, but {network} is a {type(net).__name__}")
+    findings = parse_findings(", ".join(given), tutor_of(net).answerer.states_of).given if given else None
+    explain = explain or exact
+    if information and (decision is None or explain):
+        raise BayesworkError('--information needs a DECISION. For its working, query "vpi(X, DECISION)" --explain')
+
+    if decision is None:
+        strategy = net.solve(findings)
+        report = _policies(strategy, findings)
+        steps = strategy.explain(exact).steps if explain else ()
+    elif information:
+        values = net.value_of_information(decision, findings)
+        report, steps = _listing(f"What it is worth seeing before {decision}", values), ()
+    else:
+        report = _listing(f"The options of {decision}", net.expected_utility(decision, findings))
+        steps = net.explain(decision, findings, exact=exact).steps if explain else ()
+
+    working = Working(report.title, steps or report.steps, report.result)
+    if not explain:
+        working.digits = _ANSWER_DIGITS
+    if full or not explain:
+        working.most_rows = working.most_steps = float("inf")
+    if format == "json":
+        record = report.result | {"steps": working.to_records()} if explain else report.result
+        print(json.dumps(record, indent=2, ensure_ascii=False))
+    else:
+        print((str(working) if format == "text" else getattr(working, f"to_{format}")()).rstrip("\n"))
+
+
+def _listing(title: str, values: "pd.Series") -> "Working":
+    from bayeswork.explain import Step, Table, Working
+
+    rows = [[str(label), value] for label, value in values.items()]
+    step = Step(values.name.capitalize(), tables=[Table([str(values.index.name), values.name], rows)])
+    return Working(title, [step], {values.name.replace(" ", "_"): dict(rows)})
+
+
+def _policies(strategy: "Strategy", findings: "Given") -> "Working":
+    """Each policy, in those situations that arise when all are followed."""
+    from bayeswork.explain import Formula, Step, Table, Working
+
+    steps, policies = [], {}
+    for name in strategy.decisions:
+        policy = strategy.policy(name)
+        levels = [level for level in policy.index.names if level is not None]
+        if not levels:
+            policies[name] = [{"situation": {}, "option": policy.item(), "probability": 1.0}]
+            steps.append(Step(f"Decide {name}", f"Choose {policy.item()}."))
+            continue
+        chances = strategy.network.query(levels, findings)
+        chances = chances[chances > 0]
+        situations = chances.index.to_frame().to_dict("records")
+        lines = list(zip(situations, policy.loc[chances.index].tolist(), chances.tolist(), strict=True))
+        policies[name] = [{"situation": seen, "option": option, "probability": p} for seen, option, p in lines]
+        rows = [[*map(str, seen.values()), str(option), p] for seen, option, p in lines]
+        steps.append(Step(f"Decide {name}", tables=[Table([*map(str, levels), "Choose", "Probability"], rows)]))
+    steps.append(Step("Add up", formulas=[Formula("Expected utility = ", strategy.utility)]))
+    return Working("The best policy", steps, {"utility": strategy.utility, "policies": policies})
