@@ -57,12 +57,13 @@ def test_no_evidence_is_never_spam():
 
 
 def test_grahams_score_follows_his_rules():
-    spam = ["Cash cash both rare 2002", "cash CASH cash both", "both both <!-- hidden -->", "x"]
+    page = "Content-Type: text/html\n\n"
+    spam = ["Cash cash both rare 2002", "cash CASH cash both", page + "both both <!-- hidden -->", "x"]
     ham = ["both lunch lunch lunch rare", *"abcdefg"]
     spam_filter = trained(spam, ham, "graham")
-    values = [0.99, 0.01, 1 / (1 + 2 / 8), 0.4, 0.4]
+    values = [0.99, 0.01, 1 / (1 + 2 / 8), 0.4, 0.4, 0.4, 0.4, 0.4]
     expected = math.prod(values) / (math.prod(values) + math.prod(1 - value for value in values))
-    message = "cash lunch both rare hid<!-- x -->den 2002 cash"
+    message = page + "cash lunch both rare hid<!-- x -->den 2002 cash"
     assert spam_filter.score(message) == pytest.approx(expected)
     assert deciding(spam_filter, message) == {
         "cash": (5, 0),
@@ -70,6 +71,7 @@ def test_grahams_score_follows_his_rules():
         "both": (4, 1),
         "rare": (1, 1),
         "hidden": (0, 0),
+        **dict.fromkeys(["content-type", "text", "html"], (1, 0)),
     }
     assert spam_filter.threshold == 0.9
     assert spam_filter.score(" ".join(f"new{n}" for n in range(40))) == pytest.approx(1 / (1 + 1.5**15))
@@ -125,6 +127,70 @@ def test_a_message_is_the_same_in_every_form(raw, policy):
     assert bw.SpamFilter().train(forms, "spam") == (1, 0, 4)
 
 
+@pytest.mark.parametrize("mark", ["\u200b", "\u00ad", "\u200d", "\u2060", "\ufeff", "\u034f", "\U000e0041"])
+@pytest.mark.parametrize("form", ["{}", "Subject: {}\n\n", "Content-Type: text/html\n\n<p>{}"])
+def test_invisible_characters_do_not_hide_a_word(pills, form, mark):
+    assert pills.score(form.format(f"pi{mark}lls").encode()) == pills.score(form.format("pills"))
+    assert deciding(pills, form.format(f"pi{mark}lls"))["pills"] == (5, 0)
+
+
+@pytest.mark.parametrize("entity", ["&shy;", "&shy", "&#173;", "&#x200B;", "&zwnj;", "&ZeroWidthSpace;"])
+def test_nor_do_their_html_entities(pills, entity):
+    assert deciding(pills, f"Content-Type: text/html\n\npi{entity}lls")["pills"] == (5, 0)
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "word"),
+    [
+        ("iso-8859-8-i", "iso-8859-8", "שלום"),
+        ("windows-874", "cp874", "ยา"),
+        ("x-mac-roman", "mac-roman", "café"),
+        ("x-sjis", "shift-jis", "無料"),
+        ("GB2312", "gbk", "發票"),
+        ("iso-8859-1", "cp1252", "œuvre"),
+        ("utf-16", "utf-16", "café"),
+        ("cp850", "cp850", "café"),
+        ("us-ascii", "utf-8", "café"),
+    ],
+)
+def test_charset_labels_are_read_as_mail_programs_read_them(label, codec, word):
+    spam_filter = trained(word, "lunch")
+    coded = base64.b64encode(word.encode(codec)).decode()
+    body = f"Content-Type: text/plain; charset={label}\nContent-Transfer-Encoding: base64\n\n{coded}"
+    assert spam_filter.scores([body, f"Subject: =?{label}?B?{coded}?=\n\n"]) == [spam_filter.score(word)] * 2
+    assert spam_filter.is_spam(body)
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        "cheap\n =?utf-8?Q?pills?=",
+        "=?utf-8?Q?cheap?=\n\tpills",
+        "=?utf-8?Q?pi?=\n =?utf-8?Q?lls?=",
+        "=?iso-8859-1*fr?Q?caf=E9?=",
+        "C:\\users =?utf-8?Q?caf=C3=A9?=",
+        "naïve =?utf-8?B?Y2Fmw6k?=",
+    ],
+)
+def test_a_field_reads_as_the_email_package_reads_it(subject):
+    raw = f"Subject: {subject}\n\n".encode()
+    plain = f"Subject: {email.message_from_bytes(raw, policy=email.policy.default)['subject']}\n\n"
+    assert "=?" not in plain
+    assert bw.SpamFilter().train([raw, plain], "spam") == (1, 0, 1)
+
+
+@pytest.mark.parametrize("text", ["use <!-- then buy pills", "use <!-- then buy --> pills", "To: a\n\n<!-- buy pills"])
+def test_plain_text_has_no_comments(pills, text):
+    assert deciding(trained(text, "lunch", pills.method), text)["buy"] == (1, 0)
+
+
+def test_a_label_in_surplus_needs_more_sightings():
+    spam_filter = trained([f"pills {'rare' if n < 3 else ''} {n}" for n in range(40)], [f"lunch {w}" for w in "vwxyz"])
+    seen = 40 * ((5 + 5) / 40) ** 1.5
+    assert spam_filter.score("pills rare") == pytest.approx(1 / (1 + (0.15 / (0.15 + seen)) ** (1 / 6)))
+    assert "counts as 0.125" in " ".join(str(spam_filter.explain("pills")).split())
+
+
 def test_html_gives_its_text_and_link_hosts():
     page = HEAD + b'Content-Type: text/html\n\n<a href="http://Shop.example/x">ch&#101;ap</a>'
     words = deciding(trained(page, HEAD + b"Content-Type: text/html\n\n"), page)
@@ -164,6 +230,8 @@ HOSTILE = {
     "charset with escapes": HEAD + b"Content-Type: text/plain; charset*=unicode_escape''%5Cq\n\nx",
     "bad base64": HEAD + b"Content-Transfer-Encoding: base64\n\nabcde\xff",
     "bad uuencode": HEAD + b"Content-Transfer-Encoding: uuencode\n\nbegin 644 x\n\xff\xff\n",
+    "encoded word in a codec": HEAD + b"Subject: =?unicode_escape?q?=5Cq?= =?zlib?q?a?= =?a\0?b?YQ?=\n\nx",
+    "half a pair": HEAD + b"Subject: =?utf-7?q?+2AA-?= =?utf-7?q?+3AA-?=\n\nx",
     "surrogates": "Subject: \ud800\n\n\udfff \udcff é",
     **{
         f"charset {name}": HEAD + f'Content-Type: text/plain; charset="{name}"\n\n'.encode() + b"\\q+2AA-a" * (N // 8)
@@ -233,18 +301,36 @@ def test_the_filter_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
 
 
+@pytest.fixture(scope="module")
+def mail(corpora):
+    names = "train-ham", "train-spam", "test-ham", "test-spam"
+    return {name: [raw for _, raw in bw.SpamFilter.read_mail(corpora / f"mail/{name}.mbox.xz")] for name in names}
+
+
 def measured(scores, threshold, is_spam):
     called = np.array(scores) > threshold
     return called[~is_spam].sum(), called[is_spam].mean(), roc_auc_score(is_spam, scores)
 
 
-@pytest.mark.parametrize(("method", "limits"), [("robinson", (4, 0.96, 0.9993)), ("graham", (2, 0.85, 0.99))])
-def test_real_mail(corpora, method, limits):
-    spam_filter = trained(corpora / "mail/train-spam.mbox.xz", corpora / "mail/train-ham.mbox.xz", method)
+@pytest.mark.parametrize(("method", "limits"), [("robinson", (3, 463 / 474, 0.9996)), ("graham", (2, 0.87, 0.99))])
+def test_real_mail(mail, method, limits):
+    spam_filter = trained(mail["train-spam"], mail["train-ham"], method)
     assert spam_filter.trained == {"ham": 2075, "spam": 948}
-    scores = spam_filter.scores([corpora / "mail/test-ham.mbox.xz", corpora / "mail/test-spam.mbox.xz"])
+    scores = spam_filter.scores(mail["test-ham"] + mail["test-spam"])
     false, caught, area = measured(scores, spam_filter.threshold, np.repeat([False, True], [1037, 474]))
     assert (false <= limits[0], caught >= limits[1], area >= limits[2]) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("ham", "spam", "most_false", "least_caught"),
+    [(100, 948, 35, 0.94), (20, 948, 60, 0.8), (2075, 100, 3, 0.8), (2075, 20, 3, 0.65)],
+)
+def test_real_mail_with_one_label_in_surplus(mail, ham, spam, most_false, least_caught):
+    spam_filter = trained(mail["train-spam"][:spam], mail["train-ham"][:ham])
+    scores = spam_filter.scores(mail["test-ham"] + mail["test-spam"])
+    false, caught, _ = measured(scores, spam_filter.threshold, np.repeat([False, True], [1037, 474]))
+    assert false <= most_false
+    assert caught >= least_caught
 
 
 def test_real_sms_at_least_as_well_as_multinomial_naive_bayes(corpora):
@@ -254,4 +340,5 @@ def test_real_sms_at_least_as_well_as_multinomial_naive_bayes(corpora):
     peer = make_pipeline(CountVectorizer(), MultinomialNB()).fit(train.text, train.label)
     ours = measured(spam_filter.scores(test.text), 0.5, is_spam)
     theirs = measured(np.diff(peer.predict_log_proba(test.text))[:, 0], 0, is_spam)
+    assert ours[0] <= 1
     assert (ours[0] <= theirs[0], ours[1] >= theirs[1], ours[2] >= theirs[2]) == (True, True, True)

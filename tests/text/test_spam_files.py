@@ -1,12 +1,14 @@
 """The database, mailboxes and the command."""
 
+import base64
 import gzip
 import io
 import mailbox
-import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -15,7 +17,6 @@ import pytest
 
 import bayeswork as bw
 
-FIXTURES = Path(__file__).parents[1] / "fixtures/spam"
 SPAM = [f"Subject: pills {word}\n\nCheap pills\n\nFrom our shop\n".encode() for word in ("now", "today", "here")]
 HAM = [f"Subject: lunch {word}\n\nSee you at lunch\n".encode() for word in ("soon", "later")]
 
@@ -130,8 +131,8 @@ def test_another_file_is_refused_untouched(tmp_path, content):
 def test_a_newer_format_and_another_method_are_refused(database):
     with pytest.raises(bw.FormatError, match="trained for robinson"):
         bw.SpamFilter(database, "graham")
-    sql(database, "PRAGMA user_version = 2")
-    with pytest.raises(bw.FormatError, match="format 2"):
+    sql(database, "PRAGMA user_version = 3")
+    with pytest.raises(bw.FormatError, match="format 3"):
         bw.SpamFilter(database)
 
 
@@ -140,12 +141,60 @@ def test_a_new_database_is_private(database):
     assert database.stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+@pytest.mark.parametrize("call", ["train('x', 'spam')", "score('x')"])
+def test_ctrl_c_stops_the_wait_for_another_process(database, call):
+    script = f"""if True:
+        import signal, sys, bayeswork as bw
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        SpamFilter = bw.SpamFilter
+        print(flush=True)
+        SpamFilter(sys.argv[1]).{call}"""
+    with closing(sqlite3.connect(database)) as holder:
+        holder.execute("BEGIN EXCLUSIVE")
+        command = [sys.executable, "-c", script, database]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+            run.stdout.readline()
+            time.sleep(0.3)
+            run.send_signal(signal.SIGINT)
+            try:
+                assert b"KeyboardInterrupt" in run.communicate(timeout=20)[1]
+            finally:
+                run.kill()
+
+
+ORIGINAL = b"Received: by a.example\nFrom: a@example.org\nSubject: Offer\nContent-Transfer-Encoding: 8bit\n\n"
+BODY = "Cheap café pills\n".encode()
+COPIES = {
+    "base64": ORIGINAL.replace(b"8bit", b"base64") + base64.encodebytes(BODY.replace(b"\n", b"\r\n")),
+    "quoted": ORIGINAL.replace(b"8bit", b"quoted-printable") + b"Cheap caf=C3=A9 pi=\nlls\n",
+    "another charset": b"Content-Type: text/plain; charset=latin1\n" + ORIGINAL + BODY.decode().encode("latin-1"),
+    "verdict": b"X-Barracuda-Spam-Status: Yes\nX-Rspamd-Score: 9\n" + ORIGINAL + BODY,
+    "any gateway": b"Received: by b.example\nAuthentication-Results: b; spf=fail\nX-Acme: bad\n" + ORIGINAL + BODY,
+}
+
+
 @pytest.mark.parametrize("method", ["robinson", "graham"])
-def test_a_version_1_database_knows_its_messages_and_their_words(tmp_path, method):
-    spam_filter = bw.SpamFilter(shutil.copy(FIXTURES / f"{method}-1.db", tmp_path))
-    assert spam_filter.scores(FIXTURES / "spam.eml")[0] > spam_filter.scores(FIXTURES / "ham.eml")[0]
-    assert spam_filter.forget([FIXTURES / "spam.eml", FIXTURES / "ham.eml"]) == 2
-    assert contents(spam_filter.path) == [[(method, 0, 0)], [], []]
+@pytest.mark.parametrize("name", COPIES)
+def test_any_copy_of_a_message_moves_it_and_leaves_no_trace(tmp_path, name, method):
+    direct, corrected = (bw.SpamFilter(tmp_path / file, method) for file in "ab")
+    direct.train(COPIES[name], "ham")
+    corrected.train(ORIGINAL + BODY, "spam")
+    assert corrected.train(COPIES[name], "ham") == (0, 1, 0)
+    assert contents(corrected.path) == contents(direct.path)
+    assert corrected.forget(ORIGINAL + BODY) == 1
+    assert contents(corrected.path) == [[(method, 0, 0)], [], []]
+
+
+def test_an_attachment_is_known_by_its_contents():
+    head = b"Subject: scan\nContent-Type: application/pdf\n"
+    copies = [head + b"\none", head + b"Content-Transfer-Encoding: base64\n\nb25l", head + b"\ntwo"]
+    assert bw.SpamFilter().train(copies, "ham") == (2, 0, 1)
+
+
+def test_a_gateways_verdict_is_not_learnt(tmp_path):
+    bw.SpamFilter(tmp_path / "db").train(COPIES["verdict"], "spam")
+    assert sql(tmp_path / "db", "SELECT word FROM words WHERE word LIKE 'x-%'") == []
 
 
 def test_every_container_gives_the_same_messages(tmp_path, database):
@@ -165,10 +214,68 @@ def test_every_container_gives_the_same_messages(tmp_path, database):
         assert bw.SpamFilter(database).train(opened, "spam") == (0, 0, 3)
 
 
-def test_a_string_is_never_a_path(tmp_path, database):
-    (tmp_path / "a.eml").write_bytes(SPAM[0])
-    assert bw.SpamFilter(database).is_spam(tmp_path / "a.eml")
-    assert not bw.SpamFilter(database).is_spam(str(tmp_path / "a.eml"))
+def test_a_string_that_names_a_file_is_refused(tmp_path, database, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    spam_filter = bw.SpamFilter(database)
+    spam_filter.train("junk.mbox", "spam")
+    filled(mailbox.mbox("junk.mbox"), SPAM[:1])
+    filled(mailbox.Maildir("inbox"), HAM)
+    assert spam_filter.forget("junk.mbox") == 1
+    for call in (
+        lambda: spam_filter.train("junk.mbox", "spam"),
+        lambda: spam_filter.train(["a text", "junk.mbox"], ["ham", "spam"]),
+        lambda: spam_filter.train("inbox", "ham"),
+        lambda: spam_filter.forget("junk.mbox"),
+        lambda: spam_filter.scores("inbox"),
+        lambda: spam_filter.is_spam("junk.mbox"),
+    ):
+        with pytest.raises(bw.BayesworkError, match=r"pass Path\('(junk.mbox|inbox)'\)"):
+            call()
+    assert spam_filter.is_spam(Path("junk.mbox"))
+    assert spam_filter.train([".", "inbox", b"junk.mbox", "x" * 5000], "ham").added == 4
+
+
+@pytest.mark.parametrize("mark", [b"X-Mozilla-Status: 0009", b"X-Mozilla-Status: 100c", b"X-Status: FD"])
+def test_deleted_messages_and_indexes_are_left_out(tmp_path, mark):
+    kept = b"X-Mozilla-Status: 0081\nX-Mozilla-Status2: 00080008\n" + SPAM[1] + mark + b"\n"
+    filled(mailbox.mbox(tmp_path / "Junk"), [mark + b"\n" + SPAM[0], kept])
+    (tmp_path / "Junk.msf").write_bytes(b'// <!-- <mdb:mork:z v="1.4"/> -->\n')
+    (tmp_path / "msgFilterRules.dat").write_bytes(b'version="9"\n')
+    assert [place for place, _ in bw.SpamFilter.read_mail(tmp_path)] == [f"{tmp_path / 'Junk'}:2"]
+    spam_filter = bw.SpamFilter()
+    spam_filter.train(SPAM[0], "spam")
+    assert spam_filter.forget(tmp_path) == 1
+
+
+def test_a_maildirs_trashed_messages_are_left_out(tmp_path):
+    (tmp_path / "cur").mkdir()
+    (tmp_path / "cur/1.host!2,ST").write_bytes(SPAM[0])
+    (tmp_path / "cur/2.host!2,S").write_bytes(SPAM[1])
+    assert [raw for _, raw in bw.SpamFilter.read_mail(tmp_path)] == [SPAM[1]]
+
+
+@pytest.mark.parametrize("flags", [b"", b'<?xml version="1.0"?>\n<plist version="1.0"><dict/></plist>\n'])
+def test_apples_emlx_is_the_message_inside(tmp_path, database, flags):
+    (tmp_path / "1.emlx").write_bytes(b"%-10d\n" % len(SPAM[0]) + SPAM[0] + flags)
+    assert bw.SpamFilter(database).train(tmp_path / "1.emlx", "spam") == (0, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("scan.pdf", b"%PDF-1.4\n1 0 obj\n"),
+        ("scan", b"%PDF-1.4\n1 0 obj\n"),
+        ("photo", b"\x89PNG\r\n\x1a\n\0\0"),
+        ("settings.json", b'{"a": 1}'),
+    ],
+)
+def test_another_kind_of_file_in_a_mail_folder_is_named(tmp_path, name, content):
+    (tmp_path / "a.eml").write_bytes(SPAM[0] + b"\0")
+    (tmp_path / "b.txt").write_text("a plain text", encoding="utf-16")
+    assert bw.SpamFilter().train(tmp_path, "spam").added == 2
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(bw.FormatError, match=f"{name}: is neither mail nor plain text"):
+        bw.SpamFilter().train(tmp_path, "spam")
 
 
 @pytest.mark.parametrize(
@@ -213,9 +320,14 @@ def test_the_command_names_bad_input_and_writes_nothing(cli, tmp_path, monkeypat
     assert (done.code, done.out, message in done.err, Path("db").exists()) == (2, "", True, False)
 
 
-def test_a_mailbox_in_bytes_is_its_messages_and_a_table_is_refused(tmp_path):
+def test_a_mailbox_in_bytes_is_its_messages_and_a_table_is_refused(tmp_path, database):
     filled(mailbox.mbox(tmp_path / "junk"), SPAM)
-    assert bw.SpamFilter().train((tmp_path / "junk").read_bytes(), "spam").added == len(SPAM)
+    box, spam_filter = (tmp_path / "junk").read_bytes(), bw.SpamFilter(database)
+    for form in (box, bytearray(box), box.decode(), b"\xef\xbb\xbf\n" + box):
+        assert bw.SpamFilter().train(form, "spam").added == len(SPAM)
+        assert spam_filter.scores(form) == spam_filter.scores(SPAM)
+    (tmp_path / "forwarded.eml").write_bytes(box)
+    assert len(spam_filter.scores([raw for _, raw in bw.SpamFilter.read_mail(tmp_path / "forwarded.eml")])) == 1
     (tmp_path / "sms.csv").write_text("label,text\nspam,win\n")
     with pytest.raises(bw.FormatError, match="is a table"):
         bw.SpamFilter().train(tmp_path / "sms.csv", "spam")

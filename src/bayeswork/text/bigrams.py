@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 LONGEST_UNKNOWN = 4
 PAIR_DISCOUNT = 0.9
@@ -11,6 +11,11 @@ WORD_DISCOUNT = 0.5
 CHARACTER_SMOOTHING = 1.0
 
 _ALONE, _FIRST, _MIDDLE, _LAST = range(4)
+
+
+# The search builds millions of these, so they are plain tuples.
+_Path: TypeAlias = "tuple[int, _Path] | None"  # where its last word ends, and the path before that word
+_Arrival: TypeAlias = tuple[float, dict[str, float], _Path]  # a path's score, its last word's `after`, and the path
 
 
 class _Word(NamedTuple):
@@ -53,10 +58,11 @@ class Bigrams:
         size, lexicon, words = len(text), self._lexicon, self.words
         _, length_one, *longer = self._lengths
         letters = [self._spelling(character) for character in text]
-        # A path is (its end, the path before). At each position we keep the best path for a pair never seen,
-        # with its backoff factor, and the best path through each known word that ends there.
-        scores, paths = [0.0] + [-math.inf] * size, list[Any]([None] * (size + 1))
-        arrivals: list[list[tuple[float, dict[str, float], Any]]] = [[] for _ in range(size + 1)]
+        # At each position we keep the best path for a pair never seen, with its backoff factor,
+        # and the best path through each known word that ends there.
+        scores = [0.0] + [-math.inf] * size
+        paths: list[_Path] = [None] * (size + 1)
+        arrivals: list[list[_Arrival]] = [[] for _ in range(size + 1)]
         for start in range(size):
             base, path, before = scores[start], paths[start], arrivals[start]
             end, word = start + 1, text[start]
@@ -86,7 +92,7 @@ class Bigrams:
                 spelt += middle
             before.clear()
         # No word follows the last, so a known one pays no backoff.
-        _, _, path = max([(scores[size], None, paths[size]), *arrivals[size]], key=lambda arrival: arrival[0])
+        _, _, path = max([(scores[size], {}, paths[size]), *arrivals[size]], key=lambda arrival: arrival[0])
         ends = []
         while path:
             end, path = path

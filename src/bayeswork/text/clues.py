@@ -25,7 +25,8 @@ class Clues:
         if self._complete:
             return
         new = set().union(*batch).difference(self._known)
-        complete = len(self._known) + len(new) > _LOOKED_UP_BEFORE_READING_ALL * self._database.rough_size()
+        size = self._database.rough_size(sum(self.messages))
+        complete = len(self._known) + len(new) > _LOOKED_UP_BEFORE_READING_ALL * size
         for spam, ham, words in self._database.counts(None if complete else new):
             clue = repeat(self._clue(spam, ham))
             self._known.update(zip(words.split(), clue, strict=False))

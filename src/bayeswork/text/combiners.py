@@ -9,9 +9,30 @@ from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError, chec
 
 
 def word_probability(in_spam: float, in_ham: float, unseen: float = 0.01) -> float:
-    """P(spam | word) under an even prior, from the shares of spam and of ham that contain the word.
+    """P(spam | word) under an even prior.
 
-    A share of 0 is replaced by `unseen`.
+    Parameters
+    ----------
+    in_spam, in_ham : float
+        The shares of spam and of ham messages that contain the word.
+    unseen : float, default 0.01
+        What stands in for a share of 0.
+
+    Returns
+    -------
+    float
+        ``in_spam / (in_spam + in_ham)``.
+
+    Raises
+    ------
+    BayesworkError
+        If a value is not from 0 to 1, or all three are 0.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> round(bw.word_probability(in_spam=0.05, in_ham=0.0005), 4)
+    0.9901
     """
     unseen = _probability(unseen, "unseen")
     in_spam = _probability(in_spam, "in_spam") or unseen
@@ -22,10 +43,33 @@ def word_probability(in_spam: float, in_ham: float, unseen: float = 0.01) -> flo
 
 
 def graham(probabilities: Iterable[float] | Mapping[str, float], prior: float = 0.5, keep: int | None = 15) -> float:
-    """Combine the `keep` values farthest from 0.5 (all of them for None) into P(spam | words).
+    """Combine the most telling words into P(spam | words), as Paul Graham does.
 
-    The values are per-word probabilities under an even prior, so `prior` counts once. Of two values
-    equally far from 0.5 the lower is kept first, so their order never matters.
+    Parameters
+    ----------
+    probabilities : list of float, or dict of them by word
+        Each word's P(spam | word) under an even prior.
+    prior : float, default 0.5
+        P(spam), which counts once.
+    keep : int or None, default 15
+        How many of the values farthest from 0.5 to use; None for all. Of two that are equally far, the lower is
+        kept first, so their order never matters.
+
+    Returns
+    -------
+    float
+        Π p / (Π p + Π (1 - p)), worked out in logs.
+
+    Raises
+    ------
+    ImpossibleEvidenceError
+        If one value is 0 and another is 1.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> round(bw.graham([0.99, 0.2, 0.9]), 4)
+    0.9955
     """
     if keep is not None:
         check_count(keep, "keep")
@@ -49,8 +93,10 @@ def logit(probability: float) -> float:
 
 def logistic(log_odds: float) -> float:
     """The probability with these natural log odds."""
-    small = math.exp(-abs(log_odds))
-    return (1 if log_odds >= 0 else small) / (1 + small)
+    if log_odds >= 0:
+        return 1 / (1 + math.exp(-log_odds))
+    odds = math.exp(log_odds)
+    return odds / (1 + odds)
 
 
 def strength(log_odds: float) -> float:

@@ -3,28 +3,91 @@
 import json
 import sqlite3
 import threading
+import time
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from bayeswork.model.errors import FormatError
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"BWsp")
 SECONDS_TO_WAIT = 600
 
+_SECONDS_A_TRY = 0.1  # Ctrl-C is not heard while SQLite itself waits
 _BYTES_A_WORD = 30
+_BYTES_A_MESSAGE = 2_000
+_MESSAGES_TABLE = "CREATE TABLE messages (digest BLOB PRIMARY KEY, label TEXT NOT NULL, route TEXT NOT NULL)"
 _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
     "CREATE TABLE filter (method TEXT NOT NULL, spam INTEGER NOT NULL, ham INTEGER NOT NULL)",
-    "CREATE TABLE messages (digest BLOB PRIMARY KEY, label TEXT NOT NULL) WITHOUT ROWID",
     "CREATE TABLE words (word TEXT PRIMARY KEY, spam INTEGER NOT NULL, ham INTEGER NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE format1_messages (digest BLOB PRIMARY KEY, label TEXT NOT NULL) WITHOUT ROWID",
+    _MESSAGES_TABLE,
 )
-_ADD = """INSERT INTO words VALUES (?, ?, ?)
+_UPGRADE = ("ALTER TABLE messages RENAME TO format1_messages", _MESSAGES_TABLE)
+_ADD = """INSERT INTO words SELECT key, value * ?, value * ? FROM json_each(?) WHERE true ORDER BY key
     ON CONFLICT (word) DO UPDATE SET spam = spam + excluded.spam, ham = ham + excluded.ham"""
+_DROP_UNUSED = "DELETE FROM words WHERE word IN (SELECT value FROM json_each(?)) AND spam = 0 AND ham = 0"
+
+
+class Summary(NamedTuple):
+    method: str | None = None  # None before any training
+    spam: int = 0
+    ham: int = 0
+
+
+class Format1Entry(NamedTuple):
+    digest: bytes
+    words: str
+
+
+class Lesson(NamedTuple):
+    """A message to file under a label, or under none. Words are joined by spaces, which takes far less memory."""
+
+    label: str | None
+    digest: bytes
+    words: str  # those of every copy with this digest
+    route: str  # those of this copy alone, which are stored so that another copy can take them out
+    format1: Format1Entry | None
+
+
+class Trained(NamedTuple):
+    """How many messages were new, came from the other label, or had this label already."""
+
+    added: int
+    moved: int
+    unchanged: int
+
+
+class _Entry(NamedTuple):
+    """A row that stands for a trained message, and the words that were counted for it."""
+
+    table: str
+    digest: bytes
+    label: str
+    words: str
+
+
+class _Changes:
+    """What a run adds to the counts under each label, or takes from them."""
+
+    def __init__(self) -> None:
+        self.words: dict[str, Counter[str]] = {"spam": Counter(), "ham": Counter()}
+        self.messages: Counter[str] = Counter()
+        self.reduced: set[str] = set()
+
+    def add(self, label: str, words: list[str]) -> None:
+        self.words[label].update(words)
+        self.messages[label] += 1
+
+    def remove(self, label: str, words: list[str]) -> None:
+        self.words[label].subtract(words)
+        self.messages[label] -= 1
+        self.reduced.update(words)
 
 
 class Database:
@@ -45,9 +108,10 @@ class Database:
         """All or nothing, and one writer at a time."""
         with self._lock:
             try:
-                with self._connect(create=write) as connection:
-                    connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                    self._writes += write
+                with self._connect(create=write):  # which rolls back on any error
+                    if write:
+                        self._writes += 1
+                    self._run("BEGIN EXCLUSIVE" if write else "BEGIN")
                     yield
             except sqlite3.Error as error:
                 raise FormatError(f"cannot be used as a spam database: {error}", self.path) from None
@@ -59,31 +123,25 @@ class Database:
                 self._connection = None
                 self._writes += 1
 
-    def summary(self) -> tuple[str | None, int, int]:
-        """The method, or None before any training, and the numbers of spam and ham messages."""
-        application, version = self._pragma("application_id"), self._pragma("user_version")
-        if application != APPLICATION_ID:
+    def summary(self) -> Summary:
+        if self._pragma("application_id") != APPLICATION_ID:
             if self._target and self._target.stat().st_size:
                 raise FormatError("is not a bayeswork spam database", self.path)
-            return None, 0, 0
-        if version > FORMAT:
+            return Summary()
+        if (version := self._pragma("user_version")) > FORMAT:
             raise FormatError(f"has format {version}, but this bayeswork reads up to {FORMAT}; upgrade it", self.path)
         if (row := self._run("SELECT method, spam, ham FROM filter").fetchone()) is None:
             raise FormatError("is damaged: its filter table is empty", self.path)
-        return row
+        return Summary(*row)
 
     def revision(self) -> tuple[int, int]:
         """Changes whenever this or another process has written."""
         return self._writes, self._pragma("data_version")
 
-    def create(self, method: str) -> None:
-        for statement in _SCHEMA:
-            self._run(statement)
-        self._run("INSERT INTO filter VALUES (?, 0, 0)", method)
-
-    def rough_size(self) -> int:
-        """About how many words there are, without counting them."""
-        return self._pragma("page_count") * self._pragma("page_size") // _BYTES_A_WORD
+    def rough_size(self, messages: int) -> int:
+        """About how many words there are beside so many messages, without counting them."""
+        size = self._pragma("page_count") * self._pragma("page_size")
+        return max(size - messages * _BYTES_A_MESSAGE, size // 4) // _BYTES_A_WORD
 
     def counts(self, words: Iterable[str] | None) -> Iterable[tuple[int, int, str]]:
         """Each pair of spam and ham counts, and the words that have it, joined by spaces: among `words`, or all."""
@@ -92,40 +150,63 @@ class Database:
             return self._run(query.format("words"))
         return self._run(query.format("json_each(?) CROSS JOIN words ON word = value"), json.dumps(list(words)))
 
-    def relabel(self, messages: Iterable[tuple[bytes, str | None, list[str]]]) -> Counter[str]:
-        """File each (digest, label, tokens) under its label, or under none, and tally what that took."""
-        added: dict[str, Counter[str]] = {"spam": Counter(), "ham": Counter()}
-        removed: set[str] = set()
-        totals: Counter[str] = Counter()
-        tally: Counter[str] = Counter()
-        for digest, label, tokens in messages:
-            (old,) = self._run("SELECT label FROM messages WHERE digest = ?", digest).fetchone() or (None,)
-            tally["unchanged" if old == label else "moved" if old else "added"] += 1
-            if old and old != label:
-                self._run("DELETE FROM messages WHERE digest = ?", digest)
-                added[old].subtract(tokens)
-                removed.update(tokens)
-                totals[old] -= 1
-            if label and old != label:
-                self._run("INSERT INTO messages VALUES (?, ?)", digest, label)
-                added[label].update(tokens)
-                totals[label] += 1
-        spam, ham = added["spam"], added["ham"]
-        assert self._connection
-        self._connection.executemany(_ADD, ((w, spam.get(w, 0), ham.get(w, 0)) for w in sorted({*spam, *ham})))
-        unused = "DELETE FROM words WHERE word IN (SELECT value FROM json_each(?)) AND spam = 0 AND ham = 0"
-        self._run(unused, json.dumps(sorted(removed)))
-        self._run("UPDATE filter SET spam = spam + ?, ham = ham + ?", totals["spam"], totals["ham"])
-        return tally
+    def has_format1(self, digest: bytes | None = None) -> bool:
+        """Whether the message of this digest, or any message, is still counted as format 1 counted it."""
+        table = "messages" if self._pragma("user_version") == 1 else "format1_messages"
+        if digest is None:
+            return bool(self._run(f"SELECT 1 FROM {table} LIMIT 1").fetchall())
+        return bool(self._run(f"SELECT 1 FROM {table} WHERE digest = ?", digest).fetchall())
 
-    def _connect(self, create: bool) -> sqlite3.Connection:
+    def prepare(self, method: str) -> None:
+        """Give a new file, or one of format 1, the tables of this format."""
+        version = self._pragma("user_version")
+        if version == FORMAT:
+            return
+        for statement in _UPGRADE if version == 1 else _SCHEMA:
+            self._run(statement)
+        if version != 1:
+            self._run("INSERT INTO filter VALUES (?, 0, 0)", method)
+        self._run(f"PRAGMA user_version = {FORMAT}")
+
+    def relabel(self, lessons: Iterable[Lesson]) -> Trained:
+        changes = _Changes()
+        outcomes = Counter(self._refile(lesson, changes) for lesson in lessons)
+        self._run(_ADD, 1, 0, json.dumps(changes.words["spam"]))
+        self._run(_ADD, 0, 1, json.dumps(changes.words["ham"]))
+        self._run(_DROP_UNUSED, json.dumps(sorted(changes.reduced)))
+        self._run("UPDATE filter SET spam = spam + ?, ham = ham + ?", changes.messages["spam"], changes.messages["ham"])
+        return Trained(outcomes["added"], outcomes["moved"], outcomes["unchanged"])
+
+    def _refile(self, lesson: Lesson, changes: _Changes) -> str:
+        """Take the message out from under any other label, and put it under its own."""
+        was_under = set()
+        for entry in self._entries(lesson):
+            was_under.add(entry.label)
+            if entry.label != lesson.label:
+                self._run(f"DELETE FROM {entry.table} WHERE digest = ?", entry.digest)
+                changes.remove(entry.label, entry.words.split())
+        if lesson.label and lesson.label not in was_under:
+            self._run("INSERT INTO messages VALUES (?, ?, ?)", lesson.digest, lesson.label, lesson.route)
+            changes.add(lesson.label, f"{lesson.words} {lesson.route}".split())
+        if not was_under:
+            return "added"
+        return "unchanged" if was_under == {lesson.label} else "moved"
+
+    def _entries(self, lesson: Lesson) -> Iterator[_Entry]:
+        for label, route in self._run("SELECT label, route FROM messages WHERE digest = ?", lesson.digest).fetchall():
+            yield _Entry("messages", lesson.digest, label, f"{lesson.words} {route}")
+        if old := lesson.format1:
+            for (label,) in self._run("SELECT label FROM format1_messages WHERE digest = ?", old.digest).fetchall():
+                yield _Entry("format1_messages", old.digest, label, old.words)
+
+    def _connect(self, create: bool = False) -> sqlite3.Connection:
         if self._connection is None:
             if create and self._target:
                 with suppress(FileExistsError):
                     self._target.touch(mode=0o600, exist_ok=False)  # it will hold words of private mail
             address = f"{self._target.as_uri()}?mode=rw" if self._target else ":memory:"
             self._connection = sqlite3.connect(
-                address, timeout=SECONDS_TO_WAIT, uri=True, isolation_level=None, check_same_thread=False
+                address, timeout=_SECONDS_A_TRY, uri=True, isolation_level=None, check_same_thread=False
             )
             weakref.finalize(self, self._connection.close)
             self._run("PRAGMA cache_size = -64000")  # in KiB
@@ -133,8 +214,14 @@ class Database:
         return self._connection
 
     def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
-        assert self._connection
-        return self._connection.execute(statement, values)
+        """Run a statement, once no other process holds the file."""
+        deadline = time.monotonic() + SECONDS_TO_WAIT
+        while True:
+            try:
+                return self._connect().execute(statement, values)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
 
     def _pragma(self, name: str) -> int:
         return self._run(f"PRAGMA {name}").fetchone()[0]

@@ -1,196 +1,156 @@
-"""A message as its reader sees it, however broken: decoded headers and parts."""
+"""A message as its reader sees it. Databases hold digests of this, so a change needs a new format number."""
 
 import codecs
+import email.policy
 import hashlib
+import html
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from email.errors import HeaderParseError
-from email.feedparser import FeedParser
-from email.header import decode_header
-from email.message import Message
-from email.policy import Compat32
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import chain, count
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
-from bayeswork.model.errors import BayesworkError, TooLargeError
+import webencodings
 
-# The standard library's parser slows with the depth of nesting and with the square of a header's length.
-DEEPEST = 20
-MOST_PARTS = 1_000
-LONGEST_HEADER = 2_000
+from bayeswork.text.mime import AnyMessage, Field, RawPart, raw_parts, unescaped
 
-_FIRST_FIELD = re.compile(r"(?:From [^\n]*+\n)?[!-9;-~]++:")
-_MAIL_FIELD = re.compile(r"(?im)^(?:from|to|subject|received|return-path|message-id|mime-version|content-type):")
-_FIELD = re.compile(r"^([!-9;-~]++):[ \t]*+(.*+(?:\n[ \t].*+)*+)", re.MULTILINE)
-_FIELDS = re.compile(rf"(?:From .*+\n)?+(?:{_FIELD.pattern}\n?)++", re.MULTILINE)
-_HAS_PARTS = re.compile("m(?:ultipart|essage)/")
-_QUOTED_FROM = re.compile(r"\n>++(?=From )")
-# Mail programs and filters add these after delivery: they would give the label away, and make a moved message new.
-_LOCAL_FIELDS = (
-    *("status", "lines", "content-length", "x-status", "x-keywords", "x-uid", "x-imap", "x-mozilla", "x-evolution"),
-    *("x-gmail-labels", "x-spam", "x-bogosity"),
+# What the sender wrote. Any other field may be added or rewritten on the way, and the message is still the same.
+_OWN_FIELDS = {"from", "to", "cc", "subject", "date", "message-id"}
+# What mail programs and filters note down about a message would give its label away.
+_NOTE = re.compile(
+    r"status|lines|content-length|x-(?:status|keywords|uid|imap|mozilla|evolution|gmail-labels|bogosity)"
+    r"|.*(?:spam|junk|phish|verdict|-scl$)"
 )
 # Python has these codecs but mail does not, and some take quadratic time or raise warnings.
 _NOT_CHARSETS = {"punycode", "idna", "unicode-escape", "raw-unicode-escape"}
+# Unicode's default ignorable code points, such as the soft hyphen and the zero-width space.
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
+    "\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
+_ENTITY = re.compile(r"&(?:shy;?|#[0-9]{1,19}+;?|#[xX][0-9a-fA-F]{1,19}+;?|(?!nbsp)[a-zA-Z]{3,30}+;)")
+_ENCODED_WORD_START = re.compile(r"=\?([^?*\s]++)[^?\s]*+(?=\?[bBqQ]\?)")
+_QUOTED_FROM = re.compile(r"\n>++(?=From )")
+_EMLX_LENGTH = re.compile(rb"(\d{1,12}) *\r?\n")
 
 
 class Part(NamedTuple):
     kind: str  # such as text/html
-    text: str  # as it was sent, unless the kind is text
+    text: str
 
 
 class Mail(NamedTuple):
-    headers: list[tuple[str, str]]  # of every part, named in lower case
-    parts: list[Part]
+    fields: list[Field]  # of every part
+    parts: list[Part]  # those that are text
+    attachments: list[RawPart]
+
+    def own_and_route(self) -> tuple["Mail", "Mail"]:
+        """What is the same in every copy of the message, and the fields that say how this copy came."""
+        own = [(name, value) for name, value in self.fields if name in _OWN_FIELDS]
+        route = [(name, value) for name, value in self.fields if name not in _OWN_FIELDS]
+        return Mail(own, self.parts, self.attachments), Mail(route, [], [])
 
     def digest(self) -> bytes:
-        """The same for a message in any container, with any line ends and header folding."""
-        # No UTF-8 text has the byte FF, so it keeps the fields apart.
-        data = b" \xff ".join([text.encode(errors="surrogatepass") for pair in chain(*self) for text in pair])
-        return hashlib.sha256(b" ".join(data.split())).digest()[:16]
+        """The same for equal fields and contents, in any order of fields, encoding and line ends."""
+        pieces = [_utf8(text) for text in chain(*sorted(self.fields), *self.parts)]
+        for part in self.attachments:
+            pieces.append(part.content() or _utf8(part.payload or ""))
+        return digest_of(pieces)
 
 
-class _Policy(Compat32):
-    def header_fetch_parse(self, name: str, value: str) -> str:
-        return value[:LONGEST_HEADER]
-
-
-class _GuardedMessage(Message):
-    """A part that stops the parser when there are too many, or they nest too deeply."""
-
-    depth = 0
-    numbers: Iterator[int] | None = None  # shared by all the parts of a message
-
-    def attach(self, payload: Any) -> None:
-        self.numbers = payload.numbers = self.numbers or count(1)
-        payload.depth = self.depth + 1
-        if payload.depth > DEEPEST or next(self.numbers) > MOST_PARTS:
-            raise TooLargeError("The message has too many parts")
-        super().attach(payload)
-
-    def get_param(self, param: str, failobj: Any = None, *arguments: Any, **options: Any) -> Any:
-        """For boundaries and charset names, which are ASCII whatever an RFC 2231 parameter claims."""
-        try:
-            value = super().get_param(param, failobj, *arguments, **options)
-        except (TypeError, ValueError):
-            return failobj
-        return value[2] if isinstance(value, tuple) else value
-
-
-_RawPart = tuple[list[tuple[str, str]], str | None]  # its fields, and its payload unless that is further parts
-
-
-def parse(message: object) -> Mail:
-    """Read raw bytes, a string or an `email` message. What does not start with mail headers is plain text."""
-    if isinstance(message, Message):
-        return _decoded(_walk(message))
-    if isinstance(message, bytes | bytearray):
-        is_utf16 = message.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        message = message.removeprefix(codecs.BOM_UTF8)
-        message = message.decode("utf-16", "replace") if is_utf16 else message.decode("ascii", "surrogateescape")
-    if not isinstance(message, str):
-        raise BayesworkError(f"A message is bytes, a string, an email message or a Path, not {message!r:.40}")
-    text = (message.replace("\r\n", "\n").replace("\r", "\n") if "\r" in message else message).lstrip("\ufeff\n")
-    head, blank_line, body = text.partition("\n\n")
-    is_one_line = not blank_line and "\n" not in head.rstrip()
-    if is_one_line or not (_FIRST_FIELD.match(head) and _MAIL_FIELD.search(head)):
-        return Mail([], [Part("text/plain", _unquoted(_unescaped(text)))])
-    # The parser goes line by line, which nearly doubles the time to read, so a single part does without it.
-    if not _FIELDS.fullmatch(head) or _HAS_PARTS.search(head.lower()):
-        with suppress(TooLargeError):  # then the body is read as one text
-            parser = FeedParser(policy=_Policy(message_factory=_GuardedMessage))
-            parser.feed(text)
-            return _decoded(_walk(parser.close()))
-    return _decoded([(_FIELD.findall(head), body)])
-
-
-def _walk(message: Message) -> Iterator[_RawPart]:
-    """Unlike `Message.walk` and `get_payload`, this neither recurses nor decodes."""
-    waiting: list[Any] = [message]
-    while waiting:
-        part = waiting.pop()
-        if part.is_multipart():
-            waiting += reversed(part.get_payload())
-        fields = [(name, str(value)) for name, value in part.raw_items()]
-        yield fields, None if part.is_multipart() else part._payload or ""
-
-
-def _decoded(raw_parts: Iterable[_RawPart]) -> Mail:
-    mail = Mail([], [])
-    for fields, payload in raw_parts:
-        kept = [
-            (key, value[:LONGEST_HEADER])
-            for name, value in fields
-            if not (key := name.lower()).startswith(_LOCAL_FIELDS)
-        ]
-        mail.headers.extend([(name, v if v.isascii() and "=?" not in v else _header_text(v)) for name, v in kept])
-        if payload is not None:
-            first = dict(reversed(kept))
-            mail.parts.append(_part(payload, first.get("content-type", ""), first.get("content-transfer-encoding", "")))
+def parse(message: AnyMessage) -> Mail:
+    """Decode a message's fields and text."""
+    mail = Mail([], [], [])
+    for part in raw_parts(_out_of_emlx(message)):
+        for name, value in part.fields:
+            if not is_note(name):
+                is_plain = value.isascii() and "=?" not in value
+                mail.fields.append((name, value if is_plain else _field_text(value)))
+        if part.payload is None:
+            continue
+        if part.is_text():
+            mail.parts.append(_visible(text_part(part, _codec(part.charset))))
+        else:
+            mail.attachments.append(part)
     return mail
 
 
 @lru_cache(maxsize=1_000)
-def _kind_and_charset(content_type: str) -> tuple[str, str | None]:
-    part = _GuardedMessage(_Policy())
-    part.set_raw("content-type", content_type)
-    return part.get_content_type(), part.get_content_charset()
+def is_note(field_name: str) -> bool:
+    return bool(_NOTE.match(field_name))
 
 
-def _part(payload: str, content_type: str, encoding: str) -> Part:
-    kind, charset = _kind_and_charset(content_type)
-    # A multipart without its boundary, or past the limits, still has words.
-    if not kind.startswith(("text/", "multipart/", "message/")):
-        return Part(kind, payload)
-    try:
-        data: Any = payload.encode("ascii", "surrogateescape")
-        if encoding:
-            part = Message(_Policy())
-            part.set_raw("content-transfer-encoding", encoding.strip())
-            part.set_payload(payload)
-            data = part.get_payload(decode=True)
-        text = _text(data, charset)
-    except ValueError:  # the payload is text already
-        text = _unescaped(payload)
-    return Part(kind if kind.startswith("text/") else "text/plain", _unquoted(text))
+def digest_of(pieces: Iterable[bytes]) -> bytes:
+    """Sixteen bytes that stand for the pieces, whatever their white space."""
+    joined = b" \xff ".join(pieces)  # no UTF-8 text has the byte FF, so it keeps the pieces apart
+    return hashlib.sha256(b" ".join(joined.split())).digest()[:16]
 
 
-def _header_text(value: str) -> str:
-    value = _unescaped(value)
-    if "=?" not in value:
-        return value
-    try:
-        pieces = decode_header(value)
-        return "".join(
-            piece
-            if isinstance(piece, str)
-            else _text(piece, charset)
-            if charset
-            else piece.decode("raw-unicode-escape")
-            for piece, charset in pieces
-        )
-    except (HeaderParseError, ValueError):
-        return value
+def text_part(part: RawPart, codec: str) -> Part:
+    """The part's text, without the ">" that an mbox puts before a line starting with "From "."""
+    content = part.content()
+    text = unescaped(part.payload or "") if content is None else content.decode(codec, "replace")
+    if ">From " in text:
+        text = _QUOTED_FROM.sub("\n", "\n" + text)
+    return Part(part.kind if part.kind.startswith("text/") else "text/plain", text)
 
 
-def _text(data: Any, charset: str | None) -> str:
+@lru_cache(maxsize=1_000)
+def python_codec(charset: str | None) -> str:
+    """Python's codec of this name. Text that is labelled ASCII, wrongly or not at all is most often UTF-8."""
     try:
         codec = codecs.lookup(charset or "utf-8").name
-        return data.decode("utf-8" if codec == "ascii" or codec in _NOT_CHARSETS else codec, "replace")
+        if codec == "ascii" or codec in _NOT_CHARSETS:
+            return "utf-8"
+        b" ".decode(codec, "replace")  # raises for codecs such as zlib, which give no text
     except (LookupError, ValueError):
-        return data.decode("utf-8", "replace")
+        return "utf-8"
+    return codec
 
 
-def _unescaped(text: str) -> str:
-    """Bytes that declare no charset, read as UTF-8."""
-    try:
-        return text if text.isascii() else text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
-    except UnicodeEncodeError:
-        return text
+@lru_cache(maxsize=1_000)
+def _codec(charset: str | None) -> str:
+    """The codec by the WHATWG's table of labels, as in mail programs, and by Python's for the rest."""
+    label = (charset or "").lower()
+    # The table has ASCII as Windows-1252, and UTF-16 as little-endian whatever its byte order mark.
+    if label.isascii() and label not in ("ascii", "us-ascii", "utf-16") and (encoding := webencodings.lookup(label)):
+        label = encoding.codec_info.name
+    return python_codec(label)
 
 
-def _unquoted(text: str) -> str:
-    """Without the ">" that an mbox puts before a line starting with "From "."""
-    return _QUOTED_FROM.sub("\n", "\n" + text) if ">From " in text else text
+@lru_cache(maxsize=1_000)
+def _field_text(value: str) -> str:
+    text = unescaped(value)
+    if "=?" in text:
+        unfolded = "".join(text.splitlines()).encode(errors="replace").decode()
+        relabelled = _ENCODED_WORD_START.sub(lambda start: f"=?{_codec(start[1])}", unfolded)
+        try:
+            # Every field is read as free text: `email` would rewrite addresses, and drop what it cannot parse.
+            text = str(email.policy.default.header_factory("subject", relabelled))
+        except UnicodeError:  # an encoded word holds half of a surrogate pair
+            text = unfolded
+    return _INVISIBLE.sub("", text)
+
+
+def _visible(part: Part) -> Part:
+    text = part.text
+    if part.kind == "text/html":
+        text = _ENTITY.sub(lambda entity: "" if _INVISIBLE.fullmatch(html.unescape(entity[0])) else entity[0], text)
+    if not text.isascii():
+        text = _INVISIBLE.sub("", text)
+    return part if text is part.text else Part(part.kind, text)
+
+
+def _out_of_emlx(message: AnyMessage) -> AnyMessage:
+    """Apple Mail saves a message between a line with its length and a property list."""
+    if isinstance(message, bytes) and (length := _EMLX_LENGTH.match(message)):
+        inner, found, _ = message[length.end() :].rpartition(b"<?xml")
+        if found and b"<plist" in message[len(inner) :]:
+            return inner
+        if length.end() + int(length[1]) == len(message):
+            return message[length.end() :]
+    return message
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

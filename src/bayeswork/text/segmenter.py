@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import accumulate, pairwise
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 from bayeswork.explain import Formula, Step, Table, Working
 from bayeswork.model.errors import BayesworkError, TooLargeError
@@ -20,38 +20,129 @@ _CHUNK = re.compile(r"\s+|\S+")
 _LATIN_WORD = "\uffff"  # not a letter, so it joins no unknown word
 
 
+class _WordFactor(NamedTuple):
+    word: str
+    previous: str | None  # None at the start and after white space
+    log_probability: float  # of the word, given the previous one
+
+
 class Segmenter:
-    """Finds the cut that maximises P(w1) × P(w2 | w1) × P(w3 | w2) × ... under a smoothed bigram model."""
+    """Finds the cut that maximises P(w1) × P(w2 | w1) × P(w3 | w2) × ... under a smoothed bigram model.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> bw.Segmenter().fit(["南京市 长江大桥", "市长 说"]).segment("南京市长江大桥")
+    ['南京市', '长江大桥']
+    """
 
     def fit(self, sentences: Iterable[Sequence[str] | str]) -> Self:
-        """Count words and pairs. A sentence is a list of words, or a string with spaces between them."""
+        """Count words and pairs of words.
+
+        Parameters
+        ----------
+        sentences : list or column
+            Each is a list of words, or a string with spaces between them.
+
+        Returns
+        -------
+        Segmenter
+            This one, fitted.
+
+        Raises
+        ------
+        BayesworkError
+            If no sentence is cut into words, or a word has over 200 characters.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.Segmenter().fit([["市长", "说"]]).segment("市长说")
+        ['市长', '说']
+        """
         given = checked_texts(sentences)
         corpus = [_words(sentence) for sentence in given]
         words = [word for sentence in corpus for word in sentence]
-        if not words or (all(isinstance(sentence, str) for sentence in given) and max(map(len, corpus)) == 1):
+        is_uncut = all(isinstance(sentence, str) for sentence in given) and max(map(len, corpus)) == 1
+        if not words or is_uncut:
             raise BayesworkError("No sentence is cut into words; give lists of words, or put spaces between them")
         if len(longest := max(words, key=len)) > LONGEST_WORD:
             raise TooLargeError(
                 f"The word {longest[:20]}... has {len(longest)} characters; the limit is {LONGEST_WORD}"
             )
         # A corpus in Latin letters is there to have such runs cut.
-        self._keeps_runs = 2 * sum(bool(_RUN.match(word)) or word.isascii() for word in words) < len(words)
+        runs = [word for word in words if word.isascii() or _RUN.match(word)]
+        self._keeps_runs = len(runs) < len(words) / 2
         self._model = Bigrams([[self._symbols(word) for word in sentence] for sentence in corpus])
         return self
 
     def segment(self, text: str) -> list[str]:
-        """The words of the most probable cut. They join back to the text: a run of white space is a piece too."""
+        """Find the most probable cut.
+
+        Parameters
+        ----------
+        text : str
+            The text to cut.
+
+        Returns
+        -------
+        list of str
+            Its words. They join back to the text, so a run of white space is a piece too.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> segmenter = bw.Segmenter().fit(["南京市 长江大桥", "市长 说"])
+        >>> segmenter.segment("市长说 南京市")
+        ['市长', '说', ' ', '南京市']
+        """
         check_fitted(self, "_model")
         if not isinstance(text, str):
             raise BayesworkError(f"segment takes one string, not {text!r:.40}")
-        return [piece for chunk in _CHUNK.findall(text) for piece in ([chunk] if chunk.isspace() else self._cut(chunk))]
+        return [piece for chunk in _CHUNK.findall(text) for piece in self._cut(chunk)]
 
     def log_probability(self, words: Sequence[str]) -> float:
-        """The natural log of the probability of one cut."""
-        return math.fsum(factor for *_, factor in self._factors(words))
+        """Score one cut.
+
+        Parameters
+        ----------
+        words : list of str
+            The cut.
+
+        Returns
+        -------
+        float
+            The natural log of its probability.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> segmenter = bw.Segmenter().fit(["南京市 长江大桥", "市长 说"])
+        >>> segmenter.log_probability(["市长", "说"]) > segmenter.log_probability(["市", "长说"])
+        True
+        """
+        return math.fsum(factor.log_probability for factor in self._factors(words))
 
     def score(self, sentences: Iterable[Sequence[str] | str]) -> float:
-        """Word F1 against these cuts: a word is right when both its ends are."""
+        """Compare this segmenter's cuts with the right ones.
+
+        Parameters
+        ----------
+        sentences : list or column
+            The right cuts, as for `fit`.
+
+        Returns
+        -------
+        float
+            Word F1. A word is right when both its ends are.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> segmenter = bw.Segmenter().fit(["南京市 长江大桥", "市长 说"])
+        >>> segmenter.score(["南京市 市长 说"])
+        1.0
+        """
         right = total = 0
         for words in map(_words, checked_texts(sentences)):
             wanted, found = _spans(words), _spans(self.segment("".join(words)))
@@ -62,7 +153,32 @@ class Segmenter:
         return right / total
 
     def explain(self, text: str, rival: Sequence[str] | None = None) -> Working:
-        """The factors of the best cut, and of a `rival` list of words if given. The result is the best cut."""
+        """Show the factors of the most probable cut.
+
+        Parameters
+        ----------
+        text : str
+            The text to cut.
+        rival : list of str, optional
+            Another cut of the text, to compare with.
+
+        Returns
+        -------
+        Working
+            Its result is the best cut.
+
+        Raises
+        ------
+        BayesworkError
+            If the rival's words do not join to the text.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> segmenter = bw.Segmenter().fit(["南京市 长江大桥", "市长 说"])
+        >>> segmenter.explain("南京市长江大桥", rival=["南京", "市长", "江大桥"]).result
+        ['南京市', '长江大桥']
+        """
         best = self.segment(text)
         steps = [self._step("The most probable cut", best)]
         if rival is not None:
@@ -75,43 +191,47 @@ class Segmenter:
         return Working(f"Where are the words in {text}?", steps, best)
 
     def _cut(self, chunk: str) -> list[str]:
+        if chunk.isspace():
+            return [chunk]
         starts: list[int] = []  # where in the chunk each symbol starts
         position = 0
-        for run in _RUN.finditer(chunk) if self._keeps_runs else ():
-            starts += range(position, run.start() + 1)
-            position = run.end()
+        if self._keeps_runs:
+            for run in _RUN.finditer(chunk):
+                starts += range(position, run.start() + 1)
+                position = run.end()
         starts += range(position, len(chunk) + 1)
         ends = self._model.best_cut(self._symbols(chunk))
         return [chunk[starts[start] : starts[end]] for start, end in pairwise([0, *ends])]
 
     def _symbols(self, text: str) -> str:
         """Every number is one symbol and every Latin word another, so they stay whole and share their counts."""
-        return _RUN.sub(lambda run: "0" if run[1] else _LATIN_WORD, text) if self._keeps_runs else text
+        if not self._keeps_runs:
+            return text
+        return _RUN.sub(lambda run: "0" if run[1] else _LATIN_WORD, text)
 
-    def _factors(self, words: Sequence[str]) -> list[tuple[str, str | None, float]]:
-        """Each word, the one before it, and log P(word | that one). White space starts afresh."""
+    def _factors(self, words: Sequence[str]) -> list[_WordFactor]:
         check_fitted(self, "_model")
         if not isinstance(words, list | tuple) or not all(isinstance(word, str) and word for word in words):
             raise BayesworkError(f"A cut is a list of words, not {words!r:.40}")
-        factors = []
-        for before, word in pairwise([" ", *words]):
-            if not word.isspace():
-                previous, symbols = None if before.isspace() else self._symbols(before), self._symbols(word)
-                splits_a_run = previous and self._symbols(before + word) != previous + symbols
-                factor = -math.inf if splits_a_run else self._model.log_probability(symbols, previous)
-                factors.append((word, previous and before, factor))
-        return factors
+        return [self._factor(word, before) for before, word in pairwise([" ", *words]) if not word.isspace()]
+
+    def _factor(self, word: str, before: str) -> _WordFactor:
+        symbols = self._symbols(word)
+        if before.isspace():
+            return _WordFactor(word, None, self._model.log_probability(symbols, None))
+        previous = self._symbols(before)
+        if self._symbols(before + word) != previous + symbols:  # the cut splits a number or a Latin word
+            return _WordFactor(word, before, -math.inf)
+        return _WordFactor(word, before, self._model.log_probability(symbols, previous))
 
     def _step(self, title: str, words: Sequence[str]) -> Step:
-        rows = [
-            [
-                f"P({word} | {previous})" if previous else f"P({word})",
-                self._model.words[self._symbols(word)],
-                previous and self._model.pairs[self._symbols(previous), self._symbols(word)],
-                math.exp(factor),
-            ]
-            for word, previous, factor in self._factors(words)
-        ]
+        rows = []
+        for word, previous, log_probability in self._factors(words):
+            symbols = self._symbols(word)
+            name, pair_seen = f"P({word})", None
+            if previous:
+                name, pair_seen = f"P({word} | {previous})", self._model.pairs[self._symbols(previous), symbols]
+            rows.append([name, self._model.words[symbols], pair_seen, math.exp(log_probability)])
         return Step(
             f"{title}: {' / '.join(words)}",
             formulas=[Formula("product of the factors = ", Decimal(self.log_probability(words)).exp())],
@@ -119,8 +239,9 @@ class Segmenter:
         )
 
 
-def _words(sentence: Any) -> list[str]:
-    return (sentence if isinstance(sentence, str) else " ".join(sentence)).removeprefix("\ufeff").split()
+def _words(sentence: Sequence[str] | str) -> list[str]:
+    text = sentence if isinstance(sentence, str) else " ".join(sentence)
+    return text.removeprefix("\ufeff").split()
 
 
 def _spans(words: list[str]) -> set[tuple[int, int]]:

@@ -1,53 +1,68 @@
 """A Bayesian spam filter for mail and short texts."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from email.message import Message
-from io import BytesIO
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Literal, Self
 
 from bayeswork.explain import Formula, Step, Table, Working
 from bayeswork.model.errors import BayesworkError, FormatError, ModelError
 from bayeswork.model.labels import Labels
 from bayeswork.text.clues import Clues
-from bayeswork.text.database import Database
+from bayeswork.text.database import Database, Format1Entry, Lesson, Summary, Trained
+from bayeswork.text.format1 import format1_copies
 from bayeswork.text.mail import Mail, parse
-from bayeswork.text.mailboxes import read_mail, read_stream
-from bayeswork.text.methods import Counts, Graham, Method, Robinson
+from bayeswork.text.mailboxes import Source, Sources, listed_sources, messages_in, read_mail, refuse_file_name
+from bayeswork.text.methods import Clue, Counts, Graham, Method, Robinson
+from bayeswork.text.mime import AnyMessage
 
 METHODS: dict[str, Method] = {"robinson": Robinson(), "graham": Graham()}
 
 _METHOD_NAMES = Labels(METHODS, "a spam method")
 _LABELS = Labels(["ham", "spam"], "a label")
-_BATCH = 20
+_BATCH = 100
 _WORDS_SHOWN = 15
-
-
-class Trained(NamedTuple):
-    """How many messages were new, came from the other label, or had this label already."""
-
-    added: int
-    moved: int
-    unchanged: int
 
 
 class SpamFilter:
     """Learns from ham and spam, and scores new messages from 0 (ham) to 1 (spam).
 
-    Counts are kept in the SQLite file at `path`, or in memory. `method` is "robinson" or "graham"; by default
-    it is the one that the file was trained for, and "robinson" for a new filter.
-
     A message is bytes, a string or an `email` message. A `pathlib.Path` stands for the messages in an mbox,
-    a Maildir, an .eml file or a folder of those. A string is always the message itself, never a file's name.
+    a Maildir, an .eml file or a folder of such files. A string is always the message itself, never a file's name.
+
+    Parameters
+    ----------
+    path : str or Path, optional
+        The SQLite file that keeps the counts, which the first training creates. By default they stay in memory.
+    method : {"robinson", "graham"}, optional
+        By default the one that the file was trained for, and "robinson" for a new filter.
+
+    Attributes
+    ----------
+    threshold : float
+        A score above this is spam: 0.5 for "robinson" and 0.9 for "graham", unless you set it.
+
+    Raises
+    ------
+    FormatError
+        If the file is no spam database, or was trained for the other method.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> with bw.SpamFilter("spam.db") as spam_filter:
+    ...     _ = spam_filter.train(["Cheap pills", "Lunch at noon?"], ["spam", "ham"])
+    ...     spam_filter.is_spam("pills for you")
+    True
     """
 
-    def __init__(self, path: str | PathLike[str] | None = None, method: str | None = None):
+    def __init__(self, path: str | PathLike[str] | None = None, method: Literal["robinson", "graham"] | None = None):
         self.path = None if path is None else Path(path).expanduser()
         self._database = Database(self.path)
-        stored = self._stored()[0]
-        self.method: str = _METHOD_NAMES.match(method if method is not None else stored or "robinson")
+        stored = self._stored()
+        default = stored.method or "robinson"
+        self.method: str = _METHOD_NAMES.match(default if method is None else method)
         self._check_method(stored)
         self._rules = METHODS[self.method]
         self.threshold: float = self._rules.threshold
@@ -63,86 +78,277 @@ class SpamFilter:
         self.close()
 
     def close(self) -> None:
-        """Let go of the file. Training is saved as it happens, with or without this."""
+        """Let go of the file. Training is saved as it happens, with or without this.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.SpamFilter("spam.db").close()
+        """
         self._database.close()
 
     @staticmethod
     def read_mail(path: str | PathLike[str]) -> Iterator[tuple[str, bytes]]:
-        """The place and bytes of each message at a path, in the order in which `scores` takes them."""
+        r"""Read the messages at a path, in the order in which `scores` takes them.
+
+        Parameters
+        ----------
+        path : str or Path
+            An mbox, a Maildir, one message's file or a folder of such files. Files may be .gz, .bz2 or .xz.
+
+        Returns
+        -------
+        iterator of (str, bytes)
+            The place and the bytes of each message that is not marked as deleted.
+
+        Raises
+        ------
+        FormatError
+            If a file is neither mail nor plain text.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> from pathlib import Path
+        >>> _ = Path("offer.eml").write_bytes(b"Subject: Pills\n\nOrder now")
+        >>> list(bw.SpamFilter.read_mail("offer.eml"))
+        [('offer.eml', b'Subject: Pills\n\nOrder now')]
+        """
         return read_mail(Path(path))
 
     @property
     def trained(self) -> dict[str, int]:
-        """The number of messages under each label."""
-        _, spam, ham = self._stored()
-        return {"ham": ham, "spam": spam}
+        """The number of messages under each label.
 
-    def train(self, messages: Any, label: str | Iterable[str]) -> Trained:
-        """Learn one message or many as "ham" or "spam", all or nothing. `label` may give one for each of a list.
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.SpamFilter().trained
+        {'ham': 0, 'spam': 0}
+        """
+        stored = self._stored()
+        return {"ham": stored.ham, "spam": stored.spam}
 
-        A message counts once, under the label that it was last given.
+    def train(self, messages: Sources, label: str | Iterable[str]) -> Trained:
+        """Learn messages, all or nothing. A message counts once, under the label that it was last given.
+
+        Parameters
+        ----------
+        messages : message, Path, or a list or column of them
+            What to learn from.
+        label : {"ham", "spam"}, or a list or column of them
+            One label for all, or one for each item of `messages`.
+
+        Returns
+        -------
+        Trained
+            How many messages were `added`, `moved` from the other label, and `unchanged`.
+
+        Raises
+        ------
+        BayesworkError
+            If an item is not mail, is a file's name given as a string, or has no label.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> spam_filter = bw.SpamFilter()
+        >>> spam_filter.train(["Cheap pills", "Lunch at noon?"], "spam")
+        Trained(added=2, moved=0, unchanged=0)
+        >>> spam_filter.train("Lunch at noon?", "ham")
+        Trained(added=0, moved=1, unchanged=0)
         """
         if isinstance(label, str) or not isinstance(label, Iterable):
-            return self._relabel([(messages, _LABELS.match(label))])
-        messages, labels = list(_items(messages)), [_LABELS.match(each) for each in label]
-        if len(messages) != len(labels):
-            raise BayesworkError(f"There are {len(messages)} messages but {len(labels)} labels")
-        return self._relabel(zip(messages, labels, strict=True))
+            return self._relabel([(_checked(messages), _LABELS.match(label))])
+        sources = list(_checked(messages))
+        labels = list(map(_LABELS.match, label))
+        if len(sources) != len(labels):
+            raise BayesworkError(f"There are {len(sources)} messages but {len(labels)} labels")
+        return self._relabel(zip(sources, labels, strict=True))
 
-    def forget(self, messages: Any) -> int:
-        """Undo the training of these messages, and say how many had been trained."""
-        return self._relabel([(messages, None)]).moved if self._stored()[0] else 0
+    def forget(self, messages: Sources) -> int:
+        """Take out exactly what training counted for these messages.
 
-    def score(self, message: Any) -> float:
-        """From 0 to 1; above `threshold` is spam."""
+        Parameters
+        ----------
+        messages : message, Path, or a list or column of them
+            Those that were never trained are passed over. Those marked as deleted since are taken out too.
+
+        Returns
+        -------
+        int
+            How many had been trained.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> spam_filter = bw.SpamFilter()
+        >>> _ = spam_filter.train("Cheap pills", "spam")
+        >>> spam_filter.forget(["Cheap pills", "Never seen"])
+        1
+        """
+        if self._stored().method is None:
+            return 0
+        forgotten = self._relabel([(messages, None)]).moved
+        # Only now, because a name may have been learnt as a text while no file had it.
+        if not forgotten:
+            list(_checked(messages))
+        return forgotten
+
+    def score(self, message: Source) -> float:
+        """Score one message.
+
+        Parameters
+        ----------
+        message : bytes, str, email message or Path
+            Mail, or a plain text.
+
+        Returns
+        -------
+        float
+            From 0 to 1; above `threshold` is spam.
+
+        Raises
+        ------
+        ModelError
+            Until both ham and spam have been trained.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> spam_filter = bw.SpamFilter()
+        >>> _ = spam_filter.train(["cheap pills", "lunch at noon"], ["spam", "ham"])
+        >>> round(spam_filter.score("pills"), 3)
+        0.584
+        """
         return next(self._scores([_only(message)]))
 
-    def scores(self, messages: Any) -> list[float]:
-        """The score of each of many messages, in order."""
-        return list(self._scores(_mails(messages)))
+    def scores(self, messages: Sources) -> list[float]:
+        """Score many messages, which is quicker than one at a time.
 
-    def is_spam(self, message: Any) -> bool:
+        Parameters
+        ----------
+        messages : message, Path, or a list or column of them
+            A mailbox stands for all its messages.
+
+        Returns
+        -------
+        list of float
+            The score of each, in order.
+
+        Raises
+        ------
+        ModelError
+            Until both ham and spam have been trained.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> spam_filter = bw.SpamFilter()
+        >>> _ = spam_filter.train(["cheap pills", "lunch at noon"], ["spam", "ham"])
+        >>> [round(score, 3) for score in spam_filter.scores(["pills", "lunch"])]
+        [0.584, 0.416]
+        """
+        return list(self._scores(map(parse, messages_in(_checked(messages)))))
+
+    def is_spam(self, message: Source) -> bool:
+        """Decide whether a message is spam.
+
+        Parameters
+        ----------
+        message : bytes, str, email message or Path
+            Mail, or a plain text.
+
+        Returns
+        -------
+        bool
+            Whether its score is above `threshold`.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> spam_filter = bw.SpamFilter()
+        >>> _ = spam_filter.train(["cheap pills", "lunch at noon"], ["spam", "ham"])
+        >>> spam_filter.is_spam("lunch today")
+        False
+        """
         return self.score(message) > self.threshold
 
-    def explain(self, message: Any) -> Working:
-        """The deciding words, their counts and their combination. The result is the score."""
+    def explain(self, message: Source) -> Working:
+        """Show the deciding words, their counts and their combination.
+
+        Parameters
+        ----------
+        message : bytes, str, email message or Path
+            Mail, or a plain text.
+
+        Returns
+        -------
+        Working
+            Its result is the score.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> spam_filter = bw.SpamFilter()
+        >>> _ = spam_filter.train(["cheap pills", "lunch at noon"], ["spam", "ham"])
+        >>> print(spam_filter.explain("pills"))
+        Is this message spam?
+        ...so spam
+        """
         tokens = self._rules.distinct(_only(message))
         known = self._look_up([tokens])
-        clues, messages = self._rules.deciding(filter(None, known.of(tokens))), known.messages
-        ranked = sorted((clue.rank, word, clue) for word, clue in zip(tokens, known.of(tokens), strict=True) if clue)
-        rows = [[word, *clue.counts, clue.probability, clue.weight] for _, word, clue in ranked[:_WORDS_SHOWN]]
-        if rest := ranked[_WORDS_SHOWN : len(clues)]:
-            rows.append([f"{len(rest)} more", None, None, None, sum(clue.weight for *_, clue in rest)])
+        messages = known.messages
+        by_word = {word: clue for word, clue in zip(tokens, known.of(tokens), strict=True) if clue}
+        clues = self._rules.deciding(by_word.values())
         score = self._rules.combine(clues, messages)
-        verdict = (
-            (" > ", self.threshold, ", so spam") if score > self.threshold else (" ≤ ", self.threshold, ", so ham")
+        if score > self.threshold:
+            verdict = Formula(score, " > ", self.threshold, ", so spam")
+        else:
+            verdict = Formula(score, " ≤ ", self.threshold, ", so ham")
+        words = Step(
+            f"Find the deciding words: {len(clues)} of {len(tokens)}",
+            f"The filter has learnt {messages.spam} spam and {messages.ham} ham messages. {self._rules.rule(messages)}",
+            tables=[_word_table(by_word, len(clues))] if clues else [],
         )
-        steps = [
-            Step(
-                f"Find the deciding words: {len(clues)} of {len(tokens)}",
-                f"The filter has learnt {messages.spam} spam and {messages.ham} ham messages. {self._rules.rule}",
-                tables=[Table(["Word", "Spam", "Ham", "P(spam | word)", "Log odds"], rows)] if rows else [],
-            ),
-            self._rules.show(clues, messages),
-            Step("Decide", formulas=[Formula(score, *verdict)]),
-        ]
+        steps = [words, self._rules.show(clues, messages), Step("Decide", formulas=[verdict])]
         return Working("Is this message spam?", steps, score)
 
-    def _relabel(self, groups: Iterable[tuple[Any, str | None]]) -> Trained:
-        # All is read before the lock is taken, so slow input holds up no other process. One string a message is small.
-        read = [
-            (mail.digest(), label, " ".join(self._rules.tokens(mail)))
-            for messages, label in groups
-            for mail in _mails(messages, open_mboxes=True)
+    def _relabel(self, labelled: Iterable[tuple[Sources, str | None]]) -> Trained:
+        has_format1 = False
+        if self._stored().method:
+            with self._database.transaction():
+                has_format1 = self._database.has_format1()
+        # All is read before the lock is taken, so slow input holds up no other process.
+        lessons = [
+            self._lesson(message, label, has_format1)
+            for sources, label in labelled
+            for message in messages_in(sources, with_deleted=label is None)
         ]
-        if not read:
+        if not lessons:
             return Trained(0, 0, 0)
         with self._database.transaction(write=True):
-            if (stored := self._database.summary()[0]) is None:
-                self._database.create(self.method)
-            self._check_method(stored)
-            tally = self._database.relabel((digest, label, tokens.split()) for digest, label, tokens in read)
-        return Trained(*(tally[outcome] for outcome in Trained._fields))
+            self._check_method(self._database.summary())
+            self._database.prepare(self.method)
+            return self._database.relabel(lessons)
+
+    def _lesson(self, message: AnyMessage, label: str | None, has_format1: bool) -> Lesson:
+        own, route_words = parse(message), ""
+        if own.fields:
+            own, route = own.own_and_route()
+            route_words = " ".join(sorted(self._rules.tokens(route)))
+        words = " ".join(self._rules.tokens(own))
+        format1 = self._format1_entry(message) if has_format1 else None
+        return Lesson(label, own.digest(), words, route_words, format1)
+
+    def _format1_entry(self, message: AnyMessage) -> Format1Entry | None:
+        for copy in format1_copies(message):
+            digest = copy.digest()
+            with self._database.transaction():
+                is_known = self._database.has_format1(digest)
+            if is_known:
+                return Format1Entry(digest, " ".join(copy.tokens(self._rules)))
+        return None
 
     def _scores(self, mails: Iterable[Mail]) -> Iterator[float]:
         tokenised = map(self._rules.distinct, mails)
@@ -155,47 +361,55 @@ class SpamFilter:
         if self._database.is_missing():
             raise ModelError(f"There is no spam database at {self.path}; check the path, or train first")
         with self._database.transaction():
-            stored, spam, ham = self._database.summary()
+            stored = self._database.summary()
             self._check_method(stored)
-            if not (spam and ham):
-                raise ModelError(f"The filter has learnt {ham} ham and {spam} spam messages; train it on both first")
+            if not (stored.spam and stored.ham):
+                raise ModelError(
+                    f"The filter has learnt {stored.ham} ham and {stored.spam} spam messages; train it on both first"
+                )
             if self._clues is None or self._clues.revision != self._database.revision():
-                self._clues = Clues(self._database, self._rules, Counts(spam, ham))
+                self._clues = Clues(self._database, self._rules, Counts(stored.spam, stored.ham))
             self._clues.fetch(batch)
             return self._clues
 
-    def _stored(self) -> tuple[str | None, int, int]:
+    def _stored(self) -> Summary:
         if self._database.is_missing():
-            return None, 0, 0
+            return Summary()
         with self._database.transaction():
             return self._database.summary()
 
-    def _check_method(self, stored: str | None) -> None:
-        if stored not in (None, self.method):
-            raise FormatError(f"was trained for {stored}; {self.method} counts other words, in its own file", self.path)
+    def _check_method(self, stored: Summary) -> None:
+        if stored.method not in (None, self.method):
+            problem = f"was trained for {stored.method}; {self.method} counts other words, in its own file"
+            raise FormatError(problem, self.path)
 
 
-def _items(messages: Any) -> Iterable[Any]:
-    if isinstance(messages, str | bytes | bytearray | Message | PathLike) or not isinstance(messages, Iterable):
-        return [messages]
-    # These would iterate over keys, column names or lines.
-    if isinstance(messages, Mapping) or hasattr(messages, "columns") or hasattr(messages, "readline"):
-        raise BayesworkError(f"Give a message, a list or column of them, or a Path, not a {type(messages).__name__}")
-    return messages
+def _checked(messages: Sources) -> Iterator[Source]:
+    for position, source in enumerate(listed_sources(messages)):
+        # A list of names gives itself away at once. Further down a column of texts, sentences are not looked up,
+        # and a word that some folder has as its name is chance.
+        if position == 0 or (isinstance(source, str) and " " not in source):
+            refuse_file_name(source, or_folder=position == 0)
+        yield source
 
 
-def _mails(messages: Any, open_mboxes: bool = False) -> Iterator[Mail]:
-    for item in _items(messages):
-        if isinstance(item, PathLike):
-            yield from (parse(message) for _, message in read_mail(Path(item)))
-        elif open_mboxes and isinstance(item, bytes) and item.startswith(b"From "):
-            yield from (parse(message) for _, message in read_stream(BytesIO(item), "mbox"))
-        else:
-            yield parse(item)
+def _only(message: Source) -> Mail:
+    refuse_file_name(message, or_folder=False)
+    found = list(islice(messages_in(message), 2))
+    if not found:
+        raise BayesworkError("One message is needed, not none")
+    if len(found) > 1:
+        raise BayesworkError("One message is needed, not several; use scores for many")
+    return parse(found[0])
 
 
-def _only(message: Any) -> Mail:
-    mails = list(islice(_mails(message), 2))
-    if len(mails) != 1:
-        raise BayesworkError(f"One message is needed, not {'several; use scores for many' if mails else 'none'}")
-    return mails[0]
+def _word_table(clues: dict[str, Clue], deciding: int) -> Table:
+    """The most telling words, and one row for the other deciding ones."""
+    ranked = sorted(clues, key=lambda word: (clues[word].rank, word))[:deciding]
+    rows: list[list[str | float | None]] = []
+    for word in ranked[:_WORDS_SHOWN]:
+        clue = clues[word]
+        rows.append([word, clue.counts.spam, clue.counts.ham, clue.probability, clue.weight])
+    if rest := ranked[_WORDS_SHOWN:]:
+        rows.append([f"{len(rest)} more", None, None, None, sum(clues[word].weight for word in rest)])
+    return Table(["Word", "Spam", "Ham", "P(spam | word)", "Log odds"], rows)

@@ -1,4 +1,4 @@
-"""What a spam filter counts in a message. Databases hold these tokens, so a change needs a new format version."""
+"""What a spam filter counts in a message. Databases hold these tokens, so a change needs a new format number."""
 
 import html
 import re
@@ -19,7 +19,9 @@ def _keeping(kept: str) -> bytes:
     return bytes(code if code > 127 or chr(code).isalnum() or chr(code) in kept else 32 for code in range(256))
 
 
-_BODY, _HEADER, _GRAHAM = _keeping("$'-_"), _keeping("$'-_.!"), _keeping("$'-")
+_BODY = _keeping("$'-_")
+_HEADER = _keeping("$'-_.!")
+_GRAHAM = _keeping("$'-")
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _UNSPACED = HAN + "\u0e00-\u0eff\u3040-\u30ff"  # also Thai, Lao and Japanese kana
 _BEYOND_ASCII = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[{MARKS}!-~])++|\S)")
@@ -33,7 +35,7 @@ def distinct_tokens(mail: Mail) -> set[str]:
     """Each word as written and in plain form, punctuation marks, link hosts, and header words under their field."""
     tokens: set[str] = set()
     texts = []
-    for name, value in mail.headers:
+    for name, value in mail.fields:
         if name == "subject":
             texts.append(value)
         tokens.update(_field_tokens(name[:LONGEST_TOKEN], value))
@@ -42,9 +44,10 @@ def distinct_tokens(mail: Mail) -> set[str]:
             text = _COMMENT.sub("", text)
             tokens.update(f"url:{host[-LONGEST_TOKEN:].lower()}" for host in _HOST.findall(text))
             text = html.unescape(_HUGE_ENTITY.sub(" ", _TAG.sub(" ", text)))
-        if kind.startswith("text/"):
-            texts.append(text)
+        texts.append(text)
     body = " ".join(texts)
+    if not body:
+        return tokens
     words = _words(set(_split(body, _BODY)), body.isascii())
     # In plain form "FREE" meets "free", and one price or telephone number meets another.
     plain = " ".join(words).lower().encode().translate(_ZEROS).decode().split()
@@ -53,9 +56,9 @@ def distinct_tokens(mail: Mail) -> set[str]:
 
 
 def graham_tokens(mail: Mail, once: bool = False) -> list[str]:
-    """The words of the headers and text, in lower case, without numbers and HTML comments."""
-    texts = [f"{name} {value}" for name, value in mail.headers]
-    texts += [_COMMENT.sub("", text) for kind, text in mail.parts if kind.startswith("text/")]
+    """The words of the headers and text, in lower case, without numbers and HTML's comments."""
+    texts = [f"{name} {value}" for name, value in mail.fields]
+    texts += [_COMMENT.sub("", text) if kind == "text/html" else text for kind, text in mail.parts]
     text = " ".join(texts).lower()
     words = _split(text, _GRAHAM)
     return list(filterfalse(str.isdigit, _words(set(words) if once else words, text.isascii())))
@@ -78,13 +81,20 @@ def _split(text: str, table: bytes) -> list[str]:
 
 def _words(words: Iterable[str], is_ascii: bool) -> list[str]:
     if not is_ascii:
-        words = [piece for word in words for piece in ((word,) if word.isascii() else _pieces(word))]
+        words = _pieces(words)
     return [word for word in words if len(word) <= LONGEST_TOKEN]
 
 
-def _pieces(word: str) -> list[str]:
+def _pieces(words: Iterable[str]) -> list[str]:
     """Scripts without spaces give each character and each pair of neighbours."""
     pieces = []
-    for run, other in _BEYOND_ASCII.findall(word):
-        pieces += [other] if other else [*run, *map(add, run, run[1:])]
+    for word in words:
+        if word.isascii():
+            pieces.append(word)
+            continue
+        for unspaced, other in _BEYOND_ASCII.findall(word):
+            if unspaced:
+                pieces += [*unspaced, *map(add, unspaced, unspaced[1:])]
+            else:
+                pieces.append(other)
     return pieces
