@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from brute_force import mass, random_findings, random_nodes, worlds
-from small_networks import binary, chain, star
+from small_networks import binary, chain, grid, star
 
 import bayeswork as bw
 
@@ -89,17 +89,49 @@ def test_weighting_finds_a_rare_cause():
     assert estimate.loc["y", "probability"] == pytest.approx(odds / (1 + odds), abs=0.002)
 
 
-def test_collapsed_weights_are_refused():
+def test_weighting_is_steered_towards_many_unlikely_findings():
     pairs = [node for n in range(40) for node in (binary(f"H{n}", 0.5), binary(f"E{n}", [0.01, 0.9], [f"H{n}"]))]
+    estimate = bw.Network(pairs).estimate("H0", {f"E{n}": "y" for n in range(40)}, seed=0)
+    assert estimate.loc["y", "probability"] == pytest.approx(90 / 91, abs=0.01)
+
+
+def agreeing_pairs(count):
+    """Findings that each tie two causes together, which no guide to a single cause can foresee."""
+    causes = [binary(f"{side}{n}", 0.5) for n in range(count) for side in "AB"]
+    ties = [binary(f"E{n}", [0.9, 0.001, 0.001, 0.9], [f"A{n}", f"B{n}"]) for n in range(count)]
+    return bw.Network(causes + ties), {f"E{n}": "y" for n in range(count)}
+
+
+def test_collapsed_weights_are_refused():
+    net, given = agreeing_pairs(20)
     with pytest.raises(bw.BayesworkError, match="worth only"):
-        bw.Network(pairs).estimate("H0", {f"E{n}": "y" for n in range(40)}, seed=0)
+        net.estimate("A0", given, seed=0)
 
 
-@pytest.mark.parametrize("prior", [0.3, 0.001])
-def test_gibbs_stuck_on_zeros_is_refused(prior):
-    net = bw.Network([binary("A", prior), binary("B", [0, 1], ["A"])])
+def test_stuck_chains_are_refused():
+    net, given = agreeing_pairs(16)
     with pytest.raises(bw.BayesworkError, match="stuck"):
-        net.estimate("B", method="gibbs", seed=0)
+        net.estimate("A0", given, "gibbs", samples=100, seed=0)
+
+
+@pytest.mark.parametrize(("prior", "copy"), [(0.3, [0, 1]), (0.001, [0, 1]), (0.3, [0.002, 0.998])])
+def test_gibbs_is_not_trapped_by_zeros(prior, copy):
+    net = bw.Network([binary("A", prior), binary("B", copy, ["A"])])
+    estimate = net.estimate("B", method="gibbs", seed=0).loc["y"]
+    assert abs(estimate["probability"] - np.dot([1 - prior, prior], copy)) < 4 * estimate["stderr"] < 0.03
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "given"),
+    [
+        ("asia", "lung", {"xray": "yes", "dysp": "yes"}),
+        ("alarm", "INTUBATION", {"BP": "LOW", "SAO2": "LOW", "HRBP": "HIGH"}),
+    ],
+)
+def test_gibbs_answers_on_standard_networks(corpora, name, target, given):
+    net = bw.load(corpora / "bnlearn" / f"{name}.bif.gz")
+    estimate = net.estimate(target, given, "gibbs", seed=0)
+    assert ((estimate["probability"] - net.query(target, given, engine="pgmpy")).abs() < 4 * estimate["stderr"]).all()
 
 
 @pytest.mark.parametrize("count", [-1, 2.5, "many", 10**12])
@@ -120,20 +152,17 @@ def test_weighting_finds_rare_causes_that_must_occur_together():
     assert estimate.loc["y", "probability"] == pytest.approx(0.505, abs=0.1)
 
 
-def test_samples_that_miss_the_explanation_are_refused():
-    with pytest.raises(bw.BayesworkError, match="missed a rare explanation"):
-        rare_together(16, 0.1, 1e-20).estimate("C0", {"E": "y"}, seed=0)
+@pytest.mark.parametrize("method", ["likelihood-weighting", "gibbs"])
+def test_a_dozen_rare_causes_are_found_where_no_exact_answer_can_check(method):
+    alarm = rare_together(12, 0.001, 1e-38).nodes[1:]
+    net = bw.Network([*alarm, *grid(8).nodes, binary("C0", [0.001, 0.001], ["7,7"])], memory_limit=2_000_000)
+    net = net.replace(*(binary(f"C{n}", [0.001, 0.001], [f"7,{n % 8}"]) for n in range(12)))
+    with pytest.raises(bw.TooLargeError):
+        net.query("C0", {"E": "y"})
+    assert net.estimate("C0", {"E": "y"}, method, seed=0).loc["y", "probability"] == pytest.approx(0.990, abs=0.01)
 
 
 @pytest.mark.parametrize("seed", [-1, 1.5, "a"])
 def test_a_bad_seed_is_named(seed):
     with pytest.raises(bw.BayesworkError, match="seed"):
         chain().sample(1, seed=seed)
-
-
-def test_more_samples_free_a_slow_gibbs_chain():
-    net = bw.Network([binary("A", 0.3), binary("B", [0.002, 0.998], ["A"])])
-    with pytest.raises(bw.BayesworkError, match="more samples"):
-        net.estimate("B", method="gibbs", seed=0)
-    estimate = net.estimate("B", method="gibbs", samples=2_000_000, seed=0)
-    assert estimate.loc["y", "probability"] == pytest.approx(0.3008, abs=0.03)

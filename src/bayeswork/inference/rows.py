@@ -51,12 +51,12 @@ def best_codes(engine: Engine, columns: Columns, index: pd.Index) -> Columns:
 
 
 def expected_counts(
-    engine: Engine, columns: Columns, tables: Sequence[np.ndarray], weights: np.ndarray
+    engine: Engine, columns: Columns, tables: Sequence[np.ndarray], weights: np.ndarray, index: pd.Index | None = None
 ) -> tuple[list[np.ndarray], float]:
     """Each table's expected counts under `tables`, and the log-likelihood, for rows that occur `weights` times."""
     counts = [np.zeros(table.shape) for table in tables]
-    total = 0.0
-    for rows, codes, run in run_batches(engine, "marginals", columns, pd.RangeIndex(len(weights)), (), tables):
+    total, index = 0.0, pd.RangeIndex(len(weights)) if index is None else index
+    for rows, codes, run in run_batches(engine, "marginals", columns, index, (), tables):
         total += float(weights[rows] @ run.log_total)
         beliefs = run.beliefs(list(enumerate(run.plan.scopes[: len(tables)])), logarithm(weights[rows]))
         for variable, belief in enumerate(beliefs):

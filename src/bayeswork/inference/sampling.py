@@ -1,5 +1,6 @@
 """Drawing cases from a network, exactly."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from bayeswork.inference.plan import check_memory
 from bayeswork.inference.run import flat_position
 from bayeswork.model.errors import BayesworkError, TooLargeError, check_count
 from bayeswork.model.evidence import Columns, Evidence, code_type
+from bayeswork.model.model import Model
 
 Seed: TypeAlias = int | np.random.Generator | None
 
@@ -54,16 +56,26 @@ def draw(weights: np.ndarray, rows: Any, count: int, rng: np.random.Generator) -
     return codes
 
 
+def drawn_forwards(
+    model: Model, variables: Iterable[int], known: Columns, count: int, rng: np.random.Generator
+) -> Columns:
+    """Codes for the variables, which come parents first: each is drawn from its table unless it is known."""
+    codes: Columns = {}
+    for variable in variables:
+        if variable in known:
+            codes[variable] = known[variable]
+        else:
+            rows = flat_position(model.parents[variable], model.sizes, codes)
+            codes[variable] = draw(model.tables[variable], rows, count, rng)
+    return codes
+
+
 def sample(engine: Engine, count: int, evidence: Evidence, seed: Seed) -> pd.DataFrame:
     """Independent cases from the posterior: no rejection, so rare evidence costs no more."""
     model, rng = engine.model, generator(seed)
     check_samples(engine, count, 0)
     model.require_decided(model.decisions, evidence.hard)
-    codes = _ancestors_of_evidence(engine, count, evidence, rng)
-    for variable in model.order:
-        if variable not in codes:
-            rows = flat_position(model.parents[variable], model.sizes, codes)
-            codes[variable] = draw(model.tables[variable], rows, count, rng)
+    codes = drawn_forwards(model, model.order, _ancestors_of_evidence(engine, count, evidence, rng), count, rng)
     columns = {
         name: pd.Categorical.from_codes(codes[variable], model.index([variable]).rename(None), validate=False)
         for variable, name in enumerate(model.names)

@@ -250,11 +250,11 @@ def _labelled_table(name: Name, table: pd.DataFrame | pd.Series, parents: tuple[
         return frozen(table), ()
     if levels and not parents:
         parents = _parents(levels, name)
-    elif len(levels) > 1:
-        named = Names(levels, f"a level of the index of the table of {name}")
-        if len(levels) != len(parents):
+    elif levels:
+        order = list(map(Names(levels, "a level").find, parents))
+        if len(levels) != len(parents) or None in order:
             raise ModelError(f"The table of {name} is by {listed(levels)}, but its parents are {listed(parents)}")
-        table = table.reorder_levels([named.position(parent) for parent in parents])
+        table = table.reorder_levels(order) if len(order) > 1 else table
     rows = table.to_dict("index") if isinstance(table, pd.DataFrame) else table.to_dict()
     if not parents and len(rows) == 1:
         [rows] = rows.values()
