@@ -1,221 +1,154 @@
-"""Claims about classifiers, answered by ours and by plain scikit-learn."""
+"""Claims about a table's naive Bayes, answered by our classifier."""
 
-import math
-from abc import ABC, abstractmethod
-from functools import cache
-from typing import Any
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
-from scipy.stats import norm
-from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
+from sklearn.naive_bayes import GaussianNB
 
-from bayeswork.claims.claims_file import check_table
-from bayeswork.claims.models import Subject
-from bayeswork.claims.verdicts import winner
+from bayeswork.claims.row_counts import count_rows
 from bayeswork.explain import Step, Table, Working
-from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError, ModelError, UnknownNameError
-from bayeswork.model.labels import Labels, reading
-from bayeswork.model.notation import Call, Independence
+from bayeswork.explain.methods.worked_questions import Tutor
+from bayeswork.inference.engine import Engine
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Labels, Name, State
+from bayeswork.model.model import Model
+from bayeswork.model.nodes import Node
+from bayeswork.questions.answerer import Answerer
+from bayeswork.questions.discrete import NetworkAnswerer
+from bayeswork.questions.syntax import Call, Is, Not, Soft, mentioned
+
+if TYPE_CHECKING:
+    from bayeswork.claims.models import Subject
 
 
-class _NaiveBayesAnswers(ABC):
-    """The questions that a prior and each feature's likelihoods answer. Every array is by class."""
+class NaiveBayesQuestions(Answerer):
+    """What the two sides share: which column a name is, and which kind of feature. None of it is arithmetic."""
 
-    def __init__(self, subject: Subject):
-        self.subject, self.classifier = subject, subject.built
-        self.target = subject.column(subject.keys["target"])
+    subject = "A classifier"
+
+    def __init__(self, source: "Subject"):
+        self.source, self.classifier = source, source.built
+        self.target = source.columns.match(source.typed.target)
         self.classes = Labels(self.classifier.classes_.tolist(), f"a class of {self.target}")
+        estimators = self.classifier.estimators_
+        self.numeric = {name for name, estimator in estimators.items() if isinstance(estimator, GaussianNB)}
+        self.categorical = [name for name in estimators if name not in self.numeric]
 
-    @abstractmethod
-    def log_prior(self) -> np.ndarray: ...
+    def states_of(self, name: str) -> Labels | None:
+        if self.source.columns.find(name) is None:
+            return None
+        column = self.source.columns.match(name)
+        if column == self.target:
+            return self.classes
+        return Labels(self.classifier.table(column).columns if column in self.categorical else [], f"a value of {name}")
 
-    @abstractmethod
-    def log_likelihood(self, feature: Any, value: str) -> np.ndarray: ...
-
-    @abstractmethod
-    def gaussian(self, feature: Any) -> pd.DataFrame: ...
-
-    def log_joint(self, case: dict[Any, str]) -> np.ndarray:
-        joint = self.log_prior() + sum(self.log_likelihood(f, value) for f, value in case.items() if f != self.target)
-        if self.target in case:
-            return np.where(np.arange(len(joint)) == self.classes.position(case[self.target]), joint, -np.inf)
-        return joint
-
-    def posterior(self, given: dict[Any, str]) -> np.ndarray:
-        return softmax(self.log_joint(given))
-
-    def cases(self, question: Call) -> tuple[dict[Any, str], dict[Any, str]]:
+    def cases(self, call: Call) -> tuple[dict[Name, str], dict[Name, str]]:
         """The event and the findings, by column."""
-        event, given = (
-            {self.subject.column(n): v for n, v in part.items()} for part in (question.event, question.given)
-        )
-        if len(event | given) < len(question.event) + len(question.given):
+        event, given = ({self.source.columns.match(n): v for n, v in part.items()} for part in (call.event, call.given))
+        if len(event | given) < len(call.events) + len(call.conditions):
             raise BayesworkError("A column is named twice")
         return event, given
 
-    def ask(self, question: Call | Independence) -> Any:
-        if isinstance(question, Independence) or question.function not in ("P", "density", "best", "mean", "variance"):
-            raise BayesworkError("A classifier answers P(...), density(...), best(...), mean(...) and variance(...)")
-        event, given = self.cases(question)
-        if question.function in ("mean", "variance"):
-            if self.target not in given:
-                raise BayesworkError(f"A {question.function} is within one class, so give {self.target} after the bar")
-            moments = self.gaussian(self.subject.column(question.targets[0]))[question.function]
-            return float(moments.iloc[self.classes.position(given[self.target])])
-        if (log_evidence := logsumexp(self.log_joint(given))) == -np.inf:
-            raise ImpossibleEvidenceError("What is given has probability 0 in every class")
-        if question.function == "best":
-            Labels([self.target], "the target").position(question.targets[0])
-            return winner(pd.Series(self.posterior(given), self.classes.labels))
-        if list(event) == [self.target]:
-            return float(self.posterior(given)[self.classes.position(event[self.target])])
-        return math.exp(logsumexp(self.log_joint(event | given)) - log_evidence)
+    def probability(self, event: dict[Name, Any], given: dict[Name, Any]) -> float:
+        raise NotImplementedError
+
+    def as_network(self) -> Answerer:
+        """The class and its categorical features as a network, which answers `or`, `not`, ranges and the rest."""
+        raise NotImplementedError
+
+    def moments(self, feature: Name) -> pd.DataFrame:
+        """A numeric feature's mean and variance in each class."""
+        raise NotImplementedError
+
+    def answer_probability(self, call: Call) -> float:
+        if call.is_plain:
+            return self.probability(*self.cases(call))
+        measured = [c for c in call.conditions if isinstance(c, Is) and c.sign == "=" and self._is_numeric(c.name)]
+        others = tuple(condition for condition in call.conditions if condition not in measured)
+        for name in mentioned(*call.events, *others):
+            if self._is_numeric(name):
+                raise BayesworkError(f"{name} holds numbers, so here it takes one value after the bar, as in {name}=7")
+        soft = [*call.soft, *map(self._as_likelihoods, measured)]
+        return self.as_network().answer(replace(call, function="probability", conditions=others, soft=tuple(soft)))
+
+    def _is_numeric(self, name: str) -> bool:
+        return self.source.columns.match(name) in self.numeric
+
+    def _as_likelihoods(self, finding: Is) -> Soft:
+        event = {self.source.columns.match(finding.name): finding.state}
+        densities = [self.probability(event, {self.target: label}) for label in self.classes.labels]
+        return Soft(str(self.target), tuple(map(Fraction, densities)))
+
+    def answer_density(self, call: Call) -> float:
+        return self.probability(*self.cases(call))
+
+    def answer_distribution(self, call: Call) -> pd.Series:
+        for name in call.targets:
+            Labels([self.target], "the target").position(self.source.columns.match(name))
+        events = [(Is(str(self.target), "=", str(label)),) for label in self.classes.labels]
+        chances = [self.answer_probability(replace(call, targets=(), events=event)) for event in events]
+        return pd.Series(chances, pd.Index(self.classes.labels, dtype=object, name=self.target))
+
+    def answer_best(self, call: Call) -> State:
+        return self.answer_distribution(call).idxmax()
+
+    def _moment(self, call: Call, moment: str) -> float:
+        _, given = self.cases(call)
+        if self.target not in given:
+            raise BayesworkError(f"A {call.function} is within one class, so give {self.target} after the bar")
+        moments = self.moments(self.source.columns.match(call.targets[0]))
+        return float(moments[moment].iloc[self.classes.position(given[self.target])])
+
+    def answer_mean(self, call: Call) -> float:
+        return self._moment(call, "mean")
+
+    def answer_variance(self, call: Call) -> float:
+        return self._moment(call, "variance")
+
+    def answer_sd(self, call: Call) -> float:
+        return self._moment(call, "variance") ** 0.5
 
 
-class ClassifierAnswers(_NaiveBayesAnswers):
-    """Answers from our NaiveBayes, with a text's own means and variances in place of any that it learnt."""
+class ClassifierAnswerer(NaiveBayesQuestions):
+    def probability(self, event: dict[Name, Any], given: dict[Name, Any]) -> float:
+        return float(self.classifier.probability(event, given))
 
-    def __init__(self, subject: Subject):
-        super().__init__(subject)
-        self.own = {subject.column(name): by_class for name, by_class in subject.keys.get("gaussians", {}).items()}
-        self.own = {feature: self._own_gaussian(feature, by_class) for feature, by_class in self.own.items()}
+    def moments(self, feature: Name) -> pd.DataFrame:
+        return self.classifier.gaussian(feature)
 
-    def _own_gaussian(self, feature: Any, by_class: Any) -> pd.DataFrame:
-        moments = self.classifier.gaussian(feature).copy()
-        if not isinstance(by_class, dict):
-            raise ModelError(f"gaussians.{feature} must be like {{ yes = {{ mean = 57, variance = 15 }} }}")
-        for label, given in by_class.items():
-            check_table(given, dict.fromkeys(moments.columns, (int, float)), f"gaussians.{feature}.{label}")
-            for moment, value in given.items():
-                moments.loc[self.classes.match(label), moment] = value
-        if not (np.isfinite(moments).all(axis=None) and (moments["variance"] > 0).all()):
-            raise ModelError(f"gaussians.{feature} needs finite means, and variances above 0")
-        return moments
-
-    def log_prior(self) -> np.ndarray:
-        return np.log(self.classifier.class_prior_)
-
-    def gaussian(self, feature: Any) -> pd.DataFrame:
-        return self.own[feature] if feature in self.own else self.classifier.gaussian(feature)
-
-    def log_likelihood(self, feature: Any, value: str) -> np.ndarray:
-        try:
-            moments = self.gaussian(feature)
-        except UnknownNameError:
+    def as_network(self) -> Answerer:
+        classes = list(map(str, self.classes.labels))
+        nodes = [Node(str(self.target), classes, self.classifier.prior_.to_numpy())]
+        for feature in self.categorical:
             table = self.classifier.table(feature)
-            return np.log(table.to_numpy()[:, Labels(table.columns, f"a value of {feature}").position(value)])
-        return norm.logpdf(_number(feature, value), moments["mean"], np.sqrt(moments["variance"]))
+            nodes.append(Node(str(feature), map(str, table.columns), table.to_numpy(), [str(self.target)]))
+        return NetworkAnswerer(Engine(Model(nodes)))
 
-    def _row(self, case: dict[Any, str]) -> dict[Any, str | None]:
-        return {column: case.get(column) for column in self.subject.data.columns if column != self.target}
-
-    def posterior(self, given: dict[Any, str]) -> np.ndarray:
-        if self.target in given or self.own.keys() & given.keys():
-            return super().posterior(given)
-        return self.classifier.predict_proba(pd.DataFrame([self._row(given)]))[0]
-
-    def working(self, question: Call) -> Working:
-        event, given = self.cases(question)
-        features = [*map(self.subject.column, question.targets), *event, *given]
-        if question.function not in ("mean", "variance") and self.own.keys().isdisjoint(features):
-            return self.classifier.explain(self._row(event | given))
-        # The classifier's own working needs a value to classify, and knows only what it learnt.
-        steps = []
-        for feature in [name for name in features if name in self.own] or features[:1]:
-            rows = [[str(label), *moments] for label, *moments in self.gaussian(feature).itertuples()]
-            text = "As the text gives them." if feature in self.own else "From the rows of each class."
-            steps.append(Step(str(feature), text, tables=[Table([str(self.target), "Mean", "Variance"], rows)]))
-        return Working("Means and variances", steps, self.ask(question))
+    def answer_count(self, call: Call) -> int | float:
+        return count_rows(self.source, call.events)
 
 
-class ScikitLearnAnswers(_NaiveBayesAnswers):
-    """Answers from a plain CategoricalNB or GaussianNB for each column, fitted to the same rows."""
+class ClassifierTutor(Tutor):
+    answerer: ClassifierAnswerer
 
-    def __init__(self, subject: Subject):
-        super().__init__(subject)
-        self.data = subject.data.dropna(subset=self.target)
-        self.codes = self.data[self.target].map(self.classes.position).astype(int)
-        self.named = [subject.column(name) for name in subject.keys.get("categorical", [])]
-        self.log_table, self.fitted_gaussian = cache(self._log_table), cache(self._fitted_gaussian)
+    def work_probability(self, call: Call, **options: Any) -> Working:
+        answerer = self.answerer
+        if not call.is_plain:
+            return Working(str(call), [], answerer.answer(call))
+        event, given = answerer.cases(call)
+        features = [column for column in answerer.source.data.columns if column != answerer.target]
+        working = answerer.classifier.explain({column: (event | given).get(column) for column in features})
+        return Working(working.title, working.steps, answerer.answer(call))
 
-    def ask(self, question: Call | Independence) -> Any:
-        own = {self.subject.column(name) for name in self.subject.keys.get("gaussians", {})}
-        named = [*question.targets, *question.event, *question.given] if isinstance(question, Call) else []
-        return super().ask(question) if own.isdisjoint(map(self.subject.column, named)) else None
+    work_density = work_distribution = work_best = work_probability
 
-    def _log_table(self, column: Any) -> pd.DataFrame:
-        """log P(value | class), by the value's reading. The prior is the target's own table, under one class."""
-        cells = self.data[column].dropna()
-        codes, seen = pd.factorize(cells.map(reading))
-        values = [*seen, *map(reading, self.subject.pseudo_counts.unseen(column, seen))]
-        is_prior, keys = column == self.target, self.subject.keys
-        classes = np.zeros_like(codes) if is_prior else self.codes[cells.index].to_numpy()
-        every_class = np.arange(1 if is_prior else len(self.classes.labels))
-        smoothing = 0 if is_prior and not keys.get("smooth_prior") else keys.get("smoothing", 1)
-        is_m_estimate = isinstance(smoothing, dict)
-        model = CategoricalNB(alpha=0 if is_m_estimate else smoothing, force_alpha=True, min_categories=len(values))
-        model.partial_fit(codes[:, None], classes, every_class)
-        if is_m_estimate:  # which CategoricalNB lacks: imagine m more rows in each class
-            imagined = np.array(self.subject.pseudo_counts.of(column, values), dtype=float)
-            for code in every_class if imagined.any() else ():
-                model.partial_fit(np.arange(len(values))[:, None], [code] * len(values), sample_weight=imagined)
-        return pd.DataFrame(model.feature_log_prob_[0], columns=values)
+    def work_mean(self, call: Call, **options: Any) -> Working:
+        feature = self.answerer.source.columns.match(call.targets[0])
+        rows = [[str(label), *moments] for label, *moments in self.answerer.moments(feature).itertuples()]
+        step = Step(str(feature), tables=[Table([str(self.answerer.target), "Mean", "Variance"], rows)])
+        return Working("Means and variances", [step], self.answerer.answer(call))
 
-    def _fitted_gaussian(self, feature: Any) -> GaussianNB:
-        cells = self.data[feature].dropna()
-        even = np.full(len(self.classes.labels), 1 / len(self.classes.labels))
-        model = GaussianNB(priors=even, var_smoothing=0)
-        model.partial_fit(cells.to_numpy(float)[:, None], self.codes[cells.index], np.arange(len(even)))
-        model.var_ *= (model.class_count_ / (model.class_count_ - self.subject.keys.get("ddof", 0)))[:, None]
-        return model
-
-    def log_prior(self) -> np.ndarray:
-        return self.log_table(self.target)[list(map(reading, self.classes.labels))].to_numpy()[0]
-
-    def gaussian(self, feature: Any) -> pd.DataFrame:
-        model = self.fitted_gaussian(feature)
-        return pd.DataFrame({"mean": model.theta_[:, 0], "variance": model.var_[:, 0]})
-
-    def log_likelihood(self, feature: Any, value: str) -> np.ndarray:
-        if feature in self.named or not pd.api.types.is_any_real_numeric_dtype(self.data[feature]):
-            return self.log_table(feature)[reading(value)].to_numpy()
-        model = self.fitted_gaussian(feature)
-        return model.predict_joint_log_proba([[_number(feature, value)]])[0] - np.log(model.class_prior_)
-
-
-def _number(feature: Any, value: str) -> float:
-    if not math.isfinite(number := pd.to_numeric(value, errors="coerce")):
-        raise BayesworkError(f"{feature} holds numbers, and {value!r} is not one")
-    return float(number)
-
-
-class AuthorAnswers:
-    """`author(label)`: who the texts with that label are given to, by our Authorship."""
-
-    def __init__(self, subject: Subject):
-        self.subject, self.classifier = subject, subject.built
-
-    def predict(self, texts: pd.DataFrame) -> np.ndarray:
-        return self.classifier.predict(texts)
-
-    def ask(self, question: Call | Independence) -> str:
-        if isinstance(question, Independence) or question.function != "author":
-            raise BayesworkError("A model with authors answers author(...)")
-        return " and ".join(sorted(set(map(str, self.predict(self.subject.texts_by(list(question.targets)))))))
-
-    def working(self, question: Call) -> Working:
-        """That of the closest call."""
-        texts = self.subject.texts_by(list(question.targets))
-        return self.classifier.explain(texts.loc[self.classifier.log_odds(texts).max(axis=1).idxmin()])
-
-
-class MultinomialAnswers(AuthorAnswers):
-    """The same from a plain MultinomialNB."""
-
-    def predict(self, texts: pd.DataFrame) -> np.ndarray:
-        keys, words = self.subject.keys, list(map(self.subject.column, self.classifier.words_))
-        known = self.subject.texts_by(keys["candidates"])
-        model = MultinomialNB(alpha=keys.get("smoothing", 1))
-        return model.fit(known[words], known[self.subject.column(keys["authors"])]).predict(texts[words])
+    work_variance = work_sd = work_mean

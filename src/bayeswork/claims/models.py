@@ -1,116 +1,243 @@
-"""Building the models that a claims file describes."""
+"""Building a model that a claims file or a text describes, and answering questions on it twice."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 import bayeswork as bw
-from bayeswork.claims.claims_file import DEFAULT_MODEL, ClaimsFile, check_table
-from bayeswork.io.toml import check_keys
-from bayeswork.model.errors import ModelError
+from bayeswork.claims.model_keys import (
+    MODEL_KEYS,
+    Derivation,
+    ModelKeys,
+    check_kind,
+    kind_of,
+    pairs,
+    read_derivation,
+    read_smoothing,
+)
+from bayeswork.claims.row_counts import DataAnswerer
+from bayeswork.claims.slips import Slip, candidate_slips
+from bayeswork.claims.twice import Answer, answered_twice
+from bayeswork.io.toml import checked, read_toml
+from bayeswork.model.cells import row_weights
+from bayeswork.model.errors import ModelError, check_count
 from bayeswork.model.labels import Labels, Names
-from bayeswork.model.smoothing import MEstimate, PseudoCounts
+from bayeswork.networks.asking import tutor_of
+from bayeswork.networks.loading import from_document
+from bayeswork.questions.answerer import Answerer
+from bayeswork.questions.syntax import calls_in
 
-# The keys that make each kind of model, and the others that it takes. The first kind that fits is the one.
-_KINDS = {
-    "network": (["network"], ["order", "utility", "working"]),
-    "learnt network": (["data", "edges"], ["smoothing", "categorical", "order", "utility", "working"]),
-    "graph": (["edges"], ["order"]),
-    "classifier": (["data", "target"], ["smoothing", "smooth_prior", "ddof", "categorical", "gaussians"]),
-    "authorship": (["data", "authors"], ["candidates", "words", "smoothing"]),
-}
+if TYPE_CHECKING:
+    from bayeswork.explain import Working
+    from bayeswork.explain.methods.worked_questions import Tutor
+
+__all__ = ["MODEL_KEYS", "Answer", "Subject"]
 
 
 class Subject:
-    """One model of a claims file, built when it is first needed. `keys` are as the file has them."""
+    """One model, built when it is first needed. `keys` are as the file has them, with paths from `folder`."""
 
     def __init__(self, keys: dict[str, Any], folder: Path):
         self.keys, self.folder = keys, folder
-        self.kind = next((kind for kind, (needed, _) in _KINDS.items() if keys.keys() >= set(needed)), None)
+        self.kind = kind_of(keys)
         self.is_network = self.kind in ("network", "learnt network", "graph")
+        self._is_data_alone = keys.keys() - {"weights", "names", "categorical"} == {"data"}
+
+    def answer(self, text: str) -> Answer:
+        """Our value and the library's."""
+        with np.errstate(all="ignore"):  # an unsmoothed count of 0 has no logarithm
+            return answered_twice(self.ours.read(text), self.ours, self._library)
+
+    def workings(self, text: str) -> list["Working"]:
+        """The worked solution of each part of the question that has one."""
+        with np.errstate(all="ignore"):
+            workings = map(self._tutor.work, dict.fromkeys(calls_in(self.ours.read(text))))
+            return [working for working in workings if working.steps]
+
+    def slips(self, text: str) -> Iterator[Slip]:
+        """The values that the usual mistakes would give, each with its name."""
+        return candidate_slips(self, self.ours.read(text))
+
+    @property
+    def ours(self) -> Answerer:
+        return self._tutor.answerer
+
+    @cached_property
+    def _tutor(self) -> "Tutor":
+        """Each kind's code is loaded only when a claim needs it."""
+        if self._is_data_alone:
+            from bayeswork.explain.methods.worked_questions import Tutor
+
+            return Tutor(DataAnswerer(self))
+        if isinstance(self.built, bw.Network):
+            from bayeswork.claims.network_answers import NetworkClaims, NetworkClaimsTutor
+
+            return NetworkClaimsTutor(NetworkClaims(self))
+        if self.is_network:
+            return tutor_of(self.built)
+        from bayeswork.claims import classifier_answers, text_answers
+
+        if self.kind == "classifier":
+            return classifier_answers.ClassifierTutor(classifier_answers.ClassifierAnswerer(self))
+        if self.kind == "authorship":
+            return text_answers.AuthorTutor(text_answers.AuthorAnswerer(self))
+        return text_answers.TextTutor(text_answers.TextAnswerer(self))
+
+    @cached_property
+    def _library(self) -> Answerer:
+        if self._is_data_alone:
+            from bayeswork.claims.pgmpy_claims import CountOpinion
+
+            return CountOpinion(self)
+        if isinstance(self.built, bw.Network):
+            from bayeswork.claims.pgmpy_claims import PgmpyClaims
+
+            return PgmpyClaims(self)
+        if self.is_network:
+            return Answerer()
+        from bayeswork.claims import scikit_learn_answers as opinions
+
+        if self.kind == "classifier":
+            return opinions.NaiveBayesOpinion(self)
+        return opinions.AuthorOpinion(self) if self.kind == "authorship" else opinions.TextOpinion(self)
+
+    @cached_property
+    def typed(self) -> ModelKeys:
+        return checked(self.keys, ModelKeys, "a model")
+
+    @property
+    def smoothing(self) -> float | dict[str, Any]:
+        return self.typed.smoothing
+
+    @cached_property
+    def derivation(self) -> Derivation:
+        return read_derivation(self.typed.working)
+
+    @cached_property
+    def documents(self) -> list[tuple[str, str]]:
+        return pairs(self.typed.documents, 'documents must list a class and a text, as in [["neg", "just boring"]]')
 
     @cached_property
     def data(self) -> pd.DataFrame:
-        from bayeswork.io.tables.reader import read_table
+        from bayeswork.io.tables.reader import read_sheet
 
-        return read_table(self.folder / self.keys["data"])
+        if "data" not in self.keys:
+            raise ModelError('The model needs data, as in data = "cases.csv"')
+        sheet = read_sheet(self.folder / self.typed.data, names=self.typed.names)
+        nodes = self.start.nodes if self.kind == "network" else ()
+        return sheet.table(self.typed.categorical, nodes=nodes).reset_index(drop=True)
 
     @cached_property
-    def _columns(self) -> Labels:
-        return Names(self.data.columns, f"a column of {self.keys['data']}")
+    def columns(self) -> Labels:
+        return Names(self.data.columns, f"a column of {self.typed.data}")
 
-    def column(self, name: object) -> Any:
-        return self._columns.match(name)
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """How many cases each row of the data stands for."""
+        if self.typed.weights is None:
+            return np.ones(len(self.data))
+        return row_weights(self.data, self.data[self.columns.match(self.typed.weights)])
 
-    def options(self, *names: str) -> dict[str, Any]:
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        """The data without its column of weights."""
+        name = self.typed.weights
+        return self.data if name is None else self.data.drop(columns=self.columns.match(name))
+
+    def _options(self, *names: str) -> dict[str, Any]:
         """Those of the named keys that the file gives, as keyword arguments."""
         options = {name: self.keys[name] for name in names if name in self.keys}
-        if isinstance(smoothing := options.get("smoothing"), dict):
-            check_table(smoothing, {"m": (int, float), "p": dict}, "smoothing")
-            options["smoothing"] = MEstimate(smoothing.get("m", "missing"), smoothing.get("p"))
+        if "smoothing" in options:
+            options["smoothing"] = read_smoothing(options["smoothing"])
+        if "weights" in options:
+            options["weights"] = self.weights
         return options
-
-    @property
-    def pseudo_counts(self) -> PseudoCounts:
-        return PseudoCounts(self.options("smoothing").get("smoothing", 1), self.data.columns)
 
     @cached_property
     def built(self) -> Any:
-        """A Network, a fitted NaiveBayes or a fitted Authorship."""
-        if self.kind is None:
-            raise ModelError("A model needs a network, edges, data with edges, data with target, or data with authors")
-        check_keys(self.keys, [key for keys in _KINDS[self.kind] for key in keys], f"a model of the kind {self.kind}")
+        """A network of any kind, or a fitted NaiveBayes, Authorship or TextClassifier."""
+        check_kind(self.keys)
+        keys = self.typed
         if self.is_network:
-            return self.original.reorder(self.keys["order"]) if "order" in self.keys else self.original
+            return self.original if keys.order is None else self.original.reorder(keys.order)
         if self.kind == "classifier":
-            target = self.column(self.keys["target"])
-            classifier = bw.NaiveBayes(**self.options("smoothing", "smooth_prior", "ddof", "categorical"))
-            return classifier.fit(self.data.drop(columns=target), self.data[target])
-        known = self.texts_by(self.keys.get("candidates", []))
-        return bw.Authorship(**self.options("words", "smoothing")).fit(known, known[self.column(self.keys["authors"])])
+            target = self.columns.match(keys.target)
+            classifier = bw.NaiveBayes(**self._options("smoothing", "smooth_prior", "ddof", "categorical"))
+            classifier.fit(self.data.drop(columns=target), self.data[target])
+            return classifier.with_gaussians(keys.gaussians) if keys.gaussians else classifier
+        if self.kind == "authorship":
+            known = self.texts_by(keys.candidates)
+            classifier = bw.Authorship(**self._options("words", "smoothing"))
+            return classifier.fit(known, known[self.columns.match(keys.authors)])
+        classifier = bw.TextClassifier(**self._options("kind", "smoothing"))
+        return classifier.fit([text for _, text in self.documents], [label for label, _ in self.documents])
 
     @cached_property
-    def original(self) -> "bw.Network":
+    def with_utilities(self) -> "bw.Network":
+        """The network with a Utility node for each variable of the `utility` key."""
+        utilities = self.typed.utility
+        if not all(by_state and isinstance(by_state, dict) for by_state in utilities.values()):
+            raise ModelError("The model needs utilities, as in utility.Outcome = { win = 10, lose = -5 }")
+        nodes = [bw.Utility(f"Utility of {name}", by_state, [name]) for name, by_state in utilities.items()]
+        return self.built.replace(*nodes) if nodes else self.built
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """The TOML keys of a network that is typed here or in a TOML file, and none for any other."""
+        network = self.typed.network
+        if isinstance(network, dict):
+            return network
+        if "network" not in self.keys:
+            return {key: self.keys[key] for key in ("nodes", "joint") if key in self.keys}
+        from bayeswork.io.network_files import is_toml
+
+        return read_toml(self.folder / network) if is_toml(network) else {}
+
+    @cached_property
+    def start(self) -> Any:
+        """The network as it is typed, before any EM steps."""
+        if "network" in self.keys and isinstance(self.typed.network, str):
+            network = bw.load(self.folder / self.typed.network)
+        else:
+            network = from_document(self.document)
+        if not isinstance(network, bw.Network) and (extra := self.keys.keys() - {"network"}):
+            raise ModelError(f"A {type(network).__name__} takes no {min(extra)}")
+        return network
+
+    @cached_property
+    def original(self) -> Any:
         """The network before it is rebuilt in any `order`."""
         if self.kind == "network":
-            return bw.load(self.folder / self.keys["network"])
-        edges = self.keys["edges"]
-        if not all(isinstance(edge, list) and [type(end) for end in edge] == [str, str] for edge in edges):
-            raise ModelError('edges must list pairs of names, as in [["Rain", "Traffic"]]')
+            check_count(self.typed.steps, "steps", least=0)
+            if not self.typed.steps:
+                return self.start
+            return bw.learn(self.cases, self.start, smoothing=0, **self._options("steps", "weights"))
+        edges = pairs(self.typed.edges, 'edges must list pairs of names, as in [["Rain", "Traffic"]]')
         if self.kind == "learnt network":
-            return bw.learn(self.data, list(map(tuple, edges)), **self.options("smoothing", "categorical"))
+            if self.cases.isna().any(axis=None):
+                raise ModelError("Claims on a learnt network need data with no blanks, or a network and its EM steps")
+            return bw.learn(self.cases, edges, **self._options("smoothing", "categorical", "weights"))
         parents: dict[str, list[str]] = {name: [] for edge in edges for name in edge}
         for parent, child in edges:
             parents[child].append(parent)
         return bw.Network(bw.Node(name, parents=own) for name, own in parents.items())
 
     @property
-    def picture(self) -> "bw.Network | None":
-        """The network to draw. For naive Bayes it is the class, with an edge to each feature."""
+    def picture(self) -> Any:
+        """The network to draw, or None. For naive Bayes it is the class, with an edge to each feature."""
         if self.kind != "classifier":
             return self.built if self.is_network else None
-        target = self.column(self.keys["target"])
+        target = self.columns.match(self.typed.target)
         return bw.Network(bw.Node(name, parents=[] if name == target else [target]) for name in self.data.columns)
 
     def texts_by(self, labels: list[Any]) -> pd.DataFrame:
         """The rows whose `authors` cell is one of the labels."""
         if not labels:
             raise ModelError('List the possible authors, as in candidates = ["Hamilton", "Madison"]')
-        authors = self.data[self.column(self.keys["authors"])]
+        authors = self.data[self.columns.match(self.typed.authors)]
         known = Labels(authors.dropna().unique(), f"in the column {authors.name}")
         return self.data[authors.isin([known.match(label) for label in labels])]
-
-
-class Subjects:
-    """The models of a claims file, by name."""
-
-    def __init__(self, file: ClaimsFile):
-        self.all = [Subject(keys, file.path.parent) for keys in file.models.values()]
-        self._names = Labels(file.models, "a model in this file")
-
-    def __getitem__(self, name: str) -> Subject:
-        if name == DEFAULT_MODEL and name not in self._names.labels:
-            raise ModelError('There is no model at the top of the file, such as network = "network.toml"')
-        return self.all[self._names.position(name)]

@@ -1,105 +1,114 @@
-"""Claims about a network, answered by our engine and our worked solutions."""
+"""Claims about a discrete network, answered by our engine and our worked solutions."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from bayeswork.claims.claims_file import check_table
-from bayeswork.claims.models import Subject
-from bayeswork.claims.verdicts import winner
-from bayeswork.explain import Formula, Step, Working
-from bayeswork.inference.answers import ask_parsed
+from bayeswork.claims.row_counts import count_rows
+from bayeswork.explain import Working
+from bayeswork.explain.methods import ball
+from bayeswork.explain.methods.rollback import DecisionTutor
+from bayeswork.inference import graph
 from bayeswork.model.errors import BayesworkError, ModelError
-from bayeswork.model.notation import Call, Independence
+from bayeswork.model.labels import Name
+from bayeswork.model.model import Model
+from bayeswork.model.nodes import Node
 from bayeswork.networks.asking import tutor_of
-from bayeswork.networks.hypotheses import expected_utility
+from bayeswork.questions.choices import DecisionAnswerer
+from bayeswork.questions.syntax import Call, Separation
 
-_WORKING_KEYS = {"target": (str, list), "given": dict, "order": list, "clusters": list, "messages": list}
-_FROM_WORKING = ("product", "sum", "cluster", "separator")
+if TYPE_CHECKING:
+    from bayeswork.claims.models import Subject
 
 
-class NetworkAnswers:
-    def __init__(self, subject: Subject):
-        self.keys, self.network = subject.keys, subject.built
+class NetworkClaims(DecisionAnswerer):
+    """A network's answers, and those that need its data or the text's derivation.
 
-    def ask(self, question: Call | Independence) -> Any:
-        match question:
-            case Call("best"):
-                return winner(self.network.query(question.targets[0], question.given))
-            case Call("utility"):
-                return self._utility(question.event, question.given)
-            case Call("decide", [action]):
-                options = pd.Index(self.network.states(action), dtype=object)
-                return winner(pd.Series([self._utility({action: one}, question.given) for one in options], options))
-            case Call(function) if function in _FROM_WORKING:
-                return float(self._factor(question).entry(question.event))
-        return ask_parsed(self.network._engine, question)
+    pgmpy answers a network's own graph questions, so here Bayes ball does, or it would be checking itself.
+    """
 
-    def _utility(self, action: dict[str, Any], given: dict[str, str]) -> float:
-        utilities = self.keys.get("utility", {})
-        if not utilities or not all(by_state and isinstance(by_state, dict) for by_state in utilities.values()):
-            raise ModelError("The model needs utilities, as in utility.Outcome = { win = 10, lose = -5 }")
-        acting = self.network.do(action)
-        parts = [expected_utility({"": acting.query(name, given)}, utilities[name]).item() for name in utilities]
-        return sum(parts)
+    subject = "A network"
+
+    def __init__(self, source: "Subject"):
+        super().__init__(tutor_of(source.with_utilities).answerer.engine)
+        self.source = source
+
+    def answer_independence(self, question: Separation) -> bool:
+        return ball.explain_independence(self.model, *graph.three_sets(self.model, question.x, question.y, question.given)).result
+
+    def answer_reachable(self, call: Call) -> list[Name]:
+        sources, observed = self.sources_and_observed(call)
+        others = set(range(len(self.model.names))).difference(sources, observed)
+        return self.names(v for v in others if not ball.explain_independence(self.model, sources, (v,), observed).result)
+
+    def answer_blanket(self, call: Call) -> list[Name]:
+        [variable] = self.model.targets(call.targets)
+        families = [self.model.families[owner] for owner in (variable, *self.model.children[variable])]
+        return self.names(set().union(*families) - {variable})
+
+    def closes_back_doors(self, call: Call, adjusted: Sequence[Name]) -> bool:
+        """Pearl's criterion: none is an effect of the treatment, and they block every path that enters it."""
+        model = self.model
+        [treatment], [outcome], observed = graph.three_sets(model, *call.targets, adjusted)
+        if treatment in model.ancestors(observed) or set(model.positions(model.provenance.hidden)) & set(observed):
+            return False
+        parents = [[model.names[parent] for parent in own if parent != treatment] for own in model.parents]
+        cut = Model(Node(name, parents=own) for name, own in zip(model.names, parents, strict=True))
+        return ball.explain_independence(cut, (treatment,), (outcome,), observed).result
+
+    def coder(self, name: str) -> Callable[[object], int]:
+        return partial(self.model.code, self.model.variables.position(name))
+
+    def answer_count(self, call: Call) -> int | float:
+        return count_rows(self.source, call.events)
+
+    def answer_loglik(self, call: Call) -> float:
+        counted = self.source.weights > 0
+        logs = self.source.built.log_likelihood(self.source.cases[counted])
+        return float(logs.to_numpy() @ self.source.weights[counted])
 
     @cached_property
-    def _solution(self) -> Any:
-        """The text's own derivation. All of it must be spelt out, so that pgmpy can follow it unaided."""
-        keys = self.keys.get("working", {})
-        check_table(keys, _WORKING_KEYS, "working")
-        if keys.keys() - {"given"} == {"target", "order"}:
-            return self.network.explain(**keys)
-        if keys.keys() - {"given"} != {"target", "clusters", "messages"}:
-            raise ModelError("The model needs a working with a target and either an order, or clusters and messages")
-        for cluster in keys["clusters"]:
-            check_table(cluster, {"variables": list, "tables": list}, "a cluster")
-        owners = [name for cluster in keys["clusters"] for name in cluster.get("tables", [])]
-        if not len(owners) == len(self.network._model.positions(owners)) == len(self.network.variables):
+    def solution(self) -> Any:
+        """The text's own derivation."""
+        derivation, network = self.source.derivation, self.source.built
+        if "order" in self.source.typed.working:
+            return network.explain(**self.source.typed.working)
+        owners = [name for cluster in derivation.clusters for name in cluster.tables]
+        if not len(owners) == len(self.model.positions(owners)) == len(self.model.names):
             raise ModelError("List each variable once among the tables of the clusters")
-        if not all(isinstance(pair, list) and all(type(n) is int and n > 0 for n in pair) for pair in keys["messages"]):
-            raise ModelError("messages must list pairs of cluster numbers from 1, as in [[1, 2], [2, 1]]")
-        return self.network.explain(method="junction-tree", **keys)
+        return network.explain(method="junction-tree", **self.source.typed.working)
 
-    def _factor(self, question: Call) -> Any:
-        solution, index = self._solution, str(question.index)
-        if question.function in ("product", "sum"):
-            positions = self.network._model.positions
-            if positions(index)[0] not in positions(self.keys["working"].get("order", [])):
-                raise BayesworkError(f"{index} is not in the order of the model's working")
-            return solution.joined(index) if question.function == "product" else solution.summed(index)
-        messages, first = self.keys["working"].get("messages"), int(question.function == "separator")
-        if messages is None:
+    def _turn(self, call: Call) -> str:
+        if self.model.variables.position(call.index) not in self.model.positions(self.source.derivation.order):
+            raise BayesworkError(f"{call.index} is not in the order of the model's working")
+        return str(call.index)
+
+    def _messages_sent(self, call: Call, least: int) -> int:
+        derivation = self.source.derivation
+        if not derivation.clusters:
             raise ModelError("The model's working has no clusters")
-        if index not in map(str, range(first, len(messages) + 1)):
-            raise BayesworkError(f"[{index}] must count the messages sent, from {first} to {len(messages)}")
-        if question.function == "cluster":
-            return solution.cluster(list(question.event), after=int(index))
-        return solution.separator(*messages[int(index) - 1], after=int(index))
+        if call.index not in map(str, range(least, len(derivation.messages) + 1)):
+            raise BayesworkError(f"[{call.index}] must count the messages sent, from {least} to {len(derivation.messages)}")
+        return int(str(call.index))
 
-    def working(self, question: Call | Independence) -> Working:
-        match question:
-            case Independence(x, y, given):
-                return self.network.explain_independence(x, y, given)
-            case Call("P" | "best"):
-                return self.network.explain([*question.targets, *question.event], question.given)
-            case Call(function) if function in _FROM_WORKING:
-                return self._solution
-            case Call("utility" | "decide"):
-                return self._utility_working(question)
-        return tutor_of(self.network).explain(question.function)  # a count of parameters
+    def answer_product(self, call: Call) -> float:
+        return float(self.solution.joined(self._turn(call)).entry(call.event))
 
-    def _utility_working(self, question: Call) -> Working:
-        options = [{name: state} for name in question.targets for state in self.network.states(name)]
-        steps = []
-        for action in options or [question.event]:
-            terms = [
-                Formula(self.network.do(action).probability({name: state}, question.given), " × ", utility)
-                for name, by_state in self.keys["utility"].items()
-                for state, utility in by_state.items()
-            ]
-            total = Formula(Formula.joining(" + ", terms), " = ", self._utility(action, question.given))
-            title = ", ".join(f"{name}={state}" for name, state in action.items())
-            steps.append(Step(title, "Weigh the utility of each outcome by its probability.", [total]))
-        return Working("Expected utility", steps, self.ask(question))
+    def answer_sum(self, call: Call) -> float:
+        return float(self.solution.summed(self._turn(call)).entry(call.event))
+
+    def answer_cluster(self, call: Call) -> float:
+        return float(self.solution.cluster(list(call.event), after=self._messages_sent(call, 0)).entry(call.event))
+
+    def answer_separator(self, call: Call) -> float:
+        solution, sent = self.solution, self._messages_sent(call, 1)
+        return float(solution.separator(*self.source.derivation.messages[sent - 1], after=sent).entry(call.event))
+
+
+class NetworkClaimsTutor(DecisionTutor):
+    answerer: NetworkClaims
+
+    def work_product(self, call: Call, **options: Any) -> Working:
+        return self.answerer.solution
+
+    work_sum = work_cluster = work_separator = work_product

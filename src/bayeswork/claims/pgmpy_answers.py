@@ -1,155 +1,201 @@
-"""Claims about a network, answered by plain pgmpy. Our engine plays no part."""
+"""Questions about a network, answered by plain pgmpy. Our engine and our tables play no part."""
 
-import itertools
 import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import networkx as nx
+import numpy as np
 import pandas as pd
 
-from bayeswork.claims.models import Subject
-from bayeswork.claims.verdicts import winner
-from bayeswork.model.cases import read_cases
-from bayeswork.model.errors import BayesworkError
-from bayeswork.model.evidence import BLANK, read_event
-from bayeswork.model.notation import Call, Independence
-from bayeswork.pgmpy_adapter import DiscreteBayesianNetwork, TabularCPD, VariableElimination
+from bayeswork.claims.pgmpy_tables import Spelling, cpd, network_of, typed_cpds
+from bayeswork.model.labels import Labels, Name, State
+from bayeswork.model.nodes import AnyNode
+from bayeswork.model.numbers import read_number
+from bayeswork.pgmpy_adapter import DAG, DiscreteBayesianNetwork, TabularCPD, VariableElimination
+from bayeswork.questions.answerer import Answerer, UnansweredError
+from bayeswork.questions.events import ORDERINGS
+from bayeswork.questions.syntax import AllOf, Call, Event, Is, Not, Separation
+
+_MOST_COMBINATIONS = 2**22
 
 
-class PgmpyAnswers:
-    """`ask` gives None where pgmpy has no such thing."""
+class PgmpyOpinion(Answerer):
+    """`nodes` give the names and the graph. `tables` makes pgmpy's tables, by default from the nodes as typed."""
 
-    def __init__(self, subject: Subject):
-        self.subject = subject
-        self.model = subject.original._model  # for its names: an order changes the graph, not the distribution
+    subject = "pgmpy"
+
+    def __init__(self, nodes: Iterable[AnyNode], tables: Callable[[], list[TabularCPD]] | None = None):
+        self.spelling = Spelling(nodes)
+        self._tables = tables or (lambda: typed_cpds(self.spelling, {}))
+
+    def states_of(self, name: str) -> Labels | None:
+        position = self.spelling.variables.find(name)
+        return None if position is None else self.spelling.states[self.spelling.variables.labels[position]]
 
     @cached_property
     def network(self) -> DiscreteBayesianNetwork:
-        network = self.subject.original.to_pgmpy()
-        if self.subject.kind == "learnt network":
-            network.cpds = [self._counted(variable) for variable in range(len(self.model.names))]
-        return network
+        """Its variables are the names as text, and its states are positions."""
+        return network_of(self._tables())
 
     @cached_property
-    def graph(self) -> DiscreteBayesianNetwork:
-        return self.subject.built.to_pgmpy()
+    def graph(self) -> DAG:
+        graph = DAG([(parent, name) for name in self.spelling.nodes for parent in self.spelling.parents(name)])
+        graph.add_nodes_from(self.spelling.nodes)
+        return graph
 
-    @cached_property
-    def inference(self) -> VariableElimination:
-        return VariableElimination(self.network)
+    def require_own_graph(self) -> None:
+        """A joint table or a reordered network is the same distribution on another graph, with other tables."""
+        if set(self.network.edges) != set(self.graph.edges):
+            raise UnansweredError("pgmpy does not have this network's own tables")
 
-    def _counted(self, variable: int) -> TabularCPD:
-        """pgmpy's own estimate of a table. Smoothing enters as weighted rows, one for each cell."""
-        model, family = self.model, self.model.families[variable]
-        *parents, name = names = [model.names[member] for member in family]
-        columns = read_cases(model, self.subject.data)
-        cases = pd.DataFrame({model.names[member]: columns[member] for member in family})
-        if (cases == BLANK).any(axis=None):
-            raise BayesworkError("Claims on a learnt network need data with no blanks")
-        cells = pd.DataFrame(itertools.product(*(range(model.sizes[member]) for member in family)), columns=names)
-        imagined = self.subject.pseudo_counts.of(name, model.nodes[variable].states)
-        network = DiscreteBayesianNetwork([(parent, name) for parent in parents])
-        network.add_node(name)
-        weights = [1.0] * len(cases) + [float(imagined[code]) for code in cells[name]]
-        table = network.fit(pd.concat([cases, cells], ignore_index=True), sample_weight=weights).get_cpds(name)
-        states = {model.names[member]: list(model.nodes[member].states) for member in family}
-        return TabularCPD(
-            name, table.variable_card, table.get_values(), table.variables[1:], table.cardinality[1:], states
-        )
+    def _posed(self, call: Call) -> "_Posed":
+        if call.forced:
+            self.require_own_graph()
+        return _Posed(self.spelling, self.network, call)
 
-    def names(self, typed: Any) -> list[Any]:
-        return [self.model.names[variable] for variable in self.model.positions(typed)]
+    def distribution(self, names: Sequence[Name], given: Mapping[Any, Any]) -> pd.Series:
+        """The joint distribution of some variables, given `{name: state}`."""
+        conditions = tuple(Is(str(name), "=", str(state)) for name, state in given.items())
+        return self.answer_distribution(Call("distribution", tuple(map(str, names)), conditions=conditions))
 
-    def states(self, typed: dict[str, Any]) -> dict[Any, Any]:
-        codes = read_event(self.model, typed) if typed else {}
-        return {self.model.names[variable]: self.model.nodes[variable].states[code] for variable, code in codes.items()}
+    def answer_distribution(self, call: Call) -> pd.Series:
+        names, posed = self.spelling.names(call.targets), self._posed(call)
+        if math.prod(map(self.spelling.size, names)) > _MOST_COMBINATIONS:
+            raise UnansweredError("pgmpy would list too many combinations")
+        levels = [pd.Index(self.spelling.nodes[name].states, dtype=object, name=name) for name in names]
+        index = pd.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0]
+        return pd.Series(posed.posterior(names, posed.findings).ravel(), index)
 
-    def ask(self, question: Call | Independence) -> Any:
-        if isinstance(question, Independence):
-            x, y, seen = map(self.names, (question.x, question.y, question.given))
-            return not any(self.graph.is_dconnected(a, b, observed=seen) for a in x for b in y)
-        event, given = self.states(question.event), self.states(question.given)
-        match question.function:
-            case "P":
-                return self._probability(event, given)
-            case "best":
-                return winner(self._distribution(self.names(question.targets)[0], given))
-            case "product" | "sum":
-                return _entry(self._eliminated[question.function, self.names(question.index)[0]], event)
-            case "cluster":
-                clusters, _ = self._propagated[int(str(question.index))]
-                return _entry(next(table for table in clusters if set(table.variables) == event.keys()), event)
-            case "separator":
-                return _entry(self._propagated[int(str(question.index))][1], event)
-        return None
+    def answer_probability(self, call: Call) -> float:
+        return math.prod(self._posed(call).chain(call.events))
 
-    def _distribution(self, name: Any, given: dict[Any, Any]) -> pd.Series:
-        states = self.network.get_cpds(name).state_names[name]
-        if name in given:  # which pgmpy refuses
-            return pd.Series([float(state == given[name]) for state in states], pd.Index(states, dtype=object))
-        return pd.Series(
-            self.inference.query([name], given, show_progress=False).values, pd.Index(states, dtype=object)
-        )
+    def log_probability(self, call: Call) -> float:
+        return float(np.log(self._posed(call).chain(call.events)).sum())
 
-    def _probability(self, event: dict[Any, Any], given: dict[Any, Any]) -> float:
-        """By the chain rule, since the joint table of a long event would be too large."""
-        probability = 1.0
-        for name, state in event.items():
-            probability *= dict(self._distribution(name, given).items())[state]
-            if probability == 0:
+    def answer_odds(self, call: Call) -> float:
+        posed = self._posed(call)
+        against, chance = posed.posterior([posed.truth_of(AllOf(call.events))], posed.findings)
+        return float(chance / against)
+
+    def answer_best(self, call: Call) -> State | tuple[State, ...]:
+        return self.answer_distribution(call).idxmax()
+
+    def answer_weight(self, call: Call) -> float:
+        self.require_own_graph()
+        findings = self.spelling.codes(call.given)
+        sample = self.spelling.codes(call.event) | findings
+        tables = map(self.network.get_cpds, findings)
+        return math.prod(entry(table.to_factor(), {name: sample[name] for name in table.variables}) for table in tables)
+
+    def _trails(self, graph: DAG, sources: Iterable[Name], observed: Iterable[Name]) -> set[str]:
+        trails = graph.active_trail_nodes(self.spelling.names(sources), self.spelling.names(observed))
+        return set().union(*trails.values())
+
+    def answer_independence(self, question: Separation) -> bool:
+        return self._trails(self.graph, question.x, question.given).isdisjoint(self.spelling.names(question.y))
+
+    def answer_reachable(self, call: Call) -> list[str]:
+        return sorted(self._trails(self.graph, call.targets, call.observed) - set(self.spelling.names(call.targets)))
+
+    def answer_blanket(self, call: Call) -> list[str]:
+        return self.graph.get_markov_blanket(self.spelling.names(call.targets)[0])
+
+    def answer_backdoor(self, call: Call) -> list[str]:
+        """One of the sets that serve. `closes_back_doors` judges any other."""
+        return self.graph.get_parents(self.spelling.names(call.targets)[0])
+
+    def closes_back_doors(self, call: Call, adjusted: Sequence[Name]) -> bool:
+        treatment, outcome = self.spelling.names(call.targets)
+        graph = self.graph.copy()
+        graph.remove_edges_from(list(graph.out_edges(treatment)))
+        is_upstream = nx.descendants(self.graph, treatment).isdisjoint(self.spelling.names(adjusted))
+        return is_upstream and outcome not in self._trails(graph, [treatment], adjusted)
+
+
+def entry(factor: Any, codes: Mapping[str, int]) -> float:
+    """One entry of a pgmpy factor."""
+    return float(factor.reduce(list(codes.items()), inplace=False).values)
+
+
+class _Posed:
+    """A pgmpy network with a call's interventions made, and a child for each event or soft finding in it."""
+
+    def __init__(self, spelling: Spelling, network: DiscreteBayesianNetwork, call: Call):
+        self.spelling, self._network = spelling, network
+        self._changed: dict[str, TabularCPD] = {}
+        self._inference: VariableElimination | None = None
+        self.findings: dict[str, int] = {}
+        for name, code in spelling.codes({setting.name: setting.state for setting in call.forced}).items():
+            self._changed[name] = cpd(name, {}, lambda _: np.eye(spelling.size(name))[code])  # noqa: B023
+        for condition in call.conditions:
+            name, code = self._as_finding(condition, self.findings)
+            self.findings[name] = code
+        for soft in call.soft:
+            chances = np.array(soft.likelihoods, dtype=float) / float(max(soft.likelihoods))
+            self.findings[self._child(spelling.names(soft.name), chances)] = 1
+
+    def _as_finding(self, event: Event, earlier: Mapping[str, int]) -> tuple[str, int]:
+        if isinstance(event, Is) and event.sign == "=":
+            [(name, code)] = self.spelling.codes({event.name: event.state}).items()
+            if name not in earlier:
+                return name, code
+        return self.truth_of(event), 1
+
+    def _child(self, parents: list[str], chances: np.ndarray) -> str:
+        """A new variable that is in state 1 with these chances, which have an axis for each parent."""
+        name = f"a question's variable {len(self._changed)}"
+        sizes = dict(zip(parents, chances.shape, strict=True))
+        self._changed[name] = cpd(name, sizes, lambda codes: [1.0 - chances[codes], chances[codes]])
+        self._inference = None
+        return name
+
+    def truth_of(self, event: Event) -> str:
+        """A new variable that is in state 1 exactly when the event holds."""
+        if isinstance(event, Is):
+            [name] = self.spelling.names(event.name)
+            return self._child([name], np.array(self._allowed(name, event)))
+        if isinstance(event, Not):
+            return self._child([self.truth_of(event.part)], np.array([1, 0]))
+        chances = np.array([[0, 0], [0, 1]] if isinstance(event, AllOf) else [[0, 1], [1, 1]])
+        first, *others = map(self.truth_of, event.parts)
+        for other in others:
+            first = self._child([first, other], chances)
+        return first
+
+    def _allowed(self, name: str, relation: Is) -> list[bool]:
+        node = self.spelling.nodes[name]
+        if relation.sign in ("=", "!="):
+            named = self.spelling.code(name, relation.state)
+            return [(code == named) == (relation.sign == "=") for code in range(len(node.states))]
+        # A bin is on the same side of a cut as its lower edge.
+        values = node.states if node.cuts is None else [-math.inf, *node.cuts]
+        numbers = [value if isinstance(value, float) else float(read_number(str(value))) for value in values]
+        return [ORDERINGS[relation.sign](number, float(read_number(relation.state))) for number in numbers]
+
+    def posterior(self, names: list[str], findings: Mapping[str, int]) -> np.ndarray:
+        """With an axis for each name. pgmpy refuses to be asked about a finding, so it is asked about a copy."""
+        asked = [self._copy(name) if name in findings else name for name in names]
+        if self._inference is None:
+            tables = {table.variable: table for table in self._network.cpds} | self._changed
+            self._inference = VariableElimination(network_of(tables.values()) if self._changed else self._network)
+        factor = self._inference.query(asked, dict(findings), show_progress=False)
+        return factor.values.transpose([factor.variables.index(name) for name in asked])
+
+    def _copy(self, name: str) -> str:
+        copy, size = f"a copy of {name}", self.spelling.size(name)
+        self._changed[copy] = cpd(copy, {name: size}, np.eye(size).__getitem__)
+        self._inference = None
+        return copy
+
+    def chain(self, events: Iterable[Event]) -> list[float]:
+        """The terms of the chain rule, since the joint table of a long event would be too large."""
+        findings, terms = dict(self.findings), []
+        for event in events:
+            name, code = self._as_finding(event, findings)
+            terms.append(float(self.posterior([name], findings)[code]))
+            if terms[-1] == 0:
                 break
-            given = given | {name: state}
-        return probability
-
-    @cached_property
-    def _eliminated(self) -> dict[tuple[str, Any], Any]:
-        """The product, and the sum, that eliminating each variable of the working's order makes."""
-        working = self.subject.keys["working"]
-        order, given = self.names(working["order"]), self.states(working.get("given", {}))
-        in_view = [*self.names(working["target"]), *order]
-        needed = self.network.get_ancestors([*in_view, *given])
-        factors = [self.network.get_cpds(name).to_factor() for name in self.network.nodes if name in needed]
-        for name, state in given.items():
-            if name in in_view:
-                factors.append(self._indicator(name, state))
-            else:
-                factors = [f.reduce([(name, state)], inplace=False) if name in f.variables else f for f in factors]
-        made: dict[tuple[str, Any], Any] = {}
-        for name in order:
-            made["product", name] = math.prod(factor for factor in factors if name in factor.variables)
-            made["sum", name] = made["product", name].marginalize([name], inplace=False)
-            factors = [factor for factor in factors if name not in factor.variables] + [made["sum", name]]
-        return made
-
-    @cached_property
-    def _propagated(self) -> list[tuple[list[Any], Any]]:
-        """The clusters' tables and the separator just crossed: at the start, then after each message."""
-        working = self.subject.keys["working"]
-        given, clusters = self.states(working.get("given", {})), []
-        for cluster in working["clusters"]:
-            owners = self.names(cluster.get("tables", []))
-            factors = [self.network.get_cpds(name).to_factor() for name in owners]
-            factors += [self._indicator(name, given[name]) for name in owners if name in given]
-            ones = [self._indicator(name).identity_factor() for name in self.names(cluster["variables"])]
-            clusters.append(math.prod([*ones, *factors]))
-        history: list[tuple[list[Any], Any]] = [(list(clusters), None)]
-        separators: dict[frozenset[int], Any] = {}
-        for pair in working["messages"]:
-            sender, receiver = (clusters[number - 1] for number in pair)
-            new = sender.copy()
-            # One at a time: pgmpy orders a product's axes by hash, which would vary a joint sum's last digit.
-            for name in sorted(set(sender.variables) - set(receiver.variables), key=str):
-                new.marginalize([name])
-            old = separators.get(frozenset(pair), new.identity_factor())
-            clusters[pair[1] - 1], separators[frozenset(pair)] = receiver * (new / old), new
-            history.append((list(clusters), new))
-        return history
-
-    def _indicator(self, name: Any, state: Any = None) -> Any:
-        states = self.network.get_cpds(name).state_names[name]
-        column = [[float(other == state)] for other in states]
-        return TabularCPD(name, len(states), column, state_names={name: states}).to_factor()
-
-
-def _entry(factor: Any, event: dict[Any, Any]) -> float:
-    return float(factor.reduce(list(event.items()), inplace=False).values)
+            findings[name] = code
+        return terms

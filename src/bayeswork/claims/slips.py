@@ -1,41 +1,111 @@
-"""The usual slips that would turn a right value into the printed one."""
+"""The values that the usual mistakes would give in place of the right one."""
 
-import re
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from fractions import Fraction
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING, NamedTuple
 
-from bayeswork.claims.verdicts import read_number
+import numpy as np
+
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.notation import Call
+from bayeswork.questions.answerer import Value, calculate
+from bayeswork.questions.forms import gives_number
+from bayeswork.questions.syntax import Call, Is, Parsed
+
+if TYPE_CHECKING:
+    from bayeswork.claims.models import Subject
+
+Rounding = Callable[[float], float]
+Ask = Callable[[Call], float]
+
+_ROUNDINGS: list[Rounding] = [
+    *(partial(round, ndigits=places) for places in (2, 3, 4)),
+    *(lambda number, digits=digits: float(f"{number:.{digits}g}") for digits in (2, 3, 4)),
+]
 
 
-def likely_slips(printed: str, computed: float, question: Call, ask: Callable[[Call], float]) -> Iterator[str]:
-    """Each slip that gives what was printed. `ask` answers other questions on the same model."""
-    number = read_number(printed)
-    if number.agrees(computed):  # the mismatch lies elsewhere
+class Slip(NamedTuple):
+    name: str
+    value: Value
+
+
+def candidate_slips(source: "Subject", question: Parsed) -> Iterator[Slip]:
+    """Each slip that can be made on this question. Most need other questions, which may have no answer."""
+    for name, value_of in _slips(source, question):
+        with suppress(BayesworkError, ZeroDivisionError):
+            with np.errstate(all="ignore"):
+                value = value_of()
+            if not isinstance(value, float) or math.isfinite(value):
+                yield Slip(name, value)
+
+
+def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[[], Value]]]:
+    ask = cache(source.ours.answer)
+    if isinstance(question, Call) and question.function == "probability":
+        yield "the complement", lambda: 1 - ask(question)
+        if question.conditions:
+            reverse = replace(question, events=question.conditions, conditions=question.events)
+            yield "the conditional reversed", partial(ask, reverse)
+            yield "not normalised", partial(ask, _joint(question))
+    for name, keys in _other_settings(source):
+        other = type(source)(source.keys | keys, source.folder)
+        yield name, lambda other=other: other.ours.evaluate(question)
+    if not gives_number(question):
         return
-    if question.function == "P":
-        if number.agrees(1 - computed):
-            yield "the complement"
-        if question.given:
-            with suppress(BayesworkError):  # the event may be impossible
-                if number.agrees(ask(Call("P", (), question.given, question.event))):
-                    yield "the conditional reversed"
-            if number.agrees(ask(Call("P", (), question.given | question.event, {}))):
-                yield "not normalised"
-    shifts = [power for power in (1, -1, 2, -2, 3, -3) if number.agrees(Fraction(computed) * Fraction(10) ** power)]
-    if shifts and number.value:
-        yield f"a factor of ten ({10 ** abs(shifts[0])} times too {'large' if shifts[0] > 0 else 'small'})"
-    elif any(read_number(text).agrees(computed) for text in _swaps(printed)):
-        yield "swapped digits"
-    dropped = (Fraction(computed) - number.value) * (-1 if computed < 0 else 1)
-    if 0 < dropped < number.unit * Fraction(999_999, 1_000_000):  # a whole unit short is another slip
-        yield "cut off instead of rounded"
+    for rounded in _ROUNDINGS:
+        for way in (_rounded_parts, _rounded_quotient, _rounded_divisor, _rounded_likelihoods):
+            yield "values rounded on the way", partial(calculate, question, partial(way, source, ask, rounded))
 
 
-def _swaps(printed: str) -> Iterator[str]:
-    """The number with each pair of neighbouring digits exchanged, up to any exponent or fraction bar."""
-    digits = re.split(r"[^\d.+−-]", printed.strip(), maxsplit=1)[0]
-    for pair in re.finditer(r"(?=(\d\d))", digits):
-        yield digits[: pair.start()] + pair[1][::-1] + printed.strip()[pair.start() + 2 :]
+def _other_settings(source: "Subject") -> Iterator[tuple[str, dict[str, float]]]:
+    if source.kind in ("learnt network", "classifier", "text classifier"):
+        yield ("no smoothing", {"smoothing": 0}) if source.smoothing else ("add-one smoothing", {"smoothing": 1})
+    if source.kind == "classifier":
+        divisor, ddof = ("n", 0) if source.typed.ddof else ("n − 1", 1)
+        yield f"the other variance divisor ({divisor})", {"ddof": ddof}
+
+
+def _joint(call: Call) -> Call:
+    return replace(call, events=call.events + call.conditions, conditions=())
+
+
+def _evidence(call: Call) -> Call:
+    return replace(call, events=call.conditions, conditions=())
+
+
+def _is_conditional(call: Call) -> bool:
+    return call.function == "probability" and bool(call.conditions)
+
+
+def _rounded_parts(source: "Subject", ask: Ask, rounded: Rounding, call: Call) -> float:
+    return rounded(ask(call))
+
+
+def _rounded_quotient(source: "Subject", ask: Ask, rounded: Rounding, call: Call) -> float:
+    return rounded(ask(_joint(call))) / rounded(ask(_evidence(call))) if _is_conditional(call) else ask(call)
+
+
+def _rounded_divisor(source: "Subject", ask: Ask, rounded: Rounding, call: Call) -> float:
+    return ask(_joint(call)) / rounded(ask(_evidence(call))) if _is_conditional(call) else ask(call)
+
+
+def _rounded_likelihoods(source: "Subject", ask: Ask, rounded: Rounding, call: Call) -> float:
+    """Naive Bayes, from a prior and likelihoods that were each rounded first."""
+    if source.kind != "classifier" or call.function not in ("probability", "density") or not call.is_plain:
+        return ask(call)
+    target = source.typed.target
+    classes = source.ours.states_of(target)
+
+    def total(findings: tuple[Is, ...]) -> float:
+        named = [classes.match(f.state) for f in findings if source.ours.states_of(f.name) is classes]
+        features = [finding for finding in findings if source.ours.states_of(finding.name) is not classes]
+        products = []
+        for label in named or classes.labels:
+            hypothesis = (Is(target, "=", str(label)),)
+            likelihoods = [Call("probability", events=(feature,), conditions=hypothesis) for feature in features]
+            products.append(math.prod(map(rounded, map(ask, [Call("probability", events=hypothesis), *likelihoods]))))
+        return sum(products)
+
+    return total(call.events + call.conditions) / (total(call.conditions) if call.conditions else 1)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from bayeswork.networks.core import NetworkCore
 from bayeswork.questions.answerer import Answerer, Value
-from bayeswork.questions.discrete import NetworkAnswerer
+from bayeswork.questions.choices import DecisionAnswerer
 
 if TYPE_CHECKING:
     from bayeswork.explain.methods.worked_questions import Tutor
@@ -63,10 +63,10 @@ class Asking(Askable, NetworkCore):
     """One group of the methods of `Network`."""
 
     @cached_property
-    def _answerer(self) -> NetworkAnswerer:
-        return NetworkAnswerer(self._engine)
+    def _answerer(self) -> DecisionAnswerer:
+        return DecisionAnswerer(self._engine)
 
     def _tutor(self) -> "Tutor":
-        from bayeswork.explain.methods.network_tutor import NetworkTutor
+        from bayeswork.explain.methods.rollback import DecisionTutor
 
-        return NetworkTutor(self._answerer)
+        return DecisionTutor(self._answerer)

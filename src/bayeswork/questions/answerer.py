@@ -16,9 +16,22 @@ from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, P
 
 Value: TypeAlias = float | Fraction | State | pd.Series | tuple[State, ...] | list[Name]
 
+_NO_STATES = Labels([], "a state")
 _QUESTIONS_KEPT = 4096
 _ROUNDING_ERROR = 1e-12
-_OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": math.pow}
+_CANCELLED = 1e-14  # a difference this small, beside its terms, is rounding error
+
+
+def _add(left: float, right: float) -> float:
+    total = left + right
+    return 0.0 if isinstance(total, float) and abs(total) < _CANCELLED * abs(left) else total
+
+
+def _subtract(left: float, right: float) -> float:
+    return _add(left, -right)
+
+
+_OPERATIONS = {"+": _add, "-": _subtract, "*": operator.mul, "/": operator.truediv, "^": math.pow}
 
 
 class UnansweredError(BayesworkError):
@@ -33,10 +46,15 @@ class Answerer:
     """
 
     subject = "This model"  # as it starts a message
+    advice = ""  # for a question that it cannot answer
 
     def states_of(self, name: str) -> Labels | None:
         """The states of the variable that the text names, or None if it names none. A number has no states."""
         raise NotImplementedError
+
+    def choices(self, call: Call) -> tuple[State, ...]:
+        """The names that the answer to a call such as `best` is chosen from."""
+        return tuple(state for name in call.targets for state in (self.states_of(name) or _NO_STATES).labels)
 
     def read(self, text: str) -> Parsed:
         """The question's record. Recent ones are kept."""
@@ -59,12 +77,16 @@ class Answerer:
         value = calculate(question, self.answer, self.log_probability)
         return float(value) if isinstance(value, Fraction) else value
 
+    def can_answer(self, function: str) -> bool:
+        return hasattr(self, "answer_probability" if function == "odds" else f"answer_{function}")
+
     def answer(self, call: Call | Separation) -> Value:
         method = getattr(self, f"answer_{call.function}", None)
         if method is None:
-            known = "; ".join(form.example for name, form in FORMS.items() if hasattr(self, f"answer_{name}"))
+            known = "; ".join(form.example for name, form in FORMS.items() if self.can_answer(name))
             typed = "P" if call.function in ("probability", "distribution") else call.function
-            raise UnansweredError(f"{self.subject} cannot answer {typed}(...) like this. It answers {known}")
+            problem = f"{self.subject} cannot answer {typed}(...) like this"
+            raise UnansweredError(f"{problem}. {self.subject} answers {known}{self.advice}")
         return method(call)
 
     def log_probability(self, call: Call) -> float:
@@ -97,7 +119,9 @@ def calculate(
             case Comparison(left, sign, right):
                 return _compare(value_of(left), sign, value_of(right))
             case Applied(function, Call("probability") as call) if log_probability and function in LOG_BASES:
-                return log_probability(call) / math.log(LOG_BASES[function])
+                return _zeroed(log_probability(call) / math.log(LOG_BASES[function]))
+            case Applied(function, operand) if function in LOG_BASES:
+                return _zeroed(_checked(f"{function}({{}})", FUNCTIONS[function], value_of(operand)))
             case Applied(function, operand):
                 return _checked(f"{function}({{}})", FUNCTIONS[function], value_of(operand))
             case Calculation([first, *others], signs):
@@ -111,6 +135,11 @@ def calculate(
         return value_of(question)
     except RecursionError:
         raise BayesworkError("The question's brackets are nested too deeply") from None
+
+
+def _zeroed(logarithm: float) -> float:
+    """The logarithm of what is 1 but for rounding error is 0."""
+    return 0.0 if abs(logarithm) < _CANCELLED else logarithm
 
 
 def _checked(written: str, operation: Callable[..., float], *numbers: float) -> float:

@@ -1,12 +1,14 @@
 """The answers that a network of discrete variables gives."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import pandas as pd
 
 from bayeswork.inference import graph
 from bayeswork.inference.engine import Engine
+from bayeswork.inference.plan import Scope
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import read_event, read_evidence
 from bayeswork.model.labels import Labels, Name, State, listed
@@ -27,6 +29,12 @@ class NetworkAnswerer(Answerer):
     def states_of(self, name: str) -> Labels | None:
         variable = self.model.variables.find(name)
         return None if variable is None else self.model.states[variable]
+
+    def names(self, variables: Iterable[int]) -> list[Name]:
+        return [self.model.names[variable] for variable in sorted(variables)]
+
+    def choices(self, call: Call) -> tuple[State, ...]:
+        return self.model.names if call.function in ("backdoor", "blanket", "reachable") else super().choices(call)
 
     def situation(self, call: Call) -> Situation:
         return situation(self.engine, call)
@@ -70,22 +78,33 @@ class NetworkAnswerer(Answerer):
             raise BayesworkError("A sample of likelihood weighting agrees with the findings, and this one does not")
         codes = sample | findings.hard
         if missing := {parent for variable in findings.hard for parent in model.parents[variable]} - codes.keys():
-            raise BayesworkError(f"The sample needs a state of {listed(model.names[v] for v in sorted(missing))}")
+            raise BayesworkError(f"The sample needs a state of {listed(self.names(missing))}")
         return {variable: tuple(codes[member] for member in model.families[variable]) for variable in findings.hard}
 
     def answer_weight(self, call: Call) -> float:
         return float(math.prod(self.model.tables[variable][cell] for variable, cell in self.weight_cells(call).items()))
 
     def answer_independence(self, question: Separation) -> bool:
-        return graph.independent(self.model, question.x, question.y, question.given)
+        from bayeswork.pgmpy_adapter import separation
+
+        return separation.independent(self.model, *graph.three_sets(self.model, question.x, question.y, question.given))
 
     def answer_blanket(self, call: Call) -> list[Name]:
-        return graph.markov_blanket(self.model, self.model.variables.position(call.targets[0]))
+        from bayeswork.pgmpy_adapter import separation
+
+        return self.names(separation.markov_blanket(self.model, *self.model.targets(call.targets)))
+
+    def sources_and_observed(self, call: Call) -> tuple[Scope, Scope]:
+        sources, observed = self.model.targets(call.targets), self.model.positions(call.observed)
+        if shared := set(sources) & set(observed):
+            raise BayesworkError(f"{listed(self.names(shared))} cannot be on both sides of the bar")
+        return sources, observed
 
     def answer_reachable(self, call: Call) -> list[Name]:
-        named = self.model.positions(call.targets + call.observed)
-        others = [name for variable, name in enumerate(self.model.names) if variable not in named]
-        return [name for name in others if not graph.independent(self.model, call.targets, [name], call.observed)]
+        from bayeswork.pgmpy_adapter import separation
+
+        sources, observed = self.sources_and_observed(call)
+        return self.names(set(separation.reachable(self.model, sources, observed)) - set(sources))
 
     def answer_parameters(self, call: Call) -> int:
         return graph.n_parameters(self.model)

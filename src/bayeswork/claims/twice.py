@@ -1,0 +1,106 @@
+"""A question's answer from our side and from the library's, each in the form that a text prints."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+import pandas as pd
+
+from bayeswork.explain.methods.worked_questions import answer_text
+from bayeswork.model.errors import BayesworkError
+from bayeswork.questions.answerer import Answerer, UnansweredError
+from bayeswork.questions.syntax import Call, Is, Parsed, calls_in
+
+Printable: TypeAlias = bool | int | float | pd.Series | str | tuple[str, ...] | frozenset[str]
+
+_TIE = 1e-9
+
+
+class Answer(NamedTuple):
+    """`library` is None where no library computes it. `names` are all those that could stand in a named answer.
+
+    Where several answers are right, `also` says whether some printed names are one of them.
+    """
+
+    value: Printable
+    library: Printable | None
+    names: tuple[str, ...] = ()
+    also: Callable[[tuple[str, ...]], bool] | None = None
+
+
+def answered_twice(question: Parsed, ours: Answerer, library: Answerer) -> Answer:
+    value = _printable(question, ours)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise BayesworkError(f"the answer is {value}")
+    try:
+        second = _printable(question, library)
+        if isinstance(value, tuple) and _is_best(question, library, value):
+            second = value
+        elif isinstance(value, float) and _only_rounding_differs(question, value, second, ours, library):
+            second = value
+    except UnansweredError:
+        second = None
+    if isinstance(second, float | pd.Series) and pd.Series(second).isna().any():  # the library underflowed
+        second = None
+    if not isinstance(question, Call) or not isinstance(value, str | tuple | frozenset):
+        return Answer(value, second)
+    names = tuple(map(answer_text, ours.choices(question)))
+    if question.function == "backdoor":
+        confirmed = second if second is None or not library.closes_back_doors(question, sorted(value)) else value
+        return Answer(value, confirmed, names, partial(_holds, ours.closes_back_doors, question))
+    if isinstance(value, tuple):
+        return Answer(value, second, names, partial(_holds, _is_best, question, ours))
+    return Answer(value, second, names)
+
+
+def _only_rounding_differs(question: Parsed, value: float, second: float, ours: Answerer, library: Answerer) -> bool:
+    """Subtracting near equals magnifies the last digits, in which two right answers may differ."""
+    if isinstance(question, Call) or math.isclose(value, second, rel_tol=_TIE):
+        return False
+    pairs = [(ours.answer(call), library.answer(call)) for call in calls_in(question)]
+    return all(first != 0 and math.isclose(first, other, rel_tol=_TIE) for first, other in pairs)
+
+
+def _holds(test: Callable[..., bool], *arguments: object) -> bool:
+    """A print that names what the model lacks is just wrong."""
+    try:
+        return test(*arguments)
+    except BayesworkError:
+        return False
+
+
+def _printable(question: Parsed, side: Answerer) -> Printable:
+    match question:
+        case Call("best", [_]):
+            return _winner(side.answer(replace(question, function="distribution")))
+        case Call("decide", [_]) if side.can_answer("utility"):
+            options = pd.Index(side.choices(question), dtype=object)
+            worth = [side.answer(_with_states(question, "utility", [option])) for option in options]
+            return _winner(pd.Series(worth, options))
+    value = side.evaluate(question)
+    if isinstance(value, list):
+        return frozenset(map(str, value))
+    return tuple(map(answer_text, value)) if isinstance(value, tuple) else value
+
+
+def _with_states(call: Call, function: str, states: Sequence[object]) -> Call:
+    events = tuple(Is(name, "=", str(state)) for name, state in zip(call.targets, states, strict=True))
+    return replace(call, function=function, targets=(), events=events)
+
+
+def _winner(scores: pd.Series) -> str:
+    """The label of the highest score. A tie names them all, so that no text is marked right by chance."""
+    if scores.isna().any():
+        raise UnansweredError("Some of the scores have no value")
+    top = scores.max()
+    return " or ".join(sorted(answer_text(label) for label in scores.index[(top - scores) <= abs(top) * _TIE]))
+
+
+def _is_best(call: Call, side: Answerer, states: Sequence[str]) -> bool:
+    """Whether these states of the call's variables are together as probable as any."""
+    if len(states) != len(call.targets):
+        return False
+    best = side.log_probability(_with_states(call, "probability", side.answer(call)))
+    return side.log_probability(_with_states(call, "probability", states)) >= best - _TIE
