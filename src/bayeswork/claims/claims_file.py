@@ -1,37 +1,69 @@
-"""Finding and reading claims files."""
+"""Claims, and the TOML file that lists them."""
 
+import math
 import os
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, NamedTuple
 
-from bayeswork.claims import is_claims_file
-from bayeswork.io.toml import check_format, check_keys, read_toml
-from bayeswork.model.errors import BayesworkError, FormatError
+import msgspec
 
-FORMAT = 1
+from bayeswork.claims.models import MODEL_KEYS, Subject
+from bayeswork.claims.passages import Passage
+from bayeswork.io.toml import check_format, check_keys, checked, read_toml
+from bayeswork.model.errors import FormatError, ModelError
+from bayeswork.model.labels import Labels
+
+FORMAT = 2
 DEFAULT_MODEL = "default"
 
-_NUMBER = (int, float)
-_MODEL_KEYS: dict[str, Any] = {
-    **dict.fromkeys(["network", "data", "target", "authors"], str),
-    **dict.fromkeys(["order", "edges", "categorical", "candidates"], list),
-    **dict.fromkeys(["utility", "working", "gaussians"], dict),
-    "smoothing": (*_NUMBER, dict),
-    "smooth_prior": bool,
-    "ddof": int,
-    "words": (str, list),
-}
-_FILE_KEYS = {"format": int, "title": str, "source": str, "provenance": str, "models": dict, "claims": list}
-_CLAIM_KEYS = {
-    **dict.fromkeys(["id", "ask", "note", "model", "cause", "source"], str),
-    "printed": (str, int, bool),
-    "correct": (str, bool, *_NUMBER),
-    "stand_in": bool,
-}
-_TYPE_NAMES = {str: "text in quotes", bool: "true or false", list: "a list", dict: "a table", int: "a number"}
+
+class _ClaimKeys(msgspec.Struct):
+    ask: str = ""
+    id: str | None = None
+    printed: str | int | bool | None = None
+    correct: str | int | float | bool | None = None
+    within: Annotated[float, msgspec.Meta(ge=0)] = 0
+    cause: str | None = None
+    model: str = DEFAULT_MODEL
+    stand_in: bool = False
+    source: str | None = None
+    note: str = ""
+
+
+class _FileKeys(msgspec.Struct):
+    format: int = 1
+    title: str | None = None
+    source: str | None = None
+    provenance: str = ""
+    models: dict[str, dict[str, object]] = {}
+    claims: list[object] = []
+
+
+class Site(NamedTuple):
+    """Where a claim stands in a text. `span` holds its print: exactly, or else at its end."""
+
+    passage: Passage
+    offset: int
+    span: slice
+    is_exact: bool
+
+    @property
+    def place(self) -> str:
+        return f"{self.passage.path}:{self.passage.place(self.offset)}"
+
+    @property
+    def identity(self) -> "MarkIdentity":
+        return MarkIdentity(self.passage.real_path, self.passage.cell, self.offset)
+
+
+class MarkIdentity(NamedTuple):
+    """The same for one mark, however its file was reached."""
+
+    path: Path
+    cell: int | None
+    offset: int
 
 
 @dataclass(frozen=True)
@@ -47,94 +79,88 @@ class Claim:
     cause: str | None = None
     stand_in: bool = False
     source: str = ""
+    within: float = 0
     fault: str | None = None
+    site: Site | None = None
 
 
 @dataclass(frozen=True)
 class ClaimsFile:
-    """A claims file's content. `models` holds each model's keys by its name."""
+    """The claims of a claims file or a text, and their models by name."""
 
     path: Path
     name: str
     title: str
     source: str
     provenance: str
-    models: dict[str, dict[str, Any]]
+    models: dict[str, Subject]
     claims: list[Claim]
 
-
-def find_claims_files(paths: Iterable[Path]) -> list[Path]:
-    """The given files and those in or below the given folders, each once. Hidden folders are skipped."""
-    found: dict[Path, Path] = {}
-    for path in paths:
-        files = [] if path.is_dir() else [path]
-        for folder, below, names in os.walk(path):
-            # An environment holds other people's claims, the lecture examples among them.
-            below[:] = [name for name in below if name[0] != "." and not Path(folder, name, "pyvenv.cfg").exists()]
-            files += filter(is_claims_file, (Path(folder, name) for name in names))
-        if not files:
-            raise BayesworkError(f"There is no claims.toml or *.claims.toml in {path}")
-        for file in sorted(files):
-            found.setdefault(file.resolve(), file)
-    return list(found.values())
+    def model(self, name: str) -> Subject:
+        if name == DEFAULT_MODEL and name not in self.models:
+            raise ModelError('There is no model at the top of the file, such as network = "network.toml"')
+        return self.models[Labels(self.models, "a model in this file").match(name)]
 
 
 def read_claims(path: Path) -> ClaimsFile:
     """The file's content. A badly written claim gets a `fault`; anything else that is wrong is a FormatError."""
     document = read_toml(path)
     check_format(document, FORMAT, path)
-    check_table(document, _FILE_KEYS | _MODEL_KEYS, "a claims file", path)
-    models = dict(document.get("models", {}))
-    for name, keys in models.items():
-        check_table(keys, _MODEL_KEYS, f"the model {name}", path)
-    if default := {key: value for key, value in document.items() if key in _MODEL_KEYS}:
-        if DEFAULT_MODEL in models:
-            raise FormatError(f"[models.{DEFAULT_MODEL}] would hide the model at the top of the file", path)
-        models = {DEFAULT_MODEL: default, **models}
+    check_keys(document, [*_FileKeys.__struct_fields__, *MODEL_KEYS], "a claims file", path)
+    default = {key: document.pop(key) for key in list(document) if key in MODEL_KEYS}
+    keys = checked(document, _FileKeys, "a claims file", path)
+    if default and DEFAULT_MODEL in keys.models:
+        raise FormatError(f"[models.{DEFAULT_MODEL}] would hide the model at the top of the file", path)
+    for name, model in keys.models.items():
+        check_keys(model, MODEL_KEYS, f"the model {name}", path)
+    tables = {DEFAULT_MODEL: default, **keys.models} if default else keys.models
+    models = {name: Subject(table, path.parent) for name, table in tables.items()}
+
     folder = Path(os.path.abspath(path)).parent.name  # noqa: PTH100 (resolve would follow links)
-    title, source = document.get("title", folder), document.get("source", folder)
-    entries = [entry if isinstance(entry, dict) else {} for entry in document.get("claims", [])]
-    ids = [str(entry.get("id", f"#{number}")) for number, entry in enumerate(entries, 1)]
-    uses = Counter(ids)
-    claims = [_claim(id, {"source": source} | entry, uses[id]) for id, entry in zip(ids, entries, strict=True)]
-    return ClaimsFile(path, folder, title, source, document.get("provenance", ""), models, claims)
+    source = keys.source or folder
+    claims = [read_claim(entry, f"#{number}", source) for number, entry in enumerate(keys.claims, 1)]
+    return ClaimsFile(path, folder, keys.title or folder, source, keys.provenance, models, _with_unique_ids(claims))
 
 
-def check_table(table: Any, types: dict[str, Any], place: str, path: Path | None = None) -> None:
-    """Refuse a table with a key that `types` lacks, or with a value of another type."""
-    if not isinstance(table, dict):
-        raise FormatError(f"{place} must be a table of keys, not {table!r}", path)
-    check_keys(table, types, place, path)
-    for key, value in table.items():
-        allowed = types[key] if isinstance(types[key], tuple) else (types[key],)
-        if type(value) not in allowed:
-            raise FormatError(f"{key} in {place} must be {_TYPE_NAMES[allowed[0]]}, not {value!r}", path)
-
-
-def _claim(id: str, entry: dict[str, Any], uses: int) -> Claim:
+def read_claim(entry: object, default_id: str, source: str) -> Claim:
+    """The claim that a table of keys describes, with a `fault` if it is badly written."""
+    claim_id = default_id
+    if isinstance(entry, dict):
+        claim_id = str(entry.get("id", "")).strip() or default_id
     try:
-        _check_claim(entry, uses)
+        keys = _checked_claim(entry)
     except FormatError as error:
-        return Claim(id, source=str(entry["source"]), fault=error.message)
-    values = {key: entry[key] for key in ("printed", "correct") if key in entry}
-    texts: dict[str, Any] = {
-        key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in values.items()
-    }
-    return Claim(**(entry | texts))
+        return Claim(claim_id, source=source, fault=error.message)
+    texts = {"printed": _as_text(keys.printed), "correct": _as_text(keys.correct)}
+    return Claim(**msgspec.structs.asdict(keys) | texts | {"id": claim_id, "source": keys.source or source})
 
 
-def _check_claim(entry: dict[str, Any], uses: int) -> None:
-    if isinstance(entry.get("printed"), float):
+def _checked_claim(entry: object) -> _ClaimKeys:
+    if isinstance(entry, dict) and isinstance(entry.get("printed"), float):
         raise FormatError("put printed in quotes, exactly as typeset: without them 0.80 is read as 0.8")
-    check_table(entry, _CLAIM_KEYS, "a claim")
-    for key in ("id", "ask"):
-        if not entry.get(key, "").strip():
-            raise FormatError(f"a claim needs an {key}")
-    if uses > 1:
-        raise FormatError(f"{uses} claims have this id")
-    if "printed" not in entry and "correct" not in entry:
+    keys = checked(entry, _ClaimKeys, "a claim")
+    if not keys.ask.strip():
+        raise FormatError("a claim needs an ask, which is its question")
+    if keys.printed is None and keys.correct is None:
         raise FormatError("a claim needs printed or, where the text gives no answer, correct")
-    if entry.get("cause", "rounding") != "rounding":
-        raise FormatError(f'the only cause is "rounding", not {entry["cause"]!r}')
-    if "cause" in entry and not ("printed" in entry and "correct" in entry):
+    if keys.cause not in (None, "rounding"):
+        raise FormatError(f'the only cause is "rounding", not {keys.cause!r}')
+    if keys.cause and (keys.printed is None or keys.correct is None):
         raise FormatError("a cause needs both printed and correct")
+    if keys.within and (keys.printed is None or not math.isfinite(keys.within)):
+        raise FormatError("within must be a finite number, and needs printed")
+    return keys
+
+
+def _as_text(value: str | float | None) -> str | None:
+    if value is None:
+        return None
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _with_unique_ids(claims: list[Claim]) -> list[Claim]:
+    uses = Counter(claim.id for claim in claims)
+    return [
+        claim if uses[claim.id] == 1 else Claim(claim.id, fault=f"{uses[claim.id]} claims have this id")
+        for claim in claims
+    ]

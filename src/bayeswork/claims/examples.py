@@ -2,18 +2,20 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from bayeswork.claims.claims_file import DEFAULT_MODEL, read_claims
 from bayeswork.claims.report import Comparison
-from bayeswork.claims.results import Checker
+from bayeswork.claims.results import check_claim
 from bayeswork.model.errors import ModelError
 from bayeswork.model.labels import Labels
 from bayeswork.networks.loading import load
 from bayeswork.networks.static import Network
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from sklearn.base import BaseEstimator
 
 _PACKAGE = Path(__file__).parent.parent
 _CHECKOUT = _PACKAGE.parent.parent
@@ -22,49 +24,158 @@ DATASETS = _PACKAGE / "datasets" if (_PACKAGE / "datasets").is_dir() else _CHECK
 
 
 class Example:
-    """A lecture example: its `title`, its lecture (`source`), where its model comes from (`provenance`), what the
-    lecture prints (`claims`), the names of its `models` and the `folder` of its files.
+    """A lecture example: its models, its data, and what the lecture prints. `bw.example` gives one by name.
+
+    Parameters
+    ----------
+    folder : Path
+        The folder that holds its claims.toml.
+
+    Attributes
+    ----------
+    title, source, provenance : str
+        What it is, its lecture, and where its model comes from.
+    claims : list
+        What the lecture prints, each with its `id`, `ask` and `printed`.
+    models : list of str
+        The names that `model` takes.
+    folder : Path
+        Where its files are.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> bw.example("burglary").models
+    ['default', 'reordered']
     """
 
     def __init__(self, folder: Path):
-        file = read_claims(folder / "claims.toml")
+        self._file = file = read_claims(folder / "claims.toml")
         self.name, self.folder, self.claims = file.name, folder, file.claims
         self.title, self.source, self.provenance = file.title, file.source, file.provenance
-        self._checker = Checker(file)
-        self._subjects = self._checker.subjects
-        self.models = [name for name in file.models if self._subjects[name].kind]  # data alone is no model
+        self.models = [name for name, subject in file.models.items() if subject.kind]  # data alone is no model
 
     def __repr__(self) -> str:
         return f"<Example {self.name}: {self.title}, with {len(self.claims)} claims>"
 
     @property
     def network(self) -> Network | None:
-        """The example's main network, if it has one."""
-        return next((subject.built for subject in self._subjects.all if subject.is_network), None)
+        """The example's main network, if it has one.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.example("traffic").network.variables
+        ['Rain', 'Traffic', 'Late']
+        """
+        return next((subject.built for subject in self._file.models.values() if subject.is_network), None)
 
     @property
-    def data(self) -> "pd.DataFrame | None":
-        """A copy of the example's table of cases, if it has one."""
-        return next((subject.data.copy() for subject in self._subjects.all if "data" in subject.keys), None)
+    def data(self) -> pd.DataFrame | None:
+        """A copy of the example's table of cases, if it has one.
 
-    def model(self, name: str = DEFAULT_MODEL) -> Any:
-        """One of `models`: a Network or a fitted classifier."""
-        return self._subjects[name].built
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.example("play-tennis").data.shape
+        (14, 5)
+        """
+        return next((subject.data.copy() for subject in self._file.models.values() if "data" in subject.keys), None)
+
+    def model(self, name: str = DEFAULT_MODEL) -> "Network | BaseEstimator":
+        """One of the example's models.
+
+        Parameters
+        ----------
+        name : str, default "default"
+            One of `models`.
+
+        Returns
+        -------
+        Network or fitted classifier
+
+        Raises
+        ------
+        UnknownNameError
+            If the example has no such model.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.example("burglary").model("reordered").n_parameters
+        13
+        """
+        return self._file.model(name).built
 
     def check(self, *ids: str) -> Comparison:
-        """Check the claims with these ids, by default all of them."""
+        """Check what the lecture prints.
+
+        Parameters
+        ----------
+        ids : str
+            The claims to check; by default, all of them.
+
+        Returns
+        -------
+        Comparison
+            It prints as a comparison with the slides, and has each claim's values and verdict in `results`.
+
+        Raises
+        ------
+        UnknownNameError
+            If no claim has one of the ids.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.example("traffic").check("p-not-l").results
+        [<Result traffic/p-not-l: erratum>]
+        """
         known = Labels([claim.id for claim in self.claims], f"a claim of {self.name}")
         claims = [self.claims[known.position(claim_id)] for claim_id in ids] or self.claims
-        return Comparison(self.provenance, list(map(self._checker.check, claims)))
+        return Comparison(self.provenance, [check_claim(self._file, claim) for claim in claims])
 
 
 def examples() -> list[str]:
-    """The names of the lecture examples."""
+    """The names of the lecture examples.
+
+    Returns
+    -------
+    list of str
+        The names that `example` takes, in alphabetical order.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> "burglary" in bw.examples()
+    True
+    """
     return sorted(path.parent.name for path in DATASETS.glob("*/claims.toml"))
 
 
 def example(name: str) -> Example:
-    """The lecture example of this name."""
+    """A lecture example, with its models, its data and what the lecture prints.
+
+    Parameters
+    ----------
+    name : str
+        One of `examples()`.
+
+    Returns
+    -------
+    Example
+
+    Raises
+    ------
+    UnknownNameError
+        If there is no such example. The message gives the nearest names.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> round(bw.example("traffic").network.ask("P(Late=yes)"), 3)
+    0.134
+    """
     return Example(DATASETS / Labels(examples(), "an example").match(name))
 
 

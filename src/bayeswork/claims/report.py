@@ -5,10 +5,12 @@ import math
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from bayeswork.claims.claims_file import ClaimsFile
+from bayeswork.claims.fixing import Fix
 from bayeswork.claims.results import Result
-from bayeswork.claims.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, shown
+from bayeswork.claims.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, Value, shown
 from bayeswork.io.terminal import printable
 
 STAND_IN_MEANS = "A stand-in is circular or rests on a model that is not the text's own."
@@ -16,12 +18,12 @@ STAND_IN_MEANS = "A stand-in is circular or rests on a model that is not the tex
 _WIDTH = 100
 _MOST_AGREEING_SHOWN = 12
 _KINDS = {
-    AGREES: "verified",
-    "stand-in": "stand-in",
-    UNANSWERED: "unanswered",
-    CARRIED: "carried-rounding",
-    ERRATUM: "errata",
-    MISMATCH: "mismatched",
+    AGREES: ["verified"],
+    "stand-in": ["stand-in"],
+    UNANSWERED: ["unanswered"],
+    CARRIED: ["carried-rounding"],
+    ERRATUM: ["erratum", "errata"],
+    MISMATCH: ["mismatched"],
 }
 
 
@@ -33,42 +35,96 @@ def tallies(results: Sequence[Result]) -> dict[str, str]:
         counts[result.claim.source]["stand-in" if is_stand_in else result.verdict] += 1
     if len(counts) > 1:
         counts["All together"] = sum(counts.values(), Counter())
-    return {source: ", ".join(_counted(n[k], k) for k in _KINDS if n[k]) for source, n in counts.items()}
+    return {source: _tally(count) for source, count in counts.items()}
 
 
-def _counted(count: int, kind: str) -> str:
-    return f"{count} {kind if count == 1 and kind == ERRATUM else _KINDS[kind]}"
+def _tally(count: Counter[str | None]) -> str:
+    return ", ".join(_counted(count[kind], *words) for kind, words in _KINDS.items() if count[kind])
 
 
-def conclusion(results: Sequence[Result], problems: Sequence[str]) -> str:
-    mismatches = sum(result.verdict == MISMATCH for result in results)
-    found = f"{mismatches or 'no'} {'mismatches' if mismatches > 1 else 'mismatch'}"
-    bad = " Others could not be checked; see the errors." if problems else ""
-    return f"Checked {len(results)} {'claim' if len(results) == 1 else 'claims'}: {found}.{bad}"
+def _counted(count: int, one: str, several: str | None = None) -> str:
+    return f"{count} {several if several and count != 1 else one}"
 
 
-def as_text(results: Sequence[Result], problems: Sequence[str], detail: bool) -> str:
-    parts = [_in_detail(result) for result in results if detail]
-    parts += ["\n".join(f"{printable(source)}\n  {tally}" for source, tally in tallies(results).items())]
-    if errata := [r for r in results if r.verdict == ERRATUM]:
-        lines = [f"{r.id}: printed {r.claim.printed}, computed {shown(r.computed)}" for r in errata]
-        parts += ["\n  ".join(["Errata", *map(printable, lines)])]
-    parts += ["\n".join(f"Mismatch in {printable(result.failure)}" for result in results if result.failure)]
-    stand_ins = [STAND_IN_MEANS] * any(result.claim.stand_in for result in results)
-    return "\n\n".join(filter(None, [*parts, "\n".join([*stand_ins, conclusion(results, problems)])]))
+@dataclass(frozen=True, repr=False)
+class Report:
+    """What a check found. It prints as the command does, and is true if all is as declared."""
+
+    files: list[ClaimsFile]
+    results: list[Result]
+    problems: list[str]
+    fixes: list[Fix] = field(default_factory=list)
+
+    @property
+    def mismatches(self) -> list[Result]:
+        return [result for result in self.results if result.verdict == MISMATCH]
+
+    @property
+    def ok(self) -> bool:
+        return not self.mismatches and not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return "\n".join([self.to_text(), *(f"Error: {printable(problem)}" for problem in self.problems)])
+
+    @property
+    def has_stand_ins(self) -> bool:
+        return any(result.claim.stand_in for result in self.results)
+
+    @property
+    def conclusion(self) -> str:
+        checked = _counted(len(self.results), "claim", "claims")
+        found = _counted(len(self.mismatches), "mismatch", "mismatches") if self.mismatches else "no mismatch"
+        sentences = [f"Checked {checked}: {found}."]
+        if self.fixes:
+            sentences.insert(0, f"Fixed {_counted(len(self.fixes), 'print', 'prints')}.")
+        if self.problems:
+            sentences.append("Others could not be checked; see the errors.")
+        return " ".join(sentences)
+
+    def to_text(self, detail: bool = False) -> str:
+        """The summary, after every claim's values if `detail` is set."""
+        paragraphs = [_in_detail(result) for result in self.results if detail]
+        paragraphs.append([line for source, tally in tallies(self.results).items() for line in (source, f"  {tally}")])
+        if errata := [result for result in self.results if result.verdict == ERRATUM]:
+            lines = [f"  {r.id}: printed {r.printed}, computed {shown(r.computed)}" for r in errata]
+            paragraphs.append(["Errata", *lines])
+        paragraphs.append([f"Fixed {fix.place}: {fix.old} is now {fix.new}" for fix in self.fixes])
+        paragraphs.append([f"Mismatch in {result.failure}" for result in self.mismatches])
+        paragraphs.append([STAND_IN_MEANS, self.conclusion] if self.has_stand_ins else [self.conclusion])
+        return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
+
+    def to_json(self) -> str:
+        rows = [
+            {
+                "id": result.id,
+                "printed": result.printed,
+                "computed": _for_json(result.computed),
+                "library": _for_json(result.library),
+                "verdict": result.verdict,
+                "stand_in": result.claim.stand_in,
+            }
+            for result in self.results
+        ]
+        return json.dumps(rows, indent=2)
 
 
-def _in_detail(result: Result) -> str:
-    claim = result.claim
-    values = {"printed": claim.printed, "computed": result.computed, "library": result.library}
-    lines = [
-        f"{result.id}: {result.verdict}{' (stand-in)' * claim.stand_in}",
-        claim.ask,
-        ", ".join(f"{name} {shown(value)}" for name, value in values.items() if value is not None),
-        result.slip_text,
-        claim.note,
-    ]
-    return "\n    ".join(map(printable, filter(None, lines)))
+def _for_json(value: Value | None) -> object:
+    if isinstance(value, list):
+        return list(map(_for_json, value))
+    if isinstance(value, tuple | frozenset) or (isinstance(value, float) and not math.isfinite(value)):
+        return shown(value)
+    return value
+
+
+def _in_detail(result: Result) -> list[str]:
+    values = {"printed": result.printed, "computed": result.computed, "library": result.library}
+    compared = ", ".join(f"{name} {shown(value)}" for name, value in values.items() if value is not None)
+    lines = [result.claim.ask, compared, result.slip_text, result.claim.note]
+    verdict = f"{result.verdict} (stand-in)" if result.claim.stand_in else result.verdict
+    return [f"{result.id}: {verdict}", *(f"    {line}" for line in lines if line)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,26 +145,9 @@ class Comparison:
 
 def _against_slide(result: Result) -> list[str]:
     claim = result.claim
-    printed = "not printed" if claim.printed is None else f"printed {claim.printed}, {result.verdict}"
-    line = f"  {claim.ask}: {shown(result.computed)} ({printed}{', stand-in' * claim.stand_in})"
-    cause = result.reason or (claim.note if result.verdict in (ERRATUM, CARRIED) else "")
-    return [line, *textwrap.wrap(cause, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)]
-
-
-def as_json(results: Sequence[Result]) -> str:
-    rows = [
-        {
-            "id": result.id,
-            "printed": result.claim.printed,
-            "computed": result.computed,
-            "library": _finite_or_text(result.library),
-            "verdict": result.verdict,
-            "stand_in": result.claim.stand_in,
-        }
-        for result in results
-    ]
-    return json.dumps(rows, indent=2)
-
-
-def _finite_or_text(value: object) -> object:
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value  # JSON has no NaN
+    remark = "not printed" if claim.printed is None else f"printed {claim.printed}, {result.verdict}"
+    if claim.stand_in:
+        remark += ", stand-in"
+    cause = claim.note if result.verdict in (ERRATUM, CARRIED) else result.reason
+    explanation = textwrap.wrap(cause, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    return [f"  {claim.ask}: {shown(result.computed)} ({remark})", *explanation]

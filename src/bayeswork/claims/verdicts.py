@@ -1,97 +1,130 @@
 """Comparing a computed value with what a text prints, at the precision that it prints."""
 
 import math
-import re
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from bayeswork.claims.claims_file import Claim
+from bayeswork.claims.printed_names import read_names
+from bayeswork.claims.printed_numbers import read_numbers
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Labels, reading
 
 AGREES, CARRIED, ERRATUM, UNANSWERED, MISMATCH = "agrees", "carried-rounding", "erratum", "unanswered", "mismatch"
+TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
 
-_FLOAT_ERROR = Fraction(1, 10**12)
+# A truth, a count, a number, a distribution, a name, the states of several variables, or names in any order.
+Value: TypeAlias = bool | int | float | list[float] | str | tuple[str, ...] | frozenset[str]
+
 _CORRECT_TOLERANCE = Fraction(1, 10**6)
 _LIBRARY_TOLERANCE = 1e-9
-_TRUTHS = Labels(["true", "yes", "false", "no"], "true or false")
-_PLAIN = str.maketrans("−％⁄", "-%/")
-_SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
-_FRACTION = re.compile(r"([+-]?\d{1,400})\s*/\s*([1-9]\d{0,400})")
-_DECIMAL = re.compile(
-    r"(?P<digits>[+-]?(?:\d{1,400}(?:\.\d{0,400})?|\.\d{1,400}))"
-    r"(?:(?:[eE]|\s*[×x*·]\s*10\^)(?P<power>[+-]?\d{1,3})|\s*[×x*·]\s*10(?P<raised>⁻?[⁰¹²³⁴-⁹]{1,3}))?"
-    r"\s*(?P<percent>%)?"
-)
 
 
-class Typeset(NamedTuple):
-    """A printed number. `unit` is what its last digit counts, or 0 if it is exact."""
+class Values(NamedTuple):
+    """Our answer to a claim's question, and the library's.
 
-    value: Fraction
-    unit: Fraction
+    `choices` are the names that the answer could have held, and `also` says whether other names are as right.
+    """
 
-    def agrees(self, computed: float | Fraction) -> bool:
-        return abs(Fraction(computed) - self.value) <= self.unit / 2 + abs(self.value) * _FLOAT_ERROR
+    computed: Value
+    library: Value | None = None
+    choices: Sequence[str] = ()
+    also: Callable[[tuple[str, ...]], bool] | None = None
+
+    @property
+    def numbers(self) -> list[float]:
+        """The numbers in our answer: none if it is a truth or names."""
+        if isinstance(self.computed, list):
+            return self.computed
+        if isinstance(self.computed, int | float) and not isinstance(self.computed, bool):
+            return [self.computed]
+        return []
+
+    @property
+    def names(self) -> list[str]:
+        """The names in our answer. One text holds several where they tie."""
+        if isinstance(self.computed, frozenset):
+            return sorted(self.computed)
+        if isinstance(self.computed, tuple):
+            return list(self.computed)
+        return [word.name for word in read_names(shown(self.computed), self.choices)]
+
+    @property
+    def known_names(self) -> list[str]:
+        return list(TRUTHS) if isinstance(self.computed, bool) else [*self.choices, *self.names]
 
 
-def read_number(text: str) -> Typeset:
-    plain = text.translate(_PLAIN).strip()
-    if plain in ("0", "1"):
-        return Typeset(Fraction(plain), Fraction(0))
-    if fraction := _FRACTION.fullmatch(plain):
-        return Typeset(Fraction(int(fraction[1]), int(fraction[2])), Fraction(0))
-    if not (decimal := _DECIMAL.fullmatch(plain)):
-        comma = "; write it with a decimal point and no commas" if "," in text else ""
-        raise BayesworkError(f"{text!r} is not a number such as 0.25, 2/27, 54% or 1.66e-7{comma}")
-    power = int((decimal["power"] or decimal["raised"] or "0").translate(_SUPERSCRIPTS))
-    scale = Fraction(10) ** (power - 2 * bool(decimal["percent"]))
-    places = len(decimal["digits"].partition(".")[2])
-    return Typeset(Fraction(decimal["digits"]) * scale, scale / 10**places)
-
-
-def shown(value: Any) -> str:
+def shown(value: Value | None) -> str:
     """A computed value for people to read."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    match value:
+        case bool():
+            return str(value).lower()
+        case float():
+            return f"{value:.10g}"
+        case list():
+            return f"<{', '.join(map(shown, value))}>"
+        case tuple():
+            return ", ".join(value)
+        case frozenset():
+            return ", ".join(sorted(value)) or "none"
+    return str(value)
 
 
-def winner(scores: Any) -> str:
-    """The label of a Series' highest score. A tie names them all, so that no text is marked right by chance."""
-    top = scores.max()
-    return " or ".join(sorted(shown(label) for label, score in scores.items() if _same(float(score), top)))
-
-
-def judge(claim: Claim, computed: Any, library: Any) -> tuple[str, str]:
-    """The verdict and, for a mismatch, the reason. A value is a number, a bool, or a name as text."""
-    print_holds = claim.printed is not None and _holds(claim.printed, computed, as_typeset=True)
-    correct_holds = claim.correct is not None and _holds(claim.correct, computed, as_typeset=False)
-    if library is not None and not _same(computed, library):
-        return MISMATCH, f"computed {shown(computed)}, but the library gives {shown(library)}"
+def judge(claim: Claim, values: Values) -> tuple[str, str]:
+    """The verdict and, for a mismatch, the reason."""
+    computed = shown(values.computed)
+    if claim.within and not values.numbers:
+        raise BayesworkError(f"within is for numbers, but the answer is {computed}")
+    print_holds = claim.printed is not None and holds(claim.printed, values, claim.within)
+    correct_holds = claim.correct is not None and _is_correct(claim.correct, values)
+    if not library_agrees(values.computed, values.library):
+        return MISMATCH, f"computed {computed}, but the library gives {shown(values.library)}"
     if claim.correct is None:
-        return (AGREES, "") if print_holds else (MISMATCH, f"printed {claim.printed}, computed {shown(computed)}")
+        if print_holds:
+            return AGREES, ""
+        tolerance = f" within {claim.within:g}" if claim.within else ""
+        return MISMATCH, f"printed {claim.printed}{tolerance}, computed {computed}"
     if print_holds:
-        return MISMATCH, f"declared wrong, but the printed {claim.printed} agrees with {shown(computed)}"
+        return MISMATCH, f"declared wrong, but the printed {claim.printed} agrees with {computed}"
     if not correct_holds:
-        return MISMATCH, f"correct is given as {claim.correct}, computed {shown(computed)}"
-    return UNANSWERED if claim.printed is None else CARRIED if claim.cause else ERRATUM, ""
+        return MISMATCH, f"correct is given as {claim.correct}, computed {computed}"
+    if claim.printed is None:
+        return UNANSWERED, ""
+    return (CARRIED if claim.cause else ERRATUM), ""
 
 
-def _holds(text: str, computed: Any, as_typeset: bool) -> bool:
-    if isinstance(computed, bool):
-        return (_TRUTHS.match(text) in ("true", "yes")) == computed
-    if isinstance(computed, str):
-        return sorted(map(reading, text.split(" or "))) == sorted(map(reading, computed.split(" or ")))
-    number = read_number(text)
-    if isinstance(computed, int):  # a count has no rounding error, however large
-        return abs(computed - number.value) <= number.unit / 2
-    if as_typeset:
-        return number.agrees(computed)
-    return abs(Fraction(computed) - number.value) <= abs(number.value) * _CORRECT_TOLERANCE
+def holds(printed: str, values: Values, within: float = 0) -> bool:
+    """Whether the print is right. One that is not of the value's kind is an error."""
+    if values.numbers:
+        numbers = read_numbers(printed, values.numbers)
+        if len(numbers) != len(values.numbers):
+            return False
+        return all(number.agrees(value, within) for number, value in zip(numbers, values.numbers, strict=True))
+    if printed.strip() == values.computed:
+        return True
+    names = [word.name for word in read_names(printed, values.known_names)]
+    if isinstance(values.computed, bool):
+        if len(names) != 1 or names[0] not in TRUTHS:
+            raise BayesworkError(f"{printed!r} is not true or false; choose from {', '.join(TRUTHS)}")
+        return TRUTHS[names[0]] == values.computed
+    if values.also and values.also(tuple(names)):
+        return True
+    return names == values.names if isinstance(values.computed, tuple) else sorted(names) == sorted(values.names)
 
 
-def _same(computed: Any, library: Any) -> bool:
-    return (
-        math.isclose(computed, library, rel_tol=_LIBRARY_TOLERANCE) if type(computed) is float else computed == library
+def _is_correct(correct: str, values: Values) -> bool:
+    if not values.numbers or isinstance(values.computed, int):
+        return holds(correct, values)
+    given = [number.value for number in read_numbers(correct, values.numbers)]
+    return len(given) == len(values.numbers) and all(
+        abs(Fraction(value) - number) <= abs(number) * _CORRECT_TOLERANCE
+        for number, value in zip(given, values.numbers, strict=True)
     )
+
+
+def library_agrees(computed: Value, library: Value | None) -> bool:
+    if isinstance(computed, list) and isinstance(library, list):
+        return len(computed) == len(library) and all(map(library_agrees, computed, library))
+    if isinstance(computed, float) and isinstance(library, int | float):
+        return math.isclose(computed, library, rel_tol=_LIBRARY_TOLERANCE)
+    return library is None or computed == library

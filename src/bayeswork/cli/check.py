@@ -15,8 +15,9 @@ commands = typer.Typer()
 
 @commands.command(short_help="Check the numbers in the lectures, or in your own text.")
 def check(
-    paths: Annotated[list[Path] | None, typer.Argument(help="Claims files, or folders that hold them.")] = None,
+    paths: Annotated[list[Path] | None, typer.Argument(help="Texts, notebooks, claims files or folders.")] = None,
     example: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Check this lecture example.")] = None,
+    fix: Annotated[bool, typer.Option("--fix", help="Rewrite each wrong print in its text.")] = False,
     detail: Annotated[bool, typer.Option("--detail", "-v", help="Show every claim.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print every claim's values as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with the working.")] = None,
@@ -25,26 +26,25 @@ def check(
 
     Exits with 1 on a mismatch and 2 on bad input.
     """
-    from bayeswork.claims import examples, report
-    from bayeswork.claims.results import check_paths
+    from bayeswork.claims.checking import check_paths
+    from bayeswork.claims.examples import example as example_named
 
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise BayesworkError(f"--html would overwrite {html}, which is not an .html file")
-    places = [*(paths or []), *(examples.example(name).folder for name in example or [])] or [examples.DATASETS]
-    checked, problems = check_paths(places)
-    results = [result for _, own in checked for result in own]
-    if not results and not problems:
-        raise BayesworkError(f"There are no claims in {', '.join(map(str, places))}")
-    if results or json:
-        print(report.as_json(results) if json else report.as_text(results, problems, detail))
-    for problem in problems:
+    report = check_paths([*(paths or []), *(example_named(name).folder for name in example or [])], fix)
+    if json:
+        print(report.to_json())
+    elif report.results:
+        print(report.to_text(detail))
+    for problem in report.problems:
         print(f"Error: {printable(problem)}", file=sys.stderr)
     if html:
         from bayeswork.claims.page import as_page
         from bayeswork.io.atomic import write_atomically
 
-        write_atomically(html, as_page(checked, problems))
-    raise typer.Exit(2 if problems else 1 if any(result.failure for result in results) else 0)
+        write_atomically(html, as_page(report))
+    if not report.ok:
+        raise typer.Exit(2 if report.problems else 1)
 
 
 @commands.command()

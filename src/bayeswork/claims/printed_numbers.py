@@ -1,0 +1,174 @@
+"""Numbers as a text prints them, and the values that each print stands for."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from fractions import Fraction
+
+from bayeswork.claims.typography import APPROXIMATELY, ENDING, GAP, OPENING, undressed
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.numbers import read_decimal
+
+SUPERSCRIPTS, PLAIN_SCRIPTS = "⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "+-0123456789"
+
+_FLOAT_ERROR = Fraction(1, 10**12)
+_THIN_SPACE = r"\\,|[\u2009\u202f]"
+_COMMA = r",|\{,\}"
+
+# These patterns only find the parts of a print. What its digits spell is for model/numbers to say.
+_NUMERAL = rf"""
+    (?P<digits>\.?[0-9]++(?:(?:[.·](?!10\^|10[{SUPERSCRIPTS}])|{_COMMA}|{_THIN_SPACE})[0-9]++)*+)(?:\.(?!\.))?
+    (?P<dots>{GAP}(?:…|\.\.\.|\\[lc]?dots))?
+    (?:(?:[eE]|{GAP}(?:[×x·⋅]|\\times|\\cdot)?{GAP}(?<![0-9])10(?:\^{GAP}|<sup>|(?=[{SUPERSCRIPTS}])))
+        (?P<power>[+-]?[0-9]++|[{SUPERSCRIPTS}]++)(?:</sup>|\^)?)?
+    (?P<percent>{GAP}(?:\\?%|\\percent|per\ ?cent))?
+"""
+_TERM = re.sub(r"\?P<\w+>", "?:", _NUMERAL)
+NUMBER = re.compile(
+    rf"""(?:(?P<sign>[+-]){GAP})?
+    (?: \\(?:[dts]?|nice)frac{GAP}(?P<above>(?<={{)\s*{_TERM}(?=\s*}})|[0-9]){GAP}
+            (?P<below>(?<={{)\s*{_TERM}(?=\s*}})|[0-9])
+      | (?P<left>{_TERM}){GAP}(?:[/:]|\\over){GAP}(?P<right>{_TERM})
+      | (?P<vulgar>[¼-¾⅐-⅞])
+      | 10(?:\^{GAP}|(?=[{SUPERSCRIPTS}]))(?P<magnitude>[+-]?[0-9]++|[{SUPERSCRIPTS}]++)
+      | {_NUMERAL})""",
+    re.VERBOSE,
+)
+_DECIMAL_POINT = re.compile(
+    rf"(?P<whole>[1-9][0-9]{{0,2}}(?:(?P<group>{_COMMA}|{_THIN_SPACE})[0-9]{{3}})+|[0-9]*)"
+    rf"(?:(?P<point>[.·])(?P<places>(?:[0-9]|{_THIN_SPACE})+))?"
+)
+_DECIMAL_COMMA = re.compile(
+    rf"(?P<whole>[1-9][0-9]{{0,2}}(?:(?P<group>\.|{_THIN_SPACE})[0-9]{{3}})+|[0-9]+)"
+    rf"(?P<point>{_COMMA})(?P<places>(?:[0-9]|{_THIN_SPACE})+)"
+)
+BETWEEN_NUMBERS = re.compile(r"(?:[\s{},;&]|and)*+")
+_BEFORE = re.compile(rf"(?:[\s{{}}=]|{APPROXIMATELY}|{OPENING})*+")
+
+
+@dataclass(frozen=True)
+class Number:
+    """A printed number, which stands for any value from `low` to `high`.
+
+    `unit` is what its last digit counts, or 0 if it has none that is rounded. `parts` and `digits` locate it in the
+    print; only a decimal has `digits`.
+    """
+
+    value: Fraction
+    low: Fraction
+    high: Fraction
+    unit: Fraction
+    parts: re.Match[str]
+    digits: re.Match[str] | None = None
+
+    def agrees(self, computed: float | Fraction, within: float = 0) -> bool:
+        exact = Fraction(computed)
+        slack = 0 if isinstance(computed, int) else abs(self.value) * _FLOAT_ERROR  # a count has no rounding error
+        if abs(exact - self.value) <= Fraction(within) + slack:
+            return True
+        if self.parts["dots"] and abs(exact - self.value) >= self.unit - slack:
+            return False  # 0.29… is not 0.3
+        return self.low - slack <= exact <= self.high + slack
+
+
+def read_numbers(printed: str, computed: list[float]) -> list[Number]:
+    """The numbers in a print. The computed values settle only whether a comma is a decimal point."""
+    text = undressed(printed)
+    numbers = _numbers(text, computed)
+    if len(computed) > 1 and len(numbers) != len(computed):
+        numbers = _numbers(re.sub(r"(?<!\{),", ";", text), computed)
+    if not numbers or (len(computed) == 1 and len(numbers) > 1):
+        wanted = "a number such as 0.25, 2/27, 54% or 1.66e-7"
+        if len(computed) > 1:
+            wanted = "a distribution such as <0.7, 0.3>; for one number, give each variable a state, as in P(Rain=yes)"
+        raise BayesworkError(f"{printed!r} is not {wanted}")
+    if len(numbers) == 1 and len(computed) > 1:
+        raise BayesworkError(
+            f"the answer is a distribution of {len(computed)} numbers, but {printed!r} is one; "
+            "print them all, or give each variable a state, as in P(Rain=yes)"
+        )
+    return numbers
+
+
+def _numbers(text: str, computed: list[float]) -> list[Number]:
+    """Every number in the text, or none if it holds anything else."""
+    numbers: list[Number] = []
+    gap, end = _BEFORE, 0
+    is_approximate = re.search(APPROXIMATELY, text) is not None
+    for position, parts in enumerate(NUMBER.finditer(text)):
+        readings = _readings(parts, is_approximate)
+        if not readings or not gap.fullmatch(text, end, parts.start()):
+            return []
+        near = Fraction(computed[position]) if position < len(computed) else 0
+        numbers.append(min(readings, key=lambda number: abs(number.value - near)))
+        gap, end = BETWEEN_NUMBERS, parts.end()
+    return numbers if ENDING.fullmatch(text, end) else []
+
+
+def _readings(parts: re.Match[str], is_approximate: bool) -> list[Number]:
+    """What the print may mean: two things where, as in 1,024, a comma may group digits or start the decimals."""
+    if parts["digits"]:
+        readings = [_as_rounded(number, is_approximate) for number in _decimals(parts)]
+    elif parts["magnitude"]:
+        power = read_decimal(f"1e{_power(parts['magnitude'])}")
+        readings = [] if power is None else [_exactly(Fraction(power), parts)]
+    else:
+        readings = _quotients(parts)
+    if parts["sign"] == "-":
+        return [Number(-n.value, -n.high, -n.low, n.unit, parts, n.digits) for n in readings]
+    return readings
+
+
+def _exactly(value: Fraction, parts: re.Match[str]) -> Number:
+    return Number(value, value, value, Fraction(0), parts)
+
+
+def _power(text: str | None) -> str:
+    return (text or "0").translate(str.maketrans(SUPERSCRIPTS, PLAIN_SCRIPTS))
+
+
+def _decimals(parts: re.Match[str]) -> list[Number]:
+    readings = []
+    for convention in (_DECIMAL_POINT, _DECIMAL_COMMA):
+        digits = convention.fullmatch(parts.string, *parts.span("digits"))
+        if digits is None:
+            continue
+        whole, places = (re.sub("[^0-9]", "", digits[part] or "") for part in ("whole", "places"))
+        decimal = read_decimal(f"{whole}.{places}e{_power(parts['power'])}")
+        if decimal is None:
+            continue
+        scale = Fraction(1, 100) if parts["percent"] else 1
+        value = Fraction(decimal) * scale
+        unit = Fraction(10) ** (int(_power(parts["power"])) - len(places)) * scale
+        low = value if parts["dots"] else value - unit / 2
+        readings.append(Number(value, low, low + unit, unit, parts, digits))
+    return readings
+
+
+def _as_rounded(number: Number, is_approximate: bool) -> Number:
+    """Any probability rounds to 0 or 1, so these are exact however they are spelt, and "≈ 1" is 100%."""
+    if number.unit < 1 or number.value not in (0, 1):
+        return number
+    margin = Fraction(1, 200) if is_approximate else 0
+    return Number(number.value, number.value - margin, number.value + margin, Fraction(0), number.parts, number.digits)
+
+
+def _quotients(parts: re.Match[str]) -> list[Number]:
+    if parts["vulgar"]:
+        return [_exactly(Fraction(unicodedata.numeric(parts["vulgar"])).limit_denominator(10), parts)]
+    aboves = _terms(parts["above"] or parts["left"])
+    belows = _terms(parts["below"] or parts["right"])
+    return [
+        Number(above.value / below.value, above.low / below.high, above.high / below.low, Fraction(0), parts)
+        for above in aboves
+        for below in belows
+        if below.value
+    ]
+
+
+def _terms(text: str) -> list[Number]:
+    """One side of a quotient. A whole number is exact, and a decimal may have been rounded."""
+    parts = NUMBER.fullmatch(text.strip())
+    if parts is None or not parts["digits"]:
+        return []
+    return [_exactly(term.value, parts) if term.unit >= 1 else term for term in _decimals(parts)]
