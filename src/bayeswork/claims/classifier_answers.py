@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -18,7 +17,7 @@ from bayeswork.model.model import Model
 from bayeswork.model.nodes import Node
 from bayeswork.questions.answerer import Answerer
 from bayeswork.questions.discrete import NetworkAnswerer
-from bayeswork.questions.syntax import Call, Is, Not, Soft, mentioned
+from bayeswork.questions.syntax import Call, Is, Soft, mentioned
 
 if TYPE_CHECKING:
     from bayeswork.claims.models import Subject

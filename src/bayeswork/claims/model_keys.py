@@ -72,7 +72,9 @@ def check_kind(keys: dict[str, Any]) -> None:
     """Refuse keys that make no kind of model, or that this kind would ignore."""
     found = _kind_keys(keys)
     if found is None:
-        raise ModelError("A model needs a network, nodes, joint, edges, documents, or data with edges, target or authors")
+        raise ModelError(
+            "A model needs a network, nodes, joint, edges, documents, or data with edges, target or authors"
+        )
     known = [*sorted(found.needed), *found.optional]
     check_keys(keys, [*known, "names"] if "data" in keys else known, f"a model of the kind {found.kind}")
     if "data" not in keys and keys.keys() & {"steps", "weights"}:

@@ -34,12 +34,16 @@ class NetworkClaims(DecisionAnswerer):
         self.source = source
 
     def answer_independence(self, question: Separation) -> bool:
-        return ball.explain_independence(self.model, *graph.three_sets(self.model, question.x, question.y, question.given)).result
+        return ball.explain_independence(
+            self.model, *graph.three_sets(self.model, question.x, question.y, question.given)
+        ).result
 
     def answer_reachable(self, call: Call) -> list[Name]:
         sources, observed = self.sources_and_observed(call)
         others = set(range(len(self.model.names))).difference(sources, observed)
-        return self.names(v for v in others if not ball.explain_independence(self.model, sources, (v,), observed).result)
+        return self.names(
+            v for v in others if not ball.explain_independence(self.model, sources, (v,), observed).result
+        )
 
     def answer_blanket(self, call: Call) -> list[Name]:
         [variable] = self.model.targets(call.targets)
@@ -88,7 +92,9 @@ class NetworkClaims(DecisionAnswerer):
         if not derivation.clusters:
             raise ModelError("The model's working has no clusters")
         if call.index not in map(str, range(least, len(derivation.messages) + 1)):
-            raise BayesworkError(f"[{call.index}] must count the messages sent, from {least} to {len(derivation.messages)}")
+            raise BayesworkError(
+                f"[{call.index}] must count the messages sent, from {least} to {len(derivation.messages)}"
+            )
         return int(str(call.index))
 
     def answer_product(self, call: Call) -> float:

@@ -66,7 +66,9 @@ class Spelling:
         for column, cells in data.items():
             if self.variables.find(column) is not None:
                 [name] = self.names(column)
-                cases[name] = cells.astype(object).map({cell: self.code(name, cell) for cell in cells.dropna().unique()})
+                cases[name] = cells.astype(object).map(
+                    {cell: self.code(name, cell) for cell in cells.dropna().unique()}
+                )
         return pd.DataFrame(cases, dtype=float)
 
 

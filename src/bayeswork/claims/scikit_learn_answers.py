@@ -57,7 +57,10 @@ class NaiveBayesOpinion(NaiveBayesQuestions):
         if not self.source.typed.ddof and feature not in self.own:
             return model
         counts = model.class_count_
-        moments = {"mean": model.theta_[:, 0], "variance": model.var_[:, 0] * counts / (counts - self.source.typed.ddof)}
+        moments = {
+            "mean": model.theta_[:, 0],
+            "variance": model.var_[:, 0] * counts / (counts - self.source.typed.ddof),
+        }
         for label, typed in self.own.get(feature, {}).items():
             for moment, value in typed.items():
                 moments[moment][self.classes.position(label)] = value

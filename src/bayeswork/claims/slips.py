@@ -54,8 +54,11 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
         yield name, lambda other=other: other.ours.evaluate(question)
     if not gives_number(question):
         return
+    ways = [_rounded_quotient, _rounded_divisor, _rounded_likelihoods]
+    if not isinstance(question, Call):
+        ways.append(_rounded_parts)
     for rounded in _ROUNDINGS:
-        for way in (_rounded_parts, _rounded_quotient, _rounded_divisor, _rounded_likelihoods):
+        for way in ways:
             yield "values rounded on the way", partial(calculate, question, partial(way, source, ask, rounded))
 
 

@@ -67,7 +67,9 @@ class TextAnswerer(Answerer):
 
     def answer_distribution(self, call: Call) -> pd.Series:
         if list(map(_PARTS.match, call.targets)) != ["class"]:
-            raise BayesworkError('A text classifier gives the distribution of its class, as in P(class | text="no fun")')
+            raise BayesworkError(
+                'A text classifier gives the distribution of its class, as in P(class | text="no fun")'
+            )
         calls = [replace(call, events=(Is("class", "=", label),)) for label in self.classes.labels]
         return pd.Series(list(map(self.answer_probability, calls)), pd.Index(self.classes.labels, name="class"))
 

@@ -36,9 +36,8 @@ def answered_twice(question: Parsed, ours: Answerer, library: Answerer) -> Answe
         raise BayesworkError(f"the answer is {value}")
     try:
         second = _printable(question, library)
-        if isinstance(value, tuple) and _is_best(question, library, value):
-            second = value
-        elif isinstance(value, float) and _only_rounding_differs(question, value, second, ours, library):
+        is_tied = isinstance(value, tuple) and _is_best(question, library, value)
+        if is_tied or (isinstance(value, float) and _only_rounding_differs(question, value, second, ours, library)):
             second = value
     except UnansweredError:
         second = None

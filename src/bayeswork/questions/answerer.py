@@ -12,7 +12,7 @@ import pandas as pd
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.labels import Labels, Name, State
 from bayeswork.questions.forms import FORMS, FUNCTIONS, LOG_BASES
-from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, Parsed, Separation
+from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, Parsed, Separation, word_for
 
 Value: TypeAlias = float | Fraction | State | pd.Series | tuple[State, ...] | list[Name]
 
@@ -83,9 +83,8 @@ class Answerer:
     def answer(self, call: Call | Separation) -> Value:
         method = getattr(self, f"answer_{call.function}", None)
         if method is None:
-            known = "; ".join(form.example for name, form in FORMS.items() if self.can_answer(name))
-            typed = "P" if call.function in ("probability", "distribution") else call.function
-            problem = f"{self.subject} cannot answer {typed}(...) like this"
+            known = ", ".join(dict.fromkeys(word_for(name) for name in FORMS if self.can_answer(name)))
+            problem = f"{self.subject} cannot answer {word_for(call.function)}(...) like this"
             raise UnansweredError(f"{problem}. {self.subject} answers {known}{self.advice}")
         return method(call)
 

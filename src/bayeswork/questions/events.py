@@ -13,7 +13,7 @@ import numpy as np
 from bayeswork.inference import graph
 from bayeswork.inference.engine import Engine
 from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError
-from bayeswork.model.evidence import Evidence, read_event, read_evidence
+from bayeswork.model.evidence import Evidence, indicator, read_event, read_evidence
 from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
 from bayeswork.model.nodes import Node
@@ -184,8 +184,14 @@ def _joined(like: AllOf | AnyOf, first: Event, second: Event) -> Event:
 
 
 def _changed(model: Model, forced: dict[int, int], gates: list[_Gate]) -> Model:
-    nodes = graph.intervened(model, forced)
+    """The model with its interventions made and its gates added, from the tables that it has now."""
+    nodes = list(model.nodes)
+    for variable, (node, table) in enumerate(zip(model.nodes, model.tables, strict=True)):
+        if variable in forced:
+            nodes[variable] = Node(node.name, node.states, indicator(table.shape[-1], forced[variable]), cuts=node.cuts)
+        elif variable not in model.decisions:
+            nodes[variable] = Node(node.name, node.states, model.entries[variable], node.parents, node.cuts)
     for gate in gates:
         table = np.stack([gate.holds, ~gate.holds], axis=-1).astype(float)
         nodes.append(Node(gate.name, _GATE_STATES, table, [nodes[parent].name for parent in gate.parents]))
-    return Model(nodes)
+    return Model([*nodes, *(utility.node for utility in model.utilities)])

@@ -74,6 +74,10 @@ class Soft:
         return f"{self.name} ~ {':'.join(f'{float(likelihood):g}' for likelihood in self.likelihoods)}"
 
 
+def word_for(function: str) -> str:
+    return "P" if function in ("probability", "distribution") else function
+
+
 @dataclass(frozen=True)
 class Call:
     """`function[index](targets or events | conditions, soft, do(forced))`. All the events hold, as do all conditions.
@@ -92,7 +96,7 @@ class Call:
     index: str | None = None
 
     def __str__(self) -> str:
-        word = "P" if self.function in ("probability", "distribution") else self.function
+        word = word_for(self.function)
         if self.index is not None:
             word += f"[{self.index}]"
         before = ", ".join(map(str, self.targets + self.events))

@@ -92,10 +92,7 @@ class NetworkTutor(Tutor):
         rows = []
         for name, parents, size in zip(model.names, model.parents, model.sizes, strict=True):
             rows.append([str(name), model.size(parents), size - 1, model.size(parents) * (size - 1)])
-        text = (
-            "A table has a row for each combination of parents' states,"
-        text += " and a row's last entry follows from the others."
-        )
+        text = "A table has a row for each combination of parents' states. A row's last entry follows from the others."
         step = Step("Count", text, tables=[Table(["Variable", "Rows", "Free in a row", "Parameters"], rows)])
         return Working("Parameters of the network", [step], total)
 
