@@ -155,14 +155,18 @@ def _noisy_or_row(spelling: Spelling, name: str, parents: list[str], table: Nois
     return [1 - absent if is_effect else absent for is_effect in _certain(spelling, name, table.state)]
 
 
-def _ruled_row(spelling: Spelling, name: str, parents: list[str], table: Rules, codes: Codes) -> list[Any]:
-    now = dict(zip(parents, codes, strict=True))
+def fitting_outcome(spelling: Spelling, table: Rules, now: Mapping[str, int]) -> Any:
+    """The outcome of the first rule that fits the parents' states."""
 
     def fits(parent: str, states: Any) -> bool:
         return any(spelling.code(parent, state) == now[parent] for state in np.array(states, object, ndmin=1))
 
     fitting = (then for when, then in table.rules if all(map(fits, spelling.names(when), when.values())))
-    outcome = next(fitting, table.otherwise)
+    return next(fitting, table.otherwise)
+
+
+def _ruled_row(spelling: Spelling, name: str, parents: list[str], table: Rules, codes: Codes) -> list[Any]:
+    outcome = fitting_outcome(spelling, table, dict(zip(parents, codes, strict=True)))
     return _certain(spelling, name, outcome) if isinstance(outcome, str | int) else _row(spelling, name, outcome)
 
 
