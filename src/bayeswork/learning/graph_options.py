@@ -73,7 +73,7 @@ class SearchOptions:
         names, sizes = [nodes[v].name for v in order], [len(nodes[v].states) for v in order]
         rows = Coded({place: rows.columns[v] for place, v in enumerate(order)}, rows.weights).distinct()
         constraints = Constraints.read(names, self.required, self.forbidden, self.tiers, self.max_parents)
-        score = SCORES.match("qnml" if self.score is None else self.score)
+        score = SCORES.match("blend" if self.score is None else self.score)
         finder = Finder(
             method, names, sizes, constraints, score, None if target is None else names.index(target), random
         )

@@ -81,8 +81,8 @@ def learn(
         Edges that the search must keep, and must avoid.
     max_parents : int, optional
         The most parents that the search may give a variable.
-    score : {"qnml", "bic", "aic", "bdeu", "k2"}, optional
-        What the default search or GES maximises. The default is ``"qnml"``.
+    score : {"blend", "bic", "aic", "bdeu", "k2"}, optional
+        What the default search or GES maximises. The default is ``"blend"``.
     resamples : int, optional
         Search so many bootstrap samples and keep the edges that over half agree on. See `Network.edge_strength`.
     hidden : dict, optional

@@ -14,12 +14,13 @@ from bayeswork.learning.coded import Coded
 from bayeswork.learning.search import Parents
 from bayeswork.model.labels import Labels
 
-ScoreName: TypeAlias = Literal["qnml", "bic", "aic", "bdeu", "k2"]
+ScoreName: TypeAlias = Literal["blend", "bic", "aic", "bdeu", "k2"]
 Sizes: TypeAlias = np.ndarray | float
 
-SCORES = Labels(["qnml", "bic", "aic", "bdeu", "k2"], "a score")
+SCORES = Labels(["blend", "bic", "aic", "bdeu", "k2"], "a score")
 _BDEU_SIZE = 10
-_USUAL_NEIGHBOURS = 3
+_USUAL_NEIGHBOURS = 2
+_LEAST_EDGE_COST = 1.5
 _ENOUGH = 0.8  # with this share of a column observed, a score's own penalty keeps chance edges out
 _ENTRIES_PER_CASE = 10
 _SMALL_TABLE, _LARGE_TABLE = 1000, 1_000_000
@@ -29,6 +30,10 @@ _EXACT_IN_FLOAT32 = 2**24
 
 class TableScore:
     """A family's score from its table of counts. No family may have a table far larger than the data.
+
+    "blend" is the log-likelihood less half of each of three penalties: that of Silander's quotient normalised
+    maximum likelihood (qNML), the number of parameters, and the number of them that some case bears on. So a table
+    with many empty cells costs less than under BIC. Each edge also pays for being one of many candidates.
 
     Where only a share of a column was `observed` and the rest drawn, chance patterns look stronger than they are,
     so that column's parameters cost more in proportion.
@@ -45,7 +50,7 @@ class TableScore:
         self._width_by_state = np.repeat(self._widths, self._widths)
         self._charged = 1 + (self._widths - 1) * np.maximum(1, _ENOUGH / observed)
         self._any_drawn = bool((observed < _ENOUGH).any())
-        self._edge_cost = max(1, math.log(len(sizes) / _USUAL_NEIGHBOURS)) if name == "qnml" else 0
+        self._edge_cost = max(_LEAST_EDGE_COST, math.log(len(sizes) / _USUAL_NEIGHBOURS)) if name == "blend" else 0
         self._penalty, self._penalties = cache(self._table_cost), cache(self._table_costs)
 
     def of(self, child: int, parents: Parents) -> float:
@@ -85,12 +90,15 @@ class TableScore:
         if self._name in ("bdeu", "k2"):
             prior = _BDEU_SIZE / (n_rows * size) if self._name == "bdeu" else 1
             return _log_rising(prior, counts).sum(axis=1) - _log_rising(prior * size, totals)
+        if self._name == "blend":
+            return _less_occupied(counts).sum(axis=1) - _less_occupied(totals)
         return _n_log_n(counts).sum(axis=1) - _n_log_n(totals)
 
     def _table_cost(self, n_rows: Sizes, size: int) -> Sizes:
         """What the score charges for a table of so many rows and columns."""
-        if self._name == "qnml":
-            return _regret(n_rows * size, self._n_cases) - _regret(n_rows, self._n_cases)
+        if self._name == "blend":
+            qnml = _regret(n_rows * size, self._n_cases) - _regret(n_rows, self._n_cases)
+            return (qnml + n_rows * (size - 1)) / 2
         if self._name == "bic":
             return n_rows * (size - 1) * self._log_n / 2
         if self._name == "aic":
@@ -112,6 +120,10 @@ class TableScore:
 
 def _n_log_n(counts: np.ndarray) -> np.ndarray:
     return counts * np.log(counts + 1e-300)  # several times as fast as scipy's xlogy
+
+
+def _less_occupied(counts: np.ndarray) -> np.ndarray:
+    return _n_log_n(counts) - np.minimum(counts, 1) / 2
 
 
 def _log_rising(prior: Sizes, counts: np.ndarray) -> np.ndarray:

@@ -1,12 +1,131 @@
-"""How sure a learnt network's answers are."""
+"""How sure a learnt network's edges and answers are."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from numbers import Real
 
-from bayeswork.networks.core import NetworkCore
+import numpy as np
+import pandas as pd
 
-if TYPE_CHECKING:
-    pass
+from bayeswork.inference.arithmetic import normalised
+from bayeswork.inference.engine import Engine
+from bayeswork.inference.sampling import Seed, generator
+from bayeswork.model.errors import BayesworkError, ModelError
+from bayeswork.model.labels import listed
+from bayeswork.model.model import Model
+from bayeswork.model.nodes import Node
+from bayeswork.model.provenance import Provenance
+from bayeswork.networks.asking import Asking
+from bayeswork.questions.forms import gives_number
+from bayeswork.questions.identification import hidden_variables
+from bayeswork.questions.syntax import Parsed
+
+_DRAWS = 2000
+_LEAST_COUNT = 0.5  # Jeffreys' prior: what no case has shown may still occur
+_ENTRIES_AT_ONCE = 2_000_000
 
 
-class Confidence(NetworkCore):
-    """One group of the methods of `Network`."""
+class Confidence(Asking):
+    """The methods of `Network` that say how far to trust what was learnt."""
+
+    @property
+    def edge_strength(self) -> pd.DataFrame:
+        """How often the searches of ``learn(data, resamples=...)`` joined each pair, strongest first.
+
+        ``strength`` is the share of resamples in which ``from`` and ``to`` were joined. ``direction`` is the share
+        of those in which the edge ran that way, where an unsettled edge counts half for each way.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> cases = bw.example("burglary").network.sample(20_000, seed=0)[["Alarm", "JohnCalls"]]
+        >>> bw.learn(cases, resamples=20).edge_strength[["strength", "direction"]]
+           strength  direction
+        0       1.0        0.5
+        """
+        strengths = self._model.provenance.strengths
+        table = pd.DataFrame(list(strengths), columns=["from", "to", "strength", "direction"])
+        return table.astype({"strength": float, "direction": float})
+
+    def interval(self, question: str, level: float = 0.95, seed: Seed = None) -> tuple[float, float]:
+        """Error bars on a numeric question, from the counts behind the tables.
+
+        The question is asked of 2,000 networks whose rows are drawn from their Dirichlet posteriors. This takes
+        the graph and the bins as right, and a table with no counts as exact.
+
+        Parameters
+        ----------
+        question : str
+            Any question that `ask` answers with a number.
+        level : float
+            The share of the drawn answers that lie in the interval.
+        seed : int or Generator, optional
+            For the draws. Without it, every call gives the same interval.
+
+        Returns
+        -------
+        (low, high)
+
+        Raises
+        ------
+        ModelError
+            If no table has counts, or the answer rests on the tables of a hidden variable.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> coin = bw.learn(pd.DataFrame({"Coin": ["heads"] * 60 + ["tails"] * 40}))
+        >>> [round(end, 1) for end in coin.interval("P(Coin=heads)")]
+        [0.5, 0.7]
+        """
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise BayesworkError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+        model, random = self._model, generator(0 if seed is None else seed)
+        parsed = self._answerer.read(question)
+        if not gives_number(parsed):
+            raise BayesworkError("An interval needs a question whose answer is one number, such as P(A=a | B=b)")
+        counted = {
+            v: _posterior_counts(node, model.tables[v])
+            for v, node in enumerate(model.nodes)
+            if isinstance(node, Node) and node.counts is not None
+        }
+        if not counted:
+            raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
+        self._check_not_hidden(parsed, counted, random)
+        answers = [self._answer_with(tables, parsed) for tables in _drawn(model, counted, _DRAWS, random)]
+        low, high = np.quantile(answers, [(1 - level) / 2, (1 + level) / 2], method="nearest")
+        return float(low), float(high)
+
+    def _check_not_hidden(self, question: Parsed, counted: dict[int, np.ndarray], random: np.random.Generator) -> None:
+        """The counts around a hidden variable are EM's guesses, and would give too narrow an interval."""
+        model, answer = self._model, self._answerer.evaluate(question)
+        hidden = hidden_variables(model)
+        guessed = {v: np.ones_like(counts) for v, counts in counted.items() if not hidden.isdisjoint(model.families[v])}
+        [tables] = _drawn(model, guessed, 1, random)
+        if guessed and not np.isclose(self._answer_with(tables, question), answer, rtol=1e-9, atol=1e-12):
+            raise ModelError(
+                f"This answer rests on tables of the hidden {listed(model.provenance.hidden)}, behind which nothing "
+                "was counted. For an interval, learn from resamples of the rows and ask each network"
+            )
+
+    def _answer_with(self, tables: list[np.ndarray], question: Parsed) -> float:
+        model = self._model.with_tables(tables)
+        model.provenance = Provenance()  # the network itself has been asked, so the question is identified
+        return type(self._answerer)(Engine(model, self.memory_limit)).evaluate(question)
+
+
+def _posterior_counts(node: Node, table: np.ndarray) -> np.ndarray:
+    """The count behind each entry. A typed 0 is logic and stays, but a counted 0 is only what has not been seen."""
+    counts = table * np.asarray(node.counts)[..., None]
+    return np.where(counts > _LEAST_COUNT, counts, _LEAST_COUNT) if node.learnt else counts
+
+
+def _drawn(
+    model: Model, counted: dict[int, np.ndarray], n_draws: int, random: np.random.Generator
+) -> Iterator[list[np.ndarray]]:
+    """So many sets of the model's tables, with the counted ones drawn afresh."""
+    at_once = max(1, _ENTRIES_AT_ONCE // sum(table.size for table in model.tables))
+    for done in range(0, n_draws, at_once):
+        size = min(at_once, n_draws - done)
+        draws = {v: normalised(random.gamma(counts, size=(size, *counts.shape))) for v, counts in counted.items()}
+        for position in range(size):
+            yield [draws[v][position] if v in draws else table for v, table in enumerate(model.tables)]

@@ -1,0 +1,93 @@
+"""The options that say how a graph is found, for `bayeswork learn` and `bayeswork classify`."""
+
+import csv
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import TYPE_CHECKING, Annotated, TypedDict
+
+import typer
+
+from bayeswork.model.errors import BayesworkError
+
+if TYPE_CHECKING:
+    from bayeswork.networks.static import Network
+
+Structure = Annotated[
+    str | None, typer.Option(help="tree, tan, pc, ges, hill-climbing, or a network whose graph to use.")
+]
+Edge = Annotated[list[str] | None, typer.Option(help="'Parent->Child': your own graph. Repeatable.")]
+Require = Annotated[list[str] | None, typer.Option(help="An edge that the search must keep. Repeatable.")]
+Forbid = Annotated[list[str] | None, typer.Option(help="An edge that the search must avoid. Repeatable.")]
+Tier = Annotated[
+    list[str] | None,
+    typer.Option(help="a,b: columns that no later tier may cause; ... is all the others. Repeat it, earliest first."),
+]
+Hidden = Annotated[list[str] | None, typer.Option(help="NAME=N: a variable of N states with no column. Repeatable.")]
+MaxParents = Annotated[int | None, typer.Option(help="The most parents that the search may give.")]
+Score = Annotated[
+    str | None, typer.Option(help="What the search maximises: blend (the default), bic, aic, bdeu or k2.")
+]
+Bins = Annotated[int | None, typer.Option(help="How many bins to cut numbers into, in place of the usual 3 to 5.")]
+Resamples = Annotated[int | None, typer.Option(help="Search so many bootstrap samples, and keep what most agree on.")]
+Weights = Annotated[str | None, typer.Option(help="The column that says how many cases each row stands for.")]
+Seed = Annotated[int, typer.Option(min=0, help="For the search, resampling and EM's random starts.")]
+MaxIter = Annotated[int, typer.Option(help="The most steps of EM.")]
+
+
+class GraphOptions(TypedDict):
+    structure: "str | list[tuple[str, str]] | Network | None"
+    required: list[tuple[str, str]] | None
+    forbidden: list[tuple[str, str]] | None
+    tiers: list[list[str] | EllipsisType] | None
+    hidden: dict[str, int | list[str]] | None
+
+
+def graph_options(
+    structure: str | None,
+    edge: Sequence[str] | None,
+    require: Sequence[str] | None,
+    forbid: Sequence[str] | None,
+    tier: Sequence[str] | None,
+    hidden: Sequence[str] | None = None,
+) -> GraphOptions:
+    """The options as `learn` takes them, with None for each that was not given."""
+    if structure and edge:
+        raise BayesworkError("Give --structure or --edge, not both")
+    states = [_pair(text, "=", "a hidden variable as NAME=2") for text in hidden or ()]
+    return GraphOptions(
+        structure=_edges(edge) or _structure(structure),
+        required=_edges(require),
+        forbidden=_edges(forbid),
+        tiers=[... if text.strip() == "..." else _names(text) for text in tier or ()] or None,
+        hidden={name: int(given) if given.isdecimal() else _names(given) for name, given in states} or None,
+    )
+
+
+def _structure(text: str | None) -> "str | Network | None":
+    from bayeswork.claims.examples import open_network
+    from bayeswork.learning.graph_options import METHODS
+    from bayeswork.networks.static import Network
+
+    if text is None or METHODS.find(text) is not None:
+        return text
+    network = open_network(text)
+    if not isinstance(network, Network):
+        raise BayesworkError(f"--structure takes a Network, but {text} is a {type(network).__name__}")
+    return network
+
+
+def _edges(texts: Sequence[str] | None) -> list[tuple[str, str]] | None:
+    return [_pair(text, "->", "an edge in quotation marks, as 'Parent->Child'") for text in texts or ()] or None
+
+
+def _pair(text: str, sign: str, form: str) -> tuple[str, str]:
+    first, _, second = (part.strip() for part in text.rpartition(sign))
+    if not first or not second:
+        raise BayesworkError(f"Write {form}, not {text!r}")
+    return first, second
+
+
+def _names(text: str) -> list[str]:
+    """Names between commas. One that holds a comma goes in double quotation marks, as in a CSV file."""
+    [names] = csv.reader([text], skipinitialspace=True)
+    return [name.strip() for name in names]
