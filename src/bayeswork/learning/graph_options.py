@@ -9,8 +9,8 @@ import numpy as np
 from bayeswork.learning.coded import Coded
 from bayeswork.learning.consensus import consensus
 from bayeswork.learning.constraints import Arc, Constraints, Edges, Tiers
-from bayeswork.learning.finder import Finder
 from bayeswork.learning.scores import SCORES, ScoreName
+from bayeswork.learning.structure import Finder
 from bayeswork.model.errors import BayesworkError, ModelError, TooLargeError, check_count
 from bayeswork.model.evidence import BLANK
 from bayeswork.model.labels import Labels, Name, listed

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, Stopping
 from bayeswork.inference.sampling import Seed, generator
-from bayeswork.learning import learnt
 from bayeswork.learning.constraints import Edges, Tiers
 from bayeswork.learning.encoder import Bins
-from bayeswork.learning.fitting import Estimator
 from bayeswork.learning.graph_options import METHODS, SearchOptions
+from bayeswork.learning.learnt import LearntNetwork
 from bayeswork.learning.outline import (
     Hidden,
     Weights,
@@ -18,6 +17,7 @@ from bayeswork.learning.outline import (
     weighted_parts,
     with_arcs,
 )
+from bayeswork.learning.parameters import Estimator
 from bayeswork.learning.scores import ScoreName
 from bayeswork.model.cells import chosen
 from bayeswork.model.errors import BayesworkError, check_count
@@ -51,7 +51,7 @@ def learn(
     max_iter: int = MAX_ITER,
     tolerance: float = TOLERANCE,
     progress: Callable[[str], object] | None = None,
-) -> learnt.LearntNetwork:
+) -> LearntNetwork:
     """Learn a network from a table: its graph by a search, and its tables by counting or, with blanks, by EM.
 
     Parameters
@@ -161,11 +161,5 @@ def learn(
     elif steps:
         estimate = estimator.stepped(start, steps)
     else:
-        return learnt.LearntNetwork(structure.nodes, provenance, Estimate(start, [], converged=False))
-    return learnt.LearntNetwork(estimator.nodes(estimate), provenance, estimate, why_empty)
-
-
-def LearntNetwork(graph: Model, estimate: Estimate) -> learnt.LearntNetwork:
-    """For NetworkClassifier, until it calls `learn`."""
-    nodes = [node.changed(table=table) for node, table in zip(graph.nodes, estimate.tables, strict=True)]
-    return learnt.LearntNetwork(nodes, Provenance(), estimate)
+        return LearntNetwork(structure.nodes, provenance, Estimate(start, [], converged=False))
+    return LearntNetwork(estimator.nodes(estimate), provenance, estimate, why_empty)

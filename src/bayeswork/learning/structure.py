@@ -1,152 +1,127 @@
-"""Finding a graph: Chow and Liu's tree, and hill climbing."""
+"""Finding a graph for coded rows, by the method that the user names."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
-from scipy.special import xlogy
+import pandas as pd
+from scipy.special import chdtrc
 
-from bayeswork.inference.arithmetic import normalised
-from bayeswork.learning.parameters import Coded, Settings, with_edges
-from bayeswork.model.entries import MOST_ENTRIES
-from bayeswork.model.errors import TooLargeError
-from bayeswork.model.evidence import BLANK
-from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
+from bayeswork.learning.coded import Coded
+from bayeswork.learning.constraints import Arc, Constraints, parents_of
+from bayeswork.learning.directions import FoundGraph, classified, oriented
+from bayeswork.learning.filling import filled
+from bayeswork.learning.neighbours import with_neighbours
+from bayeswork.learning.scores import ScoreName, TableScore
+from bayeswork.learning.search import search
+from bayeswork.learning.trees import chow_liu, dependence, tree_augmented
+from bayeswork.model.errors import BayesworkError, ModelError, TooLargeError
+from bayeswork.model.labels import Name, listed
 
-Edge = tuple[int, int]
-
-MOST_SEARCHED = 1000
-_IDLE_CLIMBS = 2
-_WALK = 30  # tries at reversing each edge
-_FILLINGS = 3
-_SWEEPS = 10
-_FAINT = 0.1
-_OFFERED = 6
+_MOST_REPEATED_CELLS = 100_000_000
+_BAR_WIDTH = 20
 
 
-class Constraints(NamedTuple):
-    required: Sequence[Edge] = ()
-    forbidden: Sequence[Edge] = ()
-    max_parents: int | None = None
+@dataclass(frozen=True)
+class Finder:
+    """One way to find a graph over these variables, which can be run on any sample of the rows."""
 
+    method: str
+    names: Sequence[Name]
+    sizes: Sequence[int]
+    constraints: Constraints
+    score: ScoreName
+    target: int | None
+    random: np.random.Generator
 
-def check_searchable(n_columns: int) -> None:
-    if n_columns > MOST_SEARCHED:
-        raise TooLargeError(
-            f"A search compares every pair of columns, so it takes at most {MOST_SEARCHED:,}, not {n_columns:,}"
+    def __post_init__(self) -> None:
+        if self.method not in ("tree", "tan"):
+            return
+        for child, parents in enumerate(parents_of(sorted(self.constraints.required), len(self.names))):
+            others = [self.names[p] for p in parents if self.method == "tree" or p != self.target]
+            if len(others) > 1:
+                raise ModelError(f"A tree gives {self.names[child]} one parent, but {listed(others)} are required")
+        if self.method == "tan":
+            barred = [name for v, name in enumerate(self.names) if not self.constraints.allowed[self.target, v]]
+            if len(barred) > 1 or self.constraints.max_parents == 0:
+                raise ModelError(
+                    'structure="tan" has an edge from the target to every other column, which tiers, required, '
+                    "forbidden or max_parents rule out: search with structure=None instead"
+                )
+
+    def find(self, rows: Coded) -> FoundGraph:
+        if self.constraints.max_parents == 0 or len(self.sizes) == 1:
+            return FoundGraph([], set())
+        if self.method in ("tree", "tan"):
+            arcs = self._tree(rows)
+            return classified(arcs, self.constraints, doubtful=set(arcs))
+        observed = np.ones(len(self.sizes))
+        if rows.with_blanks().any():
+            # A resample may have no value at all in a column.
+            n_values = [max(rows.counts([v], self.sizes).sum(), rows.row_weights.min()) for v in rows.columns]
+            observed = np.array(n_values) / rows.n_cases
+            rows = filled(rows, self.sizes, lambda drawn: self._climb(drawn, observed, self.constraints), self.random)
+        if self.method in ("pc", "ges"):
+            return oriented(self._by_pgmpy(rows, observed), self.constraints)
+        if self.target is None:
+            arcs = self._climb(rows, observed, self.constraints)
+        else:
+            arcs = self._climb(rows, observed, with_neighbours(rows, self.sizes, self.constraints, self.target))
+        # Edges that were chosen to predict, or by a search that could draw no collider, say nothing of direction.
+        doubtful = {arc for arc in arcs if self.target in arc or self.constraints.max_parents == 1}
+        return classified(arcs, self.constraints, doubtful)
+
+    def resampled(self, rows: Coded, n_resamples: int, progress: Callable[[str], object]) -> Iterator[FoundGraph]:
+        """The graphs of so many bootstrap samples, each of as many cases as the rows stand for."""
+        n_cases, shares = max(1, round(rows.n_cases)), rows.row_weights / rows.n_cases
+        for done in range(1, n_resamples + 1):
+            weights = self.random.multinomial(n_cases, shares).astype(float)
+            yield self.find(Coded(rows.columns, weights).where(weights > 0))
+            bar = ("█" * (_BAR_WIDTH * done // n_resamples)).ljust(_BAR_WIDTH, "░")
+            progress(f"Resampling {bar} {done} of {n_resamples}")
+
+    def why_empty(self, rows: Coded) -> str:
+        """Why a single search found no edge."""
+        if len(self.sizes) == 1:
+            return "there is only one column"
+        allowed = self.constraints.allowed
+        pairs = [pair for pair in combinations(range(len(self.sizes)), 2) if allowed[pair] or allowed[pair[::-1]]]
+        if not pairs or self.constraints.max_parents == 0:
+            return "tiers, forbidden or max_parents rule out every edge"
+        chances = {}
+        for first, second in pairs:
+            if freedom := (self.sizes[first] - 1) * (self.sizes[second] - 1):
+                chances[first, second] = chdtrc(freedom, max(0, 2 * dependence(rows, self.sizes, (first, second))))
+        if not chances:
+            return "no two columns that may be joined both vary"
+        first, second = closest = min(chances, key=chances.__getitem__)
+        return (
+            f"in {rows.n_cases:,.10g} rows, no two columns are related strongly enough to pay for an edge. "
+            f"{self.names[first]} and {self.names[second]} come closest (p = {chances[closest]:.2g} by the G-test, "
+            f"the least of {len(chances):,}). More rows, fewer bins or states, or the score aic would show weaker links"
         )
 
+    def _tree(self, rows: Coded) -> list[Arc]:
+        if self.method == "tan" and self.target is not None:
+            return tree_augmented(rows, self.sizes, self.constraints, self.target)
+        return chow_liu(rows, self.sizes, self.constraints)
 
-def dependence(rows: Coded, sizes: Sequence[int], pair: Edge, given: Sequence[int] = ()) -> float:
-    """What an edge between the pair adds to the log-likelihood of the rows that have both: n × mutual information."""
-    if math.prod(sizes[variable] for variable in (*given, *pair)) > MOST_ENTRIES:
-        return 0
-    counts = rows.counts([*given, *pair], sizes)
-    margins = counts, counts.sum(axis=(-1, -2)), counts.sum(axis=-1), counts.sum(axis=-2)
-    return round(float(np.dot([xlogy(margin, margin).sum() for margin in margins], [1, 1, -1, -1])), 6)
+    def _climb(self, rows: Coded, observed: np.ndarray, constraints: Constraints) -> list[Arc]:
+        return search(TableScore(self.score, rows, self.sizes, observed), constraints, self.random)
 
+    def _by_pgmpy(self, rows: Coded, observed: np.ndarray) -> dict[Arc, float]:
+        from bayeswork.pgmpy_adapter import searches
 
-def best_tree(weights: dict[Edge, float], constraints: Constraints) -> list[Edge]:
-    """The heaviest edges that give no variable two parents. Edges that are worth nothing are left out."""
-    graph = nx.Graph()
-    graph.add_weighted_edges_from((*pair, weight) for pair, weight in weights.items() if weight > 0)
-    forest = nx.maximum_spanning_tree(graph)
-    if not constraints.required and not constraints.forbidden:
-        return sorted(edge for part in nx.connected_components(forest) for edge in nx.bfs_edges(forest, min(part)))
-    # Constraints have a direction, which needs Edmonds' algorithm. That is slow, so weak edges are not offered.
-    allowed, directed = graph.to_directed(), nx.DiGraph()
-    allowed.remove_edges_from(constraints.forbidden)
-    for child in allowed:
-        heaviest = sorted(allowed.in_edges(child, "weight"), key=lambda edge: -edge[2])
-        directed.add_weighted_edges_from(e for n, e in enumerate(heaviest) if n < _OFFERED or e[0] in forest[child])
-    directed.add_edges_from(constraints.required, weight=1 + graph.size("weight"))
-    return sorted({*nx.maximum_branching(directed).edges, *constraints.required})
-
-
-def chow_liu(rows: Coded, sizes: Sequence[int], constraints: Constraints) -> list[Edge]:
-    pairs = combinations(range(len(sizes)), 2)
-    return best_tree({pair: dependence(rows, sizes, pair) for pair in pairs}, constraints)
-
-
-def search(rows: Coded, nodes: Sequence[Node], constraints: Constraints, settings: Settings) -> list[Edge]:
-    """Hill climbing on BIC. Graphs must be compared on the same rows, so blanks are drawn from the last graph."""
-    sizes = [len(node.states) for node in nodes]
-    blanks = {v: np.flatnonzero(codes == BLANK) for v, codes in rows.columns.items() if (codes == BLANK).any()}
-    observed = [1 - len(blanks.get(v, ())) / len(rows.columns[v]) for v in range(len(nodes))]
-    if not blanks:
-        return _climbed(rows, sizes, observed, constraints, settings)
-    edges = chow_liu(rows, sizes, Constraints())
-    filled = Coded({variable: codes.copy() for variable, codes in rows.columns.items()})
-    for variable, blank in blanks.items():
-        shares = normalised(rows.counts([variable], sizes))
-        filled.columns[variable][blank] = settings.random.choice(len(shares), len(blank), p=shares)
-    for _ in range(_FILLINGS):
-        graph = with_edges(nodes, edges)
-        for _ in range(_SWEEPS):
-            _redraw(filled, blanks, graph, settings.random)
-        edges = _climbed(filled, sizes, observed, constraints, settings)
-    return edges
-
-
-def _redraw(rows: Coded, blanks: dict[int, np.ndarray], graph: Model, random: np.random.Generator) -> None:
-    """Count the filled rows, then draw each blank again given the rest of its row: a step of stochastic EM."""
-    log_tables = [np.log(normalised(rows.counts(family, graph.sizes) + _FAINT)) for family in graph.families]
-    for variable, blank in blanks.items():
-        states = np.arange(graph.sizes[variable])[:, None]
-        scores = random.gumbel(size=(len(states), len(blank)))  # with these added, the best score is a fair draw
-        for owner in (variable, *graph.children[variable]):
-            cells = (states if member == variable else rows.columns[member][blank] for member in graph.families[owner])
-            scores += log_tables[owner][tuple(cells)]
-        rows.columns[variable][blank] = scores.argmax(axis=0)
-
-
-def _climbed(
-    rows: Coded, sizes: Sequence[int], observed: list[float], constraints: Constraints, settings: Settings
-) -> list[Edge]:
-    """Climb, and again from equivalent graphs: one with the same score may have a way up where this has none."""
-    from bayeswork.learning import library
-
-    score = library.BIC(rows.columns, sizes, observed)
-    edges, best, idle = list(constraints.required), -np.inf, 0
-    while idle < _IDLE_CLIMBS:
-        settings.progress(f"Searching, {len(edges)} edges so far")
-        start = _wandered(_parents(edges, len(sizes)), score.local_score, constraints, settings.random)
-        edges = library.climb(score, start, *constraints)
-        reached = sum(score.local_score(*family) for family in enumerate(_parents(edges, len(sizes))))
-        if reached > best + 1e-4:
-            found, best, idle = edges, reached, 0
-        else:
-            idle += 1
-    return found
-
-
-def _parents(edges: Iterable[Edge], n_variables: int) -> list[set[int]]:
-    parents: list[set[int]] = [set() for _ in range(n_variables)]
-    for parent, child in edges:
-        parents[child].add(parent)
-    return parents
-
-
-def _wandered(parents: list[set[int]], score: Any, constraints: Constraints, random: np.random.Generator) -> list[Edge]:
-    """A random walk among equivalent graphs, which drops any edge that turns out to be needless on the way.
-
-    Reversing an edge whose ends have the same other parents changes no independence, and so not the score.
-    """
-    edges = [(parent, child) for child, own in enumerate(parents) for parent in sorted(own)]
-    fixed = {*constraints.required, *(edge[::-1] for edge in constraints.forbidden)}
-    for position in random.integers(len(edges) or 1, size=_WALK * len(edges)).tolist():
-        parent, child = edges[position]
-        if parents[child] == parents[parent] | {parent} and (parent, child) not in fixed:
-            parents[child].remove(parent)
-            parents[parent].add(child)
-            edges[position] = child, parent
-            for end in (parent, child):
-                for other in sorted(parents[end]):
-                    needless = score(end, parents[end] - {other}) > score(end, parents[end])
-                    if needless and (other, end) not in constraints.required:
-                        parents[end].remove(other)
-    return [(parent, child) for parent, child in edges if parent in parents[child]]
+        # PC would link a constant column to every other.
+        varying = {variable: codes for variable, codes in rows.columns.items() if codes.min() < codes.max()}
+        if len(varying) < 2:
+            return {}
+        if self.method == "ges":
+            return searches.ges(pd.DataFrame(varying), TableScore(self.score, rows, self.sizes, observed).of)
+        if (rows.row_weights % 1).any():
+            raise BayesworkError("PC tests counts of rows, so its weights must be whole numbers")
+        if rows.n_cases * len(varying) > _MOST_REPEATED_CELLS:
+            raise TooLargeError(f"PC takes at most {_MOST_REPEATED_CELLS:,} cells, counting each row by its weight")
+        repeated = Coded(varying, rows.weights).split(rows.row_weights.astype(int))
+        return searches.pc(pd.DataFrame(repeated.columns))

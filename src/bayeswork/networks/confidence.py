@@ -1,7 +1,9 @@
 """How sure a learnt network's edges and answers are."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,8 @@ from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
 from bayeswork.model.nodes import Node
 from bayeswork.model.provenance import Provenance
-from bayeswork.networks.asking import Asking
+from bayeswork.networks.core import NetworkCore
+from bayeswork.questions.discrete import NetworkAnswerer
 from bayeswork.questions.forms import gives_number
 from bayeswork.questions.identification import hidden_variables
 from bayeswork.questions.syntax import Parsed
@@ -24,8 +27,13 @@ _LEAST_COUNT = 0.5  # Jeffreys' prior: what no case has shown may still occur
 _ENTRIES_AT_ONCE = 2_000_000
 
 
-class Confidence(Asking):
+class Confidence(NetworkCore):
     """The methods of `Network` that say how far to trust what was learnt."""
+
+    if TYPE_CHECKING:
+
+        @cached_property
+        def _answerer(self) -> NetworkAnswerer: ...
 
     @property
     def edge_strength(self) -> pd.DataFrame:

@@ -24,18 +24,23 @@ def joined_to(graph: DAG, source: int, observed: Iterable[int]) -> set[int]:
     return graph.active_trail_nodes([source], list(observed))[source]
 
 
-def back_door_set(model: Model, treatment: int, outcome: int, hidden: Collection[int]) -> list[int] | None:
-    """Observed variables that meet Pearl's back-door criterion and of which none can be spared, if there are any."""
+def back_door_set(
+    model: Model, treatment: int, outcome: int, hidden: Collection[int], given: Collection[int] = ()
+) -> list[int] | None:
+    """Observed variables that meet Pearl's back-door criterion and of which none can be spared, if there are any.
+
+    They meet it together with the `given` variables, none of which may be an effect of the treatment.
+    """
     graph = _without_effects(model, [treatment])
     candidates = set(model.parents[treatment])
     if not candidates.isdisjoint(hidden):
         # If any set will do, so will all the ancestors that may be used.
-        candidates = model.ancestors([treatment, outcome]) - _descendants(model, treatment)
-    candidates = candidates.difference(hidden, [treatment, outcome])
-    if outcome in joined_to(graph, treatment, candidates):
+        candidates = model.ancestors([treatment, outcome, *given]) - _descendants(model, treatment)
+    candidates = candidates.difference(hidden, given, [treatment, outcome])
+    if outcome in joined_to(graph, treatment, candidates.union(given)):
         return None
     for variable in sorted(candidates, reverse=True):
-        if outcome not in joined_to(graph, treatment, candidates - {variable}):
+        if outcome not in joined_to(graph, treatment, candidates.union(given) - {variable}):
             candidates.remove(variable)
     return sorted(candidates)
 

@@ -186,7 +186,7 @@ def _unsettled_message(model: Model, variable: int, neighbour: int) -> str:
     forced, other = model.names[variable], model.names[neighbour]
     return (
         f"The effect of forcing {forced} depends on whether {forced} → {other} or {other} → {forced}, which the data "
-        "did not settle. Say which comes first: learn again with tiers, with the edge in required, or with all the edges"
+        "did not settle. To say which comes first, learn again with tiers or required, or give all the edges"
     )
 
 
