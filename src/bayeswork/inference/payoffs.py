@@ -62,7 +62,11 @@ class Outlook(NamedTuple):
         its gains and its losses, and one more variable selects which of these parts counts. Its first state
         selects none, which gives the probability to divide by.
         """
-        tables, scope = self._bearing_on([variable for payoff in payoffs for variable in payoff.scope], known)
+        paying = [variable for payoff in payoffs for variable in payoff.scope]
+        if not paying:
+            utility, stake = sum([payoff.values for payoff in payoffs]), sum([abs(payoff.values) for payoff in payoffs])
+            return Prospect((), net_of(utility, stake), np.asarray(stake), np.asarray(True))
+        tables, scope = self._bearing_on(paying, known)
         selector = len(self.engine.model.sizes)
         parts, units = _parts(payoffs, selector, self.engine.memory_limit)
         joint = self._joint(tables, (*scope, selector), parts, [len(units)])

@@ -1,6 +1,6 @@
 """A solved decision network, as users hold it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayeswork.inference.plan import Scope
 from bayeswork.inference.policies import Rollback
+from bayeswork.inference.run import observed_part
 from bayeswork.model.entries import check_table_size
 from bayeswork.model.labels import Name, Names, listed
 from bayeswork.model.nodes import AnyNode, Node
@@ -16,6 +17,8 @@ from bayeswork.model.nodes import AnyNode, Node
 if TYPE_CHECKING:
     from bayeswork.explain import Working
     from bayeswork.networks.static import Network
+
+_ALWAYS = pd.Index(["always"])
 
 
 class Strategy:
@@ -64,12 +67,13 @@ class Strategy:
         """
         model, findings = self._model, self._rollback.evidence.hard
         position = model.decisions[Names(self.decisions, "a decision").position(decision)]
-        seen, choices = self._choices(position)
-        agrees = np.zeros(choices.shape, dtype=bool)
-        agrees[tuple(findings.get(variable, slice(None)) for variable in seen)] = True
-        index = model.index(seen) if seen else pd.Index(["always"])
-        options = model.index([position]).take(choices.ravel())
-        return pd.Series(options, index, name=model.names[position])[agrees.ravel()]
+        seen = self._seen_by(position)
+        agrees = np.zeros([model.sizes[variable] for variable in seen] or 1, dtype=bool)
+        agrees[observed_part(seen, findings)] = True
+        codes = agrees.nonzero()
+        choices = np.full(len(codes[0]), self._choices(position, dict(zip(seen, codes, strict=False))))
+        options = np.array(model.nodes[position].states, dtype=object)[choices]
+        return pd.Series(options, self._index(seen, codes), dtype=object, name=model.names[position], copy=False)
 
     @cached_property
     def network(self) -> "Network":
@@ -85,8 +89,10 @@ class Strategy:
         """
         model, decided = self._model, {}
         for decision in model.decisions:
-            node, (seen, choices) = model.nodes[decision], self._choices(decision)
-            table = (choices[..., None] == np.arange(model.sizes[decision])).astype(float)
+            node, seen = model.nodes[decision], self._seen_by(decision)
+            table = np.zeros([model.sizes[variable] for variable in (*seen, decision)])
+            codes = np.indices(table.shape[:-1], sparse=True)
+            table[(*codes, self._choices(decision, dict(zip(seen, codes, strict=True))))] = 1
             decided[node.name] = Node(node.name, node.states, table, [model.names[variable] for variable in seen])
         return self._with_nodes(decided.get(node.name, node) for node in model.all_nodes)
 
@@ -114,15 +120,24 @@ class Strategy:
 
         return explain_strategy(Rollback(self._rollback.outlook.engine, self._rollback.evidence, exact))
 
-    def _choices(self, decision: int) -> tuple[Scope, np.ndarray]:
-        """What the decision remembers and sees, and the code of its option for each combination of those."""
-        model = self._model
+    def _seen_by(self, decision: int) -> Scope:
+        """What the decision must remember, and then what it sees."""
+        model, stage = self._model, self._solved.stages.get(decision)
+        situation = stage.prospect.scope[:-1] if stage else ()
+        seen = (*[variable for variable in situation if variable not in model.sees[decision]], *model.sees[decision])
+        check_table_size(model.names[decision], [model.sizes[variable] for variable in (*seen, decision)])
+        return seen
+
+    def _choices(self, decision: int, codes: Mapping[int, np.ndarray]) -> np.ndarray | int:
+        """The code of the decision's option, for these codes of what it sees."""
         if stage := self._solved.stages.get(decision):
-            situation, choices = stage.prospect.scope[:-1], stage.prospect.choices()
-        else:
-            situation, choices = (), np.array(self._rollback.evidence.hard[decision])
-        seen = (*(variable for variable in situation if variable not in model.sees[decision]), *model.sees[decision])
-        shape = [model.sizes[variable] for variable in seen]
-        check_table_size(model.names[decision], [*shape, model.sizes[decision]])
-        codes = dict(zip(seen, np.indices(shape, sparse=True), strict=True))
-        return seen, np.broadcast_to(choices[tuple(codes[variable] for variable in situation)], shape)
+            return stage.prospect.choices()[observed_part(stage.prospect.scope[:-1], codes)]
+        return self._rollback.evidence.hard[decision]
+
+    def _index(self, seen: Scope, codes: Sequence[np.ndarray]) -> pd.Index:
+        levels = [self._model.index([variable]) for variable in seen]
+        if not levels:
+            return _ALWAYS.view()
+        if len(levels) > 1:
+            return pd.MultiIndex(levels, codes, names=[level.name for level in levels], verify_integrity=False)
+        return levels[0] if len(codes[0]) == len(levels[0]) else levels[0].take(codes[0])
