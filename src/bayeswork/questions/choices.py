@@ -1,5 +1,6 @@
 """The answers that a network with decisions and utilities gives."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,22 +12,23 @@ from bayeswork.questions.discrete import NetworkAnswerer
 from bayeswork.questions.syntax import Call, Is
 
 
-class DecisionAnswerer(NetworkAnswerer):
-    """To choose a state of a chance variable is to force it, as do(...) does."""
+def chosen(call: Call, is_decision: Callable[[str], bool]) -> Call:
+    """The call with its events among what is given. To choose a state of a chance variable is to force it."""
+    findings, forced = list(call.events), []
+    if call.function == "utility":
+        findings = [Is(name, "=", state) for name, state in call.event.items() if is_decision(name)]
+        forced = [Is(name, "=", state) for name, state in call.event.items() if not is_decision(name)]
+    return replace(call, events=(), conditions=(*findings, *call.conditions), forced=(*forced, *call.forced))
 
+
+class DecisionAnswerer(NetworkAnswerer):
     def rollback(self, call: Call, exact: bool = False) -> Rollback:
         """The network under the call's findings, and with the options that `utility` chooses."""
-        findings, forced, chosen = call.events, (), []
-        if call.function == "utility":
-            settings = [Is(name, "=", state) for name, state in call.event.items()]
-            findings = tuple(setting for setting in settings if self.is_decision(setting.name))
-            forced = tuple(setting for setting in settings if setting not in findings)
-            chosen = [self.model.variables.position(setting.name) for setting in findings]
-        given = Call("", conditions=findings + call.conditions, soft=call.soft, forced=forced + call.forced)
-        engine, _, evidence = self.situation(given)
+        engine, _, evidence = self.situation(replace(chosen(call, self.is_decision), targets=()))
         rollback = Rollback(engine, evidence, exact)
-        for decision in chosen:
-            rollback.check_taken_before(decision)
+        if call.function == "utility":
+            for name in filter(self.is_decision, call.event):
+                rollback.check_taken_before(self.model.variables.position(name))
         return rollback
 
     def is_decision(self, name: str) -> bool:
