@@ -85,6 +85,9 @@ def test_codes_stay_text_and_whole_numbers_are_integers(read):
         ("x;y\n1,234;0,5\n2;1\n", {}, [1.234, 2]),
         ("x,y\n1.234,a\n2,b\n", {}, [1.234, 2]),
         ("x;y\n1.234;a\n2;b\n", {"decimal": ","}, [1234, 2]),
+        ('x,y\n"3,750",0.5\n950,1\n', {}, [3750, 950]),
+        ("x\ty\n1.200\t0.5\n950\t1\n", {}, [1.2, 950]),
+        ("x\n" + "1.5\n1.50\n" * 3, {"decimal": "."}, [1.5] * 6),
         ("x,y\n-1e-3,a\n+.5,b\n", {}, [-0.001, 0.5]),
     ],
 )
@@ -122,6 +125,22 @@ def test_a_late_word_keeps_a_column_as_text(read):
         ("sunny,hot,no\nsunny,mild,no\nrain,hot,yes\n", "needs a header"),
         ("1.5,2.5,a\n3.5,4.5,b\n", "needs a header"),
         ("Smoker\nSmoker\nNon-smoker\n", "needs a header"),
+        ("mpg,cyl\ncar0,20,4\ncar1,22,6\n", "line 1: this header lacks a name"),
+        ("age,weight,\n31,70,a\n45,82,b\n", "line 1: this header lacks a name"),
+        ("1,2,3\n4,5,6\n7,8,9\n", "line 1: .* names option"),
+        ("Ann,Oslo,25\nBo,Bern,31\n", "line 1: .* names option"),
+        ("Survey results\nsmoker\n" + "yes\nno\n" * 5, "line 2: .* second header"),
+        ("Weights\n\nkg\n61\n70\n", "line 3: .* second header"),
+        ("town,a,b,All\nOslo,1,2,3\nBern,3,4,7\nAll,4,6,10\n", "line 4: this row sums up"),
+        ("town,mean\nOslo,1.5\nBern,3\nAll,2\n", "line 4: this row sums up"),
+        ("a,b,c,d,e\n,,-,-,\nx,y,1,2,z\nx,w,3,4,z\n", "line 2: .* of units"),
+        ("a,b,c\n-,kg,cm\nx,1,2\ny,3,4\n", "line 2: .* of units"),
+        ("item\tprice\na\t1.200\nb\t950\nc\t12.500\n", "line 2: 1.200 in column price .* decimal option"),
+        ("price\n1.200\n950\n12.500\n", "line 2: 1.200 in column price"),
+        ("lat;kg\n48.13;1,250\n", "line 2: 1,250 in column kg .* decimal option"),
+        ("a;b\n1.234;2,500\n", "column a .*\n.*column b"),
+        ("code\n" + "250.1\n250.10\n250\n250.0\n" * 5, r"\(250, 250.0, 250.1, 250.10\).* text or categorical option"),
+        ("country,age\nUS,NA\nNA,31\nDE,45\n", "line 3: NA in column country .* blank option"),
         ("a,b\n", "no rows"),
         ("\n\n", "no table"),
     ],
@@ -182,3 +201,77 @@ def test_a_title_as_wide_as_the_table_is_not_taken_for_its_header(read):
 @pytest.mark.parametrize("text", ["0,1\n0,0\n1,1\n1,0\n", "name,late\nAnn,yes\nBo,no\nJuan de la Cruz,\n"])
 def test_numbered_columns_and_a_last_case_with_blanks_raise_no_doubt(read, text):
     assert len(read(text)) == 3
+
+
+@pytest.mark.parametrize("text", ["town,2023,2024\nOslo,1,2\nBern,3,4\n", "name,1,2,3\nAnn,1,1,2\nBo,3,2,1\n"])
+def test_years_and_numbered_questions_are_names(read, text):
+    assert len(read(text)) == 2
+
+
+def test_names_read_a_file_with_no_header_or_replace_one(read):
+    expected = {"a": [1, 4, 7], "b": [None, 5, 8]}
+    assert read("1,\n4,5\n7,8\n", names=["a", "b"]).to_dict("list") == expected
+    assert read("x,y\n1,\n4,5\n7,8\n", names=["a", "b"], header=1).to_dict("list") == expected
+    assert read("a,b\n1,\n4,5\n7,8\n", names=["a", "b"]).to_dict("list") == expected
+    with pytest.raises(bw.FormatError, match="2 columns, but 3 names"):
+        read("1,2\n4,5\n", names=["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "smoker,age,y\nyes,31,well\nNA,NA,ill\nno,45,NA\n",
+        "smoker,age,y\nyes,31,well\n?,?,ill\nno,45,?\n",
+        "smoker,age,y\nyes,31,well\nNA,,ill\nno,45,NA\n",
+    ],
+)
+def test_a_files_own_word_for_a_blank_is_blank_in_every_column(read, text):
+    assert read(text).isna().to_numpy().tolist() == [[False] * 3, [True, True, False], [False, False, True]]
+
+
+def test_text_columns_stay_as_typed(read):
+    table = read("country,code,age\nUS,250.10,NA\nNA,250.1,31\nDE,-,45\n", text=["country", "code"])
+    assert table[["country", "code"]].to_dict("list") == {
+        "country": ["US", "NA", "DE"],
+        "code": ["250.10", "250.1", "-"],
+    }
+
+
+def test_a_state_that_the_reader_took_for_a_blank_is_named(read):
+    net = bw.Network([bw.Node("protein", ["-", 1, 2, "trace"], [0.4, 0.3, 0.2, 0.1])])
+    with pytest.raises(bw.BayesworkError, match=r"took '-' .* text=\['protein'\]"):
+        net.log_likelihood(read("protein\n-\n1\n"))
+    for cases in (read("protein\n-\n1\n", text=True), read("protein\n-\n1\ntrace\n")):
+        assert np.exp(net.log_likelihood(cases))[:2].tolist() == pytest.approx([0.4, 0.3])
+
+
+@pytest.fixture
+def book():
+    book = openpyxl.Workbook()
+    for row in [["Floods"], ["town", "rain", "flood"], ["Oslo", 1, "yes_x000D_"], [None, 2, "no"], ["Bern", 3, "yes"]]:
+        book.active.append(row)
+    return book
+
+
+def test_excel_is_read_as_its_user_sees_it(book, tmp_path):
+    book.active.merge_cells("A1:C1")
+    book.active.merge_cells("A3:A4")
+    book.create_sheet("Lookup", 0).sheet_state = "hidden"
+    book.active = 1
+    book.save(tmp_path / "t.xlsx")
+    expected = {"town": ["Oslo", "Oslo", "Bern"], "rain": [1, 2, 3], "flood": ["yes", "no", "yes"]}
+    assert read_table(tmp_path / "t.xlsx").to_dict("list") == expected
+
+
+def test_a_formula_with_no_saved_value_is_named(book, tmp_path):
+    book.active["B4"] = "=B3+1"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(bw.FormatError, match="cell B4 has no saved value"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_parquet_keeps_its_types_and_a_named_index(read, tmp_path):
+    EXPECTED.set_index("town").to_parquet(tmp_path / "t.parquet")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.parquet"), EXPECTED)
+    with pytest.raises(bw.FormatError, match="not a readable Parquet"):
+        read(CLEAN, "u.parquet")

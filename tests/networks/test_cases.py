@@ -135,3 +135,104 @@ def test_an_impossible_row_is_found_within_the_memory_limit():
         assert tracemalloc.get_traced_memory()[1] < 100e6
     finally:
         tracemalloc.stop()
+
+
+BURGLARY = bw.example("burglary").network
+
+
+@pytest.mark.parametrize("name", ["Mary Calls", "mary_calls", "MARY-CALLS", "mary.calls"])
+def test_names_match_with_case_and_separators_aside(name):
+    cases = pd.DataFrame({"JohnCalls": ["yes"], name: ["yes"]})
+    assert BURGLARY.predict_proba(cases, "Burglary").loc[0, "yes"] == pytest.approx(0.284, abs=5e-4)
+
+
+def test_separators_between_digits_still_tell_names_apart():
+    net = bw.Network([binary("Q11", 0.5), binary("B", [0.1, 0.9], ["Q11"])])
+    with pytest.raises(bw.UnknownNameError):
+        net.predict_proba(pd.DataFrame({"Q1.1": ["y"]}), "B")
+
+
+@pytest.mark.parametrize("name", ["MaryCalls_status", "Mary", "MaryCals", "MaryCalsl"])
+def test_a_column_that_resembles_an_absent_variable_is_named(name):
+    cases = pd.DataFrame({"JohnCalls": "yes", name: ["yes", "no", "perhaps"]})
+    for call in (BURGLARY.impute, BURGLARY.log_likelihood, lambda cases: BURGLARY.predict(cases, "Burglary")):
+        with pytest.raises(bw.UnknownNameError, match=rf"No column is named MaryCalls.*ignore=\['{name}'\]"):
+            call(cases)
+    assert BURGLARY.predict_proba(cases, "Burglary", ignore=name).loc[0, "yes"] == pytest.approx(0.016, abs=5e-4)
+
+
+def test_unrelated_names_or_values_are_still_ignored():
+    cases = pd.DataFrame({"JohnCalls": ["yes"], "insured": "yes", "a": "no", "alarm_id": 7, "Burglary (true)": "no"})
+    assert BURGLARY.predict_proba(cases, "Burglary").loc[0, "yes"] == pytest.approx(0.016, abs=5e-4)
+
+
+def test_an_ignored_variable_is_unobserved():
+    cases = pd.DataFrame({"JohnCalls": ["yes"], "MaryCalls": ["junk"]})
+    assert BURGLARY.predict_proba(cases, "Burglary", ignore=["mary calls"]).loc[0, "yes"] == pytest.approx(
+        0.016, abs=5e-4
+    )
+
+
+def test_unknown_values_are_counted_or_else_unobserved():
+    cases = pd.DataFrame({"JohnCalls": ["yes"] * 99 + ["?"], "MaryCalls": ["yes"] * 98 + ["maybe"] * 2})
+    with pytest.raises(
+        bw.UnknownNameError, match=r'JohnCalls.* 1 of 100 rows.*\n.*MaryCalls.* 2 of 100 .*unknown="blank"'
+    ):
+        BURGLARY.predict_proba(cases, "Burglary")
+    found = BURGLARY.predict_proba(cases, "Burglary", unknown="blank")["yes"]
+    assert found[97:].tolist() == pytest.approx([0.284, 0.016, 0.001], abs=5e-4)
+    assert BURGLARY.impute(cases, unknown="blank").iloc[-1].tolist() == ["no", "no"]
+    with pytest.raises(bw.UnknownNameError, match="none of its known values"):
+        BURGLARY.predict_proba(cases.assign(MaryCalls=True), "Burglary", unknown="blank")
+    with pytest.raises(bw.UnknownNameError, match="error, blank"):
+        BURGLARY.predict_proba(cases, "Burglary", unknown="skip")
+
+
+def test_a_symbol_in_another_case_is_no_state():
+    net = bw.Network([bw.Node("unit", ["mW", "kW"], 0.5)])
+    with pytest.raises(bw.UnknownNameError, match="'MW' is not a state"):
+        net.log_likelihood(pd.DataFrame({"unit": ["MW"]}))
+
+
+DOSE = bw.Network([bw.Node("Dose", ["low", "high"], 0.25, cuts=[0.7], typical=[0.5, 2.5])])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float[pyarrow]", "category", "str"])
+def test_a_float32_at_a_cut_is_in_the_bin_above(dtype):
+    cases = pd.DataFrame({"Dose": np.array([0.7, 0.69], np.float32)}).astype(dtype)
+    assert np.exp(DOSE.log_likelihood(cases)).tolist() == pytest.approx([0.75, 0.25])
+
+
+@pytest.mark.parametrize("cells", [[np.inf], [-np.inf], [True], ["inf"], [0.5, True], ["1_0"]])
+def test_infinity_and_booleans_are_in_no_bin(cells):
+    with pytest.raises(bw.UnknownNameError, match=r"column Dose: .* finite number"):
+        DOSE.log_likelihood(pd.DataFrame({"Dose": cells}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (pd.array([0.5, None], "float32"), pd.array([0.5, 2.5], "float32")),
+        (pd.array([1, None], "Int64"), [1, 2.5]),
+        ([None, None], [2.5, 2.5]),
+        (["low", None], ["low", "high"]),
+        (pd.Categorical(["low", None]), pd.Categorical(["low", "high"], ["low", "high"])),
+    ],
+)
+def test_a_binned_blank_is_filled_as_its_column_is_written(cells, expected):
+    pd.testing.assert_frame_equal(DOSE.impute(pd.DataFrame({"Dose": cells})), pd.DataFrame({"Dose": expected}))
+
+
+def test_a_categorical_keeps_its_own_spelling_when_filled():
+    filled = BURGLARY.impute(pd.DataFrame({"Alarm": pd.Categorical(["NO", None])}))
+    assert filled["Alarm"].tolist() == ["NO", "NO"]
+
+
+def test_the_mean_is_of_numbers_only():
+    net = bw.Network([bw.Node("Die", range(1, 7), [1 / 6] * 6), bw.Node("Age", ["young", "old"], 0.5, cuts=[40])])
+    assert (net.mean("Die"), net.mean("Die", {"Die": 2})) == pytest.approx((3.5, 2))
+    for call in (lambda: net.mean("Age"), lambda: net.sample(1, numbers=True)):
+        with pytest.raises(bw.ModelError, match="no typical numbers"):
+            call()
+    with pytest.raises(bw.ModelError, match="not numbers"):
+        BURGLARY.mean("Alarm")

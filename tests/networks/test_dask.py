@@ -80,3 +80,32 @@ def test_errors_reach_the_caller(cases):
         bw.learn(partitioned(cases))
     with pytest.raises(bw.BayesworkError, match="same partitions"):
         bw.NaiveBayes().fit(partitioned(cases), cases["V0"])
+
+
+def test_booleans_with_blanks_are_booleans():
+    table = pd.DataFrame({"flag": [True, None, False, True, True, None], "y": [*"ababab"]})
+    net = bw.learn(partitioned(table), [("y", "flag")])
+    assert_same(net, bw.learn(table, [("y", "flag")]))
+    assert net.states("flag") == [False, True]
+    assert net.impute(partitioned(table)).compute()["flag"].tolist() == net.impute(table)["flag"].tolist()
+
+
+@pytest.mark.parametrize("known", [True, False], ids=["known categories", "unknown categories"])
+def test_impute_gives_what_pandas_gives_and_says_its_types(cases, known):
+    table = cases[["V3", "size"]].astype({"V3": "category"}).assign(n=pd.array([None, *range(7, 606)], "Int64"))
+    net, split = bw.learn(table, [("V3", "size"), ("size", "n")]), partitioned(table)
+    lazy = net.impute(split if known else split.assign(V3=split["V3"].cat.as_unknown()))
+    pd.testing.assert_frame_equal(lazy.compute(), net.impute(table))
+    assert list(map(str, lazy.dtypes)) == ["category", "float64", "float64"]
+
+
+def test_ids_are_judged_by_the_whole_column():
+    with pytest.raises(bw.BayesworkError, match="as an id has"):
+        bw.learn(partitioned(pd.DataFrame({"n": range(45)})), [])
+    repeating = pd.DataFrame({"id": [*range(30)] * 3})
+    assert_same(bw.learn(partitioned(repeating), []), bw.learn(repeating, []))
+
+
+def test_bins_for_a_target(cases):
+    options = {"structure": [("V1", "size")], "target": "V1"}
+    assert_same(bw.learn(partitioned(cases), **options), bw.learn(cases, **options))
