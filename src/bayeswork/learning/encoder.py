@@ -76,9 +76,9 @@ class Encoder:
             _check_readable(name, survey)
             if survey.has_numbers:
                 return [] if name in measured else _whole_states(name, survey, whole_as_states)
-            values = _one_spelling_each(name, survey, name in categorical)
             if name not in categorical and not survey.labels:
-                _check_states(name, values, survey, survey.n_cases if complete else math.inf, most_states)
+                _check_states(name, survey, survey.n_cases if complete else math.inf, most_states)
+            values = _one_spelling_each(name, survey, name in categorical)
             if parts.lazy and set(values) <= {"True", "False"}:  # Dask turns booleans with blanks into text
                 return [value == "True" for value in values]
             return values
@@ -162,8 +162,8 @@ def _whole_states(name: Hashable, survey: Survey, whole_as_states: bool) -> list
         return []
     if whole.are_ids(name, survey.n_cases):
         raise BayesworkError(
-            f"Column {name} has a different number in each row, as an id has: leave it out with the ignore option "
-            "or drop it. If it is a measure, give it bins of its own, or give it as floats under a name that says so"
+            f"Column {name} has a different number in each row, as an id has: leave it out, by the ignore option. "
+            "If it is a measure, give it bins of its own, or give it as floats under a name that is no id's"
         )
     if whole.are_flags or (whole_as_states and whole.are_few):
         return [int(number) for number in whole.smallest]
@@ -194,8 +194,9 @@ def in_order(values: Iterable[Any]) -> list[Any]:
     return sorted(numbers) + sorted(others, key=lambda value: str(value).strip())
 
 
-def _check_states(name: Hashable, values: list[Any], survey: Survey, n_cases: float, most: float) -> None:
+def _check_states(name: Hashable, survey: Survey, n_cases: float, most: float) -> None:
     """Refuse values that are more likely numbers, dates or ids than states. Declared levels need only be few."""
+    values = survey.counts
     if not survey.declared:
         texts = [str(value).strip() for value in values]
         _check_not_numbers(name, texts, n_cases)

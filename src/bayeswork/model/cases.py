@@ -6,15 +6,13 @@ from collections.abc import Collection, Hashable, Iterable
 import numpy as np
 import pandas as pd
 
-from bayeswork.model.cells import Column, Unknown, chosen, each, named_columns, row_weights
+from bayeswork.model.cells import Column, Unknown, chosen, each
 from bayeswork.model.errors import BayesworkError, UnknownNameError
 from bayeswork.model.evidence import Columns
-from bayeswork.model.labels import Labels, listed, name_reading, name_words
+from bayeswork.model.labels import Labels, Name, listed, name_reading, name_words
 from bayeswork.model.model import Model
 
-__all__ = ["Column", "check_unused", "each", "match_columns", "named_columns", "read_cases", "row_weights"]
-
-WAYS_WITH_UNKNOWN = Labels(["error", "blank"], "a way to treat unknown values")
+_WAYS_WITH_UNKNOWN = Labels(["error", "blank"], "a way to treat unknown values")
 _TYPO = 0.75  # difflib's ratio, which one wrong letter in four reaches
 _SHORTEST_PART = 3  # nearly every name holds an "a"
 
@@ -41,60 +39,83 @@ def read_cases(
     unknown: Unknown = "error",
 ) -> Columns:
     """The codes of each column that names a variable, other than the variables to `skip` and columns to `ignore`."""
-    unknown = WAYS_WITH_UNKNOWN.match(unknown)
+    unknown = _WAYS_WITH_UNKNOWN.match(unknown)
     positions = {v: position for v, position in match_columns(model, cases, ignore).items() if v not in skip}
-    wanted = [variable for variable in range(len(model.names)) if variable not in skip]
+    absent = [variable for variable in range(len(model.names)) if variable not in skip and variable not in positions]
+    unused = _Unused(model, cases, ignore)
 
     def codes(variable: int) -> np.ndarray | None:
         if variable not in positions:
-            return _check_absent(model, variable, [c for c in unused if _resemble(c.name, model.names[variable])])
+            unused.check_namesakes(variable)
+            return None
         series = cases.iloc[:, positions[variable]]
         column, states, cuts = Column(series, series.name), model.states[variable], model.nodes[variable].cuts
         if unknown == "blank":
             column.check_fits(states, cuts)
         return column.codes(states, cuts, unknown, advice='; with unknown="blank" it counts as unobserved')
 
-    unused = _unused(model, cases, ignore) if len(positions) < len(wanted) else []
-    found = dict(zip(wanted, each(codes, wanted), strict=True))
+    variables = [*positions, *absent]
+    found = zip(variables, each(codes, variables), strict=True)
     if not positions:
-        names = listed(model.names[variable] for variable in wanted)
+        names = listed(model.names[variable] for variable in absent)
         raise UnknownNameError(f"No column ({listed(cases.columns)}) names a variable to observe ({names})")
-    return {variable: found[variable] for variable in positions}
+    return {variable: own for variable, own in found if own is not None}
 
 
 def check_unused(model: Model, frame: pd.DataFrame, variables: Iterable[int]) -> None:
     """Refuse a column that names no variable, if it holds the states of one of these, which have no column."""
-    unused = _unused(model, frame, None)
-    each(lambda variable: _check_absent(model, variable, unused), variables)
+    each(_Unused(model, frame, None).check_all, variables)
 
 
-def _unused(model: Model, frame: pd.DataFrame, ignore: Hashable | Iterable[Hashable]) -> list[Column]:
-    ignored = chosen(ignore, frame.columns)
-    return [
-        Column(frame.iloc[:, position], name)
-        for position, name in enumerate(frame.columns)
-        if name not in ignored and model.variables.find(name) is None
-    ]
+class _Unused:
+    """The columns that name no variable. One of them may be a variable's column under another name."""
+
+    def __init__(self, model: Model, frame: pd.DataFrame, ignore: Hashable | Iterable[Hashable]):
+        self.model, self.frame = model, frame
+        ignored = chosen(ignore, frame.columns)
+        self.readings = {
+            position: name_reading(name)
+            for position, name in enumerate(frame.columns)
+            if name not in ignored and model.variables.find(name) is None
+        }
+
+    def check_namesakes(self, variable: int) -> None:
+        name, binned = self.model.names[variable], self.model.nodes[variable].cuts is not None
+        for column in map(self._column, self._resembling(name)):
+            if (binned and column.is_numeric) or column.holds(self.model.states[variable]):
+                raise _renamed(name, column.name)
+
+    def check_all(self, variable: int) -> None:
+        self.check_namesakes(variable)
+        for column in map(self._column, self.readings):
+            if column.holds(self.model.states[variable]):
+                raise _renamed(self.model.names[variable], column.name)
+
+    def _column(self, position: int) -> Column:
+        return Column(self.frame.iloc[:, position], self.frame.columns[position])
+
+    def _resembling(self, name: Name) -> list[int]:
+        """The columns whose name holds this one, is held by it, or differs by a small typo."""
+        if not self.readings:
+            return []
+        own = name_reading(name)
+        typos = difflib.get_close_matches(own, self.readings.values(), cutoff=_TYPO)
+        return [
+            position
+            for position, other in self.readings.items()
+            if other in typos
+            or (own in other and _is_part(own, self.frame.columns[position]))
+            or (other in own and _is_part(other, name))
+        ]
 
 
-def _check_absent(model: Model, variable: int, suspects: list[Column]) -> None:
-    binned = model.nodes[variable].cuts is not None
-    name = model.names[variable]
-    for column in suspects:
-        if column.holds(model.states[variable]) or (binned and column.is_numeric and _resemble(column.name, name)):
-            raise UnknownNameError(
-                f"No column is named {name}, but {column.name} holds its values: "
-                f"rename {column.name}, or leave it out with ignore=[{column.name!r}]"
-            )
+def _is_part(letters: str, name: Hashable) -> bool:
+    """Whether letters that the name holds are more than chance: several, or a word of it."""
+    return len(letters) >= _SHORTEST_PART or letters in name_words(name)
 
 
-def _resemble(first: Hashable, second: Hashable) -> bool:
-    """Whether one name holds the other, or they differ by a small typo."""
-    shorter, longer = sorted([name_reading(first), name_reading(second)], key=len)
-    if len(shorter) < _SHORTEST_PART:
-        return name_reading(second) in name_words(first) or name_reading(first) in name_words(second)
-    return shorter in longer or bool(difflib.get_close_matches(shorter, [longer], 1, _TYPO))
-
-
-def column_codes(model: Model, variable: int, column: pd.Series) -> np.ndarray:
-    return Column(column, column.name).codes(model.states[variable], model.nodes[variable].cuts)
+def _renamed(variable: Name, column: Hashable) -> UnknownNameError:
+    return UnknownNameError(
+        f"No column is named {variable}, but {column} holds its values: "
+        f"rename {column}, or leave it out with ignore=[{column!r}]"
+    )

@@ -1,6 +1,7 @@
 """One column of a table, read as numbers or as the codes of states."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -8,10 +9,10 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
+from bayeswork.model.cuts import finite_number
 from bayeswork.model.errors import BayesworkError, UnknownNameError
 from bayeswork.model.evidence import BLANK, code_type, is_blank
 from bayeswork.model.labels import Labels, Names, listed
-from bayeswork.model.numbers import read_decimal
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -78,17 +79,18 @@ class Column:
     @cached_property
     def _factorized(self) -> tuple[np.ndarray, list[Any]]:
         """Each cell's position among the distinct values, or -1 for a gap, and those values."""
-        if self.declared:
-            return self.series.array.codes, self.series.dtype.categories.tolist()
         try:
-            cells, values = pd.factorize(self.series)
+            if self.declared:
+                cells, values = self.series.array.codes, self.series.dtype.categories
+            else:
+                cells, values = pd.factorize(self.series)
         except (TypeError, NotImplementedError):
             nested = ~self.series.astype(object).map(pd.api.types.is_scalar).to_numpy(dtype=bool)
             message = "this is a list or the like, but each argument must be a string, a number or a boolean"
             raise self.error(nested, message, CellTypeError) from None
         if _float_type(values.dtype) == np.float32:
             values = values.to_numpy(dtype=np.float32).astype(str).astype(float)  # so that 0.1 stays 0.1
-        return cells.astype(code_type(len(values))), values.tolist()
+        return cells.astype(code_type(len(values)), copy=False), values.tolist()
 
     def error(self, rows: np.ndarray, message: str, kind: type[BayesworkError] = BayesworkError) -> BayesworkError:
         """An error about the first of the marked rows."""
@@ -189,10 +191,10 @@ def _float_type(dtype: Any) -> np.dtype:
 
 def _number(value: object) -> float:
     """NaN for a blank, and infinity for what is no number."""
-    if is_blank(value) or str(value).strip().casefold() in NO_NUMBER:
+    if is_blank(value) or (isinstance(value, str) and value.strip().casefold() in NO_NUMBER):
         return math.nan
-    number = read_decimal(str(value))
-    return math.inf if number is None else float(number)
+    number = finite_number(value)
+    return math.inf if number is None else number
 
 
 def _code(value: object, states: Labels, cuts: Sequence[float] | None) -> int:
@@ -202,7 +204,7 @@ def _code(value: object, states: Labels, cuts: Sequence[float] | None) -> int:
         return code
     number = _number(value)
     if cuts is not None and math.isfinite(number):
-        return int(np.searchsorted(cuts, number, side="right"))
+        return bisect_right(cuts, number)
     if math.isnan(number) and (cuts is not None or states.are_numbers or str(value).strip().casefold() in NO_VALUE):
         return BLANK
     return _UNKNOWN

@@ -83,7 +83,7 @@ def typed_columns(
 def _blanks_of_file(words: pd.DataFrame, among_numbers: list[str]) -> set[str]:
     """The file's own words for a blank: those that stand among its numbers, and R's NA if it is in several columns."""
     blanks = {mark for mark in among_numbers if mark.casefold() in (*NO_VALUE, "?")}
-    with_na = [column for _, column in words.items() if (column == "NA").any()]
+    with_na = [column for _, column in words.items() if (column.array == "NA").any()]
     if sum(not _holds_abbreviations(column) for column in with_na) > 1:
         blanks.add("NA")
     return blanks

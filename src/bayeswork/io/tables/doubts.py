@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,14 +29,14 @@ def _doubt(cause: str, path: Path, line: int) -> FormatError:
 
 
 def _holds_numbers(cells: pd.Series) -> bool:
-    sample = cells.head(SAMPLE_ROWS).dropna().tolist()
+    sample = {cell for cell in cells.array[:SAMPLE_ROWS].to_numpy(dtype=object) if isinstance(cell, str)}
     return all(map(fits_numbers, sample)) and any(map(is_number, sample))
 
 
 def check_header(body: pd.DataFrame, above: Sequence[str], path: Path, line: int) -> None:
     """A header is a case if most of its names recur below it, or are numbers above numbers."""
     names = body.columns.tolist()
-    recurring = [bool(name) and bool((cells == name).any()) for name, cells in body.items()]
+    recurring = [bool((cells.array == name).any()) for name, cells in body.items()]
     over_numbers = [name for name, cells in body.items() if _holds_numbers(cells)]
     numbers = [name for name in names if is_number(name)]
     if names == [str(number) for number in range(len(names))]:  # as pandas numbers them
@@ -61,11 +62,19 @@ def check_repeats(body: pd.DataFrame, repeats: np.ndarray, path: Path) -> None:
         raise _doubt("this row repeats the header; remove it", path, body.index[repeats.argmax()])
 
 
+def _lone_words(cells: list[object]) -> list[bool]:
+    lone = {
+        cell
+        for cell, times in Counter(cells).items()
+        if times == 1 and isinstance(cell, str) and not fits_numbers(cell)
+    }
+    return [cell in lone for cell in cells]
+
+
 def check_second_header(cells: pd.DataFrame, path: Path, header_line: int) -> None:
     """A row of words that never recur, above numbers and words that do, is the true header or a row of units."""
     sample = cells.head(SAMPLE_ROWS)
-    lone = np.column_stack([column.notna() & ~column.duplicated(keep=False) for _, column in sample.items()])
-    odd = lone & ~sample.map(lambda cell: fits_numbers(str(cell))).to_numpy()
+    odd = np.column_stack([_lone_words(column) for column in sample.to_numpy(dtype=object).T.tolist()])
     width = sample.shape[1]
     for row in np.flatnonzero(odd[: _MOST_TITLE_ROWS if width > 1 else 1].all(axis=1)):
         set_apart = row == 0 and sample.index[0] > header_line + 1  # as an empty line sets a title apart
@@ -82,11 +91,13 @@ def check_units(cells: pd.DataFrame, path: Path) -> None:
     if cells.shape[1] < 2 or len(cells) < 3:
         return
     first, below = cells.iloc[0].dropna(), cells.iloc[1:SAMPLE_ROWS]
+    if any(map(is_number, first)):
+        return
     over_numbers = [name for name in first.index if _holds_numbers(below[name])]
 
     def is_unit(name: str) -> bool:
         cell = first[name]
-        if (below[name] == cell).any() or is_number(cell) or cell.casefold() in (*NO_VALUE, "?"):
+        if (below[name] == cell).any() or cell.casefold() in (*NO_VALUE, "?"):
             return False
         return name in over_numbers or bool(_DASH.fullmatch(cell))
 
@@ -114,9 +125,10 @@ def check_last_row(table: pd.DataFrame, path: Path) -> None:
     if len(table) < 3:
         return
     last, above = table.iloc[-1], table.iloc[:-1]
-    label, numbers = last.iloc[0], above.select_dtypes("number").astype(float)
+    label = last.iloc[0]
     if pd.notna(label) and above.iloc[:, 0].isin([label]).any():
         return
+    numbers = above.select_dtypes("number").astype(float)
 
     def has(summaries: pd.Series) -> bool:
         return any(pd.notna(last[name]) and math.isclose(n, last[name], rel_tol=1e-3) for name, n in summaries.items())

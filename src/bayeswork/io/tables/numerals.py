@@ -1,9 +1,9 @@
 """Which columns of a file are numbers, and whether a point or a comma marks their decimals."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,15 +14,18 @@ from bayeswork.model.numbers import NUMERAL
 _SPACERS = " '\u2019\u00a0\u202f"
 _GROUPING = {".": "," + _SPACERS, ",": "." + _SPACERS}
 _USUAL_MARK = {",": ".", ";": ","}  # by separator
-_CODE = r"[-+−]?(?:0[0-9]|[0-9]{16})"  # a leading zero, or more digits than a float holds
-_FIRST_FEW = 50
+_BLANKS = f"(?i:{'|'.join(map(re.escape, NO_NUMBER))})"
+# These three search a column's distinct cells, each between line breaks.
+_CODE = re.compile(r"\n[-+−]?(?:0[0-9]|[0-9]{16})")  # a leading zero, or more digits than a float holds
+_BLANK = re.compile(rf"\n({_BLANKS})(?=\n)")
+_MARKED = re.compile(r"\n(.*[0-9][.,].*)")
 
 
 def _pattern(mark: str) -> re.Pattern[str]:
     """A number with this decimal mark, or what stands for a blank among numbers."""
     plain = NUMERAL.replace(r"\.", f"[{mark}]")
     grouped = f"[1-9][0-9]{{0,2}}(?:[{_GROUPING[mark]}][0-9]{{3}}){{1,4}}(?:[{mark}][0-9]*)?"
-    return re.compile(f"(?:[-+−]?(?:{plain}|{grouped})|(?i:{'|'.join(map(re.escape, NO_NUMBER))}))")
+    return re.compile(f"(?:[-+−]?(?:{plain}|{grouped})|{_BLANKS})")
 
 
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
@@ -38,41 +41,36 @@ def is_number(text: str) -> bool:
 
 
 class Numerals:
-    """A column of text, as the numbers that it may spell with one of the `allowed` decimal marks."""
+    """A column of text, as the numbers that it spells.
+
+    Attributes
+    ----------
+    marks
+        The decimal marks with which every cell is a number or a blank. With none, it is no column of numbers.
+    blanks
+        The distinct cells that stand for a blank.
+    """
 
     def __init__(self, cells: pd.Series, allowed: str):
-        self.cells = cells
-        first = cells.array[:_FIRST_FEW].dropna().tolist()
-        likely = [mark for mark in allowed if all(map(_PATTERNS[mark].fullmatch, first))]
-        self.marks = [mark for mark in likely if self.values.str.fullmatch(_PATTERNS[mark].pattern).all()]
-        if self.marks and self.values.str.match(_CODE).any():
+        self._index = cells.index
+        self._positions, distinct = pd.factorize(cells.array)
+        self._values = distinct.to_numpy(dtype=object).tolist()
+        self.marks = [mark for mark in allowed if all(map(_PATTERNS[mark].fullmatch, self._values))]
+        self._lines = "\n" + "\n".join(self._values) + "\n" if self.marks else ""  # to search them all at once
+        if _CODE.search(self._lines):
             self.marks = []
-
-    @cached_property
-    def _factorized(self) -> tuple[np.ndarray, pd.Index]:
-        return pd.factorize(self.cells)
-
-    @property
-    def values(self) -> pd.Index:
-        """The distinct cells."""
-        return self._factorized[1]
-
-    @cached_property
-    def blanks(self) -> list[str]:
-        """The cells that stand for a blank."""
-        return self.values[~self.values.str.contains("[0-9]")].tolist()
+        self.blanks = _BLANK.findall(self._lines)
 
     @property
     def has_numbers(self) -> bool:
         """False for a column of nothing but the likes of NA, which may as well be words."""
-        return len(self.blanks) < len(self.values)
+        return len(self.blanks) < len(self._values)
 
-    @cached_property
+    @property
     def ambiguous(self) -> str | None:
         """A cell such as 1.234 or 1,234, where nothing in the column says what its mark is."""
-        if len(self.marks) < 2:
-            return None
-        return next(iter(self.values[self.values.str.contains("[0-9][.,]")]), None)
+        match = _MARKED.search(self._lines) if len(self.marks) > 1 else None
+        return match[1] if match else None
 
     def decimal_mark(self, separator: str | None, given: str | None, shown: Collection[str]) -> str | None:
         """The column's decimal mark, or None if it is open. `shown` has the marks that other columns leave no doubt of.
@@ -91,31 +89,35 @@ class Numerals:
             [mark] = shown
             return mark if mark in (own, usual) else None
         # Whoever writes 1.200 for a decimal also writes 950.000.
-        like_thousands = self.values.str.fullmatch(r".*\..*0").any() and self.values.str.fullmatch("[0-9]+").any()
+        like_thousands = re.search(r"\.\d\d0\n", self._lines) and any(map(str.isdecimal, self._values))
         return own if not shown and own == usual == "." and not like_thousands else None
-
-    def _as_floats(self, values: pd.Index, mark: str) -> np.ndarray:
-        if mark == ".":
-            with suppress(ValueError):  # most columns need no cleaning
-                return values.to_numpy(dtype=float)
-        plain = values.where(~values.isin(self.blanks)).str.replace(f"[{_GROUPING[mark]}]", "", regex=True)
-        return plain.str.replace(",", ".").str.replace("−", "-").to_numpy(dtype=float, na_value=np.nan)
 
     def numbers(self, mark: str) -> pd.Series:
         """The cells as integers if all are whole, whether or not they were typed with decimals, or else as floats."""
-        distinct = self._as_floats(self.values, mark)
-        numbers = pd.Series(np.append(distinct, np.nan)[self._factorized[0]], self.cells.index, copy=False)
+        distinct = _as_floats(self._values, mark)
+        numbers = np.append(distinct, np.nan)[self._positions]  # a gap is -1
         known = distinct[~np.isnan(distinct)]
         if not ((known == np.trunc(known)) & (np.abs(known) < 2**53)).all():
-            return numbers
-        return numbers.astype("Int64" if numbers.hasnans else np.int64)
+            return pd.Series(numbers, self._index, copy=False)
+        if np.isnan(numbers).any():
+            return pd.Series(numbers, self._index, "Int64")
+        return pd.Series(numbers.astype(np.int64), self._index, copy=False)
 
     def respelt(self, mark: str, times: int) -> list[str]:
         """The cells that spell the same number as another does, where both occur at least so many times."""
-        counts = np.bincount(self._factorized[0] + 1, minlength=len(self.values) + 1)[1:]
-        common = self.values[counts >= times]
-        numbers = pd.Series(self._as_floats(common, mark), common).dropna()
-        return sorted(numbers.index[numbers.duplicated(keep=False)])
+        counts = np.bincount(self._positions + 1, minlength=len(self._values) + 1)[1:]
+        common = [self._values[position] for position in np.flatnonzero(counts >= times)]
+        numbers = _as_floats(common, mark).tolist()
+        spellings = Counter(numbers)
+        return sorted(text for text, number in zip(common, numbers, strict=True) if spellings[number] > 1)
+
+
+def _as_floats(texts: list[str], mark: str) -> np.ndarray:
+    if mark == ".":
+        with suppress(ValueError):  # most columns need no cleaning
+            return np.array(texts, dtype=float)
+    plainer = str.maketrans(f"{mark}−", ".-", _GROUPING[mark])
+    return np.array(["nan" if text.casefold() in NO_NUMBER else text.translate(plainer) for text in texts], dtype=float)
 
 
 def stands_for_blank(value: object) -> bool:

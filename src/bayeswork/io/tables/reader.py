@@ -101,7 +101,7 @@ class Sheet:
         declared = [node for node in nodes if node.states]
         ignored, numeric = chosen(ignore, columns), self._among(expecting_numbers(declared))
         free = set(columns) - ignored - chosen(text, columns) - self._among(node.name for node in declared)
-        cells = self._filled_rows()
+        cells = self._filled_rows
         if self.header_line is not None:
             doubts.check_second_header(_without_row_labels(cells), self.source.path, self.header_line)
         table = self._typed(cells, free - {_ROW_LABELS}, numeric - ignored, chosen(categorical, columns))
@@ -109,7 +109,7 @@ class Sheet:
 
     def cases(self, numeric: Iterable[Name] = ()) -> pd.DataFrame:
         """The cases for a model, which expects numbers in these columns: a row for each row of `cells`."""
-        table = self._typed(self._filled_rows(), set(), self._among(numeric), set())
+        table = self._typed(self._filled_rows, set(), self._among(numeric), set())
         return table.reindex(self.cells.index)
 
     def typed(self, decimal=None, blank=(), text=(), numeric=()):
@@ -119,8 +119,11 @@ class Sheet:
     def codes_among(self, names):
         return [name for name in self._among(names) if any_read_alike(self.cells[name].dropna().unique())]
 
+    @property
     def _filled_rows(self) -> pd.DataFrame:
-        return self.cells.dropna(how="all") if self.is_text else self.cells
+        if not self.is_text or not self.cells.iloc[:, 0].hasnans:
+            return self.cells
+        return self.cells.dropna(how="all")
 
     def _among(self, names: Iterable[Name]) -> set[str]:
         known = Names(names, "a variable")
@@ -206,9 +209,8 @@ def _parquet_cells(path: Path, names: list[str] | None) -> pd.DataFrame:
 
 def _under_header(path: Path, grid: Grid, header: int | None, names: list[str] | None) -> pd.DataFrame:
     line = int(grid.cells.index[0])
-    stripped = {position: column.str.strip() for position, column in grid.cells.items()}
-    cells = pd.DataFrame({position: column.mask(column == "") for position, column in stripped.items()}, copy=False)
-    if names is None or len(names) != cells.shape[1]:
+    cells = pd.DataFrame({position: _tidied(column) for position, column in grid.cells.items()}, copy=False)
+    if cells.iloc[0].hasnans and (names is None or len(names) != cells.shape[1]):
         cells = cells.dropna(axis=1, how="all")
     first = cells.iloc[0].fillna("").tolist()
     has_header = names is None or header is not None or first == names
@@ -222,6 +224,12 @@ def _under_header(path: Path, grid: Grid, header: int | None, names: list[str] |
         body = _without_repeats(body.set_axis(names, axis=1), path)
         doubts.check_header(body, grid.above, path, line)
     return _renamed(body, names, path, line)
+
+
+def _tidied(column: pd.Series) -> pd.Series:
+    column = column.str.strip()
+    empty = np.asarray(column.array == "")
+    return column.mask(empty) if empty.any() else column
 
 
 def _without_repeats(body: pd.DataFrame, path: Path) -> pd.DataFrame:
