@@ -3,10 +3,10 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -15,6 +15,9 @@ from bayeswork.model.errors import BayesworkError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from bayeswork.io.tables.reader import Sheet
+    from bayeswork.networks.static import Network
 
 _KEYWORD = re.compile(r"""\b(?P<option>ignore|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
 
@@ -33,6 +36,22 @@ SheetName = Annotated[str | None, typer.Option(help="The sheet of an Excel file,
 Header = Annotated[int | None, typer.Option(help="The header's row, from 1. Every row below it is then a case.")]
 ColumnNames = Annotated[str | None, typer.Option("--names", help="a,b,c: the columns of a file with no header.")]
 Blank = Annotated[list[str] | None, typer.Option(help="Text that stands for a blank, such as NA. Repeatable.")]
+
+
+class Cases(NamedTuple):
+    """A file's cases for a network, and which of its variables they have a column for."""
+
+    table: "pd.DataFrame"
+    ignored: set[Hashable]
+    read: list[Hashable]
+    absent: list[Hashable]
+
+    def report(self) -> None:
+        from bayeswork.model.labels import listed
+
+        print(printable(f"Read {listed(self.read)}."), file=sys.stderr)
+        if self.absent:
+            print(printable(f"No column for {listed(self.absent)}."), file=sys.stderr)
 
 
 @contextmanager
@@ -66,6 +85,22 @@ def without(table: "pd.DataFrame", names: list[str] | None) -> "pd.DataFrame":
 def check_output(output: Path | None, *inputs: Path) -> None:
     if output is not None and output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise BayesworkError(f"{output} is also being read; write to another file")
+
+
+def cases_for(network: "Network", sheet: "Sheet", ignore: Iterable[str] | None, target: object = None) -> "Cases":
+    """The file's cases, with numbers read where the network expects them. The target's column is not read."""
+    from bayeswork.io.tables.reader import expecting_numbers
+    from bayeswork.model.cells import chosen
+    from bayeswork.model.labels import Names
+
+    with naming(sheet.source.path):
+        ignored = chosen(ignore, sheet.cells.columns)
+    variables = Names(network.variables, "a variable")
+    present = {variables.find(column) for column in sheet.cells.columns if column not in ignored}
+    read = [name for v, name in enumerate(variables.labels) if name != target and v in present]
+    absent = [name for v, name in enumerate(variables.labels) if name != target and v not in present]
+    numeric = expecting_numbers(node for node in network.nodes if node.name in read)
+    return Cases(sheet.cases(numeric), ignored, read, absent)
 
 
 def write_scored(cells: "pd.DataFrame", probabilities: "pd.DataFrame", target: object, output: Path | None) -> None:

@@ -10,14 +10,12 @@ from typing import Any, TypeAlias
 
 from bayeswork.learning.binning import Histogram, binned, equal_cuts, supervised_cuts, usual_bins
 from bayeswork.learning.surveys import Survey
-from bayeswork.model.cells import FEW_VALUES, Column, chosen, each
+from bayeswork.model.cells import FEW_VALUES, Column, each
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.labels import Labels, Name, Names, are_one_word, as_state, listed, reading
 from bayeswork.model.nodes import Node
 from bayeswork.model.numbers import read_decimal
 from bayeswork.model.partitions import Partitions
-
-__all__ = ["Bins", "Encoder", "as_state", "chosen", "in_order", "learn_nodes"]
 
 Bins: TypeAlias = int | Sequence[float] | Mapping[Any, int | Sequence[float]] | None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bayeswork.io.tables.numerals import Numerals
+from bayeswork.io.tables.numerals import Numerals, may_be_numbers
 from bayeswork.model.cells import BLANKED, NO_VALUE, blanked_note, each
 from bayeswork.model.errors import FormatError
 from bayeswork.model.labels import listed
@@ -35,7 +35,11 @@ def typed_columns(
     A model expects numbers in the `numeric` columns. Of the `free` ones nothing is known, unless `categorical`.
     """
     allowed = source.decimal if source.decimal and source.separator else ".,"
-    candidates = {name: Numerals(cells[name], allowed) for name in cells if name in free or name in numeric}
+    candidates = {
+        name: Numerals(cells[name], allowed)
+        for name in cells
+        if name in numeric or (name in free and may_be_numbers(cells[name]))
+    }
     numerals = {name: own for name, own in candidates.items() if own.marks and (name in numeric or own.has_numbers)}
     shown = {own.marks[0] for own in numerals.values() if len(own.marks) == 1}
     words = [name for name in cells if name in free and name not in numerals]

@@ -40,6 +40,11 @@ def is_number(text: str) -> bool:
     return fits_numbers(text) and text.casefold() not in NO_NUMBER
 
 
+def may_be_numbers(cells: pd.Series) -> bool:
+    """A glance at the first cells, which spares a column of words the whole reading."""
+    return all(fits_numbers(cell) for cell in cells.array[:5] if isinstance(cell, str))
+
+
 class Numerals:
     """A column of text, as the numbers that it spells.
 
