@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from bayeswork.model.cells import NO_NUMBER
 from bayeswork.model.numbers import NUMERAL
@@ -120,7 +121,7 @@ class Numerals:
 def _as_floats(texts: list[str], mark: str) -> np.ndarray:
     if mark == ".":
         with suppress(ValueError):  # most columns need no cleaning
-            return np.array(texts, dtype=float)
+            return pyarrow.array(texts, pyarrow.string()).cast(pyarrow.float64()).to_numpy()
     plainer = str.maketrans(f"{mark}−", ".-", _GROUPING[mark])
     return np.array(["nan" if text.casefold() in NO_NUMBER else text.translate(plainer) for text in texts], dtype=float)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from bayeswork.io.tables import doubts
 from bayeswork.io.tables.column_types import Source, typed_columns
@@ -16,7 +17,7 @@ from bayeswork.io.tables.text_files import read_text_grid
 from bayeswork.model.cells import chosen
 from bayeswork.model.errors import FormatError, check_count
 from bayeswork.model.labels import Labels, Name, Names, any_read_alike
-from bayeswork.model.nodes import Node
+from bayeswork.model.nodes import AnyNode, Node
 
 _ROW_LABELS = ""  # the first column's name where pandas or R wrote an index
 
@@ -93,12 +94,12 @@ class Sheet:
         self,
         categorical: Iterable[str] | None = (),
         ignore: Iterable[str] | None = (),
-        nodes: Iterable[Node] = (),
+        nodes: Iterable[AnyNode] = (),
         text: Iterable[str] = (),
     ) -> pd.DataFrame:
         """The table to learn from. A column that one of the `nodes` gives states to is read as its cases are."""
         columns = self.cells.columns
-        declared = [node for node in nodes if node.states]
+        declared = [node for node in nodes if isinstance(node, Node) and node.states]
         ignored, numeric = chosen(ignore, columns), self._among(expecting_numbers(declared))
         free = set(columns) - ignored - chosen(text, columns) - self._among(node.name for node in declared)
         cells = self._filled_rows
@@ -142,13 +143,15 @@ class Sheet:
         return table
 
 
-def expecting_numbers(nodes: Iterable[Node]) -> list[Name]:
+def expecting_numbers(nodes: Iterable[AnyNode]) -> list[Name]:
     """The variables whose cells are numbers, which a file may write with decimal commas or thousands separators."""
-    return [
-        node.name
-        for node in nodes
-        if node.cuts is not None or (Labels(node.states, "a state").are_numbers and not any_read_alike(node.states))
-    ]
+    return [node.name for node in nodes if isinstance(node, Node) and _has_numbers(node)]
+
+
+def _has_numbers(node: Node) -> bool:
+    if node.cuts is not None:
+        return True
+    return Labels(node.states, "a state").are_numbers and not any_read_alike(node.states)
 
 
 def _without_row_labels(table: pd.DataFrame) -> pd.DataFrame:
@@ -194,8 +197,6 @@ def read_sheet(
 
 
 def _parquet_cells(path: Path, names: list[str] | None) -> pd.DataFrame:
-    import pyarrow
-
     path.stat()  # so that a missing file is named as any other is
     try:
         table = pd.read_parquet(path.absolute(), engine="pyarrow")
