@@ -43,7 +43,7 @@ def test_bars_are_as_long_as_the_beliefs():
 
 
 def test_only_a_certainty_reads_as_one():
-    assert labels(bw.Network([bw.Node("A", ["x", "y"], 1e-9)]).draw()) == [["A", "x", "<0.1%", "y", ">99.9%"]]
+    assert labels(bw.Network([bw.Node("A", ["x", "y"], 1e-9)]).draw()) == [["A", "x", "1e-7%", "y", ">99.9999%"]]
 
 
 def test_of_many_states_the_most_probable_are_shown():

@@ -73,7 +73,7 @@ def test_factors_can_be_looked_up(traffic):
 
 def test_the_order_sets_the_cost(traffic):
     def cost(order):
-        return traffic.explain("Late", order=order).steps[-1].tables[0].rows
+        return traffic.explain("Late", order=order).steps[-2].tables[0].rows
 
     assert cost(["Rain", "Traffic"]) == (("Elimination", 4 + 4, 2 + 2, 4), ("Enumeration", 2 * 8, 8 - 2, 8))
     assert cost(["Traffic", "Rain"])[0] == ("Elimination", 8 + 4, 4 + 2, 8)

@@ -96,7 +96,7 @@ def test_latex_and_html_typeset_numbers_and_come_whole_or_as_fragments():
         assert whole.startswith(("% !TeX program = xelatex\n\\documentclass", "<!DOCTYPE html>"))
         assert part in whole
         assert "documentclass" not in part and "<html" not in part
-    assert r"$\frac{2}{27}$" in SMALL.to_latex()
+    assert r"$f_{1}= \sum _{\mathit{Wind}}\allowbreak\ g= \frac{2}{27}$" in SMALL.to_latex()
     assert r"dry & $1.66\times10^{-7}$ \\" in SMALL.to_latex()
     assert "1.66×10<sup>−7</sup>" in SMALL._repr_html_()
 

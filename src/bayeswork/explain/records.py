@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from bayeswork.explain.pictures import Picture
 
 Number = float | Fraction | Decimal  # a Decimal holds what is too small for a float
 
@@ -22,7 +25,7 @@ class Sub:
 class Formula:
     """One line of working, in parts: text, numbers and subscripts.
 
-    `Formula("P(Rain=yes) = ", 0.2, " × ", Fraction(1, 3))`. Symbols such as × Σ ≈ → μ σ are typeset in LaTeX.
+    `Formula("P(Rain=yes) = ", 0.2, " × ", Fraction(1, 3))`. HTML and LaTeX set it as mathematics.
     """
 
     parts: tuple[str | Number | Sub, ...]
@@ -40,6 +43,9 @@ class Formula:
         return cls(*[part for term in shown for part in (separator, term)][1:])
 
 
+Cell: TypeAlias = str | Number | Sub | Formula | None
+
+
 @dataclass(frozen=True, init=False)
 class Table:
     """Column headings and rows of cells. A cell is text, a number, a Formula, or None for a blank.
@@ -50,37 +56,34 @@ class Table:
     """
 
     columns: tuple[str | Formula, ...]
-    rows: tuple[tuple[Any, ...], ...]
+    rows: tuple[tuple[Cell, ...], ...]
     caption: str | Formula
     omitted: int
 
     def __init__(
         self,
         columns: Iterable[str | Formula],
-        rows: Iterable[Iterable[Any]],
+        rows: Iterable[Iterable[Cell]],
         caption: str | Formula = "",
         omitted: int = 0,
     ):
         vars(self).update(columns=tuple(columns), rows=tuple(map(tuple, rows)), caption=caption, omitted=omitted)
 
 
-class Figure(Protocol):
-    """A picture that belongs to a step."""
-
-    n_nodes: int
-
-    def to_svg(self) -> str: ...
-
-
 @dataclass(frozen=True, init=False)
 class Step:
-    """One step, shown in this order: its title, a paragraph of text, lines of formulas, tables, a figure."""
+    """One step, shown in this order: its title, a paragraph, lines of formulas, tables, a figure, its own steps.
+
+    `unwritten` calculations are left to the reader. They are not shown, but their numbers get the digits they need.
+    """
 
     title: str
     text: str
     formulas: tuple[str | Formula, ...]
     tables: tuple[Table, ...]
-    figure: Figure | None
+    figure: "Picture | None"
+    steps: "tuple[Step, ...]"
+    unwritten: tuple[Formula, ...]
 
     def __init__(
         self,
@@ -88,6 +91,9 @@ class Step:
         text: str = "",
         formulas: Iterable[str | Formula] = (),
         tables: Iterable[Table] = (),
-        figure: Figure | None = None,
+        figure: "Picture | None" = None,
+        steps: "Iterable[Step]" = (),
+        unwritten: Iterable[Formula] = (),
     ):
-        vars(self).update(title=title, text=text, formulas=tuple(formulas), tables=tuple(tables), figure=figure)
+        vars(self).update(title=title, text=text, formulas=tuple(formulas), tables=tuple(tables))
+        vars(self).update(figure=figure, steps=tuple(steps), unwritten=tuple(unwritten))

@@ -1,63 +1,188 @@
 """A worked solution."""
 
-from collections.abc import Iterable
-from typing import Any
+import json
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from bayeswork.explain.records import Step
-from bayeswork.explain.renderers import html, latex, plain
-from bayeswork.explain.renderers.layout import Shown, shortened
-from bayeswork.model.errors import BayesworkError
+from bayeswork.explain.renderers import plain
+from bayeswork.explain.renderers.digits import Digits
+from bayeswork.explain.renderers.layout import Layout, Limits, Shown, formulas_in
+from bayeswork.io.atomic import write_atomically
+from bayeswork.model.errors import BayesworkError, FormatError
+
+if TYPE_CHECKING:
+    from bayeswork.explain.pictures import Picture
 
 
 class Working:
-    """A title, the steps, and the `result` that they reach. It prints as text and shows itself in a notebook.
+    """A worked solution. It prints as text and shows itself in a notebook.
 
-    Set `digits`, `most_rows` or `most_steps` to change how far numbers are rounded, and where tables and
-    solutions are cut short.
+    Parameters
+    ----------
+    title : str
+        The question.
+    steps : iterable of Step
+        The steps. Only they are shown, so the last one states the answer.
+    result : object
+        The answer, as the call that is explained would give it.
+    picture : Picture, optional
+        The network, which HTML and LaTeX show under the title.
+
+    Attributes
+    ----------
+    digits : int, default 4
+        The fewest significant digits. A number gets more where a calculator needs them to reach a later one.
+    most_rows : int, default 32
+        Where a table is cut short.
+    most_steps : int, default 40
+        Beyond this many steps, the middle ones are left out.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> working = bw.example("traffic").network.explain("Late")
+    >>> working.title
+    'P(Late) by variable elimination'
+    >>> print(working.result["yes"].round(3))
+    0.134
     """
 
     digits: int = 4
     most_rows: float = 32
     most_steps: float = 40
 
-    def __init__(self, title: str, steps: Iterable[Step], result: Any):
-        self.title, self.steps, self.result = title, tuple(steps), result
+    def __init__(self, title: str, steps: Iterable[Step], result: object, picture: "Picture | None" = None):
+        self.title, self.steps, self.picture = title, tuple(steps), picture
+        self.result: Any = result  # its type depends on the question
 
-    def _shown(self) -> tuple[str, Iterable[Shown], int]:
-        limits = (self.digits, self.most_rows, self.most_steps)
-        if not (isinstance(self.digits, int) and all(isinstance(n, int | float) and n >= 1 for n in limits)):
+    def _shown(self, limits: Limits) -> Iterator[Shown]:
+        return limits.numbered(self.steps)
+
+    def _layout(self) -> Layout:
+        settings = (self.digits, self.most_rows, self.most_steps)
+        if not (isinstance(self.digits, int) and all(isinstance(n, int | float) and n >= 1 for n in settings)):
             raise BayesworkError("digits, most_rows and most_steps must be whole numbers from 1 up")
-        return self.title, shortened(self.steps, self.most_steps, self.most_rows), self.digits
+        steps = list(self._shown(Limits(self.most_steps, self.most_rows)))
+        return Layout(self.title, self.picture, steps, Digits(self.digits, formulas_in(steps)))
 
     def __repr__(self) -> str:
-        return plain.to_text(*self._shown())
+        return plain.to_text(self._layout())
+
+    def _repr_html_(self) -> str:
+        from bayeswork.explain.templating import render
+
+        return render("explain/templates/working_in_notebook.html", body=self.to_html(standalone=False))
 
     def to_markdown(self) -> str:
-        """GitHub-flavoured Markdown, without pictures."""
-        return plain.to_markdown(*self._shown())
+        """GitHub-flavoured Markdown, without pictures.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> print(bw.example("traffic").network.explain("Late").to_markdown())
+        ## P(Late) by variable elimination
+        ...
+        """
+        return plain.to_markdown(self._layout())
 
     def to_latex(self, standalone: bool = True) -> str:
-        """A LaTeX document without pictures, or with `standalone=False` its body, to go into your own."""
-        body = latex.fragment(*self._shown())
+        """The solution in LaTeX, with its pictures in TikZ.
+
+        Parameters
+        ----------
+        standalone : bool, default True
+            A whole document, whose first line names the program to run. False gives the body alone, which needs
+            the packages adjustbox and booktabs, and shows its pictures if tikz is loaded.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.example("traffic").network.explain("Late").to_latex().splitlines()[0]
+        '% !TeX program = pdflatex'
+        """
+        from bayeswork.explain.renderers import latex
+
+        body = latex.fragment(self._layout())
         return latex.document(body) if standalone else body
 
     def to_html(self, standalone: bool = True) -> str:
-        """A self-contained page, or with `standalone=False` one unstyled `<section class="working">`."""
-        body = html.fragment(*self._shown())
+        """The solution in HTML that needs no script and no other file.
+
+        Parameters
+        ----------
+        standalone : bool, default True
+            A whole page. False gives one unstyled `<section class="working">`.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> "<svg" in bw.example("traffic").network.explain("Late").to_html()
+        True
+        """
+        from bayeswork.explain.renderers import html
+
+        body = html.fragment(self._layout())
         return html.page(self.title, body) if standalone else body
 
-    def to_records(self) -> list[dict[str, Any]]:
-        """Every step as plain data for JSON, with the floats in tables unrounded."""
+    def to_records(self) -> list[dict[str, object]]:
+        """Every step as plain data for JSON, with the floats in tables unrounded.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> list(bw.example("traffic").network.explain("Late").to_records()[0])
+        ['title', 'text', 'formulas', 'tables']
+        """
         return [plain.to_record(step, self.digits) for step in self.steps]
 
-    def _repr_html_(self) -> str:
-        # The class keeps Jupyter from reading dollar signs in names as mathematics.
-        body = self.to_html(standalone=False)
-        return f'<style>{html.STYLESHEET}</style><div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the solution to a file, in UTF-8.
 
-    def draw(self) -> Any:
-        """The solution's last picture: the cluster tree, or the path of the Bayes ball."""
+        Parameters
+        ----------
+        path : str or path
+            Its suffix names the format: .html, .tex, .md, .txt or .json.
+
+        Raises
+        ------
+        FormatError
+            If the suffix is none of those.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.example("traffic").network.explain("Late").save("solution.tex")
+        """
+        writers = {
+            ".html": self.to_html,
+            ".tex": self.to_latex,
+            ".md": self.to_markdown,
+            ".txt": lambda: f"{self}\n",
+            ".json": lambda: json.dumps(self.to_records(), indent=2, ensure_ascii=False) + "\n",
+        }
+        suffix = Path(path).suffix.lower()
+        if suffix not in writers:
+            raise FormatError(f"The name must end in one of {', '.join(writers)}", path)
+        write_atomically(path, writers[suffix]())
+
+    def draw(self) -> "Picture":
+        """The last picture in the steps: the cluster tree, or the path of the Bayes ball.
+
+        Raises
+        ------
+        BayesworkError
+            If no step has a picture.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.example("traffic").network.explain_independence("Rain", "Late").draw()
+        <Picture of 3 nodes; save(path) writes it>
+        """
         for step in reversed(self.steps):
             if step.figure:
                 return step.figure
-        raise BayesworkError("This solution has no picture; the junction tree and Bayes ball have one")
+        raise BayesworkError("This solution's steps have no picture; the junction tree and Bayes ball have one")

@@ -3,23 +3,34 @@
 `elimination.Elimination` and `junction.JunctionTree` say how to look up an entry of any table on the way.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
-from bayeswork.explain import Working
+from bayeswork.explain import Formula, Step, Working
 from bayeswork.explain.methods.ball import explain_independence
-from bayeswork.explain.methods.direct import bayes_rule, enumeration
+from bayeswork.explain.methods.bayes_rule import bayes_rule
+from bayeswork.explain.methods.clusters import Clusters, Messages
+from bayeswork.explain.methods.direct import enumeration
 from bayeswork.explain.methods.elimination import Elimination
 from bayeswork.explain.methods.junction import JunctionTree
 from bayeswork.explain.methods.question import Question
+from bayeswork.explain.methods.samples import SAMPLERS, explain_sampling
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.plan import Scope
+from bayeswork.inference.sampling import Seed
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import Evidence
-from bayeswork.model.labels import Labels
+from bayeswork.model.labels import Labels, Name, listed
 
-__all__ = ["METHODS", "explain", "explain_independence"]
+__all__ = ["METHODS", "explain", "explain_event", "explain_independence"]
 
-METHODS = Labels(["elimination", "enumeration", "bayes", "junction-tree"], "a method")
+_OPTIONS = {
+    "elimination": {"order", "exact"},
+    "enumeration": {"order", "exact"},
+    "bayes": {"exact"},
+    "junction-tree": {"order", "exact", "clusters", "messages"},
+} | dict.fromkeys(SAMPLERS, frozenset({"samples", "seed"}))
+METHODS = Labels(_OPTIONS, "a method")
 
 
 def explain(
@@ -27,28 +38,61 @@ def explain(
     targets: Scope,
     evidence: Evidence,
     method: str = "elimination",
-    order: Any = None,
+    order: Iterable[Name] | None = None,
     exact: bool = False,
-    clusters: Any = None,
-    messages: Any = None,
+    clusters: Clusters | None = None,
+    messages: Messages | None = None,
+    brief: bool = False,
+    samples: int | None = None,
+    seed: Seed = None,
 ) -> Working:
     """The targets' distribution, worked out by one of the METHODS."""
     method = METHODS.match(method)
     turns = () if order is None else engine.model.positions(order)
-    if method != "junction-tree" and not (clusters is None and messages is None):
-        raise BayesworkError(f"Clusters and messages belong to the method junction-tree, not {method}")
-    if turns and (method == "bayes" or clusters is not None):
-        raise BayesworkError(f"An order has no effect {'on Bayes’ rule' if method == 'bayes' else 'on given clusters'}")
-    question = Question(engine, targets, evidence, exact)
+    _check_options(
+        method,
+        order=turns or None,
+        exact=exact or None,
+        clusters=clusters,
+        messages=messages,
+        samples=samples,
+        seed=seed,
+    )
+    if turns and clusters is not None:
+        raise BayesworkError("An order has no effect on given clusters")
+    question = Question(engine, targets, evidence, exact, brief)
+    if method in SAMPLERS:
+        return explain_sampling(question, method, samples, seed)
+    question.check_possible()
     if method == "junction-tree":
         return JunctionTree(question, turns, clusters, messages)
     if method == "bayes":
         return bayes_rule(question)
-    # Texts often end an order with the variable that is asked about.
-    hidden = tuple(variable for variable in turns if variable not in targets)
-    if hidden != turns[: len(hidden)]:
-        early = question.names(variable for variable in turns[: len(hidden)] if variable in targets)
-        raise BayesworkError(
-            f"{early} is asked about, so it is not summed out: put it last in the order, or leave it out"
-        )
+    hidden = _without_targets(question, turns)
     return Elimination(question, hidden) if method == "elimination" else enumeration(question, hidden)
+
+
+def explain_event(engine: Engine, event: dict[int, int], evidence: Evidence, **options: Any) -> Working:
+    """The event's probability, as one entry of its variables' distribution. The options are those of `explain`."""
+    model, working = engine.model, explain(engine, tuple(event), evidence, **options)
+    chance = working.result.to_numpy().reshape([model.sizes[variable] for variable in event]).item(*event.values())
+    asked, given = ", ".join(Evidence(event, {}).describe(model)), listed(evidence.describe(model))
+    answer = Formula(f"P({asked} | {given})" if given else f"P({asked})", " = ", chance)
+    return Working(working.title, [*working.steps, Step("Answer", formulas=[answer])], chance)
+
+
+def _check_options(method: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None and name not in _OPTIONS[method]:
+            owners = listed(other for other, known in _OPTIONS.items() if name in known)
+            raise BayesworkError(f"The option {name} has no effect on {method}; it would belong to the method {owners}")
+
+
+def _without_targets(question: Question, order: Scope) -> Scope:
+    """Texts often end an order with the variable that is asked about."""
+    hidden = tuple(variable for variable in order if variable not in question.targets)
+    if early := [variable for variable in order[: len(hidden)] if variable in question.targets]:
+        raise BayesworkError(
+            f"{question.names(early)} is asked about, so it is not summed out: put it last in the order, or omit it"
+        )
+    return hidden

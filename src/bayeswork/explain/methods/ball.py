@@ -1,6 +1,8 @@
 """Bayes ball: an open path between two sets of variables, or what blocks each path."""
 
+from collections.abc import Iterator
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 import networkx as nx
 
@@ -20,34 +22,62 @@ _RULES = (
 )
 
 
+class _Place(NamedTuple):
+    """Where the ball is, and whether it came down an arrow to get there."""
+
+    variable: int
+    came_down: bool
+
+
+class _Triple(NamedTuple):
+    """Three variables in a row on a path."""
+
+    variables: list[int]
+    kind: str
+    passes: bool
+
+    @property
+    def middle(self) -> int:
+        return self.variables[1]
+
+
 class _Ball:
     def __init__(self, model: Model, given: Scope):
         self.model, self.given, self.above_given = model, set(given), model.ancestors(given)
 
     def kind(self, before: int, middle: int, after: int) -> str:
-        return ("fork", "chain", "collider")[sum(end in self.model.parents[middle] for end in (before, after))]
+        arrows_in = sum(end in self.model.parents[middle] for end in (before, after))
+        return {0: "fork", 1: "chain", 2: "collider"}[arrows_in]
 
     def passes(self, middle: int, is_collider: bool) -> bool:
         return middle in self.above_given if is_collider else middle not in self.given
 
-    def open_path(self, x: Scope, y: Scope) -> list[int] | None:
-        """A shortest open path, searched over (variable, whether the ball came down an arrow to it)."""
-        came_from: dict[tuple[int, bool], tuple[int, bool] | None] = {(start, False): None for start in x}
+    def moves(self, place: _Place) -> Iterator[_Place]:
+        if self.passes(place.variable, is_collider=place.came_down):
+            yield from (_Place(parent, False) for parent in self.model.parents[place.variable])
+        if self.passes(place.variable, is_collider=False):
+            yield from (_Place(child, True) for child in self.model.children[place.variable])
+
+    def roll(self, x: Scope) -> dict[_Place, _Place | None]:
+        """Every place that the ball gets to from `x`, the nearest first, with the place that it came from."""
+        came_from: dict[_Place, _Place | None] = {_Place(start, False): None for start in x}
         waiting = list(came_from)
         for place in waiting:
-            variable, came_down = place
-            if variable in y:
-                trail = [place]
-                while previous := came_from[trail[-1]]:
-                    trail.append(previous)
-                return [variable for variable, _ in reversed(trail)]
-            moves = [(parent, False) for parent in self.model.parents[variable] if self.passes(variable, came_down)]
-            moves += [(child, True) for child in self.model.children[variable] if self.passes(variable, False)]
-            for move in moves:
-                if move not in came_from and move[0] not in x:
+            for move in self.moves(place):
+                if move not in came_from and move.variable not in x:
                     came_from[move] = place
                     waiting.append(move)
-        return None
+        return came_from
+
+    def open_path(self, x: Scope, y: Scope) -> list[int]:
+        """A shortest open path, or an empty one if there is none."""
+        came_from = self.roll(x)
+        place = next((place for place in came_from if place.variable in y), None)
+        path = []
+        while place:
+            path.append(place.variable)
+            place = came_from[place]
+        return path[::-1]
 
     def paths(self, x: Scope, y: Scope, most: int) -> list[list[int]]:
         """The shortest paths from `x` to `y` that touch each only at an end, whatever the arrows."""
@@ -63,53 +93,71 @@ class _Ball:
         moves = [f"{'→' if a in parents[b] else '←'} {names[b]}" for a, b in pairwise(path)]
         return Formula.joining(" ", [str(names[path[0]]), *moves])
 
-    def reason(self, middle: int, kind: str) -> str:
-        name = self.model.names[middle]
+    def reason(self, triple: _Triple) -> str:
+        middle, name = triple.middle, self.model.names[triple.middle]
         if middle in self.given:
             return f"{name} is observed"
-        if kind != "collider":
+        if triple.kind != "collider":
             return f"{name} is not observed"
         if middle not in self.above_given:
             return f"neither {name} nor a descendant is observed"
         seen = min(self.given & nx.descendants(digraph(self.model), middle))
         return f"its descendant {self.model.names[seen]} is observed"
 
-    def triples(self, path: list[int]) -> list[tuple[list[int], str, bool]]:
-        """Each three variables in a row, their kind, and whether the ball passes."""
-        triples = [path[start : start + 3] for start in range(len(path) - 2)]
-        kinds = [self.kind(*triple) for triple in triples]
-        return [(t, kind, self.passes(t[1], kind == "collider")) for t, kind in zip(triples, kinds, strict=True)]
+    def triples(self, path: list[int]) -> Iterator[_Triple]:
+        for start in range(len(path) - 2):
+            variables = path[start : start + 3]
+            kind = self.kind(*variables)
+            yield _Triple(variables, kind, self.passes(variables[1], kind == "collider"))
+
+    def open_step(self, path: list[int], ends: Scope) -> Step:
+        figure = draw_paths(self.model, ends, self.given, [path], [])
+        rows = [[self.written(triple.variables), triple.kind, self.reason(triple)] for triple in self.triples(path)]
+        if not rows:
+            return Step("Find an open path", "Nothing can block a direct edge.", [self.written(path)], (), figure)
+        text, table = "The ball passes every triple on this path.", Table(["Triple", "Kind", "Open because"], rows)
+        return Step("Find an open path", text, [self.written(path)], [table], figure)
+
+    def blocked_step(self, x: Scope, y: Scope) -> Step:
+        found = self.paths(x, y, _MOST_PATHS + 1)
+        paths = found[:_MOST_PATHS]
+        blocks = [next(triple for triple in self.triples(path) if not triple.passes) for path in paths]
+        figure = draw_paths(self.model, x + y, self.given, paths, [block.middle for block in blocks])
+        if not paths:
+            return Step("Try every path", "No path joins them.", figure=figure)
+        rows = [
+            [self.written(path), f"{block.kind} at {self.model.names[block.middle]}", self.reason(block)]
+            for path, block in zip(paths, blocks, strict=True)
+        ]
+        text = "One triple that stops the ball blocks a path."
+        if len(found) > _MOST_PATHS:
+            text += f" Only the {_MOST_PATHS} shortest paths are shown; the others are blocked too."
+        return Step("Try every path", text, (), [Table(["Path", "Blocked by", "Because"], rows)], figure)
+
+
+def reachable(model: Model, x: Scope, given: Scope) -> set[int]:
+    """The variables, outside `x` and `given`, to which a path from `x` is open."""
+    return {place.variable for place in _Ball(model, given).roll(x)}.difference(x, given)
+
+
+def separated(model: Model, x: Scope, y: Scope, given: Scope) -> bool:
+    """Whether `given` d-separates `x` from `y`."""
+    return reachable(model, x, given).isdisjoint(y)
 
 
 def explain_independence(model: Model, x: Scope, y: Scope, given: Scope) -> Working:
     """Whether `given` d-separates `x` from `y`, and why. The result is True or False."""
     ball = _Ball(model, given)
-    first, second, observed = (listed(model.names[variable] for variable in part) for part in (x, y, given))
-    title = f"Bayes ball: is {first} ⊥ {second}{f' | {observed}' * bool(given)}?"
+    left, right, behind_bar = (listed(model.names[variable] for variable in part) for part in (x, y, given))
+    statement = f"{left} ⊥ {right} | {behind_bar}" if given else f"{left} ⊥ {right}"
     first, second, observed = (in_prose(model.names[variable] for variable in part) for part in (x, y, given))
     condition = f" given {observed}" if given else ""
     text = f"Observed: {observed or 'nothing'}. Roll a ball from {first} towards {second}, along or against the arrows."
     if path := ball.open_path(x, y):
-        rows = [[ball.written(triple), kind, ball.reason(triple[1], kind)] for triple, kind, _ in ball.triples(path)]
-        tables = [Table(["Triple", "Kind", "Open because"], rows)] if rows else []
-        about = "The ball passes every triple on this path." if rows else "Nothing can block a direct edge."
-        paths = Step(
-            "Find an open path", about, [ball.written(path)], tables, draw_paths(model, x + y, given, [path], [])
-        )
+        paths = ball.open_step(path, x + y)
         verdict = f"One open path is enough: the graph does not make {first} independent of {second}{condition}."
     else:
-        found = ball.paths(x, y, _MOST_PATHS + 1)
-        shown = found[:_MOST_PATHS]
-        blocks = [next((t[1], kind) for t, kind, passes in ball.triples(each) if not passes) for each in shown]
-        rows = [
-            [ball.written(each), f"{kind} at {model.names[middle]}", ball.reason(middle, kind)]
-            for each, (middle, kind) in zip(shown, blocks, strict=True)
-        ]
-        about = "One triple that stops the ball blocks a path." if found else "No path joins them."
-        about += f" Only the {_MOST_PATHS} shortest paths are shown; the others are blocked too." * (found != shown)
-        tables = [Table(["Path", "Blocked by", "Because"], rows)] if rows else []
-        figure = draw_paths(model, x + y, given, shown, [middle for middle, _ in blocks])
-        paths = Step("Try every path", about, (), tables, figure)
+        paths = ball.blocked_step(x, y)
         verdict = f"No path is open, so the graph makes {first} independent of {second}{condition}."
     steps = [Step("Set out the rules", f"{text} {_RULES}"), paths, Step("Conclude", verdict)]
-    return Working(title, steps, path is None)
+    return Working(f"Bayes ball: is {statement}?", steps, not path)

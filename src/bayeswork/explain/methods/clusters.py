@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterable, Mapping
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias, TypeGuard
 
 import networkx as nx
 
 from bayeswork.inference.ordering import elimination_order
 from bayeswork.inference.plan import Scope, too_large
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Labels, listed
+from bayeswork.model.labels import Labels, Name, listed
 from bayeswork.model.model import Model
 
 Link = tuple[int, int]
+ClusterName: TypeAlias = Name | Iterable[Name]  # its name, its number or its variables
+Clusters: TypeAlias = Iterable[object]  # in the forms that `JunctionTree` describes
+Messages: TypeAlias = Iterable[object]
 
 _CLUSTER_KEYS = Labels(["variables", "tables", "name"], "a part of a cluster")
 
@@ -85,12 +88,12 @@ class ClusterTree:
     for, `n_chosen` of them, and then those still needed for every cluster to hear from all the others.
     """
 
-    def __init__(self, model: Model, order: Scope, clusters: Any, messages: Any):
+    def __init__(self, model: Model, order: Scope, clusters: Clusters | None, messages: Messages | None):
         self.model = model
         self.removals = triangulate(model, order) if clusters is None else []
         if clusters is None:
             self.scopes, links = _cliques(self.removals)
-            parts: list[dict[str, Any]] = [{} for _ in self.scopes]
+            parts: list[dict[str, object]] = [{} for _ in self.scopes]
         else:
             parts = self._read_clusters(clusters)
             self.scopes = [self.variables_in(part.get("variables", ())) for part in parts]
@@ -114,7 +117,7 @@ class ClusterTree:
             variable for variable in self.scopes[min(first, second)] if variable in self.scopes[max(first, second)]
         )
 
-    def variables_in(self, names: Any) -> Scope:
+    def variables_in(self, names: object) -> Scope:
         """The variables in a list, or in text such as "Rain, Traffic" or "AB"."""
         if isinstance(names, str) and self.model.variables.find(names) is None:
             if re.search(r"[,\s]", names):
@@ -123,7 +126,7 @@ class ClusterTree:
                 names = list(names)
         return self.model.positions(names)
 
-    def find(self, which: Any, first_number: int = 1) -> int:
+    def find(self, which: object, first_number: int = 1) -> int:
         """The position of a cluster given by its number, its name or its variables."""
         if isinstance(which, int) and str(which) not in self.names:
             if not 0 <= which - first_number < len(self.scopes):
@@ -144,8 +147,8 @@ class ClusterTree:
     def describe(self, variables: Iterable[int]) -> str:
         return ", ".join(str(self.model.names[variable]) for variable in variables)
 
-    def _read_clusters(self, clusters: Any) -> list[dict[str, Any]]:
-        def parts(cluster: Any) -> dict[str, Any]:
+    def _read_clusters(self, clusters: Clusters) -> list[dict[str, object]]:
+        def parts(cluster: object) -> dict[str, object]:
             if isinstance(cluster, Mapping):
                 return {_CLUSTER_KEYS.match(key): value for key, value in cluster.items()}
             if _is_list(cluster) and len(cluster := list(cluster)) == 2 and all(map(_is_list, cluster)):
@@ -159,7 +162,7 @@ class ClusterTree:
             raise BayesworkError(f"Give clusters as a list of lists of variables, not as {clusters!r}")
         return list(map(parts, clusters))
 
-    def _assign_tables(self, parts: list[dict[str, Any]]) -> dict[int, int]:
+    def _assign_tables(self, parts: list[dict[str, object]]) -> dict[int, int]:
         homes: dict[int, int] = {}
         for cluster, part in enumerate(parts):
             for variable in self.variables_in(part.get("tables", ())):
@@ -174,7 +177,7 @@ class ClusterTree:
             homes[variable] = min(able, key=lambda cluster: len(self.scopes[cluster]))
         return dict(sorted(homes.items()))
 
-    def _read_messages(self, messages: Any) -> list[Link]:
+    def _read_messages(self, messages: Messages) -> list[Link]:
         pairs = []
         for message in messages if _is_list(messages) else [messages]:
             if isinstance(message, Mapping):
@@ -200,8 +203,9 @@ class ClusterTree:
             raise BayesworkError("The messages go round a loop, but the clusters must be linked as a tree")
         for variable, holders in enumerate(self.holders):
             if not nx.is_connected(tree.subgraph(holders)):
+                chosen = "clusters and messages" if self.schedule else "clusters"
                 raise BayesworkError(
-                    f"These clusters{' and messages' * bool(self.schedule)} break the running-intersection property: "
+                    f"These {chosen} break the running-intersection property: "
                     f"{self.model.names[variable]} is in {listed(self.names[cluster] for cluster in holders)}, "
                     "but not in every cluster between them"
                 )
@@ -220,5 +224,5 @@ class ClusterTree:
             ]
 
 
-def _is_list(value: object) -> bool:
+def _is_list(value: object) -> TypeGuard[Iterable[object]]:
     return isinstance(value, Iterable) and not isinstance(value, str)

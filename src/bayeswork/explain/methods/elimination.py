@@ -1,11 +1,13 @@
-"""Variable elimination, read off a stepwise run of the engine."""
+"""Variable elimination, and what may be left out before it."""
 
 import math
-from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
 
-from bayeswork.explain import Formula, Step, Sub, Table, Working
-from bayeswork.explain.methods.factors import Factor, product_of
-from bayeswork.explain.methods.question import Question
+from bayeswork.explain import Formula, Step, Table, Working
+from bayeswork.explain.methods.potentials import Potential, product_of
+from bayeswork.explain.methods.question import Question, paragraph
+from bayeswork.explain.methods.sums import Round, Sums, numbered
 from bayeswork.inference.plan import Plan, Scope
 from bayeswork.inference.pruning import requisite
 from bayeswork.model.errors import BayesworkError
@@ -25,76 +27,65 @@ class Elimination(Working):
     """
 
     def __init__(self, question: Question, order: Scope):
-        self._question, self._n_factors = question, 0
-        self._made: dict[int, tuple[Factor, Factor]] = {}
         evidence = question.evidence.softened(question.model, [*question.targets, *order])
-        tables, is_joint, pruning = prune(question, order, evidence, cut_off=True)
-        plan, slots = question.run(tables, question.targets, evidence, order)
-        self.factors = slots[: plan.n_leaves]
-        steps = [*question.opening(), *pruning, first_factors(question, plan, self.factors)]
-        left = dict(enumerate(self.factors))
-        # The engine multiplies two at a time; a solution shows all the factors of a join at once.
-        sources = {slot: [slot] for slot in left}
-        for slot, (inputs, summed, _) in enumerate(plan.steps, plan.n_leaves):
-            sources[slot] = [source for operand in inputs for source in sources.pop(operand)]
-            if summed:
-                factors = [left.pop(source) for source in sorted(sources[slot])]
-                steps.append(self._eliminate(summed[0], factors, slots[inputs[0]], slots[slot], left, slot))
-                sources[slot] = [slot]
-        name = Formula(question.joint_name)
-        self.product = replace(slots[-1], name=name) if is_joint else self._numbered(slots[-1])
-        self.order = [question.model.names[variable] for variable in self._made]
-        steps += [self._finish(list(left.values())), *question.normalising(self.product, is_joint)]
-        steps += [_cost(plan)] if self.order else []
+        pruned = prune(question, order, evidence, cut_off=True)
+        numbers = count(1)
+        sums = Sums(question, pruned.tables, evidence, numbers, order)
+        self._question, self._sums, self.factors = question, sums, sums.factors
+        self.order = [question.model.names[variable] for variable in sums.rounds]
+        self.product = sums.product.named(question.joint_name) if pruned.is_joint else numbered(sums.product, numbers)
+        nested = Formula(question.name, " ∝ " if question.findings else " = ", sums.nested())
+        steps = [opening(question, "Write the nested sum", nested, pruned, sums.plan, sums.factors)]
+        if question.brief:
+            steps.append(self._on_the_board())
+        else:
+            steps += sums.steps()
+            if self.order:
+                steps.append(_cost(sums.plan))
+            steps.append(self._finish())
+        steps += question.normalising(self.product, pruned.is_joint)
         super().__init__(f"{question.name} by variable elimination", steps, question.result(self.product))
 
-    def joined(self, variable: Name) -> Factor:
+    def joined(self, variable: Name) -> Potential:
         """The product of the factors that mentioned the variable when its turn came."""
-        return self._factors_of(variable)[0]
+        return self._round_of(variable).joined
 
-    def summed(self, variable: Name) -> Factor:
+    def summed(self, variable: Name) -> Potential:
         """That product with the variable summed out."""
-        return self._factors_of(variable)[1]
+        return self._round_of(variable).summed
 
-    def _factors_of(self, name: Name) -> tuple[Factor, Factor]:
+    def _round_of(self, name: Name) -> Round:
         variable = self._question.model.variables.position(name)
-        if variable not in self._made:
+        if variable not in self._sums.rounds:
             raise BayesworkError(f"{name} is not eliminated in this solution; name it in `order`")
-        return self._made[variable]
+        return self._sums.rounds[variable]
 
-    def _numbered(self, factor: Factor) -> Factor:
-        self._n_factors += 1
-        return factor.called("f", Sub(str(self._n_factors)))
+    def _finish(self) -> Step:
+        left, product = self._sums.left, self.product
+        title = "Join what is left" if len(left) > 1 else "Read the factor that is left"
+        formulas = [Formula(product.name, " = ", product_of(left))] if product.name != left[0].name else []
+        return Step(title, "", formulas, [product.table(("Product", product.products(left)))])
 
-    def _eliminate(
-        self, variable: int, factors: list[Factor], joined: Factor, summed: Factor, left: dict[int, Factor], slot: int
-    ) -> Step:
-        name = self._question.names([variable])
-        text, formulas, tables = f"Only one factor mentions {name}. Sum {name} out of it.", [], []
-        if len(factors) == 1:
-            [joined] = factors
-        else:
-            text = f"Join the factors that mention {name}, then sum {name} out."
-            joined = self._numbered(joined.onto(tuple(sorted(joined.scope))))
-            formulas.append(Formula(joined.name, " = ", product_of(factors)))
-            tables.append(joined.table(("Product", joined.products(factors))))
-        left[slot] = summed = self._numbered(summed.onto(tuple(sorted(summed.scope))))
-        self._made[variable] = joined, summed
-        formulas.append(Formula(summed.name, " = ", self._question.sum_over([variable]), joined.name))
-        formulas.append(Formula("Factors left: ", Formula.joining(", ", [factor.name for factor in left.values()])))
-        return Step(f"Eliminate {name}", text, formulas, [*tables, summed.table(("Sum", summed.sums(joined)))])
-
-    def _finish(self, factors: list[Factor]) -> Step:
-        title = "Join what is left" if len(factors) > 1 else "Read the factor that is left"
-        formula = Formula(self.product.name, " = ", product_of(factors))
-        formulas = [formula] if self.product.name != factors[0].name else []
-        return Step(title, "", formulas, [self.product.table(("Product", self.product.products(factors)))])
+    def _on_the_board(self) -> Step:
+        sums, product = self._sums, self.product
+        title = "Sum from the inside out" if self.order else "Multiply"
+        last = Formula(product.name, " = ", product_of(sums.left))
+        tables = [product.table()]
+        if self._question.findings:
+            last, tables = Formula(last, " = ", product.vector()), []
+        return Step(title, sums.about_vectors(), [*sums.lines(), last], tables, unwritten=sums.unwritten())
 
 
-def prune(question: Question, wanted: Scope, evidence: Evidence, cut_off: bool) -> tuple[set[int], bool, list[Step]]:
-    """The tables to work with, whether their product is the joint with the evidence, and a step to say so.
+class Pruned(NamedTuple):
+    """The tables to work with, whether their product is the joint with the evidence, and the words to say so."""
 
-    Barren variables always go. With `cut_off`, so do tables that only scale the answer, unless they are
+    tables: set[int]
+    is_joint: bool
+    text: str
+
+
+def prune(question: Question, wanted: Scope, evidence: Evidence, cut_off: bool) -> Pruned:
+    """Barren variables always go. With `cut_off`, so do tables that only scale the answer, unless they are
     all single numbers, which texts keep.
     """
     model, kept = question.model, [*question.targets, *wanted]
@@ -110,18 +101,24 @@ def prune(question: Question, wanted: Scope, evidence: Evidence, cut_off: bool) 
             "descendant that is, sums to 1."
         )
     if scaling:
+        noun = "tables" if len(scaling) > 1 else "table"
         reasons.append(
-            f"Leave out the table{'s' * (len(scaling) > 1)} of {question.names(sorted(scaling))}: given the evidence, "
+            f"Leave out the {noun} of {question.names(sorted(scaling))}: given the evidence, "
             "that part of the network scales every entry of the answer alike, and normalising cancels it."
         )
-    is_joint = scaling.isdisjoint(question.findings)
-    return tables - scaling, is_joint, [Step("Prune", " ".join(reasons))] if reasons else []
+    if question.brief and reasons:
+        reasons = [f"Tables not needed: {question.names(sorted([*barren, *scaling]))}."]
+    return Pruned(tables - scaling, scaling.isdisjoint(question.findings), paragraph(*reasons))
 
 
-def first_factors(question: Question, plan: Plan, factors: list[Factor]) -> Step:
-    text = "Each variable brings its table." + " Keep only the rows that agree with the evidence." * bool(plan.indexed)
-    title = "List the factors and apply the evidence" if question.findings else "List the factors"
-    return Step(title, text + question.about_weights(plan.weighted), tables=[factor.table() for factor in factors])
+def opening(
+    question: Question, title: str, formula: Formula, pruned: Pruned, plan: Plan, factors: list[Potential]
+) -> Step:
+    """The sum that is to be worked out and, unless the solution is brief, the factors in it."""
+    how = "Each variable brings its table"
+    how += ", of which only the rows that agree with the evidence are kept." if plan.indexed else "."
+    text = paragraph(question.about_evidence(), pruned.text, question.prose(how, question.about_weights(plan.weighted)))
+    return Step(title, text, [formula], [] if question.brief else [factor.table() for factor in factors])
 
 
 def _cost(plan: Plan) -> Step:

@@ -1,20 +1,27 @@
 """The junction tree, as Hugin runs it: each message multiplies a cluster by the new separator over the old."""
 
-from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
 from bayeswork.explain import Formula, Step, Sub, Table, Working
-from bayeswork.explain.methods.clusters import ClusterTree, Link, moral_links
-from bayeswork.explain.methods.factors import Factor, product_of
-from bayeswork.explain.methods.question import Question, in_prose
+from bayeswork.explain.methods.clusters import ClusterName, Clusters, ClusterTree, Link, Messages, moral_links
+from bayeswork.explain.methods.potentials import Potential, product_of
+from bayeswork.explain.methods.question import Question, in_prose, paragraph
 from bayeswork.explain.pictures import draw_cluster_tree, draw_moral_graph
 from bayeswork.inference.plan import Scope
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.labels import listed
+
+
+class _Reading(NamedTuple):
+    """The targets' factor, whether it is their joint with all the evidence, and the step that reads it."""
+
+    joint: Potential
+    is_joint: bool
+    step: Step
 
 
 class JunctionTree(Working):
@@ -35,7 +42,7 @@ class JunctionTree(Working):
     variables they share, and `messages` lists the pairs of numbers as they were sent.
     """
 
-    def __init__(self, question: Question, order: Scope, clusters: Any, messages: Any):
+    def __init__(self, question: Question, order: Scope, clusters: Clusters | None, messages: Messages | None):
         self._question, self._tree = question, ClusterTree(question.model, order, clusters, messages)
         tree, names = self._tree, question.model.names
         links = sorted((min(link), max(link)) for link in tree.graph.edges)
@@ -48,25 +55,28 @@ class JunctionTree(Working):
         )
         question.check_size(2 * sum(sizes) + changes, max(sizes))
         # Each cluster's and each link's tables, by the number of the message that made them.
-        self._history: dict[int | frozenset[int], dict[int, Factor]] = {}
-        steps = [*question.opening(), *self._building_steps(), self._tree_step(links), self._initialise(links)]
+        self._history: dict[int | frozenset[int], dict[int, Potential]] = {}
+        steps = [] if question.brief else self._building_steps()
+        steps += [self._tree_step(links), self._initialise(links)]
         steps += [self._send(number, *link) for number, link in enumerate(tree.schedule, 1)]
+        if not question.brief:
+            steps.append(self._beliefs())
         joint, is_joint, reading = self._read_targets()
-        steps += [self._beliefs(), reading, *question.normalising(joint, is_joint)]
+        steps += [reading, *question.normalising(joint, is_joint)]
         super().__init__(f"{question.name} by junction tree", steps, question.result(joint))
 
-    def cluster(self, which: Any, after: int | None = None) -> Factor:
+    def cluster(self, which: ClusterName, after: int | None = None) -> Potential:
         """A cluster's table after that many messages: 0 for the initial one, by default the final one."""
         return self._table(self._tree.find(which), after)
 
-    def separator(self, first: Any, second: Any, after: int | None = None) -> Factor:
+    def separator(self, first: ClusterName, second: ClusterName, after: int | None = None) -> Potential:
         """The table on the link between two clusters, after that many messages."""
         link = frozenset([self._tree.find(first), self._tree.find(second)])
         if link not in self._history:
             raise BayesworkError(f"Clusters {first} and {second} are not linked; these are: {listed(self.separators)}")
         return self._table(link, after)
 
-    def _table(self, key: int | frozenset[int], after: int | None = None) -> Factor:
+    def _table(self, key: int | frozenset[int], after: int | None = None) -> Potential:
         if after is not None and after not in range(len(self.messages) + 1):
             raise BayesworkError(f"There is no message {after}; this solution sends {len(self.messages)}")
         return next(table for sent, table in reversed(self._history[key].items()) if after is None or sent <= after)
@@ -95,8 +105,9 @@ class JunctionTree(Working):
     def _tree_step(self, links: list[Link]) -> Step:
         tree = self._tree
         text = "The clusters are the largest cliques." if tree.removals else "The clusters are given."
-        text += " They are linked so that a variable in two clusters is in all between them." * bool(links)
-        text += " A link's separator holds the variables that its ends share." * bool(links)
+        if links:
+            text += " They are linked so that a variable in two clusters is in all between them."
+            text += " A link's separator holds the variables that its ends share."
         if (n_trees := len(tree.scopes) - len(links)) > 1:
             text += f" The network has {n_trees} unconnected parts, and each has a tree of its own."
         clusters = [[name, tree.describe(s), self._size(s)] for name, s in zip(tree.names, tree.scopes, strict=True)]
@@ -111,27 +122,30 @@ class JunctionTree(Working):
         figure = draw_cluster_tree(
             tree.names, self.clusters, {(a - 1, b - 1): s for (a, b), s in self.separators.items()}
         )
-        return Step("Build the cluster tree", text, (), [table for table in tables if table.rows], figure)
+        return Step(
+            "Build the cluster tree", self._question.prose(text), (), [table for table in tables if table.rows], figure
+        )
 
     def _initialise(self, links: list[Link]) -> Step:
         question, tree = self._question, self._tree
-        taken: list[list[Factor]] = [[] for _ in tree.scopes]
+        taken: list[list[Potential]] = [[] for _ in tree.scopes]
         for variable, cluster in tree.homes.items():
             taken[cluster].append(question.table_factor(variable))
         for variable in question.findings:
             taken[tree.homes[variable]].append(question.finding_factor(variable))
         formulas, tables = [], []
         for cluster, factors in enumerate(taken):
-            table = reduce(Factor.times, factors, question.ones(tree.scopes[cluster]))
-            table = replace(table, name=Formula("φ", Sub(tree.names[cluster])))
+            table = reduce(Potential.times, factors, question.ones(tree.scopes[cluster]))
+            table = table.named("φ", Sub(tree.names[cluster]))
             self._history[cluster] = {0: table}
             formulas.append(Formula(table.name, " = ", product_of(factors) if factors else 1))
             tables.append(table.table(("Product", table.products(factors))))
         for link in links:
             self._history[frozenset(link)] = {0: question.ones(tree.separator(*link))}
-        text = "Every cluster and separator starts at 1. Multiply each variable's table"
-        text += ", and each finding," * bool(question.findings) + " into one cluster that holds its variables."
-        return Step("Fill in the initial tables", text + question.about_weights(question.findings), formulas, tables)
+        entered = "each variable's table, and each finding," if question.findings else "each variable's table"
+        how = f"Every cluster and separator starts at 1. Multiply {entered} into one cluster that holds its variables."
+        text = paragraph(question.about_evidence(), question.prose(how, question.about_weights(question.findings)))
+        return Step("Fill in the initial tables", text, formulas, tables)
 
     def _send(self, number: int, sender: int, receiver: int) -> Step:
         tree, link = self._tree, frozenset([sender, receiver])
@@ -142,16 +156,18 @@ class JunctionTree(Working):
         summed = [variable for variable in source.scope if variable not in new.scope]
         formulas = [Formula(new.name, " = ", self._question.sum_over(summed), source.name)]
         tables = [new.table((old.name, old.numbers()), ("Sum", new.sums(source)))]
-        text = "The schedule given stops short, so this message is added. " * (0 < tree.n_chosen < number)
-        text += f"Sum {tree.names[sender]} down to the separator. "
+        added = "The schedule given stops short, so this message is added." if 0 < tree.n_chosen < number else ""
+        text = f"Sum {tree.names[sender]} down to the separator. "
         if np.all(new.values == old.values if self._question.exact else np.isclose(new.values, old.values, 0, 1e-12)):
             text += f"It is unchanged, and so is {tree.names[receiver]}."
         else:
             text += f"Multiply {tree.names[receiver]} by the new separator over the old."
-            text += " Take 0 ÷ 0 as 0." * (0 in old.numbers())
+            if 0 in old.numbers():
+                text += " Take 0 ÷ 0 as 0."
             formulas.append(Formula(after.name, " ← ", before.name, " × ", new.name, " ÷ ", old.name))
             terms = zip(before.numbers(), after.numbers(new), after.numbers(old), strict=True)
             tables.append(after.table(("Update", [Formula(a, " × ", b, " ÷ ", c) for a, b, c in terms])))
+        text = paragraph(added, self._question.prose(text))
         return Step(f"Message {number}: {tree.names[sender]} → {tree.names[receiver]}", text, formulas, tables)
 
     def _beliefs(self) -> Step:
@@ -159,7 +175,7 @@ class JunctionTree(Working):
         for variable, holders in enumerate(self._tree.holders):
             cluster = min(holders, key=lambda holder: self._size(self._tree.scopes[holder]))
             belief = self._table(cluster).onto((variable,))
-            for place, (state, value) in enumerate(belief.over(belief.onto(())).table().rows):
+            for place, (state, value) in enumerate(belief.normalised().table().rows):
                 first = [str(model.names[variable]), self._tree.names[cluster]]
                 rows.append([*(first if place == 0 else [None, None]), state, value])
         text = "Neighbours now agree. Sum any cluster down to one of its variables"
@@ -167,8 +183,7 @@ class JunctionTree(Working):
         table = Table(["Variable", "From", "State", "Belief"], rows, omitted=sum(model.sizes) - len(rows))
         return Step("Read the final beliefs", text, tables=[table])
 
-    def _read_targets(self) -> tuple[Factor, bool, Step]:
-        """The targets' factor, whether it is their joint with all the evidence, and the step that reads it."""
+    def _read_targets(self) -> _Reading:
         question, tree, targets = self._question, self._tree, self._question.targets
 
         def fitness(cluster: int) -> tuple[int, int]:
@@ -176,7 +191,7 @@ class JunctionTree(Working):
 
         chosen = sorted({min(tree.holders[target], key=lambda c: (fitness(c), c)) for target in targets})
         parts = [part for part in nx.connected_components(tree.graph) if not part.isdisjoint(chosen)]
-        used: list[Factor] = []
+        used: list[Potential] = []
         wholes, links = [], []
         for part in parts:
             root, *others = (cluster for cluster in chosen if cluster in part)
@@ -190,17 +205,18 @@ class JunctionTree(Working):
                 kept = tuple(v for v in tables[far].scope if v in targets or v in separator.scope)
                 tables[near] = tables[near].times(tables.pop(far).onto(kept).over(separator))
             wholes.append(tables[root].onto(tuple(v for v in tables[root].scope if v in targets)))
-        joint = reduce(Factor.times, wholes).onto(targets)
+        joint = reduce(Potential.times, wholes).onto(targets)
         is_joint = {tree.homes[variable] for variable in question.findings} <= set().union(*parts)
-        joint = replace(joint, name=Formula(question.joint_name)) if is_joint else joint.called("f")
+        joint = joint.named(question.joint_name) if is_joint else joint.called("f")
         summed = sorted({variable for table in used for variable in table.scope}.difference(targets))
-        divisors = [Formula(" ÷ ", link.name) for link in links[:16]] + [" ÷ …"] * (len(links) > 16)
-        formula = Formula(joint.name, " = ", question.sum_over(summed), product_of(used), *divisors)
-        text = "No one cluster holds them all, so multiply clusters" * (len(used) > 1)
-        text += " and divide by the separators between them." if links else "." * bool(text)
-        sums = joint.sums(used[0]) if len(used) == 1 else None
-        return (
-            joint,
-            is_joint,
-            Step(f"Read off {question.names(targets)}", text, [formula], [joint.table(("Sum", sums))]),
-        )
+        terms = Formula.joining(" ÷ ", [product_of(used), *(link.name for link in links)])
+        formula = Formula(joint.name, " = ", question.sum_over(summed), terms)
+        text, sums = "", None
+        if links:
+            text = "No one cluster holds them all, so multiply clusters and divide by the separators between them."
+        elif len(used) > 1:
+            text = "No one cluster holds them all, so multiply clusters."
+        else:
+            sums = joint.sums(used[0])
+        step = Step(f"Read off {question.names(targets)}", text, [formula], [joint.table(("Sum", sums))])
+        return _Reading(joint, is_joint, step)

@@ -1,18 +1,17 @@
 """A question about a network, with the wording and the steps that all methods share."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.explain import Formula, Step, Sub
-from bayeswork.explain.methods.factors import Factor
+from bayeswork.explain import Formula, Step, Sub, Table
+from bayeswork.explain.methods.potentials import Potential
 from bayeswork.inference.arithmetic import FRACTIONS, LOGS, logarithm
 from bayeswork.inference.engine import Engine
-from bayeswork.inference.plan import Factor as PlainFactor
-from bayeswork.inference.plan import Plan, Scope, check_memory
+from bayeswork.inference.plan import Factor, Plan, Scope, check_memory
 from bayeswork.inference.run import Run, load_leaves
 from bayeswork.model.errors import TooLargeError
 from bayeswork.model.evidence import Evidence
@@ -30,13 +29,16 @@ def in_prose(values: Iterable[object]) -> str:
     return f"{', '.join(others)} and {last}" if others and text.endswith(f", {last}") else text
 
 
+def paragraph(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
 class Question:
     """The targets and the evidence. Work is in Fractions or else in logarithms, so no entry underflows."""
 
-    def __init__(self, engine: Engine, targets: Scope, evidence: Evidence, exact: bool):
+    def __init__(self, engine: Engine, targets: Scope, evidence: Evidence, exact: bool, brief: bool = False):
         self.engine, self.model, self.targets, self.evidence = engine, engine.model, targets, evidence
-        self.exact = exact
-        self.posterior = engine.posterior(targets, evidence)  # refuses impossible evidence
+        self.exact, self.brief = exact, brief
         self.findings = [*evidence.hard, *evidence.soft]
         written = ", ".join(evidence.describe(self.model))
         self.abbreviated = bool(evidence.soft) or (len(self.findings) > 1 and len(written) > _LONGEST_EVIDENCE)
@@ -44,6 +46,13 @@ class Question:
         self.asked = ", ".join(str(self.model.names[target]) for target in targets)
         self.name = f"P({self.asked} | {self.given})" if self.given else f"P({self.asked})"
         self.joint_name = f"P({self.asked}, {self.given})" if self.given else self.name
+
+    def check_possible(self) -> None:
+        self.engine.run("posterior", self.evidence, self.targets)
+
+    def prose(self, *sentences: str) -> str:
+        """What a full solution says, and a brief one leaves to the lecturer."""
+        return "" if self.brief else paragraph(*sentences)
 
     def names(self, variables: Iterable[int]) -> str:
         return in_prose(self.model.names[variable] for variable in variables)
@@ -62,33 +71,35 @@ class Question:
 
     def run(
         self, tables: Iterable[int], keep: Scope, evidence: Evidence, order: Scope = ()
-    ) -> tuple[Plan, list[Factor]]:
+    ) -> tuple[Plan, list[Potential]]:
         """A stepwise plan over these tables, and the factor that running it leaves in each slot."""
         tables = sorted(set(tables))
-        factors = [PlainFactor(self.model.families[variable], self._table(variable)) for variable in tables]
-        weighted = evidence.soft.keys() & tables
-        plan = Plan(factors, self.model.sizes, keep, set(evidence.hard), weighted, order=order, stepwise=True)
+        factors = [Factor(self.model.families[variable], self._table(variable)) for variable in tables]
+        weighted = evidence.soft.keys() & {*tables, *keep}
+        mentioned = weighted.union(*(factor.scope for factor in factors))
+        kept = tuple(variable for variable in keep if variable in mentioned)
+        plan = Plan(factors, self.model.sizes, kept, set(evidence.hard), weighted, order=order, stepwise=True)
         self.check_size(sum(plan.entries), max(plan.entries))
         weights = {variable: self._weights(evidence, variable) for variable in plan.weighted}
         run = Run(plan, load_leaves(plan, evidence.hard, weights), FRACTIONS if self.exact else LOGS)
         names = [self._table_name(variable, evidence) for variable in tables]
-        names += [self._weights_name(variable) for variable in plan.weighted] + [Formula()] * len(plan.steps)
-        slots = zip(names, plan.scopes, run.values, strict=True)
-        return plan, [Factor(self.model, self.exact, *slot) for slot in slots]
+        names += [self._weights_name(variable) for variable in plan.weighted]
+        slots = zip_longest(names, plan.scopes, run.values, fillvalue=Formula(1))
+        return plan, [Potential(self.model, self.exact, *slot) for slot in slots]
 
-    def factor(self, name: Formula, scope: Scope, values: np.ndarray) -> Factor:
-        return Factor(self.model, self.exact, name, scope, values if self.exact else logarithm(values))
+    def factor(self, name: Formula, scope: Scope, values: np.ndarray) -> Potential:
+        return Potential(self.model, self.exact, name, scope, values if self.exact else logarithm(values))
 
-    def ones(self, scope: Scope) -> Factor:
+    def ones(self, scope: Scope) -> Potential:
         shape = [self.model.sizes[variable] for variable in scope]
         return self.factor(Formula(1), scope, np.full(shape, as_fraction(1) if self.exact else 1.0))
 
-    def table_factor(self, variable: int) -> Factor:
+    def table_factor(self, variable: int) -> Potential:
         """A variable's whole table."""
         name = self._table_name(variable, Evidence({}, {}))
         return self.factor(name, self.model.families[variable], self._table(variable))
 
-    def finding_factor(self, variable: int) -> Factor:
+    def finding_factor(self, variable: int) -> Potential:
         """A finding as an indicator, or as its likelihoods."""
         weights = self._weights(self.evidence.softened(self.model, [variable]), variable)
         return self.factor(self._weights_name(variable), (variable,), weights)
@@ -112,33 +123,46 @@ class Question:
     def _weights_name(self, variable: int) -> Formula:
         return Formula(f"{'δ' if variable in self.evidence.hard else 'λ'}({self._term(variable, self.evidence)})")
 
-    def about_weights(self, variables: Iterable[int]) -> str:
+    def about_weights(self, variables: Collection[int]) -> str:
         """What δ and λ mean, where the findings on these variables use them."""
-        observed = {variable in self.evidence.hard for variable in variables}
-        indicator = " An indicator δ is 1 at the observed state and 0 elsewhere." * (True in observed)
-        return indicator + " A factor λ holds the likelihoods of soft evidence." * (False in observed)
+        sentences = []
+        if any(variable in self.evidence.hard for variable in variables):
+            sentences.append("An indicator δ is 1 at the observed state and 0 elsewhere.")
+        if any(variable not in self.evidence.hard for variable in variables):
+            sentences.append("A factor λ holds the likelihoods of soft evidence.")
+        return paragraph(*sentences)
 
-    def opening(self) -> list[Step]:
-        """A step that says what e stands for, if the evidence is too long to repeat."""
+    def about_evidence(self) -> str:
+        """What e stands for, if the evidence is too long to repeat."""
+        if not self.abbreviated:
+            return ""
         text = f"Write e for the evidence: {in_prose(self.evidence.describe(self.model))}."
         if any(weights.max() > 1 for weights in self.evidence.soft.values()):
             text += " Only the ratios of likelihoods matter, so any that exceed 1 are scaled down to a largest of 1."
-        return [Step("Name the evidence", text)] if self.abbreviated else []
+        return text
 
-    def normalising(self, joint: Factor, is_joint: bool) -> list[Step]:
-        """The step from a factor over the targets to the answer. If `is_joint`, it sums to P(evidence)."""
+    def total(self, joint: Potential, is_joint: bool) -> Formula:
+        """The sum of a factor over the targets. If `is_joint`, that is the probability of the evidence."""
+        total = joint.onto(())
+        [terms] = total.sums(joint) or [Formula(self.sum_over(self.targets), joint.name)]
+        return Formula(f"P({self.given})" if is_joint else "Z", " = ", terms, " = ", *total.numbers())
+
+    def quotients(self, joint: Potential) -> Table:
+        """The answer: each entry of a factor over the targets, divided by their total."""
+        [total] = joint.onto(()).numbers()
+        quotients = [Formula(number, " ÷ ", total) for number in joint.numbers()]
+        return joint.normalised().named(self.name).table(("Quotient", quotients))
+
+    def normalising(self, joint: Potential, is_joint: bool) -> list[Step]:
+        """The step from a factor over the targets to the answer, if there is evidence to call for one."""
         if not self.findings:
             return []
-        total = joint.onto(())
-        answer = replace(joint.over(total), name=Formula(self.name))
-        [value], total_name = total.numbers(), f"P({self.given})" if is_joint else "Z"
-        terms = total.sums(joint) or [Formula(self.sum_over(self.targets), joint.name)]
-        quotients = [Formula(number, " ÷ ", value) for number in joint.numbers()]
-        text = "Divide each entry by their total" + (", the probability of the evidence." if is_joint else ", Z.")
-        formula = Formula(total_name, " = ", terms[0], " = ", value)
-        return [Step("Normalise", text, [formula], [answer.table(("Quotient", quotients))])]
+        text = self.prose(
+            f"Divide each entry by their total, {'the probability of the evidence' if is_joint else 'Z'}."
+        )
+        return [Step("Normalise", text, [self.total(joint, is_joint)], [self.quotients(joint)])]
 
-    def result(self, joint: Factor) -> pd.Series:
+    def result(self, joint: Potential) -> pd.Series:
         """The answer as `query` gives it, or in Fractions from the solution's own last factor."""
-        values = joint.over(joint.onto(())).values if self.exact else self.posterior
+        values = joint.normalised().values if self.exact else self.engine.posterior(self.targets, self.evidence)
         return self.model.distribution(self.targets, values)

@@ -2,21 +2,28 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
-from bayeswork.explain.records import Table
-from bayeswork.explain.renderers.layout import Shown, Spelling, not_shown, right_aligned
+from bayeswork.explain.records import Formula, Number, Table
+from bayeswork.explain.renderers.digits import is_number
+from bayeswork.explain.renderers.layout import MOST_NODES_DRAWN, Layout, not_shown, right_aligned
+from bayeswork.explain.renderers.spelling import Spelling, Typesetting
+from bayeswork.explain.renderers.tikz import to_tikz
+
+if TYPE_CHECKING:
+    from bayeswork.explain.pictures import Picture
 
 _MOST_ROWS_IN_A_BOX = 36
 _MOST_LINES_KEPT_WITH_TABLE = 4
 _SYMBOLS = (
     "αalpha βbeta γgamma δdelta εepsilon θtheta λlambda μmu πpi ρrho σsigma τtau φphi χchi ψpsi ωomega ΔDelta ΦPhi "
     "Σsum ∑sum Πprod ∏prod √surd ∞infty ×times ÷div ·cdot ±pm ≈approx ∝propto ⊥perp ¬neg ≤leq ≥geq ≠neq "
-    "→rightarrow ←leftarrow ∈in ′prime"
+    "→rightarrow ←leftarrow ∈in ′prime ⟨langle ⟩rangle ∧land ∨lor"
 )
+_COMMANDS = {word[0]: "\\" + word[1:] for word in _SYMBOLS.split()}
 _ESCAPES = str.maketrans(
-    {word[0]: rf"\ensuremath{{\{word[1:]}}}" for word in _SYMBOLS.split()}
+    {symbol: rf"\ensuremath{{{command}}}" for symbol, command in _COMMANDS.items()}
     | {character: "\\" + character for character in "#$%&_{}"}
     # After the end of a row, a bare [ or * would be read as an argument.
     | {character: f"{{{character}}}" for character in "[]*"}
@@ -25,6 +32,8 @@ _ESCAPES = str.maketrans(
     | {"…": r"\ldots{}", "−": r"\ensuremath{-}", "–": "--", "—": "---", "“": "``", "”": "''", "‘": "`", "’": "'"}
     | {lowered: rf"\textsubscript{{{digit}}}" for digit, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")}
 )
+_MATHEMATICS = _COMMANDS | {sign: sign for sign in "=+<>()[]/,"} | {"−": "-", "-": "-", "|": r"\mid"}
+_OPERATOR = re.compile(rf"( ?[{re.escape(''.join(_MATHEMATICS))}] ?| )")
 _LIGATURE = re.compile(r"([-,'])(?=\1)")
 _BEYOND_PDFLATEX = re.compile("[^\x00-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e€]")
 
@@ -36,22 +45,63 @@ _CJK_FONTS = r"""\usepackage{xeCJK}
 \IfFontExistsTF{Noto Serif CJK SC}{\setCJKmainfont{Noto Serif CJK SC}}{}"""
 
 
-def _escaped(text: str) -> str:
-    pieces = _LIGATURE.sub("\\1\0", unicodedata.normalize("NFC", text)).split("\0")
-    return "{}".join(piece.translate(_ESCAPES) for piece in pieces)
+class _Latex(Typesetting):
+    """It needs no package for mathematics, so that a solution's body goes into any document."""
 
+    def __call__(self, cell: object) -> str:
+        text = super().__call__(cell)
+        return f"${text}$" if is_number(cell) and not text.replace(".", "").isdigit() else text
 
-def _fraction(value: Fraction) -> str:
-    return str(value) if value.denominator == 1 else rf"$\frac{{{value.numerator}}}{{{value.denominator}}}$"
+    def number(self, number: Number) -> str:
+        return super().number(number).replace(",", "{,}")
+
+    def escaped(self, text: str) -> str:
+        pieces = _LIGATURE.sub("\\1\0", unicodedata.normalize("NFC", text)).split("\0")
+        return "{}".join(piece.translate(_ESCAPES) for piece in pieces)
+
+    def italic(self, name: str) -> str:
+        if name in _COMMANDS:
+            return _COMMANDS[name] + " "
+        if name.isascii() and name.isalnum():
+            return name if len(name) == 1 else rf"\mathit{{{name}}}"
+        return rf"\textit{{{self.escaped(name)}}}"
+
+    def operators(self, text: str) -> str:
+        return "".join(map(self._operator, filter(None, _OPERATOR.split(text))))
+
+    def _operator(self, piece: str) -> str:
+        if piece == " ":
+            return r"\allowbreak\ "
+        if piece == ", ":
+            return r",\allowbreak "
+        if piece.strip() not in _MATHEMATICS:
+            return piece if piece.isascii() and piece.isdigit() else rf"\textrm{{{self.escaped(piece)}}}"
+        sign = _MATHEMATICS[piece.strip()]
+        # Braces keep TeX from spacing out, and breaking at, the sign in Rain=yes.
+        return f"{{{sign}}}" if piece in "=<>-|," else f"{sign} "
+
+    def lowered(self, typeset: str) -> str:
+        return f"_{{{typeset}}}"
+
+    def formula(self, formula: Formula) -> str:
+        return f"${super().formula(formula) or '{}'}$"
+
+    def fraction(self, value: Fraction) -> str:
+        return rf"\frac{{{value.numerator}}}{{{value.denominator}}}"
+
+    def scientific(self, mantissa: str, exponent: int) -> str:
+        return rf"{mantissa}\times10^{{{exponent}}}"
 
 
 def _table(table: Table, spell: Spelling) -> str:
-    alignment = "".join("lr"[right] for right in right_aligned(table))
+    alignment = "".join("r" if right else "l" for right in right_aligned(table))
     across = rf"\multicolumn{{{len(alignment)}}}{{l}}"
     headings, *rows = (" & ".join(map(spell, row)) + r" \\" for row in (table.columns, *table.rows))
-    top = [rf"{across}{{\textbf{{{spell(table.caption)}}}}} \\"] if table.caption else []
-    top += [rf"\toprule {headings} \midrule"]
-    rows += [rf"{across}{{\emph{{{spell(not_shown(table.omitted))}}}}} \\"] if table.omitted else []
+    top = [rf"\toprule {headings} \midrule"]
+    if table.caption:
+        top.insert(0, rf"{across}{{\textbf{{{spell(table.caption)}}}}} \\")
+    if table.omitted:
+        rows.append(rf"{across}{{\emph{{{spell(not_shown(table.omitted))}}}}} \\")
     box = r"\adjustbox{max width=\linewidth, max totalheight=.8\textheight, valign=t}"
     opening, closing = rf"{box}{{\begin{{tabular}}{{{alignment}}}", r"\bottomrule\end{tabular}}\hspace{2em}"
     # A box cannot break across pages, so a long table goes in several.
@@ -59,34 +109,49 @@ def _table(table: Table, spell: Spelling) -> str:
     return "\n".join(line for part in parts for line in (opening, *top, *part, closing))
 
 
-def fragment(title: str, steps: Iterable[Shown], digits: int) -> str:
-    spell = Spelling(_escaped, r"\textsubscript{{{}}}".format, _fraction, r"${}\times10^{{{}}}$".format, digits)
+def _figure(picture: "Picture | None", spell: Spelling) -> str:
+    if picture is None:
+        return ""
+    if picture.n_nodes > MOST_NODES_DRAWN:
+        return rf"\emph{{The picture, of {picture.n_nodes:,} nodes, is not shown.}}"
+    box = r"\adjustbox{scale=.8, max width=\linewidth, max totalheight=.45\textheight, center=\linewidth}"
+    return rf"\ifdefined\tikzpicture{box}{{{to_tikz(picture, spell)}}}\fi"
+
+
+def fragment(layout: Layout) -> str:
+    spell = _Latex(layout.digits)
     blocks = [
-        "% Needs the packages adjustbox and booktabs.\n"
+        "% Needs the packages adjustbox and booktabs. Pictures appear if tikz is loaded.\n"
         r"\begingroup\raggedright\setlength{\parskip}{.5em}\setlength{\lineskip}{.4em}",
-        rf"\section*{{{spell(title)}}}",
+        rf"\section*{{{spell(layout.title)}}}",
+        _figure(layout.picture, spell),
     ]
-    for heading, step, notes in steps:
+    for heading, step, notes, depth in layout.steps:
+        blocks.append(rf"\{'subsubsection' if depth else 'subsection'}*{{{spell(heading)}}}")
         lines = [spell(step.text)] if step.text else []
         lines += [rf"\hangindent=3em\hspace*{{1.5em}}{spell(formula)}" for formula in step.formulas]
         keep_together = r"\par\nopagebreak" if step.tables and len(lines) <= _MOST_LINES_KEPT_WITH_TABLE else ""
-        blocks += [rf"\subsection*{{{spell(heading)}}}", *(line + keep_together for line in lines)]
+        blocks += [line + keep_together for line in lines]
         if step.tables:
             tables = "\n".join(_table(table, spell) for table in step.tables)
             stretch = 1.5 if r"\frac" in tables else 1.1
-            blocks.append(
-                rf"{{\renewcommand{{\arraystretch}}{{{stretch}}}\setlength{{\lineskip}}{{1em}}{tables}\clubpenalty=0\par}}"
-            )
+            spacing = rf"\renewcommand{{\arraystretch}}{{{stretch}}}\setlength{{\lineskip}}{{1em}}"
+            blocks.append(rf"{{{spacing}{tables}\clubpenalty=0\par}}")
+        blocks.append(_figure(step.figure, spell))
         blocks += [rf"\emph{{{spell(note)}}}" for note in notes]
     return "\n\n".join([*filter(None, blocks), "\\endgroup\n"])
 
 
 def document(body: str) -> str:
     """A whole document around a fragment: for pdflatex, unless its letters need xelatex."""
-    program, fonts = "pdflatex", [_PDFLATEX_FONTS]
-    if unusual := set(_BEYOND_PDFLATEX.findall(body)):
-        wide = {character for character in unusual if unicodedata.east_asian_width(character) in "WF"}
-        program, fonts = "xelatex", [_XELATEX_FONTS] * (wide != unusual) + [_CJK_FONTS] * bool(wide)
-    preamble = [f"% !TeX program = {program}", r"\documentclass{article}", *fonts]
-    preamble += [r"\usepackage[margin=2.2cm]{geometry}", r"\usepackage{adjustbox,booktabs}"]
+    unusual = set(_BEYOND_PDFLATEX.findall(body))
+    wide = {character for character in unusual if unicodedata.east_asian_width(character) in "WF"}
+    preamble = [f"% !TeX program = {'xelatex' if unusual else 'pdflatex'}", r"\documentclass{article}"]
+    if not unusual:
+        preamble.append(_PDFLATEX_FONTS)
+    if unusual - wide:
+        preamble.append(_XELATEX_FONTS)
+    if wide:
+        preamble.append(_CJK_FONTS)
+    preamble += [r"\usepackage[margin=2.2cm]{geometry}", r"\usepackage{adjustbox,amsmath,booktabs,tikz}"]
     return "\n".join([*preamble, r"\begin{document}", body + r"\end{document}", ""])

@@ -1,75 +1,88 @@
-"""Solutions as terminal text, Markdown and plain data."""
+"""Solutions as terminal text, Markdown and plain data. Rich aligns the tables."""
 
 import math
 import re
 import textwrap
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import zip_longest
-from typing import Any
+from collections.abc import Iterable, Sequence
 
+import rich.table
 from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
 
-from bayeswork.explain.records import Step, Table
-from bayeswork.explain.renderers.layout import Shown, Spelling, not_shown, right_aligned
+from bayeswork.explain.records import Cell, Step, Table
+from bayeswork.explain.renderers.digits import Digits
+from bayeswork.explain.renderers.layout import Layout, not_shown, right_aligned
+from bayeswork.explain.renderers.spelling import Spelling
 
 _WIDTH = 96
-_GUTTER = " " * 5
-_FORMULA_GAPS = r" (?=[=×÷+→←] )|(?<=\),) "
-_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_GUTTER = 5
+_HANGING = "    "
+_NARROWEST_COLUMN = 3
+_FORMULA_GAPS = (r" (?=[=∝] )", r" (?=[×÷+→←] )", r"(?<=[)0-9],) ")  # the best place to break comes first
 # An underscore inside a word starts nothing in Markdown.
 _MARKUP = re.compile(r"[\\`*\[\]<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_MARKER = re.compile(r"^\s*(\d*)([-+=:|]|(?<=\d)[.)](?!\d))")
-
-
-def _subscript(text: str, otherwise: str) -> str:
-    return text.translate(_LOWERED) if text.isascii() and text.isdigit() else otherwise.format(text)
-
-
-def _padded(text: str, width: int, right: bool = False) -> str:
-    padding = " " * (width - cell_len(text))
-    return padding + text if right else text + padding
-
-
-def _grid(table: Table, spell: Spelling) -> tuple[list[list[str]], list[int]]:
-    """The headings and rows with every cell padded to its column's width, and those widths."""
-    rows = [[spell(cell) for cell in row] for row in (table.columns, *table.rows)]
-    widths = [max(3, *map(cell_len, column)) for column in zip(*rows, strict=True)]
-    right = right_aligned(table)
-    return [list(map(_padded, row, widths, right)) for row in rows], widths
-
-
-def _text_table(table: Table, spell: Spelling) -> list[str]:
-    (headings, *rows), widths = _grid(table, spell)
-    lines = [spell(table.caption)] if table.caption else []
-    lines += ["  ".join(row) for row in (headings, ["─" * width for width in widths], *rows)]
-    lines += [not_shown(table.omitted)] if table.omitted else []
-    width = max(map(cell_len, lines))
-    return [_padded(line, width) for line in lines]
-
-
-def _side_by_side(blocks: Iterable[list[str]]) -> list[str]:
-    shelves: list[list[str]] = []
-    for block in blocks:
-        if shelves and (used := cell_len(shelves[-1][0])) + len(_GUTTER) + cell_len(block[0]) <= _WIDTH:
-            pairs = zip_longest(shelves.pop(), block, fillvalue="")
-            block = [_padded(left, used) + _GUTTER + right for left, right in pairs]
-        shelves.append(block)
-    return ["\n".join(line.rstrip() for line in shelf) for shelf in shelves]
+_CONSOLE = Console(width=10**6, height=1, color_system=None, force_jupyter=False, legacy_windows=False)
 
 
 def spelling(digits: int) -> Spelling:
-    return Spelling(str, lambda text: _subscript(text, "_{{{}}}" if " " in text else "_{}"), digits=digits)
+    return Spelling(Digits(digits))
+
+
+def _aligned(columns: Sequence[Sequence[str]], right: Sequence[bool], gap: int) -> list[str]:
+    """The lines of these columns, side by side."""
+    grid = rich.table.Table.grid(padding=(0, gap, 0, 0))
+    for to_right in right:
+        grid.add_column(justify="right" if to_right else "left", no_wrap=True)
+    grid.add_row(*(Text("\n".join(column)) for column in columns))
+    lines = _CONSOLE.render_lines(grid, pad=False)
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
+
+
+def _width(lines: Iterable[str]) -> int:
+    return max(_NARROWEST_COLUMN, *map(cell_len, lines))
+
+
+def _columns(table: Table, spell: Spelling) -> list[list[str]]:
+    return [list(map(spell, column)) for column in zip(table.columns, *table.rows, strict=True)]
+
+
+def _text_table(table: Table, spell: Spelling) -> list[str]:
+    ruled = [[column[0], "─" * _width(column), *column[1:]] for column in _columns(table, spell)]
+    lines = _aligned(ruled, right_aligned(table), 2)
+    if table.caption:
+        lines.insert(0, spell(table.caption))
+    if table.omitted:
+        lines.append(not_shown(table.omitted))
+    return lines
 
 
 def table_text(table: Table, digits: int = 4) -> str:
     """One table, whole, aligned for a terminal."""
-    return _side_by_side([_text_table(table, spelling(digits))])[0]
+    return "\n".join(_text_table(table, spelling(digits)))
 
 
-def _wrapped(text: str, gaps: str, indent: str = "") -> str:
-    """The text in lines that fit the terminal, broken only at the spaces that `gaps` matches."""
-    first, *pieces = re.split(gaps, text)
+def _side_by_side(blocks: Iterable[list[str]]) -> list[str]:
+    """The blocks of lines, as many abreast as fit the terminal."""
+    shelves: list[list[list[str]]] = []
+    for block in blocks:
+        if shelves and sum(_width(other) + _GUTTER for other in shelves[-1]) + _width(block) <= _WIDTH:
+            shelves[-1].append(block)
+        else:
+            shelves.append([block])
+    return ["\n".join(_aligned(shelf, [False] * len(shelf), _GUTTER)) for shelf in shelves]
+
+
+def _pieces(text: str, gaps: Sequence[str]) -> list[str]:
+    """The text, split at the spaces that each pattern in turn matches until every piece fits a line."""
+    if not gaps or cell_len(text) <= _WIDTH - len(_HANGING):
+        return [text]
+    return [piece for part in re.split(gaps[0], text) for piece in _pieces(part, gaps[1:])]
+
+
+def _wrapped(text: str, gaps: Sequence[str], indent: str = "") -> str:
+    first, *pieces = _pieces(text, gaps)
     lines = [first]
     for piece in pieces:
         if cell_len(lines[-1]) + 1 + cell_len(piece) <= _WIDTH:
@@ -79,22 +92,24 @@ def _wrapped(text: str, gaps: str, indent: str = "") -> str:
     return "\n".join(lines)
 
 
-def to_text(title: str, steps: Iterable[Shown], digits: int) -> str:
-    spell = spelling(digits)
-    blocks = [f"{spell(title)}\n{'=' * min(cell_len(spell(title)), _WIDTH)}"]
-    for heading, step, notes in steps:
-        formulas = "\n".join(_wrapped(spell(line), _FORMULA_GAPS, "    ") for line in step.formulas)
+def to_text(layout: Layout) -> str:
+    spell = Spelling(layout.digits)
+    title = spell(layout.title)
+    blocks = [f"{title}\n{'=' * min(cell_len(title), _WIDTH)}"]
+    for heading, step, notes, depth in layout.steps:
+        formulas = "\n".join(_wrapped(spell(line), _FORMULA_GAPS, _HANGING) for line in step.formulas)
         tables = _side_by_side(_text_table(table, spell) for table in step.tables)
-        body = "\n\n".join(filter(None, [_wrapped(spell(step.text), " "), formulas, *tables, *notes]))
-        blocks.append(spell(heading) + "\n" + textwrap.indent(body, "   "))
+        body = "\n\n".join(filter(None, [_wrapped(spell(step.text), [" "]), formulas, *tables, *notes]))
+        blocks.append(textwrap.indent(spell(heading) + "\n" + textwrap.indent(body, "   "), "   " * depth))
     return "\n\n".join(block.rstrip() for block in blocks)
 
 
-def to_record(step: Step, digits: int) -> dict[str, Any]:
+def to_record(step: Step, digits: int) -> dict[str, object]:
     spell = spelling(digits)
 
-    def value(cell: Any) -> Any:
-        return cell if cell is None or (isinstance(cell, int | float) and abs(cell) < math.inf) else spell(cell)
+    def value(cell: Cell) -> Cell:
+        fits_json = cell is None or (isinstance(cell, int | float) and abs(cell) < math.inf)
+        return cell if fits_json else spell(cell)
 
     tables = [
         {
@@ -105,27 +120,42 @@ def to_record(step: Step, digits: int) -> dict[str, Any]:
         }
         for table in step.tables
     ]
-    return {"title": step.title, "text": step.text, "formulas": list(map(spell, step.formulas)), "tables": tables}
+    formulas = list(map(spell, step.formulas))
+    record: dict[str, object] = {"title": step.title, "text": step.text, "formulas": formulas, "tables": tables}
+    if step.steps:
+        record["steps"] = [to_record(inner, digits) for inner in step.steps]
+    return record
 
 
-def _markdown_escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", text)
+class _Markdown(Spelling):
+    def prose(self, text: str) -> str:
+        return _MARKUP.sub(r"\\\g<0>", text)
+
+    def word_subscript(self, text: str) -> str:
+        return f"<sub>{self.prose(text)}</sub>"
 
 
 def _markdown_table(table: Table, spell: Spelling) -> list[str]:
-    in_cell = replace(spell, text=lambda text: _markdown_escaped(text).replace("|", r"\|"))
-    (headings, *rows), widths = _grid(table, in_cell)
-    rule = ["-" * (width - 1) + ":-"[not right] for width, right in zip(widths, right_aligned(table), strict=True)]
-    grid = "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
-    caption = spell(table.caption).strip()
-    return [caption and f"**{caption}**", grid, f"*{not_shown(table.omitted)}*" if table.omitted else ""]
+    bars = ["|"] * (len(table.rows) + 2)
+    columns, right = [bars], [False]
+    for column, to_right in zip(_columns(table, spell), right_aligned(table), strict=True):
+        heading, *cells = (cell.replace("|", r"\|") for cell in column)
+        rule = "-" * (_width([heading, *cells]) - 1) + (":" if to_right else "-")
+        columns += [[heading, rule, *cells], bars]
+        right += [to_right, False]
+    blocks = ["\n".join(_aligned(columns, right, 1))]
+    if caption := spell(table.caption).strip():
+        blocks.insert(0, f"**{caption}**")
+    if table.omitted:
+        blocks.append(f"*{not_shown(table.omitted)}*")
+    return blocks
 
 
-def to_markdown(title: str, steps: Iterable[Shown], digits: int) -> str:
-    spell = Spelling(_markdown_escaped, lambda text: _subscript(text, "<sub>{}</sub>"), digits=digits)
-    blocks = [f"## {spell(title)}"]
-    for heading, step, notes in steps:
-        blocks.append(f"### {spell(heading)}")
+def to_markdown(layout: Layout) -> str:
+    spell = _Markdown(layout.digits)
+    blocks = [f"## {spell(layout.title)}"]
+    for heading, step, notes, depth in layout.steps:
+        blocks.append(f"{'#' * (3 + depth)} {spell(heading)}")
         blocks += [_LIST_MARKER.sub(r"\1\\\2", spell(line).strip()) for line in (step.text, *step.formulas)]
         blocks += [block for table in step.tables for block in _markdown_table(table, spell)]
         blocks += [f"*{note}*" for note in notes]

@@ -1,0 +1,68 @@
+"""A handout: a network's picture and tables, and questions with or without their solutions."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeswork.explain.pictures import Scene, draw_network
+from bayeswork.explain.records import Formula, Number, Step, Table
+from bayeswork.explain.renderers.layout import Limits, Shown
+from bayeswork.explain.working import Working
+from bayeswork.model.errors import TooLargeError
+from bayeswork.model.evidence import Evidence
+from bayeswork.model.model import Model
+
+MOST_ENTRIES = 50_000
+
+
+class Exercise(NamedTuple):
+    """A question in the notation, the teacher's words for it if any, and its solution if that is handed out."""
+
+    question: str
+    wording: str
+    solution: Working | None
+
+
+class Handout(Working):
+    """Its steps are sections, which are not numbered. The network's tables are never cut short."""
+
+    def __init__(self, model: Model, title: str, exercises: Sequence[Exercise], exact: bool):
+        steps = [Step("The tables", tables=_tables(model, exact))] if model.has_tables else []
+        self._n_whole = len(steps)
+        for number, (question, wording, solution) in enumerate(exercises, 1):
+            steps.append(
+                Step(f"Question {number}", wording, [Formula(question)], steps=solution.steps if solution else ())
+            )
+        answers = [exercise.solution.result for exercise in exercises if exercise.solution]
+        super().__init__(title, steps, answers or None, draw_network(Scene(model, Evidence({}, {}))))
+
+    def _shown(self, limits: Limits) -> Iterator[Shown]:
+        for place, step in enumerate(self.steps):
+            own_limits = limits._replace(most_rows=np.inf) if place < self._n_whole else limits
+            yield from own_limits.shortened(step.title, step)
+
+
+def _tables(model: Model, exact: bool) -> list[Table]:
+    entries = sum(table.size for table in model.tables) + sum(utility.values.size for utility in model.utilities)
+    if entries > MOST_ENTRIES:
+        raise TooLargeError(f"A handout can print {MOST_ENTRIES:,} table entries, and this network has {entries:,}")
+    tables = []
+    for variable, node in enumerate(model.nodes):
+        if variable not in model.sees:
+            parents = model.parents[variable]
+            condition = f" | {', '.join(str(model.names[parent]) for parent in parents)}" if parents else ""
+            headings = [f"{node.name}={state}" for state in node.states]
+            values = model.exact_table(variable) if exact else model.entries[variable]
+            tables.append(_table(model, parents, headings, values, f"P({node.name}{condition})"))
+    for utility in model.utilities:
+        tables.append(_table(model, utility.parents, ["Utility"], utility.values, str(utility.node.name)))
+    return tables
+
+
+def _table(model: Model, parents: Sequence[int], headings: list[str], values: np.ndarray, caption: str) -> Table:
+    keys = product(*(map(str, model.nodes[parent].states) for parent in parents))
+    numbers: list[list[Number]] = values.reshape(-1, len(headings)).tolist()
+    rows = [[*key, *row] for key, row in zip(keys, numbers, strict=True)]
+    return Table([*(str(model.names[parent]) for parent in parents), *headings], rows, Formula(caption))
