@@ -67,7 +67,9 @@ def test_tornado_equals_enumeration_of_each_changed_network(seed):
     for line in report.itertuples():
         node = by_name[line.variable]
         position = list(map(str, node.states)).index(str(line.state))
-        assert sorted([line.low_at, line.high_at]) == pytest.approx(np.clip(line.probability + np.r_[-0.15, 0.15], 0, 1))
+        assert sorted([line.low_at, line.high_at]) == pytest.approx(
+            np.clip(line.probability + np.r_[-0.15, 0.15], 0, 1)
+        )
         for value, answer in [(line.low_at, line.low), (line.high_at, line.high)]:
             if node.parents:
                 key = next(key for key in node.table if line.given == f"{node.parents[0]}={key[0]}")

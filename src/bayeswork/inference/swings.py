@@ -44,9 +44,9 @@ class Spread(NamedTuple):
     size: float
     relative: bool
 
-    def ends(self, chances: np.ndarray) -> np.ndarray:
-        """Each number moved down and moved up, along a new first axis."""
-        step = self.size * np.minimum(chances, 1 - chances) if self.relative else self.size
+    def ends(self, chances: np.ndarray, rest: np.ndarray) -> np.ndarray:
+        """Each number moved down and moved up, along a new first axis. `rest` is what it leaves of its row."""
+        step = self.size * np.minimum(chances, rest) if self.relative else self.size
         return np.clip([chances - step, chances + step], 0, 1)
 
     def __str__(self) -> str:
@@ -145,12 +145,13 @@ def _lines(name: object, typed: TypedRows, probability: float, spread: Spread) -
     """The report's columns for one table."""
     rest = sum_of_others(typed.chances)
     movable = (typed.chances > 0) & (rest > 0)
-    ends = spread.ends(typed.chances)
+    ends = spread.ends(typed.chances, rest)
+    rests = spread.ends(rest, typed.chances)[::-1]  # 1 - ends would lose a tiny rest
     answers = np.full(ends.shape, probability)
     own = typed.using / np.where(movable, typed.chances, 1)
     others = sum_of_others(typed.using) / np.where(movable, rest, 1)
-    for answer, end in zip(answers, ends, strict=True):
-        with_event, overall = typed.elsewhere[..., None] + own * end + others * (1 - end)
+    for answer, end, left in zip(answers, ends, rests, strict=True):
+        with_event, overall = typed.elsewhere[..., None] + own * end + others * left
         # Where an end makes the evidence impossible, the answer is the same all the way there.
         np.divide(with_event, overall, out=answer, where=overall > 0)
     swing = abs(net_of(answers[1] - answers[0], answers[1] + answers[0]))
