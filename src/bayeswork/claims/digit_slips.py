@@ -1,7 +1,6 @@
-"""Naming the slips that would turn a right number into the printed one."""
+"""The slips in copying digits that would turn a right number into the printed one."""
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 
@@ -9,16 +8,8 @@ from bayeswork.claims.printed_numbers import Number, read_numbers
 from bayeswork.model.errors import BayesworkError
 
 
-def likely_slips(printed: str, computed: float, candidates: Iterable[tuple[str, float]]) -> list[str]:
-    """Each slip that gives the print. `candidates` has the values that slips with the model would give."""
+def slips_of_the_pen(printed: str, computed: float) -> Iterator[str]:
     [number] = read_numbers(printed, [computed])
-    if number.agrees(computed):  # the mismatch lies elsewhere
-        return []
-    slips = [label for label, value in candidates if math.isfinite(value) and number.agrees(value)]
-    return list(dict.fromkeys([*slips, *_slips_of_the_pen(printed, number, computed)]))
-
-
-def _slips_of_the_pen(printed: str, number: Number, computed: float) -> Iterator[str]:
     shifts = [power for power in (1, -1, 2, -2, 3, -3) if number.agrees(Fraction(computed) * Fraction(10) ** power)]
     if shifts and number.value:
         yield f"a factor of ten ({10 ** abs(shifts[0])} times too {'large' if shifts[0] > 0 else 'small'})"

@@ -10,8 +10,8 @@ from bayeswork.model.errors import BayesworkError
 
 # After one of these a number is a bound, an error bar or part of a formula, and not the value itself.
 _PART_OF_MORE = re.compile(
-    rf"(?:[\^_/<≤≥±√]|[^\s>][ \t]*>|\\(?:[lg]eq?|pm|ll|gg|sqrt|[dt]?frac|over)|&[lg]t;|\}}\s*\{{){GAP}\Z"
-    r"|(?<![\\A-Za-z])[A-Za-z]+\Z|[0-9][.,]?\Z"
+    rf"(?:[\^_/<≤≥±√]|[^\s>=-][ \t]*>|\\(?:[lg]eq?|pm|ll|gg|sqrt|[dt]?frac|over)|&[lg]t;|\}}\s*\{{){GAP}\Z"
+    r"|(?<![\\A-Za-z])[A-Za-z]+\Z|[0-9](?:[.,]|\s+(?:in|out of)\s+)?\Z"
 )
 _WHOLE_PART = re.compile(r"[0-9][ \u00a0]\Z")
 _NO_NAMES = re.compile(r"(?:\\?\{\s*\\?\}|∅|\\emptyset|\\varnothing|\bnone|\bnothing)(?=[\s$*_.]*\Z)", re.IGNORECASE)

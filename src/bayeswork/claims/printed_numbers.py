@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from fractions import Fraction
 
-from bayeswork.claims.typography import APPROXIMATELY, ENDING, GAP, OPENING, undressed
+from bayeswork.claims.typography import APPROXIMATELY, CLOSING, ENDING, GAP, OPENING, undressed
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.numbers import read_decimal
 
@@ -28,7 +28,7 @@ NUMBER = re.compile(
     rf"""(?:(?P<sign>[+-]){GAP})?
     (?: \\(?:[dts]?|nice)frac{GAP}(?P<above>(?<={{)\s*{_TERM}(?=\s*}})|[0-9]){GAP}
             (?P<below>(?<={{)\s*{_TERM}(?=\s*}})|[0-9])
-      | (?P<left>{_TERM}){GAP}(?:[/:]|\\over){GAP}(?P<right>{_TERM})
+      | (?P<left>{_TERM})(?:{GAP}(?:/|\\over){GAP}|\s+:\s+|:)(?P<right>{_TERM})
       | (?P<vulgar>[¼-¾⅐-⅞])
       | 10(?:\^{GAP}|(?=[{SUPERSCRIPTS}]))(?P<magnitude>[+-]?[0-9]++|[{SUPERSCRIPTS}]++)
       | {_NUMERAL})""",
@@ -92,6 +92,8 @@ def read_numbers(printed: str, computed: list[float]) -> list[Number]:
 
 def _numbers(text: str, computed: list[float]) -> list[Number]:
     """Every number in the text, or none if it holds anything else."""
+    if bool(re.search(OPENING, text)) != bool(re.search(CLOSING, text)):  # as in "< 0.5"
+        return []
     numbers: list[Number] = []
     gap, end = _BEFORE, 0
     is_approximate = re.search(APPROXIMATELY, text) is not None

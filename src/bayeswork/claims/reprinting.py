@@ -96,9 +96,9 @@ def _digits_like(old: str, digits: re.Match[str], rounded: Decimal) -> str:
     if digits["places"]:
         new_places = iter(places)
         places = re.sub("[0-9]", lambda _: next(new_places), digits["places"])
-    point = (
-        old[digits.start("point") - digits.start() : digits.end("point") - digits.start()] if digits["point"] else "."
-    )
+    point = "."
+    if digits["point"]:
+        point = old[digits.start("point") - digits.start() :][: len(digits["point"])]
     return _in_script_of(old, f"{whole}{point}{places}" if places else whole)
 
 

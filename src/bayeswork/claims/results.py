@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.claims.claims_file import Claim, ClaimsFile
-from bayeswork.claims.digit_slips import likely_slips
+from bayeswork.claims.digit_slips import slips_of_the_pen
 from bayeswork.claims.leads import last_names, last_numbers
-from bayeswork.claims.verdicts import ERRATUM, MISMATCH, Value, Values, judge, shown
+from bayeswork.claims.verdicts import ERRATUM, MISMATCH, Value, Values, holds, judge, shown
 from bayeswork.model.errors import BayesworkError, message_of
 
 
@@ -64,9 +64,7 @@ def check_claim(file: ClaimsFile, claim: Claim) -> Result:
         values = _values(file, claim)
         claim = _with_its_print(claim, values)
         verdict, reason = judge(claim, values)
-        slips: list[str] = []
-        if verdict in (MISMATCH, ERRATUM) and claim.printed and len(values.numbers) == 1:
-            slips = likely_slips(claim.printed, values.numbers[0], file.model(claim.model).slips(claim.ask))
+        slips = _slips(file, claim, values) if verdict in (MISMATCH, ERRATUM) else []
     except (BayesworkError, OSError) as error:
         return Result(result_id, file, claim, reason=message_of(error))
     return Result(result_id, file, claim, values, verdict, reason, tuple(slips))
@@ -78,6 +76,20 @@ def _values(file: ClaimsFile, claim: Claim) -> Values:
     if not all(map(math.isfinite, values.numbers)):
         raise BayesworkError(f"the answer is {shown(values.computed)}")
     return values
+
+
+def _slips(file: ClaimsFile, claim: Claim, values: Values) -> list[str]:
+    """Each slip, in the working or in the digits, that gives the print."""
+    if claim.printed is None or holds(claim.printed, values, claim.within):  # the mismatch lies elsewhere
+        return []
+    slips = []
+    for label, value in file.model(claim.model).slips(claim.ask):
+        slipped = Values(_plain(value), choices=values.choices)
+        if all(map(math.isfinite, slipped.numbers)) and holds(claim.printed, slipped, claim.within):
+            slips.append(label)
+    if len(values.numbers) == 1:
+        slips += slips_of_the_pen(claim.printed, values.numbers[0])
+    return list(dict.fromkeys(slips))
 
 
 def _plain(value: Value | pd.Series) -> Value:

@@ -16,7 +16,7 @@ _MARKUP = re.compile(
         |num|SI|qty|left|right|[bB]igg?[lr]?|q?quad|displaystyle|bfseries|itshape)(?![a-zA-Z])
     | \\(?:text)?color\{[\w!]+\} | \\(?:begin|end)\{(?:[pb]?matrix|equation|align|aligned)\*?\}
     | \\\\ | \\[()\[\];:!\ $] | \\(?=[{}]) | (?<![0-9])\\, | \\,(?![0-9])
-    | </?(?:b|i|u|em|strong|mark|span|code|td)(?:\s[^<>]*)?> | &(?:nbsp|thinsp);
+    | </?(?:b|i|u|em|strong|mark|span|code|td|th|br|p|li|div)(?:[\s/][^<>]*)?> | &(?:nbsp|thinsp);
     | [$*`~"“”] | '' | (?<![\w\\}])_+ | _+(?![\w{])
     """,
     re.VERBOSE,

@@ -1,0 +1,121 @@
+"""Prints as typeset, each compared at its own precision."""
+
+import pytest
+
+import bayeswork as bw
+
+POSTERIOR = "P(Rain=yes | Slip=yes)"  # 0.073 / 0.155 = 0.470967...
+DIFFERENCE = "P(Rain=yes) - P(Rain=yes | Slip=yes)"  # -0.270967...
+
+
+@pytest.mark.parametrize(
+    ("ask", "right", "wrong"),
+    [
+        (POSTERIOR, ["0.5", "0.47", ".471", "0.4710", "47%", "47.1 %", "4.71e-1", "73/155"], ["0.470", "8/17", "0"]),
+        (POSTERIOR, ["4.71 × 10⁻¹", "471x10^-3", "4.71E−1", "4.71*10^-1"], ["4.70 × 10⁻¹", "47.0%", "47", "10^{-1}"]),
+        (POSTERIOR, [r"47\%", r"47.1\,\%", r"\qty{47}{\percent}", "47 percent", "４７％"], [r"48\%", r"0.47\%"]),
+        (POSTERIOR, [r"\frac{73}{155}", r"\dfrac{146}{310}", r"{73 \over 155}"], [r"\frac{47}{100}", r"\frac12", "½"]),
+        (POSTERIOR, [r"4.7 \times 10^{-1}", r"$4{,}71\cdot10^{-1}$", "4.7·10^-1"], [r"4.7 \times 10^{-2}"]),
+        (POSTERIOR, ["≈ 0.47", r"\approx 0.47", "~0.47", r"\mathbf{0.47}", "**0.47**"], ["≈ 0.46", "≈ 0", "≈ 1"]),
+        (POSTERIOR, ["0.4709…", "0.470...", r"0.47096\ldots", "47.09…%"], ["0.4710…", "0.4708…", "0.4709"]),
+        (POSTERIOR, ["0.073/0.155", "0.07/0.16", r"\frac{0.073}{0.155}"], ["0.075/0.155", "0.155/0.073"]),
+        (POSTERIOR, ["0,47", "0{,}471", "47,1 %", "0·47", r"0.470\,97"], ["0,470", "0{,}48", r"0.470\,96"]),
+        ("P(Wet=yes)", ["0.3…", "0.30"], ["0.29…", "0.", "+0", "-0", "00", "0e0", "0e3", "０", "٠"]),
+        ("P(Wet=no)", ["０.７", "٠.٧"], ["１", "1.", "+1", "01", "1e0", "١"]),
+        ("P(Slip=yes)", ["0.15", "0.16"], ["0.14", "0.17", "0.150"]),  # 0.155 may be rounded either way
+        ("P(Wet=yes | Rain=yes)", ["0.9", "9/10"], ["1", "1.0"]),
+        ("P(Rain=yes | Rain=yes)", ["1", "1.00", "100%", "１", "1."], ["0.99"]),
+        ("P(Rain=no, Wet=yes | Rain=yes)", ["0", "0/5", "0.00"], ["1e-300"]),
+        ("P(Rain=yes) / 1000", ["≈ 0", "0%"], ["0"]),
+        (DIFFERENCE, ["-0.27", "−27%", "$-$0.271", "-0.2709…", r"-\frac{42}{155}"], ["0.27", "-0.2710…"]),
+        ("odds(Rain=yes | Wet=yes)", ["1.5", "3:2", "1,500"], ["2:3"]),
+        ("1000 * odds(Rain=yes | Wet=yes)", ["1,500", r"1\,500", "1,500.0", "1.500,0"], ["1.500", "1,501"]),
+        (
+            "P(Rain | Slip=yes)",
+            ["<0.471, 0.529>", r"\langle 0.47, 0.53 \rangle", "(0.5,0.5)", "[47%, 53%]", "⟨0,47; 0,53⟩", "0,47, 0,53"],
+            ["<0.529, 0.471>", "<0.471, 0.528>", "<0.47, 0.53, 0>", "(1,0)"],
+        ),
+        ("P(Rain, Wet)", ["<0.18, 0.02, 0.12, 0.68>"], ["<0.18, 0.12, 0.02, 0.68>", "<0.18, 0.02>"]),
+        ("Rain _|_ Slip", ["false", "No", False, r"\textbf{false}"], ["true", "yes"]),
+        ("best(Rain)", ["no", " NO ", r"\emph{no}"], ["yes", "yes or no", "not no"]),
+        (
+            "best(Rain, Wet | Slip=yes)",  # 0.072 for both, against 0.048, 0.034 and 0.001
+            ["yes, yes", "(yes,yes)", r"\langle \text{yes}, \text{yes} \rangle"],
+            ["no, yes", "yes", "yes, yes, yes"],
+        ),
+        ("best(Wet, Slip | Rain=yes)", ["yes, no"], ["no, yes"]),
+        ("blanket(Wet)", ["Rain, Slip", "Slip and Rain", r"\{Slip, Rain\}"], ["Rain", "Rain, Slip, Wet", "none"]),
+        ("reachable(Rain | Wet)", ["none", "{}", r"\emptyset", "∅"], ["Slip"]),
+        ("parameters", ["5", 5], ["6", "4"]),
+    ],
+)
+def test_a_print_is_compared_at_its_own_precision(claims_file, ask, right, wrong):
+    report = bw.check(claims_file(*({"ask": ask, "printed": printed} for printed in right + wrong)))
+    assert report.problems == []
+    assert [result.verdict for result in report.results] == ["agrees"] * len(right) + ["mismatch"] * len(wrong)
+
+
+@pytest.mark.parametrize(
+    "printed", ["1/0", "1 1/2", "1e99999999", "0.4.7", "< 0.5 or so", "< 0.5", "0.2 + 0.1", "half", "", "9" * 5000]
+)
+def test_what_is_no_number_is_an_error(claims_file, printed):
+    with pytest.raises(bw.BayesworkError, match="is not a number"):
+        bw.check(claims_file({"ask": POSTERIOR, "printed": printed}))
+
+
+def test_within_serves_simulated_numbers(claims_file):
+    claims = [
+        {"ask": POSTERIOR, "printed": "0.4652", "within": 0.01},
+        {"ask": POSTERIOR, "printed": "46.52%", "within": 0.01},
+        {"ask": "P(Rain | Slip=yes)", "printed": "<0.4652, 0.5348>", "within": 0.01},
+        {"ask": "P(Rain=yes)", "printed": "0.21", "within": 0.01},
+        {"ask": POSTERIOR, "printed": "0.4652", "within": 0.005},
+    ]
+    report = bw.check(claims_file(*claims))
+    assert [result.verdict for result in report.results] == ["agrees"] * 4 + ["mismatch"]
+    assert "printed 0.4652 within 0.005, computed 0.4709677419" in repr(report)
+
+
+def test_a_distribution_can_be_an_erratum(claims_file):
+    claim = {"ask": "P(Rain | Wet=yes)", "printed": "<0.4, 0.6>"}
+    report = bw.check(claims_file(claim | {"correct": "<0.6, 0.4>"}, claim | {"correct": "<0.6, 0.41>"}))
+    assert [result.verdict for result in report.results] == ["erratum", "mismatch"]
+    assert report.results[0].computed == pytest.approx([0.6, 0.4])
+
+
+def test_a_tie_is_not_marked_right(claims_file):
+    bw.Network([bw.Node("Coin", ["heads", "tails"], 0.5)]).save("coin.toml")
+    claims = [{"ask": "best(Coin)", "printed": printed} for printed in ("heads", "tails or heads")]
+    one, both = bw.check(claims_file(*claims, top='network = "coin.toml"')).results
+    assert (one.reason, both.verdict) == ("printed heads, computed heads or tails", "agrees")
+
+
+def test_names_are_read_whole_and_as_latex_spells_them(claims_file):
+    states = ["5, or more", "mW", "MW", "low_risk", "X1"]
+    nodes = [
+        bw.Node(f"V{n}", states, [0.6 if state == best else 0.1 for state in states]) for n, best in enumerate(states)
+    ]
+    bw.Network(nodes).save("names.toml")
+    prints = [(0, "5, or more"), (1, "mW"), (3, r"\texttt{low\_risk}"), (4, "$X_{1}$"), (1, "MW"), (0, "more or 5")]
+    claims = [{"ask": f"best(V{n})", "printed": printed} for n, printed in prints]
+    report = bw.check(claims_file(*claims, top='network = "names.toml"'))
+    assert [result.verdict for result in report.results] == ["agrees"] * 4 + ["mismatch"] * 2
+
+
+@pytest.mark.parametrize(
+    ("printed", "slips"),
+    [
+        ("0.529", ["the complement"]),
+        ("0.0471", ["a factor of ten (10 times too small)"]),
+        ("47.1", ["a factor of ten (100 times too large)"]),
+        ("0.417", ["swapped digits"]),
+        (r"\mathbf{74{,}1\%}", ["swapped digits"]),
+        ("37/155", ["swapped digits"]),
+        ("0.4709", ["cut off instead of rounded"]),
+        ("0.4690", []),
+        ("1/3", []),
+    ],
+)
+def test_a_slip_of_the_pen_is_named(claims_file, printed, slips):
+    [result] = bw.check(claims_file({"ask": POSTERIOR, "printed": printed})).results
+    assert list(result.slips) == slips
