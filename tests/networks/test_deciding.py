@@ -152,3 +152,11 @@ def test_a_network_too_wide_to_solve_is_refused():
 def test_what_has_no_answer_is_refused_by_name(call, message):
     with pytest.raises(bw.BayesworkError, match=message):
         call()
+
+
+def test_diagrams_from_other_programs_have_their_known_worth(corpora):
+    assert bw.load(corpora / "networks/agrum_oil_wildcatter.xml").solve().utility == pytest.approx(22.5)
+    holmes = bw.load(corpora / "networks/genie_decision.xdsl")
+    assert holmes.solve().utility == 0
+    options = holmes.expected_utility("Holme_s_decision", {"Phone_Call": "Phoned"})
+    assert options.round(3).tolist() == [0, -2.937, -8.583]

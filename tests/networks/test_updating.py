@@ -13,7 +13,8 @@ import bayeswork as bw
 def drawn(nodes, seed, count, blanks=0.0):
     rng, joint = random.Random(seed), worlds(nodes)
     cases = rng.choices([world for world, _ in joint], [chance for _, chance in joint], k=count)
-    return [{name: state for name, state in case.items() if rng.random() >= blanks} for case in cases]
+    partial = [{name: state for name, state in case.items() if rng.random() >= blanks} for case in cases]
+    return [case for case in partial if case]
 
 
 def frame(cases):
@@ -83,7 +84,9 @@ def test_a_case_against_logic_is_named_even_after_an_update():
             net.update(cases)
 
 
-def test_no_cases_change_nothing():
+def test_empty_cases_change_nothing():
+    cases = pd.DataFrame({"A": ["y", None, None], "B": ["n", None, None]})
+    assert chain().update(cases).table("B").equals(chain().update(cases[:1]).table("B"))
     assert chain().update(pd.DataFrame({"A": [], "B": []})).table("B").equals(chain().table("B"))
 
 

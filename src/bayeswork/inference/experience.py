@@ -28,6 +28,8 @@ class Tally(NamedTuple):
 
 def tally(engine: Engine, columns: Columns, index: pd.Index) -> Tally:
     model = engine.model
+    says_something = np.logical_or.reduce([codes != BLANK for codes in columns.values()])
+    columns, index = {variable: codes[says_something] for variable, codes in columns.items()}, index[says_something]
     tables = list(model.tables)
     for variable in model.with_zeros:
         if model.nodes[variable].learnt:

@@ -1,6 +1,6 @@
 """Worked solutions for decisions: each option's expected utility, from the last decision back to the first."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -177,9 +177,8 @@ class DecisionTutor(NetworkTutor):
         if self.answerer.is_decision(name):
             rollback = self.answerer.rollback(call, exact)
             return Working(str(call), _steps(rollback, rollback.weigh(self.model.variables.position(name))), best)
-        steps = []
-        for state, option in self.answerer.options(call).items():
-            steps += _under(f"{name}={state}", self.work_utility(option, exact).steps)
+        choices = self.answerer.options(call).items()
+        steps = [Step(f"{name}={state}", steps=self.work_utility(option, exact).steps) for state, option in choices]
         return Working(str(call), steps, best)
 
     def work_vpi(self, call: Call, exact: bool = False, **options: Any) -> Working:
@@ -189,12 +188,8 @@ class DecisionTutor(NetworkTutor):
         value = gain(seeing, blind)
         difference = Formula(seeing.utility, " − ", _signed(blind.utility), " = ", value)
         steps = [
-            *_under("As it is", _steps(rollback, blind)),
-            *_under(f"Seeing {names}", _steps(rollback, seeing)),
+            Step("Decide as things are", steps=_steps(rollback, blind)),
+            Step(f"Decide after seeing {names}", steps=_steps(rollback, seeing)),
             Step("Subtract", f"Seeing {names} is worth what it adds to the best expected utility.", [difference]),
         ]
         return Working(str(call), steps, value)
-
-
-def _under(heading: str, steps: Iterable[Step]) -> list[Step]:
-    return [Step(f"{heading}: {step.title}", step.text, step.formulas, step.tables) for step in steps]
