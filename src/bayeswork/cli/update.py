@@ -1,7 +1,7 @@
 """`bayeswork update`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,6 +18,8 @@ def update(
     output: Annotated[Path, typer.Option("--output", "-o", help="The new network. Only .toml keeps the counts.")],
     experience: Annotated[float, typer.Option(help="How many cases a typed row counts as.")] = 10,
     unknown: Annotated[
+        Literal["error", "blank"], typer.Option(help="Whether a value that is no state is refused, or unobserved.")
+    ] = "error",
     ignore: tables.Ignore = None,
     encoding: tables.Encoding = "utf-8",
     separator: tables.Separator = None,
