@@ -154,12 +154,14 @@ def test_weighting_finds_rare_causes_that_must_occur_together():
 
 @pytest.mark.parametrize("method", ["likelihood-weighting", "gibbs"])
 def test_a_dozen_rare_causes_are_found_where_no_exact_answer_can_check(method):
-    alarm = rare_together(12, 0.001, 1e-38).nodes[1:]
-    net = bw.Network([*alarm, *grid(8).nodes, binary("C0", [0.001, 0.001], ["7,7"])], memory_limit=2_000_000)
-    net = net.replace(*(binary(f"C{n}", [0.001, 0.001], [f"7,{n % 8}"]) for n in range(12)))
+    alarm = rare_together(12, 0.001, 1e-38).nodes[-1]
+    causes = [binary(f"C{n}", [0.001, 0.001], [f"15,{n}"]) for n in range(12)]
+    net = bw.Network([*causes, alarm, *grid(16).nodes], memory_limit=4_000_000)
     with pytest.raises(bw.TooLargeError):
         net.query("C0", {"E": "y"})
-    assert net.estimate("C0", {"E": "y"}, method, seed=0).loc["y", "probability"] == pytest.approx(0.990, abs=0.01)
+    assert net.estimate("C0", {"E": "y"}, method, 4000, seed=0).loc["y", "probability"] == pytest.approx(
+        0.990, abs=0.01
+    )
 
 
 @pytest.mark.parametrize("seed", [-1, 1.5, "a"])

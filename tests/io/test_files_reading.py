@@ -79,8 +79,10 @@ def test_files_from_other_tools(corpora):
         if path.suffix in (".dne", ".dsc", ".uai"):
             with pytest.raises(bw.FormatError, match="TOML, BIF, NET, XDSL and XMLBIF"):
                 bw.load(path)
+        elif name in ("genie_decision.xdsl", "agrum_oil_wildcatter.xml"):
+            assert bw.load(path).solve().utility == pytest.approx(0 if "genie" in name else 22.5)
         elif "refuse" in marginals:
-            with pytest.raises(bw.FormatError, match=r"line \d+: .*(decision|temporal|continuous|missing rows)"):
+            with pytest.raises(bw.FormatError, match=r"line \d+: .*(temporal|continuous|missing rows)"):
                 bw.load(path)
         else:
             flat = {(variable, state): p for variable, row in marginals.items() for state, p in row.items()}
@@ -159,7 +161,7 @@ def test_another_encoding_matters_only_in_names(load):
 @pytest.mark.parametrize(
     ("name", "old", "new", "line", "message"),
     [
-        ("pump.bif", "default 0, 1;", "", 17, r"missing rows, such as \(on, shut\)"),
+        ("pump.bif", "default 0, 1;", "", 17, r"missing rows.*Power=on, Valve=shut"),
         ("pump.bif", "(on, half)", "(on, open)", 20, r"two rows for \(on, open\)"),
         ("pump.bif", "(on, half)", "(on, ajar)", 18, "'ajar' is not a state of Valve"),
         ("pump.bif", "(on, half)", "(on)", 18, "needs 2 states of parents"),
@@ -180,8 +182,8 @@ def test_another_encoding_matters_only_in_names(load):
         ("pump.bif", "*/", "", 11, "never closed"),
         ("pump.bif", 'network "pump"', "<BIF>", 2, "must end in .xml"),
         ("pump.net", "discrete node", "continuous node", 6, "'continuous'"),
-        ("pump.net", "discrete node", "decision", 6, "'decision'"),
-        ("pump.net", "node Alarm", "utility Alarm", 13, "'utility'"),
+        ("pump.net", "discrete node", "continuous node", 6, "'continuous'"),
+        ("pump.net", "node Alarm", "utility Alarm", 24, "Alarm has 4 numbers, but needs 2"),
         ("pump.net", "(Alarm | Flow)", "(Alarm Flow)", 24, "Markov network"),
         ("pump.net", "data = ( 90 10 );", "", 14, "has no data"),
         ("pump.net", "90 10", "9_0 10", 14, "expected a number"),
@@ -191,7 +193,7 @@ def test_another_encoding_matters_only_in_names(load):
         ("pump.net", "experience", "data", 22, "given twice"),
         ("pump.net", "experience", "model_data", 22, "expression"),
         ("pump.net", '"Mains";', '"Mains"', 5, "lacks its ';'"),
-        ("pump.xdsl", "<nodes>", '<nodes><decision id="D"/>', 3, "D is a decision node"),
+        ("pump.xdsl", "<nodes>", '<nodes><decision id="D"/>', 3, "D has no states"),
         ("pump.xdsl", "<nodes>", '<nodes><equation id="E"/>', 3, "continuous"),
         ("pump.xdsl", "<nodes>", '<nodes><noisyadder id="N"/>', 3, "<noisyadder>"),
         ("pump.xdsl", 'id="Flow"', 'id="Flow" dynamic="plate"', 10, "temporal"),
@@ -203,8 +205,8 @@ def test_another_encoding_matters_only_in_names(load):
         ("pump.xdsl", "ISO-8859-1", "GB2312", 1, "encoding"),
         ("pump.xdsl", "</cpt>", "</cbt>", 4, "mismatched tag"),
         ("pump.xdsl", "<extensions>", "<a>" * 100, 22, "nested more than 64"),
-        ("pump.xml", 'TYPE="nature"', 'TYPE="utility"', 8, "Power is a utility node"),
-        ("pump.xml", "<TABLE>0.9 0.1</TABLE>", "", 12, "needs one <table>"),
+        ("pump.xml", 'TYPE="nature"', 'TYPE="utility"', 14, "Flow has a utility among its parents"),
+        ("pump.xml", "<TABLE>0.9 0.1</TABLE>", "", 12, "Power has 0 numbers"),
         ("pump.xml", "<!ELEMENT BIF (NETWORK)*>", '<!ENTITY a "aaaa">', 3, "entities are not expanded"),
         ("pump.xml", "<!ELEMENT BIF (NETWORK)*>", '<!ENTITY a SYSTEM "pump.bif">', 3, "entities are not expanded"),
         ("pump.toml", "table = 0.9", "table = 0,9", 3, "not valid TOML"),

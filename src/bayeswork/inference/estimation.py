@@ -23,6 +23,7 @@ SAMPLERS = Labels(["likelihood-weighting", "rejection", "gibbs"], "a sampling me
 
 _FEWEST_EFFECTIVE = 30
 _PLAIN_IS_GOOD_ENOUGH = 0.1  # of what exploring samples are worth
+_FEWEST_EXPLORING = 1000
 _CHEAP_BYTES = 50_000_000
 _MOST_ERRORS_OFF = 10
 _FEWEST_SWEEPS = 100
@@ -41,6 +42,7 @@ class Sampled(NamedTuple):
 
     probability: np.ndarray
     stderr: np.ndarray
+    effective: float
     codes: Columns
     weights: np.ndarray | None = None
     explored: np.ndarray | None = None
@@ -57,6 +59,7 @@ class _Job(NamedTuple):
     targets: Scope
     samples: int
     rng: np.random.Generator
+    fewest: float
 
     @property
     def width(self) -> int:
@@ -71,12 +74,23 @@ def estimate(engine: Engine, targets: Scope, evidence: Evidence, method: str, co
     return pd.DataFrame({"probability": found.probability, "stderr": found.stderr}, index=engine.model.index(targets))
 
 
-def sampled(engine: Engine, targets: Scope, evidence: Evidence, method: str, count: int, seed: Seed) -> Sampled:
+def sampled(
+    engine: Engine,
+    targets: Scope,
+    evidence: Evidence,
+    method: str,
+    count: int,
+    seed: Seed,
+    fewest: float = _FEWEST_EFFECTIVE,
+) -> Sampled:
+    """The estimate by one of the SAMPLERS, refused if the samples are worth under `fewest` independent ones."""
     model, method = engine.model, SAMPLERS.match(method)
     check_samples(engine, count, 1)
     needed = model.ancestors([*targets, *evidence.hard, *evidence.soft])
     model.require_decided(needed, evidence.hard)
-    job = _Job(Problem(model, evidence, [v for v in model.order if v in needed]), targets, count, generator(seed))
+    job = _Job(
+        Problem(model, evidence, [v for v in model.order if v in needed]), targets, count, generator(seed), fewest
+    )
     check_memory(8 * _MOST_CHAINS * job.width if method == "gibbs" else 64 * job.width, engine.memory_limit)
     exact = None
     with suppress(TooLargeError):
@@ -97,19 +111,19 @@ def _stderr(variance: np.ndarray, effective: float) -> np.ndarray:
     return np.sqrt(variance + effective**-2.0)
 
 
-def _weighted_shares(job: _Job, codes: Columns, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each outcome's share of the weight, and its standard error."""
+def _weighted_shares(job: _Job, codes: Columns, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each outcome's share of the weight, its standard error, and the effective number of samples."""
     if not weights.any():
         raise _UnsoundError(f"none of {job.samples:,} samples fits the evidence. Use more, or another method.")
     weights = weights / weights.sum()
     effective = 1 / (weights @ weights)
-    if effective < _FEWEST_EFFECTIVE:
+    if effective < job.fewest:
         raise _UnsoundError(
             f"{job.samples:,} samples are worth only {effective:.0f} here. Use more, or another method."
         )
     outcomes = job.outcomes(codes)
     shares, squares = np.bincount(outcomes, weights, job.width), np.bincount(outcomes, weights**2, job.width)
-    return shares, _stderr(squares * (1 - shares) ** 2 + (squares.sum() - squares) * shares**2, effective)
+    return shares, _stderr(squares * (1 - shares) ** 2 + (squares.sum() - squares) * shares**2, effective), effective
 
 
 def _rejection(job: _Job) -> Sampled:
@@ -127,12 +141,13 @@ def _rejection(job: _Job) -> Sampled:
 def _likelihood_weighting(job: _Job) -> Sampled:
     """The textbook's method, unless samples that explore show that it would miss what matters."""
     proposal = Proposal.exploring(job.problem)
-    codes, source = proposal.draw(job.samples, job.rng)
-    log_weights, explored = proposal.log_weights(codes), source > 0
+    codes, source = proposal.draw(max(job.samples, _FEWEST_EXPLORING), job.rng)
+    log_weights = proposal.log_weights(codes)
     if _plain_would_do(log_weights, log_likelihoods(job.problem, codes)):
         codes, _ = Proposal.plain(job.problem).draw(job.samples, job.rng)
-        log_weights, explored = log_likelihoods(job.problem, codes), None
-    return Sampled(*_weighted_shares(job, codes, from_logs(log_weights)), codes, log_weights, explored)
+        log_weights = log_likelihoods(job.problem, codes)
+        return Sampled(*_weighted_shares(job, codes, from_logs(log_weights)), codes, log_weights)
+    return Sampled(*_weighted_shares(job, codes, from_logs(log_weights)), codes, log_weights, explored=source > 0)
 
 
 def _plain_would_do(log_weights: np.ndarray, plain_log_weights: np.ndarray) -> bool:
@@ -170,7 +185,7 @@ def _gibbs(job: _Job) -> Sampled:
             )
     shares = outcomes / sweeps
     stderr = _stderr(shares.var(axis=0, ddof=1) / chains, chains * sweeps)
-    return Sampled(shares.mean(axis=0), stderr, first_chain, chains=chains, sweeps=sweeps)
+    return Sampled(shares.mean(axis=0), stderr, chains * sweeps, first_chain, chains=chains, sweeps=sweeps)
 
 
 def _starts(job: _Job, proposal: Proposal, chains: int) -> Columns:

@@ -48,6 +48,9 @@ class Axes(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.parent_sizes if self.states is None else (*self.parent_sizes, len(self.states.labels))
 
+    def check_size(self) -> None:
+        check_table_size(self.name, (*self.parent_sizes, 1) if self.states is None else self.shape)
+
     def row_name(self, position: Iterable[int]) -> str:
         findings = zip(self.parents, self.parent_states, position, strict=True)
         given = ", ".join(f"{parent}={axis.labels[code]}" for parent, axis, code in findings)
@@ -59,7 +62,7 @@ class Axes(NamedTuple):
 
 def typed_entries(table: Any, axes: Axes) -> np.ndarray:
     """The table's entries, not yet rescaled: floats, or Fractions where they were typed so."""
-    check_table_size(axes.name, (*axes.parent_sizes, 1) if axes.states is None else axes.shape)
+    axes.check_size()
     try:
         if isinstance(table, np.ndarray):
             return _from_array(table, axes)
@@ -106,7 +109,7 @@ def finite_entries(table: Any, axes: Axes) -> np.ndarray:
 def with_default(rows: np.ndarray, which: np.ndarray, default: Any, axes: Axes) -> np.ndarray:
     """The table that has `rows[which]` for each combination of parents, and the default row where that is -1."""
     if default is not None:
-        rows = np.array([*rows, default])
+        rows = np.concatenate([rows.reshape(-1, *np.shape(default)), [default]])
     elif which.min() < 0:
         position = np.unravel_index(which.argmin(), axes.parent_sizes)
         raise ModelError(f"The table has no row for {axes.row_name(map(int, position))}")

@@ -190,12 +190,11 @@ class Model:
     @cached_property
     def all_states(self) -> pd.MultiIndex:
         """Every (variable, state)."""
-        every = [state for node in self.nodes for state in node.states]
-        # An index cannot tell True from 1, so where a network has both, both are shown as 1.
-        states = pd.Index(dict.fromkeys(sorted(every, key=lambda state: isinstance(state, bool))), dtype=object)
-        codes = list(map({state: code for code, state in enumerate(states)}.__getitem__, every))
+        typed = [(type(state), state) for node in self.nodes for state in node.states]  # since True equals 1
+        code_of = {key: code for code, key in enumerate(dict.fromkeys(typed))}
+        states, codes = pd.Index([state for _, state in code_of], dtype=object), [code_of[key] for key in typed]
         owners = np.repeat(np.arange(len(self.nodes)), self.sizes)
-        return pd.MultiIndex([self.names, states], [owners, codes], names=["variable", "state"])
+        return pd.MultiIndex([self.names, states], [owners, codes], names=["variable", "state"], verify_integrity=False)
 
     def size(self, variables: Iterable[int]) -> int:
         """The number of combinations of the variables' states."""

@@ -6,21 +6,24 @@ from collections.abc import Iterator
 from functools import partial
 
 from bayeswork.io.formats import declarations
-from bayeswork.io.formats.declarations import CUTS, Definition, Row, Variable
-from bayeswork.io.formats.exports import QUOTABLE, exports
+from bayeswork.io.formats.declarations import Declaration, Definition, NamedRow
+from bayeswork.io.formats.exports import QUOTABLE, Dialect, exports
 from bayeswork.io.formats.scanner import STRING, Tokens, names, split, unquoted
 from bayeswork.model.errors import FormatError
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
+from bayeswork.model.nodes import AnyNode
 
 # After a colon, two slashes belong to an address in a property.
 _COMMENT = r"//(?<!://)[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)"
+# A property with braces in it is dropped like a comment, so that they cannot be taken for a block's.
+_BRACED_PROPERTY = r'property[ \t]++(?!function)\w[^;"\n{]{0,200}+\{[^;"\n]{0,2000}+;'
+_UP_TO_COMMA = re.compile(r"(?:[(\[][^()\[\]]*+[)\]]|[^,])+")  # a comma inside (0,40] does not count
 _KEYWORD = re.compile(r"([A-Za-z]*)(.*)", re.DOTALL)
 _BARE = re.compile(r"[\w.%+<>-]+")
 
 
-def read(data: bytes) -> list[Node]:
-    tokens = Tokens(data, _COMMENT)
+def read(data: bytes) -> list[AnyNode]:
+    tokens = Tokens(data, f"{_COMMENT}|{_BRACED_PROPERTY}")
     variables, definitions = [], []
     while keyword := tokens.take():
         if keyword == "variable":
@@ -42,17 +45,17 @@ def _skip_network(tokens: Tokens) -> None:
         raise FormatError("the braces of the network block do not match", line=line)
 
 
-def _variable(tokens: Tokens) -> Variable:
+def _variable(tokens: Tokens) -> Declaration:
     line, name = tokens.line, unquoted(tokens.until("{").strip())
     states: list[str] = []
-    cuts = None
+    properties = {}
     while (keyword := tokens.expect("property", "}") if states else tokens.expect("type", "property", "}")) != "}":
         if keyword == "type":
             states = _states(tokens, name)
         else:
             key, _, value = tokens.until(";").partition("=")
-            cuts = unquoted(value.strip()) if key.strip() == CUTS else cuts
-    return Variable(name, states, line, cuts)
+            properties[key.strip()] = unquoted(value.strip())
+    return Declaration(name, states, line, properties=properties)
 
 
 def _states(tokens: Tokens, name: str) -> list[str]:
@@ -70,8 +73,8 @@ def _states(tokens: Tokens, name: str) -> list[str]:
 
 def _counted_names(text: str, count: int) -> list[str]:
     found = names(text)
-    if len(found) > count and '"' not in text:  # pgmpy leaves names with blanks in them unquoted
-        return [name.strip() for name in text.split(",")]
+    if len(found) > count and '"' not in text:  # pgmpy and bnlearn leave blanks and intervals unquoted
+        return [name.strip() for name in _UP_TO_COMMA.findall(text)]
     return found
 
 
@@ -80,12 +83,12 @@ def _definition(tokens: Tokens) -> Definition:
     tokens.expect("(")
     name, *parents = names(tokens.until(")")) or [""]
     tokens.expect("{")
-    rows: list[Row] = []
+    rows: list[NamedRow] = []
     lists: dict[str, str] = {}
     for statement, at in _statements(tokens):
         if statement.startswith("("):
             given, _, values = statement[1:].rpartition(")")
-            rows.append((_counted_names(given, len(parents)), values.replace(",", " "), at))
+            rows.append(NamedRow(_counted_names(given, len(parents)), values.replace(",", " "), at))
             continue
         keyword, rest = _KEYWORD.findall(statement)[0]
         if keyword == "property":
@@ -123,17 +126,17 @@ def _check_property(text: str, name: str, line: int) -> None:
 
 
 def write(model: Model) -> Iterator[str]:
-    variables = exports(model, "BIF", QUOTABLE, QUOTABLE)
-    states = [[_name(state) for state in variable.states] for variable in variables]
+    variables = exports(model, Dialect("BIF", QUOTABLE, QUOTABLE))
+    states = {variable.name: [_name(state) for state in variable.states] for variable in variables}
     yield "network unknown {\n}"
-    for variable, own in zip(variables, states, strict=True):
+    for variable in variables:
+        own = states[variable.name]
         yield f"variable {_name(variable.name)} {{\n  type discrete [ {len(own)} ] {{ {', '.join(own)} }};"
-        if variable.cuts is not None:
-            yield f'  property {CUTS} = "{variable.cuts}";'
+        yield from (f'  property {key} = "{value}";' for key, value in variable.properties.items())
         yield "}"
     for variable in variables:
-        parents = ", ".join(_name(variables[parent].name) for parent in variable.parents)
-        yield f"probability ( {_name(variable.name)}{parents and ' | '}{parents} ) {{"
+        name, parents = _name(variable.name), ", ".join(map(_name, variable.parents))
+        yield f"probability ( {name} | {parents} ) {{" if parents else f"probability ( {name} ) {{"
         givens = itertools.product(*(states[parent] for parent in variable.parents))
         for given, row in zip(givens, variable.rows(", "), strict=True):
             yield f"  ({', '.join(given)}) {row};" if given else f"  table {row};"

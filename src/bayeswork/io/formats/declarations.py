@@ -2,35 +2,35 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bayeswork.io.content import NOT_UTF8
-from bayeswork.model.entries import MOST_ENTRIES, check_table_size
-from bayeswork.model.errors import FormatError, TooLargeError
+from bayeswork.io.formats.bin_properties import CUTS, TYPICAL, restored_labels
+from bayeswork.model.entries import MOST_ENTRIES, Axes, with_default
+from bayeswork.model.errors import FormatError, ModelError, TooLargeError
 from bayeswork.model.labels import Labels, listed
-from bayeswork.model.nodes import Node
-
-CUTS = "bayeswork_cuts"  # the property that carries Node.cuts; other tools ignore it
+from bayeswork.model.nodes import AnyNode, Decision, Node, Utility
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-class Variable(NamedTuple):
+class Declaration(NamedTuple):
+    """A node of the `kind` "chance", "decision" or "utility". Its `properties` may describe bins."""
+
     name: str
     states: list[str]
     line: int
-    cuts: str | None = None
+    kind: str = "chance"
+    properties: Mapping[str, str] = {}
 
 
 class Family(NamedTuple):
-    """A variable whose table is being built. `axes` holds each parent's states, then its own."""
+    """A table that is being built, and the line on which it is defined."""
 
-    name: str
-    axes: list[Labels]
-    shape: tuple[int, ...]
+    axes: Axes
     line: int
 
 
@@ -43,54 +43,70 @@ class Definition(NamedTuple):
     build: Callable[[Family], np.ndarray]
 
 
-Row = tuple[list[str], str, int]  # the parents' states, the probabilities and the line
+class NamedRow(NamedTuple):
+    given: list[str]
+    probabilities: str
+    line: int
 
 
-def nodes(variables: Sequence[Variable], definitions: Sequence[Definition]) -> list[Node]:
-    """A node for each variable, in the file's order."""
-    states = _states_by_name(variables)
+def nodes(declared: Sequence[Declaration], definitions: Sequence[Definition]) -> list[AnyNode]:
+    """A node for each declaration, in the file's order."""
+    states = _states_by_name(declared)
     defined: dict[str, tuple[Definition, Family]] = {}
     for definition in definitions:
         if definition.name in defined:
             raise FormatError(f"{definition.name} has two tables", line=definition.line)
         defined[definition.name] = definition, _family(definition, states)
-    if sum(math.prod(family.shape) for _, family in defined.values()) > MOST_ENTRIES:
+    tables = [defined[node.name][1] for node in declared if node.kind != "decision" and node.name in defined]
+    for family in tables:
+        family.axes.check_size()
+    if sum(math.prod(family.axes.shape) for family in tables) > MOST_ENTRIES:
         raise TooLargeError(f"Together the tables have more than the limit of {MOST_ENTRIES:,} entries")
-    found = []
-    for name, own_states, line, cuts in variables:
-        if name not in defined:
-            raise FormatError(f"{name} has no table", line=line)
-        definition, family = defined[name]
-        own_cuts = None if cuts is None else numbers(cuts, line).tolist()
-        found.append(Node(name, own_states, definition.build(family), definition.parents, own_cuts))
-    return found
+    return [_node(declaration, defined.get(declaration.name)) for declaration in declared]
 
 
-def _states_by_name(variables: Sequence[Variable]) -> dict[str, Labels]:
-    by_name = {}
-    for name, states, line, _ in variables:
+def _node(declared: Declaration, defined: tuple[Definition, Family] | None) -> AnyNode:
+    if declared.kind == "decision":
+        return Decision(declared.name, declared.states, defined[0].parents if defined else ())
+    if defined is None:
+        raise FormatError(f"{declared.name} has no table", line=declared.line)
+    definition, family = defined
+    if declared.kind == "utility":
+        return Utility(declared.name, definition.build(family), definition.parents)
+    properties = declared.properties
+    cuts, typical = (numbers(properties[key], declared.line) if key in properties else None for key in (CUTS, TYPICAL))
+    states = restored_labels(declared.states, properties)
+    return Node(declared.name, states, definition.build(family), definition.parents, cuts, typical=typical)
+
+
+def _states_by_name(declared: Sequence[Declaration]) -> dict[str, Labels | None]:
+    by_name: dict[str, Labels | None] = {}
+    for name, states, line, kind, _ in declared:
         if _UNDECODED.search("".join([name, *states])):
             raise FormatError(NOT_UTF8, line=line)
         if name in by_name:
             raise FormatError(f"{name} is declared twice", line=line)
-        if not states:
+        if not states and kind != "utility":
             raise FormatError(f"{name} has no states", line=line)
-        by_name[name] = Labels(states, f"a state of {name}")
+        by_name[name] = None if kind == "utility" else Labels(states, f"a state of {name}")
     return by_name
 
 
-def _family(definition: Definition, states: dict[str, Labels]) -> Family:
-    try:
-        axes = [states[name] for name in (*definition.parents, definition.name)]
-    except KeyError as error:
-        raise FormatError(f"{error} is not a declared variable", line=definition.line) from None
-    shape = tuple(len(axis.labels) for axis in axes)
-    check_table_size(definition.name, shape)
-    return Family(definition.name, axes, shape, definition.line)
+def _family(definition: Definition, states: dict[str, Labels | None]) -> Family:
+    name, parents, line, _ = definition
+    for member in (*parents, name):
+        if member not in states:
+            raise FormatError(f"{member!r} is not a declared variable", line=line)
+    parent_states = [axis for axis in map(states.get, parents) if axis is not None]
+    if len(parent_states) < len(parents):
+        raise FormatError(f"{name} has a utility among its parents", line=line)
+    return Family(Axes(name, parents, parent_states, states[name]), line)
 
 
 def not_modelled(what: str, line: int) -> FormatError:
-    return FormatError(f"{what}; bayeswork reads static Bayesian networks of discrete chance nodes only", line=line)
+    return FormatError(
+        f"{what}; from other tools' files, bayeswork reads only static networks of discrete variables", line=line
+    )
 
 
 def numbers(text: str, line: int) -> np.ndarray:
@@ -113,49 +129,55 @@ def _floats(words: list[str]) -> np.ndarray | None:
 def shaped(text: str, shape: Sequence[int], family: Family) -> np.ndarray:
     values = numbers(text, family.line)
     if values.size != math.prod(shape):
-        raise FormatError(f"{family.name} has {values.size} numbers, but needs {math.prod(shape)}", line=family.line)
+        raise FormatError(
+            f"{family.axes.name} has {values.size} numbers, but needs {math.prod(shape)}", line=family.line
+        )
     return values.reshape(shape)
 
 
 def row_by_row(text: str, family: Family) -> np.ndarray:
     """A table listed with the variable's own state changing fastest."""
-    return shaped(text, family.shape, family)
+    return shaped(text, family.axes.shape, family)
 
 
 def state_by_state(text: str, family: Family) -> np.ndarray:
     """A table listed with the variable's own state changing slowest."""
-    return np.moveaxis(shaped(text, (family.shape[-1], *family.shape[:-1]), family), 0, -1)
+    if family.axes.states is None:
+        return row_by_row(text, family)
+    *parent_sizes, size = family.axes.shape
+    return np.moveaxis(shaped(text, (size, *parent_sizes), family), 0, -1)
 
 
-def named_rows(rows: Sequence[Row], default: str | None, family: Family) -> np.ndarray:
+def named_rows(rows: Sequence[NamedRow], default: str | None, family: Family) -> np.ndarray:
     """A table whose rows name their parents' states, with `default` for those left out."""
-    *parents, _ = family.axes
-    *parent_sizes, size = family.shape
+    axes = family.axes
+    size = math.prod(axes.shape[len(axes.parents) :])
     for given, text, line in rows:
-        if len(given) != len(parents) or len(text.split()) != size:
-            needs = f"{len(parents)} states of parents and {size} probabilities"
-            raise FormatError(f"each row of {family.name} needs {needs}", line=line)
+        if len(given) != len(axes.parents) or len(text.split()) != size:
+            needs = f"{len(axes.parents)} states of parents and {size} probabilities"
+            raise FormatError(f"each row of {axes.name} needs {needs}", line=line)
     positions = np.zeros(len(rows), dtype=int)
-    for axis, states in zip(parents, zip(*(row[0] for row in rows), strict=True), strict=False):
-        positions = positions * len(axis.labels) + codes(axis, states, lambda number: rows[number][2])
-    times = np.bincount(positions, minlength=math.prod(parent_sizes))
-    if times.max() > 1:
-        given, _, line = rows[np.flatnonzero(positions == times.argmax())[1]]
-        raise FormatError(f"{family.name} has two rows for ({listed(given)})", line=line)
-    table = np.empty((len(times), size))
-    if default is not None:
-        table[:] = shaped(default, [size], family)
-    elif len(rows) < len(times):
-        missing = np.unravel_index(times.argmin(), parent_sizes)
-        first = listed(axis.labels[code] for axis, code in zip(parents, missing, strict=True))
-        raise FormatError(f"{family.name} has missing rows, such as ({first})", line=family.line)
+    for axis, states in zip(axes.parent_states, zip(*(row.given for row in rows), strict=True), strict=False):
+        positions = positions * len(axis.labels) + codes(axis, states, lambda number: rows[number].line)
+    which = np.full(math.prod(axes.parent_sizes), -1)
+    which[positions] = np.arange(len(rows))
+    if np.count_nonzero(which >= 0) < len(rows):
+        repeated = rows[np.flatnonzero(positions == np.bincount(positions).argmax())[1]]
+        raise FormatError(f"{axes.name} has two rows for ({listed(repeated.given)})", line=repeated.line)
+    default_row = None if default is None else shaped(default, [size], family)
     try:
-        table[positions] = numbers(" ".join([row[1] for row in rows]), family.line).reshape(-1, size)
+        return with_default(_probabilities(rows).reshape(-1, size), which, default_row, axes)
+    except ModelError as error:
+        raise FormatError(f"{axes.name} has missing rows. {error}", line=family.line) from None
+
+
+def _probabilities(rows: Sequence[NamedRow]) -> np.ndarray:
+    try:
+        return numbers(" ".join([row.probabilities for row in rows]), 0)
     except FormatError:
-        for _, text, line in rows:  # again, slowly, to name the line
-            numbers(text, line)
+        for row in rows:  # again, slowly, to name the line
+            numbers(row.probabilities, row.line)
         raise
-    return table.reshape(family.shape)
 
 
 def codes(axis: Labels, states: Sequence[str], line_of: Callable[[int], int]) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeswork.io.formats.bin_properties import bin_properties, identifiers
 from bayeswork.model.errors import FormatError
 from bayeswork.model.model import Model
 
@@ -15,37 +16,59 @@ QUOTABLE = re.compile(rf'(?:[^"\\{CONTROL}]|\\(?!\\|$))+')
 
 
 class Export(NamedTuple):
+    """A node of the `kind` "chance", "decision" or "utility". A utility's rows have one number each."""
+
     name: str
+    kind: str
     states: list[str]
-    parents: list[int]
-    cuts: str | None
+    parents: list[str]
+    properties: dict[str, str]
     table: np.ndarray
 
     def rows(self, separator: str = " ") -> Iterator[str]:
-        """Each row's probabilities, in as many digits as read back the same."""
-        return (separator.join(map(repr, row.tolist())) for row in self.table.reshape(-1, len(self.states)))
+        """Each row's numbers, in as many digits as read back the same."""
+        return (separator.join(map(repr, row.tolist())) for row in self.table.reshape(-1, len(self.states) or 1))
 
 
-def exports(model: Model, form: str, names: re.Pattern[str], states: re.Pattern[str]) -> list[Export]:
-    """Each variable, or an error if it does not fit the format, whose `names` and `states` match the patterns."""
+class Dialect(NamedTuple):
+    """What a format can hold."""
 
-    def refusal(what: str) -> FormatError:
-        return FormatError(f"{form} cannot hold {what}; save the network as TOML (.toml), which can")
+    title: str
+    names: re.Pattern[str]
+    states: re.Pattern[str]
+    has_decisions: bool = False
 
-    found = []
-    for variable, node in enumerate(model.nodes):
-        name, texts = str(node.name), [str(state) for state in node.states]
-        if not names.fullmatch(name):
-            raise refusal(f"the variable name {name!r}")
-        if unfit := [text for text in texts if not states.fullmatch(text)]:
-            raise refusal(f"the state {unfit[0]!r} of {name}")
-        if len(set(texts)) < len(texts):
-            raise refusal(f"states of {name} that differ only in type, as 1 and '1' do")
-        if node.table is None:
-            raise refusal(f"{name}, which has no table")
-        cuts = None if node.cuts is None else " ".join(map(repr, node.cuts))
-        found.append(Export(name, texts, list(model.parents[variable]), cuts, _table(model.entries[variable])))
+    def refusal(self, what: str) -> FormatError:
+        return FormatError(f"{self.title} cannot hold {what}; save the network as TOML (.toml), which can")
+
+
+def exports(model: Model, dialect: Dialect) -> list[Export]:
+    """Each variable and then each utility, or an error if one does not fit the format."""
+    found = [_variable(model, variable, dialect) for variable in range(len(model.nodes))]
+    for node, parents, values in model.utilities:
+        found.append(Export(str(node.name), "utility", [], [found[parent].name for parent in parents], {}, values))
+    for export in found:
+        if export.kind != "chance" and not dialect.has_decisions:
+            raise dialect.refusal(f"the {export.kind} {export.name}")
+        if not dialect.names.fullmatch(export.name):
+            raise dialect.refusal(f"the variable name {export.name!r}")
     return found
+
+
+def _variable(model: Model, variable: int, dialect: Dialect) -> Export:
+    node = model.nodes[variable]
+    states = [str(state) for state in node.states]
+    if node.cuts is not None:
+        states = identifiers(states)
+    if unfit := [state for state in states if not dialect.states.fullmatch(state)]:
+        raise dialect.refusal(f"the state {unfit[0]!r} of {node.name}")
+    if len(set(states)) < len(states):
+        raise dialect.refusal(f"states of {node.name} that differ only in type, as 1 and '1' do")
+    if variable not in model.entries:
+        raise dialect.refusal(f"{node.name}, which has no table")
+    kind = "decision" if variable in model.sees else "chance"
+    parents = [str(model.variables.match(parent)) for parent in node.parents]
+    return Export(str(node.name), kind, states, parents, bin_properties(node), _table(model.entries[variable]))
 
 
 def _table(entries: np.ndarray) -> np.ndarray:

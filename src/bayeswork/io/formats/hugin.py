@@ -10,20 +10,21 @@ import numpy as np
 
 from bayeswork.io.content import MOST_NESTING, TOO_DEEP
 from bayeswork.io.formats import declarations
-from bayeswork.io.formats.declarations import CUTS, Definition, Family, Variable, not_modelled
-from bayeswork.io.formats.exports import QUOTABLE, Export, exports
+from bayeswork.io.formats.declarations import Declaration, Definition, Family, not_modelled
+from bayeswork.io.formats.exports import QUOTABLE, Dialect, Export, exports
 from bayeswork.io.formats.scanner import Tokens, names, split, unquoted
 from bayeswork.model.entries import ROW_TOLERANCE
 from bayeswork.model.errors import FormatError
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
+from bayeswork.model.nodes import AnyNode
 
-_NOT_MODELLED = ("continuous", "decision", "utility", "function", "temporal", "instance")
-_RESERVED = "|".join((*_NOT_MODELLED, "class", "data", "discrete", "net", "node", "potential"))
+_NOT_MODELLED = ("continuous", "function", "temporal", "instance")
+_KINDS = {"node": "chance", "decision": "decision", "utility": "utility"}
+_RESERVED = "|".join((*_NOT_MODELLED, *_KINDS, "class", "data", "discrete", "net", "potential"))
 _IDENTIFIER = re.compile(rf"(?!(?:{_RESERVED})$)[A-Za-z_][A-Za-z0-9_]*")
 
 
-def read(data: bytes) -> list[Node]:
+def read(data: bytes) -> list[AnyNode]:
     tokens = Tokens(data, r"%[^\r\n]*")
     variables, definitions = [], []
     end = ""  # of the file, or the brace of a class around the whole network
@@ -32,8 +33,8 @@ def read(data: bytes) -> list[Node]:
             keyword = tokens.take()
         if keyword in _NOT_MODELLED:
             raise not_modelled(f"this declares a node of the kind {keyword!r}", tokens.line)
-        if keyword == "node":
-            variables.append(_variable(tokens))
+        if keyword in _KINDS:
+            variables.append(_variable(tokens, _KINDS[keyword]))
         elif keyword == "potential":
             definitions.append(_definition(tokens))
         elif keyword == "net":
@@ -71,7 +72,7 @@ def _value(tokens: Tokens) -> str:
     return tokens.until(";").strip()
 
 
-def _variable(tokens: Tokens) -> Variable:
+def _variable(tokens: Tokens, kind: str) -> Declaration:
     line, name = tokens.line, tokens.take()
     attributes = _attributes(tokens, once=("states",))
     states = _items(attributes.get("states", ""))
@@ -80,7 +81,7 @@ def _variable(tokens: Tokens) -> Variable:
         intervals = [f"{low} - {high}" for low, high in itertools.pairwise(values)]
         by_subtype = {"number": values, "interval": intervals, "boolean": ["false", "true"]}
         states = by_subtype.get(attributes.get("subtype", ""), states)
-    return Variable(name, states, line, unquoted(attributes[CUTS]) if CUTS in attributes else None)
+    return Declaration(name, states, line, kind, {key: unquoted(value) for key, value in attributes.items()})
 
 
 def _items(value: str) -> list[str]:
@@ -94,36 +95,37 @@ def _definition(tokens: Tokens) -> Definition:
     if len(children := names(head)) != 1:
         raise not_modelled(f"this potential is over {len(children)} nodes at once, as in a Markov network", line)
     attributes = _attributes(tokens, once=("data",))
-    if "data" not in attributes:
-        raise FormatError(f"the potential of {children[0]} has no data", line=line)
-    return Definition(children[0], names(parents), line, partial(_proportions, attributes["data"]))
+    return Definition(children[0], names(parents), line, partial(_proportions, attributes.get("data")))
 
 
-def _proportions(text: str, family: Family) -> np.ndarray:
-    """The table, in which a row may hold counts."""
+def _proportions(text: str | None, family: Family) -> np.ndarray:
+    """The table, in which a chance node's row may hold counts."""
+    if text is None:
+        raise FormatError(f"the potential of {family.axes.name} has no data", line=family.line)
     depths = list(itertools.accumulate((1 if mark == "(" else -1 for mark in re.findall("[()]", text)), initial=0))
     if max(depths) > MOST_NESTING:
         raise FormatError(TOO_DEEP, line=family.line)
     if min(depths) < 0 or depths[-1]:
-        raise FormatError(f"the parentheses in the data of {family.name} do not match", line=family.line)
+        raise FormatError(f"the parentheses in the data of {family.axes.name} do not match", line=family.line)
     table = declarations.row_by_row(text.replace("(", " ").replace(")", " ").replace(",", " "), family)
+    if family.axes.states is None:
+        return table
     with np.errstate(all="ignore"):  # absurd counts are left for the model to refuse
         sums = table.sum(axis=-1, keepdims=True)
         return np.divide(table, sums, out=table, where=(sums > 0) & (np.abs(sums - 1) > ROW_TOLERANCE))
 
 
 def write(model: Model) -> Iterator[str]:
-    variables = exports(model, "NET", _IDENTIFIER, QUOTABLE)
+    variables = exports(model, Dialect("NET", _IDENTIFIER, QUOTABLE))
     yield "net\n{\n}"
     for variable in variables:
         states = " ".join(f'"{state}"' for state in variable.states)
         yield f"node {variable.name}\n{{\n  states = ({states});"
-        if variable.cuts is not None:
-            yield f'  {CUTS} = "{variable.cuts}";'
+        yield from (f'  {key} = "{value}";' for key, value in variable.properties.items())
         yield "}"
     for variable in variables:
-        parents = " ".join(variables[parent].name for parent in variable.parents)
-        yield f"potential ({variable.name}{parents and ' | '}{parents})\n{{\n  data ="
+        family = f"{variable.name} | {' '.join(variable.parents)}" if variable.parents else variable.name
+        yield f"potential ({family})\n{{\n  data ="
         yield from _nested_rows(variable)
         yield "  ;\n}"
 

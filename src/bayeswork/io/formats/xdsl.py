@@ -9,26 +9,37 @@ from html import escape
 import numpy as np
 
 from bayeswork.io.formats import declarations
-from bayeswork.io.formats.declarations import CUTS, Definition, Family, Variable, not_modelled
+from bayeswork.io.formats.declarations import Declaration, Definition, Family, not_modelled
 from bayeswork.io.formats.elements import Element, parse_xml
-from bayeswork.io.formats.exports import CONTROL, exports
+from bayeswork.io.formats.exports import CONTROL, Dialect, exports
+from bayeswork.model.entries import noisy_max
 from bayeswork.model.errors import FormatError
+from bayeswork.model.labels import Labels
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
+from bayeswork.model.nodes import AnyNode
 
-_TABLE_TAGS = {"cpt": ["probabilities"], "deterministic": ["resultingstates"], "noisymax": ["strengths", "parameters"]}
-_NOT_MODELLED = {"decision": "decision", "utility": "utility", "mau": "utility", "equation": "continuous equation"}
+_TABLE_TAGS = {
+    "cpt": ["probabilities"],
+    "deterministic": ["resultingstates"],
+    "noisymax": ["strengths", "parameters"],
+    "decision": [],
+    "utility": ["utilities"],
+}
 _NAME = re.compile(rf"[^\s{CONTROL}]+")  # blanks separate the parents
 _STATE = re.compile(rf"{_NAME.pattern}(?: {_NAME.pattern})*")
 
 
-def read(data: bytes) -> list[Node]:
+def read(data: bytes) -> list[AnyNode]:
     root = parse_xml(data, "smile", "XDSL")
+    elements = root.one("nodes").children
+    weights = _utility_weights(elements)
     variables, definitions = [], []
-    for element in root.one("nodes").children:
-        variables.append(_variable(element))
-        parents = (element.optional_text("parents") or "").split()
-        definitions.append(Definition(variables[-1].name, parents, element.line, partial(_table, element)))
+    for element in elements:
+        if element.tag != "mau":
+            variables.append(_variable(element))
+            name = variables[-1].name
+            build = partial(_table, element, weights.get(name, 1))
+            definitions.append(Definition(name, _parents(element), element.line, build))
     for dynamic in root.all("dynamic"):
         if dynamic.children:
             raise not_modelled("this is a dynamic network, with temporal arcs", dynamic.line)
@@ -44,33 +55,61 @@ def _refuse_agrum(root: Element) -> None:
             raise FormatError("pyAgrum writes the rows of XDSL tables out of order; save as BIF there", line=genie.line)
 
 
-def _variable(element: Element) -> Variable:
+def _parents(element: Element) -> list[str]:
+    return (element.optional_text("parents") or "").split()
+
+
+def _utility_weights(elements: list[Element]) -> dict[str, float]:
+    """How much each utility counts in the total, where additive nodes combine them. Children come last in a file."""
+    utilities = {element.attributes.get("id") for element in elements if element.tag in ("utility", "mau")}
+    weights: dict[str, float] = {}
+    for element in reversed(elements):
+        name = element.attributes.get("id", "")
+        if element.tag == "mau":
+            element.allow(["parents", "weights", "property"])
+            parents, own = _parents(element), declarations.numbers(element.one("weights").text, element.line)
+            if len(own) != len(parents) or not utilities.issuperset(parents):
+                raise FormatError(
+                    f"{name} needs one weight for each parent, and each an earlier utility", line=element.line
+                )
+            for parent, weight in zip(parents, own, strict=True):
+                weights[parent] = weights.get(parent, 0) + weight * weights.get(name, 1)
+        utilities.discard(name)
+    return weights
+
+
+def _variable(element: Element) -> Declaration:
     name = element.attributes.get("id", "")
-    if element.tag in _NOT_MODELLED:
-        raise not_modelled(f"{name} is a {_NOT_MODELLED[element.tag]} node", element.line)
+    if element.tag == "equation":
+        raise not_modelled(f"{name} is a continuous equation node", element.line)
     if element.tag not in _TABLE_TAGS:
         raise FormatError(f"{name} is a <{element.tag}> node; change it to a general chance node", line=element.line)
     if element.attributes.get("dynamic", "normal") != "normal":
         raise not_modelled(f"{name} is a temporal node of a dynamic network", element.line)
     element.allow(["state", "parents", "property", *_TABLE_TAGS[element.tag]])
     states = [state.attributes.get("id", "") for state in element.all("state")]
-    cuts = [child.text for child in element.all("property") if child.attributes.get("id") == CUTS]
-    return Variable(name, states, element.line, cuts[0] if cuts else None)
+    properties = {child.attributes.get("id", ""): child.text for child in element.all("property")}
+    kind = element.tag if element.tag in ("decision", "utility") else "chance"
+    return Declaration(name, states, element.line, kind, properties)
 
 
-def _table(element: Element, family: Family) -> np.ndarray:
+def _table(element: Element, weight: float, family: Family) -> np.ndarray:
+    if family.axes.states is None:
+        return weight * declarations.row_by_row(element.one("utilities").text, family)
     if element.tag == "deterministic":
-        return _deterministic(element.one("resultingstates").text.split(), family)
+        return _deterministic(element.one("resultingstates").text.split(), family.axes.states, family)
     if element.tag == "noisymax":
         return _noisy_max(element.one("parameters").text, element.optional_text("strengths"), family)
     return declarations.row_by_row(element.one("probabilities").text, family)
 
 
-def _deterministic(results: list[str], family: Family) -> np.ndarray:
-    if len(results) != (needed := math.prod(family.shape[:-1])):
-        raise FormatError(f"{family.name} has {len(results)} resulting states, but needs {needed}", line=family.line)
-    codes = declarations.codes(family.axes[-1], results, lambda _: family.line)
-    return (codes[:, None] == np.arange(family.shape[-1])).astype(float).reshape(family.shape)
+def _deterministic(results: list[str], states: Labels, family: Family) -> np.ndarray:
+    if len(results) != (needed := math.prod(family.axes.shape[:-1])):
+        raise FormatError(
+            f"{family.axes.name} has {len(results)} resulting states, but needs {needed}", line=family.line
+        )
+    codes = declarations.codes(states, results, lambda _: family.line)
+    return (codes[:, None] == np.arange(family.axes.shape[-1])).astype(float).reshape(family.axes.shape)
 
 
 def _noisy_max(parameters: str, strengths: str | None, family: Family) -> np.ndarray:
@@ -78,41 +117,34 @@ def _noisy_max(parameters: str, strengths: str | None, family: Family) -> np.nda
 
     The parameters are a row for each state of each parent, in the order of `strengths`, then the leak's row.
     """
-    *parent_sizes, size = family.shape
+    *parent_sizes, size = family.axes.shape
     rows = declarations.shaped(parameters, (sum(parent_sizes) + 1, size), family)
     if ((rows < 0) | (rows > 1)).any():
-        raise FormatError(f"the parameters of {family.name} must be probabilities", line=family.line)
+        raise FormatError(f"the parameters of {family.axes.name} must be probabilities", line=family.line)
     ranks = declarations.shaped(strengths, [sum(parent_sizes)], family) if strengths else None
-    table = rows[-1]
+    causes = []
     for end, count in zip(np.cumsum(parent_sizes), parent_sizes, strict=True):
         order = np.arange(count) if ranks is None else ranks[end - count : end]
         if sorted(order) != list(range(count)):
-            raise FormatError(f"the strengths of {family.name} must rank each parent's states", line=family.line)
-        cause, table = rows[end - count : end][np.argsort(order)], table[..., None, :]
-        # Sums and products alone: a difference of cumulative products would lose the small probabilities.
-        table = table * (cause + _later(cause)) + _later(table) * cause
-    return table
-
-
-def _later(rows: np.ndarray) -> np.ndarray:
-    """For each state, the probability of the states after it."""
-    later = np.zeros_like(rows)
-    later[..., :-1] = rows[..., :0:-1].cumsum(axis=-1)[..., ::-1]
-    return later
+            raise FormatError(f"the strengths of {family.axes.name} must rank each parent's states", line=family.line)
+        causes.append(rows[end - count : end][np.argsort(order)])
+    return noisy_max(causes, leak=rows[-1])
 
 
 def write(model: Model) -> Iterator[str]:
-    variables = exports(model, "XDSL", _NAME, _STATE)
+    nodes = exports(model, Dialect("XDSL", _NAME, _STATE, has_decisions=True))
     # GeNIe needs each node after its parents.
-    in_order = all(parent < child for child, parents in enumerate(model.parents) for parent in parents)
+    position = {node.name: number for number, node in enumerate(nodes)}
+    if any(position[parent] > position[node.name] for node in nodes for parent in node.parents):
+        nodes[: len(model.order)] = [nodes[variable] for variable in model.order]
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<smile version="1.0" id="Network" numsamples="10000">\n\t<nodes>'
-    for variable in variables if in_order else [variables[position] for position in model.order]:
-        yield f'\t\t<cpt id="{escape(variable.name)}">'
-        yield from (f'\t\t\t<state id="{escape(state)}" />' for state in variable.states)
-        if variable.parents:
-            yield f"\t\t\t<parents>{' '.join(escape(variables[parent].name) for parent in variable.parents)}</parents>"
-        yield f"\t\t\t<probabilities>{' '.join(variable.rows())}</probabilities>"
-        if variable.cuts is not None:
-            yield f'\t\t\t<property id="{CUTS}">{variable.cuts}</property>'
-        yield "\t\t</cpt>"
+    for node in nodes:
+        tag = "cpt" if node.kind == "chance" else node.kind
+        yield f'\t\t<{tag} id="{escape(node.name)}">'
+        yield from (f'\t\t\t<state id="{escape(state)}" />' for state in node.states)
+        if node.parents:
+            yield f"\t\t\t<parents>{escape(' '.join(node.parents))}</parents>"
+        yield from (f"\t\t\t<{numbers}>{' '.join(node.rows())}</{numbers}>" for numbers in _TABLE_TAGS[tag])
+        yield from (f'\t\t\t<property id="{key}">{value}</property>' for key, value in node.properties.items())
+        yield f"\t\t</{tag}>"
     yield "\t</nodes>\n</smile>"

@@ -3,12 +3,14 @@
 from functools import partial
 
 from bayeswork.io.formats import declarations
-from bayeswork.io.formats.declarations import Definition, Variable
+from bayeswork.io.formats.declarations import Declaration, Definition, NamedRow
 from bayeswork.io.formats.elements import Element, parse_xml
-from bayeswork.model.nodes import Node
+from bayeswork.model.nodes import AnyNode
+
+_CHANCE = {"", "nature", "chance", "discrete"}
 
 
-def read(data: bytes) -> list[Node]:
+def read(data: bytes) -> list[AnyNode]:
     root = parse_xml(data, "bif", "XMLBIF")
     root.allow(["network", "property"])
     network = root.one("network")
@@ -19,23 +21,27 @@ def read(data: bytes) -> list[Node]:
     return declarations.nodes(variables, definitions)
 
 
-def _variable(element: Element) -> Variable:
-    element.allow(["name", "type", "outcome", "value", "property"])
-    name = element.one("name").text
-    for kind in (element.attributes.get("type"), element.optional_text("type")):
-        if kind and kind.lower() not in ("nature", "chance", "discrete"):
-            raise declarations.not_modelled(f"{name} is a {kind} node", element.line)
-    return Variable(name, [state.text for state in element.all("outcome", "value")], element.line)
+def _variable(element: Element) -> Declaration:
+    element.allow(["name", "type", "outcome", "value", "property", "obs"])
+    name, states = element.one("name").text, [state.text for state in element.all("outcome", "value")]
+    kinds = {element.attributes.get("type", "").lower(), (element.optional_text("type") or "").lower()} - _CHANCE
+    if kinds not in (set(), {"decision"}, {"utility"}):
+        raise declarations.not_modelled(f"{name} is a {' '.join(sorted(kinds))} node", element.line)
+    return Declaration(name, states, element.line, kinds.pop() if kinds else "chance")
 
 
 def _definition(element: Element, version: str) -> Definition:
     if element.all("entry", "default"):
         element.allow(["for", "given", "property", "entry", "default"])
-        rows = [([v.text for v in row.all("value")], row.one("table").text, row.line) for row in element.all("entry")]
+        rows = [
+            NamedRow([v.text for v in row.all("value")], row.one("table").text, row.line)
+            for row in element.all("entry")
+        ]
         default = element.one("default").one("table").text if element.all("default") else None
         build = partial(declarations.named_rows, rows, default)
     else:
         element.allow(["for", "given", "property", "table"])
         is_old = element.tag == "probability" and version == "0.2"
-        build = partial(declarations.state_by_state if is_old else declarations.row_by_row, element.one("table").text)
+        layout = declarations.state_by_state if is_old else declarations.row_by_row
+        build = partial(layout, element.optional_text("table") or "")  # a decision has none
     return Definition(element.one("for").text, [given.text for given in element.all("given")], element.line, build)
