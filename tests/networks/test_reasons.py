@@ -135,7 +135,7 @@ def test_the_picture_has_a_bar_for_each_number_that_matters(tmp_path):
     report = pickle.loads(pickle.dumps(net.tornado({"<b>Late&": "yes"})))
     report.save(tmp_path / "tornado.svg")
     text = "".join(ET.parse(tmp_path / "tornado.svg").getroot().itertext())
-    for shown in ["P(<b>Late&=yes)", "20%", "12.5%", "27.5%", "16%", "24%", "17.5%", "22.5%"]:
+    for shown in ["P(<b>Late&=yes)", "20.0%", "12.5%", "27.5%", "16.0%", "24.0%", "17.5%", "22.5%"]:
         assert shown in text
     assert "Apart" not in text
     assert "22.5%" not in report.draw(bars=2).to_svg()

@@ -23,7 +23,7 @@ class Tornado(pd.DataFrame):
         Parameters
         ----------
         bars : int
-            The most bars to draw. A number that makes no difference has none.
+            The most bars to draw. One that is too narrow to see is left out.
         """
         from bayeswork.explain.pictures.bars import draw_tornado
 
@@ -36,6 +36,6 @@ class Tornado(pd.DataFrame):
         Parameters
         ----------
         path : str or Path
-            A name that ends in .svg, .png, .pdf or .dot. `to_csv` writes the numbers.
+            A name that ends in .svg, .png, .pdf, .html or .dot. `to_csv` writes the numbers.
         """
         self.draw().save(path)
