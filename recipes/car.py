@@ -2,10 +2,31 @@
 
 import bayeswork as bw
 
-example = bw.example("car")
+YES_NO = ["yes", "no"]
+# The lecture's network is lost. This one is ours, tuned to give the four answers that survive.
+# With two states, a row needs only the probability of the first.
+net = bw.Network(
+    [
+        bw.Node("Battery", ["strong", "weak", "none"], [0.918, 0.047, 0.035]),
+        bw.Node("Plugs", ["ok", "bad"], 0.784),
+        bw.Node(
+            "Starts",
+            YES_NO,
+            {
+                ("strong", "ok"): 0.853,
+                ("strong", "bad"): 0.108,
+                ("weak", "ok"): 0.301,
+                ("weak", "bad"): 0.05,
+                ("none", "ok"): 0,
+                ("none", "bad"): 0,
+            },
+            parents=["Battery", "Plugs"],
+        ),
+        bw.Node("Headlights", ["off", "on"], {"strong": 0.087, "weak": 0.185, "none": 1}, parents=["Battery"]),
+    ]
+)
 
 print(__doc__, end="\n\n")
-net = example.network
 findings = {"Starts": "no"}
 print(net.explain("Battery", findings), end="\n\n")
 print(f"The plugs are bad with probability {net.probability({'Plugs': 'bad'}, findings):.2f}.", end="\n\n")
@@ -18,4 +39,4 @@ print("The headlights stay off. Now:")
 print(net.marginals(findings).loc[["Battery", "Plugs"]].round(3).to_string(), end="\n\n")
 print("The belief about the battery without each finding:")
 print(net.influence("Battery", findings).round(3))
-print(example.check())
+print(bw.example("car").check())

@@ -2,18 +2,31 @@
 
 import bayeswork as bw
 
-print(__doc__)
-for name in ("seven-node-dag", "eleven-variables"):
-    net = bw.example(name).network
-    print(f"\n{bw.example(name).title}")
-    for variable in net.variables:
-        parents = net.parents(variable)
-        print(f"  P({variable}{' | ' * bool(parents)}{', '.join(parents)}) needs {2 ** len(parents)}")
-    print(
-        f"  {net.n_parameters} in all, against {net.ask('joint_parameters')} for the joint of these binary variables."
-    )
+# Counting needs the graph and the states, and no tables.
+YES_NO = ["yes", "no"]
+net = bw.Network(
+    [
+        bw.Node("a", YES_NO),
+        bw.Node("b", YES_NO),
+        bw.Node("c", YES_NO, parents=["a", "f"]),
+        bw.Node("d", YES_NO, parents=["c"]),
+        bw.Node("e", YES_NO, parents=["d"]),
+        bw.Node("f", YES_NO),
+        bw.Node("g", YES_NO, parents=["b", "f"]),
+    ]
+)
 
-print("\nThe saving comes from independence. In the seven-node network:")
-for statement in bw.example("seven-node-dag").network.independencies():
+print(__doc__)
+for network in (net, bw.example("eleven-variables").network):
+    print(f"\nWith {len(network.variables)} binary variables:")
+    for variable in network.variables:
+        parents = network.parents(variable)
+        table = f"P({variable} | {', '.join(parents)})" if parents else f"P({variable})"
+        print(f"  {table} needs {2 ** len(parents)}")
+    print(f"  {network.n_parameters} in all, against {network.ask('joint_parameters')} for the joint table.")
+
+print("\nThe saving comes from independence. With the seven variables:")
+for statement in net.independencies():
     print(f"  {statement}")
+print(bw.example("seven-node-dag").check())
 print(bw.example("eleven-variables").check())

@@ -13,8 +13,12 @@ worked = {
 }
 
 print(__doc__)
+holding = 0
 for name, (x, y, given) in worked.items():
     example = bw.example(name)
     print(f"\n\n{example.title}: {', '.join(f'{parent} → {child}' for parent, child in example.network.edges)}\n")
-    print(example.network.explain_independence(x, y, given))
+    working = example.network.explain_independence(x, y, given)
+    holding += working.result
+    print(working)
     print(example.check())
+print(f"\nOf these {len(worked)} independences, {holding} hold.")

@@ -7,5 +7,4 @@ example = bw.example("envelopes")
 print(__doc__, end="\n\n")
 for colour in ("black", "red"):
     print(example.network.explain("Envelope", given={"Bead": colour}, method="bayes", exact=True), end="\n\n")
-print("The slide's colours are lost, so these two answers are not the lecture's.")
 print(example.check())

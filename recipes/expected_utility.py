@@ -2,17 +2,19 @@
 
 import bayeswork as bw
 
-outcomes = {
-    "Bloor": {"ice cream": 0.5, "donuts": 0.4, "music": 0.1},
-    "Queen": {"ice cream": 0.2, "donuts": 0.1, "music": 0.7},
-}
-utility = {"ice cream": 10, "donuts": 5, "music": 20}
-expected = bw.expected_utility(outcomes, utility)
+chances = {"Bloor": [0.5, 0.4, 0.1], "Queen": [0.2, 0.1, 0.7]}
+pleasure = {"ice-cream": 10, "donuts": 5, "music": 20}
+net = bw.Network(
+    [
+        bw.Decision("Street", ["Bloor", "Queen"]),
+        bw.Node("Outcome", ["ice-cream", "donuts", "music"], chances, parents=["Street"]),
+        bw.Utility("Pleasure", pleasure, parents=["Outcome"]),
+    ]
+)
 
 print(__doc__, end="\n\n")
-for street, chances in outcomes.items():
-    terms = " + ".join(f"{chance} × {utility[outcome]}" for outcome, chance in chances.items())
-    print(f"{street}: {terms} = {expected[street]:g}")
-print(f"Choose {expected.idxmax()}.")
-print(f"If ice cream were worth 40, choose {bw.expected_utility(outcomes, utility | {'ice cream': 40}).idxmax()}.")
+print(net.explain("Street"), end="\n\n")
+print(f"Choose {net.expected_utility('Street').idxmax()}.")
+sweet_tooth = net.replace(bw.Utility("Pleasure", pleasure | {"ice-cream": 40}, parents=["Outcome"]))
+print(f"If ice cream were worth 40, choose {sweet_tooth.expected_utility('Street').idxmax()}.")
 print(bw.example("expected-utility").check())

@@ -4,7 +4,23 @@ from pgmpy.models import FactorGraph
 
 import bayeswork as bw
 
-net = bw.example("graphical-model-forms").network
+# The same network is bw.example("graphical-model-forms").network.
+YES_NO = ["yes", "no"]
+# With two states, a row needs only the probability of the first.
+net = bw.Network(
+    [
+        bw.Node("Storm", YES_NO, 0.2),
+        bw.Node("WornRoof", YES_NO, 0.3),
+        bw.Node(
+            "Leak",
+            YES_NO,
+            {("yes", "yes"): 0.9, ("yes", "no"): 0.3, ("no", "yes"): 0.1, ("no", "no"): 0.01},
+            parents=["Storm", "WornRoof"],
+        ),
+        bw.Node("Stain", YES_NO, {"yes": 0.8, "no": 0.05}, parents=["Leak"]),
+    ]
+)
+
 model = net.to_pgmpy()
 field = model.to_markov_model()
 

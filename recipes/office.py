@@ -2,11 +2,23 @@
 
 import bayeswork as bw
 
-example = bw.example("office")
+# With two states, a row needs only the probability of the first.
+net = bw.Network(
+    [
+        bw.Node("David", ["in", "out"], 0.05),
+        bw.Node("Cleaner", ["unlocked", "locked"], 0.1),
+        bw.Node(
+            "Office",
+            ["locked", "unlocked"],
+            {("in", "unlocked"): 0.1, ("in", "locked"): 0.2, ("out", "unlocked"): 0.01, ("out", "locked"): 0.99},
+            parents=["David", "Cleaner"],
+        ),
+        bw.Node("Computer", ["on", "off"], {"in": 0.8, "out": 0.01}, parents=["David"]),
+    ]
+)
 
 print(__doc__, end="\n\n")
-net = example.network
 print(net.explain("Office", method="junction-tree"), end="\n\n")
 computer_on = net.probability({"Computer": "on"}, given={"Office": "unlocked"})
 print(f"If the office is unlocked, the computer is on with probability {computer_on:.4f}.")
-print(example.check())
+print(bw.example("office").check())

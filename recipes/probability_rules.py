@@ -2,7 +2,32 @@
 
 import bayeswork as bw
 
-net = bw.example("probability-rules").network
+# The same network is bw.example("probability-rules").network.
+net = bw.Network(
+    [
+        bw.Node("V1", ["1", "2", "3"], [0.2, 0.3, 0.5]),
+        bw.Node(
+            "V2", ["1", "2", "3"], {"1": [0.6, 0.3, 0.1], "2": [0.2, 0.5, 0.3], "3": [0.1, 0.2, 0.7]}, parents=["V1"]
+        ),
+        bw.Node(
+            "V3",
+            ["1", "2", "3"],
+            {
+                ("1", "1"): [0.7, 0.2, 0.1],
+                ("1", "2"): [0.5, 0.3, 0.2],
+                ("1", "3"): [0.3, 0.3, 0.4],
+                ("2", "1"): [0.4, 0.4, 0.2],
+                ("2", "2"): [0.2, 0.6, 0.2],
+                ("2", "3"): [0.1, 0.5, 0.4],
+                ("3", "1"): [0.3, 0.1, 0.6],
+                ("3", "2"): [0.2, 0.3, 0.5],
+                ("3", "3"): [0.1, 0.1, 0.8],
+            },
+            parents=["V1", "V2"],
+        ),
+    ]
+)
+
 print(__doc__, end="\n\n")
 print(f"Three variables of three states make {len(net.query(net.variables))} atomic events.", end="\n\n")
 print(net.explain("V1", given={"V3": 2}, method="enumeration"), end="\n\n")

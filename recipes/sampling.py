@@ -2,14 +2,31 @@
 
 import bayeswork as bw
 
-net = bw.example("learning-and-sampling").network
+# The same network is bw.example("learning-and-sampling").network.
+YES_NO = ["yes", "no"]
+# With two states, a row needs only the probability of the first.
+net = bw.Network(
+    [
+        bw.Node("Season", ["summer", "winter"], 0.5),
+        bw.Node("Cold", YES_NO, {"summer": 0.1, "winter": 0.35}, parents=["Season"]),
+        bw.Node("HayFever", YES_NO, {"summer": 0.25, "winter": 0.02}, parents=["Season"]),
+        bw.Node(
+            "Sneezing",
+            YES_NO,
+            {("yes", "yes"): 0.95, ("yes", "no"): 0.7, ("no", "yes"): 0.8, ("no", "no"): 0.05},
+            parents=["Cold", "HayFever"],
+        ),
+    ]
+)
+
 given = {"Sneezing": "yes"}
 exact = net.probability({"Cold": "yes"}, given)
 
 print(__doc__, end="\n\n")
 print(f"Exactly, P(Cold=yes | Sneezing=yes) = {exact:.4f}", end="\n\n")
+print(net.explain("Cold", given, "likelihood-weighting", samples=1_000, seed=0), end="\n\n")
 for method in ("rejection", "likelihood-weighting", "gibbs"):
-    for samples in (5_000, 500_000):
+    for samples in (1_000, 100_000):
         probability, stderr = net.estimate("Cold", given, method, samples, seed=0).loc["yes"]
         print(
             f"{method:>20}, {samples:>7,} samples: {probability:.4f} ± {stderr:.4f}, off by {probability - exact:+.4f}"

@@ -18,5 +18,5 @@ working = segmenter.explain("南京市长江大桥", rival=mayor)
 print(working, end="\n\n")
 
 print(f"The lecture chooses {' / '.join(bridge)}, and this corpus gives {' / '.join(working.result)}.")
-print("The lecture gives the mayor's pair of words probability 0. Smoothing leaves a pair never seen a small share,")
-print("so that new sentences can still be cut. The lecture has no corpus, so none of these counts are its own.")
+print("Smoothing leaves a small share to a pair never seen, such as the mayor's, so that new sentences can be cut.")
+print("The lecture has no corpus, so these counts are not its own.")

@@ -2,13 +2,25 @@
 
 import bayeswork as bw
 
+YES_NO = ["yes", "no"]
+# With two states, a row needs only the probability of the first.
+net = bw.Network(
+    [
+        bw.Node("LowPressure", YES_NO, 0.5),
+        bw.Node("Rain", YES_NO, {"yes": 1, "no": 0}, parents=["LowPressure"]),
+        bw.Node("Traffic", YES_NO, {"yes": 1, "no": 0}, parents=["Rain"]),
+    ]
+)
 example = bw.example("triples")
 
-print(__doc__)
-for model in ("fire", "project", "ball-game"):
-    net = example.model(model)
-    [middle] = [variable for variable in net.variables if all(variable in edge for edge in net.edges)]
-    ends = [variable for variable in net.variables if variable != middle]
+print(__doc__, end="\n\n")
+print("Along a chain, the first link tells about the last:")
+for question in ("P(Traffic=yes)", "P(Traffic=yes | LowPressure=yes)"):
+    print(f"  {question} = {net.ask(question):g}")
+
+for triple in (net, example.model("project"), example.model("ball-game")):
+    [middle] = [variable for variable in triple.variables if all(variable in edge for edge in triple.edges)]
+    ends = [variable for variable in triple.variables if variable != middle]
     for given in ([], [middle]):
-        print(f"\n{net.explain_independence(*ends, given=given)}")
+        print(f"\n{triple.explain_independence(*ends, given=given)}")
 print(example.check())

@@ -13,9 +13,7 @@ for name, order in {
     for place, variable in enumerate(order):
         kept = backwards.parents(variable)
         dropped = [earlier for earlier in order[:place] if earlier not in kept]
-        print(
-            f"  {variable} needs {', '.join(kept) or 'nothing'}" + f"; it can drop {', '.join(dropped)}" * bool(dropped)
-        )
+        print(f"  {variable} needs {', '.join(kept) or 'nothing'}, and can drop {', '.join(dropped) or 'nothing'}")
     gap = (causal.query(order) - backwards.query(order)).abs().max()
     print(f"  {backwards.n_parameters} parameters against {causal.n_parameters} with causes first.")
     print(f"  The two joints differ by at most {gap:.12f}.")
