@@ -190,3 +190,8 @@ def test_polars_and_arrow_tables_give_what_pandas_gives(kind):
     pd.testing.assert_frame_equal(net.table("C"), expected.table("C"))
     pd.testing.assert_frame_equal(net.predict_proba(other, "A"), expected.predict_proba(table, "A"))
     pd.testing.assert_frame_equal(net.impute(other), expected.impute(table))
+
+
+def test_a_target_of_few_whole_numbers_keeps_them_as_states():
+    table = pd.DataFrame({"x": np.arange(60) / 2, "y": np.arange(60) // 10})
+    assert bw.learn(table, [("y", "x")], target="y").states("y") == [0, 1, 2, 3, 4, 5]

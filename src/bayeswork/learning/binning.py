@@ -14,6 +14,7 @@ from bayeswork.model.nodes import Node
 
 _MOST_DISTINCT = 100_000
 _BITS_AT_ONCE = 4
+_SCALE = 2.0**64  # keeps sums of the largest floats finite, and changes no digit
 
 
 class Histogram(NamedTuple):
@@ -25,7 +26,7 @@ class Histogram(NamedTuple):
     numbers: np.ndarray
     classes: np.ndarray
     counts: np.ndarray
-    sums: np.ndarray  # of the numbers as they were
+    sums: np.ndarray  # of the numbers as they were, over _SCALE
     dropped_bits: int = 0
 
     @classmethod
@@ -34,10 +35,10 @@ class Histogram(NamedTuple):
         numbers = numbers[known]
         if weights is None and classes is None:
             values, counts = np.unique(numbers, return_counts=True)
-            return cls(values, np.zeros(len(values), int), counts, values * counts)._bounded()
+            return cls(values, np.zeros(len(values), int), counts, values / _SCALE * counts)._bounded()
         counts = np.ones(len(numbers)) if weights is None else weights[known]
         classes = np.zeros(len(numbers), int) if classes is None else classes[known]
-        return cls(numbers, classes, counts, numbers * counts)._grouped(0)._bounded()
+        return cls(numbers, classes, counts, numbers / _SCALE * counts)._grouped(0)._bounded()
 
     @classmethod
     def pooled(cls, parts: Sequence["Histogram"]) -> "Histogram":
@@ -70,8 +71,9 @@ def _truncated(numbers: np.ndarray, bits: int) -> np.ndarray:
     return (numbers.view(np.int64) >> bits << bits).view(float)
 
 
-def usual_bins(n_cases: float) -> int:
-    """As many bins as so many cases can fill: with more, a search no longer finds a moderate dependence."""
+def usual_bins(histogram: Histogram) -> int:
+    """As many bins as the cases can fill: with more, a search no longer finds a moderate dependence."""
+    n_cases = max(histogram.counts.sum(), len(histogram.numbers))  # weights may be shares
     if n_cases < 500:
         return 3
     return 4 if n_cases < 1000 else 5
@@ -185,6 +187,6 @@ def with_typical(node: Node, histogram: Histogram) -> Node:
     bins = np.searchsorted(cuts, histogram.numbers, side="right")
     counts, sums = (np.bincount(bins, values, len(lowest)) for values in (histogram.counts, histogram.sums))
     typical = np.concatenate([cuts[:1], cuts[:-1] / 2 + cuts[1:] / 2, cuts[-1:]]) if len(cuts) else np.zeros(1)
-    np.divide(sums, counts, out=typical, where=counts > 0)
+    np.divide(sums, counts / _SCALE, out=typical, where=counts > 0)
     rounded = [float(f"{number:.12g}") for number in typical]  # so that the order of the sums does not show
     return node.changed(typical=np.clip(rounded, lowest, highest).tolist())

@@ -97,6 +97,7 @@ def learn_nodes(
     """A node for each column, with its states or bins but no parents or table. A column of blanks has no states.
 
     Numbers that `bins` says nothing of are cut to predict the `target`, if there is one, or else into equal shares.
+    A target of a few whole numbers is states, whatever `whole_as_states` says of the others.
     """
     own_bins = {}
     if isinstance(bins, Mapping):
@@ -105,26 +106,32 @@ def learn_nodes(
     encoder = Encoder.of(
         parts, categorical, measured=own_bins, whole_as_states=whole_as_states, most_states=MOST_STATES
     )
-    nodes = {
-        name: Node(name, encoder.states[name].labels if name in encoder.states else ()) for name in encoder.surveys
-    }
+    nodes = {name: Node(name) for name in encoder.surveys}
+    nodes |= {name: Node(name, states.labels) for name, states in encoder.states.items()}
+    wanted = {name: own_bins.get(name, bins) for name in encoder.numeric}
+    if target in wanted:
+        target_bins = {target: wanted.pop(target)}
+        if target not in own_bins and (classes := _whole_states(target, encoder.surveys[target], True)):
+            nodes[target] = Node(target, classes)
+        else:
+            nodes |= _binned_nodes(parts, target_bins, None)
+    return nodes | _binned_nodes(parts, wanted, nodes.get(target))
 
-    def cut(names: list[Any], classes: Node | None) -> dict[Any, Node]:
-        histograms = parts.gather(partial(_histograms, names, classes)) if names else []
 
-        def node(name: Any) -> Node:
-            histogram = Histogram.pooled([part[name] for part in histograms])
-            wanted = own_bins.get(name, bins)
-            if wanted is None and classes is not None:
-                return binned(name, supervised_cuts(histogram), histogram)
-            if wanted is None:
-                wanted = usual_bins(encoder.surveys[name].n_cases)
-            return binned(name, _cuts(name, histogram, wanted), histogram)
+def _binned_nodes(parts: Partitions, bins: Mapping[Any, object], target: Node | None) -> dict[Any, Node]:
+    histograms = parts.gather(partial(_histograms, list(bins), target)) if bins else []
 
-        return dict(zip(names, each(node, names), strict=True))
+    def node(name: Name) -> Node:
+        histogram = Histogram.pooled([part[name] for part in histograms])
+        if bins[name] is not None:
+            cuts = _cuts(name, histogram, bins[name])
+        elif target is not None:
+            cuts = supervised_cuts(histogram)
+        else:
+            cuts = equal_cuts(histogram, usual_bins(histogram))
+        return binned(name, cuts, histogram)
 
-    nodes |= cut([name for name in encoder.numeric if name == target], None)
-    return nodes | cut([name for name in encoder.numeric if name != target], nodes.get(target))
+    return dict(zip(bins, each(node, bins), strict=True))
 
 
 def _surveys(numeric: Mapping[Hashable, bool], columns: list[Column]) -> dict[Hashable, Survey]:

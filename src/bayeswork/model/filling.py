@@ -34,7 +34,7 @@ def filled(cells: pd.Series, blank: np.ndarray, node: Node, codes: np.ndarray) -
     """
     states = Labels(node.states, "a state")
     is_numeric = pd.api.types.is_any_real_numeric_dtype(cells.dtype)
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iub" and not blank.any():
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iub" and not blank.any():  # these hold no gap
         return cells
     fillers = pd.Index(node.states)
     if node.typical is not None and (is_numeric or not Column(cells, cells.name).holds(states)):
@@ -46,8 +46,8 @@ def filled(cells: pd.Series, blank: np.ndarray, node: Node, codes: np.ndarray) -
         cells = cells.cat.add_categories(fillers.difference(cells.cat.categories, sort=False))
         return cells.mask(blank, fillers.to_numpy(dtype=object)[codes])
     if is_numeric and fillers.dtype.kind in "if":
-        if fillers.dtype.kind == "f" and cells.dtype.kind != "f":
-            cells = cells.astype(float)
+        if cells.dtype.kind != "f":
+            cells = cells.astype(float if fillers.dtype.kind == "f" else "Int64")
         return cells.mask(blank, pd.array(fillers[codes].to_numpy(), cells.dtype))
     if isinstance(cells.dtype, pd.StringDtype) and (node.cuts is not None or fillers.inferred_type == "string"):
         return cells.mask(blank, fillers.astype(str)[codes].to_numpy())
