@@ -203,9 +203,9 @@ def test_numbered_columns_and_a_last_case_with_blanks_raise_no_doubt(read, text)
     assert len(read(text)) == 3
 
 
-@pytest.mark.parametrize("text", ["town,2023,2024\nOslo,1,2\nBern,3,4\n", "name,1,2,3\nAnn,1,1,2\nBo,3,2,1\n"])
-def test_years_and_numbered_questions_are_names(read, text):
-    assert len(read(text)) == 2
+@pytest.mark.parametrize("header", ["town,2022,2023,2024", "name,1,2,3", "sample,400,410,420", ",0,1,2", "id,0,1,n"])
+def test_years_and_numbered_columns_are_names(read, header):
+    assert len(read(f"{header}\na,4,5,6\nb,7,8,9\n")) == 2
 
 
 def test_names_read_a_file_with_no_header_or_replace_one(read):

@@ -188,10 +188,11 @@ def test_unknown_values_are_counted_or_else_unobserved():
         BURGLARY.predict_proba(cases, "Burglary", unknown="skip")
 
 
-def test_a_symbol_in_another_case_is_no_state():
-    net = bw.Network([bw.Node("unit", ["mW", "kW"], 0.5)])
-    with pytest.raises(bw.UnknownNameError, match="'MW' is not a state"):
-        net.log_likelihood(pd.DataFrame({"unit": ["MW"]}))
+@pytest.mark.parametrize("symbol", ["MW", "MPa"])
+def test_a_symbol_in_another_case_is_no_state(symbol):
+    net = bw.Network([bw.Node("unit", ["mW", "mPa"], 0.5)])
+    with pytest.raises(bw.UnknownNameError, match=f"'{symbol}' is not a state"):
+        net.log_likelihood(pd.DataFrame({"unit": [symbol]}))
 
 
 DOSE = bw.Network([bw.Node("Dose", ["low", "high"], 0.25, cuts=[0.7], typical=[0.5, 2.5])])

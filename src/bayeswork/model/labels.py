@@ -105,18 +105,19 @@ class Labels:
         try:
             return self._positions[value]
         except (KeyError, TypeError):
-            position = self._readings.get(self._reading(value))
+            position = self._positions.get(str(value).strip(), self._readings.get(self._reading(value)))
         if position is None or self._case_tells_apart(value, self.labels[position]):
             return None
         return position
 
     @staticmethod
     def _case_tells_apart(value: object, label: object) -> bool:
-        """In a symbol such as mW or A/a, an unusual case is what it says."""
+        """In a symbol such as mW or mPa, an unusual case is what it says. McKay may still be typed as mckay."""
         first, second = str(value).strip(), str(label).strip()
-        if first == second or first.lower() != second.lower() or _WORD.search(first):
+        if first == second or first.lower() != second.lower():
             return False
-        return not (_has_usual_case(first) and _has_usual_case(second))
+        usual = [_has_usual_case(first), _has_usual_case(second)]
+        return not (any(usual) if _WORD.search(first) else all(usual))
 
     def position(self, value: object) -> int:
         """The position of the matching label, or an error with the valid or nearest ones."""

@@ -33,24 +33,36 @@ def _holds_numbers(cells: pd.Series) -> bool:
     return all(map(fits_numbers, sample)) and any(map(is_number, sample))
 
 
-def check_header(body: pd.DataFrame, above: Sequence[str], path: Path, line: int) -> None:
-    """A header is a case if most of its names recur below it, or are numbers above numbers."""
-    names = body.columns.tolist()
-    recurring = [bool((cells.array == name).any()) for name, cells in body.items()]
-    over_numbers = [name for name, cells in body.items() if _holds_numbers(cells)]
-    numbers = [name for name in names if is_number(name)]
+def _are_numbered(numbers: list[str]) -> bool:
+    """Whether numbers in a header name its columns, as years do, or 1, 2, 3, or 400, 410, 420."""
+    if all(map(_YEAR.fullmatch, numbers)) or numbers in (["0", "1"], ["1", "2"]):
+        return True
+    if len(numbers) < 3 or not all(map(str.isdecimal, numbers)):
+        return False
+    steps = np.diff([float(number) for number in numbers])
+    return bool(steps[0] > 0 and (steps == steps[0]).all())
+
+
+def _looks_like_data(body: pd.DataFrame) -> bool:
+    """Whether most of the names recur below them, or every column of numbers has a number for a name."""
+    names = [name for name in body.columns if name]
     if names == [str(number) for number in range(len(names))]:  # as pandas numbers them
+        return False
+    like_data = [bool((cells.array == name).any()) for name, cells in body.items()]
+    numbers = [name for name in names if is_number(name)]
+    if len(numbers) == len(names) or not _are_numbered(numbers):
+        like_data = [recurs or is_number(name) for name, recurs in zip(body.columns, like_data, strict=True)]
+        over_numbers = [name for name, cells in body.items() if _holds_numbers(cells)]
+        if over_numbers and all(map(fits_numbers, over_numbers)):
+            return True
+    return 2 * sum(like_data) > len(like_data)
+
+
+def check_header(body: pd.DataFrame, above: Sequence[str], path: Path, line: int) -> None:
+    """`above` is the row before the header, which was passed over as a title."""
+    if not _looks_like_data(body):
         return
-    counted = numbers == [str(number) for number in range(1, len(numbers) + 1)] and len(numbers) > 1
-    if (counted or all(map(_YEAR.fullmatch, numbers))) and len(numbers) < len(names):  # such as town, 2023, 2024
-        like_data = sum(again and not is_number(name) for name, again in zip(names, recurring, strict=True))
-    elif over_numbers and all(map(fits_numbers, over_numbers)) and numbers:
-        like_data = len(names)
-    else:
-        like_data = sum(again or is_number(name) for name, again in zip(names, recurring, strict=True))
-    if 2 * like_data <= len(names):
-        return
-    if len(filled_positions(above)) == len(names) - 1 > 0:  # R leaves out the name of the row labels
+    if len(filled_positions(above)) == body.shape[1] - 1 > 0:  # R leaves out the name of the row labels
         raise _doubt("this header lacks a name for one of the columns; add one", path, line - 1)
     cause = "this row looks like data; the table needs a header row that names each column, or else the names option"
     raise _doubt(cause, path, line)

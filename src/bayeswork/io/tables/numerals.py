@@ -124,7 +124,3 @@ def _as_floats(texts: list[str], mark: str) -> np.ndarray:
             return pyarrow.array(texts, pyarrow.string()).cast(pyarrow.float64()).to_numpy()
     plainer = str.maketrans(f"{mark}−", ".-", _GROUPING[mark])
     return np.array(["nan" if text.casefold() in NO_NUMBER else text.translate(plainer) for text in texts], dtype=float)
-
-
-def stands_for_blank(value: object) -> bool:
-    return str(value).casefold() in NO_NUMBER

@@ -105,7 +105,7 @@ class Sheet:
         cells = self._filled_rows
         if self.header_line is not None:
             doubts.check_second_header(_without_row_labels(cells), self.source.path, self.header_line)
-        table = self._typed(cells, free - {_ROW_LABELS}, numeric - ignored, chosen(categorical, columns))
+        table = self._typed(cells, free, numeric - ignored, chosen(categorical, columns))
         return _without_row_labels(table.drop(columns=list(ignored)))
 
     def cases(self, numeric: Iterable[Name] = ()) -> pd.DataFrame:
