@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 from typing import TypeAlias
 
 import pandas as pd
@@ -12,6 +13,7 @@ import pandas as pd
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.labels import Labels, Name, State
 from bayeswork.questions.forms import FORMS, FUNCTIONS, LOG_BASES
+from bayeswork.questions.shortcut import read_plain
 from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, Parsed, Separation, word_for
 
 Value: TypeAlias = float | Fraction | State | pd.Series | tuple[State, ...] | list[Name]
@@ -58,15 +60,23 @@ class Answerer:
 
     def read(self, text: str) -> Parsed:
         """The question's record. Recent ones are kept."""
-        kept = vars(self).setdefault("_read", {})
-        question = kept.get(text) if isinstance(text, str) else None
+        if not isinstance(text, str):
+            raise BayesworkError(f"A question is text such as 'P(Rain=yes | Late=yes)', not {text!r}")
+        question = self._kept.get(text)
         if question is None:
-            from bayeswork.questions.grammar import parse
-
-            if len(kept) >= _QUESTIONS_KEPT:
-                kept.clear()
-            question = kept[text] = parse(text, self.states_of)
+            if len(self._kept) >= _QUESTIONS_KEPT:
+                self._kept.clear()
+            question = self._kept[text] = read_plain(text, self.states_of) or self._parse(text)
         return question
+
+    @cached_property
+    def _kept(self) -> dict[str, Parsed]:
+        return {}
+
+    def _parse(self, text: str) -> Parsed:
+        from bayeswork.questions.grammar import parse
+
+        return parse(text, self.states_of)
 
     def ask(self, text: str) -> Value:
         return self.evaluate(self.read(text))

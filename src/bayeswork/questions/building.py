@@ -41,6 +41,9 @@ class Mention(NamedTuple):
     name: str
     states: Labels | None
 
+    def __str__(self) -> str:
+        return self.name
+
     def being(self, truth: bool) -> "Shorthand":
         """What the bare name, or its negation, stands for."""
         if self.states is None:  # which the model will report, with the nearest names

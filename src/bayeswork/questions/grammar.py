@@ -6,7 +6,7 @@ from functools import cache
 
 from lark import Lark, Token, UnexpectedToken
 
-from bayeswork.model.errors import BayesworkError
+from bayeswork.model.errors import BayesworkError, UnknownNameError
 from bayeswork.model.numbers import NUMERAL
 from bayeswork.questions.building import Builder, Mention, Misread
 from bayeswork.questions.forms import FUNCTIONS, WORDS
@@ -91,13 +91,11 @@ def _any_mark(kinds: tuple[str, ...]) -> re.Pattern[str]:
 
 def parse(text: str, vocabulary: Vocabulary) -> Parsed:
     """The record for a question, or an error that says what was expected and where."""
-    if not isinstance(text, str):
-        raise BayesworkError(f"A question is text such as 'P(Rain=yes | Late=yes)', not {text!r}")
     reading = _Reading(text, vocabulary)
     try:
         if not re.search(r"[\\{$~]", text):
             return reading.run()
-        with suppress(Misread):  # what looks like LaTeX may be part of a name
+        with suppress(Misread, UnknownNameError):  # what looks like LaTeX may be part of a name
             question = reading.run()
             if reading.knows_every_name:
                 return question
@@ -155,6 +153,8 @@ class _Reading:
             label = known_name(text, start, self.vocabulary)
         if label is None and (mark := _any_mark(kinds).match(text, start)):
             self.position = mark.end()
+            if mark.lastgroup == "WORD" and mark[0] != "Pr":
+                WORDS.position(mark[0])  # an unknown word is named before whatever follows it
             if mark[0] == "==" and known_state(text, start + 1, self.last.states):  # the state starts with =
                 self.position -= 1
             return Token(str(mark.lastgroup), mark[0])
