@@ -67,13 +67,16 @@ def test_a_tie_is_not_marked_right(cli, write):
     ("broken", "ids"),
     [
         ("bayeswork.inference.engine.Engine.probability", {"joint", "reversed", "counted", "unanswered"}),
-        ("bayeswork.explain.methods.factors.Factor.entry", {"product", "sum", "initial", "first-message", "final"}),
-        ("bayeswork.claims.network_answers.NetworkClaims.answer_independence", {"apart"}),
+        (
+            "bayeswork.explain.methods.potentials.Potential.entry",
+            {"product", "sum", "initial", "first-message", "final"},
+        ),
+        ("bayeswork.explain.methods.ball.separated", {"apart"}),
     ],
 )
 def test_the_library_catches_a_fault_of_ours(cli, monkeypatch, broken, ids):
     before = {row["id"]: row["library"] for row in json.loads(cli("check", FIXTURE, "--json").out)}
-    monkeypatch.setattr(broken, lambda *_: False if "independence" in broken else 0.123)
+    monkeypatch.setattr(broken, lambda *_: False if "separated" in broken else 0.123)
     assert {row["id"]: row["library"] for row in json.loads(cli("check", FIXTURE, "--json").out)} == before
     differing = [line for line in cli("check", FIXTURE).out.splitlines() if "but the library gives" in line]
     assert {line.split(": ")[1].removeprefix("claim ") for line in differing} >= ids

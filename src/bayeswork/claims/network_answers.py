@@ -34,16 +34,10 @@ class NetworkClaims(DecisionAnswerer):
         self.source = source
 
     def answer_independence(self, question: Separation) -> bool:
-        return ball.explain_independence(
-            self.model, *graph.three_sets(self.model, question.x, question.y, question.given)
-        ).result
+        return ball.separated(self.model, *graph.three_sets(self.model, question.x, question.y, question.given))
 
     def answer_reachable(self, call: Call) -> list[Name]:
-        sources, observed = self.sources_and_observed(call)
-        others = set(range(len(self.model.names))).difference(sources, observed)
-        return self.names(
-            v for v in others if not ball.explain_independence(self.model, sources, (v,), observed).result
-        )
+        return self.names(ball.reachable(self.model, *self.sources_and_observed(call)))
 
     def answer_blanket(self, call: Call) -> list[Name]:
         [variable] = self.model.targets(call.targets)
@@ -58,7 +52,7 @@ class NetworkClaims(DecisionAnswerer):
             return False
         parents = [[model.names[parent] for parent in own if parent != treatment] for own in model.parents]
         cut = Model(Node(name, parents=own) for name, own in zip(model.names, parents, strict=True))
-        return ball.explain_independence(cut, (treatment,), (outcome,), observed).result
+        return ball.separated(cut, (treatment,), (outcome,), observed)
 
     def coder(self, name: str) -> Callable[[object], int]:
         return partial(self.model.code, self.model.variables.position(name))

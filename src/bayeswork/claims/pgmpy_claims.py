@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.claims.pgmpy_answers import PgmpyOpinion, entry
+from bayeswork.claims.decision_opinion import DecisionOpinion
+from bayeswork.claims.pgmpy_answers import entry
 from bayeswork.claims.pgmpy_tables import Spelling, cpd, fitted_cpds, network_of, typed_cpds
 from bayeswork.claims.row_counts import DataAnswerer
 from bayeswork.model.nodes import Node
@@ -24,7 +25,7 @@ _MOST_QUERIES = 20_000  # at a millisecond or two each
 _MOST_COMPLETIONS = 4096
 
 
-class PgmpyClaims(PgmpyOpinion):
+class PgmpyClaims(DecisionOpinion):
     def __init__(self, source: "Subject"):
         super().__init__(source.with_utilities.nodes, self._cpds)
         self.source = source

@@ -1,21 +1,19 @@
-"""`bayeswork query` and `bayeswork draw`."""
+"""`bayeswork query`."""
 
 import json
-from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bayeswork.io.terminal import printable
-from bayeswork.model.errors import BayesworkError
 from bayeswork.model.labels import Labels
 
 commands = typer.Typer()
 
 _FORMATS = Labels(["text", "markdown", "latex", "html", "json"], "a format")
+_METHODS = "elimination (the default), enumeration, bayes, junction-tree, likelihood-weighting, rejection, gibbs"
 _ANSWER_DIGITS = 6
 
 Source = Annotated[str, typer.Argument(metavar="NETWORK", help="A network file, or the name of an example.")]
@@ -29,12 +27,14 @@ def query(
     format: Annotated[str, typer.Option(metavar="NAME", help="text, markdown, latex, html or json.")] = "text",
     method: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Explain by elimination (the default), enumeration, bayes or junction-tree."),
+        typer.Option(metavar="NAME", help=f"Explain by one of: {_METHODS}."),
     ] = None,
     order: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Explain, eliminating these variables first.")
     ] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Work in fractions.")] = False,
+    samples: Annotated[int | None, typer.Option(metavar="N", help="How many samples a sampling method draws.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Makes a sampling method repeatable.")] = None,
     brief: Annotated[bool, typer.Option("--brief", help="Explain as a lecturer would on the board.")] = False,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")] = False,
 ) -> None:
@@ -50,8 +50,8 @@ def query(
 
     format, tutor = _FORMATS.match(format), tutor_of(open_network(network))
     names = [name for text in order or () for name in ([text] if tutor.answerer.states_of(text) else text.split(","))]
-    options = {"method": method, "order": names, "brief": brief}
-    options = {name: value for name, value in options.items() if value}
+    options = {"method": method, "order": names or None, "brief": brief or None, "samples": samples, "seed": seed}
+    options = {name: value for name, value in options.items() if value is not None}
     explain = explain or bool(options)
     if explain or exact:
         working = tutor.explain(question, exact=exact, **options)
@@ -101,30 +101,3 @@ def _nested(answer: Any) -> Any:
             level = level.setdefault(state, {})
         level[last] = value
     return nested
-
-
-@commands.command(short_help="Draw a network with its beliefs.")
-def draw(
-    network: Source,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="A name ending .svg, .png, .pdf or .dot.")
-    ],
-    given: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=STATE", help="Evidence. Repeat it, or separate with commas.")
-    ] = None,
-) -> None:
-    """Draw a network with a belief bar for each state, and the evidence marked."""
-    from bayeswork.claims.examples import open_network
-
-    open_network(network).draw(_findings(", ".join(given)) if given else None).save(output)
-
-
-def _findings(text: str) -> dict[str, str]:
-    """Findings are written as in a question, quotes and all."""
-    from bayeswork.model.notation import Call, parse
-
-    with suppress(BayesworkError):
-        parsed = parse(f"P({text})")
-        if isinstance(parsed, Call) and parsed.event and not parsed.given:
-            return parsed.event
-    raise BayesworkError(f"--given takes one state for each variable, such as Late=yes, not {text!r}")

@@ -18,6 +18,9 @@ from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, P
 
 Value: TypeAlias = float | Fraction | State | pd.Series | tuple[State, ...] | list[Name]
 
+SMALLEST_ACCURATE = 1e-290  # below this, a probability is asked for as its logarithm
+NEARLY_CERTAIN = 0.999  # above this, one minus a probability loses digits
+
 _NO_STATES = Labels([], "a state")
 _QUESTIONS_KEPT = 4096
 _ROUNDING_ERROR = 1e-12
@@ -140,10 +143,7 @@ def calculate(
                 return total
         return part
 
-    try:
-        return value_of(question)
-    except RecursionError:
-        raise BayesworkError("The question's brackets are nested too deeply") from None
+    return value_of(question)
 
 
 def _zeroed(logarithm: float) -> float:

@@ -1,6 +1,7 @@
 """Turning the grammar's rules into records, with shorthand spelt out and each form's shape checked."""
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
@@ -82,12 +83,11 @@ def _event(term: Term) -> Event:
     return term.event if isinstance(term, Shorthand) else term
 
 
-def _conjuncts(terms: list[Term]) -> tuple[Event, ...]:
+def _conjuncts(terms: Iterable[Term]) -> tuple[Event, ...]:
     """The events that must all hold, so that `A=a and B=b` is `A=a, B=b`."""
     events: list[Event] = []
     for event in map(_event, terms):
         events += event.parts if isinstance(event, AllOf) else [event]
-    _check_once([term.name for term in terms if isinstance(term, Is) and term.sign == "="])
     return tuple(events)
 
 
@@ -148,6 +148,7 @@ class Builder(Transformer):
         )
 
     def events(self, *terms: Term | Soft | Forced) -> list[Term | Soft | Forced]:
+        _check_once([term.name for term in terms if isinstance(term, Is) and term.sign == "="])
         return list(terms)
 
     def soft(self, name: Token, ratio: Token) -> Soft:
@@ -167,7 +168,7 @@ class Builder(Transformer):
         return AnyOf(tuple(map(_event, terms)))
 
     def all_of(self, *terms: Term) -> AllOf:
-        return AllOf(_conjuncts([AllOf((_event(term),)) if isinstance(term, Is) else term for term in terms]))
+        return AllOf(_conjuncts(terms))
 
     def group(self, terms: list[Term]) -> Term:
         return terms[0] if len(terms) == 1 else self.all_of(*terms)

@@ -12,12 +12,10 @@ from bayeswork.inference.plan import Scope
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import read_event, read_evidence
 from bayeswork.model.labels import Labels, Name, State, listed
-from bayeswork.questions.answerer import Answerer, odds
+from bayeswork.questions.answerer import NEARLY_CERTAIN, SMALLEST_ACCURATE, Answerer, odds
 from bayeswork.questions.events import Situation, situation
+from bayeswork.questions.identification import adjustment_set
 from bayeswork.questions.syntax import AllOf, Call, Not, Separation
-
-_SMALLEST_ACCURATE = 1e-290
-_NEARLY_CERTAIN = 0.999
 
 
 class NetworkAnswerer(Answerer):
@@ -46,7 +44,7 @@ class NetworkAnswerer(Answerer):
     def log_probability(self, call: Call) -> float:
         engine, event, evidence = self.situation(call)
         probability = engine.probability(event, evidence)
-        if probability > _SMALLEST_ACCURATE:
+        if probability > SMALLEST_ACCURATE:
             return math.log(probability)
         if evidence.contradicts(event):
             return -math.inf
@@ -55,7 +53,7 @@ class NetworkAnswerer(Answerer):
 
     def answer_odds(self, call: Call) -> float:
         chance = self.answer_probability(call)
-        if chance < _NEARLY_CERTAIN:
+        if chance < NEARLY_CERTAIN:
             return odds(chance, 1 - chance)
         return odds(chance, self.answer_probability(replace(call, events=(Not(AllOf(call.events)),))))
 
@@ -105,6 +103,9 @@ class NetworkAnswerer(Answerer):
 
         sources, observed = self.sources_and_observed(call)
         return self.names(set(separation.reachable(self.model, sources, observed)) - set(sources))
+
+    def answer_backdoor(self, call: Call) -> list[Name]:
+        return self.names(adjustment_set(self.model, *map(self.model.variables.position, call.targets)))
 
     def answer_parameters(self, call: Call) -> int:
         return graph.n_parameters(self.model)

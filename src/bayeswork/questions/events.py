@@ -18,7 +18,8 @@ from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
 from bayeswork.model.nodes import Node
 from bayeswork.model.numbers import read_number
-from bayeswork.questions.syntax import AllOf, AnyOf, Call, Event, Is, Not, Soft
+from bayeswork.questions.identification import check_identified
+from bayeswork.questions.syntax import AllOf, AnyOf, Call, Event, Is, Not, Soft, mentioned
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -44,9 +45,20 @@ def situation(engine: Engine, call: Call) -> Situation:
     event = circuit.codes(call.events)
     evidence = circuit.evidence(call.conditions, call.soft)
     forced = forced_codes(model, call)
+    if forced:
+        _check_intervention(model, call, forced, evidence)
     if forced or circuit.gates:
         engine = Engine(_changed(model, forced, circuit.gates), engine.memory_limit)
     return Situation(engine, event, evidence)
+
+
+def _check_intervention(model: Model, call: Call, forced: dict[int, int], evidence: Evidence) -> None:
+    """On a learnt network, refuse an effect that the data cannot tell. A call with no subject is about utility."""
+    asked = [*call.targets, *mentioned(*call.events)]
+    targets = set(model.positions([*asked, *mentioned(*call.conditions), *(soft.name for soft in call.soft)]))
+    if not asked:
+        targets.update(parent for utility in model.utilities for parent in utility.parents)
+    check_identified(model, targets, forced, [variable for variable in evidence.hard if variable < len(model.nodes)])
 
 
 def forced_codes(model: Model, call: Call) -> dict[int, int]:

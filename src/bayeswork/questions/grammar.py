@@ -74,6 +74,7 @@ _EXPECTED = {
     "WORD": "a question such as P(Rain=yes | Late=yes)",
     "SIGN": "a sign such as <",
 }
+_DEEPEST = 150  # of the parser's stack, which keeps every walk over a record clear of Python's limit
 _SPACE = re.compile(r"\s*")
 _CALL_OR_INDEPENDENT = re.compile(rf"\b(?i:Pr|{'|'.join(WORDS.labels)})\s*[(（\[]|({INDEPENDENT})")
 
@@ -128,6 +129,8 @@ class _Reading:
         first = _CALL_OR_INDEPENDENT.search(self.text)
         parser = _parser().parse_interactive(start="independence" if first and first[1] else "question")
         while True:
+            if len(parser.parser_state.state_stack) > _DEEPEST:
+                raise Misread("it is nested too deeply")
             start = self.position = _SPACE.match(self.text, self.position).end()  # type: ignore[union-attr]
             token = self._token(tuple(parser.choices()))
             with suppress(UnexpectedToken):

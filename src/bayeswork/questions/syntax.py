@@ -74,6 +74,10 @@ class Soft:
         return f"{self.name} ~ {':'.join(f'{float(likelihood):g}' for likelihood in self.likelihoods)}"
 
 
+def _is_plain(events: tuple[Event, ...]) -> bool:
+    return len({event.name for event in events if isinstance(event, Is) and event.sign == "="}) == len(events)
+
+
 def word_for(function: str) -> str:
     return "P" if function in ("probability", "distribution") else function
 
@@ -108,8 +112,7 @@ class Call:
     @cached_property
     def is_plain(self) -> bool:
         """Whether every part gives one state of a variable, so that `event` and `given` say it all."""
-        parts = self.events + self.conditions
-        return not (self.soft or self.forced) and all(isinstance(part, Is) and part.sign == "=" for part in parts)
+        return not (self.soft or self.forced) and _is_plain(self.events) and _is_plain(self.conditions)
 
     @property
     def event(self) -> dict[str, str]:

@@ -5,14 +5,23 @@ from typing import Any
 
 from bayeswork.explain import Formula, Step, Table, Working
 from bayeswork.explain.methods import METHODS, explain, explain_independence
+from bayeswork.explain.methods.adjustment import worked_adjustment
 from bayeswork.explain.methods.direct import chain_rule
+from bayeswork.explain.methods.samples import SAMPLERS
 from bayeswork.explain.methods.worked_questions import Tutor, answer_text
+from bayeswork.explain.pictures import Scene, draw_network
 from bayeswork.inference import graph
+from bayeswork.model.evidence import Evidence
 from bayeswork.model.labels import listed
 from bayeswork.questions.discrete import NetworkAnswerer
+from bayeswork.questions.events import forced_codes
 from bayeswork.questions.syntax import Call, Separation
 
 _MOST_COMBINATIONS_SHOWN = 4096
+
+
+def _method(options: dict[str, Any]) -> str:
+    return METHODS.match(options.get("method", "elimination"))
 
 
 class NetworkTutor(Tutor):
@@ -23,14 +32,25 @@ class NetworkTutor(Tutor):
         self.model = answerer.model
 
     def explain(self, text: str, **options: Any) -> Working:
-        METHODS.match(options.get("method", "elimination"))  # named even where the question has no use for it
-        return super().explain(text, **options)
+        _method(options)  # an unknown one is named even where the question has no use for it
+        working, question = super().explain(text, **options), self.answerer.read(text)
+        scene = Scene(self.model, Evidence({}, {}))
+        if isinstance(question, Call) and question.function in ("probability", "distribution", "odds", "best"):
+            engine, _, evidence = self.answerer.situation(question)
+            scene = Scene(engine.model, evidence)
+        working.picture = working.picture or draw_network(scene)
+        return working
 
     def work_distribution(self, call: Call, **options: Any) -> Working:
         """The distribution of the call's targets, or of the variables and gates of its event."""
         engine, event, evidence = self.answerer.situation(call)
-        working = explain(engine, tuple(event) or self.model.targets(call.targets), evidence, **options)
-        preparation = self._preparation(call, engine.model.names[len(self.model.names) :])
+        targets, gates = tuple(event) or self.model.targets(call.targets), engine.model.names[len(self.model.names) :]
+        if call.forced and not gates and _method(options) == "elimination" and not options.get("order"):
+            forced, exact = forced_codes(self.model, call), options.get("exact", False)
+            if adjusted := worked_adjustment(self.answerer.engine, targets, forced, evidence, exact):
+                return adjusted
+        working = explain(engine, targets, evidence, **options)
+        preparation = self._preparation(call, gates)
         return Working(working.title, [*preparation, *working.steps], working.result) if preparation else working
 
     def _preparation(self, call: Call, gates: tuple[str, ...]) -> list[Step]:
@@ -46,7 +66,7 @@ class NetworkTutor(Tutor):
     def work_probability(self, call: Call, **options: Any) -> Working:
         engine, event, _ = self.answerer.situation(call)
         is_one_product = call.is_plain and not call.conditions and self.model.ancestors(event) == set(event)
-        if len(event) > 1 and is_one_product and not options.get("order"):
+        if len(event) > 1 and is_one_product and not options.get("order") and _method(options) not in SAMPLERS:
             return chain_rule(engine, event, options.get("exact", False))
         working = self.work_distribution(call, **options)
         table = working.result.to_numpy().reshape([engine.model.sizes[variable] for variable in event])

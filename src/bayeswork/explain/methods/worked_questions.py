@@ -1,5 +1,6 @@
 """Worked solutions for questions written as text."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayeswork.explain import Formula, Step, Table, Working
-from bayeswork.questions.answerer import Answerer, Value, calculate, odds
+from bayeswork.questions.answerer import NEARLY_CERTAIN, SMALLEST_ACCURATE, Answerer, Value, calculate, odds
 from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, Parsed, Separation, calls_in
 
 _TYPESET = {"*": "×", "/": "÷", "-": "−"}
@@ -50,7 +51,8 @@ class Tutor:
     def work_odds(self, call: Call, **options: Any) -> Working:
         working = self.work(replace(call, function="probability"), **options)
         chance = working.result
-        result = odds(chance, 1 - chance) if isinstance(chance, Fraction) else self.answerer.answer(call)
+        has_lost_digits = isinstance(chance, float) and chance > NEARLY_CERTAIN
+        result = self.answerer.answer(call) if has_lost_digits else odds(chance, 1 - chance)
         formula = Formula(str(call), " = ", chance, " ÷ (1 − ", chance, ") = ", result)
         step = Step("Odds", "Divide the event's probability by that of its complement.", [formula])
         return Working(str(call), [*working.steps, step], result)
@@ -72,12 +74,19 @@ class Tutor:
         for call in dict.fromkeys(calls_in(question)):
             working = self.work(call, **options)
             results[call] = working.result
-            steps += [Step(f"{call}: {s.title}", s.text, s.formulas, s.tables, s.figure) for s in working.steps]
-        answer = calculate(question, results.__getitem__) if options.get("exact") else self.answerer.evaluate(question)
+            if working.steps:
+                steps.append(Step(f"Find {call}", steps=working.steps))
+
+        def log_probability(call: Call) -> float:
+            return math.log(results[call]) if results[call] > SMALLEST_ACCURATE else self.answerer.log_probability(call)
+
+        answer = calculate(question, results.__getitem__, log_probability)
+        if isinstance(answer, Fraction) and not options.get("exact"):
+            answer = float(answer)
         formulas = [Formula(str(call), " = ", result) for call, result in results.items()]
         if isinstance(question, Comparison):
             for side, quantity in [("Left side = ", question.left), ("Right side = ", question.right)]:
-                formulas.append(Formula(side, _shown(calculate(quantity, results.__getitem__))))
+                formulas.append(Formula(side, _shown(calculate(quantity, results.__getitem__, log_probability))))
             last = Step("Compare", f"{text} is {answer_text(answer)}.", formulas)
         else:
             last = Step("Answer", formulas=[*formulas, Formula(text, " = ", _filled(question, results), " = ", answer)])
