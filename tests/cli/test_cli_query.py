@@ -20,7 +20,7 @@ import bayeswork as bw
         ("Rain _|_ Late | Traffic", "true", True, True),
         ("parameters", "5", 5, 5),
         ("1 - P(Rain or Late) / 2", "0.896", pytest.approx(0.896), "112/125"),
-        ("odds(Late | do(Rain))", "0.351351", pytest.approx(13 / 37), "13/37"),
+        ("odds(Traffic | do(Rain))", "4", pytest.approx(4), "4"),
         ("best(Rain, Traffic | Late)", "no, no", ["no", "no"], ["no", "no"]),
         ("blanket(Traffic)", "Rain, Late", ["Rain", "Late"], ["Rain", "Late"]),
         ("weight(Traffic=no | Rain, Late)", "0.01", pytest.approx(0.01), "1/100"),
