@@ -151,3 +151,14 @@ def test_the_page_lists_wrong_rules_and_all_that_cannot_be_checked(listed):
     for name, row in listed.items():
         if row["verdict"] == "not-checkable":
             assert re.search("`{}`.*`{}`".format(*name.split("/")), section("Lost with the figures")), name
+
+
+def test_remarks_shrink_to_a_line_unless_asked_for():
+    burglary = bw.example("burglary")
+    short, full = repr(burglary.check()), repr(burglary.check(detail=True))
+    assert "3 carried-rounding" in short and "printed 0.002561, erratum" in short
+    assert "rounded to 0.002516" in full and "rounded to" not in short and "Not all" not in short
+    assert "Russell and Norvig" in repr(bw.example("sprinkler").check(detail=True))
+    for name in re.findall(r"^\| `([^`]+)`", section("Lost with the figures"), re.MULTILINE):
+        example = bw.example(name)
+        assert "Not all of this example" in repr(example.check(*[claim.id for claim in example.claims[:1]])), name

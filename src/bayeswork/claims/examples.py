@@ -107,13 +107,15 @@ class Example:
         """
         return self._file.model(name).built
 
-    def check(self, *ids: str) -> Comparison:
+    def check(self, *ids: str, detail: bool = False) -> Comparison:
         """Check what the lecture prints.
 
         Parameters
         ----------
         ids : str
             The claims to check; by default, all of them.
+        detail : bool, default False
+            Also print where the model comes from, every claim, and the remarks on errata and rounding.
 
         Returns
         -------
@@ -133,7 +135,7 @@ class Example:
         """
         known = Labels([claim.id for claim in self.claims], f"a claim of {self.name}")
         claims = [self.claims[known.position(claim_id)] for claim_id in ids] or self.claims
-        return Comparison(self.provenance, [check_claim(self._file, claim) for claim in claims])
+        return Comparison(self.provenance, [check_claim(self._file, claim) for claim in claims], detail)
 
 
 def examples() -> list[str]:

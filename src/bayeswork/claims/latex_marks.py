@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from bayeswork.claims.marks import ClaimMark, FaultyMark, InputMark, Mark, ModelMark
 
 _VERBATIM = r"[BL]?[vV]erbatim|lstlisting|minted|comment|filecontents|tcblisting|Sinput|Soutput"
-_INLINE_CODE = r"(?:lstinline(?:\[[^\]\n]*\])?|mint(?:inline)?(?:\[[^\]\n]*\])?\{\w+\})"
+_INLINE_CODE = r"(?:lstinline(?:\[[^\[\]\n]*\])?|mint(?:inline)?(?:\[[^\[\]\n]*\])?\{\w+\})"
 _TOKEN = re.compile(
     rf"""
       %[^\n]*
     | \\begin\s*\{{(?P<environment>(?:{_VERBATIM})\*?)\}}(?s:.*?)(?:\\end\s*\{{(?P=environment)\}}|(?P<unended>\Z))
     | \\(?:url|href|path|{_INLINE_CODE})\{{(?:[^{{}}\n]|\{{[^{{}}\n]*\}})*+\}}
     | \\(?:[vV]erb\*?+|{_INLINE_CODE})(?P<fence>[^a-zA-Z\s])[^\n]*?(?P=fence)
-    | \\let\s*\\[a-zA-Z@]+\s*=?\s*\\[a-zA-Z@]+
+    | \\let\s*\\[a-zA-Z@]+\s*+=?\s*+\\[a-zA-Z@]+
     | \\(?:[gex]?def|newif|(?:re)?newcommand|providecommand|Declare[a-zA-Z]+|[a-zA-Z]+DocumentCommand)
-        \*?\s*\{{?\s*\\[a-zA-Z@]+
+        \*?\s*+\{{?\s*+\\[a-zA-Z@]+
     | \\(?P<begin>begin\s*\{{document\}})
     | \\(?P<end>end\s*\{{document\}})
     | (?m:^)[ \t]*\\(?P<last>endinput)
@@ -30,11 +30,10 @@ _TOKEN = re.compile(
 )
 _COMMENT = r"%[^\n]*\n?[ \t]*"
 _GROUP_START = re.compile(rf"(?:\s|{_COMMENT})*+\{{")
-_IN_GROUP = re.compile(rf"\\.|{_COMMENT}|[{{}}]")
+_IN_GROUP = re.compile(rf"(?P<mark>\\bw(?:model)?\b)|\\.|{_COMMENT}|[{{}}]")
 _FILE = re.compile(r"\*?\s*\{(?P<first>[^{}]*)\}(?:\{(?P<second>[^{}]*)\})?|[ \t]+(?P<bare>[^\s{}%\\]+)")
 _INPUTS = ("input", "include", "subfile")
 _IMPORTS = ("import", "subimport", "inputfrom", "subinputfrom", "includefrom", "subincludefrom")
-_LONGEST_GROUP = 100_000
 _UNREADABLE = "must be followed by {}; check its braces, and write a percent sign as \\%"
 
 
@@ -111,7 +110,9 @@ def _group(text: str, start: int) -> slice | None:
     if opening is None:
         return None
     depth = 1
-    for token in _IN_GROUP.finditer(text, opening.end(), opening.end() + _LONGEST_GROUP):
+    for token in _IN_GROUP.finditer(text, opening.end()):
+        if token["mark"]:  # marks do not nest
+            break
         depth += {"{": 1, "}": -1}.get(token[0], 0)
         if depth == 0:
             return slice(opening.end(), token.start())

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from bayeswork.claims.marks import ClaimMark, FaultyMark, InputMark, Mark, ModelMark
 
-_OPENING = re.compile(r"(?<!\\)<!--|\{\{<\s*include\s+(?P<file>[^<>\n]+?)\s*>\}\}")
+_OPENING = re.compile(r"(?<!\\)<!--|\{\{<\s*include\s++(?P<file>[^<>\n]++)>\}\}")
 _MARK = re.compile(r"<!--+\s*(?P<kind>(?i:bw-?model)[\w-]*|(?i:bw)(?![a-z0-9])[\w-]*)")
 _BLANK_LINE = re.compile(r"\n[ \t>]*\r?\n")
 _TAG = "\ue000"  # a private-use character
@@ -23,7 +23,7 @@ def markdown_marks(text: str) -> Iterator[Mark]:
         if start < read_to or start in in_code:
             continue
         if opening["file"]:
-            yield InputMark(start, opening["file"].strip("\"'"))
+            yield InputMark(start, opening["file"].strip(" \t\"'"))
             continue
         end = _comment_end(text, start)
         if mark := _MARK.match(text, start):

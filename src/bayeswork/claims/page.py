@@ -64,6 +64,8 @@ def _rows(results: list[Result], prefix: str) -> list[_Row]:
         rows.append(row)
         try:
             workings = result.file.model(result.claim.model).workings(result.claim.ask)
+            for working in workings:
+                working.picture = None  # the file's pictures are above its claims
             fragments = [working.to_html(standalone=False) for working in workings]
         except BayesworkError as error:
             row.remarks.append(f"The working is not shown: {error}")

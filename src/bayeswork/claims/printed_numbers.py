@@ -42,7 +42,7 @@ _DECIMAL_COMMA = re.compile(
     rf"(?P<whole>[1-9][0-9]{{0,2}}(?:(?P<group>\.|{_THIN_SPACE})[0-9]{{3}})+|[0-9]+)"
     rf"(?P<point>{_COMMA})(?P<places>(?:[0-9]|{_THIN_SPACE})+)"
 )
-BETWEEN_NUMBERS = re.compile(r"(?:[\s{},;&]|and)*+")
+BETWEEN_NUMBERS = re.compile(r"(?:[\s{},;&]|and)++")
 _BEFORE = re.compile(rf"(?:[\s{{}}=]|{APPROXIMATELY}|{OPENING})*+")
 
 

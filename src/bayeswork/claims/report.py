@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -16,7 +17,9 @@ from bayeswork.io.terminal import printable
 STAND_IN_MEANS = "A stand-in is circular or rests on a model that is not the text's own."
 
 _WIDTH = 100
-_MOST_AGREEING_SHOWN = 12
+_MOST_SHOWN_WHOLE = 12
+# The words with which the examples' provenances own up to a stand-in.
+_NOT_THE_LECTURES = re.compile(r"\b(?:ours?|lost)\b")
 _KINDS = {
     AGREES: ["verified"],
     "stand-in": ["stand-in"],
@@ -133,21 +136,25 @@ class Comparison:
 
     provenance: str
     results: list[Result]
+    detail: bool
 
     def __repr__(self) -> str:
-        lines = ["", "Against the lecture", textwrap.indent(textwrap.fill(self.provenance, _WIDTH), "  "), ""]
+        lines = ["", "Against the lecture"]
+        if self.detail:
+            lines += [textwrap.indent(textwrap.fill(self.provenance, _WIDTH), "  "), ""]
+        elif _NOT_THE_LECTURES.search(self.provenance):
+            lines.append("  Not all of this example is from the slides; check(detail=True) says what is.")
         for result in self.results:
-            if result.verdict != AGREES or len(self.results) <= _MOST_AGREEING_SHOWN:
-                lines += _against_slide(result)
+            if self.detail or len(self.results) <= _MOST_SHOWN_WHOLE or result.verdict not in (AGREES, CARRIED):
+                lines += self._against_slide(result)
         lines += [f"  {source}: {tally}." for source, tally in tallies(self.results).items()]
         return "\n".join(lines).rstrip()
 
-
-def _against_slide(result: Result) -> list[str]:
-    claim = result.claim
-    remark = "not printed" if claim.printed is None else f"printed {claim.printed}, {result.verdict}"
-    if claim.stand_in:
-        remark += ", stand-in"
-    cause = claim.note if result.verdict in (ERRATUM, CARRIED) else result.reason
-    explanation = textwrap.wrap(cause, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
-    return [f"  {claim.ask}: {shown(result.computed)} ({remark})", *explanation]
+    def _against_slide(self, result: Result) -> list[str]:
+        claim = result.claim
+        remark = "not printed" if claim.printed is None else f"printed {claim.printed}, {result.verdict}"
+        if claim.stand_in:
+            remark += ", stand-in"
+        cause = result.reason or (claim.note if self.detail else "")
+        explanation = textwrap.wrap(cause, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
+        return [f"  {claim.ask}: {shown(result.computed)} ({remark})", *explanation]
