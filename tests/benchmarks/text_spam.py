@@ -89,6 +89,19 @@ def report(name, train, score, threshold, n_trained, is_spam):
     return train_time, score_time
 
 
+def uneven(folder, is_spam):
+    """The first so many of the training messages under each label."""
+    ham, spam = ([raw for _, raw in bw.SpamFilter.read_mail(folder / name)] for name in ("train-ham", "train-spam"))
+    print_row("Ham", "Spam", "Method", *HEADINGS[:3])
+    for n_ham, n_spam in (100, len(spam)), (20, len(spam)), (len(ham), 100), (len(ham), 20):
+        for method in ("robinson", "graham"):
+            spam_filter = bw.SpamFilter(method=method)
+            spam_filter.train(ham[:n_ham], "ham")
+            spam_filter.train(spam[:n_spam], "spam")
+            scores = spam_filter.scores(folder / "test")
+            print_row(n_ham, n_spam, method, *accuracy(scores, spam_filter.threshold, is_spam))
+
+
 def mail(data, folder):
     boxes = {path.name.split(".")[0]: lzma.decompress(path.read_bytes()) for path in data.glob("mail/*.mbox.xz")}
     sizes = {name: box.count(b"\nFrom ") + 1 for name, box in boxes.items()}
@@ -103,6 +116,7 @@ def mail(data, folder):
         "graham": report("graham", *library(folder, "graham"), 0.9, *split),
     }
     lecture_rule(folder, split[1])
+    uneven(folder, split[1])
     for name, ours in times.items():
         print(f"{name}: trains at {peer[0] / ours[0]:.2f} and scores at {peer[1] / ours[1]:.2f} of bogofilter's speed")
     # The command's start-up weighs less on a larger mailbox.

@@ -1,4 +1,4 @@
-"""Choose the default spam filter's settings by cross-validation. Only the training splits are read.
+"""Compare settings of the default spam filter by cross-validation. Only the training splits are read.
 
 python tests/benchmarks/text_spam_settings.py DATA
 """

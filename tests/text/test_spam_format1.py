@@ -59,6 +59,11 @@ def test_training_again_keeps_every_count(old):
     assert (table(old.path, "words"), old.trained) == (before, {"ham": 2, "spam": len(ODD)})
 
 
+def test_the_last_label_of_a_run_holds(old):
+    assert old.train([HAM[0], HAM[0], HAM[0]], ["ham", "spam", "ham"]) == (0, 2, 1)
+    assert old.trained == {"ham": 2, "spam": len(ODD)}
+
+
 def test_forgetting_takes_out_exactly_what_was_counted(old):
     assert old.forget(ODD + HAM) == len(ODD + HAM)
     assert [table(old.path, name) for name in ("words", "messages", "format1_messages")] == [[], [], []]

@@ -150,12 +150,19 @@ class Database:
             return self._run(query.format("words"))
         return self._run(query.format("json_each(?) CROSS JOIN words ON word = value"), json.dumps(list(words)))
 
-    def has_format1(self, digest: bytes | None = None) -> bool:
-        """Whether the message of this digest, or any message, is still counted as format 1 counted it."""
-        table = "messages" if self._pragma("user_version") == 1 else "format1_messages"
-        if digest is None:
-            return bool(self._run(f"SELECT 1 FROM {table} LIMIT 1").fetchall())
-        return bool(self._run(f"SELECT 1 FROM {table} WHERE digest = ?", digest).fetchall())
+    def has_format1(self) -> bool:
+        """Whether any message is still counted as format 1 counted it."""
+        return bool(self._run(f"SELECT 1 FROM {self._format1_table()} LIMIT 1").fetchall())
+
+    def format1_label(self, digest: bytes) -> str | None:
+        row = self._run(f"SELECT label FROM {self._format1_table()} WHERE digest = ?", digest).fetchone()
+        return row[0] if row else None
+
+    def label(self, digest: bytes) -> str | None:
+        if self._pragma("user_version") == 1:
+            return None
+        row = self._run("SELECT label FROM messages WHERE digest = ?", digest).fetchone()
+        return row[0] if row else None
 
     def prepare(self, method: str) -> None:
         """Give a new file, or one of format 1, the tables of this format."""
@@ -198,6 +205,9 @@ class Database:
         if old := lesson.format1:
             for (label,) in self._run("SELECT label FROM format1_messages WHERE digest = ?", old.digest).fetchall():
                 yield _Entry("format1_messages", old.digest, label, old.words)
+
+    def _format1_table(self) -> str:
+        return "messages" if self._pragma("user_version") == 1 else "format1_messages"
 
     def _connect(self, create: bool = False) -> sqlite3.Connection:
         if self._connection is None:

@@ -46,6 +46,8 @@ class Mail(NamedTuple):
 
     def own_and_route(self) -> tuple["Mail", "Mail"]:
         """What is the same in every copy of the message, and the fields that say how this copy came."""
+        if not self.fields:
+            return self, _NO_MAIL
         own = [(name, value) for name, value in self.fields if name in _OWN_FIELDS]
         route = [(name, value) for name, value in self.fields if name not in _OWN_FIELDS]
         return Mail(own, self.parts, self.attachments), Mail(route, [], [])
@@ -56,6 +58,9 @@ class Mail(NamedTuple):
         for part in self.attachments:
             pieces.append(part.content() or _utf8(part.payload or ""))
         return digest_of(pieces)
+
+
+_NO_MAIL = Mail([], [], [])
 
 
 def parse(message: AnyMessage) -> Mail:

@@ -10,12 +10,11 @@ from bayeswork.explain import Formula, Step, Table, Working
 from bayeswork.model.errors import BayesworkError, FormatError, ModelError
 from bayeswork.model.labels import Labels
 from bayeswork.text.clues import Clues
-from bayeswork.text.database import Database, Format1Entry, Lesson, Summary, Trained
-from bayeswork.text.format1 import format1_copies
+from bayeswork.text.database import Database, Summary, Trained
+from bayeswork.text.lessons import Lessons
 from bayeswork.text.mail import Mail, parse
 from bayeswork.text.mailboxes import Source, Sources, listed_sources, messages_in, read_mail, refuse_file_name
 from bayeswork.text.methods import Clue, Counts, Graham, Method, Robinson
-from bayeswork.text.mime import AnyMessage
 
 METHODS: dict[str, Method] = {"robinson": Robinson(), "graham": Graham()}
 
@@ -319,36 +318,17 @@ class SpamFilter:
         if self._stored().method:
             with self._database.transaction():
                 has_format1 = self._database.has_format1()
-        # All is read before the lock is taken, so slow input holds up no other process.
-        lessons = [
-            self._lesson(message, label, has_format1)
-            for sources, label in labelled
-            for message in messages_in(sources, with_deleted=label is None)
-        ]
-        if not lessons:
-            return Trained(0, 0, 0)
+        lessons = Lessons(self._database, self._rules, has_format1)
+        for sources, label in labelled:
+            for message in messages_in(sources, with_deleted=label is None):
+                lessons.add(message, label)
+        if not lessons.pending:
+            return Trained(0, 0, lessons.unchanged)
         with self._database.transaction(write=True):
             self._check_method(self._database.summary())
             self._database.prepare(self.method)
-            return self._database.relabel(lessons)
-
-    def _lesson(self, message: AnyMessage, label: str | None, has_format1: bool) -> Lesson:
-        own, route_words = parse(message), ""
-        if own.fields:
-            own, route = own.own_and_route()
-            route_words = " ".join(sorted(self._rules.tokens(route)))
-        words = " ".join(self._rules.tokens(own))
-        format1 = self._format1_entry(message) if has_format1 else None
-        return Lesson(label, own.digest(), words, route_words, format1)
-
-    def _format1_entry(self, message: AnyMessage) -> Format1Entry | None:
-        for copy in format1_copies(message):
-            digest = copy.digest()
-            with self._database.transaction():
-                is_known = self._database.has_format1(digest)
-            if is_known:
-                return Format1Entry(digest, " ".join(copy.tokens(self._rules)))
-        return None
+            done = self._database.relabel(lessons.pending)
+        return Trained(done.added, done.moved, done.unchanged + lessons.unchanged)
 
     def _scores(self, mails: Iterable[Mail]) -> Iterator[float]:
         tokenised = map(self._rules.distinct, mails)
