@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,7 +35,8 @@ def train(
     if both := [path for path in ham if path in spam]:
         raise BayesworkError(f"{both[0]} is given as both ham and spam")
     with bayeswork.SpamFilter(database, method) as spam_filter:
-        sources = [(raw for _, raw in _messages(path)) for path in ham + spam]
+        # Each item stands for a mailbox, as a Path would, and is read as training goes.
+        sources: list[Any] = [(raw for _, raw in _messages(path)) for path in ham + spam]
         done = spam_filter.train(sources, ["ham"] * len(ham) + ["spam"] * len(spam))
         held = spam_filter.trained
     print(

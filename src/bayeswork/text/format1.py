@@ -3,7 +3,7 @@
 They hold only a digest of each message, so this is the one way to find a message there and to take its words out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from email.errors import HeaderParseError
 from email.header import decode_header
 from itertools import chain
@@ -26,7 +26,7 @@ class Format1Mail(NamedTuple):
     def digest(self) -> bytes:
         return digest_of([text.encode(errors="surrogatepass") for text in chain(*self.fields, *self.parts)])
 
-    def tokens(self, method: Method) -> list[str]:
+    def tokens(self, method: Method) -> Iterable[str]:
         parts = [part for part in self.parts if part.kind.startswith("text/")]
         if isinstance(method, Graham):  # which dropped HTML comments from every kind of text
             parts = [Part("text/html", part.text) for part in parts]

@@ -225,7 +225,7 @@ class Segmenter:
         return _WordFactor(word, before, self._model.log_probability(symbols, previous))
 
     def _step(self, title: str, words: Sequence[str]) -> Step:
-        rows = []
+        rows: list[list[str | float | None]] = []
         for word, previous, log_probability in self._factors(words):
             symbols = self._symbols(word)
             name, pair_seen = f"P({word})", None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from bayeswork.explain import Formula, Step, Table, Working
 from bayeswork.model.errors import BayesworkError, FormatError, ModelError
@@ -56,7 +56,7 @@ class SpamFilter:
     True
     """
 
-    def __init__(self, path: str | PathLike[str] | None = None, method: Literal["robinson", "graham"] | None = None):
+    def __init__(self, path: str | PathLike[str] | None = None, method: str | None = None):
         self.path = None if path is None else Path(path).expanduser()
         self._database = Database(self.path)
         stored = self._stored()
