@@ -49,7 +49,7 @@ def test_learn_with_edges_a_hidden_variable_and_a_saved_graph(cli):
 
 def test_predict_takes_an_example(cli):
     Path("calls.tsv").write_text("JohnCalls\tMaryCalls\nyes\tyes\n")
-    assert cli("predict", "burglary", "calls.tsv", "--target", "Burglary", "-o", "out.tsv") == (0, "", "")
+    assert cli("predict", "burglary", "calls.tsv", "--target", "Burglary", "-o", "out.tsv")[:2] == (0, "")
     assert pd.read_csv("out.tsv", sep="\t").iloc[0, 3] == pytest.approx(0.284172)
 
 

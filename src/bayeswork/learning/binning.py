@@ -34,8 +34,8 @@ class Histogram(NamedTuple):
         known = ~np.isnan(numbers)
         numbers = numbers[known]
         if weights is None and classes is None:
-            values, counts = np.unique(numbers, return_counts=True)
-            return cls(values, np.zeros(len(values), int), counts, values / _SCALE * counts)._bounded()
+            values, times = np.unique(numbers, return_counts=True)
+            return cls(values, np.zeros(len(values), int), times, values / _SCALE * times)._bounded()
         counts = np.ones(len(numbers)) if weights is None else weights[known]
         classes = np.zeros(len(numbers), int) if classes is None else classes[known]
         return cls(numbers, classes, counts, numbers / _SCALE * counts)._grouped(0)._bounded()
@@ -44,8 +44,13 @@ class Histogram(NamedTuple):
     def pooled(cls, parts: Sequence["Histogram"]) -> "Histogram":
         if len(parts) == 1:
             return parts[0]
-        *arrays, dropped_bits = zip(*parts, strict=True)
-        return cls(*map(np.concatenate, arrays))._grouped(max(dropped_bits))._bounded()
+        together = cls(
+            np.concatenate([part.numbers for part in parts]),
+            np.concatenate([part.classes for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+            np.concatenate([part.sums for part in parts]),
+        )
+        return together._grouped(max(part.dropped_bits for part in parts))._bounded()
 
     def _bounded(self) -> "Histogram":
         bits = self.dropped_bits

@@ -40,10 +40,10 @@ class Encoder:
         The columns that `Column.numbers` reads.
     """
 
-    states: dict[Hashable, Labels]
+    states: dict[Any, Labels]
     values: dict[Hashable, list[Any]]
     numeric: list[Hashable]
-    surveys: dict[Hashable, Survey]
+    surveys: dict[Any, Survey]
 
     @classmethod
     def of(
@@ -91,7 +91,7 @@ def learn_nodes(
     parts: Partitions,
     categorical: Collection[Hashable] = (),
     bins: Bins = None,
-    target: Hashable = None,
+    target: Name | None = None,
     whole_as_states: bool = True,
 ) -> dict[Any, Node]:
     """A node for each column, with its states or bins but no parents or table. A column of blanks has no states.
@@ -109,7 +109,7 @@ def learn_nodes(
     nodes = {name: Node(name) for name in encoder.surveys}
     nodes |= {name: Node(name, states.labels) for name, states in encoder.states.items()}
     wanted = {name: own_bins.get(name, bins) for name in encoder.numeric}
-    if target in wanted:
+    if target is not None and target in wanted:
         target_bins = {target: wanted.pop(target)}
         if target not in own_bins and (classes := _whole_states(target, encoder.surveys[target], True)):
             nodes[target] = Node(target, classes)

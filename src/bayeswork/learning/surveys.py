@@ -89,7 +89,8 @@ class Survey(NamedTuple):
                     numbers = numbers[~blank]
                 if not len(numbers):
                     return cls(n_cases, {})
-                return cls(n_cases, {}, True, WholeNumbers.of(numbers, column.cell_type == "integer"))
+                whole = WholeNumbers.of(numbers, integers=column.cell_type == "integer")
+                return cls(n_cases, {}, has_numbers=True, whole=whole)
             if numeric is None and column.cell_type in _TIME_TYPES and not column.labels:
                 raise BayesworkError(
                     f"Column {column.name} holds dates or times: leave it out, derive a number from it, "
@@ -104,16 +105,15 @@ class Survey(NamedTuple):
         counts: Counter[Any] = Counter()
         for part in parts:
             counts.update(part.counts)
-        wholes = [part.whole for part in parts if part.has_numbers]
-        whole = WholeNumbers.pooled(wholes) if wholes and all(wholes) else None
-        with_values = [part for part in parts if part.counts]
+        numeric = [part for part in parts if part.has_numbers]
+        wholes = [part.whole for part in numeric if part.whole]
         return cls(
-            sum(part.n_cases for part in parts),
-            dict(counts),
-            bool(wholes),
-            whole,
-            all(part.declared and list(part.counts) == list(counts) for part in with_values),
-            any(part.ordered for part in parts),
-            any(part.labels for part in parts),
-            next((part.fault for part in parts if part.fault), None),
+            n_cases=sum(part.n_cases for part in parts),
+            counts=dict(counts),
+            has_numbers=bool(numeric),
+            whole=WholeNumbers.pooled(wholes) if numeric and len(wholes) == len(numeric) else None,
+            declared=all(part.declared and list(part.counts) == list(counts) for part in parts if part.counts),
+            ordered=any(part.ordered for part in parts),
+            labels=any(part.labels for part in parts),
+            fault=next((part.fault for part in parts if part.fault), None),
         )

@@ -6,11 +6,11 @@ import pandas as pd
 from bayeswork.model.cells import Column
 from bayeswork.model.errors import ModelError
 from bayeswork.model.labels import Labels, listed
-from bayeswork.model.nodes import Node
+from bayeswork.model.nodes import Decision, Node
 from bayeswork.model.numbers import read_decimal
 
 
-def state_numbers(node: Node) -> np.ndarray:
+def state_numbers(node: Node | Decision) -> np.ndarray:
     """The number that each state stands for: itself, or what is typical of its bin."""
     if node.typical is not None:
         return np.array(node.typical, dtype=float)
@@ -27,7 +27,7 @@ def state_numbers(node: Node) -> np.ndarray:
     return np.array(numbers, dtype=float)
 
 
-def filled(cells: pd.Series, blank: np.ndarray, node: Node, codes: np.ndarray) -> pd.Series:
+def filled(cells: pd.Series, blank: np.ndarray, node: Node | Decision, codes: np.ndarray) -> pd.Series:
     """The column with the state of each row's code in its blanks.
 
     The type that comes out follows from the column's type and the node, as Dask needs, and not from the cells.

@@ -37,9 +37,9 @@ def name_words(name: object) -> list[str]:
     return _WORD_BREAK.split(reading(name))
 
 
-def name_reading(name: object) -> str:
+def name_reading(value: object) -> str:
     """How a name reads: separators aside too, except between digits, where Q1.1 is not Q11."""
-    return "".join(name_words(_DIGIT_BREAK.sub("/", reading(name))))
+    return "".join(name_words(_DIGIT_BREAK.sub("/", reading(value))))
 
 
 def as_state(value: object) -> State:

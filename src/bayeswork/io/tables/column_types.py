@@ -1,7 +1,7 @@
 """From a file's text to columns of numbers, words and blanks."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,65 +23,77 @@ class Source(NamedTuple):
     separator: str | None
     decimal: str | None
 
-    def error(self, cells: pd.Series, value: str, message: str) -> FormatError:
+    def error(self, cells: pd.Series, value: str | None, message: str) -> FormatError:
         return FormatError(message, self.path, int(cells.isin([value]).idxmax()))
 
 
 def typed_columns(
-    cells: pd.DataFrame, source: Source, free: Collection[str], numeric: Collection[str], categorical: Collection[str]
+    cells: pd.DataFrame,
+    source: Source,
+    free: Collection[str],
+    numeric: Collection[str],
+    categorical: Collection[Hashable],
 ) -> pd.DataFrame:
     """The table with numbers and blanks read. Its other columns stay as they were typed.
 
     A model expects numbers in the `numeric` columns. Of the `free` ones nothing is known, unless `categorical`.
     """
     allowed = source.decimal if source.decimal and source.separator else ".,"
-    candidates = {
-        name: Numerals(cells[name], allowed)
-        for name in cells
-        if name in numeric or (name in free and may_be_numbers(cells[name]))
-    }
-    numerals = {name: own for name, own in candidates.items() if own.marks and (name in numeric or own.has_numbers)}
+    numerals = {}
+    for name, column in cells.items():
+        if (name in numeric or name in free) and may_be_numbers(column):
+            own = Numerals(column, allowed)
+            if own.marks and (name in numeric or own.has_numbers):
+                numerals[name] = own
     shown = {own.marks[0] for own in numerals.values() if len(own.marks) == 1}
     words = [name for name in cells if name in free and name not in numerals]
     file_blanks = _blanks_of_file(cells[words], [mark for own in numerals.values() for mark in own.blanks])
-    notes = []
 
-    def numbers(name: str) -> pd.Series:
-        own = numerals[name]
-        mark = own.decimal_mark(source.separator, source.decimal, shown)
-        if mark is None:
-            doubt = f"{own.ambiguous} in column {name} could have a decimal mark or a thousands separator"
-            advice = "give the file's decimal mark, . or , with the decimal option"
-            raise source.error(cells[name], own.ambiguous, f"{doubt}; {advice}")
-        if name in categorical and own.respelt(mark, 1):
-            return cells[name].mask(cells[name].isin(own.blanks))
-        if name in free and not source.decimal and (codes := own.respelt(mark, _MANY_TIMES)):
-            doubt = f"column {name} spells one number in several ways ({listed(codes)}), as codes do"
-            advice = "keep them apart with the text or categorical option, or read numbers with the decimal option"
-            raise source.error(cells[name], codes[0], f"{doubt}; {advice}")
-        notes.extend(blanked_note(name, mark) for mark in own.blanks)
-        return own.numbers(mark)
-
-    def read(name: str) -> pd.Series:
+    def read(name: str) -> _Read:
         if name in numerals:
-            return numbers(name)
-        column = cells[name]
-        if name not in words or not file_blanks:
-            return column
-        blank = column.isin(file_blanks)
-        if (column[blank] == "NA").any() and _holds_abbreviations(column):
-            if name in categorical:
-                return column
-            doubt = f"NA in column {name} could be a blank, as it is elsewhere in the file, or a code like the others"
-            advice = "give NA with the blank option, or keep it with the text or categorical option"
-            raise source.error(column, "NA", f"{doubt}; {advice}")
-        notes.extend(blanked_note(name, mark) for mark in column[blank].unique())
-        return column.mask(blank)
+            return _numbers(cells[name], numerals[name], source, shown, name in free, name in categorical)
+        if name in free and file_blanks:
+            return _words(cells[name], file_blanks, source, name in categorical)
+        return _Read(cells[name], [])
 
-    table = pd.DataFrame(dict(zip(cells, each(read, cells), strict=True)), cells.index, copy=False)
-    if notes:
+    columns = dict(zip(cells, each(read, cells), strict=True))
+    table = pd.DataFrame({name: column.cells for name, column in columns.items()}, cells.index, copy=False)
+    if notes := [blanked_note(name, mark) for name, column in columns.items() for mark in column.blanked]:
         table.attrs[BLANKED] = "".join(notes)
     return table
+
+
+class _Read(NamedTuple):
+    cells: pd.Series
+    blanked: list[str]  # the texts that became blanks
+
+
+def _numbers(
+    cells: pd.Series, numerals: Numerals, source: Source, shown: set[str], free: bool, categorical: bool
+) -> _Read:
+    mark = numerals.decimal_mark(source.separator, source.decimal, shown)
+    if mark is None:
+        doubt = f"{numerals.ambiguous} in column {cells.name} could have a decimal mark or a thousands separator"
+        advice = "give the file's decimal mark, . or , with the decimal option"
+        raise source.error(cells, numerals.ambiguous, f"{doubt}; {advice}")
+    if categorical and numerals.respelt(mark, 1):
+        return _Read(cells.mask(cells.isin(numerals.blanks)), numerals.blanks)
+    if free and not source.decimal and (codes := numerals.respelt(mark, _MANY_TIMES)):
+        doubt = f"column {cells.name} spells one number in several ways ({listed(codes)}), as codes do"
+        advice = "keep them apart with the text or categorical option, or read numbers with the decimal option"
+        raise source.error(cells, codes[0], f"{doubt}; {advice}")
+    return _Read(numerals.numbers(mark), numerals.blanks)
+
+
+def _words(cells: pd.Series, file_blanks: set[str], source: Source, categorical: bool) -> _Read:
+    blanks = cells[cells.isin(file_blanks)].unique().tolist()
+    if "NA" in blanks and _holds_abbreviations(cells):
+        if not categorical:
+            doubt = f"NA in column {cells.name} could be a blank, as it is elsewhere in the file, or a code"
+            advice = "give NA with the blank option, or keep it with the text or categorical option"
+            raise source.error(cells, "NA", f"{doubt}; {advice}")
+        blanks.remove("NA")
+    return _Read(cells.mask(cells.isin(blanks)) if blanks else cells, blanks)
 
 
 def _blanks_of_file(words: pd.DataFrame, among_numbers: list[str]) -> set[str]:

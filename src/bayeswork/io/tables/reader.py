@@ -1,7 +1,7 @@
 """Tables of cases in CSV, TSV, Excel and Parquet files, as people save them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -130,7 +130,9 @@ class Sheet:
         known = Names(names, "a variable")
         return {column for column in self.cells.columns if known.find(column) is not None}
 
-    def _typed(self, cells: pd.DataFrame, free: set[str], numeric: set[str], categorical: set[str]) -> pd.DataFrame:
+    def _typed(
+        self, cells: pd.DataFrame, free: set[str], numeric: set[str], categorical: set[Hashable]
+    ) -> pd.DataFrame:
         if self.header_line is not None:
             doubts.check_units(cells, self.source.path)
         if self.blank:
