@@ -129,7 +129,8 @@ def test_findings_too_improbable_for_floats_still_decide():
 
 
 def test_a_network_too_wide_to_solve_is_refused():
-    net = grid(40).replace(BET, bw.Utility("Gain", lambda bet, corner: float(bet == corner), ["Bet", "39,39"]))
+    net = grid(12).replace(BET, bw.Utility("Gain", lambda bet, corner: float(bet == corner), ["Bet", "11,11"]))
+    net.memory_limit = 10_000
     with pytest.raises(bw.TooLargeError):
         net.solve()
 

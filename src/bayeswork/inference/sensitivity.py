@@ -75,6 +75,8 @@ def sum_of_others(rows: np.ndarray) -> np.ndarray:
 
 
 def chance_variables(model: Model) -> list[int]:
+    if len(model.decisions) == len(model.names):
+        raise BayesworkError("The network has only decisions, and no probabilities to move")
     return [variable for variable in range(len(model.names)) if variable not in model.decisions]
 
 
