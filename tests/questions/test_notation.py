@@ -147,6 +147,7 @@ def test_the_shortcut_reads_what_the_grammar_does(seed):
         ("1 / P(Rain=no | Rain)", "1 / 0 has no value"),
         ("odds(Rain | Rain)", "infinite"),
         ("9^9^9", "too large"),
+        ("1e999", "too large"),
         ("weight(Rain=yes | Late=yes)", "needs a state of Traffic"),
         pytest.param("P(" + "not (" * 3000 + "Rain" + ")" * 3001, "nested too deeply", id="deep"),
         ("P(Rain=yes, Late)", "write it like"),

@@ -34,6 +34,8 @@ def answered_twice(question: Parsed, ours: Answerer, library: Answerer) -> Answe
     value = _printable(question, ours)
     if isinstance(value, float) and not math.isfinite(value):
         raise BayesworkError(f"the answer is {value}")
+    if not any(calls_in(question)):  # plain arithmetic, in which the library has no part
+        return Answer(value, None)
     try:
         second = _printable(question, library)
         is_tied = isinstance(value, tuple) and _is_best(question, library, value)

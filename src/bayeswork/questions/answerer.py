@@ -165,6 +165,7 @@ def _checked(written: str, operation: Callable[..., float], *numbers: float) -> 
 
 def _compare(left: float, sign: str, right: float) -> bool:
     """A difference that is only rounding error counts as none."""
-    if left == right or (not isinstance(left + right, int) and math.isclose(left, right, rel_tol=_ROUNDING_ERROR)):
+    is_rounded = isinstance(left, float) or isinstance(right, float)
+    if left == right or (is_rounded and math.isclose(left, right, rel_tol=_ROUNDING_ERROR)):
         return sign in ("=", "<=", ">=")
     return sign in (("<", "<=", "!=") if left < right else (">", ">=", "!="))

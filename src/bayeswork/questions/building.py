@@ -1,6 +1,7 @@
 """Turning the grammar's rules into records, with shorthand spelt out and each form's shape checked."""
 
 import re
+import sys
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
@@ -104,6 +105,13 @@ def _bare_names(terms: list) -> tuple[str, ...]:
     return tuple(term.name for term in terms)
 
 
+def _typed_number(text: str) -> Fraction:
+    number = read_number(text)
+    if number is None or number > sys.float_info.max:
+        raise Misread(f"{text.strip()[:30]} is too large")
+    return number
+
+
 def _number(operand: Quantity) -> Quantity:
     if not gives_number(operand):
         raise Misread("each part of a calculation or comparison must be one number, such as P(Rain=yes)")
@@ -152,10 +160,7 @@ class Builder(Transformer):
         return list(terms)
 
     def soft(self, name: Token, ratio: Token) -> Soft:
-        likelihoods = [read_number(part) for part in ratio.split(":")]
-        if None in likelihoods:
-            raise Misread(f"{ratio} divides by 0")
-        return Soft(name.value.name, tuple(likelihoods))  # type: ignore[arg-type]
+        return Soft(name.value.name, tuple(map(_typed_number, ratio.split(":"))))
 
     def do(self, terms: list[Term]) -> Forced:
         events = _conjuncts(terms)
@@ -193,9 +198,9 @@ class Builder(Transformer):
         return Separation(x, y, given or ())
 
     def number(self, token: Token) -> Fraction | int:
+        number = _typed_number(token.removesuffix("%"))
         if token.isdigit():
-            return int(token)
-        number = Fraction(token.rstrip("%").strip())
+            return int(number)
         return number / 100 if token.endswith("%") else number
 
     def beside(self, operand: Quantity) -> Beside:
