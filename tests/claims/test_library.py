@@ -161,6 +161,14 @@ def test_a_classifier_answers_events():
     assert both(subject, "P(Colour=red or Colour=green | Weight=120)") == pytest.approx((red + green,) * 2)
 
 
+def test_a_text_classifier_answers_events_on_its_class():
+    subject = Subject({"documents": [["a", "x 2"], ["b", "y"], ["c", "y y"]]}, BOOKS)
+    expected = (1 / 4 + 1 / 5) / (2 / 5 + 1 / 4 + 1 / 5)
+    assert both(subject, "P(class!=a | word=2)") == pytest.approx((expected, expected))
+    expected = 0.4**100 / (0.25**100 + 0.2**100)
+    assert both(subject, f'odds(class=a | text="{"x " * 100}")') == pytest.approx((expected, expected))
+
+
 def test_rows_are_counted_with_their_weights():
     assert both(book("candies"), "count(Flavour=cherry, Holes=yes)") == (377, 377)
     assert book("candies").answer("count(Flavour=cherry or not Holes)").value == 1000 - 79 - 94

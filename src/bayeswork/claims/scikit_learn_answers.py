@@ -17,7 +17,7 @@ from bayeswork.model.labels import Labels, Name, reading
 from bayeswork.model.nodes import Node
 from bayeswork.questions.answerer import Answerer, UnansweredError
 from bayeswork.questions.syntax import Call
-from bayeswork.text.words import words_of
+from bayeswork.text.words import terms_of
 
 if TYPE_CHECKING:
     from bayeswork.claims.models import Subject
@@ -119,7 +119,7 @@ class TextOpinion(TextAnswerer):
         super().__init__(source)
         labels, texts = zip(*source.documents, strict=True)
         kind = BernoulliNB if reading(source.typed.kind) == "bernoulli" else MultinomialNB
-        self.counter = CountVectorizer(analyzer=words_of)
+        self.counter = CountVectorizer(analyzer=terms_of)
         self.model = kind(alpha=source.smoothing, force_alpha=True)
         self.model.fit(self.counter.fit_transform(texts), list(map(self.classes.position, labels)))
 

@@ -8,17 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from bayeswork.explain import Working
+from bayeswork.explain import Step, Table, Working
 from bayeswork.explain.methods.worked_questions import Tutor
 from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.model.labels import Labels, State
 from bayeswork.questions.answerer import Answerer
-from bayeswork.questions.syntax import Call, Is
+from bayeswork.questions.syntax import AllOf, Call, Event, Is, Not, mentioned
 
 if TYPE_CHECKING:
     from bayeswork.claims.models import Subject
 
 _PARTS = Labels(["class", "word", "text"], "something that a text classifier knows")
+
+
+def _is_about_class(event: Event) -> bool:
+    return all(_PARTS.match(name) == "class" for name in mentioned(event))
 
 
 class TextAnswerer(Answerer):
@@ -44,23 +48,38 @@ class TextAnswerer(Answerer):
             return None
         return self.classes if _PARTS.match(name) == "class" else Labels([], "a text")
 
-    def findings(self, *parts: dict[str, str]) -> dict[str, str]:
-        findings = {_PARTS.match(name): value for part in parts for name, value in part.items()}
-        if len(findings) < sum(map(len, parts)) or findings.keys() >= {"word", "text"}:
-            raise BayesworkError('Name the class at most once, and one word or one text, as in text="no fun"')
-        return findings
+    def words(self, events: tuple[Event, ...]) -> dict[str, str]:
+        """The one `word` or `text` among the events, if there is one."""
+        others = Call("", events=tuple(event for event in events if not _is_about_class(event))).event
+        if len(others) > 1:
+            raise BayesworkError('Give one word or one text, as in text="no fun"')
+        return {_PARTS.match(name): value for name, value in others.items()}
 
-    def _log_total(self, findings: dict[str, str]) -> float:
-        scores = self.log_joint(findings["text"]) if "text" in findings else self.log_prior()
-        if "word" in findings:
-            scores = scores + np.log(self.word_likelihoods(findings["word"]))
-        return scores[self.classes.position(findings["class"])] if "class" in findings else logsumexp(scores)
+    def _classes_in(self, event: Event) -> np.ndarray:
+        if isinstance(event, Not):
+            return ~self._classes_in(event.part)
+        if not isinstance(event, Is):
+            logic = np.logical_and if isinstance(event, AllOf) else np.logical_or
+            return logic.reduce(list(map(self._classes_in, event.parts)))
+        if event.sign not in ("=", "!="):
+            raise BayesworkError(f"Classes have no order, so {event} has no meaning")
+        is_named = np.arange(len(self.classes.labels)) == self.classes.position(event.state)
+        return is_named == (event.sign == "=")
+
+    def _log_total(self, events: tuple[Event, ...]) -> float:
+        words = self.words(events)
+        scores = self.log_joint(words["text"]) if "text" in words else self.log_prior()
+        if "word" in words:
+            scores = scores + np.log(self.word_likelihoods(words["word"]))
+        return logsumexp(np.where(self._classes_in(AllOf(tuple(filter(_is_about_class, events)))), scores, -math.inf))
 
     def log_probability(self, call: Call) -> float:
-        log_given = self._log_total(self.findings(call.given))
+        if call.soft or call.forced:
+            raise BayesworkError("A text classifier takes neither do(...) nor soft evidence")
+        log_given = self._log_total(call.conditions)
         if log_given == -math.inf:
             raise ImpossibleEvidenceError("What is given has probability 0 in every class")
-        return float(self._log_total(self.findings(call.event, call.given)) - log_given)
+        return float(self._log_total(call.events + call.conditions) - log_given)
 
     def answer_probability(self, call: Call) -> float:
         return math.exp(self.log_probability(call))
@@ -81,9 +100,15 @@ class TextTutor(Tutor):
     answerer: TextAnswerer
 
     def work_probability(self, call: Call, **options: Any) -> Working:
-        findings = self.answerer.findings(call.event, call.given)
-        working = self.answerer.classifier.explain(findings.get("text", findings.get("word", "")))
-        return Working(working.title, working.steps, self.answerer.answer(call))
+        words, answer = self.answerer.words(call.events + call.conditions), self.answerer.answer(call)
+        if "text" in words:
+            working = self.answerer.classifier.explain(words["text"])
+            return Working(working.title, working.steps, answer)
+        columns = {"Class": list(map(str, self.answerer.classes.labels)), "Prior": np.exp(self.answerer.log_prior())}
+        if "word" in words:
+            columns[f"P({words['word']} | class)"] = self.answerer.word_likelihoods(words["word"])
+        table = Table(columns, zip(*columns.values(), strict=True))
+        return Working(str(call), [Step("Read what the documents give", tables=[table])], answer)
 
     work_distribution = work_best = work_probability
 

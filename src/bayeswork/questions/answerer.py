@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -14,7 +15,7 @@ from bayeswork.model.errors import BayesworkError
 from bayeswork.model.labels import Labels, Name, State
 from bayeswork.questions.forms import FORMS, FUNCTIONS, LOG_BASES
 from bayeswork.questions.shortcut import read_plain
-from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, Parsed, Separation, word_for
+from bayeswork.questions.syntax import AllOf, Applied, Calculation, Call, Comparison, Not, Parsed, Separation, word_for
 
 Value: TypeAlias = float | Fraction | State | pd.Series | tuple[State, ...] | list[Name]
 
@@ -107,8 +108,12 @@ class Answerer:
         return math.log(probability) if probability else -math.inf
 
     def answer_odds(self, call: Call) -> float:
-        probability = self.answer(replace(call, function="probability"))
-        return odds(probability, 1 - probability)
+        chance = self.answer(replace(call, function="probability"))
+        against = 1 - chance
+        if chance > NEARLY_CERTAIN:
+            with suppress(BayesworkError):  # not every kind of model takes `not`
+                against = self.answer(replace(call, function="probability", events=(Not(AllOf(call.events)),)))
+        return odds(chance, against)
 
 
 def odds(chance: float, against: float) -> float:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import pandas as pd
 
@@ -12,10 +11,10 @@ from bayeswork.inference.plan import Scope
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import read_event, read_evidence
 from bayeswork.model.labels import Labels, Name, State, listed
-from bayeswork.questions.answerer import NEARLY_CERTAIN, SMALLEST_ACCURATE, Answerer, odds
+from bayeswork.questions.answerer import SMALLEST_ACCURATE, Answerer
 from bayeswork.questions.events import Situation, situation
 from bayeswork.questions.identification import adjustment_set
-from bayeswork.questions.syntax import AllOf, Call, Not, Separation
+from bayeswork.questions.syntax import Call, Separation
 
 
 class NetworkAnswerer(Answerer):
@@ -50,12 +49,6 @@ class NetworkAnswerer(Answerer):
             return -math.inf
         both, given = engine.attempt("likelihood", evidence.adding(event)), engine.run("likelihood", evidence)
         return float(both.log_total - given.log_total)
-
-    def answer_odds(self, call: Call) -> float:
-        chance = self.answer_probability(call)
-        if chance < NEARLY_CERTAIN:
-            return odds(chance, 1 - chance)
-        return odds(chance, self.answer_probability(replace(call, events=(Not(AllOf(call.events)),))))
 
     def answer_distribution(self, call: Call) -> pd.Series:
         engine, _, evidence = self.situation(call)
