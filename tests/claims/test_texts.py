@@ -95,7 +95,15 @@ def test_dead_latex_is_no_claim(text, dead):
 
 
 @pytest.mark.parametrize(
-    "live", [r"50\% @", r"\url{a.org/b%20c} @", r"\verb|%| @", r"\iffalse \else @ \fi", "% \\begin{verbatim}\n@"]
+    "live",
+    [
+        r"50\% @",
+        r"\url{a.org/b%20c} @",
+        r"\verb|%| @",
+        r"\def\stop{\end{document}} @",
+        r"\iffalse \else @ \fi",
+        "% \\begin{verbatim}\n@",
+    ],
 )
 def test_what_only_looks_dead_is_a_claim(text, live):
     content = TEX + live.replace("@", WRONG_TEX) + "\n\\end{document}\n" + RIGHT_TEX

@@ -131,8 +131,10 @@ def read_claim(entry: object, default_id: str, source: str) -> Claim:
         keys = _checked_claim(entry)
     except FormatError as error:
         return Claim(claim_id, source=source, fault=error.message)
-    texts = {"printed": _as_text(keys.printed), "correct": _as_text(keys.correct)}
-    return Claim(**msgspec.structs.asdict(keys) | texts | {"id": claim_id, "source": keys.source or source})
+    fields = msgspec.structs.asdict(keys)
+    fields.update(id=claim_id, source=keys.source or source)
+    fields.update(printed=_as_text(keys.printed), correct=_as_text(keys.correct))
+    return Claim(**fields)
 
 
 def _checked_claim(entry: object) -> _ClaimKeys:

@@ -21,8 +21,7 @@ _TOKEN = re.compile(
     | \\(?:[gex]?def|newif|(?:re)?newcommand|providecommand|Declare[a-zA-Z]+|[a-zA-Z]+DocumentCommand)
         \*?\s*+\{{?\s*+\\[a-zA-Z@]+
     | \\(?P<begin>begin\s*\{{document\}})
-    | \\(?P<end>end\s*\{{document\}})
-    | (?m:^)[ \t]*\\(?P<last>endinput)
+    | (?m:^)[ \t]*+\\(?P<end>end\s*\{{document\}}|endinput)  # within a line, it may be part of a definition
     | \\(?P<command>[a-zA-Z]+)
     | \\.
     """,
@@ -65,7 +64,7 @@ def _live_tokens(text: str) -> Iterator[re.Match[str]]:
         elif opened:
             if command == "fi" or (command == "else" and len(opened) == 1):
                 opened.pop()
-        elif token["end"] or token["last"]:
+        elif token["end"]:
             return
         else:
             yield token

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from bayeswork.claims.printed_names import read_names
 from bayeswork.claims.printed_numbers import PLAIN_SCRIPTS, SUPERSCRIPTS, Number, read_numbers
 from bayeswork.claims.verdicts import TRUTHS, Values, holds
+from bayeswork.model.errors import BayesworkError
 
 _PRECISE = Context(prec=1200)  # room for the longest print that can be read
 _LARGEST_DENOMINATOR = 100_000
@@ -39,7 +41,10 @@ def corrections(printed: str, values: Values, in_latex: bool) -> list[Edit]:
                 edits += _number_edits(printed, number, value)
     else:
         edits = _name_edits(printed, values, in_latex)
-    return edits if holds(edited(printed, edits), values) else []
+    with suppress(BayesworkError):  # the new digits may run into their neighbours
+        if holds(edited(printed, edits), values):
+            return edits
+    return []
 
 
 def _number_edits(printed: str, number: Number, value: float) -> list[Edit]:
