@@ -26,8 +26,8 @@ class ModelKeys(msgspec.Struct):
     smoothing: float | dict[str, Any] = 1
     smooth_prior: bool = False
     ddof: int = 0
-    categorical: list[Name] = []
-    gaussians: dict[str, Any] = {}
+    categorical: list[str] = []
+    gaussians: dict[Any, Any] = {}
     authors: str = ""
     candidates: list[str | int | bool] = []
     words: str | list[str] = ""
@@ -89,7 +89,7 @@ def pairs(rows: list[Any], rule: str) -> list[tuple[str, str]]:
 
 class _MEstimateKeys(msgspec.Struct):
     m: float
-    p: dict[str, Any] | None = None
+    p: dict[Any, Any] | None = None
 
 
 class _BDeuKeys(msgspec.Struct):

@@ -138,9 +138,9 @@ class Subject:
     @cached_property
     def weights(self) -> np.ndarray:
         """How many cases each row of the data stands for."""
-        if self.typed.weights is None:
-            return np.ones(len(self.data))
-        return row_weights(self.data, self.data[self.columns.match(self.typed.weights)])
+        name = self.typed.weights
+        weights = row_weights(self.data, None if name is None else self.data[self.columns.match(name)])
+        return np.ones(len(self.data)) if weights is None else weights
 
     @cached_property
     def cases(self) -> pd.DataFrame:

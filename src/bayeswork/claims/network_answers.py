@@ -1,8 +1,8 @@
 """Claims about a discrete network, answered by our engine and our worked solutions."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
 from bayeswork.claims.row_counts import count_rows
 from bayeswork.explain import Working
@@ -30,7 +30,7 @@ class NetworkClaims(DecisionAnswerer):
     subject = "A network"
 
     def __init__(self, source: "Subject"):
-        super().__init__(tutor_of(source.with_utilities).answerer.engine)
+        super().__init__(cast(DecisionAnswerer, tutor_of(source.with_utilities).answerer).engine)
         self.source = source
 
     def answer_independence(self, question: Separation) -> bool:
@@ -44,21 +44,18 @@ class NetworkClaims(DecisionAnswerer):
         families = [self.model.families[owner] for owner in (variable, *self.model.children[variable])]
         return self.names(set().union(*families) - {variable})
 
-    def closes_back_doors(self, call: Call, adjusted: Sequence[Name]) -> bool:
-        """Pearl's criterion: none is an effect of the treatment, and they block every path that enters it."""
+    def is_also_right(self, call: Call, names: Sequence[str]) -> bool:
+        """The back-door criterion: none is an effect of the treatment, and they block every path that enters it."""
         model = self.model
-        [treatment], [outcome], observed = graph.three_sets(model, *call.targets, adjusted)
+        [treatment], [outcome], observed = graph.three_sets(model, call.targets[0], call.targets[1], names)
         if treatment in model.ancestors(observed) or set(model.positions(model.provenance.hidden)) & set(observed):
             return False
         parents = [[model.names[parent] for parent in own if parent != treatment] for own in model.parents]
         cut = Model(Node(name, parents=own) for name, own in zip(model.names, parents, strict=True))
         return ball.separated(cut, (treatment,), (outcome,), observed)
 
-    def coder(self, name: str) -> Callable[[object], int]:
-        return partial(self.model.code, self.model.variables.position(name))
-
     def answer_count(self, call: Call) -> int | float:
-        return count_rows(self.source, call.events)
+        return count_rows(self.source, call.events, self.model)
 
     def answer_loglik(self, call: Call) -> float:
         counted = self.source.weights > 0
@@ -85,7 +82,7 @@ class NetworkClaims(DecisionAnswerer):
         derivation = self.source.derivation
         if not derivation.clusters:
             raise ModelError("The model's working has no clusters")
-        if call.index not in map(str, range(least, len(derivation.messages) + 1)):
+        if str(call.index) not in map(str, range(least, len(derivation.messages) + 1)):
             raise BayesworkError(
                 f"[{call.index}] must count the messages sent, from {least} to {len(derivation.messages)}"
             )

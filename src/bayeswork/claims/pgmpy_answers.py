@@ -12,7 +12,7 @@ import pandas as pd
 from bayeswork.claims.pgmpy_tables import Spelling, cpd, network_of, typed_cpds
 from bayeswork.model.labels import Labels, Name, State
 from bayeswork.model.nodes import AnyNode
-from bayeswork.model.numbers import read_number
+from bayeswork.model.numbers import as_number
 from bayeswork.pgmpy_adapter import DAG, DiscreteBayesianNetwork, TabularCPD, VariableElimination
 from bayeswork.questions.answerer import Answerer, UnansweredError
 from bayeswork.questions.events import ORDERINGS
@@ -103,15 +103,16 @@ class PgmpyOpinion(Answerer):
         return self.graph.get_markov_blanket(self.spelling.names(call.targets)[0])
 
     def answer_backdoor(self, call: Call) -> list[str]:
-        """One of the sets that serve. `closes_back_doors` judges any other."""
+        """One of the sets that serve. `is_also_right` judges any other."""
         return self.graph.get_parents(self.spelling.names(call.targets)[0])
 
-    def closes_back_doors(self, call: Call, adjusted: Sequence[Name]) -> bool:
+    def is_also_right(self, call: Call, names: Sequence[str]) -> bool:
+        """The back-door criterion."""
         treatment, outcome = self.spelling.names(call.targets)
         graph = self.graph.copy()
         graph.remove_edges_from(list(graph.out_edges(treatment)))
-        is_upstream = nx.descendants(self.graph, treatment).isdisjoint(self.spelling.names(adjusted))
-        return is_upstream and outcome not in self._trails(graph, [treatment], adjusted)
+        is_upstream = nx.descendants(self.graph, treatment).isdisjoint(self.spelling.names(names))
+        return is_upstream and outcome not in self._trails(graph, [treatment], names)
 
 
 def entry(factor: Any, codes: Mapping[str, int]) -> float:
@@ -170,9 +171,9 @@ class _Posed:
             named = self.spelling.code(name, relation.state)
             return [(code == named) == (relation.sign == "=") for code in range(len(node.states))]
         # A bin is on the same side of a cut as its lower edge.
-        values = node.states if node.cuts is None else [-math.inf, *node.cuts]
-        numbers = [value if isinstance(value, float) else float(read_number(str(value))) for value in values]
-        return [ORDERINGS[relation.sign](number, float(read_number(relation.state))) for number in numbers]
+        lowest = node.states if node.cuts is None else [-math.inf, *node.cuts]
+        bound = float(as_number(relation.state, name))
+        return [ORDERINGS[relation.sign](float(as_number(value, name)), bound) for value in lowest]
 
     def posterior(self, names: list[str], findings: Mapping[str, int]) -> np.ndarray:
         """With an axis for each name. pgmpy refuses to be asked about a finding, so it is asked about a copy."""

@@ -111,7 +111,7 @@ class PgmpyClaims(DecisionOpinion):
                 factors.append(self._indicator(name, code))
             else:
                 factors = [f.reduce([(name, code)], inplace=False) if name in f.variables else f for f in factors]
-        made = {}
+        made: dict[tuple[str, str], Any] = {}
         for name in order:
             made["product", name] = math.prod(factor for factor in factors if name in factor.variables)
             made["sum", name] = made["product", name].marginalize([name], inplace=False)
@@ -123,7 +123,8 @@ class PgmpyClaims(DecisionOpinion):
         """The clusters' tables and the separator just crossed: at the start, then after each message."""
         self.require_own_graph()
         working, names = self.source.derivation, self.spelling.names
-        given, clusters = self.spelling.codes(working.given), []
+        given = self.spelling.codes(working.given)
+        clusters: list[Any] = []
         for cluster in working.clusters:
             owners = names(cluster.tables)
             factors = [self.network.get_cpds(name).to_factor() for name in owners]
@@ -151,7 +152,7 @@ class CountOpinion(DataAnswerer):
     """pgmpy's count of the rows of a table that has no network."""
 
     def answer_count(self, call: Call) -> float:
-        nodes = [Node(name, map(str, self.states_of(name).labels)) for name in dict.fromkeys(mentioned(*call.events))]
+        nodes = [Node(name, map(str, self.values_of(name).labels)) for name in dict.fromkeys(mentioned(*call.events))]
         return _counted(Spelling(nodes), self.source, call)
 
 

@@ -110,9 +110,11 @@ def typed_cpds(spelling: Spelling, document: Mapping[str, Any]) -> list[TabularC
 def _joint(spelling: Spelling, section: Mapping[str, Any]) -> list[TabularCPD]:
     """One variable picks a row of the joint table, and the others read their states from that row."""
     rows = section["table"]
-    cpds = [cpd(_CELL, {}, lambda _: [as_number(row[-1], _CELL) for row in rows])]
+    cpds = [cpd(_CELL, {}, lambda _: [float(as_number(row[-1], _CELL)) for row in rows])]
     for place, name in enumerate(spelling.names(section["variables"])):
-        certain = {(cell,): _certain(spelling, name, row[place]) for cell, row in enumerate(rows)}
+        certain: dict[Codes, list[float]] = {
+            (cell,): _certain(spelling, name, row[place]) for cell, row in enumerate(rows)
+        }
         cpds.append(cpd(name, {_CELL: len(rows)}, certain.__getitem__))
     return cpds
 

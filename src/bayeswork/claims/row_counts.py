@@ -1,5 +1,7 @@
 """Counting the rows of a model's data in which an event holds."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -7,6 +9,7 @@ import pandas as pd
 from bayeswork.model.cuts import finite_number
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.labels import Labels
+from bayeswork.model.model import Model
 from bayeswork.questions.answerer import Answerer
 from bayeswork.questions.events import ORDERINGS
 from bayeswork.questions.syntax import AllOf, Call, Event, Is, Not
@@ -23,8 +26,9 @@ class DataAnswerer(Answerer):
         self.source = source
 
     def states_of(self, name: str) -> Labels | None:
-        if self.source.columns.find(name) is None:
-            return None
+        return None if self.source.columns.find(name) is None else self.values_of(name)
+
+    def values_of(self, name: str) -> Labels:
         cells = self.source.data[self.source.columns.match(name)]
         return Labels(cells.dropna().unique().tolist(), f"a value of {cells.name}")
 
@@ -32,35 +36,38 @@ class DataAnswerer(Answerer):
         return count_rows(self.source, call.events)
 
 
-def count_rows(source: "Subject", events: tuple[Event, ...]) -> int | float:
-    """A row is left out if a blank in it leaves the matter open."""
-    total = float(source.weights[_holds(source, AllOf(events)).fillna(False).to_numpy(bool)].sum())
+def count_rows(source: "Subject", events: tuple[Event, ...], model: Model | None = None) -> int | float:
+    """A row is left out if a blank in it leaves the matter open. A network's model knows its bins, and unseen states."""
+    total = float(source.weights[_holds(source, model, AllOf(events)).fillna(False).to_numpy(bool)].sum())
     return int(total) if total.is_integer() else total
 
 
-def _holds(source: "Subject", event: Event) -> pd.Series:
+def _holds(source: "Subject", model: Model | None, event: Event) -> pd.Series:
     """True, false or unknown for each row."""
     if isinstance(event, Is):
-        return _relation(source, event)
+        return _relation(source, model, event)
     if isinstance(event, Not):
-        return ~_holds(source, event.part)
+        return ~_holds(source, model, event.part)
     result = pd.Series(isinstance(event, AllOf), source.data.index, dtype="boolean")
     for part in event.parts:
-        result = result & _holds(source, part) if isinstance(event, AllOf) else result | _holds(source, part)
+        result = (
+            result & _holds(source, model, part) if isinstance(event, AllOf) else result | _holds(source, model, part)
+        )
     return result
 
 
-def _relation(source: "Subject", relation: Is) -> pd.Series:
+def _relation(source: "Subject", model: Model | None, relation: Is) -> pd.Series:
     cells = source.data[source.columns.match(relation.name)]
     values = cells.dropna().unique().tolist()
     if relation.sign in ORDERINGS:
-        bound, numbers = finite_number(relation.state), list(map(finite_number, values))
-        if bound is None or None in numbers:
+        bound = finite_number(relation.state)
+        numbers = [number for number in map(finite_number, values) if number is not None]
+        if bound is None or len(numbers) < len(values):
             raise BayesworkError(f"{relation} needs a number on each side")
         truths = [ORDERINGS[relation.sign](number, bound) for number in numbers]
     else:
-        code = Labels(values, f"a value of {cells.name}").position
-        if source.is_network and source.ours.states_of(relation.name):  # which knows its bins, and unseen states
-            code = source.ours.coder(relation.name)
+        code: Callable[[object], int] = Labels(values, f"a value of {cells.name}").position
+        if model is not None and (variable := model.variables.find(relation.name)) is not None:
+            code = partial(model.code, variable)
         truths = [(code(value) == code(relation.state)) == (relation.sign == "=") for value in values]
     return cells.astype(object).map(dict(zip(values, truths, strict=True))).astype("boolean")

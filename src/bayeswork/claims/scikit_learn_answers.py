@@ -107,7 +107,7 @@ class NaiveBayesOpinion(NaiveBayesQuestions):
         target, prior = str(self.target), self.table(self.target)
         nodes = [Node(target, prior.columns, prior.to_numpy()[0])]
         for feature in self.categorical:
-            table = self.table(feature)[list(map(reading, self.states_of(feature).labels))]
+            table = self.table(feature)[list(map(reading, self.classifier.table(feature).columns))]
             nodes.append(Node(str(feature), table.columns, table.to_numpy(), [target]))
         return PgmpyOpinion(nodes)
 

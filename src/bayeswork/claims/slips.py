@@ -50,8 +50,7 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
             yield "the conditional reversed", partial(ask, reverse)
             yield "not normalised", partial(ask, _joint(question))
     for name, keys in _other_settings(source):
-        other = type(source)(source.keys | keys, source.folder)
-        yield name, lambda other=other: other.ours.evaluate(question)
+        yield name, partial(_with_settings, source, keys, question)
     if not gives_number(question):
         return
     ways = [_rounded_quotient, _rounded_divisor, _rounded_likelihoods]
@@ -68,6 +67,10 @@ def _other_settings(source: "Subject") -> Iterator[tuple[str, dict[str, float]]]
     if source.kind == "classifier":
         divisor, ddof = ("n", 0) if source.typed.ddof else ("n − 1", 1)
         yield f"the other variance divisor ({divisor})", {"ddof": ddof}
+
+
+def _with_settings(source: "Subject", keys: dict[str, float], question: Parsed) -> Value:
+    return type(source)(source.keys | keys, source.folder).ours.evaluate(question)
 
 
 def _joint(call: Call) -> Call:
@@ -98,17 +101,16 @@ def _rounded_likelihoods(source: "Subject", ask: Ask, rounded: Rounding, call: C
     """Naive Bayes, from a prior and likelihoods that were each rounded first."""
     if source.kind != "classifier" or call.function not in ("probability", "density") or not call.is_plain:
         return ask(call)
-    target = source.typed.target
-    classes = source.ours.states_of(target)
+    target = source.columns.match(source.typed.target)
 
-    def total(findings: tuple[Is, ...]) -> float:
-        named = [classes.match(f.state) for f in findings if source.ours.states_of(f.name) is classes]
-        features = [finding for finding in findings if source.ours.states_of(finding.name) is not classes]
+    def total(findings: dict[str, str]) -> float:
+        case = {source.columns.match(name): state for name, state in findings.items()}
+        labels = [case.pop(target)] if target in case else source.built.classes_
         products = []
-        for label in named or classes.labels:
+        for label in labels:
             hypothesis = (Is(target, "=", str(label)),)
-            likelihoods = [Call("probability", events=(feature,), conditions=hypothesis) for feature in features]
-            products.append(math.prod(map(rounded, map(ask, [Call("probability", events=hypothesis), *likelihoods]))))
+            factors = [Call("probability", (), (Is(name, "=", state),), hypothesis) for name, state in case.items()]
+            products.append(math.prod(map(rounded, map(ask, [Call("probability", (), hypothesis), *factors]))))
         return sum(products)
 
-    return total(call.events + call.conditions) / (total(call.conditions) if call.conditions else 1)
+    return total(call.event | call.given) / (total(call.given) if call.conditions else 1)

@@ -37,39 +37,45 @@ def answered_twice(question: Parsed, ours: Answerer, library: Answerer) -> Answe
     if not any(calls_in(question)):  # plain arithmetic, in which the library has no part
         return Answer(value, None)
     try:
-        second = _printable(question, library)
-        is_tied = isinstance(value, tuple) and _is_best(question, library, value)
-        if is_tied or (isinstance(value, float) and _only_rounding_differs(question, value, second, ours, library)):
-            second = value
+        second = _second_opinion(question, value, ours, library)
     except UnansweredError:
-        second = None
-    if isinstance(second, float | pd.Series) and pd.Series(second).isna().any():  # the library underflowed
         second = None
     if not isinstance(question, Call) or not isinstance(value, str | tuple | frozenset):
         return Answer(value, second)
     names = tuple(map(answer_text, ours.choices(question)))
-    if question.function == "backdoor":
-        confirmed = second if second is None or not library.closes_back_doors(question, sorted(value)) else value
-        return Answer(value, confirmed, names, partial(_holds, ours.closes_back_doors, question))
-    if isinstance(value, tuple):
-        return Answer(value, second, names, partial(_holds, _is_best, question, ours))
-    return Answer(value, second, names)
+    return Answer(value, second, names, partial(_is_right, question, ours) if _has_rivals(question) else None)
+
+
+def _second_opinion(question: Parsed, value: Printable, ours: Answerer, library: Answerer) -> Printable:
+    """The library's answer. Where it finds that ours is as right as its own, it is ours."""
+    second = _printable(question, library)
+    if isinstance(second, float | pd.Series) and pd.Series(second).isna().any():
+        raise UnansweredError("The library underflowed")
+    if isinstance(question, Call) and isinstance(value, tuple | frozenset) and _has_rivals(question):
+        return value if _is_right(question, library, tuple(value)) else second
+    if not isinstance(question, Call) and isinstance(value, float) and isinstance(second, float):
+        return value if _only_rounding_differs(question, value, second, ours, library) else second
+    return second
+
+
+def _has_rivals(call: Call) -> bool:
+    return call.function == "backdoor" or (call.function == "best" and len(call.targets) > 1)
+
+
+def _is_right(call: Call, side: Answerer, names: Sequence[str]) -> bool:
+    """A print that names what the model lacks is just wrong."""
+    try:
+        return _is_best(call, side, names) if call.function == "best" else side.is_also_right(call, names)
+    except BayesworkError:
+        return False
 
 
 def _only_rounding_differs(question: Parsed, value: float, second: float, ours: Answerer, library: Answerer) -> bool:
     """Subtracting near equals magnifies the last digits, in which two right answers may differ."""
-    if isinstance(question, Call) or math.isclose(value, second, rel_tol=_TIE):
+    if math.isclose(value, second, rel_tol=_TIE):
         return False
     pairs = [(ours.answer(call), library.answer(call)) for call in calls_in(question)]
     return all(first != 0 and math.isclose(first, other, rel_tol=_TIE) for first, other in pairs)
-
-
-def _holds(test: Callable[..., bool], *arguments: object) -> bool:
-    """A print that names what the model lacks is just wrong."""
-    try:
-        return test(*arguments)
-    except BayesworkError:
-        return False
 
 
 def _printable(question: Parsed, side: Answerer) -> Printable:

@@ -10,7 +10,7 @@ import pandas as pd
 from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
+from bayeswork.model.nodes import Variable
 from bayeswork.model.numbers import as_number
 
 BLANK = -1
@@ -46,7 +46,7 @@ class Evidence(NamedTuple):
         return ImpossibleEvidenceError(f"The evidence has probability 0: {listed(self.describe(model))}")
 
 
-def _described(node: Node, weights: np.ndarray) -> str:
+def _described(node: Variable, weights: np.ndarray) -> str:
     if np.isin(weights, (0, 1)).all():
         return f"{node.name} in {{{listed(compress(node.states, weights))}}}"
     return f"soft evidence on {node.name}"

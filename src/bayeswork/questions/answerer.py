@@ -2,12 +2,12 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -94,13 +94,18 @@ class Answerer:
     def can_answer(self, function: str) -> bool:
         return hasattr(self, "answer_probability" if function == "odds" else f"answer_{function}")
 
-    def answer(self, call: Call | Separation) -> Value:
+    def answer(self, call: Call | Separation) -> Any:
+        """The form decides what kind of Value this is."""
         method = getattr(self, f"answer_{call.function}", None)
         if method is None:
             known = ", ".join(dict.fromkeys(word_for(name) for name in FORMS if self.can_answer(name)))
             problem = f"{self.subject} cannot answer {word_for(call.function)}(...) like this"
             raise UnansweredError(f"{problem}. {self.subject} answers {known}{self.advice}")
         return method(call)
+
+    def is_also_right(self, call: Call, names: Sequence[str]) -> bool:
+        """Whether these names answer a call that has several right answers, as `backdoor` may."""
+        return False
 
     def log_probability(self, call: Call) -> float:
         """Override this where a probability can be too small for a float."""
@@ -124,12 +129,12 @@ def odds(chance: float, against: float) -> float:
 
 def calculate(
     question: Parsed,
-    answer: Callable[[Call | Separation], Value],
+    answer: Callable[[Call | Separation], Any],
     log_probability: Callable[[Call], float] | None = None,
-) -> Value:
+) -> Any:
     """The question's value, from a function that answers each call in it. Fractions stay exact."""
 
-    def value_of(part: Parsed) -> Value:
+    def value_of(part: Parsed) -> Any:
         match part:
             case Call() | Separation():
                 return answer(part)

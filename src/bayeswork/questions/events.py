@@ -83,8 +83,8 @@ def mask_of(model: Model, relation: Is) -> np.ndarray:
                 f"{relation} cannot be answered: {node.name} is in bins, so use >= or < at one of its cuts, {cuts}"
             )
         return ORDERINGS[relation.sign](codes, node.cuts.index(float(bound)) + 1)
-    numbers = [read_number(str(state)) for state in node.states]
-    if None in numbers:
+    numbers = [number for state in node.states if (number := read_number(str(state))) is not None]
+    if len(numbers) < len(node.states):
         raise BayesworkError(f"{relation} needs states that are numbers, and {node.name} has {listed(node.states)}")
     if bound is None:
         raise BayesworkError(f"{relation} needs a number after {relation.sign}")

@@ -12,7 +12,7 @@ from bayeswork.explain.methods.worked_questions import Tutor, answer_text
 from bayeswork.explain.pictures import Scene, draw_network
 from bayeswork.inference import graph
 from bayeswork.model.evidence import Evidence
-from bayeswork.model.labels import listed
+from bayeswork.model.labels import Name, listed
 from bayeswork.questions.discrete import NetworkAnswerer
 from bayeswork.questions.events import forced_codes
 from bayeswork.questions.syntax import Call, Separation
@@ -53,7 +53,7 @@ class NetworkTutor(Tutor):
         preparation = self._preparation(call, gates)
         return Working(working.title, [*preparation, *working.steps], working.result) if preparation else working
 
-    def _preparation(self, call: Call, gates: tuple[str, ...]) -> list[Step]:
+    def _preparation(self, call: Call, gates: tuple[Name, ...]) -> list[Step]:
         steps = []
         if call.forced:
             text = f"Force {listed(call.forced)}: cut the edges into it, and make that state certain."
@@ -109,7 +109,7 @@ class NetworkTutor(Tutor):
 
     def work_parameters(self, call: Call, **options: Any) -> Working:
         model, total = self.model, self.answerer.answer_parameters(call)
-        rows = []
+        rows: list[list[str | int]] = []
         for name, parents, size in zip(model.names, model.parents, model.sizes, strict=True):
             rows.append([str(name), model.size(parents), size - 1, model.size(parents) * (size - 1)])
         text = "A table has a row for each combination of parents' states. A row's last entry follows from the others."

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayeswork.explain import Formula, Step, Table, Working
 from bayeswork.questions.answerer import NEARLY_CERTAIN, SMALLEST_ACCURATE, Answerer, Value, calculate, odds
-from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, Parsed, Separation, calls_in
+from bayeswork.questions.syntax import Applied, Calculation, Call, Comparison, Quantity, Separation, calls_in
 
 _TYPESET = {"*": "×", "/": "÷", "-": "−"}
 
@@ -29,8 +29,9 @@ def answer_step(question: str, answer: Value, is_statement: bool = False) -> Ste
         return Step("Answer", tables=[Table([*map(str, answer.index.names), question], rows)])
     if is_statement:
         return Step("Answer", f"{question} is {answer_text(answer)}.")
-    is_number = isinstance(answer, float | Fraction | int) and not isinstance(answer, bool)
-    return Step("Answer", formulas=[Formula(question, " = ", answer if is_number else answer_text(answer))])
+    if isinstance(answer, float | Fraction | int) and not isinstance(answer, bool):
+        return Step("Answer", formulas=[Formula(question, " = ", answer)])
+    return Step("Answer", formulas=[Formula(question, " = ", answer_text(answer))])
 
 
 class Tutor:
@@ -68,8 +69,8 @@ class Tutor:
         last = answer_step(text, working.result, isinstance(question, Separation))
         return Working(working.title, [*working.steps, last], working.result)
 
-    def _calculation(self, text: str, question: Parsed, options: dict[str, Any]) -> Working:
-        results: dict[Call | Separation, Value] = {}
+    def _calculation(self, text: str, question: Quantity | Comparison, options: dict[str, Any]) -> Working:
+        results: dict[Call | Separation, Any] = {}
         steps = []
         for call in dict.fromkeys(calls_in(question)):
             working = self.work(call, **options)
@@ -93,12 +94,12 @@ class Tutor:
         return Working(text, [*steps, last], answer)
 
 
-def _shown(number: Value) -> Value:
+def _shown(number: float | Fraction) -> float | Fraction:
     """A typed decimal stays a decimal."""
     return float(number) if isinstance(number, Fraction) and 10**20 % number.denominator == 0 else number
 
 
-def _filled(quantity: Parsed, results: dict[Call | Separation, Value], bracketed: bool = False) -> Formula:
+def _filled(quantity: Quantity, results: dict[Call | Separation, Any], bracketed: bool = False) -> Formula:
     """The calculation with each call's number in its place."""
     match quantity:
         case Call():
