@@ -63,10 +63,10 @@ def test_spaces_scripts_and_quotes(name, state, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["x_1_|_x_2|P", "P, best ⊥ T''", "(x_1 ⫫ best)", r"x\_1 \perp\!\!\!\perp x_{2} \mid P"]
+    "text", ["x_1_|_x_2|P", "P, best ⊥ T''", "(x_1 ⫫ best)", "Weight[1] ⊥ P", r"x\_1 \perp\!\!\!\perp x_{2} \mid P"]
 )
 def test_names_in_an_independence(text):
-    assert bw.Network(bw.Node(name) for name in ["x_1", "x_2", "P", "best", "T''"]).ask(text) is True
+    assert bw.Network(bw.Node(name) for name in ["x_1", "x_2", "P", "best", "T''", "Weight[1]"]).ask(text) is True
 
 
 # P(Rain) = 0.1, P(Late) = 0.134 and P(Rain, Late) = 0.026, from the lecture's tables.

@@ -37,7 +37,7 @@ class DataAnswerer(Answerer):
 
 
 def count_rows(source: "Subject", events: tuple[Event, ...], model: Model | None = None) -> int | float:
-    """A row is left out if a blank in it leaves the matter open. A network's model knows its bins, and unseen states."""
+    """A row is left out if a blank leaves the matter open. A network's model knows bins and unseen states."""
     total = float(source.weights[_holds(source, model, AllOf(events)).fillna(False).to_numpy(bool)].sum())
     return int(total) if total.is_integer() else total
 

@@ -126,8 +126,7 @@ class _Reading:
         self.knows_every_name = True
 
     def run(self) -> Parsed:
-        first = _CALL_OR_INDEPENDENT.search(self.text)
-        parser = _parser().parse_interactive(start="independence" if first and first[1] else "question")
+        parser = _parser().parse_interactive(start="independence" if self._is_independence() else "question")
         while True:
             if len(parser.parser_state.state_stack) > _DEEPEST:
                 raise Misread("it is nested too deeply")
@@ -143,6 +142,13 @@ class _Reading:
             expected = next(words for kind, words in _EXPECTED.items() if kind in accepted)
             place = f"'{self.text[start : start + 30].strip()}'" if start < len(self.text) else "the end"
             raise Misread(f"expected {expected.format(name=self.last.name)} at {place}")
+
+    def _is_independence(self) -> bool:
+        """Its sign comes before any call, unless what looks like a call is a name, as `Weight (kg)` may be."""
+        found = list(_CALL_OR_INDEPENDENT.finditer(self.text))
+        if not any(mark[1] for mark in found):
+            return False
+        return bool(found[0][1] or known_name(self.text.lstrip(), 0, self.vocabulary))
 
     def _token(self, kinds: tuple[str, ...]) -> Token | None:
         text, start = self.text, self.position

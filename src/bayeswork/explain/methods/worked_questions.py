@@ -112,4 +112,6 @@ def _filled(quantity: Quantity, results: dict[Call | Separation, Any], bracketed
             for sign, operand in zip(signs, others, strict=True):
                 formula = Formula(formula, f" {_TYPESET.get(sign, sign)} ", _filled(operand, results, bracketed=True))
             return Formula("(", formula, ")") if bracketed else formula
-    return Formula(_shown(quantity))
+        case Fraction():
+            return Formula(_shown(quantity))
+    return Formula(str(quantity))
