@@ -1,12 +1,16 @@
 """Pictures of networks, cluster trees and paths."""
 
+import os
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
 
 import bayeswork as bw
+from bayeswork.model.provenance import Provenance
 
 SVG = "{http://www.w3.org/2000/svg}"
 CALLS = {"JohnCalls": "yes", "MaryCalls": "yes"}
@@ -108,3 +112,95 @@ def test_a_solutions_pictures_are_in_its_page(burglary):
 def test_threads_can_draw_at_once(burglary):
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(lambda _: burglary.draw(CALLS)._repr_svg_(), range(12)))) == 1
+
+
+def test_small_probabilities_are_told_apart():
+    [node] = labels(bw.Network([bw.Node("A", list("wxyz"), [4e-4, 2e-6, 4e-7, 1 - 4.024e-4])]).draw())
+    assert node[2::2] == ["0.04%", "0.0002%", "0.00004%", "99.96%"]
+
+
+@pytest.mark.parametrize(
+    "states",
+    [
+        [-3, 2, 10],
+        ["-1.5", "2", "10"],
+        ["<5", "5-10", "10-20", "20+"],
+        ["(-inf, -2]", "(-2,400]", "(400, inf)"],
+        ["under 18", "18 to 64", "65 or more"],
+        ["900 g", "1,000 g", "over 1,000 g"],
+    ],
+)
+def test_numbers_and_ranges_are_in_numeric_order(states):
+    net = bw.Network([bw.Node("A", states[::-1], [1] + [0] * (len(states) - 1))])
+    [node] = labels(net.draw())
+    assert node[1::2] == list(map(str, states))
+    assert node[-1] == "100%"
+
+
+@pytest.mark.parametrize("states", [["2 kg", "500 g", "1 t"], ["3", "none", "1"], [True, False]])
+def test_other_states_keep_their_order(states):
+    [node] = labels(bw.Network([bw.Node("A", states, [1] + [0] * (len(states) - 1))]).draw())
+    assert node[1::2] == list(map(str, states))
+
+
+def test_tables_and_the_bare_graph_give_no_answer_away():
+    traffic = bw.example("traffic").network
+    assert labels(traffic.draw({"Late": "yes"}, "graph")) == [["Rain"], ["Traffic"], ["Late = yes"]]
+    picture = traffic.draw(show="tables", target="Traffic", title="Why <late>?")
+    assert labels(picture)[1] == ["Traffic", "target", "Rain", "yes", "no", "yes", "0.8", "0.2", "no", "0.1", "0.9"]
+    assert "Why &lt;late&gt;?" in picture.to_svg()
+    assert "data-probability" not in picture.to_html()
+
+
+def test_a_forced_variable_looks_forced(burglary):
+    forced = burglary.do({"Alarm": "yes"})
+    assert ["Alarm", "forced", "yes", "100%", "no", "0%"] in labels(forced.draw())
+    assert ["do(Alarm = yes)"] in labels(forced.draw(show="graph"))
+
+
+def test_a_decision_is_a_box_and_a_utility_a_diamond():
+    values = {("yes", "yes"): 70, ("yes", "no"): 20, ("no", "yes"): 0, ("no", "no"): 100}
+    nodes = [bw.Node("Rain", ["yes", "no"], 0.3), bw.Decision("Take", ["yes", "no"], sees=["Rain"])]
+    net = bw.Network([*nodes, bw.Utility("Comfort", values, parents=["Take", "Rain"])])
+    assert [node.get("shape") for node in net.draw(show="graph").laid_out()["objects"]] == [None, "box", "diamond"]
+    assert labels(net.draw())[1:] == [["Take", "decision", "yes", "30.0%", "no", "70.0%"], ["Comfort", "91"]]
+
+
+def test_edges_show_their_strength_and_whether_they_are_settled():
+    nodes = bw.example("traffic").network.nodes
+    provenance = Provenance([("Rain", "Traffic")], strengths=[("Traffic", "Rain", 1, 0.5), ("Traffic", "Late", 0.6, 1)])
+    strong, weak = bw.Network(nodes, provenance=provenance).draw().laid_out()["edges"]
+    assert float(strong["penwidth"]) > 2 * float(weak["penwidth"])
+    assert (strong.get("arrowhead"), weak.get("arrowhead")) == ("empty", None)
+
+
+def test_a_letter_that_no_font_has_is_named(tmp_path):
+    picture = bw.Network([bw.Node("A\U00018b01")]).draw()  # in the Khitan small script
+    with pytest.raises(bw.FormatError, match="No font has \U00018b01"):
+        picture.save(tmp_path / "net.png")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_without_fonts_saving_says_so_and_other_threads_keep_their_log_lines(tmp_path):
+    """Both need a process in which Graphviz has not yet looked for fonts."""
+    (tmp_path / "fonts.conf").write_text("<fontconfig></fontconfig>")
+    script = """
+import itertools, logging, threading, bayeswork as bw
+picture, done = bw.Network([bw.Node("A")]).draw(), threading.Event()
+def log():
+    for number in itertools.count(1):
+        logging.warning("line")
+        if done.wait(0.0001):
+            return print(number)
+(thread := threading.Thread(target=log)).start()
+try:
+    picture.save("net.pdf")
+except bw.FormatError as error:
+    print(error)
+done.set()
+"""
+    environment = os.environ | {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    message, logged = done.stdout.splitlines()
+    assert "No font is installed" in message
+    assert done.stderr.splitlines() == ["WARNING:root:line"] * int(logged)

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayeswork.explain.records import Step
 from bayeswork.explain.renderers import plain
-from bayeswork.explain.renderers.digits import Digits
-from bayeswork.explain.renderers.layout import Layout, Limits, Shown, formulas_in
+from bayeswork.explain.renderers.layout import Layout, Limits, Shown
 from bayeswork.io.atomic import write_atomically
 from bayeswork.model.errors import BayesworkError, FormatError
 
@@ -66,7 +65,7 @@ class Working:
         if not (isinstance(self.digits, int) and all(isinstance(n, int | float) and n >= 1 for n in settings)):
             raise BayesworkError("digits, most_rows and most_steps must be whole numbers from 1 up")
         steps = list(self._shown(Limits(self.most_steps, self.most_rows)))
-        return Layout(self.title, self.picture, steps, Digits(self.digits, formulas_in(steps)))
+        return Layout(self.title, self.picture, steps, self.digits)
 
     def __repr__(self) -> str:
         return plain.to_text(self._layout())

@@ -100,8 +100,8 @@ class Showing(Askable, NetworkCore):
         if isinstance(target, str) and self._is_question(target):
             if evidence.hard or evidence.soft:
                 raise BayesworkError(f"Write the findings in the question, after its bar, and not as `given`: {target}")
-            working = self._tutor().explain(target, **options)
-        elif hasattr(target, "items"):
+            return self._tutor().explain(target, **options)
+        if hasattr(target, "items"):
             working = methods.explain_event(self._engine, read_event(model, target), evidence, **options)
         elif len(targets := model.targets(target)) == 1 and targets[0] in model.decisions:
             working = explain_decision(self._engine, targets[0], evidence, exact)

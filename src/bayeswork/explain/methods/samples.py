@@ -18,13 +18,15 @@ from bayeswork.inference.sampling import Seed
 _TITLES = {"likelihood-weighting": "likelihood weighting", "rejection": "rejection sampling", "gibbs": "Gibbs sampling"}
 SAMPLERS = tuple(_TITLES)
 _DEFAULT_SAMPLES = 10_000
+_FEWEST_TO_TRUST = 30
 _SHOWN, _SHOWN_BRIEFLY = 10, 5
 _MOST_VARIABLES_SHOWN = 12
 
 
 def explain_sampling(question: Question, method: str, samples: int | None, seed: Seed) -> Working:
     count = _DEFAULT_SAMPLES if samples is None else samples
-    found = sampled(question.engine, question.targets, question.evidence, method, count, seed)
+    # A class draws a handful of samples by hand, so a rough estimate is shown, with a caution, and not refused.
+    found = sampled(question.engine, question.targets, question.evidence, method, count, seed, fewest=1)
     run = _Samples(question, found)
     steps = {"likelihood-weighting": run.weighting, "rejection": run.rejection, "gibbs": run.gibbs}[method]()
     result = question.model.distribution(question.targets, found.probability)
@@ -114,6 +116,8 @@ class _Samples:
 
     def _tally(self, text: str, heading: str, totals: list[int] | list[Decimal]) -> Step:
         question, total = self.question, sum(totals)
+        if self.found.effective < _FEWEST_TO_TRUST:
+            text += " So few samples show the method, but neither the estimate nor its error is to be relied on."
         estimate = question.factor(Formula(question.name), question.targets, self._by_state(self.found.probability))
         shown = range(len(estimate.numbers()))
         table = estimate.table(

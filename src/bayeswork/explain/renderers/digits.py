@@ -1,12 +1,13 @@
 """How far each number is rounded: as little as it takes for a calculator to reach the numbers that follow from it."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from numbers import Integral, Rational, Real
 from typing import NamedTuple, TypeGuard
+
+import networkx as nx
 
 from bayeswork.explain.records import Formula, Number
 
@@ -41,10 +42,11 @@ def as_decimal(number: Number) -> Decimal:
     return number if isinstance(number, Decimal) else Decimal(float(number))
 
 
+@lru_cache(maxsize=4096)
 def rounded(value: Decimal, digits: int) -> Decimal:
     """The value to `digits` significant digits, or in full if that takes at most two more, as 0.84645 does."""
     whole = _context(digits + 2).normalize(value)
-    if whole == _context(max(12, digits + 2)).plus(value):
+    if whole == _context(max(12, digits + 4)).plus(value):
         return whole or _ZERO  # never -0
     while _context(digits).plus(value) == 1:  # what is not certain must not read as 1
         digits += 1
@@ -84,13 +86,33 @@ def _calculations(formula: Formula) -> Iterator[_Calculation]:
             operands, operators = [], []
 
 
-class Digits:
-    """The significant digits of each number: `least`, or more where one of the `formulas` calculates with it."""
+def _without_circles(formulas: Iterable[Formula], least: int) -> Iterator[_Calculation]:
+    """The calculations, less those that lead back to a rounded number that they come from.
 
-    def __init__(self, least: int, formulas: Iterable[Formula] = ()):
+    Those would ask for ever more digits.
+    """
+    leads_to = nx.DiGraph()
+    for formula in formulas:
+        for calculation in _calculations(formula):
+            values = list(map(as_decimal, calculation.operands))
+            result = _identity(calculation.on(values))
+            sources = {source for source in map(_identity, values) if source != _context(least).plus(source)}
+            leads_to.add_node(result)
+            if result.is_finite() and result and sources.isdisjoint({result, *nx.descendants(leads_to, result)}):
+                leads_to.add_edges_from((source, result) for source in sources)
+                yield calculation
+
+
+class Digits:
+    """The significant digits of each number: `least`, or more where one of the `formulas` calculates with it.
+
+    Numbers also keep the digits that they need in the `later` steps.
+    """
+
+    def __init__(self, least: int, formulas: Iterable[Formula] = (), later: "Digits | None" = None):
         self._least = least
-        self._more: dict[Decimal, int] = {}
-        calculations = [calculation for formula in formulas for calculation in _calculations(formula)]
+        self._more: dict[Decimal, int] = later._more.copy() if later else {}
+        calculations = list(_without_circles(formulas, least))
         # A result that gains digits asks more of its own operands, so work from the end until nothing changes.
         while True:
             before = self._more.copy()
@@ -113,8 +135,6 @@ class Digits:
     def _make_reachable(self, calculation: _Calculation) -> None:
         values = list(map(as_decimal, calculation.operands))
         result = calculation.on(values)
-        if not (result and result.is_finite()):
-            return
         shown = self.shown(result)
         last_place = min(shown.adjusted() - self._of(result) + 1, int(shown.as_tuple().exponent))
         half_unit = DECIMALS.scaleb(5, last_place - 1)
@@ -122,12 +142,18 @@ class Digits:
             keyed_in = list(map(self._as_keyed_in, calculation.operands))
             if DECIMALS.subtract(calculation.on(keyed_in), shown).copy_abs() <= half_unit:
                 return
-            pairs = zip(values, keyed_in, strict=True)
-            cut = [value for value, typed in pairs if _identity(value) != typed]
-            fewest = min(map(self._of, cut), default=math.inf)
-            if fewest >= _CALCULATOR_DIGITS:
+            # One more digit goes to the operand whose rounding does most harm.
+            harm = {
+                _identity(value): DECIMALS.subtract(
+                    calculation.on([*values[:i], typed, *values[i + 1 :]]), result
+                ).copy_abs()
+                for i, (value, typed) in enumerate(zip(values, keyed_in, strict=True))
+                if _identity(value) != _identity(typed) and self._of(value) < _CALCULATOR_DIGITS
+            }
+            if not harm:
                 return
-            self._more |= {_identity(value): int(fewest) + 1 for value in cut if self._of(value) == fewest}
+            worst = max(harm, key=harm.__getitem__)
+            self._more[worst] = self._of(worst) + 1
 
 
 def _identity(value: Decimal) -> Decimal:

@@ -55,7 +55,7 @@ def fragment(layout: Layout) -> str:
     return render(
         "explain/templates/working.html",
         layout=layout,
-        spell=_Html(layout.digits),
+        spelling=_Html,
         right_aligned=right_aligned,
         not_shown=not_shown,
         svg=_svg,
@@ -63,7 +63,6 @@ def fragment(layout: Layout) -> str:
     )
 
 
-def page(title: str, body: str, style: str = "") -> str:
+def page(title: str, body: str) -> str:
     """A whole page around HTML that is already escaped."""
-    text = render("explain/templates/document.html", title=title, body=Markup(body))
-    return text.replace("</style>", style + "</style>", 1)
+    return render("explain/templates/document.html", title=title, body=Markup(body))

@@ -119,14 +119,15 @@ def _figure(picture: "Picture | None", spell: Spelling) -> str:
 
 
 def fragment(layout: Layout) -> str:
-    spell = _Latex(layout.digits)
+    spell = _Latex()
     blocks = [
         "% Needs the packages adjustbox and booktabs. Pictures appear if tikz is loaded.\n"
         r"\begingroup\raggedright\setlength{\parskip}{.5em}\setlength{\lineskip}{.4em}",
         rf"\section*{{{spell(layout.title)}}}",
         _figure(layout.picture, spell),
     ]
-    for heading, step, notes, depth in layout.steps:
+    for (heading, step, notes, depth), digits in layout.with_digits():
+        spell = _Latex(digits)
         blocks.append(rf"\{'subsubsection' if depth else 'subsection'}*{{{spell(heading)}}}")
         lines = [spell(step.text)] if step.text else []
         lines += [rf"\hangindent=3em\hspace*{{1.5em}}{spell(formula)}" for formula in step.formulas]

@@ -30,7 +30,15 @@ class Layout(NamedTuple):
     title: str
     picture: "Picture | None"
     steps: list[Shown]
-    digits: Digits
+    least_digits: int
+
+    def with_digits(self) -> list[tuple[Shown, Digits]]:
+        """Each step, and the digits that its numbers need there and in the steps after it."""
+        pairs, digits = [], None
+        for shown in reversed(self.steps):
+            digits = Digits(self.least_digits, _formulas_in(shown.step), later=digits)
+            pairs.append((shown, digits))
+        return pairs[::-1]
 
 
 class Limits(NamedTuple):
@@ -63,10 +71,9 @@ class Limits(NamedTuple):
         yield from self.numbered(step.steps, depth + 1)
 
 
-def formulas_in(steps: Sequence[Shown]) -> Iterator[Formula]:
-    for shown in steps:
-        cells = [cell for table in shown.step.tables for row in table.rows for cell in row]
-        yield from (line for line in (*shown.step.unwritten, *shown.step.formulas, *cells) if isinstance(line, Formula))
+def _formulas_in(step: Step) -> list[Formula]:
+    cells = [cell for table in step.tables for row in table.rows for cell in row]
+    return [line for line in (*step.unwritten, *step.formulas, *cells) if isinstance(line, Formula)]
 
 
 def right_aligned(table: Table) -> list[bool]:

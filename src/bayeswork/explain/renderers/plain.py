@@ -14,6 +14,7 @@ from bayeswork.explain.records import Cell, Step, Table
 from bayeswork.explain.renderers.digits import Digits
 from bayeswork.explain.renderers.layout import Layout, not_shown, right_aligned
 from bayeswork.explain.renderers.spelling import Spelling
+from bayeswork.io.terminal import printable
 
 _WIDTH = 96
 _GUTTER = 5
@@ -93,10 +94,10 @@ def _wrapped(text: str, gaps: Sequence[str], indent: str = "") -> str:
 
 
 def to_text(layout: Layout) -> str:
-    spell = Spelling(layout.digits)
-    title = spell(layout.title)
+    title = printable(layout.title)
     blocks = [f"{title}\n{'=' * min(cell_len(title), _WIDTH)}"]
-    for heading, step, notes, depth in layout.steps:
+    for (heading, step, notes, depth), digits in layout.with_digits():
+        spell = Spelling(digits)
         formulas = "\n".join(_wrapped(spell(line), _FORMULA_GAPS, _HANGING) for line in step.formulas)
         tables = _side_by_side(_text_table(table, spell) for table in step.tables)
         body = "\n\n".join(filter(None, [_wrapped(spell(step.text), [" "]), formulas, *tables, *notes]))
@@ -152,9 +153,9 @@ def _markdown_table(table: Table, spell: Spelling) -> list[str]:
 
 
 def to_markdown(layout: Layout) -> str:
-    spell = _Markdown(layout.digits)
-    blocks = [f"## {spell(layout.title)}"]
-    for heading, step, notes, depth in layout.steps:
+    blocks = [f"## {_Markdown()(layout.title)}"]
+    for (heading, step, notes, depth), digits in layout.with_digits():
+        spell = _Markdown(digits)
         blocks.append(f"{'#' * (3 + depth)} {spell(heading)}")
         blocks += [_LIST_MARKER.sub(r"\1\\\2", spell(line).strip()) for line in (step.text, *step.formulas)]
         blocks += [block for table in step.tables for block in _markdown_table(table, spell)]

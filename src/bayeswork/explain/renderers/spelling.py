@@ -21,8 +21,8 @@ NAME = re.compile(r"(?<![\w.])(?!(?:ln|log2?|exp|min|max|argmax|Σ|Π)(?![^\W_])
 class Spelling:
     """Cells as plain text. Other formats override the pieces that they write differently."""
 
-    def __init__(self, digits: Digits):
-        self.digits = digits
+    def __init__(self, digits: Digits | None = None):
+        self.digits = digits or Digits(4)
 
     def __call__(self, cell: object) -> str:
         if cell is None:

@@ -1,6 +1,7 @@
 // The page's controls. Names reach the page only as text.
 
 const MOST_RANKED = 5;
+const SMALLEST_TO_TAP = 0.6;
 const NEGLIGIBLE = 1e-12;
 const BUSY_MILLISECONDS = 50;
 const byId = (id) => document.getElementById(id);
@@ -8,7 +9,7 @@ const [view, board] = [byId("view"), byId("board")];
 const cards = variables.map((_, variable) => byId(`node-${variable}`));
 const controls = cards.map((card) => [...card.querySelectorAll(".state")]);
 
-let findings = new Map(), target = null, now = null, zoom = 1, adviceNumber = 0;
+let findings = new Map(), target = null, now = null, zoom = 1, adviceNumber = 0, arrangedWidth = null;
 
 function percent(probability) {
   if (probability === 0 || probability === 1) return `${100 * probability}%`;
@@ -200,6 +201,14 @@ function showAsList(isList) {
   if (!isList) fit();
 }
 
+// A phone gets the list if the graph would be too small to tap. A notebook's frame gets its size late.
+function arrange() {
+  if (innerWidth === arrangedWidth) return;
+  arrangedWidth = innerWidth;
+  showAsList(false);
+  if (zoom < SMALLEST_TO_TAP && matchMedia("(max-width: 720px)").matches) showAsList(true);
+}
+
 // Dims what does not match, and brings into view the best match: a whole name, else part of one, else a state.
 function search() {
   const words = byId("search").value.trim().toLowerCase();
@@ -247,6 +256,7 @@ document.onkeydown = (event) => {
   keys[event.key]();
 };
 window.onhashchange = readAddress;
+window.onresize = arrange;
 
 observe(new Map(variables.flatMap(({ given, likelihoods }, variable) => {
   if (likelihoods) return [[variable, SOFT]];
@@ -254,5 +264,4 @@ observe(new Map(variables.flatMap(({ given, likelihoods }, variable) => {
 })));
 if (location.hash.length > 1) readAddress();
 else choose(plan.target);
-fit();
-if (zoom < 0.6 && matchMedia("(max-width: 720px)").matches) showAsList(true);
+arrange();

@@ -1,0 +1,105 @@
+"""Handouts, and the commands that write them and pictures."""
+
+import re
+import shutil
+import subprocess
+from fractions import Fraction
+
+import pytest
+
+import bayeswork as bw
+
+QUESTIONS = {"How likely is the cause?": "P(X_1=a | X_2=a)", "Are they linked?": "X_1 _|_ X_2"}
+
+
+@pytest.fixture(scope="module")
+def net():
+    return bw.Network([bw.Node("X_1", ["a", "b"], 0.3), bw.Node("X_2", ["a", "b"], {"a": 0.9, "b": 0.2}, ["X_1"])])
+
+
+def test_a_sheet_without_solutions_has_the_tables_and_questions_and_no_answer(net):
+    sheet = net.handout(QUESTIONS, solutions=False)
+    assert str(sheet).splitlines() == [
+        "Exercises",
+        "=========",
+        "",
+        "The tables",
+        "   P(X_1)           P(X_2 | X_1)",
+        "   X_1=a  X_1=b     X_1  X_2=a  X_2=b",
+        "   ─────  ─────     ───  ─────  ─────",
+        "     0.3    0.7     a      0.9    0.1",
+        "                    b      0.2    0.8",
+        "",
+        "Question 1",
+        "   How likely is the cause?",
+        "",
+        "   P(X_1=a | X_2=a)",
+        "",
+        "Question 2",
+        "   Are they linked?",
+        "",
+        "   X_1 ⊥ X_2",
+    ]
+    assert sheet.result is None
+    assert "<svg" in sheet.to_html()
+    assert not re.search(r"0\.6585|65\.9%|41\.0%", sheet.to_html() + sheet.to_latex())
+
+
+def test_solutions_follow_their_questions(net):
+    sheet = net.handout(QUESTIONS, exact=True)
+    assert sheet.result == [Fraction(27, 41), False]
+    _, first, second = str(sheet).split("\nQuestion ")
+    assert "27/100 + 7/50 = 41/100" in first
+    assert "Nothing can block a direct edge" in second
+    assert sheet.to_records()[1]["steps"][-1]["formulas"] == ["P(X_1=a | X_2=a) = 27/41"]
+
+
+def test_an_index_is_a_subscript_and_a_plain_underscore_is_not(net):
+    sheet = net.handout(QUESTIONS)
+    assert r"$P( X_{2}\mid X_{1}) $" in sheet.to_latex()
+    assert "<var>P</var>(<var>X</var><sub>2</sub> | <var>X</var><sub>1</sub>)" in sheet.to_html()
+    assert "X_" not in sheet.to_html()
+    plain = bw.Network([bw.Node("bill_length", ["a_b", "c"], 0.5)]).handout("P(bill_length=a_b)")
+    assert "<var>bill_length</var>=<var>a_b</var>" in plain.to_html()
+
+
+@pytest.mark.parametrize("solutions", [True, False])
+def test_a_bad_question_is_named(net, solutions):
+    with pytest.raises(bw.BayesworkError, match="X_3"):
+        net.handout(["P(X_3)"], solutions)
+
+
+def test_the_tables_are_never_cut_short():
+    nodes = [bw.Node("Size", range(50), [0.02] * 50), bw.Node("Big", ["y", "n"], lambda size: [0.5, 0.5], ["Size"])]
+    nodes += [bw.Node(f"N{number}", ["y", "n"], 0.5) for number in range(30)]
+    text = str(bw.Network(nodes).handout())
+    assert "P(N29)" in text
+    assert "not shown" not in text
+
+
+def test_the_latex_compiles_alone_with_its_picture_and_its_body_needs_no_tikz(net, tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    sheet = net.handout(QUESTIONS)
+    sheet.save(tmp_path / "whole.tex")
+    assert sheet.to_latex().partition("The tables")[0].count(" ellipse ") == 2
+    preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,adjustbox,booktabs}"
+    (tmp_path / "own.tex").write_text(rf"{preamble}\begin{{document}}{sheet.to_latex(False)}\end{{document}}", "utf-8")
+    for name in ("whole", "own"):
+        done = subprocess.run(["pdflatex", "-halt-on-error", name], cwd=tmp_path, capture_output=True, input=b"")
+        assert done.returncode == 0, done.stdout[-1500:]
+
+
+def test_the_handout_command_is_the_librarys(cli, tmp_path):
+    traffic = bw.example("traffic").network
+    assert cli("handout", "traffic", "P(Late)", "--brief").out == f"{traffic.handout('P(Late)', brief=True)}\n"
+    assert cli("handout", "traffic", "P(Late)", "--no-solutions", "-o", tmp_path / "sheet.html").code == 0
+    assert (tmp_path / "sheet.html").read_text("utf-8") == traffic.handout("P(Late)", solutions=False).to_html()
+    assert "must end in one of .html, .tex" in cli("handout", "traffic", "-o", tmp_path / "sheet.pdf").err
+
+
+def test_the_draw_command_is_the_librarys(cli, tmp_path):
+    traffic, path = bw.example("traffic").network, tmp_path / "page.html"
+    assert cli("draw", "traffic", "-o", path, "--given", "Late=yes", "--target", "Rain", "--title", "Why?").code == 0
+    assert path.read_text("utf-8") == traffic.draw({"Late": "yes"}, target="Rain", title="Why?").to_html()
+    assert "choose from beliefs, tables, graph" in cli("draw", "traffic", "-o", path, "--show", "bars").err

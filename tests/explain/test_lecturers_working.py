@@ -1,0 +1,135 @@
+"""What a lecturer would write: the nested sum, the brief form, digits that a calculator can follow, and samples."""
+
+import re
+from decimal import Decimal
+from fractions import Fraction
+
+import pytest
+from brute_force import mass, random_findings, random_nodes, worlds
+
+import bayeswork as bw
+
+CALLS = {"JohnCalls": "yes", "MaryCalls": "yes"}
+NUMBER = r"[0-9][0-9.]*(?:e-[0-9]+)?"
+CALCULATION = re.compile(rf"(?<![\w.])({NUMBER}(?: [×+÷] {NUMBER})+) +(?:= )?({NUMBER})")
+
+
+@pytest.fixture(scope="module")
+def burglary():
+    return bw.example("burglary").network
+
+
+@pytest.fixture(scope="module")
+def sprinkler():
+    return bw.example("sprinkler").network
+
+
+def test_the_board_opens_with_the_nested_sum_and_ends_with_the_answer():
+    working = bw.example("traffic").network.explain("Rain", {"Late": "yes"}, brief=True)
+    assert str(working).splitlines()[3:] == [
+        "1. Write the nested sum",
+        "   P(Rain | Late=yes) ∝ P(Rain) × Σ_Traffic P(Traffic | Rain) × P(Late=yes | Traffic)",
+        "",
+        "2. Sum from the inside out",
+        "   f₁(Rain) = Σ_Traffic P(Traffic | Rain) × P(Late=yes | Traffic) = ⟨0.26, 0.12⟩",
+        "   P(Rain, Late=yes) = P(Rain) × f₁(Rain) = ⟨0.026, 0.108⟩",
+        "",
+        "3. Normalise",
+        "   P(Late=yes) = 0.026 + 0.108 = 0.134",
+        "",
+        "   Rain  Quotient       P(Rain | Late=yes)",
+        "   ────  ─────────────  ──────────────────",
+        "   yes   0.026 ÷ 0.134              0.1940",
+        "   no    0.108 ÷ 0.134              0.8060",
+    ]
+
+
+def test_sums_side_by_side_are_bracketed(sprinkler):
+    [nested] = sprinkler.explain("Cloudy", order=["Sprinkler", "Rain"]).to_records()[0]["formulas"]
+    assert nested == "P(Cloudy) = P(Cloudy) × [Σ_Sprinkler P(Sprinkler | Cloudy)] × Σ_Rain P(Rain | Cloudy)"
+
+
+@pytest.mark.parametrize("given", [{}, CALLS, {"MaryCalls": "yes"}, {"Earthquake": "no", "JohnCalls": "yes"}])
+def test_five_nodes_fit_in_thirty_lines(burglary, given):
+    for target in set(burglary.variables) - set(given):
+        assert len(str(burglary.explain(target, given, brief=True)).splitlines()) <= 30
+
+
+def test_bayes_rule_works_out_a_likelihood_with_hidden_variables(burglary):
+    likelihood = burglary.explain("Burglary", CALLS, "bayes").to_records()[2]
+    assert likelihood["formulas"][0].startswith("P(JohnCalls=yes, MaryCalls=yes | Burglary) = Σ_Alarm P(JohnCalls")
+    assert [step["title"] for step in likelihood["steps"][:2]] == ["Eliminate Earthquake", "Eliminate Alarm"]
+    alarm = 0.002 * 0.95 + 0.998 * 0.94
+    assert likelihood["steps"][-1]["tables"][0]["rows"][0][-1] == pytest.approx(alarm * 0.63 + (1 - alarm) * 0.0005)
+
+
+@pytest.mark.parametrize("method", ["elimination", "enumeration", "bayes", "junction-tree"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_calculator_reaches_every_number_from_the_digits_shown(method, seed):
+    nodes = random_nodes(seed, size=4, zeros=0)
+    given = random_findings(nodes[1:], seed, 2)
+    working = bw.Network(nodes).explain(nodes[0].name, given, method, brief=seed == 3)
+    calculations = CALCULATION.findall(str(working))
+    assert len(calculations) >= 3
+    for written, shown in calculations:
+        python = re.sub(NUMBER, r"Fraction('\g<0>')", written).replace("×", "*").replace("÷", "/")
+        last_place = min(Decimal(shown).as_tuple().exponent, Decimal(shown).adjusted() - 3)
+        assert abs(eval(python) - Fraction(shown)) <= Fraction(10) ** last_place / 2, (written, shown)
+    joint = worlds(nodes)
+    last_shown = float(str(working).split()[-1])
+    assert last_shown == pytest.approx(
+        mass(joint, given, {nodes[0].name: nodes[0].states[-1]}) / mass(joint, given), 1e-3
+    )
+
+
+def test_an_event_is_answered_for_its_state():
+    working = bw.example("flu-headache").network.explain({"Flu": "yes"}, {"Headache": "yes"}, exact=True)
+    assert working.result == Fraction(1, 8)
+    assert str(working).endswith("P(Flu=yes | Headache=yes) = 1/8")
+
+
+def test_a_question_may_be_written_out(burglary):
+    working = burglary.explain("P(Burglary=yes | JohnCalls=yes, MaryCalls=yes)", method="bayes")
+    assert str(working).endswith("= 0.2842")
+    assert "<svg" in working.to_html()
+    with pytest.raises(bw.BayesworkError, match="Write the findings in the question"):
+        burglary.explain("P(Burglary)", CALLS)
+    with pytest.raises(bw.UnknownNameError, match="'Burglar' is not a variable"):
+        burglary.explain("Burglar")
+
+
+def first_samples(working):
+    [table] = working.to_records()[0]["tables"]
+    return [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
+
+
+def test_ten_weighted_samples_add_up_to_their_estimate(sprinkler):
+    given = {"Cloudy": "yes", "WetGrass": "yes"}
+    working = sprinkler.explain("Rain", given, "likelihood-weighting", samples=10, seed=3)
+    wet = {("yes", "yes"): 0.99, ("yes", "no"): 0.9, ("no", "yes"): 0.9, ("no", "no"): 0}
+    samples = first_samples(working)
+    weights = [0.5 * wet[sample["Sprinkler"], sample["Rain"]] for sample in samples]
+    assert [float(sample["Weight"]) for sample in samples] == pytest.approx(weights)
+    rainy = sum(weight for weight, sample in zip(weights, samples, strict=True) if sample["Rain"] == "yes")
+    assert working.result["yes"] == pytest.approx(rainy / sum(weights))
+    assert "So few samples" in working.steps[-1].text
+
+
+def test_rejection_keeps_the_samples_that_agree(sprinkler):
+    samples = first_samples(sprinkler.explain("Rain", {"WetGrass": "yes"}, "rejection", samples=100, seed=0))
+    assert {(sample["WetGrass"], sample["Verdict"]) for sample in samples} == {("yes", "kept"), ("no", "rejected")}
+
+
+@pytest.mark.parametrize("method", ["likelihood-weighting", "rejection", "gibbs"])
+def test_the_samples_are_those_of_estimate(sprinkler, method):
+    working = sprinkler.explain("Rain", {"WetGrass": "yes"}, method, samples=2000, seed=1)
+    estimate = sprinkler.estimate("Rain", {"WetGrass": "yes"}, method, 2000, seed=1)["probability"]
+    tally = working.steps[-1].tables[0].rows
+    assert [float(row[1] / sum(other[1] for other in tally)) for row in tally] == pytest.approx(list(estimate))
+    assert tally[0][-1] == pytest.approx(0.7079, abs=0.05)
+
+
+@pytest.mark.parametrize("options", [{"samples": 10}, {"method": "gibbs", "exact": True}])
+def test_an_option_that_the_method_cannot_use_is_named(sprinkler, options):
+    with pytest.raises(bw.BayesworkError, match="has no effect"):
+        sprinkler.explain("Rain", **options)

@@ -1,0 +1,235 @@
+"""The page in which findings are clicked, in Chromium."""
+
+import random
+import shutil
+from itertools import count
+
+import pytest
+from brute_force import mass, random_findings, random_nodes, worlds
+from small_networks import grid, star
+
+import bayeswork as bw
+
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+YES_NO = ["yes", "no"]
+READ = """() => [...document.querySelectorAll("[data-probability]")].map(
+    ({dataset}) => [dataset.variable, dataset.state, Number(dataset.probability)])"""
+CLICK = """([variable, state]) => [...document.querySelectorAll("[data-probability]")].find(
+    ({dataset}) => dataset.variable === variable && dataset.state === state).click()"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=OFFLINE)
+
+
+@pytest.fixture(scope="module")
+def desktop(browser):
+    return browser.new_page(viewport={"width": 1100, "height": 700})
+
+
+@pytest.fixture
+def visit(desktop, tmp_path):
+    """Open a picture's page. The test fails if its script does, or if it asks for any other file."""
+    faults, numbers = [], count()
+
+    def open_page(picture, page=desktop):
+        picture.save(path := tmp_path / f"{next(numbers)}.html")
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: request.url.startswith(tmp_path.as_uri()) or faults.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    assert faults == []
+
+
+@pytest.fixture(scope="module")
+def burglary():
+    return bw.example("burglary").network
+
+
+def beliefs(page):
+    return {(variable, state): probability for variable, state, probability in page.evaluate(READ)}
+
+
+def marginals(net, given=None):
+    expected = {(str(name), str(state)): p for (name, state), p in net.marginals(given).items()}
+    return pytest.approx(expected, abs=1e-9, rel=0)
+
+
+def click(page, **findings):
+    for variable, state in findings.items():
+        page.evaluate(CLICK, [variable, str(state)])
+
+
+def control(page, variable, state):
+    return page.locator(f'[data-variable="{variable}"][data-state="{state}"]')
+
+
+def test_a_click_observes_and_another_clears(visit, burglary):
+    page = visit(burglary.draw({"JohnCalls": "yes"}))
+    control(page, "MaryCalls", "yes").click()
+    assert beliefs(page)["Burglary", "yes"] == pytest.approx(0.284, abs=5e-4)  # as the lecture prints it
+    assert control(page, "Burglary", "yes").inner_text().split() == ["yes", "28.4%"]
+    before = control(page, "Burglary", "yes").evaluate("control => control.style.getPropertyValue('--before')")
+    assert float(before) == pytest.approx(0.016, abs=5e-4)
+    control(page, "JohnCalls", "yes").click()
+    assert beliefs(page) == marginals(burglary, {"MaryCalls": "yes"})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_beliefs_are_brute_forces_and_impossible_findings_leave_them_alone(visit, seed):
+    nodes = random_nodes(seed, zeros=0.4)
+    page, joint, given = visit(bw.Network(nodes).draw()), worlds(nodes), {}
+    for name, state in random_findings(nodes, seed, 5).items():
+        click(page, **{name: state})
+        is_possible = mass(joint, given, {name: state}) > 0
+        if is_possible:
+            given[name] = state
+        assert (f"{name} = {state}" in page.text_content("#problem")) != is_possible
+        total = mass(joint, given)
+        expected = {(n.name, str(s)): mass(joint, given, {n.name: s}) / total for n in nodes for s in n.states}
+        assert beliefs(page) == pytest.approx(expected, abs=1e-12)
+
+
+def test_impossible_findings_are_named(visit):
+    net = bw.example("sprinkler").network
+    page = visit(net.draw({"Rain": "no", "Sprinkler": "no"}))
+    click(page, WetGrass="yes")
+    assert "Impossible: Sprinkler = no, Rain = no, WetGrass = yes" in page.inner_text("#problem")
+    assert beliefs(page) == marginals(net, {"Rain": "no", "Sprinkler": "no"})
+
+
+def test_findings_too_rare_for_a_float_do_not_underflow(visit):
+    net = star(40, [1e-20, 1.01e-20])
+    page = visit(net.draw({f"X{n}": "y" for n in range(39)}))
+    click(page, X39="y")
+    assert beliefs(page)["Y", "y"] == pytest.approx(1.01**40 / (1 + 1.01**40), abs=1e-9)
+
+
+@pytest.mark.parametrize("name", ["alarm", "hepar2", "win95pts"])
+def test_public_networks_agree_with_marginals(visit, corpora, name):
+    net = bw.load(corpora / "bnlearn" / f"{name}.bif.gz")
+    given = net.sample(1, seed=0).iloc[0][random.Random(0).sample(net.variables, 6)].to_dict()
+    page = visit(net.draw())
+    click(page, **given)
+    assert beliefs(page) == marginals(net, given)
+
+
+def test_the_address_restores_findings_soft_evidence_and_the_target(visit, burglary):
+    soft = {"Earthquake": {"yes": 50, "no": 1}}
+    page = visit(burglary.draw({"JohnCalls": "yes"} | soft))
+    click(page, JohnCalls="yes", MaryCalls="no")
+    page.select_option("#target", label="Alarm")
+    page.reload()
+    assert beliefs(page) == marginals(burglary, {"MaryCalls": "no"} | soft)
+    assert page.inner_text(".card.target .name") == "Alarm"
+    page.click("#clear")
+    page.reload()
+    assert beliefs(page) == marginals(burglary)
+    page.goto(page.url.partition("#")[0] + "#Alarm=maybe")
+    page.wait_for_selector("#problem:has-text('lacks: Alarm = maybe')")
+
+
+def test_a_target_has_its_weightiest_finding_and_best_next_test(visit):
+    net, given = bw.example("smoking").network, {"Dyspnoea": "yes", "Asia": "yes", "Smoking": "no"}
+    page = visit(net.draw(given, target="LungCancer"))
+    tests = net.next_test("LungCancer", given)
+    assert page.locator("#next-test .label").all_inner_texts() == list(tests.index)
+    assert page.locator("#next-test .percent").first.inner_text() == f"{tests.iloc[0]:.3f} bit"
+    weightiest = [text.partition(" = ")[0] for text in page.locator("#weightiest .label").all_inner_texts()]
+    assert weightiest == list(net.influence("LungCancer", given).index)
+
+
+def test_decisions_follow_their_best_policy_until_one_is_clicked(visit):
+    """Raiffa's oil wildcatter, in which testing is worth 22.5 and drilling blind 20."""
+    oil, results = ["dry", "wet", "soaking"], ["closed", "open", "diffuse", "none"]
+    seen = {"dry": [0.1, 0.3, 0.6, 0], "wet": [0.3, 0.4, 0.3, 0], "soaking": [0.5, 0.4, 0.1, 0]}
+    profit = {"dry": -70, "wet": 50, "soaking": 200}
+    net = bw.Network(
+        [
+            bw.Node("Oil", oil, [0.5, 0.3, 0.2]),
+            bw.Decision("Test", YES_NO),
+            bw.Node("Result", results, lambda test, oil: seen[oil] if test == "yes" else "none", ["Test", "Oil"]),
+            bw.Decision("Drill", YES_NO, sees=["Result"]),
+            bw.Utility("Cost", {"yes": -10, "no": 0}, parents=["Test"]),
+            bw.Utility("Profit", lambda drill, oil: profit[oil] if drill == "yes" else 0, parents=["Drill", "Oil"]),
+        ]
+    )
+    page = visit(net.draw())
+    assert (page.inner_text("#utility"), beliefs(page)) == ("22.5", marginals(net.solve().network))
+    for given, utility in [({"Test": "no"}, "20"), ({"Oil": "wet"}, "50"), ({"Drill": "no"}, "0")]:
+        click(page, **given)
+        assert (page.inner_text("#utility"), beliefs(page)) == (utility, marginals(net.solve(given).network, given))
+        click(page, **given)
+    click(page, Result="closed")
+    assert page.inner_text("#utility") == "77.5"
+    assert beliefs(page) == marginals(net.solve().network, {"Result": "closed"})
+
+
+def test_names_stay_text(visit):
+    name, state = "</script><script>throw 1</script><!--", '<img src=x> "&amp;" #=+%20 {{ 1 }} 雨'
+    net = bw.Network(
+        [bw.Node(name, [state, "__proto__"], 0.3), bw.Node("B", YES_NO, {state: 0.9, "__proto__": 0.2}, [name])]
+    )
+    page = visit(net.draw(target=name, title=name))
+    click(page, **{name: state})
+    page.reload()
+    assert beliefs(page) == marginals(net, {name: state})
+    assert (page.title(), page.text_content("#findings")) == (name, f"{name} = {state}")
+    assert page.locator("img").count() == 0
+
+
+def test_search_zoom_and_observing_need_only_the_keyboard(visit, burglary):
+    page = visit(burglary.draw())
+    width = control(page, "Alarm", "yes").bounding_box()["width"]
+    page.keyboard.press("-")
+    assert control(page, "Alarm", "yes").bounding_box()["width"] == pytest.approx(width / 1.25, rel=1e-3)
+    page.keyboard.type("/mary")
+    assert page.locator(".card:not(.dim) .name").all_inner_texts() == ["MaryCalls"]
+    for key in ("Enter", "Tab", "Space"):
+        page.keyboard.press(key)
+    assert beliefs(page) == marginals(burglary, {"MaryCalls": "no"})
+
+
+def test_a_phone_gets_rows_large_enough_to_tap(visit, browser):
+    net = star(8, [0.2, 0.7])
+    page = visit(net.draw(), browser.new_page(viewport={"width": 360, "height": 640}, has_touch=True, is_mobile=True))
+    control(page, "X7", "y").tap()
+    assert beliefs(page)["Y", "y"] == pytest.approx(7 / 9)
+    assert control(page, "X7", "y").bounding_box()["height"] >= 40
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_notebook_runs_the_page_in_a_frame(desktop, burglary, tmp_path):
+    (path := tmp_path / "notebook.html").write_text('<meta charset="utf-8">' + burglary.draw()._repr_html_(), "utf-8")
+    desktop.goto(path.as_uri())
+    frame = desktop.frames[1]
+    frame.wait_for_function("document.querySelector('.state').getBoundingClientRect().height > 15")
+    control(frame, "Alarm", "yes").click()
+    assert beliefs(frame) == marginals(burglary, {"Alarm": "yes"})
+
+
+def test_a_viewer_without_scripts_still_shows_the_beliefs(burglary):
+    page = burglary.draw({"JohnCalls": "yes", "MaryCalls": "yes"}).to_html()
+    assert 'data-variable="Burglary" data-state="yes" data-probability="0.28417' in page
+
+
+def test_a_network_too_large_for_a_page_is_refused_and_a_notebook_gets_its_picture(tmp_path):
+    picture = grid(13).draw()
+    with pytest.raises(bw.TooLargeError, match=r"too large for a page: each click would take [\d,]+ products"):
+        picture.save(tmp_path / "grid.html")
+    assert picture._repr_html_() is None
+    assert list(tmp_path.iterdir()) == []
