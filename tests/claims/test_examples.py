@@ -83,7 +83,7 @@ def test_the_verdicts_add_up(results):
 
 def test_only_what_no_library_computes_lacks_a_library_value(results):
     lacking = {name for name, row in results.items() if row["library"] is None}
-    assert lacking == {name for name in results if re.search("parameters|^expected-utility/", name)}
+    assert lacking == {name for name in results if "parameters" in name}
 
 
 def test_the_claims_are_those_listed(results, listed):
