@@ -64,8 +64,9 @@ class Outlook(NamedTuple):
         """
         paying = [variable for payoff in payoffs for variable in payoff.scope]
         if not paying:
-            utility, stake = sum([payoff.values for payoff in payoffs]), sum([abs(payoff.values) for payoff in payoffs])
-            return Prospect((), net_of(utility, stake), np.asarray(stake), np.asarray(True))
+            amounts = np.array([payoff.values.item() for payoff in payoffs])
+            stake = np.asarray(abs(amounts).sum())
+            return Prospect((), net_of(amounts.sum(), stake), stake, np.asarray(True))
         tables, scope = self._bearing_on(paying, known)
         selector = len(self.engine.model.sizes)
         parts, units = _parts(payoffs, selector, self.engine.memory_limit)

@@ -75,7 +75,8 @@ def _choosing(rollback: Rollback, stage: Stage, is_total: bool) -> Step:
     if not stage.payoffs:
         return Step(f"Decide {name}", f"{name} changes no utility, so its first option is as good as any.")
     outcomes = [_Outcomes.of(rollback, payoff, stage.known) for payoff in stage.payoffs]
-    choices, rows = prospect.choices(), []
+    choices = prospect.choices()
+    rows: list[list[str | Formula | float]] = []
     for codes in _rows_of(prospect.possible):
         terms = _written(outcomes, dict(zip(prospect.scope, codes, strict=True)))
         mark = "best" if choices[codes[:-1]] == codes[-1] else ""
@@ -127,7 +128,7 @@ def _chance_tables(rollback: Rollback, outcomes: list[_Outcomes]) -> list[Table]
             continue
         situation = chances.scope[: -len(unknown)]
         by_situation = chances.table.reshape(*chances.table.shape[: len(situation)], -1)
-        possible = (by_situation > 0).any(axis=-1)
+        possible = np.asarray((by_situation > 0).any(axis=-1))
         rows = [[*_states(model, situation, codes), *by_situation[codes].tolist()] for codes in _rows_of(possible)]
         headings = [str(model.names[variable]) for variable in situation]
         asked = ", ".join(str(model.names[variable]) for variable in unknown)
