@@ -48,7 +48,8 @@ def test_row_labels_are_written_back(predict):
     [
         ("JohnCalls,MaryCalls\nyes,yes\n,\n\nyes,\n\n", [0.284, 0.001, 0.016]),
         ("JohnCalls,MaryCalls\nyes,yes\nNA,NA\n,\n", [0.284, 0.001, 0.001]),
-        ('JohnCalls\nyes\n\n""\n\n', [0.016, 0.001, 0.001]),
+        ("JohnCalls,MaryCalls\nyes,yes\n,\nyes,\n,\n,\n,\n", [0.284, 0.001, 0.016]),
+        ('JohnCalls\nyes\n\nyes\n""\n\n', [0.016, 0.001, 0.016, 0.001]),
     ],
 )
 def test_a_case_of_blanks_keeps_its_row(predict, text, expected):

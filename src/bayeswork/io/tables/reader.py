@@ -217,7 +217,7 @@ def _under_header(path: Path, grid: Grid, header: int | None, names: list[str] |
         cells = cells.dropna(axis=1, how="all")
     first = cells.iloc[0].fillna("").tolist()
     has_header = names is None or header is not None or first == names
-    body = cells.iloc[1:] if has_header else cells
+    body = _without_padding(cells.iloc[1:] if has_header else cells)
     if body.empty:
         raise FormatError("there are no rows under the header", path, line)
     names = first if names is None else names
@@ -233,6 +233,14 @@ def _tidied(column: pd.Series) -> pd.Series:
     column = column.str.strip()
     empty = np.asarray(column.array == "")
     return column.mask(empty) if empty.any() else column
+
+
+def _without_padding(body: pd.DataFrame) -> pd.DataFrame:
+    """A row of blanks is a case, but several at the end are what a spreadsheet leaves below its table."""
+    if not body.tail(2).isna().all(axis=None):
+        return body
+    filled = np.flatnonzero(body.notna().any(axis=1))
+    return body.iloc[: filled.max(initial=-1) + 1]
 
 
 def _without_repeats(body: pd.DataFrame, path: Path) -> pd.DataFrame:
