@@ -1,7 +1,6 @@
 """`bayeswork check` on an author's own files."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -21,16 +20,12 @@ POSTERIOR = "P(Rain=yes | Slip=yes)"  # 0.073 / 0.155 = 0.470967...
 
 
 @pytest.fixture
-def write(tmp_path):
-    """Write a claims file beside the fixture's models. A claim is a dict of its keys."""
-    folder = shutil.copytree(FIXTURE, tmp_path / "chapter", ignore=shutil.ignore_patterns("claims.toml"))
+def write(chapter, claims_file):
+    """Write a claims file, and give its folder."""
 
-    def write(*claims, top=TOP, name="claims.toml"):
-        lines = [top]
-        for claim in claims:
-            lines += ["[[claims]]", *(f"{key} = {json.dumps(value)}" for key, value in claim.items())]
-        (folder / name).write_text("\n".join(lines), encoding="utf-8")
-        return folder
+    def write(*claims, top=TOP):
+        claims_file(*claims, top=top)
+        return chapter
 
     return write
 
