@@ -139,7 +139,8 @@ class Subject:
     def weights(self) -> np.ndarray:
         """How many cases each row of the data stands for."""
         name = self.typed.weights
-        weights = row_weights(self.data, None if name is None else self.data[self.columns.match(name)])
+        column = None if name is None else self.data[self.columns.match(name)]
+        weights = row_weights(self.data, column, f"The column {name} of {self.typed.data}")
         return np.ones(len(self.data)) if weights is None else weights
 
     @cached_property
