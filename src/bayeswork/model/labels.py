@@ -9,8 +9,6 @@ from decimal import Context
 from functools import cached_property
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from bayeswork.model.errors import UnknownNameError
 from bayeswork.model.numbers import read_decimal
 
@@ -44,7 +42,7 @@ def name_reading(value: object) -> str:
 
 def as_state(value: object) -> State:
     """A cell as a state: an integer, a boolean, or else text without its outer spaces."""
-    if isinstance(value, np.generic):
+    if hasattr(value, "item"):  # a NumPy scalar; the spam filter must start without importing NumPy
         value = value.item()
     if isinstance(value, float) and value.is_integer():
         return int(value)
