@@ -18,9 +18,19 @@ def test_decide_lists_the_situations_that_arise(cli, oil):
     answer = json.loads(cli("decide", oil, "--format", "json").out)
     assert answer["utility"] == pytest.approx(22.5)
     assert [line["option"] for line in answer["policies"]["T"]] == ["t"]
-    drilling = {line["situation"]["R"]: (line["option"], round(line["probability"], 9)) for line in answer["policies"]["D"]}
+    drilling = {
+        line["situation"]["R"]: (line["option"], round(line["probability"], 9)) for line in answer["policies"]["D"]
+    }
     assert drilling == {"no": ("f", 0.41), "open": ("t", 0.35), "closed": ("t", 0.24)}
     assert "Expected utility = 22.5" in cli("decide", oil).out
+
+
+def test_decide_keeps_each_option_with_its_true_or_false_situation(cli, tmp_path):
+    guess = bw.Decision("Guess", [False, True], sees="Coin")
+    prize = bw.Utility("Prize", lambda coin, guess: float(coin == guess), ["Coin", "Guess"])
+    bw.Network([bw.Node("Coin", [True, False], 0.25), guess, prize]).save(tmp_path / "coin.toml")
+    lines = json.loads(cli("decide", tmp_path / "coin.toml", "--format", "json").out)["policies"]["Guess"]
+    assert [(line["situation"]["Coin"], line["option"]) for line in lines] == [(True, True), (False, False)]
 
 
 def test_decide_weighs_one_decision(cli, oil):
@@ -38,7 +48,11 @@ def test_decide_shows_its_working_in_fractions(cli, oil):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["D"], "after an open decision: T"), (["--given", "R=open"], "open decision: T"), (["--information"], "DECISION")],
+    [
+        (["D"], "after an open decision: T"),
+        (["--given", "R=open"], "open decision: T"),
+        (["--information"], "DECISION"),
+    ],
 )
 def test_decide_names_what_it_cannot_answer(cli, oil, arguments, message):
     run = cli("decide", oil, *arguments)

@@ -40,7 +40,6 @@ def decide(
 ) -> None:
     """Give each decision's best option in the situations that can arise, and the expected utility."""
     from bayeswork.claims.examples import open_network
-    from bayeswork.explain import Working
     from bayeswork.model.labels import Labels
     from bayeswork.networks.asking import tutor_of
     from bayeswork.networks.static import Network
@@ -57,15 +56,13 @@ def decide(
     if decision is None:
         strategy = net.solve(findings)
         report = _policies(strategy, findings)
-        steps = strategy.explain(exact).steps if explain else ()
+        working = strategy.explain(exact) if explain else report
     elif information:
-        values = net.value_of_information(decision, findings)
-        report, steps = _listing(f"What it is worth seeing before {decision}", values), ()
+        working = report = _listing(f"Before {decision}", net.value_of_information(decision, findings))
     else:
         report = _listing(f"The options of {decision}", net.expected_utility(decision, findings))
-        steps = net.explain(decision, findings, exact=exact).steps if explain else ()
+        working = net.explain(decision, findings, exact=exact) if explain else report
 
-    working = Working(report.title, steps or report.steps, report.result)
     if not explain:
         working.digits = _ANSWER_DIGITS
     if full or not explain:
@@ -100,7 +97,7 @@ def _policies(strategy: "Strategy", findings: "Given") -> "Working":
         chances = strategy.network.query(levels, findings)
         chances = chances[chances > 0]
         situations = chances.index.to_frame().to_dict("records")
-        lines = list(zip(situations, policy.loc[chances.index].tolist(), chances.tolist(), strict=True))
+        lines = list(zip(situations, policy.reindex(chances.index).tolist(), chances.tolist(), strict=True))
         policies[name] = [{"situation": seen, "option": option, "probability": p} for seen, option, p in lines]
         rows = [[*map(str, seen.values()), str(option), p] for seen, option, p in lines]
         steps.append(Step(f"Decide {name}", tables=[Table([*map(str, levels), "Choose", "Probability"], rows)]))

@@ -97,7 +97,7 @@ class Rollback:
             changed = [payoff for payoff in payoffs if not effects.isdisjoint(payoff.scope)]
             stages[decision] = stage = self._stage(changed, self._known_with(decision, shown))
             situation, best = stage.prospect.scope[:-1], np.asarray(stage.prospect.utility.max(axis=-1))
-            worth = Payoff(f"{self.model.names[decision]} at its best", situation, best)
+            worth = Payoff(f"the worth of {self.model.names[decision]}", situation, best)
             payoffs = [*(payoff for payoff in payoffs if effects.isdisjoint(payoff.scope)), worth]
         return stages, payoffs
 

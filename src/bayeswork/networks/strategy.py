@@ -117,8 +117,12 @@ class Strategy:
         2.0
         """
         from bayeswork.explain.methods.rollback import explain_strategy
+        from bayeswork.explain.pictures import Scene, draw_network
 
-        return explain_strategy(Rollback(self._rollback.outlook.engine, self._rollback.evidence, exact))
+        engine, evidence = self._rollback.outlook.engine, self._rollback.evidence
+        working = explain_strategy(Rollback(engine, evidence, exact))
+        working.picture = draw_network(Scene(self._model, evidence))
+        return working
 
     def _seen_by(self, decision: int) -> Scope:
         """What the decision must remember, and then what it sees."""

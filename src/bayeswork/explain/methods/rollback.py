@@ -89,7 +89,7 @@ def _choosing(rollback: Rollback, stage: Stage, is_total: bool) -> Step:
         sentences.append(f"Of what {name} knows, {_names(model, situation)} can make a difference.")
     sentences.append("Weigh each outcome by its probability, and take the option with the largest sum.")
     if not is_total:
-        sentences.append(f"From here on, that sum is called {name} at its best.")
+        sentences.append(f"From here on, that sum is the worth of {name}.")
     return Step(f"Decide {name}", " ".join(sentences), tables=[*_chance_tables(rollback, outcomes), options])
 
 
