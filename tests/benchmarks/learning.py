@@ -1,15 +1,15 @@
-"""Classifiers, tables, EM and structure search, beside scikit-learn, pyAgrum and pgmpy.
+"""Tables, EM, structure search and intervals, beside pyAgrum and pgmpy.
 
     python tests/benchmarks/learning.py FOLDER [--work NAME...]
 
-FOLDER holds bnlearn/NETWORK.bif.gz and tables/TABLE.csv. A ratio is the peer's time over ours, and every answer
+FOLDER holds bnlearn/NETWORK.bif.gz. A ratio is the peer's time over ours, and every answer
 is compared with the peer's. pyAgrum's EM takes about half of the run.
 """
 
 import timing  # isort: skip
 
 import argparse
-import statistics
+import itertools
 import tempfile
 import warnings
 from pathlib import Path
@@ -39,24 +39,6 @@ def network(folder, name):
 
 def report(work, peer, ours, theirs, note=""):
     timing.print_row(work, peer, ours, theirs, theirs / ours, note)
-
-
-def naive_bayes(folder):
-    cases = network(folder, "alarm").sample(500_000, seed=0).astype(str)
-    for rows in (1000, 20_000, 500_000):
-        X, y = cases.drop(columns="BP")[:rows], cases["BP"][:rows]
-        compare_classifiers(f"{rows:,} rows of 36 text columns", make_pipeline(OrdinalEncoder(), CategoricalNB()), X, y)
-    rng = np.random.default_rng(0)
-    y = rng.integers(3, size=500_000)
-    X = pd.DataFrame(rng.normal(y[:, None] / 4, size=(len(y), 20)))
-    compare_classifiers("500,000 rows of 20 numbers", GaussianNB(var_smoothing=0), X, y)
-
-
-def compare_classifiers(size, peer, X, y):
-    ours, answer = timing.best_time(lambda: bw.NaiveBayes().fit(X, y).predict_proba(X))
-    theirs, expected = timing.best_time(lambda: peer.fit(X, y).predict_proba(X), 1 if X.size > 1e7 else 3)
-    np.testing.assert_allclose(answer, expected, atol=1e-9)
-    report(f"NaiveBayes, {size}", "scikit-learn", ours, theirs)
 
 
 def pyagrum_learner(source, template):
@@ -133,73 +115,61 @@ def em(folder):
     report("EM on alarm, 2,000 rows, 20% blank", "pyAgrum", ours, theirs, note)
 
 
+def wrong_edges(found, truth):
+    """The pairs on which the two graphs' equivalence classes differ, by pgmpy's classes."""
+    from pgmpy.base import DAG
+
+    differences = set(DAG(found).to_pdag().edges) ^ set(DAG(truth).to_pdag().edges)
+    return len(set(map(frozenset, differences)))
+
+
+def compare_searches(folder, names, sizes):
+    totals = np.zeros(2, int)
+    for name, n_rows in itertools.product(names, sizes):
+        net = network(folder, name)
+        cases = net.sample(n_rows, seed=2).astype(str)
+
+        def with_miic(cases=cases):
+            learner = gum.BNLearner(cases)
+            learner.setNumberOfThreads(1)
+            learner.useMIIC()
+            return [(learner.nameFromId(a), learner.nameFromId(b)) for a, b in learner.learnDAG().arcs()]
+
+        repeats = 3 if n_rows <= 1000 else 1
+        ours, edges = timing.best_time(lambda cases=cases: bw.learn(cases).edges, repeats)
+        theirs, expected = timing.best_time(with_miic, repeats)
+        errors = wrong_edges(edges, net.edges), wrong_edges(expected, net.edges)
+        totals += errors
+        report(f"Search on {name}, {n_rows:,} rows", "MIIC", ours, theirs, "{} wrong edges against {}".format(*errors))
+    timing.print_row("In all", "MIIC", "", "", "", "{} wrong edges against {}".format(*totals))
+
+
 def structure(folder):
-    for name in ("alarm", "insurance", "hailfinder"):
-        compare_searches(name, network(folder, name).sample(20_000, seed=0))
+    """The networks and sizes on which the default score was chosen, with other samples."""
+    compare_searches(folder, ["alarm", "insurance", "hailfinder", "win95pts", "hepar2"], [1000, 10_000])
 
 
-def compare_searches(name, cases):
-    from pgmpy.causal_discovery import HillClimbSearch
-    from pgmpy.structure_score import BIC
-
-    def with_pgmpy():
-        return HillClimbSearch("bic-d", return_type="dag", show_progress=False).fit(cases).causal_graph_.edges
-
-    def with_pyagrum():
-        learner = gum.BNLearner(cases)
-        learner.setNumberOfThreads(1)
-        learner.useScoreBIC()
-        learner.useGreedyHillClimbing()
-        return [(learner.nameFromId(a), learner.nameFromId(b)) for a, b in learner.learnDAG().arcs()]
-
-    def bic(edges):
-        return sum(score.local_score(child, tuple(a for a, b in edges if b == child)) for child in cases)
-
-    score = BIC(cases)
-    ours, edges = timing.best_time(lambda: bw.learn(cases).edges)
-    for peer, search, repeats in (("pgmpy", with_pgmpy, 1), ("pyAgrum", with_pyagrum, 3)):
-        theirs, expected = timing.best_time(search, repeats)
-        assert bic(edges) >= 1.01 * bic(expected)
-        report(
-            f"Search on {name}, 20,000 rows", peer, ours, theirs, f"BIC {bic(edges):,.0f} against {bic(expected):,.0f}"
-        )
+def other_structure(folder):
+    compare_searches(folder, ["asia", "water", "barley", "mildew", "andes"], [300, 3000])
 
 
-def by_hand(X, y, cases):
-    """Naive Bayes from scikit-learn's parts: blanks imputed, and the prior counted once."""
-    numbers = X.select_dtypes("number").columns.tolist()
-    words = [name for name in X if name not in numbers]
-    encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
-    parts = [(words, make_pipeline(encoder, SimpleImputer(strategy="most_frequent")), CategoricalNB())]
-    parts += [(numbers, SimpleImputer(strategy="median"), GaussianNB())] if numbers else []
-    joint = -(len(parts) - 1) * np.log(y.value_counts(normalize=True).sort_index().to_numpy())
-    for columns, prepare, model in parts:
-        prepare = make_column_transformer((prepare, columns))
-        joint = joint + model.fit(prepare.fit_transform(X), y).predict_joint_log_proba(prepare.transform(cases))
-    odds = np.exp(joint - joint.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+def coverage(folder):
+    """How often a 95% interval holds the true value, for tables learnt on the true graph."""
+    net = network(folder, "asia")
+    questions = ["P(dysp=yes)", "P(lung=yes | dysp=yes)", "P(smoke=yes | bronc=yes, xray=no)"]
+    for n_rows, blank in (300, 0), (3000, 0), (3000, 0.2):
+        covered = []
+        for seed in range(40):
+            cases = net.sample(n_rows, seed=seed)
+            learnt = bw.learn(cases.mask(np.random.default_rng([seed, 1]).random(cases.shape) < blank), net)
+            for question in questions:
+                low, high = learnt.interval(question)
+                covered.append(low <= net.ask(question) <= high)
+        work = f"95% intervals on asia, {n_rows:,} rows, {blank:.0%} blank"
+        timing.print_row(work, "", "", "", "", f"{np.mean(covered):.0%} of {len(covered)} cover")
 
 
-def cross_validated(classify, X, y):
-    folds = StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)
-    return statistics.mean(log_loss(y[test], classify(X.loc[train], y[train], X.loc[test])) for train, test in folds)
-
-
-def log_losses(folder):
-    ratios = []
-    for path in sorted((folder / "tables").glob("*.csv")):
-        X = pd.read_csv(path)
-        y = X.pop(X.columns[-1])
-        ours = cross_validated(lambda X, y, cases: bw.NetworkClassifier().fit(X, y).predict_proba(cases), X, y)
-        theirs = cross_validated(by_hand, X, y)
-        ratios.append(ours / theirs)
-        note = f"log loss {ours:.3f} against {theirs:.3f}"
-        timing.print_row(f"NetworkClassifier on {path.stem}", "naive Bayes by hand", "", "", "", note)
-    note = f"{statistics.geometric_mean(ratios):.3f} of the log loss"
-    timing.print_row("NetworkClassifier, geometric mean", "naive Bayes by hand", "", "", "", note)
-
-
-WORK = {"naive-bayes": naive_bayes, "counting": counting, "em": em, "structure": structure, "log-loss": log_losses}
+WORK = {"counting": counting, "em": em, "structure": structure, "other-structure": other_structure, "coverage": coverage}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

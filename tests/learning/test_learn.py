@@ -177,7 +177,7 @@ def test_bins_can_be_chosen():
 
 def test_a_mostly_zero_column_is_still_cut():
     net = bw.learn(pd.DataFrame({"A": [0] * 950 + list(range(100, 150))}), [], smoothing=0)
-    assert net.query("A").tolist() == pytest.approx([0.95, 0.05])
+    assert net.query("A").tolist() == pytest.approx([0.95, *[0.0125] * 4], abs=0.001)
 
 
 TWO = rows((1, "ax"), (1, "by"))
@@ -207,6 +207,19 @@ GRAPH = bw.Network([bw.Node("Smoker", ["a"]), bw.Node("B", ["x", "y"], parents="
         (TWO, {"structure": AB, "max_parents": 1}, "steer a search"),
         (pd.DataFrame(np.eye(2, 1001)), {}, "at most 1,000"),
         ("cases.csv", {}, "DataFrame"),
+        (TWO, {"weights": [1]}, "for each of the 2 rows"),
+        (TWO, {"weights": [1, -1]}, "0 or more"),
+        (TWO, {"weights": [0, 0]}, "no values for A, B"),
+        (TWO, {"weights": "B"}, "weights needs a finite number"),
+        (TWO, {"weights": pd.Series([1, 2], [1, 0])}, "another index"),
+        (TWO, {"ignore": ["C"]}, "'C' is not a column"),
+        (TWO, {"ignore": ["A", "B"]}, "no column"),
+        (TWO, {"ignore": "A", "target": "A"}, "'A' is not a column to be learnt"),
+        (TWO, {"structure": AB, "steps": 1}, "own tables"),
+        (TWO, {"structure": AB, "resamples": 10}, "steer a search"),
+        (TWO, {"structure": "tan"}, "needs a target"),
+        (TWO, {"structure": "tree", "score": "bic"}, "use a score"),
+        (TWO, {"score": "bds"}, "not a score"),
     ],
 )
 def test_bad_input_is_named(cases, options, message):
@@ -246,4 +259,69 @@ def test_a_numeric_id_is_named(name):
     for fit in (lambda X, y: bw.learn(cases), bw.NaiveBayes().fit, bw.NetworkClassifier().fit):
         with pytest.raises(bw.BayesworkError, match=f"Column {name} .* as an id has"):
             fit(cases[[name]], cases["y"])
-    assert len(bw.learn(cases.rename(columns={name: "humid"})).states("humid")) == 5
+    assert bw.learn(cases, ignore=name).variables == ["y"]
+
+
+def test_a_renamed_column_is_named_and_not_taken_for_a_hidden_variable():
+    cases = latent_class().sample(200, seed=0).rename(columns={"H": "diagnosis"})
+    with pytest.raises(bw.UnknownNameError, match="No column is named H, but diagnosis holds its values"):
+        bw.learn(cases, latent_class())
+    for way_on in ({"ignore": "diagnosis"}, {"hidden": {"H": 2}}):
+        assert bw.learn(cases, latent_class(), max_iter=3, **way_on).variables == ["H", "A", "B", "C"]
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_other_data_frames_are_read(library):
+    cells = {"A": ["a", "a", "b", None], "B": [0.5, 1.5, 2.5, 2.5], "n": [1, 2, 3, 4]}
+    module = pytest.importorskip(library)
+    table = module.DataFrame(cells) if library == "polars" else module.table(cells)
+    expected = bw.learn(pd.DataFrame(cells), AB, weights="n").marginals()
+    assert bw.learn(table, AB, weights="n").marginals().equals(expected)
+    assert bw.learn(table, AB, weights=table["n"]).marginals().equals(expected)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"structure": "tree"}, {"structure": "tan", "target": "A"}, {"target": "A"}, {"resamples": 3}]
+)
+def test_a_weight_counts_as_so_many_rows(options):
+    random = np.random.default_rng(0)
+    cases = with_blanks(latent_class().sample(60, seed=0).astype(object), 0.05)
+    cases["x"] = random.normal(2.0 * (cases["A"] == "y"))
+    weights = random.integers(4, size=len(cases))
+    weighted, repeated = bw.learn(cases, weights=weights, **options), bw.learn(cases.loc[cases.index.repeat(weights)], **options)
+    assert weighted.edges == repeated.edges
+    assert weighted.marginals().to_dict() == pytest.approx(repeated.marginals().to_dict())
+
+
+def test_bdeu_spreads_its_size_over_each_table():
+    # pgmpy's notebook "Learning Bayesian Networks from Data".
+    cases = pd.DataFrame(itertools.product(["apple", "banana"], ["large", "small"], ["no", "yes"]), columns=[*"FST"])
+    net = bw.learn(cases, [("F", "T"), ("S", "T")], bw.BDeu(10), weights=[1, 3, 1, 2, 1, 5, 1, 0])
+    assert net.table("T")["no"].iloc[[0, 3]].tolist() == pytest.approx([0.34615384615384615, 0.6428571428571429])
+
+
+def test_plain_steps_of_em_are_the_textbooks():
+    # Russell and Norvig, Artificial Intelligence: A Modern Approach, 2nd edition, page 729.
+    cases = pd.DataFrame(itertools.product("yn", repeat=3), columns=[*"ABC"]).assign(n=[273, 93, 104, 90, 79, 100, 94, 167])
+    start = latent_class(0.6, 0.4, 0.6)
+    nets = [bw.learn(cases, start, smoothing=0, steps=steps, weights="n") for steps in range(3)]
+    assert [net.log_likelihood(cases) @ cases["n"] for net in nets[:2]] == pytest.approx([-2044.260365, -2021.026239])
+    assert nets[1].query("H")["ill"] == pytest.approx(0.6124306106)
+    assert nets[1].table("A")["y"].tolist() == pytest.approx([0.6684082743, 0.3886950739])
+    again = bw.learn(cases, nets[1], smoothing=0, steps=1, weights="n")
+    assert again.marginals().tolist() == pytest.approx(nets[2].marginals().tolist())
+    assert nets[2].objective == pytest.approx([-2021.026239, *again.objective])
+
+
+def test_steps_cannot_start_from_tables_that_rule_a_row_out():
+    with pytest.raises(bw.ImpossibleEvidenceError, match="cannot start"):
+        bw.learn(rows((1, "yny"), columns="ABC"), latent_class(0.5, 0, 1), steps=1)
+
+
+def test_learnt_nodes_keep_their_counts_and_typical_numbers():
+    cases = pd.DataFrame({"A": ["a", "a", "b", "b", None], "B": [1.5, 2.5, 10.5, None, 12.5]})
+    first, second = bw.learn(cases, AB, bins={"B": [5]}).nodes
+    assert (first.counts.tolist(), second.counts.tolist()) == (4 + 2, [2 + 2, 1 + 2])
+    assert second.typical == (2, 11.5)
+    declared = bw.Network([bw.Node("B", ["low", "high"], cuts=[5])])
+    assert bw.learn(cases, declared).nodes[0].typical == (2, 11.5)

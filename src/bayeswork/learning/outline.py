@@ -39,6 +39,8 @@ def weighted_parts(
         weights = table[column]
     if left_out:
         table = table.drop(columns=list(left_out))
+    if not len(table.columns):
+        raise BayesworkError("There is no column to learn from")
     return Partitions.of(_weighted, table, as_pandas(weights)), table.columns.tolist()
 
 

@@ -1,0 +1,65 @@
+"""`bayeswork learn` gives the network that `learn` gives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayeswork as bw
+
+
+@pytest.fixture(autouse=True)
+def cases(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    ill = random.random(300) < 0.4
+    table = pd.DataFrame({"Ill": np.where(ill, "yes", "no"), "Fever, C": random.normal(37 + 2 * ill).round(1)})
+    table["Pain"] = np.where(random.random(300) < 0.2 + 0.6 * ill, "sharp", "none")
+    table["n"] = random.integers(1, 4, 300)
+    table.to_csv("cases.csv", index=False)
+    return table
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        (["--weights", "n", "--score", "aic"], {"weights": "n", "score": "aic"}),
+        (["--ignore", "n", "--tier", "...", "--tier", "Ill", "--target", "ill"], {"ignore": "n", "tiers": [..., "Ill"], "target": "Ill"}),
+        (["--tier", '"Fever, C", n', "--tier", "Pain,Ill"], {"tiers": [["Fever, C", "n"], ["Pain", "Ill"]]}),
+        (["--structure", "tan", "--target", "Ill"], {"structure": "tan", "target": "Ill"}),
+        (["--structure", "pc", "--bins", 2], {"structure": "pc", "bins": 2}),
+        (["--structure", "ges"], {"structure": "ges"}),
+        (["--edge", "H->Pain", "--hidden", "H=u,v"], {"structure": [("H", "Pain")], "hidden": {"H": ["u", "v"]}}),
+    ],
+)
+def test_options(cli, cases, arguments, options):
+    assert cli("learn", "cases.csv", "-o", "net.toml", *arguments).code == 0
+    net, expected = bw.load("net.toml"), bw.learn(cases, **options)
+    assert (net.edges, net.unsettled) == (expected.edges, expected.unsettled)
+    assert net.marginals().to_dict() == pytest.approx(expected.marginals().to_dict())
+
+
+def test_parquet_and_a_file_with_no_header(cli, cases):
+    cases.to_parquet("cases.parquet")
+    cases.to_csv("bare.csv", index=False, header=False)
+    expected = bw.learn(cases).marginals().tolist()
+    for arguments in (["cases.parquet"], ["bare.csv", "--names", "Ill,Fever,Pain,n"]):
+        assert cli("learn", *arguments, "-o", "net.toml").code == 0
+        assert bw.load("net.toml").marginals().tolist() == pytest.approx(expected)
+
+
+def test_resamples_list_each_edge_with_its_strength(cli):
+    run = cli("learn", "cases.csv", "-o", "net.toml", "--resamples", 10, "--ignore", "n", "--tier", "Ill", "--tier", "...")
+    assert run.out.splitlines()[1:] == ["strength  edge", "    1.00  Ill -> Fever, C", "    1.00  Ill -> Pain"]
+
+
+def test_an_empty_graph_comes_with_the_reason(cli):
+    run = cli("learn", "cases.csv", "-o", "net.toml", "--ignore", "Ill", "--ignore", "Pain")
+    assert "There are no edges: in 300 rows" in run.out
+
+
+def test_a_renamed_column_is_named_with_the_commands_option(cli, cases):
+    bw.learn(cases).save("old.toml")
+    cases.rename(columns={"Pain": "Ache"}).to_csv("cases.csv", index=False)
+    run = cli("learn", "cases.csv", "-o", "net.toml", "--structure", "old.toml")
+    assert run.code != 0
+    assert "rename Ache, or leave it out with --ignore Ache" in run.err
