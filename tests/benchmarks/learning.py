@@ -15,16 +15,8 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyagrum as gum
 from inference import to_pyagrum
-from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold
-from sklearn.naive_bayes import CategoricalNB, GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OrdinalEncoder
 
 import bayeswork as bw
 from bayeswork import read_table
@@ -169,7 +161,13 @@ def coverage(folder):
         timing.print_row(work, "", "", "", "", f"{np.mean(covered):.0%} of {len(covered)} cover")
 
 
-WORK = {"counting": counting, "em": em, "structure": structure, "other-structure": other_structure, "coverage": coverage}
+WORK = {
+    "counting": counting,
+    "em": em,
+    "structure": structure,
+    "other-structure": other_structure,
+    "coverage": coverage,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

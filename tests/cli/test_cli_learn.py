@@ -23,7 +23,10 @@ def cases(tmp_path, monkeypatch):
     ("arguments", "options"),
     [
         (["--weights", "n", "--score", "aic"], {"weights": "n", "score": "aic"}),
-        (["--ignore", "n", "--tier", "...", "--tier", "Ill", "--target", "ill"], {"ignore": "n", "tiers": [..., "Ill"], "target": "Ill"}),
+        (
+            ["--ignore", "n", "--tier", "...", "--tier", "Ill", "--target", "ill"],
+            {"ignore": "n", "tiers": [..., "Ill"], "target": "Ill"},
+        ),
         (["--tier", '"Fever, C", n', "--tier", "Pain,Ill"], {"tiers": [["Fever, C", "n"], ["Pain", "Ill"]]}),
         (["--structure", "tan", "--target", "Ill"], {"structure": "tan", "target": "Ill"}),
         (["--structure", "pc", "--bins", 2], {"structure": "pc", "bins": 2}),
@@ -48,7 +51,9 @@ def test_parquet_and_a_file_with_no_header(cli, cases):
 
 
 def test_resamples_list_each_edge_with_its_strength(cli):
-    run = cli("learn", "cases.csv", "-o", "net.toml", "--resamples", 10, "--ignore", "n", "--tier", "Ill", "--tier", "...")
+    run = cli(
+        "learn", "cases.csv", "-o", "net.toml", "--resamples", 10, "--ignore", "n", "--tier", "Ill", "--tier", "..."
+    )
     assert run.out.splitlines()[1:] == ["strength  edge", "    1.00  Ill -> Fever, C", "    1.00  Ill -> Pain"]
 
 

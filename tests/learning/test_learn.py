@@ -288,7 +288,10 @@ def test_a_weight_counts_as_so_many_rows(options):
     cases = with_blanks(latent_class().sample(60, seed=0).astype(object), 0.05)
     cases["x"] = random.normal(2.0 * (cases["A"] == "y"))
     weights = random.integers(4, size=len(cases))
-    weighted, repeated = bw.learn(cases, weights=weights, **options), bw.learn(cases.loc[cases.index.repeat(weights)], **options)
+    weighted, repeated = (
+        bw.learn(cases, weights=weights, **options),
+        bw.learn(cases.loc[cases.index.repeat(weights)], **options),
+    )
     assert weighted.edges == repeated.edges
     assert weighted.marginals().to_dict() == pytest.approx(repeated.marginals().to_dict())
 
@@ -302,7 +305,9 @@ def test_bdeu_spreads_its_size_over_each_table():
 
 def test_plain_steps_of_em_are_the_textbooks():
     # Russell and Norvig, Artificial Intelligence: A Modern Approach, 2nd edition, page 729.
-    cases = pd.DataFrame(itertools.product("yn", repeat=3), columns=[*"ABC"]).assign(n=[273, 93, 104, 90, 79, 100, 94, 167])
+    cases = pd.DataFrame(itertools.product("yn", repeat=3), columns=[*"ABC"]).assign(
+        n=[273, 93, 104, 90, 79, 100, 94, 167]
+    )
     start = latent_class(0.6, 0.4, 0.6)
     nets = [bw.learn(cases, start, smoothing=0, steps=steps, weights="n") for steps in range(3)]
     assert [net.log_likelihood(cases) @ cases["n"] for net in nets[:2]] == pytest.approx([-2044.260365, -2021.026239])

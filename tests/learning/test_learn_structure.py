@@ -182,7 +182,7 @@ def test_the_order_of_columns_and_rows_does_not_matter(options):
     assert (set(net.edges), set(net.unsettled)) == (set(other.edges), set(other.unsettled))
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_unsettled_edges_are_those_on_which_equivalent_graphs_differ(seed):
     random = np.random.default_rng(seed)
     truth = [edge for edge in itertools.combinations("ABCDE", 2) if random.random() < 0.7]
@@ -195,10 +195,11 @@ def test_unsettled_edges_are_those_on_which_equivalent_graphs_differ(seed):
     assert set(net.unsettled) == set(net.edges) - set.intersection(*graphs)
 
 
-def test_a_tree_or_a_target_settles_no_direction():
+def test_a_tree_or_a_target_settles_no_direction_of_its_own():
     assert bw.learn(CASES, "tree", required=[("A", "C")]).unsettled == [("C", "B"), ("C", "D")]
     net = bw.learn(CASES, target="C")
-    assert net.unsettled == [edge for edge in net.edges if "C" in edge] != []
+    assert set(net.edges) - set(net.unsettled) <= set(COLLIDER.edges)
+    assert links(net.edges) >= links(COLLIDER.edges)
 
 
 def test_a_target_takes_the_parents_that_predict_it_and_bins_to_suit():

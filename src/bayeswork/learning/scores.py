@@ -24,6 +24,7 @@ _LEAST_EDGE_COST = 1.5
 _ENOUGH = 0.8  # with this share of a column observed, a score's own penalty keeps chance edges out
 _ENTRIES_PER_CASE = 10
 _SMALL_TABLE, _LARGE_TABLE = 1000, 1_000_000
+_SMALL_PRODUCT = 3000  # entries for each variable, beyond which counting them one by one is quicker
 _MOST_MARKS = 50_000_000
 _EXACT_IN_FLOAT32 = 2**24
 
@@ -48,6 +49,7 @@ class TableScore:
         self._widths = np.array(sizes)
         self._starts = np.cumsum(self._widths) - self._widths
         self._width_by_state = np.repeat(self._widths, self._widths)
+        self._mean_width = sum(sizes) / len(sizes)
         self._charged = 1 + (self._widths - 1) * np.maximum(1, _ENOUGH / observed)
         self._any_drawn = bool((observed < _ENOUGH).any())
         self._edge_cost = max(_LEAST_EDGE_COST, math.log(len(sizes) / _USUAL_NEIGHBOURS)) if name == "blend" else 0
@@ -65,8 +67,8 @@ class TableScore:
     def with_each(self, child: int, parents: Parents) -> np.ndarray:
         n_rows, size = math.prod(self._sizes[parent] for parent in parents), self._sizes[child]
         n_cells, n_states = n_rows * size, self._starts[-1] + self._sizes[-1]
-        if max(n_cells, len(self._weights)) * n_states > _MOST_MARKS:
-            return np.array([self.of(child, parents | {other}) for other in range(len(self._sizes))])
+        if len(self._weights) * n_states > _MOST_MARKS or n_cells * self._mean_width > _SMALL_PRODUCT:
+            return self._one_by_one(child, parents, n_rows)
         cells = flat_position([*sorted(parents), child], self._sizes, self._rows.columns)
         # One product counts the family against every state of every variable.
         pointers = np.arange(len(cells) + 1, dtype=np.int32)
@@ -75,6 +77,14 @@ class TableScore:
         fits = np.add.reduceat(self._fit(counts, n_rows * self._width_by_state).sum(axis=0), self._starts)
         values = fits - self._penalties(n_rows, size) - self._edge_cost * (len(parents) + 1)
         return values - self._surcharge(child, parents, n_rows * self._widths, self._charged)
+
+    def _one_by_one(self, child: int, parents: Parents, n_rows: int) -> np.ndarray:
+        """For large tables: only the parents for which a perfect fit could pay are counted."""
+        values = np.full(len(self._sizes), -np.inf)
+        for other in np.flatnonzero(-self._penalties(n_rows, self._sizes[child]) > self.of(child, parents)).tolist():
+            if other != child:
+                values[other] = self.of(child, parents | {other})
+        return values
 
     @cached_property
     def _marks(self) -> np.ndarray:

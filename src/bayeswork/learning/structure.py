@@ -64,13 +64,15 @@ class Finder:
             rows = filled(rows, self.sizes, lambda drawn: self._climb(drawn, observed, self.constraints), self.random)
         if self.method in ("pc", "ges"):
             return oriented(self._by_pgmpy(rows, observed), self.constraints)
+        arcs = self._climb(rows, observed, self.constraints)
+        # A search that can draw no collider says nothing of direction.
+        found = classified(arcs, self.constraints, set(arcs) if self.constraints.max_parents == 1 else ())
         if self.target is None:
-            arcs = self._climb(rows, observed, self.constraints)
-        else:
-            arcs = self._climb(rows, observed, with_neighbours(rows, self.sizes, self.constraints, self.target))
-        # Edges that were chosen to predict, or by a search that could draw no collider, say nothing of direction.
-        doubtful = {arc for arc in arcs if self.target in arc or self.constraints.max_parents == 1}
-        return classified(arcs, self.constraints, doubtful)
+            return found
+        # Nor do edges that were chosen to predict, beyond what the free search settled.
+        settled = set(found.arcs) - found.unsettled
+        arcs = self._climb(rows, observed, with_neighbours(rows, self.sizes, self.constraints, self.target))
+        return classified(arcs, self.constraints, set(arcs) - settled)
 
     def resampled(self, rows: Coded, n_resamples: int, progress: Callable[[str], object]) -> Iterator[FoundGraph]:
         """The graphs of so many bootstrap samples, each of as many cases as the rows stand for."""
