@@ -70,23 +70,18 @@ def hidden_variables(model: Model) -> set[int]:
 def _check_directions(model: Model, targets: set[int], forced: set[int], observed: set[int]) -> None:
     """Perković's criterion: no path that may be causal leaves a forced variable by an unsettled edge.
 
-    Where forcing a variable comes to the same as seeing it, it counts as observed.
+    Findings may block such paths, so that forcing a lone variable comes to the same as seeing it.
     """
     if not model.provenance.unsettled or not targets:
         return
     unsettled = _unsettled_neighbours(model)
     for variable in sorted(forced):
         for neighbour in sorted(unsettled[variable] - forced):
-            if _possible_effects(model, unsettled, variable, neighbour, forced).isdisjoint(targets | observed):
+            if _possible_effects(model, unsettled, (variable, neighbour), forced).isdisjoint(targets | observed):
                 continue
-            others = forced - {variable}
-            if (
-                others
-                or not observed
-                or not _acts_as_finding(model, variable, targets, others, observed, unsettled[variable])
-            ):
+            unblocked = _possible_effects(model, unsettled, (variable, neighbour), forced | observed) & targets
+            if unblocked or len(forced) > 1 or not _acts_as_finding(model, variable, targets, set(), observed):
                 raise ModelError(_unsettled_message(model, variable, neighbour))
-            return
 
 
 def _unsettled_neighbours(model: Model) -> list[set[int]]:
@@ -97,10 +92,11 @@ def _unsettled_neighbours(model: Model) -> list[set[int]]:
     return neighbours
 
 
-def _possible_effects(model: Model, unsettled: list[set[int]], cause: int, first: int, forced: set[int]) -> set[int]:
-    """Where paths from the cause through `first` could lead, if the unsettled edges were turned to suit."""
-    barred = forced | (set(model.parents[cause]) - unsettled[cause])
-    steps = [(first, first)]
+def _possible_effects(model: Model, unsettled: list[set[int]], edge: tuple[int, int], avoided: set[int]) -> set[int]:
+    """Where paths that start with the edge could lead, if the unsettled edges were turned to suit."""
+    cause, first = edge
+    barred = avoided | (set(model.parents[cause]) - unsettled[cause])
+    steps = [] if first in barred else [(first, first)]
     taken = set(steps)
     for previous, current in steps:
         for following in unsettled[current].union(model.children[current]) - barred:
@@ -112,16 +108,14 @@ def _possible_effects(model: Model, unsettled: list[set[int]], cause: int, first
     return {current for _, current in steps}
 
 
-def _acts_as_finding(
-    model: Model, variable: int, targets: set[int], forced: set[int], observed: set[int], kept: Iterable[int] = ()
-) -> bool:
+def _acts_as_finding(model: Model, variable: int, targets: set[int], forced: set[int], observed: set[int]) -> bool:
     """The do-calculus' second rule: no back-door path joins the variable to the targets.
 
-    Edges to the `kept` neighbours might be back doors, whichever way they are drawn.
+    An unsettled edge might be a back door, whichever way it is drawn.
     """
     from bayeswork.pgmpy_adapter.adjustment_sets import graph_without, joined_to
 
-    cut = {(variable, child) for child in set(model.children[variable]).difference(kept)}
+    cut = {(variable, child) for child in set(model.children[variable]) - _unsettled_neighbours(model)[variable]}
     cut |= {(parent, other) for other in forced for parent in model.parents[other]}
     return targets.isdisjoint(joined_to(graph_without(model, cut), variable, forced | observed))
 
