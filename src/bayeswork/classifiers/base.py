@@ -22,7 +22,7 @@ Samples: TypeAlias = pd.DataFrame | ArrayLike
 Prediction: TypeAlias = Literal["joint", "log posterior", "posterior", "class"]
 
 _MOST_PROBABILITIES = 250_000_000  # 2 GB
-_BLOCK_ROWS = 2**15  # so that a block's scores stay in the processor's cache
+_BLOCK_ROWS = 2**16  # so that a block's scores stay in the processor's cache
 _BLOCK_CELLS = 2**24
 
 
@@ -192,11 +192,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             for rows in blocks(n_cases, n_classes):
                 best[rows] = _below_best(scorer, rows).argmax(axis=0)
             return self.classes_[best]
-        if n_cases * n_classes > _MOST_PROBABILITIES:
-            raise TooLargeError(
-                f"{n_cases:,} cases of {n_classes:,} classes make over {_MOST_PROBABILITIES:,} probabilities: "
-                "give fewer cases at a time, or use predict"
-            )
+        check_probabilities_fit(n_cases, n_classes)
         result = np.empty((n_classes, n_cases))
         for rows in blocks(n_cases, n_classes):
             result[:, rows] = _probabilities(prediction, scorer, rows)
@@ -240,8 +236,8 @@ def label_series(y: ArrayLike) -> pd.Series:
         return y
     if isinstance(y, pd.Categorical):
         return pd.Series(y)
-    if isinstance(y, list | tuple):
-        y = np.array(y, dtype=object)  # or numbers beside text would become text
+    if isinstance(y, list | tuple | set):
+        y = np.array(list(y), dtype=object)  # or numbers beside text would become text
     return pd.Series(column_or_1d(y, warn=True))
 
 
@@ -252,6 +248,14 @@ def class_codes(column: Column, classes: Labels) -> np.ndarray:
         value = column.series.iloc[strays.argmax()]
         raise column.error(strays, "the class is blank" if is_blank(value) else str(classes.unknown(value)))
     return codes
+
+
+def check_probabilities_fit(n_cases: int, n_classes: int) -> None:
+    if n_cases * n_classes > _MOST_PROBABILITIES:
+        raise TooLargeError(
+            f"{n_cases:,} cases of {n_classes:,} classes make over {_MOST_PROBABILITIES:,} probabilities: "
+            "give fewer cases at a time"
+        )
 
 
 def blocks(n_rows: int, n_classes: int) -> Iterator[slice]:

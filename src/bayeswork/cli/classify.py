@@ -1,12 +1,15 @@
 """`bayeswork classify`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bayeswork.cli import learn_options as options
 from bayeswork.cli import table_options as tables
+from bayeswork.io.atomic import write_atomically
 from bayeswork.io.terminal import printable
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.labels import Labels, Names, listed, reading
@@ -14,9 +17,19 @@ from bayeswork.model.labels import Labels, Names, listed, reading
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayeswork.classifiers.table_classifier import TableClassifier
+    from bayeswork.classifiers.validation import Folds
+
 commands = typer.Typer()
 
 _MODELS = Labels(["naive-bayes", "network"], "a model")
+_SEARCHES = {
+    "tan": "tree-augmented naive Bayes",
+    "hill-climbing": "a network found by hill climbing",
+    "tree": "the Chow-Liu tree",
+    "pc": "a network found by PC",
+    "ges": "a network found by GES",
+}
 
 
 @commands.command(short_help="Cross-validate the classifiers, or predict with one.")
@@ -25,96 +38,153 @@ def classify(
     target: tables.Target,
     cases: Annotated[Path | None, typer.Option(help="A table of cases to predict, in place of scores.")] = None,
     output: tables.Output = None,
+    html: Annotated[
+        Path | None, typer.Option(help="A page of the scores, with ROC, calibration and confusion plots.")
+    ] = None,
     model: Annotated[
-        str | None, typer.Option(help="naive-bayes or network. Scores show both; cases use naive-bayes.")
+        str | None,
+        typer.Option(help="naive-bayes or network. Scores show both; cases use the network if it is given an option."),
     ] = None,
     folds: Annotated[int, typer.Option(min=2, help="The folds of the cross-validation.")] = 5,
+    structure: options.Structure = None,
+    edge: options.Edge = None,
+    tier: options.Tier = None,
+    require: options.Require = None,
+    forbid: options.Forbid = None,
+    max_parents: options.MaxParents = None,
+    score: options.Score = None,
+    resamples: options.Resamples = None,
+    hidden: options.Hidden = None,
+    weights: options.Weights = None,
+    bins: options.Bins = None,
     smoothing: tables.Smoothing = 1.0,
     categorical: tables.Categorical = None,
     ignore: tables.Ignore = None,
+    seed: options.Seed = 0,
+    max_iter: options.MaxIter = 1000,
     encoding: tables.Encoding = "utf-8",
     separator: tables.Separator = None,
     decimal: tables.DecimalMark = None,
     sheet: tables.SheetName = None,
     blank: tables.Blank = None,
     header: tables.Header = None,
+    names: tables.ColumnNames = None,
 ) -> None:
-    """Show how well the other columns predict the target, or predict it for new cases."""
+    """Show how well the other columns predict the target, or predict it for new cases.
+
+    The network is tree-augmented naive Bayes, unless an option steers a search: then it is what `learn` finds.
+    """
     import pandas as pd
 
-    from bayeswork import NaiveBayes, NetworkClassifier
+    from bayeswork import NaiveBayes, Network, NetworkClassifier
+    from bayeswork.classifiers.validation import Folds
     from bayeswork.io.tables.reader import read_sheet
+    from bayeswork.model.cells import row_weights
 
     if output and not cases:
         raise BayesworkError("--output writes predictions, so it needs --cases")
-    tables.check_output(output, data, cases or data)
-    kinds = dict(zip(_MODELS.labels, [NaiveBayes, NetworkClassifier], strict=True))
-    names = _MODELS.labels if model is None else [_MODELS.match(model)]
-    models = {name: kinds[name](smoothing=smoothing, categorical=categorical) for name in names}
-    typed = read_sheet(data, encoding, separator, sheet, header)
+    if html and cases:
+        raise BayesworkError("--html shows the scores, so it cannot go with --cases")
+    tables.check_output(output or html, data, cases or data)
+    graph = options.graph_options(structure, edge, require, forbid, tier, hidden)
+    steering = {**graph, "max_parents": max_parents, "score": score, "resamples": resamples}
+    if all(value is None for value in steering.values()):
+        steering = {}
+    network = NetworkClassifier(smoothing, categorical, bins=bins, seed=seed, max_iter=max_iter, **steering)
+    models = {"naive-bayes": NaiveBayes(smoothing, categorical=categorical), "network": network}
+    chosen = _chosen_models(model, for_network=bool(steering or bins), for_cases=cases is not None)
+
+    found = read_sheet(data, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
+    nodes = network.structure.nodes if isinstance(network.structure, Network) else ()
+    table = found.table(categorical or (), ignore or (), nodes)
     with tables.naming(data):
-        target = Names(typed.cells.columns, "a column").match(target)
-    table = typed.typed(decimal, blank or (), [*typed.codes_among(categorical or ()), *(ignore or ())])
-    labelled = table[table[target].notna()]
-    if len(labelled) < len(table):
-        print(printable(f"Left out {len(table) - len(labelled):,} rows with no {target}."), file=sys.stderr)
+        X, y = _labelled(table, target)
+        counts = None
+        if weights is not None:
+            counts = row_weights(X, X.pop(Names(X.columns, "a column").match(weights)), weights)
     with tables.progress("Fitting") as report, tables.naming(data):
-        X, y = tables.without(labelled, [target, *(ignore or ())]), labelled[target]
-        fitted = models[names[0]].fit(X, y)
-        scores = None if cases else _scores(models, X, fitted, y, folds, report)
+        fitted = models[chosen[0]].fit(X, y, counts)
+        if cases is None:
+            dealt = Folds(X, y, counts, fitted.classes_, folds)
+            summary = _validate({name: models[name] for name in chosen}, dealt, html, report)
     if cases is None:
-        print(scores)
+        print(summary)
         return
-    new = read_sheet(cases, encoding, separator, sheet, header)
-    numeric = Names(X.select_dtypes("number").columns, "a numeric column")
-    text = [name for name in new.cells.columns if numeric.find(name) is None]
-    table = new.typed(decimal, blank or (), text, new.cells.columns)
+    new = read_sheet(cases, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
+    table = new.cases(X.select_dtypes("number").columns)
     with tables.naming(cases):
         probabilities = pd.DataFrame(fitted.predict_proba(table), table.index, fitted.classes_)
     _report_unseen(X.select_dtypes(exclude="number"), table)
-    tables.write_scored(new.cells, probabilities, target, output)
+    tables.write_scored(new.cells, probabilities, y.name, output)
+
+
+def _chosen_models(model: str | None, for_network: bool, for_cases: bool) -> list[str]:
+    """`for_network` says that some option applies to the network alone."""
+    if model is not None:
+        name = _MODELS.match(model)
+        if for_network and name != "network":
+            raise BayesworkError("Naive Bayes has no graph to choose and no bins: use --model network")
+        return [name]
+    if for_cases:
+        return ["network" if for_network else "naive-bayes"]
+    return list(_MODELS.labels)
+
+
+def _labelled(table: "pd.DataFrame", target: str) -> tuple["pd.DataFrame", "pd.Series"]:
+    target = Names(table.columns, "a column").match(target)
+    labelled = table[table[target].notna()]
+    if len(labelled) < len(table):
+        print(printable(f"Left out {len(table) - len(labelled):,} rows with no {target}."), file=sys.stderr)
+    return labelled.drop(columns=target), labelled[target]
+
+
+def _description(model: "TableClassifier") -> str:
+    from bayeswork import NaiveBayes
+
+    if isinstance(model, NaiveBayes):
+        return "features independent, given the class"
+    structure = model.structure or "hill-climbing"
+    if not isinstance(structure, str):
+        return "the graph that was given"
+    return _SEARCHES[Labels(_SEARCHES, "a structure search").match(structure)]
+
+
+def _validate(
+    models: dict[str, "TableClassifier"], folds: "Folds", html: Path | None, report: Callable[[str], object]
+) -> str:
+    """Each model's scores on cases that it has not seen, beside a guess from the prior alone."""
+    from sklearn.dummy import DummyClassifier
+
+    from bayeswork.classifiers.validation import BASELINE
+
+    descriptions = {name: _description(model) for name, model in models.items()}
+    descriptions[BASELINE] = "a guess from the classes' shares"
+    results = {
+        name: folds.held_out(model, name, report) for name, model in {**models, BASELINE: DummyClassifier()}.items()
+    }
+    # It ranks no case above another; pooled over the folds, its area would show only how their shares differ.
+    results[BASELINE] = results[BASELINE]._replace(roc_area=0.5)
+    lines = [
+        f"{folds.n_cases:,} rows, {len(folds.classes)} classes, {folds.n_folds}-fold cross-validation",
+        "model        accuracy  log loss  ROC area",
+    ]
+    for name, result in results.items():
+        scores = f"{result.accuracy:>8.3f} {result.log_loss:>9.3f} {result.roc_area:>9.3f}"
+        lines.append(f"{name:<12} {scores}  {descriptions[name]}")
+    if html is not None:
+        from bayeswork.classifiers.validation_page import validation_page
+
+        report("Drawing")
+        write_atomically(html, validation_page(folds, results, descriptions))
+        lines.append(printable(f"Wrote {html}."))
+    return "\n".join(lines)
 
 
 def _report_unseen(words: "pd.DataFrame", cases: "pd.DataFrame") -> None:
     columns = Names(cases.columns, "a column")
     for name in words:
+        if columns.find(name) is None:  # a given graph does not use it
+            continue
         seen = set(map(reading, words[name].dropna().unique()))
         if unseen := [value for value in cases[columns.match(name)].dropna().unique() if reading(value) not in seen]:
             print(printable(f"Treated as blank, since the data has no such {name}: {listed(unseen)}"), file=sys.stderr)
-
-
-def _scores(models: dict[str, Any], X: "pd.DataFrame", fitted: Any, y: "pd.Series", folds: int, report: Any) -> str:
-    """Each model's accuracy and log loss on rows that it has not seen, beside a guess from the prior alone."""
-    import numpy as np
-    from sklearn.dummy import DummyClassifier
-    from sklearn.metrics import log_loss
-    from sklearn.model_selection import StratifiedKFold
-
-    from bayeswork.model.cells import chosen
-
-    classes = y.map({label: fitted._class_labels.position(label) for label in y.unique()}).to_numpy(dtype=int)
-    counts = np.bincount(classes)
-    if len(counts) < 2 or counts.min() < 2:
-        rarest = fitted.classes_[counts.argmin()]
-        raise BayesworkError(
-            f"Scores need two classes with two rows each, but {y.name}={rarest} has {counts.min()} of {len(y)}"
-        )
-    # The whole table has passed the checks on its columns, which a fold must not judge afresh.
-    named = chosen(fitted.categorical, X.columns)
-    words = [name for name in X.select_dtypes(exclude="number") if name not in named]
-    X = X.assign(**{name: X[name].astype("category").map(reading, na_action="ignore") for name in words})
-    models = {name: model.set_params(categorical=[*named, *words]) for name, model in models.items()}
-    folds = min(folds, int(counts.min()))
-    splits = list(StratifiedKFold(folds, shuffle=True, random_state=0).split(X, classes))
-    lines = [
-        f"{len(y):,} rows, {len(counts)} classes, {folds}-fold cross-validation",
-        "model        accuracy  log loss",
-    ]
-    for name, model in {**models, "prior only": DummyClassifier()}.items():
-        probabilities = np.empty((len(y), len(counts)))
-        for number, (train, test) in enumerate(splits, 1):
-            report(f"Scoring {name}, fold {number} of {folds}")
-            probabilities[test] = model.fit(X.iloc[train], classes[train]).predict_proba(X.iloc[test])
-        accuracy = np.mean(probabilities.argmax(axis=1) == classes)
-        lines.append(f"{name:<12} {accuracy:>8.3f} {log_loss(classes, probabilities):>9.3f}")
-    return "\n".join(lines)

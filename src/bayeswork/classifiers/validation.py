@@ -1,0 +1,99 @@
+"""Cross-validation of several classifiers on the same folds."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.metrics import accuracy_score, roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+
+from bayeswork.classifiers.base import check_probabilities_fit, class_codes
+from bayeswork.model.cells import Column
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import Labels, as_state
+
+BASELINE = "prior only"
+
+_MOST_PLOTTED = 8
+
+
+class HeldOut(NamedTuple):
+    """How a model did on cases that it had not seen. The arrays follow `Folds.truth`."""
+
+    accuracy: float
+    log_loss: float
+    roc_area: float
+    predicted: np.ndarray
+    probabilities: dict[int, np.ndarray]  # of each of `Folds.plotted`
+
+
+class Folds:
+    """A table's cases, shuffled and dealt into stratified folds: so many, or as many as the rarest class has cases."""
+
+    def __init__(self, X: pd.DataFrame, y: pd.Series, weights: np.ndarray | None, classes: np.ndarray, n_folds: int):
+        self.target, self.classes = y.name, list(map(as_state, classes))
+        self._weighted = weights is not None
+        weights = np.ones(len(y)) if weights is None else weights
+        X, y, self._weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        codes = class_codes(Column(y, y.name), Labels(self.classes, "a class"))
+        # The whole table has passed the checks on its columns, which a fold must not judge afresh.
+        self._X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+        self._y = pd.Series(pd.Categorical.from_codes(codes, self.classes, ordered=True), name=y.name)
+
+        are_counts = self._weighted and (weights % 1 == 0).all()
+        sizes = np.bincount(codes, self._weights if are_counts else None).astype(int)
+        self.n_cases, self.n_folds = int(sizes.sum()), min(n_folds, int(sizes.min()))
+        if len(sizes) < 2 or self.n_folds < 2:
+            rarest = f"{y.name}={self.classes[sizes.argmin()]} has {sizes.min()} of {self.n_cases}"
+            raise BayesworkError(f"Scores need two classes with two rows each, but {rarest}")
+        self._held = (_dealt_by_case if are_counts else _dealt_by_row)(codes, self._weights, self.n_folds)
+        folds, rows = np.nonzero(self._held)
+        check_probabilities_fit(len(rows), len(self.classes))
+        self.truth, self.weights = codes[rows], self._held[folds, rows]
+        self.commonest = np.argsort(-sizes, kind="stable").tolist()
+        # Of two classes the rarer says it all.
+        self.plotted = self.commonest[1:] if len(sizes) == 2 else self.commonest[:_MOST_PLOTTED]
+
+    def held_out(self, model: BaseEstimator, name: str, report: Callable[[str], object]) -> HeldOut:
+        by_class, start = np.empty((len(self.classes), len(self.truth))), 0
+        positions = Labels(self.classes, "a class")
+        for number, held in enumerate(self._held, 1):
+            report(f"Scoring {name}, fold {number} of {self.n_folds}")
+            rest = self._weights - held
+            train, stop = rest > 0, start + np.count_nonzero(held)
+            fitted = clone(model).fit(self._X[train], self._y[train], rest[train] if self._weighted else None)
+            order = [positions.position(label) for label in fitted.classes_]
+            by_class[order, start:stop] = fitted.predict_proba(self._X[held > 0]).T
+            start = stop
+        predicted = by_class.T.argmax(axis=1)
+        # As scikit-learn's log_loss, which would make several more tables of this size.
+        of_truth = np.maximum(by_class[self.truth, np.arange(len(self.truth))], np.finfo(float).eps)
+        areas = [
+            roc_auc_score(self.truth == code, own, sample_weight=self.weights) for code, own in enumerate(by_class)
+        ]
+        return HeldOut(
+            accuracy_score(self.truth, predicted, sample_weight=self.weights),
+            abs(np.average(np.log(of_truth), weights=self.weights)),
+            float(np.mean(areas)),
+            predicted,
+            {code: by_class[code].copy() for code in self.plotted},
+        )
+
+
+def _dealt_by_row(classes: np.ndarray, weights: np.ndarray, n_folds: int) -> np.ndarray:
+    """The weight that each fold holds of each row, with every row in one fold."""
+    held = np.zeros((n_folds, len(classes)))
+    for fold, (_, rows) in enumerate(StratifiedKFold(n_folds, shuffle=True, random_state=0).split(classes, classes)):
+        held[fold, rows] = weights[rows]
+    return held
+
+
+def _dealt_by_case(classes: np.ndarray, counts: np.ndarray, n_folds: int) -> np.ndarray:
+    """The same for a table of counts, in which the cases behind each row go to the folds in turn."""
+    order = np.lexsort((np.random.default_rng(0).random(len(classes)), classes))
+    dealt_so_far = (np.cumsum(counts[order]) + np.arange(n_folds)[:, None]) // n_folds
+    held = np.empty((n_folds, len(classes)))
+    held[:, order] = np.diff(dealt_so_far, axis=1, prepend=0)
+    return held
