@@ -302,3 +302,80 @@ def test_ordered_classes_stay_apart_and_a_measured_index_is_no_id():
     X = pd.DataFrame({"body mass index": np.arange(30) % 3 + np.arange(30) / 100})
     y = pd.Series(pd.Categorical(["A", "a", "B"] * 10, ordered=True))
     assert bw.NaiveBayes().fit(X, y).predict(X).tolist() == y.tolist()
+
+
+def test_each_estimator_is_fitted_on_its_features_rows():
+    X, y = mixed_table(7, blanks=0.2)
+    model = bw.NaiveBayes(0.5).fit(X, y)
+    assert [type(own) for own in model.estimators_.values()] == [CategoricalNB] * 3 + [GaussianNB] * 2
+    words, size = model.estimators_["word"], model.estimators_["size"]
+    assert words.alpha == 0.5
+    np.testing.assert_array_equal(words.category_count_[0], pd.crosstab(y, X["word"])[model.table("word").columns])
+    by_class = X["size"].groupby(y)
+    np.testing.assert_allclose(np.c_[size.class_count_, size.theta_], by_class.agg(["count", "mean"]))
+
+
+@pytest.mark.parametrize("kind", [CategoricalNB, GaussianNB])
+def test_answers_come_through_the_estimators(kind, monkeypatch):
+    X, y = mixed_table(8)
+    model = bw.NaiveBayes().fit(X, y)
+    event = {"word": "fog", "size": 1.0}
+    before = model.predict_joint_log_proba(X), model.probability(event)
+    original = kind.predict_joint_log_proba
+    monkeypatch.setattr(kind, "predict_joint_log_proba", lambda self, X: original(self, X) + 1)
+    n_features = sum(isinstance(own, kind) for own in model.estimators_.values())
+    np.testing.assert_allclose(model.predict_joint_log_proba(X), before[0] + n_features)
+    assert model.probability(event) == pytest.approx(before[1] * np.e)
+
+
+def test_partial_fit_follows_a_column_that_changes_its_spelling_or_outgrows_0_and_1():
+    X = pd.DataFrame({"n": [0, 1, 1, 0, 1, 4, 2, 7], "w": ["Wet", "dry", "wet", "dry", "wet", "damp", "wet", None]})
+    y, weights = list("aabbabba"), np.array([1, 1e-9, 1e-9, 2, 1, 3, 1, 1])
+    model = bw.NaiveBayes()
+    for rows in (slice(0, 2), slice(2, 4), slice(4, 8)):
+        model.partial_fit(X[rows], y[rows], ["a", "b"], weights[rows])
+    whole = bw.NaiveBayes().fit(X, y, weights)
+    pd.testing.assert_frame_equal(model.counts("w"), whole.counts("w"))
+    pd.testing.assert_frame_equal(model.gaussian("n"), whole.gaussian("n"))
+
+
+def test_a_class_of_tiny_weight_keeps_its_own_curve():
+    model = bw.NaiveBayes().fit([[2], [4], [10], [14]], list("aabb"), [1, 1, 1e-12, 1e-12])
+    np.testing.assert_allclose(model.gaussian(0), [[3, 1], [12, 4]])
+
+
+@pytest.mark.parametrize("weights", [None, np.linspace(0.1, 3, 100_000)])
+def test_many_equal_numbers_have_no_spread(weights):
+    model = bw.NaiveBayes().fit(np.full((100_000, 1), 0.1), np.arange(100_000) % 4 == 0, weights)
+    assert model.predict_proba([[0.2]])[0] == pytest.approx([0.75, 0.25], abs=1e-4)
+
+
+def test_bdeu_spreads_its_cases_over_the_whole_table():
+    model = bw.NaiveBayes(bw.BDeu(12), smooth_prior=True).fit(pd.DataFrame({"x": list("uuvw")}), list("aaab"))
+    assert model.table("x").loc["a"].tolist() == pytest.approx([4 / 9, 3 / 9, 2 / 9])
+    assert model.class_prior_.tolist() == pytest.approx([9 / 16, 7 / 16])
+
+
+def test_probability_of_events_and_densities():
+    tennis = fitted("play-tennis", smoothing=0)
+    assert tennis.probability({"Outlook": "sunny"}) == pytest.approx(5 / 14)
+    assert tennis.probability({"play": "yes"}, {"Outlook": ["sunny", "rain"]}) == pytest.approx(5 / 10)
+    assert tennis.probability({"Play": "no", "Outlook": "sunny", "Windy": "true"}) == pytest.approx(5 / 14 * 9 / 25)
+    with pytest.raises(bw.UnknownNameError, match="'foggy' is not a value of Outlook"):
+        tennis.probability({"Play": "no"}, {"Outlook": "foggy"})
+    with pytest.raises(bw.ImpossibleEvidenceError):
+        tennis.probability({"Windy": True}, {"Play": "no", "Outlook": "overcast"})
+    assert fitted("infection").probability({"Weight": "77"}, {"Infected": "no"}) == pytest.approx(0.02451907075)
+
+
+def test_stated_gaussians_are_used_everywhere_and_only_by_the_copy():
+    learnt = bw.NaiveBayes().fit(pd.DataFrame({"x": [1, 3, 6, 10]}), list("aabb"))
+    stated = learnt.with_gaussians({"x": {"a": {"mean": 0}, "b": {"mean": 1, "variance": 1}}})
+    expected = 1 / (1 + np.exp(0.5))
+    assert stated.predict_proba([[0]])[0, 1] == pytest.approx(expected)
+    assert stated.probability({"class": "b"}, {"x": 0}) == pytest.approx(expected)
+    assert stated.explain([0]).steps[1].tables[0].rows[0][-1] == pytest.approx((2 * np.pi) ** -0.5)
+    assert learnt.gaussian("x").to_numpy().tolist() == [[2, 1], [8, 4]]
+    for bad in (3, {"a": {"variance": 0}}, {"a": {"sd": 1}}, {"c": {"mean": 1}}, {"a": {"mean": "high"}}):
+        with pytest.raises(bw.BayesworkError):
+            learnt.with_gaussians({"x": bad})

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import linear_sum_assignment
+from sklearn import config_context
 from sklearn.base import clone
 
 import bayeswork as bw
@@ -80,3 +81,12 @@ def test_more_topics_than_distinct_texts_still_gives_distributions(kind):
 def test_bad_input_is_named(call, message):
     with pytest.raises(bw.BayesworkError, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_scikit_learn_can_ask_for_a_table(kind):
+    texts = pd.Series(TEXTS, list("abcde"))
+    expected = bw.TopicModel(kind, 2).fit_transform(texts).set_axis(["topic0", "topic1"], axis=1)
+    pd.testing.assert_frame_equal(bw.TopicModel(kind, 2).set_output(transform="pandas").fit_transform(texts), expected)
+    with config_context(transform_output="pandas"):
+        pd.testing.assert_frame_equal(bw.TopicModel(kind, 2).fit_transform(texts), expected)

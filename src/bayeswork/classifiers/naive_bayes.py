@@ -19,7 +19,7 @@ from bayeswork.classifiers.table_classifier import OneCase, TableClassifier
 from bayeswork.classifiers.tallies import Tallies
 from bayeswork.inference.arithmetic import logarithm
 from bayeswork.learning.encoder import Encoder
-from bayeswork.model.cells import Column, chosen, each, named_columns
+from bayeswork.model.cells import Column, each, named_columns
 from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError, ModelError
 from bayeswork.model.evidence import BLANK
 from bayeswork.model.labels import Labels, Name, Names, State
@@ -145,13 +145,9 @@ class NaiveBayes(TableClassifier):
         if classes is None:
             raise BayesworkError("classes must be passed on the first call to partial_fit")
         rows = self._training_rows(self._first_table(X, y), y, sample_weight)
-        declared = Column(label_series(list(classes)), self.target_, labels=True)
+        declared = Column(label_series(classes), self.target_, labels=True)
         self._find_classes(Partitions([[declared]]), self._categorical)
         return self._learn(rows, None, complete=False)
-
-    @property
-    def _categorical(self) -> set[Hashable]:
-        return chosen(self.categorical, [*self._names, self.target_])
 
     def _learn(self, rows: Partitions, earlier: Tallies | None, complete: bool) -> Self:
         if not isinstance(self.ddof, Real) or not 0 <= float(self.ddof) < math.inf:

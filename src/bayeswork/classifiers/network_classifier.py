@@ -1,6 +1,7 @@
 """Any network that `learn` gives, as a scikit-learn classifier."""
 
-from collections.abc import Callable, Hashable, Iterable
+import difflib
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -27,11 +28,13 @@ from bayeswork.networks.static import Network
 if TYPE_CHECKING:
     from bayeswork.explain import Working
 
+_MISSPELT = 0.75  # difflib's ratio, which one wrong letter in four reaches
+
 
 class NetworkClassifier(TableClassifier):
     """A classifier that predicts with the network which `learn` gives, with the class as its `target`.
 
-    The class is named after `y`, or "class" if that has no name. A blank or unseen value is summed out.
+    A blank or unseen value is summed out.
 
     Parameters
     ----------
@@ -41,6 +44,9 @@ class NetworkClassifier(TableClassifier):
         Columns in which every different cell is a state, even if they hold numbers.
     structure : str, list of (parent, child), Network or None, default "tan"
         By default each feature depends on the class and on at most one other. None searches for the graph.
+    target : str, optional
+        The name of the class in the network and in the other options. By default it is the name of `y`. If that has
+        none, it is the one name in the options that is no column, or else "class".
     weights : column, optional
         The column of X that says how many cases each row stands for.
     ignore, bins, tiers, required, forbidden, max_parents, score, resamples, hidden, steps, seed, progress : optional
@@ -74,6 +80,7 @@ class NetworkClassifier(TableClassifier):
         categorical: Name | Iterable[Name] | None = None,
         *,
         structure: str | Edges | Network | None = "tan",
+        target: str | None = None,
         weights: Name | None = None,
         ignore: Name | Iterable[Name] | None = None,
         bins: Bins = None,
@@ -93,6 +100,7 @@ class NetworkClassifier(TableClassifier):
         self.smoothing = smoothing
         self.categorical = categorical
         self.structure = structure
+        self.target = target
         self.weights = weights
         self.ignore = ignore
         self.bins = bins
@@ -183,6 +191,12 @@ class NetworkClassifier(TableClassifier):
         if is_partitioned(X):
             raise BayesworkError("NetworkClassifier learns from a table in memory, not from a Dask DataFrame")
         table, options = self._first_table(X, y), self.get_params(deep=False)
+        if self.target is not None:
+            if Names(self._names, "a column").find(self.target) is not None:
+                raise BayesworkError(f"The target {self.target} is also a column of X: drop it there")
+            self.target_ = self.target
+        elif getattr(y, "name", None) is None:  # as when cross_val_predict has turned it into an array
+            self.target_ = self._class_in_options() or self.target_
         left_out = chosen(self.ignore, self._names)
         if self.weights is not None:
             if sample_weight is not None or not isinstance(self.weights, Hashable):
@@ -191,7 +205,7 @@ class NetworkClassifier(TableClassifier):
             sample_weight = column.series
             left_out.add(column.name)
         [rows] = self._training_rows(table, y, sample_weight).parts
-        self._find_classes(Partitions([[rows.target]]), chosen(self.categorical, [*self._names, self.target_]))
+        self._find_classes(Partitions([[rows.target]]), self._categorical)
         classes = class_codes(rows.target, self._class_labels)
         if self.structure is None or isinstance(self.structure, str):
             left_out |= {column.name for column in rows.features if column.series.isna().all()}
@@ -199,11 +213,23 @@ class NetworkClassifier(TableClassifier):
         cells |= {column.name: column.series.array for column in rows.features}
         data = pd.DataFrame(cells, rows.target.series.index, copy=False)
         options |= {"weights": rows.weights, "ignore": list(left_out), "target": self.target_}
+        options["categorical"] = [self.target_, *self._categorical]
         self.network_ = learn(data, **options)
         self._match_network(left_out)
         self.n_iter_ = len(self.network_.objective)
         self.class_count_ = np.bincount(classes, rows.weights, len(self.classes_)).astype(float)
         return self
+
+    def _class_in_options(self) -> str | None:
+        """The one name in the options that is no column, no hidden variable and no likely misspelling of a column."""
+        structure = self.structure.variables if isinstance(self.structure, Network) else self.structure
+        options = [None if isinstance(structure, str) else structure, self.tiers, self.required, self.forbidden]
+        known = Names([*self._names, *(self.hidden or ())], "a column")
+        strays = {name for name in _texts_in(options) if known.find(name) is None}
+        if len(strays) != 1:
+            return None
+        [name] = strays
+        return None if difflib.get_close_matches(name, list(map(str, self._names)), cutoff=_MISSPELT) else name
 
     def _match_network(self, left_out: set[Hashable]) -> None:
         """Find the classes and features in the network, which may have been given with its own names and states."""
@@ -268,3 +294,12 @@ class NetworkClassifier(TableClassifier):
         """
         given = self._findings(self._one_case(row))
         return self.network_.explain(self.target_, given, exact=exact)
+
+
+def _texts_in(option: object) -> list[str]:
+    """The strings in a nest of lists."""
+    if isinstance(option, str):
+        return [option]
+    if isinstance(option, Collection):
+        return [text for part in option for text in _texts_in(part)]
+    return []

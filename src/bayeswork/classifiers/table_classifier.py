@@ -1,7 +1,7 @@
 """What the classifiers of tables share: reading arrays and frames, Dask, and the reasons for one case."""
 
 import copy
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -12,9 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array
 
 from bayeswork.classifiers.base import Classifier, Prediction, Samples, label_series
-from bayeswork.model.cells import Column, named_columns, row_weights
+from bayeswork.model.cells import Column, chosen, named_columns, row_weights
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Names
+from bayeswork.model.labels import Name, Names
 from bayeswork.model.partitions import Partitions, as_pandas, is_partitioned, is_table, map_rows
 
 OneCase: TypeAlias = Mapping[Hashable, object] | pd.Series | pd.DataFrame | Sequence[object]
@@ -32,6 +32,8 @@ class TrainingRows(NamedTuple):
 
 class TableClassifier(Classifier):
     """A classifier of tables with text, numbers and blanks. Columns are found by name if they have names."""
+
+    categorical: Name | Iterable[Name] | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -126,6 +128,11 @@ class TableClassifier(Classifier):
         while Names(self._names, "a column").find(self.target_) is not None:
             self.target_ += "_"
         return table
+
+    @property
+    def _categorical(self) -> set[Hashable]:
+        """The columns that the option names. With the class among them, its spellings are kept apart."""
+        return chosen(self.categorical, [*self._names, self.target_])
 
     def _training_rows(self, table: pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None) -> Partitions:
         return Partitions.of(partial(_training_rows, self._names, self.target_), table, y, sample_weight)

@@ -58,13 +58,18 @@ class Tallies(NamedTuple):
         return rows.map(partial(_batch, self.encoder, self.classes)).folded(Tallies._with_batch, self)
 
     def _with_batch(self, batch: _Batch) -> "Tallies":
+        normals = {}
+        if self.normals:
+            order = np.argsort(
+                batch.classes, kind="stable"
+            )  # GaussianNB picks out a class's rows faster if they adjoin
+            classes, weights = batch.classes[order], None if batch.weights is None else batch.weights[order]
+            for name, fit in self.normals.items():
+                normals[name] = fit.extended(batch.numbers[name].take(order), classes, weights)
         return self._replace(
             class_count=self.class_count + np.bincount(batch.classes, batch.weights, len(self.class_count)),
             counts={name: table + batch.counts[name] for name, table in self.counts.items()},
-            normals={
-                name: fit.extended(batch.numbers[name], batch.classes, batch.weights)
-                for name, fit in self.normals.items()
-            },
+            normals=normals,
         )
 
     def features(self, smoothing: PseudoCounts, ddof: float) -> dict[Hashable, CategoricalFeature | GaussianFeature]:
@@ -91,7 +96,9 @@ def _batch(encoder: Encoder, labels: Labels, rows: TrainingRows) -> _Batch:
     counts = {}
     for name, states in encoder.states.items():
         # A blank's code is -1, so the first row of the table counts the blanks.
-        cells = (columns[name].codes(states) + np.intp(1)) * n_classes + classes
+        cells = columns[name].codes(states) + np.intp(1)
+        cells *= n_classes
+        cells += classes
         table = np.bincount(cells, rows.weights, (len(states.labels) + 1) * n_classes).reshape(-1, n_classes)
         counts[name] = table[1:].T
     return _Batch(classes, rows.weights, counts, {name: columns[name].numbers() for name in encoder.numeric})

@@ -39,7 +39,7 @@ class Power(NamedTuple):
 
 def ratios(counts: Iterable[float], extras: Sequence[Fraction] | None = None) -> list[Ratio]:
     """Each count's share of them all, with these pseudo-counts or none."""
-    seen = [as_fraction(count) for count in counts]
+    seen = [as_fraction(plain_count(count)) for count in counts]
     if extras is None or not any(extras):
         extras = [Fraction(0 if any(seen) else 1)] * len(seen)  # even shares for 0/0, as the classifier has them
     total, all_extra = sum(seen, Fraction()), sum(extras, Fraction())
@@ -86,7 +86,7 @@ class WorkedProducts:
 
     def multiplied(self, name: str, factors: Sequence[Power], product: Term) -> Formula:
         terms = [
-            Formula(self.shown(base)) if times == 1 else Formula("(", self.shown(base), ")^", plain_count(times))
+            Formula(self.shown(base)) if times == 1 else Formula("(", self.shown(base), f")^{plain_count(times)}")
             for base, times in factors
         ]
         if len(factors) < 2 and all(factor.times == 1 for factor in factors):

@@ -201,7 +201,10 @@ class TextClassifier(Classifier):
         {'bad': 0.2, 'good': 0.4}
         """
         table = self.word_probabilities_
-        return table[Labels(self.words_, "a word of the vocabulary").match(folded(str(word)))]
+        for known in self.words_:  # not by Labels, to which 007 is 7
+            if folded(str(known)) == folded(str(word)):
+                return table[known]
+        raise Labels(self.words_, "a word of the vocabulary").unknown(word)
 
     def log_odds(self, texts: Documents) -> pd.DataFrame:
         """The natural log odds of each class against all the others.
@@ -266,7 +269,8 @@ class TextClassifier(Classifier):
         if _is_one_text(text):
             text = [text]
         elif isinstance(text, Mapping):
-            text = pd.DataFrame([dict.fromkeys(self.words_, 0) | {folded(str(word)): n for word, n in text.items()}])
+            given = {folded(str(word)): count for word, count in text.items()}
+            text = pd.DataFrame([[given.get(folded(str(word)), 0) for word in self.words_]], columns=self.words_)
         elif isinstance(text, pd.Series):
             text = pd.DataFrame([text])
         elif issparse(text) or isinstance(text, np.ndarray):

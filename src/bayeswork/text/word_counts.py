@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array
 from bayeswork.model.errors import BayesworkError, ModelError
 from bayeswork.model.labels import Labels, listed
 from bayeswork.model.partitions import as_pandas
-from bayeswork.text.words import Text, checked_texts, index_of
+from bayeswork.text.words import Text, checked_texts, folded, index_of
 
 Documents: TypeAlias = "Iterable[Text] | pd.DataFrame | sparray | spmatrix | ArrayLike | WordCounts"
 
@@ -25,13 +25,15 @@ class WordCounts(NamedTuple):
     matrix: csr_array
     texts: pd.Index
     words: list
+    words_are_found: bool = False  # in these texts, and not given as columns
 
     def of_texts(self, kept: np.ndarray) -> "WordCounts":
-        """The marked texts alone, without the words that only the others brought to the vocabulary."""
-        matrix = self.matrix[kept]
-        used = matrix.sum(axis=0) > 0 if isinstance(self.words[0], str) else np.full(len(self.words), True)
-        used |= self.matrix.sum(axis=0) == 0
-        return WordCounts(matrix[:, used], self.texts[kept], [self.words[place] for place in np.flatnonzero(used)])
+        """The marked texts alone, without the words that only the others brought."""
+        matrix, words = self.matrix[kept], self.words
+        if self.words_are_found:
+            used = np.flatnonzero(matrix.sum(axis=0))
+            matrix, words = matrix[:, used], [words[place] for place in used]
+        return WordCounts(matrix, self.texts[kept], words)
 
 
 def count_words(texts: Documents, words_in: Callable[[Text], list[str]], words: list | None = None) -> WordCounts:
@@ -43,15 +45,25 @@ def count_words(texts: Documents, words_in: Callable[[Text], list[str]], words: 
         return _from_table(texts, words)
     if _is_matrix(texts):
         return _from_matrix(texts, words)
-    checked = checked_texts(texts)
-    if words is not None and not any(isinstance(word, str) for word in words):
-        raise BayesworkError("This classifier was fitted on counts without words, so it takes counts and not texts")
+    checked, index = checked_texts(texts), index_of(texts)
     if words is None and not any(map(words_in, checked)):
         raise ModelError("The texts have no words")
-    vectorizer = CountVectorizer(analyzer=words_in, vocabulary=words, lowercase=False)
-    matrix = vectorizer.fit_transform(checked)
-    index = pd.RangeIndex(len(checked)) if index_of(texts) is None else index_of(texts)
-    return WordCounts(csr_array(matrix), index, words or vectorizer.get_feature_names_out().tolist())
+    vocabulary = None if words is None else _as_written(words)
+    vectorizer = CountVectorizer(analyzer=words_in, vocabulary=vocabulary, lowercase=False)
+    return WordCounts(
+        csr_array(vectorizer.fit_transform(checked)),
+        pd.RangeIndex(len(checked)) if index is None else index,
+        words or vectorizer.get_feature_names_out().tolist(),
+        words_are_found=words is None,
+    )
+
+
+def _as_written(words: list) -> list[str]:
+    """The words as they will be found in a text. They may have been the columns of a table of counts."""
+    written = [folded(word) for word in words if isinstance(word, str)]
+    if len(set(written)) < len(words):
+        raise BayesworkError("This classifier was fitted on columns that are not distinct words: give it counts too")
+    return written
 
 
 def _is_matrix(texts: object) -> bool:
@@ -91,10 +103,14 @@ def _from_table(table: pd.DataFrame, words: list | None) -> WordCounts:
         raise BayesworkError("There are no texts")
     if table.columns.has_duplicates:
         raise BayesworkError(f"Several columns are named {table.columns[table.columns.duplicated()][0]}")
-    counts = table.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    words = words or table.columns.tolist()
+    if hasattr(table, "sparse"):
+        return WordCounts(_from_matrix(table.sparse.to_coo(), None).matrix, table.index, words)
+    numbers = table.apply(pd.to_numeric, errors="coerce") if table.select_dtypes(exclude="number").size else table
+    counts = numbers.to_numpy(dtype=float, na_value=np.nan)
     if (bad := ~np.isfinite(counts) | (counts < 0)).any():
         row, column = np.argwhere(bad)[0]
         cell, word = table.iat[row, column], table.columns[column]
         problem = f"Row {table.index[row]} has {cell!s:.40} for {word!r}, not a count"
         raise BayesworkError(f"{problem}; {advice}" if isinstance(cell, str) else problem)
-    return WordCounts(csr_array(counts), table.index, words or table.columns.tolist())
+    return WordCounts(csr_array(counts), table.index, words)

@@ -1,17 +1,16 @@
 """The working of naive Bayes for one text."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
-from bayeswork.classifiers.worked_products import Power, Ratio, WorkedProducts, plain_count, ratios
+from bayeswork.classifiers.worked_products import Power, Ratio, WorkedProducts, from_logarithm, plain_count, ratios
 from bayeswork.explain import Step, Table, Working
+from bayeswork.inference.arithmetic import logarithm
 from bayeswork.model.labels import listed
 from bayeswork.model.numbers import as_fraction
 from bayeswork.text.word_counts import WordCounts
-from bayeswork.text.words import Text, terms_of
+from bayeswork.text.words import Text, folded, terms_of
 
 _MOST_ABSENT = 12
 
@@ -30,7 +29,7 @@ class WorkedWords(WorkedProducts):
         steps = [self.prior_step("Count the classes", "The prior is each class's share of the texts.", priors, "Texts")]
         used = [place for place, times in enumerate(self.times) if times]
         if text is not None:
-            places = {word: place for place, word in enumerate(self.words)}
+            places = {folded(str(word)): place for place, word in enumerate(self.words)}
             written = dict.fromkeys(terms_of(text))
             used = [places[word] for word in written if word in places]
             if unknown := [word for word in written if word not in places]:
@@ -79,9 +78,9 @@ class WorkedWords(WorkedProducts):
             for own, ratio in zip(factors, rates, strict=True):
                 own.append(Power(ratio.value))
         if len(absent) > _MOST_ABSENT:
-            for own, counts, total in zip(factors, agreeing[:, absent], totals, strict=True):
-                alike = Counter(counts.tolist())
-                own.append(Power(self.product([Power(rate(count, total).value, n) for count, n in alike.items()])))
+            logs = logarithm(1 - np.exp(self.model.feature_log_prob_[:, absent])).sum(axis=1)
+            for own, log in zip(factors, logs, strict=True):
+                own.append(Power(from_logarithm(log)))
             rows.append([f"{len(absent):,} others, multiplied", "no", *(self.shown(own[-1].base) for own in factors)])
         text = "Every known word is evidence. Its factor is the share of that class's texts which, like this one, "
         text += "have the word or lack it."
