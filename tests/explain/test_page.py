@@ -83,8 +83,8 @@ def test_a_click_observes_and_another_clears(visit, burglary):
     control(page, "MaryCalls", "yes").click()
     assert beliefs(page)["Burglary", "yes"] == pytest.approx(0.284, abs=5e-4)  # as the lecture prints it
     assert control(page, "Burglary", "yes").inner_text().split() == ["yes", "28.4%"]
-    before = control(page, "Burglary", "yes").evaluate("control => control.style.getPropertyValue('--before')")
-    assert float(before) == pytest.approx(0.016, abs=5e-4)
+    tick = control(page, "Burglary", "yes").locator(".tick:visible")
+    assert tick.evaluate("tick => parseFloat(tick.style.left)") == pytest.approx(1.6, abs=0.05)
     control(page, "JohnCalls", "yes").click()
     assert beliefs(page) == marginals(burglary, {"MaryCalls": "yes"})
 
@@ -147,6 +147,7 @@ def test_a_target_has_its_weightiest_finding_and_best_next_test(visit):
     net, given = bw.example("smoking").network, {"Dyspnoea": "yes", "Asia": "yes", "Smoking": "no"}
     page = visit(net.draw(given, target="LungCancer"))
     tests = net.next_test("LungCancer", given)
+    page.wait_for_selector("#next-test")
     assert page.locator("#next-test .label").all_inner_texts() == list(tests.index)
     assert page.locator("#next-test .percent").first.inner_text() == f"{tests.iloc[0]:.3f} bit"
     weightiest = [text.partition(" = ")[0] for text in page.locator("#weightiest .label").all_inner_texts()]

@@ -63,7 +63,7 @@ class Table:
     def __init__(
         self,
         columns: Iterable[str | Formula],
-        rows: Iterable[Iterable[Cell]],
+        rows: Iterable[Iterable[object]],
         caption: str | Formula = "",
         omitted: int = 0,
     ):

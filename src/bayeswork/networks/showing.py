@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any
 
 from bayeswork.inference import graph
 from bayeswork.inference.policies import Rollback
@@ -95,13 +95,13 @@ class Showing(Askable, NetworkCore):
 
         model, evidence = self._model, self._evidence(given)
         chosen = {"order": order, "clusters": clusters, "messages": messages, "samples": samples, "seed": seed}
-        options = {name: value for name, value in chosen.items() if value is not None}
+        options: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
         options |= {"method": method, "exact": exact, "brief": brief}
         if isinstance(target, str) and self._is_question(target):
             if evidence.hard or evidence.soft:
                 raise BayesworkError(f"Write the findings in the question, after its bar, and not as `given`: {target}")
             return self._tutor().explain(target, **options)
-        if hasattr(target, "items"):
+        if isinstance(target, Mapping):
             working = methods.explain_event(self._engine, read_event(model, target), evidence, **options)
         elif len(targets := model.targets(target)) == 1 and targets[0] in model.decisions:
             working = explain_decision(self._engine, targets[0], evidence, exact)
@@ -145,7 +145,7 @@ class Showing(Askable, NetworkCore):
     def draw(
         self,
         given: Given = None,
-        show: Literal["beliefs", "tables", "graph"] = "beliefs",
+        show: str = "beliefs",
         target: Name | None = None,
         title: str | None = None,
     ) -> "Picture":

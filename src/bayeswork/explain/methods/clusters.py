@@ -151,13 +151,18 @@ class ClusterTree:
         def parts(cluster: object) -> dict[str, object]:
             if isinstance(cluster, Mapping):
                 return {_CLUSTER_KEYS.match(key): value for key, value in cluster.items()}
-            if _is_list(cluster) and len(cluster := list(cluster)) == 2 and all(map(_is_list, cluster)):
-                return {"variables": cluster[0], "tables": cluster[1]}
-            return {"variables": cluster}
+            if not _is_list(cluster):
+                return {"variables": cluster}
+            members = list(cluster)
+            if len(members) == 2 and all(map(_is_list, members)):
+                return {"variables": members[0], "tables": members[1]}
+            return {"variables": members}
 
         if isinstance(clusters, Mapping):
-            pairs = clusters.items()
-            return [{"variables": k, "tables": v} if _is_list(k) else {"name": k} | parts(v) for k, v in pairs]
+            return [
+                {"variables": key, "tables": value} if _is_list(key) else {"name": key} | parts(value)
+                for key, value in clusters.items()
+            ]
         if not _is_list(clusters):
             raise BayesworkError(f"Give clusters as a list of lists of variables, not as {clusters!r}")
         return list(map(parts, clusters))

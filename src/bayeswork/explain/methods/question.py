@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
-from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -84,7 +83,8 @@ class Question:
         run = Run(plan, load_leaves(plan, evidence.hard, weights), FRACTIONS if self.exact else LOGS)
         names = [self._table_name(variable, evidence) for variable in tables]
         names += [self._weights_name(variable) for variable in plan.weighted]
-        slots = zip_longest(names, plan.scopes, run.values, fillvalue=Formula(1))
+        names += [Formula(1)] * (len(plan.scopes) - len(names))  # a leaf of ones, and results that are named later
+        slots = zip(names, plan.scopes, run.values, strict=True)
         return plan, [Potential(self.model, self.exact, *slot) for slot in slots]
 
     def factor(self, name: Formula, scope: Scope, values: np.ndarray) -> Potential:

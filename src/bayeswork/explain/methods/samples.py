@@ -8,7 +8,6 @@ import numpy as np
 
 from bayeswork.explain import Formula, Step, Table, Working
 from bayeswork.explain.methods.question import Question, paragraph
-from bayeswork.explain.records import Cell
 from bayeswork.explain.renderers.digits import DECIMALS
 from bayeswork.inference.arithmetic import from_logs
 from bayeswork.inference.estimation import Sampled, sampled
@@ -99,7 +98,7 @@ class _Samples:
             terms.append(_from_log(log_weight - sum(map(math.log, terms))))
         return Formula.joining(" × ", terms or [1])
 
-    def _drawing(self, how: str, unit: str, headings: list[str], cells: Iterable[Iterable[Cell]]) -> Step:
+    def _drawing(self, how: str, unit: str, headings: list[str], cells: Iterable[Iterable[object]]) -> Step:
         """The first samples, a row each, ending in these cells."""
         question, codes = self.question, self.found.codes
         foremost = list(dict.fromkeys([*question.targets, *question.findings, *codes]))[:_MOST_VARIABLES_SHOWN]

@@ -15,6 +15,7 @@ from bayeswork.model.model import Model
 
 MOST_ENTRIES = 1_000_000
 MOST_PRODUCTS = 5_000_000
+_MOST_BARS_ANIMATED = 60  # more would slow a click down
 
 # In pixels, which page.css matches.
 _HEADER, _ROW, _FOOT = 30, 24, 6
@@ -62,6 +63,7 @@ def clickable_page(scene: Scene) -> str:
         in_display_order=in_display_order,
         percent=percent,
         amount=amount,
+        most_gliding=_MOST_BARS_ANIMATED,
     )
 
 

@@ -3,7 +3,7 @@
 const MOST_RANKED = 5;
 const SMALLEST_TO_TAP = 0.6;
 const NEGLIGIBLE = 1e-12;
-const BUSY_MILLISECONDS = 50;
+const BUSY_MILLISECONDS = 25;
 const byId = (id) => document.getElementById(id);
 const [view, board] = [byId("view"), byId("board")];
 const cards = variables.map((_, variable) => byId(`node-${variable}`));
@@ -31,9 +31,9 @@ function element(tag, className, ...children) {
 
 function row(tag, label, share, number) {
   const name = Object.assign(element("span", "label", label), { title: label });
-  const made = element(tag, "row", name, element("span", "bar"), element("span", "percent", number));
-  made.style.setProperty("--now", share);
-  return made;
+  const fill = element("span", "fill");
+  fill.style.width = `${100 * share}%`;
+  return element(tag, "row", name, element("span", "bar", fill), element("span", "percent", number));
 }
 
 function describe([variable, code]) {
@@ -78,12 +78,15 @@ function toggle(variable, code) {
 function showBeliefs(next, before) {
   controls.forEach((own, variable) => own.forEach((control) => {
     const [probability, earlier] = [next, before].map(({ beliefs }) => beliefs[variable][control.value]);
-    const number = control.lastChild;
+    const [, bar, number] = control.children, [fill, tick] = bar.children, text = percent(probability);
     control.dataset.probability = probability;
-    control.style.cssText = `--now: ${probability}; --before: ${earlier}`;
-    control.classList.toggle("moved", Math.abs(probability - earlier) > NEGLIGIBLE);
-    number.textContent = percent(probability);
-    number.classList.toggle("long", number.textContent.length > 6);
+    tick.toggleAttribute("hidden", Math.abs(probability - earlier) <= NEGLIGIBLE);
+    if (!tick.hidden) {
+      fill.style.width = `${100 * probability}%`;
+      tick.style.left = `${100 * earlier}%`;
+    }
+    if (number.textContent !== text) number.firstChild.data = text;
+    number.classList.toggle("long", text.length > 6);
   }));
   next.expectations.forEach((value, number) => (byId(`node-${firstUtility + number}`).lastChild.textContent = amount(value)));
   if (plan.utilities.length) {
@@ -94,7 +97,7 @@ function showBeliefs(next, before) {
 
 function showFindings() {
   cards.forEach((card, variable) => {
-    card.dataset.mark = markOf(variable);
+    if (card.dataset.mark !== markOf(variable)) card.dataset.mark = markOf(variable);
     for (const control of controls[variable]) {
       control.setAttribute("aria-pressed", findings.get(variable) === Number(control.value));
     }
@@ -203,8 +206,8 @@ function showAsList(isList) {
 
 // A phone gets the list if the graph would be too small to tap. A notebook's frame gets its size late.
 function arrange() {
-  if (innerWidth === arrangedWidth) return;
-  arrangedWidth = innerWidth;
+  if (view.offsetWidth === arrangedWidth) return;
+  arrangedWidth = view.offsetWidth;
   showAsList(false);
   if (zoom < SMALLEST_TO_TAP && matchMedia("(max-width: 720px)").matches) showAsList(true);
 }
@@ -256,7 +259,7 @@ document.onkeydown = (event) => {
   keys[event.key]();
 };
 window.onhashchange = readAddress;
-window.onresize = arrange;
+new ResizeObserver(arrange).observe(view);
 
 observe(new Map(variables.flatMap(({ given, likelihoods }, variable) => {
   if (likelihoods) return [[variable, SOFT]];
