@@ -202,7 +202,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise UnfittedError(f"This {type(self).__name__} has not been fitted; call fit first")
 
-    def _start_afresh(self, y: ArrayLike | None) -> None:
+    def _start_afresh(self, y: object) -> None:
         """Forget any earlier fit, so that one which fails leaves no mixture of the two, and name the class after y."""
         for learnt in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, learnt)

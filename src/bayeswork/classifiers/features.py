@@ -4,7 +4,7 @@ An estimator knows classes and values by their positions. Its prior is even, so 
 """
 
 import copy
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self, TypeVar
 
@@ -16,7 +16,7 @@ from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, Multinom
 from bayeswork.classifiers.base import LogScores, blocks
 from bayeswork.model.cells import Column
 from bayeswork.model.errors import BayesworkError, TooLargeError
-from bayeswork.model.labels import Labels, State
+from bayeswork.model.labels import Labels, Name, State
 from bayeswork.model.smoothing import PseudoCounts
 
 Counting = TypeVar("Counting", CategoricalNB, MultinomialNB, BernoulliNB)
@@ -51,7 +51,7 @@ def fit_in_blocks(
 class CategoricalFeature:
     """P(value | class), from a `CategoricalNB` that is fitted on the distinct rows, each weighted by its count."""
 
-    def __init__(self, name: Hashable, values: list[State], counts: np.ndarray, smoothing: PseudoCounts):
+    def __init__(self, name: Name, values: list[State], counts: np.ndarray, smoothing: PseudoCounts):
         """`counts` has a row for each class and a column for each of the values."""
         unseen = smoothing.unseen(name, values)
         self.states = Labels([*values, *unseen], f"a value of {name}")
@@ -136,7 +136,7 @@ class NormalFit:
 class GaussianFeature:
     """The density of a number in each class, from a `GaussianNB` or, where that cannot say it, from its statistics."""
 
-    def __init__(self, name: Hashable, fit: NormalFit, ddof: float):
+    def __init__(self, name: Name, fit: NormalFit, ddof: float):
         self.fit, self.estimator = fit, fit.estimator
         count, mean, variance = fit.count, fit.estimator.theta_[:, 0], fit.estimator.var_[:, 0]
         with np.errstate(all="ignore"):

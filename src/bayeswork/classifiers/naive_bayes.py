@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Hashable, Iterable, Mapping
+from fractions import Fraction
 from numbers import Real
 from operator import attrgetter
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -69,6 +70,7 @@ class NaiveBayes(TableClassifier):
     class_prior_: np.ndarray
     _features: dict[Hashable, CategoricalFeature | GaussianFeature]
     _tallies: Tallies
+    _prior_pseudo_counts: list[Fraction]
 
     def __init__(
         self,
@@ -139,7 +141,9 @@ class NaiveBayes(TableClassifier):
         array([1., 2.])
         """
         if self.__sklearn_is_fitted__():
-            if classes is not None and len(set(map(self._class_labels.position, classes))) < len(self.classes_):
+            if classes is not None and len(set(map(self._class_labels.position, label_series(classes)))) < len(
+                self.classes_
+            ):
                 raise BayesworkError(f"classes must stay {self.classes_.tolist()} after the first call to partial_fit")
             return self._learn(self._training_rows(self._table(X), y, sample_weight), self._tallies, complete=False)
         if classes is None:
@@ -191,7 +195,7 @@ class NaiveBayes(TableClassifier):
         return Scorer(X.index, log_scores)
 
     def _findings(self, case: pd.DataFrame) -> dict[Hashable, object]:
-        findings = {}
+        findings: dict[Hashable, object] = {}
         for column in self._columns(case):
             feature = self._features[column.name]
             if isinstance(feature, GaussianFeature):

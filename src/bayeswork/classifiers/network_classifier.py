@@ -21,6 +21,7 @@ from bayeswork.learning.scores import ScoreName
 from bayeswork.model.cells import Column, chosen, each, named_columns
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.labels import Labels, Name, Names
+from bayeswork.model.nodes import Node
 from bayeswork.model.partitions import Partitions, is_partitioned
 from bayeswork.model.smoothing import Smoothing
 from bayeswork.networks.static import Network
@@ -108,7 +109,7 @@ class NetworkClassifier(TableClassifier):
         self.required = required
         self.forbidden = forbidden
         self.max_parents = max_parents
-        self._score = score  # not under its own name, where it would hide the method
+        self._score: object = score  # not under its own name, where it would hide the method
         self.resamples = resamples
         self.hidden = hidden
         self.steps = steps
@@ -117,7 +118,7 @@ class NetworkClassifier(TableClassifier):
         self.seed = seed
         self.progress = progress
 
-    def get_params(self, deep: bool = True) -> dict[str, object]:
+    def get_params(self, deep: bool = True) -> dict:
         """The options, by name.
 
         Parameters
@@ -235,7 +236,7 @@ class NetworkClassifier(TableClassifier):
         """Find the classes and features in the network, which may have been given with its own names and states."""
         states = Labels(self.network_.states(self.target_), f"a state of {self.target_}")
         self._class_states = [states.position(label) for label in self._class_labels.labels]
-        nodes = self.network_.nodes
+        nodes = [node for node in self.network_.nodes if isinstance(node, Node)]
         variables, hidden = Names([node.name for node in nodes], "a variable"), Names(self.hidden or (), "hidden")
         used = [name for name in self._names if name not in left_out and hidden.find(name) is None]
         self._nodes = {name: nodes[variables.position(name)] for name in used if variables.find(name) is not None}

@@ -11,7 +11,7 @@ from bayeswork.classifiers.features import CategoricalFeature, GaussianFeature, 
 from bayeswork.classifiers.table_classifier import TrainingRows
 from bayeswork.learning.encoder import Encoder
 from bayeswork.model.cells import each
-from bayeswork.model.labels import Labels
+from bayeswork.model.labels import Labels, Name
 from bayeswork.model.partitions import Partitions
 from bayeswork.model.smoothing import PseudoCounts
 
@@ -75,18 +75,18 @@ class Tallies(NamedTuple):
     def features(self, smoothing: PseudoCounts, ddof: float) -> dict[Hashable, CategoricalFeature | GaussianFeature]:
         """A feature for each column that has values, in the table's order."""
 
-        def feature(name: Hashable) -> CategoricalFeature | GaussianFeature:
+        def feature(name: Name) -> CategoricalFeature | GaussianFeature:
             if name in self.normals:
                 return GaussianFeature(name, self.normals[name], ddof)
             # The values that occur, in order of appearance, as a textbook lists them.
             states, table = self.encoder.states[name], self.counts[name]
             appearing = self.encoder.surveys[name].counts or states.labels
-            occurs = table.any(axis=0)
+            occurs = table.sum(axis=0) > 0
             codes = [code for code in dict.fromkeys(map(states.position, appearing)) if occurs[code]]
             return CategoricalFeature(name, [states.labels[code] for code in codes], table[:, codes], smoothing)
 
         used = {*self.normals, *(name for name, table in self.counts.items() if table.any())}
-        names = [name for name in self.encoder.surveys if name in used]
+        names: list = [name for name in self.encoder.surveys if name in used]
         return dict(zip(names, each(feature, names), strict=True))
 
 

@@ -62,7 +62,7 @@ class Folds:
         for number, held in enumerate(self._held, 1):
             report(f"Scoring {name}, fold {number} of {self.n_folds}")
             rest = self._weights - held
-            train, stop = rest > 0, start + np.count_nonzero(held)
+            train, stop = rest > 0, start + int(np.count_nonzero(held))
             fitted = clone(model).fit(self._X[train], self._y[train], rest[train] if self._weighted else None)
             order = [positions.position(label) for label in fitted.classes_]
             by_class[order, start:stop] = fitted.predict_proba(self._X[held > 0]).T

@@ -17,7 +17,7 @@ from bayeswork.io.terminal import printable
 _MOST_CONFUSED = 15
 _LONGEST_LABEL = 24
 _LEAST_SAMPLE = 100_000
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "bayeswork", "text.parse_math": False, "font.size": 10}
+_STYLE: dict = {"svg.fonttype": "none", "svg.hashsalt": "bayeswork", "text.parse_math": False, "font.size": 10}
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 

@@ -7,8 +7,17 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.classifiers.features import CategoricalFeature, GaussianFeature
-from bayeswork.classifiers.worked_products import Power, Ratio, WorkedProducts, from_logarithm, plain_count, ratios
+from bayeswork.classifiers.worked_products import (
+    Power,
+    Ratio,
+    Term,
+    WorkedProducts,
+    from_logarithm,
+    plain_count,
+    ratios,
+)
 from bayeswork.explain import Step, Table, Working
+from bayeswork.explain.records import Cell
 from bayeswork.model.evidence import is_blank
 from bayeswork.model.labels import listed
 
@@ -30,7 +39,7 @@ class WorkedFeatures(WorkedProducts):
         used = {name: features[name] for name in findings}
         self.counted = {name: own for name, own in used.items() if isinstance(own, CategoricalFeature)}
         self.measured = {name: own for name, own in used.items() if isinstance(own, GaussianFeature)}
-        self.densities = {
+        self.densities: dict[Hashable, list[Term]] = {
             name: [from_logarithm(log) for log in feature.log_densities(np.array([findings[name]]))[:, 0]]
             for name, feature in self.measured.items()
         }
@@ -82,7 +91,7 @@ class WorkedFeatures(WorkedProducts):
     def _table(self, name: Hashable, by_class: list[list[Ratio]], found: int) -> Table:
         values = self.counted[name].states.labels
         codes = range(len(values)) if len(values) <= _MOST_VALUES else [found]
-        rows = [[str(values[code]), *(self.worked(own[code]) for own in by_class)] for code in codes]
+        rows: list[list[Cell]] = [[str(values[code]), *(self.worked(own[code]) for own in by_class)] for code in codes]
         headings = [str(name), *(f"{self.target}={label}" for label in self.classes)]
         return Table(headings, rows, f"P({name} | {self.target})", len(values) - len(rows))
 

@@ -1,9 +1,11 @@
 """What every worked solution of naive Bayes has: smoothed ratios, their products, and the posterior."""
 
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
 from fractions import Fraction
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import pandas as pd
@@ -116,10 +118,10 @@ class WorkedProducts:
             scores.append(self.product(pair))
             products.append(self.multiplied(f"P(X | {label}) P({label})", pair, scores[-1]))
         with localcontext(_WIDE):
-            total = sum(scores)
+            total = reduce(operator.add, scores)
         result = self.posterior
         if isinstance(total, Fraction):
-            result = pd.Series([score / total for score in scores], result.index, name=result.name)
+            result = pd.Series([Fraction(score) / total for score in scores], result.index, name=result.name)
         shown = [self.shown(score) for score in scores]
         added = Formula("P(X) = ", Formula.joining(" + ", shown), " = ", self.shown(total))
         headings = [self.target, f"P(X, {self.target})", f"P({self.target} | X)"]

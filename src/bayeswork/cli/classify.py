@@ -87,7 +87,7 @@ def classify(
         raise BayesworkError("--html shows the scores, so it cannot go with --cases")
     tables.check_output(output or html, data, cases or data)
     graph = options.graph_options(structure, edge, require, forbid, tier, hidden)
-    steering = {**graph, "max_parents": max_parents, "score": score, "resamples": resamples}
+    steering: dict = {**graph, "max_parents": max_parents, "score": score, "resamples": resamples}
     if all(value is None for value in steering.values()):
         steering = {}
     network = NetworkClassifier(smoothing, categorical, bins=bins, seed=seed, max_iter=max_iter, **steering)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from bayeswork.text.words import folded, terms_of
 if TYPE_CHECKING:
     from bayeswork.explain import Working
 
-OneText = str | Sequence[str] | Mapping[str, float] | pd.Series | ArrayLike
+OneText: TypeAlias = str | Sequence[str] | Mapping[str, float] | pd.Series | ArrayLike
 
 _KINDS = Labels(["multinomial", "bernoulli"], "a kind of text classifier")
 

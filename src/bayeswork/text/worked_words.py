@@ -6,6 +6,7 @@ from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
 from bayeswork.classifiers.worked_products import Power, Ratio, WorkedProducts, from_logarithm, plain_count, ratios
 from bayeswork.explain import Step, Table, Working
+from bayeswork.explain.records import Cell
 from bayeswork.inference.arithmetic import logarithm
 from bayeswork.model.labels import listed
 from bayeswork.model.numbers import as_fraction
@@ -48,7 +49,8 @@ class WorkedWords(WorkedProducts):
         """The multinomial model: each word's share of a class's words, once for each time that it is used."""
         all_extra = self.alpha * len(self.words)
         totals = [as_fraction(total) for total in self.model.feature_count_.sum(axis=1)]
-        rows, factors = [], [[] for _ in self.classes]
+        rows: list[list[Cell]] = []
+        factors: list[list[Power]] = [[] for _ in self.classes]
         for place in used:
             counts = zip(self.model.feature_count_[:, place], totals, strict=True)
             rates = [Ratio(as_fraction(count), self.alpha, total, all_extra) for count, total in counts]
@@ -71,7 +73,8 @@ class WorkedWords(WorkedProducts):
         def rate(count: float, total: float) -> Ratio:
             return Ratio(as_fraction(count), self.alpha, as_fraction(total), 2 * self.alpha)
 
-        rows, factors = [], [[] for _ in self.classes]
+        rows: list[list[Cell]] = []
+        factors: list[list[Power]] = [[] for _ in self.classes]
         for place in [*used, *listed_absent]:
             rates = list(map(rate, agreeing[:, place], totals))
             rows.append([str(self.words[place]), "yes" if self.times[place] else "no", *map(self.worked, rates)])
