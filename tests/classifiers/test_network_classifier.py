@@ -53,7 +53,9 @@ def test_columns_are_found_however_they_are_spelt(parity):
 
 def test_cuts_fall_where_the_class_changes():
     age = np.arange(20, 80).repeat(3)
-    model = bw.NetworkClassifier().fit(pd.DataFrame({"age": age, "empty": np.nan}), (age >= 30) & (age < 65))
+    model = bw.NetworkClassifier().fit(
+        pd.DataFrame({"age": age, "empty": np.nan, "spaces": " "}), (age >= 30) & (age < 65)
+    )
     assert model.network_.states("age") == ["below 30", "30 to 65", "65 or more"]
 
 

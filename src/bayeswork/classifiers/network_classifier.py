@@ -20,6 +20,7 @@ from bayeswork.learning.outline import Hidden
 from bayeswork.learning.scores import ScoreName
 from bayeswork.model.cells import Column, chosen, each, named_columns
 from bayeswork.model.errors import BayesworkError
+from bayeswork.model.evidence import is_blank
 from bayeswork.model.labels import Labels, Name, Names
 from bayeswork.model.nodes import Node
 from bayeswork.model.partitions import Partitions, is_partitioned
@@ -209,7 +210,7 @@ class NetworkClassifier(TableClassifier):
         self._find_classes(Partitions([[rows.target]]), self._categorical)
         classes = class_codes(rows.target, self._class_labels)
         if self.structure is None or isinstance(self.structure, str):
-            left_out |= {column.name for column in rows.features if column.series.isna().all()}
+            left_out |= {column.name for column in rows.features if all(map(is_blank, column.series))}
         cells = {self.target_: pd.Categorical.from_codes(classes, self._class_labels.labels, ordered=True)}
         cells |= {column.name: column.series.array for column in rows.features}
         data = pd.DataFrame(cells, rows.target.series.index, copy=False)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from bayeswork.model.errors import BayesworkError, ModelError
 from bayeswork.model.labels import Labels, listed
 from bayeswork.model.partitions import Partitions, as_pandas
 from bayeswork.text.word_counts import Documents, WordCounts, count_words
-from bayeswork.text.words import folded, terms_of
+from bayeswork.text.words import Text, folded, terms_of
 
 if TYPE_CHECKING:
     from bayeswork.explain import Working
@@ -273,6 +273,8 @@ class TextClassifier(Classifier):
             text = pd.DataFrame([[given.get(folded(str(word)), 0) for word in self.words_]], columns=self.words_)
         elif isinstance(text, pd.Series):
             text = pd.DataFrame([text])
+        elif isinstance(text, list | tuple) and all(isinstance(count, Real) for count in text):
+            text = [text]
         elif issparse(text) or isinstance(text, np.ndarray):
             text = text.reshape(1, -1) if text.ndim == 1 else text
         counts = self._counts(text)
@@ -281,7 +283,7 @@ class TextClassifier(Classifier):
         return counts
 
 
-def _is_one_text(text: object) -> bool:
+def _is_one_text(text: object) -> TypeGuard[Text]:
     """A string, or a list of words. Strings with spaces in them are several texts, as `predict` takes them."""
     if isinstance(text, list | tuple):
         return all(isinstance(word, str) and len(word.split()) < 2 for word in text)
