@@ -14,7 +14,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import bayeswork as bw
-from bayeswork.explain import Formula, Step, Sub, Table, Working
+from bayeswork.explain import Formula, Step, Sub, Sup, Table, Working
 
 AWKWARD = [
     '<b>x</b> &amp; "y"',
@@ -99,6 +99,13 @@ def test_latex_and_html_typeset_numbers_and_come_whole_or_as_fragments():
     assert r"$f_{1}= \sum _{\mathit{Wind}}\allowbreak\ g= \frac{2}{27}$" in SMALL.to_latex()
     assert r"dry & $1.66\times10^{-7}$ \\" in SMALL.to_latex()
     assert "1.66×10<sup>−7</sup>" in SMALL._repr_html_()
+
+
+def test_a_power_is_raised():
+    working = Working("", [Step("", formulas=[Formula("(", 0.5, ")", Sup("12"))])], None)
+    assert str(working).endswith("(0.5)^12")
+    assert "(0.5)<sup>12</sup>" in working.to_html()
+    assert "$( 0.5) ^{12}$" in working.to_latex()
 
 
 def test_records_are_plain_data():

@@ -9,7 +9,7 @@ Pass users' text as it is and numbers unrounded: the renderers escape, round, nu
 Only the steps are shown, so the last one should state the answer.
 """
 
-from bayeswork.explain.records import Formula, Step, Sub, Table
+from bayeswork.explain.records import Formula, Step, Sub, Sup, Table
 from bayeswork.explain.working import Working
 
-__all__ = ["Formula", "Step", "Sub", "Table", "Working"]
+__all__ = ["Formula", "Step", "Sub", "Sup", "Table", "Working"]

@@ -21,16 +21,23 @@ class Sub:
     text: str
 
 
+@dataclass(frozen=True)
+class Sup:
+    """A superscript in a Formula."""
+
+    text: str
+
+
 @dataclass(frozen=True, init=False)
 class Formula:
-    """One line of working, in parts: text, numbers and subscripts.
+    """One line of working, in parts: text, numbers, subscripts and superscripts.
 
     `Formula("P(Rain=yes) = ", 0.2, " × ", Fraction(1, 3))`. HTML and LaTeX set it as mathematics.
     """
 
-    parts: tuple[str | Number | Sub, ...]
+    parts: tuple[str | Number | Sub | Sup, ...]
 
-    def __init__(self, *parts: "str | Number | Sub | Formula"):
+    def __init__(self, *parts: "str | Number | Sub | Sup | Formula"):
         pieces = [part.parts if isinstance(part, Formula) else (part,) for part in parts]
         vars(self).update(parts=tuple(part for piece in pieces for part in piece))
 
@@ -43,7 +50,7 @@ class Formula:
         return cls(*[part for term in shown for part in (separator, term)][1:])
 
 
-Cell: TypeAlias = str | Number | Sub | Formula | None
+Cell: TypeAlias = str | Number | Formula | None
 
 
 @dataclass(frozen=True, init=False)

@@ -29,6 +29,9 @@ class _Html(Typesetting):
     def lowered(self, typeset: str) -> str:
         return f"<sub>{typeset}</sub>"
 
+    def superscript(self, spelt: str) -> str:
+        return f"<sup>{spelt}</sup>"
+
     def formula(self, formula: Formula) -> str:
         return f'<span class="maths">{super().formula(formula)}</span>'
 

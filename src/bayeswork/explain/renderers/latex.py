@@ -83,6 +83,9 @@ class _Latex(Typesetting):
     def lowered(self, typeset: str) -> str:
         return f"_{{{typeset}}}"
 
+    def superscript(self, spelt: str) -> str:
+        return f"^{{{spelt}}}"
+
     def formula(self, formula: Formula) -> str:
         return f"${super().formula(formula) or '{}'}$"
 

@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 from numbers import Integral
 
-from bayeswork.explain.records import Formula, Number, Sub
+from bayeswork.explain.records import Formula, Number, Sub, Sup
 from bayeswork.explain.renderers.digits import Digits, is_number
 from bayeswork.io.terminal import printable
 
@@ -46,6 +46,9 @@ class Spelling:
     def word_subscript(self, text: str) -> str:
         return f"_{{{text}}}" if " " in text else f"_{text}"
 
+    def superscript(self, spelt: str) -> str:
+        return f"^{spelt}"
+
     def fraction(self, value: Fraction) -> str:
         return str(value)
 
@@ -55,9 +58,11 @@ class Spelling:
     def formula(self, formula: Formula) -> str:
         return "".join(map(self._part, formula.parts))
 
-    def _part(self, part: str | Number | Sub) -> str:
+    def _part(self, part: str | Number | Sub | Sup) -> str:
         if isinstance(part, Sub):
             return self.subscript(printable(part.text))
+        if isinstance(part, Sup):
+            return self.superscript(self.symbols(printable(part.text)))
         return self.number(part) if is_number(part) else self.symbols(printable(part))
 
     def number(self, number: Number) -> str:
