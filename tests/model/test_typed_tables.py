@@ -235,4 +235,7 @@ def test_marginals_tell_true_from_one():
     beliefs = bw.Network([bw.Node("A", [True, False], 0.2), bw.Node("B", [0, 1, 2], [0.1, 0.3, 0.6])]).marginals()
     assert [repr(state) for _, state in beliefs.index] == ["True", "False", "0", "1", "2"]
     assert [beliefs["A"][True], beliefs["B"].loc[1]] == pytest.approx([0.2, 0.3])
+    assert [beliefs["A", True], beliefs["B", 1], pickle.loads(pickle.dumps(beliefs))["B", 0]] == pytest.approx(
+        [0.2, 0.3, 0.1]
+    )
     assert list(map(repr, beliefs["A"].index)) == ["True", "False"]

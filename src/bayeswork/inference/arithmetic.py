@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache, reduce
+from string import ascii_letters
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Arithmetic(NamedTuple):
 def split(subscripts: str) -> tuple[list[str], str, str]:
     """The letters of each operand, of the result, and those that are summed."""
     operands, result = subscripts.split("->")
-    summed = "".join(letter for letter in dict.fromkeys(operands) if letter not in result + ",")
+    summed = "".join(letter for letter in ascii_letters if letter in operands and letter not in result)
     return operands.split(","), result, summed
 
 
@@ -43,11 +44,10 @@ def join(times: np.ufunc, subscripts: str, *arrays: Any) -> np.ndarray:
     return np.reshape(product, (*np.shape(product)[: len(result)], -1))
 
 
-def _sum_product(subscripts: str, first: Any, second: Any = None) -> Any:
-    if second is None:
-        return np.einsum(subscripts, first)
-    if first.size + second.size < _EINSUM_IS_QUICK_BELOW:
-        return np.einsum(subscripts, first, second)
+def _sum_product(subscripts: str, *arrays: Any) -> Any:
+    if len(arrays) != 2 or arrays[0].size + arrays[1].size < _EINSUM_IS_QUICK_BELOW:
+        return np.einsum(subscripts, *arrays)
+    first, second = arrays
     layouts = _as_matrices(subscripts, first.shape + second.shape)
     if layouts is None:
         return np.einsum(subscripts, first, second)
@@ -60,6 +60,8 @@ def _sum_product(subscripts: str, first: Any, second: Any = None) -> Any:
 def _as_matrices(subscripts: str, shapes: tuple[int, ...]) -> list[tuple[list[int], list[int]]] | None:
     """The axes and shapes that make a contraction a stack of matrix products, if that is quicker than einsum."""
     (left, right), result, summed = split(subscripts)
+    if not set(left) & set(right) >= set(summed):
+        return None
     sizes = dict(zip(left + right, shapes, strict=True))
     shared = [letter for letter in result if letter in left and letter in right]
     only_left = [letter for letter in left if letter not in right]

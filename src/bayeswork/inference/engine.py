@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
 from bayeswork.inference.folding import folded
+from bayeswork.inference.ordering import elimination_order
 from bayeswork.inference.plan import Factor, Plan, Scope, check_memory
 from bayeswork.inference.pruning import constraining, requisite
 from bayeswork.inference.run import Run, load_leaves
@@ -27,33 +28,60 @@ def factors_of(model: Model, variables: Iterable[int]) -> list[Factor]:
     return [Factor(families[variable], tables[variable]) for variable in sorted(variables)]
 
 
-def make_plan(
-    model: Model, goal: Goal, targets: Scope, observed: frozenset[int], weighted: frozenset[int], rows: int
-) -> Plan:
-    """A plan whose total is 0 exactly when the evidence is impossible."""
-    if goal != "posterior":
+class Planner:
+    """Chooses the factors that a question about a model needs, and plans over them."""
+
+    def __init__(self, model: Model):
+        self._model = model
+
+    @cached_property
+    def _factors(self) -> list[Factor]:
+        return factors_of(self._model, range(len(self._model.nodes)))
+
+    @cached_property
+    def _ranks(self) -> list[int] | None:
+        """Each variable's place in one order for the whole network, which spares most questions a search."""
+        order = elimination_order(self._model.families, self._model.sizes, [range(len(self._model.nodes))], repeats=0)
+        return None if order is None else np.argsort(order).tolist()
+
+    def plan(self, goal: Goal, targets: Scope, observed: frozenset[int], weighted: frozenset[int], rows: int) -> Plan:
+        """A plan whose total is 0 exactly when the evidence is impossible."""
+        model, ranks = self._model, None if rows else self._ranks
+        if goal == "posterior":
+            factors, weighted = self._for_posterior(targets, observed, weighted)
+            return Plan(factors, model.sizes, targets, observed, weighted, rows=rows, ranks=ranks)
         everything = set(range(len(model.nodes)))
         tables = everything if goal == "marginals" else model.ancestors([*targets, *observed, *weighted])
         model.require_decided(tables, observed)
         if goal == "likelihood":  # an option is taken, not drawn
             tables.difference_update(model.decisions)
-        return Plan(factors_of(model, tables), model.sizes, (), observed, weighted, rows=rows, last=targets)
-    needed = requisite(model, targets, observed, weighted)
-    model.require_decided(needed, observed)
-    constraints = constraining(model, (observed | weighted) - needed, observed)
-    # To tell possible from impossible, a uniform table serves as well as any other without zeros.
-    free = {parent for variable in constraints for parent in model.parents[variable]} - constraints - observed
-    uniform = [Factor((v,), np.full(model.sizes[v], 1 / model.sizes[v])) for v in sorted(free)]
-    needed |= constraints
-    factors = factors_of(model, needed) + uniform
-    return Plan(factors, model.sizes, targets, observed, weighted & (needed | free), rows=rows)
+        factors = list(map(self._factors.__getitem__, sorted(tables)))
+        return Plan(factors, model.sizes, (), observed, weighted, rows=rows, last=targets, ranks=ranks)
+
+    def _for_posterior(
+        self, targets: Scope, observed: frozenset[int], weighted: frozenset[int]
+    ) -> tuple[list[Factor], frozenset[int]]:
+        """The factors that bear on the targets or could rule the findings out, and the weights that go with them."""
+        model = self._model
+        needed = requisite(model, targets, observed, weighted)
+        model.require_decided(needed, observed)
+        uniform = []
+        if constraints := constraining(model, (observed | weighted) - needed, observed):
+            # To tell possible from impossible, a uniform table serves as well as any other without zeros.
+            free = {parent for variable in constraints for parent in model.parents[variable]} - constraints - observed
+            uniform = [Factor((v,), np.full(model.sizes[v], 1 / model.sizes[v])) for v in sorted(free)]
+            needed |= constraints
+            weighted &= needed | free
+        else:
+            weighted &= needed
+        return [*map(self._factors.__getitem__, sorted(needed)), *uniform], weighted
 
 
 class _Kept:
     """A plan in the cache, and how often it has been asked for."""
 
-    def __init__(self, *question: Any):
-        self.plan, self.uses = make_plan(*question), 0
+    def __init__(self, plan: Plan):
+        self.plan, self.uses = plan, 0
 
 
 class Engine:
@@ -61,7 +89,8 @@ class Engine:
 
     def __init__(self, model: Model, memory_limit: float = DEFAULT_MEMORY_LIMIT):
         self.model, self.memory_limit = model, memory_limit
-        self._kept = lru_cache(maxsize=_PLANS_KEPT)(partial(_Kept, model))
+        planner = Planner(model)
+        self._kept = lru_cache(maxsize=_PLANS_KEPT)(lambda *question: _Kept(planner.plan(*question)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.model, self.memory_limit)

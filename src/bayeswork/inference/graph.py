@@ -37,12 +37,6 @@ def three_sets(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int, ...
     return parts
 
 
-def independent(model: Model, x: Any, y: Any, given: Any) -> bool:
-    # Not nx.is_d_separator, which walks each path afresh and so takes exponential time on a lattice.
-    first, second, observed = three_sets(model, x, y, given)
-    return requisite(model, first, set(observed), set(second)).isdisjoint(second)
-
-
 def n_parameters(model: Model) -> int:
     model.require_states(range(len(model.nodes)))
     chance = (variable for variable in range(len(model.nodes)) if variable not in model.sees)

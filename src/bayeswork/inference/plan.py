@@ -1,9 +1,9 @@
-"""A plan: which tables to take, and the pairwise contractions that combine them."""
+"""A plan: which tables to take, and the contractions that combine them."""
 
 import math
 from collections.abc import Iterable, Sequence, Set
 from functools import cached_property, lru_cache
-from itertools import chain, combinations
+from itertools import chain, combinations, count
 from string import ascii_letters
 from typing import NamedTuple
 
@@ -19,6 +19,12 @@ ROW = -1  # the axis over a table of cases: always last, so that NumPy's inner l
 _TYPICAL_ROWS = 200
 _MOST_FACTORS_TO_PAIR = 6
 _WORTH_PAIRING = 2000
+# Up to this many entries, one call on several factors is quicker than a call for each pair.
+_SMALL_PRODUCT = 400
+_MOST_INPUTS = 12
+_MOST_AXES = len(ascii_letters)  # np.einsum names axes by letters
+# Entries that NumPy gets through while the search for an order deals with one variable.
+_ENTRIES_PER_SEARCH = 10_000
 
 
 class Factor(NamedTuple):
@@ -29,11 +35,29 @@ class Factor(NamedTuple):
 
 
 class Contraction(NamedTuple):
-    """One or two factors multiplied, with `summed` then removed. The result takes the next free slot."""
+    """Factors multiplied, with `summed` then removed. The result takes the next free slot.
+
+    Only small factors are taken more than two at a time.
+    """
 
     inputs: tuple[int, ...]
     summed: Scope
     subscripts: str  # as for np.einsum
+
+
+class _Bucket:
+    """Factors that wait for one variable's turn. `summed` is removed from their product, which leaves `kept`."""
+
+    __slots__ = ("earlier", "inputs", "kept", "members", "size", "summed", "summed_size")
+    kept: list[int]
+    summed: list[int]
+    size: int  # of the product
+    summed_size: int
+
+    def __init__(self) -> None:
+        self.inputs: list[int] = []
+        self.earlier: list[_Bucket] = []  # whose results belong here
+        self.members: set[int] = set()
 
 
 class Plan:
@@ -45,6 +69,7 @@ class Plan:
     `rows` is roughly how many cases the plan will serve, or 0 for one set of findings with no row axis.
     `observed` variables are indexed out of the leaves. `last` are eliminated after all others.
 
+    `ranks` gives each variable's place in an order that is tried first, and kept if it is cheap enough.
     A `stepwise` plan follows `order` and then its own choice, and sums each variable in a step of its own.
     """
 
@@ -59,13 +84,14 @@ class Plan:
         rows: int = 0,
         last: Scope = (),
         order: Scope = (),
+        ranks: Sequence[int] | None = None,
         stepwise: bool = False,
     ):
         self.tables, self.weighted = [factor.table for factor in factors], sorted(weighted)
         self.keep, self.observed, self.last, self.rows = keep, frozenset(observed), frozenset(last), rows
         self.sizes = (*sizes, _TYPICAL_ROWS)
-        self.families = [factor.scope for factor in factors]
-        self.families += [(variable,) for variable in self.weighted]
+        self._size_of, self._stepwise = self.sizes.__getitem__, stepwise
+        self.families = [factor.scope for factor in factors] + [(variable,) for variable in self.weighted]
         row = (ROW,) if rows else ()
         self.scopes: list[Scope] = []
         self.indexed: list[int] = []  # the leaves that hold an observed variable
@@ -79,79 +105,124 @@ class Plan:
             self.scopes.append(row)
         self.n_leaves = len(self.scopes)
         self.steps: list[Contraction] = []
-        self._holders: dict[int, set[int]] = {}
-        for slot, scope in enumerate(self.scopes):
-            for variable in scope:
-                self._holders.setdefault(variable, set()).add(slot)
-        self._contract(order, stepwise, keep + row)
+        free = set().union(*self.scopes).difference(keep, row)
+        if ranks is not None and not (last or order or rows):
+            usual = sorted(free, key=ranks.__getitem__)
+            if self._eliminate(usual, keep, most_work=_ENTRIES_PER_SEARCH * len(free)):
+                return
+            del self.scopes[self.n_leaves :], self.steps[:]
+        self._eliminate(self._searched_order(free, order), keep + row, most_work=math.inf)
 
-    def _contract(self, order: Scope, stepwise: bool, result: Scope) -> None:
-        free = self._holders.keys() - {*result, *order}
-        early, late = free - self.last, free & self.last
-        phases = [*([variable] for variable in order), sorted(early), sorted(late)]
+    def _searched_order(self, free: set[int], first: Scope) -> list[int]:
+        rest = free.difference(first)
+        phases = [*([variable] for variable in first), sorted(rest - self.last), sorted(rest & self.last)]
         scopes = [scope[:-1] if ROW in scope else scope for scope in self.scopes] if self.rows else self.scopes
-        chosen = elimination_order(scopes, self.sizes, phases, self.rows or 1)
-        if chosen is None:
+        order = elimination_order(scopes, self.sizes, phases, self.rows or 1)
+        if order is None:
             raise too_large("a table over more variables than any memory holds")
-        self._rank = {variable: rank for rank, variable in enumerate([*chosen, *result])}
-        self._unused = set(range(self.n_leaves))
-        for variable in chosen:
-            if variable in self._holders:
-                slots = sorted(self._holders[variable])
-                slot = self._multiply(slots, set() if stepwise else late if variable in late else early)
-                if variable in self._holders:
-                    self._add((slot,), {variable})
-        self._multiply(sorted(self._unused), set())
-        if self.scopes[-1] != result:
-            self._add((len(self.scopes) - 1,), set())
+        return order
 
-    def _multiply(self, slots: list[int], summable: Set[int]) -> int:
-        """Multiply factors two at a time, the cheapest first, and give the slot of their product."""
+    def _eliminate(self, order: list[int], result: Scope, most_work: float) -> bool:
+        """Add the steps that sum out the variables in turn. Give up, with False, past `most_work` table entries.
+
+        Each factor waits for the turn of its earliest variable, or for a last turn that gives the result.
+        """
+        size_of = self._size_of
+        turn_of = self._turn_of = dict(zip([*order, *result], count())).__getitem__
+        final = _Bucket()
+        buckets = [_Bucket() for _ in order] + [final] * len(result)
+        for slot, scope in enumerate(self.scopes):
+            bucket = buckets[min(map(turn_of, scope))] if scope else final
+            bucket.inputs.append(slot)
+            bucket.members.update(scope)
+        for variable, bucket in zip(order, buckets, strict=False):
+            # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
+            bucket.kept = kept = sorted(bucket.members, key=turn_of)[1:]
+            bucket.summed, bucket.summed_size = [variable], size_of(variable)
+            bucket.size = math.prod(map(size_of, bucket.members))
+            most_work -= bucket.size
+            if most_work < 0:
+                return False
+            if bucket.earlier:
+                self._take_in(bucket)
+            later = buckets[turn_of(kept[0])] if kept else final
+            later.earlier.append(bucket)
+            later.members.update(kept)
+        final.kept, final.summed, final.size, final.summed_size = list(result), [], self.size(result), 1
+        self._take_in(final)
+        self._contract(final)
+        return True
+
+    def _take_in(self, bucket: _Bucket) -> None:
+        """Give the bucket each earlier one's result or, where that saves a step at no cost, its factors."""
+        is_alone = not bucket.inputs and len(bucket.earlier) == 1
+        for other in bucket.earlier:
+            size = bucket.size * other.summed_size
+            is_cheap = is_alone or (size <= _SMALL_PRODUCT and len(bucket.inputs) + len(other.inputs) <= _MOST_INPUTS)
+            is_narrow = len(bucket.kept) + len(bucket.summed) + len(other.summed) <= _MOST_AXES
+            if is_cheap and is_narrow and not self._stepwise and (not self.last or self._same_phase(bucket, other)):
+                bucket.inputs += other.inputs
+                bucket.summed += other.summed
+                bucket.summed_size *= other.summed_size
+                bucket.size = size
+            else:
+                bucket.inputs.append(self._contract(other))
+
+    def _same_phase(self, bucket: _Bucket, other: _Bucket) -> bool:
+        """A maximum and a sum cannot share a step."""
+        return self.last.isdisjoint(bucket.summed) == self.last.isdisjoint(other.summed)
+
+    def _contract(self, bucket: _Bucket) -> int:
+        """Add the steps for a bucket, and give the slot of its result."""
+        inputs, summed, kept = bucket.inputs, bucket.summed, tuple(bucket.kept)
+        if len(kept) + len(summed) > _MOST_AXES:
+            raise too_large("a table over more variables than any memory holds")
+        if bucket.size <= _SMALL_PRODUCT and not self._stepwise:
+            while len(inputs) > _MOST_INPUTS:
+                inputs.append(self._product([inputs.pop() for _ in range(_MOST_INPUTS)]))
+        else:
+            inputs = self._paired(inputs)
+            if len(inputs) == 2:
+                # As a product of matrices, a pair can sum out only what both hold.
+                shared = set() if self._stepwise else set(summed).intersection(*[self.scopes[s] for s in inputs])
+                inputs = [self._product(inputs, shared)]
+                summed = [variable for variable in summed if variable not in shared]
+        if len(inputs) == 1 and self.scopes[inputs[0]] == kept:
+            return inputs[0]
+        return self._add(inputs, tuple(summed), kept)
+
+    def _paired(self, slots: list[int]) -> list[int]:
+        """Multiply factors two at a time, the cheapest first, until two are left."""
         if len(slots) > 2:
             slots.sort(key=self._typical_size, reverse=True)
-        while len(slots) > 1:
-            if 2 < len(slots) <= _MOST_FACTORS_TO_PAIR and (self.rows or self._typical_size(slots[0]) > _WORTH_PAIRING):
+        while len(slots) > 2:
+            if len(slots) <= _MOST_FACTORS_TO_PAIR and (self.rows or self._typical_size(slots[0]) > _WORTH_PAIRING):
                 pair = min(combinations(slots, 2), key=self._product_size)
                 slots = [slot for slot in slots if slot not in pair]
             else:
                 pair = (slots.pop(), slots.pop())
-            slots.append(self._add(pair, summable))
-        return slots[0]
+            slots.append(self._product(pair))
+        return slots
+
+    def _product(self, inputs: Sequence[int], summed: Set[int] = frozenset()) -> int:
+        kept = set().union(*[self.scopes[slot] for slot in inputs]) - summed
+        return self._add(inputs, tuple(summed), tuple(sorted(kept, key=self._turn_of)))
+
+    def _add(self, inputs: Sequence[int], summed: Scope, kept: Scope) -> int:
+        scopes = tuple(map(self.scopes.__getitem__, inputs))
+        self.steps.append(Contraction(tuple(inputs), summed, subscripts(scopes, kept, summed)))
+        self.scopes.append(kept)
+        return len(self.scopes) - 1
 
     def size(self, variables: Iterable[int]) -> int:
         """The number of combinations of the variables' states."""
-        return math.prod(map(self.sizes.__getitem__, variables))
+        return math.prod(map(self._size_of, variables))
 
     def _typical_size(self, slot: int) -> int:
-        return math.prod(map(self.sizes.__getitem__, self.scopes[slot]))
+        return self.size(self.scopes[slot])
 
     def _product_size(self, pair: tuple[int, int]) -> int:
-        return math.prod(map(self.sizes.__getitem__, {*self.scopes[pair[0]], *self.scopes[pair[1]]}))
-
-    def _add(self, inputs: tuple[int, ...], summable: Set[int]) -> int:
-        """Add a step, which sums out the summable variables that all its inputs, and no others, hold."""
-        slot = len(self.scopes)
-        scopes = tuple(map(self.scopes.__getitem__, inputs))
-        kept, summed = [], []
-        for variable in {*scopes[0], *scopes[-1]}:
-            holders = self._holders[variable]
-            if variable in summable and len(holders) == len(inputs) and holders.issuperset(inputs):
-                summed.append(variable)
-                del self._holders[variable]
-            else:
-                kept.append(variable)
-                holders.difference_update(inputs)
-                holders.add(slot)
-        if len(kept) + len(summed) > len(ascii_letters):
-            raise too_large("a table over more variables than any memory holds")
-        # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
-        kept.sort(key=self._rank.__getitem__)
-        summed.sort(key=scopes[0].index)
-        self.scopes.append(tuple(kept))
-        self.steps.append(Contraction(inputs, tuple(summed), subscripts(scopes, self.scopes[slot])))
-        self._unused.difference_update(inputs)
-        self._unused.add(slot)
-        return slot
+        return self.size({*self.scopes[pair[0]], *self.scopes[pair[1]]})
 
     @cached_property
     def entries(self) -> list[int]:
@@ -192,7 +263,11 @@ def check_memory(needed: float, limit: float) -> None:
 
 
 @lru_cache(maxsize=16384)
-def subscripts(scopes: tuple[Scope, ...], result: Scope) -> str:
-    """The np.einsum subscripts that multiply factors over `scopes` and sum them down to `result`."""
-    letter = dict(zip(dict.fromkeys(chain(*scopes)), ascii_letters, strict=False)).__getitem__
-    return f"{','.join([''.join(map(letter, scope)) for scope in scopes])}->{''.join(map(letter, result))}"
+def subscripts(scopes: tuple[Scope, ...], result: Scope, summed: Scope | None = None) -> str:
+    """The np.einsum subscripts that multiply factors over `scopes` and sum them down to `result`.
+
+    Letters go to the result's variables and then to the `summed` ones, which may be left to follow from the rest.
+    """
+    variables = dict.fromkeys(chain(result, *scopes)) if summed is None else result + summed
+    letter = dict(zip(variables, ascii_letters, strict=False)).__getitem__
+    return f"{','.join([''.join(map(letter, scope)) for scope in scopes])}->{ascii_letters[: len(result)]}"

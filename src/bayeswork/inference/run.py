@@ -1,6 +1,7 @@
 """Running a plan: forwards for an answer, backwards for gradients, and tracing back for a best case."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -75,10 +76,8 @@ class Run:
                 product = join(arithmetic.times, letters, *[values[slot] for slot in inputs])
                 self._choices[len(values)] = product.argmax(axis=-1)
                 values.append(product.max(axis=-1))
-            elif len(inputs) == 2:
-                values.append(contract(letters, values[inputs[0]], values[inputs[1]]))
             else:
-                values.append(contract(letters, values[inputs[0]]))
+                values.append(contract(letters, *map(values.__getitem__, inputs)))
         self.total = arithmetic.plus.reduce(values[-1], tuple(range(len(plan.keep))) if plan.rows else None)
 
     @classmethod
@@ -124,13 +123,13 @@ class Run:
                 break
             gradient = gradients[slot] if slot in wanted else gradients.pop(slot)
             inputs, _, forwards = plan.steps[slot - plan.n_leaves]
-            letters, result, _ = split(forwards)
             for side, source in enumerate(inputs):
-                if source in on_the_way and len(inputs) == 2:
-                    backwards = f"{result},{letters[1 - side]}->{letters[side]}"
-                    gradients[source] = contract(backwards, gradient, values[inputs[1 - side]])
-                elif source in on_the_way:
-                    gradients[source] = np.broadcast_to(aligned(gradient, result, letters[0]), values[source].shape)
+                if source in on_the_way:
+                    backwards, found, wanted_letters = _backwards(forwards, side)
+                    gradients[source] = contract(backwards, gradient, *[values[s] for s in inputs if s != source])
+                    if found != wanted_letters:  # it is the same along an axis that only this factor has
+                        spread = aligned(gradients[source], found, wanted_letters)
+                        gradients[source] = np.broadcast_to(spread, values[source].shape)
         return gradients
 
     def beliefs(self, wanted: Sequence[tuple[int, Scope]], log_weights: Any = 0) -> list[np.ndarray]:
@@ -151,3 +150,12 @@ class Run:
             codes.update(zip(summed, np.unravel_index(choice, [self.plan.sizes[v] for v in summed]), strict=True))
         codes.pop(ROW, None)
         return codes
+
+
+@lru_cache(maxsize=4096)
+def _backwards(forwards: str, side: int) -> tuple[str, str, str]:
+    """The subscripts for the gradient by one input of a step, the axes that they give, and the input's axes."""
+    operands, result, _ = split(forwards)
+    sources = ",".join([result, *operands[:side], *operands[side + 1 :]])
+    found = "".join([letter for letter in operands[side] if letter in sources])
+    return f"{sources}->{found}", found, operands[side]

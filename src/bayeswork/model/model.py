@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
+from itertools import accumulate
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -28,6 +29,14 @@ class UtilityTable(NamedTuple):
     node: Utility
     parents: tuple[int, ...]
     values: np.ndarray
+
+
+class _IndexWithEqualStates(pd.MultiIndex):
+    """An index of (variable, state) that has both True and 1, for which pandas would find a range of one row."""
+
+    def get_loc(self, key: Any) -> Any:
+        found = super().get_loc(key)
+        return np.arange(len(self))[found].item() if isinstance(key, tuple) and len(key) == 2 else found
 
 
 class Model:
@@ -180,8 +189,23 @@ class Model:
             return pd.MultiIndex.from_product([self.index([variable]) for variable in variables])
         [variable] = variables
         if variable not in self._indexes:
-            self._indexes[variable] = pd.Index(self.nodes[variable].states, name=self.names[variable])
+            self._indexes[variable] = self._new_index(variable)
         return self._indexes[variable].view()
+
+    def _new_index(self, variable: int) -> pd.Index:
+        states = self.nodes[variable].states
+        if not all(isinstance(state, str) for state in states):
+            return pd.Index(states, name=self.names[variable])
+        # pandas takes longer to make an index of text than we take for a query, but it slices one quickly.
+        texts, starts = self._states_as_text
+        index = texts[starts[variable] : starts[variable + 1]]
+        index.name = self.names[variable]
+        return index
+
+    @cached_property
+    def _states_as_text(self) -> tuple[pd.Index, list[int]]:
+        """Every variable's states in a row, and where each variable's begin."""
+        return pd.Index([str(state) for node in self.nodes for state in node.states]), [0, *accumulate(self.sizes)]
 
     def distribution(self, variables: Sequence[int], probabilities: np.ndarray) -> pd.Series:
         """An array with an axis for each variable, labelled by their states."""
@@ -194,7 +218,8 @@ class Model:
         code_of = {key: code for code, key in enumerate(dict.fromkeys(typed))}
         states, codes = pd.Index([state for _, state in code_of], dtype=object), [code_of[key] for key in typed]
         owners = np.repeat(np.arange(len(self.nodes)), self.sizes)
-        return pd.MultiIndex([self.names, states], [owners, codes], names=["variable", "state"], verify_integrity=False)
+        kind = pd.MultiIndex if states.is_unique else _IndexWithEqualStates
+        return kind([self.names, states], [owners, codes], names=["variable", "state"], verify_integrity=False)
 
     def size(self, variables: Iterable[int]) -> int:
         """The number of combinations of the variables' states."""

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bayeswork.model.cuts import bin_of as bin_of
 from bayeswork.model.cuts import checked_cuts, checked_typical
 from bayeswork.model.errors import ModelError
 from bayeswork.model.frozen import frozen
