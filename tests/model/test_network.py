@@ -121,7 +121,7 @@ def test_a_value_matches_the_state_that_reads_the_same(states, value):
 
 
 @pytest.mark.parametrize(
-    ("states", "value"), [([1, 2, 3], 0), ([1, 2, 3], -1), (["a", "A", "b"], " a"), (["a", "b", "c"], 1)]
+    ("states", "value"), [([1, 2, 3], 0), ([1, 2, 3], -1), (["ab", "AB", "b"], "Ab"), (["a", "b", "c"], 1)]
 )
 def test_a_value_is_never_a_position_or_a_guess(states, value):
     net = bw.Network([bw.Node("B", states, [0.2, 0.3, 0.5])])

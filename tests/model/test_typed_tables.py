@@ -211,6 +211,8 @@ def test_only_what_depends_on_an_open_decision_is_refused():
     net = bw.Network([bw.Node("Rain", YES_NO, 0.3), bw.Decision("Walk", YES_NO, sees="Rain"), wet, cold])
     assert net.probability({"Rain": "yes"}) == pytest.approx(0.3)
     assert net.probability({"Rain": "yes", "Wet": "yes"}, {"Walk": "yes"}) == pytest.approx(0.3)
+    assert net.query(["Wet", "Walk"], {"Walk": "yes"}).tolist() == pytest.approx([0.3, 0, 0.7, 0])
+    assert net.probability({"Walk": "yes"}, {"Walk": "yes"}) == 1
     assert net.probability({"Cold": "yes"}, {"Wet": "yes"}) == pytest.approx(0.5)
     assert net.log_likelihood(pd.DataFrame({"Walk": ["yes"], "Wet": ["yes"]})).item() == pytest.approx(math.log(0.3))
     cases = pd.DataFrame({"Walk": ["yes", None]})

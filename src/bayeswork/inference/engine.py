@@ -119,6 +119,11 @@ class Engine:
 
     def posterior(self, targets: Scope, evidence: Evidence) -> np.ndarray:
         """The targets' joint distribution, with an axis for each."""
+        if self.model.decisions and (taken := [v for v in targets if v in self.model.sees and v in evidence.hard]):
+            place = targets.index(taken[0])
+            others = self.posterior(targets[:place] + targets[place + 1 :], evidence)
+            certain = indicator(self.model.sizes[taken[0]], evidence.hard[taken[0]])
+            return np.moveaxis(np.multiply.outer(certain, others), 0, place)
         return self.run("posterior", evidence, targets).posterior()
 
     def marginals(self, evidence: Evidence) -> list[np.ndarray]:

@@ -48,7 +48,7 @@ class Proposal:
         So some tables are moved towards uniform, and some towards the states that would explain the findings.
         """
         model = problem.model
-        uniform_beliefs = {variable: np.ones(model.sizes[variable]) for variable in problem.variables}
+        uniform_beliefs = {variable: normalised(np.ones(model.sizes[variable])) for variable in problem.variables}
         guides = [_support(problem, _prior_beliefs(problem)), _support(problem, uniform_beliefs)]
         surprise = 2 / (len(problem.unobserved) + 2)  # a couple of surprises in each sample
         tables = {}
@@ -103,7 +103,8 @@ def _prior_beliefs(problem: Problem) -> dict[int, np.ndarray]:
         if variable in evidence.hard:
             beliefs[variable] = indicator(model.sizes[variable], evidence.hard[variable])
         else:
-            beliefs[variable] = _averaged(model.tables[variable], [beliefs[p] for p in model.parents[variable]])
+            parents = [beliefs[parent] for parent in model.parents[variable]]
+            beliefs[variable] = normalised(_averaged(model.tables[variable], parents))
     return beliefs
 
 

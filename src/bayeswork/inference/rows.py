@@ -7,11 +7,13 @@ import pandas as pd
 
 from bayeswork.inference.arithmetic import logarithm
 from bayeswork.inference.batches import run_batches
-from bayeswork.inference.engine import Engine
-from bayeswork.inference.plan import ROW, Scope, check_memory
+from bayeswork.inference.engine import Engine, factors_of
+from bayeswork.inference.plan import ROW, Plan, Scope, check_memory
 from bayeswork.inference.run import by_observed
 from bayeswork.model.errors import TooLargeError
 from bayeswork.model.evidence import BLANK, Columns
+
+_ALWAYS_CHEAP, _NEVER_CHEAP = 100_000, 1_000_000  # table entries for one row
 
 
 def posteriors(engine: Engine, columns: Columns, index: pd.Index, targets: Scope) -> pd.DataFrame:
@@ -34,20 +36,38 @@ def log_likelihoods(engine: Engine, columns: Columns, index: pd.Index) -> np.nda
 
 
 def best_codes(engine: Engine, columns: Columns, index: pd.Index) -> Columns:
-    """The columns that have blanks, with each row's blanks at their most probable states together."""
+    """The columns that have blanks, with each row's blanks at their most probable states."""
     best = {variable: codes.copy() for variable, codes in columns.items() if (codes == BLANK).any()}
-    try:
+    if _can_maximise_together(engine, tuple(sorted(columns.keys() - engine.model.sees.keys()))):
         for rows, _, run in run_batches(engine, "best", columns, index, tuple(best)):
             for variable, codes in run.best().items():
                 best[variable][rows] = codes
-    except TooLargeError:
-        if len(columns) == len(engine.model.nodes):
-            raise
-        raise TooLargeError(
-            "Too many blanks in one row are tied together by variables that have no column. "
-            "Add an empty column for each of those, so that they are filled in too."
-        ) from None
+        return best
+    log_likelihoods(engine, columns, index)  # names an impossible row by its own cells
+    for variable in filter(best.__contains__, engine.model.order):
+        rows = np.flatnonzero(best[variable] == BLANK)
+        others = {other: codes[rows] for other, codes in (columns | best).items() if other != variable}
+        best[variable][rows] = posteriors(engine, others, index[rows], (variable,)).to_numpy().argmax(axis=1)
     return best
+
+
+def _can_maximise_together(engine: Engine, variables: Scope) -> bool:
+    """Whether that costs no more than a column at a time. Variables with no column can make it exponential.
+
+    It is judged for a row of nothing but blanks, so that no row's answer depends on the other rows.
+    """
+    model = engine.model
+    ancestors = model.ancestors(variables).difference(model.decisions)
+    if len(ancestors) == len(variables):
+        return True
+    try:
+        together, for_one = (
+            sum(Plan(factors_of(model, ancestors), model.sizes, (), model.sees.keys(), last=last).products)
+            for last in (variables, ())
+        )
+    except TooLargeError:
+        return False
+    return together <= max(_ALWAYS_CHEAP, min(len(variables) * for_one, _NEVER_CHEAP))
 
 
 def expected_counts(
