@@ -133,3 +133,10 @@ def test_the_samples_are_those_of_estimate(sprinkler, method):
 def test_an_option_that_the_method_cannot_use_is_named(sprinkler, options):
     with pytest.raises(bw.BayesworkError, match="has no effect"):
         sprinkler.explain("Rain", **options)
+
+
+@pytest.mark.parametrize("method", ["elimination", "enumeration", "bayes", "junction-tree"])
+def test_an_option_that_is_taken_is_certain(method):
+    chance = bw.Node("Dry", ["yes", "no"], {"take": 0.9, "leave": 0.4}, parents=["Umbrella"])
+    net = bw.Network([bw.Decision("Umbrella", ["take", "leave"]), chance])
+    assert "P(Umbrella=take) = 9/10 + 1/10 = 1" in str(net.explain("Dry", {"Umbrella": "take"}, method, exact=True))

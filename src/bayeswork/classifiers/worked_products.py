@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
-from bayeswork.explain import Formula, Step, Table, Working
+from bayeswork.explain import Formula, Step, Sup, Table, Working
 from bayeswork.model.labels import listed
 from bayeswork.model.numbers import as_fraction
 
@@ -88,7 +88,9 @@ class WorkedProducts:
 
     def multiplied(self, name: str, factors: Sequence[Power], product: Term) -> Formula:
         terms = [
-            Formula(self.shown(base)) if times == 1 else Formula("(", self.shown(base), f")^{plain_count(times)}")
+            Formula(self.shown(base))
+            if times == 1
+            else Formula("(", self.shown(base), ")", Sup(str(plain_count(times))))
             for base, times in factors
         ]
         if len(factors) < 2 and all(factor.times == 1 for factor in factors):

@@ -105,6 +105,9 @@ class Question:
         return self.factor(self._weights_name(variable), (variable,), weights)
 
     def _table(self, variable: int) -> np.ndarray:
+        if variable in self.model.sees:  # an option that is taken is certain
+            self.model.require_decided([variable], self.evidence.hard)
+            return self._weights(self.evidence.softened(self.model, [variable]), variable)
         return self.model.exact_table(variable) if self.exact else self.model.tables[variable]
 
     def _weights(self, evidence: Evidence, variable: int) -> np.ndarray:

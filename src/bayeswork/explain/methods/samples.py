@@ -13,6 +13,7 @@ from bayeswork.inference.arithmetic import from_logs
 from bayeswork.inference.estimation import Sampled, sampled
 from bayeswork.inference.run import flat_position
 from bayeswork.inference.sampling import Seed
+from bayeswork.model.evidence import Evidence
 
 _TITLES = {"likelihood-weighting": "likelihood weighting", "rejection": "rejection sampling", "gibbs": "Gibbs sampling"}
 SAMPLERS = tuple(_TITLES)
@@ -25,7 +26,7 @@ _MOST_VARIABLES_SHOWN = 12
 def explain_sampling(question: Question, method: str, samples: int | None, seed: Seed) -> Working:
     count = _DEFAULT_SAMPLES if samples is None else samples
     # A class draws a handful of samples by hand, so a rough estimate is shown, with a caution, and not refused.
-    found = sampled(question.engine, question.targets, question.evidence, method, count, seed, fewest=1)
+    found = sampled(question.engine, question.targets, _scaled(question.evidence), method, count, seed, fewest=1)
     run = _Samples(question, found)
     steps = {"likelihood-weighting": run.weighting, "rejection": run.rejection, "gibbs": run.gibbs}[method]()
     result = question.model.distribution(question.targets, found.probability)
@@ -85,7 +86,7 @@ class _Samples:
         return flat_position(self.question.targets, self.model.sizes, self.found.codes)
 
     def _product(self, sample: int, log_weight: float) -> Formula:
-        model, evidence, codes = self.model, self.question.evidence, self.found.codes
+        model, evidence, codes = self.model, _scaled(self.question.evidence), self.found.codes
         terms: list[float | Decimal] = []
         for variable in codes:
             if variable in evidence.hard and variable not in model.sees:
@@ -129,6 +130,11 @@ class _Samples:
 
     def _by_state(self, values: np.ndarray) -> np.ndarray:
         return values.reshape([self.model.sizes[target] for target in self.question.targets])
+
+
+def _scaled(evidence: Evidence) -> Evidence:
+    """As in the other methods, no likelihood exceeds 1."""
+    return evidence._replace(soft={v: weights / max(1, weights.max()) for v, weights in evidence.soft.items()})
 
 
 def _from_log(logarithm: float) -> Decimal:

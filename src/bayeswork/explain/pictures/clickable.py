@@ -18,7 +18,7 @@ MOST_PRODUCTS = 5_000_000
 _MOST_BARS_ANIMATED = 60  # more would slow a click down
 
 # In pixels, which page.css matches.
-_HEADER, _ROW, _FOOT = 30, 24, 6
+_HEADER, _ROW, _FOOT = 30, 24, 10
 _LETTER, _CAPITAL, _WIDEST_STATE, _WIDEST_NAME = 8, 10, 190, 320
 _BAR_AND_NUMBER, _PADDING = 156, 28
 _UTILITY_HEIGHT = 64

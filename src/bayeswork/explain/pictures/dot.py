@@ -106,7 +106,7 @@ def picture_of(
         heading = f'<font point-size="15"><b>{label(title, 3 * _LINE_LENGTH)}</b></font>'
         settings += f" labelloc=t label=<{'<br/>'.join([heading, *key, ' '])}>"
     elif key:
-        settings += f" label=<<br/>{'<br/>'.join(key)}>"
+        settings += f" label=<<br/>{'<br/>'.join(key)}<br/> >"
     is_cjk = any(east_asian_width(character) == "W" for character in set("".join([*nodes, settings])))
     font = f'fontname="{_CJK_FONT if is_cjk else _FONT}" fontcolor="{INK}"'
     header = [

@@ -36,8 +36,8 @@ def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | No
 def _arrow(line: Line) -> Arrow:
     attributes = f"penwidth={line.width}"
     if line.is_unsettled:
-        attributes += " arrowhead=empty"
-    if line.is_seen:
+        attributes += " arrowhead=empty arrowsize=1.3"
+    if line.is_seen or line.is_unsettled:
         attributes += " style=dashed"
     return Arrow(line.tail, line.head, attributes)
 

@@ -65,7 +65,7 @@ class Scene:
         lines = self.lines()
         meanings = {
             "thicker: found in more of the resamples": any(line.strength is not None for line in lines),
-            "hollow arrowhead: direction not settled": any(line.is_unsettled for line in lines),
+            "dashed, with a hollow head: direction not settled": any(line.is_unsettled for line in lines),
             "dashed: seen before deciding": any(line.is_seen for line in lines),
         }
         return [meaning for meaning, applies in meanings.items() if applies]
