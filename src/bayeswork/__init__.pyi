@@ -14,6 +14,7 @@ from .model.errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .model.errors import ModelError as ModelError
 from .model.errors import TooLargeError as TooLargeError
 from .model.errors import UnknownNameError as UnknownNameError
+from .model.gaussian import GaussianNode as GaussianNode
 from .model.nodes import Decision as Decision
 from .model.nodes import Node as Node
 from .model.nodes import Utility as Utility
@@ -21,6 +22,7 @@ from .model.smoothing import BDeu as BDeu
 from .model.smoothing import MEstimate as MEstimate
 from .model.table_kinds import NoisyOr as NoisyOr
 from .model.table_kinds import Rules as Rules
+from .networks.gaussian_network import GaussianNetwork as GaussianNetwork
 from .networks.hypotheses import Search as Search
 from .networks.hypotheses import bayes as bayes
 from .networks.hypotheses import expected_utility as expected_utility

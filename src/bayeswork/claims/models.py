@@ -97,6 +97,10 @@ class Subject:
             from bayeswork.claims.pgmpy_claims import PgmpyClaims
 
             return PgmpyClaims(self)
+        if isinstance(self.built, bw.GaussianNetwork):
+            from bayeswork.claims.gaussian_opinion import GaussianOpinion
+
+            return GaussianOpinion(self.built)
         if self.is_network:
             return Answerer()
         from bayeswork.claims import scikit_learn_answers as opinions

@@ -1,16 +1,23 @@
 """Opening a saved network of any kind."""
 
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 from bayeswork.io import network_files, network_toml
+from bayeswork.io.gaussian_toml import read_gaussian
 from bayeswork.io.toml import check_format, checked, read_toml
 from bayeswork.model.entries import RowSumError
 from bayeswork.model.errors import BayesworkError, FormatError, ModelError
+from bayeswork.model.labels import Labels
+from bayeswork.networks.gaussian_network import GaussianNetwork
 from bayeswork.networks.static import Network
 
+AnyNetwork: TypeAlias = Network | GaussianNetwork
 
-def load(path: str | PathLike[str], *, rescale: bool = False) -> Network:
+_KINDS = Labels(["gaussian"], "a kind of network; a discrete network names none")
+
+
+def load(path: str | PathLike[str], *, rescale: bool = False) -> AnyNetwork:
     """Read a network from a file.
 
     Parameters
@@ -49,9 +56,13 @@ def load(path: str | PathLike[str], *, rescale: bool = False) -> Network:
         raise type(error)(f"{path}: {error}") from None
 
 
-def from_document(document: dict[str, Any]) -> Network:
+def from_document(document: dict[str, Any]) -> AnyNetwork:
     """The network that the keys of a TOML file describe."""
     check_format(document, network_toml.FORMAT)
+    kind = _KINDS.match(document["kind"]) if "kind" in document else None
+    if kind == "gaussian":
+        gaussians, provenance = read_gaussian(document)
+        return GaussianNetwork(gaussians, provenance=provenance)
     keys = checked(document, network_toml.NetworkKeys, "a network file")
     nodes = network_toml.read_nodes(keys.nodes)
     if keys.joint is not None:

@@ -17,7 +17,7 @@ VIEWS = Labels(["beliefs", "tables", "graph"], "something to show")
 _MOST_STATES = 12
 _MOST_ROWS = 32
 _ROOMY_ABOVE = 12  # nodes
-_TONES = {"forced": PURPLE, "observed": ORANGE, "chosen": ORANGE, "soft evidence": ORANGE, "target": RED}
+TONES = {"forced": PURPLE, "observed": ORANGE, "chosen": ORANGE, "soft evidence": ORANGE, "target": RED}
 
 
 def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | None = None) -> Picture:
@@ -30,10 +30,10 @@ def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | No
     else:
         nodes += [_diamond(scene, number) for number in range(len(model.utilities))]
     settings = "ranksep=0.65" if len(nodes) > _ROOMY_ABOVE else ""
-    return dot.picture_of(nodes, map(_arrow, scene.lines()), settings, key=scene.key(), title=scene.title, page=page)
+    return dot.picture_of(nodes, map(arrow_of, scene.lines()), settings, key=scene.key(), title=scene.title, page=page)
 
 
-def _arrow(line: Line) -> Arrow:
+def arrow_of(line: Line) -> Arrow:
     attributes = f"penwidth={line.width}"
     if line.is_unsettled:
         attributes += " arrowhead=empty arrowsize=1.3"
@@ -49,7 +49,7 @@ def _marks(scene: Scene, variable: int) -> list[str]:
 
 def _tone(scene: Scene, variable: int) -> Tone:
     if marks := _marks(scene, variable):
-        return _TONES[marks[0]]
+        return TONES[marks[0]]
     return GREEN if variable in scene.model.sees else BLUE
 
 
