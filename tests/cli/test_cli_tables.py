@@ -1,4 +1,4 @@
-"""The commands `learn`, `predict` and `classify`."""
+"""What the commands on tables share, and how one's output serves the next."""
 
 import csv
 import io
@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import bayeswork as bw
 
@@ -71,31 +70,6 @@ def test_written_text_is_never_a_formula(cli):
     assert written == ["'=note", "'=1+1", "'@SUM(A1)", "'-2+3", "a;'=1+1", "-1.5", "+", "北京"]
 
 
-def test_classify_scores_by_cross_validation(cli, data):
-    lines = cli("classify", "data.csv", "--target", "Ill", "--ignore", "id").out.splitlines()
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    for line, model in zip(lines[2:4], [bw.NaiveBayes(), bw.NetworkClassifier()], strict=True):
-        predicted = cross_val_predict(model, data.drop(columns="Ill"), data["Ill"], cv=folds)
-        assert line.split()[1] == f"{(predicted == data['Ill']).mean():.3f}"
-
-
-@pytest.mark.parametrize(("name", "model"), [("naive-bayes", bw.NaiveBayes()), ("network", bw.NetworkClassifier())])
-def test_classify_predicts_cases_from_excel_without_unlabelled_rows(cli, data, name, model):
-    data.assign(Ill=data["Ill"].mask(data.index < 3)).to_excel("data.xlsx", index=False)
-    run = cli("classify", "data.xlsx", "--target", "Ill", "--cases", "cases.csv", "--model", name)
-    model.fit(data[3:].drop(columns="Ill"), data["Ill"][3:])
-    expected = model.predict_proba(pd.DataFrame({"Pain": ["NA", "None"], "Fever": [39.5, None]}))
-    np.testing.assert_allclose(np.array([row[4:] for row in parsed(run.out)[1:]], dtype=float), expected, rtol=1e-5)
-    assert run.err == "Left out 3 rows with no Ill.\n"
-
-
-def test_classify_names_values_that_it_has_not_seen(cli):
-    Path("cases.csv").write_text("Pain,Fever\nnone,37\nNonne,37\n,37\n")
-    run = cli("classify", "data.csv", "--target", "Ill", "--ignore", "id", "--cases", "cases.csv")
-    assert run.err == "Treated as blank, since the data has no such Pain: Nonne\n"
-    assert parsed(run.out)[2][2:] == parsed(run.out)[3][2:]
-
-
 def test_progress_shows_on_a_terminal(cli, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(type(sys.stderr), "isatty", lambda _: True)
@@ -109,10 +83,6 @@ def test_progress_shows_on_a_terminal(cli, monkeypatch):
         ("learn data.csv -o net.toml --edge Ill", "'Parent->Child'"),
         ("learn missing.csv -o net.toml", "missing.csv: No such file"),
         ("learn data.csv -o data.csv", "also being read"),
-        ("classify data.csv --target Il", "'Il' is not a column"),
-        ("classify data.csv --target Fever --ignore id", "Fever is continuous"),
-        ("classify cases.csv --target pain", "two rows each"),
-        ("classify data.csv --target Ill --ignore id --cases cases.csv -o out.xlsx", ".csv or .tsv"),
         ("predict burglary bad.csv --target Burglary", "bad.csv: Row 4, column JohnCalls: 'maybe' is not a state"),
     ],
 )
@@ -136,8 +106,16 @@ def test_cases_may_respell_a_column_and_hold_only_na(cli, tmp_path):
             assert cli(*command, "--target", "kind").out.splitlines()[1].startswith(f"{row},{expected},")
 
 
-def test_a_fold_is_not_judged_apart_from_its_table(cli, tmp_path):
-    flags = ["yes", "Yes"] * 19 + ["yes", "no"]
-    rows = [f"t{n % 34},{flag},{'ab'[n % 2]}\n" for n, flag in enumerate(flags)]
-    (tmp_path / "data.csv").write_text("town,flag,kind\n" + "".join(rows))
-    assert cli("classify", tmp_path / "data.csv", "--target", "kind").out.startswith("40 rows, 2 classes")
+@pytest.mark.parametrize(
+    "command",
+    ["learn {} -o net.toml", "classify {} --target Ill", "classify data.csv --ignore id --target Ill --cases {}"],
+)
+def test_parquet_and_named_columns_give_what_a_plain_file_gives(cli, data, command):
+    data.to_csv("plain.csv", index=False)
+    data.to_parquet("typed.parquet")
+    data.to_csv("bare.csv", index=False, header=False)
+    expected = cli(*command.format("plain.csv").split())
+    assert expected.code == 0
+    assert cli(*command.format("typed.parquet").split()) == expected
+    if "--cases" not in command:
+        assert cli(*command.format("bare.csv").split(), "--names", "Fever,Ill,Pain") == expected

@@ -76,12 +76,6 @@ def naming(path: Path) -> Iterator[None]:
         raise BayesworkError("\n".join(f"{path}: {line}" for line in message.split("\n"))) from None
 
 
-def without(table: "pd.DataFrame", names: list[str] | None) -> "pd.DataFrame":
-    from bayeswork.model.labels import Names
-
-    return table.drop(columns=list(map(Names(table.columns, "a column").match, names or [])))
-
-
 def check_output(output: Path | None, *inputs: Path) -> None:
     if output is not None and output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise BayesworkError(f"{output} is also being read; write to another file")

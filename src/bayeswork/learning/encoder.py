@@ -167,8 +167,8 @@ def _whole_states(name: Hashable, survey: Survey, whole_as_states: bool) -> list
         return []
     if whole.are_ids(name, survey.n_cases):
         raise BayesworkError(
-            f"Column {name} has a different number in each row, as an id has: leave it out, by the ignore option. "
-            "If it is a measure, give it bins of its own, or give it as floats under a name that is no id's"
+            f"Column {name} has a different number in each row, as an id has: drop it, or use the ignore option. "
+            "If it is a measure, give it as floats under a name that is no id's, or give it bins of its own"
         )
     if whole.are_flags or (whole_as_states and whole.are_few):
         return [int(number) for number in whole.smallest]

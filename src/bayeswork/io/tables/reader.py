@@ -113,13 +113,6 @@ class Sheet:
         table = self._typed(self._filled_rows, set(), self._among(numeric), set())
         return table.reindex(self.cells.index)
 
-    def typed(self, decimal=None, blank=(), text=(), numeric=()):
-        sheet = Sheet(self.cells, self.source._replace(decimal=decimal), blank, self.header_line)
-        return sheet._typed(self.cells, set(self.cells) - set(text), set(numeric) - set(text), set())
-
-    def codes_among(self, names):
-        return [name for name in self._among(names) if any_read_alike(self.cells[name].dropna().unique())]
-
     @property
     def _filled_rows(self) -> pd.DataFrame:
         if not self.is_text or not self.cells.iloc[:, 0].hasnans:
