@@ -1,0 +1,176 @@
+"""Reducing each step of a series, by the engine's plans, to factors over what crosses between steps.
+
+What crosses is each variable that the next step looks back at, unless the series gives it in every row.
+Steps with the same findings share their factors.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeswork.inference.arithmetic import LOGS, Arithmetic, logarithm
+from bayeswork.inference.plan import ROW, Factor, Plan, Scope
+from bayeswork.inference.run import Run, by_observed, load_leaves
+from bayeswork.inference.trellis import Lookup, batches
+from bayeswork.model.errors import TooLargeError
+from bayeswork.model.evidence import BLANK, Columns
+from bayeswork.model.labels import listed
+from bayeswork.model.model import Model
+from bayeswork.model.series import Sequences, distinct_rows
+from bayeswork.model.slices import Slices
+
+_COPIES = 7  # of each row's message, and of each matrix, that are held at once
+_FEWEST_ROWS_IN_A_RUN = 16  # times what fits the cache, since starting a plan's steps costs more than a miss
+
+
+class StepFindings(NamedTuple):
+    """Codes for some rows. The `full` variables have no blanks."""
+
+    columns: Columns
+    n_rows: int
+    full: frozenset[int]
+
+
+class Part:
+    """The tables of some `variables`, reduced to a factor over `keep` for each distinct row of the findings."""
+
+    def __init__(self, model: Model, variables: Iterable[int], keep: Scope, findings: StepFindings):
+        self.model, self.variables, self.keep = model, sorted(variables), keep
+        members = {*keep, *(member for variable in self.variables for member in model.families[variable])}
+        seen = sorted(members & findings.columns.keys())
+        self._observed = findings.full & members
+        self._inner = tuple(sorted(members - self._observed - set(keep)))
+        self.which, self.count = np.zeros(findings.n_rows, np.intp), 1
+        if seen:
+            self.which, self.count = distinct_rows([findings.columns[variable] for variable in seen])
+        examples = np.zeros(self.count, np.intp)
+        examples[self.which] = np.arange(findings.n_rows)
+        self._columns = {variable: findings.columns[variable][examples] for variable in seen}
+
+    def plan(self, extra: Scope = (), best: bool = False) -> Plan:
+        """`extra` variables are kept too. For the `best` case, the others are maximised over and not summed."""
+        model = self.model
+        factors = [Factor(model.families[variable], model.tables[variable]) for variable in self.variables]
+        held = {member for factor in factors for member in factor.scope}
+        factors += [Factor((v,), np.ones(model.sizes[v], int)) for v in self.keep if v not in held]
+        weighted, last = self._columns.keys() - self._observed, self._inner if best else ()
+        return Plan(factors, model.sizes, self.keep + extra, self._observed, weighted, rows=self.count, last=last)
+
+    def _runs(self, plan: Plan, tables: Sequence[np.ndarray], arithmetic: Arithmetic) -> Iterator[tuple[slice, Run]]:
+        own = [tables[variable] for variable in self.variables] + plan.tables[len(self.variables) :]
+        for rows in batches(self.count, max(plan.products, default=1) // _FEWEST_ROWS_IN_A_RUN + 1):
+            codes = {variable: column[rows] for variable, column in self._columns.items()}
+            weights = {v: _allowed(codes[v], self.model.sizes[v]) for v in plan.weighted}
+            leaves = load_leaves(plan, codes, weights, rows.stop - rows.start, own)
+            leaves[-1] = leaves[-1].astype(int)  # the factor of ones, which as floats would spoil Fractions
+            yield rows, Run(plan, leaves, arithmetic)
+
+    def reduced(self, plan: Plan, tables: Sequence[np.ndarray], arithmetic: Arithmetic = LOGS) -> np.ndarray:
+        """A row for each combination of the kept variables' states, and a column for each distinct finding."""
+        pieces = [run.values[-1] for _, run in self._runs(plan, tables, arithmetic)]
+        return np.concatenate(pieces, axis=-1).reshape(-1, self.count)
+
+    def add_counts(
+        self, plan: Plan, tables: Sequence[np.ndarray], expected: np.ndarray, counts: list[np.ndarray]
+    ) -> None:
+        """Share out how often each entry of the reduced factor is `expected` among the entries of its tables."""
+        expected = expected.reshape(*(self.model.sizes[variable] for variable in self.keep), self.count)
+        for rows, run in self._runs(plan, tables, LOGS):
+            possible = np.where(np.isinf(run.values[-1]), 0, run.values[-1])
+            gradients = run.gradients(range(len(self.variables)), logarithm(expected[..., rows]) - possible)
+            codes = {variable: self._columns[variable][rows] for variable in self._observed}
+            for slot, variable in enumerate(self.variables):
+                belief = np.exp(run.values[slot] + gradients[slot])
+                if ROW in plan.scopes[slot]:
+                    family = self.model.families[variable]
+                    view, _ = by_observed(counts[variable], family, codes)
+                    np.add.at(view, (..., *(codes[member] for member in family if member in codes)), belief)
+                else:
+                    counts[variable] += belief
+
+
+def _allowed(codes: np.ndarray, size: int) -> np.ndarray:
+    return ((codes == np.arange(size)[:, None]) | (codes == BLANK)).astype(int)
+
+
+class Crossing:
+    """A series as three parts: the `opening` step, each later step's `move` from the one before, and its `weight`.
+
+    `variables` are those that cross, which have `size` states together. The `kept` ones always cross, and the
+    `targets` either cross or lie within the weight.
+    """
+
+    def __init__(self, slices: Slices, sequences: Sequences, targets: Scope = (), kept: Scope = ()):
+        self.slices, self.sequences = slices, sequences
+        later, n, n_rows = slices.later, slices.n, len(sequences.labels)
+        columns = {v: codes for v, codes in sequences.columns.items() if codes.max() > BLANK}
+        full = {variable for variable, codes in columns.items() if codes.min() > BLANK} - {*targets, *kept}
+        carried = set(slices.carried) - full
+        moving = _tied_to({n + variable for variable in carried}, full | carried | set(kept), slices)
+        self.variables = tuple(sorted({*carried, *kept, *(moving & set(targets))}))
+        self.size = later.size(self.variables)
+        first = StepFindings(
+            {v: codes[sequences.starts] for v, codes in columns.items()}, len(sequences.starts), frozenset(full)
+        )
+        self.opening = Part(slices.opening, range(n), self.variables, first)
+
+        # A sequence's first row gets the last of another as its row before. Nothing reads the factors for it.
+        columns |= {n + variable: np.roll(columns[variable], 1) for variable in full.intersection(slices.carried)}
+        known = frozenset(full | {variable for variable in columns if variable >= n})
+        inner = moving - set(self.variables)
+        in_move = {variable: codes for variable, codes in columns.items() if variable in known or variable in inner}
+        both = (*(n + variable for variable in self.variables), *self.variables)
+        self.move = Part(later, moving, both, StepFindings(in_move, n_rows, known))
+        self.weight = Part(later, set(range(n)) - moving, self.variables, StepFindings(columns, n_rows, known))
+
+    def plans(self, memory_limit: float, best: bool = False) -> list[Plan]:
+        """The plans of the opening, the move and the weight, if they and a pass along the series fit in memory."""
+        needed = 8 * _COPIES * self.size * (self.size * self.move.count + len(self.sequences.labels))
+        self.check_memory(needed, memory_limit)
+        plans = [part.plan(best=best) for part in (self.opening, self.move, self.weight)]
+        self.check_memory(max(plan.memory + plan.joined_memory for plan in plans), memory_limit)
+        return plans
+
+    def check_memory(self, needed: float, limit: float) -> None:
+        if needed > limit:
+            names = listed(self.slices.nodes[variable].name for variable in self.variables) or "nothing"
+            raise TooLargeError(
+                f"{len(self.sequences.labels):,} steps, with {self.size:,} states crossing between them ({names}), need "
+                f"{math.ceil(needed) // 10**6:,} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB"
+            )
+
+    def factors(
+        self,
+        plans: list[Plan],
+        opening: Sequence[np.ndarray],
+        later: Sequence[np.ndarray],
+        arithmetic: Arithmetic = LOGS,
+    ) -> tuple[Lookup, Lookup]:
+        """The matrix into each row, and its vector, under these tables."""
+        moves = self.move.reduced(plans[1], later, arithmetic).reshape(self.size, self.size, -1)
+        weights = self.by_row(
+            self.opening.reduced(plans[0], opening, arithmetic), self.weight.reduced(plans[2], later, arithmetic)
+        )
+        return Lookup(moves, self.move.which), weights
+
+    def by_row(self, openings: np.ndarray, weights: np.ndarray) -> Lookup:
+        """The opening's factor for each first row, and the weight's for the others."""
+        which = self.weight.which + self.opening.count
+        which[self.sequences.starts] = self.opening.which
+        return Lookup(np.concatenate([openings, weights], axis=-1), which)
+
+
+def _tied_to(earlier: set[int], barriers: set[int], slices: Slices) -> set[int]:
+    """The variables whose tables hold one of the `earlier` ones, or share with such a table what is no barrier."""
+    later, tied, waiting = slices.later, set[int](), list(earlier)
+    reached = set(earlier)
+    for member in waiting:
+        for variable in (member, *later.children[member]):
+            if variable < slices.n and variable not in tied:
+                tied.add(variable)
+                fresh = {other for other in later.families[variable] if other < slices.n} - barriers - reached
+                reached |= fresh
+                waiting += fresh
+    return tied

@@ -1,0 +1,152 @@
+"""Filtering, smoothing, likelihoods, best paths and expected counts for the sequences of a series."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, from_logs, normalised
+from bayeswork.inference.crossing import Crossing
+from bayeswork.inference.engine import Engine
+from bayeswork.inference.plan import ROW, Scope, subscripts
+from bayeswork.inference.rows import best_codes
+from bayeswork.inference.trellis import MAXIMA, Lookup, Trellis, UnderflowError, add_by, batches
+from bayeswork.model.errors import ImpossibleEvidenceError
+from bayeswork.model.evidence import BLANK, Columns
+from bayeswork.model.labels import listed
+from bayeswork.model.series import Sequences
+from bayeswork.model.slices import Slices
+
+Result = TypeVar("Result")
+
+
+def _trellis(crossing: Crossing, factors: tuple[Lookup, Lookup], arithmetic: Arithmetic) -> Trellis:
+    trellis = Trellis(*factors, crossing.sequences.lengths, arithmetic)
+    if np.isinf(trellis.log_totals.min()):
+        raise impossible_row(crossing, int(trellis.log_totals.argmin()))
+    return trellis
+
+
+def impossible_row(crossing: Crossing, row: int) -> ImpossibleEvidenceError:
+    nodes, sequences = crossing.slices.nodes, crossing.sequences
+    seen = [(nodes[variable], codes[row]) for variable, codes in sequences.columns.items() if codes[row] != BLANK]
+    findings = listed(f"{node.name}={node.states[code]}" for node, code in seen)
+    place = "at the first step" if row in sequences.starts else "after the rows before it"
+    return ImpossibleEvidenceError(f"Row {sequences.labels[row]}: {findings} has probability 0 {place}")
+
+
+def _safely(crossing: Crossing, factors: tuple[Lookup, Lookup], answer: Callable[[Trellis], Result]) -> Result:
+    """The answer in floats or, if they come near underflow, in logarithms."""
+    try:
+        return answer(_trellis(crossing, factors, FLOATS))
+    except UnderflowError:
+        pass
+    return answer(_trellis(crossing, factors, LOGS))
+
+
+def _own_factors(crossing: Crossing, memory_limit: float, best: bool = False) -> tuple[Lookup, Lookup]:
+    slices = crossing.slices
+    return crossing.factors(crossing.plans(memory_limit, best), slices.opening.tables, slices.later.tables)
+
+
+def beliefs(
+    slices: Slices,
+    sequences: Sequences,
+    targets: Scope,
+    believe: Callable[[Trellis], np.ndarray],
+    memory_limit: float,
+    rows: np.ndarray | slice = slice(None),
+) -> np.ndarray:
+    """The targets' distribution in a column for each of the rows, from what is believed of the crossing variables."""
+    width, sizes = slices.later.size(targets), slices.later.sizes
+    if not len(sequences.labels):
+        return np.empty((width, 0))
+    crossing = Crossing(slices, sequences, targets)
+    extra = tuple(variable for variable in targets if variable not in crossing.variables)
+    crossed = _safely(crossing, _own_factors(crossing, memory_limit), believe)[:, rows]
+    if targets == crossing.variables:
+        return crossed
+    crossing.check_memory(8 * width * crossed.shape[1], memory_limit)
+    given = _given_crossing(crossing, extra, memory_limit)
+    which, result = given.which[rows], np.empty((width, crossed.shape[1]))
+    scope = (*crossing.variables, *extra)
+    for part in batches(len(which), slices.later.size(scope)):
+        joint = crossed[:, None, part] * given.tables.take(which[part], axis=-1)
+        joint = joint.reshape(*(sizes[variable] for variable in scope), -1)
+        result[:, part] = np.einsum(subscripts(((*scope, ROW),), (*targets, ROW)), joint).reshape(width, -1)
+    return result
+
+
+def _given_crossing(crossing: Crossing, extra: Scope, memory_limit: float) -> Lookup:
+    """The distribution of the extra variables, for each state of the crossing ones, under each row's findings."""
+    tables = []
+    for part in (crossing.opening, crossing.weight):
+        plan = part.plan(extra)
+        crossing.check_memory(plan.joined_memory + 32 * plan.entries[-1] * part.count, memory_limit)
+        logs = part.reduced(plan, part.model.tables).reshape(crossing.size, -1, part.count)
+        tables.append(normalised(from_logs(logs.swapaxes(1, 2))).swapaxes(1, 2))
+    return crossing.by_row(*tables)
+
+
+def row_log_likelihoods(slices: Slices, sequences: Sequences, memory_limit: float) -> np.ndarray:
+    """The natural logarithm of each row's probability, given the rows before it."""
+    if not len(sequences.labels):
+        return np.empty(0)
+    crossing = Crossing(slices, sequences)
+    return _safely(crossing, _own_factors(crossing, memory_limit), Trellis.log_likelihoods)
+
+
+def most_likely_codes(slices: Slices, sequences: Sequences, memory_limit: float) -> Columns:
+    """Every variable's codes in the most probable completion of each sequence."""
+    if not len(sequences.labels):
+        return dict.fromkeys(range(slices.n), np.empty(0, int))
+    crossing = Crossing(slices, sequences)
+    path = _trellis(crossing, _own_factors(crossing, memory_limit, best=True), MAXIMA).best_path()
+    return completed(crossing, path, memory_limit)
+
+
+def completed(crossing: Crossing, path: np.ndarray, memory_limit: float) -> Columns:
+    """Every variable's codes, given the crossing states. Each step is then a case of its own."""
+    slices, sequences = crossing.slices, crossing.sequences
+    columns = {v: sequences.columns.get(v, np.full(len(path), BLANK)).astype(np.int32) for v in range(slices.n)}
+    if crossing.variables:
+        shape = [slices.later.sizes[variable] for variable in crossing.variables]
+        columns.update(zip(crossing.variables, np.unravel_index(path, shape), strict=True))
+    has_blank = np.any([codes == BLANK for codes in columns.values()], axis=0)
+    is_first = np.zeros(len(path), bool)
+    is_first[sequences.starts] = True
+    for model, wanted, earlier in [(slices.opening, is_first, ()), (slices.later, ~is_first, slices.carried)]:
+        rows = np.flatnonzero(wanted & has_blank)
+        cases = {variable: codes[rows] for variable, codes in columns.items()}
+        cases |= {slices.n + variable: columns[variable][rows - 1] for variable in earlier}
+        for variable, codes in best_codes(Engine(model, memory_limit), cases, pd.Index(rows)).items():
+            columns[variable][rows] = codes
+    return columns
+
+
+class Expectation:
+    """EM's expectation on a series. The tables are each variable's own, and then those of the restarted ones."""
+
+    def __init__(self, slices: Slices, sequences: Sequences, memory_limit: float):
+        self.slices, self.crossing = slices, Crossing(slices, sequences)
+        self.plans = self.crossing.plans(memory_limit)
+
+    def _at_opening(self, tables: Sequence[np.ndarray]) -> list[np.ndarray]:
+        own = dict(zip(self.slices.restarted, tables[self.slices.n :], strict=True))
+        return [own.get(variable, tables[variable]) for variable in range(self.slices.n)]
+
+    def __call__(self, tables: list[np.ndarray]) -> tuple[list[np.ndarray], float]:
+        crossing, counts = self.crossing, [np.zeros(table.shape) for table in tables]
+        opening = self._at_opening(tables)
+
+        def count(trellis: Trellis) -> float:
+            moves, states = trellis.expected_moves(), np.zeros(trellis.weights.tables.shape)
+            add_by(states, trellis.weights.which, trellis.smoothed())
+            at_first, later = np.split(states, [crossing.opening.count], axis=1)
+            crossing.opening.add_counts(self.plans[0], opening, at_first, self._at_opening(counts))
+            crossing.move.add_counts(self.plans[1], tables, moves, counts)
+            crossing.weight.add_counts(self.plans[2], tables, later, counts)
+            return float(trellis.log_likelihoods().sum())
+
+        return counts, _safely(crossing, crossing.factors(self.plans, opening, tables), count)

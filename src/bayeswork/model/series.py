@@ -1,0 +1,124 @@
+"""A table with a row for each step, read against a model and sorted into its sequences."""
+
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.model.cases import match_columns, read_cases
+from bayeswork.model.cells import Column, Unknown, chosen, named_columns
+from bayeswork.model.errors import BayesworkError
+from bayeswork.model.evidence import BLANK, Columns, is_blank
+from bayeswork.model.filling import filled
+from bayeswork.model.model import Model
+from bayeswork.model.partitions import Frame, as_table, is_partitioned
+
+ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
+
+
+class Sequences(NamedTuple):
+    """Codes for sequences laid end to end, each from one of the `starts`. `labels` name the rows in errors."""
+
+    columns: Columns
+    starts: np.ndarray
+    labels: pd.Index
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts, append=len(self.labels))
+
+    def extended(self, steps: int) -> "Sequences":
+        """With blank steps after each sequence. No rows at all count as one sequence that has yet to begin."""
+        n_rows = len(self.labels)
+        starts = self.starts if n_rows else np.zeros(1, int)
+        places = np.repeat([*starts[1:], n_rows], steps)
+        columns = {variable: np.insert(codes, places, BLANK) for variable, codes in self.columns.items()}
+        labels = pd.Index(np.insert(self.labels.to_numpy(dtype=object), places, None), dtype=object)
+        return Sequences(columns, starts + steps * np.arange(len(starts)), labels)
+
+
+class SeriesTable:
+    """A user's table, its `sequences`, and the way from answers about those back to the table's own rows."""
+
+    def __init__(
+        self,
+        model: Model,
+        series: Frame,
+        by: ColumnNames = None,
+        unknown: Unknown = "error",
+        ignore: ColumnNames = None,
+    ):
+        table = as_table(series)
+        self.model, self.frame = model, table.compute() if is_partitioned(table) else table
+        keys = chosen(by, self.frame.columns)
+        self.keys = [name for name in self.frame.columns if name in keys]
+        self._ignored = chosen(ignore, self.frame.columns) | {key for key in keys if model.variables.find(key) is None}
+        has_columns = len(self.frame.columns) > len(self.keys) or len(self._ignored) < len(self.keys)
+        columns = read_cases(model, self.frame, (), self._ignored, unknown) if has_columns else {}
+        owners = np.zeros(len(self.frame), np.intp)
+        if self.keys:
+            owners, _ = distinct_rows([_key_codes(column) for column in named_columns(self.frame, self.keys)])
+        self.order = np.argsort(owners, kind="stable") if (np.diff(owners) < 0).any() else slice(None)
+        starts = np.flatnonzero(np.diff(owners[self.order], prepend=-1))
+        sorted_columns = {variable: codes[self.order] for variable, codes in columns.items()}
+        self.sequences = Sequences(sorted_columns, starts, self.frame.index[self.order])
+        _check_dates(self.sequences)
+
+    def unsorted(self, values: np.ndarray) -> np.ndarray:
+        """An array whose last axis is over the sequences' rows, in the order of the table's."""
+        return values if isinstance(self.order, slice) else values.take(np.argsort(self.order), axis=-1)
+
+    def distributions(self, targets: tuple[int, ...], probabilities: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(self.unsorted(probabilities).T, self.frame.index, self.model.index(targets), copy=False)
+
+    def index_ahead(self, steps: int) -> pd.Index:
+        """An index for so many steps after each sequence."""
+        ahead = pd.RangeIndex(1, steps + 1, name="ahead")
+        if not self.keys or not len(self.frame):
+            return ahead
+        rows = np.arange(len(self.frame))[self.order][self.sequences.starts]
+        keys = [self.frame[key].iloc[rows.repeat(steps)] for key in self.keys]
+        return pd.MultiIndex.from_arrays([*keys, np.tile(ahead, len(rows))], names=[*self.keys, ahead.name])
+
+    def filled_in(self, best: Columns) -> pd.DataFrame:
+        """A copy of the table with these codes in its blanks, and a new column for each variable that had none."""
+        result, positions = self.frame.copy(), match_columns(self.model, self.frame, self._ignored)
+        for variable, node in enumerate(self.model.nodes):
+            codes = self.unsorted(best[variable])
+            if variable in positions:
+                blank, position = self.unsorted(self.sequences.columns[variable] == BLANK), positions[variable]
+                result.isetitem(position, filled(self.frame.iloc[:, position], blank, node, codes).array)
+            else:
+                result[node.name] = self.model.index([variable]).take(codes)
+        return result
+
+
+def distinct_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
+    """A number for each row of the columns of codes, the same for equal rows, and how many numbers there are."""
+    numbers, count = np.zeros(len(columns[0]), np.intp), 1
+    for codes in columns:
+        numbers, found = pd.factorize(numbers + count * codes.astype(np.intp))
+        count = len(found)
+    return numbers, count
+
+
+def _key_codes(column: Column) -> np.ndarray:
+    codes, values = pd.factorize(column.series)
+    blank = codes < 0
+    if not column.is_numeric:
+        blank |= np.isin(codes, [code for code, value in enumerate(values.tolist()) if is_blank(value)])
+    if blank.any():
+        raise column.error(blank, "this is blank, so the row belongs to no sequence")
+    return codes
+
+
+def _check_dates(sequences: Sequences) -> None:
+    dates = sequences.labels
+    if isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+        early = np.setdiff1d(np.flatnonzero(dates[1:] < dates[:-1]) + 1, sequences.starts)
+        if len(early):
+            raise BayesworkError(
+                f"Row {dates[early[0]]} comes after {dates[early[0] - 1]}: sort the series by time, "
+                "or name the column that tells its sequences apart with `by`"
+            )
