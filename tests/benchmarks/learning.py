@@ -3,7 +3,7 @@
     python tests/benchmarks/learning.py FOLDER [--work NAME...]
 
 FOLDER holds bnlearn/NETWORK.bif.gz. A ratio is the peer's time over ours, and every answer
-is compared with the peer's. pyAgrum's EM takes about half of the run.
+is compared with the peer's. pyAgrum's EM and MIIC take most of the run.
 """
 
 import timing  # isort: skip
@@ -146,19 +146,18 @@ def other_structure(folder):
 
 
 def coverage(folder):
-    """How often a 95% interval holds the true value, for tables learnt on the true graph."""
-    net = network(folder, "asia")
-    questions = ["P(dysp=yes)", "P(lung=yes | dysp=yes)", "P(smoke=yes | bronc=yes, xray=no)"]
-    for n_rows, blank in (300, 0), (3000, 0), (3000, 0.2):
-        covered = []
-        for seed in range(40):
-            cases = net.sample(n_rows, seed=seed)
-            learnt = bw.learn(cases.mask(np.random.default_rng([seed, 1]).random(cases.shape) < blank), net)
-            for question in questions:
-                low, high = learnt.interval(question)
-                covered.append(low <= net.ask(question) <= high)
-        work = f"95% intervals on asia, {n_rows:,} rows, {blank:.0%} blank"
-        timing.print_row(work, "", "", "", "", f"{np.mean(covered):.0%} of {len(covered)} cover")
+    """How often a 95% interval holds the true P(A=a | B=b), for random A and B, with tables learnt on the true graph."""
+    for name, n_rows, blank in ("asia", 300, 0), ("asia", 3000, 0.2), ("alarm", 1000, 0):
+        net, covered = network(folder, name), []
+        for seed in range(60):
+            random, cases = np.random.default_rng([seed, 1]), net.sample(n_rows, seed=seed)
+            learnt = bw.learn(cases.mask(random.random(cases.shape) < blank), net)
+            asked, seen = random.choice(net.variables, 2, replace=False)
+            question = f"P({asked}={random.choice(net.states(asked))} | {seen}={cases[seen].iloc[0]})"
+            low, high = learnt.interval(question)
+            covered.append(low - 1e-12 <= net.ask(question) <= high + 1e-12)
+        work = f"95% intervals on {name}, {n_rows:,} rows, {blank:.0%} blank"
+        timing.print_row(work, "", "", "", "", f"{sum(covered)} of {len(covered)} cover")
 
 
 WORK = {

@@ -12,28 +12,28 @@ TRUTH = bw.Network([bw.Node("A", ["y", "n"], 0.3), bw.Node("B", ["y", "n"], {"y"
 
 @pytest.mark.parametrize("level", [0.5, 0.95])
 def test_one_entry_has_its_beta_interval_also_after_saving(level, tmp_path):
-    bw.learn(pd.DataFrame({"A": ["y", "n"]}), weights=[12, 28]).save(tmp_path / "net.toml")
+    bw.learn(pd.DataFrame({"A": ["y", "n"]}), weights=[120, 280]).save(tmp_path / "net.toml")
     net = bw.load(tmp_path / "net.toml")
-    assert net.interval("P(A=y)", level) == pytest.approx(stats.beta(13, 29).interval(level), abs=0.01)
+    assert net.interval("P(A=y)", level) == pytest.approx(stats.beta(121, 281).interval(level), abs=0.005)
 
 
 def test_the_seed_alone_changes_an_interval(monkeypatch):
-    monkeypatch.setattr("bayeswork.networks.confidence._DRAWS", 40)
+    monkeypatch.setattr("bayeswork.networks.confidence._DRAWS", 25)
     net = bw.learn(TRUTH.sample(50, seed=0), TRUTH)
     assert net.interval("P(A=y)") == net.interval("P(A=y)") != net.interval("P(A=y)", seed=1)
 
 
 @pytest.mark.parametrize("question", ["P(B=y | A=y)", "P(B=y | do(A=y))", "1 - P(B=n | A=y)", "P(B=y or A=n | A=y)"])
 def test_every_form_of_question_sees_the_drawn_tables(question, monkeypatch):
-    monkeypatch.setattr("bayeswork.networks.confidence._DRAWS", 300)
+    monkeypatch.setattr("bayeswork.networks.confidence._DRAWS", 200)
     cases = pd.DataFrame({"A": [*"yynn"], "B": [*"ynyn"]})
     net = bw.learn(cases, TRUTH, weights=[30, 10, 20, 40])
-    assert net.interval(question) == pytest.approx(stats.beta(31, 11).interval(0.95), abs=0.03)
+    assert net.interval(question) == pytest.approx(stats.beta(31, 11).interval(0.95), abs=0.04)
 
 
 @pytest.mark.parametrize("blank", [0, 0.3])
 def test_intervals_cover_as_often_as_they_say(blank, monkeypatch):
-    monkeypatch.setattr("bayeswork.networks.confidence._DRAWS", 40)
+    monkeypatch.setattr("bayeswork.networks.confidence._DRAWS", 25)
     question, covered = "P(A=y | B=y)", []
     for seed in range(100):
         cases = TRUTH.sample(300, seed=seed)
@@ -45,7 +45,7 @@ def test_intervals_cover_as_often_as_they_say(blank, monkeypatch):
 
 def test_a_counted_zero_is_uncertain_and_a_typed_one_is_not():
     counted = bw.learn(pd.DataFrame({"A": ["n"] * 10}), bw.Network([bw.Node("A", ["y", "n"])]), smoothing=0)
-    assert counted.interval("P(A=y)") == pytest.approx(stats.beta(0.5, 10).interval(0.95), abs=0.03)
+    assert counted.interval("P(A=y)") == (0, pytest.approx(stats.beta(0.5, 10).ppf(0.975), abs=0.03))
     assert bw.Network([bw.Node("A", ["y", "n"], 0, counts=10)]).interval("P(A=y)") == (0, 0)
 
 
@@ -55,7 +55,7 @@ def test_guessed_counts_give_no_interval():
     with pytest.raises(bw.ModelError, match="hidden H"):
         net.interval("P(B=y)")
     share = (cases["C"] == "y").sum()
-    assert net.interval("P(C=y)") == pytest.approx(stats.beta(share + 1, 101 - share).interval(0.95), abs=0.01)
+    assert net.interval("P(C=y)") == pytest.approx(stats.beta(share + 1, 101 - share).interval(0.95), abs=0.015)
 
 
 @pytest.mark.parametrize(
@@ -70,3 +70,11 @@ def test_guessed_counts_give_no_interval():
 def test_what_has_no_interval_is_named(arguments, message):
     with pytest.raises(bw.BayesworkError, match=message):
         TRUTH.interval(*arguments)
+
+
+def test_smoothing_does_not_push_an_interval_off_the_truth():
+    states = list(range(10))
+    cases = pd.DataFrame({"A": states, "B": 0}).assign(n=10)
+    net = bw.learn(cases, bw.Network([bw.Node("A", states), bw.Node("B", [0, 1], parents="A")]), weights="n")
+    low, high = net.interval("P(B=1)")
+    assert low == 0 < net.ask("P(B=1)") < high

@@ -1,6 +1,7 @@
 """How sure a learnt network's edges and answers are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -22,7 +23,7 @@ from bayeswork.questions.forms import gives_number
 from bayeswork.questions.identification import hidden_variables
 from bayeswork.questions.syntax import Parsed
 
-_DRAWS = 2000
+_DRAWS = 1000
 _LEAST_COUNT = 0.5  # Jeffreys' prior: what no case has shown may still occur
 _ENTRIES_AT_ONCE = 2_000_000
 
@@ -57,15 +58,15 @@ class Confidence(NetworkCore):
     def interval(self, question: str, level: float = 0.95, seed: Seed = None) -> tuple[float, float]:
         """Error bars on a numeric question, from the counts behind the tables.
 
-        The question is asked of 2,000 networks whose rows are drawn from their Dirichlet posteriors. This takes
-        the graph and the bins as right, and a table with no counts as exact.
+        The question is asked of 1,000 networks whose rows are drawn from their Dirichlet posteriors, and of 1,000
+        more without the smoothing. This takes the graph and the bins as right, and a table with no counts as exact.
 
         Parameters
         ----------
         question : str
             Any question that `ask` answers with a number.
         level : float
-            The share of the drawn answers that lie in the interval.
+            How much of each set of drawn answers the interval holds.
         seed : int or Generator, optional
             For the draws. Without it, every call gives the same interval.
 
@@ -91,23 +92,26 @@ class Confidence(NetworkCore):
         parsed = self._answerer.read(question)
         if not gives_number(parsed):
             raise BayesworkError("An interval needs a question whose answer is one number, such as P(A=a | B=b)")
-        counted = {
-            v: _posterior_counts(node, model.tables[v])
-            for v, node in enumerate(model.nodes)
-            if isinstance(node, Node) and node.counts is not None
-        }
+        counted = {v: node for v, node in enumerate(model.nodes) if isinstance(node, Node) and node.counts is not None}
         if not counted:
             raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
         self._check_not_hidden(parsed, counted, random)
-        answers = [self._answer_with(tables, parsed) for tables in _drawn(model, counted, _DRAWS, random)]
-        low, high = np.quantile(answers, [(1 - level) / 2, (1 + level) / 2], method="nearest")
-        return float(low), float(high)
+        ends = []
+        for counts_of in (_smoothed_counts, _bare_counts):
+            counts = {variable: counts_of(node, model.tables[variable]) for variable, node in counted.items()}
+            answers = []
+            for tables in _drawn(model, counts, _DRAWS, random):
+                with suppress(BayesworkError):  # bare counts may rule out the findings, or make a divisor 0
+                    answers.append(self._answer_with(tables, parsed))
+            if answers:
+                ends.extend(np.quantile(answers, [(1 - level) / 2, (1 + level) / 2], method="nearest"))
+        return float(min(ends)), float(max(ends))
 
-    def _check_not_hidden(self, question: Parsed, counted: dict[int, np.ndarray], random: np.random.Generator) -> None:
+    def _check_not_hidden(self, question: Parsed, counted: Iterable[int], random: np.random.Generator) -> None:
         """The counts around a hidden variable are EM's guesses, and would give too narrow an interval."""
         model, answer = self._model, self._answerer.evaluate(question)
         hidden = hidden_variables(model)
-        guessed = {v: np.ones_like(counts) for v, counts in counted.items() if not hidden.isdisjoint(model.families[v])}
+        guessed = {v: np.ones_like(model.tables[v]) for v in counted if not hidden.isdisjoint(model.families[v])}
         [tables] = _drawn(model, guessed, 1, random)
         if guessed and not np.isclose(self._answer_with(tables, question), answer, rtol=1e-9, atol=1e-12):
             raise ModelError(
@@ -121,10 +125,19 @@ class Confidence(NetworkCore):
         return type(self._answerer)(Engine(model, self.memory_limit)).evaluate(question)
 
 
-def _posterior_counts(node: Node, table: np.ndarray) -> np.ndarray:
+def _smoothed_counts(node: Node, table: np.ndarray) -> np.ndarray:
     """The count behind each entry. A typed 0 is logic and stays, but a counted 0 is only what has not been seen."""
     counts = table * np.asarray(node.counts)[..., None]
-    return np.where(counts > _LEAST_COUNT, counts, _LEAST_COUNT) if node.learnt else counts
+    return np.maximum(counts, _LEAST_COUNT) if node.learnt else counts
+
+
+def _bare_counts(node: Node, table: np.ndarray) -> np.ndarray:
+    """The same without Laplace's one, which over many sparse rows adds up to a bias that the cases do not bear out."""
+    counts = table * np.asarray(node.counts)[..., None]
+    if not node.learnt:
+        return counts
+    bare = (counts - np.minimum(counts.min(axis=-1, keepdims=True), 1)).round(6)
+    return np.where(bare.any(axis=-1, keepdims=True), bare, _LEAST_COUNT)
 
 
 def _drawn(
