@@ -121,3 +121,10 @@ def test_a_fold_is_not_judged_apart_from_its_table(cli, tmp_path):
     rows = [f"t{n % 34},{flag},{'ab'[n % 2]}\n" for n, flag in enumerate(flags)]
     (tmp_path / "data.csv").write_text("town,flag,kind\n" + "".join(rows))
     assert cli("classify", tmp_path / "data.csv", "--target", "kind").out.startswith("40 rows, 2 classes")
+
+
+def test_a_number_that_is_no_flag_is_named(cli):
+    Path("flags.csv").write_text("flag,kind\n0,a\n1,b\n")
+    Path("cases.csv").write_text("flag\n1\n2\n")
+    run = cli("classify", "flags.csv", "--target", "kind", "--cases", "cases.csv")
+    assert run.err == "Treated as blank, since the data has no such flag: 2\n"

@@ -12,7 +12,7 @@ from bayeswork.cli import table_options as tables
 from bayeswork.io.atomic import write_atomically
 from bayeswork.io.terminal import printable
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Labels, Names, listed, reading
+from bayeswork.model.labels import Labels, Names, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +79,7 @@ def classify(
     from bayeswork import NaiveBayes, Network, NetworkClassifier
     from bayeswork.classifiers.validation import Folds
     from bayeswork.io.tables.reader import read_sheet
-    from bayeswork.model.cells import row_weights
+    from bayeswork.model.cells import chosen, row_weights
 
     if output and not cases:
         raise BayesworkError("--output writes predictions, so it needs --cases")
@@ -92,7 +92,7 @@ def classify(
         steering = {}
     network = NetworkClassifier(smoothing, categorical, bins=bins, seed=seed, max_iter=max_iter, **steering)
     models = {"naive-bayes": NaiveBayes(smoothing, categorical=categorical), "network": network}
-    chosen = _chosen_models(model, for_network=bool(steering or bins), for_cases=cases is not None)
+    wanted = _chosen_models(model, for_network=bool(steering or bins), for_cases=cases is not None)
 
     found = read_sheet(data, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
     nodes = network.structure.nodes if isinstance(network.structure, Network) else ()
@@ -103,10 +103,10 @@ def classify(
         if weights is not None:
             counts = row_weights(X, X.pop(Names(X.columns, "a column").match(weights)), weights)
     with tables.progress("Fitting") as report, tables.naming(data):
-        fitted = models[chosen[0]].fit(X, y, counts)
+        fitted = models[wanted[0]].fit(X, y, counts)
         if cases is None:
             dealt = Folds(X, y, counts, fitted.classes_, folds)
-            summary = _validate({name: models[name] for name in chosen}, dealt, html, report)
+            summary = _validate({name: models[name] for name in wanted}, dealt, html, report)
     if cases is None:
         print(summary)
         return
@@ -114,7 +114,7 @@ def classify(
     table = new.cases(X.select_dtypes("number").columns)
     with tables.naming(cases):
         probabilities = pd.DataFrame(fitted.predict_proba(table), table.index, fitted.classes_)
-    _report_unseen(X.select_dtypes(exclude="number"), table)
+    _report_unseen(X, chosen(categorical, found.cells.columns), table)
     tables.write_scored(new.cells, probabilities, y.name, output)
 
 
@@ -180,11 +180,14 @@ def _validate(
     return "\n".join(lines)
 
 
-def _report_unseen(words: "pd.DataFrame", cases: "pd.DataFrame") -> None:
+def _report_unseen(X: "pd.DataFrame", categorical: set, cases: "pd.DataFrame") -> None:
+    from bayeswork.learning.encoder import Encoder
+    from bayeswork.model.cells import named_columns
+    from bayeswork.model.partitions import Partitions
+
     columns = Names(cases.columns, "a column")
-    for name in words:
-        if columns.find(name) is None:  # a given graph does not use it
-            continue
-        seen = set(map(reading, words[name].dropna().unique()))
-        if unseen := [value for value in cases[columns.match(name)].dropna().unique() if reading(value) not in seen]:
+    present = named_columns(X, [name for name in X.columns if columns.find(name) is not None])
+    encoder = Encoder.of(Partitions([present]), categorical, whole_as_states=False, complete=False)
+    for name, states in encoder.states.items():
+        if unseen := [value for value in cases[columns.match(name)].dropna().unique() if states.find(value) is None]:
             print(printable(f"Treated as blank, since the data has no such {name}: {listed(unseen)}"), file=sys.stderr)
