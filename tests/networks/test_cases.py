@@ -57,11 +57,10 @@ def test_imputing_many_columns_under_a_hidden_cause():
         assert filled == given | net.most_likely(given, [name for name in cases if name not in given])
 
 
-def test_too_many_tied_blanks_are_refused_with_a_way_out():
+def test_many_tied_blanks_are_filled_a_column_at_a_time():
     net = star(80, [0.1, 0.9])
-    cases = pd.DataFrame([["y"] * 10 + [None] * 70], columns=net.variables[1:])
-    with pytest.raises(bw.TooLargeError, match="empty column"):
-        net.impute(cases)
+    cases = pd.DataFrame([["y"] * 10 + [None] * 70, ["n"] * 10 + [None] * 70], columns=net.variables[1:])
+    assert net.impute(cases).to_numpy().tolist() == [["y"] * 80, ["n"] * 80]
     assert set(net.impute(cases.assign(Y=None)).iloc[0]) == {"y"}
 
 

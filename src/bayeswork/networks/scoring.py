@@ -108,6 +108,8 @@ class Scoring(NetworkCore):
     ) -> pd.DataFrame:
         """A copy of the cases in which each row's blanks hold their most probable states together.
 
+        Where variables with no column would make that exponential, the columns are filled one after another.
+
         Parameters
         ----------
         cases, unknown, ignore
@@ -117,11 +119,6 @@ class Scoring(NetworkCore):
         -------
         DataFrame
             The same columns. A blank among binned numbers gets the number that is typical of its bin.
-
-        Raises
-        ------
-        TooLargeError
-            If variables that have no column tie too many of a row's blanks together.
 
         Examples
         --------
