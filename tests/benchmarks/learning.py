@@ -146,7 +146,7 @@ def other_structure(folder):
 
 
 def coverage(folder):
-    """How often a 95% interval holds the true P(A=a | B=b), for random A and B, with tables learnt on the true graph."""
+    """How often a 95% interval holds the true P(A=a | B=b), for random A and B, given the true graph."""
     for name, n_rows, blank in ("asia", 300, 0), ("asia", 3000, 0.2), ("alarm", 1000, 0):
         net, covered = network(folder, name), []
         for seed in range(60):

@@ -9,11 +9,12 @@ import numpy as np
 from bayeswork.learning.coded import Coded
 from bayeswork.learning.consensus import consensus
 from bayeswork.learning.constraints import Arc, Constraints, Edges, Tiers
+from bayeswork.learning.outline import TrainingTable
 from bayeswork.learning.scores import SCORES, ScoreName
 from bayeswork.learning.structure import Finder
 from bayeswork.model.errors import BayesworkError, ModelError, TooLargeError, check_count
 from bayeswork.model.evidence import BLANK
-from bayeswork.model.labels import Labels, Name, listed
+from bayeswork.model.labels import Labels, Name, Names, listed
 from bayeswork.model.nodes import Node
 from bayeswork.model.provenance import Provenance
 
@@ -44,9 +45,11 @@ class SearchOptions:
         if given:
             raise BayesworkError(f"Options that steer a search ({listed(given)}) cannot go with a given structure")
 
-    def check(self, method: str, n_columns: int, target: Name | None) -> None:
+    def check(self, method: str, cases: TrainingTable, target: Name | None) -> None:
         """Refuse what can be refused before the table is read."""
-        if n_columns > _MOST_COLUMNS:
+        if cases.hidden or cases.parts.lazy:
+            raise BayesworkError("A search needs a table in memory and no hidden variables: give the structure")
+        if (n_columns := len(cases.columns)) > _MOST_COLUMNS:
             raise TooLargeError(
                 f"A search compares every pair of columns, so it takes at most {_MOST_COLUMNS:,}, not {n_columns:,}"
             )
@@ -74,9 +77,8 @@ class SearchOptions:
         rows = Coded({place: rows.columns[v] for place, v in enumerate(order)}, rows.weights).distinct()
         constraints = Constraints.read(names, self.required, self.forbidden, self.tiers, self.max_parents)
         score = SCORES.match("blend" if self.score is None else self.score)
-        finder = Finder(
-            method, names, sizes, constraints, score, None if target is None else names.index(target), random
-        )
+        predicted = None if target is None else Names(names, "a column").position(target)
+        finder = Finder(method, names, sizes, constraints, score, predicted, random)
         progress("Searching")
         if self.resamples:
             found, strengths = consensus(finder.resampled(rows, self.resamples, progress), names, constraints)

@@ -1,6 +1,6 @@
 """A network from a table of cases."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, Stopping
 from bayeswork.inference.sampling import Seed, generator
@@ -8,23 +8,14 @@ from bayeswork.learning.constraints import Edges, Tiers
 from bayeswork.learning.encoder import Bins
 from bayeswork.learning.graph_options import METHODS, SearchOptions
 from bayeswork.learning.learnt import LearntNetwork
-from bayeswork.learning.outline import (
-    Hidden,
-    Weights,
-    outline_of_edges,
-    outline_of_network,
-    read_rows,
-    weighted_parts,
-    with_arcs,
-)
+from bayeswork.learning.outline import Hidden, TrainingTable, Weights, with_arcs
 from bayeswork.learning.parameters import Estimator
 from bayeswork.learning.scores import ScoreName
-from bayeswork.model.cells import chosen
 from bayeswork.model.errors import BayesworkError, check_count
-from bayeswork.model.labels import Name, Names
+from bayeswork.model.labels import Name
 from bayeswork.model.model import Model
-from bayeswork.model.partitions import Frame, as_table, is_partitioned
-from bayeswork.model.provenance import Provenance
+from bayeswork.model.partitions import Frame
+from bayeswork.model.provenance import EdgeStrength, Provenance
 from bayeswork.model.smoothing import PseudoCounts, Smoothing
 from bayeswork.networks.static import Network
 
@@ -114,52 +105,48 @@ def learn(
     >>> bw.learn(cases).parents("Alarm")
     ['Burglary', 'Earthquake']
     """
-    table, stopping, random = as_table(data), Stopping(max_iter, tolerance), generator(0 if seed is None else seed)
+    stopping, random = Stopping(max_iter, tolerance), generator(0 if seed is None else seed)
     options = SearchOptions(required, forbidden, tiers, max_parents, score, resamples)
     if progress and not callable(progress):
         raise BayesworkError("progress is a function that takes a line of text, such as print")
-    if not isinstance(hidden or {}, Mapping):
-        raise BayesworkError(f"Give hidden as {{variable: states or their number}}, not as {hidden!r}")
-    progress, hidden = progress or str, hidden or {}
-    given = structure._model if isinstance(structure, Network) else None
+    progress = progress or str
+    typed = Model(structure.nodes) if isinstance(structure, Network) else None
+    start = typed.tables if typed and typed.has_tables else None
     if steps is not None:
         check_count(steps, "steps", least=0)
-        if given is None or not given.has_tables:
+        if start is None:
             raise BayesworkError("steps start from a network's own tables: give such a network as the structure")
 
-    concealed = Names(hidden, "hidden")
-    left_out = chosen(ignore, table.columns) | {name for name in table.columns if concealed.find(name) is not None}
-    parts, columns = weighted_parts(table, weights, left_out)
-    method = None
-    if isinstance(structure, Network):
-        outline = outline_of_network(structure.nodes, parts, columns, hidden)
-    elif structure is None or isinstance(structure, str):
+    cases = TrainingTable(data, weights, ignore, hidden)
+    if structure is None or isinstance(structure, str):
         method = METHODS.match("hill-climbing" if structure is None else structure)
-        if hidden or is_partitioned(table):
-            raise BayesworkError("A search needs a table in memory and no hidden variables: give the structure")
-        options.check(method, len(columns), target)
-        outline = outline_of_edges([], columns, hidden)
-    else:
-        outline = outline_of_edges(structure, columns, hidden)
-    if method is None:
-        options.check_unused()
-    if target is not None:
-        column = Names(columns, "a column to be learnt").match(target)
-        target = Names([node.name for node in outline], "a variable of the structure").match(column)
-    pseudo_counts = PseudoCounts(smoothing, [node.name for node in outline])
-    nodes, rows = read_rows(outline, parts, columns, chosen(categorical, table.columns), bins, target)
-
-    provenance, why_empty = given.provenance if given else Provenance(), None
-    if method is not None:
+        options.check(method, cases, target)
+        nodes, rows = cases.read(cases.outline_of_edges([]), categorical, bins, target)
+        smoothed = PseudoCounts(smoothing, [node.name for node in nodes])
         arcs, provenance, why_empty = options.search(method, nodes, rows.parts[0], target, random, progress)
         nodes = with_arcs(nodes, arcs)
-    estimator = Estimator(Model(nodes), rows, pseudo_counts, progress)
-    provenance = provenance._replace(hidden=[nodes[variable].name for variable in estimator.hidden], forced=())
-    start = given.tables if given and given.has_tables else None
-    if steps is None or start is None:
+    else:
+        options.check_unused()
+        if isinstance(structure, Network):
+            outline, provenance = cases.outline_of_nodes(structure.nodes), _provenance_of(structure)
+        else:
+            outline, provenance = cases.outline_of_edges(structure), Provenance()
+        nodes, rows = cases.read(outline, categorical, bins, target)
+        smoothed, why_empty = PseudoCounts(smoothing, [node.name for node in nodes]), None
+
+    estimator = Estimator(Model(nodes), rows, smoothed, progress)
+    provenance = provenance._replace(hidden=[nodes[variable].name for variable in estimator.hidden])
+    if start is None or steps is None:
         estimate = estimator.best(stopping, random, start)
     elif steps:
         estimate = estimator.stepped(start, steps)
     else:
-        return LearntNetwork(structure.nodes, provenance, Estimate(start, [], converged=False))
+        unchanged = [node.changed(table=table) for node, table in zip(nodes, start, strict=True)]
+        return LearntNetwork(unchanged, provenance, Estimate(start, [], converged=False))
     return LearntNetwork(estimator.nodes(estimate), provenance, estimate, why_empty)
+
+
+def _provenance_of(network: Network) -> Provenance:
+    """What new tables do not change: a direction that was open stays open."""
+    strengths = [EdgeStrength(*row) for row in network.edge_strength.itertuples(index=False)]
+    return Provenance(network.unsettled, strengths=strengths)
