@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayeswork.inference.arithmetic import FLOATS
 from bayeswork.inference.engine import Engine, Goal
+from bayeswork.inference.far_blanks import without_far_blanks
 from bayeswork.inference.folding import folded
 from bayeswork.inference.plan import ROW, Plan, Scope, check_memory
 from bayeswork.inference.run import Run, load_leaves
@@ -40,6 +41,9 @@ def run_batches(
 
     A column holds a code per row or, with two axes, a likelihood per state and row.
     """
+    typed = columns
+    if goal == "posterior":
+        columns = without_far_blanks(engine.model, typed, targets)
     for group, plan in _groups(engine, goal, columns, len(index), targets):
         room = min(_BATCH_BYTES, engine.memory_limit)
         batches = _in_batches(group, room // _bytes_per_row(plan))
@@ -56,7 +60,7 @@ def run_batches(
                 batches += _in_batches(rows, room // plan.joined_memory)  # logarithms need more room for each row
                 continue
             if not run.possible:
-                raise _impossible(engine, columns, index, rows[np.argmin(run.total)])
+                raise _impossible(engine, typed, index, rows[np.argmin(run.total)])
             yield Batch(rows, codes, run)
 
 

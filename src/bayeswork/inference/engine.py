@@ -129,8 +129,7 @@ class Engine:
     def marginals(self, evidence: Evidence) -> list[np.ndarray]:
         """Each variable's distribution."""
         run = self.run("marginals", evidence)
-        holders = run.plan.smallest_holder
-        beliefs = dict(zip(holders, run.beliefs([(slot, (v,)) for v, slot in holders.items()]), strict=True))
+        beliefs = run.marginals()
         for variable, code in evidence.hard.items():
             beliefs[variable] = indicator(self.model.sizes[variable], code)
         return [beliefs[variable] for variable in range(len(beliefs))]

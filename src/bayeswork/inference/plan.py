@@ -20,7 +20,7 @@ _TYPICAL_ROWS = 200
 _MOST_FACTORS_TO_PAIR = 6
 _WORTH_PAIRING = 2000
 # Up to this many entries, one call on several factors is quicker than a call for each pair.
-_SMALL_PRODUCT = 400
+SMALL_PRODUCT = 400
 _MOST_INPUTS = 12
 _MOST_AXES = len(ascii_letters)  # np.einsum names axes by letters
 # Entries that NumPy gets through while the search for an order deals with one variable.
@@ -158,7 +158,7 @@ class Plan:
         is_alone = not bucket.inputs and len(bucket.earlier) == 1
         for other in bucket.earlier:
             size = bucket.size * other.summed_size
-            is_cheap = is_alone or (size <= _SMALL_PRODUCT and len(bucket.inputs) + len(other.inputs) <= _MOST_INPUTS)
+            is_cheap = is_alone or (size <= SMALL_PRODUCT and len(bucket.inputs) + len(other.inputs) <= _MOST_INPUTS)
             is_narrow = len(bucket.kept) + len(bucket.summed) + len(other.summed) <= _MOST_AXES
             if is_cheap and is_narrow and not self._stepwise and (not self.last or self._same_phase(bucket, other)):
                 bucket.inputs += other.inputs
@@ -177,7 +177,7 @@ class Plan:
         inputs, summed, kept = bucket.inputs, bucket.summed, tuple(bucket.kept)
         if len(kept) + len(summed) > _MOST_AXES:
             raise too_large("a table over more variables than any memory holds")
-        if bucket.size <= _SMALL_PRODUCT and not self._stepwise:
+        if bucket.size <= SMALL_PRODUCT and not self._stepwise:
             while len(inputs) > _MOST_INPUTS:
                 inputs.append(self._product([inputs.pop() for _ in range(_MOST_INPUTS)]))
         else:
@@ -245,12 +245,6 @@ class Plan:
     def joined_memory(self) -> int:
         """Bytes for one row where a step's whole product is built, as for a maximum or in logarithms."""
         return 24 * max(self.products, default=0)
-
-    @cached_property
-    def smallest_holder(self) -> dict[int, int]:
-        """For each variable, the slot of the smallest factor that holds it."""
-        slots = sorted(range(len(self.scopes)), key=self.entries.__getitem__, reverse=True)
-        return {variable: slot for slot in slots for variable in self.scopes[slot]}
 
 
 def too_large(need: str) -> TooLargeError:

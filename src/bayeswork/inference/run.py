@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, aligned, join, logarithm, split
-from bayeswork.inference.plan import ROW, Plan, Scope, check_memory, subscripts
+from bayeswork.inference.plan import ROW, SMALL_PRODUCT, Plan, Scope, check_memory, subscripts
 
 # No factor's entry exceeds 1, so what underflows on the way cannot show in a total above this.
 _SAFE_TOTAL = 1e-200
@@ -140,6 +140,29 @@ class Run:
             decode(contract(subscripts((scopes[slot],) * 2, kept), self.values[slot], gradients[slot]))
             for slot, kept in wanted
         ]
+
+    def marginals(self) -> dict[int, np.ndarray]:
+        """The posterior of each variable that is summed out, read off the step that does so."""
+        plan, contract, decode = self.plan, self.arithmetic.contract, self.arithmetic.decode
+        sources = {}  # a large step's product is never built, so one of its inputs stands in for it
+        for slot, (inputs, summed, _) in enumerate(plan.steps, plan.n_leaves):
+            if summed:
+                is_small = len(inputs) != 2 or plan.products[slot - plan.n_leaves] <= SMALL_PRODUCT
+                whole = [source for source in inputs if set(summed).issubset(plan.scopes[source])]
+                sources[slot] = slot if is_small or not whole else min(whole, key=plan.entries.__getitem__)
+        gradients = self.gradients(sources.values(), -self.log_total)
+        beliefs = {}
+        for slot, source in sources.items():
+            inputs, summed, letters = plan.steps[slot - plan.n_leaves]
+            if source == slot:
+                _, result, summed_letters = split(letters)
+                letters = f"{result},{letters.partition('->')[0]}->{summed_letters}"
+            else:
+                inputs, letters = (source,), subscripts((plan.scopes[source],) * 2, summed)
+            joint = decode(contract(letters, gradients[source], *map(self.values.__getitem__, inputs)))
+            for axis, variable in enumerate(summed):
+                beliefs[variable] = joint if joint.ndim == 1 else np.einsum(joint, range(joint.ndim), [axis])
+        return beliefs
 
     def best(self) -> dict[int, Any]:
         """The codes of the maximised variables at the maximum."""

@@ -1,0 +1,61 @@
+"""Tables of cases on networks of over a hundred variables, against one query for each row."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayeswork as bw
+from small_networks import binary
+
+
+def sparse_network(rng, size=110):
+    """Half of its entries are 0, so that a careless guess at a blank is often impossible."""
+    nodes = []
+    for child in range(size):
+        parents = sorted(set(rng.integers(max(0, child - 5), child, 2).tolist())) if child else []
+        table = rng.random((3,) * (len(parents) + 1))
+        table *= (rng.random(table.shape) < 0.3) | (table == table.max(axis=-1, keepdims=True))
+        nodes.append(bw.Node(child, range(3), table / table.sum(axis=-1, keepdims=True), parents))
+    return bw.Network(nodes)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_row_gets_its_own_answer_or_refusal(seed):
+    rng = np.random.default_rng(seed)
+    net = sparse_network(rng)
+    cases = net.sample(20, seed=seed).astype(float).drop(columns=[55, 70])
+    cases = cases.mask(rng.random(cases.shape) < 0.3)
+    expected = [net.query(55, row.to_dict()) for _, row in cases.iterrows()]
+    np.testing.assert_allclose(net.predict_proba(cases, 55), expected, atol=1e-12)
+    refused = 0
+    for row in range(8):
+        case = cases.iloc[[row]].copy()
+        case.iloc[0, rng.integers(0, 30, 2)] = rng.integers(0, 3, 2)
+        try:
+            answer = net.query(55, case.iloc[0].to_dict())
+        except bw.ImpossibleEvidenceError:
+            refused += 1
+            with pytest.raises(bw.ImpossibleEvidenceError, match=f"Row {row},"):
+                net.predict_proba(case, 55)
+        else:
+            np.testing.assert_allclose(net.predict_proba(case, 55).iloc[0], answer, atol=1e-12)
+    assert refused
+
+
+def test_blanks_tied_by_a_variable_with_no_column_are_filled_in_turn():
+    copies = [binary(f"X{n}", [0.1, 0.8], ["Y"]) for n in range(40)]
+    net = bw.Network([binary("Y", 0.3), *copies])
+    cases = pd.DataFrame(None, index=["y", "n"], columns=[node.name for node in copies], dtype=object)
+    cases["X7"] = cases.index
+    filled = net.impute(cases)
+    assert filled.to_numpy().tolist() == [["y"] * 40, ["n"] * 40]
+    pd.testing.assert_frame_equal(net.impute(cases.iloc[:1]), filled.iloc[:1])
+
+
+@pytest.mark.parametrize("name", ["andes", "pigs"])
+def test_imputed_rows_are_possible(corpora, name):
+    net = bw.load(corpora / "bnlearn" / f"{name}.bif.gz")
+    cases = net.sample(30, seed=0).iloc[:, ::4].astype(str)
+    filled = net.impute(cases.mask(np.random.default_rng(0).random(cases.shape) < 0.2))
+    assert filled.notna().all(axis=None)
+    assert np.isfinite(net.log_likelihood(filled)).all()
