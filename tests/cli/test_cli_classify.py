@@ -128,3 +128,11 @@ def test_a_number_that_is_no_flag_is_named(cli):
     Path("cases.csv").write_text("flag\n1\n2\n")
     run = cli("classify", "flags.csv", "--target", "kind", "--cases", "cases.csv")
     assert run.err == "Treated as blank, since the data has no such flag: 2\n"
+
+
+@pytest.mark.parametrize("row", ["v,p", "v,,p"])
+def test_cases_without_a_header_may_lack_the_target(cli, row):
+    Path("bare.csv").write_text("u,a,p\nv,b,p\n")
+    Path("cases.csv").write_text(row + "\n")
+    run = cli("classify", "bare.csv", "--names", "x,kind,z", "--target", "kind", "--cases", "cases.csv")
+    assert run.out.splitlines()[1].startswith(f"{row},b,")

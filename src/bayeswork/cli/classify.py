@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,7 @@ from bayeswork.cli import learn_options as options
 from bayeswork.cli import table_options as tables
 from bayeswork.io.atomic import write_atomically
 from bayeswork.io.terminal import printable
-from bayeswork.model.errors import BayesworkError
+from bayeswork.model.errors import BayesworkError, FormatError
 from bayeswork.model.labels import Labels, Names, listed
 
 if TYPE_CHECKING:
@@ -94,7 +95,10 @@ def classify(
     models = {"naive-bayes": NaiveBayes(smoothing, categorical=categorical), "network": network}
     wanted = _chosen_models(model, for_network=bool(steering or bins), for_cases=cases is not None)
 
-    found = read_sheet(data, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
+    read = partial(
+        read_sheet, encoding=encoding, separator=separator, sheet=sheet, header=header, decimal=decimal, blank=blank
+    )
+    found = read(data, names=names)
     nodes = network.structure.nodes if isinstance(network.structure, Network) else ()
     table = found.table(categorical or (), ignore or (), nodes)
     with tables.naming(data):
@@ -110,7 +114,12 @@ def classify(
     if cases is None:
         print(summary)
         return
-    new = read_sheet(cases, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
+    try:
+        new = read(cases, names=names)
+    except FormatError:
+        if names is None:
+            raise
+        new = read(cases, names=found.cells.columns.drop(y.name).tolist())  # cases seldom have the target's column
     table = new.cases(X.select_dtypes("number").columns)
     with tables.naming(cases):
         probabilities = pd.DataFrame(fitted.predict_proba(table), table.index, fitted.classes_)
