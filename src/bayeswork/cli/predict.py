@@ -29,21 +29,28 @@ def predict(
     header: tables.Header = None,
     names: tables.ColumnNames = None,
 ) -> None:
-    """Add the target's most probable state and its probabilities to each case."""
+    """Add the target's most probable state and its probabilities to each case or, for a number, its mean and sd."""
     from bayeswork.claims.examples import open_network
     from bayeswork.io.tables.reader import read_sheet
     from bayeswork.model.labels import Names
+    from bayeswork.networks.gaussian_network import GaussianNetwork
     from bayeswork.networks.static import Network
 
     tables.check_output(output, cases, Path(network))
     opened = open_network(network)
-    if not isinstance(opened, Network):
+    if not isinstance(opened, Network | GaussianNetwork):
         raise BayesworkError(f"predict scores cases with a Network, but {network} is a {type(opened).__name__}")
+    if isinstance(opened, GaussianNetwork) and unknown != "error":
+        raise BayesworkError("--unknown is for states; among numbers, name the text that means a blank with --blank")
     name = Names(opened.variables, "a variable").match(target)
     with tables.progress("Scoring"):
         typed = read_sheet(cases, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
         found = tables.cases_for(opened, typed, ignore, name)
         with tables.naming(cases):
-            probabilities = opened.predict_proba(found.table, name, unknown=unknown, ignore=found.ignored)
-    tables.write_scored(typed.cells, probabilities, name, output)
+            if isinstance(opened, GaussianNetwork):
+                answers, write = opened.predict_proba(found.table, name, ignore=found.ignored), tables.write_estimated
+            else:
+                answers = opened.predict_proba(found.table, name, unknown=unknown, ignore=found.ignored)
+                write = tables.write_scored
+    write(typed.cells, answers, name, output)
     found.report()

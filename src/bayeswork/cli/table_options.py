@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayeswork.io.tables.reader import Sheet
+    from bayeswork.networks.gaussian_network import GaussianNetwork
     from bayeswork.networks.static import Network
 
 _KEYWORD = re.compile(r"""\b(?P<option>ignore|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
@@ -81,7 +82,9 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         raise BayesworkError(f"{output} is also being read; write to another file")
 
 
-def cases_for(network: "Network", sheet: "Sheet", ignore: Iterable[str] | None, target: object = None) -> "Cases":
+def cases_for(
+    network: "Network | GaussianNetwork", sheet: "Sheet", ignore: Iterable[str] | None, target: object = None
+) -> "Cases":
     """The file's cases, with numbers read where the network expects them. The target's column is not read."""
     from bayeswork.io.tables.reader import expecting_numbers
     from bayeswork.model.cells import chosen
@@ -99,14 +102,26 @@ def cases_for(network: "Network", sheet: "Sheet", ignore: Iterable[str] | None, 
 
 def write_scored(cells: "pd.DataFrame", probabilities: "pd.DataFrame", target: object, output: Path | None) -> None:
     """Write the cases as they were typed, then the most probable state and each state's probability."""
+    best = probabilities.columns.astype(str).take(probabilities.to_numpy().argmax(axis=1))
+    _write_predicted(cells, target, best, probabilities.rename(columns=lambda state: f"P({target}={state})"), output)
+
+
+def write_estimated(cells: "pd.DataFrame", estimates: "pd.DataFrame", target: object, output: Path | None) -> None:
+    """Write the cases as they were typed, then the mean and the sd. A mean far from 0 needs all its digits."""
+    means = estimates["mean"].map("{:.15g}".format)
+    _write_predicted(cells, target, means, estimates["sd"].to_frame(f"sd({target})"), output)
+
+
+def _write_predicted(
+    cells: "pd.DataFrame", target: object, predictions: Iterable[str], scores: "pd.DataFrame", output: Path | None
+) -> None:
     from bayeswork.io.tables.csv_output import csv_text, write_csv
 
-    scores = probabilities.rename(columns=lambda state: f"P({target}={state})")
     predicted = f"predicted {target}"
     if taken := [name for name in [predicted, *scores.columns] if name in cells.columns]:
         raise BayesworkError(f"The cases already have a column named {taken[0]}; rename or remove it")
     table = cells.copy(deep=False)
-    table[predicted] = probabilities.columns.astype(str).take(probabilities.to_numpy().argmax(axis=1))
+    table[predicted] = predictions
     if output is not None:
         write_csv(table, scores, output)
     elif sys.stdout.isatty():

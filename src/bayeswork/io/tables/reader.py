@@ -16,6 +16,7 @@ from bayeswork.io.tables.grids import Grid
 from bayeswork.io.tables.text_files import read_text_grid
 from bayeswork.model.cells import chosen
 from bayeswork.model.errors import FormatError, check_count
+from bayeswork.model.gaussian import GaussianNode
 from bayeswork.model.labels import Labels, Name, Names, any_read_alike
 from bayeswork.model.nodes import AnyNode, Node
 
@@ -138,12 +139,14 @@ class Sheet:
         return table
 
 
-def expecting_numbers(nodes: Iterable[AnyNode]) -> list[Name]:
+def expecting_numbers(nodes: Iterable[AnyNode | GaussianNode]) -> list[Name]:
     """The variables whose cells are numbers, which a file may write with decimal commas or thousands separators."""
-    return [node.name for node in nodes if isinstance(node, Node) and _has_numbers(node)]
+    return [node.name for node in nodes if _has_numbers(node)]
 
 
-def _has_numbers(node: Node) -> bool:
+def _has_numbers(node: AnyNode | GaussianNode) -> bool:
+    if not isinstance(node, Node):
+        return isinstance(node, GaussianNode)
     if node.cuts is not None:
         return True
     return Labels(node.states, "a state").are_numbers and not any_read_alike(node.states)
