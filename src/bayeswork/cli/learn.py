@@ -10,6 +10,7 @@ from bayeswork.cli import table_options as tables
 from bayeswork.io.terminal import printable
 
 if TYPE_CHECKING:
+    from bayeswork.learning.gaussian_learner import LearntGaussianNetwork
     from bayeswork.learning.learnt import LearntNetwork
 
 commands = typer.Typer()
@@ -19,6 +20,7 @@ commands = typer.Typer()
 def learn(
     data: tables.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The network file to write, such as net.toml.")],
+    kind: Annotated[str, typer.Option(help="discrete, or gaussian to keep numbers as numbers.")] = "discrete",
     structure: options.Structure = None,
     edge: options.Edge = None,
     target: Annotated[str | None, typer.Option(help="A column to predict: it steers the bins and the search.")] = None,
@@ -59,6 +61,7 @@ def learn(
         with tables.naming(data):
             network = learn(
                 table,
+                kind=kind,
                 smoothing=smoothing,
                 categorical=categorical,
                 seed=seed,
@@ -79,7 +82,7 @@ def learn(
         print(printable(line))
 
 
-def _remarks(network: "LearntNetwork", is_stepped: bool) -> list[str]:
+def _remarks(network: "LearntNetwork | LearntGaussianNetwork", is_stepped: bool) -> list[str]:
     lines = []
     if network.why_empty:
         lines.append(f"There are no edges: {network.why_empty}.")

@@ -6,27 +6,32 @@ from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, Stopping
 from bayeswork.inference.sampling import Seed, generator
 from bayeswork.learning.constraints import Edges, Tiers
 from bayeswork.learning.encoder import Bins
+from bayeswork.learning.gaussian_learner import LearntGaussianNetwork, learn_gaussian, provenance_of
 from bayeswork.learning.graph_options import METHODS, SearchOptions
 from bayeswork.learning.learnt import LearntNetwork
 from bayeswork.learning.outline import Hidden, TrainingTable, Weights, with_arcs
 from bayeswork.learning.parameters import Estimator
 from bayeswork.learning.scores import ScoreName
 from bayeswork.model.errors import BayesworkError, check_count
-from bayeswork.model.labels import Name
+from bayeswork.model.labels import Labels, Name, listed
 from bayeswork.model.model import Model
 from bayeswork.model.partitions import Frame
-from bayeswork.model.provenance import EdgeStrength, Provenance
+from bayeswork.model.provenance import Provenance
 from bayeswork.model.smoothing import PseudoCounts, Smoothing
+from bayeswork.networks.gaussian_network import GaussianNetwork
 from bayeswork.networks.static import Network
+
+_KINDS = Labels(["discrete", "gaussian"], "a kind of network to learn")
 
 
 def learn(
     data: Frame,
-    structure: Edges | Network | str | None = None,
+    structure: Edges | Network | GaussianNetwork | str | None = None,
     smoothing: Smoothing = 1.0,
     categorical: Name | Iterable[Name] | None = None,
     seed: Seed = None,
     *,
+    kind: str = "discrete",
     weights: Weights = None,
     ignore: Name | Iterable[Name] | None = None,
     bins: Bins = None,
@@ -42,7 +47,7 @@ def learn(
     max_iter: int = MAX_ITER,
     tolerance: float = TOLERANCE,
     progress: Callable[[str], object] | None = None,
-) -> LearntNetwork:
+) -> LearntNetwork | LearntGaussianNetwork:
     """Learn a network from a table: its graph by a search, and its tables by counting or, with blanks, by EM.
 
     Parameters
@@ -58,6 +63,8 @@ def learn(
         Columns in which every value is a state, even if it is a number.
     seed : int or Generator, optional
         For the search, resampling and EM's random starts. Without it, every run gives the same network.
+    kind : {"discrete", "gaussian"}
+        ``"gaussian"`` keeps numbers as numbers, and gives a `GaussianNetwork`. See docs/gaussian.md for its options.
     weights : name or array, optional
         How many cases each row stands for. A column named here is not a variable.
     ignore : name or list of names, optional
@@ -110,6 +117,19 @@ def learn(
     if progress and not callable(progress):
         raise BayesworkError("progress is a function that takes a line of text, such as print")
     progress = progress or str
+    if _KINDS.match(kind) == "gaussian":
+        _check_not_given(
+            smoothing=None if smoothing == 1 else smoothing,
+            categorical=categorical,
+            bins=bins,
+            target=target,
+            hidden=hidden,
+            steps=steps,
+        )
+        cases = TrainingTable(data, weights, ignore, None)
+        return learn_gaussian(cases, structure, options, stopping, random, progress)
+    if isinstance(structure, GaussianNetwork):
+        raise BayesworkError('The structure is a Gaussian network: add kind="gaussian", or give its edges')
     typed = Model(structure.nodes) if isinstance(structure, Network) else None
     start = typed.tables if typed and typed.has_tables else None
     if steps is not None:
@@ -128,7 +148,7 @@ def learn(
     else:
         options.check_unused()
         if isinstance(structure, Network):
-            outline, provenance = cases.outline_of_nodes(structure.nodes), _provenance_of(structure)
+            outline, provenance = cases.outline_of_nodes(structure.nodes), provenance_of(structure)
         else:
             outline, provenance = cases.outline_of_edges(structure), Provenance()
         nodes, rows = cases.read(outline, categorical, bins, target)
@@ -146,7 +166,6 @@ def learn(
     return LearntNetwork(estimator.nodes(estimate), provenance, estimate, why_empty)
 
 
-def _provenance_of(network: Network) -> Provenance:
-    """What new tables do not change: a direction that was open stays open."""
-    strengths = [EdgeStrength(*row) for row in network.edge_strength.itertuples(index=False)]
-    return Provenance(network.unsettled, strengths=strengths)
+def _check_not_given(**discrete_options: object) -> None:
+    if given := [name for name, value in discrete_options.items() if value is not None]:
+        raise BayesworkError(f"A Gaussian network takes no {listed(given)}, which only a discrete network has use for")

@@ -75,13 +75,8 @@ class Finder:
         return classified(arcs, self.constraints, set(arcs) - settled)
 
     def resampled(self, rows: Coded, n_resamples: int, progress: Callable[[str], object]) -> Iterator[FoundGraph]:
-        """The graphs of so many bootstrap samples, each of as many cases as the rows stand for."""
-        n_cases, shares = max(1, round(rows.n_cases)), rows.row_weights / rows.n_cases
-        for done in range(1, n_resamples + 1):
-            weights = self.random.multinomial(n_cases, shares).astype(float)
+        for weights in bootstrap_weights(rows.row_weights, n_resamples, self.random, progress):
             yield self.find(Coded(rows.columns, weights).where(weights > 0))
-            bar = ("█" * (_BAR_WIDTH * done // n_resamples)).ljust(_BAR_WIDTH, "░")
-            progress(f"Resampling {bar} {done} of {n_resamples}")
 
     def why_empty(self, rows: Coded) -> str:
         """Why a single search found no edge."""
@@ -121,9 +116,25 @@ class Finder:
             return {}
         if self.method == "ges":
             return searches.ges(pd.DataFrame(varying), TableScore(self.score, rows, self.sizes, observed).of)
-        if (rows.row_weights % 1).any():
-            raise BayesworkError("PC tests counts of rows, so its weights must be whole numbers")
-        if rows.n_cases * len(varying) > _MOST_REPEATED_CELLS:
-            raise TooLargeError(f"PC takes at most {_MOST_REPEATED_CELLS:,} cells, counting each row by its weight")
+        check_repeatable(rows.row_weights, len(varying))
         repeated = Coded(varying, rows.weights).split(rows.row_weights.astype(int))
         return searches.pc(pd.DataFrame(repeated.columns))
+
+
+def bootstrap_weights(
+    weights: np.ndarray, n_resamples: int, random: np.random.Generator, progress: Callable[[str], object]
+) -> Iterator[np.ndarray]:
+    """The rows' weights in so many bootstrap samples, each of as many cases as the rows stand for."""
+    n_cases, shares = max(1, round(weights.sum())), weights / weights.sum()
+    for done in range(1, n_resamples + 1):
+        yield random.multinomial(n_cases, shares).astype(float)
+        bar = ("█" * (_BAR_WIDTH * done // n_resamples)).ljust(_BAR_WIDTH, "░")
+        progress(f"Resampling {bar} {done} of {n_resamples}")
+
+
+def check_repeatable(weights: np.ndarray, n_columns: int) -> None:
+    """PC takes no weights, so each row is repeated for it."""
+    if (weights % 1).any():
+        raise BayesworkError("PC tests counts of rows, so its weights must be whole numbers")
+    if weights.sum() * n_columns > _MOST_REPEATED_CELLS:
+        raise TooLargeError(f"PC takes at most {_MOST_REPEATED_CELLS:,} cells, counting each row by its weight")

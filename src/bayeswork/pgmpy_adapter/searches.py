@@ -1,4 +1,4 @@
-"""pgmpy's PC and GES, on columns of codes that are named by number."""
+"""pgmpy's PC and GES, on columns of codes or numbers that are named by number."""
 
 import warnings
 from collections.abc import Callable
@@ -25,10 +25,10 @@ class _GivenScore(BaseStructureScore):
         return self._score_family(variable, frozenset(parents))
 
 
-def pc(codes: pd.DataFrame) -> dict[tuple[int, int], float]:
-    """The edges that PC finds by chi-square tests: 1 for a directed edge, and a half each way for the others."""
+def pc(codes: pd.DataFrame, test: str = "chi_square") -> dict[tuple[int, int], float]:
+    """The edges that PC finds by this test: 1 for a directed edge, and a half each way for the others."""
     # Left to choose, pgmpy would take the codes for Gaussian numbers.
-    search = PC(variant="stable", ci_test="chi_square", significance_level=_SIGNIFICANCE, show_progress=False)
+    search = PC(variant="stable", ci_test=test, significance_level=_SIGNIFICANCE, show_progress=False)
     with warnings.catch_warnings(action="ignore"):
         return _shares(search.fit(codes).causal_graph_)
 
