@@ -18,6 +18,7 @@ from .model.gaussian import GaussianNode as GaussianNode
 from .model.nodes import Decision as Decision
 from .model.nodes import Node as Node
 from .model.nodes import Utility as Utility
+from .model.slices import Previous as Previous
 from .model.smoothing import BDeu as BDeu
 from .model.smoothing import MEstimate as MEstimate
 from .model.table_kinds import NoisyOr as NoisyOr
@@ -28,6 +29,7 @@ from .networks.hypotheses import bayes as bayes
 from .networks.hypotheses import expected_utility as expected_utility
 from .networks.loading import load as load
 from .networks.static import Network as Network
+from .networks.temporal import TemporalNetwork as TemporalNetwork
 from .text.authorship import Authorship as Authorship
 from .text.combiners import graham as graham
 from .text.combiners import word_probability as word_probability

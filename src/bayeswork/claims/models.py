@@ -101,8 +101,10 @@ class Subject:
             from bayeswork.claims.gaussian_opinion import GaussianOpinion
 
             return GaussianOpinion(self.built)
-        if self.is_network:
-            return Answerer()
+        if isinstance(self.built, bw.TemporalNetwork):
+            from bayeswork.claims.temporal_opinion import TemporalOpinion
+
+            return TemporalOpinion(self.built, self.document)
         from bayeswork.claims import scikit_learn_answers as opinions
 
         if self.kind == "classifier":

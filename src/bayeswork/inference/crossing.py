@@ -137,8 +137,8 @@ class Crossing:
         if needed > limit:
             names = listed(self.slices.nodes[variable].name for variable in self.variables) or "nothing"
             raise TooLargeError(
-                f"{len(self.sequences.labels):,} steps, with {self.size:,} states crossing between them ({names}), need "
-                f"{math.ceil(needed) // 10**6:,} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB"
+                f"{len(self.sequences.labels):,} steps, with {self.size:,} states crossing between them ({names}), "
+                f"need {math.ceil(needed) // 10**6:,} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB"
             )
 
     def factors(

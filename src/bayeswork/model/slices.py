@@ -62,19 +62,19 @@ class Slices:
 
     def __init__(self, nodes: Iterable[Node], start: Iterable[Node], first: int):
         check_count(first, "first", least=0)
-        typed = _chance_nodes(nodes, "nodes")
+        typed = chance_nodes(nodes, "nodes")
         self.first, self.n = int(first), len(typed)
         self.variables = Names([node.name for node in typed], "a variable")
         self.later = Model([*typed, *map(_a_step_earlier, typed)])
-        self.nodes = _chance_nodes(self.later.nodes[: self.n], "nodes")
+        self.nodes = chance_nodes(self.later.nodes[: self.n], "nodes")
         self.carried = tuple(variable for variable in range(self.n) if self.later.children[self.n + variable])
-        starts = self._starts(_chance_nodes(start, "start"))
+        starts = self._starts(chance_nodes(start, "start"))
         self.restarted = tuple(sorted(starts))
         try:
             self.opening = Model([starts.get(variable, node) for variable, node in enumerate(self.nodes)])
         except ModelError as error:
             raise ModelError(f"At the first step: {error}") from None
-        self.start = _chance_nodes([self.opening.nodes[variable] for variable in self.restarted], "start")
+        self.start = chance_nodes([self.opening.nodes[variable] for variable in self.restarted], "start")
 
     def _starts(self, start: Iterable[Node]) -> dict[int, Node]:
         starts: dict[int, Node] = {}
@@ -143,7 +143,7 @@ class Slices:
         return Node(name, node.states, table, names.values(), node.cuts, typical=node.typical, learnt=node.learnt)
 
 
-def _chance_nodes(nodes: object, argument: str) -> tuple[Node, ...]:
+def chance_nodes(nodes: object, argument: str) -> tuple[Node, ...]:
     found = tuple(nodes) if isinstance(nodes, Iterable) else (nodes,)
     if not all(isinstance(node, Node) for node in found):
         raise ModelError(f"A TemporalNetwork's {argument} must be a list of Nodes, with no decisions or utilities")

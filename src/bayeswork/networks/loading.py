@@ -5,16 +5,18 @@ from typing import Any, TypeAlias
 
 from bayeswork.io import network_files, network_toml
 from bayeswork.io.gaussian_toml import read_gaussian
+from bayeswork.io.temporal_toml import read_temporal
 from bayeswork.io.toml import check_format, checked, read_toml
 from bayeswork.model.entries import RowSumError
 from bayeswork.model.errors import BayesworkError, FormatError, ModelError
 from bayeswork.model.labels import Labels
 from bayeswork.networks.gaussian_network import GaussianNetwork
 from bayeswork.networks.static import Network
+from bayeswork.networks.temporal import TemporalNetwork
 
-AnyNetwork: TypeAlias = Network | GaussianNetwork
+AnyNetwork: TypeAlias = Network | GaussianNetwork | TemporalNetwork
 
-_KINDS = Labels(["gaussian"], "a kind of network; a discrete network names none")
+_KINDS = Labels(["gaussian", "temporal"], "a kind of network; a discrete network names none")
 
 
 def load(path: str | PathLike[str], *, rescale: bool = False) -> AnyNetwork:
@@ -63,6 +65,8 @@ def from_document(document: dict[str, Any]) -> AnyNetwork:
     if kind == "gaussian":
         gaussians, provenance = read_gaussian(document)
         return GaussianNetwork(gaussians, provenance=provenance)
+    if kind == "temporal":
+        return TemporalNetwork(*read_temporal(document))
     keys = checked(document, network_toml.NetworkKeys, "a network file")
     nodes = network_toml.read_nodes(keys.nodes)
     if keys.joint is not None:
