@@ -12,8 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
-
-import bayeswork as bw
+import reference_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -63,7 +62,5 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_reference_has_every_public_name():
-    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    names = [*bw.__all__, *dir(bw.Network), *dir(bw.Working), *dir(bw.Search), *dir(bw.Example), *dir(bw.SpamFilter)]
-    assert [name for name in names if name[0] != "_" and not re.search(rf"`\.?{name}\b", text)] == []
+def test_the_reference_is_up_to_date():
+    assert reference_page.PAGE.read_text(encoding="utf-8") == reference_page.text(), "run tests/reference_page.py"

@@ -5,29 +5,21 @@ import inspect
 import re
 
 import pytest
+import reference_page
 
 import bayeswork as bw
 
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
-def is_ours(member):
-    function = member.fget if isinstance(member, property) else member
-    return getattr(function, "__module__", "").startswith("bayeswork") and callable(function)
-
-
 def members(name):
-    """The object of this name, and the public methods and properties that we wrote for it."""
+    """The object of this name, and its own methods and properties."""
     owner = getattr(bw, name)
-    found = {name: owner}
-    if inspect.isclass(owner):
-        public = [(key, member) for key, member in inspect.getmembers(owner) if not key.startswith("_")]
-        found |= {f"{name}.{key}": member for key, member in public if is_ours(member)}
-    return found
+    return {name: owner} | {f"{name}.{key}": member for key, member in reference_page.members(owner).items()}
 
 
 def parameters(member):
-    if isinstance(member, property) or (inspect.isclass(member) and not is_ours(member.__init__)):
+    if isinstance(member, property) or (inspect.isclass(member) and not reference_page.is_ours(member.__init__)):
         return []
     return [parameter for parameter in inspect.signature(member).parameters.values() if parameter.name != "self"]
 

@@ -1,0 +1,64 @@
+"""Write docs/reference.md from the docstrings and the commands' help: python tests/reference_page.py"""
+
+import inspect
+from pathlib import Path
+
+import typer
+
+import bayeswork as bw
+from bayeswork.cli.app import app
+
+PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
+OPENING = """# Reference
+
+Every public name is in `bayeswork`, here `bw`; the modules below it may change. `help(name)` gives each one's
+parameters, result, errors and an example, and `bayeswork COMMAND --help` a command's options. This page is written
+from those texts by `python tests/reference_page.py`.
+
+Bad input raises a `BayesworkError`, and a file that is missing or forbidden raises Python's own `OSError`. For either,
+a command prints one message and exits with status 2.
+"""
+
+
+def is_ours(member):
+    function = member.fget if isinstance(member, property) else member
+    return getattr(function, "__module__", "").startswith("bayeswork") and callable(function)
+
+
+def members(owner):
+    """The public methods and properties that we wrote for a class."""
+    found = inspect.getmembers(owner) if inspect.isclass(owner) else []
+    return {name: member for name, member in found if not name.startswith("_") and is_ours(member)}
+
+
+def summary(text):
+    return " ".join(text.partition("\n\n")[0].split()).replace("|", r"\|")
+
+
+def table(title, texts):
+    rows = [f"| `{name}` | {summary(text)} |" for name, text in texts.items()]
+    return "\n".join([f"## {title}\n", "| Name | What it is |", "|---|---|", *rows, ""])
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{prefix}{name} ")
+        else:
+            yield f"bayeswork {prefix}{name}", command.short_help or command.help
+
+
+def text():
+    public = {name: getattr(bw, name) for name in bw.__all__}
+    sections = [OPENING, table("Commands", dict(commands(typer.main.get_command(app))))]
+    sections.append(
+        table("Functions and classes", {f"bw.{name}": inspect.getdoc(item) for name, item in public.items()})
+    )
+    for name, item in public.items():
+        if len(own := members(item)) > 2:
+            sections.append(table(name, {f".{key}": inspect.getdoc(member) for key, member in own.items()}))
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(text(), encoding="utf-8")
