@@ -254,7 +254,7 @@ def test_the_long_run_is_a_far_forecast_or_is_refused(weather):
         net = random_network(np.random.default_rng(seed))
         far = net.forecast(pd.DataFrame(), "A", 2000)[-120:].mean()
         assert np.allclose(net.stationary("A"), far, atol=1e-6)
-    with pytest.raises(bw.ModelError, match="X has no single stationary distribution: neither of X=. and X=."):
+    with pytest.raises(bw.ModelError, match=r"X has no single stationary distribution: neither of X=. and X=."):
         chain([[1, 0, 0], [0.5, 0, 0.5], [0, 0, 1]]).stationary("X")
 
 
@@ -276,7 +276,7 @@ def test_too_much_between_steps_is_refused_but_observed_chains_cost_nothing():
     assert net.stationary("C0")["yes"] == pytest.approx(2 / 3)
     assert net.forecast(series, "C0", 1).loc[1, "yes"] == pytest.approx(0.9)
     assert net.smooth(series[["C0"]], "C1").loc[1, "yes"] == pytest.approx(0.55)
-    with pytest.raises(bw.TooLargeError, match="crossing between them .C0, C1.*memory_limit"):
+    with pytest.raises(bw.TooLargeError, match=r"memory_limit.*cross between steps: those of C0, C1"):
         net.smooth(series.reindex(range(4)), "C0")
     with pytest.raises(bw.TooLargeError, match="nodes"):
         net.ask("P(C0[1000000]=yes)")
@@ -331,7 +331,7 @@ def test_saving_and_pickling_keep_everything(tmp_path):
     for copy in (bw.load(tmp_path / "wear.toml"), pickle.loads(pickle.dumps(net))):
         assert copy.explain(question, exact=True).result == expected
         assert copy.parents(7) == ["7[t-1]", "Load"] and isinstance(copy.nodes[0].table, bw.NoisyOr)
-    with pytest.raises(bw.FormatError, match="only .toml"):
+    with pytest.raises(bw.FormatError, match=r"only .toml"):
         net.save(tmp_path / "wear.bif")
 
 

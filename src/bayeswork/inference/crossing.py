@@ -4,8 +4,8 @@ What crosses is each variable that the next step looks back at, unless the serie
 Steps with the same findings share their factors.
 """
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -61,8 +61,8 @@ class Part:
     def _runs(self, plan: Plan, tables: Sequence[np.ndarray], arithmetic: Arithmetic) -> Iterator[tuple[slice, Run]]:
         own = [tables[variable] for variable in self.variables] + plan.tables[len(self.variables) :]
         for rows in batches(self.count, max(plan.products, default=1) // _FEWEST_ROWS_IN_A_RUN + 1):
-            codes = {variable: column[rows] for variable, column in self._columns.items()}
-            weights = {v: _allowed(codes[v], self.model.sizes[v]) for v in plan.weighted}
+            codes = {variable: self._columns[variable][rows] for variable in self._observed}
+            weights = {v: _allowed(self._columns[v][rows], self.model.sizes[v]) for v in plan.weighted}
             leaves = load_leaves(plan, codes, weights, rows.stop - rows.start, own)
             leaves[-1] = leaves[-1].astype(int)  # the factor of ones, which as floats would spoil Fractions
             yield rows, Run(plan, leaves, arithmetic)
@@ -99,22 +99,24 @@ class Crossing:
     """A series as three parts: the `opening` step, each later step's `move` from the one before, and its `weight`.
 
     `variables` are those that cross, which have `size` states together. The `kept` ones always cross, and the
-    `targets` either cross or lie within the weight.
+    `targets` either cross or lie within the weight. What leads to no finding or target is left out, except for the
+    `best` path, in which every variable is maximised over.
     """
 
-    def __init__(self, slices: Slices, sequences: Sequences, targets: Scope = (), kept: Scope = ()):
-        self.slices, self.sequences = slices, sequences
+    def __init__(self, slices: Slices, sequences: Sequences, targets: Scope = (), kept: Scope = (), best: bool = False):
+        self.slices, self.sequences, self.best = slices, sequences, best
         later, n, n_rows = slices.later, slices.n, len(sequences.labels)
         columns = {v: codes for v, codes in sequences.columns.items() if codes.max() > BLANK}
         full = {variable for variable, codes in columns.items() if codes.min() > BLANK} - {*targets, *kept}
-        carried = set(slices.carried) - full
-        moving = _tied_to({n + variable for variable in carried}, full | carried | set(kept), slices)
+        needed = set(range(n)) if best else slices.ancestors([*columns, *targets, *kept])
+        carried = set(slices.carried_to(needed)) - full
+        moving = _tied_to({n + variable for variable in carried}, full | carried | set(kept), needed, slices.later)
         self.variables = tuple(sorted({*carried, *kept, *(moving & set(targets))}))
         self.size = later.size(self.variables)
         first = StepFindings(
             {v: codes[sequences.starts] for v, codes in columns.items()}, len(sequences.starts), frozenset(full)
         )
-        self.opening = Part(slices.opening, range(n), self.variables, first)
+        self.opening = Part(slices.opening, needed, self.variables, first)
 
         # A sequence's first row gets the last of another as its row before. Nothing reads the factors for it.
         columns |= {n + variable: np.roll(columns[variable], 1) for variable in full.intersection(slices.carried)}
@@ -123,23 +125,18 @@ class Crossing:
         in_move = {variable: codes for variable, codes in columns.items() if variable in known or variable in inner}
         both = (*(n + variable for variable in self.variables), *self.variables)
         self.move = Part(later, moving, both, StepFindings(in_move, n_rows, known))
-        self.weight = Part(later, set(range(n)) - moving, self.variables, StepFindings(columns, n_rows, known))
+        self.weight = Part(later, needed - moving, self.variables, StepFindings(columns, n_rows, known))
 
-    def plans(self, memory_limit: float, best: bool = False) -> list[Plan]:
+    def plans(self, memory_limit: float) -> list[Plan]:
         """The plans of the opening, the move and the weight, if they and a pass along the series fit in memory."""
         needed = 8 * _COPIES * self.size * (self.size * self.move.count + len(self.sequences.labels))
         self.check_memory(needed, memory_limit)
-        plans = [part.plan(best=best) for part in (self.opening, self.move, self.weight)]
+        plans = [part.plan(best=self.best) for part in (self.opening, self.move, self.weight)]
         self.check_memory(max(plan.memory + plan.joined_memory for plan in plans), memory_limit)
         return plans
 
     def check_memory(self, needed: float, limit: float) -> None:
-        if needed > limit:
-            names = listed(self.slices.nodes[variable].name for variable in self.variables) or "nothing"
-            raise TooLargeError(
-                f"{len(self.sequences.labels):,} steps, with {self.size:,} states crossing between them ({names}), "
-                f"need {math.ceil(needed) // 10**6:,} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB"
-            )
+        check_crossing(self.slices, self.variables, needed, limit)
 
     def factors(
         self,
@@ -162,15 +159,23 @@ class Crossing:
         return Lookup(np.concatenate([openings, weights], axis=-1), which)
 
 
-def _tied_to(earlier: set[int], barriers: set[int], slices: Slices) -> set[int]:
-    """The variables whose tables hold one of the `earlier` ones, or share with such a table what is no barrier."""
-    later, tied, waiting = slices.later, set[int](), list(earlier)
-    reached = set(earlier)
+def check_crossing(slices: Slices, variables: Scope, needed: float, limit: float) -> None:
+    """Refuse work that needs more bytes than the limit, and say what crosses between steps."""
+    if needed > limit:
+        names = listed(slices.nodes[variable].name for variable in variables) or "nothing"
+        raise TooLargeError(
+            f"This needs {Decimal(needed) / 10**6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB. "
+            f"{Decimal(slices.later.size(variables)):,.7g} states cross between steps: those of {names}"
+        )
+
+
+def _tied_to(earlier: set[int], barriers: set[int], needed: set[int], model: Model) -> set[int]:
+    """The needed variables whose tables hold an `earlier` one, or share with such a table what is no barrier."""
+    tied, reached, waiting = set[int](), set(earlier), list(earlier)
     for member in waiting:
-        for variable in (member, *later.children[member]):
-            if variable < slices.n and variable not in tied:
-                tied.add(variable)
-                fresh = {other for other in later.families[variable] if other < slices.n} - barriers - reached
-                reached |= fresh
-                waiting += fresh
+        for variable in needed.intersection([member, *model.children[member]]) - tied:
+            tied.add(variable)
+            fresh = needed.intersection(model.families[variable]) - barriers - reached
+            reached |= fresh
+            waiting += fresh
     return tied

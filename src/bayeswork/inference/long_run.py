@@ -6,51 +6,65 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeswork.inference.arithmetic import FLOATS, FRACTIONS
+from bayeswork.inference.crossing import check_crossing
 from bayeswork.inference.plan import Factor, Plan, Scope
 from bayeswork.inference.run import Run, load_leaves
 from bayeswork.inference.sampling import drawn_forwards
-from bayeswork.model.errors import ModelError, TooLargeError
+from bayeswork.model.errors import ModelError
 from bayeswork.model.evidence import Columns
 from bayeswork.model.labels import listed
 from bayeswork.model.slices import Slices
 
 
-class Balance(NamedTuple):
-    """The `moves` among the states of the carried `variables`, the `shares` that they keep, and the targets' own."""
+class Drift(NamedTuple):
+    """For each state of the carried `variables`, their `moves` to the next step and the targets' `outcomes` there."""
 
     variables: Scope
     moves: np.ndarray
+    outcomes: np.ndarray
+
+
+class Balance(NamedTuple):
+    """The `shares` of the carried states that a drift leaves as they are."""
+
+    drift: Drift
     shares: np.ndarray
-    distribution: np.ndarray
+
+    @property
+    def distribution(self) -> np.ndarray:
+        return self.shares @ self.drift.outcomes
 
 
-def stationary(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> Balance:
-    """The targets' distribution in the long run, which must be the same wherever the chain starts."""
-    model, needed = slices.later, sorted(slices.ancestors(targets))
-    carried = tuple(variable for variable in needed if not set(model.children[slices.n + variable]).isdisjoint(needed))
+def drift_of(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> Drift:
+    """One step with no findings, reduced to what leads to the targets."""
+    model, needed = slices.later, slices.ancestors(targets)
+    carried = slices.carried_to(needed)
     earlier = tuple(slices.n + variable for variable in carried)
-    factors = [Factor(model.families[v], model.exact_table(v) if exact else model.tables[v]) for v in needed]
+    factors = [Factor(model.families[v], model.exact_table(v) if exact else model.tables[v]) for v in sorted(needed)]
 
     def reduced(keep: Scope) -> np.ndarray:
+        check_crossing(slices, carried, 32 * model.size(earlier + keep), memory_limit)
         plan = Plan(factors, model.sizes, earlier + keep)
-        if plan.memory > memory_limit:
-            raise TooLargeError(
-                f"{model.size(carried):,} states cross between steps, which needs {plan.memory // 10**6:,} MB, "
-                f"and the network's memory_limit is {memory_limit / 1e6:,.4g} MB"
-            )
+        check_crossing(slices, carried, plan.memory, memory_limit)
         table = Run(plan, load_leaves(plan, {}, {}), FRACTIONS if exact else FLOATS).values[-1]
         return np.reshape(table, (model.size(earlier), -1))
 
-    moves, outcomes, found = reduced(carried), reduced(targets), []
-    classes = _closed_classes(moves)
+    moves = reduced(carried) if carried else np.ones((1, 1), object if exact else float)
+    return Drift(carried, moves, reduced(targets))
+
+
+def stationary(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> Balance:
+    """The long run, in which the targets' distribution must be the same wherever the chain starts."""
+    drift, found = drift_of(slices, targets, memory_limit, exact), []
+    classes = _closed_classes(drift.moves)
     for states in classes:
-        shares = np.zeros(len(moves), moves.dtype)
-        shares[states] = _balanced(moves[np.ix_(states, states)])
-        found.append(Balance(carried, moves, shares, shares @ outcomes))
+        shares = np.zeros(len(drift.moves), drift.moves.dtype)
+        shares[states] = _balanced(drift.moves[np.ix_(states, states)])
+        found.append(Balance(drift, shares))
         if not np.allclose(found[0].distribution.astype(float), found[-1].distribution.astype(float), 1e-12, 0):
-            first, other = (state_name(slices, carried, own[0]) for own in (classes[0], states))
+            first, other = sorted(state_name(slices, drift.variables, own[0]) for own in (classes[0], states))
             raise ModelError(
-                f"{listed(model.names[variable] for variable in targets)} has no single stationary distribution: "
+                f"{listed(slices.nodes[variable].name for variable in targets)} has no single stationary distribution: "
                 f"neither of {first} and {other} ever leads to the other, so the long run depends on the start. "
                 "forecast gives it for one start"
             )
@@ -82,7 +96,7 @@ def _balanced(moves: np.ndarray) -> np.ndarray:
     for last in range(len(moves) - 1, 0, -1):
         moves[:last, last] /= moves[last, :last].sum()
         moves[:last, :last] += np.outer(moves[:last, last], moves[last, :last])
-    shares = moves[0] * 0 + 1
+    shares = np.ones_like(moves[0])
     for state in range(1, len(moves)):
         shares[state] = shares[:state] @ moves[:state, state]
         shares[: state + 1] /= shares[: state + 1].sum()  # or a steady drift would overflow

@@ -1,5 +1,6 @@
 """Filtering, smoothing, likelihoods, best paths and expected counts for the sequences of a series."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -9,10 +10,11 @@ import pandas as pd
 from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, from_logs, normalised
 from bayeswork.inference.crossing import Crossing
 from bayeswork.inference.engine import Engine
+from bayeswork.inference.long_run import drift_of
 from bayeswork.inference.plan import ROW, Scope, subscripts
 from bayeswork.inference.rows import best_codes
 from bayeswork.inference.trellis import MAXIMA, Lookup, Trellis, UnderflowError, add_by, batches
-from bayeswork.model.errors import ImpossibleEvidenceError
+from bayeswork.model.errors import ImpossibleEvidenceError, TooLargeError
 from bayeswork.model.evidence import BLANK, Columns
 from bayeswork.model.labels import listed
 from bayeswork.model.series import Sequences
@@ -45,9 +47,9 @@ def _safely(crossing: Crossing, factors: tuple[Lookup, Lookup], answer: Callable
     return answer(_trellis(crossing, factors, LOGS))
 
 
-def _own_factors(crossing: Crossing, memory_limit: float, best: bool = False) -> tuple[Lookup, Lookup]:
+def _own_factors(crossing: Crossing, memory_limit: float) -> tuple[Lookup, Lookup]:
     slices = crossing.slices
-    return crossing.factors(crossing.plans(memory_limit, best), slices.opening.tables, slices.later.tables)
+    return crossing.factors(crossing.plans(memory_limit), slices.opening.tables, slices.later.tables)
 
 
 def beliefs(
@@ -89,6 +91,24 @@ def _given_crossing(crossing: Crossing, extra: Scope, memory_limit: float) -> Lo
     return crossing.by_row(*tables)
 
 
+def forecasts(slices: Slices, sequences: Sequences, targets: Scope, steps: int, memory_limit: float) -> np.ndarray:
+    """The targets' distribution, in a row for each of so many steps after each sequence."""
+    has_begun = len(sequences.labels) > 0
+    if not has_begun:  # so its first step is forecast as a blank row
+        sequences = Sequences({}, np.zeros(1, int), pd.RangeIndex(1))
+    shape = (len(sequences.starts), steps, slices.later.size(targets))
+    if 8 * math.prod(shape) > memory_limit:
+        raise TooLargeError(f"A forecast of {steps:,} steps is past the network's memory_limit")
+    drift, result = drift_of(slices, targets, memory_limit), np.empty(shape)
+    last_rows = sequences.starts + sequences.lengths - 1
+    shares = beliefs(slices, sequences, drift.variables, Trellis.filtered, memory_limit, last_rows).T
+    if not has_begun:
+        result[:, 0] = beliefs(slices, sequences, targets, Trellis.filtered, memory_limit).T
+    for step in range(0 if has_begun else 1, steps):
+        result[:, step], shares = shares @ drift.outcomes, shares @ drift.moves
+    return normalised(result).reshape(-1, shape[-1])
+
+
 def row_log_likelihoods(slices: Slices, sequences: Sequences, memory_limit: float) -> np.ndarray:
     """The natural logarithm of each row's probability, given the rows before it."""
     if not len(sequences.labels):
@@ -101,8 +121,8 @@ def most_likely_codes(slices: Slices, sequences: Sequences, memory_limit: float)
     """Every variable's codes in the most probable completion of each sequence."""
     if not len(sequences.labels):
         return dict.fromkeys(range(slices.n), np.empty(0, int))
-    crossing = Crossing(slices, sequences)
-    path = _trellis(crossing, _own_factors(crossing, memory_limit, best=True), MAXIMA).best_path()
+    crossing = Crossing(slices, sequences, best=True)
+    path = _trellis(crossing, _own_factors(crossing, memory_limit), MAXIMA).best_path()
     return completed(crossing, path, memory_limit)
 
 

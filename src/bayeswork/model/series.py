@@ -28,15 +28,6 @@ class Sequences(NamedTuple):
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts, append=len(self.labels))
 
-    def extended(self, steps: int) -> "Sequences":
-        """With blank steps after each sequence. No rows at all count as one sequence that has yet to begin."""
-        n_rows = len(self.labels)
-        starts = self.starts if n_rows else np.zeros(1, int)
-        places = np.repeat([*starts[1:], n_rows], steps)
-        columns = {variable: np.insert(codes, places, BLANK) for variable, codes in self.columns.items()}
-        labels = pd.Index(np.insert(self.labels.to_numpy(dtype=object), places, None), dtype=object)
-        return Sequences(columns, starts + steps * np.arange(len(starts)), labels)
-
 
 class SeriesTable:
     """A user's table, its `sequences`, and the way from answers about those back to the table's own rows."""

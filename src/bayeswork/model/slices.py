@@ -1,7 +1,7 @@
 """A network over time as two ordinary models: its first step, and any later step beside the one before."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -67,7 +67,7 @@ class Slices:
         self.variables = Names([node.name for node in typed], "a variable")
         self.later = Model([*typed, *map(_a_step_earlier, typed)])
         self.nodes = chance_nodes(self.later.nodes[: self.n], "nodes")
-        self.carried = tuple(variable for variable in range(self.n) if self.later.children[self.n + variable])
+        self.carried = self.carried_to(set(range(self.n)))
         starts = self._starts(chance_nodes(start, "start"))
         self.restarted = tuple(sorted(starts))
         try:
@@ -91,6 +91,10 @@ class Slices:
             if variable not in starts and max(self.later.families[variable]) >= self.n:
                 raise ModelError(f"{node.name} looks one step back, so it needs a table for the first step in start")
         return starts
+
+    def carried_to(self, variables: Set[int]) -> tuple[int, ...]:
+        """The variables that any of these look back at."""
+        return tuple(v for v in range(self.n) if not variables.isdisjoint(self.later.children[self.n + v]))
 
     def ancestors(self, variables: Iterable[int]) -> set[int]:
         """The variables, and all from which a path leads to one of them, over any number of steps."""

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 class Showing(Askable, NetworkCore):
     """One group of the methods of `Network`."""
 
+    _column_height = 0  # the variables in each step, if this is a network over time unrolled
+
     def explain(
         self,
         target: Variables | Mapping[Name, State],
@@ -185,7 +187,7 @@ class Showing(Askable, NetworkCore):
 
         model, view = self._model, VIEWS.match(show)
         position = None if target is None else model.variables.position(target)
-        scene = Scene(model, self._evidence(given), target=position, title=title)
+        scene = Scene(model, self._evidence(given), target=position, title=title, column_height=self._column_height)
         if view != "beliefs":
             return draw_network(scene, view)
         if not model.has_tables or (model.decisions and not model.utilities):

@@ -5,7 +5,6 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from bayeswork.inference import long_run, sequence_answers
@@ -15,7 +14,7 @@ from bayeswork.inference.sampling import Seed, check_samples, generator
 from bayeswork.inference.series_fitting import fit_series
 from bayeswork.inference.trellis import Trellis
 from bayeswork.model.cells import Unknown
-from bayeswork.model.errors import BayesworkError, FormatError, TooLargeError, check_count
+from bayeswork.model.errors import BayesworkError, FormatError, check_count
 from bayeswork.model.evidence import Given
 from bayeswork.model.labels import Name, State, listed
 from bayeswork.model.nodes import Node
@@ -32,8 +31,6 @@ if TYPE_CHECKING:
     from bayeswork.explain import Working
     from bayeswork.explain.methods.worked_questions import Tutor
     from bayeswork.explain.pictures import Picture
-
-_BYTES_FOR_A_STEP = 128
 
 
 class TemporalNetwork(Askable):
@@ -387,12 +384,8 @@ class TemporalNetwork(Askable):
         """
         check_count(steps, "steps")
         table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
-        if steps * max(1, len(table.sequences.starts)) * _BYTES_FOR_A_STEP > self.memory_limit:
-            raise TooLargeError(f"A forecast of {steps:,} steps is past the network's memory_limit")
-        longer = table.sequences.extended(steps)
-        rows = ((longer.starts + longer.lengths)[:, None] + np.arange(-steps, 0)).ravel()
-        found = sequence_answers.beliefs(self._slices, longer, targets, Trellis.filtered, self.memory_limit, rows)
-        return pd.DataFrame(found.T, table.index_ahead(steps), self._model.index(targets))
+        found = sequence_answers.forecasts(self._slices, table.sequences, targets, steps, self.memory_limit)
+        return pd.DataFrame(found, table.index_ahead(steps), self._model.index(targets))
 
     def stationary(self, target: Variables) -> pd.Series:
         """The target's distribution in the long run: for a chain that cycles, the share of the time in each state.
@@ -563,7 +556,9 @@ class TemporalNetwork(Askable):
         >>> chain.unroll(3).edges
         [('Sky[1]', 'Sky[2]'), ('Sky[2]', 'Sky[3]')]
         """
-        return Network(self._slices.unrolled(steps), memory_limit=self.memory_limit)
+        network = Network(self._slices.unrolled(steps), memory_limit=self.memory_limit)
+        network._column_height = self._slices.n
+        return network
 
     def explain(
         self,
@@ -649,11 +644,9 @@ class TemporalNetwork(Askable):
         >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
         >>> chain.draw(show="tables").save("chain.svg")
         """
-        from bayeswork.explain.pictures.columns import in_columns
-
         names = list(given.keys()) if hasattr(given, "keys") and given is not None else []
         steps = max(2, steps_named(self._slices, names if target is None else [*names, target]))
-        return in_columns(self.unroll(steps).draw(given, show, target, title), self._slices.n)
+        return self.unroll(steps).draw(given, show, target, title)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the network as TOML, whole or not at all.

@@ -79,10 +79,10 @@ class TemporalTutor(Tutor):
         balance, answer = self.answerer.balance(call, exact)
         steps = []
         if 1 < len(balance.shares) <= _MOST_STATES_SHOWN:
-            names = [state_name(self.answerer.slices, balance.variables, s) for s in range(len(balance.shares))]
-            rows = [[name, *row] for name, row in zip(names, balance.moves.tolist(), strict=True)]
+            names = [state_name(self.answerer.slices, balance.drift.variables, s) for s in range(len(balance.shares))]
+            rows = [[name, *row] for name, row in zip(names, balance.drift.moves.tolist(), strict=True)]
             equations = []
-            for name, column in zip(names, balance.moves.T.tolist(), strict=True):
+            for name, column in zip(names, balance.drift.moves.T.tolist(), strict=True):
                 terms = [Formula(move, f" × π({origin})") for origin, move in zip(names, column, strict=True) if move]
                 equations.append(Formula(f"π({name}) = ", Formula.joining(" + ", terms or ["0"])))
             moves = Table(["From", *(f"To {name}" for name in names)], rows)

@@ -38,7 +38,9 @@ def worked_pass(
     if not len(table.frame):
         raise BayesworkError("The series has no rows to work through")
     with localcontext(DECIMALS):
-        board = _Board(Crossing(slices, table.sequences, kept=targets), exact, brief, method == "viterbi", memory_limit)
+        board = _Board(
+            Crossing(slices, table.sequences, kept=targets, best=method == "viterbi"), exact, brief, memory_limit
+        )
         names = listed(slices.nodes[variable].name for variable in targets)
         if method == "viterbi":
             steps, path = board.viterbi()
@@ -50,26 +52,28 @@ def worked_pass(
 
 
 class _Board:
-    """Each step's matrix and vector, and the forward pass over them: with sums or, for the `best` path, maxima."""
+    """Each step's matrix and vector, and the forward pass over them: with sums or, for the best path, maxima."""
 
-    def __init__(self, crossing: Crossing, exact: bool, brief: bool, best: bool, memory_limit: float):
+    def __init__(self, crossing: Crossing, exact: bool, brief: bool, memory_limit: float):
         self.crossing, self.slices, self.brief = crossing, crossing.slices, brief
         self.length, slices = len(crossing.sequences.labels), crossing.slices
         _check_size(crossing, exact)
         number = np.frompyfunc(Fraction if exact else as_decimal, 1, 1)
         opening, later = ([model.exact_table(v) for v in range(slices.n)] for model in (slices.opening, slices.later))
-        moves, weights = crossing.factors(crossing.plans(memory_limit, best), opening, later, FRACTIONS)
+        moves, weights = crossing.factors(crossing.plans(memory_limit), opening, later, FRACTIONS)
         self.moves = number(moves.tables).take(moves.which, axis=-1).transpose(2, 0, 1)
         self.weights = number(weights.tables).take(weights.which, axis=-1).T
         self.has_one_matrix = len(set(moves.which[1:])) == 1
         # The opening's factor is shown as a prior times a likelihood.
-        unobserved = Part(slices.opening, range(slices.n), crossing.variables, StepFindings({}, 1, frozenset()))
+        unobserved = Part(
+            slices.opening, crossing.opening.variables, crossing.variables, StepFindings({}, 1, frozenset())
+        )
         prior = number(unobserved.reduced(unobserved.plan(), opening, FRACTIONS)[:, 0])
         self.reached, self.scores = [prior], [self.weights[0].copy()]
         self.weights[0] /= np.where(prior > 0, prior, 1)
         for step in range(1, self.length):
             products = self.scores[-1][:, None] * self.moves[step]
-            self.reached.append(products.max(axis=0) if best else products.sum(axis=0))
+            self.reached.append(products.max(axis=0) if crossing.best else products.sum(axis=0))
             self.scores.append(self.reached[-1] * self.weights[step])
         for step, scores in enumerate(self.scores):
             if not scores.any():

@@ -135,18 +135,21 @@ def _sizes(model: Model) -> list[tuple[int, int]]:
 def _board(scene: Scene) -> _Board:
     sizes, lines = _sizes(scene.model), {(line.tail, line.head): line for line in scene.lines()}
     nodes = [f'shape=box label="" width={w / _POINTS_AN_INCH} height={h / _POINTS_AN_INCH}' for w, h in sizes]
-    graph = picture_of(nodes, [Arrow(*ends, "arrowsize=1.1") for ends in lines], "ranksep=0.7").laid_out()
+    arrows = [Arrow(*ends, "arrowsize=1.1") for ends in lines]
+    graph = picture_of(nodes, arrows, "ranksep=0.7", column_height=scene.column_height).laid_out()
     width, height = map(float, graph["bb"].split(",")[2:])
 
     def on_page(points: list[list[float]]) -> list[str]:
         return [f"{x:.1f},{height - y:.1f}" for x, y in points]  # Graphviz counts upwards
 
+    placed = sorted((item for item in graph["objects"] if "pos" in item), key=lambda node: int(node["name"]))
+    numbers = {node["_gvid"]: number for number, node in enumerate(placed)}  # Graphviz numbers columns too
     boxes, curves = [], []
-    for node, (across, down) in zip(graph["objects"], sizes, strict=True):
+    for node, (across, down) in zip(placed, sizes, strict=True):
         x, y = map(float, node["pos"].split(","))
         boxes.append(_Box(round(x - across / 2), round(height - y - down / 2), across, down))
-    for edge in graph.get("edges", ()):
+    for edge in (edge for edge in graph.get("edges", ()) if "_draw_" in edge):
         start, *rest = on_page(edge["_draw_"][-1]["points"])
         head = " ".join(on_page(edge["_hdraw_"][-1]["points"]))
-        curves.append(_Curve(lines[edge["tail"], edge["head"]], f"M{start} C{' '.join(rest)}", head))
+        curves.append(_Curve(lines[numbers[edge["tail"]], numbers[edge["head"]]], f"M{start} C{' '.join(rest)}", head))
     return _Board(width, height, boxes, curves)

@@ -88,6 +88,13 @@ def card(name: object, rows: Sequence[Sequence[str]], tone: Tone = BLUE, mark: s
     )
 
 
+def _column_lines(n_nodes: int, height: int) -> list[str]:
+    columns = [" ".join(map(str, range(top, top + height))) for top in range(0, n_nodes, height)]
+    # Unseen edges keep the columns in order, and each node level with its namesake.
+    levels = [f"{node} -> {node + height} [style=invis weight=20]" for node in range(n_nodes - height)]
+    return [f"{{rank=same {column}}}" for column in columns] + levels
+
+
 def picture_of(
     nodes: Sequence[str],
     arrows: Iterable[Arrow],
@@ -96,10 +103,17 @@ def picture_of(
     key: Sequence[str] = (),
     title: str | None = None,
     page: Callable[[], str] | None = None,
+    column_height: int = 0,
 ) -> Picture:
-    """A picture from each node's attributes and the graph's `settings`. The lines of the `key` go with the title."""
+    """A picture from each node's attributes and the graph's `settings`. The lines of the `key` go with the title.
+
+    With a `column_height`, each run of so many nodes is a column, and the columns go from left to right.
+    """
     lines = [f"{number} [{attributes}]" for number, attributes in enumerate(nodes)]
     lines += [f"{arrow.tail} -> {arrow.head} [{arrow.attributes}]" for arrow in arrows]
+    if column_height:
+        settings += " rankdir=LR ranksep=0.7 nodesep=0.45"
+        lines += _column_lines(len(nodes), column_height)
     if len(lines) > _QUICK_LAYOUT_ABOVE:
         settings += " splines=line nslimit=1 nslimit1=1 mclimit=0.2"
     if title:

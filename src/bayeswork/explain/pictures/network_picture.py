@@ -30,7 +30,15 @@ def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | No
     else:
         nodes += [_diamond(scene, number) for number in range(len(model.utilities))]
     settings = "ranksep=0.65" if len(nodes) > _ROOMY_ABOVE else ""
-    return dot.picture_of(nodes, map(arrow_of, scene.lines()), settings, key=scene.key(), title=scene.title, page=page)
+    return dot.picture_of(
+        nodes,
+        map(arrow_of, scene.lines()),
+        settings,
+        key=scene.key(),
+        title=scene.title,
+        page=page,
+        column_height=scene.column_height,
+    )
 
 
 def arrow_of(line: Line) -> Arrow:

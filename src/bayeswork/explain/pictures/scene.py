@@ -34,6 +34,7 @@ class Scene:
     expectations: Sequence[float] = ()
     target: int | None = None
     title: str | None = None
+    column_height: int = 0  # the variables in each step of a network over time
 
     def mark(self, variable: int) -> str:
         """The word for what has been done to the variable, if anything."""
