@@ -1,4 +1,7 @@
-"""Which directions in a graph are settled, and a graph from directions that are only preferred."""
+"""Which directions in a graph are settled, and a graph from directions that are only preferred.
+
+Meek's rules are our own: pgmpy's third rule settles edges that are open, and its classes take no constraints.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -53,13 +56,14 @@ def oriented(shares: Mapping[Arc, float], constraints: Constraints) -> FoundGrap
     linked = _Pattern(shares).linked
     arcs = []
 
-    def harm(last: int) -> tuple[int, ...]:
+    def harm(last: int) -> tuple[float, ...]:
         others = linked[last]
         against_required = sum((last, other) in constraints.required for other in others)
         dropped = sum(not constraints.allowed[other, last] for other in others)
         dropped += max(0, len(others) - constraints.max_parents)
         against_firm = sum(_is_firm(shares, (last, other)) for other in others)
-        return against_required, dropped, against_firm, _new_colliders(last, linked, shares)
+        share_lost = sum(max(0, shares.get((last, other), 0) - shares.get((other, last), 0)) for other in others)
+        return against_required, dropped, against_firm, _new_colliders(last, linked, shares), share_lost
 
     while linked:
         last = min(sorted(linked, reverse=True), key=harm)
@@ -86,7 +90,7 @@ def _constrained(shares: Mapping[Arc, float], constraints: Constraints) -> dict[
         if parent in pattern.parents[child]:
             result[parent, child] = total
         elif child not in pattern.parents[parent]:
-            result[parent, child] = total / 2
+            result[parent, child] = shares.get((parent, child), 0)
     return result
 
 
