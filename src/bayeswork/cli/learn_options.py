@@ -39,7 +39,7 @@ class GraphOptions(TypedDict):
     required: list[tuple[str, str]] | None
     forbidden: list[tuple[str, str]] | None
     tiers: list[list[str] | EllipsisType] | None
-    hidden: dict[str, int | list[str]] | None
+    hidden: dict[str | int, int | list[str]] | None
 
 
 def graph_options(

@@ -100,11 +100,11 @@ class EM:
         """The counts behind the next tables, and the objective of these ones."""
         expected, log_likelihood = self.expect(tables)
         counts = [fixed + own for fixed, own in zip(self.fixed, expected, strict=True)]
-        return counts, log_likelihood + log_probability(self.fixed, tables)
+        return counts, float(log_likelihood) + log_probability(self.fixed, tables)
 
 
 def _has_converged(objective: list[float], least_gain: float) -> bool:
-    return len(objective) > 2 and objective[-1] - objective[-3] <= least_gain
+    return len(objective) > 2 and bool(objective[-1] - objective[-3] <= least_gain)
 
 
 def _extrapolated(trail: list[Tables]) -> Tables:

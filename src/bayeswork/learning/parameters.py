@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -101,7 +101,7 @@ class Estimator:
             is_seen = set(self.graph.families[variable]).isdisjoint(self.hidden)
             counts = seen[variable] if is_seen else estimate.counts[variable]
             nodes.append(node.changed(table=table, counts=counts.sum(axis=-1), learnt=True))
-        return nodes
+        return cast("list[Node]", nodes)
 
     def _em(self, start: Tables) -> EM:
         engine = Engine(self.graph.with_tables(start))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
@@ -109,7 +109,7 @@ class Confidence(NetworkCore):
 
     def _check_not_hidden(self, question: Parsed, counted: Iterable[int], random: np.random.Generator) -> None:
         """The counts around a hidden variable are EM's guesses, and would give too narrow an interval."""
-        model, answer = self._model, self._answerer.evaluate(question)
+        model, answer = self._model, cast("float", self._answerer.evaluate(question))
         hidden = hidden_variables(model)
         guessed = {v: np.ones_like(model.tables[v]) for v in counted if not hidden.isdisjoint(model.families[v])}
         [tables] = _drawn(model, guessed, 1, random)
@@ -122,7 +122,7 @@ class Confidence(NetworkCore):
     def _answer_with(self, tables: list[np.ndarray], question: Parsed) -> float:
         model = self._model.with_tables(tables)
         model.provenance = Provenance()  # the network itself has been asked, so the question is identified
-        return type(self._answerer)(Engine(model, self.memory_limit)).evaluate(question)
+        return cast("float", type(self._answerer)(Engine(model, self.memory_limit)).evaluate(question))
 
 
 def _smoothed_counts(node: Node, table: np.ndarray) -> np.ndarray:
