@@ -27,6 +27,7 @@ def test_convert_query_and_draw(cli, folder):
     cli("convert", "clock.toml", "copy.toml")
     _, printed, _ = cli("query", "copy.toml", "P(Clock | Reading=1000000010)", "--format", "json")
     assert json.loads(printed)["answer"] == pytest.approx({"mean": 1e9 + 6.4, "sd": 2.4}, abs=1e-6)
+    assert float(cli("query", "copy.toml", "mean(Clock | Reading=1000000010)")[1]) == 1000000006.4
     cli("draw", "copy.toml", "--given", "Reading=1000000010", "-o", "clock.dot")
     assert "1,000,000,006.4" in (folder / "clock.dot").read_text()
 

@@ -204,6 +204,7 @@ def test_other_kinds_of_table():
         (lambda: BODY.ask("P(Weight=80)"), "Give a range"),
         (lambda: BODY.ask("P(Weight>80 | Height>180, Height<170)"), "probability 0"),
         (lambda: BODY.ask("P(Wait>80)"), "'Wait' is not a variable"),
+        (lambda: BODY.ask("ln(P(Height>1000))"), "too small"),
         (lambda: BODY.predict(pd.DataFrame({"Height": [180, "tall"]}), "Weight"), "Row 1, column Height"),
         (lambda: BODY.predict(pd.DataFrame({"height_cm": [180]}), "Weight"), "rename height_cm"),
         (lambda: BODY.save("body.bif"), "only TOML"),

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -216,7 +216,7 @@ class NetworkClassifier(TableClassifier):
         data = pd.DataFrame(cells, rows.target.series.index, copy=False)
         options |= {"weights": rows.weights, "ignore": list(left_out), "target": self.target_}
         options["categorical"] = [self.target_, *self._categorical]
-        self.network_ = learn(data, **options)
+        self.network_ = cast(LearntNetwork, learn(data, **options))
         self._match_network(left_out)
         self.n_iter_ = len(self.network_.objective)
         self.class_count_ = np.bincount(classes, rows.weights, len(self.classes_)).astype(float)

@@ -46,7 +46,7 @@ def query(
     from bayeswork.explain.methods.worked_questions import answer_step, answer_text
     from bayeswork.explain.renderers import plain
     from bayeswork.networks.asking import tutor_of
-    from bayeswork.questions.syntax import Comparison, Separation
+    from bayeswork.questions.syntax import Comparison, Separation, calls_in
 
     format, tutor = _FORMATS.match(format), tutor_of(open_network(network))
     names = [name for text in order or () for name in ([text] if tutor.answerer.states_of(text) else text.split(","))]
@@ -59,10 +59,15 @@ def query(
     else:
         answer = tutor.answerer.ask(question)
     answer = answer.map(_spelt_out) if isinstance(answer, pd.Series) else _spelt_out(answer)
-    if not explain:
-        is_statement = isinstance(tutor.answerer.read(question), Comparison | Separation)
+    parsed = tutor.answerer.read(question)
+    idle_digits = max(map(tutor.answerer.idle_digits, calls_in(parsed)), default=0)
+    digits = _ANSWER_DIGITS + idle_digits
+    if explain:
+        working.digits += idle_digits
+    else:
+        is_statement = isinstance(parsed, Comparison | Separation)
         working = Working(question, [answer_step(question, answer, is_statement)], answer)
-        working.digits = _ANSWER_DIGITS
+        working.digits = digits
     if full or not explain:
         working.most_rows = working.most_steps = float("inf")
 
@@ -76,9 +81,9 @@ def query(
     elif explain:
         text = str(working)
     elif isinstance(answer, pd.Series):
-        text = plain.table_text(working.steps[0].tables[0], _ANSWER_DIGITS)
+        text = plain.table_text(working.steps[0].tables[0], digits)
     elif isinstance(answer, float):
-        text = plain.spelling(_ANSWER_DIGITS)(answer)
+        text = plain.spelling(digits)(answer)
     else:
         text = printable(answer_text(answer))
     print(text.rstrip("\n"))

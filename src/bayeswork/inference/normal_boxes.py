@@ -19,9 +19,14 @@ class Range(NamedTuple):
     high: float
 
 
+def upper_root(rows: np.ndarray) -> np.ndarray:
+    """An upper triangular matrix whose columns have the same sums of squares and of products."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def triangular(root: np.ndarray) -> list[list[float]]:
     """A lower triangular root of the same covariance, so that each variable adds one noise to the earlier ones."""
-    upper = np.linalg.qr(np.vstack([root.T, np.zeros((len(root), len(root)))]), mode="r")
+    upper = upper_root(np.vstack([root.T, np.zeros((len(root), len(root)))]))
     return (upper.T * np.where(upper.diagonal() < 0, -1, 1)).tolist()
 
 

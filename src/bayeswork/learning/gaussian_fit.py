@@ -9,6 +9,7 @@ import numpy as np
 
 from bayeswork.inference import reversal
 from bayeswork.inference.em import Stopping
+from bayeswork.inference.normal_boxes import upper_root
 from bayeswork.model.gaussian import Equations
 
 LEAST_SD = 1e-12  # of a column's width: what is left of an exact relation is rounding error
@@ -49,7 +50,7 @@ class Scatter(NamedTuple):
         """`doubt` holds roots of what filled-in cells would add to the sums of squares."""
         means = rows.weights @ rows.values / rows.n_cases
         deviations = (rows.values - means) * np.sqrt(rows.weights)[:, None]
-        return cls(means, np.linalg.qr(np.vstack([deviations, *doubt]), mode="r") / math.sqrt(rows.n_cases))
+        return cls(means, upper_root(np.vstack([deviations, *doubt])) / math.sqrt(rows.n_cases))
 
     def regression(self, child: int, parents: Sequence[int]) -> tuple[np.ndarray, float]:
         """The slopes of least squares, and the sd of what they leave."""
@@ -107,5 +108,5 @@ def _expected(rows: Measures, batches: list[reversal.Patterns], equations: Equat
         roots = np.zeros((*patterns.hidden.shape, filled.shape[1]))
         weighted = found.roots.swapaxes(1, 2) * np.sqrt(weights.sum(axis=1))[:, None, None]
         np.put_along_axis(roots, patterns.hidden[:, None], weighted, axis=2)
-        doubt.append(np.linalg.qr(roots.reshape(-1, filled.shape[1]), mode="r"))
+        doubt.append(upper_root(roots.reshape(-1, filled.shape[1])))
     return Scatter.of(Measures(filled, rows.weights), doubt), log_likelihood

@@ -71,7 +71,8 @@ def learn_gaussian(
         outline = cases.outline_of_edges(structure)
     check_width(len(outline))
     names = [node.name for node in outline]
-    rows, units = _read(*cases.parts.parts[0], names)
+    [part] = cases.parts.parts
+    rows, units = _read(part.frame, part.weights, names)
     if method is None:
         options.check_unused()
     else:

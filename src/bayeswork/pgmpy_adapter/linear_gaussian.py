@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayeswork.model.errors import ModelError
 from bayeswork.model.gaussian import Equations, GaussianModel, GaussianNode
+from bayeswork.model.labels import Name
 
 with warnings.catch_warnings(action="ignore"):
     from pgmpy.factors.continuous import LinearGaussianCPD
@@ -49,7 +50,7 @@ class Standardised:
         nodes = []
         for variable in self._varying:
             slopes = equations.slopes[variable] * sds / sds[variable]
-            parents = {parent: slopes[parent] for parent in np.flatnonzero(slopes).tolist()}
+            parents: dict[Name, float] = {parent: slopes[parent] for parent in np.flatnonzero(slopes).tolist()}
             nodes.append(GaussianNode(variable, 0, equations.sds[variable] / self._units[variable], parents))
         self._network = gaussian_to_pgmpy(nodes)
 

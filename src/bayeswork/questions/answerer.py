@@ -103,6 +103,10 @@ class Answerer:
             raise UnansweredError(f"{problem}. {self.subject} answers {known}{self.advice}")
         return method(call)
 
+    def idle_digits(self, call: Call | Separation) -> int:
+        """How many leading digits of the call's answer say nothing, as in a mean of 1000000006.4 with an sd of 2."""
+        return 0
+
     def is_also_right(self, call: Call, names: Sequence[str]) -> bool:
         """Whether these names answer a call that has several right answers, as `backdoor` may."""
         return False

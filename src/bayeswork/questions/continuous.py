@@ -17,6 +17,8 @@ from bayeswork.questions.identification import check_identified
 from bayeswork.questions.regions import Region
 from bayeswork.questions.syntax import Call, Event, Is, Separation, mentioned
 
+_MOST_IDLE_DIGITS = 9  # with the usual six, all that a float has
+
 
 class Setting(NamedTuple):
     """What follows a call's bar: the network after any intervention, the exact findings, and the ranges."""
@@ -56,6 +58,22 @@ class GaussianAnswerer(Answerer):
         belief = conditioner.belief(findings)
         total = _possible_mass(Region(self.model, belief, ranges), ranges)
         return min(1.0, Region(self.model, belief, ranges + call.events).mass() / total)
+
+    def log_probability(self, call: Call) -> float:
+        if (probability := self.answer_probability(call)) > SMALLEST_ACCURATE:
+            return math.log(probability)
+        conditioner, findings, ranges = self._setting(call)
+        if Region(self.model, conditioner.belief(findings), ranges + call.events).is_empty:
+            return -math.inf
+        raise BayesworkError(f"{call} is below {SMALLEST_ACCURATE}, too small for its logarithm to be found")
+
+    def idle_digits(self, call: Call | Separation) -> int:
+        if not isinstance(call, Call) or call.function not in ("mean", "distribution"):
+            return 0
+        mean, sd = self._moments(call)
+        if abs(mean) >= sd * 10**_MOST_IDLE_DIGITS:
+            return _MOST_IDLE_DIGITS
+        return int(math.log10(max(1, abs(mean) / sd)))
 
     def answer_distribution(self, call: Call) -> pd.Series:
         if len(call.targets) > 1:

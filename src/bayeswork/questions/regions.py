@@ -54,6 +54,10 @@ class Region:
             if self._holds(AllOf(tuple(events)), ranges):
                 self._boxes.append([Range(*((end - self._means[v]) / sds[v] for end in ranges[v])) for v in cuts])
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._boxes
+
     def mass(self, weight: Callable[[float], float] | None = None) -> float:
         return math.fsum(box_mass(box, self._root, weight) for box in self._boxes)
 
