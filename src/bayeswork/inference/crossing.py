@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeswork.inference.arithmetic import LOGS, Arithmetic, logarithm
+from bayeswork.inference.lanes import Lookup, batches
 from bayeswork.inference.plan import ROW, Factor, Plan, Scope
 from bayeswork.inference.run import Run, by_observed, load_leaves
-from bayeswork.inference.trellis import Lookup, batches
 from bayeswork.model.errors import TooLargeError
 from bayeswork.model.evidence import BLANK, Columns
 from bayeswork.model.labels import listed

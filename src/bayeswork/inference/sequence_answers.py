@@ -10,10 +10,11 @@ import pandas as pd
 from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, from_logs, normalised
 from bayeswork.inference.crossing import Crossing
 from bayeswork.inference.engine import Engine
+from bayeswork.inference.lanes import MAXIMA, Lookup, UnderflowError, batches
 from bayeswork.inference.long_run import drift_of
 from bayeswork.inference.plan import ROW, Scope, subscripts
 from bayeswork.inference.rows import best_codes
-from bayeswork.inference.trellis import MAXIMA, Lookup, Trellis, UnderflowError, add_by, batches
+from bayeswork.inference.trellis import Trellis
 from bayeswork.model.errors import ImpossibleEvidenceError, TooLargeError
 from bayeswork.model.evidence import BLANK, Columns
 from bayeswork.model.labels import listed
@@ -25,8 +26,8 @@ Result = TypeVar("Result")
 
 def _trellis(crossing: Crossing, factors: tuple[Lookup, Lookup], arithmetic: Arithmetic) -> Trellis:
     trellis = Trellis(*factors, crossing.sequences.lengths, arithmetic)
-    if np.isinf(trellis.log_totals.min()):
-        raise impossible_row(crossing, int(trellis.log_totals.argmin()))
+    if (row := trellis.first_impossible_row()) is not None:
+        raise impossible_row(crossing, row)
     return trellis
 
 
@@ -109,12 +110,12 @@ def forecasts(slices: Slices, sequences: Sequences, targets: Scope, steps: int, 
     return normalised(result).reshape(-1, shape[-1])
 
 
-def row_log_likelihoods(slices: Slices, sequences: Sequences, memory_limit: float) -> np.ndarray:
-    """The natural logarithm of each row's probability, given the rows before it."""
+def log_likelihood(slices: Slices, sequences: Sequences, memory_limit: float) -> float:
+    """The natural logarithm of the probability of all the sequences."""
     if not len(sequences.labels):
-        return np.empty(0)
+        return 0.0
     crossing = Crossing(slices, sequences)
-    return _safely(crossing, _own_factors(crossing, memory_limit), Trellis.log_likelihoods)
+    return _safely(crossing, _own_factors(crossing, memory_limit), Trellis.log_likelihood)
 
 
 def most_likely_codes(slices: Slices, sequences: Sequences, memory_limit: float) -> Columns:
@@ -161,12 +162,11 @@ class Expectation:
         opening = self._at_opening(tables)
 
         def count(trellis: Trellis) -> float:
-            moves, states = trellis.expected_moves(), np.zeros(trellis.weights.tables.shape)
-            add_by(states, trellis.weights.which, trellis.smoothed())
+            moves, states = trellis.expected()
             at_first, later = np.split(states, [crossing.opening.count], axis=1)
             crossing.opening.add_counts(self.plans[0], opening, at_first, self._at_opening(counts))
             crossing.move.add_counts(self.plans[1], tables, moves, counts)
             crossing.weight.add_counts(self.plans[2], tables, later, counts)
-            return float(trellis.log_likelihoods().sum())
+            return trellis.log_likelihood()
 
         return counts, _safely(crossing, crossing.factors(self.plans, opening, tables), count)

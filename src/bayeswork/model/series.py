@@ -47,11 +47,14 @@ class SeriesTable:
         self._ignored = chosen(ignore, self.frame.columns) | {key for key in keys if model.variables.find(key) is None}
         has_columns = len(self.frame.columns) > len(self.keys) or len(self._ignored) < len(self.keys)
         columns = read_cases(model, self.frame, (), self._ignored, unknown) if has_columns else {}
-        owners = np.zeros(len(self.frame), np.intp)
+        self.order: np.ndarray | slice = slice(None)
+        starts = np.arange(min(1, len(self.frame)))
         if self.keys:
             owners, _ = distinct_rows([_key_codes(column) for column in named_columns(self.frame, self.keys)])
-        self.order = np.argsort(owners, kind="stable") if (np.diff(owners) < 0).any() else slice(None)
-        starts = np.flatnonzero(np.diff(owners[self.order], prepend=-1))
+            lengths = np.bincount(owners)
+            starts = lengths.cumsum() - lengths
+            if (owners[1:] < owners[:-1]).any():
+                self.order = np.argsort(owners, kind="stable")
         sorted_columns = {variable: codes[self.order] for variable, codes in columns.items()}
         self.sequences = Sequences(sorted_columns, starts, self.frame.index[self.order])
         _check_dates(self.sequences)
@@ -77,11 +80,11 @@ class SeriesTable:
         result, positions = self.frame.copy(), match_columns(self.model, self.frame, self._ignored)
         for variable, node in enumerate(self.model.nodes):
             codes = self.unsorted(best[variable])
-            if variable in positions:
-                blank, position = self.unsorted(self.sequences.columns[variable] == BLANK), positions[variable]
-                result.isetitem(position, filled(self.frame.iloc[:, position], blank, node, codes).array)
-            else:
+            if variable not in positions:
                 result[node.name] = self.model.index([variable]).take(codes)
+            elif (blank := self.unsorted(self.sequences.columns[variable] == BLANK)).any():
+                cells = self.frame.iloc[:, positions[variable]]
+                result.isetitem(positions[variable], filled(cells, blank, node, codes).array)
         return result
 
 
@@ -89,8 +92,16 @@ def distinct_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
     """A number for each row of the columns of codes, the same for equal rows, and how many numbers there are."""
     numbers, count = np.zeros(len(columns[0]), np.intp), 1
     for codes in columns:
-        numbers, found = pd.factorize(numbers + count * codes.astype(np.intp))
-        count = len(found)
+        width = int(codes.max(initial=0)) + 2
+        numbers *= width
+        numbers += codes
+        numbers += 1  # since a blank is -1
+        if count * width > len(numbers):
+            numbers, found = pd.factorize(numbers)
+            count = len(found)
+        else:  # counting is quicker than hashing
+            ranks = (np.bincount(numbers) > 0).cumsum() - 1
+            numbers, count = ranks.take(numbers), int(ranks[-1]) + 1
     return numbers, count
 
 

@@ -440,7 +440,7 @@ class TemporalNetwork(Askable):
         -0.734
         """
         sequences = SeriesTable(self._model, series, by, unknown, ignore).sequences
-        return float(sequence_answers.row_log_likelihoods(self._slices, sequences, self.memory_limit).sum())
+        return sequence_answers.log_likelihood(self._slices, sequences, self.memory_limit)
 
     def fit(
         self,
