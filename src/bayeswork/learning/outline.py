@@ -125,8 +125,13 @@ def with_arcs(nodes: Sequence[Node], arcs: Iterable[Arc]) -> list[Node]:
 
 
 def _weighted(frame: pd.DataFrame, weights: ArrayLike | None) -> WeightedRows:
-    if isinstance(weights, pd.Series) and not weights.index.equals(frame.index):
-        raise BayesworkError("The weights have another index than the rows: align them, or give weights.to_numpy()")
+    if isinstance(weights, pd.Series):
+        if not weights.index.equals(frame.index):
+            raise BayesworkError("The weights have another index than the rows: align them, or give weights.to_numpy()")
+        column = Column(weights, "weights" if weights.name is None else weights.name)
+        weights = column.numbers()
+        if (bad := ~(weights >= 0)).any():
+            raise column.error(bad, "a weight must be a number of 0 or more")
     numbers = row_weights(frame, weights)
     if numbers is None or numbers.all():
         return WeightedRows(frame, numbers)
