@@ -69,7 +69,7 @@ class Outlook(NamedTuple):
             return Prospect((), net_of(amounts.sum(), stake), stake, np.asarray(True))
         tables, scope = self._bearing_on(paying, known)
         selector = len(self.engine.model.sizes)
-        parts, units = _parts(payoffs, selector, self.engine.memory_limit)
+        parts, units = as_factors(payoffs, selector, self.engine.memory_limit)
         joint = self._joint(tables, (*scope, selector), parts, [len(units)])
         possible = np.asarray(joint[..., 0] > 0)
         shares = joint / np.where(possible[..., None], joint[..., :1], 1)
@@ -96,8 +96,9 @@ class Outlook(NamedTuple):
     ) -> np.ndarray:
         """The normalised product of the tables and more factors, summed down to `keep`."""
         model, (hard, soft), limit = self.engine.model, self.evidence, self.engine.memory_limit
-        factors = [*factors_of(model, tables), *more]
-        plan = Plan(factors, (*model.sizes, *more_sizes), keep, hard.keys(), soft.keys() & tables)
+        factors, sizes = [*factors_of(model, tables), *more], (*model.sizes, *more_sizes)
+        # The order in which the nodes were typed is often good enough, and spares a search.
+        plan = Plan(factors, sizes, keep, hard.keys(), soft.keys() & tables, ranks=range(len(sizes)))
         check_memory(plan.memory, limit)
         if not self.exact:
             weights = {variable: soft[variable] / soft[variable].max() for variable in plan.weighted}
@@ -109,7 +110,7 @@ class Outlook(NamedTuple):
         return Run(plan, load_leaves(plan, hard, weights, tables=fractions), FRACTIONS).posterior()
 
 
-def _parts(payoffs: Sequence[Payoff], selector: int, memory_limit: float) -> tuple[list[Factor], np.ndarray]:
+def as_factors(payoffs: Sequence[Payoff], selector: int, memory_limit: float) -> tuple[list[Factor], np.ndarray]:
     """A factor for each payoff, and the gain or loss that an entry of 1 stands for in each state of the selector."""
     extremes = [_extremes(payoff.values) for payoff in payoffs]
     units = [0, *[unit for own in extremes for unit in own]]

@@ -15,6 +15,9 @@ from bayeswork.model.evidence import Evidence
 from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
 
+Shown = Mapping[int, Scope]  # more variables for some decisions to see
+_NOTHING: Shown = {}
+
 
 class Stage(NamedTuple):
     """Some payoffs, and their prospect by the `known` variables. The last of those is the decision, if any."""
@@ -50,7 +53,7 @@ class Rollback:
         self.open = [decision for decision in model.decisions if decision not in evidence.hard]
         self._effects = {decision: _descendants(model.children, decision) for decision in self.open}
         self._followers = _followers(model)
-        self._payoffs = [
+        self.payoffs = [
             Payoff(str(node.name), parents, as_fractions(values) if exact else values)
             for node, parents, values in model.utilities
         ]
@@ -59,16 +62,16 @@ class Rollback:
         if evidence.hard or evidence.soft:
             engine.run("likelihood", evidence)  # refuses impossible evidence
 
-    def solve(self, shown: Mapping[int, Scope] | None = None) -> Solved:
-        """Every open decision at its best. `shown` gives decisions more variables to see."""
-        stages, payoffs = self._roll(self.open, shown or {})
+    def solve(self, shown: Shown = _NOTHING) -> Solved:
+        """Every open decision at its best."""
+        stages, payoffs = self._roll(self.open, shown)
         return Solved(stages, Stage(payoffs, (), self.outlook.prospect(payoffs)))
 
     def weigh(self, decision: int) -> Solved:
         """The later decisions at their best, with the total by each option of the first that is open."""
         self._check_open(decision)
         self.check_taken_before(decision)
-        stages, payoffs = self._roll(self.open[1:], {})
+        stages, payoffs = self._roll(self.open[1:], _NOTHING)
         return Solved(stages, self._stage(payoffs, (decision,)))
 
     def observable(self, decision: int) -> list[int]:
@@ -85,23 +88,23 @@ class Rollback:
             raise BayesworkError(f"{self._names(sorted(late))} cannot be seen before {name}, which leads to it")
         return self.solve({decision: variables})
 
-    def _roll(self, decisions: Sequence[int], shown: Mapping[int, Scope]) -> tuple[dict[int, Stage], list[Payoff]]:
+    def _roll(self, decisions: Sequence[int], shown: Shown) -> tuple[dict[int, Stage], list[Payoff]]:
         """The stage of each of the last decisions, and the payoffs that then remain.
 
         The payoffs that a decision can change give way to the worth of its best option, so that the decision
         and its effects drop out.
         """
-        stages, payoffs = {}, self._payoffs
+        stages, payoffs = {}, self.payoffs
         for decision in reversed(decisions):
             effects = self._effects[decision]
             changed = [payoff for payoff in payoffs if not effects.isdisjoint(payoff.scope)]
-            stages[decision] = stage = self._stage(changed, self._known_with(decision, shown))
+            stages[decision] = stage = self._stage(changed, self.known_with(decision, shown))
             situation, best = stage.prospect.scope[:-1], np.asarray(stage.prospect.utility.max(axis=-1))
             worth = Payoff(f"the worth of {self.model.names[decision]}", situation, best)
             payoffs = [*(payoff for payoff in payoffs if effects.isdisjoint(payoff.scope)), worth]
         return stages, payoffs
 
-    def _known_with(self, decision: int, shown: Mapping[int, Scope]) -> Scope:
+    def known_with(self, decision: int, shown: Shown = _NOTHING) -> Scope:
         """Each decision up to this one, after all that it sees."""
         known: list[int] = []
         for other in self.model.decisions[: self.model.decisions.index(decision) + 1]:
@@ -112,7 +115,7 @@ class Rollback:
         decision, weighed = known[-1], payoffs
         if all(self._effects[decision].isdisjoint(payoff.scope) for payoff in payoffs):
             # The options make no difference, but each still needs its number.
-            nothing = np.zeros(self.model.sizes[decision], self._payoffs[0].values.dtype)
+            nothing = np.zeros(self.model.sizes[decision], self.payoffs[0].values.dtype)
             weighed = [*payoffs, Payoff("nothing", (decision,), nothing)]
         return Stage(payoffs, known, self.outlook.prospect(weighed, known))
 

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from bayeswork.inference.analysis import largest_first
-from bayeswork.inference.policies import Rollback, gain
+from bayeswork.inference.information import values_of_information
+from bayeswork.inference.policies import Rollback
 from bayeswork.model.evidence import Given
 from bayeswork.model.labels import Name
 from bayeswork.networks.core import NetworkCore
@@ -109,7 +110,7 @@ class Deciding(NetworkCore):
         {'Rain': 0.7}
         """
         position, rollback = self._model.variables.position(decision), Rollback(self._engine, self._evidence(given))
-        variables, blind = rollback.observable(position), rollback.solve()
-        gains = [gain(rollback.seeing(position, (variable,)), blind) for variable in variables]
-        index = pd.Index([self._model.names[variable] for variable in variables], name="variable")
-        return pd.Series(gains, index, dtype=float, name="value of information").iloc[largest_first(gains)]
+        gains = values_of_information(rollback, position)
+        index = pd.Index([self._model.names[variable] for variable in gains], name="variable")
+        values = pd.Series(gains.values(), index, dtype=float, name="value of information")
+        return values.iloc[largest_first(values)]
