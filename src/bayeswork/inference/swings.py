@@ -107,10 +107,8 @@ def _typed_rows(model: Model, variable: int, using: np.ndarray) -> TypedRows:
 def _rule_label(table: Rules, position: int) -> str:
     if position < 0:
         return "otherwise"
-    conditions = []
-    for parent, states in table.rules[position].conditions.items():
-        choices = [states] if isinstance(states, str | int) else states
-        conditions.append(f"{parent}={' or '.join(map(str, choices))}")
+    choices = table.rules[position].choices()
+    conditions = [f"{parent}={' or '.join(map(str, states))}" for parent, states in choices.items()]
     return f"rule {position + 1}: {', '.join(conditions)}"
 
 

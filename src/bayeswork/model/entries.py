@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -32,24 +32,16 @@ def check_table_size(name: object, shape: Sequence[int]) -> None:
         )
 
 
-class Axes(NamedTuple):
+class Axes:
     """What a table is over. With no `states` of its own, as for a utility or for counts, a row is one number."""
 
-    name: Name
-    parents: Sequence[Name]
-    parent_states: Sequence[Labels]
-    states: Labels | None
-
-    @property
-    def parent_sizes(self) -> tuple[int, ...]:
-        return tuple([len(axis.labels) for axis in self.parent_states])
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.parent_sizes if self.states is None else (*self.parent_sizes, len(self.states.labels))
+    def __init__(self, name: Name, parents: Sequence[Name], parent_states: Sequence[Labels], states: Labels | None):
+        self.name, self.parents, self.parent_states, self.states = name, parents, parent_states, states
+        self.parent_sizes = tuple([len(axis.labels) for axis in parent_states])
+        self.shape = self.parent_sizes if states is None else (*self.parent_sizes, len(states.labels))
 
     def check_size(self) -> None:
-        check_table_size(self.name, (*self.parent_sizes, 1) if self.states is None else self.shape)
+        check_table_size(self.name, (*self.shape, 1) if self.states is None else self.shape)
 
     def row_name(self, position: Iterable[int]) -> str:
         findings = zip(self.parents, self.parent_states, position, strict=True)
@@ -80,13 +72,13 @@ def typed_entries(table: Any, axes: Axes) -> np.ndarray:
 def probabilities(entries: np.ndarray, axes: Axes) -> np.ndarray:
     """The entries as floats, each row checked and rescaled to sum to 1."""
     in_range = (entries >= 0) & (entries <= 1 + ROW_TOLERANCE)
-    if not in_range.all():
+    if np.count_nonzero(in_range) < in_range.size:  # quicker than `all` on a small table
         position = tuple(np.argwhere(~in_range)[0])
         raise ModelError(f"{axes.row_name(position[:-1])} holds {entries[position]}, which is not a probability")
     table = entries.astype(float)
     sums = table.sum(axis=-1, keepdims=True)
     off = np.abs(sums - 1) > ROW_TOLERANCE + 1e-12
-    if off.any():
+    if np.count_nonzero(off):
         position = tuple(np.argwhere(off)[0])
         raise RowSumError(f"{axes.row_name(position[:-1])} sums to {sums[position]:.6g}, not 1")
     table /= sums
@@ -113,7 +105,7 @@ def with_default(rows: np.ndarray, which: np.ndarray, default: Any, axes: Axes) 
     elif which.min() < 0:
         position = np.unravel_index(which.argmin(), axes.parent_sizes)
         raise ModelError(f"The table has no row for {axes.row_name(map(int, position))}")
-    return rows[which.ravel()].reshape(axes.shape)
+    return rows.take(which.ravel(), axis=0).reshape(axes.shape)
 
 
 def noisy_max(causes: Iterable[np.ndarray], leak: np.ndarray) -> np.ndarray:
@@ -196,10 +188,11 @@ def winning_rules(table: Rules, axes: Axes) -> np.ndarray:
     which = np.full(axes.parent_sizes, -1, np.int32)
     for position, rule in enumerate(table.rules):
         allowed = [set(range(size)) for size in axes.parent_sizes]
-        for parent, states in rule.conditions.items():
+        for parent, states in rule.choices().items():
             axis = axes.axis_of(parent)
-            choices = states if isinstance(states, Iterable) and not isinstance(states, str) else [states]
-            allowed[axis] &= set(map(axes.parent_states[axis].position, choices))
+            allowed[axis] &= set(map(axes.parent_states[axis].position, states))
+        if not all(allowed):
+            raise ModelError(f"Rule {position + 1} of {axes.name} can never fire: its conditions allow no state")
         fits = np.ix_(*map(sorted, allowed))
         if not (which[fits] < 0).any():
             raise ModelError(f"Rule {position + 1} of {axes.name} can never fire: earlier rules cover all that it fits")

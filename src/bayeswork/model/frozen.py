@@ -27,10 +27,10 @@ class FrozenMapping(Mapping[Any, Any]):
 
 def frozen(value: Any) -> Any:
     """A read-only copy, all the way down: a Series becomes a mapping, and a list a tuple."""
-    if isinstance(value, str | float | int) or not isinstance(value, Iterable):
-        return value
     if isinstance(value, np.ndarray):
         return read_only(np.array(value))
+    if isinstance(value, str) or not hasattr(value, "__iter__"):
+        return value
     if hasattr(value, "items"):
         return FrozenMapping((key, frozen(item)) for key, item in value.items())
     if isinstance(value, Set):
@@ -39,5 +39,5 @@ def frozen(value: Any) -> Any:
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array

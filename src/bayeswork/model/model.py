@@ -270,7 +270,7 @@ def _check_nodes(nodes: Sequence[AnyNode]) -> None:
 
 def _counts(node: Variable, axes: Axes) -> np.ndarray:
     typed = np.full(axes.parent_sizes, node.counts) if isinstance(node.counts, Real) else node.counts
-    counts = finite_entries(typed, axes._replace(name=f"the counts of {node.name}", states=None))
+    counts = finite_entries(typed, Axes(f"the counts of {node.name}", axes.parents, axes.parent_states, None))
     if (counts < 0).any():
         raise ModelError(f"The counts of {node.name} cannot be negative")
     return counts

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -18,6 +19,10 @@ Parents: TypeAlias = Iterable[Name] | Name
 TypedTable: TypeAlias = (
     Entry | Row | Mapping[Any, Entry | Row] | np.ndarray | pd.DataFrame | NoisyOr | Rules | Callable[..., Outcome]
 )
+
+_NO_LISTS = (str, set, frozenset)
+_SHORT_TABLES = (NoisyOr, Rules)
+_PANDAS_TABLES = (pd.DataFrame, pd.Series)
 
 
 class _Typed:
@@ -107,7 +112,10 @@ class Node(_Typed):
     ):
         name = checked_label(name, "A variable's name")
         own_states = checked_labels(states, f"state of {name}")
-        own_table, own_parents = _table_and_parents(name, table, parents)
+        own_parents = _parents(parents, name)
+        if isinstance(table, pd.Series) and table.index.nlevels == 1 and not own_parents:
+            table = frozen(table)  # one row, by the node's own states
+        own_table, own_parents = _table_and_parents(name, table, own_parents)
         own_cuts = None if cuts is None else checked_cuts(cuts, name, own_states)
         own_typical = None if typical is None else checked_typical(typical, name, own_cuts)
         vars(self).update(name=name, states=own_states, table=own_table, parents=own_parents)
@@ -177,7 +185,8 @@ class Utility(_Typed):
     ----------
     name : str or int
     table : mapping, array, DataFrame, Rules or function
-        A number for each combination of the parents' states, in any form that a `Node` takes.
+        A number for each combination of the parents' states, in any form that a `Node` takes. A DataFrame has
+        one column, or a column for each state of the last parent.
     parents : name or list of names
         `Rules` or a DataFrame supplies them.
 
@@ -200,8 +209,8 @@ class Utility(_Typed):
     def __init__(self, name: Name, table: TypedTable, parents: Parents = ()):
         name = checked_label(name, "A utility's name")
         if isinstance(table, pd.DataFrame):
-            table = table.squeeze(axis="columns")
-        own_table, own_parents = _table_and_parents(name, table, parents)
+            table = table.squeeze(axis="columns") if table.shape[1] == 1 else table.stack(future_stack=True)
+        own_table, own_parents = _table_and_parents(name, table, _parents(parents, name))
         vars(self).update(name=name, table=own_table, parents=own_parents)
 
 
@@ -210,31 +219,30 @@ AnyNode: TypeAlias = Node | Decision | Utility
 
 
 def checked_label(value: object, what: str) -> State:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if not isinstance(value, str | int) or (isinstance(value, str) and not value.strip()):
-        raise ModelError(f"{what} must be non-blank text, an integer or a boolean, not {value!r}")
-    return value
+    label = value.item() if isinstance(value, np.generic) else value
+    if (isinstance(label, str) and label.strip()) or isinstance(label, int):
+        return label
+    raise ModelError(f"{what} must be non-blank text, an integer or a boolean, not {label!r}")
 
 
 def checked_labels(values: object, what: str) -> tuple[State, ...]:
-    if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
+    if isinstance(values, _NO_LISTS) or not isinstance(values, Iterable):
         raise ModelError(f"Give each {what} in a list, not as {values!r}")
-    labels = tuple(checked_label(value, f"A {what}") for value in values)
+    labels = tuple(map(checked_label, values, repeat(f"A {what}")))
     if len(set(labels)) < len(labels):
         raise ModelError(f"{Counter(labels).most_common(1)[0][0]!r} is listed twice as a {what}")
     return labels
 
 
 def _parents(names: Parents, child: Name) -> tuple[Name, ...]:
-    return checked_labels([names] if isinstance(names, str | int) else names, f"parent of {child}")
+    return checked_labels([names] if isinstance(names, Name) else names, f"parent of {child}")
 
 
-def _table_and_parents(name: Name, table: Any, typed_parents: Parents) -> tuple[Any, tuple[Name, ...]]:
-    parents = _parents(typed_parents, name)
-    if isinstance(table, NoisyOr | Rules):
+def _table_and_parents(name: Name, table: Any, parents: tuple[Name, ...]) -> tuple[Any, tuple[Name, ...]]:
+    """The table as it is kept, and the parents as given or else as the table names them."""
+    if isinstance(table, _SHORT_TABLES):
         return table, parents or _parents(table.parents, name)
-    if isinstance(table, pd.DataFrame | pd.Series):
+    if isinstance(table, _PANDAS_TABLES):
         return _labelled_table(name, table, parents)
     return frozen(table), parents
 
@@ -244,9 +252,6 @@ def _labelled_table(name: Name, table: pd.DataFrame | pd.Series, parents: tuple[
     if table.index.has_duplicates:
         raise ModelError(f"The table of {name} has two rows for {table.index[table.index.duplicated()][0]}")
     levels = [level for level in table.index.names if level is not None]
-    is_one_row = isinstance(table, pd.Series) and not parents and len(levels) < 2 and table.name != "utility"
-    if is_one_row:
-        return frozen(table), ()
     if levels and not parents:
         parents = _parents(levels, name)
     elif levels:

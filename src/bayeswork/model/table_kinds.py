@@ -1,6 +1,6 @@
 """Tables that an expert can type in a few numbers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
@@ -70,6 +70,10 @@ class Rule(NamedTuple):
     conditions: Conditions
     outcome: Outcome
 
+    def choices(self) -> dict[Name, list[State]]:
+        """The states that each condition allows."""
+        return {name: _as_list(states) for name, states in self.conditions.items()}
+
 
 @dataclass(frozen=True, init=False)
 class Rules:
@@ -118,6 +122,12 @@ class Rules:
         ('Power', 'Heat')
         """
         return tuple(dict.fromkeys(name for rule in self.rules for name in rule.conditions))
+
+
+def _as_list(states: State | Iterable[State]) -> list[State]:
+    if isinstance(states, str) or not isinstance(states, Iterable):
+        return [states]
+    return sorted(states, key=str) if isinstance(states, Set) else list(states)
 
 
 def _is_rule(pair: object) -> bool:

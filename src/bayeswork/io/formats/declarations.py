@@ -73,9 +73,11 @@ def _node(declared: Declaration, defined: tuple[Definition, Family] | None) -> A
     definition, family = defined
     if declared.kind == "utility":
         return Utility(declared.name, definition.build(family), definition.parents)
-    properties = declared.properties
-    cuts, typical = (numbers(properties[key], declared.line) if key in properties else None for key in (CUTS, TYPICAL))
-    states = restored_labels(declared.states, properties)
+    properties, states = declared.properties, declared.states
+    if CUTS not in properties:
+        return Node(declared.name, states, definition.build(family), definition.parents)
+    states, cuts = restored_labels(states, properties), numbers(properties[CUTS], declared.line)
+    typical = numbers(properties[TYPICAL], declared.line) if TYPICAL in properties else None
     return Node(declared.name, states, definition.build(family), definition.parents, cuts, typical=typical)
 
 

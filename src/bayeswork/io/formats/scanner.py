@@ -39,8 +39,9 @@ class Tokens:
         """The text before the next `mark` outside quotes, which is passed too."""
         line = self.line
         text = self._advance(_stretch(mark))
-        if self.take() != mark:
+        if self._position == len(self._text):
             raise FormatError(f"the file ends before the {mark!r} that should follow this", line=line)
+        self._position += 1
         return text
 
     def unexpected(self, token: str, wanted: str) -> FormatError:
@@ -50,7 +51,7 @@ class Tokens:
     def _advance(self, pattern: re.Pattern[str]) -> str:
         match = pattern.match(self._text, self._position)
         assert match  # every pattern here can match nothing
-        self.line += self._text.count("\n", self._position, match.end())
+        self.line += match[0].count("\n")
         self._position = match.end()
         return match[1]
 
