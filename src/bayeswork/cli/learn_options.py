@@ -10,6 +10,7 @@ import typer
 from bayeswork.model.errors import BayesworkError
 
 if TYPE_CHECKING:
+    from bayeswork.networks.gaussian_network import GaussianNetwork
     from bayeswork.networks.static import Network
 
 Structure = Annotated[
@@ -35,7 +36,7 @@ MaxIter = Annotated[int, typer.Option(help="The most steps of EM.")]
 
 
 class GraphOptions(TypedDict):
-    structure: "str | list[tuple[str, str]] | Network | None"
+    structure: "str | list[tuple[str, str]] | Network | GaussianNetwork | None"
     required: list[tuple[str, str]] | None
     forbidden: list[tuple[str, str]] | None
     tiers: list[list[str] | EllipsisType] | None
@@ -63,16 +64,19 @@ def graph_options(
     )
 
 
-def _structure(text: str | None) -> "str | Network | None":
+def _structure(text: str | None) -> "str | Network | GaussianNetwork | None":
     from bayeswork.claims.examples import open_network
     from bayeswork.learning.graph_options import METHODS
+    from bayeswork.networks.gaussian_network import GaussianNetwork
     from bayeswork.networks.static import Network
 
     if text is None or METHODS.find(text) is not None:
         return text
     network = open_network(text)
-    if not isinstance(network, Network):
-        raise BayesworkError(f"--structure takes a Network, but {text} is a {type(network).__name__}")
+    if not isinstance(network, Network | GaussianNetwork):
+        raise BayesworkError(
+            f"--structure takes a discrete or Gaussian network, but {text} is a {type(network).__name__}"
+        )
     return network
 
 

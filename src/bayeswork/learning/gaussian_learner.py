@@ -11,6 +11,7 @@ from bayeswork.learning.constraints import Edges
 from bayeswork.learning.gaussian_fit import LEAST_SD, GaussianFit, Measures, most_likely
 from bayeswork.learning.gaussian_search import GAUSSIAN_METHODS, GAUSSIAN_SCORES, GaussianFinder
 from bayeswork.learning.graph_options import Searched, SearchOptions
+from bayeswork.learning.learnt import fit_remarks
 from bayeswork.learning.outline import TrainingTable, with_arcs
 from bayeswork.learning.surveys import WholeNumbers
 from bayeswork.model.cells import Column, each, named_columns
@@ -34,12 +35,7 @@ class LearntGaussianNetwork(GaussianNetwork):
         self.objective, self.converged, self.why_empty = fit.objective, fit.converged, why_empty
 
     def __repr__(self) -> str:
-        text = super().__repr__()
-        if not self.converged:
-            text += " (EM has not converged)"
-        if self.why_empty:
-            text += f" (no edges: {self.why_empty})"
-        return text
+        return super().__repr__() + fit_remarks(self.converged, self.why_empty)
 
 
 class _Units(NamedTuple):

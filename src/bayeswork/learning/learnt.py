@@ -31,12 +31,7 @@ class LearntNetwork(Network):
                 self._refuse_undefined(variable, totals == 0)
 
     def __repr__(self) -> str:
-        text = super().__repr__()
-        if not self.converged:
-            text += " (EM has not converged)"
-        if self.why_empty:
-            text += f" (no edges: {self.why_empty})"
-        return text
+        return super().__repr__() + fit_remarks(self.converged, self.why_empty)
 
     def _refuse_undefined(self, variable: int, unseen: np.ndarray) -> None:
         """With no smoothing, a row of a table that no case reaches is 0/0. That matters if it can occur."""
@@ -49,3 +44,13 @@ class LearntNetwork(Network):
                 f"No row has {given}, so the table of {model.names[variable]} is undefined there without smoothing; "
                 "smoothing=1e-9 makes such rows uniform and leaves the others as counted"
             )
+
+
+def fit_remarks(converged: bool, why_empty: str | None) -> str:
+    """What the `repr` of a learnt network adds."""
+    text = ""
+    if not converged:
+        text += " (EM has not converged)"
+    if why_empty:
+        text += f" (no edges: {why_empty})"
+    return text
