@@ -22,7 +22,7 @@ a command prints one message and exits with status 2.
 
 def is_ours(member):
     function = member.fget if isinstance(member, property) else member
-    return getattr(function, "__module__", "").startswith("bayeswork") and callable(function)
+    return str(getattr(function, "__module__", "")).startswith("bayeswork") and callable(function)
 
 
 def members(owner):
