@@ -34,6 +34,8 @@ def three_sets(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int, ...
     if shared := sorted(first & second | first & third | second & third):
         names = listed(model.names[variable] for variable in shared)
         raise BayesworkError(f"{names} cannot be in two parts of an independence question")
+    informed = [variable for variable in model.ancestors(first | second | third) if model.sees.get(variable)]
+    model.require_decided(informed, third)  # a policy may carry what such a decision sees
     return parts
 
 

@@ -91,6 +91,7 @@ class Plan:
         self.keep, self.observed, self.last, self.rows = keep, frozenset(observed), frozenset(last), rows
         self.sizes = (*sizes, _TYPICAL_ROWS)
         self._size_of, self._stepwise = self.sizes.__getitem__, stepwise
+        self._small = 0 if rows or stepwise else SMALL_PRODUCT
         self.families = [factor.scope for factor in factors] + [(variable,) for variable in self.weighted]
         row = (ROW,) if rows else ()
         self.scopes: list[Scope] = []
@@ -158,7 +159,7 @@ class Plan:
         is_alone = not bucket.inputs and len(bucket.earlier) == 1
         for other in bucket.earlier:
             size = bucket.size * other.summed_size
-            is_cheap = is_alone or (size <= SMALL_PRODUCT and len(bucket.inputs) + len(other.inputs) <= _MOST_INPUTS)
+            is_cheap = is_alone or (size <= self._small and len(bucket.inputs) + len(other.inputs) <= _MOST_INPUTS)
             is_narrow = len(bucket.kept) + len(bucket.summed) + len(other.summed) <= _MOST_AXES
             if is_cheap and is_narrow and not self._stepwise and (not self.last or self._same_phase(bucket, other)):
                 bucket.inputs += other.inputs
@@ -177,7 +178,7 @@ class Plan:
         inputs, summed, kept = bucket.inputs, bucket.summed, tuple(bucket.kept)
         if len(kept) + len(summed) > _MOST_AXES:
             raise too_large("a table over more variables than any memory holds")
-        if bucket.size <= SMALL_PRODUCT and not self._stepwise:
+        if bucket.size <= self._small:
             while len(inputs) > _MOST_INPUTS:
                 inputs.append(self._product([inputs.pop() for _ in range(_MOST_INPUTS)]))
         else:
