@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
+from small_networks import star
 
 import bayeswork as bw
 from bayeswork.model.provenance import Provenance
@@ -150,6 +151,16 @@ def test_tables_and_the_bare_graph_give_no_answer_away():
     assert labels(picture)[1] == ["Traffic", "target", "Rain", "yes", "no", "yes", "0.8", "0.2", "no", "0.1", "0.9"]
     assert "Why &lt;late&gt;?" in picture.to_svg()
     assert "data-probability" not in picture.to_html()
+
+
+def test_a_table_keeps_its_fractions():
+    net = bw.Network([bw.Node("A", ["x", "y"], ["1/3", "2/3"])])
+    assert labels(net.draw(show="tables")) == [["A", "x", "y", "1/3", "2/3"]]
+
+
+def test_a_wide_fan_is_drawn_in_several_rows():
+    nodes = star(12, [0.2, 0.7]).draw().laid_out()["objects"]
+    assert len({node["pos"].split(",")[1] for node in nodes}) == 4
 
 
 def test_a_forced_variable_looks_forced(burglary):

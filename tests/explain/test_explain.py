@@ -95,7 +95,8 @@ def test_enumeration_writes_out_every_term(traffic):
 
 def test_bayes_rule_on_the_candy_bowls():
     working = bw.example("candy-bowls").network.explain("Bowl", {"Sweet": "fruit"}, "bayes", exact=True)
-    assert [step.title for step in working.steps[1:]] == ["Prior", "Likelihood", "Total probability", "Posterior"]
+    titles = [step.title for step in working.steps[1:]]
+    assert titles == ["Prior", "Likelihood", "Multiply", "Total probability", "Posterior"]
     expected = [["1/2", "1/2"], ["3/4", "1/2"], ["3/8", "1/4"], ["3/5", "2/5"]]
     assert columns(working) == [list(map(Fraction, column)) for column in expected]
     assert "P(Sweet=fruit) = 3/8 + 1/4 = 5/8" in str(working)

@@ -1,8 +1,6 @@
 """Handouts, and the commands that write them and pictures."""
 
 import re
-import shutil
-import subprocess
 from fractions import Fraction
 
 import pytest
@@ -18,7 +16,7 @@ def net():
 
 
 def test_a_sheet_without_solutions_has_the_tables_and_questions_and_no_answer(net):
-    sheet = net.handout(QUESTIONS, solutions=False)
+    sheet = net.handout({"How likely is the cause?": "P(X_1=a | X_2=a)", "": "X_1 _|_ X_2"}, solutions=False)
     assert str(sheet).splitlines() == [
         "Exercises",
         "=========",
@@ -33,11 +31,7 @@ def test_a_sheet_without_solutions_has_the_tables_and_questions_and_no_answer(ne
         "Question 1",
         "   How likely is the cause?",
         "",
-        "   P(X_1=a | X_2=a)",
-        "",
         "Question 2",
-        "   Are they linked?",
-        "",
         "   X_1 ⊥ X_2",
     ]
     assert sheet.result is None
@@ -49,6 +43,7 @@ def test_solutions_follow_their_questions(net):
     sheet = net.handout(QUESTIONS, exact=True)
     assert sheet.result == [Fraction(27, 41), False]
     _, first, second = str(sheet).split("\nQuestion ")
+    assert first.startswith("1\n   How likely is the cause?\n\n   P(X_1=a | X_2=a)\n")
     assert "27/100 + 7/50 = 41/100" in first
     assert "Nothing can block a direct edge" in second
     assert sheet.to_records()[1]["steps"][-1]["formulas"] == ["P(X_1=a | X_2=a) = 27/41"]
@@ -56,7 +51,7 @@ def test_solutions_follow_their_questions(net):
 
 def test_an_index_is_a_subscript_and_a_plain_underscore_is_not(net):
     sheet = net.handout(QUESTIONS)
-    assert r"$P( X_{2}\mid X_{1}) $" in sheet.to_latex()
+    assert r"$P( X_{2}\mid\penalty2000  X_{1}) $" in sheet.to_latex()
     assert "<var>P</var>(<var>X</var><sub>2</sub> | <var>X</var><sub>1</sub>)" in sheet.to_html()
     assert "X_" not in sheet.to_html()
     plain = bw.Network([bw.Node("bill_length", ["a_b", "c"], 0.5)]).handout("P(bill_length=a_b)")
@@ -77,17 +72,19 @@ def test_the_tables_are_never_cut_short():
     assert "not shown" not in text
 
 
-def test_the_latex_compiles_alone_with_its_picture_and_its_body_needs_no_tikz(net, tmp_path):
-    if not shutil.which("pdflatex"):
-        pytest.skip("pdflatex is not installed")
+def test_the_latex_compiles_alone_with_its_picture_and_its_body_needs_no_tikz(net, compiled):
     sheet = net.handout(QUESTIONS)
-    sheet.save(tmp_path / "whole.tex")
     assert sheet.to_latex().partition("The tables")[0].count(" ellipse ") == 2
     preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,adjustbox,booktabs}"
-    (tmp_path / "own.tex").write_text(rf"{preamble}\begin{{document}}{sheet.to_latex(False)}\end{{document}}", "utf-8")
-    for name in ("whole", "own"):
-        done = subprocess.run(["pdflatex", "-halt-on-error", name], cwd=tmp_path, capture_output=True, input=b"")
-        assert done.returncode == 0, done.stdout[-1500:]
+    own = rf"{preamble}\begin{{document}}{sheet.to_latex(False)}\end{{document}}"
+    for source in (sheet.to_latex(), own):
+        assert "0.6585" in compiled("pdflatex", source)
+
+
+def test_steps_inside_a_step_carry_its_number():
+    sheet = bw.example("traffic").network.handout("P(Rain | Late=yes)", method="bayes")
+    assert "\n   3. Likelihood\n" in str(sheet)
+    assert "\n      3.1. Eliminate Traffic\n" in str(sheet)
 
 
 def test_the_handout_command_is_the_librarys(cli, tmp_path):

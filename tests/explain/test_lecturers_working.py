@@ -63,18 +63,29 @@ def test_bayes_rule_works_out_a_likelihood_with_hidden_variables(burglary):
     assert likelihood["steps"][-1]["tables"][0]["rows"][0][-1] == pytest.approx(alarm * 0.63 + (1 - alarm) * 0.0005)
 
 
-@pytest.mark.parametrize("method", ["elimination", "enumeration", "bayes", "junction-tree"])
-@pytest.mark.parametrize("seed", range(4))
-def test_a_calculator_reaches_every_number_from_the_digits_shown(method, seed):
-    nodes = random_nodes(seed, size=4, zeros=0)
-    given = random_findings(nodes[1:], seed, 2)
-    working = bw.Network(nodes).explain(nodes[0].name, given, method, brief=seed == 3)
+def check_with_a_calculator(working):
     calculations = CALCULATION.findall(str(working))
     assert len(calculations) >= 3
     for written, shown in calculations:
         python = re.sub(NUMBER, r"Fraction('\g<0>')", written).replace("×", "*").replace("÷", "/")
         last_place = min(Decimal(shown).as_tuple().exponent, Decimal(shown).adjusted() - 3)
         assert abs(eval(python) - Fraction(shown)) <= Fraction(10) ** last_place / 2, (written, shown)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 6, 9, 22])
+def test_a_calculator_follows_a_likelihood_that_equals_the_total_probability(seed):
+    nodes = random_nodes(seed, size=5, zeros=0)
+    net, target = bw.Network(nodes), nodes.pop(seed % 5).name
+    check_with_a_calculator(net.explain(target, random_findings(nodes, seed, 2), "bayes"))
+
+
+@pytest.mark.parametrize("method", ["elimination", "enumeration", "bayes", "junction-tree"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_calculator_reaches_every_number_from_the_digits_shown(method, seed):
+    nodes = random_nodes(seed, size=4, zeros=0)
+    given = random_findings(nodes[1:], seed, 2)
+    working = bw.Network(nodes).explain(nodes[0].name, given, method, brief=seed == 3)
+    check_with_a_calculator(working)
     joint = worlds(nodes)
     last_shown = float(str(working).split()[-1])
     assert last_shown == pytest.approx(

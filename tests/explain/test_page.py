@@ -171,6 +171,9 @@ def test_decisions_follow_their_best_policy_until_one_is_clicked(visit):
     )
     page = visit(net.draw())
     assert (page.inner_text("#utility"), beliefs(page)) == ("22.5", marginals(net.solve().network))
+    page.wait_for_selector("#options")
+    options = [row.split("\n") for row in page.locator("#options li").all_inner_texts()]
+    assert options == [["Test = yes", "22.5"], ["Test = no", "20"], ["Drill = yes", "20"], ["Drill = no", "0"]]
     for given, utility in [({"Test": "no"}, "20"), ({"Oil": "wet"}, "50"), ({"Drill": "no"}, "0")]:
         click(page, **given)
         assert (page.inner_text("#utility"), beliefs(page)) == (utility, marginals(net.solve(given).network, given))
@@ -203,10 +206,24 @@ def test_search_zoom_and_observing_need_only_the_keyboard(visit, burglary):
     for key in ("Enter", "Tab", "Space"):
         page.keyboard.press(key)
     assert beliefs(page) == marginals(burglary, {"MaryCalls": "no"})
+    assert page.locator(".dim").count() == 0
+
+
+def test_a_large_network_opens_readable_at_its_target_and_a_drag_observes_nothing(visit):
+    page = visit(star(90, [0.2, 0.7]).draw(target="X40"))
+    box = control(page, "X40", "y").bounding_box()
+    assert box["height"] > 18
+    assert 0 < box["x"] < 1100
+    page.mouse.move(box["x"] + 20, box["y"] + 5)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 80, box["y"] + 5, steps=3)
+    page.mouse.up()
+    assert control(page, "X40", "y").bounding_box()["x"] == pytest.approx(box["x"] + 60, abs=2)
+    assert page.text_content("#findings") == ""
 
 
 def test_a_phone_gets_rows_large_enough_to_tap(visit, browser):
-    net = star(8, [0.2, 0.7])
+    net = star(12, [0.2, 0.7])
     page = visit(net.draw(), browser.new_page(viewport={"width": 360, "height": 640}, has_touch=True, is_mobile=True))
     control(page, "X7", "y").tap()
     assert beliefs(page)["Y", "y"] == pytest.approx(7 / 9)
@@ -218,8 +235,8 @@ def test_a_notebook_runs_the_page_in_a_frame(desktop, burglary, tmp_path):
     (path := tmp_path / "notebook.html").write_text('<meta charset="utf-8">' + burglary.draw()._repr_html_(), "utf-8")
     desktop.goto(path.as_uri())
     frame = desktop.frames[1]
-    frame.wait_for_function("document.querySelector('.state').getBoundingClientRect().height > 15")
-    control(frame, "Alarm", "yes").click()
+    frame.wait_for_function("document.querySelector('.state')?.getBoundingClientRect().height > 15", polling=20)
+    click(frame, Alarm="yes")  # the mouse can miss a new frame, whose process has not yet said where it lies
     assert beliefs(frame) == marginals(burglary, {"Alarm": "yes"})
 
 

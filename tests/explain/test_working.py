@@ -2,8 +2,6 @@
 
 import json
 import re
-import shutil
-import subprocess
 from decimal import Decimal
 from fractions import Fraction
 from html.parser import HTMLParser
@@ -96,7 +94,7 @@ def test_latex_and_html_typeset_numbers_and_come_whole_or_as_fragments():
         assert whole.startswith(("% !TeX program = xelatex\n\\documentclass", "<!DOCTYPE html>"))
         assert part in whole
         assert "documentclass" not in part and "<html" not in part
-    assert r"$f_{1}= \sum _{\mathit{Wind}}\allowbreak\ g= \frac{2}{27}$" in SMALL.to_latex()
+    assert r"$f_{1}= \sum _{\mathit{Wind}}\penalty2000 \ g= \frac{2}{27}$" in SMALL.to_latex()
     assert r"dry & $1.66\times10^{-7}$ \\" in SMALL.to_latex()
     assert "1.66×10<sup>−7</sup>" in SMALL._repr_html_()
 
@@ -180,9 +178,7 @@ def test_control_characters_are_spelt_out():
 @pytest.mark.parametrize(
     ("program", "names"), [("pdflatex", AWKWARD), ("xelatex", ["下雨 <&>", "交通_50%", "[迟到]", "Дождь"])]
 )
-def test_latex_compiles_and_keeps_the_names(program, names, tmp_path):
-    if not (shutil.which(program) and shutil.which("pdftotext")):
-        pytest.skip(f"{program} or pdftotext is not installed")
+def test_latex_compiles_and_keeps_the_names(program, names, compiled):
     net, given = awkward_network(names), {names[-1]: names[-1]}
     methods = [("elimination", True), ("enumeration", False), ("bayes", False), ("junction-tree", False)]
     workings = [net.explain(names[0], given, method, exact=exact) for method, exact in methods]
@@ -191,11 +187,8 @@ def test_latex_compiles_and_keeps_the_names(program, names, tmp_path):
     workings.append(Working("", [Step("Two tall tables", "Each fills most of a page.", (), [tall, tall])], None))
     whole = Working("All", [step for working in workings for step in working.steps], None)
     whole.most_steps, whole.most_rows = 1000, 50
-    (tmp_path / "all.tex").write_text(whole.to_latex(), encoding="utf-8")
-    assert whole.to_latex().startswith(f"% !TeX program = {program}")
-    done = subprocess.run([program, "-halt-on-error", "all"], cwd=tmp_path, capture_output=True, input=b"")
-    assert done.returncode == 0, done.stdout[-1500:]
-    assert b"Overfull" not in done.stdout
-    text = subprocess.run(["pdftotext", "all.pdf", "-"], cwd=tmp_path, capture_output=True).stdout.decode()
+    source = whole.to_latex()
+    assert source.startswith(f"% !TeX program = {program}")
+    text = compiled(program, source)
     for name in names:
         assert "".join(name.split()) in "".join(text.replace("’", "'").split())

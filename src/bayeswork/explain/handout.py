@@ -24,6 +24,11 @@ class Exercise(NamedTuple):
     wording: str
     solution: Working | None
 
+    def as_step(self, number: int) -> Step:
+        # To put a worded question into notation is part of the exercise.
+        formulas = [Formula(self.question)] if self.solution or not self.wording else []
+        return Step(f"Question {number}", self.wording, formulas, steps=self.solution.steps if self.solution else ())
+
 
 class Handout(Working):
     """Its steps are sections, which are not numbered. The network's tables are never cut short."""
@@ -31,17 +36,15 @@ class Handout(Working):
     def __init__(self, model: Model, title: str, exercises: Sequence[Exercise], exact: bool):
         steps = [Step("The tables", tables=_tables(model, exact))] if model.has_tables else []
         self._n_whole = len(steps)
-        for number, (question, wording, solution) in enumerate(exercises, 1):
-            steps.append(
-                Step(f"Question {number}", wording, [Formula(question)], steps=solution.steps if solution else ())
-            )
+        steps += [exercise.as_step(number) for number, exercise in enumerate(exercises, 1)]
         answers = [exercise.solution.result for exercise in exercises if exercise.solution]
         super().__init__(title, steps, answers or None, draw_network(Scene(model, Evidence({}, {}))))
 
     def _shown(self, limits: Limits) -> Iterator[Shown]:
         for place, step in enumerate(self.steps):
             own_limits = limits._replace(most_rows=np.inf) if place < self._n_whole else limits
-            yield from own_limits.shortened(step.title, step)
+            yield own_limits.shortened(step.title, step)
+            yield from limits.numbered(step.steps, depth=1)
 
 
 def _tables(model: Model, exact: bool) -> list[Table]:

@@ -164,7 +164,8 @@ class Working:
         }
         suffix = Path(path).suffix.lower()
         if suffix not in writers:
-            raise FormatError(f"The name must end in one of {', '.join(writers)}", path)
+            advice = ". For a PDF, save as .tex and run LaTeX on it, or print the .html" if suffix == ".pdf" else ""
+            raise FormatError(f"The name must end in one of {', '.join(writers)}{advice}", path)
         write_atomically(path, writers[suffix]())
 
     def draw(self) -> "Picture":

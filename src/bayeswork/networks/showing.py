@@ -221,7 +221,8 @@ class Showing(Askable, NetworkCore):
         Parameters
         ----------
         questions : str, list of str, or dict
-            Each as `ask` takes it. A dict maps your wording of a question to its notation.
+            Each as `ask` takes it. A dict maps your wording of a question to its notation, which only the
+            solutions show.
         solutions : bool, default True
             False leaves out every answer, from the picture and from `result` too.
         title : str, optional

@@ -39,10 +39,10 @@ def bayes_rule(question: Question) -> Working:
         steps = [Step("State the rule", question.about_evidence(), lines, unwritten=unwritten)]
     else:
         steps = [Step("State the rule", question.about_evidence(), [rule]), prior.step, likelihood.step]
-    weigh = question.prose("Multiply each prior by its likelihood, and add up the products.")
     products = joint.table(("Product", joint.products(factors)))
     steps += [
-        Step("Total probability", weigh, [question.total(joint, is_joint=True)], [products]),
+        Step("Multiply", question.prose("Weigh each prior by its likelihood."), tables=[products]),
+        Step("Total probability", question.prose("Add up the products."), [question.total(joint, is_joint=True)]),
         Step("Posterior", question.prose("Divide each product by the total."), tables=[question.quotients(joint)]),
     ]
     return Working(title, steps, question.result(joint))

@@ -52,6 +52,7 @@ def clickable_page(scene: Scene) -> str:
     data = _plan(model) | {
         "variables": [_variable(scene, variable) for variable in range(len(model.nodes))],
         "target": scene.target,
+        "hub": max(range(len(model.nodes)), key=lambda variable: len(model.children[variable])),
     }
     return render(
         "explain/templates/page.html",
@@ -135,7 +136,7 @@ def _sizes(model: Model) -> list[tuple[int, int]]:
 def _board(scene: Scene) -> _Board:
     sizes, lines = _sizes(scene.model), {(line.tail, line.head): line for line in scene.lines()}
     nodes = [f'shape=box label="" width={w / _POINTS_AN_INCH} height={h / _POINTS_AN_INCH}' for w, h in sizes]
-    arrows = [Arrow(*ends, "arrowsize=1.1") for ends in lines]
+    arrows = [Arrow(*ends, f"arrowsize=1.1 minlen={line.rows}") for ends, line in lines.items()]
     graph = picture_of(nodes, arrows, "ranksep=0.7", column_height=scene.column_height).laid_out()
     width, height = map(float, graph["bb"].split(",")[2:])
 

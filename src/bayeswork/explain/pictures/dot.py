@@ -25,6 +25,7 @@ RED = Tone("#c0332b", "#fde3e1")
 
 _FONT = "Helvetica,Arial,sans-serif"
 _CJK_FONT = "Noto Sans CJK SC,PingFang SC,Microsoft YaHei,Helvetica,Arial,sans-serif"
+_GUTTER = '<td cellpadding="2"></td>'
 _BAR_WIDTH = 64
 _LINE_LENGTH = 26
 _LONGEST_LABEL = 200
@@ -66,19 +67,22 @@ def bar(share: float, tone: Tone) -> str:
     return f'<table {size} border="0" cellspacing="0" cellpadding="0"><tr>{"".join(cells)}</tr></table>'
 
 
-def card(name: object, rows: Sequence[Sequence[str]], tone: Tone = BLUE, mark: str = "", note: str = "") -> str:
+def card(
+    name: object, rows: Sequence[Sequence[str]], tone: Tone = BLUE, mark: str = "", note: str = "", n_keys: int = 1
+) -> str:
     """The attributes of a node that is a table: a name, rows of labels, and a `note` beneath.
 
-    A `mark`, such as "observed", goes under the name and thickens the frame.
+    A `mark`, such as "observed", goes under the name and thickens the frame. The first `n_keys` cells of a
+    row say what its numbers are for, and are set to the left.
     """
-    span = max(map(len, rows), default=1)
+    span = 2 * max(map(len, rows), default=1) - 1
     title = f"<b>{label(name)}</b>"
     if mark:
         title += f'<br/><font point-size="9">{mark}</font>'
     lines = [f'<td colspan="{span}" bgcolor="{tone.pale}" cellpadding="4">{title}</td>']
-    for first, *others in rows:
-        cells = "".join(f'<td align="right">{cell}</td>' for cell in others)
-        lines.append(f'<td align="left" balign="left">{first}</td>{cells}')
+    for row in rows:
+        keys = [f'<td align="left" balign="left">{cell}</td>' for cell in row[:n_keys]]
+        lines.append(_GUTTER.join(keys + [f'<td align="right">{cell}</td>' for cell in row[n_keys:]]))
     if note:
         lines.append(f'<td colspan="{span}"><i>{note}</i></td>')
     frame = f'border="2" color="{tone.strong}"' if mark else f'border="1" color="{LINE}"'

@@ -1,6 +1,7 @@
 """The picture of a network: its bare graph, its tables, or a bar for each belief."""
 
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from itertools import islice, product
 
 import numpy as np
@@ -42,7 +43,7 @@ def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | No
 
 
 def arrow_of(line: Line) -> Arrow:
-    attributes = f"penwidth={line.width}"
+    attributes = f"penwidth={line.width} minlen={line.rows}"
     if line.is_unsettled:
         attributes += " arrowhead=empty arrowsize=1.3"
     if line.is_seen or line.is_unsettled:
@@ -61,11 +62,11 @@ def _tone(scene: Scene, variable: int) -> Tone:
     return GREEN if variable in scene.model.sees else BLUE
 
 
-def _card(scene: Scene, variable: int, rows: Sequence[Sequence[str]], note: str = "") -> str:
+def _card(scene: Scene, variable: int, rows: Sequence[Sequence[str]], note: str, n_keys: int) -> str:
     marks = _marks(scene, variable)
     if variable in scene.model.sees:
         marks.insert(0, "decision")
-    return dot.card(scene.model.names[variable], rows, _tone(scene, variable), ", ".join(marks), note)
+    return dot.card(scene.model.names[variable], rows, _tone(scene, variable), ", ".join(marks), note, n_keys)
 
 
 def _plain_node(scene: Scene, variable: int) -> str:
@@ -92,7 +93,7 @@ def _belief_card(scene: Scene, variable: int) -> str:
         if code in likeliest
     ]
     hidden = len(states) - len(rows)
-    return _card(scene, variable, rows, f"{hidden:,} less probable not shown" if hidden else "")
+    return _card(scene, variable, rows, f"{hidden:,} less probable not shown" if hidden else "", n_keys=1)
 
 
 def _table_card(scene: Scene, variable: int) -> str:
@@ -101,15 +102,16 @@ def _table_card(scene: Scene, variable: int) -> str:
     if variable in model.sees:
         rows, left_out = [[label(states[code])] for code in codes], len(states) - len(codes)
     else:
-        table = model.tables[variable]
+        table = model.entries[variable]
         rows = _table_rows(model, model.parents[variable], [states[code] for code in codes], table[..., codes])
         left_out = table.size - (len(rows) - 1) * len(codes)
-    return _card(scene, variable, rows, _more_entries(left_out))
+    return _card(scene, variable, rows, _more_entries(left_out), len(model.parents[variable]))
 
 
 def _utility_card(model: Model, utility: UtilityTable) -> str:
     rows = _table_rows(model, utility.parents, ["Utility"], utility.values[..., None])
-    return dot.card(utility.node.name, rows, PURPLE, "utility", _more_entries(utility.values.size - len(rows) + 1))
+    note = _more_entries(utility.values.size - len(rows) + 1)
+    return dot.card(utility.node.name, rows, PURPLE, "utility", note, len(utility.parents))
 
 
 def _table_rows(model: Model, parents: Sequence[int], headings: list[object], table: np.ndarray) -> list[list[str]]:
@@ -118,8 +120,13 @@ def _table_rows(model: Model, parents: Sequence[int], headings: list[object], ta
     rows = [[f"<i>{label(node.name)}</i>" for node in nodes] + [f"<b>{label(heading)}</b>" for heading in headings]]
     for codes in islice(product(*(in_display_order(node.states) for node in nodes)), _MOST_ROWS):
         states = [label(node.states[code]) for node, code in zip(nodes, codes, strict=True)]
-        rows.append(states + [f"{entry:.6g}" for entry in table[codes]])
+        rows.append(states + list(map(_entry, table[codes])))
     return rows
+
+
+def _entry(number: float | Fraction) -> str:
+    """A fraction stays as it was typed."""
+    return str(number) if isinstance(number, Fraction) else f"{number:.6g}"
 
 
 def _more_entries(count: int) -> str:

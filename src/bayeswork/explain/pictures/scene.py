@@ -9,6 +9,9 @@ import numpy as np
 from bayeswork.model.evidence import Evidence
 from bayeswork.model.model import Model
 
+_MOST_LEAVES_IN_A_ROW = 6
+_ROWS_OF_LEAVES = 3
+
 
 class Line(NamedTuple):
     """An edge. A utility is numbered after the variables. `strength` is the share of searches that found the edge."""
@@ -18,6 +21,7 @@ class Line(NamedTuple):
     strength: float | None
     is_unsettled: bool
     is_seen: bool  # by a decision
+    rows: int = 1  # the fewest that it spans
 
     @property
     def width(self) -> float:
@@ -50,6 +54,7 @@ class Scene:
         place = {name: number for number, name in enumerate(names)}
         strengths = {frozenset([pair.parent, pair.child]): pair.strength for pair in model.provenance.strengths}
         unsettled = set(model.provenance.unsettled)
+        rows = self._staggered()
         return [
             Line(
                 place[parent],
@@ -57,9 +62,19 @@ class Scene:
                 strengths.get(frozenset([parent, child])),
                 is_unsettled=(parent, child) in unsettled,
                 is_seen=place[child] in model.sees,
+                rows=rows.get(place[child], 1),
             )
             for parent, child in model.edges
         ]
+
+    def _staggered(self) -> dict[int, int]:
+        """How far down each leaf of a wide fan goes, so that naive Bayes is not drawn as one long row."""
+        children, rows = self.model.children, {}
+        for own in children:
+            leaves = [child for child in own if not children[child]]
+            if len(leaves) > _MOST_LEAVES_IN_A_ROW:
+                rows |= {leaf: 1 + place % _ROWS_OF_LEAVES for place, leaf in enumerate(leaves)}
+        return rows
 
     def key(self) -> list[str]:
         """What the unusual edges mean."""

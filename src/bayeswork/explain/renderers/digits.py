@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
-from numbers import Integral, Rational, Real
 from typing import NamedTuple, TypeGuard
 
 import networkx as nx
+import numpy as np
 
 from bayeswork.explain.records import Formula, Number
 
 _CALCULATOR_DIGITS = 10
 _ZERO = Decimal(0)
+_NUMBERS = (float, int, Decimal, np.number, Fraction)
 
 
 @cache
@@ -21,6 +22,7 @@ def _context(precision: int) -> Context:
 
 
 DECIMALS = _context(17)
+_identity = _context(_CALCULATOR_DIGITS + 1).plus  # what two routes to one number share, whatever their noise
 _OPERATIONS = {
     " + ": DECIMALS.add,
     " − ": DECIMALS.subtract,
@@ -31,15 +33,15 @@ _OPERATIONS = {
 
 
 def is_number(cell: object) -> TypeGuard[Number]:
-    return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
+    return isinstance(cell, _NUMBERS) and not isinstance(cell, bool)
 
 
 def as_decimal(number: Number) -> Decimal:
-    if isinstance(number, Integral):
-        return Decimal(int(number))
+    if isinstance(number, float | int | Decimal):
+        return Decimal(number)
     if isinstance(number, Fraction):
         return DECIMALS.divide(number.numerator, number.denominator)
-    return number if isinstance(number, Decimal) else Decimal(float(number))
+    return Decimal(number.item())
 
 
 @lru_cache(maxsize=4096)
@@ -59,6 +61,7 @@ class _Calculation(NamedTuple):
     """Numbers with an operator between each two, as in 0.2 × 0.3 + 0.1."""
 
     operands: list[Number]
+    values: list[Decimal]
     operators: list[str]
 
     def on(self, values: Sequence[Decimal]) -> Decimal:
@@ -76,13 +79,13 @@ def _calculations(formula: Formula) -> Iterator[_Calculation]:
     operands: list[Number] = []
     operators: list[str] = []
     for part in (*formula.parts, None):
-        if is_number(part) and len(operands) == len(operators):
+        if isinstance(part, str) and part in _OPERATIONS and len(operands) > len(operators):
+            operators.append(part)
+        elif len(operands) == len(operators) and is_number(part):
             operands.append(part)
-        elif part in _OPERATIONS and len(operands) > len(operators):
-            operators.append(str(part))
         else:
             if len(operands) > 1:
-                yield _Calculation(operands, operators[: len(operands) - 1])
+                yield _Calculation(operands, list(map(as_decimal, operands)), operators[: len(operands) - 1])
             operands, operators = [], []
 
 
@@ -94,11 +97,11 @@ def _without_circles(formulas: Iterable[Formula], least: int) -> Iterator[_Calcu
     leads_to = nx.DiGraph()
     for formula in formulas:
         for calculation in _calculations(formula):
-            values = list(map(as_decimal, calculation.operands))
-            result = _identity(calculation.on(values))
-            sources = {source for source in map(_identity, values) if source != _context(least).plus(source)}
-            leads_to.add_node(result)
-            if result.is_finite() and result and sources.isdisjoint({result, *nx.descendants(leads_to, result)}):
+            result = _identity(calculation.on(calculation.values))
+            sources = {value for value in map(_identity, calculation.values) if value != _context(least).plus(value)}
+            if not (sources and result and result.is_finite()) or result in sources:
+                continue
+            if result not in leads_to or sources.isdisjoint(nx.descendants(leads_to, result)):
                 leads_to.add_edges_from((source, result) for source in sources)
                 yield calculation
 
@@ -129,17 +132,18 @@ class Digits:
     def _of(self, value: Decimal) -> int:
         return self._more.get(_identity(value), self._least)
 
-    def _as_keyed_in(self, operand: Number) -> Decimal:
-        return as_decimal(operand) if isinstance(operand, Rational) else self.shown(operand)
+    def _as_keyed_in(self, operand: Number, value: Decimal) -> Decimal:
+        """Whole numbers and fractions are printed in full."""
+        return self.shown(value) if isinstance(operand, float | Decimal | np.floating) else value
 
     def _make_reachable(self, calculation: _Calculation) -> None:
-        values = list(map(as_decimal, calculation.operands))
+        values = calculation.values
         result = calculation.on(values)
         shown = self.shown(result)
         last_place = min(shown.adjusted() - self._of(result) + 1, int(shown.as_tuple().exponent))
         half_unit = DECIMALS.scaleb(5, last_place - 1)
         while True:
-            keyed_in = list(map(self._as_keyed_in, calculation.operands))
+            keyed_in = list(map(self._as_keyed_in, calculation.operands, values))
             if DECIMALS.subtract(calculation.on(keyed_in), shown).copy_abs() <= half_unit:
                 return
             # One more digit goes to the operand whose rounding does most harm.
@@ -154,8 +158,3 @@ class Digits:
                 return
             worst = max(harm, key=harm.__getitem__)
             self._more[worst] = self._of(worst) + 1
-
-
-def _identity(value: Decimal) -> Decimal:
-    """What two routes to one number share, whatever their floating-point noise."""
-    return _context(_CALCULATOR_DIGITS + 1).plus(value)

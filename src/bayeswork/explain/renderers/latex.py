@@ -21,6 +21,7 @@ _SYMBOLS = (
     "Σsum ∑sum Πprod ∏prod √surd ∞infty ×times ÷div ·cdot ±pm ≈approx ∝propto ⊥perp ¬neg ≤leq ≥geq ≠neq "
     "→rightarrow ←leftarrow ∈in ′prime ⟨langle ⟩rangle ∧land ∨lor"
 )
+_RELUCTANT_BREAK = r"\penalty2000 "  # a long formula breaks at = or ×, sooner than inside P(A, B | C)
 _COMMANDS = {word[0]: "\\" + word[1:] for word in _SYMBOLS.split()}
 _ESCAPES = str.maketrans(
     {symbol: rf"\ensuremath{{{command}}}" for symbol, command in _COMMANDS.items()}
@@ -32,7 +33,7 @@ _ESCAPES = str.maketrans(
     | {"…": r"\ldots{}", "−": r"\ensuremath{-}", "–": "--", "—": "---", "“": "``", "”": "''", "‘": "`", "’": "'"}
     | {lowered: rf"\textsubscript{{{digit}}}" for digit, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")}
 )
-_MATHEMATICS = _COMMANDS | {sign: sign for sign in "=+<>()[]/,"} | {"−": "-", "-": "-", "|": r"\mid"}
+_MATHEMATICS = _COMMANDS | {sign: sign for sign in "=+<>()[]/,"} | {"−": "-", "-": "-", "|": r"\mid" + _RELUCTANT_BREAK}
 _OPERATOR = re.compile(rf"( ?[{re.escape(''.join(_MATHEMATICS))}] ?| )")
 _LIGATURE = re.compile(r"([-,'])(?=\1)")
 _BEYOND_PDFLATEX = re.compile("[^\x00-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e€]")
@@ -71,9 +72,9 @@ class _Latex(Typesetting):
 
     def _operator(self, piece: str) -> str:
         if piece == " ":
-            return r"\allowbreak\ "
+            return _RELUCTANT_BREAK + r"\ "
         if piece == ", ":
-            return r",\allowbreak "
+            return "," + _RELUCTANT_BREAK
         if piece.strip() not in _MATHEMATICS:
             return piece if piece.isascii() and piece.isdigit() else rf"\textrm{{{self.escaped(piece)}}}"
         sign = _MATHEMATICS[piece.strip()]
@@ -131,7 +132,8 @@ def fragment(layout: Layout) -> str:
     ]
     for (heading, step, notes, depth), digits in layout.with_digits():
         spell = _Latex(digits)
-        blocks.append(rf"\{'subsubsection' if depth else 'subsection'}*{{{spell(heading)}}}")
+        command = r"\subsubsection*{\mdseries\itshape " if depth else r"\subsection*{"
+        blocks.append(command + spell(heading) + "}")
         lines = [spell(step.text)] if step.text else []
         lines += [rf"\hangindent=3em\hspace*{{1.5em}}{spell(formula)}" for formula in step.formulas]
         keep_together = r"\par\nopagebreak" if step.tables and len(lines) <= _MOST_LINES_KEPT_WITH_TABLE else ""

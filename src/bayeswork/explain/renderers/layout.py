@@ -11,7 +11,7 @@ from bayeswork.explain.renderers.digits import Digits, is_number
 if TYPE_CHECKING:
     from bayeswork.explain.pictures import Picture
 
-MOST_NODES_DRAWN = 60
+MOST_NODES_DRAWN = 100
 _TABLES_ALWAYS_SHOWN = 12
 
 
@@ -45,21 +45,23 @@ class Limits(NamedTuple):
     most_steps: float
     most_rows: float
 
-    def numbered(self, steps: Sequence[Step], depth: int = 0) -> Iterator[Shown]:
-        """The steps, without the middle of a long solution."""
+    def numbered(self, steps: Sequence[Step], depth: int = 0, prefix: str = "") -> Iterator[Shown]:
+        """The steps, without the middle of a long solution. Those inside step 2 have the `prefix` "2."."""
         gap = range(0)
         if len(steps) > self.most_steps + 1:
             at_end = math.ceil(self.most_steps / 4)
             gap = range(int(self.most_steps) - at_end, len(steps) - at_end)
         for place, step in enumerate(steps):
             if place not in gap:
-                yield from self.shortened(f"{place + 1}. {step.title}" if len(steps) > 1 else step.title, step, depth)
+                number = f"{prefix}{place + 1}." if len(steps) > 1 else ""
+                yield self.shortened(f"{number} {step.title}".lstrip(), step, depth)
+                yield from self.numbered(step.steps, depth + 1, number)
             elif place == gap.start:
                 note = f"These {len(gap):,} steps are not shown."
-                yield Shown(f"Steps {place + 1} to {gap.stop}", Step(""), [note], depth)
+                yield Shown(f"Steps {prefix}{place + 1} to {prefix}{gap.stop}", Step(""), [note], depth)
 
-    def shortened(self, heading: str, step: Step, depth: int = 0) -> Iterator[Shown]:
-        """The step without the ends of its long parts, and then its own steps."""
+    def shortened(self, heading: str, step: Step, depth: int = 0) -> Shown:
+        """The step without the ends of its long parts."""
         most = int(min(self.most_rows, 10**9))
         formulas, tables = step.formulas[:most], []
         for table in step.tables[: max(_TABLES_ALWAYS_SHOWN, most // 2)]:
@@ -67,8 +69,7 @@ class Limits(NamedTuple):
             tables.append(Table(table.columns, rows, table.caption, table.omitted + len(table.rows) - len(rows)))
         missing = {"line": len(step.formulas) - len(formulas), "table": len(step.tables) - len(tables)}
         notes = [not_shown(count, noun) for noun, count in missing.items() if count]
-        yield Shown(heading, replace(step, formulas=formulas, tables=tuple(tables)), notes, depth)
-        yield from self.numbered(step.steps, depth + 1)
+        return Shown(heading, replace(step, formulas=formulas, tables=tuple(tables)), notes, depth)
 
 
 def _formulas_in(step: Step) -> list[Formula]:

@@ -1,14 +1,11 @@
-"""Solutions as terminal text, Markdown and plain data. Rich aligns the tables."""
+"""Solutions as terminal text, Markdown and plain data."""
 
 import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-import rich.table
 from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
 from bayeswork.explain.records import Cell, Step, Table
 from bayeswork.explain.renderers.digits import Digits
@@ -24,7 +21,6 @@ _FORMULA_GAPS = (r" (?=[=∝] )", r" (?=[×÷+→←] )", r"(?<=[)0-9],) ")  # t
 # An underscore inside a word starts nothing in Markdown.
 _MARKUP = re.compile(r"[\\`*\[\]<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_MARKER = re.compile(r"^\s*(\d*)([-+=:|]|(?<=\d)[.)](?!\d))")
-_CONSOLE = Console(width=10**6, height=1, color_system=None, force_jupyter=False, legacy_windows=False)
 
 
 def spelling(digits: int) -> Spelling:
@@ -33,12 +29,15 @@ def spelling(digits: int) -> Spelling:
 
 def _aligned(columns: Sequence[Sequence[str]], right: Sequence[bool], gap: int) -> list[str]:
     """The lines of these columns, side by side."""
-    grid = rich.table.Table.grid(padding=(0, gap, 0, 0))
-    for to_right in right:
-        grid.add_column(justify="right" if to_right else "left", no_wrap=True)
-    grid.add_row(*(Text("\n".join(column)) for column in columns))
-    lines = _CONSOLE.render_lines(grid, pad=False)
-    return ["".join(segment.text for segment in line).rstrip() for line in lines]
+    padded = [_padded(column, to_right) for column, to_right in zip(columns, right, strict=True)]
+    return [(" " * gap).join(cells).rstrip() for cells in zip(*padded, strict=True)]
+
+
+def _padded(column: Sequence[str], to_right: bool) -> list[str]:
+    widths = list(map(cell_len, column))
+    widest = max(widths)
+    spaces = (" " * (widest - width) for width in widths)
+    return [space + cell if to_right else cell + space for cell, space in zip(column, spaces, strict=True)]
 
 
 def _width(lines: Iterable[str]) -> int:
@@ -67,12 +66,20 @@ def table_text(table: Table, digits: int = 4) -> str:
 def _side_by_side(blocks: Iterable[list[str]]) -> list[str]:
     """The blocks of lines, as many abreast as fit the terminal."""
     shelves: list[list[list[str]]] = []
+    used = math.inf
     for block in blocks:
-        if shelves and sum(_width(other) + _GUTTER for other in shelves[-1]) + _width(block) <= _WIDTH:
-            shelves[-1].append(block)
-        else:
-            shelves.append([block])
-    return ["\n".join(_aligned(shelf, [False] * len(shelf), _GUTTER)) for shelf in shelves]
+        width = _width(block)
+        if used + width > _WIDTH:
+            shelves.append([])
+            used = 0
+        shelves[-1].append(block)
+        used += width + _GUTTER
+    return ["\n".join(_aligned(_equally_long(shelf), [False] * len(shelf), _GUTTER)) for shelf in shelves]
+
+
+def _equally_long(blocks: list[list[str]]) -> list[list[str]]:
+    longest = max(map(len, blocks))
+    return [block + [""] * (longest - len(block)) for block in blocks]
 
 
 def _pieces(text: str, gaps: Sequence[str]) -> list[str]:

@@ -27,6 +27,8 @@ class Spelling:
     def __call__(self, cell: object) -> str:
         if cell is None:
             return ""
+        if isinstance(cell, str):
+            return self.prose(printable(cell))
         if isinstance(cell, Formula):
             return self.formula(cell)
         return self.number(cell) if is_number(cell) else self.prose(printable(cell))
@@ -59,6 +61,8 @@ class Spelling:
         return "".join(map(self._part, formula.parts))
 
     def _part(self, part: str | Number | Sub | Sup) -> str:
+        if isinstance(part, str):
+            return self.symbols(printable(part))
         if isinstance(part, Sub):
             return self.subscript(printable(part.text))
         if isinstance(part, Sup):
@@ -66,6 +70,8 @@ class Spelling:
         return self.number(part) if is_number(part) else self.symbols(printable(part))
 
     def number(self, number: Number) -> str:
+        if isinstance(number, float):
+            return self._decimal(number)
         if isinstance(number, Integral) and abs(int(number)) < _LONGEST_INTEGER:
             return f"{number:,}"
         if not isinstance(number, Fraction):

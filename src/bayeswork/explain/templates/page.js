@@ -1,15 +1,16 @@
 // The page's controls. Names reach the page only as text.
 
 const MOST_RANKED = 5;
-const SMALLEST_TO_TAP = 0.6;
+const SMALLEST_TO_READ = 0.3, SMALLEST_TO_TAP = 0.6, COMFORTABLE = 0.85; // zooms
 const NEGLIGIBLE = 1e-12;
 const BUSY_MILLISECONDS = 25;
+const SHORTEST_DRAG = 6; // pixels
 const byId = (id) => document.getElementById(id);
 const [view, board] = [byId("view"), byId("board")];
 const cards = variables.map((_, variable) => byId(`node-${variable}`));
 const controls = cards.map((card) => [...card.querySelectorAll(".state")]);
 
-let findings = new Map(), target = null, now = null, zoom = 1, adviceNumber = 0, arrangedWidth = null;
+let findings = new Map(), target = null, now = null, zoom = 1, adviceNumber = 0, arrangedWidth = null, dragged = 0;
 
 function percent(probability) {
   if (probability === 0 || probability === 1) return `${100 * probability}%`;
@@ -126,26 +127,44 @@ function choose(variable) {
   advise();
 }
 
-function showRanking(id, entries, format) {
-  const best = entries.filter(({ value }) => value > NEGLIGIBLE).sort((a, b) => b.value - a.value).slice(0, MOST_RANKED);
-  byId(id).hidden = !best.length;
-  byId(id).querySelector("ol").replaceChildren(...best.map(({ label, value }) =>
-    row("li", label, value / best[0].value, format(value))));
+function showRows(id, rows) {
+  byId(id).hidden = !rows.length;
+  byId(id).querySelector("ol").replaceChildren(...rows);
 }
 
-// Advice takes a run for each finding and each state of the target, so on a large network it gives way to clicks.
+// A row for each entry, with the largest in bold.
+function compared(entries, format) {
+  const values = entries.map(({ value }) => value), least = Math.min(0, ...values), most = Math.max(...values);
+  return entries.map(({ label, value }) => {
+    const line = row("li", label, (value - least) / (most - least) || 0, format(value));
+    line.classList.toggle("best", format(value) === format(most));
+    return line;
+  });
+}
+
+function showRanking(id, entries, format) {
+  const largestFirst = (a, b) => (Math.abs(b.value - a.value) > NEGLIGIBLE ? b.value - a.value : 0);
+  const best = entries.filter(({ value }) => value > NEGLIGIBLE).sort(largestFirst);
+  showRows(id, compared(best.slice(0, MOST_RANKED), format));
+}
+
+// Advice takes a run for each option, finding and state of the target, so on a large network it gives way to clicks.
 async function advise() {
-  const number = ++adviceNumber, weights = [], bits = variables.map(() => 0);
-  const jobs = target === null ? [] : [
-    ...[...findings].map((finding) => () =>
-      weights.push({ label: describe(finding), value: weightOf(finding[0], target, findings, now) })),
-    ...variables[target].states.map((_, code) => () =>
-      informationFrom(code, target, findings, now).forEach((part, variable) => (bits[variable] += part))),
-  ];
+  const number = ++adviceNumber, weights = [], bits = variables.map(() => 0), options = [];
+  const jobs = plan.decisions.flatMap((decision) => variables[decision].states.map((_, code) => () => {
+    const outcome = infer(new Map(findings).set(decision, code));
+    if (outcome) options.push({ label: describe([decision, code]), value: sum(outcome.expectations) });
+  }));
+  if (target !== null) {
+    jobs.push(...[...findings].map((finding) => () =>
+      weights.push({ label: describe(finding), value: weightOf(finding[0], target, findings, now) })));
+    jobs.push(...variables[target].states.map((_, code) => () =>
+      informationFrom(code, target, findings, now).forEach((part, variable) => (bits[variable] += part))));
+  }
   let pause = performance.now() + BUSY_MILLISECONDS;
   for (const job of jobs) {
     if (performance.now() > pause) {
-      byId("weightiest").hidden = byId("next-test").hidden = true;
+      for (const id of ["options", "weightiest", "next-test"]) showRows(id, []);
       await new Promise((resume) => setTimeout(resume));
       if (number !== adviceNumber) return;
       pause = performance.now() + BUSY_MILLISECONDS;
@@ -154,6 +173,7 @@ async function advise() {
   }
   const tests = variables.map(({ name }, variable) => ({ label: name, value: bits[variable] }))
     .filter((_, variable) => variable !== target && !plan.decisions.includes(variable));
+  showRows("options", compared(options, amount));
   showRanking("weightiest", weights, percent);
   showRanking("next-test", tests, (value) => `${value < 0.001 ? value.toExponential(0) : value.toFixed(3)} bit`);
 }
@@ -162,9 +182,12 @@ async function advise() {
 // state for soft evidence.
 
 function writeAddress() {
-  if (location.protocol === "about:") return; // a notebook's frame has no address
   const pairs = [...findings].map(([variable, code]) => [variables[variable].name, variables[variable].states[code] ?? ""]);
-  history.replaceState(null, "", `#${new URLSearchParams([...pairs, ["", variables[target]?.name ?? ""]])}`);
+  try {
+    history.replaceState(null, "", `#${new URLSearchParams([...pairs, ["", variables[target]?.name ?? ""]])}`);
+  } catch {
+    // A notebook's frame and a mail program's preview have no address to change.
+  }
 }
 
 function readAddress() {
@@ -204,12 +227,20 @@ function showAsList(isList) {
   if (!isList) fit();
 }
 
-// A phone gets the list if the graph would be too small to tap. A notebook's frame gets its size late.
+// Not scrollIntoView, which would scroll a notebook too.
+function reveal(variable) {
+  if (zoom < SMALLEST_TO_TAP) zoomTo(COMFORTABLE);
+  const [card, frame] = [cards[variable], view].map((part) => part.getBoundingClientRect());
+  view.scrollBy((card.left + card.right - frame.left - frame.right) / 2, (card.top + card.bottom - frame.top - frame.bottom) / 2);
+}
+
+// A graph that is too small when it all shows opens as a list on a phone, and elsewhere at its most telling part.
 function arrange() {
   if (view.offsetWidth === arrangedWidth) return;
   arrangedWidth = view.offsetWidth;
   showAsList(false);
   if (zoom < SMALLEST_TO_TAP && matchMedia("(max-width: 720px)").matches) showAsList(true);
+  else if (zoom < SMALLEST_TO_READ) reveal(target ?? plan.hub);
 }
 
 // Dims what does not match, and brings into view the best match: a whole name, else part of one, else a state.
@@ -220,8 +251,7 @@ function search() {
   cards.forEach((card, variable) => card.classList.toggle("dim", ranks[variable] < 0));
   const best = [0, 1, 2].map((rank) => ranks.indexOf(rank)).find((variable) => variable >= 0);
   if (!words || best === undefined) return null;
-  if (zoom < 1) zoomTo(1);
-  cards[best].scrollIntoView({ block: "center", inline: "center" });
+  reveal(best);
   return best;
 }
 
@@ -229,7 +259,10 @@ cards.forEach((card, variable) => {
   card.firstElementChild.onclick = () => choose(target === variable ? null : variable);
   for (const control of controls[variable]) control.onclick = () => toggle(variable, Number(control.value));
 });
-byId("target").onchange = (event) => choose(event.target.value ? Number(event.target.value) : null);
+byId("target").onchange = (event) => {
+  choose(event.target.value ? Number(event.target.value) : null);
+  if (target !== null) reveal(target);
+};
 byId("clear").onclick = () => observe(new Map()) && choose(target);
 byId("zoom-in").onclick = () => zoomTo(zoom * 1.25);
 byId("zoom-out").onclick = () => zoomTo(zoom / 1.25);
@@ -239,7 +272,12 @@ byId("search").oninput = search;
 byId("search").onkeydown = (event) => {
   if (event.key !== "Enter") return;
   event.preventDefault();
-  controls[search()]?.[0].focus();
+  const found = search();
+  if (found === null) return;
+  event.target.value = "";
+  search();
+  reveal(found);
+  controls[found][0].focus();
 };
 view.addEventListener("wheel", (event) => {
   if (!event.ctrlKey) return; // a trackpad's pinch comes with ctrlKey too
@@ -247,19 +285,26 @@ view.addEventListener("wheel", (event) => {
   const { left, top } = view.getBoundingClientRect();
   zoomTo(zoom * Math.exp(-event.deltaY / 300), event.clientX - left, event.clientY - top);
 }, { passive: false });
-view.onpointermove = (event) => {
-  if (event.pointerType === "mouse" && event.buttons === 1) view.scrollBy(-event.movementX, -event.movementY);
+byId("sheet").onpointerdown = () => (dragged = 0);
+byId("sheet").onpointermove = (event) => {
+  if (event.pointerType !== "mouse" || event.buttons !== 1) return;
+  view.scrollBy(-event.movementX, -event.movementY);
+  dragged += Math.hypot(event.movementX, event.movementY);
+  // A drag that began on a state must not end as a click on it.
+  if (dragged > SHORTEST_DRAG) byId("sheet").setPointerCapture(event.pointerId);
 };
 document.onkeydown = (event) => {
   if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
   const press = (id) => () => byId(id).click();
-  const keys = { "+": press("zoom-in"), "-": press("zoom-out"), 0: press("zoom-fit"), "/": () => byId("search").select() };
+  const keys = {
+    "+": press("zoom-in"), "=": press("zoom-in"), "-": press("zoom-out"), 0: press("zoom-fit"), "/": () => byId("search").select(),
+  };
   if (!(event.key in keys)) return;
   event.preventDefault();
   keys[event.key]();
 };
 window.onhashchange = readAddress;
-new ResizeObserver(arrange).observe(view);
+new ResizeObserver(arrange).observe(view); // a notebook's frame gets its size late
 
 observe(new Map(variables.flatMap(({ given, likelihoods }, variable) => {
   if (likelihoods) return [[variable, SOFT]];
