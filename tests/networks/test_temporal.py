@@ -11,6 +11,7 @@ import pytest
 from hmmlearn.hmm import CategoricalHMM
 
 import bayeswork as bw
+from bayeswork.claims.models import Subject
 
 YES_NO = ["yes", "no"]
 
@@ -170,6 +171,16 @@ def test_a_state_too_improbable_for_a_float_can_come_back():
     assert bowls.log_likelihood(draws) == pytest.approx(math.log(0.5) + 3001 * math.log(0.25))
     even = hmm([0.3, 0.7], np.eye(2), [[0.9, 0.1], [0.1, 0.9]])
     assert np.allclose(even.smooth(pd.DataFrame({"E": [0] * 2000 + [1] * 2000}), "X"), [0.3, 0.7])
+
+
+def test_one_step_can_be_too_improbable_for_a_float():
+    hidden = bw.Node("X", YES_NO, {"yes": 0.7, "no": 0.3}, [bw.Previous("X")])
+    sensors = [bw.Node(f"S{n}", YES_NO, {"yes": 1e-100, "no": 2e-100}, ["X"]) for n in range(5)]
+    net = bw.TemporalNetwork([hidden, *sensors], [bw.Node("X", table=0.5)])
+    series = pd.DataFrame("yes", range(1), [sensor.name for sensor in sensors])
+    assert net.smooth(series, "X").loc[0, "yes"] == pytest.approx(1 / 33)
+    assert net.log_likelihood(series) == pytest.approx(math.log(16.5) - 500 * math.log(10))
+    assert net.fit(series, smoothing=0, steps=1).table("X", start=True).loc[0, "yes"] == pytest.approx(1 / 33)
 
 
 @pytest.mark.parametrize("call", ["filter", "smooth", "most_likely", "log_likelihood", "fit", "explain"])
@@ -365,3 +376,22 @@ def test_commands(weather, cli, tmp_path, monkeypatch):
     assert cli("draw", "weather.toml", "--given", "Umbrella[1]=yes", "-o", "weather.svg").code == 0
     assert cli("convert", "weather.toml", "copy.toml").code == 0
     assert "no network over time" in cli("track", "traffic", "days.csv", "--target", "Rain").err
+
+
+def test_draws_from_one_of_101_bowls():
+    """The figures are those of Think Bayes, chapter 3."""
+    bowl = bw.Node("Bowl", range(101), lambda before: before, [bw.Previous("Bowl")])
+    cookie = bw.Node("C", ["van", "choc"], lambda bowl: [bowl / 100, 1 - bowl / 100], ["Bowl"])
+    net = bw.TemporalNetwork([bowl, cookie], [bw.Node("Bowl", table=[1 / 101] * 101)])
+    draws = pd.DataFrame({"C": ["van", "van", "choc"]})
+    assert net.most_likely(draws)["Bowl"].tolist() == [67] * 3
+    assert net.ask("best(Bowl[1] | C[1]=van, C[2]=van, C[3]=choc)") == 67
+    assert net.forecast(draws[:2], "C", 1).loc[1, "choc"] == pytest.approx(0.2462686567164179)
+
+
+def test_pgmpy_gives_the_second_opinion(tmp_path):
+    random_network(np.random.default_rng(7)).save(tmp_path / "net.toml")
+    subject = Subject({"network": "net.toml"}, tmp_path)
+    for question in ["P(A[3]=0 | B[1]=1)", "stationary(B)", "stationary(B=1, A=0)", "viterbi(B[3]=1 | B[1]=1)"]:
+        answer = subject.answer(question)
+        assert np.allclose(answer.value, answer.library) and subject.workings(question)

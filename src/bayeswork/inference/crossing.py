@@ -4,13 +4,14 @@ What crosses is each variable that the next step looks back at, unless the serie
 Steps with the same findings share their factors.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 
-from bayeswork.inference.arithmetic import LOGS, Arithmetic, logarithm
+from bayeswork.inference.arithmetic import FLOATS, FRACTIONS, LOGS, Arithmetic, logarithm
 from bayeswork.inference.lanes import Lookup, batches
 from bayeswork.inference.plan import ROW, Factor, Plan, Scope
 from bayeswork.inference.run import Run, by_observed, load_leaves
@@ -21,6 +22,7 @@ from bayeswork.model.model import Model
 from bayeswork.model.series import Sequences, distinct_rows
 from bayeswork.model.slices import Slices
 
+_SMALLEST_PRODUCT = 1e-250
 _COPIES = 7  # of each row's message, and of each matrix, that are held at once
 _FEWEST_ROWS_IN_A_RUN = 16  # times what fits the cache, since starting a plan's steps costs more than a miss
 
@@ -31,6 +33,12 @@ class StepFindings(NamedTuple):
     columns: Columns
     n_rows: int
     full: frozenset[int]
+
+
+class Plans(NamedTuple):
+    opening: Plan
+    move: Plan
+    weight: Plan
 
 
 class Part:
@@ -58,18 +66,23 @@ class Part:
         weighted, last = self._columns.keys() - self._observed, self._inner if best else ()
         return Plan(factors, model.sizes, self.keep + extra, self._observed, weighted, rows=self.count, last=last)
 
-    def _runs(self, plan: Plan, tables: Sequence[np.ndarray], arithmetic: Arithmetic) -> Iterator[tuple[slice, Run]]:
-        own = [tables[variable] for variable in self.variables] + plan.tables[len(self.variables) :]
+    def _runs(self, plan: Plan, tables: Sequence[np.ndarray]) -> Iterator[tuple[slice, Run]]:
+        own = [tables[variable] for variable in self.variables]
+        arithmetic = _arithmetic_for(own, is_exact=tables[0].dtype == object)
+        own += plan.tables[len(own) :]
         for rows in batches(self.count, max(plan.products, default=1) // _FEWEST_ROWS_IN_A_RUN + 1):
             codes = {variable: self._columns[variable][rows] for variable in self._observed}
             weights = {v: _allowed(self._columns[v][rows], self.model.sizes[v]) for v in plan.weighted}
             leaves = load_leaves(plan, codes, weights, rows.stop - rows.start, own)
             leaves[-1] = leaves[-1].astype(int)  # the factor of ones, which as floats would spoil Fractions
-            yield rows, Run(plan, leaves, arithmetic)
+            yield rows, Run(plan, [leaf.astype(tables[0].dtype, copy=False) for leaf in leaves], arithmetic)
 
-    def reduced(self, plan: Plan, tables: Sequence[np.ndarray], arithmetic: Arithmetic = LOGS) -> np.ndarray:
-        """A row for each combination of the kept variables' states, and a column for each distinct finding."""
-        pieces = [run.values[-1] for _, run in self._runs(plan, tables, arithmetic)]
+    def reduced(self, plan: Plan, tables: Sequence[np.ndarray]) -> np.ndarray:
+        """A row for each combination of the kept variables' states, and a column for each distinct finding.
+
+        It holds logarithms, unless the tables are in Fractions.
+        """
+        pieces = [_result(run) for _, run in self._runs(plan, tables)]
         return np.concatenate(pieces, axis=-1).reshape(-1, self.count)
 
     def add_counts(
@@ -77,18 +90,30 @@ class Part:
     ) -> None:
         """Share out how often each entry of the reduced factor is `expected` among the entries of its tables."""
         expected = expected.reshape(*(self.model.sizes[variable] for variable in self.keep), self.count)
-        for rows, run in self._runs(plan, tables, LOGS):
-            possible = np.where(np.isinf(run.values[-1]), 0, run.values[-1])
-            gradients = run.gradients(range(len(self.variables)), logarithm(expected[..., rows]) - possible)
+        for rows, run in self._runs(plan, tables):
+            shares = logarithm(expected[..., rows]) - np.nan_to_num(_result(run), neginf=0)
+            gradients = run.gradients(range(len(self.variables)), shares)
             codes = {variable: self._columns[variable][rows] for variable in self._observed}
             for slot, variable in enumerate(self.variables):
-                belief = np.exp(run.values[slot] + gradients[slot])
+                belief = run.arithmetic.decode(run.arithmetic.times(run.values[slot], gradients[slot]))
                 if ROW in plan.scopes[slot]:
                     family = self.model.families[variable]
                     view, _ = by_observed(counts[variable], family, codes)
                     np.add.at(view, (..., *(codes[member] for member in family if member in codes)), belief)
                 else:
                     counts[variable] += belief
+
+
+def _arithmetic_for(tables: list[np.ndarray], is_exact: bool) -> Arithmetic:
+    """Floats, if no product of an entry from each table can underflow."""
+    if is_exact:
+        return FRACTIONS
+    smallest = math.prod(float(table.min(where=table > 0, initial=1)) for table in tables)
+    return FLOATS if smallest > _SMALLEST_PRODUCT else LOGS
+
+
+def _result(run: Run) -> np.ndarray:
+    return logarithm(run.values[-1]) if run.arithmetic is FLOATS else run.values[-1]
 
 
 def _allowed(codes: np.ndarray, size: int) -> np.ndarray:
@@ -127,11 +152,11 @@ class Crossing:
         self.move = Part(later, moving, both, StepFindings(in_move, n_rows, known))
         self.weight = Part(later, needed - moving, self.variables, StepFindings(columns, n_rows, known))
 
-    def plans(self, memory_limit: float) -> list[Plan]:
+    def plans(self, memory_limit: float) -> Plans:
         """The plans of the opening, the move and the weight, if they and a pass along the series fit in memory."""
         needed = 8 * _COPIES * self.size * (self.size * self.move.count + len(self.sequences.labels))
         self.check_memory(needed, memory_limit)
-        plans = [part.plan(best=self.best) for part in (self.opening, self.move, self.weight)]
+        plans = Plans(*(part.plan(best=self.best) for part in (self.opening, self.move, self.weight)))
         self.check_memory(max(plan.memory + plan.joined_memory for plan in plans), memory_limit)
         return plans
 
@@ -139,17 +164,11 @@ class Crossing:
         check_crossing(self.slices, self.variables, needed, limit)
 
     def factors(
-        self,
-        plans: list[Plan],
-        opening: Sequence[np.ndarray],
-        later: Sequence[np.ndarray],
-        arithmetic: Arithmetic = LOGS,
+        self, plans: Plans, opening: Sequence[np.ndarray], later: Sequence[np.ndarray]
     ) -> tuple[Lookup, Lookup]:
         """The matrix into each row, and its vector, under these tables."""
-        moves = self.move.reduced(plans[1], later, arithmetic).reshape(self.size, self.size, -1)
-        weights = self.by_row(
-            self.opening.reduced(plans[0], opening, arithmetic), self.weight.reduced(plans[2], later, arithmetic)
-        )
+        moves = self.move.reduced(plans.move, later).reshape(self.size, self.size, -1)
+        weights = self.by_row(self.opening.reduced(plans.opening, opening), self.weight.reduced(plans.weight, later))
         return Lookup(moves, self.move.which), weights
 
     def by_row(self, openings: np.ndarray, weights: np.ndarray) -> Lookup:

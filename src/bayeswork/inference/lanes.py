@@ -18,7 +18,7 @@ SMALLEST_SAFE = 1e-70  # four entries above this multiply without underflow
 
 _SAME = 1e-12
 _ENTRIES_AT_ONCE = 2**16
-_FEWEST_GUESSES, _MOST_GUESSES = 3, 16
+_FEWEST_GUESSES, _MANY_STATES = 3, 64
 _FEWEST_LANES, _SHORTEST_LANE = 4, 64
 _STEPS_BETWEEN_CHECKS = 16
 _ENTRIES_PER_STEP = 4000  # that NumPy gets through in the time that it takes to start on one step
@@ -71,8 +71,9 @@ class Lanes:
     `rows` gives the row at each packed place, and `places` the reverse. Each `later` lane continues an `earlier` one.
     """
 
-    def __init__(self, lengths: np.ndarray, may_cut: bool):
-        most = max(_SHORTEST_LANE, math.isqrt(lengths.sum()) // 2)
+    def __init__(self, lengths: np.ndarray, size: int, may_cut: bool):
+        # With more states, fewer lanes fill a step, and longer ones have more time to forget.
+        most = max(_SHORTEST_LANE, math.isqrt(lengths.sum() * min(size, _MANY_STATES) // 12))
         if not may_cut or lengths.max() <= _FEWEST_LANES * most:
             most = lengths.max()
         counts = -(-lengths // most)
@@ -114,7 +115,7 @@ class Sweep:
         self.sources, self.heirs = (lanes.later, lanes.earlier) if backward else (lanes.earlier, lanes.later)
         self.kept, self.totals = np.empty((self.size, len(lanes.rows))), np.empty(len(lanes.rows))
         affordable = affordable_passes(moves, arithmetic)
-        guesses = min(max(_FEWEST_GUESSES, self.size), _MOST_GUESSES, max(1, affordable))
+        guesses = min(max(_FEWEST_GUESSES, self.size // 4), max(1, affordable))
         if not self._settles(self._unknowing(), guesses) and not (
             self.size <= affordable and self._settles(self._entering(), _FEWEST_GUESSES)
         ):

@@ -164,9 +164,9 @@ class Expectation:
         def count(trellis: Trellis) -> float:
             moves, states = trellis.expected()
             at_first, later = np.split(states, [crossing.opening.count], axis=1)
-            crossing.opening.add_counts(self.plans[0], opening, at_first, self._at_opening(counts))
-            crossing.move.add_counts(self.plans[1], tables, moves, counts)
-            crossing.weight.add_counts(self.plans[2], tables, later, counts)
+            crossing.opening.add_counts(self.plans.opening, opening, at_first, self._at_opening(counts))
+            crossing.move.add_counts(self.plans.move, tables, moves, counts)
+            crossing.weight.add_counts(self.plans.weight, tables, later, counts)
             return trellis.log_likelihood()
 
         return counts, _safely(crossing, crossing.factors(self.plans, opening, tables), count)

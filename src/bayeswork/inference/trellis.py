@@ -52,7 +52,7 @@ class Trellis:
         return Lookup(tables, logs.which), peaks
 
     def _run(self, may_cut: bool) -> None:
-        self._lanes = lanes = Lanes(self.lengths, may_cut)
+        self._lanes = lanes = Lanes(self.lengths, len(self.moves.tables), may_cut)
         self._weights = self.weights.reordered(lanes.rows)
         self._forward = Sweep(lanes, self.moves.reordered(lanes.rows + 1), self._weights, self.arithmetic, False)
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from bayeswork.explain import Formula, Step, Sub, Table, Working
 from bayeswork.explain.renderers.digits import DECIMALS, as_decimal
-from bayeswork.inference.arithmetic import FRACTIONS
 from bayeswork.inference.crossing import Crossing, Part, StepFindings
 from bayeswork.inference.long_run import state_name
 from bayeswork.inference.plan import Scope
@@ -60,7 +59,7 @@ class _Board:
         _check_size(crossing, exact)
         number = np.frompyfunc(Fraction if exact else as_decimal, 1, 1)
         opening, later = ([model.exact_table(v) for v in range(slices.n)] for model in (slices.opening, slices.later))
-        moves, weights = crossing.factors(crossing.plans(memory_limit), opening, later, FRACTIONS)
+        moves, weights = crossing.factors(crossing.plans(memory_limit), opening, later)
         self.moves = number(moves.tables).take(moves.which, axis=-1).transpose(2, 0, 1)
         self.weights = number(weights.tables).take(weights.which, axis=-1).T
         self.has_one_matrix = len(set(moves.which[1:])) == 1
@@ -68,7 +67,7 @@ class _Board:
         unobserved = Part(
             slices.opening, crossing.opening.variables, crossing.variables, StepFindings({}, 1, frozenset())
         )
-        prior = number(unobserved.reduced(unobserved.plan(), opening, FRACTIONS)[:, 0])
+        prior = number(unobserved.reduced(unobserved.plan(), opening)[:, 0])
         self.reached, self.scores = [prior], [self.weights[0].copy()]
         self.weights[0] /= np.where(prior > 0, prior, 1)
         for step in range(1, self.length):
