@@ -23,8 +23,7 @@ _WORTH_PAIRING = 2000
 SMALL_PRODUCT = 400
 _MOST_INPUTS = 12
 _MOST_AXES = len(ascii_letters)  # np.einsum names axes by letters
-# Entries that NumPy gets through while the search for an order deals with one variable.
-_ENTRIES_PER_SEARCH = 10_000
+_WORTH_A_SEARCH = 50_000  # entries in one product
 
 
 class Factor(NamedTuple):
@@ -69,7 +68,7 @@ class Plan:
     `rows` is roughly how many cases the plan will serve, or 0 for one set of findings with no row axis.
     `observed` variables are indexed out of the leaves. `last` are eliminated after all others.
 
-    `ranks` gives each variable's place in an order that is tried first, and kept if it is cheap enough.
+    `ranks` gives each variable's place in an order that serves wherever it is cheap; the rest is searched.
     A `stepwise` plan follows `order` and then its own choice, and sums each variable in a step of its own.
     """
 
@@ -106,53 +105,59 @@ class Plan:
             self.scopes.append(row)
         self.n_leaves = len(self.scopes)
         self.steps: list[Contraction] = []
-        free = set().union(*self.scopes).difference(keep, row)
+        slots: Sequence[int] = range(self.n_leaves)
         if ranks is not None and not (last or order or rows):
-            usual = sorted(free, key=ranks.__getitem__)
-            if self._eliminate(usual, keep, most_work=_ENTRIES_PER_SEARCH * len(free)):
-                return
-            del self.scopes[self.n_leaves :], self.steps[:]
-        self._eliminate(self._searched_order(free, order), keep + row, most_work=math.inf)
+            usual = sorted(set().union(*self.scopes).difference(keep), key=ranks.__getitem__)
+            slots = self._eliminate(slots, usual, keep, _WORTH_A_SEARCH)
+        if slots:
+            self._eliminate(slots, self._searched_order(slots, order), keep + row, math.inf)
 
-    def _searched_order(self, free: set[int], first: Scope) -> list[int]:
-        rest = free.difference(first)
+    def _searched_order(self, slots: Sequence[int], first: Scope) -> list[int]:
+        scopes = [scope[:-1] if ROW in scope else scope for scope in map(self.scopes.__getitem__, slots)]
+        rest = set().union(*scopes).difference(self.keep, first)
         phases = [*([variable] for variable in first), sorted(rest - self.last), sorted(rest & self.last)]
-        scopes = [scope[:-1] if ROW in scope else scope for scope in self.scopes] if self.rows else self.scopes
         order = elimination_order(scopes, self.sizes, phases, self.rows or 1)
         if order is None:
             raise too_large("a table over more variables than any memory holds")
         return order
 
-    def _eliminate(self, order: list[int], result: Scope, most_work: float) -> bool:
-        """Add the steps that sum out the variables in turn. Give up, with False, past `most_work` table entries.
+    def _eliminate(self, slots: Sequence[int], order: list[int], result: Scope, largest: float) -> list[int]:
+        """Add the steps that sum the variables out of these factors in turn, and give the factors that are left.
 
         Each factor waits for the turn of its earliest variable, or for a last turn that gives the result.
+        None is left, unless a turn is put off because its product has more than `largest` entries.
         """
-        size_of = self._size_of
+        size_of, scopes = self._size_of, self.scopes
         turn_of = self._turn_of = dict(zip([*order, *result], count())).__getitem__
         final = _Bucket()
         buckets = [_Bucket() for _ in order] + [final] * len(result)
-        for slot, scope in enumerate(self.scopes):
+        for slot in slots:
+            scope = scopes[slot]
             bucket = buckets[min(map(turn_of, scope))] if scope else final
             bucket.inputs.append(slot)
             bucket.members.update(scope)
+        put_off: set[int] = set()
         for variable, bucket in zip(order, buckets, strict=False):
+            bucket.size = math.prod(map(size_of, bucket.members))
+            if bucket.size > largest or variable in put_off:
+                put_off |= bucket.members
+                final.inputs += bucket.inputs
+                final.earlier += bucket.earlier
+                continue
             # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
             bucket.kept = kept = sorted(bucket.members, key=turn_of)[1:]
             bucket.summed, bucket.summed_size = [variable], size_of(variable)
-            bucket.size = math.prod(map(size_of, bucket.members))
-            most_work -= bucket.size
-            if most_work < 0:
-                return False
             if bucket.earlier:
                 self._take_in(bucket)
             later = buckets[turn_of(kept[0])] if kept else final
             later.earlier.append(bucket)
             later.members.update(kept)
+        if put_off:
+            return [*final.inputs, *map(self._contract, final.earlier)]
         final.kept, final.summed, final.size, final.summed_size = list(result), [], self.size(result), 1
         self._take_in(final)
         self._contract(final)
-        return True
+        return []
 
     def _take_in(self, bucket: _Bucket) -> None:
         """Give the bucket each earlier one's result or, where that saves a step at no cost, its factors."""
