@@ -55,6 +55,8 @@ def test_a_name_of_the_model_comes_before_any_operator(name, state):
         ("Wet grass", "very wet", " Pr ( wet_grass = VERY wet|T' = 1 ) "),
         ("下雨", "是", "P（下雨＝是｜T'＝1，T'≠0）"),
         ('a, (b) | "c" = d', "[1, 2)", """P("a, (b) | ""c"" = d"='[1, 2)')"""),
+        ("θ", "α", r"P(\theta = \alpha)"),
+        ("Reply", "b, at times", "P(Reply=b, at times | T'=1)"),
         ("A _|_ B", "1", 'P("A _|_ B"=1)'),
     ],
 )
@@ -95,11 +97,28 @@ def test_names_in_an_independence(text):
         (r"\log_{10} \mathbb{P}(Rain=yes)", -1),
         (r"P(Rain=yes \mid Rain \sim 9:1, \mathrm{do}(Late=yes))", 0.5),
         ("P(Late=yes~|~Rain=yes)", 0.26),
+        (r"P(Late=yes \mid Traffic \cup Traffic^c,~Rain=yes)", 0.26),
+        (r"\Pr\left[Late=yes \middle| \sim Rain\right]", 0.12),
+        (r"\mathbb P(Late ∩ Rain^{c})", 0.108),
+        (r"\frac12 [{\rm P}(Rain ∪ Late) + 1]", 0.604),
+        (r"P(Rain \in \{yes, no\}, Late in \{yes\})", 0.134),
+        ("P(Late=yes | Rain ∈ {yes})", 0.26),
+        ("P(Rain=yes) ln P(Rain=yes)", 0.1 * math.log(0.1)),
     ],
 )
 def test_the_notation_of_books(traffic, text, value):
     assert traffic.ask(text) == pytest.approx(value)
     assert float(tutor_of(traffic).explain(text, exact=True).result) == pytest.approx(value)
+
+
+def test_an_independence_may_be_between_sets(traffic):
+    assert traffic.ask(r"\{Rain\} \perp \{Late\} \mid \{Traffic\}") is True
+    assert traffic.ask("({Rain, Traffic} ⊥ Late)") is False
+
+
+def test_the_picture_of_an_intervention_marks_what_is_forced(traffic):
+    assert "do(Traffic = yes)" in traffic.explain("P(Late | do(Traffic=yes))").picture.to_svg()
+    assert "do(" not in traffic.explain("P(Late | Traffic=yes)").picture.to_svg()
 
 
 def test_a_difference_of_equals_is_zero(traffic):
@@ -141,8 +160,13 @@ def test_the_shortcut_reads_what_the_grammar_does(seed):
         ("P(Late | Rain ~ 3:2:1)", "one likelihood for each of yes, no"),
         ("P(Late | ~Rain)", "expected a name at '~Rain"),
         ("P(Late | Rain and not Rain)", "leaves no state of Rain possible"),
+        (r"P(Late \mid ~Rain)", "expected a name at '~Rain"),
         ("P(Rain>1)", "needs states that are numbers"),
         ("log(P(Rain=yes))", "expected ln, log2 or log10"),
+        ("ln P(Rain=yes) P(Late=yes)", "expected brackets round what ln applies to"),
+        ("2 ln P(Rain=yes)^2", "expected brackets round what ln applies to"),
+        ("P(Rain in {yes, maybe})", "'maybe' is not a state of Rain"),
+        ("P(Rain ∈ yes)", "expected states in braces"),
         ("1 / P(Rain=yes) P(Late=yes)", "expected brackets"),
         ("1 / P(Rain=no | Rain)", "1 / 0 has no value"),
         ("odds(Rain | Rain)", "infinite"),

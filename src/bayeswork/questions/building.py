@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterable
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from lark import Token, Transformer, v_args
@@ -71,6 +72,10 @@ class Beside(NamedTuple):
     operand: Quantity
 
 
+class Unbracketed(Applied):
+    """A function with no brackets of its own, as in `ln P(A=a)`."""
+
+
 Term: TypeAlias = Event | Mention | Shorthand
 
 
@@ -114,8 +119,15 @@ def _typed_number(text: str) -> Fraction:
 
 def _number(operand: Quantity) -> Quantity:
     if not gives_number(operand):
-        raise Misread("each part of a calculation or comparison must be one number, such as P(Rain=yes)")
+        raise Misread("each part of a calculation must be one number, such as P(Rain=yes), and not P(Rain)")
     return operand
+
+
+def _check_reach(before: object, part: object) -> None:
+    """Texts differ on whether `ln P(A) P(B)` is the logarithm of a product, and `ln P(A)^2` of a square."""
+    operand = before.operand if isinstance(before, Beside) else before
+    if isinstance(operand, Unbracketed) and (isinstance(part, Beside) or part in ("^", "**")):
+        raise Misread(f"expected brackets round what {operand.function} applies to")
 
 
 def _function(word: str, terms: list[Term]) -> str:
@@ -181,6 +193,12 @@ class Builder(Transformer):
     def negation(self, term: Term) -> Term:
         return term.being(False) if isinstance(term, Mention) else Not(_event(term))
 
+    def complement(self, name: Token) -> Shorthand:
+        return name.value.being(False)
+
+    def one_of(self, name: Token, *states: Token) -> AnyOf:
+        return AnyOf(tuple(Is(name.value.name, "=", state.value) for state in states))
+
     def mention(self, name: Token) -> Mention:
         return name.value
 
@@ -210,7 +228,8 @@ class Builder(Transformer):
 
     def calculation(self, *parts: Quantity | Token | Beside) -> Calculation:
         operands, signs = [], []
-        for part in parts:
+        for before, part in pairwise([None, *parts]):
+            _check_reach(before, part)
             if isinstance(part, Token):
                 signs.append(_sign(part))
             elif not isinstance(part, Beside):
@@ -229,6 +248,9 @@ class Builder(Transformer):
         if function == "log":
             raise Misread("expected ln, log2 or log10, since texts differ on the base of log")
         return Applied(function.value, _number(operand))
+
+    def unbracketed(self, function: Token, call: Call) -> Unbracketed:
+        return Unbracketed(function.value, self.applied(function, call).operand)
 
     def comparison(self, left: Quantity, sign: Token, right: Quantity) -> Comparison:
         return Comparison(_number(left), _sign(sign), _number(right))

@@ -18,6 +18,7 @@ from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
 from bayeswork.model.nodes import Node
 from bayeswork.model.numbers import read_number
+from bayeswork.model.provenance import Provenance
 from bayeswork.questions.identification import check_identified
 from bayeswork.questions.syntax import AllOf, AnyOf, Call, Event, Is, Not, Soft, mentioned
 
@@ -206,4 +207,5 @@ def _changed(model: Model, forced: dict[int, int], gates: list[_Gate]) -> Model:
     for gate in gates:
         table = np.stack([gate.holds, ~gate.holds], axis=-1).astype(float)
         nodes.append(Node(gate.name, _GATE_STATES, table, [nodes[parent].name for parent in gate.parents]))
-    return Model([*nodes, *(utility.node for utility in model.utilities)])
+    provenance = Provenance(forced=[*model.provenance.forced, *(model.names[variable] for variable in forced)])
+    return Model([*nodes, *(utility.node for utility in model.utilities)], provenance)

@@ -10,7 +10,7 @@ from bayeswork.model.errors import BayesworkError, UnknownNameError
 from bayeswork.model.numbers import NUMERAL
 from bayeswork.questions.building import Builder, Mention, Misread
 from bayeswork.questions.forms import FUNCTIONS, WORDS
-from bayeswork.questions.scanning import INDEPENDENT, Vocabulary, known_name, known_state, unknown_label
+from bayeswork.questions.scanning import COMPLEMENT, INDEPENDENT, Vocabulary, known_name, known_state, unknown_label
 from bayeswork.questions.syntax import Call, Parsed
 from bayeswork.questions.typesetting import untypeset
 
@@ -21,7 +21,7 @@ _RULES = """
 ?signed: power | ADD signed -> negative
 ?power: atom | atom POWER signed -> calculation
 ?atom: call | NUMBER -> number | _OPEN sum _CLOSE
-     | FUNCTION _OPEN sum _CLOSE -> applied | FUNCTION call -> applied
+     | FUNCTION _OPEN sum _CLOSE -> applied | FUNCTION call -> unbracketed
 beside: power
 call: WORD [_OPEN_INDEX NAME _CLOSE_INDEX] [_OPEN events [_BAR findings] _CLOSE]
 
@@ -31,27 +31,33 @@ findings: finding (_COMMA finding)* -> events
 ?event: both | both (_OR both)+ -> any_of
 ?both: simple | simple (_AND simple)+ -> all_of
 ?simple: NAME -> mention | NAME SIGN STATE -> relation | BOUND SIGN NAME [SIGN STATE] -> between
-       | _NOT simple -> negation | _OPEN events _CLOSE -> group
+       | NAME _IN _OPEN_SET STATE (_COMMA STATE)* _CLOSE_SET -> one_of
+       | _NOT simple -> negation | complement | _OPEN events _CLOSE -> group
+complement: NAME _COMPLEMENT
 
 ?independence: separation | _OPEN separation _CLOSE
 separation: names _INDEPENDENT names [_BAR names]
-names: NAME (_COMMA NAME)*
+names: NAME (_COMMA NAME)* | _OPEN_SET NAME (_COMMA NAME)* _CLOSE_SET
 """
 
 # Each mark as it is typed on Western and Chinese keyboards, or pasted from typeset text. The first that fits wins.
 _MARKS = {
     "_DO": r"do\s*[(（]",
-    "_OPEN": "[(（]",
-    "_CLOSE": "[)）]",
-    "_OPEN_INDEX": r"\[",
+    "_OPEN_INDEX": r"\[(?=[^\]]*\]\s*[(（])",
     "_CLOSE_INDEX": r"\]",
+    "_OPEN": r"[(（\[]",
+    "_CLOSE": r"[)）\]]",
+    "_OPEN_SET": r"\{",
+    "_CLOSE_SET": r"\}",
     "_COMMA": "[,，]",
     "_INDEPENDENT": INDEPENDENT,
     "_BAR": "[|｜∣]",
-    "_OR": r"∨|(?:or|OR)\b",
-    "_AND": r"[∧&]|(?:and|AND)\b",
+    "_OR": r"[∨∪]|(?:or|OR)\b",
+    "_AND": r"[∧∩&]|(?:and|AND)\b",
     "SIGN": "[<>!=]=|[=＝<>≤≥≠]",
-    "_NOT": r"[¬!]|(?:not|NOT)(?=[\s(])",
+    "_IN": r"∈|in\b",
+    "_NOT": r"[¬!∼]|(?:not|NOT)(?=[\s(])",  # not ~, which is also LaTeX's space
+    "_COMPLEMENT": COMPLEMENT,
     "_LIKE": "[~∼]",
     "LIKELIHOODS": rf"{NUMERAL}(?:/{NUMERAL})?(?:\s*:\s*{NUMERAL}(?:/{NUMERAL})?)+",
     "BOUND": rf"[-+−]?{NUMERAL}(?=\s*[<>≤≥])",
@@ -70,6 +76,8 @@ _EXPECTED = {
     "$END": "the end",
     "_CLOSE": "a closing bracket",
     "_CLOSE_INDEX": "]",
+    "_OPEN_SET": "states in braces, such as {{1, 2}},",
+    "_CLOSE_SET": "a closing brace",
     "_INDEPENDENT": "_|_",
     "WORD": "a question such as P(Rain=yes | Late=yes)",
     "SIGN": "a sign such as <",

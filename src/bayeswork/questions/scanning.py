@@ -13,11 +13,12 @@ from bayeswork.model.labels import Labels
 Vocabulary: TypeAlias = Callable[[str], Labels | None]
 
 INDEPENDENT = r"_\|_|⊥⊥|[⊥⟂⫫]"
+COMPLEMENT = r"\^[cC]\b|\^\([cC]\)|ᶜ"
 _LONGEST_ODD_NAME = 200  # characters, in a name that holds a comma, a bar or a bracket and has no quotes
 
 _QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^']|'')*'""")
-_AFTER_STATE = r"[,，|｜∣)）∧∨]|(?<=\s)(?:or|and|OR|AND|&)(?![^\s(¬])|\Z"
-_AFTER_NAME = rf"{_AFTER_STATE}|{INDEPENDENT}|[=＝<>≤≥≠~∼\]]|!="
+_AFTER_STATE = r"[,，|｜∣)）\]}∧∨∩∪]|(?<=\s)(?:or|and|OR|AND|&)(?![^\s(¬])|\Z"
+_AFTER_NAME = rf"{_AFTER_STATE}|{INDEPENDENT}|{COMPLEMENT}|[=＝<>≤≥≠~∼∈]|!=|(?<=\s)in\s*\{{"
 
 
 class _Kind(NamedTuple):
@@ -32,7 +33,7 @@ _NAME = _Kind(
     re.compile(rf"""(?!["'])(?:\[[^\]]*\]|(?!{_AFTER_NAME})[^(（\[])+"""),
 )
 _STATE = _Kind(
-    re.compile(r"[^)）,，|｜∣]*"),
+    re.compile(r"(?:[^)）,，|｜∣]|[,，](?![^)）,，|｜∣]*[=＝]))*"),  # a comma ends it only before another finding
     re.compile(f"(?={_AFTER_STATE})"),
     re.compile(rf"""(?!["'])(?:(?!{_AFTER_STATE})[^(（])+"""),
 )

@@ -1,9 +1,10 @@
 """LaTeX's spellings of a question, turned into the plain ones."""
 
 import re
+from html.entities import html5
 
 _COMMANDS = {
-    " | ": "mid vert",
+    " | ": "mid vert given",
     "⊥": "perp Perp bot indep independent ci upmodels",
     " ¬": "neg lnot",
     " ∧ ": "land wedge cap",
@@ -11,14 +12,15 @@ _COMMANDS = {
     "≤": "le leq leqslant",
     "≥": "ge geq geqslant",
     "≠": "ne neq",
+    " ∈ ": "in",
     "<": "lt",
     ">": "gt",
     " × ": "times cdot",
     " / ": "div",
     " ∼ ": "sim",
     " ": "quad qquad",
-    "": "left right middle big Big bigl bigr bigm Bigl Bigr Bigm displaystyle",
-    " P": "Pr P",
+    "": "left right middle big Big bigl bigr bigm Bigl Bigr Bigm displaystyle rm bf it mathbb mathbf mathrm",
+    " P": "Pr P Prob",
     " ln ": "ln",
     " log": "log",
     " exp ": "exp",
@@ -29,11 +31,13 @@ _REWRITES = [
     (r"\\(?:text(?:rm|it|bf|sf|tt|sc|normal)?|math(?:rm|it|bf|sf|tt|bb)|operatorname|mbox|emph)\s*" + _GROUP, r"{\1}"),
     (r"\\(?:overline|bar)\s*" + _GROUP, r" ¬(\1)"),
     (rf"\\[dt]?frac\s*{_GROUP}\s*{_GROUP}", r"((\1)/(\2))"),
+    (r"\\[dt]?frac(\d)(\d)", r"(\1/\2)"),
+    (rf"(∈|\sin)\s*{_GROUP}", r"\1 \\{\2\\}"),  # a set keeps its braces
     (rf"\\sqrt\s*{_GROUP}", r" sqrt(\1)"),
     (rf"\^\s*{_GROUP}", r"^(\1)"),
 ]
-# A tie is a space, but not where it starts soft evidence.
-_TIE = re.compile(r"~(?!\s*[\d./]+\s*:)")
+# A tie is a space, but not where it starts soft evidence, nor at the start of a word, where it may mean "not".
+_TIE = re.compile(r"(?:(?<![\s(])~|~(?=\s))(?!\s*[\d./]+\s*:)")
 _MARK = re.compile(r"\\([A-Za-z]+)|\\(.)|[{}$]", re.DOTALL)
 
 
@@ -51,7 +55,7 @@ def untypeset(text: str) -> str:
 def _printed(mark: re.Match[str]) -> str:
     command, escaped = mark.groups()
     if command:
-        return _PLAIN.get(command, mark[0])
+        return _PLAIN.get(command, html5.get(f"{command};", mark[0]))  # HTML names Greek letters as LaTeX does
     if escaped is None or escaped == "!":
         return ""
     return " " if escaped in ",;: " else escaped
