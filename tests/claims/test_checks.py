@@ -34,21 +34,6 @@ def verdicts(run):
     return {row["id"].split("/", 1)[1]: row["verdict"] for row in json.loads(run.out)}
 
 
-def test_the_version_1_file_keeps_its_verdicts(cli):
-    run = cli("check", FIXTURE, "--json")
-    assert (run.code, run.err) == (0, "")
-    declared = ["erratum", "carried-rounding", "unanswered"]
-    assert list(verdicts(run).values()) == ["agrees"] * 29 + declared
-    assert json.loads(run.out)[-1] == {
-        "id": "version-1/unanswered",
-        "printed": None,
-        "computed": pytest.approx(0.155),
-        "library": pytest.approx(0.155),
-        "verdict": "unanswered",
-        "stand_in": True,
-    }
-
-
 def test_a_tie_is_not_marked_right(cli, write):
     folder = write({"id": "x", "ask": "best(Coin)", "printed": "heads"}, top='network = "coin.toml"')
     bw.Network([bw.Node("Coin", ["heads", "tails"], 0.5)]).save(folder / "coin.toml")

@@ -124,6 +124,13 @@ def test_folders_are_searched_and_each_file_runs_once(cli, claims_file, tmp_path
     assert run.code == 2 and run.err.count("broken.claims.toml, line 1") == 1
 
 
+def test_another_tools_claims_file_is_passed_over_in_a_folder(cli, claims_file):
+    claims_file({"subject": "alice"}, top='issuer = "us"')
+    assert "'issuer' is not a key" in cli("check", ".").err
+    claims_file(GOOD, name="our.claims.toml")
+    assert [cli("check", path).code for path in (".", "claims.toml")] == [0, 2]
+
+
 def test_detail_shows_each_claim(cli):
     out = cli("check", "--example", "traffic", "--detail").out
     assert "traffic/p-not-l: erratum\n    sum[Traffic](Late=no)\n    printed 0.886, computed 0.866, library" in out

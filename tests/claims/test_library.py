@@ -1,5 +1,6 @@
 """Each kind of model in claims, with the library's value beside ours."""
 
+import itertools
 import shutil
 import tomllib
 from pathlib import Path
@@ -9,11 +10,14 @@ import pytest
 from random_questions import random_question
 
 import bayeswork as bw
-from bayeswork.claims.models import MODEL_KEYS, Subject
+from bayeswork.claims.model_keys import MODEL_KEYS
+from bayeswork.claims.models import Subject
 from bayeswork.classifiers.features import GaussianFeature
+from bayeswork.inference import graph
 from bayeswork.io import network_toml
 from bayeswork.model import entries
 from bayeswork.model.smoothing import PseudoCounts
+from bayeswork.questions.discrete import NetworkAnswerer
 
 BOOKS = Path(__file__).parent / "textbooks"
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "claims" / "version-1"
@@ -28,7 +32,7 @@ def book(name, **changes):
 
 def both(subject, text):
     answer = subject.answer(text)
-    return answer.value, answer.library
+    return answer.computed, answer.library
 
 
 def with_rows_reversed(read):
@@ -136,9 +140,37 @@ def test_a_joint_table_says_nothing_of_causes():
         book("dentist").answer("P(Toothache=yes | do(Cavity=yes))")
 
 
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_independence_in_a_joint_table_does_not_depend_on_its_order(order):
+    joint = book("dentist").keys["joint"]
+    table = [[*(row[place] for place in order), row[-1]] for row in joint["table"]]
+    subject = Subject({"joint": {"variables": [joint["variables"][place] for place in order], "table": table}}, BOOKS)
+    assert both(subject, "Toothache _|_ Catch | Cavity") == (True, True)
+    assert both(subject, "Toothache _|_ Catch") == (False, False)
+    assert subject.answer("blanket(Catch)").library is None  # the graph is ours, so pgmpy would only echo it
+
+
+def test_the_library_reorders_a_network_by_itself(monkeypatch):
+    order = ["M", "J", "A", "B", "E"]
+    assert both(book("burglary", order=order), "parameters") == (13, 13)
+    monkeypatch.setattr(graph, "requisite", lambda model, *_: range(len(model.nodes)))
+    assert both(book("burglary", order=order), "parameters") == (31, 13)
+
+
+def test_a_tiny_difference_keeps_the_librarys_own_digits():
+    answer = book("burglary").answer("P(B=t | J=t, M=t) - 0.284171835364")
+    assert not answer.library_differs
+    assert answer.library == book("burglary").answer("P(B=t | J=t, M=t)").library - 0.284171835364
+
+
+def test_a_wrong_logarithm_is_not_taken_for_rounding(monkeypatch):
+    monkeypatch.setattr(NetworkAnswerer, "log_probability", lambda self, call: -1.0)
+    assert book("burglary").answer("ln P(B=t)").library_differs
+
+
 def test_any_of_several_right_answers_is_accepted():
     tied = Subject({"nodes": {"A": COIN, "B": COIN | {"table": 0.4}}}, BOOKS).answer("best(A, B)")
-    assert tied.value == tied.library == ("heads", "tails")
+    assert tied.computed == tied.library == ("heads", "tails")
     assert [tied.also(names) for names in [("tails", "tails"), ("heads", "heads"), ("tails",), ("x", "y")]] == [
         1,
         0,
@@ -147,7 +179,7 @@ def test_any_of_several_right_answers_is_accepted():
     ]
     edges = [["U", "X"], ["U", "V"], ["V", "Y"], ["X", "M"], ["M", "Y"]]
     sets = Subject({"edges": edges}, BOOKS).answer("backdoor(X, Y)")
-    assert sets.value == sets.library
+    assert sets.computed == sets.library
     assert [sets.also(tuple(names)) for names in ["U", "V", "UV", "", "UM", "Y"]] == [1, 1, 1, 0, 0, 0]
 
 
@@ -157,7 +189,7 @@ def test_graph_answers_are_sets():
 
 def test_a_classifier_answers_events():
     subject = Subject({"data": "fruit.csv", "target": "Fruit", "categorical": ["Seeds"]}, FIXTURE)
-    red, green = (subject.answer(f"P(Colour={colour} | Weight=120)").value for colour in ("red", "green"))
+    red, green = (subject.answer(f"P(Colour={colour} | Weight=120)").computed for colour in ("red", "green"))
     assert both(subject, "P(Colour=red or Colour=green | Weight=120)") == pytest.approx((red + green,) * 2)
 
 
@@ -171,10 +203,10 @@ def test_a_text_classifier_answers_events_on_its_class():
 
 def test_rows_are_counted_with_their_weights():
     assert both(book("candies"), "count(Flavour=cherry, Holes=yes)") == (377, 377)
-    assert book("candies").answer("count(Flavour=cherry or not Holes)").value == 1000 - 79 - 94
-    assert book("rejection").answer("count(R!=yes)").value == 19  # a blank is neither
+    assert book("candies").answer("count(Flavour=cherry or not Holes)").computed == 1000 - 79 - 94
+    assert book("rejection").answer("count(R!=yes)").computed == 19  # a blank is neither
     assert both(book("people"), "count(sex=male, foot=12)") == (2, 2)
-    assert book("people").answer("count(weight>=170)").value == 3
+    assert book("people").answer("count(weight>=170)").computed == 3
 
 
 def test_em_steps_fill_in_blanks(tmp_path):

@@ -63,6 +63,15 @@ def test_what_is_no_number_is_an_error(claims_file, printed):
         bw.check(claims_file({"ask": POSTERIOR, "printed": printed}))
 
 
+@pytest.mark.parametrize(
+    ("other", "verdicts"), [("0.3", ["mismatch", "agrees"]), ("0{,}3", ["agrees", "mismatch"]), ("30%", ["agrees"] * 2)]
+)
+def test_a_comma_means_what_it_does_in_the_other_prints(claims_file, other, verdicts):
+    claims = [{"ask": f"{scale} P(Wet=yes)", "printed": "1,500"} for scale in (5, 5000)]
+    report = bw.check(claims_file(*claims, {"ask": "P(Wet=yes)", "printed": other}))
+    assert [result.verdict for result in report.results] == [*verdicts, "agrees"]
+
+
 def test_within_serves_simulated_numbers(claims_file):
     claims = [
         {"ask": POSTERIOR, "printed": "0.4652", "within": 0.01},

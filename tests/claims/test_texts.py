@@ -146,7 +146,9 @@ def test_code_and_comments_in_markdown_are_no_claims(text, dead):
         ("Odds of 3 : 2@", "odds(Rain=yes | Wet=yes)", "3 : 2"),
         ("- 0.30@", "P(Wet=yes)", "0.30"),
         ("> 0.30@", "P(Wet=yes)", "0.30"),
-        ("From 0.2-0.30@", "P(Wet=yes)", "0.30"),
+        ("- 0.2\n- 0.30@", "P(Wet=yes)", "0.30"),
+        ("It costs -£1,500@", "-5000 P(Wet=yes)", "-£1,500"),
+        ("It pays 1500 €@", "5000 P(Wet=yes)", "1500"),
         ("概率是0.30@。", "P(Wet=yes)", "0.30"),
         ("| a | b |\n|---|---|\n| 0.1 | 0.6@ |", r"P(Rain=yes \| Wet=yes)", "0.6"),
         (r"$P(r \mid s) \approx 0.471$@", "P(Rain=yes |\n  Slip=yes)", r"\approx 0.471"),
@@ -201,6 +203,11 @@ def test_a_state_before_a_mark_is_read_whole(text):
         ("a.md", "0.5 ± 0.3<!--bw P(Wet=yes)-->", "one plain number"),
         ("a.md", "$e^{0.3}$<!--bw P(Wet=yes)-->", "one plain number"),
         ("a.md", r"$\frac{a + b}{0.3}$<!--bw P(Wet=yes)-->", "one plain number"),
+        *[
+            ("a.md", f"{lead}0.3<!--bw P(Wet=yes)-->", "one plain number")
+            for lead in ["1 - ", "0.2-", "0.1 + ", "2 × ", "2 * ", r"2 \cdot ", r"\ln ", r"p \neq ", "1 per "]
+        ],
+        ("a.md", "It is not no<!--bw best(Rain)-->", "the answer itself"),
         ("a.md", "3 in 10<!--bw P(Wet=yes)-->", "one plain number"),
         ("a.md", "1 3/10<!--bw P(Wet=yes)-->", "one plain number"),
     ],

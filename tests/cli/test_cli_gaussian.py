@@ -50,7 +50,7 @@ def test_predict_reads_decimal_commas_and_keeps_every_digit(cli, folder):
 )
 def test_pgmpy_gives_a_claim_its_second_opinion(folder, question, expected):
     answer = Subject({"network": "clock.toml"}, folder).answer(question)
-    assert [answer.value, answer.library] == pytest.approx([expected, expected], rel=1e-9, abs=0)
+    assert [answer.computed, answer.library] == pytest.approx([expected, expected], rel=1e-9, abs=0)
 
 
 def test_a_claims_file_tells_right_from_wrong(cli, folder):

@@ -10,6 +10,7 @@ from bayeswork.claims.claims_file import ClaimsFile, MarkIdentity
 from bayeswork.claims.examples import DATASETS
 from bayeswork.claims.finding import files_below, open_claims
 from bayeswork.claims.fixing import fix_prints
+from bayeswork.claims.recognising import is_another_tools
 from bayeswork.claims.report import Report
 from bayeswork.claims.results import Result, check_claim
 from bayeswork.model.errors import BayesworkError, message_of
@@ -97,7 +98,7 @@ def _files(paths: list[Path]) -> list[tuple[Path, bool]]:
         files = sorted(files_below(path)) if path.is_dir() else [path]
         if not files:
             raise BayesworkError(f"There is no claims.toml, *.claims.toml or text with marks in {path}")
-        for file in files:
+        for file in [file for file in files if not is_another_tools(file)] or files:
             found.setdefault(file.resolve(), file)
     return [(file, real in named) for real, file in found.items()]
 

@@ -4,13 +4,16 @@ import math
 import os
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
 
-from bayeswork.claims.models import MODEL_KEYS, Subject
+from bayeswork.claims.model_keys import MODEL_KEYS
+from bayeswork.claims.models import Subject
 from bayeswork.claims.passages import Passage
+from bayeswork.claims.printed_numbers import decimal_mark
 from bayeswork.io.toml import check_format, check_keys, checked, read_toml
 from bayeswork.model.errors import FormatError, ModelError
 from bayeswork.model.labels import Labels
@@ -95,6 +98,10 @@ class ClaimsFile:
     provenance: str
     models: dict[str, Subject]
     claims: list[Claim]
+
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        return decimal_mark(claim.printed for claim in self.claims if claim.printed)
 
     def model(self, name: str) -> Subject:
         if name == DEFAULT_MODEL and name not in self.models:

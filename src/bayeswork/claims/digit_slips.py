@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 
-from bayeswork.claims.printed_numbers import Number, read_numbers
+from bayeswork.claims.printed_numbers import Number
+from bayeswork.claims.values import Values
 from bayeswork.model.errors import BayesworkError
 
 
-def slips_of_the_pen(printed: str, computed: float) -> Iterator[str]:
-    [number] = read_numbers(printed, [computed])
+def slips_of_the_pen(printed: str, values: Values) -> Iterator[str]:
+    [number], [computed] = values.numbers_in(printed), values.numbers
     shifts = [power for power in (1, -1, 2, -2, 3, -3) if number.agrees(Fraction(computed) * Fraction(10) ** power)]
     if shifts and number.value:
         yield f"a factor of ten ({10 ** abs(shifts[0])} times too {'large' if shifts[0] > 0 else 'small'})"
-    elif any(swapped.agrees(computed) for swapped in _swaps(printed, number, computed)):
+    elif any(swapped.agrees(computed) for swapped in _swaps(printed, number, values)):
         yield "swapped digits"
     dropped = Fraction(computed) - number.value
     if computed < 0:
@@ -22,11 +23,11 @@ def slips_of_the_pen(printed: str, computed: float) -> Iterator[str]:
         yield "cut off instead of rounded"
 
 
-def _swaps(printed: str, number: Number, computed: float) -> Iterator[Number]:
+def _swaps(printed: str, number: Number, values: Values) -> Iterator[Number]:
     """The number with each pair of neighbouring digits exchanged."""
     start, end = number.parts.span("digits" if number.digits else "left")
     for at in range(start, end - 1):
         pair = printed[at : at + 2]
         if pair.isdecimal():
             with suppress(BayesworkError):  # 10,240 would become 01,240
-                yield from read_numbers(printed[:at] + pair[::-1] + printed[at + 2 :], [computed])
+                yield from values.numbers_in(printed[:at] + pair[::-1] + printed[at + 2 :])

@@ -13,7 +13,8 @@ from bayeswork.claims.claims_file import Claim, ClaimsFile, Site, read_claim
 from bayeswork.claims.latex_marks import latex_marks
 from bayeswork.claims.markdown_marks import markdown_marks
 from bayeswork.claims.marks import ClaimMark, FaultyMark, InputMark, Mark, ModelMark
-from bayeswork.claims.models import MODEL_KEYS, Subject
+from bayeswork.claims.model_keys import MODEL_KEYS
+from bayeswork.claims.models import Subject
 from bayeswork.claims.passages import Passage, read_passages
 from bayeswork.claims.recognising import is_latex, is_text, may_input_others
 from bayeswork.io.toml import check_keys, parse_toml

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayeswork.claims.claims_file import DEFAULT_MODEL, read_claims
-from bayeswork.claims.report import Comparison
+from bayeswork.claims.report import SlideReport
 from bayeswork.claims.results import check_claim
 from bayeswork.model.errors import ModelError
 from bayeswork.model.labels import Labels
@@ -107,7 +107,7 @@ class Example:
         """
         return self._file.model(name).built
 
-    def check(self, *ids: str, detail: bool = False) -> Comparison:
+    def check(self, *ids: str, detail: bool = False) -> SlideReport:
         """Check what the lecture prints.
 
         Parameters
@@ -119,7 +119,7 @@ class Example:
 
         Returns
         -------
-        Comparison
+        SlideReport
             It prints as a comparison with the slides, and has each claim's values and verdict in `results`.
 
         Raises
@@ -135,7 +135,7 @@ class Example:
         """
         known = Labels([claim.id for claim in self.claims], f"a claim of {self.name}")
         claims = [self.claims[known.position(claim_id)] for claim_id in ids] or self.claims
-        return Comparison(self.provenance, [check_claim(self._file, claim) for claim in claims], detail)
+        return SlideReport(self.provenance, [check_claim(self._file, claim) for claim in claims], detail)
 
 
 def examples() -> list[str]:

@@ -10,7 +10,7 @@ from bayeswork.claims.passages import read_content
 from bayeswork.claims.recognising import is_latex
 from bayeswork.claims.reprinting import Edit, corrections, edited
 from bayeswork.claims.results import Result
-from bayeswork.claims.verdicts import MISMATCH, library_agrees
+from bayeswork.claims.verdicts import MISMATCH
 from bayeswork.io.atomic import write_atomically
 from bayeswork.model.errors import BayesworkError, FormatError, message_of
 
@@ -51,9 +51,9 @@ def fix_prints(results: Iterable[Result]) -> tuple[list[Fix], list[str]]:
 def _edits(result: Result, site: Site) -> list[Edit]:
     """None for a declared erratum, for a simulated number, or where the library doubts our value."""
     claim, values = result.claim, result.values
-    if values is None or result.verdict != MISMATCH or claim.correct is not None or claim.within:
+    if values is None or values.library_differs or result.verdict != MISMATCH:
         return []
-    if not library_agrees(values.computed, values.library):
+    if claim.correct is not None or claim.within:
         return []
     printed = site.passage.text[site.span]
     edits = corrections(printed, values, is_latex(site.passage.path))

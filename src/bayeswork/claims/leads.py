@@ -10,9 +10,14 @@ from bayeswork.model.errors import BayesworkError
 
 # After one of these a number is a bound, an error bar or part of a formula, and not the value itself.
 _PART_OF_MORE = re.compile(
-    rf"(?:[\^_/<≤≥±√]|[^\s>=-][ \t]*>|\\(?:[lg]eq?|pm|ll|gg|sqrt|[dt]?frac|over)|&[lg]t;|\}}\s*\{{){GAP}\Z"
-    r"|(?<![\\A-Za-z])[A-Za-z]+\Z|[0-9](?:[.,]|\s+(?:in|out of)\s+)?\Z"
+    rf"""(?: [\^_/<≤≥≠±√] | [^\s>=-][ \t]*> | &[lg]t; | \}}\s*\{{
+           | \\(?:[lgn]eq?|pm|ll|gg|sqrt|[dt]?frac|over|times|cdot|div|ln|log|exp)
+           | [0-9)%][ {{}}]*[-+×·⋅÷] ){GAP}\Z
+       | (?<![\\A-Za-z])[A-Za-z]+\Z
+       | [0-9](?:[.,]|\s+(?:in|per|out\ of)\s+)?\Z""",
+    re.VERBOSE,
 )
+_TIMES = re.compile(r"[0-9)](?:\*| \* )\Z")  # in the text as typed, since any other asterisk is emphasis
 _WHOLE_PART = re.compile(r"[0-9][ \u00a0]\Z")
 _NO_NAMES = re.compile(r"(?:\\?\{\s*\\?\}|∅|\\emptyset|\\varnothing|\bnone|\bnothing)(?=[\s$*_.]*\Z)", re.IGNORECASE)
 
@@ -50,7 +55,7 @@ def _is_dash(lead: str, text: str, at: int) -> bool:
 
 def _is_part_of_more(lead: str, text: str, start: int) -> bool:
     is_mixed_or_spaced = _WHOLE_PART.search(lead[:start]) and re.match(r"[0-9]{3}\b|[0-9]+/", text[start:])
-    return bool(is_mixed_or_spaced or _PART_OF_MORE.search(text[:start]))
+    return bool(is_mixed_or_spaced or _TIMES.search(lead[:start]) or _PART_OF_MORE.search(text[:start]))
 
 
 def last_names(lead: str, known: Sequence[str], is_list: bool) -> slice:
@@ -64,6 +69,8 @@ def last_names(lead: str, known: Sequence[str], is_list: bool) -> slice:
     last = first = found.pop()
     while is_list and found and found[-1].is_known and BETWEEN_NAMES.fullmatch(text, found[-1].end, first.start):
         first = found.pop()
+    if re.search(r"\bnot\s+\Z", text[: first.start]):
+        raise _unreadable(lead, "the answer itself")
     return slice(first.start, last.end)
 
 

@@ -10,7 +10,6 @@ import pandas as pd
 
 import bayeswork as bw
 from bayeswork.claims.model_keys import (
-    MODEL_KEYS,
     Derivation,
     ModelKeys,
     check_kind,
@@ -19,23 +18,20 @@ from bayeswork.claims.model_keys import (
     read_derivation,
     read_smoothing,
 )
-from bayeswork.claims.row_counts import DataAnswerer
+from bayeswork.claims.sides import Sides, sides_of
 from bayeswork.claims.slips import Slip, candidate_slips
-from bayeswork.claims.twice import Answer, answered_twice
+from bayeswork.claims.twice import answered_twice
+from bayeswork.claims.values import Values
 from bayeswork.io.toml import checked, read_toml
 from bayeswork.model.cells import row_weights
 from bayeswork.model.errors import ModelError, check_count
 from bayeswork.model.labels import Labels, Names
-from bayeswork.networks.asking import tutor_of
 from bayeswork.networks.loading import from_document
 from bayeswork.questions.answerer import Answerer
 from bayeswork.questions.syntax import calls_in
 
 if TYPE_CHECKING:
     from bayeswork.explain import Working
-    from bayeswork.explain.methods.worked_questions import Tutor
-
-__all__ = ["MODEL_KEYS", "Answer", "Subject"]
 
 
 class Subject:
@@ -45,17 +41,16 @@ class Subject:
         self.keys, self.folder = keys, folder
         self.kind = kind_of(keys)
         self.is_network = self.kind in ("network", "learnt network", "graph")
-        self._is_data_alone = keys.keys() - {"weights", "names", "categorical"} == {"data"}
 
-    def answer(self, text: str) -> Answer:
+    def answer(self, text: str) -> Values:
         """Our value and the library's."""
         with np.errstate(all="ignore"):  # an unsmoothed count of 0 has no logarithm
-            return answered_twice(self.ours.read(text), self.ours, self._library)
+            return answered_twice(self.ours.read(text), self.ours, self._sides.library)
 
     def workings(self, text: str) -> list["Working"]:
         """The worked solution of each part of the question that has one."""
         with np.errstate(all="ignore"):
-            workings = map(self._tutor.work, dict.fromkeys(calls_in(self.ours.read(text))))
+            workings = map(self._sides.tutor.work, dict.fromkeys(calls_in(self.ours.read(text))))
             return [working for working in workings if working.steps]
 
     def slips(self, text: str) -> Iterator[Slip]:
@@ -64,60 +59,15 @@ class Subject:
 
     @property
     def ours(self) -> Answerer:
-        return self._tutor.answerer
+        return self._sides.tutor.answerer
 
     @cached_property
-    def _tutor(self) -> "Tutor":
-        """Each kind's code is loaded only when a claim needs it."""
-        if self._is_data_alone:
-            from bayeswork.explain.methods.worked_questions import Tutor
-
-            return Tutor(DataAnswerer(self))
-        if isinstance(self.built, bw.Network):
-            from bayeswork.claims.network_answers import NetworkClaims, NetworkClaimsTutor
-
-            return NetworkClaimsTutor(NetworkClaims(self))
-        if self.is_network:
-            return tutor_of(self.built)
-        from bayeswork.claims import classifier_answers, text_answers
-
-        if self.kind == "classifier":
-            return classifier_answers.ClassifierTutor(classifier_answers.ClassifierAnswerer(self))
-        if self.kind == "authorship":
-            return text_answers.AuthorTutor(text_answers.AuthorAnswerer(self))
-        return text_answers.TextTutor(text_answers.TextAnswerer(self))
-
-    @cached_property
-    def _library(self) -> Answerer:
-        if self._is_data_alone:
-            from bayeswork.claims.pgmpy_claims import CountOpinion
-
-            return CountOpinion(self)
-        if isinstance(self.built, bw.Network):
-            from bayeswork.claims.pgmpy_claims import PgmpyClaims
-
-            return PgmpyClaims(self)
-        if isinstance(self.built, bw.GaussianNetwork):
-            from bayeswork.claims.gaussian_opinion import GaussianOpinion
-
-            return GaussianOpinion(self.built)
-        if isinstance(self.built, bw.TemporalNetwork):
-            from bayeswork.claims.temporal_opinion import TemporalOpinion
-
-            return TemporalOpinion(self.built, self.document)
-        from bayeswork.claims import scikit_learn_answers as opinions
-
-        if self.kind == "classifier":
-            return opinions.NaiveBayesOpinion(self)
-        return opinions.AuthorOpinion(self) if self.kind == "authorship" else opinions.TextOpinion(self)
+    def _sides(self) -> Sides:
+        return sides_of(self)
 
     @cached_property
     def typed(self) -> ModelKeys:
         return checked(self.keys, ModelKeys, "a model")
-
-    @property
-    def smoothing(self) -> float | dict[str, Any]:
-        return self.typed.smoothing
 
     @cached_property
     def derivation(self) -> Derivation:

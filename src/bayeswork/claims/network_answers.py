@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
+from bayeswork.claims.factorising import factorises
 from bayeswork.claims.row_counts import count_rows
 from bayeswork.explain import Working
 from bayeswork.explain.methods import ball
@@ -34,7 +35,9 @@ class NetworkClaims(DecisionAnswerer):
         self.source = source
 
     def answer_independence(self, question: Separation) -> bool:
-        return ball.separated(self.model, *graph.three_sets(self.model, question.x, question.y, question.given))
+        if ball.separated(self.model, *graph.three_sets(self.model, question.x, question.y, question.given)):
+            return True
+        return "joint" in self.source.document and factorises(self, question)
 
     def answer_reachable(self, call: Call) -> list[Name]:
         return self.names(ball.reachable(self.model, *self.sources_and_observed(call)))
@@ -104,6 +107,11 @@ class NetworkClaims(DecisionAnswerer):
 
 class NetworkClaimsTutor(DecisionTutor):
     answerer: NetworkClaims
+
+    def work_independence(self, question: Separation, **options: Any) -> Working:
+        if "joint" in self.answerer.source.document:  # which has no paths to follow
+            return Working(str(question), [], self.answerer.answer(question))
+        return super().work_independence(question, **options)
 
     def work_product(self, call: Call, **options: Any) -> Working:
         return self.answerer.solution

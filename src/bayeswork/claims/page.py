@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bayeswork.claims.claims_file import ClaimsFile
 from bayeswork.claims.report import STAND_IN_MEANS, Report, tallies
 from bayeswork.claims.results import Result
-from bayeswork.claims.verdicts import shown
+from bayeswork.claims.values import shown
 from bayeswork.explain.templating import render
 from bayeswork.model.errors import BayesworkError, message_of
 

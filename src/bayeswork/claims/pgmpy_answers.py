@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayeswork.claims.pgmpy_tables import Spelling, cpd, network_of, typed_cpds
 from bayeswork.model.labels import Labels, Name, State
-from bayeswork.model.nodes import AnyNode
+from bayeswork.model.nodes import AnyNode, Decision, Node
 from bayeswork.model.numbers import as_number
 from bayeswork.pgmpy_adapter import DAG, DiscreteBayesianNetwork, TabularCPD, VariableElimination
 from bayeswork.questions.answerer import Answerer, UnansweredError
@@ -41,12 +41,10 @@ class PgmpyOpinion(Answerer):
 
     @cached_property
     def graph(self) -> DAG:
-        graph = DAG([(parent, name) for name in self.spelling.nodes for parent in self.spelling.parents(name)])
-        graph.add_nodes_from(self.spelling.nodes)
-        return graph
+        return self.spelling.graph()
 
     def require_own_graph(self) -> None:
-        """A joint table or a reordered network is the same distribution on another graph, with other tables."""
+        """A reordered network is the same distribution on another graph, with other tables."""
         if set(self.network.edges) != set(self.graph.edges):
             raise UnansweredError("pgmpy does not have this network's own tables")
 
@@ -105,6 +103,21 @@ class PgmpyOpinion(Answerer):
     def answer_backdoor(self, call: Call) -> list[str]:
         """One of the sets that serve. `is_also_right` judges any other."""
         return self.graph.get_parents(self.spelling.names(call.targets)[0])
+
+    def answer_parameters(self, call: Call) -> int:
+        sizes, graph = self._sizes(), self.graph
+        chance = [name for name, node in self.spelling.nodes.items() if not isinstance(node, Decision)]
+        return sum((sizes[name] - 1) * math.prod(map(sizes.__getitem__, graph.get_parents(name))) for name in chance)
+
+    def answer_joint_parameters(self, call: Call) -> int:
+        return math.prod(self._sizes().values()) - 1
+
+    def _sizes(self) -> dict[str, int]:
+        """How many states each variable has in pgmpy's tables."""
+        if any(isinstance(node, Node) and node.table is None for node in self.spelling.nodes.values()):
+            raise UnansweredError("pgmpy has no tables to count in")
+        sizes = self.network.get_cardinality()
+        return {name: int(sizes[name]) for name in self.spelling.nodes}
 
     def is_also_right(self, call: Call, names: Sequence[str]) -> bool:
         """The back-door criterion."""

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.claims.decision_opinion import DecisionOpinion
+from bayeswork.claims.factorising import factorises
 from bayeswork.claims.pgmpy_answers import entry
 from bayeswork.claims.pgmpy_tables import Spelling, cpd, fitted_cpds, network_of, typed_cpds
 from bayeswork.claims.row_counts import DataAnswerer
 from bayeswork.model.nodes import Node
-from bayeswork.pgmpy_adapter import TabularCPD, VariableElimination
+from bayeswork.pgmpy_adapter import DAG, TabularCPD, VariableElimination
 from bayeswork.pgmpy_adapter.counting import get_state_counts
 from bayeswork.questions.answerer import UnansweredError
-from bayeswork.questions.syntax import Call, Is, mentioned
+from bayeswork.questions.syntax import Call, Is, Separation, mentioned
 
 if TYPE_CHECKING:
     from bayeswork.claims.models import Subject
@@ -33,11 +34,31 @@ class PgmpyClaims(DecisionOpinion):
     def _cpds(self) -> list[TabularCPD]:
         source, spelling = self.source, Spelling(self.source.original.nodes)
         if source.kind == "learnt network":
-            return fitted_cpds(spelling, self._cases, source.weights, source.smoothing)
+            return fitted_cpds(spelling, self._cases, source.weights, source.typed.smoothing)
         cpds = typed_cpds(Spelling(source.start.nodes), source.document)
         for _ in range(source.typed.steps):
             cpds = fitted_cpds(spelling, *self._completed(cpds), smoothing=0)
         return cpds
+
+    @cached_property
+    def graph(self) -> DAG:
+        """In a new order, a variable's parents are the earlier ones from which the rest do not separate it."""
+        if "joint" in self.source.document:
+            raise UnansweredError("A joint table's graph is our own finding")
+        typed = Spelling(self.source.original.nodes).graph()
+        if self.source.typed.order is None:
+            return typed
+        graph = DAG()
+        for name in self.spelling.names(self.source.typed.order):
+            earlier = set(graph)
+            graph.add_node(name)
+            graph.add_edges_from([(u, name) for u in earlier if typed.is_dconnected(u, name, list(earlier - {u}))])
+        return graph
+
+    def answer_independence(self, question: Separation) -> bool:
+        if "joint" in self.source.document:
+            return factorises(self, question)
+        return super().answer_independence(question)
 
     @cached_property
     def _cases(self) -> pd.DataFrame:

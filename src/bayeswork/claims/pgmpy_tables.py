@@ -19,7 +19,7 @@ from bayeswork.model.labels import Labels, Name, Names
 from bayeswork.model.nodes import AnyNode, Decision, Utility
 from bayeswork.model.numbers import as_number, read_number
 from bayeswork.model.table_kinds import NoisyOr, Rules
-from bayeswork.pgmpy_adapter import DiscreteBayesianNetwork, TabularCPD
+from bayeswork.pgmpy_adapter import DAG, DiscreteBayesianNetwork, TabularCPD
 from bayeswork.pgmpy_adapter.counting import DiscreteBayesianEstimator
 from bayeswork.questions.answerer import UnansweredError
 
@@ -44,6 +44,11 @@ class Spelling:
         """A decision has none: it is taken as given."""
         node = self.nodes[name]
         return [] if isinstance(node, Decision) else self.names(node.parents)
+
+    def graph(self) -> DAG:
+        graph = DAG([(parent, name) for name in self.nodes for parent in self.parents(name)])
+        graph.add_nodes_from(self.nodes)
+        return graph
 
     def size(self, name: str) -> int:
         return len(self.nodes[name].states)
@@ -176,8 +181,7 @@ def fitted_cpds(
     spelling: Spelling, cases: pd.DataFrame, weights: np.ndarray, smoothing: float | Mapping[str, Any]
 ) -> list[TabularCPD]:
     """pgmpy's own estimate of each table, from cases with no blanks."""
-    graph = DiscreteBayesianNetwork([(parent, name) for name in spelling.nodes for parent in spelling.parents(name)])
-    graph.add_nodes_from(spelling.nodes)
+    graph = DiscreteBayesianNetwork(spelling.graph())
     imagined = {}
     for name, states in spelling.states.items():
         n_rows = math.prod(map(spelling.size, spelling.parents(name)))

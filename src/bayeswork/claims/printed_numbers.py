@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -71,12 +72,18 @@ class Number:
         return self.low - slack <= exact <= self.high + slack
 
 
-def read_numbers(printed: str, computed: list[float]) -> list[Number]:
-    """The numbers in a print. The computed values settle only whether a comma is a decimal point."""
+def decimal_mark(prints: Iterable[str]) -> str | None:
+    """The mark that all the prints put after a leading zero, where it cannot be grouping digits."""
+    marks = {mark for printed in prints for mark in re.findall(r"(?<![\d.,])0\{?([.,])\}?\d", printed)}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def read_numbers(printed: str, computed: list[float], point: str | None) -> list[Number]:
+    """The numbers in a print. Whether 1,024 has decimals is settled by `point`, or else by the computed value."""
     text = undressed(printed)
-    numbers = _numbers(text, computed)
+    numbers = _numbers(text, computed, point)
     if len(computed) > 1 and len(numbers) != len(computed):
-        numbers = _numbers(re.sub(r"(?<!\{),", ";", text), computed)
+        numbers = _numbers(re.sub(r"(?<!\{),", ";", text), computed, point)
     if not numbers or (len(computed) == 1 and len(numbers) > 1):
         wanted = "a number such as 0.25, 2/27, 54% or 1.66e-7"
         if len(computed) > 1:
@@ -90,7 +97,7 @@ def read_numbers(printed: str, computed: list[float]) -> list[Number]:
     return numbers
 
 
-def _numbers(text: str, computed: list[float]) -> list[Number]:
+def _numbers(text: str, computed: list[float], point: str | None) -> list[Number]:
     """Every number in the text, or none if it holds anything else."""
     if bool(re.search(OPENING, text)) != bool(re.search(CLOSING, text)):  # as in "< 0.5"
         return []
@@ -101,6 +108,8 @@ def _numbers(text: str, computed: list[float]) -> list[Number]:
         readings = _readings(parts, is_approximate)
         if not readings or not gap.fullmatch(text, end, parts.start()):
             return []
+        if point:
+            readings = readings[:1] if point == "." else readings[-1:]
         near = Fraction(computed[position]) if position < len(computed) else 0
         numbers.append(min(readings, key=lambda number: abs(number.value - near)))
         gap, end = BETWEEN_NUMBERS, parts.end()
@@ -108,7 +117,7 @@ def _numbers(text: str, computed: list[float]) -> list[Number]:
 
 
 def _readings(parts: re.Match[str], is_approximate: bool) -> list[Number]:
-    """What the print may mean: two things where, as in 1,024, a comma may group digits or start the decimals."""
+    """What the print may mean: two things where, as in 1,024, a comma may group digits, or else start the decimals."""
     if parts["digits"]:
         readings = [_as_rounded(number, is_approximate) for number in _decimals(parts)]
     elif parts["magnitude"]:

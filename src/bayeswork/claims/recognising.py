@@ -46,13 +46,19 @@ def holds_our_claims(path: Path) -> bool:
     """Whether a claims.toml has two of a question, a print and a model. One will do in a file that is broken."""
     data = _bytes(path)
     signs = sum(keys.search(data) is not None for keys in _OUR_KEYS)
-    if signs != 1:
-        return signs > 1
+    return signs > 1 or (signs == 1 and not _is_toml(data))
+
+
+def is_another_tools(path: Path) -> bool:
+    return is_named_as_claims(path) and not holds_our_claims(path) and _is_toml(_bytes(path))
+
+
+def _is_toml(data: bytes) -> bool:
     try:
         tomllib.loads(data.decode("utf-8-sig"))
     except (ValueError, RecursionError):
-        return True
-    return False
+        return False
+    return True
 
 
 def _bytes(path: Path) -> bytes:

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from bayeswork.claims.claims_file import ClaimsFile
 from bayeswork.claims.fixing import Fix
 from bayeswork.claims.results import Result
-from bayeswork.claims.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, Value, shown
+from bayeswork.claims.values import Computed, shown
+from bayeswork.claims.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED
 from bayeswork.io.terminal import printable
 
 STAND_IN_MEANS = "A stand-in is circular or rests on a model that is not the text's own."
@@ -114,7 +115,7 @@ class Report:
         return json.dumps(rows, indent=2)
 
 
-def _for_json(value: Value | None) -> object:
+def _for_json(value: Computed | None) -> object:
     if isinstance(value, list):
         return list(map(_for_json, value))
     if isinstance(value, tuple | frozenset) or (isinstance(value, float) and not math.isfinite(value)):
@@ -131,7 +132,7 @@ def _in_detail(result: Result) -> list[str]:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class SlideReport:
     """An example's checked claims in `results`. It prints as a comparison with the slides."""
 
     provenance: str

@@ -9,8 +9,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from bayeswork.claims.printed_names import read_names
-from bayeswork.claims.printed_numbers import PLAIN_SCRIPTS, SUPERSCRIPTS, Number, read_numbers
-from bayeswork.claims.verdicts import TRUTHS, Values, holds
+from bayeswork.claims.printed_numbers import PLAIN_SCRIPTS, SUPERSCRIPTS, Number
+from bayeswork.claims.values import TRUTHS, Values
+from bayeswork.claims.verdicts import holds
 from bayeswork.model.errors import BayesworkError
 
 _PRECISE = Context(prec=1200)  # room for the longest print that can be read
@@ -36,7 +37,7 @@ def corrections(printed: str, values: Values, in_latex: bool) -> list[Edit]:
     """No edits if the value cannot be written in the print's style."""
     if values.numbers:
         edits = []
-        for number, value in zip(read_numbers(printed, values.numbers), values.numbers, strict=False):
+        for number, value in zip(values.numbers_in(printed), values.numbers, strict=False):
             if not number.agrees(value):
                 edits += _number_edits(printed, number, value)
     else:

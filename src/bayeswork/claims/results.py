@@ -3,13 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-import pandas as pd
-
 from bayeswork.claims.claims_file import Claim, ClaimsFile
 from bayeswork.claims.digit_slips import slips_of_the_pen
 from bayeswork.claims.leads import last_names, last_numbers
-from bayeswork.claims.verdicts import ERRATUM, MISMATCH, Value, Values, holds, judge, shown
+from bayeswork.claims.values import Computed, Values, as_computed
+from bayeswork.claims.verdicts import ERRATUM, MISMATCH, holds, judge
 from bayeswork.model.errors import BayesworkError, message_of
 
 
@@ -33,11 +31,11 @@ class Result:
         return self.claim.printed
 
     @property
-    def computed(self) -> Value | None:
+    def computed(self) -> Computed | None:
         return self.values.computed if self.values else None
 
     @property
-    def library(self) -> Value | None:
+    def library(self) -> Computed | None:
         return self.values.library if self.values else None
 
     @property
@@ -61,7 +59,7 @@ def check_claim(file: ClaimsFile, claim: Claim) -> Result:
     if claim.fault:
         return Result(result_id, file, claim, reason=claim.fault)
     try:
-        values = _values(file, claim)
+        values = file.model(claim.model).answer(claim.ask)._replace(point=file.decimal_mark)
         claim = _with_its_print(claim, values)
         verdict, reason = judge(claim, values)
         slips = _slips(file, claim, values) if verdict in (MISMATCH, ERRATUM) else []
@@ -70,30 +68,18 @@ def check_claim(file: ClaimsFile, claim: Claim) -> Result:
     return Result(result_id, file, claim, values, verdict, reason, tuple(slips))
 
 
-def _values(file: ClaimsFile, claim: Claim) -> Values:
-    answer = file.model(claim.model).answer(claim.ask)
-    values = Values(_plain(answer.value), _plain(answer.library), answer.names, answer.also)
-    if not all(map(math.isfinite, values.numbers)):
-        raise BayesworkError(f"the answer is {shown(values.computed)}")
-    return values
-
-
 def _slips(file: ClaimsFile, claim: Claim, values: Values) -> list[str]:
     """Each slip, in the working or in the digits, that gives the print."""
     if claim.printed is None or holds(claim.printed, values, claim.within):  # the mismatch lies elsewhere
         return []
     slips = []
     for label, value in file.model(claim.model).slips(claim.ask):
-        slipped = Values(_plain(value), choices=values.choices)
+        slipped = values._replace(computed=as_computed(value), also=None)
         if all(map(math.isfinite, slipped.numbers)) and holds(claim.printed, slipped, claim.within):
             slips.append(label)
     if len(values.numbers) == 1:
-        slips += slips_of_the_pen(claim.printed, values.numbers[0])
+        slips += slips_of_the_pen(claim.printed, values)
     return list(dict.fromkeys(slips))
-
-
-def _plain(value: Value | pd.Series) -> Value:
-    return value.tolist() if isinstance(value, pd.Series | np.generic) else value
 
 
 def _with_its_print(claim: Claim, values: Values) -> Claim:

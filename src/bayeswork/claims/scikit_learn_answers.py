@@ -36,7 +36,7 @@ class NaiveBayesOpinion(NaiveBayesQuestions):
     def _table(self, column: Name) -> pd.DataFrame:
         """P(value | class), by the value's reading. The prior is the target's own table, under one class."""
         cells, is_prior = self.rows[column].dropna(), column == self.target
-        smoothing = 0 if is_prior and not self.source.typed.smooth_prior else self.source.smoothing
+        smoothing = 0 if is_prior and not self.source.typed.smooth_prior else self.source.typed.smoothing
         seen = self.classes.labels if is_prior else [*cells.unique(), *typed_shares(smoothing, column)]
         values = Labels(dict.fromkeys(map(reading, seen)), f"a value of {column}")
         codes, every_value = cells.map(values.position).to_numpy(int), np.arange(len(values.labels))
@@ -120,7 +120,7 @@ class TextOpinion(TextAnswerer):
         labels, texts = zip(*source.documents, strict=True)
         kind = BernoulliNB if reading(source.typed.kind) == "bernoulli" else MultinomialNB
         self.counter = CountVectorizer(analyzer=terms_of)
-        self.model = kind(alpha=source.smoothing, force_alpha=True)
+        self.model = kind(alpha=source.typed.smoothing, force_alpha=True)
         self.model.fit(self.counter.fit_transform(texts), list(map(self.classes.position, labels)))
 
     def log_prior(self) -> np.ndarray:
@@ -137,5 +137,5 @@ class AuthorOpinion(AuthorAnswerer):
     def predict(self, texts: pd.DataFrame) -> np.ndarray:
         source = self.source
         words, known = list(map(source.columns.match, self.classifier.words_)), source.texts_by(source.typed.candidates)
-        model = MultinomialNB(alpha=source.smoothing)
+        model = MultinomialNB(alpha=source.typed.smoothing)
         return model.fit(known[words], known[source.columns.match(source.typed.authors)]).predict(texts[words])

@@ -37,8 +37,7 @@ def candidate_slips(source: "Subject", question: Parsed) -> Iterator[Slip]:
         with suppress(BayesworkError, ZeroDivisionError):
             with np.errstate(all="ignore"):
                 value = value_of()
-            if not isinstance(value, float) or math.isfinite(value):
-                yield Slip(name, value)
+            yield Slip(name, value)
 
 
 def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[[], Value]]]:
@@ -63,7 +62,7 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
 
 def _other_settings(source: "Subject") -> Iterator[tuple[str, dict[str, float]]]:
     if source.kind in ("learnt network", "classifier", "text classifier"):
-        yield ("no smoothing", {"smoothing": 0}) if source.smoothing else ("add-one smoothing", {"smoothing": 1})
+        yield ("no smoothing", {"smoothing": 0}) if source.typed.smoothing else ("add-one smoothing", {"smoothing": 1})
     if source.kind == "classifier":
         divisor, ddof = ("n", 0) if source.typed.ddof else ("n − 1", 1)
         yield f"the other variance divisor ({divisor})", {"ddof": ddof}

@@ -1,61 +1,69 @@
-"""A question's answer from our side and from the library's, each in the form that a text prints."""
+"""A question's answer from our side and from the library's."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
+from bayeswork.claims.values import Computed, Values, as_computed, shown
 from bayeswork.explain.methods.worked_questions import answer_text
 from bayeswork.model.errors import BayesworkError
 from bayeswork.questions.answerer import Answerer, UnansweredError
-from bayeswork.questions.syntax import Call, Is, Parsed, calls_in
-
-Printable: TypeAlias = bool | int | float | pd.Series | str | tuple[str, ...] | frozenset[str]
+from bayeswork.questions.syntax import Applied, Calculation, Call, Is, Parsed, Separation, calls_in
 
 _TIE = 1e-9
 
 
-class Answer(NamedTuple):
-    """`library` is None where no library computes it. `names` are all those that could stand in a named answer.
-
-    Where several answers are right, `also` says whether some printed names are one of them.
-    """
-
-    value: Printable
-    library: Printable | None
-    names: tuple[str, ...] = ()
-    also: Callable[[tuple[str, ...]], bool] | None = None
-
-
-def answered_twice(question: Parsed, ours: Answerer, library: Answerer) -> Answer:
-    value = _printable(question, ours)
-    if isinstance(value, float) and not math.isfinite(value):
-        raise BayesworkError(f"the answer is {value}")
-    if not any(calls_in(question)):  # plain arithmetic, in which the library has no part
-        return Answer(value, None)
+def answered_twice(question: Parsed, ours: Answerer, library: Answerer) -> Values:
+    values = Values(_computed(question, ours))
+    if not np.isfinite(values.numbers).all():
+        raise BayesworkError(f"the answer is {shown(values.computed)}")
+    if isinstance(question, Call) and not values.numbers:
+        also = partial(_is_right, question, ours) if _has_rivals(question) else None
+        values = values._replace(choices=tuple(map(answer_text, ours.choices(question))), also=also)
     try:
-        second = _second_opinion(question, value, ours, library)
+        second = _second_opinion(question, values, library)
     except UnansweredError:
-        second = None
-    if not isinstance(question, Call) or not isinstance(value, str | tuple | frozenset):
-        return Answer(value, second)
-    names = tuple(map(answer_text, ours.choices(question)))
-    return Answer(value, second, names, partial(_is_right, question, ours) if _has_rivals(question) else None)
+        return values
+    agrees = _are_alike(values.computed, second) or _only_rounding_differs(question, ours, library)
+    return values._replace(library=second, library_differs=not agrees)
 
 
-def _second_opinion(question: Parsed, value: Printable, ours: Answerer, library: Answerer) -> Printable:
-    """The library's answer. Where it finds that ours is as right as its own, it is ours."""
-    second = _printable(question, library)
-    if isinstance(second, float | pd.Series) and pd.Series(second).isna().any():
+def _second_opinion(question: Parsed, values: Values, library: Answerer) -> Computed:
+    """The library's answer. Where several are right, it is ours if the library finds that one right."""
+    if not any(calls_in(question)):
+        raise UnansweredError("The library has no part in plain arithmetic")
+    if isinstance(question, Call) and _has_rivals(question) and _is_right(question, library, values.names):
+        return values.computed
+    second = _computed(question, library)
+    if isinstance(second, float | list) and np.isnan(second).any():
         raise UnansweredError("The library underflowed")
-    if isinstance(question, Call) and isinstance(value, tuple | frozenset) and _has_rivals(question):
-        return value if _is_right(question, library, tuple(value)) else second
-    if not isinstance(question, Call) and isinstance(value, float) and isinstance(second, float):
-        return value if _only_rounding_differs(question, value, second, ours, library) else second
     return second
+
+
+def _are_alike(first: Computed, second: Computed) -> bool:
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_are_alike, first, second))
+    if isinstance(first, float) and isinstance(second, int | float):
+        return math.isclose(first, second, rel_tol=_TIE)
+    return first == second
+
+
+def _only_rounding_differs(question: Parsed, ours: Answerer, library: Answerer) -> bool:
+    """Subtracting near equals magnifies the last digits, in which two right answers may differ."""
+    if not isinstance(question, Calculation | Applied):
+        return False
+
+    def is_alike(call: Call | Separation) -> bool:
+        if isinstance(call, Call) and call.function == "probability":
+            logarithms = ours.log_probability(call), library.log_probability(call)
+            return math.isclose(*logarithms, rel_tol=0, abs_tol=_TIE)
+        return _are_alike(ours.answer(call), library.answer(call))
+
+    return all(map(is_alike, calls_in(question)))
 
 
 def _has_rivals(call: Call) -> bool:
@@ -70,15 +78,7 @@ def _is_right(call: Call, side: Answerer, names: Sequence[str]) -> bool:
         return False
 
 
-def _only_rounding_differs(question: Parsed, value: float, second: float, ours: Answerer, library: Answerer) -> bool:
-    """Subtracting near equals magnifies the last digits, in which two right answers may differ."""
-    if math.isclose(value, second, rel_tol=_TIE):
-        return False
-    pairs = [(ours.answer(call), library.answer(call)) for call in calls_in(question)]
-    return all(first != 0 and math.isclose(first, other, rel_tol=_TIE) for first, other in pairs)
-
-
-def _printable(question: Parsed, side: Answerer) -> Printable:
+def _computed(question: Parsed, side: Answerer) -> Computed:
     match question:
         case Call("best", [_]):
             return _winner(side.answer(replace(question, function="distribution")))
@@ -86,10 +86,7 @@ def _printable(question: Parsed, side: Answerer) -> Printable:
             options = pd.Index(side.choices(question), dtype=object)
             worth = [side.answer(_with_states(question, "utility", [option])) for option in options]
             return _winner(pd.Series(worth, options))
-    value = side.evaluate(question)
-    if isinstance(value, list):
-        return frozenset(map(str, value))
-    return tuple(map(answer_text, value)) if isinstance(value, tuple) else value
+    return as_computed(side.evaluate(question))
 
 
 def _with_states(call: Call, function: str, states: Sequence[object]) -> Call:

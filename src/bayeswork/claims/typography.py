@@ -13,11 +13,11 @@ ENDING = re.compile(rf"(?:[\s{{}}.,;。]|{CLOSING})*+")
 _MARKUP = re.compile(
     r"""
     \\(?:text(?:bf|it|rm|tt|sf|sc)?|math(?:bf|rm|it|sf|tt)|emph|bm|boldsymbol|boxed|underline|alert|mbox|ensuremath
-        |num|SI|qty|left|right|[bB]igg?[lr]?|q?quad|displaystyle|bfseries|itshape)(?![a-zA-Z])
+        |pounds|(?:text)?euro|num|SI|qty|left|right|[bB]igg?[lr]?|q?quad|displaystyle|bfseries|itshape)(?![a-zA-Z])
     | \\(?:text)?color\{[\w!]+\} | \\(?:begin|end)\{(?:[pb]?matrix|equation|align|aligned)\*?\}
     | \\\\ | \\[()\[\];:!\ $] | \\(?=[{}]) | (?<![0-9])\\, | \\,(?![0-9])
     | </?(?:b|i|u|em|strong|mark|span|code|td|th|br|p|li|div)(?:[\s/][^<>]*)?> | &(?:nbsp|thinsp);
-    | [$*`~"“”] | '' | (?<![\w\\}])_+ | _+(?![\w{])
+    | [$€£¥₹*`~"“”] | '' | (?<![\w\\}])_+ | _+(?![\w{])
     """,
     re.VERBOSE,
 )
