@@ -58,7 +58,8 @@ def test_of_many_states_the_most_probable_are_shown():
 
 def test_a_graph_without_tables_is_drawn_plain():
     net = bw.Network([bw.Node("A", ["x", "y"]), bw.Node("B", parents=["A"])])
-    assert labels(net.draw({"A": "y"})) == [["A = y"], ["B"]]
+    for show in ("beliefs", "tables", "graph"):
+        assert labels(net.draw({"A": "y"}, show)) == [["A = y"], ["B"]]
 
 
 @pytest.mark.parametrize(
@@ -151,6 +152,7 @@ def test_tables_and_the_bare_graph_give_no_answer_away():
     assert labels(picture)[1] == ["Traffic", "target", "Rain", "yes", "no", "yes", "0.8", "0.2", "no", "0.1", "0.9"]
     assert "Why &lt;late&gt;?" in picture.to_svg()
     assert "data-probability" not in picture.to_html()
+    assert "<title>Why &lt;late&gt;?</title>" in picture.to_html()
 
 
 def test_a_table_keeps_its_fractions():

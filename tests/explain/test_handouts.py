@@ -60,8 +60,15 @@ def test_an_index_is_a_subscript_and_a_plain_underscore_is_not(net):
 
 @pytest.mark.parametrize("solutions", [True, False])
 def test_a_bad_question_is_named(net, solutions):
-    with pytest.raises(bw.BayesworkError, match="X_3"):
-        net.handout(["P(X_3)"], solutions)
+    with pytest.raises(bw.BayesworkError, match=r"Question 2, 'P\(X_3\)': 'X_3' is not a variable"):
+        net.handout(["P(X_1)", "P(X_3)"], solutions)
+
+
+def test_the_sheet_has_the_entries_as_typed_and_the_wording_as_a_paragraph():
+    net = bw.Network([bw.Node("A", ["a", "b"], 0.1359084)])
+    sheet = str(net.handout({"How likely\n    is it?": "P(A=a)"}, solutions=False))
+    assert "0.1359084  0.8640916" in sheet
+    assert "How likely is it?" in sheet
 
 
 def test_the_tables_are_never_cut_short():

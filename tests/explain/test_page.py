@@ -181,6 +181,12 @@ def test_decisions_follow_their_best_policy_until_one_is_clicked(visit):
     click(page, Result="closed")
     assert page.inner_text("#utility") == "77.5"
     assert beliefs(page) == marginals(net.solve().network, {"Result": "closed"})
+    click(page, Result="diffuse")
+    click(page, Drill="yes")  # too late to save the test's price
+    assert page.inner_text("#utility") == f"{(0.3 * -70 + 0.09 * 50 + 0.02 * 200) / 0.41 - 10:.2f}"
+    page.wait_for_selector("#options")
+    assert page.locator("#options .label").all_inner_texts() == ["Drill = yes", "Drill = no"]
+    assert page.locator("#options .best .label").all_inner_texts() == ["Drill = no"]
 
 
 def test_names_stay_text(visit):

@@ -15,6 +15,7 @@ from bayeswork.model.evidence import Evidence
 from bayeswork.model.model import Model
 
 MOST_ENTRIES = 50_000
+_TABLE_DIGITS = 6  # enough for a student to reach the four of the key
 
 
 class Exercise(NamedTuple):
@@ -25,9 +26,10 @@ class Exercise(NamedTuple):
     solution: Working | None
 
     def as_step(self, number: int) -> Step:
+        paragraph = " ".join(str(self.wording).split())
         # To put a worded question into notation is part of the exercise.
         formulas = [Formula(self.question)] if self.solution or not self.wording else []
-        return Step(f"Question {number}", self.wording, formulas, steps=self.solution.steps if self.solution else ())
+        return Step(f"Question {number}", paragraph, formulas, steps=self.solution.steps if self.solution else ())
 
 
 class Handout(Working):
@@ -35,16 +37,17 @@ class Handout(Working):
 
     def __init__(self, model: Model, title: str, exercises: Sequence[Exercise], exact: bool):
         steps = [Step("The tables", tables=_tables(model, exact))] if model.has_tables else []
-        self._n_whole = len(steps)
         steps += [exercise.as_step(number) for number, exercise in enumerate(exercises, 1)]
         answers = [exercise.solution.result for exercise in exercises if exercise.solution]
         super().__init__(title, steps, answers or None, draw_network(Scene(model, Evidence({}, {}))))
 
     def _shown(self, limits: Limits) -> Iterator[Shown]:
-        for place, step in enumerate(self.steps):
-            own_limits = limits._replace(most_rows=np.inf) if place < self._n_whole else limits
-            yield own_limits.shortened(step.title, step)
-            yield from limits.numbered(step.steps, depth=1)
+        for step in self.steps:
+            if step.tables:
+                yield Shown(step.title, step, [], 0, _TABLE_DIGITS)
+            else:
+                yield limits.shortened(step.title, step)
+                yield from limits.numbered(step.steps, depth=1)
 
 
 def _tables(model: Model, exact: bool) -> list[Table]:

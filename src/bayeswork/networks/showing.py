@@ -188,10 +188,10 @@ class Showing(Askable, NetworkCore):
         model, view = self._model, VIEWS.match(show)
         position = None if target is None else model.variables.position(target)
         scene = Scene(model, self._evidence(given), target=position, title=title, column_height=self._column_height)
+        if not model.has_tables or (view == "beliefs" and model.decisions and not model.utilities):
+            view = "graph"
         if view != "beliefs":
             return draw_network(scene, view)
-        if not model.has_tables or (model.decisions and not model.utilities):
-            return draw_network(scene, "graph")
         scene = self._with_beliefs(scene)
         return draw_network(scene, view, page=partial(clickable_page, scene))
 
@@ -256,10 +256,13 @@ class Showing(Askable, NetworkCore):
         if isinstance(questions, Mapping):
             worded = list(questions.items())
         else:
-            worded = [("", question) for question in ([questions] if isinstance(questions, str) else questions)]
+            worded = [("", question) for question in ([questions] if isinstance(questions, str) else questions or ())]
         exercises = []
-        for wording, question in worded:
-            self.ask(question)  # a question that has no answer is not handed out
+        for number, (wording, question) in enumerate(worded, 1):
+            try:
+                self.ask(question)
+            except BayesworkError as error:
+                raise type(error)(f"Question {number}, {question!r}: {error}") from None
             parsed = self._answerer.read(question)
             printed = str(parsed) if isinstance(parsed, Call | Separation) else question
             solution = self._tutor().explain(question, method=method, exact=exact, brief=brief) if solutions else None

@@ -132,4 +132,4 @@ def picture_of(
         f'node [{font} fontsize=12 color="{LINE}" style=filled fillcolor=white height=0.42]',
         f'edge [{font} fontsize=10 color="{LINE}" penwidth=1.2 arrowsize=0.8]',
     ]
-    return Picture("digraph {\n  " + "\n  ".join(header + lines) + "\n}\n", len(nodes), page)
+    return Picture("digraph {\n  " + "\n  ".join(header + lines) + "\n}\n", len(nodes), page, title)

@@ -29,6 +29,8 @@ class Picture:
         How many nodes it has.
     page : callable, optional
         Writes the page in which findings are clicked, if the picture has one.
+    title : str, optional
+        Its heading.
 
     Examples
     --------
@@ -37,8 +39,8 @@ class Picture:
     True
     """
 
-    def __init__(self, dot: str, n_nodes: int, page: Callable[[], str] | None = None):
-        self.dot, self.n_nodes, self._page = dot, n_nodes, page
+    def __init__(self, dot: str, n_nodes: int, page: Callable[[], str] | None = None, title: str | None = None):
+        self.dot, self.n_nodes, self._page, self.title = dot, n_nodes, page, title
 
     def __repr__(self) -> str:
         return f"<Picture of {self.n_nodes} nodes; save(path) writes it>"
@@ -101,7 +103,7 @@ class Picture:
         """
         from bayeswork.explain.renderers import html
 
-        return self._page() if self._page else html.page("Picture", self.to_svg())
+        return self._page() if self._page else html.page(self.title or "Picture", self.to_svg())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the picture to a file.

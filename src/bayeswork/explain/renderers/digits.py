@@ -130,7 +130,7 @@ class Digits:
         return rounded(value, self._of(value)) if value.is_finite() else value
 
     def _of(self, value: Decimal) -> int:
-        return self._more.get(_identity(value), self._least)
+        return max(self._least, self._more.get(_identity(value), 0))
 
     def _as_keyed_in(self, operand: Number, value: Decimal) -> Decimal:
         """Whole numbers and fractions are printed in full."""

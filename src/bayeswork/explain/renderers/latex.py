@@ -103,7 +103,7 @@ def _table(table: Table, spell: Spelling) -> str:
     headings, *rows = (" & ".join(map(spell, row)) + r" \\" for row in (table.columns, *table.rows))
     top = [rf"\toprule {headings} \midrule"]
     if table.caption:
-        top.insert(0, rf"{across}{{\textbf{{{spell(table.caption)}}}}} \\")
+        top.insert(0, rf"{across}{{{spell(table.caption)}}} \\")
     if table.omitted:
         rows.append(rf"{across}{{\emph{{{spell(not_shown(table.omitted))}}}}} \\")
     box = r"\adjustbox{max width=\linewidth, max totalheight=.8\textheight, valign=t}"
@@ -130,7 +130,7 @@ def fragment(layout: Layout) -> str:
         rf"\section*{{{spell(layout.title)}}}",
         _figure(layout.picture, spell),
     ]
-    for (heading, step, notes, depth), digits in layout.with_digits():
+    for (heading, step, notes, depth, _), digits in layout.with_digits():
         spell = _Latex(digits)
         command = r"\subsubsection*{\mdseries\itshape " if depth else r"\subsection*{"
         blocks.append(command + spell(heading) + "}")

@@ -22,6 +22,7 @@ class Shown(NamedTuple):
     step: Step
     notes: list[str]
     depth: int
+    least_digits: int = 0  # if it needs more than the solution's
 
 
 class Layout(NamedTuple):
@@ -36,7 +37,7 @@ class Layout(NamedTuple):
         """Each step, and the digits that its numbers need there and in the steps after it."""
         pairs, digits = [], None
         for shown in reversed(self.steps):
-            digits = Digits(self.least_digits, _formulas_in(shown.step), later=digits)
+            digits = Digits(max(self.least_digits, shown.least_digits), _formulas_in(shown.step), later=digits)
             pairs.append((shown, digits))
         return pairs[::-1]
 

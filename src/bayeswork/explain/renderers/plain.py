@@ -103,7 +103,7 @@ def _wrapped(text: str, gaps: Sequence[str], indent: str = "") -> str:
 def to_text(layout: Layout) -> str:
     title = printable(layout.title)
     blocks = [f"{title}\n{'=' * min(cell_len(title), _WIDTH)}"]
-    for (heading, step, notes, depth), digits in layout.with_digits():
+    for (heading, step, notes, depth, _), digits in layout.with_digits():
         spell = Spelling(digits)
         formulas = "\n".join(_wrapped(spell(line), _FORMULA_GAPS, _HANGING) for line in step.formulas)
         tables = _side_by_side(_text_table(table, spell) for table in step.tables)
@@ -161,7 +161,7 @@ def _markdown_table(table: Table, spell: Spelling) -> list[str]:
 
 def to_markdown(layout: Layout) -> str:
     blocks = [f"## {_Markdown()(layout.title)}"]
-    for (heading, step, notes, depth), digits in layout.with_digits():
+    for (heading, step, notes, depth, _), digits in layout.with_digits():
         spell = _Markdown(digits)
         blocks.append(f"{'#' * (3 + depth)} {spell(heading)}")
         blocks += [_LIST_MARKER.sub(r"\1\\\2", spell(line).strip()) for line in (step.text, *step.formulas)]

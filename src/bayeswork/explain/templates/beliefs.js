@@ -109,12 +109,29 @@ function bestPolicy(decision, leaves) {
 }
 
 // The tables, with each open decision at its best. A finding that such a decision affects cannot inform it.
-function withPolicies(findings) {
+function rolledBack(findings) {
   const isOpen = (decision) => !findings.has(decision);
   const known = [...findings].filter(([variable]) => !variables[variable].decidedBy.some(isOpen));
   const leaves = [...tables];
   for (const decision of plan.decisions.filter(isOpen).reverse()) {
     leaves[decision] = bestPolicy(decision, withFindings(leaves, known));
+  }
+  return leaves;
+}
+
+// The decisions that are still to come. Those up to the last that a finding depends on have been taken.
+function decisionsAhead(findings) {
+  const affects = (decision) => [...findings.keys()].some((own) => own !== decision && variables[own].decidedBy.includes(decision));
+  return plan.decisions.slice(plan.decisions.findLastIndex(affects) + 1);
+}
+
+// A choice that is made after a finding cannot change the policies that led to that finding.
+function withPolicies(findings) {
+  const leaves = rolledBack(findings), ahead = decisionsAhead(findings);
+  const taken = plan.decisions.filter((decision) => !ahead.includes(decision) && !findings.has(decision));
+  if (taken.length && ahead.some((decision) => findings.has(decision))) {
+    const earlier = rolledBack(new Map([...findings].filter(([variable]) => !ahead.includes(variable))));
+    for (const decision of taken) leaves[decision] = earlier[decision];
   }
   return leaves;
 }

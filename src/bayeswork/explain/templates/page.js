@@ -151,7 +151,7 @@ function showRanking(id, entries, format) {
 // Advice takes a run for each option, finding and state of the target, so on a large network it gives way to clicks.
 async function advise() {
   const number = ++adviceNumber, weights = [], bits = variables.map(() => 0), options = [];
-  const jobs = plan.decisions.flatMap((decision) => variables[decision].states.map((_, code) => () => {
+  const jobs = decisionsAhead(findings).flatMap((decision) => variables[decision].states.map((_, code) => () => {
     const outcome = infer(new Map(findings).set(decision, code));
     if (outcome) options.push({ label: describe([decision, code]), value: sum(outcome.expectations) });
   }));
