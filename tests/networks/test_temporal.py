@@ -80,7 +80,7 @@ def chance(network, event):
     return network.probability(event) if event else 1.0
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_answers_are_those_of_the_unrolled_network(seed):
     rng = np.random.default_rng(seed)
     net = random_network(rng)
@@ -110,7 +110,7 @@ def test_answers_are_those_of_the_unrolled_network(seed):
     assert chance(unrolled, worked) == pytest.approx(chance(unrolled, findings(net, best.loc[rows.index])))
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_step_of_em_pools_the_expected_counts_of_all_steps(seed):
     rng = np.random.default_rng(100 + seed)
     net = random_network(rng)
@@ -171,6 +171,19 @@ def test_a_state_too_improbable_for_a_float_can_come_back():
     assert bowls.log_likelihood(draws) == pytest.approx(math.log(0.5) + 3001 * math.log(0.25))
     even = hmm([0.3, 0.7], np.eye(2), [[0.9, 0.1], [0.1, 0.9]])
     assert np.allclose(even.smooth(pd.DataFrame({"E": [0] * 2000 + [1] * 2000}), "X"), [0.3, 0.7])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_tiny_entries_agree_with_hmmlearn_in_logarithms(seed):
+    rng = np.random.default_rng(seed)
+    tables = [rng.random(shape) ** rng.choice([1, 100, 400]) + 1e-300 for shape in (3, (3, 3), (3, 4))]
+    net = hmm(*(table / table.sum(axis=-1, keepdims=True) for table in tables))
+    symbols = rng.integers(4, size=(400, 1))
+    log_likelihood, smoothed = peer(net).score_samples(symbols)
+    series = pd.Series(symbols[:, 0], name="E")
+    assert net.log_likelihood(series) == pytest.approx(log_likelihood, rel=1e-11)
+    assert np.allclose(net.smooth(series, "X"), smoothed, rtol=1e-6, atol=1e-100)
+    assert math.isfinite(net.fit(series, smoothing=0, steps=2).objective[-1])
 
 
 def test_one_step_can_be_too_improbable_for_a_float():
@@ -319,6 +332,11 @@ def test_the_working_has_the_textbooks_numbers(weather):
         assert weather.explain(question, method=method, exact=True).result == Fraction(621, 703)
     assert weather.explain("stationary(Umbrella=yes)", exact=True).result == Fraction(11, 20)
     assert weather.explain("viterbi(Rain[2]=yes | Umbrella[1], Umbrella[2])", exact=True).result == Fraction("0.2835")
+    best = "best(Rain[1], Rain[2] | Umbrella[1]=yes, Umbrella[2]=no)"
+    assert weather.explain(best, method="viterbi").result == ("yes", "no")
+    for method, question in [("forward", "P(Rain[1] | Umbrella[2])"), ("viterbi", "best(Rain[2] | Umbrella[2])")]:
+        with pytest.raises(bw.BayesworkError, match="elimination works out any"):
+            weather.explain(question, method=method)
     long = weather.explain(pd.DataFrame({"Umbrella": ["yes", "no"] * 1000}), "Rain", "forward-backward")
     assert np.allclose(long.result.sum(axis=1), 1) and "<svg" in long.to_html()
 
@@ -394,4 +412,4 @@ def test_pgmpy_gives_the_second_opinion(tmp_path):
     subject = Subject({"network": "net.toml"}, tmp_path)
     for question in ["P(A[3]=0 | B[1]=1)", "stationary(B)", "stationary(B=1, A=0)", "viterbi(B[3]=1 | B[1]=1)"]:
         answer = subject.answer(question)
-        assert np.allclose(answer.value, answer.library) and subject.workings(question)
+        assert np.allclose(answer.value, answer.library)

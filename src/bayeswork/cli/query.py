@@ -27,7 +27,9 @@ def query(
     format: Annotated[str, typer.Option(metavar="NAME", help="text, markdown, latex, html or json.")] = "text",
     method: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help=f"Explain by one of: {_METHODS}."),
+        typer.Option(
+            metavar="NAME", help=f"Explain by one of: {_METHODS}. Over time: forward, forward-backward, viterbi."
+        ),
     ] = None,
     order: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Explain, eliminating these variables first.")

@@ -97,29 +97,40 @@ class Lanes:
             yield width, slice(offset, offset + width)
 
 
+class Rails(NamedTuple):
+    """What both directions share. `has_tiny` says that an entry of a matrix or vector is below SMALLEST_SAFE."""
+
+    lanes: Lanes
+    weights: Lookup
+    arithmetic: Arithmetic
+    has_tiny: bool
+
+
 class Sweep:
     """One direction. A row's message is weighed by its vector, scaled to a total of 1, and moved by its matrix.
 
     `kept` has each place's scaled product or, going `backward`, its message. `totals` has what was divided out.
+    `forgets` says whether guesses are worth trying, and afterwards whether they served.
     """
 
-    def __init__(self, lanes: Lanes, moves: Lookup, weights: Lookup, arithmetic: Arithmetic, backward: bool):
-        self.lanes, self.moves, self.weights, self.arithmetic, self.backward = (
-            lanes,
-            moves,
-            weights,
-            arithmetic,
-            backward,
-        )
-        self.size, self.is_floats = len(weights.tables), arithmetic is FLOATS
+    def __init__(self, rails: Rails, moves: Lookup, backward: bool = False, forgets: bool = True):
+        self.lanes, self.weights, self.arithmetic, self.has_tiny = rails
+        self.moves, self.backward = moves, backward
+        lanes, self.size, self.is_floats = rails.lanes, len(moves.tables), rails.arithmetic is FLOATS
         self.sources, self.heirs = (lanes.later, lanes.earlier) if backward else (lanes.earlier, lanes.later)
         self.kept, self.totals = np.empty((self.size, len(lanes.rows))), np.empty(len(lanes.rows))
-        affordable = affordable_passes(moves, arithmetic)
+        self._may_fade = self.is_floats and moves.tables.min() < SMALLEST_SAFE
+        self._lowest = 1.0  # of any message
+        affordable = affordable_passes(moves, rails.arithmetic)
         guesses = min(max(_FEWEST_GUESSES, self.size // 4), max(1, affordable))
-        if not self._settles(self._unknowing(), guesses) and not (
-            self.size <= affordable and self._settles(self._entering(), _FEWEST_GUESSES)
-        ):
+        self.forgets = (forgets or not len(lanes.cuts)) and self._settles(self._unknowing(), guesses)
+        if not self.forgets and not (self.size <= affordable and self._settles(self._entering(), _FEWEST_GUESSES)):
             raise UnsettledError
+
+    def _check_floats(self) -> None:
+        """What underflows cannot show beside messages that are all large. Otherwise nothing may come near it."""
+        if self._lowest < SMALLEST_SAFE and (self.has_tiny or self.kept[self.kept < SMALLEST_SAFE].any()):
+            raise UnderflowError
 
     def _unknowing(self) -> np.ndarray:
         return np.full((self.size, self.lanes.count), 1.0 if self.is_floats else 0.0)
@@ -133,8 +144,7 @@ class Sweep:
         for attempt in range(passes):
             leaving = entering.copy()
             has_merged = self._pass(leaving, may_merge=attempt > 0)
-            if self.is_floats and self.kept.min() < SMALLEST_SAFE and self.kept[self.kept < SMALLEST_SAFE].any():
-                raise UnderflowError
+            self._check_floats()
             if has_merged or self._agree(entering[:, self.heirs], leaving[:, self.sources]):
                 return True
             entering[:, self.heirs] = leaving[:, self.sources]
@@ -146,6 +156,8 @@ class Sweep:
         for turn, (places, message, scaled, total) in enumerate(self._steps(carried), 1):
             own = message if self.backward else scaled
             self.totals[places] = total
+            if self._may_fade:
+                self._lowest = min(self._lowest, message.min())
             is_check = may_merge and turn % _STEPS_BETWEEN_CHECKS == 0 and len(total) > last_cut
             if is_check and self._agree(own, self.kept[:, places]):
                 return True

@@ -10,8 +10,8 @@ from bayeswork.inference.lanes import (
     SMALLEST_SAFE,
     Lanes,
     Lookup,
+    Rails,
     Sweep,
-    UnderflowError,
     UnsettledError,
     affordable_passes,
     batches,
@@ -33,6 +33,7 @@ class Trellis:
 
     def __init__(self, moves: Lookup, weights: Lookup, lengths: np.ndarray, arithmetic: Arithmetic):
         self.lengths, self.starts, self.arithmetic = lengths, lengths.cumsum() - lengths, arithmetic
+        self._has_tiny = False
         self.moves, self._move_scales = self._scaled(moves)
         self.weights, self._weight_scales = self._scaled(weights)
         try:
@@ -46,21 +47,21 @@ class Trellis:
         peaks[np.isinf(peaks)] = 0
         tables = logs.tables - peaks
         if self.arithmetic is FLOATS:
-            if np.isfinite(tables[tables < math.log(SMALLEST_SAFE)]).any():
-                raise UnderflowError
+            self._has_tiny |= bool(np.isfinite(tables[tables < math.log(SMALLEST_SAFE)]).any())
             np.exp(tables, out=tables)
         return Lookup(tables, logs.which), peaks
 
     def _run(self, may_cut: bool) -> None:
         self._lanes = lanes = Lanes(self.lengths, len(self.moves.tables), may_cut)
         self._weights = self.weights.reordered(lanes.rows)
-        self._forward = Sweep(lanes, self.moves.reordered(lanes.rows + 1), self._weights, self.arithmetic, False)
+        self._rails = Rails(lanes, self._weights, self.arithmetic, self._has_tiny)
+        self._forward = Sweep(self._rails, self.moves.reordered(lanes.rows + 1))
 
     def _backward(self) -> np.ndarray:
         """The likelihood of all that follows each place, for each of its states, up to a constant."""
         moves = Lookup(self.moves.tables.swapaxes(0, 1), self.moves.which).reordered(self._lanes.rows)
         try:
-            return Sweep(self._lanes, moves, self._weights, self.arithmetic, backward=True).kept
+            return Sweep(self._rails, moves, backward=True, forgets=self._forward.forgets).kept
         except UnsettledError:
             self._run(may_cut=False)
         return self._backward()

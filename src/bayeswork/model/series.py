@@ -12,7 +12,7 @@ from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import BLANK, Columns, is_blank
 from bayeswork.model.filling import filled
 from bayeswork.model.model import Model
-from bayeswork.model.partitions import Frame, as_table, is_partitioned
+from bayeswork.model.partitions import Frame, as_pandas, as_table, is_partitioned
 
 ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
 
@@ -40,7 +40,8 @@ class SeriesTable:
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ):
-        table = as_table(series)
+        series = as_pandas(series)
+        table = series.to_frame() if isinstance(series, pd.Series) else as_table(series)
         self.model, self.frame = model, table.compute() if is_partitioned(table) else table
         keys = chosen(by, self.frame.columns)
         self.keys = [name for name in self.frame.columns if name in keys]

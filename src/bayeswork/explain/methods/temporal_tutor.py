@@ -3,6 +3,7 @@
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayeswork.explain import Formula, Step, Table, Working
@@ -13,6 +14,7 @@ from bayeswork.explain.methods.worked_questions import Tutor, answer_step
 from bayeswork.inference.long_run import state_name
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.series import SeriesTable
+from bayeswork.model.slices import Moment
 from bayeswork.questions.over_time import UNROLLED_FORMS, TemporalAnswerer, steps_reached
 from bayeswork.questions.syntax import Call, Separation
 
@@ -40,27 +42,26 @@ class TemporalTutor(Tutor):
                 "forward and forward-backward work out P(...), and viterbi works out best(...) and viterbi(...). "
                 "They take no order, samples or seed"
             )
+        unrolled = self.answerer.unrolled_for(call)
+        event = unrolled.situation(call).event
         asked = [slices.moment(name) for name in call.targets or call.event]
-        found = {slices.moment(name): state for name, state in call.given.items()}
         series = pd.DataFrame(None, range(steps_reached(slices, call)), slices.variables.labels, dtype=object)
-        for (variable, step), state in found.items():
+        for name, state in call.given.items():
+            variable, step = slices.moment(name)
             series.iloc[step, variable] = state
         series.index += slices.first
+        if problem := _misfit(method, call.function, asked, series):
+            raise BayesworkError(f"{problem}; the method elimination works out any question")
         targets, step = tuple(dict.fromkeys(moment.variable for moment in asked)), asked[0].step
-        if method != "viterbi" and any(moment.step != step for moment in asked):
-            raise BayesworkError(f"{method} gives the probabilities of one step at a time; use elimination")
-        if method == "forward" and step < len(series) - 1:
-            raise BayesworkError("forward does not use findings from later steps; use forward-backward")
         table = SeriesTable(slices.opening, series)
         working = worked_pass(slices, table, targets, method, exact, brief, self.answerer.memory_limit)
         if method == "viterbi":
             return Working(working.title, working.steps, self.work(call, exact=exact).result)
-        unrolled = self.answerer.unrolled_for(call)
         variables = unrolled.model.positions(call.targets or call.event)
         chances = working.result.to_numpy()[step].reshape([unrolled.model.sizes[v] for v in variables])
         if call.targets:
             return Working(working.title, working.steps, unrolled.model.distribution(variables, chances))
-        return Working(working.title, working.steps, chances.item(*unrolled.situation(call).event.values()))
+        return Working(working.title, working.steps, chances.item(*event.values()))
 
     def work_viterbi(self, call: Call, exact: bool = False, **options: Any) -> Working:
         path = self.answerer.best_path(call)
@@ -99,3 +100,18 @@ class TemporalTutor(Tutor):
         if isinstance(answer, pd.Series):
             steps.append(answer_step(str(call), answer))
         return Working(str(call), steps, answer)
+
+
+def _misfit(method: str, function: str, asked: list[Moment], series: pd.DataFrame) -> str | None:
+    """Why the method's table would not hold the answer, if it would not."""
+    steps, last = {moment.step for moment in asked}, len(series) - 1
+    hidden = {Moment(variable, step) for step, variable in np.argwhere(series.isna()).tolist()}
+    if function == "best":
+        return None if hidden <= set(asked) else "viterbi finds the best states of all that is unobserved together"
+    if len(steps) > 1:
+        return f"{method} deals with one step's variables at a time"
+    if method != "forward-backward" and steps != {last}:
+        return f"{method} does not use findings from later steps"
+    if method == "viterbi" and not {moment.variable for moment in hidden} <= {moment.variable for moment in asked}:
+        return "viterbi's table needs a finding for every other variable at every step"
+    return None

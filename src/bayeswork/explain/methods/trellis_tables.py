@@ -23,7 +23,7 @@ from bayeswork.model.slices import Slices
 
 PASSES = Labels(["forward", "forward-backward", "viterbi"], "a method")
 
-_MOST_PRODUCTS = 2_000_000
+_MOST_PRODUCTS = 200_000
 _MOST_EXACT_STEPS = 500
 _MOST_EXACT_PRODUCTS = 50_000
 _MOST_LINES = 32
