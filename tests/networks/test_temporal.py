@@ -232,6 +232,16 @@ def test_other_frames_and_no_rows(weather):
         weather.filter(pd.DataFrame({"Umbrella": ["maybe"]}), "Rain")
 
 
+def test_an_empty_row_of_a_file_is_never_lost_in_silence(weather, tmp_path):
+    path = tmp_path / "days.csv"
+    path.write_text("Umbrella\nyes\n\nno\n")
+    with pytest.raises(bw.BayesworkError, match="dropped row 3 of the file"):
+        weather.smooth(bw.read_table(path), "Rain")
+    assert [len(weather.smooth(bw.read_table(path, keep_empty=keep), "Rain")) for keep in (True, False)] == [3, 2]
+    path.write_text("Umbrella\nyes\nno\n\n")
+    assert len(weather.smooth(bw.read_table(path), "Rain")) == 2
+
+
 def test_counting_smooths_and_never_joins_two_sequences(weather):
     days = pd.DataFrame({"Rain": ["yes", "yes", "no", "no", "no"], "week": [1, 1, 1, 2, 2]})
     fitted = weather.fit(days, by="week")

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayeswork.io.tables.reader import Sheet
-    from bayeswork.networks.gaussian_network import GaussianNetwork
-    from bayeswork.networks.static import Network
+    from bayeswork.networks.loading import AnyNetwork
 
 _KEYWORD = re.compile(r"""\b(?P<option>ignore|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
 
@@ -82,9 +81,7 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         raise BayesworkError(f"{output} is also being read; write to another file")
 
 
-def cases_for(
-    network: "Network | GaussianNetwork", sheet: "Sheet", ignore: Iterable[str] | None, target: object = None
-) -> "Cases":
+def cases_for(network: "AnyNetwork", sheet: "Sheet", ignore: Iterable[str] | None, target: object = None) -> "Cases":
     """The file's cases, with numbers read where the network expects them. The target's column is not read."""
     from bayeswork.io.tables.reader import expecting_numbers
     from bayeswork.model.cells import chosen

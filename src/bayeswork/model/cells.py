@@ -22,6 +22,7 @@ FEW_VALUES = 20
 NO_VALUE = ("na", "n/a", "#n/a", "nan", "null")  # how R, Excel, NumPy and SQL write a blank
 NO_NUMBER = (*NO_VALUE, "?", "-", "--", ".")  # among words, the last four may mean something
 BLANKED = "read_as_blank"
+DROPPED_ROW = "empty_row_dropped"  # in a table's attrs, the first that had rows after it
 
 _UNKNOWN = -2
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal"}

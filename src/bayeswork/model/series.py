@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.model.cases import match_columns, read_cases
-from bayeswork.model.cells import Column, Unknown, chosen, named_columns
+from bayeswork.model.cells import DROPPED_ROW, Column, Unknown, chosen, named_columns
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import BLANK, Columns, is_blank
 from bayeswork.model.filling import filled
@@ -43,6 +43,7 @@ class SeriesTable:
         series = as_pandas(series)
         table = series.to_frame() if isinstance(series, pd.Series) else as_table(series)
         self.model, self.frame = model, table.compute() if is_partitioned(table) else table
+        _check_no_step_lost(self.frame)
         keys = chosen(by, self.frame.columns)
         self.keys = [name for name in self.frame.columns if name in keys]
         self._ignored = chosen(ignore, self.frame.columns) | {key for key in keys if model.variables.find(key) is None}
@@ -114,6 +115,14 @@ def _key_codes(column: Column) -> np.ndarray:
     if blank.any():
         raise column.error(blank, "this is blank, so the row belongs to no sequence")
     return codes
+
+
+def _check_no_step_lost(frame: pd.DataFrame) -> None:
+    if DROPPED_ROW in frame.attrs:
+        raise BayesworkError(
+            f"read_table dropped row {frame.attrs[DROPPED_ROW]} of the file, which is empty. Read it with "
+            "keep_empty=True if such a row is a step at which nothing was observed, and keep_empty=False if not"
+        )
 
 
 def _check_dates(sequences: Sequences) -> None:

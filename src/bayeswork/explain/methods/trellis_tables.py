@@ -24,7 +24,7 @@ from bayeswork.model.slices import Slices
 PASSES = Labels(["forward", "forward-backward", "viterbi"], "a method")
 
 _MOST_PRODUCTS = 200_000
-_MOST_EXACT_STEPS = 500
+_MOST_DIGITS = 1000
 _MOST_EXACT_PRODUCTS = 50_000
 _MOST_LINES = 32
 
@@ -74,6 +74,10 @@ class _Board:
             products = self.scores[-1][:, None] * self.moves[step]
             self.reached.append(products.max(axis=0) if crossing.best else products.sum(axis=0))
             self.scores.append(self.reached[-1] * self.weights[step])
+            if exact and max(score.denominator for score in self.scores[-1]) > 10**_MOST_DIGITS:
+                raise TooLargeError(
+                    f"The fractions pass {_MOST_DIGITS:,} digits after {step:,} steps. Explain fewer, or use decimals"
+                )
         for step, scores in enumerate(self.scores):
             if not scores.any():
                 raise impossible_row(crossing, step)
@@ -206,7 +210,7 @@ class _Board:
 def _check_size(crossing: Crossing, exact: bool) -> None:
     length = len(crossing.sequences.labels)
     most = (_MOST_EXACT_PRODUCTS if exact else _MOST_PRODUCTS) // crossing.size**2
-    if length > (most := min(most, _MOST_EXACT_STEPS) if exact else most):
+    if length > most:
         raise TooLargeError(
             f"With {crossing.size:,} states a step, the working can cover {most:,} steps, and the series has "
             f"{length:,}. Explain its first rows; filter, smooth and most_likely take any length"

@@ -14,7 +14,7 @@ from bayeswork.io.tables import doubts
 from bayeswork.io.tables.column_types import Source, typed_columns
 from bayeswork.io.tables.grids import Grid
 from bayeswork.io.tables.text_files import read_text_grid
-from bayeswork.model.cells import chosen
+from bayeswork.model.cells import DROPPED_ROW, chosen
 from bayeswork.model.errors import FormatError, check_count
 from bayeswork.model.gaussian import GaussianNode
 from bayeswork.model.labels import Labels, Name, Names, any_read_alike
@@ -34,6 +34,7 @@ def read_table(
     header: int | None = None,
     names: Sequence[str] | None = None,
     text: Collection[str] | bool = (),
+    keep_empty: bool | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file. What is plain is read, and what is ambiguous is named.
 
@@ -57,6 +58,9 @@ def read_table(
         The columns' names, for a file with no header. With `header`, they replace the file's own.
     text : list of str, or True
         Columns to keep as they were typed, or True for all.
+    keep_empty : bool, optional
+        Whether an empty row is kept, as a step of a series at which nothing was observed. By default it is dropped,
+        and a `TemporalNetwork` then refuses the table until this is settled.
 
     Returns
     -------
@@ -78,7 +82,13 @@ def read_table(
     found = read_sheet(path, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
     if isinstance(text, bool):
         text = found.cells.columns if text else ()
-    return found.table(text=text).reset_index(drop=True)
+    table = found.table(text=text)
+    if keep_empty:
+        table = table.reindex(found.cells.index)
+    moved = table.index != found.cells.index[: len(table)]
+    if keep_empty is None and moved.any():
+        table.attrs[DROPPED_ROW] = int(found.cells.index[moved.argmax()])
+    return table.reset_index(drop=True)
 
 
 @dataclass(frozen=True)
