@@ -101,3 +101,23 @@ def test_a_rounded_row_opens_by_the_option_that_the_error_names(tmp_path, cli):
         load_text(tmp_path, "walk.xdsl", text)
     assert cli("convert", tmp_path / "walk.xdsl", tmp_path / "walk.toml", "--rescale").code == 0
     assert bw.load(tmp_path / "walk.toml").probability({"Rain": "no"}) == pytest.approx(0.7 / 0.99808)
+
+
+@pytest.mark.parametrize("suffix", [".bif", ".net", ".xdsl"])
+def test_what_the_data_left_open_is_still_refused_after_a_save(suffix, tmp_path):
+    cases = bw.example("burglary").network.sample(300, given={"Alarm": "yes"}, seed=0)[["MaryCalls"]]
+    cases = cases.assign(Echo=cases["MaryCalls"])
+    start = bw.Network([bw.Node("Mood", ["a", "b"], 0.4), bw.Node("Echo", ["yes", "no"], {"a": 0.7, "b": 0.2}, "Mood")])
+    for net, forced in [(bw.learn(cases), {"Echo": "yes"}), (bw.learn(cases[["Echo"]], start), {"Mood": "a"})]:
+        net.save(path := str(tmp_path / f"open{suffix}"))
+        assert bw.load(path).unsettled == net.unsettled
+        with pytest.raises(bw.ModelError, match=r"settle|hidden"):
+            bw.load(path).do(forced)
+        with warnings.catch_warnings(action="ignore"):
+            import pyagrum
+            from pgmpy.readwrite import BIFReader, NETReader, XDSLReader
+
+            theirs = {".bif": BIFReader, ".net": NETReader, ".xdsl": XDSLReader}[suffix](path).get_model()
+        assert list(theirs.edges) == net.edges
+        if suffix != ".xdsl":
+            assert pyagrum.loadBN(path).sizeArcs() == 1

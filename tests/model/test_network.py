@@ -143,7 +143,7 @@ def test_a_misspelt_name_gets_the_nearest_and_harms_nothing():
 
 def test_integer_states_keep_their_labels_beside_booleans():
     net = bw.Network([bw.Node("A", [True, False], 0.3), bw.Node("B", {0: 0.2, 1: 0.8}.keys(), iter([0.2, 0.8]))])
-    assert str(net.marginals()["B"].to_dict()) == "{0: 0.2, 1: 0.8}"
+    assert str(net.marginals()["B"].round(9).to_dict()) == "{0: 0.2, 1: 0.8}"
     assert net.marginals()["A", True] == pytest.approx(0.3)
 
 

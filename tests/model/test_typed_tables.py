@@ -73,6 +73,7 @@ def test_a_function_is_kept_as_its_rows():
     [
         (bw.Rules([({"Dry": True}, "yes"), ({"Dry": True, "Bearing": "worn"}, "no")], "no"), "Rule 2 of X can never"),
         (bw.Rules([({"Bearing": ["fine", "worn"]}, "yes")]), "X given Bearing=broken: no rule covers it"),
+        (bw.Rules([({"Bearing": []}, "yes")], "no"), "Rule 1 of X can never fire: its conditions allow no state"),
         (bw.Rules([({"Bearing": "warn"}, "yes")], "no"), "'warn' is not a state of Bearing"),
         (bw.Rules([({"Bearing": "worn"}, "yse")], "no"), "Rule 1 of X: 'yse' is not a state of X"),
         (bw.Rules([({"Bearing": "worn"}, 0.9)], "no"), "a state, or a whole row"),
@@ -241,3 +242,10 @@ def test_marginals_tell_true_from_one():
         [0.2, 0.3, 0.1]
     )
     assert list(map(repr, beliefs["A"].index)) == ["True", "False"]
+
+
+def test_a_utility_takes_a_payoff_matrix_or_a_labelled_series():
+    matrix = pd.DataFrame({False: [1, 2, 3], True: [4, 5, 6]}, pd.Index(["fine", "worn", "broken"], name="Bearing"))
+    net = bw.Network([*CAUSES, bw.Utility("Both", matrix.rename_axis(columns="Dry")), bw.Utility("One", matrix[True])])
+    assert net.table("Both")["utility"].tolist() == [4, 1, 5, 2, 6, 3]
+    assert net.table("One")["utility"].to_dict() == {"fine": 4, "worn": 5, "broken": 6}

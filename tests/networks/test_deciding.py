@@ -161,3 +161,35 @@ def test_diagrams_from_other_programs_have_their_known_worth(corpora):
     assert holmes.solve().utility == 0
     options = holmes.expected_utility("Holme_s_decision", {"Phone_Call": "Phoned"})
     assert options.round(3).tolist() == [0, -2.937, -8.583]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_information_for_all_variables_at_once_equals_letting_the_decision_see_each(seed):
+    nodes = random_diagram(seed, chances=14, decisions=1 + seed % 3, most_seen=2)
+    net = bw.Network(nodes)
+    for decision in (node for node in nodes if isinstance(node, bw.Decision)):
+        for name, value in net.value_of_information(decision.name).items():
+            seeing = net.replace(decision.changed(sees=list(dict.fromkeys([*decision.sees, name]))))
+            assert value == pytest.approx(seeing.solve().utility - net.solve().utility, abs=1e-9)
+
+
+def test_information_is_weighed_under_findings_too_improbable_for_floats():
+    gain = bw.Utility("Gain", bw.Rules([({"Bet": "n"}, 0), ({"Y": "y"}, 3)], otherwise=-1))
+    net = star(600, [0.01, 0.99]).replace(BET, gain)
+    balanced = {f"X{n}": "ny"[n % 2] for n in range(600)}
+    assert net.value_of_information("Bet", balanced).to_dict() == pytest.approx({"Y": 1.5 - 1})
+
+
+def test_independence_that_rests_on_a_policy_is_refused():
+    with pytest.raises(bw.ModelError, match="open decision: D"):
+        OIL.independent("R", "D")
+    assert OIL.independent("Oil", "T")
+    assert not OIL.solve().network.independent("R", "D")
+
+
+def test_the_next_test_is_chosen_among_what_no_open_decision_affects():
+    net = OIL.replace(bw.Node("Seep", ["n", "y"], {"dry": 1, "wet": 0, "soak": 0}, "Oil"))
+    assert net.next_test("Oil").to_dict() == pytest.approx({"Seep": 1})
+    assert net.next_test("Oil", {"T": "t"}).index.tolist() == ["Seep", "R"]
+    with pytest.raises(bw.ModelError, match="open decision: T"):
+        net.next_test("Oil", {"R": "open"})

@@ -23,16 +23,20 @@ def largest_first(values: ArrayLike) -> np.ndarray:
 
 
 def next_test(engine: Engine, targets: Scope, evidence: Evidence) -> pd.Series:
-    """The mutual information, in bits, between the targets and each other unobserved variable."""
+    """The bits that each unobserved variable would tell about the targets, unless an open decision affects it."""
+    model = engine.model
+    model.require_decided(model.ancestors([*targets, *evidence.hard, *evidence.soft]), evidence.hard)
+    any_options = {decision: 0 for decision in model.decisions if decision not in evidence.hard}
+    evidence = evidence.adding(any_options)
     belief = engine.posterior(targets, evidence)
     information = _entropies(engine, evidence)
     for codes in np.argwhere(belief > 0):
         outcome = dict(zip(targets, codes.tolist(), strict=True))
         information -= belief[tuple(codes)] * _entropies(engine, evidence.adding(outcome))
     information[information < 10.0**-_TIE_DECIMALS] = 0
-    excluded = {*targets, *evidence.hard}
+    excluded = {*targets, *evidence.hard, *model.descendants(any_options)}
     ranked = [variable for variable in largest_first(information).tolist() if variable not in excluded]
-    index = pd.Index([engine.model.names[variable] for variable in ranked], name="variable")
+    index = pd.Index([model.names[variable] for variable in ranked], name="variable")
     return pd.Series(information[ranked], index, name="bits")
 
 

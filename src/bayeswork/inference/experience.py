@@ -57,12 +57,16 @@ def _options_taken(model: Model, columns: Columns, index: pd.Index) -> Columns:
     return options
 
 
+def _without_rounding_error(counts: np.ndarray) -> np.ndarray:
+    whole = counts.round()
+    return np.where(np.isclose(counts, whole, rtol=1e-13, atol=_ROUNDED_AWAY), whole, counts)
+
+
 def updated_node(model: Model, variable: int, cases: np.ndarray, experience: float) -> Variable:
     """The variable's node after cases with these counts. A row with no count of its own has `experience`."""
     node, table = model.nodes[variable], model.tables[variable]
-    whole = cases.round()
-    cases = np.where(np.isclose(cases, whole, rtol=1e-13, atol=_ROUNDED_AWAY), whole, cases)
-    added = cases.sum(axis=-1)
+    cases = _without_rounding_error(cases)
+    added = _without_rounding_error(cases.sum(axis=-1))
     touched = added > 0
     is_logic = not node.learnt and (np.count_nonzero(table, axis=-1) == 1)[touched].all()
     if is_logic or not touched.any():

@@ -13,7 +13,7 @@ from bayeswork.inference.plan import Scope
 from bayeswork.model.errors import BayesworkError, ModelError
 from bayeswork.model.evidence import Evidence
 from bayeswork.model.labels import listed
-from bayeswork.model.model import Model
+from bayeswork.model.model import Model, reached
 
 Shown = Mapping[int, Scope]  # more variables for some decisions to see
 _NOTHING: Shown = {}
@@ -51,7 +51,7 @@ class Rollback:
             raise ModelError("The network needs utilities to weigh options by: add a Utility node")
         self.evidence, self.outlook = evidence, Outlook(engine, evidence, exact)
         self.open = [decision for decision in model.decisions if decision not in evidence.hard]
-        self._effects = {decision: _descendants(model.children, decision) for decision in self.open}
+        self._effects = {decision: model.descendants([decision]) for decision in self.open}
         self._followers = _followers(model)
         self.payoffs = [
             Payoff(str(node.name), parents, as_fractions(values) if exact else values)
@@ -77,13 +77,13 @@ class Rollback:
     def observable(self, decision: int) -> list[int]:
         """The unobserved chance variables that could be seen before the decision."""
         self._check_open(decision)
-        excluded = {*_descendants(self._followers, decision), *self.model.decisions, *self.evidence.hard}
+        excluded = {*reached(self._followers, [decision]), *self.model.decisions, *self.evidence.hard}
         return [variable for variable in range(len(self.model.names)) if variable not in excluded]
 
     def seeing(self, decision: int, variables: Scope) -> Solved:
         """Every open decision at its best, if the variables are seen before this one."""
         self._check_open(decision)
-        if late := _descendants(self._followers, decision).intersection(variables):
+        if late := reached(self._followers, [decision]).intersection(variables):
             name = self.model.names[decision]
             raise BayesworkError(f"{self._names(sorted(late))} cannot be seen before {name}, which leads to it")
         return self.solve({decision: variables})
@@ -124,7 +124,7 @@ class Rollback:
 
     def _check_order(self) -> None:
         for first, second in pairwise(self.model.decisions):
-            if first not in self.model.sees[second] and second not in _descendants(self._followers, first):
+            if first not in self.model.sees[second] and second not in reached(self._followers, [first]):
                 raise ModelError(
                     f"The decisions {self.model.names[first]} and {self.model.names[second]} have no order "
                     "between them. Add the earlier one to what the later one sees."
@@ -163,17 +163,6 @@ def gain(seeing: Solved, blind: Solved) -> float:
     """How much more the first solution is worth."""
     first, second = seeing.total.prospect, blind.total.prospect
     return net_of(first.utility - second.utility, first.stake + second.stake).item()
-
-
-def _descendants(children: Sequence[Iterable[int]], variable: int) -> set[int]:
-    """The variable and all that it leads to."""
-    found, waiting = {variable}, [variable]
-    for member in waiting:
-        for child in children[member]:
-            if child not in found:
-                found.add(child)
-                waiting.append(child)
-    return found
 
 
 def _followers(model: Model) -> list[list[int]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from bayeswork.io.network_toml import FORMAT, read_provenance
+from bayeswork.io.network_toml import FORMAT, node_name, read_provenance
 from bayeswork.io.toml import checked
 from bayeswork.io.toml_writing import header_lines, provenance_lines, toml_value
 from bayeswork.model.errors import FormatError
@@ -39,12 +39,6 @@ def read_gaussian(document: dict[str, Any]) -> tuple[list[GaussianNode], Provena
         parents = {names.get(parent, parent): slope for parent, slope in section.parents.items()}
         nodes.append(GaussianNode(names[key], section.intercept, section.sd, parents))
     return nodes, read_provenance(keys.provenance)
-
-
-def node_name(key: str, name: Name | None) -> Name:
-    if name is not None and str(name) != key:
-        raise FormatError(f"node {key} has name = {name!r}; name only marks a number, as in [nodes.7] with name = 7")
-    return key if name is None else name
 
 
 def gaussian_lines(model: GaussianModel) -> Iterator[str]:

@@ -11,12 +11,13 @@ from bayeswork.io import toml_writing
 from bayeswork.io.atomic import as_bytes, write_atomically
 from bayeswork.io.content import check_size, is_gzipped, read_bytes
 from bayeswork.io.formats import bif, hugin, xdsl, xmlbif
+from bayeswork.io.formats.declarations import Contents
 from bayeswork.model.errors import FormatError
 from bayeswork.model.labels import listed
 from bayeswork.model.model import Model
 from bayeswork.model.nodes import AnyNode, Node
 
-_READERS: dict[str, Callable[[bytes], Iterable[AnyNode]]] = {
+_READERS: dict[str, Callable[[bytes], Contents]] = {
     ".bif": bif.read,
     ".net": hugin.read,
     ".xdsl": xdsl.read,
@@ -36,14 +37,12 @@ def is_toml(path: str | PathLike[str]) -> bool:
     return _suffix(path) == ".toml"
 
 
-def read_nodes(path: str | PathLike[str], rescale: bool) -> list[AnyNode]:
-    """The nodes in another tool's file, not yet checked as a network."""
+def read_other_format(path: str | PathLike[str], rescale: bool) -> Contents:
+    """What another tool's file holds. `rescale` divides each row of a table by its sum."""
     if _suffix(path) not in _READERS:
         raise _unknown_suffix(path, [".toml", *_READERS], "reads TOML, BIF, NET, XDSL and XMLBIF")
-    nodes = list(_READERS[_suffix(path)](read_bytes(path)))
-    if not nodes:
-        raise FormatError("the file declares no variables")
-    return list(map(_rescaled, nodes)) if rescale else nodes
+    found = _READERS[_suffix(path)](read_bytes(path))
+    return found._replace(nodes=list(map(_rescaled, found.nodes))) if rescale else found
 
 
 def write_network(model: Model, path: str | PathLike[str]) -> None:

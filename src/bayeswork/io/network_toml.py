@@ -38,7 +38,7 @@ class _JointKeys(msgspec.Struct):
 
 class _NoisyOrKeys(msgspec.Struct):
     state: Cell
-    causes: dict[str, dict[str, Cell]]
+    causes: dict[str, Any]
     leak: Cell = 0.0
 
 
@@ -95,18 +95,25 @@ def read_joint(section: dict[str, Any]) -> pd.Series:
     return pd.Series(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=keys.variables), dtype=object)
 
 
+def node_name(key: str, name: Name | None) -> Name:
+    """A section's key, which is always text, unless its `name` marks it as a number."""
+    if name is not None and str(name) != key:
+        raise FormatError(f"node {key} has name = {name!r}; name only marks a number, as in [nodes.7] with name = 7")
+    return key if name is None else name
+
+
 def _node(key: str, section: dict[str, Any]) -> AnyNode:
     kind = Labels(_KINDS, f"a kind of node, as {key} needs").match(section.get("kind", "chance"))
     keys: Any = checked(section, _KINDS[kind], f"node {key}")
-    name = key if keys.name is None else keys.name
-    if str(name) != key:
-        raise FormatError(f"node {key} has name = {name!r}; name only marks a number, as in [nodes.7] with name = 7")
+    name = node_name(key, keys.name)
     if kind == "decision":
         return Decision(name, keys.states, keys.sees)
     forms = [form for form in ("table", "rules", "noisy_or") if form in section]
     if len(forms) > 1:
         raise FormatError(f"node {key} has {listed(forms)}; give only one of them")
     if kind == "utility":
+        if not forms:
+            raise FormatError(f"the utility {key} needs a table or rules")
         return Utility(name, _table(key, keys, single=True), keys.parents)
     table = _table(key, keys, single=False) if keys.noisy_or is None else _noisy_or(key, keys.noisy_or)
     node = Node(name, keys.states, table, keys.parents, keys.cuts, typical=keys.typical, learnt=keys.learnt)
@@ -117,6 +124,9 @@ def _node(key: str, section: dict[str, Any]) -> AnyNode:
 
 def _noisy_or(name: str, section: dict[str, Any]) -> NoisyOr:
     keys: Any = checked(section, _NoisyOrKeys, f"the noisy_or of {name}")
+    for parent, chances in keys.causes.items():
+        if not isinstance(chances, dict):
+            raise FormatError(f"the cause {parent} of {name} must name its state, as in {parent} = {{ yes = 0.3 }}")
     return NoisyOr(keys.state, keys.causes, keys.leak)
 
 

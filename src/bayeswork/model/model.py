@@ -227,14 +227,11 @@ class Model:
 
     def ancestors(self, variables: Iterable[int]) -> set[int]:
         """The variables and all their ancestors."""
-        found = set(variables)
-        waiting = list(found)
-        for variable in waiting:
-            for parent in self.parents[variable]:
-                if parent not in found:
-                    found.add(parent)
-                    waiting.append(parent)
-        return found
+        return reached(self.parents, variables)
+
+    def descendants(self, variables: Iterable[int]) -> set[int]:
+        """The variables and all that they affect."""
+        return reached(self.children, variables)
 
     def positions(self, names: Any) -> tuple[int, ...]:
         """The variables that one name, or a collection of names, refers to."""
@@ -258,6 +255,18 @@ class Model:
         if cuts is not None and (code := bin_of(value, cuts)) is not None:
             return code
         raise self.states[variable].unknown(value)
+
+
+def reached(links: Sequence[Iterable[int]], starts: Iterable[int]) -> set[int]:
+    """The starts and all that the links lead to from them."""
+    found = set(starts)
+    waiting = list(found)
+    for variable in waiting:
+        for other in links[variable]:
+            if other not in found:
+                found.add(other)
+                waiting.append(other)
+    return found
 
 
 def _check_nodes(nodes: Sequence[AnyNode]) -> None:

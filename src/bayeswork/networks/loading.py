@@ -77,7 +77,8 @@ def from_document(document: dict[str, Any]) -> AnyNetwork:
 
 
 def _from_other_tool(path: str | PathLike[str], rescale: bool) -> Network:
+    nodes, provenance = network_files.read_other_format(path, rescale)
     try:
-        return Network(network_files.read_nodes(path, rescale))
+        return Network(nodes, provenance=provenance)
     except RowSumError as error:
         raise ModelError(f"{error}. To rescale such rows, use rescale=True or `bayeswork convert --rescale`") from None

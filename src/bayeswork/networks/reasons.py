@@ -26,7 +26,8 @@ class Reasons(NetworkCore):
         Returns
         -------
         Series
-            The mutual information in bits, for each unobserved variable, the largest first.
+            The mutual information in bits, the largest first, for each unobserved variable that no open
+            decision affects.
 
         Examples
         --------

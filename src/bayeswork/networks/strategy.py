@@ -73,7 +73,7 @@ class Strategy:
         codes = agrees.nonzero()
         choices = np.full(len(codes[0]), self._choices(position, dict(zip(seen, codes, strict=False))))
         options = np.array(model.nodes[position].states, dtype=object)[choices]
-        return pd.Series(options, self._index(seen, codes), dtype=object, name=model.names[position], copy=False)
+        return pd.Series(options, self._index(seen, codes), dtype=options.dtype, name=model.names[position], copy=False)
 
     @cached_property
     def network(self) -> "Network":

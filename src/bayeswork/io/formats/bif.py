@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from bayeswork.io.formats import declarations
-from bayeswork.io.formats.declarations import Declaration, Definition, NamedRow
+from bayeswork.io.formats.declarations import Contents, Declaration, Definition, NamedRow
 from bayeswork.io.formats.exports import QUOTABLE, Dialect, exports
 from bayeswork.io.formats.scanner import STRING, Tokens, names, split, unquoted
 from bayeswork.model.errors import FormatError
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import AnyNode
 
 # After a colon, two slashes belong to an address in a property.
 _COMMENT = r"//(?<!://)[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)"
@@ -22,7 +21,7 @@ _KEYWORD = re.compile(r"([A-Za-z]*)(.*)", re.DOTALL)
 _BARE = re.compile(r"[\w.%+<>-]+")
 
 
-def read(data: bytes) -> list[AnyNode]:
+def read(data: bytes) -> Contents:
     tokens = Tokens(data, f"{_COMMENT}|{_BRACED_PROPERTY}")
     variables, definitions = [], []
     while keyword := tokens.take():
@@ -36,7 +35,7 @@ def read(data: bytes) -> list[AnyNode]:
             raise FormatError("this is XML; an XMLBIF file's name must end in .xml", line=tokens.line)
         else:
             raise tokens.unexpected(keyword, "a network, variable or probability block")
-    return declarations.nodes(variables, definitions)
+    return declarations.contents(variables, definitions)
 
 
 def _skip_network(tokens: Tokens) -> None:

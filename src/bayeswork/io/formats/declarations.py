@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeswork.io.content import NOT_UTF8
-from bayeswork.io.formats.bin_properties import CUTS, TYPICAL, restored_labels
+from bayeswork.io.formats.properties import CUTS, HIDDEN, TYPICAL, UNSETTLED, from_words, restored_labels
 from bayeswork.model.entries import MOST_ENTRIES, Axes, with_default
 from bayeswork.model.errors import FormatError, ModelError, TooLargeError
 from bayeswork.model.labels import Labels, listed
 from bayeswork.model.nodes import AnyNode, Decision, Node, Utility
+from bayeswork.model.provenance import Provenance
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class Declaration(NamedTuple):
-    """A node of the `kind` "chance", "decision" or "utility". Its `properties` may describe bins."""
+    """A node of the `kind` "chance", "decision" or "utility"."""
 
     name: str
     states: list[str]
@@ -49,8 +50,17 @@ class NamedRow(NamedTuple):
     line: int
 
 
-def nodes(declared: Sequence[Declaration], definitions: Sequence[Definition]) -> list[AnyNode]:
+class Contents(NamedTuple):
+    """What a file holds, not yet checked as a network."""
+
+    nodes: list[AnyNode]
+    provenance: Provenance
+
+
+def contents(declared: Sequence[Declaration], definitions: Sequence[Definition]) -> Contents:
     """A node for each declaration, in the file's order."""
+    if not declared and not definitions:
+        raise FormatError("the file declares no variables")
     states = _states_by_name(declared)
     defined: dict[str, tuple[Definition, Family]] = {}
     for definition in definitions:
@@ -62,7 +72,19 @@ def nodes(declared: Sequence[Declaration], definitions: Sequence[Definition]) ->
         family.axes.check_size()
     if sum(math.prod(family.axes.shape) for family in tables) > MOST_ENTRIES:
         raise TooLargeError(f"Together the tables have more than the limit of {MOST_ENTRIES:,} entries")
-    return [_node(declaration, defined.get(declaration.name)) for declaration in declared]
+    nodes = [_node(declaration, defined.get(declaration.name)) for declaration in declared]
+    return Contents(nodes, _provenance(declared, nodes))
+
+
+def _provenance(declared: Sequence[Declaration], nodes: Sequence[AnyNode]) -> Provenance:
+    """An edge that has since been removed or reversed in another tool is no longer unsettled."""
+    unsettled, hidden = [], []
+    for declaration, node in zip(declared, nodes, strict=True):
+        parents = from_words(declaration.properties.get(UNSETTLED, ""))
+        unsettled += [(parent, node.name) for parent in parents if parent in node.parents]
+        if HIDDEN in declaration.properties:
+            hidden.append(node.name)
+    return Provenance(unsettled, hidden)
 
 
 def _node(declared: Declaration, defined: tuple[Definition, Family] | None) -> AnyNode:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeswork.io.formats.bin_properties import bin_properties, identifiers
+from bayeswork.io.formats.properties import HIDDEN, UNSETTLED, as_words, bin_properties, from_words, identifiers
 from bayeswork.model.errors import FormatError
 from bayeswork.model.model import Model
 
@@ -45,6 +45,11 @@ class Dialect(NamedTuple):
 def exports(model: Model, dialect: Dialect) -> list[Export]:
     """Each variable and then each utility, or an error if one does not fit the format."""
     found = [_variable(model, variable, dialect) for variable in range(len(model.nodes))]
+    for parent, child in model.provenance.unsettled:
+        properties = found[model.variables.position(child)].properties
+        properties[UNSETTLED] = as_words([*from_words(properties.get(UNSETTLED, "")), parent])
+    for variable in model.positions(model.provenance.hidden):
+        found[variable].properties[HIDDEN] = "true"
     for node, parents, values in model.utilities:
         found.append(Export(str(node.name), "utility", [], [found[parent].name for parent in parents], {}, values))
     for export in found:

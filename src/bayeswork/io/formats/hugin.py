@@ -10,13 +10,12 @@ import numpy as np
 
 from bayeswork.io.content import MOST_NESTING, TOO_DEEP
 from bayeswork.io.formats import declarations
-from bayeswork.io.formats.declarations import Declaration, Definition, Family, not_modelled
+from bayeswork.io.formats.declarations import Contents, Declaration, Definition, Family, not_modelled
 from bayeswork.io.formats.exports import QUOTABLE, Dialect, Export, exports
 from bayeswork.io.formats.scanner import Tokens, names, split, unquoted
 from bayeswork.model.entries import ROW_TOLERANCE
 from bayeswork.model.errors import FormatError
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import AnyNode
 
 _NOT_MODELLED = ("continuous", "function", "temporal", "instance")
 _KINDS = {"node": "chance", "decision": "decision", "utility": "utility"}
@@ -24,7 +23,7 @@ _RESERVED = "|".join((*_NOT_MODELLED, *_KINDS, "class", "data", "discrete", "net
 _IDENTIFIER = re.compile(rf"(?!(?:{_RESERVED})$)[A-Za-z_][A-Za-z0-9_]*")
 
 
-def read(data: bytes) -> list[AnyNode]:
+def read(data: bytes) -> Contents:
     tokens = Tokens(data, r"%[^\r\n]*")
     variables, definitions = [], []
     end = ""  # of the file, or the brace of a class around the whole network
@@ -49,7 +48,7 @@ def read(data: bytes) -> list[AnyNode]:
             raise tokens.unexpected(keyword, "a net, node or potential block")
     if more := tokens.take():
         raise tokens.unexpected(more, "the end of the file after one class")
-    return declarations.nodes(variables, definitions)
+    return declarations.contents(variables, definitions)
 
 
 def _attributes(tokens: Tokens, once: tuple[str, ...] = ()) -> dict[str, str]:

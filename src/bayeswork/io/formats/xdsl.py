@@ -9,14 +9,13 @@ from html import escape
 import numpy as np
 
 from bayeswork.io.formats import declarations
-from bayeswork.io.formats.declarations import Declaration, Definition, Family, not_modelled
+from bayeswork.io.formats.declarations import Contents, Declaration, Definition, Family, not_modelled
 from bayeswork.io.formats.elements import Element, parse_xml
 from bayeswork.io.formats.exports import CONTROL, Dialect, exports
 from bayeswork.model.entries import noisy_max
 from bayeswork.model.errors import FormatError
 from bayeswork.model.labels import Labels
 from bayeswork.model.model import Model
-from bayeswork.model.nodes import AnyNode
 
 _TABLE_TAGS = {
     "cpt": ["probabilities"],
@@ -29,7 +28,7 @@ _NAME = re.compile(rf"[^\s{CONTROL}]+")  # blanks separate the parents
 _STATE = re.compile(rf"{_NAME.pattern}(?: {_NAME.pattern})*")
 
 
-def read(data: bytes) -> list[AnyNode]:
+def read(data: bytes) -> Contents:
     root = parse_xml(data, "smile", "XDSL")
     elements = root.one("nodes").children
     weights = _utility_weights(elements)
@@ -45,7 +44,7 @@ def read(data: bytes) -> list[AnyNode]:
             raise not_modelled("this is a dynamic network, with temporal arcs", dynamic.line)
     if any(len(definition.parents) > 1 for definition in definitions):
         _refuse_agrum(root)
-    return declarations.nodes(variables, definitions)
+    return declarations.contents(variables, definitions)
 
 
 def _refuse_agrum(root: Element) -> None:

@@ -3,14 +3,13 @@
 from functools import partial
 
 from bayeswork.io.formats import declarations
-from bayeswork.io.formats.declarations import Declaration, Definition, NamedRow
+from bayeswork.io.formats.declarations import Contents, Declaration, Definition, NamedRow
 from bayeswork.io.formats.elements import Element, parse_xml
-from bayeswork.model.nodes import AnyNode
 
 _CHANCE = {"", "nature", "chance", "discrete"}
 
 
-def read(data: bytes) -> list[AnyNode]:
+def read(data: bytes) -> Contents:
     root = parse_xml(data, "bif", "XMLBIF")
     root.allow(["network", "property"])
     network = root.one("network")
@@ -18,7 +17,7 @@ def read(data: bytes) -> list[AnyNode]:
     version = root.attributes.get("version", "0.2")
     variables = [_variable(element) for element in network.all("variable")]
     definitions = [_definition(element, version) for element in network.all("definition", "probability")]
-    return declarations.nodes(variables, definitions)
+    return declarations.contents(variables, definitions)
 
 
 def _variable(element: Element) -> Declaration:

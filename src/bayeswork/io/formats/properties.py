@@ -1,12 +1,13 @@
-"""Bins in other tools' files: states that every tool accepts, and properties from which we get the bins back."""
+"""What other tools' formats have no place for, kept in a node's properties: its bins and its provenance."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote, unquote
 
 from bayeswork.model.nodes import Variable
 
 CUTS, TYPICAL, LABELS = "bayeswork_cuts", "bayeswork_typical", "bayeswork_labels"
+UNSETTLED, HIDDEN = "bayeswork_unsettled", "bayeswork_hidden"
 
 
 def identifiers(labels: Sequence[str]) -> list[str]:
@@ -16,10 +17,19 @@ def identifiers(labels: Sequence[str]) -> list[str]:
     ]
 
 
+def as_words(labels: Iterable[object]) -> str:
+    """Labels of any text as one list that needs no escape in any format."""
+    return " ".join(quote(str(label)) for label in labels)
+
+
+def from_words(text: str) -> list[str]:
+    return list(map(unquote, text.split()))
+
+
 def bin_properties(node: Variable) -> dict[str, str]:
     if node.cuts is None:
         return {}
-    properties = {CUTS: " ".join(map(repr, node.cuts)), LABELS: " ".join(quote(str(state)) for state in node.states)}
+    properties = {CUTS: " ".join(map(repr, node.cuts)), LABELS: as_words(node.states)}
     if node.typical is not None:
         properties[TYPICAL] = " ".join(map(repr, node.typical))
     return properties
@@ -27,5 +37,5 @@ def bin_properties(node: Variable) -> dict[str, str]:
 
 def restored_labels(states: list[str], properties: Mapping[str, str]) -> list[str]:
     """The labels that the states stand for, unless someone has renamed them since."""
-    labels = list(map(unquote, properties.get(LABELS, "").split()))
+    labels = from_words(properties.get(LABELS, ""))
     return labels if identifiers(labels) == states else states
