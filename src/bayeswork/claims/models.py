@@ -19,7 +19,7 @@ from bayeswork.claims.model_keys import (
     read_smoothing,
 )
 from bayeswork.claims.sides import Sides, sides_of
-from bayeswork.claims.slips import Slip, candidate_slips
+from bayeswork.claims.slips import Slip, candidate_slips, other_settings
 from bayeswork.claims.twice import answered_twice
 from bayeswork.claims.values import Values
 from bayeswork.io.toml import checked, read_toml
@@ -56,6 +56,11 @@ class Subject:
     def slips(self, text: str) -> Iterator[Slip]:
         """The values that the usual mistakes would give, each with its name."""
         return candidate_slips(self, self.ours.read(text))
+
+    @cached_property
+    def slipped(self) -> dict[str, "Subject"]:
+        """The model as each slip in its settings would make it. Kept, so that it is fitted once for all claims."""
+        return {name: Subject(self.keys | keys, self.folder) for name, keys in other_settings(self).items()}
 
     @property
     def ours(self) -> Answerer:

@@ -48,8 +48,8 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
             reverse = replace(question, events=question.conditions, conditions=question.events)
             yield "the conditional reversed", partial(ask, reverse)
             yield "not normalised", partial(ask, _joint(question))
-    for name, keys in _other_settings(source):
-        yield name, partial(_with_settings, source, keys, question)
+    for name, other in source.slipped.items():
+        yield name, partial(_answer_of, other, question)
     if not gives_number(question):
         return
     ways = [_rounded_quotient, _rounded_divisor, _rounded_likelihoods]
@@ -60,16 +60,20 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
             yield "values rounded on the way", partial(calculate, question, partial(way, source, ask, rounded))
 
 
-def _other_settings(source: "Subject") -> Iterator[tuple[str, dict[str, float]]]:
+def other_settings(source: "Subject") -> dict[str, dict[str, float]]:
+    """The keys that a text may have used by mistake, by the name of that slip."""
+    settings: dict[str, dict[str, float]] = {}
     if source.kind in ("learnt network", "classifier", "text classifier"):
-        yield ("no smoothing", {"smoothing": 0}) if source.typed.smoothing else ("add-one smoothing", {"smoothing": 1})
+        name, smoothing = ("no smoothing", 0) if source.typed.smoothing else ("add-one smoothing", 1)
+        settings[name] = {"smoothing": smoothing}
     if source.kind == "classifier":
         divisor, ddof = ("n", 0) if source.typed.ddof else ("n − 1", 1)
-        yield f"the other variance divisor ({divisor})", {"ddof": ddof}
+        settings[f"the other variance divisor ({divisor})"] = {"ddof": ddof}
+    return settings
 
 
-def _with_settings(source: "Subject", keys: dict[str, float], question: Parsed) -> Value:
-    return type(source)(source.keys | keys, source.folder).ours.evaluate(question)
+def _answer_of(other: "Subject", question: Parsed) -> Value:
+    return other.ours.evaluate(question)
 
 
 def _joint(call: Call) -> Call:
