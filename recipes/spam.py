@@ -25,8 +25,14 @@ else:
 test = messages.iloc[::3]
 train = messages.drop(test.index)
 
-print("'prince' is in 200 of 4,000 spam messages and 2 of 4,000 others. Is a message with it spam?")
-print(f"P(spam | prince) = 0.05 / (0.05 + 0.0005) = {bw.word_probability(200 / 4000, 2 / 4000):.4f}")
+net = bw.Network(
+    [
+        bw.Node("Mail", ["spam", "ham"], 0.5),
+        bw.Node("Prince", ["present", "absent"], {"spam": 200 / 4000, "ham": 2 / 4000}, parents=["Mail"]),
+    ]
+)
+print("'prince' is in 200 of 4,000 spam messages and 2 of 4,000 others. Is a message with it spam?", end="\n\n")
+print(net.explain("P(Mail=spam | Prince=present)", method="bayes", brief=True), end="\n\n")
 print("The slide sets this up and leaves it unanswered. One word is not enough, so a filter combines many.\n")
 
 filters = {method: bw.SpamFilter(method=method) for method in ("graham", "robinson")}
@@ -66,8 +72,5 @@ for name, verdicts in called.items():
 
 floored = bw.word_probability(0, 2 / 4000)
 print(f"""
-The slide reports 99.5% caught with no false alarm. Its simplified rule cannot do that on real mail.
-A word in 2 of 4,000 wanted messages and in no spam is evidence for ham, yet a floor of 1% makes it
-P(spam | word) = {floored:.2f}. Keeping the 15 highest values then throws away what evidence for ham is left.
-Graham keeps those farthest from 0.5. The harm starts at about 100 messages a class; docs/text.md measures it on
-thousands. Graham's filter needs about as many, for it ignores a word until it has seen it five times.""")
+The slide reports 99.5% caught with no false alarm, which its simplified rule cannot reach on real mail (docs/text.md):
+the floor of 1% gives P(spam | word) = {floored:.2f} to a word that is in 2 of 4,000 wanted messages and in no spam.""")

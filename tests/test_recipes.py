@@ -77,7 +77,7 @@ def test_recipe_shows_the_answer_and_compares_itself_with_the_lecture(name):
     assert [answer for answer in ANSWERS[name] if answer not in own_working] == []
 
 
-@pytest.mark.parametrize("name", [name for name in FIRST_OF_A_TOPIC if name != "spam"])
+@pytest.mark.parametrize("name", FIRST_OF_A_TOPIC)
 def test_the_first_recipe_of_a_topic_builds_the_datasets_model(name):
     variables, _ = run(name)
     example = bw.example(EXAMPLES.get(name, name.replace("_", "-")))

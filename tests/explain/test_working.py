@@ -106,6 +106,12 @@ def test_a_power_is_raised():
     assert "$( 0.5) ^{12}$" in working.to_latex()
 
 
+def test_a_number_in_brackets_is_part_of_its_calculation():
+    formula = Formula(5 / 24, " × ", "(", -70, ")", " + ", 0.375, " × ", 50, " + ", 5 / 12, " × ", 200, " = ", 87.5)
+    written, _ = str(Working("", [Step("", formulas=[formula])], None)).split(" = ")
+    assert eval(written.strip().replace("×", "*")) == pytest.approx(87.5, abs=0.005)
+
+
 def test_records_are_plain_data():
     first, second = json.loads(json.dumps(SMALL.to_records()))
     assert first["formulas"] == ["f₁ = Σ_Wind g = 2/27"]

@@ -75,10 +75,21 @@ class _Calculation(NamedTuple):
         return _OPERATIONS[sign](total, term)
 
 
+def _unbracketed(parts: Sequence[object]) -> list[object]:
+    """The parts, with a lone number in brackets, as in 0.2 × (-70), read as that number."""
+    kept: list[object] = []
+    for part in parts:
+        if isinstance(part, str) and part == ")" and len(kept) > 1 and kept[-2] == "(":
+            del kept[-2]
+        else:
+            kept.append(part)
+    return kept
+
+
 def _calculations(formula: Formula) -> Iterator[_Calculation]:
     operands: list[Number] = []
     operators: list[str] = []
-    for part in (*formula.parts, None):
+    for part in (*_unbracketed(formula.parts), None):
         if isinstance(part, str) and part in _OPERATIONS and len(operands) > len(operators):
             operators.append(part)
         elif len(operands) == len(operators) and is_number(part):
