@@ -1,5 +1,7 @@
 """What each variable is worth seeing before a decision."""
 
+import math
+
 import numpy as np
 
 from bayeswork.inference.arithmetic import FLOATS
@@ -12,6 +14,7 @@ from bayeswork.model.errors import TooLargeError
 
 # Table entries that NumPy gets through while one step of a solution is planned and started.
 _ENTRIES_PER_STEP = 3000
+_BATCH_BYTES = 200_000_000
 _LEAST_LOG_LIKELIHOOD = -300  # below this, floats may underflow
 
 
@@ -35,36 +38,42 @@ def values_of_information(rollback: Rollback, decision: int) -> dict[int, float]
 def _shares(rollback: Rollback, history: Scope, variables: list[int]) -> dict[int, np.ndarray]:
     """For each variable, probability times expected utility, by its state and then by each variable of the history.
 
-    One backward pass gives them all, with a row for each history. There are none if solving afresh for each
-    variable is quicker or safer.
+    They are the total's derivatives by a weight on each state, so one backward pass gives them all. There are none
+    if solving afresh for each variable is quicker or safer.
     """
     engine, (hard, soft), model = rollback.outlook.engine, rollback.evidence, rollback.model
-    rows, selector = model.size(history), len(model.sizes)
+    log_likelihood, n_rows = engine.run("likelihood", rollback.evidence).log_total, model.size(history)
+    needed = 8 * n_rows * sum(model.sizes[variable] for variable in variables)
+    if log_likelihood < _LEAST_LOG_LIKELIHOOD or needed > engine.memory_limit / 2 or soft.keys() & history:
+        return {}
+    selector = len(model.sizes)
     parts, units = as_factors(rollback.payoffs, selector, engine.memory_limit)
     paying = [variable for payoff in rollback.payoffs for variable in payoff.scope]
     tables = model.ancestors([*variables, *history, *paying, *hard, *soft]).difference(model.decisions)
+    factors = [*factors_of(model, tables), *parts]
     weights = {variable: np.ones(model.sizes[variable]) for variable in variables} | {selector: units}
     weights |= {variable: likelihoods / likelihoods.max() for variable, likelihoods in soft.items()}
-    log_likelihood = engine.run("likelihood", rollback.evidence).log_total
-    if log_likelihood < _LEAST_LOG_LIKELIHOOD or not soft.keys().isdisjoint(history):
-        return {}
     try:
-        factors = [*factors_of(model, tables), *parts]
-        plan = Plan(factors, (*model.sizes, len(units)), (), {*hard, *history}, weights, rows=rows)
+        plan = Plan(factors, (*model.sizes, len(units)), (), {*hard, *history}, weights, rows=n_rows)
     except TooLargeError:
         return {}
-    is_quicker = rows * sum(plan.products) < len(variables) * _ENTRIES_PER_STEP * len(plan.steps)
-    if not is_quicker or rows * plan.memory > engine.memory_limit:
+    is_quicker = n_rows * sum(plan.products) < len(variables) * _ENTRIES_PER_STEP * len(plan.steps)
+    if not is_quicker or plan.memory > engine.memory_limit / 2:
         return {}
 
     shape = [model.sizes[variable] for variable in history]
-    codes = dict(zip(history, np.indices(shape).reshape(-1, rows), strict=True))
-    codes |= {variable: np.full(rows, code) for variable, code in hard.items()}
-    by_row = {variable: np.broadcast_to(own[:, None], (len(own), rows)) for variable, own in weights.items()}
-    run = Run(plan, load_leaves(plan, codes, by_row, rows), FLOATS)
     slots = {variable: slot for slot, variable in enumerate(plan.weighted, len(factors))}
-    gradients = run.gradients(slots.values(), np.full(rows, -log_likelihood))
-    return {variable: (gradients[slots[variable]] * by_row[variable]).reshape(-1, *shape) for variable in variables}
+    shares = {variable: np.empty((model.sizes[variable], n_rows)) for variable in variables}
+    n_batches = math.ceil(n_rows * plan.memory / min(_BATCH_BYTES, engine.memory_limit / 2))
+    for rows in np.array_split(np.arange(n_rows), min(n_batches, n_rows)):
+        codes = dict(zip(history, np.unravel_index(rows, shape), strict=True))
+        codes |= {variable: np.full(len(rows), code) for variable, code in hard.items()}
+        by_row = {variable: own[:, None].repeat(len(rows), axis=1) for variable, own in weights.items()}
+        run = Run(plan, load_leaves(plan, codes, by_row, len(rows)), FLOATS)
+        gradients = run.gradients(slots.values(), np.full(len(rows), -log_likelihood))
+        for variable, share in shares.items():
+            share[:, rows] = gradients[slots[variable]] * by_row[variable]
+    return {variable: share.reshape(-1, *shape) for variable, share in shares.items()}
 
 
 def _best_total(rollback: Rollback, shares: np.ndarray, history: Scope, decision: int) -> np.ndarray:

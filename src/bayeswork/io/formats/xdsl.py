@@ -146,4 +146,5 @@ def write(model: Model) -> Iterator[str]:
         yield from (f"\t\t\t<{numbers}>{' '.join(node.rows())}</{numbers}>" for numbers in _TABLE_TAGS[tag])
         yield from (f'\t\t\t<property id="{key}">{value}</property>' for key, value in node.properties.items())
         yield f"\t\t</{tag}>"
+    # With no <extensions>, pyAgrum 3.3 refuses the file. With them, it would read the rows out of order.
     yield "\t</nodes>\n</smile>"
