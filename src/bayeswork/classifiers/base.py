@@ -185,7 +185,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _predicted(self, prediction: Prediction, X: Samples) -> np.ndarray:
         self._check_fitted()
-        scorer = self._scorer(X, prediction == "joint")
+        return self._answers(prediction, self._scorer(X, prediction == "joint"))
+
+    def _answers(self, prediction: Prediction, scorer: Scorer) -> np.ndarray:
         n_cases, n_classes = len(scorer.cases), len(self.classes_)
         if prediction == "class":
             best = np.empty(n_cases, np.intp)

@@ -78,8 +78,6 @@ class CategoricalFeature:
         return np.hstack(parts).T
 
     def read(self, column: Column) -> "ReadCodes":
-        if len(self.states.labels) > 1:  # or no value could change an answer
-            column.check_fits(self.states)
         # A blank's code is -1, which takes the last column.
         with_blank = np.hstack([self.log_table(), np.zeros((len(self.counts), 1))])
         return ReadCodes(with_blank, column.codes(self.states, unknown="blank"))
@@ -135,6 +133,8 @@ class NormalFit:
 
 class GaussianFeature:
     """The density of a number in each class, from a `GaussianNB` or, where that cannot say it, from its statistics."""
+
+    states = None
 
     def __init__(self, name: Name, fit: NormalFit, ddof: float):
         self.fit, self.estimator = fit, fit.estimator

@@ -141,9 +141,8 @@ class NaiveBayes(TableClassifier):
         array([1., 2.])
         """
         if self.__sklearn_is_fitted__():
-            if classes is not None and len(set(map(self._class_labels.position, label_series(classes)))) < len(
-                self.classes_
-            ):
+            listed_again = label_series(self.classes_ if classes is None else classes)
+            if len(set(map(self._class_labels.position, listed_again))) < len(self.classes_):
                 raise BayesworkError(f"classes must stay {self.classes_.tolist()} after the first call to partial_fit")
             return self._learn(self._training_rows(self._table(X), y, sample_weight), self._tallies, complete=False)
         if classes is None:
@@ -176,23 +175,22 @@ class NaiveBayes(TableClassifier):
         self._features, self._tallies = features, tallies
         return self
 
-    def _columns(self, frame: pd.DataFrame) -> list[Column]:
-        """The column of each feature that had values in training."""
-        return [column for column in named_columns(frame, self._names) if column.name in self._features]
+    def _expected(self) -> dict[Hashable, Labels | None]:
+        return {name: feature.states for name, feature in self._features.items()}
 
-    def _scorer(self, X: pd.DataFrame, joint: bool) -> Scorer:
-        columns = each(lambda column: self._features[column.name].read(column), self._columns(X))
+    def _scorer_of(self, columns: list[Column], cases: pd.Index, joint: bool) -> Scorer:
+        read = each(lambda column: self._features[column.name].read(column), columns)
         log_prior = logarithm(self.class_prior_)[:, None]
 
         def log_scores(rows: slice) -> LogScores:
             by_class, shared = log_prior.repeat(rows.stop - rows.start, axis=1), 0.0
-            for column in columns:
+            for column in read:
                 factor = column.log_likelihoods(rows)
                 by_class += factor.by_class
                 shared += factor.shared
             return LogScores(by_class, shared)
 
-        return Scorer(X.index, log_scores)
+        return Scorer(cases, log_scores)
 
     def _findings(self, case: pd.DataFrame) -> dict[Hashable, object]:
         findings: dict[Hashable, object] = {}

@@ -242,34 +242,31 @@ class NetworkClassifier(TableClassifier):
         used = [name for name in self._names if name not in left_out and hidden.find(name) is None]
         self._nodes = {name: nodes[variables.position(name)] for name in used if variables.find(name) is not None}
 
-    def _states(self, column: Column) -> pd.Categorical:
+    def _expected(self) -> dict[Hashable, Labels | None]:
+        return {name: _states(node) if node.cuts is None else None for name, node in self._nodes.items()}
+
+    def _as_states(self, column: Column) -> pd.Categorical:
         """The column as its variable's states, in which an unseen word is blank but a spoilt number is an error."""
         node = self._nodes[column.name]
-        states = Labels(node.states, f"a state of {node.name}")
-        if node.cuts is not None:
-            return pd.Categorical.from_codes(column.codes(states, node.cuts), node.states)
-        column.check_fits(states)
-        return pd.Categorical.from_codes(column.codes(states, unknown="blank"), node.states)
+        codes = column.codes(_states(node), node.cuts, "blank" if node.cuts is None else "error")
+        return pd.Categorical.from_codes(codes, node.states)
 
-    def _cases(self, X: pd.DataFrame) -> pd.DataFrame:
-        states = each(self._states, named_columns(X, self._nodes))
-        return pd.DataFrame(dict(zip(self._nodes, states, strict=True)), X.index)
-
-    def _scorer(self, X: pd.DataFrame, joint: bool) -> Scorer:
-        cases = self._cases(X)
+    def _scorer_of(self, columns: list[Column], cases: pd.Index, joint: bool) -> Scorer:
+        states = pd.DataFrame(dict(zip(self._nodes, each(self._as_states, columns), strict=True)), cases)
 
         def log_scores(rows: slice) -> LogScores:
-            block = cases.iloc[rows]
+            block = states.iloc[rows]
             if not self._nodes:
                 prior = self.network_.query(self.target_).to_numpy()[self._class_states]
                 return LogScores(logarithm(prior)[:, None].repeat(len(block), axis=1))
             posterior = self.network_.predict_proba(block, self.target_).to_numpy().T[self._class_states]
             return LogScores(logarithm(posterior), self.network_.log_likelihood(block).to_numpy() if joint else 0.0)
 
-        return Scorer(X.index, log_scores)
+        return Scorer(cases, log_scores)
 
     def _findings(self, case: pd.DataFrame) -> dict[Hashable, object]:
-        return {name: cells.iloc[0] for name, cells in self._cases(case).items() if cells.notna().all()}
+        states = {column.name: self._as_states(column)[0] for column in self._columns(case)}
+        return {name: state for name, state in states.items() if pd.notna(state)}
 
     def explain(self, row: OneCase, exact: bool = False) -> "Working":
         """The worked solution for one case, by variable elimination on `network_`.
@@ -296,6 +293,10 @@ class NetworkClassifier(TableClassifier):
         """
         given = self._findings(self._one_case(row))
         return self.network_.explain(self.target_, given, exact=exact)
+
+
+def _states(node: Node) -> Labels:
+    return Labels(node.states, f"a state of {node.name}")
 
 
 def _texts_in(option: object) -> list[str]:

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array
 
-from bayeswork.classifiers.base import Classifier, Prediction, Samples, label_series
-from bayeswork.model.cells import Column, chosen, named_columns, row_weights
+from bayeswork.classifiers.base import Classifier, Prediction, Samples, Scorer, label_series
+from bayeswork.model.cases import Expected, fit_check
+from bayeswork.model.cells import Column, check_fit, chosen, each, named_columns, row_weights
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Name, Names
+from bayeswork.model.labels import Labels, Name, Names
 from bayeswork.model.partitions import Partitions, as_pandas, is_partitioned, is_table, map_rows
 
 OneCase: TypeAlias = Mapping[Hashable, object] | pd.Series | pd.DataFrame | Sequence[object]
@@ -82,16 +83,36 @@ class TableClassifier(Classifier):
         """The cells of this one row that the model can use."""
         raise NotImplementedError
 
+    def _expected(self) -> dict[Hashable, Labels | None]:
+        """The features that are needed to predict, each with its values or, for numbers, None."""
+        raise NotImplementedError
+
+    def _scorer_of(self, columns: list[Column], cases: pd.Index, joint: bool) -> Scorer:
+        """As `_scorer`, from the columns of those features."""
+        raise NotImplementedError
+
+    def _columns(self, frame: pd.DataFrame) -> list[Column]:
+        return named_columns(frame, self._expected())
+
+    def _must_fit(self) -> dict[Hashable, Expected]:
+        """The features of several values. In one of a single value, no cell could change an answer."""
+        return {name: Expected(own) for name, own in self._expected().items() if own and len(own.labels) > 1}
+
+    def _scorer(self, X: pd.DataFrame, joint: bool) -> Scorer:
+        columns, expected = {column.name: column for column in self._columns(X)}, self._must_fit()
+        each(lambda name: check_fit(name, columns[name].counts_to_judge(*expected[name]), *expected[name]), expected)
+        return self._scorer_of(list(columns.values()), X.index, joint)
+
     def _predicted(self, prediction: Prediction, X: Samples) -> np.ndarray:
         self._check_fitted()
         table = self._table(X)
         if not is_partitioned(table):
             return super()._predicted(prediction, table)
         # A copy, since this classifier may be fitted again before the result is computed.
-        return map_rows(partial(copy.copy(self)._labelled, prediction), table)
+        return map_rows(partial(copy.copy(self)._labelled, prediction), table, fit_check(table, self._must_fit()))
 
     def _labelled(self, prediction: Prediction, frame: pd.DataFrame) -> pd.Series | pd.DataFrame:
-        result = super()._predicted(prediction, frame)
+        result = self._answers(prediction, self._scorer_of(self._columns(frame), frame.index, prediction == "joint"))
         if prediction == "class":
             return pd.Series(result, frame.index, self._class_index.dtype, self.target_)
         return pd.DataFrame(result, frame.index, self.classes_)

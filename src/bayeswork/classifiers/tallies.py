@@ -60,9 +60,8 @@ class Tallies(NamedTuple):
     def _with_batch(self, batch: _Batch) -> "Tallies":
         normals = {}
         if self.normals:
-            order = np.argsort(
-                batch.classes, kind="stable"
-            )  # GaussianNB picks out a class's rows faster if they adjoin
+            # GaussianNB picks out a class's rows faster if they adjoin.
+            order = np.argsort(batch.classes, kind="stable")
             classes, weights = batch.classes[order], None if batch.weights is None else batch.weights[order]
             for name, fit in self.normals.items():
                 normals[name] = fit.extended(batch.numbers[name].take(order), classes, weights)

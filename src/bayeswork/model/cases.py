@@ -1,27 +1,37 @@
 """A table of cases, read against a model's names and states."""
 
 import difflib
-from collections.abc import Collection, Hashable, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.model.cells import Column, Unknown, chosen, each
+from bayeswork.model.cells import Column, Unknown, check_fit, chosen, each, named_columns
 from bayeswork.model.errors import BayesworkError, UnknownNameError
 from bayeswork.model.evidence import Columns
 from bayeswork.model.labels import Labels, Name, listed, name_reading, name_words
 from bayeswork.model.model import Model
+from bayeswork.model.partitions import Frame, as_table, checked_later, is_partitioned, map_rows
 
 _WAYS_WITH_UNKNOWN = Labels(["error", "blank"], "a way to treat unknown values")
 _TYPO = 0.75  # difflib's ratio, which one wrong letter in four reaches
 _SHORTEST_PART = 3  # nearly every name holds an "a"
 
 
+class Expected(NamedTuple):
+    """What a model expects in a column."""
+
+    states: Labels
+    cuts: Sequence[float] | None = None
+
+
 def match_columns(model: Model, cases: pd.DataFrame, ignore: Hashable | Iterable[Hashable] = None) -> dict[int, int]:
     """The position of the column that names each variable, for those that have one."""
     ignored = chosen(ignore, cases.columns)
     positions: dict[int, int] = {}
-    for position, column in enumerate(cases.columns):
+    for position, column in enumerate(cases.columns.tolist()):
         variable = model.variables.find(column)
         if variable is None or column in ignored:
             continue
@@ -37,21 +47,25 @@ def read_cases(
     skip: Collection[int] = (),
     ignore: Hashable | Iterable[Hashable] = None,
     unknown: Unknown = "error",
+    whole: bool = True,
 ) -> Columns:
-    """The codes of each column that names a variable, other than the variables to `skip` and columns to `ignore`."""
+    """The codes of each column that names a variable, other than the variables to `skip` and columns to `ignore`.
+
+    Unless the cases are `whole`, they are a partition, which cannot show that a column does not fit.
+    """
     unknown = _WAYS_WITH_UNKNOWN.match(unknown)
     positions = {v: position for v, position in match_columns(model, cases, ignore).items() if v not in skip}
     absent = [variable for variable in range(len(model.names)) if variable not in skip and variable not in positions]
-    unused = _Unused(model, cases, ignore)
+    unused, columns = _Unused(model, cases, ignore), cases.columns.tolist()
 
     def codes(variable: int) -> np.ndarray | None:
         if variable not in positions:
             unused.check_namesakes(variable)
             return None
-        series = cases.iloc[:, positions[variable]]
-        column, states, cuts = Column(series, series.name), model.states[variable], model.nodes[variable].cuts
-        if unknown == "blank":
-            column.check_fits(states, cuts)
+        name, states, cuts = columns[positions[variable]], model.states[variable], model.nodes[variable].cuts
+        column = Column(cases[name], name)
+        if unknown == "blank" and whole:
+            check_fit(name, column.counts_to_judge(states, cuts), states, cuts)
         return column.codes(states, cuts, unknown, advice='; with unknown="blank" it counts as unobserved')
 
     variables = [*positions, *absent]
@@ -60,6 +74,36 @@ def read_cases(
         names = listed(model.names[variable] for variable in absent)
         raise UnknownNameError(f"No column ({listed(cases.columns)}) names a variable to observe ({names})")
     return {variable: own for variable, own in found if own is not None}
+
+
+def map_cases(
+    answer: Callable[[Columns, pd.DataFrame], Any],
+    model: Model,
+    cases: Frame,
+    skip: Collection[int],
+    ignore: Hashable | Iterable[Hashable],
+    unknown: Unknown,
+) -> Any:
+    """The `answer` to the cases, from their codes and themselves. It is lazy for Dask, and otherwise the same."""
+    table = as_table(cases)
+    whole, check = not is_partitioned(table), None
+    if not whole and _WAYS_WITH_UNKNOWN.match(unknown) == "blank":
+        read = {table.columns[place]: v for v, place in match_columns(model, table, ignore).items() if v not in skip}
+        check = fit_check(table, {name: Expected(model.states[v], model.nodes[v].cuts) for name, v in read.items()})
+    return map_rows(lambda part: answer(read_cases(model, part, skip, ignore, unknown, whole), part), table, check)
+
+
+def fit_check(table: Any, expected: Mapping[Hashable, Expected]) -> Any:
+    """`check_fit` on whole columns of a Dask table, for `map_rows`."""
+
+    def summary(part: pd.DataFrame) -> dict[Hashable, Counter]:
+        columns = named_columns(part, expected)
+        return {column.name: Counter(column.counts_to_judge(*expected[column.name])) for column in columns}
+
+    def check(parts: list[dict[Hashable, Counter]]) -> None:
+        each(lambda name: check_fit(name, sum((part[name] for part in parts), Counter()), *expected[name]), expected)
+
+    return checked_later(table, summary, check) if expected else None
 
 
 def check_unused(model: Model, frame: pd.DataFrame, variables: Iterable[int]) -> None:
@@ -75,7 +119,7 @@ class _Unused:
         ignored = chosen(ignore, frame.columns)
         self.readings = {
             position: name_reading(name)
-            for position, name in enumerate(frame.columns)
+            for position, name in enumerate(frame.columns.tolist())
             if name not in ignored and model.variables.find(name) is None
         }
 

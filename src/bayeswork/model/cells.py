@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -77,6 +77,11 @@ class Column:
     def _is_array_of_numbers(self) -> bool:
         return pd.api.types.is_any_real_numeric_dtype(self.series.dtype)
 
+    @property
+    def _array(self) -> Any:
+        """The cells without their index, which costs pandas more than a short column does."""
+        return self.series.to_numpy() if isinstance(self.series.dtype, np.dtype) else self.series.array
+
     @cached_property
     def _factorized(self) -> tuple[np.ndarray, list[Any]]:
         """Each cell's position among the distinct values, or -1 for a gap, and those values."""
@@ -84,7 +89,7 @@ class Column:
             if self.declared:
                 cells, values = self.series.array.codes, self.series.dtype.categories
             else:
-                cells, values = pd.factorize(self.series)
+                cells, values = pd.factorize(self._array)
         except (TypeError, NotImplementedError):
             nested = ~self.series.astype(object).map(pd.api.types.is_scalar).to_numpy(dtype=bool)
             message = "this is a list or the like, but each argument must be a string, a number or a boolean"
@@ -103,10 +108,15 @@ class Column:
         counts = np.bincount(cells + np.intp(1), self.weights, len(values) + 1)[1:]
         return {value: count for value, count in zip(values, counts.tolist(), strict=True) if not is_blank(value)}
 
+    def _floats(self, precision: np.dtype) -> np.ndarray:
+        if isinstance(self.series.dtype, np.dtype):
+            return self.series.to_numpy(precision)
+        return self.series.to_numpy(precision, na_value=np.nan)
+
     def numbers(self) -> np.ndarray:
         """The cells as finite floats, with NaN for a blank."""
         if self._is_array_of_numbers:
-            numbers = self.series.to_numpy(dtype=float, na_value=np.nan)
+            numbers = self._floats(np.dtype(float))
         else:
             cells, values = self._factorized
             numbers = np.array([*map(_number, values), np.nan])[cells]
@@ -139,9 +149,9 @@ class Column:
         if cuts is not None and self._is_array_of_numbers:
             # At the column's own precision, since a float32 0.7 is below the float 0.7.
             precision = _float_type(self.series.dtype)
-            numbers = self.series.to_numpy(dtype=precision, na_value=np.nan)
+            numbers = self._floats(precision)
             with np.errstate(over="ignore"):
-                codes = np.searchsorted(np.array(cuts, precision), numbers, side="right").astype(dtype)
+                codes = _bins(numbers, np.array(cuts, precision)).astype(dtype, copy=False)
             codes[np.isinf(numbers)] = _UNKNOWN
             codes[np.isnan(numbers)] = BLANK
             return codes
@@ -149,15 +159,12 @@ class Column:
         codes = np.array([*(_code(value, states, cuts) for value in values), BLANK], dtype)
         return codes.take(cells)  # a gap is -1, which takes the last
 
-    def check_fits(self, states: Labels, cuts: Sequence[float] | None = None) -> None:
-        """Refuse a column of many cells of which none is a state: it is coded another way, not merely new."""
-        codes = self._codes(states, cuts)
-        strays = codes == _UNKNOWN
-        if strays.sum() >= FEW_VALUES and codes.max() <= BLANK:
-            raise UnknownNameError(
-                f"Column {self.name} holds {listed(self.series[strays].unique())}, but none of its known values "
-                f"({listed(states.labels)}): spell them alike, or leave the column blank"
-            )
+    def counts_to_judge(self, states: Labels, cuts: Sequence[float] | None) -> dict[Any, float]:
+        """As much of `counts` as `check_fit` needs, to which one known value is enough."""
+        for first in self.series.array[:1]:
+            if pd.api.types.is_scalar(first) and _code(first, states, cuts) > BLANK:
+                return {first: 1}
+        return self.counts()
 
     def holds(self, states: Labels) -> bool:
         """Whether most of the column's distinct values are among these states."""
@@ -167,7 +174,8 @@ class Column:
             return False
         if len(values) > FEW_VALUES + 2 * len(states.labels):  # too many to be worth looking up
             return False
-        return 2 * sum(states.find(value) is not None for value in values) > len(values)
+        codes = [_code(value, states, None) for value in values]
+        return sum(code > BLANK for code in codes) > codes.count(_UNKNOWN)
 
     def _check_nothing_lost(self, states: Labels) -> None:
         """`read_table` knew no model, so a mark that it took for a blank may be a state of this one."""
@@ -183,6 +191,29 @@ class Column:
 def blanked_note(column: Hashable, mark: object) -> str:
     """A table's `attrs[BLANKED]` joins these. It is text, since pandas copies attrs for every column it hands out."""
     return f"[{column!r}: {mark!r}]"
+
+
+def check_fit(name: Hashable, counts: Mapping[Any, float], states: Labels, cuts: Sequence[float] | None) -> None:
+    """Refuse a column of many cells of which none is a state: it is coded another way, not merely new."""
+    strays = {}
+    for value, count in counts.items():
+        code = _code(value, states, cuts) if count else BLANK
+        if code > BLANK:
+            return
+        if code == _UNKNOWN:
+            strays[value] = count
+    if sum(strays.values()) >= FEW_VALUES:
+        raise UnknownNameError(
+            f"Column {name} holds {listed(strays)}, but none of its known values ({listed(states.labels)}): "
+            "spell them alike, or leave the column blank"
+        )
+
+
+def _bins(numbers: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """How many cuts each number reaches. With few, comparing it with each is several times as fast as a search."""
+    if len(cuts) > FEW_VALUES:
+        return np.searchsorted(cuts, numbers, side="right")
+    return (numbers >= cuts[:, None]).sum(axis=0, dtype=np.int8)
 
 
 def _float_type(dtype: Any) -> np.dtype:

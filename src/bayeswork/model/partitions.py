@@ -1,7 +1,7 @@
 """One code path for every kind of table: Polars and Arrow become pandas, which is Dask with a single partition."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import pandas as pd
@@ -100,11 +100,27 @@ class Partitions:
         return list(compute(*results))
 
 
-def map_rows(function: Callable[[pd.DataFrame], Any], data: Frame) -> Any:
-    """`function`, which gives a pandas row for each row, of the table: lazy for a Dask DataFrame."""
+def map_rows(function: Callable[[pd.DataFrame], Any], data: Frame, check: Any = None) -> Any:
+    """`function`, which gives a pandas row for each row, of the table: lazy for a Dask DataFrame.
+
+    No partition is answered until the `check`, from `checked_later`, has passed.
+    """
     table = as_table(data)
     if not is_partitioned(table):
         return function(table)
     from dask.dataframe.utils import make_meta
 
-    return table.map_partitions(function, meta=function(make_meta(table)))
+    return table.map_partitions(partial(_after_check, function), check, meta=function(make_meta(table)))
+
+
+def _after_check(function: Callable[[pd.DataFrame], Any], part: pd.DataFrame, _check: None) -> Any:
+    return function(part)
+
+
+def checked_later(table: Any, summary: Callable[[pd.DataFrame], Result], check: Callable[[list[Result]], None]) -> Any:
+    """A lazy `check` of a Dask table as a whole, from the `summary` of each partition."""
+    from dask import delayed
+
+    # Dask fuses this with a reading of its own, so the partitions need not all wait in memory for the verdict.
+    summaries = table.map_partitions(lambda part: pd.Series([summary(part)]), meta=(None, object)).to_delayed()
+    return delayed(lambda parts: check([part.iloc[0] for part in parts]))(summaries)

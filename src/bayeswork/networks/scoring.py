@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.inference import rows, sampling
-from bayeswork.model.cases import match_columns, read_cases
+from bayeswork.model.cases import map_cases, match_columns
 from bayeswork.model.cells import Unknown, each
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.evidence import BLANK, Given
+from bayeswork.model.evidence import BLANK, Columns, Given
 from bayeswork.model.filling import filled, state_numbers
 from bayeswork.model.labels import Name
-from bayeswork.model.partitions import Frame, map_rows
+from bayeswork.model.partitions import Frame
 from bayeswork.networks.core import NetworkCore, Variables
 
 
@@ -63,11 +63,10 @@ class Scoring(NetworkCore):
         """
         targets = self._model.targets(target)
 
-        def answer(part: pd.DataFrame) -> pd.DataFrame:
-            columns = read_cases(self._model, part, targets, ignore, unknown)
+        def answer(columns: Columns, part: pd.DataFrame) -> pd.DataFrame:
             return rows.posteriors(self._engine, columns, part.index, targets)
 
-        return map_rows(answer, cases)
+        return map_cases(answer, self._model, cases, targets, ignore, unknown)
 
     def predict(
         self, cases: Frame, target: Name, *, unknown: Unknown = "error", ignore: Hashable | Iterable[Hashable] = None
@@ -93,15 +92,16 @@ class Scoring(NetworkCore):
         >>> net.predict(pd.DataFrame({"Burglary": ["yes", "no"]}), "Alarm").tolist()
         ['yes', 'no']
         """
-        if len(self._model.targets(target)) > 1:
+        targets = self._model.targets(target)
+        if len(targets) > 1:
             raise BayesworkError("predict takes one target; impute fills in several columns together")
 
-        def answer(part: pd.DataFrame) -> pd.Series:
-            probabilities = self.predict_proba(part, target, unknown=unknown, ignore=ignore)
+        def answer(columns: Columns, part: pd.DataFrame) -> pd.Series:
+            probabilities = rows.posteriors(self._engine, columns, part.index, targets)
             states = probabilities.columns
             return pd.Series(states.take(probabilities.to_numpy().argmax(axis=1)), part.index, name=states.name)
 
-        return map_rows(answer, cases)
+        return map_cases(answer, self._model, cases, targets, ignore, unknown)
 
     def impute(
         self, cases: Frame, *, unknown: Unknown = "error", ignore: Hashable | Iterable[Hashable] = None
@@ -128,8 +128,7 @@ class Scoring(NetworkCore):
         ['yes', 'no']
         """
 
-        def answer(part: pd.DataFrame) -> pd.DataFrame:
-            columns = read_cases(self._model, part, (), ignore, unknown)
+        def answer(columns: Columns, part: pd.DataFrame) -> pd.DataFrame:
             best = columns | rows.best_codes(self._engine, columns, part.index)
             result = part.copy()
             for variable, position in match_columns(self._model, part, ignore).items():
@@ -137,7 +136,7 @@ class Scoring(NetworkCore):
                 result.isetitem(position, filled(part.iloc[:, position], blank, node, best[variable]).array)
             return result
 
-        return map_rows(answer, cases)
+        return map_cases(answer, self._model, cases, (), ignore, unknown)
 
     def log_likelihood(
         self, cases: Frame, *, unknown: Unknown = "error", ignore: Hashable | Iterable[Hashable] = None
@@ -162,12 +161,11 @@ class Scoring(NetworkCore):
         [-6.908]
         """
 
-        def answer(part: pd.DataFrame) -> pd.Series:
-            columns = read_cases(self._model, part, (), ignore, unknown)
+        def answer(columns: Columns, part: pd.DataFrame) -> pd.Series:
             logs = rows.log_likelihoods(self._engine, columns, part.index)
             return pd.Series(logs, part.index, name="log_likelihood", copy=False)
 
-        return map_rows(answer, cases)
+        return map_cases(answer, self._model, cases, (), ignore, unknown)
 
     def mean(self, target: Name, given: Given = None) -> float:
         """The expected value of a variable whose states are numbers or bins.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bayeswork.io.tables.numerals import Numerals, may_be_numbers
+from bayeswork.io.tables.numerals import Numerals, may_be_numbers, strays_of
 from bayeswork.model.cells import BLANKED, NO_VALUE, blanked_note, each
 from bayeswork.model.errors import FormatError
 from bayeswork.model.labels import listed
@@ -39,11 +39,16 @@ def typed_columns(
     A model expects numbers in the `numeric` columns. Of the `free` ones nothing is known, unless `categorical`.
     """
     allowed = source.decimal if source.decimal and source.separator else ".,"
-    numerals = {}
+    numerals, strays = {}, {}
     for name, column in cells.items():
-        if (name in numeric or name in free) and may_be_numbers(column):
+        if name in numeric:
+            numerals[name] = Numerals(column, allowed)
+            if not numerals[name].marks:  # a word, such as a bin's name, must not change how the other cells are read
+                strays[name] = strays_of(column, allowed)
+                numerals[name] = Numerals(column.mask(strays[name]), allowed)
+        elif name in free and may_be_numbers(column):
             own = Numerals(column, allowed)
-            if own.marks and (name in numeric or own.has_numbers):
+            if own.marks and own.has_numbers:
                 numerals[name] = own
     shown = {own.marks[0] for own in numerals.values() if len(own.marks) == 1}
     words = [name for name in cells if name in free and name not in numerals]
@@ -51,7 +56,10 @@ def typed_columns(
 
     def read(name: str) -> _Read:
         if name in numerals:
-            return _numbers(cells[name], numerals[name], source, shown, name in free, name in categorical)
+            found = _numbers(cells[name], numerals[name], source, shown, name in free, name in categorical)
+            if name in strays:
+                return _Read(found.cells.astype(object).mask(strays[name], cells[name]), found.blanked)
+            return found
         if name in free and file_blanks:
             return _words(cells[name], file_blanks, source, name in categorical)
         return _Read(cells[name], [])
@@ -71,6 +79,8 @@ class _Read(NamedTuple):
 def _numbers(
     cells: pd.Series, numerals: Numerals, source: Source, shown: set[str], free: bool, categorical: bool
 ) -> _Read:
+    if not numerals.marks:
+        raise FormatError(f"column {cells.name} has both decimal points and decimal commas", source.path)
     mark = numerals.decimal_mark(source.separator, source.decimal, shown)
     if mark is None:
         doubt = f"{numerals.ambiguous} in column {cells.name} could have a decimal mark or a thousands separator"

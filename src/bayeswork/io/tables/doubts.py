@@ -33,6 +33,11 @@ def _holds_numbers(cells: pd.Series) -> bool:
     return all(map(fits_numbers, sample)) and any(map(is_number, sample))
 
 
+def _names_numbers(body: pd.DataFrame) -> bool:
+    """Whether a word heads a column of numbers, which shows that its row is no case."""
+    return any(_holds_numbers(cells) and not fits_numbers(name) for name, cells in body.items())
+
+
 def _are_numbered(numbers: list[str]) -> bool:
     """Whether numbers in a header name its columns, as years do, or 1, 2, 3, or 400, 410, 420."""
     if all(map(_YEAR.fullmatch, numbers)) or numbers in (["0", "1"], ["1", "2"]):
@@ -43,35 +48,39 @@ def _are_numbered(numbers: list[str]) -> bool:
     return bool(steps[0] > 0 and (steps == steps[0]).all())
 
 
-def _looks_like_data(body: pd.DataFrame) -> bool:
-    """Whether most of the names recur below them, or every column of numbers has a number for a name."""
+def _looks_like_data(body: pd.DataFrame, recurring: set[str]) -> bool:
+    """Whether most of the names are `recurring` below them, or every column of numbers has a number for a name."""
     names = [name for name in body.columns if name]
     if names == [str(number) for number in range(len(names))]:  # as pandas numbers them
         return False
-    like_data = [bool((cells.array == name).any()) for name, cells in body.items()]
     numbers = [name for name in names if is_number(name)]
-    if len(numbers) == len(names) or not _are_numbered(numbers):
-        like_data = [recurs or is_number(name) for name, recurs in zip(body.columns, like_data, strict=True)]
-        over_numbers = [name for name, cells in body.items() if _holds_numbers(cells)]
-        if over_numbers and all(map(fits_numbers, over_numbers)):
-            return True
-    return 2 * sum(like_data) > len(like_data)
+    if len(numbers) < len(names) and _are_numbered(numbers) and recurring.issubset(numbers):
+        return 2 * len(recurring) > body.shape[1]
+    over_numbers = [name for name, cells in body.items() if _holds_numbers(cells)]
+    if over_numbers and all(map(fits_numbers, over_numbers)):
+        return True
+    return 2 * len(recurring.union(numbers)) > body.shape[1]
 
 
 def check_header(body: pd.DataFrame, above: Sequence[str], path: Path, line: int) -> None:
     """`above` is the row before the header, which was passed over as a title."""
-    if not _looks_like_data(body):
-        return
-    if len(filled_positions(above)) == body.shape[1] - 1 > 0:  # R leaves out the name of the row labels
-        raise _doubt("this header lacks a name for one of the columns; add one", path, line - 1)
-    cause = "this row looks like data; the table needs a header row that names each column, or else the names option"
-    raise _doubt(cause, path, line)
+    recurring = {name for name, cells in body.items() if (cells.array == name).any()}
+    like_data = _looks_like_data(body, recurring)
+    n_above = len(filled_positions(above))
+    if n_above == body.shape[1] - 1 > 0:  # R leaves out the name of the row labels
+        too_short_to_tell = n_above > 1 and len(body) < _FEWEST_ROWS_TO_JUDGE
+        if like_data or ((recurring or too_short_to_tell) and not _names_numbers(body)):
+            raise _doubt("this header lacks a name for one of the columns; add one", path, line - 1)
+    if like_data:
+        cause = "this row looks like data; the table needs a header row that names each column, or the names option"
+        raise _doubt(cause, path, line)
 
 
 def check_repeats(body: pd.DataFrame, repeats: np.ndarray, path: Path) -> None:
     """Files joined end to end repeat the header. Only a column of numbers shows that such a row is no case."""
-    if not any(_holds_numbers(cells) and not fits_numbers(name) for name, cells in body[~repeats].items()):
-        raise _doubt("this row repeats the header; remove it", path, body.index[repeats.argmax()])
+    if not _names_numbers(body[~repeats]):
+        cause = "this row repeats the header; remove it or, if the file has no header, use the names option"
+        raise _doubt(cause, path, body.index[repeats.argmax()])
 
 
 def _lone_words(cells: list[object]) -> list[bool]:
@@ -90,7 +99,8 @@ def check_second_header(cells: pd.DataFrame, path: Path, header_line: int) -> No
     width = sample.shape[1]
     for row in np.flatnonzero(odd[: _MOST_TITLE_ROWS if width > 1 else 1].all(axis=1)):
         set_apart = row == 0 and sample.index[0] > header_line + 1  # as an empty line sets a title apart
-        if len(sample) - row <= (2 if set_apart else _FEWEST_ROWS_TO_JUDGE):
+        like_title = set_apart or (width == 1 and (" " in sample.columns[0] or _holds_numbers(sample.iloc[1:, 0])))
+        if len(sample) - row <= (2 if like_title else _FEWEST_ROWS_TO_JUDGE):
             continue
         regular = np.count_nonzero(odd[row + 1 :].mean(axis=0) < 0.05)
         if regular >= max(min(2, width), width / 2) and sample[row + 1 :].nunique().max() > 1:
@@ -113,7 +123,7 @@ def check_units(cells: pd.DataFrame, path: Path) -> None:
             return False
         return name in over_numbers or bool(_DASH.fullmatch(cell))
 
-    if over_numbers and all(map(is_unit, first.index)):
+    if (over_numbers or len(first) > 1) and all(map(is_unit, first.index)):
         raise _doubt("this row looks like a second header, of units; remove it", path, cells.index[0])
 
 
@@ -142,14 +152,15 @@ def check_last_row(table: pd.DataFrame, path: Path) -> None:
         return
     numbers = above.select_dtypes("number").astype(float)
 
-    def has(summaries: pd.Series) -> bool:
-        return any(pd.notna(last[name]) and math.isclose(n, last[name], rel_tol=1e-3) for name, n in summaries.items())
+    def equal(summaries: pd.Series) -> list[bool]:
+        return [math.isclose(n, last[name], rel_tol=1e-3) for name, n in summaries.items() if pd.notna(last[name])]
 
     sums = numbers.sum()
+    has_sum = any(equal(sums[sums > 3 * numbers.max().abs()]))
     if (
         (_TOTAL.fullmatch(str(label)) and (last.hasnans or not numbers.empty))
-        or (_MEAN.fullmatch(str(label)) and last.hasnans and has(numbers.mean()))
-        or (pd.isna(label) and has(sums[sums > 3 * numbers.max()]))
+        or (_MEAN.fullmatch(str(label)) and last.hasnans and any(equal(numbers.mean())))
+        or (has_sum and (pd.isna(label) or all(equal(sums))))
     ):
         raise _doubt("this row sums up the others and is no case; remove it", path, table.index[-1])
     if len(last) > 1 and last.count() == 1 and _NOTE.fullmatch(str(label)) and above.iloc[:, 1:].count(axis=1).all():

@@ -18,6 +18,7 @@ class Grid(NamedTuple):
     above: list[str]  # the row before the first
     separator: str | None = None  # None in a workbook
     has_line_breaks: bool = False  # inside quoted cells
+    blank: Sequence[str] = ()  # what the file's form shows to stand for a blank
 
 
 def filled_positions(row: Sequence[str]) -> list[int]:
@@ -27,7 +28,7 @@ def filled_positions(row: Sequence[str]) -> list[int]:
 def header_position(rows: Sequence[Sequence[str]], path: Path, header: int | None, headed: bool) -> int:
     """The first row that reaches as far right as most rows do. A title or a note above it falls short.
 
-    In a file that is not `headed`, a row that falls short may be a case with blanks, so none is passed over.
+    In a file that is not `headed`, a row that falls short may be a case with blanks, unless it has no separator.
     """
     if header is not None:
         if header > len(rows) or not filled_positions(rows[header - 1]):
@@ -36,5 +37,7 @@ def header_position(rows: Sequence[Sequence[str]], path: Path, header: int | Non
     ends = {position: filled[-1] for position, filled in enumerate(map(filled_positions, rows)) if filled}
     if not ends:
         raise FormatError("there is no table here", path)
-    usual_end = sorted(ends.values())[len(ends) // 2] if headed else 0
+    usual_end = sorted(ends.values())[len(ends) // 2]
+    if not headed:
+        return next(position for position in ends if len(rows[position]) > 1 or usual_end < 2)
     return next(position for position, end in ends.items() if end >= usual_end)

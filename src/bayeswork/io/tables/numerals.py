@@ -41,6 +41,15 @@ def is_number(text: str) -> bool:
     return fits_numbers(text) and text.casefold() not in NO_NUMBER
 
 
+def strays_of(cells: pd.Series, allowed: str) -> pd.Series:
+    """Whether each cell is neither a blank nor a number with one of the `allowed` decimal marks."""
+
+    def is_stray(text: str) -> bool:
+        return bool(_CODE.match(f"\n{text}")) or not any(_PATTERNS[mark].fullmatch(text) for mark in allowed)
+
+    return cells.isin(list(filter(is_stray, cells.dropna().unique())))
+
+
 def may_be_numbers(cells: pd.Series) -> bool:
     """A glance at the first cells, which spares a column of words the whole reading."""
     return all(fits_numbers(cell) for cell in cells.array[:5] if isinstance(cell, str))
@@ -91,12 +100,14 @@ class Numerals:
         if given:
             return given
         usual = _USUAL_MARK.get(separator or "")
-        if len(shown) == 1:
-            [mark] = shown
-            return mark if mark in (own, usual) else None
-        # Whoever writes 1.200 for a decimal also writes 950.000.
-        like_thousands = re.search(r"\.\d\d0\n", self._lines) and any(map(str.isdecimal, self._values))
-        return own if not shown and own == usual == "." and not like_thousands else None
+        mark = next(iter(shown)) if len(shown) == 1 else None
+        if not shown and own == usual == ".":
+            mark = own
+        if mark != own:
+            return mark if mark == usual else None
+        # Whoever writes 1.200 for a decimal also writes 950.000, whatever the other columns do.
+        like_thousands = re.search(r"[.,]\d\d0\n", self._lines) and any(map(str.isdecimal, self._values))
+        return None if like_thousands else own
 
     def numbers(self, mark: str) -> pd.Series:
         """The cells as integers if all are whole, whether or not they were typed with decimals, or else as floats."""

@@ -199,9 +199,10 @@ def read_sheet(
 
         grid = read_workbook_grid(path, sheet, header, headed=names is None)
     else:
-        grid = read_text_grid(path, encoding, separator, header, headed=names is None)
+        grid = read_text_grid(path, encoding, separator, header, len(names or ()))
     header_line = int(grid.cells.index[0]) if header is None else None
-    return Sheet(_under_header(path, grid, header, names), Source(path, grid.separator, decimal), blank, header_line)
+    source = Source(path, grid.separator, decimal)
+    return Sheet(_under_header(path, grid, header, names), source, [*blank, *grid.blank], header_line)
 
 
 def _parquet_cells(path: Path, names: list[str] | None) -> pd.DataFrame:
@@ -222,7 +223,9 @@ def _under_header(path: Path, grid: Grid, header: int | None, names: list[str] |
     if cells.iloc[0].hasnans and (names is None or len(names) != cells.shape[1]):
         cells = cells.dropna(axis=1, how="all")
     first = cells.iloc[0].fillna("").tolist()
-    has_header = names is None or header is not None or first == names
+    if names is not None and header is None and set(first) <= set(names):  # the file has a header after all
+        names = None
+    has_header = names is None or header is not None
     body = _without_padding(cells.iloc[1:] if has_header else cells)
     if body.empty:
         raise FormatError("there are no rows under the header", path, line)

@@ -18,22 +18,30 @@ from bayeswork.model.errors import FormatError
 _SEPARATORS = ["\t", ";", "|", ","]
 _LINES_TO_SNIFF = 50
 _CHARACTERS_TO_SNIFF = 100_000
+_QUOTED = re.compile(r'"[^"]*"')
+_SPACED_NAMES = re.compile(r'"[^"\n]*"( "[^"\n]*")+\n')  # as R's write.table writes them
+_BARE_WORD = re.compile(r"\b(?!(NA|NaN|Inf|TRUE|FALSE)\b)[^\W\d]")
 
 
-def read_text_grid(path: Path, encoding: str, separator: str | None, header: int | None, headed: bool) -> Grid:
+def read_text_grid(path: Path, encoding: str, separator: str | None, header: int | None, n_names: int) -> Grid:
+    """`n_names` counts the names that were given, for a file that has no header."""
     text = _decoded(path, encoding)
-    separator = _detected_separator(text) if separator is None else separator.replace("\\t", "\t")
+    start_of_text = "\n".join(text[:_CHARACTERS_TO_SNIFF].split("\n")[:_LINES_TO_SNIFF])
+    separator = _detected_separator(start_of_text, n_names) if separator is None else separator.replace("\\t", "\t")
     if len(separator) != 1 or separator in '"\r\n':
         raise FormatError(f"The separator must be one character, such as ; or \\t, not {separator!r}")
     try:
         sample = list(islice(_records(text, separator), SAMPLE_ROWS))
-        start = header_position(sample, path, header, headed)
+        start = header_position(sample, path, header, headed=not n_names)
         cells = _cells(path, text, separator, sample[start:], start)
     except (csv.Error, pd.errors.ParserError) as error:
         cause = f"a quotation mark is not closed, or a cell is too long ({str(error).strip()})"
         raise FormatError(cause, path) from None
     has_line_breaks = '"' in text and text.count("\n") > cells.index[-1]
-    return Grid(cells, sample[start - 1] if start else [], separator, has_line_breaks)
+    # R quotes every word, so its bare NA is never a code.
+    quotes_words = text.startswith('"') and not _BARE_WORD.search(_QUOTED.sub("", start_of_text))
+    blank = ["NA"] if quotes_words and '"NA"' not in text else []
+    return Grid(cells, sample[start - 1] if start else [], separator, has_line_breaks, blank)
 
 
 def _decoded(path: Path, encoding: str) -> str:
@@ -49,9 +57,11 @@ def _decoded(path: Path, encoding: str) -> str:
     return text
 
 
-def _detected_separator(text: str) -> str:
-    sample = "\n".join(text[:_CHARACTERS_TO_SNIFF].split("\n")[:_LINES_TO_SNIFF])
+def _detected_separator(sample: str, n_names: int) -> str:
     candidates = [separator for separator in _SEPARATORS if separator in sample]
+    # A space is also part of many a single column, so it separates only what is known to be several.
+    if _SPACED_NAMES.match(sample) or (n_names > 1 and not candidates):
+        return " "
     if candidates in ([], [","]):
         return ","
     import clevercsv
