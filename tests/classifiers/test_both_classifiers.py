@@ -140,3 +140,14 @@ def test_influence_ranks_the_reasons_for_a_certain_answer():
     X = pd.DataFrame({"near": [0, 2, 10, 12], "far": [0, 2, 30, 32], "farthest": [0, 2, 60, 62]})
     reasons = bw.NaiveBayes().fit(X, list("aabb")).influence([1, 1, 1])
     assert reasons.index.tolist() == ["farthest", "far", "near"]
+
+
+def test_a_dask_column_fits_or_not_as_a_whole(model):
+    dd = pytest.importorskip("dask.dataframe")
+    model.fit(pd.DataFrame({"x": ["yes", "no"] * 10}), ["a", "b"] * 10)
+    partly_new = pd.DataFrame({"x": ["new"] * 30 + ["yes"] * 30})
+    lazy = model.predict_proba(dd.from_pandas(partly_new, 2))
+    np.testing.assert_allclose(lazy.compute(scheduler="sync"), model.predict_proba(partly_new))
+    recoded = model.predict(dd.from_pandas(pd.DataFrame({"x": ["Y", "N"] * 15}), 3))
+    with pytest.raises(bw.UnknownNameError, match="Column x holds Y, N, but none"):
+        recoded.compute(scheduler="sync")

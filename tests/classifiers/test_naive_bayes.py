@@ -379,3 +379,13 @@ def test_stated_gaussians_are_used_everywhere_and_only_by_the_copy():
     for bad in (3, {"a": {"variance": 0}}, {"a": {"sd": 1}}, {"c": {"mean": 1}}, {"a": {"mean": "high"}}):
         with pytest.raises(bw.BayesworkError):
             learnt.with_gaussians({"x": bad})
+
+
+def test_of_very_many_classes_only_the_likeliest_are_worked_out():
+    y = np.arange(500).repeat(2)
+    model = bw.NaiveBayes().fit(pd.DataFrame({"x": np.where(y == 123, "rare", "usual")}), y)
+    working = model.explain({"x": "rare"})
+    # By Laplace's rule, P(X) is (3/4 + 499/4) / 500, of which 490/4 / 500 is not shown.
+    assert "0.245 (the other 490) = 0.251" in " ".join(str(working).split())
+    assert len(working.result) == 500
+    assert working.result[123] == pytest.approx(3 / 502)

@@ -91,3 +91,16 @@ def test_parquet_and_a_file_with_no_header(predict, cli):
     pd.DataFrame({"value": [1234567.25, None], "JohnCalls": ["yes", None]}).to_parquet("cases.parquet")
     run = cli("predict", "burglary", "cases.parquet", "--target", "Burglary")
     assert (first_state(run), [row[0] for row in rows(run)]) == ([0.016, 0.001], ["value", "1234567.25", ""])
+
+
+@pytest.mark.parametrize("neighbour", ["7", "oops", "low", "012"])
+def test_a_number_is_read_alike_whatever_the_other_rows_hold(predict, neighbour):
+    price = bw.Node("Price", ["low", "high"], 0.5, cuts=[100])
+    bw.Network([price, bw.Node("Sold", ["yes", "no"], {"low": 0.9, "high": 0.2}, parents=["Price"])]).save("n.toml")
+    text = f"Price;shop\n1.250;a\n2,5;b\n{neighbour};c\n"
+    run = predict(text, "--decimal", ",", "--unknown", "blank", network="n.toml", target="Sold")
+    assert first_state(run)[:2] == [0.2, 0.9]
+
+
+def test_a_word_for_a_blank_does_not_hide_a_renamed_column(predict):
+    assert "Mary holds its values" in predict("JohnCalls,Mary\nyes,yes\nyes,NA\n").err

@@ -141,6 +141,16 @@ def test_a_late_word_keeps_a_column_as_text(read):
         ("a;b\n1.234;2,500\n", "column a .*\n.*column b"),
         ("code\n" + "250.1\n250.10\n250\n250.0\n" * 5, r"\(250, 250.0, 250.1, 250.10\).* text or categorical option"),
         ("country,age\nUS,NA\nNA,31\nDE,45\n", "line 3: NA in column country .* blank option"),
+        ("colour,size,y\nr1,red,big,p\nr2,blue,small,q\nr3,green,big,q\n", "line 1: this header lacks a name"),
+        ("age,weight,\nyoung,light,a\nold,heavy,b\n", "line 1: this header lacks a name"),
+        ('"mpg" "cyl"\n"Mazda RX4" 21 6\n"Valiant" 18.1 6\n', "line 1: this header lacks a name"),
+        ("1,2,3,a\n4,5,6,b\n7,8,10,a\n", "line 1: .* names option"),
+        ("My survey\nanswer\nyes\nno\nyes\nno\n", "line 2: .* second header"),
+        ("Weights\nkg\n61\n70\n", "line 2: .* second header"),
+        ("a,b,c,d,e\n,,-,-,\nx,y,u,v,z\nx,w,u,t,z\n", "line 2: .* of units"),
+        ("town,a,b\n" + "Oslo,1,2\nBern,3,4\n" * 4 + "Gesamt,16,24\n", "line 10: this row sums up"),
+        ("price\tkg\n1.200\t0.5\n950\t1\n", "line 2: 1.200 in column price"),
+        ("price;kg\n1,200;0,5\n950;1\n", "line 2: 1,200 in column price"),
         ("a,b\n", "no rows"),
         ("\n\n", "no table"),
     ],
@@ -169,6 +179,7 @@ def test_excel_numbers_are_never_read_as_thousands(tmp_path, decimal):
 
 
 def test_rows_that_only_resemble_a_summary_or_an_open_quote_are_kept(read):
+    assert len(read("text,rare,usual\n" + "a,1,1\nb,1,2\n" * 2 + "c,4,1\n")) == 5
     assert len(read("rating,b,c\ngood,1,x\npoor,2,y\naverage,3,\n")) == 3
     assert read(
         'name,address\nAnn,"1 High St,\nLeeds, West,\nYorkshire, UK,\nor, failing that, London,\nUK"\nBo,none\n'
@@ -227,6 +238,25 @@ def test_names_read_a_file_with_no_header_or_replace_one(read):
 )
 def test_a_files_own_word_for_a_blank_is_blank_in_every_column(read, text):
     assert read(text).isna().to_numpy().tolist() == [[False] * 3, [True, True, False], [False, False, True]]
+
+
+def test_a_bare_na_is_blank_where_every_word_is_quoted(read):
+    assert read('"country","n"\n"US",1\nNA,2\n"DE",3\n')["country"].isna().tolist() == [False, True, False]
+    assert read('"country","n"\n"US",1\n"NA",2\n"DE",3\n')["country"].tolist() == ["US", "NA", "DE"]
+    assert read('"country","n"\nUS,1\nNA,2\nDE,3\n')["country"].tolist() == ["US", "NA", "DE"]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ('"a" "b" "c"\n"x" 1 2\n"y" 3 4\n', None),
+        ("x  1 2\ny  3 4\n", "a,b,c"),
+        ("|A remark\nx, 1, 2\ny, 3, 4\n", "a,b,c"),
+        ("c,b,a\n2,1,x\n4,3,y\n", "a,b,c"),
+    ],
+)
+def test_files_of_r_and_uci_and_a_header_in_spite_of_names(read, text, names):
+    assert read(text, names=names).to_dict("list") == {"a": ["x", "y"], "b": [1, 3], "c": [2, 4]}
 
 
 def test_text_columns_stay_as_typed(read):

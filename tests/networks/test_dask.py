@@ -109,3 +109,12 @@ def test_ids_are_judged_by_the_whole_column():
 def test_bins_for_a_target(cases):
     options = {"structure": [("V1", "size")], "target": "V1"}
     assert_same(bw.learn(partitioned(cases), **options), bw.learn(cases, **options))
+
+
+def test_unknown_values_are_judged_by_the_whole_column():
+    net, cases = bw.example("burglary").network, pd.DataFrame({"JohnCalls": ["unsure"] * 30 + ["yes"] * 30})
+    lazy = net.predict_proba(dd.from_pandas(cases, 2), "Burglary", unknown="blank")
+    expected = net.predict_proba(cases, "Burglary", unknown="blank")
+    np.testing.assert_allclose(lazy.compute(scheduler="sync"), expected)
+    with pytest.raises(bw.UnknownNameError, match="none of its known values"):
+        net.predict(dd.from_pandas(cases[:30], 3), "Burglary", unknown="blank").compute(scheduler="sync")

@@ -19,7 +19,7 @@ from bayeswork.model.errors import BayesworkError, TooLargeError
 from bayeswork.model.labels import Labels, Name, State
 from bayeswork.model.smoothing import PseudoCounts
 
-Counting = TypeVar("Counting", CategoricalNB, MultinomialNB, BernoulliNB)
+Estimator = TypeVar("Estimator", CategoricalNB, GaussianNB, MultinomialNB, BernoulliNB)
 
 _MOST_COUNTS = 50_000_000
 _MOST_CLASSES = 200  # of one CategoricalNB, whose work grows with their square
@@ -39,9 +39,9 @@ def check_counts_fit(n_classes: int, n_values: int, values: str) -> None:
 
 
 def fit_in_blocks(
-    estimator: Counting, X: np.ndarray | csr_array, y: np.ndarray, n_classes: int, weights: np.ndarray | None
-) -> Counting:
-    """Fit a block of rows at a time, since these estimators give every row a number for every class."""
+    estimator: Estimator, X: np.ndarray | csr_array, y: np.ndarray, n_classes: int, weights: np.ndarray | None
+) -> Estimator:
+    """Fit a block of rows at a time, since these estimators go through every row for every class."""
     with unchecked():
         for rows in blocks(len(y), n_classes):
             estimator.partial_fit(X[rows], y[rows], np.arange(n_classes), None if weights is None else weights[rows])
@@ -125,8 +125,7 @@ class NormalFit:
             fit._unit[light] = totals[light]
         if (fit._unit != 1).any():
             weights = (1 if weights is None else weights) / fit._unit[classes]
-        with unchecked():
-            fit.estimator.partial_fit(numbers[:, None], classes, np.arange(len(self.count)), weights)
+        fit_in_blocks(fit.estimator, numbers[:, None], classes, len(self.count), weights)
         fit.count = fit.estimator.class_count_ * fit._unit
         return fit
 

@@ -176,6 +176,15 @@ class TableClassifier(Classifier):
         return pd.DataFrame([[cells.get(place) for place in features]], columns=self._names, dtype=object)
 
 
+def unseen_values(model: TableClassifier, cases: pd.DataFrame) -> dict[Hashable, list[object]]:
+    """The values that the fitted model takes for blanks because it does not know them, by feature."""
+    expected, unseen = model._expected(), {}
+    for column in named_columns(cases, expected):
+        if states := expected[column.name]:
+            unseen[column.name] = [value for value in column.counts() if states.find(value) is None]
+    return {name: values for name, values in unseen.items() if values}
+
+
 def _training_rows(
     names: list[Hashable], target: str, frame: pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None
 ) -> TrainingRows:

@@ -40,7 +40,7 @@ class WorkedFeatures(WorkedProducts):
         self.counted = {name: own for name, own in used.items() if isinstance(own, CategoricalFeature)}
         self.measured = {name: own for name, own in used.items() if isinstance(own, GaussianFeature)}
         self.densities: dict[Hashable, list[Term]] = {
-            name: [from_logarithm(log) for log in feature.log_densities(np.array([findings[name]]))[:, 0]]
+            name: [from_logarithm(log) for log in feature.log_densities(np.array([findings[name]]))[self.places, 0]]
             for name, feature in self.measured.items()
         }
 
@@ -49,7 +49,7 @@ class WorkedFeatures(WorkedProducts):
     ) -> Working:
         """`cells` is the whole case, as it was given."""
         text = "The prior is each class's share of the rows."
-        steps = [self.prior_step("Count the classes", text, ratios(class_count))]
+        steps = [self.prior_step("Count the classes", text, self.priors(class_count))]
         if skipped := [self._why_skipped(name, cell) for name, cell in cells.items() if name not in self.findings]:
             steps.append(Step("Skip what cannot be used", "; ".join(skipped) + "."))
         tables, factors = self._conditionals(smoothed=False)
@@ -58,7 +58,7 @@ class WorkedFeatures(WorkedProducts):
         if self.measured:
             steps.append(self._density_step(cells, ddof))
         steps.append(self.likelihood_step("Multiply the likelihoods", factors))
-        priors = ratios(class_count, prior_extras)
+        priors = self.priors(class_count, prior_extras)
         if any(prior_extras):
             steps.append(self.prior_step("Smooth the prior", "Add the pseudo-counts to the classes.", priors))
         if any(any(feature.pseudo_counts) for feature in self.counted.values()):
@@ -82,7 +82,8 @@ class WorkedFeatures(WorkedProducts):
         """The table of each categorical feature, and each class's factors from all the findings."""
         tables, terms = [], dict(self.densities)
         for name, feature in self.counted.items():
-            by_class = [ratios(counts, feature.pseudo_counts if smoothed else None) for counts in feature.counts]
+            extras = feature.pseudo_counts if smoothed else None
+            by_class = [ratios(counts, extras) for counts in feature.counts[self.places]]
             code = feature.states.position(self.findings[name])
             tables.append(self._table(name, by_class, code))
             terms[name] = [own[code].value for own in by_class]
@@ -99,8 +100,10 @@ class WorkedFeatures(WorkedProducts):
         tables = []
         for name, feature in self.measured.items():
             headings = [self.target, "Rows", "Mean μ", "Variance σ²", f"Density at {cells[name]}"]
-            counts, densities = map(plain_count, feature.fit.count), map(self.shown, self.densities[name])
-            rows = zip(self.classes, counts, feature.mean, feature.variance, densities, strict=True)
+            counts, densities = map(plain_count, feature.fit.count[self.places]), map(self.shown, self.densities[name])
+            rows = zip(
+                self.classes, counts, feature.mean[self.places], feature.variance[self.places], densities, strict=True
+            )
             caption = str(name)
             if feature.stated:
                 caption += " (with the means and variances that were stated)"

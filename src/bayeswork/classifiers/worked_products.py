@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from bayeswork.explain import Formula, Step, Sup, Table, Working
@@ -17,6 +18,8 @@ from bayeswork.model.numbers import as_fraction
 Term: TypeAlias = Fraction | Decimal  # a Decimal is rounded, but does not underflow as a float would
 
 _WIDE = Context(Emin=MIN_EMIN, Emax=MAX_EMAX)
+_MOST_CLASSES = 30
+_LIKELIEST = 10
 
 
 class Ratio(NamedTuple):
@@ -61,11 +64,22 @@ def _as_decimal(term: Term) -> Decimal:
 
 
 class WorkedProducts:
-    """The common steps, for a case whose `posterior` the classifier has given."""
+    """The common steps, for a case whose `posterior` the classifier has given.
+
+    Of very many classes only the likeliest are worked out, unless an `exact` total needs them all.
+    """
 
     def __init__(self, posterior: pd.Series, exact: bool):
         self.posterior, self.exact = posterior, exact
-        self.target, self.classes = posterior.index.name, [str(label) for label in posterior.index]
+        self.places = np.arange(len(posterior))
+        if len(posterior) > _MOST_CLASSES and not exact:
+            self.places = np.argsort(-posterior.to_numpy(), kind="stable")[:_LIKELIEST]
+        self.target, self.classes = posterior.index.name, [str(label) for label in posterior.index[self.places]]
+        self.n_others = len(posterior) - len(self.places)
+
+    def priors(self, counts: np.ndarray, extras: Sequence[Fraction] | None = None) -> list[Ratio]:
+        shares = ratios(counts, extras)
+        return [shares[place] for place in self.places]
 
     def shown(self, term: Term) -> Term | float:
         if isinstance(term, Fraction) and self.exact:
@@ -99,6 +113,8 @@ class WorkedProducts:
 
     def prior_step(self, title: str, text: str, priors: Sequence[Ratio], unit: str = "Rows") -> Step:
         rows = zip(self.classes, (plain_count(prior.seen) for prior in priors), map(self.worked, priors), strict=True)
+        if self.n_others:
+            text += f" Of the {len(self.posterior):,} classes, the {len(self.classes)} likeliest are worked out."
         return Step(title, text, tables=[Table([self.target, unit, f"P({self.target})"], rows)])
 
     def likelihood_step(self, title: str, factors: Sequence[Sequence[Power]], unit: str = "features") -> Step:
@@ -110,6 +126,10 @@ class WorkedProducts:
             text += f" One zero rules out {listed(ruled_out)}, whatever the other {unit} say."
         return Step(title, text, formulas)
 
+    def _odds_of_others(self) -> float:
+        probabilities = self.posterior.to_numpy()
+        return np.delete(probabilities, self.places).sum() / probabilities[self.places].sum()
+
     def concluded(
         self, title: str, steps: Sequence[Step], factors: Sequence[Sequence[Power]], priors: Sequence[Ratio]
     ) -> Working:
@@ -119,16 +139,21 @@ class WorkedProducts:
             pair = [Power(self.product(own)), Power(prior.value)]
             scores.append(self.product(pair))
             products.append(self.multiplied(f"P(X | {label}) P({label})", pair, scores[-1]))
+        shown = [self.shown(score) for score in scores]
+        terms: list = list(shown)
         with localcontext(_WIDE):
             total = reduce(operator.add, scores)
+            if self.n_others:
+                others = _as_decimal(total) * Decimal(self._odds_of_others())
+                terms.append(Formula(self.shown(others), f" (the other {self.n_others:,})"))
+                total = _as_decimal(total) + others
         result = self.posterior
         if isinstance(total, Fraction):
             result = pd.Series([Fraction(score) / total for score in scores], result.index, name=result.name)
-        shown = [self.shown(score) for score in scores]
-        added = Formula("P(X) = ", Formula.joining(" + ", shown), " = ", self.shown(total))
+        added = Formula("P(X) = ", Formula.joining(" + ", terms), " = ", self.shown(total))
         headings = [self.target, f"P(X, {self.target})", f"P({self.target} | X)"]
-        table = Table(headings, zip(self.classes, shown, result, strict=True))
-        best = self.classes[self.posterior.argmax()]
+        table = Table(headings, zip(self.classes, shown, result.iloc[self.places], strict=True))
+        best = self.posterior.idxmax()
         last_steps = [
             Step("Multiply by the prior", formulas=products),
             Step("Normalise", f"Divide by the total. The most probable class is {best}.", [added], [table]),

@@ -78,9 +78,10 @@ def classify(
     import pandas as pd
 
     from bayeswork import NaiveBayes, Network, NetworkClassifier
+    from bayeswork.classifiers.table_classifier import unseen_values
     from bayeswork.classifiers.validation import Folds
     from bayeswork.io.tables.reader import read_sheet
-    from bayeswork.model.cells import chosen, row_weights
+    from bayeswork.model.cells import row_weights
 
     if output and not cases:
         raise BayesworkError("--output writes predictions, so it needs --cases")
@@ -123,7 +124,8 @@ def classify(
     table = new.cases(X.select_dtypes("number").columns)
     with tables.naming(cases):
         probabilities = pd.DataFrame(fitted.predict_proba(table), table.index, fitted.classes_)
-    _report_unseen(X, chosen(categorical, found.cells.columns), table)
+    for name, values in unseen_values(fitted, table).items():
+        print(printable(f"Treated as blank, since the data has no such {name}: {listed(values)}"), file=sys.stderr)
     tables.write_scored(new.cells, probabilities, y.name, output)
 
 
@@ -187,16 +189,3 @@ def _validate(
         write_atomically(html, validation_page(folds, results, descriptions))
         lines.append(printable(f"Wrote {html}."))
     return "\n".join(lines)
-
-
-def _report_unseen(X: "pd.DataFrame", categorical: set, cases: "pd.DataFrame") -> None:
-    from bayeswork.learning.encoder import Encoder
-    from bayeswork.model.cells import named_columns
-    from bayeswork.model.partitions import Partitions
-
-    columns = Names(cases.columns, "a column")
-    present = named_columns(X, [name for name in X.columns if columns.find(name) is not None])
-    encoder = Encoder.of(Partitions([present]), categorical, whole_as_states=False, complete=False)
-    for name, states in encoder.states.items():
-        if unseen := [value for value in cases[columns.match(name)].dropna().unique() if states.find(value) is None]:
-            print(printable(f"Treated as blank, since the data has no such {name}: {listed(unseen)}"), file=sys.stderr)

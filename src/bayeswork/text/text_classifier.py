@@ -229,8 +229,11 @@ class TextClassifier(Classifier):
         self._check_fitted()
         counts = self._counts(texts)
         logs = self.predict_log_proba(counts)
-        others = [logsumexp(np.delete(logs, column, axis=1), axis=1) for column in range(len(self.classes_))]
-        return pd.DataFrame(logs - np.column_stack(others), counts.texts, self.classes_)
+        # 1 - p loses its digits only for the likeliest class, whose rivals are therefore added up.
+        is_best = np.arange(len(self.classes_)) == logs.argmax(axis=1, keepdims=True)
+        rivals = np.where(is_best, -np.inf, logs)
+        others = np.where(is_best, logsumexp(rivals, axis=1, keepdims=True), np.log1p(-np.exp(rivals)))
+        return pd.DataFrame(logs - others, counts.texts, self.classes_)
 
     def explain(self, text: OneText, exact: bool = False) -> "Working":
         """The worked solution for one text: counts, smoothing, products and the posterior.

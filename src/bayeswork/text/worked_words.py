@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
-from bayeswork.classifiers.worked_products import Power, Ratio, WorkedProducts, from_logarithm, plain_count, ratios
+from bayeswork.classifiers.worked_products import Power, Ratio, WorkedProducts, from_logarithm, plain_count
 from bayeswork.explain import Step, Table, Working
 from bayeswork.explain.records import Cell
 from bayeswork.inference.arithmetic import logarithm
@@ -23,10 +23,11 @@ class WorkedWords(WorkedProducts):
         super().__init__(posterior, exact)
         self.model, self.words, self.times = model, counts.words, counts.matrix.toarray()[0].tolist()
         self.alpha = as_fraction(model.alpha)
+        self.counts = model.feature_count_[self.places]
 
     def working(self, text: Text | None) -> Working:
         """`text` is None if it was given as counts."""
-        priors = ratios(self.model.class_count_)
+        priors = self.priors(self.model.class_count_)
         steps = [self.prior_step("Count the classes", "The prior is each class's share of the texts.", priors, "Texts")]
         used = [place for place, times in enumerate(self.times) if times]
         if text is not None:
@@ -48,11 +49,11 @@ class WorkedWords(WorkedProducts):
     def _word_rates(self, used: list[int]) -> tuple[Step, list[list[Power]]]:
         """The multinomial model: each word's share of a class's words, once for each time that it is used."""
         all_extra = self.alpha * len(self.words)
-        totals = [as_fraction(total) for total in self.model.feature_count_.sum(axis=1)]
+        totals = [as_fraction(total) for total in self.counts.sum(axis=1)]
         rows: list[list[Cell]] = []
         factors: list[list[Power]] = [[] for _ in self.classes]
         for place in used:
-            counts = zip(self.model.feature_count_[:, place], totals, strict=True)
+            counts = zip(self.counts[:, place], totals, strict=True)
             rates = [Ratio(as_fraction(count), self.alpha, total, all_extra) for count, total in counts]
             rows.append([str(self.words[place]), plain_count(self.times[place]), *map(self.worked, rates)])
             for own, rate in zip(factors, rates, strict=True):
@@ -67,8 +68,8 @@ class WorkedWords(WorkedProducts):
         """The Bernoulli model: for every known word, the share of a class's texts that agree with this one."""
         absent = [place for place, times in enumerate(self.times) if not times]
         listed_absent = absent if len(absent) <= _MOST_ABSENT else []
-        totals = self.model.class_count_
-        agreeing = np.where(self.times, self.model.feature_count_, totals[:, None] - self.model.feature_count_)
+        totals = self.model.class_count_[self.places]
+        agreeing = np.where(self.times, self.counts, totals[:, None] - self.counts)
 
         def rate(count: float, total: float) -> Ratio:
             return Ratio(as_fraction(count), self.alpha, as_fraction(total), 2 * self.alpha)
@@ -81,7 +82,7 @@ class WorkedWords(WorkedProducts):
             for own, ratio in zip(factors, rates, strict=True):
                 own.append(Power(ratio.value))
         if len(absent) > _MOST_ABSENT:
-            logs = logarithm(1 - np.exp(self.model.feature_log_prob_[:, absent])).sum(axis=1)
+            logs = logarithm(1 - np.exp(self.model.feature_log_prob_[np.ix_(self.places, absent)])).sum(axis=1)
             for own, log in zip(factors, logs, strict=True):
                 own.append(Power(from_logarithm(log)))
             rows.append([f"{len(absent):,} others, multiplied", "no", *(self.shown(own[-1].base) for own in factors)])
