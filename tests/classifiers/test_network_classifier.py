@@ -81,7 +81,7 @@ def test_log_loss_on_public_tables(corpora):
 
 
 def test_it_takes_every_option_of_learn():
-    options = set(inspect.signature(bw.learn).parameters) - {"data"}
+    options = set(inspect.signature(bw.learn).parameters) - {"data", "kind"}  # a class cannot be Gaussian
     assert set(bw.NetworkClassifier().get_params()) == options
 
 
