@@ -81,11 +81,10 @@ def test_the_verdicts_add_up(results):
     assert verdicts == {"agrees": 285, "unanswered": 49, "erratum": 16, "carried-rounding": 5}
 
 
-def test_only_parameters_of_a_graph_without_its_tables_lack_a_library_value(results):
-    lacking = [name.split("/") for name, row in results.items() if row["library"] is None]
-    assert len(lacking) == 4
-    for example, claim in lacking:
-        assert "parameters" in claim and any(node.table is None for node in bw.example(example).network.nodes)
+def test_only_the_parameters_of_graphs_without_tables_lack_a_library_value(results):
+    graphs = ["eleven-variables", "late-lecturer"]
+    lacking = {name for name, row in results.items() if row["library"] is None}
+    assert lacking == {f"{graph}/{claim}" for graph in graphs for claim in ("parameters", "parameters-full")}
 
 
 def test_the_claims_are_those_listed(results, listed):

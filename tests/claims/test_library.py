@@ -209,6 +209,25 @@ def test_rows_are_counted_with_their_weights():
     assert book("people").answer("count(weight>=170)").computed == 3
 
 
+def test_data_alone_gives_shares_unless_blanks_leave_them_open():
+    assert both(book("rejection"), "odds(R=yes | S=yes)") == pytest.approx((8 / 19, 8 / 19))
+    with pytest.raises(bw.BayesworkError, match="Blanks leave the event open"):
+        book("rejection").answer("P(R=yes)")
+
+
+def test_think_bayes_hundred_and_one_bowls(tmp_path):
+    """Allen Downey, Think Bayes, second edition, chapter 3. Its tables are a formula, so Python writes them."""
+    bowl = bw.Node("Bowl", range(101), ["1/101"] * 101)
+    draws = [bw.Node(name, ["van", "choc"], lambda n: [n / 100, 1 - n / 100], ["Bowl"]) for name in ("C1", "C2", "C3")]
+    bw.Network([bowl, *draws]).save(tmp_path / "bowls.toml")
+    (tmp_path / "bowls.tex").write_text(
+        r"""\bwmodel{network = "bowls.toml"}
+        \bw{best(Bowl | C1=van, C2=van, C3=choc)}{67} \bw{P(C3=choc | C1=van, C2=van)}{0.2462686567164179}"""
+    )
+    report = bw.check(tmp_path / "bowls.tex")
+    assert report.ok and [result.library for result in report.results] == ["67", pytest.approx(33 / 134)]
+
+
 def test_em_steps_fill_in_blanks(tmp_path):
     shutil.copy(FIXTURE / "network.toml", tmp_path)
     (tmp_path / "days.csv").write_text("Rain,Wet,Slip\nyes,yes,no\n,yes,yes\nno,no,no\nno,,yes\n")

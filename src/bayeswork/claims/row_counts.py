@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayeswork.model.cuts import finite_number
-from bayeswork.model.errors import BayesworkError
+from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.model.labels import Labels
 from bayeswork.model.model import Model
 from bayeswork.questions.answerer import Answerer
 from bayeswork.questions.events import ORDERINGS
-from bayeswork.questions.syntax import AllOf, Call, Event, Is, Not
+from bayeswork.questions.syntax import AllOf, AnyOf, Call, Event, Is, Not, truth
 
 if TYPE_CHECKING:
     from bayeswork.claims.models import Subject
@@ -35,25 +35,24 @@ class DataAnswerer(Answerer):
     def answer_count(self, call: Call) -> int | float:
         return count_rows(self.source, call.events)
 
+    def answer_probability(self, call: Call) -> float:
+        """The event's share of the rows that have what is given."""
+        if call.soft or call.forced:
+            raise BayesworkError("Data alone takes neither do(...) nor soft evidence")
+        total = self.answer_count(Call("count", events=call.conditions))
+        if not total:
+            raise ImpossibleEvidenceError("No row has what is given")
+        is_settled = AnyOf((AllOf(call.events), Not(AllOf(call.events))))
+        if count_rows(self.source, (is_settled, *call.conditions)) < count_rows(self.source, call.conditions):
+            raise BayesworkError("Blanks leave the event open in some rows, so divide one count by another")
+        return self.answer_count(Call("count", events=call.events + call.conditions)) / total
+
 
 def count_rows(source: "Subject", events: tuple[Event, ...], model: Model | None = None) -> int | float:
     """A row is left out if a blank leaves the matter open. A network's model knows bins and unseen states."""
-    total = float(source.weights[_holds(source, model, AllOf(events)).fillna(False).to_numpy(bool)].sum())
+    holds = pd.Series(truth(AllOf(events), partial(_relation, source, model)), source.data.index, dtype="boolean")
+    total = float(source.weights[holds.fillna(False).to_numpy(bool)].sum())
     return int(total) if total.is_integer() else total
-
-
-def _holds(source: "Subject", model: Model | None, event: Event) -> pd.Series:
-    """True, false or unknown for each row."""
-    if isinstance(event, Is):
-        return _relation(source, model, event)
-    if isinstance(event, Not):
-        return ~_holds(source, model, event.part)
-    result = pd.Series(isinstance(event, AllOf), source.data.index, dtype="boolean")
-    for part in event.parts:
-        result = (
-            result & _holds(source, model, part) if isinstance(event, AllOf) else result | _holds(source, model, part)
-        )
-    return result
 
 
 def _relation(source: "Subject", model: Model | None, relation: Is) -> pd.Series:

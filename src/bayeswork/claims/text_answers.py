@@ -13,7 +13,7 @@ from bayeswork.explain.methods.worked_questions import Tutor
 from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.model.labels import Labels, State
 from bayeswork.questions.answerer import Answerer
-from bayeswork.questions.syntax import AllOf, Call, Event, Is, Not, mentioned
+from bayeswork.questions.syntax import AllOf, Call, Event, Is, mentioned, truth
 
 if TYPE_CHECKING:
     from bayeswork.claims.models import Subject
@@ -55,12 +55,7 @@ class TextAnswerer(Answerer):
             raise BayesworkError('Give one word or one text, as in text="no fun"')
         return {_PARTS.match(name): value for name, value in others.items()}
 
-    def _classes_in(self, event: Event) -> np.ndarray:
-        if isinstance(event, Not):
-            return ~self._classes_in(event.part)
-        if not isinstance(event, Is):
-            logic = np.logical_and if isinstance(event, AllOf) else np.logical_or
-            return logic.reduce(list(map(self._classes_in, event.parts)))
+    def _classes_in(self, event: Is) -> np.ndarray:
         if event.sign not in ("=", "!="):
             raise BayesworkError(f"Classes have no order, so {event} has no meaning")
         is_named = np.arange(len(self.classes.labels)) == self.classes.position(event.state)
@@ -71,7 +66,8 @@ class TextAnswerer(Answerer):
         scores = self.log_joint(words["text"]) if "text" in words else self.log_prior()
         if "word" in words:
             scores = scores + np.log(self.word_likelihoods(words["word"]))
-        return logsumexp(np.where(self._classes_in(AllOf(tuple(filter(_is_about_class, events)))), scores, -math.inf))
+        is_allowed = truth(AllOf(tuple(filter(_is_about_class, events))), self._classes_in)
+        return logsumexp(np.where(is_allowed, scores, -math.inf))
 
     def log_probability(self, call: Call) -> float:
         if call.soft or call.forced:

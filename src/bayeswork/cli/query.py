@@ -3,12 +3,17 @@
 import json
 from decimal import Decimal
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bayeswork.io.terminal import printable
 from bayeswork.model.labels import Labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayeswork.questions.answerer import Value
 
 commands = typer.Typer()
 
@@ -91,14 +96,14 @@ def query(
     print(text.rstrip("\n"))
 
 
-def _spelt_out(answer: Any) -> Any:
+def _spelt_out(answer: "Value") -> "Value":
     """A fraction in full, however long: `str` refuses integers of thousands of digits."""
     if not isinstance(answer, Fraction):
         return answer
     return f"{Decimal(answer.numerator)}/{Decimal(answer.denominator)}".removesuffix("/1")
 
 
-def _nested(answer: Any) -> Any:
+def _nested(answer: "pd.Series") -> dict[Any, Any]:
     """A distribution as an object by state, with a level for each variable."""
     nested: dict[Any, Any] = {}
     for key, value in answer.items():

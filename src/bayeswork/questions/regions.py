@@ -1,7 +1,8 @@
 """Events on numbers, such as `Weight>81 or Height<150`, under a joint normal distribution."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise, product
 
 from bayeswork.inference.normal_boxes import Range, box_mass, triangular
@@ -9,18 +10,10 @@ from bayeswork.model.errors import BayesworkError, TooLargeError
 from bayeswork.model.gaussian import GaussianModel
 from bayeswork.questions.beliefs import Belief
 from bayeswork.questions.events import ORDERINGS
-from bayeswork.questions.syntax import AllOf, Event, Is, Not
+from bayeswork.questions.syntax import AllOf, Event, Is, relations, truth
 
 _MOST_VARIABLES = 3  # each is one more integral inside the last
 _MOST_BOXES = 1000
-
-
-def relations(*events: Event) -> Iterator[Is]:
-    for event in events:
-        if isinstance(event, Is):
-            yield event
-        else:
-            yield from relations(event.part) if isinstance(event, Not) else relations(*event.parts)
 
 
 class Region:
@@ -51,7 +44,7 @@ class Region:
         self._boxes = []
         for box in product(*(pairwise([-math.inf, *sorted(own), math.inf]) for own in cuts.values())):
             ranges = {variable: Range(*ends) for variable, ends in zip(cuts, box, strict=True)}
-            if self._holds(AllOf(tuple(events)), ranges):
+            if truth(AllOf(tuple(events)), partial(self._holds, ranges)):
                 self._boxes.append([Range(*((end - self._means[v]) / sds[v] for end in ranges[v])) for v in cuts])
 
     @property
@@ -61,12 +54,7 @@ class Region:
     def mass(self, weight: Callable[[float], float] | None = None) -> float:
         return math.fsum(box_mass(box, self._root, weight) for box in self._boxes)
 
-    def _holds(self, event: Event, ranges: dict[int, Range]) -> bool:
-        if isinstance(event, Not):
-            return not self._holds(event.part, ranges)
-        if not isinstance(event, Is):
-            truths = (self._holds(part, ranges) for part in event.parts)
-            return all(truths) if isinstance(event, AllOf) else any(truths)
+    def _holds(self, ranges: dict[int, Range], event: Is) -> bool:
         variable, bound = self._bounds[event]
         if variable in ranges:
             return (ranges[variable].low >= bound) == event.sign.startswith(">")

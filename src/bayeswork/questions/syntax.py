@@ -1,12 +1,18 @@
 """The records that a question is read into. Names and states stay text, for a model to match to its own."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
-from typing import ClassVar, TypeAlias
+from functools import cached_property, reduce
+from typing import ClassVar, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
 
 from bayeswork.model.errors import BayesworkError
+
+Truth = TypeVar("Truth", bool, np.ndarray, pd.Series)
 
 
 @dataclass(frozen=True)
@@ -52,15 +58,29 @@ def _bracketed(event: Event) -> str:
     return f"({event})" if isinstance(event, AllOf | AnyOf) else str(event)
 
 
-def mentioned(*events: Event) -> Iterator[str]:
-    """The name in each part of the events."""
+def relations(*events: Event) -> Iterator[Is]:
+    """The smallest parts of the events."""
     for event in events:
         if isinstance(event, Is):
-            yield event.name
+            yield event
         elif isinstance(event, Not):
-            yield from mentioned(event.part)
+            yield from relations(event.part)
         else:
-            yield from mentioned(*event.parts)
+            yield from relations(*event.parts)
+
+
+def mentioned(*events: Event) -> list[str]:
+    return [relation.name for relation in relations(*events)]
+
+
+def truth(event: Event, of_relation: Callable[[Is], Truth]) -> Truth:
+    """Whether the event holds, from whether each relation does. A truth may be an array of them."""
+    if isinstance(event, Is):
+        return of_relation(event)
+    if isinstance(event, Not):
+        return truth(event.part, of_relation) ^ True  # ~ would make -2 of a bool
+    truths = [truth(part, of_relation) for part in event.parts]
+    return reduce(operator.and_, truths, True) if isinstance(event, AllOf) else reduce(operator.or_, truths)
 
 
 @dataclass(frozen=True)
