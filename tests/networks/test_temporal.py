@@ -242,6 +242,12 @@ def test_an_empty_row_of_a_file_is_never_lost_in_silence(weather, tmp_path):
     assert len(weather.smooth(bw.read_table(path), "Rain")) == 2
 
 
+@pytest.mark.parametrize(("keys", "second"), [(["Oslo", " OSLO"], 0.8834), (["aB3", "Ab3"], 0.8182)])
+def test_a_sequence_is_not_split_by_the_spelling_of_a_word(weather, keys, second):
+    days = pd.DataFrame({"Umbrella": "yes", "id": keys})
+    assert round(weather.filter(days, "Rain", by="id").loc[1, "yes"], 4) == second
+
+
 def test_counting_smooths_and_never_joins_two_sequences(weather):
     days = pd.DataFrame({"Rain": ["yes", "yes", "no", "no", "no"], "week": [1, 1, 1, 2, 2]})
     fitted = weather.fit(days, by="week")
@@ -422,4 +428,4 @@ def test_pgmpy_gives_the_second_opinion(tmp_path):
     subject = Subject({"network": "net.toml"}, tmp_path)
     for question in ["P(A[3]=0 | B[1]=1)", "stationary(B)", "stationary(B=1, A=0)", "viterbi(B[3]=1 | B[1]=1)"]:
         answer = subject.answer(question)
-        assert np.allclose(answer.value, answer.library)
+        assert np.allclose(answer.computed, answer.library)

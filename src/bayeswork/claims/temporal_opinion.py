@@ -47,7 +47,7 @@ class TemporalOpinion(Answerer):
         sections = {**self.document.get("nodes", {}), **self.document.get("start", {})}
         opening = typed_cpds(Spelling(self.slices.opening.nodes), {"nodes": sections})
         later = [self._pair.network.get_cpds(name) for name in self.names]
-        cpds = []
+        cpds: list[TabularCPD] = []
         for step in range(self.network.first, self.network.first + steps):
             names = {name: f"{name}[{step}]" for name in self.names}
             names |= {Previous(name): f"{name}[{step - 1}]" for name in self.names}

@@ -7,7 +7,7 @@ Steps with the same findings share their factors.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,7 +99,8 @@ class Part:
                 if ROW in plan.scopes[slot]:
                     family = self.model.families[variable]
                     view, _ = by_observed(counts[variable], family, codes)
-                    np.add.at(view, (..., *(codes[member] for member in family if member in codes)), belief)
+                    cells: Any = (..., *(codes[member] for member in family if member in codes))
+                    np.add.at(view, cells, belief)
                 else:
                     counts[variable] += belief
 

@@ -130,7 +130,7 @@ def most_likely_codes(slices: Slices, sequences: Sequences, memory_limit: float)
 def completed(crossing: Crossing, path: np.ndarray, memory_limit: float) -> Columns:
     """Every variable's codes, given the crossing states. Each step is then a case of its own."""
     slices, sequences = crossing.slices, crossing.sequences
-    columns = {v: sequences.columns.get(v, np.full(len(path), BLANK)).astype(np.int32) for v in range(slices.n)}
+    columns = {v: sequences.columns.get(v, np.full(len(path), BLANK)).astype(np.intp) for v in range(slices.n)}
     if crossing.variables:
         shape = [slices.later.sizes[variable] for variable in crossing.variables]
         columns.update(zip(crossing.variables, np.unravel_index(path, shape), strict=True))

@@ -1,5 +1,6 @@
 """A table with a row for each step, read against a model and sorted into its sequences."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple, TypeAlias
 
@@ -9,8 +10,9 @@ import pandas as pd
 from bayeswork.model.cases import match_columns, read_cases
 from bayeswork.model.cells import DROPPED_ROW, Column, Unknown, chosen, named_columns
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.evidence import BLANK, Columns, is_blank
+from bayeswork.model.evidence import BLANK, Columns
 from bayeswork.model.filling import filled
+from bayeswork.model.labels import are_one_word
 from bayeswork.model.model import Model
 from bayeswork.model.partitions import Frame, as_pandas, as_table, is_partitioned
 
@@ -108,10 +110,17 @@ def distinct_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
 
 
 def _key_codes(column: Column) -> np.ndarray:
-    codes, values = pd.factorize(column.series)
-    blank = codes < 0
+    """A number for each sequence. As with states, Oslo and OSLO are one, while the ids aB3 and Ab3 are two."""
+    codes, found = pd.factorize(column.series)
+    blank, values = codes < 0, found.tolist()
     if not column.is_numeric:
-        blank |= np.isin(codes, [code for code, value in enumerate(values.tolist()) if is_blank(value)])
+        plain = pd.Index([unicodedata.normalize("NFKC", str(value)).strip().casefold() for value in values], object)
+        blank |= np.isin(codes, np.flatnonzero(plain == ""))
+        merged, alike = np.arange(len(values)), np.flatnonzero(plain.duplicated(keep=False))
+        for group in pd.Index(alike).groupby(plain[alike]).values():
+            if are_one_word(values[code] for code in group):
+                merged[group] = group[0]
+        codes = merged[codes] if len(alike) else codes
     if blank.any():
         raise column.error(blank, "this is blank, so the row belongs to no sequence")
     return codes

@@ -141,8 +141,8 @@ class Slices:
         names = {parent: self.name_at(parent % self.n, step - parent // self.n) for parent in model.parents[variable]}
         table: NoisyOr | np.ndarray | None = model.entries.get(variable)
         if isinstance(node.table, NoisyOr):  # its entries are rounded, which fractions would show
-            causes = {names[model.variables.position(name)]: own for name, own in node.table.causes.items()}
-            table = NoisyOr(node.table.state, causes, node.table.leak)
+            state, causes, leak = node.table.state, node.table.causes.items(), node.table.leak
+            table = NoisyOr(state, {names[model.variables.position(name)]: own for name, own in causes}, leak)
         name = self.name_at(variable, step)
         return Node(name, node.states, table, names.values(), node.cuts, typical=node.typical, learnt=node.learnt)
 
