@@ -69,7 +69,8 @@ class Scene:
 
     def _staggered(self) -> dict[int, int]:
         """How far down each leaf of a wide fan goes, so that naive Bayes is not drawn as one long row."""
-        children, rows = self.model.children, {}
+        children = self.model.children
+        rows: dict[int, int] = {}
         for own in children:
             leaves = [child for child in own if not children[child]]
             if len(leaves) > _MOST_LEAVES_IN_A_ROW:
