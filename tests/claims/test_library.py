@@ -228,6 +228,16 @@ def test_think_bayes_hundred_and_one_bowls(tmp_path):
     assert report.ok and [result.library for result in report.results] == ["67", pytest.approx(33 / 134)]
 
 
+def test_a_variance_that_was_rounded_is_named(tmp_path):
+    """Wikipedia's "Naive Bayes classifier" goes on from 122.92, and then multiplies rounded densities."""
+    shutil.copy(BOOKS / "people.csv", tmp_path)
+    (tmp_path / "a.tex").write_text(
+        r"""\bwmodel{data = "people.csv", target = "sex", ddof = 1} \bw{density(weight=130 | sex=male)}{5.9881e-6}
+        \bw{P(sex=male, height=6, weight=130, foot=8)}{6.1984e-9} \bw{density(weight=130 | sex=male)}{5.9981e-6}"""
+    )
+    assert [result.slips for result in bw.check(tmp_path).results] == [("values rounded on the way",)] * 2 + [()]
+
+
 def test_em_steps_fill_in_blanks(tmp_path):
     shutil.copy(FIXTURE / "network.toml", tmp_path)
     (tmp_path / "days.csv").write_text("Rain,Wet,Slip\nyes,yes,no\n,yes,yes\nno,no,no\nno,,yes\n")

@@ -58,9 +58,9 @@ class Subject:
         return candidate_slips(self, self.ours.read(text))
 
     @cached_property
-    def slipped(self) -> dict[str, "Subject"]:
+    def slipped(self) -> list[tuple[str, "Subject"]]:
         """The model as each slip in its settings would make it. Kept, so that it is fitted once for all claims."""
-        return {name: Subject(self.keys | keys, self.folder) for name, keys in other_settings(self).items()}
+        return [(name, Subject(self.keys | keys, self.folder)) for name, keys in other_settings(self)]
 
     @property
     def ours(self) -> Answerer:

@@ -88,10 +88,10 @@ def read_numbers(printed: str, computed: list[float], point: str | None) -> list
         wanted = "a number such as 0.25, 2/27, 54% or 1.66e-7"
         if len(computed) > 1:
             wanted = "a distribution such as <0.7, 0.3>; for one number, give each variable a state, as in P(Rain=yes)"
-        raise BayesworkError(f"{printed!r} is not {wanted}")
+        raise BayesworkError(f"'{printed}' is not {wanted}")
     if len(numbers) == 1 and len(computed) > 1:
         raise BayesworkError(
-            f"the answer is a distribution of {len(computed)} numbers, but {printed!r} is one; "
+            f"the answer is a distribution of {len(computed)} numbers, but '{printed}' is one; "
             "print them all, or give each variable a state, as in P(Rain=yes)"
         )
     return numbers
@@ -178,8 +178,9 @@ def _quotients(parts: re.Match[str]) -> list[Number]:
 
 
 def _terms(text: str) -> list[Number]:
-    """One side of a quotient. A whole number is exact, and a decimal may have been rounded."""
+    """One side of a quotient. A decimal may have been rounded, but not to one digit, or 0.1/0.2 could be 0.9."""
     parts = NUMBER.fullmatch(text.strip())
     if parts is None or not parts["digits"]:
         return []
-    return [_exactly(term.value, parts) if term.unit >= 1 else term for term in _decimals(parts)]
+    terms = _decimals(parts)
+    return [term if term.unit < 1 and term.value >= 10 * term.unit else _exactly(term.value, parts) for term in terms]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -15,14 +15,16 @@ from bayeswork.questions.forms import gives_number
 from bayeswork.questions.syntax import Call, Is, Parsed
 
 if TYPE_CHECKING:
+    from bayeswork.claims.classifier_answers import ClassifierAnswerer
     from bayeswork.claims.models import Subject
 
 Rounding = Callable[[float], float]
 Ask = Callable[[Call], float]
 
+_ROUNDED = "values rounded on the way"
 _ROUNDINGS: list[Rounding] = [
     *(partial(round, ndigits=places) for places in (2, 3, 4)),
-    *(lambda number, digits=digits: float(f"{number:.{digits}g}") for digits in (2, 3, 4)),
+    *(lambda number, digits=digits: float(f"{number:.{digits}g}") for digits in (2, 3, 4, 5)),
 ]
 
 
@@ -48,7 +50,7 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
             reverse = replace(question, events=question.conditions, conditions=question.events)
             yield "the conditional reversed", partial(ask, reverse)
             yield "not normalised", partial(ask, _joint(question))
-    for name, other in source.slipped.items():
+    for name, other in source.slipped:
         yield name, partial(_answer_of, other, question)
     if not gives_number(question):
         return
@@ -57,19 +59,26 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
         ways.append(_rounded_parts)
     for rounded in _ROUNDINGS:
         for way in ways:
-            yield "values rounded on the way", partial(calculate, question, partial(way, source, ask, rounded))
+            yield _ROUNDED, partial(calculate, question, partial(way, source, ask, rounded))
+    with_rounded_moments = [other for name, other in source.slipped if name == _ROUNDED]
+    for rounded, other in zip(_ROUNDINGS, with_rounded_moments, strict=False):
+        answer = partial(_rounded_likelihoods, other, partial(_answer_of, other), rounded)
+        yield _ROUNDED, partial(calculate, question, answer)
 
 
-def other_settings(source: "Subject") -> dict[str, dict[str, float]]:
-    """The keys that a text may have used by mistake, by the name of that slip."""
-    settings: dict[str, dict[str, float]] = {}
+def other_settings(source: "Subject") -> Iterator[tuple[str, dict[str, object]]]:
+    """The name of each slip in the model itself, with the keys that make it."""
     if source.kind in ("learnt network", "classifier", "text classifier"):
-        name, smoothing = ("no smoothing", 0) if source.typed.smoothing else ("add-one smoothing", 1)
-        settings[name] = {"smoothing": smoothing}
-    if source.kind == "classifier":
+        yield ("no smoothing", {"smoothing": 0}) if source.typed.smoothing else ("add-one smoothing", {"smoothing": 1})
+    if source.kind != "classifier":
+        return
+    classifier = cast("ClassifierAnswerer", source.ours)
+    if classifier.numeric:
         divisor, ddof = ("n", 0) if source.typed.ddof else ("n − 1", 1)
-        settings[f"the other variance divisor ({divisor})"] = {"ddof": ddof}
-    return settings
+        yield f"the other variance divisor ({divisor})", {"ddof": ddof}
+        moments = {feature: classifier.moments(feature) for feature in classifier.numeric}
+        for rounded in _ROUNDINGS:
+            yield _ROUNDED, {"gaussians": {name: own.map(rounded).to_dict("index") for name, own in moments.items()}}
 
 
 def _answer_of(other: "Subject", question: Parsed) -> Value:

@@ -47,7 +47,7 @@ def holds(printed: str, values: Values, within: float = 0) -> bool:
     names = [word.name for word in read_names(printed, values.known_names)]
     if isinstance(values.computed, bool):
         if len(names) != 1 or names[0] not in TRUTHS:
-            raise BayesworkError(f"{printed!r} is not true or false; choose from {', '.join(TRUTHS)}")
+            raise BayesworkError(f"'{printed}' is not true or false; choose from {', '.join(TRUTHS)}")
         return TRUTHS[names[0]] == values.computed
     if values.also and values.also(tuple(names)):
         return True
