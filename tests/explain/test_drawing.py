@@ -177,6 +177,8 @@ def test_a_decision_is_a_box_and_a_utility_a_diamond():
     net = bw.Network([*nodes, bw.Utility("Comfort", values, parents=["Take", "Rain"])])
     assert [node.get("shape") for node in net.draw(show="graph").laid_out()["objects"]] == [None, "box", "diamond"]
     assert labels(net.draw())[1:] == [["Take", "decision", "yes", "30.0%", "no", "70.0%"], ["Comfort", "91"]]
+    assert "best policy" in net.draw().to_svg()
+    assert "best policy" not in net.draw({"Take": "no"}).to_svg() + net.draw(show="graph").to_svg()
 
 
 def test_edges_show_their_strength_and_whether_they_are_settled():

@@ -78,11 +78,12 @@ class Scene:
         return rows
 
     def key(self) -> list[str]:
-        """What the unusual edges mean."""
-        lines = self.lines()
+        """What the unusual edges and bars mean."""
+        lines, undecided = self.lines(), self.model.sees.keys() - self.evidence.hard.keys()
         meanings = {
             "thicker: found in more of the resamples": any(line.strength is not None for line in lines),
             "dashed, with a hollow head: direction not settled": any(line.is_unsettled for line in lines),
             "dashed: seen before deciding": any(line.is_seen for line in lines),
+            "open decisions follow their best policy": bool(self.beliefs and undecided),
         }
         return [meaning for meaning, applies in meanings.items() if applies]
