@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
+from numbers import Integral, Rational, Real
 from typing import NamedTuple, TypeGuard
 
 import networkx as nx
-import numpy as np
 
 from bayeswork.explain.records import Formula, Number
 
 _CALCULATOR_DIGITS = 10
 _ZERO = Decimal(0)
-_NUMBERS = (float, int, Decimal, np.number, Fraction)
+_NUMBERS = (float, int, Decimal, Real)  # the usual kinds are quicker to test for than Real
 
 
 @cache
@@ -41,7 +41,7 @@ def as_decimal(number: Number) -> Decimal:
         return Decimal(number)
     if isinstance(number, Fraction):
         return DECIMALS.divide(number.numerator, number.denominator)
-    return Decimal(number.item())
+    return Decimal(int(number) if isinstance(number, Integral) else float(number))
 
 
 @lru_cache(maxsize=4096)
@@ -145,7 +145,7 @@ class Digits:
 
     def _as_keyed_in(self, operand: Number, value: Decimal) -> Decimal:
         """Whole numbers and fractions are printed in full."""
-        return self.shown(value) if isinstance(operand, float | Decimal | np.floating) else value
+        return value if isinstance(operand, Rational) else self.shown(value)
 
     def _make_reachable(self, calculation: _Calculation) -> None:
         values = calculation.values
