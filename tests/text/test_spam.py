@@ -127,6 +127,20 @@ def test_a_message_is_the_same_in_every_form(raw, policy):
     assert bw.SpamFilter().train(forms, "spam") == (1, 0, 4)
 
 
+def test_an_email_message_is_left_as_it_was(pills):
+    message = email.message_from_bytes(ENCODED[5])
+    before = message.as_bytes()
+    pills.score(message)
+    assert message.as_bytes() == before
+
+
+@pytest.mark.parametrize("body", ["café pills", "café pills \ufffd", "café pills \udcff", "caf\udcc3\udca9 pills"])
+def test_a_part_may_hold_text_and_undecoded_bytes(pills, body):
+    raw = f"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/plain; charset=idna\n\n{body}\n--b--\n"
+    for message in (raw, email.message_from_string(raw)):
+        assert deciding(pills, message)["café"] == (5, 0)
+
+
 @pytest.mark.parametrize("mark", ["\u200b", "\u00ad", "\u200d", "\u2060", "\ufeff", "\u034f", "\U000e0041"])
 @pytest.mark.parametrize("form", ["{}", "Subject: {}\n\n", "Content-Type: text/html\n\n<p>{}"])
 def test_invisible_characters_do_not_hide_a_word(pills, form, mark):
@@ -134,7 +148,7 @@ def test_invisible_characters_do_not_hide_a_word(pills, form, mark):
     assert deciding(pills, form.format(f"pi{mark}lls"))["pills"] == (5, 0)
 
 
-@pytest.mark.parametrize("entity", ["&shy;", "&shy", "&#173;", "&#x200B;", "&zwnj;", "&ZeroWidthSpace;"])
+@pytest.mark.parametrize("entity", ["&shy;", "&shy", "&#173;", "&#x200B;", "&zwnj;", "&ZeroWidthSpace;", "<wbr>"])
 def test_nor_do_their_html_entities(pills, entity):
     assert deciding(pills, f"Content-Type: text/html\n\npi{entity}lls")["pills"] == (5, 0)
 
@@ -151,6 +165,9 @@ def test_nor_do_their_html_entities(pills, entity):
         ("utf-16", "utf-16", "café"),
         ("cp850", "cp850", "café"),
         ("us-ascii", "utf-8", "café"),
+        ("ANSI_X3.4-1968", "utf-8", "café"),
+        ("iso-2022-kr", "iso2022-kr", "안녕"),
+        ("hz-gb-2312", "hz", "免费"),
     ],
 )
 def test_charset_labels_are_read_as_mail_programs_read_them(label, codec, word):
@@ -170,6 +187,7 @@ def test_charset_labels_are_read_as_mail_programs_read_them(label, codec, word):
         "=?iso-8859-1*fr?Q?caf=E9?=",
         "C:\\users =?utf-8?Q?caf=C3=A9?=",
         "naïve =?utf-8?B?Y2Fmw6k?=",
+        "cheap\u2028pills =?utf-8?Q?now?=",
     ],
 )
 def test_a_field_reads_as_the_email_package_reads_it(subject):

@@ -170,6 +170,8 @@ COPIES = {
     "quoted": ORIGINAL.replace(b"8bit", b"quoted-printable") + b"Cheap caf=C3=A9 pi=\nlls\n",
     "another charset": b"Content-Type: text/plain; charset=latin1\n" + ORIGINAL + BODY.decode().encode("latin-1"),
     "verdict": b"X-Barracuda-Spam-Status: Yes\nX-Rspamd-Score: 9\n" + ORIGINAL + BODY,
+    "tagged": ORIGINAL.replace(b"Offer", b"[SPAM] Offer") + BODY,
+    "starred": ORIGINAL.replace(b"Offer", b"***SPAM*** Offer") + BODY,
     "any gateway": b"Received: by b.example\nAuthentication-Results: b; spf=fail\nX-Acme: bad\n" + ORIGINAL + BODY,
 }
 
@@ -220,22 +222,27 @@ def test_a_string_that_names_a_file_is_refused(tmp_path, database, monkeypatch):
     spam_filter.train("junk.mbox", "spam")
     filled(mailbox.mbox("junk.mbox"), SPAM[:1])
     filled(mailbox.Maildir("inbox"), HAM)
+    Path("old junk.mbox").touch()
     assert spam_filter.forget("junk.mbox") == 1
     for call in (
         lambda: spam_filter.train("junk.mbox", "spam"),
         lambda: spam_filter.train(["a text", "junk.mbox"], ["ham", "spam"]),
+        lambda: spam_filter.train(["a text", "old junk.mbox"], "spam"),
+        lambda: spam_filter.train([["junk.mbox"], HAM], ["spam", "ham"]),
         lambda: spam_filter.train("inbox", "ham"),
         lambda: spam_filter.forget("junk.mbox"),
         lambda: spam_filter.scores("inbox"),
         lambda: spam_filter.is_spam("junk.mbox"),
     ):
-        with pytest.raises(bw.BayesworkError, match=r"pass Path\('(junk.mbox|inbox)'\)"):
+        with pytest.raises(bw.BayesworkError, match=r"pass Path\('(.*junk.mbox|inbox)'\)"):
             call()
     assert spam_filter.is_spam(Path("junk.mbox"))
     assert spam_filter.train([".", "inbox", b"junk.mbox", "x" * 5000], "ham").added == 4
 
 
-@pytest.mark.parametrize("mark", [b"X-Mozilla-Status: 0009", b"X-Mozilla-Status: 100c", b"X-Status: FD"])
+@pytest.mark.parametrize(
+    "mark", [b"X-Mozilla-Status: 0009", b"X-Mozilla-Status: 100c", b"X-Status: FD", b"X-IMAP: 1 2"]
+)
 def test_deleted_messages_and_indexes_are_left_out(tmp_path, mark):
     kept = b"X-Mozilla-Status: 0081\nX-Mozilla-Status2: 00080008\n" + SPAM[1] + mark + b"\n"
     filled(mailbox.mbox(tmp_path / "Junk"), [mark + b"\n" + SPAM[0], kept])
@@ -266,6 +273,8 @@ def test_apples_emlx_is_the_message_inside(tmp_path, database, flags):
         ("scan.pdf", b"%PDF-1.4\n1 0 obj\n"),
         ("scan", b"%PDF-1.4\n1 0 obj\n"),
         ("photo", b"\x89PNG\r\n\x1a\n\0\0"),
+        ("invite.ics", b"BEGIN:VCALENDAR\nVERSION:2.0\n"),
+        ("letter.rtf", b"{\\rtf1 Dear all}"),
         ("settings.json", b'{"a": 1}'),
     ],
 )
@@ -323,7 +332,7 @@ def test_the_command_names_bad_input_and_writes_nothing(cli, tmp_path, monkeypat
 def test_a_mailbox_in_bytes_is_its_messages_and_a_table_is_refused(tmp_path, database):
     filled(mailbox.mbox(tmp_path / "junk"), SPAM)
     box, spam_filter = (tmp_path / "junk").read_bytes(), bw.SpamFilter(database)
-    for form in (box, bytearray(box), box.decode(), b"\xef\xbb\xbf\n" + box):
+    for form in (box, bytearray(box), box.decode(), "\ufeff\n" + box.decode(), b"\xef\xbb\xbf\n" + box):
         assert bw.SpamFilter().train(form, "spam").added == len(SPAM)
         assert spam_filter.scores(form) == spam_filter.scores(SPAM)
     (tmp_path / "forwarded.eml").write_bytes(box)

@@ -7,6 +7,7 @@ import base64
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,7 @@ def test_moving_leaves_what_new_training_gives(old, tmp_path):
     [
         b"X-Barracuda-Spam-Status: Yes\n" + PLAIN,
         PLAIN.replace(b"7bit", b"base64").replace(b"Cheap pills", base64.b64encode(b"Cheap pills")),
+        PLAIN.replace(b"7bit", b"BASE64").replace(b"Cheap pills", base64.b64encode(b"Cheap pills")),
     ],
 )
 def test_a_copy_from_a_gateway_is_known_too(old, copy):
@@ -97,3 +99,20 @@ def test_mail_from_files_is_known(tmp_path, method):
     assert spam_filter.score(FIXTURES / "spam.eml") > spam_filter.score(FIXTURES / "ham.eml")
     assert spam_filter.forget([FIXTURES / "spam.eml", FIXTURES / "ham.eml"]) == 2
     assert (table(spam_filter.path, "filter"), table(spam_filter.path, "words")) == ([(method, 0, 0)], [])
+
+
+@pytest.mark.parametrize("statement", ["CREATE TABLE", "PRAGMA user_version =", "INSERT INTO words", "UPDATE filter"])
+def test_an_upgrade_that_is_interrupted_leaves_format_1(old, monkeypatch, statement):
+    class Interrupted(sqlite3.Connection):
+        def execute(self, sql, *values):
+            if sql.startswith(statement):
+                raise KeyboardInterrupt
+            return super().execute(sql, *values)
+
+    before = old.path.read_bytes()
+    with monkeypatch.context() as patched:
+        patched.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Interrupted))
+        with pytest.raises(KeyboardInterrupt):
+            bw.SpamFilter(old.path).train(ODD, "ham")
+    assert old.path.read_bytes() == before
+    assert old.train(ODD, "ham") == (0, len(ODD), 0)

@@ -3,11 +3,11 @@
 import json
 import sqlite3
 import threading
-import time
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ APPLICATION_ID = int.from_bytes(b"BWsp")
 SECONDS_TO_WAIT = 600
 
 _SECONDS_A_TRY = 0.1  # Ctrl-C is not heard while SQLite itself waits
+_MOST_TRIES = round(SECONDS_TO_WAIT / _SECONDS_A_TRY)
 _BYTES_A_WORD = 30
 _BYTES_A_MESSAGE = 2_000
 _MESSAGES_TABLE = "CREATE TABLE messages (digest BLOB PRIMARY KEY, label TEXT NOT NULL, route TEXT NOT NULL)"
@@ -31,7 +32,7 @@ _SCHEMA = (
 _UPGRADE = ("ALTER TABLE messages RENAME TO format1_messages", _MESSAGES_TABLE)
 _ADD = """INSERT INTO words SELECT key, value * ?, value * ? FROM json_each(?) WHERE true ORDER BY key
     ON CONFLICT (word) DO UPDATE SET spam = spam + excluded.spam, ham = ham + excluded.ham"""
-_DROP_UNUSED = "DELETE FROM words WHERE word IN (SELECT value FROM json_each(?)) AND spam = 0 AND ham = 0"
+_DROP_UNUSED = "DELETE FROM words WHERE word IN (SELECT key FROM json_each(?)) AND spam = 0 AND ham = 0"
 
 
 class Summary(NamedTuple):
@@ -61,33 +62,6 @@ class Trained(NamedTuple):
     added: int
     moved: int
     unchanged: int
-
-
-class _Entry(NamedTuple):
-    """A row that stands for a trained message, and the words that were counted for it."""
-
-    table: str
-    digest: bytes
-    label: str
-    words: str
-
-
-class _Changes:
-    """What a run adds to the counts under each label, or takes from them."""
-
-    def __init__(self) -> None:
-        self.words: dict[str, Counter[str]] = {"spam": Counter(), "ham": Counter()}
-        self.messages: Counter[str] = Counter()
-        self.reduced: set[str] = set()
-
-    def add(self, label: str, words: list[str]) -> None:
-        self.words[label].update(words)
-        self.messages[label] += 1
-
-    def remove(self, label: str, words: list[str]) -> None:
-        self.words[label].subtract(words)
-        self.messages[label] -= 1
-        self.reduced.update(words)
 
 
 class Database:
@@ -151,8 +125,13 @@ class Database:
         return self._run(query.format("json_each(?) CROSS JOIN words ON word = value"), json.dumps(list(words)))
 
     def has_format1(self) -> bool:
-        """Whether any message is still counted as format 1 counted it."""
-        return bool(self._run(f"SELECT 1 FROM {self._format1_table()} LIMIT 1").fetchall())
+        """Whether any message is still counted as format 1 counted it. This makes its own transaction."""
+        if self.is_missing():
+            return False
+        with self.transaction():
+            if self.summary().method is None:
+                return False
+            return bool(self._run(f"SELECT 1 FROM {self._format1_table()} LIMIT 1").fetchall())
 
     def format1_label(self, digest: bytes) -> str | None:
         row = self._run(f"SELECT label FROM {self._format1_table()} WHERE digest = ?", digest).fetchone()
@@ -176,35 +155,44 @@ class Database:
         self._run(f"PRAGMA user_version = {FORMAT}")
 
     def relabel(self, lessons: Iterable[Lesson]) -> Trained:
-        changes = _Changes()
-        outcomes = Counter(self._refile(lesson, changes) for lesson in lessons)
-        self._run(_ADD, 1, 0, json.dumps(changes.words["spam"]))
-        self._run(_ADD, 0, 1, json.dumps(changes.words["ham"]))
-        self._run(_DROP_UNUSED, json.dumps(sorted(changes.reduced)))
-        self._run("UPDATE filter SET spam = spam + ?, ham = ham + ?", changes.messages["spam"], changes.messages["ham"])
+        """Take each message out from under any other label, and put it under its own."""
+        outcomes: Counter[str] = Counter()
+        added, removed = [], []
+        for lesson in lessons:
+            was_under = set()
+            for table, earlier in self._filed(lesson):
+                was_under.add(earlier.label)
+                if earlier.label != lesson.label:
+                    self._run(f"DELETE FROM {table} WHERE digest = ?", earlier.digest)
+                    removed.append(earlier)
+            if lesson.label and lesson.label not in was_under:
+                self._run("INSERT INTO messages VALUES (?, ?, ?)", lesson.digest, lesson.label, lesson.route)
+                added.append(lesson)
+            if was_under:
+                outcomes["unchanged" if was_under == {lesson.label} else "moved"] += 1
+            else:
+                outcomes["added"] += 1
+        self._count(added, +1)
+        self._count(removed, -1)
         return Trained(outcomes["added"], outcomes["moved"], outcomes["unchanged"])
 
-    def _refile(self, lesson: Lesson, changes: _Changes) -> str:
-        """Take the message out from under any other label, and put it under its own."""
-        was_under = set()
-        for entry in self._entries(lesson):
-            was_under.add(entry.label)
-            if entry.label != lesson.label:
-                self._run(f"DELETE FROM {entry.table} WHERE digest = ?", entry.digest)
-                changes.remove(entry.label, entry.words.split())
-        if lesson.label and lesson.label not in was_under:
-            self._run("INSERT INTO messages VALUES (?, ?, ?)", lesson.digest, lesson.label, lesson.route)
-            changes.add(lesson.label, f"{lesson.words} {lesson.route}".split())
-        if not was_under:
-            return "added"
-        return "unchanged" if was_under == {lesson.label} else "moved"
+    def _filed(self, lesson: Lesson) -> list[tuple[str, Lesson]]:
+        """The lessons that filed this message before, each with its table."""
+        filed = []
+        if row := self._run("SELECT label, route FROM messages WHERE digest = ?", lesson.digest).fetchone():
+            filed.append(("messages", lesson._replace(label=row[0], route=row[1])))
+        if (old := lesson.format1) and (label := self.format1_label(old.digest)):
+            filed.append(("format1_messages", Lesson(label, old.digest, old.words, "", None)))
+        return filed
 
-    def _entries(self, lesson: Lesson) -> Iterator[_Entry]:
-        for label, route in self._run("SELECT label, route FROM messages WHERE digest = ?", lesson.digest).fetchall():
-            yield _Entry("messages", lesson.digest, label, f"{lesson.words} {route}")
-        if old := lesson.format1:
-            for (label,) in self._run("SELECT label FROM format1_messages WHERE digest = ?", old.digest).fetchall():
-                yield _Entry("format1_messages", old.digest, label, old.words)
+    def _count(self, lessons: list[Lesson], sign: int) -> None:
+        for label, spam, ham in (("spam", sign, 0), ("ham", 0, sign)):
+            group = [lesson for lesson in lessons if lesson.label == label]
+            words = json.dumps(Counter(chain.from_iterable(f"{each.words} {each.route}".split() for each in group)))
+            self._run(_ADD, spam, ham, words)
+            self._run("UPDATE filter SET spam = spam + ?, ham = ham + ?", spam * len(group), ham * len(group))
+            if sign < 0:
+                self._run(_DROP_UNUSED, words)
 
     def _format1_table(self) -> str:
         return "messages" if self._pragma("user_version") == 1 else "format1_messages"
@@ -225,12 +213,14 @@ class Database:
 
     def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
         """Run a statement, once no other process holds the file."""
-        deadline = time.monotonic() + SECONDS_TO_WAIT
+        connection = self._connect()
+        tries_left = _MOST_TRIES
         while True:
             try:
-                return self._connect().execute(statement, values)
+                return connection.execute(statement, values)
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                tries_left -= 1
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries_left:
                     raise
 
     def _pragma(self, name: str) -> int:

@@ -13,6 +13,7 @@ from bayeswork.text.mail import Mail, Part, digest_of, is_note, python_codec, te
 from bayeswork.text.methods import Graham, Method
 from bayeswork.text.mime import AnyMessage, Field, raw_parts, unescaped
 
+_ENCODING = "content-transfer-encoding"
 _SKIPPED_FIELDS = (
     *("status", "lines", "content-length", "x-status", "x-keywords", "x-uid", "x-imap", "x-mozilla", "x-evolution"),
     *("x-gmail-labels", "x-spam", "x-bogosity"),
@@ -24,7 +25,7 @@ class Format1Mail(NamedTuple):
     parts: list[Part]  # attachments too, as they were sent
 
     def digest(self) -> bytes:
-        return digest_of([text.encode(errors="surrogatepass") for text in chain(*self.fields, *self.parts)])
+        return digest_of(chain(*self.fields, *self.parts))
 
     def tokens(self, method: Method) -> Iterable[str]:
         parts = [part for part in self.parts if part.kind.startswith("text/")]
@@ -40,17 +41,18 @@ def format1_copies(message: AnyMessage) -> Iterator[Format1Mail]:
     unjudged = [(name, value) for name, value in fields if not is_note(name)]
     if unjudged != fields:
         yield Format1Mail(unjudged, parts)
-    base64 = ("content-transfer-encoding", "base64")
-    if base64 in unjudged:
-        yield Format1Mail([field for field in unjudged if field != base64], parts)
+    if encoded := {field for field in unjudged if field[0] == _ENCODING and field[1].lower() == "base64"}:
+        yield Format1Mail([field for field in unjudged if field not in encoded], parts)
         for encoding in ("7bit", "8bit", "quoted-printable"):
-            earlier = ("content-transfer-encoding", encoding)
-            yield Format1Mail([earlier if field == base64 else field for field in unjudged], parts)
+            yield Format1Mail([(_ENCODING, encoding) if field in encoded else field for field in unjudged], parts)
 
 
 def _decoded(message: AnyMessage) -> Format1Mail:
+    parts = raw_parts(message)
+    if isinstance(parts, str):
+        return Format1Mail([], [Part("text/plain", parts)])
     mail = Format1Mail([], [])
-    for part in raw_parts(message):
+    for part in parts:
         kept = [(name, value) for name, value in part.fields if not name.startswith(_SKIPPED_FIELDS)]
         mail.fields.extend((name, _field_text(value)) for name, value in kept)
         if part.payload is None:

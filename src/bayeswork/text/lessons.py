@@ -10,12 +10,12 @@ from bayeswork.text.mime import AnyMessage
 class Lessons:
     """The lessons of one run of training or forgetting."""
 
-    def __init__(self, database: Database, method: Method, has_format1: bool):
+    def __init__(self, database: Database, method: Method):
         self.pending: list[Lesson] = []
         self.unchanged = 0  # messages that need no lesson
         self._database = database
         self._method = method
-        self._has_format1 = has_format1
+        self._has_format1 = database.has_format1()
         self._pending_digests: set[bytes] = set()
 
     def add(self, message: AnyMessage, label: str | None) -> None:

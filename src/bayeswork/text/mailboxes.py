@@ -10,6 +10,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from email.message import Message
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -27,9 +28,19 @@ _HOUSEKEEPING = re.compile(
     r"(?i)\..*|.*\.(?:msf|cmeta|index|ids|emlxpart)|(?:msgFilterRules|popstate)\.dat|(?:filter|junk)log\.html"
     r"|table_of_contents|Info\.plist|dovecot[-.].*|Thumbs\.db|desktop\.ini"
 )
-_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"!BDN", b"%PDF-", b"\x1f\x8b\x08", b"// <!-- <mdb:mork")
+_NOT_TEXT = (
+    b"PK\x03\x04",
+    b"\xd0\xcf\x11\xe0",
+    b"!BDN",
+    b"%PDF-",
+    b"\x1f\x8b\x08",
+    b"// <!-- <mdb:mork",
+    b"{\\rtf",
+    b"BEGIN:V",
+)
 _TEXT_TYPES = (None, "text/plain", "text/html", "message/rfc822")
-_DELETED = re.compile(rb"\nX-(?:Mozilla-Status: *[0-9a-f]{3}[89a-f]|Status: *[A-Z]*D[A-Z]*)\s", re.IGNORECASE)
+# X-IMAP marks the placeholder in which Dovecot and Alpine keep a folder's own data.
+_DELETED = re.compile(rb"\nX-(?:Mozilla-Status: *[0-9a-f]{3}[89a-f]|Status: *[A-Z]*D[A-Z]*|IMAP:)\s", re.IGNORECASE)
 _TRASHED_IN_MAILDIR = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From ")
@@ -44,7 +55,7 @@ class OneMessage(bytes):
     """A message that has been found already, so that it is not split again if it looks like an mbox."""
 
 
-def listed_sources(sources: Sources) -> Iterable[Source]:
+def _listed(sources: Sources) -> Iterable[Source]:
     if isinstance(sources, AnyMessage) or not isinstance(sources, Iterable):
         return [sources]
     # These would iterate over keys, column names or lines.
@@ -54,36 +65,47 @@ def listed_sources(sources: Sources) -> Iterable[Source]:
 
 
 def messages_in(sources: Sources, with_deleted: bool = False) -> Iterator[AnyMessage]:
-    for source in listed_sources(sources):
+    for source in _listed(sources):
         yield from _opened(source, with_deleted)
 
 
 def _opened(source: Source, with_deleted: bool) -> Iterable[AnyMessage]:
     """The messages at a path or in an mbox's contents, or else the message itself."""
-    if isinstance(source, str) and not source.startswith("From "):
-        return [source]
-    if isinstance(source, PathLike):
+    if isinstance(source, str):
+        if "From " in source and _DATED.match(data := source.lstrip("\ufeff\r\n").encode(errors="surrogatepass")):
+            found = read_stream(io.BytesIO(data), "mbox", with_deleted)
+            return (message.decode(errors="surrogatepass") for _, message in found)
+    elif isinstance(source, bytes | bytearray):
+        if not isinstance(source, OneMessage) and _MBOX_START.match(source):
+            return (message for _, message in read_stream(io.BytesIO(source), "mbox", with_deleted))
+    elif isinstance(source, PathLike):
         return (message for _, message in read_mail(Path(source), with_deleted))
-    if not isinstance(source, AnyMessage):
+    elif not isinstance(source, Message):
         raise BayesworkError(f"A message is bytes, a string, an email message or a Path, not {source!r:.40}")
-    if isinstance(source, bytes | bytearray) and not isinstance(source, OneMessage) and _MBOX_START.match(source):
-        return (message for _, message in read_stream(io.BytesIO(source), "mbox", with_deleted))
-    if isinstance(source, str) and _DATED.match(data := source.encode(errors="surrogatepass")):
-        found = read_stream(io.BytesIO(data), "mbox", with_deleted)
-        return (message.decode(errors="surrogatepass") for _, message in found)
     return [source]
 
 
-def refuse_file_name(source: Source, or_folder: bool) -> None:
-    """A string is a message, so one that names a file is almost surely a mistake."""
+def checked_sources(sources: Sources) -> Iterator[Source]:
+    """Each source. A string is a message, so one that names a file is almost surely a mistake."""
+    for position, source in enumerate(_listed(sources)):
+        # A list of names gives itself away at once. Further down a column of texts, sentences are not looked up,
+        # and a bare word that some folder has as its name is chance.
+        if isinstance(source, str) and (position == 0 or " " not in source or source.rpartition(".")[2].isalnum()):
+            refuse_file_name(source, or_folder=position == 0 or os.sep in source)
+        elif isinstance(source, list | tuple):  # a group of sources under one label
+            list(checked_sources(source))
+        yield source
+
+
+def refuse_file_name(text: str, or_folder: bool) -> None:
     # Windows would go to the network for a name that starts with two slashes.
-    if not isinstance(source, str) or source[:2] in ("//", "\\\\", "/\\", "\\/") or not source.isprintable():
+    if text[:2] in ("//", "\\\\", "/\\", "\\/") or not text.isprintable():
         return
-    name = str(Path(source).expanduser()) if source[:2] == "~/" else source
+    name = str(Path(text).expanduser()) if text[:2] == "~/" else text
     if os.access(name, os.F_OK) and (Path(name).is_file() or (or_folder and name.strip("./\\ "))):
         raise BayesworkError(
-            f"{source!r} names a file or folder, but a string is the message itself; "
-            f"pass Path({source!r}) to read the mail there, or bytes if this is the text"
+            f"{text!r} names a file or folder, but a string is the message itself; "
+            f"pass Path({text!r}) to read the mail there, or bytes if this is the text"
         )
 
 

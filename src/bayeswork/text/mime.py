@@ -4,6 +4,7 @@ Databases of every format know their messages by what this finds.
 """
 
 import codecs
+import copy
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from email.message import Message
 from email.policy import Compat32
 from functools import lru_cache
 from itertools import count
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from bayeswork.model.errors import TooLargeError
 
@@ -28,6 +29,7 @@ _FIRST_FIELD = re.compile(r"(?:From [^\n]*+\n)?[!-9;-~]++:")
 _MAIL_FIELD = re.compile(r"(?im)^(?:from|to|subject|received|return-path|message-id|mime-version|content-type):")
 _FIELD = re.compile(r"^([!-9;-~]++):[ \t]*+(.*+(?:\n[ \t].*+)*+)", re.MULTILINE)
 _ONLY_FIELDS = re.compile(rf"(?:From .*+\n)?+(?:{_FIELD.pattern}\n?)++", re.MULTILINE)
+_QUOTED_FROM = re.compile(r"\n>++(?=From )")
 
 
 class RawPart(NamedTuple):
@@ -52,11 +54,9 @@ class RawPart(NamedTuple):
             part = Message(_ShortFields())
             part["content-transfer-encoding"] = self.encoding
             part.set_payload(self.payload or "")
-            content = part.get_payload(decode=True)
+            return cast(bytes, part.get_payload(decode=True))
         except ValueError:
             return None
-        assert isinstance(content, bytes)
-        return content
 
 
 class _ShortFields(Compat32):
@@ -86,15 +86,15 @@ class _GuardedMessage(Message):
         return value[2] if isinstance(value, tuple) else value
 
 
-def raw_parts(message: AnyMessage) -> list[RawPart]:
-    """The message's parts, outermost first. What does not start with mail headers is one plain text."""
+def raw_parts(message: AnyMessage) -> list[RawPart] | str:
+    """The message's parts, outermost first, or its text if it does not start with mail headers."""
     if isinstance(message, Message):
         return list(_walk(message))
     text = _as_lines(message)
     head, blank_line, body = text.partition("\n\n")
     is_one_line = not blank_line and "\n" not in head.rstrip()
     if is_one_line or not is_header(head):
-        return [RawPart([], "text/plain", None, "", text)]
+        return unquoted(unescaped(text))
     lowered = head.lower()
     # The parser goes line by line, so a well-formed message of one part is read much faster without it.
     if "multipart/" in lowered or "message/" in lowered or not _ONLY_FIELDS.fullmatch(head):
@@ -120,6 +120,11 @@ def unescaped(text: str) -> str:
         return text
 
 
+def unquoted(text: str) -> str:
+    """The text without the ">" that an mbox puts before a line starting with "From "."""
+    return _QUOTED_FROM.sub("\n", "\n" + text) if ">From " in text else text
+
+
 def _as_lines(message: str | bytes | bytearray) -> str:
     if isinstance(message, str):
         text = message
@@ -138,12 +143,26 @@ def _walk(message: Message) -> Iterator[RawPart]:
     while waiting:
         part = waiting.pop()
         fields = [(name, str(value)) for name, value in part.raw_items()]
-        payload = vars(part)["_payload"]  # `get_payload` would decode it by whatever codec the sender names
         if part.is_multipart():
-            waiting += reversed(payload)
+            waiting += reversed(cast(list[Message], part.get_payload()))
             yield _raw_part(fields, None)
         else:
-            yield _raw_part(fields, payload or "")
+            yield _raw_part(fields, _payload_as_sent(part))
+
+
+def _payload_as_sent(part: Message) -> str:
+    """`get_payload` decodes by whatever codec the sender names, so it is asked of a copy that names none."""
+    bare = copy.copy(part)
+    del bare["content-type"], bare["content-transfer-encoding"]
+    try:
+        text = cast(str, bare.get_payload() or "")
+    except UnicodeEncodeError as error:  # it holds both text and undecoded bytes
+        return error.object
+    if "\ufffd" in text:  # which may stand for bytes beyond ASCII
+        sent = cast(bytes, bare.get_payload(decode=True))
+        if sent.decode("ascii", "replace") == text:
+            return sent.decode("ascii", "surrogateescape")
+    return text
 
 
 def _raw_part(fields: list[Field], payload: str | None) -> RawPart:

@@ -13,7 +13,14 @@ from bayeswork.text.clues import Clues
 from bayeswork.text.database import Database, Summary, Trained
 from bayeswork.text.lessons import Lessons
 from bayeswork.text.mail import Mail, parse
-from bayeswork.text.mailboxes import Source, Sources, listed_sources, messages_in, read_mail, refuse_file_name
+from bayeswork.text.mailboxes import (
+    Source,
+    Sources,
+    checked_sources,
+    messages_in,
+    read_mail,
+    refuse_file_name,
+)
 from bayeswork.text.methods import Clue, Counts, Graham, Method, Robinson
 
 METHODS: dict[str, Method] = {"robinson": Robinson(), "graham": Graham()}
@@ -158,8 +165,8 @@ class SpamFilter:
         Trained(added=0, moved=1, unchanged=0)
         """
         if isinstance(label, str) or not isinstance(label, Iterable):
-            return self._relabel([(_checked(messages), _LABELS.match(label))])
-        sources = list(_checked(messages))
+            return self._relabel([(checked_sources(messages), _LABELS.match(label))])
+        sources = list(checked_sources(messages))
         labels = list(map(_LABELS.match, label))
         if len(sources) != len(labels):
             raise BayesworkError(f"There are {len(sources)} messages but {len(labels)} labels")
@@ -191,7 +198,7 @@ class SpamFilter:
         forgotten = self._relabel([(messages, None)]).moved
         # Only now, because a name may have been learnt as a text while no file had it.
         if not forgotten:
-            list(_checked(messages))
+            list(checked_sources(messages))
         return forgotten
 
     def score(self, message: Source) -> float:
@@ -220,7 +227,7 @@ class SpamFilter:
         >>> round(spam_filter.score("pills"), 3)
         0.584
         """
-        return next(self._scores([_only(message)]))
+        return self._scores([self._rules.distinct(_only(message))])[0]
 
     def scores(self, messages: Sources) -> list[float]:
         """Score many messages, which is quicker than one at a time.
@@ -248,7 +255,11 @@ class SpamFilter:
         >>> [round(score, 3) for score in spam_filter.scores(["pills", "lunch"])]
         [0.584, 0.416]
         """
-        return list(self._scores(map(parse, messages_in(_checked(messages)))))
+        tokenised = map(self._rules.distinct, map(parse, messages_in(checked_sources(messages))))
+        scores = []
+        while batch := list(islice(tokenised, _BATCH)):
+            scores += self._scores(batch)
+        return scores
 
     def is_spam(self, message: Source) -> bool:
         """Decide whether a message is spam.
@@ -314,11 +325,7 @@ class SpamFilter:
         return Working("Is this message spam?", steps, score)
 
     def _relabel(self, labelled: Iterable[tuple[Sources, str | None]]) -> Trained:
-        has_format1 = False
-        if self._stored().method:
-            with self._database.transaction():
-                has_format1 = self._database.has_format1()
-        lessons = Lessons(self._database, self._rules, has_format1)
+        lessons = Lessons(self._database, self._rules)
         for sources, label in labelled:
             for message in messages_in(sources, with_deleted=label is None):
                 lessons.add(message, label)
@@ -330,24 +337,20 @@ class SpamFilter:
             done = self._database.relabel(lessons.pending)
         return Trained(done.added, done.moved, done.unchanged + lessons.unchanged)
 
-    def _scores(self, mails: Iterable[Mail]) -> Iterator[float]:
-        tokenised = map(self._rules.distinct, mails)
-        while batch := list(islice(tokenised, _BATCH)):
-            clues = self._look_up(batch)
-            for tokens in batch:
-                yield self._rules.combine(self._rules.deciding(filter(None, clues.of(tokens))), clues.messages)
+    def _scores(self, batch: list[set[str]]) -> list[float]:
+        clues, rules = self._look_up(batch), self._rules
+        return [rules.combine(rules.deciding(filter(None, clues.of(tokens))), clues.messages) for tokens in batch]
 
     def _look_up(self, batch: list[set[str]]) -> Clues:
         if self._database.is_missing():
             raise ModelError(f"There is no spam database at {self.path}; check the path, or train first")
         with self._database.transaction():
-            stored = self._database.summary()
-            self._check_method(stored)
-            if not (stored.spam and stored.ham):
-                raise ModelError(
-                    f"The filter has learnt {stored.ham} ham and {stored.spam} spam messages; train it on both first"
-                )
             if self._clues is None or self._clues.revision != self._database.revision():
+                stored = self._database.summary()
+                self._check_method(stored)
+                if not (stored.spam and stored.ham):
+                    learnt = f"{stored.ham} ham and {stored.spam} spam messages"
+                    raise ModelError(f"The filter has learnt {learnt}; train it on both first")
                 self._clues = Clues(self._database, self._rules, Counts(stored.spam, stored.ham))
             self._clues.fetch(batch)
             return self._clues
@@ -364,17 +367,9 @@ class SpamFilter:
             raise FormatError(problem, self.path)
 
 
-def _checked(messages: Sources) -> Iterator[Source]:
-    for position, source in enumerate(listed_sources(messages)):
-        # A list of names gives itself away at once. Further down a column of texts, sentences are not looked up,
-        # and a word that some folder has as its name is chance.
-        if position == 0 or (isinstance(source, str) and " " not in source):
-            refuse_file_name(source, or_folder=position == 0)
-        yield source
-
-
 def _only(message: Source) -> Mail:
-    refuse_file_name(message, or_folder=False)
+    if isinstance(message, str):
+        refuse_file_name(message, or_folder=False)
     found = list(islice(messages_in(message), 2))
     if not found:
         raise BayesworkError("One message is needed, not none")

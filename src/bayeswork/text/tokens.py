@@ -23,6 +23,7 @@ _BODY = _keeping("$'-_")
 _HEADER = _keeping("$'-_.!")
 _GRAHAM = _keeping("$'-")
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_NOT_PUNCTUATION = bytes(code for code in range(256) if chr(code) not in string.punctuation)
 _UNSPACED = HAN + "\u0e00-\u0eff\u3040-\u30ff"  # also Thai, Lao and Japanese kana
 _BEYOND_ASCII = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[{MARKS}!-~])++|\S)")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
@@ -51,7 +52,8 @@ def distinct_tokens(mail: Mail) -> set[str]:
     words = _words(set(_split(body, _BODY)), body.isascii())
     # In plain form "FREE" meets "free", and one price or telephone number meets another.
     plain = " ".join(words).lower().encode().translate(_ZEROS).decode().split()
-    tokens.update(words, plain, filter(body.__contains__, string.punctuation))
+    marks = body.encode(errors="ignore").translate(None, _NOT_PUNCTUATION).decode()
+    tokens.update(words, plain, marks)
     return tokens
 
 
