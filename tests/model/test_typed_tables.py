@@ -244,6 +244,12 @@ def test_marginals_tell_true_from_one():
     assert list(map(repr, beliefs["A"].index)) == ["True", "False"]
 
 
+def test_a_table_that_a_network_gives_supplies_states_and_parents():
+    net = pump(TRIP, ["no", "yes"])
+    for name in ("X", "Dry"):
+        pd.testing.assert_frame_equal(net.replace(bw.Node(name, table=net.table(name))).table(name), net.table(name))
+
+
 def test_a_utility_takes_a_payoff_matrix_or_a_labelled_series():
     matrix = pd.DataFrame({False: [1, 2, 3], True: [4, 5, 6]}, pd.Index(["fine", "worn", "broken"], name="Bearing"))
     net = bw.Network([*CAUSES, bw.Utility("Both", matrix.rename_axis(columns="Dry")), bw.Utility("One", matrix[True])])

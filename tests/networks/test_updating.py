@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from brute_force import mass, random_nodes, worlds
 from influence_diagrams import wildcatter
-from small_networks import binary, chain
+from small_networks import binary, chain, grid
 
 import bayeswork as bw
 
@@ -120,3 +120,11 @@ def test_cases_give_the_decisions_that_they_depend_on():
 def test_experience_is_a_number_of_cases(experience):
     with pytest.raises(bw.BayesworkError, match="experience is a number"):
         chain().update(pd.DataFrame({"A": ["y"]}), experience)
+
+
+def test_the_part_of_a_network_that_no_column_rests_on_costs_nothing():
+    net = grid(12)
+    net.memory_limit = 100_000
+    [typed] = net.table("0,0")["y"]
+    updated = net.update(pd.DataFrame({"0,0": ["y", "y"]}), experience=2)
+    assert updated.table("0,0")["y"].item() == pytest.approx((2 * typed + 2) / 4)

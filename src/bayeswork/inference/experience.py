@@ -30,31 +30,30 @@ def tally(engine: Engine, columns: Columns, index: pd.Index) -> Tally:
     model = engine.model
     says_something = np.logical_or.reduce([codes != BLANK for codes in columns.values()])
     columns, index = {variable: codes[says_something] for variable, codes in columns.items()}, index[says_something]
-    tables = list(model.tables)
-    for variable in model.with_zeros:
+    needed = model.ancestors(columns.keys() - model.decisions)
+    _check_decisions(model, needed, columns, index)
+    tables, in_order = list(model.tables), {}
+    # With causes before their effects, an impossible case is named at the cell that its table rules out.
+    for variable in model.order:
+        if variable not in needed:  # it affects no column, so any one state will do, and that costs nothing
+            tables[variable], in_order[variable] = np.ones_like(tables[variable]), np.zeros(len(index), np.int8)
+            continue
         if model.nodes[variable].learnt:
             tables[variable] = np.maximum(tables[variable], _UNSEEN)
-    complete = columns | _options_taken(model, columns, index)
-    # With causes before their effects, an impossible case is named at the cell that its table rules out.
-    in_order = {variable: complete[variable] for variable in model.order if variable in complete}
+        if variable in columns:
+            in_order[variable] = columns[variable]
     lenient = Engine(model.with_tables(tables), engine.memory_limit)
     counts, _ = expected_counts(lenient, in_order, tables, np.ones(len(index)), index)
     return Tally(counts, {variable for variable, codes in columns.items() if (codes != BLANK).any()})
 
 
-def _options_taken(model: Model, columns: Columns, index: pd.Index) -> Columns:
-    """Each decision's column. Any option will do for one that affects no other column."""
-    affecting = model.ancestors(columns.keys() - model.decisions)
-    options = {}
-    for decision in model.decisions:
+def _check_decisions(model: Model, needed: set[int], columns: Columns, index: pd.Index) -> None:
+    for decision in filter(needed.__contains__, model.decisions):
         name = model.names[decision]
-        if decision not in affecting:
-            options[decision] = np.zeros(len(index), np.int8)
-        elif decision not in columns:
+        if decision not in columns:
             raise BayesworkError(f"The cases depend on the decision {name}, so they need a column for it")
-        elif (blank := columns[decision] == BLANK).any():
+        if (blank := columns[decision] == BLANK).any():
             raise BayesworkError(f"Row {index[blank.argmax()]}, column {name}: a decision cannot be blank")
-    return options
 
 
 def _without_rounding_error(counts: np.ndarray) -> np.ndarray:

@@ -103,7 +103,7 @@ def node_name(key: str, name: Name | None) -> Name:
 
 
 def _node(key: str, section: dict[str, Any]) -> AnyNode:
-    kind = Labels(_KINDS, f"a kind of node, as {key} needs").match(section.get("kind", "chance"))
+    kind = Labels(_KINDS, f"a kind of node (see node {key})").match(section.get("kind", "chance"))
     keys: Any = checked(section, _KINDS[kind], f"node {key}")
     name = node_name(key, keys.name)
     if kind == "decision":

@@ -60,6 +60,7 @@ class Node(_Typed):
     ----------
     name : str or int
     states : list of str, int or bool
+        A DataFrame's columns supply them.
     table : optional
         Without parents, one row. With parents, `{parent state: row}`, with a tuple of states for several; an
         array with an axis for each parent and the node's own axis last; the DataFrame that `Network.table`
@@ -112,6 +113,8 @@ class Node(_Typed):
     ):
         name = checked_label(name, "A variable's name")
         own_states = checked_labels(states, f"state of {name}")
+        if not own_states and isinstance(table, pd.DataFrame):
+            own_states = checked_labels(table.columns, f"state of {name}")
         own_parents = _parents(parents, name)
         if isinstance(table, pd.Series) and table.index.nlevels == 1 and not own_parents:
             table = frozen(table)  # one row, by the node's own states
