@@ -12,8 +12,8 @@ import msgspec
 
 from bayeswork.claims.model_keys import MODEL_KEYS
 from bayeswork.claims.models import Subject
-from bayeswork.claims.passages import Passage
-from bayeswork.claims.printed_numbers import decimal_mark
+from bayeswork.claims.prints.printed_numbers import decimal_mark
+from bayeswork.claims.texts.passages import Passage
 from bayeswork.io.toml import check_format, check_keys, checked, read_toml
 from bayeswork.model.errors import FormatError, ModelError
 from bayeswork.model.labels import Labels

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bayeswork.claims.claims_file import ClaimsFile, read_claims
-from bayeswork.claims.documents import read_text
 from bayeswork.claims.recognising import is_latex, is_named_as_claims, is_text, may_hold_marks
+from bayeswork.claims.texts.documents import read_text
 
 _SIGN_OF_OURS = re.compile(r"\\bwmodel\b|\\bw\s*\{\s*(?:P|\\Pr)\s*\(")
 

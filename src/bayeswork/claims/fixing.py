@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayeswork.claims.claims_file import MarkIdentity, Site
-from bayeswork.claims.passages import read_content
+from bayeswork.claims.prints.reprinting import Edit, corrections, edited
 from bayeswork.claims.recognising import is_latex
-from bayeswork.claims.reprinting import Edit, corrections, edited
 from bayeswork.claims.results import Result
+from bayeswork.claims.texts.passages import read_content
 from bayeswork.claims.verdicts import MISMATCH
 from bayeswork.io.atomic import write_atomically
 from bayeswork.model.errors import BayesworkError, FormatError, message_of

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 from bayeswork.claims.claims_file import Claim, ClaimsFile
-from bayeswork.claims.digit_slips import slips_of_the_pen
-from bayeswork.claims.leads import last_names, last_numbers
+from bayeswork.claims.prints.digit_slips import slips_of_the_pen
+from bayeswork.claims.prints.leads import last_names, last_numbers
 from bayeswork.claims.values import Computed, Values, as_computed
 from bayeswork.claims.verdicts import ERRATUM, MISMATCH, holds, judge
 from bayeswork.model.errors import BayesworkError, message_of

@@ -62,7 +62,7 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
             yield _ROUNDED, partial(calculate, question, partial(way, source, ask, rounded))
     with_rounded_moments = [other for name, other in source.slipped if name == _ROUNDED]
     for rounded, other in zip(_ROUNDINGS, with_rounded_moments, strict=False):
-        answer = partial(_rounded_likelihoods, other, partial(_answer_of, other), rounded)
+        answer = partial(_rounded_likelihoods, other, cast(Ask, partial(_answer_of, other)), rounded)
         yield _ROUNDED, partial(calculate, question, answer)
 
 

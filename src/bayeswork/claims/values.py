@@ -1,13 +1,14 @@
 """A claim's computed values, in the forms that a text prints."""
 
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.claims.printed_names import read_names
-from bayeswork.claims.printed_numbers import Number, read_numbers
+from bayeswork.claims.prints.printed_names import read_names
+from bayeswork.claims.prints.printed_numbers import Number, read_numbers
 from bayeswork.explain.methods.worked_questions import answer_text
 from bayeswork.questions.answerer import Value
 
@@ -62,7 +63,9 @@ def as_computed(answer: Value) -> Computed:
         return answer.tolist()
     if isinstance(answer, list):
         return frozenset(map(str, answer))
-    return tuple(map(answer_text, answer)) if isinstance(answer, tuple) else answer
+    if isinstance(answer, tuple):
+        return tuple(map(answer_text, answer))
+    return float(answer) if isinstance(answer, Fraction) else answer
 
 
 def shown(value: Computed | None) -> str:

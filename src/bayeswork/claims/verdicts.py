@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from bayeswork.claims.claims_file import Claim
-from bayeswork.claims.printed_names import read_names
+from bayeswork.claims.prints.printed_names import read_names
 from bayeswork.claims.values import TRUTHS, Values, shown
 from bayeswork.model.errors import BayesworkError
 

@@ -228,8 +228,9 @@ class Builder(Transformer):
 
     def calculation(self, *parts: Quantity | Token | Beside) -> Calculation:
         operands, signs = [], []
-        for before, part in pairwise([None, *parts]):
+        for before, part in pairwise(parts):
             _check_reach(before, part)
+        for part in parts:
             if isinstance(part, Token):
                 signs.append(_sign(part))
             elif not isinstance(part, Beside):

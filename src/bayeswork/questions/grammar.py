@@ -100,7 +100,7 @@ def _any_mark(kinds: tuple[str, ...]) -> re.Pattern[str]:
 
 def parse(text: str, vocabulary: Vocabulary) -> Parsed:
     """The record for a question, or an error that says what was expected and where."""
-    reading = _Reading(text, vocabulary)
+    reading = _TokenFeed(text, vocabulary)
     try:
         if not re.search(r"[\\{$~]", text):
             return reading.run()
@@ -108,7 +108,7 @@ def parse(text: str, vocabulary: Vocabulary) -> Parsed:
             question = reading.run()
             if reading.knows_every_name:
                 return question
-        return _Reading(untypeset(text), vocabulary).run()
+        return _TokenFeed(untypeset(text), vocabulary).run()
     except Misread as problem:
         raise BayesworkError(f"Cannot read '{text[:200]}': {problem}") from None
 
@@ -124,7 +124,7 @@ def parse_findings(text: str, vocabulary: Vocabulary) -> Call:
     return question
 
 
-class _Reading:
+class _TokenFeed:
     """One pass over a text, which asks the parser what may come next and hands it that token."""
 
     def __init__(self, text: str, vocabulary: Vocabulary):

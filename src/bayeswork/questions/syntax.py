@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import ClassVar, TypeAlias, TypeVar
+from typing import ClassVar, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -80,7 +80,9 @@ def truth(event: Event, of_relation: Callable[[Is], Truth]) -> Truth:
     if isinstance(event, Not):
         return truth(event.part, of_relation) ^ True  # ~ would make -2 of a bool
     truths = [truth(part, of_relation) for part in event.parts]
-    return reduce(operator.and_, truths, True) if isinstance(event, AllOf) else reduce(operator.or_, truths)
+    if isinstance(event, AllOf):
+        return reduce(operator.and_, truths, cast(Truth, True))
+    return reduce(operator.or_, truths)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from bayeswork.claims.typography import APPROXIMATELY, CLOSING, ENDING, GAP, OPENING, undressed
+from bayeswork.claims.prints.typography import APPROXIMATELY, CLOSING, ENDING, GAP, OPENING, undressed
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.numbers import read_decimal
 

@@ -7,7 +7,7 @@ LaTeX's groups does not know, and because nothing else in a chapter should have 
 import re
 from collections.abc import Iterator
 
-from bayeswork.claims.marks import ClaimMark, FaultyMark, InputMark, Mark, ModelMark
+from bayeswork.claims.texts.marks import ClaimMark, FaultyMark, InputMark, Mark, ModelMark
 
 _VERBATIM = r"[BL]?[vV]erbatim|lstlisting|minted|comment|filecontents|tcblisting|Sinput|Soutput"
 _INLINE_CODE = r"(?:lstinline(?:\[[^\[\]\n]*\])?|mint(?:inline)?(?:\[[^\[\]\n]*\])?\{\w+\})"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 
-from bayeswork.claims.printed_numbers import Number
+from bayeswork.claims.prints.printed_numbers import Number
 from bayeswork.claims.values import Values
 from bayeswork.model.errors import BayesworkError
 

@@ -8,8 +8,8 @@ from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from bayeswork.claims.printed_names import read_names
-from bayeswork.claims.printed_numbers import PLAIN_SCRIPTS, SUPERSCRIPTS, Number
+from bayeswork.claims.prints.printed_names import read_names
+from bayeswork.claims.prints.printed_numbers import PLAIN_SCRIPTS, SUPERSCRIPTS, Number
 from bayeswork.claims.values import TRUTHS, Values
 from bayeswork.claims.verdicts import holds
 from bayeswork.model.errors import BayesworkError

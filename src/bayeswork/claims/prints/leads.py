@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from bayeswork.claims.printed_names import BETWEEN_NAMES, read_names
-from bayeswork.claims.printed_numbers import BETWEEN_NUMBERS, NUMBER
-from bayeswork.claims.typography import APPROXIMATELY, ENDING, GAP, OPENING, undressed
+from bayeswork.claims.prints.printed_names import BETWEEN_NAMES, read_names
+from bayeswork.claims.prints.printed_numbers import BETWEEN_NUMBERS, NUMBER
+from bayeswork.claims.prints.typography import APPROXIMATELY, ENDING, GAP, OPENING, undressed
 from bayeswork.model.errors import BayesworkError
 
 # After one of these a number is a bound, an error bar or part of a formula, and not the value itself.

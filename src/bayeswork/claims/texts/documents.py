@@ -10,13 +10,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from bayeswork.claims.claims_file import Claim, ClaimsFile, Site, read_claim
-from bayeswork.claims.latex_marks import latex_marks
-from bayeswork.claims.markdown_marks import markdown_marks
-from bayeswork.claims.marks import ClaimMark, FaultyMark, InputMark, Mark, ModelMark
 from bayeswork.claims.model_keys import MODEL_KEYS
 from bayeswork.claims.models import Subject
-from bayeswork.claims.passages import Passage, read_passages
 from bayeswork.claims.recognising import is_latex, is_text, may_input_others
+from bayeswork.claims.texts.latex_marks import latex_marks
+from bayeswork.claims.texts.markdown_marks import markdown_marks
+from bayeswork.claims.texts.marks import ClaimMark, FaultyMark, InputMark, Mark, ModelMark
+from bayeswork.claims.texts.passages import Passage, read_passages
 from bayeswork.io.toml import check_keys, parse_toml
 from bayeswork.model.errors import BayesworkError, FormatError, message_of
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bayeswork.claims.typography import CLOSING, OPENING, undressed
+from bayeswork.claims.prints.typography import CLOSING, OPENING, undressed
 from bayeswork.model.labels import Labels, reading
 
 BETWEEN_NAMES = re.compile(r"(?:[\s{},;、]|and|or)*+")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 
-from bayeswork.claims.marks import ClaimMark, FaultyMark, InputMark, Mark, ModelMark
+from bayeswork.claims.texts.marks import ClaimMark, FaultyMark, InputMark, Mark, ModelMark
 
 _OPENING = re.compile(r"(?<!\\)<!--|\{\{<\s*include\s++(?P<file>[^<>\n]++)>\}\}")
 _MARK = re.compile(r"<!--+\s*(?P<kind>(?i:bw-?model)[\w-]*|(?i:bw)(?![a-z0-9])[\w-]*)")

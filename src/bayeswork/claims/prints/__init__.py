@@ -1,0 +1,1 @@
+"""Reading a number or a name as it is typeset, and rewriting it."""

@@ -1,0 +1,1 @@
+"""Finding the claims in LaTeX, Markdown and notebooks."""
