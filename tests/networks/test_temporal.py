@@ -332,7 +332,11 @@ def test_questions(weather):
     given = "Umbrella[1]=yes, Umbrella[2]=no, Umbrella[3]=yes"
     best = max(weather.ask(f"P(Rain[1]={a}, Rain[2]={b}, Rain[3]=yes, {given})") for a, b in paths)
     assert weather.ask(f"viterbi(Rain[3]=yes | {given})") == pytest.approx(best)
-    for question, message in [("P(Rain=yes)", r"as in Rain\[1\]"), ("P(Rain[0]=yes)", "first step is 1")]:
+    for question, message in [
+        ("P(Rain=yes)", r"as in Rain\[1\]"),
+        ("P(Rain[0]=yes)", "first step is 1"),
+        ("P(Rain_2=yes)", r"as Rain\[2\]"),
+    ]:
         with pytest.raises(bw.BayesworkError, match=message):
             weather.ask(question)
 

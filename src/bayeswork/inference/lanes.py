@@ -39,9 +39,6 @@ class Lookup(NamedTuple):
         """The rows' tables. If all rows share one, it is left to broadcast."""
         return self.tables if self.is_shared else self.tables.take(self.which[rows], axis=-1, mode="clip")
 
-    def reordered(self, rows: np.ndarray) -> "Lookup":
-        return self if self.is_shared else Lookup(self.tables, self.which.take(rows, mode="wrap"))
-
 
 class UnderflowError(ArithmeticError):
     """Floats cannot be trusted with these sequences."""
@@ -68,7 +65,7 @@ def affordable_passes(moves: Lookup, arithmetic: Arithmetic) -> int:
 class Lanes:
     """Sequences as lanes, the longest first. Rows are packed step by step, so that each step is one slice.
 
-    `rows` gives the row at each packed place, and `places` the reverse. Each `later` lane continues an `earlier` one.
+    `places` says where each row is packed. Each `later` lane continues an `earlier` one.
     """
 
     def __init__(self, lengths: np.ndarray, size: int, may_cut: bool):
@@ -85,10 +82,18 @@ class Lanes:
         self.earlier, self.later = ranks[follows - 1], ranks[follows]
         self.widths = np.searchsorted(-own[longest_first], -np.arange(own.max()))
         self.offsets = self.widths.cumsum() - self.widths
-        order = np.arange(own.sum())
-        self.places = self.offsets.take(order - starts.repeat(own)) + ranks.repeat(own)
-        self.rows = np.empty_like(order)
-        self.rows[self.places] = order
+        steps = np.arange(own.sum())
+        steps -= starts.repeat(own)
+        self.places = self.offsets.take(steps, out=steps, mode="clip")  # fresh memory costs more than the work
+        self.places += ranks.repeat(own)
+
+    def packed(self, lookup: Lookup, ahead: int = 0) -> Lookup:
+        """The tables for each place: its own row's, or those of the row so far `ahead`."""
+        if lookup.is_shared:
+            return lookup
+        which = np.empty_like(lookup.which)
+        which[self.places] = np.roll(lookup.which, -ahead) if ahead else lookup.which
+        return Lookup(lookup.tables, which)
 
     def steps(self, backward: bool) -> Iterator[tuple[int, slice]]:
         """How many lanes each step has, and their places."""
@@ -109,7 +114,8 @@ class Rails(NamedTuple):
 class Sweep:
     """One direction. A row's message is weighed by its vector, scaled to a total of 1, and moved by its matrix.
 
-    `kept` has each place's scaled product or, going `backward`, its message. `totals` has what was divided out.
+    `kept` has each place's scaled product or, going `backward`, its message. `totals` has what the forward
+    direction divided out.
     `forgets` says whether guesses are worth trying, and afterwards whether they served.
     """
 
@@ -118,7 +124,10 @@ class Sweep:
         self.moves, self.backward = moves, backward
         lanes, self.size, self.is_floats = rails.lanes, len(moves.tables), rails.arithmetic is FLOATS
         self.sources, self.heirs = (lanes.later, lanes.earlier) if backward else (lanes.earlier, lanes.later)
-        self.kept, self.totals = np.empty((self.size, len(lanes.rows))), np.empty(len(lanes.rows))
+        self.kept, self.totals = (
+            np.empty((self.size, len(lanes.places))),
+            np.empty(0 if backward else len(lanes.places)),
+        )
         self._may_fade = self.is_floats and moves.tables.min() < SMALLEST_SAFE
         self._lowest = 1.0  # of any message
         affordable = affordable_passes(moves, rails.arithmetic)
@@ -155,7 +164,8 @@ class Sweep:
         last_cut = max(self.sources.max(initial=0), self.heirs.max(initial=0))
         for turn, (places, message, scaled, total) in enumerate(self._steps(carried), 1):
             own = message if self.backward else scaled
-            self.totals[places] = total
+            if not self.backward:
+                self.totals[places] = total
             if self._may_fade:
                 self._lowest = min(self._lowest, message.min())
             is_check = may_merge and turn % _STEPS_BETWEEN_CHECKS == 0 and len(total) > last_cut

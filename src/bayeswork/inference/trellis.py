@@ -53,26 +53,26 @@ class Trellis:
 
     def _run(self, may_cut: bool) -> None:
         self._lanes = lanes = Lanes(self.lengths, len(self.moves.tables), may_cut)
-        self._weights = self.weights.reordered(lanes.rows)
+        self._weights = lanes.packed(self.weights)
         self._rails = Rails(lanes, self._weights, self.arithmetic, self._has_tiny)
-        self._forward = Sweep(self._rails, self.moves.reordered(lanes.rows + 1))
+        self._forward = Sweep(self._rails, lanes.packed(self.moves, ahead=1))
 
     def _backward(self) -> np.ndarray:
         """The likelihood of all that follows each place, for each of its states, up to a constant."""
-        moves = Lookup(self.moves.tables.swapaxes(0, 1), self.moves.which).reordered(self._lanes.rows)
+        moves = self._lanes.packed(Lookup(self.moves.tables.swapaxes(0, 1), self.moves.which))
         try:
             return Sweep(self._rails, moves, backward=True, forgets=self._forward.forgets).kept
         except UnsettledError:
             self._run(may_cut=False)
         return self._backward()
 
-    def _by_row(self, packed: np.ndarray) -> np.ndarray:
-        return packed.take(self._lanes.places, axis=-1, mode="clip")
+    def _by_row(self, packed: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return packed.take(self._lanes.places, axis=-1, out=out, mode="clip")
 
     def first_impossible_row(self) -> int | None:
         least = np.finfo(float).tiny if self.arithmetic is FLOATS else np.finfo(float).min
-        rows = self._lanes.rows[self._forward.totals <= least]
-        return int(rows.min()) if len(rows) else None
+        impossible = self._forward.totals <= least
+        return int(self._by_row(impossible).argmax()) if impossible.any() else None
 
     def log_likelihood(self) -> float:
         totals = np.log(self._forward.totals) if self.arithmetic is FLOATS else self._forward.totals
@@ -91,10 +91,10 @@ class Trellis:
         return totals
 
     def smoothed(self) -> np.ndarray:
-        """Each state's probability in each row, given its whole sequence."""
+        """Each state's probability in each row, given its whole sequence. This uses up the trellis."""
         beliefs = self._backward()
         self._smooth(beliefs)
-        return self.arithmetic.decode(self._by_row(beliefs))
+        return self.arithmetic.decode(self._by_row(beliefs, out=self._forward.kept))
 
     def expected(self) -> Expected:
         times, decode = self.arithmetic.times, self.arithmetic.decode
@@ -102,15 +102,15 @@ class Trellis:
         after = times(beliefs, self._weights.at(slice(None)))
         self.arithmetic.divide(after, times(self._smooth(beliefs), self._forward.totals), out=after)
         after[:, lanes.places[self.starts]] = 0 if self.arithmetic is FLOATS else -np.inf
-        before = self._forward.kept.take(lanes.places[lanes.rows - 1], axis=1, mode="clip")
+        before = lanes.packed(Lookup(self._forward.kept, lanes.places), ahead=-1).at(slice(None))
         counts = Expected(np.zeros(self.moves.tables.shape), np.zeros(self.weights.tables.shape))
         for state, own in enumerate(decode(beliefs)):
             counts.weights[state] = np.bincount(self._weights.which, own, counts.weights.shape[1])
         if self.arithmetic is FLOATS and self.moves.is_shared:
             return counts._replace(moves=self.moves.tables * (before @ after.T)[:, :, None])
-        moves = self.moves.reordered(lanes.rows)
+        moves = lanes.packed(self.moves)
         cells = np.arange(0, counts.moves.size, counts.moves.shape[-1])[:, None]
-        for part in batches(len(lanes.rows), len(cells)):
+        for part in batches(len(lanes.places), len(cells)):
             pairs = decode(times(times(before[:, None, part], moves.at(part)), after[:, part]))
             np.add.at(counts.moves.reshape(-1), (cells + moves.which[part]).ravel(), pairs.ravel())
         return counts
@@ -118,7 +118,7 @@ class Trellis:
     def best_path(self) -> np.ndarray:
         """The state in each row on its sequence's most probable path. The arithmetic must be MAXIMA."""
         lanes, scores, moves = self._lanes, self._forward.kept, self._forward.moves
-        path, following = np.empty(len(lanes.rows), np.intp), slice(0, 0)
+        path, following = np.empty(len(lanes.places), np.intp), slice(0, 0)
         for _, places in lanes.steps(backward=True):
             reach, going_on = scores[:, places].copy(), following.stop - following.start
             reach[:, :going_on] += moves.tables[:, path[following], moves.which[places][:going_on]]

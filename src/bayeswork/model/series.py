@@ -54,7 +54,9 @@ class SeriesTable:
         self.order: np.ndarray | slice = slice(None)
         starts = np.arange(min(1, len(self.frame)))
         if self.keys:
-            owners, _ = distinct_rows([_key_codes(column) for column in named_columns(self.frame, self.keys)])
+            owners, *others = map(_key_codes, named_columns(self.frame, self.keys))
+            if others:
+                owners, _ = distinct_rows([owners, *others])
             lengths = np.bincount(owners)
             starts = lengths.cumsum() - lengths
             if (owners[1:] < owners[:-1]).any():
@@ -105,7 +107,7 @@ def distinct_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
             count = len(found)
         else:  # counting is quicker than hashing
             ranks = (np.bincount(numbers) > 0).cumsum() - 1
-            numbers, count = ranks.take(numbers), int(ranks[-1]) + 1
+            numbers, count = ranks.take(numbers, out=numbers, mode="clip"), int(ranks[-1]) + 1
     return numbers, count
 
 
@@ -120,7 +122,8 @@ def _key_codes(column: Column) -> np.ndarray:
         for group in pd.Index(alike).groupby(plain[alike]).values():
             if are_one_word(values[code] for code in group):
                 merged[group] = group[0]
-        codes = merged[codes] if len(alike) else codes
+        if len(alike):
+            codes = np.unique(merged, return_inverse=True)[1][codes]
     if blank.any():
         raise column.error(blank, "this is blank, so the row belongs to no sequence")
     return codes

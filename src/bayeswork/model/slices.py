@@ -118,6 +118,9 @@ class Slices:
         """What a name such as "Rain[2]" refers to."""
         numbered = _NUMBERED.fullmatch(str(name).strip())
         if numbered is None:
+            stem, _, subscript = str(name).rpartition("_")
+            if self.variables.find(name) is None and self.variables.find(stem) is not None and subscript.isdigit():
+                raise UnknownNameError(f"Write {name} as {stem}[{subscript}]: a step goes in square brackets")
             variable = self.variables.position(name)
             raise UnknownNameError(f"{name} needs the number of a step, as in {self.name_at(variable, 0)}")
         step = int(numbered["step"]) - self.first
