@@ -14,6 +14,9 @@ _SMALLEST_PRODUCT = 1e-300
 
 def folded(plan: Plan) -> Plan:
     """A plan with the same posterior, in which small parts are tables over the observed values that they use."""
+    if not plan.rows:  # its steps may each take many factors, and pairs fold further
+        factors = list(map(Factor, plan.families, plan.tables))
+        plan = Plan(factors, plan.sizes[:-1], plan.keep, plan.observed, plan.weighted, pairwise=True)
     families = _families(plan)
     tables = dict(enumerate(plan.tables))
     for slot in _worth_running(plan, families):

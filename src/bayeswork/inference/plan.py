@@ -69,7 +69,8 @@ class Plan:
     `observed` variables are indexed out of the leaves. `last` are eliminated after all others.
 
     `ranks` gives each variable's place in an order that serves wherever it is cheap; the rest is searched.
-    A `stepwise` plan follows `order` and then its own choice, and sums each variable in a step of its own.
+    A `pairwise` plan takes even small factors two at a time.
+    A `stepwise` plan also follows `order` and then its own choice, and sums each variable in a step of its own.
     """
 
     def __init__(
@@ -84,13 +85,14 @@ class Plan:
         last: Scope = (),
         order: Scope = (),
         ranks: Sequence[int] | None = None,
+        pairwise: bool = False,
         stepwise: bool = False,
     ):
         self.tables, self.weighted = [factor.table for factor in factors], sorted(weighted)
         self.keep, self.observed, self.last, self.rows = keep, frozenset(observed), frozenset(last), rows
         self.sizes = (*sizes, _TYPICAL_ROWS)
         self._size_of, self._stepwise = self.sizes.__getitem__, stepwise
-        self._small = 0 if rows or stepwise else SMALL_PRODUCT
+        self._small = 0 if rows or pairwise or stepwise else SMALL_PRODUCT
         self.families = [factor.scope for factor in factors] + [(variable,) for variable in self.weighted]
         row = (ROW,) if rows else ()
         self.scopes: list[Scope] = []
