@@ -17,7 +17,7 @@ from hmmlearn.hmm import CategoricalHMM
 import bayeswork as bw
 
 SYMBOLS = [f"symbol {number}" for number in range(10)]
-SHAPES = {"5,000 of 20 steps": (5000, 20), "one of 100,000 steps": (1, 100_000)}
+SHAPES = {"5,000 of 20 steps": (5000, 20), "2,000 of 50 steps": (2000, 50), "one of 100,000 steps": (1, 100_000)}
 EM_STEPS = 5
 
 
