@@ -73,7 +73,7 @@ class _ChanceKeys(_UtilityKeys):
     learnt: bool = False
 
 
-_KINDS = {"chance": _ChanceKeys, "decision": _DecisionKeys, "utility": _UtilityKeys}
+_KINDS: dict[str, type[_AnyNodeKeys]] = {"chance": _ChanceKeys, "decision": _DecisionKeys, "utility": _UtilityKeys}
 
 
 def read_nodes(sections: dict[str, Any]) -> list[AnyNode]:

@@ -1,5 +1,6 @@
 """The nodes of a network that has a given joint table."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def nodes_of_joint(table: pd.Series) -> list[Node]:
         raise ModelError(f"The joint table has two rows for {table.index[table.index.duplicated()][0]}")
     if blank := [name for name, column in zip(names, codes, strict=True) if (column < 0).any()]:
         raise ModelError(f"A row of the joint table has no state for {listed(blank)}")
-    entries = _entries(table, exact=np.prod(shape) <= _MOST_EXACT_ENTRIES)
+    entries = _entries(table, exact=math.prod(shape) <= _MOST_EXACT_ENTRIES)
     joint = np.full(shape, entries[0] * 0)  # a combination that is left out cannot happen
     joint[codes] = entries
     nodes = []
