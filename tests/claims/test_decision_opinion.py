@@ -2,7 +2,7 @@ import pytest
 from influence_diagrams import random_diagram, wildcatter
 
 import bayeswork as bw
-from bayeswork.claims.decision_opinion import DecisionOpinion
+from bayeswork.claims.library.decision_opinion import DecisionOpinion
 
 OIL = wildcatter()
 

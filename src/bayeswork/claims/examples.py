@@ -11,7 +11,7 @@ from bayeswork.claims.report import SlideReport
 from bayeswork.claims.results import check_claim
 from bayeswork.model.errors import ModelError
 from bayeswork.model.labels import Labels
-from bayeswork.networks.loading import load
+from bayeswork.networks.loading import AnyNetwork, load
 from bayeswork.networks.static import Network
 
 if TYPE_CHECKING:
@@ -181,7 +181,7 @@ def example(name: str) -> Example:
     return Example(DATASETS / Labels(examples(), "an example").match(name))
 
 
-def open_network(name_or_path: str | PathLike[str]) -> Network:
+def open_network(name_or_path: str | PathLike[str]) -> AnyNetwork:
     """The network in a file or, if there is no such file, that of the example of this name."""
     path = Path(name_or_path)
     if path.suffix or len(path.parts) > 1 or path.is_file():

@@ -22,7 +22,7 @@ def sides_of(source: "Subject") -> Sides:
     if source.is_network:
         return _for_network(source)
     if source.keys.keys() - {"weights", "names", "categorical"} == {"data"}:
-        from bayeswork.claims.pgmpy_claims import CountOpinion
+        from bayeswork.claims.library.pgmpy_claims import CountOpinion
         from bayeswork.claims.row_counts import DataAnswerer
 
         return Sides(Tutor(DataAnswerer(source)), CountOpinion(source))
@@ -32,22 +32,22 @@ def sides_of(source: "Subject") -> Sides:
 def _for_network(source: "Subject") -> Sides:
     network = source.built
     if isinstance(network, bw.Network):
+        from bayeswork.claims.library.pgmpy_claims import PgmpyClaims
         from bayeswork.claims.network_answers import NetworkClaims, NetworkClaimsTutor
-        from bayeswork.claims.pgmpy_claims import PgmpyClaims
 
         return Sides(NetworkClaimsTutor(NetworkClaims(source)), PgmpyClaims(source))
     if isinstance(network, bw.GaussianNetwork):
-        from bayeswork.claims.gaussian_opinion import GaussianOpinion
+        from bayeswork.claims.library.gaussian_opinion import GaussianOpinion
 
         return Sides(tutor_of(network), GaussianOpinion(network))
-    from bayeswork.claims.temporal_opinion import TemporalOpinion
+    from bayeswork.claims.library.temporal_opinion import TemporalOpinion
 
     return Sides(tutor_of(network), TemporalOpinion(network, source.document))
 
 
 def _for_classifier(source: "Subject") -> Sides:
     from bayeswork.claims.classifier_answers import ClassifierAnswerer, ClassifierTutor
-    from bayeswork.claims.scikit_learn_answers import AuthorOpinion, NaiveBayesOpinion, TextOpinion
+    from bayeswork.claims.library.scikit_learn_answers import AuthorOpinion, NaiveBayesOpinion, TextOpinion
     from bayeswork.claims.text_answers import AuthorAnswerer, AuthorTutor, TextAnswerer, TextTutor
 
     if source.kind == "classifier":

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import networkx as nx
 import numpy as np
 
-from bayeswork.claims.pgmpy_answers import PgmpyOpinion
-from bayeswork.claims.pgmpy_tables import fitting_outcome
+from bayeswork.claims.library.pgmpy_answers import PgmpyOpinion
+from bayeswork.claims.library.pgmpy_tables import fitting_outcome
 from bayeswork.model.nodes import AnyNode, Decision, Utility
 from bayeswork.model.numbers import as_number
 from bayeswork.model.table_kinds import Rules

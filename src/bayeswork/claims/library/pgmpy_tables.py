@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.claims.imagined import imagined_cases
+from bayeswork.claims.library.imagined import imagined_cases
 from bayeswork.model.labels import Labels, Name, Names
 from bayeswork.model.nodes import AnyNode, Decision, Utility
 from bayeswork.model.numbers import as_number, read_number
@@ -28,7 +28,7 @@ Codes = tuple[int, ...]
 _CELL = "the cell of the joint table"
 
 
-class Spelling:
+class PgmpySpelling:
     """Matches typed names and states to pgmpy's."""
 
     def __init__(self, nodes: Iterable[AnyNode]):
@@ -93,7 +93,7 @@ def network_of(cpds: Iterable[TabularCPD]) -> DiscreteBayesianNetwork:
     return network
 
 
-def typed_cpds(spelling: Spelling, document: Mapping[str, Any]) -> list[TabularCPD]:
+def typed_cpds(spelling: PgmpySpelling, document: Mapping[str, Any]) -> list[TabularCPD]:
     """Each node's table: from the rows in a TOML document if it has them, or else from the node as it was given."""
     sections = document.get("nodes", {})
     cpds = {table.variable: table for table in _joint(spelling, document["joint"])} if "joint" in document else {}
@@ -112,7 +112,7 @@ def typed_cpds(spelling: Spelling, document: Mapping[str, Any]) -> list[TabularC
     return list(cpds.values())
 
 
-def _joint(spelling: Spelling, section: Mapping[str, Any]) -> list[TabularCPD]:
+def _joint(spelling: PgmpySpelling, section: Mapping[str, Any]) -> list[TabularCPD]:
     """One variable picks a row of the joint table, and the others read their states from that row."""
     rows = section["table"]
     cpds = [cpd(_CELL, {}, lambda _: [float(as_number(row[-1], _CELL)) for row in rows])]
@@ -124,7 +124,7 @@ def _joint(spelling: Spelling, section: Mapping[str, Any]) -> list[TabularCPD]:
     return cpds
 
 
-def _rows(spelling: Spelling, name: str, parents: list[str], table: Any) -> Callable[[Codes], Sequence[float]]:
+def _rows(spelling: PgmpySpelling, name: str, parents: list[str], table: Any) -> Callable[[Codes], Sequence[float]]:
     if isinstance(table, np.ndarray):
         return lambda codes: _row(spelling, name, table[codes])
     if isinstance(table, NoisyOr):
@@ -140,7 +140,7 @@ def _rows(spelling: Spelling, name: str, parents: list[str], table: Any) -> Call
     return rows.__getitem__
 
 
-def _row(spelling: Spelling, name: str, row: Any) -> list[Any]:
+def _row(spelling: PgmpySpelling, name: str, row: Any) -> list[Any]:
     if isinstance(row, Mapping):
         row = [row[state] for state in sorted(row, key=partial(spelling.code, name))]
     numbers = [as_number(entry, name) for entry in (row if isinstance(row, list | tuple | np.ndarray) else [row])]
@@ -149,11 +149,11 @@ def _row(spelling: Spelling, name: str, row: Any) -> list[Any]:
     return numbers
 
 
-def _certain(spelling: Spelling, name: str, state: object) -> list[float]:
+def _certain(spelling: PgmpySpelling, name: str, state: object) -> list[float]:
     return [float(code == spelling.code(name, state)) for code in range(spelling.size(name))]
 
 
-def _noisy_or_row(spelling: Spelling, name: str, parents: list[str], table: NoisyOr, codes: Codes) -> list[Any]:
+def _noisy_or_row(spelling: PgmpySpelling, name: str, parents: list[str], table: NoisyOr, codes: Codes) -> list[Any]:
     now = dict(zip(parents, codes, strict=True))
     chances = [table.leak]
     for parent, by_state in zip(spelling.names(table.causes), table.causes.values(), strict=True):
@@ -162,7 +162,7 @@ def _noisy_or_row(spelling: Spelling, name: str, parents: list[str], table: Nois
     return [1 - absent if is_effect else absent for is_effect in _certain(spelling, name, table.state)]
 
 
-def fitting_outcome(spelling: Spelling, table: Rules, now: Mapping[str, int]) -> Any:
+def fitting_outcome(spelling: PgmpySpelling, table: Rules, now: Mapping[str, int]) -> Any:
     """The outcome of the first rule that fits the parents' states."""
 
     def fits(parent: str, states: Any) -> bool:
@@ -172,13 +172,13 @@ def fitting_outcome(spelling: Spelling, table: Rules, now: Mapping[str, int]) ->
     return next(fitting, table.otherwise)
 
 
-def _ruled_row(spelling: Spelling, name: str, parents: list[str], table: Rules, codes: Codes) -> list[Any]:
+def _ruled_row(spelling: PgmpySpelling, name: str, parents: list[str], table: Rules, codes: Codes) -> list[Any]:
     outcome = fitting_outcome(spelling, table, dict(zip(parents, codes, strict=True)))
     return _certain(spelling, name, outcome) if isinstance(outcome, str | int) else _row(spelling, name, outcome)
 
 
 def fitted_cpds(
-    spelling: Spelling, cases: pd.DataFrame, weights: np.ndarray, smoothing: float | Mapping[str, Any]
+    spelling: PgmpySpelling, cases: pd.DataFrame, weights: np.ndarray, smoothing: float | Mapping[str, Any]
 ) -> list[TabularCPD]:
     """pgmpy's own estimate of each table, from cases with no blanks."""
     graph = DiscreteBayesianNetwork(spelling.graph())

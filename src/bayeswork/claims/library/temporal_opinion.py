@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import null_space
 
-from bayeswork.claims.pgmpy_answers import PgmpyOpinion
-from bayeswork.claims.pgmpy_tables import Spelling, typed_cpds
+from bayeswork.claims.library.pgmpy_answers import PgmpyOpinion
+from bayeswork.claims.library.pgmpy_tables import PgmpySpelling, typed_cpds
 from bayeswork.model.labels import Labels
 from bayeswork.model.slices import Previous, Slices
 from bayeswork.networks.temporal import TemporalNetwork
@@ -41,11 +41,11 @@ class TemporalOpinion(Answerer):
     def _pair(self) -> PgmpyOpinion:
         """Any later step, beside a step before it in which all states are equally probable."""
         nodes = self.slices.later.nodes
-        return PgmpyOpinion(nodes, partial(typed_cpds, Spelling(nodes), self.document))
+        return PgmpyOpinion(nodes, partial(typed_cpds, PgmpySpelling(nodes), self.document))
 
     def _cpds(self, steps: int) -> list[TabularCPD]:
         sections = {**self.document.get("nodes", {}), **self.document.get("start", {})}
-        opening = typed_cpds(Spelling(self.slices.opening.nodes), {"nodes": sections})
+        opening = typed_cpds(PgmpySpelling(self.slices.opening.nodes), {"nodes": sections})
         later = [self._pair.network.get_cpds(name) for name in self.names]
         cpds: list[TabularCPD] = []
         for step in range(self.network.first, self.network.first + steps):

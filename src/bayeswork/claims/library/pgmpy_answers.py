@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from bayeswork.claims.pgmpy_tables import Spelling, cpd, network_of, typed_cpds
+from bayeswork.claims.library.pgmpy_tables import PgmpySpelling, cpd, network_of, typed_cpds
 from bayeswork.model.labels import Labels, Name, State
 from bayeswork.model.nodes import AnyNode, Decision, Node
 from bayeswork.model.numbers import as_number
@@ -27,7 +27,7 @@ class PgmpyOpinion(Answerer):
     subject = "pgmpy"
 
     def __init__(self, nodes: Iterable[AnyNode], tables: Callable[[], list[TabularCPD]] | None = None):
-        self.spelling = Spelling(nodes)
+        self.spelling = PgmpySpelling(nodes)
         self._tables = tables or (lambda: typed_cpds(self.spelling, {}))
 
     def states_of(self, name: str) -> Labels | None:
@@ -136,7 +136,7 @@ def entry(factor: Any, codes: Mapping[str, int]) -> float:
 class _Posed:
     """A pgmpy network with a call's interventions made, and a child for each event or soft finding in it."""
 
-    def __init__(self, spelling: Spelling, network: DiscreteBayesianNetwork, call: Call):
+    def __init__(self, spelling: PgmpySpelling, network: DiscreteBayesianNetwork, call: Call):
         self.spelling, self._network = spelling, network
         self._changed: dict[str, TabularCPD] = {}
         self._inference: VariableElimination | None = None

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.claims.decision_opinion import DecisionOpinion
 from bayeswork.claims.factorising import factorises
-from bayeswork.claims.pgmpy_answers import entry
-from bayeswork.claims.pgmpy_tables import Spelling, cpd, fitted_cpds, network_of, typed_cpds
+from bayeswork.claims.library.decision_opinion import DecisionOpinion
+from bayeswork.claims.library.pgmpy_answers import entry
+from bayeswork.claims.library.pgmpy_tables import PgmpySpelling, cpd, fitted_cpds, network_of, typed_cpds
 from bayeswork.claims.row_counts import DataAnswerer
 from bayeswork.model.nodes import Node
 from bayeswork.pgmpy_adapter import DAG, TabularCPD, VariableElimination
@@ -32,10 +32,10 @@ class PgmpyClaims(DecisionOpinion):
         self.source = source
 
     def _cpds(self) -> list[TabularCPD]:
-        source, spelling = self.source, Spelling(self.source.original.nodes)
+        source, spelling = self.source, PgmpySpelling(self.source.original.nodes)
         if source.kind == "learnt network":
             return fitted_cpds(spelling, self._cases, source.weights, source.typed.smoothing)
-        cpds = typed_cpds(Spelling(source.start.nodes), source.document)
+        cpds = typed_cpds(PgmpySpelling(source.start.nodes), source.document)
         for _ in range(source.typed.steps):
             cpds = fitted_cpds(spelling, *self._completed(cpds), smoothing=0)
         return cpds
@@ -45,7 +45,7 @@ class PgmpyClaims(DecisionOpinion):
         """In a new order, a variable's parents are the earlier ones from which the rest do not separate it."""
         if "joint" in self.source.document:
             raise UnansweredError("A joint table's graph is our own finding")
-        typed = Spelling(self.source.original.nodes).graph()
+        typed = PgmpySpelling(self.source.original.nodes).graph()
         if self.source.typed.order is None:
             return typed
         graph = DAG()
@@ -174,10 +174,10 @@ class CountOpinion(DataAnswerer):
 
     def answer_count(self, call: Call) -> float:
         nodes = [Node(name, map(str, self.values_of(name).labels)) for name in dict.fromkeys(mentioned(*call.events))]
-        return _counted(Spelling(nodes), self.source, call)
+        return _counted(PgmpySpelling(nodes), self.source, call)
 
 
-def _counted(spelling: Spelling, source: "Subject", call: Call) -> float:
+def _counted(spelling: PgmpySpelling, source: "Subject", call: Call) -> float:
     if not call.events or not call.is_plain:
         raise UnansweredError("pgmpy counts only combinations of states")
     codes = spelling.codes(call.event)

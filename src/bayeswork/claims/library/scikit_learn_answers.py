@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
 from bayeswork.claims.classifier_answers import NaiveBayesQuestions
-from bayeswork.claims.imagined import imagined_cases, typed_shares
+from bayeswork.claims.library.imagined import imagined_cases, typed_shares
 from bayeswork.claims.text_answers import AuthorAnswerer, TextAnswerer
 from bayeswork.model.labels import Labels, Name, reading
 from bayeswork.model.nodes import Node
@@ -97,12 +97,12 @@ class NaiveBayesOpinion(NaiveBayesQuestions):
         return math.exp(self._log_total(event | given) - self._log_total(given))
 
     def answer_count(self, call: Call) -> float:
-        from bayeswork.claims.pgmpy_claims import CountOpinion
+        from bayeswork.claims.library.pgmpy_claims import CountOpinion
 
         return CountOpinion(self.source).answer(call)
 
     def as_network(self) -> Answerer:
-        from bayeswork.claims.pgmpy_answers import PgmpyOpinion
+        from bayeswork.claims.library.pgmpy_answers import PgmpyOpinion
 
         target, prior = str(self.target), self.table(self.target)
         nodes = [Node(target, prior.columns, prior.to_numpy()[0])]
