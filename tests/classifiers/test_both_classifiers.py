@@ -62,6 +62,11 @@ def test_other_frames_are_matched_by_name(model, table, library, maker):
     np.testing.assert_allclose(model.explain(convert(X[:1])).result, expected[0])
 
 
+def test_a_name_in_place_of_the_classes_is_named(model, table):
+    with pytest.raises(bw.BayesworkError, match="give the column itself"):
+        model.fit(table[0], "health")
+
+
 def test_two_spellings_of_a_class_score_as_one(model):
     X, y = pd.DataFrame({"x": ["u", "u", "v"] * 10}), ["yes", "Yes", "no"] * 10
     assert model.fit(X, y).score(X, y) == 1

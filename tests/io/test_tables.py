@@ -275,6 +275,13 @@ def test_a_state_that_the_reader_took_for_a_blank_is_named(read):
         assert np.exp(net.log_likelihood(cases))[:2].tolist() == pytest.approx([0.4, 0.3])
 
 
+def test_a_number_that_several_states_spell_is_named(read):
+    net = bw.Network([bw.Node("code", ["1.1", "1.10", "1.2"], [0.5, 0.3, 0.2])])
+    with pytest.raises(bw.BayesworkError, match=r"any of 1.1, 1.10: .* text=\['code'\]"):
+        net.log_likelihood(read("code\n1.10\n1.2\n"))
+    assert np.exp(net.log_likelihood(read("code\n1.10\n1.2\n", text=True))).tolist() == pytest.approx([0.3, 0.2])
+
+
 @pytest.fixture
 def book():
     book = openpyxl.Workbook()

@@ -236,6 +236,8 @@ def label_series(y: ArrayLike) -> pd.Series:
     y = as_pandas(y)
     if isinstance(y, pd.Series):
         return y
+    if isinstance(y, str):
+        raise BayesworkError(f"y is the class of each row, not a name: give the column itself, as in table[{y!r}]")
     if isinstance(y, pd.Categorical):
         return pd.Series(y)
     if isinstance(y, list | tuple | set):

@@ -1,6 +1,5 @@
 """Any network that `learn` gives, as a scikit-learn classifier."""
 
-import difflib
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import TYPE_CHECKING, Self, cast
 
@@ -21,7 +20,7 @@ from bayeswork.learning.scores import ScoreName
 from bayeswork.model.cells import Column, chosen, each, named_columns
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import is_blank
-from bayeswork.model.labels import Labels, Name, Names
+from bayeswork.model.labels import Labels, Name, Names, typos_of
 from bayeswork.model.nodes import Node
 from bayeswork.model.partitions import Partitions, is_partitioned
 from bayeswork.model.smoothing import Smoothing
@@ -29,8 +28,6 @@ from bayeswork.networks.static import Network
 
 if TYPE_CHECKING:
     from bayeswork.explain import Working
-
-_MISSPELT = 0.75  # difflib's ratio, which one wrong letter in four reaches
 
 
 class NetworkClassifier(TableClassifier):
@@ -231,7 +228,7 @@ class NetworkClassifier(TableClassifier):
         if len(strays) != 1:
             return None
         [name] = strays
-        return None if difflib.get_close_matches(name, list(map(str, self._names)), cutoff=_MISSPELT) else name
+        return None if typos_of(name, map(str, self._names)) else name
 
     def _match_network(self, left_out: set[Hashable]) -> None:
         """Find the classes and features in the network, which may have been given with its own names and states."""

@@ -101,16 +101,14 @@ class WorkedFeatures(WorkedProducts):
         for name, feature in self.measured.items():
             headings = [self.target, "Rows", "Mean μ", "Variance σ²", f"Density at {cells[name]}"]
             counts, densities = map(plain_count, feature.fit.count[self.places]), map(self.shown, self.densities[name])
-            rows = zip(
-                self.classes, counts, feature.mean[self.places], feature.variance[self.places], densities, strict=True
-            )
+            means, variances = feature.mean[self.places], feature.variance[self.places]
+            rows = zip(self.classes, counts, means, variances, densities, strict=True)
             caption = str(name)
             if feature.stated:
                 caption += " (with the means and variances that were stated)"
             elif feature.floored.any():
-                caption += (
-                    f" (variance taken from the whole column for {listed(self.posterior.index[feature.floored])})"
-                )
+                floored = listed(self.posterior.index[feature.floored])
+                caption += f" (variance taken from the whole column for {floored})"
             tables.append(Table(headings, rows, caption))
         divisor = f"n − {ddof}" if ddof else "n"
         text = f"The variance is the sum of squared deviations over {divisor} rows."

@@ -1,6 +1,5 @@
 """A table of cases, read against a model's names and states."""
 
-import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,12 +10,11 @@ import pandas as pd
 from bayeswork.model.cells import Column, Unknown, check_fit, chosen, each, named_columns
 from bayeswork.model.errors import BayesworkError, UnknownNameError
 from bayeswork.model.evidence import Columns
-from bayeswork.model.labels import Labels, Name, listed, name_reading, name_words
+from bayeswork.model.labels import Labels, Name, listed, name_reading, name_words, typos_of
 from bayeswork.model.model import Model
 from bayeswork.model.partitions import Frame, as_table, checked_later, is_partitioned, map_rows
 
 _WAYS_WITH_UNKNOWN = Labels(["error", "blank"], "a way to treat unknown values")
-_TYPO = 0.75  # difflib's ratio, which one wrong letter in four reaches
 _SHORTEST_PART = 3  # nearly every name holds an "a"
 
 
@@ -143,7 +141,7 @@ class _Unused:
         if not self.readings:
             return []
         own = name_reading(name)
-        typos = difflib.get_close_matches(own, self.readings.values(), cutoff=_TYPO)
+        typos = typos_of(own, self.readings.values())
         return [
             position
             for position, other in self.readings.items()

@@ -156,6 +156,12 @@ class Column:
             codes[np.isnan(numbers)] = BLANK
             return codes
         cells, values = self._factorized
+        for number in values if self._is_array_of_numbers else ():
+            if spellings := states.spellings(number):
+                raise BayesworkError(
+                    f"Column {self.name} holds numbers, so {number} could be any of {listed(spellings)}: "
+                    f"give it as text, as read_table does with text=[{self.name!r}]"
+                )
         codes = np.array([*(_code(value, states, cuts) for value in values), BLANK], dtype)
         return codes.take(cells)  # a gap is -1, which takes the last
 

@@ -67,6 +67,11 @@ def any_read_alike(values: Collection[object]) -> bool:
     return len(set(map(reading, values))) < len(values)
 
 
+def typos_of(text: str, candidates: Iterable[str]) -> list[str]:
+    """The candidates that differ from the text by about one letter in four, or less."""
+    return difflib.get_close_matches(text, candidates, cutoff=0.75)
+
+
 def listed(values: Iterable[object]) -> str:
     """The values for a message, cut short when there are many."""
     texts = [str(value) for value in values]
@@ -97,6 +102,12 @@ class Labels:
     @cached_property
     def are_numbers(self) -> bool:
         return all(read_decimal(str(label)) is not None for label in self.labels)
+
+    def spellings(self, number: float) -> list[Any]:
+        """The texts that each spell this number, as 1.1 and 1.10 do, if there are several."""
+        if number in self._positions or self._readings.get(reading(number), 0) is not None:
+            return []
+        return [label for label in self.labels if reading(label) == reading(number)]
 
     def find(self, value: object) -> int | None:
         """The position of the matching label, or None."""

@@ -16,10 +16,10 @@ _SPACERS = " '\u2019\u00a0\u202f"
 _GROUPING = {".": "," + _SPACERS, ",": "." + _SPACERS}
 _USUAL_MARK = {",": ".", ";": ","}  # by separator
 _BLANKS = f"(?i:{'|'.join(map(re.escape, NO_NUMBER))})"
-# These three search a column's distinct cells, each between line breaks.
-_CODE = re.compile(r"\n[-+−]?(?:0[0-9]|[0-9]{16})")  # a leading zero, or more digits than a float holds
-_BLANK = re.compile(rf"\n({_BLANKS})(?=\n)")
-_MARKED = re.compile(r"\n(.*[0-9][.,].*)")
+_CODE = re.compile(r"[-+−]?(?:0[0-9]|[0-9]{16})")  # a leading zero, or more digits than a float holds
+_MARKED = re.compile(r"[0-9][.,]")
+_ROUND_THOUSAND = re.compile(r"[.,][0-9][0-9]0$")
+_ONES = str.maketrans("23456789", "11111111")
 
 
 def _pattern(mark: str) -> re.Pattern[str]:
@@ -45,7 +45,7 @@ def strays_of(cells: pd.Series, allowed: str) -> pd.Series:
     """Whether each cell is neither a blank nor a number with one of the `allowed` decimal marks."""
 
     def is_stray(text: str) -> bool:
-        return bool(_CODE.match(f"\n{text}")) or not any(_PATTERNS[mark].fullmatch(text) for mark in allowed)
+        return bool(_CODE.match(text)) or not any(_PATTERNS[mark].fullmatch(text) for mark in allowed)
 
     return cells.isin(list(filter(is_stray, cells.dropna().unique())))
 
@@ -70,11 +70,12 @@ class Numerals:
         self._index = cells.index
         self._positions, distinct = pd.factorize(cells.array)
         self._values = distinct.to_numpy(dtype=object).tolist()
-        self.marks = [mark for mark in allowed if all(map(_PATTERNS[mark].fullmatch, self._values))]
-        self._lines = "\n" + "\n".join(self._values) + "\n" if self.marks else ""  # to search them all at once
-        if _CODE.search(self._lines):
+        # With every digit but 0 written as 1, even a million numbers have few shapes to be checked.
+        self._shapes = list(dict.fromkeys("\0".join(self._values).translate(_ONES).split("\0"))) if self._values else []
+        self.marks = [mark for mark in allowed if all(map(_PATTERNS[mark].fullmatch, self._shapes))]
+        if any(map(_CODE.match, self._shapes)):
             self.marks = []
-        self.blanks = _BLANK.findall(self._lines)
+        self.blanks = [shape for shape in self._shapes if shape.casefold() in NO_NUMBER]
 
     @property
     def has_numbers(self) -> bool:
@@ -84,8 +85,9 @@ class Numerals:
     @property
     def ambiguous(self) -> str | None:
         """A cell such as 1.234 or 1,234, where nothing in the column says what its mark is."""
-        match = _MARKED.search(self._lines) if len(self.marks) > 1 else None
-        return match[1] if match else None
+        if len(self.marks) < 2 or not any(map(_MARKED.search, self._shapes)):
+            return None
+        return next(filter(_MARKED.search, self._values))
 
     def decimal_mark(self, separator: str | None, given: str | None, shown: Collection[str]) -> str | None:
         """The column's decimal mark, or None if it is open. `shown` has the marks that other columns leave no doubt of.
@@ -106,7 +108,7 @@ class Numerals:
         if mark != own:
             return mark if mark == usual else None
         # Whoever writes 1.200 for a decimal also writes 950.000, whatever the other columns do.
-        like_thousands = re.search(r"[.,]\d\d0\n", self._lines) and any(map(str.isdecimal, self._values))
+        like_thousands = any(map(_ROUND_THOUSAND.search, self._shapes)) and any(map(str.isdecimal, self._shapes))
         return None if like_thousands else own
 
     def numbers(self, mark: str) -> pd.Series:

@@ -45,12 +45,17 @@ def _grid(path: Path, content: bytes, sheet: str | None, header: int | None, hea
     values = pd.read_excel(book, page.title, engine="openpyxl", header=None, dtype=object, keep_default_na=False)
     if _holds(archive, _FORMULA):
         _check_formulas(path, content, page.title)
-    cells = values.map(lambda cell: "" if pd.isna(cell) else unescape(str(cell))).to_numpy(dtype=object, copy=True)
+    cells = values.map(_as_text).to_numpy(dtype=object, copy=True)
     start = header_position(cells[:SAMPLE_ROWS].tolist(), path, header, headed)
     if has_merges:
         _fill_merged(cells, page, start)
     table = pd.DataFrame(cells[start:], range(start + 1, len(cells) + 1), dtype=str)
     return Grid(table, cells[start - 1].tolist() if start else [])
+
+
+def _as_text(cell: object) -> str:
+    """A cell as a text file would have it, and so with no NUL."""
+    return "" if pd.isna(cell) else unescape(str(cell)).replace("\0", "")
 
 
 def _holds(archive: zipfile.ZipFile, pattern: re.Pattern[bytes]) -> bool:
