@@ -262,9 +262,9 @@ def check_probabilities_fit(n_cases: int, n_classes: int) -> None:
         )
 
 
-def blocks(n_rows: int, n_classes: int) -> Iterator[slice]:
+def blocks(n_rows: int, n_classes: int, most_rows: int = _BLOCK_ROWS) -> Iterator[slice]:
     """The rows, in blocks for which a number by row and class takes little memory."""
-    size = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // n_classes))
+    size = max(1, min(most_rows, _BLOCK_CELLS // n_classes))
     return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 

@@ -43,7 +43,7 @@ def fit_in_blocks(
 ) -> Estimator:
     """Fit a block of rows at a time, since these estimators go through every row for every class."""
     with unchecked():
-        for rows in blocks(len(y), n_classes):
+        for rows in blocks(len(y), n_classes, most_rows=len(y)):
             estimator.partial_fit(X[rows], y[rows], np.arange(n_classes), None if weights is None else weights[rows])
     return estimator
 

@@ -82,7 +82,7 @@ class WorkedWords(WorkedProducts):
             for own, ratio in zip(factors, rates, strict=True):
                 own.append(Power(ratio.value))
         if len(absent) > _MOST_ABSENT:
-            logs = logarithm(1 - np.exp(self.model.feature_log_prob_[np.ix_(self.places, absent)])).sum(axis=1)
+            logs = logarithm(1 - np.exp(self.model.feature_log_prob_[self.places][:, absent])).sum(axis=1)
             for own, log in zip(factors, logs, strict=True):
                 own.append(Power(from_logarithm(log)))
             rows.append([f"{len(absent):,} others, multiplied", "no", *(self.shown(own[-1].base) for own in factors)])
