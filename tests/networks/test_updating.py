@@ -17,6 +17,11 @@ def drawn(nodes, seed, count, blanks=0.0):
     return [case for case in partial if case]
 
 
+def with_rows_of(net, node):
+    rows = net.table(node.name).to_numpy().tolist()
+    return node.changed(table=dict(zip(node.table, rows, strict=True)) if node.parents else rows[0])
+
+
 def frame(cases):
     return pd.DataFrame(cases, dtype=object)
 
@@ -25,15 +30,22 @@ def frame(cases):
 @pytest.mark.parametrize("seed", range(6))
 def test_each_row_is_blended_with_the_cases_expected_in_it(seed, blanks):
     nodes = random_nodes(seed, size=4, most_parents=2)
-    joint, cases = worlds(nodes), drawn(nodes, seed, 8, blanks)
+    cases = drawn(nodes, seed, 8, blanks)
     updated = bw.Network(nodes).update(frame(cases), experience=3)
+    joint = worlds([with_rows_of(updated, node) for node in nodes])
     for node in nodes:
         rows = node.table if node.parents else {(): node.table}
         for (key, row), found in zip(rows.items(), updated.table(node.name).to_numpy(), strict=True):
             parents = dict(zip(node.parents, key, strict=True))
             seen = [sum(mass(joint, c, parents, {node.name: s}) / mass(joint, c) for c in cases) for s in node.states]
-            assert found == pytest.approx((3 * np.array(row) + seen) / (3 + sum(seen)))
+            assert found == pytest.approx((3 * np.array(row) + seen) / (3 + sum(seen)), abs=1e-4 if blanks else 1e-12)
             assert (found == 0).tolist() == [entry == 0 for entry in row]
+
+
+def test_blanks_do_not_count_in_favour_of_the_old_table():
+    net = bw.Network([bw.Node("Leak", ["yes", "no"], 0.2), bw.Node("Day", ["yes", "no"], 0.5)])
+    cases = pd.DataFrame({"Leak": ["yes"] * 84 + ["no"] * 56 + [None] * 600, "Day": "yes"})
+    assert net.update(cases).probability({"Leak": "yes"}) == pytest.approx((2 + 84) / (10 + 140), abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayeswork.inference.experience import Tally, tally, updated_node
+from bayeswork.inference.experience import Cases, updated_nodes
 from bayeswork.model.cases import read_cases
 from bayeswork.model.cells import Unknown
 from bayeswork.model.errors import BayesworkError
@@ -39,7 +39,7 @@ class Updating(NetworkCore):
         ----------
         cases : DataFrame
             A pandas, Polars, Arrow or Dask table. A blank, or a variable with no column, is shared among its states
-            as the present tables expect. Each case must say which option each decision took.
+            as the new tables expect, by EM. Each case must say which option each decision took.
         experience : float
             How many cases a typed row counts as. A row that already has a count keeps it.
         unknown, ignore
@@ -65,15 +65,10 @@ class Updating(NetworkCore):
         """
         if isinstance(experience, bool) or not (isinstance(experience, Real) and 0 < experience < math.inf):
             raise BayesworkError(f"experience is a number of cases above 0, such as 10, not {experience!r}")
-        model, engine = self._model, self._engine
+        model = self._model
 
-        def count(part: pd.DataFrame) -> Tally:
-            return tally(engine, read_cases(model, part, (), ignore, unknown), part.index)
+        def read(part: pd.DataFrame) -> Cases:
+            return Cases.of(model, read_cases(model, part, (), ignore, unknown), part.index)
 
-        tallies = Partitions.of(count, as_table(cases)).gather(lambda part: part)
-        informed = model.ancestors(set().union(*(part.observed for part in tallies)))
-        updated = {}
-        for variable in informed.difference(model.decisions):
-            counts = sum(part.counts[variable] for part in tallies)
-            updated[model.names[variable]] = updated_node(model, variable, counts, float(experience))
+        updated = updated_nodes(self._engine, Partitions.of(read, as_table(cases)).kept(), float(experience))
         return self._with_nodes(updated.get(node.name, node) for node in model.all_nodes)
