@@ -43,6 +43,18 @@ def test_intervals_cover_as_often_as_they_say(blank, monkeypatch):
     assert 0.68 <= np.mean(covered) <= 0.92
 
 
+def test_a_forced_root_keeps_its_state_and_an_effect_shares_its_draws():
+    net = bw.learn(pd.DataFrame({"A": [*"yynn"], "B": [*"ynyn"]}), TRUTH, weights=[30, 10, 20, 40])
+    assert net.interval("P(B=y | do(A=y)) - P(B=y | A=y)") == pytest.approx((0, 0))
+
+
+def test_an_expected_utility_has_an_interval(monkeypatch):
+    monkeypatch.setattr("bayeswork.networks.confidence._DRAWS", 300)
+    net = bw.learn(pd.DataFrame({"A": ["y", "n"]}), weights=[120, 280])
+    plan = net.replace(bw.Decision("Bet", ["y", "n"]), bw.Utility("Won", lambda a, bet: 10 * (a == bet), ["A", "Bet"]))
+    assert plan.interval("meu") == pytest.approx(stats.beta(281, 121, scale=10).interval(0.95), abs=0.1)
+
+
 def test_a_counted_zero_is_uncertain_and_a_typed_one_is_not():
     counted = bw.learn(pd.DataFrame({"A": ["n"] * 10}), bw.Network([bw.Node("A", ["y", "n"])]), smoothing=0)
     assert counted.interval("P(A=y)") == (0, pytest.approx(stats.beta(0.5, 10).ppf(0.975), abs=0.03))

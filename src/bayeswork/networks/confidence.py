@@ -1,27 +1,24 @@
 """How sure a learnt network's edges and answers are."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayeswork.inference.arithmetic import normalised
-from bayeswork.inference.engine import Engine
 from bayeswork.inference.sampling import Seed, generator
 from bayeswork.model.errors import BayesworkError, ModelError
 from bayeswork.model.labels import listed
-from bayeswork.model.model import Model
 from bayeswork.model.nodes import Node
-from bayeswork.model.provenance import Provenance
 from bayeswork.networks.core import NetworkCore
 from bayeswork.questions.discrete import NetworkAnswerer
 from bayeswork.questions.forms import gives_number
 from bayeswork.questions.identification import hidden_variables
-from bayeswork.questions.syntax import Parsed
+from bayeswork.questions.replay import Replay, variables_behind
 
 _DRAWS = 1000
 _LEAST_COUNT = 0.5  # Jeffreys' prior: what no case has shown may still occur
@@ -95,34 +92,27 @@ class Confidence(NetworkCore):
         counted = {v: node for v, node in enumerate(model.nodes) if isinstance(node, Node) and node.counts is not None}
         if not counted:
             raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
-        self._check_not_hidden(parsed, counted, random)
-        ends = []
-        for counts_of in (_smoothed_counts, _bare_counts):
-            counts = {variable: counts_of(node, model.tables[variable]) for variable, node in counted.items()}
-            answers = []
-            for tables in _drawn(model, counts, _DRAWS, random):
-                with suppress(BayesworkError):  # bare counts may rule out the findings, or make a divisor 0
-                    answers.append(self._answer_with(tables, parsed))
-            if answers:
-                ends.extend(np.quantile(answers, [(1 - level) / 2, (1 + level) / 2], method="nearest"))
-        return float(min(ends)), float(max(ends))
-
-    def _check_not_hidden(self, question: Parsed, counted: Iterable[int], random: np.random.Generator) -> None:
-        """The counts around a hidden variable are EM's guesses, and would give too narrow an interval."""
-        model, answer = self._model, cast("float", self._answerer.evaluate(question))
+        answer = self._answerer.evaluate(parsed)
+        replay, needed = Replay(self._engine), variables_behind(model, parsed)
+        counted = {variable: node for variable, node in counted.items() if variable in needed}
+        # The counts around a hidden variable are EM's guesses, and would give too narrow an interval.
         hidden = hidden_variables(model)
         guessed = {v: np.ones_like(model.tables[v]) for v in counted if not hidden.isdisjoint(model.families[v])}
-        [tables] = _drawn(model, guessed, 1, random)
-        if guessed and not np.isclose(self._answer_with(tables, question), answer, rtol=1e-9, atol=1e-12):
+        if guessed and not np.isclose(replay.under(next(_drawn(guessed, random)), parsed), answer, 1e-9, 1e-12):
             raise ModelError(
                 f"This answer rests on tables of the hidden {listed(model.provenance.hidden)}, behind which nothing "
                 "was counted. For an interval, learn from resamples of the rows and ask each network"
             )
-
-    def _answer_with(self, tables: list[np.ndarray], question: Parsed) -> float:
-        model = self._model.with_tables(tables)
-        model.provenance = Provenance()  # the network itself has been asked, so the question is identified
-        return cast("float", type(self._answerer)(Engine(model, self.memory_limit)).evaluate(question))
+        ends = []
+        for counts_of in (_smoothed_counts, _bare_counts):
+            counts = {variable: counts_of(node, model.tables[variable]) for variable, node in counted.items()}
+            answers = []
+            for tables in _drawn(counts, random):
+                with suppress(BayesworkError):  # bare counts may rule out the findings, or make a divisor 0
+                    answers.append(replay.under(tables, parsed))
+            if answers:
+                ends.extend(np.quantile(answers, [(1 - level) / 2, (1 + level) / 2], method="nearest"))
+        return float(min(ends)), float(max(ends))
 
 
 def _smoothed_counts(node: Node, table: np.ndarray) -> np.ndarray:
@@ -140,13 +130,11 @@ def _bare_counts(node: Node, table: np.ndarray) -> np.ndarray:
     return np.where(bare.any(axis=-1, keepdims=True), bare, _LEAST_COUNT)
 
 
-def _drawn(
-    model: Model, counted: dict[int, np.ndarray], n_draws: int, random: np.random.Generator
-) -> Iterator[list[np.ndarray]]:
-    """So many sets of the model's tables, with the counted ones drawn afresh."""
-    at_once = max(1, _ENTRIES_AT_ONCE // sum(table.size for table in model.tables))
-    for done in range(0, n_draws, at_once):
-        size = min(at_once, n_draws - done)
+def _drawn(counted: dict[int, np.ndarray], random: np.random.Generator) -> Iterator[dict[int, np.ndarray]]:
+    """Sets of tables whose rows are drawn from the Dirichlet distributions of their counts."""
+    at_once = _ENTRIES_AT_ONCE // (1 + sum(counts.size for counts in counted.values())) + 1
+    for done in range(0, _DRAWS, at_once):
+        size = min(at_once, _DRAWS - done)
         draws = {v: normalised(random.gamma(counts, size=(size, *counts.shape))) for v, counts in counted.items()}
         for position in range(size):
-            yield [draws[v][position] if v in draws else table for v, table in enumerate(model.tables)]
+            yield {variable: tables[position] for variable, tables in draws.items()}
