@@ -58,6 +58,26 @@ def test_an_exact_relation():
     assert net.query("a", {"fahrenheit": 50}).tolist() == pytest.approx([10, 0], abs=1e-9)
 
 
+def test_pc_keeps_the_edges_of_a_column_that_is_also_given_in_other_units():
+    net = learn(ROWS.assign(fahrenheit=32 + 1.8 * ROWS["c"]), "pc")
+    assert (set(net.edges), net.unsettled) == ({*TRUTH.edges, ("c", "fahrenheit")}, [("c", "fahrenheit")])
+
+
+def test_resamples_take_weights_as_repeats():
+    rows, counts = ROWS.head(40), np.arange(40) % 3
+    weighted, repeated = (
+        learn(rows, weights=counts, resamples=5),
+        learn(rows.loc[rows.index.repeat(counts)], resamples=5),
+    )
+    assert weighted.edge_strength.equals(repeated.edge_strength)
+
+
+def test_a_gaussian_structure_gives_its_kind():
+    assert numbers(bw.learn(ROWS, TRUTH), "c") == pytest.approx(least_squares(ROWS, "c", ["a", "b"]))
+    with pytest.raises(bw.BayesworkError, match="give its edges"):
+        bw.learn(ROWS, TRUTH, kind="discrete")
+
+
 def test_blanks_that_depend_on_another_column_leave_no_bias():
     """Anderson's closed form: c from every row, then d on c from the rows that have both."""
     rows = ROWS[["c", "d"]].assign(d=ROWS["d"].where(ROWS["c"] < 6))

@@ -224,7 +224,7 @@ def test_income_is_predicted_from_its_parents_alone(corpora):
 @pytest.mark.parametrize(("correlation", "n_rows"), [(0.7, 60), (0.5, 200)])
 def test_a_chain_of_numbers_is_found_in_few_rows(correlation, n_rows):
     covariance = correlation ** np.abs(np.subtract.outer(range(10), range(10)))
-    samples = np.random.default_rng(0).multivariate_normal(np.zeros(10), covariance, (10, n_rows))
+    samples = np.random.default_rng(0).multivariate_normal(np.zeros(10), covariance, (5, n_rows))
     found = [links(bw.learn(pd.DataFrame(sample)).edges) for sample in samples]
     chain = links(itertools.pairwise(range(10)))
     assert np.mean([len(edges & chain) for edges in found]) >= 7

@@ -47,6 +47,8 @@ def test_a_searched_graph_refuses_in_any_order_of_columns(columns, tmp_path):
     for attempt in (
         lambda: net.do({"Treatment": "open"}),
         lambda: net.ask(EFFECT),
+        lambda: net.update(STONES[list(columns)]).ask(EFFECT),
+        lambda: net.replace(bw.Decision("Treatment", net.states("Treatment"))),
         lambda: net.adjustment_set("Treatment", "Success"),
     ):
         with pytest.raises(bw.ModelError, match=r"whether Treatment → Size or Size → Treatment.*tiers"):
@@ -63,6 +65,48 @@ def test_tiers_settle_it():
 def test_new_tables_do_not_settle_a_searched_graph():
     searched = bw.learn(STONES, weights="n")
     assert bw.learn(STONES, searched, weights="n").unsettled == searched.unsettled == searched.edges
+
+
+def test_a_limit_on_parents_settles_no_direction():
+    """With two parents at most, the search turns an edge into D round and makes colliders that are not there."""
+    truth = network([("A", "D"), ("B", "D"), ("C", "D"), ("D", "E")], "ABCDE", seed=1)
+    joint = truth.query(truth.variables).reset_index()
+    net = bw.learn(joint[truth.variables], weights=joint["probability"] * 1e5, max_parents=2)
+    assert set(net.edges) - set(truth.edges)
+    assert set(net.edges) - set(net.unsettled) <= set(truth.edges)
+
+
+@pytest.mark.parametrize("structure", [None, "pc", "ges"])
+def test_a_copied_column_loses_no_edge_and_is_not_taken_for_an_effect(structure):
+    truth = network([("A", "C"), ("B", "C"), ("C", "D")], "ABCD")
+    cases = truth.sample(5000, seed=0)
+    net = bw.learn(cases.assign(Copy=cases["C"].map({"y": "u", "n": "v"})), structure)
+    assert set(net.edges) == {*truth.edges, ("C", "Copy")}
+    assert net.unsettled == [("C", "Copy")]
+    with pytest.raises(bw.ModelError, match="whether Copy → C or C → Copy"):
+        net.ask("P(D=y | do(Copy=u))")
+
+
+@pytest.mark.parametrize("seed", [5, 6])
+def test_pc_does_not_settle_a_weak_chain_as_a_collider(seed):
+    truth = network([("A", "C"), ("B", "C"), ("C", "D")], "ABCD", seed=seed)
+    net = bw.learn(truth.sample(5000, seed=0), "pc")
+    assert set(net.edges) - set(net.unsettled) == {("A", "C"), ("B", "C")}
+
+
+def test_a_mediator_is_no_adjustment_set():
+    """pgmpy's minimal adjustment set here is {M}, which would hide the whole effect."""
+    net = network([("U", "X"), ("U", "M"), ("X", "M"), ("M", "Y")], "UXMY", hidden="U")
+    with pytest.raises(bw.ModelError, match="No set"):
+        net.adjustment_set("X", "Y")
+
+
+def test_linked_parents_do_not_settle_a_third():
+    """With Y → W ← Z and Y beside Z, pgmpy's third Meek rule also directs X → W. But W → X fits as well."""
+    edges = list(itertools.combinations("XYZW", 2))
+    joint = network(edges, "XYZW").query([*"XYZW"]).reset_index()
+    net = bw.learn(joint[[*"XYZW"]], weights=joint["probability"] * 1e6, required=[("Y", "W"), ("Z", "W")])
+    assert set(map(frozenset, net.unsettled)) == set(map(frozenset, ["XY", "XZ", "YZ", "XW"]))
 
 
 def intervened(joint, names, graph, forced):

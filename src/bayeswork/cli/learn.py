@@ -20,7 +20,7 @@ commands = typer.Typer()
 def learn(
     data: tables.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The network file to write, such as net.toml.")],
-    kind: Annotated[str, typer.Option(help="discrete, or gaussian to keep numbers as numbers.")] = "discrete",
+    kind: Annotated[str | None, typer.Option(help="gaussian keeps numbers as numbers; discrete cuts them.")] = None,
     structure: options.Structure = None,
     edge: options.Edge = None,
     target: Annotated[str | None, typer.Option(help="A column to predict: it steers the bins and the search.")] = None,

@@ -54,6 +54,8 @@ def graph_options(
     """The options as `learn` takes them, with None for each that was not given."""
     if structure and edge:
         raise BayesworkError("Give --structure or --edge, not both")
+    if tier and len(tier) == 1:
+        raise BayesworkError("Give --tier twice or more, earliest first. --tier ... stands for all the other columns")
     states = [_pair(text, "=", "a hidden variable as NAME=2") for text in hidden or ()]
     return GraphOptions(
         structure=_edges(edge) or _structure(structure),

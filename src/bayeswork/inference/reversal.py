@@ -45,6 +45,13 @@ class Completed(NamedTuple):
 
 def patterns_of(values: np.ndarray, order: np.ndarray) -> Iterator[Patterns]:
     """The rows, grouped by which cells are blank, in batches of like size."""
+    at_once = _ENTRIES_AT_ONCE // len(order)
+    for start in range(0, len(values), at_once):
+        for patterns in _grouped(values[start : start + at_once], order):
+            yield patterns._replace(rows=patterns.rows + start)
+
+
+def _grouped(values: np.ndarray, order: np.ndarray) -> Iterator[Patterns]:
     backwards = order[::-1]
     blank = np.isnan(values)[:, backwards]
     packed = np.ascontiguousarray(np.packbits(blank, axis=1))

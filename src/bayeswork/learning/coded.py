@@ -45,6 +45,9 @@ class Coded(NamedTuple):
         columns = {variable: codes[rows] for variable, codes in self.columns.items()}
         return Coded(columns, None if self.weights is None else self.weights[rows])
 
+    def reweighted(self, weights: np.ndarray) -> "Coded":
+        return Coded(self.columns, weights).where(weights > 0)
+
     def distinct(self) -> "Coded":
         """Each different row once, in a fixed order, weighted by how often it occurs."""
         rows = np.column_stack(list(self.columns.values()))

@@ -57,6 +57,10 @@ class Constraints(NamedTuple):
             allowed[child, parent] = False
         return cls(allowed, frozenset(arcs), max_parents)
 
+    @property
+    def allows_edges(self) -> bool:
+        return self.max_parents > 0 and bool(self.allowed.any())
+
     def fixes(self, arc: Arc) -> bool:
         """Whether the edge could not have been drawn the other way."""
         return not self.allowed[arc[::-1]]

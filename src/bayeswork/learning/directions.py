@@ -19,6 +19,10 @@ class FoundGraph(NamedTuple):
     arcs: list[Arc]
     unsettled: set[Arc]
 
+    @property
+    def settled(self) -> set[Arc]:
+        return set(self.arcs) - self.unsettled
+
     def shares(self) -> dict[Arc, float]:
         """1 for each settled edge, and a half for each direction of the others."""
         halves = {way: 0.5 for arc in sorted(self.unsettled) for way in (arc, arc[::-1])}

@@ -19,11 +19,11 @@ class Measures(NamedTuple):
     """Rows of numbers near 1 in size, with NaN for a blank, and how many cases each stands for."""
 
     values: np.ndarray
-    weights: np.ndarray
+    row_weights: np.ndarray
 
     @property
     def n_cases(self) -> float:
-        return float(self.weights.sum())
+        return float(self.row_weights.sum())
 
     @property
     def has_blanks(self) -> bool:
@@ -31,12 +31,21 @@ class Measures(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        return not self.has_blanks and bool((self.weights == 1).all())
+        return not self.has_blanks and bool((self.row_weights == 1).all())
+
+    def reweighted(self, weights: np.ndarray) -> "Measures":
+        return Measures(self.values[weights > 0], weights[weights > 0])
+
+    def distinct(self) -> "Measures":
+        """Each different row once, in order of value, weighted by how often it occurs."""
+        keys = np.nan_to_num(self.values, nan=np.inf)
+        _, first, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        return Measures(self.values[first], np.bincount(groups, self.row_weights))
 
     def together(self) -> np.ndarray:
         """How many cases observe each pair of variables."""
         seen = ~np.isnan(self.values)
-        return (seen.T * self.weights) @ seen
+        return (seen.T * self.row_weights) @ seen
 
 
 class Scatter(NamedTuple):
@@ -48,8 +57,8 @@ class Scatter(NamedTuple):
     @classmethod
     def of(cls, rows: Measures, doubt: Sequence[np.ndarray] = ()) -> "Scatter":
         """`doubt` holds roots of what filled-in cells would add to the sums of squares."""
-        means = rows.weights @ rows.values / rows.n_cases
-        deviations = (rows.values - means) * np.sqrt(rows.weights)[:, None]
+        means = rows.row_weights @ rows.values / rows.n_cases
+        deviations = (rows.values - means) * np.sqrt(rows.row_weights)[:, None]
         return cls(means, upper_root(np.vstack([deviations, *doubt])) / math.sqrt(rows.n_cases))
 
     def regression(self, child: int, parents: Sequence[int]) -> tuple[np.ndarray, float]:
@@ -102,11 +111,11 @@ def _expected(rows: Measures, batches: list[reversal.Patterns], equations: Equat
     filled, doubt, log_likelihood = rows.values.copy(), [], 0.0
     for patterns in batches:
         found = reversal.conditionals(equations, rows.values, patterns)
-        weights = rows.weights[patterns.rows] * patterns.is_first
+        weights = rows.row_weights[patterns.rows] * patterns.is_first
         log_likelihood += float((weights * found.log_densities).sum())
         filled[patterns.rows[..., None], patterns.hidden[:, None]] = found.means
         roots = np.zeros((*patterns.hidden.shape, filled.shape[1]))
         weighted = found.roots.swapaxes(1, 2) * np.sqrt(weights.sum(axis=1))[:, None, None]
         np.put_along_axis(roots, patterns.hidden[:, None], weighted, axis=2)
         doubt.append(upper_root(roots.reshape(-1, filled.shape[1])))
-    return Scatter.of(Measures(filled, rows.weights), doubt), log_likelihood
+    return Scatter.of(Measures(filled, rows.row_weights), doubt), log_likelihood

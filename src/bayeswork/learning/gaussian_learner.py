@@ -100,7 +100,7 @@ def _numbers(column: Column) -> np.ndarray:
     except BayesworkError as error:
         raise BayesworkError(
             f"{error}, and a Gaussian network holds only numbers. Leave the column out with ignore=[{column.name!r}], "
-            'or learn a discrete network, which takes text and numbers alike, without kind="gaussian"'
+            "or learn a discrete network, the default kind, which takes text and numbers alike"
         ) from None
     seen = numbers[~np.isnan(numbers)]
     if not len(seen) or seen.min() == seen.max():
@@ -125,11 +125,10 @@ def _search(
 ) -> Searched:
     """Variables are taken by name and rows by value, so neither's order matters."""
     order = sorted(range(len(names)), key=lambda variable: str(names[variable]))
-    ordered, values = [names[variable] for variable in order], rows.values[:, order]
-    by_value = np.lexsort([rows.weights, *values.T]) if options.resamples else slice(None)
+    ordered, rows = [names[variable] for variable in order], rows._replace(values=rows.values[:, order])
     score = GAUSSIAN_SCORES.match("blend" if options.score is None else options.score)
     finder = GaussianFinder(method, ordered, options.constraints(ordered), score, random)
-    return options.run(finder, Measures(values[by_value], rows.weights[by_value]), ordered, order, progress)
+    return options.run(finder, rows.distinct() if options.resamples else rows, order, progress)
 
 
 def _check_enough(graph: Model, rows: Measures) -> None:

@@ -1,25 +1,24 @@
 """Finding a graph for rows of numbers."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bayeswork.inference.em import Stopping
-from bayeswork.learning.constraints import Arc, Constraints, parents_of
-from bayeswork.learning.directions import FoundGraph, classified, oriented
+from bayeswork.learning.constraints import Arc, parents_of
+from bayeswork.learning.directions import FoundGraph, oriented
+from bayeswork.learning.finder import Finder
 from bayeswork.learning.gaussian_fit import LEAST_SD, Measures, Scatter, most_likely
-from bayeswork.learning.search import Parents, search
-from bayeswork.learning.structure import bootstrap_weights, check_repeatable
+from bayeswork.learning.search import Parents
 from bayeswork.model.errors import BayesworkError
-from bayeswork.model.labels import Labels, Name
+from bayeswork.model.labels import Labels
 
 GAUSSIAN_METHODS = Labels(["hill-climbing", "pc", "ges"], "a structure search for Gaussian networks")
 GAUSSIAN_SCORES = Labels(["blend", "bic", "aic"], "a score for Gaussian networks")
 _MOST_ROUNDS = 10
 _ROUGHLY = Stopping(max_iter=20, tolerance=1e-3)
+_ROUNDED = 1e-5  # how far a copy in other units, rounded in a file, strays from its line
 _SPARE_CASES = 3  # beyond one for each parent: the intercept's, and two that leave some noise to measure
 
 
@@ -47,21 +46,12 @@ class GaussianScore:
         return -self._n_cases * np.log(variances) / 2 - self._cost * (len(parents) + 1)
 
 
-@dataclass(frozen=True)
-class GaussianFinder:
-    """One way to find a graph over these variables, which can be run on any sample of the rows."""
+class GaussianFinder(Finder[Measures]):
+    """The searches over numbers."""
 
-    method: str
-    names: Sequence[Name]
-    constraints: Constraints
-    score: str
-    random: np.random.Generator
-
-    def find(self, rows: Measures) -> FoundGraph:
-        if self.constraints.max_parents == 0 or len(self.names) == 1:
-            return FoundGraph([], set())
-        if self.method == "pc":
-            return oriented(self._by_pc(rows), self.constraints)
+    def _find(self, rows: Measures) -> FoundGraph:
+        if self.method == "pc" and rows.has_blanks:
+            raise BayesworkError("PC takes no blanks among numbers: use the default search")
         together = rows.together()
         unseen = together < 1 + _SPARE_CASES
         # With blanks, the graph and the scatter that it leads one to expect are improved in turn.
@@ -69,41 +59,29 @@ class GaussianFinder:
         scatter = None
         for _ in range(_MOST_ROUNDS if rows.has_blanks else 1):
             scatter = most_likely(rows, parents_of(tried[-1], len(self.names)), _ROUGHLY, start=scatter).scatter
-            found = self._by_score(GaussianScore(self.score, scatter, rows.n_cases, together.diagonal()), unseen)
+            found = self._by_score(rows, GaussianScore(self.score, scatter, rows.n_cases, together.diagonal()), unseen)
             if set(found.arcs) in map(set, tried):
                 break
             tried.append(found.arcs)
         return found
 
-    def resampled(self, rows: Measures, n_resamples: int, progress: Callable[[str], object]) -> Iterator[FoundGraph]:
-        for weights in bootstrap_weights(rows.weights, n_resamples, self.random, progress):
-            yield self.find(Measures(rows.values[weights > 0], weights[weights > 0]))
+    def _determines(self, rows: Measures, first: int, second: int) -> bool:
+        pair = rows.values[:, [first, second]]
+        pair = pair[~np.isnan(pair).any(axis=1)]
+        return len(pair) > _SPARE_CASES and np.linalg.matrix_rank(pair - pair.mean(axis=0), rtol=_ROUNDED) == 1
 
-    def why_empty(self, rows: Measures) -> str:
-        if len(self.names) == 1:
-            return "there is only one column"
-        if not self.constraints.allowed.any() or self.constraints.max_parents == 0:
-            return "tiers, forbidden or max_parents rule out every edge"
+    def _why_unrelated(self, rows: Measures) -> str:
         return (
             f"in {rows.n_cases:,.10g} rows, no two columns lie near enough to a straight line to pay for an edge. "
             'More rows would show weaker links, and kind="discrete" curved ones'
         )
 
-    def _by_score(self, score: GaussianScore, unseen: np.ndarray) -> FoundGraph:
+    def _by_score(self, rows: Measures, score: GaussianScore, unseen: np.ndarray) -> FoundGraph:
         """`unseen` marks the pairs that too few cases observe together."""
+        if self.method == "pc":
+            return self._by_pc(rows, pd.DataFrame(rows.values), "pearsonr", score)
         if self.method == "ges":
             from bayeswork.pgmpy_adapter import searches
 
             return oriented(searches.ges(pd.DataFrame(score.scatter.root), score.of), self.constraints)
-        arcs = search(score, self.constraints._replace(allowed=self.constraints.allowed & ~unseen), self.random)
-        # A search that can draw no collider says nothing of direction.
-        return classified(arcs, self.constraints, set(arcs) if self.constraints.max_parents == 1 else ())
-
-    def _by_pc(self, rows: Measures) -> dict[Arc, float]:
-        from bayeswork.pgmpy_adapter import searches
-
-        if rows.has_blanks:
-            raise BayesworkError("PC takes no blanks among numbers: use the default search")
-        check_repeatable(rows.weights, len(self.names))
-        repeated = np.repeat(rows.values, rows.weights.astype(int), axis=0)
-        return searches.pc(pd.DataFrame(repeated), test="pearsonr")
+        return self._climbed(score, self.constraints._replace(allowed=self.constraints.allowed & ~unseen))

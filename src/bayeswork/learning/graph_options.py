@@ -1,18 +1,18 @@
 """From `learn`'s options for a search to the graph that it finds, by name."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from bayeswork.learning.coded import Coded
 from bayeswork.learning.consensus import consensus
 from bayeswork.learning.constraints import Arc, Constraints, Edges, Tiers
-from bayeswork.learning.directions import FoundGraph
+from bayeswork.learning.finder import Finder, Rows
 from bayeswork.learning.outline import TrainingTable
 from bayeswork.learning.scores import SCORES, ScoreName
-from bayeswork.learning.structure import Finder
+from bayeswork.learning.structure import TableFinder
 from bayeswork.model.errors import BayesworkError, ModelError, TooLargeError, check_count
 from bayeswork.model.evidence import BLANK
 from bayeswork.model.labels import Labels, Name, Names, listed
@@ -21,19 +21,6 @@ from bayeswork.model.provenance import Provenance
 
 METHODS = Labels(["hill-climbing", "tree", "tan", "pc", "ges"], "a structure search")
 _MOST_COLUMNS = 1000
-
-
-Rows = TypeVar("Rows", contravariant=True)
-
-
-class GraphFinder(Protocol[Rows]):
-    """A search over one kind of rows."""
-
-    def find(self, rows: Rows) -> FoundGraph: ...
-
-    def resampled(self, rows: Rows, n_resamples: int, progress: Callable[[str], object]) -> Iterator[FoundGraph]: ...
-
-    def why_empty(self, rows: Rows) -> str: ...
 
 
 class Searched(NamedTuple):
@@ -91,25 +78,21 @@ class SearchOptions:
         rows = Coded({place: rows.columns[v] for place, v in enumerate(order)}, rows.weights).distinct()
         score = SCORES.match("blend" if self.score is None else self.score)
         predicted = None if target is None else Names(names, "a column").position(target)
-        finder = Finder(method, names, sizes, self.constraints(names), score, predicted, random)
-        return self.run(finder, rows, names, order, progress)
+        finder = TableFinder(method, names, self.constraints(names), score, random, sizes, predicted)
+        return self.run(finder, rows, order, progress)
 
     def constraints(self, names: Sequence[Name]) -> Constraints:
         return Constraints.read(names, self.required, self.forbidden, self.tiers, self.max_parents)
 
     def run(
-        self,
-        finder: GraphFinder[Rows],
-        rows: Rows,
-        names: Sequence[Name],
-        order: Sequence[int],
-        progress: Callable[[str], object],
+        self, finder: Finder[Rows], rows: Rows, order: Sequence[int], progress: Callable[[str], object]
     ) -> Searched:
-        """One search, or the consensus of several. `order` has the network's position for each of the `names`."""
+        """One search, or the consensus of several. `order` has the network's position for each of the finder's."""
+        names = finder.names
         progress("Searching")
         if self.resamples:
             graphs = finder.resampled(rows, self.resamples, progress)
-            found, strengths = consensus(graphs, names, self.constraints(names))
+            found, strengths = consensus(graphs, names, finder.constraints)
         else:
             found, strengths = finder.find(rows), []
         why_empty = None

@@ -31,7 +31,7 @@ def learn(
     categorical: Name | Iterable[Name] | None = None,
     seed: Seed = None,
     *,
-    kind: str = "discrete",
+    kind: str | None = None,
     weights: Weights = None,
     ignore: Name | Iterable[Name] | None = None,
     bins: Bins = None,
@@ -63,8 +63,9 @@ def learn(
         Columns in which every value is a state, even if it is a number.
     seed : int or Generator, optional
         For the search, resampling and EM's random starts. Without it, every run gives the same network.
-    kind : {"discrete", "gaussian"}
-        ``"gaussian"`` keeps numbers as numbers, and gives a `GaussianNetwork`. See docs/gaussian.md for its options.
+    kind : {"discrete", "gaussian"}, optional
+        ``"gaussian"`` keeps numbers as numbers, and gives a `GaussianNetwork`; see docs/gaussian.md for its options.
+        The default is discrete, or the kind of the network given as `structure`.
     weights : name or array, optional
         How many cases each row stands for. A column named here is not a variable.
     ignore : name or list of names, optional
@@ -117,6 +118,8 @@ def learn(
     if progress and not callable(progress):
         raise BayesworkError("progress is a function that takes a line of text, such as print")
     progress = progress or str
+    if kind is None:
+        kind = "gaussian" if isinstance(structure, GaussianNetwork) else "discrete"
     if _KINDS.match(kind) == "gaussian":
         _check_not_given(
             smoothing=None if smoothing == 1 else smoothing,
@@ -129,7 +132,7 @@ def learn(
         cases = TrainingTable(data, weights, ignore, None)
         return learn_gaussian(cases, structure, options, stopping, random, progress)
     if isinstance(structure, GaussianNetwork):
-        raise BayesworkError('The structure is a Gaussian network: add kind="gaussian", or give its edges')
+        raise BayesworkError("A Gaussian network has no states: for a discrete one, give its edges as the structure")
     typed = Model(structure.nodes) if isinstance(structure, Network) else None
     start = typed.tables if typed and typed.has_tables else None
     if steps is not None:

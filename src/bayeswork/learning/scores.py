@@ -40,7 +40,7 @@ class TableScore:
     so that column's parameters cost more in proportion.
     """
 
-    def __init__(self, name: ScoreName, rows: Coded, sizes: Sequence[int], observed: np.ndarray):
+    def __init__(self, name: str, rows: Coded, sizes: Sequence[int], observed: np.ndarray):
         self._name, self._rows, self._sizes = name, rows, sizes
         self._n_cases = rows.n_cases
         self._weights = rows.row_weights.astype(np.float32 if self._n_cases < _EXACT_IN_FLOAT32 else float)

@@ -1,13 +1,13 @@
 """The default graph search: a climb that turns edges round and lets the variables near them choose parents again."""
 
 import heapq
-from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from bayeswork.learning.constraints import Arc, Constraints, parents_of
+from bayeswork.model.model import reached
 
 Parents: TypeAlias = frozenset[int]
 
@@ -64,7 +64,7 @@ class _Climb:
 
         def offer(child: int) -> None:
             parents = self._parents[child]
-            if (parent := self._next_parent(child, parents, _reached(self._children, child))) is not None:
+            if (parent := self._next_parent(child, parents, reached(self._children, [child]))) is not None:
                 gain = self._value(child, parents | {parent}) - self._value(child, parents)
                 heapq.heappush(offers, (-round(gain, 6), parent, child))
 
@@ -72,7 +72,7 @@ class _Climb:
             offer(child)
         while offers:
             _, parent, child = heapq.heappop(offers)
-            if parent not in _reached(self._children, child):
+            if parent not in reached(self._children, [child]):
                 self._put(child, self._pruned(child, self._parents[child] | {parent}))
             offer(child)
         self._before.clear()
@@ -93,7 +93,7 @@ class _Climb:
     def _turn(self, parent: int, child: int) -> None:
         """Reverse an edge, cutting any other path that would then close a cycle."""
         if parent in self._parents[child] and self._may_take(parent, child):
-            cut = sorted(self._children[parent] & _reached(self._parents, child))
+            cut = sorted(self._children[parent] & reached(self._parents, [child]))
             if self._cut(parent, cut):
                 self._put(parent, self._parents[parent] | {child})
                 self._choose_for([parent, *cut])
@@ -132,7 +132,7 @@ class _Climb:
         """Drop the parents that do not pay and add those that do, without closing a cycle."""
         parents = self._pruned(child, self._parents[child])
         if self._wanted(child, parents):
-            descendants = _reached(self._children, child)
+            descendants = reached(self._children, [child])
             while (parent := self._next_parent(child, parents, descendants)) is not None:
                 parents = self._pruned(child, parents | {parent})
         self._put(child, parents)
@@ -179,14 +179,3 @@ class _Climb:
             gain = 0
         self._before.clear()
         return gain
-
-
-def _reached(links: Sequence[Iterable[int]], start: int) -> set[int]:
-    """The start and all that the links lead to from it."""
-    found, waiting = {start}, [start]
-    for variable in waiting:
-        for other in links[variable]:
-            if other not in found:
-                found.add(other)
-                waiting.append(other)
-    return found

@@ -1,7 +1,8 @@
 """Finding a graph for coded rows, by the method that the user names."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -9,31 +10,24 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from bayeswork.learning.coded import Coded
-from bayeswork.learning.constraints import Arc, Constraints, parents_of
+from bayeswork.learning.constraints import Arc, parents_of
 from bayeswork.learning.directions import FoundGraph, classified, oriented
 from bayeswork.learning.filling import filled
+from bayeswork.learning.finder import Finder
 from bayeswork.learning.neighbours import with_neighbours
-from bayeswork.learning.scores import ScoreName, TableScore
+from bayeswork.learning.scores import TableScore
 from bayeswork.learning.search import search
 from bayeswork.learning.trees import chow_liu, dependence, tree_augmented
-from bayeswork.model.errors import BayesworkError, ModelError, TooLargeError
-from bayeswork.model.labels import Name, listed
-
-_MOST_REPEATED_CELLS = 100_000_000
-_BAR_WIDTH = 20
+from bayeswork.model.errors import ModelError
+from bayeswork.model.labels import listed
 
 
 @dataclass(frozen=True)
-class Finder:
-    """One way to find a graph over these variables, which can be run on any sample of the rows."""
+class TableFinder(Finder[Coded]):
+    """The searches over states."""
 
-    method: str
-    names: Sequence[Name]
     sizes: Sequence[int]
-    constraints: Constraints
-    score: ScoreName
     target: int | None
-    random: np.random.Generator
 
     def __post_init__(self) -> None:
         if self.method not in ("tree", "tan"):
@@ -50,9 +44,7 @@ class Finder:
                     "forbidden or max_parents rule out: search with structure=None instead"
                 )
 
-    def find(self, rows: Coded) -> FoundGraph:
-        if self.constraints.max_parents == 0 or len(self.sizes) == 1:
-            return FoundGraph([], set())
+    def _find(self, rows: Coded) -> FoundGraph:
         if self.method in ("tree", "tan"):
             arcs = self._tree(rows)
             return classified(arcs, self.constraints, doubtful=set(arcs))
@@ -61,31 +53,20 @@ class Finder:
             # A resample may have no value at all in a column.
             n_values = [max(rows.counts([v], self.sizes).sum(), rows.row_weights.min()) for v in rows.columns]
             observed = np.array(n_values) / rows.n_cases
-            rows = filled(rows, self.sizes, lambda drawn: self._climb(drawn, observed, self.constraints), self.random)
+            rows = filled(rows, self.sizes, partial(self._rough_graph, observed), self.random)
+        score = TableScore(self.score, rows, self.sizes, observed)
         if self.method in ("pc", "ges"):
-            return oriented(self._by_pgmpy(rows, observed), self.constraints)
-        arcs = self._climb(rows, observed, self.constraints)
-        # A search that can draw no collider says nothing of direction.
-        found = classified(arcs, self.constraints, set(arcs) if self.constraints.max_parents == 1 else ())
+            return self._by_pgmpy(rows, score)
         if self.target is None:
-            return found
-        # Nor do edges that were chosen to predict, beyond what the free search settled.
-        settled = set(found.arcs) - found.unsettled
-        arcs = self._climb(rows, observed, with_neighbours(rows, self.sizes, self.constraints, self.target))
-        return classified(arcs, self.constraints, set(arcs) - settled)
+            return self._climbed(score, self.constraints)
+        return self._climbed(score, self.constraints, with_neighbours(rows, self.sizes, self.constraints, self.target))
 
-    def resampled(self, rows: Coded, n_resamples: int, progress: Callable[[str], object]) -> Iterator[FoundGraph]:
-        for weights in bootstrap_weights(rows.row_weights, n_resamples, self.random, progress):
-            yield self.find(Coded(rows.columns, weights).where(weights > 0))
+    def _determines(self, rows: Coded, first: int, second: int) -> bool:
+        return bool(np.count_nonzero(rows.counts([first, second], self.sizes), axis=1).max() <= 1)
 
-    def why_empty(self, rows: Coded) -> str:
-        """Why a single search found no edge."""
-        if len(self.sizes) == 1:
-            return "there is only one column"
+    def _why_unrelated(self, rows: Coded) -> str:
         allowed = self.constraints.allowed
         pairs = [pair for pair in combinations(range(len(self.sizes)), 2) if allowed[pair] or allowed[pair[::-1]]]
-        if not pairs or self.constraints.max_parents == 0:
-            return "tiers, forbidden or max_parents rule out every edge"
         chances = {}
         for first, second in pairs:
             if freedom := (self.sizes[first] - 1) * (self.sizes[second] - 1):
@@ -104,37 +85,17 @@ class Finder:
             return tree_augmented(rows, self.sizes, self.constraints, self.target)
         return chow_liu(rows, self.sizes, self.constraints)
 
-    def _climb(self, rows: Coded, observed: np.ndarray, constraints: Constraints) -> list[Arc]:
-        return search(TableScore(self.score, rows, self.sizes, observed), constraints, self.random)
+    def _rough_graph(self, observed: np.ndarray, rows: Coded) -> list[Arc]:
+        """A graph from which to draw the blanks."""
+        return search(TableScore(self.score, rows, self.sizes, observed), self.constraints, self.random)
 
-    def _by_pgmpy(self, rows: Coded, observed: np.ndarray) -> dict[Arc, float]:
+    def _by_pgmpy(self, rows: Coded, score: TableScore) -> FoundGraph:
         from bayeswork.pgmpy_adapter import searches
 
         # PC would link a constant column to every other.
-        varying = {variable: codes for variable, codes in rows.columns.items() if codes.min() < codes.max()}
-        if len(varying) < 2:
-            return {}
+        varying = pd.DataFrame({v: codes for v, codes in rows.columns.items() if codes.min() < codes.max()})
+        if len(varying.columns) < 2:
+            return oriented({}, self.constraints)
         if self.method == "ges":
-            return searches.ges(pd.DataFrame(varying), TableScore(self.score, rows, self.sizes, observed).of)
-        check_repeatable(rows.row_weights, len(varying))
-        repeated = Coded(varying, rows.weights).split(rows.row_weights.astype(int))
-        return searches.pc(pd.DataFrame(repeated.columns))
-
-
-def bootstrap_weights(
-    weights: np.ndarray, n_resamples: int, random: np.random.Generator, progress: Callable[[str], object]
-) -> Iterator[np.ndarray]:
-    """The rows' weights in so many bootstrap samples, each of as many cases as the rows stand for."""
-    n_cases, shares = max(1, round(weights.sum())), weights / weights.sum()
-    for done in range(1, n_resamples + 1):
-        yield random.multinomial(n_cases, shares).astype(float)
-        bar = ("█" * (_BAR_WIDTH * done // n_resamples)).ljust(_BAR_WIDTH, "░")
-        progress(f"Resampling {bar} {done} of {n_resamples}")
-
-
-def check_repeatable(weights: np.ndarray, n_columns: int) -> None:
-    """PC takes no weights, so each row is repeated for it."""
-    if (weights % 1).any():
-        raise BayesworkError("PC tests counts of rows, so its weights must be whole numbers")
-    if weights.sum() * n_columns > _MOST_REPEATED_CELLS:
-        raise TooLargeError(f"PC takes at most {_MOST_REPEATED_CELLS:,} cells, counting each row by its weight")
+            return oriented(searches.ges(varying, score.of), self.constraints)
+        return self._by_pc(rows, varying, "chi_square", score)

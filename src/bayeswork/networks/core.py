@@ -17,6 +17,7 @@ from bayeswork.model.labels import Name, Names, State, listed
 from bayeswork.model.model import Model
 from bayeswork.model.nodes import AnyNode, Decision, Utility
 from bayeswork.model.provenance import Provenance
+from bayeswork.questions.identification import check_forceable
 
 if TYPE_CHECKING:
     from bayeswork.networks.static import Network
@@ -224,7 +225,8 @@ class NetworkCore:
         Raises
         ------
         ModelError
-            If the result is not valid, as when a child has no row for a new state.
+            If the result is not valid, as when a child has no row for a new state, or a decision takes the place of
+            a variable that `do` could not force.
 
         Examples
         --------
@@ -237,6 +239,8 @@ class NetworkCore:
         """
         names = [node.name for node in nodes if isinstance(node, AnyNode)]
         edited = replaced(self._model, nodes)
+        chosen = [self._model.variables.find(node.name) for node in nodes if isinstance(node, Decision)]
+        check_forceable(self._model, [variable for variable in chosen if variable is not None])
         provenance = self._model.provenance.within(edited)
         return self._with_nodes(edited, provenance._replace(forced=[n for n in provenance.forced if n not in names]))
 

@@ -35,7 +35,7 @@ def back_door_set(
     candidates = set(model.parents[treatment])
     if not candidates.isdisjoint(hidden):
         # If any set will do, so will all the ancestors that may be used.
-        candidates = model.ancestors([treatment, outcome, *given]) - _descendants(model, treatment)
+        candidates = model.ancestors([treatment, outcome, *given]) - model.descendants([treatment])
     candidates = candidates.difference(hidden, given, [treatment, outcome])
     if outcome in joined_to(graph, treatment, candidates.union(given)):
         return None
@@ -48,8 +48,8 @@ def back_door_set(
 def front_door_set(model: Model, treatment: int, outcome: int, hidden: Collection[int]) -> list[int] | None:
     """Observed variables that meet Pearl's front-door criterion, if there are any."""
     confounded = joined_to(_without_effects(model, [treatment]), treatment, [])
-    between = _descendants(model, treatment) & model.ancestors([outcome])
-    mediators = between.difference(hidden, confounded, [outcome])
+    between = model.descendants([treatment]) & model.ancestors([outcome])
+    mediators = between.difference(hidden, confounded, [treatment, outcome])
     while leaking := mediators & joined_to(_without_effects(model, mediators), outcome, [treatment]):
         mediators -= leaking
     if not mediators or nx.has_path(_without_effects(model, mediators), treatment, outcome):
@@ -59,7 +59,3 @@ def front_door_set(model: Model, treatment: int, outcome: int, hidden: Collectio
 
 def _without_effects(model: Model, causes: Iterable[int]) -> DAG:
     return graph_without(model, {(cause, child) for cause in causes for child in model.children[cause]})
-
-
-def _descendants(model: Model, variable: int) -> set[int]:
-    return nx.descendants(graph_without(model, ()), variable)

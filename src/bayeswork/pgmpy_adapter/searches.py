@@ -25,7 +25,7 @@ class _GivenScore(BaseStructureScore):
         return self._score_family(variable, frozenset(parents))
 
 
-def pc(codes: pd.DataFrame, test: str = "chi_square") -> dict[tuple[int, int], float]:
+def pc(codes: pd.DataFrame, test: str) -> dict[tuple[int, int], float]:
     """The edges that PC finds by this test: 1 for a directed edge, and a half each way for the others."""
     # Left to choose, pgmpy would take the codes for Gaussian numbers.
     search = PC(variant="stable", ci_test=test, significance_level=_SIGNIFICANCE, show_progress=False)

@@ -178,9 +178,15 @@ def _spread(start: set[int], links: dict[int, set[int]], within: set[int]) -> se
 
 def _unsettled_message(model: Model, variable: int, neighbour: int) -> str:
     forced, other = model.names[variable], model.names[neighbour]
-    return (
+    message = (
         f"The effect of forcing {forced} depends on whether {forced} → {other} or {other} → {forced}, which the data "
-        "did not settle. To say which comes first, learn again with tiers or required, or give all the edges"
+        "did not settle"
+    )
+    if others := _unsettled_neighbours(model)[variable] - {neighbour}:
+        message += f" (nor its direction with {_names(model, others)})"
+    return (
+        f"{message}. Learn again with tiers or required, such as tiers={[other, forced]} if {other} comes first, "
+        "or give all the edges"
     )
 
 

@@ -1,0 +1,117 @@
+"""What a graph search does with any kind of rows: climb, resample, and say which directions it settled."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Generic, Protocol, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.learning.constraints import Arc, Constraints, parents_of
+from bayeswork.learning.directions import FoundGraph, classified, oriented
+from bayeswork.learning.search import FamilyScore, search
+from bayeswork.model.errors import BayesworkError, TooLargeError
+from bayeswork.model.labels import Name
+
+_MOST_REPEATED_CELLS = 100_000_000
+_BAR_WIDTH = 20
+
+
+class Cases(Protocol):
+    """Rows that each stand for some number of cases."""
+
+    @property
+    def row_weights(self) -> np.ndarray: ...
+
+    def reweighted(self, weights: np.ndarray) -> Self:
+        """The rows with other weights, less those that then stand for no case."""
+
+
+Rows = TypeVar("Rows", bound=Cases)
+
+
+@dataclass(frozen=True)
+class Finder(ABC, Generic[Rows]):
+    """One way to find a graph over these variables, which can be run on any sample of the rows."""
+
+    method: str
+    names: Sequence[Name]
+    constraints: Constraints
+    score: str
+    random: np.random.Generator
+
+    def find(self, rows: Rows) -> FoundGraph:
+        if not self.constraints.allows_edges:
+            return FoundGraph([], set())
+        arcs, unsettled = self._find(rows)
+        # Either of two copies could be the one that the other variables act on.
+        free = [arc for arc in arcs if arc not in unsettled and not self.constraints.fixes(arc)]
+        copies = {(a, b) for a, b in free if self._determines(rows, b, a) and self._determines(rows, a, b)}
+        return FoundGraph(arcs, unsettled | copies)
+
+    def resampled(self, rows: Rows, n_resamples: int, progress: Callable[[str], object]) -> Iterator[FoundGraph]:
+        """The graphs of so many bootstrap samples, each of as many cases as the rows stand for."""
+        n_cases = rows.row_weights.sum()
+        for done in range(1, n_resamples + 1):
+            weights = self.random.multinomial(max(1, round(n_cases)), rows.row_weights / n_cases)
+            yield self.find(rows.reweighted(weights.astype(float)))
+            bar = ("█" * (_BAR_WIDTH * done // n_resamples)).ljust(_BAR_WIDTH, "░")
+            progress(f"Resampling {bar} {done} of {n_resamples}")
+
+    def why_empty(self, rows: Rows) -> str:
+        """Why a single search found no edge."""
+        if len(self.names) == 1:
+            return "there is only one column"
+        if not self.constraints.allows_edges:
+            return "tiers, forbidden or max_parents rule out every edge"
+        return self._why_unrelated(rows)
+
+    @abstractmethod
+    def _find(self, rows: Rows) -> FoundGraph: ...
+
+    @abstractmethod
+    def _determines(self, rows: Rows, first: int, second: int) -> bool:
+        """Whether the first variable's value gives the second's in every row."""
+
+    @abstractmethod
+    def _why_unrelated(self, rows: Rows) -> str: ...
+
+    def _climbed(self, score: FamilyScore, constraints: Constraints, narrower: Constraints | None = None) -> FoundGraph:
+        """The default search's graph, which keeps to the `narrower` constraints if there are any.
+
+        Those and `max_parents` turn edges for reasons that say nothing of causes, so a free search must confirm them.
+        """
+        free = self._free(score, constraints)
+        if narrower is None and max(map(len, parents_of(free.arcs, len(self.names)))) <= constraints.max_parents:
+            return free
+        return self._confirmed(search(score, narrower or constraints, self.random), free.settled)
+
+    def _free(self, score: FamilyScore, constraints: Constraints) -> FoundGraph:
+        unlimited = constraints._replace(max_parents=len(self.names))
+        return classified(search(score, unlimited, self.random), self.constraints)
+
+    def _confirmed(self, arcs: list[Arc], trusted: set[Arc]) -> FoundGraph:
+        return classified(arcs, self.constraints, doubtful=set(arcs) - trusted)
+
+    def _by_pc(self, rows: Rows, table: pd.DataFrame, test: str, score: FamilyScore) -> FoundGraph:
+        """pgmpy's PC on the rows as a table. It takes no weights, so each row is repeated."""
+        from bayeswork.pgmpy_adapter import searches
+
+        if (rows.row_weights % 1).any():
+            raise BayesworkError("PC tests counts of rows, so its weights must be whole numbers")
+        if rows.row_weights.sum() * len(table.columns) > _MOST_REPEATED_CELLS:
+            raise TooLargeError(f"PC takes at most {_MOST_REPEATED_CELLS:,} cells, counting each row by its weight")
+        # Given its source, a derived column is independent of everything, and PC would drop the edges of both.
+        tested, shares = list(table.columns), dict[Arc, float]()
+        for source, derived in permutations(table.columns, 2):
+            if source in tested and derived in tested and self._determines(rows, source, derived):
+                tested.remove(derived)
+                shares[source, derived] = shares[derived, source] = 0.5
+        if len(tested) > 1:
+            repeated = table[tested].loc[table.index.repeat(rows.row_weights.astype(int))]
+            shares |= searches.pc(repeated.reset_index(drop=True), test)
+        found = oriented(shares, self.constraints)
+        # PC takes a chain whose ends are only weakly related for a collider, so a free search must confirm it.
+        return self._confirmed(found.arcs, found.settled & self._free(score, self.constraints).settled)
