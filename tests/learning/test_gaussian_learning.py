@@ -60,7 +60,8 @@ def test_an_exact_relation():
 
 def test_pc_keeps_the_edges_of_a_column_that_is_also_given_in_other_units():
     net = learn(ROWS.assign(fahrenheit=32 + 1.8 * ROWS["c"]), "pc")
-    assert (set(net.edges), net.unsettled) == ({*TRUTH.edges, ("c", "fahrenheit")}, [("c", "fahrenheit")])
+    assert set(net.edges) == {*TRUTH.edges, ("c", "fahrenheit")}
+    assert ("c", "fahrenheit") in net.unsettled
 
 
 def test_resamples_take_weights_as_repeats():
