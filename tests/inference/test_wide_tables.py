@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from small_networks import binary
 
 import bayeswork as bw
-from small_networks import binary
 
 
 def sparse_network(rng, size=110):

@@ -48,9 +48,9 @@ def predict(
         found = tables.cases_for(opened, typed, ignore, name)
         with tables.naming(cases):
             if isinstance(opened, GaussianNetwork):
-                answers, write = opened.predict_proba(found.table, name, ignore=found.ignored), tables.write_estimated
+                answers = opened.predict_proba(found.table, name, ignore=found.ignored)
             else:
                 answers = opened.predict_proba(found.table, name, unknown=unknown, ignore=found.ignored)
-                write = tables.write_scored
+    write = tables.write_estimated if isinstance(opened, GaussianNetwork) else tables.write_scored
     write(typed.cells, answers, name, output)
     found.report()

@@ -1,5 +1,6 @@
 """Adding cases to the counts behind a network's tables."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ _ROUNDED_AWAY = 1e-20
 _STOPPING = Stopping(tolerance=1e-9)
 
 
-class Cases(NamedTuple):
+class CodedCases(NamedTuple):
     """One partition of the cases that say something, and the variables that affect any of its columns."""
 
     columns: Columns
@@ -32,7 +33,7 @@ class Cases(NamedTuple):
     needed: set[int]
 
     @classmethod
-    def of(cls, model: Model, columns: Columns, index: pd.Index) -> "Cases":
+    def of(cls, model: Model, columns: Columns, index: pd.Index) -> "CodedCases":
         says_something = np.logical_or.reduce([codes != BLANK for codes in columns.values()])
         columns = {variable: codes[says_something] for variable, codes in columns.items()}
         needed = model.ancestors(columns.keys() - model.decisions)
@@ -53,7 +54,7 @@ def updated_nodes(engine: Engine, parts: Partitions, experience: float) -> dict[
     as one more case in their favour.
     """
     model = engine.model
-    informed = model.ancestors(set().union(*parts.gather(Cases.observed))).difference(model.decisions)
+    informed = model.ancestors(set().union(*parts.gather(CodedCases.observed))).difference(model.decisions)
     before = [
         np.full(table.shape[:-1], experience) if node.counts is None else node.counts
         for node, table in zip(model.nodes, model.tables, strict=True)
@@ -61,13 +62,13 @@ def updated_nodes(engine: Engine, parts: Partitions, experience: float) -> dict[
 
     def expect(tables: Tables) -> tuple[Tables, float]:
         counts, log_likelihoods = zip(*parts.gather(partial(_expected, engine, tables)), strict=True)
-        totals = [sum(by_part) for by_part in zip(*counts, strict=True)]
+        totals = [np.sum(by_part, axis=0) for by_part in zip(*counts, strict=True)]
         for variable in set(range(len(totals))) - informed:
             totals[variable] = np.zeros_like(totals[variable])
-        return totals, sum(log_likelihoods)
+        return totals, math.fsum(log_likelihoods)
 
     tables = model.tables
-    if not all(parts.gather(Cases.is_complete)):
+    if not all(parts.gather(CodedCases.is_complete)):
         earlier = [count[..., None] * table for count, table in zip(before, tables, strict=True)]
         n_cases = sum(parts.gather(lambda cases: len(cases.rows)))
         tables = EM(expect, earlier, n_cases).converge(tables, _STOPPING).tables
@@ -75,7 +76,7 @@ def updated_nodes(engine: Engine, parts: Partitions, experience: float) -> dict[
     return {model.names[v]: _updated_node(model, v, counts[v], before[v]) for v in informed}
 
 
-def _expected(engine: Engine, tables: Tables, cases: Cases) -> tuple[Tables, float]:
+def _expected(engine: Engine, tables: Tables, cases: CodedCases) -> tuple[Tables, float]:
     model = engine.model
     tables, in_order = list(tables), {}
     # With causes before their effects, an impossible case is named at the cell that its table rules out.

@@ -9,9 +9,9 @@ import pandas as pd
 
 from bayeswork.model.cases import match_columns, read_cases
 from bayeswork.model.cells import DROPPED_ROW, Column, Unknown, chosen, named_columns
+from bayeswork.model.decoding import filled
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import BLANK, Columns
-from bayeswork.model.filling import filled
 from bayeswork.model.labels import are_one_word
 from bayeswork.model.model import Model
 from bayeswork.model.partitions import Frame, as_pandas, as_table, is_partitioned

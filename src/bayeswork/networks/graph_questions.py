@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bayeswork.inference import graph
 from bayeswork.model.errors import ModelError
 from bayeswork.model.labels import Name
+from bayeswork.model.nodes import AnyNode
 from bayeswork.model.provenance import Provenance
 from bayeswork.networks.core import NetworkCore, Variables
 
@@ -137,6 +138,9 @@ class GraphQuestions(NetworkCore):
         """
         if self._model.decisions:
             raise ModelError("A network with decisions cannot be reordered; reorder `solve().network`")
-        nodes = [*graph.reordered(self._engine, order), *(utility.node for utility in self._model.utilities)]
+        nodes: list[AnyNode] = [
+            *graph.reordered(self._engine, order),
+            *(utility.node for utility in self._model.utilities),
+        ]
         old = self._model.provenance
         return self._with_nodes(nodes, Provenance.unsettling(nodes, old.hidden) if old.unsettled else None)

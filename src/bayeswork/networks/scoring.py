@@ -8,9 +8,9 @@ import pandas as pd
 from bayeswork.inference import rows, sampling
 from bayeswork.model.cases import map_cases, match_columns
 from bayeswork.model.cells import Unknown, each
+from bayeswork.model.decoding import filled, state_numbers
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import BLANK, Columns, Given
-from bayeswork.model.filling import filled, state_numbers
 from bayeswork.model.labels import Name
 from bayeswork.model.partitions import Frame
 from bayeswork.networks.core import NetworkCore, Variables

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayeswork.inference.experience import Cases, updated_nodes
+from bayeswork.inference.experience import CodedCases, updated_nodes
 from bayeswork.model.cases import read_cases
 from bayeswork.model.cells import Unknown
 from bayeswork.model.errors import BayesworkError
@@ -67,8 +67,8 @@ class Updating(NetworkCore):
             raise BayesworkError(f"experience is a number of cases above 0, such as 10, not {experience!r}")
         model = self._model
 
-        def read(part: pd.DataFrame) -> Cases:
-            return Cases.of(model, read_cases(model, part, (), ignore, unknown), part.index)
+        def read(part: pd.DataFrame) -> CodedCases:
+            return CodedCases.of(model, read_cases(model, part, (), ignore, unknown), part.index)
 
         updated = updated_nodes(self._engine, Partitions.of(read, as_table(cases)).kept(), float(experience))
         return self._with_nodes(updated.get(node.name, node) for node in model.all_nodes)

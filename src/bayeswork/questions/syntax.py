@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import ClassVar, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -81,7 +81,8 @@ def truth(event: Event, of_relation: Callable[[Is], Truth]) -> Truth:
         return truth(event.part, of_relation) ^ True  # ~ would make -2 of a bool
     truths = [truth(part, of_relation) for part in event.parts]
     if isinstance(event, AllOf):
-        return reduce(operator.and_, truths, cast(Truth, True))
+        always: Any = True
+        return reduce(operator.and_, truths, always)
     return reduce(operator.or_, truths)
 
 

@@ -31,8 +31,9 @@ class Removal(NamedTuple):
 
 def moral_links(model: Model) -> list[Link]:
     """The pairs of parents that no edge joins."""
-    pairs = {pair for parents in model.parents for pair in combinations(sorted(parents), 2)}
-    return sorted((a, b) for a, b in pairs if a not in model.parents[b] and b not in model.parents[a])
+    from bayeswork.pgmpy_adapter.separation import moral_edges
+
+    return [(a, b) for a, b in moral_edges(model) if a not in model.parents[b] and b not in model.parents[a]]
 
 
 def triangulate(model: Model, order: Scope) -> list[Removal]:

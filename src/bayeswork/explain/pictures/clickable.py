@@ -40,7 +40,7 @@ class _Curve(NamedTuple):
     head: str
 
 
-class _Board(NamedTuple):
+class _PageLayout(NamedTuple):
     width: float
     height: float
     boxes: list[_Box]
@@ -133,7 +133,7 @@ def _sizes(model: Model) -> list[tuple[int, int]]:
     return sizes
 
 
-def _board(scene: Scene) -> _Board:
+def _board(scene: Scene) -> _PageLayout:
     sizes, lines = _sizes(scene.model), {(line.tail, line.head): line for line in scene.lines()}
     nodes = [f'shape=box label="" width={w / _POINTS_AN_INCH} height={h / _POINTS_AN_INCH}' for w, h in sizes]
     arrows = [Arrow(*ends, f"arrowsize=1.1 minlen={line.rows}") for ends, line in lines.items()]
@@ -153,4 +153,4 @@ def _board(scene: Scene) -> _Board:
         start, *rest = on_page(edge["_draw_"][-1]["points"])
         head = " ".join(on_page(edge["_hdraw_"][-1]["points"]))
         curves.append(_Curve(lines[numbers[edge["tail"]], numbers[edge["head"]]], f"M{start} C{' '.join(rest)}", head))
-    return _Board(width, height, boxes, curves)
+    return _PageLayout(width, height, boxes, curves)
