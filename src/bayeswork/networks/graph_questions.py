@@ -138,9 +138,7 @@ class GraphQuestions(NetworkCore):
         """
         if self._model.decisions:
             raise ModelError("A network with decisions cannot be reordered; reorder `solve().network`")
-        nodes: list[AnyNode] = [
-            *graph.reordered(self._engine, order),
-            *(utility.node for utility in self._model.utilities),
-        ]
+        utilities = [utility.node for utility in self._model.utilities]
+        nodes: list[AnyNode] = [*graph.reordered(self._engine, order), *utilities]
         old = self._model.provenance
         return self._with_nodes(nodes, Provenance.unsettling(nodes, old.hidden) if old.unsettled else None)
