@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayeswork.inference.experience import CodedCases, updated_nodes
 from bayeswork.model.cases import read_cases
 from bayeswork.model.cells import Unknown
 from bayeswork.model.errors import BayesworkError
@@ -63,6 +62,8 @@ class Updating(NetworkCore):
         >>> net.update(cases, experience=10).table("Leak").round(3).to_dict("records")
         [{'yes': 0.4, 'no': 0.6}]
         """
+        from bayeswork.inference.experience import CodedCases, updated_nodes  # it loads SciPy, which is slow
+
         if isinstance(experience, bool) or not (isinstance(experience, Real) and 0 < experience < math.inf):
             raise BayesworkError(f"experience is a number of cases above 0, such as 10, not {experience!r}")
         model = self._model
