@@ -145,7 +145,7 @@ def test_long_and_short_sequences_agree_with_hmmlearn(kind, size, clarity):
     series = pd.concat([net.sample(n, rng)[["E"]].assign(id=n) for n in lengths], ignore_index=True)
     symbols, model = series[["E"]].to_numpy(dtype=int), peer(net, n_iter=1)
     log_likelihood, smoothed = model.score_samples(symbols, lengths)
-    assert np.allclose(net.smooth(series, "X", "id"), smoothed, rtol=1e-7, atol=1e-200)
+    assert np.allclose(net.smooth(series, "X", "id"), smoothed, rtol=1e-7, atol=1e-100)
     assert net.log_likelihood(series, "id") == pytest.approx(log_likelihood, rel=1e-11)
     best = net.most_likely(series, "id")
     assert net.log_likelihood(best, "id") == pytest.approx(model.decode(symbols, lengths)[0], rel=1e-11)

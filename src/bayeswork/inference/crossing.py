@@ -41,7 +41,7 @@ class Plans(NamedTuple):
     weight: Plan
 
 
-class Part:
+class StepPart:
     """The tables of some `variables`, reduced to a factor over `keep` for each distinct row of the findings."""
 
     def __init__(self, model: Model, variables: Iterable[int], keep: Scope, findings: StepFindings):
@@ -142,7 +142,7 @@ class Crossing:
         first = StepFindings(
             {v: codes[sequences.starts] for v, codes in columns.items()}, len(sequences.starts), frozenset(full)
         )
-        self.opening = Part(slices.opening, needed, self.variables, first)
+        self.opening = StepPart(slices.opening, needed, self.variables, first)
 
         # A sequence's first row gets the last of another as its row before. Nothing reads the factors for it.
         columns |= {n + variable: np.roll(columns[variable], 1) for variable in full.intersection(slices.carried)}
@@ -150,8 +150,8 @@ class Crossing:
         inner = moving - set(self.variables)
         in_move = {variable: codes for variable, codes in columns.items() if variable in known or variable in inner}
         both = (*(n + variable for variable in self.variables), *self.variables)
-        self.move = Part(later, moving, both, StepFindings(in_move, n_rows, known))
-        self.weight = Part(later, needed - moving, self.variables, StepFindings(columns, n_rows, known))
+        self.move = StepPart(later, moving, both, StepFindings(in_move, n_rows, known))
+        self.weight = StepPart(later, needed - moving, self.variables, StepFindings(columns, n_rows, known))
 
     def plans(self, memory_limit: float) -> Plans:
         """The plans of the opening, the move and the weight, if they and a pass along the series fit in memory."""

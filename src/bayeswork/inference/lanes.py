@@ -2,11 +2,12 @@
 
 NumPy is quick only on long arrays, so sequences run side by side as lanes, and a long one is cut into several.
 A lane needs the message that leaves the lane before it. Most chains forget where they began, so a guess serves
-for one pass, and the next pass stops as soon as it agrees. For the others, each lane is run from every state.
+for one pass, and the next pass stops as soon as it agrees. For the others, each lane is reduced to one matrix.
 """
 
 import math
 from collections.abc import Iterator
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,11 @@ import numpy as np
 from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, logarithm
 
 MAXIMA = LOGS._replace(plus=np.maximum)
-SMALLEST_SAFE = 1e-70  # four entries above this multiply without underflow
 
 _SAME = 1e-12
 _ENTRIES_AT_ONCE = 2**16
-_FEWEST_GUESSES, _MANY_STATES = 3, 64
+_FEWEST_GUESSES, _MANY_STATES = 2, 64
+_MOST_SHRINKING = math.log(1e-20)  # between two scalings
 _FEWEST_LANES, _SHORTEST_LANE = 4, 64
 _STEPS_BETWEEN_CHECKS = 16
 _ENTRIES_PER_STEP = 4000  # that NumPy gets through in the time that it takes to start on one step
@@ -40,10 +41,6 @@ class Lookup(NamedTuple):
         return self.tables if self.is_shared else self.tables.take(self.which[rows], axis=-1, mode="clip")
 
 
-class UnderflowError(ArithmeticError):
-    """Floats cannot be trusted with these sequences."""
-
-
 class UnsettledError(ArithmeticError):
     """The lanes of a sequence could not be made to agree at less cost than not cutting it."""
 
@@ -52,6 +49,11 @@ def batches(count: int, width: int) -> Iterator[slice]:
     """Runs of so many items, of `width` entries each, that are small enough to stay in the processor's cache."""
     most = max(1, _ENTRIES_AT_ONCE // width)
     return (slice(start, min(start + most, count)) for start in range(0, count, most))
+
+
+def least(arithmetic: Arithmetic) -> float:
+    """What stands in for a total of 0, so that what is divided by it stays 0."""
+    return float(np.finfo(float).tiny if arithmetic is FLOATS else np.finfo(float).min)
 
 
 def affordable_passes(moves: Lookup, arithmetic: Arithmetic) -> int:
@@ -70,7 +72,7 @@ class Lanes:
 
     def __init__(self, lengths: np.ndarray, size: int, may_cut: bool):
         # With more states, fewer lanes fill a step, and longer ones have more time to forget.
-        most = max(_SHORTEST_LANE, math.isqrt(lengths.sum() * min(size, _MANY_STATES) // 12))
+        most = max(_SHORTEST_LANE, math.isqrt(lengths.sum() * min(size, _MANY_STATES) // 16))
         if not may_cut or lengths.max() <= _FEWEST_LANES * most:
             most = lengths.max()
         counts = -(-lengths // most)
@@ -102,108 +104,120 @@ class Lanes:
             yield width, slice(offset, offset + width)
 
 
-class Rails(NamedTuple):
-    """What both directions share. `has_tiny` says that an entry of a matrix or vector is below SMALLEST_SAFE."""
+def _move(moves: Lookup, places: slice, messages: np.ndarray, arithmetic: Arithmetic, out: np.ndarray) -> None:
+    """Multiply messages, whose last two axes are over states and places, by their places' matrices."""
+    if arithmetic is FLOATS and moves.is_shared:
+        np.matmul(moves.tables[:, :, 0].T, messages, out=out)
+        return
+    for part in batches(messages.shape[-1], len(moves.tables) * messages[..., 0].size):
+        matrices = moves.at(slice(places.start + part.start, places.start + part.stop))
+        arithmetic.plus.reduce(arithmetic.times(messages[..., None, part], matrices), axis=-3, out=out[..., part])
 
-    lanes: Lanes
-    weights: Lookup
-    arithmetic: Arithmetic
-    has_tiny: bool
+
+class Rails:
+    """What both directions share: the lanes, each place's vector, and the matrices that lead into each row."""
+
+    def __init__(self, lanes: Lanes, moves: Lookup, weights: Lookup, arithmetic: Arithmetic):
+        self.lanes, self.moves, self.weights, self.arithmetic = lanes, moves, lanes.packed(weights), arithmetic
+        self.onward = lanes.packed(moves, ahead=1)
+
+    def _steps_between_scalings(self) -> int:
+        if self.arithmetic is not FLOATS:
+            return 1
+        shrinking = logarithm(self.weights.tables.min() * self.moves.tables.max(axis=1).min())
+        return max(1, int(_MOST_SHRINKING / min(shrinking, -1)))
+
+    @cached_property
+    def transfers(self) -> np.ndarray:
+        """Each lane's findings, from each state of its first row to each of its last, up to a constant."""
+        arithmetic, size, interval = self.arithmetic, len(self.moves.tables), self._steps_between_scalings()
+        as_logs = logarithm if arithmetic is FLOATS else np.asarray
+        certain = np.eye(size) if arithmetic is FLOATS else logarithm(np.eye(size))
+        moved = certain[:, :, None].repeat(self.lanes.count, axis=2)
+        weighed, scales = np.empty_like(moved), np.zeros((size, 1, self.lanes.count))
+        with np.errstate(over="ignore"):  # a state from which the lane is impossible
+            for turn, (width, places) in enumerate(self.lanes.steps(backward=False)):
+                own = arithmetic.times(moved[..., :width], self.weights.at(places), out=weighed[..., :width])
+                if turn % interval == 0:
+                    totals = arithmetic.plus.reduce(own, axis=1, keepdims=True, initial=least(arithmetic))
+                    arithmetic.divide(own, totals, out=own)
+                    scales[..., :width] += as_logs(totals)
+                _move(self.onward, places, own, arithmetic, out=moved[..., :width])
+            logs = as_logs(weighed) + scales
+        logs -= logs.max(axis=(0, 1), initial=np.finfo(float).min)
+        return np.exp(logs) if arithmetic is FLOATS else logs
 
 
 class Sweep:
     """One direction. A row's message is weighed by its vector, scaled to a total of 1, and moved by its matrix.
 
-    `kept` has each place's scaled product or, going `backward`, its message. `totals` has what the forward
-    direction divided out.
+    `kept` has each place's scaled product or, going `backward`, its message. `totals` has what was divided out.
     `forgets` says whether guesses are worth trying, and afterwards whether they served.
     """
 
-    def __init__(self, rails: Rails, moves: Lookup, backward: bool = False, forgets: bool = True):
-        self.lanes, self.weights, self.arithmetic, self.has_tiny = rails
-        self.moves, self.backward = moves, backward
-        lanes, self.size, self.is_floats = rails.lanes, len(moves.tables), rails.arithmetic is FLOATS
-        self.sources, self.heirs = (lanes.later, lanes.earlier) if backward else (lanes.earlier, lanes.later)
-        self.kept, self.totals = (
-            np.empty((self.size, len(lanes.places))),
-            np.empty(0 if backward else len(lanes.places)),
-        )
-        self._may_fade = self.is_floats and moves.tables.min() < SMALLEST_SAFE
-        self._lowest = 1.0  # of any message
-        affordable = affordable_passes(moves, rails.arithmetic)
-        guesses = min(max(_FEWEST_GUESSES, self.size // 4), max(1, affordable))
-        self.forgets = (forgets or not len(lanes.cuts)) and self._settles(self._unknowing(), guesses)
-        if not self.forgets and not (self.size <= affordable and self._settles(self._entering(), _FEWEST_GUESSES)):
-            raise UnsettledError
-
-    def _check_floats(self) -> None:
-        """What underflows cannot show beside messages that are all large. Otherwise nothing may come near it."""
-        if self._lowest < SMALLEST_SAFE and (self.has_tiny or self.kept[self.kept < SMALLEST_SAFE].any()):
-            raise UnderflowError
-
-    def _unknowing(self) -> np.ndarray:
-        return np.full((self.size, self.lanes.count), 1.0 if self.is_floats else 0.0)
+    def __init__(self, rails: Rails, backward: bool = False, forgets: bool = True):
+        lanes, size = rails.lanes, len(rails.moves.tables)
+        self.rails, self.backward = rails, backward
+        self.moves, self.sources, self.heirs = rails.onward, lanes.earlier, lanes.later
+        if backward:
+            self.moves = lanes.packed(Lookup(rails.moves.tables.swapaxes(0, 1), rails.moves.which))
+            self.sources, self.heirs = lanes.later, lanes.earlier
+        self.kept, self.totals = np.empty((size, len(lanes.places))), np.empty(len(lanes.places))
+        self._unknowing = np.full((size, lanes.count), rails.arithmetic.times.identity, float)
+        affordable = affordable_passes(rails.moves, rails.arithmetic)
+        guesses = min(max(_FEWEST_GUESSES, size // 4), max(1, affordable))
+        self.forgets = (forgets or size > affordable or not len(lanes.cuts)) and self._settles(guesses)
+        if not self.forgets:
+            if size > affordable:
+                raise UnsettledError
+            self._pass(self._entering(), may_merge=False)
 
     def _agree(self, first: np.ndarray, second: np.ndarray) -> bool:
         """Entry by entry, since the smallest may come to matter. No step magnifies such a difference."""
-        return np.allclose(first, second, rtol=_SAME, atol=0 if self.is_floats else _SAME)
+        return np.allclose(first, second, rtol=_SAME, atol=0 if self.rails.arithmetic is FLOATS else _SAME)
 
-    def _settles(self, entering: np.ndarray, passes: int) -> bool:
+    def _settles(self, passes: int) -> bool:
         """Whether, within so many passes, what enters each lane is what left the one before."""
+        entering = self._unknowing.copy()
         for attempt in range(passes):
             leaving = entering.copy()
             has_merged = self._pass(leaving, may_merge=attempt > 0)
-            self._check_floats()
             if has_merged or self._agree(entering[:, self.heirs], leaving[:, self.sources]):
                 return True
             entering[:, self.heirs] = leaving[:, self.sources]
         return False
 
     def _pass(self, carried: np.ndarray, may_merge: bool) -> bool:
-        """Run all lanes from what is `carried` in. Stop, with True, where they have all rejoined the last pass."""
-        last_cut = max(self.sources.max(initial=0), self.heirs.max(initial=0))
-        for turn, (places, message, scaled, total) in enumerate(self._steps(carried), 1):
-            own = message if self.backward else scaled
-            if not self.backward:
-                self.totals[places] = total
-            if self._may_fade:
-                self._lowest = min(self._lowest, message.min())
-            is_check = may_merge and turn % _STEPS_BETWEEN_CHECKS == 0 and len(total) > last_cut
-            if is_check and self._agree(own, self.kept[:, places]):
+        """Run all lanes: what is `carried` in becomes what leaves. Stop, with True, where all rejoin the last pass."""
+        arithmetic, weights = self.rails.arithmetic, self.rails.weights
+        last_cut, nothing = max(self.sources.max(initial=0), self.heirs.max(initial=0)), least(arithmetic)
+        for turn, (width, places) in enumerate(self.rails.lanes.steps(self.backward), 1):
+            message, kept = carried[:, :width], self.kept[:, places]
+            is_check = may_merge and turn % _STEPS_BETWEEN_CHECKS == 0 and width > last_cut
+            before = kept.copy() if is_check else None
+            if self.backward:
+                kept[:] = message
+            scaled = arithmetic.times(message, weights.at(places), out=None if self.backward else kept)
+            totals = arithmetic.plus.reduce(scaled, axis=0, initial=nothing, out=self.totals[places])
+            arithmetic.divide(scaled, totals, out=scaled)
+            if before is not None and self._agree(kept, before):
                 return True
-            self.kept[:, places] = own
+            _move(self.moves, places, scaled, arithmetic, out=message)
         return False
 
-    def _steps(self, carried: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-        """Each step's places, messages, scaled products and totals. What is `carried` in becomes what leaves."""
-        times, divide, plus = self.arithmetic.times, self.arithmetic.divide, self.arithmetic.plus
-        least = np.finfo(float).tiny if self.is_floats else np.finfo(float).min  # so that what is 0 stays 0
-        matrix = self.moves.tables[:, :, 0].T.copy() if self.is_floats and self.moves.is_shared else None
-        for width, places in self.lanes.steps(self.backward):
-            message = carried[..., :width]
-            scaled = times(message, self.weights.at(places))
-            total = plus.reduce(scaled, axis=-2, keepdims=True, initial=least)
-            divide(scaled, total, out=scaled)
-            yield places, message, scaled, total[..., 0, :]
-            if matrix is not None:
-                np.matmul(matrix, scaled, out=message)
-                continue
-            for part in batches(width, self.size * len(scaled[..., 0].flat)):
-                moves = self.moves.at(slice(places.start + part.start, places.start + part.stop))
-                plus.reduce(times(scaled[..., None, part], moves), axis=-3, out=message[..., part])
-
     def _entering(self) -> np.ndarray:
-        """What enters each lane, from what each lane makes of each single state."""
-        as_logs, plus = (logarithm, np.logaddexp) if self.is_floats else (np.asarray, self.arithmetic.plus)
-        certain = np.eye(self.size) if self.is_floats else logarithm(np.eye(self.size))
-        carried, scales = certain[:, :, None].repeat(self.lanes.count, axis=2), np.zeros((self.size, self.lanes.count))
-        with np.errstate(over="ignore"):  # a state from which the lane is impossible
-            for *_, total in self._steps(carried):
-                scales[:, : total.shape[-1]] += as_logs(total)
-            outcomes, entering = as_logs(carried), np.zeros(scales.shape)
-            links = list(zip(self.sources, self.heirs, strict=True))
-            for source, heir in reversed(links) if self.backward else links:
-                shares = entering[:, source] + scales[:, source]
-                shares -= plus.reduce(shares, initial=np.finfo(float).min)
-                entering[:, heir] = plus.reduce(outcomes[:, :, source] + shares[:, None], axis=0)
-        return np.exp(entering) if self.is_floats else entering
+        """What enters each lane, found by passing one message through the lanes' matrices in turn."""
+        rails, arithmetic, nothing = self.rails, self.rails.arithmetic, least(self.rails.arithmetic)
+        times, plus = arithmetic.times, arithmetic.plus
+        across, joins = rails.transfers[..., self.sources], rails.moves.at(rails.lanes.cuts)
+        if self.backward:
+            across, joins = across.swapaxes(0, 1), joins.swapaxes(0, 1)
+        joins = np.insert(joins, len(joins), times.identity, axis=1)  # a last entry gives the total to divide by
+        matrices = reduce(plus, (times(across[:, state, None], row) for state, row in enumerate(joins)))
+        links = list(zip(self.sources.tolist(), self.heirs.tolist(), matrices.T.copy(), strict=True))
+        entering = list(self._unknowing.T)
+        for source, heir, matrix in reversed(links) if self.backward else links:
+            own = entering[source]
+            message = matrix.dot(own) if arithmetic is FLOATS else plus.reduce(matrix + own, axis=1)
+            entering[heir] = arithmetic.divide(message[:-1], max(message[-1], nothing))
+        return np.array(entering).T.copy()

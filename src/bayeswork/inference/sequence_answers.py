@@ -10,11 +10,11 @@ import pandas as pd
 from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, from_logs, normalised
 from bayeswork.inference.crossing import Crossing
 from bayeswork.inference.engine import Engine
-from bayeswork.inference.lanes import MAXIMA, Lookup, UnderflowError, batches
+from bayeswork.inference.lanes import MAXIMA, Lookup, batches
 from bayeswork.inference.long_run import drift_of
 from bayeswork.inference.plan import ROW, Scope, subscripts
 from bayeswork.inference.rows import best_codes
-from bayeswork.inference.trellis import Trellis
+from bayeswork.inference.trellis import Trellis, UnderflowError
 from bayeswork.model.errors import ImpossibleEvidenceError, TooLargeError
 from bayeswork.model.evidence import BLANK, Columns
 from bayeswork.model.labels import listed
@@ -36,7 +36,7 @@ def impossible_row(crossing: Crossing, row: int) -> ImpossibleEvidenceError:
     seen = [(nodes[variable], codes[row]) for variable, codes in sequences.columns.items() if codes[row] != BLANK]
     findings = listed(f"{node.name}={node.states[code]}" for node, code in seen)
     place = "at the first step" if row in sequences.starts else "after the rows before it"
-    return ImpossibleEvidenceError(f"Row {sequences.labels[row]}: {findings} has probability 0 {place}")
+    return ImpossibleEvidenceError(f"{sequences.row_name(row)}: {findings} has probability 0 {place}")
 
 
 def _safely(crossing: Crossing, factors: tuple[Lookup, Lookup], answer: Callable[[Trellis], Result]) -> Result:

@@ -12,19 +12,32 @@ from bayeswork.model.cells import DROPPED_ROW, Column, Unknown, chosen, named_co
 from bayeswork.model.decoding import filled
 from bayeswork.model.errors import BayesworkError
 from bayeswork.model.evidence import BLANK, Columns
-from bayeswork.model.labels import are_one_word
+from bayeswork.model.labels import are_one_word, listed
 from bayeswork.model.model import Model
 from bayeswork.model.partitions import Frame, as_pandas, as_table, is_partitioned
 
 ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
 
+_DATES = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex)
+
 
 class Sequences(NamedTuple):
-    """Codes for sequences laid end to end, each from one of the `starts`. `labels` name the rows in errors."""
+    """Codes for sequences laid end to end, each from one of the `starts`.
+
+    `labels` name the rows in errors, with the `keys` that tell the sequences apart, which have a row for each.
+    """
 
     columns: Columns
     starts: np.ndarray
     labels: pd.Index
+    keys: pd.DataFrame | None = None
+
+    def row_name(self, row: int) -> str:
+        name = f"Row {_label(self.labels, row)}"
+        if self.keys is None:
+            return name
+        own = self.keys.iloc[[self.starts.searchsorted(row, side="right") - 1]]
+        return f"{name} of {listed(f'{key}={cells.iloc[0]}' for key, cells in own.items())}"
 
     @property
     def lengths(self) -> np.ndarray:
@@ -46,24 +59,53 @@ class SeriesTable:
         table = series.to_frame() if isinstance(series, pd.Series) else as_table(series)
         self.model, self.frame = model, table.compute() if is_partitioned(table) else table
         _check_no_step_lost(self.frame)
-        keys = chosen(by, self.frame.columns)
-        self.keys = [name for name in self.frame.columns if name in keys]
-        self._ignored = chosen(ignore, self.frame.columns) | {key for key in keys if model.variables.find(key) is None}
-        has_columns = len(self.frame.columns) > len(self.keys) or len(self._ignored) < len(self.keys)
+        levels = [name for name in self.frame.index.names if name is not None and name not in self.frame.columns]
+        names = [*self.frame.columns, *levels]
+        keys = sorted(chosen(by, names), key=names.index)
+        own_keys = [key for key in keys if key not in levels]
+        self._ignored = chosen(ignore, self.frame.columns) | {k for k in own_keys if model.variables.find(k) is None}
+        has_columns = len(self.frame.columns) > len(own_keys) or len(self._ignored) < len(own_keys)
         columns = read_cases(model, self.frame, (), self._ignored, unknown) if has_columns else {}
         self.order: np.ndarray | slice = slice(None)
-        starts = np.arange(min(1, len(self.frame)))
-        if self.keys:
-            owners, *others = map(_key_codes, named_columns(self.frame, self.keys))
+        starts, first_keys = np.arange(min(1, len(self.frame))), None
+        if keys:
+            keyed = self.frame[own_keys]
+            for level in (key for key in keys if key in levels):
+                keyed[level] = self.frame.index.get_level_values(level)
+            owners, *others = map(_key_codes, named_columns(keyed, keys))
             if others:
                 owners, _ = distinct_rows([owners, *others])
             lengths = np.bincount(owners)
             starts = lengths.cumsum() - lengths
             if (owners[1:] < owners[:-1]).any():
                 self.order = np.argsort(owners, kind="stable")
+            first_keys = keyed[keys].iloc[starts if isinstance(self.order, slice) else self.order[starts]]
         sorted_columns = {variable: codes[self.order] for variable, codes in columns.items()}
-        self.sequences = Sequences(sorted_columns, starts, self.frame.index[self.order])
-        _check_dates(self.sequences)
+        self.sequences = Sequences(sorted_columns, starts, self.frame.index[self.order], first_keys)
+        self._check_dates()
+
+    def _check_dates(self) -> None:
+        """Refuse dates that run backwards, or that repeat because the rows belong to several sequences."""
+        labels = self.sequences.labels
+        dated = [own for own in map(labels.get_level_values, range(labels.nlevels)) if isinstance(own, _DATES)]
+        if len(dated) != 1:
+            return
+        dates = dated[0]
+        early = np.setdiff1d(np.flatnonzero(dates[1:] < dates[:-1]) + 1, self.sequences.starts)
+        if len(early):
+            raise BayesworkError(
+                f"{self.sequences.row_name(early[0])} comes after {_label(labels, early[0] - 1)}: sort the series by "
+                "time, or name the column that tells its sequences apart with `by`"
+            )
+        if self.sequences.keys is not None or dates.is_unique:
+            return
+        for name, cells in self.frame.items():
+            is_unread = name not in self._ignored and self.model.variables.find(name) is None
+            if is_unread and _tells_apart(cells, dates):
+                raise BayesworkError(
+                    f"The dates repeat, once for each {name}. Give by={name!r} if each is a sequence of its own, "
+                    f"or ignore=[{name!r}] if all rows are steps of one"
+                )
 
     def unsorted(self, values: np.ndarray) -> np.ndarray:
         """An array whose last axis is over the sequences' rows, in the order of the table's."""
@@ -75,11 +117,10 @@ class SeriesTable:
     def index_ahead(self, steps: int) -> pd.Index:
         """An index for so many steps after each sequence."""
         ahead = pd.RangeIndex(1, steps + 1, name="ahead")
-        if not self.keys or not len(self.frame):
+        if self.sequences.keys is None or not len(self.frame):
             return ahead
-        rows = np.arange(len(self.frame))[self.order][self.sequences.starts]
-        keys = [self.frame[key].iloc[rows.repeat(steps)] for key in self.keys]
-        return pd.MultiIndex.from_arrays([*keys, np.tile(ahead, len(rows))], names=[*self.keys, ahead.name])
+        keys = [cells.repeat(steps) for _, cells in self.sequences.keys.items()]
+        return pd.MultiIndex.from_arrays([*keys, pd.Index(np.tile(ahead, len(self.sequences.starts)), name=ahead.name)])
 
     def filled_in(self, best: Columns) -> pd.DataFrame:
         """A copy of the table with these codes in its blanks, and a new column for each variable that had none."""
@@ -137,12 +178,13 @@ def _check_no_step_lost(frame: pd.DataFrame) -> None:
         )
 
 
-def _check_dates(sequences: Sequences) -> None:
-    dates = sequences.labels
-    if isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
-        early = np.setdiff1d(np.flatnonzero(dates[1:] < dates[:-1]) + 1, sequences.starts)
-        if len(early):
-            raise BayesworkError(
-                f"Row {dates[early[0]]} comes after {dates[early[0] - 1]}: sort the series by time, "
-                "or name the column that tells its sequences apart with `by`"
-            )
+def _tells_apart(cells: pd.Series, dates: pd.Index) -> bool:
+    """Whether the cells recur, as the names of units do, but never on the same date."""
+    codes, values = pd.factorize(cells.astype(str))
+    return 2 * len(values) <= len(codes) and distinct_rows([codes, pd.factorize(dates)[0]])[1] == len(codes)
+
+
+def _label(labels: pd.Index, row: int) -> str:
+    """A row's label as pandas prints it, so a date has no time of day."""
+    own = labels[row : row + 1]
+    return ", ".join(str(own.get_level_values(level).astype(str)[0]) for level in range(own.nlevels))

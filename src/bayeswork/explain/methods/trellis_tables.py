@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeswork.explain import Formula, Step, Sub, Table, Working
 from bayeswork.explain.renderers.digits import DECIMALS, as_decimal
-from bayeswork.inference.crossing import Crossing, Part, StepFindings
+from bayeswork.inference.crossing import Crossing, StepPart, StepFindings
 from bayeswork.inference.long_run import state_name
 from bayeswork.inference.plan import Scope
 from bayeswork.inference.sequence_answers import completed, impossible_row
@@ -64,7 +64,7 @@ class _Board:
         self.weights = number(weights.tables).take(weights.which, axis=-1).T
         self.has_one_matrix = len(set(moves.which[1:])) == 1
         # The opening's factor is shown as a prior times a likelihood.
-        unobserved = Part(
+        unobserved = StepPart(
             slices.opening, crossing.opening.variables, crossing.variables, StepFindings({}, 1, frozenset())
         )
         prior = number(unobserved.reduced(unobserved.plan(), opening)[:, 0])
