@@ -173,6 +173,32 @@ def test_a_state_too_improbable_for_a_float_can_come_back():
     assert np.allclose(even.smooth(pd.DataFrame({"E": [0] * 2000 + [1] * 2000}), "X"), [0.3, 0.7])
 
 
+def test_a_path_that_underflows_in_both_directions_is_not_lost():
+    """The second bowl falls far behind at both ends, and wins by the middle."""
+    bowls = hmm([0.5, 0.5], np.eye(2), [[0.9, 0.1], [0.1, 0.9]])
+    draws = pd.DataFrame({"E": [0] * 500 + [1] * 1001 + [0] * 500})
+    assert np.allclose(bowls.smooth(draws, "X"), [0.1, 0.9])
+    assert np.allclose(bowls.filter(draws, "X").iloc[[999, -1]], [[0.5, 0.5], [0.1, 0.9]])
+    assert bowls.log_likelihood(draws) == pytest.approx(math.log(0.5) + 1000 * math.log(0.09))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("courses", [1, 3])
+def test_wear_is_never_undone_even_if_the_readings_say_so(seed, courses):
+    rng = np.random.default_rng(seed)
+    moves = np.array([[0.99, 0.01, 0, 0], [0, 0.99, 0.01, 0], [0, 0, 1, 0], [0, 0, 0.5, 0.5]])
+    net = hmm([1, 0, 0, 0], moves, rng.dirichlet(np.ones(5), 4))
+    series = pd.concat([net.sample(1200 // courses, rng)[["E"]] for _ in range(courses)], ignore_index=True)
+    symbols, model, smoothed = series.to_numpy(dtype=int), peer(net), net.smooth(series, "X")
+    assert np.allclose(smoothed, model.predict_proba(symbols), rtol=1e-7, atol=1e-100)
+    filtered, ends = net.filter(series, "X"), [10, 500, 900, 1200]
+    expected = [model.predict_proba(symbols[:end])[-1] for end in ends]
+    assert np.allclose(filtered.iloc[np.subtract(ends, 1)], expected, rtol=1e-7, atol=1e-100)
+    assert not smoothed[3].any() and not filtered[3].any()
+    fitted = net.fit(series, smoothing=0, steps=1).table("X").to_numpy()
+    assert not fitted[moves == 0].any() and fitted[3].tolist() == [0, 0, 0.5, 0.5]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_tiny_entries_agree_with_hmmlearn_in_logarithms(seed):
     rng = np.random.default_rng(seed)
@@ -214,6 +240,23 @@ def test_numbers_are_binned_and_kept(weather):
     assert net.most_likely(series).to_dict("list") == {"gauge": [4.5, 7, 1], "note": list("abc"), "Rain": ["yes"] * 3}
     with pytest.raises(bw.BayesworkError, match="sort the series by time"):
         net.smooth(series[::-1], "Rain")
+
+
+def test_units_that_share_their_dates():
+    one_way = hmm([1, 0], [[0.5, 0.5], [0, 1]], np.eye(2))
+    dates = pd.date_range("2024-01-01", periods=3, name="date").repeat(2)
+    logs = pd.DataFrame({"unit": list("ababab"), "E": [0, 0, 0, 1, 1, None]}, dates)
+    indexed = logs.set_index("unit", append=True)
+    for series in (logs, indexed):
+        assert one_way.filter(series, "X", by="unit")[1].tolist() == [0, 0, 0, 1, 1, 1]
+        assert one_way.forecast(series[:4], "X", 1, by="unit")[1].to_dict() == {("a", 1): 0.5, ("b", 1): 1}
+        with pytest.raises(bw.BayesworkError, match="dates repeat, once for each unit"):
+            one_way.filter(series, "X")
+        with pytest.raises(bw.BayesworkError, match=r"Row 2024-01-02.* of unit=b comes after 2024-01-03"):
+            one_way.filter(series[::-1], "X", by="unit")
+    assert len(one_way.filter(logs, "X", ignore="unit")) == len(one_way.filter(logs[["E"]], "X")) == 6
+    with pytest.raises(bw.ImpossibleEvidenceError, match="Row 2024-01-03 of unit=b: E=0 has probability 0"):
+        one_way.smooth(logs.fillna(0), "X", by="unit")
 
 
 def test_other_frames_and_no_rows(weather):

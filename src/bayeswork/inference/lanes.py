@@ -68,6 +68,7 @@ class Lanes:
     """Sequences as lanes, the longest first. Rows are packed step by step, so that each step is one slice.
 
     `places` says where each row is packed. Each `later` lane continues an `earlier` one.
+    Both are among the first `count_to_cuts`.
     """
 
     def __init__(self, lengths: np.ndarray, size: int, may_cut: bool):
@@ -82,6 +83,7 @@ class Lanes:
         ranks, starts, follows = np.argsort(longest_first), own.cumsum() - own, np.flatnonzero(turns)
         self.count, self.cuts = len(own), starts[follows]
         self.earlier, self.later = ranks[follows - 1], ranks[follows]
+        self.count_to_cuts = 1 + max(self.earlier.max(initial=0), self.later.max(initial=0))
         self.widths = np.searchsorted(-own[longest_first], -np.arange(own.max()))
         self.offsets = self.widths.cumsum() - self.widths
         steps = np.arange(own.sum())
@@ -97,10 +99,11 @@ class Lanes:
         which[self.places] = np.roll(lookup.which, -ahead) if ahead else lookup.which
         return Lookup(lookup.tables, which)
 
-    def steps(self, backward: bool) -> Iterator[tuple[int, slice]]:
-        """How many lanes each step has, and their places."""
+    def steps(self, backward: bool, most: int | None = None) -> Iterator[tuple[int, slice]]:
+        """How many lanes each step has, up to the `most` that are wanted, and their places."""
         direction = slice(None, None, -1 if backward else 1)
-        for width, offset in zip(self.widths.data[direction], self.offsets.data[direction], strict=True):
+        widths = self.widths.clip(max=most)
+        for width, offset in zip(widths.data[direction], self.offsets.data[direction], strict=True):
             yield width, slice(offset, offset + width)
 
 
@@ -133,10 +136,11 @@ class Rails:
         arithmetic, size, interval = self.arithmetic, len(self.moves.tables), self._steps_between_scalings()
         as_logs = logarithm if arithmetic is FLOATS else np.asarray
         certain = np.eye(size) if arithmetic is FLOATS else logarithm(np.eye(size))
-        moved = certain[:, :, None].repeat(self.lanes.count, axis=2)
-        weighed, scales = np.empty_like(moved), np.zeros((size, 1, self.lanes.count))
+        count = self.lanes.count_to_cuts
+        moved = certain[:, :, None].repeat(count, axis=2)
+        weighed, scales = np.empty_like(moved), np.zeros((size, 1, count))
         with np.errstate(over="ignore"):  # a state from which the lane is impossible
-            for turn, (width, places) in enumerate(self.lanes.steps(backward=False)):
+            for turn, (width, places) in enumerate(self.lanes.steps(backward=False, most=count)):
                 own = arithmetic.times(moved[..., :width], self.weights.at(places), out=weighed[..., :width])
                 if turn % interval == 0:
                     totals = arithmetic.plus.reduce(own, axis=1, keepdims=True, initial=least(arithmetic))
@@ -189,11 +193,11 @@ class Sweep:
 
     def _pass(self, carried: np.ndarray, may_merge: bool) -> bool:
         """Run all lanes: what is `carried` in becomes what leaves. Stop, with True, where all rejoin the last pass."""
-        arithmetic, weights = self.rails.arithmetic, self.rails.weights
-        last_cut, nothing = max(self.sources.max(initial=0), self.heirs.max(initial=0)), least(arithmetic)
-        for turn, (width, places) in enumerate(self.rails.lanes.steps(self.backward), 1):
+        lanes, weights, arithmetic = self.rails.lanes, self.rails.weights, self.rails.arithmetic
+        nothing = least(arithmetic)
+        for turn, (width, places) in enumerate(lanes.steps(self.backward), 1):
             message, kept = carried[:, :width], self.kept[:, places]
-            is_check = may_merge and turn % _STEPS_BETWEEN_CHECKS == 0 and width > last_cut
+            is_check = may_merge and turn % _STEPS_BETWEEN_CHECKS == 0 and width >= lanes.count_to_cuts
             before = kept.copy() if is_check else None
             if self.backward:
                 kept[:] = message

@@ -24,20 +24,18 @@ _DATES = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex)
 class Sequences(NamedTuple):
     """Codes for sequences laid end to end, each from one of the `starts`.
 
-    `labels` name the rows in errors, with the `keys` that tell the sequences apart, which have a row for each.
+    `labels` name the rows in errors, with the `keys` that tell the sequences apart, which have a value for each.
     """
 
     columns: Columns
     starts: np.ndarray
     labels: pd.Index
-    keys: pd.DataFrame | None = None
+    keys: tuple[pd.Index, ...] = ()
 
     def row_name(self, row: int) -> str:
         name = f"Row {_label(self.labels, row)}"
-        if self.keys is None:
-            return name
-        own = self.keys.iloc[[self.starts.searchsorted(row, side="right") - 1]]
-        return f"{name} of {listed(f'{key}={cells.iloc[0]}' for key, cells in own.items())}"
+        sequence = self.starts.searchsorted(row, side="right") - 1
+        return f"{name} of {listed(f'{key.name}={key[sequence]}' for key in self.keys)}" if self.keys else name
 
     @property
     def lengths(self) -> np.ndarray:
@@ -59,27 +57,23 @@ class SeriesTable:
         table = series.to_frame() if isinstance(series, pd.Series) else as_table(series)
         self.model, self.frame = model, table.compute() if is_partitioned(table) else table
         _check_no_step_lost(self.frame)
-        levels = [name for name in self.frame.index.names if name is not None and name not in self.frame.columns]
-        names = [*self.frame.columns, *levels]
-        keys = sorted(chosen(by, names), key=names.index)
-        own_keys = [key for key in keys if key not in levels]
+        keys = _key_columns(self.frame, by)
+        own_keys = {key.name for key in keys if key.name in self.frame.columns}
         self._ignored = chosen(ignore, self.frame.columns) | {k for k in own_keys if model.variables.find(k) is None}
         has_columns = len(self.frame.columns) > len(own_keys) or len(self._ignored) < len(own_keys)
         columns = read_cases(model, self.frame, (), self._ignored, unknown) if has_columns else {}
         self.order: np.ndarray | slice = slice(None)
-        starts, first_keys = np.arange(min(1, len(self.frame))), None
+        starts = first_rows = np.arange(min(1, len(self.frame)))
         if keys:
-            keyed = self.frame[own_keys]
-            for level in (key for key in keys if key in levels):
-                keyed[level] = self.frame.index.get_level_values(level)
-            owners, *others = map(_key_codes, named_columns(keyed, keys))
+            owners, *others = map(_key_codes, keys)
             if others:
                 owners, _ = distinct_rows([owners, *others])
             lengths = np.bincount(owners)
-            starts = lengths.cumsum() - lengths
+            starts = first_rows = lengths.cumsum() - lengths
             if (owners[1:] < owners[:-1]).any():
                 self.order = np.argsort(owners, kind="stable")
-            first_keys = keyed[keys].iloc[starts if isinstance(self.order, slice) else self.order[starts]]
+                first_rows = self.order[starts]
+        first_keys = tuple(pd.Index(key.series.array[first_rows], name=key.name) for key in keys)
         sorted_columns = {variable: codes[self.order] for variable, codes in columns.items()}
         self.sequences = Sequences(sorted_columns, starts, self.frame.index[self.order], first_keys)
         self._check_dates()
@@ -97,14 +91,14 @@ class SeriesTable:
                 f"{self.sequences.row_name(early[0])} comes after {_label(labels, early[0] - 1)}: sort the series by "
                 "time, or name the column that tells its sequences apart with `by`"
             )
-        if self.sequences.keys is not None or dates.is_unique:
+        if self.sequences.keys or dates.is_unique:
             return
-        for name, cells in self.frame.items():
-            is_unread = name not in self._ignored and self.model.variables.find(name) is None
-            if is_unread and _tells_apart(cells, dates):
+        levels = [(name, labels.get_level_values(level)) for level, name in enumerate(labels.names) if name]
+        for name, cells in [*levels, *self.frame.items()]:
+            if name not in self._ignored and self.model.variables.find(name) is None and _tells_apart(cells, dates):
                 raise BayesworkError(
                     f"The dates repeat, once for each {name}. Give by={name!r} if each is a sequence of its own, "
-                    f"or ignore=[{name!r}] if all rows are steps of one"
+                    "or drop it if all rows are steps of one"
                 )
 
     def unsorted(self, values: np.ndarray) -> np.ndarray:
@@ -117,9 +111,9 @@ class SeriesTable:
     def index_ahead(self, steps: int) -> pd.Index:
         """An index for so many steps after each sequence."""
         ahead = pd.RangeIndex(1, steps + 1, name="ahead")
-        if self.sequences.keys is None or not len(self.frame):
+        if not self.sequences.keys or not len(self.frame):
             return ahead
-        keys = [cells.repeat(steps) for _, cells in self.sequences.keys.items()]
+        keys = [key.repeat(steps) for key in self.sequences.keys]
         return pd.MultiIndex.from_arrays([*keys, pd.Index(np.tile(ahead, len(self.sequences.starts)), name=ahead.name)])
 
     def filled_in(self, best: Columns) -> pd.DataFrame:
@@ -152,11 +146,20 @@ def distinct_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
     return numbers, count
 
 
+def _key_columns(frame: pd.DataFrame, by: ColumnNames) -> list[Column]:
+    """The levels of the index, and the columns, that `by` names."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    keys = chosen(by, [*frame.columns, *levels])
+    indexed = [Column(frame.index.get_level_values(name).to_series(), name) for name in levels if name in keys]
+    return [*indexed, *named_columns(frame, [name for name in frame.columns if name in keys])]
+
+
 def _key_codes(column: Column) -> np.ndarray:
     """A number for each sequence. As with states, Oslo and OSLO are one, while the ids aB3 and Ab3 are two."""
     codes, found = pd.factorize(column.series)
-    blank, values = codes < 0, found.tolist()
+    blank = codes < 0
     if not column.is_numeric:
+        values = found.tolist()
         plain = pd.Index([unicodedata.normalize("NFKC", str(value)).strip().casefold() for value in values], object)
         blank |= np.isin(codes, np.flatnonzero(plain == ""))
         merged, alike = np.arange(len(values)), np.flatnonzero(plain.duplicated(keep=False))
@@ -178,7 +181,7 @@ def _check_no_step_lost(frame: pd.DataFrame) -> None:
         )
 
 
-def _tells_apart(cells: pd.Series, dates: pd.Index) -> bool:
+def _tells_apart(cells: pd.Series | pd.Index, dates: pd.Index) -> bool:
     """Whether the cells recur, as the names of units do, but never on the same date."""
     codes, values = pd.factorize(cells.astype(str))
     return 2 * len(values) <= len(codes) and distinct_rows([codes, pd.factorize(dates)[0]])[1] == len(codes)

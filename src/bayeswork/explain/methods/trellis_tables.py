@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeswork.explain import Formula, Step, Sub, Table, Working
 from bayeswork.explain.renderers.digits import DECIMALS, as_decimal
-from bayeswork.inference.crossing import Crossing, StepPart, StepFindings
+from bayeswork.inference.crossing import Crossing, StepFindings, StepPart
 from bayeswork.inference.long_run import state_name
 from bayeswork.inference.plan import Scope
 from bayeswork.inference.sequence_answers import completed, impossible_row
