@@ -46,6 +46,17 @@ def test_the_search_finds_the_graph_in_any_units(method):
     assert [answer["mean"] - 1e9, answer["sd"]] == pytest.approx([intercept + on_a + 2 * on_b, sd], abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", [26, 30])
+def test_the_search_leaves_poor_optima_on_dense_graphs(seed):
+    random, nodes = np.random.default_rng(seed), []
+    for name in random.permutation([*"abcdefghij"]).tolist():
+        parents = [node.name for node in nodes if random.random() < 0.35]
+        nodes.append(G(name, parents={parent: random.choice([-1, 1]) * random.uniform(0.5, 1.5) for parent in parents}))
+    truth = bw.GaussianNetwork(nodes)
+    net = learn(truth.sample(5000, seed=0))
+    assert set(map(frozenset, net.edges)) == set(map(frozenset, truth.edges))
+
+
 def test_parents_that_nearly_coincide():
     rows = ROWS.assign(b=ROWS["a"] + 1e-8 * ROWS["b"])
     expected = least_squares(rows, "c", ["a", "b"])

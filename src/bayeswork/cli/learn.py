@@ -10,8 +10,7 @@ from bayeswork.cli import table_options as tables
 from bayeswork.io.terminal import printable
 
 if TYPE_CHECKING:
-    from bayeswork.learning.gaussian_learner import LearntGaussianNetwork
-    from bayeswork.learning.learnt import LearntNetwork
+    from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork
 
 commands = typer.Typer()
 

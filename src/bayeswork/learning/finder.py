@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
-from typing import Generic, Protocol, Self, TypeVar
+from typing import ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,8 @@ Rows = TypeVar("Rows", bound=Cases)
 @dataclass(frozen=True)
 class Finder(ABC, Generic[Rows]):
     """One way to find a graph over these variables, which can be run on any sample of the rows."""
+
+    n_escapes: ClassVar[int]
 
     method: str
     names: Sequence[Name]
@@ -86,11 +88,14 @@ class Finder(ABC, Generic[Rows]):
         free = self._free(score, constraints)
         if narrower is None and max(map(len, parents_of(free.arcs, len(self.names)))) <= constraints.max_parents:
             return free
-        return self._confirmed(search(score, narrower or constraints, self.random), free.settled)
+        return self._confirmed(self._search(score, narrower or constraints), free.settled)
+
+    def _search(self, score: FamilyScore, constraints: Constraints) -> list[Arc]:
+        return search(score, constraints, self.random, self.n_escapes)
 
     def _free(self, score: FamilyScore, constraints: Constraints) -> FoundGraph:
         unlimited = constraints._replace(max_parents=len(self.names))
-        return classified(search(score, unlimited, self.random), self.constraints)
+        return classified(self._search(score, unlimited), self.constraints)
 
     def _confirmed(self, arcs: list[Arc], trusted: set[Arc]) -> FoundGraph:
         return classified(arcs, self.constraints, doubtful=set(arcs) - trusted)

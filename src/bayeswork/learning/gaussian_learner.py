@@ -11,7 +11,7 @@ from bayeswork.learning.constraints import Edges
 from bayeswork.learning.gaussian_fit import LEAST_SD, GaussianFit, Measures, most_likely
 from bayeswork.learning.gaussian_search import GAUSSIAN_METHODS, GAUSSIAN_SCORES, GaussianFinder
 from bayeswork.learning.graph_options import Searched, SearchOptions
-from bayeswork.learning.learnt import fit_remarks
+from bayeswork.learning.learnt import LearntGaussianNetwork, provenance_of
 from bayeswork.learning.outline import TrainingTable, with_arcs
 from bayeswork.learning.surveys import WholeNumbers
 from bayeswork.model.cells import Column, each, named_columns
@@ -20,22 +20,11 @@ from bayeswork.model.gaussian import GaussianNode, check_width
 from bayeswork.model.labels import Name
 from bayeswork.model.model import Model
 from bayeswork.model.nodes import Node
-from bayeswork.model.provenance import EdgeStrength, Provenance
+from bayeswork.model.provenance import Provenance
 from bayeswork.networks.gaussian_network import GaussianNetwork
 from bayeswork.networks.static import Network
 
 _MOST_COLLINEAR = 1e5  # pgmpy's regression takes parents with a condition number over 1e6 for the same
-
-
-class LearntGaussianNetwork(GaussianNetwork):
-    """A Gaussian network with the record of its fit: `objective`, `converged` and `why_empty`, as for `learn`."""
-
-    def __init__(self, nodes: list[GaussianNode], provenance: Provenance, fit: GaussianFit, why_empty: str | None):
-        super().__init__(nodes, provenance=provenance)
-        self.objective, self.converged, self.why_empty = fit.objective, fit.converged, why_empty
-
-    def __repr__(self) -> str:
-        return super().__repr__() + fit_remarks(self.converged, self.why_empty)
 
 
 class _Units(NamedTuple):
@@ -169,9 +158,3 @@ def _in_units(node: GaussianNode, graph: Model, units: _Units) -> GaussianNode:
         max(node.sd, LEAST_SD) * widths[child],
         {graph.names[parent]: slope for parent, slope in slopes.items()},
     )
-
-
-def provenance_of(network: Network | GaussianNetwork) -> Provenance:
-    """What new tables or equations do not change: a direction that was open stays open."""
-    strengths = [EdgeStrength(*row) for row in network.edge_strength.itertuples(index=False)]
-    return Provenance(network.unsettled, strengths=strengths)

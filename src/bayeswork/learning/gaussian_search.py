@@ -49,6 +49,8 @@ class GaussianScore:
 class GaussianFinder(Finder[Measures]):
     """The searches over numbers."""
 
+    n_escapes = 4
+
     def _find(self, rows: Measures) -> FoundGraph:
         if self.method == "pc" and rows.has_blanks:
             raise BayesworkError("PC takes no blanks among numbers: use the default search")

@@ -6,9 +6,9 @@ from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, Stopping
 from bayeswork.inference.sampling import Seed, generator
 from bayeswork.learning.constraints import Edges, Tiers
 from bayeswork.learning.encoder import Bins
-from bayeswork.learning.gaussian_learner import LearntGaussianNetwork, learn_gaussian, provenance_of
+from bayeswork.learning.gaussian_learner import learn_gaussian
 from bayeswork.learning.graph_options import METHODS, SearchOptions
-from bayeswork.learning.learnt import LearntNetwork
+from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork, provenance_of
 from bayeswork.learning.outline import Hidden, TrainingTable, Weights, with_arcs
 from bayeswork.learning.parameters import Estimator
 from bayeswork.learning.scores import ScoreName

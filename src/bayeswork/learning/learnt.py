@@ -1,17 +1,20 @@
-"""The network that `learn` returns."""
+"""The networks that `learn` returns."""
 
 import numpy as np
 
 from bayeswork.inference.em import Estimate
+from bayeswork.learning.gaussian_fit import GaussianFit
 from bayeswork.model.errors import ModelError
+from bayeswork.model.gaussian import GaussianNode
 from bayeswork.model.labels import listed
 from bayeswork.model.nodes import Node
-from bayeswork.model.provenance import Provenance
+from bayeswork.model.provenance import EdgeStrength, Provenance
+from bayeswork.networks.gaussian_network import GaussianNetwork
 from bayeswork.networks.static import Network
 
 
-class LearntNetwork(Network):
-    """A network with the record of its fit.
+class _Learnt:
+    """The record of a network's fit.
 
     Attributes
     ----------
@@ -23,15 +26,36 @@ class LearntNetwork(Network):
         The reason, if a search found no edge.
     """
 
+    objective: list[float]
+    converged: bool
+    why_empty: str | None
+
+    def __repr__(self) -> str:
+        text = super().__repr__()
+        if not self.converged:
+            text += " (EM has not converged)"
+        if self.why_empty:
+            text += f" (no edges: {self.why_empty})"
+        return text
+
+
+class LearntGaussianNetwork(_Learnt, GaussianNetwork):
+    """A Gaussian network with the record of its fit."""
+
+    def __init__(self, nodes: list[GaussianNode], provenance: Provenance, fit: GaussianFit, why_empty: str | None):
+        super().__init__(nodes, provenance=provenance)
+        self.objective, self.converged, self.why_empty = fit.objective, fit.converged, why_empty
+
+
+class LearntNetwork(_Learnt, Network):
+    """A discrete network with the record of its fit."""
+
     def __init__(self, nodes: list[Node], provenance: Provenance, estimate: Estimate, why_empty: str | None = None):
         super().__init__(nodes, provenance=provenance)
         self.objective, self.converged, self.why_empty = estimate.objective, estimate.converged, why_empty
         for variable, counts in enumerate(estimate.counts):
             if not (totals := counts.sum(axis=-1)).all():
                 self._refuse_undefined(variable, totals == 0)
-
-    def __repr__(self) -> str:
-        return super().__repr__() + fit_remarks(self.converged, self.why_empty)
 
     def _refuse_undefined(self, variable: int, unseen: np.ndarray) -> None:
         """With no smoothing, a row of a table that no case reaches is 0/0. That matters if it can occur."""
@@ -46,11 +70,7 @@ class LearntNetwork(Network):
             )
 
 
-def fit_remarks(converged: bool, why_empty: str | None) -> str:
-    """What the `repr` of a learnt network adds."""
-    text = ""
-    if not converged:
-        text += " (EM has not converged)"
-    if why_empty:
-        text += f" (no edges: {why_empty})"
-    return text
+def provenance_of(network: Network | GaussianNetwork) -> Provenance:
+    """What new tables or equations do not change: a direction that was open stays open."""
+    strengths = [EdgeStrength(*row) for row in network.edge_strength.itertuples(index=False)]
+    return Provenance(network.unsettled, strengths=strengths)

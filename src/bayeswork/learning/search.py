@@ -12,6 +12,7 @@ from bayeswork.model.model import reached
 Parents: TypeAlias = frozenset[int]
 
 _IDLE_SWEEPS = 2
+_DESCENT = 15  # what one move of an escape may lose: the cost of two or three edges
 _LEVEL = 1e-6  # scores that differ by less are equal, whatever the machine's rounding
 
 
@@ -25,17 +26,19 @@ class FamilyScore(Protocol):
         """The family's score with each variable as one more parent. It only ranks them, so it may be rough."""
 
 
-def search(score: FamilyScore, constraints: Constraints, random: np.random.Generator) -> list[Arc]:
+def search(score: FamilyScore, constraints: Constraints, random: np.random.Generator, n_escapes: int) -> list[Arc]:
     """A graph whose score no change of one edge can raise, nor any of `_Climb`'s larger moves.
 
     Equivalent graphs score the same, and one may have a way up where another has none. So moves that leave the
-    score level are kept too, until whole sweeps have gained nothing.
+    score level are kept too, until whole sweeps have gained nothing. Then come so many tries at a higher peak.
     """
     climb = _Climb(score, constraints)
     climb.add_greedily()
     idle = 0
     while idle < _IDLE_SWEEPS:
         idle = 0 if climb.sweep(random, least_gain=-_LEVEL) else idle + 1
+    for _ in range(n_escapes):
+        climb.escape(random)
     while climb.sweep(random, least_gain=_LEVEL):
         pass
     return climb.arcs()
@@ -89,6 +92,15 @@ class _Climb:
                 move(variable)
                 gains.append(self._keep_if(least_gain))
         return max(gains) > _LEVEL
+
+    def escape(self, random: np.random.Generator) -> None:
+        """Sweep downhill, climb again, and go back if that ends lower."""
+        start = list(self._parents)
+        self.sweep(random, least_gain=-_DESCENT)
+        while self.sweep(random, least_gain=-_LEVEL):
+            pass
+        self._before = dict(enumerate(start))
+        self._keep_if(_LEVEL)
 
     def _turn(self, parent: int, child: int) -> None:
         """Reverse an edge, cutting any other path that would then close a cycle."""

@@ -16,7 +16,6 @@ from bayeswork.learning.filling import filled
 from bayeswork.learning.finder import Finder
 from bayeswork.learning.neighbours import with_neighbours
 from bayeswork.learning.scores import TableScore
-from bayeswork.learning.search import search
 from bayeswork.learning.trees import chow_liu, dependence, tree_augmented
 from bayeswork.model.errors import ModelError
 from bayeswork.model.labels import listed
@@ -25,6 +24,8 @@ from bayeswork.model.labels import listed
 @dataclass(frozen=True)
 class TableFinder(Finder[Coded]):
     """The searches over states."""
+
+    n_escapes = 0  # on tables they take a third longer, and hardly mend an edge
 
     sizes: Sequence[int]
     target: int | None
@@ -87,7 +88,7 @@ class TableFinder(Finder[Coded]):
 
     def _rough_graph(self, observed: np.ndarray, rows: Coded) -> list[Arc]:
         """A graph from which to draw the blanks."""
-        return search(TableScore(self.score, rows, self.sizes, observed), self.constraints, self.random)
+        return self._search(TableScore(self.score, rows, self.sizes, observed), self.constraints)
 
     def _by_pgmpy(self, rows: Coded, score: TableScore) -> FoundGraph:
         from bayeswork.pgmpy_adapter import searches
