@@ -6,6 +6,10 @@ import pytest
 
 from bayeswork.cli.app import main
 
+# Tests run side by side, so a pool of threads in each would only get in the others' way.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 class Run(NamedTuple):
     code: int

@@ -12,7 +12,7 @@ from bayeswork.inference.arithmetic import from_logs
 from bayeswork.inference.engine import Engine
 from bayeswork.inference.gibbs import sweeps_from
 from bayeswork.inference.plan import Scope, check_memory
-from bayeswork.inference.proposals import Problem, Proposal, log_likelihoods
+from bayeswork.inference.proposals import Problem, Proposal
 from bayeswork.inference.run import flat_position
 from bayeswork.inference.sampling import Seed, check_samples, draw, drawn_forwards, generator
 from bayeswork.model.errors import BayesworkError, TooLargeError
@@ -127,7 +127,7 @@ def _weighted_shares(job: _Job, codes: Columns, weights: np.ndarray) -> tuple[np
 
 
 def _rejection(job: _Job) -> Sampled:
-    model, evidence, variables = job.problem
+    model, evidence, variables = job.problem.model, job.problem.evidence, job.problem.variables
     taken = {decision: np.full(job.samples, evidence.hard[decision]) for decision in set(model.sees) & set(variables)}
     codes = drawn_forwards(model, variables, taken, job.samples, job.rng)
     accepted = np.ones(job.samples, dtype=bool)
@@ -140,14 +140,16 @@ def _rejection(job: _Job) -> Sampled:
 
 def _likelihood_weighting(job: _Job) -> Sampled:
     """The textbook's method, unless samples that explore show that it would miss what matters."""
-    proposal = Proposal.exploring(job.problem)
-    codes, source = proposal.draw(max(job.samples, _FEWEST_EXPLORING), job.rng)
-    log_weights = proposal.log_weights(codes)
-    if _plain_would_do(log_weights, log_likelihoods(job.problem, codes)):
-        codes, _ = Proposal.plain(job.problem).draw(job.samples, job.rng)
-        log_weights = log_likelihoods(job.problem, codes)
-        return Sampled(*_weighted_shares(job, codes, from_logs(log_weights)), codes, log_weights)
-    return Sampled(*_weighted_shares(job, codes, from_logs(log_weights)), codes, log_weights, explored=source > 0)
+    problem = job.problem
+    if problem.evidence.hard or problem.evidence.soft:
+        proposal = Proposal.exploring(problem)
+        codes, source = proposal.draw(max(job.samples, _FEWEST_EXPLORING), job.rng)
+        log_weights = proposal.log_weights(codes)
+        if not _plain_would_do(log_weights, problem.log_likelihoods(codes)):
+            return Sampled(*_weighted_shares(job, codes, from_logs(log_weights)), codes, log_weights, source > 0)
+    codes, _ = Proposal.plain(problem).draw(job.samples, job.rng)
+    log_weights = problem.log_likelihoods(codes)
+    return Sampled(*_weighted_shares(job, codes, from_logs(log_weights)), codes, log_weights)
 
 
 def _plain_would_do(log_weights: np.ndarray, plain_log_weights: np.ndarray) -> bool:

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayeswork.inference.arithmetic import logarithm
 from bayeswork.inference.plan import Factor
 from bayeswork.inference.proposals import Problem, Proposal
-from bayeswork.inference.run import observed_part
 from bayeswork.model.evidence import Columns
 
 _OFFERS_A_SWEEP = 20
@@ -42,15 +40,8 @@ def _after_jump(codes: Columns, chains: int, proposal: Proposal, rng: np.random.
 
 def _blankets(problem: Problem) -> dict[int, list[Factor]]:
     """For each unobserved variable, the log factors that hold it: their other variables, and its axis last."""
-    model, evidence, variables = problem
-    factors = [Factor((variable,), logarithm(likelihoods)) for variable, likelihoods in evidence.soft.items()]
-    for variable in variables:
-        family = model.families[variable]
-        scope = tuple(member for member in family if member not in evidence.hard)
-        factors.append(Factor(scope, logarithm(model.tables[variable][observed_part(family, evidence.hard)])))
     blankets: dict[int, list[Factor]] = {variable: [] for variable in problem.unobserved}
-    for scope, logs in factors:
+    for scope, logs in problem.log_factors(problem.variables).items():
         for axis, variable in enumerate(scope):
-            if variable in blankets:
-                blankets[variable].append(Factor(scope[:axis] + scope[axis + 1 :], np.moveaxis(logs, axis, -1)))
+            blankets[variable].append(Factor(scope[:axis] + scope[axis + 1 :], np.moveaxis(logs, axis, -1)))
     return blankets

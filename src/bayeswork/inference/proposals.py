@@ -1,30 +1,45 @@
 """Drawing samples with the findings fixed, and weighing them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from bayeswork.inference.arithmetic import from_logs, logarithm, normalised
-from bayeswork.inference.run import flat_position
+from bayeswork.inference.plan import Scope
+from bayeswork.inference.run import flat_position, observed_part
 from bayeswork.inference.sampling import draw
-from bayeswork.model.evidence import Columns, Evidence, indicator
+from bayeswork.model.evidence import Columns, Evidence, code_type, indicator
 from bayeswork.model.model import Model
 
 # Of the samples of an exploring proposal: from the tables, flatter ones, uniform ones, and two guided sets.
 _EXPLORING_SHARES = np.array([0.3, 0.1, 0.1, 0.4, 0.1])
 
 
-class Problem(NamedTuple):
+class Problem:
     """`variables` are the targets, the findings and their ancestors, parents first."""
 
-    model: Model
-    evidence: Evidence
-    variables: Sequence[int]
+    def __init__(self, model: Model, evidence: Evidence, variables: Sequence[int]):
+        self.model, self.evidence, self.variables = model, evidence, variables
+        self.unobserved = [variable for variable in variables if variable not in evidence.hard]
+        self._findings = self.log_factors(evidence.hard)
 
-    @property
-    def unobserved(self) -> list[int]:
-        return [variable for variable in self.variables if variable not in self.evidence.hard]
+    def log_factors(self, owners: Iterable[int]) -> dict[Scope, np.ndarray]:
+        """The logarithms of these variables' tables and of the soft evidence, added up by their unobserved scope."""
+        model, hard = self.model, self.evidence.hard
+        pieces = [((variable,), likelihoods) for variable, likelihoods in self.evidence.soft.items()]
+        pieces += [(model.families[owner], model.tables[owner]) for owner in owners]
+        logs: dict[Scope, np.ndarray] = {}
+        for family, table in pieces:
+            scope = tuple(member for member in family if member not in hard)
+            logs[scope] = logs.get(scope, 0) + logarithm(table[observed_part(family, hard)])
+        return logs
+
+    def log_likelihoods(self, codes: Columns) -> np.ndarray:
+        """The probability of the findings given each sample: its weight in a textbook."""
+        total = np.zeros(len(next(iter(codes.values()))))
+        for scope, logs in self._findings.items():
+            total += logs.take(flat_position(scope, self.model.sizes, codes))
+        return total
 
 
 class Proposal:
@@ -61,12 +76,12 @@ class Proposal:
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Columns, np.ndarray]:
         """The samples, and which set of tables each came from."""
-        model, evidence, variables = self._problem
+        model, evidence = self._problem.model, self._problem.evidence
         source = draw(self._shares, 0, count, rng).astype(np.intp)
         codes: Columns = {}
-        for variable in variables:
+        for variable in self._problem.variables:
             if variable in evidence.hard:
-                codes[variable] = np.broadcast_to(evidence.hard[variable], count)
+                codes[variable] = np.full(count, evidence.hard[variable], code_type(model.sizes[variable]))
             else:
                 parents = model.parents[variable]
                 rows = source * model.size(parents) + flat_position(parents, model.sizes, codes)
@@ -80,24 +95,12 @@ class Proposal:
         for variable, logs in self._logs.items():
             by_set += logs.take(flat_position(model.families[variable], model.sizes, codes), axis=1)
         mixture = np.logaddexp.reduce(np.log(self._shares)[:, None] + by_set)
-        return by_set[0] - mixture + log_likelihoods(self._problem, codes)
-
-
-def log_likelihoods(problem: Problem, codes: Columns) -> np.ndarray:
-    """The probability of the findings given each sample: its weight in a textbook."""
-    model, evidence, _ = problem
-    total = np.zeros(len(next(iter(codes.values()))))
-    for variable in evidence.hard:
-        cells = flat_position(model.families[variable], model.sizes, codes)
-        total += logarithm(model.tables[variable].take(cells))
-    for variable, likelihoods in evidence.soft.items():
-        total += logarithm(likelihoods)[codes[variable]]
-    return total
+        return by_set[0] - mixture + self._problem.log_likelihoods(codes)
 
 
 def _prior_beliefs(problem: Problem) -> dict[int, np.ndarray]:
     """Each variable's distribution given the findings above it, as if its parents were independent."""
-    model, evidence, variables = problem
+    model, evidence, variables = problem.model, problem.evidence, problem.variables
     beliefs: dict[int, np.ndarray] = {}
     for variable in variables:
         if variable in evidence.hard:
@@ -110,7 +113,7 @@ def _prior_beliefs(problem: Problem) -> dict[int, np.ndarray]:
 
 def _support(problem: Problem, beliefs: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
     """Roughly, the log likelihood of the findings below each state, with other parents held at their beliefs."""
-    model, evidence, variables = problem
+    model, evidence, variables = problem.model, problem.evidence, problem.variables
     support = {variable: np.zeros(model.sizes[variable]) for variable in variables}
     support |= {variable: logarithm(likelihoods) for variable, likelihoods in evidence.soft.items()}
     known = {variable: indicator(model.sizes[variable], code) for variable, code in evidence.hard.items()}
