@@ -238,7 +238,7 @@ def test_numbers_are_binned_and_kept(weather):
     assert smoothed.index.equals(series.index)
     assert np.allclose(smoothed, weather.smooth(pd.DataFrame({"Umbrella": ["yes", None, "yes"]}), "Rain"))
     assert net.most_likely(series).to_dict("list") == {"gauge": [4.5, 7, 1], "note": list("abc"), "Rain": ["yes"] * 3}
-    with pytest.raises(bw.BayesworkError, match="sort the series by time"):
+    with pytest.raises(bw.BayesworkError, match="Sort the series by time"):
         net.smooth(series[::-1], "Rain")
 
 
@@ -247,12 +247,12 @@ def test_units_that_share_their_dates():
     dates = pd.date_range("2024-01-01", periods=3, name="date").repeat(2)
     logs = pd.DataFrame({"unit": list("ababab"), "E": [0, 0, 0, 1, 1, None]}, dates)
     indexed = logs.set_index("unit", append=True)
-    for series in (logs, indexed):
+    for series in (logs, indexed, logs.reset_index(), logs.reset_index().astype({"date": str})):
         assert one_way.filter(series, "X", by="unit")[1].tolist() == [0, 0, 0, 1, 1, 1]
         assert one_way.forecast(series[:4], "X", 1, by="unit")[1].to_dict() == {("a", 1): 0.5, ("b", 1): 1}
         with pytest.raises(bw.BayesworkError, match="dates repeat, once for each unit"):
             one_way.filter(series, "X")
-        with pytest.raises(bw.BayesworkError, match=r"Row 2024-01-02.* of unit=b comes after 2024-01-03"):
+        with pytest.raises(bw.BayesworkError, match="of unit=b: date goes back from 2024-01-03 to 2024-01-02"):
             one_way.filter(series[::-1], "X", by="unit")
     assert len(one_way.filter(logs, "X", ignore="unit")) == len(one_way.filter(logs[["E"]], "X")) == 6
     with pytest.raises(bw.ImpossibleEvidenceError, match="Row 2024-01-03 of unit=b: E=0 has probability 0"):
@@ -402,6 +402,16 @@ def test_the_working_has_the_textbooks_numbers(weather):
             weather.explain(question, method=method)
     long = weather.explain(pd.DataFrame({"Umbrella": ["yes", "no"] * 1000}), "Rain", "forward-backward")
     assert np.allclose(long.result.sum(axis=1), 1) and "<svg" in long.to_html()
+
+
+def test_the_working_gives_the_likelihood_of_a_state_that_the_start_rules_out():
+    net = hmm([1, 0], [[0.5, 0.5], [0, 1]], [[0.9, 0.1], [0.2, 0.8]])
+    series = pd.DataFrame({"E": [0, None]})
+    assert "α₁(1) = 0 × 1/5 = 0" in str(net.explain(series, "X", exact=True))
+    assert "whatever else is unobserved" in str(net.explain(series, "X", "viterbi"))
+    assert "whatever else is unobserved" not in str(net.explain(series[:1], "X", "viterbi"))
+    thirds = chain([[0.5, 0.25, 0.25], [0.5, 0, 0.5], [0.25, 0.25, 0.5]])
+    assert thirds.explain("stationary(X=1)", exact=True).result == Fraction(1, 5)
 
 
 def test_two_steps_are_drawn_side_by_side(weather):

@@ -102,7 +102,7 @@ class Lanes:
     def steps(self, backward: bool, most: int | None = None) -> Iterator[tuple[int, slice]]:
         """How many lanes each step has, up to the `most` that are wanted, and their places."""
         direction = slice(None, None, -1 if backward else 1)
-        widths = self.widths.clip(max=most)
+        widths = self.widths.clip(max=most or self.count)
         for width, offset in zip(widths.data[direction], self.offsets.data[direction], strict=True):
             yield width, slice(offset, offset + width)
 

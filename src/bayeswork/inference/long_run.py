@@ -94,8 +94,11 @@ def _balanced(moves: np.ndarray) -> np.ndarray:
     It never subtracts, so a move with a probability of 1e-20 still counts, and it works in Fractions.
     """
     for last in range(len(moves) - 1, 0, -1):
-        moves[:last, last] /= moves[last, :last].sum()
-        moves[:last, :last] += np.outer(moves[:last, last], moves[last, :last])
+        # Only now are this state's moves given their detours through the states that have gone.
+        left, gone = slice(last), slice(last + 1, None)
+        moves[last, left] += moves[last, gone] @ moves[gone, left]
+        moves[left, last] += moves[left, gone] @ moves[gone, last]
+        moves[left, last] /= moves[last, left].sum()
     shares = np.ones_like(moves[0])
     for state in range(1, len(moves)):
         shares[state] = shares[:state] @ moves[:state, state]

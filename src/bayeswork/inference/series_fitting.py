@@ -1,6 +1,5 @@
 """One table for all steps, learnt from a series by counting or by EM."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +30,6 @@ def fit_series(
     steps: int | None,
     stopping: Stopping,
     memory_limit: float,
-    progress: Callable[[str], object] = str,
 ) -> SeriesFit:
     """A typed 0 stays 0. A table, or a row of one, on which the series has no bearing stays as it is."""
     seen = {variable for variable, codes in sequences.columns.items() if (codes != BLANK).any()}
@@ -46,7 +44,7 @@ def fit_series(
         added = np.array(pseudo_counts.of(node.name, node.states, table[..., 0].size), float)
         fixed.append(np.where((start[-1] > 0) & (variable in informed), added, 0))
 
-    em = EM(Expectation(slices, sequences, memory_limit), fixed, len(sequences.labels), progress)
+    em = EM(Expectation(slices, sequences, memory_limit), fixed, len(sequences.labels))
     if steps is not None:
         check_count(steps, "steps")
         estimate = em.steps(start, steps)

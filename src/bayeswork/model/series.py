@@ -1,5 +1,6 @@
 """A table with a row for each step, read against a model and sorted into its sequences."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple, TypeAlias
@@ -18,7 +19,7 @@ from bayeswork.model.partitions import Frame, as_pandas, as_table, is_partitione
 
 ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
 
-_DATES = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:$|[ T])")  # in other forms, the day and the month can be confused
 
 
 class Sequences(NamedTuple):
@@ -80,25 +81,29 @@ class SeriesTable:
 
     def _check_dates(self) -> None:
         """Refuse dates that run backwards, or that repeat because the rows belong to several sequences."""
-        labels = self.sequences.labels
-        dated = [own for own in map(labels.get_level_values, range(labels.nlevels)) if isinstance(own, _DATES)]
+        index, sequences = self.frame.index, self.sequences
+        levels = [index.get_level_values(level) for level in range(index.nlevels)]
+        names = [name for name in self.frame if name not in self._ignored and self.model.variables.find(name) is None]
+        unread = [self.frame.iloc[:, place] for place, name in enumerate(self.frame) if name in names]
+        dated = list(filter(_holds_dates, levels)) or list(filter(_holds_dates, unread))
         if len(dated) != 1:
             return
-        dates = dated[0]
-        early = np.setdiff1d(np.flatnonzero(dates[1:] < dates[:-1]) + 1, self.sequences.starts)
+        dates = _as_dates(dated[0])[self.order]
+        early = np.setdiff1d(np.flatnonzero(dates[1:] < dates[:-1]) + 1, sequences.starts)
+        way_out = f". If it is not the time of a step, give ignore=[{dates.name!r}]" if dates.name in names else ""
         if len(early):
             raise BayesworkError(
-                f"{self.sequences.row_name(early[0])} comes after {_label(labels, early[0] - 1)}: sort the series by "
-                "time, or name the column that tells its sequences apart with `by`"
+                f"{sequences.row_name(early[0])}: {dates.name or 'the date'} goes back from "
+                f"{_label(dates, early[0] - 1)} to {_label(dates, early[0])}. Sort the series by time, "
+                f"or name the column that tells its sequences apart with `by`{way_out}"
             )
-        if self.sequences.keys or dates.is_unique:
+        if sequences.keys or dates.is_unique:
             return
-        levels = [(name, labels.get_level_values(level)) for level, name in enumerate(labels.names) if name]
-        for name, cells in [*levels, *self.frame.items()]:
-            if name not in self._ignored and self.model.variables.find(name) is None and _tells_apart(cells, dates):
+        for cells in [*levels, *unread]:
+            if cells.name is not None and _tells_apart(cells, dates):
                 raise BayesworkError(
-                    f"The dates repeat, once for each {name}. Give by={name!r} if each is a sequence of its own, "
-                    "or drop it if all rows are steps of one"
+                    f"The dates repeat, once for each {cells.name}. Give by={cells.name!r} if each is a sequence "
+                    f"of its own. If all rows are steps of one, drop it or give ignore=[{cells.name!r}]"
                 )
 
     def unsorted(self, values: np.ndarray) -> np.ndarray:
@@ -179,6 +184,19 @@ def _check_no_step_lost(frame: pd.DataFrame) -> None:
             f"read_table dropped row {frame.attrs[DROPPED_ROW]} of the file, which is empty. Read it with "
             "keep_empty=True if such a row is a step at which nothing was observed, and keep_empty=False if not"
         )
+
+
+def _holds_dates(cells: pd.Series | pd.Index) -> bool:
+    if cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
+        return True
+    return len(cells) > 0 and _ISO_DATE.match(str(cells.array[0])) is not None
+
+
+def _as_dates(cells: pd.Series | pd.Index) -> pd.Index:
+    dates = pd.Index(cells)
+    if dates.dtype.kind in "mM" or isinstance(dates, pd.PeriodIndex):
+        return dates
+    return pd.to_datetime(dates.astype(str), errors="coerce", utc=True, format="ISO8601").tz_localize(None)
 
 
 def _tells_apart(cells: pd.Series | pd.Index, dates: pd.Index) -> bool:

@@ -59,7 +59,8 @@ class _Board:
         _check_size(crossing, exact)
         number = np.frompyfunc(Fraction if exact else as_decimal, 1, 1)
         opening, later = ([model.exact_table(v) for v in range(slices.n)] for model in (slices.opening, slices.later))
-        moves, weights = crossing.factors(crossing.plans(memory_limit), opening, later)
+        plans = crossing.plans(memory_limit)
+        moves, weights = crossing.factors(plans, opening, later)
         self.moves = number(moves.tables).take(moves.which, axis=-1).transpose(2, 0, 1)
         self.weights = number(weights.tables).take(weights.which, axis=-1).T
         self.has_one_matrix = len(set(moves.which[1:])) == 1
@@ -69,7 +70,10 @@ class _Board:
         )
         prior = number(unobserved.reduced(unobserved.plan(), opening)[:, 0])
         self.reached, self.scores = [prior], [self.weights[0].copy()]
-        self.weights[0] /= np.where(prior > 0, prior, 1)
+        # A state that the start rules out has a likelihood all the same, which shows once the prior is left out.
+        priorless = [np.ones_like(own) if v in crossing.variables else own for v, own in enumerate(opening)]
+        self.weights[0] = number(crossing.opening.reduced(plans.opening, priorless)[:, 0])
+        np.divide(self.scores[0], prior, out=self.weights[0], where=prior > 0)
         for step in range(1, self.length):
             products = self.scores[-1][:, None] * self.moves[step]
             self.reached.append(products.max(axis=0) if crossing.best else products.sum(axis=0))
@@ -118,6 +122,9 @@ class _Board:
         ]
         names = listed(nodes[variable].name for variable in self.crossing.variables)
         text = f"The likelihood L is the probability of a step's findings for each state of {names}."
+        others = set(range(self.slices.n)).difference(self.crossing.variables)
+        if self.crossing.best and any(v not in columns or (columns[v] == BLANK).any() for v in others):
+            text += " The path includes whatever else is unobserved, so L counts that in its most probable state."
         tables = [self._by_step(["Findings", *self._headings("L")], findings, self.weights)]
         if self.has_one_matrix:
             rows = [[state, *row] for state, row in zip(self.states, self.moves[1], strict=True)]
