@@ -16,9 +16,9 @@ from bayeswork.inference.arithmetic import FLOATS, LOGS, Arithmetic, logarithm
 
 MAXIMA = LOGS._replace(plus=np.maximum)
 
-_SAME = 1e-12
+_SAME, _NEAR = 1e-12, 1e-2
 _ENTRIES_AT_ONCE = 2**16
-_FEWEST_GUESSES, _MANY_STATES = 2, 64
+_FEWEST_GUESSES, _MANY_STATES = 3, 64
 _MOST_SHRINKING = math.log(1e-20)  # between two scalings
 _FEWEST_LANES, _SHORTEST_LANE = 4, 64
 _STEPS_BETWEEN_CHECKS = 16
@@ -170,15 +170,17 @@ class Sweep:
         self._unknowing = np.full((size, lanes.count), rails.arithmetic.times.identity, float)
         affordable = affordable_passes(rails.moves, rails.arithmetic)
         guesses = min(max(_FEWEST_GUESSES, size // 4), max(1, affordable))
-        self.forgets = (forgets or size > affordable or not len(lanes.cuts)) and self._settles(guesses)
+        self._must_guess = size > affordable
+        self.forgets = (forgets or self._must_guess or not len(lanes.cuts)) and self._settles(guesses)
         if not self.forgets:
-            if size > affordable:
+            if self._must_guess:
                 raise UnsettledError
             self._pass(self._entering(), may_merge=False)
 
-    def _agree(self, first: np.ndarray, second: np.ndarray) -> bool:
-        """Entry by entry, since the smallest may come to matter. No step magnifies such a difference."""
-        return np.allclose(first, second, rtol=_SAME, atol=0 if self.rails.arithmetic is FLOATS else _SAME)
+    def _agreeing(self, first: np.ndarray, second: np.ndarray, tolerance: float = _SAME) -> np.ndarray:
+        """Which lanes agree in every entry, as the smallest may come to matter. No step magnifies such a difference."""
+        margin = 0 if self.rails.arithmetic is FLOATS else tolerance
+        return np.isclose(first, second, rtol=tolerance, atol=margin).all(axis=0)
 
     def _settles(self, passes: int) -> bool:
         """Whether, within so many passes, what enters each lane is what left the one before."""
@@ -186,9 +188,12 @@ class Sweep:
         for attempt in range(passes):
             leaving = entering.copy()
             has_merged = self._pass(leaving, may_merge=attempt > 0)
-            if has_merged or self._agree(entering[:, self.heirs], leaving[:, self.sources]):
+            guessed, found = entering[:, self.heirs], leaving[:, self.sources]
+            if has_merged or self._agreeing(guessed, found).all():
                 return True
-            entering[:, self.heirs] = leaving[:, self.sources]
+            if attempt and not self._must_guess and self._agreeing(guessed, found, _NEAR).mean() < 0.5:
+                break
+            entering[:, self.heirs] = found
         return False
 
     def _pass(self, carried: np.ndarray, may_merge: bool) -> bool:
@@ -204,7 +209,7 @@ class Sweep:
             scaled = arithmetic.times(message, weights.at(places), out=None if self.backward else kept)
             totals = arithmetic.plus.reduce(scaled, axis=0, initial=nothing, out=self.totals[places])
             arithmetic.divide(scaled, totals, out=scaled)
-            if before is not None and self._agree(kept, before):
+            if before is not None and self._agreeing(kept, before).all():
                 return True
             _move(self.moves, places, scaled, arithmetic, out=message)
         return False
