@@ -459,6 +459,10 @@ def test_commands(weather, cli, tmp_path, monkeypatch):
     run = cli("track", "weather.toml", "days.csv", "--target", "rain", "--by", "town", "--method", "filter")
     assert run.out.splitlines()[1:] == ["a,yes,yes,0.818182,0.181818", "b,,yes,0.5,0.5", "a,yes,yes,0.883357,0.116643"]
     assert f"{math.log(0.3515):.6f}"[:-1] in run.err
+    (tmp_path / "logs.csv").write_text(
+        "day,town,Umbrella\n2024-01-01,a,yes\n2024-01-01,b,\n2024-01-02,a,\n2024-01-02,b,\n"
+    )
+    assert "Give --by town if" in cli("track", "weather.toml", "logs.csv", "--target", "Rain").err
     (tmp_path / "gap.csv").write_text("Umbrella\nyes\n\nyes\n")
     assert len(cli("track", "weather.toml", "gap.csv", "--target", "Rain").out.splitlines()) == 4
     assert cli("fit", "weather.toml", "days.csv", "--by", "town", "-o", "fitted.toml").code == 0

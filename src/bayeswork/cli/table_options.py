@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bayeswork.io.tables.reader import Sheet
     from bayeswork.networks.loading import AnyNetwork
 
-_KEYWORD = re.compile(r"""\b(?P<option>ignore|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
+_KEYWORD = re.compile(r"""\b(?P<option>by|ignore|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
 
 Data = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or Parquet file.")]
 Target = Annotated[str, typer.Option(help="The column or variable to predict.")]
