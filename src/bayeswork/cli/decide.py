@@ -1,10 +1,20 @@
 """`bayeswork decide`."""
 
-import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bayeswork.cli.network_options import (
+    ANSWER_DIGITS,
+    FORMATS,
+    Explain,
+    Format,
+    Full,
+    Source,
+    findings_of,
+    opened_for,
+    rendered,
+)
 from bayeswork.model.errors import BayesworkError
 
 if TYPE_CHECKING:
@@ -16,13 +26,10 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_FORMATS = ["text", "markdown", "latex", "html", "json"]
-_ANSWER_DIGITS = 6
-
 
 @commands.command(short_help="Find the best policy in a network with decisions.")
 def decide(
-    network: Annotated[str, typer.Argument(metavar="NETWORK", help="A network file, or the name of an example.")],
+    network: Source,
     decision: Annotated[
         str | None, typer.Argument(metavar="[DECISION]", help="Weigh the options of this decision, the next to take.")
     ] = None,
@@ -33,22 +40,16 @@ def decide(
     information: Annotated[
         bool, typer.Option("--information", help="List what each variable is worth seeing before DECISION.")
     ] = False,
-    explain: Annotated[bool, typer.Option("--explain", help="Show the working.")] = False,
+    explain: Explain = False,
     exact: Annotated[bool, typer.Option("--exact", help="Show the working, in fractions.")] = False,
-    format: Annotated[str, typer.Option(metavar="NAME", help="text, markdown, latex, html or json.")] = "text",
-    full: Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")] = False,
+    format: Format = "text",
+    full: Full = False,
 ) -> None:
     """Give each decision's best option in the situations that can arise, and the expected utility."""
-    from bayeswork.claims.examples import open_network
-    from bayeswork.model.labels import Labels
-    from bayeswork.networks.asking import tutor_of
     from bayeswork.networks.static import Network
-    from bayeswork.questions.grammar import parse_findings
 
-    format, net = Labels(_FORMATS, "a format").match(format), open_network(network)
-    if not isinstance(net, Network):
-        raise BayesworkError(f"decide works on a Network, but {network} is a {type(net).__name__}")
-    findings = parse_findings(", ".join(given), tutor_of(net).answerer.states_of).given if given else None
+    format, net = FORMATS.match(format), opened_for("decide", network, Network)
+    findings = findings_of(net, given)
     explain = explain or exact
     if information and (decision is None or explain):
         raise BayesworkError('--information needs a DECISION. For its working, query "vpi(X, DECISION)" --explain')
@@ -64,14 +65,10 @@ def decide(
         working = net.explain(decision, findings, exact=exact) if explain else report
 
     if not explain:
-        working.digits = _ANSWER_DIGITS
+        working.digits = ANSWER_DIGITS
     if full or not explain:
         working.most_rows = working.most_steps = float("inf")
-    if format == "json":
-        record = report.result | {"steps": working.to_records()} if explain else report.result
-        print(json.dumps(record, indent=2, ensure_ascii=False))
-    else:
-        print((str(working) if format == "text" else getattr(working, f"to_{format}")()).rstrip("\n"))
+    print(rendered(working, format, report.result, with_steps=explain))
 
 
 def _listing(title: str, values: "pd.Series") -> "Working":

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bayeswork.cli.query import Source
+from bayeswork.cli.network_options import Source, findings_of
 
 commands = typer.Typer()
 
@@ -25,9 +25,6 @@ def draw(
 ) -> None:
     """Draw a network with a belief bar for each state. As HTML, it is a page in which findings are clicked."""
     from bayeswork.claims.examples import open_network
-    from bayeswork.networks.asking import tutor_of
-    from bayeswork.questions.grammar import parse_findings
 
     net = open_network(network)
-    findings = parse_findings(", ".join(given), tutor_of(net).answerer.states_of).given if given else None
-    net.draw(findings, show=show, target=target, title=title).save(output)
+    net.draw(findings_of(net, given), show=show, target=target, title=title).save(output)

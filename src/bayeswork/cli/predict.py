@@ -1,11 +1,11 @@
 """`bayeswork predict`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
 
 import typer
 
 from bayeswork.cli import table_options as tables
+from bayeswork.cli.network_options import Source, opened_for
 from bayeswork.model.errors import BayesworkError
 
 commands = typer.Typer()
@@ -13,13 +13,11 @@ commands = typer.Typer()
 
 @commands.command(short_help="Score a table of cases with a network.")
 def predict(
-    network: Annotated[str, typer.Argument(help="A network file, or the name of an example.")],
+    network: Source,
     cases: tables.Data,
     target: tables.Target,
     output: tables.Output = None,
-    unknown: Annotated[
-        Literal["error", "blank"], typer.Option(help="What a value that is no state counts as.")
-    ] = "error",
+    unknown: tables.Unknown = "error",
     ignore: tables.Ignore = None,
     encoding: tables.Encoding = "utf-8",
     separator: tables.Separator = None,
@@ -30,16 +28,13 @@ def predict(
     names: tables.ColumnNames = None,
 ) -> None:
     """Add the target's most probable state and its probabilities to each case or, for a number, its mean and sd."""
-    from bayeswork.claims.examples import open_network
     from bayeswork.io.tables.reader import read_sheet
     from bayeswork.model.labels import Names
     from bayeswork.networks.gaussian_network import GaussianNetwork
     from bayeswork.networks.static import Network
 
     tables.check_output(output, cases, Path(network))
-    opened = open_network(network)
-    if not isinstance(opened, Network | GaussianNetwork):
-        raise BayesworkError(f"predict scores cases with a Network, but {network} is a {type(opened).__name__}")
+    opened = opened_for("predict", network, Network, GaussianNetwork)
     if isinstance(opened, GaussianNetwork) and unknown != "error":
         raise BayesworkError("--unknown is for states; among numbers, name the text that means a blank with --blank")
     name = Names(opened.variables, "a variable").match(target)

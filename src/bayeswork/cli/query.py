@@ -1,14 +1,13 @@
 """`bayeswork query`."""
 
-import json
 from decimal import Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bayeswork.cli.network_options import ANSWER_DIGITS, FORMATS, Explain, Format, Full, Source, rendered
 from bayeswork.io.terminal import printable
-from bayeswork.model.labels import Labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,19 +16,15 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_FORMATS = Labels(["text", "markdown", "latex", "html", "json"], "a format")
 _METHODS = "elimination (the default), enumeration, bayes, junction-tree, likelihood-weighting, rejection, gibbs"
-_ANSWER_DIGITS = 6
-
-Source = Annotated[str, typer.Argument(metavar="NETWORK", help="A network file, or the name of an example.")]
 
 
 @commands.command(short_help="Answer a question about a network, with the working.")
 def query(
     network: Source,
     question: Annotated[str, typer.Argument(metavar="QUESTION", help='Such as "P(Rain | Late=yes)" or "A _|_ B | C".')],
-    explain: Annotated[bool, typer.Option("--explain", help="Show the working.")] = False,
-    format: Annotated[str, typer.Option(metavar="NAME", help="text, markdown, latex, html or json.")] = "text",
+    explain: Explain = False,
+    format: Format = "text",
     method: Annotated[
         str | None,
         typer.Option(
@@ -43,7 +38,7 @@ def query(
     samples: Annotated[int | None, typer.Option(metavar="N", help="How many samples a sampling method draws.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Makes a sampling method repeatable.")] = None,
     brief: Annotated[bool, typer.Option("--brief", help="Explain as a lecturer would on the board.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")] = False,
+    full: Full = False,
 ) -> None:
     """Answer a question about a network, and show the working if asked."""
     import pandas as pd
@@ -55,7 +50,7 @@ def query(
     from bayeswork.networks.asking import tutor_of
     from bayeswork.questions.syntax import Comparison, Separation, calls_in
 
-    format, tutor = _FORMATS.match(format), tutor_of(open_network(network))
+    format, tutor = FORMATS.match(format), tutor_of(open_network(network))
     names = [name for text in order or () for name in ([text] if tutor.answerer.states_of(text) else text.split(","))]
     options = {"method": method, "order": names or None, "brief": brief or None, "samples": samples, "seed": seed}
     options = {name: value for name, value in options.items() if value is not None}
@@ -68,7 +63,7 @@ def query(
     answer = answer.map(_spelt_out) if isinstance(answer, pd.Series) else _spelt_out(answer)
     parsed = tutor.answerer.read(question)
     idle_digits = max(map(tutor.answerer.idle_digits, calls_in(parsed)), default=0)
-    digits = _ANSWER_DIGITS + idle_digits
+    digits = ANSWER_DIGITS + idle_digits
     if explain:
         working.digits += idle_digits
     else:
@@ -78,15 +73,9 @@ def query(
     if full or not explain:
         working.most_rows = working.most_steps = float("inf")
 
-    if format == "json":
+    if explain or format != "text":
         record = {"question": question, "answer": _nested(answer) if isinstance(answer, pd.Series) else answer}
-        if explain:
-            record["steps"] = working.to_records()
-        text = json.dumps(record, indent=2, ensure_ascii=False)
-    elif format != "text":
-        text = getattr(working, f"to_{format}")()
-    elif explain:
-        text = str(working)
+        text = rendered(working, format, record, with_steps=explain)
     elif isinstance(answer, pd.Series):
         text = plain.table_text(working.steps[0].tables[0], digits)
     elif isinstance(answer, float):

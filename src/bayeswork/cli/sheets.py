@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bayeswork.cli.query import Source
+from bayeswork.cli.network_options import Source, opened_for
 
 commands = typer.Typer()
 
@@ -27,13 +27,9 @@ def handout(
     brief: Annotated[bool, typer.Option("--brief", help="Work them as a lecturer would on the board.")] = False,
 ) -> None:
     """Make a sheet with a network's picture, its tables and the questions. Without a file, print it as text."""
-    from bayeswork.claims.examples import open_network
-    from bayeswork.model.errors import BayesworkError
     from bayeswork.networks.static import Network
 
-    net = open_network(network)
-    if not isinstance(net, Network):
-        raise BayesworkError(f"A handout needs a network of discrete variables at one time, unlike {network}")
+    net = opened_for("handout", network, Network)
     sheet = net.handout(questions or (), solutions, title=title, method=method, exact=exact, brief=brief)
     if output:
         sheet.save(output)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
 
@@ -27,6 +27,9 @@ Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv or .tsv file, in place of standard output.")
 ]
 Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out, such as an id. Repeatable.")]
+Unknown = Annotated[
+    Literal["error", "blank"], typer.Option(help="Whether a value that is no state is refused, or unobserved.")
+]
 Categorical = Annotated[list[str] | None, typer.Option(help="A column whose every value is a state. Repeatable.")]
 Smoothing = Annotated[float, typer.Option(help="The count added to every cell of a table: 1 is Laplace, 0 is none.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of the text, such as cp1252, utf-16 or gbk.")]

@@ -1,25 +1,23 @@
 """`bayeswork update`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from bayeswork.cli import table_options as tables
-from bayeswork.model.errors import BayesworkError
+from bayeswork.cli.network_options import Source, opened_for
 
 commands = typer.Typer()
 
 
 @commands.command(short_help="Update a network's tables from a table of cases.")
 def update(
-    network: Annotated[str, typer.Argument(help="A network file, or the name of an example.")],
+    network: Source,
     cases: tables.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The new network. Only .toml keeps the counts.")],
     experience: Annotated[float, typer.Option(help="How many cases a typed row counts as.")] = 10,
-    unknown: Annotated[
-        Literal["error", "blank"], typer.Option(help="Whether a value that is no state is refused, or unobserved.")
-    ] = "error",
+    unknown: tables.Unknown = "error",
     ignore: tables.Ignore = None,
     encoding: tables.Encoding = "utf-8",
     separator: tables.Separator = None,
@@ -30,14 +28,11 @@ def update(
     names: tables.ColumnNames = None,
 ) -> None:
     """Blend each row of a network's tables with the cases that fall in it, and save the result."""
-    from bayeswork.claims.examples import open_network
     from bayeswork.io.tables.reader import read_sheet
     from bayeswork.networks.static import Network
 
     tables.check_output(output, cases)
-    opened = open_network(network)
-    if not isinstance(opened, Network):
-        raise BayesworkError(f"update works on a Network, but {network} is a {type(opened).__name__}")
+    opened = opened_for("update", network, Network)
     with tables.progress("Updating"):
         typed = read_sheet(cases, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
         found = tables.cases_for(opened, typed, ignore)

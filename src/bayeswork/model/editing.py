@@ -25,13 +25,20 @@ def replaced(model: Model, new: Sequence[AnyNode]) -> list[AnyNode]:
         if position is None:
             added.append(node)
         else:
-            in_place[position] = node
+            in_place[position] = _with_bins(node, model.all_nodes[position])
     nodes = list(model.all_nodes)
     for position, node in enumerate(nodes):
         for axis, parent in enumerate(map(names.position, node.parents)):
             if parent in in_place and position not in in_place:
                 nodes[position] = _realigned(nodes[position], axis, model.all_nodes[parent], in_place[parent])
     return [in_place.get(position, node) for position, node in enumerate(nodes)] + added
+
+
+def _with_bins(new: AnyNode, old: AnyNode) -> AnyNode:
+    """A node with the same states as a binned one, and no cuts of its own, stands for the same bins."""
+    if isinstance(new, Node) and isinstance(old, Node) and old.cuts and new.cuts is None and new.states == old.states:
+        return new.changed(cuts=old.cuts, typical=old.typical)
+    return new
 
 
 def _realigned(child: AnyNode, axis: int, old: AnyNode, new: AnyNode) -> AnyNode:

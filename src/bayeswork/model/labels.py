@@ -141,7 +141,7 @@ class Labels:
 
     def unknown(self, value: object) -> UnknownNameError:
         """The error for a value that matches no label."""
-        hint = f"choose from {listed(self.labels)}" if self.labels else "there are none"
+        hint = f"choose from {listed(self.labels)}" if self.labels else "none are declared"
         if len(self.labels) > _MOST_LISTED:
             by_reading = {reading(label): label for label in self.labels}
             if nearest := difflib.get_close_matches(reading(value), by_reading):

@@ -216,7 +216,8 @@ class NetworkCore:
         Parameters
         ----------
         *nodes : Node, Decision or Utility
-            Each takes the place of the node of the same name, or else is added.
+            Each takes the place of the node of the same name, or else is added. A binned variable keeps its cuts
+            if its states are the same and no others are given.
 
         Returns
         -------
