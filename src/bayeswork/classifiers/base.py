@@ -37,11 +37,14 @@ class LogScores(NamedTuple):
     shared: np.ndarray | float = 0.0  # (cases,)
 
 
+BlockScores: TypeAlias = Callable[[slice], LogScores]
+
+
 class Scorer(NamedTuple):
     """Cases that have been read and checked, and the function that scores a block of them."""
 
     cases: pd.Index
-    log_scores: Callable[[slice], LogScores]
+    log_scores: BlockScores
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -199,6 +202,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         for rows in blocks(n_cases, n_classes):
             result[:, rows] = _probabilities(prediction, scorer, rows)
         return result.T
+
+    def _posterior(self, case: Samples) -> pd.Series:
+        """P(class | case) for one case, by class."""
+        return pd.Series(self.predict_proba(case)[0], self._class_index, name="probability")
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

@@ -6,14 +6,15 @@ An estimator knows classes and values by their positions. Its prior is even, so 
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, Self, TypeVar
+from functools import partial
+from typing import Self, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn import config_context
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
-from bayeswork.classifiers.base import LogScores, blocks
+from bayeswork.classifiers.base import BlockScores, LogScores, blocks
 from bayeswork.model.cells import Column
 from bayeswork.model.errors import BayesworkError, TooLargeError
 from bayeswork.model.labels import Labels, Name, State
@@ -77,10 +78,11 @@ class CategoricalFeature:
             parts = [own.predict_joint_log_proba(each_value) - own.class_log_prior_ for own in self._estimators]
         return np.hstack(parts).T
 
-    def read(self, column: Column) -> "ReadCodes":
+    def read(self, column: Column) -> BlockScores:
         # A blank's code is -1, which takes the last column.
         with_blank = np.hstack([self.log_table(), np.zeros((len(self.counts), 1))])
-        return ReadCodes(with_blank, column.codes(self.states, unknown="blank"))
+        codes = column.codes(self.states, unknown="blank")
+        return lambda rows: LogScores(with_blank.take(codes[rows], axis=1))
 
 
 def _fitted_on_distinct_rows(weights: np.ndarray, alpha: float) -> CategoricalNB:
@@ -90,16 +92,6 @@ def _fitted_on_distinct_rows(weights: np.ndarray, alpha: float) -> CategoricalNB
         classes, codes = np.zeros((2, 1), int)
     estimator = CategoricalNB(alpha=alpha, fit_prior=False, min_categories=n_values)
     return fit_in_blocks(estimator, codes[:, None], classes, n_classes, weights[classes, codes])
-
-
-class ReadCodes(NamedTuple):
-    """A categorical feature's column of cases, ready to be scored."""
-
-    log_table: np.ndarray
-    codes: np.ndarray
-
-    def log_likelihoods(self, rows: slice) -> LogScores:
-        return LogScores(self.log_table.take(self.codes[rows], axis=1))
 
 
 class NormalFit:
@@ -169,26 +161,18 @@ class GaussianFeature:
             mean, variance = self.mean[:, None], self.variance[:, None]
             return -((numbers - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
 
-    def read(self, column: Column) -> "ReadNumbers":
-        return ReadNumbers(self, column, column.numbers())
+    def read(self, column: Column) -> BlockScores:
+        return partial(self._log_likelihoods, column, column.numbers())
 
-
-class ReadNumbers(NamedTuple):
-    """A numeric feature's column of cases, ready to be scored."""
-
-    feature: GaussianFeature
-    column: Column
-    numbers: np.ndarray
-
-    def log_likelihoods(self, rows: slice) -> LogScores:
-        numbers = self.numbers[rows]
-        if self.feature.constant:
-            return LogScores(np.zeros((len(self.feature.mean), len(numbers))))
-        densities = self.feature.log_densities(numbers)
+    def _log_likelihoods(self, column: Column, all_numbers: np.ndarray, rows: slice) -> LogScores:
+        numbers = all_numbers[rows]
+        if self.constant:
+            return LogScores(np.zeros((len(self.mean), len(numbers))))
+        densities = self.log_densities(numbers)
         densities[:, np.isnan(numbers)] = 0
         best = densities.max(axis=0)
         if (too_far := np.isinf(best)).any():
-            marked = np.arange(len(self.numbers)) == rows.start + too_far.argmax()
-            raise self.column.error(marked, "the number is too far from every class to have a density")
+            marked = np.arange(len(all_numbers)) == rows.start + too_far.argmax()
+            raise column.error(marked, "the number is too far from every class to have a density")
         densities -= best
         return LogScores(densities, best)

@@ -184,8 +184,8 @@ class NaiveBayes(TableClassifier):
 
         def log_scores(rows: slice) -> LogScores:
             by_class, shared = log_prior.repeat(rows.stop - rows.start, axis=1), 0.0
-            for column in read:
-                factor = column.log_likelihoods(rows)
+            for log_likelihoods in read:
+                factor = log_likelihoods(rows)
                 by_class += factor.by_class
                 shared += factor.shared
             return LogScores(by_class, shared)
@@ -428,8 +428,7 @@ class NaiveBayes(TableClassifier):
 
         case = self._one_case(row)
         cells = {column.name: column.series.iloc[0] for column in named_columns(case, self._names)}
-        posterior = pd.Series(self.predict_proba(case)[0], self._class_index, name="probability")
-        solution = WorkedFeatures(posterior, exact, self._features, self._findings(case))
+        solution = WorkedFeatures(self._posterior(case), exact, self._features, self._findings(case))
         return solution.working(cells, self.class_count_, self._prior_pseudo_counts, self.ddof)
 
     def _feature(self, feature: Name, kind: type[Feature], description: str) -> tuple[Hashable, Feature]:

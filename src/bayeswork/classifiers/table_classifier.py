@@ -179,7 +179,7 @@ class TableClassifier(Classifier):
 def unseen_values(model: TableClassifier, cases: pd.DataFrame) -> dict[Hashable, list[object]]:
     """The values that the fitted model takes for blanks because it does not know them, by feature."""
     expected, unseen = model._expected(), {}
-    for column in named_columns(cases, expected):
+    for column in model._columns(cases):
         if states := expected[column.name]:
             unseen[column.name] = [value for value in column.counts() if states.find(value) is None]
     return {name: values for name, values in unseen.items() if values}

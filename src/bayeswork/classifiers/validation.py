@@ -37,7 +37,8 @@ class Folds:
         self._weighted = weights is not None
         weights = np.ones(len(y)) if weights is None else weights
         X, y, self._weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-        codes = class_codes(Column(y, y.name), Labels(self.classes, "a class"))
+        self._labels = Labels(self.classes, "a class")
+        codes = class_codes(Column(y, y.name), self._labels)
         # The whole table has passed the checks on its columns, which a fold must not judge afresh.
         self._X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         self._y = pd.Series(pd.Categorical.from_codes(codes, self.classes, ordered=True), name=y.name)
@@ -58,13 +59,12 @@ class Folds:
 
     def held_out(self, model: BaseEstimator, name: str, report: Callable[[str], object]) -> HeldOut:
         by_class, start = np.empty((len(self.classes), len(self.truth))), 0
-        positions = Labels(self.classes, "a class")
         for number, held in enumerate(self._held, 1):
             report(f"Scoring {name}, fold {number} of {self.n_folds}")
             rest = self._weights - held
             train, stop = rest > 0, start + int(np.count_nonzero(held))
             fitted = clone(model).fit(self._X[train], self._y[train], rest[train] if self._weighted else None)
-            order = [positions.position(label) for label in fitted.classes_]
+            order = [self._labels.position(label) for label in fitted.classes_]
             by_class[order, start:stop] = fitted.predict_proba(self._X[held > 0]).T
             start = stop
         predicted = by_class.T.argmax(axis=1)

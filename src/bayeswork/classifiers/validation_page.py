@@ -3,9 +3,11 @@
 import io
 import warnings
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.calibration import CalibrationDisplay
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
@@ -44,27 +46,23 @@ def validation_page(folds: Folds, results: Mapping[str, HeldOut], descriptions: 
     )
 
 
-def _figure(side: float = 4.6) -> Figure:
-    figure = Figure((side, side), layout="constrained")
-    figure.add_subplot()
-    return figure
+def _axes(side: float = 4.6) -> Axes:
+    return Figure((side, side), layout="constrained").add_subplot()
 
 
-def _roc(folds: Folds, models: Mapping[str, HeldOut], code: int) -> Figure:
-    figure = _figure()
-    [axes] = figure.axes
+def _roc(folds: Folds, models: Mapping[str, HeldOut], code: int) -> Axes:
+    axes = _axes()
     axes.plot([0, 1], [0, 1], "k:", label="Chance")
     for name, result in models.items():
         RocCurveDisplay.from_predictions(
             folds.truth == code, result.probabilities[code], sample_weight=folds.weights, name=name, ax=axes
         )
     axes.set(title="ROC curve", xlabel="False positive rate", ylabel="True positive rate")
-    return figure
+    return axes
 
 
-def _calibration(folds: Folds, models: Mapping[str, HeldOut], code: int) -> Figure:
-    figure = _figure()
-    [axes] = figure.axes
+def _calibration(folds: Folds, models: Mapping[str, HeldOut], code: int) -> Axes:
+    axes = _axes()
     rows = np.arange(len(folds.truth))
     if (folds.weights != 1).any():  # the display takes no weights, so each row is repeated in proportion
         ends = np.cumsum(folds.weights) * max(_LEAST_SAMPLE, len(rows)) / folds.weights.sum()
@@ -76,14 +74,13 @@ def _calibration(folds: Folds, models: Mapping[str, HeldOut], code: int) -> Figu
         )
     axes.set(title="Calibration", xlabel="Predicted probability", ylabel="Share that had the class", aspect="equal")
     axes.legend(loc="best")
-    return figure
+    return axes
 
 
-def _confusion(folds: Folds, name: str, result: HeldOut) -> Figure:
+def _confusion(folds: Folds, name: str, result: HeldOut) -> Axes:
     codes = sorted(folds.commonest[:_MOST_CONFUSED])
     labels = [_shortened(printable(folds.classes[code])) for code in codes]
-    figure = _figure(max(4.6, 0.6 * len(codes)))
-    [axes] = figure.axes
+    axes = _axes(max(4.6, 0.6 * len(codes)))
     ConfusionMatrixDisplay.from_predictions(
         folds.truth,
         result.predicted,
@@ -97,15 +94,15 @@ def _confusion(folds: Folds, name: str, result: HeldOut) -> Figure:
         ax=axes,
     )
     axes.set(title=name, xlabel="Predicted class", ylabel="True class")
-    return figure
+    return axes
 
 
 def _shortened(label: str) -> str:
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 
 
-def _svg(figure: Figure) -> str:
+def _svg(axes: Axes) -> str:
     file = io.StringIO()
-    figure.savefig(file, format="svg", metadata=_NO_METADATA)
+    cast(Figure, axes.figure).savefig(file, format="svg", metadata=_NO_METADATA)
     document = file.getvalue()
     return document[document.index("<svg") :]

@@ -93,8 +93,7 @@ class WorkedFeatures(WorkedProducts):
         values = self.counted[name].states.labels
         codes = range(len(values)) if len(values) <= _MOST_VALUES else [found]
         rows: list[list[Cell]] = [[str(values[code]), *(self.worked(own[code]) for own in by_class)] for code in codes]
-        headings = [str(name), *(f"{self.target}={label}" for label in self.classes)]
-        return Table(headings, rows, f"P({name} | {self.target})", len(values) - len(rows))
+        return Table(self.headings(str(name)), rows, f"P({name} | {self.target})", len(values) - len(rows))
 
     def _density_step(self, cells: Mapping[Hashable, object], ddof: float) -> Step:
         tables = []

@@ -86,6 +86,10 @@ class WorkedProducts:
             return term
         return float(term) if term == 0 or 1e-300 < term < 1e300 else _as_decimal(term)
 
+    def headings(self, *first: str) -> list[str]:
+        """The headings of a table that ends in a column for each class."""
+        return [*first, *(f"{self.target}={label}" for label in self.classes)]
+
     def worked(self, ratio: Ratio) -> Formula:
         seen, extra, total, all_extra = map(plain_count, ratio)
         if all_extra:
@@ -100,16 +104,16 @@ class WorkedProducts:
         with localcontext(_WIDE):
             return math.prod((_as_decimal(base) ** Decimal(times) for base, times in factors), start=Decimal(1))
 
-    def multiplied(self, name: str, factors: Sequence[Power], product: Term) -> Formula:
-        terms = [
-            Formula(self.shown(base))
-            if times == 1
-            else Formula("(", self.shown(base), ")", Sup(str(plain_count(times))))
-            for base, times in factors
-        ]
+    def multiplied(self, name: str, factors: Sequence[Power]) -> Formula:
+        product = self.shown(self.product(factors))
         if len(factors) < 2 and all(factor.times == 1 for factor in factors):
-            return Formula(name, " = ", self.shown(product))
-        return Formula(name, " = ", Formula.joining(" × ", terms), " = ", self.shown(product))
+            return Formula(name, " = ", product)
+        return Formula(name, " = ", Formula.joining(" × ", map(self._raised, factors)), " = ", product)
+
+    def _raised(self, factor: Power) -> Formula:
+        if factor.times == 1:
+            return Formula(self.shown(factor.base))
+        return Formula("(", self.shown(factor.base), ")", Sup(str(plain_count(factor.times))))
 
     def prior_step(self, title: str, text: str, priors: Sequence[Ratio], unit: str = "Rows") -> Step:
         rows = zip(self.classes, (plain_count(prior.seen) for prior in priors), map(self.worked, priors), strict=True)
@@ -120,7 +124,7 @@ class WorkedProducts:
     def likelihood_step(self, title: str, factors: Sequence[Sequence[Power]], unit: str = "features") -> Step:
         """`factors` holds those of each class."""
         by_class = dict(zip(self.classes, factors, strict=True))
-        formulas = [self.multiplied(f"P(X | {label})", own, self.product(own)) for label, own in by_class.items()]
+        formulas = [self.multiplied(f"P(X | {label})", own) for label, own in by_class.items()]
         text = f"Given the class, the {unit} are taken to be independent, so their factors multiply."
         if ruled_out := [label for label, own in by_class.items() if any(factor.base == 0 for factor in own)]:
             text += f" One zero rules out {listed(ruled_out)}, whatever the other {unit} say."
@@ -138,7 +142,7 @@ class WorkedProducts:
         for label, own, prior in zip(self.classes, factors, priors, strict=True):
             pair = [Power(self.product(own)), Power(prior.value)]
             scores.append(self.product(pair))
-            products.append(self.multiplied(f"P(X | {label}) P({label})", pair, scores[-1]))
+            products.append(self.multiplied(f"P(X | {label}) P({label})", pair))
         shown = [self.shown(score) for score in scores]
         terms: list = list(shown)
         with localcontext(_WIDE):

@@ -335,7 +335,7 @@ class SpamFilter:
             self._check_method(self._database.summary())
             self._database.prepare(self.method)
             done = self._database.relabel(lessons.pending)
-        return Trained(done.added, done.moved, done.unchanged + lessons.unchanged)
+        return done._replace(unchanged=done.unchanged + lessons.unchanged)
 
     def _scores(self, batch: list[set[str]]) -> list[float]:
         clues, rules = self._look_up(batch), self._rules

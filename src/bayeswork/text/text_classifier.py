@@ -263,9 +263,6 @@ class TextClassifier(Classifier):
         solution = WorkedWords(self._posterior(counts), exact, self.model_, counts)
         return solution.working(text if _is_one_text(text) else None)
 
-    def _posterior(self, counts: WordCounts) -> pd.Series:
-        return pd.Series(self.predict_proba(counts)[0], self._class_index, name="probability")
-
     def _one_text(self, text: OneText) -> WordCounts:
         self._check_fitted()
         text = as_pandas(text)

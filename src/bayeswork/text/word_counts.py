@@ -68,8 +68,8 @@ def _as_written(words: list) -> list[str]:
 
 def _is_matrix(texts: object) -> bool:
     if isinstance(texts, list | tuple):
-        rows = [row for row in texts[:1] if isinstance(row, Sequence | np.ndarray)]
-        return any(isinstance(cell, Number) for row in rows for cell in row)
+        first = texts[0] if texts else None
+        return isinstance(first, Sequence | np.ndarray) and any(isinstance(cell, Number) for cell in first)
     if issparse(texts):
         return True
     if isinstance(texts, pd.Series) or not hasattr(texts, "__array__"):

@@ -43,25 +43,27 @@ class WorkedWords(WorkedProducts):
         title = f"{kind} naive Bayes: P({self.target} | X) for X = ({listed(self.words[place] for place in used)})"
         return self.concluded(title, steps, factors, priors)
 
-    def _headings(self, second: str) -> list[str]:
-        return ["Word", second, *(f"{self.target}={label}" for label in self.classes)]
+    def _rates(self, counts: np.ndarray, totals: np.ndarray, n_outcomes: int) -> list[Ratio]:
+        """Each class's smoothed share, where the smoothing is added to so many outcomes."""
+        return [
+            Ratio(as_fraction(count), self.alpha, as_fraction(total), n_outcomes * self.alpha)
+            for count, total in zip(counts, totals, strict=True)
+        ]
 
     def _word_rates(self, used: list[int]) -> tuple[Step, list[list[Power]]]:
         """The multinomial model: each word's share of a class's words, once for each time that it is used."""
-        all_extra = self.alpha * len(self.words)
-        totals = [as_fraction(total) for total in self.counts.sum(axis=1)]
+        totals = self.counts.sum(axis=1)
         rows: list[list[Cell]] = []
         factors: list[list[Power]] = [[] for _ in self.classes]
         for place in used:
-            counts = zip(self.counts[:, place], totals, strict=True)
-            rates = [Ratio(as_fraction(count), self.alpha, total, all_extra) for count, total in counts]
+            rates = self._rates(self.counts[:, place], totals, len(self.words))
             rows.append([str(self.words[place]), plain_count(self.times[place]), *map(self.worked, rates)])
             for own, rate in zip(factors, rates, strict=True):
                 own.append(Power(rate.value, self.times[place]))
         text = "A word's probability is its share of all the words in that class's texts."
         if self.alpha:
             text += f" Add {plain_count(self.alpha)} to the count of each of the {len(self.words):,} known words."
-        table = Table(self._headings("Times"), rows, f"P(word | {self.target})")
+        table = Table(self.headings("Word", "Times"), rows, f"P(word | {self.target})")
         return Step("Count the words within each class", text, tables=[table]), factors
 
     def _text_rates(self, used: list[int]) -> tuple[Step, list[list[Power]]]:
@@ -70,14 +72,10 @@ class WorkedWords(WorkedProducts):
         listed_absent = absent if len(absent) <= _MOST_ABSENT else []
         totals = self.model.class_count_[self.places]
         agreeing = np.where(self.times, self.counts, totals[:, None] - self.counts)
-
-        def rate(count: float, total: float) -> Ratio:
-            return Ratio(as_fraction(count), self.alpha, as_fraction(total), 2 * self.alpha)
-
         rows: list[list[Cell]] = []
         factors: list[list[Power]] = [[] for _ in self.classes]
         for place in [*used, *listed_absent]:
-            rates = list(map(rate, agreeing[:, place], totals))
+            rates = self._rates(agreeing[:, place], totals, n_outcomes=2)
             rows.append([str(self.words[place]), "yes" if self.times[place] else "no", *map(self.worked, rates)])
             for own, ratio in zip(factors, rates, strict=True):
                 own.append(Power(ratio.value))
@@ -90,5 +88,5 @@ class WorkedWords(WorkedProducts):
         text += "have the word or lack it."
         if self.alpha:
             text += f" Add {plain_count(self.alpha)} to the texts that have it, and as many to those that do not."
-        table = Table(self._headings("Present"), rows, f"P(present or absent | {self.target})")
+        table = Table(self.headings("Word", "Present"), rows, f"P(present or absent | {self.target})")
         return Step("Count the texts within each class", text, tables=[table]), factors
