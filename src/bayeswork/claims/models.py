@@ -25,7 +25,7 @@ from bayeswork.claims.values import Values
 from bayeswork.io.toml import checked, read_toml
 from bayeswork.model.cells import row_weights
 from bayeswork.model.errors import ModelError, check_count
-from bayeswork.model.labels import Labels, Names
+from bayeswork.model.labels import Labels, Name, Names
 from bayeswork.networks.loading import from_document
 from bayeswork.questions.answerer import Answerer
 from bayeswork.questions.syntax import calls_in
@@ -96,11 +96,19 @@ class Subject:
     def columns(self) -> Labels:
         return Names(self.data.columns, f"a column of {self.typed.data}")
 
+    def column(self, name: Name) -> pd.Series:
+        return self.data[self.columns.match(name)]
+
+    @cached_property
+    def target(self) -> Name:
+        """A classifier's class, as the data spells it."""
+        return self.columns.match(self.typed.target)
+
     @cached_property
     def weights(self) -> np.ndarray:
         """How many cases each row of the data stands for."""
         name = self.typed.weights
-        column = None if name is None else self.data[self.columns.match(name)]
+        column = None if name is None else self.column(name)
         weights = row_weights(self.data, column, f"The column {name} of {self.typed.data}")
         return np.ones(len(self.data)) if weights is None else weights
 
@@ -127,9 +135,8 @@ class Subject:
         if self.is_network:
             return self.original if keys.order is None else self.original.reorder(keys.order)
         if self.kind == "classifier":
-            target = self.columns.match(keys.target)
             classifier = bw.NaiveBayes(**self._options("smoothing", "smooth_prior", "ddof", "categorical"))
-            classifier.fit(self.data.drop(columns=target), self.data[target])
+            classifier.fit(self.data.drop(columns=self.target), self.data[self.target])
             return classifier.with_gaussians(keys.gaussians) if keys.gaussians else classifier
         if self.kind == "authorship":
             known = self.texts_by(keys.candidates)
@@ -193,13 +200,13 @@ class Subject:
         """The network to draw, or None. For naive Bayes it is the class, with an edge to each feature."""
         if self.kind != "classifier":
             return self.built if self.is_network else None
-        target = self.columns.match(self.typed.target)
+        target = self.target
         return bw.Network(bw.Node(name, parents=[] if name == target else [target]) for name in self.data.columns)
 
     def texts_by(self, labels: list[Any]) -> pd.DataFrame:
         """The rows whose `authors` cell is one of the labels."""
         if not labels:
             raise ModelError('List the possible authors, as in candidates = ["Hamilton", "Madison"]')
-        authors = self.data[self.columns.match(self.typed.authors)]
+        authors = self.column(self.typed.authors)
         known = Labels(authors.dropna().unique(), f"in the column {authors.name}")
         return self.data[authors.isin([known.match(label) for label in labels])]

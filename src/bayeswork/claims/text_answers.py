@@ -1,7 +1,6 @@
 """Claims about texts: the class of a few words, and who wrote a document."""
 
 import math
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +11,8 @@ from bayeswork.explain import Step, Table, Working
 from bayeswork.explain.methods.worked_questions import Tutor
 from bayeswork.model.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.model.labels import Labels, State
-from bayeswork.questions.answerer import Answerer
-from bayeswork.questions.syntax import AllOf, Call, Event, Is, mentioned, truth
+from bayeswork.questions.answerer import NO_STATES, Answerer
+from bayeswork.questions.syntax import AllOf, Call, Event, Is, mentioned, states_in, truth
 
 if TYPE_CHECKING:
     from bayeswork.claims.models import Subject
@@ -46,11 +45,11 @@ class TextAnswerer(Answerer):
     def states_of(self, name: str) -> Labels | None:
         if _PARTS.find(name) is None:
             return None
-        return self.classes if _PARTS.match(name) == "class" else Labels([], "a text")
+        return self.classes if _PARTS.match(name) == "class" else NO_STATES
 
     def words(self, events: tuple[Event, ...]) -> dict[str, str]:
         """The one `word` or `text` among the events, if there is one."""
-        others = Call("", events=tuple(event for event in events if not _is_about_class(event))).event
+        others = states_in(event for event in events if not _is_about_class(event))
         if len(others) > 1:
             raise BayesworkError('Give one word or one text, as in text="no fun"')
         return {_PARTS.match(name): value for name, value in others.items()}
@@ -85,7 +84,7 @@ class TextAnswerer(Answerer):
             raise BayesworkError(
                 'A text classifier gives the distribution of its class, as in P(class | text="no fun")'
             )
-        calls = [replace(call, events=(Is("class", "=", label),)) for label in self.classes.labels]
+        calls = [call.with_states("probability", [label]) for label in self.classes.labels]
         return pd.Series(list(map(self.answer_probability, calls)), pd.Index(self.classes.labels, name="class"))
 
     def answer_best(self, call: Call) -> State:
@@ -116,8 +115,8 @@ class AuthorAnswerer(Answerer):
         self.source, self.classifier = source, source.built
 
     def states_of(self, name: str) -> Labels | None:
-        labels = self.source.data[self.source.columns.match(self.source.typed.authors)].dropna().unique()
-        return None if Labels(labels, "a label").find(name) is None else Labels([], "a state")
+        labels = self.source.column(self.source.typed.authors).dropna().unique()
+        return None if Labels(labels, "a label").find(name) is None else NO_STATES
 
     def choices(self, call: Call) -> tuple[State, ...]:
         return tuple(self.classifier.classes_.tolist())

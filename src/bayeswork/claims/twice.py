@@ -12,7 +12,7 @@ from bayeswork.claims.values import Computed, Values, as_computed, shown
 from bayeswork.explain.methods.worked_questions import answer_text
 from bayeswork.model.errors import BayesworkError
 from bayeswork.questions.answerer import Answerer, UnansweredError
-from bayeswork.questions.syntax import Applied, Calculation, Call, Is, Parsed, Separation, calls_in
+from bayeswork.questions.syntax import Applied, Calculation, Call, Parsed, Separation, calls_in
 
 _TIE = 1e-9
 
@@ -84,14 +84,9 @@ def _computed(question: Parsed, side: Answerer) -> Computed:
             return _winner(side.answer(replace(question, function="distribution")))
         case Call("decide", [_]) if side.can_answer("utility"):
             options = pd.Index(side.choices(question), dtype=object)
-            worth = [side.answer(_with_states(question, "utility", [option])) for option in options]
+            worth = [side.answer(question.with_states("utility", [option])) for option in options]
             return _winner(pd.Series(worth, options))
     return as_computed(side.evaluate(question))
-
-
-def _with_states(call: Call, function: str, states: Sequence[object]) -> Call:
-    events = tuple(Is(name, "=", str(state)) for name, state in zip(call.targets, states, strict=True))
-    return replace(call, function=function, targets=(), events=events)
 
 
 def _winner(scores: pd.Series) -> str:
@@ -106,5 +101,5 @@ def _is_best(call: Call, side: Answerer, states: Sequence[str]) -> bool:
     """Whether these states of the call's variables are together as probable as any."""
     if len(states) != len(call.targets):
         return False
-    best = side.log_probability(_with_states(call, "probability", side.answer(call)))
-    return side.log_probability(_with_states(call, "probability", states)) >= best - _TIE
+    best = side.log_probability(call.with_states("probability", side.answer(call)))
+    return side.log_probability(call.with_states("probability", states)) >= best - _TIE

@@ -21,8 +21,8 @@ Value: TypeAlias = float | Fraction | State | pd.Series | tuple[State, ...] | li
 
 SMALLEST_ACCURATE = 1e-290  # below this, a probability is asked for as its logarithm
 NEARLY_CERTAIN = 0.999  # above this, one minus a probability loses digits
+NO_STATES = Labels([], "a state")  # as of a number or a text
 
-_NO_STATES = Labels([], "a state")
 _QUESTIONS_KEPT = 4096
 _ROUNDING_ERROR = 1e-12
 _CANCELLED = 1e-14  # a difference this small, beside its terms, is rounding error
@@ -60,7 +60,7 @@ class Answerer:
 
     def choices(self, call: Call) -> tuple[State, ...]:
         """The names that the answer to a call such as `best` is chosen from."""
-        return tuple(state for name in call.targets for state in (self.states_of(name) or _NO_STATES).labels)
+        return tuple(state for name in call.targets for state in (self.states_of(name) or NO_STATES).labels)
 
     def read(self, text: str) -> Parsed:
         """The question's record. Recent ones are kept."""

@@ -38,10 +38,7 @@ class DecisionAnswerer(NetworkAnswerer):
         """For `decide`, the question of each option's utility."""
         [name] = call.targets
         states = self.model.nodes[self.model.variables.position(name)].states
-        return {
-            state: replace(call, function="utility", targets=(), events=(Is(name, "=", str(state)),))
-            for state in states
-        }
+        return {state: call.with_states("utility", [state]) for state in states}
 
     def answer_meu(self, call: Call) -> float:
         return float(self.rollback(call).solve().utility)

@@ -20,7 +20,7 @@ from bayeswork.model.nodes import Node
 from bayeswork.model.numbers import read_number
 from bayeswork.model.provenance import Provenance
 from bayeswork.questions.identification import check_identified
-from bayeswork.questions.syntax import AllOf, AnyOf, Call, Event, Is, Not, Soft, mentioned
+from bayeswork.questions.syntax import AllOf, AnyOf, Call, Event, Is, Not, Soft, mentioned, states_in
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -64,10 +64,10 @@ def _check_intervention(model: Model, call: Call, forced: dict[int, int], eviden
 
 def forced_codes(model: Model, call: Call) -> dict[int, int]:
     """The code of each variable inside do(...)."""
-    return read_event(model, Call("", events=call.forced).event) if call.forced else {}
+    return read_event(model, states_in(call.forced)) if call.forced else {}
 
 
-def mask_of(model: Model, relation: Is) -> np.ndarray:
+def _mask_of(model: Model, relation: Is) -> np.ndarray:
     """Which of its variable's states the relation allows."""
     variable = model.variables.position(relation.name)
     model.require_states([variable])
@@ -92,7 +92,7 @@ def mask_of(model: Model, relation: Is) -> np.ndarray:
     return np.array([ORDERINGS[relation.sign](number, bound) for number in numbers])
 
 
-def likelihoods_of(model: Model, soft: Soft) -> np.ndarray:
+def _likelihoods_of(model: Model, soft: Soft) -> np.ndarray:
     variable = model.variables.position(soft.name)
     states = model.nodes[variable].states
     if len(soft.likelihoods) != len(states):
@@ -136,7 +136,7 @@ class _Circuit:
         weights = {wire.variable: wire.mask.astype(float) for wire in self._wires(AllOf(conditions))}
         for finding in soft:
             variable = self.model.variables.position(finding.name)
-            weights[variable] = weights.get(variable, 1.0) * likelihoods_of(self.model, finding)
+            weights[variable] = weights.get(variable, 1.0) * _likelihoods_of(self.model, finding)
         evidence = Evidence({}, {})
         for variable, likelihoods in weights.items():
             if not likelihoods.any():
@@ -159,7 +159,7 @@ class _Circuit:
 
     def _wire(self, event: Event) -> _Wire:
         if isinstance(event, Is):
-            return _Wire(self.model.variables.position(event.name), mask_of(self.model, event), event)
+            return _Wire(self.model.variables.position(event.name), _mask_of(self.model, event), event)
         if isinstance(event, Not):
             wire = self._wire(event.part)
             return _Wire(wire.variable, ~wire.mask, event)

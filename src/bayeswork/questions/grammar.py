@@ -10,7 +10,7 @@ from bayeswork.model.errors import BayesworkError, UnknownNameError
 from bayeswork.model.numbers import NUMERAL
 from bayeswork.questions.building import Builder, Mention, Misread
 from bayeswork.questions.forms import FUNCTIONS, WORDS
-from bayeswork.questions.scanning import COMPLEMENT, INDEPENDENT, Vocabulary, known_name, known_state, unknown_label
+from bayeswork.questions.scanning import COMPLEMENT, INDEPENDENT, NAMES, STATES, Label, Vocabulary
 from bayeswork.questions.syntax import Call, Parsed
 from bayeswork.questions.typesetting import untypeset
 
@@ -156,7 +156,11 @@ class _TokenFeed:
         found = list(_CALL_OR_INDEPENDENT.finditer(self.text))
         if not any(mark[1] for mark in found):
             return False
-        return bool(found[0][1] or known_name(self.text.lstrip(), 0, self.vocabulary))
+        return bool(found[0][1] or NAMES.known_label(self.text.lstrip(), 0, self.vocabulary))
+
+    def _known_state(self, start: int) -> Label | None:
+        """A state of the variable that was named last."""
+        return STATES.known_label(self.text, start, self.last.states.find if self.last.states else lambda _: None)
 
     def _token(self, kinds: tuple[str, ...]) -> Token | None:
         text, start = self.text, self.position
@@ -165,18 +169,18 @@ class _TokenFeed:
         is_state = "STATE" in kinds
         label = None
         if is_state:
-            label = known_state(text, start, self.last.states)
+            label = self._known_state(start)
         elif "NAME" in kinds:
-            label = known_name(text, start, self.vocabulary)
+            label = NAMES.known_label(text, start, self.vocabulary)
         if label is None and (mark := _any_mark(kinds).match(text, start)):
             self.position = mark.end()
             if mark.lastgroup == "WORD" and mark[0] != "Pr":
                 WORDS.position(mark[0])  # an unknown word is named before whatever follows it
-            if mark[0] == "==" and known_state(text, start + 1, self.last.states):  # the state starts with =
+            if mark[0] == "==" and self._known_state(start + 1):  # the state starts with =
                 self.position -= 1
             return Token(str(mark.lastgroup), mark[0])
         if label is None and (is_state or "NAME" in kinds):
-            label = unknown_label(text, start, is_state)
+            label = (STATES if is_state else NAMES).unknown_label(text, start)
             self.knows_every_name = False
         if label is None:
             return None

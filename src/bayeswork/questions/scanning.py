@@ -21,24 +21,6 @@ _AFTER_STATE = r"[,，|｜∣)）\]}∧∨∩∪]|(?<=\s)(?:or|and|OR|AND|&)(?![
 _AFTER_NAME = rf"{_AFTER_STATE}|{INDEPENDENT}|{COMPLEMENT}|[=＝<>≤≥≠~∼∈]|!=|(?<=\s)in\s*\{{"
 
 
-class _Kind(NamedTuple):
-    plain: re.Pattern[str]  # the usual extent: up to the first mark that only quotes used to allow
-    end: re.Pattern[str]  # where else it may end
-    unknown: re.Pattern[str]  # its extent if the model does not know it
-
-
-_NAME = _Kind(
-    re.compile(r"(?:(?!_\|_)[^)）,，|｜∣=＝⊥⟂⫫])*"),
-    re.compile(f"(?={_AFTER_NAME})"),
-    re.compile(rf"""(?!["'])(?:\[[^\]]*\]|(?!{_AFTER_NAME})[^(（\[])+"""),
-)
-_STATE = _Kind(
-    re.compile(r"(?:[^)）,，|｜∣]|[,，](?![^)）,，|｜∣]*[=＝]))*"),  # a comma ends it only before another finding
-    re.compile(f"(?={_AFTER_STATE})"),
-    re.compile(rf"""(?!["'])(?:(?!{_AFTER_STATE})[^(（])+"""),
-)
-
-
 class Label(NamedTuple):
     """A name or state, and the position just after it."""
 
@@ -46,32 +28,41 @@ class Label(NamedTuple):
     end: int
 
 
-def known_name(text: str, start: int, vocabulary: Vocabulary) -> Label | None:
-    """The name that starts here, if it is in quotes or names a variable."""
-    return _known(_NAME, text, start, vocabulary)
+class Scanner(NamedTuple):
+    """Finds where a name, or a state, ends."""
+
+    plain: re.Pattern[str]  # the usual extent: up to the first comma, bar or bracket
+    end: re.Pattern[str]  # where else it may end
+    unknown: re.Pattern[str]  # its extent if the model does not know it
+
+    def known_label(self, text: str, start: int, find: Callable[[str], object]) -> Label | None:
+        """The label that starts here, if it is in quotes or `find` knows it."""
+        if quoted := _QUOTED.match(text, start):
+            mark = quoted[0][0]
+            return Label(quoted[0][1:-1].replace(mark * 2, mark), quoted.end())
+        plain = self.plain.match(text, start)
+        assert plain is not None
+        if find(label := plain[0].strip()) is not None:
+            return Label(label, plain.end())
+        ends = [found.start() for found in self.end.finditer(text, start + 1, start + _LONGEST_ODD_NAME)]
+        for end in reversed(ends):
+            if find(label := text[start:end].strip()) is not None:
+                return Label(label, end)
+        return None
+
+    def unknown_label(self, text: str, start: int) -> Label | None:
+        """The text up to the next operator: a number, or a misspelling for the model to name."""
+        found = self.unknown.match(text, start)
+        return Label(found[0].strip(), found.end()) if found else None
 
 
-def known_state(text: str, start: int, states: Labels | None) -> Label | None:
-    """The state that starts here, if it is in quotes or is one of the states."""
-    return _known(_STATE, text, start, states.find if states else lambda _: None)
-
-
-def _known(kind: _Kind, text: str, start: int, find: Callable[[str], object]) -> Label | None:
-    if quoted := _QUOTED.match(text, start):
-        mark = quoted[0][0]
-        return Label(quoted[0][1:-1].replace(mark * 2, mark), quoted.end())
-    plain = kind.plain.match(text, start)
-    assert plain is not None
-    if find(label := plain[0].strip()) is not None:
-        return Label(label, plain.end())
-    ends = [found.start() for found in kind.end.finditer(text, start + 1, start + _LONGEST_ODD_NAME)]
-    for end in reversed(ends):
-        if find(label := text[start:end].strip()) is not None:
-            return Label(label, end)
-    return None
-
-
-def unknown_label(text: str, start: int, is_state: bool) -> Label | None:
-    """The text up to the next operator: a number, or a misspelling for the model to name."""
-    found = (_STATE if is_state else _NAME).unknown.match(text, start)
-    return Label(found[0].strip(), found.end()) if found else None
+NAMES = Scanner(
+    re.compile(r"(?:(?!_\|_)[^)）,，|｜∣=＝⊥⟂⫫])*"),
+    re.compile(f"(?={_AFTER_NAME})"),
+    re.compile(rf"""(?!["'])(?:\[[^\]]*\]|(?!{_AFTER_NAME})[^(（\[])+"""),
+)
+STATES = Scanner(
+    re.compile(r"(?:[^)）,，|｜∣]|[,，](?![^)）,，|｜∣]*[=＝]))*"),  # a comma ends it only before another finding
+    re.compile(f"(?={_AFTER_STATE})"),
+    re.compile(rf"""(?!["'])(?:(?!{_AFTER_STATE})[^(（])+"""),
+)

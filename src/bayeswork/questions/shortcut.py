@@ -14,8 +14,7 @@ _PLAIN = re.compile(r"""\s*P\(([^()|"']+)(?:\|([^()|"']+))?\)\s*""")
 def read_plain(text: str, vocabulary: Vocabulary) -> Call | None:
     """The record for `P(A=a, B=b | C=c)` or `P(A | C=c)` if the model knows each name and state, or else None."""
     plain = _PLAIN.fullmatch(text)
-    conditions = _findings(plain[2], vocabulary) if plain else None
-    if plain is None or conditions is None:
+    if plain is None or (conditions := _findings(plain[2], vocabulary)) is None:
         return None
     if "=" not in plain[1] and "," not in plain[1] and vocabulary(plain[1].strip()):
         return Call("distribution", (plain[1].strip(),), conditions=conditions)

@@ -1,8 +1,8 @@
 """The records that a question is read into. Names and states stay text, for a model to match to its own."""
 
 import operator
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import Any, ClassVar, TypeAlias, TypeVar
@@ -101,6 +101,18 @@ def _is_plain(events: tuple[Event, ...]) -> bool:
     return len({event.name for event in events if isinstance(event, Is) and event.sign == "="}) == len(events)
 
 
+def states_in(events: Iterable[Event]) -> dict[str, str]:
+    """The events as `{name: state}`, or an error if they say more than that can."""
+    states: dict[str, str] = {}
+    for event in events:
+        if not isinstance(event, Is) or event.sign != "=":
+            raise BayesworkError(f"This question takes one state for each variable, unlike {event}")
+        if event.name in states:
+            raise BayesworkError(f"{event.name} is named twice")
+        states[event.name] = event.state
+    return states
+
+
 def word_for(function: str) -> str:
     return "P" if function in ("probability", "distribution") else function
 
@@ -132,6 +144,11 @@ class Call:
             return f"{word}({before} | {', '.join(after)})"
         return f"{word}({before})" if before else word
 
+    def with_states(self, function: str, states: Iterable[object]) -> "Call":
+        """The call of another function, in which each target is given one of these states in turn."""
+        events = tuple(Is(name, "=", str(state)) for name, state in zip(self.targets, states, strict=True))
+        return replace(self, function=function, targets=(), events=events)
+
     @cached_property
     def is_plain(self) -> bool:
         """Whether every part gives one state of a variable, so that `event` and `given` say it all."""
@@ -140,25 +157,14 @@ class Call:
     @property
     def event(self) -> dict[str, str]:
         """The events as `{name: state}`, or an error if they say more than that can."""
-        return self._states(self.events)
+        return states_in(self.events)
 
     @property
     def given(self) -> dict[str, str]:
         """What follows the bar as `{name: state}`, or an error if it says more than that can."""
         if self.soft or self.forced:
             raise BayesworkError("This question takes findings such as Rain=yes, not do(...) or soft evidence")
-        return self._states(self.conditions)
-
-    @staticmethod
-    def _states(events: tuple[Event, ...]) -> dict[str, str]:
-        states: dict[str, str] = {}
-        for event in events:
-            if not isinstance(event, Is) or event.sign != "=":
-                raise BayesworkError(f"This question takes one state for each variable, unlike {event}")
-            if event.name in states:
-                raise BayesworkError(f"{event.name} is named twice")
-            states[event.name] = event.state
-        return states
+        return states_in(self.conditions)
 
 
 @dataclass(frozen=True)
