@@ -78,8 +78,7 @@ class DecisionOpinion(PgmpyOpinion):
         if isinstance(table, Rules):
             entry = fitting_outcome(self.spelling, table, world)
         elif isinstance(table, Mapping):
-            keys = {key: key if isinstance(key, tuple) else (key,) for key in table}
-            [entry] = (table[key] for key in table if tuple(map(self.spelling.code, parents, keys[key])) == codes)
+            entry = self.spelling.by_codes(parents, table)[codes]
         else:
             entry = np.asarray(table)[codes]
         return float(as_number(entry, str(utility.name)))

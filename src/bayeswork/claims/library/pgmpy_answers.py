@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from bayeswork.claims.library.pgmpy_tables import PgmpySpelling, cpd, network_of, typed_cpds
+from bayeswork.claims.library.pgmpy_tables import PgmpySpelling, certain_cpd, cpd, network_of, typed_cpds
 from bayeswork.model.labels import Labels, Name, State
 from bayeswork.model.nodes import AnyNode, Decision, Node
 from bayeswork.model.numbers import as_number
@@ -142,7 +142,7 @@ class _Posed:
         self._inference: VariableElimination | None = None
         self.findings: dict[str, int] = {}
         for name, code in spelling.codes({setting.name: setting.state for setting in call.forced}).items():
-            self._changed[name] = cpd(name, {}, lambda _: np.eye(spelling.size(name))[code])  # noqa: B023
+            self._added(certain_cpd(spelling, name, code))
         for condition in call.conditions:
             name, code = self._as_finding(condition, self.findings)
             self.findings[name] = code
@@ -161,9 +161,12 @@ class _Posed:
         """A new variable that is in state 1 with these chances, which have an axis for each parent."""
         name = f"a question's variable {len(self._changed)}"
         sizes = dict(zip(parents, chances.shape, strict=True))
-        self._changed[name] = cpd(name, sizes, lambda codes: [1.0 - chances[codes], chances[codes]])
+        return self._added(cpd(name, sizes, lambda codes: [1.0 - chances[codes], chances[codes]]))
+
+    def _added(self, table: TabularCPD) -> str:
+        self._changed[table.variable] = table
         self._inference = None
-        return name
+        return table.variable
 
     def truth_of(self, event: Event) -> str:
         """A new variable that is in state 1 exactly when the event holds."""
@@ -198,10 +201,8 @@ class _Posed:
         return factor.values.transpose([factor.variables.index(name) for name in asked])
 
     def _copy(self, name: str) -> str:
-        copy, size = f"a copy of {name}", self.spelling.size(name)
-        self._changed[copy] = cpd(copy, {name: size}, np.eye(size).__getitem__)
-        self._inference = None
-        return copy
+        size = self.spelling.size(name)
+        return self._added(cpd(f"a copy of {name}", {name: size}, np.eye(size).__getitem__))
 
     def chain(self, events: Iterable[Event]) -> list[float]:
         """The terms of the chain rule, since the joint table of a long event would be too large."""

@@ -11,7 +11,7 @@ import pandas as pd
 from bayeswork.claims.factorising import factorises
 from bayeswork.claims.library.decision_opinion import DecisionOpinion
 from bayeswork.claims.library.pgmpy_answers import entry
-from bayeswork.claims.library.pgmpy_tables import PgmpySpelling, cpd, fitted_cpds, network_of, typed_cpds
+from bayeswork.claims.library.pgmpy_tables import PgmpySpelling, certain_cpd, fitted_cpds, network_of, typed_cpds
 from bayeswork.claims.row_counts import DataAnswerer
 from bayeswork.model.nodes import Node
 from bayeswork.pgmpy_adapter import DAG, TabularCPD, VariableElimination
@@ -166,7 +166,7 @@ class PgmpyClaims(DecisionOpinion):
         return history
 
     def _indicator(self, name: str, code: int) -> Any:
-        return cpd(name, {}, lambda _: np.eye(self.spelling.size(name))[code]).to_factor()
+        return certain_cpd(self.spelling, name, code).to_factor()
 
 
 class CountOpinion(DataAnswerer):

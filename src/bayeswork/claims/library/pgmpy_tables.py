@@ -65,6 +65,11 @@ class PgmpySpelling:
     def codes(self, findings: Mapping[Any, Any]) -> dict[str, int]:
         return dict(zip(self.names(findings), map(self.code, self.names(findings), findings.values()), strict=True))
 
+    def by_codes(self, parents: list[str], table: Mapping[Any, Any]) -> dict[Codes, Any]:
+        """A typed table, keyed by the positions of its parents' states."""
+        keys = (key if isinstance(key, tuple) else (key,) for key in table)
+        return {tuple(map(self.code, parents, key)): row for key, row in zip(keys, table.values(), strict=True)}
+
     def cases(self, data: pd.DataFrame) -> pd.DataFrame:
         """The columns that name variables, as positions of states. A blank is NaN."""
         cases = {}
@@ -82,6 +87,11 @@ def cpd(name: str, parents: Mapping[str, int], row_for: Callable[[Codes], Sequen
     rows = np.array([row_for(codes) for codes in itertools.product(*map(range, parents.values()))], dtype=float)
     rows /= rows.sum(axis=1, keepdims=True)
     return TabularCPD(name, rows.shape[1], rows.T, list(parents), list(parents.values()))
+
+
+def certain_cpd(spelling: PgmpySpelling, name: str, code: int) -> TabularCPD:
+    """A table with no parents, in which the state at this position is certain."""
+    return cpd(name, {}, lambda _: np.eye(spelling.size(name))[code])
 
 
 def network_of(cpds: Iterable[TabularCPD]) -> DiscreteBayesianNetwork:
@@ -133,11 +143,8 @@ def _rows(spelling: PgmpySpelling, name: str, parents: list[str], table: Any) ->
         return partial(_ruled_row, spelling, name, parents, table)
     if not parents:
         return lambda _: _row(spelling, name, table)
-    rows = {}
-    for key, row in table.items():
-        states = key if isinstance(key, tuple) else (key,)
-        rows[tuple(map(spelling.code, parents, states))] = _row(spelling, name, row)
-    return rows.__getitem__
+    rows = spelling.by_codes(parents, table)
+    return lambda codes: _row(spelling, name, rows[codes])
 
 
 def _row(spelling: PgmpySpelling, name: str, row: Any) -> list[Any]:

@@ -43,7 +43,7 @@ class NaiveBayesOpinion(NaiveBayesQuestions):
         classes = np.zeros_like(codes) if is_prior else self.codes[cells.index].to_numpy()
         every_class = np.arange(1 if is_prior else len(self.classes.labels))
         is_laplace = not isinstance(smoothing, dict)
-        model = CategoricalNB(alpha=smoothing if is_laplace else 0, force_alpha=True, min_categories=len(every_value))
+        model = CategoricalNB(alpha=smoothing if is_laplace else 0, min_categories=len(every_value))
         model.partial_fit(codes[:, None], classes, every_class)
         imagined = [] if is_laplace else imagined_cases(smoothing, column, values, len(every_class))
         if any(imagined):  # CategoricalNB has no such smoothing, so it enters as weighted rows
@@ -120,7 +120,7 @@ class TextOpinion(TextAnswerer):
         labels, texts = zip(*source.documents, strict=True)
         kind = BernoulliNB if reading(source.typed.kind) == "bernoulli" else MultinomialNB
         self.counter = CountVectorizer(analyzer=terms_of)
-        self.model = kind(alpha=source.typed.smoothing, force_alpha=True)
+        self.model = kind(alpha=source.typed.smoothing)
         self.model.fit(self.counter.fit_transform(texts), list(map(self.classes.position, labels)))
 
     def log_prior(self) -> np.ndarray:
