@@ -8,9 +8,8 @@ from pathlib import Path
 
 from bayeswork.claims.claims_file import ClaimsFile, MarkIdentity
 from bayeswork.claims.examples import DATASETS
-from bayeswork.claims.finding import files_below, open_claims
+from bayeswork.claims.finding import files_in, open_claims
 from bayeswork.claims.fixing import fix_prints
-from bayeswork.claims.recognising import is_another_tools
 from bayeswork.claims.report import Report
 from bayeswork.claims.results import Result, check_claim
 from bayeswork.model.errors import BayesworkError, message_of
@@ -74,7 +73,7 @@ def check_paths(paths: list[Path], fix: bool) -> Report:
 def _check(paths: list[Path]) -> Report:
     files, results, problems = [], [], []
     seen: set[MarkIdentity] = set()
-    for path, is_named in _files(paths):
+    for path, is_named in files_in(paths):
         try:
             file = _without_repeats(open_claims(path, is_named=is_named), seen)
         except (BayesworkError, OSError) as error:
@@ -88,19 +87,6 @@ def _check(paths: list[Path]) -> Report:
     uses = Counter(result.id for result in results)  # two files may share a folder, or two folders a name
     results = [r if uses[r.id] == 1 else replace(r, id=f"{r.file.path}/{r.claim.id}") for r in results]
     return Report(files, results, problems)
-
-
-def _files(paths: list[Path]) -> list[tuple[Path, bool]]:
-    """Each file once, and whether it was named or only found in a folder."""
-    named = {path.resolve() for path in paths}
-    found: dict[Path, Path] = {}
-    for path in paths:
-        files = sorted(files_below(path)) if path.is_dir() else [path]
-        if not files:
-            raise BayesworkError(f"There is no claims.toml, *.claims.toml or text with marks in {path}")
-        for file in [file for file in files if not is_another_tools(file)] or files:
-            found.setdefault(file.resolve(), file)
-    return [(file, real in named) for real, file in found.items()]
 
 
 def _without_repeats(file: ClaimsFile, seen: set[MarkIdentity]) -> ClaimsFile:

@@ -29,8 +29,7 @@ class NaiveBayesQuestions(Answerer):
     subject = "A classifier"
 
     def __init__(self, source: "Subject"):
-        self.source, self.classifier = source, source.built
-        self.target = source.columns.match(source.typed.target)
+        self.source, self.classifier, self.target = source, source.built, source.target
         self.classes = Labels(self.classifier.classes_.tolist(), f"a class of {self.target}")
         estimators = self.classifier.estimators_
         self.numeric = {name for name, estimator in estimators.items() if isinstance(estimator, GaussianNB)}

@@ -7,13 +7,27 @@ from dataclasses import replace
 from pathlib import Path
 
 from bayeswork.claims.claims_file import ClaimsFile, read_claims
-from bayeswork.claims.recognising import is_latex, is_named_as_claims, is_text, may_hold_marks
+from bayeswork.claims.recognising import is_another_tools, is_latex, is_named_as_claims, is_text, may_hold_marks
 from bayeswork.claims.texts.documents import read_text
+from bayeswork.model.errors import BayesworkError
 
 _SIGN_OF_OURS = re.compile(r"\\bwmodel\b|\\bw\s*\{\s*(?:P|\\Pr)\s*\(")
 
 
-def files_below(folder: Path) -> Iterator[Path]:
+def files_in(paths: list[Path]) -> list[tuple[Path, bool]]:
+    """Each file once, and whether it was named or only found in a folder."""
+    named = {path.resolve() for path in paths}
+    found: dict[Path, Path] = {}
+    for path in paths:
+        files = sorted(_files_below(path)) if path.is_dir() else [path]
+        if not files:
+            raise BayesworkError(f"There is no claims.toml, *.claims.toml or text with marks in {path}")
+        for file in [file for file in files if not is_another_tools(file)] or files:
+            found.setdefault(file.resolve(), file)
+    return [(file, real in named) for real, file in found.items()]
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
     """The claims files, and the texts that may hold marks, in or below a folder. Hidden folders are skipped."""
     for parent, below, names in os.walk(folder):
         # An environment holds other people's claims, the lecture examples among them.

@@ -29,7 +29,7 @@ class DataAnswerer(Answerer):
         return None if self.source.columns.find(name) is None else self.values_of(name)
 
     def values_of(self, name: str) -> Labels:
-        cells = self.source.data[self.source.columns.match(name)]
+        cells = self.source.column(name)
         return Labels(cells.dropna().unique().tolist(), f"a value of {cells.name}")
 
     def answer_count(self, call: Call) -> int | float:
@@ -56,7 +56,7 @@ def count_rows(source: "Subject", events: tuple[Event, ...], model: Model | None
 
 
 def _relation(source: "Subject", model: Model | None, relation: Is) -> pd.Series:
-    cells = source.data[source.columns.match(relation.name)]
+    cells = source.column(relation.name)
     values = cells.dropna().unique().tolist()
     if relation.sign in ORDERINGS:
         bound = finite_number(relation.state)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bayeswork.claims.models import Subject
 
 Rounding = Callable[[float], float]
-Ask = Callable[[Call], float]
+Way = Callable[[Any], float]  # of answering each call in a question that gives a number
 
 _ROUNDED = "values rounded on the way"
 _ROUNDINGS: list[Rounding] = [
@@ -54,16 +54,17 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
         yield name, partial(_answer_of, other, question)
     if not gives_number(question):
         return
-    ways = [_rounded_quotient, _rounded_divisor, _rounded_likelihoods]
-    if not isinstance(question, Call):
-        ways.append(_rounded_parts)
     for rounded in _ROUNDINGS:
+        working = _RoundedWorking(source, ask, rounded)
+        ways: list[Way] = [working.quotient, working.divisor, working.likelihoods]
+        if not isinstance(question, Call):
+            ways.append(working.whole)
         for way in ways:
-            yield _ROUNDED, partial(calculate, question, partial(way, source, ask, rounded))
+            yield _ROUNDED, partial(calculate, question, way)
     with_rounded_moments = [other for name, other in source.slipped if name == _ROUNDED]
     for rounded, other in zip(_ROUNDINGS, with_rounded_moments, strict=False):
-        answer = partial(_rounded_likelihoods, other, cast(Ask, partial(_answer_of, other)), rounded)
-        yield _ROUNDED, partial(calculate, question, answer)
+        working = _RoundedWorking(other, partial(_answer_of, other), rounded)
+        yield _ROUNDED, partial(calculate, question, cast(Way, working.likelihoods))
 
 
 def other_settings(source: "Subject") -> Iterator[tuple[str, dict[str, object]]]:
@@ -89,40 +90,40 @@ def _joint(call: Call) -> Call:
     return replace(call, events=call.events + call.conditions, conditions=())
 
 
-def _evidence(call: Call) -> Call:
-    return replace(call, events=call.conditions, conditions=())
+class _RoundedWorking(NamedTuple):
+    """Each method answers a call with something rounded on the way."""
 
+    source: "Subject"
+    ask: Callable[[Call], Any]
+    rounded: Rounding
 
-def _is_conditional(call: Call) -> bool:
-    return call.function == "probability" and bool(call.conditions)
+    def whole(self, call: Call) -> float:
+        return self.rounded(self.ask(call))
 
+    def quotient(self, call: Call) -> float:
+        return self._divided(call, self.whole)
 
-def _rounded_parts(source: "Subject", ask: Ask, rounded: Rounding, call: Call) -> float:
-    return rounded(ask(call))
+    def divisor(self, call: Call) -> float:
+        return self._divided(call, self.ask)
 
+    def _divided(self, call: Call, numerator: Callable[[Call], float]) -> float:
+        if call.function != "probability" or not call.conditions:
+            return self.ask(call)
+        return numerator(_joint(call)) / self.whole(replace(call, events=call.conditions, conditions=()))
 
-def _rounded_quotient(source: "Subject", ask: Ask, rounded: Rounding, call: Call) -> float:
-    return rounded(ask(_joint(call))) / rounded(ask(_evidence(call))) if _is_conditional(call) else ask(call)
+    def likelihoods(self, call: Call) -> float:
+        """Naive Bayes, from a prior and likelihoods that were each rounded first."""
+        if self.source.kind != "classifier" or call.function not in ("probability", "density") or not call.is_plain:
+            return self.ask(call)
+        return self._total(call.event | call.given) / (self._total(call.given) if call.conditions else 1)
 
-
-def _rounded_divisor(source: "Subject", ask: Ask, rounded: Rounding, call: Call) -> float:
-    return ask(_joint(call)) / rounded(ask(_evidence(call))) if _is_conditional(call) else ask(call)
-
-
-def _rounded_likelihoods(source: "Subject", ask: Ask, rounded: Rounding, call: Call) -> float:
-    """Naive Bayes, from a prior and likelihoods that were each rounded first."""
-    if source.kind != "classifier" or call.function not in ("probability", "density") or not call.is_plain:
-        return ask(call)
-    target = source.columns.match(source.typed.target)
-
-    def total(findings: dict[str, str]) -> float:
-        case = {source.columns.match(name): state for name, state in findings.items()}
-        labels = [case.pop(target)] if target in case else source.built.classes_
+    def _total(self, findings: dict[str, str]) -> float:
+        case = {self.source.columns.match(name): state for name, state in findings.items()}
+        target = self.source.target
+        labels = [case.pop(target)] if target in case else self.source.built.classes_
         products = []
         for label in labels:
-            hypothesis = (Is(target, "=", str(label)),)
+            hypothesis = (Is(str(target), "=", str(label)),)
             factors = [Call("probability", (), (Is(name, "=", state),), hypothesis) for name, state in case.items()]
-            products.append(math.prod(map(rounded, map(ask, [Call("probability", (), hypothesis), *factors]))))
+            products.append(math.prod(map(self.whole, [Call("probability", (), hypothesis), *factors])))
         return sum(products)
-
-    return total(call.event | call.given) / (total(call.given) if call.conditions else 1)

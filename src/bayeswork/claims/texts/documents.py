@@ -20,7 +20,8 @@ from bayeswork.claims.texts.passages import Passage, read_passages
 from bayeswork.io.toml import check_keys, parse_toml
 from bayeswork.model.errors import BayesworkError, FormatError, message_of
 
-_OPTIONS = re.compile(r"(?<!\\);\s*(?=\w+\s*=)(?=(?:within|correct|cause|id|note|stand_in|source)\b)")
+_OPTION_KEYS = ["within", "correct", "cause", "id", "note", "stand_in", "source"]
+_OPTIONS = re.compile(rf"(?<!\\);\s*(?=(?:{'|'.join(_OPTION_KEYS)})\s*=)")
 _TOML_TOKEN = re.compile(r'''"""(?s:.*?)"""|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*'|#.*|[\[\]{},;]''')
 _MOST_FILES = 5_000
 _DEEPEST_INPUT = 30
@@ -123,7 +124,7 @@ class _Document:
             raise FormatError(f"the model line at {self._model} cannot be read")
         question, *options = _OPTIONS.split(mark.question, maxsplit=1)
         entry = _read_keys("".join(options))
-        check_keys(entry, ["within", "correct", "cause", "id", "note", "stand_in", "source"], "a claim in a text")
+        check_keys(entry, _OPTION_KEYS, "a claim in a text")
         entry |= {"ask": re.sub(r"\s*\n\s*", " ", question).strip(), "printed": site.passage.text[site.span].strip()}
         return replace(read_claim(entry, site.place, source=""), model=self._model, site=site)
 
