@@ -1,5 +1,6 @@
 """Every kind of network meets every command, and what one call gives goes into the next."""
 
+import json
 import pickle
 
 import pandas as pd
@@ -68,3 +69,13 @@ def test_an_edited_table_keeps_its_bins():
     assert edited.mean("B") == pytest.approx(5)
     assert BINNED.replace(bw.Node("B", table=table, cuts=[2])).ask("P(A=yes | B=2.5)") == pytest.approx(0.1)
     assert BINNED.replace(SIGN).nodes[1].cuts is None
+
+
+@pytest.mark.parametrize("options", [[], ["--explain"]])
+def test_an_infinite_answer_is_still_valid_json(cli, options):
+    printed = cli("query", "traffic", "ln(P(Rain=yes | Rain=no))", "--format", "json", *options).out
+    assert json.loads(printed, parse_constant=pytest.fail)["answer"] == "-Infinity"
+
+
+def test_one_edge_is_not_plural():
+    assert repr(TYPED) == "<Network of 2 variables and 1 edge: A, B>"

@@ -50,6 +50,7 @@ def rendered(working: "Working", format: str, record: dict[str, object], with_st
     """The working in one of the formats. As JSON it is the record, with the steps if they were asked for."""
     if format == "json":
         steps = {"steps": working.to_records()} if with_steps else {}
-        return json.dumps(record | steps, indent=2, ensure_ascii=False)
+        finite = json.loads(json.dumps(record | steps), parse_constant=str)  # JSON has no Infinity, so it is text
+        return json.dumps(finite, indent=2, ensure_ascii=False)
     text = str(working) if format == "text" else getattr(working, f"to_{format}")()
     return text.rstrip("\n")

@@ -34,7 +34,7 @@ def predict(
     from bayeswork.networks.static import Network
 
     tables.check_output(output, cases, Path(network))
-    opened = opened_for("predict", network, Network, GaussianNetwork)
+    opened: Network | GaussianNetwork = opened_for("predict", network, Network, GaussianNetwork)
     if isinstance(opened, GaussianNetwork) and unknown != "error":
         raise BayesworkError("--unknown is for states; among numbers, name the text that means a blank with --blank")
     name = Names(opened.variables, "a variable").match(target)

@@ -79,6 +79,11 @@ def listed(values: Iterable[object]) -> str:
     return ", ".join(texts[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 edge" or "2 edges"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 class Labels:
     """Finds the label that a value equals, or else the one label that reads the same.
 

@@ -13,7 +13,7 @@ from bayeswork.model.editing import replaced
 from bayeswork.model.errors import BayesworkError, ModelError
 from bayeswork.model.evidence import Evidence, Given, read_evidence
 from bayeswork.model.joint import nodes_of_joint
-from bayeswork.model.labels import Name, Names, State, listed
+from bayeswork.model.labels import Name, Names, State, counted, listed
 from bayeswork.model.model import Model
 from bayeswork.model.nodes import AnyNode, Decision, Utility
 from bayeswork.model.provenance import Provenance
@@ -41,7 +41,8 @@ class NetworkCore:
         self.memory_limit = memory_limit
 
     def __repr__(self) -> str:
-        return f"<Network of {len(self.variables)} variables and {len(self.edges)} edges: {listed(self.variables)}>"
+        sizes = f"{counted(len(self.variables), 'variable')} and {counted(len(self.edges), 'edge')}"
+        return f"<Network of {sizes}: {listed(self.variables)}>"
 
     def _evidence(self, given: Given) -> Evidence:
         return read_evidence(self._model, given)
