@@ -34,7 +34,8 @@ def predict(
     from bayeswork.networks.static import Network
 
     tables.check_output(output, cases, Path(network))
-    opened: Network | GaussianNetwork = opened_for("predict", network, Network, GaussianNetwork)
+    kinds: list[type[Network | GaussianNetwork]] = [Network, GaussianNetwork]
+    opened = opened_for("predict", network, *kinds)
     if isinstance(opened, GaussianNetwork) and unknown != "error":
         raise BayesworkError("--unknown is for states; among numbers, name the text that means a blank with --blank")
     name = Names(opened.variables, "a variable").match(target)
