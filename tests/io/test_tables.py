@@ -312,20 +312,3 @@ def test_parquet_keeps_its_types_and_a_named_index(read, tmp_path):
     pd.testing.assert_frame_equal(read_table(tmp_path / "t.parquet"), EXPECTED)
     with pytest.raises(bw.FormatError, match="not a readable Parquet"):
         read(CLEAN, "u.parquet")
-
-
-@pytest.mark.parametrize("spelling", [str, str.upper, str.lower])
-def test_true_and_false_are_booleans_so_a_function_of_them_is_right(tmp_path, spelling):
-    true, false = spelling("True"), spelling("False")
-    path = tmp_path / "churn.csv"
-    path.write_text(f"left,paid,said\n{true},{true},{true}\n{false},,maybe\n{false},{false},no\n{false},{true},no\n")
-    table = read_table(path)
-    assert table["left"].tolist() == [True, False, False, False]
-    assert table["paid"].tolist() == [True, pd.NA, False, True]
-    assert table["said"].tolist() == [true, "maybe", "no", "no"]
-    assert read_table(path, text=["left"])["left"].tolist() == [true, false, false, false]
-
-    loss = bw.Utility("loss", lambda left: -100 if left else 0, parents=["left"])
-    assert bw.learn(table, [], smoothing=0).replace(loss).ask("meu") == pytest.approx(-25)
-    in_words = bw.Network([bw.Node("paid", [true, false], 0.2)])
-    assert np.exp(in_words.log_likelihood(table)).tolist() == pytest.approx([0.2, 1, 0.8, 0.2])

@@ -255,3 +255,16 @@ def test_a_utility_takes_a_payoff_matrix_or_a_labelled_series():
     net = bw.Network([*CAUSES, bw.Utility("Both", matrix.rename_axis(columns="Dry")), bw.Utility("One", matrix[True])])
     assert net.table("Both")["utility"].tolist() == [4, 1, 5, 2, 6, 3]
     assert net.table("One")["utility"].to_dict() == {"fine": 4, "worn": 5, "broken": 6}
+
+
+@pytest.mark.parametrize("states", [["True", "False"], ["yes", "no"], ["YES", "NO"], [True, False]])
+def test_a_function_takes_the_words_no_and_false_as_false(states):
+    causes = [bw.Node("A", states, 0.2), bw.Node("B", states, 0.5)]
+    either = bw.Node("Either", states, lambda a, b: a or b, ["A", "B"])
+    net = bw.Network([*causes, either, bw.Utility("Loss", lambda either: -100 if either else 0, "Either")])
+    assert net.ask("meu") == pytest.approx(-100 * (1 - 0.8 * 0.5))
+
+
+def test_a_function_cannot_take_another_word_as_true():
+    with pytest.raises(bw.ModelError, match="'fine' is neither true nor false"):
+        pump(lambda bearing: "yes" if bearing else "no", parents="Bearing")

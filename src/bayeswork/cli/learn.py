@@ -8,6 +8,7 @@ import typer
 from bayeswork.cli import learn_options as options
 from bayeswork.cli import table_options as tables
 from bayeswork.io.terminal import printable
+from bayeswork.model.labels import counted
 
 if TYPE_CHECKING:
     from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork
@@ -76,7 +77,8 @@ def learn(
                 **graph,
             )
     network.save(output)
-    sizes = f"{len(network.variables)} variables and {len(network.edges)} edges from {len(table):,} rows"
+    sizes = f"{counted(len(network.variables), 'variable')} and {counted(len(network.edges), 'edge')}"
+    sizes += f" from {len(table):,} rows"
     for line in [f"Wrote {output}: {sizes}.", *_remarks(network, is_stepped=steps is not None)]:
         print(printable(line))
 

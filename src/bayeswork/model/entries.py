@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeswork.model.errors import ModelError, TooLargeError, UnknownNameError
 from bayeswork.model.frozen import read_only
-from bayeswork.model.labels import Labels, Name, Names
+from bayeswork.model.labels import TRUTHS, Labels, Name, Names
 from bayeswork.model.numbers import as_fraction, as_number
 from bayeswork.model.table_kinds import NoisyOr, Rules
 
@@ -210,11 +210,21 @@ def _from_rules(table: Rules, axes: Axes) -> np.ndarray:
         raise ModelError(f"{error}: no rule covers it. Add a rule, or `otherwise`") from None
 
 
+class _Word(str):
+    """A state as a function gets it. In Python all text is true, "no" and "False" too, which nobody means here."""
+
+    def __bool__(self) -> bool:
+        if self.lower() not in TRUTHS:
+            raise TypeError(f"{self!r} is neither true nor false; compare it, as in state == {self!r}")
+        return TRUTHS[self.lower()]
+
+
 def _from_function(function: Callable[..., Any], axes: Axes) -> np.ndarray:
     if (calls := math.prod(axes.parent_sizes)) > MOST_CALLS:
         raise TooLargeError(f"The function of {axes.name} has {calls:,} rows to give; the limit is {MOST_CALLS:,}")
     rows = []
-    combinations = itertools.product(*(axis.labels for axis in axes.parent_states))
+    choices = [[_Word(s) if isinstance(s, str) else s for s in axis.labels] for axis in axes.parent_states]
+    combinations = itertools.product(*choices)
     for position, states in zip(np.ndindex(axes.parent_sizes), combinations, strict=True):
         place = f"The function of {axes.row_name(position)}"
         try:

@@ -15,6 +15,8 @@ from bayeswork.model.numbers import read_decimal
 Name: TypeAlias = str | int
 State: TypeAlias = str | int | bool
 
+TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
+
 _WORD_BREAK = re.compile(r"(?<=[^\W_])[\s_.-]+(?=[^\W_])")
 _DIGIT_BREAK = re.compile(r"(?<=\d)[\s_.-]+(?=\d)")
 _WORD = re.compile(r"[^\W\d_]{3}")

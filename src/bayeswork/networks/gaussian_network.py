@@ -5,7 +5,6 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from bayeswork.inference import reversal
@@ -15,7 +14,7 @@ from bayeswork.model.cases import match_columns
 from bayeswork.model.errors import BayesworkError, FormatError, TooLargeError, check_count
 from bayeswork.model.evidence import Evidence, Given
 from bayeswork.model.gaussian import GaussianModel, GaussianNode
-from bayeswork.model.labels import Name, listed
+from bayeswork.model.labels import Name, counted, listed
 from bayeswork.model.partitions import Frame, map_rows
 from bayeswork.model.provenance import Provenance
 from bayeswork.networks.asking import Askable
@@ -62,7 +61,7 @@ class GaussianNetwork(Askable):
         self._conditioner = Conditioner(self._model)
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.variables)} variables and {len(self.edges)} edges"
+        sizes = f"{counted(len(self.variables), 'variable')} and {counted(len(self.edges), 'edge')}"
         return f"<GaussianNetwork of {sizes}: {listed(self.variables)}>"
 
     @cached_property
@@ -456,7 +455,7 @@ class GaussianNetwork(Askable):
         >>> import bayeswork as bw
         >>> bw.GaussianNetwork([bw.GaussianNode("A")]).save("numbers.toml")
         >>> bw.load("numbers.toml")
-        <GaussianNetwork of 1 variables and 0 edges: A>
+        <GaussianNetwork of 1 variable and 0 edges: A>
         """
         from bayeswork.io.gaussian_toml import gaussian_lines
         from bayeswork.io.network_files import is_toml, write_lines

@@ -14,7 +14,6 @@ from bayeswork.model.labels import listed
 
 _ABBREVIATION = re.compile("(?!(YES|NO|TRUE|FALSE)$)[A-Z]{2,5}")
 _MANY_TIMES = 3
-_TRUTHS = {"true": True, "false": False}
 
 
 class Source(NamedTuple):
@@ -70,17 +69,6 @@ def typed_columns(
     if notes := [blanked_note(name, mark) for name, column in columns.items() for mark in column.blanked]:
         table.attrs[BLANKED] = "".join(notes)
     return table
-
-
-def with_booleans(cells: pd.Series) -> pd.Series:
-    """A column of the words true and false as booleans, since the text "False" is true in Python."""
-    first = cells.first_valid_index()
-    if first is None or str(cells[first]).lower() not in _TRUTHS:
-        return cells
-    truths = {word: _TRUTHS.get(word.lower()) for word in cells.dropna().unique()}
-    if None in truths.values():
-        return cells
-    return cells.map(truths).astype("boolean" if cells.hasnans else bool)
 
 
 class _Read(NamedTuple):

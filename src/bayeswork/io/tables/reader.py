@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow
 
 from bayeswork.io.tables import doubts
-from bayeswork.io.tables.column_types import Source, typed_columns, with_booleans
+from bayeswork.io.tables.column_types import Source, typed_columns
 from bayeswork.io.tables.grids import Grid
 from bayeswork.io.tables.text_files import read_text_grid
 from bayeswork.model.cells import DROPPED_ROW, chosen
@@ -83,9 +83,6 @@ def read_table(
     if isinstance(text, bool):
         text = found.cells.columns if text else ()
     table = found.table(text=text)
-    if found.is_text:
-        for name in table.columns.difference(list(chosen(text, found.cells.columns))):
-            table[name] = with_booleans(table[name])
     if keep_empty:
         table = table.reindex(found.cells.index)
     moved = table.index != found.cells.index[: len(table)]
