@@ -156,3 +156,9 @@ def test_a_dask_column_fits_or_not_as_a_whole(model):
     recoded = model.predict(dd.from_pandas(pd.DataFrame({"x": ["Y", "N"] * 15}), 3))
     with pytest.raises(bw.UnknownNameError, match="Column x holds Y, N, but none"):
         recoded.compute(scheduler="sync")
+
+
+@pytest.mark.parametrize("X", ["cases.csv", {"heat": [37, 38]}, None, [37, 38]])
+def test_what_is_no_table_is_refused(model, X):
+    with pytest.raises(bw.BayesworkError, match="Give X as a DataFrame"):
+        model.fit(X, ["well", "ill"])

@@ -121,7 +121,10 @@ class TableClassifier(Classifier):
         if is_table(X):
             return X
         cells = np.array(X, dtype=object) if isinstance(X, list) else X  # or numbers beside text become text
-        return pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False, estimator=self), copy=False)
+        try:
+            return pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False, estimator=self), copy=False)
+        except ValueError as error:
+            raise BayesworkError(f"Give X as a DataFrame, or as rows of cells. {error}") from None
 
     def _table(self, X: Samples) -> pd.DataFrame:
         """X as a DataFrame in which the features have the names that they had in training."""

@@ -100,7 +100,7 @@ class Answerer:
         if method is None:
             known = ", ".join(dict.fromkeys(word_for(name) for name in FORMS if self.can_answer(name)))
             problem = f"{self.subject} cannot answer {word_for(call.function)}(...) like this"
-            raise UnansweredError(f"{problem}. {self.subject} answers {known}{self.advice}")
+            raise UnansweredError(f"{problem}. It answers {known}{self.advice}")
         return method(call)
 
     def idle_digits(self, call: Call | Separation) -> int:
