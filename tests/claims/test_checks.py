@@ -135,7 +135,7 @@ def test_a_bad_claim_is_named_and_the_others_run(cli, write, keys, message):
         (FRUIT, "best(Fruit | Weight=heavy)", "Weight holds 'heavy'"),
         (FRUIT, "best(Colour | Fruit=apple)", "is not the target"),
         (FRUIT, "mean(Weight | Colour=red)", "within one class"),
-        (FRUIT, "parameters", "A classifier answers"),
+        (FRUIT, "parameters", "A classifier cannot answer parameters(...) like this. It answers P"),
         (f"{FRUIT}\nsmoothing = 0", "P(Fruit=apple | Colour=yellow, Fruit=apple)", "named twice"),
         (f"{FRUIT}\nsmoothing = 0", "P(Weight=9 | Colour=yellow, Fruit=apple)", "probability 0"),
         (f"{FRUIT}\ngaussians.Weight.apple.variance = 0", "P(Fruit=apple)", "variances above 0"),
