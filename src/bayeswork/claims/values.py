@@ -10,12 +10,11 @@ import pandas as pd
 from bayeswork.claims.prints.printed_names import read_names
 from bayeswork.claims.prints.printed_numbers import Number, read_numbers
 from bayeswork.explain.methods.worked_questions import answer_text
+from bayeswork.model.labels import TRUTHS
 from bayeswork.questions.answerer import Value
 
 # A truth, a count, a number, a distribution, a name, the states of several variables, or names in any order.
 Computed: TypeAlias = bool | int | float | list[float] | str | tuple[str, ...] | frozenset[str]
-
-TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
 
 
 class Values(NamedTuple):

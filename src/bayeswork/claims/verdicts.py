@@ -4,8 +4,9 @@ from fractions import Fraction
 
 from bayeswork.claims.claims_file import Claim
 from bayeswork.claims.prints.printed_names import read_names
-from bayeswork.claims.values import TRUTHS, Values, shown
+from bayeswork.claims.values import Values, shown
 from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import TRUTHS
 
 AGREES, CARRIED, ERRATUM, UNANSWERED, MISMATCH = "agrees", "carried-rounding", "erratum", "unanswered", "mismatch"
 

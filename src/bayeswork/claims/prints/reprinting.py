@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from bayeswork.claims.prints.printed_names import read_names
 from bayeswork.claims.prints.printed_numbers import PLAIN_SCRIPTS, SUPERSCRIPTS, Number
-from bayeswork.claims.values import TRUTHS, Values
+from bayeswork.claims.values import Values
 from bayeswork.claims.verdicts import holds
 from bayeswork.model.errors import BayesworkError
+from bayeswork.model.labels import TRUTHS
 
 _PRECISE = Context(prec=1200)  # room for the longest print that can be read
 _LARGEST_DENOMINATOR = 100_000
