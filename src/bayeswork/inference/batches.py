@@ -48,7 +48,7 @@ def run_batches(
         room = min(_BATCH_BYTES, engine.memory_limit)
         batches = _in_batches(group, room // _bytes_per_row(plan))
         if goal == "posterior" and len(batches) > 1:
-            plan = folded(plan)
+            plan = folded(plan, engine.memory_limit)
         while batches:
             rows = batches.pop()
             codes = {variable: columns[variable].take(rows) for variable in plan.observed}

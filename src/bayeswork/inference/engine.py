@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
@@ -12,12 +13,15 @@ from bayeswork.inference.ordering import elimination_order
 from bayeswork.inference.plan import Factor, Plan, Scope, check_memory
 from bayeswork.inference.pruning import constraining, requisite
 from bayeswork.inference.run import Run, load_leaves
+from bayeswork.model.errors import TooLargeError
 from bayeswork.model.evidence import Evidence, indicator
 from bayeswork.model.model import Model
 
 DEFAULT_MEMORY_LIMIT = 2_000_000_000
 _PLANS_KEPT = 128
 _USES_BEFORE_FOLDING = 5
+# A plan that needs more than either is worth a search of its own.
+_SHARE_OF_LIMIT, _BYTES_PER_FACTOR = 0.1, 300_000
 
 Goal = Literal["posterior", "likelihood", "marginals", "best"]
 
@@ -44,19 +48,42 @@ class Planner:
         order = elimination_order(self._model.families, self._model.sizes, [range(len(self._model.nodes))], repeats=0)
         return None if order is None else np.argsort(order).tolist()
 
-    def plan(self, goal: Goal, targets: Scope, observed: frozenset[int], weighted: frozenset[int], rows: int) -> Plan:
+    def plan(
+        self,
+        goal: Goal,
+        targets: Scope,
+        observed: frozenset[int],
+        weighted: frozenset[int],
+        rows: int,
+        memory_limit: float = DEFAULT_MEMORY_LIMIT,
+    ) -> Plan:
         """A plan whose total is 0 exactly when the evidence is impossible."""
-        model, ranks = self._model, None if rows else self._ranks
         if goal == "posterior":
             factors, weighted = self._for_posterior(targets, observed, weighted)
-            return Plan(factors, model.sizes, targets, observed, weighted, rows=rows, ranks=ranks)
+            keep, last = targets, ()
+        else:
+            factors = self._for_total(goal, targets, observed, weighted)
+            keep, last = (), targets
+        sizes = self._model.sizes
+        if not (rows or last) and self._ranks:
+            # The usual order can be far from the best, so it serves only where little is at stake.
+            with suppress(TooLargeError):
+                plan = Plan(factors, sizes, keep, observed, weighted, ranks=self._ranks)
+                if plan.memory <= min(_SHARE_OF_LIMIT * memory_limit, _BYTES_PER_FACTOR * plan.n_leaves):
+                    return plan
+        return Plan(factors, sizes, keep, observed, weighted, rows=rows, last=last)
+
+    def _for_total(
+        self, goal: Goal, targets: Scope, observed: frozenset[int], weighted: frozenset[int]
+    ) -> list[Factor]:
+        """The factors whose product, summed, is the probability of the findings."""
+        model = self._model
         everything = set(range(len(model.nodes)))
         tables = everything if goal == "marginals" else model.ancestors([*targets, *observed, *weighted])
         model.require_decided(tables, observed)
         if goal == "likelihood":  # an option is taken, not drawn
             tables.difference_update(model.decisions)
-        factors = list(map(self._factors.__getitem__, sorted(tables)))
-        return Plan(factors, model.sizes, (), observed, weighted, rows=rows, last=targets, ranks=ranks)
+        return list(map(self._factors.__getitem__, sorted(tables)))
 
     def _for_posterior(
         self, targets: Scope, observed: frozenset[int], weighted: frozenset[int]
@@ -96,10 +123,10 @@ class Engine:
         return Engine, (self.model, self.memory_limit)
 
     def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:
-        kept = self._kept(goal, targets, frozenset(observed), frozenset(weighted), rows)
+        kept = self._kept(goal, targets, frozenset(observed), frozenset(weighted), rows, self.memory_limit)
         kept.uses += 1
         if kept.uses == _USES_BEFORE_FOLDING and goal == "posterior":
-            kept.plan = folded(kept.plan)
+            kept.plan = folded(kept.plan, self.memory_limit)
         return kept.plan
 
     def attempt(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Run:

@@ -12,8 +12,18 @@ _MOST_AXES = 24
 _SMALLEST_PRODUCT = 1e-300
 
 
-def folded(plan: Plan) -> Plan:
-    """A plan with the same posterior, in which small parts are tables over the observed values that they use."""
+def folded(plan: Plan, memory_limit: float) -> Plan:
+    """A plan with the same posterior, in which small parts are tables over the observed values that they use.
+
+    It is the plan itself unless both fit in memory, so that asking again never changes what is refused.
+    """
+    if plan.memory > memory_limit:
+        return plan
+    shorter = _with_lookups(plan)
+    return shorter if max(shorter.memory, shorter.joined_memory) <= memory_limit else plan
+
+
+def _with_lookups(plan: Plan) -> Plan:
     if not plan.rows:  # its steps may each take many factors, and pairs fold further
         factors = list(map(Factor, plan.families, plan.tables))
         plan = Plan(factors, plan.sizes[:-1], plan.keep, plan.observed, plan.weighted, pairwise=True)

@@ -40,7 +40,7 @@ def elimination_order(
 
     cost, order = _greedy(graph, phases, sizes, cluster_size, math.inf)
     for retry in range(_MOST_RETRIES):
-        if cost * repeats < _ENTRIES_PER_SEARCH_STEP * len(graph) * 3**retry:
+        if not repeats or cost * repeats < _ENTRIES_PER_SEARCH_STEP * len(graph) * 3**retry:
             break
         rng, spread = random.Random(retry), 2 if retry else 1
         other_cost, other_order = _greedy(graph, phases, sizes, fill, cost)

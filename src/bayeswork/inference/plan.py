@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence, Set
 from functools import cached_property, lru_cache
-from itertools import chain, combinations, count
+from itertools import chain, combinations, count, filterfalse
 from string import ascii_letters
 from typing import NamedTuple
 
@@ -69,6 +69,7 @@ class Plan:
     `observed` variables are indexed out of the leaves. `last` are eliminated after all others.
 
     `ranks` gives each variable's place in an order that serves wherever it is cheap; the rest is searched.
+    It does not go with `rows`, `last` or `order`.
     A `pairwise` plan takes even small factors two at a time.
     A `stepwise` plan also follows `order` and then its own choice, and sums each variable in a step of its own.
     """
@@ -101,14 +102,14 @@ class Plan:
             if observed.isdisjoint(family):
                 self.scopes.append(family if slot < len(factors) else family + row)
             else:
-                self.scopes.append(tuple([member for member in family if member not in observed]) + row)
+                self.scopes.append((*filterfalse(observed.__contains__, family), *row))
                 self.indexed.append(slot)
         if rows or not self.scopes:
             self.scopes.append(row)
         self.n_leaves = len(self.scopes)
         self.steps: list[Contraction] = []
         slots: Sequence[int] = range(self.n_leaves)
-        if ranks is not None and not (last or order or rows):
+        if ranks is not None:
             usual = sorted(set().union(*self.scopes).difference(keep), key=ranks.__getitem__)
             slots = self._eliminate(slots, usual, keep, _WORTH_A_SEARCH)
         if slots:

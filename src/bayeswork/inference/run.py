@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from bayeswork.inference.plan import ROW, SMALL_PRODUCT, Plan, Scope, check_memo
 
 # No factor's entry exceeds 1, so what underflows on the way cannot show in a total above this.
 _SAFE_TOTAL = 1e-200
-_ALL = slice(None)
+_ALL = repeat(slice(None))
 
 
 def load_leaves(
@@ -39,7 +40,7 @@ def load_leaves(
 
 def observed_part(family: Sequence[int], codes: Mapping[int, Any]) -> tuple[Any, ...]:
     """The index that picks from a table what agrees with the codes."""
-    return tuple([codes.get(member, _ALL) for member in family])
+    return tuple(map(codes.get, family, _ALL))
 
 
 def by_observed(table: np.ndarray, family: Sequence[int], codes: Mapping[int, np.ndarray]) -> tuple[np.ndarray, Any]:
