@@ -55,6 +55,25 @@ def test_many_findings_do_not_underflow(chances, ys, ns, expected):
         net.query("Y", given, engine="pgmpy")
 
 
+def test_a_question_is_refused_only_if_an_order_chosen_for_it_is_too_large():
+    net = grid(8)
+    expected = net.query("0,0", {"7,7": "y"}, engine="pgmpy")
+    net.memory_limit = 75_000  # 0.1.0 answered within this; the network's usual order does not
+    assert list(net.query("0,0", {"7,7": "y"})) == pytest.approx(list(expected))
+
+
+@pytest.mark.parametrize("limit", [200, 1000, 4000, 16_000])
+def test_asking_again_never_changes_what_is_refused(limit):
+    net, outcomes = grid(6), set()
+    net.memory_limit = limit
+    for _ in range(7):
+        try:
+            outcomes.add(round(net.query("2,2", {f"5,{n}": "y" for n in range(6)})["y"], 9))
+        except bw.TooLargeError:
+            outcomes.add("refused")
+    assert len(outcomes) == 1
+
+
 def test_tiny_entries_survive_a_repeated_question():
     net = star(4, [1e-120, 2e-120])
     given = {f"X{n}": "y" for n in range(4)}

@@ -164,6 +164,34 @@ def test_a_dozen_rare_causes_are_found_where_no_exact_answer_can_check(method):
     )
 
 
+def competing_groups():
+    """Either of two groups of rare causes explains E, and one is a hundred times as likely as the other."""
+    nodes = [binary("E", [0, 1, 1, 1], ["All C", "All D"])]
+    for group, chance in ("C", 0.01), ("D", 0.01 / 100 ** (1 / 12)):
+        causes = [binary(f"{group}{n}", chance) for n in range(12)]
+        nodes += [*causes, binary(f"All {group}", [0] * (2**12 - 1) + [1], [cause.name for cause in causes])]
+    return nodes, 100 / 101
+
+
+def rare_switch():
+    """C0 is all but impossible, yet each finding is 9 times as likely under it, through two causes that agree."""
+    causes = [binary(f"{side}{n}", 0.5) for n in range(25) for side in "AB"]
+    ties = [binary(f"E{n}", [0.05] * 4 + [0.9, 0, 0, 0.9], ["C0", f"A{n}", f"B{n}"]) for n in range(25)]
+    return [binary("C0", 9.0**-25), *causes, *ties], 0.5
+
+
+@pytest.mark.parametrize("case", [competing_groups, rare_switch])
+def test_explanations_that_no_single_variable_shows_are_found_without_an_exact_answer(case):
+    nodes, expected = case()
+    wide = [*grid(16).nodes, binary("E wide", [0.5, 0.5], ["15,15"]), binary("T", [0, 0, 1, 1], ["C0", "15,15"])]
+    net = bw.Network(nodes + wide, memory_limit=5_000_000)
+    given = {name: "y" for name in net.variables if name.startswith("E")}
+    with pytest.raises(bw.TooLargeError):
+        net.query("T", given)
+    estimate = net.estimate("T", given, seed=0).loc["y"]
+    assert abs(estimate["probability"] - expected) < 4 * estimate["stderr"] < 0.1
+
+
 @pytest.mark.parametrize("seed", [-1, 1.5, "a"])
 def test_a_bad_seed_is_named(seed):
     with pytest.raises(bw.BayesworkError, match="seed"):

@@ -1,7 +1,7 @@
 """Operations on factors, each written like np.einsum, in floats, logarithms and Fractions."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from string import ascii_letters
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ def split(subscripts: str) -> tuple[list[str], str, str]:
     return operands.split(","), result, summed
 
 
-def aligned(array: Any, letters: str, onto: str) -> np.ndarray:
+def aligned(array: Any, letters: Sequence[Any], onto: Sequence[Any]) -> np.ndarray:
     """A view of the array that broadcasts against axes in the order `onto`."""
     ordered = np.transpose(array, [letters.index(letter) for letter in onto if letter in letters])
     return ordered[(*(slice(None) if letter in letters else None for letter in onto), ...)]

@@ -60,6 +60,7 @@ class _Job(NamedTuple):
     samples: int
     rng: np.random.Generator
     fewest: float
+    is_unchecked: bool  # by an exact answer, so the samples themselves must find every explanation
 
     @property
     def width(self) -> int:
@@ -88,13 +89,13 @@ def sampled(
     check_samples(engine, count, 1)
     needed = model.ancestors([*targets, *evidence.hard, *evidence.soft])
     model.require_decided(needed, evidence.hard)
-    job = _Job(
-        Problem(model, evidence, [v for v in model.order if v in needed]), targets, count, generator(seed), fewest
-    )
-    check_memory(8 * _MOST_CHAINS * job.width if method == "gibbs" else 64 * job.width, engine.memory_limit)
+    rng, width = generator(seed), model.size(targets)
+    check_memory(8 * _MOST_CHAINS * width if method == "gibbs" else 64 * width, engine.memory_limit)
     exact = None
     with suppress(TooLargeError):
         exact = Engine(model, min(engine.memory_limit, _CHEAP_BYTES)).posterior(targets, evidence).ravel()
+    problem = Problem(model, evidence, [v for v in model.order if v in needed])
+    job = _Job(problem, targets, count, rng, fewest, exact is None)
     samplers = {"likelihood-weighting": _likelihood_weighting, "rejection": _rejection, "gibbs": _gibbs}
     try:
         found = samplers[method](job)
@@ -142,7 +143,7 @@ def _likelihood_weighting(job: _Job) -> Sampled:
     """The textbook's method, unless samples that explore show that it would miss what matters."""
     problem = job.problem
     if problem.evidence.hard or problem.evidence.soft:
-        proposal = Proposal.exploring(problem)
+        proposal = Proposal.exploring(problem, thorough=job.is_unchecked)
         codes, source = proposal.draw(max(job.samples, _FEWEST_EXPLORING), job.rng)
         log_weights = proposal.log_weights(codes)
         if not _plain_would_do(log_weights, problem.log_likelihoods(codes)):
@@ -164,7 +165,7 @@ def _plain_would_do(log_weights: np.ndarray, plain_log_weights: np.ndarray) -> b
 
 def _gibbs(job: _Job) -> Sampled:
     """The chains are independent, so their spread gives the error and shows if they stick."""
-    model, proposal = job.problem.model, Proposal.exploring(job.problem)
+    model, proposal = job.problem.model, Proposal.exploring(job.problem, thorough=job.is_unchecked)
     chains = int(np.clip(math.sqrt(job.samples) / 3, _FEWEST_CHAINS, _MOST_CHAINS))  # so more samples lengthen them too
     sweeps = max(math.ceil(job.samples / chains), _FEWEST_SWEEPS)
     states = sweeps_from(_starts(job, proposal, chains), job.problem, proposal, job.rng)

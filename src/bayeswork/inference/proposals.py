@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from bayeswork.inference.arithmetic import from_logs, logarithm, normalised
-from bayeswork.inference.plan import Scope
+from bayeswork.inference.mini_buckets import MiniBuckets
+from bayeswork.inference.plan import Factor, Scope
 from bayeswork.inference.run import flat_position, observed_part
 from bayeswork.inference.sampling import draw
 from bayeswork.model.evidence import Columns, Evidence, code_type, indicator
@@ -13,6 +14,7 @@ from bayeswork.model.model import Model
 
 # Of the samples of an exploring proposal: from the tables, flatter ones, uniform ones, and two guided sets.
 _EXPLORING_SHARES = np.array([0.3, 0.1, 0.1, 0.4, 0.1])
+_ROUGH_SHARE = 0.3  # of all the samples, where some come from a rough posterior
 
 
 class Problem:
@@ -26,8 +28,8 @@ class Problem:
     def log_factors(self, owners: Iterable[int]) -> dict[Scope, np.ndarray]:
         """The logarithms of these variables' tables and of the soft evidence, added up by their unobserved scope."""
         model, hard = self.model, self.evidence.hard
-        pieces = [((variable,), likelihoods) for variable, likelihoods in self.evidence.soft.items()]
-        pieces += [(model.families[owner], model.tables[owner]) for owner in owners]
+        pieces = [Factor((variable,), likelihoods) for variable, likelihoods in self.evidence.soft.items()]
+        pieces += [Factor(model.families[owner], model.tables[owner]) for owner in owners]
         logs: dict[Scope, np.ndarray] = {}
         for family, table in pieces:
             scope = tuple(member for member in family if member not in hard)
@@ -43,10 +45,15 @@ class Problem:
 
 
 class Proposal:
-    """A mixture of sets of tables, of which the first is the network's own. Each sample uses one set."""
+    """A mixture of sets of tables, of which the first is the network's own. Each sample uses one set.
 
-    def __init__(self, problem: Problem, shares: np.ndarray, tables: dict[int, np.ndarray]):
-        self._problem, self._shares = problem, shares
+    If there is a `rough` posterior, a share of the samples comes from it instead.
+    """
+
+    def __init__(
+        self, problem: Problem, shares: np.ndarray, tables: dict[int, np.ndarray], rough: MiniBuckets | None = None
+    ):
+        self._problem, self._shares, self._rough = problem, shares, rough
         self._tables = tables  # each has an axis over the sets, then those of the variable's own table
         self._logs = {variable: logarithm(sets).reshape(len(shares), -1) for variable, sets in tables.items()}
 
@@ -56,11 +63,12 @@ class Proposal:
         return cls(problem, np.ones(1), {v: problem.model.tables[v][None] for v in problem.unobserved})
 
     @classmethod
-    def exploring(cls, problem: Problem) -> "Proposal":
+    def exploring(cls, problem: Problem, *, thorough: bool) -> "Proposal":
         """Tables that also reach rare explanations of the findings.
 
         Plain samples may never draw a rare cause, and then their weights look even while the answer is wrong.
         So some tables are moved towards uniform, and some towards the states that would explain the findings.
+        A `thorough` proposal also finds explanations that only show when variables are taken together.
         """
         model = problem.model
         uniform_beliefs = {variable: normalised(np.ones(model.sizes[variable])) for variable in problem.variables}
@@ -72,7 +80,8 @@ class Proposal:
             uniform = normalised((table > 0).astype(float))
             guided = [normalised(from_logs(logarithm(table) + guide[variable])) for guide in guides]
             tables[variable] = np.stack([table, (1 - surprise) * table + surprise * uniform, uniform, *guided])
-        return cls(problem, _EXPLORING_SHARES, tables)
+        rough = MiniBuckets(problem.log_factors(problem.variables), model.sizes) if thorough else None
+        return cls(problem, _EXPLORING_SHARES, tables, rough)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Columns, np.ndarray]:
         """The samples, and which set of tables each came from."""
@@ -86,6 +95,11 @@ class Proposal:
                 parents = model.parents[variable]
                 rows = source * model.size(parents) + flat_position(parents, model.sizes, codes)
                 codes[variable] = draw(self._tables[variable], rows, count, rng)
+        if self._rough:
+            replaced = np.flatnonzero(rng.random(count) < _ROUGH_SHARE)
+            source[replaced] = len(self._shares)
+            for variable, column in self._rough.draw(len(replaced), rng).items():
+                codes[variable][replaced] = column
         return codes, source
 
     def log_weights(self, codes: Columns) -> np.ndarray:
@@ -95,6 +109,9 @@ class Proposal:
         for variable, logs in self._logs.items():
             by_set += logs.take(flat_position(model.families[variable], model.sizes, codes), axis=1)
         mixture = np.logaddexp.reduce(np.log(self._shares)[:, None] + by_set)
+        if self._rough:
+            rough = self._rough.log_probabilities(codes, len(mixture))
+            mixture = np.logaddexp(np.log(1 - _ROUGH_SHARE) + mixture, np.log(_ROUGH_SHARE) + rough)
         return by_set[0] - mixture + self._problem.log_likelihoods(codes)
 
 
