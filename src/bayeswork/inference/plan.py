@@ -45,11 +45,10 @@ class Contraction(NamedTuple):
 
 
 class _Bucket:
-    """Factors that wait for one variable's turn. `summed` is removed from their product, which leaves `kept`."""
+    """Factors that wait for one variable's turn. At the turn, `summed` leaves the `members` of their product."""
 
-    __slots__ = ("earlier", "inputs", "kept", "members", "size", "summed", "summed_size")
-    kept: list[int]
-    summed: list[int]
+    __slots__ = ("earlier", "inputs", "members", "size", "summed", "summed_size")
+    summed: Scope
     size: int  # of the product
     summed_size: int
 
@@ -141,41 +140,44 @@ class Plan:
             bucket.members.update(scope)
         put_off: set[int] = set()
         for variable, bucket in zip(order, buckets, strict=False):
-            bucket.size = math.prod(map(size_of, bucket.members))
+            members = bucket.members
+            bucket.size = math.prod(map(size_of, members))
             if bucket.size > largest or variable in put_off:
-                put_off |= bucket.members
+                put_off |= members
                 final.inputs += bucket.inputs
                 final.earlier += bucket.earlier
                 continue
-            # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
-            bucket.kept = kept = sorted(bucket.members, key=turn_of)[1:]
-            bucket.summed, bucket.summed_size = [variable], size_of(variable)
+            members.remove(variable)
+            bucket.summed, bucket.summed_size = (variable,), size_of(variable)
             if bucket.earlier:
                 self._take_in(bucket)
-            later = buckets[turn_of(kept[0])] if kept else final
+            later = buckets[min(map(turn_of, members))] if members else final
             later.earlier.append(bucket)
-            later.members.update(kept)
+            later.members |= members
         if put_off:
             return [*final.inputs, *map(self._contract, final.earlier)]
-        final.kept, final.summed, final.size, final.summed_size = list(result), [], self.size(result), 1
+        final.members, final.summed, final.size, final.summed_size = set(result), (), self.size(result), 1
         self._take_in(final)
         self._contract(final)
         return []
 
     def _take_in(self, bucket: _Bucket) -> None:
         """Give the bucket each earlier one's result or, where that saves a step at no cost, its factors."""
-        is_alone = not bucket.inputs and len(bucket.earlier) == 1
+        inputs = bucket.inputs
+        is_alone = not inputs and len(bucket.earlier) == 1
         for other in bucket.earlier:
             size = bucket.size * other.summed_size
-            is_cheap = is_alone or (size <= self._small and len(bucket.inputs) + len(other.inputs) <= _MOST_INPUTS)
-            is_narrow = len(bucket.kept) + len(bucket.summed) + len(other.summed) <= _MOST_AXES
-            if is_cheap and is_narrow and not self._stepwise and (not self.last or self._same_phase(bucket, other)):
-                bucket.inputs += other.inputs
-                bucket.summed += other.summed
+            if (
+                (is_alone or (size <= self._small and len(inputs) + len(other.inputs) <= _MOST_INPUTS))
+                and len(bucket.members) + len(summed := bucket.summed + other.summed) <= _MOST_AXES
+                and not self._stepwise
+                and (not self.last or self._same_phase(bucket, other))
+            ):
+                inputs += other.inputs
+                bucket.summed, bucket.size = summed, size
                 bucket.summed_size *= other.summed_size
-                bucket.size = size
             else:
-                bucket.inputs.append(self._contract(other))
+                inputs.append(self._contract(other))
 
     def _same_phase(self, bucket: _Bucket, other: _Bucket) -> bool:
         """A maximum and a sum cannot share a step."""
@@ -183,7 +185,9 @@ class Plan:
 
     def _contract(self, bucket: _Bucket) -> int:
         """Add the steps for a bucket, and give the slot of its result."""
-        inputs, summed, kept = bucket.inputs, bucket.summed, tuple(bucket.kept)
+        inputs, summed = bucket.inputs, bucket.summed
+        # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
+        kept = tuple(sorted(bucket.members, key=self._turn_of))
         if len(kept) + len(summed) > _MOST_AXES:
             raise too_large("a table over more variables than any memory holds")
         if bucket.size <= self._small:
@@ -195,10 +199,10 @@ class Plan:
                 # As a product of matrices, a pair can sum out only what both hold.
                 shared = set() if self._stepwise else set(summed).intersection(*[self.scopes[s] for s in inputs])
                 inputs = [self._product(inputs, shared)]
-                summed = [variable for variable in summed if variable not in shared]
+                summed = tuple(filterfalse(shared.__contains__, summed))
         if len(inputs) == 1 and self.scopes[inputs[0]] == kept:
             return inputs[0]
-        return self._add(inputs, tuple(summed), kept)
+        return self._add(inputs, summed, kept)
 
     def _paired(self, slots: list[int]) -> list[int]:
         """Multiply factors two at a time, the cheapest first, until two are left."""

@@ -1,7 +1,7 @@
 """Running a plan: forwards for an answer, backwards for gradients, and tracing back for a best case."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import repeat
 from typing import Any
 
@@ -147,10 +147,11 @@ class Run:
         plan, contract, decode = self.plan, self.arithmetic.contract, self.arithmetic.decode
         sources = {}  # a large step's product is never built, so one of its inputs stands in for it
         for slot, (inputs, summed, _) in enumerate(plan.steps, plan.n_leaves):
-            if summed:
-                is_small = len(inputs) != 2 or plan.products[slot - plan.n_leaves] <= SMALL_PRODUCT
+            if summed and len(inputs) == 2 and plan.entries[slot] * plan.size(summed) > SMALL_PRODUCT:
                 whole = [source for source in inputs if set(summed).issubset(plan.scopes[source])]
-                sources[slot] = slot if is_small or not whole else min(whole, key=plan.entries.__getitem__)
+                sources[slot] = min(whole, key=plan.entries.__getitem__, default=slot)
+            elif summed:
+                sources[slot] = slot
         gradients = self.gradients(sources.values(), -self.log_total)
         beliefs = {}
         for slot, source in sources.items():
@@ -161,8 +162,8 @@ class Run:
             else:
                 inputs, letters = (source,), subscripts((plan.scopes[source],) * 2, summed)
             joint = decode(contract(letters, gradients[source], *map(self.values.__getitem__, inputs)))
-            for axis, variable in enumerate(summed):
-                beliefs[variable] = joint if joint.ndim == 1 else np.einsum(joint, range(joint.ndim), [axis])
+            for variable, others in zip(summed, _other_axes(len(summed)), strict=True):
+                beliefs[variable] = np.add.reduce(joint, others) if others else joint
         return beliefs
 
     def best(self) -> dict[int, Any]:
@@ -174,6 +175,11 @@ class Run:
             codes.update(zip(summed, np.unravel_index(choice, [self.plan.sizes[v] for v in summed]), strict=True))
         codes.pop(ROW, None)
         return codes
+
+
+@cache
+def _other_axes(n_axes: int) -> list[tuple[int, ...]]:
+    return [(*range(axis), *range(axis + 1, n_axes)) for axis in range(n_axes)]
 
 
 @lru_cache(maxsize=4096)
