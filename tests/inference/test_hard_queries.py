@@ -40,6 +40,31 @@ def test_impossible_evidence_is_refused_whether_or_not_it_bears_on_the_target(b,
 
 
 @pytest.mark.parametrize(
+    ("given", "is_possible"),
+    [
+        ({"Copy": "y"}, True),
+        ({"Copy": "y", "Twin": "y"}, True),
+        ({"Copy": "y", "Twin": "n"}, False),
+        ({"Copy": "y", "A": "n"}, False),
+        ({"Copy": "y", "A": {"n": 1, "y": 0}}, False),
+        ({"Copy": "y", "B": {"n": 1, "y": 0}}, False),
+        ({"Copy": {"n": 0, "y": 1}, "Twin": "n"}, False),
+        ({"Both": "y"}, False),
+        ({"Both": "n", "Copy": "y"}, True),
+    ],
+)
+def test_findings_far_from_the_target_are_refused_only_if_no_state_of_their_causes_allows_them(given, is_possible):
+    copies = [binary(name, [0, 1], [parent]) for name, parent in (("B", "A"), ("Copy", "B"), ("Twin", "A"))]
+    never = [binary("Never", 0), binary("Both", [0, 0, 0, 1], ["A", "Never"])]
+    net = bw.Network([binary("Far", 0.3), binary("A", 0.5), *copies, *never])
+    if is_possible:
+        assert net.query("Far", given)["y"] == pytest.approx(0.3)
+    else:
+        with pytest.raises(bw.ImpossibleEvidenceError):
+            net.query("Far", given)
+
+
+@pytest.mark.parametrize(
     ("chances", "ys", "ns", "expected"),
     [((0.4, 0.6), 1001, 999, 9 / 13), ((0.001, 0.00101), 108, 0, 1 / (1 + 1.01**-108)), ((0.1, 0.9), 1000, 1000, 0.5)],
 )

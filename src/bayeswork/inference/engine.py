@@ -11,7 +11,7 @@ import numpy as np
 from bayeswork.inference.folding import folded
 from bayeswork.inference.ordering import elimination_order
 from bayeswork.inference.plan import Factor, Plan, Scope, check_memory
-from bayeswork.inference.pruning import constraining, requisite
+from bayeswork.inference.pruning import Constraints, requisite
 from bayeswork.inference.run import Run, load_leaves
 from bayeswork.model.errors import TooLargeError
 from bayeswork.model.evidence import Evidence, indicator
@@ -41,6 +41,10 @@ class Planner:
     @cached_property
     def _factors(self) -> list[Factor]:
         return factors_of(self._model, range(len(self._model.nodes)))
+
+    @cached_property
+    def _constraints(self) -> Constraints:
+        return Constraints(self._model)
 
     @cached_property
     def _ranks(self) -> list[int] | None:
@@ -93,7 +97,7 @@ class Planner:
         needed = requisite(model, targets, observed, weighted)
         model.require_decided(needed, observed)
         uniform = []
-        if constraints := constraining(model, (observed | weighted) - needed, observed):
+        if constraints := self._constraints.behind((observed | weighted) - needed, observed, weighted):
             # To tell possible from impossible, a uniform table serves as well as any other without zeros.
             free = {parent for variable in constraints for parent in model.parents[variable]} - constraints - observed
             uniform = [Factor((v,), np.full(model.sizes[v], 1 / model.sizes[v])) for v in sorted(free)]
