@@ -3,7 +3,7 @@
 import heapq
 import math
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 
 Graph = dict[int, set[int]]
 Score = Callable[[Graph, int], float]
@@ -49,6 +49,31 @@ def elimination_order(
         if cost > _HOPELESS:
             break
     return order
+
+
+def with_early_sums(order: list[int], scopes: Sequence[Sequence[int]], last: Set[int]) -> list[int]:
+    """The order, with each variable moved up to the first turn whose product holds all of its factors.
+
+    That product then need never be built whole. Variables in `last` stay after all others.
+    """
+    members = [set(scope) for scope in scopes]
+    holders: dict[int, set[int]] = {variable: set() for variable in order}
+    for number, scope in enumerate(scopes):
+        for variable in holders.keys() & scope:
+            holders[variable].add(number)
+    moved = []
+    for variable in filter(holders.__contains__, order):
+        taken = holders.pop(variable)
+        moved.append(variable)
+        members.append(holders.keys() & set().union(*[members[number] for number in taken]))
+        for other in sorted(members[-1]):
+            holders[other] -= taken
+            if holders[other] or (other in last) != (variable in last):
+                holders[other].add(len(members) - 1)
+            else:
+                moved.append(other)
+                del holders[other]
+    return moved
 
 
 def _greedy(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeswork.inference.ordering import elimination_order
+from bayeswork.inference.ordering import elimination_order, with_early_sums
 from bayeswork.model.errors import TooLargeError
 
 Scope = tuple[int, ...]
@@ -121,7 +121,7 @@ class Plan:
         order = elimination_order(scopes, self.sizes, phases, self.rows or 1)
         if order is None:
             raise too_large("a table over more variables than any memory holds")
-        return order
+        return order if self._stepwise else with_early_sums(order, scopes, self.last)
 
     def _eliminate(self, slots: Sequence[int], order: list[int], result: Scope, largest: float) -> list[int]:
         """Add the steps that sum the variables out of these factors in turn, and give the factors that are left.
@@ -194,28 +194,31 @@ class Plan:
             while len(inputs) > _MOST_INPUTS:
                 inputs.append(self._product([inputs.pop() for _ in range(_MOST_INPUTS)]))
         else:
-            inputs = self._paired(inputs)
-            if len(inputs) == 2:
-                # As a product of matrices, a pair can sum out only what both hold.
-                shared = set() if self._stepwise else set(summed).intersection(*[self.scopes[s] for s in inputs])
-                inputs = [self._product(inputs, shared)]
-                summed = tuple(filterfalse(shared.__contains__, summed))
+            inputs, summed = self._paired(inputs, summed)
         if len(inputs) == 1 and self.scopes[inputs[0]] == kept:
             return inputs[0]
         return self._add(inputs, summed, kept)
 
-    def _paired(self, slots: list[int]) -> list[int]:
-        """Multiply factors two at a time, the cheapest first, until two are left."""
+    def _paired(self, slots: list[int], summed: Scope) -> tuple[list[int], Scope]:
+        """Multiply factors two at a time, the cheapest first. Give the one that is left, and what is still to sum."""
+        scopes = self.scopes
         if len(slots) > 2:
             slots.sort(key=self._typical_size, reverse=True)
-        while len(slots) > 2:
-            if len(slots) <= _MOST_FACTORS_TO_PAIR and (self.rows or self._typical_size(slots[0]) > _WORTH_PAIRING):
+        while len(slots) > 1:
+            if 2 < len(slots) <= _MOST_FACTORS_TO_PAIR and (self.rows or self._typical_size(slots[0]) > _WORTH_PAIRING):
                 pair = min(combinations(slots, 2), key=self._product_size)
                 slots = [slot for slot in slots if slot not in pair]
             else:
-                pair = (slots.pop(), slots.pop())
-            slots.append(self._product(pair))
-        return slots
+                pair = (slots.pop(-2), slots.pop())
+            # As a product of matrices, a pair can sum out only what both hold.
+            shared = set() if self._stepwise else set(summed).intersection(scopes[pair[0]], scopes[pair[1]])
+            for slot in slots:
+                shared.difference_update(scopes[slot])
+                if not shared:
+                    break
+            slots.append(self._product(pair, shared))
+            summed = tuple(filterfalse(shared.__contains__, summed))
+        return slots, summed
 
     def _product(self, inputs: Sequence[int], summed: Set[int] = frozenset()) -> int:
         kept = set().union(*[self.scopes[slot] for slot in inputs]) - summed
