@@ -87,6 +87,12 @@ def test_a_question_is_refused_only_if_an_order_chosen_for_it_is_too_large():
     assert list(net.query("0,0", {"7,7": "y"})) == pytest.approx(list(expected))
 
 
+def test_variables_are_summed_before_a_large_product_is_built_whole():
+    nodes = random_nodes(4, size=45, zeros=0)
+    net, name = bw.Network(nodes, memory_limit=175_000), nodes[0].name  # 0.1.0 answered within this
+    assert list(net.marginals()[name]) == pytest.approx(list(bw.Network(nodes).query(name, engine="pgmpy")))
+
+
 @pytest.mark.parametrize("limit", [200, 1000, 4000, 16_000])
 def test_asking_again_never_changes_what_is_refused(limit):
     net, outcomes = grid(6), set()

@@ -64,10 +64,9 @@ class Planner:
         """A plan whose total is 0 exactly when the evidence is impossible."""
         if goal == "posterior":
             factors, weighted = self._for_posterior(targets, observed, weighted)
-            keep, last = targets, ()
         else:
             factors = self._for_total(goal, targets, observed, weighted)
-            keep, last = (), targets
+        keep, last = (targets, ()) if goal == "posterior" else ((), targets)
         sizes = self._model.sizes
         if not (rows or last) and self._ranks:
             # The usual order can be far from the best, so it serves only where little is at stake.
