@@ -152,7 +152,7 @@ def marginals(net, peer):
 
         return answer
 
-    return ratio(net, bw.Network.marginals, [make], [(given,) for _, given in questions_for(net, 30)])
+    return ratio(net, bw.Network.marginals, [make], [(given,) for _, given in questions_for(net, 40)])
 
 
 def predict_from_all(net, peer):
