@@ -58,7 +58,7 @@ def network_calls(nodes):
         "do": lambda net: net.do(few),
         "predict_proba": lambda net: net.predict_proba(cases, "v0"),
         "log_likelihood": lambda net: net.log_likelihood(cases),
-        "impute": lambda net: net.impute(cases),
+        "impute, ten columns": lambda net: net.impute(cases.iloc[:, :10]),
         "sample": lambda net: net.sample(1000, given, seed=0),
         "estimate": lambda net: net.estimate(last, few, seed=0),
         "explain": lambda net: str(net.explain("v0", given)),

@@ -7,8 +7,6 @@ from functools import cache, lru_cache
 from numbers import Integral, Rational, Real
 from typing import NamedTuple, TypeGuard
 
-import networkx as nx
-
 from bayeswork.explain.records import Formula, Number
 
 _CALCULATOR_DIGITS = 10
@@ -105,6 +103,8 @@ def _without_circles(formulas: Iterable[Formula], least: int) -> Iterator[_Calcu
 
     Those would ask for ever more digits.
     """
+    import networkx as nx  # slow to load, and the spam filter mostly has no need of it
+
     leads_to = nx.DiGraph()
     for formula in formulas:
         for calculation in _calculations(formula):
