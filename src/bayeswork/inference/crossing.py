@@ -7,14 +7,14 @@ Steps with the same findings share their factors.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bayeswork.inference.arithmetic import FLOATS, FRACTIONS, LOGS, Arithmetic, logarithm
 from bayeswork.inference.lanes import Lookup, batches
 from bayeswork.inference.plan import ROW, Factor, Plan, Scope
-from bayeswork.inference.run import Run, by_observed, load_leaves
+from bayeswork.inference.run import Run, add_by_observed, load_leaves
 from bayeswork.model.errors import TooLargeError
 from bayeswork.model.evidence import BLANK, Columns
 from bayeswork.model.labels import listed
@@ -97,10 +97,7 @@ class StepPart:
             for slot, variable in enumerate(self.variables):
                 belief = run.arithmetic.decode(run.arithmetic.times(run.values[slot], gradients[slot]))
                 if ROW in plan.scopes[slot]:
-                    family = self.model.families[variable]
-                    view, _ = by_observed(counts[variable], family, codes)
-                    cells: Any = (..., *(codes[member] for member in family if member in codes))
-                    np.add.at(view, cells, belief)
+                    add_by_observed(counts[variable], self.model.families[variable], codes, belief)
                 else:
                     counts[variable] += belief
 

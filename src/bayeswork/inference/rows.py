@@ -9,7 +9,7 @@ from bayeswork.inference.arithmetic import logarithm
 from bayeswork.inference.batches import run_batches
 from bayeswork.inference.engine import Engine, factors_of
 from bayeswork.inference.plan import ROW, Plan, Scope, check_memory
-from bayeswork.inference.run import by_observed
+from bayeswork.inference.run import add_by_observed
 from bayeswork.model.errors import TooLargeError
 from bayeswork.model.evidence import BLANK, Columns
 
@@ -80,11 +80,8 @@ def expected_counts(
         total += float(weights[rows] @ run.log_total)
         beliefs = run.beliefs(list(enumerate(run.plan.scopes[: len(tables)])), logarithm(weights[rows]))
         for variable, belief in enumerate(beliefs):
-            if ROW not in run.plan.scopes[variable]:
+            if ROW in run.plan.scopes[variable]:
+                add_by_observed(counts[variable], engine.model.families[variable], codes, belief)
+            else:
                 counts[variable] += belief
-                continue
-            view, cells = by_observed(counts[variable], engine.model.families[variable], codes)
-            stride = view.size * len(rows) // belief.size
-            positions = np.arange(0, view.size, stride)[:, None] + cells
-            view += np.bincount(positions.ravel(), belief.ravel(), view.size).reshape(view.shape)
     return counts, total

@@ -50,6 +50,16 @@ def by_observed(table: np.ndarray, family: Sequence[int], codes: Mapping[int, np
     return table.transpose([axis for axis in range(len(family)) if axis not in seen] + seen), cells
 
 
+def add_by_observed(
+    counts: np.ndarray, family: Sequence[int], codes: Mapping[int, np.ndarray], belief: np.ndarray
+) -> None:
+    """Add each row's belief, whose last axis is over the rows, to the part of the counts that the row observes."""
+    view, cells = by_observed(counts, family, codes)
+    stride = view.size * belief.shape[-1] // belief.size
+    positions = np.arange(0, view.size, stride)[:, None] + cells
+    view += np.bincount(positions.ravel(), belief.ravel(), view.size).reshape(view.shape)
+
+
 def flat_position(variables: Sequence[int], sizes: Any, codes: Mapping[int, np.ndarray]) -> Any:
     """Each row's position in a flattened table over the variables; 0 if there are none."""
     if not variables:
