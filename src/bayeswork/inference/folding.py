@@ -9,7 +9,7 @@ _MOST_ENTRIES = 2**14  # in a table that is kept
 _MOST_ENTRIES_IN_ALL = 2**17
 _MOST_ENTRIES_ON_THE_WAY = 2**19
 _MOST_AXES = 24
-_SMALLEST_PRODUCT = 1e-300
+_SMALLEST_SAFE = 1e-150  # two entries above this multiply without underflow
 
 
 def folded(plan: Plan, memory_limit: float) -> Plan:
@@ -31,7 +31,7 @@ def _with_lookups(plan: Plan) -> Plan:
     tables = dict(enumerate(plan.tables))
     for slot in _worth_running(plan, families):
         inputs = plan.steps[slot - plan.n_leaves].inputs
-        if all(source in tables and _is_safe(tables[source], len(inputs)) for source in inputs):
+        if all(source in tables and _is_safe(tables[source]) for source in inputs):
             letters = subscripts(tuple(families[source] for source in inputs), families[slot])
             tables[slot] = FLOATS.contract(letters, *map(tables.pop, inputs))
     # A factor over observed variables alone only scales the answer, unless it can be 0.
@@ -69,6 +69,5 @@ def _worth_running(plan: Plan, families: dict[int, Scope]) -> list[int]:
     return sorted(slot for slot in chosen if slot >= plan.n_leaves)
 
 
-def _is_safe(table: np.ndarray, n_factors: int) -> bool:
-    """Whether so many entries like this table's multiply without underflow."""
-    return not ((table > 0) & (table < _SMALLEST_PRODUCT ** (1 / n_factors))).any()
+def _is_safe(table: np.ndarray) -> bool:
+    return not ((table > 0) & (table < _SMALLEST_SAFE)).any()
