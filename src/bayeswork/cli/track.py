@@ -16,7 +16,6 @@ commands = typer.Typer()
 
 OverTime = Annotated[str, typer.Argument(metavar="NETWORK", help='A TOML file with kind = "temporal".')]
 By = Annotated[list[str] | None, typer.Option(help="A column that tells sequences apart. Repeatable.")]
-WithUnknown = Annotated[Literal["error", "blank"], typer.Option(help="What a value that is no state counts as.")]
 
 
 def _opened(network: str) -> "TemporalNetwork":
@@ -39,7 +38,7 @@ def track(
     method: Annotated[
         Literal["smooth", "filter"], typer.Option(help="Use the whole sequence, or only the rows so far.")
     ] = "smooth",
-    unknown: WithUnknown = "error",
+    unknown: tables.Unknown = "error",
     ignore: tables.Ignore = None,
     encoding: tables.Encoding = "utf-8",
     separator: tables.Separator = None,
@@ -75,7 +74,7 @@ def fit(
     output: Annotated[Path, typer.Option("--output", "-o", help="The new network, as .toml.")],
     by: By = None,
     smoothing: tables.Smoothing = 1.0,
-    unknown: WithUnknown = "error",
+    unknown: tables.Unknown = "error",
     ignore: tables.Ignore = None,
     encoding: tables.Encoding = "utf-8",
     separator: tables.Separator = None,
