@@ -52,7 +52,7 @@ class _Replaying(Engine):
         return self
 
     def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:
-        plan = copy.copy(self._plans(goal, targets, frozenset(observed), frozenset(weighted), rows))
+        plan = copy.copy(self._plans(goal, targets, frozenset(observed), frozenset(weighted), rows, self.memory_limit))
         plan.tables = list(map(self._by_family.get, plan.families, plan.tables))
         return plan
 
