@@ -15,9 +15,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from timing import print_row
 
-from bayeswork.text.mail import parse
-from bayeswork.text.mailboxes import read_mail
-from bayeswork.text.methods import Counts, Graham, Robinson
+from bayeswork.spam.mail import parse
+from bayeswork.spam.mailboxes import read_mail
+from bayeswork.spam.robinson import Counts, Graham, Robinson
 
 # A lost message is far worse than a spam let through.
 COST_OF_FALSE_POSITIVE = 10

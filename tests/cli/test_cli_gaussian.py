@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayeswork as bw
-from bayeswork.claims.models import Subject
+from bayeswork.check.cross_check import Subject
 
 CLOCK = """kind = "gaussian"
 nodes.Clock = { intercept = 1e9, sd = 4 }

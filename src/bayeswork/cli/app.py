@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 import bayeswork
-from bayeswork.cli import check, classify, convert, decide, draw, learn, predict, query, sheets, spam, track, update
-from bayeswork.io.terminal import printable
-from bayeswork.model.errors import BayesworkError, message_of
+from bayeswork.cli import cases, check, classify, learn, network, spam
+from bayeswork.core.errors import BayesworkError, message_of
+from bayeswork.core.labels import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for module in (check, query, draw, sheets, decide, learn, update, predict, track, classify, convert):
+for module in (check, network, learn, cases, classify):
     app.add_typer(module.commands)
 app.add_typer(spam.commands, name="spam")
 

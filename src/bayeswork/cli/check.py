@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from bayeswork.io.terminal import printable
-from bayeswork.model.errors import BayesworkError
+from bayeswork.core.errors import BayesworkError
+from bayeswork.core.labels import printable
 
 commands = typer.Typer()
 
@@ -26,8 +26,8 @@ def check(
 
     Exits with 1 on a mismatch and 2 on bad input.
     """
-    from bayeswork.claims.checking import check_paths
-    from bayeswork.claims.examples import example as example_named
+    from bayeswork.check.checking import check_paths
+    from bayeswork.lectures import example as example_named
 
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise BayesworkError(f"--html would overwrite {html}, which is not an .html file")
@@ -39,8 +39,8 @@ def check(
     for problem in report.problems:
         print(f"Error: {printable(problem)}", file=sys.stderr)
     if html:
-        from bayeswork.claims.page import as_page
-        from bayeswork.io.atomic import write_atomically
+        from bayeswork.check.report import as_page
+        from bayeswork.core.files import write_atomically
 
         write_atomically(html, as_page(report))
     if not report.ok:

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bayeswork.cli import learn_options as options
-from bayeswork.cli import table_options as tables
-from bayeswork.io.atomic import write_atomically
-from bayeswork.io.terminal import printable
-from bayeswork.model.errors import BayesworkError, FormatError
-from bayeswork.model.labels import Labels, Names, listed
+from bayeswork.cli import learn
+from bayeswork.cli import options as tables
+from bayeswork.core.errors import BayesworkError, FormatError
+from bayeswork.core.files import write_atomically
+from bayeswork.core.labels import Labels, Names, listed, printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayeswork.classifiers.table_classifier import TableClassifier
-    from bayeswork.classifiers.validation import Folds
+    from bayeswork.learning.table_classifier import TableClassifier
+    from bayeswork.learning.validation import Folds
+
 
 commands = typer.Typer()
 
@@ -47,22 +47,22 @@ def classify(
         typer.Option(help="naive-bayes or network. Scores show both; cases use the network if it is given an option."),
     ] = None,
     folds: Annotated[int, typer.Option(min=2, help="The folds of the cross-validation.")] = 5,
-    structure: options.Structure = None,
-    edge: options.Edge = None,
-    tier: options.Tier = None,
-    require: options.Require = None,
-    forbid: options.Forbid = None,
-    max_parents: options.MaxParents = None,
-    score: options.Score = None,
-    resamples: options.Resamples = None,
-    hidden: options.Hidden = None,
-    weights: options.Weights = None,
-    bins: options.Bins = None,
+    structure: learn.Structure = None,
+    edge: learn.Edge = None,
+    tier: learn.Tier = None,
+    require: learn.Require = None,
+    forbid: learn.Forbid = None,
+    max_parents: learn.MaxParents = None,
+    score: learn.Score = None,
+    resamples: learn.Resamples = None,
+    hidden: learn.Hidden = None,
+    weights: learn.Weights = None,
+    bins: learn.Bins = None,
     smoothing: tables.Smoothing = 1.0,
     categorical: tables.Categorical = None,
     ignore: tables.Ignore = None,
-    seed: options.Seed = 0,
-    max_iter: options.MaxIter = 1000,
+    seed: learn.Seed = 0,
+    max_iter: learn.MaxIter = 1000,
     encoding: tables.Encoding = "utf-8",
     separator: tables.Separator = None,
     decimal: tables.DecimalMark = None,
@@ -78,17 +78,17 @@ def classify(
     import pandas as pd
 
     from bayeswork import NaiveBayes, Network, NetworkClassifier
-    from bayeswork.classifiers.table_classifier import unseen_values
-    from bayeswork.classifiers.validation import Folds
-    from bayeswork.io.tables.reader import read_sheet
-    from bayeswork.model.cells import row_weights
+    from bayeswork.learning.table_classifier import unseen_values
+    from bayeswork.learning.validation import Folds
+    from bayeswork.tables.columns import row_weights
+    from bayeswork.tables.reader import read_sheet
 
     if output and not cases:
         raise BayesworkError("--output writes predictions, so it needs --cases")
     if html and cases:
         raise BayesworkError("--html shows the scores, so it cannot go with --cases")
     tables.check_output(output or html, data, cases or data)
-    graph = options.graph_options(structure, edge, require, forbid, tier, hidden)
+    graph = learn.graph_options(structure, edge, require, forbid, tier, hidden)
     steering: dict = {**graph, "max_parents": max_parents, "score": score, "resamples": resamples}
     if all(value is None for value in steering.values()):
         steering = {}
@@ -166,7 +166,7 @@ def _validate(
     """Each model's scores on cases that it has not seen, beside a guess from the prior alone."""
     from sklearn.dummy import DummyClassifier
 
-    from bayeswork.classifiers.validation import BASELINE
+    from bayeswork.learning.validation import BASELINE
 
     descriptions = {name: _description(model) for name, model in models.items()}
     descriptions[BASELINE] = "a guess from the classes' shares"
@@ -183,7 +183,7 @@ def _validate(
         scores = f"{result.accuracy:>8.3f} {result.log_loss:>9.3f} {result.roc_area:>9.3f}"
         lines.append(f"{name:<12} {scores}  {descriptions[name]}")
     if html is not None:
-        from bayeswork.classifiers.validation_page import validation_page
+        from bayeswork.learning.validation import validation_page
 
         report("Drawing")
         write_atomically(html, validation_page(folds, results, descriptions))

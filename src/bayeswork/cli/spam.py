@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 import bayeswork
-from bayeswork.io.terminal import printable
-from bayeswork.model.errors import BayesworkError, FormatError
+from bayeswork.core.errors import BayesworkError, FormatError
+from bayeswork.core.labels import printable
 
 commands = typer.Typer(no_args_is_help=True, help="Train a spam filter, score mail and explain a score.")
 
@@ -66,7 +66,7 @@ def explain(database: Database, mail: Sources = None) -> None:
 
 
 def _messages(path: Path) -> Iterator[tuple[str, bytes]]:
-    from bayeswork.text.mailboxes import read_mail, read_stream
+    from bayeswork.spam.mailboxes import read_mail, read_stream
 
     messages = read_stream(sys.stdin.buffer, "-") if str(path) == "-" else read_mail(path)
     if (first := next(messages, None)) is None:

@@ -1,1 +1,1 @@
-"""Exact and sampled answers, on a Model and its arrays."""
+"""Inference algorithms on plain factors: variable elimination, sampling and EM."""

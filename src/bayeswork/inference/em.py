@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import xlogy
 
-from bayeswork.inference.arithmetic import normalised
-from bayeswork.model.errors import BayesworkError, check_count
+from bayeswork.core.errors import BayesworkError, check_count
+from bayeswork.inference.semirings import normalised
 
 Tables: TypeAlias = list[np.ndarray]
 

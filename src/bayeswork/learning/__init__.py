@@ -1,1 +1,1 @@
-"""Learning tables and graphs from data."""
+"""Parameter and structure learning, and networks as scikit-learn estimators."""

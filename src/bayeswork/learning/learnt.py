@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from bayeswork.core.errors import ModelError
+from bayeswork.core.labels import listed
+from bayeswork.gaussian.fitting import GaussianFit
+from bayeswork.gaussian.model import GaussianNode
+from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.inference.em import Estimate
-from bayeswork.learning.gaussian_fit import GaussianFit
-from bayeswork.model.errors import ModelError
-from bayeswork.model.gaussian import GaussianNode
-from bayeswork.model.labels import listed
-from bayeswork.model.nodes import Node
-from bayeswork.model.provenance import EdgeStrength, Provenance
-from bayeswork.networks.gaussian_network import GaussianNetwork
-from bayeswork.networks.static import Network
+from bayeswork.network.model import EdgeStrength, Provenance
+from bayeswork.network.network import Network
+from bayeswork.network.nodes import Node
 
 
 class _Learnt:

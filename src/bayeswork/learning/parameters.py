@@ -6,19 +6,19 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from bayeswork.inference.arithmetic import normalised
+from bayeswork.core.codes import BLANK
+from bayeswork.core.errors import ImpossibleEvidenceError, ModelError
+from bayeswork.core.labels import listed
 from bayeswork.inference.em import EM, Estimate, Stopping, Tables, log_probability, tables_of
-from bayeswork.inference.engine import Engine
-from bayeswork.inference.rows import expected_counts
-from bayeswork.learning.coded import Coded
-from bayeswork.model.entries import check_table_size
-from bayeswork.model.errors import ImpossibleEvidenceError, ModelError
-from bayeswork.model.evidence import BLANK
-from bayeswork.model.labels import listed
-from bayeswork.model.model import Model
-from bayeswork.model.nodes import Node
-from bayeswork.model.partitions import Partitions
-from bayeswork.model.smoothing import PseudoCounts
+from bayeswork.inference.semirings import normalised
+from bayeswork.learning.dataset import Coded
+from bayeswork.network.batch import expected_counts
+from bayeswork.network.cpts import check_table_size
+from bayeswork.network.engine import Engine
+from bayeswork.network.model import Model
+from bayeswork.network.nodes import Node
+from bayeswork.smoothing import PseudoCounts
+from bayeswork.tables.partitions import Partitions
 
 _RANDOM_STARTS = 5
 _SAME_OPTIMUM = 0.1

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from bayeswork.inference.run import flat_position
-from bayeswork.learning.coded import Coded
-from bayeswork.learning.search import Parents
-from bayeswork.model.labels import Labels
+from bayeswork.core.labels import Labels
+from bayeswork.inference.execution import flat_position
+from bayeswork.learning.dataset import Coded
+from bayeswork.learning.hill_climbing import Parents
 
 ScoreName: TypeAlias = Literal["blend", "bic", "aic", "bdeu", "k2"]
 Sizes: TypeAlias = np.ndarray | float

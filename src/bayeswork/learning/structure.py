@@ -1,102 +1,196 @@
-"""Finding a graph for coded rows, by the method that the user names."""
+"""pgmpy's PC and GES, on columns of codes or numbers that are named by number.
 
-from collections.abc import Sequence
+What a graph search does with any kind of rows: climb, resample, and say which directions it settled.
+
+The graph on which searches of resampled rows agree.
+"""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import combinations
+from functools import cache
+from itertools import permutations
+from typing import ClassVar, Generic, Protocol, Self, TypeVar
 
+import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
-from bayeswork.learning.coded import Coded
-from bayeswork.learning.constraints import Arc, parents_of
-from bayeswork.learning.directions import FoundGraph, classified, oriented
-from bayeswork.learning.filling import filled
-from bayeswork.learning.finder import Finder
-from bayeswork.learning.neighbours import with_neighbours
-from bayeswork.learning.scores import TableScore
-from bayeswork.learning.trees import chow_liu, dependence, tree_augmented
-from bayeswork.model.errors import ModelError
-from bayeswork.model.labels import listed
+from bayeswork.core.errors import BayesworkError, TooLargeError
+from bayeswork.core.labels import Name
+from bayeswork.learning.cpdag import Arc, Constraints, FoundGraph, classified, oriented, parents_of
+from bayeswork.learning.hill_climbing import FamilyScore, search
+from bayeswork.network.model import EdgeStrength
+
+with warnings.catch_warnings(action="ignore"):
+    from pgmpy.causal_discovery import GES, PC
+    from pgmpy.structure_score import BaseStructureScore
+
+_SIGNIFICANCE = 0.01
+
+
+class _GivenScore(BaseStructureScore):
+    """A score of ours. pgmpy's own take no weights, and its K2 rewards parent states that never occur."""
+
+    def __init__(self, data: pd.DataFrame, score_family: Callable[[int, frozenset[int]], float]):
+        super().__init__(data)
+        self._score_family = cache(score_family)
+
+    def local_score(self, variable: int, parents: tuple[int, ...]) -> float:
+        return self._score_family(variable, frozenset(parents))
+
+
+def pc(codes: pd.DataFrame, test: str) -> dict[tuple[int, int], float]:
+    """The edges that PC finds by this test: 1 for a directed edge, and a half each way for the others."""
+    # Left to choose, pgmpy would take the codes for Gaussian numbers.
+    search = PC(variant="stable", ci_test=test, significance_level=_SIGNIFICANCE, show_progress=False)
+    with warnings.catch_warnings(action="ignore"):
+        return _shares(search.fit(codes).causal_graph_)
+
+
+def ges(codes: pd.DataFrame, score_family: Callable[[int, frozenset[int]], float]) -> dict[tuple[int, int], float]:
+    """The edges that GES finds, in the same form."""
+    with warnings.catch_warnings(action="ignore"):
+        return _shares(GES(_GivenScore(codes, score_family)).fit(codes).causal_graph_)
+
+
+def _shares(graph: nx.DiGraph) -> dict[tuple[int, int], float]:
+    return {(int(a), int(b)): 0.5 if graph.has_edge(b, a) else 1.0 for a, b in sorted(graph.edges)}
+
+
+_MOST_REPEATED_CELLS = 100_000_000
+_BAR_WIDTH = 20
+
+
+class Cases(Protocol):
+    """Rows that each stand for some number of cases."""
+
+    @property
+    def row_weights(self) -> np.ndarray: ...
+
+    def reweighted(self, weights: np.ndarray) -> Self:
+        """The rows with other weights, less those that then stand for no case."""
+
+
+Rows = TypeVar("Rows", bound=Cases)
 
 
 @dataclass(frozen=True)
-class TableFinder(Finder[Coded]):
-    """The searches over states."""
+class Finder(ABC, Generic[Rows]):
+    """One way to find a graph over these variables, which can be run on any sample of the rows."""
 
-    n_escapes = 0  # on tables they take a third longer, and hardly mend an edge
+    n_escapes: ClassVar[int]
 
-    sizes: Sequence[int]
-    target: int | None
+    method: str
+    names: Sequence[Name]
+    constraints: Constraints
+    score: str
+    random: np.random.Generator
 
-    def __post_init__(self) -> None:
-        if self.method not in ("tree", "tan"):
-            return
-        for child, parents in enumerate(parents_of(sorted(self.constraints.required), len(self.names))):
-            others = [self.names[p] for p in parents if self.method == "tree" or p != self.target]
-            if len(others) > 1:
-                raise ModelError(f"A tree gives {self.names[child]} one parent, but {listed(others)} are required")
-        if self.method == "tan":
-            barred = [name for v, name in enumerate(self.names) if not self.constraints.allowed[self.target, v]]
-            if len(barred) > 1 or self.constraints.max_parents == 0:
-                raise ModelError(
-                    'structure="tan" has an edge from the target to every other column, which tiers, required, '
-                    "forbidden or max_parents rule out: search with structure=None instead"
-                )
+    def find(self, rows: Rows) -> FoundGraph:
+        if not self.constraints.allows_edges:
+            return FoundGraph([], set())
+        arcs, unsettled = self._find(rows)
+        # Either of two copies could be the one that the other variables act on.
+        free = [arc for arc in arcs if arc not in unsettled and not self.constraints.fixes(arc)]
+        copies = {(a, b) for a, b in free if self._determines(rows, b, a) and self._determines(rows, a, b)}
+        return FoundGraph(arcs, unsettled | copies)
 
-    def _find(self, rows: Coded) -> FoundGraph:
-        if self.method in ("tree", "tan"):
-            arcs = self._tree(rows)
-            return classified(arcs, self.constraints, doubtful=set(arcs))
-        observed = np.ones(len(self.sizes))
-        if rows.with_blanks().any():
-            # A resample may have no value at all in a column.
-            n_values = [max(rows.counts([v], self.sizes).sum(), rows.row_weights.min()) for v in rows.columns]
-            observed = np.array(n_values) / rows.n_cases
-            rows = filled(rows, self.sizes, partial(self._rough_graph, observed), self.random)
-        score = TableScore(self.score, rows, self.sizes, observed)
-        if self.method in ("pc", "ges"):
-            return self._by_pgmpy(rows, score)
-        if self.target is None:
-            return self._climbed(score, self.constraints)
-        return self._climbed(score, self.constraints, with_neighbours(rows, self.sizes, self.constraints, self.target))
+    def resampled(self, rows: Rows, n_resamples: int, progress: Callable[[str], object]) -> Iterator[FoundGraph]:
+        """The graphs of so many bootstrap samples, each of as many cases as the rows stand for."""
+        n_cases = rows.row_weights.sum()
+        for done in range(1, n_resamples + 1):
+            weights = self.random.multinomial(max(1, round(n_cases)), rows.row_weights / n_cases)
+            yield self.find(rows.reweighted(weights.astype(float)))
+            bar = ("█" * (_BAR_WIDTH * done // n_resamples)).ljust(_BAR_WIDTH, "░")
+            progress(f"Resampling {bar} {done} of {n_resamples}")
 
-    def _determines(self, rows: Coded, first: int, second: int) -> bool:
-        return bool(np.count_nonzero(rows.counts([first, second], self.sizes), axis=1).max() <= 1)
+    def why_empty(self, rows: Rows) -> str:
+        """Why a single search found no edge."""
+        if len(self.names) == 1:
+            return "there is only one column"
+        if not self.constraints.allows_edges:
+            return "tiers, forbidden or max_parents rule out every edge"
+        return self._why_unrelated(rows)
 
-    def _why_unrelated(self, rows: Coded) -> str:
-        allowed = self.constraints.allowed
-        pairs = [pair for pair in combinations(range(len(self.sizes)), 2) if allowed[pair] or allowed[pair[::-1]]]
-        chances = {}
-        for first, second in pairs:
-            if freedom := (self.sizes[first] - 1) * (self.sizes[second] - 1):
-                chances[first, second] = chdtrc(freedom, max(0, 2 * dependence(rows, self.sizes, (first, second))))
-        if not chances:
-            return "no two columns that may be joined both vary"
-        first, second = closest = min(chances, key=chances.__getitem__)
-        return (
-            f"in {rows.n_cases:,.10g} rows, no two columns are related strongly enough to pay for an edge. "
-            f"{self.names[first]} and {self.names[second]} come closest (p = {chances[closest]:.2g} by the G-test, "
-            f"the least of {len(chances):,}). More rows, fewer bins or states, or the score aic would show weaker links"
-        )
+    @abstractmethod
+    def _find(self, rows: Rows) -> FoundGraph: ...
 
-    def _tree(self, rows: Coded) -> list[Arc]:
-        if self.method == "tan" and self.target is not None:
-            return tree_augmented(rows, self.sizes, self.constraints, self.target)
-        return chow_liu(rows, self.sizes, self.constraints)
+    @abstractmethod
+    def _determines(self, rows: Rows, first: int, second: int) -> bool:
+        """Whether the first variable's value gives the second's in every row."""
 
-    def _rough_graph(self, observed: np.ndarray, rows: Coded) -> list[Arc]:
-        """A graph from which to draw the blanks."""
-        return self._search(TableScore(self.score, rows, self.sizes, observed), self.constraints)
+    @abstractmethod
+    def _why_unrelated(self, rows: Rows) -> str: ...
 
-    def _by_pgmpy(self, rows: Coded, score: TableScore) -> FoundGraph:
-        from bayeswork.pgmpy_adapter import searches
+    def _climbed(self, score: FamilyScore, constraints: Constraints, narrower: Constraints | None = None) -> FoundGraph:
+        """The default search's graph, which keeps to the `narrower` constraints if there are any.
 
-        # PC would link a constant column to every other.
-        varying = pd.DataFrame({v: codes for v, codes in rows.columns.items() if codes.min() < codes.max()})
-        if len(varying.columns) < 2:
-            return oriented({}, self.constraints)
-        if self.method == "ges":
-            return oriented(searches.ges(varying, score.of), self.constraints)
-        return self._by_pc(rows, varying, "chi_square", score)
+        Those and `max_parents` turn edges for reasons that say nothing of causes, so a free search must confirm them.
+        """
+        free = self._free(score, constraints)
+        if narrower is None and max(map(len, parents_of(free.arcs, len(self.names)))) <= constraints.max_parents:
+            return free
+        return self._confirmed(self._search(score, narrower or constraints), free.settled)
+
+    def _search(self, score: FamilyScore, constraints: Constraints) -> list[Arc]:
+        return search(score, constraints, self.random, self.n_escapes)
+
+    def _free(self, score: FamilyScore, constraints: Constraints) -> FoundGraph:
+        unlimited = constraints._replace(max_parents=len(self.names))
+        return classified(self._search(score, unlimited), self.constraints)
+
+    def _confirmed(self, arcs: list[Arc], trusted: set[Arc]) -> FoundGraph:
+        return classified(arcs, self.constraints, doubtful=set(arcs) - trusted)
+
+    def _by_pc(self, rows: Rows, table: pd.DataFrame, test: str, score: FamilyScore) -> FoundGraph:
+        """pgmpy's PC on the rows as a table. It takes no weights, so each row is repeated."""
+
+        if (rows.row_weights % 1).any():
+            raise BayesworkError("PC tests counts of rows, so its weights must be whole numbers")
+        if rows.row_weights.sum() * len(table.columns) > _MOST_REPEATED_CELLS:
+            raise TooLargeError(f"PC takes at most {_MOST_REPEATED_CELLS:,} cells, counting each row by its weight")
+        # Given its source, a derived column is independent of everything, and PC would drop the edges of both.
+        tested, shares = list(table.columns), dict[Arc, float]()
+        for source, derived in permutations(table.columns, 2):
+            if source in tested and derived in tested and self._determines(rows, source, derived):
+                tested.remove(derived)
+                shares[source, derived] = shares[derived, source] = 0.5
+        if len(tested) > 1:
+            repeated = table[tested].loc[table.index.repeat(rows.row_weights.astype(int))]
+            shares |= pc(repeated.reset_index(drop=True), test)
+        found = oriented(shares, self.constraints)
+        # PC takes a chain whose ends are only weakly related for a collider, so a free search must confirm it.
+        return self._confirmed(found.arcs, found.settled & self._free(score, self.constraints).settled)
+
+
+_MAJORITY = 0.5
+
+
+def consensus(
+    graphs: Iterable[FoundGraph], names: Sequence[Name], constraints: Constraints
+) -> tuple[FoundGraph, list[EdgeStrength]]:
+    """The edges that over half of the graphs have, and the strength of every edge that any has, strongest first."""
+    votes: defaultdict[Arc, float] = defaultdict(float)
+    n_graphs = 0
+    for graph in graphs:
+        n_graphs += 1
+        for arc, share in graph.shares().items():
+            votes[arc] += share
+    pairs = sorted({(min(arc), max(arc)) for arc in votes})
+    totals = {pair: votes[pair] + votes[pair[::-1]] for pair in pairs}
+    kept = [pair for pair in pairs if totals[pair] > _MAJORITY * n_graphs]
+    found = oriented({way: votes[way] / n_graphs for pair in kept for way in (pair, pair[::-1])}, constraints)
+    strengths = []
+    for pair in sorted(pairs, key=totals.__getitem__, reverse=True):
+        parent, child = _direction_shown(pair, found.arcs, votes)
+        direction = votes[parent, child] / totals[pair]
+        strengths.append(EdgeStrength(names[parent], names[child], totals[pair] / n_graphs, direction))
+    return found, strengths
+
+
+def _direction_shown(pair: Arc, arcs: list[Arc], votes: Mapping[Arc, float]) -> Arc:
+    """An edge of the graph is shown as it is drawn, and any other pair in its commoner direction."""
+    return max(pair, pair[::-1], key=lambda way: (way in arcs, votes[way]))

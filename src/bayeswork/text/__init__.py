@@ -1,1 +1,1 @@
-"""Bayes on text: spam, authorship, word segmentation and topics."""
+"""Word segmentation and topic models."""

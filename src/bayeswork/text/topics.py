@@ -20,8 +20,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfTransformer
 from sklearn.naive_bayes import MultinomialNB
 
-from bayeswork.model.errors import ModelError, check_count
-from bayeswork.model.labels import Labels
+from bayeswork.core.errors import ModelError, check_count
+from bayeswork.core.labels import Labels
 from bayeswork.text.words import Text, check_fitted, checked_texts, folded, index_of, words_of
 
 _KINDS = Labels(["unigram", "mixture", "plsa", "lda"], "a kind of topic model")

@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from bayeswork.model.errors import BayesworkError, ModelError
+from bayeswork.core.errors import BayesworkError, ModelError
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 Text: TypeAlias = str | Sequence[str]  # or its words
 

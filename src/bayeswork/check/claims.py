@@ -1,0 +1,175 @@
+"""Claims, and the TOML file that lists them."""
+
+import math
+import os
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from bayeswork.check.cross_check import Subject
+from bayeswork.check.documents.marks import Passage
+from bayeswork.check.documents.printed_values import decimal_mark
+from bayeswork.core.errors import FormatError, ModelError
+from bayeswork.core.files import check_format, check_keys, checked, read_toml
+from bayeswork.core.labels import Labels
+from bayeswork.kinds.specification import MODEL_KEYS
+
+FORMAT = 2
+DEFAULT_MODEL = "default"
+
+
+class _ClaimKeys(msgspec.Struct):
+    ask: str = ""
+    id: str | None = None
+    printed: str | int | bool | None = None
+    correct: str | int | float | bool | None = None
+    within: Annotated[float, msgspec.Meta(ge=0)] = 0
+    cause: str | None = None
+    model: str = DEFAULT_MODEL
+    stand_in: bool = False
+    source: str | None = None
+    note: str = ""
+
+
+class _FileKeys(msgspec.Struct):
+    format: int = 1
+    title: str | None = None
+    source: str | None = None
+    provenance: str = ""
+    models: dict[str, dict[str, object]] = {}
+    claims: list[object] = []
+
+
+class Site(NamedTuple):
+    """Where a claim stands in a text. `span` holds its print: exactly, or else at its end."""
+
+    passage: Passage
+    offset: int
+    span: slice
+    is_exact: bool
+
+    @property
+    def place(self) -> str:
+        return f"{self.passage.path}:{self.passage.place(self.offset)}"
+
+    @property
+    def identity(self) -> "MarkIdentity":
+        return MarkIdentity(self.passage.real_path, self.passage.cell, self.offset)
+
+
+class MarkIdentity(NamedTuple):
+    """The same for one mark, however its file was reached."""
+
+    path: Path
+    cell: int | None
+    offset: int
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One statement of a text. `fault` says why it cannot be checked, if it is badly written."""
+
+    id: str
+    ask: str = ""
+    printed: str | None = None
+    correct: str | None = None
+    note: str = ""
+    model: str = DEFAULT_MODEL
+    cause: str | None = None
+    stand_in: bool = False
+    source: str = ""
+    within: float = 0
+    fault: str | None = None
+    site: Site | None = None
+
+
+@dataclass(frozen=True)
+class ClaimsFile:
+    """The claims of a claims file or a text, and their models by name."""
+
+    path: Path
+    name: str
+    title: str
+    source: str
+    provenance: str
+    models: dict[str, Subject]
+    claims: list[Claim]
+
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        return decimal_mark(claim.printed for claim in self.claims if claim.printed)
+
+    def model(self, name: str) -> Subject:
+        if name == DEFAULT_MODEL and name not in self.models:
+            raise ModelError('There is no model at the top of the file, such as network = "network.toml"')
+        return self.models[Labels(self.models, "a model in this file").match(name)]
+
+
+def read_claims(path: Path) -> ClaimsFile:
+    """The file's content. A badly written claim gets a `fault`; anything else that is wrong is a FormatError."""
+    document = read_toml(path)
+    check_format(document, FORMAT, path)
+    check_keys(document, [*_FileKeys.__struct_fields__, *MODEL_KEYS], "a claims file", path)
+    default = {key: document.pop(key) for key in list(document) if key in MODEL_KEYS}
+    keys = checked(document, _FileKeys, "a claims file", path)
+    if default and DEFAULT_MODEL in keys.models:
+        raise FormatError(f"[models.{DEFAULT_MODEL}] would hide the model at the top of the file", path)
+    for name, model in keys.models.items():
+        check_keys(model, MODEL_KEYS, f"the model {name}", path)
+    tables = {DEFAULT_MODEL: default, **keys.models} if default else keys.models
+    models = {name: Subject(table, path.parent) for name, table in tables.items()}
+
+    folder = Path(os.path.abspath(path)).parent.name  # noqa: PTH100 (resolve would follow links)
+    source = keys.source or folder
+    claims = [read_claim(entry, f"#{number}", source) for number, entry in enumerate(keys.claims, 1)]
+    return ClaimsFile(path, folder, keys.title or folder, source, keys.provenance, models, _with_unique_ids(claims))
+
+
+def read_claim(entry: object, default_id: str, source: str) -> Claim:
+    """The claim that a table of keys describes, with a `fault` if it is badly written."""
+    claim_id = default_id
+    if isinstance(entry, dict):
+        claim_id = str(entry.get("id", "")).strip() or default_id
+    try:
+        keys = _checked_claim(entry)
+    except FormatError as error:
+        return Claim(claim_id, source=source, fault=error.message)
+    fields = msgspec.structs.asdict(keys)
+    fields.update(id=claim_id, source=keys.source or source)
+    fields.update(printed=_as_text(keys.printed), correct=_as_text(keys.correct))
+    return Claim(**fields)
+
+
+def _checked_claim(entry: object) -> _ClaimKeys:
+    if isinstance(entry, dict) and isinstance(entry.get("printed"), float):
+        raise FormatError("put printed in quotes, exactly as typeset: without them 0.80 is read as 0.8")
+    keys = checked(entry, _ClaimKeys, "a claim")
+    if not keys.ask.strip():
+        raise FormatError("a claim needs an ask, which is its question")
+    if keys.printed is None and keys.correct is None:
+        raise FormatError("a claim needs printed or, where the text gives no answer, correct")
+    if keys.cause not in (None, "rounding"):
+        raise FormatError(f'the only cause is "rounding", not {keys.cause!r}')
+    if keys.cause and (keys.printed is None or keys.correct is None):
+        raise FormatError("a cause needs both printed and correct")
+    if keys.within and (keys.printed is None or not math.isfinite(keys.within)):
+        raise FormatError("within must be a finite number, and needs printed")
+    return keys
+
+
+def _as_text(value: str | float | None) -> str | None:
+    if value is None:
+        return None
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _with_unique_ids(claims: list[Claim]) -> list[Claim]:
+    uses = Counter(claim.id for claim in claims)
+    return [
+        claim if uses[claim.id] == 1 else Claim(claim.id, fault=f"{uses[claim.id]} claims have this id")
+        for claim in claims
+    ]

@@ -1,0 +1,1 @@
+"""Claims in LaTeX, Markdown and notebooks: finding, reading and fixing them."""

@@ -1,0 +1,71 @@
+"""The pytest plugin: each claim in a claims file or a text is a test. It loads the rest only once it finds one."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from bayeswork.check.file_types import holds_our_claims, is_named_as_claims, may_hold_marks, may_input_others
+
+if TYPE_CHECKING:
+    from bayeswork.check.claims import Claim, ClaimsFile
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "ClaimsTests | None":
+    if is_named_as_claims(file_path):
+        is_ours = holds_our_claims(file_path)
+    else:  # a book's main file may have no marks of its own
+        is_ours = may_hold_marks(file_path) or (parent.session.isinitpath(file_path) and may_input_others(file_path))
+    return ClaimsTests.from_parent(parent, path=file_path) if is_ours else None
+
+
+class ClaimsTests(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        from bayeswork.check.checking import open_claims
+        from bayeswork.core.errors import BayesworkError, message_of
+
+        try:
+            file = open_claims(self.path, is_named=self.session.isinitpath(self.path))
+        except (BayesworkError, OSError) as error:
+            # A failing test, because an error in collecting would stop all the project's other tests.
+            unreadable = UnreadableFile.from_parent(self, name="file")
+            unreadable.message = message_of(error)
+            yield unreadable
+            return
+        for claim in file.claims:
+            name = claim.id.removeprefix(f"{self.path}:").removeprefix(f"{self.path.parent}{os.sep}")
+            test = ClaimTest.from_parent(self, name=name)
+            test.file, test.claim = file, claim
+            yield test
+
+
+class UnreadableFile(pytest.Item):
+    message: str
+
+    def runtest(self) -> None:
+        _fail(self.message)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, "claims"
+
+
+class ClaimTest(pytest.Item):
+    file: "ClaimsFile"
+    claim: "Claim"
+
+    def runtest(self) -> None:
+        from bayeswork.check.verdicts import check_claim
+
+        if failure := check_claim(self.file, self.claim).failure:
+            _fail(failure)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"claim {self.name}"
+
+
+def _fail(message: str) -> None:
+    from bayeswork.core.labels import printable
+
+    pytest.fail(printable(message), pytrace=False)

@@ -1,0 +1,140 @@
+"""Claims about classifiers, answered by plain scikit-learn from the data as it was read."""
+
+import math
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
+
+from bayeswork.check.reference.cpds import imagined_cases, typed_shares
+from bayeswork.core.labels import Labels, Name, reading
+from bayeswork.kinds.evaluator import Answerer, UnansweredError
+from bayeswork.naive_bayes.questions import AuthorAnswerer, NaiveBayesQuestions, TextAnswerer
+from bayeswork.network.nodes import Node
+from bayeswork.notation.syntax import Call
+from bayeswork.text.words import terms_of
+
+if TYPE_CHECKING:
+    from bayeswork.check.cross_check import Subject
+
+
+class NaiveBayesOpinion(NaiveBayesQuestions):
+    """A CategoricalNB or GaussianNB for each column. Every array is by class."""
+
+    def __init__(self, source: "Subject"):
+        super().__init__(source)
+        self.rows = source.data.dropna(subset=self.target)
+        self.codes = self.rows[self.target].map(self.classes.position).astype(int)
+        self.own = {source.columns.match(name): by_class for name, by_class in source.typed.gaussians.items()}
+        self.table, self.gaussian = cache(self._table), cache(self._gaussian)
+
+    def _table(self, column: Name) -> pd.DataFrame:
+        """P(value | class), by the value's reading. The prior is the target's own table, under one class."""
+        cells, is_prior = self.rows[column].dropna(), column == self.target
+        smoothing = 0 if is_prior and not self.source.typed.smooth_prior else self.source.typed.smoothing
+        seen = self.classes.labels if is_prior else [*cells.unique(), *typed_shares(smoothing, column)]
+        values = Labels(dict.fromkeys(map(reading, seen)), f"a value of {column}")
+        codes, every_value = cells.map(values.position).to_numpy(int), np.arange(len(values.labels))
+        classes = np.zeros_like(codes) if is_prior else self.codes[cells.index].to_numpy()
+        every_class = np.arange(1 if is_prior else len(self.classes.labels))
+        is_laplace = not isinstance(smoothing, dict)
+        model = CategoricalNB(alpha=smoothing if is_laplace else 0, min_categories=len(every_value))
+        model.partial_fit(codes[:, None], classes, every_class)
+        imagined = [] if is_laplace else imagined_cases(smoothing, column, values, len(every_class))
+        if any(imagined):  # CategoricalNB has no such smoothing, so it enters as weighted rows
+            for code in every_class:
+                model.partial_fit(every_value[:, None], np.full_like(every_value, code), sample_weight=imagined)
+        return pd.DataFrame(np.exp(model.feature_log_prob_[0]), columns=values.labels)
+
+    def _gaussian(self, feature: Name) -> GaussianNB:
+        cells = self.rows[feature].dropna()
+        model = self._fitted(cells.to_numpy(float), self.codes[cells.index].to_numpy())
+        if not self.source.typed.ddof and feature not in self.own:
+            return model
+        counts = model.class_count_
+        moments = {
+            "mean": model.theta_[:, 0],
+            "variance": model.var_[:, 0] * counts / (counts - self.source.typed.ddof),
+        }
+        for label, typed in self.own.get(feature, {}).items():
+            for moment, value in typed.items():
+                moments[moment][self.classes.position(label)] = value
+        # GaussianNB takes neither a divisor nor moments. Two rows, one deviation either side of a mean, have them.
+        rows = moments["mean"] + np.outer([-1, 1], np.sqrt(moments["variance"]))
+        if not np.isfinite(rows).all():
+            raise UnansweredError(f"A class has too few values of {feature}")
+        return self._fitted(rows.ravel(), np.tile(np.arange(len(counts)), 2))
+
+    def _fitted(self, numbers: np.ndarray, classes: np.ndarray) -> GaussianNB:
+        n_classes = len(self.classes.labels)
+        model = GaussianNB(priors=np.full(n_classes, 1 / n_classes), var_smoothing=0)
+        return model.partial_fit(numbers[:, None], classes, np.arange(n_classes))
+
+    def moments(self, feature: Name) -> pd.DataFrame:
+        if feature in self.own:
+            raise UnansweredError("The text itself gives these")
+        model = self.gaussian(feature)
+        return pd.DataFrame({"mean": model.theta_[:, 0], "variance": model.var_[:, 0]})
+
+    def _log_likelihoods(self, column: Name, value: Any) -> np.ndarray:
+        if column == self.target:
+            return np.log(np.arange(len(self.classes.labels)) == self.classes.position(value))
+        if column not in self.numeric:
+            return np.log(self.table(column)[reading(value)].to_numpy())
+        model = self.gaussian(column)
+        return model.predict_joint_log_proba([[float(reading(value))]])[0] - np.log(model.class_prior_)
+
+    def _log_total(self, case: dict[Name, Any]) -> float:
+        log_prior = np.log(self.table(self.target).to_numpy()[0])
+        return logsumexp(sum((self._log_likelihoods(column, value) for column, value in case.items()), log_prior))
+
+    def probability(self, event: dict[Name, Any], given: dict[Name, Any]) -> float:
+        return math.exp(self._log_total(event | given) - self._log_total(given))
+
+    def answer_count(self, call: Call) -> float:
+        from bayeswork.check.reference.network_claims import CountOpinion
+
+        return CountOpinion(self.source).answer(call)
+
+    def as_network(self) -> Answerer:
+        from bayeswork.check.reference.network import PgmpyOpinion
+
+        target, prior = str(self.target), self.table(self.target)
+        nodes = [Node(target, prior.columns, prior.to_numpy()[0])]
+        for feature in self.categorical:
+            table = self.table(feature)[list(map(reading, self.classifier.table(feature).columns))]
+            nodes.append(Node(str(feature), table.columns, table.to_numpy(), [target]))
+        return PgmpyOpinion(nodes)
+
+
+class TextOpinion(TextAnswerer):
+    """CountVectorizer with MultinomialNB or BernoulliNB. Only what counts as a word is ours."""
+
+    def __init__(self, source: "Subject"):
+        super().__init__(source)
+        labels, texts = zip(*source.documents, strict=True)
+        kind = BernoulliNB if reading(source.typed.kind) == "bernoulli" else MultinomialNB
+        self.counter = CountVectorizer(analyzer=terms_of)
+        self.model = kind(alpha=source.typed.smoothing)
+        self.model.fit(self.counter.fit_transform(texts), list(map(self.classes.position, labels)))
+
+    def log_prior(self) -> np.ndarray:
+        return self.model.class_log_prior_
+
+    def word_likelihoods(self, word: str) -> np.ndarray:
+        return np.exp(self.model.feature_log_prob_[:, self.counter.transform([word]).indices[0]])
+
+    def log_joint(self, text: str) -> np.ndarray:
+        return self.model.predict_joint_log_proba(self.counter.transform([text]))[0]
+
+
+class AuthorOpinion(AuthorAnswerer):
+    def predict(self, texts: pd.DataFrame) -> np.ndarray:
+        source = self.source
+        words, known = list(map(source.columns.match, self.classifier.words_)), source.texts_by(source.typed.candidates)
+        model = MultinomialNB(alpha=source.typed.smoothing)
+        return model.fit(known[words], known[source.columns.match(source.typed.authors)]).predict(texts[words])

@@ -1,1 +1,0 @@
-"""Claims in files and in texts, their verdicts, and the lecture examples."""

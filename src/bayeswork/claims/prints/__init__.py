@@ -1,1 +1,0 @@
-"""Reading a number or a name as it is typeset, and rewriting it."""

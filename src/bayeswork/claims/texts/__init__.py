@@ -1,1 +1,0 @@
-"""Finding the claims in LaTeX, Markdown and notebooks."""

@@ -1,1 +1,0 @@
-"""scikit-learn classifiers for raw tables."""

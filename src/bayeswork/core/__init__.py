@@ -1,0 +1,1 @@
+"""What every kind of model shares: errors, labels, numbers, state codes and files."""

@@ -1,1 +1,0 @@
-"""Worked solutions as text, Markdown, LaTeX and HTML."""

@@ -1,0 +1,130 @@
+"""A Gaussian network as TOML.
+
+pgmpy's linear Gaussian networks: converted, conditioned and fitted.
+"""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from bayeswork.core.errors import FormatError, ModelError
+from bayeswork.core.files import checked
+from bayeswork.core.labels import Name
+from bayeswork.gaussian.model import Equations, GaussianModel, GaussianNode
+from bayeswork.network.formats.toml import (
+    FORMAT,
+    header_lines,
+    node_name,
+    provenance_lines,
+    read_provenance,
+    toml_value,
+)
+from bayeswork.network.model import Provenance
+
+
+class _GaussianKeys(msgspec.Struct):
+    kind: str
+    format: int = FORMAT
+    nodes: dict[str, Any] = {}
+    provenance: dict[str, Any] = {}
+
+
+class _GaussianNodeKeys(msgspec.Struct):
+    sd: Any
+    intercept: Any = 0
+    parents: dict[str, Any] = {}
+    name: Name | None = None
+
+
+def read_gaussian(document: dict[str, Any]) -> tuple[list[GaussianNode], Provenance]:
+    keys = checked(document, _GaussianKeys, "a Gaussian network's file")
+    if not keys.nodes:
+        raise FormatError("the file declares no variables")
+    sections = {key: checked(section, _GaussianNodeKeys, f"node {key}") for key, section in keys.nodes.items()}
+    names = {key: node_name(key, section.name) for key, section in sections.items()}
+    nodes = []
+    for key, section in sections.items():
+        parents = {names.get(parent, parent): slope for parent, slope in section.parents.items()}
+        nodes.append(GaussianNode(names[key], section.intercept, section.sd, parents))
+    return nodes, read_provenance(keys.provenance)
+
+
+def gaussian_lines(model: GaussianModel) -> Iterator[str]:
+    yield f"format = {FORMAT}"
+    yield 'kind = "gaussian"'
+    for node in model.nodes:
+        yield from header_lines("nodes", node.name)
+        yield f"intercept = {toml_value(node.intercept)}"
+        yield f"sd = {toml_value(node.sd)}"
+        if node.parents:
+            yield f"parents = {toml_value(node.parents)}"
+    yield from provenance_lines(model.graph.provenance)
+
+
+with warnings.catch_warnings(action="ignore"):
+    from pgmpy.factors.continuous import LinearGaussianCPD
+    from pgmpy.models import LinearGaussianBayesianNetwork
+
+# pgmpy rounds covariances to eight decimals. At this sd, that takes no digit from a float.
+WORKING_SD = 2.0**20
+
+
+def gaussian_to_pgmpy(nodes: Iterable[GaussianNode]) -> LinearGaussianBayesianNetwork:
+    model = GaussianModel(nodes)
+    network = LinearGaussianBayesianNetwork()
+    network.add_nodes_from(model.graph.names)
+    for variable in model.graph.order:
+        node, parents = model.nodes[variable], [model.graph.names[p] for p in model.graph.parents[variable]]
+        network.add_edges_from([(parent, node.name) for parent in parents])
+        # Appended directly: add_cpds searches the list for each, which is quadratic.
+        network.cpds.append(LinearGaussianCPD(node.name, [node.intercept, *node.parents.values()], node.sd, parents))
+    return network
+
+
+def gaussian_from_pgmpy(network: LinearGaussianBayesianNetwork) -> list[GaussianNode]:
+    if not isinstance(network, LinearGaussianBayesianNetwork):
+        raise ModelError(f"Expected a pgmpy LinearGaussianBayesianNetwork, not a {type(network).__name__}")
+    cpds, nodes = {cpd.variable: cpd for cpd in network.cpds}, []
+    for name in network.nodes:
+        cpd, parents = cpds.get(name), list(network.predecessors(name))
+        if cpd is None or set(cpd.evidence) != set(parents) or len(cpd.beta) != len(parents) + 1:
+            raise ModelError(f"{name} needs a LinearGaussianCPD over its parents in the graph, {parents}")
+        nodes.append(GaussianNode(name, cpd.beta[0], cpd.std, dict(zip(cpd.evidence, cpd.beta[1:], strict=True))))
+    return nodes
+
+
+class Standardised:
+    """A pgmpy network of the variables that vary, each less its mean and scaled to one working sd."""
+
+    def __init__(self, equations: Equations, means: np.ndarray, sds: np.ndarray):
+        self._means, self._units, self._varying = means, sds / WORKING_SD, np.flatnonzero(sds).tolist()
+        nodes = []
+        for variable in self._varying:
+            slopes = equations.slopes[variable] * sds / sds[variable]
+            parents: dict[Name, float] = {parent: slopes[parent] for parent in np.flatnonzero(slopes).tolist()}
+            nodes.append(GaussianNode(variable, 0, equations.sds[variable] / self._units[variable], parents))
+        self._network = gaussian_to_pgmpy(nodes)
+
+    def conditioned(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For rows that all have the same blanks: the rows with means filled in, and a root of the covariance."""
+        is_blank = np.isnan(values[0])
+        seen = [variable for variable in self._varying if not is_blank[variable]]
+        cases = pd.DataFrame((values[:, seen] - self._means[seen]) / self._units[seen], columns=seen)
+        hidden, shifts, covariance = self._network.predict_probability(cases)
+        means, root = np.where(is_blank, self._means, values), np.zeros((len(is_blank), len(hidden)))
+        means[:, hidden] += shifts * self._units[hidden]
+        root[hidden] = np.linalg.cholesky(covariance) * self._units[hidden, None]
+        return means, root
+
+
+def fitted(values: np.ndarray, parents: Sequence[Sequence[int]]) -> list[GaussianNode]:
+    """A node for each column of complete rows, named by its position: least squares, with the unbiased sd."""
+    network = LinearGaussianBayesianNetwork()
+    network.add_nodes_from(range(len(parents)))
+    network.add_edges_from([(parent, child) for child, own in enumerate(parents) for parent in own])
+    with warnings.catch_warnings(action="ignore"):
+        return gaussian_from_pgmpy(network.fit(pd.DataFrame(values)))

@@ -1,1 +1,0 @@
-"""The network files of other tools."""

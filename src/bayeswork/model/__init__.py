@@ -1,1 +1,0 @@
-"""What every layer shares: nodes, labels, numbers, evidence, questions and errors."""

@@ -1,0 +1,1 @@
+"""Naive Bayes on scikit-learn's CategoricalNB, GaussianNB and MultinomialNB."""

@@ -1,0 +1,1 @@
+"""Discrete Bayesian networks and influence diagrams, stored in pgmpy."""

@@ -1,0 +1,1 @@
+"""Worked solutions for discrete Bayesian networks."""

@@ -1,0 +1,1 @@
+"""Network files: TOML, BIF, Hugin NET, XDSL and XMLBIF."""

@@ -1,0 +1,275 @@
+"""Reading network.toml, the one format that holds everything about a network.
+
+Writing network.toml, laid out as a person would type it: a line for each row.
+"""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from numbers import Integral
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from bayeswork.core.errors import FormatError
+from bayeswork.core.files import checked
+from bayeswork.core.labels import Labels, Name, listed
+from bayeswork.network.model import Model, Provenance
+from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Rules, Utility
+
+FORMAT = 2
+
+Cell = str | int | float | bool
+
+
+class NetworkKeys(msgspec.Struct):
+    format: int = 1
+    nodes: dict[str, Any] = {}
+    joint: dict[str, Any] | None = None
+    provenance: dict[str, Any] = {}
+
+
+class _ProvenanceKeys(msgspec.Struct):
+    unsettled: list[tuple[Name, Name]] = []
+    hidden: list[Name] = []
+    strengths: list[tuple[Name, Name, float, float]] = []
+    forced: list[Name] = []
+
+
+class _JointKeys(msgspec.Struct):
+    variables: list[Name]
+    table: list[list[Cell]]
+
+
+class _NoisyOrKeys(msgspec.Struct):
+    state: Cell
+    causes: dict[str, Any]
+    leak: Cell = 0.0
+
+
+class _RuleKeys(msgspec.Struct):
+    when: dict[str, Cell | list[Cell]]
+    then: Any
+
+
+class _AnyNodeKeys(msgspec.Struct):
+    kind: str = "chance"
+    name: Any = None
+
+
+class _DecisionKeys(_AnyNodeKeys):
+    states: list[Any] = []
+    sees: list[Any] = []
+
+
+class _UtilityKeys(_AnyNodeKeys):
+    parents: list[Any] = []
+    table: Any = None
+    rules: list[Any] | None = None
+    otherwise: Any = None
+
+
+class _ChanceKeys(_UtilityKeys):
+    states: list[Any] = []
+    noisy_or: dict[str, Any] | None = None
+    cuts: list[Any] | None = None
+    typical: list[Any] | None = None
+    counts: Any = None
+    learnt: bool = False
+
+
+_KINDS: dict[str, type[_AnyNodeKeys]] = {"chance": _ChanceKeys, "decision": _DecisionKeys, "utility": _UtilityKeys}
+
+
+def read_nodes(sections: dict[str, Any]) -> list[AnyNode]:
+    """A node for each section such as [nodes.Rain]."""
+    if not all(isinstance(section, dict) for section in sections.values()):
+        raise FormatError("each node needs a section of its own, such as [nodes.Rain]")
+    return [_node(key, section) for key, section in sections.items()]
+
+
+def read_provenance(section: dict[str, Any]) -> Provenance:
+    return Provenance(*msgspec.structs.astuple(checked(section, _ProvenanceKeys, "[provenance]")))
+
+
+def read_joint(section: dict[str, Any]) -> pd.Series:
+    keys = checked(section, _JointKeys, "[joint]")
+    if not keys.table or not keys.variables:
+        raise FormatError("[joint] needs variables, and a table with a row for each combination of their states")
+    rows = _rows("the joint table", keys.table, len(keys.variables), single=True)
+    return pd.Series(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=keys.variables), dtype=object)
+
+
+def node_name(key: str, name: Name | None) -> Name:
+    """A section's key, which is always text, unless its `name` marks it as a number."""
+    if name is not None and str(name) != key:
+        raise FormatError(f"node {key} has name = {name!r}; name only marks a number, as in [nodes.7] with name = 7")
+    return key if name is None else name
+
+
+def _node(key: str, section: dict[str, Any]) -> AnyNode:
+    kind = Labels(_KINDS, f"a kind of node (see node {key})").match(section.get("kind", "chance"))
+    keys: Any = checked(section, _KINDS[kind], f"node {key}")
+    name = node_name(key, keys.name)
+    if kind == "decision":
+        return Decision(name, keys.states, keys.sees)
+    forms = [form for form in ("table", "rules", "noisy_or") if form in section]
+    if len(forms) > 1:
+        raise FormatError(f"node {key} has {listed(forms)}; give only one of them")
+    if kind == "utility":
+        if not forms:
+            raise FormatError(f"the utility {key} needs a table or rules")
+        return Utility(name, _table(key, keys, single=True), keys.parents)
+    table = _table(key, keys, single=False) if keys.noisy_or is None else _noisy_or(key, keys.noisy_or)
+    node = Node(name, keys.states, table, keys.parents, keys.cuts, typical=keys.typical, learnt=keys.learnt)
+    if isinstance(keys.counts, list):
+        keys.counts = _rows(f"the counts of {key}", keys.counts, len(node.parents), single=True)
+    return node if keys.counts is None else node.changed(counts=keys.counts)
+
+
+def _noisy_or(name: str, section: dict[str, Any]) -> NoisyOr:
+    keys: Any = checked(section, _NoisyOrKeys, f"the noisy_or of {name}")
+    for parent, chances in keys.causes.items():
+        if not isinstance(chances, dict):
+            raise FormatError(f"the cause {parent} of {name} must name its state, as in {parent} = {{ yes = 0.3 }}")
+    return NoisyOr(keys.state, keys.causes, keys.leak)
+
+
+def _table(name: str, keys: _UtilityKeys, single: bool) -> Any:
+    if keys.rules is not None:
+        rules: list[Any] = [checked(rule, _RuleKeys, f"rule {n} of {name}") for n, rule in enumerate(keys.rules, 1)]
+        return Rules([(rule.when, rule.then) for rule in rules], keys.otherwise)
+    if keys.otherwise is not None:
+        raise FormatError(f"node {name} has otherwise, which belongs with rules")
+    if keys.table is not None and keys.parents:
+        return _rows(name, keys.table, len(keys.parents), single)
+    if isinstance(keys.table, list) and any(isinstance(row, list) for row in keys.table):
+        raise FormatError(f"{name} lists no parents, so its table must be one row, such as [0.1, 0.9]")
+    return keys.table
+
+
+def _rows(name: str, table: Any, n_states: int, single: bool) -> dict[tuple[Any, ...], Any]:
+    """Rows that start with so many states, by those states. In a `single` table, one number follows them."""
+    rows = {}
+    for row in table if isinstance(table, list) else [table]:
+        is_flat = isinstance(row, list) and not any(isinstance(cell, list | dict) for cell in row)
+        if not is_flat or len(row) <= n_states or (single and len(row) > n_states + 1):
+            wanted = "each variable, then one number" if single else "each parent, then probabilities"
+            raise FormatError(f"each row of {name} must list a state of {wanted}; not {row!r}")
+        given = tuple(row[:n_states])
+        if given in rows:
+            raise FormatError(f"{name} has two rows for {listed(given)}")
+        rows[given] = row[-1] if single else row[n_states:]
+    return rows
+
+
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+
+
+def write(model: Model) -> Iterator[str]:
+    yield f"format = {FORMAT}"
+    for node in model.all_nodes:
+        yield from node_lines(model, node)
+    yield from provenance_lines(model.provenance)
+
+
+def provenance_lines(provenance: Provenance) -> Iterator[str]:
+    if any(provenance):
+        yield "\n[provenance]"
+    for key, items in provenance._asdict().items():
+        if items:
+            yield from _list_lines(key, map(toml_value, items))
+
+
+def header_lines(section: str, name: object) -> Iterator[str]:
+    yield f"\n[{section}.{_key(name)}]"
+    if not isinstance(name, str):
+        yield f"name = {toml_value(name)}"
+
+
+def node_lines(model: Model, node: AnyNode, section: str = "nodes") -> Iterator[str]:
+    """The section for one of the model's nodes."""
+    yield from header_lines(section, node.name)
+    parents = [model.nodes[parent] for parent in map(model.variables.position, node.parents)]
+    names = [parent.name for parent in parents]
+    if isinstance(node, Decision):
+        yield from _key_lines(kind="decision", states=node.states, sees=names)
+        return
+    if isinstance(node, Utility):
+        yield from _key_lines(kind="utility")
+    else:
+        yield from _key_lines(states=node.states, cuts=node.cuts, typical=node.typical, learnt=node.learnt or None)
+    if not isinstance(node.table, NoisyOr | Rules) or node.table.parents != node.parents:
+        yield from _key_lines(parents=names)
+    if isinstance(node.table, NoisyOr):
+        yield from _noisy_or_lines(model, node.table)
+    elif isinstance(node.table, Rules):
+        yield from _list_lines("rules", (toml_value({"when": when, "then": then}) for when, then in node.table.rules))
+        yield from _key_lines(otherwise=node.table.otherwise)
+    elif node.table is not None:
+        yield from _table_lines("table", parents, _entries(model, node))
+    if isinstance(node, Node) and isinstance(node.counts, np.ndarray):
+        yield from _table_lines("counts", parents, node.counts)
+
+
+def _entries(model: Model, node: Node | Utility) -> np.ndarray:
+    if isinstance(node, Utility):
+        return model.values_of(node)
+    return model.entries[model.variables.position(node.name)]
+
+
+def _noisy_or_lines(model: Model, table: NoisyOr) -> Iterator[str]:
+    yield f"noisy_or.state = {toml_value(table.state)}"
+    yield f"noisy_or.leak = {toml_value(table.leak)}"
+    if not table.causes:
+        yield "noisy_or.causes = {}"
+    for parent, chances in table.causes.items():
+        states = model.states[model.variables.position(parent)]
+        if any(states.find(str(state)) != states.find(state) for state in chances):  # a key can only be text
+            raise FormatError(f"a noisy-OR cannot tell states of {parent} that differ only in type, as 1 and '1' do")
+        yield f"noisy_or.causes.{_key(parent)} = {toml_value(chances)}"
+
+
+def _table_lines(key: str, parents: Sequence[Node | Decision], table: np.ndarray) -> Iterator[str]:
+    if not parents:
+        yield f"{key} = {toml_value(table.tolist())}"
+        return
+    givens = list(itertools.product(*(map(toml_value, parent.states) for parent in parents)))
+    rows = zip(givens, table.reshape(len(givens), -1).tolist(), strict=True)
+    yield from _list_lines(key, (f"[{', '.join([*given, *map(toml_value, row)])}]" for given, row in rows))
+
+
+def _key_lines(**values: Any) -> Iterator[str]:
+    for key, value in values.items():
+        if value is not None and not (key in ("states", "parents", "sees") and not value):
+            yield f"{key} = {toml_value(value)}"
+
+
+def _list_lines(key: str, items: Iterable[str]) -> Iterator[str]:
+    yield f"{key} = ["
+    yield from (f"    {item}," for item in items)
+    yield "]"
+
+
+def _key(name: object) -> str:
+    return str(name) if _BARE_KEY.fullmatch(str(name)) else toml_value(str(name))
+
+
+def toml_value(value: Any) -> str:
+    """A value on one line. A Fraction is written as text, which keeps it exact."""
+    if isinstance(value, float | np.floating):
+        return str(float(value))
+    if isinstance(value, np.generic | np.ndarray):
+        return toml_value(value.tolist())
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{_key(key)} = {toml_value(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple | Set):
+        items = sorted(value, key=str) if isinstance(value, Set) else value
+        return f"[{', '.join(map(toml_value, items))}]"
+    # JSON spells these as TOML does, except that it leaves DEL unescaped.
+    return json.dumps(value if isinstance(value, Integral) else str(value), ensure_ascii=False).replace(
+        "\x7f", r"\u007f"
+    )

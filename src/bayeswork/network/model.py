@@ -1,0 +1,335 @@
+"""What a network remembers of how its graph was found.
+
+A checked set of nodes, numbered for the code that works on arrays.
+"""
+
+import copy
+import graphlib
+import math
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from functools import cached_property
+from itertools import accumulate
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.core.codes import bin_of
+from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
+from bayeswork.core.labels import Labels, Name, Names, listed
+from bayeswork.core.numbers import as_fraction
+from bayeswork.network.cpts import Axes, finite_entries, noisy_or_entries, probabilities, typed_entries
+from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Utility, Variable
+
+Edge: TypeAlias = tuple[Name, Name]
+
+
+class EdgeStrength(NamedTuple):
+    """The share of resampled searches that joined two variables, and the share of those that ran this way."""
+
+    parent: Name
+    child: Name
+    strength: float
+    direction: float
+
+
+class Provenance(NamedTuple):
+    """`unsettled` edges have a direction that neither the data nor the user settled. No case observed the `hidden`
+    variables. `strengths` come from resampled searches. An intervention set the `forced` variables.
+    """
+
+    unsettled: Sequence[Edge] = ()
+    hidden: Sequence[Name] = ()
+    strengths: Sequence[EdgeStrength] = ()
+    forced: Sequence[Name] = ()
+
+    @classmethod
+    def unsettling(cls, nodes: Iterable[AnyNode], hidden: Sequence[Name] = ()) -> "Provenance":
+        """The provenance of a graph in which no direction means anything."""
+        return cls([(parent, node.name) for node in nodes if isinstance(node, Node) for parent in node.parents], hidden)
+
+    def matched(self, variables: Labels, edges: Iterable[Edge]) -> "Provenance":
+        """The same with each name as the network spells it, or an error if it does not fit the network."""
+        match = variables.match
+        try:
+            unsettled = tuple((match(parent), match(child)) for parent, child in self.unsettled)
+            hidden, forced = tuple(map(match, self.hidden)), tuple(map(match, self.forced))
+            strengths = tuple(
+                EdgeStrength(match(parent), match(child), float(strength), float(direction))
+                for parent, child, strength, direction in self.strengths
+            )
+        except UnknownNameError as error:
+            raise ModelError(f"In the record of how the network was learnt, {error}") from None
+        if strays := sorted(set(unsettled).difference(edges), key=str):
+            raise ModelError(f"{strays[0][0]} → {strays[0][1]} is listed as unsettled, but is not an edge")
+        return Provenance(unsettled, hidden, strengths, forced)
+
+    def within(self, nodes: Iterable[AnyNode]) -> "Provenance":
+        """What still holds for a graph of these nodes."""
+        parents = {node.name: Names(node.parents, "a parent") for node in nodes}
+        kept = [(a, b) for a, b in self.unsettled if b in parents and parents[b].find(a) is not None]
+        return self._replace(unsettled=tuple(kept))
+
+
+class UtilityTable(NamedTuple):
+    """A utility's `values`, with an axis for each of its `parents`."""
+
+    node: Utility
+    parents: tuple[int, ...]
+    values: np.ndarray
+
+
+class _IndexWithEqualStates(pd.MultiIndex):
+    """An index of (variable, state) that has both True and 1, for which pandas would find a range of one row."""
+
+    def get_loc(self, key: Any) -> Any:
+        found = super().get_loc(key)
+        return np.arange(len(self))[found].item() if isinstance(key, tuple) and len(key) == 2 else found
+
+
+class Model:
+    """Nodes that form a valid network. A variable is a position in `nodes`; a state's position is its code.
+
+    A table has an axis for each variable of the node's family: its parents in order, then itself. A decision
+    is a variable with no parents and a uniform table; what it `sees` bears only on policies. A utility is no
+    variable. In the nodes kept here, a function has become its rows, and counts have become an array.
+    """
+
+    def __init__(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None):
+        typed = tuple(nodes) if isinstance(nodes, Iterable) else ()
+        _check_nodes(typed)
+        variables = [node for node in typed if not isinstance(node, Utility)]
+        self.names = tuple(node.name for node in variables)
+        self.variables = Names(self.names, "a variable")
+        self.states = tuple(Labels(node.states, f"a state of {node.name}") for node in variables)
+        self.sizes = tuple(len(node.states) for node in variables)
+        before = [self._parents_of(node) for node in variables]
+        self.sees = {v: before[v] for v, node in enumerate(variables) if isinstance(node, Decision)}
+        self.parents = tuple(() if v in self.sees else parents for v, parents in enumerate(before))
+        self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
+        self.order = self._parents_first(before)
+        self.decisions = tuple(variable for variable in self.order if variable in self.sees)
+        self.entries: dict[int, np.ndarray] = {}  # as typed; holds Fractions where they were
+        self._indexes: dict[int, pd.Index] = {}
+        self._tables: list[np.ndarray] = []
+        self.nodes = tuple(self._with_table(variable, node) for variable, node in enumerate(variables))
+        self.utilities = tuple(self._utility(node) for node in typed if isinstance(node, Utility))
+        kept: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
+        kept |= {utility.node.name: utility.node for utility in self.utilities}
+        self.all_nodes = tuple(kept[node.name] for node in typed)
+        self.provenance = provenance.matched(self.variables, self.edges) if provenance else Provenance()
+
+    def _parents_of(self, node: AnyNode) -> tuple[int, ...]:
+        try:
+            parents = tuple(map(self.variables.position, node.parents))
+        except UnknownNameError as error:
+            raise ModelError(f"Among the parents of {node.name}, {error}") from None
+        if len(set(parents)) < len(parents):
+            raise ModelError(f"{node.name} lists a parent twice")
+        return parents
+
+    def _parents_first(self, before: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+        try:
+            return tuple(graphlib.TopologicalSorter(dict(enumerate(before))).static_order())
+        except graphlib.CycleError as error:
+            cycle = " → ".join(str(self.names[variable]) for variable in error.args[1])
+            raise ModelError(f"The edges form a cycle: {cycle}") from None
+
+    def _axes(self, name: Name, parents: Sequence[int], states: Labels | None) -> Axes:
+        self.require_states(parents)
+        return Axes(name, [self.names[p] for p in parents], [self.states[p] for p in parents], states)
+
+    def axes(self, variable: int) -> Axes:
+        """What the variable's table is over."""
+        self.require_states([variable])
+        return self._axes(self.names[variable], self.parents[variable], self.states[variable])
+
+    def _with_table(self, variable: int, node: Variable) -> Variable:
+        table = np.full(self.sizes[variable], 1 / self.sizes[variable]) if variable in self.sees else node.table
+        if table is None:
+            return node
+        axes = self.axes(variable)
+        self.entries[variable] = typed_entries(table, axes)
+        self._tables.append(probabilities(self.entries[variable], axes))
+        if callable(table):  # which may not pickle, or may answer otherwise tomorrow
+            node = node.changed(table=self.entries[variable], counts=node.counts)
+        return node if node.counts is None else node.changed(counts=_counts(node, axes))
+
+    def _utility(self, node: Utility) -> UtilityTable:
+        parents = self._parents_of(node)
+        values = finite_entries(node.table, self._axes(node.name, parents, None))
+        return UtilityTable(node.changed(table=values) if callable(node.table) else node, parents, values)
+
+    @cached_property
+    def edges(self) -> list[Edge]:
+        """Each (parent, child), with those into decisions and utilities."""
+        return [(self.variables.match(parent), node.name) for node in self.all_nodes for parent in node.parents]
+
+    @cached_property
+    def position_of_text(self) -> dict[str, int]:
+        """Each variable by its name as text, which is unique."""
+        return {str(name): variable for variable, name in enumerate(self.names)}
+
+    def values_of(self, node: Utility) -> np.ndarray:
+        return next(utility.values for utility in self.utilities if utility.node is node)
+
+    def with_tables(self, tables: Sequence[np.ndarray]) -> "Model":
+        """A quick copy for the engine to run, with other float tables. Nothing is checked, and `nodes` stay."""
+        other = copy.copy(self)
+        other._tables, other.entries = list(tables), dict(enumerate(tables))
+        vars(other).pop("with_zeros", None)
+        return other
+
+    def require_decided(self, variables: Iterable[int], decided: Container[int]) -> None:
+        """Refuse to go on if any of the variables is a decision that is still open."""
+        if self.decisions and (undecided := [v for v in variables if v in self.sees and v not in decided]):
+            names = listed(self.names[variable] for variable in sorted(undecided))
+            raise ModelError(
+                f"The answer depends on an open decision: {names}. "
+                "Give the option that is taken, or ask `solve().network`, which follows the best policy"
+            )
+
+    def require_states(self, variables: Iterable[int]) -> None:
+        """Refuse to go on unless each of the variables has states."""
+        if bare := [self.names[variable] for variable in variables if not self.sizes[variable]]:
+            raise ModelError(f"No states are given for {listed(bare)}")
+
+    @property
+    def has_tables(self) -> bool:
+        return len(self._tables) == len(self.nodes)
+
+    @property
+    def tables(self) -> list[np.ndarray]:
+        """Each variable's read-only float table."""
+        if not self.has_tables:
+            bare = listed(node.name for v, node in enumerate(self.nodes) if v not in self.entries)
+            raise ModelError(f"This network answers graph questions only: there is no table for {bare}")
+        return self._tables
+
+    def exact_table(self, variable: int) -> np.ndarray:
+        """The variable's table in Fractions."""
+        shape = self.tables[variable].shape
+        if isinstance(typed := self.nodes[variable].table, NoisyOr):
+            return noisy_or_entries(typed, self.axes(variable), as_fraction)
+        table = np.array([as_fraction(entry) for entry in self.entries[variable].flat]).reshape(shape)
+        return table / table.sum(axis=-1, keepdims=True)
+
+    @cached_property
+    def children(self) -> tuple[list[int], ...]:
+        children: tuple[list[int], ...] = tuple([] for _ in self.nodes)
+        for child, parents in enumerate(self.parents):
+            for parent in parents:
+                children[parent].append(child)
+        return children
+
+    @cached_property
+    def findings(self) -> dict[tuple[Any, Any], tuple[int, int]]:
+        """The (variable, code) of each (name, state) as the nodes spell them."""
+        return {(n.name, state): (v, code) for v, n in enumerate(self.nodes) for code, state in enumerate(n.states)}
+
+    @cached_property
+    def with_zeros(self) -> set[int]:
+        return {variable for variable, table in enumerate(self.tables) if not table.all()}
+
+    def index(self, variables: Sequence[int]) -> pd.Index:
+        """The states of a variable, or every combination for several, as a pandas index."""
+        if len(variables) > 1:
+            return pd.MultiIndex.from_product([self.index([variable]) for variable in variables])
+        [variable] = variables
+        if variable not in self._indexes:
+            self._indexes[variable] = self._new_index(variable)
+        return self._indexes[variable].view()
+
+    def _new_index(self, variable: int) -> pd.Index:
+        states = self.nodes[variable].states
+        if not all(isinstance(state, str) for state in states):
+            return pd.Index(states, name=self.names[variable])
+        # pandas takes longer to make an index of text than we take for a query, but it slices one quickly.
+        texts, starts = self._states_as_text
+        index = texts[starts[variable] : starts[variable + 1]]
+        index.name = self.names[variable]
+        return index
+
+    @cached_property
+    def _states_as_text(self) -> tuple[pd.Index, list[int]]:
+        """Every variable's states in a row, and where each variable's begin."""
+        return pd.Index([str(state) for node in self.nodes for state in node.states]), [0, *accumulate(self.sizes)]
+
+    def distribution(self, variables: Sequence[int], probabilities: np.ndarray) -> pd.Series:
+        """An array with an axis for each variable, labelled by their states."""
+        return pd.Series(probabilities.ravel(), self.index(variables), name="probability", copy=False)
+
+    @cached_property
+    def all_states(self) -> pd.MultiIndex:
+        """Every (variable, state)."""
+        typed = [(type(state), state) for node in self.nodes for state in node.states]  # since True equals 1
+        code_of = {key: code for code, key in enumerate(dict.fromkeys(typed))}
+        states, codes = pd.Index([state for _, state in code_of], dtype=object), [code_of[key] for key in typed]
+        owners = np.repeat(np.arange(len(self.nodes)), self.sizes)
+        kind = pd.MultiIndex if states.is_unique else _IndexWithEqualStates
+        return kind([self.names, states], [owners, codes], names=["variable", "state"], verify_integrity=False)
+
+    def size(self, variables: Iterable[int]) -> int:
+        """The number of combinations of the variables' states."""
+        return math.prod(map(self.sizes.__getitem__, variables))
+
+    def ancestors(self, variables: Iterable[int]) -> set[int]:
+        """The variables and all their ancestors."""
+        return reached(self.parents, variables)
+
+    def descendants(self, variables: Iterable[int]) -> set[int]:
+        """The variables and all that they affect."""
+        return reached(self.children, variables)
+
+    def positions(self, names: Any) -> tuple[int, ...]:
+        """The variables that one name, or a collection of names, refers to."""
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            return (self.variables.position(names),)
+        positions = map(self.variables.position, names)
+        return tuple(sorted(positions) if isinstance(names, set | frozenset) else dict.fromkeys(positions))
+
+    def targets(self, names: Any) -> tuple[int, ...]:
+        """As `positions`, where a question needs at least one."""
+        if not (targets := self.positions(names)):
+            raise BayesworkError("Name at least one variable to ask about")
+        return targets
+
+    def code(self, variable: int, value: Any) -> int:
+        """The code of the state that the value names or, for a binned number, falls in."""
+        code = self.states[variable].find(value)
+        if code is not None:
+            return code
+        cuts = self.nodes[variable].cuts
+        if cuts is not None and (code := bin_of(value, cuts)) is not None:
+            return code
+        raise self.states[variable].unknown(value)
+
+
+def reached(links: Sequence[Iterable[int]], starts: Iterable[int]) -> set[int]:
+    """The starts and all that the links lead to from them."""
+    found = set(starts)
+    waiting = list(found)
+    for variable in waiting:
+        for other in links[variable]:
+            if other not in found:
+                found.add(other)
+                waiting.append(other)
+    return found
+
+
+def _check_nodes(nodes: Sequence[AnyNode]) -> None:
+    if not all(isinstance(node, AnyNode) for node in nodes) or all(isinstance(node, Utility) for node in nodes):
+        raise ModelError("A network needs a list of one or more Nodes; GaussianNodes go in a GaussianNetwork")
+    name, times = Counter(str(node.name) for node in nodes).most_common(1)[0]
+    if times > 1:
+        raise ModelError(f"{times} nodes are named {name}")
+
+
+def _counts(node: Variable, axes: Axes) -> np.ndarray:
+    typed = np.full(axes.parent_sizes, node.counts) if isinstance(node.counts, Real) else node.counts
+    counts = finite_entries(typed, Axes(f"the counts of {node.name}", axes.parents, axes.parent_states, None))
+    if (counts < 0).any():
+        raise ModelError(f"The counts of {node.name} cannot be negative")
+    return counts

@@ -1,0 +1,1 @@
+"""The grammar of questions such as `P(Rain=yes | Late=yes)`."""

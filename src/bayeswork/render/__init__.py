@@ -1,0 +1,1 @@
+"""Worked solutions as text, LaTeX and HTML, and pictures by Graphviz."""

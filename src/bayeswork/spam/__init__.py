@@ -1,0 +1,1 @@
+"""A Bayesian spam filter, with Graham's and Robinson's combiners."""

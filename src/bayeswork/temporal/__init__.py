@@ -1,0 +1,1 @@
+"""Dynamic Bayesian networks, Markov chains and hidden Markov models."""

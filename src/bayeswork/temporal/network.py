@@ -1,0 +1,679 @@
+"""The network over time that users hold."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayeswork.core.codes import Given
+from bayeswork.core.errors import BayesworkError, FormatError, check_count
+from bayeswork.core.labels import Name, State, listed
+from bayeswork.inference.em import MAX_ITER, TOLERANCE, Stopping
+from bayeswork.inference.sampling import Seed, generator
+from bayeswork.kinds.base import Askable
+from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine
+from bayeswork.network.network import Network, Variables
+from bayeswork.network.nodes import Node
+from bayeswork.network.sampling import check_samples
+from bayeswork.smoothing import Smoothing
+from bayeswork.tables.columns import Unknown
+from bayeswork.tables.partitions import Frame
+from bayeswork.temporal import inference, stationary
+from bayeswork.temporal.forward_backward import Trellis
+from bayeswork.temporal.inference import fit_series
+from bayeswork.temporal.questions import TemporalAnswerer, steps_named
+from bayeswork.temporal.series import ColumnNames, SeriesTable
+from bayeswork.temporal.slices import Slices
+
+if TYPE_CHECKING:
+    from bayeswork.kinds.evaluator import Tutor
+    from bayeswork.render.picture import Picture
+    from bayeswork.render.working import Working
+
+
+class TemporalNetwork(Askable):
+    """A network that repeats at every step, such as a Markov chain or a hidden Markov model. It never changes.
+
+    A series is a table with a row for each step, in order of time. A blank is unobserved.
+
+    Parameters
+    ----------
+    nodes : list of Node
+        The variables of one step. A parent is in the same step, or is `Previous(name)`.
+    start : list of Node
+        The first step's table for each node that looks back. Its states may be left out.
+    first : int
+        The first step's number in questions such as "P(Rain[2]=yes)".
+    memory_limit : float
+        The most bytes that one answer may need.
+
+    Attributes
+    ----------
+    objective : list of float
+        After `fit`, the log-likelihood plus the smoothing's log prior after each step of EM.
+    converged : bool
+        False if `fit` stopped before EM had converged.
+
+    Raises
+    ------
+    ModelError
+        For whatever `Network` refuses, or a node that looks back and has no table in `start`.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> rain = bw.Node("Rain", ["yes", "no"], {"yes": 0.7, "no": 0.3}, parents=[bw.Previous("Rain")])
+    >>> umbrella = bw.Node("Umbrella", ["yes", "no"], {"yes": 0.9, "no": 0.2}, parents=["Rain"])
+    >>> weather = bw.TemporalNetwork([rain, umbrella], start=[bw.Node("Rain", table=0.5)])
+    >>> round(weather.ask("P(Rain[2]=yes | Umbrella[1]=yes, Umbrella[2]=yes)"), 3)
+    0.883
+    """
+
+    def __init__(
+        self,
+        nodes: Iterable[Node],
+        start: Iterable[Node] = (),
+        first: int = 1,
+        *,
+        memory_limit: float = DEFAULT_MEMORY_LIMIT,
+    ):
+        self._slices = Slices(nodes, start, first)
+        self._model = self._slices.opening
+        # A step beside the one before is an ordinary network, which has the tables and checks the limit.
+        self._step = Network(self._slices.later.nodes, memory_limit=memory_limit)
+        self.objective: list[float] = []
+        self.converged = True
+
+    def __repr__(self) -> str:
+        text = f"<TemporalNetwork of {listed(self.variables)}"
+        return f"{text}>" if self.converged else f"{text} (EM has not converged)>"
+
+    @cached_property
+    def _answerer(self) -> TemporalAnswerer:
+        return TemporalAnswerer(self._slices, self.memory_limit)
+
+    def _tutor(self) -> "Tutor":
+        from bayeswork.temporal.questions import TemporalTutor
+
+        return TemporalTutor(self._answerer)
+
+    @property
+    def memory_limit(self) -> float:
+        """The most bytes that one answer may need. It can be set.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
+        >>> coin.memory_limit = 8e9
+        """
+        return self._step.memory_limit
+
+    @memory_limit.setter
+    def memory_limit(self, limit: float) -> None:
+        self._step.memory_limit = limit
+        vars(self).pop("_answerer", None)
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The nodes of a step, in the order given.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> chain.nodes[0].parents
+        ('Sky[t-1]',)
+        """
+        return list(self._slices.nodes)
+
+    @property
+    def start(self) -> list[Node]:
+        """The nodes that take the place of their namesakes at the first step.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> chain.start[0].table
+        0.8
+        """
+        return list(self._slices.start)
+
+    @property
+    def first(self) -> int:
+        """The first step's number in questions.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
+        >>> coin.first
+        1
+        """
+        return self._slices.first
+
+    @property
+    def variables(self) -> list[Name]:
+        """The names of a step's variables, in the order given.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
+        >>> coin.variables
+        ['Coin']
+        """
+        return list(self._model.names)
+
+    def states(self, variable: Name) -> list[State]:
+        """A variable's states.
+
+        Parameters
+        ----------
+        variable : name
+
+        Returns
+        -------
+        list, in the order given
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
+        >>> coin.states("Coin")
+        ['heads', 'tails']
+        """
+        return self._step.states(self._model.variables.match(variable))
+
+    def parents(self, variable: Name) -> list[Name]:
+        """A variable's parents at any step but the first.
+
+        Parameters
+        ----------
+        variable : name
+
+        Returns
+        -------
+        list, in the order given
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> chain.parents("Sky")
+        ['Sky[t-1]']
+        """
+        return self._step.parents(self._model.variables.match(variable))
+
+    def table(self, variable: Name, start: bool = False) -> pd.DataFrame:
+        """A copy of a variable's table.
+
+        Parameters
+        ----------
+        variable : name
+        start : bool
+            Give the table of the first step.
+
+        Returns
+        -------
+        DataFrame
+            A row for each combination of the parents' states, and a column for each state.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> chain.table("Sky")
+        Sky       sun  rain
+        Sky[t-1]
+        sun       0.6   0.4
+        rain      0.1   0.9
+        """
+        return (Network(self._model.nodes) if start else self._step).table(self._model.variables.match(variable))
+
+    def filter(
+        self,
+        series: Frame,
+        target: Variables,
+        by: ColumnNames = None,
+        *,
+        unknown: Unknown = "error",
+        ignore: ColumnNames = None,
+    ) -> pd.DataFrame:
+        """The target's distribution at each step, given the rows up to that step.
+
+        Parameters
+        ----------
+        series : DataFrame
+            A pandas, Polars or Arrow table with a row for each step, in order of time. A blank is unobserved.
+            Every column that names a variable is read, the target's too.
+        target : name or list of names
+            Several give their joint distribution.
+        by : name or list of names, optional
+            The column that tells sequences apart. Their rows may be interleaved.
+        unknown : {"error", "blank"}
+            Whether a value that is no state is refused, or counts as unobserved.
+        ignore : name or list of names, optional
+            Columns not to read.
+
+        Returns
+        -------
+        DataFrame
+            A column for each state, on the series' index.
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            Naming the first row that the rows before it rule out.
+        TooLargeError
+            If the hidden variables that cross between steps have too many states together for `memory_limit`.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
+        >>> chain.filter(series, "Sky")["sun"].round(3).tolist()
+        [1.0, 0.6, 0.0]
+        """
+        table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
+        found = inference.beliefs(self._slices, table.sequences, targets, Trellis.filtered, self.memory_limit)
+        return table.distributions(targets, found)
+
+    def smooth(
+        self,
+        series: Frame,
+        target: Variables,
+        by: ColumnNames = None,
+        *,
+        unknown: Unknown = "error",
+        ignore: ColumnNames = None,
+    ) -> pd.DataFrame:
+        """The target's distribution at each step, given its whole sequence.
+
+        Parameters
+        ----------
+        series, target, by, unknown, ignore
+            As for `filter`.
+
+        Returns
+        -------
+        DataFrame
+            A column for each state, on the series' index.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
+        >>> chain.smooth(series, "Sky")["sun"].round(3).tolist()
+        [1.0, 0.4, 0.0]
+        """
+        table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
+        found = inference.beliefs(self._slices, table.sequences, targets, Trellis.smoothed, self.memory_limit)
+        return table.distributions(targets, found)
+
+    def most_likely(
+        self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
+    ) -> pd.DataFrame:
+        """The series with the most probable path filled in: all hidden variables and blanks at their best together.
+
+        Parameters
+        ----------
+        series, by, unknown, ignore
+            As for `filter`.
+
+        Returns
+        -------
+        DataFrame
+            The series' own columns, and then one for each variable that had none.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
+        >>> chain.most_likely(series)["Sky"].tolist()
+        ['sun', 'rain', 'rain']
+        """
+        table = SeriesTable(self._model, series, by, unknown, ignore)
+        return table.filled_in(inference.most_likely_codes(self._slices, table.sequences, self.memory_limit))
+
+    def forecast(
+        self,
+        series: Frame,
+        target: Variables,
+        steps: int,
+        by: ColumnNames = None,
+        *,
+        unknown: Unknown = "error",
+        ignore: ColumnNames = None,
+    ) -> pd.DataFrame:
+        """The target's distribution at each of the steps after the series.
+
+        Parameters
+        ----------
+        series, target, by, unknown, ignore
+            As for `filter`. With no rows, the forecast begins at the first step.
+        steps : int
+            How far ahead.
+
+        Returns
+        -------
+        DataFrame
+            A column for each state. The index, "ahead", counts from 1; with `by`, it does so for each sequence.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
+        >>> chain.forecast(series, "Sky", 2)["sun"].round(3).tolist()
+        [0.1, 0.15]
+        """
+        check_count(steps, "steps")
+        table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
+        found = inference.forecasts(self._slices, table.sequences, targets, steps, self.memory_limit)
+        return pd.DataFrame(found, table.index_ahead(steps), self._model.index(targets))
+
+    def stationary(self, target: Variables) -> pd.Series:
+        """The target's distribution in the long run: for a chain that cycles, the share of the time in each state.
+
+        Parameters
+        ----------
+        target : name or list of names
+
+        Returns
+        -------
+        Series
+
+        Raises
+        ------
+        ModelError
+            If there is no single such distribution, because the long run depends on where the chain starts.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> chain.stationary("Sky").round(3).tolist()
+        [0.2, 0.8]
+        """
+        targets = self._model.targets(target)
+        balance = stationary.stationary(self._slices, targets, self.memory_limit)
+        return self._model.distribution(targets, balance.distribution)
+
+    def log_likelihood(
+        self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
+    ) -> float:
+        """The natural logarithm of the probability of the whole series.
+
+        Parameters
+        ----------
+        series, by, unknown, ignore
+            As for `filter`.
+
+        Returns
+        -------
+        float
+            With `by`, the sum over the sequences.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
+        >>> round(chain.log_likelihood(series), 3)
+        -0.734
+        """
+        sequences = SeriesTable(self._model, series, by, unknown, ignore).sequences
+        return inference.log_likelihood(self._slices, sequences, self.memory_limit)
+
+    def fit(
+        self,
+        series: Frame,
+        by: ColumnNames = None,
+        smoothing: Smoothing = 1.0,
+        *,
+        steps: int | None = None,
+        max_iter: int = MAX_ITER,
+        tolerance: float = TOLERANCE,
+        unknown: Unknown = "error",
+        ignore: ColumnNames = None,
+    ) -> "TemporalNetwork":
+        """A new network, with one table for all steps: counted, or found by EM from this one's tables onwards.
+
+        A typed 0 is logic, and stays. So does the table of a variable on which the series has no bearing.
+
+        Parameters
+        ----------
+        series, by, unknown, ignore
+            As for `filter`.
+        smoothing : float, MEstimate or BDeu
+            What is added to the counts, as for `learn`.
+        steps : int, optional
+            Take exactly so many plain steps of EM (Baum-Welch), as a textbook does.
+        max_iter : int
+            The most steps that EM may take to converge.
+        tolerance : float
+            EM has converged when two steps gain less than this much log-likelihood a row.
+
+        Returns
+        -------
+        TemporalNetwork
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If this network's tables rule out a row.
+        ModelError
+            If they do not tell a hidden variable's states apart.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> days = pd.DataFrame({"Sky": ["sun", "sun", "sun", "sun", "rain"]})
+        >>> chain.fit(days, smoothing=0).table("Sky").loc["sun"].round(2).tolist()
+        [0.75, 0.25]
+        """
+        sequences, stopping = (
+            SeriesTable(self._model, series, by, unknown, ignore).sequences,
+            Stopping(max_iter, tolerance),
+        )
+        found = fit_series(self._slices, sequences, smoothing, steps, stopping, self.memory_limit)
+        fitted = TemporalNetwork(found.nodes, found.start, self.first, memory_limit=self.memory_limit)
+        fitted.objective, fitted.converged = found.estimate.objective, found.estimate.converged
+        return fitted
+
+    def sample(self, steps: int, seed: Seed = None) -> pd.DataFrame:
+        """One course that the network may take.
+
+        Parameters
+        ----------
+        steps : int
+            How long.
+        seed : int or Generator, optional
+            Makes it repeatable.
+
+        Returns
+        -------
+        DataFrame
+            A series, with a categorical column for each variable.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
+        >>> coin.sample(10, seed=0).shape
+        (10, 1)
+        """
+        model = self._model
+        check_samples(Engine(model, self.memory_limit), steps, 0)
+        course = stationary.drawn_course(self._slices, max(1, steps), generator(seed))
+        columns = {
+            model.names[variable]: pd.Categorical.from_codes(codes[:steps], model.index([variable]).rename(None))
+            for variable, codes in course.items()
+        }
+        return pd.DataFrame(columns)
+
+    def unroll(self, steps: int) -> Network:
+        """The first steps as an ordinary network, with names such as "Rain[1]".
+
+        Parameters
+        ----------
+        steps : int
+            How many.
+
+        Returns
+        -------
+        Network
+
+        Raises
+        ------
+        TooLargeError
+            Past 50,000 nodes.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> chain.unroll(3).edges
+        [('Sky[1]', 'Sky[2]'), ('Sky[2]', 'Sky[3]')]
+        """
+        network = Network(self._slices.unrolled(steps), memory_limit=self.memory_limit)
+        network._column_height = self._slices.n
+        return network
+
+    def explain(
+        self,
+        series: "Frame | str",
+        target: Variables | None = None,
+        method: str | None = None,
+        exact: bool = False,
+        *,
+        brief: bool = False,
+        unknown: Unknown = "error",
+        ignore: ColumnNames = None,
+    ) -> "Working":
+        """The tables of `filter`, `smooth` or `most_likely` as a textbook prints them, or the working of `ask`.
+
+        Parameters
+        ----------
+        series : DataFrame or str
+            One sequence, as for `filter`; or a whole question.
+        target : name or list of names, optional
+            By default, the variables that the next step looks back at.
+        method : str, optional
+            "forward", which is the default for a series, "forward-backward" or "viterbi". A question also takes the
+            methods of `Network.explain`.
+        exact : bool
+            Work in fractions.
+        brief : bool
+            Write out the lines of two steps only.
+        unknown, ignore
+            As for `filter`.
+
+        Returns
+        -------
+        Working
+            Its `result` is what `filter`, `smooth`, `most_likely` or `ask` gives.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
+        >>> chain.explain(series, "Sky", "forward-backward", exact=True).result.loc[1, "sun"]
+        Fraction(2, 5)
+        """
+        from bayeswork.temporal.explain import worked_pass
+
+        if isinstance(series, str):
+            if target is not None:
+                raise BayesworkError("A question names its own target; give the method as method=...")
+            options: dict[str, Any] = {} if method is None else {"method": method}
+            working = self._tutor().explain(series, exact=exact, brief=brief, **options)
+        else:
+            targets = self._slices.carried if target is None and self._slices.carried else self._model.targets(target)
+            table = SeriesTable(self._model, series, None, unknown, ignore)
+            working = worked_pass(self._slices, table, targets, method or "forward", exact, brief, self.memory_limit)
+        working.picture = working.picture or self.draw(show="graph")
+        return working
+
+    def draw(
+        self, given: Given = None, show: str = "beliefs", target: Name | None = None, title: str | None = None
+    ) -> "Picture":
+        """A picture of two steps side by side, left to right, or of as many as the findings reach.
+
+        Parameters
+        ----------
+        given : dict, optional
+            Findings, by names such as "Umbrella[1]".
+        show : {"beliefs", "tables", "graph"}
+            A bar for each state, each variable's table, or names alone.
+        target : name, optional
+            A variable to stand out, such as "Rain[2]".
+        title : str, optional
+            A heading.
+
+        Returns
+        -------
+        Picture
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
+        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
+        >>> chain.draw(show="tables").save("chain.svg")
+        """
+        names = list(given.keys()) if hasattr(given, "keys") and given is not None else []
+        steps = max(2, steps_named(self._slices, names if target is None else [*names, target]))
+        return self.unroll(steps).draw(given, show, target, title)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the network as TOML, whole or not at all.
+
+        Parameters
+        ----------
+        path : path
+            A name that ends in .toml or .toml.gz.
+
+        Raises
+        ------
+        FormatError
+            For any other format, since none of them has steps.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
+        >>> coin.save("coin.toml")
+        >>> bw.load("coin.toml")
+        <TemporalNetwork of Coin>
+        """
+        from bayeswork.network.formats.files import is_toml, write_lines
+        from bayeswork.temporal.slices import temporal_lines
+
+        if not is_toml(path):
+            raise FormatError(
+                "only .toml holds a network over time; its unroll(steps) can be saved in any format", path
+            )
+        write_lines(temporal_lines(self._slices), path)

@@ -1,0 +1,283 @@
+"""Each kind of model in claims, with the library's value beside ours."""
+
+import itertools
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from random_questions import random_question
+
+import bayeswork as bw
+from bayeswork.check.cross_check import Subject
+from bayeswork.kinds.specification import MODEL_KEYS
+from bayeswork.naive_bayes.features import GaussianFeature
+from bayeswork.network import cpts, editing
+from bayeswork.network.formats import toml
+from bayeswork.network.questions import NetworkAnswerer
+from bayeswork.smoothing import PseudoCounts
+
+BOOKS = Path(__file__).parent / "textbooks"
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "claims" / "version-1"
+IMAGINED = {"m": 4, "p": {"Wet": {"yes": 0.25}}}
+COIN = {"states": ["heads", "tails"], "table": 0.5}
+
+
+def book(name, **changes):
+    keys = tomllib.loads((BOOKS / f"{name}.claims.toml").read_text(encoding="utf-8"))
+    return Subject({key: keys[key] for key in keys if key in MODEL_KEYS} | changes, BOOKS)
+
+
+def both(subject, text):
+    answer = subject.answer(text)
+    return answer.computed, answer.library
+
+
+def with_rows_reversed(read):
+    """The table readers' fault: each row of probabilities goes to the parents' states of its mirror image."""
+
+    def of_array(table, axes):
+        typed = read(table, axes)
+        return typed.reshape(-1, typed.shape[-1])[::-1].reshape(typed.shape)
+
+    def of_mapping(*arguments, **options):
+        rows = read(*arguments, **options)
+        return dict(zip(rows, reversed(rows.values()), strict=True))
+
+    return of_array if read is cpts._from_rows else of_mapping
+
+
+def with_even_shares(_):
+    return lambda self, column, states: [1 / len(states)] * len(states)
+
+
+def with_variance_as_deviation(_):
+    def log_densities(self, numbers):
+        deviation = self.variance[:, None]
+        return -(((numbers - self.mean[:, None]) / deviation) ** 2) / 2 - np.log(deviation * np.sqrt(2 * np.pi))
+
+    return log_densities
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "fault", "keys", "text"),
+    [
+        (cpts, "_from_rows", with_rows_reversed, {"network": "network.toml"}, "P(Wet=yes | Rain=yes)"),
+        (toml, "_rows", with_rows_reversed, {"network": "network.toml"}, "P(Wet=yes | Rain=yes)"),
+        (
+            PseudoCounts,
+            "_all_shares",
+            with_even_shares,
+            {"data": "days.csv", "edges": [["Rain", "Wet"]], "smoothing": IMAGINED},
+            "P(Wet=yes | Rain=yes)",
+        ),
+        (
+            PseudoCounts,
+            "_all_shares",
+            with_even_shares,
+            {"data": "days.csv", "target": "Rain", "smoothing": IMAGINED},
+            "P(Wet=yes | Rain=yes)",
+        ),
+        (
+            GaussianFeature,
+            "log_densities",
+            with_variance_as_deviation,
+            {"data": "fruit.csv", "target": "Fruit", "ddof": 1},
+            "density(Weight=120 | Fruit=apple)",
+        ),
+    ],
+)
+def test_the_library_alone_exposes_a_fault_of_ours(monkeypatch, owner, name, fault, keys, text):
+    right, library = both(Subject(keys, FIXTURE), text)
+    assert library == pytest.approx(right, rel=1e-9)
+    monkeypatch.setattr(owner, name, fault(getattr(owner, name)))
+    wrong, library = both(Subject(keys, FIXTURE), text)
+    assert library == pytest.approx(right, rel=1e-9)
+    assert wrong != pytest.approx(right, rel=1e-3)
+
+
+def test_every_number_of_the_textbooks_is_computed_twice():
+    results = bw.check(BOOKS).results
+    assert len(results) > 90
+    assert [result.claim.ask for result in results if result.library is None] == []
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_both_sides_equal_enumeration_on_any_event(tmp_path, seed):
+    nodes, text, expected = random_question(seed)
+    bw.Network(nodes).save(tmp_path / "random.toml")
+    subject = Subject({"network": "random.toml"}, tmp_path)
+    if expected is None:
+        with pytest.raises(bw.ImpossibleEvidenceError):
+            subject.answer(text)
+    else:
+        assert both(subject, text) == pytest.approx((expected, expected))
+
+
+@pytest.mark.parametrize("suffix", ["toml", "bif"])
+def test_tables_that_experts_type(tmp_path, suffix):
+    rules = bw.Rules([({"Age": ["young", "old"], "Fever": "yes"}, [0.9, 0.1])], otherwise="no")
+    nodes = [
+        bw.Node("Flu", ["yes", "no"], "1/10"),
+        bw.Node("Age", ["young", "middle", "old"], [0.2, 0.5, 0.3], cuts=[18, 65] if suffix == "toml" else None),
+        bw.Node("Fever", ["yes", "no"], bw.NoisyOr("yes", {"Flu": {"yes": 0.8}}, leak=0.5)),
+        bw.Node("Visit", ["yes", "no"], rules),
+    ]
+    bw.Network(nodes).save(tmp_path / f"flu.{suffix}")
+    subject, young = Subject({"network": f"flu.{suffix}"}, tmp_path), "Age<18" if suffix == "toml" else "Age=young"
+    expected = (0.1 * 0.9 + 0.9 * 0.5) * 0.2 * 0.9
+    assert both(subject, f"P(Visit=yes, {young})") == pytest.approx((expected, expected))
+
+
+def test_a_network_may_be_typed_under_its_key():
+    assert both(Subject({"network": {"nodes": {"Coin": COIN}}}, BOOKS), "odds(Coin=heads)") == (1, 1)
+
+
+def test_a_joint_table_says_nothing_of_causes():
+    with pytest.raises(bw.ModelError, match="did not settle"):
+        book("dentist").answer("P(Toothache=yes | do(Cavity=yes))")
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_independence_in_a_joint_table_does_not_depend_on_its_order(order):
+    joint = book("dentist").keys["joint"]
+    table = [[*(row[place] for place in order), row[-1]] for row in joint["table"]]
+    subject = Subject({"joint": {"variables": [joint["variables"][place] for place in order], "table": table}}, BOOKS)
+    assert both(subject, "Toothache _|_ Catch | Cavity") == (True, True)
+    assert both(subject, "Toothache _|_ Catch") == (False, False)
+    assert subject.answer("blanket(Catch)").library is None  # the graph is ours, so pgmpy would only echo it
+
+
+def test_the_library_reorders_a_network_by_itself(monkeypatch):
+    order = ["M", "J", "A", "B", "E"]
+    assert both(book("burglary", order=order), "parameters") == (13, 13)
+    monkeypatch.setattr(editing, "requisite", lambda model, *_: range(len(model.nodes)))
+    assert both(book("burglary", order=order), "parameters") == (31, 13)
+
+
+def test_a_tiny_difference_keeps_the_librarys_own_digits():
+    answer = book("burglary").answer("P(B=t | J=t, M=t) - 0.284171835364")
+    assert not answer.library_differs
+    assert answer.library == book("burglary").answer("P(B=t | J=t, M=t)").library - 0.284171835364
+
+
+def test_a_wrong_logarithm_is_not_taken_for_rounding(monkeypatch):
+    monkeypatch.setattr(NetworkAnswerer, "log_probability", lambda self, call: -1.0)
+    assert book("burglary").answer("ln P(B=t)").library_differs
+
+
+def test_any_of_several_right_answers_is_accepted():
+    tied = Subject({"nodes": {"A": COIN, "B": COIN | {"table": 0.4}}}, BOOKS).answer("best(A, B)")
+    assert tied.computed == tied.library == ("heads", "tails")
+    assert [tied.also(names) for names in [("tails", "tails"), ("heads", "heads"), ("tails",), ("x", "y")]] == [
+        1,
+        0,
+        0,
+        0,
+    ]
+    edges = [["U", "X"], ["U", "V"], ["V", "Y"], ["X", "M"], ["M", "Y"]]
+    sets = Subject({"edges": edges}, BOOKS).answer("backdoor(X, Y)")
+    assert sets.computed == sets.library
+    assert [sets.also(tuple(names)) for names in ["U", "V", "UV", "", "UM", "Y"]] == [1, 1, 1, 0, 0, 0]
+
+
+def test_graph_answers_are_sets():
+    assert both(book("student"), "blanket(I)") == ({"D", "G", "S"},) * 2
+
+
+def test_a_classifier_answers_events():
+    subject = Subject({"data": "fruit.csv", "target": "Fruit", "categorical": ["Seeds"]}, FIXTURE)
+    red, green = (subject.answer(f"P(Colour={colour} | Weight=120)").computed for colour in ("red", "green"))
+    assert both(subject, "P(Colour=red or Colour=green | Weight=120)") == pytest.approx((red + green,) * 2)
+
+
+def test_a_text_classifier_answers_events_on_its_class():
+    subject = Subject({"documents": [["a", "x 2"], ["b", "y"], ["c", "y y"]]}, BOOKS)
+    expected = (1 / 4 + 1 / 5) / (2 / 5 + 1 / 4 + 1 / 5)
+    assert both(subject, "P(class!=a | word=2)") == pytest.approx((expected, expected))
+    expected = 0.4**100 / (0.25**100 + 0.2**100)
+    assert both(subject, f'odds(class=a | text="{"x " * 100}")') == pytest.approx((expected, expected))
+
+
+def test_rows_are_counted_with_their_weights():
+    assert both(book("candies"), "count(Flavour=cherry, Holes=yes)") == (377, 377)
+    assert book("candies").answer("count(Flavour=cherry or not Holes)").computed == 1000 - 79 - 94
+    assert book("rejection").answer("count(R!=yes)").computed == 19  # a blank is neither
+    assert both(book("people"), "count(sex=male, foot=12)") == (2, 2)
+    assert book("people").answer("count(weight>=170)").computed == 3
+
+
+def test_data_alone_gives_shares_unless_blanks_leave_them_open():
+    assert both(book("rejection"), "odds(R=yes | S=yes)") == pytest.approx((8 / 19, 8 / 19))
+    with pytest.raises(bw.BayesworkError, match="Blanks leave the event open"):
+        book("rejection").answer("P(R=yes)")
+
+
+def test_think_bayes_hundred_and_one_bowls(tmp_path):
+    """Allen Downey, Think Bayes, second edition, chapter 3. Its tables are a formula, so Python writes them."""
+    bowl = bw.Node("Bowl", range(101), ["1/101"] * 101)
+    draws = [bw.Node(name, ["van", "choc"], lambda n: [n / 100, 1 - n / 100], ["Bowl"]) for name in ("C1", "C2", "C3")]
+    bw.Network([bowl, *draws]).save(tmp_path / "bowls.toml")
+    (tmp_path / "bowls.tex").write_text(
+        r"""\bwmodel{network = "bowls.toml"}
+        \bw{best(Bowl | C1=van, C2=van, C3=choc)}{67} \bw{P(C3=choc | C1=van, C2=van)}{0.2462686567164179}"""
+    )
+    report = bw.check(tmp_path / "bowls.tex")
+    assert report.ok and [result.library for result in report.results] == ["67", pytest.approx(33 / 134)]
+
+
+def test_a_variance_that_was_rounded_is_named(tmp_path):
+    """Wikipedia's "Naive Bayes classifier" goes on from 122.92, and then multiplies rounded densities."""
+    shutil.copy(BOOKS / "people.csv", tmp_path)
+    (tmp_path / "a.tex").write_text(
+        r"""\bwmodel{data = "people.csv", target = "sex", ddof = 1} \bw{density(weight=130 | sex=male)}{5.9881e-6}
+        \bw{P(sex=male, height=6, weight=130, foot=8)}{6.1984e-9} \bw{density(weight=130 | sex=male)}{5.9981e-6}"""
+    )
+    assert [result.slips for result in bw.check(tmp_path).results] == [("values rounded on the way",)] * 2 + [()]
+
+
+def test_em_steps_fill_in_blanks(tmp_path):
+    shutil.copy(FIXTURE / "network.toml", tmp_path)
+    (tmp_path / "days.csv").write_text("Rain,Wet,Slip\nyes,yes,no\n,yes,yes\nno,no,no\nno,,yes\n")
+    keys = {"network": "network.toml", "data": "days.csv"}
+    expected = (1 + 0.6) / 4  # P(Rain | Wet) is 0.6 at the start
+    assert both(Subject(keys | {"steps": 1}, tmp_path), "P(Rain=yes)") == pytest.approx((expected, expected))
+    value, library = both(Subject(keys | {"steps": 3}, tmp_path), "loglik")
+    assert library == pytest.approx(value, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("subject", "text", "slip", "value"),
+    [
+        (book("china"), "P(word=chinese | class=china)", "no smoothing", 5 / 8),
+        (book("fruit"), "P(tasty=no | fruit=apple, size=large)", "add-one smoothing", 2 / 6),
+        (book("people"), "variance(weight | sex=male)", "the other variance divisor (n)", 368.75 / 4),
+        (book("sprinkler"), "P(S=t | W=t)", "values rounded on the way", 0.28 / 0.65),
+        (book("sprinkler"), "P(S=t, W=t) / P(W=t)", "values rounded on the way", 0.278 / 0.647),
+        (book("people"), "P(sex=male, height=6, foot=8)", "values rounded on the way", 0.5 * 1.58 * 0.00131),
+    ],
+)
+def test_slips_that_need_the_model(subject, text, slip, value):
+    assert (slip, pytest.approx(value)) in list(subject.slips(text))
+
+
+@pytest.mark.parametrize(
+    ("keys", "text", "message"),
+    [
+        ({"documents": ["just boring"]}, "P(class)", "must list a class and a text"),
+        ({"documents": [["a", "x"], ["b", "y"]]}, "P(word=z | class=a)", "'z' is not"),
+        ({"documents": [["a", "x"], ["b", "y"]]}, "P(topic=a)", "choose from class, word, text"),
+        ({"documents": [["a", "x"], ["b", "y"]], "kind": "poisson"}, "P(class)", "'poisson' is not"),
+        ({"network": "bags.toml", "steps": 1}, "loglik", "need data"),
+        ({"network": "bags.toml"}, "loglik", "needs data"),
+        ({"network": "bags.toml", "data": "candies.csv", "steps": -1}, "loglik", "steps must be"),
+        ({"network": "bags.toml", "data": "candies.csv", "weights": "n"}, "loglik", "'n' is not a column"),
+        ({"network": "bags.toml", "data": "candies.csv", "weights": "Holes"}, "loglik", "finite number"),
+        ({"network": "bags.toml", "nodes": {}}, "parameters", "'nodes' is not a key"),
+        ({"data": "fruit.csv", "edges": [], "smoothing": {"bdeu": 1, "m": 1}}, "parameters", "'m' is not a key"),
+    ],
+)
+def test_a_bad_model_is_named(keys, text, message):
+    with pytest.raises(bw.BayesworkError, match=message):
+        Subject(keys, BOOKS).answer(text)
