@@ -12,7 +12,7 @@ import pytest
 
 import bayeswork as bw
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "networks"
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "networks"
 PUMPS = ["pump.toml", "pump.bif", "pump.net", "pump.xdsl", "pump.xml", "pump-0.2.xml"]
 PUMP = {
     "Power": (["on", "off"], [], [[0.9, 0.1]]),

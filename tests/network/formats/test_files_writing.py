@@ -11,7 +11,7 @@ from brute_force import mass, random_nodes, worlds
 import bayeswork as bw
 from bayeswork.core import files
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "networks"
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "networks"
 FOREIGN = [".bif", ".net", ".xdsl"]
 COIN = bw.Network([bw.Node("Coin", ["heads", "tails"], 0.5)])
 AWKWARD = ["a b", " a", "a,b", 'say "no"', "back\\slash", "end\\", "two\\\\", "<&'>", "100%", "// x", "/* x", "(1, 2]"]
