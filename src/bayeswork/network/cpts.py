@@ -1,4 +1,9 @@
-"""From a table as it was typed, in any of its forms, to an array with an axis for each parent."""
+"""Conditional probability tables (CPTs): expanding each form that a node accepts into an array.
+
+A CPT has an axis for each parent and the node's axis last, so a row is the distribution for one parent configuration.
+Utility tables and counts are expanded in the same way, but lack the last axis. Throughout, `context` names the part
+of the table that an error message should point to.
+"""
 
 import itertools
 import math
@@ -12,26 +17,30 @@ import numpy as np
 from bayeswork.core.errors import ModelError, TooLargeError, UnknownNameError
 from bayeswork.core.labels import TRUTHS, Labels, Name, Names
 from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
-from bayeswork.network.nodes import NoisyOr, Rules, read_only
+from bayeswork.network.nodes import NoisyOr, Rules, make_read_only
 
-MOST_ENTRIES = 50_000_000
-MOST_PARENTS = 40
-MOST_CALLS = 2**20
+MAX_TABLE_ENTRIES = 50_000_000  # 400 MB of floats; a higher limit admits larger tables but risks exhausting memory
+MAX_PARENTS = 40  # each parent is an array axis, even with a single state, and NumPy limits the number of axes
+MAX_CALLS = 2**20  # a CPT function is called once a row, so a higher limit allows more parents and longer waits
+
+
+class RowSumError(ModelError):
+    """A row of a CPT whose sum is too far from 1."""
 
 
 def check_table_size(name: object, shape: Sequence[int]) -> None:
-    """Refuse a table that is too large to hold, before it is built."""
-    if len(shape) - 1 > MOST_PARENTS:
-        raise TooLargeError(f"The table of {name} has {len(shape) - 1} parents; the limit is {MOST_PARENTS}")
-    if math.prod(shape) > MOST_ENTRIES:
+    """Raise TooLargeError if a CPT of this shape is too large to build."""
+    if len(shape) - 1 > MAX_PARENTS:
+        raise TooLargeError(f"The table of {name} has {len(shape) - 1} parents; the limit is {MAX_PARENTS}")
+    if math.prod(shape) > MAX_TABLE_ENTRIES:
         raise TooLargeError(
             f"The table of {name} has {len(shape) - 1} parents and {math.prod(shape):,} entries; "
-            f"the limit is {MOST_ENTRIES:,} entries"
+            f"the limit is {MAX_TABLE_ENTRIES:,} entries"
         )
 
 
 class Axes:
-    """What a table is over. With no `states` of its own, as for a utility or for counts, a row is one number."""
+    """The labelled axes of a node's table. `states` is None for utilities and counts, whose rows are one number."""
 
     def __init__(self, name: Name, parents: Sequence[Name], parent_states: Sequence[Labels], states: Labels | None):
         self.name, self.parents, self.parent_states, self.states = name, parents, parent_states, states
@@ -41,117 +50,68 @@ class Axes:
     def check_size(self) -> None:
         check_table_size(self.name, (*self.shape, 1) if self.states is None else self.shape)
 
-    def row_name(self, position: Iterable[int]) -> str:
-        findings = zip(self.parents, self.parent_states, position, strict=True)
-        given = ", ".join(f"{parent}={axis.labels[code]}" for parent, axis, code in findings)
+    def describe_row(self, position: Iterable[int]) -> str:
+        """Return a description of a row for error messages, such as "Wet given Rain=yes"."""
+        assignment = zip(self.parents, self.parent_states, position, strict=True)
+        given = ", ".join(f"{parent}={axis.labels[code]}" for parent, axis, code in assignment)
         return f"{self.name} given {given}" if given else str(self.name)
 
-    def axis_of(self, parent: Name) -> int:
+    def find_axis(self, parent: Name) -> int:
         return Names(self.parents, f"a parent of {self.name}").position(parent)
 
+    axis_of = find_axis  # ALIAS
 
-def typed_entries(table: Any, axes: Axes) -> np.ndarray:
-    """The table's entries, not yet rescaled: floats, or Fractions where they were typed so."""
+
+def expand_table(table: Any, axes: Axes) -> np.ndarray:
+    """Return a table in any form as an unnormalised array, of floats or of the Fractions that were given."""
     axes.check_size()
     try:
         if isinstance(table, np.ndarray):
             return _from_array(table, axes)
         if isinstance(table, NoisyOr):
-            return noisy_or_entries(table, axes, float)
+            return expand_noisy_or(table, axes, float)
         if isinstance(table, Rules):
             return _from_rules(table, axes)
         if callable(table):
             return _from_function(table, axes)
-        return _from_rows(table, axes) if axes.parents else np.array(_row(table, axes, str(axes.name)))
+        return _from_rows(table, axes) if axes.parents else np.array(_read_row(table, axes, str(axes.name)))
     except UnknownNameError as error:
         raise ModelError(f"In the table of {axes.name}, {error}") from None
 
 
-def probabilities(entries: np.ndarray, axes: Axes) -> np.ndarray:
-    """The entries as floats, each row checked and rescaled to sum to 1."""
+def normalise_cpt(entries: np.ndarray, axes: Axes) -> np.ndarray:
+    """Check that each row is a distribution, within tolerance, and return read-only floats rescaled to sum to 1."""
     in_range = (entries >= 0) & (entries <= 1 + ROW_TOLERANCE)
     if np.count_nonzero(in_range) < in_range.size:  # quicker than `all` on a small table
         position = tuple(np.argwhere(~in_range)[0])
-        raise ModelError(f"{axes.row_name(position[:-1])} holds {entries[position]}, which is not a probability")
+        raise ModelError(f"{axes.describe_row(position[:-1])} holds {entries[position]}, which is not a probability")
     table = entries.astype(float)
     sums = table.sum(axis=-1, keepdims=True)
-    off = np.abs(sums - 1) > ROW_TOLERANCE + 1e-12
-    if np.count_nonzero(off):
-        position = tuple(np.argwhere(off)[0])
-        raise RowSumError(f"{axes.row_name(position[:-1])} sums to {sums[position]:.6g}, not 1")
+    is_unnormalised = np.abs(sums - 1) > ROW_TOLERANCE + 1e-12
+    if np.count_nonzero(is_unnormalised):
+        position = tuple(np.argwhere(is_unnormalised)[0])
+        raise RowSumError(f"{axes.describe_row(position[:-1])} sums to {sums[position]:.6g}, not 1")
     table /= sums
-    return read_only(table)
+    return make_read_only(table)
 
 
-class RowSumError(ModelError):
-    """A row of probabilities whose sum is too far from 1."""
-
-
-def finite_entries(table: Any, axes: Axes) -> np.ndarray:
-    """The floats of a table that has one number for each combination of its parents' states."""
-    numbers = typed_entries(table, axes).astype(float)
+def expand_finite_table(table: Any, axes: Axes) -> np.ndarray:
+    """Return a table of utilities or counts as read-only finite floats, one for each parent configuration."""
+    numbers = expand_table(table, axes).astype(float)
     if not np.isfinite(numbers).all():
         position = tuple(np.argwhere(~np.isfinite(numbers))[0])
-        raise ModelError(f"{axes.row_name(position)} holds {numbers[position]}, which is not a finite number")
-    return read_only(numbers)
+        raise ModelError(f"{axes.describe_row(position)} holds {numbers[position]}, which is not a finite number")
+    return make_read_only(numbers)
 
 
-def with_default(rows: np.ndarray, which: np.ndarray, default: Any, axes: Axes) -> np.ndarray:
-    """The table that has `rows[which]` for each combination of parents, and the default row where that is -1."""
+def assemble_table(rows: np.ndarray, row_index: np.ndarray, default: Any, axes: Axes) -> np.ndarray:
+    """Return the table with `rows[row_index]` for each parent configuration, or `default` where the index is -1."""
     if default is not None:
         rows = np.concatenate([rows.reshape(-1, *np.shape(default)), [default]])
-    elif which.min() < 0:
-        position = np.unravel_index(which.argmin(), axes.parent_sizes)
-        raise ModelError(f"The table has no row for {axes.row_name(map(int, position))}")
-    return rows.take(which.ravel(), axis=0).reshape(axes.shape)
-
-
-def noisy_max(causes: Iterable[np.ndarray], leak: np.ndarray) -> np.ndarray:
-    """The table of the earliest state that any parent, or the leak, brings about on its own.
-
-    Each cause has a row of probabilities for each state of its parent.
-    """
-    table = leak
-    for cause in causes:
-        table = table[..., None, :]
-        # Sums and products alone: a difference of cumulative products would lose the small probabilities.
-        table = table * (cause + sum_of_later(cause)) + sum_of_later(table) * cause
-    return table
-
-
-def sum_of_later(rows: np.ndarray) -> np.ndarray:
-    """For each entry, the sum of those after it in its row."""
-    later = np.zeros_like(rows)
-    later[..., :-1] = rows[..., :0:-1].cumsum(axis=-1)[..., ::-1]
-    return later
-
-
-def noisy_or_entries(table: NoisyOr, axes: Axes, number: Callable[[Fraction], Any]) -> np.ndarray:
-    """The whole table, worked out in the given kind of `number`."""
-    if axes.states is None or len(axes.states.labels) != 2:
-        raise ModelError(f"A NoisyOr is the table of a node with two states, which {axes.name} is not")
-
-    def row(entry: object, place: str) -> list[Any]:
-        chance = as_number(entry, place)
-        if not 0 <= chance <= 1:
-            raise ModelError(f"{place} holds {entry}, which is not a probability")
-        return [number(as_fraction(chance)), number(1 - as_fraction(chance))]
-
-    chances: dict[tuple[int, int], list[Any]] = {}
-    for parent, by_state in table.causes.items():
-        axis = axes.axis_of(parent)
-        for state, chance in by_state.items():
-            place, code = f"The cause {parent}={state} of {axes.name}", axes.parent_states[axis].position(state)
-            if (axis, code) in chances:
-                raise ModelError(f"{place} is given twice")
-            chances[axis, code] = row(chance, place)
-    harmless = row(0, "")
-    causes = [
-        np.array([chances.get((axis, code), harmless) for code in range(size)])
-        for axis, size in enumerate(axes.parent_sizes)
-    ]
-    entries = noisy_max(causes, np.array(row(table.leak, f"The leak of {axes.name}")))
-    return entries if axes.states.position(table.state) == 0 else entries[..., ::-1]
+    elif row_index.min() < 0:
+        position = np.unravel_index(row_index.argmin(), axes.parent_sizes)
+        raise ModelError(f"The table has no row for {axes.describe_row(map(int, position))}")
+    return rows.take(row_index.ravel(), axis=0).reshape(axes.shape)
 
 
 def _from_array(table: np.ndarray, axes: Axes) -> np.ndarray:
@@ -168,48 +128,51 @@ def _from_rows(table: Any, axes: Axes) -> np.ndarray:
         example = f"{{{key if len(key) > 1 else key[0]!r}: ..., ...}}"
         raise ModelError(f"{axes.name} has parents, so its table maps their states to rows: {example}")
     rows: list[Any] = []
-    which = np.full(axes.parent_sizes, -1, np.int32)
+    row_index = np.full(axes.parent_sizes, -1, np.int32)
     for key, row in table.items():
-        values = key if isinstance(key, tuple) else (key,)
-        if len(values) != len(axes.parents):
+        states = key if isinstance(key, tuple) else (key,)
+        if len(states) != len(axes.parents):
             raise ModelError(f"Row {key!r} of {axes.name} must name a state of each of {list(axes.parents)}")
-        position = tuple(map(Labels.position, axes.parent_states, values))
-        if which[position] >= 0:
-            raise ModelError(f"The table has two rows for {axes.row_name(position)}")
-        which[position] = len(rows)
-        rows.append(_row(row, axes, axes.row_name(position)))
-    return with_default(np.array(rows), which, None, axes)
+        position = tuple(map(Labels.position, axes.parent_states, states))
+        if row_index[position] >= 0:
+            raise ModelError(f"The table has two rows for {axes.describe_row(position)}")
+        row_index[position] = len(rows)
+        rows.append(_read_row(row, axes, axes.describe_row(position)))
+    return assemble_table(np.array(rows), row_index, None, axes)
 
 
-def winning_rules(table: Rules, axes: Axes) -> np.ndarray:
-    """The position of the first rule that fits each combination of the parents' states, or -1."""
-    which = np.full(axes.parent_sizes, -1, np.int32)
+def match_rules(table: Rules, axes: Axes) -> np.ndarray:
+    """Return the index of the first matching rule for each parent configuration, or -1 where none matches."""
+    row_index = np.full(axes.parent_sizes, -1, np.int32)
     for position, rule in enumerate(table.rules):
         allowed = [set(range(size)) for size in axes.parent_sizes]
         for parent, states in rule.choices().items():
-            axis = axes.axis_of(parent)
+            axis = axes.find_axis(parent)
             allowed[axis] &= set(map(axes.parent_states[axis].position, states))
         if not all(allowed):
             raise ModelError(f"Rule {position + 1} of {axes.name} can never fire: its conditions allow no state")
-        fits = np.ix_(*map(sorted, allowed))
-        if not (which[fits] < 0).any():
+        covered = np.ix_(*map(sorted, allowed))
+        if not (row_index[covered] < 0).any():
             raise ModelError(f"Rule {position + 1} of {axes.name} can never fire: earlier rules cover all that it fits")
-        which[fits] = np.where(which[fits] < 0, position, which[fits])
-    return which
+        row_index[covered] = np.where(row_index[covered] < 0, position, row_index[covered])
+    return row_index
 
 
 def _from_rules(table: Rules, axes: Axes) -> np.ndarray:
-    which = winning_rules(table, axes)
-    rows = [_outcome(rule.outcome, axes, f"Rule {n} of {axes.name}") for n, rule in enumerate(table.rules, 1)]
-    default = None if table.otherwise is None else _outcome(table.otherwise, axes, f"`otherwise` of {axes.name}")
+    row_index = match_rules(table, axes)
+    rows = [_outcome_to_row(rule.outcome, axes, f"Rule {n} of {axes.name}") for n, rule in enumerate(table.rules, 1)]
+    default = None if table.otherwise is None else _outcome_to_row(table.otherwise, axes, f"`otherwise` of {axes.name}")
     try:
-        return with_default(np.array(rows), which, default, axes)
+        return assemble_table(np.array(rows), row_index, default, axes)
     except ModelError as error:
         raise ModelError(f"{error}: no rule covers it. Add a rule, or `otherwise`") from None
 
 
-class _Word(str):
-    """A state as a function gets it. In Python all text is true, "no" and "False" too, which nobody means here."""
+class _StateArgument(str):
+    """A state passed to a CPT function, whose truth value follows its meaning.
+
+    As plain strings, "no" and "False" would be true, and `if rain:` would silently give a wrong CPT.
+    """
 
     def __bool__(self) -> bool:
         if self.lower() not in TRUTHS:
@@ -218,50 +181,110 @@ class _Word(str):
 
 
 def _from_function(function: Callable[..., Any], axes: Axes) -> np.ndarray:
-    if (calls := math.prod(axes.parent_sizes)) > MOST_CALLS:
-        raise TooLargeError(f"The function of {axes.name} has {calls:,} rows to give; the limit is {MOST_CALLS:,}")
+    if (n_calls := math.prod(axes.parent_sizes)) > MAX_CALLS:
+        raise TooLargeError(f"The function of {axes.name} has {n_calls:,} rows to give; the limit is {MAX_CALLS:,}")
     rows = []
-    choices = [[_Word(s) if isinstance(s, str) else s for s in axis.labels] for axis in axes.parent_states]
-    combinations = itertools.product(*choices)
-    for position, states in zip(np.ndindex(axes.parent_sizes), combinations, strict=True):
-        place = f"The function of {axes.row_name(position)}"
+    arguments = [[_StateArgument(s) if isinstance(s, str) else s for s in axis.labels] for axis in axes.parent_states]
+    configurations = itertools.product(*arguments)
+    for position, states in zip(np.ndindex(axes.parent_sizes), configurations, strict=True):
+        context = f"The function of {axes.describe_row(position)}"
         try:
             outcome = function(*states)
         except Exception as error:
-            raise ModelError(f"{place} fails: {type(error).__name__}: {error}") from error
-        rows.append(_outcome(outcome, axes, place))
+            raise ModelError(f"{context} fails: {type(error).__name__}: {error}") from error
+        rows.append(_outcome_to_row(outcome, axes, context))
     return np.array(rows).reshape(axes.shape)
 
 
-def _outcome(outcome: Any, axes: Axes, place: str) -> Any:
-    """The row for what a rule or a function gives."""
+def _outcome_to_row(outcome: Any, axes: Axes, context: str) -> Any:
+    """Return the row for the outcome of a rule or function. A state becomes a one-hot row."""
     if axes.states is None:
-        return as_number(outcome, place)
+        return as_number(outcome, context)
     size = len(axes.states.labels)
     if isinstance(outcome, str | int | np.integer | np.bool_):
         if (code := axes.states.find(outcome)) is None:
-            raise ModelError(f"{place}: {axes.states.unknown(outcome)}")
+            raise ModelError(f"{context}: {axes.states.unknown(outcome)}")
         return [float(other == code) for other in range(size)]
     if not hasattr(outcome, "__len__") or len(outcome) != size:
-        raise ModelError(f"{place} gives {outcome!r}; it must give a state, or a whole row of {size} probabilities")
-    return _row(outcome, axes, place)
+        raise ModelError(f"{context} gives {outcome!r}; it must give a state, or a whole row of {size} probabilities")
+    return _read_row(outcome, axes, context)
 
 
-def _row(row: Any, axes: Axes, place: str) -> Any:
+def _read_row(row: Any, axes: Axes, context: str) -> Any:
+    """Return a row's entries in the order of the states, adding the complement if a binary row gives only one."""
     if axes.states is None:
-        return as_number(row, place)
+        return as_number(row, context)
     size = len(axes.states.labels)
     if hasattr(row, "items"):
         by_position = {axes.states.find(state): entry for state, entry in row.items()}
         if len(row) != size or by_position.keys() != set(range(size)):
-            raise ModelError(f"{place} must give a probability for each of {list(axes.states.labels)}")
+            raise ModelError(f"{context} must give a probability for each of {list(axes.states.labels)}")
         row = [by_position[position] for position in range(size)]
     is_list = isinstance(row, Iterable) and not isinstance(row, str | Set)
-    entries = [as_number(entry, place) for entry in (row if is_list else [row])]
+    entries = [as_number(entry, context) for entry in (row if is_list else [row])]
     if len(entries) == 1 and size == 2:
         first = entries[0]
-        # In decimal, so that 0.7 leaves 0.3 and not 0.30000000000000004.
+        # Subtract in decimal, so that 0.7 leaves 0.3 and not 0.30000000000000004.
         entries.append(1 - first if isinstance(first, Fraction) else float(1 - Decimal(repr(first))))
     if len(entries) != size:
-        raise ModelError(f"{place} has {len(entries)} probabilities for {size} states")
+        raise ModelError(f"{context} has {len(entries)} probabilities for {size} states")
     return entries
+
+
+def expand_noisy_or(table: NoisyOr, axes: Axes, number_type: Callable[[Fraction], Any]) -> np.ndarray:
+    """Return the full CPT of a noisy-OR, as a binary noisy-MAX computed in `number_type`, float or Fraction."""
+    if axes.states is None or len(axes.states.labels) != 2:
+        raise ModelError(f"A NoisyOr is the table of a node with two states, which {axes.name} is not")
+
+    def to_row(entry: object, context: str) -> list[Any]:
+        probability = as_number(entry, context)
+        if not 0 <= probability <= 1:
+            raise ModelError(f"{context} holds {entry}, which is not a probability")
+        return [number_type(as_fraction(probability)), number_type(1 - as_fraction(probability))]
+
+    cause_rows: dict[tuple[int, int], list[Any]] = {}
+    for parent, by_state in table.causes.items():
+        axis = axes.find_axis(parent)
+        for state, probability in by_state.items():
+            context, code = f"The cause {parent}={state} of {axes.name}", axes.parent_states[axis].position(state)
+            if (axis, code) in cause_rows:
+                raise ModelError(f"{context} is given twice")
+            cause_rows[axis, code] = to_row(probability, context)
+    inactive_row = to_row(0, "")
+    causes = [
+        np.array([cause_rows.get((axis, code), inactive_row) for code in range(size)])
+        for axis, size in enumerate(axes.parent_sizes)
+    ]
+    entries = expand_noisy_max(causes, np.array(to_row(table.leak, f"The leak of {axes.name}")))
+    return entries if axes.states.position(table.state) == 0 else entries[..., ::-1]
+
+
+def expand_noisy_max(causes: Iterable[np.ndarray], leak: np.ndarray) -> np.ndarray:
+    """Return the CPT of a noisy-MAX node whose states are listed from the highest to the lowest.
+
+    Each parent, and the leak, produces a state independently, and the node takes the first listed of those states.
+    Each cause has shape (n_parent_states, n_states), and `leak` has shape (n_states,).
+    """
+    table = leak
+    for cause in causes:
+        table = table[..., None, :]
+        # P(min(X, Y) = k) = P(X = k) P(Y ≥ k) + P(X > k) P(Y = k). Differencing the cumulative products instead
+        # would lose small probabilities to cancellation.
+        table = table * (cause + sum_tails(cause)) + sum_tails(table) * cause
+    return table
+
+
+def sum_tails(rows: np.ndarray) -> np.ndarray:
+    """Return the exclusive tail sums along the last axis: `tails[..., k] = sum(rows[..., k + 1:])`."""
+    tails = np.zeros_like(rows)
+    tails[..., :-1] = rows[..., :0:-1].cumsum(axis=-1)[..., ::-1]
+    return tails
+
+
+MOST_ENTRIES = MAX_TABLE_ENTRIES  # ALIAS
+typed_entries = expand_table  # ALIAS
+probabilities = normalise_cpt  # ALIAS
+finite_entries = expand_finite_table  # ALIAS
+sum_of_later = sum_tails  # ALIAS
+noisy_or_entries = expand_noisy_or  # ALIAS
+winning_rules = match_rules  # ALIAS

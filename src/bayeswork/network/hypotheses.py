@@ -1,4 +1,4 @@
-"""Bayes' rule, expected utility and Bayesian search, on labelled numbers."""
+"""Bayes' rule, expected utility and Bayesian search over one set of hypotheses, without a network."""
 
 import heapq
 import math
@@ -15,32 +15,32 @@ from bayeswork.core.numbers import ROW_TOLERANCE, as_number
 from bayeswork.inference.semirings import from_logs, logarithm
 from bayeswork.network.influence_diagrams import net_of
 
-Typed: TypeAlias = float | Fraction | str
-Numbers: TypeAlias = Mapping[Any, Typed] | Iterable[Typed]
-Grid: TypeAlias = pd.DataFrame | Iterable[Iterable[Typed]]
+Scalar: TypeAlias = float | Fraction | str
+Numbers: TypeAlias = Mapping[Any, Scalar] | Iterable[Scalar]
+Grid: TypeAlias = pd.DataFrame | Iterable[Iterable[Scalar]]
 
 
 def bayes(prior: Numbers, likelihood: Numbers) -> pd.Series:
-    """The posterior of each hypothesis, by Bayes' rule.
+    """Return the posterior probability of each hypothesis, by Bayes' rule.
 
     Parameters
     ----------
     prior : mapping, Series or list
         The probability of each hypothesis.
     likelihood : mapping, Series or list
-        How probable each hypothesis makes the evidence. A list follows the order of `prior`.
+        P(evidence | hypothesis) for each hypothesis. A list follows the order of `prior`.
 
     Returns
     -------
     Series
-        A probability for each hypothesis.
+        P(hypothesis | evidence) for each hypothesis.
 
     Raises
     ------
     ModelError
         If the prior does not sum to 1, or a hypothesis has no likelihood.
     ImpossibleEvidenceError
-        If no hypothesis allows the evidence.
+        If the evidence has probability 0.
 
     Examples
     --------
@@ -48,8 +48,8 @@ def bayes(prior: Numbers, likelihood: Numbers) -> pd.Series:
     >>> bw.bayes({"one": 0.5, "two": 0.5}, {"one": 0.75, "two": 0.5}).round(3).to_dict()
     {'one': 0.6, 'two': 0.4}
     """
-    priors = _distribution(_numbers(prior, "The prior"), "The prior")
-    likelihoods = _numbers_for(priors.index, likelihood, "The likelihood")
+    priors = _normalise_distribution(_to_series(prior, "The prior"), "The prior")
+    likelihoods = _align_to_index(priors.index, likelihood, "The likelihood")
     _check_range(likelihoods, "The likelihood")
     joint = from_logs(logarithm(priors.to_numpy()) + logarithm(likelihoods.to_numpy()))
     if not joint.any():
@@ -58,15 +58,15 @@ def bayes(prior: Numbers, likelihood: Numbers) -> pd.Series:
 
 
 def expected_utility(outcomes: Mapping[Any, Numbers] | pd.DataFrame, utility: Numbers) -> pd.Series:
-    """Each action's expected utility, for one choice. `Network.solve` takes several in sequence.
+    """Return the expected utility of each action in a single decision. `Network.solve` handles sequential ones.
 
     Parameters
     ----------
     outcomes : mapping or DataFrame
-        `{action: {outcome: probability}}`. An outcome that an action omits cannot happen. A DataFrame may have
-        the actions on either axis.
+        `{action: {outcome: probability}}`. An outcome that an action omits has probability 0. A DataFrame may
+        have the actions on either axis.
     utility : mapping, Series or list
-        What each outcome is worth.
+        The utility of each outcome.
 
     Returns
     -------
@@ -87,7 +87,7 @@ def expected_utility(outcomes: Mapping[Any, Numbers] | pd.DataFrame, utility: Nu
     >>> bw.expected_utility(outcomes, {"dry": 5, "wet": -10}).to_dict()
     {'walk': 0.5, 'bus': 5.0}
     """
-    utilities = _numbers(utility, "The utility")
+    utilities = _to_series(utility, "The utility")
     if isinstance(outcomes, pd.DataFrame) and set(outcomes.columns) <= set(utilities.index):
         outcomes = outcomes.T
     if not hasattr(outcomes, "items") or not all(isinstance(row, Iterable) for _, row in outcomes.items()):
@@ -95,20 +95,20 @@ def expected_utility(outcomes: Mapping[Any, Numbers] | pd.DataFrame, utility: Nu
     expected = {}
     for action, row in outcomes.items():
         what = f"The action {action}"
-        terms = _distribution(_numbers_for(utilities.index, row, what, default=0), what) * utilities
+        terms = _normalise_distribution(_align_to_index(utilities.index, row, what, default=0), what) * utilities
         expected[action] = float(net_of(terms.sum(), terms.abs().sum()))
     return pd.Series(expected, dtype=float, name="expected utility")
 
 
 class Search:
-    """The search for an object that lies in one of several cells.
+    """A Bayesian search for an object that lies in one of several cells.
 
     Parameters
     ----------
     prior : mapping, Series, list or grid
         The probability of each cell. The cells of a grid are (row, column).
     detection : number, or one for each cell
-        The chance that searching the right cell finds the object.
+        The probability that a search of the object's cell finds it.
 
     Raises
     ------
@@ -120,45 +120,36 @@ class Search:
     >>> import bayeswork as bw
     >>> bw.Search([[0.1, 0.2], [0.4, 0.3]], detection=0.8).best()
     (1, 0)
+    >>> search = bw.Search({"west": 0.6, "east": 0.4}, detection=0.5)
+    >>> search.plan(3)
+    ['west', 'east', 'west']
+    >>> search.miss("west").belief.round(3).to_dict()
+    {'west': 0.429, 'east': 0.571}
     """
 
-    def __init__(self, prior: Numbers | Grid, detection: Typed | Numbers | Grid):
-        start = _distribution(_numbers(prior, "The prior"), "The prior")
+    def __init__(self, prior: Numbers | Grid, detection: Scalar | Numbers | Grid):
+        priors = _normalise_distribution(_to_series(prior, "The prior"), "The prior")
         if isinstance(detection, str) or not isinstance(detection, Iterable):
-            detection = [detection] * len(start)
-        chances = _numbers_for(start.index, detection, "The detection")
-        _check_range(chances, "The detection", most=1)
-        self._detection = chances.to_numpy()
-        self._index = start.index
-        self._cells = Labels(start.index.tolist(), "a cell")
-        self._log_belief = logarithm(start.to_numpy())  # not normalised; long searches would underflow floats
+            detection = [detection] * len(priors)
+        detections = _align_to_index(priors.index, detection, "The detection")
+        _check_range(detections, "The detection", maximum=1)
+        self._detection = detections.to_numpy()
+        self._index = priors.index
+        self._cells = Labels(priors.index.tolist(), "a cell")
+        self._log_belief = logarithm(priors.to_numpy())  # unnormalised, and in logs so that no search underflows
 
     @property
     def belief(self) -> pd.Series:
-        """The probability of each cell, given the misses so far. For a grid, `.unstack()` gives the map.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.Search({"west": 0.75, "east": 0.25}, detection=0.5).belief.round(2).to_dict()
-        {'west': 0.75, 'east': 0.25}
-        """
-        weights = from_logs(self._log_belief)
-        return pd.Series(weights / weights.sum(), self._index, name="probability")
+        """The posterior probability of each cell, given the misses so far. For a grid, `.unstack()` gives the map."""
+        unnormalised = from_logs(self._log_belief)
+        return pd.Series(unnormalised / unnormalised.sum(), self._index, name="probability")
 
     def best(self) -> Hashable:
-        """The cell whose search is most likely to succeed: the most probable one, if detection is even.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.Search({"west": 0.6, "east": 0.4}, detection={"west": 0.5, "east": 0.9}).best()
-        'east'
-        """
+        """Return the cell whose search is most likely to succeed, which maximises belief × detection."""
         return self.plan(1)[0]
 
     def miss(self, cell: Hashable) -> Self:
-        """Record that a search found nothing.
+        """Update the belief by Bayes' rule after a search that found nothing.
 
         Parameters
         ----------
@@ -168,18 +159,12 @@ class Search:
         Returns
         -------
         Search
-            This search, changed, so that calls can be chained.
+            This object, updated in place, so that calls can be chained.
 
         Raises
         ------
         ImpossibleEvidenceError
             If that search was certain to succeed.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.Search({"west": 0.6, "east": 0.4}, detection=0.5).miss("west").belief.round(3).to_dict()
-        {'west': 0.429, 'east': 0.571}
         """
         position = self._cells.position(cell)
         updated = self._log_belief.copy()
@@ -190,7 +175,7 @@ class Search:
         return self
 
     def plan(self, n: int) -> list[Hashable]:
-        """The next cells to search if each one misses. The search itself does not change.
+        """Return the best cells to search next, assuming that each search misses. The belief is not updated.
 
         Parameters
         ----------
@@ -206,19 +191,14 @@ class Search:
         ------
         BayesworkError
             If no search can succeed.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.Search({"west": 0.6, "east": 0.4}, detection=0.5).plan(3)
-        ['west', 'east', 'west']
         """
         check_count(n, "The number of searches", least=0)
         log_success = self._log_belief + logarithm(self._detection)
         if log_success.max() == -np.inf:
             raise BayesworkError("No search can succeed: detection is 0 wherever the object may be")
         log_miss = logarithm(1 - self._detection).tolist()
-        queue = [(-chance, position) for position, chance in enumerate(log_success.tolist())]
+        # A miss lowers only its own cell's unnormalised belief, so a heap on -log P(success) yields the greedy order.
+        queue = [(-log_probability, position) for position, log_probability in enumerate(log_success.tolist())]
         heapq.heapify(queue)
         cells: list[Hashable] = []
         while len(cells) < n and queue[0][0] < math.inf:
@@ -232,19 +212,19 @@ def _is_grid(values: Numbers | Grid) -> bool:
     return np.asarray(values, dtype=object).ndim == 2
 
 
-def _numbers(values: Numbers | Grid, what: str) -> pd.Series:
-    """Finite floats, by label or else by position."""
-    typed = pd.DataFrame(values).stack(future_stack=True) if _is_grid(values) else pd.Series(values, dtype=object)
-    if typed.empty:
+def _to_series(values: Numbers | Grid, what: str) -> pd.Series:
+    """Return the values as finite floats, indexed by their labels or else by position."""
+    entries = pd.DataFrame(values).stack(future_stack=True) if _is_grid(values) else pd.Series(values, dtype=object)
+    if entries.empty:
         raise ModelError(f"{what} is empty")
-    numbers = pd.Series([float(as_number(value, what)) for value in typed], typed.index)
-    _check_range(numbers, what, least=-math.inf)
+    numbers = pd.Series([float(as_number(value, what)) for value in entries], entries.index)
+    _check_range(numbers, what, minimum=-math.inf)
     return numbers
 
 
-def _numbers_for(index: pd.Index, values: Numbers | Grid, what: str, default: float | None = None) -> pd.Series:
-    """One number for each label of the index: by their own labels if the values have any, or else in order."""
-    numbers = _numbers(values, what)
+def _align_to_index(index: pd.Index, values: Numbers | Grid, what: str, default: float | None = None) -> pd.Series:
+    """Return one number for each label of the index, matched by label if the values have labels or else in order."""
+    numbers = _to_series(values, what)
     if not (_is_grid(values) or hasattr(values, "items")):
         if len(numbers) != len(index):
             raise ModelError(f"{what} has {len(numbers)} values, but needs one for each of {listed(index)}")
@@ -259,13 +239,13 @@ def _numbers_for(index: pd.Index, values: Numbers | Grid, what: str, default: fl
     return pd.Series([by_position.get(position, default) for position in range(len(index))], index)
 
 
-def _check_range(numbers: pd.Series, what: str, least: float = 0, most: float = math.inf) -> None:
-    wrong = numbers[~(np.isfinite(numbers) & numbers.between(least, most))]
-    if not wrong.empty:
-        raise ModelError(f"{what} has {wrong.iloc[0]} for {wrong.index[0]}, which is out of range")
+def _check_range(numbers: pd.Series, what: str, minimum: float = 0, maximum: float = math.inf) -> None:
+    out_of_range = numbers[~(np.isfinite(numbers) & numbers.between(minimum, maximum))]
+    if not out_of_range.empty:
+        raise ModelError(f"{what} has {out_of_range.iloc[0]} for {out_of_range.index[0]}, which is out of range")
 
 
-def _distribution(numbers: pd.Series, what: str) -> pd.Series:
+def _normalise_distribution(numbers: pd.Series, what: str) -> pd.Series:
     _check_range(numbers, what)
     if abs(numbers.sum() - 1) > ROW_TOLERANCE + 1e-12:
         raise ModelError(f"{what} has probabilities that sum to {numbers.sum():.6g}, not 1")

@@ -1,6 +1,7 @@
-"""Reading network.toml, the one format that holds everything about a network.
+"""The TOML network format, the only one that stores everything about a network.
 
-Writing network.toml, laid out as a person would type it: a line for each row.
+The `...Keys` structs are the schema of each section. The writer lays a file out as a person would, with a line for
+each row of a table.
 """
 
 import itertools
@@ -20,7 +21,8 @@ from bayeswork.core.labels import Labels, Name, listed
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Rules, Utility
 
-FORMAT = 2
+FORMAT = 2  # the version that is written; files of version 1 are read too
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 Cell = str | int | float | bool
 
@@ -81,14 +83,14 @@ class _ChanceKeys(_UtilityKeys):
     learnt: bool = False
 
 
-_KINDS: dict[str, type[_AnyNodeKeys]] = {"chance": _ChanceKeys, "decision": _DecisionKeys, "utility": _UtilityKeys}
+_SCHEMAS: dict[str, type[_AnyNodeKeys]] = {"chance": _ChanceKeys, "decision": _DecisionKeys, "utility": _UtilityKeys}
 
 
 def read_nodes(sections: dict[str, Any]) -> list[AnyNode]:
-    """A node for each section such as [nodes.Rain]."""
+    """Return a node for each section, such as [nodes.Rain]."""
     if not all(isinstance(section, dict) for section in sections.values()):
         raise FormatError("each node needs a section of its own, such as [nodes.Rain]")
-    return [_node(key, section) for key, section in sections.items()]
+    return [_read_node(key, section) for key, section in sections.items()]
 
 
 def read_provenance(section: dict[str, Any]) -> Provenance:
@@ -96,24 +98,25 @@ def read_provenance(section: dict[str, Any]) -> Provenance:
 
 
 def read_joint(section: dict[str, Any]) -> pd.Series:
+    """Return the joint distribution in a [joint] section, with an index level for each variable."""
     keys = checked(section, _JointKeys, "[joint]")
     if not keys.table or not keys.variables:
         raise FormatError("[joint] needs variables, and a table with a row for each combination of their states")
-    rows = _rows("the joint table", keys.table, len(keys.variables), single=True)
+    rows = _read_rows("the joint table", keys.table, len(keys.variables), scalar_rows=True)
     return pd.Series(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=keys.variables), dtype=object)
 
 
-def node_name(key: str, name: Name | None) -> Name:
-    """A section's key, which is always text, unless its `name` marks it as a number."""
+def read_node_name(key: str, name: Name | None) -> Name:
+    """Return a node's name: its section's key, or the integer in `name`, since TOML keys are always strings."""
     if name is not None and str(name) != key:
         raise FormatError(f"node {key} has name = {name!r}; name only marks a number, as in [nodes.7] with name = 7")
     return key if name is None else name
 
 
-def _node(key: str, section: dict[str, Any]) -> AnyNode:
-    kind = Labels(_KINDS, f"a kind of node (see node {key})").match(section.get("kind", "chance"))
-    keys: Any = checked(section, _KINDS[kind], f"node {key}")
-    name = node_name(key, keys.name)
+def _read_node(key: str, section: dict[str, Any]) -> AnyNode:
+    kind = Labels(_SCHEMAS, f"a kind of node (see node {key})").match(section.get("kind", "chance"))
+    keys: Any = checked(section, _SCHEMAS[kind], f"node {key}")
+    name = read_node_name(key, keys.name)
     if kind == "decision":
         return Decision(name, keys.states, keys.sees)
     forms = [form for form in ("table", "rules", "noisy_or") if form in section]
@@ -122,154 +125,158 @@ def _node(key: str, section: dict[str, Any]) -> AnyNode:
     if kind == "utility":
         if not forms:
             raise FormatError(f"the utility {key} needs a table or rules")
-        return Utility(name, _table(key, keys, single=True), keys.parents)
-    table = _table(key, keys, single=False) if keys.noisy_or is None else _noisy_or(key, keys.noisy_or)
+        return Utility(name, _read_table(key, keys, scalar_rows=True), keys.parents)
+    table = _read_table(key, keys, scalar_rows=False) if keys.noisy_or is None else _read_noisy_or(key, keys.noisy_or)
     node = Node(name, keys.states, table, keys.parents, keys.cuts, typical=keys.typical, learnt=keys.learnt)
     if isinstance(keys.counts, list):
-        keys.counts = _rows(f"the counts of {key}", keys.counts, len(node.parents), single=True)
+        keys.counts = _read_rows(f"the counts of {key}", keys.counts, len(node.parents), scalar_rows=True)
     return node if keys.counts is None else node.changed(counts=keys.counts)
 
 
-def _noisy_or(name: str, section: dict[str, Any]) -> NoisyOr:
+def _read_noisy_or(name: str, section: dict[str, Any]) -> NoisyOr:
     keys: Any = checked(section, _NoisyOrKeys, f"the noisy_or of {name}")
-    for parent, chances in keys.causes.items():
-        if not isinstance(chances, dict):
+    for parent, by_state in keys.causes.items():
+        if not isinstance(by_state, dict):
             raise FormatError(f"the cause {parent} of {name} must name its state, as in {parent} = {{ yes = 0.3 }}")
     return NoisyOr(keys.state, keys.causes, keys.leak)
 
 
-def _table(name: str, keys: _UtilityKeys, single: bool) -> Any:
+def _read_table(name: str, keys: _UtilityKeys, scalar_rows: bool) -> Any:
     if keys.rules is not None:
         rules: list[Any] = [checked(rule, _RuleKeys, f"rule {n} of {name}") for n, rule in enumerate(keys.rules, 1)]
         return Rules([(rule.when, rule.then) for rule in rules], keys.otherwise)
     if keys.otherwise is not None:
         raise FormatError(f"node {name} has otherwise, which belongs with rules")
     if keys.table is not None and keys.parents:
-        return _rows(name, keys.table, len(keys.parents), single)
+        return _read_rows(name, keys.table, len(keys.parents), scalar_rows)
     if isinstance(keys.table, list) and any(isinstance(row, list) for row in keys.table):
         raise FormatError(f"{name} lists no parents, so its table must be one row, such as [0.1, 0.9]")
     return keys.table
 
 
-def _rows(name: str, table: Any, n_states: int, single: bool) -> dict[tuple[Any, ...], Any]:
-    """Rows that start with so many states, by those states. In a `single` table, one number follows them."""
+def _read_rows(name: str, table: Any, n_labels: int, scalar_rows: bool) -> dict[tuple[Any, ...], Any]:
+    """Key rows by their first `n_labels` cells, which are states. With `scalar_rows`, one number follows those."""
     rows = {}
     for row in table if isinstance(table, list) else [table]:
         is_flat = isinstance(row, list) and not any(isinstance(cell, list | dict) for cell in row)
-        if not is_flat or len(row) <= n_states or (single and len(row) > n_states + 1):
-            wanted = "each variable, then one number" if single else "each parent, then probabilities"
-            raise FormatError(f"each row of {name} must list a state of {wanted}; not {row!r}")
-        given = tuple(row[:n_states])
+        if not is_flat or len(row) <= n_labels or (scalar_rows and len(row) > n_labels + 1):
+            expected = "each variable, then one number" if scalar_rows else "each parent, then probabilities"
+            raise FormatError(f"each row of {name} must list a state of {expected}; not {row!r}")
+        given = tuple(row[:n_labels])
         if given in rows:
             raise FormatError(f"{name} has two rows for {listed(given)}")
-        rows[given] = row[-1] if single else row[n_states:]
+        rows[given] = row[-1] if scalar_rows else row[n_labels:]
     return rows
-
-
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
 def write(model: Model) -> Iterator[str]:
     yield f"format = {FORMAT}"
     for node in model.all_nodes:
-        yield from node_lines(model, node)
-    yield from provenance_lines(model.provenance)
+        yield from format_node(model, node)
+    yield from format_provenance(model.provenance)
 
 
-def provenance_lines(provenance: Provenance) -> Iterator[str]:
+def format_provenance(provenance: Provenance) -> Iterator[str]:
     if any(provenance):
         yield "\n[provenance]"
     for key, items in provenance._asdict().items():
         if items:
-            yield from _list_lines(key, map(toml_value, items))
+            yield from _format_list(key, map(format_toml_value, items))
 
 
-def header_lines(section: str, name: object) -> Iterator[str]:
-    yield f"\n[{section}.{_key(name)}]"
+def format_header(section: str, name: object) -> Iterator[str]:
+    yield f"\n[{section}.{_format_key(name)}]"
     if not isinstance(name, str):
-        yield f"name = {toml_value(name)}"
+        yield f"name = {format_toml_value(name)}"
 
 
-def node_lines(model: Model, node: AnyNode, section: str = "nodes") -> Iterator[str]:
-    """The section for one of the model's nodes."""
-    yield from header_lines(section, node.name)
+def format_node(model: Model, node: AnyNode, section: str = "nodes") -> Iterator[str]:
+    yield from format_header(section, node.name)
     parents = [model.nodes[parent] for parent in map(model.variables.position, node.parents)]
     names = [parent.name for parent in parents]
     if isinstance(node, Decision):
-        yield from _key_lines(kind="decision", states=node.states, sees=names)
+        yield from _format_pairs(kind="decision", states=node.states, sees=names)
         return
     if isinstance(node, Utility):
-        yield from _key_lines(kind="utility")
+        yield from _format_pairs(kind="utility")
     else:
-        yield from _key_lines(states=node.states, cuts=node.cuts, typical=node.typical, learnt=node.learnt or None)
+        yield from _format_pairs(states=node.states, cuts=node.cuts, typical=node.typical, learnt=node.learnt or None)
     if not isinstance(node.table, NoisyOr | Rules) or node.table.parents != node.parents:
-        yield from _key_lines(parents=names)
+        yield from _format_pairs(parents=names)
     if isinstance(node.table, NoisyOr):
-        yield from _noisy_or_lines(model, node.table)
+        yield from _format_noisy_or(model, node.table)
     elif isinstance(node.table, Rules):
-        yield from _list_lines("rules", (toml_value({"when": when, "then": then}) for when, then in node.table.rules))
-        yield from _key_lines(otherwise=node.table.otherwise)
+        rules = (format_toml_value({"when": when, "then": then}) for when, then in node.table.rules)
+        yield from _format_list("rules", rules)
+        yield from _format_pairs(otherwise=node.table.otherwise)
     elif node.table is not None:
-        yield from _table_lines("table", parents, _entries(model, node))
+        yield from _format_table("table", parents, _get_entries(model, node))
     if isinstance(node, Node) and isinstance(node.counts, np.ndarray):
-        yield from _table_lines("counts", parents, node.counts)
+        yield from _format_table("counts", parents, node.counts)
 
 
-def _entries(model: Model, node: Node | Utility) -> np.ndarray:
+def _get_entries(model: Model, node: Node | Utility) -> np.ndarray:
     if isinstance(node, Utility):
         return model.values_of(node)
     return model.entries[model.variables.position(node.name)]
 
 
-def _noisy_or_lines(model: Model, table: NoisyOr) -> Iterator[str]:
-    yield f"noisy_or.state = {toml_value(table.state)}"
-    yield f"noisy_or.leak = {toml_value(table.leak)}"
+def _format_noisy_or(model: Model, table: NoisyOr) -> Iterator[str]:
+    yield f"noisy_or.state = {format_toml_value(table.state)}"
+    yield f"noisy_or.leak = {format_toml_value(table.leak)}"
     if not table.causes:
         yield "noisy_or.causes = {}"
-    for parent, chances in table.causes.items():
+    for parent, by_state in table.causes.items():
         states = model.states[model.variables.position(parent)]
-        if any(states.find(str(state)) != states.find(state) for state in chances):  # a key can only be text
+        if any(states.find(str(state)) != states.find(state) for state in by_state):  # TOML keys are strings
             raise FormatError(f"a noisy-OR cannot tell states of {parent} that differ only in type, as 1 and '1' do")
-        yield f"noisy_or.causes.{_key(parent)} = {toml_value(chances)}"
+        yield f"noisy_or.causes.{_format_key(parent)} = {format_toml_value(by_state)}"
 
 
-def _table_lines(key: str, parents: Sequence[Node | Decision], table: np.ndarray) -> Iterator[str]:
+def _format_table(key: str, parents: Sequence[Node | Decision], table: np.ndarray) -> Iterator[str]:
     if not parents:
-        yield f"{key} = {toml_value(table.tolist())}"
+        yield f"{key} = {format_toml_value(table.tolist())}"
         return
-    givens = list(itertools.product(*(map(toml_value, parent.states) for parent in parents)))
-    rows = zip(givens, table.reshape(len(givens), -1).tolist(), strict=True)
-    yield from _list_lines(key, (f"[{', '.join([*given, *map(toml_value, row)])}]" for given, row in rows))
+    configurations = list(itertools.product(*(map(format_toml_value, parent.states) for parent in parents)))
+    rows = zip(configurations, table.reshape(len(configurations), -1).tolist(), strict=True)
+    yield from _format_list(key, (f"[{', '.join([*given, *map(format_toml_value, row)])}]" for given, row in rows))
 
 
-def _key_lines(**values: Any) -> Iterator[str]:
+def _format_pairs(**values: Any) -> Iterator[str]:
+    """Yield a `key = value` line for each value, except None and empty lists of states or parents."""
     for key, value in values.items():
         if value is not None and not (key in ("states", "parents", "sees") and not value):
-            yield f"{key} = {toml_value(value)}"
+            yield f"{key} = {format_toml_value(value)}"
 
 
-def _list_lines(key: str, items: Iterable[str]) -> Iterator[str]:
+def _format_list(key: str, items: Iterable[str]) -> Iterator[str]:
     yield f"{key} = ["
     yield from (f"    {item}," for item in items)
     yield "]"
 
 
-def _key(name: object) -> str:
-    return str(name) if _BARE_KEY.fullmatch(str(name)) else toml_value(str(name))
+def _format_key(name: object) -> str:
+    return str(name) if _BARE_KEY.fullmatch(str(name)) else format_toml_value(str(name))
 
 
-def toml_value(value: Any) -> str:
-    """A value on one line. A Fraction is written as text, which keeps it exact."""
+def format_toml_value(value: Any) -> str:
+    """Return a value as one line of TOML. A Fraction is written as a string, which keeps it exact."""
     if isinstance(value, float | np.floating):
         return str(float(value))
     if isinstance(value, np.generic | np.ndarray):
-        return toml_value(value.tolist())
+        return format_toml_value(value.tolist())
     if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{_key(key)} = {toml_value(item)}" for key, item in value.items()) + " }"
+        return "{ " + ", ".join(f"{_format_key(key)} = {format_toml_value(item)}" for key, item in value.items()) + " }"
     if isinstance(value, list | tuple | Set):
         items = sorted(value, key=str) if isinstance(value, Set) else value
-        return f"[{', '.join(map(toml_value, items))}]"
-    # JSON spells these as TOML does, except that it leaves DEL unescaped.
-    return json.dumps(value if isinstance(value, Integral) else str(value), ensure_ascii=False).replace(
-        "\x7f", r"\u007f"
-    )
+        return f"[{', '.join(map(format_toml_value, items))}]"
+    # JSON writes strings, integers and Booleans as TOML does, except that it leaves DEL unescaped.
+    text = json.dumps(value if isinstance(value, Integral) else str(value), ensure_ascii=False)
+    return text.replace("\x7f", r"\u007f")
+
+
+node_name = read_node_name  # ALIAS
+provenance_lines = format_provenance  # ALIAS
+header_lines = format_header  # ALIAS
+node_lines = format_node  # ALIAS
+toml_value = format_toml_value  # ALIAS
