@@ -1,6 +1,7 @@
-"""The edits that make a wrong print right, at its own precision and in its own style.
+"""Rewriting wrong printed values in their documents, for `check --fix`.
 
-Rewriting wrong prints in the texts that hold them.
+A correction keeps the precision and style of the value that it replaces: the decimal places, decimal mark, digit
+grouping, exponent, script and case. A value that cannot be corrected in its own style is left alone.
 """
 
 import math
@@ -15,8 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayeswork.check.claims import MarkIdentity, Site
-from bayeswork.check.documents.marks import read_content
-from bayeswork.check.documents.printed_values import PLAIN_SCRIPTS, SUPERSCRIPTS, Number, read_names
+from bayeswork.check.documents.marks import read_file_text
+from bayeswork.check.documents.printed_values import PLAIN_SCRIPTS, SUPERSCRIPTS, PrintedNumber, read_names
 from bayeswork.check.file_types import is_latex
 from bayeswork.check.values import Values
 from bayeswork.check.verdicts import MISMATCH, Result, holds
@@ -24,196 +25,42 @@ from bayeswork.core.errors import BayesworkError, FormatError, message_of
 from bayeswork.core.files import write_atomically
 from bayeswork.core.labels import TRUTHS
 
-_PRECISE = Context(prec=1200)  # room for the longest print that can be read
-_LARGEST_DENOMINATOR = 100_000
+_HIGH_PRECISION = Context(prec=1200)  # enough digits for the longest number that can be parsed
+# A higher limit fixes more fractions, but writes unwieldy ones and may match a float by coincidence.
+_MAX_DENOMINATOR = 100_000
 _PLAIN_NAME = re.compile(r"-?[^\W_]+(?:[ ._'-][^\W_]+)*'*")
 
 
-class Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
-
-
-def edited(text: str, edits: list[Edit]) -> str:
-    pieces, position = [], 0
-    for edit in sorted(edits):
-        pieces += [text[position : edit.start], edit.text]
-        position = edit.end
-    return "".join([*pieces, text[position:]])
-
-
-def corrections(printed: str, values: Values, in_latex: bool) -> list[Edit]:
-    """No edits if the value cannot be written in the print's style."""
-    if values.numbers:
-        edits = []
-        for number, value in zip(values.numbers_in(printed), values.numbers, strict=False):
-            if not number.agrees(value):
-                edits += _number_edits(printed, number, value)
-    else:
-        edits = _name_edits(printed, values, in_latex)
-    with suppress(BayesworkError):  # the new digits may run into their neighbours
-        if holds(edited(printed, edits), values):
-            return edits
-    return []
-
-
-def _number_edits(printed: str, number: Number, value: float) -> list[Edit]:
-    if number.digits:
-        edits = _decimal_edits(printed, number, number.digits, abs(value))
-    else:
-        edits = _fraction_edits(printed, number, abs(value))
-    parts = number.parts
-    if value < 0 and parts["sign"] != "-":
-        first = parts.start()
-        if parts["sign"]:
-            return [Edit(first, first + 1, _minus(printed)), *edits]
-        if edits and min(edits).start == first:
-            return [edit._replace(text=_minus(printed) + edit.text) if edit.start == first else edit for edit in edits]
-        return [Edit(first, first + 1, _minus(printed) + printed[first]), *edits]
-    if value >= 0 and parts["sign"] == "-":
-        return [Edit(*parts.span("sign"), ""), *edits]
-    return edits
-
-
-def _minus(printed: str) -> str:
-    return "−" if "−" in printed else "-"
-
-
-def _decimal_edits(printed: str, number: Number, digits: re.Match[str], value: float) -> list[Edit]:
-    parts = number.parts
-    n_places = len(re.sub("[^0-9]", "", digits["places"] or ""))
-    rounding = ROUND_DOWN if parts["dots"] else ROUND_HALF_UP
-    # Fourteen digits drop the noise that would turn 0.3 into 0.2999…, unless the print shows that many.
-    amount = Decimal(f"{value:.14g}" if isinstance(value, float) and len(digits[0]) < 14 else str(value))
-    if parts["percent"]:
-        amount = amount.scaleb(2, _PRECISE)
-    edits = []
-    if parts["power"] and amount:
-        n_whole = len(re.sub("[^0-9]", "", digits["whole"]).lstrip("0"))
-        amount = Context(prec=max(n_whole + n_places, 1), rounding=rounding).plus(amount)
-        power = amount.adjusted() + 1 - n_whole
-        amount = amount.scaleb(-power, _PRECISE)
-        edits.append(Edit(*parts.span("power"), _power_like(printed, parts, power)))
-    rounded = amount.quantize(Decimal(10) ** -n_places, rounding, _PRECISE)
-    is_whole = not (n_places or parts["percent"] or parts["power"])
-    while is_whole and rounded in (0, 1) and rounded != amount:  # a printed 0 or 1 would be exact
-        n_places += 1
-        rounded = amount.quantize(Decimal(10) ** -n_places, rounding, _PRECISE)
-    return [Edit(*digits.span(), _digits_like(printed[digits.start() : digits.end()], digits, rounded)), *edits]
-
-
-def _digits_like(old: str, digits: re.Match[str], rounded: Decimal) -> str:
-    """The digits with the old ones' decimal mark, grouping and script."""
-    whole, _, places = f"{rounded:,f}".partition(".")
-    whole = whole.replace(",", digits["group"] or "")
-    if whole == "0" and not digits["whole"]:
-        whole = ""
-    if digits["places"]:
-        new_places = iter(places)
-        places = re.sub("[0-9]", lambda _: next(new_places), digits["places"])
-    point = "."
-    if digits["point"]:
-        point = old[digits.start("point") - digits.start() :][: len(digits["point"])]
-    return _in_script_of(old, f"{whole}{point}{places}" if places else whole)
-
-
-def _in_script_of(old: str, new: str) -> str:
-    zero = next(ord(character) - unicodedata.decimal(character) for character in old if character.isdecimal())
-    return new.translate({ord("0") + digit: zero + digit for digit in range(10)})
-
-
-def _power_like(printed: str, parts: re.Match[str], power: int) -> str:
-    old = parts["power"]
-    if old[0] in SUPERSCRIPTS:
-        return str(power).translate(str.maketrans(PLAIN_SCRIPTS, SUPERSCRIPTS))
-    unsigned = old.lstrip("+-")
-    new = str(abs(power)).zfill(len(unsigned) if unsigned.startswith("0") else 1)
-    if power < 0:
-        new = _minus(printed) + new
-    elif old.startswith("+"):
-        new = "+" + new
-    needs_braces = "\\" in printed and printed[: parts.start("power")].endswith("^") and len(new) > 1
-    return f"{{{new}}}" if needs_braces else new
-
-
-def _fraction_edits(printed: str, number: Number, value: float) -> list[Edit]:
-    """Only a fraction of whole numbers is rewritten: in 0.2781/0.6471 there is no telling which side is wrong."""
-    parts = number.parts
-    exact = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
-    if not math.isclose(exact, value, rel_tol=1e-13):
-        return []
-    if parts["vulgar"]:
-        return [Edit(*parts.span("vulgar"), str(exact))]
-    sides = ("above", "below") if parts["above"] else ("left", "right")
-    if not all((parts[side] or "").strip().isdecimal() for side in sides):
-        return []
-    below = int(parts[sides[1]])
-    if below % exact.denominator:  # 5/14 becomes 6/14, not 3/7
-        below = exact.denominator
-    edits = []
-    for side, term in zip(sides, (exact * below, below), strict=True):
-        start = parts.start(side) + len(parts[side]) - len(parts[side].lstrip())
-        new = _in_script_of(printed[start], str(term))
-        if parts["above"] and len(new) > 1 and not printed[:start].rstrip().endswith("{"):  # as in \frac12
-            new = f"{{{new}}}"
-        edits.append(Edit(start, start + len(parts[side].strip()), new))
-    return edits
-
-
-def _name_edits(printed: str, values: Values, in_latex: bool) -> list[Edit]:
-    words = read_names(printed, values.known_names)
-    names = values.names
-    if not words or not names or not all(word.is_known for word in words):
-        return []
-    if isinstance(values.computed, bool):
-        pair = ("yes", "no") if words[0].name in ("yes", "no") else ("true", "false")
-        names = [name for name in pair if TRUTHS[name] == values.computed]
-    olds = [printed[word.start : word.end] for word in words]
-    if not all(map(_PLAIN_NAME.fullmatch, names)) or any("{" in old for old in olds):  # they would need markup
-        return []
-    names = [_in_case_of(olds[0], words[0].name, name) for name in names]
-    if in_latex:
-        names = [name if "_" in olds[0].replace("\\_", "") else name.replace("_", "\\_") for name in names]
-    if len(names) == len(words):
-        return [Edit(word.start, word.end, name) for word, name in zip(words, names, strict=True)]
-    between = " or " if isinstance(values.computed, str) else ", "
-    if len(words) > 1:
-        between = printed[words[0].end : words[1].start]
-    return [Edit(words[0].start, words[-1].end, between.join(names))]
-
-
-def _in_case_of(old: str, old_name: str, new: str) -> str:
-    """The new name in capitals, or with one, where the text gave them to the old."""
-    if old != old_name and old == old_name.capitalize():
-        return new[0].upper() + new[1:]
-    if old != old_name and old == old_name.upper():
-        return new.upper()
-    return new
-
-
 class Fix(NamedTuple):
-    """A print that was rewritten."""
+    """A printed value that was rewritten."""
 
     place: str
     old: str
     new: str
 
 
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
 class _Proposal(NamedTuple):
+    """The edits for one claim, with offsets relative to its printed value."""
+
     site: Site
-    edits: list[Edit]
+    edits: list[_Edit]
 
 
-def fix_prints(results: Iterable[Result]) -> tuple[list[Fix], list[str]]:
-    """Rewrite what can be. Gives the fixes, and a message for each file that could not be written."""
+def fix_printed_values(results: Iterable[Result]) -> tuple[list[Fix], list[str]]:
+    """Rewrite wrong values where possible. Return the fixes, and a message for each file that was not written."""
     by_mark: dict[MarkIdentity, list[_Proposal]] = defaultdict(list)
     for result in results:
         if site := result.claim.site:
-            by_mark[site.identity].append(_Proposal(site, _edits(result, site)))
+            by_mark[site.identity].append(_Proposal(site, _propose_edits(result, site)))
     by_file: dict[Path, list[_Proposal]] = defaultdict(list)
     for mark, (first, *repeats) in by_mark.items():
-        # A file that is input twice, under different models, has no one right print.
+        # A file that is input twice, under different models, may have no single correct value.
         if first.edits and all(repeat.edits == first.edits for repeat in repeats):
             by_file[mark.path].append(first)
     fixes, problems = [], []
@@ -225,15 +72,15 @@ def fix_prints(results: Iterable[Result]) -> tuple[list[Fix], list[str]]:
     return fixes, problems
 
 
-def _edits(result: Result, site: Site) -> list[Edit]:
-    """None for a declared erratum, for a simulated number, or where the library doubts our value."""
+def _propose_edits(result: Result, site: Site) -> list[_Edit]:
+    """Return the edits for a mismatch, but none for a declared erratum, a simulated number or a failed cross-check."""
     claim, values = result.claim, result.values
     if values is None or values.library_differs or result.verdict != MISMATCH:
         return []
     if claim.correct is not None or claim.within:
         return []
     printed = site.passage.text[site.span]
-    edits = corrections(printed, values, is_latex(site.passage.path))
+    edits = _correct_value(printed, values, is_latex(site.passage.path))
     return [] if any("\n" in printed[edit.start : edit.end] for edit in edits) else edits
 
 
@@ -242,11 +89,172 @@ def _fix_file(proposals: list[_Proposal]) -> list[Fix]:
     for site, edits in proposals:
         passage, offset = site.passage, site.span.start
         old = passage.text[site.span]
-        fixes.append(Fix(site.place, old, edited(old, edits)))
+        fixes.append(Fix(site.place, old, _apply_edits(old, edits)))
         for edit in edits:
-            start, end = passage.in_file(offset + edit.start, offset + edit.end)
-            file_edits.append(Edit(start, end, passage.as_stored(edit.text)))
-    if read_content(passage.path) != passage.content:
+            start, end = passage.to_file_span(offset + edit.start, offset + edit.end)
+            file_edits.append(_Edit(start, end, passage.escape(edit.text)))
+    if read_file_text(passage.path) != passage.content:
         raise FormatError("this changed while it was being checked, so nothing in it was fixed", passage.path)
-    write_atomically(passage.path, edited(passage.content, file_edits).encode("utf-8", "surrogateescape"))
+    write_atomically(passage.path, _apply_edits(passage.content, file_edits).encode("utf-8", "surrogateescape"))
     return fixes
+
+
+def _apply_edits(text: str, edits: list[_Edit]) -> str:
+    pieces, position = [], 0
+    for edit in sorted(edits):
+        pieces += [text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join([*pieces, text[position:]])
+
+
+def _correct_value(printed: str, values: Values, in_latex: bool) -> list[_Edit]:
+    """Return the edits that correct a printed value, or none if the answer cannot be written in its style."""
+    if values.numbers:
+        edits = []
+        for number, value in zip(values.numbers_in(printed), values.numbers, strict=False):
+            if not number.agrees(value):
+                edits += _correct_number(printed, number, value)
+    else:
+        edits = _correct_names(printed, values, in_latex)
+    with suppress(BayesworkError):  # the new digits may merge with adjacent text, so parse it again
+        if holds(_apply_edits(printed, edits), values):
+            return edits
+    return []
+
+
+def _correct_number(printed: str, number: PrintedNumber, value: float) -> list[_Edit]:
+    if number.digits:
+        edits = _correct_decimal(printed, number, number.digits, abs(value))
+    else:
+        edits = _correct_fraction(printed, number, abs(value))
+    parts = number.parts
+    if value < 0 and parts["sign"] != "-":
+        first, minus = parts.start(), _choose_minus_sign(printed)
+        if parts["sign"]:
+            return [_Edit(first, first + 1, minus), *edits]
+        if edits and min(edits).start == first:
+            return [edit._replace(text=minus + edit.text) if edit.start == first else edit for edit in edits]
+        return [_Edit(first, first + 1, minus + printed[first]), *edits]
+    if value >= 0 and parts["sign"] == "-":
+        return [_Edit(*parts.span("sign"), ""), *edits]
+    return edits
+
+
+def _correct_decimal(printed: str, number: PrintedNumber, digits: re.Match[str], value: float) -> list[_Edit]:
+    parts = number.parts
+    n_places = len(re.sub("[^0-9]", "", digits["places"] or ""))
+    rounding = ROUND_DOWN if parts["dots"] else ROUND_HALF_UP
+    # Rounding to 14 digits removes the noise that would turn 0.3 into 0.2999…, unless that many are printed.
+    magnitude = Decimal(f"{value:.14g}" if isinstance(value, float) and len(digits[0]) < 14 else str(value))
+    if parts["percent"]:
+        magnitude = magnitude.scaleb(2, _HIGH_PRECISION)
+    edits = []
+    if parts["power"] and magnitude:
+        n_whole = len(re.sub("[^0-9]", "", digits["whole"]).lstrip("0"))
+        magnitude = Context(prec=max(n_whole + n_places, 1), rounding=rounding).plus(magnitude)
+        power = magnitude.adjusted() + 1 - n_whole
+        magnitude = magnitude.scaleb(-power, _HIGH_PRECISION)
+        edits.append(_Edit(*parts.span("power"), _format_exponent(printed, parts, power)))
+    rounded = magnitude.quantize(Decimal(10) ** -n_places, rounding, _HIGH_PRECISION)
+    is_whole = not (n_places or parts["percent"] or parts["power"])
+    while is_whole and rounded in (0, 1) and rounded != magnitude:  # a printed 0 or 1 would be exact
+        n_places += 1
+        rounded = magnitude.quantize(Decimal(10) ** -n_places, rounding, _HIGH_PRECISION)
+    return [_Edit(*digits.span(), _format_digits(printed[digits.start() : digits.end()], digits, rounded)), *edits]
+
+
+def _format_digits(old: str, digits: re.Match[str], rounded: Decimal) -> str:
+    """Format a number with the decimal mark, grouping and script of the old digits."""
+    whole, _, places = f"{rounded:,f}".partition(".")
+    whole = whole.replace(",", digits["group"] or "")
+    if whole == "0" and not digits["whole"]:
+        whole = ""
+    if digits["places"]:
+        new_places = iter(places)
+        places = re.sub("[0-9]", lambda _: next(new_places), digits["places"])
+    point = "."
+    if digits["point"]:
+        point = old[digits.start("point") - digits.start() :][: len(digits["point"])]
+    return _match_script(old, f"{whole}{point}{places}" if places else whole)
+
+
+def _format_exponent(printed: str, parts: re.Match[str], power: int) -> str:
+    old = parts["power"]
+    if old[0] in SUPERSCRIPTS:
+        return str(power).translate(str.maketrans(PLAIN_SCRIPTS, SUPERSCRIPTS))
+    unsigned = old.lstrip("+-")
+    new = str(abs(power)).zfill(len(unsigned) if unsigned.startswith("0") else 1)
+    if power < 0:
+        new = _choose_minus_sign(printed) + new
+    elif old.startswith("+"):
+        new = "+" + new
+    needs_braces = "\\" in printed and printed[: parts.start("power")].endswith("^") and len(new) > 1
+    return f"{{{new}}}" if needs_braces else new
+
+
+def _correct_fraction(printed: str, number: PrintedNumber, value: float) -> list[_Edit]:
+    """Correct a fraction of integers. In one such as 0.2781/0.6471, there is no telling which term is wrong."""
+    parts = number.parts
+    exact = Fraction(value).limit_denominator(_MAX_DENOMINATOR)
+    if not math.isclose(exact, value, rel_tol=1e-13):
+        return []
+    if parts["vulgar"]:
+        return [_Edit(*parts.span("vulgar"), str(exact))]
+    sides = ("above", "below") if parts["above"] else ("left", "right")
+    if not all((parts[side] or "").strip().isdecimal() for side in sides):
+        return []
+    denominator = int(parts[sides[1]])
+    if denominator % exact.denominator:  # keep it if possible: 5/14 becomes 6/14, not 3/7
+        denominator = exact.denominator
+    edits = []
+    for side, term in zip(sides, (exact * denominator, denominator), strict=True):
+        start = parts.start(side) + len(parts[side]) - len(parts[side].lstrip())
+        new = _match_script(printed[start], str(term))
+        if parts["above"] and len(new) > 1 and not printed[:start].rstrip().endswith("{"):  # as in \frac12
+            new = f"{{{new}}}"
+        edits.append(_Edit(start, start + len(parts[side].strip()), new))
+    return edits
+
+
+def _correct_names(printed: str, values: Values, in_latex: bool) -> list[_Edit]:
+    words = read_names(printed, values.known_names)
+    names = values.names
+    if not words or not names or not all(word.is_known for word in words):
+        return []
+    if isinstance(values.computed, bool):
+        pair = ("yes", "no") if words[0].name in ("yes", "no") else ("true", "false")
+        names = [name for name in pair if TRUTHS[name] == values.computed]
+    old_names = [printed[word.start : word.end] for word in words]
+    if not all(map(_PLAIN_NAME.fullmatch, names)) or any("{" in old for old in old_names):  # they would need markup
+        return []
+    names = [_match_case(old_names[0], words[0].name, name) for name in names]
+    if in_latex:
+        names = [name if "_" in old_names[0].replace("\\_", "") else name.replace("_", "\\_") for name in names]
+    if len(names) == len(words):
+        return [_Edit(word.start, word.end, name) for word, name in zip(words, names, strict=True)]
+    separator = " or " if isinstance(values.computed, str) else ", "
+    if len(words) > 1:
+        separator = printed[words[0].end : words[1].start]
+    return [_Edit(words[0].start, words[-1].end, separator.join(names))]
+
+
+def _choose_minus_sign(printed: str) -> str:
+    return "−" if "−" in printed else "-"
+
+
+def _match_script(old: str, new: str) -> str:
+    """Translate the ASCII digits in `new` to the script of the digits in `old`."""
+    zero = next(ord(character) - unicodedata.decimal(character) for character in old if character.isdecimal())
+    return new.translate({ord("0") + digit: zero + digit for digit in range(10)})
+
+
+def _match_case(old: str, old_name: str, new: str) -> str:
+    """Capitalise or upper-case the new name if the document did so to the old one."""
+    if old != old_name and old == old_name.capitalize():
+        return new[0].upper() + new[1:]
+    if old != old_name and old == old_name.upper():
+        return new.upper()
+    return new
+
+
+fix_prints = fix_printed_values  # ALIAS

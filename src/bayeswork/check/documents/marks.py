@@ -1,6 +1,7 @@
-"""The marks that a text can hold. Each starts at an `offset` in its text.
+"""Passages of prose, and the marks in them that declare claims, models and inputs.
 
-The stretches of prose in a file: all of a chapter, or each Markdown cell of a notebook.
+A passage is a whole LaTeX or Markdown file, or one Markdown cell of a Jupyter notebook. Each mark records the `offset`
+in its passage at which it starts.
 """
 
 import json
@@ -16,9 +17,13 @@ import msgspec
 from bayeswork.core.errors import FormatError
 from bayeswork.core.files import NOT_UTF8, read_bytes
 
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(?P<colon>\s*:)?')
+# One decoded character of a JSON string: a surrogate pair, another escape, or a literal.
+_JSON_CHARACTER = re.compile(r'\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.|[^"]')
+
 
 class ClaimMark(NamedTuple):
-    """`printed` holds the print: exactly, or else at its end."""
+    """A claim. The span `printed` is exactly its printed value if `is_exact`, and otherwise ends with that value."""
 
     offset: int
     question: str
@@ -27,39 +32,41 @@ class ClaimMark(NamedTuple):
 
 
 class ModelMark(NamedTuple):
+    """The model for the claims that follow, with its specification as TOML in `keys`."""
+
     offset: int
     keys: str
 
 
 class InputMark(NamedTuple):
-    """Another file, read at this point. One that is not required may belong to TeX itself."""
+    """Another file included at this point. One that is not required may be missing, as TeX's own files are."""
 
     offset: int
     name: str
     is_required: bool = True
 
 
-class FaultyMark(NamedTuple):
+class InvalidMark(NamedTuple):
     offset: int
     reason: str
     is_model: bool = False
 
 
-Mark: TypeAlias = ClaimMark | ModelMark | InputMark | FaultyMark
-
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(?P<colon>\s*:)?')
-_JSON_CHARACTER = re.compile(r'\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.|[^"]')
+Mark: TypeAlias = ClaimMark | ModelMark | InputMark | InvalidMark
 
 
 @dataclass(frozen=True, eq=False)
 class Passage:
-    """`content` is the whole file. A notebook's cell has its number, and the offsets of its JSON strings."""
+    """The `text` of a passage, and the `content` of the whole file that holds it.
+
+    A notebook cell also has its number, from 1, and the offsets in `content` of the JSON strings of its source.
+    """
 
     path: Path
     content: str
     text: str
     cell: int | None = None
-    strings: tuple[int, ...] = ()
+    string_offsets: tuple[int, ...] = ()
 
     @cached_property
     def real_path(self) -> Path:
@@ -69,32 +76,36 @@ class Passage:
     def _line_starts(self) -> list[int]:
         return [0, *(line_end.end() for line_end in re.finditer("\n", self.text))]
 
-    def place(self, offset: int) -> str:
-        """The line, after any cell."""
+    def format_line(self, offset: int) -> str:
+        """Return the line number of an offset, as "12", or as "cell 3:12" in a notebook."""
         line = bisect_right(self._line_starts, offset)
         return f"cell {self.cell}:{line}" if self.cell else str(line)
 
     @cached_property
-    def _characters(self) -> list[tuple[int, int]]:
-        """Where in the file each character of a cell starts and ends."""
+    def _character_spans(self) -> list[tuple[int, int]]:
+        """The span in the file of each character of a notebook cell."""
         spans = []
-        for start in self.strings:
+        for start in self.string_offsets:
             end = json.JSONDecoder().raw_decode(self.content, start)[1]
             spans += [character.span() for character in _JSON_CHARACTER.finditer(self.content, start + 1, end - 1)]
         return spans
 
-    def in_file(self, start: int, end: int) -> tuple[int, int]:
-        """Where in the file a part of one line of the text is."""
+    def to_file_span(self, start: int, end: int) -> tuple[int, int]:
+        """Convert a span within one line of the passage to a span in the file."""
         if self.cell is None:
             return start, end
-        return self._characters[start][0], self._characters[end - 1][1]
+        return self._character_spans[start][0], self._character_spans[end - 1][1]
 
-    def as_stored(self, text: str) -> str:
-        """New text as the file would spell it."""
+    def escape(self, text: str) -> str:
+        """Return new text as the file would store it, which in a notebook is with JSON escapes."""
         return text if self.cell is None else json.dumps(text, ensure_ascii=self.content.isascii())[1:-1]
+
+    place = format_line  # ALIAS
 
 
 class _Cell(msgspec.Struct):
+    """A notebook cell in which each string has been replaced by its offset in the file."""
+
     cell_type: int
     source: int | list[int] = []
 
@@ -103,8 +114,8 @@ class _Notebook(msgspec.Struct):
     cells: list[_Cell]
 
 
-def read_content(path: Path) -> str:
-    """The file's text. Bytes that are not UTF-8, as in old LaTeX, are carried along so that they can be put back."""
+def read_file_text(path: Path) -> str:
+    """Return a file's text. Bytes that are not UTF-8, as in old LaTeX, are escaped so that they round-trip."""
     data = read_bytes(path)
     if b"\0" in data:
         raise FormatError(NOT_UTF8, path)
@@ -112,25 +123,25 @@ def read_content(path: Path) -> str:
 
 
 def read_passages(path: Path) -> list[Passage]:
-    content = read_content(path)
+    content = read_file_text(path)
     if path.suffix.lower() == ".ipynb":
-        return _markdown_cells(path, content)
+        return _read_markdown_cells(path, content)
     return [Passage(path, content, re.sub("\r(?!\n)", "\n", content))]
 
 
-def _markdown_cells(path: Path, content: str) -> list[Passage]:
-    def string_at(offset: int) -> str:
+def _read_markdown_cells(path: Path, content: str) -> list[Passage]:
+    def decode_string(offset: int) -> str:
         return json.JSONDecoder().raw_decode(content, offset)[0]
 
-    # No JSON parser says where a string was, so each one that is not a key is parsed as its own offset.
-    outline = _JSON_STRING.sub(lambda string: string[0] if string["colon"] else str(string.start()), content)
+    # JSON parsers report no positions, so replace each string value with its offset before parsing.
+    offsets_json = _JSON_STRING.sub(lambda string: string[0] if string["colon"] else str(string.start()), content)
     passages = []
     try:
-        notebook = msgspec.convert(json.loads(outline.removeprefix("\ufeff")), _Notebook)
+        notebook = msgspec.convert(json.loads(offsets_json.removeprefix("\ufeff")), _Notebook)
         for number, cell in enumerate(notebook.cells, 1):
-            if string_at(cell.cell_type) == "markdown":
-                strings = tuple(cell.source) if isinstance(cell.source, list) else (cell.source,)
-                passages.append(Passage(path, content, "".join(map(string_at, strings)), number, strings))
+            if decode_string(cell.cell_type) == "markdown":
+                offsets = tuple(cell.source) if isinstance(cell.source, list) else (cell.source,)
+                passages.append(Passage(path, content, "".join(map(decode_string, offsets)), number, offsets))
     except json.JSONDecodeError as error:
         raise FormatError(f"this is not a valid notebook: {error.msg}", path, error.lineno) from None
     except (ValueError, TypeError, RecursionError):

@@ -1,16 +1,13 @@
-"""Seeing through the markup around a print.
+"""Parsing printed values: the numbers and names in a document that claims are checked against.
 
-Numbers as a text prints them, and the values that each print stands for.
-
-States, classes and variables as a text prints them.
-
-Finding the print in the words that lead up to a Markdown mark.
+A rounded number stands for an interval, so 0.25 agrees with any value from 0.245 to 0.255. Markup is replaced by
+spaces rather than removed, so that every offset still refers to the original text and a value can be rewritten there.
 """
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -18,13 +15,17 @@ from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, reading
 from bayeswork.core.numbers import read_decimal
 
-# Groups are only braces here, so they count as space.
-GAP = r"[\s{}]*+"
-APPROXIMATELY = r"[≈≃≅∼]|\\(?:approx|simeq|sim|cong)(?![a-zA-Z])"
-OPENING = r"[(\[<⟨〈]|\\langle|&lt;"
-CLOSING = r"[)\]>⟩〉]|\\rangle|&gt;"
-ENDING = re.compile(rf"(?:[\s{{}}.,;。]|{CLOSING})*+")
+# The floating-point error allowed in a computed value. More would pass wrong digits; less would fail on noise.
+_RELATIVE_TOLERANCE = Fraction(1, 10**12)
 
+# LaTeX's braces only group, so they count as white space.
+_GAP = r"[\s{}]*+"
+_APPROXIMATELY = r"[≈≃≅∼]|\\(?:approx|simeq|sim|cong)(?![a-zA-Z])"
+_OPENING = r"[(\[<⟨〈]|\\langle|&lt;"
+_CLOSING = r"[)\]>⟩〉]|\\rangle|&gt;"
+_ENDING = re.compile(rf"(?:[\s{{}}.,;。]|{_CLOSING})*+")
+
+# Formatting in LaTeX, HTML and Markdown, with currency signs and quotation marks.
 _MARKUP = re.compile(
     r"""
     \\(?:text(?:bf|it|rm|tt|sf|sc)?|math(?:bf|rm|it|sf|tt)|emph|bm|boldsymbol|boxed|underline|alert|mbox|ensuremath
@@ -37,42 +38,27 @@ _MARKUP = re.compile(
     re.VERBOSE,
 )
 
-
-def undressed(text: str) -> str:
-    """The text with spaces in place of its markup, and plain digits and signs. Every character keeps its offset."""
-    return _MARKUP.sub(lambda markup: " " * len(markup[0]), "".join(map(_plain, text)))
-
-
-def _plain(character: str) -> str:
-    if character.isdecimal():
-        return str(unicodedata.decimal(character))
-    if unicodedata.east_asian_width(character) == "F":
-        return unicodedata.normalize("NFKC", character)[0]
-    return {"−": "-", "–": "-", "⁄": "/"}.get(character, character)
-
-
 SUPERSCRIPTS, PLAIN_SCRIPTS = "⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "+-0123456789"
-
-_FLOAT_ERROR = Fraction(1, 10**12)
 _THIN_SPACE = r"\\,|[\u2009\u202f]"
 _COMMA = r",|\{,\}"
 
-# These patterns only find the parts of a print. What its digits spell is for model/numbers to say.
+# These patterns only locate the parts of a number. `read_decimal` converts its digits.
 _NUMERAL = rf"""
     (?P<digits>\.?[0-9]++(?:(?:[.·](?!10\^|10[{SUPERSCRIPTS}])|{_COMMA}|{_THIN_SPACE})[0-9]++)*+)(?:\.(?!\.))?
-    (?P<dots>{GAP}(?:…|\.\.\.|\\[lc]?dots))?
-    (?:(?:[eE]|{GAP}(?:[×x·⋅]|\\times|\\cdot)?{GAP}(?<![0-9])10(?:\^{GAP}|<sup>|(?=[{SUPERSCRIPTS}])))
+    (?P<dots>{_GAP}(?:…|\.\.\.|\\[lc]?dots))?
+    (?:(?:[eE]|{_GAP}(?:[×x·⋅]|\\times|\\cdot)?{_GAP}(?<![0-9])10(?:\^{_GAP}|<sup>|(?=[{SUPERSCRIPTS}])))
         (?P<power>[+-]?[0-9]++|[{SUPERSCRIPTS}]++)(?:</sup>|\^)?)?
-    (?P<percent>{GAP}(?:\\?%|\\percent|per\ ?cent))?
+    (?P<percent>{_GAP}(?:\\?%|\\percent|per\ ?cent))?
 """
-_TERM = re.sub(r"\?P<\w+>", "?:", _NUMERAL)
-NUMBER = re.compile(
-    rf"""(?:(?P<sign>[+-]){GAP})?
-    (?: \\(?:[dts]?|nice)frac{GAP}(?P<above>(?<={{)\s*{_TERM}(?=\s*}})|[0-9]){GAP}
+_TERM = re.sub(r"\?P<\w+>", "?:", _NUMERAL)  # the same without named groups, which cannot be repeated
+# A LaTeX fraction, a ratio such as 2/27 or 1:3, a character such as ½, a power of ten, or a decimal.
+_NUMBER = re.compile(
+    rf"""(?:(?P<sign>[+-]){_GAP})?
+    (?: \\(?:[dts]?|nice)frac{_GAP}(?P<above>(?<={{)\s*{_TERM}(?=\s*}})|[0-9]){_GAP}
             (?P<below>(?<={{)\s*{_TERM}(?=\s*}})|[0-9])
-      | (?P<left>{_TERM})(?:{GAP}(?:/|\\over){GAP}|\s+:\s+|:)(?P<right>{_TERM})
+      | (?P<left>{_TERM})(?:{_GAP}(?:/|\\over){_GAP}|\s+:\s+|:)(?P<right>{_TERM})
       | (?P<vulgar>[¼-¾⅐-⅞])
-      | 10(?:\^{GAP}|(?=[{SUPERSCRIPTS}]))(?P<magnitude>[+-]?[0-9]++|[{SUPERSCRIPTS}]++)
+      | 10(?:\^{_GAP}|(?=[{SUPERSCRIPTS}]))(?P<magnitude>[+-]?[0-9]++|[{SUPERSCRIPTS}]++)
       | {_NUMERAL})""",
     re.VERBOSE,
 )
@@ -84,16 +70,34 @@ _DECIMAL_COMMA = re.compile(
     rf"(?P<whole>[1-9][0-9]{{0,2}}(?:(?P<group>\.|{_THIN_SPACE})[0-9]{{3}})+|[0-9]+)"
     rf"(?P<point>{_COMMA})(?P<places>(?:[0-9]|{_THIN_SPACE})+)"
 )
-BETWEEN_NUMBERS = re.compile(r"(?:[\s{},;&]|and)++")
-_BEFORE = re.compile(rf"(?:[\s{{}}=]|{APPROXIMATELY}|{OPENING})*+")
+_BETWEEN_NUMBERS = re.compile(r"(?:[\s{},;&]|and)++")
+_BEFORE_NUMBERS = re.compile(rf"(?:[\s{{}}=]|{_APPROXIMATELY}|{_OPENING})*+")
+
+_BETWEEN_NAMES = re.compile(r"(?:[\s{},;、]|and|or)*+")
+_LETTER = r"[0-9A-Za-zÀ-ɏͰ-ӿ]"  # only scripts that put spaces between words
+_WORD = rf"-?{_LETTER}+(?:[-.'/_]{_LETTER}+)*|\S"
+_NON_NAME = rf"[{{}},;、.。∅]|{_OPENING}|{_CLOSING}|\\emptyset|\\varnothing|(?i:and|or|none|nothing)(?!-?{_LETTER})"
+
+# A number that follows one of these is a bound, an error bar or part of a formula, not the value itself.
+_EXPRESSION_BEFORE = re.compile(
+    rf"""(?: [\^_/<≤≥≠±√] | [^\s>=-][ \t]*> | &[lg]t; | \}}\s*\{{
+           | \\(?:[lgn]eq?|pm|ll|gg|sqrt|[dt]?frac|over|times|cdot|div|ln|log|exp)
+           | [0-9)%][ {{}}]*[-+×·⋅÷] ){_GAP}\Z
+       | (?<![\\A-Za-z])[A-Za-z]+\Z
+       | [0-9](?:[.,]|\s+(?:in|per|out\ of)\s+)?\Z""",
+    re.VERBOSE,
+)
+_MULTIPLICATION = re.compile(r"[0-9)](?:\*| \* )\Z")  # for the raw text, where any other asterisk is emphasis
+_DIGIT_AND_SPACE = re.compile(r"[0-9][ \u00a0]\Z")
+_EMPTY_SET = re.compile(r"(?:\\?\{\s*\\?\}|∅|\\emptyset|\\varnothing|\bnone|\bnothing)(?=[\s$*_.]*\Z)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Number:
+class PrintedNumber:
     """A printed number, which stands for any value from `low` to `high`.
 
-    `unit` is what its last digit counts, or 0 if it has none that is rounded. `parts` and `digits` locate it in the
-    print; only a decimal has `digits`.
+    `unit` is the place value of its last digit, or 0 if that is not a rounded digit. `parts` is its match in the text.
+    For a decimal, `digits` is the match of its whole part, decimal mark and places.
     """
 
     value: Fraction
@@ -104,27 +108,31 @@ class Number:
     digits: re.Match[str] | None = None
 
     def agrees(self, computed: float | Fraction, within: float = 0) -> bool:
+        """Return whether a computed value lies in the interval, or at most `within` from the printed value."""
         exact = Fraction(computed)
-        slack = 0 if isinstance(computed, int) else abs(self.value) * _FLOAT_ERROR  # a count has no rounding error
-        if abs(exact - self.value) <= Fraction(within) + slack:
+        tolerance = 0 if isinstance(computed, int) else abs(self.value) * _RELATIVE_TOLERANCE  # counts are exact
+        if abs(exact - self.value) <= Fraction(within) + tolerance:
             return True
-        if self.parts["dots"] and abs(exact - self.value) >= self.unit - slack:
+        if self.parts["dots"] and abs(exact - self.value) >= self.unit - tolerance:
             return False  # 0.29… is not 0.3
-        return self.low - slack <= exact <= self.high + slack
+        return self.low - tolerance <= exact <= self.high + tolerance
 
 
-def decimal_mark(prints: Iterable[str]) -> str | None:
-    """The mark that all the prints put after a leading zero, where it cannot be grouping digits."""
-    marks = {mark for printed in prints for mark in re.findall(r"(?<![\d.,])0\{?([.,])\}?\d", printed)}
+def infer_decimal_mark(printed_values: Iterable[str]) -> str | None:
+    """Return the one decimal mark used after a leading zero, where it cannot be grouping digits, or else None."""
+    marks = {mark for printed in printed_values for mark in re.findall(r"(?<![\d.,])0\{?([.,])\}?\d", printed)}
     return marks.pop() if len(marks) == 1 else None
 
 
-def read_numbers(printed: str, computed: list[float], point: str | None) -> list[Number]:
-    """The numbers in a print. Whether 1,024 has decimals is settled by `point`, or else by the computed value."""
-    text = undressed(printed)
-    numbers = _numbers(text, computed, point)
-    if len(computed) > 1 and len(numbers) != len(computed):
-        numbers = _numbers(re.sub(r"(?<!\{),", ";", text), computed, point)
+def read_numbers(printed: str, computed: list[float], point: str | None) -> list[PrintedNumber]:
+    """Parse the numbers in a printed value.
+
+    An ambiguous number such as 1,024 is read with the decimal mark `point`, or else as whichever is nearer `computed`.
+    """
+    text = _blank_markup(printed)
+    numbers = _parse_numbers(text, computed, point)
+    if len(computed) > 1 and len(numbers) != len(computed):  # the commas may separate numbers, as in <0,1>
+        numbers = _parse_numbers(re.sub(r"(?<!\{),", ";", text), computed, point)
     if not numbers or (len(computed) == 1 and len(numbers) > 1):
         wanted = "a number such as 0.25, 2/27, 54% or 1.66e-7"
         if len(computed) > 1:
@@ -138,104 +146,102 @@ def read_numbers(printed: str, computed: list[float], point: str | None) -> list
     return numbers
 
 
-def _numbers(text: str, computed: list[float], point: str | None) -> list[Number]:
-    """Every number in the text, or none if it holds anything else."""
-    if bool(re.search(OPENING, text)) != bool(re.search(CLOSING, text)):  # as in "< 0.5"
+def _parse_numbers(text: str, computed: list[float], point: str | None) -> list[PrintedNumber]:
+    """Return every number in the text, or an empty list if it contains anything else."""
+    if bool(re.search(_OPENING, text)) != bool(re.search(_CLOSING, text)):  # an inequality, such as "< 0.5"
         return []
-    numbers: list[Number] = []
-    gap, end = _BEFORE, 0
-    is_approximate = re.search(APPROXIMATELY, text) is not None
-    for position, parts in enumerate(NUMBER.finditer(text)):
-        readings = _readings(parts, is_approximate)
-        if not readings or not gap.fullmatch(text, end, parts.start()):
+    numbers: list[PrintedNumber] = []
+    separator, end = _BEFORE_NUMBERS, 0
+    is_approximate = re.search(_APPROXIMATELY, text) is not None
+    for position, parts in enumerate(_NUMBER.finditer(text)):
+        candidates = _interpret_number(parts, is_approximate)
+        if not candidates or not separator.fullmatch(text, end, parts.start()):
             return []
         if point:
-            readings = readings[:1] if point == "." else readings[-1:]
-        near = Fraction(computed[position]) if position < len(computed) else 0
-        numbers.append(min(readings, key=lambda number: abs(number.value - near)))
-        gap, end = BETWEEN_NUMBERS, parts.end()
-    return numbers if ENDING.fullmatch(text, end) else []
+            candidates = candidates[:1] if point == "." else candidates[-1:]
+        target = Fraction(computed[position]) if position < len(computed) else 0
+        numbers.append(min(candidates, key=lambda number: abs(number.value - target)))
+        separator, end = _BETWEEN_NUMBERS, parts.end()
+    return numbers if _ENDING.fullmatch(text, end) else []
 
 
-def _readings(parts: re.Match[str], is_approximate: bool) -> list[Number]:
-    """What the print may mean: two things where, as in 1,024, a comma may group digits, or else start the decimals."""
+def _interpret_number(parts: re.Match[str], is_approximate: bool) -> list[PrintedNumber]:
+    """Return the possible values of a match. 1,024 has two: with a decimal point first, then a decimal comma."""
     if parts["digits"]:
-        readings = [_as_rounded(number, is_approximate) for number in _decimals(parts)]
+        candidates = [_tighten_zero_or_one(number, is_approximate) for number in _parse_decimals(parts)]
     elif parts["magnitude"]:
-        power = read_decimal(f"1e{_power(parts['magnitude'])}")
-        readings = [] if power is None else [_exactly(Fraction(power), parts)]
+        power = read_decimal(f"1e{_normalise_exponent(parts['magnitude'])}")
+        candidates = [] if power is None else [_make_exact(Fraction(power), parts)]
     else:
-        readings = _quotients(parts)
+        candidates = _parse_quotients(parts)
     if parts["sign"] == "-":
-        return [Number(-n.value, -n.high, -n.low, n.unit, parts, n.digits) for n in readings]
-    return readings
+        return [PrintedNumber(-n.value, -n.high, -n.low, n.unit, parts, n.digits) for n in candidates]
+    return candidates
 
 
-def _exactly(value: Fraction, parts: re.Match[str]) -> Number:
-    return Number(value, value, value, Fraction(0), parts)
+def _make_exact(value: Fraction, parts: re.Match[str]) -> PrintedNumber:
+    return PrintedNumber(value, value, value, Fraction(0), parts)
 
 
-def _power(text: str | None) -> str:
+def _normalise_exponent(text: str | None) -> str:
     return (text or "0").translate(str.maketrans(SUPERSCRIPTS, PLAIN_SCRIPTS))
 
 
-def _decimals(parts: re.Match[str]) -> list[Number]:
-    readings = []
+def _parse_decimals(parts: re.Match[str]) -> list[PrintedNumber]:
+    candidates = []
     for convention in (_DECIMAL_POINT, _DECIMAL_COMMA):
         digits = convention.fullmatch(parts.string, *parts.span("digits"))
         if digits is None:
             continue
         whole, places = (re.sub("[^0-9]", "", digits[part] or "") for part in ("whole", "places"))
-        decimal = read_decimal(f"{whole}.{places}e{_power(parts['power'])}")
+        decimal = read_decimal(f"{whole}.{places}e{_normalise_exponent(parts['power'])}")
         if decimal is None:
             continue
         scale = Fraction(1, 100) if parts["percent"] else 1
         value = Fraction(decimal) * scale
-        unit = Fraction(10) ** (int(_power(parts["power"])) - len(places)) * scale
+        unit = Fraction(10) ** (int(_normalise_exponent(parts["power"])) - len(places)) * scale
         low = value if parts["dots"] else value - unit / 2
-        readings.append(Number(value, low, low + unit, unit, parts, digits))
-    return readings
+        candidates.append(PrintedNumber(value, low, low + unit, unit, parts, digits))
+    return candidates
 
 
-def _as_rounded(number: Number, is_approximate: bool) -> Number:
-    """Any probability rounds to 0 or 1, so these are exact however they are spelt, and "≈ 1" is 100%."""
+def _tighten_zero_or_one(number: PrintedNumber, is_approximate: bool) -> PrintedNumber:
+    """Treat a whole 0 or 1 as exact, since any probability rounds to one of them. After "≈", allow ±0.005."""
     if number.unit < 1 or number.value not in (0, 1):
         return number
     margin = Fraction(1, 200) if is_approximate else 0
-    return Number(number.value, number.value - margin, number.value + margin, Fraction(0), number.parts, number.digits)
+    return replace(number, low=number.value - margin, high=number.value + margin, unit=Fraction(0))
 
 
-def _quotients(parts: re.Match[str]) -> list[Number]:
+def _parse_quotients(parts: re.Match[str]) -> list[PrintedNumber]:
     if parts["vulgar"]:
-        return [_exactly(Fraction(unicodedata.numeric(parts["vulgar"])).limit_denominator(10), parts)]
-    aboves = _terms(parts["above"] or parts["left"])
-    belows = _terms(parts["below"] or parts["right"])
+        return [_make_exact(Fraction(unicodedata.numeric(parts["vulgar"])).limit_denominator(10), parts)]
+    numerators = _parse_terms(parts["above"] or parts["left"])
+    denominators = _parse_terms(parts["below"] or parts["right"])
     return [
-        Number(above.value / below.value, above.low / below.high, above.high / below.low, Fraction(0), parts)
-        for above in aboves
-        for below in belows
-        if below.value
+        PrintedNumber(top.value / bottom.value, top.low / bottom.high, top.high / bottom.low, Fraction(0), parts)
+        for top in numerators
+        for bottom in denominators
+        if bottom.value
     ]
 
 
-def _terms(text: str) -> list[Number]:
-    """One side of a quotient. A decimal may have been rounded, but not to one digit, or 0.1/0.2 could be 0.9."""
-    parts = NUMBER.fullmatch(text.strip())
+def _parse_terms(text: str) -> list[PrintedNumber]:
+    """Parse a numerator or denominator.
+
+    Only a decimal with two or more significant digits counts as rounded; otherwise 0.1/0.2 would agree with 0.9.
+    """
+    parts = _NUMBER.fullmatch(text.strip())
     if parts is None or not parts["digits"]:
         return []
-    terms = _decimals(parts)
-    return [term if term.unit < 1 and term.value >= 10 * term.unit else _exactly(term.value, parts) for term in terms]
-
-
-BETWEEN_NAMES = re.compile(r"(?:[\s{},;、]|and|or)*+")
-
-_LETTER = r"[0-9A-Za-zÀ-ɏͰ-ӿ]"  # of the scripts that put spaces between words
-_WORD = rf"-?{_LETTER}+(?:[-.'/_]{_LETTER}+)*|\S"
-_NO_NAME = rf"[{{}},;、.。∅]|{OPENING}|{CLOSING}|\\emptyset|\\varnothing|(?i:and|or|none|nothing)(?!-?{_LETTER})"
+    terms = _parse_decimals(parts)
+    return [
+        term if term.unit < 1 and term.value >= 10 * term.unit else _make_exact(term.value, parts) for term in terms
+    ]
 
 
 class PrintedName(NamedTuple):
-    """A known name as the model spells it, or else how a word reads, and its place in the print."""
+    """A name and its span in the text. A known name has the model's spelling, and any other word is normalised."""
 
     name: str
     is_known: bool
@@ -244,27 +250,27 @@ class PrintedName(NamedTuple):
 
 
 def read_names(printed: str, known: Sequence[str]) -> list[PrintedName]:
-    """The names in a print. A known one is taken whole, though it may hold spaces, commas or "or"."""
+    """Parse the names in a printed value. A known name is matched whole, even if it has spaces, commas or "or"."""
     labels = Labels(dict.fromkeys(known), "a name")
-    longest_first = sorted((name for name in labels.labels if undressed(name).strip()), key=len, reverse=True)
-    spellings = "".join(f"({_spelling(name)})|" for name in longest_first)
-    found = []
-    for word in re.finditer(f"{spellings}(?P<nothing>{_NO_NAME})|{_WORD}", undressed(printed)):
+    longest_first = sorted((name for name in labels.labels if _blank_markup(name).strip()), key=len, reverse=True)
+    known_patterns = "".join(f"({_make_name_pattern(name)})|" for name in longest_first)
+    names = []
+    for word in re.finditer(f"{known_patterns}(?P<nothing>{_NON_NAME})|{_WORD}", _blank_markup(printed)):
         if word["nothing"]:
             continue
-        position = labels.find(word[0])  # first, because two names may differ in case alone
+        position = labels.find(word[0])  # tried first, because two names may differ in case alone
         if position is not None:
-            found.append(PrintedName(labels.labels[position], True, *word.span()))
+            names.append(PrintedName(labels.labels[position], True, *word.span()))
         elif word.lastindex:
-            found.append(PrintedName(longest_first[word.lastindex - 1], True, *word.span()))
+            names.append(PrintedName(longest_first[word.lastindex - 1], True, *word.span()))
         else:
-            found.append(PrintedName(reading(word[0]), False, *word.span()))
-    return found
+            names.append(PrintedName(reading(word[0]), False, *word.span()))
+    return names
 
 
-def _spelling(name: str) -> str:
-    """A pattern for the name in any case, with LaTeX's escapes and subscripts: X1 may be printed as X_{1}."""
-    text = " ".join(undressed(name).split())
+def _make_name_pattern(name: str) -> str:
+    """Return a case-insensitive pattern for a name that allows LaTeX escapes and subscripts, as in X_{1} for X1."""
+    text = " ".join(_blank_markup(name).split())
     pattern = ""
     for character in text:
         if pattern and character.isdigit():
@@ -276,72 +282,78 @@ def _spelling(name: str) -> str:
     return f"(?i:{pattern}){ends_a_word}"
 
 
-# After one of these a number is a bound, an error bar or part of a formula, and not the value itself.
-_PART_OF_MORE = re.compile(
-    rf"""(?: [\^_/<≤≥≠±√] | [^\s>=-][ \t]*> | &[lg]t; | \}}\s*\{{
-           | \\(?:[lgn]eq?|pm|ll|gg|sqrt|[dt]?frac|over|times|cdot|div|ln|log|exp)
-           | [0-9)%][ {{}}]*[-+×·⋅÷] ){GAP}\Z
-       | (?<![\\A-Za-z])[A-Za-z]+\Z
-       | [0-9](?:[.,]|\s+(?:in|per|out\ of)\s+)?\Z""",
-    re.VERBOSE,
-)
-_TIMES = re.compile(r"[0-9)](?:\*| \* )\Z")  # in the text as typed, since any other asterisk is emphasis
-_WHOLE_PART = re.compile(r"[0-9][ \u00a0]\Z")
-_NO_NAMES = re.compile(r"(?:\\?\{\s*\\?\}|∅|\\emptyset|\\varnothing|\bnone|\bnothing)(?=[\s$*_.]*\Z)", re.IGNORECASE)
-
-
-def last_numbers(lead: str, is_distribution: bool) -> slice:
-    """Where the last number is, or the last run of numbers."""
-    text = undressed(lead)
-    found = list(NUMBER.finditer(text))
-    if not found or not ENDING.fullmatch(text, found[-1].end()):
-        raise _unreadable(lead, "a number")
-    last = first = found.pop()
-    while is_distribution and found and BETWEEN_NUMBERS.fullmatch(text, found[-1].end(), first.start()):
-        first = found.pop()
+def find_last_numbers(prefix: str, is_distribution: bool) -> slice:
+    """Return the span of the number, or of the list of numbers, that ends a Markdown mark's prefix."""
+    text = _blank_markup(prefix)
+    matches = list(_NUMBER.finditer(text))
+    if not matches or not _ENDING.fullmatch(text, matches[-1].end()):
+        raise _misplaced_mark_error(prefix, "a number")
+    last = first = matches.pop()
+    while is_distribution and matches and _BETWEEN_NUMBERS.fullmatch(text, matches[-1].end(), first.start()):
+        first = matches.pop()
     start = first.start()
-    if first["sign"] and _is_dash(lead, text, start):
+    if first["sign"] and _is_dash(prefix, text, start):
         start = len(text) - len(text[start + 1 :].lstrip())
-    if not is_distribution and _is_part_of_more(lead, text, start):
-        raise _unreadable(lead, "one plain number")
-    if approximately := re.search(rf"(?:{APPROXIMATELY})\s*\Z", text[:start]):
+    if not is_distribution and _is_in_expression(prefix, text, start):
+        raise _misplaced_mark_error(prefix, "one plain number")
+    if approximately := re.search(rf"(?:{_APPROXIMATELY})\s*\Z", text[:start]):
         start = approximately.start()
     end = last.end()
     if text[end - 1] == "." and not last["dots"]:
         end -= 1
-    if lead.count("{", start, end) > lead.count("}", start, end):
-        end = lead.find("}", end) + 1 or end
+    if prefix.count("{", start, end) > prefix.count("}", start, end):  # include the brace that closes a fraction
+        end = prefix.find("}", end) + 1 or end
     return slice(start, end)
 
 
-def _is_dash(lead: str, text: str, at: int) -> bool:
-    """Whether what looks like a sign is a bullet, a dash or a subtraction."""
-    if re.search(r"(?:[0-9)\]%-]|(?<![\\A-Za-z])[A-Za-z]+)\Z", text[:at]):
+def _is_dash(prefix: str, text: str, start: int) -> bool:
+    """Return whether an apparent sign is really a bullet, a dash or a subtraction."""
+    if re.search(r"(?:[0-9)\]%-]|(?<![\\A-Za-z])[A-Za-z]+)\Z", text[:start]):
         return True
-    return lead[at + 1].isspace() and not re.search(rf"(?:[=$]|{APPROXIMATELY}|{OPENING})\s*\Z", lead[:at])
+    return prefix[start + 1].isspace() and not re.search(rf"(?:[=$]|{_APPROXIMATELY}|{_OPENING})\s*\Z", prefix[:start])
 
 
-def _is_part_of_more(lead: str, text: str, start: int) -> bool:
-    is_mixed_or_spaced = _WHOLE_PART.search(lead[:start]) and re.match(r"[0-9]{3}\b|[0-9]+/", text[start:])
-    return bool(is_mixed_or_spaced or _TIMES.search(lead[:start]) or _PART_OF_MORE.search(text[:start]))
+def _is_in_expression(prefix: str, text: str, start: int) -> bool:
+    """Return whether the number at `start` is only part of a formula, a mixed fraction or a longer number."""
+    is_mixed_or_spaced = _DIGIT_AND_SPACE.search(prefix[:start]) and re.match(r"[0-9]{3}\b|[0-9]+/", text[start:])
+    return bool(is_mixed_or_spaced or _MULTIPLICATION.search(prefix[:start]) or _EXPRESSION_BEFORE.search(text[:start]))
 
 
-def last_names(lead: str, known: Sequence[str], is_list: bool) -> slice:
-    """Where the last name is, or the last run of names."""
-    if is_list and (empty := _NO_NAMES.search(lead)):
+def find_last_names(prefix: str, known: Sequence[str], is_list: bool) -> slice:
+    """Return the span of the name, or of the list of names, that ends a Markdown mark's prefix."""
+    if is_list and (empty := _EMPTY_SET.search(prefix)):
         return slice(*empty.span())
-    text = undressed(lead)
-    found = read_names(lead, known)
-    if not found or not ENDING.fullmatch(text, found[-1].end):
-        raise _unreadable(lead, "a name")
-    last = first = found.pop()
-    while is_list and found and found[-1].is_known and BETWEEN_NAMES.fullmatch(text, found[-1].end, first.start):
-        first = found.pop()
+    text = _blank_markup(prefix)
+    names = read_names(prefix, known)
+    if not names or not _ENDING.fullmatch(text, names[-1].end):
+        raise _misplaced_mark_error(prefix, "a name")
+    last = first = names.pop()
+    while is_list and names and names[-1].is_known and _BETWEEN_NAMES.fullmatch(text, names[-1].end, first.start):
+        first = names.pop()
     if re.search(r"\bnot\s+\Z", text[: first.start]):
-        raise _unreadable(lead, "the answer itself")
+        raise _misplaced_mark_error(prefix, "the answer itself")
     return slice(first.start, last.end)
 
 
-def _unreadable(lead: str, wanted: str) -> BayesworkError:
-    before = " ".join(lead.split())[-40:]
-    return BayesworkError(f"the mark must come straight after {wanted}, but it follows {before or 'nothing'!r}")
+def _misplaced_mark_error(prefix: str, expected: str) -> BayesworkError:
+    before = " ".join(prefix.split())[-40:]
+    return BayesworkError(f"the mark must come straight after {expected}, but it follows {before or 'nothing'!r}")
+
+
+def _blank_markup(text: str) -> str:
+    """Replace markup with spaces, and digits and signs with ASCII ones. Every character keeps its offset."""
+    return _MARKUP.sub(lambda markup: " " * len(markup[0]), "".join(map(_normalise_character, text)))
+
+
+def _normalise_character(character: str) -> str:
+    if character.isdecimal():
+        return str(unicodedata.decimal(character))
+    if unicodedata.east_asian_width(character) == "F":
+        return unicodedata.normalize("NFKC", character)[0]
+    return {"−": "-", "–": "-", "⁄": "/"}.get(character, character)
+
+
+Number = PrintedNumber  # ALIAS
+decimal_mark = infer_decimal_mark  # ALIAS
+last_numbers = find_last_numbers  # ALIAS
+last_names = find_last_names  # ALIAS
