@@ -1,4 +1,15 @@
-"""Every kind of smoothing, as pseudo-counts to add to the counts."""
+"""Additive smoothing of counts: Laplace's rule (add-α), the m-estimate and BDeu.
+
+Take a CPT with q rows, one for each configuration of the parents, over a variable with k states. If a state was seen
+n times among the N cases of a row, its probability is estimated as
+
+    add-α         smoothing=α          (n + α) / (N + kα)          α = 1 is Laplace's rule, and α = 0 is no smoothing
+    m-estimate    MEstimate(m, p)      (n + mp) / (N + m)          p is the state's prior probability, by default 1/k
+    BDeu          BDeu(s)              (n + s/(qk)) / (N + s/q)    s is the equivalent sample size
+
+Each is the posterior mean under a Dirichlet prior, so they differ only in the pseudo-counts that they add to n.
+`PseudoCounts` computes these, as exact fractions, for naive Bayes and for networks alike.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,15 +25,15 @@ from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
 
 @dataclass(frozen=True)
 class MEstimate:
-    """Smoothing by `m` imagined cases behind each row of a table: (count + m p) / (total + m).
+    """The m-estimate, (count + m p) / (total + m), which shrinks each row of a CPT towards a prior `p`.
 
     Parameters
     ----------
     m : float
-        The number of imagined cases.
+        The equivalent sample size: the sum of the pseudo-counts in each row.
     p : dict, optional
-        Each value's share of them, as ``{column: {value: probability}}``. The values that it leaves out share
-        what is left equally.
+        The prior probabilities, as ``{column: {value: probability}}``. Values that are left out share the remaining
+        probability equally, so the default is uniform.
 
     Raises
     ------
@@ -41,15 +52,17 @@ class MEstimate:
     p: Mapping[Name, Mapping[State, float | Fraction | str]] | None = None
 
     def __post_init__(self) -> None:
-        _amount(self.m, "m must be a number of 0 or more")
+        _as_non_negative(self.m, "m must be a number of 0 or more")
         by_column = {} if self.p is None else self.p
-        if not hasattr(by_column, "items") or not all(hasattr(shares, "items") for _, shares in by_column.items()):
+        if not hasattr(by_column, "items") or not all(hasattr(prior, "items") for _, prior in by_column.items()):
             raise BayesworkError(f"Give p as {{column: {{value: probability}}}}, not as {self.p!r}")
 
 
 @dataclass(frozen=True)
 class BDeu:
-    """Smoothing by `size` imagined cases, spread evenly over all the entries of each table.
+    """The Bayesian Dirichlet equivalent uniform prior, which spreads `size` pseudo-counts evenly over each CPT.
+
+    Each entry of a CPT with q rows and k states gets size / (q k).
 
     Parameters
     ----------
@@ -72,58 +85,64 @@ class BDeu:
     size: float
 
     def __post_init__(self) -> None:
-        _amount(self.size, "size must be a number of 0 or more")
+        _as_non_negative(self.size, "size must be a number of 0 or more")
 
 
 Smoothing: TypeAlias = float | MEstimate | BDeu
 
 
 class PseudoCounts:
-    """A smoothing, checked against the columns that it may name."""
+    """The pseudo-counts of a smoothing. An m-estimate's `p` may name only the given `columns`."""
 
     def __init__(self, smoothing: Smoothing, columns: Iterable[Name]):
         self._smoothing = smoothing
-        self._shares: dict[Name, dict[State, float | Fraction | str]] = {}
+        self._priors: dict[Name, dict[State, float | Fraction | str]] = {}
         if isinstance(smoothing, MEstimate):
-            amount = smoothing.m
+            strength = smoothing.m
             if smoothing.p is not None:
                 names = Labels(columns, "a column that p can smooth")
-                self._shares = {names.match(column): dict(shares.items()) for column, shares in smoothing.p.items()}
+                self._priors = {names.match(column): dict(prior.items()) for column, prior in smoothing.p.items()}
         elif isinstance(smoothing, BDeu):
-            amount = smoothing.size
+            strength = smoothing.size
         else:
-            amount = smoothing
-        self.amount = _amount(amount, "smoothing must be a number of 0 or more, an MEstimate or a BDeu")
+            strength = smoothing
+        self._strength = _as_non_negative(strength, "smoothing must be a number of 0 or more, an MEstimate or a BDeu")
 
-    def unseen(self, column: Name, states: Sequence[State]) -> list[State]:
-        """The values that `p` adds to the states. It must name every state, or a misspelling would pass."""
-        labels = Labels(states, f"a value of {column}")
-        found = {value: labels.find(value) for value in self._shares.get(column, ())}
-        covered = set(found.values()) >= set(range(len(states)))
-        return [value for value, code in found.items() if code is None and covered]
-
-    def of(self, column: Name, states: Sequence[State], n_rows: int = 1) -> list[Fraction]:
-        """What to add to the count of each state, in each row of a table that has `n_rows` rows."""
+    def allocate(self, column: Name, states: Sequence[State], n_rows: int = 1) -> list[Fraction]:
+        """Return the pseudo-count of each state, which is the same in each of the CPT's `n_rows` rows."""
         if isinstance(self._smoothing, MEstimate):
-            return [self.amount * share for share in self._all_shares(column, states)]
+            return [self._strength * p for p in self._complete_prior(column, states)]
         if isinstance(self._smoothing, BDeu):
-            return [self.amount / (n_rows * len(states)) for _ in states]
-        return [self.amount] * len(states)
+            return [self._strength / (n_rows * len(states)) for _ in states]
+        return [self._strength] * len(states)
 
-    def _all_shares(self, column: Name, states: Sequence[State]) -> list[Fraction]:
+    def find_unseen_states(self, column: Name, states: Sequence[State]) -> list[State]:
+        """Return the values that an m-estimate's `p` names beyond the observed `states`.
+
+        They count only if `p` also names every observed state. Otherwise a misspelling would pass for a new state.
+        """
+        labels = Labels(states, f"a value of {column}")
+        codes = {value: labels.find(value) for value in self._priors.get(column, ())}
+        names_every_state = set(codes.values()) >= set(range(len(states)))
+        return [value for value, code in codes.items() if code is None and names_every_state]
+
+    def _complete_prior(self, column: Name, states: Sequence[State]) -> list[Fraction]:
+        """Return the m-estimate's p for every state, normalised. States that `p` omits share the remainder equally."""
         labels, place = Labels(states, f"a value of {column}"), f"p for {column}"
-        shares = {
-            labels.position(value): _amount(as_number(share, place), f"{place} must hold probabilities")
-            for value, share in self._shares.get(column, {}).items()
+        stated = {
+            labels.position(value): _as_non_negative(as_number(p, place), f"{place} must hold probabilities")
+            for value, p in self._priors.get(column, {}).items()
         }
-        total, left_out = sum(shares.values(), Fraction()), len(states) - len(shares)
-        if total > 1 + ROW_TOLERANCE or (not left_out and total < 1 - ROW_TOLERANCE):
+        total, n_omitted = sum(stated.values(), Fraction()), len(states) - len(stated)
+        if total > 1 + ROW_TOLERANCE or (not n_omitted and total < 1 - ROW_TOLERANCE):
             raise BayesworkError(f"{place} sums to {float(total):.6g}, not 1")
-        rest = max(1 - total, Fraction()) / left_out if left_out else Fraction()
-        return [shares.get(code, rest) / (total + rest * left_out) for code in range(len(states))]
+        default = max(1 - total, Fraction()) / n_omitted if n_omitted else Fraction()
+        return [stated.get(code, default) / (total + default * n_omitted) for code in range(len(states))]
+
+    of = allocate  # ALIAS
 
 
-def _amount(number: object, rule: str) -> Fraction:
+def _as_non_negative(number: object, requirement: str) -> Fraction:
     if not isinstance(number, Real) or not 0 <= float(number) < math.inf:
-        raise BayesworkError(f"{rule}, not {number!r}")
+        raise BayesworkError(f"{requirement}, not {number!r}")
     return as_fraction(number if isinstance(number, Fraction) else float(number))

@@ -1,7 +1,11 @@
-"""Any network that `learn` gives, as a scikit-learn classifier."""
+"""Bayesian network classifiers, by default tree-augmented naive Bayes (TAN), as a scikit-learn estimator.
+
+`fit` passes the data and options to `learn`, with the class as one more variable. Prediction is exact inference for
+that variable in the learnt network.
+"""
 
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -12,7 +16,7 @@ from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, Names, typos_of
 from bayeswork.inference.sampling import Seed
 from bayeswork.inference.semirings import logarithm
-from bayeswork.learning.classifier import LogScores, Samples, Scorer, class_codes
+from bayeswork.learning.classifier import LogScores, Samples, Scorer, encode_classes
 from bayeswork.learning.cpdag import Edges, Tiers
 from bayeswork.learning.dataset import Hidden
 from bayeswork.learning.learn import learn
@@ -21,31 +25,29 @@ from bayeswork.learning.scores import ScoreName
 from bayeswork.learning.table_classifier import OneCase, TableClassifier
 from bayeswork.network.network import Network
 from bayeswork.network.nodes import Node
+from bayeswork.render.working import Working
 from bayeswork.smoothing import Smoothing
 from bayeswork.tables.columns import Column, chosen, each, named_columns
 from bayeswork.tables.encoder import Bins
 from bayeswork.tables.partitions import Partitions, is_partitioned
 
-if TYPE_CHECKING:
-    from bayeswork.render.working import Working
-
 
 class NetworkClassifier(TableClassifier):
-    """A classifier that predicts with the network which `learn` gives, with the class as its `target`.
+    """A scikit-learn classifier that learns a Bayesian network, by default tree-augmented naive Bayes.
 
-    A blank or unseen value is summed out.
+    The network comes from `learn`, with the class as its `target`. A missing or unseen value is summed out.
 
     Parameters
     ----------
     smoothing : float, MEstimate or BDeu, default 1.0
-        The count added to every entry of a table: 1 is Laplace's rule, and 0 is none.
+        The pseudo-count added to every entry of a CPT: 1 is Laplace's rule, and 0 is no smoothing.
     categorical : column or list of columns, optional
-        Columns in which every different cell is a state, even if they hold numbers.
+        Columns in which each distinct value is a state, even if they hold numbers.
     structure : str, list of (parent, child), Network or None, default "tan"
         By default each feature depends on the class and on at most one other. None searches for the graph.
     target : str, optional
-        The name of the class in the network and in the other options. By default it is the name of `y`. If that has
-        none, it is the one name in the options that is no column, or else "class".
+        The name of the class in the network and in the other options. By default it is the name of `y`. If `y` is
+        unnamed, it is the only name in the options that is not a column, or else "class".
     weights : column, optional
         The column of X that says how many cases each row stands for.
     ignore, bins, tiers, required, forbidden, max_parents, score, resamples, hidden, steps, seed, progress : optional
@@ -58,9 +60,9 @@ class NetworkClassifier(TableClassifier):
     network_ : Network
         The network that makes the predictions.
     target_ : str
-        The name of the class in it.
+        The name of the class variable in the network.
     classes_, class_count_ : ndarray
-        The classes in sorted order, and the rows of each.
+        The classes in sorted order, and the number of training cases in each.
 
     Examples
     --------
@@ -107,7 +109,7 @@ class NetworkClassifier(TableClassifier):
         self.required = required
         self.forbidden = forbidden
         self.max_parents = max_parents
-        self._score: object = score  # not under its own name, where it would hide the method
+        self._score: object = score  # `self.score` would hide the method
         self.resamples = resamples
         self.hidden = hidden
         self.steps = steps
@@ -117,7 +119,7 @@ class NetworkClassifier(TableClassifier):
         self.progress = progress
 
     def get_params(self, deep: bool = True) -> dict:
-        """The options, by name.
+        """Return the parameters by name, including `score`, the scoring function of the structure search.
 
         Parameters
         ----------
@@ -127,17 +129,11 @@ class NetworkClassifier(TableClassifier):
         Returns
         -------
         dict
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.NetworkClassifier(structure=None, score="bic").get_params()["score"]
-        'bic'
         """
         return super().get_params(deep) | {"score": self._score}
 
     def set_params(self, **params: object) -> Self:
-        """Change some options.
+        """Set parameters by name, including `score`, the scoring function of the structure search.
 
         Parameters
         ----------
@@ -148,23 +144,17 @@ class NetworkClassifier(TableClassifier):
         -------
         NetworkClassifier
             This classifier.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.NetworkClassifier().set_params(structure=None, score="bic")
-        NetworkClassifier(score='bic', structure=None)
         """
         self._score = params.pop("score", self._score)
         return super().set_params(**params)
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the network.
+        """Learn the network's structure and CPTs.
 
         Parameters
         ----------
         X : DataFrame or array
-            The features: a pandas, Polars or Arrow table, or rows without names.
+            The features: a pandas, Polars or Arrow table, or rows without column names.
         y : array-like
             The class of each row.
         sample_weight : array-like, optional
@@ -178,95 +168,88 @@ class NetworkClassifier(TableClassifier):
         Raises
         ------
         BayesworkError
-            If a class is blank, or `learn` refuses a column or the options.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> days = bw.example("play-tennis").data
-        >>> bw.NetworkClassifier().fit(days[["Outlook"]], days["Play"]).network_.edges
-        [('Play', 'Outlook')]
+            If `y` has a missing value, or `learn` refuses a column or the options.
         """
         if is_partitioned(X):
             raise BayesworkError("NetworkClassifier learns from a table in memory, not from a Dask DataFrame")
-        table, options = self._first_table(X, y), self.get_params(deep=False)
+        frame, options = self._fit_feature_names(X, y), self.get_params(deep=False)
         if self.target is not None:
-            if Names(self._names, "a column").find(self.target) is not None:
+            if Names(self._feature_names, "a column").find(self.target) is not None:
                 raise BayesworkError(f"The target {self.target} is also a column of X: drop it there")
             self.target_ = self.target
         elif getattr(y, "name", None) is None:  # as when cross_val_predict has turned it into an array
-            self.target_ = self._class_in_options() or self.target_
-        left_out = chosen(self.ignore, self._names)
+            self.target_ = self._infer_target_name() or self.target_
+        ignored = chosen(self.ignore, self._feature_names)
         if self.weights is not None:
             if sample_weight is not None or not isinstance(self.weights, Hashable):
                 raise BayesworkError("Give either weights, the name of a column, or fit's sample_weight")
-            [column] = named_columns(table, chosen(self.weights, self._names))
+            [column] = named_columns(frame, chosen(self.weights, self._feature_names))
             sample_weight = column.series
-            left_out.add(column.name)
-        [rows] = self._training_rows(table, y, sample_weight).parts
-        self._find_classes(Partitions([[rows.target]]), self._categorical)
-        classes = class_codes(rows.target, self._class_labels)
+            ignored.add(column.name)
+        [batch] = self._make_batches(frame, y, sample_weight).parts
+        self._fit_classes(Partitions([[batch.target]]), self._categorical_columns)
+        classes = encode_classes(batch.target, self._class_labels)
         if self.structure is None or isinstance(self.structure, str):
-            left_out |= {column.name for column in rows.features if all(map(is_blank, column.series))}
-        cells = {self.target_: pd.Categorical.from_codes(classes, self._class_labels.labels, ordered=True)}
-        cells |= {column.name: column.series.array for column in rows.features}
-        data = pd.DataFrame(cells, rows.target.series.index, copy=False)
-        options |= {"weights": rows.weights, "ignore": list(left_out), "target": self.target_}
-        options["categorical"] = [self.target_, *self._categorical]
+            ignored |= {column.name for column in batch.features if all(map(is_blank, column.series))}
+        columns = {self.target_: pd.Categorical.from_codes(classes, self._class_labels.labels, ordered=True)}
+        columns |= {column.name: column.series.array for column in batch.features}
+        data = pd.DataFrame(columns, batch.target.series.index, copy=False)
+        options |= {"weights": batch.weights, "ignore": list(ignored), "target": self.target_}
+        options["categorical"] = [self.target_, *self._categorical_columns]
         self.network_ = cast(LearntNetwork, learn(data, **options))
-        self._match_network(left_out)
+        self._match_to_network(ignored)
         self.n_iter_ = len(self.network_.objective)
-        self.class_count_ = np.bincount(classes, rows.weights, len(self.classes_)).astype(float)
+        self.class_count_ = np.bincount(classes, batch.weights, len(self.classes_)).astype(float)
         return self
 
-    def _class_in_options(self) -> str | None:
-        """The one name in the options that is no column, no hidden variable and no likely misspelling of a column."""
+    def _infer_target_name(self) -> str | None:
+        """Return the only name in the options that is not a column, a hidden variable or a likely typo of a column."""
         structure = self.structure.variables if isinstance(self.structure, Network) else self.structure
         options = [None if isinstance(structure, str) else structure, self.tiers, self.required, self.forbidden]
-        known = Names([*self._names, *(self.hidden or ())], "a column")
-        strays = {name for name in _texts_in(options) if known.find(name) is None}
-        if len(strays) != 1:
+        known = Names([*self._feature_names, *(self.hidden or ())], "a column")
+        candidates = {name for name in _flatten_strings(options) if known.find(name) is None}
+        if len(candidates) != 1:
             return None
-        [name] = strays
-        return None if typos_of(name, map(str, self._names)) else name
+        [name] = candidates
+        return None if typos_of(name, map(str, self._feature_names)) else name
 
-    def _match_network(self, left_out: set[Hashable]) -> None:
-        """Find the classes and features in the network, which may have been given with its own names and states."""
+    def _match_to_network(self, ignored: set[Hashable]) -> None:
+        """Locate the classes and features in the network. A given structure may spell or order them differently."""
         states = Labels(self.network_.states(self.target_), f"a state of {self.target_}")
-        self._class_states = [states.position(label) for label in self._class_labels.labels]
+        self._class_positions = [states.position(label) for label in self._class_labels.labels]
         nodes = [node for node in self.network_.nodes if isinstance(node, Node)]
         variables, hidden = Names([node.name for node in nodes], "a variable"), Names(self.hidden or (), "hidden")
-        used = [name for name in self._names if name not in left_out and hidden.find(name) is None]
-        self._nodes = {name: nodes[variables.position(name)] for name in used if variables.find(name) is not None}
+        observed = [name for name in self._feature_names if name not in ignored and hidden.find(name) is None]
+        self._feature_nodes = {name: nodes[i] for name in observed if (i := variables.find(name)) is not None}
 
-    def _expected(self) -> dict[Hashable, Labels | None]:
-        return {name: _states(node) if node.cuts is None else None for name, node in self._nodes.items()}
+    def _get_feature_states(self) -> dict[Hashable, Labels | None]:
+        return {name: _label_states(node) if node.cuts is None else None for name, node in self._feature_nodes.items()}
 
-    def _as_states(self, column: Column) -> pd.Categorical:
-        """The column as its variable's states, in which an unseen word is blank but a spoilt number is an error."""
-        node = self._nodes[column.name]
-        codes = column.codes(_states(node), node.cuts, "blank" if node.cuts is None else "error")
+    def _encode_column(self, column: Column) -> pd.Categorical:
+        """Convert a column to its node's states. An unseen category is missing, but an invalid number is an error."""
+        node = self._feature_nodes[column.name]
+        codes = column.codes(_label_states(node), node.cuts, "blank" if node.cuts is None else "error")
         return pd.Categorical.from_codes(codes, node.states)
 
-    def _scorer_of(self, columns: list[Column], cases: pd.Index, joint: bool) -> Scorer:
-        states = pd.DataFrame(dict(zip(self._nodes, each(self._as_states, columns), strict=True)), cases)
+    def _make_column_scorer(self, columns: list[Column], index: pd.Index, joint: bool) -> Scorer:
+        evidence = pd.DataFrame(dict(zip(self._feature_nodes, each(self._encode_column, columns), strict=True)), index)
 
-        def log_scores(rows: slice) -> LogScores:
-            block = states.iloc[rows]
-            if not self._nodes:
-                prior = self.network_.query(self.target_).to_numpy()[self._class_states]
+        def score_block(rows: slice) -> LogScores:
+            block = evidence.iloc[rows]
+            if not self._feature_nodes:
+                prior = self.network_.query(self.target_).to_numpy()[self._class_positions]
                 return LogScores(logarithm(prior)[:, None].repeat(len(block), axis=1))
-            posterior = self.network_.predict_proba(block, self.target_).to_numpy().T[self._class_states]
+            posterior = self.network_.predict_proba(block, self.target_).to_numpy().T[self._class_positions]
             return LogScores(logarithm(posterior), self.network_.log_likelihood(block).to_numpy() if joint else 0.0)
 
-        return Scorer(cases, log_scores)
+        return Scorer(index, score_block)
 
-    def _findings(self, case: pd.DataFrame) -> dict[Hashable, object]:
-        states = {column.name: self._as_states(column)[0] for column in self._columns(case)}
+    def _extract_evidence(self, case: pd.DataFrame) -> dict[Hashable, object]:
+        states = {column.name: self._encode_column(column)[0] for column in self._select_features(case)}
         return {name: state for name, state in states.items() if pd.notna(state)}
 
-    def explain(self, row: OneCase, exact: bool = False) -> "Working":
-        """The worked solution for one case, by variable elimination on `network_`.
+    def explain(self, row: OneCase, exact: bool = False) -> Working:
+        """Return the worked solution for one case, by variable elimination on `network_`.
 
         Parameters
         ----------
@@ -279,27 +262,19 @@ class NetworkClassifier(TableClassifier):
         -------
         Working
             Its `result` is P(class | row).
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> days = bw.example("play-tennis").data
-        >>> model = bw.NetworkClassifier(smoothing=0).fit(days[["Outlook"]], days["Play"])
-        >>> model.explain({"Outlook": "sunny"}, exact=True).result["no"]
-        Fraction(3, 5)
         """
-        given = self._findings(self._one_case(row))
-        return self.network_.explain(self.target_, given, exact=exact)
+        evidence = self._extract_evidence(self._as_single_row(row))
+        return self.network_.explain(self.target_, evidence, exact=exact)
 
 
-def _states(node: Node) -> Labels:
+def _label_states(node: Node) -> Labels:
     return Labels(node.states, f"a state of {node.name}")
 
 
-def _texts_in(option: object) -> list[str]:
-    """The strings in a nest of lists."""
+def _flatten_strings(option: object) -> list[str]:
+    """Return the strings in arbitrarily nested collections."""
     if isinstance(option, str):
         return [option]
     if isinstance(option, Collection):
-        return [text for part in option for text in _texts_in(part)]
+        return [string for part in option for string in _flatten_strings(part)]
     return []

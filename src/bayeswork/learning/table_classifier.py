@@ -1,4 +1,8 @@
-"""What the classifiers of tables share: reading arrays and frames, Dask, and the reasons for one case."""
+"""The base of the classifiers of tabular data, `NaiveBayes` and `NetworkClassifier`.
+
+It converts arrays and DataFrames to named columns, predicts lazily for Dask, and measures each feature's influence on
+a prediction by leaving it out.
+"""
 
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -13,18 +17,20 @@ from sklearn.utils.validation import check_array
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, Names
-from bayeswork.learning.classifier import Classifier, Prediction, Samples, Scorer, label_series
+from bayeswork.learning.classifier import Classifier, Prediction, Samples, Scorer, as_label_series
 from bayeswork.network.cases import Expected, fit_check
 from bayeswork.tables.columns import Column, check_fit, chosen, each, named_columns, row_weights
 from bayeswork.tables.partitions import Partitions, as_pandas, is_partitioned, is_table, map_rows
 
 OneCase: TypeAlias = Mapping[Hashable, object] | pd.Series | pd.DataFrame | Sequence[object]
 
-_SAME_CHANGE = 12  # decimal places to which changes of probability are compared
+# Influences that agree to this many decimals are tied. With more, rounding error would decide their order; with
+# fewer, real differences would be left to the tie-break.
+_TIE_DECIMALS = 12
 
 
-class TrainingRows(NamedTuple):
-    """One partition of the training rows, without those of weight 0."""
+class TrainingBatch(NamedTuple):
+    """One partition of the training data, without its rows of weight 0."""
 
     features: list[Column]
     target: Column
@@ -32,7 +38,7 @@ class TrainingRows(NamedTuple):
 
 
 class TableClassifier(Classifier):
-    """A classifier of tables with text, numbers and blanks. Columns are found by name if they have names."""
+    """A classifier of categorical and numeric columns with missing values. Named columns are matched by name."""
 
     categorical: Name | Iterable[Name] | None
 
@@ -42,17 +48,17 @@ class TableClassifier(Classifier):
         return tags
 
     def influence(self, row: OneCase) -> pd.DataFrame:
-        """The reasons for one case: the classes' probabilities without each of its values in turn.
+        """Return the posterior for one case with each of its features left out in turn.
 
         Parameters
         ----------
         row : mapping, Series or one row
-            The case. A feature that is left out, blank or unseen in training is no reason, and is not listed.
+            The case. A feature whose value is omitted, missing or unseen in training is not listed.
 
         Returns
         -------
         DataFrame
-            A row for each feature and a column for each class. The feature that moves the answer most is first.
+            A row for each feature and a column for each class. The feature that moves the posterior most is first.
 
         Examples
         --------
@@ -65,138 +71,149 @@ class TableClassifier(Classifier):
         Outlook   0.52  0.48
         Humidity  0.14  0.86
         """
-        findings = self._findings(self._one_case(row))
-        # Each finding is blank in one row, and the last row has them all.
-        cases = pd.DataFrame([findings] * (len(findings) + 1), columns=self._names, dtype=object)
-        for number, name in enumerate(findings):
-            cases.at[number, name] = None
-        logs = super()._predicted("log posterior", cases)
-        without, answer = logs[:-1], logs[-1]
-        change = np.abs(np.exp(without) - np.exp(answer)).sum(axis=1).round(_SAME_CHANGE)
-        # Where the answer is all but certain, only the logarithms show a change.
-        possible = np.isfinite(answer)
-        log_change = np.abs(without[:, possible] - answer[possible]).max(axis=1)
-        table = pd.DataFrame(np.exp(without), pd.Index(list(findings), name="without"), self._class_index)
-        return table.iloc[np.lexsort((-log_change, -change))]
+        evidence = self._extract_evidence(self._as_single_row(row))
+        # Row i omits the i-th observation, and the last row has them all.
+        cases = pd.DataFrame([evidence] * (len(evidence) + 1), columns=self._feature_names, dtype=object)
+        for i, name in enumerate(evidence):
+            cases.at[i, name] = None
+        log_posteriors = super()._predict("log posterior", cases)
+        log_without, log_full = log_posteriors[:-1], log_posteriors[-1]
+        change = np.abs(np.exp(log_without) - np.exp(log_full)).sum(axis=1).round(_TIE_DECIMALS)
+        # Break ties in log space, where a change still shows if the posterior is almost certain.
+        possible = np.isfinite(log_full)
+        log_change = np.abs(log_without[:, possible] - log_full[possible]).max(axis=1)
+        posteriors = pd.DataFrame(np.exp(log_without), pd.Index(list(evidence), name="without"), self._class_index)
+        return posteriors.iloc[np.lexsort((-log_change, -change))]
 
-    def _findings(self, case: pd.DataFrame) -> dict[Hashable, object]:
-        """The cells of this one row that the model can use."""
+    def _extract_evidence(self, case: pd.DataFrame) -> dict[Hashable, object]:
+        """Return the values of a single row that the model can use, by feature."""
         raise NotImplementedError
 
-    def _expected(self) -> dict[Hashable, Labels | None]:
-        """The features that are needed to predict, each with its values or, for numbers, None."""
+    def _get_feature_states(self) -> dict[Hashable, Labels | None]:
+        """Return the states of each feature that prediction needs, or None for a numeric one."""
         raise NotImplementedError
 
-    def _scorer_of(self, columns: list[Column], cases: pd.Index, joint: bool) -> Scorer:
-        """As `_scorer`, from the columns of those features."""
+    def _make_column_scorer(self, columns: list[Column], index: pd.Index, joint: bool) -> Scorer:
+        """Return a scorer, as `_make_scorer` does, from the columns of those features."""
         raise NotImplementedError
 
-    def _columns(self, frame: pd.DataFrame) -> list[Column]:
-        return named_columns(frame, self._expected())
+    def _select_features(self, frame: pd.DataFrame) -> list[Column]:
+        return named_columns(frame, self._get_feature_states())
 
-    def _must_fit(self) -> dict[Hashable, Expected]:
-        """The features of several values. In one of a single value, no cell could change an answer."""
-        return {name: Expected(own) for name, own in self._expected().items() if own and len(own.labels) > 1}
+    def _get_checked_features(self) -> dict[Hashable, Expected]:
+        """Return the features to check for unknown values. One with a single state cannot change a prediction."""
+        features = self._get_feature_states()
+        return {name: Expected(states) for name, states in features.items() if states and len(states.labels) > 1}
 
-    def _scorer(self, X: pd.DataFrame, joint: bool) -> Scorer:
-        columns, expected = {column.name: column for column in self._columns(X)}, self._must_fit()
+    def _make_scorer(self, X: pd.DataFrame, joint: bool) -> Scorer:
+        columns = {column.name: column for column in self._select_features(X)}
+        expected = self._get_checked_features()
         each(lambda name: check_fit(name, columns[name].counts_to_judge(*expected[name]), *expected[name]), expected)
-        return self._scorer_of(list(columns.values()), X.index, joint)
+        return self._make_column_scorer(list(columns.values()), X.index, joint)
 
-    def _predicted(self, prediction: Prediction, X: Samples) -> np.ndarray:
+    def _predict(self, prediction: Prediction, X: Samples) -> np.ndarray:
         self._check_fitted()
-        table = self._table(X)
-        if not is_partitioned(table):
-            return super()._predicted(prediction, table)
-        # A copy, since this classifier may be fitted again before the result is computed.
-        return map_rows(partial(copy.copy(self)._labelled, prediction), table, fit_check(table, self._must_fit()))
+        frame = self._as_feature_frame(X)
+        if not is_partitioned(frame):
+            return super()._predict(prediction, frame)
+        snapshot = copy.copy(self)  # this classifier may be refitted before Dask computes the result
+        check = fit_check(frame, self._get_checked_features())
+        return map_rows(partial(snapshot._predict_partition, prediction), frame, check)
 
-    def _labelled(self, prediction: Prediction, frame: pd.DataFrame) -> pd.Series | pd.DataFrame:
-        result = self._answers(prediction, self._scorer_of(self._columns(frame), frame.index, prediction == "joint"))
+    def _predict_partition(self, prediction: Prediction, frame: pd.DataFrame) -> pd.Series | pd.DataFrame:
+        scorer = self._make_column_scorer(self._select_features(frame), frame.index, prediction == "joint")
+        result = self._predict_in_blocks(prediction, scorer)
         if prediction == "class":
             return pd.Series(result, frame.index, self._class_index.dtype, self.target_)
         return pd.DataFrame(result, frame.index, self.classes_)
 
-    def _frame(self, X: Samples) -> pd.DataFrame:
+    def _as_frame(self, X: Samples) -> pd.DataFrame:
         if is_table(X):
             return X
-        cells = np.array(X, dtype=object) if isinstance(X, list) else X  # or numbers beside text become text
+        cells = np.array(X, dtype=object) if isinstance(X, list) else X  # keeps numbers among strings as numbers
         try:
             return pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False, estimator=self), copy=False)
         except ValueError as error:
             raise BayesworkError(f"Give X as a DataFrame, or as rows of cells. {error}") from None
 
-    def _table(self, X: Samples) -> pd.DataFrame:
-        """X as a DataFrame in which the features have the names that they had in training."""
+    def _as_feature_frame(self, X: Samples) -> pd.DataFrame:
+        """Convert X to a DataFrame whose features have the names that they had in training."""
         X = as_pandas(X)
-        table = self._frame(X)
-        if self._by_name and is_table(X):
-            return table
-        if len(table.columns) != self.n_features_in_:
+        frame = self._as_frame(X)
+        if self._match_by_name and is_table(X):
+            return frame
+        if len(frame.columns) != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
-            raise BayesworkError(f"X has {len(table.columns)} features, but {expected}")
-        table = table.copy(deep=False)
-        table.columns = self._names
-        return table
+            raise BayesworkError(f"X has {len(frame.columns)} features, but {expected}")
+        frame = frame.copy(deep=False)
+        frame.columns = self._feature_names
+        return frame
 
-    def _first_table(self, X: Samples, y: ArrayLike) -> pd.DataFrame:
-        """X as a DataFrame, whose columns become the features."""
-        self._start_afresh(y)
+    def _fit_feature_names(self, X: Samples, y: ArrayLike) -> pd.DataFrame:
+        """Start a fit: record the columns of X as the features, and return X as a DataFrame."""
+        self._start_fit(y)
         X = as_pandas(X)
-        table = self._frame(X)
-        if not len(table.columns):
+        frame = self._as_frame(X)
+        if not len(frame.columns):
             raise BayesworkError("X has no columns")
-        self._names, self._by_name, self.n_features_in_ = table.columns.tolist(), is_table(X), len(table.columns)
-        if all(isinstance(name, str) for name in self._names):
-            self.feature_names_in_ = np.array(self._names, dtype=object)
-        while Names(self._names, "a column").find(self.target_) is not None:
+        self._feature_names, self.n_features_in_ = frame.columns.tolist(), len(frame.columns)
+        self._match_by_name = is_table(X)
+        if all(isinstance(name, str) for name in self._feature_names):
+            self.feature_names_in_ = np.array(self._feature_names, dtype=object)
+        while Names(self._feature_names, "a column").find(self.target_) is not None:
             self.target_ += "_"
-        return table
+        return frame
 
     @property
-    def _categorical(self) -> set[Hashable]:
-        """The columns that the option names. With the class among them, its spellings are kept apart."""
-        return chosen(self.categorical, [*self._names, self.target_])
+    def _categorical_columns(self) -> set[Hashable]:
+        """The columns that `categorical` names. If the target is one, "Yes" and "yes" are different classes."""
+        return chosen(self.categorical, [*self._feature_names, self.target_])
 
-    def _training_rows(self, table: pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None) -> Partitions:
-        return Partitions.of(partial(_training_rows, self._names, self.target_), table, y, sample_weight)
+    def _make_batches(self, frame: pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None) -> Partitions:
+        return Partitions.of(partial(_make_batch, self._feature_names, self.target_), frame, y, sample_weight)
 
-    def _one_case(self, row: OneCase) -> pd.DataFrame:
-        """One case as a table. It may leave features out, unless it also has a name that could be a misspelling."""
+    def _as_single_row(self, row: OneCase) -> pd.DataFrame:
+        """Convert one case to a DataFrame of one row.
+
+        A mapping may omit features or have unknown names, but not both, since that suggests a misspelling.
+        """
         self._check_fitted()
         row = as_pandas(row)
         if isinstance(row, pd.DataFrame):
             if len(row) != 1:
                 raise BayesworkError(f"Give one row, not {len(row)}")
-            return self._table(row)
+            return self._as_feature_frame(row)
         if not isinstance(row, Mapping | pd.Series):
-            return self._table([list(row)])
-        names = Names([*self._names, self.target_], "a feature")
+            return self._as_feature_frame([list(row)])
+        names = Names([*self._feature_names, self.target_], "a feature")
         cells = {names.find(name): value for name, value in row.items()}
-        features = range(len(self._names))
+        features = range(len(self._feature_names))
         if not cells.keys() >= set(features):
             cells = {names.position(name): value for name, value in row.items()}
-        return pd.DataFrame([[cells.get(place) for place in features]], columns=self._names, dtype=object)
+        return pd.DataFrame([[cells.get(position) for position in features]], columns=self._feature_names, dtype=object)
 
 
-def unseen_values(model: TableClassifier, cases: pd.DataFrame) -> dict[Hashable, list[object]]:
-    """The values that the fitted model takes for blanks because it does not know them, by feature."""
-    expected, unseen = model._expected(), {}
-    for column in model._columns(cases):
-        if states := expected[column.name]:
+def find_unseen_values(model: TableClassifier, cases: pd.DataFrame) -> dict[Hashable, list[object]]:
+    """Return, by feature, the values that the model treats as missing because it never saw them in training."""
+    feature_states, unseen = model._get_feature_states(), {}
+    for column in model._select_features(cases):
+        if states := feature_states[column.name]:
             unseen[column.name] = [value for value in column.counts() if states.find(value) is None]
     return {name: values for name, values in unseen.items() if values}
 
 
-def _training_rows(
+def _make_batch(
     names: list[Hashable], target: str, frame: pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None
-) -> TrainingRows:
-    labels = label_series(y)
+) -> TrainingBatch:
+    labels = as_label_series(y)
     if len(labels) != len(frame):
         raise BayesworkError(f"X has {len(frame)} rows but y has {len(labels)}")
     labels = pd.Series(labels.array, frame.index, copy=False)
     weights = row_weights(frame, sample_weight, "sample_weight")
     if weights is not None and not weights.all():
-        kept = weights > 0
-        frame, labels, weights = frame[kept], labels[kept], weights[kept]
-    return TrainingRows(named_columns(frame, names, weights), Column(labels, target, weights, labels=True), weights)
+        positive = weights > 0
+        frame, labels, weights = frame[positive], labels[positive], weights[positive]
+    return TrainingBatch(named_columns(frame, names, weights), Column(labels, target, weights, labels=True), weights)
+
+
+unseen_values = find_unseen_values  # ALIAS

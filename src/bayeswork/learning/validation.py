@@ -1,18 +1,17 @@
-"""Cross-validation of several classifiers on the same folds.
+"""Stratified k-fold cross-validation of classifiers, and its HTML report.
 
-A cross-validation as one offline page, with scikit-learn's ROC, calibration and confusion plots.
+All the models are tested on the same folds, and scored on their pooled out-of-fold predictions. The folds are ours,
+rather than `cross_val_predict`'s, so that the cases behind one row of a table of counts can go to different folds.
+The report is a self-contained page of scikit-learn's ROC, calibration and confusion plots.
 """
 
 import io
 import warnings
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibrationDisplay
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay, accuracy_score, roc_auc_score
@@ -20,113 +19,129 @@ from sklearn.model_selection import StratifiedKFold
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, as_state, printable
-from bayeswork.learning.classifier import check_probabilities_fit, class_codes
+from bayeswork.learning.classifier import check_prediction_size, encode_classes
 from bayeswork.render.html import render
 from bayeswork.tables.columns import Column
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 BASELINE = "prior only"
 
-_MOST_PLOTTED = 8
+# Larger limits show more in the report, and smaller ones keep it short and its plots legible.
+_MAX_CURVE_CLASSES = 8
+_MAX_CONFUSION_CLASSES = 15
+_MAX_LABEL_LENGTH = 24
+# Weighted rows are repeated to this many for a calibration plot. More rows follow the weights better, but are slower.
+_MIN_CALIBRATION_ROWS = 100_000
 
-
-class HeldOut(NamedTuple):
-    """How a model did on cases that it had not seen. The arrays follow `Folds.truth`."""
-
-    accuracy: float
-    log_loss: float
-    roc_area: float
-    predicted: np.ndarray
-    probabilities: dict[int, np.ndarray]  # of each of `Folds.plotted`
-
-
-class Folds:
-    """A table's cases, shuffled and dealt into stratified folds: so many, or as many as the rarest class has cases."""
-
-    def __init__(self, X: pd.DataFrame, y: pd.Series, weights: np.ndarray | None, classes: np.ndarray, n_folds: int):
-        self.target, self.classes = y.name, list(map(as_state, classes))
-        self._weighted = weights is not None
-        weights = np.ones(len(y)) if weights is None else weights
-        X, y, self._weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-        self._labels = Labels(self.classes, "a class")
-        codes = class_codes(Column(y, y.name), self._labels)
-        # The whole table has passed the checks on its columns, which a fold must not judge afresh.
-        self._X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-        self._y = pd.Series(pd.Categorical.from_codes(codes, self.classes, ordered=True), name=y.name)
-
-        are_counts = self._weighted and (weights % 1 == 0).all()
-        sizes = np.bincount(codes, self._weights if are_counts else None).astype(int)
-        self.n_cases, self.n_folds = int(sizes.sum()), min(n_folds, int(sizes.min()))
-        if len(sizes) < 2 or self.n_folds < 2:
-            rarest = f"{y.name}={self.classes[sizes.argmin()]} has {sizes.min()} of {self.n_cases}"
-            raise BayesworkError(f"Scores need two classes with two rows each, but {rarest}")
-        self._held = (_dealt_by_case if are_counts else _dealt_by_row)(codes, self._weights, self.n_folds)
-        folds, rows = np.nonzero(self._held)
-        check_probabilities_fit(len(rows), len(self.classes))
-        self.truth, self.weights = codes[rows], self._held[folds, rows]
-        self.commonest = np.argsort(-sizes, kind="stable").tolist()
-        # Of two classes the rarer says it all.
-        self.plotted = self.commonest[1:] if len(sizes) == 2 else self.commonest[:_MOST_PLOTTED]
-
-    def held_out(self, model: BaseEstimator, name: str, report: Callable[[str], object]) -> HeldOut:
-        by_class, start = np.empty((len(self.classes), len(self.truth))), 0
-        for number, held in enumerate(self._held, 1):
-            report(f"Scoring {name}, fold {number} of {self.n_folds}")
-            rest = self._weights - held
-            train, stop = rest > 0, start + int(np.count_nonzero(held))
-            fitted = clone(model).fit(self._X[train], self._y[train], rest[train] if self._weighted else None)
-            order = [self._labels.position(label) for label in fitted.classes_]
-            by_class[order, start:stop] = fitted.predict_proba(self._X[held > 0]).T
-            start = stop
-        predicted = by_class.T.argmax(axis=1)
-        # As scikit-learn's log_loss, which would make several more tables of this size.
-        of_truth = np.maximum(by_class[self.truth, np.arange(len(self.truth))], np.finfo(float).eps)
-        areas = [
-            roc_auc_score(self.truth == code, own, sample_weight=self.weights) for code, own in enumerate(by_class)
-        ]
-        return HeldOut(
-            accuracy_score(self.truth, predicted, sample_weight=self.weights),
-            abs(np.average(np.log(of_truth), weights=self.weights)),
-            float(np.mean(areas)),
-            predicted,
-            {code: by_class[code].copy() for code in self.plotted},
-        )
-
-
-def _dealt_by_row(classes: np.ndarray, weights: np.ndarray, n_folds: int) -> np.ndarray:
-    """The weight that each fold holds of each row, with every row in one fold."""
-    held = np.zeros((n_folds, len(classes)))
-    for fold, (_, rows) in enumerate(StratifiedKFold(n_folds, shuffle=True, random_state=0).split(classes, classes)):
-        held[fold, rows] = weights[rows]
-    return held
-
-
-def _dealt_by_case(classes: np.ndarray, counts: np.ndarray, n_folds: int) -> np.ndarray:
-    """The same for a table of counts, in which the cases behind each row go to the folds in turn."""
-    order = np.lexsort((np.random.default_rng(0).random(len(classes)), classes))
-    dealt_so_far = (np.cumsum(counts[order]) + np.arange(n_folds)[:, None]) // n_folds
-    held = np.empty((n_folds, len(classes)))
-    held[:, order] = np.diff(dealt_so_far, axis=1, prepend=0)
-    return held
-
-
-_MOST_CONFUSED = 15
-_LONGEST_LABEL = 24
-_LEAST_SAMPLE = 100_000
+# With a fixed salt and no date, the same results give the same SVG.
 _STYLE: dict = {"svg.fonttype": "none", "svg.hashsalt": "bayeswork", "text.parse_math": False, "font.size": 10}
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 
-def validation_page(folds: Folds, results: Mapping[str, HeldOut], descriptions: Mapping[str, str]) -> str:
-    """Both mappings are by the models' names."""
+class ValidationResult(NamedTuple):
+    """A model's out-of-fold scores and predictions. The arrays are aligned with `Folds.y_true`."""
+
+    accuracy: float
+    log_loss: float
+    roc_area: float  # one class against the rest, averaged over the classes
+    y_pred: np.ndarray
+    probabilities: dict[int, np.ndarray]  # for each of `Folds.plotted_codes`
+
+
+class Folds:
+    """A shuffled, stratified split into `n_folds` folds, or into fewer if the rarest class has fewer cases.
+
+    Whole-number weights are counts of cases, which are split individually. Otherwise each row stays in one fold.
+    `y_true` and `weights` hold the class codes and the weights of the test rows, fold after fold.
+    """
+
+    def __init__(self, X: pd.DataFrame, y: pd.Series, weights: np.ndarray | None, classes: np.ndarray, n_folds: int):
+        self.target, self.classes = y.name, list(map(as_state, classes))
+        self._is_weighted = weights is not None
+        weights = np.ones(len(y)) if weights is None else weights
+        X, y, self._row_weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        self._labels = Labels(self.classes, "a class")
+        codes = encode_classes(Column(y, y.name), self._labels)
+        # Declare the categories, so that a column accepted in the whole data set is not refused in a smaller fold.
+        self._X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+        self._y = pd.Series(pd.Categorical.from_codes(codes, self.classes, ordered=True), name=y.name)
+
+        are_counts = self._is_weighted and (weights % 1 == 0).all()
+        sizes = np.bincount(codes, self._row_weights if are_counts else None).astype(int)
+        self.n_cases, self.n_folds = int(sizes.sum()), min(n_folds, int(sizes.min()))
+        if len(sizes) < 2 or self.n_folds < 2:
+            rarest = f"{y.name}={self.classes[sizes.argmin()]} has {sizes.min()} of {self.n_cases}"
+            raise BayesworkError(f"Scores need two classes with two rows each, but {rarest}")
+        self._test_weights = (_split_by_case if are_counts else _split_by_row)(codes, self._row_weights, self.n_folds)
+        folds, rows = np.nonzero(self._test_weights)
+        check_prediction_size(len(rows), len(self.classes))
+        self.y_true, self.weights = codes[rows], self._test_weights[folds, rows]
+        self.codes_by_size = np.argsort(-sizes, kind="stable").tolist()
+        # With two classes, one's curves mirror the other's, so plot only the rarer.
+        self.plotted_codes = self.codes_by_size[1:] if len(sizes) == 2 else self.codes_by_size[:_MAX_CURVE_CLASSES]
+
+    def cross_validate(self, model: BaseEstimator, name: str, progress: Callable[[str], object]) -> ValidationResult:
+        """Predict each fold with a clone of the model fitted on the others, and score all the predictions."""
+        probabilities, start = np.empty((len(self.classes), len(self.y_true))), 0
+        for fold, test_weights in enumerate(self._test_weights, 1):
+            progress(f"Scoring {name}, fold {fold} of {self.n_folds}")
+            train_weights = self._row_weights - test_weights
+            train, stop = train_weights > 0, start + int(np.count_nonzero(test_weights))
+            sample_weight = train_weights[train] if self._is_weighted else None
+            fitted = clone(model).fit(self._X[train], self._y[train], sample_weight)
+            order = [self._labels.position(label) for label in fitted.classes_]
+            probabilities[order, start:stop] = fitted.predict_proba(self._X[test_weights > 0]).T
+            start = stop
+        y_pred = probabilities.T.argmax(axis=1)
+        # This is scikit-learn's log_loss, without its several copies of the probabilities.
+        p_true = np.maximum(probabilities[self.y_true, np.arange(len(self.y_true))], np.finfo(float).eps)
+        areas = [
+            roc_auc_score(self.y_true == code, p, sample_weight=self.weights) for code, p in enumerate(probabilities)
+        ]
+        return ValidationResult(
+            accuracy_score(self.y_true, y_pred, sample_weight=self.weights),
+            abs(np.average(np.log(p_true), weights=self.weights)),
+            float(np.mean(areas)),
+            y_pred,
+            {code: probabilities[code].copy() for code in self.plotted_codes},
+        )
+
+    held_out = cross_validate  # ALIAS
+
+
+def _split_by_row(classes: np.ndarray, weights: np.ndarray, n_folds: int) -> np.ndarray:
+    """Return the test weights, of shape (n_folds, n_rows), with each row wholly in one fold."""
+    test_weights = np.zeros((n_folds, len(classes)))
+    for fold, (_, rows) in enumerate(StratifiedKFold(n_folds, shuffle=True, random_state=0).split(classes, classes)):
+        test_weights[fold, rows] = weights[rows]
+    return test_weights
+
+
+def _split_by_case(classes: np.ndarray, counts: np.ndarray, n_folds: int) -> np.ndarray:
+    """Return the test weights for a table of counts, dealing each row's cases to the folds in rotation."""
+    order = np.lexsort((np.random.default_rng(0).random(len(classes)), classes))
+    cumulative = (np.cumsum(counts[order]) + np.arange(n_folds)[:, None]) // n_folds
+    test_weights = np.empty((n_folds, len(classes)))
+    test_weights[:, order] = np.diff(cumulative, axis=1, prepend=0)
+    return test_weights
+
+
+def render_report(folds: Folds, results: Mapping[str, ValidationResult], descriptions: Mapping[str, str]) -> str:
+    """Return the HTML report. `results` and `descriptions` are keyed by the models' names."""
+    from matplotlib import rc_context  # slow to import, and only the report needs it
+
     models = {name: result for name, result in results.items() if name != BASELINE}
-    # The browser draws the text, so a letter that Matplotlib's font lacks does not matter.
+    # The browser draws the text, so a glyph that Matplotlib's font lacks does not matter.
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         curves = {
-            folds.classes[code]: [_svg(_roc(folds, models, code)), _svg(_calibration(folds, models, code))]
-            for code in folds.plotted
+            folds.classes[code]: [_to_svg(plot(folds, models, code)) for plot in (_plot_roc, _plot_calibration)]
+            for code in folds.plotted_codes
         }
-        confusions = [_svg(_confusion(folds, name, result)) for name, result in models.items()]
+        confusions = [_to_svg(_plot_confusion(folds, name, result)) for name, result in models.items()]
     return render(
         "learning/validation.html",
         title=f"Predicting {folds.target}",
@@ -135,48 +150,50 @@ def validation_page(folds: Folds, results: Mapping[str, HeldOut], descriptions: 
         descriptions=descriptions,
         curves=curves,
         confusions=confusions,
-        most_confused=_MOST_CONFUSED,
+        max_confusion_classes=_MAX_CONFUSION_CLASSES,
     )
 
 
-def _axes(side: float = 4.6) -> Axes:
+def _make_axes(side: float = 4.6) -> "Axes":
+    from matplotlib.figure import Figure  # slow to import, and only the report needs it
+
     return Figure((side, side), layout="constrained").add_subplot()
 
 
-def _roc(folds: Folds, models: Mapping[str, HeldOut], code: int) -> Axes:
-    axes = _axes()
+def _plot_roc(folds: Folds, models: Mapping[str, ValidationResult], code: int) -> "Axes":
+    axes = _make_axes()
     axes.plot([0, 1], [0, 1], "k:", label="Chance")
     for name, result in models.items():
         RocCurveDisplay.from_predictions(
-            folds.truth == code, result.probabilities[code], sample_weight=folds.weights, name=name, ax=axes
+            folds.y_true == code, result.probabilities[code], sample_weight=folds.weights, name=name, ax=axes
         )
     axes.set(title="ROC curve", xlabel="False positive rate", ylabel="True positive rate")
     return axes
 
 
-def _calibration(folds: Folds, models: Mapping[str, HeldOut], code: int) -> Axes:
-    axes = _axes()
-    rows = np.arange(len(folds.truth))
-    if (folds.weights != 1).any():  # the display takes no weights, so each row is repeated in proportion
-        ends = np.cumsum(folds.weights) * max(_LEAST_SAMPLE, len(rows)) / folds.weights.sum()
+def _plot_calibration(folds: Folds, models: Mapping[str, ValidationResult], code: int) -> "Axes":
+    axes = _make_axes()
+    rows = np.arange(len(folds.y_true))
+    if (folds.weights != 1).any():  # CalibrationDisplay takes no weights, so repeat the rows in proportion
+        ends = np.cumsum(folds.weights) * max(_MIN_CALIBRATION_ROWS, len(rows)) / folds.weights.sum()
         rows = rows.repeat(np.diff(ends.round(), prepend=0).astype(int))
     n_bins = 10 if folds.n_cases >= 1000 else 5
     for name, result in models.items():
         CalibrationDisplay.from_predictions(
-            folds.truth[rows] == code, result.probabilities[code][rows], n_bins=n_bins, name=name, ax=axes
+            folds.y_true[rows] == code, result.probabilities[code][rows], n_bins=n_bins, name=name, ax=axes
         )
     axes.set(title="Calibration", xlabel="Predicted probability", ylabel="Share that had the class", aspect="equal")
     axes.legend(loc="best")
     return axes
 
 
-def _confusion(folds: Folds, name: str, result: HeldOut) -> Axes:
-    codes = sorted(folds.commonest[:_MOST_CONFUSED])
-    labels = [_shortened(printable(folds.classes[code])) for code in codes]
-    axes = _axes(max(4.6, 0.6 * len(codes)))
+def _plot_confusion(folds: Folds, name: str, result: ValidationResult) -> "Axes":
+    codes = sorted(folds.codes_by_size[:_MAX_CONFUSION_CLASSES])
+    labels = [_truncate(printable(folds.classes[code])) for code in codes]
+    axes = _make_axes(max(4.6, 0.6 * len(codes)))
     ConfusionMatrixDisplay.from_predictions(
-        folds.truth,
-        result.predicted,
+        folds.y_true,
+        result.y_pred,
         labels=codes,
         sample_weight=folds.weights,
         display_labels=labels,
@@ -190,12 +207,15 @@ def _confusion(folds: Folds, name: str, result: HeldOut) -> Axes:
     return axes
 
 
-def _shortened(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+def _truncate(label: str) -> str:
+    return label if len(label) <= _MAX_LABEL_LENGTH else label[: _MAX_LABEL_LENGTH - 1] + "…"
 
 
-def _svg(axes: Axes) -> str:
+def _to_svg(axes: "Axes") -> str:
     file = io.StringIO()
-    cast(Figure, axes.figure).savefig(file, format="svg", metadata=_NO_METADATA)
+    cast("Figure", axes.figure).savefig(file, format="svg", metadata=_NO_METADATA)
     document = file.getvalue()
     return document[document.index("<svg") :]
+
+
+validation_page = render_report  # ALIAS

@@ -1,4 +1,10 @@
-"""Naive Bayes on a raw table."""
+"""Naive Bayes for categorical and numeric columns, on scikit-learn's CategoricalNB and GaussianNB.
+
+    log P(class, x) = log P(class) + Σ log P(x_i | class)
+
+Each term of the sum comes from that column's own estimator (see `features`). One estimator per column lets a data set
+mix the two types, and lets a missing value drop just its own term.
+"""
 
 import copy
 import math
@@ -6,7 +12,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from fractions import Fraction
 from numbers import Real
 from operator import attrgetter
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,42 +25,40 @@ from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, Model
 from bayeswork.core.labels import Labels, Name, Names, State
 from bayeswork.core.numbers import as_number
 from bayeswork.inference.semirings import logarithm
-from bayeswork.learning.classifier import LogScores, Samples, Scorer, label_series
+from bayeswork.learning.classifier import LogScores, Samples, Scorer, as_label_series
 from bayeswork.learning.table_classifier import OneCase, TableClassifier
-from bayeswork.naive_bayes.features import CategoricalFeature, GaussianFeature, Tallies
+from bayeswork.naive_bayes.explain import TableExplainer
+from bayeswork.naive_bayes.features import CategoricalFeature, GaussianFeature, SufficientStatistics
+from bayeswork.render.working import Working
 from bayeswork.smoothing import PseudoCounts, Smoothing
 from bayeswork.tables.columns import Column, each, named_columns
 from bayeswork.tables.encoder import Encoder
 from bayeswork.tables.partitions import Partitions
 
-if TYPE_CHECKING:
-    from bayeswork.render.working import Working
-
-
 Feature = TypeVar("Feature", CategoricalFeature, GaussianFeature)
 
 
 class NaiveBayes(TableClassifier):
-    """Naive Bayes on a table of text, numbers and blanks, as a scikit-learn classifier.
+    """Naive Bayes for categorical and numeric columns with missing values, as a scikit-learn classifier.
 
     Each column of text, booleans, categories or 0/1 flags gets a `CategoricalNB`, and each other column of numbers
-    a `GaussianNB`. A blank or unseen value skips its feature.
+    a `GaussianNB`. A feature whose value is missing, or was not seen in training, is skipped for that case.
 
     Parameters
     ----------
     smoothing : float, MEstimate or BDeu, default 1.0
-        The count added to each value in each class: 1 is Laplace's rule, and 0 is none.
+        The pseudo-count added to each value in each class: 1 is Laplace's rule, and 0 is no smoothing.
     smooth_prior : bool, default False
-        Whether to smooth the counts of the classes too.
+        Whether to smooth the class counts too.
     ddof : float, default 0
-        A variance divides by its class's count less this.
+        The variance of a class with n cases divides by n - ddof: 0 is maximum likelihood, and 1 is unbiased.
     categorical : column or list of columns, optional
-        Columns in which every different cell is a value, even if they hold numbers.
+        Columns in which each distinct value is a category, even if they hold numbers.
 
     Attributes
     ----------
     classes_, class_count_, class_prior_ : ndarray
-        The classes in sorted order, with their rows and their probabilities.
+        The classes in sorted order, with their numbers of training cases and their prior probabilities.
     target_ : str
         The name of the class variable: that of `y`, or "class".
 
@@ -69,7 +73,7 @@ class NaiveBayes(TableClassifier):
 
     class_prior_: np.ndarray
     _features: dict[Hashable, CategoricalFeature | GaussianFeature]
-    _tallies: Tallies
+    _statistics: SufficientStatistics
     _prior_pseudo_counts: list[Fraction]
 
     def __init__(
@@ -85,12 +89,12 @@ class NaiveBayes(TableClassifier):
         self.categorical = categorical
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from these rows alone.
+        """Fit the classifier, discarding any earlier fit.
 
         Parameters
         ----------
         X : DataFrame or array
-            The features: a pandas, Polars, Arrow or Dask table, or rows without names.
+            The features: a pandas, Polars, Arrow or Dask table, or rows without column names.
         y : array-like
             The class of each row.
         sample_weight : array-like, optional
@@ -104,22 +108,16 @@ class NaiveBayes(TableClassifier):
         Raises
         ------
         BayesworkError
-            If a class is blank, or a column is ambiguous or holds ids or dates.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.NaiveBayes().fit([["wet"], ["dry"]], ["rain", "sun"], [1, 3]).class_prior_
-        array([0.25, 0.75])
+            If `y` has a missing value, or a column is ambiguous or holds ids or dates.
         """
-        rows = self._training_rows(self._first_table(X, y), y, sample_weight)
-        self._find_classes(rows.map(lambda part: [part.target]), self._categorical)
-        return self._learn(rows, None, complete=True)
+        batches = self._make_batches(self._fit_feature_names(X, y), y, sample_weight)
+        self._fit_classes(batches.map(lambda batch: [batch.target]), self._categorical_columns)
+        return self._fit_batches(batches, None, complete=True)
 
     def partial_fit(
         self, X: Samples, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Add rows to those learnt so far. The result equals `fit` on them all.
+        """Update the classifier with a batch of rows. The result equals that of `fit` on all the batches.
 
         Parameters
         ----------
@@ -141,74 +139,76 @@ class NaiveBayes(TableClassifier):
         array([1., 2.])
         """
         if self.__sklearn_is_fitted__():
-            listed_again = label_series(self.classes_ if classes is None else classes)
-            if len(set(map(self._class_labels.position, listed_again))) < len(self.classes_):
+            declared = as_label_series(self.classes_ if classes is None else classes)
+            if len(set(map(self._class_labels.position, declared))) < len(self.classes_):
                 raise BayesworkError(f"classes must stay {self.classes_.tolist()} after the first call to partial_fit")
-            return self._learn(self._training_rows(self._table(X), y, sample_weight), self._tallies, complete=False)
+            batches = self._make_batches(self._as_feature_frame(X), y, sample_weight)
+            return self._fit_batches(batches, self._statistics, complete=False)
         if classes is None:
             raise BayesworkError("classes must be passed on the first call to partial_fit")
-        rows = self._training_rows(self._first_table(X, y), y, sample_weight)
-        declared = Column(label_series(classes), self.target_, labels=True)
-        self._find_classes(Partitions([[declared]]), self._categorical)
-        return self._learn(rows, None, complete=False)
+        batches = self._make_batches(self._fit_feature_names(X, y), y, sample_weight)
+        class_column = Column(as_label_series(classes), self.target_, labels=True)
+        self._fit_classes(Partitions([[class_column]]), self._categorical_columns)
+        return self._fit_batches(batches, None, complete=False)
 
-    def _learn(self, rows: Partitions, earlier: Tallies | None, complete: bool) -> Self:
+    def _fit_batches(self, batches: Partitions, previous: SufficientStatistics | None, complete: bool) -> Self:
+        """Add the batches to any `previous` statistics and refit. Unless `complete`, more batches may follow."""
         if not isinstance(self.ddof, Real) or not 0 <= float(self.ddof) < math.inf:
             raise BayesworkError(f"ddof must be a number of 0 or more, not {self.ddof!r}")
         encoder = Encoder.of(
-            rows.map(attrgetter("features")),
-            self._categorical,
+            batches.map(attrgetter("features")),
+            self._categorical_columns,
             whole_as_states=False,
-            earlier=earlier.encoder if earlier else None,
+            earlier=previous.encoder if previous else None,
             complete=complete,
         )
         smoothable = [*encoder.states, self.target_] if self.smooth_prior else encoder.states
         smoothing = PseudoCounts(self.smoothing, smoothable)
-        tallies = Tallies.starting(encoder, self._class_labels, earlier).with_rows(rows)
-        if not tallies.class_count.any():
+        statistics = SufficientStatistics.initialise(encoder, self._class_labels, previous).accumulate(batches)
+        if not statistics.class_count.any():
             raise BayesworkError("There is nothing to learn from: no row has a weight above zero")
-        features = tallies.features(smoothing, self.ddof)
+        features = statistics.fit_features(smoothing, self.ddof)
         prior_smoothing = smoothing if self.smooth_prior else PseudoCounts(0, [])
-        self._prior_pseudo_counts = prior_smoothing.of(self.target_, self._class_labels.labels)
-        weights = tallies.class_count + np.array(self._prior_pseudo_counts, dtype=float)
-        self.class_count_, self.class_prior_ = tallies.class_count, weights / weights.sum()
-        self._features, self._tallies = features, tallies
+        self._prior_pseudo_counts = prior_smoothing.allocate(self.target_, self._class_labels.labels)
+        smoothed = statistics.class_count + np.array(self._prior_pseudo_counts, dtype=float)
+        self.class_count_, self.class_prior_ = statistics.class_count, smoothed / smoothed.sum()
+        self._features, self._statistics = features, statistics
         return self
 
-    def _expected(self) -> dict[Hashable, Labels | None]:
+    def _get_feature_states(self) -> dict[Hashable, Labels | None]:
         return {name: feature.states for name, feature in self._features.items()}
 
-    def _scorer_of(self, columns: list[Column], cases: pd.Index, joint: bool) -> Scorer:
-        read = each(lambda column: self._features[column.name].read(column), columns)
+    def _make_column_scorer(self, columns: list[Column], index: pd.Index, joint: bool) -> Scorer:
+        feature_scorers = each(lambda column: self._features[column.name].make_scorer(column), columns)
         log_prior = logarithm(self.class_prior_)[:, None]
 
-        def log_scores(rows: slice) -> LogScores:
+        def score_block(rows: slice) -> LogScores:
             by_class, shared = log_prior.repeat(rows.stop - rows.start, axis=1), 0.0
-            for log_likelihoods in read:
-                factor = log_likelihoods(rows)
-                by_class += factor.by_class
-                shared += factor.shared
+            for score_feature in feature_scorers:
+                log_likelihood = score_feature(rows)
+                by_class += log_likelihood.by_class
+                shared += log_likelihood.shared
             return LogScores(by_class, shared)
 
-        return Scorer(cases, log_scores)
+        return Scorer(index, score_block)
 
-    def _findings(self, case: pd.DataFrame) -> dict[Hashable, object]:
-        findings: dict[Hashable, object] = {}
-        for column in self._columns(case):
+    def _extract_evidence(self, case: pd.DataFrame) -> dict[Hashable, object]:
+        evidence: dict[Hashable, object] = {}
+        for column in self._select_features(case):
             feature = self._features[column.name]
             if isinstance(feature, GaussianFeature):
-                if not np.isnan(number := column.numbers()[0]) and not feature.constant:
-                    findings[column.name] = float(number)
+                if not np.isnan(number := column.numbers()[0]) and not feature.is_constant:
+                    evidence[column.name] = float(number)
             elif (code := column.codes(feature.states, unknown="blank")[0]) != BLANK:
-                findings[column.name] = feature.states.labels[code]
-        return findings
+                evidence[column.name] = feature.states.labels[code]
+        return evidence
 
     @property
     def estimators_(self) -> dict[Hashable, CategoricalNB | GaussianNB]:
         """The fitted scikit-learn estimator of each feature, through which the classifier predicts.
 
-        An estimator knows a class by its position in `classes_`, and a value by its column in `table(feature)`.
-        Its prior is even. With over 200 classes, a categorical feature has a list of them, for the classes in turn.
+        An estimator codes a class by its position in `classes_`, and a value by its column in `table(feature)`. Its
+        prior is uniform. With over 200 classes, a categorical feature has a list of estimators that split the classes.
 
         Examples
         --------
@@ -223,19 +223,12 @@ class NaiveBayes(TableClassifier):
 
     @property
     def prior_(self) -> pd.Series:
-        """`class_prior_`, by class.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.NaiveBayes().fit([["wet"], ["dry"]], ["rain", "sun"]).prior_.to_dict()
-        {'rain': 0.5, 'sun': 0.5}
-        """
+        """The prior P(class): `class_prior_` as a Series indexed by class."""
         self._check_fitted()
         return pd.Series(self.class_prior_, self._class_index, name="probability")
 
     def table(self, feature: Name) -> pd.DataFrame:
-        """A categorical feature's smoothed P(value | class).
+        """Return a categorical feature's CPT, the smoothed P(value | class).
 
         Parameters
         ----------
@@ -254,11 +247,11 @@ class NaiveBayes(TableClassifier):
         >>> bw.NaiveBayes().fit(days[["Outlook"]], days["Play"]).table("Outlook").loc["no"].round(3).to_dict()
         {'sunny': 0.5, 'overcast': 0.125, 'rain': 0.375}
         """
-        name, found = self._feature(feature, CategoricalFeature, "a categorical feature")
-        return pd.DataFrame(np.exp(found.log_table()), self._class_index, pd.Index(found.states.labels, name=name))
+        name, fitted = self._find_feature(feature, CategoricalFeature, "a categorical feature")
+        return pd.DataFrame(np.exp(fitted.log_cpt()), self._class_index, pd.Index(fitted.states.labels, name=name))
 
     def counts(self, feature: Name) -> pd.DataFrame:
-        """A categorical feature's counts, before smoothing.
+        """Return a categorical feature's counts, before smoothing.
 
         Parameters
         ----------
@@ -269,19 +262,12 @@ class NaiveBayes(TableClassifier):
         -------
         DataFrame
             A row for each class and a column for each value.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> days = bw.example("play-tennis").data
-        >>> bw.NaiveBayes().fit(days[["Outlook"]], days["Play"]).counts("Outlook").loc["no"].to_dict()
-        {'sunny': 3.0, 'overcast': 0.0, 'rain': 2.0}
         """
-        name, found = self._feature(feature, CategoricalFeature, "a categorical feature")
-        return pd.DataFrame(found.counts, self._class_index, pd.Index(found.states.labels, name=name), copy=True)
+        name, fitted = self._find_feature(feature, CategoricalFeature, "a categorical feature")
+        return pd.DataFrame(fitted.counts, self._class_index, pd.Index(fitted.states.labels, name=name), copy=True)
 
     def gaussian(self, feature: Name) -> pd.DataFrame:
-        """The normal curve of a numeric feature in each class.
+        """Return the parameters of a numeric feature's normal distribution in each class.
 
         Parameters
         ----------
@@ -292,28 +278,22 @@ class NaiveBayes(TableClassifier):
         -------
         DataFrame
             A row for each class, with its `mean` and `variance`.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.NaiveBayes().fit([[1], [3], [6], [10]], ["a", "a", "b", "b"]).gaussian(0).loc["b"].to_dict()
-        {'mean': 8.0, 'variance': 4.0}
         """
-        _, found = self._feature(feature, GaussianFeature, "a numeric feature")
-        return pd.DataFrame({"mean": found.mean, "variance": found.variance}, self._class_index)
+        _, fitted = self._find_feature(feature, GaussianFeature, "a numeric feature")
+        return pd.DataFrame({"mean": fitted.mean, "variance": fitted.variance}, self._class_index)
 
     def with_gaussians(self, gaussians: Mapping[Name, Mapping[State, Mapping[str, float]]]) -> Self:
-        """A copy that uses the means and variances that a text states, in place of those learnt.
+        """Return a copy with given means and variances, such as a textbook's, in place of the estimates.
 
         Parameters
         ----------
         gaussians : mapping
-            `{feature: {class: {"mean": ..., "variance": ...}}}`. What is left out stays as it was learnt.
+            `{feature: {class: {"mean": ..., "variance": ...}}}`. Anything omitted keeps its estimate.
 
         Returns
         -------
         NaiveBayes
-            Fitting it again, even in part, brings back the means and variances of the rows.
+            The copy. A later `fit` or `partial_fit` returns it to the estimates from the data.
 
         Raises
         ------
@@ -331,22 +311,22 @@ class NaiveBayes(TableClassifier):
         model = copy.copy(self)
         model._features = dict(self._features)
         for feature, by_class in gaussians.items():
-            name, found = self._feature(feature, GaussianFeature, "a numeric feature")
-            if not isinstance(by_class, Mapping) or not all(isinstance(own, Mapping) for own in by_class.values()):
+            name, fitted = self._find_feature(feature, GaussianFeature, "a numeric feature")
+            if not isinstance(by_class, Mapping) or not all(isinstance(item, Mapping) for item in by_class.values()):
                 raise ModelError(f"gaussians.{name} must be like {{ yes = {{ mean = 57, variance = 15 }} }}")
-            moments = {"mean": found.mean.copy(), "variance": found.variance.copy()}
+            moments = {"mean": fitted.mean.copy(), "variance": fitted.variance.copy()}
             for label, stated in by_class.items():
                 place = f"gaussians.{name}.{label}"
                 for moment, number in stated.items():
-                    changed = moments[Labels(moments, f"a key of {place}").match(moment)]
-                    changed[self._class_labels.position(label)] = as_number(number, place)
+                    values = moments[Labels(moments, f"a key of {place}").match(moment)]
+                    values[self._class_labels.position(label)] = as_number(number, place)
             if not (np.isfinite(list(moments.values())).all() and (moments["variance"] > 0).all()):
                 raise ModelError(f"gaussians.{name} needs finite means, and variances above 0")
-            model._features[name] = found.with_moments(**moments)
+            model._features[name] = fitted.with_moments(**moments)
         return model
 
     def probability(self, event: Mapping[Name, object], given: Mapping[Name, object] | None = None) -> float:
-        """The probability of some values given others, or their density if the event has a number in it.
+        """Return P(event | given), which is a density if the event includes a numeric feature.
 
         Parameters
         ----------
@@ -360,9 +340,9 @@ class NaiveBayes(TableClassifier):
         Raises
         ------
         UnknownNameError
-            If a feature, value or class is unknown. Nothing is skipped here.
+            If a feature, value or class is unknown. Unlike `predict`, this skips nothing.
         ImpossibleEvidenceError
-            If what is given has probability 0.
+            If the evidence has probability 0.
 
         Examples
         --------
@@ -374,35 +354,35 @@ class NaiveBayes(TableClassifier):
         """
         self._check_fitted()
         names = Names([*self._features, self.target_], "a feature or the class")
-        named = [names.match(name) for name in [*event, *(given or {})]]
-        if len(set(named)) < len(named):
+        mentioned = [names.match(name) for name in [*event, *(given or {})]]
+        if len(set(mentioned)) < len(mentioned):
             raise BayesworkError("A column is named twice")
 
-        def log_likelihoods(values: Mapping[Name, object]) -> np.ndarray | int:
-            return sum(self._log_likelihood(names.match(name), value) for name, value in values.items())
+        def sum_log_likelihoods(values: Mapping[Name, object]) -> np.ndarray | int:
+            return sum(self._compute_log_likelihood(names.match(name), value) for name, value in values.items())
 
-        joint = logarithm(self.class_prior_) + log_likelihoods(given or {})
-        if np.isneginf(joint).all():
+        log_joint = logarithm(self.class_prior_) + sum_log_likelihoods(given or {})
+        if np.isneginf(log_joint).all():
             raise ImpossibleEvidenceError("What is given has probability 0 in every class")
-        joint -= joint.max()
-        return math.exp(logsumexp(joint + log_likelihoods(event)) - logsumexp(joint))
+        log_joint -= log_joint.max()
+        return math.exp(logsumexp(log_joint + sum_log_likelihoods(event)) - logsumexp(log_joint))
 
-    def _log_likelihood(self, name: Hashable, value: object) -> np.ndarray:
-        """log P(name = value | class), by class."""
+    def _compute_log_likelihood(self, name: Hashable, value: object) -> np.ndarray:
+        """Return log P(name = value | class) for each class. A list of values means any of them."""
         values = list(value) if isinstance(value, list | set | frozenset) else [value]
         if name == self.target_:
-            named = np.isin(np.arange(len(self.classes_)), list(map(self._class_labels.position, values)))
-            return np.where(named, 0, -np.inf)
+            selected = np.isin(np.arange(len(self.classes_)), list(map(self._class_labels.position, values)))
+            return np.where(selected, 0, -np.inf)
         feature = self._features[name]
         if isinstance(feature, CategoricalFeature):
-            return logsumexp(feature.log_table()[:, sorted(set(map(feature.states.position, values)))], axis=1)
+            return logsumexp(feature.log_cpt()[:, sorted(set(map(feature.states.position, values)))], axis=1)
         number = float(as_number(value, str(name)))
-        if feature.constant or not math.isfinite(number):
+        if feature.is_constant or not math.isfinite(number):
             raise BayesworkError(f"{name} has no density at {value}: that takes a finite number, and rows that vary")
         return feature.log_densities(np.array([number]))[:, 0]
 
-    def explain(self, row: OneCase, exact: bool = False) -> "Working":
-        """The worked solution for one case: counts, smoothing, densities, products and the posterior.
+    def explain(self, row: OneCase, exact: bool = False) -> Working:
+        """Return the worked solution for one case: counts, smoothing, densities, products and the posterior.
 
         Parameters
         ----------
@@ -424,15 +404,13 @@ class NaiveBayes(TableClassifier):
         >>> model.explain({"Outlook": "sunny"}, exact=True).result["no"]
         Fraction(3, 5)
         """
-        from bayeswork.naive_bayes.explain import WorkedFeatures
+        case = self._as_single_row(row)
+        values = {column.name: column.series.iloc[0] for column in named_columns(case, self._feature_names)}
+        explainer = TableExplainer(self._predict_posterior(case), exact, self._features, self._extract_evidence(case))
+        return explainer.explain(values, self.class_count_, self._prior_pseudo_counts, self.ddof)
 
-        case = self._one_case(row)
-        cells = {column.name: column.series.iloc[0] for column in named_columns(case, self._names)}
-        solution = WorkedFeatures(self._posterior(case), exact, self._features, self._findings(case))
-        return solution.working(cells, self.class_count_, self._prior_pseudo_counts, self.ddof)
-
-    def _feature(self, feature: Name, kind: type[Feature], description: str) -> tuple[Hashable, Feature]:
+    def _find_feature(self, feature: Name, kind: type[Feature], description: str) -> tuple[Hashable, Feature]:
         self._check_fitted()
-        of_this_kind = {name: found for name, found in self._features.items() if isinstance(found, kind)}
-        name = Names(of_this_kind, description).match(feature)
-        return name, of_this_kind[name]
+        candidates = {name: fitted for name, fitted in self._features.items() if isinstance(fitted, kind)}
+        name = Names(candidates, description).match(feature)
+        return name, candidates[name]

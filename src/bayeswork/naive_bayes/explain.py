@@ -1,8 +1,8 @@
-"""What every worked solution of naive Bayes has: smoothed ratios, their products, and the posterior.
+"""Worked solutions of naive Bayes, for a row of a table or for a text.
 
-The working of naive Bayes for one row of a table: counts, smoothing and densities.
-
-The working of naive Bayes for one text.
+The steps are a textbook's: the prior, each P(x_i | class) as a ratio of counts or a normal density, their product, and
+normalisation. The counts are those of the fitted classifier. Products are exact fractions on request, and otherwise
+Decimals, which do not underflow as a long product of floats would.
 """
 
 import math
@@ -27,242 +27,230 @@ from bayeswork.render.steps import Cell, Formula, Step, Sup, Table
 from bayeswork.render.working import Working
 from bayeswork.text.words import Text, folded, terms_of
 
-Term: TypeAlias = Fraction | Decimal  # a Decimal is rounded, but does not underflow as a float would
+Number: TypeAlias = Fraction | Decimal
 
-_WIDE = Context(Emin=MIN_EMIN, Emax=MAX_EMAX)
-_MOST_CLASSES = 30
-_LIKELIEST = 10
+_WIDE_RANGE = Context(Emin=MIN_EMIN, Emax=MAX_EMAX)
+
+# Larger limits make a worked solution more complete, and smaller ones keep it short enough to read.
+_MAX_CLASSES = 30  # with more, only the top classes are worked out
+_N_TOP_CLASSES = 10
+_MAX_VALUES = 12  # with more, a feature's table shows only the observed value
+_MAX_ABSENT_WORDS = 12  # with more, the Bernoulli model's absent words share one row
 
 
 class Ratio(NamedTuple):
-    """(seen + extra) / (total + all_extra), kept in parts so that it is shown as a text would print it."""
+    """A smoothed relative frequency, kept in parts so that it prints as (2 + 1)/(9 + 3)."""
 
-    seen: Fraction
-    extra: Fraction
+    observed: Fraction
+    pseudo_count: Fraction
     total: Fraction
-    all_extra: Fraction
+    pseudo_total: Fraction
 
     @property
     def value(self) -> Fraction:
-        return (self.seen + self.extra) / (self.total + self.all_extra)
+        return (self.observed + self.pseudo_count) / (self.total + self.pseudo_total)
 
 
 class Power(NamedTuple):
-    """A factor that occurs so many `times`."""
+    """One factor of a product. The exponent is a word's count in the multinomial model, and otherwise 1."""
 
-    base: Term
-    times: float = 1
-
-
-def ratios(counts: Iterable[float], extras: Sequence[Fraction] | None = None) -> list[Ratio]:
-    """Each count's share of them all, with these pseudo-counts or none."""
-    seen = [as_fraction(plain_count(count)) for count in counts]
-    if extras is None or not any(extras):
-        extras = [Fraction(0 if any(seen) else 1)] * len(seen)  # even shares for 0/0, as the classifier has them
-    total, all_extra = sum(seen, Fraction()), sum(extras, Fraction())
-    return [Ratio(count, extra, total, all_extra) for count, extra in zip(seen, extras, strict=True)]
+    base: Number
+    exponent: float = 1
 
 
-def plain_count(count: float | Fraction) -> int | float:
-    return int(count) if count == int(count) else float(count)
+class Explainer:
+    """The steps that all naive Bayes models share, for a case with the given `posterior`.
 
-
-def from_logarithm(log: float) -> Decimal:
-    return _WIDE.exp(Decimal(log))
-
-
-def _as_decimal(term: Term) -> Decimal:
-    return _WIDE.divide(term.numerator, term.denominator) if isinstance(term, Fraction) else term
-
-
-class WorkedProducts:
-    """The common steps, for a case whose `posterior` the classifier has given.
-
-    Of very many classes only the likeliest are worked out, unless an `exact` total needs them all.
+    With many classes only the most probable are worked out, unless an `exact` total needs them all.
     """
 
     def __init__(self, posterior: pd.Series, exact: bool):
         self.posterior, self.exact = posterior, exact
-        self.places = np.arange(len(posterior))
-        if len(posterior) > _MOST_CLASSES and not exact:
-            self.places = np.argsort(-posterior.to_numpy(), kind="stable")[:_LIKELIEST]
-        self.target, self.classes = posterior.index.name, [str(label) for label in posterior.index[self.places]]
-        self.n_others = len(posterior) - len(self.places)
+        self.class_codes = np.arange(len(posterior))
+        if len(posterior) > _MAX_CLASSES and not exact:
+            self.class_codes = np.argsort(-posterior.to_numpy(), kind="stable")[:_N_TOP_CLASSES]
+        self.target = posterior.index.name
+        self.classes = [str(label) for label in posterior.index[self.class_codes]]
+        self.n_omitted = len(posterior) - len(self.class_codes)
 
-    def priors(self, counts: np.ndarray, extras: Sequence[Fraction] | None = None) -> list[Ratio]:
-        shares = ratios(counts, extras)
-        return [shares[place] for place in self.places]
+    def estimate_priors(self, counts: np.ndarray, pseudo_counts: Sequence[Fraction] | None = None) -> list[Ratio]:
+        priors = _to_ratios(counts, pseudo_counts)
+        return [priors[code] for code in self.class_codes]
 
-    def shown(self, term: Term) -> Term | float:
-        if isinstance(term, Fraction) and self.exact:
-            return term
-        return float(term) if term == 0 or 1e-300 < term < 1e300 else _as_decimal(term)
+    def multiply(self, factors: Sequence[Power]) -> Number:
+        if self.exact and all(isinstance(base, Fraction) and n == int(n) for base, n in factors):
+            return math.prod((base ** int(n) for base, n in factors), start=Fraction(1))
+        with localcontext(_WIDE_RANGE):
+            return math.prod((_as_decimal(base) ** Decimal(n) for base, n in factors), start=Decimal(1))
 
-    def headings(self, *first: str) -> list[str]:
-        """The headings of a table that ends in a column for each class."""
+    def to_printable(self, number: Number) -> Number | float:
+        """Convert to a float, unless the number is to be shown exactly or a float could not hold it."""
+        if isinstance(number, Fraction) and self.exact:
+            return number
+        return float(number) if number == 0 or 1e-300 < number < 1e300 else _as_decimal(number)
+
+    def make_headings(self, *first: str) -> list[str]:
+        """Return the `first` headings, followed by one for each class."""
         return [*first, *(f"{self.target}={label}" for label in self.classes)]
 
-    def worked(self, ratio: Ratio) -> Formula:
-        seen, extra, total, all_extra = map(plain_count, ratio)
-        if all_extra:
-            return Formula("(", seen, " + ", extra, ")/(", total, " + ", all_extra, ") = ", self.shown(ratio.value))
-        if self.exact and ratio.value.denominator == total:
-            return Formula(ratio.value)
-        return Formula(seen, "/", total, " = ", self.shown(ratio.value))
+    def format_ratio(self, ratio: Ratio) -> Formula:
+        count, pseudo_count, total, pseudo_total = map(_as_count, ratio)
+        value = self.to_printable(ratio.value)
+        if pseudo_total:
+            return Formula("(", count, " + ", pseudo_count, ")/(", total, " + ", pseudo_total, ") = ", value)
+        if self.exact and ratio.value.denominator == total:  # already in lowest terms
+            return Formula(value)
+        return Formula(count, "/", total, " = ", value)
 
-    def product(self, factors: Sequence[Power]) -> Term:
-        if self.exact and all(isinstance(base, Fraction) and times == int(times) for base, times in factors):
-            return math.prod((base ** int(times) for base, times in factors), start=Fraction(1))
-        with localcontext(_WIDE):
-            return math.prod((_as_decimal(base) ** Decimal(times) for base, times in factors), start=Decimal(1))
-
-    def multiplied(self, name: str, factors: Sequence[Power]) -> Formula:
-        product = self.shown(self.product(factors))
-        if len(factors) < 2 and all(factor.times == 1 for factor in factors):
+    def _format_product(self, name: str, factors: Sequence[Power]) -> Formula:
+        product = self.to_printable(self.multiply(factors))
+        if len(factors) < 2 and all(factor.exponent == 1 for factor in factors):
             return Formula(name, " = ", product)
-        return Formula(name, " = ", Formula.joining(" × ", map(self._raised, factors)), " = ", product)
+        return Formula(name, " = ", Formula.joining(" × ", map(self._format_power, factors)), " = ", product)
 
-    def _raised(self, factor: Power) -> Formula:
-        if factor.times == 1:
-            return Formula(self.shown(factor.base))
-        return Formula("(", self.shown(factor.base), ")", Sup(str(plain_count(factor.times))))
+    def _format_power(self, factor: Power) -> Formula:
+        if factor.exponent == 1:
+            return Formula(self.to_printable(factor.base))
+        return Formula("(", self.to_printable(factor.base), ")", Sup(str(_as_count(factor.exponent))))
 
-    def prior_step(self, title: str, text: str, priors: Sequence[Ratio], unit: str = "Rows") -> Step:
-        rows = zip(self.classes, (plain_count(prior.seen) for prior in priors), map(self.worked, priors), strict=True)
-        if self.n_others:
+    def explain_prior(self, title: str, text: str, priors: Sequence[Ratio], unit: str = "Rows") -> Step:
+        counts = (_as_count(prior.observed) for prior in priors)
+        rows = zip(self.classes, counts, map(self.format_ratio, priors), strict=True)
+        if self.n_omitted:
             text += f" Of the {len(self.posterior):,} classes, the {len(self.classes)} likeliest are worked out."
         return Step(title, text, tables=[Table([self.target, unit, f"P({self.target})"], rows)])
 
-    def likelihood_step(self, title: str, factors: Sequence[Sequence[Power]], unit: str = "features") -> Step:
-        """`factors` holds those of each class."""
+    def explain_likelihood(self, title: str, factors: Sequence[Sequence[Power]], unit: str = "features") -> Step:
+        """Return the step that multiplies each class's list of `factors` to give P(X | class)."""
         by_class = dict(zip(self.classes, factors, strict=True))
-        formulas = [self.multiplied(f"P(X | {label})", own) for label, own in by_class.items()]
+        formulas = [self._format_product(f"P(X | {label})", powers) for label, powers in by_class.items()]
         text = f"Given the class, the {unit} are taken to be independent, so their factors multiply."
-        if ruled_out := [label for label, own in by_class.items() if any(factor.base == 0 for factor in own)]:
+        if ruled_out := [label for label, powers in by_class.items() if any(power.base == 0 for power in powers)]:
             text += f" One zero rules out {listed(ruled_out)}, whatever the other {unit} say."
         return Step(title, text, formulas)
 
-    def _odds_of_others(self) -> float:
-        probabilities = self.posterior.to_numpy()
-        return np.delete(probabilities, self.places).sum() / probabilities[self.places].sum()
-
-    def concluded(
+    def conclude(
         self, title: str, steps: Sequence[Step], factors: Sequence[Sequence[Power]], priors: Sequence[Ratio]
     ) -> Working:
-        """The solution: these steps, and then those from the likelihoods to the posterior."""
-        scores, products = [], []
-        for label, own, prior in zip(self.classes, factors, priors, strict=True):
-            pair = [Power(self.product(own)), Power(prior.value)]
-            scores.append(self.product(pair))
-            products.append(self.multiplied(f"P(X | {label}) P({label})", pair))
-        shown = [self.shown(score) for score in scores]
-        terms: list = list(shown)
-        with localcontext(_WIDE):
-            total = reduce(operator.add, scores)
-            if self.n_others:
-                others = _as_decimal(total) * Decimal(self._odds_of_others())
-                terms.append(Formula(self.shown(others), f" (the other {self.n_others:,})"))
-                total = _as_decimal(total) + others
+        """Complete the solution by Bayes' rule: after `steps`, multiply by the prior and normalise."""
+        joints, products = [], []
+        for label, powers, prior in zip(self.classes, factors, priors, strict=True):
+            likelihood_and_prior = [Power(self.multiply(powers)), Power(prior.value)]
+            joints.append(self.multiply(likelihood_and_prior))
+            products.append(self._format_product(f"P(X | {label}) P({label})", likelihood_and_prior))
+        printed_joints = [self.to_printable(joint) for joint in joints]
+        summands: list = list(printed_joints)
+        with localcontext(_WIDE_RANGE):
+            total = reduce(operator.add, joints)
+            if self.n_omitted:  # their part of P(X) follows from their posterior odds against the classes shown
+                probabilities = self.posterior.to_numpy()
+                odds = np.delete(probabilities, self.class_codes).sum() / probabilities[self.class_codes].sum()
+                omitted = _as_decimal(total) * Decimal(odds)
+                summands.append(Formula(self.to_printable(omitted), f" (the other {self.n_omitted:,})"))
+                total = _as_decimal(total) + omitted
         result = self.posterior
         if isinstance(total, Fraction):
-            result = pd.Series([Fraction(score) / total for score in scores], result.index, name=result.name)
-        added = Formula("P(X) = ", Formula.joining(" + ", terms), " = ", self.shown(total))
+            result = pd.Series([Fraction(joint) / total for joint in joints], result.index, name=result.name)
+        marginal = Formula("P(X) = ", Formula.joining(" + ", summands), " = ", self.to_printable(total))
         headings = [self.target, f"P(X, {self.target})", f"P({self.target} | X)"]
-        table = Table(headings, zip(self.classes, shown, result.iloc[self.places], strict=True))
+        table = Table(headings, zip(self.classes, printed_joints, result.iloc[self.class_codes], strict=True))
         best = self.posterior.idxmax()
         last_steps = [
             Step("Multiply by the prior", formulas=products),
-            Step("Normalise", f"Divide by the total. The most probable class is {best}.", [added], [table]),
+            Step("Normalise", f"Divide by the total. The most probable class is {best}.", [marginal], [table]),
         ]
         return Working(title, [*steps, *last_steps], result)
 
 
-_MOST_VALUES = 12
-
-
-class WorkedFeatures(WorkedProducts):
-    """The steps for the `findings` of one case: first as counted, and then again with any smoothing."""
+class TableExplainer(Explainer):
+    """The worked solution for one row's `evidence`: first from the raw counts, and then again with any smoothing."""
 
     def __init__(
         self,
         posterior: pd.Series,
         exact: bool,
         features: Mapping[Hashable, CategoricalFeature | GaussianFeature],
-        findings: Mapping[Hashable, object],
+        evidence: Mapping[Hashable, object],
     ):
         super().__init__(posterior, exact)
-        self.features, self.findings = features, findings
-        used = {name: features[name] for name in findings}
-        self.counted = {name: own for name, own in used.items() if isinstance(own, CategoricalFeature)}
-        self.measured = {name: own for name, own in used.items() if isinstance(own, GaussianFeature)}
-        self.densities: dict[Hashable, list[Term]] = {
-            name: [from_logarithm(log) for log in feature.log_densities(np.array([findings[name]]))[self.places, 0]]
-            for name, feature in self.measured.items()
+        self.features, self.evidence = features, evidence
+        observed = [(name, features[name]) for name in evidence]
+        self.categorical = {name: feature for name, feature in observed if isinstance(feature, CategoricalFeature)}
+        self.numeric = {name: feature for name, feature in observed if isinstance(feature, GaussianFeature)}
+        self.densities: dict[Hashable, list[Number]] = {
+            name: list(map(_exp, feature.log_densities(np.array([evidence[name]]))[self.class_codes, 0]))
+            for name, feature in self.numeric.items()
         }
 
-    def working(
-        self, cells: Mapping[Hashable, object], class_count: np.ndarray, prior_extras: Sequence[Fraction], ddof: float
+    def explain(
+        self,
+        case: Mapping[Hashable, object],
+        class_count: np.ndarray,
+        prior_pseudo_counts: Sequence[Fraction],
+        ddof: float,
     ) -> Working:
-        """`cells` is the whole case, as it was given."""
+        """Return the solution. `case` holds every value as it was given, including those that are not evidence."""
         text = "The prior is each class's share of the rows."
-        steps = [self.prior_step("Count the classes", text, self.priors(class_count))]
-        if skipped := [self._why_skipped(name, cell) for name, cell in cells.items() if name not in self.findings]:
+        steps = [self.explain_prior("Count the classes", text, self.estimate_priors(class_count))]
+        if skipped := [self._explain_skip(name, value) for name, value in case.items() if name not in self.evidence]:
             steps.append(Step("Skip what cannot be used", "; ".join(skipped) + "."))
-        tables, factors = self._conditionals(smoothed=False)
+        tables, factors = self._estimate_conditionals(smoothed=False)
         if tables:
             steps.append(Step("Count each feature's values within each class", tables=tables))
-        if self.measured:
-            steps.append(self._density_step(cells, ddof))
-        steps.append(self.likelihood_step("Multiply the likelihoods", factors))
-        priors = self.priors(class_count, prior_extras)
-        if any(prior_extras):
-            steps.append(self.prior_step("Smooth the prior", "Add the pseudo-counts to the classes.", priors))
-        if any(any(feature.pseudo_counts) for feature in self.counted.values()):
-            tables, factors = self._conditionals(smoothed=True)
+        if self.numeric:
+            steps.append(self._explain_densities(case, ddof))
+        steps.append(self.explain_likelihood("Multiply the likelihoods", factors))
+        priors = self.estimate_priors(class_count, prior_pseudo_counts)
+        if any(prior_pseudo_counts):
+            steps.append(self.explain_prior("Smooth the prior", "Add the pseudo-counts to the classes.", priors))
+        if any(any(feature.pseudo_counts) for feature in self.categorical.values()):
+            tables, factors = self._estimate_conditionals(smoothed=True)
             text = "Add a pseudo-count to each value's count, and all of them to the total."
             steps.append(Step("Smooth the counts", text, tables=tables))
-            steps.append(self.likelihood_step("Multiply the smoothed likelihoods", factors))
-        shown = {name: cells[name] if name in self.measured else value for name, value in self.findings.items()}
-        case = listed(f"{name}={value}" for name, value in shown.items())
-        return self.concluded(f"Naive Bayes: P({self.target} | X) for X = ({case})", steps, factors, priors)
+            steps.append(self.explain_likelihood("Multiply the smoothed likelihoods", factors))
+        printed = {name: case[name] if name in self.numeric else value for name, value in self.evidence.items()}
+        assignments = listed(f"{name}={value}" for name, value in printed.items())
+        return self.conclude(f"Naive Bayes: P({self.target} | X) for X = ({assignments})", steps, factors, priors)
 
-    def _why_skipped(self, name: Hashable, cell: object) -> str:
+    def _explain_skip(self, name: Hashable, value: object) -> str:
         feature = self.features.get(name)
-        if is_blank(cell):
+        if is_blank(value):
             return f"{name} is blank"
-        if isinstance(feature, GaussianFeature) and feature.constant:
+        if isinstance(feature, GaussianFeature) and feature.is_constant:
             return f"{name} was constant in the training data"
-        return f"{name}={cell} is not in the training data"
+        return f"{name}={value} is not in the training data"
 
-    def _conditionals(self, smoothed: bool) -> tuple[list[Table], list[list[Power]]]:
-        """The table of each categorical feature, and each class's factors from all the findings."""
-        tables, terms = [], dict(self.densities)
-        for name, feature in self.counted.items():
-            extras = feature.pseudo_counts if smoothed else None
-            by_class = [ratios(counts, extras) for counts in feature.counts[self.places]]
-            code = feature.states.position(self.findings[name])
-            tables.append(self._table(name, by_class, code))
-            terms[name] = [own[code].value for own in by_class]
-        return tables, [[Power(terms[name][place]) for name in self.findings] for place in range(len(self.classes))]
+    def _estimate_conditionals(self, smoothed: bool) -> tuple[list[Table], list[list[Power]]]:
+        """Return the CPT of each categorical feature, and for each class the factors P(x_i | class) of all features."""
+        tables, likelihoods = [], dict(self.densities)
+        for name, feature in self.categorical.items():
+            pseudo_counts = feature.pseudo_counts if smoothed else None
+            cpt = [_to_ratios(counts, pseudo_counts) for counts in feature.counts[self.class_codes]]
+            code = feature.states.position(self.evidence[name])
+            tables.append(self._format_cpt(name, cpt, code))
+            likelihoods[name] = [row[code].value for row in cpt]
+        return tables, [[Power(likelihoods[name][i]) for name in self.evidence] for i in range(len(self.classes))]
 
-    def _table(self, name: Hashable, by_class: list[list[Ratio]], found: int) -> Table:
-        values = self.counted[name].states.labels
-        codes = range(len(values)) if len(values) <= _MOST_VALUES else [found]
-        rows: list[list[Cell]] = [[str(values[code]), *(self.worked(own[code]) for own in by_class)] for code in codes]
-        return Table(self.headings(str(name)), rows, f"P({name} | {self.target})", len(values) - len(rows))
+    def _format_cpt(self, name: Hashable, cpt: list[list[Ratio]], observed_code: int) -> Table:
+        values = self.categorical[name].states.labels
+        codes = range(len(values)) if len(values) <= _MAX_VALUES else [observed_code]
+        rows: list[list[Cell]] = [[str(values[j]), *(self.format_ratio(row[j]) for row in cpt)] for j in codes]
+        return Table(self.make_headings(str(name)), rows, f"P({name} | {self.target})", len(values) - len(rows))
 
-    def _density_step(self, cells: Mapping[Hashable, object], ddof: float) -> Step:
+    def _explain_densities(self, case: Mapping[Hashable, object], ddof: float) -> Step:
         tables = []
-        for name, feature in self.measured.items():
-            headings = [self.target, "Rows", "Mean μ", "Variance σ²", f"Density at {cells[name]}"]
-            counts, densities = map(plain_count, feature.fit.count[self.places]), map(self.shown, self.densities[name])
-            means, variances = feature.mean[self.places], feature.variance[self.places]
-            rows = zip(self.classes, counts, means, variances, densities, strict=True)
+        for name, feature in self.numeric.items():
+            headings = [self.target, "Rows", "Mean μ", "Variance σ²", f"Density at {case[name]}"]
+            counts = map(_as_count, feature.count[self.class_codes])
+            means, variances = feature.mean[self.class_codes], feature.variance[self.class_codes]
+            rows = zip(
+                self.classes, counts, means, variances, map(self.to_printable, self.densities[name]), strict=True
+            )
             caption = str(name)
-            if feature.stated:
+            if feature.is_overridden:
                 caption += " (with the means and variances that were stated)"
-            elif feature.floored.any():
-                floored = listed(self.posterior.index[feature.floored])
+            elif feature.is_floored.any():
+                floored = listed(self.posterior.index[feature.is_floored])
                 caption += f" (variance taken from the whole column for {floored})"
             tables.append(Table(headings, rows, caption))
         divisor = f"n − {ddof}" if ddof else "n"
@@ -273,80 +261,102 @@ class WorkedFeatures(WorkedProducts):
         return Step("Fit a normal curve to each number", text, [formula], tables)
 
 
-_MOST_ABSENT = 12
-
-
-class WorkedWords(WorkedProducts):
-    """The steps for the `counts` of one text, from what the fitted `model` counted."""
+class TextExplainer(Explainer):
+    """The worked solution for the word `counts` of one text, under a fitted multinomial or Bernoulli `model`."""
 
     def __init__(self, posterior: pd.Series, exact: bool, model: MultinomialNB | BernoulliNB, counts: WordCounts):
         super().__init__(posterior, exact)
-        self.model, self.words, self.times = model, counts.words, counts.matrix.toarray()[0].tolist()
+        self.model, self.words, self.occurrences = model, counts.words, counts.matrix.toarray()[0].tolist()
         self.alpha = as_fraction(model.alpha)
-        self.counts = model.feature_count_[self.places]
+        self.training_counts = model.feature_count_[self.class_codes]
 
-    def working(self, text: Text | None) -> Working:
-        """`text` is None if it was given as counts."""
-        priors = self.priors(self.model.class_count_)
-        steps = [self.prior_step("Count the classes", "The prior is each class's share of the texts.", priors, "Texts")]
-        used = [place for place, times in enumerate(self.times) if times]
+    def explain(self, text: Text | None) -> Working:
+        """Return the solution, with the words in the order of `text`, which is None if only counts were given."""
+        priors = self.estimate_priors(self.model.class_count_)
+        rule = "The prior is each class's share of the texts."
+        steps = [self.explain_prior("Count the classes", rule, priors, "Texts")]
+        present = [code for code, count in enumerate(self.occurrences) if count]
         if text is not None:
-            places = {folded(str(word)): place for place, word in enumerate(self.words)}
-            written = dict.fromkeys(terms_of(text))
-            used = [places[word] for word in written if word in places]
-            if unknown := [word for word in written if word not in places]:
+            codes = {folded(str(word)): code for code, word in enumerate(self.words)}
+            tokens = dict.fromkeys(terms_of(text))
+            present = [codes[token] for token in tokens if token in codes]
+            if unknown := [token for token in tokens if token not in codes]:
                 steps.append(Step("Skip what cannot be used", f"No training text has {listed(unknown)}."))
         multinomial = isinstance(self.model, MultinomialNB)
-        step, factors = self._word_rates(used) if multinomial else self._text_rates(used)
-        steps += [step, self.likelihood_step("Multiply the likelihoods", factors, "words")]
+        step, factors = self._explain_multinomial(present) if multinomial else self._explain_bernoulli(present)
+        steps += [step, self.explain_likelihood("Multiply the likelihoods", factors, "words")]
         kind = "Multinomial" if multinomial else "Bernoulli"
-        title = f"{kind} naive Bayes: P({self.target} | X) for X = ({listed(self.words[place] for place in used)})"
-        return self.concluded(title, steps, factors, priors)
+        title = f"{kind} naive Bayes: P({self.target} | X) for X = ({listed(self.words[code] for code in present)})"
+        return self.conclude(title, steps, factors, priors)
 
-    def _rates(self, counts: np.ndarray, totals: np.ndarray, n_outcomes: int) -> list[Ratio]:
-        """Each class's smoothed share, where the smoothing is added to so many outcomes."""
+    def _smooth(self, counts: np.ndarray, totals: np.ndarray, n_outcomes: int) -> list[Ratio]:
+        """Return (count + α) / (total + n_outcomes α) for each class."""
         return [
             Ratio(as_fraction(count), self.alpha, as_fraction(total), n_outcomes * self.alpha)
             for count, total in zip(counts, totals, strict=True)
         ]
 
-    def _word_rates(self, used: list[int]) -> tuple[Step, list[list[Power]]]:
-        """The multinomial model: each word's share of a class's words, once for each time that it is used."""
-        totals = self.counts.sum(axis=1)
+    def _explain_multinomial(self, present: list[int]) -> tuple[Step, list[list[Power]]]:
+        """Return the step and each class's factors: P(word | class) to the power of the word's count in the text."""
+        totals = self.training_counts.sum(axis=1)
         rows: list[list[Cell]] = []
         factors: list[list[Power]] = [[] for _ in self.classes]
-        for place in used:
-            rates = self._rates(self.counts[:, place], totals, len(self.words))
-            rows.append([str(self.words[place]), plain_count(self.times[place]), *map(self.worked, rates)])
-            for own, rate in zip(factors, rates, strict=True):
-                own.append(Power(rate.value, self.times[place]))
+        for code in present:
+            ratios = self._smooth(self.training_counts[:, code], totals, len(self.words))
+            rows.append([str(self.words[code]), _as_count(self.occurrences[code]), *map(self.format_ratio, ratios)])
+            for powers, ratio in zip(factors, ratios, strict=True):
+                powers.append(Power(ratio.value, self.occurrences[code]))
         text = "A word's probability is its share of all the words in that class's texts."
         if self.alpha:
-            text += f" Add {plain_count(self.alpha)} to the count of each of the {len(self.words):,} known words."
-        table = Table(self.headings("Word", "Times"), rows, f"P(word | {self.target})")
+            text += f" Add {_as_count(self.alpha)} to the count of each of the {len(self.words):,} known words."
+        table = Table(self.make_headings("Word", "Times"), rows, f"P(word | {self.target})")
         return Step("Count the words within each class", text, tables=[table]), factors
 
-    def _text_rates(self, used: list[int]) -> tuple[Step, list[list[Power]]]:
-        """The Bernoulli model: for every known word, the share of a class's texts that agree with this one."""
-        absent = [place for place, times in enumerate(self.times) if not times]
-        listed_absent = absent if len(absent) <= _MOST_ABSENT else []
-        totals = self.model.class_count_[self.places]
-        agreeing = np.where(self.times, self.counts, totals[:, None] - self.counts)
+    def _explain_bernoulli(self, present: list[int]) -> tuple[Step, list[list[Power]]]:
+        """Return the step and each class's factors: P(present | class) or P(absent | class) for every known word."""
+        absent = [code for code, count in enumerate(self.occurrences) if not count]
+        merge_absent = len(absent) > _MAX_ABSENT_WORDS
+        totals = self.model.class_count_[self.class_codes]
+        matching = np.where(self.occurrences, self.training_counts, totals[:, None] - self.training_counts)
         rows: list[list[Cell]] = []
         factors: list[list[Power]] = [[] for _ in self.classes]
-        for place in [*used, *listed_absent]:
-            rates = self._rates(agreeing[:, place], totals, n_outcomes=2)
-            rows.append([str(self.words[place]), "yes" if self.times[place] else "no", *map(self.worked, rates)])
-            for own, ratio in zip(factors, rates, strict=True):
-                own.append(Power(ratio.value))
-        if len(absent) > _MOST_ABSENT:
-            logs = logarithm(1 - np.exp(self.model.feature_log_prob_[self.places][:, absent])).sum(axis=1)
-            for own, log in zip(factors, logs, strict=True):
-                own.append(Power(from_logarithm(log)))
-            rows.append([f"{len(absent):,} others, multiplied", "no", *(self.shown(own[-1].base) for own in factors)])
+        for code in present if merge_absent else present + absent:
+            ratios = self._smooth(matching[:, code], totals, n_outcomes=2)
+            presence = "yes" if self.occurrences[code] else "no"
+            rows.append([str(self.words[code]), presence, *map(self.format_ratio, ratios)])
+            for powers, ratio in zip(factors, ratios, strict=True):
+                powers.append(Power(ratio.value))
+        if merge_absent:
+            log_absent = logarithm(1 - np.exp(self.model.feature_log_prob_[self.class_codes][:, absent]))
+            products = list(map(_exp, log_absent.sum(axis=1)))
+            rows.append([f"{len(absent):,} others, multiplied", "no", *map(self.to_printable, products)])
+            for powers, product in zip(factors, products, strict=True):
+                powers.append(Power(product))
         text = "Every known word is evidence. Its factor is the share of that class's texts which, like this one, "
         text += "have the word or lack it."
         if self.alpha:
-            text += f" Add {plain_count(self.alpha)} to the texts that have it, and as many to those that do not."
-        table = Table(self.headings("Word", "Present"), rows, f"P(present or absent | {self.target})")
+            text += f" Add {_as_count(self.alpha)} to the texts that have it, and as many to those that do not."
+        table = Table(self.make_headings("Word", "Present"), rows, f"P(present or absent | {self.target})")
         return Step("Count the texts within each class", text, tables=[table]), factors
+
+
+def _to_ratios(counts: Iterable[float], pseudo_counts: Sequence[Fraction] | None = None) -> list[Ratio]:
+    """Return the relative frequency of each count, smoothed by any pseudo-counts."""
+    observed = [as_fraction(_as_count(count)) for count in counts]
+    if pseudo_counts is None or not any(pseudo_counts):
+        pseudo_counts = [Fraction(0 if any(observed) else 1)] * len(observed)  # 0/0 is uniform, as in the classifier
+    total, pseudo_total = sum(observed, Fraction()), sum(pseudo_counts, Fraction())
+    return [Ratio(count, pseudo, total, pseudo_total) for count, pseudo in zip(observed, pseudo_counts, strict=True)]
+
+
+def _as_count(count: float | Fraction) -> int | float:
+    """Convert a whole count to an int, so that it prints without a decimal point."""
+    return int(count) if count == int(count) else float(count)
+
+
+def _as_decimal(number: Number) -> Decimal:
+    return _WIDE_RANGE.divide(number.numerator, number.denominator) if isinstance(number, Fraction) else number
+
+
+def _exp(log: float) -> Decimal:
+    return _WIDE_RANGE.exp(Decimal(log))

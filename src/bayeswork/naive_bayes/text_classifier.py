@@ -1,9 +1,13 @@
-"""Naive Bayes on the words of texts."""
+"""Multinomial and Bernoulli naive Bayes for text, on scikit-learn's MultinomialNB and BernoulliNB.
+
+The estimator fits the word probabilities and computes the joint log probability. This module adds tokenising,
+labelled results, log odds, worked solutions, and the one case that BernoulliNB cannot score without smoothing.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Self, TypeAlias, TypeGuard
+from typing import Self, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -15,16 +19,14 @@ from sklearn.utils import Tags
 
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels, listed
-from bayeswork.learning.classifier import Classifier, LogScores, Scorer, class_codes, label_series
-from bayeswork.naive_bayes.features import check_counts_fit, fit_in_blocks, unchecked
+from bayeswork.learning.classifier import Classifier, LogScores, Scorer, as_label_series, encode_classes
+from bayeswork.naive_bayes.explain import TextExplainer
+from bayeswork.naive_bayes.features import check_count_table_size, fit_in_blocks, skip_validation
 from bayeswork.naive_bayes.word_counts import Documents, WordCounts, count_words
+from bayeswork.render.working import Working
 from bayeswork.tables.columns import Column, row_weights
 from bayeswork.tables.partitions import Partitions, as_pandas
 from bayeswork.text.words import Text, folded, terms_of
-
-if TYPE_CHECKING:
-    from bayeswork.render.working import Working
-
 
 OneText: TypeAlias = str | Sequence[str] | Mapping[str, float] | pd.Series | ArrayLike
 
@@ -32,26 +34,26 @@ _KINDS = Labels(["multinomial", "bernoulli"], "a kind of text classifier")
 
 
 class TextClassifier(Classifier):
-    """Naive Bayes on texts or on counts of words, as a scikit-learn classifier.
+    """Multinomial or Bernoulli naive Bayes on texts or word counts, as a scikit-learn classifier.
 
-    In a string, a word is a run of letters and digits or one Han character, in any case. Words that no training text
-    has are skipped.
+    In a string, a word is a run of letters and digits, or one Han character. Case is ignored, and words outside the
+    training vocabulary are skipped.
 
     Parameters
     ----------
     kind : {"multinomial", "bernoulli"}, default "multinomial"
-        Whether each use of a word is evidence, or the presence or absence of each known word is.
+        The event model: the evidence is each occurrence of a word, or each known word's presence or absence.
     smoothing : float, default 1.0
-        The count added to each word in each class: 1 is Laplace's rule, and 0 is none.
+        The pseudo-count added to each word in each class: 1 is Laplace's rule, and 0 is no smoothing.
 
     Attributes
     ----------
     classes_, class_count_ : ndarray
-        The classes in sorted order, and the texts of each.
+        The classes in sorted order, and the number of training texts in each.
     words_ : list
-        The vocabulary. The columns of a matrix of counts are known by their numbers.
+        The vocabulary. After fitting on a matrix without column names, it is the column numbers.
     model_ : MultinomialNB or BernoulliNB
-        The fitted estimator, which knows a class by its position in `classes_`.
+        The fitted estimator, which codes a class by its position in `classes_`.
 
     Examples
     --------
@@ -71,11 +73,11 @@ class TextClassifier(Classifier):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.sparse = tags.input_tags.positive_only = True
-        tags.classifier_tags.poor_score = True  # on the measurements that scikit-learn's checks give it as counts
+        tags.classifier_tags.poor_score = True  # scikit-learn's checks pass continuous data as counts
         return tags
 
     def fit(self, X: Documents, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the vocabulary, and how each class uses it.
+        """Learn the vocabulary, the prior and P(word | class).
 
         Parameters
         ----------
@@ -95,89 +97,69 @@ class TextClassifier(Classifier):
         Raises
         ------
         BayesworkError
-            If a text or a class is blank, or a count is negative.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.TextClassifier().fit(["no fun", "Great fun"], ["bad", "good"]).words_
-        ['fun', 'great', 'no']
+            If `X` or `y` has a missing value, or a count is negative.
         """
-        self._start_afresh(y)
+        self._start_fit(y)
         if not isinstance(self.smoothing, Real) or not 0 <= float(self.smoothing) < math.inf:
             raise ModelError(f"smoothing must be a number of 0 or more, not {self.smoothing!r}")
-        kind = MultinomialNB if _KINDS.match(self.kind) == "multinomial" else BernoulliNB
-        counts, labels = count_words(X, terms_of), label_series(y)
-        if len(labels) != len(counts.texts):
-            raise BayesworkError(f"There are {len(counts.texts)} texts but {len(labels)} classes in y")
+        estimator_class = MultinomialNB if _KINDS.match(self.kind) == "multinomial" else BernoulliNB
+        counts, labels = count_words(X, terms_of), as_label_series(y)
+        if len(labels) != len(counts.row_labels):
+            raise BayesworkError(f"There are {len(counts.row_labels)} texts but {len(labels)} classes in y")
         weights = row_weights(labels, sample_weight, "sample_weight")
         if weights is not None:
-            kept = weights > 0
-            counts, labels, weights = counts.of_texts(kept), labels[kept], weights[kept]
-        self._learn(kind(alpha=float(self.smoothing)), counts, labels, weights)
+            positive = weights > 0
+            counts, labels, weights = counts.select_texts(positive), labels[positive], weights[positive]
+        self._fit_estimator(estimator_class(alpha=float(self.smoothing)), counts, labels, weights)
         return self
 
-    def _learn(
+    def _fit_estimator(
         self, model: MultinomialNB | BernoulliNB, counts: WordCounts, labels: pd.Series, weights: np.ndarray | None
     ) -> None:
         column = Column(labels, self.target_, weights, labels=True)
-        self._find_classes(Partitions([[column]]))
-        check_counts_fit(len(self.classes_), len(counts.words), "words")
-        fit_in_blocks(model, counts.matrix, class_codes(column, self._class_labels), len(self.classes_), weights)
-        if len(silent := self.classes_[np.isnan(model.feature_log_prob_).any(axis=1)]):
-            raise ModelError(f"No text of {listed(silent)} has any word, so that needs smoothing above 0")
+        self._fit_classes(Partitions([[column]]))
+        check_count_table_size(len(self.classes_), len(counts.words), "words")
+        fit_in_blocks(model, counts.matrix, encode_classes(column, self._class_labels), len(self.classes_), weights)
+        if len(wordless := self.classes_[np.isnan(model.feature_log_prob_).any(axis=1)]):
+            raise ModelError(f"No text of {listed(wordless)} has any word, so that needs smoothing above 0")
         self.model_, self.words_, self.n_features_in_ = model, counts.words, len(counts.words)
         self.class_count_ = model.class_count_
 
-    def _counts(self, texts: Documents) -> WordCounts:
+    def _vectorise(self, texts: Documents) -> WordCounts:
         return count_words(texts, terms_of, self.words_)
 
-    def _scorer(self, X: Documents, joint: bool) -> Scorer:
-        counts = self._counts(X)
-        return Scorer(counts.texts, lambda rows: LogScores(self._log_joint(counts.matrix[rows]).T))
+    def _make_scorer(self, X: Documents, joint: bool) -> Scorer:
+        counts = self._vectorise(X)
+        return Scorer(counts.row_labels, lambda rows: LogScores(self._compute_log_joint(counts.matrix[rows]).T))
 
-    def _log_joint(self, counts: csr_array) -> np.ndarray:
-        """log P(class, text), by text and class."""
-        log_rates = self.model_.feature_log_prob_
-        with unchecked():
-            if isinstance(self.model_, MultinomialNB) or (log_rates < 0).all():
+    def _compute_log_joint(self, counts: csr_array) -> np.ndarray:
+        """Return log P(class, text), of shape (n_texts, n_classes)."""
+        log_present = self.model_.feature_log_prob_
+        with skip_validation():
+            if isinstance(self.model_, MultinomialNB) or (log_present < 0).all():
                 return self.model_.predict_joint_log_proba(counts)
-            # BernoulliNB gives NaN for a word that is in every text of a class, which takes no smoothing.
-            present, always = (counts > 0).astype(float), log_rates >= 0
-            log_absent = np.where(always, 0, np.log1p(-np.exp(log_rates)))
-        joint = present @ (log_rates - log_absent).T + log_absent.sum(axis=1) + self.model_.class_log_prior_
-        return np.where(present @ always.T < always.sum(axis=1), -np.inf, joint)
+            # Without smoothing, a word in every text of a class has P(absent) = 0, for which BernoulliNB gives NaN.
+            # Leave such words out of the sum, and then rule the class out for any text that lacks one.
+            present, certain = (counts > 0).astype(float), log_present >= 0
+            log_absent = np.where(certain, 0, np.log1p(-np.exp(log_present)))
+        log_joint = present @ (log_present - log_absent).T + log_absent.sum(axis=1) + self.model_.class_log_prior_
+        return np.where(present @ certain.T < certain.sum(axis=1), -np.inf, log_joint)
 
     @property
     def prior_(self) -> pd.Series:
-        """P(class), by class.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.TextClassifier().fit(["no fun", "great fun"], ["bad", "good"]).prior_.round(3).to_dict()
-        {'bad': 0.5, 'good': 0.5}
-        """
+        """The prior P(class), indexed by class."""
         self._check_fitted()
         return pd.Series(np.exp(self.model_.class_log_prior_), self._class_index, name="probability")
 
     @property
     def word_probabilities_(self) -> pd.DataFrame:
-        """P(word | class), with a row for each class and a column for each word.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> model = bw.TextClassifier().fit(["no fun", "great fun"], ["bad", "good"])
-        >>> model.word_probabilities_.loc["good"].round(3).to_dict()
-        {'fun': 0.4, 'great': 0.4, 'no': 0.2}
-        """
+        """The smoothed P(word | class), with a row for each class and a column for each word."""
         self._check_fitted()
         words = pd.Index(self.words_, name="word")
         return pd.DataFrame(np.exp(self.model_.feature_log_prob_), self._class_index, words)
 
     def word_probability(self, word: str | int) -> pd.Series:
-        """P(word | class): its share of the class's words or, for "bernoulli", of the class's texts.
+        """Return P(word | class): the word's smoothed frequency among a class's words or, for "bernoulli", its texts.
 
         Parameters
         ----------
@@ -187,28 +169,21 @@ class TextClassifier(Classifier):
         Returns
         -------
         Series
-            By class.
+            Indexed by class.
 
         Raises
         ------
         UnknownNameError
             If the word is not in the vocabulary.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> model = bw.TextClassifier().fit(["no fun", "great fun"], ["bad", "good"])
-        >>> model.word_probability("Great").round(3).to_dict()
-        {'bad': 0.2, 'good': 0.4}
         """
-        table = self.word_probabilities_
-        for known in self.words_:  # not by Labels, to which 007 is 7
+        probabilities = self.word_probabilities_
+        for known in self.words_:  # a lookup in Labels would equate "007" with "7"
             if folded(str(known)) == folded(str(word)):
-                return table[known]
+                return probabilities[known]
         raise Labels(self.words_, "a word of the vocabulary").unknown(word)
 
     def log_odds(self, texts: Documents) -> pd.DataFrame:
-        """The natural log odds of each class against all the others.
+        """Return the natural log odds of each class against all the others, ln(p / (1 - p)).
 
         Parameters
         ----------
@@ -219,25 +194,18 @@ class TextClassifier(Classifier):
         -------
         DataFrame
             A row for each text and a column for each class.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> model = bw.TextClassifier().fit(["no fun", "great fun"], ["bad", "good"])
-        >>> model.log_odds(["great"]).loc[0].round(3).to_dict()
-        {'bad': -0.693, 'good': 0.693}
         """
         self._check_fitted()
-        counts = self._counts(texts)
-        logs = self.predict_log_proba(counts)
-        # 1 - p loses its digits only for the likeliest class, whose rivals are therefore added up.
-        is_best = np.arange(len(self.classes_)) == logs.argmax(axis=1, keepdims=True)
-        rivals = np.where(is_best, -np.inf, logs)
-        others = np.where(is_best, logsumexp(rivals, axis=1, keepdims=True), np.log1p(-np.exp(rivals)))
-        return pd.DataFrame(logs - others, counts.texts, self.classes_)
+        counts = self._vectorise(texts)
+        log_p = self.predict_log_proba(counts)
+        # 1 - p suffers cancellation only for the most probable class, so there we sum the other classes instead.
+        is_best = np.arange(len(self.classes_)) == log_p.argmax(axis=1, keepdims=True)
+        log_others = np.where(is_best, -np.inf, log_p)
+        log_complement = np.where(is_best, logsumexp(log_others, axis=1, keepdims=True), np.log1p(-np.exp(log_others)))
+        return pd.DataFrame(log_p - log_complement, counts.row_labels, self.classes_)
 
-    def explain(self, text: OneText, exact: bool = False) -> "Working":
-        """The worked solution for one text: counts, smoothing, products and the posterior.
+    def explain(self, text: OneText, exact: bool = False) -> Working:
+        """Return the worked solution for one text: counts, smoothing, products and the posterior.
 
         Parameters
         ----------
@@ -258,16 +226,14 @@ class TextClassifier(Classifier):
         >>> model.explain("great, great fun", exact=True).result["good"]
         Fraction(4, 5)
         """
-        from bayeswork.naive_bayes.explain import WorkedWords
+        counts = self._count_single_text(text)
+        explainer = TextExplainer(self._predict_posterior(counts), exact, self.model_, counts)
+        return explainer.explain(text if _is_single_text(text) else None)
 
-        counts = self._one_text(text)
-        solution = WorkedWords(self._posterior(counts), exact, self.model_, counts)
-        return solution.working(text if _is_one_text(text) else None)
-
-    def _one_text(self, text: OneText) -> WordCounts:
+    def _count_single_text(self, text: OneText) -> WordCounts:
         self._check_fitted()
         text = as_pandas(text)
-        if _is_one_text(text):
+        if _is_single_text(text):
             text = [text]
         elif isinstance(text, Mapping):
             given = {folded(str(word)): count for word, count in text.items()}
@@ -278,14 +244,14 @@ class TextClassifier(Classifier):
             text = [text]
         elif issparse(text) or isinstance(text, np.ndarray):
             text = text.reshape(1, -1) if text.ndim == 1 else text
-        counts = self._counts(text)
-        if len(counts.texts) != 1:
-            raise BayesworkError(f"explain takes one text, not {len(counts.texts)}")
+        counts = self._vectorise(text)
+        if len(counts.row_labels) != 1:
+            raise BayesworkError(f"explain takes one text, not {len(counts.row_labels)}")
         return counts
 
 
-def _is_one_text(text: object) -> TypeGuard[Text]:
-    """A string, or a list of words. Strings with spaces in them are several texts, as `predict` takes them."""
+def _is_single_text(text: object) -> TypeGuard[Text]:
+    """Return whether this is a string or a list of words. As in `predict`, a list of phrases is several texts."""
     if isinstance(text, list | tuple):
         return all(isinstance(word, str) and len(word.split()) < 2 for word in text)
     return isinstance(text, str)
