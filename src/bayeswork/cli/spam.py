@@ -15,15 +15,15 @@ from bayeswork.core.labels import printable
 commands = typer.Typer(no_args_is_help=True, help="Train a spam filter, score mail and explain a score.")
 
 _MAIL = "an mbox, Maildir, .eml file or folder of those, or - for standard input"
-_BATCH = 500
+_BATCH_SIZE = 500  # messages scored together: more take fewer calls, but use more memory and delay the output
 
-Database = Annotated[Path, typer.Option("--db", envvar="BAYESWORK_SPAM_DB", help="The filter's SQLite file.")]
-Sources = Annotated[list[Path] | None, typer.Argument(help=f"Each is {_MAIL} (the default).", metavar="[MAIL]...")]
+DatabasePath = Annotated[Path, typer.Option("--db", envvar="BAYESWORK_SPAM_DB", help="The filter's SQLite file.")]
+MailPaths = Annotated[list[Path] | None, typer.Argument(help=f"Each is {_MAIL} (the default).", metavar="[MAIL]...")]
 
 
 @commands.command()
 def train(
-    database: Database,
+    database: DatabasePath,
     ham: Annotated[list[Path] | None, typer.Option(help=f"Wanted mail: {_MAIL}. May be repeated.")] = None,
     spam: Annotated[list[Path] | None, typer.Option(help="Unwanted mail, likewise.")] = None,
     method: Annotated[str | None, typer.Option(help="For a new database: robinson (the default) or graham.")] = None,
@@ -35,37 +35,38 @@ def train(
     if both := [path for path in ham if path in spam]:
         raise BayesworkError(f"{both[0]} is given as both ham and spam")
     with bayeswork.SpamFilter(database, method) as spam_filter:
-        # Each item stands for a mailbox, as a Path would, and is read as training goes.
-        sources: list[Any] = [(raw for _, raw in _messages(path)) for path in ham + spam]
-        done = spam_filter.train(sources, ["ham"] * len(ham) + ["spam"] * len(spam))
-        held = spam_filter.trained
+        # One lazy iterator per mailbox, so that each takes one label and is read during training.
+        sources: list[Any] = [(raw for _, raw in _read_messages(path)) for path in ham + spam]
+        outcome = spam_filter.train(sources, ["ham"] * len(ham) + ["spam"] * len(spam))
+        totals = spam_filter.trained
     print(
-        f"{done.added} added, {done.moved} moved, {done.unchanged} already known; "
-        f"the filter holds {held['ham']} ham and {held['spam']} spam."
+        f"{outcome.added} added, {outcome.moved} moved, {outcome.unchanged} already known; "
+        f"the filter holds {totals['ham']} ham and {totals['spam']} spam."
     )
 
 
 @commands.command()
-def score(database: Database, mail: Sources = None) -> None:
+def score(database: DatabasePath, mail: MailPaths = None) -> None:
     """Print each message's verdict, score and place, separated by tabs."""
-    messages = (message for path in mail or [Path("-")] for message in _messages(path))
+    messages = (message for path in mail or [Path("-")] for message in _read_messages(path))
     with bayeswork.SpamFilter(database) as spam_filter:
-        while batch := list(islice(messages, _BATCH)):
-            places, raws = zip(*batch, strict=True)
-            for place, value in zip(places, spam_filter.scores(raws), strict=True):
-                print(f"{'spam' if value > spam_filter.threshold else 'ham'}\t{value:.6f}\t{printable(place)}")
+        while batch := list(islice(messages, _BATCH_SIZE)):
+            locations, contents = zip(*batch, strict=True)
+            for location, value in zip(locations, spam_filter.scores(contents), strict=True):
+                print(f"{'spam' if value > spam_filter.threshold else 'ham'}\t{value:.6f}\t{printable(location)}")
 
 
 @commands.command()
-def explain(database: Database, mail: Sources = None) -> None:
+def explain(database: DatabasePath, mail: MailPaths = None) -> None:
     """Show each message's deciding words, their counts and their combination."""
     with bayeswork.SpamFilter(database) as spam_filter:
         for path in mail or [Path("-")]:
-            for place, raw in _messages(path):
-                print(f"{printable(place)}\n{spam_filter.explain(raw)}\n")
+            for location, raw in _read_messages(path):
+                print(f"{printable(location)}\n{spam_filter.explain(raw)}\n")
 
 
-def _messages(path: Path) -> Iterator[tuple[str, bytes]]:
+def _read_messages(path: Path) -> Iterator[tuple[str, bytes]]:
+    # Imported here so that `--help` and the other commands do not load the mail parser.
     from bayeswork.spam.mailboxes import read_mail, read_stream
 
     messages = read_stream(sys.stdin.buffer, "-") if str(path) == "-" else read_mail(path)

@@ -1,6 +1,7 @@
-"""What each word says, remembered for as long as the database stays the same.
+"""A Bayesian spam filter for mail and short texts.
 
-A Bayesian spam filter for mail and short texts.
+`SpamFilter` joins a scoring method (graham.py or robinson.py) to a store of token counts (database.py). Training
+reaches the store through a batch, and scoring through a cache of token probabilities.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,52 +15,26 @@ from bayeswork.core.errors import BayesworkError, FormatError, ModelError
 from bayeswork.core.labels import Labels
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
-from bayeswork.spam.database import Database, Lessons, Summary, Trained
-from bayeswork.spam.mail import Mail, parse
-from bayeswork.spam.mailboxes import Source, Sources, checked_sources, messages_in, read_mail, refuse_file_name
-from bayeswork.spam.robinson import Clue, Counts, Graham, Method, Robinson
+from bayeswork.spam.database import Database, Format1Record, MessageRecord, Summary, Trained
+from bayeswork.spam.format1 import Format1Mail, generate_format1_variants
+from bayeswork.spam.graham import Graham
+from bayeswork.spam.mail import AnyMessage, Mail, parse_mail
+from bayeswork.spam.mailboxes import Source, Sources, check_sources, iter_messages, read_mail, refuse_file_name
+from bayeswork.spam.method import Counts, Method, TokenProbability
+from bayeswork.spam.robinson import Robinson
 
-_LOOKED_UP_BEFORE_READING_ALL = 0.05
-
-
-class Clues:
-    """Words are looked up as they come, which suits one message. For many it is quicker to read them all."""
-
-    def __init__(self, database: Database, method: Method, messages: Counts):
-        self.messages, self.revision = messages, database.revision()
-        self._database = database
-        self._clue = cache(lambda spam, ham: method.clue(Counts(spam, ham), messages))
-        self._known: dict[str, Clue | None] = {}
-        self._complete = False
-
-    def fetch(self, batch: Iterable[set[str]]) -> None:
-        """Make ready for these words. This runs inside a transaction."""
-        if self._complete:
-            return
-        new = set().union(*batch).difference(self._known)
-        size = self._database.rough_size(sum(self.messages))
-        complete = len(self._known) + len(new) > _LOOKED_UP_BEFORE_READING_ALL * size
-        for spam, ham, words in self._database.counts(None if complete else new):
-            clue = repeat(self._clue(spam, ham))
-            self._known.update(zip(words.split(), clue, strict=False))
-        self._known.update(dict.fromkeys(new.difference(self._known), self._clue(0, 0)))
-        self._complete = complete
-
-    def of(self, words: Iterable[str]) -> Iterable[Clue | None]:
-        """Each word's clue, or None where it says too little."""
-        return map(self._known.get, words, repeat(self._clue(0, 0)))
-
-
-METHODS: dict[str, Method] = {"robinson": Robinson(), "graham": Graham()}
-
-_METHOD_NAMES = Labels(METHODS, "a spam method")
+_METHODS: dict[str, Method] = {"robinson": Robinson(), "graham": Graham()}
+_METHOD_NAMES = Labels(_METHODS, "a spam method")
 _LABELS = Labels(["ham", "spam"], "a label")
-_BATCH = 100
-_WORDS_SHOWN = 15
+
+_BATCH_SIZE = 100  # messages scored together: more take fewer transactions and more memory
+# The cache loads the whole vocabulary once it needs this fraction. Lower suits a mailbox, and higher a few messages.
+_FULL_SCAN_FRACTION = 0.05
+_MAX_TOKENS_SHOWN = 15  # more gives a fuller but longer table in `explain`
 
 
 class SpamFilter:
-    """Learns from ham and spam, and scores new messages from 0 (ham) to 1 (spam).
+    """A spam filter that learns from labelled messages and scores new ones from 0 (ham) to 1 (spam).
 
     A message is bytes, a string or an `email` message. A `pathlib.Path` stands for the messages in an mbox,
     a Maildir, an .eml file or a folder of such files. A string is always the message itself, never a file's name.
@@ -67,7 +42,7 @@ class SpamFilter:
     Parameters
     ----------
     path : str or Path, optional
-        The SQLite file that keeps the counts, which the first training creates. By default they stay in memory.
+        The SQLite file of token counts, created by the first training. By default the counts stay in memory.
     method : {"robinson", "graham"}, optional
         By default the one that the file was trained for, and "robinson" for a new filter.
 
@@ -79,7 +54,7 @@ class SpamFilter:
     Raises
     ------
     FormatError
-        If the file is no spam database, or was trained for the other method.
+        If the file is not a spam database, or was trained for the other method.
 
     Examples
     --------
@@ -93,13 +68,13 @@ class SpamFilter:
     def __init__(self, path: str | PathLike[str] | None = None, method: str | None = None):
         self.path = None if path is None else Path(path).expanduser()
         self._database = Database(self.path)
-        stored = self._stored()
-        default = stored.method or "robinson"
+        summary = self._read_summary()
+        default = summary.method or "robinson"
         self.method: str = _METHOD_NAMES.match(default if method is None else method)
-        self._check_method(stored)
-        self._rules = METHODS[self.method]
-        self.threshold: float = self._rules.threshold
-        self._clues: Clues | None = None
+        self._check_method(summary)
+        self._scorer = _METHODS[self.method]
+        self.threshold: float = self._scorer.threshold
+        self._cache: _TokenCache | None = None
 
     def __repr__(self) -> str:
         return f"SpamFilter({self.path and str(self.path)!r}, method={self.method!r})"
@@ -111,18 +86,12 @@ class SpamFilter:
         self.close()
 
     def close(self) -> None:
-        """Let go of the file. Training is saved as it happens, with or without this.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.SpamFilter("spam.db").close()
-        """
+        """Close the database file. Training is saved as it happens, whether or not this is called."""
         self._database.close()
 
     @staticmethod
     def read_mail(path: str | PathLike[str]) -> Iterator[tuple[str, bytes]]:
-        r"""Read the messages at a path, in the order in which `scores` takes them.
+        """Read the messages at a path, in the order in which `scores` takes them.
 
         Parameters
         ----------
@@ -132,43 +101,28 @@ class SpamFilter:
         Returns
         -------
         iterator of (str, bytes)
-            The place and the bytes of each message that is not marked as deleted.
+            The location and the bytes of each message that is not marked as deleted.
 
         Raises
         ------
         FormatError
             If a file is neither mail nor plain text.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> from pathlib import Path
-        >>> _ = Path("offer.eml").write_bytes(b"Subject: Pills\n\nOrder now")
-        >>> list(bw.SpamFilter.read_mail("offer.eml"))
-        [('offer.eml', b'Subject: Pills\n\nOrder now')]
         """
         return read_mail(Path(path))
 
     @property
     def trained(self) -> dict[str, int]:
-        """The number of messages under each label.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.SpamFilter().trained
-        {'ham': 0, 'spam': 0}
-        """
-        stored = self._stored()
-        return {"ham": stored.ham, "spam": stored.spam}
+        """The number of messages under each label."""
+        summary = self._read_summary()
+        return {"ham": summary.ham, "spam": summary.spam}
 
     def train(self, messages: Sources, label: str | Iterable[str]) -> Trained:
-        """Learn messages, all or nothing. A message counts once, under the label that it was last given.
+        """Train on messages in one transaction. A message counts once, under the label that it was last given.
 
         Parameters
         ----------
         messages : message, Path, or a list or column of them
-            What to learn from.
+            The training messages.
         label : {"ham", "spam"}, or a list or column of them
             One label for all, or one for each item of `messages`.
 
@@ -192,40 +146,32 @@ class SpamFilter:
         Trained(added=0, moved=1, unchanged=0)
         """
         if isinstance(label, str) or not isinstance(label, Iterable):
-            return self._relabel([(checked_sources(messages), _LABELS.match(label))])
-        sources = list(checked_sources(messages))
+            return self._relabel([(check_sources(messages), _LABELS.match(label))])
+        sources = list(check_sources(messages))
         labels = list(map(_LABELS.match, label))
         if len(sources) != len(labels):
             raise BayesworkError(f"There are {len(sources)} messages but {len(labels)} labels")
         return self._relabel(zip(sources, labels, strict=True))
 
     def forget(self, messages: Sources) -> int:
-        """Take out exactly what training counted for these messages.
+        """Subtract exactly the counts that training added for these messages.
 
         Parameters
         ----------
         messages : message, Path, or a list or column of them
-            Those that were never trained are passed over. Those marked as deleted since are taken out too.
+            Messages that were never trained are ignored. Those since marked as deleted are included.
 
         Returns
         -------
         int
-            How many had been trained.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> spam_filter = bw.SpamFilter()
-        >>> _ = spam_filter.train("Cheap pills", "spam")
-        >>> spam_filter.forget(["Cheap pills", "Never seen"])
-        1
+            The number of messages forgotten.
         """
-        if self._stored().method is None:
+        if self._read_summary().method is None:
             return 0
         forgotten = self._relabel([(messages, None)]).moved
-        # Only now, because a name may have been learnt as a text while no file had it.
+        # Check for file names last: a string may have been trained as text before a file of that name existed.
         if not forgotten:
-            list(checked_sources(messages))
+            list(check_sources(messages))
         return forgotten
 
     def score(self, message: Source) -> float:
@@ -245,16 +191,8 @@ class SpamFilter:
         ------
         ModelError
             Until both ham and spam have been trained.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> spam_filter = bw.SpamFilter()
-        >>> _ = spam_filter.train(["cheap pills", "lunch at noon"], ["spam", "ham"])
-        >>> round(spam_filter.score("pills"), 3)
-        0.584
         """
-        return self._scores([self._rules.distinct(_only(message))])[0]
+        return self._score_batch([self._scorer.tokenise_distinct(_parse_single(message))])[0]
 
     def scores(self, messages: Sources) -> list[float]:
         """Score many messages, which is quicker than one at a time.
@@ -273,19 +211,11 @@ class SpamFilter:
         ------
         ModelError
             Until both ham and spam have been trained.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> spam_filter = bw.SpamFilter()
-        >>> _ = spam_filter.train(["cheap pills", "lunch at noon"], ["spam", "ham"])
-        >>> [round(score, 3) for score in spam_filter.scores(["pills", "lunch"])]
-        [0.584, 0.416]
         """
-        tokenised = map(self._rules.distinct, map(parse, messages_in(checked_sources(messages))))
+        tokenised = map(self._scorer.tokenise_distinct, map(parse_mail, iter_messages(check_sources(messages))))
         scores = []
-        while batch := list(islice(tokenised, _BATCH)):
-            scores += self._scores(batch)
+        while batch := list(islice(tokenised, _BATCH_SIZE)):
+            scores += self._score_batch(batch)
         return scores
 
     def is_spam(self, message: Source) -> bool:
@@ -300,14 +230,6 @@ class SpamFilter:
         -------
         bool
             Whether its score is above `threshold`.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> spam_filter = bw.SpamFilter()
-        >>> _ = spam_filter.train(["cheap pills", "lunch at noon"], ["spam", "ham"])
-        >>> spam_filter.is_spam("lunch today")
-        False
         """
         return self.score(message) > self.threshold
 
@@ -322,96 +244,163 @@ class SpamFilter:
         Returns
         -------
         Working
-            Its result is the score.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> spam_filter = bw.SpamFilter()
-        >>> _ = spam_filter.train(["cheap pills", "lunch at noon"], ["spam", "ham"])
-        >>> print(spam_filter.explain("pills"))
-        Is this message spam?
-        ...so spam
+            The worked solution, whose result is the score.
         """
-        tokens = self._rules.distinct(_only(message))
-        known = self._look_up([tokens])
-        messages = known.messages
-        by_word = {word: clue for word, clue in zip(tokens, known.of(tokens), strict=True) if clue}
-        clues = self._rules.deciding(by_word.values())
-        score = self._rules.combine(clues, messages)
+        tokens = self._scorer.tokenise_distinct(_parse_single(message))
+        token_cache = self._load_tokens([tokens])
+        totals = token_cache.totals
+        estimates = zip(tokens, token_cache.look_up(tokens), strict=True)
+        by_token = {token: estimate for token, estimate in estimates if estimate}
+        selected = self._scorer.select(by_token.values())
+        score = self._scorer.combine(selected, totals)
         if score > self.threshold:
             verdict = Formula(score, " > ", self.threshold, ", so spam")
         else:
             verdict = Formula(score, " ≤ ", self.threshold, ", so ham")
-        words = Step(
-            f"Find the deciding words: {len(clues)} of {len(tokens)}",
-            f"The filter has learnt {messages.spam} spam and {messages.ham} ham messages. {self._rules.rule(messages)}",
-            tables=[_word_table(by_word, len(clues))] if clues else [],
+        selection = Step(
+            f"Find the deciding words: {len(selected)} of {len(tokens)}",
+            f"The filter has learnt {totals.spam} spam and {totals.ham} ham messages. {self._scorer.describe(totals)}",
+            tables=[_tabulate_tokens(by_token, len(selected))] if selected else [],
         )
-        steps = [words, self._rules.show(clues, messages), Step("Decide", formulas=[verdict])]
+        steps = [selection, self._scorer.explain(selected, totals), Step("Decide", formulas=[verdict])]
         return Working("Is this message spam?", steps, score)
 
     def _relabel(self, labelled: Iterable[tuple[Sources, str | None]]) -> Trained:
-        lessons = Lessons(self._database, self._rules)
+        """Store each group of messages under its label, or forget it if the label is None."""
+        batch = _TrainingBatch(self._database, self._scorer)
         for sources, label in labelled:
-            for message in messages_in(sources, with_deleted=label is None):
-                lessons.add(message, label)
-        if not lessons.pending:
-            return Trained(0, 0, lessons.unchanged)
+            for message in iter_messages(sources, with_deleted=label is None):
+                batch.add(message, label)
+        if not batch.records:
+            return Trained(0, 0, batch.n_skipped)
         with self._database.transaction(write=True):
-            self._check_method(self._database.summary())
-            self._database.prepare(self.method)
-            done = self._database.relabel(lessons.pending)
-        return done._replace(unchanged=done.unchanged + lessons.unchanged)
+            self._check_method(self._database.read_summary())
+            self._database.ensure_schema(self.method)
+            outcome = self._database.relabel(batch.records)
+        return outcome._replace(unchanged=outcome.unchanged + batch.n_skipped)
 
-    def _scores(self, batch: list[set[str]]) -> list[float]:
-        clues, rules = self._look_up(batch), self._rules
-        return [rules.combine(rules.deciding(filter(None, clues.of(tokens))), clues.messages) for tokens in batch]
+    def _score_batch(self, batch: list[set[str]]) -> list[float]:
+        token_cache, scorer = self._load_tokens(batch), self._scorer
+        selections = (scorer.select(filter(None, token_cache.look_up(tokens))) for tokens in batch)
+        return [scorer.combine(selected, token_cache.totals) for selected in selections]
 
-    def _look_up(self, batch: list[set[str]]) -> Clues:
+    def _load_tokens(self, batch: list[set[str]]) -> "_TokenCache":
+        """Return a cache that holds these tokens, starting a new one if the database has changed."""
         if self._database.is_missing():
             raise ModelError(f"There is no spam database at {self.path}; check the path, or train first")
         with self._database.transaction():
-            if self._clues is None or self._clues.revision != self._database.revision():
-                stored = self._database.summary()
-                self._check_method(stored)
-                if not (stored.spam and stored.ham):
-                    learnt = f"{stored.ham} ham and {stored.spam} spam messages"
+            if self._cache is None or self._cache.revision != self._database.read_revision():
+                summary = self._database.read_summary()
+                self._check_method(summary)
+                if not (summary.spam and summary.ham):
+                    learnt = f"{summary.ham} ham and {summary.spam} spam messages"
                     raise ModelError(f"The filter has learnt {learnt}; train it on both first")
-                self._clues = Clues(self._database, self._rules, Counts(stored.spam, stored.ham))
-            self._clues.fetch(batch)
-            return self._clues
+                self._cache = _TokenCache(self._database, self._scorer, Counts(summary.spam, summary.ham))
+            self._cache.load(batch)
+            return self._cache
 
-    def _stored(self) -> Summary:
+    def _read_summary(self) -> Summary:
         if self._database.is_missing():
             return Summary()
         with self._database.transaction():
-            return self._database.summary()
+            return self._database.read_summary()
 
-    def _check_method(self, stored: Summary) -> None:
-        if stored.method not in (None, self.method):
-            problem = f"was trained for {stored.method}; {self.method} counts other words, in its own file"
+    def _check_method(self, summary: Summary) -> None:
+        if summary.method not in (None, self.method):
+            problem = f"was trained for {summary.method}; {self.method} counts other words, in its own file"
             raise FormatError(problem, self.path)
 
 
-def _only(message: Source) -> Mail:
+class _TrainingBatch:
+    """Messages tokenised before the database is locked, so that slow input never blocks another process."""
+
+    def __init__(self, database: Database, method: Method):
+        self.records: list[MessageRecord] = []
+        self.n_skipped = 0  # format 1 messages that already have the right label
+        self._database = database
+        self._method = method
+        self._has_format1 = database.has_format1()
+        self._digests: set[bytes] = set()
+
+    def add(self, message: AnyMessage, label: str | None) -> None:
+        content, route = parse_mail(message).split_route()
+        digest = content.compute_digest()
+        format1 = None
+        if self._has_format1 and (match := self._find_format1(message)):
+            variant, old_digest, old_label = match
+            # Users retrain whole folders often, and tokenising each message in both formats would be slow.
+            if old_label == label and self._is_only_copy(digest, old_digest):
+                self.n_skipped += 1
+                return
+            format1 = Format1Record(old_digest, " ".join(variant.tokenise(self._method)))
+            self._digests.add(old_digest)
+        self._digests.add(digest)
+        tokens = " ".join(self._method.tokenise(content))
+        route_tokens = " ".join(sorted(self._method.tokenise(route))) if route.fields else ""
+        self.records.append(MessageRecord(label, digest, tokens, route_tokens, format1))
+
+    def _find_format1(self, message: AnyMessage) -> tuple[Format1Mail, bytes, str] | None:
+        """Return the variant of the message that format 1 stored, with its digest and label."""
+        for variant in generate_format1_variants(message):
+            digest = variant.compute_digest()
+            with self._database.transaction():
+                if label := self._database.find_format1_label(digest):
+                    return variant, digest, label
+        return None
+
+    def _is_only_copy(self, digest: bytes, old_digest: bytes) -> bool:
+        """Return whether a format 1 message has no other copy in the database or in this batch."""
+        if digest in self._digests or old_digest in self._digests:
+            return False
+        with self._database.transaction():
+            return self._database.find_label(digest) is None
+
+
+class _TokenCache:
+    """The token probabilities of one revision of the database, loaded on demand."""
+
+    def __init__(self, database: Database, method: Method, totals: Counts):
+        self.totals, self.revision = totals, database.read_revision()
+        self._database = database
+        self._estimate = cache(lambda spam, ham: method.estimate(Counts(spam, ham), totals))
+        self._by_token: dict[str, TokenProbability | None] = {}
+        self._is_complete = False
+
+    def load(self, batch: Iterable[set[str]]) -> None:
+        """Load these tokens, or the whole vocabulary when that is quicker. Call this inside a transaction."""
+        if self._is_complete:
+            return
+        new = set().union(*batch).difference(self._by_token)
+        vocabulary_size = self._database.estimate_vocabulary_size(sum(self.totals))
+        load_all = len(self._by_token) + len(new) > _FULL_SCAN_FRACTION * vocabulary_size
+        for spam, ham, tokens in self._database.read_counts(None if load_all else new):
+            self._by_token.update(zip(tokens.split(), repeat(self._estimate(spam, ham))))
+        self._by_token.update(dict.fromkeys(new.difference(self._by_token), self._estimate(0, 0)))
+        self._is_complete = load_all
+
+    def look_up(self, tokens: Iterable[str]) -> Iterable[TokenProbability | None]:
+        """Return each loaded token's probability, or None where the method ignores the token."""
+        return map(self._by_token.get, tokens, repeat(self._estimate(0, 0)))
+
+
+def _parse_single(message: Source) -> Mail:
     if isinstance(message, str):
-        refuse_file_name(message, or_folder=False)
-    found = list(islice(messages_in(message), 2))
-    if not found:
+        refuse_file_name(message, refuse_folder=False)
+    messages = list(islice(iter_messages(message), 2))
+    if not messages:
         raise BayesworkError("One message is needed, not none")
-    if len(found) > 1:
+    if len(messages) > 1:
         raise BayesworkError("One message is needed, not several; use scores for many")
-    return parse(found[0])
+    return parse_mail(messages[0])
 
 
-def _word_table(clues: dict[str, Clue], deciding: int) -> Table:
-    """The most telling words, and one row for the other deciding ones."""
-    ranked = sorted(clues, key=lambda word: (clues[word].rank, word))[:deciding]
+def _tabulate_tokens(by_token: dict[str, TokenProbability], n_selected: int) -> Table:
+    """Tabulate the most extreme of the selected tokens, and sum the rest in one row."""
+    ranked = sorted(by_token, key=lambda token: (by_token[token].rank, token))[:n_selected]
     rows: list[list[str | float | None]] = []
-    for word in ranked[:_WORDS_SHOWN]:
-        clue = clues[word]
-        rows.append([word, clue.counts.spam, clue.counts.ham, clue.probability, clue.weight])
-    if rest := ranked[_WORDS_SHOWN:]:
-        rows.append([f"{len(rest)} more", None, None, None, sum(clues[word].weight for word in rest)])
+    for token in ranked[:_MAX_TOKENS_SHOWN]:
+        estimate = by_token[token]
+        rows.append([token, estimate.counts.spam, estimate.counts.ham, estimate.probability, estimate.log_odds])
+    if rest := ranked[_MAX_TOKENS_SHOWN:]:
+        rows.append([f"{len(rest)} more", None, None, None, sum(by_token[token].log_odds for token in rest)])
     return Table(["Word", "Spam", "Ham", "P(spam | word)", "Log odds"], rows)

@@ -1,165 +1,132 @@
-"""The two ways from a message's word counts to its score."""
+"""Robinson's smoothed token probabilities, combined by the mean of their log odds.
 
-import heapq
+Gary Robinson ("A Statistical Approach to the Spam Problem", 2003) shrinks Graham's probability p towards 0.5 as
+(0.5 s + n p) / (s + n), where n messages contain the token. Tokens are far from independent, so their log odds are
+averaged and not summed. The tokeniser, the class weights and the prior are our own.
+"""
+
+import html
 import math
+import re
+import string
 from collections.abc import Iterable
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import NamedTuple, Self
+from functools import lru_cache
 
 from bayeswork.render.steps import Formula, Step
-from bayeswork.spam.graham import logistic, logit, strength, word_probability
+from bayeswork.spam.graham import word_probability
 from bayeswork.spam.mail import Mail
-from bayeswork.spam.tokens import distinct_tokens, graham_tokens
+from bayeswork.spam.method import ClassWeights, Counts, TokenProbability, logistic, logit
+from bayeswork.spam.tokens import HTML_COMMENT, MAX_TOKEN_LENGTH, make_separator_table, split_ascii, split_unicode
 
-_SPARE_MESSAGES = 5  # a surplus this small is no imbalance
+_MIN_PRIOR_ODDS = 1 / 8  # lower follows the training set more closely, but lets a large inbox outvote the tokens
+_MIN_WEIGHT_FACTOR = 1 / 6  # lower corrects a large imbalance further, but can silence the larger class
 
-
-class Counts(NamedTuple):
-    spam: int
-    ham: int
-
-
-class Worth(NamedTuple):
-    """What one message of each label is worth, from 0 to 1, in judging whether a word has been seen enough.
-
-    After 1,000 spam and 20 ham, most ordinary words have been seen in spam alone, and that says little about them.
-    """
-
-    spam: float
-    ham: float
-
-    @classmethod
-    def balanced(cls, messages: Counts, ham_per_spam: float) -> Self:
-        """Spam counts for no more than the ham, and ham for no more than `ham_per_spam` times the spam."""
-        spam = (messages.ham + _SPARE_MESSAGES) / messages.spam
-        ham = (ham_per_spam * messages.spam + _SPARE_MESSAGES) / messages.ham
-        return cls(min(1, spam), min(1, ham))
-
-    def note(self) -> str:
-        for label, worth in self._asdict().items():
-            if worth < 1:
-                return f" As {label} is in surplus, a sighting there counts as {worth:.4g} in judging what is rare."
-        return ""
-
-
-class Clue(NamedTuple):
-    """What one word says."""
-
-    rank: tuple[float, int, float]  # sorts the most telling first; of those that tie, the most often seen
-    counts: Counts
-    probability: float
-    weight: float  # its log odds
-
-    @classmethod
-    def of(cls, counts: Counts, probability: float) -> Self:
-        weight = logit(probability)
-        return cls((-strength(weight), -sum(counts), weight), counts, probability, weight)
+_BODY_SEPARATORS = make_separator_table("$'-_")
+_FIELD_SEPARATORS = make_separator_table("$'-_.!")
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_NOT_PUNCTUATION = bytes(code for code in range(256) if chr(code) not in string.punctuation)
+_HTML_TAG = re.compile(r"<[^<>]*+>")
+_URL_HOST = re.compile(r"://([\w.-]+)")
+_HUGE_ENTITY = re.compile(r"&#\d{20,}")  # html.unescape raises on these
 
 
 @dataclass(frozen=True)
 class Robinson:
-    """Gary Robinson's smoothed word probabilities, combined by the mean of their log odds.
+    """Robinson's filter as a `Method`. tests/benchmarks/text_spam_settings.py cross-validates the settings."""
 
-    tests/benchmarks/text_spam_settings.py compares the settings.
-    """
-
-    smoothing: float = 0.3
-    least_weight: float = 2.0
-    prior_words: int = 5
-    ham_per_spam: float = 4
+    smoothing: float = 0.3  # s: more resists chance occurrences, but learns a token more slowly
+    min_log_odds: float = 2.0  # higher keeps weak tokens from diluting the mean, but leaves short texts with few
+    prior_tokens: int = 5  # the prior's weight in the mean: more steadies short texts, but misses short spam
+    max_ham_ratio: float = 4  # lower catches more spam after training on a large inbox, but risks false positives
 
     threshold = 0.5
-    tokens = staticmethod(distinct_tokens)
-    distinct = staticmethod(distinct_tokens)
 
-    def rule(self, messages: Counts) -> str:
-        return (
-            "Spam and Ham count the trained messages with the word. Its probability compares the two shares and is "
-            f"drawn towards 0.5 when it is rare. Words with log odds within {self.least_weight:g} of 0 are left out."
-        ) + self._worth(messages).note()
+    @staticmethod
+    def tokenise(mail: Mail) -> set[str]:
+        """Return the words as written and normalised, punctuation marks, link hosts and "field:word" for headers."""
+        tokens: set[str] = set()
+        texts = []
+        for name, value in mail.fields:
+            if name == "subject":
+                texts.append(value)
+            tokens.update(_tokenise_field(name[:MAX_TOKEN_LENGTH], value))
+        for media_type, text in mail.parts:
+            if media_type == "text/html":
+                text = HTML_COMMENT.sub("", text)
+                tokens.update(f"url:{host[-MAX_TOKEN_LENGTH:].lower()}" for host in _URL_HOST.findall(text))
+                text = html.unescape(_HUGE_ENTITY.sub(" ", _HTML_TAG.sub(" ", text)))
+            texts.append(text)
+        body = " ".join(texts)
+        if not body:
+            return tokens
+        words = split_unicode(set(split_ascii(body, _BODY_SEPARATORS)), body.isascii())
+        # Normalising makes "FREE" match "free", and one price or telephone number match another.
+        normalised = " ".join(words).lower().encode().translate(_DIGITS_TO_ZERO).decode().split()
+        punctuation = body.encode(errors="ignore").translate(None, _NOT_PUNCTUATION).decode()
+        tokens.update(words, normalised, punctuation)
+        return tokens
 
-    def clue(self, counts: Counts, messages: Counts) -> Clue | None:
+    tokenise_distinct = tokenise
+
+    def estimate(self, counts: Counts, totals: Counts) -> TokenProbability | None:
         if not any(counts):
             return None
-        worth = self._worth(messages)
-        seen = worth.spam * counts.spam + worth.ham * counts.ham
-        observed = word_probability(counts.spam / messages.spam, counts.ham / messages.ham, unseen=0)
-        clue = Clue.of(counts, (self.smoothing * 0.5 + seen * observed) / (self.smoothing + seen))
-        return clue if abs(clue.weight) >= self.least_weight else None
+        weights = self._weigh_classes(totals)
+        n = weights.spam * counts.spam + weights.ham * counts.ham
+        observed = word_probability(counts.spam / totals.spam, counts.ham / totals.ham, unseen=0)
+        token = TokenProbability.build((self.smoothing * 0.5 + n * observed) / (self.smoothing + n), counts)
+        return token if abs(token.log_odds) >= self.min_log_odds else None
 
-    def deciding(self, clues: Iterable[Clue]) -> list[Clue]:
-        return list(clues)
+    def select(self, tokens: Iterable[TokenProbability]) -> list[TokenProbability]:
+        return list(tokens)
 
-    def combine(self, clues: list[Clue], messages: Counts) -> float:
-        total = self.prior_words * self._prior(messages) + math.fsum([clue.weight for clue in clues])
-        return logistic(total / max(1, self.prior_words + len(clues)))
+    def combine(self, tokens: list[TokenProbability], totals: Counts) -> float:
+        log_odds = self.prior_tokens * _estimate_log_prior(totals) + math.fsum([token.log_odds for token in tokens])
+        return logistic(log_odds / max(1, self.prior_tokens + len(tokens)))
 
-    def show(self, clues: list[Clue], messages: Counts) -> Step:
-        prior = self._prior(messages)
-        total = math.fsum(clue.weight for clue in clues)
-        score = self.combine(clues, messages)
-        sign = " - " if total < 0 else " + "
-        words = self.prior_words
+    def describe(self, totals: Counts) -> str:
+        return (
+            "Spam and Ham count the trained messages with the word. Its probability compares the two shares and is "
+            f"drawn towards 0.5 when it is rare. Words with log odds within {self.min_log_odds:g} of 0 are left out."
+        ) + self._weigh_classes(totals).describe()
+
+    def explain(self, tokens: list[TokenProbability], totals: Counts) -> Step:
+        prior, weight = _estimate_log_prior(totals), self.prior_tokens
+        log_odds = math.fsum(token.log_odds for token in tokens)
+        score = self.combine(tokens, totals)
+        sign = " - " if log_odds < 0 else " + "
+        mean = Formula(
+            f"mean = ({weight} × ", prior, sign, abs(log_odds), f") / ({weight} + {len(tokens)}) = ", logit(score)
+        )
         return Step(
             "Combine",
-            f"Words are far from independent, so their log odds are averaged. The prior counts as {words} words; "
+            f"Words are far from independent, so their log odds are averaged. The prior counts as {weight} words; "
             "its odds are those of the trained messages, held from 1/8 to 1.",
             [
                 Formula("prior = ln(", math.exp(prior), ") = ", prior),
-                Formula(
-                    f"mean = ({words} × ", prior, sign, abs(total), f") / ({words} + {len(clues)}) = ", logit(score)
-                ),
+                mean,
                 Formula("score = 1 / (1 + exp(-mean)) = ", score),
             ],
         )
 
-    def _worth(self, messages: Counts) -> Worth:
-        # Mere balance is not enough, because a word that a few messages lack is often common in the next few.
-        # The limit on the further cut keeps a very large surplus from silencing its label.
-        balanced = Worth.balanced(messages, self.ham_per_spam)
-        return Worth(*(worth * max(math.sqrt(worth), 1 / 6) for worth in balanced))
-
-    def _prior(self, messages: Counts) -> float:
-        # Never towards spam: a message is not condemned for lack of evidence. Nor can a large inbox outvote the words.
-        return math.log(min(1, max(1 / 8, messages.spam / messages.ham)))
+    def _weigh_classes(self, totals: Counts) -> ClassWeights:
+        # Balancing the classes is not enough: a token absent from a small sample is often common in the next one.
+        balanced = ClassWeights.from_totals(totals, self.max_ham_ratio)
+        return ClassWeights(*(weight * max(math.sqrt(weight), _MIN_WEIGHT_FACTOR) for weight in balanced))
 
 
-class Graham:
-    """The filter of Paul Graham's "A Plan for Spam" (2002), which was made for about as much spam as ham."""
-
-    threshold = 0.9
-    ham_per_spam = 2.5
-    tokens = staticmethod(graham_tokens)
-
-    def distinct(self, mail: Mail) -> set[str]:
-        return set(graham_tokens(mail, once=True))
-
-    def rule(self, messages: Counts) -> str:
-        return (
-            "Spam and Ham count the word's occurrences in training. Ham counts double, a word seen under 5 times gets "
-            "0.4, and probabilities stay from 0.01 to 0.99. The 15 farthest from 0.5 decide."
-        ) + Worth.balanced(messages, self.ham_per_spam).note()
-
-    def clue(self, counts: Counts, messages: Counts) -> Clue:
-        spam, ham = counts.spam, 2 * counts.ham
-        worth = Worth.balanced(messages, self.ham_per_spam)
-        if worth.spam * spam + worth.ham * ham < 5:
-            return Clue.of(counts, 0.4)
-        observed = word_probability(min(1, spam / messages.spam), min(1, ham / messages.ham), unseen=0)
-        return Clue.of(counts, min(0.99, max(0.01, observed)))
-
-    def deciding(self, clues: Iterable[Clue]) -> list[Clue]:
-        return heapq.nsmallest(15, clues, key=attrgetter("rank"))
-
-    def combine(self, clues: list[Clue], messages: Counts) -> float:
-        return logistic(math.fsum([clue.weight for clue in clues]))
-
-    def show(self, clues: list[Clue], messages: Counts) -> Step:
-        spam = math.prod(clue.probability for clue in clues)
-        ham = math.prod(1 - clue.probability for clue in clues)
-        ratio = Formula(spam, " / (", spam, " + ", ham, ") = ", self.combine(clues, messages))
-        return Step("Combine", formulas=[Formula("score = Π p / (Π p + Π (1 - p)) = ", ratio)])
+def _estimate_log_prior(totals: Counts) -> float:
+    """Return the prior log odds of spam, capped at 0 so that a message without evidence is never spam."""
+    return math.log(min(1, max(_MIN_PRIOR_ODDS, totals.spam / totals.ham)))
 
 
-Method = Robinson | Graham
+@lru_cache(maxsize=2_000)  # half of the fields in a mailbox repeat
+def _tokenise_field(name: str, value: str) -> list[str]:
+    if name == "received":
+        value = value.rsplit(";", 1)[0]  # drop the date
+    # A mailing list adds five fields that repeat List-Id, and they would outvote any spam sent through it.
+    if "date" in name or (name.startswith("list-") and name != "list-id"):
+        return []
+    prefix = f"{name}:"
+    return [prefix + word for word in split_unicode(split_ascii(value, _FIELD_SEPARATORS), value.isascii())]
