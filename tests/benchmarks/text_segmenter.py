@@ -16,12 +16,12 @@ from timing import best_time, print_row
 import bayeswork as bw
 
 
-def word_f1(wanted, found):
-    wanted, found = (
-        {(row, span) for row, words in enumerate(cuts) for span in pairwise(accumulate(map(len, words), initial=0))}
-        for cuts in (wanted, found)
+def word_f1(gold, predicted):
+    gold, predicted = (
+        {(row, span) for row, words in enumerate(corpus) for span in pairwise(accumulate(map(len, words), initial=0))}
+        for corpus in (gold, predicted)
     )
-    return 2 * len(wanted & found) / (len(wanted) + len(found))
+    return 2 * len(gold & predicted) / (len(gold) + len(predicted))
 
 
 def main(data):
@@ -34,18 +34,18 @@ def main(data):
     peer = jieba.Tokenizer()
     peer.FREQ, peer.total = peer.gen_pfdict(io.BytesIO("\n".join(f"{w} {n}" for w, n in counts.items()).encode()))
     peer.initialized = True
-    cutters = {"jieba": peer.lcut, "Segmenter": bw.Segmenter().fit(train).segment}
+    segmenters = {"jieba": peer.lcut, "Segmenter": bw.Segmenter().fit(train).segment}
     sentences = ["".join(words) for words in test]
     print_row("Input", "Segmenter", "Word F1", "Characters a second", "Speed over jieba's")
-    for name, texts, wanted in (
+    for name, texts, gold in (
         ("sentences", sentences, test),
         ("one text, ten times over", ["".join(sentences) * 10], [[word for words in test for word in words] * 10]),
     ):
         seconds = {}
-        for cutter, cut in cutters.items():
-            seconds[cutter], found = best_time(lambda cut=cut, texts=texts: [cut(text) for text in texts], 5)
-            speed = round(sum(map(len, texts)) / seconds[cutter])
-            print_row(name, cutter, f"{word_f1(wanted, found):.4f}", speed, seconds["jieba"] / seconds[cutter])
+        for tool, split in segmenters.items():
+            seconds[tool], predicted = best_time(lambda split=split, texts=texts: [split(text) for text in texts], 5)
+            speed = round(sum(map(len, texts)) / seconds[tool])
+            print_row(name, tool, f"{word_f1(gold, predicted):.4f}", speed, seconds["jieba"] / seconds[tool])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""A smoothed bigram model of words, and the most probable way to cut a string into them.
+"""Word segmentation by the Viterbi algorithm under a bigram language model.
 
-Cutting text that has no spaces into words.
+The model uses interpolated absolute discounting: bigrams back off to unigrams, and unigrams to a character model that
+gives unknown words a probability. Decoding takes time linear in the length of the text.
 """
 
 import math
@@ -14,149 +15,151 @@ from typing import NamedTuple, Self, TypeAlias
 from bayeswork.core.errors import BayesworkError, TooLargeError
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
-from bayeswork.text.words import check_fitted, checked_texts
+from bayeswork.text.words import check_fitted, validate_texts
 
-LONGEST_UNKNOWN = 4
-PAIR_DISCOUNT = 0.9
-WORD_DISCOUNT = 0.5
-CHARACTER_SMOOTHING = 1.0
+MAX_WORD_LENGTH = 200  # higher accepts longer training words, but the lexicon stores every prefix of each
+MAX_UNKNOWN_LENGTH = 4  # higher finds longer unknown words, but tries more candidates at every position
+# A larger discount or pseudo-count leaves more probability for unseen events, and trusts rare observed ones less.
+BIGRAM_DISCOUNT = 0.9
+UNIGRAM_DISCOUNT = 0.5
+CHARACTER_PSEUDO_COUNT = 1.0
 
-_ALONE, _FIRST, _MIDDLE, _LAST = range(4)
+_SINGLE, _BEGIN, _MIDDLE, _END = range(4)  # the tags for a character's position in its word
+
+_LATIN = "A-Za-zÀ-ÖØ-öø-ɏＡ-Ｚａ-ｚ"
+_NUMBER_OR_LATIN = re.compile(rf"(\d++(?:[.,]\d++)*+)|[{_LATIN}][{_LATIN}\d\u0300-\u036f]++")
+_LATIN_PLACEHOLDER = "\uffff"  # not a letter, so it never becomes part of an unknown word
+_CHUNK = re.compile(r"\s+|\S+")
+
+# The decoder builds millions of these, so they are plain tuples.
+_Path: TypeAlias = "tuple[int, _Path] | None"  # the end of the last word, and a back-pointer
+_Hypothesis: TypeAlias = tuple[float, dict[str, float], _Path]  # a score, the last word's bigrams, and the path
 
 
-# The search builds millions of these, so they are plain tuples.
-_Path: TypeAlias = "tuple[int, _Path] | None"  # where its last word ends, and the path before that word
-_Arrival: TypeAlias = tuple[float, dict[str, float], _Path]  # a path's score, its last word's `after`, and the path
-
-
-class _Word(NamedTuple):
-    """A known word. All three are in logs."""
+class _LexiconEntry(NamedTuple):
+    """The log probabilities of a known word."""
 
     unigram: float
-    after: dict[str, float]  # P(next | this), for the pairs that were seen
-    backoff: float  # the factor on any other next word's unigram
+    bigrams: dict[str, float]  # log P(next | word) for each next word seen in training
+    backoff: float  # added to the unigram of any other next word
 
 
-class Bigrams:
-    """P(word | previous) by absolute discounting: pairs give way to single words, and those to spelling."""
+class _WordFactor(NamedTuple):
+    word: str
+    previous: str | None  # None at the start and after white space
+    log_probability: float  # log P(word | previous)
+
+
+class BigramModel:
+    """A bigram language model with absolute discounting, and a character model for unknown words."""
 
     def __init__(self, sentences: list[list[str]]):
-        self.words = Counter(word for sentence in sentences for word in sentence)
-        self.pairs = Counter(pair for sentence in sentences for pair in pairwise(sentence))
-        self._learn_spelling()
-        total = self.words.total()
-        unigrams = {w: (n - WORD_DISCOUNT) / total + math.exp(self._spelt(w)) for w, n in self.words.items()}
-        following: dict[str, dict[str, int]] = {word: {} for word in self.words}
-        for (previous, word), count in self.pairs.items():
-            following[previous][word] = count
-        # Each beginning of a known word is a key, so the search knows when to stop reading on.
-        self._lexicon: dict[str, _Word | None] = {
-            word[:end]: None for word in self.words for end in range(1, len(word))
+        self.word_counts = Counter(word for sentence in sentences for word in sentence)
+        self.bigram_counts = Counter(bigram for sentence in sentences for bigram in pairwise(sentence))
+        self._fit_character_model()
+        n_words = self.word_counts.total()
+        unigrams = {
+            word: (count - UNIGRAM_DISCOUNT) / n_words + math.exp(self._score_spelling(word))
+            for word, count in self.word_counts.items()
         }
-        for previous, counts in following.items():
-            seen = sum(counts.values())
-            backoff = PAIR_DISCOUNT * len(counts) / seen if seen else 1
-            after = {w: math.log((n - PAIR_DISCOUNT) / seen + backoff * unigrams[w]) for w, n in counts.items()}
-            self._lexicon[previous] = _Word(math.log(unigrams[previous]), after, math.log(backoff))
+        successors: dict[str, dict[str, int]] = {word: {} for word in self.word_counts}
+        for (previous, word), count in self.bigram_counts.items():
+            successors[previous][word] = count
+        # Every prefix of a known word is a key, as in a trie, so the decoder knows when to stop extending a word.
+        self._lexicon: dict[str, _LexiconEntry | None] = {
+            word[:end]: None for word in self.word_counts for end in range(1, len(word))
+        }
+        for previous, counts in successors.items():
+            total = sum(counts.values())
+            backoff = BIGRAM_DISCOUNT * len(counts) / total if total else 1
+            bigrams = {w: math.log((n - BIGRAM_DISCOUNT) / total + backoff * unigrams[w]) for w, n in counts.items()}
+            self._lexicon[previous] = _LexiconEntry(math.log(unigrams[previous]), bigrams, math.log(backoff))
 
     def log_probability(self, word: str, previous: str | None) -> float:
-        known, before = self._lexicon.get(word), self._lexicon.get(previous or "")
-        unigram = known.unigram if known else self._spelt(word)
-        return before.after.get(word, before.backoff + unigram) if before else unigram
+        """Return log P(word | previous), or the unigram if the previous word is None or unknown."""
+        entry, context = self._lexicon.get(word), self._lexicon.get(previous or "")
+        unigram = entry.unigram if entry else self._score_spelling(word)
+        return context.bigrams.get(word, context.backoff + unigram) if context else unigram
 
-    def best_cut(self, text: str) -> list[int]:
-        """Where each word of the most probable cut ends, by Viterbi's algorithm."""
-        size, lexicon, words = len(text), self._lexicon, self.words
-        _, length_one, *longer = self._lengths
-        letters = [self._spelling(character) for character in text]
-        # At each position we keep the best path for a pair never seen, with its backoff factor,
-        # and the best path through each known word that ends there.
+    def decode(self, text: str) -> list[int]:
+        """Return the end offset of each word in the most probable segmentation, by the Viterbi algorithm."""
+        size, lexicon, vocabulary = len(text), self._lexicon, self.word_counts
+        _, single_score, *longer_scores = self._length_scores
+        tag_scores = [self._score_character(character) for character in text]
+        # For each offset, `scores` and `paths` hold the best path to continue by an unseen bigram, backoff included.
+        # `hypotheses` holds the best path through each known word that ends there, to continue by a seen bigram.
         scores = [0.0] + [-math.inf] * size
         paths: list[_Path] = [None] * (size + 1)
-        arrivals: list[list[_Arrival]] = [[] for _ in range(size + 1)]
+        hypotheses: list[list[_Hypothesis]] = [[] for _ in range(size + 1)]
         for start in range(size):
-            base, path, before = scores[start], paths[start], arrivals[start]
+            base, path, contexts = scores[start], paths[start], hypotheses[start]
+            # An unknown word of one character.
             end, word = start + 1, text[start]
-            if word not in words and (score := base + length_one + letters[start][_ALONE]) > scores[end]:
+            if word not in vocabulary and (score := base + single_score + tag_scores[start][_SINGLE]) > scores[end]:
                 scores[end], paths[end] = score, (end, path)
+            # Known words.
             while end <= size and word in lexicon:
-                if known := lexicon[word]:
-                    unigram, after, backoff = known
-                    score, via = base + unigram, path
-                    for arrival, next_words, route in before:
-                        if word in next_words and arrival + next_words[word] > score:
-                            score, via = arrival + next_words[word], route
-                    via = (end, via)
-                    arrivals[end].append((score, after, via))
+                if entry := lexicon[word]:
+                    unigram, bigrams, backoff = entry
+                    score, best_path = base + unigram, path
+                    for context_score, context_bigrams, context_path in contexts:
+                        if word in context_bigrams and context_score + context_bigrams[word] > score:
+                            score, best_path = context_score + context_bigrams[word], context_path
+                    best_path = (end, best_path)
+                    hypotheses[end].append((score, bigrams, best_path))
                     if score + backoff > scores[end]:
-                        scores[end], paths[end] = score + backoff, via
+                        scores[end], paths[end] = score + backoff, best_path
                 end += 1
                 word = text[start:end]
-            spelt, end = base + letters[start][_FIRST], start + 1
-            for length in longer:
+            # Longer unknown words.
+            prefix_score, end = base + tag_scores[start][_BEGIN], start + 1
+            for length_score in longer_scores:
                 if end == size:
                     break
-                _, _, middle, last = letters[end]
+                _, _, middle, last = tag_scores[end]
                 end += 1
-                if (score := spelt + last + length) > scores[end] and text[start:end] not in words:
+                if (score := prefix_score + last + length_score) > scores[end] and text[start:end] not in vocabulary:
                     scores[end], paths[end] = score, (end, path)
-                spelt += middle
-            before.clear()
-        # No word follows the last, so a known one pays no backoff.
-        _, _, path = max([(scores[size], {}, paths[size]), *arrivals[size]], key=lambda arrival: arrival[0])
+                prefix_score += middle
+            contexts.clear()
+        # Nothing follows the last word, so a known one pays no backoff.
+        _, _, path = max([(scores[size], {}, paths[size]), *hypotheses[size]], key=lambda hypothesis: hypothesis[0])
         ends = []
         while path:
             end, path = path
             ends.append(end)
         return ends[::-1]
 
-    def _learn_spelling(self) -> None:
-        """An unknown word is as long as the words seen once, and spelt like the vocabulary."""
-        rare = Counter(len(word) for word, count in self.words.items() if count == 1)
-        lengths = [rare[length] + 1 for length in range(1, LONGEST_UNKNOWN + 1)]
-        unknown = WORD_DISCOUNT * len(self.words) / self.words.total()
-        self._lengths = [-math.inf, *(math.log(unknown * count / sum(lengths)) for count in lengths)]
-        counts = Counter(pair for word in self.words for pair in zip(word, _places(word), strict=True))
+    def _fit_character_model(self) -> None:
+        """Estimate an unknown word's length from the words seen once, and P(character | tag) from the vocabulary."""
+        singletons = Counter(len(word) for word, count in self.word_counts.items() if count == 1)
+        length_counts = [singletons[length] + 1 for length in range(1, MAX_UNKNOWN_LENGTH + 1)]
+        unknown_mass = UNIGRAM_DISCOUNT * len(self.word_counts) / self.word_counts.total()
+        self._length_scores = [-math.inf, *(math.log(unknown_mass * n / sum(length_counts)) for n in length_counts)]
+        counts = Counter(pair for word in self.word_counts for pair in _tag_characters(word))
         characters = {character for character, _ in counts}
-        totals = [CHARACTER_SMOOTHING * (len(characters) + 1)] * 4
-        for (_, place), count in counts.items():
-            totals[place] += count
-        self._letters = {
-            character: tuple(math.log((counts[character, p] + CHARACTER_SMOOTHING) / totals[p]) for p in range(4))
-            for character in [*characters, ""]  # "" stands for any character not seen
+        totals = [CHARACTER_PSEUDO_COUNT * (len(characters) + 1)] * 4
+        for (_, tag), count in counts.items():
+            totals[tag] += count
+        self._tag_scores = {
+            character: tuple(math.log((counts[character, t] + CHARACTER_PSEUDO_COUNT) / totals[t]) for t in range(4))
+            for character in [*characters, ""]  # "" stands for any unseen character
         }
 
-    def _spelling(self, character: str) -> tuple[float, ...]:
-        """The log probability of a character in each place. Punctuation is never part of an unknown word."""
-        places = self._letters.get(character) or self._letters[""]
-        return places if character.isalnum() else (places[_ALONE], -math.inf, -math.inf, -math.inf)
+    def _score_character(self, character: str) -> tuple[float, ...]:
+        """Return log P(character | tag) for each tag. Punctuation is never part of a longer unknown word."""
+        scores = self._tag_scores.get(character) or self._tag_scores[""]
+        return scores if character.isalnum() else (scores[_SINGLE], -math.inf, -math.inf, -math.inf)
 
-    def _spelt(self, word: str) -> float:
-        if len(word) > LONGEST_UNKNOWN:
+    def _score_spelling(self, word: str) -> float:
+        """Return the log probability of backing off to the character model and generating this word."""
+        if len(word) > MAX_UNKNOWN_LENGTH:
             return -math.inf
-        return self._lengths[len(word)] + sum(self._spelling(c)[p] for c, p in zip(word, _places(word), strict=True))
-
-
-def _places(word: str) -> list[int]:
-    return [_ALONE] if len(word) == 1 else [_FIRST, *[_MIDDLE] * (len(word) - 2), _LAST]
-
-
-LONGEST_WORD = 200
-
-_LATIN = "A-Za-zÀ-ÖØ-öø-ɏＡ-Ｚａ-ｚ"
-_RUN = re.compile(rf"(\d++(?:[.,]\d++)*+)|[{_LATIN}][{_LATIN}\d\u0300-\u036f]++")
-_CHUNK = re.compile(r"\s+|\S+")
-_LATIN_WORD = "\uffff"  # not a letter, so it joins no unknown word
-
-
-class _WordFactor(NamedTuple):
-    word: str
-    previous: str | None  # None at the start and after white space
-    log_probability: float  # of the word, given the previous one
+        return self._length_scores[len(word)] + sum(self._score_character(c)[tag] for c, tag in _tag_characters(word))
 
 
 class Segmenter:
-    """Finds the cut that maximises P(w1) × P(w2 | w1) × P(w3 | w2) × ... under a smoothed bigram model.
+    """A word segmenter that maximises P(w1) × P(w2 | w1) × P(w3 | w2) × ... under a smoothed bigram model.
 
     Examples
     --------
@@ -166,7 +169,7 @@ class Segmenter:
     """
 
     def fit(self, sentences: Iterable[Sequence[str] | str]) -> Self:
-        """Count words and pairs of words.
+        """Estimate the bigram model from segmented sentences.
 
         Parameters
         ----------
@@ -176,125 +179,98 @@ class Segmenter:
         Returns
         -------
         Segmenter
-            This one, fitted.
+            This segmenter, fitted.
 
         Raises
         ------
         BayesworkError
-            If no sentence is cut into words, or a word has over 200 characters.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.Segmenter().fit([["市长", "说"]]).segment("市长说")
-        ['市长', '说']
+            If no sentence is segmented, or a word has over 200 characters.
         """
-        given = checked_texts(sentences)
-        corpus = [_words(sentence) for sentence in given]
+        texts = validate_texts(sentences)
+        corpus = [_split_sentence(sentence) for sentence in texts]
         words = [word for sentence in corpus for word in sentence]
-        is_uncut = all(isinstance(sentence, str) for sentence in given) and max(map(len, corpus)) == 1
-        if not words or is_uncut:
+        is_unsegmented = all(isinstance(sentence, str) for sentence in texts) and max(map(len, corpus)) == 1
+        if not words or is_unsegmented:
             raise BayesworkError("No sentence is cut into words; give lists of words, or put spaces between them")
-        if len(longest := max(words, key=len)) > LONGEST_WORD:
+        if len(longest := max(words, key=len)) > MAX_WORD_LENGTH:
             raise TooLargeError(
-                f"The word {longest[:20]}... has {len(longest)} characters; the limit is {LONGEST_WORD}"
+                f"The word {longest[:20]}... has {len(longest)} characters; the limit is {MAX_WORD_LENGTH}"
             )
-        # A corpus in Latin letters is there to have such runs cut.
-        runs = [word for word in words if word.isascii() or _RUN.match(word)]
-        self._keeps_runs = len(runs) < len(words) / 2
-        self._model = Bigrams([[self._symbols(word) for word in sentence] for sentence in corpus])
+        # Numbers and Latin words stay whole, unless they are most of the corpus and so are the text to segment.
+        runs = [word for word in words if word.isascii() or _NUMBER_OR_LATIN.match(word)]
+        self._collapses_runs = len(runs) < len(words) / 2
+        self._model = BigramModel([[self._collapse_runs(word) for word in sentence] for sentence in corpus])
         return self
 
     def segment(self, text: str) -> list[str]:
-        """Find the most probable cut.
+        """Return the most probable segmentation.
 
         Parameters
         ----------
         text : str
-            The text to cut.
+            The text to segment.
 
         Returns
         -------
         list of str
-            Its words. They join back to the text, so a run of white space is a piece too.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> segmenter = bw.Segmenter().fit(["南京市 长江大桥", "市长 说"])
-        >>> segmenter.segment("市长说 南京市")
-        ['市长', '说', ' ', '南京市']
+            Its words. They join back to the text, so a run of white space is an item too.
         """
         check_fitted(self, "_model")
         if not isinstance(text, str):
             raise BayesworkError(f"segment takes one string, not {text!r:.40}")
-        return [piece for chunk in _CHUNK.findall(text) for piece in self._cut(chunk)]
+        return [piece for chunk in _CHUNK.findall(text) for piece in self._segment_chunk(chunk)]
 
     def log_probability(self, words: Sequence[str]) -> float:
-        """Score one cut.
+        """Return the log probability of a segmentation.
 
         Parameters
         ----------
         words : list of str
-            The cut.
+            The segmentation.
 
         Returns
         -------
         float
-            The natural log of its probability.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> segmenter = bw.Segmenter().fit(["南京市 长江大桥", "市长 说"])
-        >>> segmenter.log_probability(["市长", "说"]) > segmenter.log_probability(["市", "长说"])
-        True
+            The natural logarithm.
         """
-        return math.fsum(factor.log_probability for factor in self._factors(words))
+        return math.fsum(factor.log_probability for factor in self._factorise(words))
 
     def score(self, sentences: Iterable[Sequence[str] | str]) -> float:
-        """Compare this segmenter's cuts with the right ones.
+        """Return the word F1 score against gold-standard segmentations.
 
         Parameters
         ----------
         sentences : list or column
-            The right cuts, as for `fit`.
+            The correct segmentations, as for `fit`.
 
         Returns
         -------
         float
-            Word F1. A word is right when both its ends are.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> segmenter = bw.Segmenter().fit(["南京市 长江大桥", "市长 说"])
-        >>> segmenter.score(["南京市 市长 说"])
-        1.0
+            From 0 to 1. A word is correct when both its boundaries are.
         """
-        right = total = 0
-        for words in map(_words, checked_texts(sentences)):
-            wanted, found = _spans(words), _spans(self.segment("".join(words)))
-            right += 2 * len(wanted & found)
-            total += len(wanted) + len(found)
+        correct = total = 0
+        for words in map(_split_sentence, validate_texts(sentences)):
+            gold, predicted = _to_spans(words), _to_spans(self.segment("".join(words)))
+            correct += len(gold & predicted)
+            total += len(gold) + len(predicted)
         if not total:
             raise BayesworkError("The sentences have no words")
-        return right / total
+        return 2 * correct / total
 
     def explain(self, text: str, rival: Sequence[str] | None = None) -> Working:
-        """Show the factors of the most probable cut.
+        """Show the factors of the most probable segmentation.
 
         Parameters
         ----------
         text : str
-            The text to cut.
+            The text to segment.
         rival : list of str, optional
-            Another cut of the text, to compare with.
+            Another segmentation of the text, to compare with.
 
         Returns
         -------
         Working
-            Its result is the best cut.
+            The worked solution, whose result is the most probable segmentation.
 
         Raises
         ------
@@ -309,58 +285,60 @@ class Segmenter:
         ['南京市', '长江大桥']
         """
         best = self.segment(text)
-        steps = [self._step("The most probable cut", best)]
+        steps = [self._explain_segmentation("The most probable cut", best)]
         if rival is not None:
-            steps.append(self._step("The rival cut", rival))
+            steps.append(self._explain_segmentation("The rival cut", rival))
             if "".join(rival) != text:
                 raise BayesworkError(f"The rival's words join to {''.join(rival)!r}, not to {text!r}")
-            lead = self.log_probability(best) - self.log_probability(rival)
-            ratio = Formula("P(best) / P(rival) = ", Decimal(lead).exp()) if lead < math.inf else "P(rival) = 0"
-            steps.append(Step("Compare", formulas=[ratio]))
+            log_ratio = self.log_probability(best) - self.log_probability(rival)
+            ratio = Formula("P(best) / P(rival) = ", Decimal(log_ratio).exp())
+            steps.append(Step("Compare", formulas=[ratio if log_ratio < math.inf else "P(rival) = 0"]))
         return Working(f"Where are the words in {text}?", steps, best)
 
-    def _cut(self, chunk: str) -> list[str]:
+    def _segment_chunk(self, chunk: str) -> list[str]:
         if chunk.isspace():
             return [chunk]
-        starts: list[int] = []  # where in the chunk each symbol starts
+        starts: list[int] = []  # the offset in the chunk of each character of the collapsed text
         position = 0
-        if self._keeps_runs:
-            for run in _RUN.finditer(chunk):
+        if self._collapses_runs:
+            for run in _NUMBER_OR_LATIN.finditer(chunk):
                 starts += range(position, run.start() + 1)
                 position = run.end()
         starts += range(position, len(chunk) + 1)
-        ends = self._model.best_cut(self._symbols(chunk))
+        ends = self._model.decode(self._collapse_runs(chunk))
         return [chunk[starts[start] : starts[end]] for start, end in pairwise([0, *ends])]
 
-    def _symbols(self, text: str) -> str:
-        """Every number is one symbol and every Latin word another, so they stay whole and share their counts."""
-        if not self._keeps_runs:
+    def _collapse_runs(self, text: str) -> str:
+        """Replace each number and Latin word by a placeholder character, so that they stay whole and share counts."""
+        if not self._collapses_runs:
             return text
-        return _RUN.sub(lambda run: "0" if run[1] else _LATIN_WORD, text)
+        return _NUMBER_OR_LATIN.sub(lambda run: "0" if run[1] else _LATIN_PLACEHOLDER, text)
 
-    def _factors(self, words: Sequence[str]) -> list[_WordFactor]:
+    def _factorise(self, words: Sequence[str]) -> list[_WordFactor]:
         check_fitted(self, "_model")
         if not isinstance(words, list | tuple) or not all(isinstance(word, str) and word for word in words):
             raise BayesworkError(f"A cut is a list of words, not {words!r:.40}")
-        return [self._factor(word, before) for before, word in pairwise([" ", *words]) if not word.isspace()]
+        bigrams = pairwise([" ", *words])
+        return [self._compute_factor(word, previous) for previous, word in bigrams if not word.isspace()]
 
-    def _factor(self, word: str, before: str) -> _WordFactor:
-        symbols = self._symbols(word)
-        if before.isspace():
-            return _WordFactor(word, None, self._model.log_probability(symbols, None))
-        previous = self._symbols(before)
-        if self._symbols(before + word) != previous + symbols:  # the cut splits a number or a Latin word
-            return _WordFactor(word, before, -math.inf)
-        return _WordFactor(word, before, self._model.log_probability(symbols, previous))
+    def _compute_factor(self, word: str, previous: str) -> _WordFactor:
+        token = self._collapse_runs(word)
+        if previous.isspace():
+            return _WordFactor(word, None, self._model.log_probability(token, None))
+        context = self._collapse_runs(previous)
+        if self._collapse_runs(previous + word) != context + token:  # the boundary splits a number or a Latin word
+            return _WordFactor(word, previous, -math.inf)
+        return _WordFactor(word, previous, self._model.log_probability(token, context))
 
-    def _step(self, title: str, words: Sequence[str]) -> Step:
+    def _explain_segmentation(self, title: str, words: Sequence[str]) -> Step:
         rows: list[list[str | float | None]] = []
-        for word, previous, log_probability in self._factors(words):
-            symbols = self._symbols(word)
-            name, pair_seen = f"P({word})", None
+        for word, previous, log_probability in self._factorise(words):
+            token = self._collapse_runs(word)
+            name, bigram_count = f"P({word})", None
             if previous:
-                name, pair_seen = f"P({word} | {previous})", self._model.pairs[self._symbols(previous), symbols]
-            rows.append([name, self._model.words[symbols], pair_seen, math.exp(log_probability)])
+                name = f"P({word} | {previous})"
+                bigram_count = self._model.bigram_counts[self._collapse_runs(previous), token]
+            rows.append([name, self._model.word_counts[token], bigram_count, math.exp(log_probability)])
         return Step(
             f"{title}: {' / '.join(words)}",
             formulas=[Formula("product of the factors = ", Decimal(self.log_probability(words)).exp())],
@@ -368,10 +346,15 @@ class Segmenter:
         )
 
 
-def _words(sentence: Sequence[str] | str) -> list[str]:
+def _tag_characters(word: str) -> Iterable[tuple[str, int]]:
+    tags = [_SINGLE] if len(word) == 1 else [_BEGIN, *[_MIDDLE] * (len(word) - 2), _END]
+    return zip(word, tags, strict=True)
+
+
+def _split_sentence(sentence: Sequence[str] | str) -> list[str]:
     text = sentence if isinstance(sentence, str) else " ".join(sentence)
     return text.removeprefix("\ufeff").split()
 
 
-def _spans(words: list[str]) -> set[tuple[int, int]]:
+def _to_spans(words: list[str]) -> set[tuple[int, int]]:
     return set(pairwise(accumulate(map(len, words), initial=0)))

@@ -1,4 +1,8 @@
-"""Four models of where a text's words come from."""
+"""Topic models: the unigram model, the mixture of unigrams, pLSA and latent Dirichlet allocation (LDA).
+
+These are the four models compared by Blei, Ng and Jordan (2003). Each is fitted with a scikit-learn estimator:
+MultinomialNB inside EM for the first two, NMF for pLSA, and LatentDirichletAllocation for LDA.
+"""
 
 import math
 import warnings
@@ -22,35 +26,41 @@ from sklearn.naive_bayes import MultinomialNB
 
 from bayeswork.core.errors import ModelError, check_count
 from bayeswork.core.labels import Labels
-from bayeswork.text.words import Text, check_fitted, checked_texts, folded, index_of, words_of
+from bayeswork.text.words import Text, check_fitted, get_pandas_index, normalise_text, tokenise_words, validate_texts
 
 _KINDS = Labels(["unigram", "mixture", "plsa", "lda"], "a kind of topic model")
 _STOP_LISTS = Labels(["english"], "a list of stop words")
-_MOST_ROUNDS = 200
+
+# More iterations, or a smaller tolerance, come closer to a local optimum and take longer.
+_MAX_EM_ITERATIONS = 200
+_MAX_NMF_ITERATIONS = 500
+_MAX_LDA_ITERATIONS = 30
+_EM_TOLERANCE = 1e-7  # on the relative change in log likelihood
 
 
 class TopicModel(TransformerMixin, BaseEstimator):
-    """Topics as distributions over words, learnt from unlabelled texts.
+    """A topic model, which learns distributions over words from unlabelled texts.
 
     Parameters
     ----------
     kind : {"lda", "plsa", "mixture", "unigram"}, default "lda"
-        Whether a text has a blend of topics from a Dirichlet prior, its own blend, one topic, or the only topic.
+        "lda" draws each text's topic proportions from a Dirichlet prior, and "plsa" fits them as parameters.
+        "mixture" gives each text one topic, and "unigram" has a single topic for all texts.
     topics : int, optional
-        How many there are. Only "unigram" can do without it.
+        The number of topics. It is required except for "unigram".
     stop_words : "english" or list of str, optional
         Words to leave out.
     smoothing : float, default 0.01
-        The count added to each word in each topic.
+        The pseudo-count added to each word in each topic.
     restarts : int, default 3
-        The best of so many fits is kept.
+        The number of random restarts. The best fit is kept.
     seed : int or None, default 0
-        For the random starts. With None they differ from run to run.
+        The seed of the restarts. With None they differ from run to run.
 
     Attributes
     ----------
     word_probabilities_ : DataFrame
-        P(word | topic). Topics are numbered from the largest.
+        P(word | topic). Topics are numbered in decreasing order of share.
     shares_ : Series
         Each topic's share of the training words.
 
@@ -66,7 +76,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
     shares_: pd.Series
     word_probabilities_: pd.DataFrame
     _vectorizer: CountVectorizer
-    _order: np.ndarray
+    _topic_order: np.ndarray
 
     def __init__(
         self,
@@ -103,12 +113,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         ------
         ModelError
             If there are more topics than texts or words.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.TopicModel("unigram").fit(["goal match goal"]).word_probabilities_.loc[0].round(2).to_dict()
-        {'goal': 0.67, 'match': 0.33}
         """
         kind = _KINDS.match(self.kind)
         topics = 1 if kind == "unigram" and self.topics is None else self.topics
@@ -119,24 +123,24 @@ class TopicModel(TransformerMixin, BaseEstimator):
             raise ModelError(f"The unigram model has one topic, not {topics}")
         if not isinstance(self.smoothing, Real) or not 0 < float(self.smoothing) <= 1:
             raise ModelError(f"smoothing must be above 0 and at most 1, not {self.smoothing!r}")
-        vectorizer, counts = self._count(checked_texts(texts))
+        vectorizer, counts = self._count_words(validate_texts(texts))
         if topics > min(counts.shape):
             raise ModelError(f"{topics} topics are too many for {counts.shape[0]} texts of {counts.shape[1]} words")
-        fit = {"plsa": _plsa, "lda": _lda}.get(kind, _mixture)
+        fit_once = {"plsa": _fit_plsa, "lda": _fit_lda}.get(kind, _fit_mixture)
         seeds = np.random.default_rng(self.seed).integers(2**31, size=self.restarts if topics > 1 else 1)
-        with _plain_and_quiet():
-            fits = (fit(counts, topics, self.smoothing, seed) for seed in seeds)
-            best = max(fits, key=lambda fitted: fitted.goodness)
+        with _isolate_sklearn():
+            fits = (fit_once(counts, topics, self.smoothing, seed) for seed in seeds)
+            best = max(fits, key=lambda fitted: fitted.objective)
         self.model_, self._vectorizer = best.model, vectorizer
-        self._order = np.argsort(-best.expected.sum(axis=1), kind="stable")
-        expected = best.expected[self._order]
+        self._topic_order = np.argsort(-best.expected_counts.sum(axis=1), kind="stable")
+        expected_counts = best.expected_counts[self._topic_order]
         index, words = pd.RangeIndex(topics, name="topic"), pd.Index(vectorizer.get_feature_names_out(), name="word")
-        self.shares_ = pd.Series(expected.sum(axis=1) / expected.sum(), index, name="share")
-        self.word_probabilities_ = pd.DataFrame(_rows_to_one(expected + self.smoothing), index, words)
+        self.shares_ = pd.Series(expected_counts.sum(axis=1) / expected_counts.sum(), index, name="share")
+        self.word_probabilities_ = pd.DataFrame(_normalise_rows(expected_counts + self.smoothing), index, words)
         return self
 
     def transform(self, texts: Iterable[Text]) -> pd.DataFrame:
-        """Each text's weight on each topic. A text with no known word gets `shares_`.
+        """Return each text's topic proportions. A text with no known word gets `shares_`.
 
         Parameters
         ----------
@@ -156,15 +160,15 @@ class TopicModel(TransformerMixin, BaseEstimator):
         [0.0, 1.0]
         """
         check_fitted(self, "word_probabilities_")
-        counts = self._vectorizer.transform(checked_texts(texts))
-        weights = np.tile(self.shares_.to_numpy(), (counts.shape[0], 1))
+        counts = self._vectorizer.transform(validate_texts(texts))
+        proportions = np.tile(self.shares_.to_numpy(), (counts.shape[0], 1))
         if (has_words := counts.getnnz(axis=1) > 0).any():
-            with _plain_and_quiet():
-                weights[has_words] = self._weights(counts[has_words])[:, self._order]
-        return pd.DataFrame(weights, index_of(texts), self.shares_.index)
+            with _isolate_sklearn():
+                proportions[has_words] = self._infer_proportions(counts[has_words])[:, self._topic_order]
+        return pd.DataFrame(proportions, get_pandas_index(texts), self.shares_.index)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """The names that the topics' columns have under scikit-learn's `set_output`.
+        """Return the names of the topic columns, for scikit-learn's `set_output`.
 
         Parameters
         ----------
@@ -174,65 +178,54 @@ class TopicModel(TransformerMixin, BaseEstimator):
         Returns
         -------
         ndarray of str
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.TopicModel("mixture", 2).fit(["goal match", "flour butter"]).get_feature_names_out().tolist()
-        ['topic0', 'topic1']
         """
         check_fitted(self, "word_probabilities_")
         return np.array([f"topic{topic}" for topic in self.shares_.index], dtype=object)
 
     def top_words(self, n: int = 10) -> pd.DataFrame:
-        """Each topic's likeliest words.
+        """Return each topic's most probable words.
 
         Parameters
         ----------
         n : int, default 10
-            How many.
+            The number of words for each topic.
 
         Returns
         -------
         DataFrame
             A row for each topic and a column for each rank.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> model = bw.TopicModel("mixture", 2).fit(["goal match goal", "match goal", "flour butter flour"])
-        >>> model.top_words(1)[1].tolist()
-        ['goal', 'flour']
         """
         check_fitted(self, "word_probabilities_")
         check_count(n, "n")
-        table = self.word_probabilities_
-        words = table.columns.to_numpy()[np.argsort(-table.to_numpy(), axis=1, kind="stable")[:, :n]]
-        return pd.DataFrame(words, table.index, pd.RangeIndex(1, words.shape[1] + 1, name="rank"))
+        probabilities = self.word_probabilities_
+        words = probabilities.columns.to_numpy()[np.argsort(-probabilities.to_numpy(), axis=1, kind="stable")[:, :n]]
+        return pd.DataFrame(words, probabilities.index, pd.RangeIndex(1, words.shape[1] + 1, name="rank"))
 
-    def _count(self, texts: list[Text]) -> tuple[CountVectorizer, csr_matrix]:
+    def _count_words(self, texts: list[Text]) -> tuple[CountVectorizer, csr_matrix]:
+        """Return a vectoriser for new texts, and the (texts, words) count matrix without its empty rows."""
         stop_words = () if self.stop_words is None else self.stop_words
         if isinstance(stop_words, str):
             _STOP_LISTS.match(stop_words)
-            stop_words = {*ENGLISH_STOP_WORDS, "s", "t", "d", "m", "ll", "ve"}  # with what follows an apostrophe
-        words = [words_of(text) for text in texts]
-        vocabulary = sorted(set().union(*words).difference(map(folded, stop_words)))
+            stop_words = {*ENGLISH_STOP_WORDS, "s", "t", "d", "m", "ll", "ve"}  # and the ends of contractions
+        words = [tokenise_words(text) for text in texts]
+        vocabulary = sorted(set().union(*words).difference(map(normalise_text, stop_words)))
         if not vocabulary:
             raise ModelError("The texts have no words, stop words aside")
         counts = CountVectorizer(analyzer=iter, vocabulary=vocabulary, dtype=float).transform(words)
-        return CountVectorizer(analyzer=words_of, vocabulary=vocabulary, dtype=float), counts[counts.getnnz(axis=1) > 0]
+        vectorizer = CountVectorizer(analyzer=tokenise_words, vocabulary=vocabulary, dtype=float)
+        return vectorizer, counts[counts.getnnz(axis=1) > 0]
 
-    def _weights(self, counts: csr_matrix) -> np.ndarray:
+    def _infer_proportions(self, counts: csr_matrix) -> np.ndarray:
         if isinstance(self.model_, MultinomialNB):
             return self.model_.predict_proba(counts)
         if isinstance(self.model_, LatentDirichletAllocation):
             return self.model_.transform(counts)
-        return _rows_to_one(self.model_.transform(counts) * self.model_.components_.sum(axis=1))
+        return _normalise_rows(self.model_.transform(counts) * self.model_.components_.sum(axis=1))
 
 
 @contextmanager
-def _plain_and_quiet() -> Iterator[None]:
-    """The estimators inside give arrays, whatever the user has asked of transformers, and may stop unconverged."""
+def _isolate_sklearn() -> Iterator[None]:
+    """Make the inner estimators return arrays whatever the user's configuration, and silence convergence warnings."""
     with (
         config_context(transform_output="default"),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
@@ -241,38 +234,48 @@ def _plain_and_quiet() -> Iterator[None]:
 
 
 class _TopicFit(NamedTuple):
-    goodness: float
+    objective: float  # higher is better
     model: MultinomialNB | NMF | LatentDirichletAllocation
-    expected: np.ndarray  # the count of each word in each topic
+    expected_counts: np.ndarray  # shape (topics, words)
 
 
-def _mixture(counts: csr_matrix, topics: int, smoothing: float, seed: int) -> _TopicFit:
-    """Naive Bayes with a hidden class, by EM. Long texts hardly leave their first topic, so k-means starts it."""
-    weights = np.eye(topics)[KMeans(topics, random_state=seed).fit_predict(TfidfTransformer().fit_transform(counts))]
-    likelihood = -math.inf
-    for _ in range(_MOST_ROUNDS):
-        expected = (counts.T @ weights).T
-        prior = (weights.sum(axis=0) + smoothing) / (len(weights) + topics * smoothing)
-        model = MultinomialNB(alpha=smoothing, class_prior=prior).fit(expected, np.arange(topics))
-        joint = model.predict_joint_log_proba(counts)
-        by_text = logsumexp(joint, axis=1, keepdims=True)
-        weights, previous, likelihood = np.exp(joint - by_text), likelihood, by_text.sum()
-        if math.isclose(likelihood, previous, rel_tol=1e-7):
+def _fit_mixture(counts: csr_matrix, topics: int, smoothing: float, seed: int) -> _TopicFit:
+    """Fit a mixture of unigrams, which is naive Bayes with a hidden class, by EM."""
+    # EM seldom moves a long text out of its initial topic, so it starts from k-means clusters.
+    clusters = KMeans(topics, random_state=seed).fit_predict(TfidfTransformer().fit_transform(counts))
+    responsibilities = np.eye(topics)[clusters]
+    log_likelihood = -math.inf
+    for _ in range(_MAX_EM_ITERATIONS):
+        expected_counts = (counts.T @ responsibilities).T
+        prior = (responsibilities.sum(axis=0) + smoothing) / (len(responsibilities) + topics * smoothing)
+        model = MultinomialNB(alpha=smoothing, class_prior=prior).fit(expected_counts, np.arange(topics))
+        log_joint = model.predict_joint_log_proba(counts)
+        log_marginal = logsumexp(log_joint, axis=1, keepdims=True)
+        responsibilities = np.exp(log_joint - log_marginal)
+        previous, log_likelihood = log_likelihood, log_marginal.sum()
+        if math.isclose(log_likelihood, previous, rel_tol=_EM_TOLERANCE):
             break
-    return _TopicFit(likelihood, model, expected)
+    return _TopicFit(log_likelihood, model, expected_counts)
 
 
-def _plsa(counts: csr_matrix, topics: int, smoothing: float, seed: int) -> _TopicFit:
-    """Factorising the counts under Kullback-Leibler loss maximises the likelihood of pLSA."""
-    model = NMF(topics, init="random", solver="mu", beta_loss="kullback-leibler", max_iter=500, random_state=seed)
-    by_text = model.fit_transform(counts)
-    return _TopicFit(-model.reconstruction_err_, model, model.components_ * by_text.sum(axis=0)[:, None])
+def _fit_plsa(counts: csr_matrix, topics: int, smoothing: float, seed: int) -> _TopicFit:
+    """Fit pLSA by non-negative matrix factorisation: minimising the Kullback-Leibler loss maximises its likelihood."""
+    model = NMF(
+        topics,
+        init="random",
+        solver="mu",
+        beta_loss="kullback-leibler",
+        max_iter=_MAX_NMF_ITERATIONS,
+        random_state=seed,
+    )
+    loadings = model.fit_transform(counts)
+    return _TopicFit(-model.reconstruction_err_, model, model.components_ * loadings.sum(axis=0)[:, None])
 
 
-def _lda(counts: csr_matrix, topics: int, smoothing: float, seed: int) -> _TopicFit:
-    model = LatentDirichletAllocation(topics, max_iter=30, random_state=seed).fit(counts)
+def _fit_lda(counts: csr_matrix, topics: int, smoothing: float, seed: int) -> _TopicFit:
+    model = LatentDirichletAllocation(topics, max_iter=_MAX_LDA_ITERATIONS, random_state=seed).fit(counts)
     return _TopicFit(-model.bound_, model, model.components_ - model.topic_word_prior_)
 
 
-def _rows_to_one(table: np.ndarray) -> np.ndarray:
-    return table / table.sum(axis=1, keepdims=True)
+def _normalise_rows(matrix: np.ndarray) -> np.ndarray:
+    return matrix / matrix.sum(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""Texts and their words, as the models take them."""
+"""Tokenisation and input validation for the text models."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-Text: TypeAlias = str | Sequence[str]  # or its words
+Text: TypeAlias = str | Sequence[str]  # a string, or its list of words
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 # `\w` leaves out combining marks, without which Hindi, Thai or pointed Arabic words fall apart.
@@ -23,43 +23,50 @@ _TERM = re.compile(rf"[{HAN}]|(?:[^\W_{HAN}][{MARKS}]*+)++")
 _ASCII_TERM = re.compile("[a-z0-9]+")
 
 
-def words_of(text: Text) -> list[str]:
-    """Runs of letters in lower case, each Han character alone. A list of words is only lower-cased."""
+def tokenise_words(text: Text) -> list[str]:
+    """Return the normalised runs of letters, with each Han character as a word. A list of words is only normalised."""
     if not isinstance(text, str):
-        return [folded(word) for word in text]
-    return (_ASCII_WORD if text.isascii() else _WORD).findall(folded(text))
+        return [normalise_text(word) for word in text]
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(normalise_text(text))
 
 
-def terms_of(text: Text) -> list[str]:
-    """As `words_of`, with digits counting as letters."""
+def tokenise_terms(text: Text) -> list[str]:
+    """Tokenise as `tokenise_words` does, but treat digits as letters."""
     if not isinstance(text, str):
-        return words_of(text)
-    return (_ASCII_TERM if text.isascii() else _TERM).findall(folded(text))
+        return tokenise_words(text)
+    return (_ASCII_TERM if text.isascii() else _TERM).findall(normalise_text(text))
 
 
-def folded(text: str) -> str:
+def normalise_text(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()
 
 
-def checked_texts(texts: Iterable[Text]) -> list[Text]:
-    """The texts as a list, each a string or a list of words."""
+def validate_texts(texts: Iterable[Text]) -> list[Text]:
+    """Return the texts as a list, checking that each is a string or a list of words."""
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
         raise BayesworkError(f"Give a list or a column of texts, not a {type(texts).__name__}")
     texts = list(texts)
     if not texts:
         raise BayesworkError("There are no texts")
     for position, text in enumerate(texts):
-        is_words = isinstance(text, list | tuple) and all(isinstance(word, str) for word in text)
-        if not (is_words or isinstance(text, str)):
+        is_tokenised = isinstance(text, list | tuple) and all(isinstance(word, str) for word in text)
+        if not (is_tokenised or isinstance(text, str)):
             raise BayesworkError(f"The text at position {position} is {text!r:.40}, not a string or a list of words")
     return texts
 
 
-def index_of(texts: Iterable[Text]) -> "pd.Index | None":
-    """The index of a pandas column, so that results keep it; None for a list."""
+def get_pandas_index(texts: Iterable[Text]) -> "pd.Index | None":
+    """Return the index of a pandas Series, so that results can keep it, or None for any other input."""
     return getattr(texts, "index", None) if hasattr(texts, "iloc") else None
 
 
 def check_fitted(model: object, attribute: str) -> None:
     if not hasattr(model, attribute):
         raise ModelError(f"This {type(model).__name__} has not been fitted; call fit first")
+
+
+words_of = tokenise_words  # ALIAS
+terms_of = tokenise_terms  # ALIAS
+folded = normalise_text  # ALIAS
+checked_texts = validate_texts  # ALIAS
+index_of = get_pandas_index  # ALIAS
