@@ -1,1 +1,1 @@
-"""What every kind of model shares: errors, labels, numbers, state codes and files."""
+"""Utilities shared by every kind of model: errors, labels, numbers, state codes and files."""

@@ -1,4 +1,8 @@
-"""The cuts that make a variable's states the bins of a number."""
+"""Integer codes of states, missing values, and the bin edges of discretised variables.
+
+A state's code is its position among the variable's states, and a missing value has the code MISSING. A discretised
+variable has one state for each bin. Bins are closed on the left, so a number on an edge is in the bin above it.
+"""
 
 import math
 from bisect import bisect_right
@@ -14,31 +18,31 @@ from bayeswork.core.errors import ModelError
 from bayeswork.core.labels import Name, State
 from bayeswork.core.numbers import read_decimal
 
-BLANK = -1
+MISSING = -1  # as in pandas.factorize
 
-Given: TypeAlias = Mapping[Any, Any] | None
-Columns: TypeAlias = dict[int, np.ndarray]  # a code per row for each observed variable
-
-
-def indicator(size: int, code: int | list[int]) -> np.ndarray:
-    """1 at a state, or at each of several, and 0 elsewhere."""
-    weights = np.zeros(size)
-    weights[code] = 1
-    return weights
+Given: TypeAlias = Mapping[Any, Any] | None  # evidence as the user passes it to `given`
+CodedColumns: TypeAlias = dict[int, np.ndarray]  # for each observed variable, its state's code in each row
 
 
-def code_type(size: int) -> np.dtype:
-    """The smallest integers that hold BLANK and a code for each of `size` states."""
-    return np.min_scalar_type(-size - 1)
+def make_indicator(size: int, code: int | list[int]) -> np.ndarray:
+    """Return a vector that is 1 at the given code or codes, and 0 elsewhere."""
+    indicator = np.zeros(size)
+    indicator[code] = 1
+    return indicator
 
 
-def is_blank(value: object) -> bool:
+def choose_code_dtype(n_states: int) -> np.dtype:
+    """Return the smallest integer dtype that holds MISSING and the code of every state."""
+    return np.min_scalar_type(-n_states - 1)
+
+
+def is_missing(value: object) -> bool:
     return not value.strip() if isinstance(value, str) else pd.isna(value) is True
 
 
-def finite_number(value: Any) -> float | None:
-    """The finite number that a value is or spells, or None. A boolean is no number."""
-    if isinstance(value, str | np.floating):  # as text, a float32 0.7 is 0.7 and not a little less
+def to_finite_number(value: Any) -> float | None:
+    """Convert a number or its text to a finite float. Return None for anything else, including a boolean."""
+    if isinstance(value, str | np.floating):  # through text, so that a float32 0.7 does not become 0.69999999
         value = read_decimal(str(value))
     if isinstance(value, bool | np.bool_):
         return None
@@ -49,35 +53,48 @@ def finite_number(value: Any) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def bin_of(value: object, cuts: Sequence[float]) -> int | None:
-    """The position of the bin that the value falls in, if it is a finite number."""
-    number = finite_number(value)
-    return None if number is None else bisect_right(cuts, number)
+def find_bin(value: object, edges: Sequence[float]) -> int | None:
+    """Return the index of the value's bin, or None if the value is not a finite number."""
+    number = to_finite_number(value)
+    return None if number is None else bisect_right(edges, number)
 
 
-def checked_cuts(values: object, name: Name, states: Sequence[State]) -> tuple[float, ...]:
-    cuts = _finite_numbers(values)
-    if cuts is None or any(low >= high for low, high in pairwise(cuts)):
+def validate_bin_edges(values: object, name: Name, states: Sequence[State]) -> tuple[float, ...]:
+    """Return a node's `cuts` as floats. They must increase strictly and give one bin for each state."""
+    edges = _to_finite_numbers(values)
+    if edges is None or any(low >= high for low, high in pairwise(edges)):
         raise ModelError(f"The cuts of {name} must be a list of rising, finite numbers, not {values!r}")
-    if len(cuts) != len(states) - 1:
-        raise ModelError(f"{name} has {len(states)} states, so it needs {len(states) - 1} cuts, not {len(cuts)}")
+    if len(edges) != len(states) - 1:
+        raise ModelError(f"{name} has {len(states)} states, so it needs {len(states) - 1} cuts, not {len(edges)}")
     for code, state in enumerate(states):
-        if bin_of(state, cuts) not in (None, code):
+        if find_bin(state, edges) not in (None, code):
             raise ModelError(f"The state {state} of {name} is also a number in another of its bins; name it in words")
-    return cuts
+    return edges
 
 
-def checked_typical(values: object, name: Name, cuts: Sequence[float] | None) -> tuple[float, ...]:
-    if cuts is None:
+def validate_typical_values(values: object, name: Name, edges: Sequence[float] | None) -> tuple[float, ...]:
+    """Return a node's `typical` values as floats. Each represents one bin, and must lie inside it."""
+    if edges is None:
         raise ModelError(f"{name} has typical numbers, but no cuts")
-    typical = _finite_numbers(values)
-    if typical is None or [bin_of(number, cuts) for number in typical] != list(range(len(cuts) + 1)):
+    typical = _to_finite_numbers(values)
+    if typical is None or [find_bin(number, edges) for number in typical] != list(range(len(edges) + 1)):
         raise ModelError(f"{name} needs one typical number inside each of its bins, not {values!r}")
     return typical
 
 
-def _finite_numbers(values: object) -> tuple[float, ...] | None:
+def _to_finite_numbers(values: object) -> tuple[float, ...] | None:
     if not isinstance(values, Iterable):
         return None
-    numbers: list[Any] = [finite_number(value) if isinstance(value, Real) else None for value in values]
+    numbers: list[Any] = [to_finite_number(value) if isinstance(value, Real) else None for value in values]
     return None if None in numbers else tuple(numbers)
+
+
+BLANK = MISSING  # ALIAS
+Columns = CodedColumns  # ALIAS
+indicator = make_indicator  # ALIAS
+code_type = choose_code_dtype  # ALIAS
+is_blank = is_missing  # ALIAS
+finite_number = to_finite_number  # ALIAS
+bin_of = find_bin  # ALIAS
+checked_cuts = validate_bin_edges  # ALIAS
+checked_typical = validate_typical_values  # ALIAS

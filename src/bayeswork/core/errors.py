@@ -1,105 +1,57 @@
-"""The errors that bad input raises."""
+"""The exceptions that invalid input raises."""
 
 from numbers import Integral
 from os import PathLike
 
 
 class BayesworkError(ValueError):
-    """Input that cannot be answered, and the base of our other errors. The message names the cause and the place.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> try:
-    ...     bw.example("burglary").network.query([])
-    ... except bw.BayesworkError as error:
-    ...     print(error)
-    Name at least one variable to ask about
-    """
-
-
-class ModelError(BayesworkError):
-    """A model that is not valid, or that lacks what the question needs.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> try:
-    ...     bw.Network([bw.Node("Rain", ["yes", "no"], [0.1, 0.8])])
-    ... except bw.ModelError as error:
-    ...     print(error)
-    Rain sums to 0.9, not 1
-    """
-
-
-class UnknownNameError(BayesworkError):
-    """A variable, state, column or option that does not exist. The message has the valid or nearest ones.
+    """Invalid input, and the base class of the library's other errors. The message says what is wrong and where.
 
     Examples
     --------
     >>> import bayeswork as bw
     >>> try:
     ...     bw.example("burglary").network.query("Burglary", {"Alarm": "on"})
-    ... except bw.UnknownNameError as error:
+    ... except bw.BayesworkError as error:
     ...     print(error)
     'on' is not a state of Alarm; choose from yes, no
     """
 
 
-class ImpossibleEvidenceError(BayesworkError):
-    """Evidence that the model gives probability 0.
+class ModelError(BayesworkError):
+    """A model that is invalid, as when a CPT row does not sum to 1, or that lacks what the query needs."""
 
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> try:
-    ...     bw.Network([bw.Node("Rain", ["yes", "no"], 0)]).marginals({"Rain": "yes"})
-    ... except bw.ImpossibleEvidenceError as error:
-    ...     print(error)
-    The evidence has probability 0: Rain=yes
-    """
+
+class UnknownNameError(BayesworkError):
+    """A variable, state, column or option that does not exist. The message lists the valid or the closest ones."""
+
+
+class ImpossibleEvidenceError(BayesworkError):
+    """Evidence that has probability 0 under the model."""
 
 
 class TooLargeError(BayesworkError):
-    """Work past a stated limit, refused before the memory is taken.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> try:
-    ...     bw.example("burglary").network.sample(10**12)
-    ... except bw.TooLargeError as error:
-    ...     print(error)
-    1,000,000,000,000 samples need ... bytes, past the network's memory_limit
-    """
+    """A computation that would exceed a limit, such as `memory_limit`. It is refused before the memory is allocated."""
 
 
 class FormatError(BayesworkError):
-    """A file that cannot be read or written as asked.
+    """A file that cannot be read or written in the requested format.
 
     Parameters
     ----------
     message : str
+        What is wrong.
     path : path, optional
     line : int, optional
-        All three are kept as attributes.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> try:
-    ...     bw.load("network.docx")
-    ... except bw.FormatError as error:
-    ...     print(error.path)
-    network.docx
+        Where it is wrong. All three are stored as attributes.
     """
 
     def __init__(self, message: str, path: str | PathLike[str] | None = None, line: int | None = None):
         self.message, self.path, self.line = message, path, line
-        place = [str(path)] if path else []
+        location = [str(path)] if path else []
         if line:
-            place.append(f"line {line}")
-        super().__init__(f"{', '.join(place)}: {message}" if place else message)
+            location.append(f"line {line}")
+        super().__init__(f"{', '.join(location)}: {message}" if location else message)
 
 
 def check_count(value: object, name: str, least: int = 1) -> None:
@@ -107,6 +59,9 @@ def check_count(value: object, name: str, least: int = 1) -> None:
         raise BayesworkError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
-def message_of(error: Exception) -> str:
-    """An error's message, without the number that the system gives to one about a file."""
+def describe_error(error: Exception) -> str:
+    """Return an error's message, without the errno that prefixes an OSError about a file."""
     return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+
+
+message_of = describe_error  # ALIAS

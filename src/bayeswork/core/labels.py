@@ -1,6 +1,6 @@
-"""Matching what users type to the names of variables, states and options.
+"""Matching typed labels to variables, states and options, and formatting labels for messages.
 
-Keeping users' text from steering a terminal.
+A value matches the label that it equals or, failing that, the only label with the same normalised form.
 """
 
 import difflib
@@ -18,35 +18,38 @@ from bayeswork.core.numbers import read_decimal
 Name: TypeAlias = str | int
 State: TypeAlias = str | int | bool
 
-TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
+BOOLEAN_WORDS = {"true": True, "false": False, "yes": True, "no": False}
 
+_MAX_LISTED = 12  # a longer list shows more of the choices, but buries the rest of the message
+_MIDNIGHT = " 00:00:00"
 _WORD_BREAK = re.compile(r"(?<=[^\W_])[\s_.-]+(?=[^\W_])")
 _DIGIT_BREAK = re.compile(r"(?<=\d)[\s_.-]+(?=\d)")
-_WORD = re.compile(r"[^\W\d_]{3}")
+_WORD = re.compile(r"[^\W\d_]{3}")  # anything with fewer letters in a row may be a symbol, such as Co or CO
 _SHORT_WORDS = ("no", "y", "n")
-_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms; NFKC would also make m² m2
-_MIDNIGHT = " 00:00:00"
-_MOST_LISTED = 12
+_FULL_WIDTH_TO_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # NFKC would also turn m² into m2
+# C0 and C1 controls, line separators, bidirectional controls, lone surrogates, and two code points that XML forbids.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def reading(value: object) -> str:
-    """How a value reads: case, outer spaces, full-width forms and the spelling of a number aside."""
+def normalise_label(value: object) -> str:
+    """Return text that ignores case, outer spaces, full-width forms, a time of midnight and how a number is written."""
     text = unicodedata.normalize("NFKC", str(value)).strip().casefold().removesuffix(_MIDNIGHT)
     number = read_decimal(text)
     return text if number is None else str(number.normalize(Context(prec=len(text))))
 
 
-def name_words(name: object) -> list[str]:
-    return _WORD_BREAK.split(reading(name))
+def split_name(name: object) -> list[str]:
+    """Split a name into normalised words."""
+    return _WORD_BREAK.split(normalise_label(name))
 
 
-def name_reading(value: object) -> str:
-    """How a name reads: separators aside too, except between digits, where Q1.1 is not Q11."""
-    return "".join(name_words(_DIGIT_BREAK.sub("/", reading(value))))
+def normalise_name(value: object) -> str:
+    """Normalise a label and drop its word separators, except between digits: Q1.1 is not Q11."""
+    return "".join(split_name(_DIGIT_BREAK.sub("/", normalise_label(value))))
 
 
 def as_state(value: object) -> State:
-    """A cell as a state: an integer, a boolean, or else text without its outer spaces."""
+    """Convert a cell to a state: an integer, a boolean, or else stripped text."""
     if hasattr(value, "item"):  # a NumPy scalar; the spam filter must start without importing NumPy
         value = value.item()
     if isinstance(value, float) and value.is_integer():
@@ -60,42 +63,31 @@ def _has_usual_case(text: str) -> bool:
     return text in (text.lower(), text.title(), text.capitalize(), text.upper())
 
 
-def are_one_word(values: Iterable[object]) -> bool:
-    """Whether values that read the same are plainly one, as Yes and YES are, and mW and MW or 1 and 01 are not."""
-    texts = {unicodedata.normalize("NFC", str(as_state(value))).translate(_NARROW) for value in values}
+def are_same_word(values: Iterable[object]) -> bool:
+    """Return whether values with one normalised form can be merged: Yes and YES can, but not mW and MW, or 1 and 01."""
+    texts = {unicodedata.normalize("NFC", str(as_state(value))).translate(_FULL_WIDTH_TO_ASCII) for value in values}
     if len(texts) == 1:
         return True
     return all(_has_usual_case(text) and (_WORD.search(text) or text.lower() in _SHORT_WORDS) for text in texts)
 
 
-def any_read_alike(values: Collection[object]) -> bool:
-    return len(set(map(reading, values))) < len(values)
+def has_colliding_labels(values: Collection[object]) -> bool:
+    """Return whether any two values have the same normalised form."""
+    return len(set(map(normalise_label, values))) < len(values)
 
 
-def typos_of(text: str, candidates: Iterable[str]) -> list[str]:
-    """The candidates that differ from the text by about one letter in four, or less."""
+def find_close_matches(text: str, candidates: Iterable[str]) -> list[str]:
+    """Return the candidates that differ from the text by at most about one letter in four."""
     return difflib.get_close_matches(text, candidates, cutoff=0.75)
 
 
-def listed(values: Iterable[object]) -> str:
-    """The values for a message, cut short when there are many."""
-    texts = [str(value) for value in values]
-    more = len(texts) - _MOST_LISTED
-    return ", ".join(texts[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 edge" or "2 edges"."""
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 class Labels:
-    """Finds the label that a value equals, or else the one label that reads the same.
+    """A sequence of labels, looked up by equality or else by a unique normalised form.
 
-    `kind` completes the sentence "... is not ___" in errors, as in "a state of Rain".
+    `kind` completes the error message "... is not ___", as in "a state of Rain".
     """
 
-    _reading = staticmethod(reading)
+    _normalise = staticmethod(normalise_label)
 
     def __init__(self, labels: Iterable[Any], kind: str):
         self.labels = tuple(labels)
@@ -103,35 +95,37 @@ class Labels:
         self._positions = {label: position for position, label in enumerate(self.labels)}
 
     @cached_property
-    def _readings(self) -> dict[str, int | None]:
-        readings: dict[str, int | None] = {}
-        for position, text in enumerate(map(self._reading, self.labels)):
-            readings[text] = None if text in readings else position
-        return readings
+    def _normalised_positions(self) -> dict[str, int | None]:
+        """The position of each normalised form, or None where several labels share it."""
+        positions: dict[str, int | None] = {}
+        for position, text in enumerate(map(self._normalise, self.labels)):
+            positions[text] = None if text in positions else position
+        return positions
 
     @cached_property
     def are_numbers(self) -> bool:
         return all(read_decimal(str(label)) is not None for label in self.labels)
 
-    def spellings(self, number: float) -> list[Any]:
-        """The texts that each spell this number, as 1.1 and 1.10 do, if there are several."""
-        if number in self._positions or self._readings.get(reading(number), 0) is not None:
+    def find_ambiguous(self, number: float) -> list[Any]:
+        """Return the labels that the number could mean, such as "1.1" and "1.10", if there are several."""
+        text = normalise_label(number)
+        if number in self._positions or self._normalised_positions.get(text, 0) is not None:
             return []
-        return [label for label in self.labels if reading(label) == reading(number)]
+        return [label for label in self.labels if normalise_label(label) == text]
 
     def find(self, value: object) -> int | None:
-        """The position of the matching label, or None."""
+        """Return the position of the matching label, or None."""
         try:
             return self._positions[value]
         except (KeyError, TypeError):
-            position = self._positions.get(str(value).strip(), self._readings.get(self._reading(value)))
-        if position is None or self._case_tells_apart(value, self.labels[position]):
+            position = self._positions.get(str(value).strip(), self._normalised_positions.get(self._normalise(value)))
+        if position is None or self._is_case_significant(value, self.labels[position]):
             return None
         return position
 
     @staticmethod
-    def _case_tells_apart(value: object, label: object) -> bool:
-        """In a symbol such as mW or mPa, an unusual case is what it says. McKay may still be typed as mckay."""
+    def _is_case_significant(value: object, label: object) -> bool:
+        """Return whether case separates two symbols, as in mW and MW. A word such as McKay still matches mckay."""
         first, second = str(value).strip(), str(label).strip()
         if first == second or first.lower() != second.lower():
             return False
@@ -139,41 +133,62 @@ class Labels:
         return not (any(usual) if _WORD.search(first) else all(usual))
 
     def position(self, value: object) -> int:
-        """The position of the matching label, or an error with the valid or nearest ones."""
+        """Return the position of the matching label, or raise UnknownNameError."""
         position = self.find(value)
         if position is None:
-            raise self.unknown(value)
+            raise self.make_unknown_error(value)
         return position
 
     def match(self, value: object) -> Any:
-        """The matching label itself."""
+        """Return the matching label, or raise UnknownNameError."""
         return self.labels[self.position(value)]
 
-    def unknown(self, value: object) -> UnknownNameError:
-        """The error for a value that matches no label."""
-        hint = f"choose from {listed(self.labels)}" if self.labels else "none are declared"
-        if len(self.labels) > _MOST_LISTED:
-            by_reading = {reading(label): label for label in self.labels}
-            if nearest := difflib.get_close_matches(reading(value), by_reading):
-                hint = f"did you mean {' or '.join(str(by_reading[text]) for text in nearest)}?"
-        shown = repr(str(value)) if isinstance(value, str) else value
-        return UnknownNameError(f"{shown} is not {self.kind}; {hint}")
+    def make_unknown_error(self, value: object) -> UnknownNameError:
+        """Return the error for a value that matches no label. It lists the valid labels, or the closest of many."""
+        hint = f"choose from {format_list(self.labels)}" if self.labels else "none are declared"
+        if len(self.labels) > _MAX_LISTED:
+            by_form = {normalise_label(label): label for label in self.labels}
+            if closest := difflib.get_close_matches(normalise_label(value), by_form):
+                hint = f"did you mean {' or '.join(str(by_form[text]) for text in closest)}?"
+        quoted = repr(str(value)) if isinstance(value, str) else value
+        return UnknownNameError(f"{quoted} is not {self.kind}; {hint}")
+
+    unknown = make_unknown_error  # ALIAS
 
 
 class Names(Labels):
-    """Labels for variables and columns, where "bill length", "bill_length" and "BillLength" also read the same."""
+    """Labels of variables or columns, among which "bill length", "bill_length" and "BillLength" also match."""
 
-    _reading = staticmethod(name_reading)
+    _normalise = staticmethod(normalise_name)
 
     @staticmethod
-    def _case_tells_apart(value: object, label: object) -> bool:
+    def _is_case_significant(value: object, label: object) -> bool:
         return False
 
 
-# C0 and C1 controls, line separators, the marks that reorder text, lone surrogates, and two that XML forbids.
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+def format_list(values: Iterable[object]) -> str:
+    """Join values with commas, ending a long list with "and 3 more"."""
+    texts = [str(value) for value in values]
+    n_omitted = len(texts) - _MAX_LISTED
+    return ", ".join(texts[:_MAX_LISTED]) + (f" and {n_omitted} more" if n_omitted > 0 else "")
 
 
-def printable(text: object) -> str:
-    """The text on one line, with control characters spelt out."""
+def pluralise(count: int, noun: str) -> str:
+    """Return the count with its noun, as in "1 edge" or "2 edges"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def escape_controls(text: object) -> str:
+    """Escape line breaks and other control characters, so that a user's text cannot control the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+TRUTHS = BOOLEAN_WORDS  # ALIAS
+reading = normalise_label  # ALIAS
+name_words = split_name  # ALIAS
+name_reading = normalise_name  # ALIAS
+are_one_word = are_same_word  # ALIAS
+typos_of = find_close_matches  # ALIAS
+listed = format_list  # ALIAS
+counted = pluralise  # ALIAS
+printable = escape_controls  # ALIAS
