@@ -1,4 +1,4 @@
-"""What `learn` and the classifiers make of a column: states, bins, or an error that names it."""
+"""Encoding and discretisation: a column gives states, bins, or an error that names it."""
 
 import itertools
 import math
@@ -11,12 +11,12 @@ import pytest
 import bayeswork as bw
 
 
-def learnt(cells, **options):
+def learn_column(cells, **options):
     return bw.learn(pd.DataFrame({"x": cells}), [], smoothing=0, **options)
 
 
-def fit_each(cells, **options):
-    """Each way to learn from a column."""
+def make_fitters(cells, **options):
+    """Return a function for each way to learn from a column."""
     X, y = pd.DataFrame({"x": cells}), np.arange(len(cells)) % 2
     return [
         lambda: bw.learn(X, [], **options),
@@ -30,7 +30,7 @@ def fit_each(cells, **options):
     [["yes", "Yes", "YES "], ["no", "NO"], ["y", "Y"], ["New York", "new york", "NEW YORK"], ["n", "ｎ"], ["1", 1]],
 )
 def test_one_word_typed_two_ways_is_one_state(spellings):
-    shares = learnt([spellings[0], *spellings, "other"]).query("x")
+    shares = learn_column([spellings[0], *spellings, "other"]).query("x")
     assert shares.drop("other").tolist() == pytest.approx([1 - 1 / (len(spellings) + 2)])
 
 
@@ -47,28 +47,28 @@ def test_one_word_typed_two_ways_is_one_state(spellings):
     ],
 )
 def test_any_other_collision_is_named_and_can_be_kept_apart(values):
-    for fit in fit_each(values * 4):
+    for fit in make_fitters(values * 4):
         with pytest.raises(bw.BayesworkError, match=r"column x .* categorical option"):
             fit()
-    assert learnt(values, categorical="x").states("x") == values
+    assert learn_column(values, categorical="x").states("x") == values
 
 
 def test_units_kept_apart_have_their_own_shares():
-    net = learnt(["mW"] * 3 + ["MW"] * 2 + ["kW"] * 5, categorical="x")
+    net = learn_column(["mW"] * 3 + ["MW"] * 2 + ["kW"] * 5, categorical="x")
     assert net.query("x")["MW"] == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize("ids", [range(200), range(1, 201), np.random.default_rng(0).permutation(200)])
 def test_numbers_that_count_the_rows_are_ids(ids):
-    for fit in fit_each(list(ids)):
+    for fit in make_fitters(list(ids)):
         with pytest.raises(bw.BayesworkError, match=r"Column x .* as an id has"):
             fit()
-    assert len(learnt(list(ids), bins={"x": 2}).states("x")) == 2
+    assert len(learn_column(list(ids), bins={"x": 2}).states("x")) == 2
 
 
 @pytest.mark.parametrize("cells", [range(1950, 2020), np.arange(70.0), [*range(69), 5]])
-def test_years_and_measures_are_no_ids(cells):
-    assert learnt(list(cells)).mean("x") == pytest.approx(np.mean(cells))
+def test_years_and_measurements_are_not_ids(cells):
+    assert learn_column(list(cells)).mean("x") == pytest.approx(np.mean(cells))
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])
@@ -108,7 +108,7 @@ def test_a_tie_takes_one_bin_and_the_rest_share_the_others():
     ],
 )
 def test_ties_in_the_middle_and_at_both_ends(cells, shares):
-    assert learnt(cells).query("x").tolist() == pytest.approx(shares)
+    assert learn_column(cells).query("x").tolist() == pytest.approx(shares)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -116,7 +116,7 @@ def test_bins_are_never_empty_nor_more_than_asked_and_keep_the_mean(seed):
     rng = np.random.default_rng(seed)
     cells = rng.choice(rng.normal(size=30), 200, p=rng.dirichlet(np.full(30, 0.2)))
     n_bins = int(rng.integers(2, 8))
-    net = learnt(cells, bins=n_bins)
+    net = learn_column(cells, bins=n_bins)
     assert len(net.states("x")) <= n_bins
     assert net.query("x").min() > 0
     assert net.mean("x") == pytest.approx(cells.mean())
@@ -125,15 +125,15 @@ def test_bins_are_never_empty_nor_more_than_asked_and_keep_the_mean(seed):
 @pytest.mark.parametrize(("correlation", "n_rows"), [(0.7, 60), (0.5, 200)])
 def test_the_bins_follow_the_rows_so_that_a_chain_is_found(correlation, n_rows):
     covariance = correlation ** np.abs(np.subtract.outer(range(10), range(10)))
-    found = []
+    n_true_edges = []
     for seed in range(5):
         table = pd.DataFrame(np.random.default_rng(seed).multivariate_normal(np.zeros(10), covariance, n_rows))
-        found.append(sum(abs(parent - child) == 1 for parent, child in bw.learn(table).edges))
-    assert np.mean(found) >= 7
+        n_true_edges.append(sum(abs(parent - child) == 1 for parent, child in bw.learn(table).edges))
+    assert np.mean(n_true_edges) >= 7
 
 
-def description_length_cuts(pairs):
-    """Fayyad and Irani's rule, as their paper states it: the lowest number above each cut."""
+def find_mdl_splits(pairs):
+    """Return the lowest number above each bin edge, by Fayyad and Irani's criterion as their paper states it."""
 
     def entropy(part):
         shares = pd.Series([label for _, label in part]).value_counts(normalize=True)
@@ -148,7 +148,7 @@ def description_length_cuts(pairs):
     gain = whole - (best * left + (n - best) * right) / n
     if gain * n <= math.log2(n - 1) + math.log2(3**k - 2) - (k * whole - k_left * left - k_right * right):
         return []
-    return [*description_length_cuts(pairs[:best]), pairs[best][0], *description_length_cuts(pairs[best:])]
+    return [*find_mdl_splits(pairs[:best]), pairs[best][0], *find_mdl_splits(pairs[best:])]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -156,15 +156,15 @@ def test_bins_for_a_target_follow_the_description_length_rule(seed):
     rng = np.random.default_rng(seed)
     y = rng.integers(0, 3, 150)
     table = pd.DataFrame({"x": rng.normal(2 * y).round() + 0.5, "y": y})
-    expected = description_length_cuts(sorted(zip(table["x"], y, strict=True)))
+    expected = find_mdl_splits(sorted(zip(table["x"], y, strict=True)))
     folded = table.value_counts().reset_index()
     for net in (bw.learn(table, [("y", "x")], target="y"), bw.learn(folded, [("y", "x")], target="y", weights="count")):
         cuts = next(node.cuts for node in net.nodes if node.name == "x")
         assert [table["x"][table["x"] >= cut].min() for cut in cuts] == expected
 
 
-def test_an_empty_bin_stands_for_its_middle():
-    [node] = learnt([1.5, 2.5, 30.5], bins={"x": [10, 20]}).nodes
+def test_the_typical_value_of_an_empty_bin_is_its_midpoint():
+    [node] = learn_column([1.5, 2.5, 30.5], bins={"x": [10, 20]}).nodes
     assert node.typical == (2, 15, 30.5)
 
 

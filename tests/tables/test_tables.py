@@ -1,4 +1,4 @@
-"""The table reader gives the clean result for a file as people save it, or names what is in the way."""
+"""`read_table` reads the usual variants of a file alike, and rejects an ambiguous one with its cause."""
 
 import numpy as np
 import openpyxl
@@ -155,7 +155,7 @@ def test_a_late_word_keeps_a_column_as_text(read):
         ("\n\n", "no table"),
     ],
 )
-def test_a_doubtful_file_is_refused_with_the_cause(read, content, message):
+def test_an_ambiguous_file_is_rejected_with_the_cause(read, content, message):
     with pytest.raises(bw.FormatError, match=message):
         read(content)
 
@@ -196,7 +196,7 @@ def test_rows_that_only_resemble_a_summary_or_an_open_quote_are_kept(read):
         ("name,late\nAnn,yes\nBo,no\nNote: absent,\n", 3),
     ],
 )
-def test_naming_the_header_settles_a_doubt(read, text, n_rows):
+def test_giving_the_header_row_skips_the_layout_checks(read, text, n_rows):
     with pytest.raises(bw.FormatError, match="header option"):
         read(text)
     assert len(read(text, header=1)) == n_rows
@@ -210,7 +210,7 @@ def test_a_title_as_wide_as_the_table_is_not_taken_for_its_header(read):
 
 
 @pytest.mark.parametrize("text", ["0,1\n0,0\n1,1\n1,0\n", "name,late\nAnn,yes\nBo,no\nJuan de la Cruz,\n"])
-def test_numbered_columns_and_a_last_case_with_blanks_raise_no_doubt(read, text):
+def test_numbered_columns_and_a_last_case_with_missing_values_pass_the_layout_checks(read, text):
     assert len(read(text)) == 3
 
 
@@ -236,11 +236,11 @@ def test_names_read_a_file_with_no_header_or_replace_one(read):
         "smoker,age,y\nyes,31,well\nNA,,ill\nno,45,NA\n",
     ],
 )
-def test_a_files_own_word_for_a_blank_is_blank_in_every_column(read, text):
+def test_a_files_na_marker_is_missing_in_every_column(read, text):
     assert read(text).isna().to_numpy().tolist() == [[False] * 3, [True, True, False], [False, False, True]]
 
 
-def test_a_bare_na_is_blank_where_every_word_is_quoted(read):
+def test_a_bare_na_is_missing_where_every_word_is_quoted(read):
     assert read('"country","n"\n"US",1\nNA,2\n"DE",3\n')["country"].isna().tolist() == [False, True, False]
     assert read('"country","n"\n"US",1\n"NA",2\n"DE",3\n')["country"].tolist() == ["US", "NA", "DE"]
     assert read('"country","n"\nUS,1\nNA,2\nDE,3\n')["country"].tolist() == ["US", "NA", "DE"]
@@ -267,7 +267,7 @@ def test_text_columns_stay_as_typed(read):
     }
 
 
-def test_a_state_that_the_reader_took_for_a_blank_is_named(read):
+def test_a_state_that_the_reader_took_for_a_missing_value_is_named(read):
     net = bw.Network([bw.Node("protein", ["-", 1, 2, "trace"], [0.4, 0.3, 0.2, 0.1])])
     with pytest.raises(bw.BayesworkError, match=r"took '-' .* text=\['protein'\]"):
         net.log_likelihood(read("protein\n-\n1\n"))

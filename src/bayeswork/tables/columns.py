@@ -1,4 +1,4 @@
-"""One column of a table, read as numbers or as the codes of states."""
+"""Converting the columns of a DataFrame to floats or to state codes, with errors that name the row and column."""
 
 import math
 from bisect import bisect_right
@@ -9,31 +9,35 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import BLANK, code_type, finite_number, is_blank
+from bayeswork.core.codes import MISSING, choose_code_dtype, is_missing, to_finite_number
 from bayeswork.core.errors import BayesworkError, UnknownNameError
-from bayeswork.core.labels import Labels, Names, listed
+from bayeswork.core.labels import Labels, Names, format_list
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Unknown: TypeAlias = Literal["error", "blank"]
+Unknown: TypeAlias = Literal["error", "blank"]  # what to do with a value that matches no state
 
-FEW_VALUES = 20
-NO_VALUE = ("na", "n/a", "#n/a", "nan", "null")  # how R, Excel, NumPy and SQL write a blank
-NO_NUMBER = (*NO_VALUE, "?", "-", "--", ".")  # among words, the last four may mean something
-BLANKED = "read_as_blank"
-DROPPED_ROW = "empty_row_dropped"  # in a table's attrs, the first that had rows after it
+NA_MARKERS = ("na", "n/a", "#n/a", "nan", "null")  # how R, Excel, NumPy and SQL write a missing value
+NUMERIC_NA_MARKERS = (*NA_MARKERS, "?", "-", "--", ".")  # in a column of text, the last four may be states
 
-_UNKNOWN = -2
+# Keys of DataFrame.attrs, under which read_table records what it changed.
+NA_RECORDS = "read_as_blank"
+DROPPED_ROW = "empty_row_dropped"  # the first empty row that was dropped from above other rows
+
+_UNKNOWN = -2  # the code of a value that matches no state
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal"}
-_MOST_ERRORS = 20
+_MAX_ERRORS = 20  # reporting more at once saves reruns, but floods the screen
+_MAX_EXTRA_VALUES = 20  # beyond twice the states; more recognises messier columns, but each costs a look-up
+_MIN_UNKNOWN_CELLS = 20  # fewer would reject a small batch of new values; more would miss a miscoded column
+_MAX_SCANNED_EDGES = 20  # comparing with each edge is several times faster than binary search, if they are few
 
 
 class CellTypeError(UnknownNameError, TypeError):
-    """A cell that is a list or the like. scikit-learn's callers expect a TypeError."""
+    """A cell that is not a scalar. scikit-learn's callers expect a TypeError."""
 
 
-def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function` of every item. If it refuses several, one error gives all their messages, a line each."""
+def map_collecting_errors(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Apply a function to every item. If several fail, raise one error that has a line for each."""
     results, errors = [], []
     for item in items:
         try:
@@ -44,28 +48,28 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
         return results
     if len(errors) == 1:
         raise errors[0]
-    lines = [str(error) for error in errors[:_MOST_ERRORS]]
-    if len(errors) > _MOST_ERRORS:
-        lines.append(f"There are {len(errors) - _MOST_ERRORS:,} more like these")
+    lines = [str(error) for error in errors[:_MAX_ERRORS]]
+    if len(errors) > _MAX_ERRORS:
+        lines.append(f"There are {len(errors) - _MAX_ERRORS:,} more like these")
     kinds = {type(error) for error in errors}
     kind = kinds.pop() if len(kinds) == 1 else BayesworkError
     raise kind("\n".join(lines))
 
 
 class Column:
-    """One partition of a column. Its cells are hashed once, however often they are counted or coded.
+    """One partition of a column. It is factorised once, however often it is counted or encoded.
 
-    `weights` says how many cases each row stands for. With `labels`, the cells are classes: never numbers or ids.
+    `weights` are the rows' frequency weights. With `labels`, the cells are class labels, never measurements or ids.
     """
 
     def __init__(self, series: pd.Series, name: Hashable, weights: np.ndarray | None = None, labels: bool = False):
-        self.series, self.name, self.weights, self.labels = series, name, weights, labels
-        self.declared = isinstance(series.dtype, pd.CategoricalDtype)
-        self.ordered = self.declared and series.dtype.ordered
+        self.series, self.name, self.weights, self.is_target = series, name, weights, labels
+        self.is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
+        self.is_ordered = self.is_categorical and series.dtype.ordered
 
     @cached_property
     def cell_type(self) -> str:
-        """What the cells are, in the words of pandas' `infer_dtype`."""
+        """The type of the cells, as pandas' `infer_dtype` names it."""
         return pd.api.types.infer_dtype(self.series, skipna=True)
 
     @property
@@ -73,214 +77,227 @@ class Column:
         return self.cell_type in _NUMBER_TYPES
 
     @property
-    def _is_array_of_numbers(self) -> bool:
+    def _has_numeric_dtype(self) -> bool:
         return pd.api.types.is_any_real_numeric_dtype(self.series.dtype)
 
-    @property
-    def _array(self) -> Any:
-        """The cells without their index, which costs pandas more than a short column does."""
-        return self.series.to_numpy() if isinstance(self.series.dtype, np.dtype) else self.series.array
-
     @cached_property
-    def _factorized(self) -> tuple[np.ndarray, list[Any]]:
-        """Each cell's position among the distinct values, or -1 for a gap, and those values."""
+    def _factorised(self) -> tuple[np.ndarray, list[Any]]:
+        """Each cell's position among the distinct values, or -1 for NA, and those values."""
         try:
-            if self.declared:
-                cells, values = self.series.array.codes, self.series.dtype.categories
-            else:
-                cells, values = pd.factorize(self._array)
+            if self.is_categorical:
+                positions, values = self.series.array.codes, self.series.dtype.categories
+            else:  # a bare array, since pandas spends longer on an index than on a short column
+                is_numpy = isinstance(self.series.dtype, np.dtype)
+                positions, values = pd.factorize(self.series.to_numpy() if is_numpy else self.series.array)
         except (TypeError, NotImplementedError):
             nested = ~self.series.astype(object).map(pd.api.types.is_scalar).to_numpy(dtype=bool)
             message = "this is a list or the like, but each argument must be a string, a number or a boolean"
-            raise self.error(nested, message, CellTypeError) from None
-        if _float_type(values.dtype) == np.float32:
+            raise self.make_row_error(nested, message, CellTypeError) from None
+        if _choose_float_dtype(values.dtype) == np.float32:
             values = values.to_numpy(dtype=np.float32).astype(str).astype(float)  # so that 0.1 stays 0.1
-        return cells.astype(code_type(len(values)), copy=False), values.tolist()
+        return positions.astype(choose_code_dtype(len(values)), copy=False), values.tolist()
 
-    def error(self, rows: np.ndarray, message: str, kind: type[BayesworkError] = BayesworkError) -> BayesworkError:
-        """An error about the first of the marked rows."""
-        return kind(f"Row {self.series.index[rows.argmax()]}, column {self.name}: {message}")
+    def make_row_error(
+        self, mask: np.ndarray, message: str, kind: type[BayesworkError] = BayesworkError
+    ) -> BayesworkError:
+        """Return an error about the first row at which the mask is true."""
+        return kind(f"Row {self.series.index[mask.argmax()]}, column {self.name}: {message}")
 
     def counts(self) -> dict[Any, float]:
-        """The weight of each value, in order of appearance or of the declared levels."""
-        cells, values = self._factorized
-        counts = np.bincount(cells + np.intp(1), self.weights, len(values) + 1)[1:]
-        return {value: count for value, count in zip(values, counts.tolist(), strict=True) if not is_blank(value)}
+        """Return the weighted count of each value, in order of appearance or of a Categorical's categories."""
+        positions, values = self._factorised
+        counts = np.bincount(positions + np.intp(1), self.weights, len(values) + 1)[1:]
+        return {value: count for value, count in zip(values, counts.tolist(), strict=True) if not is_missing(value)}
 
-    def _floats(self, precision: np.dtype) -> np.ndarray:
+    def _to_floats(self, dtype: np.dtype) -> np.ndarray:
         if isinstance(self.series.dtype, np.dtype):
-            return self.series.to_numpy(precision)
-        return self.series.to_numpy(precision, na_value=np.nan)
+            return self.series.to_numpy(dtype)
+        return self.series.to_numpy(dtype, na_value=np.nan)
 
     def numbers(self) -> np.ndarray:
-        """The cells as finite floats, with NaN for a blank."""
-        if self._is_array_of_numbers:
-            numbers = self._floats(np.dtype(float))
+        """Return the cells as finite floats, with NaN for a missing value."""
+        if self._has_numeric_dtype:
+            numbers = self._to_floats(np.dtype(float))
         else:
-            cells, values = self._factorized
-            numbers = np.array([*map(_number, values), np.nan])[cells]
-        if (bad := np.isinf(numbers)).any():
-            raise self.error(bad, f"{str(self.series.iloc[bad.argmax()])!r} is not a finite number")
+            positions, values = self._factorised
+            numbers = np.array([*map(_parse_number, values), np.nan])[positions]
+        if (invalid := np.isinf(numbers)).any():
+            raise self.make_row_error(invalid, f"{str(self.series.iloc[invalid.argmax()])!r} is not a finite number")
         return numbers
 
     def codes(
-        self, states: Labels, cuts: Sequence[float] | None = None, unknown: Unknown = "error", advice: str = ""
+        self, states: Labels, edges: Sequence[float] | None = None, unknown: Unknown = "error", advice: str = ""
     ) -> np.ndarray:
-        """The code of the state that each cell names or, with `cuts`, falls in. A blank is BLANK.
+        """Return the code of each cell's state, or MISSING. Given bin `edges`, a number has the code of its bin.
 
-        `advice` ends the error about values that are no state.
+        `advice` is appended to the error about values that match no state.
         """
-        self._check_nothing_lost(states)
-        codes = self._codes(states, cuts)
-        strays = codes == _UNKNOWN
+        self._check_na_markers(states)
+        codes = self._encode(states, edges)
+        is_unknown = codes == _UNKNOWN
         if unknown == "blank":
-            codes[strays] = BLANK
-        elif strays.any():
-            message = str(states.unknown(self.series.iloc[strays.argmax()]))
-            if cuts is not None:
+            codes[is_unknown] = MISSING
+        elif is_unknown.any():
+            message = str(states.make_unknown_error(self.series.iloc[is_unknown.argmax()]))
+            if edges is not None:
                 message += ", or give a finite number"
-            message += f". This column has an unknown value in {strays.sum():,} of {len(codes):,} rows{advice}"
-            raise self.error(strays, message, UnknownNameError)
+            message += f". This column has an unknown value in {is_unknown.sum():,} of {len(codes):,} rows{advice}"
+            raise self.make_row_error(is_unknown, message, UnknownNameError)
         return codes
 
-    def _codes(self, states: Labels, cuts: Sequence[float] | None) -> np.ndarray:
-        dtype = code_type(len(states.labels) + 1)
-        if cuts is not None and self._is_array_of_numbers:
-            # At the column's own precision, since a float32 0.7 is below the float 0.7.
-            precision = _float_type(self.series.dtype)
-            numbers = self._floats(precision)
+    def _encode(self, states: Labels, edges: Sequence[float] | None) -> np.ndarray:
+        dtype = choose_code_dtype(len(states.labels) + 1)
+        if edges is not None and self._has_numeric_dtype:
+            # Compare at the column's precision, since a float32 0.7 is below the float64 0.7.
+            precision = _choose_float_dtype(self.series.dtype)
+            numbers = self._to_floats(precision)
             with np.errstate(over="ignore"):
-                codes = _bins(numbers, np.array(cuts, precision)).astype(dtype, copy=False)
+                codes = _find_bins(numbers, np.array(edges, precision)).astype(dtype, copy=False)
             codes[np.isinf(numbers)] = _UNKNOWN
-            codes[np.isnan(numbers)] = BLANK
+            codes[np.isnan(numbers)] = MISSING
             return codes
-        cells, values = self._factorized
-        for number in values if self._is_array_of_numbers else ():
-            if spellings := states.spellings(number):
+        positions, values = self._factorised
+        for number in values if self._has_numeric_dtype else ():
+            if candidates := states.find_ambiguous(number):
                 raise BayesworkError(
-                    f"Column {self.name} holds numbers, so {number} could be any of {listed(spellings)}: "
+                    f"Column {self.name} holds numbers, so {number} could be any of {format_list(candidates)}: "
                     f"give it as text, as read_table does with text=[{self.name!r}]"
                 )
-        codes = np.array([*(_code(value, states, cuts) for value in values), BLANK], dtype)
-        return codes.take(cells)  # a gap is -1, which takes the last
+        codes = np.array([*(_encode_value(value, states, edges) for value in values), MISSING], dtype)
+        return codes.take(positions)  # NA is at position -1, which selects MISSING
 
-    def counts_to_judge(self, states: Labels, cuts: Sequence[float] | None) -> dict[Any, float]:
-        """As much of `counts` as `check_fit` needs, to which one known value is enough."""
+    def count_unless_known(self, states: Labels, edges: Sequence[float] | None) -> dict[Any, float]:
+        """Return the counts for `check_any_known`. If the first cell is a known state, count only that cell."""
         for first in self.series.array[:1]:
-            if pd.api.types.is_scalar(first) and _code(first, states, cuts) > BLANK:
+            if pd.api.types.is_scalar(first) and _encode_value(first, states, edges) > MISSING:
                 return {first: 1}
         return self.counts()
 
-    def holds(self, states: Labels) -> bool:
-        """Whether most of the column's distinct values are among these states."""
+    def matches_states(self, states: Labels) -> bool:
+        """Return whether most of the column's distinct values are among the states."""
         try:
             values = [value for value, count in self.counts().items() if count]
         except CellTypeError:
             return False
-        if len(values) > FEW_VALUES + 2 * len(states.labels):  # too many to be worth looking up
+        if len(values) > 2 * len(states.labels) + _MAX_EXTRA_VALUES:
             return False
-        codes = [_code(value, states, None) for value in values]
-        return sum(code > BLANK for code in codes) > codes.count(_UNKNOWN)
+        codes = [_encode_value(value, states, None) for value in values]
+        return sum(code > MISSING for code in codes) > codes.count(_UNKNOWN)
 
-    def _check_nothing_lost(self, states: Labels) -> None:
-        """`read_table` knew no model, so a mark that it took for a blank may be a state of this one."""
-        notes = self.series.attrs.get(BLANKED, "")
-        for mark in states.labels if notes else ():
-            if blanked_note(self.series.name, mark) in notes and self.series.hasnans:
+    def _check_na_markers(self, states: Labels) -> None:
+        """Reject the column if `read_table`, which knows no model, read one of these states as a missing value."""
+        records = self.series.attrs.get(NA_RECORDS, "")
+        for state in states.labels if records else ():
+            if format_na_record(self.series.name, state) in records and self.series.hasnans:
                 raise BayesworkError(
-                    f"read_table took {mark!r} in column {self.name} for a blank, but it is {states.kind}: "
+                    f"read_table took {state!r} in column {self.name} for a blank, but it is {states.kind}: "
                     f"read the file with text=[{self.series.name!r}]"
                 )
 
+    error = make_row_error  # ALIAS
+    counts_to_judge = count_unless_known  # ALIAS
+    holds = matches_states  # ALIAS
 
-def blanked_note(column: Hashable, mark: object) -> str:
-    """A table's `attrs[BLANKED]` joins these. It is text, since pandas copies attrs for every column it hands out."""
-    return f"[{column!r}: {mark!r}]"
+
+def format_na_record(column: Hashable, marker: object) -> str:
+    """Return one record of `attrs[NA_RECORDS]`, which is a string because pandas copies attrs at each column access."""
+    return f"[{column!r}: {marker!r}]"
 
 
-def check_fit(name: Hashable, counts: Mapping[Any, float], states: Labels, cuts: Sequence[float] | None) -> None:
-    """Refuse a column of many cells of which none is a state: it is coded another way, not merely new."""
-    strays = {}
+def check_any_known(name: Hashable, counts: Mapping[Any, float], states: Labels, edges: Sequence[float] | None) -> None:
+    """Reject a column with many values and no known state, which suggests that it uses another coding."""
+    unknown = {}
     for value, count in counts.items():
-        code = _code(value, states, cuts) if count else BLANK
-        if code > BLANK:
+        code = _encode_value(value, states, edges) if count else MISSING
+        if code > MISSING:
             return
         if code == _UNKNOWN:
-            strays[value] = count
-    if sum(strays.values()) >= FEW_VALUES:
+            unknown[value] = count
+    if sum(unknown.values()) >= _MIN_UNKNOWN_CELLS:
         raise UnknownNameError(
-            f"Column {name} holds {listed(strays)}, but none of its known values ({listed(states.labels)}): "
+            f"Column {name} holds {format_list(unknown)}, but none of its known values ({format_list(states.labels)}): "
             "spell them alike, or leave the column blank"
         )
 
 
-def _bins(numbers: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    """How many cuts each number reaches. With few, comparing it with each is several times as fast as a search."""
-    if len(cuts) > FEW_VALUES:
-        return np.searchsorted(cuts, numbers, side="right")
-    return (numbers >= cuts[:, None]).sum(axis=0, dtype=np.int8)
+def are_exact_integers(numbers: np.ndarray) -> bool:
+    """Return whether all the floats are integers, and small enough to be represented exactly."""
+    return bool(((numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**53)).all())
 
 
-def _float_type(dtype: Any) -> np.dtype:
-    plain = getattr(dtype, "numpy_dtype", dtype)  # of a nullable or Arrow column
-    return plain if plain in (np.float16, np.float32) else np.dtype(float)
+def _find_bins(numbers: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    if len(edges) > _MAX_SCANNED_EDGES:
+        return np.searchsorted(edges, numbers, side="right")
+    return (numbers >= edges[:, None]).sum(axis=0, dtype=np.int8)
 
 
-def _number(value: object) -> float:
-    """NaN for a blank, and infinity for what is no number."""
-    if is_blank(value) or (isinstance(value, str) and value.strip().casefold() in NO_NUMBER):
+def _choose_float_dtype(dtype: Any) -> np.dtype:
+    numpy_dtype = getattr(dtype, "numpy_dtype", dtype)  # unwraps a nullable or Arrow dtype
+    return numpy_dtype if numpy_dtype in (np.float16, np.float32) else np.dtype(float)
+
+
+def _parse_number(value: object) -> float:
+    """Return the value as a float: NaN if it is missing, and infinity if it is not a number."""
+    if is_missing(value) or (isinstance(value, str) and value.strip().casefold() in NUMERIC_NA_MARKERS):
         return math.nan
-    number = finite_number(value)
+    number = to_finite_number(value)
     return math.inf if number is None else number
 
 
-def _code(value: object, states: Labels, cuts: Sequence[float] | None) -> int:
-    if is_blank(value):
-        return BLANK
+def _encode_value(value: object, states: Labels, edges: Sequence[float] | None) -> int:
+    if is_missing(value):
+        return MISSING
     if (code := states.find(value)) is not None:
         return code
-    number = _number(value)
-    if cuts is not None and math.isfinite(number):
-        return bisect_right(cuts, number)
-    if math.isnan(number) and (cuts is not None or states.are_numbers or str(value).strip().casefold() in NO_VALUE):
-        return BLANK
+    number = _parse_number(value)
+    if edges is not None and math.isfinite(number):
+        return bisect_right(edges, number)
+    if math.isnan(number) and (edges is not None or states.are_numbers or str(value).strip().casefold() in NA_MARKERS):
+        return MISSING
     return _UNKNOWN
 
 
-def named_columns(frame: pd.DataFrame, names: Iterable[Hashable], weights: np.ndarray | None = None) -> list[Column]:
-    """The columns that the names match, under those names however the frame spells them."""
-    labels = Names(frame.columns, "a column")
-    users: dict[int, Hashable] = {}
+def extract_columns(frame: pd.DataFrame, names: Iterable[Hashable], weights: np.ndarray | None = None) -> list[Column]:
+    """Return the Column that matches each name, under that name however the DataFrame spells it."""
+    headers = Names(frame.columns, "a column")
+    name_by_position: dict[int, Hashable] = {}
 
-    def column(name: Hashable) -> Column:
-        first = users.setdefault(labels.position(name), name)
+    def extract(name: Hashable) -> Column:
+        first = name_by_position.setdefault(headers.position(name), name)
         if first != name:
-            raise UnknownNameError(f"{first} and {name} each need a column, but only {labels.match(name)} is there")
-        series = frame[labels.match(name)]
+            raise UnknownNameError(f"{first} and {name} each need a column, but only {headers.match(name)} is there")
+        series = frame[headers.match(name)]
         if isinstance(series, pd.DataFrame):
             raise BayesworkError(f"Several columns are named {name}")
         return Column(series, name, weights)
 
-    return each(column, names)
+    return map_collecting_errors(extract, names)
 
 
-def chosen(option: Hashable | Iterable[Hashable], columns: Iterable[Hashable]) -> set[Hashable]:
-    """The columns that an option names: none, one or several."""
+def select_columns(option: Hashable | Iterable[Hashable], columns: Iterable[Hashable]) -> set[Hashable]:
+    """Return the column names that an option selects. The option is None, one name or several."""
     if option is None:
         return set()
     names = option if isinstance(option, Iterable) and not isinstance(option, str) else [option]
-    return set(each(Names(columns, "a column").match, names))
+    return set(map_collecting_errors(Names(columns, "a column").match, names))
 
 
-def row_weights(frame: pd.DataFrame, weights: Any, name: str = "weights") -> np.ndarray | None:
-    """The weights as floats, one for each row."""
+def validate_weights(frame: pd.DataFrame, weights: Any, name: str = "weights") -> np.ndarray | None:
+    """Return the weights as finite, non-negative floats of shape (n_rows,), or None if there are none."""
     if weights is None:
         return None
-    problem = BayesworkError(f"{name} needs a finite number of 0 or more for each of the {len(frame)} rows")
+    error = BayesworkError(f"{name} needs a finite number of 0 or more for each of the {len(frame)} rows")
     try:
         numbers = np.asarray(weights, dtype=float)
     except (TypeError, ValueError):
-        raise problem from None
+        raise error from None
     if numbers.shape != (len(frame),) or not (np.isfinite(numbers) & (numbers >= 0)).all():
-        raise problem
+        raise error
     return numbers
+
+
+each = map_collecting_errors  # ALIAS
+check_fit = check_any_known  # ALIAS
+named_columns = extract_columns  # ALIAS
+chosen = select_columns  # ALIAS
+row_weights = validate_weights  # ALIAS

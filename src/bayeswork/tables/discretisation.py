@@ -1,10 +1,14 @@
-"""Cutting numbers into labelled bins."""
+"""Discretisation by equal-frequency binning, or by Fayyad and Irani's minimum description length (MDL) method.
+
+Both work on a weighted histogram, which can be merged across partitions. Bin edges are rounded to few digits, since
+they also name the states.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Decimal
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -12,146 +16,155 @@ from scipy.special import xlogy
 from bayeswork.core.labels import Name
 from bayeswork.network.nodes import Node
 
-_MOST_DISTINCT = 100_000
-_BITS_AT_ONCE = 4
-_SCALE = 2.0**64  # keeps sums of the largest floats finite, and changes no digit
+_MAX_DISTINCT = 100_000  # numbers in a histogram; more places edges more finely, but takes memory and time
+_BITS_PER_STEP = 4  # dropping more at once takes fewer passes, but may lose more precision than is needed
+_SUM_SCALE = 2.0**64  # keeps sums of the largest floats finite; dividing by a power of two is exact
 
 
-class Histogram(NamedTuple):
-    """An entry for each pair of a number and a class that occurs, by rising number.
+@dataclass(frozen=True)
+class Histogram:
+    """The weighted count of each pair (number, class) that occurs, in increasing order of number.
 
-    With very many numbers, their low bits are dropped: the same ones however the rows are split.
+    If there are too many distinct numbers, their low bits are dropped: the same bits however the rows are partitioned.
     """
 
     numbers: np.ndarray
     classes: np.ndarray
     counts: np.ndarray
-    sums: np.ndarray  # of the numbers as they were, over _SCALE
+    sums: np.ndarray  # weighted sums of the untruncated numbers, divided by _SUM_SCALE
     dropped_bits: int = 0
 
     @classmethod
-    def of(cls, numbers: np.ndarray, weights: np.ndarray | None, classes: np.ndarray | None) -> "Histogram":
-        known = ~np.isnan(numbers)
-        numbers = numbers[known]
+    def from_numbers(cls, numbers: np.ndarray, weights: np.ndarray | None, classes: np.ndarray | None) -> "Histogram":
+        observed = ~np.isnan(numbers)
+        numbers = numbers[observed]
         if weights is None and classes is None:
-            values, times = np.unique(numbers, return_counts=True)
-            return cls(values, np.zeros(len(values), int), times, values / _SCALE * times)._bounded()
-        counts = np.ones(len(numbers)) if weights is None else weights[known]
-        classes = np.zeros(len(numbers), int) if classes is None else classes[known]
-        return cls(numbers, classes, counts, numbers / _SCALE * counts)._grouped(0)._bounded()
+            values, counts = np.unique(numbers, return_counts=True)
+            return cls(values, np.zeros(len(values), int), counts, values / _SUM_SCALE * counts)._limit_size()
+        weights = np.ones(len(numbers)) if weights is None else weights[observed]
+        classes = np.zeros(len(numbers), int) if classes is None else classes[observed]
+        return cls(numbers, classes, weights, numbers / _SUM_SCALE * weights)._aggregate(0)._limit_size()
 
     @classmethod
-    def pooled(cls, parts: Sequence["Histogram"]) -> "Histogram":
+    def merge(cls, parts: Sequence["Histogram"]) -> "Histogram":
         if len(parts) == 1:
             return parts[0]
-        together = cls(
+        concatenated = cls(
             np.concatenate([part.numbers for part in parts]),
             np.concatenate([part.classes for part in parts]),
             np.concatenate([part.counts for part in parts]),
             np.concatenate([part.sums for part in parts]),
         )
-        return together._grouped(max(part.dropped_bits for part in parts))._bounded()
+        return concatenated._aggregate(max(part.dropped_bits for part in parts))._limit_size()
 
-    def _bounded(self) -> "Histogram":
+    def _limit_size(self) -> "Histogram":
         bits = self.dropped_bits
-        while np.count_nonzero(np.diff(_truncated(self.numbers, bits))) > _MOST_DISTINCT:
-            bits += _BITS_AT_ONCE
-        return self if bits == self.dropped_bits else self._grouped(bits)
+        while np.count_nonzero(np.diff(_drop_low_bits(self.numbers, bits))) > _MAX_DISTINCT:
+            bits += _BITS_PER_STEP
+        return self if bits == self.dropped_bits else self._aggregate(bits)
 
-    def _grouped(self, bits: int) -> "Histogram":
-        values, positions = np.unique(_truncated(self.numbers, bits), return_inverse=True)
+    def _aggregate(self, bits: int) -> "Histogram":
+        """Drop the numbers' low bits, sort the entries, and add up those with the same number and class."""
+        values, positions = np.unique(_drop_low_bits(self.numbers, bits), return_inverse=True)
         lowest = self.classes.min(initial=0)
         span = int(self.classes.max(initial=0)) - int(lowest) + 1
         pairs, entries = np.unique(positions * span + self.classes - lowest, return_inverse=True)
         counts, sums = np.bincount(entries, self.counts), np.bincount(entries, self.sums)
         return Histogram(values[pairs // span], pairs % span + lowest, counts, sums, bits)
 
-    def by_number(self) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct numbers and their counts, whatever the class."""
+    def sum_out_classes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distinct numbers and their total counts."""
         starts = np.flatnonzero(np.diff(self.numbers, prepend=-np.inf))
         return self.numbers[starts], np.add.reduceat(self.counts, starts)
 
+    of = from_numbers  # ALIAS
+    pooled = merge  # ALIAS
 
-def _truncated(numbers: np.ndarray, bits: int) -> np.ndarray:
+
+def _drop_low_bits(numbers: np.ndarray, bits: int) -> np.ndarray:
     return (numbers.view(np.int64) >> bits << bits).view(float)
 
 
-def usual_bins(histogram: Histogram) -> int:
-    """As many bins as the cases can fill: with more, a search no longer finds a moderate dependence."""
-    n_cases = max(histogram.counts.sum(), len(histogram.numbers))  # weights may be shares
+def choose_n_bins(histogram: Histogram) -> int:
+    """Return the default number of bins. More would keep detail, but hide moderate dependence from structure search."""
+    n_cases = max(histogram.counts.sum(), len(histogram.numbers))  # the weights may be proportions
     if n_cases < 500:
         return 3
     return 4 if n_cases < 1000 else 5
 
 
-def equal_cuts(histogram: Histogram, n_bins: int) -> list[float]:
-    """Cuts into equal shares. A number that would fill a share takes one bin, and the rest share the others."""
-    numbers, counts = histogram.by_number()
+def find_equal_frequency_edges(histogram: Histogram, n_bins: int) -> list[float]:
+    """Return equal-frequency bin edges. A number that would fill a bin gets one, and the rest share the others."""
+    numbers, counts = histogram.sum_out_classes()
     if len(numbers) <= n_bins:
-        return [_roundest(low, high) for low, high in pairwise(numbers)]
-    below = np.concatenate([[0], np.cumsum(counts)])  # the count before each number, then the total
-    ties = _ties(counts, n_bins)
-    edges = sorted({0, *ties, *(ties + 1), len(numbers)})
-    while len(edges) - 1 > n_bins:
-        joined = below[edges[2:]] - below[edges[:-2]]
-        del edges[joined.argmin() + 1]
-    # Each spare bin goes to the stretch whose bins are fullest.
-    totals, lengths = np.diff(below[edges]), np.diff(edges)
-    shares = np.ones(len(totals), int)
+        return [_choose_round_edge(low, high) for low, high in pairwise(numbers)]
+    cumulative = np.concatenate([[0], np.cumsum(counts)])  # the count before each number, then the total
+    # The point masses divide the numbers into segments. While there are too many, merge the lightest adjacent pair.
+    masses = _find_point_masses(counts, n_bins)
+    bounds = sorted({0, *masses, *(masses + 1), len(numbers)})
+    while len(bounds) - 1 > n_bins:
+        pair_totals = cumulative[bounds[2:]] - cumulative[bounds[:-2]]
+        del bounds[pair_totals.argmin() + 1]
+    # Give each spare bin to the segment whose bins are fullest.
+    totals, lengths = np.diff(cumulative[bounds]), np.diff(bounds)
+    allocation = np.ones(len(totals), int)
     for _ in range(n_bins - len(totals)):
-        shares[np.where(shares < lengths, totals / shares, -1).argmax()] += 1
-    gaps = set(edges[1:-1])
-    for (start, stop), share in zip(pairwise(edges), shares, strict=True):
-        for goal in np.linspace(below[start], below[stop], share + 1)[1:-1]:
-            gaps.add(start + 1 + np.abs(below[start + 1 : stop] - goal).argmin())
-    return [_roundest(numbers[gap - 1], numbers[gap]) for gap in sorted(gaps)]
+        allocation[np.where(allocation < lengths, totals / allocation, -1).argmax()] += 1
+    splits = set(bounds[1:-1])
+    for (start, stop), n_segment_bins in zip(pairwise(bounds), allocation, strict=True):
+        for rank in np.linspace(cumulative[start], cumulative[stop], n_segment_bins + 1)[1:-1]:
+            splits.add(start + 1 + np.abs(cumulative[start + 1 : stop] - rank).argmin())
+    return [_choose_round_edge(numbers[split - 1], numbers[split]) for split in sorted(splits)]
 
 
-def _ties(counts: np.ndarray, n_bins: int) -> np.ndarray:
-    """The positions of the numbers that each fill a share of what the commoner ones leave."""
+def _find_point_masses(counts: np.ndarray, n_bins: int) -> np.ndarray:
+    """Return the positions of the numbers that would each fill a bin, once commoner numbers have taken theirs."""
     commonest = np.argsort(-counts, kind="stable")[: n_bins - 1]
     largest = counts[commonest]
-    left = counts.sum() - (np.cumsum(largest) - largest)
-    fills = largest >= left / (n_bins - np.arange(n_bins - 1))
-    return commonest[np.logical_and.accumulate(fills)]
+    remaining = counts.sum() - (np.cumsum(largest) - largest)
+    fills_bin = largest >= remaining / (n_bins - np.arange(n_bins - 1))
+    return commonest[np.logical_and.accumulate(fills_bin)]
 
 
-def supervised_cuts(histogram: Histogram) -> list[float]:
-    """Fayyad and Irani's cuts: split where the classes' entropy falls most, while that shortens their description."""
-    known = histogram.classes >= 0
-    numbers, classes, counts = histogram.numbers[known], histogram.classes[known], histogram.counts[known]
-    gaps, waiting = [], [slice(0, len(numbers))]
-    while waiting:
-        part = waiting.pop()
-        if (size := _worthwhile_split(numbers[part], classes[part], counts[part])) is not None:
-            gaps.append(part.start + size)
-            waiting += [slice(part.start, part.start + size), slice(part.start + size, part.stop)]
-    if not gaps:  # a number that says nothing alone may still matter beside another
-        return equal_cuts(histogram, 2)
-    return [_roundest(numbers[gap - 1], numbers[gap]) for gap in sorted(gaps)]
+def find_mdl_edges(histogram: Histogram) -> list[float]:
+    """Return Fayyad and Irani's edges: split recursively at the least class entropy, while MDL accepts the split."""
+    labelled = histogram.classes >= 0
+    numbers, classes, counts = histogram.numbers[labelled], histogram.classes[labelled], histogram.counts[labelled]
+    splits, stack = [], [slice(0, len(numbers))]
+    while stack:
+        part = stack.pop()
+        if (size := _find_mdl_split(numbers[part], classes[part], counts[part])) is not None:
+            splits.append(part.start + size)
+            stack += [slice(part.start, part.start + size), slice(part.start + size, part.stop)]
+    if not splits:  # a feature that is uninformative alone may still interact with another
+        return find_equal_frequency_edges(histogram, 2)
+    return [_choose_round_edge(numbers[split - 1], numbers[split]) for split in sorted(splits)]
 
 
-def _worthwhile_split(numbers: np.ndarray, classes: np.ndarray, counts: np.ndarray) -> int | None:
-    """How many entries go below the best cut, if it is worth making."""
+def _find_mdl_split(numbers: np.ndarray, classes: np.ndarray, counts: np.ndarray) -> int | None:
+    """Return the number of entries below the best split, or None if it fails the MDL criterion.
+
+    For N cases of k classes with entropy H, that is N gain > log(N - 1) + log(3^k - 2) - (k H - k₁ H₁ - k₂ H₂).
+    """
     sizes = np.flatnonzero(np.diff(numbers)) + 1
     total = counts.sum()
     if not len(sizes) or total <= 1:
         return None
-    first = _running_information(classes, counts)
-    last = _running_information(classes[::-1], counts[::-1])[::-1]
-    size = int(sizes[(first[sizes - 1] + last[sizes]).argmin()])
-    whole, left, right = first[-1], first[size - 1], last[size]
+    prefixes = _accumulate_entropy(classes, counts)
+    suffixes = _accumulate_entropy(classes[::-1], counts[::-1])[::-1]
+    size = int(sizes[(prefixes[sizes - 1] + suffixes[sizes]).argmin()])
+    whole, left, right = prefixes[-1], prefixes[size - 1], suffixes[size]
     k, k_left, k_right = (len(np.unique(part)) for part in (classes, classes[:size], classes[size:]))
-    coding = k * math.log(3) + math.log1p(-2 * 3.0**-k)  # log(3^k - 2)
+    coding = k * math.log(3) + math.log1p(-2 * 3.0**-k)  # log(3^k - 2), without overflow
     entropies = k * whole / total - k_left * left / counts[:size].sum() - k_right * right / counts[size:].sum()
     cost = math.log(total - 1) + coding - entropies
-    return size if whole - left - right > max(cost, 1e-9 * total) else None
+    return size if whole - left - right > max(cost, 1e-9 * total) else None  # rounding error is not a gain
 
 
-def _running_information(classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The classes' entropy in nats, times their total, over the entries up to each one.
+def _accumulate_entropy(classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return N H = N log N - Σ n log n for each prefix of the entries, where n are its class counts and N = Σ n.
 
-    An entry changes only its own class's term, so the work does not grow with the number of classes.
+    An entry changes only the term of its own class, so the cost does not grow with the number of classes.
     """
     order = np.argsort(classes, kind="stable")
     before = np.cumsum(counts[order]) - counts[order]
@@ -163,35 +176,38 @@ def _running_information(classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return xlogy(totals, totals) - np.cumsum(changes)
 
 
-def _roundest(low: float, high: float) -> float:
-    """A number with few digits that is above `low`, not above `high`, and near their middle."""
+def _choose_round_edge(low: float, high: float) -> float:
+    """Return a number in (low, high] that has few digits and is near the midpoint."""
     lower, upper = Decimal(repr(float(low))), Decimal(repr(float(high)))
-    middle, reach = (lower + upper) / 2, (upper - lower) / 2
-    for exponent in range(reach.adjusted() + 1, reach.adjusted() - 2, -1):
+    middle, radius = (lower + upper) / 2, (upper - lower) / 2
+    for exponent in range(radius.adjusted() + 1, radius.adjusted() - 2, -1):
         step = Decimal(1).scaleb(exponent)
-        cut = (middle / step + Decimal("0.5")).to_integral_value(ROUND_FLOOR) * step
-        # The upper number itself will do where it is one step above the lower, as 3 is above 2.
-        if low < float(cut) <= high and (abs(cut - middle) <= reach / 2 or 2 * reach == step):
-            return float(cut)
+        edge = (middle / step + Decimal("0.5")).to_integral_value(ROUND_FLOOR) * step
+        # `high` itself will do if it is one step above `low`, as 3 is above 2.
+        if low < float(edge) <= high and (abs(edge - middle) <= radius / 2 or 2 * radius == step):
+            return float(edge)
     return float(high)
 
 
-def binned(name: Name, cuts: Sequence[float], histogram: Histogram) -> Node:
-    """A node whose states are the bins between the cuts."""
-    texts = [repr(float(cut)).removesuffix(".0") for cut in cuts]
+def make_binned_node(name: Name, edges: Sequence[float], histogram: Histogram) -> Node:
+    """Return a node whose states are the bins between the edges."""
+    texts = [repr(float(edge)).removesuffix(".0") for edge in edges]
     between = [f"{low} to {high}" for low, high in pairwise(texts)]
     states = [f"below {texts[0]}", *between, f"{texts[-1]} or more"] if texts else ["any"]
-    return with_typical(Node(name, states, cuts=cuts), histogram)
+    return fit_typical_values(Node(name, states, cuts=edges), histogram)
 
 
-def with_typical(node: Node, histogram: Histogram) -> Node:
-    """The binned node with the mean of each bin's numbers. An empty bin takes its middle, or else its one edge."""
-    cuts = np.array(node.cuts, dtype=float)
-    lowest = np.concatenate([[-np.inf], cuts])
-    highest = np.concatenate([np.nextafter(cuts, -np.inf), [np.inf]])
-    bins = np.searchsorted(cuts, histogram.numbers, side="right")
+def fit_typical_values(node: Node, histogram: Histogram) -> Node:
+    """Return the node with each bin's mean as its typical value. An empty bin gets its midpoint, or its only edge."""
+    edges = np.array(node.cuts, dtype=float)
+    lowest = np.concatenate([[-np.inf], edges])
+    highest = np.concatenate([np.nextafter(edges, -np.inf), [np.inf]])
+    bins = np.searchsorted(edges, histogram.numbers, side="right")
     counts, sums = (np.bincount(bins, values, len(lowest)) for values in (histogram.counts, histogram.sums))
-    typical = np.concatenate([cuts[:1], cuts[:-1] / 2 + cuts[1:] / 2, cuts[-1:]]) if len(cuts) else np.zeros(1)
-    np.divide(sums, counts / _SCALE, out=typical, where=counts > 0)
-    rounded = [float(f"{number:.12g}") for number in typical]  # so that the order of the sums does not show
+    typical = np.concatenate([edges[:1], edges[:-1] / 2 + edges[1:] / 2, edges[-1:]]) if len(edges) else np.zeros(1)
+    np.divide(sums, counts / _SUM_SCALE, out=typical, where=counts > 0)
+    rounded = [float(f"{number:.12g}") for number in typical]  # so that the order of summation does not matter
     return node.changed(typical=np.clip(rounded, lowest, highest).tolist())
+
+
+with_typical = fit_typical_values  # ALIAS

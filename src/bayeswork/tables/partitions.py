@@ -1,4 +1,8 @@
-"""One code path for every kind of table: Polars and Arrow become pandas, which is Dask with a single partition."""
+"""Map and reduce over the partitions of a DataFrame.
+
+Polars and Arrow data are converted to pandas, which counts as one partition, so they share a code path with Dask.
+Dask and Narwhals are slow to load, so they are imported only for data that are not in pandas.
+"""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -11,18 +15,17 @@ from bayeswork.core.errors import BayesworkError
 if TYPE_CHECKING:
     from narwhals.typing import IntoFrame
 
-
 Result = TypeVar("Result")
 Frame: TypeAlias = "pd.DataFrame | IntoFrame"  # pandas, Dask, Polars or Arrow
 
 
-def is_partitioned(table: object) -> bool:
-    # Asked of the type, so that Dask need not be imported and a column's name cannot answer.
-    return hasattr(type(table), "map_partitions")
+def is_partitioned(frame: object) -> bool:
+    # Test the type, since a column of this name would be an attribute of the instance.
+    return hasattr(type(frame), "map_partitions")
 
 
 def as_pandas(data: Any) -> Any:
-    """A Polars or Arrow table or column in pandas. Anything else, Dask included, is returned as it is."""
+    """Convert a Polars or Arrow table or column to pandas. Return anything else, including Dask, unchanged."""
     if data is None or isinstance(data, pd.DataFrame | pd.Series) or is_partitioned(data):
         return data
     import narwhals
@@ -33,39 +36,39 @@ def as_pandas(data: Any) -> Any:
     return wrapped.to_pandas() if isinstance(wrapped, narwhals.DataFrame | narwhals.Series) else data
 
 
-def is_table(data: object) -> bool:
-    """Whether this is a pandas or Dask DataFrame."""
+def is_dataframe(data: object) -> bool:
+    """Return whether this is a pandas or Dask DataFrame."""
     return isinstance(data, pd.DataFrame) or (is_partitioned(data) and hasattr(type(data), "columns"))
 
 
-def as_table(data: Frame) -> Any:
-    """The table as a pandas or Dask DataFrame."""
-    table = as_pandas(data)
-    if not is_table(table):
+def as_dataframe(data: Frame) -> Any:
+    """Return the data as a pandas or Dask DataFrame."""
+    frame = as_pandas(data)
+    if not is_dataframe(frame):
         raise BayesworkError(
             f"Give a DataFrame (pandas, Polars, Arrow or Dask), not a {type(data).__name__}; "
             "read_table reads one from a file"
         )
-    return table
+    return frame
 
 
 class Partitions:
-    """Something for each partition of a table: held here for pandas, and computed on demand for Dask."""
+    """One value for each partition of a DataFrame: a plain value for pandas or, if `lazy`, a Dask `Delayed`."""
 
     def __init__(self, parts: list[Any], lazy: bool = False):
         self.parts, self.lazy = parts, lazy
 
     @classmethod
-    def of(cls, function: Callable[..., Any], table: Any, *aligned: Any) -> "Partitions":
-        """`function` of each partition of the table, with the same partition of each aligned column or None."""
+    def from_frame(cls, function: Callable[..., Any], frame: Any, *aligned: Any) -> "Partitions":
+        """Call `function` on each partition and the matching partition of each aligned column, which may be None."""
         given = [column for column in aligned if column is not None]
-        if not any(map(is_partitioned, [table, *given])):
-            return cls([function(table, *aligned)])
-        if not all(is_partitioned(part) and part.npartitions == table.npartitions for part in [table, *given]):
+        if not any(map(is_partitioned, [frame, *given])):
+            return cls([function(frame, *aligned)])
+        if not all(is_partitioned(part) and part.npartitions == frame.npartitions for part in [frame, *given]):
             raise BayesworkError("A Dask table's classes and weights must be Dask columns with the same partitions")
         from dask import delayed
 
-        columns = [[None] * table.npartitions if part is None else part.to_delayed() for part in (table, *aligned)]
+        columns = [[None] * frame.npartitions if part is None else part.to_delayed() for part in (frame, *aligned)]
         return cls([delayed(function)(*piece) for piece in zip(*columns, strict=True)], lazy=True)
 
     def map(self, function: Callable[[Any], Any]) -> "Partitions":
@@ -75,16 +78,16 @@ class Partitions:
 
         return Partitions([delayed(function)(part) for part in self.parts], lazy=True)
 
-    def kept(self) -> "Partitions":
-        """The same, computed once and left in the workers' memory."""
+    def persist(self) -> "Partitions":
+        """Compute the values once, and keep them in the workers' memory."""
         if not self.lazy:
             return self
         from dask import persist
 
         return Partitions(list(persist(*self.parts)), lazy=True)
 
-    def folded(self, function: Callable[[Result, Any], Result], start: Result) -> Result:
-        """The last state, when `function(state, part)` gives the next from each part in turn."""
+    def reduce(self, function: Callable[[Result, Any], Result], start: Result) -> Result:
+        """Fold `function(state, part)` over the partitions in order, and return the final state."""
         if not self.lazy:
             return reduce(function, self.parts, start)
         from dask import delayed
@@ -92,7 +95,7 @@ class Partitions:
         return reduce(delayed(function), self.parts, delayed(start, traverse=False)).compute()
 
     def gather(self, function: Callable[[Any], Result]) -> list[Result]:
-        """`function` of each part, brought here in order."""
+        """Apply a function to each partition, and return the computed results in order."""
         results = self.map(function).parts
         if not self.lazy:
             return results
@@ -100,28 +103,38 @@ class Partitions:
 
         return list(compute(*results))
 
+    of = from_frame  # ALIAS
+    kept = persist  # ALIAS
+    folded = reduce  # ALIAS
+
 
 def map_rows(function: Callable[[pd.DataFrame], Any], data: Frame, check: Any = None) -> Any:
-    """`function`, which gives a pandas row for each row, of the table: lazy for a Dask DataFrame.
+    """Apply a function that returns one row for each input row. The result is lazy for a Dask DataFrame.
 
-    No partition is answered until the `check`, from `checked_later`, has passed.
+    No partition is computed until `check`, a result of `defer_check`, has passed.
     """
-    table = as_table(data)
-    if not is_partitioned(table):
-        return function(table)
+    frame = as_dataframe(data)
+    if not is_partitioned(frame):
+        return function(frame)
     from dask.dataframe.utils import make_meta
 
-    return table.map_partitions(partial(_after_check, function), check, meta=function(make_meta(table)))
+    return frame.map_partitions(partial(_apply_after_check, function), check, meta=function(make_meta(frame)))
 
 
-def _after_check(function: Callable[[pd.DataFrame], Any], part: pd.DataFrame, _check: None) -> Any:
+def _apply_after_check(function: Callable[[pd.DataFrame], Any], part: pd.DataFrame, _check: None) -> Any:
+    """Call the function. The unused argument makes Dask run the check first."""
     return function(part)
 
 
-def checked_later(table: Any, summary: Callable[[pd.DataFrame], Result], check: Callable[[list[Result]], None]) -> Any:
-    """A lazy `check` of a Dask table as a whole, from the `summary` of each partition."""
+def defer_check(frame: Any, summarise: Callable[[pd.DataFrame], Result], check: Callable[[list[Result]], None]) -> Any:
+    """Return a `Delayed` that checks a whole Dask DataFrame, by passing its partitions' summaries to `check`."""
     from dask import delayed
 
-    # Dask fuses this with a reading of its own, so the partitions need not all wait in memory for the verdict.
-    summaries = table.map_partitions(lambda part: pd.Series([summary(part)]), meta=(None, object)).to_delayed()
+    # Dask fuses this with a separate read of the data, so the partitions need not stay in memory during the check.
+    summaries = frame.map_partitions(lambda part: pd.Series([summarise(part)]), meta=(None, object)).to_delayed()
     return delayed(lambda parts: check([part.iloc[0] for part in parts]))(summaries)
+
+
+is_table = is_dataframe  # ALIAS
+as_table = as_dataframe  # ALIAS
+checked_later = defer_check  # ALIAS
