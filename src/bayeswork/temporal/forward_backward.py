@@ -1,14 +1,16 @@
-"""Passing messages along sequences whose steps are each a vector and a matrix over the same few states.
+"""The scaled forward-backward algorithm (Rabiner, 1989) and the Viterbi algorithm, vectorised over sequences.
 
-NumPy is quick only on long arrays, so sequences run side by side as lanes, and a long one is cut into several.
-A lane needs the message that leaves the lane before it. Most chains forget where they began, so a guess serves
-for one pass, and the next pass stops as soon as it agrees. For the others, each lane is reduced to one matrix.
+Each row of a series has a transition matrix, from the state of the row before, and an emission vector, the
+likelihood of its evidence in each state. A sequence's first emission vector includes the initial distribution.
 
-What follows from the messages along some sequences: beliefs, the likelihood, expected counts and the best path.
+NumPy is fast only on long arrays, so a long sequence is cut into chunks, and all chunks advance together. A chunk
+needs the message that leaves the chunk before it. Most chains mix quickly, so a first pass starts every chunk from
+a uniform message, and the next pass, from the corrected messages, stops as soon as it agrees with the first. If the
+chain mixes slowly, each chunk is instead reduced to a transfer matrix, and those give the exact boundary messages.
 
-In floats, a state that has been left for good would underflow, though later findings might bring it back. So no move
-is taken to be less probable than a floor, which keeps every message in range. That only adds paths, and each answer
-checks that the added ones are negligible.
+In floats, the probability of a state that cannot be re-entered would underflow, although later evidence might
+restore it. So a tiny floor is added to the transition probabilities, which keeps every message in range. The floor
+only adds paths, and each result checks that their contribution is negligible.
 """
 
 import math
@@ -20,375 +22,444 @@ import numpy as np
 
 from bayeswork.inference.semirings import FLOATS, LOGS, Arithmetic, logarithm
 
-MAXIMA = LOGS._replace(plus=np.maximum)
+MAX_SUM = LOGS._replace(plus=np.maximum)  # the Viterbi semiring, in logarithms
 
-_SAME, _NEAR = 1e-12, 1e-2
-_ENTRIES_AT_ONCE = 2**16
-_FEWEST_GUESSES, _MANY_STATES = 3, 64
-_MOST_SHRINKING = math.log(1e-20)  # between two scalings
-_FEWEST_LANES, _SHORTEST_LANE = 4, 64
-_STEPS_BETWEEN_CHECKS = 16
-_ENTRIES_PER_STEP = 4000  # that NumPy gets through in the time that it takes to start on one step
-_COST_OF_LOGS = 10
+# The cost model, in array entries.
+_BATCH_ENTRIES = 2**16  # larger batches overflow the processor's cache; smaller ones make more NumPy calls
+_STEP_OVERHEAD = 4000  # the entries that NumPy processes in the time that it takes to start one step
+_LOG_COST = 10  # the cost of an entry in logarithms, relative to floats
+
+# Short chunks make fewer steps, but leave the chain less time to mix and have more boundaries to reconcile.
+_MIN_CHUNK_LENGTH = 64
+_MIN_CHUNKS = 4  # cutting a sequence into fewer does not repay the extra passes
+_MAX_STATES_FOR_LENGTH = 64  # chunks lengthen with the number of states, up to this many
+
+# Iterating on the boundary messages.
+_MIN_PASSES = 3  # more passes spare some chains the transfer matrices, and are wasted on the others
+_STEPS_BETWEEN_CHECKS = 16  # frequent checks end a pass sooner, but each copies and compares the messages
+_CONVERGED = 1e-12  # the relative error accepted at a boundary; a smaller one takes longer to reach
+_CONVERGING = 1e-2  # iteration is abandoned unless half of the boundaries are this close
+
+# Underflow.
+_MAX_LOG_DECAY = math.log(1e-20)  # between rescalings of a transfer matrix; more saves divisions but risks underflow
+_MIN_SAFE_TRANSITION = 1e-70  # if no transition is less probable, underflow cannot affect a result
+_FLOOR = 1e-140  # small, yet the product of two floors does not underflow
+_NEGLIGIBLE = 1e-100  # a probability or count below this may be due to the floor alone
 
 
-class Lookup(NamedTuple):
-    """Tables along the last axis, and which of them each row uses."""
+class UnderflowError(ArithmeticError):
+    """A sign that floats are unreliable for these sequences, so that logarithms are needed."""
+
+
+class _SlowMixingError(ArithmeticError):
+    """A sign that reconciling the chunks would cost more than leaving the sequences whole."""
+
+
+class IndexedTables(NamedTuple):
+    """Distinct `tables`, stacked along the last axis, and the `indices` of those that the rows use."""
 
     tables: np.ndarray
-    which: np.ndarray
+    indices: np.ndarray
 
     @property
     def is_shared(self) -> bool:
         return self.tables.shape[-1] == 1
 
-    def at(self, rows: np.ndarray | slice) -> np.ndarray:
-        """The rows' tables. If all rows share one, it is left to broadcast."""
-        return self.tables if self.is_shared else self.tables.take(self.which[rows], axis=-1, mode="clip")
+    def take(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Return the tables of these rows. A table that all rows share is returned once, to be broadcast."""
+        return self.tables if self.is_shared else self.tables.take(self.indices[rows], axis=-1, mode="clip")
 
 
-class UnsettledError(ArithmeticError):
-    """The lanes of a sequence could not be made to agree at less cost than not cutting it."""
+class ExpectedCounts(NamedTuple):
+    """The expected number of uses of each entry of each distinct transition matrix and emission vector."""
+
+    transitions: np.ndarray
+    emissions: np.ndarray
 
 
-def batches(count: int, width: int) -> Iterator[slice]:
-    """Runs of so many items, of `width` entries each, that are small enough to stay in the processor's cache."""
-    most = max(1, _ENTRIES_AT_ONCE // width)
-    return (slice(start, min(start + most, count)) for start in range(0, count, most))
+def iter_batches(n_items: int, item_size: int) -> Iterator[slice]:
+    """Split items of `item_size` entries each into slices that fit in the processor's cache."""
+    batch_size = max(1, _BATCH_ENTRIES // item_size)
+    return (slice(start, min(start + batch_size, n_items)) for start in range(0, n_items, batch_size))
 
 
-def least(arithmetic: Arithmetic) -> float:
-    """What stands in for a total of 0, so that what is divided by it stays 0."""
-    return float(np.finfo(float).tiny if arithmetic is FLOATS else np.finfo(float).min)
+def _min_divisor(semiring: Arithmetic) -> float:
+    """Return the value that replaces a normaliser of 0, so that an impossible message stays 0."""
+    return float(np.finfo(float).tiny if semiring is FLOATS else np.finfo(float).min)
 
 
-def affordable_passes(moves: Lookup, arithmetic: Arithmetic) -> int:
-    """How many passes side by side cost as much as one pass a row at a time."""
-    size = len(moves.tables)
-    if arithmetic is FLOATS and moves.is_shared:
-        return _ENTRIES_PER_STEP // size
-    return _ENTRIES_PER_STEP // (size**2 * (_COST_OF_LOGS if arithmetic is LOGS else 1))
+def _break_even_passes(transitions: IndexedTables, semiring: Arithmetic) -> int:
+    """Estimate how many chunked passes cost as much as one pass that takes a row at a time."""
+    n_states = len(transitions.tables)
+    if semiring is FLOATS and transitions.is_shared:
+        return _STEP_OVERHEAD // n_states
+    return _STEP_OVERHEAD // (n_states**2 * (_LOG_COST if semiring is LOGS else 1))
 
 
-class Lanes:
-    """Sequences as lanes, the longest first. Rows are packed step by step, so that each step is one slice.
+def _propagate(
+    transitions: IndexedTables, positions: slice, messages: np.ndarray, semiring: Arithmetic, out: np.ndarray
+) -> None:
+    """Multiply messages of shape (..., n_states, n_positions) by the transition matrices at those positions."""
+    if semiring is FLOATS and transitions.is_shared:
+        np.matmul(transitions.tables[:, :, 0].T, messages, out=out)
+        return
+    for batch in iter_batches(messages.shape[-1], len(transitions.tables) * messages[..., 0].size):
+        matrices = transitions.take(slice(positions.start + batch.start, positions.start + batch.stop))
+        semiring.plus.reduce(semiring.times(messages[..., None, batch], matrices), axis=-3, out=out[..., batch])
 
-    `places` says where each row is packed. Each `later` lane continues an `earlier` one.
-    Both are among the first `count_to_cuts`.
+
+class _Chunks:
+    """The division of sequences into chunks, and the packed layout of their rows.
+
+    Chunks are numbered from the longest. The packed layout holds the first row of every chunk, then the second row
+    of every chunk that has one, and so on, so that each step of a recursion is one slice.
+
+    Attributes
+    ----------
+    positions : array of shape (n_rows,)
+        Each row's position in the packed layout.
+    boundaries : array of shape (n_boundaries,)
+        The first row of each chunk that continues another.
+    before, after : arrays of shape (n_boundaries,)
+        The chunks on either side of each boundary. All are among the first `n_linked` chunks.
     """
 
-    def __init__(self, lengths: np.ndarray, size: int, may_cut: bool):
-        # With more states, fewer lanes fill a step, and longer ones have more time to forget.
-        most = max(_SHORTEST_LANE, math.isqrt(lengths.sum() * min(size, _MANY_STATES) // 16))
-        if not may_cut or lengths.max() <= _FEWEST_LANES * most:
-            most = lengths.max()
-        counts = -(-lengths // most)
-        turns = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        own = (lengths.repeat(counts) + turns) // counts.repeat(counts)  # as even as can be
-        longest_first = np.argsort(-own, kind="stable")
-        ranks, starts, follows = np.argsort(longest_first), own.cumsum() - own, np.flatnonzero(turns)
-        self.count, self.cuts = len(own), starts[follows]
-        self.earlier, self.later = ranks[follows - 1], ranks[follows]
-        self.count_to_cuts = 1 + max(self.earlier.max(initial=0), self.later.max(initial=0))
-        self.widths = np.searchsorted(-own[longest_first], -np.arange(own.max()))
-        self.offsets = self.widths.cumsum() - self.widths
-        steps = np.arange(own.sum())
-        steps -= starts.repeat(own)
-        self.places = self.offsets.take(steps, out=steps, mode="clip")  # fresh memory costs more than the work
-        self.places += ranks.repeat(own)
+    def __init__(self, lengths: np.ndarray, n_states: int, may_cut: bool):
+        # With more states, fewer chunks fill a step, and longer chunks give the chain more time to mix.
+        max_length = max(_MIN_CHUNK_LENGTH, math.isqrt(lengths.sum() * min(n_states, _MAX_STATES_FOR_LENGTH) // 16))
+        if not may_cut or lengths.max() <= _MIN_CHUNKS * max_length:
+            max_length = lengths.max()
+        counts = -(-lengths // max_length)  # chunks in each sequence
+        within_sequence = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+        sizes = (lengths.repeat(counts) + within_sequence) // counts.repeat(counts)  # as even as possible
+        longest_first = np.argsort(-sizes, kind="stable")
+        ranks, starts, continuing = np.argsort(longest_first), sizes.cumsum() - sizes, np.flatnonzero(within_sequence)
+        self.n_chunks, self.boundaries = len(sizes), starts[continuing]
+        self.before, self.after = ranks[continuing - 1], ranks[continuing]
+        self.n_linked = 1 + max(self.before.max(initial=0), self.after.max(initial=0))
+        self._widths = np.searchsorted(-sizes[longest_first], -np.arange(sizes.max()))
+        self._offsets = self._widths.cumsum() - self._widths
+        steps = np.arange(sizes.sum())
+        steps -= starts.repeat(sizes)
+        self.positions = self._offsets.take(steps, out=steps, mode="clip")  # allocating would cost more than the work
+        self.positions += ranks.repeat(sizes)
 
-    def packed(self, lookup: Lookup, ahead: int = 0) -> Lookup:
-        """The tables for each place: its own row's, or those of the row so far `ahead`."""
-        if lookup.is_shared:
-            return lookup
-        which = np.empty_like(lookup.which)
-        which[self.places] = np.roll(lookup.which, -ahead) if ahead else lookup.which
-        return Lookup(lookup.tables, which)
+    def pack(self, by_row: IndexedTables, shift: int = 0) -> IndexedTables:
+        """Index the tables by packed position, giving row t the table of row t + `shift`."""
+        if by_row.is_shared:
+            return by_row
+        indices = np.empty_like(by_row.indices)
+        indices[self.positions] = np.roll(by_row.indices, -shift) if shift else by_row.indices
+        return IndexedTables(by_row.tables, indices)
 
-    def steps(self, backward: bool, most: int | None = None) -> Iterator[tuple[int, slice]]:
-        """How many lanes each step has, up to the `most` that are wanted, and their places."""
+    def unpack(self, packed: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Put the last axis back in the order of the rows."""
+        return packed.take(self.positions, axis=-1, out=out, mode="clip")
+
+    def iter_steps(self, backward: bool, max_chunks: int | None = None) -> Iterator[tuple[int, slice]]:
+        """Yield, for each step, the number of chunks that reach it (at most `max_chunks`) and their positions."""
         direction = slice(None, None, -1 if backward else 1)
-        widths = self.widths.clip(max=most or self.count)
-        for width, offset in zip(widths.data[direction], self.offsets.data[direction], strict=True):
+        widths = self._widths.clip(max=max_chunks or self.n_chunks)
+        for width, offset in zip(widths.data[direction], self._offsets.data[direction], strict=True):
             yield width, slice(offset, offset + width)
 
 
-def _move(moves: Lookup, places: slice, messages: np.ndarray, arithmetic: Arithmetic, out: np.ndarray) -> None:
-    """Multiply messages, whose last two axes are over states and places, by their places' matrices."""
-    if arithmetic is FLOATS and moves.is_shared:
-        np.matmul(moves.tables[:, :, 0].T, messages, out=out)
-        return
-    for part in batches(messages.shape[-1], len(moves.tables) * messages[..., 0].size):
-        matrices = moves.at(slice(places.start + part.start, places.start + part.stop))
-        arithmetic.plus.reduce(arithmetic.times(messages[..., None, part], matrices), axis=-3, out=out[..., part])
+class _ChunkedChain:
+    """The data that the forward and backward recursions share.
 
+    `transitions` holds the matrix into each row. `outgoing`, the matrix out of each row, and `emissions` are packed.
+    """
 
-class Rails:
-    """What both directions share: the lanes, each place's vector, and the matrices that lead into each row."""
+    def __init__(self, chunks: _Chunks, transitions: IndexedTables, emissions: IndexedTables, semiring: Arithmetic):
+        self.chunks, self.transitions, self.semiring = chunks, transitions, semiring
+        self.emissions, self.outgoing = chunks.pack(emissions), chunks.pack(transitions, shift=1)
 
-    def __init__(self, lanes: Lanes, moves: Lookup, weights: Lookup, arithmetic: Arithmetic):
-        self.lanes, self.moves, self.weights, self.arithmetic = lanes, moves, lanes.packed(weights), arithmetic
-        self.onward = lanes.packed(moves, ahead=1)
-
-    def _steps_between_scalings(self) -> int:
-        if self.arithmetic is not FLOATS:
+    def _steps_between_rescalings(self) -> int:
+        if self.semiring is not FLOATS:
             return 1
-        shrinking = logarithm(self.weights.tables.min() * self.moves.tables.max(axis=1).min())
-        return max(1, int(_MOST_SHRINKING / min(shrinking, -1)))
+        worst_decay = logarithm(self.emissions.tables.min() * self.transitions.tables.max(axis=1).min())
+        return max(1, int(_MAX_LOG_DECAY / min(worst_decay, -1)))
 
     @cached_property
-    def transfers(self) -> np.ndarray:
-        """Each lane's findings, from each state of its first row to each of its last, up to a constant."""
-        arithmetic, size, interval = self.arithmetic, len(self.moves.tables), self._steps_between_scalings()
-        as_logs = logarithm if arithmetic is FLOATS else np.asarray
-        certain = np.eye(size) if arithmetic is FLOATS else logarithm(np.eye(size))
-        count = self.lanes.count_to_cuts
-        moved = certain[:, :, None].repeat(count, axis=2)
-        weighed, scales = np.empty_like(moved), np.zeros((size, 1, count))
-        with np.errstate(over="ignore"):  # a state from which the lane is impossible
-            for turn, (width, places) in enumerate(self.lanes.steps(backward=False, most=count)):
-                own = arithmetic.times(moved[..., :width], self.weights.at(places), out=weighed[..., :width])
-                if turn % interval == 0:
-                    totals = arithmetic.plus.reduce(own, axis=1, keepdims=True, initial=least(arithmetic))
-                    arithmetic.divide(own, totals, out=own)
-                    scales[..., :width] += as_logs(totals)
-                _move(self.onward, places, own, arithmetic, out=moved[..., :width])
-            logs = as_logs(weighed) + scales
+    def transfer_matrices(self) -> np.ndarray:
+        """P(a chunk's evidence, last state | first state), up to a constant: shape (first, last, n_linked)."""
+        semiring, n_states, interval = self.semiring, len(self.transitions.tables), self._steps_between_rescalings()
+        to_logs = logarithm if semiring is FLOATS else np.asarray
+        identity = np.eye(n_states) if semiring is FLOATS else logarithm(np.eye(n_states))
+        n_linked = self.chunks.n_linked
+        predicted = identity[:, :, None].repeat(n_linked, axis=2)
+        updated, log_scales = np.empty_like(predicted), np.zeros((n_states, 1, n_linked))
+        with np.errstate(over="ignore"):  # a first state that makes the chunk impossible overflows its log scale
+            for step, (width, positions) in enumerate(self.chunks.iter_steps(backward=False, max_chunks=n_linked)):
+                active = semiring.times(
+                    predicted[..., :width], self.emissions.take(positions), out=updated[..., :width]
+                )
+                if step % interval == 0:
+                    totals = semiring.plus.reduce(active, axis=1, keepdims=True, initial=_min_divisor(semiring))
+                    semiring.divide(active, totals, out=active)
+                    log_scales[..., :width] += to_logs(totals)
+                _propagate(self.outgoing, positions, active, semiring, out=predicted[..., :width])
+            logs = to_logs(updated) + log_scales
         logs -= logs.max(axis=(0, 1), initial=np.finfo(float).min)
-        return np.exp(logs) if arithmetic is FLOATS else logs
+        return np.exp(logs) if semiring is FLOATS else logs
 
 
-class Sweep:
-    """One direction. A row's message is weighed by its vector, scaled to a total of 1, and moved by its matrix.
+class _Recursion:
+    """The forward or the backward recursion, run over all chunks on construction.
 
-    `kept` has each place's scaled product or, going `backward`, its message. `totals` has what was divided out.
-    `forgets` says whether guesses are worth trying, and afterwards whether they served.
+    A step multiplies the message by the emission vector, normalises it, and applies the transition matrix.
+
+    Attributes
+    ----------
+    messages : array of shape (n_states, n_rows), packed
+        The scaled α, which includes the row's emission, or the scaled β, which does not.
+    normalisers : array of shape (n_rows,), packed
+        The total by which each step divided.
+    mixes : bool
+        Whether iteration found the boundary messages. Passed as False, it says that iteration is not worth trying.
     """
 
-    def __init__(self, rails: Rails, backward: bool = False, forgets: bool = True):
-        lanes, size = rails.lanes, len(rails.moves.tables)
-        self.rails, self.backward = rails, backward
-        self.moves, self.sources, self.heirs = rails.onward, lanes.earlier, lanes.later
+    def __init__(self, chain: _ChunkedChain, backward: bool, mixes: bool):
+        chunks, n_states = chain.chunks, len(chain.transitions.tables)
+        self.chain, self._backward = chain, backward
+        self._transitions, self._senders, self._receivers = chain.outgoing, chunks.before, chunks.after
         if backward:
-            self.moves = lanes.packed(Lookup(rails.moves.tables.swapaxes(0, 1), rails.moves.which))
-            self.sources, self.heirs = lanes.later, lanes.earlier
-        self.kept, self.totals = np.empty((size, len(lanes.places))), np.empty(len(lanes.places))
-        self._unknowing = np.full((size, lanes.count), rails.arithmetic.times.identity, float)
-        affordable = affordable_passes(rails.moves, rails.arithmetic)
-        guesses = min(max(_FEWEST_GUESSES, size // 4), max(1, affordable))
-        self._must_guess = size > affordable
-        self.forgets = (forgets or self._must_guess or not len(lanes.cuts)) and self._settles(guesses)
-        if not self.forgets:
-            if self._must_guess:
-                raise UnsettledError
-            self._pass(self._entering(), may_merge=False)
+            transposed = IndexedTables(chain.transitions.tables.swapaxes(0, 1), chain.transitions.indices)
+            self._transitions, self._senders, self._receivers = chunks.pack(transposed), chunks.after, chunks.before
+        self.messages, self.normalisers = np.empty((n_states, len(chunks.positions))), np.empty(len(chunks.positions))
+        self._uniform = np.full((n_states, chunks.n_chunks), chain.semiring.times.identity, float)
+        break_even = _break_even_passes(chain.transitions, chain.semiring)
+        max_passes = min(max(_MIN_PASSES, n_states // 4), max(1, break_even))
+        self._must_iterate = n_states > break_even  # transfer matrices cost a pass for each state
+        self.mixes = (mixes or self._must_iterate or not len(chunks.boundaries)) and self._iterate(max_passes)
+        if not self.mixes:
+            if self._must_iterate:
+                raise _SlowMixingError
+            self._run_pass(self._solve_boundaries(), stop_early=False)
 
-    def _agreeing(self, first: np.ndarray, second: np.ndarray, tolerance: float = _SAME) -> np.ndarray:
-        """Which lanes agree in every entry, as the smallest may come to matter. No step magnifies such a difference."""
-        margin = 0 if self.rails.arithmetic is FLOATS else tolerance
-        return np.isclose(first, second, rtol=tolerance, atol=margin).all(axis=0)
+    def _are_close(self, first: np.ndarray, second: np.ndarray, tolerance: float = _CONVERGED) -> np.ndarray:
+        """Tell for each chunk whether two messages agree in every entry, since even the smallest may come to matter.
 
-    def _settles(self, passes: int) -> bool:
-        """Whether, within so many passes, what enters each lane is what left the one before."""
-        entering = self._unknowing.copy()
-        for attempt in range(passes):
-            leaving = entering.copy()
-            has_merged = self._pass(leaving, may_merge=attempt > 0)
-            guessed, found = entering[:, self.heirs], leaving[:, self.sources]
-            if has_merged or self._agreeing(guessed, found).all():
+        The tolerance is relative, and no later step magnifies a relative difference.
+        """
+        atol = 0 if self.chain.semiring is FLOATS else tolerance
+        return np.isclose(first, second, rtol=tolerance, atol=atol).all(axis=0)
+
+    def _iterate(self, max_passes: int) -> bool:
+        """Repeat passes until each chunk starts from the message that its neighbour sends; return whether they do."""
+        incoming = self._uniform.copy()
+        for n_done in range(max_passes):
+            outgoing = incoming.copy()
+            stopped_early = self._run_pass(outgoing, stop_early=n_done > 0)
+            assumed, sent = incoming[:, self._receivers], outgoing[:, self._senders]
+            if stopped_early or self._are_close(assumed, sent).all():
                 return True
-            if attempt and not self._must_guess and self._agreeing(guessed, found, _NEAR).mean() < 0.5:
+            if n_done and not self._must_iterate and self._are_close(assumed, sent, _CONVERGING).mean() < 0.5:
                 break
-            entering[:, self.heirs] = found
+            incoming[:, self._receivers] = sent
         return False
 
-    def _pass(self, carried: np.ndarray, may_merge: bool) -> bool:
-        """Run all lanes: what is `carried` in becomes what leaves. Stop, with True, where all rejoin the last pass."""
-        lanes, weights, arithmetic = self.rails.lanes, self.rails.weights, self.rails.arithmetic
-        nothing = least(arithmetic)
-        for turn, (width, places) in enumerate(lanes.steps(self.backward), 1):
-            message, kept = carried[:, :width], self.kept[:, places]
-            is_check = may_merge and turn % _STEPS_BETWEEN_CHECKS == 0 and width >= lanes.count_to_cuts
-            before = kept.copy() if is_check else None
-            if self.backward:
-                kept[:] = message
-            scaled = arithmetic.times(message, weights.at(places), out=None if self.backward else kept)
-            totals = arithmetic.plus.reduce(scaled, axis=0, initial=nothing, out=self.totals[places])
-            arithmetic.divide(scaled, totals, out=scaled)
-            if before is not None and self._agreeing(kept, before).all():
+    def _run_pass(self, current: np.ndarray, stop_early: bool) -> bool:
+        """Advance each chunk's message in `current`, in place, through the chunk.
+
+        With `stop_early`, return True as soon as all chunks agree with the previous pass, whose remainder then stands.
+        """
+        chunks, emissions, semiring = self.chain.chunks, self.chain.emissions, self.chain.semiring
+        min_divisor = _min_divisor(semiring)
+        for step, (width, positions) in enumerate(chunks.iter_steps(self._backward), 1):
+            message, stored = current[:, :width], self.messages[:, positions]
+            is_check = stop_early and step % _STEPS_BETWEEN_CHECKS == 0 and width >= chunks.n_linked
+            previous = stored.copy() if is_check else None
+            if self._backward:
+                stored[:] = message
+            updated = semiring.times(message, emissions.take(positions), out=None if self._backward else stored)
+            totals = semiring.plus.reduce(updated, axis=0, initial=min_divisor, out=self.normalisers[positions])
+            semiring.divide(updated, totals, out=updated)
+            if previous is not None and self._are_close(stored, previous).all():
                 return True
-            _move(self.moves, places, scaled, arithmetic, out=message)
+            _propagate(self._transitions, positions, updated, semiring, out=message)
         return False
 
-    def _entering(self) -> np.ndarray:
-        """What enters each lane, found by passing one message through the lanes' matrices in turn."""
-        rails, arithmetic, nothing = self.rails, self.rails.arithmetic, least(self.rails.arithmetic)
-        times, plus = arithmetic.times, arithmetic.plus
-        across, joins = rails.transfers[..., self.sources], rails.moves.at(rails.lanes.cuts)
-        if self.backward:
-            across, joins = across.swapaxes(0, 1), joins.swapaxes(0, 1)
-        joins = np.insert(joins, len(joins), times.identity, axis=1)  # a last entry gives the total to divide by
-        matrices = reduce(plus, (times(across[:, state, None], row) for state, row in enumerate(joins)))
-        links = list(zip(self.sources.tolist(), self.heirs.tolist(), matrices.T.copy(), strict=True))
-        entering = list(self._unknowing.T)
-        for source, heir, matrix in reversed(links) if self.backward else links:
-            own = entering[source]
-            message = matrix.dot(own) if arithmetic is FLOATS else plus.reduce(matrix + own, axis=1)
-            entering[heir] = arithmetic.divide(message[:-1], max(message[-1], nothing))
-        return np.array(entering).T.copy()
+    def _solve_boundaries(self) -> np.ndarray:
+        """Return the exact message into each chunk, by applying the transfer matrices in sequence."""
+        chain, semiring, min_divisor = self.chain, self.chain.semiring, _min_divisor(self.chain.semiring)
+        times, plus = semiring.times, semiring.plus
+        within, between = chain.transfer_matrices[..., self._senders], chain.transitions.take(chain.chunks.boundaries)
+        if self._backward:
+            within, between = within.swapaxes(0, 1), between.swapaxes(0, 1)
+        between = np.insert(between, len(between), times.identity, axis=1)  # the extra column yields the normaliser
+        matrices = reduce(plus, (times(within[:, state, None], row) for state, row in enumerate(between)))
+        links = list(zip(self._senders.tolist(), self._receivers.tolist(), matrices.T.copy(), strict=True))
+        incoming = list(self._uniform.T)
+        for sender, receiver, matrix in reversed(links) if self._backward else links:
+            vector = incoming[sender]
+            message = matrix.dot(vector) if semiring is FLOATS else plus.reduce(matrix + vector, axis=1)
+            incoming[receiver] = semiring.divide(message[:-1], max(message[-1], min_divisor))
+        return np.array(incoming).T.copy()
 
 
-_SMALLEST_SAFE = 1e-70  # with no move below this, what underflows cannot show
-_FLOOR = 1e-140  # two of which multiply without underflow
-_NEGLIGIBLE = 1e-100
+class ForwardBackward:
+    """Inference on sequences laid end to end. The forward recursion runs on construction.
 
-
-class UnderflowError(ArithmeticError):
-    """Floats cannot be trusted with these sequences."""
-
-
-class TrellisCounts(NamedTuple):
-    """How often each entry of each matrix, and of each vector, is expected to be taken."""
-
-    moves: np.ndarray
-    weights: np.ndarray
-
-
-class Trellis:
-    """Sequences of these `lengths`, end to end. `moves` lead into each row, and `weights` are its likelihoods.
-
-    Both are given as logarithms. In FLOATS, an UnderflowError is raised wherever the floor could show.
+    Parameters
+    ----------
+    transitions : IndexedTables of shape (n_states, n_states, n_distinct)
+        The logarithm of the matrix into each row, with the earlier state on the first axis.
+    emissions : IndexedTables of shape (n_states, n_distinct)
+        The logarithm of each row's likelihoods.
+    lengths : array of shape (n_sequences,)
+    semiring : {FLOATS, LOGS, MAX_SUM}
+        In FLOATS, a method raises UnderflowError if the floor could affect its result.
     """
 
-    def __init__(self, moves: Lookup, weights: Lookup, lengths: np.ndarray, arithmetic: Arithmetic):
-        self.lengths, self.starts, self.arithmetic = lengths, lengths.cumsum() - lengths, arithmetic
-        self.moves, self._move_scales = self._scaled(moves)
-        self.weights, self._weight_scales = self._scaled(weights)
-        # A chain with a state that has only one way on is slow to forget, so guesses would be wasted on it.
-        self._may_forget = (np.isfinite(moves.tables).any(axis=-1).sum(axis=1) > 1).all()
-        self._is_floored = arithmetic is FLOATS and self.moves.tables.min() < _SMALLEST_SAFE
+    def __init__(self, transitions: IndexedTables, emissions: IndexedTables, lengths: np.ndarray, semiring: Arithmetic):
+        self._lengths, self._starts, self._semiring = lengths, lengths.cumsum() - lengths, semiring
+        self._transitions, self._transition_scales = self._rescale(transitions)
+        self._emissions, self._emission_scales = self._rescale(emissions)
+        # A chain in which some state has only one successor mixes slowly, so iteration would be wasted on it.
+        self._may_mix = (np.isfinite(transitions.tables).any(axis=-1).sum(axis=1) > 1).all()
+        self._has_floor = semiring is FLOATS and self._transitions.tables.min() < _MIN_SAFE_TRANSITION
         try:
-            self._run(may_cut=affordable_passes(moves, arithmetic) > 1)
-        except UnsettledError:
-            self._run(may_cut=False)
-
-    def _scaled(self, logs: Lookup) -> tuple[Lookup, np.ndarray]:
-        """Tables whose largest entry is 1, and the logarithm of what each was divided by."""
-        peaks = logs.tables.max(axis=tuple(range(logs.tables.ndim - 1)))
-        peaks[np.isinf(peaks)] = 0
-        tables = logs.tables - peaks
-        if self.arithmetic is FLOATS:
-            np.exp(tables, out=tables)
-        return Lookup(tables, logs.which), peaks
-
-    def _rails(self, floor: float) -> Rails:
-        moves = Lookup(self.moves.tables + floor, self.moves.which) if self._is_floored else self.moves
-        return Rails(self._lanes, moves, self.weights, self.arithmetic)
-
-    def _run(self, may_cut: bool) -> None:
-        self._lanes = Lanes(self.lengths, len(self.moves.tables), may_cut)
-        self._forward = Sweep(self._rails(_FLOOR), forgets=self._may_forget)
-        self._is_checked = not self._is_floored
-
-    def _sweep(self, floor: float | None = None) -> Sweep:
-        """The backward sweep, or a second forward one with another `floor`."""
-        rails = self._forward.rails if floor is None else self._rails(floor)
-        try:
-            return Sweep(rails, backward=floor is None, forgets=self._forward.forgets)
-        except UnsettledError:
-            self._run(may_cut=False)
-        return self._sweep(floor)
-
-    def _check_forward(self) -> None:
-        """Doubling the floor at least doubles each added path, so what it leaves unchanged owes nothing to them."""
-        if not self._is_checked:
-            other, own = self._sweep(2 * _FLOOR), self._forward
-            has_same_totals = np.allclose(own.totals, other.totals, rtol=1e-10, atol=0)
-            if not (has_same_totals and np.allclose(own.kept, other.kept, rtol=1e-10, atol=_NEGLIGIBLE / 10)):
-                raise UnderflowError
-
-    def _without_floor(self, shares: np.ndarray) -> np.ndarray:
-        """Probabilities or counts, in place, with 0 for those that the floor alone may have made."""
-        if self._is_floored:
-            shares *= shares > _NEGLIGIBLE
-        return shares
-
-    def _by_row(self, packed: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        return packed.take(self._lanes.places, axis=-1, out=out, mode="clip")
+            self._run_forward(may_cut=_break_even_passes(transitions, semiring) > 1)
+        except _SlowMixingError:
+            self._run_forward(may_cut=False)
 
     def first_impossible_row(self) -> int | None:
-        impossible = self._forward.totals <= least(self.arithmetic)
+        """Return the first row whose evidence has probability 0 given the rows before it, if there is one."""
+        impossible = self._forward.normalisers <= _min_divisor(self._semiring)
         if not impossible.any():
             return None
-        if self._is_floored:  # which may have let an earlier row pass
+        if self._has_floor:  # the floor may have made an earlier row seem possible
             raise UnderflowError
-        return int(self._by_row(impossible).argmax())
+        return int(self._chunks.unpack(impossible).argmax())
 
     def log_likelihood(self) -> float:
-        self._check_forward()
-        totals = np.log(self._forward.totals) if self.arithmetic is FLOATS else self._forward.totals
-        moved = self._move_scales[np.delete(self.moves.which, self.starts)]
-        return float(totals.sum() + moved.sum() + self._weight_scales[self.weights.which].sum())
+        """Return log P(evidence), summed over the sequences."""
+        self._check_floor()
+        logs = np.log(self._forward.normalisers) if self._semiring is FLOATS else self._forward.normalisers
+        transition_scales = self._transition_scales[np.delete(self._transitions.indices, self._starts)]
+        return float(logs.sum() + transition_scales.sum() + self._emission_scales[self._emissions.indices].sum())
 
-    def filtered(self) -> np.ndarray:
-        """Each state's probability in each row, given the rows so far."""
-        self._check_forward()
-        return self._without_floor(self.arithmetic.decode(self._by_row(self._forward.kept)))
+    def filter(self) -> np.ndarray:
+        """Return P(state | evidence up to the row), of shape (n_states, n_rows)."""
+        self._check_floor()
+        return self._zero_negligible(self._semiring.decode(self._chunks.unpack(self._forward.messages)))
 
-    def _smooth(self, later: np.ndarray) -> np.ndarray:
-        """Turn the backward messages into probabilities, and give the totals that were divided out."""
-        totals, lowest = np.empty(later.shape[1]), _FLOOR * later.shape[1] / _NEGLIGIBLE
-        for part in batches(len(totals), len(later)):
-            own = self.arithmetic.times(later[:, part], self._forward.kept[:, part], out=later[:, part])
-            self.arithmetic.plus.reduce(own, axis=0, out=totals[part])
-            # The share of the paths that are added at one step is at most the floor over that step's total.
-            if self._is_floored and totals[part].min() < lowest:
-                raise UnderflowError
-            self._without_floor(self.arithmetic.divide(own, totals[part], out=own))
-        self._is_checked = True
-        return totals
+    def smooth(self) -> np.ndarray:
+        """Return P(state | the whole sequence), of shape (n_states, n_rows).
 
-    def smoothed(self) -> np.ndarray:
-        """Each state's probability in each row, given its whole sequence. This uses up the trellis."""
-        beliefs = self._sweep().kept
-        self._smooth(beliefs)
-        return self.arithmetic.decode(self._by_row(beliefs, out=self._forward.kept))
+        The result overwrites the forward messages, so the object cannot be used again.
+        """
+        posteriors = self._run_recursion(backward=True).messages
+        self._combine(posteriors)
+        return self._semiring.decode(self._chunks.unpack(posteriors, out=self._forward.messages))
 
-    def expected(self) -> TrellisCounts:
-        times, decode = self.arithmetic.times, self.arithmetic.decode
-        beliefs, lanes, weights = self._sweep().kept, self._lanes, self._forward.rails.weights
-        after = times(beliefs, weights.at(slice(None)))
-        self.arithmetic.divide(after, times(self._smooth(beliefs), self._forward.totals), out=after)
-        after[:, lanes.places[self.starts]] = 0 if self.arithmetic is FLOATS else -np.inf
-        before = lanes.packed(Lookup(self._forward.kept, lanes.places), ahead=-1).at(slice(None))
-        counts = TrellisCounts(np.zeros(self.moves.tables.shape), np.zeros(self.weights.tables.shape))
-        for state, own in enumerate(decode(beliefs)):
-            counts.weights[state] = np.bincount(weights.which, own, counts.weights.shape[1])
-        if self.arithmetic is FLOATS and self.moves.is_shared:
-            return counts._replace(moves=self._without_floor(self.moves.tables * (before @ after.T)[:, :, None]))
-        moves = lanes.packed(self.moves)
-        cells = np.arange(0, counts.moves.size, counts.moves.shape[-1])[:, None]
-        for part in batches(len(lanes.places), len(cells)):
-            pairs = decode(times(times(before[:, None, part], moves.at(part)), after[:, part]))
-            np.add.at(counts.moves.reshape(-1), (cells + moves.which[part]).ravel(), pairs.ravel())
-        self._without_floor(counts.moves)
+    def expected_counts(self) -> ExpectedCounts:
+        """Return the sums of Baum-Welch's ξ for each distinct transition matrix, and of γ for each emission vector."""
+        semiring, times, decode = self._semiring, self._semiring.times, self._semiring.decode
+        posteriors = self._run_recursion(backward=True).messages  # β, until _combine turns it into γ
+        chunks, emissions = self._chunks, self._forward.chain.emissions
+        # ξ_t(i, j) = past(i) × transition(i, j) × future(j), with past = α_(t-1) and future ∝ emission × β_t.
+        future = times(posteriors, emissions.take(slice(None)))
+        semiring.divide(future, times(self._combine(posteriors), self._forward.normalisers), out=future)
+        future[:, chunks.positions[self._starts]] = 0 if semiring is FLOATS else -np.inf
+        past = chunks.pack(IndexedTables(self._forward.messages, chunks.positions), shift=-1).take(slice(None))
+        counts = ExpectedCounts(np.zeros(self._transitions.tables.shape), np.zeros(self._emissions.tables.shape))
+        for state, gamma in enumerate(decode(posteriors)):
+            counts.emissions[state] = np.bincount(emissions.indices, gamma, counts.emissions.shape[1])
+        if semiring is FLOATS and self._transitions.is_shared:
+            xi = self._transitions.tables * (past @ future.T)[:, :, None]
+            return counts._replace(transitions=self._zero_negligible(xi))
+        transitions = chunks.pack(self._transitions)
+        offsets = np.arange(0, counts.transitions.size, counts.transitions.shape[-1])[:, None]
+        for batch in iter_batches(len(chunks.positions), len(offsets)):
+            xi = decode(times(times(past[:, None, batch], transitions.take(batch)), future[:, batch]))
+            np.add.at(counts.transitions.reshape(-1), (offsets + transitions.indices[batch]).ravel(), xi.ravel())
+        self._zero_negligible(counts.transitions)
         return counts
 
-    def best_path(self) -> np.ndarray:
-        """The state in each row on its sequence's most probable path. The arithmetic must be MAXIMA."""
-        lanes, scores, moves = self._lanes, self._forward.kept, self._forward.moves
-        path, following = np.empty(len(lanes.places), np.intp), slice(0, 0)
-        for _, places in lanes.steps(backward=True):
-            reach, going_on = scores[:, places].copy(), following.stop - following.start
-            reach[:, :going_on] += moves.tables[:, path[following], moves.which[places][:going_on]]
-            path[places], following = reach.argmax(axis=0), places
-        # Each lane was traced from its own best end. Mend it from the next lane's start until the two paths meet.
-        firsts = set(self.starts.tolist())
-        for row in lanes.cuts[::-1].tolist():
-            while row not in firsts:
-                before, place = lanes.places[row - 1], lanes.places[row]
-                best = (scores[:, before] + moves.tables[:, path[place], moves.which[before]]).argmax()
-                if best == path[before]:
+    def viterbi_path(self) -> np.ndarray:
+        """Return each row's state on the most probable path of its sequence. The semiring must be MAX_SUM."""
+        chunks, delta, outgoing = self._chunks, self._forward.messages, self._forward.chain.outgoing
+        path, following = np.empty(len(chunks.positions), np.intp), slice(0, 0)
+        for _, positions in chunks.iter_steps(backward=True):
+            scores, n_continuing = delta[:, positions].copy(), following.stop - following.start
+            scores[:, :n_continuing] += outgoing.tables[:, path[following], outgoing.indices[positions][:n_continuing]]
+            path[positions], following = scores.argmax(axis=0), positions
+        # Each chunk was traced back from its own best last state. Retrace it from the next chunk until the paths meet.
+        first_rows = set(self._starts.tolist())
+        for row in chunks.boundaries[::-1].tolist():
+            while row not in first_rows:
+                previous, position = chunks.positions[row - 1], chunks.positions[row]
+                best = (delta[:, previous] + outgoing.tables[:, path[position], outgoing.indices[previous]]).argmax()
+                if best == path[previous]:
                     break
-                path[before], row = best, row - 1
-        return self._by_row(path)
+                path[previous], row = best, row - 1
+        return chunks.unpack(path)
+
+    def _rescale(self, logs: IndexedTables) -> tuple[IndexedTables, np.ndarray]:
+        """Divide each table by its largest entry. Return the tables in the semiring, and the log of each divisor."""
+        log_scales = logs.tables.max(axis=tuple(range(logs.tables.ndim - 1)))
+        log_scales[np.isinf(log_scales)] = 0
+        tables = logs.tables - log_scales
+        if self._semiring is FLOATS:
+            np.exp(tables, out=tables)
+        return IndexedTables(tables, logs.indices), log_scales
+
+    def _make_chain(self, floor: float) -> _ChunkedChain:
+        transitions = self._transitions
+        if self._has_floor:
+            transitions = IndexedTables(transitions.tables + floor, transitions.indices)
+        return _ChunkedChain(self._chunks, transitions, self._emissions, self._semiring)
+
+    def _run_forward(self, may_cut: bool) -> None:
+        self._chunks = _Chunks(self._lengths, len(self._transitions.tables), may_cut)
+        self._forward = _Recursion(self._make_chain(_FLOOR), backward=False, mixes=self._may_mix)
+        self._is_floor_checked = not self._has_floor
+
+    def _run_recursion(self, backward: bool, floor: float = _FLOOR) -> _Recursion:
+        """Run another recursion on the same chunks. If they cannot be reconciled, redo the forward one uncut too."""
+        chain = self._forward.chain if floor == _FLOOR else self._make_chain(floor)
+        try:
+            return _Recursion(chain, backward, self._forward.mixes)
+        except _SlowMixingError:
+            self._run_forward(may_cut=False)
+        return self._run_recursion(backward, floor)
+
+    def _combine(self, beta: np.ndarray) -> np.ndarray:
+        """Replace β in place by the posterior γ = αβ / Σ αβ, and return each row's Σ αβ."""
+        totals, min_total = np.empty(beta.shape[1]), _FLOOR * beta.shape[1] / _NEGLIGIBLE
+        for batch in iter_batches(len(totals), len(beta)):
+            joint = self._semiring.times(beta[:, batch], self._forward.messages[:, batch], out=beta[:, batch])
+            self._semiring.plus.reduce(joint, axis=0, out=totals[batch])
+            # The paths that the floor adds at one step have a posterior probability of at most floor / total.
+            if self._has_floor and totals[batch].min() < min_total:
+                raise UnderflowError
+            self._zero_negligible(self._semiring.divide(joint, totals[batch], out=joint))
+        self._is_floor_checked = True
+        return totals
+
+    def _check_floor(self) -> None:
+        """Raise UnderflowError if the forward messages depend on the floor.
+
+        Doubling the floor at least doubles every path that it adds, so an unchanged result owes nothing to them.
+        """
+        if not self._is_floor_checked:
+            doubled, forward = self._run_recursion(backward=False, floor=2 * _FLOOR), self._forward
+            if not (
+                np.allclose(forward.normalisers, doubled.normalisers, rtol=1e-10, atol=0)
+                and np.allclose(forward.messages, doubled.messages, rtol=1e-10, atol=_NEGLIGIBLE / 10)
+            ):
+                raise UnderflowError
+
+    def _zero_negligible(self, values: np.ndarray) -> np.ndarray:
+        """Set to 0, in place, the probabilities or counts that may be due to the floor alone."""
+        if self._has_floor:
+            values *= values > _NEGLIGIBLE
+        return values
+
+    filtered = filter  # ALIAS
+    smoothed = smooth  # ALIAS
+
+
+Trellis = ForwardBackward  # ALIAS

@@ -1,6 +1,7 @@
-"""Filtering, smoothing, likelihoods, best paths and expected counts for the sequences of a series.
+"""Filtering, smoothing, prediction, Viterbi decoding and Baum-Welch learning in a dynamic Bayesian network.
 
-One table for all steps, learnt from a series by counting or by EM.
+Each function reduces the network to a hidden Markov model by the interface algorithm, runs forward-backward on that,
+and maps the result back to the network's variables.
 """
 
 import math
@@ -20,167 +21,185 @@ from bayeswork.network.batch import best_codes
 from bayeswork.network.engine import Engine
 from bayeswork.network.nodes import Node
 from bayeswork.smoothing import PseudoCounts, Smoothing
-from bayeswork.temporal.forward_backward import MAXIMA, Lookup, Trellis, UnderflowError, batches
-from bayeswork.temporal.interface_algorithm import Crossing
+from bayeswork.temporal.forward_backward import MAX_SUM, ForwardBackward, IndexedTables, UnderflowError, iter_batches
+from bayeswork.temporal.interface_algorithm import Interface
 from bayeswork.temporal.series import Sequences
 from bayeswork.temporal.slices import Slices
-from bayeswork.temporal.stationary import drift_of
+from bayeswork.temporal.stationary import to_markov_chain
 
-Result = TypeVar("Result")
+# Replaces a learnt 0, which EM could never leave. A larger value distorts the start; a smaller one grows more slowly.
+_MIN_START_PROBABILITY = 1e-9
 
-
-def _trellis(crossing: Crossing, factors: tuple[Lookup, Lookup], arithmetic: Arithmetic) -> Trellis:
-    trellis = Trellis(*factors, crossing.sequences.lengths, arithmetic)
-    if (row := trellis.first_impossible_row()) is not None:
-        raise impossible_row(crossing, row)
-    return trellis
+_Result = TypeVar("_Result")
+_Factors = tuple[IndexedTables, IndexedTables]  # transitions and emissions
 
 
-def impossible_row(crossing: Crossing, row: int) -> ImpossibleEvidenceError:
-    nodes, sequences = crossing.slices.nodes, crossing.sequences
-    seen = [(nodes[variable], codes[row]) for variable, codes in sequences.columns.items() if codes[row] != BLANK]
-    findings = listed(f"{node.name}={node.states[code]}" for node, code in seen)
-    place = "at the first step" if row in sequences.starts else "after the rows before it"
-    return ImpossibleEvidenceError(f"{sequences.row_name(row)}: {findings} has probability 0 {place}")
-
-
-def _safely(crossing: Crossing, factors: tuple[Lookup, Lookup], answer: Callable[[Trellis], Result]) -> Result:
-    """The answer in floats or, if they come near underflow, in logarithms."""
-    try:
-        return answer(_trellis(crossing, factors, FLOATS))
-    except UnderflowError:
-        pass
-    return answer(_trellis(crossing, factors, LOGS))
-
-
-def _own_factors(crossing: Crossing, memory_limit: float) -> tuple[Lookup, Lookup]:
-    slices = crossing.slices
-    return crossing.factors(crossing.plans(memory_limit), slices.opening.tables, slices.later.tables)
-
-
-def beliefs(
+def compute_posteriors(
     slices: Slices,
     sequences: Sequences,
     targets: Scope,
-    believe: Callable[[Trellis], np.ndarray],
+    infer: Callable[[ForwardBackward], np.ndarray],
     memory_limit: float,
     rows: np.ndarray | slice = slice(None),
 ) -> np.ndarray:
-    """The targets' distribution in a column for each of the rows, from what is believed of the crossing variables."""
-    width, sizes = slices.later.size(targets), slices.later.sizes
+    """Return the targets' joint posterior at the `rows`, of shape (n_joint_states, n_rows).
+
+    `infer` is `ForwardBackward.filter` or `ForwardBackward.smooth`.
+    """
+    n_states, sizes = slices.two_slice.size(targets), slices.two_slice.sizes
     if not len(sequences.labels):
-        return np.empty((width, 0))
-    crossing = Crossing(slices, sequences, targets)
-    extra = tuple(variable for variable in targets if variable not in crossing.variables)
-    crossed = _safely(crossing, _own_factors(crossing, memory_limit), believe)[:, rows]
-    if targets == crossing.variables:
-        return crossed
-    crossing.check_memory(8 * width * crossed.shape[1], memory_limit)
-    given = _given_crossing(crossing, extra, memory_limit)
-    which, result = given.which[rows], np.empty((width, crossed.shape[1]))
-    scope = (*crossing.variables, *extra)
-    for part in batches(len(which), slices.later.size(scope)):
-        joint = crossed[:, None, part] * given.tables.take(which[part], axis=-1)
+        return np.empty((n_states, 0))
+    interface = Interface(slices, sequences, targets)
+    extra = tuple(variable for variable in targets if variable not in interface.variables)
+    posteriors = _run_without_underflow(interface, _evaluate_factors(interface, memory_limit), infer)[:, rows]
+    if targets == interface.variables:
+        return posteriors
+    interface.check_memory(8 * n_states * posteriors.shape[1], memory_limit)
+    conditionals = _condition_on_interface(interface, extra, memory_limit)
+    indices, result = conditionals.indices[rows], np.empty((n_states, posteriors.shape[1]))
+    scope = (*interface.variables, *extra)
+    for batch in iter_batches(len(indices), slices.two_slice.size(scope)):
+        joint = posteriors[:, None, batch] * conditionals.tables.take(indices[batch], axis=-1)
         joint = joint.reshape(*(sizes[variable] for variable in scope), -1)
-        result[:, part] = np.einsum(subscripts(((*scope, ROW),), (*targets, ROW)), joint).reshape(width, -1)
+        result[:, batch] = np.einsum(subscripts(((*scope, ROW),), (*targets, ROW)), joint).reshape(n_states, -1)
     return result
 
 
-def _given_crossing(crossing: Crossing, extra: Scope, memory_limit: float) -> Lookup:
-    """The distribution of the extra variables, for each state of the crossing ones, under each row's findings."""
+def _condition_on_interface(interface: Interface, extra: Scope, memory_limit: float) -> IndexedTables:
+    """Return P(extra | interface, the row's evidence) for each row, with the interface on the first axis."""
     tables = []
-    for part in (crossing.opening, crossing.weight):
-        plan = part.plan(extra)
-        crossing.check_memory(plan.joined_memory + 32 * plan.entries[-1] * part.count, memory_limit)
-        logs = part.reduced(plan, part.model.tables).reshape(crossing.size, -1, part.count)
+    for factor in (interface.initial, interface.emission):
+        plan = factor.make_plan(extra)
+        interface.check_memory(plan.joined_memory + 32 * plan.entries[-1] * factor.n_patterns, memory_limit)
+        logs = factor.evaluate(plan, factor.model.tables).reshape(interface.n_states, -1, factor.n_patterns)
         tables.append(normalised(from_logs(logs.swapaxes(1, 2))).swapaxes(1, 2))
-    return crossing.by_row(*tables)
+    return interface.index_by_row(*tables)
 
 
-def forecasts(slices: Slices, sequences: Sequences, targets: Scope, steps: int, memory_limit: float) -> np.ndarray:
-    """The targets' distribution, in a row for each of so many steps after each sequence."""
-    has_begun = len(sequences.labels) > 0
-    if not has_begun:  # so its first step is forecast as a blank row
+def forecast(slices: Slices, sequences: Sequences, targets: Scope, steps: int, memory_limit: float) -> np.ndarray:
+    """Predict the targets for `steps` steps after each sequence: shape (n_sequences × steps, n_joint_states)."""
+    is_empty = not len(sequences.labels)
+    if is_empty:  # the first step is then predicted by filtering one row without evidence
         sequences = Sequences({}, np.zeros(1, int), pd.RangeIndex(1))
-    shape = (len(sequences.starts), steps, slices.later.size(targets))
+    shape = (len(sequences.starts), steps, slices.two_slice.size(targets))
     if 8 * math.prod(shape) > memory_limit:
         raise TooLargeError(f"A forecast of {steps:,} steps is past the network's memory_limit")
-    drift, result = drift_of(slices, targets, memory_limit), np.empty(shape)
+    chain, result = to_markov_chain(slices, targets, memory_limit), np.empty(shape)
     last_rows = sequences.starts + sequences.lengths - 1
-    shares = beliefs(slices, sequences, drift.variables, Trellis.filtered, memory_limit, last_rows).T
-    if not has_begun:
-        result[:, 0] = beliefs(slices, sequences, targets, Trellis.filtered, memory_limit).T
-    for step in range(0 if has_begun else 1, steps):
-        result[:, step], shares = shares @ drift.outcomes, shares @ drift.moves
+    belief = compute_posteriors(slices, sequences, chain.variables, ForwardBackward.filter, memory_limit, last_rows).T
+    if is_empty:
+        result[:, 0] = compute_posteriors(slices, sequences, targets, ForwardBackward.filter, memory_limit).T
+    for step in range(1 if is_empty else 0, steps):
+        result[:, step], belief = belief @ chain.emission, belief @ chain.transition
     return normalised(result).reshape(-1, shape[-1])
 
 
 def log_likelihood(slices: Slices, sequences: Sequences, memory_limit: float) -> float:
-    """The natural logarithm of the probability of all the sequences."""
+    """Return the natural logarithm of the probability of all the sequences."""
     if not len(sequences.labels):
         return 0.0
-    crossing = Crossing(slices, sequences)
-    return _safely(crossing, _own_factors(crossing, memory_limit), Trellis.log_likelihood)
+    interface = Interface(slices, sequences)
+    return _run_without_underflow(interface, _evaluate_factors(interface, memory_limit), ForwardBackward.log_likelihood)
 
 
-def most_likely_codes(slices: Slices, sequences: Sequences, memory_limit: float) -> Columns:
-    """Every variable's codes in the most probable completion of each sequence."""
+def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) -> Columns:
+    """Return every variable's codes in the most probable explanation of each sequence."""
     if not len(sequences.labels):
         return dict.fromkeys(range(slices.n), np.empty(0, int))
-    crossing = Crossing(slices, sequences, best=True)
-    path = _trellis(crossing, _own_factors(crossing, memory_limit), MAXIMA).best_path()
-    return completed(crossing, path, memory_limit)
+    interface = Interface(slices, sequences, maximise=True)
+    path = _run_forward(interface, _evaluate_factors(interface, memory_limit), MAX_SUM).viterbi_path()
+    return complete_path(interface, path, memory_limit)
 
 
-def completed(crossing: Crossing, path: np.ndarray, memory_limit: float) -> Columns:
-    """Every variable's codes, given the crossing states. Each step is then a case of its own."""
-    slices, sequences = crossing.slices, crossing.sequences
+def complete_path(interface: Interface, path: np.ndarray, memory_limit: float) -> Columns:
+    """Extend a path of interface states to the most probable codes of all variables.
+
+    Given the path, the slices are independent, so they are solved as a batch of separate cases.
+    """
+    slices, sequences = interface.slices, interface.sequences
     columns = {v: sequences.columns.get(v, np.full(len(path), BLANK)).astype(np.intp) for v in range(slices.n)}
-    if crossing.variables:
-        shape = [slices.later.sizes[variable] for variable in crossing.variables]
-        columns.update(zip(crossing.variables, np.unravel_index(path, shape), strict=True))
-    has_blank = np.any([codes == BLANK for codes in columns.values()], axis=0)
+    if interface.variables:
+        shape = [slices.two_slice.sizes[variable] for variable in interface.variables]
+        columns.update(zip(interface.variables, np.unravel_index(path, shape), strict=True))
+    has_missing = np.any([codes == BLANK for codes in columns.values()], axis=0)
     is_first = np.zeros(len(path), bool)
     is_first[sequences.starts] = True
-    for model, wanted, earlier in [(slices.opening, is_first, ()), (slices.later, ~is_first, slices.carried)]:
-        rows = np.flatnonzero(wanted & has_blank)
+    for model, applies, lagged in [(slices.initial, is_first, ()), (slices.two_slice, ~is_first, slices.interface)]:
+        rows = np.flatnonzero(applies & has_missing)
         cases = {variable: codes[rows] for variable, codes in columns.items()}
-        cases |= {slices.n + variable: columns[variable][rows - 1] for variable in earlier}
+        cases |= {slices.n + variable: columns[variable][rows - 1] for variable in lagged}
         for variable, codes in best_codes(Engine(model, memory_limit), cases, pd.Index(rows)).items():
             columns[variable][rows] = codes
     return columns
 
 
-class Expectation:
-    """EM's expectation on a series. The tables are each variable's own, and then those of the restarted ones."""
+def impossible_row_error(interface: Interface, row: int) -> ImpossibleEvidenceError:
+    """Return the error for a row whose evidence has probability 0."""
+    nodes, sequences = interface.slices.nodes, interface.sequences
+    observed = [(nodes[variable], codes[row]) for variable, codes in sequences.columns.items() if codes[row] != BLANK]
+    evidence = listed(f"{node.name}={node.states[code]}" for node, code in observed)
+    where = "at the first step" if row in sequences.starts else "after the rows before it"
+    return ImpossibleEvidenceError(f"{sequences.row_name(row)}: {evidence} has probability 0 {where}")
+
+
+def _evaluate_factors(interface: Interface, memory_limit: float) -> _Factors:
+    """Return the transitions and emissions under the network's own CPTs."""
+    slices = interface.slices
+    return interface.evaluate(interface.make_plans(memory_limit), slices.initial.tables, slices.two_slice.tables)
+
+
+def _run_forward(interface: Interface, factors: _Factors, semiring: Arithmetic) -> ForwardBackward:
+    """Run the forward recursion, and refuse impossible evidence."""
+    algorithm = ForwardBackward(*factors, interface.sequences.lengths, semiring)
+    if (row := algorithm.first_impossible_row()) is not None:
+        raise impossible_row_error(interface, row)
+    return algorithm
+
+
+def _run_without_underflow(
+    interface: Interface, factors: _Factors, infer: Callable[[ForwardBackward], _Result]
+) -> _Result:
+    """Apply `infer` in floats, and again in logarithms if the floats come near underflow."""
+    try:
+        return infer(_run_forward(interface, factors, FLOATS))
+    except UnderflowError:
+        pass  # leaving the handler frees the first attempt's arrays
+    return infer(_run_forward(interface, factors, LOGS))
+
+
+class _EStep:
+    """The E-step of Baum-Welch, which maps CPTs to their expected counts and the log-likelihood.
+
+    The list of CPTs holds one for each variable, and then the first slice's for each of `slices.start_variables`.
+    """
 
     def __init__(self, slices: Slices, sequences: Sequences, memory_limit: float):
-        self.slices, self.crossing = slices, Crossing(slices, sequences)
-        self.plans = self.crossing.plans(memory_limit)
+        self._slices, self._interface = slices, Interface(slices, sequences)
+        self._plans = self._interface.make_plans(memory_limit)
 
-    def _at_opening(self, tables: Sequence[np.ndarray]) -> list[np.ndarray]:
-        own = dict(zip(self.slices.restarted, tables[self.slices.n :], strict=True))
-        return [own.get(variable, tables[variable]) for variable in range(self.slices.n)]
+    def _select_initial(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Select, from a list of CPTs or of their counts, those that apply in the first slice."""
+        overrides = dict(zip(self._slices.start_variables, arrays[self._slices.n :], strict=True))
+        return [overrides.get(variable, arrays[variable]) for variable in range(self._slices.n)]
 
-    def __call__(self, tables: list[np.ndarray]) -> tuple[list[np.ndarray], float]:
-        crossing, counts = self.crossing, [np.zeros(table.shape) for table in tables]
-        opening = self._at_opening(tables)
+    def __call__(self, cpts: list[np.ndarray]) -> tuple[list[np.ndarray], float]:
+        interface, plans, counts = self._interface, self._plans, [np.zeros(cpt.shape) for cpt in cpts]
+        initial_cpts = self._select_initial(cpts)
 
-        def count(trellis: Trellis) -> float:
-            moves, states = trellis.expected()
-            at_first, later = np.split(states, [crossing.opening.count], axis=1)
-            crossing.opening.add_counts(self.plans.opening, opening, at_first, self._at_opening(counts))
-            crossing.move.add_counts(self.plans.move, tables, moves, counts)
-            crossing.weight.add_counts(self.plans.weight, tables, later, counts)
-            return trellis.log_likelihood()
+        def accumulate(algorithm: ForwardBackward) -> float:
+            transitions, emissions = algorithm.expected_counts()
+            first, later = np.split(emissions, [interface.initial.n_patterns], axis=1)
+            interface.initial.add_counts(plans.initial, initial_cpts, first, self._select_initial(counts))
+            interface.transition.add_counts(plans.transition, cpts, transitions, counts)
+            interface.emission.add_counts(plans.emission, cpts, later, counts)
+            return algorithm.log_likelihood()
 
-        return counts, _safely(crossing, crossing.factors(self.plans, opening, tables), count)
-
-
-_NOT_SEEN_YET = 1e-9  # in place of a learnt 0, which EM could never leave
+        return counts, _run_without_underflow(interface, interface.evaluate(plans, initial_cpts, cpts), accumulate)
 
 
 class SeriesFit(NamedTuple):
+    """The fitted nodes of a slice, those of the first slice, and the record of EM."""
+
     nodes: list[Node]
     start: list[Node]
     estimate: Estimate
@@ -194,41 +213,44 @@ def fit_series(
     stopping: Stopping,
     memory_limit: float,
 ) -> SeriesFit:
-    """A typed 0 stays 0. A table, or a row of one, on which the series has no bearing stays as it is."""
-    seen = {variable for variable, codes in sequences.columns.items() if (codes != BLANK).any()}
-    if not seen:
-        raise BayesworkError("The series has no value to learn from")
-    informed, pseudo_counts = slices.ancestors(seen), PseudoCounts(smoothing, slices.variables.labels)
-    nodes, owners = [*slices.nodes, *slices.start], [*range(slices.n), *slices.restarted]
-    typed = slices.later.tables[: slices.n] + [slices.opening.tables[variable] for variable in slices.restarted]
-    start, fixed = [], []
-    for node, variable, table in zip(nodes, owners, typed, strict=True):
-        start.append(normalised(np.where(table > 0, table, _NOT_SEEN_YET)) if node.learnt else table)
-        added = np.array(pseudo_counts.of(node.name, node.states, table[..., 0].size), float)
-        fixed.append(np.where((start[-1] > 0) & (variable in informed), added, 0))
+    """Learn CPTs that are tied across slices, by Baum-Welch from the current ones. Complete data need one step.
 
-    em = EM(Expectation(slices, sequences, memory_limit), fixed, len(sequences.labels))
+    A 0 that the user typed is structural, and stays. So does a CPT, or a row of one, that the series does not inform.
+    """
+    observed = {variable for variable, codes in sequences.columns.items() if (codes != BLANK).any()}
+    if not observed:
+        raise BayesworkError("The series has no value to learn from")
+    informed, prior = slices.ancestors(observed), PseudoCounts(smoothing, slices.variables.labels)
+    nodes, variables = [*slices.nodes, *slices.start], [*range(slices.n), *slices.start_variables]
+    original = slices.two_slice.tables[: slices.n] + [slices.initial.tables[v] for v in slices.start_variables]
+    start, pseudo_counts = [], []
+    for node, variable, cpt in zip(nodes, variables, original, strict=True):
+        start.append(normalised(np.where(cpt > 0, cpt, _MIN_START_PROBABILITY)) if node.learnt else cpt)
+        added = np.array(prior.of(node.name, node.states, cpt[..., 0].size), float)
+        pseudo_counts.append(np.where((start[-1] > 0) & (variable in informed), added, 0))
+
+    em = EM(_EStep(slices, sequences, memory_limit), pseudo_counts, len(sequences.labels))
     if steps is not None:
         check_count(steps, "steps")
         estimate = em.steps(start, steps)
-    elif informed == seen and all((sequences.columns[variable] != BLANK).all() for variable in seen):
+    elif informed == observed and all((sequences.columns[variable] != BLANK).all() for variable in observed):
         estimate = em.steps(start, 1)._replace(converged=True)
     else:
-        for variable in sorted(informed - seen):
-            _check_told_apart(slices, variable)
+        for variable in sorted(informed - observed):
+            _check_symmetry_broken(slices, variable)
         estimate = em.converge(start, stopping)
 
-    for place, (counts, table) in enumerate(zip(estimate.counts, estimate.tables, strict=True)):
-        if owners[place] in informed:
-            table = np.where(counts.any(axis=-1, keepdims=True), table, typed[place])
-            has_logic = not start[place].all()
-            nodes[place] = nodes[place].changed(table=table, learnt=not has_logic)
+    for i, (counts, cpt) in enumerate(zip(estimate.counts, estimate.tables, strict=True)):
+        if variables[i] in informed:
+            cpt = np.where(counts.any(axis=-1, keepdims=True), cpt, original[i])
+            has_structural_zeros = not start[i].all()
+            nodes[i] = nodes[i].changed(table=cpt, learnt=not has_structural_zeros)
     return SeriesFit(nodes[: slices.n], nodes[slices.n :], estimate)
 
 
-def _check_told_apart(slices: Slices, hidden: int) -> None:
-    """EM cannot leave tables in which nothing else depends on a hidden variable."""
-    for model in (slices.later, slices.opening):
+def _check_symmetry_broken(slices: Slices, hidden: int) -> None:
+    """Refuse a start in which no other variable's CPT depends on the hidden variable, since EM could not leave it."""
+    for model in (slices.two_slice, slices.initial):
         for child in set(range(slices.n)) - {hidden}:
             for axis, parent in enumerate(model.parents[child]):
                 if parent % slices.n == hidden and np.ptp(model.tables[child], axis=axis).any():
@@ -239,3 +261,8 @@ def _check_told_apart(slices: Slices, hidden: int) -> None:
             f"No row has a value for {name}, and its children's tables are the same for all its states, "
             "so EM cannot tell those apart. Type a rough guess of how they differ"
         )
+
+
+beliefs = compute_posteriors  # ALIAS
+forecasts = forecast  # ALIAS
+most_likely_codes = decode_viterbi  # ALIAS

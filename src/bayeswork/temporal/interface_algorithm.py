@@ -1,7 +1,9 @@
-"""Reducing each step of a series, by the engine's plans, to factors over what crosses between steps.
+"""The interface algorithm (Murphy, 2002), which reduces a dynamic Bayesian network to a hidden Markov model.
 
-What crosses is each variable that the next step looks back at, unless the series gives it in every row.
-Steps with the same findings share their factors.
+The interface variables are those with a child in the next slice, and they d-separate the past from the future. A
+variable that is observed in every row is left out of the interface, since it can be treated as evidence in both
+slices. Variable elimination reduces each slice to a transition matrix and an emission vector over the joint states
+of the interface. Rows with the same evidence share these factors.
 """
 
 import math
@@ -18,181 +20,209 @@ from bayeswork.inference.elimination import ROW, Factor, Plan, Scope
 from bayeswork.inference.execution import Run, add_by_observed, load_leaves
 from bayeswork.inference.semirings import FLOATS, FRACTIONS, LOGS, Arithmetic, logarithm
 from bayeswork.network.model import Model
-from bayeswork.temporal.forward_backward import Lookup, batches
-from bayeswork.temporal.series import Sequences, distinct_rows
+from bayeswork.temporal.forward_backward import IndexedTables, iter_batches
+from bayeswork.temporal.series import Sequences, factorise_rows
 from bayeswork.temporal.slices import Slices
 
-_SMALLEST_PRODUCT = 1e-250
-_COPIES = 7  # of each row's message, and of each matrix, that are held at once
-_FEWEST_ROWS_IN_A_RUN = 16  # times what fits the cache, since starting a plan's steps costs more than a miss
+_MIN_FLOAT_PRODUCT = 1e-250  # a lower limit risks underflow; a higher one uses the slower logarithms more often
+_PEAK_COPIES = 7  # of each row's message and of each transition matrix, held in memory at once
+_BATCH_MULTIPLE = 16  # of the batch that fits the cache: starting an elimination step costs more than a cache miss
 
 
-class StepFindings(NamedTuple):
-    """Codes for some rows. The `full` variables have no blanks."""
+class SliceEvidence(NamedTuple):
+    """The evidence on a slice in each of `n_rows` rows. The `complete` variables have no missing values."""
 
     columns: Columns
     n_rows: int
-    full: frozenset[int]
+    complete: frozenset[int]
 
 
 class Plans(NamedTuple):
-    opening: Plan
-    move: Plan
-    weight: Plan
+    """The elimination plans of an interface's three factors."""
+
+    initial: Plan
+    transition: Plan
+    emission: Plan
 
 
-class StepPart:
-    """The tables of some `variables`, reduced to a factor over `keep` for each distinct row of the findings."""
+class SliceFactor:
+    """The product of the CPTs of some `variables`, reduced to `scope` once for each distinct row of evidence.
 
-    def __init__(self, model: Model, variables: Iterable[int], keep: Scope, findings: StepFindings):
-        self.model, self.variables, self.keep = model, sorted(variables), keep
-        members = {*keep, *(member for variable in self.variables for member in model.families[variable])}
-        seen = sorted(members & findings.columns.keys())
-        self._observed = findings.full & members
-        self._inner = tuple(sorted(members - self._observed - set(keep)))
-        self.which, self.count = np.zeros(findings.n_rows, np.intp), 1
-        if seen:
-            self.which, self.count = distinct_rows([findings.columns[variable] for variable in seen])
-        examples = np.zeros(self.count, np.intp)
-        examples[self.which] = np.arange(findings.n_rows)
-        self._columns = {variable: findings.columns[variable][examples] for variable in seen}
+    There are `n_patterns` distinct rows, and `patterns` gives the number of each row's.
+    """
 
-    def plan(self, extra: Scope = (), best: bool = False) -> Plan:
-        """`extra` variables are kept too. For the `best` case, the others are maximised over and not summed."""
+    def __init__(self, model: Model, variables: Iterable[int], scope: Scope, evidence: SliceEvidence):
+        self.model, self.variables, self.scope = model, sorted(variables), scope
+        members = {*scope, *(member for variable in self.variables for member in model.families[variable])}
+        observed = sorted(members & evidence.columns.keys())
+        self._complete = evidence.complete & members
+        self._eliminated = tuple(sorted(members - self._complete - set(scope)))
+        self.patterns, self.n_patterns = np.zeros(evidence.n_rows, np.intp), 1
+        if observed:
+            self.patterns, self.n_patterns = factorise_rows([evidence.columns[variable] for variable in observed])
+        representatives = np.zeros(self.n_patterns, np.intp)
+        representatives[self.patterns] = np.arange(evidence.n_rows)
+        self._columns = {variable: evidence.columns[variable][representatives] for variable in observed}
+
+    def make_plan(self, extra: Scope = (), maximise: bool = False) -> Plan:
+        """Plan to sum out, or to `maximise` out, every variable but the scope and the `extra` ones."""
         model = self.model
         factors = [Factor(model.families[variable], model.tables[variable]) for variable in self.variables]
-        held = {member for factor in factors for member in factor.scope}
-        factors += [Factor((v,), np.ones(model.sizes[v], int)) for v in self.keep if v not in held]
-        weighted, last = self._columns.keys() - self._observed, self._inner if best else ()
-        return Plan(factors, model.sizes, self.keep + extra, self._observed, weighted, rows=self.count, last=last)
+        covered = {member for factor in factors for member in factor.scope}
+        factors += [Factor((v,), np.ones(model.sizes[v], int)) for v in self.scope if v not in covered]
+        partial, last = self._columns.keys() - self._complete, self._eliminated if maximise else ()
+        return Plan(factors, model.sizes, self.scope + extra, self._complete, partial, rows=self.n_patterns, last=last)
 
-    def _runs(self, plan: Plan, tables: Sequence[np.ndarray]) -> Iterator[tuple[slice, Run]]:
-        own = [tables[variable] for variable in self.variables]
-        arithmetic = _arithmetic_for(own, is_exact=tables[0].dtype == object)
-        own += plan.tables[len(own) :]
-        for rows in batches(self.count, max(plan.products, default=1) // _FEWEST_ROWS_IN_A_RUN + 1):
-            codes = {variable: self._columns[variable][rows] for variable in self._observed}
-            weights = {v: _allowed(self._columns[v][rows], self.model.sizes[v]) for v in plan.weighted}
-            leaves = load_leaves(plan, codes, weights, rows.stop - rows.start, own)
-            leaves[-1] = leaves[-1].astype(int)  # the factor of ones, which as floats would spoil Fractions
-            yield rows, Run(plan, [leaf.astype(tables[0].dtype, copy=False) for leaf in leaves], arithmetic)
-
-    def reduced(self, plan: Plan, tables: Sequence[np.ndarray]) -> np.ndarray:
-        """A row for each combination of the kept variables' states, and a column for each distinct finding.
-
-        It holds logarithms, unless the tables are in Fractions.
-        """
-        pieces = [_result(run) for _, run in self._runs(plan, tables)]
-        return np.concatenate(pieces, axis=-1).reshape(-1, self.count)
+    def evaluate(self, plan: Plan, cpts: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the factor, of shape (n_joint_states, n_patterns): in Fractions if the CPTs are, or else in logs."""
+        batches = [_read_result(run) for _, run in self._run_batches(plan, cpts)]
+        return np.concatenate(batches, axis=-1).reshape(-1, self.n_patterns)
 
     def add_counts(
-        self, plan: Plan, tables: Sequence[np.ndarray], expected: np.ndarray, counts: list[np.ndarray]
+        self, plan: Plan, cpts: Sequence[np.ndarray], expected: np.ndarray, counts: list[np.ndarray]
     ) -> None:
-        """Share out how often each entry of the reduced factor is `expected` among the entries of its tables."""
-        expected = expected.reshape(*(self.model.sizes[variable] for variable in self.keep), self.count)
-        for rows, run in self._runs(plan, tables):
-            shares = logarithm(expected[..., rows]) - np.nan_to_num(_result(run), neginf=0)
-            gradients = run.gradients(range(len(self.variables)), shares)
-            codes = {variable: self._columns[variable][rows] for variable in self._observed}
+        """Add to each CPT's `counts` the expected counts implied by those of the factor's entries, `expected`.
+
+        For a CPT entry θ and a factor entry f, the count is Σ expected(f) × (θ / f) × ∂f/∂θ.
+        """
+        expected = expected.reshape(*(self.model.sizes[variable] for variable in self.scope), self.n_patterns)
+        for batch, run in self._run_batches(plan, cpts):
+            log_ratios = logarithm(expected[..., batch]) - np.nan_to_num(_read_result(run), neginf=0)
+            gradients = run.gradients(range(len(self.variables)), log_ratios)
+            codes = {variable: self._columns[variable][batch] for variable in self._complete}
             for slot, variable in enumerate(self.variables):
-                belief = run.arithmetic.decode(run.arithmetic.times(run.values[slot], gradients[slot]))
+                increment = run.arithmetic.decode(run.arithmetic.times(run.values[slot], gradients[slot]))
                 if ROW in plan.scopes[slot]:
-                    add_by_observed(counts[variable], self.model.families[variable], codes, belief)
+                    add_by_observed(counts[variable], self.model.families[variable], codes, increment)
                 else:
-                    counts[variable] += belief
+                    counts[variable] += increment
+
+    def _run_batches(self, plan: Plan, cpts: Sequence[np.ndarray]) -> Iterator[tuple[slice, Run]]:
+        tables = [cpts[variable] for variable in self.variables]
+        semiring = _choose_semiring(tables, is_exact=cpts[0].dtype == object)
+        tables += plan.tables[len(tables) :]
+        for batch in iter_batches(self.n_patterns, max(plan.products, default=1) // _BATCH_MULTIPLE + 1):
+            codes = {variable: self._columns[variable][batch] for variable in self._complete}
+            indicators = {v: _to_indicators(self._columns[v][batch], self.model.sizes[v]) for v in plan.weighted}
+            leaves = load_leaves(plan, codes, indicators, batch.stop - batch.start, tables)
+            leaves[-1] = leaves[-1].astype(int)  # the factor of ones, which as floats would turn Fractions into floats
+            yield batch, Run(plan, [leaf.astype(cpts[0].dtype, copy=False) for leaf in leaves], semiring)
 
 
-def _arithmetic_for(tables: list[np.ndarray], is_exact: bool) -> Arithmetic:
-    """Floats, if no product of an entry from each table can underflow."""
+def _choose_semiring(cpts: list[np.ndarray], is_exact: bool) -> Arithmetic:
+    """Choose floats over logarithms if no product of one entry from each CPT can underflow."""
     if is_exact:
         return FRACTIONS
-    smallest = math.prod(float(table.min(where=table > 0, initial=1)) for table in tables)
-    return FLOATS if smallest > _SMALLEST_PRODUCT else LOGS
+    smallest = math.prod(float(cpt.min(where=cpt > 0, initial=1)) for cpt in cpts)
+    return FLOATS if smallest > _MIN_FLOAT_PRODUCT else LOGS
 
 
-def _result(run: Run) -> np.ndarray:
+def _read_result(run: Run) -> np.ndarray:
     return logarithm(run.values[-1]) if run.arithmetic is FLOATS else run.values[-1]
 
 
-def _allowed(codes: np.ndarray, size: int) -> np.ndarray:
-    return ((codes == np.arange(size)[:, None]) | (codes == BLANK)).astype(int)
+def _to_indicators(codes: np.ndarray, n_states: int) -> np.ndarray:
+    """Return evidence indicators of shape (n_states, n_rows). A missing value allows every state."""
+    return ((codes == np.arange(n_states)[:, None]) | (codes == BLANK)).astype(int)
 
 
-class Crossing:
-    """A series as three parts: the `opening` step, each later step's `move` from the one before, and its `weight`.
+class Interface:
+    """The interface for a series, and the `initial`, `transition` and `emission` factors over it.
 
-    `variables` are those that cross, which have `size` states together. The `kept` ones always cross, and the
-    `targets` either cross or lie within the weight. What leads to no finding or target is left out, except for the
-    `best` path, in which every variable is maximised over.
+    Parameters
+    ----------
+    slices, sequences
+        The network and its evidence.
+    targets : scope
+        Variables whose posterior is wanted. Each either joins the interface or lies within the emission factor.
+    include : scope
+        Variables that must join the interface.
+    maximise : bool
+        Maximise over the other variables, for Viterbi. Otherwise they are summed out, and barren ones are pruned.
+
+    Attributes
+    ----------
+    variables : scope
+        The interface variables, which have `n_states` joint states.
     """
 
-    def __init__(self, slices: Slices, sequences: Sequences, targets: Scope = (), kept: Scope = (), best: bool = False):
-        self.slices, self.sequences, self.best = slices, sequences, best
-        later, n, n_rows = slices.later, slices.n, len(sequences.labels)
+    def __init__(
+        self, slices: Slices, sequences: Sequences, targets: Scope = (), include: Scope = (), maximise: bool = False
+    ):
+        self.slices, self.sequences, self.maximise = slices, sequences, maximise
+        model, n, n_rows = slices.two_slice, slices.n, len(sequences.labels)
         columns = {v: codes for v, codes in sequences.columns.items() if codes.max() > BLANK}
-        full = {variable for variable, codes in columns.items() if codes.min() > BLANK} - {*targets, *kept}
-        needed = set(range(n)) if best else slices.ancestors([*columns, *targets, *kept])
-        carried = set(slices.carried_to(needed)) - full
-        moving = _tied_to({n + variable for variable in carried}, full | carried | set(kept), needed, slices.later)
-        self.variables = tuple(sorted({*carried, *kept, *(moving & set(targets))}))
-        self.size = later.size(self.variables)
-        first = StepFindings(
-            {v: codes[sequences.starts] for v, codes in columns.items()}, len(sequences.starts), frozenset(full)
-        )
-        self.opening = StepPart(slices.opening, needed, self.variables, first)
+        complete = {variable for variable, codes in columns.items() if codes.min() > BLANK} - {*targets, *include}
+        relevant = set(range(n)) if maximise else slices.ancestors([*columns, *targets, *include])
+        hidden = set(slices.lagged_parents(relevant)) - complete
+        in_transition = _find_coupled({n + v for v in hidden}, complete | hidden | set(include), relevant, model)
+        self.variables = tuple(sorted({*hidden, *include, *(in_transition & set(targets))}))
+        self.n_states = model.size(self.variables)
 
-        # A sequence's first row gets the last of another as its row before. Nothing reads the factors for it.
-        columns |= {n + variable: np.roll(columns[variable], 1) for variable in full.intersection(slices.carried)}
-        known = frozenset(full | {variable for variable in columns if variable >= n})
-        inner = moving - set(self.variables)
-        in_move = {variable: codes for variable, codes in columns.items() if variable in known or variable in inner}
-        both = (*(n + variable for variable in self.variables), *self.variables)
-        self.move = StepPart(later, moving, both, StepFindings(in_move, n_rows, known))
-        self.weight = StepPart(later, needed - moving, self.variables, StepFindings(columns, n_rows, known))
+        first_rows = {variable: codes[sequences.starts] for variable, codes in columns.items()}
+        first_evidence = SliceEvidence(first_rows, len(sequences.starts), frozenset(complete))
+        self.initial = SliceFactor(slices.initial, relevant, self.variables, first_evidence)
 
-    def plans(self, memory_limit: float) -> Plans:
-        """The plans of the opening, the move and the weight, if they and a pass along the series fit in memory."""
-        needed = 8 * _COPIES * self.size * (self.size * self.move.count + len(self.sequences.labels))
-        self.check_memory(needed, memory_limit)
-        plans = Plans(*(part.plan(best=self.best) for part in (self.opening, self.move, self.weight)))
+        # Rolling gives a sequence's first row a predecessor from another sequence, but its factors are never read.
+        columns |= {n + v: np.roll(columns[v], 1) for v in complete.intersection(slices.interface)}
+        known = frozenset(complete | {variable for variable in columns if variable >= n})
+        eliminated = in_transition - set(self.variables)
+        transition_columns = {v: codes for v, codes in columns.items() if v in known or v in eliminated}
+        pair = (*(n + variable for variable in self.variables), *self.variables)
+        self.transition = SliceFactor(model, in_transition, pair, SliceEvidence(transition_columns, n_rows, known))
+        in_emission = relevant - in_transition
+        self.emission = SliceFactor(model, in_emission, self.variables, SliceEvidence(columns, n_rows, known))
+
+    def make_plans(self, memory_limit: float) -> Plans:
+        """Plan the three factors, and check that they and the forward-backward messages fit in memory."""
+        n_entries = self.n_states * (self.n_states * self.transition.n_patterns + len(self.sequences.labels))
+        self.check_memory(8 * _PEAK_COPIES * n_entries, memory_limit)
+        factors = (self.initial, self.transition, self.emission)
+        plans = Plans(*(factor.make_plan(maximise=self.maximise) for factor in factors))
         self.check_memory(max(plan.memory + plan.joined_memory for plan in plans), memory_limit)
         return plans
 
-    def check_memory(self, needed: float, limit: float) -> None:
-        check_crossing(self.slices, self.variables, needed, limit)
+    def check_memory(self, n_bytes: float, limit: float) -> None:
+        check_interface_memory(self.slices, self.variables, n_bytes, limit)
 
-    def factors(
-        self, plans: Plans, opening: Sequence[np.ndarray], later: Sequence[np.ndarray]
-    ) -> tuple[Lookup, Lookup]:
-        """The matrix into each row, and its vector, under these tables."""
-        moves = self.move.reduced(plans.move, later).reshape(self.size, self.size, -1)
-        weights = self.by_row(self.opening.reduced(plans.opening, opening), self.weight.reduced(plans.weight, later))
-        return Lookup(moves, self.move.which), weights
+    def evaluate(
+        self, plans: Plans, initial_cpts: Sequence[np.ndarray], later_cpts: Sequence[np.ndarray]
+    ) -> tuple[IndexedTables, IndexedTables]:
+        """Return each row's transition matrix and emission vector under these CPTs."""
+        transitions = self.transition.evaluate(plans.transition, later_cpts).reshape(self.n_states, self.n_states, -1)
+        emissions = self.index_by_row(
+            self.initial.evaluate(plans.initial, initial_cpts), self.emission.evaluate(plans.emission, later_cpts)
+        )
+        return IndexedTables(transitions, self.transition.patterns), emissions
 
-    def by_row(self, openings: np.ndarray, weights: np.ndarray) -> Lookup:
-        """The opening's factor for each first row, and the weight's for the others."""
-        which = self.weight.which + self.opening.count
-        which[self.sequences.starts] = self.opening.which
-        return Lookup(np.concatenate([openings, weights], axis=-1), which)
+    def index_by_row(self, initial: np.ndarray, emissions: np.ndarray) -> IndexedTables:
+        """Give each sequence's first row its pattern's `initial` table, and every other row its emission table."""
+        indices = self.emission.patterns + self.initial.n_patterns
+        indices[self.sequences.starts] = self.initial.patterns
+        return IndexedTables(np.concatenate([initial, emissions], axis=-1), indices)
 
 
-def check_crossing(slices: Slices, variables: Scope, needed: float, limit: float) -> None:
-    """Refuse work that needs more bytes than the limit, and say what crosses between steps."""
-    if needed > limit:
+def check_interface_memory(slices: Slices, variables: Scope, n_bytes: float, limit: float) -> None:
+    """Raise TooLargeError, naming the interface `variables`, if `n_bytes` exceeds the limit."""
+    if n_bytes > limit:
         names = listed(slices.nodes[variable].name for variable in variables) or "nothing"
         raise TooLargeError(
-            f"This needs {Decimal(needed) / 10**6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB. "
-            f"{Decimal(slices.later.size(variables)):,.7g} states cross between steps: those of {names}"
+            f"This needs {Decimal(n_bytes) / 10**6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB. "
+            f"{Decimal(slices.two_slice.size(variables)):,.7g} states cross between steps: those of {names}"
         )
 
 
-def _tied_to(earlier: set[int], barriers: set[int], needed: set[int], model: Model) -> set[int]:
-    """The needed variables whose tables hold an `earlier` one, or share with such a table what is no barrier."""
-    tied, reached, waiting = set[int](), set(earlier), list(earlier)
-    for member in waiting:
-        for variable in needed.intersection([member, *model.children[member]]) - tied:
-            tied.add(variable)
-            fresh = needed.intersection(model.families[variable]) - barriers - reached
-            reached |= fresh
-            waiting += fresh
-    return tied
+def _find_coupled(previous: set[int], separators: set[int], relevant: set[int], model: Model) -> set[int]:
+    """Return the `relevant` variables whose CPTs belong in the transition factor.
+
+    These CPTs mention one of the `previous` slice's variables, or are connected to a CPT that does through
+    variables that are not `separators`.
+    """
+    coupled, reached, queue = set[int](), set(previous), list(previous)
+    for member in queue:
+        for variable in relevant.intersection([member, *model.children[member]]) - coupled:
+            coupled.add(variable)
+            unvisited = relevant.intersection(model.families[variable]) - separators - reached
+            reached |= unvisited
+            queue += unvisited
+    return coupled

@@ -1,6 +1,6 @@
-"""A network over time as two ordinary models: its first step, and any later step beside the one before.
+"""A dynamic Bayesian network as an initial slice and a two-slice network (2-TBN), with unrolling and its TOML form.
 
-A network over time in TOML: [nodes.Rain] as in any network, and [start.Rain] for the first step.
+In TOML, [nodes.Rain] describes a variable as in any network, and [start.Rain] gives its CPT in the initial slice.
 """
 
 import re
@@ -17,14 +17,16 @@ from bayeswork.network.formats.toml import FORMAT, node_lines, read_nodes
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Node, NoisyOr, checked_label
 
-MOST_UNROLLED_NODES = 50_000
+MAX_UNROLLED_NODES = 50_000  # a higher limit reaches later steps, but every node takes time and memory to build
 
-_BACK = "[t-1]"
-_NUMBERED = re.compile(r"(?P<name>.+)\[(?P<step>-?[0-9]{1,18})\]", re.DOTALL)
+_LAG_SUFFIX = "[t-1]"
+_TIMED_NAME = re.compile(r"(?P<name>.+)\[(?P<step>-?[0-9]{1,18})\]", re.DOTALL)
 
 
 class Previous(str):
-    """A variable one step earlier, as a parent in a `TemporalNetwork`. It is the text "Rain[t-1]".
+    """A variable in the previous time slice, for use as a parent in a `TemporalNetwork`.
+
+    `Previous("Rain")` is the string "Rain[t-1]".
 
     Parameters
     ----------
@@ -34,7 +36,7 @@ class Previous(str):
     Raises
     ------
     ModelError
-        If the name is blank, or already looks back.
+        If the name is empty, or already refers to the previous slice.
 
     Examples
     --------
@@ -44,126 +46,150 @@ class Previous(str):
     """
 
     def __new__(cls, name: Name) -> Self:
-        if str(checked_label(name, "A variable's name")).endswith(_BACK):
+        if str(checked_label(name, "A variable's name")).endswith(_LAG_SUFFIX):
             raise ModelError(f"{name} already looks one step back. To look further, add a variable that copies it")
-        return super().__new__(cls, f"{name}{_BACK}")
+        return super().__new__(cls, f"{name}{_LAG_SUFFIX}")
 
     def __getnewargs__(self) -> tuple[str]:
-        return (self.removesuffix(_BACK),)
+        return (self.removesuffix(_LAG_SUFFIX),)
 
 
-class Moment(NamedTuple):
-    """A variable at a step, counted from 0."""
+class TimedVariable(NamedTuple):
+    """A variable at a time step, which is counted from 0."""
 
     variable: int
     step: int
 
 
 class Slices:
-    """The `opening` model has the n variables. The `later` one has them too, and then each one step earlier.
+    """The two ordinary networks that define a dynamic one.
 
-    `restarted` variables have a table of their own at the first step. `carried` ones are seen by the next step.
+    Attributes
+    ----------
+    n : int
+        The number of variables in a slice.
+    initial : Model
+        The first slice.
+    two_slice : Model
+        Any later slice, as variables 0 to n - 1, and the slice before it, in which variable v is numbered n + v.
+    interface : scope
+        The variables that have a child in the next slice.
+    start_variables : scope
+        The variables that have a separate CPT in the first slice. Their nodes are `start`.
+    first : int
+        The number that the first step has in names such as "Rain[1]".
     """
 
     def __init__(self, nodes: Iterable[Node], start: Iterable[Node], first: int):
         check_count(first, "first", least=0)
-        typed = chance_nodes(nodes, "nodes")
-        self.first, self.n = int(first), len(typed)
-        self.variables = Names([node.name for node in typed], "a variable")
-        self.later = Model([*typed, *map(_a_step_earlier, typed)])
-        self.nodes = chance_nodes(self.later.nodes[: self.n], "nodes")
-        self.carried = self.carried_to(set(range(self.n)))
-        starts = self._starts(chance_nodes(start, "start"))
-        self.restarted = tuple(sorted(starts))
+        given = _check_chance_nodes(nodes, "nodes")
+        self.first, self.n = int(first), len(given)
+        self.variables = Names([node.name for node in given], "a variable")
+        self.two_slice = Model([*given, *map(_make_lagged_node, given)])
+        self.nodes = _check_chance_nodes(self.two_slice.nodes[: self.n], "nodes")
+        self.interface = self.lagged_parents(set(range(self.n)))
+        starts = self._match_start_nodes(_check_chance_nodes(start, "start"))
+        self.start_variables = tuple(sorted(starts))
         try:
-            self.opening = Model([starts.get(variable, node) for variable, node in enumerate(self.nodes)])
+            self.initial = Model([starts.get(variable, node) for variable, node in enumerate(self.nodes)])
         except ModelError as error:
             raise ModelError(f"At the first step: {error}") from None
-        self.start = chance_nodes([self.opening.nodes[variable] for variable in self.restarted], "start")
+        self.start = _check_chance_nodes([self.initial.nodes[variable] for variable in self.start_variables], "start")
 
-    def _starts(self, start: Iterable[Node]) -> dict[int, Node]:
+    def _match_start_nodes(self, start: Iterable[Node]) -> dict[int, Node]:
+        """Validate the initial slice's nodes, and return them by variable with their states filled in."""
         starts: dict[int, Node] = {}
         for node in start:
             if (variable := self.variables.find(node.name)) is None:
                 raise ModelError(f"In start, {self.variables.unknown(node.name)}")
-            own = self.nodes[variable]
+            base = self.nodes[variable]
             if variable in starts:
-                raise ModelError(f"start has two tables for {own.name}")
-            if node.states not in ((), own.states) or node.cuts not in (None, own.cuts):
-                raise ModelError(f"In start, {own.name} needs the same states as later on: {listed(own.states)}")
-            starts[variable] = node.changed(name=own.name, states=own.states, cuts=own.cuts, typical=own.typical)
+                raise ModelError(f"start has two tables for {base.name}")
+            if node.states not in ((), base.states) or node.cuts not in (None, base.cuts):
+                raise ModelError(f"In start, {base.name} needs the same states as later on: {listed(base.states)}")
+            starts[variable] = node.changed(name=base.name, states=base.states, cuts=base.cuts, typical=base.typical)
         for variable, node in enumerate(self.nodes):
-            if variable not in starts and max(self.later.families[variable]) >= self.n:
+            if variable not in starts and max(self.two_slice.families[variable]) >= self.n:
                 raise ModelError(f"{node.name} looks one step back, so it needs a table for the first step in start")
         return starts
 
-    def carried_to(self, variables: Set[int]) -> tuple[int, ...]:
-        """The variables that any of these look back at."""
-        return tuple(v for v in range(self.n) if not variables.isdisjoint(self.later.children[self.n + v]))
+    def lagged_parents(self, variables: Set[int]) -> tuple[int, ...]:
+        """Return the variables of the previous slice that are parents of any of these."""
+        return tuple(v for v in range(self.n) if not variables.isdisjoint(self.two_slice.children[self.n + v]))
 
     def ancestors(self, variables: Iterable[int]) -> set[int]:
-        """The variables, and all from which a path leads to one of them, over any number of steps."""
-        found, grown = set[int](), set(variables)
-        while grown != found:
-            found = grown
-            grown = self.opening.ancestors({variable % self.n for variable in self.later.ancestors(found)})
-        return found
+        """Return the variables and their ancestors, over any number of slices."""
+        ancestors, expanded = set[int](), set(variables)
+        while expanded != ancestors:
+            ancestors = expanded
+            expanded = self.initial.ancestors({variable % self.n for variable in self.two_slice.ancestors(ancestors)})
+        return ancestors
 
     def name_at(self, variable: int, step: int) -> str:
         return f"{self.nodes[variable].name}[{self.first + step}]"
 
-    def variable_in(self, text: str) -> int | None:
-        """The variable that "Rain" or "Rain[2]" is about."""
+    def find_variable(self, text: str) -> int | None:
+        """Return the variable in a name such as "Rain" or "Rain[2]", or None if there is none."""
         if (variable := self.variables.find(text)) is not None:
             return variable
-        numbered = _NUMBERED.fullmatch(text.strip())
-        return self.variables.find(numbered["name"]) if numbered else None
+        match = _TIMED_NAME.fullmatch(text.strip())
+        return self.variables.find(match["name"]) if match else None
 
-    def moment(self, name: Name) -> Moment:
-        """What a name such as "Rain[2]" refers to."""
-        numbered = _NUMBERED.fullmatch(str(name).strip())
-        if numbered is None:
+    def parse_timed_name(self, name: Name) -> TimedVariable:
+        """Return the variable and the step of a name such as "Rain[2]"."""
+        match = _TIMED_NAME.fullmatch(str(name).strip())
+        if match is None:
             stem, _, subscript = str(name).rpartition("_")
             if self.variables.find(name) is None and self.variables.find(stem) is not None and subscript.isdigit():
                 raise UnknownNameError(f"Write {name} as {stem}[{subscript}]: a step goes in square brackets")
             variable = self.variables.position(name)
             raise UnknownNameError(f"{name} needs the number of a step, as in {self.name_at(variable, 0)}")
-        step = int(numbered["step"]) - self.first
+        step = int(match["step"]) - self.first
         if step < 0:
             raise BayesworkError(f"There is no {name}: the first step is {self.first}, unless `first` says otherwise")
-        return Moment(self.variables.position(numbered["name"]), step)
+        return TimedVariable(self.variables.position(match["name"]), step)
 
-    def unrolled(self, steps: int) -> Iterator[Node]:
-        """A node for each variable at each step."""
+    def unroll(self, steps: int) -> Iterator[Node]:
+        """Return the nodes of the network unrolled over `steps` slices."""
         check_count(steps, "steps")
-        if steps * self.n > MOST_UNROLLED_NODES:
+        if steps * self.n > MAX_UNROLLED_NODES:
             raise TooLargeError(
-                f"{steps:,} steps make {steps * self.n:,} nodes, and the limit is {MOST_UNROLLED_NODES:,}. "
+                f"{steps:,} steps make {steps * self.n:,} nodes, and the limit is {MAX_UNROLLED_NODES:,}. "
                 "filter, smooth and forecast take a series of any length"
             )
-        return (self._node_at(variable, step) for step in range(steps) for variable in range(self.n))
+        return (self._unroll_node(variable, step) for step in range(steps) for variable in range(self.n))
 
-    def _node_at(self, variable: int, step: int) -> Node:
-        model = self.later if step else self.opening
+    def _unroll_node(self, variable: int, step: int) -> Node:
+        model = self.two_slice if step else self.initial
         node = model.nodes[variable]
         names = {parent: self.name_at(parent % self.n, step - parent // self.n) for parent in model.parents[variable]}
         table: NoisyOr | np.ndarray | None = model.entries.get(variable)
-        if isinstance(node.table, NoisyOr):  # its entries are rounded, which fractions would show
+        if isinstance(node.table, NoisyOr):  # keep the parameters: exact arithmetic would expose the rounded CPT
             state, causes, leak = node.table.state, node.table.causes.items(), node.table.leak
-            table = NoisyOr(state, {names[model.variables.position(name)]: own for name, own in causes}, leak)
+            table = NoisyOr(state, {names[model.variables.position(name)]: strength for name, strength in causes}, leak)
         name = self.name_at(variable, step)
         return Node(name, node.states, table, names.values(), node.cuts, typical=node.typical, learnt=node.learnt)
 
+    variable_in = find_variable  # ALIAS
+    moment = parse_timed_name  # ALIAS
+    unrolled = unroll  # ALIAS
 
-def chance_nodes(nodes: object, argument: str) -> tuple[Node, ...]:
-    found = tuple(nodes) if isinstance(nodes, Iterable) else (nodes,)
-    if not all(isinstance(node, Node) for node in found):
+    opening = property(lambda self: self.initial)  # ALIAS
+    later = property(lambda self: self.two_slice)  # ALIAS
+    carried = property(lambda self: self.interface)  # ALIAS
+    restarted = property(lambda self: self.start_variables)  # ALIAS
+
+
+def _check_chance_nodes(nodes: object, argument: str) -> tuple[Node, ...]:
+    """Return the nodes as a tuple, refusing decisions, utilities and anything else that is not a Node."""
+    items = tuple(nodes) if isinstance(nodes, Iterable) else (nodes,)
+    if not all(isinstance(node, Node) for node in items):
         raise ModelError(f"A TemporalNetwork's {argument} must be a list of Nodes, with no decisions or utilities")
-    return found
+    return items
 
 
-def _a_step_earlier(node: Node) -> Node:
-    """Its table is never used, since the step before supplies its probabilities."""
+def _make_lagged_node(node: Node) -> Node:
+    """Return the node's copy in the previous slice. Its CPT is a placeholder, which inference never reads."""
     if not node.states:
         raise ModelError(f"No states are given for {node.name}")
     return Node(Previous(node.name), node.states, np.full(len(node.states), 1 / len(node.states)), cuts=node.cuts)
@@ -178,16 +204,25 @@ class _TemporalKeys(msgspec.Struct):
 
 
 def read_temporal(document: dict[str, Any]) -> tuple[Iterable[Node], Iterable[Node], int]:
-    """The nodes, the start and the first step's number."""
+    """Read a TOML document's nodes, its initial slice's nodes, and the number of its first step."""
     keys = checked(document, _TemporalKeys, "a temporal network")
-    return chance_nodes(read_nodes(keys.nodes), "nodes"), chance_nodes(read_nodes(keys.start), "start"), keys.first
+    return (
+        _check_chance_nodes(read_nodes(keys.nodes), "nodes"),
+        _check_chance_nodes(read_nodes(keys.start), "start"),
+        keys.first,
+    )
 
 
-def temporal_lines(slices: Slices) -> Iterator[str]:
+def format_temporal(slices: Slices) -> Iterator[str]:
+    """Yield the lines of the network's TOML file."""
     yield f"format = {FORMAT}"
     yield 'kind = "temporal"'
     yield f"first = {slices.first}"
     for node in slices.nodes:
-        yield from node_lines(slices.later, node)
+        yield from node_lines(slices.two_slice, node)
     for node in slices.start:
-        yield from node_lines(slices.opening, node, "start")
+        yield from node_lines(slices.initial, node, "start")
+
+
+Moment = TimedVariable  # ALIAS
+temporal_lines = format_temporal  # ALIAS

@@ -1,7 +1,10 @@
-"""A network over time left to itself: where it settles, and one course that it may take."""
+"""The stationary distribution of a dynamic Bayesian network, by GTH elimination, and ancestral sampling from it.
+
+Both treat the network without evidence, when its interface variables form a homogeneous Markov chain.
+"""
 
 from bisect import bisect_right
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,121 +15,134 @@ from bayeswork.inference.elimination import Factor, Plan, Scope
 from bayeswork.inference.execution import Run, load_leaves
 from bayeswork.inference.semirings import FLOATS, FRACTIONS
 from bayeswork.network.sampling import drawn_forwards
-from bayeswork.temporal.interface_algorithm import check_crossing
+from bayeswork.temporal.interface_algorithm import check_interface_memory
 from bayeswork.temporal.slices import Slices
 
 
-class Drift(NamedTuple):
-    """For each state of the carried `variables`, their `moves` to the next step and the targets' `outcomes` there."""
+@dataclass(frozen=True)
+class MarkovChain:
+    """The chain over the joint states of the interface `variables`."""
 
     variables: Scope
-    moves: np.ndarray
-    outcomes: np.ndarray
+    transition: np.ndarray  # P(interface at t + 1 | interface at t), with a row for each state at t
+    emission: np.ndarray  # P(targets at t + 1 | interface at t), likewise
+
+    moves = property(lambda self: self.transition)  # ALIAS
 
 
-class Balance(NamedTuple):
-    """The `shares` of the carried states that a drift leaves as they are."""
+@dataclass(frozen=True)
+class Stationary:
+    """A chain and a stationary distribution `pi` of its states: π = π × transition."""
 
-    drift: Drift
-    shares: np.ndarray
+    chain: MarkovChain
+    pi: np.ndarray
 
     @property
     def distribution(self) -> np.ndarray:
-        return self.shares @ self.drift.outcomes
+        """The stationary distribution of the targets."""
+        return self.pi @ self.chain.emission
+
+    drift = property(lambda self: self.chain)  # ALIAS
+    shares = property(lambda self: self.pi)  # ALIAS
 
 
-def drift_of(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> Drift:
-    """One step with no findings, reduced to what leads to the targets."""
-    model, needed = slices.later, slices.ancestors(targets)
-    carried = slices.carried_to(needed)
-    earlier = tuple(slices.n + variable for variable in carried)
-    factors = [Factor(model.families[v], model.exact_table(v) if exact else model.tables[v]) for v in sorted(needed)]
+def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> MarkovChain:
+    """Reduce the two-slice network to a chain over the interface variables that are ancestors of the targets."""
+    model, relevant = slices.two_slice, slices.ancestors(targets)
+    interface = slices.lagged_parents(relevant)
+    previous = tuple(slices.n + variable for variable in interface)
+    factors = [Factor(model.families[v], model.exact_table(v) if exact else model.tables[v]) for v in sorted(relevant)]
 
-    def reduced(keep: Scope) -> np.ndarray:
-        check_crossing(slices, carried, 32 * model.size(earlier + keep), memory_limit)
-        plan = Plan(factors, model.sizes, earlier + keep)
-        check_crossing(slices, carried, plan.memory, memory_limit)
+    def condition_on_previous(scope: Scope) -> np.ndarray:
+        check_interface_memory(slices, interface, 32 * model.size(previous + scope), memory_limit)
+        plan = Plan(factors, model.sizes, previous + scope)
+        check_interface_memory(slices, interface, plan.memory, memory_limit)
         table = Run(plan, load_leaves(plan, {}, {}), FRACTIONS if exact else FLOATS).values[-1]
-        return np.reshape(table, (model.size(earlier), -1))
+        return np.reshape(table, (model.size(previous), -1))
 
-    moves = reduced(carried) if carried else np.ones((1, 1), object if exact else float)
-    return Drift(carried, moves, reduced(targets))
+    transition = condition_on_previous(interface) if interface else np.ones((1, 1), object if exact else float)
+    return MarkovChain(interface, transition, condition_on_previous(targets))
 
 
-def stationary(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> Balance:
-    """The long run, in which the targets' distribution must be the same wherever the chain starts."""
-    drift, found = drift_of(slices, targets, memory_limit, exact), []
-    classes = _closed_classes(drift.moves)
+def solve_stationary(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> Stationary:
+    """Return a stationary distribution. The chain may be reducible, if all its closed classes agree on the targets."""
+    chain, solutions = to_markov_chain(slices, targets, memory_limit, exact), []
+    classes = _find_closed_classes(chain.transition)
     for states in classes:
-        shares = np.zeros(len(drift.moves), drift.moves.dtype)
-        shares[states] = _balanced(drift.moves[np.ix_(states, states)])
-        found.append(Balance(drift, shares))
-        if not np.allclose(found[0].distribution.astype(float), found[-1].distribution.astype(float), 1e-12, 0):
-            first, other = sorted(state_name(slices, drift.variables, own[0]) for own in (classes[0], states))
+        pi = np.zeros(len(chain.transition), chain.transition.dtype)
+        pi[states] = _solve_gth(chain.transition[np.ix_(states, states)])
+        solutions.append(Stationary(chain, pi))
+        if not np.allclose(solutions[0].distribution.astype(float), solutions[-1].distribution.astype(float), 1e-12, 0):
+            first, other = sorted(format_state(slices, chain.variables, state) for state in (classes[0][0], states[0]))
             raise ModelError(
                 f"{listed(slices.nodes[variable].name for variable in targets)} has no single stationary distribution: "
                 f"neither of {first} and {other} ever leads to the other, so the long run depends on the start. "
                 "forecast gives it for one start"
             )
-    return found[0]
+    return solutions[0]
 
 
-def state_name(slices: Slices, variables: Scope, state: int) -> str:
-    """One combination of the variables' states, by its position among them all."""
+def format_state(slices: Slices, variables: Scope, state: int) -> str:
+    """Write a joint state of the variables, given by its flat index, as "Rain=yes & Wind=no"."""
     nodes = [slices.nodes[variable] for variable in variables]
     codes = np.unravel_index(state, [len(node.states) for node in nodes])
     return " & ".join(f"{node.name}={node.states[code]}" for node, code in zip(nodes, codes, strict=True))
 
 
-def _closed_classes(moves: np.ndarray) -> list[np.ndarray]:
-    """Each set of states that lead to one another and to no others."""
-    from scipy.sparse.csgraph import connected_components
+def _find_closed_classes(transition: np.ndarray) -> list[np.ndarray]:
+    """Return the closed communicating classes: the strongly connected components that no transition leaves."""
+    from scipy.sparse.csgraph import connected_components  # slow to import, and seldom needed
 
-    possible = moves > 0
-    count, owners = connected_components(possible, connection="strong")
-    leaky = owners[(possible & (owners[:, None] != owners)).any(axis=1)]
-    return [np.flatnonzero(owners == owner) for owner in np.setdiff1d(np.arange(count), leaky)]
+    possible = transition > 0
+    n_classes, labels = connected_components(possible, connection="strong")
+    transient = labels[(possible & (labels[:, None] != labels)).any(axis=1)]
+    return [np.flatnonzero(labels == label) for label in np.setdiff1d(np.arange(n_classes), transient)]
 
 
-def _balanced(moves: np.ndarray) -> np.ndarray:
-    """The shares that one closed class keeps, by Grassmann, Taksar and Heyman's elimination, in place.
+def _solve_gth(matrix: np.ndarray) -> np.ndarray:
+    """Solve π = πP for an irreducible chain by Grassmann, Taksar and Heyman's elimination, overwriting the matrix.
 
-    It never subtracts, so a move with a probability of 1e-20 still counts, and it works in Fractions.
+    It never subtracts, so a transition with a probability of 1e-20 still counts, and it works in Fractions.
     """
-    for last in range(len(moves) - 1, 0, -1):
-        # Only now are this state's moves given their detours through the states that have gone.
-        left, gone = slice(last), slice(last + 1, None)
-        moves[last, left] += moves[last, gone] @ moves[gone, left]
-        moves[left, last] += moves[left, gone] @ moves[gone, last]
-        moves[left, last] /= moves[last, left].sum()
-    shares = np.ones_like(moves[0])
-    for state in range(1, len(moves)):
-        shares[state] = shares[:state] @ moves[:state, state]
-        shares[: state + 1] /= shares[: state + 1].sum()  # or a steady drift would overflow
-    return shares
+    for state in range(len(matrix) - 1, 0, -1):
+        # A state's row and column are updated only when its turn comes, with the paths through eliminated states.
+        remaining, eliminated = slice(state), slice(state + 1, None)
+        matrix[state, remaining] += matrix[state, eliminated] @ matrix[eliminated, remaining]
+        matrix[remaining, state] += matrix[remaining, eliminated] @ matrix[eliminated, state]
+        matrix[remaining, state] /= matrix[state, remaining].sum()
+    pi = np.ones_like(matrix[0])
+    for state in range(1, len(matrix)):
+        pi[state] = pi[:state] @ matrix[:state, state]
+        pi[: state + 1] /= pi[: state + 1].sum()  # otherwise a π that grows geometrically would overflow
+    return pi
 
 
-def drawn_course(slices: Slices, steps: int, rng: np.random.Generator) -> Columns:
-    """Each variable's codes over so many steps, at least one."""
-    model, n = slices.later, slices.n
-    first = drawn_forwards(slices.opening, slices.opening.order, {}, 1, rng)
-    feeding = model.ancestors(slices.carried)
-    in_turn = [variable for variable in model.order if variable in feeding and variable < n]
-    # Only what feeds the next step has to be drawn a step at a time, and plain lists are quickest for that.
-    courses = {variable: [int(first[variable][0])] for variable in in_turn}
-    draws = []
-    for variable in in_turn:
-        running = model.tables[variable].cumsum(axis=-1)
-        parents = [courses[parent % n] for parent in model.parents[variable]]
-        lags = [parent // n for parent in model.parents[variable]]
-        table = (running / running[..., -1:]).tolist()
-        draws.append((courses[variable], table, list(zip(parents, lags, strict=True)), rng.random(steps).data))
+def sample_sequence(slices: Slices, steps: int, rng: np.random.Generator) -> Columns:
+    """Draw each variable's codes for `steps` steps, at least one, by ancestral sampling."""
+    model, n = slices.two_slice, slices.n
+    first = drawn_forwards(slices.initial, slices.initial.order, {}, 1, rng)
+    # Only the interface and its ancestors must be drawn a step at a time, and plain lists are fastest for that.
+    ancestors = model.ancestors(slices.interface)
+    sequential = [variable for variable in model.order if variable in ancestors and variable < n]
+    paths = {variable: [int(first[variable][0])] for variable in sequential}
+    samplers = []
+    for variable in sequential:
+        cumulative = model.tables[variable].cumsum(axis=-1)
+        cdf = (cumulative / cumulative[..., -1:]).tolist()
+        parents = [(paths[parent % n], parent // n) for parent in model.parents[variable]]
+        samplers.append((paths[variable], cdf, parents, rng.random(steps).data))
     for step in range(1, steps):
-        for course, row, sources, uniform in draws:
-            for source, lag in sources:
-                row = row[source[step - lag]]
-            course.append(bisect_right(row, uniform[step]))
-    known = {variable: np.array(course[1:], int) for variable, course in courses.items()}
-    known |= {n + variable: np.array(courses[variable][:-1], int) for variable in slices.carried}
+        for path, cdf, parents, uniforms in samplers:
+            for parent_path, lag in parents:
+                cdf = cdf[parent_path[step - lag]]
+            path.append(bisect_right(cdf, uniforms[step]))
+    known = {variable: np.array(path[1:], int) for variable, path in paths.items()}
+    known |= {n + variable: np.array(paths[variable][:-1], int) for variable in slices.interface}
     rest = drawn_forwards(model, [v for v in model.order if v < n or v in known], known, steps - 1, rng)
     return {variable: np.concatenate([first[variable], rest[variable]]) for variable in range(n)}
+
+
+Balance = Stationary  # ALIAS
+stationary = solve_stationary  # ALIAS
+state_name = format_state  # ALIAS
+drawn_course = sample_sequence  # ALIAS
