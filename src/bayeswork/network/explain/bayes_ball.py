@@ -1,4 +1,7 @@
-"""Bayes ball: an open path between two sets of variables, or what blocks each path."""
+"""D-separation by the Bayes ball algorithm (Shachter, 1998).
+
+A worked solution shows an active path between two sets of variables, or the triple that blocks each path.
+"""
 
 from collections.abc import Iterator
 from itertools import islice, pairwise
@@ -8,157 +11,166 @@ import networkx as nx
 
 from bayeswork.core.labels import listed
 from bayeswork.inference.elimination import Scope
-from bayeswork.network.explain.query import in_prose
+from bayeswork.network.explain.query import join_with_and
 from bayeswork.network.graph import digraph
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import draw_paths
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
 
-_MOST_PATHS = 20
-_START, _END = -1, -2
+_MAX_PATHS = 20  # blocked paths to list; there can be exponentially many, and each takes a search
+_SOURCE, _SINK = -1, -2  # extra nodes that turn a search between two sets into one between two nodes
 _RULES = (
     "A chain (→ M →) or a fork (← M →) stops the ball if its middle is observed. A collider (→ M ←) stops it "
     "unless its middle, or a descendant of its middle, is observed."
 )
 
 
-class _Place(NamedTuple):
-    """Where the ball is, and whether it came down an arrow to get there."""
+class _Visit(NamedTuple):
+    """The ball's arrival at a variable, from a parent or from a child."""
 
     variable: int
-    came_down: bool
+    from_parent: bool
 
 
 class _Triple(NamedTuple):
-    """Three variables in a row on a path."""
+    """Three consecutive variables of a path: a chain, a fork or a collider."""
 
     variables: list[int]
     kind: str
-    passes: bool
+    is_active: bool
 
     @property
     def middle(self) -> int:
         return self.variables[1]
 
 
-class _Ball:
-    def __init__(self, model: Model, given: Scope):
-        self.model, self.given, self.above_given = model, set(given), model.ancestors(given)
+class _BayesBall:
+    """The ball's rules in one graph with the `given` variables observed, and the steps that present them."""
 
-    def kind(self, before: int, middle: int, after: int) -> str:
+    def __init__(self, model: Model, given: Scope):
+        self.model, self.given, self.ancestors_of_given = model, set(given), model.ancestors(given)
+
+    def classify(self, before: int, middle: int, after: int) -> str:
         arrows_in = sum(end in self.model.parents[middle] for end in (before, after))
         return {0: "fork", 1: "chain", 2: "collider"}[arrows_in]
 
-    def passes(self, middle: int, is_collider: bool) -> bool:
-        return middle in self.above_given if is_collider else middle not in self.given
+    def is_active(self, middle: int, is_collider: bool) -> bool:
+        return middle in self.ancestors_of_given if is_collider else middle not in self.given
 
-    def moves(self, place: _Place) -> Iterator[_Place]:
-        if self.passes(place.variable, is_collider=place.came_down):
-            yield from (_Place(parent, False) for parent in self.model.parents[place.variable])
-        if self.passes(place.variable, is_collider=False):
-            yield from (_Place(child, True) for child in self.model.children[place.variable])
+    def next_visits(self, visit: _Visit) -> Iterator[_Visit]:
+        if self.is_active(visit.variable, is_collider=visit.from_parent):
+            yield from (_Visit(parent, False) for parent in self.model.parents[visit.variable])
+        if self.is_active(visit.variable, is_collider=False):
+            yield from (_Visit(child, True) for child in self.model.children[visit.variable])
 
-    def roll(self, x: Scope) -> dict[_Place, _Place | None]:
-        """Every place that the ball gets to from `x`, the nearest first, with the place that it came from."""
-        came_from: dict[_Place, _Place | None] = {_Place(start, False): None for start in x}
-        waiting = list(came_from)
-        for place in waiting:
-            for move in self.moves(place):
-                if move not in came_from and move.variable not in x:
-                    came_from[move] = place
-                    waiting.append(move)
-        return came_from
+    def search(self, x: Scope) -> dict[_Visit, _Visit | None]:
+        """Search breadth first from `x`. Return each visit, nearest first, with its predecessor."""
+        predecessors: dict[_Visit, _Visit | None] = {_Visit(start, False): None for start in x}
+        queue = list(predecessors)
+        for visit in queue:
+            for successor in self.next_visits(visit):
+                if successor not in predecessors and successor.variable not in x:
+                    predecessors[successor] = visit
+                    queue.append(successor)
+        return predecessors
 
-    def open_path(self, x: Scope, y: Scope) -> list[int]:
-        """A shortest open path, or an empty one if there is none."""
-        came_from = self.roll(x)
-        place = next((place for place in came_from if place.variable in y), None)
+    def find_active_path(self, x: Scope, y: Scope) -> list[int]:
+        """Return a shortest active path, or an empty list if there is none."""
+        predecessors = self.search(x)
+        visit = next((visit for visit in predecessors if visit.variable in y), None)
         path = []
-        while place:
-            path.append(place.variable)
-            place = came_from[place]
+        while visit:
+            path.append(visit.variable)
+            visit = predecessors[visit]
         return path[::-1]
 
-    def paths(self, x: Scope, y: Scope, most: int) -> list[list[int]]:
-        """The shortest paths from `x` to `y` that touch each only at an end, whatever the arrows."""
-        graph = nx.DiGraph([(_START, start) for start in x] + [(end, _END) for end in y])
-        both_ways = digraph(self.model).to_undirected().to_directed().edges
-        graph.add_edges_from((a, b) for a, b in both_ways if a not in y and b not in x)
-        if not nx.has_path(graph, _START, _END):
+    def find_shortest_paths(self, x: Scope, y: Scope, max_paths: int) -> list[list[int]]:
+        """Return the shortest undirected paths from `x` to `y` that touch each set only at an end."""
+        graph = nx.DiGraph([(_SOURCE, start) for start in x] + [(end, _SINK) for end in y])
+        skeleton = digraph(self.model).to_undirected().to_directed().edges
+        graph.add_edges_from((a, b) for a, b in skeleton if a not in y and b not in x)
+        if not nx.has_path(graph, _SOURCE, _SINK):
             return []
-        return [path[1:-1] for path in islice(nx.shortest_simple_paths(graph, _START, _END), most)]
+        return [path[1:-1] for path in islice(nx.shortest_simple_paths(graph, _SOURCE, _SINK), max_paths)]
 
-    def written(self, path: list[int]) -> Formula:
+    def format_path(self, path: list[int]) -> Formula:
         names, parents = self.model.names, self.model.parents
-        moves = [f"{'→' if a in parents[b] else '←'} {names[b]}" for a, b in pairwise(path)]
-        return Formula.joining(" ", [str(names[path[0]]), *moves])
+        arrows = [f"{'→' if a in parents[b] else '←'} {names[b]}" for a, b in pairwise(path)]
+        return Formula.joining(" ", [str(names[path[0]]), *arrows])
 
-    def reason(self, triple: _Triple) -> str:
+    def format_reason(self, triple: _Triple) -> str:
         middle, name = triple.middle, self.model.names[triple.middle]
         if middle in self.given:
             return f"{name} is observed"
         if triple.kind != "collider":
             return f"{name} is not observed"
-        if middle not in self.above_given:
+        if middle not in self.ancestors_of_given:
             return f"neither {name} nor a descendant is observed"
-        seen = min(self.given & nx.descendants(digraph(self.model), middle))
-        return f"its descendant {self.model.names[seen]} is observed"
+        descendant = min(self.given & nx.descendants(digraph(self.model), middle))
+        return f"its descendant {self.model.names[descendant]} is observed"
 
-    def triples(self, path: list[int]) -> Iterator[_Triple]:
+    def iter_triples(self, path: list[int]) -> Iterator[_Triple]:
         for start in range(len(path) - 2):
             variables = path[start : start + 3]
-            kind = self.kind(*variables)
-            yield _Triple(variables, kind, self.passes(variables[1], kind == "collider"))
+            kind = self.classify(*variables)
+            yield _Triple(variables, kind, self.is_active(variables[1], kind == "collider"))
 
-    def open_step(self, path: list[int], ends: Scope) -> Step:
+    def active_path_step(self, path: list[int], ends: Scope) -> Step:
         figure = draw_paths(self.model, ends, self.given, [path], [])
-        rows = [[self.written(triple.variables), triple.kind, self.reason(triple)] for triple in self.triples(path)]
+        rows = [
+            [self.format_path(triple.variables), triple.kind, self.format_reason(triple)]
+            for triple in self.iter_triples(path)
+        ]
         if not rows:
-            return Step("Find an open path", "Nothing can block a direct edge.", [self.written(path)], (), figure)
+            return Step("Find an open path", "Nothing can block a direct edge.", [self.format_path(path)], (), figure)
         text, table = "The ball passes every triple on this path.", Table(["Triple", "Kind", "Open because"], rows)
-        return Step("Find an open path", text, [self.written(path)], [table], figure)
+        return Step("Find an open path", text, [self.format_path(path)], [table], figure)
 
-    def blocked_step(self, x: Scope, y: Scope) -> Step:
-        found = self.paths(x, y, _MOST_PATHS + 1)
-        paths = found[:_MOST_PATHS]
-        blocks = [next(triple for triple in self.triples(path) if not triple.passes) for path in paths]
+    def blocked_paths_step(self, x: Scope, y: Scope) -> Step:
+        shortest = self.find_shortest_paths(x, y, _MAX_PATHS + 1)
+        paths = shortest[:_MAX_PATHS]
+        blocks = [next(triple for triple in self.iter_triples(path) if not triple.is_active) for path in paths]
         figure = draw_paths(self.model, x + y, self.given, paths, [block.middle for block in blocks])
         if not paths:
             return Step("Try every path", "No path joins them.", figure=figure)
         rows = [
-            [self.written(path), f"{block.kind} at {self.model.names[block.middle]}", self.reason(block)]
+            [self.format_path(path), f"{block.kind} at {self.model.names[block.middle]}", self.format_reason(block)]
             for path, block in zip(paths, blocks, strict=True)
         ]
         text = "One triple that stops the ball blocks a path."
-        if len(found) > _MOST_PATHS:
-            text += f" Only the {_MOST_PATHS} shortest paths are shown; the others are blocked too."
+        if len(shortest) > _MAX_PATHS:
+            text += f" Only the {_MAX_PATHS} shortest paths are shown; the others are blocked too."
         return Step("Try every path", text, (), [Table(["Path", "Blocked by", "Because"], rows)], figure)
 
 
-def reachable(model: Model, x: Scope, given: Scope) -> set[int]:
-    """The variables, outside `x` and `given`, to which a path from `x` is open."""
-    return {place.variable for place in _Ball(model, given).roll(x)}.difference(x, given)
+def find_reachable(model: Model, x: Scope, given: Scope) -> set[int]:
+    """Return the variables, outside `x` and `given`, that are d-connected to `x`."""
+    return {visit.variable for visit in _BayesBall(model, given).search(x)}.difference(x, given)
 
 
-def separated(model: Model, x: Scope, y: Scope, given: Scope) -> bool:
-    """Whether `given` d-separates `x` from `y`."""
-    return reachable(model, x, given).isdisjoint(y)
+def is_d_separated(model: Model, x: Scope, y: Scope, given: Scope) -> bool:
+    """Return whether `given` d-separates `x` from `y`."""
+    return find_reachable(model, x, given).isdisjoint(y)
 
 
 def explain_independence(model: Model, x: Scope, y: Scope, given: Scope) -> Working:
-    """Whether `given` d-separates `x` from `y`, and why. The result is True or False."""
-    ball = _Ball(model, given)
-    left, right, behind_bar = (listed(model.names[variable] for variable in part) for part in (x, y, given))
-    statement = f"{left} ⊥ {right} | {behind_bar}" if given else f"{left} ⊥ {right}"
-    first, second, observed = (in_prose(model.names[variable] for variable in part) for part in (x, y, given))
+    """Work out whether `given` d-separates `x` from `y`. The result is True or False."""
+    ball = _BayesBall(model, given)
+    left, right, conditions = (listed(model.names[variable] for variable in part) for part in (x, y, given))
+    statement = f"{left} ⊥ {right} | {conditions}" if given else f"{left} ⊥ {right}"
+    first, second, observed = (join_with_and(model.names[variable] for variable in part) for part in (x, y, given))
     condition = f" given {observed}" if given else ""
     text = f"Observed: {observed or 'nothing'}. Roll a ball from {first} towards {second}, along or against the arrows."
-    if path := ball.open_path(x, y):
-        paths = ball.open_step(path, x + y)
+    if path := ball.find_active_path(x, y):
+        paths_step = ball.active_path_step(path, x + y)
         verdict = f"One open path is enough: the graph does not make {first} independent of {second}{condition}."
     else:
-        paths = ball.blocked_step(x, y)
+        paths_step = ball.blocked_paths_step(x, y)
         verdict = f"No path is open, so the graph makes {first} independent of {second}{condition}."
-    steps = [Step("Set out the rules", f"{text} {_RULES}"), paths, Step("Conclude", verdict)]
+    steps = [Step("Set out the rules", f"{text} {_RULES}"), paths_step, Step("Conclude", verdict)]
     return Working(f"Bayes ball: is {statement}?", steps, not path)
+
+
+reachable = find_reachable  # ALIAS
+separated = is_d_separated  # ALIAS

@@ -1,4 +1,4 @@
-"""Bayes' rule: prior times likelihood over total probability, with the targets' states as the hypotheses."""
+"""Worked solutions by Bayes' rule, P(h | e) = P(h) P(e | h) / P(e), with the targets' states as the hypotheses."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,89 +6,93 @@ from itertools import count
 from typing import NamedTuple
 
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.explain.elimination import Sums
-from bayeswork.network.explain.query import Potential, Question, paragraph, product_of
+from bayeswork.network.explain.elimination import EliminationTrace
+from bayeswork.network.explain.query import Potential, Query, format_product, join_sentences
 from bayeswork.render.steps import Formula, Step
 from bayeswork.render.working import Working
 
 
-class _Part(NamedTuple):
-    """The prior or the likelihood, the step that works it out, and the same as lines for the board."""
+class _Term(NamedTuple):
+    """The prior or the likelihood, with its derivation as a full `step` and as `lines` for a brief solution."""
 
     factor: Potential
     step: Step
     lines: list[Formula]
-    sums: Sums
+    trace: EliminationTrace
 
 
-def bayes_rule(question: Question) -> Working:
-    title, numbers = f"{question.name} by Bayes' rule", count(1)
-    prior = _prior(question, numbers)
-    if not question.findings:
-        first = Step("Prior", formulas=prior.lines, unwritten=prior.sums.unwritten()) if question.brief else prior.step
+def explain_bayes_rule(query: Query) -> Working:
+    title, counter = f"{query.name} by Bayes' rule", count(1)
+    prior = _derive_prior(query, counter)
+    if not query.observed:
+        first = Step("Prior", formulas=prior.lines, unwritten=prior.trace.unwritten()) if query.brief else prior.step
         last = Step("Posterior", "With no evidence, it is the prior.", tables=[prior.factor.table()])
-        return Working(title, [first, last], question.result(prior.factor))
+        return Working(title, [first, last], query.posterior(prior.factor))
 
-    likelihood = _likelihood(question, prior.factor, numbers)
+    likelihood = _derive_likelihood(query, prior.factor, counter)
     factors = [prior.factor, likelihood.factor]
-    joint = prior.factor.times(likelihood.factor).named(question.joint_name)
-    rule = Formula(question.name, " = ", product_of(factors), f" ÷ P({question.given})")
-    if question.brief:
+    joint = prior.factor.times(likelihood.factor).named(query.joint_name)
+    rule = Formula(query.name, " = ", format_product(factors), f" ÷ P({query.evidence_text})")
+    if query.brief:
         lines = [rule, *prior.lines, *likelihood.lines]
-        unwritten = [*prior.sums.unwritten(), *likelihood.sums.unwritten()]
-        steps = [Step("State the rule", question.about_evidence(), lines, unwritten=unwritten)]
+        unwritten = [*prior.trace.unwritten(), *likelihood.trace.unwritten()]
+        steps = [Step("State the rule", query.describe_abbreviation(), lines, unwritten=unwritten)]
     else:
-        steps = [Step("State the rule", question.about_evidence(), [rule]), prior.step, likelihood.step]
+        steps = [Step("State the rule", query.describe_abbreviation(), [rule]), prior.step, likelihood.step]
     products = joint.table(("Product", joint.products(factors)))
+    total, posterior = query.format_total(joint, is_joint=True), query.posterior_table(joint)
     steps += [
-        Step("Multiply", question.prose("Weigh each prior by its likelihood."), tables=[products]),
-        Step("Total probability", question.prose("Add up the products."), [question.total(joint, is_joint=True)]),
-        Step("Posterior", question.prose("Divide each product by the total."), tables=[question.quotients(joint)]),
+        Step("Multiply", query.unless_brief("Weigh each prior by its likelihood."), tables=[products]),
+        Step("Total probability", query.unless_brief("Add up the products."), [total]),
+        Step("Posterior", query.unless_brief("Divide each product by the total."), tables=[posterior]),
     ]
-    return Working(title, steps, question.result(joint))
+    return Working(title, steps, query.posterior(joint))
 
 
-def _prior(question: Question, numbers: Iterator[int]) -> _Part:
-    sums = Sums(question, question.model.ancestors(question.targets), Evidence({}, {}), numbers)
-    prior = sums.product.named(f"P({question.asked})")
-    return _worked_out(question, "Prior", "The belief before any evidence", sums, prior)
+def _derive_prior(query: Query, counter: Iterator[int]) -> _Term:
+    trace = EliminationTrace(query, query.model.ancestors(query.targets), Evidence({}, {}), counter)
+    prior = trace.product.named(f"P({query.target_names})")
+    return _make_term(query, "Prior", "The belief before any evidence", trace, prior)
 
 
-def _likelihood(question: Question, prior: Potential, numbers: Iterator[int]) -> _Part:
-    model, targets = question.model, question.targets
-    evidence = question.evidence.softened(model, targets)
-    causes = model.ancestors(targets)
-    effects = model.ancestors(question.findings) - causes
-    name, meaning = f"P({question.given} | {question.asked})", "How probable each hypothesis makes the evidence"
-    involved = set(question.findings).union(*(model.parents[variable] for variable in effects))
-    if involved.isdisjoint(causes.difference(targets)):
-        # The hypothesis screens its own causes off from the evidence, so the other tables make up the likelihood.
-        sums = Sums(question, effects, evidence, numbers)
-        return _worked_out(question, "Likelihood", meaning, sums, sums.product.named(name))
+def _derive_likelihood(query: Query, prior: Potential, counter: Iterator[int]) -> _Term:
+    model, targets = query.model, query.targets
+    evidence = query.evidence.softened(model, targets)
+    ancestors = model.ancestors(targets)
+    others = model.ancestors(query.observed) - ancestors
+    name = f"P({query.evidence_text} | {query.target_names})"
+    involved = set(query.observed).union(*(model.parents[variable] for variable in others))
+    if involved.isdisjoint(ancestors.difference(targets)):
+        # The targets d-separate their ancestors from the evidence, so the other CPTs make up the likelihood.
+        trace = EliminationTrace(query, others, evidence, counter)
+        meaning = "How probable each hypothesis makes the evidence"
+        return _make_term(query, "Likelihood", meaning, trace, trace.product.named(name))
 
-    sums = Sums(question, causes | effects, evidence, numbers)
-    joint = sums.product.named(question.joint_name)
-    worked = _worked_out(question, "Likelihood", "First the joint probability of hypothesis and evidence", sums, joint)
+    trace = EliminationTrace(query, ancestors | others, evidence, counter)
+    joint = trace.product.named(query.joint_name)
+    joint_term = _make_term(query, "Likelihood", "First the joint probability of hypothesis and evidence", trace, joint)
     likelihood = joint.over(prior).named(name)
     text = "The evidence also bears on the hypothesis's own causes, so its likelihood is that joint over the prior."
     if 0 in prior.numbers():
         text += " A hypothesis that the prior rules out is given 0."
     formula = Formula(name, " = ", joint.name, " ÷ ", prior.name)
-    quotients = [Formula(above, " ÷ ", below) for above, below in zip(joint.numbers(), prior.numbers(), strict=True)]
+    quotients = [Formula(a, " ÷ ", b) for a, b in zip(joint.numbers(), prior.numbers(), strict=True)]
     division = Step("Divide by the prior", text, [formula], [likelihood.table(("Quotient", quotients))])
-    step = replace(worked.step, steps=(*worked.step.steps, division))
-    return _Part(likelihood, step, [*worked.lines, Formula(formula, " = ", likelihood.vector())], sums)
+    step = replace(joint_term.step, steps=(*joint_term.step.steps, division))
+    return _Term(likelihood, step, [*joint_term.lines, Formula(formula, " = ", likelihood.vector())], trace)
 
 
-def _worked_out(question: Question, title: str, meaning: str, sums: Sums, factor: Potential) -> _Part:
-    """The factor as the product of what `sums` leaves, after a step for each hidden variable."""
-    about_weights = question.about_weights(sums.plan.weighted)
-    table = factor.table(("Product", factor.products(sums.left)))
-    formulas = [Formula(factor.name, " = ", product_of(sums.left))] if factor.name != product_of(sums.left) else []
-    lines = [*sums.lines(), Formula(*(formulas or [factor.name]), " = ", factor.vector())]
-    if not sums.rounds:
-        return _Part(factor, Step(title, paragraph(f"{meaning}.", about_weights), formulas, [table]), lines, sums)
-    text = paragraph(f"{meaning}, with {question.names(sums.rounds)} summed out.", about_weights)
-    nested = Formula(factor.name, " = ", sums.nested())
-    inner = [*sums.steps(), Step("Collect what is left", "", formulas, [table])]
-    return _Part(factor, Step(title, text, [nested], [each.table() for each in sums.factors], steps=inner), lines, sums)
+def _make_term(query: Query, title: str, meaning: str, trace: EliminationTrace, factor: Potential) -> _Term:
+    """Derive a factor as the product of those that remain, after a step for each eliminated variable."""
+    legend = query.describe_evidence_factors(trace.plan.weighted)
+    table = factor.table(("Product", factor.products(trace.remaining)))
+    product = format_product(trace.remaining)
+    formulas = [Formula(factor.name, " = ", product)] if factor.name != product else []
+    lines = [*trace.brief_lines(), Formula(*(formulas or [factor.name]), " = ", factor.vector())]
+    if not trace.buckets:
+        return _Term(factor, Step(title, join_sentences(f"{meaning}.", legend), formulas, [table]), lines, trace)
+    text = join_sentences(f"{meaning}, with {query.format_names(trace.buckets)} summed out.", legend)
+    nested = Formula(factor.name, " = ", trace.format_nested_sum())
+    inner = [*trace.steps(), Step("Collect what is left", "", formulas, [table])]
+    step = Step(title, text, [nested], [initial.table() for initial in trace.factors], steps=inner)
+    return _Term(factor, step, lines, trace)

@@ -1,8 +1,6 @@
-"""Summing variables out of a product of tables, read off a stepwise run of the engine.
+"""Worked solutions by variable elimination, by enumeration and by the chain rule.
 
-Variable elimination, and what may be left out before it.
-
-The methods that follow a formula directly: the chain rule and enumeration.
+Each is read from a stepwise run of the inference engine, so the factors that are shown are those that were computed.
 """
 
 import math
@@ -16,229 +14,242 @@ from bayeswork.core.labels import Name, listed
 from bayeswork.inference.elimination import Plan, Scope
 from bayeswork.network.engine import Engine, requisite
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.explain.query import Potential, Question, paragraph, product_of
+from bayeswork.network.explain.query import Potential, Query, format_product, join_sentences
 from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
 
-_MOST_FACTORS_NESTED = 40
+MAX_ENUMERATION_TERMS = 1_000_000  # all are held at once, so a higher limit costs time and memory
+_MAX_NESTED_FACTORS = 40  # a nested sum of more is unreadable, so it is written flat
 
 
-class Round(NamedTuple):
-    """One variable's turn: the factors that mention it, their product, its sum, and all the factors then left."""
+class _Bucket(NamedTuple):
+    """One variable's elimination: the factors that mention it, their product, its marginal, and the factors left."""
 
     factors: list[Potential]
     joined: Potential
     summed: Potential
-    left: Formula
+    remaining: Formula
 
 
-def numbered(factor: Potential, numbers: Iterator[int]) -> Potential:
-    return factor.called("f", Sub(str(next(numbers))))
+def _number_factor(factor: Potential, counter: Iterator[int]) -> Potential:
+    return factor.called("f", Sub(str(next(counter))))
 
 
-class Sums:
-    """The variables' `tables`, summed down to the question's targets. New factors take their `numbers` in turn.
+class EliminationTrace:
+    """A trace of variable elimination from the CPTs of some `variables` down to the query's targets.
 
-    `factors` are those at the start and `left` those at the end, whose `product` is over the targets.
+    `factors` are the initial factors, `buckets` records each elimination in order, and `remaining` are the factors left
+    at the end, whose `product` is over the targets. New factors are numbered from `counter`.
     """
 
     def __init__(
-        self, question: Question, tables: Iterable[int], evidence: Evidence, numbers: Iterator[int], order: Scope = ()
+        self, query: Query, variables: Iterable[int], evidence: Evidence, counter: Iterator[int], order: Scope = ()
     ):
-        self._question = question
-        self.plan, slots = question.run(tables, question.targets, evidence, order)
+        self._query = query
+        self.plan, slots = query.eliminate(variables, query.targets, evidence, order)
         self.factors = slots[: self.plan.n_leaves]
-        self.rounds: dict[int, Round] = {}
-        left = dict(enumerate(self.factors))
-        # The engine multiplies two at a time; a solution shows all the factors of a join at once.
-        sources = {slot: [slot] for slot in left}
+        self.buckets: dict[int, _Bucket] = {}
+        remaining = dict(enumerate(self.factors))
+        # The plan multiplies two factors at a time, but a solution shows a whole bucket at once.
+        sources = {slot: [slot] for slot in remaining}
         for slot, step in enumerate(self.plan.steps, self.plan.n_leaves):
             sources[slot] = [source for operand in step.inputs for source in sources.pop(operand)]
             if not step.summed:
                 continue
-            factors = [left.pop(source) for source in sorted(sources[slot])]
-            joined = factors[0] if len(factors) == 1 else _in_model_order(slots[step.inputs[0]])
-            if len(factors) > 1 and not question.brief:
-                joined = numbered(joined, numbers)
-            left[slot], sources[slot] = numbered(_in_model_order(slots[slot]), numbers), [slot]
-            names = Formula.joining(", ", [factor.name for factor in left.values()])
-            self.rounds[step.summed[0]] = Round(factors, joined, left[slot], names)
-        self.left = list(left.values())
-        self.product = question.ones(question.targets).times(slots[-1])
+            factors = [remaining.pop(source) for source in sorted(sources[slot])]
+            joined = factors[0] if len(factors) == 1 else _sort_scope(slots[step.inputs[0]])
+            if len(factors) > 1 and not query.brief:
+                joined = _number_factor(joined, counter)
+            remaining[slot], sources[slot] = _number_factor(_sort_scope(slots[slot]), counter), [slot]
+            names = Formula.joining(", ", [factor.name for factor in remaining.values()])
+            self.buckets[step.summed[0]] = _Bucket(factors, joined, remaining[slot], names)
+        self.remaining = list(remaining.values())
+        self.product = query.unit_factor(query.targets).times(slots[-1])
 
-    def nested(self) -> Formula:
-        """The whole calculation, with each sum pushed in as far as it goes."""
-        sum_over = self._question.sum_over
-        if len(self.factors) > _MOST_FACTORS_NESTED:
-            return Formula(sum_over(list(self.rounds)[::-1]), product_of(self.factors))
+    def format_nested_sum(self) -> Formula:
+        """Write the whole calculation, with each sum pushed as far in as it goes."""
+        format_sum = self._query.format_sum
+        if len(self.factors) > _MAX_NESTED_FACTORS:
+            return Formula(format_sum(list(self.buckets)[::-1]), format_product(self.factors))
         sums: dict[Potential, Formula] = {}
 
-        def written(factors: list[Potential]) -> Formula:
+        def format_terms(factors: list[Potential]) -> Formula:
             # A sum runs to the end of the line, so only the last can go without brackets.
             *others, last = factors
             terms = [Formula("[", sums[other], "]") if other in sums else other.name for other in others]
             return Formula.joining(" × ", [*terms, sums.get(last, last.name)])
 
-        for variable, turn in self.rounds.items():
-            sums[turn.summed] = Formula(sum_over([variable]), written(turn.factors))
-        return written(self.left)
+        for variable, bucket in self.buckets.items():
+            sums[bucket.summed] = Formula(format_sum([variable]), format_terms(bucket.factors))
+        return format_terms(self.remaining)
 
     def steps(self) -> list[Step]:
-        """A step for each variable that is summed out."""
-        return [self._step(variable, turn) for variable, turn in self.rounds.items()]
+        """Return a step for each eliminated variable."""
+        return [self._bucket_step(variable, bucket) for variable, bucket in self.buckets.items()]
 
-    def _step(self, variable: int, turn: Round) -> Step:
-        name, joined, summed = self._question.names([variable]), turn.joined, turn.summed
+    def _bucket_step(self, variable: int, bucket: _Bucket) -> Step:
+        name, joined, summed = self._query.format_names([variable]), bucket.joined, bucket.summed
         text = f"Only one factor mentions {name}. Sum {name} out of it."
         formulas = [
-            Formula(summed.name, " = ", self._question.sum_over([variable]), joined.name),
-            Formula("Factors left: ", turn.left),
+            Formula(summed.name, " = ", self._query.format_sum([variable]), joined.name),
+            Formula("Factors left: ", bucket.remaining),
         ]
         tables = [summed.table(("Sum", summed.sums(joined)))]
-        if len(turn.factors) > 1:
+        if len(bucket.factors) > 1:
             text = f"Join the factors that mention {name}, then sum {name} out."
-            formulas.insert(0, Formula(joined.name, " = ", product_of(turn.factors)))
-            tables.insert(0, joined.table(("Product", joined.products(turn.factors))))
+            formulas.insert(0, Formula(joined.name, " = ", format_product(bucket.factors)))
+            tables.insert(0, joined.table(("Product", joined.products(bucket.factors))))
         return Step(f"Eliminate {name}", text, formulas, tables)
 
-    def lines(self) -> list[Formula]:
-        """For a brief solution, a line for each variable that is summed out."""
-        sum_over = self._question.sum_over
-        return [
-            Formula(
-                turn.summed.name, " = ", sum_over([variable]), product_of(turn.factors), " = ", turn.summed.vector()
-            )
-            for variable, turn in self.rounds.items()
-        ]
+    def brief_lines(self) -> Iterator[Formula]:
+        """Yield one formula for each eliminated variable, for a brief solution."""
+        for variable, (factors, _, summed, _) in self.buckets.items():
+            sigma = self._query.format_sum([variable])
+            yield Formula(summed.name, " = ", sigma, format_product(factors), " = ", summed.vector())
 
     def unwritten(self) -> Iterator[Formula]:
-        """The arithmetic behind `lines` and the `product`, an entry at a time."""
-        for variable, turn in self.rounds.items():
-            n_states = self._question.model.sizes[variable]
-            joined = turn.joined.onto((*turn.summed.scope, variable))
-            terms = joined.products(turn.factors) or joined.numbers()
+        """Yield the arithmetic that a brief solution omits, an entry at a time."""
+        for variable, bucket in self.buckets.items():
+            n_states = self._query.model.sizes[variable]
+            joined = bucket.joined.onto((*bucket.summed.scope, variable))
+            terms = joined.products(bucket.factors) or joined.numbers()
             for start in range(0, len(terms), n_states):
                 yield Formula.joining(" + ", terms[start : start + n_states])
-        yield from self.product.products(self.left) or ()
+        yield from self.product.products(self.remaining) or ()
 
-    def about_vectors(self) -> str:
-        """How to read `lines`, if that is not plain."""
-        if any(len(turn.summed.scope) > 1 for turn in self.rounds.values()):
+    def describe_vector_order(self) -> str:
+        """Explain the order of the entries in `brief_lines`, if any factor has several variables."""
+        if any(len(bucket.summed.scope) > 1 for bucket in self.buckets.values()):
             return "Entries follow the order of the states, the last variable changing fastest."
         return ""
 
 
-def _in_model_order(factor: Potential) -> Potential:
+def _sort_scope(factor: Potential) -> Potential:
     return factor.onto(tuple(sorted(factor.scope)))
 
 
 class Elimination(Working):
-    """A solution by variable elimination, whose factors can be looked up.
+    """A worked solution by variable elimination, whose intermediate factors can be looked up.
 
         working = net.explain("Late", order=["Rain", "Traffic"])
         working.joined("Rain").entry({"Rain": "yes", "Traffic": "no"})
         working.summed("Rain").entry({"Traffic": "no"})
 
-    `order` lists the variables as they were eliminated. `factors` are those at the start, with the evidence
-    selected, and `product` is the last one, over the targets and not yet normalised.
+    Attributes
+    ----------
+    order : list of names
+        The elimination order.
+    factors : list of Potential
+        The initial factors, restricted to the evidence.
+    product : Potential
+        The final factor over the targets, before normalisation.
     """
 
-    def __init__(self, question: Question, order: Scope):
-        evidence = question.evidence.softened(question.model, [*question.targets, *order])
-        pruned = prune(question, order, evidence, cut_off=True)
-        numbers = count(1)
-        sums = Sums(question, pruned.tables, evidence, numbers, order)
-        self._question, self._sums, self.factors = question, sums, sums.factors
-        self.order = [question.model.names[variable] for variable in sums.rounds]
-        self.product = sums.product.named(question.joint_name) if pruned.is_joint else numbered(sums.product, numbers)
-        nested = Formula(question.name, " ∝ " if question.findings else " = ", sums.nested())
-        steps = [opening(question, "Write the nested sum", nested, pruned, sums.plan, sums.factors)]
-        if question.brief:
-            steps.append(self._on_the_board())
+    def __init__(self, query: Query, order: Scope):
+        evidence = query.evidence.softened(query.model, [*query.targets, *order])
+        pruned = _prune(query, order, evidence, only_requisite=True)
+        counter = count(1)
+        trace = EliminationTrace(query, pruned.variables, evidence, counter, order)
+        self._query, self._trace, self.factors = query, trace, trace.factors
+        self.order = [query.model.names[variable] for variable in trace.buckets]
+        self.product = (
+            trace.product.named(query.joint_name) if pruned.is_joint else _number_factor(trace.product, counter)
+        )
+        nested = Formula(query.name, " ∝ " if query.observed else " = ", trace.format_nested_sum())
+        steps = [_opening_step(query, "Write the nested sum", nested, pruned, trace.plan, trace.factors)]
+        if query.brief:
+            steps.append(self._brief_step())
         else:
-            steps += sums.steps()
+            steps += trace.steps()
             if self.order:
-                steps.append(_cost(sums.plan))
-            steps.append(self._finish())
-        steps += question.normalising(self.product, pruned.is_joint)
-        super().__init__(f"{question.name} by variable elimination", steps, question.result(self.product))
+                steps.append(_cost_step(trace.plan))
+            steps.append(self._final_step())
+        steps += query.normalisation_steps(self.product, pruned.is_joint)
+        super().__init__(f"{query.name} by variable elimination", steps, query.posterior(self.product))
 
     def joined(self, variable: Name) -> Potential:
-        """The product of the factors that mentioned the variable when its turn came."""
-        return self._round_of(variable).joined
+        """Return the product of the factors that mentioned the variable when it was eliminated."""
+        return self._find_bucket(variable).joined
 
     def summed(self, variable: Name) -> Potential:
-        """That product with the variable summed out."""
-        return self._round_of(variable).summed
+        """Return the factor that resulted from summing the variable out."""
+        return self._find_bucket(variable).summed
 
-    def _round_of(self, name: Name) -> Round:
-        variable = self._question.model.variables.position(name)
-        if variable not in self._sums.rounds:
+    def _find_bucket(self, name: Name) -> _Bucket:
+        variable = self._query.model.variables.position(name)
+        if variable not in self._trace.buckets:
             raise BayesworkError(f"{name} is not eliminated in this solution; name it in `order`")
-        return self._sums.rounds[variable]
+        return self._trace.buckets[variable]
 
-    def _finish(self) -> Step:
-        left, product = self._sums.left, self.product
-        title = "Join what is left" if len(left) > 1 else "Read the factor that is left"
-        formulas = [Formula(product.name, " = ", product_of(left))] if product.name != left[0].name else []
-        return Step(title, "", formulas, [product.table(("Product", product.products(left)))])
+    def _final_step(self) -> Step:
+        factors, product = self._trace.remaining, self.product
+        title = "Join what is left" if len(factors) > 1 else "Read the factor that is left"
+        formulas = [Formula(product.name, " = ", format_product(factors))] if product.name != factors[0].name else []
+        return Step(title, "", formulas, [product.table(("Product", product.products(factors)))])
 
-    def _on_the_board(self) -> Step:
-        sums, product = self._sums, self.product
+    def _brief_step(self) -> Step:
+        trace, product = self._trace, self.product
         title = "Sum from the inside out" if self.order else "Multiply"
-        last = Formula(product.name, " = ", product_of(sums.left))
+        last = Formula(product.name, " = ", format_product(trace.remaining))
         tables = [product.table()]
-        if self._question.findings:
+        if self._query.observed:
             last, tables = Formula(last, " = ", product.vector()), []
-        return Step(title, sums.about_vectors(), [*sums.lines(), last], tables, unwritten=sums.unwritten())
+        lines = [*trace.brief_lines(), last]
+        return Step(title, trace.describe_vector_order(), lines, tables, unwritten=trace.unwritten())
 
 
-class Pruned(NamedTuple):
-    """The tables to work with, whether their product is the joint with the evidence, and the words to say so."""
+class _Pruned(NamedTuple):
+    """The variables whose CPTs are kept, whether their product gives P(targets, evidence), and the explanation."""
 
-    tables: set[int]
+    variables: set[int]
     is_joint: bool
     text: str
 
 
-def prune(question: Question, wanted: Scope, evidence: Evidence, cut_off: bool) -> Pruned:
-    """Barren variables always go. With `cut_off`, so do tables that only scale the answer, unless they are
-    all single numbers, which texts keep.
+def _prune(query: Query, required: Scope, evidence: Evidence, only_requisite: bool) -> _Pruned:
+    """Remove the barren variables, keeping the `required` ones.
+
+    With `only_requisite`, also remove the CPTs that only scale the posterior, unless the evidence reduces them all to
+    single numbers, which textbooks keep.
     """
-    model, kept = question.model, [*question.targets, *wanted]
-    tables = model.ancestors([*kept, *question.findings])
-    barren = sorted(set(range(len(model.nodes))) - tables)
-    scaling = tables - requisite(model, kept, set(evidence.hard), set(evidence.soft)) if cut_off else set()
-    if all(member in evidence.hard for variable in scaling for member in model.families[variable]):
-        scaling = set()
+    model, needed = query.model, [*query.targets, *required]
+    ancestors = model.ancestors([*needed, *query.observed])
+    barren = sorted(set(range(len(model.nodes))) - ancestors)
+    irrelevant = (
+        ancestors - requisite(model, needed, set(evidence.hard), set(evidence.soft)) if only_requisite else set()
+    )
+    if all(member in evidence.hard for variable in irrelevant for member in model.families[variable]):
+        irrelevant = set()
     reasons = []
     if barren:
         reasons.append(
-            f"Leave out {question.names(barren)}: a variable that is not asked about or observed, and has no "
+            f"Leave out {query.format_names(barren)}: a variable that is not asked about or observed, and has no "
             "descendant that is, sums to 1."
         )
-    if scaling:
-        noun = "tables" if len(scaling) > 1 else "table"
+    if irrelevant:
+        noun = "tables" if len(irrelevant) > 1 else "table"
         reasons.append(
-            f"Leave out the {noun} of {question.names(sorted(scaling))}: given the evidence, "
+            f"Leave out the {noun} of {query.format_names(sorted(irrelevant))}: given the evidence, "
             "that part of the network scales every entry of the answer alike, and normalising cancels it."
         )
-    if question.brief and reasons:
-        reasons = [f"Tables not needed: {question.names(sorted([*barren, *scaling]))}."]
-    return Pruned(tables - scaling, scaling.isdisjoint(question.findings), paragraph(*reasons))
+    if query.brief and reasons:
+        reasons = [f"Tables not needed: {query.format_names(sorted([*barren, *irrelevant]))}."]
+    return _Pruned(ancestors - irrelevant, irrelevant.isdisjoint(query.observed), join_sentences(*reasons))
 
 
-def opening(
-    question: Question, title: str, formula: Formula, pruned: Pruned, plan: Plan, factors: list[Potential]
+def _opening_step(
+    query: Query, title: str, formula: Formula, pruned: _Pruned, plan: Plan, factors: list[Potential]
 ) -> Step:
-    """The sum that is to be worked out and, unless the solution is brief, the factors in it."""
+    """Return the step that states the sum and, unless the solution is brief, tabulates its factors."""
     how = "Each variable brings its table"
     how += ", of which only the rows that agree with the evidence are kept." if plan.indexed else "."
-    text = paragraph(question.about_evidence(), pruned.text, question.prose(how, question.about_weights(plan.weighted)))
-    return Step(title, text, [formula], [] if question.brief else [factor.table() for factor in factors])
+    legend = query.describe_evidence_factors(plan.weighted)
+    text = join_sentences(query.describe_abbreviation(), pruned.text, query.unless_brief(how, legend))
+    return Step(title, text, [formula], [] if query.brief else [factor.table() for factor in factors])
 
 
-def _cost(plan: Plan) -> Step:
+def _cost_step(plan: Plan) -> Step:
+    """Return the step that compares the operation counts of elimination and enumeration."""
     results = list(zip(plan.steps, plan.products, plan.entries[plan.n_leaves :], strict=True))
     multiplications = sum(product for step, product, _ in results if len(step.inputs) == 2)
     additions = sum(product - size for _, product, size in results)
@@ -251,41 +262,41 @@ def _cost(plan: Plan) -> Step:
     return Step("Count the cost", "Enumeration would join all the same factors before summing anything.", (), [table])
 
 
-MOST_TERMS = 1_000_000
-
-
-def chain_rule(engine: Engine, event: dict[int, int], exact: bool) -> Working:
-    """The probability of an event that names all its variables' parents, as one product."""
-    findings = Evidence(event, {})
-    plan, slots = Question(engine, (), Evidence({}, {}), exact).run(event, (), findings)
+def explain_chain_rule(engine: Engine, event: dict[int, int], exact: bool) -> Working:
+    """Work out, as one product, the probability of an event that includes the parents of all its variables."""
+    evidence = Evidence(event, {})
+    plan, slots = Query(engine, (), Evidence({}, {}), exact).eliminate(event, (), evidence)
     factors, [value] = slots[: plan.n_leaves], slots[-1].numbers()
-    name = f"P({listed(findings.describe(engine.model))})"
+    name = f"P({listed(evidence.describe(engine.model))})"
     numbers = Formula.joining(" × ", [factor.numbers()[0] for factor in factors])
     text = "Take one entry from each variable's table, and multiply."
-    step = Step("Multiply", text, [Formula(name, " = ", product_of(factors), " = ", numbers, " = ", value)])
+    step = Step("Multiply", text, [Formula(name, " = ", format_product(factors), " = ", numbers, " = ", value)])
     return Working(f"{name} by the chain rule", [step], value if exact else float(value))
 
 
-def enumeration(question: Question, order: Scope) -> Working:
-    """Every term of the sum over the hidden variables, those in `order` outermost."""
-    model, targets = question.model, question.targets
-    evidence = question.evidence.softened(model, [*targets, *order])
-    pruned = prune(question, order, evidence, cut_off=False)
-    hidden = (*order, *sorted(pruned.tables.difference(targets, order, evidence.hard)))
-    if (n_terms := model.size(targets + hidden)) > MOST_TERMS:
+def explain_enumeration(query: Query, order: Scope) -> Working:
+    """Work out the query term by term, with the hidden variables in `order` as the outermost sums."""
+    model, targets = query.model, query.targets
+    evidence = query.evidence.softened(model, [*targets, *order])
+    pruned = _prune(query, order, evidence, only_requisite=False)
+    hidden = (*order, *sorted(pruned.variables.difference(targets, order, evidence.hard)))
+    if (n_terms := model.size(targets + hidden)) > MAX_ENUMERATION_TERMS:
         raise TooLargeError(
-            f"Enumeration would add up {Decimal(n_terms):.3g} terms, and the limit is {MOST_TERMS:,}. "
+            f"Enumeration would add up {Decimal(n_terms):.3g} terms, and the limit is {MAX_ENUMERATION_TERMS:,}. "
             "Use the method elimination."
         )
-    plan, slots = question.run(pruned.tables, targets + hidden, evidence)
+    plan, slots = query.eliminate(pruned.variables, targets + hidden, evidence)
     factors = slots[: plan.n_leaves]
-    terms = slots[-1].named("Term" if hidden else question.joint_name)
-    joint = terms.onto(targets).named(question.joint_name)
-    formula = Formula(joint.name, " = ", question.sum_over(hidden), product_of(factors))
-    steps = [opening(question, "Write the sum", formula, pruned, plan, factors)]
-    if not (question.brief and hidden):
+    terms = slots[-1].named("Term" if hidden else query.joint_name)
+    joint = terms.onto(targets).named(query.joint_name)
+    formula = Formula(joint.name, " = ", query.format_sum(hidden), format_product(factors))
+    steps = [_opening_step(query, "Write the sum", formula, pruned, plan, factors)]
+    if not (query.brief and hidden):
         steps.append(Step("Write out the terms", tables=[terms.table(("Product", terms.products(factors)))]))
     if hidden:
         steps.append(Step("Add up the terms", tables=[joint.table(("Sum", joint.sums(terms)))]))
-    steps += question.normalising(joint, is_joint=True)
-    return Working(f"{question.name} by enumeration", steps, question.result(joint))
+    steps += query.normalisation_steps(joint, is_joint=True)
+    return Working(f"{query.name} by enumeration", steps, query.posterior(joint))
+
+
+chain_rule = explain_chain_rule  # ALIAS

@@ -1,4 +1,4 @@
-"""A handout: a network's picture and tables, and questions with or without their solutions."""
+"""Problem sheets: a network's picture and CPTs, followed by questions with or without their solutions."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -14,30 +14,30 @@ from bayeswork.render.formatter import Limits, Shown
 from bayeswork.render.steps import Formula, Number, Step, Table
 from bayeswork.render.working import Working
 
-MOST_ENTRIES = 50_000
-_TABLE_DIGITS = 6  # enough for a student to reach the four of the key
+MAX_ENTRIES = 50_000  # tables are printed whole, so this bounds the length of a handout
+_TABLE_DIGITS = 6  # enough for a student to reproduce the solutions' four digits
 
 
 class Exercise(NamedTuple):
-    """A question in the notation, the teacher's words for it if any, and its solution if that is handed out."""
+    """A question in the notation, its wording if the teacher gave one, and its solution if that is handed out."""
 
     question: str
     wording: str
     solution: Working | None
 
-    def as_step(self, number: int) -> Step:
+    def to_step(self, number: int) -> Step:
         paragraph = " ".join(str(self.wording).split())
-        # To put a worded question into notation is part of the exercise.
+        # Translating a worded question into notation is part of the exercise.
         formulas = [Formula(self.question)] if self.solution or not self.wording else []
         return Step(f"Question {number}", paragraph, formulas, steps=self.solution.steps if self.solution else ())
 
 
 class Handout(Working):
-    """Its steps are sections, which are not numbered. The network's tables are never cut short."""
+    """A problem sheet. Its steps are unnumbered sections, and the network's tables are never truncated."""
 
     def __init__(self, model: Model, title: str, exercises: Sequence[Exercise], exact: bool):
-        steps = [Step("The tables", tables=_tables(model, exact))] if model.has_tables else []
-        steps += [exercise.as_step(number) for number, exercise in enumerate(exercises, 1)]
+        steps = [Step("The tables", tables=_tabulate_network(model, exact))] if model.has_tables else []
+        steps += [exercise.to_step(number) for number, exercise in enumerate(exercises, 1)]
         answers = [exercise.solution.result for exercise in exercises if exercise.solution]
         super().__init__(title, steps, answers or None, draw_network(Scene(model, Evidence({}, {}))))
 
@@ -50,10 +50,10 @@ class Handout(Working):
                 yield from limits.numbered(step.steps, depth=1)
 
 
-def _tables(model: Model, exact: bool) -> list[Table]:
-    entries = sum(table.size for table in model.tables) + sum(utility.values.size for utility in model.utilities)
-    if entries > MOST_ENTRIES:
-        raise TooLargeError(f"A handout can print {MOST_ENTRIES:,} table entries, and this network has {entries:,}")
+def _tabulate_network(model: Model, exact: bool) -> list[Table]:
+    n_entries = sum(table.size for table in model.tables) + sum(utility.values.size for utility in model.utilities)
+    if n_entries > MAX_ENTRIES:
+        raise TooLargeError(f"A handout can print {MAX_ENTRIES:,} table entries, and this network has {n_entries:,}")
     tables = []
     for variable, node in enumerate(model.nodes):
         if variable not in model.sees:
@@ -61,13 +61,13 @@ def _tables(model: Model, exact: bool) -> list[Table]:
             condition = f" | {', '.join(str(model.names[parent]) for parent in parents)}" if parents else ""
             headings = [f"{node.name}={state}" for state in node.states]
             values = model.exact_table(variable) if exact else model.entries[variable]
-            tables.append(_table(model, parents, headings, values, f"P({node.name}{condition})"))
+            tables.append(_tabulate(model, parents, headings, values, f"P({node.name}{condition})"))
     for utility in model.utilities:
-        tables.append(_table(model, utility.parents, ["Utility"], utility.values, str(utility.node.name)))
+        tables.append(_tabulate(model, utility.parents, ["Utility"], utility.values, str(utility.node.name)))
     return tables
 
 
-def _table(model: Model, parents: Sequence[int], headings: list[str], values: np.ndarray, caption: str) -> Table:
+def _tabulate(model: Model, parents: Sequence[int], headings: list[str], values: np.ndarray, caption: str) -> Table:
     keys = product(*(map(str, model.nodes[parent].states) for parent in parents))
     numbers: list[list[Number]] = values.reshape(-1, len(headings)).tolist()
     rows = [[*key, *row] for key, row in zip(keys, numbers, strict=True)]

@@ -1,6 +1,7 @@
-"""The shape of a junction tree: its clusters, who holds each table, the links, and the order of messages.
+"""Worked solutions by the junction tree algorithm, with Hugin propagation.
 
-The junction tree, as Hugin runs it: each message multiplies a cluster by the new separator over the old.
+The tree is built by moralising and triangulating the graph, or from clusters that the user gives. A message
+marginalises the sender onto the separator, and multiplies the receiver by the new separator potential over the old.
 """
 
 import re
@@ -16,13 +17,14 @@ from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, listed
 from bayeswork.inference.elimination import Scope, too_large
 from bayeswork.inference.ordering import elimination_order
-from bayeswork.network.explain.query import Potential, Question, in_prose, paragraph, product_of
+from bayeswork.network.explain.query import Potential, Query, format_product, join_sentences, join_with_and
+from bayeswork.network.graph import moral_edges
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import draw_cluster_tree, draw_moral_graph
 from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
 
-Link = tuple[int, int]
+_Edge = tuple[int, int]
 ClusterName: TypeAlias = Name | Iterable[Name]  # its name, its number or its variables
 Clusters: TypeAlias = Iterable[object]  # in the forms that `JunctionTree` describes
 Messages: TypeAlias = Iterable[object]
@@ -30,96 +32,105 @@ Messages: TypeAlias = Iterable[object]
 _CLUSTER_KEYS = Labels(["variables", "tables", "name"], "a part of a cluster")
 
 
-class Removal(NamedTuple):
-    """A variable taken out of the moral graph, its neighbours at the time, and the links added among them."""
+class _EliminatedNode(NamedTuple):
+    """A variable eliminated from the moral graph, its neighbours at the time, and the fill-in edges among them."""
 
     variable: int
     neighbours: Scope
-    added: list[Link]
+    fill_in: list[_Edge]
 
 
-def moral_links(model: Model) -> list[Link]:
-    """The pairs of parents that no edge joins."""
-    from bayeswork.network.graph import moral_edges
-
+def _find_moralising_edges(model: Model) -> list[_Edge]:
+    """Return the pairs of parents of a common child that no edge joins."""
     return [(a, b) for a, b in moral_edges(model) if a not in model.parents[b] and b not in model.parents[a]]
 
 
-def triangulate(model: Model, order: Scope) -> list[Removal]:
-    """Remove the variables in `order`, then those that need no new link, then the rest in a cheap order."""
+def _triangulate(model: Model, order: Scope) -> list[_EliminatedNode]:
+    """Triangulate the moral graph by eliminating `order`, then any simplicial nodes, then the rest heuristically."""
     graph = nx.empty_graph(len(model.nodes))
     graph.add_edges_from(pair for family in model.families for pair in combinations(family, 2))
-    removals = []
+    eliminated = []
 
-    def missing(variable: int) -> Iterable[Link]:
+    def missing_edges(variable: int) -> Iterable[_Edge]:
         return (pair for pair in combinations(graph[variable], 2) if not graph.has_edge(*pair))
 
-    def remove(variable: int) -> Scope:
-        removals.append(Removal(variable, tuple(sorted(graph[variable])), list(missing(variable))))
-        graph.add_edges_from(removals[-1].added)
+    def eliminate(variable: int) -> Scope:
+        eliminated.append(_EliminatedNode(variable, tuple(sorted(graph[variable])), list(missing_edges(variable))))
+        graph.add_edges_from(eliminated[-1].fill_in)
         graph.remove_node(variable)
-        return removals[-1].neighbours
+        return eliminated[-1].neighbours
 
     if elimination_order(model.families, model.sizes, [[variable] for variable in order]) is None:
         raise too_large("a cluster of more variables than any memory holds")
     for variable in order:
-        remove(variable)
-    waiting = list(graph)
-    for variable in waiting:
-        if variable in graph and not any(missing(variable)):
-            waiting += remove(variable)
+        eliminate(variable)
+    queue = list(graph)
+    for variable in queue:
+        if variable in graph and not any(missing_edges(variable)):
+            queue += eliminate(variable)
     rest = elimination_order(graph.edges, model.sizes, [list(graph)], repeats=1000) if graph else []
     if rest is None:
         raise too_large("a cluster of more variables than any memory holds")
     for variable in rest:
-        remove(variable)
-    return removals
+        eliminate(variable)
+    return eliminated
 
 
-def _cliques(removals: list[Removal]) -> tuple[list[Scope], list[Link]]:
-    """The largest cliques, and links that make them a junction tree."""
-    turn = {removal.variable: place for place, removal in enumerate(removals)}
-    home: dict[int, Scope] = {}
-    next_removed = {}
-    for variable, neighbours, _ in removals:
-        home.setdefault(variable, tuple(sorted([variable, *neighbours])))
+def _find_maximal_cliques(eliminated: list[_EliminatedNode]) -> tuple[list[Scope], list[_Edge]]:
+    """Return the maximal cliques of the triangulated graph, and edges that join them in a junction tree."""
+    rank = {node.variable: position for position, node in enumerate(eliminated)}
+    cliques: dict[int, Scope] = {}
+    parents = {}
+    for variable, neighbours, _ in eliminated:
+        cliques.setdefault(variable, tuple(sorted([variable, *neighbours])))
         if neighbours:
-            next_removed[variable] = following = min(neighbours, key=turn.__getitem__)
-            if len(neighbours) > len(removals[turn[following]].neighbours):  # its clique lies inside this one
-                home.setdefault(following, home[variable])
-    place = {clique: place for place, clique in enumerate(sorted(set(home.values())))}
-    return list(place), [(place[home[a]], place[home[b]]) for a, b in next_removed.items() if home[a] != home[b]]
+            parents[variable] = parent = min(neighbours, key=rank.__getitem__)
+            if len(neighbours) > len(eliminated[rank[parent]].neighbours):  # the parent's clique is not maximal
+                cliques.setdefault(parent, cliques[variable])
+    index = {clique: i for i, clique in enumerate(sorted(set(cliques.values())))}
+    edges = [(index[cliques[a]], index[cliques[b]]) for a, b in parents.items() if cliques[a] != cliques[b]]
+    return list(index), edges
 
 
-class ClusterTree:
-    """Clusters, by position, in a forest that has the running-intersection property.
+class _ClusterTree:
+    """The structure of a junction tree: a forest of clusters with the running-intersection property.
 
-    `clusters` and `messages` are as `JunctionTree` describes. `schedule` is the messages that were asked
-    for, `n_chosen` of them, and then those still needed for every cluster to hear from all the others.
+    The arguments `clusters` and `messages` are as `JunctionTree` describes. Clusters are numbered from 0.
+
+    Attributes
+    ----------
+    scopes, names : list
+        Each cluster's variables and name.
+    clusters_with : list of lists
+        The clusters that contain each variable.
+    assignment : dict
+        The cluster that takes each variable's CPT.
+    schedule : list of (sender, receiver)
+        The `n_given` messages that the user gave, and then those still needed to calibrate the tree.
     """
 
     def __init__(self, model: Model, order: Scope, clusters: Clusters | None, messages: Messages | None):
         self.model = model
-        self.removals = triangulate(model, order) if clusters is None else []
+        self.eliminated = _triangulate(model, order) if clusters is None else []
         if clusters is None:
-            self.scopes, links = _cliques(self.removals)
-            parts: list[dict[str, object]] = [{} for _ in self.scopes]
+            self.scopes, edges = _find_maximal_cliques(self.eliminated)
+            specs: list[dict[str, object]] = [{} for _ in self.scopes]
         else:
-            parts = self._read_clusters(clusters)
-            self.scopes = [self.variables_in(part.get("variables", ())) for part in parts]
-            links = list(combinations(range(len(parts)), 2))
-        self.names = [str(part.get("name", f"C{number}")) for number, part in enumerate(parts, 1)]
+            specs = self._read_clusters(clusters)
+            self.scopes = [self.read_variables(spec.get("variables", ())) for spec in specs]
+            edges = list(combinations(range(len(specs)), 2))
+        self.names = [str(spec.get("name", f"C{number}")) for number, spec in enumerate(specs, 1)]
         self._labels = Labels(self.names, "a cluster")
         if not all(self.scopes) or len(set(self.names)) < len(self.names):
             raise BayesworkError("Each cluster needs at least one variable, and a name of its own")
-        self.holders: list[list[int]] = [[] for _ in model.nodes]
+        self.clusters_with: list[list[int]] = [[] for _ in model.nodes]
         for cluster, scope in enumerate(self.scopes):
             for variable in scope:
-                self.holders[variable].append(cluster)
-        self.homes = self._assign_tables(parts)
+                self.clusters_with[variable].append(cluster)
+        self.assignment = self._assign_cpts(specs)
         self.schedule = self._read_messages(() if messages is None else messages)
-        self.n_chosen = len(self.schedule)
-        self.graph = self._link(links)
+        self.n_given = len(self.schedule)
+        self.graph = self._span_tree(edges)
         self._complete_schedule()
 
     def separator(self, first: int, second: int) -> Scope:
@@ -127,8 +138,8 @@ class ClusterTree:
             variable for variable in self.scopes[min(first, second)] if variable in self.scopes[max(first, second)]
         )
 
-    def variables_in(self, names: object) -> Scope:
-        """The variables in a list, or in text such as "Rain, Traffic" or "AB"."""
+    def read_variables(self, names: object) -> Scope:
+        """Return the variables named in a list, or in text such as "Rain, Traffic" or "AB"."""
         if isinstance(names, str) and self.model.variables.find(names) is None:
             if re.search(r"[,\s]", names):
                 names = names.split("," if "," in names else None)
@@ -137,7 +148,7 @@ class ClusterTree:
         return self.model.positions(names)
 
     def find(self, which: object, first_number: int = 1) -> int:
-        """The position of a cluster given by its number, its name or its variables."""
+        """Return the position of a cluster that is given by its number, its name or its variables."""
         if isinstance(which, int) and str(which) not in self.names:
             if not 0 <= which - first_number < len(self.scopes):
                 raise BayesworkError(f"There is no cluster {which}; they are numbered 1 to {len(self.scopes)}")
@@ -147,7 +158,7 @@ class ClusterTree:
         if isinstance(which, str) and which.strip().isdecimal():
             return self.find(int(which), first_number)
         try:
-            return [set(scope) for scope in self.scopes].index(set(self.variables_in(which)))
+            return [set(scope) for scope in self.scopes].index(set(self.read_variables(which)))
         except ValueError:
             known = listed(
                 f"{name} ({self.describe(scope)})" for name, scope in zip(self.names, self.scopes, strict=True)
@@ -158,7 +169,7 @@ class ClusterTree:
         return ", ".join(str(self.model.names[variable]) for variable in variables)
 
     def _read_clusters(self, clusters: Clusters) -> list[dict[str, object]]:
-        def parts(cluster: object) -> dict[str, object]:
+        def to_spec(cluster: object) -> dict[str, object]:
             if isinstance(cluster, Mapping):
                 return {_CLUSTER_KEYS.match(key): value for key, value in cluster.items()}
             if not _is_list(cluster):
@@ -170,29 +181,31 @@ class ClusterTree:
 
         if isinstance(clusters, Mapping):
             return [
-                {"variables": key, "tables": value} if _is_list(key) else {"name": key} | parts(value)
+                {"variables": key, "tables": value} if _is_list(key) else {"name": key} | to_spec(value)
                 for key, value in clusters.items()
             ]
         if not _is_list(clusters):
             raise BayesworkError(f"Give clusters as a list of lists of variables, not as {clusters!r}")
-        return list(map(parts, clusters))
+        return list(map(to_spec, clusters))
 
-    def _assign_tables(self, parts: list[dict[str, object]]) -> dict[int, int]:
-        homes: dict[int, int] = {}
-        for cluster, part in enumerate(parts):
-            for variable in self.variables_in(part.get("tables", ())):
-                if homes.setdefault(variable, cluster) != cluster:
+    def _assign_cpts(self, specs: list[dict[str, object]]) -> dict[int, int]:
+        assignment: dict[int, int] = {}
+        for cluster, spec in enumerate(specs):
+            for variable in self.read_variables(spec.get("tables", ())):
+                if assignment.setdefault(variable, cluster) != cluster:
                     raise BayesworkError(f"The table of {self.model.names[variable]} is given to two clusters")
         for variable, family in enumerate(self.model.families):
-            candidates = [homes[variable]] if variable in homes else self.holders[variable]
-            if not (able := [cluster for cluster in candidates if set(family) <= set(self.scopes[cluster])]):
-                where = f"Cluster {self.names[homes[variable]]} cannot" if variable in homes else "No cluster can"
+            candidates = [assignment[variable]] if variable in assignment else self.clusters_with[variable]
+            if not (covering := [cluster for cluster in candidates if set(family) <= set(self.scopes[cluster])]):
+                where = (
+                    f"Cluster {self.names[assignment[variable]]} cannot" if variable in assignment else "No cluster can"
+                )
                 table = f"the table of {self.model.names[variable]}"
                 raise BayesworkError(f"{where} take {table}, which needs {self.describe(family)} together")
-            homes[variable] = min(able, key=lambda cluster: len(self.scopes[cluster]))
-        return dict(sorted(homes.items()))
+            assignment[variable] = min(covering, key=lambda cluster: len(self.scopes[cluster]))
+        return dict(sorted(assignment.items()))
 
-    def _read_messages(self, messages: Messages) -> list[Link]:
+    def _read_messages(self, messages: Messages) -> list[_Edge]:
         pairs = []
         for message in messages if _is_list(messages) else [messages]:
             if isinstance(message, Mapping):
@@ -204,38 +217,42 @@ class ClusterTree:
         first_number = 0 if any(str(end) == "0" for pair in pairs for end in pair) else 1
         return [(self.find(sender, first_number), self.find(receiver, first_number)) for sender, receiver in pairs]
 
-    def _link(self, candidates: list[Link]) -> nx.Graph:
-        """The messages' links and the heaviest others: a junction tree, if any has those links."""
+    def _span_tree(self, candidates: list[_Edge]) -> nx.Graph:
+        """Return a spanning forest that includes the messages' edges and maximises the separators' sizes.
+
+        If any junction tree includes those edges, this forest is one.
+        """
         graph = nx.empty_graph(len(self.scopes))
-        graph.add_weighted_edges_from((*link, size) for link in candidates if (size := len(self.separator(*link))))
-        for link in self.schedule:
-            if link[0] == link[1] or not self.separator(*link):
-                ends = " to ".join(self.names[cluster] for cluster in link)
+        graph.add_weighted_edges_from((*edge, size) for edge in candidates if (size := len(self.separator(*edge))))
+        for edge in self.schedule:
+            if edge[0] == edge[1] or not self.separator(*edge):
+                ends = " to ".join(self.names[cluster] for cluster in edge)
                 raise BayesworkError(f"No message can go from {ends}: it needs two clusters that share a variable")
-            graph.add_edge(*link, weight=len(self.model.nodes) + 1)
+            graph.add_edge(*edge, weight=len(self.model.nodes) + 1)
         tree = nx.maximum_spanning_tree(graph)
-        if not all(tree.has_edge(*link) for link in self.schedule):
+        if not all(tree.has_edge(*edge) for edge in self.schedule):
             raise BayesworkError("The messages go round a loop, but the clusters must be linked as a tree")
-        for variable, holders in enumerate(self.holders):
-            if not nx.is_connected(tree.subgraph(holders)):
-                chosen = "clusters and messages" if self.schedule else "clusters"
+        for variable, containing in enumerate(self.clusters_with):
+            if not nx.is_connected(tree.subgraph(containing)):
+                given = "clusters and messages" if self.schedule else "clusters"
                 raise BayesworkError(
-                    f"These {chosen} break the running-intersection property: "
-                    f"{self.model.names[variable]} is in {listed(self.names[cluster] for cluster in holders)}, "
+                    f"These {given} break the running-intersection property: "
+                    f"{self.model.names[variable]} is in {listed(self.names[cluster] for cluster in containing)}, "
                     "but not in every cluster between them"
                 )
         return tree
 
     def _complete_schedule(self) -> None:
-        heard: list[set[int]] = [set() for _ in self.scopes]  # the neighbours that have passed on all they know
+        """Add the messages of a collect and a distribute pass that the given ones have not made unnecessary."""
+        received: list[set[int]] = [set() for _ in self.scopes]  # the neighbours whose final message has come
         for sender, receiver in self.schedule:
-            if heard[sender] | {receiver} == set(self.graph[sender]):
-                heard[receiver].add(sender)
+            if received[sender] | {receiver} == set(self.graph[sender]):
+                received[receiver].add(sender)
         for component in nx.connected_components(self.graph):
-            outwards = list(nx.bfs_edges(self.graph, max(component), sort_neighbors=sorted))
-            inwards = [(far, near) for near, far in reversed(outwards)]
+            distribute = list(nx.bfs_edges(self.graph, max(component), sort_neighbors=sorted))
+            collect = [(child, parent) for parent, child in reversed(distribute)]
             self.schedule += [
-                (sender, receiver) for sender, receiver in inwards + outwards if sender not in heard[receiver]
+                (sender, receiver) for sender, receiver in collect + distribute if sender not in received[receiver]
             ]
 
 
@@ -243,8 +260,8 @@ def _is_list(value: object) -> TypeGuard[Iterable[object]]:
     return isinstance(value, Iterable) and not isinstance(value, str)
 
 
-class _Reading(NamedTuple):
-    """The targets' factor, whether it is their joint with all the evidence, and the step that reads it."""
+class _Marginal(NamedTuple):
+    """A factor over the targets, whether it is P(targets, evidence), and the step that derives it."""
 
     joint: Potential
     is_joint: bool
@@ -252,93 +269,103 @@ class _Reading(NamedTuple):
 
 
 class JunctionTree(Working):
-    """A solution by message passing, whose tables can be looked up at any moment.
+    """A worked solution by Hugin propagation, whose potentials can be looked up after any message.
 
         working = net.explain("Office", method="junction-tree", messages=[(1, 2), (2, 1)],
                               clusters=[["David", "Cleaner", "Office"], ["David", "Computer"]])
         working.cluster(["David", "Computer"], after=0).entry({"David": "in", "Computer": "on"})
         working.separator(1, 2, after=2).entry({"David": "in"})
 
-    `clusters=` is a list, or a dict by name, of clusters. Each is its variables, or to choose whose tables it
-    takes, `{"variables": [...], "tables": [...]}`; `{(variables): [tables]}` says the same. Any other table
-    goes to the first of the smallest clusters that can take it. `messages=` lists (sender, receiver) pairs or
-    "C1 -> C2". A cluster is referred to by its variables, its name or its number from 1; a schedule that
-    mentions 0 counts from 0.
+    The argument `clusters` is a list of clusters, or a dict of them by name. A cluster is a list of variables or, to
+    assign CPTs to it, `{"variables": [...], "tables": [...]}`; `{(variables): [tables]}` means the same. Any other CPT
+    goes to the first of the smallest clusters that cover its family. The argument `messages` lists (sender, receiver)
+    pairs, or strings such as "C1 -> C2". A cluster is identified by its variables, its name or its number from 1; a
+    schedule that mentions 0 counts from 0.
 
-    The attribute `clusters` lists each one's variables, `separators` maps each linked pair of numbers to the
-    variables they share, and `messages` lists the pairs of numbers as they were sent.
+    Attributes
+    ----------
+    clusters : list of tuples
+        The variables of each cluster.
+    separators : dict
+        The variables that each pair of adjacent clusters share, by the clusters' numbers.
+    messages : list of pairs
+        The numbers of each message's sender and receiver, in the order of sending.
     """
 
-    def __init__(self, question: Question, order: Scope, clusters: Clusters | None, messages: Messages | None):
-        self._question, self._tree = question, ClusterTree(question.model, order, clusters, messages)
-        tree, names = self._tree, question.model.names
-        links = sorted((min(link), max(link)) for link in tree.graph.edges)
+    def __init__(self, query: Query, order: Scope, clusters: Clusters | None, messages: Messages | None):
+        self._query, self._tree = query, _ClusterTree(query.model, order, clusters, messages)
+        tree, names = self._tree, query.model.names
+        edges = sorted((min(edge), max(edge)) for edge in tree.graph.edges)
         self.clusters = [tuple(names[variable] for variable in scope) for scope in tree.scopes]
-        self.separators = {(a + 1, b + 1): tuple(names[v] for v in tree.separator(a, b)) for a, b in links}
+        self.separators = {(a + 1, b + 1): tuple(names[v] for v in tree.separator(a, b)) for a, b in edges}
         self.messages = [(sender + 1, receiver + 1) for sender, receiver in tree.schedule]
         sizes = [self._size(scope) for scope in tree.scopes]
-        changes = sum(
+        n_updated = sum(
             sizes[receiver] + self._size(tree.separator(sender, receiver)) for sender, receiver in tree.schedule
         )
-        question.check_size(2 * sum(sizes) + changes, max(sizes))
-        # Each cluster's and each link's tables, by the number of the message that made them.
+        query.check_size(2 * sum(sizes) + n_updated, max(sizes))
+        # The successive potentials of each cluster and separator, by the number of the message that produced them.
         self._history: dict[int | frozenset[int], dict[int, Potential]] = {}
-        steps = [] if question.brief else self._building_steps()
-        steps += [self._tree_step(links), self._initialise(links)]
-        steps += [self._send(number, *link) for number, link in enumerate(tree.schedule, 1)]
-        if not question.brief:
-            steps.append(self._beliefs())
-        joint, is_joint, reading = self._read_targets()
-        steps += [reading, *question.normalising(joint, is_joint)]
-        super().__init__(f"{question.name} by junction tree", steps, question.result(joint))
+        steps = [] if query.brief else self._triangulation_steps()
+        steps += [self._tree_step(edges), self._initialise(edges)]
+        steps += [self._pass_message(number, *edge) for number, edge in enumerate(tree.schedule, 1)]
+        if not query.brief:
+            steps.append(self._marginals_step())
+        joint, is_joint, marginal_step = self._read_targets()
+        steps += [marginal_step, *query.normalisation_steps(joint, is_joint)]
+        super().__init__(f"{query.name} by junction tree", steps, query.posterior(joint))
 
     def cluster(self, which: ClusterName, after: int | None = None) -> Potential:
-        """A cluster's table after that many messages: 0 for the initial one, by default the final one."""
-        return self._table(self._tree.find(which), after)
+        """Return a cluster's potential `after` that many messages: 0 for the initial one, None for the final one."""
+        return self._potential(self._tree.find(which), after)
 
     def separator(self, first: ClusterName, second: ClusterName, after: int | None = None) -> Potential:
-        """The table on the link between two clusters, after that many messages."""
-        link = frozenset([self._tree.find(first), self._tree.find(second)])
-        if link not in self._history:
+        """Return the potential of the separator between two clusters, `after` that many messages."""
+        edge = frozenset([self._tree.find(first), self._tree.find(second)])
+        if edge not in self._history:
             raise BayesworkError(f"Clusters {first} and {second} are not linked; these are: {listed(self.separators)}")
-        return self._table(link, after)
+        return self._potential(edge, after)
 
-    def _table(self, key: int | frozenset[int], after: int | None = None) -> Potential:
+    def _potential(self, key: int | frozenset[int], after: int | None = None) -> Potential:
         if after is not None and after not in range(len(self.messages) + 1):
             raise BayesworkError(f"There is no message {after}; this solution sends {len(self.messages)}")
-        return next(table for sent, table in reversed(self._history[key].items()) if after is None or sent <= after)
+        return next(value for sent, value in reversed(self._history[key].items()) if after is None or sent <= after)
 
     def _size(self, scope: Scope) -> int:
-        return self._question.model.size(scope)
+        return self._query.model.size(scope)
 
-    def _pairs(self, links: list[Link]) -> str:
-        return in_prose("–".join(str(self._question.model.names[variable]) for variable in link) for link in links)
+    def _format_edges(self, edges: list[_Edge]) -> str:
+        return join_with_and("–".join(str(self._query.model.names[variable]) for variable in edge) for edge in edges)
 
-    def _building_steps(self) -> list[Step]:
-        model, tree = self._question.model, self._tree
-        married, added = moral_links(model), [link for removal in tree.removals for link in removal.added]
+    def _triangulation_steps(self) -> list[Step]:
+        model, tree = self._query.model, self._tree
+        married, fill_in = _find_moralising_edges(model), [edge for node in tree.eliminated for edge in node.fill_in]
         text = "Link every two parents of a child, and drop the arrows. "
-        text += f"This adds {self._pairs(married)}." if married else "No link needs adding."
+        text += f"This adds {self._format_edges(married)}." if married else "No link needs adding."
         steps = [Step("Moralise", text, figure=draw_moral_graph(model, married, []))]
-        if added:
-            rows = [[tree.describe([v]), tree.describe(around), self._pairs(new)] for v, around, new in tree.removals]
-            text = f"Remove the variables one by one, linking the neighbours of each. This adds {self._pairs(added)}."
+        if fill_in:
+            rows = [
+                [tree.describe([v]), tree.describe(neighbours), self._format_edges(new)]
+                for v, neighbours, new in tree.eliminated
+            ]
+            added = self._format_edges(fill_in)
+            text = f"Remove the variables one by one, linking the neighbours of each. This adds {added}."
             table = Table(["Removed", "Neighbours", "Links added"], rows)
-            steps.append(Step("Triangulate", text, (), [table], draw_moral_graph(model, married, added)))
-        elif tree.removals:
+            steps.append(Step("Triangulate", text, (), [table], draw_moral_graph(model, married, fill_in)))
+        elif tree.eliminated:
             steps.append(Step("Triangulate", "No loop of four or more variables lacks a chord, so no link is added."))
         return steps
 
-    def _tree_step(self, links: list[Link]) -> Step:
+    def _tree_step(self, edges: list[_Edge]) -> Step:
         tree = self._tree
-        text = "The clusters are the largest cliques." if tree.removals else "The clusters are given."
-        if links:
+        text = "The clusters are the largest cliques." if tree.eliminated else "The clusters are given."
+        if edges:
             text += " They are linked so that a variable in two clusters is in all between them."
             text += " A link's separator holds the variables that its ends share."
-        if (n_trees := len(tree.scopes) - len(links)) > 1:
+        if (n_trees := len(tree.scopes) - len(edges)) > 1:
             text += f" The network has {n_trees} unconnected parts, and each has a tree of its own."
         clusters = [[name, tree.describe(s), self._size(s)] for name, s in zip(tree.names, tree.scopes, strict=True)]
-        shared = {link: tree.separator(*link) for link in links}
+        shared = {edge: tree.separator(*edge) for edge in edges}
         separators = [
             [f"{tree.names[a]}–{tree.names[b]}", tree.describe(s), self._size(s)] for (a, b), s in shared.items()
         ]
@@ -349,43 +376,44 @@ class JunctionTree(Working):
         figure = draw_cluster_tree(
             tree.names, self.clusters, {(a - 1, b - 1): s for (a, b), s in self.separators.items()}
         )
-        return Step(
-            "Build the cluster tree", self._question.prose(text), (), [table for table in tables if table.rows], figure
-        )
+        tables = [table for table in tables if table.rows]
+        return Step("Build the cluster tree", self._query.unless_brief(text), (), tables, figure)
 
-    def _initialise(self, links: list[Link]) -> Step:
-        question, tree = self._question, self._tree
-        taken: list[list[Potential]] = [[] for _ in tree.scopes]
-        for variable, cluster in tree.homes.items():
-            taken[cluster].append(question.table_factor(variable))
-        for variable in question.findings:
-            taken[tree.homes[variable]].append(question.finding_factor(variable))
+    def _initialise(self, edges: list[_Edge]) -> Step:
+        query, tree = self._query, self._tree
+        assigned: list[list[Potential]] = [[] for _ in tree.scopes]
+        for variable, cluster in tree.assignment.items():
+            assigned[cluster].append(query.cpt_factor(variable))
+        for variable in query.observed:
+            assigned[tree.assignment[variable]].append(query.evidence_factor(variable))
         formulas, tables = [], []
-        for cluster, factors in enumerate(taken):
-            table = reduce(Potential.times, factors, question.ones(tree.scopes[cluster]))
-            table = table.named("φ", Sub(tree.names[cluster]))
-            self._history[cluster] = {0: table}
-            formulas.append(Formula(table.name, " = ", product_of(factors) if factors else 1))
-            tables.append(table.table(("Product", table.products(factors))))
-        for link in links:
-            self._history[frozenset(link)] = {0: question.ones(tree.separator(*link))}
-        entered = "each variable's table, and each finding," if question.findings else "each variable's table"
+        for cluster, factors in enumerate(assigned):
+            potential = reduce(Potential.times, factors, query.unit_factor(tree.scopes[cluster]))
+            potential = potential.named("φ", Sub(tree.names[cluster]))
+            self._history[cluster] = {0: potential}
+            formulas.append(Formula(potential.name, " = ", format_product(factors) if factors else 1))
+            tables.append(potential.table(("Product", potential.products(factors))))
+        for edge in edges:
+            self._history[frozenset(edge)] = {0: query.unit_factor(tree.separator(*edge))}
+        entered = "each variable's table, and each finding," if query.observed else "each variable's table"
         how = f"Every cluster and separator starts at 1. Multiply {entered} into one cluster that holds its variables."
-        text = paragraph(question.about_evidence(), question.prose(how, question.about_weights(question.findings)))
+        legend = query.describe_evidence_factors(query.observed)
+        text = join_sentences(query.describe_abbreviation(), query.unless_brief(how, legend))
         return Step("Fill in the initial tables", text, formulas, tables)
 
-    def _send(self, number: int, sender: int, receiver: int) -> Step:
-        tree, link = self._tree, frozenset([sender, receiver])
-        source, before, old = self._table(sender), self._table(receiver), self._table(link).called("S", Sub("old"))
+    def _pass_message(self, number: int, sender: int, receiver: int) -> Step:
+        tree, edge = self._tree, frozenset([sender, receiver])
+        source, before = self._potential(sender), self._potential(receiver)
+        old = self._potential(edge).called("S", Sub("old"))
         new = source.onto(old.scope).called("S", Sub("new"))
         after = before.times(new.over(old))
-        self._history[link][number], self._history[receiver][number] = new, after
+        self._history[edge][number], self._history[receiver][number] = new, after
         summed = [variable for variable in source.scope if variable not in new.scope]
-        formulas = [Formula(new.name, " = ", self._question.sum_over(summed), source.name)]
+        formulas = [Formula(new.name, " = ", self._query.format_sum(summed), source.name)]
         tables = [new.table((old.name, old.numbers()), ("Sum", new.sums(source)))]
-        added = "The schedule given stops short, so this message is added." if 0 < tree.n_chosen < number else ""
+        note = "The schedule given stops short, so this message is added." if 0 < tree.n_given < number else ""
         text = f"Sum {tree.names[sender]} down to the separator. "
-        if np.all(new.values == old.values if self._question.exact else np.isclose(new.values, old.values, 0, 1e-12)):
+        if np.all(new.values == old.values if self._query.exact else np.isclose(new.values, old.values, 0, 1e-12)):
             text += f"It is unchanged, and so is {tree.names[receiver]}."
         else:
             text += f"Multiply {tree.names[receiver]} by the new separator over the old."
@@ -394,56 +422,57 @@ class JunctionTree(Working):
             formulas.append(Formula(after.name, " ← ", before.name, " × ", new.name, " ÷ ", old.name))
             terms = zip(before.numbers(), after.numbers(new), after.numbers(old), strict=True)
             tables.append(after.table(("Update", [Formula(a, " × ", b, " ÷ ", c) for a, b, c in terms])))
-        text = paragraph(added, self._question.prose(text))
+        text = join_sentences(note, self._query.unless_brief(text))
         return Step(f"Message {number}: {tree.names[sender]} → {tree.names[receiver]}", text, formulas, tables)
 
-    def _beliefs(self) -> Step:
-        model, rows = self._question.model, []
-        for variable, holders in enumerate(self._tree.holders):
-            cluster = min(holders, key=lambda holder: self._size(self._tree.scopes[holder]))
-            belief = self._table(cluster).onto((variable,))
-            for place, (state, value) in enumerate(belief.normalised().table().rows):
+    def _marginals_step(self) -> Step:
+        model, rows = self._query.model, []
+        for variable, containing in enumerate(self._tree.clusters_with):
+            cluster = min(containing, key=lambda candidate: self._size(self._tree.scopes[candidate]))
+            belief = self._potential(cluster).onto((variable,))
+            for code, (state, value) in enumerate(belief.normalised().table().rows):
                 first = [str(model.names[variable]), self._tree.names[cluster]]
-                rows.append([*(first if place == 0 else [None, None]), state, value])
+                rows.append([*(first if code == 0 else [None, None]), state, value])
         text = "Neighbours now agree. Sum any cluster down to one of its variables"
-        text += ", and normalise, to get that belief." if self._question.findings else " to get that belief."
+        text += ", and normalise, to get that belief." if self._query.observed else " to get that belief."
         table = Table(["Variable", "From", "State", "Belief"], rows, omitted=sum(model.sizes) - len(rows))
         return Step("Read the final beliefs", text, tables=[table])
 
-    def _read_targets(self) -> _Reading:
-        question, tree, targets = self._question, self._tree, self._question.targets
+    def _read_targets(self) -> _Marginal:
+        """Derive the targets' marginal from the calibrated subtrees that cover them: Π clusters / Π separators."""
+        query, tree, targets = self._query, self._tree, self._query.targets
 
-        def fitness(cluster: int) -> tuple[int, int]:
+        def rank(cluster: int) -> tuple[int, int]:
             return -len(set(targets) & set(tree.scopes[cluster])), self._size(tree.scopes[cluster])
 
-        chosen = sorted({min(tree.holders[target], key=lambda c: (fitness(c), c)) for target in targets})
-        parts = [part for part in nx.connected_components(tree.graph) if not part.isdisjoint(chosen)]
+        chosen = sorted({min(tree.clusters_with[target], key=lambda c: (rank(c), c)) for target in targets})
+        components = [nodes for nodes in nx.connected_components(tree.graph) if not nodes.isdisjoint(chosen)]
         used: list[Potential] = []
-        wholes, links = [], []
-        for part in parts:
-            root, *others = (cluster for cluster in chosen if cluster in part)
-            between = {root}.union(*(nx.shortest_path(tree.graph, root, other) for other in others))
-            tables = {cluster: self._table(cluster) for cluster in sorted(between)}
-            used += tables.values()
-            # From the leaves inwards, so that no table holds more than a cluster and the targets.
-            for near, far in reversed(list(nx.bfs_edges(tree.graph.subgraph(between), root))):
-                links.append(separator := self._table(frozenset([near, far])).called("S"))
-                question.check_size(size := self._size(tuple({*tables[near].scope, *tables[far].scope})), size)
-                kept = tuple(v for v in tables[far].scope if v in targets or v in separator.scope)
-                tables[near] = tables[near].times(tables.pop(far).onto(kept).over(separator))
-            wholes.append(tables[root].onto(tuple(v for v in tables[root].scope if v in targets)))
-        joint = reduce(Potential.times, wholes).onto(targets)
-        is_joint = {tree.homes[variable] for variable in question.findings} <= set().union(*parts)
-        joint = joint.named(question.joint_name) if is_joint else joint.called("f")
-        summed = sorted({variable for table in used for variable in table.scope}.difference(targets))
-        terms = Formula.joining(" ÷ ", [product_of(used), *(link.name for link in links)])
-        formula = Formula(joint.name, " = ", question.sum_over(summed), terms)
+        marginals, separators = [], []
+        for component in components:
+            root, *others = (cluster for cluster in chosen if cluster in component)
+            subtree = {root}.union(*(nx.shortest_path(tree.graph, root, other) for other in others))
+            potentials = {cluster: self._potential(cluster) for cluster in sorted(subtree)}
+            used += potentials.values()
+            # Work from the leaves inwards, so that no scope exceeds a cluster and the targets.
+            for parent, child in reversed(list(nx.bfs_edges(tree.graph.subgraph(subtree), root))):
+                separators.append(separator := self._potential(frozenset([parent, child])).called("S"))
+                query.check_size(size := self._size(tuple({*potentials[parent].scope, *potentials[child].scope})), size)
+                scope = tuple(v for v in potentials[child].scope if v in targets or v in separator.scope)
+                potentials[parent] = potentials[parent].times(potentials.pop(child).onto(scope).over(separator))
+            marginals.append(potentials[root].onto(tuple(v for v in potentials[root].scope if v in targets)))
+        joint = reduce(Potential.times, marginals).onto(targets)
+        is_joint = {tree.assignment[variable] for variable in query.observed} <= set().union(*components)
+        joint = joint.named(query.joint_name) if is_joint else joint.called("f")
+        summed = sorted({variable for potential in used for variable in potential.scope}.difference(targets))
+        terms = Formula.joining(" ÷ ", [format_product(used), *(separator.name for separator in separators)])
+        formula = Formula(joint.name, " = ", query.format_sum(summed), terms)
         text, sums = "", None
-        if links:
+        if separators:
             text = "No one cluster holds them all, so multiply clusters and divide by the separators between them."
         elif len(used) > 1:
             text = "No one cluster holds them all, so multiply clusters."
         else:
             sums = joint.sums(used[0])
-        step = Step(f"Read off {question.names(targets)}", text, [formula], [joint.table(("Sum", sums))])
-        return _Reading(joint, is_joint, step)
+        step = Step(f"Read off {query.format_names(targets)}", text, [formula], [joint.table(("Sum", sums))])
+        return _Marginal(joint, is_joint, step)
