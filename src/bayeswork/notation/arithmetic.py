@@ -1,4 +1,4 @@
-"""What every kind of model shares in answering questions: reading, arithmetic, and finding the method for a form."""
+"""Evaluation of the arithmetic and comparisons in a question, given a model's answer to each call."""
 
 import math
 import operator
@@ -7,25 +7,27 @@ from typing import Any
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.notation.syntax import (
-    FUNCTIONS,
     LOG_BASES,
-    Applied,
+    MATHS_FUNCTIONS,
     Calculation,
     Call,
     Comparison,
-    Parsed,
+    MathsFunction,
+    ParsedQuestion,
     Separation,
 )
 
-SMALLEST_ACCURATE = 1e-290  # below this, a probability is asked for as its logarithm
-NEARLY_CERTAIN = 0.999  # above this, one minus a probability loses digits
-_ROUNDING_ERROR = 1e-12
-_CANCELLED = 1e-14  # a difference this small, beside its terms, is rounding error
+MIN_ACCURATE_PROBABILITY = 1e-290  # near a float's underflow; a smaller probability is computed in log space
+NEARLY_CERTAIN = 0.999  # above this, 1 - p loses digits, so the complement is worth a query of its own
+# Larger tolerances hide more rounding error, and more real differences with it.
+_COMPARISON_TOLERANCE = 1e-12  # relative to the numbers compared
+_CANCELLATION_TOLERANCE = 1e-14  # relative to the terms of a sum
 
 
 def _add(left: float, right: float) -> float:
+    """Add two numbers, giving exactly 0 where they cancel to within rounding error."""
     total = left + right
-    return 0.0 if isinstance(total, float) and abs(total) < _CANCELLED * abs(left) else total
+    return 0.0 if isinstance(total, float) and abs(total) < _CANCELLATION_TOLERANCE * abs(left) else total
 
 
 def _subtract(left: float, right: float) -> float:
@@ -35,47 +37,51 @@ def _subtract(left: float, right: float) -> float:
 _OPERATIONS = {"+": _add, "-": _subtract, "*": operator.mul, "/": operator.truediv, "^": math.pow}
 
 
-def odds(chance: float, against: float) -> float:
-    if not against:
+def compute_odds(probability: float, complement: float) -> float:
+    if not complement:
         raise BayesworkError("The event is certain, so its odds are infinite")
-    return chance / against
+    return probability / complement
 
 
 def calculate(
-    question: Parsed,
+    question: ParsedQuestion,
     answer: Callable[[Call | Separation], Any],
     log_probability: Callable[[Call], float] | None = None,
 ) -> Any:
-    """The question's value, from a function that answers each call in it. Fractions stay exact."""
+    """Evaluate a question, using `answer` for each call in it. Fractions stay exact.
 
-    def value_of(part: Parsed) -> Any:
-        match part:
+    `log_probability`, if given, computes the logarithm of a probability directly, so that it cannot underflow.
+    """
+
+    def evaluate(node: ParsedQuestion) -> Any:
+        match node:
             case Call() | Separation():
-                return answer(part)
+                return answer(node)
             case Comparison(left, sign, right):
-                return _compare(value_of(left), sign, value_of(right))
-            case Applied(function, Call("probability") as call) if log_probability and function in LOG_BASES:
-                return _zeroed(log_probability(call) / math.log(LOG_BASES[function]))
-            case Applied(function, operand) if function in LOG_BASES:
-                return _zeroed(_checked(f"{function}({{}})", FUNCTIONS[function], value_of(operand)))
-            case Applied(function, operand):
-                return _checked(f"{function}({{}})", FUNCTIONS[function], value_of(operand))
+                return _compare(evaluate(left), sign, evaluate(right))
+            case MathsFunction(function, Call("probability") as call) if log_probability and function in LOG_BASES:
+                return _snap_to_zero(log_probability(call) / math.log(LOG_BASES[function]))
+            case MathsFunction(function, operand) if function in LOG_BASES:
+                return _snap_to_zero(_apply(f"{function}({{}})", MATHS_FUNCTIONS[function], evaluate(operand)))
+            case MathsFunction(function, operand):
+                return _apply(f"{function}({{}})", MATHS_FUNCTIONS[function], evaluate(operand))
             case Calculation([first, *others], signs):
-                total = value_of(first)
+                total = evaluate(first)
                 for sign, operand in zip(signs, others, strict=True):
-                    total = _checked(f"{{}} {sign} {{}}", _OPERATIONS[sign], total, value_of(operand))
+                    total = _apply(f"{{}} {sign} {{}}", _OPERATIONS[sign], total, evaluate(operand))
                 return total
-        return part
+        return node
 
-    return value_of(question)
-
-
-def _zeroed(logarithm: float) -> float:
-    """The logarithm of what is 1 but for rounding error is 0."""
-    return 0.0 if abs(logarithm) < _CANCELLED else logarithm
+    return evaluate(question)
 
 
-def _checked(written: str, operation: Callable[..., float], *numbers: float) -> float:
+def _snap_to_zero(logarithm: float) -> float:
+    """Return 0 for the logarithm of a number that is 1 to within rounding error."""
+    return 0.0 if abs(logarithm) < _CANCELLATION_TOLERANCE else logarithm
+
+
+def _apply(template: str, operation: Callable[..., float], *numbers: float) -> float:
+    """Apply an operation. If it is undefined, raise an error that quotes `template` filled with the numbers."""
     try:
         result = operation(*numbers)
         if not math.isnan(result):
@@ -84,12 +90,16 @@ def _checked(written: str, operation: Callable[..., float], *numbers: float) -> 
         pass
     except OverflowError:
         raise BayesworkError("A number in the calculation is too large") from None
-    raise BayesworkError(f"{written.format(*(f'{float(number):.6g}' for number in numbers))} has no value")
+    raise BayesworkError(f"{template.format(*(f'{float(number):.6g}' for number in numbers))} has no value")
 
 
 def _compare(left: float, sign: str, right: float) -> bool:
-    """A difference that is only rounding error counts as none."""
-    is_rounded = isinstance(left, float) or isinstance(right, float)
-    if left == right or (is_rounded and math.isclose(left, right, rel_tol=_ROUNDING_ERROR)):
+    """Compare two numbers, treating floats that differ only by rounding error as equal."""
+    is_inexact = isinstance(left, float) or isinstance(right, float)
+    if left == right or (is_inexact and math.isclose(left, right, rel_tol=_COMPARISON_TOLERANCE)):
         return sign in ("=", "<=", ">=")
     return sign in (("<", "<=", "!=") if left < right else (">", ">=", "!="))
+
+
+SMALLEST_ACCURATE = MIN_ACCURATE_PROBABILITY  # ALIAS
+odds = compute_odds  # ALIAS

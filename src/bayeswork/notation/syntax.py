@@ -1,15 +1,16 @@
-"""The records that a question is read into. Names and states stay text, for a model to match to its own.
+"""The abstract syntax tree of a question, and the table of forms that a question can take.
 
-Every kind of question, and the functions of a number.
+Names and states stay as text in the tree. The model that answers the question matches them to its own.
 """
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,72 @@ from bayeswork.core.labels import Labels
 
 Truth = TypeVar("Truth", bool, np.ndarray, pd.Series)
 
+# The numbers of arguments that a form may take.
+_ZERO, _ONE, _TWO = range(1), range(1, 2), range(2, 3)
+_ZERO_OR_MORE, _ONE_OR_MORE, _TWO_OR_MORE = range(sys.maxsize), range(1, sys.maxsize), range(2, sys.maxsize)
+
+
+class Form(NamedTuple):
+    """The signature of one kind of question. Its arguments, before the bar, are all variables or all events.
+
+    Where a form takes no variables, a bare name is shorthand for an event: `Rain` means `Rain=yes`.
+    """
+
+    example: str
+    variables: range = range(0)  # how many bare names it takes; by default it takes no such list
+    events: range = range(0)  # how many events it takes instead
+    after_bar: Literal["evidence", "variables"] | None = None  # what may follow the bar, if anything
+    has_index: bool = False  # whether an index is required, as in sum[Rain](...)
+    is_number: bool = True  # whether the answer is one number
+
+
+FORMS = {
+    "probability": Form("P(Rain=yes | Late=yes)", events=_ONE_OR_MORE, after_bar="evidence"),
+    "distribution": Form("P(Rain | Late=yes)", variables=_ONE_OR_MORE, after_bar="evidence", is_number=False),
+    "odds": Form("odds(Rain=yes | Late=yes)", events=_ONE_OR_MORE, after_bar="evidence"),
+    "best": Form("best(Rain | Late=yes)", variables=_ONE_OR_MORE, after_bar="evidence", is_number=False),
+    "weight": Form("weight(Traffic=no | Rain=yes, Late=yes)", events=_ONE_OR_MORE, after_bar="evidence"),
+    "independence": Form("Rain _|_ Late | Traffic", is_number=False),  # a Separation, with its own syntax
+    "backdoor": Form("backdoor(Treatment, Outcome)", variables=_TWO, is_number=False),
+    "blanket": Form("blanket(Traffic)", variables=_ONE, is_number=False),
+    "reachable": Form("reachable(Rain | Late)", variables=_ONE_OR_MORE, after_bar="variables", is_number=False),
+    "parameters": Form("parameters", events=_ZERO),
+    "joint_parameters": Form("joint_parameters", events=_ZERO),
+    "mean": Form("mean(Weight | Infected=no)", variables=_ONE, after_bar="evidence"),
+    "variance": Form("variance(Weight | Infected=no)", variables=_ONE, after_bar="evidence"),
+    "sd": Form("sd(Weight | Infected=no)", variables=_ONE, after_bar="evidence"),
+    "density": Form("density(Weight=77 | Infected=no)", events=_ONE_OR_MORE, after_bar="evidence"),
+    "meu": Form("meu or meu(Test=good)", events=_ZERO_OR_MORE),
+    "utility": Form("utility(Street=Queen)", events=_ONE_OR_MORE, after_bar="evidence"),
+    "decide": Form("decide(Street)", variables=_ONE, after_bar="evidence", is_number=False),
+    "vpi": Form("vpi(Oil, Drill)", variables=_TWO_OR_MORE, after_bar="evidence"),
+    "stationary": Form("stationary(Rain=yes)", variables=_ONE_OR_MORE, events=_ONE_OR_MORE),
+    "viterbi": Form("viterbi(Rain[2]=yes | Umbrella[1]=yes)", events=_ONE_OR_MORE, after_bar="evidence"),
+    "loglik": Form("loglik", events=_ZERO),
+    "count": Form("count(Rain=yes, Late=no)", events=_ZERO_OR_MORE),
+    "product": Form("product[Rain](Rain=yes, Traffic=no)", events=_ONE_OR_MORE, has_index=True),
+    "sum": Form("sum[Rain](Traffic=no)", events=_ONE_OR_MORE, has_index=True),
+    "cluster": Form("cluster[0](David=in, Computer=on)", events=_ONE_OR_MORE, has_index=True),
+    "separator": Form("separator[1](David=in)", events=_ONE_OR_MORE, has_index=True),
+    "author": Form("author(Disputed)", variables=_ONE, is_number=False),
+}
+_SYMBOLIC_FORMS = ("probability", "distribution", "independence")  # written with P or ⊥, and not by name
+KEYWORDS = Labels(["P", *(function for function in FORMS if function not in _SYMBOLIC_FORMS)], "a kind of question")
+
+LOG_BASES = {"ln": math.e, "log2": 2, "log10": 10}
+MATHS_FUNCTIONS: dict[str, Callable[[float], float]] = {
+    "ln": math.log,
+    "log2": math.log2,
+    "log10": math.log10,
+    "exp": math.exp,
+    "sqrt": math.sqrt,
+    "abs": abs,
+}
+
 
 @dataclass(frozen=True)
-class Is:
-    """`Rain=yes` or `Roll>6`. The sign is one of = != < <= > >=."""
+class Relation:
+    """An atomic event, such as `Rain=yes` or `Roll>6`. The sign is one of = != < <= > >=."""
 
     name: str
     sign: str
@@ -37,7 +100,7 @@ class Not:
     part: "Event"
 
     def __str__(self) -> str:
-        return f"not {_bracketed(self.part)}"
+        return f"not {_format_operand(self.part)}"
 
 
 @dataclass(frozen=True)
@@ -45,7 +108,7 @@ class AllOf:
     parts: tuple["Event", ...]
 
     def __str__(self) -> str:
-        return " and ".join(map(_bracketed, self.parts))
+        return " and ".join(map(_format_operand, self.parts))
 
 
 @dataclass(frozen=True)
@@ -53,38 +116,39 @@ class AnyOf:
     parts: tuple["Event", ...]
 
     def __str__(self) -> str:
-        return " or ".join(map(_bracketed, self.parts))
+        return " or ".join(map(_format_operand, self.parts))
 
 
-Event: TypeAlias = Is | Not | AllOf | AnyOf
+Event: TypeAlias = Relation | Not | AllOf | AnyOf
 
 
-def _bracketed(event: Event) -> str:
+def _format_operand(event: Event) -> str:
     return f"({event})" if isinstance(event, AllOf | AnyOf) else str(event)
 
 
-def relations(*events: Event) -> Iterator[Is]:
-    """The smallest parts of the events."""
+def iter_relations(*events: Event) -> Iterator[Relation]:
+    """Yield the atomic events within these events, from left to right."""
     for event in events:
-        if isinstance(event, Is):
+        if isinstance(event, Relation):
             yield event
         elif isinstance(event, Not):
-            yield from relations(event.part)
+            yield from iter_relations(event.part)
         else:
-            yield from relations(*event.parts)
+            yield from iter_relations(*event.parts)
 
 
-def mentioned(*events: Event) -> list[str]:
-    return [relation.name for relation in relations(*events)]
+def list_variables(*events: Event) -> list[str]:
+    """Return the variable of each atomic event, with any repeats."""
+    return [relation.name for relation in iter_relations(*events)]
 
 
-def truth(event: Event, of_relation: Callable[[Is], Truth]) -> Truth:
-    """Whether the event holds, from whether each relation does. A truth may be an array of them."""
-    if isinstance(event, Is):
-        return of_relation(event)
+def evaluate_event(event: Event, test_relation: Callable[[Relation], Truth]) -> Truth:
+    """Return whether the event holds, given a test for each relation. Arrays are combined elementwise."""
+    if isinstance(event, Relation):
+        return test_relation(event)
     if isinstance(event, Not):
-        return truth(event.part, of_relation) ^ True  # ~ would make -2 of a bool
-    truths = [truth(part, of_relation) for part in event.parts]
+        return evaluate_event(event.part, test_relation) ^ True  # ~True would be -2
+    truths = [evaluate_event(part, test_relation) for part in event.parts]
     if isinstance(event, AllOf):
         always: Any = True
         return reduce(operator.and_, truths, always)
@@ -92,8 +156,8 @@ def truth(event: Event, of_relation: Callable[[Is], Truth]) -> Truth:
 
 
 @dataclass(frozen=True)
-class Soft:
-    """`Smoke ~ 0.8:0.1`, with the likelihoods in the order of the states."""
+class SoftEvidence:
+    """Likelihood evidence such as `Smoke ~ 0.8:0.1`, with the likelihoods in the order of the states."""
 
     name: str
     likelihoods: tuple[Fraction, ...]
@@ -102,15 +166,15 @@ class Soft:
         return f"{self.name} ~ {':'.join(f'{float(likelihood):g}' for likelihood in self.likelihoods)}"
 
 
-def _is_plain(events: tuple[Event, ...]) -> bool:
-    return len({event.name for event in events if isinstance(event, Is) and event.sign == "="}) == len(events)
+def _is_assignment(events: tuple[Event, ...]) -> bool:
+    return len({event.name for event in events if isinstance(event, Relation) and event.sign == "="}) == len(events)
 
 
-def states_in(events: Iterable[Event]) -> dict[str, str]:
-    """The events as `{name: state}`, or an error if they say more than that can."""
+def to_assignment(events: Iterable[Event]) -> dict[str, str]:
+    """Return the events as `{name: state}`, or raise if they do not assign one state to each variable."""
     states: dict[str, str] = {}
     for event in events:
-        if not isinstance(event, Is) or event.sign != "=":
+        if not isinstance(event, Relation) or event.sign != "=":
             raise BayesworkError(f"This question takes one state for each variable, unlike {event}")
         if event.name in states:
             raise BayesworkError(f"{event.name} is named twice")
@@ -118,63 +182,68 @@ def states_in(events: Iterable[Event]) -> dict[str, str]:
     return states
 
 
-def word_for(function: str) -> str:
+def get_keyword(function: str) -> str:
+    """Return the word with which a form is written."""
     return "P" if function in ("probability", "distribution") else function
 
 
 @dataclass(frozen=True)
 class Call:
-    """`function[index](targets or events | conditions, soft, do(forced))`. All the events hold, as do all conditions.
+    """One query to a model: `function[index](targets or events | conditions, soft, do(forced))`.
 
-    `P(Rain)` is the function "distribution", with targets, and `P(Rain=yes)` is "probability", with events.
-    `observed` are bare names after the bar, in a form that takes no states there.
+    `function` is a key of FORMS: `P(Rain)` is "distribution", with targets, and `P(Rain=yes)` is "probability",
+    with events. `events` and `conditions` are conjunctions. `observed` holds the bare names after the bar, in a form
+    that takes variables there.
     """
 
     function: str
     targets: tuple[str, ...] = ()
     events: tuple[Event, ...] = ()
     conditions: tuple[Event, ...] = ()
-    soft: tuple[Soft, ...] = ()
-    forced: tuple[Is, ...] = ()
+    soft: tuple[SoftEvidence, ...] = ()
+    forced: tuple[Relation, ...] = ()
     observed: tuple[str, ...] = ()
     index: str | None = None
 
     def __str__(self) -> str:
-        word = word_for(self.function)
+        word = get_keyword(self.function)
         if self.index is not None:
             word += f"[{self.index}]"
         before = ", ".join(map(str, self.targets + self.events))
-        after = [*(f"do({setting})" for setting in self.forced), *map(str, self.observed + self.conditions + self.soft)]
+        after = [
+            *(f"do({relation})" for relation in self.forced),
+            *map(str, self.observed + self.conditions + self.soft),
+        ]
         if after:
             return f"{word}({before} | {', '.join(after)})"
         return f"{word}({before})" if before else word
 
     def with_states(self, function: str, states: Iterable[object]) -> "Call":
-        """The call of another function, in which each target is given one of these states in turn."""
-        events = tuple(Is(name, "=", str(state)) for name, state in zip(self.targets, states, strict=True))
+        """Return a call of `function` whose events assign these states to the targets, in order."""
+        events = tuple(Relation(name, "=", str(state)) for name, state in zip(self.targets, states, strict=True))
         return replace(self, function=function, targets=(), events=events)
 
     @cached_property
     def is_plain(self) -> bool:
-        """Whether every part gives one state of a variable, so that `event` and `given` say it all."""
-        return not (self.soft or self.forced) and _is_plain(self.events) and _is_plain(self.conditions)
+        """Whether the events and evidence are plain assignments, so that `event` and `given` describe them fully."""
+        return not (self.soft or self.forced) and _is_assignment(self.events) and _is_assignment(self.conditions)
 
     @property
     def event(self) -> dict[str, str]:
-        """The events as `{name: state}`, or an error if they say more than that can."""
-        return states_in(self.events)
+        """The events as `{name: state}`. It raises if they are not a plain assignment."""
+        return to_assignment(self.events)
 
     @property
     def given(self) -> dict[str, str]:
-        """What follows the bar as `{name: state}`, or an error if it says more than that can."""
+        """The evidence as `{name: state}`. It raises if that is not a plain assignment."""
         if self.soft or self.forced:
             raise BayesworkError("This question takes findings such as Rain=yes, not do(...) or soft evidence")
-        return states_in(self.conditions)
+        return to_assignment(self.conditions)
 
 
 @dataclass(frozen=True)
 class Separation:
-    """`x _|_ y | given`."""
+    """A question of conditional independence: `x _|_ y | given`."""
 
     function: ClassVar[str] = "independence"
 
@@ -189,15 +258,15 @@ class Separation:
 
 @dataclass(frozen=True)
 class Calculation:
-    """Operands taken from left to right, with one of + - * / ^ between each two."""
+    """A chain of operands, evaluated from left to right, with one of + - * / ^ between each two."""
 
     operands: tuple["Quantity", ...]
     signs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Applied:
-    """A function of a number, such as `ln`."""
+class MathsFunction:
+    """One of MATHS_FUNCTIONS, such as `ln`, applied to a number."""
 
     function: str
     operand: "Quantity"
@@ -210,83 +279,39 @@ class Comparison:
     right: "Quantity"
 
 
-Quantity: TypeAlias = Call | Calculation | Applied | Fraction | int
-Parsed: TypeAlias = Quantity | Comparison | Separation
+Quantity: TypeAlias = Call | Calculation | MathsFunction | Fraction | int
+ParsedQuestion: TypeAlias = Quantity | Comparison | Separation
 
 
-def calls_in(question: Parsed) -> Iterator[Call | Separation]:
-    """The parts of a question that a model must answer, from left to right."""
+def iter_calls(question: ParsedQuestion) -> Iterator[Call | Separation]:
+    """Yield the parts of a question that a model must answer, from left to right."""
     match question:
         case Call() | Separation():
             yield question
         case Calculation(operands):
             for operand in operands:
-                yield from calls_in(operand)
-        case Applied(_, operand):
-            yield from calls_in(operand)
+                yield from iter_calls(operand)
+        case MathsFunction(_, operand):
+            yield from iter_calls(operand)
         case Comparison(left, _, right):
-            yield from calls_in(left)
-            yield from calls_in(right)
+            yield from iter_calls(left)
+            yield from iter_calls(right)
 
 
-class Form(NamedTuple):
-    """How a kind of question is written.
-
-    `shape` is a pattern over its parts in order: i for an index, then t for each bare name or e for each event,
-    then after the bar o for each bare name or g for each finding. Where it takes no bare name, one is shorthand.
-    """
-
-    example: str
-    shape: str
-    is_number: bool = True
-
-
-FORMS = {
-    "probability": Form("P(Rain=yes | Late=yes)", "e+g*"),
-    "distribution": Form("P(Rain | Late=yes)", "t+g*", is_number=False),
-    "odds": Form("odds(Rain=yes | Late=yes)", "e+g*"),
-    "best": Form("best(Rain | Late=yes)", "t+g*", is_number=False),
-    "weight": Form("weight(Traffic=no | Rain=yes, Late=yes)", "e+g*"),
-    "independence": Form("Rain _|_ Late | Traffic", "", is_number=False),
-    "backdoor": Form("backdoor(Treatment, Outcome)", "tt", is_number=False),
-    "blanket": Form("blanket(Traffic)", "t", is_number=False),
-    "reachable": Form("reachable(Rain | Late)", "t+o*", is_number=False),
-    "parameters": Form("parameters", ""),
-    "joint_parameters": Form("joint_parameters", ""),
-    "mean": Form("mean(Weight | Infected=no)", "tg*"),
-    "variance": Form("variance(Weight | Infected=no)", "tg*"),
-    "sd": Form("sd(Weight | Infected=no)", "tg*"),
-    "density": Form("density(Weight=77 | Infected=no)", "e+g*"),
-    "meu": Form("meu or meu(Test=good)", "e*"),
-    "utility": Form("utility(Street=Queen)", "e+g*"),
-    "decide": Form("decide(Street)", "tg*", is_number=False),
-    "vpi": Form("vpi(Oil, Drill)", "tt+g*"),
-    "stationary": Form("stationary(Rain=yes)", "t+|e+"),
-    "viterbi": Form("viterbi(Rain[2]=yes | Umbrella[1]=yes)", "e+g*"),
-    "loglik": Form("loglik", ""),
-    "count": Form("count(Rain=yes, Late=no)", "e*"),
-    "product": Form("product[Rain](Rain=yes, Traffic=no)", "ie+"),
-    "sum": Form("sum[Rain](Traffic=no)", "ie+"),
-    "cluster": Form("cluster[0](David=in, Computer=on)", "ie+"),
-    "separator": Form("separator[1](David=in)", "ie+"),
-    "author": Form("author(Disputed)", "t", is_number=False),
-}
-_NOT_TYPED = ("probability", "distribution", "independence")
-WORDS = Labels(["P", *(function for function in FORMS if function not in _NOT_TYPED)], "a kind of question")
-
-LOG_BASES = {"ln": math.e, "log2": 2, "log10": 10}
-FUNCTIONS: dict[str, Callable[[float], float]] = {
-    "ln": math.log,
-    "log2": math.log2,
-    "log10": math.log10,
-    "exp": math.exp,
-    "sqrt": math.sqrt,
-    "abs": abs,
-}
-
-
-def gives_number(question: Parsed) -> bool:
-    """Whether the answer is one number, as opposed to a distribution, a truth or names."""
+def gives_number(question: ParsedQuestion) -> bool:
+    """Return whether the answer is one number, and not a distribution, a truth value or names."""
     if isinstance(question, Call):
         return FORMS[question.function].is_number and not (question.function == "stationary" and question.targets)
     return not isinstance(question, Comparison | Separation)
+
+
+Is = Relation  # ALIAS
+Soft = SoftEvidence  # ALIAS
+Applied = MathsFunction  # ALIAS
+Parsed = ParsedQuestion  # ALIAS
+relations = iter_relations  # ALIAS
+mentioned = list_variables  # ALIAS
+truth = evaluate_event  # ALIAS
+states_in = to_assignment  # ALIAS
+word_for = get_keyword  # ALIAS
+calls_in = iter_calls  # ALIAS

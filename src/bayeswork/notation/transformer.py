@@ -1,6 +1,9 @@
-"""Turning the grammar's rules into records, with shorthand spelt out and each form's shape checked."""
+"""The Lark transformer that builds a question's syntax tree.
 
-import re
+It expands shorthand, such as `¬Rain` for `Rain=no`, checks each call against its form, and refuses arithmetic that
+textbooks read in different ways.
+"""
+
 import sys
 from collections.abc import Iterable
 from fractions import Fraction
@@ -13,34 +16,34 @@ from bayeswork.core.labels import Labels, listed
 from bayeswork.core.numbers import read_number
 from bayeswork.notation.syntax import (
     FORMS,
-    WORDS,
+    KEYWORDS,
     AllOf,
     AnyOf,
-    Applied,
     Calculation,
     Call,
     Comparison,
     Event,
-    Is,
+    MathsFunction,
     Not,
     Quantity,
+    Relation,
     Separation,
-    Soft,
+    SoftEvidence,
     gives_number,
 )
 
-_SIGNS = {"==": "=", "＝": "=", "≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "**": "^", "÷": "/"}
-_SIGNS |= dict.fromkeys("×·⋅", "*")
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_TRUTHS = [("yes", "no"), ("true", "false"), ("t", "f"), ("y", "n")]
+_CANONICAL_SIGNS = {"==": "=", "＝": "=", "≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "**": "^", "÷": "/"}
+_CANONICAL_SIGNS |= dict.fromkeys("×·⋅", "*")
+_REVERSED_SIGNS = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_BOOLEAN_STATES = [("yes", "no"), ("true", "false"), ("t", "f"), ("y", "n")]
 
 
-class Misread(Exception):
-    """What is wrong with a question, to follow its text in a message."""
+class ParseError(Exception):
+    """A syntax error. `parse` puts the question's text in front of its message."""
 
 
-class Mention(NamedTuple):
-    """A name as typed, with the states that the model gives it."""
+class Variable(NamedTuple):
+    """A variable's name as typed. `states` is None if the model does not know the name."""
 
     name: str
     states: Labels | None
@@ -48,166 +51,171 @@ class Mention(NamedTuple):
     def __str__(self) -> str:
         return self.name
 
-    def being(self, truth: bool) -> "Shorthand":
-        """What the bare name, or its negation, stands for."""
-        if self.states is None:  # which the model will report, with the nearest names
-            return Shorthand(Is(self.name, "=", str(truth)))
-        for yes, no in _TRUTHS:
+    def expand(self, truth: bool) -> "Shorthand":
+        """Return the event for which the bare name (True) or its negation (False) stands."""
+        if self.states is None:  # the model will report the unknown name, with suggestions
+            return Shorthand(Relation(self.name, "=", str(truth)))
+        for yes, no in _BOOLEAN_STATES:
             if len(self.states.labels) == 2 and None not in (self.states.find(yes), self.states.find(no)):
-                return Shorthand(Is(self.name, "=", str(self.states.match(yes if truth else no))))
+                return Shorthand(Relation(self.name, "=", str(self.states.match(yes if truth else no))))
         choices = f": one of {listed(self.states.labels)}" if self.states.labels else ""
-        raise Misread(f"expected = and a value after {self.name}{choices}")
+        raise ParseError(f"expected = and a value after {self.name}{choices}")
 
 
 class Shorthand(NamedTuple):
-    event: Is
+    """An event written without a state, such as `¬Rain`. Unlike `Rain=no`, it may be listed with bare names."""
+
+    event: Relation
 
 
-class Forced(NamedTuple):
-    settings: tuple[Is, ...]
+class Intervention(NamedTuple):
+    """The contents of `do(...)`."""
+
+    relations: tuple[Relation, ...]
 
 
-class Beside(NamedTuple):
-    """A factor with no sign before it, as in `P(A=a) P(B=b)`."""
+class ImplicitFactor(NamedTuple):
+    """An operand multiplied by juxtaposition, as the second is in `P(A=a) P(B=b)`."""
 
     operand: Quantity
 
 
-class Unbracketed(Applied):
-    """A function with no brackets of its own, as in `ln P(A=a)`."""
+class UnbracketedFunction(MathsFunction):
+    """A function applied without brackets, as in `ln P(A=a)`."""
 
 
-Term: TypeAlias = Event | Mention | Shorthand
+Term: TypeAlias = Event | Variable | Shorthand
 
 
-def _sign(token: Token) -> str:
-    return _SIGNS.get(token.value, token.value)
+def _normalise_sign(token: Token) -> str:
+    return _CANONICAL_SIGNS.get(token.value, token.value)
 
 
-def _event(term: Term) -> Event:
-    if isinstance(term, Mention):
-        term = term.being(True)
+def _to_event(term: Term) -> Event:
+    if isinstance(term, Variable):
+        term = term.expand(True)
     return term.event if isinstance(term, Shorthand) else term
 
 
-def _conjuncts(terms: Iterable[Term]) -> tuple[Event, ...]:
-    """The events that must all hold, so that `A=a and B=b` is `A=a, B=b`."""
+def _to_conjuncts(terms: Iterable[Term]) -> tuple[Event, ...]:
+    """Flatten terms into one conjunction, so that `A=a and B=b` is the same as `A=a, B=b`."""
     events: list[Event] = []
-    for event in map(_event, terms):
+    for event in map(_to_event, terms):
         events += event.parts if isinstance(event, AllOf) else [event]
     return tuple(events)
 
 
-def _check_once(names: list[str]) -> None:
+def _check_distinct(names: list[str]) -> None:
     if len(set(names)) < len(names):
-        raise Misread(f"{next(name for name in names if names.count(name) > 1)} is named twice")
+        raise ParseError(f"{next(name for name in names if names.count(name) > 1)} is named twice")
 
 
-def _bare_names(terms: list) -> tuple[str, ...]:
-    """The terms' names, if they are all bare."""
-    if not all(isinstance(term, Mention) for term in terms):
+def _get_bare_names(terms: list) -> tuple[str, ...]:
+    """Return the terms' names if they are all bare variables, and otherwise nothing."""
+    if not all(isinstance(term, Variable) for term in terms):
         return ()
-    _check_once([term.name for term in terms])
+    _check_distinct([term.name for term in terms])
     return tuple(term.name for term in terms)
 
 
-def _typed_number(text: str) -> Fraction:
+def _parse_number(text: str) -> Fraction:
     number = read_number(text)
     if number is None or number > sys.float_info.max:
-        raise Misread(f"{text.strip()[:30]} is too large")
+        raise ParseError(f"{text.strip()[:30]} is too large")
     return number
 
 
-def _number(operand: Quantity) -> Quantity:
+def _require_number(operand: Quantity) -> Quantity:
     if not gives_number(operand):
-        raise Misread("each part of a calculation must be one number, such as P(Rain=yes), and not P(Rain)")
+        raise ParseError("each part of a calculation must be one number, such as P(Rain=yes), and not P(Rain)")
     return operand
 
 
-def _check_reach(before: object, part: object) -> None:
-    """Texts differ on whether `ln P(A) P(B)` is the logarithm of a product, and `ln P(A)^2` of a square."""
-    operand = before.operand if isinstance(before, Beside) else before
-    if isinstance(operand, Unbracketed) and (isinstance(part, Beside) or part in ("^", "**")):
-        raise Misread(f"expected brackets round what {operand.function} applies to")
+def _check_function_scope(before: object, part: object) -> None:
+    """Refuse `ln P(A) P(B)` and `ln P(A)^2`, since textbooks differ on how much the logarithm applies to."""
+    operand = before.operand if isinstance(before, ImplicitFactor) else before
+    if isinstance(operand, UnbracketedFunction) and (isinstance(part, ImplicitFactor) or part in ("^", "**")):
+        raise ParseError(f"expected brackets round what {operand.function} applies to")
 
 
-def _function(word: str, terms: list[Term]) -> str:
-    word = WORDS.match("P" if word == "Pr" else word)
-    if word != "P":
-        return word
-    if _bare_names(terms):
+def _resolve_function(keyword: str, terms: list[Term]) -> str:
+    """Return the key in FORMS. `P` asks for a distribution or a probability, depending on its arguments."""
+    keyword = KEYWORDS.match("P" if keyword == "Pr" else keyword)
+    if keyword != "P":
+        return keyword
+    if _get_bare_names(terms):
         return "distribution"
-    if any(isinstance(term, Mention) for term in terms) and any(isinstance(term, Is) for term in terms):
-        raise Misread("write it like P(Rain=yes, Late=yes) for a number, or P(Rain, Late) for a distribution")
+    if any(isinstance(term, Variable) for term in terms) and any(isinstance(term, Relation) for term in terms):
+        raise ParseError("write it like P(Rain=yes, Late=yes) for a number, or P(Rain, Late) for a distribution")
     return "probability"
 
 
 @v_args(inline=True)
-class Builder(Transformer):
-    """A method for each rule of the grammar."""
+class TreeBuilder(Transformer):
+    """A method for each rule or alias in the grammar. A NAME token's value is a Variable."""
 
-    def call(self, word: Token, index: Token | None, terms: list | None, findings: list | None) -> Call:
-        terms, findings = terms or [], findings or []
-        function = _function(word.value, terms)
+    def call(self, keyword: Token, index: Token | None, terms: list | None, evidence: list | None) -> Call:
+        terms, evidence = terms or [], evidence or []
+        function = _resolve_function(keyword.value, terms)
         form = FORMS[function]
-        targets = _bare_names(terms) if "t" in form.shape else ()
-        observed = _bare_names(findings) if "o" in form.shape else ()
-        shape = ["" if index is None else "i"]
-        shape += ["t" if targets else "e" for _ in terms] + ["o" if observed else "g" for _ in findings]
-        if not re.fullmatch(form.shape, "".join(shape)):
-            raise Misread(f"write it like {form.example}")
-        conditions = [finding for finding in findings if not isinstance(finding, Soft | Forced)]
+        targets = _get_bare_names(terms) if form.variables else ()
+        observed = _get_bare_names(evidence) if form.after_bar == "variables" else ()
+        arguments_fit = len(terms) in (form.variables if targets else form.events)
+        evidence_fits = not evidence or form.after_bar == ("variables" if observed else "evidence")
+        if not (arguments_fit and evidence_fits and form.has_index == (index is not None)):
+            raise ParseError(f"write it like {form.example}")
+        conditions = [item for item in evidence if not isinstance(item, SoftEvidence | Intervention)]
         return Call(
             function,
             targets,
-            events=() if targets else _conjuncts(terms),
-            conditions=() if observed else _conjuncts(conditions),
-            soft=tuple(finding for finding in findings if isinstance(finding, Soft)),
-            forced=tuple(one for finding in findings if isinstance(finding, Forced) for one in finding.settings),
+            events=() if targets else _to_conjuncts(terms),
+            conditions=() if observed else _to_conjuncts(conditions),
+            soft=tuple(item for item in evidence if isinstance(item, SoftEvidence)),
+            forced=tuple(one for item in evidence if isinstance(item, Intervention) for one in item.relations),
             observed=observed,
             index=None if index is None else index.value.name,
         )
 
-    def events(self, *terms: Term | Soft | Forced) -> list[Term | Soft | Forced]:
-        _check_once([term.name for term in terms if isinstance(term, Is) and term.sign == "="])
+    def events(self, *terms: Term | SoftEvidence | Intervention) -> list[Term | SoftEvidence | Intervention]:
+        _check_distinct([term.name for term in terms if isinstance(term, Relation) and term.sign == "="])
         return list(terms)
 
-    def soft(self, name: Token, ratio: Token) -> Soft:
-        return Soft(name.value.name, tuple(map(_typed_number, ratio.split(":"))))
+    def soft_evidence(self, name: Token, ratio: Token) -> SoftEvidence:
+        return SoftEvidence(name.value.name, tuple(map(_parse_number, ratio.split(":"))))
 
-    def do(self, terms: list[Term]) -> Forced:
-        events = _conjuncts(terms)
-        settings = tuple(event for event in events if isinstance(event, Is) and event.sign == "=")
-        if len(settings) < len(events):
-            raise Misread("expected one state for each variable inside do(...)")
-        return Forced(settings)
+    def intervention(self, terms: list[Term]) -> Intervention:
+        events = _to_conjuncts(terms)
+        relations = tuple(event for event in events if isinstance(event, Relation) and event.sign == "=")
+        if len(relations) < len(events):
+            raise ParseError("expected one state for each variable inside do(...)")
+        return Intervention(relations)
 
-    def any_of(self, *terms: Term) -> AnyOf:
-        return AnyOf(tuple(map(_event, terms)))
+    def disjunction(self, *terms: Term) -> AnyOf:
+        return AnyOf(tuple(map(_to_event, terms)))
 
-    def all_of(self, *terms: Term) -> AllOf:
-        return AllOf(_conjuncts(terms))
+    def conjunction(self, *terms: Term) -> AllOf:
+        return AllOf(_to_conjuncts(terms))
 
     def group(self, terms: list[Term]) -> Term:
-        return terms[0] if len(terms) == 1 else self.all_of(*terms)
+        return terms[0] if len(terms) == 1 else self.conjunction(*terms)
 
     def negation(self, term: Term) -> Term:
-        return term.being(False) if isinstance(term, Mention) else Not(_event(term))
+        return term.expand(False) if isinstance(term, Variable) else Not(_to_event(term))
 
     def complement(self, name: Token) -> Shorthand:
-        return name.value.being(False)
+        return name.value.expand(False)
 
-    def one_of(self, name: Token, *states: Token) -> AnyOf:
-        return AnyOf(tuple(Is(name.value.name, "=", state.value) for state in states))
+    def membership(self, name: Token, *states: Token) -> AnyOf:
+        return AnyOf(tuple(Relation(name.value.name, "=", state.value) for state in states))
 
-    def mention(self, name: Token) -> Mention:
+    def variable(self, name: Token) -> Variable:
         return name.value
 
-    def relation(self, name: Token, sign: Token, state: Token) -> Is:
-        return Is(name.value.name, _sign(sign), state.value)
+    def relation(self, name: Token, sign: Token, state: Token) -> Relation:
+        return Relation(name.value.name, _normalise_sign(sign), state.value)
 
-    def between(self, bound: Token, before: Token, name: Token, after: Token | None, state: Token | None) -> Event:
-        first = Is(name.value.name, _MIRRORED[_sign(before)], bound.value)
+    def interval(self, bound: Token, before: Token, name: Token, after: Token | None, state: Token | None) -> Event:
+        first = Relation(name.value.name, _REVERSED_SIGNS[_normalise_sign(before)], bound.value)
         return first if after is None or state is None else AllOf((first, self.relation(name, after, state)))
 
     def names(self, *names: Token) -> tuple[str, ...]:
@@ -217,42 +225,42 @@ class Builder(Transformer):
         return Separation(x, y, given or ())
 
     def number(self, token: Token) -> Fraction | int:
-        number = _typed_number(token.removesuffix("%"))
+        number = _parse_number(token.removesuffix("%"))
         if token.isdigit():
             return int(number)
         return number / 100 if token.endswith("%") else number
 
-    def beside(self, operand: Quantity) -> Beside:
+    def implicit_factor(self, operand: Quantity) -> ImplicitFactor:
         if isinstance(operand, Fraction | int):
-            raise Misread("expected a sign such as * before a number")
-        return Beside(operand)
+            raise ParseError("expected a sign such as * before a number")
+        return ImplicitFactor(operand)
 
-    def calculation(self, *parts: Quantity | Token | Beside) -> Calculation:
+    def calculation(self, *parts: Quantity | Token | ImplicitFactor) -> Calculation:
         operands, signs = [], []
         for before, part in pairwise(parts):
-            _check_reach(before, part)
+            _check_function_scope(before, part)
         for part in parts:
             if isinstance(part, Token):
-                signs.append(_sign(part))
-            elif not isinstance(part, Beside):
-                operands.append(_number(part))
+                signs.append(_normalise_sign(part))
+            elif not isinstance(part, ImplicitFactor):
+                operands.append(_require_number(part))
             elif signs and signs[-1] == "/":
-                raise Misread("expected brackets round what is divided by, or a * after it")
+                raise ParseError("expected brackets round what is divided by, or a * after it")
             else:
                 signs.append("*")
-                operands.append(_number(part.operand))
+                operands.append(_require_number(part.operand))
         return Calculation(tuple(operands), tuple(signs))
 
     def negative(self, sign: Token, operand: Quantity) -> Calculation:
         return self.calculation(0, sign, operand)
 
-    def applied(self, function: Token, operand: Quantity) -> Applied:
+    def maths_function(self, function: Token, operand: Quantity) -> MathsFunction:
         if function == "log":
-            raise Misread("expected ln, log2 or log10, since texts differ on the base of log")
-        return Applied(function.value, _number(operand))
+            raise ParseError("expected ln, log2 or log10, since texts differ on the base of log")
+        return MathsFunction(function.value, _require_number(operand))
 
-    def unbracketed(self, function: Token, call: Call) -> Unbracketed:
-        return Unbracketed(function.value, self.applied(function, call).operand)
+    def unbracketed_function(self, function: Token, call: Call) -> UnbracketedFunction:
+        return UnbracketedFunction(function.value, self.maths_function(function, call).operand)
 
     def comparison(self, left: Quantity, sign: Token, right: Quantity) -> Comparison:
-        return Comparison(_number(left), _sign(sign), _number(right))
+        return Comparison(_require_number(left), _normalise_sign(sign), _require_number(right))
