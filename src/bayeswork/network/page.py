@@ -1,4 +1,8 @@
-"""The page in which findings are clicked. It is laid out and planned here, and templates/beliefs.js runs the plan."""
+"""The interactive page of a network, in which clicking a state sets evidence.
+
+Python lays out the graph and makes one elimination plan that serves for any evidence. The browser runs that plan on
+each click, in render/templates/beliefs.js.
+"""
 
 from typing import NamedTuple
 
@@ -8,20 +12,20 @@ from rich.cells import cell_len
 from bayeswork.core.errors import TooLargeError
 from bayeswork.inference.elimination import Factor, Plan, Scope
 from bayeswork.network.model import Model
-from bayeswork.network.pictures import Line, Scene, amount, in_display_order, percent
+from bayeswork.network.pictures import Scene, StyledEdge, argsort_states, format_percent, format_utility
 from bayeswork.render.html import render
-from bayeswork.render.picture import Arrow, picture_of
+from bayeswork.render.picture import Arrow, build_picture
 
-MOST_ENTRIES = 1_000_000
-MOST_PRODUCTS = 5_000_000
-_MOST_BARS_ANIMATED = 60  # more would slow a click down
+# Higher limits admit larger networks, at the cost of a larger file and of slower clicks.
+_MAX_ENTRIES = 1_000_000
+_MAX_PRODUCTS = 5_000_000
+_MAX_ANIMATED_BARS = 60  # animating more would slow each click
 
-# In pixels, which page.css matches.
-_HEADER, _ROW, _FOOT = 30, 24, 10
-_LETTER, _CAPITAL, _WIDEST_STATE, _WIDEST_NAME = 8, 10, 190, 320
-_BAR_AND_NUMBER, _PADDING = 156, 28
-_UTILITY_HEIGHT = 64
-_POINTS_AN_INCH = 72
+# Sizes in pixels, which must agree with page.css.
+_HEADER_HEIGHT, _ROW_HEIGHT, _FOOTER_HEIGHT, _UTILITY_HEIGHT = 30, 24, 10, 64
+_LETTER_WIDTH, _CAPITAL_WIDTH, _BAR_AND_NUMBER_WIDTH, _PADDING = 8, 10, 156, 28
+_MAX_STATE_WIDTH, _MAX_NAME_WIDTH = 190, 320  # longer text ends in an ellipsis, and keeps its card narrow
+_POINTS_PER_INCH = 72
 
 
 class _Box(NamedTuple):
@@ -32,9 +36,9 @@ class _Box(NamedTuple):
 
 
 class _Curve(NamedTuple):
-    """An edge, as SVG's path of its shaft and points of its head."""
+    """An edge, with the SVG path of its shaft and the polygon of its arrowhead."""
 
-    line: Line
+    edge: StyledEdge
     shaft: str
     head: str
 
@@ -46,10 +50,11 @@ class _PageLayout(NamedTuple):
     curves: list[_Curve]
 
 
-def clickable_page(scene: Scene) -> str:
+def render_page(scene: Scene) -> str:
+    """Return the page as self-contained HTML, or raise TooLargeError if a browser could not run it."""
     model = scene.model
-    data = _plan(model) | {
-        "variables": [_variable(scene, variable) for variable in range(len(model.nodes))],
+    data = _export_plan(model) | {
+        "variables": [_export_variable(scene, variable) for variable in range(len(model.nodes))],
         "target": scene.target,
         "hub": max(range(len(model.nodes)), key=lambda variable: len(model.children[variable])),
     }
@@ -59,28 +64,28 @@ def clickable_page(scene: Scene) -> str:
         model=model,
         title=scene.title or "Bayesian network",
         data=data,
-        board=_board(scene),
-        in_display_order=in_display_order,
-        percent=percent,
-        amount=amount,
-        most_gliding=_MOST_BARS_ANIMATED,
+        layout=_lay_out_page(scene),
+        argsort_states=argsort_states,
+        format_percent=format_percent,
+        format_utility=format_utility,
+        max_animated_bars=_MAX_ANIMATED_BARS,
     )
 
 
-def _variable(scene: Scene, variable: int) -> dict[str, object]:
+def _export_variable(scene: Scene, variable: int) -> dict[str, object]:
     model, soft = scene.model, scene.evidence.soft.get(variable)
     return {
         "name": str(model.names[variable]),
         "states": list(map(str, model.nodes[variable].states)),
         "given": scene.evidence.hard.get(variable),
         "likelihoods": None if soft is None else soft.tolist(),
-        "isForced": scene.mark(variable) == "forced",
+        "isForced": scene.get_status(variable) == "forced",
         "decidedBy": sorted(model.ancestors([variable]) & model.sees.keys()) if model.decisions else [],
     }
 
 
-def _families(model: Model) -> list[Scope]:
-    """Each variable's family. A decision's parents are all that it sees or remembers."""
+def _list_families(model: Model) -> list[Scope]:
+    """Return each variable's family. With no forgetting, a decision's parents include all that was known before."""
     families, known = list(model.families), []
     for decision in model.decisions:
         known += [*model.sees[decision], decision]
@@ -88,21 +93,22 @@ def _families(model: Model) -> list[Scope]:
     return families
 
 
-def _plan(model: Model) -> dict[str, object]:
-    """One plan for all findings. Its leaves are the tables, then the utilities, then weights for each variable.
+def _export_plan(model: Model) -> dict[str, object]:
+    """Return an elimination plan for any evidence, with its factors, as data for JSON.
 
-    The script fills in a decision's table with its policy, and a utility's with ones or with its values.
+    The leaves are the CPTs, then the utility tables, then an evidence vector for each variable. The script fills
+    a decision's CPT with its policy, and a utility's factor with ones or with its values.
     """
-    scopes = [*_families(model), *(utility.parents for utility in model.utilities)]
-    if (entries := sum(map(model.size, scopes))) > MOST_ENTRIES:
-        raise _too_large(f"its tables have {entries:,} entries, and a page can hold {MOST_ENTRIES:,}")
+    scopes = [*_list_families(model), *(utility.parents for utility in model.utilities)]
+    if (entries := sum(map(model.size, scopes))) > _MAX_ENTRIES:
+        raise _make_size_error(f"its tables have {entries:,} entries, and a page can hold {_MAX_ENTRIES:,}")
     factors = [Factor(scope, np.broadcast_to(1.0, [model.sizes[member] for member in scope])) for scope in scopes]
     try:
         plan = Plan(factors, model.sizes, weighted=range(len(model.nodes)))
     except TooLargeError:
-        raise _too_large("its variables are too densely linked for exact answers") from None
-    if (products := sum(plan.products)) > MOST_PRODUCTS:
-        raise _too_large(f"each click would take {products:,} products, and the limit is {MOST_PRODUCTS:,}")
+        raise _make_size_error("its variables are too densely linked for exact answers") from None
+    if (products := sum(plan.products)) > _MAX_PRODUCTS:
+        raise _make_size_error(f"each click would take {products:,} products, and the limit is {_MAX_PRODUCTS:,}")
     return {
         "scopes": plan.scopes,
         "steps": [{"inputs": step.inputs, "summed": step.summed} for step in plan.steps],
@@ -112,44 +118,53 @@ def _plan(model: Model) -> dict[str, object]:
     }
 
 
-def _too_large(reason: str) -> TooLargeError:
+def _make_size_error(reason: str) -> TooLargeError:
     return TooLargeError(f"This network is too large for a page: {reason}. Save a picture of it as .svg instead.")
 
 
-def _text_width(value: object, most: int) -> int:
-    return min(most, sum(_CAPITAL if letter.isupper() else _LETTER * cell_len(letter) for letter in str(value)))
+def _estimate_width(value: object, max_width: int) -> int:
+    return min(
+        max_width,
+        sum(_CAPITAL_WIDTH if letter.isupper() else _LETTER_WIDTH * cell_len(letter) for letter in str(value)),
+    )
 
 
-def _sizes(model: Model) -> list[tuple[int, int]]:
-    """The width and height of each variable's card, then of each utility's."""
+def _measure_cards(model: Model) -> list[tuple[int, int]]:
+    """Return the width and height of each variable's card, and then of each utility's."""
     sizes = []
     for node in model.nodes:
-        row = max(_text_width(state, _WIDEST_STATE) for state in node.states) + _BAR_AND_NUMBER
-        width = max(row, _text_width(node.name, _WIDEST_NAME) + _PADDING)
-        sizes.append((width, _HEADER + _ROW * len(node.states) + _FOOT))
+        row_width = max(_estimate_width(state, _MAX_STATE_WIDTH) for state in node.states) + _BAR_AND_NUMBER_WIDTH
+        width = max(row_width, _estimate_width(node.name, _MAX_NAME_WIDTH) + _PADDING)
+        sizes.append((width, _HEADER_HEIGHT + _ROW_HEIGHT * len(node.states) + _FOOTER_HEIGHT))
     for utility in model.utilities:
-        sizes.append((max(_text_width(utility.node.name, _WIDEST_NAME), 70) + 2 * _PADDING, _UTILITY_HEIGHT))
+        sizes.append((max(_estimate_width(utility.node.name, _MAX_NAME_WIDTH), 70) + 2 * _PADDING, _UTILITY_HEIGHT))
     return sizes
 
 
-def _board(scene: Scene) -> _PageLayout:
-    sizes, lines = _sizes(scene.model), {(line.tail, line.head): line for line in scene.lines()}
-    nodes = [f'shape=box label="" width={w / _POINTS_AN_INCH} height={h / _POINTS_AN_INCH}' for w, h in sizes]
-    arrows = [Arrow(*ends, f"arrowsize=1.1 minlen={line.rows}") for ends, line in lines.items()]
-    graph = picture_of(nodes, arrows, "ranksep=0.7", column_height=scene.column_height).laid_out()
+def _lay_out_page(scene: Scene) -> _PageLayout:
+    """Position the cards and edges, by having Graphviz lay out empty boxes of the same sizes."""
+    sizes, edges = _measure_cards(scene.model), {(edge.tail, edge.head): edge for edge in scene.list_edges()}
+    nodes = [f'shape=box label="" width={w / _POINTS_PER_INCH} height={h / _POINTS_PER_INCH}' for w, h in sizes]
+    arrows = [Arrow(*ends, f"arrowsize=1.1 minlen={edge.min_ranks}") for ends, edge in edges.items()]
+    graph = build_picture(nodes, arrows, "ranksep=0.7", column_height=scene.column_height).laid_out()
     width, height = map(float, graph["bb"].split(",")[2:])
 
-    def on_page(points: list[list[float]]) -> list[str]:
-        return [f"{x:.1f},{height - y:.1f}" for x, y in points]  # Graphviz counts upwards
+    def format_points(points: list[list[float]]) -> list[str]:
+        return [f"{x:.1f},{height - y:.1f}" for x, y in points]  # Graphviz's y axis points up
 
     placed = sorted((item for item in graph["objects"] if "pos" in item), key=lambda node: int(node["name"]))
-    numbers = {node["_gvid"]: number for number, node in enumerate(placed)}  # Graphviz numbers columns too
+    indices = {node["_gvid"]: index for index, node in enumerate(placed)}  # Graphviz gives ids to subgraphs too
     boxes, curves = [], []
-    for node, (across, down) in zip(placed, sizes, strict=True):
+    for node, (box_width, box_height) in zip(placed, sizes, strict=True):
         x, y = map(float, node["pos"].split(","))
-        boxes.append(_Box(round(x - across / 2), round(height - y - down / 2), across, down))
-    for edge in (edge for edge in graph.get("edges", ()) if "_draw_" in edge):
-        start, *rest = on_page(edge["_draw_"][-1]["points"])
-        head = " ".join(on_page(edge["_hdraw_"][-1]["points"]))
-        curves.append(_Curve(lines[numbers[edge["tail"]], numbers[edge["head"]]], f"M{start} C{' '.join(rest)}", head))
+        boxes.append(_Box(round(x - box_width / 2), round(height - y - box_height / 2), box_width, box_height))
+    for spline in graph.get("edges", ()):
+        if "_draw_" in spline:  # the edges that align columns are invisible
+            edge = edges[indices[spline["tail"]], indices[spline["head"]]]
+            start, *rest = format_points(spline["_draw_"][-1]["points"])
+            head = " ".join(format_points(spline["_hdraw_"][-1]["points"]))
+            curves.append(_Curve(edge, f"M{start} C{' '.join(rest)}", head))
     return _PageLayout(width, height, boxes, curves)
+
+
+clickable_page = render_page  # ALIAS

@@ -1,8 +1,7 @@
-"""Running the Graphviz that pygraphviz brings.
+"""Pictures of graphs, written in the DOT language and laid out by the Graphviz that comes with pygraphviz.
 
-A graph that Graphviz lays out when it is first shown or saved.
-
-The pieces that pictures are built from. Nodes are known by number, so users' text is only ever a label.
+A `Picture` holds DOT source, and runs Graphviz only when it is displayed or saved. The functions after it build that
+source. Nodes are identified by number, so a user's text appears only in escaped labels.
 """
 
 import json
@@ -27,86 +26,61 @@ if TYPE_CHECKING:
     import pygraphviz
 
 
-_PNG_DPI = 192
-_LONGEST_PNG_SIDE = 40  # inches; a larger picture is scaled down
-_IN_NO_FONT = ("\u0378", "\U0003fffd")  # Unicode assigns neither
-_REMARK = re.compile(rb"Fontconfig (warning|error).*\n")
-_GRAPHVIZ = Lock()  # it keeps its state in globals
+_MAX_NODES = 2_500  # the time that layout takes grows much faster than the graph
+_MAX_FULL_LAYOUT_SIZE = 300  # nodes plus edges; a larger graph gives up curves and some uncrossing for speed
+_PNG_DPI = 192  # higher is sharper, and makes larger files
+_MAX_PNG_SIDE = 40  # in inches; a larger picture is scaled down, which saves memory and costs detail
+_BAR_WIDTH = 64  # in points; a wider bar shows smaller differences, and widens every node
+_LABEL_WIDTH = 26  # characters in a line; fewer make nodes taller, and more make them wider
+_MAX_LABEL_LENGTH = 200  # a longer label is truncated, so that one node cannot swamp the picture
 
-
-def run_graphviz(dot: str, kind: str) -> bytes:
-    """The graph, laid out and written in one of Graphviz's formats."""
-    with _GRAPHVIZ:
-        _load_fonts()
-        graph = _laid_out(dot)
-        if kind == "png":
-            graph.graph_attr.update(dpi=_PNG_DPI, size=_LONGEST_PNG_SIDE)
-        return graph.draw(format=kind)
-
-
-def without_font(characters: set[str], font: str) -> list[str]:
-    """The characters that would be drawn as boxes: those that measure just what a character in no font does."""
-    probes = [*_IN_NO_FONT, *sorted(characters)]
-    nodes = " ".join(f"{place} [label=<&#{ord(character)};>]" for place, character in enumerate(probes))
-    with _GRAPHVIZ:
-        _load_fonts()
-        graph = _laid_out(f'digraph {{ node [shape=plain fontsize=200 fontname="{font}"] {nodes} }}')
-        sizes = [(node.attr["width"], node.attr["height"]) for node in graph.nodes()]
-    boxes = sizes[: len(_IN_NO_FONT)]
-    return [character for character, size in zip(probes, sizes, strict=True) if size in boxes][len(boxes) :]
-
-
-def _laid_out(dot: str) -> "pygraphviz.AGraph":
-    import pygraphviz
-
-    graph = pygraphviz.AGraph(string=dot)
-    graph.layout("dot")
-    return graph
-
-
-@cache
-def _load_fonts() -> None:
-    """On first use the font library remarks on the system's settings, straight to descriptor 2.
-
-    That descriptor belongs to all threads, so whatever else is written to it meanwhile is passed on.
-    """
-    with tempfile.TemporaryFile() as caught:
-        original = os.dup(2)
-        os.dup2(caught.fileno(), 2)
-        try:
-            _laid_out("digraph { a }")
-        finally:
-            os.dup2(original, 2)
-            caught.seek(0)
-            with os.fdopen(original, "wb") as stderr:
-                stderr.write(_REMARK.sub(b"", caught.read()))
-
-
-MOST_NODES = 2_500
 _FORMATS = ("html", "svg", "png", "pdf", "dot")
-# Graphviz's own ids and tooltips mean nothing to a reader, and would clash between pictures on one page.
-_INTERNALS = re.compile(r'<!--.*?-->\n?|<title>.*?</title>\n?|(?<=<g) id="\w+"', re.DOTALL)
+_FONT = "Helvetica,Arial,sans-serif"
+_CJK_FONT = "Noto Sans CJK SC,PingFang SC,Microsoft YaHei,Helvetica,Arial,sans-serif"
+_SPACER_CELL = '<td cellpadding="2"></td>'
+_UNASSIGNED_CHARACTERS = ("\u0378", "\U0003fffd")  # not in Unicode, so no font has them
+_FONTCONFIG_WARNING = re.compile(rb"Fontconfig (warning|error).*\n")
+# Graphviz's ids and tooltips mean nothing to a reader, and the ids of two pictures on one page would clash.
+_SVG_METADATA = re.compile(r'<!--.*?-->\n?|<title>.*?</title>\n?|(?<=<g) id="\w+"', re.DOTALL)
+_GRAPHVIZ_LOCK = Lock()  # Graphviz keeps its state in globals
+
+
+class Colour(NamedTuple):
+    """A strong shade for lines and text, and a pale one for fills."""
+
+    strong: str
+    pale: str
+
+
+BLUE = Colour("#2f6db5", "#dfeaf8")
+ORANGE = Colour("#c96a12", "#fde8cd")
+GREEN = Colour("#1b7f4b", "#dcf1e4")
+PURPLE = Colour("#7446b0", "#ebe1f7")
+RED = Colour("#c0332b", "#fde3e1")
+TEXT_COLOUR, LINE_COLOUR, FAINT_COLOUR, _EMPTY_BAR_COLOUR = "#1c2430", "#5b6675", "#b4bcc8", "#e9edf2"
 
 
 class Picture:
-    """A drawing, as `draw` gives it. It shows itself in a notebook.
+    """A picture of a graph, as returned by `draw`. It is displayed in a notebook.
 
     Parameters
     ----------
     dot : str
-        The Graphviz source.
+        The Graphviz source, in the DOT language.
     n_nodes : int
-        How many nodes it has.
+        The number of nodes.
     page : callable, optional
-        Writes the page in which findings are clicked, if the picture has one.
+        Returns the HTML of the interactive page, if the picture has one.
     title : str, optional
-        Its heading.
+        The heading.
 
     Examples
     --------
     >>> import bayeswork as bw
-    >>> bw.example("burglary").network.draw().dot.startswith("digraph")
+    >>> picture = bw.example("burglary").network.draw({"JohnCalls": "yes"})
+    >>> picture.dot.startswith("digraph")
     True
+    >>> picture.save("burglary.html")
     """
 
     def __init__(self, dot: str, n_nodes: int, page: Callable[[], str] | None = None, title: str | None = None):
@@ -119,8 +93,8 @@ class Picture:
         return self.to_svg()
 
     def _repr_html_(self) -> str | None:
-        """The page, in a frame of its own. Where there is none, the notebook shows the SVG."""
-        from bayeswork.render.html import render
+        """Return the interactive page in an iframe, or None to make the notebook fall back on the SVG."""
+        from bayeswork.render.html import render  # Jinja2 would slow the start of `bayeswork spam`
 
         if self._page is None:
             return None
@@ -129,51 +103,31 @@ class Picture:
         except TooLargeError:
             return None
 
-    def _render(self, kind: str) -> bytes:
-        if self.n_nodes > MOST_NODES:
-            raise TooLargeError(f"A picture can have {MOST_NODES:,} nodes, and this one has {self.n_nodes:,}")
-        return run_graphviz(self.dot, kind)
+    def _render(self, file_format: str) -> bytes:
+        if self.n_nodes > _MAX_NODES:
+            raise TooLargeError(f"A picture can have {_MAX_NODES:,} nodes, and this one has {self.n_nodes:,}")
+        return _run_graphviz(self.dot, file_format)
 
     def laid_out(self) -> dict[str, Any]:
-        """Where everything is drawn, in Graphviz's JSON format.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> len(bw.example("burglary").network.draw().laid_out()["edges"])
-        4
-        """
+        """Return the positions of the nodes and edges, in Graphviz's JSON format."""
         return json.loads(self._render("json"))
 
     def to_svg(self) -> str:
-        """One `<svg>` element, which is a whole SVG file and can also go straight into HTML.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.draw().to_svg()[:4]
-        '<svg'
-        """
+        """Return one `<svg>` element, which is a valid SVG file and can also be embedded in HTML."""
         svg = self._render("svg").decode()
-        return _INTERNALS.sub("", svg[svg.index("<svg") :])
+        return _SVG_METADATA.sub("", svg[svg.index("<svg") :])
 
     def to_html(self) -> str:
-        """One offline page. If the picture shows a network's beliefs, findings can be clicked in it.
+        """Return a self-contained page. If it shows a network's posteriors, clicking a state sets evidence.
 
         Raises
         ------
         TooLargeError
-            If a browser could not answer for this network in time.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> 'data-variable="Alarm"' in bw.example("burglary").network.draw().to_html()
-        True
+            If the network is too large for inference in a browser.
         """
-        from bayeswork.render import html
+        from bayeswork.render import html  # Jinja2 would slow the start of `bayeswork spam`
 
-        return self._page() if self._page else html.page(self.title or "Picture", self.to_svg())
+        return self._page() if self._page else html.render_document(self.title or "Picture", self.to_svg())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the picture to a file.
@@ -189,11 +143,6 @@ class Picture:
             If the suffix is none of those, or a PNG or PDF needs a font that is not installed.
         TooLargeError
             If the network is too large for a picture, or for a page.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.draw({"JohnCalls": "yes"}).save("burglary.html")
         """
         content: str | bytes
         match Path(path).suffix.lower():
@@ -213,134 +162,167 @@ class Picture:
     def _check_fonts(self, path: str | PathLike[str]) -> None:
         font = re.search(r'fontname="(.*?)"', self.dot)
         letters = {character for character in set(self.dot) if character.isprintable() and not character.isspace()}
-        missing = without_font(letters, font[1] if font else "sans-serif")
+        missing = _find_missing_glyphs(letters, font[1] if font else "sans-serif")
         if missing:
-            lacking = "No font is installed" if len(missing) == len(letters) else f"No font has {listed(missing)}"
+            problem = "No font is installed" if len(missing) == len(letters) else f"No font has {listed(missing)}"
             advice = "Install one, such as DejaVu Sans or Noto Sans, or save as .svg or .html"
-            raise FormatError(f"{lacking}, so the picture would show boxes. {advice}", path)
+            raise FormatError(f"{problem}, so the picture would show boxes. {advice}", path)
 
 
-INK, LINE, FAINT, TRACK = "#1c2430", "#5b6675", "#b4bcc8", "#e9edf2"
+def _run_graphviz(dot: str, file_format: str) -> bytes:
+    """Lay out the graph and return it in one of Graphviz's output formats."""
+    with _GRAPHVIZ_LOCK:
+        _load_fonts()
+        graph = _lay_out(dot)
+        if file_format == "png":
+            graph.graph_attr.update(dpi=_PNG_DPI, size=_MAX_PNG_SIDE)
+        return graph.draw(format=file_format)
 
 
-class Tone(NamedTuple):
-    strong: str
-    pale: str
+def _find_missing_glyphs(characters: set[str], font: str) -> list[str]:
+    """Return the characters that no font has, recognised by having the same size as the missing-glyph box."""
+    probes = [*_UNASSIGNED_CHARACTERS, *sorted(characters)]
+    nodes = " ".join(f"{index} [label=<&#{ord(character)};>]" for index, character in enumerate(probes))
+    with _GRAPHVIZ_LOCK:
+        _load_fonts()
+        graph = _lay_out(f'digraph {{ node [shape=plain fontsize=200 fontname="{font}"] {nodes} }}')
+        sizes = [(node.attr["width"], node.attr["height"]) for node in graph.nodes()]
+    box_sizes = sizes[: len(_UNASSIGNED_CHARACTERS)]
+    return [character for character, size in zip(probes, sizes, strict=True) if size in box_sizes][len(box_sizes) :]
 
 
-BLUE = Tone("#2f6db5", "#dfeaf8")
-ORANGE = Tone("#c96a12", "#fde8cd")
-GREEN = Tone("#1b7f4b", "#dcf1e4")
-PURPLE = Tone("#7446b0", "#ebe1f7")
-RED = Tone("#c0332b", "#fde3e1")
+def _lay_out(dot: str) -> "pygraphviz.AGraph":
+    import pygraphviz  # slow to load, and a solution printed as text does not need it
 
-_FONT = "Helvetica,Arial,sans-serif"
-_CJK_FONT = "Noto Sans CJK SC,PingFang SC,Microsoft YaHei,Helvetica,Arial,sans-serif"
-_GUTTER = '<td cellpadding="2"></td>'
-_BAR_WIDTH = 64
-_LINE_LENGTH = 26
-_LONGEST_LABEL = 200
-_QUICK_LAYOUT_ABOVE = 300  # nodes and edges
+    graph = pygraphviz.AGraph(string=dot)
+    graph.layout("dot")
+    return graph
+
+
+@cache
+def _load_fonts() -> None:
+    """Initialise Fontconfig, discarding the warnings that it writes directly to file descriptor 2.
+
+    All threads share that descriptor, so anything else written to it meanwhile is passed on.
+    """
+    with tempfile.TemporaryFile() as captured:
+        original = os.dup(2)
+        os.dup2(captured.fileno(), 2)
+        try:
+            _lay_out("digraph { a }")
+        finally:
+            os.dup2(original, 2)
+            captured.seek(0)
+            with os.fdopen(original, "wb") as stderr:
+                stderr.write(_FONTCONFIG_WARNING.sub(b"", captured.read()))
 
 
 class Arrow(NamedTuple):
-    """An edge between the nodes at two positions, with its DOT attributes."""
+    """An edge between two numbered nodes, with its DOT attributes."""
 
     tail: int
     head: int
     attributes: str = ""
 
 
-def label(value: object, line_length: int = _LINE_LENGTH) -> str:
-    """Users' text for an HTML-like label, where Graphviz would expand a backslash as in \\N."""
+def escape_label(value: object, width: int = _LABEL_WIDTH) -> str:
+    """Wrap and escape text for an HTML-like label, in which Graphviz would otherwise expand \\N and the like."""
     text = printable(value)
-    if len(text) > _LONGEST_LABEL:
-        text = text[:_LONGEST_LABEL] + "…"
-    lines = textwrap.wrap(text, line_length, break_long_words=False) or [" "]
+    if len(text) > _MAX_LABEL_LENGTH:
+        text = text[:_MAX_LABEL_LENGTH] + "…"
+    lines = textwrap.wrap(text, width, break_long_words=False) or [" "]
     return "<br/>".join(escape(line).replace("\\", "\\\\") for line in lines)
 
 
-def coloured(tone: Tone, text: str) -> str:
-    return f'<font color="{tone.strong}">{text}</font>'
+def colour_text(colour: Colour, text: str) -> str:
+    return f'<font color="{colour.strong}">{text}</font>'
 
 
-def outlined(tone: Tone, width: float = 2) -> str:
-    """The attributes that make a plain node stand out."""
-    return f' fillcolor="{tone.pale}" color="{tone.strong}" penwidth={width}'
+def highlight_node(colour: Colour, width: float = 2) -> str:
+    """Return the DOT attributes that fill and outline a plain node."""
+    return f' fillcolor="{colour.pale}" color="{colour.strong}" penwidth={width}'
 
 
-def bar(share: float, tone: Tone) -> str:
-    """A bar for a table's cell, filled to this share of its length."""
-    filled = round(share * _BAR_WIDTH)
-    parts = [(filled, tone.strong), (_BAR_WIDTH - filled, TRACK)]
+def draw_bar(fraction: float, colour: Colour) -> str:
+    """Return a horizontal bar for a card's cell, filled to `fraction` of its length."""
+    filled = round(fraction * _BAR_WIDTH)
+    parts = [(filled, colour.strong), (_BAR_WIDTH - filled, _EMPTY_BAR_COLOUR)]
     cells = [f'<td fixedsize="true" width="{w}" height="10" bgcolor="{fill}"></td>' for w, fill in parts if w]
     size = f'fixedsize="true" width="{_BAR_WIDTH}" height="10"'
     return f'<table {size} border="0" cellspacing="0" cellpadding="0"><tr>{"".join(cells)}</tr></table>'
 
 
-def card(
-    name: object, rows: Sequence[Sequence[str]], tone: Tone = BLUE, mark: str = "", note: str = "", n_keys: int = 1
+def draw_card(
+    name: object, rows: Sequence[Sequence[str]], colour: Colour, status: str, note: str = "", n_headers: int = 1
 ) -> str:
-    """The attributes of a node that is a table: a name, rows of labels, and a `note` beneath.
+    """Return the DOT attributes of a card: a node drawn as a table with a name, rows of labels and a `note`.
 
-    A `mark`, such as "observed", goes under the name and thickens the frame. The first `n_keys` cells of a
-    row say what its numbers are for, and are set to the left.
+    A `status`, such as "observed", goes under the name and thickens the frame. The first `n_headers` cells of each
+    row are its headers, and are aligned to the left.
     """
     span = 2 * max(map(len, rows), default=1) - 1
-    title = f"<b>{label(name)}</b>"
-    if mark:
-        title += f'<br/><font point-size="9">{mark}</font>'
-    lines = [f'<td colspan="{span}" bgcolor="{tone.pale}" cellpadding="4">{title}</td>']
+    title = f"<b>{escape_label(name)}</b>"
+    if status:
+        title += f'<br/><font point-size="9">{status}</font>'
+    lines = [f'<td colspan="{span}" bgcolor="{colour.pale}" cellpadding="4">{title}</td>']
     for row in rows:
-        keys = [f'<td align="left" balign="left">{cell}</td>' for cell in row[:n_keys]]
-        lines.append(_GUTTER.join(keys + [f'<td align="right">{cell}</td>' for cell in row[n_keys:]]))
+        headers = [f'<td align="left" balign="left">{cell}</td>' for cell in row[:n_headers]]
+        lines.append(_SPACER_CELL.join(headers + [f'<td align="right">{cell}</td>' for cell in row[n_headers:]]))
     if note:
         lines.append(f'<td colspan="{span}"><i>{note}</i></td>')
-    frame = f'border="2" color="{tone.strong}"' if mark else f'border="1" color="{LINE}"'
+    frame = f'border="2" color="{colour.strong}"' if status else f'border="1" color="{LINE_COLOUR}"'
     body = "".join(f"<tr>{line}</tr>" for line in lines)
     return (
         f'shape=plain fontsize=11 label=<<table {frame} cellborder="0" cellspacing="0" cellpadding="3">{body}</table>>'
     )
 
 
-def _column_lines(n_nodes: int, height: int) -> list[str]:
+def _arrange_columns(n_nodes: int, height: int) -> list[str]:
     columns = [" ".join(map(str, range(top, top + height))) for top in range(0, n_nodes, height)]
-    # Unseen edges keep the columns in order, and each node level with its namesake.
+    # Invisible edges keep the columns in order, and each node level with its copy in the next column.
     levels = [f"{node} -> {node + height} [style=invis weight=20]" for node in range(n_nodes - height)]
     return [f"{{rank=same {column}}}" for column in columns] + levels
 
 
-def picture_of(
+def build_picture(
     nodes: Sequence[str],
     arrows: Iterable[Arrow],
-    settings: str = "",
+    graph_attributes: str = "",
     *,
     key: Sequence[str] = (),
     title: str | None = None,
     page: Callable[[], str] | None = None,
     column_height: int = 0,
 ) -> Picture:
-    """A picture from each node's attributes and the graph's `settings`. The lines of the `key` go with the title.
+    """Build a picture from the DOT attributes of each node, the edges, and the attributes of the graph.
 
-    With a `column_height`, each run of so many nodes is a column, and the columns go from left to right.
+    `key` holds the lines of the legend, which go under the title, or under the graph if there is no title. With a
+    `column_height`, each run of that many nodes forms a column, and the columns go from left to right.
     """
     lines = [f"{number} [{attributes}]" for number, attributes in enumerate(nodes)]
     lines += [f"{arrow.tail} -> {arrow.head} [{arrow.attributes}]" for arrow in arrows]
     if column_height:
-        settings += " rankdir=LR ranksep=0.7 nodesep=0.45"
-        lines += _column_lines(len(nodes), column_height)
-    if len(lines) > _QUICK_LAYOUT_ABOVE:
-        settings += " splines=line nslimit=1 nslimit1=1 mclimit=0.2"
+        graph_attributes += " rankdir=LR ranksep=0.7 nodesep=0.45"
+        lines += _arrange_columns(len(nodes), column_height)
+    if len(lines) > _MAX_FULL_LAYOUT_SIZE:
+        graph_attributes += " splines=line nslimit=1 nslimit1=1 mclimit=0.2"
     if title:
-        heading = f'<font point-size="15"><b>{label(title, 3 * _LINE_LENGTH)}</b></font>'
-        settings += f" labelloc=t label=<{'<br/>'.join([heading, *key, ' '])}>"
+        heading = f'<font point-size="15"><b>{escape_label(title, 3 * _LABEL_WIDTH)}</b></font>'
+        graph_attributes += f" labelloc=t label=<{'<br/>'.join([heading, *key, ' '])}>"
     elif key:
-        settings += f" label=<<br/>{'<br/>'.join(key)}<br/> >"
-    is_cjk = any(east_asian_width(character) == "W" for character in set("".join([*nodes, settings])))
-    font = f'fontname="{_CJK_FONT if is_cjk else _FONT}" fontcolor="{INK}"'
+        graph_attributes += f" label=<<br/>{'<br/>'.join(key)}<br/> >"
+    is_cjk = any(east_asian_width(character) == "W" for character in set("".join([*nodes, graph_attributes])))
+    font = f'fontname="{_CJK_FONT if is_cjk else _FONT}" fontcolor="{TEXT_COLOUR}"'
     header = [
-        f"graph [{font} fontsize=10 pad=0.12 nodesep=0.3 ranksep=0.42 {settings}]",
-        f'node [{font} fontsize=12 color="{LINE}" style=filled fillcolor=white height=0.42]',
-        f'edge [{font} fontsize=10 color="{LINE}" penwidth=1.2 arrowsize=0.8]',
+        f"graph [{font} fontsize=10 pad=0.12 nodesep=0.3 ranksep=0.42 {graph_attributes}]",
+        f'node [{font} fontsize=12 color="{LINE_COLOUR}" style=filled fillcolor=white height=0.42]',
+        f'edge [{font} fontsize=10 color="{LINE_COLOUR}" penwidth=1.2 arrowsize=0.8]',
     ]
     return Picture("digraph {\n  " + "\n  ".join(header + lines) + "\n}\n", len(nodes), page, title)
+
+
+INK = TEXT_COLOUR  # ALIAS
+LINE = LINE_COLOUR  # ALIAS
+label = escape_label  # ALIAS
+coloured = colour_text  # ALIAS
+picture_of = build_picture  # ALIAS

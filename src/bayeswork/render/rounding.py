@@ -1,4 +1,9 @@
-"""How far each number is rounded: as little as it takes for a calculator to reach the numbers that follow from it."""
+"""Rounding with guard digits, so that a reader's calculator reproduces each printed result.
+
+Every number has a minimum of significant digits. Each calculation in a formula is redone from its operands as
+printed, and operands gain one digit at a time until it gives the printed result to within half a unit in the last
+place. A number is identified by its value, so it is printed alike wherever it occurs in a step.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
@@ -9,61 +14,61 @@ from typing import NamedTuple, TypeGuard
 
 from bayeswork.render.steps import Formula, Number
 
-_CALCULATOR_DIGITS = 10
+_MAX_DIGITS = 10  # what a pocket calculator takes; more would settle more near-ties, with longer numbers
 _ZERO = Decimal(0)
-_NUMBERS = (float, int, Decimal, Real)  # the usual kinds are quicker to test for than Real
+_NUMBER_TYPES = (float, int, Decimal, Real)  # concrete types first, since the test for Real is slow
 
 
 @cache
-def _context(precision: int) -> Context:
-    return Context(prec=precision, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
+def _get_context(digits: int) -> Context:
+    return Context(prec=digits, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 
 
-DECIMALS = _context(17)
-_identity = _context(_CALCULATOR_DIGITS + 1).plus  # what two routes to one number share, whatever their noise
+DECIMAL_CONTEXT = _get_context(17)  # a float's precision, without its underflow
+_to_key = _get_context(_MAX_DIGITS + 1).plus  # values that differ only by floating-point error share a key
 _OPERATIONS = {
-    " + ": DECIMALS.add,
-    " − ": DECIMALS.subtract,
-    " × ": DECIMALS.multiply,
-    " ÷ ": DECIMALS.divide,
-    " / ": DECIMALS.divide,
+    " + ": DECIMAL_CONTEXT.add,
+    " − ": DECIMAL_CONTEXT.subtract,
+    " × ": DECIMAL_CONTEXT.multiply,
+    " ÷ ": DECIMAL_CONTEXT.divide,
+    " / ": DECIMAL_CONTEXT.divide,
 }
 
 
 def is_number(cell: object) -> TypeGuard[Number]:
-    return isinstance(cell, _NUMBERS) and not isinstance(cell, bool)
+    return isinstance(cell, _NUMBER_TYPES) and not isinstance(cell, bool)
 
 
 def as_decimal(number: Number) -> Decimal:
     if isinstance(number, float | int | Decimal):
         return Decimal(number)
     if isinstance(number, Fraction):
-        return DECIMALS.divide(number.numerator, number.denominator)
+        return DECIMAL_CONTEXT.divide(number.numerator, number.denominator)
     return Decimal(int(number) if isinstance(number, Integral) else float(number))
 
 
 @lru_cache(maxsize=4096)
-def rounded(value: Decimal, digits: int) -> Decimal:
-    """The value to `digits` significant digits, or in full if that takes at most two more, as 0.84645 does."""
-    whole = _context(digits + 2).normalize(value)
-    if whole == _context(max(12, digits + 4)).plus(value):
-        return whole or _ZERO  # never -0
-    while _context(digits).plus(value) == 1:  # what is not certain must not read as 1
+def _round_significant(value: Decimal, digits: int) -> Decimal:
+    """Round to `digits` significant digits, unless two more give the value exactly, as for 0.84645."""
+    longer = _get_context(digits + 2).normalize(value)
+    if longer == _get_context(max(12, digits + 4)).plus(value):
+        return longer or _ZERO  # never -0
+    while _get_context(digits).plus(value) == 1:  # only a certainty may be printed as 1
         digits += 1
-    if value.adjusted() < 6:  # the whole part of 123456.7 is not rounded
+    if value.adjusted() < 6:  # keep the whole integer part of 123456.7
         digits = max(digits, value.adjusted() + 1)
-    return _context(digits).plus(value)
+    return _get_context(digits).plus(value)
 
 
 class _Calculation(NamedTuple):
-    """Numbers with an operator between each two, as in 0.2 × 0.3 + 0.1."""
+    """A run of numbers and operators in a formula, such as 0.2 × 0.3 + 0.1."""
 
     operands: list[Number]
-    values: list[Decimal]
+    values: list[Decimal]  # the operands as decimals
     operators: list[str]
 
-    def on(self, values: Sequence[Decimal]) -> Decimal:
-        """The result, with these values in place of the operands."""
+    def evaluate(self, values: Sequence[Decimal]) -> Decimal:
+        """Return the result with `values` as the operands, taking products and quotients before sums."""
         total, sign, term = _ZERO, " + ", values[0]
         for operator, value in zip(self.operators, values[1:], strict=True):
             if operator in (" + ", " − "):
@@ -73,21 +78,21 @@ class _Calculation(NamedTuple):
         return _OPERATIONS[sign](total, term)
 
 
-def _unbracketed(parts: Sequence[object]) -> list[object]:
-    """The parts, with a lone number in brackets, as in 0.2 × (-70), read as that number."""
-    kept: list[object] = []
+def _strip_brackets(parts: Sequence[object]) -> list[object]:
+    """Remove the brackets round a lone number, as in 0.2 × (-70)."""
+    stripped: list[object] = []
     for part in parts:
-        if isinstance(part, str) and part == ")" and len(kept) > 1 and kept[-2] == "(":
-            del kept[-2]
+        if isinstance(part, str) and part == ")" and len(stripped) > 1 and stripped[-2] == "(":
+            del stripped[-2]
         else:
-            kept.append(part)
-    return kept
+            stripped.append(part)
+    return stripped
 
 
-def _calculations(formula: Formula) -> Iterator[_Calculation]:
+def _find_calculations(formula: Formula) -> Iterator[_Calculation]:
     operands: list[Number] = []
     operators: list[str] = []
-    for part in (*_unbracketed(formula.parts), None):
+    for part in (*_strip_brackets(formula.parts), None):
         if isinstance(part, str) and part in _OPERATIONS and len(operands) > len(operators):
             operators.append(part)
         elif len(operands) == len(operators) and is_number(part):
@@ -98,74 +103,75 @@ def _calculations(formula: Formula) -> Iterator[_Calculation]:
             operands, operators = [], []
 
 
-def _without_circles(formulas: Iterable[Formula], least: int) -> Iterator[_Calculation]:
-    """The calculations, less those that lead back to a rounded number that they come from.
+def _find_acyclic_calculations(formulas: Iterable[Formula], min_digits: int) -> Iterator[_Calculation]:
+    """Yield the calculations that have a rounded operand, except any whose result also leads to that operand.
 
-    Those would ask for ever more digits.
+    Such a cycle would demand ever more digits.
     """
-    import networkx as nx  # slow to load, and the spam filter mostly has no need of it
+    import networkx as nx  # slow to load, and `bayeswork spam` seldom needs it
 
-    leads_to = nx.DiGraph()
+    dependencies = nx.DiGraph()
+    round_to_minimum = _get_context(min_digits).plus
     for formula in formulas:
-        for calculation in _calculations(formula):
-            result = _identity(calculation.on(calculation.values))
-            sources = {value for value in map(_identity, calculation.values) if value != _context(least).plus(value)}
-            if not (sources and result and result.is_finite()) or result in sources:
+        for calculation in _find_calculations(formula):
+            result = _to_key(calculation.evaluate(calculation.values))
+            inexact = {key for key in map(_to_key, calculation.values) if key != round_to_minimum(key)}
+            if not (inexact and result and result.is_finite()) or result in inexact:
                 continue
-            if result not in leads_to or sources.isdisjoint(nx.descendants(leads_to, result)):
-                leads_to.add_edges_from((source, result) for source in sources)
+            if result not in dependencies or inexact.isdisjoint(nx.descendants(dependencies, result)):
+                dependencies.add_edges_from((operand, result) for operand in inexact)
                 yield calculation
 
 
-class Digits:
-    """The significant digits of each number: `least`, or more where one of the `formulas` calculates with it.
+class Precision:
+    """The significant digits of each number in a step: `min_digits`, and any guard digits that `formulas` need.
 
-    Numbers also keep the digits that they need in the `later` steps.
+    Numbers also keep the guard digits that they have in `later`, the precision of the following steps.
     """
 
-    def __init__(self, least: int, formulas: Iterable[Formula] = (), later: "Digits | None" = None):
-        self._least = least
-        self._more: dict[Decimal, int] = later._more.copy() if later else {}
-        calculations = list(_without_circles(formulas, least))
-        # A result that gains digits asks more of its own operands, so work from the end until nothing changes.
+    def __init__(self, min_digits: int, formulas: Iterable[Formula] = (), later: "Precision | None" = None):
+        self._min_digits = min_digits
+        self._digits: dict[Decimal, int] = later._digits.copy() if later else {}
+        calculations = list(_find_acyclic_calculations(formulas, min_digits))
+        # A result that gains digits needs more from its own operands, so iterate backwards to a fixed point.
         while True:
-            before = self._more.copy()
+            previous = self._digits.copy()
             for calculation in reversed(calculations):
-                self._make_reachable(calculation)
-            if self._more == before:
+                self._add_guard_digits(calculation)
+            if self._digits == previous:
                 break
 
-    def shown(self, number: Number) -> Decimal:
-        """The number as it is printed."""
+    def round(self, number: Number) -> Decimal:
+        """Return the printed value of a number."""
         value = as_decimal(number)
-        return rounded(value, self._of(value)) if value.is_finite() else value
+        return _round_significant(value, self._get_digits(value)) if value.is_finite() else value
 
-    def _of(self, value: Decimal) -> int:
-        return max(self._least, self._more.get(_identity(value), 0))
+    def _get_digits(self, value: Decimal) -> int:
+        return max(self._min_digits, self._digits.get(_to_key(value), 0))
 
-    def _as_keyed_in(self, operand: Number, value: Decimal) -> Decimal:
-        """Whole numbers and fractions are printed in full."""
-        return value if isinstance(operand, Rational) else self.shown(value)
+    def _round_operand(self, operand: Number, value: Decimal) -> Decimal:
+        return value if isinstance(operand, Rational) else self.round(value)  # integers and fractions print exactly
 
-    def _make_reachable(self, calculation: _Calculation) -> None:
+    def _add_guard_digits(self, calculation: _Calculation) -> None:
         values = calculation.values
-        result = calculation.on(values)
-        shown = self.shown(result)
-        last_place = min(shown.adjusted() - self._of(result) + 1, int(shown.as_tuple().exponent))
-        half_unit = DECIMALS.scaleb(5, last_place - 1)
+        result = calculation.evaluate(values)
+        printed_result = self.round(result)
+        last_place = printed_result.adjusted() - self._get_digits(result) + 1
+        tolerance = DECIMAL_CONTEXT.scaleb(5, min(last_place, int(printed_result.as_tuple().exponent)) - 1)
         while True:
-            keyed_in = list(map(self._as_keyed_in, calculation.operands, values))
-            if DECIMALS.subtract(calculation.on(keyed_in), shown).copy_abs() <= half_unit:
+            printed_values = list(map(self._round_operand, calculation.operands, values))
+            if DECIMAL_CONTEXT.subtract(calculation.evaluate(printed_values), printed_result).copy_abs() <= tolerance:
                 return
-            # One more digit goes to the operand whose rounding does most harm.
-            harm = {
-                _identity(value): DECIMALS.subtract(
-                    calculation.on([*values[:i], typed, *values[i + 1 :]]), result
-                ).copy_abs()
-                for i, (value, typed) in enumerate(zip(values, keyed_in, strict=True))
-                if _identity(value) != _identity(typed) and self._of(value) < _CALCULATOR_DIGITS
-            }
-            if not harm:
+            # Add a digit to the operand whose rounding alone causes the largest error.
+            errors = {}
+            for i, (value, printed) in enumerate(zip(values, printed_values, strict=True)):
+                if _to_key(value) != _to_key(printed) and self._get_digits(value) < _MAX_DIGITS:
+                    perturbed = calculation.evaluate([*values[:i], printed, *values[i + 1 :]])
+                    errors[_to_key(value)] = DECIMAL_CONTEXT.subtract(perturbed, result).copy_abs()
+            if not errors:
                 return
-            worst = max(harm, key=harm.__getitem__)
-            self._more[worst] = self._of(worst) + 1
+            worst = max(errors, key=errors.__getitem__)
+            self._digits[worst] = self._get_digits(worst) + 1
+
+
+DECIMALS = DECIMAL_CONTEXT  # ALIAS

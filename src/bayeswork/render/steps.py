@@ -1,18 +1,16 @@
-"""The records that a worked solution is made of. They hold plain text and unrounded numbers, never markup."""
+"""The parts of a worked solution: steps, formulas and tables. They hold plain text and unrounded numbers."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-if TYPE_CHECKING:
-    from bayeswork.render.picture import Picture
-
+from bayeswork.render.picture import Picture
 
 Number = float | Fraction | Decimal  # a Decimal holds what is too small for a float
 
-_MOST_TERMS = 16
+_MAX_TERMS = 16  # in a sum or product; more terms can be checked by hand, but make longer lines
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,9 @@ class Sup:
 
 @dataclass(frozen=True, init=False)
 class Formula:
-    """One line of working, in parts: text, numbers, subscripts and superscripts.
+    """One line of mathematics, as a sequence of text, numbers, subscripts and superscripts.
 
-    `Formula("P(Rain=yes) = ", 0.2, " × ", Fraction(1, 3))`. HTML and LaTeX set it as mathematics.
+    An example is `Formula("P(Rain=yes) = ", 0.2, " × ", Fraction(1, 3))`. Nested formulas are flattened.
     """
 
     parts: tuple[str | Number | Sub | Sup, ...]
@@ -44,11 +42,11 @@ class Formula:
 
     @classmethod
     def joining(cls, separator: str, terms: Iterable["str | Number | Formula"]) -> "Formula":
-        """The terms with the separator between them, as in `Formula.joining(" × ", numbers)`. Many are cut short."""
-        shown = list(terms)
-        if len(shown) > _MOST_TERMS:
-            shown[4:-1] = [f"… ({len(shown) - 5:,} more)"]
-        return cls(*[part for term in shown for part in (separator, term)][1:])
+        """Join the terms with a separator such as " × ", eliding the middle of a long list."""
+        visible = list(terms)
+        if len(visible) > _MAX_TERMS:
+            visible[4:-1] = [f"… ({len(visible) - 5:,} more)"]
+        return cls(*[part for term in visible for part in (separator, term)][1:])
 
 
 Cell: TypeAlias = str | Number | Formula | None
@@ -56,11 +54,11 @@ Cell: TypeAlias = str | Number | Formula | None
 
 @dataclass(frozen=True, init=False)
 class Table:
-    """Column headings and rows of cells. A cell is text, a number, a Formula, or None for a blank.
+    """Column headings and rows of cells. A cell is text, a number, a Formula, or None if it is empty.
 
     Floats are rounded to four significant digits, integers shown in full and Fractions as 2/27; pass a
-    string to show a number another way. A long table is shortened when shown. `omitted` counts further rows that
-    the maker left out.
+    string to show a number another way. A long table is truncated for display, and `omitted` counts any rows that
+    were left out before that.
     """
 
     columns: tuple[str | Formula, ...]
@@ -80,16 +78,16 @@ class Table:
 
 @dataclass(frozen=True, init=False)
 class Step:
-    """One step, shown in this order: its title, a paragraph, lines of formulas, tables, a figure, its own steps.
+    """One step of a worked solution: a title, a paragraph, formulas, tables, a figure and substeps, in that order.
 
-    `unwritten` calculations are left to the reader. They are not shown, but their numbers get the digits they need.
+    `unwritten` holds calculations left to the reader. They are not displayed, but their operands get guard digits.
     """
 
     title: str
     text: str
     formulas: tuple[str | Formula, ...]
     tables: tuple[Table, ...]
-    figure: "Picture | None"
+    figure: Picture | None
     steps: "tuple[Step, ...]"
     unwritten: tuple[Formula, ...]
 
@@ -99,7 +97,7 @@ class Step:
         text: str = "",
         formulas: Iterable[str | Formula] = (),
         tables: Iterable[Table] = (),
-        figure: "Picture | None" = None,
+        figure: Picture | None = None,
         steps: "Iterable[Step]" = (),
         unwritten: Iterable[Formula] = (),
     ):

@@ -1,41 +1,39 @@
-"""A worked solution."""
+"""Worked solutions, and their export as text, Markdown, LaTeX, HTML and JSON."""
 
 import json
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayeswork.core.errors import BayesworkError, FormatError
 from bayeswork.core.files import write_atomically
-from bayeswork.render import text
-from bayeswork.render.formatter import Layout, Limits, Shown
+from bayeswork.render import formatter, text
+from bayeswork.render.formatter import DisplayLimits, Layout, Section
+from bayeswork.render.picture import Picture
 from bayeswork.render.steps import Step
-
-if TYPE_CHECKING:
-    from bayeswork.render.picture import Picture
 
 
 class Working:
-    """A worked solution. It prints as text and shows itself in a notebook.
+    """A worked solution. It prints as text, and displays as HTML in a notebook.
 
     Parameters
     ----------
     title : str
         The question.
     steps : iterable of Step
-        The steps. Only they are shown, so the last one states the answer.
+        The steps. `result` is not displayed, so the last step states the answer.
     result : object
-        The answer, as the call that is explained would give it.
+        The answer, as the method that is being explained returns it.
     picture : Picture, optional
         The network, which HTML and LaTeX show under the title.
 
     Attributes
     ----------
     digits : int, default 4
-        The fewest significant digits. A number gets more where a calculator needs them to reach a later one.
+        The minimum number of significant digits. A number gets more if a calculator needs them to reproduce a result.
     most_rows : int, default 32
-        Where a table is cut short.
+        Longer tables are truncated to this many rows.
     most_steps : int, default 40
         Beyond this many steps, the middle ones are left out.
 
@@ -53,48 +51,41 @@ class Working:
     most_rows: float = 32
     most_steps: float = 40
 
-    def __init__(self, title: str, steps: Iterable[Step], result: object, picture: "Picture | None" = None):
+    def __init__(self, title: str, steps: Iterable[Step], result: object, picture: Picture | None = None):
         self.title, self.steps, self.picture = title, tuple(steps), picture
         self.result: Any = result  # its type depends on the question
 
-    def _shown(self, limits: Limits) -> Iterator[Shown]:
-        return limits.numbered(self.steps)
+    def _shown(self, limits: DisplayLimits) -> Iterator[Section]:
+        """Yield the sections to display. A subclass may arrange them differently."""
+        return limits.number_steps(self.steps)
 
-    def _layout(self) -> Layout:
+    def _build_layout(self) -> Layout:
         settings = (self.digits, self.most_rows, self.most_steps)
         if not (isinstance(self.digits, int) and all(isinstance(n, int | float) and n >= 1 for n in settings)):
             raise BayesworkError("digits, most_rows and most_steps must be whole numbers from 1 up")
-        steps = list(self._shown(Limits(self.most_steps, self.most_rows)))
-        return Layout(self.title, self.picture, steps, self.digits)
+        sections = list(self._shown(DisplayLimits(self.most_steps, self.most_rows)))
+        return Layout(self.title, self.picture, sections, self.digits)
 
     def __repr__(self) -> str:
-        return text.to_text(self._layout())
+        return text.to_text(self._build_layout())
 
     def _repr_html_(self) -> str:
-        from bayeswork.render.html import render
+        from bayeswork.render.html import render  # Jinja2 would slow the start of `bayeswork spam`
 
         return render("render/templates/working_in_notebook.html", body=self.to_html(standalone=False))
 
     def to_markdown(self) -> str:
-        """GitHub-flavoured Markdown, without pictures.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> print(bw.example("traffic").network.explain("Late").to_markdown())
-        ## P(Late) by variable elimination
-        ...
-        """
-        return text.to_markdown(self._layout())
+        """Return the solution as GitHub-flavoured Markdown, without pictures."""
+        return text.to_markdown(self._build_layout())
 
     def to_latex(self, standalone: bool = True) -> str:
-        """The solution in LaTeX, with its pictures in TikZ.
+        """Return the solution as LaTeX, with its pictures in TikZ.
 
         Parameters
         ----------
         standalone : bool, default True
-            A whole document, whose first line names the program to run. False gives the body alone, which needs
-            the packages adjustbox and booktabs, and shows its pictures if tikz is loaded.
+            If True, return a whole document, whose first line names the program to run. If False, return only the
+            body, which needs the packages adjustbox and booktabs, and shows its pictures if tikz is loaded.
 
         Examples
         --------
@@ -102,39 +93,26 @@ class Working:
         >>> bw.example("traffic").network.explain("Late").to_latex().splitlines()[0]
         '% !TeX program = pdflatex'
         """
-        from bayeswork.render import latex
+        from bayeswork.render import latex  # its tables and patterns would slow the start of `bayeswork spam`
 
-        body = latex.fragment(self._layout())
-        return latex.document(body) if standalone else body
+        body = latex.to_latex(self._build_layout())
+        return latex.wrap_document(body) if standalone else body
 
     def to_html(self, standalone: bool = True) -> str:
-        """The solution in HTML that needs no script and no other file.
+        """Return the solution as HTML that needs no script and no other file.
 
         Parameters
         ----------
         standalone : bool, default True
-            A whole page. False gives one unstyled `<section class="working">`.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> "<svg" in bw.example("traffic").network.explain("Late").to_html()
-        True
+            If True, return a whole page. If False, return one unstyled `<section class="working">`.
         """
-        from bayeswork.render import html
+        from bayeswork.render import html  # Jinja2 would slow the start of `bayeswork spam`
 
-        body = html.fragment(self._layout())
-        return html.page(self.title, body) if standalone else body
+        body = html.render("render/templates/working.html", layout=self._build_layout(), formatting=formatter)
+        return html.render_document(self.title, body) if standalone else body
 
     def to_records(self) -> list[dict[str, object]]:
-        """Every step as plain data for JSON, with the floats in tables unrounded.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> list(bw.example("traffic").network.explain("Late").to_records()[0])
-        ['title', 'text', 'formulas', 'tables']
-        """
+        """Return every step as plain data for JSON, with the floats in tables unrounded."""
         return [text.to_record(step, self.digits) for step in self.steps]
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -149,11 +127,6 @@ class Working:
         ------
         FormatError
             If the suffix is none of those.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("traffic").network.explain("Late").save("solution.tex")
         """
         writers = {
             ".html": self.to_html,
@@ -168,19 +141,13 @@ class Working:
             raise FormatError(f"The name must end in one of {', '.join(writers)}{advice}", path)
         write_atomically(path, writers[suffix]())
 
-    def draw(self) -> "Picture":
-        """The last picture in the steps: the cluster tree, or the path of the Bayes ball.
+    def draw(self) -> Picture:
+        """Return the last picture in the steps, such as the junction tree or the path of the Bayes ball.
 
         Raises
         ------
         BayesworkError
             If no step has a picture.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("traffic").network.explain_independence("Rain", "Late").draw()
-        <Picture of 3 nodes; save(path) writes it>
         """
         for step in reversed(self.steps):
             if step.figure:

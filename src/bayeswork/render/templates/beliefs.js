@@ -1,26 +1,28 @@
-// Runs the plan that Python wrote: forwards in logarithms, so that nothing underflows, and backwards for beliefs.
-// Findings are a Map from a variable's number to a state's code, or to SOFT for the likelihoods that it came with.
+// Exact inference in the browser, by running the elimination plan from network/page.py.
+// The forward pass is variable elimination in log space, so nothing underflows. The backward pass gives every posterior.
+// Evidence is a Map from a variable's index to a state's code (its index), or to SOFT for the variable's likelihoods.
+// A slot is the index of a factor: the CPTs, the utilities, the evidence vectors, and then each step's result.
 "use strict";
 
 const SOFT = -1;
-const TIE = 1e-12;
+const TIE_TOLERANCE = 1e-12; // relative; above rounding error, and below any real difference in expected utility
 const plan = JSON.parse(document.getElementById("plan").textContent);
 const { variables, scopes } = plan;
-const firstUtility = variables.length;
-const firstWeights = firstUtility + plan.utilities.length;
+const firstUtilitySlot = variables.length;
+const firstEvidenceSlot = firstUtilitySlot + plan.utilities.length;
 const leafCount = scopes.length - plan.steps.length;
 
-const sizeOf = (scope) => scope.reduce((size, variable) => size * variables[variable].states.length, 1);
+const countCells = (scope) => scope.reduce((size, variable) => size * variables[variable].states.length, 1);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
-const logs = (numbers) => Float64Array.from(numbers, Math.log);
-const zeros = (slot) => new Float64Array(sizeOf(scopes[slot]));
+const toLogs = (numbers) => Float64Array.from(numbers, Math.log);
+const zeros = (slot) => new Float64Array(countCells(scopes[slot]));
 
-// For each cell of a table over `whole`, the cell that goes with it in a table over `part`.
-function cellsIn(part, whole) {
+// Maps each cell of a row-major factor over `scope` to the matching cell of a factor over `subscope`.
+function projectCells(subscope, scope) {
   let cells = new Int32Array(1);
-  for (const variable of whole) {
-    const size = sizeOf([variable]);
-    const stride = part.includes(variable) ? sizeOf(part.slice(part.indexOf(variable) + 1)) : 0;
+  for (const variable of scope) {
+    const size = countCells([variable]);
+    const stride = subscope.includes(variable) ? countCells(subscope.slice(subscope.indexOf(variable) + 1)) : 0;
     const wider = new Int32Array(cells.length * size);
     for (let cell = 0; cell < wider.length; cell++) wider[cell] = cells[Math.floor(cell / size)] + (cell % size) * stride;
     cells = wider;
@@ -28,140 +30,140 @@ function cellsIn(part, whole) {
   return cells;
 }
 
-// A step's product is laid out with the summed variables last, so the terms of each sum are neighbours.
-const steps = plan.steps.map(({ inputs, summed }, number) => {
-  const slot = leafCount + number;
-  const whole = [...scopes[slot], ...summed];
-  const cells = inputs.map((input) => cellsIn(scopes[input], whole));
-  return { slot, inputs, cells, terms: sizeOf(summed), shares: new Float64Array(sizeOf(whole)) };
+// A step's product has the summed variables last, so the terms of each sum are contiguous.
+const steps = plan.steps.map(({ inputs, summed }, index) => {
+  const slot = leafCount + index;
+  const scope = [...scopes[slot], ...summed];
+  const cells = inputs.map((input) => projectCells(scopes[input], scope));
+  return { slot, inputs, cells, termCount: countCells(summed), product: new Float64Array(countCells(scope)) };
 });
-// A factor of logarithms that are all 0 changes nothing: it stands for an open choice, or a utility not in use.
-const tables = Array.from({ length: leafCount }, (_, slot) => (plan.tables[slot] ? logs(plan.tables[slot]) : zeros(slot)));
+// A leaf with no CPT starts as the unit factor: a decision with no policy yet, an unused utility, or no evidence.
+const initialLeaves = Array.from({ length: leafCount }, (_, slot) => (plan.tables[slot] ? toLogs(plan.tables[slot]) : zeros(slot)));
 
-// The step's result. Each term's share of its sum is kept for the way back.
-function forwards({ slot, inputs, cells, terms, shares }, values) {
-  shares.fill(0);
-  inputs.forEach((input, side) => {
-    const factor = values[input], at = cells[side];
-    for (let cell = 0; cell < shares.length; cell++) shares[cell] += factor[at[cell]];
+// Multiplies the inputs and sums out by log-sum-exp. For the backward pass, `product` is left as P(summed | the rest).
+function runForward({ slot, inputs, cells, termCount, product }, factors) {
+  product.fill(0);
+  inputs.forEach((input, index) => {
+    const factor = factors[input], projection = cells[index];
+    for (let cell = 0; cell < product.length; cell++) product[cell] += factor[projection[cell]];
   });
   const result = zeros(slot);
   for (let group = 0; group < result.length; group++) {
-    const start = group * terms, end = start + terms;
+    const start = group * termCount, end = start + termCount;
     let largest = -Infinity, total = 0;
-    for (let cell = start; cell < end; cell++) largest = Math.max(largest, shares[cell]);
+    for (let cell = start; cell < end; cell++) largest = Math.max(largest, product[cell]);
     for (let cell = start; cell < end; cell++) {
-      shares[cell] = largest > -Infinity ? Math.exp(shares[cell] - largest) : 0;
-      total += shares[cell];
+      product[cell] = largest > -Infinity ? Math.exp(product[cell] - largest) : 0;
+      total += product[cell];
     }
-    for (let cell = start; total && cell < end; cell++) shares[cell] /= total;
+    for (let cell = start; total && cell < end; cell++) product[cell] /= total;
     result[group] = largest + Math.log(total);
   }
   return result;
 }
 
-// From the posterior over the step's result to the posterior over each of its inputs.
-function backwards({ slot, inputs, cells, terms, shares }, posteriors) {
+// Computes the posterior over each input's scope from the posterior over the result's scope.
+function runBackward({ slot, inputs, cells, termCount, product }, posteriors) {
   const result = posteriors[slot];
-  inputs.forEach((input, side) => {
-    const posterior = (posteriors[input] = zeros(input)), at = cells[side];
+  inputs.forEach((input, index) => {
+    const posterior = (posteriors[input] = zeros(input)), projection = cells[index];
     for (let group = 0, cell = 0; group < result.length; group++) {
-      for (let term = 0; term < terms; term++, cell++) posterior[at[cell]] += result[group] * shares[cell];
+      for (let term = 0; term < termCount; term++, cell++) posterior[projection[cell]] += result[group] * product[cell];
     }
   });
 }
 
-// The logarithm of the leaves' summed product, and the posterior over each leaf.
-function run(leaves) {
-  const values = [...leaves];
-  for (const step of steps) values.push(forwards(step, values));
+// Returns the log of the normalising constant, and the posterior over each slot's scope.
+function runPlan(leaves) {
+  const factors = [...leaves];
+  for (const step of steps) factors.push(runForward(step, factors));
   const posteriors = [];
-  posteriors[values.length - 1] = [1];
-  for (const step of [...steps].reverse()) backwards(step, posteriors);
-  return { logTotal: values[values.length - 1][0], posteriors };
+  posteriors[factors.length - 1] = [1];
+  for (const step of [...steps].reverse()) runBackward(step, posteriors);
+  return { logTotal: factors[factors.length - 1][0], posteriors };
 }
 
-function withFindings(leaves, findings) {
-  const changed = [...leaves];
-  for (const [variable, code] of findings) {
+function applyEvidence(leaves, evidence) {
+  const updated = [...leaves];
+  for (const [variable, code] of evidence) {
     const { states, likelihoods } = variables[variable];
-    changed[firstWeights + variable] = logs(code === SOFT ? likelihoods : states.map((_, own) => Number(own === code)));
+    updated[firstEvidenceSlot + variable] = toLogs(code === SOFT ? likelihoods : states.map((_, state) => Number(state === code)));
   }
-  return changed;
+  return updated;
 }
 
-// The decision's table at its best, given the later decisions' tables among the leaves.
-function bestPolicy(decision, leaves) {
-  const worth = zeros(decision), { logTotal } = run(leaves);
-  plan.utilities.forEach((values, number) => {
-    const least = values.reduce((a, b) => Math.min(a, b));
-    const weighed = [...leaves];
-    weighed[firstUtility + number] = logs(values.map((value) => value - least));
-    const result = run(weighed), scale = Math.exp(result.logTotal - logTotal);
-    result.posteriors[decision].forEach((share, cell) => (worth[cell] += share * scale));
+// Returns a decision's optimal policy as a log CPT, given the later decisions' policies in `leaves`.
+function optimisePolicy(decision, leaves) {
+  const scores = zeros(decision), { logTotal } = runPlan(leaves);
+  plan.utilities.forEach((values, index) => {
+    const minimum = values.reduce((a, b) => Math.min(a, b)); // subtracted, so that every utility has a logarithm
+    const weighted = [...leaves];
+    weighted[firstUtilitySlot + index] = toLogs(values.map((value) => value - minimum));
+    const result = runPlan(weighted), scale = Math.exp(result.logTotal - logTotal);
+    result.posteriors[decision].forEach((probability, cell) => (scores[cell] += probability * scale));
   });
-  const policy = zeros(decision).fill(-Infinity), options = sizeOf([decision]);
-  for (let start = 0; start < worth.length; start += options) {
-    const row = worth.subarray(start, start + options), best = Math.max(...row);
-    policy[start + Math.max(0, row.findIndex((value) => value >= best * (1 - TIE)))] = 0;
+  const policy = zeros(decision).fill(-Infinity), optionCount = countCells([decision]);
+  for (let start = 0; start < scores.length; start += optionCount) {
+    const row = scores.subarray(start, start + optionCount), best = Math.max(...row);
+    policy[start + Math.max(0, row.findIndex((value) => value >= best * (1 - TIE_TOLERANCE)))] = 0;
   }
   return policy;
 }
 
-// The tables, with each open decision at its best. A finding that such a decision affects cannot inform it.
-function rolledBack(findings) {
-  const isOpen = (decision) => !findings.has(decision);
-  const known = [...findings].filter(([variable]) => !variables[variable].decidedBy.some(isOpen));
-  const leaves = [...tables];
+// Backward induction over the open decisions. Evidence on a descendant of one cannot inform it, and is left out.
+function solveDecisions(evidence) {
+  const isOpen = (decision) => !evidence.has(decision);
+  const known = [...evidence].filter(([variable]) => !variables[variable].decidedBy.some(isOpen));
+  const leaves = [...initialLeaves];
   for (const decision of plan.decisions.filter(isOpen).reverse()) {
-    leaves[decision] = bestPolicy(decision, withFindings(leaves, known));
+    leaves[decision] = optimisePolicy(decision, applyEvidence(leaves, known));
   }
   return leaves;
 }
 
-// The decisions that are still to come. Those up to the last that a finding depends on have been taken.
-function decisionsAhead(findings) {
-  const affects = (decision) => [...findings.keys()].some((own) => own !== decision && variables[own].decidedBy.includes(decision));
-  return plan.decisions.slice(plan.decisions.findLastIndex(affects) + 1);
+// Returns the decisions still to be taken: those after the last one that has evidence on a descendant.
+function listFutureDecisions(evidence) {
+  const isTaken = (decision) => [...evidence.keys()].some((other) => other !== decision && variables[other].decidedBy.includes(decision));
+  return plan.decisions.slice(plan.decisions.findLastIndex(isTaken) + 1);
 }
 
-// A choice that is made after a finding cannot change the policies that led to that finding.
-function withPolicies(findings) {
-  const leaves = rolledBack(findings), ahead = decisionsAhead(findings);
-  const taken = plan.decisions.filter((decision) => !ahead.includes(decision) && !findings.has(decision));
-  if (taken.length && ahead.some((decision) => findings.has(decision))) {
-    const earlier = rolledBack(new Map([...findings].filter(([variable]) => !ahead.includes(variable))));
+// Returns the leaves with a policy for each open decision. A future choice cannot change a policy already followed.
+function applyPolicies(evidence) {
+  const leaves = solveDecisions(evidence), future = listFutureDecisions(evidence);
+  const taken = plan.decisions.filter((decision) => !future.includes(decision) && !evidence.has(decision));
+  if (taken.length && future.some((decision) => evidence.has(decision))) {
+    const earlier = solveDecisions(new Map([...evidence].filter(([variable]) => !future.includes(variable))));
     for (const decision of taken) leaves[decision] = earlier[decision];
   }
   return leaves;
 }
 
-// Each variable's belief and each utility's expectation, or null if the findings are impossible.
-function infer(findings, leaves = withPolicies(findings)) {
-  const { logTotal, posteriors } = run(withFindings(leaves, findings));
+// Returns each variable's posterior marginal and each expected utility, or null if the evidence is impossible.
+function infer(evidence, leaves = applyPolicies(evidence)) {
+  const { logTotal, posteriors } = runPlan(applyEvidence(leaves, evidence));
   if (logTotal === -Infinity) return null;
-  const beliefs = variables.map((_, variable) => {
-    const posterior = posteriors[firstWeights + variable], total = sum(posterior);
-    return posterior.map((share) => share / total);
+  const marginals = variables.map((_, variable) => {
+    const posterior = posteriors[firstEvidenceSlot + variable], total = sum(posterior);
+    return posterior.map((probability) => probability / total);
   });
-  const expectations = plan.utilities.map((values, number) =>
-    sum(posteriors[firstUtility + number].map((share, cell) => share * values[cell])));
-  return { beliefs, expectations, leaves };
+  const expectations = plan.utilities.map((values, index) =>
+    sum(posteriors[firstUtilitySlot + index].map((probability, cell) => probability * values[cell])));
+  return { marginals, expectations, leaves };
 }
 
-// How much of the target's belief would lie elsewhere without the finding on this variable.
-function weightOf(variable, target, findings, now) {
-  const others = new Map(findings);
+// Returns the total variation distance between the target's posteriors with and without the evidence on `variable`.
+function measureImpact(variable, target, evidence, current) {
+  const others = new Map(evidence);
   others.delete(variable);
-  const without = infer(others) ?? now;
-  return sum(now.beliefs[target].map((share, code) => Math.abs(share - without.beliefs[target][code]))) / 2;
+  const without = infer(others) ?? current;
+  return sum(current.marginals[target].map((probability, code) => Math.abs(probability - without.marginals[target][code]))) / 2;
 }
 
-const entropy = (belief) => -sum(belief.map((share) => (share > 0 ? share * Math.log2(share) : 0)));
+const entropy = (distribution) => -sum(distribution.map((p) => (p > 0 ? p * Math.log2(p) : 0)));
 
-// For each variable, this state of the target's part in their mutual information, in bits.
-function informationFrom(code, target, findings, now) {
-  const chance = now.beliefs[target][code];
-  const known = chance > 0 ? infer(new Map(findings).set(target, code), now.leaves) : now;
-  return now.beliefs.map((belief, variable) => chance * (entropy(belief) - entropy(known.beliefs[variable])));
+// Returns P(t) (H(X) - H(X | t)) in bits for each variable X. Its sum over the target's states t is their mutual information.
+function computeInformationTerms(code, target, evidence, current) {
+  const probability = current.marginals[target][code];
+  const given = probability > 0 ? infer(new Map(evidence).set(target, code), current.leaves) : current;
+  return current.marginals.map((marginal, variable) => probability * (entropy(marginal) - entropy(given.marginals[variable])));
 }
