@@ -1,4 +1,4 @@
-"""Tables of cases on networks of over a hundred variables, against one query for each row."""
+"""Batch inference on networks of over a hundred variables, against one query for each row."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import bayeswork as bw
 
 
 def sparse_network(rng, size=110):
-    """Half of its entries are 0, so that a careless guess at a blank is often impossible."""
+    """Half of its entries are 0, so that a careless guess at a missing value is often impossible."""
     nodes = []
     for child in range(size):
         parents = sorted(set(rng.integers(max(0, child - 5), child, 2).tolist())) if child else []
@@ -42,7 +42,7 @@ def test_each_row_gets_its_own_answer_or_refusal(seed):
     assert refused
 
 
-def test_blanks_tied_by_a_variable_with_no_column_are_filled_in_turn():
+def test_missing_values_linked_by_a_hidden_variable_are_imputed_greedily():
     copies = [binary(f"X{n}", [0.1, 0.8], ["Y"]) for n in range(40)]
     net = bw.Network([binary("Y", 0.3), *copies])
     cases = pd.DataFrame(None, index=["y", "n"], columns=[node.name for node in copies], dtype=object)

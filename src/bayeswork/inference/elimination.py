@@ -1,6 +1,7 @@
-"""A plan: which tables to take, and the contractions that combine them.
+"""Variable elimination, compiled by bucket elimination into a plan of tensor contractions.
 
-Doing in advance, for a posterior that is asked again and again, the steps that a lookup can replace.
+A plan depends on which variables are observed but not on their values, so it is built once and executed many times,
+in any semiring. Constant folding shortens a plan that is used often.
 """
 
 import math
@@ -13,74 +14,86 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeswork.core.errors import TooLargeError
-from bayeswork.inference.ordering import elimination_order, with_early_sums
+from bayeswork.inference.ordering import find_elimination_order, hoist_sums
 from bayeswork.inference.semirings import FLOATS
 
 Scope = tuple[int, ...]
-Sizes = Sequence[int]
 
-ROW = -1  # the axis over a table of cases: always last, so that NumPy's inner loops are long
-_TYPICAL_ROWS = 200
-_MOST_FACTORS_TO_PAIR = 6
-_WORTH_PAIRING = 2000
-# Up to this many entries, one call on several factors is quicker than a call for each pair.
-SMALL_PRODUCT = 400
-_MOST_INPUTS = 12
-_MOST_AXES = len(ascii_letters)  # np.einsum names axes by letters
-_WORTH_A_SEARCH = 50_000  # entries in one product
+BATCH_AXIS = -1  # a pseudo-variable over the rows of a data set; always last, so that NumPy's inner loops are long
+_NOMINAL_BATCH_SIZE = 200  # the length assumed for that axis when comparing contractions
+MAX_SMALL_PRODUCT = 400  # up to this many entries, one einsum over several factors beats a call for each pair
+_MAX_OPERANDS = 12  # of such an einsum: more would save calls, but NumPy limits their number
+_MAX_AXES = len(ascii_letters)  # np.einsum names axes by letters
+# These trade planning time against execution time.
+_MAX_FACTORS_TO_SEARCH = 6  # the cheapest pair is sought among at most this many factors,
+_MIN_ENTRIES_TO_SEARCH = 2000  # and only if one of them is larger than this
+_MAX_RANKED_PRODUCT = 50_000  # for larger products, an order is searched for in place of `ranks`
+
+# Constant folding trades memory, and work done once, for a shorter plan.
+_MAX_LOOKUP_ENTRIES = 2**14  # in one lookup table
+_MAX_TOTAL_LOOKUP_ENTRIES = 2**17  # in all those of a plan
+_MAX_INTERMEDIATE_ENTRIES = 2**19  # in a factor that is built on the way to one
+_MAX_LOOKUP_AXES = 24  # in its product, well within the limit of np.einsum
+_MIN_SAFE_ENTRY = 1e-150  # two entries above this multiply without underflow
 
 
 class Factor(NamedTuple):
-    """A table with an axis for each variable of the scope. No entry is negative or above 1."""
+    """A table with an axis for each variable of its scope. In a plan, every entry lies between 0 and 1."""
 
     scope: Scope
     table: np.ndarray
 
 
 class Contraction(NamedTuple):
-    """Factors multiplied, with `summed` then removed. The result takes the next free slot.
+    """A step of a plan: multiply the factors in the `inputs` slots, sum out `summed`, and fill the next free slot."""
 
-    Only small factors are taken more than two at a time.
-    """
-
-    inputs: tuple[int, ...]
+    inputs: tuple[int, ...]  # more than two only if their product is small
     summed: Scope
     subscripts: str  # as for np.einsum
 
 
 class _Bucket:
-    """Factors that wait for one variable's turn. At the turn, `summed` leaves the `members` of their product."""
+    """The factors that are multiplied together when a variable is eliminated."""
 
-    __slots__ = ("earlier", "inputs", "members", "size", "summed", "summed_size")
+    __slots__ = ("children", "inputs", "scope", "size", "summed", "summed_size")
     summed: Scope
     size: int  # of the product
     summed_size: int
 
     def __init__(self) -> None:
-        self.inputs: list[int] = []
-        self.earlier: list[_Bucket] = []  # whose results belong here
-        self.members: set[int] = set()
+        self.inputs: list[int] = []  # slots
+        self.children: list[_Bucket] = []  # the buckets that send their results here
+        self.scope: set[int] = set()  # of the product, and of the result once `summed` is set
 
 
 class Plan:
-    """How to reduce factors to one factor over `keep`, whatever the evidence's values.
+    """An elimination plan: the contractions that reduce some factors to one factor over `keep`.
 
-    A variable is a position in `sizes`. Factors sit in numbered slots. The leaves come first: the given
-    `factors`, a vector of weights for each variable in `weighted`, and a factor of
-    ones if there are `rows` or no other leaves.
-    `rows` is roughly how many cases the plan will serve, or 0 for one set of findings with no row axis.
-    `observed` variables are indexed out of the leaves. `last` are eliminated after all others.
+    Factors occupy numbered slots, whose scopes are in `scopes`. The leaves come first: the `factors`, a likelihood
+    vector for each `weighted` variable, and a factor of ones if the plan is batched or has no other leaf. The result
+    of each of the `steps` follows. `families` holds the leaves' scopes before they are reduced by the evidence.
 
-    `ranks` gives each variable's place in an order that serves wherever it is cheap; the rest is searched.
-    It does not go with `rows`, `last` or `order`.
-    A `pairwise` plan takes even small factors two at a time.
-    A `stepwise` plan also follows `order` and then its own choice, and sums each variable in a step of its own.
+    Parameters
+    ----------
+    sizes
+        Each variable's number of states. A variable is a position in this sequence.
+    observed, weighted
+        The variables with hard evidence, which are indexed out of the leaves, and those with soft evidence.
+    rows
+        Roughly how many rows a batched plan will serve, or 0 for a single query with no batch axis.
+    last, order
+        The variables to maximise over after all others are summed out, and those to eliminate first, in that order.
+    ranks
+        Each variable's position in a default order, which is followed wherever its products are small.
+        It cannot be combined with `rows`, `last` or `order`.
+    pairwise, stepwise
+        Multiply even small factors two at a time. `stepwise` also sums out each variable in a step of its own.
     """
 
     def __init__(
         self,
         factors: Sequence[Factor],
-        sizes: Sizes,
+        sizes: Sequence[int],
         keep: Scope = (),
         observed: Set[int] = frozenset(),
         weighted: Iterable[int] = (),
@@ -94,262 +107,263 @@ class Plan:
     ):
         self.tables, self.weighted = [factor.table for factor in factors], sorted(weighted)
         self.keep, self.observed, self.last, self.rows = keep, frozenset(observed), frozenset(last), rows
-        self.sizes = (*sizes, _TYPICAL_ROWS)
+        self.sizes = (*sizes, _NOMINAL_BATCH_SIZE)
         self._size_of, self._stepwise = self.sizes.__getitem__, stepwise
-        self._small = 0 if rows or pairwise or stepwise else SMALL_PRODUCT
+        self._max_small = 0 if rows or pairwise or stepwise else MAX_SMALL_PRODUCT
         self.families = [factor.scope for factor in factors] + [(variable,) for variable in self.weighted]
-        row = (ROW,) if rows else ()
+        batch = (BATCH_AXIS,) if rows else ()
         self.scopes: list[Scope] = []
-        self.indexed: list[int] = []  # the leaves that hold an observed variable
+        self.reduced_leaves: list[int] = []  # those with an observed variable
         for slot, family in enumerate(self.families):
             if observed.isdisjoint(family):
-                self.scopes.append(family if slot < len(factors) else family + row)
+                self.scopes.append(family if slot < len(factors) else family + batch)
             else:
-                self.scopes.append((*filterfalse(observed.__contains__, family), *row))
-                self.indexed.append(slot)
+                self.scopes.append((*filterfalse(observed.__contains__, family), *batch))
+                self.reduced_leaves.append(slot)
         if rows or not self.scopes:
-            self.scopes.append(row)
+            self.scopes.append(batch)
         self.n_leaves = len(self.scopes)
         self.steps: list[Contraction] = []
         slots: Sequence[int] = range(self.n_leaves)
         if ranks is not None:
-            usual = sorted(set().union(*self.scopes).difference(keep), key=ranks.__getitem__)
-            slots = self._eliminate(slots, usual, keep, _WORTH_A_SEARCH)
+            default_order = sorted(set().union(*self.scopes).difference(keep), key=ranks.__getitem__)
+            slots = self._eliminate(slots, default_order, keep, _MAX_RANKED_PRODUCT)
         if slots:
-            self._eliminate(slots, self._searched_order(slots, order), keep + row, math.inf)
+            self._eliminate(slots, self._find_order(slots, order), keep + batch, math.inf)
 
-    def _searched_order(self, slots: Sequence[int], first: Scope) -> list[int]:
-        scopes = [scope[:-1] if ROW in scope else scope for scope in map(self.scopes.__getitem__, slots)]
+    def size(self, variables: Iterable[int]) -> int:
+        """Return the number of joint states of the variables."""
+        return math.prod(map(self._size_of, variables))
+
+    @cached_property
+    def factor_sizes(self) -> list[int]:
+        """The number of entries in each slot's factor, for one row."""
+        size_of = (*self.sizes[:-1], 1).__getitem__
+        return [math.prod(map(size_of, scope)) for scope in self.scopes]
+
+    @cached_property
+    def product_sizes(self) -> list[int]:
+        """The number of entries in each step's full product, for one row. It measures the step's work."""
+        results = zip(self.steps, self.factor_sizes[self.n_leaves :], strict=True)
+        return [math.prod(map(self.sizes.__getitem__, step.summed), start=size) for step, size in results]
+
+    @cached_property
+    def memory(self) -> int:
+        """The bytes needed for one row: every result and its gradient, and workspace for the largest factor."""
+        return 8 * (2 * sum(self.factor_sizes[self.n_leaves :]) + 2 * max(self.factor_sizes))
+
+    @cached_property
+    def product_memory(self) -> int:
+        """The bytes needed for one row where products are built in full, as for max-product or in logarithms."""
+        return 24 * max(self.product_sizes, default=0)
+
+    def _find_order(self, slots: Sequence[int], first: Scope) -> list[int]:
+        scopes = [scope[:-1] if BATCH_AXIS in scope else scope for scope in map(self.scopes.__getitem__, slots)]
         rest = set().union(*scopes).difference(self.keep, first)
         phases = [*([variable] for variable in first), sorted(rest - self.last), sorted(rest & self.last)]
-        order = elimination_order(scopes, self.sizes, phases, self.rows or 1)
+        order = find_elimination_order(scopes, self.sizes, phases, self.rows or 1)
         if order is None:
-            raise too_large("a table over more variables than any memory holds")
-        return order if self._stepwise else with_early_sums(order, scopes, self.last)
+            raise too_large_error("a table over more variables than any memory holds")
+        return order if self._stepwise else hoist_sums(order, scopes, self.last)
 
-    def _eliminate(self, slots: Sequence[int], order: list[int], result: Scope, largest: float) -> list[int]:
-        """Add the steps that sum the variables out of these factors in turn, and give the factors that are left.
+    def _eliminate(self, slots: Sequence[int], order: list[int], result: Scope, max_product: float) -> list[int]:
+        """Add the steps of bucket elimination, which puts each factor in the bucket of its earliest variable.
 
-        Each factor waits for the turn of its earliest variable, or for a last turn that gives the result.
-        None is left, unless a turn is put off because its product has more than `largest` entries.
+        A bucket whose product exceeds `max_product` entries is deferred, with all later buckets of its variables.
+        Return the slots of the factors that then remain, or an empty list if the plan is complete.
         """
         size_of, scopes = self._size_of, self.scopes
-        turn_of = self._turn_of = dict(zip([*order, *result], count())).__getitem__
-        final = _Bucket()
-        buckets = [_Bucket() for _ in order] + [final] * len(result)
+        rank_of = self._rank_of = dict(zip([*order, *result], count())).__getitem__
+        root = _Bucket()
+        buckets = [_Bucket() for _ in order] + [root] * len(result)
         for slot in slots:
             scope = scopes[slot]
-            bucket = buckets[min(map(turn_of, scope))] if scope else final
+            bucket = buckets[min(map(rank_of, scope))] if scope else root
             bucket.inputs.append(slot)
-            bucket.members.update(scope)
-        put_off: set[int] = set()
+            bucket.scope.update(scope)
+        deferred: set[int] = set()
         for variable, bucket in zip(order, buckets, strict=False):
-            members = bucket.members
+            members = bucket.scope
             bucket.size = math.prod(map(size_of, members))
-            if bucket.size > largest or variable in put_off:
-                put_off |= members
-                final.inputs += bucket.inputs
-                final.earlier += bucket.earlier
+            if bucket.size > max_product or variable in deferred:
+                deferred |= members
+                root.inputs += bucket.inputs
+                root.children += bucket.children
                 continue
             members.remove(variable)
             bucket.summed, bucket.summed_size = (variable,), size_of(variable)
-            if bucket.earlier:
-                self._take_in(bucket)
-            later = buckets[min(map(turn_of, members))] if members else final
-            later.earlier.append(bucket)
-            later.members |= members
-        if put_off:
-            return [*final.inputs, *map(self._contract, final.earlier)]
-        final.members, final.summed, final.size, final.summed_size = set(result), (), self.size(result), 1
-        self._take_in(final)
-        self._contract(final)
+            if bucket.children:
+                self._absorb_children(bucket)
+            parent = buckets[min(map(rank_of, members))] if members else root
+            parent.children.append(bucket)
+            parent.scope |= members
+        if deferred:
+            return [*root.inputs, *map(self._contract_bucket, root.children)]
+        root.scope, root.summed, root.size, root.summed_size = set(result), (), self.size(result), 1
+        self._absorb_children(root)
+        self._contract_bucket(root)
         return []
 
-    def _take_in(self, bucket: _Bucket) -> None:
-        """Give the bucket each earlier one's result or, where that saves a step at no cost, its factors."""
+    def _absorb_children(self, bucket: _Bucket) -> None:
+        """Add each child's result to the bucket, or merge the child into it where that saves a step at no cost."""
         inputs = bucket.inputs
-        is_alone = not inputs and len(bucket.earlier) == 1
-        for other in bucket.earlier:
-            size = bucket.size * other.summed_size
+        is_only_input = not inputs and len(bucket.children) == 1
+        for child in bucket.children:
+            size = bucket.size * child.summed_size
             if (
-                (is_alone or (size <= self._small and len(inputs) + len(other.inputs) <= _MOST_INPUTS))
-                and len(bucket.members) + len(summed := bucket.summed + other.summed) <= _MOST_AXES
+                (is_only_input or (size <= self._max_small and len(inputs) + len(child.inputs) <= _MAX_OPERANDS))
+                and len(bucket.scope) + len(summed := bucket.summed + child.summed) <= _MAX_AXES
                 and not self._stepwise
-                and (not self.last or self._same_phase(bucket, other))
+                # A maximum and a sum cannot share a step.
+                and (not self.last or self.last.isdisjoint(bucket.summed) == self.last.isdisjoint(child.summed))
             ):
-                inputs += other.inputs
+                inputs += child.inputs
                 bucket.summed, bucket.size = summed, size
-                bucket.summed_size *= other.summed_size
+                bucket.summed_size *= child.summed_size
             else:
-                inputs.append(self._contract(other))
+                inputs.append(self._contract_bucket(child))
 
-    def _same_phase(self, bucket: _Bucket, other: _Bucket) -> bool:
-        """A maximum and a sum cannot share a step."""
-        return self.last.isdisjoint(bucket.summed) == self.last.isdisjoint(other.summed)
-
-    def _contract(self, bucket: _Bucket) -> int:
-        """Add the steps for a bucket, and give the slot of its result."""
+    def _contract_bucket(self, bucket: _Bucket) -> int:
+        """Add the steps for a bucket, and return the slot of its result."""
         inputs, summed = bucket.inputs, bucket.summed
         # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
-        kept = tuple(sorted(bucket.members, key=self._turn_of))
-        if len(kept) + len(summed) > _MOST_AXES:
-            raise too_large("a table over more variables than any memory holds")
-        if bucket.size <= self._small:
-            while len(inputs) > _MOST_INPUTS:
-                inputs.append(self._product([inputs.pop() for _ in range(_MOST_INPUTS)]))
+        result = tuple(sorted(bucket.scope, key=self._rank_of))
+        if len(result) + len(summed) > _MAX_AXES:
+            raise too_large_error("a table over more variables than any memory holds")
+        if bucket.size <= self._max_small:
+            while len(inputs) > _MAX_OPERANDS:
+                inputs.append(self._add_product([inputs.pop() for _ in range(_MAX_OPERANDS)]))
         else:
-            inputs, summed = self._paired(inputs, summed)
-        if len(inputs) == 1 and self.scopes[inputs[0]] == kept:
+            inputs, summed = self._contract_pairs(inputs, summed)
+        if len(inputs) == 1 and self.scopes[inputs[0]] == result:
             return inputs[0]
-        return self._add(inputs, summed, kept)
+        return self._add_step(inputs, summed, result)
 
-    def _paired(self, slots: list[int], summed: Scope) -> tuple[list[int], Scope]:
-        """Multiply factors two at a time, the cheapest first. Give the one that is left, and what is still to sum."""
+    def _contract_pairs(self, slots: list[int], summed: Scope) -> tuple[list[int], Scope]:
+        """Multiply factors two at a time, cheapest first. Return the one slot left, and the variables still to sum."""
         scopes = self.scopes
         if len(slots) > 2:
-            slots.sort(key=self._typical_size, reverse=True)
+            slots.sort(key=self._slot_size, reverse=True)
         while len(slots) > 1:
-            if 2 < len(slots) <= _MOST_FACTORS_TO_PAIR and (self.rows or self._typical_size(slots[0]) > _WORTH_PAIRING):
-                pair = min(combinations(slots, 2), key=self._product_size)
+            is_few = 2 < len(slots) <= _MAX_FACTORS_TO_SEARCH
+            if is_few and (self.rows or self._slot_size(slots[0]) > _MIN_ENTRIES_TO_SEARCH):
+                pair = min(combinations(slots, 2), key=self._pair_size)
                 slots = [slot for slot in slots if slot not in pair]
             else:
                 pair = (slots.pop(-2), slots.pop())
-            # As a product of matrices, a pair can sum out only what both hold.
+            # A matrix product can sum out only the variables that are in both operands.
             shared = set() if self._stepwise else set(summed).intersection(scopes[pair[0]], scopes[pair[1]])
             for slot in slots:
                 shared.difference_update(scopes[slot])
                 if not shared:
                     break
-            slots.append(self._product(pair, shared))
+            slots.append(self._add_product(pair, shared))
             summed = tuple(filterfalse(shared.__contains__, summed))
         return slots, summed
 
-    def _product(self, inputs: Sequence[int], summed: Set[int] = frozenset()) -> int:
-        kept = set().union(*[self.scopes[slot] for slot in inputs]) - summed
-        return self._add(inputs, tuple(summed), tuple(sorted(kept, key=self._turn_of)))
+    def _add_product(self, inputs: Sequence[int], summed: Set[int] = frozenset()) -> int:
+        result = set().union(*[self.scopes[slot] for slot in inputs]) - summed
+        return self._add_step(inputs, tuple(summed), tuple(sorted(result, key=self._rank_of)))
 
-    def _add(self, inputs: Sequence[int], summed: Scope, kept: Scope) -> int:
+    def _add_step(self, inputs: Sequence[int], summed: Scope, result: Scope) -> int:
         scopes = tuple(map(self.scopes.__getitem__, inputs))
-        self.steps.append(Contraction(tuple(inputs), summed, subscripts(scopes, kept, summed)))
-        self.scopes.append(kept)
+        self.steps.append(Contraction(tuple(inputs), summed, build_subscripts(scopes, result, summed)))
+        self.scopes.append(result)
         return len(self.scopes) - 1
 
-    def size(self, variables: Iterable[int]) -> int:
-        """The number of combinations of the variables' states."""
-        return math.prod(map(self._size_of, variables))
-
-    def _typical_size(self, slot: int) -> int:
+    def _slot_size(self, slot: int) -> int:
         return self.size(self.scopes[slot])
 
-    def _product_size(self, pair: tuple[int, int]) -> int:
+    def _pair_size(self, pair: tuple[int, int]) -> int:
         return self.size({*self.scopes[pair[0]], *self.scopes[pair[1]]})
 
-    @cached_property
-    def entries(self) -> list[int]:
-        """The size of the factor in each slot, for one row."""
-        size_of = (*self.sizes[:-1], 1).__getitem__
-        return [math.prod(map(size_of, scope)) for scope in self.scopes]
-
-    @cached_property
-    def products(self) -> list[int]:
-        """The size of each step's product before anything is summed, for one row: its work."""
-        results = zip(self.steps, self.entries[self.n_leaves :], strict=True)
-        return [math.prod(map(self.sizes.__getitem__, step.summed), start=size) for step, size in results]
-
-    @cached_property
-    def memory(self) -> int:
-        """Bytes for one row: every factor and its gradient, and working room for the largest step."""
-        return 8 * (2 * sum(self.entries[self.n_leaves :]) + 2 * max(self.entries))
-
-    @cached_property
-    def joined_memory(self) -> int:
-        """Bytes for one row where a step's whole product is built, as for a maximum or in logarithms."""
-        return 24 * max(self.products, default=0)
-
-
-def too_large(need: str) -> TooLargeError:
-    return TooLargeError(f"An exact answer needs {need}. Use `estimate` to sample one instead.")
-
-
-def check_memory(needed: float, limit: float) -> None:
-    if needed > limit:
-        raise too_large(f"{needed / 1e6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB")
+    entries = property(lambda self: self.factor_sizes)  # ALIAS
+    products = property(lambda self: self.product_sizes)  # ALIAS
+    joined_memory = property(lambda self: self.product_memory)  # ALIAS
+    indexed = property(lambda self: self.reduced_leaves)  # ALIAS
 
 
 @lru_cache(maxsize=16384)
-def subscripts(scopes: tuple[Scope, ...], result: Scope, summed: Scope | None = None) -> str:
-    """The np.einsum subscripts that multiply factors over `scopes` and sum them down to `result`.
+def build_subscripts(scopes: tuple[Scope, ...], result: Scope, summed: Scope | None = None) -> str:
+    """Return the np.einsum subscripts that multiply factors over `scopes` and marginalise onto `result`.
 
-    Letters go to the result's variables and then to the `summed` ones, which may be left to follow from the rest.
+    Letters go to the variables of `result` and then to those of `summed`, which defaults to all the others.
     """
     variables = dict.fromkeys(chain(result, *scopes)) if summed is None else result + summed
     letter = dict(zip(variables, ascii_letters, strict=False)).__getitem__
     return f"{','.join([''.join(map(letter, scope)) for scope in scopes])}->{ascii_letters[: len(result)]}"
 
 
-_MOST_ENTRIES = 2**14  # in a table that is kept
-_MOST_ENTRIES_IN_ALL = 2**17
-_MOST_ENTRIES_ON_THE_WAY = 2**19
-_MAX_LOOKUP_AXES = 24
-_SMALLEST_SAFE = 1e-150  # two entries above this multiply without underflow
+def too_large_error(need: str) -> TooLargeError:
+    return TooLargeError(f"An exact answer needs {need}. Use `estimate` to sample one instead.")
 
 
-def folded(plan: Plan, memory_limit: float) -> Plan:
-    """A plan with the same posterior, in which small parts are tables over the observed values that they use.
+def check_memory(needed: float, limit: float) -> None:
+    if needed > limit:
+        raise too_large_error(f"{needed / 1e6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB")
 
-    It is the plan itself unless both fit in memory, so that asking again never changes what is refused.
+
+def fold_constants(plan: Plan, memory_limit: float) -> Plan:
+    """Return a plan for the same posterior, in which small steps are precomputed for every value of the evidence.
+
+    The plan is unchanged unless both versions fit in memory, so repeating a query never changes whether it is refused.
     """
     if plan.memory > memory_limit:
         return plan
-    shorter = _with_lookups(plan)
-    return shorter if max(shorter.memory, shorter.joined_memory) <= memory_limit else plan
+    folded = _precompute_lookups(plan)
+    return folded if max(folded.memory, folded.product_memory) <= memory_limit else plan
 
 
-def _with_lookups(plan: Plan) -> Plan:
-    if not plan.rows:  # its steps may each take many factors, and pairs fold further
+def _precompute_lookups(plan: Plan) -> Plan:
+    if not plan.rows:  # its steps may take many factors each, and pairwise steps fold further
         factors = list(map(Factor, plan.families, plan.tables))
         plan = Plan(factors, plan.sizes[:-1], plan.keep, plan.observed, plan.weighted, pairwise=True)
-    families = _families(plan)
+    scopes = _find_lookup_scopes(plan)
     tables = dict(enumerate(plan.tables))
-    for slot in _worth_running(plan, families):
+    for slot in _select_slots_to_fold(plan, scopes):
         inputs = plan.steps[slot - plan.n_leaves].inputs
-        if all(source in tables and _is_safe(tables[source]) for source in inputs):
-            letters = subscripts(tuple(families[source] for source in inputs), families[slot])
-            tables[slot] = FLOATS.contract(letters, *map(tables.pop, inputs))
-    # A factor over observed variables alone only scales the answer, unless it can be 0.
+        if all(source in tables and not _may_underflow(tables[source]) for source in inputs):
+            subscripts = build_subscripts(tuple(scopes[source] for source in inputs), scopes[slot])
+            tables[slot] = FLOATS.contract(subscripts, *map(tables.pop, inputs))
+    # A factor over observed variables alone cancels in the posterior, unless it can be 0.
     constants = [
-        Factor(families[slot], np.asarray(table, order="C"))
+        Factor(scopes[slot], np.asarray(table, order="C"))
         for slot, table in tables.items()
-        if not (plan.observed.issuperset(families[slot]) and table.all())
+        if not (plan.observed.issuperset(scopes[slot]) and table.all())
     ]
     return Plan(constants, plan.sizes[:-1], plan.keep, plan.observed, plan.weighted, rows=plan.rows)
 
 
-def _families(plan: Plan) -> dict[int, Scope]:
-    """The axes of each slot that can be computed for all observed values at once."""
-    families = dict(enumerate(plan.families[: len(plan.tables)]))
+def _find_lookup_scopes(plan: Plan) -> dict[int, Scope]:
+    """Return the scope, with observed variables included, of each slot that can be precomputed."""
+    scopes = dict(enumerate(plan.families[: len(plan.tables)]))
     for slot, step in enumerate(plan.steps, plan.n_leaves):
-        if all(source in families for source in step.inputs):
-            observed = plan.observed.intersection(member for source in step.inputs for member in families[source])
-            # Observed axes come first, so that a lookup gives one block of memory.
-            family = (*sorted(observed), *(member for member in plan.scopes[slot] if member != ROW))
-            if len(family + step.summed) <= _MAX_LOOKUP_AXES and plan.size(family) <= _MOST_ENTRIES_ON_THE_WAY:
-                families[slot] = family
-    return families
+        if all(source in scopes for source in step.inputs):
+            observed = plan.observed.intersection(member for source in step.inputs for member in scopes[source])
+            # Observed axes come first, so that a lookup reads contiguous memory.
+            scope = (*sorted(observed), *(member for member in plan.scopes[slot] if member != BATCH_AXIS))
+            if len(scope + step.summed) <= _MAX_LOOKUP_AXES and plan.size(scope) <= _MAX_INTERMEDIATE_ENTRIES:
+                scopes[slot] = scope
+    return scopes
 
 
-def _worth_running(plan: Plan, families: dict[int, Scope]) -> list[int]:
-    """The slots of the last small results, and of all the steps that lead to them."""
-    chosen: set[int] = set()
-    room = _MOST_ENTRIES_IN_ALL
+def _select_slots_to_fold(plan: Plan, scopes: dict[int, Scope]) -> list[int]:
+    """Return the slots of the latest results that are small enough to store, and of every step that they depend on."""
+    selected: set[int] = set()
+    budget = _MAX_TOTAL_LOOKUP_ENTRIES
     for slot in reversed(range(plan.n_leaves, len(plan.scopes))):
-        if slot not in chosen and slot in families and plan.size(families[slot]) <= min(room, _MOST_ENTRIES):
-            chosen.add(slot)
-            room -= plan.size(families[slot])
-        if slot in chosen:
-            chosen.update(plan.steps[slot - plan.n_leaves].inputs)
-    return sorted(slot for slot in chosen if slot >= plan.n_leaves)
+        if slot not in selected and slot in scopes and plan.size(scopes[slot]) <= min(budget, _MAX_LOOKUP_ENTRIES):
+            selected.add(slot)
+            budget -= plan.size(scopes[slot])
+        if slot in selected:
+            selected.update(plan.steps[slot - plan.n_leaves].inputs)
+    return sorted(slot for slot in selected if slot >= plan.n_leaves)
 
 
-def _is_safe(table: np.ndarray) -> bool:
-    return not ((table > 0) & (table < _SMALLEST_SAFE)).any()
+def _may_underflow(table: np.ndarray) -> bool:
+    return bool(((table > 0) & (table < _MIN_SAFE_ENTRY)).any())
+
+
+ROW = BATCH_AXIS  # ALIAS
+subscripts = build_subscripts  # ALIAS
+too_large = too_large_error  # ALIAS

@@ -1,28 +1,27 @@
-"""Choosing the order in which to eliminate variables."""
+"""Greedy elimination orders, by the min-weight and weighted min-fill heuristics."""
 
 import heapq
 import math
 import random
 from collections.abc import Callable, Iterable, Sequence, Set
 
-Graph = dict[int, set[int]]
-Score = Callable[[Graph, int], float]
+Graph = dict[int, set[int]]  # each variable's cluster in the interaction graph: itself and its neighbours
+Heuristic = Callable[[Graph, int], float]
 
-# No table over more variables than this fits in memory, so such a candidate is not even scored.
-_WIDEST = 45
-# Work, in table entries per variable, below which a further search does not repay itself.
-_ENTRIES_PER_SEARCH_STEP = 100_000
-_MOST_RETRIES = 8
-_HOPELESS = 1e13  # more work than retries have been seen to bring within reach
+_MAX_CLUSTER = 45  # no factor over more variables fits in memory, so a larger cluster is not even scored
+# These trade time spent searching against time spent eliminating. An order's cost is the entries in all its products.
+_MIN_COST_TO_SEARCH = 100_000  # for each variable; it triples with each attempt
+_MAX_ATTEMPTS = 8
+_HOPELESS_COST = 1e13  # further attempts have not been seen to bring a higher cost within reach
 
 
-def elimination_order(
+def find_elimination_order(
     scopes: Iterable[Sequence[int]], sizes: Sequence[int], phases: Sequence[Sequence[int]], repeats: int = 1
 ) -> list[int] | None:
-    """A cheap order of each phase's variables in turn, or None if every order found is far too wide.
+    """Return a cheap order that eliminates each phase's variables in turn, or None if all found are far too wide.
 
-    The quick heuristic comes first. Better ones run only while the work at stake, `repeats` times over,
-    would repay them.
+    Min-weight is fast and runs first. Weighted min-fill follows, and then randomised restarts of it, for as long as
+    the cost of running the best order `repeats` times justifies the search.
     """
     graph: Graph = {}
     for scope in scopes:
@@ -30,70 +29,45 @@ def elimination_order(
             graph.setdefault(variable, set()).update(scope)
     size_of = sizes.__getitem__
 
-    def cluster_size(graph: Graph, variable: int) -> float:
+    def min_weight(graph: Graph, variable: int) -> float:
         return math.prod(map(size_of, graph[variable]))
 
-    def fill(graph: Graph, variable: int) -> float:
+    def min_fill(graph: Graph, variable: int) -> float:
         cluster = graph[variable]
-        added = sum([sizes[other] * sum(map(size_of, cluster - graph[other])) for other in cluster])
-        return added * rng.uniform(1, spread)
+        fill = sum([sizes[other] * sum(map(size_of, cluster - graph[other])) for other in cluster])
+        return fill * rng.uniform(1, max_noise)
 
-    cost, order = _greedy(graph, phases, sizes, cluster_size, math.inf)
-    for retry in range(_MOST_RETRIES):
-        if not repeats or cost * repeats < _ENTRIES_PER_SEARCH_STEP * len(graph) * 3**retry:
+    cost, order = _order_greedily(graph, phases, sizes, min_weight, math.inf)
+    for attempt in range(_MAX_ATTEMPTS):
+        if not repeats or cost * repeats < _MIN_COST_TO_SEARCH * len(graph) * 3**attempt:
             break
-        rng, spread = random.Random(retry), 2 if retry else 1
-        other_cost, other_order = _greedy(graph, phases, sizes, fill, cost)
+        rng, max_noise = random.Random(attempt), 2 if attempt else 1
+        other_cost, other_order = _order_greedily(graph, phases, sizes, min_fill, cost)
         if other_cost < cost:
             cost, order = other_cost, other_order
-        if cost > _HOPELESS:
+        if cost > _HOPELESS_COST:
             break
     return order
 
 
-def with_early_sums(order: list[int], scopes: Sequence[Sequence[int]], last: Set[int]) -> list[int]:
-    """The order, with each variable moved up to the first turn whose product holds all of its factors.
-
-    That product then need never be built whole. Variables in `last` stay after all others.
-    """
-    members = [set(scope) for scope in scopes]
-    holders: dict[int, set[int]] = {variable: set() for variable in order}
-    for number, scope in enumerate(scopes):
-        for variable in holders.keys() & scope:
-            holders[variable].add(number)
-    moved = []
-    for variable in filter(holders.__contains__, order):
-        taken = holders.pop(variable)
-        moved.append(variable)
-        members.append(holders.keys() & set().union(*[members[number] for number in taken]))
-        for other in sorted(members[-1]):
-            holders[other] -= taken
-            if holders[other] or (other in last) != (variable in last):
-                holders[other].add(len(members) - 1)
-            else:
-                moved.append(other)
-                del holders[other]
-    return moved
-
-
-def _greedy(
-    start: Graph, phases: Sequence[Sequence[int]], sizes: Sequence[int], score: Score, to_beat: float
+def _order_greedily(
+    start: Graph, phases: Sequence[Sequence[int]], sizes: Sequence[int], score: Heuristic, cost_to_beat: float
 ) -> tuple[float, list[int] | None]:
-    """Always eliminate the variable of lowest score. Each variable counts as its own neighbour."""
+    """Always eliminate the variable of lowest score. Return the cost and the order, or (inf, None) on giving up."""
     graph = {variable: set(cluster) for variable, cluster in start.items()}
     order, cost = [], 0
     for phase in phases:
-        scores = {v: score(graph, v) if len(graph[v]) <= _WIDEST else math.inf for v in phase}
+        scores = {v: score(graph, v) if len(graph[v]) <= _MAX_CLUSTER else math.inf for v in phase}
         queue = [(value, variable) for variable, value in scores.items()]
         heapq.heapify(queue)
         while scores:
             value, variable = heapq.heappop(queue)
-            if scores.get(variable) != value:
+            if scores.get(variable) != value:  # a stale entry
                 continue
             del scores[variable]
             cluster = graph.pop(variable)
             cost += math.prod(map(sizes.__getitem__, cluster))
-            if value == math.inf or cost >= to_beat:
+            if value == math.inf or cost >= cost_to_beat:
                 return math.inf, None
             order.append(variable)
             cluster.remove(variable)
@@ -101,10 +75,35 @@ def _greedy(
                 graph[other] |= cluster
                 graph[other].remove(variable)
             for other in cluster:
-                if other in scores and len(graph[other]) <= _WIDEST:
-                    scores[other] = value = score(graph, other)
+                if other in scores:
+                    scores[other] = value = score(graph, other) if len(graph[other]) <= _MAX_CLUSTER else math.inf
                     heapq.heappush(queue, (value, other))
-                elif other in scores:
-                    scores[other] = math.inf
-                    heapq.heappush(queue, (math.inf, other))
     return cost, order
+
+
+def hoist_sums(order: list[int], scopes: Sequence[Sequence[int]], last: Set[int]) -> list[int]:
+    """Move each variable up the order to the first product that includes all of its factors.
+
+    It can then be summed out without building that product in full. Variables in `last` stay after all others.
+    """
+    factor_scopes = [set(scope) for scope in scopes]
+    factors_with: dict[int, set[int]] = {variable: set() for variable in order}
+    for factor, scope in enumerate(scopes):
+        for variable in factors_with.keys() & scope:
+            factors_with[variable].add(factor)
+    new_order = []
+    for variable in filter(factors_with.__contains__, order):
+        bucket = factors_with.pop(variable)
+        new_order.append(variable)
+        factor_scopes.append(factors_with.keys() & set().union(*[factor_scopes[factor] for factor in bucket]))
+        for other in sorted(factor_scopes[-1]):
+            factors_with[other] -= bucket
+            if factors_with[other] or (other in last) != (variable in last):
+                factors_with[other].add(len(factor_scopes) - 1)
+            else:
+                new_order.append(other)
+                del factors_with[other]
+    return new_order
+
+
+elimination_order = find_elimination_order  # ALIAS

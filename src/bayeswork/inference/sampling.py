@@ -1,16 +1,13 @@
-"""A rough posterior that can be sampled: variable elimination, with each product that is too large cut into parts.
+"""Importance sampling and Gibbs sampling, vectorised over samples.
 
-Explanations of the findings may compete, or need many rare causes together. No guide to one variable at a time
-finds those. Elimination does, and it stays exact wherever the network is narrow.
-
-Drawing samples with the findings fixed, and weighing them.
-
-Gibbs sampling, with many chains side by side.
+Likelihood weighting may never draw a rare cause of the evidence, and then its weights look even while its answer is
+wrong. The proposal here is therefore a defensive mixture: the CPTs, flatter versions of them, versions tilted towards
+the evidence and, optionally, an approximate posterior from mini-bucket elimination.
 """
 
 import heapq
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,32 +16,41 @@ import numpy as np
 from bayeswork.core.codes import Columns, code_type, indicator
 from bayeswork.core.errors import BayesworkError
 from bayeswork.inference.elimination import Factor, Scope
-from bayeswork.inference.execution import flat_position, observed_part
-from bayeswork.inference.semirings import aligned, from_logs, logarithm, normalised
-from bayeswork.network.evidence import Evidence
-from bayeswork.network.model import Model
+from bayeswork.inference.execution import index_observed, ravel_codes
+from bayeswork.inference.semirings import align_axes, logarithm, normalise_rows, to_relative_weights
 
 Seed: TypeAlias = int | np.random.Generator | None
 
+# A mini-bucket may have this many entries, or this multiple of its variable's largest factor. Larger ones
+# approximate the posterior better, and cost time and memory.
+_MAX_BUCKET_ENTRIES, _MAX_BUCKET_GROWTH = 4096, 4
+_MAX_AXES = 32  # within NumPy's limit, which only variables with a single state could reach
+_MAX_CHUNK_ENTRIES = 2**20  # of conditionals computed at once: more saves calls, and costs memory
+# The shares of the CPTs, the flattened CPTs, the uniform ones, and the two tilted sets. A component's samples are
+# wasted where it does not help.
+_MIXTURE_SHARES = np.array([0.3, 0.1, 0.1, 0.4, 0.1])
+_MINI_BUCKET_SHARE = 0.3  # of all samples, where mini-buckets are used
+_JUMP_CANDIDATES = 20  # for each Gibbs chain and sweep: more mix faster, and make a sweep slower
 
-def generator(seed: Seed) -> np.random.Generator:
-    """A private source of random numbers."""
+
+def make_rng(seed: Seed) -> np.random.Generator:
+    """Return a random generator that is independent of NumPy's global state."""
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise BayesworkError(f"A seed is a whole number from 0 up, or a NumPy Generator, not {seed!r}") from None
 
 
-def draw(weights: np.ndarray, rows: Any, count: int, rng: np.random.Generator) -> np.ndarray:
-    """A code for each sample, in proportion to its row of `weights`, which is taken flat."""
+def draw_categorical(weights: np.ndarray, rows: Any, n_samples: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw each sample's code in proportion to its row of `weights`. `rows` indexes the flattened leading axes."""
     size = weights.shape[-1]
     cumulative = weights.reshape(-1, size).cumsum(axis=1)
     with np.errstate(invalid="ignore"):  # a row of zeros is never drawn from
         cumulative /= cumulative[:, -1:]
-    uniform = rng.random(count)
+    uniform = rng.random(n_samples)
     start = rows * size
-    codes = np.zeros(count, code_type(size))
-    # A binary search of all the rows at once, for the first running total above the uniform number.
+    codes = np.zeros(n_samples, code_type(size))
+    # Invert the cumulative distribution by a binary search of all the rows at once.
     while size > 1:
         half = size // 2
         beyond = cumulative.ravel()[half - 1 :].take(start) <= uniform
@@ -56,14 +62,39 @@ def draw(weights: np.ndarray, rows: Any, count: int, rng: np.random.Generator) -
     return codes
 
 
-# A product may have this many entries, or a few times as many as the variable's largest table.
-_MOST_ENTRIES, _MOST_GROWTH = 4096, 4
-_MOST_AXES = 32
-_ENTRIES_AT_ONCE = 2**20
+class Posterior:
+    """The distribution to sample: a product of CPTs, under `hard` evidence (codes) and `soft` evidence (likelihoods).
+
+    `cpts` has the targets, the evidence and their ancestors, in topological order. A CPT's own variable is its last.
+    """
+
+    def __init__(
+        self, cpts: Mapping[int, Factor], sizes: Sequence[int], hard: Mapping[int, int], soft: Mapping[int, np.ndarray]
+    ):
+        self.cpts, self.sizes, self.hard, self.soft = cpts, sizes, hard, soft
+        self.unobserved = [variable for variable in cpts if variable not in hard]
+        self._evidence_factors = self.reduce_factors(hard)
+
+    def reduce_factors(self, variables: Iterable[int]) -> dict[Scope, np.ndarray]:
+        """Return the soft evidence and these variables' CPTs, reduced by the hard evidence, as log factors by scope."""
+        factors = [Factor((variable,), likelihoods) for variable, likelihoods in self.soft.items()]
+        factors += [self.cpts[variable] for variable in variables]
+        logs: dict[Scope, np.ndarray] = {}
+        for family, table in factors:
+            scope = tuple(member for member in family if member not in self.hard)
+            logs[scope] = logs.get(scope, 0) + logarithm(table[index_observed(family, self.hard)])
+        return logs
+
+    def log_likelihoods(self, codes: Columns) -> np.ndarray:
+        """Return each sample's log weight under likelihood weighting: Σ log P(e | parents of e) over the evidence."""
+        total = np.zeros(len(next(iter(codes.values()))))
+        for scope, logs in self._evidence_factors.items():
+            total += logs.take(ravel_codes(scope, self.sizes, codes))
+        return total
 
 
 class _Conditional(NamedTuple):
-    """A variable's distribution in a run of samples, as a row of the table for each."""
+    """A variable's conditional distribution for a chunk of samples, each of which uses one of the table's `rows`."""
 
     variable: int
     samples: slice
@@ -72,278 +103,244 @@ class _Conditional(NamedTuple):
 
 
 class MiniBuckets:
-    """A distribution close to the product of some factors, given in logarithms, and above 0 wherever that is."""
+    """An approximation to a product of log factors by mini-bucket elimination (Dechter and Rish), for sampling.
 
-    def __init__(self, factors: dict[Scope, np.ndarray], sizes: Sequence[int]):
+    It is positive wherever the product is, and exact where no bucket has to be split. It finds explanations that
+    compete, or that need many rare causes together, which tilting one CPT at a time cannot.
+    """
+
+    def __init__(self, log_factors: dict[Scope, np.ndarray], sizes: Sequence[int]):
         self._sizes = sizes
-        self._parts: dict[int, list[Factor]] = {}  # in order of elimination; the variable's own axis is last
-        self._whole: dict[int, np.ndarray] = {}  # the conditional table of each variable that has a single part
-        self._waiting: dict[int, dict[int, Factor]] = {}  # the factors that hold each variable, by number
-        self._numbers = count()
-        for scope, logs in factors.items():
-            self._add(Factor(scope, logs))
-        self._room = {
-            variable: max(_MOST_ENTRIES, _MOST_GROWTH * max(logs.size for _, logs in held.values()))
-            for variable, held in self._waiting.items()
+        self._mini_buckets: dict[int, list[Factor]] = {}  # in elimination order; the variable's own axis is last
+        self._unsplit: dict[int, np.ndarray] = {}  # the conditional of each variable that has one mini-bucket
+        self._factors_with: dict[int, dict[int, Factor]] = {}  # each variable's remaining factors, by id
+        self._ids = count()
+        for scope, logs in log_factors.items():
+            self._add_factor(Factor(scope, logs))
+        self._max_entries = {
+            variable: max(_MAX_BUCKET_ENTRIES, _MAX_BUCKET_GROWTH * max(logs.size for _, logs in factors.values()))
+            for variable, factors in self._factors_with.items()
         }
-        queue = sorted((self._cost(variable), variable) for variable in self._waiting)
-        while queue:
-            cost, variable = heapq.heappop(queue)
-            if (now := self._cost(variable)) > cost:
-                heapq.heappush(queue, (now, variable))
+        queue = sorted((self._bucket_size(variable), variable) for variable in self._factors_with)
+        while queue:  # in min-weight order, rescoring lazily
+            queued_size, variable = heapq.heappop(queue)
+            if (size := self._bucket_size(variable)) > queued_size:
+                heapq.heappush(queue, (size, variable))
             else:
                 self._eliminate(variable)
 
-    def _add(self, factor: Factor) -> None:
-        number = next(self._numbers)
-        for variable in factor.scope:
-            self._waiting.setdefault(variable, {})[number] = factor
-
-    def _size(self, variables: set[int]) -> int:
-        return math.prod(self._sizes[variable] for variable in variables)
-
-    def _cost(self, variable: int) -> int:
-        return self._size({member for scope, _ in self._waiting[variable].values() for member in scope})
-
-    def _eliminate(self, variable: int) -> None:
-        factors = dict(self._waiting[variable])
-        for number, (scope, _) in factors.items():
-            for member in scope:
-                del self._waiting[member][number]
-        self._parts[variable] = parts = self._multiplied(list(factors.values()), variable)
-        if len(parts) == 1:
-            self._whole[variable] = normalised(from_logs(parts[0].table))
-        # Each part is summed alone, with what the others say of the variable standing in for them.
-        votes = [np.logaddexp.reduce(logs.reshape(-1, self._sizes[variable])) for _, logs in parts]
-        for place, (scope, logs) in enumerate(parts):
-            others = sum(votes[:place] + votes[place + 1 :])
-            self._add(Factor(scope[:-1], np.logaddexp.reduce(logs + others, axis=-1)))
-
-    def _multiplied(self, factors: list[Factor], variable: int) -> list[Factor]:
-        """The factors in a few products: each, from the largest down, joins the first that has room."""
-        parts: list[Factor] = []
-        for factor in sorted(factors, key=lambda factor: -factor.table.size):
-            for place, part in enumerate(parts):
-                members = {*part.scope, *factor.scope}
-                if self._size(members) <= max(self._room[variable], part.table.size) and len(members) <= _MOST_AXES:
-                    parts[place] = _product([part, factor], variable)
-                    break
-            else:
-                parts.append(_product([factor], variable))
-        return parts
-
     def draw(self, n_samples: int, rng: np.random.Generator) -> Columns:
-        codes = {variable: np.empty(n_samples, code_type(self._sizes[variable])) for variable in self._parts}
-        for variable, samples, table, rows in self._conditionals(codes, n_samples):
-            codes[variable][samples] = draw(table, rows, samples.stop - samples.start, rng)
+        codes = {variable: np.empty(n_samples, code_type(self._sizes[variable])) for variable in self._mini_buckets}
+        for variable, samples, table, rows in self._iter_conditionals(codes, n_samples):
+            codes[variable][samples] = draw_categorical(table, rows, samples.stop - samples.start, rng)
         return codes
 
     def log_probabilities(self, codes: Columns, n_samples: int) -> np.ndarray:
         total = np.zeros(n_samples)
         with np.errstate(divide="ignore"):
-            for variable, samples, table, rows in self._conditionals(codes, n_samples):
+            for variable, samples, table, rows in self._iter_conditionals(codes, n_samples):
                 total[samples] += np.log(table.take(rows * self._sizes[variable] + codes[variable][samples]))
         return total
 
-    def _conditionals(self, codes: Columns, n_samples: int) -> Iterator[_Conditional]:
-        """Each variable's distribution given the codes of those that came before it."""
-        for variable, parts in reversed(self._parts.items()):
-            if variable in self._whole:
-                rows = flat_position(parts[0].scope[:-1], self._sizes, codes)
-                yield _Conditional(variable, slice(0, n_samples), self._whole[variable], rows)
+    def _add_factor(self, factor: Factor) -> None:
+        factor_id = next(self._ids)
+        for variable in factor.scope:
+            self._factors_with.setdefault(variable, {})[factor_id] = factor
+
+    def _size(self, variables: set[int]) -> int:
+        return math.prod(self._sizes[variable] for variable in variables)
+
+    def _bucket_size(self, variable: int) -> int:
+        return self._size({member for scope, _ in self._factors_with[variable].values() for member in scope})
+
+    def _eliminate(self, variable: int) -> None:
+        factors = dict(self._factors_with[variable])
+        for factor_id, (scope, _) in factors.items():
+            for member in scope:
+                del self._factors_with[member][factor_id]
+        self._mini_buckets[variable] = parts = self._partition_bucket(factors.values(), variable)
+        if len(parts) == 1:
+            self._unsplit[variable] = normalise_rows(to_relative_weights(parts[0].table))
+        # Sum the variable out of each mini-bucket separately, weighted by its marginals in the others.
+        marginals = [np.logaddexp.reduce(logs.reshape(-1, self._sizes[variable])) for _, logs in parts]
+        for position, (scope, logs) in enumerate(parts):
+            others = sum(marginals[:position] + marginals[position + 1 :])
+            self._add_factor(Factor(scope[:-1], np.logaddexp.reduce(logs + others, axis=-1)))
+
+    def _partition_bucket(self, factors: Iterable[Factor], variable: int) -> list[Factor]:
+        """Pack the factors into mini-buckets by first-fit decreasing, and return the product of each."""
+        parts: list[Factor] = []
+        for factor in sorted(factors, key=lambda factor: -factor.table.size):
+            for position, part in enumerate(parts):
+                scope = {*part.scope, *factor.scope}
+                if self._size(scope) <= max(self._max_entries[variable], part.table.size) and len(scope) <= _MAX_AXES:
+                    parts[position] = _multiply_log_factors([part, factor], variable)
+                    break
+            else:
+                parts.append(_multiply_log_factors([factor], variable))
+        return parts
+
+    def _iter_conditionals(self, codes: Columns, n_samples: int) -> Iterator[_Conditional]:
+        """Yield each variable's distribution given the codes of those yielded earlier, in reverse elimination order."""
+        for variable, parts in reversed(self._mini_buckets.items()):
+            if variable in self._unsplit:
+                rows = ravel_codes(parts[0].scope[:-1], self._sizes, codes)
+                yield _Conditional(variable, slice(0, n_samples), self._unsplit[variable], rows)
                 continue
             size = self._sizes[variable]
-            step = math.ceil(_ENTRIES_AT_ONCE / size)
-            for start in range(0, n_samples, step):
-                samples = slice(start, min(start + step, n_samples))
-                scores = np.zeros((samples.stop - start, size), order="F")  # in which rows are summed quickly
+            chunk_size = math.ceil(_MAX_CHUNK_ENTRIES / size)
+            for start in range(0, n_samples, chunk_size):
+                samples = slice(start, min(start + chunk_size, n_samples))
+                scores = np.zeros((samples.stop - start, size), order="F")  # short rows sum faster in this order
                 for scope, logs in parts:
-                    rows = flat_position(scope[:-1], self._sizes, {v: codes[v][samples] for v in scope[:-1]})
+                    rows = ravel_codes(scope[:-1], self._sizes, {v: codes[v][samples] for v in scope[:-1]})
                     scores += logs.reshape(-1, size).take(rows, axis=0)
-                yield _Conditional(variable, samples, normalised(from_logs(scores)), np.arange(len(scores)))
+                table = normalise_rows(to_relative_weights(scores))
+                yield _Conditional(variable, samples, table, np.arange(len(table)))
 
 
-def _product(factors: list[Factor], last: int) -> Factor:
-    """The product of the factors, with one variable's axis last."""
+def _multiply_log_factors(factors: list[Factor], last: int) -> Factor:
+    """Return the product of log factors, with the axis of the variable `last` at the end."""
     members = (*sorted({member for scope, _ in factors for member in scope} - {last}), last)
     total = np.zeros(())
     for scope, logs in factors:
-        total = total + aligned(logs, scope, members)
+        total = total + align_axes(logs, scope, members)
     return Factor(members, np.ascontiguousarray(total))
 
 
-# Of the samples of an exploring proposal: from the tables, flatter ones, uniform ones, and two guided sets.
-_EXPLORING_SHARES = np.array([0.3, 0.1, 0.1, 0.4, 0.1])
-_ROUGH_SHARE = 0.3  # of all the samples, where some come from a rough posterior
-
-
-class Problem:
-    """`variables` are the targets, the findings and their ancestors, parents first."""
-
-    def __init__(self, model: Model, evidence: Evidence, variables: Sequence[int]):
-        self.model, self.evidence, self.variables = model, evidence, variables
-        self.unobserved = [variable for variable in variables if variable not in evidence.hard]
-        self._findings = self.log_factors(evidence.hard)
-
-    def log_factors(self, owners: Iterable[int]) -> dict[Scope, np.ndarray]:
-        """The logarithms of these variables' tables and of the soft evidence, added up by their unobserved scope."""
-        model, hard = self.model, self.evidence.hard
-        pieces = [Factor((variable,), likelihoods) for variable, likelihoods in self.evidence.soft.items()]
-        pieces += [Factor(model.families[owner], model.tables[owner]) for owner in owners]
-        logs: dict[Scope, np.ndarray] = {}
-        for family, table in pieces:
-            scope = tuple(member for member in family if member not in hard)
-            logs[scope] = logs.get(scope, 0) + logarithm(table[observed_part(family, hard)])
-        return logs
-
-    def log_likelihoods(self, codes: Columns) -> np.ndarray:
-        """The probability of the findings given each sample: its weight in a textbook."""
-        total = np.zeros(len(next(iter(codes.values()))))
-        for scope, logs in self._findings.items():
-            total += logs.take(flat_position(scope, self.model.sizes, codes))
-        return total
-
-
 class Proposal:
-    """A mixture of sets of tables, of which the first is the network's own. Each sample uses one set.
+    """A proposal distribution for importance sampling: a mixture, each component of which is a set of CPTs.
 
-    If there is a `rough` posterior, a share of the samples comes from it instead.
+    `tables` has shape (components, *parents, states) for each unobserved variable, and component 0 is the network's
+    own. If there are `mini_buckets`, they are one more component.
     """
 
     def __init__(
-        self, problem: Problem, shares: np.ndarray, tables: dict[int, np.ndarray], rough: MiniBuckets | None = None
+        self,
+        posterior: Posterior,
+        shares: np.ndarray,
+        tables: dict[int, np.ndarray],
+        mini_buckets: MiniBuckets | None = None,
     ):
-        self._problem, self._shares, self._rough = problem, shares, rough
-        self._tables = tables  # each has an axis over the sets, then those of the variable's own table
-        self._logs = {variable: logarithm(sets).reshape(len(shares), -1) for variable, sets in tables.items()}
+        self._posterior, self._shares, self._tables, self._mini_buckets = posterior, shares, tables, mini_buckets
+        self._logs = {variable: logarithm(table).reshape(len(shares), -1) for variable, table in tables.items()}
 
     @classmethod
-    def plain(cls, problem: Problem) -> "Proposal":
-        """The network's tables alone, as a textbook's likelihood weighting uses them."""
-        return cls(problem, np.ones(1), {v: problem.model.tables[v][None] for v in problem.unobserved})
+    def from_cpts(cls, posterior: Posterior) -> "Proposal":
+        """Return the proposal of likelihood weighting, which is the network's own CPTs."""
+        return cls(posterior, np.ones(1), {v: posterior.cpts[v].table[None] for v in posterior.unobserved})
 
     @classmethod
-    def exploring(cls, problem: Problem, *, thorough: bool) -> "Proposal":
-        """Tables that also reach rare explanations of the findings.
-
-        Plain samples may never draw a rare cause, and then their weights look even while the answer is wrong.
-        So some tables are moved towards uniform, and some towards the states that would explain the findings.
-        A `thorough` proposal also finds explanations that only show when variables are taken together.
-        """
-        model = problem.model
-        uniform_beliefs = {variable: normalised(np.ones(model.sizes[variable])) for variable in problem.variables}
-        guides = [_support(problem, _prior_beliefs(problem)), _support(problem, uniform_beliefs)]
-        surprise = 2 / (len(problem.unobserved) + 2)  # a couple of surprises in each sample
+    def defensive(cls, posterior: Posterior, *, use_mini_buckets: bool) -> "Proposal":
+        """Return the defensive mixture, which also reaches rare explanations of the evidence."""
+        uniform_beliefs = {variable: normalise_rows(np.ones(posterior.sizes[variable])) for variable in posterior.cpts}
+        tilts = [_propagate_lambda(posterior, beliefs) for beliefs in (_propagate_pi(posterior), uniform_beliefs)]
+        flattening = 2 / (len(posterior.unobserved) + 2)  # about two variables in a sample are drawn uniformly
         tables = {}
-        for variable in problem.unobserved:
-            table = model.tables[variable]
-            uniform = normalised((table > 0).astype(float))
-            guided = [normalised(from_logs(logarithm(table) + guide[variable])) for guide in guides]
-            tables[variable] = np.stack([table, (1 - surprise) * table + surprise * uniform, uniform, *guided])
-        rough = MiniBuckets(problem.log_factors(problem.variables), model.sizes) if thorough else None
-        return cls(problem, _EXPLORING_SHARES, tables, rough)
+        for variable in posterior.unobserved:
+            cpt = posterior.cpts[variable].table
+            uniform = normalise_rows((cpt > 0).astype(float))
+            tilted = [normalise_rows(to_relative_weights(logarithm(cpt) + tilt[variable])) for tilt in tilts]
+            tables[variable] = np.stack([cpt, (1 - flattening) * cpt + flattening * uniform, uniform, *tilted])
+        buckets = MiniBuckets(posterior.reduce_factors(posterior.cpts), posterior.sizes) if use_mini_buckets else None
+        return cls(posterior, _MIXTURE_SHARES, tables, buckets)
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[Columns, np.ndarray]:
-        """The samples, and which set of tables each came from."""
-        model, evidence = self._problem.model, self._problem.evidence
-        source = draw(self._shares, 0, count, rng).astype(np.intp)
+    def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Columns, np.ndarray]:
+        """Return samples, and the component that each came from."""
+        sizes, hard = self._posterior.sizes, self._posterior.hard
+        components = draw_categorical(self._shares, 0, n_samples, rng).astype(np.intp)
         codes: Columns = {}
-        for variable in self._problem.variables:
-            if variable in evidence.hard:
-                codes[variable] = np.full(count, evidence.hard[variable], code_type(model.sizes[variable]))
+        for variable, (family, cpt) in self._posterior.cpts.items():
+            if variable in hard:
+                codes[variable] = np.full(n_samples, hard[variable], code_type(sizes[variable]))
             else:
-                parents = model.parents[variable]
-                rows = source * model.size(parents) + flat_position(parents, model.sizes, codes)
-                codes[variable] = draw(self._tables[variable], rows, count, rng)
-        if self._rough:
-            replaced = np.flatnonzero(rng.random(count) < _ROUGH_SHARE)
-            source[replaced] = len(self._shares)
-            for variable, column in self._rough.draw(len(replaced), rng).items():
+                rows = components * (cpt.size // sizes[variable]) + ravel_codes(family[:-1], sizes, codes)
+                codes[variable] = draw_categorical(self._tables[variable], rows, n_samples, rng)
+        if self._mini_buckets:
+            replaced = np.flatnonzero(rng.random(n_samples) < _MINI_BUCKET_SHARE)
+            components[replaced] = len(self._shares)
+            for variable, column in self._mini_buckets.draw(len(replaced), rng).items():
                 codes[variable][replaced] = column
-        return codes, source
+        return codes, components
 
     def log_weights(self, codes: Columns) -> np.ndarray:
-        """Each sample's probability with the findings, over its probability in the mixture."""
-        model = self._problem.model
-        by_set = np.zeros((len(self._shares), len(next(iter(codes.values())))))
+        """Return each sample's log importance weight, log P(x, e) - log Q(x), where Q is the whole mixture."""
+        posterior = self._posterior
+        by_component = np.zeros((len(self._shares), len(next(iter(codes.values())))))
         for variable, logs in self._logs.items():
-            by_set += logs.take(flat_position(model.families[variable], model.sizes, codes), axis=1)
-        mixture = np.logaddexp.reduce(np.log(self._shares)[:, None] + by_set)
-        if self._rough:
-            rough = self._rough.log_probabilities(codes, len(mixture))
-            mixture = np.logaddexp(np.log(1 - _ROUGH_SHARE) + mixture, np.log(_ROUGH_SHARE) + rough)
-        return by_set[0] - mixture + self._problem.log_likelihoods(codes)
+            by_component += logs.take(ravel_codes(posterior.cpts[variable].scope, posterior.sizes, codes), axis=1)
+        log_q = np.logaddexp.reduce(np.log(self._shares)[:, None] + by_component)
+        if self._mini_buckets:
+            log_buckets = self._mini_buckets.log_probabilities(codes, len(log_q))
+            log_q = np.logaddexp(np.log(1 - _MINI_BUCKET_SHARE) + log_q, np.log(_MINI_BUCKET_SHARE) + log_buckets)
+        return by_component[0] - log_q + posterior.log_likelihoods(codes)
 
 
-def _prior_beliefs(problem: Problem) -> dict[int, np.ndarray]:
-    """Each variable's distribution given the findings above it, as if its parents were independent."""
-    model, evidence, variables = problem.model, problem.evidence, problem.variables
-    beliefs: dict[int, np.ndarray] = {}
-    for variable in variables:
-        if variable in evidence.hard:
-            beliefs[variable] = indicator(model.sizes[variable], evidence.hard[variable])
+def _propagate_pi(posterior: Posterior) -> dict[int, np.ndarray]:
+    """Approximate Pearl's π: each variable's distribution given the evidence above it, with independent parents."""
+    pis: dict[int, np.ndarray] = {}
+    for variable, (family, cpt) in posterior.cpts.items():
+        if variable in posterior.hard:
+            pis[variable] = indicator(posterior.sizes[variable], posterior.hard[variable])
         else:
-            parents = [beliefs[parent] for parent in model.parents[variable]]
-            beliefs[variable] = normalised(_averaged(model.tables[variable], parents))
-    return beliefs
+            pis[variable] = normalise_rows(_average_leading_axes(cpt, [pis[parent] for parent in family[:-1]]))
+    return pis
 
 
-def _support(problem: Problem, beliefs: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
-    """Roughly, the log likelihood of the findings below each state, with other parents held at their beliefs."""
-    model, evidence, variables = problem.model, problem.evidence, problem.variables
-    support = {variable: np.zeros(model.sizes[variable]) for variable in variables}
-    support |= {variable: logarithm(likelihoods) for variable, likelihoods in evidence.soft.items()}
-    known = {variable: indicator(model.sizes[variable], code) for variable, code in evidence.hard.items()}
-    for variable in reversed(variables):
-        by_parents = model.tables[variable] @ known.get(variable, from_logs(support[variable]))
-        parents = model.parents[variable]
+def _propagate_lambda(posterior: Posterior, beliefs: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+    """Approximate Pearl's λ: the log likelihood of the evidence below each variable, with co-parents at `beliefs`."""
+    log_lambdas = {variable: np.zeros(posterior.sizes[variable]) for variable in posterior.cpts}
+    log_lambdas |= {variable: logarithm(likelihoods) for variable, likelihoods in posterior.soft.items()}
+    observed = {variable: indicator(posterior.sizes[variable], code) for variable, code in posterior.hard.items()}
+    for variable, ((*parents, _), cpt) in reversed(list(posterior.cpts.items())):
+        by_parents = cpt @ observed.get(variable, to_relative_weights(log_lambdas[variable]))
         for axis, parent in enumerate(parents):
-            others = [known.get(other, beliefs[other]) for other in parents if other != parent]
-            support[parent] = support[parent] + logarithm(_averaged(np.moveaxis(by_parents, axis, -1), others))
-    return support
+            others = [observed.get(other, beliefs[other]) for other in parents if other != parent]
+            message = _average_leading_axes(np.moveaxis(by_parents, axis, -1), others)
+            log_lambdas[parent] = log_lambdas[parent] + logarithm(message)
+    return log_lambdas
 
 
-def _averaged(table: np.ndarray, weights: Sequence[np.ndarray]) -> np.ndarray:
-    """The table with each of its first axes summed out under some weights."""
-    for vector in weights:
-        table = np.tensordot(vector, table, 1)
+def _average_leading_axes(table: np.ndarray, distributions: Sequence[np.ndarray]) -> np.ndarray:
+    for distribution in distributions:
+        table = np.tensordot(distribution, table, 1)
     return table
 
 
-_OFFERS_A_SWEEP = 20
+def run_gibbs(start: Columns, posterior: Posterior, proposal: Proposal, rng: np.random.Generator) -> Iterator[Columns]:
+    """Yield the state of every chain after each Gibbs sweep, endlessly.
 
-
-def sweeps_from(start: Columns, problem: Problem, proposal: Proposal, rng: np.random.Generator) -> Iterator[Columns]:
-    """Every chain's state after each sweep, without end.
-
-    Zeros and near-zeros in the tables would trap a chain that changes one variable at a time. So each sweep
-    ends with a chance to jump to a fresh sample, which leaves the posterior as it is.
+    Zeros and near-zeros in the CPTs would trap a chain that changes one variable at a time. So a sweep ends with a jump
+    by iterated sampling importance resampling, which leaves the posterior invariant.
     """
-    blankets, codes = _blankets(problem), dict(start)
-    chains = len(next(iter(codes.values())))
+    blankets, codes = _collect_blanket_factors(posterior), dict(start)
+    n_chains = len(next(iter(codes.values())))
     while True:
         for variable, factors in blankets.items():
-            scores = rng.gumbel(size=(chains, problem.model.sizes[variable]))  # the largest sum is an exact draw
+            scores = rng.gumbel(size=(n_chains, posterior.sizes[variable]))  # the Gumbel-max trick
             for others, logs in factors:
                 scores += logs[tuple([codes[other] for other in others])]
             codes[variable] = scores.argmax(axis=1)
-        codes = _after_jump(codes, chains, proposal, rng)
+        codes = _jump_chains(codes, n_chains, proposal, rng)
         yield dict(codes)
 
 
-def _after_jump(codes: Columns, chains: int, proposal: Proposal, rng: np.random.Generator) -> Columns:
-    """Each chain picks, in proportion to their weights, among its own state and some fresh samples."""
-    offers, _ = proposal.draw(chains * _OFFERS_A_SWEEP, rng)
-    candidates = {variable: np.concatenate([codes[variable], offers[variable]]) for variable in codes}
-    log_weights = proposal.log_weights(candidates).reshape(-1, chains)
-    picks = (log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=0) * chains + np.arange(chains)
+def _jump_chains(codes: Columns, n_chains: int, proposal: Proposal, rng: np.random.Generator) -> Columns:
+    """Resample each chain, by importance weight, from its current state and some fresh draws from the proposal."""
+    fresh, _ = proposal.draw(n_chains * _JUMP_CANDIDATES, rng)
+    candidates = {variable: np.concatenate([codes[variable], fresh[variable]]) for variable in codes}
+    log_weights = proposal.log_weights(candidates).reshape(-1, n_chains)
+    picks = (log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=0) * n_chains + np.arange(n_chains)
     return {variable: column[picks] for variable, column in candidates.items()}
 
 
-def _blankets(problem: Problem) -> dict[int, list[Factor]]:
-    """For each unobserved variable, the log factors that hold it: their other variables, and its axis last."""
-    blankets: dict[int, list[Factor]] = {variable: [] for variable in problem.unobserved}
-    for scope, logs in problem.log_factors(problem.variables).items():
+def _collect_blanket_factors(posterior: Posterior) -> dict[int, list[Factor]]:
+    """Return each unobserved variable's log factors, with its own axis last and left out of the scope."""
+    blankets: dict[int, list[Factor]] = {variable: [] for variable in posterior.unobserved}
+    for scope, logs in posterior.reduce_factors(posterior.cpts).items():
         for axis, variable in enumerate(scope):
             blankets[variable].append(Factor(scope[:axis] + scope[axis + 1 :], np.moveaxis(logs, axis, -1)))
     return blankets
+
+
+generator = make_rng  # ALIAS

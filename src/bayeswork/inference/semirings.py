@@ -1,4 +1,7 @@
-"""Operations on factors, each written like np.einsum, in floats, logarithms and Fractions."""
+"""Semirings for sum-product inference: floats, logarithms and exact Fractions.
+
+Operations on factors take `np.einsum` subscripts, so that one elimination plan runs in any semiring.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,47 +11,48 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_EINSUM_IS_QUICK_BELOW = 1000  # entries in the operands
-_MATMUL_IS_QUICK_ABOVE = 64  # multiplications per pair of matrices
-_LONG_LOOP = 16  # entries on a last axis that both operands share
+# np.matmul multiplies faster than np.einsum, but its operands must first be copied into shape. These say when it pays.
+_MIN_MATMUL_ENTRIES = 1000  # in both operands together
+_MIN_MATMUL_WORK = 64  # multiplications for each pair of matrices in a stack
+_MIN_LONG_AXIS = 16  # np.einsum is itself fast along a shared last axis of this length
 
 
-class Arithmetic(NamedTuple):
-    """A way to hold probabilities, and the operations on them."""
+class Semiring(NamedTuple):
+    """A representation of probabilities, with its operations."""
 
-    contract: Callable[..., Any]
+    contract: Callable[..., Any]  # multiplies factors and sums variables out, with the arguments of np.einsum
     times: np.ufunc
     divide: np.ufunc
     plus: np.ufunc
-    decode: Callable[[Any], Any]
+    decode: Callable[[Any], Any]  # converts to ordinary probabilities
 
 
 @lru_cache(maxsize=4096)
-def split(subscripts: str) -> tuple[list[str], str, str]:
-    """The letters of each operand, of the result, and those that are summed."""
+def parse_subscripts(subscripts: str) -> tuple[list[str], str, str]:
+    """Return the letters of each operand, those of the result, and those that are summed out."""
     operands, result = subscripts.split("->")
     summed = "".join(letter for letter in ascii_letters if letter in operands and letter not in result)
     return operands.split(","), result, summed
 
 
-def aligned(array: Any, letters: Sequence[Any], onto: Sequence[Any]) -> np.ndarray:
-    """A view of the array that broadcasts against axes in the order `onto`."""
-    ordered = np.transpose(array, [letters.index(letter) for letter in onto if letter in letters])
-    return ordered[(*(slice(None) if letter in letters else None for letter in onto), ...)]
+def align_axes(array: Any, axes: Sequence[Any], onto: Sequence[Any]) -> np.ndarray:
+    """Return a view of an array, whose axes are labelled `axes`, that broadcasts against axes labelled `onto`."""
+    ordered = np.transpose(array, [axes.index(axis) for axis in onto if axis in axes])
+    return ordered[(*(slice(None) if axis in axes else None for axis in onto), ...)]
 
 
-def join(times: np.ufunc, subscripts: str, *arrays: Any) -> np.ndarray:
-    """The whole product: the result's axes, then one axis over all that would be summed."""
-    operands, result, summed = split(subscripts)
-    product = reduce(times, [aligned(*pair, result + summed) for pair in zip(arrays, operands, strict=True)])
+def multiply_factors(times: np.ufunc, subscripts: str, *arrays: Any) -> np.ndarray:
+    """Return the full factor product, with the result's axes and then the summed axes flattened into one."""
+    operands, result, summed = parse_subscripts(subscripts)
+    product = reduce(times, [align_axes(*pair, result + summed) for pair in zip(arrays, operands, strict=True)])
     return np.reshape(product, (*np.shape(product)[: len(result)], -1))
 
 
 def _sum_product(subscripts: str, *arrays: Any) -> Any:
-    if len(arrays) != 2 or arrays[0].size + arrays[1].size < _EINSUM_IS_QUICK_BELOW:
+    if len(arrays) != 2 or arrays[0].size + arrays[1].size < _MIN_MATMUL_ENTRIES:
         return np.einsum(subscripts, *arrays)
     first, second = arrays
-    layouts = _as_matrices(subscripts, first.shape + second.shape)
+    layouts = _plan_matmul(subscripts, first.shape + second.shape)
     if layouts is None:
         return np.einsum(subscripts, first, second)
     (left_axes, left_shape), (right_axes, right_shape), (axes, shape) = layouts
@@ -57,9 +61,9 @@ def _sum_product(subscripts: str, *arrays: Any) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _as_matrices(subscripts: str, shapes: tuple[int, ...]) -> list[tuple[list[int], list[int]]] | None:
-    """The axes and shapes that make a contraction a stack of matrix products, if that is quicker than einsum."""
-    (left, right), result, summed = split(subscripts)
+def _plan_matmul(subscripts: str, shapes: tuple[int, ...]) -> list[tuple[list[int], list[int]]] | None:
+    """Return (axes, shape) for both operands and the result of a batched matrix product, or None to use einsum."""
+    (left, right), result, summed = parse_subscripts(subscripts)
     if not set(left) & set(right) >= set(summed):
         return None
     sizes = dict(zip(left + right, shapes, strict=True))
@@ -67,9 +71,9 @@ def _as_matrices(subscripts: str, shapes: tuple[int, ...]) -> list[tuple[list[in
     only_left = [letter for letter in left if letter not in right]
     only_right = [letter for letter in right if letter not in left]
     rows, inner, columns = (math.prod(sizes[letter] for letter in group) for group in (only_left, summed, only_right))
-    has_long_loop = bool(shared) and shared[-1] == result[-1] and sizes[result[-1]] >= _LONG_LOOP
-    work, moved = rows * inner * columns, rows * inner + inner * columns + rows * columns
-    if inner == 1 or (shared and work < _MATMUL_IS_QUICK_ABOVE) or (has_long_loop and work < moved):
+    has_long_axis = bool(shared) and shared[-1] == result[-1] and sizes[result[-1]] >= _MIN_LONG_AXIS
+    work, copied = rows * inner * columns, rows * inner + inner * columns + rows * columns
+    if inner == 1 or (shared and work < _MIN_MATMUL_WORK) or (has_long_axis and work < copied):
         return None
     product = shared + only_left + only_right
     return [
@@ -80,29 +84,36 @@ def _as_matrices(subscripts: str, shapes: tuple[int, ...]) -> list[tuple[list[in
 
 
 def _log_sum_product(subscripts: str, *arrays: Any) -> Any:
-    return np.logaddexp.reduce(join(np.add, subscripts, *arrays), axis=-1)
+    return np.logaddexp.reduce(multiply_factors(np.add, subscripts, *arrays), axis=-1)
+
+
+def _identity(value: Any) -> Any:
+    return value
+
+
+FLOATS = Semiring(_sum_product, np.multiply, np.divide, np.add, decode=_identity)
+LOGS = Semiring(_log_sum_product, np.add, np.subtract, np.logaddexp, decode=np.exp)
+FRACTIONS = FLOATS._replace(contract=np.einsum)
 
 
 def logarithm(probabilities: Any) -> Any:
+    """Return the natural logarithm, with log 0 = -inf and no warning."""
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
 
 
-def from_logs(log_weights: np.ndarray) -> np.ndarray:
-    """Weights along the last axis, scaled so that the largest is 1 unless all are 0."""
+def to_relative_weights(log_weights: np.ndarray) -> np.ndarray:
+    """Return exp(log_weights - their maximum) along the last axis. A row that is all -inf gives zeros."""
     return np.exp(log_weights - log_weights.max(axis=-1, keepdims=True, initial=np.finfo(float).min))
 
 
-def normalised(counts: np.ndarray) -> np.ndarray:
-    """Counts as a table. A row with no counts is uniform."""
+def normalise_rows(counts: np.ndarray) -> np.ndarray:
+    """Scale the last axis to sum to 1. A row of zeros becomes uniform."""
     totals = counts.sum(axis=-1, keepdims=True)
     return np.divide(counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0)
 
 
-def _unchanged(value: Any) -> Any:
-    return value
-
-
-FLOATS = Arithmetic(_sum_product, np.multiply, np.divide, np.add, _unchanged)
-LOGS = Arithmetic(_log_sum_product, np.add, np.subtract, np.logaddexp, np.exp)
-FRACTIONS = FLOATS._replace(contract=np.einsum)
+Arithmetic = Semiring  # ALIAS
+aligned = align_axes  # ALIAS
+from_logs = to_relative_weights  # ALIAS
+normalised = normalise_rows  # ALIAS

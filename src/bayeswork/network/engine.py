@@ -1,11 +1,9 @@
-"""Which tables a question needs.
-
-Exact answers for one set of findings, from plans that are made once and kept.
-"""
+"""Exact inference on a Bayesian network by variable elimination, with pruning and a cache of elimination plans."""
 
 import math
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
@@ -13,98 +11,74 @@ import numpy as np
 
 from bayeswork.core.codes import indicator
 from bayeswork.core.errors import TooLargeError
-from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory, folded
-from bayeswork.inference.execution import Run, load_leaves
-from bayeswork.inference.ordering import elimination_order
+from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory, fold_constants
+from bayeswork.inference.execution import Execution, execute_plan, load_leaves
+from bayeswork.inference.ordering import find_elimination_order
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
 
+# What a plan computes: P(targets | e), P(e), P(e) over every CPT for a backward pass, or the targets' marginal MAP.
+Goal = Literal["posterior", "likelihood", "marginals", "map"]
 
-def requisite(model: Model, targets: Iterable[int], observed: Set[int], weighted: Set[int]) -> set[int]:
-    """The variables whose tables bear on the targets.
-
-    The table of a variable that is no ancestor of a target or a finding sums to 1. Of the others,
-    those that share no unobserved variable with the targets' only scale the answer.
-    """
-    waiting = list(targets)
-    reached = set(waiting)
-    ancestors = model.ancestors([*waiting, *observed, *weighted])
-    needed = set()
-    for variable in waiting:
-        for owner in (variable, *model.children[variable]):
-            if owner in ancestors and owner not in needed:
-                needed.add(owner)
-                for member in model.families[owner]:
-                    if member not in reached and member not in observed:
-                        reached.add(member)
-                        waiting.append(member)
-    return needed
+DEFAULT_MEMORY_LIMIT = 2_000_000_000  # bytes
+_MAX_CACHED_PLANS = 128  # trades memory against planning again
+_USES_BEFORE_FOLDING = 5  # constant folding is slow once, and pays only for a query that recurs
+# The default order spares a search but can be far from the best, so it serves only for plans within both limits.
+_MAX_SHARE_OF_MEMORY, _MAX_BYTES_PER_LEAF = 0.1, 300_000
 
 
-class Constraints:
-    """Finds the tables that could rule some findings out. Only a table with a zero can."""
-
-    def __init__(self, model: Model):
-        self._model = model
-        self._places = {variable: place for place, variable in enumerate(model.order)}
-        self._allows_all = lru_cache(maxsize=4096)(self._can_allow_all)
-
-    def behind(self, findings: Iterable[int], observed: Set[int], weighted: Set[int]) -> set[int]:
-        """The variables of those tables, where `findings` are some of the observed and weighted ones."""
-        parents, with_zeros = self._model.parents, self._model.with_zeros
-        waiting = [variable for variable in findings if variable in with_zeros]
-        found = set(waiting)
-        seen, tied = set[int](), {*observed, *weighted}  # a tied parent answers to more than one child
-        for variable in waiting:
-            for parent in parents[variable]:
-                (tied if parent in seen else seen).add(parent)
-                if parent in with_zeros and parent not in found and parent not in observed:
-                    found.add(parent)
-                    waiting.append(parent)
-        for variable in sorted(found, key=self._places.__getitem__):
-            free = [axis for axis, parent in enumerate(parents[variable]) if parent not in tied and parent not in found]
-            if free and self._allows_all(variable, tuple(free)):
-                found.remove(variable)
-        return found
-
-    def _can_allow_all(self, variable: int, free: tuple[int, ...]) -> bool:
-        """Whether, for any states of the rest of the family, the parents on the free axes can avoid a zero."""
-        return bool(self._model.tables[variable].any(axis=free).all())
-
-
-DEFAULT_MEMORY_LIMIT = 2_000_000_000
-_PLANS_KEPT = 128
-_USES_BEFORE_FOLDING = 5
-# A plan that needs more than either is worth a search of its own.
-_SHARE_OF_LIMIT, _BYTES_PER_FACTOR = 0.1, 300_000
-
-Goal = Literal["posterior", "likelihood", "marginals", "best"]
-
-
-def factors_of(model: Model, variables: Iterable[int]) -> list[Factor]:
-    """The variables' tables, in the model's order."""
+def select_cpts(model: Model, variables: Iterable[int]) -> list[Factor]:
+    """Return the variables' CPTs as factors, in the order of the model's nodes."""
     families, tables = model.families, model.tables
     return [Factor(families[variable], tables[variable]) for variable in sorted(variables)]
 
 
+def find_requisite(model: Model, targets: Iterable[int], observed: Set[int], weighted: Set[int]) -> set[int]:
+    """Return the variables whose CPTs the targets' posterior depends on: the requisite nodes of Bayes ball.
+
+    A barren variable, which is no ancestor of a target or of the evidence, sums out to 1. Of the other CPTs, those that
+    no unobserved variables link to the targets cancel on normalising.
+    """
+    queue = list(targets)
+    visited = set(queue)
+    ancestors = model.ancestors([*queue, *observed, *weighted])
+    requisite = set()
+    for variable in queue:
+        for owner in (variable, *model.children[variable]):
+            if owner in ancestors and owner not in requisite:
+                requisite.add(owner)
+                for member in model.families[owner]:
+                    if member not in visited and member not in observed:
+                        visited.add(member)
+                        queue.append(member)
+    return requisite
+
+
 class Planner:
-    """Chooses the factors that a question about a model needs, and plans over them."""
+    """A builder of elimination plans, which prunes the CPTs that a query does not need."""
 
     def __init__(self, model: Model):
         self._model = model
 
     @cached_property
-    def _factors(self) -> list[Factor]:
-        return factors_of(self._model, range(len(self._model.nodes)))
+    def _cpts(self) -> list[Factor]:
+        return select_cpts(self._model, range(len(self._model.nodes)))
 
     @cached_property
-    def _constraints(self) -> Constraints:
-        return Constraints(self._model)
+    def _topological_ranks(self) -> dict[int, int]:
+        return {variable: rank for rank, variable in enumerate(self._model.order)}
 
     @cached_property
-    def _ranks(self) -> list[int] | None:
-        """Each variable's place in one order for the whole network, which spares most questions a search."""
-        order = elimination_order(self._model.families, self._model.sizes, [range(len(self._model.nodes))], repeats=0)
+    def _can_avoid_zeros(self) -> Callable[[int, tuple[int, ...]], bool]:
+        """A memoised test of whether some axes of a CPT can avoid a zero, whatever the states on its other axes."""
+        tables = self._model.tables
+        return lru_cache(maxsize=4096)(lambda variable, axes: bool(tables[variable].any(axis=axes).all()))
+
+    @cached_property
+    def _default_ranks(self) -> list[int] | None:
+        """Each variable's position in one elimination order for the whole network."""
+        model = self._model
+        order = find_elimination_order(model.families, model.sizes, [range(len(model.nodes))], repeats=0)
         return None if order is None else np.argsort(order).tolist()
 
     def plan(
@@ -116,125 +90,140 @@ class Planner:
         rows: int,
         memory_limit: float = DEFAULT_MEMORY_LIMIT,
     ) -> Plan:
-        """A plan whose total is 0 exactly when the evidence is impossible."""
+        """Return a plan for the goal, whose total is 0 exactly when the evidence is impossible."""
         if goal == "posterior":
-            factors, weighted = self._for_posterior(targets, observed, weighted)
+            factors, weighted = self._prune_for_posterior(targets, observed, weighted)
         else:
-            factors = self._for_total(goal, targets, observed, weighted)
-        keep, last = (targets, ()) if goal == "posterior" else ((), targets)
+            factors = self._prune_barren(goal, targets, observed, weighted)
+        keep, maximised = (targets, ()) if goal == "posterior" else ((), targets)
         sizes = self._model.sizes
-        if not (rows or last) and self._ranks:
-            # The usual order can be far from the best, so it serves only where little is at stake.
+        if not (rows or maximised) and self._default_ranks:
             with suppress(TooLargeError):
-                plan = Plan(factors, sizes, keep, observed, weighted, ranks=self._ranks)
-                if plan.memory <= min(_SHARE_OF_LIMIT * memory_limit, _BYTES_PER_FACTOR * plan.n_leaves):
+                plan = Plan(factors, sizes, keep, observed, weighted, ranks=self._default_ranks)
+                if plan.memory <= min(_MAX_SHARE_OF_MEMORY * memory_limit, _MAX_BYTES_PER_LEAF * plan.n_leaves):
                     return plan
-        return Plan(factors, sizes, keep, observed, weighted, rows=rows, last=last)
+        return Plan(factors, sizes, keep, observed, weighted, rows=rows, last=maximised)
 
-    def _for_total(
-        self, goal: Goal, targets: Scope, observed: frozenset[int], weighted: frozenset[int]
-    ) -> list[Factor]:
-        """The factors whose product, summed, is the probability of the findings."""
+    def _prune_barren(self, goal: Goal, targets: Scope, observed: Set[int], weighted: Set[int]) -> list[Factor]:
+        """Return CPTs whose product sums to the probability of the evidence."""
         model = self._model
         everything = set(range(len(model.nodes)))
-        tables = everything if goal == "marginals" else model.ancestors([*targets, *observed, *weighted])
-        model.require_decided(tables, observed)
-        if goal == "likelihood":  # an option is taken, not drawn
-            tables.difference_update(model.decisions)
-        return list(map(self._factors.__getitem__, sorted(tables)))
+        needed = everything if goal == "marginals" else model.ancestors([*targets, *observed, *weighted])
+        model.require_decided(needed, observed)
+        if goal == "likelihood":  # a decision is chosen, so it has no probability
+            needed.difference_update(model.decisions)
+        return list(map(self._cpts.__getitem__, sorted(needed)))
 
-    def _for_posterior(
+    def _prune_for_posterior(
         self, targets: Scope, observed: frozenset[int], weighted: frozenset[int]
     ) -> tuple[list[Factor], frozenset[int]]:
-        """The factors that bear on the targets or could rule the findings out, and the weights that go with them."""
+        """Return the requisite CPTs with any that could rule the evidence out, and the soft evidence that they need."""
         model = self._model
-        needed = requisite(model, targets, observed, weighted)
+        needed = find_requisite(model, targets, observed, weighted)
         model.require_decided(needed, observed)
         uniform = []
-        if constraints := self._constraints.behind((observed | weighted) - needed, observed, weighted):
-            # To tell possible from impossible, a uniform table serves as well as any other without zeros.
+        if constraints := self._find_constraints((observed | weighted) - needed, observed, weighted):
+            # Only their zeros matter, so uniform factors can replace their parents' CPTs.
             free = {parent for variable in constraints for parent in model.parents[variable]} - constraints - observed
             uniform = [Factor((v,), np.full(model.sizes[v], 1 / model.sizes[v])) for v in sorted(free)]
             needed |= constraints
             weighted &= needed | free
         else:
             weighted &= needed
-        return [*map(self._factors.__getitem__, sorted(needed)), *uniform], weighted
+        return [*map(self._cpts.__getitem__, sorted(needed)), *uniform], weighted
+
+    def _find_constraints(self, pruned: Iterable[int], observed: Set[int], weighted: Set[int]) -> set[int]:
+        """Return the variables whose CPTs have zeros that could make the evidence on the `pruned` ones impossible."""
+        parents, with_zeros = self._model.parents, self._model.with_zeros
+        queue = [variable for variable in pruned if variable in with_zeros]
+        constraints = set(queue)
+        visited, bound = set[int](), {*observed, *weighted}  # a parent is bound by evidence, or by a second child
+        for variable in queue:
+            for parent in parents[variable]:
+                (bound if parent in visited else visited).add(parent)
+                if parent in with_zeros and parent not in constraints and parent not in observed:
+                    constraints.add(parent)
+                    queue.append(parent)
+        # A CPT rules nothing out if its free parents can always avoid a zero.
+        for variable in sorted(constraints, key=self._topological_ranks.__getitem__):
+            free_axes = [axis for axis, v in enumerate(parents[variable]) if v not in bound and v not in constraints]
+            if free_axes and self._can_avoid_zeros(variable, tuple(free_axes)):
+                constraints.remove(variable)
+        return constraints
 
 
-class _Kept:
-    """A plan in the cache, and how often it has been asked for."""
-
-    def __init__(self, plan: Plan):
-        self.plan, self.uses = plan, 0
+@dataclass
+class _CacheEntry:
+    plan: Plan
+    uses: int = 0
 
 
 class Engine:
-    """A model, its plans and its memory limit in bytes. Runs leave plans unchanged, so threads can share it."""
+    """A model, its cached plans and a memory limit in bytes. Execution never alters a plan, so threads can share it."""
 
     def __init__(self, model: Model, memory_limit: float = DEFAULT_MEMORY_LIMIT):
         self.model, self.memory_limit = model, memory_limit
         planner = Planner(model)
-        self._kept = lru_cache(maxsize=_PLANS_KEPT)(lambda *question: _Kept(planner.plan(*question)))
+        self._cache = lru_cache(maxsize=_MAX_CACHED_PLANS)(lambda *query: _CacheEntry(planner.plan(*query)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.model, self.memory_limit)
 
     def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:
-        kept = self._kept(goal, targets, frozenset(observed), frozenset(weighted), rows, self.memory_limit)
-        kept.uses += 1
-        if kept.uses == _USES_BEFORE_FOLDING and goal == "posterior":
-            kept.plan = folded(kept.plan, self.memory_limit)
-        return kept.plan
+        """Return the cached plan for a query, folding its constants once it has been used often."""
+        entry = self._cache(goal, targets, frozenset(observed), frozenset(weighted), rows, self.memory_limit)
+        entry.uses += 1
+        if entry.uses == _USES_BEFORE_FOLDING and goal == "posterior":
+            entry.plan = fold_constants(entry.plan, self.memory_limit)
+        return entry.plan
 
-    def attempt(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Run:
-        """Run the goal's plan, whether or not the evidence is possible."""
-        codes, soft = evidence.softened(self.model, targets)
-        weights = {variable: likelihoods / likelihoods.max() for variable, likelihoods in soft.items()}
-        plan = self.plan(goal, targets, codes, weights, 0)
+    def run_unchecked(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Execution:
+        """Execute the goal's plan, even if the evidence is impossible."""
+        hard, soft = evidence.softened(self.model, targets)
+        scaled = {variable: likelihoods / likelihoods.max() for variable, likelihoods in soft.items()}
+        plan = self.plan(goal, targets, hard, scaled, 0)
         check_memory(plan.memory, self.memory_limit)
-        return Run.safely(plan, load_leaves(plan, codes, weights), self.memory_limit)
+        return execute_plan(plan, load_leaves(plan, hard, scaled), self.memory_limit)
 
-    def run(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Run:
-        """The run that answers the goal, or an error if the evidence is impossible."""
-        run = self.attempt(goal, evidence, targets)
-        if not run.possible:
+    def run(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Execution:
+        """Execute the goal's plan, or raise ImpossibleEvidenceError."""
+        execution = self.run_unchecked(goal, evidence, targets)
+        if not execution.is_possible:
             raise evidence.impossible(self.model)
-        return run
+        return execution
 
     def posterior(self, targets: Scope, evidence: Evidence) -> np.ndarray:
-        """The targets' joint distribution, with an axis for each."""
-        if self.model.decisions and (taken := [v for v in targets if v in self.model.sees and v in evidence.hard]):
-            place = targets.index(taken[0])
-            others = self.posterior(targets[:place] + targets[place + 1 :], evidence)
-            certain = indicator(self.model.sizes[taken[0]], evidence.hard[taken[0]])
-            return np.moveaxis(np.multiply.outer(certain, others), 0, place)
+        """Return P(targets | evidence), with an axis for each target."""
+        if self.model.decisions and (decided := [v for v in targets if v in self.model.sees and v in evidence.hard]):
+            axis = targets.index(decided[0])
+            others = self.posterior(targets[:axis] + targets[axis + 1 :], evidence)
+            point_mass = indicator(self.model.sizes[decided[0]], evidence.hard[decided[0]])
+            return np.moveaxis(np.multiply.outer(point_mass, others), 0, axis)
         return self.run("posterior", evidence, targets).posterior()
 
     def marginals(self, evidence: Evidence) -> list[np.ndarray]:
-        """Each variable's distribution."""
-        run = self.run("marginals", evidence)
-        beliefs = run.marginals()
+        """Return every variable's posterior marginal."""
+        marginals = self.run("marginals", evidence).marginals()
         for variable, code in evidence.hard.items():
-            beliefs[variable] = indicator(self.model.sizes[variable], code)
-        return [beliefs[variable] for variable in range(len(beliefs))]
+            marginals[variable] = indicator(self.model.sizes[variable], code)
+        return [marginals[variable] for variable in range(len(marginals))]
 
     def probability(self, event: dict[int, int], evidence: Evidence) -> float:
-        """The probability that each variable of the event has its code."""
+        """Return P(event | evidence), where the event maps variables to codes."""
         if len(event) == 1:
             return float(self.posterior(tuple(event), evidence)[tuple(event.values())])
         if self.model.decisions:
-            return self._probability_by_chain_rule(event, evidence)
+            return self._apply_chain_rule(event, evidence)
         given = self.run("likelihood", evidence)
         if evidence.contradicts(event):
             return 0.0
-        both = self.attempt("likelihood", evidence.adding(event))
-        if both.arithmetic is given.arithmetic:
-            return min(1.0, float(both.arithmetic.decode(both.arithmetic.divide(both.total, given.total))))
-        return min(1.0, math.exp(both.log_total - given.log_total))
+        joint = self.run_unchecked("likelihood", evidence.adding(event))
+        if joint.semiring is given.semiring:
+            return min(1.0, float(joint.semiring.decode(joint.semiring.divide(joint.total, given.total))))
+        return min(1.0, math.exp(joint.log_total - given.log_total))
 
-    def _probability_by_chain_rule(self, event: dict[int, int], evidence: Evidence) -> float:
-        """Slower, but it needs no open decision on which only the evidence depends."""
+    def _apply_chain_rule(self, event: dict[int, int], evidence: Evidence) -> float:
+        """Return P(event | evidence) more slowly, but allowing an open decision on which only the evidence depends."""
         probability = 1.0
         for variable, code in event.items():
             probability *= self.probability({variable: code}, evidence)
@@ -244,7 +233,12 @@ class Engine:
         return probability
 
     def most_likely(self, targets: Scope, evidence: Evidence) -> dict[int, int]:
-        """The targets' most probable codes together, with all other variables summed out."""
+        """Return the marginal MAP assignment: the targets' most probable joint codes, with the rest summed out."""
         unobserved = tuple([variable for variable in targets if variable not in evidence.hard])
-        codes = self.run("best", evidence, unobserved).best() | evidence.hard
+        codes = self.run("map", evidence, unobserved).trace_back() | evidence.hard
         return {variable: int(codes[variable]) for variable in targets}
+
+    attempt = run_unchecked  # ALIAS
+
+
+requisite = find_requisite  # ALIAS

@@ -1,12 +1,11 @@
-"""Expected utility, from one plan over plain factors.
+"""Influence diagrams: expected utility, optimal policies by backward induction, and the value of perfect information.
 
-The best policy for each decision, found from the last decision back to the first.
-
-What each variable is worth seeing before a decision.
+Decisions are totally ordered, and each remembers the earlier ones and all that they observed (no forgetting).
 """
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,355 +16,383 @@ from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError
 from bayeswork.core.labels import listed
 from bayeswork.core.numbers import as_fraction
 from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory
-from bayeswork.inference.execution import Run, load_leaves
+from bayeswork.inference.execution import Execution, execute_plan, load_leaves
 from bayeswork.inference.semirings import FLOATS, FRACTIONS
-from bayeswork.network.engine import Engine, factors_of, requisite
+from bayeswork.network.engine import Engine, find_requisite, select_cpts
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model, reached
 
-# A difference below this share of the gains and losses at stake is rounding error.
-ROUNDING = 1e-14
-_MOST_EXACT_WORK = 1_000_000
+_RELATIVE_TOLERANCE = 1e-14  # a difference below this share of its terms' magnitude is taken for rounding error
+_MAX_EXACT_WORK = 1_000_000  # entries multiplied in Fractions, which are slow: more would answer more, and take longer
+# For finding every value of information in one backward pass:
+_STEP_OVERHEAD = 3000  # the entries that NumPy could process in the time that it takes to plan and start a step
+_MAX_BATCH_BYTES = 200_000_000  # larger batches save calls, and cost memory
+_MIN_LOG_LIKELIHOOD = -300  # below this, floats may underflow
 
-as_fractions = np.vectorize(as_fraction, otypes=[object])
+ExtraObservations = Mapping[int, Scope]  # for some decisions, variables that they observe beyond their parents
+
+_to_fractions = np.vectorize(as_fraction, otypes=[object])
 
 
-class Payoff(NamedTuple):
-    """A utility, of either sign, for each combination of the scope's states."""
+class UtilityFactor(NamedTuple):
+    """An additive term of the utility, with a value of either sign for each joint state of its scope."""
 
     name: str
     scope: Scope
     values: np.ndarray
 
 
-class Prospect(NamedTuple):
-    """What some payoffs are expected to bring. Each array has an axis for each variable of the scope."""
+@dataclass(frozen=True)
+class ExpectedUtility:
+    """A conditional expected utility. Each array has an axis for each variable of the scope."""
 
     scope: Scope
     utility: np.ndarray
-    stake: np.ndarray  # the expected gains plus the expected losses
+    magnitude: np.ndarray  # Σ E|U| over the terms, which sets the scale of rounding error
     possible: np.ndarray
 
-    def choices(self) -> np.ndarray:
-        """The best position along the last axis: the first, among those that only rounding error tells apart."""
-        shortfall = self.utility.max(axis=-1, keepdims=True) - self.utility
-        return (shortfall <= ROUNDING * self.stake.max(axis=-1, keepdims=True)).argmax(axis=-1)
+    def choose_options(self) -> np.ndarray:
+        """Return the argmax along the last axis. Of options that tie up to rounding error, the first wins."""
+        regret = self.utility.max(axis=-1, keepdims=True) - self.utility
+        return (regret <= _RELATIVE_TOLERANCE * self.magnitude.max(axis=-1, keepdims=True)).argmax(axis=-1)
+
+    choices = choose_options  # ALIAS
+    stake = property(lambda self: self.magnitude)  # ALIAS
 
 
-def net_of(utility: np.ndarray, stake: np.ndarray) -> np.ndarray:
-    """The utility, with a fair bet worth 0 and not the rounding error of its terms."""
-    return np.where(abs(utility) < ROUNDING * stake, 0 * stake, utility)
+def snap_to_zero(value: np.ndarray, magnitude: np.ndarray) -> np.ndarray:
+    """Replace a sum by 0 where it is only the rounding error of terms of this magnitude, as in a fair bet."""
+    return np.where(abs(value) < _RELATIVE_TOLERANCE * magnitude, 0 * magnitude, value)
 
 
-class Outlook(NamedTuple):
-    """A network under some evidence. If `exact`, its answers are in Fractions."""
+@dataclass(frozen=True)
+class ConditionedNetwork:
+    """A network under evidence, for expectations given further `known` variables. `exact` computes in Fractions.
+
+    Each result is a table over only those known variables that are relevant to it.
+    """
 
     engine: Engine
     evidence: Evidence
     exact: bool = False
 
-    def prospect(self, payoffs: Sequence[Payoff], known: Scope = ()) -> Prospect:
-        """The payoffs' expected total for each combination of those known variables that bear on it.
-
-        Factors multiply and are never negative, whereas payoffs add up and may be. So each payoff is split into
-        its gains and its losses, and one more variable selects which of these parts counts. Its first state
-        selects none, which gives the probability to divide by.
-        """
-        paying = [variable for payoff in payoffs for variable in payoff.scope]
-        if not paying:
-            amounts = np.array([payoff.values.item() for payoff in payoffs])
-            stake = np.asarray(abs(amounts).sum())
-            return Prospect((), net_of(amounts.sum(), stake), stake, np.asarray(True))
-        tables, scope = self._bearing_on(paying, known)
+    def expected_utility(self, utilities: Sequence[UtilityFactor], known: Scope = ()) -> ExpectedUtility:
+        """Return E[Σ utilities | known, evidence], from one run of variable elimination."""
+        parents = [variable for utility in utilities for variable in utility.scope]
+        if not parents:
+            constants = np.array([utility.values.item() for utility in utilities])
+            magnitude = np.asarray(abs(constants).sum())
+            return ExpectedUtility((), snap_to_zero(constants.sum(), magnitude), magnitude, np.asarray(True))
+        requisite, scope = self._find_relevant(parents, known)
         selector = len(self.engine.model.sizes)
-        parts, units = as_factors(payoffs, selector, self.engine.memory_limit)
-        joint = self._joint(tables, (*scope, selector), parts, [len(units)])
+        factors, scales = _encode_utilities(utilities, selector, self.engine.memory_limit)
+        joint = self._marginalise(requisite, (*scope, selector), factors, [len(scales)])
         possible = np.asarray(joint[..., 0] > 0)
-        shares = joint / np.where(possible[..., None], joint[..., :1], 1)
-        stake = np.asarray(shares @ abs(units))
-        return Prospect(scope, net_of(shares @ units, stake), stake, possible)
+        expectations = joint / np.where(possible[..., None], joint[..., :1], 1)
+        magnitude = np.asarray(expectations @ abs(scales))
+        return ExpectedUtility(scope, snap_to_zero(expectations @ scales, magnitude), magnitude, possible)
 
-    def chances(self, targets: Scope, known: Scope) -> Factor:
-        """The targets' distribution for each combination of those known variables that bear on it."""
-        tables, scope = self._bearing_on(targets, known)
-        joint = self._joint(tables, scope + targets)
+    def conditional_distribution(self, targets: Scope, known: Scope) -> Factor:
+        """Return P(targets | known, evidence), with the targets' axes last."""
+        requisite, scope = self._find_relevant(targets, known)
+        joint = self._marginalise(requisite, scope + targets)
         totals = joint.sum(axis=tuple(range(len(scope), joint.ndim)), keepdims=True)
         return Factor(scope + targets, joint / np.where(totals > 0, totals, 1))
 
-    def _bearing_on(self, variables: Iterable[int], known: Scope) -> tuple[set[int], Scope]:
-        """The tables, and the known variables, that bear on these variables."""
+    def _find_relevant(self, targets: Iterable[int], known: Scope) -> tuple[set[int], Scope]:
+        """Return the variables whose CPTs are requisite for the targets, and the known variables that are relevant."""
         model, (hard, soft) = self.engine.model, self.evidence
-        relevant, settled = set(variables), {*known, *hard}
-        tables = requisite(model, relevant - settled, settled, soft.keys())
-        relevant.update(*[model.families[variable] for variable in tables])
-        return tables, tuple([variable for variable in known if variable in relevant and variable not in hard])
+        relevant, observed = set(targets), {*known, *hard}
+        requisite = find_requisite(model, relevant - observed, observed, soft.keys())
+        relevant.update(*[model.families[variable] for variable in requisite])
+        return requisite, tuple([variable for variable in known if variable in relevant and variable not in hard])
 
-    def _joint(
-        self, tables: set[int], keep: Scope, more: Sequence[Factor] = (), more_sizes: Sequence[int] = ()
+    def _marginalise(
+        self, variables: set[int], keep: Scope, extra: Sequence[Factor] = (), extra_sizes: Sequence[int] = ()
     ) -> np.ndarray:
-        """The normalised product of the tables and more factors, summed down to `keep`."""
+        """Return the product of the variables' CPTs and the `extra` factors, summed onto `keep` and normalised."""
         model, (hard, soft), limit = self.engine.model, self.evidence, self.engine.memory_limit
-        factors, sizes = [*factors_of(model, tables), *more], (*model.sizes, *more_sizes)
-        # The order in which the nodes were typed is often good enough, and spares a search.
-        plan = Plan(factors, sizes, keep, hard.keys(), soft.keys() & tables, ranks=range(len(sizes)))
+        factors, sizes = [*select_cpts(model, variables), *extra], (*model.sizes, *extra_sizes)
+        # The nodes' own order is often a good enough elimination order, and spares a search.
+        plan = Plan(factors, sizes, keep, hard.keys(), soft.keys() & variables, ranks=range(len(sizes)))
         check_memory(plan.memory, limit)
         if not self.exact:
-            weights = {variable: soft[variable] / soft[variable].max() for variable in plan.weighted}
-            return Run.safely(plan, load_leaves(plan, hard, weights), limit).posterior()
-        if sum(plan.products) > _MOST_EXACT_WORK:
+            likelihoods = {variable: soft[variable] / soft[variable].max() for variable in plan.weighted}
+            return execute_plan(plan, load_leaves(plan, hard, likelihoods), limit).posterior()
+        if sum(plan.product_sizes) > _MAX_EXACT_WORK:
             raise TooLargeError("This solution is too large to work in fractions. Ask for it without `exact`.")
-        fractions = [*map(model.exact_table, sorted(tables)), *(as_fractions(factor.table) for factor in more)]
-        weights = {variable: as_fractions(soft[variable]) for variable in plan.weighted}
-        return Run(plan, load_leaves(plan, hard, weights, tables=fractions), FRACTIONS).posterior()
+        tables = [*map(model.exact_table, sorted(variables)), *(_to_fractions(factor.table) for factor in extra)]
+        likelihoods = {variable: _to_fractions(soft[variable]) for variable in plan.weighted}
+        return Execution(plan, load_leaves(plan, hard, likelihoods, tables=tables), FRACTIONS).posterior()
+
+    chances = conditional_distribution  # ALIAS
 
 
-def as_factors(payoffs: Sequence[Payoff], selector: int, memory_limit: float) -> tuple[list[Factor], np.ndarray]:
-    """A factor for each payoff, and the gain or loss that an entry of 1 stands for in each state of the selector."""
-    extremes = [_extremes(payoff.values) for payoff in payoffs]
-    units = [0, *[unit for own in extremes for unit in own]]
-    check_memory(8 * len(units) * sum([payoff.values.size for payoff in payoffs]), memory_limit)
+def _encode_utilities(
+    utilities: Sequence[UtilityFactor], selector: int, memory_limit: float
+) -> tuple[list[Factor], np.ndarray]:
+    """Encode a sum of signed utilities as a product of factors between 0 and 1, over a new `selector` variable.
+
+    A state of the selector picks the positive or the negative part of one utility, divided by its extreme value, which
+    is returned as that state's scale. State 0 picks none, and so gives the probability to normalise by.
+    """
+    extremes = [[x for x in (values.max(initial=0), values.min(initial=0)) if x] for _, _, values in utilities]
+    scales = [0, *[scale for pair in extremes for scale in pair]]
+    check_memory(8 * len(scales) * sum([utility.values.size for utility in utilities]), memory_limit)
     factors, state = [], 0
-    for payoff, own in zip(payoffs, extremes, strict=True):
-        table = np.ones((*payoff.values.shape, len(units)), payoff.values.dtype)
-        for unit in own:
+    for (_, scope, values), pair in zip(utilities, extremes, strict=True):
+        table = np.ones((*values.shape, len(scales)), values.dtype)
+        for scale in pair:
             state += 1
-            table[..., state] = np.maximum(payoff.values / unit, 0)
-        factors.append(Factor((*payoff.scope, selector), table))
-    return factors, np.array(units)
+            table[..., state] = np.maximum(values / scale, 0)
+        factors.append(Factor((*scope, selector), table))
+    return factors, np.array(scales)
 
 
-def _extremes(values: np.ndarray) -> list[float]:
-    """The largest gain and the largest loss, if there are any."""
-    return [extreme for extreme in (values.max(initial=0), values.min(initial=0)) if extreme]
+@dataclass(frozen=True)
+class Stage:
+    """A step of backward induction: the expectation of some utilities given `known`, whose last is the decision."""
 
-
-Shown = Mapping[int, Scope]  # more variables for some decisions to see
-_NOTHING: Shown = {}
-
-
-class Stage(NamedTuple):
-    """Some payoffs, and their prospect by the `known` variables. The last of those is the decision, if any."""
-
-    payoffs: list[Payoff]
+    utilities: list[UtilityFactor]
     known: Scope
-    prospect: Prospect
+    expected: ExpectedUtility
+
+    payoffs = property(lambda self: self.utilities)  # ALIAS
+    prospect = property(lambda self: self.expected)  # ALIAS
 
 
-class Solved(NamedTuple):
-    """A stage for each decision that was taken at its best, the last first, and one for all that then remains."""
+@dataclass(frozen=True)
+class Solution:
+    """A stage for each optimised decision, from last to first, and a `total` stage for the utilities that remain.
+
+    In that stage, `known` is empty unless the options of a decision were evaluated.
+    """
 
     stages: dict[int, Stage]
     total: Stage
 
     @property
     def utility(self) -> float:
-        return self.total.prospect.utility.item()
+        return self.total.expected.utility.item()
 
-    def by_option(self, model: Model) -> pd.Series:
-        """The total for each option of the decision that was weighed."""
-        return pd.Series(self.total.prospect.utility, model.index(self.total.known), name="expected utility")
+    def tabulate_options(self, model: Model) -> pd.Series:
+        """Return the expected utility of each option, for a solution from `evaluate_options`."""
+        return pd.Series(self.total.expected.utility, model.index(self.total.known), name="expected utility")
+
+    by_option = tabulate_options  # ALIAS
 
 
-class Rollback:
-    """A decision network under some evidence, which every decision is taken to know. `exact` works in Fractions."""
+class InfluenceDiagram:
+    """An influence diagram under evidence that every decision knows. `exact` computes in Fractions.
+
+    A decision is open unless the evidence gives its option.
+    """
 
     def __init__(self, engine: Engine, evidence: Evidence, exact: bool = False):
         self.model = model = engine.model
         if not model.utilities:
             raise ModelError("The network needs utilities to weigh options by: add a Utility node")
-        self.evidence, self.outlook = evidence, Outlook(engine, evidence, exact)
-        self.open = [decision for decision in model.decisions if decision not in evidence.hard]
-        self._effects = {decision: model.descendants([decision]) for decision in self.open}
-        self._followers = _followers(model)
-        self.payoffs = [
-            Payoff(str(node.name), parents, as_fractions(values) if exact else values)
+        self.evidence, self.conditioned = evidence, ConditionedNetwork(engine, evidence, exact)
+        self.open_decisions = [decision for decision in model.decisions if decision not in evidence.hard]
+        self._descendants = {decision: model.descendants([decision]) for decision in self.open_decisions}
+        self._successors = _list_successors(model)
+        self.utilities = [
+            UtilityFactor(str(node.name), parents, _to_fractions(values) if exact else values)
             for node, parents, values in model.utilities
         ]
         self._check_order()
-        self._check_findings()
+        self._check_evidence()
         if evidence.hard or evidence.soft:
-            engine.run("likelihood", evidence)  # refuses impossible evidence
+            engine.run("likelihood", evidence)  # raises if the evidence is impossible
 
-    def solve(self, shown: Shown = _NOTHING) -> Solved:
-        """Every open decision at its best."""
-        stages, payoffs = self._roll(self.open, shown)
-        return Solved(stages, Stage(payoffs, (), self.outlook.prospect(payoffs)))
+    def solve(self, extra: ExtraObservations | None = None) -> Solution:
+        """Optimise every open decision."""
+        stages, utilities = self._induct_backwards(self.open_decisions, extra)
+        return Solution(stages, Stage(utilities, (), self.conditioned.expected_utility(utilities)))
 
-    def weigh(self, decision: int) -> Solved:
-        """The later decisions at their best, with the total by each option of the first that is open."""
+    def evaluate_options(self, decision: int) -> Solution:
+        """Find the expected utility of each option of the first open decision, with the later decisions optimised."""
         self._check_open(decision)
-        self.check_taken_before(decision)
-        stages, payoffs = self._roll(self.open[1:], _NOTHING)
-        return Solved(stages, self._stage(payoffs, (decision,)))
+        self.check_earlier_decided(decision)
+        stages, utilities = self._induct_backwards(self.open_decisions[1:])
+        return Solution(stages, self._evaluate_stage(utilities, (decision,)))
 
-    def observable(self, decision: int) -> list[int]:
-        """The unobserved chance variables that could be seen before the decision."""
+    def solve_observing(self, decision: int, variables: Scope) -> Solution:
+        """Optimise every open decision, as if the variables were observed before this one."""
         self._check_open(decision)
-        excluded = {*reached(self._followers, [decision]), *self.model.decisions, *self.evidence.hard}
-        return [variable for variable in range(len(self.model.names)) if variable not in excluded]
-
-    def seeing(self, decision: int, variables: Scope) -> Solved:
-        """Every open decision at its best, if the variables are seen before this one."""
-        self._check_open(decision)
-        if late := reached(self._followers, [decision]).intersection(variables):
+        if late := reached(self._successors, [decision]).intersection(variables):
             name = self.model.names[decision]
-            raise BayesworkError(f"{self._names(sorted(late))} cannot be seen before {name}, which leads to it")
+            raise BayesworkError(f"{self._join_names(sorted(late))} cannot be seen before {name}, which leads to it")
         return self.solve({decision: variables})
 
-    def _roll(self, decisions: Sequence[int], shown: Shown) -> tuple[dict[int, Stage], list[Payoff]]:
-        """The stage of each of the last decisions, and the payoffs that then remain.
+    def list_observable(self, decision: int) -> list[int]:
+        """Return the unobserved chance variables that could be observed before the decision."""
+        self._check_open(decision)
+        excluded = {*reached(self._successors, [decision]), *self.model.decisions, *self.evidence.hard}
+        return [variable for variable in range(len(self.model.names)) if variable not in excluded]
 
-        The payoffs that a decision can change give way to the worth of its best option, so that the decision
-        and its effects drop out.
-        """
-        stages, payoffs = {}, self.payoffs
-        for decision in reversed(decisions):
-            effects = self._effects[decision]
-            changed = [payoff for payoff in payoffs if not effects.isdisjoint(payoff.scope)]
-            stages[decision] = stage = self._stage(changed, self.known_with(decision, shown))
-            situation, best = stage.prospect.scope[:-1], np.asarray(stage.prospect.utility.max(axis=-1))
-            worth = Payoff(f"the worth of {self.model.names[decision]}", situation, best)
-            payoffs = [*(payoff for payoff in payoffs if effects.isdisjoint(payoff.scope)), worth]
-        return stages, payoffs
-
-    def known_with(self, decision: int, shown: Shown = _NOTHING) -> Scope:
-        """Each decision up to this one, after all that it sees."""
-        known: list[int] = []
+    def list_history(self, decision: int, extra: ExtraObservations | None = None) -> Scope:
+        """Return the observations and decisions in temporal order, ending with this decision."""
+        history: list[int] = []
         for other in self.model.decisions[: self.model.decisions.index(decision) + 1]:
-            known += [*self.model.sees[other], *shown.get(other, ()), other]
-        return tuple(dict.fromkeys(known))
+            history += [*self.model.sees[other], *(extra.get(other, ()) if extra else ()), other]
+        return tuple(dict.fromkeys(history))
 
-    def _stage(self, payoffs: list[Payoff], known: Scope) -> Stage:
-        decision, weighed = known[-1], payoffs
-        if all(self._effects[decision].isdisjoint(payoff.scope) for payoff in payoffs):
-            # The options make no difference, but each still needs its number.
-            nothing = np.zeros(self.model.sizes[decision], self.payoffs[0].values.dtype)
-            weighed = [*payoffs, Payoff("nothing", (decision,), nothing)]
-        return Stage(payoffs, known, self.outlook.prospect(weighed, known))
+    def _induct_backwards(
+        self, decisions: Sequence[int], extra: ExtraObservations | None = None
+    ) -> tuple[dict[int, Stage], list[UtilityFactor]]:
+        """Eliminate the decisions from last to first. Return each one's stage, and the utilities that remain.
 
-    def _names(self, variables: Iterable[int]) -> str:
+        The utilities that a decision affects are replaced by the maximum of their expectation over its options.
+        """
+        stages, utilities = {}, self.utilities
+        for decision in reversed(decisions):
+            descendants = self._descendants[decision]
+            affected = [utility for utility in utilities if not descendants.isdisjoint(utility.scope)]
+            stages[decision] = stage = self._evaluate_stage(affected, self.list_history(decision, extra))
+            scope, maximum = stage.expected.scope[:-1], np.asarray(stage.expected.utility.max(axis=-1))
+            value = UtilityFactor(f"the worth of {self.model.names[decision]}", scope, maximum)
+            utilities = [*(utility for utility in utilities if descendants.isdisjoint(utility.scope)), value]
+        return stages, utilities
+
+    def _evaluate_stage(self, utilities: list[UtilityFactor], known: Scope) -> Stage:
+        decision, terms = known[-1], utilities
+        if all(self._descendants[decision].isdisjoint(utility.scope) for utility in utilities):
+            # The decision affects no utility, but the result still needs an axis for it.
+            zeros = np.zeros(self.model.sizes[decision], self.utilities[0].values.dtype)
+            terms = [*utilities, UtilityFactor("nothing", (decision,), zeros)]
+        return Stage(utilities, known, self.conditioned.expected_utility(terms, known))
+
+    def _join_names(self, variables: Iterable[int]) -> str:
         return listed(self.model.names[variable] for variable in variables)
 
     def _check_order(self) -> None:
         for first, second in pairwise(self.model.decisions):
-            if first not in self.model.sees[second] and second not in reached(self._followers, [first]):
+            if first not in self.model.sees[second] and second not in reached(self._successors, [first]):
                 raise ModelError(
                     f"The decisions {self.model.names[first]} and {self.model.names[second]} have no order "
                     "between them. Add the earlier one to what the later one sees."
                 )
 
-    def _check_findings(self) -> None:
-        for decision, effects in self._effects.items():
+    def _check_evidence(self) -> None:
+        for decision, descendants in self._descendants.items():
             name = self.model.names[decision]
             if decision in self.evidence.soft:
                 raise BayesworkError(f"{name} is a decision: give it one option, or leave it open")
-            if late := effects.intersection([*self.evidence.hard, *self.evidence.soft]):
+            if late := descendants.intersection([*self.evidence.hard, *self.evidence.soft]):
                 raise ModelError(
-                    f"A finding on {self._names(sorted(late))} depends on an open decision: {name}. "
+                    f"A finding on {self._join_names(sorted(late))} depends on an open decision: {name}. "
                     "Give the option that was taken, or leave the finding out."
                 )
 
     def _check_open(self, decision: int) -> None:
-        name = self.model.names[decision]
-        if decision not in self.model.decisions:
-            choices = f"choose from {self._names(self.model.decisions)}" if self.model.decisions else "there are none"
+        name, decisions = self.model.names[decision], self.model.decisions
+        if decision not in decisions:
+            choices = f"choose from {self._join_names(decisions)}" if decisions else "there are none"
             raise BayesworkError(f"{name} is not a decision; {choices}")
-        if decision not in self.open:
+        if decision not in self.open_decisions:
             raise BayesworkError(f"{name} is among the findings, so it is already decided. Leave it out of them.")
 
-    def check_taken_before(self, decision: int) -> None:
-        """Refuse to go on if an earlier decision is open."""
+    def check_earlier_decided(self, decision: int) -> None:
+        """Raise if a decision before this one is open."""
         earlier = self.model.decisions[: self.model.decisions.index(decision)]
-        if undecided := [other for other in earlier if other in self.open]:
+        if undecided := [other for other in earlier if other in self.open_decisions]:
             raise ModelError(
-                f"{self.model.names[decision]} comes after an open decision: {self._names(undecided)}. "
+                f"{self.model.names[decision]} comes after an open decision: {self._join_names(undecided)}. "
                 "Give the option that is taken, or solve the network for the whole policy."
             )
 
+    check_taken_before = check_earlier_decided  # ALIAS
+    seeing = solve_observing  # ALIAS
+    weigh = evaluate_options  # ALIAS
+    outlook = property(lambda self: self.conditioned)  # ALIAS
 
-def gain(seeing: Solved, blind: Solved) -> float:
-    """How much more the first solution is worth."""
-    first, second = seeing.total.prospect, blind.total.prospect
-    return net_of(first.utility - second.utility, first.stake + second.stake).item()
 
-
-def _followers(model: Model) -> list[list[int]]:
-    """Each variable's children, and the decisions that see it."""
-    followers = list(model.children)
+def _list_successors(model: Model) -> list[list[int]]:
+    """Return each variable's children, counting informational arcs into decisions."""
+    successors = list(model.children)
     for decision in model.decisions:
         for variable in model.sees[decision]:
-            followers[variable] = [*followers[variable], decision]
-    return followers
+            successors[variable] = [*successors[variable], decision]
+    return successors
 
 
-# Table entries that NumPy gets through while one step of a solution is planned and started.
-_ENTRIES_PER_STEP = 3000
-_BATCH_BYTES = 200_000_000
-_LEAST_LOG_LIKELIHOOD = -300  # below this, floats may underflow
+def subtract_utilities(informed: Solution, baseline: Solution) -> float:
+    """Return the first solution's expected utility less the second's, or 0 if that is only rounding error."""
+    first, second = informed.total.expected, baseline.total.expected
+    return snap_to_zero(first.utility - second.utility, first.magnitude + second.magnitude).item()
 
 
-def values_of_information(rollback: Rollback, decision: int) -> dict[int, float]:
-    """The gain from seeing each variable that could be seen before the decision."""
-    variables, blind = rollback.observable(decision), rollback.solve()
-    known = rollback.known_with(rollback.open[-1])
-    history = tuple(variable for variable in known if variable not in rollback.evidence.hard)
-    shares = _shares(rollback, history, [variable for variable in variables if variable not in history])
-    gains = {}
+def compute_vpi(diagram: InfluenceDiagram, decision: int) -> dict[int, float]:
+    """Return the value of perfect information, MEU(observing X) - MEU, of each X observable before the decision."""
+    variables, baseline = diagram.list_observable(decision), diagram.solve()
+    history = tuple(v for v in diagram.list_history(diagram.open_decisions[-1]) if v not in diagram.evidence.hard)
+    potentials = _compute_potentials(diagram, history, [variable for variable in variables if variable not in history])
+    vpi = {}
     for variable in variables:
-        if variable in shares:
-            seeing = _best_total(rollback, shares[variable], history, decision)
-            unseen = _best_total(rollback, shares[variable].sum(axis=0, keepdims=True), history, decision)
-            gains[variable] = net_of(seeing - unseen, 2 * blind.total.prospect.stake).item()
+        if variable in potentials:
+            informed = _sum_max_sum(diagram, potentials[variable], history, decision)
+            uninformed = _sum_max_sum(diagram, potentials[variable].sum(axis=0, keepdims=True), history, decision)
+            vpi[variable] = snap_to_zero(informed - uninformed, 2 * baseline.total.expected.magnitude).item()
         else:
-            gains[variable] = gain(rollback.seeing(decision, (variable,)), blind)
-    return gains
+            vpi[variable] = subtract_utilities(diagram.solve_observing(decision, (variable,)), baseline)
+    return vpi
 
 
-def _shares(rollback: Rollback, history: Scope, variables: list[int]) -> dict[int, np.ndarray]:
-    """For each variable, probability times expected utility, by its state and then by each variable of the history.
+def _compute_potentials(diagram: InfluenceDiagram, history: Scope, variables: list[int]) -> dict[int, np.ndarray]:
+    """Return P(x, history) · E[U | x, history] for each variable X, with shape (states, *history).
 
-    They are the total's derivatives by a weight on each state, so one backward pass gives them all. There are none
-    if solving afresh for each variable is quicker or safer.
+    These are the gradients of the expected utility with respect to a likelihood vector on X, so one backward pass,
+    batched over the histories, gives them all. The result is empty if solving again for each X is faster or safer.
     """
-    engine, (hard, soft), model = rollback.outlook.engine, rollback.evidence, rollback.model
-    log_likelihood, n_rows = engine.run("likelihood", rollback.evidence).log_total, model.size(history)
+    engine, (hard, soft), model = diagram.conditioned.engine, diagram.evidence, diagram.model
+    log_likelihood, n_rows = engine.run("likelihood", diagram.evidence).log_total, model.size(history)
     needed = 8 * n_rows * sum(model.sizes[variable] for variable in variables)
-    if log_likelihood < _LEAST_LOG_LIKELIHOOD or needed > engine.memory_limit / 2 or soft.keys() & history:
+    if log_likelihood < _MIN_LOG_LIKELIHOOD or needed > engine.memory_limit / 2 or soft.keys() & history:
         return {}
     selector = len(model.sizes)
-    parts, units = as_factors(rollback.payoffs, selector, engine.memory_limit)
-    paying = [variable for payoff in rollback.payoffs for variable in payoff.scope]
-    tables = model.ancestors([*variables, *history, *paying, *hard, *soft]).difference(model.decisions)
-    factors = [*factors_of(model, tables), *parts]
-    weights = {variable: np.ones(model.sizes[variable]) for variable in variables} | {selector: units}
+    encoded, scales = _encode_utilities(diagram.utilities, selector, engine.memory_limit)
+    parents = [variable for utility in diagram.utilities for variable in utility.scope]
+    ancestors = model.ancestors([*variables, *history, *parents, *hard, *soft]).difference(model.decisions)
+    factors = [*select_cpts(model, ancestors), *encoded]
+    weights = {variable: np.ones(model.sizes[variable]) for variable in variables} | {selector: scales}
     weights |= {variable: likelihoods / likelihoods.max() for variable, likelihoods in soft.items()}
     try:
-        plan = Plan(factors, (*model.sizes, len(units)), (), {*hard, *history}, weights, rows=n_rows)
+        plan = Plan(factors, (*model.sizes, len(scales)), (), {*hard, *history}, weights, rows=n_rows)
     except TooLargeError:
         return {}
-    is_quicker = n_rows * sum(plan.products) < len(variables) * _ENTRIES_PER_STEP * len(plan.steps)
-    if not is_quicker or plan.memory > engine.memory_limit / 2:
+    is_faster = n_rows * sum(plan.product_sizes) < len(variables) * _STEP_OVERHEAD * len(plan.steps)
+    if not is_faster or plan.memory > engine.memory_limit / 2:
         return {}
 
     shape = [model.sizes[variable] for variable in history]
     slots = {variable: slot for slot, variable in enumerate(plan.weighted, len(factors))}
-    shares = {variable: np.empty((model.sizes[variable], n_rows)) for variable in variables}
-    n_batches = math.ceil(n_rows * plan.memory / min(_BATCH_BYTES, engine.memory_limit / 2))
+    potentials = {variable: np.empty((model.sizes[variable], n_rows)) for variable in variables}
+    n_batches = math.ceil(n_rows * plan.memory / min(_MAX_BATCH_BYTES, engine.memory_limit / 2))
     for rows in np.array_split(np.arange(n_rows), min(n_batches, n_rows)):
         codes = dict(zip(history, np.unravel_index(rows, shape), strict=True))
         codes |= {variable: np.full(len(rows), code) for variable, code in hard.items()}
-        by_row = {variable: own[:, None].repeat(len(rows), axis=1) for variable, own in weights.items()}
-        run = Run(plan, load_leaves(plan, codes, by_row, len(rows)), FLOATS)
-        gradients = run.gradients(slots.values(), np.full(len(rows), -log_likelihood))
-        for variable, share in shares.items():
-            share[:, rows] = gradients[slots[variable]] * by_row[variable]
-    return {variable: share.reshape(-1, *shape) for variable, share in shares.items()}
+        by_row = {variable: vector[:, None].repeat(len(rows), axis=1) for variable, vector in weights.items()}
+        execution = Execution(plan, load_leaves(plan, codes, by_row, len(rows)), FLOATS)
+        gradients = execution.gradients(slots.values(), np.full(len(rows), -log_likelihood))
+        for variable, potential in potentials.items():
+            potential[:, rows] = gradients[slots[variable]] * by_row[variable]
+    return {variable: potential.reshape(-1, *shape) for variable, potential in potentials.items()}
 
 
-def _best_total(rollback: Rollback, shares: np.ndarray, history: Scope, decision: int) -> np.ndarray:
-    """Roll the history back, with the first axis known from the decision onwards."""
+def _sum_max_sum(diagram: InfluenceDiagram, potential: np.ndarray, history: Scope, decision: int) -> np.ndarray:
+    """Return the MEU by the sum-max-sum rule, where the potential's first axis is observed just before the decision."""
     for variable in reversed(history):
-        shares = shares.max(axis=-1) if variable in rollback.open else shares.sum(axis=-1)
+        potential = potential.max(axis=-1) if variable in diagram.open_decisions else potential.sum(axis=-1)
         if variable == decision:
-            shares = shares.sum(axis=0)
-    return shares
+            potential = potential.sum(axis=0)
+    return potential
+
+
+Payoff = UtilityFactor  # ALIAS
+Prospect = ExpectedUtility  # ALIAS
+Rollback = InfluenceDiagram  # ALIAS
+Solved = Solution  # ALIAS
+gain = subtract_utilities  # ALIAS
+net_of = snap_to_zero  # ALIAS
+values_of_information = compute_vpi  # ALIAS

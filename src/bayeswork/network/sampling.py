@@ -1,11 +1,12 @@
-"""Drawing cases from a network, exactly.
+"""Exact sampling from a Bayesian network, and approximate inference by rejection, likelihood weighting and Gibbs.
 
-Estimating a posterior from samples, with its standard error, or saying why that failed.
+Each estimate has a standard error, and is refused if its diagnostics show that it cannot be trusted.
 """
 
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,45 +16,58 @@ import pandas as pd
 from bayeswork.core.codes import Columns, code_type
 from bayeswork.core.errors import BayesworkError, TooLargeError, check_count
 from bayeswork.core.labels import Labels
-from bayeswork.inference.elimination import Scope, check_memory
-from bayeswork.inference.execution import flat_position
-from bayeswork.inference.sampling import Problem, Proposal, Seed, draw, generator, sweeps_from
-from bayeswork.inference.semirings import from_logs, join
+from bayeswork.inference.elimination import Factor, Scope, check_memory
+from bayeswork.inference.execution import ravel_codes
+from bayeswork.inference.sampling import Posterior, Proposal, Seed, draw_categorical, make_rng, run_gibbs
+from bayeswork.inference.semirings import multiply_factors, to_relative_weights
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
 
-_WORKING_BYTES_PER_SAMPLE = 128
+SAMPLERS = Labels(["likelihood-weighting", "rejection", "gibbs"], "a sampling method")
+
+_WORKSPACE_BYTES_PER_SAMPLE = 128
+# Stricter diagnostics let fewer wrong estimates through, and refuse more good ones.
+_MIN_EFFECTIVE_SIZE = 30
+_MAX_ERRORS_FROM_EXACT = 10  # in standard errors
+_MAX_BETWEEN_CHAIN_SHARE = 0.25  # of a state's variance; it is 1 if the chains never move
+# These trade time for reliability.
+_MAX_EXACT_CHECK_BYTES = 50_000_000
+_MIN_DEFENSIVE_SAMPLES = 1000
+_MIN_SWEEPS = 100
+_MIN_CHAINS, _MAX_CHAINS = 40, 2000
+# Plain likelihood weighting is the method that users know, so it may be this much less efficient than the mixture.
+_MIN_RELATIVE_EFFICIENCY = 0.1
 
 
-def check_samples(engine: Engine, count: Any, least: int) -> None:
-    """Refuse a number of samples that makes no sense or would not fit."""
-    check_count(count, "The number of samples", least)
-    needed = int(count) * (len(engine.model.nodes) + _WORKING_BYTES_PER_SAMPLE)
+def check_samples(engine: Engine, n_samples: Any, minimum: int) -> None:
+    """Raise unless the number of samples is a whole number, at least `minimum`, that fits in memory."""
+    check_count(n_samples, "The number of samples", minimum)
+    needed = int(n_samples) * (len(engine.model.nodes) + _WORKSPACE_BYTES_PER_SAMPLE)
     if needed > engine.memory_limit:
-        raise TooLargeError(f"{count:,} samples need {needed:,} bytes, past the network's memory_limit")
+        raise TooLargeError(f"{n_samples:,} samples need {needed:,} bytes, past the network's memory_limit")
 
 
-def drawn_forwards(
-    model: Model, variables: Iterable[int], known: Columns, count: int, rng: np.random.Generator
+def sample_forwards(
+    model: Model, variables: Iterable[int], fixed: Columns, n_samples: int, rng: np.random.Generator
 ) -> Columns:
-    """Codes for the variables, which come parents first: each is drawn from its table unless it is known."""
+    """Draw each of the variables, which are in topological order, from its CPT, unless its codes are `fixed`."""
     codes: Columns = {}
     for variable in variables:
-        if variable in known:
-            codes[variable] = known[variable]
+        if variable in fixed:
+            codes[variable] = fixed[variable]
         else:
-            rows = flat_position(model.parents[variable], model.sizes, codes)
-            codes[variable] = draw(model.tables[variable], rows, count, rng)
+            rows = ravel_codes(model.parents[variable], model.sizes, codes)
+            codes[variable] = draw_categorical(model.tables[variable], rows, n_samples, rng)
     return codes
 
 
-def sample(engine: Engine, count: int, evidence: Evidence, seed: Seed) -> pd.DataFrame:
-    """Independent cases from the posterior: no rejection, so rare evidence costs no more."""
-    model, rng = engine.model, generator(seed)
-    check_samples(engine, count, 0)
+def sample(engine: Engine, n_samples: int, evidence: Evidence, seed: Seed) -> pd.DataFrame:
+    """Draw independent cases from the exact posterior. None is rejected, so rare evidence costs no more."""
+    model, rng = engine.model, make_rng(seed)
+    check_samples(engine, n_samples, 0)
     model.require_decided(model.decisions, evidence.hard)
-    codes = drawn_forwards(model, model.order, _ancestors_of_evidence(engine, count, evidence, rng), count, rng)
+    codes = sample_forwards(model, model.order, _sample_backwards(engine, n_samples, evidence, rng), n_samples, rng)
     columns = {
         name: pd.Categorical.from_codes(codes[variable], model.index([variable]).rename(None), validate=False)
         for variable, name in enumerate(model.names)
@@ -61,203 +75,202 @@ def sample(engine: Engine, count: int, evidence: Evidence, seed: Seed) -> pd.Dat
     return pd.DataFrame(columns, copy=False)
 
 
-def _ancestors_of_evidence(engine: Engine, count: int, evidence: Evidence, rng: np.random.Generator) -> Columns:
-    """Walk the plan backwards, drawing what each step summed out given what it kept."""
+def _sample_backwards(engine: Engine, n_samples: int, evidence: Evidence, rng: np.random.Generator) -> Columns:
+    """Draw the ancestors of the evidence in reverse elimination order, each from the product that eliminated it."""
     sizes = engine.model.sizes
-    run = engine.run("likelihood", evidence)
-    plan, arithmetic = run.plan, run.arithmetic
-    check_memory(plan.joined_memory, engine.memory_limit)
-    codes = {v: np.full(count, code, code_type(sizes[v])) for v, code in evidence.hard.items()}
+    execution = engine.run("likelihood", evidence)
+    plan, semiring = execution.plan, execution.semiring
+    check_memory(plan.product_memory, engine.memory_limit)
+    codes = {v: np.full(n_samples, code, code_type(sizes[v])) for v, code in evidence.hard.items()}
     for slot, (inputs, summed, subscripts) in reversed(list(enumerate(plan.steps, plan.n_leaves))):
         if summed:
-            product = join(arithmetic.times, subscripts, *[run.values[source] for source in inputs])
+            product = multiply_factors(semiring.times, subscripts, *[execution.values[source] for source in inputs])
             with np.errstate(invalid="ignore"):
-                weights = arithmetic.decode(arithmetic.divide(product, product.max(axis=-1, keepdims=True)))
-            drawn = draw(weights, flat_position(plan.scopes[slot], sizes, codes), count, rng)
-            for variable, column in zip(summed, np.unravel_index(drawn, [sizes[v] for v in summed]), strict=True):
+                weights = semiring.decode(semiring.divide(product, product.max(axis=-1, keepdims=True)))
+            draws = draw_categorical(weights, ravel_codes(plan.scopes[slot], sizes, codes), n_samples, rng)
+            for variable, column in zip(summed, np.unravel_index(draws, [sizes[v] for v in summed]), strict=True):
                 codes[variable] = column.astype(code_type(sizes[variable]))
     return codes
 
 
-SAMPLERS = Labels(["likelihood-weighting", "rejection", "gibbs"], "a sampling method")
-
-_FEWEST_EFFECTIVE = 30
-_PLAIN_IS_GOOD_ENOUGH = 0.1  # of what exploring samples are worth
-_FEWEST_EXPLORING = 1000
-_CHEAP_BYTES = 50_000_000
-_MOST_ERRORS_OFF = 10
-_FEWEST_SWEEPS = 100
-_FEWEST_CHAINS, _MOST_CHAINS = 40, 2000
-# Of a state's variance, the share that may lie between chains; it is 1 when they never move.
-_MOST_DISAGREEMENT = 0.25
-
-
-class Sampled(NamedTuple):
-    """An estimate, and the samples behind it.
-
-    `codes` has each variable that was drawn or fixed, parents first; for Gibbs, the first chain after each sweep.
-    `weights` is whether rejection kept a sample, or the logarithm of its likelihood weight. `explored` marks the
-    samples from other tables than the network's, and is None unless some were needed.
-    """
+@dataclass(frozen=True)
+class SamplerResult:
+    """An estimate of the targets' flattened joint posterior, and the samples behind it."""
 
     probability: np.ndarray
     stderr: np.ndarray
-    effective: float
-    codes: Columns
-    weights: np.ndarray | None = None
-    explored: np.ndarray | None = None
+    effective_size: float
+    codes: Columns  # in topological order; for Gibbs sampling, the first chain after each sweep
+    weights: np.ndarray | None = None  # for rejection, whether each sample was accepted; otherwise its log weight
+    is_defensive: np.ndarray | None = None  # if the mixture was needed, the samples that did not come from the CPTs
     chains: int = 0
     sweeps: int = 0
 
+    effective = property(lambda self: self.effective_size)  # ALIAS
+    explored = property(lambda self: self.is_defensive)  # ALIAS
 
-class _UnsoundError(Exception):
-    """Why the samples support no answer."""
+
+class _DiagnosticError(Exception):
+    """The reason why the samples support no estimate."""
 
 
-class _Job(NamedTuple):
-    problem: Problem
+class _Query(NamedTuple):
+    model: Model
+    posterior: Posterior
     targets: Scope
-    samples: int
+    n_samples: int
     rng: np.random.Generator
-    fewest: float
-    is_unchecked: bool  # by an exact answer, so the samples themselves must find every explanation
-
-    @property
-    def width(self) -> int:
-        return self.problem.model.size(self.targets)
-
-    def outcomes(self, codes: Columns) -> np.ndarray:
-        return flat_position(self.targets, self.problem.model.sizes, codes)
+    min_effective_size: float
+    use_mini_buckets: bool  # where no exact answer can show that the samples missed an explanation
 
 
-def estimate(engine: Engine, targets: Scope, evidence: Evidence, method: str, count: int, seed: Seed) -> pd.DataFrame:
-    found = sampled(engine, targets, evidence, method, count, seed)
-    return pd.DataFrame({"probability": found.probability, "stderr": found.stderr}, index=engine.model.index(targets))
+def estimate(
+    engine: Engine, targets: Scope, evidence: Evidence, method: str, n_samples: int, seed: Seed
+) -> pd.DataFrame:
+    """Return the estimated probability and standard error of each joint state of the targets."""
+    result = run_sampler(engine, targets, evidence, method, n_samples, seed)
+    return pd.DataFrame({"probability": result.probability, "stderr": result.stderr}, index=engine.model.index(targets))
 
 
-def sampled(
+def run_sampler(
     engine: Engine,
     targets: Scope,
     evidence: Evidence,
     method: str,
-    count: int,
+    n_samples: int,
     seed: Seed,
-    fewest: float = _FEWEST_EFFECTIVE,
-) -> Sampled:
-    """The estimate by one of the SAMPLERS, refused if the samples are worth under `fewest` independent ones."""
+    fewest: float = _MIN_EFFECTIVE_SIZE,
+) -> SamplerResult:
+    """Estimate the posterior by one of the SAMPLERS. Raise if the effective sample size is below `fewest`."""
     model, method = engine.model, SAMPLERS.match(method)
-    check_samples(engine, count, 1)
-    needed = model.ancestors([*targets, *evidence.hard, *evidence.soft])
-    model.require_decided(needed, evidence.hard)
-    rng, width = generator(seed), model.size(targets)
-    check_memory(8 * _MOST_CHAINS * width if method == "gibbs" else 64 * width, engine.memory_limit)
+    check_samples(engine, n_samples, 1)
+    ancestors = model.ancestors([*targets, *evidence.hard, *evidence.soft])
+    model.require_decided(ancestors, evidence.hard)
+    rng, n_states = make_rng(seed), model.size(targets)
+    check_memory(8 * _MAX_CHAINS * n_states if method == "gibbs" else 64 * n_states, engine.memory_limit)
     exact = None
     with suppress(TooLargeError):
-        exact = Engine(model, min(engine.memory_limit, _CHEAP_BYTES)).posterior(targets, evidence).ravel()
-    problem = Problem(model, evidence, [v for v in model.order if v in needed])
-    job = _Job(problem, targets, count, rng, fewest, exact is None)
-    samplers = {"likelihood-weighting": _likelihood_weighting, "rejection": _rejection, "gibbs": _gibbs}
+        exact = Engine(model, min(engine.memory_limit, _MAX_EXACT_CHECK_BYTES)).posterior(targets, evidence).ravel()
+    cpts = {v: Factor(model.families[v], model.tables[v]) for v in model.order if v in ancestors}
+    posterior = Posterior(cpts, model.sizes, evidence.hard, evidence.soft)
+    query = _Query(model, posterior, targets, n_samples, rng, fewest, use_mini_buckets=exact is None)
+    samplers = {
+        "likelihood-weighting": _estimate_by_weighting,
+        "rejection": _estimate_by_rejection,
+        "gibbs": _estimate_by_gibbs,
+    }
     try:
-        found = samplers[method](job)
-        # Samples cannot tell of a region that none of them reached. Where it is cheap, the exact answer can.
-        if exact is not None and (np.abs(found.probability - exact) > _MOST_ERRORS_OFF * found.stderr).any():
-            raise _UnsoundError("the samples missed a rare explanation of the evidence. Use `query`, which is exact.")
-    except _UnsoundError as reason:
+        result = samplers[method](query)
+        # No diagnostic of the samples can reveal a mode that they all missed, but the exact answer can.
+        if exact is not None and (np.abs(result.probability - exact) > _MAX_ERRORS_FROM_EXACT * result.stderr).any():
+            raise _DiagnosticError(
+                "the samples missed a rare explanation of the evidence. Use `query`, which is exact."
+            )
+    except _DiagnosticError as reason:
         raise BayesworkError(f"No sound estimate by {method}: {reason}") from None
-    return found
+    return result
 
 
-def _stderr(variance: np.ndarray, effective: float) -> np.ndarray:
-    # A state that no sample reached may still have about one sample's worth of probability.
-    return np.sqrt(variance + effective**-2.0)
+def _to_stderr(variance: np.ndarray, effective_size: float) -> np.ndarray:
+    # A state that was never drawn may still have a probability of about 1 / effective_size.
+    return np.sqrt(variance + effective_size**-2.0)
 
 
-def _weighted_shares(job: _Job, codes: Columns, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each outcome's share of the weight, its standard error, and the effective number of samples."""
+def _tally_samples(query: _Query, codes: Columns, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the self-normalised estimate, its standard error, and the effective sample size (Σw)² / Σw²."""
     if not weights.any():
-        raise _UnsoundError(f"none of {job.samples:,} samples fits the evidence. Use more, or another method.")
+        raise _DiagnosticError(f"none of {query.n_samples:,} samples fits the evidence. Use more, or another method.")
     weights = weights / weights.sum()
-    effective = 1 / (weights @ weights)
-    if effective < job.fewest:
-        raise _UnsoundError(
-            f"{job.samples:,} samples are worth only {effective:.0f} here. Use more, or another method."
+    effective_size = 1 / (weights @ weights)
+    if effective_size < query.min_effective_size:
+        raise _DiagnosticError(
+            f"{query.n_samples:,} samples are worth only {effective_size:.0f} here. Use more, or another method."
         )
-    outcomes = job.outcomes(codes)
-    shares, squares = np.bincount(outcomes, weights, job.width), np.bincount(outcomes, weights**2, job.width)
-    return shares, _stderr(squares * (1 - shares) ** 2 + (squares.sum() - squares) * shares**2, effective), effective
+    states, n_states = ravel_codes(query.targets, query.model.sizes, codes), query.model.size(query.targets)
+    shares, squares = np.bincount(states, weights, n_states), np.bincount(states, weights**2, n_states)
+    variance = squares * (1 - shares) ** 2 + (squares.sum() - squares) * shares**2
+    return shares, _to_stderr(variance, effective_size), effective_size
 
 
-def _rejection(job: _Job) -> Sampled:
-    model, evidence, variables = job.problem.model, job.problem.evidence, job.problem.variables
-    taken = {decision: np.full(job.samples, evidence.hard[decision]) for decision in set(model.sees) & set(variables)}
-    codes = drawn_forwards(model, variables, taken, job.samples, job.rng)
-    accepted = np.ones(job.samples, dtype=bool)
-    for variable, code in evidence.hard.items():
+def _estimate_by_rejection(query: _Query) -> SamplerResult:
+    model, posterior, n_samples = query.model, query.posterior, query.n_samples
+    decisions = {v: np.full(n_samples, posterior.hard[v]) for v in model.decisions if v in posterior.cpts}
+    codes = sample_forwards(model, posterior.cpts, decisions, n_samples, query.rng)
+    accepted = np.ones(n_samples, dtype=bool)
+    for variable, code in posterior.hard.items():
         accepted &= codes[variable] == code
-    for variable, likelihoods in evidence.soft.items():
-        accepted &= job.rng.random(job.samples) * likelihoods.max() < likelihoods[codes[variable]]
-    return Sampled(*_weighted_shares(job, codes, accepted), codes, accepted)
+    for variable, likelihoods in posterior.soft.items():
+        accepted &= query.rng.random(n_samples) * likelihoods.max() < likelihoods[codes[variable]]
+    return SamplerResult(*_tally_samples(query, codes, accepted), codes, accepted)
 
 
-def _likelihood_weighting(job: _Job) -> Sampled:
-    """The textbook's method, unless samples that explore show that it would miss what matters."""
-    problem = job.problem
-    if problem.evidence.hard or problem.evidence.soft:
-        proposal = Proposal.exploring(problem, thorough=job.is_unchecked)
-        codes, source = proposal.draw(max(job.samples, _FEWEST_EXPLORING), job.rng)
+def _estimate_by_weighting(query: _Query) -> SamplerResult:
+    """Use plain likelihood weighting, unless samples from the defensive mixture show that it would do badly."""
+    posterior = query.posterior
+    if posterior.hard or posterior.soft:
+        proposal = Proposal.defensive(posterior, use_mini_buckets=query.use_mini_buckets)
+        codes, components = proposal.draw(max(query.n_samples, _MIN_DEFENSIVE_SAMPLES), query.rng)
         log_weights = proposal.log_weights(codes)
-        if not _plain_would_do(log_weights, problem.log_likelihoods(codes)):
-            return Sampled(*_weighted_shares(job, codes, from_logs(log_weights)), codes, log_weights, source > 0)
-    codes, _ = Proposal.plain(problem).draw(job.samples, job.rng)
-    log_weights = problem.log_likelihoods(codes)
-    return Sampled(*_weighted_shares(job, codes, from_logs(log_weights)), codes, log_weights)
+        if not _is_plain_efficient(log_weights, posterior.log_likelihoods(codes)):
+            tally = _tally_samples(query, codes, to_relative_weights(log_weights))
+            return SamplerResult(*tally, codes, log_weights, is_defensive=components > 0)
+    codes, _ = Proposal.from_cpts(posterior).draw(query.n_samples, query.rng)
+    log_weights = posterior.log_likelihoods(codes)
+    return SamplerResult(*_tally_samples(query, codes, to_relative_weights(log_weights)), codes, log_weights)
 
 
-def _plain_would_do(log_weights: np.ndarray, plain_log_weights: np.ndarray) -> bool:
-    """Whether plain samples are worth enough, judged by their weights' mean square as the exploring ones see it."""
-    total = np.logaddexp.reduce(log_weights)
-    if total == -np.inf:
+def _is_plain_efficient(log_weights: np.ndarray, plain_log_weights: np.ndarray) -> bool:
+    """Judge the effective size of plain likelihood weighting, which the mixture's samples put at (Σw)² / Σw·w_plain."""
+    log_total = np.logaddexp.reduce(log_weights)
+    if log_total == -np.inf:
         return False
-    exploring_worth = np.exp(2 * total - np.logaddexp.reduce(2 * log_weights))
-    plain_worth = np.exp(2 * total - np.logaddexp.reduce(log_weights + plain_log_weights))
-    return plain_worth >= max(_PLAIN_IS_GOOD_ENOUGH * exploring_worth, min(exploring_worth, 3 * _FEWEST_EFFECTIVE))
+    mixture_size = np.exp(2 * log_total - np.logaddexp.reduce(2 * log_weights))
+    plain_size = np.exp(2 * log_total - np.logaddexp.reduce(log_weights + plain_log_weights))
+    return plain_size >= max(_MIN_RELATIVE_EFFICIENCY * mixture_size, min(mixture_size, 3 * _MIN_EFFECTIVE_SIZE))
 
 
-def _gibbs(job: _Job) -> Sampled:
-    """The chains are independent, so their spread gives the error and shows if they stick."""
-    model, proposal = job.problem.model, Proposal.exploring(job.problem, thorough=job.is_unchecked)
-    chains = int(np.clip(math.sqrt(job.samples) / 3, _FEWEST_CHAINS, _MOST_CHAINS))  # so more samples lengthen them too
-    sweeps = max(math.ceil(job.samples / chains), _FEWEST_SWEEPS)
-    states = sweeps_from(_starts(job, proposal, chains), job.problem, proposal, job.rng)
-    every = np.arange(chains)
-    visits = {variable: np.zeros((chains, model.sizes[variable])) for variable in job.problem.unobserved}
-    outcomes = np.zeros((chains, job.width))
-    first_chain = {variable: np.empty(sweeps, int) for variable in job.problem.variables}
-    for sweep, codes in enumerate(islice(states, sweeps, 2 * sweeps)):  # the first half is burn-in
-        outcomes[every, job.outcomes(codes)] += 1
+def _estimate_by_gibbs(query: _Query) -> SamplerResult:
+    """Run independent chains. The variance between them gives the standard error, and shows whether they mix."""
+    model, posterior = query.model, query.posterior
+    proposal = Proposal.defensive(posterior, use_mini_buckets=query.use_mini_buckets)
+    # The square root makes more samples give longer chains as well as more of them.
+    n_chains = int(np.clip(math.sqrt(query.n_samples) / 3, _MIN_CHAINS, _MAX_CHAINS))
+    n_sweeps = max(math.ceil(query.n_samples / n_chains), _MIN_SWEEPS)
+    sweeps = run_gibbs(_start_chains(query, proposal, n_chains), posterior, proposal, query.rng)
+    chains = np.arange(n_chains)
+    visits = {variable: np.zeros((n_chains, model.sizes[variable])) for variable in posterior.unobserved}
+    target_visits = np.zeros((n_chains, model.size(query.targets)))
+    first_chain = {variable: np.empty(n_sweeps, int) for variable in posterior.cpts}
+    for sweep, codes in enumerate(islice(sweeps, n_sweeps, 2 * n_sweeps)):  # the first half is burn-in
+        target_visits[chains, ravel_codes(query.targets, model.sizes, codes)] += 1
         for variable, counts in visits.items():
-            counts[every, codes[variable]] += 1
-        for variable, history in first_chain.items():
-            history[sweep] = codes[variable][0]
+            counts[chains, codes[variable]] += 1
+        for variable, trace in first_chain.items():
+            trace[sweep] = codes[variable][0]
     for variable, counts in visits.items():
-        share = counts.mean(axis=0) / sweeps
-        if ((counts / sweeps).var(axis=0) > _MOST_DISAGREEMENT * share * (1 - share)).any():
-            raise _UnsoundError(
+        share = counts.mean(axis=0) / n_sweeps
+        if ((counts / n_sweeps).var(axis=0) > _MAX_BETWEEN_CHAIN_SHARE * share * (1 - share)).any():
+            raise _DiagnosticError(
                 f"the chains are stuck on different states of {model.names[variable]}, as zeros or "
                 "near-zeros in the tables can cause. Use more samples, or likelihood-weighting."
             )
-    shares = outcomes / sweeps
-    stderr = _stderr(shares.var(axis=0, ddof=1) / chains, chains * sweeps)
-    return Sampled(shares.mean(axis=0), stderr, chains * sweeps, first_chain, chains=chains, sweeps=sweeps)
+    shares, n_samples = target_visits / n_sweeps, n_chains * n_sweeps
+    stderr = _to_stderr(shares.var(axis=0, ddof=1) / n_chains, n_samples)
+    return SamplerResult(shares.mean(axis=0), stderr, n_samples, first_chain, chains=n_chains, sweeps=n_sweeps)
 
 
-def _starts(job: _Job, proposal: Proposal, chains: int) -> Columns:
-    """Possible states: half likely ones, half spread widely so that chains which cannot meet are noticed."""
-    codes, _ = proposal.draw(max(job.samples, 100 * chains), job.rng)
+def _start_chains(query: _Query, proposal: Proposal, n_chains: int) -> Columns:
+    """Draw possible starting states: half by importance weight, and half overdispersed to expose poor mixing."""
+    codes, _ = proposal.draw(max(query.n_samples, 100 * n_chains), query.rng)
     log_weights = proposal.log_weights(codes)
     possible = np.flatnonzero(log_weights > -np.inf)
     if not len(possible):
-        raise _UnsoundError("no starting state fits the evidence. Use more samples.")
-    likely = draw(from_logs(log_weights), 0, chains // 2, job.rng)
-    picks = np.concatenate([likely, job.rng.choice(possible, chains - len(likely))])
+        raise _DiagnosticError("no starting state fits the evidence. Use more samples.")
+    likely = draw_categorical(to_relative_weights(log_weights), 0, n_chains // 2, query.rng)
+    picks = np.concatenate([likely, query.rng.choice(possible, n_chains - len(likely))])
     return {variable: column[picks] for variable, column in codes.items()}
+
+
+Sampled = SamplerResult  # ALIAS
+drawn_forwards = sample_forwards  # ALIAS
+sampled = run_sampler  # ALIAS
