@@ -7,7 +7,6 @@ from .core.errors import TooLargeError as TooLargeError
 from .core.errors import UnknownNameError as UnknownNameError
 from .gaussian.model import GaussianNode as GaussianNode
 from .gaussian.network import GaussianNetwork as GaussianNetwork
-from .kinds.registry import load as load
 from .learning.learn import learn as learn
 from .learning.network_classifier import NetworkClassifier as NetworkClassifier
 from .lectures import Example as Example
@@ -19,6 +18,7 @@ from .naive_bayes.text_classifier import TextClassifier as TextClassifier
 from .network.hypotheses import Search as Search
 from .network.hypotheses import bayes as bayes
 from .network.hypotheses import expected_utility as expected_utility
+from .network.loading import load as load
 from .network.network import Network as Network
 from .network.nodes import Decision as Decision
 from .network.nodes import Node as Node

@@ -12,7 +12,8 @@ from bayeswork.check.report import SlideReport
 from bayeswork.check.verdicts import check_claim
 from bayeswork.core.errors import ModelError
 from bayeswork.core.labels import Labels
-from bayeswork.kinds.registry import AnyNetwork, load
+from bayeswork.kinds.base import BaseNetwork
+from bayeswork.network.loading import load
 from bayeswork.network.network import Network
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Example:
         self._file = file = read_claims(folder / "claims.toml")
         self.name, self.folder, self.claims = file.name, folder, file.claims
         self.title, self.source, self.provenance = file.title, file.source, file.provenance
-        self.models = [name for name, subject in file.models.items() if subject.kind]  # data alone is no model
+        self.models = [name for name, subject in file.models.items() if subject.spec.schema]  # data alone is no model
 
     def __repr__(self) -> str:
         return f"<Example {self.name}: {self.title}, with {len(self.claims)} claims>"
@@ -64,7 +65,7 @@ class Example:
         >>> bw.example("traffic").network.variables
         ['Rain', 'Traffic', 'Late']
         """
-        return next((subject.built for subject in self._file.models.values() if subject.is_network), None)
+        return next((subject.spec.model for subject in self._file.models.values() if subject.spec.is_network), None)
 
     @property
     def data(self) -> pd.DataFrame | None:
@@ -76,7 +77,9 @@ class Example:
         >>> bw.example("play-tennis").data.shape
         (14, 5)
         """
-        return next((subject.data.copy() for subject in self._file.models.values() if "data" in subject.keys), None)
+        return next(
+            (subject.spec.data.copy() for subject in self._file.models.values() if "data" in subject.spec.keys), None
+        )
 
     def model(self, name: str = DEFAULT_MODEL) -> "Network | BaseEstimator":
         """One of the example's models.
@@ -101,7 +104,7 @@ class Example:
         >>> bw.example("burglary").model("reordered").n_parameters
         13
         """
-        return self._file.model(name).built
+        return self._file.model(name).spec.model
 
     def check(self, *ids: str, detail: bool = False) -> SlideReport:
         """Check what the lecture prints.
@@ -177,7 +180,7 @@ def example(name: str) -> Example:
     return Example(DATASETS / Labels(examples(), "an example").match(name))
 
 
-def open_network(name_or_path: str | PathLike[str]) -> AnyNetwork:
+def open_network(name_or_path: str | PathLike[str]) -> BaseNetwork:
     """The network in a file or, if there is no such file, that of the example of this name."""
     path = Path(name_or_path)
     if path.suffix or len(path.parts) > 1 or path.is_file():

@@ -51,7 +51,7 @@ def test_a_tie_is_not_marked_right(cli, write):
             "bayeswork.network.explain.query.Potential.entry",
             {"product", "sum", "initial", "first-message", "final"},
         ),
-        ("bayeswork.network.explain.bayes_ball.separated", {"apart"}),
+        ("bayeswork.network.explain.bayes_ball.is_d_separated", {"apart"}),
     ],
 )
 def test_the_library_catches_a_fault_of_ours(cli, monkeypatch, broken, ids):

@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,13 @@ import pytest
 from random_questions import random_question
 
 import bayeswork as bw
-from bayeswork.check.cross_check import Subject
+from bayeswork.check import network_claims
+from bayeswork.check.cross_check import CrossCheck
+from bayeswork.check.diagnoses import candidate_slips
 from bayeswork.kinds.specification import MODEL_KEYS
 from bayeswork.naive_bayes.features import GaussianFeature
 from bayeswork.network import cpts, editing
 from bayeswork.network.formats import toml
-from bayeswork.network.questions import NetworkAnswerer
 from bayeswork.smoothing import PseudoCounts
 
 BOOKS = Path(__file__).parent / "textbooks"
@@ -26,7 +28,7 @@ COIN = {"states": ["heads", "tails"], "table": 0.5}
 
 def book(name, **changes):
     keys = tomllib.loads((BOOKS / f"{name}.claims.toml").read_text(encoding="utf-8"))
-    return Subject({key: keys[key] for key in keys if key in MODEL_KEYS} | changes, BOOKS)
+    return CrossCheck({key: keys[key] for key in keys if key in MODEL_KEYS} | changes, BOOKS)
 
 
 def both(subject, text):
@@ -64,17 +66,17 @@ def with_variance_as_deviation(_):
     ("owner", "name", "fault", "keys", "text"),
     [
         (cpts, "_from_rows", with_rows_reversed, {"network": "network.toml"}, "P(Wet=yes | Rain=yes)"),
-        (toml, "_rows", with_rows_reversed, {"network": "network.toml"}, "P(Wet=yes | Rain=yes)"),
+        (toml, "_read_rows", with_rows_reversed, {"network": "network.toml"}, "P(Wet=yes | Rain=yes)"),
         (
             PseudoCounts,
-            "_all_shares",
+            "_complete_prior",
             with_even_shares,
             {"data": "days.csv", "edges": [["Rain", "Wet"]], "smoothing": IMAGINED},
             "P(Wet=yes | Rain=yes)",
         ),
         (
             PseudoCounts,
-            "_all_shares",
+            "_complete_prior",
             with_even_shares,
             {"data": "days.csv", "target": "Rain", "smoothing": IMAGINED},
             "P(Wet=yes | Rain=yes)",
@@ -89,10 +91,10 @@ def with_variance_as_deviation(_):
     ],
 )
 def test_the_library_alone_exposes_a_fault_of_ours(monkeypatch, owner, name, fault, keys, text):
-    right, library = both(Subject(keys, FIXTURE), text)
+    right, library = both(CrossCheck(keys, FIXTURE), text)
     assert library == pytest.approx(right, rel=1e-9)
     monkeypatch.setattr(owner, name, fault(getattr(owner, name)))
-    wrong, library = both(Subject(keys, FIXTURE), text)
+    wrong, library = both(CrossCheck(keys, FIXTURE), text)
     assert library == pytest.approx(right, rel=1e-9)
     assert wrong != pytest.approx(right, rel=1e-3)
 
@@ -107,7 +109,7 @@ def test_every_number_of_the_textbooks_is_computed_twice():
 def test_both_sides_equal_enumeration_on_any_event(tmp_path, seed):
     nodes, text, expected = random_question(seed)
     bw.Network(nodes).save(tmp_path / "random.toml")
-    subject = Subject({"network": "random.toml"}, tmp_path)
+    subject = CrossCheck({"network": "random.toml"}, tmp_path)
     if expected is None:
         with pytest.raises(bw.ImpossibleEvidenceError):
             subject.answer(text)
@@ -125,13 +127,13 @@ def test_tables_that_experts_type(tmp_path, suffix):
         bw.Node("Visit", ["yes", "no"], rules),
     ]
     bw.Network(nodes).save(tmp_path / f"flu.{suffix}")
-    subject, young = Subject({"network": f"flu.{suffix}"}, tmp_path), "Age<18" if suffix == "toml" else "Age=young"
+    subject, young = CrossCheck({"network": f"flu.{suffix}"}, tmp_path), "Age<18" if suffix == "toml" else "Age=young"
     expected = (0.1 * 0.9 + 0.9 * 0.5) * 0.2 * 0.9
     assert both(subject, f"P(Visit=yes, {young})") == pytest.approx((expected, expected))
 
 
 def test_a_network_may_be_typed_under_its_key():
-    assert both(Subject({"network": {"nodes": {"Coin": COIN}}}, BOOKS), "odds(Coin=heads)") == (1, 1)
+    assert both(CrossCheck({"network": {"nodes": {"Coin": COIN}}}, BOOKS), "odds(Coin=heads)") == (1, 1)
 
 
 def test_a_joint_table_says_nothing_of_causes():
@@ -141,9 +143,11 @@ def test_a_joint_table_says_nothing_of_causes():
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_independence_in_a_joint_table_does_not_depend_on_its_order(order):
-    joint = book("dentist").keys["joint"]
+    joint = book("dentist").spec.keys["joint"]
     table = [[*(row[place] for place in order), row[-1]] for row in joint["table"]]
-    subject = Subject({"joint": {"variables": [joint["variables"][place] for place in order], "table": table}}, BOOKS)
+    subject = CrossCheck(
+        {"joint": {"variables": [joint["variables"][place] for place in order], "table": table}}, BOOKS
+    )
     assert both(subject, "Toothache _|_ Catch | Cavity") == (True, True)
     assert both(subject, "Toothache _|_ Catch") == (False, False)
     assert subject.answer("blanket(Catch)").library is None  # the graph is ours, so pgmpy would only echo it
@@ -163,12 +167,13 @@ def test_a_tiny_difference_keeps_the_librarys_own_digits():
 
 
 def test_a_wrong_logarithm_is_not_taken_for_rounding(monkeypatch):
-    monkeypatch.setattr(NetworkAnswerer, "log_probability", lambda self, call: -1.0)
+    faulty = replace(network_claims.QUESTIONS, log_probability=lambda context, call: -1.0)
+    monkeypatch.setattr(network_claims, "QUESTIONS", faulty)
     assert book("burglary").answer("ln P(B=t)").library_differs
 
 
 def test_any_of_several_right_answers_is_accepted():
-    tied = Subject({"nodes": {"A": COIN, "B": COIN | {"table": 0.4}}}, BOOKS).answer("best(A, B)")
+    tied = CrossCheck({"nodes": {"A": COIN, "B": COIN | {"table": 0.4}}}, BOOKS).answer("best(A, B)")
     assert tied.computed == tied.library == ("heads", "tails")
     assert [tied.also(names) for names in [("tails", "tails"), ("heads", "heads"), ("tails",), ("x", "y")]] == [
         1,
@@ -177,7 +182,7 @@ def test_any_of_several_right_answers_is_accepted():
         0,
     ]
     edges = [["U", "X"], ["U", "V"], ["V", "Y"], ["X", "M"], ["M", "Y"]]
-    sets = Subject({"edges": edges}, BOOKS).answer("backdoor(X, Y)")
+    sets = CrossCheck({"edges": edges}, BOOKS).answer("backdoor(X, Y)")
     assert sets.computed == sets.library
     assert [sets.also(tuple(names)) for names in ["U", "V", "UV", "", "UM", "Y"]] == [1, 1, 1, 0, 0, 0]
 
@@ -187,13 +192,13 @@ def test_graph_answers_are_sets():
 
 
 def test_a_classifier_answers_events():
-    subject = Subject({"data": "fruit.csv", "target": "Fruit", "categorical": ["Seeds"]}, FIXTURE)
+    subject = CrossCheck({"data": "fruit.csv", "target": "Fruit", "categorical": ["Seeds"]}, FIXTURE)
     red, green = (subject.answer(f"P(Colour={colour} | Weight=120)").computed for colour in ("red", "green"))
     assert both(subject, "P(Colour=red or Colour=green | Weight=120)") == pytest.approx((red + green,) * 2)
 
 
 def test_a_text_classifier_answers_events_on_its_class():
-    subject = Subject({"documents": [["a", "x 2"], ["b", "y"], ["c", "y y"]]}, BOOKS)
+    subject = CrossCheck({"documents": [["a", "x 2"], ["b", "y"], ["c", "y y"]]}, BOOKS)
     expected = (1 / 4 + 1 / 5) / (2 / 5 + 1 / 4 + 1 / 5)
     assert both(subject, "P(class!=a | word=2)") == pytest.approx((expected, expected))
     expected = 0.4**100 / (0.25**100 + 0.2**100)
@@ -242,8 +247,8 @@ def test_em_steps_fill_in_blanks(tmp_path):
     (tmp_path / "days.csv").write_text("Rain,Wet,Slip\nyes,yes,no\n,yes,yes\nno,no,no\nno,,yes\n")
     keys = {"network": "network.toml", "data": "days.csv"}
     expected = (1 + 0.6) / 4  # P(Rain | Wet) is 0.6 at the start
-    assert both(Subject(keys | {"steps": 1}, tmp_path), "P(Rain=yes)") == pytest.approx((expected, expected))
-    value, library = both(Subject(keys | {"steps": 3}, tmp_path), "loglik")
+    assert both(CrossCheck(keys | {"steps": 1}, tmp_path), "P(Rain=yes)") == pytest.approx((expected, expected))
+    value, library = both(CrossCheck(keys | {"steps": 3}, tmp_path), "loglik")
     assert library == pytest.approx(value, rel=1e-9)
 
 
@@ -259,7 +264,7 @@ def test_em_steps_fill_in_blanks(tmp_path):
     ],
 )
 def test_slips_that_need_the_model(subject, text, slip, value):
-    assert (slip, pytest.approx(value)) in list(subject.slips(text))
+    assert (slip, pytest.approx(value)) in list(candidate_slips(subject, subject.ours.parse(text)))
 
 
 @pytest.mark.parametrize(
@@ -280,4 +285,4 @@ def test_slips_that_need_the_model(subject, text, slip, value):
 )
 def test_a_bad_model_is_named(keys, text, message):
     with pytest.raises(bw.BayesworkError, match=message):
-        Subject(keys, BOOKS).answer(text)
+        CrossCheck(keys, BOOKS).answer(text)

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayeswork as bw
-from bayeswork.check.cross_check import Subject
+from bayeswork.check.cross_check import CrossCheck
 
 CLOCK = """kind = "gaussian"
 nodes.Clock = { intercept = 1e9, sd = 4 }
@@ -49,7 +49,7 @@ def test_predict_reads_decimal_commas_and_keeps_every_digit(cli, folder):
     ],
 )
 def test_pgmpy_gives_a_claim_its_second_opinion(folder, question, expected):
-    answer = Subject({"network": "clock.toml"}, folder).answer(question)
+    answer = CrossCheck({"network": "clock.toml"}, folder).answer(question)
     assert [answer.computed, answer.library] == pytest.approx([expected, expected], rel=1e-9, abs=0)
 
 

@@ -79,3 +79,28 @@ def test_an_infinite_answer_is_still_valid_json(cli, options):
 
 def test_one_edge_is_not_plural():
     assert repr(TYPED) == "<Network of 2 variables and 1 edge: A, B>"
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda: GAUSSIAN.solve(), "A GaussianNetwork has no `solve`, which needs a Network"),
+        (lambda: TYPED.smooth(pd.DataFrame(), "A"), "A Network has no `smooth`, which needs a TemporalNetwork"),
+        (lambda: TEMPORAL.edges, "A TemporalNetwork has no `edges`, which needs a Network or a GaussianNetwork"),
+    ],
+)
+def test_what_only_another_kind_offers_is_refused_by_name(use, message):
+    with pytest.raises(bw.ModelError, match=message):
+        use()
+
+
+def test_what_no_kind_offers_is_an_attribute_error():
+    assert not hasattr(TYPED, "quarry")
+
+
+def test_pgmpy_gets_a_copy_of_the_cpts():
+    model = TYPED.to_pgmpy()
+    model.get_cpds("B").values[:] = 0.5
+    model.remove_edge("A", "B")
+    assert TYPED.ask("P(A=yes | B=yes)") == pytest.approx(9 / 11)
+    assert not TYPED.independent("A", "B")

@@ -10,7 +10,6 @@ import pytest
 from equivalence import equivalent_graphs
 
 import bayeswork as bw
-from bayeswork.kinds.base import tutor_of
 from bayeswork.network.model import Provenance
 
 # Charig, Webb, Payne and Wickham (1986), comparing treatments of kidney stones.
@@ -189,7 +188,7 @@ def test_the_front_door_recovers_an_effect_from_cases(tmp_path):
     net, question = bw.load(tmp_path / "net.toml"), "P(Y=y | do(X=y))"
     assert net.ask(question) == pytest.approx(truth.ask(question), abs=0.003)
     assert abs(truth.ask("P(Y=y | X=y)") - truth.ask(question)) > 0.01
-    working = tutor_of(net).explain(question)
+    working = net.explain(question)
     assert "front-door" in working.title
     assert working.result == pytest.approx(net.ask(question))
     with pytest.raises(bw.ModelError, match="hidden U"):
@@ -219,11 +218,11 @@ def test_adjustment_sets_are_valid_minimal_and_found_if_any_exists(seed):
                 net.adjustment_set(treatment, outcome)
         question = f"P({outcome}=y | do({treatment}=y))"
         with suppress(*([] if valid else [bw.ModelError])):
-            assert tutor_of(net).explain(question).result == pytest.approx(net.ask(question))
+            assert net.explain(question).result == pytest.approx(net.ask(question))
 
 
 def test_the_worked_adjustment_shows_each_group():
-    working = tutor_of(bw.learn(STONES, CAUSES, 0, weights="n")).explain("P(Success=yes | do(Treatment=open))")
+    working = bw.learn(STONES, CAUSES, 0, weights="n").explain("P(Success=yes | do(Treatment=open))")
     [table] = working.steps[1].tables
     assert [row[0] for row in table.rows] == ["Size=large", "Size=small"]
     expected = [[343 / 700, 71 / 263, 192 / 263], [357 / 700, 6 / 87, 81 / 87]]

@@ -9,7 +9,6 @@ from brute_force import mass, random_findings, random_nodes, worlds
 from random_questions import random_question
 
 import bayeswork as bw
-from bayeswork.kinds.base import tutor_of
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -21,7 +20,7 @@ def test_events_equal_enumeration(seed):
             net.ask(text)
     else:
         assert net.ask(text) == pytest.approx(expected)
-        assert tutor_of(net).explain(text).result == pytest.approx(expected)
+        assert net.explain(text).result == pytest.approx(expected)
 
 
 def chain(length, stay):

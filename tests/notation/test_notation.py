@@ -1,14 +1,9 @@
 import math
-import random
 
 import pytest
 from brute_force import mass, random_findings, random_nodes, worlds
 
 import bayeswork as bw
-from bayeswork.core.labels import Labels
-from bayeswork.kinds.base import tutor_of
-from bayeswork.notation.grammar import parse
-from bayeswork.notation.shortcut import read_plain
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +103,7 @@ def test_names_in_an_independence(text):
 )
 def test_the_notation_of_books(traffic, text, value):
     assert traffic.ask(text) == pytest.approx(value)
-    assert float(tutor_of(traffic).explain(text, exact=True).result) == pytest.approx(value)
+    assert float(traffic.explain(text, exact=True).result) == pytest.approx(value)
 
 
 def test_an_independence_may_be_between_sets(traffic):
@@ -126,21 +121,8 @@ def test_a_difference_of_equals_is_zero(traffic):
 
 
 def test_the_working_of_a_calculation_fills_in_its_numbers(traffic):
-    last = str(tutor_of(traffic).explain("1 - P(Rain or Late) / 2")).splitlines()[-1]
+    last = str(traffic.explain("1 - P(Rain or Late) / 2")).splitlines()[-1]
     assert last.strip() == "1 - P(Rain or Late) / 2 = 1 − (0.208 ÷ 2) = 0.896"
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_the_shortcut_reads_what_the_grammar_does(seed):
-    rng = random.Random(seed)
-    names = {name: Labels([state, "no"], "a state") for name, state in ODD_NAMES}
-    pieces = [f"{name}{sign}{state}" for name, state in ODD_NAMES for sign in ("=", " = ")] + [*names, "Age=no"]
-    for _ in range(30):
-        sides = [", ".join(rng.sample(pieces, rng.randint(1, 2))) for _ in range(rng.randint(1, 2))]
-        text = f"P({' | '.join(sides)})"
-        if quick := read_plain(text, names.get):
-            assert quick == parse(text, names.get)
-    assert read_plain("P(Spam=no | Age=65 or more)", names.get)
 
 
 @pytest.mark.parametrize(

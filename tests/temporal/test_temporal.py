@@ -11,7 +11,7 @@ import pytest
 from hmmlearn.hmm import CategoricalHMM
 
 import bayeswork as bw
-from bayeswork.check.cross_check import Subject
+from bayeswork.check.cross_check import CrossCheck
 
 YES_NO = ["yes", "no"]
 
@@ -486,7 +486,7 @@ def test_draws_from_one_of_101_bowls():
 
 def test_pgmpy_gives_the_second_opinion(tmp_path):
     random_network(np.random.default_rng(7)).save(tmp_path / "net.toml")
-    subject = Subject({"network": "net.toml"}, tmp_path)
+    subject = CrossCheck({"network": "net.toml"}, tmp_path)
     for question in ["P(A[3]=0 | B[1]=1)", "stationary(B)", "stationary(B=1, A=0)", "viterbi(B[3]=1 | B[1]=1)"]:
         answer = subject.answer(question)
         assert np.allclose(answer.computed, answer.library)

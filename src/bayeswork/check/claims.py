@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from bayeswork.check.cross_check import Subject
+from bayeswork.check.cross_check import CrossCheck
 from bayeswork.check.documents.marks import Passage
 from bayeswork.check.documents.printed_values import decimal_mark
 from bayeswork.core.errors import FormatError, ModelError
@@ -96,14 +96,14 @@ class ClaimsFile:
     title: str
     source: str
     provenance: str
-    models: dict[str, Subject]
+    models: dict[str, CrossCheck]
     claims: list[Claim]
 
     @cached_property
     def decimal_mark(self) -> str | None:
         return decimal_mark(claim.printed for claim in self.claims if claim.printed)
 
-    def model(self, name: str) -> Subject:
+    def model(self, name: str) -> CrossCheck:
         if name == DEFAULT_MODEL and name not in self.models:
             raise ModelError('There is no model at the top of the file, such as network = "network.toml"')
         return self.models[Labels(self.models, "a model in this file").match(name)]
@@ -121,7 +121,7 @@ def read_claims(path: Path) -> ClaimsFile:
     for name, model in keys.models.items():
         check_keys(model, MODEL_KEYS, f"the model {name}", path)
     tables = {DEFAULT_MODEL: default, **keys.models} if default else keys.models
-    models = {name: Subject(table, path.parent) for name, table in tables.items()}
+    models = {name: CrossCheck(table, path.parent) for name, table in tables.items()}
 
     folder = Path(os.path.abspath(path)).parent.name  # noqa: PTH100 (resolve would follow links)
     source = keys.source or folder

@@ -9,20 +9,17 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from bayeswork.check.cross_check import CrossCheck
 from bayeswork.check.documents.printed_values import Number
 from bayeswork.check.values import Values
 from bayeswork.core.errors import BayesworkError
-from bayeswork.kinds.evaluator import Value
+from bayeswork.kinds.evaluator import Answer
 from bayeswork.notation.arithmetic import calculate
 from bayeswork.notation.syntax import Call, Is, Parsed, gives_number
-
-if TYPE_CHECKING:
-    from bayeswork.check.cross_check import Subject
-    from bayeswork.naive_bayes.questions import ClassifierAnswerer
 
 
 def slips_of_the_pen(printed: str, values: Values) -> Iterator[str]:
@@ -61,10 +58,10 @@ _ROUNDINGS: list[Rounding] = [
 
 class Slip(NamedTuple):
     name: str
-    value: Value
+    value: Answer
 
 
-def candidate_slips(source: "Subject", question: Parsed) -> Iterator[Slip]:
+def candidate_slips(source: CrossCheck, question: Parsed) -> Iterator[Slip]:
     """Each slip that can be made on this question. Most need other questions, which may have no answer."""
     for name, value_of in _slips(source, question):
         with suppress(BayesworkError, ZeroDivisionError):
@@ -73,15 +70,15 @@ def candidate_slips(source: "Subject", question: Parsed) -> Iterator[Slip]:
             yield Slip(name, value)
 
 
-def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[[], Value]]]:
-    ask = cache(source.ours.answer)
+def _slips(source: CrossCheck, question: Parsed) -> Iterator[tuple[str, Callable[[], Answer]]]:
+    ask, variants = cache(source.ours.answer), _get_variants(source)
     if isinstance(question, Call) and question.function == "probability":
         yield "the complement", lambda: 1 - ask(question)
         if question.conditions:
             reverse = replace(question, events=question.conditions, conditions=question.events)
             yield "the conditional reversed", partial(ask, reverse)
             yield "not normalised", partial(ask, _joint(question))
-    for name, other in source.slipped:
+    for name, other in variants:
         yield name, partial(_answer_of, other, question)
     if not gives_number(question):
         return
@@ -92,28 +89,37 @@ def _slips(source: "Subject", question: Parsed) -> Iterator[tuple[str, Callable[
             ways.append(working.whole)
         for way in ways:
             yield _ROUNDED, partial(calculate, question, way)
-    with_rounded_moments = [other for name, other in source.slipped if name == _ROUNDED]
+    with_rounded_moments = [other for name, other in variants if name == _ROUNDED]
     for rounded, other in zip(_ROUNDINGS, with_rounded_moments, strict=False):
         working = _RoundedWorking(other, partial(_answer_of, other), rounded)
         yield _ROUNDED, partial(calculate, question, cast(Way, working.likelihoods))
 
 
-def other_settings(source: "Subject") -> Iterator[tuple[str, dict[str, object]]]:
+def _get_variants(source: CrossCheck) -> list[tuple[str, CrossCheck]]:
+    """Return the model as each mistake in its settings would make it."""
+    return [(name, source.vary(keys)) for name, keys in other_settings(source)]
+
+
+def other_settings(source: CrossCheck) -> Iterator[tuple[str, dict[str, object]]]:
     """The name of each slip in the model itself, with the keys that make it."""
-    if source.kind in ("learnt network", "classifier", "text classifier"):
-        yield ("no smoothing", {"smoothing": 0}) if source.typed.smoothing else ("add-one smoothing", {"smoothing": 1})
-    if source.kind != "classifier":
+    if source.spec.schema in ("learnt network", "classifier", "text classifier"):
+        yield (
+            ("no smoothing", {"smoothing": 0})
+            if source.spec.settings.smoothing
+            else ("add-one smoothing", {"smoothing": 1})
+        )
+    if source.spec.schema != "classifier":
         return
-    classifier = cast("ClassifierAnswerer", source.ours)
+    classifier = source.ours.context
     if classifier.numeric:
-        divisor, ddof = ("n", 0) if source.typed.ddof else ("n − 1", 1)
+        divisor, ddof = ("n", 0) if source.spec.settings.ddof else ("n − 1", 1)
         yield f"the other variance divisor ({divisor})", {"ddof": ddof}
-        moments = {feature: classifier.moments(feature) for feature in classifier.numeric}
+        moments = {feature: classifier.get_moments(feature) for feature in classifier.numeric}
         for rounded in _ROUNDINGS:
             yield _ROUNDED, {"gaussians": {name: own.map(rounded).to_dict("index") for name, own in moments.items()}}
 
 
-def _answer_of(other: "Subject", question: Parsed) -> Value:
+def _answer_of(other: CrossCheck, question: Parsed) -> Answer:
     return other.ours.evaluate(question)
 
 
@@ -124,7 +130,7 @@ def _joint(call: Call) -> Call:
 class _RoundedWorking(NamedTuple):
     """Each method answers a call with something rounded on the way."""
 
-    source: "Subject"
+    source: CrossCheck
     ask: Callable[[Call], Any]
     rounded: Rounding
 
@@ -144,14 +150,18 @@ class _RoundedWorking(NamedTuple):
 
     def likelihoods(self, call: Call) -> float:
         """Naive Bayes, from a prior and likelihoods that were each rounded first."""
-        if self.source.kind != "classifier" or call.function not in ("probability", "density") or not call.is_plain:
+        if (
+            self.source.spec.schema != "classifier"
+            or call.function not in ("probability", "density")
+            or not call.is_plain
+        ):
             return self.ask(call)
         return self._total(call.event | call.given) / (self._total(call.given) if call.conditions else 1)
 
     def _total(self, findings: dict[str, str]) -> float:
-        case = {self.source.columns.match(name): state for name, state in findings.items()}
-        target = self.source.target
-        labels = [case.pop(target)] if target in case else self.source.built.classes_
+        case = {self.source.spec.columns.match(name): state for name, state in findings.items()}
+        target = self.source.spec.target
+        labels = [case.pop(target)] if target in case else self.source.spec.model.classes_
         products = []
         for label in labels:
             hypothesis = (Is(str(target), "=", str(label)),)

@@ -1,133 +1,161 @@
-"""Independence in a joint table, which lies in its numbers: no one graph need show all of it.
+"""The forms of question that a discrete network answers in a claims file, beyond those of `ask`.
 
-Claims about a discrete network, answered by our engine and our worked solutions.
+They are counts and likelihoods of its data, and the entries of factors in a text's own derivation. Graph questions
+are answered here by our Bayes ball: `ask` gives them to pgmpy, which would then be checked against itself.
 """
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 
+from bayeswork.check.models import ClaimedModel
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Name
-from bayeswork.kinds.base import tutor_of
-from bayeswork.kinds.evaluator import Answerer
+from bayeswork.kinds.base import get_evaluator
+from bayeswork.kinds.evaluator import Evaluator, Method, Questions
 from bayeswork.kinds.row_counts import count_rows
-from bayeswork.network import graph
+from bayeswork.network import graph, questions
+from bayeswork.network.events import Compiler
 from bayeswork.network.explain import bayes_ball
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Node
-from bayeswork.network.questions import DecisionAnswerer, DecisionTutor
 from bayeswork.notation.syntax import Call, Separation
 from bayeswork.render.working import Working
 
-if TYPE_CHECKING:
-    from bayeswork.check.cross_check import Subject
 
+class ClaimsContext(Compiler):
+    """A network's compiler, with the specification that holds its data and the text's derivation."""
 
-def factorises(side: Answerer, question: Separation) -> bool:
-    """Whether P(x, y, z) P(z) = P(x, z) P(y, z) throughout."""
-    groups = (question.x, question.y, question.given)
-    shape = [math.prod(len(side.choices(Call("best", (name,)))) for name in group) for group in groups]
-    joint = side.answer(Call("distribution", question.x + question.y + question.given)).to_numpy().reshape(shape)
-    apart = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0, keepdims=True)
-    return np.allclose(joint * joint.sum(axis=(0, 1)), apart, rtol=1e-9, atol=0)
-
-
-class NetworkClaims(DecisionAnswerer):
-    """A network's answers, and those that need its data or the text's derivation.
-
-    pgmpy answers a network's own graph questions, so here Bayes ball does, or it would be checking itself.
-    """
-
-    subject = "A network"
-
-    def __init__(self, source: "Subject"):
-        super().__init__(cast(DecisionAnswerer, tutor_of(source.with_utilities).answerer).engine)
-        self.source = source
-
-    def answer_independence(self, question: Separation) -> bool:
-        if bayes_ball.separated(self.model, *graph.three_sets(self.model, question.x, question.y, question.given)):
-            return True
-        return "joint" in self.source.document and factorises(self, question)
-
-    def answer_reachable(self, call: Call) -> list[Name]:
-        return self.names(bayes_ball.reachable(self.model, *self.sources_and_observed(call)))
-
-    def answer_blanket(self, call: Call) -> list[Name]:
-        [variable] = self.model.targets(call.targets)
-        families = [self.model.families[owner] for owner in (variable, *self.model.children[variable])]
-        return self.names(set().union(*families) - {variable})
-
-    def is_also_right(self, call: Call, names: Sequence[str]) -> bool:
-        """The back-door criterion: none is an effect of the treatment, and they block every path that enters it."""
-        model = self.model
-        [treatment], [outcome], observed = graph.three_sets(model, call.targets[0], call.targets[1], names)
-        if treatment in model.ancestors(observed) or set(model.positions(model.provenance.hidden)) & set(observed):
-            return False
-        parents = [[model.names[parent] for parent in own if parent != treatment] for own in model.parents]
-        cut = Model(Node(name, parents=own) for name, own in zip(model.names, parents, strict=True))
-        return bayes_ball.separated(cut, (treatment,), (outcome,), observed)
-
-    def answer_count(self, call: Call) -> int | float:
-        return count_rows(self.source, call.events, self.model)
-
-    def answer_loglik(self, call: Call) -> float:
-        counted = self.source.weights > 0
-        logs = self.source.built.log_likelihood(self.source.cases[counted])
-        return float(logs.to_numpy() @ self.source.weights[counted])
+    def __init__(self, spec: ClaimedModel):
+        super().__init__(get_evaluator(spec.influence_diagram).context.engine)
+        self.spec = spec
 
     @cached_property
     def solution(self) -> Any:
-        """The text's own derivation."""
-        derivation, network = self.source.derivation, self.source.built
-        if "order" in self.source.typed.working:
-            return network.explain(**self.source.typed.working)
-        owners = [name for cluster in derivation.clusters for name in cluster.tables]
-        if not len(owners) == len(self.model.positions(owners)) == len(self.model.names):
+        """The worked solution that follows the text's elimination order or junction tree."""
+        derivation, network, options = self.spec.derivation, self.spec.model, self.spec.settings.working
+        if "order" in options:
+            return network.explain(**options)
+        assigned = [name for cluster in derivation.clusters for name in cluster.tables]
+        if not len(assigned) == len(self.model.positions(assigned)) == len(self.model.names):
             raise ModelError("List each variable once among the tables of the clusters")
-        return network.explain(method="junction-tree", **self.source.typed.working)
-
-    def _turn(self, call: Call) -> str:
-        if self.model.variables.position(call.index) not in self.model.positions(self.source.derivation.order):
-            raise BayesworkError(f"{call.index} is not in the order of the model's working")
-        return str(call.index)
-
-    def _messages_sent(self, call: Call, least: int) -> int:
-        derivation = self.source.derivation
-        if not derivation.clusters:
-            raise ModelError("The model's working has no clusters")
-        if str(call.index) not in map(str, range(least, len(derivation.messages) + 1)):
-            raise BayesworkError(
-                f"[{call.index}] must count the messages sent, from {least} to {len(derivation.messages)}"
-            )
-        return int(str(call.index))
-
-    def answer_product(self, call: Call) -> float:
-        return float(self.solution.joined(self._turn(call)).entry(call.event))
-
-    def answer_sum(self, call: Call) -> float:
-        return float(self.solution.summed(self._turn(call)).entry(call.event))
-
-    def answer_cluster(self, call: Call) -> float:
-        return float(self.solution.cluster(list(call.event), after=self._messages_sent(call, 0)).entry(call.event))
-
-    def answer_separator(self, call: Call) -> float:
-        solution, sent = self.solution, self._messages_sent(call, 1)
-        return float(solution.separator(*self.source.derivation.messages[sent - 1], after=sent).entry(call.event))
+        return network.explain(method="junction-tree", **options)
 
 
-class NetworkClaimsTutor(DecisionTutor):
-    answerer: NetworkClaims
+def is_independent_in_joint(evaluator: Evaluator[Any], term: Separation) -> bool:
+    """Test whether P(x, y, z) P(z) = P(x, z) P(y, z) everywhere. No one graph need show all that a joint table has."""
+    groups = (term.x, term.y, term.given)
+    shape = [math.prod(len(evaluator.list_candidates(Call("best", (name,)))) for name in group) for group in groups]
+    joint = evaluator.answer(Call("distribution", term.x + term.y + term.given)).to_numpy().reshape(shape)
+    product = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0, keepdims=True)
+    return np.allclose(joint * joint.sum(axis=(0, 1)), product, rtol=1e-9, atol=0)
 
-    def work_independence(self, question: Separation, **options: Any) -> Working:
-        if "joint" in self.answerer.source.document:  # which has no paths to follow
-            return Working(str(question), [], self.answerer.answer(question))
-        return super().work_independence(question, **options)
 
-    def work_product(self, call: Call, **options: Any) -> Working:
-        return self.answerer.solution
+def _answer_independence(context: ClaimsContext, term: Separation) -> bool:
+    if bayes_ball.is_d_separated(context.model, *graph.three_sets(context.model, term.x, term.y, term.given)):
+        return True
+    return "joint" in context.spec.network_keys and is_independent_in_joint(Evaluator(QUESTIONS, context), term)
 
-    work_sum = work_cluster = work_separator = work_product
+
+def _explain_independence(context: ClaimsContext, term: Separation, **options: Any) -> Working:
+    if "joint" in context.spec.network_keys:  # a joint table has no paths to follow
+        return Working(str(term), [], _answer_independence(context, term))
+    return questions.explain_separation(context, term, **options)
+
+
+def _answer_reachable(context: ClaimsContext, call: Call) -> list[Name]:
+    model = context.model
+    return model.get_names(sorted(bayes_ball.reachable(model, *questions.read_sources_and_observed(model, call))))
+
+
+def _answer_blanket(context: ClaimsContext, call: Call) -> list[Name]:
+    return questions.explain_blanket(context, call).result
+
+
+def _meets_backdoor_criterion(context: ClaimsContext, call: Call, names: Sequence[str]) -> bool:
+    """Test that the variables are observed, do not descend from the treatment, and block its back-door paths."""
+    model = context.model
+    [treatment], [outcome], observed = graph.three_sets(model, call.targets[0], call.targets[1], names)
+    if treatment in model.ancestors(observed) or set(model.positions(model.provenance.hidden)) & set(observed):
+        return False
+    backdoor_graph = Model(
+        Node(name, parents=model.get_names(parent for parent in parents if parent != treatment))
+        for name, parents in zip(model.names, model.parents, strict=True)
+    )
+    return bayes_ball.is_d_separated(backdoor_graph, (treatment,), (outcome,), observed)
+
+
+def _answer_count(context: ClaimsContext, call: Call) -> int | float:
+    def find_encoder(name: str) -> Callable[[object], int] | None:
+        variable = context.model.variables.find(name)
+        return None if variable is None else partial(context.model.code, variable)
+
+    return count_rows(context.spec, call.events, find_encoder)
+
+
+def _answer_loglik(context: ClaimsContext, call: Call) -> float:
+    spec = context.spec
+    has_weight = spec.weights > 0
+    return float(spec.model.log_likelihood(spec.cases[has_weight]).to_numpy() @ spec.weights[has_weight])
+
+
+def _read_eliminated_variable(context: ClaimsContext, call: Call) -> str:
+    if context.model.variables.position(call.index) not in context.model.positions(context.spec.derivation.order):
+        raise BayesworkError(f"{call.index} is not in the order of the model's working")
+    return str(call.index)
+
+
+def _read_message_count(context: ClaimsContext, call: Call, minimum: int) -> int:
+    derivation = context.spec.derivation
+    if not derivation.clusters:
+        raise ModelError("The model's working has no clusters")
+    if str(call.index) not in map(str, range(minimum, len(derivation.messages) + 1)):
+        raise BayesworkError(
+            f"[{call.index}] must count the messages sent, from {minimum} to {len(derivation.messages)}"
+        )
+    return int(str(call.index))
+
+
+def _answer_product(context: ClaimsContext, call: Call) -> float:
+    return float(context.solution.joined(_read_eliminated_variable(context, call)).entry(call.event))
+
+
+def _answer_sum(context: ClaimsContext, call: Call) -> float:
+    return float(context.solution.summed(_read_eliminated_variable(context, call)).entry(call.event))
+
+
+def _answer_cluster(context: ClaimsContext, call: Call) -> float:
+    solution, sent = context.solution, _read_message_count(context, call, 0)
+    return float(solution.cluster(list(call.event), after=sent).entry(call.event))
+
+
+def _answer_separator(context: ClaimsContext, call: Call) -> float:
+    solution, sent = context.solution, _read_message_count(context, call, 1)
+    return float(solution.separator(*context.spec.derivation.messages[sent - 1], after=sent).entry(call.event))
+
+
+def _explain_derivation(context: ClaimsContext, call: Call, **options: Any) -> Working:
+    return context.solution
+
+
+QUESTIONS: Questions[Any] = replace(
+    questions.QUESTIONS,
+    noun="A network",
+    methods={
+        **questions.QUESTIONS.methods,
+        "independence": Method(_answer_independence, _explain_independence),
+        "reachable": Method(_answer_reachable),
+        "blanket": Method(_answer_blanket, questions.explain_blanket),
+        "count": Method(_answer_count),
+        "loglik": Method(_answer_loglik),
+        "product": Method(_answer_product, _explain_derivation),
+        "sum": Method(_answer_sum, _explain_derivation),
+        "cluster": Method(_answer_cluster, _explain_derivation),
+        "separator": Method(_answer_separator, _explain_derivation),
+    },
+    is_also_right=cast(Any, _meets_backdoor_criterion),
+)

@@ -205,8 +205,8 @@ def _article(file: ClaimsFile, rows: list[_Row]) -> _Article:
     article = _Article(file, {}, [], rows)
     for name, subject in file.models.items():
         try:
-            if subject.picture is not None:
-                article.pictures.setdefault(subject.picture.draw().to_svg(), []).append(name)
+            if subject.spec.network_to_draw is not None:
+                article.pictures.setdefault(subject.spec.network_to_draw.draw().to_svg(), []).append(name)
         except (BayesworkError, OSError) as error:
             article.remarks.append(f"The model {name} is not drawn: {message_of(error)}")
     return article
@@ -219,7 +219,7 @@ def _rows(results: list[Result], prefix: str) -> list[_Row]:
         row = _Row(result, f"{prefix}-{number}", [], [], [])
         rows.append(row)
         try:
-            workings = result.file.model(result.claim.model).workings(result.claim.ask)
+            workings = result.file.model(result.claim.model).explain(result.claim.ask)
             for working in workings:
                 working.picture = None  # the file's pictures are above its claims
             fragments = [working.to_html(standalone=False) for working in workings]

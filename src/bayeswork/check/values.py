@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayeswork.check.documents.printed_values import Number, read_names, read_numbers
 from bayeswork.core.labels import TRUTHS
-from bayeswork.kinds.evaluator import Value, answer_text
+from bayeswork.kinds.evaluator import Answer, format_answer
 
 # A truth, a count, a number, a distribution, a name, the states of several variables, or names in any order.
 Computed: TypeAlias = bool | int | float | list[float] | str | tuple[str, ...] | frozenset[str]
@@ -55,13 +55,13 @@ class Values(NamedTuple):
         return read_numbers(printed, self.numbers, self.point)
 
 
-def as_computed(answer: Value) -> Computed:
+def as_computed(answer: Answer) -> Computed:
     if isinstance(answer, pd.Series | np.generic):
         return answer.tolist()
     if isinstance(answer, list):
         return frozenset(map(str, answer))
     if isinstance(answer, tuple):
-        return tuple(map(answer_text, answer))
+        return tuple(map(format_answer, answer))
     return float(answer) if isinstance(answer, Fraction) else answer
 
 
@@ -73,5 +73,5 @@ def shown(value: Computed | None) -> str:
         case list():
             return f"<{', '.join(map(shown, value))}>"
         case frozenset():
-            return answer_text(sorted(value))
-    return answer_text(value)
+            return format_answer(sorted(value))
+    return format_answer(value)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from bayeswork.check.claims import Claim, ClaimsFile
-from bayeswork.check.diagnoses import slips_of_the_pen
+from bayeswork.check.diagnoses import candidate_slips, slips_of_the_pen
 from bayeswork.check.documents.printed_values import last_names, last_numbers, read_names
 from bayeswork.check.values import Computed, Values, as_computed, shown
 from bayeswork.core.errors import BayesworkError, message_of
@@ -133,7 +133,8 @@ def _slips(file: ClaimsFile, claim: Claim, values: Values) -> list[str]:
     if claim.printed is None or holds(claim.printed, values, claim.within):  # the mismatch lies elsewhere
         return []
     slips = []
-    for label, value in file.model(claim.model).slips(claim.ask):
+    model = file.model(claim.model)
+    for label, value in candidate_slips(model, model.ours.parse(claim.ask)):
         slipped = values._replace(computed=as_computed(value), also=None)
         if all(map(math.isfinite, slipped.numbers)) and holds(claim.printed, slipped, claim.within):
             slips.append(label)

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayeswork.core.codes import Given
-    from bayeswork.kinds.evaluator import Value
+    from bayeswork.kinds.evaluator import Answer
     from bayeswork.network.strategy import Strategy
     from bayeswork.render.working import Working
 
@@ -68,32 +68,32 @@ def query(
     """Answer a question about a network, and show the working if asked."""
     import pandas as pd
 
-    from bayeswork.kinds.base import tutor_of
-    from bayeswork.kinds.evaluator import answer_step, answer_text
+    from bayeswork.kinds.base import get_evaluator
+    from bayeswork.kinds.evaluator import format_answer, state_answer
     from bayeswork.lectures import open_network
     from bayeswork.notation.syntax import Comparison, Separation, calls_in
     from bayeswork.render import text as plain
     from bayeswork.render.working import Working
 
-    format, tutor = FORMATS.match(format), tutor_of(open_network(network))
-    names = [name for text in order or () for name in ([text] if tutor.answerer.states_of(text) else text.split(","))]
+    format, evaluator = FORMATS.match(format), get_evaluator(open_network(network))
+    names = [name for text in order or () for name in ([text] if evaluator.find_states(text) else text.split(","))]
     options = {"method": method, "order": names or None, "brief": brief or None, "samples": samples, "seed": seed}
     options = {name: value for name, value in options.items() if value is not None}
     explain = explain or bool(options)
     if explain or exact:
-        working = tutor.explain(question, exact=exact, **options)
+        working = evaluator.explain(question, exact=exact, **options)
         answer = working.result
     else:
-        answer = tutor.answerer.ask(question)
+        answer = evaluator.ask(question)
     answer = answer.map(_spelt_out) if isinstance(answer, pd.Series) else _spelt_out(answer)
-    parsed = tutor.answerer.read(question)
-    idle_digits = max(map(tutor.answerer.idle_digits, calls_in(parsed)), default=0)
-    digits = ANSWER_DIGITS + idle_digits
+    parsed = evaluator.parse(question)
+    extra_digits = max(map(evaluator.count_extra_digits, calls_in(parsed)), default=0)
+    digits = ANSWER_DIGITS + extra_digits
     if explain:
-        working.digits += idle_digits
+        working.digits += extra_digits
     else:
         is_statement = isinstance(parsed, Comparison | Separation)
-        working = Working(question, [answer_step(question, answer, is_statement)], answer)
+        working = Working(question, [state_answer(question, answer, is_statement)], answer)
         working.digits = digits
     if full or not explain:
         working.most_rows = working.most_steps = float("inf")
@@ -106,11 +106,11 @@ def query(
     elif isinstance(answer, float):
         text = plain.spelling(digits)(answer)
     else:
-        text = printable(answer_text(answer))
+        text = printable(format_answer(answer))
     print(text.rstrip("\n"))
 
 
-def _spelt_out(answer: "Value") -> "Value":
+def _spelt_out(answer: "Answer") -> "Answer":
     """A fraction in full, however long: `str` refuses integers of thousands of digits."""
     if not isinstance(answer, Fraction):
         return answer
@@ -262,8 +262,8 @@ def convert(
     ] = False,
 ) -> None:
     """Save a network in another format. The suffixes name the formats; add .gz for gzip."""
-    from bayeswork.kinds.registry import load
     from bayeswork.lectures import open_network
+    from bayeswork.network.loading import load
 
     network = load(source, rescale=True) if rescale else open_network(source)
     network.save(destination)

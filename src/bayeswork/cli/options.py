@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayeswork.core.codes import Given
-    from bayeswork.kinds.registry import AnyNetwork
+    from bayeswork.kinds.base import BaseNetwork
     from bayeswork.render.working import Working
     from bayeswork.tables.reader import Sheet
 
@@ -52,11 +52,11 @@ def opened_for(command: str, source: str, *kinds: type[_Kind]) -> _Kind:
     return network
 
 
-def findings_of(network: "AnyNetwork", given: list[str] | None) -> "Given":
-    from bayeswork.kinds.base import tutor_of
+def findings_of(network: "BaseNetwork", given: list[str] | None) -> "Given":
+    from bayeswork.kinds.base import get_evaluator
     from bayeswork.notation.grammar import parse_findings
 
-    return parse_findings(", ".join(given), tutor_of(network).answerer.states_of).given if given else None
+    return parse_findings(", ".join(given), get_evaluator(network).find_states).given if given else None
 
 
 def rendered(working: "Working", format: str, record: dict[str, object], with_steps: bool) -> str:
@@ -134,7 +134,7 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         raise BayesworkError(f"{output} is also being read; write to another file")
 
 
-def cases_for(network: "AnyNetwork", sheet: "Sheet", ignore: Iterable[str] | None, target: object = None) -> "Cases":
+def cases_for(network: "BaseNetwork", sheet: "Sheet", ignore: Iterable[str] | None, target: object = None) -> "Cases":
     """The file's cases, with numbers read where the network expects them. The target's column is not read."""
     from bayeswork.core.labels import Names
     from bayeswork.tables.columns import chosen

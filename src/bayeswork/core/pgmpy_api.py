@@ -7,9 +7,10 @@ import warnings
 
 with warnings.catch_warnings(action="ignore"):  # pgmpy imports modules that it has deprecated
     from pgmpy.base import DAG
+    from pgmpy.factors.continuous import LinearGaussianCPD
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.inference import VariableElimination
-    from pgmpy.models import DiscreteBayesianNetwork
+    from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork
     from pgmpy.parameter_estimator import DiscreteBayesianEstimator
     from pgmpy.utils import get_state_counts
 
@@ -17,6 +18,8 @@ __all__ = [
     "DAG",
     "DiscreteBayesianEstimator",
     "DiscreteBayesianNetwork",
+    "LinearGaussianBayesianNetwork",
+    "LinearGaussianCPD",
     "TabularCPD",
     "VariableElimination",
     "get_state_counts",

@@ -2,13 +2,11 @@
 
 A covariance matrix cannot hold a variance of 1e-6 that is left over from one of 1e12. Here no variance is ever
 subtracted, so each keeps its digits, and an sd may be 0. Rows with different blanks are worked side by side.
-
-What findings say of the other variables in a Gaussian network. pgmpy answers wherever it keeps its digits.
 """
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +14,6 @@ import pandas as pd
 from bayeswork.core.errors import ImpossibleEvidenceError, ModelError
 from bayeswork.core.labels import listed
 from bayeswork.gaussian.model import Equations, GaussianModel
-
-if TYPE_CHECKING:
-    from bayeswork.gaussian.formats import Standardised
-
 
 _ENTRIES_AT_ONCE = 2_000_000
 _CANCELLED = 1e-14  # a difference this small, beside its terms, is rounding error
@@ -152,10 +146,6 @@ def _sum(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return total
 
 
-# pgmpy subtracts covariances, and so loses about as many of a float's 16 digits as this limit has.
-_MOST_INFLATION = 1e5
-
-
 class Belief(NamedTuple):
     """A joint normal distribution of every variable: `means + root @ noise`."""
 
@@ -174,51 +164,27 @@ class Conditioner:
     def belief(self, findings: Mapping[int, float]) -> Belief:
         values = np.full((1, len(self.model.nodes)), np.nan)
         values[0, list(findings)] = list(findings.values())
-        if not self._suits_pgmpy(values):
-            return self._by_reversal(values)
-        [means], root = self._standardised.conditioned(values)
-        return Belief(means, root)
+        self._check_range()
+        return self._by_reversal(values)
 
     def rows(self, values: np.ndarray, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the sd of every cell, given the other cells of its row."""
-        if self._suits_pgmpy(values):
-            means, root = self._standardised.conditioned(values)
-            return means, np.broadcast_to(lengths(root), means.shape)
+        self._check_range()
         means, sds, log_densities = completed(self.model.equations, values)
         if (impossible := np.isneginf(log_densities)).any():
             row = impossible.argmax()
             raise ImpossibleEvidenceError(f"Row {index[row]}: {self._impossible(values[row])}")
         return means, sds
 
-    def _suits_pgmpy(self, values: np.ndarray) -> bool:
-        """pgmpy takes one pattern of blanks at a time, needs something to predict, and cannot observe a constant."""
-        blank, varies = np.isnan(values), self._prior.sds > 0
-        if not len(values) or (blank != blank[0]).any():
-            return False
-        return bool(blank[0, varies].any() and blank[0, ~varies].all() and self._inflation < _MOST_INFLATION)
+    def _check_range(self) -> None:
+        if not self._is_prior_finite:
+            raise ModelError("The slopes make a mean or an sd too large for a float")
 
     @cached_property
-    def _prior(self) -> Belief:
+    def _is_prior_finite(self) -> bool:
         with np.errstate(over="ignore", invalid="ignore"):
             prior = self._by_reversal(np.full((1, len(self.model.nodes)), np.nan))
-            is_finite = np.isfinite(prior.means + prior.sds)
-        if not is_finite.all():
-            raise ModelError("The slopes make a mean or an sd too large for a float")
-        return prior
-
-    @cached_property
-    def _inflation(self) -> float:
-        """The sum, over the variables, of how many times less variance each has when all the others are known."""
-        equations, sds = self.model.equations, self._prior.sds
-        terms = (np.eye(len(sds)) - equations.slopes)[sds > 0] * sds
-        with np.errstate(divide="ignore", over="ignore"):
-            return float(((lengths(terms) / equations.sds[sds > 0]) ** 2).sum())
-
-    @cached_property
-    def _standardised(self) -> "Standardised":
-        from bayeswork.gaussian.formats import Standardised
-
-        return Standardised(self.model.equations, self._prior.means, self._prior.sds)
+            return bool(np.isfinite(prior.means + prior.sds).all())
 
     def _by_reversal(self, values: np.ndarray) -> Belief:
         [patterns] = patterns_of(values, self.model.equations.order)

@@ -14,7 +14,8 @@ import pandas as pd
 from bayeswork.core.errors import FormatError, ModelError
 from bayeswork.core.files import checked
 from bayeswork.core.labels import Name
-from bayeswork.gaussian.model import Equations, GaussianModel, GaussianNode
+from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork, LinearGaussianCPD
+from bayeswork.gaussian.model import GaussianModel, GaussianNode
 from bayeswork.network.formats.toml import (
     FORMAT,
     header_lines,
@@ -65,14 +66,6 @@ def gaussian_lines(model: GaussianModel) -> Iterator[str]:
     yield from provenance_lines(model.graph.provenance)
 
 
-with warnings.catch_warnings(action="ignore"):
-    from pgmpy.factors.continuous import LinearGaussianCPD
-    from pgmpy.models import LinearGaussianBayesianNetwork
-
-# pgmpy rounds covariances to eight decimals. At this sd, that takes no digit from a float.
-WORKING_SD = 2.0**20
-
-
 def gaussian_to_pgmpy(nodes: Iterable[GaussianNode]) -> LinearGaussianBayesianNetwork:
     model = GaussianModel(nodes)
     network = LinearGaussianBayesianNetwork()
@@ -95,30 +88,6 @@ def gaussian_from_pgmpy(network: LinearGaussianBayesianNetwork) -> list[Gaussian
             raise ModelError(f"{name} needs a LinearGaussianCPD over its parents in the graph, {parents}")
         nodes.append(GaussianNode(name, cpd.beta[0], cpd.std, dict(zip(cpd.evidence, cpd.beta[1:], strict=True))))
     return nodes
-
-
-class Standardised:
-    """A pgmpy network of the variables that vary, each less its mean and scaled to one working sd."""
-
-    def __init__(self, equations: Equations, means: np.ndarray, sds: np.ndarray):
-        self._means, self._units, self._varying = means, sds / WORKING_SD, np.flatnonzero(sds).tolist()
-        nodes = []
-        for variable in self._varying:
-            slopes = equations.slopes[variable] * sds / sds[variable]
-            parents: dict[Name, float] = {parent: slopes[parent] for parent in np.flatnonzero(slopes).tolist()}
-            nodes.append(GaussianNode(variable, 0, equations.sds[variable] / self._units[variable], parents))
-        self._network = gaussian_to_pgmpy(nodes)
-
-    def conditioned(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For rows that all have the same blanks: the rows with means filled in, and a root of the covariance."""
-        is_blank = np.isnan(values[0])
-        seen = [variable for variable in self._varying if not is_blank[variable]]
-        cases = pd.DataFrame((values[:, seen] - self._means[seen]) / self._units[seen], columns=seen)
-        hidden, shifts, covariance = self._network.predict_probability(cases)
-        means, root = np.where(is_blank, self._means, values), np.zeros((len(is_blank), len(hidden)))
-        means[:, hidden] += shifts * self._units[hidden]
-        root[hidden] = np.linalg.cholesky(covariance) * self._units[hidden, None]
-        return means, root
 
 
 def fitted(values: np.ndarray, parents: Sequence[Sequence[int]]) -> list[GaussianNode]:

@@ -1,9 +1,7 @@
 """The network of numbers that users hold."""
 
 from collections.abc import Hashable, Iterable
-from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -12,24 +10,33 @@ from bayeswork.core.errors import BayesworkError, FormatError, TooLargeError, ch
 from bayeswork.core.labels import Name, counted, listed
 from bayeswork.gaussian import arc_reversal
 from bayeswork.gaussian.arc_reversal import Conditioner
+from bayeswork.gaussian.formats import (
+    LinearGaussianBayesianNetwork,
+    gaussian_from_pgmpy,
+    gaussian_lines,
+    gaussian_to_pgmpy,
+    read_gaussian,
+)
 from bayeswork.gaussian.model import GaussianModel, GaussianNode
-from bayeswork.gaussian.questions import GaussianAnswerer, mean_and_sd
+from bayeswork.gaussian.pictures import draw_gaussian
+from bayeswork.gaussian.questions import QUESTIONS, label_moments
 from bayeswork.inference.sampling import Seed, generator
-from bayeswork.kinds.base import Askable
+from bayeswork.kinds.base import BaseNetwork
+from bayeswork.kinds.registry import Kind
+from bayeswork.kinds.specification import Specification
 from bayeswork.network.cases import match_columns
 from bayeswork.network.causal import check_forceable
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT
 from bayeswork.network.evidence import Evidence
+from bayeswork.network.formats.files import is_toml, write_lines
 from bayeswork.network.model import Provenance
 from bayeswork.network.network import Network, Variables
+from bayeswork.network.pictures import VIEWS, Scene
+from bayeswork.render.picture import Picture
 from bayeswork.tables.partitions import Frame, map_rows
 
-if TYPE_CHECKING:
-    from bayeswork.gaussian.formats import LinearGaussianBayesianNetwork
-    from bayeswork.render.picture import Picture
 
-
-class GaussianNetwork(Askable):
+class GaussianNetwork(BaseNetwork):
     """A network of numbers, each a weighted sum of its parents plus normal noise. It never changes.
 
     Parameters
@@ -55,18 +62,17 @@ class GaussianNetwork(Askable):
     0.631
     """
 
+    _kind_name = "gaussian"
+
     def __init__(self, nodes: Iterable[GaussianNode], *, provenance: Provenance | None = None):
         self._model = GaussianModel(nodes, provenance)
         self._graph = self._model.graph
-        self._conditioner = Conditioner(self._model)
+        self._conditioner = self._context = Conditioner(self._model)
+        self._names = self._graph.names
 
     def __repr__(self) -> str:
         sizes = f"{counted(len(self.variables), 'variable')} and {counted(len(self.edges), 'edge')}"
         return f"<GaussianNetwork of {sizes}: {listed(self.variables)}>"
-
-    @cached_property
-    def _answerer(self) -> GaussianAnswerer:
-        return GaussianAnswerer(self._conditioner)
 
     @property
     def nodes(self) -> list[GaussianNode]:
@@ -79,18 +85,6 @@ class GaussianNetwork(Askable):
         10.0
         """
         return list(self._model.nodes)
-
-    @property
-    def variables(self) -> list[Name]:
-        """The names, in the order given.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B")]).variables
-        ['A', 'B']
-        """
-        return list(self._graph.names)
 
     @property
     def edges(self) -> list[tuple[Name, Name]]:
@@ -191,7 +185,7 @@ class GaussianNetwork(Askable):
         belief = self._conditioner.belief(self._model.findings(given))
         names, means, sds = [self._graph.names[v] for v in targets], belief.means[targets], belief.sds[targets]
         if isinstance(target, str) or not isinstance(target, Iterable):
-            return mean_and_sd(names[0], means[0], sds[0])
+            return label_moments(names[0], means[0], sds[0])
         return pd.DataFrame({"mean": means, "sd": sds}, pd.Index(names, name="variable"))
 
     def covariance(self, given: Given = None) -> pd.DataFrame:
@@ -429,39 +423,10 @@ class GaussianNetwork(Askable):
         >>> net = bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parents={"A": 2})])
         >>> net.draw({"B": 10}).save("numbers.svg")
         """
-        from bayeswork.gaussian.pictures import draw_gaussian
-        from bayeswork.network.pictures import VIEWS, Scene
 
         position = None if target is None else self._graph.variables.position(target)
         scene = Scene(self._graph, Evidence({}, {}), target=position, title=title)
         return draw_gaussian(self._conditioner, self._model.findings(given), scene, VIEWS.match(show))
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the network to a file, whole or not at all.
-
-        Parameters
-        ----------
-        path : path
-            A name that ends in .toml, or .toml.gz for gzip.
-
-        Raises
-        ------
-        FormatError
-            For any other name.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.GaussianNetwork([bw.GaussianNode("A")]).save("numbers.toml")
-        >>> bw.load("numbers.toml")
-        <GaussianNetwork of 1 variable and 0 edges: A>
-        """
-        from bayeswork.gaussian.formats import gaussian_lines
-        from bayeswork.network.formats.files import is_toml, write_lines
-
-        if not is_toml(path):
-            raise FormatError("only TOML can hold a Gaussian network, so the name must end in .toml", path)
-        write_lines(gaussian_lines(self._model), path)
 
     @classmethod
     def from_pgmpy(cls, model: "LinearGaussianBayesianNetwork") -> "GaussianNetwork":
@@ -486,7 +451,6 @@ class GaussianNetwork(Askable):
         >>> bw.GaussianNetwork.from_pgmpy(bw.GaussianNetwork([bw.GaussianNode("A")]).to_pgmpy()).variables
         ['A']
         """
-        from bayeswork.gaussian.formats import gaussian_from_pgmpy
 
         return GaussianNetwork(gaussian_from_pgmpy(model))
 
@@ -503,6 +467,26 @@ class GaussianNetwork(Askable):
         >>> bw.GaussianNetwork([bw.GaussianNode("A")]).to_pgmpy().check_model()
         True
         """
-        from bayeswork.gaussian.formats import gaussian_to_pgmpy
 
         return gaussian_to_pgmpy(self._model.nodes)
+
+
+def _read_toml(spec: Specification) -> GaussianNetwork:
+    nodes, provenance = read_gaussian(spec.keys)
+    return GaussianNetwork(nodes, provenance=provenance)
+
+
+def _write_toml(network: GaussianNetwork, path: str | PathLike[str]) -> None:
+    if not is_toml(path):
+        raise FormatError("only TOML can hold a Gaussian network, so the name must end in .toml", path)
+    write_lines(gaussian_lines(network._model), path)
+
+
+KIND = Kind(
+    name="gaussian",
+    model_class=GaussianNetwork,
+    read=_read_toml,
+    write=_write_toml,
+    questions=QUESTIONS,
+    reference="bayeswork.check.reference.gaussian:make_reference",
+)

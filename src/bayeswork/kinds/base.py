@@ -1,44 +1,64 @@
-"""State codes."""
+"""The base class of every kind of network: asking, saving and pickling through its `Kind`."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
-from bayeswork.kinds.evaluator import Answerer, Value
+from bayeswork.core.codes import Given
+from bayeswork.core.errors import ModelError
+from bayeswork.core.labels import Name
+from bayeswork.kinds.evaluator import Answer, Evaluator
+from bayeswork.kinds.registry import NETWORK_KINDS, find_kind
+from bayeswork.render.picture import Picture
 
-if TYPE_CHECKING:
-    from bayeswork.kinds.evaluator import Tutor
 
+class BaseNetwork(ABC):
+    """A network of any kind.
 
-class Askable:
-    """Any kind of network that answers questions. It supplies an answerer, and a tutor for the working."""
+    A subclass names its kind in the registry, and sets `_names` to its variables and `_context` to the first argument
+    of its kind's `Questions`.
+    """
 
-    @cached_property
-    def _answerer(self) -> Answerer:
-        raise NotImplementedError
+    _kind_name: ClassVar[str]
+    _names: tuple[Name, ...]
+    _context: Any
 
-    def _tutor(self) -> "Tutor":
-        from bayeswork.kinds.evaluator import Tutor
+    @property
+    def variables(self) -> list[Name]:
+        """The names of the variables, decisions included, in the order given."""
+        return list(self._names)
 
-        return Tutor(self._answerer)
+    @property
+    @abstractmethod
+    def nodes(self) -> Sequence[Any]:
+        """The nodes, in the order given."""
 
-    def ask(self, question: str) -> Value:
+    @abstractmethod
+    def draw(
+        self, given: Given = None, *, show: str = "beliefs", target: Name | None = None, title: str | None = None
+    ) -> Picture:
+        """Draw the network with its posterior given the evidence, its parameters, or its graph alone."""
+
+    def ask(self, question: str) -> Answer:
         """Answer a question written as a textbook writes it.
 
         Parameters
         ----------
         question : str
-            Such as "P(Rain=yes | Late=yes)", "1 - P(Rain=yes or Late=yes)" or "A _|_ B | C". It is parsed and
-            never evaluated. docs/questions.md lists every form.
+            Such as "P(Rain=yes | Late=yes)", "1 - P(Rain=yes or Late=yes)" or "A _|_ B | C". It is parsed, and never
+            run as code. docs/questions.md lists every form.
 
         Returns
         -------
         float, int, bool, state, tuple, list or pandas.Series
-            A number, a truth, the best state or states, a list of variables, or a distribution.
+            A number, a truth value, the most probable state or states, a list of variables, or a distribution.
 
         Raises
         ------
         BayesworkError
-            If the question cannot be read, names what the network lacks, or gives impossible evidence.
+            If the question cannot be parsed, names an unknown variable or state, or has impossible evidence.
 
         Examples
         --------
@@ -49,9 +69,58 @@ class Askable:
         >>> net.ask("Rain _|_ Late | Traffic")
         True
         """
-        return self._answerer.ask(question)
+        return self._evaluator.ask(question)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the network to a file, atomically.
+
+        Parameters
+        ----------
+        path : path
+            Its suffix names the format. Every kind of network can be saved, whole, as .toml, and a discrete one also
+            as .bif, .net or .xdsl. Add .gz for gzip.
+
+        Raises
+        ------
+        FormatError
+            If the format cannot hold the network.
+        """
+        if write := find_kind(self._kind_name).write:
+            write(self, path)
+
+    @cached_property
+    def _evaluator(self) -> Evaluator[Any]:
+        return Evaluator(find_kind(self._kind_name).questions, self._context)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The evaluator holds functions and a cache, and is rebuilt on demand.
+        return {name: value for name, value in vars(self).items() if name != "_evaluator"}
+
+    if not TYPE_CHECKING:  # a type checker should still report a missing attribute
+
+        def __getattr__(self, name: str) -> Any:
+            return _refuse_attribute(self, name)
 
 
-def tutor_of(network: Askable) -> "Tutor":
-    """What works out questions on any kind of network. Its `answerer` answers them."""
-    return network._tutor()
+def get_evaluator(network: BaseNetwork) -> Evaluator[Any]:
+    """Return the network's evaluator, for the commands and the check."""
+    return network._evaluator
+
+
+def get_kind_name(network: BaseNetwork) -> str:
+    return network._kind_name
+
+
+def _refuse_attribute(network: BaseNetwork, name: str) -> Any:
+    """Name the kinds of network that have an attribute which this one lacks. A method refuses when it is called."""
+    classes = [] if name.startswith("_") else [find_kind(kind).model_class for kind in NETWORK_KINDS]
+    owners = [owner for owner in classes if hasattr(owner, name)]
+    if not owners:
+        raise AttributeError(f"{type(network).__name__!r} object has no attribute {name!r}", name=name, obj=network)
+
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
+        own_class = find_kind(network._kind_name).model_class
+        others = " or a ".join(owner.__name__ for owner in owners)
+        raise ModelError(f"A {own_class.__name__} has no `{name}`, which needs a {others}")
+
+    return refuse if callable(getattr(owners[0], name)) else refuse()

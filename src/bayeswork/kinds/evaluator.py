@@ -1,24 +1,24 @@
-"""Worked solutions for questions written as text."""
+"""Evaluation of a parsed question on any kind of model, by a table from each form of question to its functions.
+
+A kind of model supplies `Questions`, whose functions all take the same first argument: a context that holds whatever
+they need, such as an inference engine. `Evaluator` adds what does not depend on the kind: parsing, arithmetic,
+comparisons, odds, and the steps that join the worked solutions of several terms.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
-from typing import Any, TypeAlias
+from functools import lru_cache, partial
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, State
-from bayeswork.notation.arithmetic import (
-    NEARLY_CERTAIN,
-    SMALLEST_ACCURATE,
-    calculate,
-    odds,
-)
-from bayeswork.notation.shortcut import read_plain
+from bayeswork.notation.arithmetic import NEARLY_CERTAIN, SMALLEST_ACCURATE, calculate, odds
+from bayeswork.notation.grammar import parse
 from bayeswork.notation.syntax import (
     FORMS,
     AllOf,
@@ -33,201 +33,239 @@ from bayeswork.notation.syntax import (
     calls_in,
     word_for,
 )
+from bayeswork.render.picture import Picture
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
 
-Value: TypeAlias = float | Fraction | State | pd.Series | tuple[State, ...] | list[Name]
-NO_STATES = Labels([], "a state")  # as of a number or a text
+Context = TypeVar("Context")
+Answer: TypeAlias = float | Fraction | State | pd.Series | tuple[State, ...] | list[Name]
+Term: TypeAlias = Call | Separation
 
-_QUESTIONS_KEPT = 4096
+NO_STATES = Labels([], "a state")  # of a variable that holds a number or a text
+
+# Parsing costs more than a warm query, so parsed questions are cached. A larger cache holds more memory per network.
+_PARSE_CACHE_SIZE = 4096
+_OPERATOR_SYMBOLS = {"*": "×", "/": "÷", "-": "−"}
 
 
 class UnansweredError(BayesworkError):
-    """A kind of question that this kind of model has no answer to."""
+    """The model, or the library that stands in for it, has no answer to this question."""
 
 
-class Answerer:
-    """Answers questions on one model.
+class Method(NamedTuple):
+    """The two functions for one form of question.
 
-    A kind of model subclasses this. It defines `states_of`, and `answer_NAME(call)` for each name in FORMS that
-    it can answer. Arithmetic and comparisons on those then come with it.
+    `answer(context, term)` returns the answer. `explain(context, term, **options)` returns a worked solution whose
+    result is that answer; the options are those of `Network.explain`. Without it, the solution has no steps.
     """
 
-    subject = "This model"  # as it starts a message
-    advice = ""  # for a question that it cannot answer
+    answer: Callable[[Any, Any], Any]
+    explain: Callable[..., Working] | None = None
 
-    def states_of(self, name: str) -> Labels | None:
-        """The states of the variable that the text names, or None if it names none. A number has no states."""
-        raise NotImplementedError
 
-    def choices(self, call: Call) -> tuple[State, ...]:
-        """The names that the answer to a call such as `best` is chosen from."""
-        return tuple(state for name in call.targets for state in (self.states_of(name) or NO_STATES).labels)
+@dataclass(frozen=True)
+class Questions(Generic[Context]):
+    """How one kind of model, or its reference implementation, answers questions.
 
-    def read(self, text: str) -> Parsed:
-        """The question's record. Recent ones are kept."""
+    Attributes
+    ----------
+    noun
+        The model as the subject of an error message, such as "A Gaussian network".
+    methods
+        The functions for each name in `FORMS` that it answers. "odds" follows from "probability" unless it is listed.
+    find_states
+        Gives the states of the variable with this name, or None if there is no such variable.
+    log_probability
+        Needed where a probability can underflow. By default it is the logarithm of "probability".
+    list_candidates
+        Gives the names from which a call such as `best` chooses. By default they are the states of its variables.
+    is_also_right
+        Says whether some names are another right answer, as another minimal set is for `backdoor`.
+    count_extra_digits
+        Gives the digits to print beyond the usual, as for a mean of 1000000006.4 whose sd is 2.
+    solution_methods
+        The values that the option `method` may take. It is checked even for a question that does not use it.
+    draw
+        Gives the picture that goes with a question's worked solution.
+    advice
+        The end of the message for a form that it does not answer.
+    """
+
+    noun: str
+    methods: Mapping[str, Method]
+    find_states: Callable[[Context, str], Labels | None]
+    log_probability: Callable[[Context, Call], float] | None = None
+    list_candidates: Callable[[Context, Call], tuple[State, ...] | None] = lambda context, call: None
+    is_also_right: Callable[[Context, Call, Sequence[str]], bool] = lambda context, call, names: False
+    count_extra_digits: Callable[[Context, Term], int] = lambda context, term: 0
+    solution_methods: Labels | None = None
+    draw: Callable[[Context, Parsed], Picture] | None = None
+    advice: str = ""
+
+
+class Evaluator(Generic[Context]):
+    """A kind's `Questions` bound to one model's context."""
+
+    def __init__(self, questions: Questions[Context], context: Context):
+        self.questions, self.context = questions, context
+        self.find_states = partial(questions.find_states, context)
+        self.is_also_right = partial(questions.is_also_right, context)
+        self.count_extra_digits = partial(questions.count_extra_digits, context)
+        self._parse = lru_cache(_PARSE_CACHE_SIZE)(partial(parse, vocabulary=self.find_states))
+
+    def parse(self, text: str) -> Parsed:
+        """Parse a question, using the model's names to split it into tokens."""
         if not isinstance(text, str):
             raise BayesworkError(f"A question is text such as 'P(Rain=yes | Late=yes)', not {text!r}")
-        question = self._kept.get(text)
-        if question is None:
-            if len(self._kept) >= _QUESTIONS_KEPT:
-                self._kept.clear()
-            question = self._kept[text] = read_plain(text, self.states_of) or self._parse(text)
-        return question
+        return self._parse(text)
 
-    @cached_property
-    def _kept(self) -> dict[str, Parsed]:
-        return {}
+    def ask(self, text: str) -> Answer:
+        return self.evaluate(self.parse(text))
 
-    def _parse(self, text: str) -> Parsed:
-        from bayeswork.notation.grammar import parse
-
-        return parse(text, self.states_of)
-
-    def ask(self, text: str) -> Value:
-        return self.evaluate(self.read(text))
-
-    def evaluate(self, question: Parsed) -> Value:
-        if isinstance(question, Call | Separation):
+    def evaluate(self, question: Parsed) -> Answer:
+        """Answer a whole question: one term, or arithmetic and comparisons on several."""
+        if isinstance(question, Term):
             return self.answer(question)
         value = calculate(question, self.answer, self.log_probability)
         return float(value) if isinstance(value, Fraction) else value
 
-    def can_answer(self, function: str) -> bool:
-        return hasattr(self, "answer_probability" if function == "odds" else f"answer_{function}")
+    def can_answer(self, form: str) -> bool:
+        return ("probability" if form == "odds" else form) in self.questions.methods
 
-    def answer(self, call: Call | Separation) -> Any:
-        """The form decides what kind of Value this is."""
-        method = getattr(self, f"answer_{call.function}", None)
-        if method is None:
-            known = ", ".join(dict.fromkeys(word_for(name) for name in FORMS if self.can_answer(name)))
-            problem = f"{self.subject} cannot answer {word_for(call.function)}(...) like this"
-            raise UnansweredError(f"{problem}. It answers {known}{self.advice}")
-        return method(call)
-
-    def idle_digits(self, call: Call | Separation) -> int:
-        """How many leading digits of the call's answer say nothing, as in a mean of 1000000006.4 with an sd of 2."""
-        return 0
-
-    def is_also_right(self, call: Call, names: Sequence[str]) -> bool:
-        """Whether these names answer a call that has several right answers, as `backdoor` may."""
-        return False
+    def answer(self, term: Term) -> Any:
+        """Answer one term. Its form decides the type of the answer."""
+        if method := self.questions.methods.get(term.function):
+            return method.answer(self.context, term)
+        if isinstance(term, Call) and term.function == "odds":
+            return self._answer_odds(term)
+        known = ", ".join(dict.fromkeys(word_for(form) for form in FORMS if self.can_answer(form)))
+        problem = f"{self.questions.noun} cannot answer {word_for(term.function)}(...) like this"
+        raise UnansweredError(f"{problem}. It answers {known}{self.questions.advice}")
 
     def log_probability(self, call: Call) -> float:
-        """Override this where a probability can be too small for a float."""
+        if self.questions.log_probability:
+            return self.questions.log_probability(self.context, call)
         probability = self.answer(call)
         return math.log(probability) if probability else -math.inf
 
-    def answer_odds(self, call: Call) -> float:
-        chance = self.answer(replace(call, function="probability"))
-        against = 1 - chance
-        if chance > NEARLY_CERTAIN:
+    def list_candidates(self, call: Call) -> tuple[State, ...]:
+        """List the names from which the answer to a call such as `best` or `blanket` is chosen."""
+        candidates = self.questions.list_candidates(self.context, call)
+        if candidates is not None:
+            return candidates
+        return tuple(state for name in call.targets for state in (self.find_states(name) or NO_STATES).labels)
+
+    def explain(self, text: str, **options: Any) -> Working:
+        """Return the worked solution of a whole question, with the answer as its result."""
+        if self.questions.solution_methods and "method" in options:
+            self.questions.solution_methods.match(options["method"])
+        question = self.parse(text)
+        if isinstance(question, Term):
+            working = self._explain_and_conclude(text, question, options)
+        else:
+            working = self._explain_calculation(text, question, options)
+        if self.questions.draw:
+            working.picture = working.picture or self.questions.draw(self.context, question)
+        return working
+
+    def explain_term(self, term: Term, **options: Any) -> Working:
+        """Return the worked solution of one term, without a closing step that states the answer."""
+        if isinstance(term, Call) and term.function == "odds":
+            return self._explain_odds(term, options)
+        method = self.questions.methods.get(term.function)
+        if method is None or method.explain is None:
+            return Working(str(term), [], self.answer(term))
+        return method.explain(self.context, term, **options)
+
+    def _answer_odds(self, call: Call) -> float:
+        probability = self.answer(replace(call, function="probability"))
+        complement = 1 - probability
+        if probability > NEARLY_CERTAIN:  # the subtraction has lost digits
             with suppress(BayesworkError):  # not every kind of model takes `not`
-                against = self.answer(replace(call, function="probability", events=(Not(AllOf(call.events)),)))
-        return odds(chance, against)
+                complement = self.answer(replace(call, function="probability", events=(Not(AllOf(call.events)),)))
+        return odds(probability, complement)
+
+    def _explain_odds(self, call: Call, options: dict[str, Any]) -> Working:
+        working = self.explain_term(replace(call, function="probability"), **options)
+        probability = working.result
+        has_lost_digits = isinstance(probability, float) and probability > NEARLY_CERTAIN
+        result = self.answer(call) if has_lost_digits else odds(probability, 1 - probability)
+        formula = Formula(str(call), " = ", probability, " ÷ (1 − ", probability, ") = ", result)
+        step = Step("Odds", "Divide the event's probability by that of its complement.", [formula])
+        return Working(str(call), [*working.steps, step], result)
+
+    def _explain_and_conclude(self, text: str, term: Term, options: dict[str, Any]) -> Working:
+        working, is_statement = self.explain_term(term, **options), isinstance(term, Separation)
+        if working.steps and (is_statement or isinstance(working.result, pd.Series)):
+            return working  # its last step already states the answer
+        conclusion = state_answer(text, working.result, is_statement)
+        return Working(working.title, [*working.steps, conclusion], working.result)
+
+    def _explain_calculation(self, text: str, question: Quantity | Comparison, options: dict[str, Any]) -> Working:
+        results: dict[Term, Any] = {}
+        steps = []
+        for term in dict.fromkeys(calls_in(question)):
+            working = self.explain_term(term, **options)
+            results[term] = working.result
+            if working.steps:
+                steps.append(Step(f"Find {term}", steps=working.steps))
+
+        def log_probability(call: Call) -> float:
+            return math.log(results[call]) if results[call] > SMALLEST_ACCURATE else self.log_probability(call)
+
+        answer = calculate(question, results.__getitem__, log_probability)
+        if isinstance(answer, Fraction) and not options.get("exact"):
+            answer = float(answer)
+        formulas = [Formula(str(term), " = ", result) for term, result in results.items()]
+        if isinstance(question, Comparison):
+            for label, side in [("Left side = ", question.left), ("Right side = ", question.right)]:
+                formulas.append(Formula(label, _prefer_decimal(calculate(side, results.__getitem__, log_probability))))
+            conclusion = Step("Compare", f"{text} is {format_answer(answer)}.", formulas)
+        else:
+            formulas.append(Formula(text, " = ", _substitute(question, results), " = ", answer))
+            conclusion = Step("Answer", formulas=formulas)
+        return Working(text, [*steps, conclusion], answer)
 
 
-_TYPESET = {"*": "×", "/": "÷", "-": "−"}
-
-
-def answer_text(answer: Value) -> str:
-    """An answer that is not a number, as a text prints it."""
+def format_answer(answer: Answer) -> str:
+    """Write a truth, a state or a list of names as a textbook prints it."""
     if isinstance(answer, tuple | list):
-        return ", ".join(map(answer_text, answer)) or "none"
+        return ", ".join(map(format_answer, answer)) or "none"
     return str(answer).lower() if isinstance(answer, bool) else str(answer)
 
 
-def answer_step(question: str, answer: Value, is_statement: bool = False) -> Step:
-    """A step that states an answer. A statement is a question that is true or false."""
+def state_answer(question: str, answer: Answer, is_statement: bool = False) -> Step:
+    """Return the closing step of a worked solution. A statement is a question that is true or false."""
     if isinstance(answer, pd.Series):
         states = answer.index.to_frame().astype(str).to_numpy().tolist()
         rows = [[*key, value] for key, value in zip(states, answer, strict=True)]
         return Step("Answer", tables=[Table([*map(str, answer.index.names), question], rows)])
     if is_statement:
-        return Step("Answer", f"{question} is {answer_text(answer)}.")
+        return Step("Answer", f"{question} is {format_answer(answer)}.")
     if isinstance(answer, float | Fraction | int) and not isinstance(answer, bool):
         return Step("Answer", formulas=[Formula(question, " = ", answer)])
-    return Step("Answer", formulas=[Formula(question, " = ", answer_text(answer))])
+    return Step("Answer", formulas=[Formula(question, " = ", format_answer(answer))])
 
 
-class Tutor:
-    """Works out the questions that an answerer answers.
-
-    A kind of model subclasses this, and defines `work_NAME(call, **options)` for each name in FORMS that has steps
-    to show. The result of that Working is the call's answer. The options are those of `Network.explain`.
-    """
-
-    def __init__(self, answerer: Answerer):
-        self.answerer = answerer
-
-    def work(self, call: Call | Separation, **options: Any) -> Working:
-        """The working of one call. A form with no method has no steps."""
-        method = getattr(self, f"work_{call.function}", None)
-        return Working(str(call), [], self.answerer.answer(call)) if method is None else method(call, **options)
-
-    def work_odds(self, call: Call, **options: Any) -> Working:
-        working = self.work(replace(call, function="probability"), **options)
-        chance = working.result
-        has_lost_digits = isinstance(chance, float) and chance > NEARLY_CERTAIN
-        result = self.answerer.answer(call) if has_lost_digits else odds(chance, 1 - chance)
-        formula = Formula(str(call), " = ", chance, " ÷ (1 − ", chance, ") = ", result)
-        step = Step("Odds", "Divide the event's probability by that of its complement.", [formula])
-        return Working(str(call), [*working.steps, step], result)
-
-    def explain(self, text: str, **options: Any) -> Working:
-        """The working of a whole question, with the answer as its result."""
-        question = self.answerer.read(text)
-        if not isinstance(question, Call | Separation):
-            return self._calculation(text, question, options)
-        working = self.work(question, **options)
-        if working.steps and (isinstance(question, Separation) or isinstance(working.result, pd.Series)):
-            return working
-        last = answer_step(text, working.result, isinstance(question, Separation))
-        return Working(working.title, [*working.steps, last], working.result)
-
-    def _calculation(self, text: str, question: Quantity | Comparison, options: dict[str, Any]) -> Working:
-        results: dict[Call | Separation, Any] = {}
-        steps = []
-        for call in dict.fromkeys(calls_in(question)):
-            working = self.work(call, **options)
-            results[call] = working.result
-            if working.steps:
-                steps.append(Step(f"Find {call}", steps=working.steps))
-
-        def log_probability(call: Call) -> float:
-            return math.log(results[call]) if results[call] > SMALLEST_ACCURATE else self.answerer.log_probability(call)
-
-        answer = calculate(question, results.__getitem__, log_probability)
-        if isinstance(answer, Fraction) and not options.get("exact"):
-            answer = float(answer)
-        formulas = [Formula(str(call), " = ", result) for call, result in results.items()]
-        if isinstance(question, Comparison):
-            for side, quantity in [("Left side = ", question.left), ("Right side = ", question.right)]:
-                formulas.append(Formula(side, _shown(calculate(quantity, results.__getitem__, log_probability))))
-            last = Step("Compare", f"{text} is {answer_text(answer)}.", formulas)
-        else:
-            last = Step("Answer", formulas=[*formulas, Formula(text, " = ", _filled(question, results), " = ", answer)])
-        return Working(text, [*steps, last], answer)
-
-
-def _shown(number: float | Fraction) -> float | Fraction:
-    """A typed decimal stays a decimal."""
+def _prefer_decimal(number: float | Fraction) -> float | Fraction:
+    """Turn a fraction with a short decimal expansion into a float, so that a typed 0.25 is not shown as 1/4."""
     return float(number) if isinstance(number, Fraction) and 10**20 % number.denominator == 0 else number
 
 
-def _filled(quantity: Quantity, results: dict[Call | Separation, Any], bracketed: bool = False) -> Formula:
-    """The calculation with each call's number in its place."""
+def _substitute(quantity: Quantity, results: dict[Term, Any], is_operand: bool = False) -> Formula:
+    """Write the calculation with each term replaced by its value."""
     match quantity:
         case Call():
             result = results[quantity]
-            return Formula("(", result, ")") if isinstance(result, Fraction) and bracketed else Formula(result)
+            return Formula("(", result, ")") if isinstance(result, Fraction) and is_operand else Formula(result)
         case Applied(function, operand):
-            return Formula(f"{function}(", _filled(operand, results), ")")
+            return Formula(f"{function}(", _substitute(operand, results), ")")
         case Calculation([first, *others], signs):
-            formula = _filled(first, results, bracketed=True)
+            formula = _substitute(first, results, is_operand=True)
             for sign, operand in zip(signs, others, strict=True):
-                formula = Formula(formula, f" {_TYPESET.get(sign, sign)} ", _filled(operand, results, bracketed=True))
-            return Formula("(", formula, ")") if bracketed else formula
+                symbol = _OPERATOR_SYMBOLS.get(sign, sign)
+                formula = Formula(formula, f" {symbol} ", _substitute(operand, results, is_operand=True))
+            return Formula("(", formula, ")") if is_operand else formula
         case Fraction():
-            return Formula(_shown(quantity))
+            return Formula(_prefer_decimal(quantity))
     return Formula(str(quantity))

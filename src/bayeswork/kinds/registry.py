@@ -1,84 +1,64 @@
-"""Opening a saved network of any kind."""
+"""The interface of a kind of model, and the lazy registry of kinds.
 
+To add a kind, define a `Kind` in its own package, write its reference implementation in `check/reference/`, and add
+a line here. Kinds are named by import path, so that using one does not load the others.
+"""
+
+from collections.abc import Callable
+from functools import cache
 from os import PathLike
-from typing import Any, TypeAlias
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
-from bayeswork.core.errors import BayesworkError, FormatError, ModelError
-from bayeswork.core.files import check_format, checked, read_toml
-from bayeswork.core.labels import Labels
-from bayeswork.gaussian.formats import read_gaussian
-from bayeswork.gaussian.network import GaussianNetwork
-from bayeswork.network.cpts import RowSumError
-from bayeswork.network.formats import files, toml
-from bayeswork.network.network import Network
-from bayeswork.temporal.network import TemporalNetwork
-from bayeswork.temporal.slices import read_temporal
+from bayeswork.kinds.evaluator import Questions
+from bayeswork.kinds.specification import Specification
 
-AnyNetwork: TypeAlias = Network | GaussianNetwork | TemporalNetwork
+DISCRETE = "discrete"  # the kind of a network file that names none
 
-_KINDS = Labels(["gaussian", "temporal"], "a kind of network; a discrete network names none")
+NETWORK_KINDS = {
+    DISCRETE: "bayeswork.network.network:KIND",
+    "gaussian": "bayeswork.gaussian.network:KIND",
+    "temporal": "bayeswork.temporal.network:KIND",
+}
+CLASSIFIER_KINDS = {
+    "classifier": "bayeswork.naive_bayes.questions:NAIVE_BAYES",
+    "text classifier": "bayeswork.naive_bayes.text_questions:TEXT_CLASSIFIER",
+    "authorship": "bayeswork.naive_bayes.text_questions:AUTHORSHIP",
+}
 
 
-def load(path: str | PathLike[str], *, rescale: bool = False) -> AnyNetwork:
-    """Read a network from a file.
+class Kind(NamedTuple):
+    """What `load`, `save`, `ask` and `check` need to know about a kind of model.
 
-    Parameters
+    Attributes
     ----------
-    path : path
-        Its suffix names the format: .toml, .bif, .net, .xdsl, or .xml for XMLBIF. The file may be gzipped.
-    rescale : bool
-        For another tool's file: divide each row of a table by its sum, however far that is from 1.
-
-    Returns
-    -------
-    Network
-        Or the kind of network that a TOML file holds.
-
-    Raises
-    ------
-    FormatError
-        If the file cannot be read. It has the `path` and, where there is one, the `line`.
-    ModelError
-        If the network in it is not valid.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> bw.example("burglary").network.save("burglary.bif")
-    >>> bw.load("burglary.bif").parents("Alarm")
-    ['Burglary', 'Earthquake']
+    name
+        Its key in the registry. For a network, this is the value of `kind` in its TOML file.
+    model_class
+        The class that users hold.
+    read
+        Builds the model from its TOML keys.
+    questions
+        The table from each form of question to the functions that answer and explain it.
+    reference
+        The import path of a function that takes the `check.models.ClaimedModel`, and returns an `Evaluator` that
+        answers in plain pgmpy or scikit-learn.
+    write
+        Saves a network to a path. Classifiers have no file format.
+    make_context
+        Builds the context for `questions` from a classifier and its specification. A network holds its own.
     """
-    try:
-        if files.is_toml(path):
-            return from_document(read_toml(path))
-        return _from_other_tool(path, rescale)
-    except FormatError as error:
-        raise FormatError(error.message, path, error.line) from None
-    except BayesworkError as error:
-        raise type(error)(f"{path}: {error}") from None
+
+    name: str
+    model_class: type
+    read: Callable[[Specification], Any]
+    questions: Questions[Any]
+    reference: str
+    write: Callable[[Any, str | PathLike[str]], None] | None = None
+    make_context: Callable[[Any, Specification], Any] | None = None
 
 
-def from_document(document: dict[str, Any]) -> AnyNetwork:
-    """The network that the keys of a TOML file describe."""
-    check_format(document, toml.FORMAT)
-    kind = _KINDS.match(document["kind"]) if "kind" in document else None
-    if kind == "gaussian":
-        gaussians, provenance = read_gaussian(document)
-        return GaussianNetwork(gaussians, provenance=provenance)
-    if kind == "temporal":
-        return TemporalNetwork(*read_temporal(document))
-    keys = checked(document, toml.NetworkKeys, "a network file")
-    nodes = toml.read_nodes(keys.nodes)
-    if keys.joint is not None:
-        return Network.from_joint(toml.read_joint(keys.joint)).replace(*nodes)
-    if not nodes:
-        raise FormatError("the file declares no variables")
-    return Network(nodes, provenance=toml.read_provenance(keys.provenance))
-
-
-def _from_other_tool(path: str | PathLike[str], rescale: bool) -> Network:
-    nodes, provenance = files.read_other_format(path, rescale)
-    try:
-        return Network(nodes, provenance=provenance)
-    except RowSumError as error:
-        raise ModelError(f"{error}. To rescale such rows, use rescale=True or `bayeswork convert --rescale`") from None
+@cache
+def find_kind(name: str) -> Kind:
+    """Import and return the kind with this name."""
+    return resolve_name((NETWORK_KINDS | CLASSIFIER_KINDS)[name])

@@ -1,16 +1,24 @@
-"""The keys that describe a model in a claims file or a text."""
+"""The specification of a model: its TOML keys in a network file, a claims file or a text, and the data they name."""
 
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
+import pandas as pd
 
 from bayeswork.core.errors import ModelError
 from bayeswork.core.files import check_keys, checked
-from bayeswork.core.labels import Name
+from bayeswork.core.labels import Labels, Name, Names
 from bayeswork.smoothing import BDeu, MEstimate, Smoothing
+from bayeswork.tables.columns import row_weights
+from bayeswork.tables.reader import Sheet, read_sheet
 
 
 class ModelKeys(msgspec.Struct):
+    """The type and default of each key of a model in a claims file. docs/authors.md describes them."""
+
     network: str | dict[str, Any] = ""
     nodes: dict[str, Any] = {}
     joint: dict[str, Any] = {}
@@ -38,55 +46,6 @@ class ModelKeys(msgspec.Struct):
 MODEL_KEYS = ModelKeys.__struct_fields__
 
 
-class _KindKeys(NamedTuple):
-    kind: str
-    needed: set[str]
-    optional: list[str]
-
-
-_ON_NETWORKS = ["order", "utility", "working"]
-_FOR_EM = ["data", "weights", "steps"]
-# The first that fits is the one.
-_KINDS = [
-    _KindKeys("network", {"network"}, [*_ON_NETWORKS, *_FOR_EM]),
-    _KindKeys("network", {"joint"}, ["nodes", *_ON_NETWORKS, *_FOR_EM]),
-    _KindKeys("network", {"nodes"}, [*_ON_NETWORKS, *_FOR_EM]),
-    _KindKeys("learnt network", {"data", "edges"}, ["smoothing", "categorical", "weights", *_ON_NETWORKS]),
-    _KindKeys("graph", {"edges"}, ["order"]),
-    _KindKeys("classifier", {"data", "target"}, ["smoothing", "smooth_prior", "ddof", "categorical", "gaussians"]),
-    _KindKeys("authorship", {"data", "authors"}, ["candidates", "words", "smoothing"]),
-    _KindKeys("text classifier", {"documents"}, ["kind", "smoothing"]),
-]
-
-
-def _kind_keys(keys: dict[str, Any]) -> _KindKeys | None:
-    return next((kind for kind in _KINDS if keys.keys() >= kind.needed), None)
-
-
-def kind_of(keys: dict[str, Any]) -> str | None:
-    found = _kind_keys(keys)
-    return found.kind if found else None
-
-
-def check_kind(keys: dict[str, Any]) -> None:
-    """Refuse keys that make no kind of model, or that this kind would ignore."""
-    found = _kind_keys(keys)
-    if found is None:
-        raise ModelError(
-            "A model needs a network, nodes, joint, edges, documents, or data with edges, target or authors"
-        )
-    known = [*sorted(found.needed), *found.optional]
-    check_keys(keys, [*known, "names"] if "data" in keys else known, f"a model of the kind {found.kind}")
-    if "data" not in keys and keys.keys() & {"steps", "weights"}:
-        raise ModelError('steps and weights need data, as in data = "cases.csv"')
-
-
-def pairs(rows: list[Any], rule: str) -> list[tuple[str, str]]:
-    if not all(isinstance(row, list) and [type(cell) for cell in row] == [str, str] for row in rows):
-        raise ModelError(rule)
-    return list(map(tuple, rows))
-
-
 class _MEstimateKeys(msgspec.Struct):
     m: float
     p: dict[Any, Any] | None = None
@@ -96,34 +55,121 @@ class _BDeuKeys(msgspec.Struct):
     bdeu: float
 
 
-def read_smoothing(smoothing: float | dict[str, Any]) -> Smoothing:
+class _Schema(NamedTuple):
+    """One way to specify a model."""
+
+    name: str
+    required: set[str]
+    optional: list[str]
+
+
+_NETWORK_KEYS = ["order", "utility", "working"]
+_EM_KEYS = ["data", "weights", "steps"]
+# A specification follows the first schema whose required keys it has.
+_SCHEMAS = [
+    _Schema("network", {"network"}, [*_NETWORK_KEYS, *_EM_KEYS]),
+    _Schema("network", {"joint"}, ["nodes", *_NETWORK_KEYS, *_EM_KEYS]),
+    _Schema("network", {"nodes"}, [*_NETWORK_KEYS, *_EM_KEYS]),
+    _Schema("learnt network", {"data", "edges"}, ["smoothing", "categorical", "weights", *_NETWORK_KEYS]),
+    _Schema("graph", {"edges"}, ["order"]),
+    _Schema("classifier", {"data", "target"}, ["smoothing", "smooth_prior", "ddof", "categorical", "gaussians"]),
+    _Schema("authorship", {"data", "authors"}, ["candidates", "words", "smoothing"]),
+    _Schema("text classifier", {"documents"}, ["kind", "smoothing"]),
+]
+
+
+class Specification:
+    """The TOML `keys` of one model, whose paths are relative to `folder`. Files are read when first needed."""
+
+    def __init__(self, keys: dict[str, Any], folder: Path):
+        self.keys, self.folder = keys, folder
+        self._schema = next((schema for schema in _SCHEMAS if keys.keys() >= schema.required), None)
+        self.schema = self._schema.name if self._schema else None
+
+    def check_schema(self) -> None:
+        """Refuse keys that specify no model, or that the model would ignore."""
+        schema, keys = self._schema, self.keys
+        if schema is None:
+            raise ModelError(
+                "A model needs a network, nodes, joint, edges, documents, or data with edges, target or authors"
+            )
+        known = [*sorted(schema.required), *schema.optional]
+        check_keys(keys, [*known, "names"] if "data" in keys else known, f"a model of the kind {schema.name}")
+        if "data" not in keys and keys.keys() & {"steps", "weights"}:
+            raise ModelError('steps and weights need data, as in data = "cases.csv"')
+
+    @cached_property
+    def settings(self) -> ModelKeys:
+        """The keys with their types checked and their defaults filled in."""
+        return checked(self.keys, ModelKeys, "a model")
+
+    def select_options(self, *names: str) -> dict[str, Any]:
+        """Return those of the named keys that are given, as keyword arguments for `learn` or a classifier."""
+        options = {name: self.keys[name] for name in names if name in self.keys}
+        if "smoothing" in options:
+            options["smoothing"] = _read_smoothing(options["smoothing"])
+        if "weights" in options:
+            options["weights"] = self.weights
+        return options
+
+    @cached_property
+    def data(self) -> pd.DataFrame:
+        """The data set that the key `data` names."""
+        if "data" not in self.keys:
+            raise ModelError('The model needs data, as in data = "cases.csv"')
+        sheet = read_sheet(self.folder / self.settings.data, names=self.settings.names)
+        return self._infer_types(sheet).reset_index(drop=True)
+
+    def _infer_types(self, sheet: Sheet) -> pd.DataFrame:
+        return sheet.table(self.settings.categorical)
+
+    @cached_property
+    def columns(self) -> Labels:
+        return Names(self.data.columns, f"a column of {self.settings.data}")
+
+    def get_column(self, name: Name) -> pd.Series:
+        return self.data[self.columns.match(name)]
+
+    @cached_property
+    def target(self) -> Name:
+        """The name of a classifier's class column, as the data set spells it."""
+        return self.columns.match(self.settings.target)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """The number of cases that each row stands for."""
+        name = self.settings.weights
+        column = None if name is None else self.get_column(name)
+        weights = row_weights(self.data, column, f"The column {name} of {self.settings.data}")
+        return np.ones(len(self.data)) if weights is None else weights
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        """The data set without its column of weights."""
+        name = self.settings.weights
+        return self.data if name is None else self.data.drop(columns=self.columns.match(name))
+
+    @cached_property
+    def documents(self) -> list[tuple[str, str]]:
+        """The class and the text of each training document."""
+        rule = 'documents must list a class and a text, as in [["neg", "just boring"]]'
+        return _read_pairs(self.settings.documents, rule)
+
+    @cached_property
+    def edges(self) -> list[tuple[str, str]]:
+        return _read_pairs(self.settings.edges, 'edges must list pairs of names, as in [["Rain", "Traffic"]]')
+
+
+def _read_pairs(rows: list[Any], rule: str) -> list[tuple[str, str]]:
+    if not all(isinstance(row, list) and [type(cell) for cell in row] == [str, str] for row in rows):
+        raise ModelError(rule)
+    return list(map(tuple, rows))
+
+
+def _read_smoothing(smoothing: float | dict[str, Any]) -> Smoothing:
     if not isinstance(smoothing, dict):
         return smoothing
     if "bdeu" in smoothing:
         return BDeu(checked(smoothing, _BDeuKeys, "smoothing").bdeu)
     keys = checked(smoothing, _MEstimateKeys, "smoothing")
     return MEstimate(keys.m, keys.p)
-
-
-class ClusterKeys(msgspec.Struct, forbid_unknown_fields=True):
-    variables: list[Name]
-    tables: list[Name] = []
-
-
-class Derivation(msgspec.Struct):
-    """The `working` key. All of the text's derivation must be spelt out, so that pgmpy can follow it unaided."""
-
-    target: Name | list[Name] = ""
-    given: dict[str, Any] = {}
-    order: list[Name] = []
-    clusters: list[ClusterKeys] = []
-    messages: list[list[int]] = []
-
-
-def read_derivation(keys: dict[str, Any]) -> Derivation:
-    derivation = checked(keys, Derivation, "working")
-    if keys.keys() - {"given"} not in ({"target", "order"}, {"target", "clusters", "messages"}):
-        raise ModelError("The model needs a working with a target and either an order, or clusters and messages")
-    if not all(len(pair) == 2 and min(pair) > 0 for pair in derivation.messages):
-        raise ModelError("messages must list pairs of cluster numbers from 1, as in [[1, 2], [2, 1]]")
-    return derivation

@@ -18,12 +18,13 @@ from bayeswork.core.labels import Name
 from bayeswork.inference.elimination import Plan, Scope
 from bayeswork.inference.em import EM, Stopping, Tables
 from bayeswork.inference.semirings import normalised
+from bayeswork.kinds.evaluator import Evaluator
 from bayeswork.network.batch import expected_counts
 from bayeswork.network.engine import Engine, Goal, Planner
-from bayeswork.network.events import Situation, situation
+from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Node, NoisyOr, Rules, Variable
-from bayeswork.network.questions import DecisionAnswerer
+from bayeswork.network.questions import QUESTIONS
 from bayeswork.notation.syntax import Applied, Calculation, Call, Parsed, mentioned
 from bayeswork.tables.partitions import Partitions
 
@@ -131,24 +132,25 @@ def _updated_node(model: Model, variable: int, cases: np.ndarray, before: np.nda
     return node.changed(table=np.where(touched[..., None], blended, model.entries[variable]), counts=after)
 
 
-class Replay(DecisionAnswerer):
+class Replay(Compiler):
     """Answers for a network as if some of its tables were others."""
 
     def __init__(self, engine: Engine):
         super().__init__(engine)
         self._tables: Mapping[int, np.ndarray] = {}
-        self._situations = cache(lambda call: situation(engine, call))
+        self._situations = cache(super().compile)
         self._engines = cache(_Replaying)
         self._unforced = self._engines(engine)
+        self._evaluator = Evaluator(QUESTIONS, self)
 
     def under(self, tables: Mapping[int, np.ndarray], question: Parsed) -> float:
         self._tables = tables
         self.model = self._unforced.take(tables).model
-        return cast("float", self.evaluate(question))
+        return cast("float", self._evaluator.evaluate(question))
 
-    def situation(self, call: Call) -> Situation:
+    def compile(self, call: Call) -> CompiledQuery:
         engine, event, evidence = self._situations(call)
-        return Situation(self._engines(engine).take(self._tables), event, evidence)
+        return CompiledQuery(self._engines(engine).take(self._tables), event, evidence)
 
 
 class _Replaying(Engine):

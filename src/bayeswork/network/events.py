@@ -4,7 +4,6 @@ An event on one variable is a mask over its states. An event on several is a cha
 added to the network as nodes, so its cost does not double with each variable that it mentions.
 """
 
-import operator
 from typing import NamedTuple
 
 import networkx as nx
@@ -14,6 +13,7 @@ from bayeswork.core.codes import indicator
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import listed
 from bayeswork.core.numbers import read_number
+from bayeswork.kinds.row_counts import ORDERINGS
 from bayeswork.network import graph
 from bayeswork.network.causal import check_identified
 from bayeswork.network.engine import Engine
@@ -22,14 +22,12 @@ from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
 from bayeswork.notation.syntax import AllOf, AnyOf, Call, Event, Is, Not, Soft, mentioned, states_in
 
-ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-
 _GATE_STATES = ("true", "false")
 _HOLDS = np.array([True, False])
 _LONGEST_GATE_NAME = 80
 
 
-class Situation(NamedTuple):
+class CompiledQuery(NamedTuple):
     """A call in the engine's terms. The model's own variables keep their positions in this engine's model."""
 
     engine: Engine
@@ -37,11 +35,23 @@ class Situation(NamedTuple):
     evidence: Evidence
 
 
-def situation(engine: Engine, call: Call) -> Situation:
-    """The engine, event and evidence that answer a call."""
+class Compiler:
+    """Translates calls on one network into events and evidence for its engine."""
+
+    def __init__(self, engine: Engine):
+        self.engine, self.model = engine, engine.model
+
+    def compile(self, call: Call) -> CompiledQuery:
+        """Return the engine, event and evidence that answer a call."""
+        return _compile(self.engine, call)
+
+
+def _compile(engine: Engine, call: Call) -> CompiledQuery:
     model = engine.model
     if call.is_plain:
-        return Situation(engine, read_event(model, call.event) if call.events else {}, read_evidence(model, call.given))
+        return CompiledQuery(
+            engine, read_event(model, call.event) if call.events else {}, read_evidence(model, call.given)
+        )
     circuit = _Circuit(model)
     event = circuit.codes(call.events)
     evidence = circuit.evidence(call.conditions, call.soft)
@@ -50,7 +60,7 @@ def situation(engine: Engine, call: Call) -> Situation:
         _check_intervention(model, call, forced, evidence)
     if forced or circuit.gates:
         engine = Engine(_changed(model, forced, circuit.gates), engine.memory_limit)
-    return Situation(engine, event, evidence)
+    return CompiledQuery(engine, event, evidence)
 
 
 def _check_intervention(model: Model, call: Call, forced: dict[int, int], evidence: Evidence) -> None:

@@ -1,19 +1,15 @@
 """What a graph says about independence, answered by pgmpy. Variables come and go as positions."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import networkx as nx
 
 from bayeswork.core.codes import is_blank
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Name, listed
-from bayeswork.network.conversion import kept_names, kept_network, kept_positions
 from bayeswork.network.evidence import read_evidence
 from bayeswork.network.model import Model
-
-if TYPE_CHECKING:
-    pass
 
 
 def digraph(model: Model) -> nx.DiGraph:
@@ -47,8 +43,8 @@ def n_parameters(model: Model) -> int:
 
 def reachable(model: Model, sources: Iterable[int], observed: Iterable[int]) -> list[int]:
     """The variables that an active trail joins to any of the sources, which are among them."""
-    trails = kept_network(model).active_trail_nodes(kept_names(model, sources), kept_names(model, observed))
-    return kept_positions(model, set().union(*trails.values()))
+    trails = model.pgmpy.active_trail_nodes(_to_pgmpy_names(model, sources), _to_pgmpy_names(model, observed))
+    return _to_positions(model, set().union(*trails.values()))
 
 
 def independent(model: Model, x: Iterable[int], y: Iterable[int], observed: Iterable[int]) -> bool:
@@ -57,18 +53,18 @@ def independent(model: Model, x: Iterable[int], y: Iterable[int], observed: Iter
 
 
 def markov_blanket(model: Model, variable: int) -> list[int]:
-    [name] = kept_names(model, [variable])
-    return kept_positions(model, kept_network(model).get_markov_blanket(name))
+    [name] = _to_pgmpy_names(model, [variable])
+    return _to_positions(model, model.pgmpy.get_markov_blanket(name))
 
 
 def independent_given_parents(model: Model, variable: int) -> list[int]:
     """The variables of which the local Markov statement makes this one independent."""
-    statements = kept_network(model).local_independencies(kept_names(model, [variable])).get_assertions()
-    return kept_positions(model, [name for statement in statements for name in statement.event2])
+    statements = model.pgmpy.local_independencies(_to_pgmpy_names(model, [variable])).get_assertions()
+    return _to_positions(model, [name for statement in statements for name in statement.event2])
 
 
 def moral_edges(model: Model) -> list[tuple[int, ...]]:
-    return sorted(tuple(kept_positions(model, edge)) for edge in kept_network(model).moralize().edges)
+    return sorted(tuple(_to_positions(model, edge)) for edge in model.pgmpy.moralize().edges)
 
 
 class MarkovStatement(NamedTuple):
@@ -81,3 +77,11 @@ class MarkovStatement(NamedTuple):
     def __repr__(self) -> str:
         statement = f"{self.variable} ⊥ {', '.join(map(str, self.others))}"
         return f"{statement} | {', '.join(map(str, self.given))}" if self.given else statement
+
+
+def _to_pgmpy_names(model: Model, variables: Iterable[int]) -> list[str]:
+    return list(map(str, model.get_names(variables)))
+
+
+def _to_positions(model: Model, pgmpy_names: Iterable[str]) -> list[int]:
+    return sorted(map(model.position_of_text.__getitem__, pgmpy_names))

@@ -3,16 +3,16 @@
 A checked set of nodes, numbered for the code that works on arrays.
 """
 
-import copy
 import graphlib
 import math
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -20,6 +20,7 @@ from bayeswork.core.codes import bin_of
 from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.core.labels import Labels, Name, Names, listed
 from bayeswork.core.numbers import as_fraction
+from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork, TabularCPD
 from bayeswork.network.cpts import Axes, finite_entries, noisy_or_entries, probabilities, typed_entries
 from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Utility, Variable
 
@@ -90,11 +91,17 @@ class _IndexWithEqualStates(pd.MultiIndex):
 
 
 class Model:
-    """Nodes that form a valid network. A variable is a position in `nodes`; a state's position is its code.
+    """A validated discrete network, stored in a pgmpy model and numbered for the code that works on arrays.
 
-    A table has an axis for each variable of the node's family: its parents in order, then itself. A decision
-    is a variable with no parents and a uniform table; what it `sees` bears only on policies. A utility is no
-    variable. In the nodes kept here, a function has become its rows, and counts have become an array.
+    `pgmpy` holds the graph and the only floating-point CPTs. It must never be changed. Its variables are the names
+    as text, because pgmpy sorts names and takes the name 0 for "none".
+
+    Elsewhere a variable is a position in `nodes`, and a state's position is its code. `parents`, `children` and
+    `families` index pgmpy's graph by position, and `tables` are views of its CPTs, with the parents' axes first.
+
+    `nodes` stay as typed, for exact fractions and for saving, except that a function becomes its rows and counts become
+    an array. They also hold what pgmpy lacks. To pgmpy, a decision is a root with a uniform CPT, and what it `sees`
+    bears only on policies. A utility is no variable.
     """
 
     def __init__(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None):
@@ -105,21 +112,33 @@ class Model:
         self.variables = Names(self.names, "a variable")
         self.states = tuple(Labels(node.states, f"a state of {node.name}") for node in variables)
         self.sizes = tuple(len(node.states) for node in variables)
-        before = [self._parents_of(node) for node in variables]
-        self.sees = {v: before[v] for v, node in enumerate(variables) if isinstance(node, Decision)}
-        self.parents = tuple(() if v in self.sees else parents for v, parents in enumerate(before))
-        self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
-        self.order = self._parents_first(before)
+        self.position_of_text = {str(name): variable for variable, name in enumerate(self.names)}
+
+        predecessors = [self._parents_of(node) for node in variables]
+        self.order = self._parents_first(predecessors)
+        self.sees = {v: predecessors[v] for v, node in enumerate(variables) if isinstance(node, Decision)}
         self.decisions = tuple(variable for variable in self.order if variable in self.sees)
+        texts = list(self.position_of_text)
+        self.pgmpy = _build_graph(texts, {v: predecessors[v] for v in self.order if v not in self.sees})
+        self.parents = tuple(self._find_positions(self.pgmpy.predecessors(text)) for text in texts)
+        self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
+
         self.entries: dict[int, np.ndarray] = {}  # as typed; holds Fractions where they were
-        self._indexes: dict[int, pd.Index] = {}
-        self._tables: list[np.ndarray] = []
-        self.nodes = tuple(self._with_table(variable, node) for variable, node in enumerate(variables))
+        self.nodes = tuple(self._add_cpt(variable, node, texts) for variable, node in enumerate(variables))
         self.utilities = tuple(self._utility(node) for node in typed if isinstance(node, Utility))
-        kept: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
-        kept |= {utility.node.name: utility.node for utility in self.utilities}
-        self.all_nodes = tuple(kept[node.name] for node in typed)
+        by_name: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
+        by_name |= {utility.node.name: utility.node for utility in self.utilities}
+        self.all_nodes = tuple(by_name[node.name] for node in typed)
         self.provenance = provenance.matched(self.variables, self.edges) if provenance else Provenance()
+        self._indexes: dict[int, pd.Index] = {}
+        self._trial_cpts: list[np.ndarray] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle would turn each view into a copy, so the store is built again from the nodes.
+        return Model, (self.all_nodes, self.provenance), {"_trial_cpts": self._trial_cpts}
+
+    def _find_positions(self, texts: Iterable[str]) -> tuple[int, ...]:
+        return tuple(map(self.position_of_text.__getitem__, texts))
 
     def _parents_of(self, node: AnyNode) -> tuple[int, ...]:
         try:
@@ -146,13 +165,16 @@ class Model:
         self.require_states([variable])
         return self._axes(self.names[variable], self.parents[variable], self.states[variable])
 
-    def _with_table(self, variable: int, node: Variable) -> Variable:
+    def _add_cpt(self, variable: int, node: Variable, texts: Sequence[str]) -> Variable:
+        """Validate the node's CPT and store it in pgmpy. Return the node in the form that is kept."""
         table = np.full(self.sizes[variable], 1 / self.sizes[variable]) if variable in self.sees else node.table
         if table is None:
             return node
         axes = self.axes(variable)
         self.entries[variable] = typed_entries(table, axes)
-        self._tables.append(probabilities(self.entries[variable], axes))
+        states = {texts[member]: self.states[member].labels for member in self.families[variable]}
+        # Appended directly, since add_cpds searches the list for each CPD, which is quadratic.
+        self.pgmpy.cpds.append(make_cpd(probabilities(self.entries[variable], axes), states))
         if callable(table):  # which may not pickle, or may answer otherwise tomorrow
             node = node.changed(table=self.entries[variable], counts=node.counts)
         return node if node.counts is None else node.changed(counts=_counts(node, axes))
@@ -167,18 +189,24 @@ class Model:
         """Each (parent, child), with those into decisions and utilities."""
         return [(self.variables.match(parent), node.name) for node in self.all_nodes for parent in node.parents]
 
-    @cached_property
-    def position_of_text(self) -> dict[str, int]:
-        """Each variable by its name as text, which is unique."""
-        return {str(name): variable for variable, name in enumerate(self.names)}
+    def get_names(self, variables: Iterable[int]) -> list[Name]:
+        return [self.names[variable] for variable in variables]
+
+    def to_pgmpy(self) -> DiscreteBayesianNetwork:
+        """Return a writable copy of the pgmpy model, with the names as typed. It has every CPT, or none."""
+        network = _build_graph(self.names, {variable: self.parents[variable] for variable in self.order})
+        if self.has_tables:
+            for family, cpt in zip(self.families, self.tables, strict=True):
+                network.cpds.append(make_cpd(cpt, {self.names[v]: self.nodes[v].states for v in family}).copy())
+        return network
 
     def values_of(self, node: Utility) -> np.ndarray:
         return next(utility.values for utility in self.utilities if utility.node is node)
 
     def with_tables(self, tables: Sequence[np.ndarray]) -> "Model":
-        """A quick copy for the engine to run, with other float tables. Nothing is checked, and `nodes` stay."""
-        other = copy.copy(self)
-        other._tables, other.entries = list(tables), dict(enumerate(tables))
+        """Return this graph with trial CPTs for the engine, as in a step of EM. They are not validated or stored."""
+        other = object.__new__(Model)
+        vars(other).update(vars(self), _trial_cpts=list(tables))
         vars(other).pop("with_zeros", None)
         return other
 
@@ -198,15 +226,19 @@ class Model:
 
     @property
     def has_tables(self) -> bool:
-        return len(self._tables) == len(self.nodes)
+        return self._trial_cpts is not None or len(self.pgmpy.cpds) == len(self.nodes)
 
     @property
     def tables(self) -> list[np.ndarray]:
-        """Each variable's read-only float table."""
+        """Each variable's CPT, read-only, with an axis for each parent and then one for the variable."""
+        return self._trial_cpts or self._cpt_views
+
+    @cached_property
+    def _cpt_views(self) -> list[np.ndarray]:
         if not self.has_tables:
-            bare = listed(node.name for v, node in enumerate(self.nodes) if v not in self.entries)
+            bare = listed(node.name for v, node in enumerate(self.nodes) if v not in self.sees and node.table is None)
             raise ModelError(f"This network answers graph questions only: there is no table for {bare}")
-        return self._tables
+        return [cpd.values.transpose(*range(1, cpd.values.ndim), 0) for cpd in self.pgmpy.cpds]
 
     def exact_table(self, variable: int) -> np.ndarray:
         """The variable's table in Fractions."""
@@ -218,11 +250,7 @@ class Model:
 
     @cached_property
     def children(self) -> tuple[list[int], ...]:
-        children: tuple[list[int], ...] = tuple([] for _ in self.nodes)
-        for child, parents in enumerate(self.parents):
-            for parent in parents:
-                children[parent].append(child)
-        return children
+        return tuple(sorted(self._find_positions(self.pgmpy.successors(text))) for text in self.position_of_text)
 
     @cached_property
     def findings(self) -> dict[tuple[Any, Any], tuple[int, int]]:
@@ -305,6 +333,26 @@ class Model:
         if cuts is not None and (code := bin_of(value, cuts)) is not None:
             return code
         raise self.states[variable].unknown(value)
+
+
+def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) -> DiscreteBayesianNetwork:
+    network = DiscreteBayesianNetwork()
+    network.add_nodes_from(names)
+    # networkx's method, since pgmpy's searches for a cycle at every edge and the order has already ruled one out.
+    edges = [(names[parent], names[child]) for child in parents for parent in parents[child]]
+    nx.DiGraph.add_edges_from(network, edges, weight=None)
+    return network
+
+
+def make_cpd(cpt: np.ndarray, states: Mapping[Any, Sequence[Any]]) -> TabularCPD:
+    """Wrap a CPT, without keeping a copy. `states` has the labels of each of its axes, the child's last."""
+    *parents, child = states
+    *parent_sizes, size = cpt.shape
+    state_names = {name: list(labels) for name, labels in states.items()}
+    cpd = TabularCPD(child, size, cpt.reshape(-1, size).T, parents, parent_sizes, state_names)
+    # pgmpy puts the child's axis first. As a transposed view, its array keeps the layout that the engine is fastest on.
+    cpd.values = cpt.transpose(cpt.ndim - 1, *range(cpt.ndim - 1))
+    return cpd
 
 
 def reached(links: Sequence[Iterable[int]], starts: Iterable[int]) -> set[int]:

@@ -1,26 +1,6 @@
-"""A network's nodes and engine, on which each group of its methods builds.
+"""`Network`, the discrete Bayesian network that users hold, and its entry in the registry of kinds.
 
-What a network's graph says.
-
-Answers for one set of findings.
-
-Questions written as text.
-
-What an answer rests on.
-
-Tables of cases: scored, filled in or drawn.
-
-Interventions, and how far the graph supports them.
-
-How sure a learnt network's edges and answers are.
-
-Choosing the options of a network's decisions.
-
-A network's tables after more cases.
-
-Worked solutions, pictures and handouts.
-
-The network that users hold.
+Its methods read their arguments and call plain functions in the modules beside this one.
 """
 
 import math
@@ -28,59 +8,100 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from numbers import Real
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayeswork.core.codes import BLANK, Columns, Given
-from bayeswork.core.errors import BayesworkError, ModelError
+from bayeswork.core.errors import BayesworkError, FormatError, ModelError
+from bayeswork.core.files import checked
 from bayeswork.core.labels import Labels, Name, Names, State, counted, listed
+from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork
 from bayeswork.inference.sampling import Seed, generator
-from bayeswork.kinds.base import Askable
+from bayeswork.kinds.base import BaseNetwork
+from bayeswork.kinds.registry import DISCRETE, Kind
+from bayeswork.kinds.specification import Specification
 from bayeswork.network import batch, causal, editing, graph, sampling, sensitivity
 from bayeswork.network.cases import filled, map_cases, match_columns, read_cases, state_numbers
 from bayeswork.network.causal import check_forceable, hidden_variables
+from bayeswork.network.conversion import from_pgmpy, guarded_posterior
 from bayeswork.network.dirichlet import (
+    CodedCases,
     Replay,
     _bare_counts,
     _drawn,
     _smoothed_counts,
+    updated_nodes,
     variables_behind,
 )
 from bayeswork.network.editing import nodes_of_joint, replaced
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine
+from bayeswork.network.events import Compiler
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
+from bayeswork.network.explain import methods
+from bayeswork.network.explain.bayes_ball import explain_independence
+from bayeswork.network.explain.decisions import explain_decision
+from bayeswork.network.explain.handout import Exercise, Handout
+from bayeswork.network.explain.junction_tree import Clusters, Messages
+from bayeswork.network.formats import toml
+from bayeswork.network.formats.files import write_network
 from bayeswork.network.graph import MarkovStatement
 from bayeswork.network.influence_diagrams import Rollback, values_of_information
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, Utility
-from bayeswork.network.questions import DecisionAnswerer, NetworkAnswerer
+from bayeswork.network.page import clickable_page
+from bayeswork.network.pictures import VIEWS, Scene, draw_network
+from bayeswork.network.questions import QUESTIONS
 from bayeswork.network.sensitivity import largest_first
 from bayeswork.network.strategy import Strategy
 from bayeswork.network.tornado import Spread, Tornado, swings
 from bayeswork.notation.syntax import FORMS, Call, Separation, gives_number
+from bayeswork.render.picture import Picture
+from bayeswork.render.working import Working
 from bayeswork.tables.columns import Unknown, each
 from bayeswork.tables.partitions import Frame, Partitions, as_table
 
-if TYPE_CHECKING:
-    from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork
-    from bayeswork.inference.sampling import Seed
-    from bayeswork.kinds.evaluator import Tutor
-    from bayeswork.network.explain.junction_tree import Clusters, Messages
-    from bayeswork.network.pictures import Scene
-    from bayeswork.render.picture import Picture
-    from bayeswork.render.working import Working
-
-
 Variables = Name | Iterable[Name]
 
+_ENGINES = Labels(["bayeswork", "pgmpy"], "an engine")
 
-class NetworkCore:
-    """The methods of `Network` that build, describe and convert it."""
+
+class Network(BaseNetwork):
+    """A discrete Bayesian network, with or without decisions. It never changes, and threads can share it.
+
+    Parameters
+    ----------
+    nodes : list of Node, Decision and Utility
+        In any order.
+    memory_limit : float
+        The most bytes that one exact answer may need.
+    provenance : optional
+        The record of how the graph was found, as `learn` and `load` supply it.
+    slice_size : int
+        The number of variables in each time slice, as `TemporalNetwork.unroll` supplies it. Pictures then give each
+        slice a column.
+
+    Raises
+    ------
+    ModelError
+        For an unknown parent, a cycle, or a table with a row that is missing or does not sum to 1.
+    TooLargeError
+        For a table of over 40 parents or 50 million entries.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> rain = bw.Node("Rain", ["yes", "no"], 0.1)
+    >>> traffic = bw.Node("Traffic", ["yes", "no"], {"yes": 0.8, "no": 0.1}, parents=["Rain"])
+    >>> round(bw.Network([rain, traffic]).ask("P(Rain=yes | Traffic=yes)"), 3)
+    0.471
+    """
+
+    _kind_name = DISCRETE
 
     def __init__(
         self,
@@ -88,9 +109,11 @@ class NetworkCore:
         *,
         memory_limit: float = DEFAULT_MEMORY_LIMIT,
         provenance: Provenance | None = None,
+        slice_size: int = 0,
     ):
         self._model = Model(nodes, provenance)
         self._engine = Engine(self._model)
+        self._names, self._context, self._slice_size = self._model.names, Compiler(self._engine), slice_size
         self.memory_limit = memory_limit
 
     def __repr__(self) -> str:
@@ -142,18 +165,6 @@ class NetworkCore:
         'Burglary'
         """
         return list(self._model.all_nodes)
-
-    @property
-    def variables(self) -> list[Name]:
-        """The names of the chance variables and decisions, in the order given.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.variables
-        ['Burglary', 'Earthquake', 'Alarm', 'JohnCalls', 'MaryCalls']
-        """
-        return list(self._model.names)
 
     @property
     def edges(self) -> list[tuple[Name, Name]]:
@@ -354,7 +365,6 @@ class NetworkCore:
         >>> bw.Network.from_pgmpy(bw.example("burglary").network.to_pgmpy()).n_parameters
         10
         """
-        from bayeswork.network.conversion import from_pgmpy
 
         return Network(from_pgmpy(model))
 
@@ -376,40 +386,10 @@ class NetworkCore:
         >>> bw.example("burglary").network.to_pgmpy().check_model()
         True
         """
-        from bayeswork.network.conversion import to_pgmpy
 
         if self._model.decisions:
             raise ModelError("pgmpy has no decisions; convert `solve().network`, which has their policies as tables")
-        return to_pgmpy(self._model, self._model.names)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the network to a file, whole or not at all.
-
-        Parameters
-        ----------
-        path : path
-            Its suffix names the format: .toml, which holds everything, .bif, .net or .xdsl. Add .gz for gzip.
-
-        Raises
-        ------
-        FormatError
-            If the format cannot hold the network.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.save("burglary.toml")
-        """
-        from bayeswork.network.formats.files import write_network
-
-        write_network(self._model, path)
-
-
-class GraphQuestions(NetworkCore):
-    """The methods of `Network` that read its graph alone."""
-
-    def _names(self, variables: Iterable[int]) -> tuple[Name, ...]:
-        return tuple(self._model.names[variable] for variable in variables)
+        return self._model.to_pgmpy()
 
     def independent(self, x: Variables, y: Variables, given: Variables = ()) -> bool:
         """Whether the graph guarantees that two sets of variables are independent.
@@ -437,7 +417,6 @@ class GraphQuestions(NetworkCore):
         >>> net.independent("Burglary", "Earthquake"), net.independent("Burglary", "Earthquake", given="Alarm")
         (True, False)
         """
-        from bayeswork.network import graph
 
         return graph.independent(self._model, *graph.three_sets(self._model, x, y, given))
 
@@ -463,9 +442,8 @@ class GraphQuestions(NetworkCore):
         >>> bw.example("burglary").network.markov_blanket("Burglary")
         ['Earthquake', 'Alarm']
         """
-        from bayeswork.network import graph
 
-        return list(self._names(graph.markov_blanket(self._model, self._model.variables.position(variable))))
+        return self._model.get_names(graph.markov_blanket(self._model, self._model.variables.position(variable)))
 
     def independencies(self) -> list[MarkovStatement]:
         """The local Markov statements: given its parents, each variable is independent of its non-descendants.
@@ -481,13 +459,16 @@ class GraphQuestions(NetworkCore):
         >>> bw.example("burglary").network.independencies()[-1]
         MaryCalls ⊥ Burglary, Earthquake, JohnCalls | Alarm
         """
-        from bayeswork.network import graph
 
         statements = []
         for variable, name in enumerate(self._model.names):
             if others := graph.independent_given_parents(self._model, variable):
                 statements.append(
-                    MarkovStatement(name, self._names(others), self._names(self._model.parents[variable]))
+                    MarkovStatement(
+                        name,
+                        tuple(self._model.get_names(others)),
+                        tuple(self._model.get_names(self._model.parents[variable])),
+                    )
                 )
         return statements
 
@@ -521,13 +502,6 @@ class GraphQuestions(NetworkCore):
         nodes: list[AnyNode] = [*editing.reordered(self._engine, order), *utilities]
         old = self._model.provenance
         return self._with_nodes(nodes, Provenance.unsettling(nodes, old.hidden) if old.unsettled else None)
-
-
-_ENGINES = Labels(["bayeswork", "pgmpy"], "an engine")
-
-
-class Queries(NetworkCore):
-    """The methods of `Network` that answer for one set of findings."""
 
     def query(self, target: Variables, given: Given = None, *, engine: str = "bayeswork") -> pd.Series:
         """The exact distribution of a variable, or the joint distribution of several.
@@ -565,8 +539,6 @@ class Queries(NetworkCore):
         """
         targets, evidence = self._model.targets(target), self._evidence(given)
         if _ENGINES.match(engine) == "pgmpy":
-            from bayeswork.network.conversion import guarded_posterior
-
             return self._model.distribution(targets, guarded_posterior(self._engine, targets, evidence))
         return self._model.distribution(targets, self._engine.posterior(targets, evidence))
 
@@ -692,23 +664,6 @@ class Queries(NetworkCore):
         """
         targets, evidence = self._model.targets(target), self._evidence(given)
         return sampling.estimate(self._engine, targets, evidence, method, samples, seed)
-
-
-class Asking(Askable, NetworkCore):
-    """One group of the methods of `Network`."""
-
-    @cached_property
-    def _answerer(self) -> DecisionAnswerer:
-        return DecisionAnswerer(self._engine)
-
-    def _tutor(self) -> "Tutor":
-        from bayeswork.network.questions import DecisionTutor
-
-        return DecisionTutor(self._answerer)
-
-
-class Reasons(NetworkCore):
-    """One group of the methods of `Network`."""
 
     def next_test(self, target: Variables, given: Given = None) -> pd.Series:
         """How much observing each other variable would tell about the target.
@@ -870,10 +825,6 @@ class Reasons(NetworkCore):
         report.attrs["answer"] = self._engine.probability(codes, evidence)
         report.attrs["spread"] = str(reach)
         return report
-
-
-class Scoring(NetworkCore):
-    """One group of the methods of `Network`."""
 
     def predict_proba(
         self,
@@ -1090,10 +1041,6 @@ class Scoring(NetworkCore):
                 cases[node.name] = values[cases[node.name].cat.codes]
         return cases
 
-
-class Causes(NetworkCore):
-    """The methods of `Network` that read its edges as causes."""
-
     @property
     def unsettled(self) -> list[tuple[Name, Name]]:
         """The edges whose direction neither the data nor the user settled. A typed network has none.
@@ -1167,15 +1114,6 @@ class Causes(NetworkCore):
         positions = map(model.variables.position, (treatment, outcome))
         return [model.names[variable] for variable in causal.adjustment_set(model, *positions)]
 
-
-class Confidence(NetworkCore):
-    """The methods of `Network` that say how far to trust what was learnt."""
-
-    if TYPE_CHECKING:
-
-        @cached_property
-        def _answerer(self) -> NetworkAnswerer: ...
-
     @property
     def edge_strength(self) -> pd.DataFrame:
         """How often the searches of ``learn(data, resamples=...)`` joined each pair, strongest first.
@@ -1229,13 +1167,13 @@ class Confidence(NetworkCore):
         if not (isinstance(level, Real) and 0 < level < 1):
             raise BayesworkError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
         model, random = self._model, generator(0 if seed is None else seed)
-        parsed = self._answerer.read(question)
+        parsed = self._evaluator.parse(question)
         if not gives_number(parsed):
             raise BayesworkError("An interval needs a question whose answer is one number, such as P(A=a | B=b)")
         counted = {v: node for v, node in enumerate(model.nodes) if isinstance(node, Node) and node.counts is not None}
         if not counted:
             raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
-        answer = self._answerer.evaluate(parsed)
+        answer = self._evaluator.evaluate(parsed)
         replay, needed = Replay(self._engine), variables_behind(model, parsed)
         counted = {variable: node for variable, node in counted.items() if variable in needed}
         # The counts around a hidden variable are EM's guesses, and would give too narrow an interval.
@@ -1257,11 +1195,7 @@ class Confidence(NetworkCore):
                 ends.extend(np.quantile(answers, [(1 - level) / 2, (1 + level) / 2], method="nearest"))
         return float(min(ends)), float(max(ends))
 
-
-class Deciding(NetworkCore):
-    """One group of the methods of `Network`."""
-
-    def solve(self, given: Given = None) -> Strategy:
+    def solve(self, given: Given = None) -> Strategy["Network"]:
         """The policy for each decision that makes the expected total of the utilities largest.
 
         Decisions come in the graph's order, and each remembers the earlier ones and all that they saw.
@@ -1362,10 +1296,6 @@ class Deciding(NetworkCore):
         values = pd.Series(gains.values(), index, dtype=float, name="value of information")
         return values.iloc[largest_first(values)]
 
-
-class Updating(NetworkCore):
-    """One group of the methods of `Network`."""
-
     def update(
         self,
         cases: Frame,
@@ -1408,7 +1338,6 @@ class Updating(NetworkCore):
         >>> net.update(cases, experience=10).table("Leak").round(3).to_dict("records")
         [{'yes': 0.4, 'no': 0.6}]
         """
-        from bayeswork.network.dirichlet import CodedCases, updated_nodes
 
         if isinstance(experience, bool) or not (isinstance(experience, Real) and 0 < experience < math.inf):
             raise BayesworkError(f"experience is a number of cases above 0, such as 10, not {experience!r}")
@@ -1419,12 +1348,6 @@ class Updating(NetworkCore):
 
         updated = updated_nodes(self._engine, Partitions.of(read, as_table(cases)).kept(), float(experience))
         return self._with_nodes(updated.get(node.name, node) for node in model.all_nodes)
-
-
-class Showing(Askable, NetworkCore):
-    """One group of the methods of `Network`."""
-
-    _column_height = 0  # the variables in each step, if this is a network over time unrolled
 
     def explain(
         self,
@@ -1488,9 +1411,6 @@ class Showing(Askable, NetworkCore):
            yes     0.134
            no      0.866
         """
-        from bayeswork.network.explain import methods
-        from bayeswork.network.explain.decisions import explain_decision
-        from bayeswork.network.pictures import Scene, draw_network
 
         model, evidence = self._model, self._evidence(given)
         chosen = {"order": order, "clusters": clusters, "messages": messages, "samples": samples, "seed": seed}
@@ -1499,7 +1419,7 @@ class Showing(Askable, NetworkCore):
         if isinstance(target, str) and self._is_question(target):
             if evidence.hard or evidence.soft:
                 raise BayesworkError(f"Write the findings in the question, after its bar, and not as `given`: {target}")
-            return self._tutor().explain(target, **options)
+            return self._evaluator.explain(target, **options)
         if isinstance(target, Mapping):
             working = methods.explain_event(self._engine, read_event(model, target), evidence, **options)
         elif len(targets := model.targets(target)) == 1 and targets[0] in model.decisions:
@@ -1537,7 +1457,6 @@ class Showing(Askable, NetworkCore):
         >>> working.steps[-1].text
         'No path is open, so the graph makes Rain independent of Late given Traffic.'
         """
-        from bayeswork.network.explain.bayes_ball import explain_independence
 
         return explain_independence(self._model, *graph.three_sets(self._model, x, y, given))
 
@@ -1578,12 +1497,10 @@ class Showing(Askable, NetworkCore):
         >>> net = bw.example("burglary").network
         >>> net.draw({"JohnCalls": "yes"}, target="Burglary").save("burglary.html")
         """
-        from bayeswork.network.page import clickable_page
-        from bayeswork.network.pictures import VIEWS, Scene, draw_network
 
         model, view = self._model, VIEWS.match(show)
         position = None if target is None else model.variables.position(target)
-        scene = Scene(model, self._evidence(given), target=position, title=title, column_height=self._column_height)
+        scene = Scene(model, self._evidence(given), target=position, title=title, column_height=self._slice_size)
         if not model.has_tables or (view == "beliefs" and model.decisions and not model.utilities):
             view = "graph"
         if view != "beliefs":
@@ -1647,7 +1564,6 @@ class Showing(Askable, NetworkCore):
         >>> net.handout(questions, exact=True).result
         [Fraction(67, 500), True]
         """
-        from bayeswork.network.explain.handout import Exercise, Handout
 
         if isinstance(questions, Mapping):
             worded = list(questions.items())
@@ -1659,38 +1575,33 @@ class Showing(Askable, NetworkCore):
                 self.ask(question)
             except BayesworkError as error:
                 raise type(error)(f"Question {number}, {question!r}: {error}") from None
-            parsed = self._answerer.read(question)
+            parsed = self._evaluator.parse(question)
             printed = str(parsed) if isinstance(parsed, Call | Separation) else question
-            solution = self._tutor().explain(question, method=method, exact=exact, brief=brief) if solutions else None
+            solution = self._evaluator.explain(question, method=method, exact=exact, brief=brief) if solutions else None
             exercises.append(Exercise(printed, wording, solution))
         heading = title or ("Exercises with solutions" if solutions else "Exercises")
         return Handout(self._model, heading, exercises, exact)
 
 
-class Network(GraphQuestions, Queries, Asking, Reasons, Scoring, Causes, Confidence, Deciding, Updating, Showing):
-    """A discrete Bayesian network, with or without decisions. It never changes, and threads can share it.
+def _read_toml(spec: Specification) -> Network:
+    keys = checked(spec.keys, toml.NetworkKeys, "a network file")
+    nodes = toml.read_nodes(keys.nodes)
+    if keys.joint is not None:
+        return Network.from_joint(toml.read_joint(keys.joint)).replace(*nodes)
+    if not nodes:
+        raise FormatError("the file declares no variables")
+    return Network(nodes, provenance=toml.read_provenance(keys.provenance))
 
-    Parameters
-    ----------
-    nodes : list of Node, Decision and Utility
-        In any order.
-    memory_limit : float
-        The most bytes that one exact answer may need.
-    provenance : optional
-        The record of how the graph was found, as `learn` and `load` supply it.
 
-    Raises
-    ------
-    ModelError
-        For an unknown parent, a cycle, or a table with a row that is missing or does not sum to 1.
-    TooLargeError
-        For a table of over 40 parents or 50 million entries.
+def _write(network: Network, path: str | PathLike[str]) -> None:
+    write_network(network._model, path)
 
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> rain = bw.Node("Rain", ["yes", "no"], 0.1)
-    >>> traffic = bw.Node("Traffic", ["yes", "no"], {"yes": 0.8, "no": 0.1}, parents=["Rain"])
-    >>> round(bw.Network([rain, traffic]).ask("P(Rain=yes | Traffic=yes)"), 3)
-    0.471
-    """
+
+KIND = Kind(
+    name=DISCRETE,
+    model_class=Network,
+    read=_read_toml,
+    write=_write,
+    questions=QUESTIONS,
+    reference="bayeswork.check.reference.network_claims:make_reference",
+)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,18 +11,18 @@ from bayeswork.core.labels import Name, Names, listed
 from bayeswork.inference.elimination import Scope
 from bayeswork.inference.execution import observed_part
 from bayeswork.network.cpts import check_table_size
+from bayeswork.network.explain.decisions import explain_strategy
 from bayeswork.network.influence_diagrams import Rollback
 from bayeswork.network.nodes import AnyNode, Node
+from bayeswork.network.pictures import Scene, draw_network
+from bayeswork.render.working import Working
 
-if TYPE_CHECKING:
-    from bayeswork.network.network import Network
-    from bayeswork.render.working import Working
-
+SolvedNetwork = TypeVar("SolvedNetwork")  # `Network`, which imports this module
 
 _ALWAYS = pd.Index(["always"])
 
 
-class Strategy:
+class Strategy(Generic[SolvedNetwork]):
     """The best policy for each decision, which `Network.solve` gives.
 
     Attributes
@@ -33,7 +33,7 @@ class Strategy:
         Their names, from first to last.
     """
 
-    def __init__(self, rollback: Rollback, with_nodes: Callable[[Iterable[AnyNode]], "Network"]):
+    def __init__(self, rollback: Rollback, with_nodes: Callable[[Iterable[AnyNode]], SolvedNetwork]):
         self._rollback, self._model, self._with_nodes = rollback, rollback.model, with_nodes
         self._solved = rollback.solve()
         self.utility = float(self._solved.utility)
@@ -77,7 +77,7 @@ class Strategy:
         return pd.Series(options, self._index(seen, codes), dtype=options.dtype, name=model.names[position], copy=False)
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> SolvedNetwork:
         """The network with each decision as a variable that follows its policy. It holds no findings.
 
         Examples
@@ -97,7 +97,7 @@ class Strategy:
             decided[node.name] = Node(node.name, node.states, table, [model.names[variable] for variable in seen])
         return self._with_nodes(decided.get(node.name, node) for node in model.all_nodes)
 
-    def explain(self, exact: bool = False) -> "Working":
+    def explain(self, exact: bool = False) -> Working:
         """The worked solution: each option's expected utility in each situation, from the last decision back.
 
         Parameters
@@ -117,8 +117,6 @@ class Strategy:
         >>> bet.solve().explain().result
         2.0
         """
-        from bayeswork.network.explain.decisions import explain_strategy
-        from bayeswork.network.pictures import Scene, draw_network
 
         engine, evidence = self._rollback.outlook.engine, self._rollback.evidence
         working = explain_strategy(Rollback(engine, evidence, exact))

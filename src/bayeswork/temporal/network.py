@@ -1,9 +1,8 @@
 """The network over time that users hold."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -12,28 +11,29 @@ from bayeswork.core.errors import BayesworkError, FormatError, check_count
 from bayeswork.core.labels import Name, State, listed
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, Stopping
 from bayeswork.inference.sampling import Seed, generator
-from bayeswork.kinds.base import Askable
+from bayeswork.kinds.base import BaseNetwork
+from bayeswork.kinds.registry import Kind
+from bayeswork.kinds.specification import Specification
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine
+from bayeswork.network.formats.files import is_toml, write_lines
 from bayeswork.network.network import Network, Variables
 from bayeswork.network.nodes import Node
 from bayeswork.network.sampling import check_samples
+from bayeswork.render.picture import Picture
+from bayeswork.render.working import Working
 from bayeswork.smoothing import Smoothing
 from bayeswork.tables.columns import Unknown
 from bayeswork.tables.partitions import Frame
 from bayeswork.temporal import inference, stationary
+from bayeswork.temporal.explain import worked_pass
 from bayeswork.temporal.forward_backward import Trellis
 from bayeswork.temporal.inference import fit_series
-from bayeswork.temporal.questions import TemporalAnswerer, steps_named
+from bayeswork.temporal.questions import QUESTIONS, Unroller, count_steps_named
 from bayeswork.temporal.series import ColumnNames, SeriesTable
-from bayeswork.temporal.slices import Slices
-
-if TYPE_CHECKING:
-    from bayeswork.kinds.evaluator import Tutor
-    from bayeswork.render.picture import Picture
-    from bayeswork.render.working import Working
+from bayeswork.temporal.slices import Slices, read_temporal, temporal_lines
 
 
-class TemporalNetwork(Askable):
+class TemporalNetwork(BaseNetwork):
     """A network that repeats at every step, such as a Markov chain or a hidden Markov model. It never changes.
 
     A series is a table with a row for each step, in order of time. A blank is unobserved.
@@ -71,6 +71,8 @@ class TemporalNetwork(Askable):
     0.883
     """
 
+    _kind_name = "temporal"
+
     def __init__(
         self,
         nodes: Iterable[Node],
@@ -83,21 +85,13 @@ class TemporalNetwork(Askable):
         self._model = self._slices.opening
         # A step beside the one before is an ordinary network, which has the tables and checks the limit.
         self._step = Network(self._slices.later.nodes, memory_limit=memory_limit)
+        self._names, self._context = self._model.names, Unroller(self._slices, memory_limit)
         self.objective: list[float] = []
         self.converged = True
 
     def __repr__(self) -> str:
         text = f"<TemporalNetwork of {listed(self.variables)}"
         return f"{text}>" if self.converged else f"{text} (EM has not converged)>"
-
-    @cached_property
-    def _answerer(self) -> TemporalAnswerer:
-        return TemporalAnswerer(self._slices, self.memory_limit)
-
-    def _tutor(self) -> "Tutor":
-        from bayeswork.temporal.questions import TemporalTutor
-
-        return TemporalTutor(self._answerer)
 
     @property
     def memory_limit(self) -> float:
@@ -114,7 +108,8 @@ class TemporalNetwork(Askable):
     @memory_limit.setter
     def memory_limit(self, limit: float) -> None:
         self._step.memory_limit = limit
-        vars(self).pop("_answerer", None)
+        self._context = Unroller(self._slices, limit)
+        vars(self).pop("_evaluator", None)
 
     @property
     def nodes(self) -> list[Node]:
@@ -156,19 +151,6 @@ class TemporalNetwork(Askable):
         1
         """
         return self._slices.first
-
-    @property
-    def variables(self) -> list[Name]:
-        """The names of a step's variables, in the order given.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
-        >>> coin.variables
-        ['Coin']
-        """
-        return list(self._model.names)
 
     def states(self, variable: Name) -> list[State]:
         """A variable's states.
@@ -556,9 +538,7 @@ class TemporalNetwork(Askable):
         >>> chain.unroll(3).edges
         [('Sky[1]', 'Sky[2]'), ('Sky[2]', 'Sky[3]')]
         """
-        network = Network(self._slices.unrolled(steps), memory_limit=self.memory_limit)
-        network._column_height = self._slices.n
-        return network
+        return Network(self._slices.unrolled(steps), memory_limit=self.memory_limit, slice_size=self._slices.n)
 
     def explain(
         self,
@@ -603,13 +583,12 @@ class TemporalNetwork(Askable):
         >>> chain.explain(series, "Sky", "forward-backward", exact=True).result.loc[1, "sun"]
         Fraction(2, 5)
         """
-        from bayeswork.temporal.explain import worked_pass
 
         if isinstance(series, str):
             if target is not None:
                 raise BayesworkError("A question names its own target; give the method as method=...")
             options: dict[str, Any] = {} if method is None else {"method": method}
-            working = self._tutor().explain(series, exact=exact, brief=brief, **options)
+            working = self._evaluator.explain(series, exact=exact, brief=brief, **options)
         else:
             targets = self._slices.carried if target is None and self._slices.carried else self._model.targets(target)
             table = SeriesTable(self._model, series, None, unknown, ignore)
@@ -645,35 +624,25 @@ class TemporalNetwork(Askable):
         >>> chain.draw(show="tables").save("chain.svg")
         """
         names = list(given.keys()) if hasattr(given, "keys") and given is not None else []
-        steps = max(2, steps_named(self._slices, names if target is None else [*names, target]))
+        steps = max(2, count_steps_named(self._slices, names if target is None else [*names, target]))
         return self.unroll(steps).draw(given, show, target, title)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the network as TOML, whole or not at all.
 
-        Parameters
-        ----------
-        path : path
-            A name that ends in .toml or .toml.gz.
+def _read_toml(spec: Specification) -> TemporalNetwork:
+    return TemporalNetwork(*read_temporal(spec.keys))
 
-        Raises
-        ------
-        FormatError
-            For any other format, since none of them has steps.
 
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
-        >>> coin.save("coin.toml")
-        >>> bw.load("coin.toml")
-        <TemporalNetwork of Coin>
-        """
-        from bayeswork.network.formats.files import is_toml, write_lines
-        from bayeswork.temporal.slices import temporal_lines
+def _write_toml(network: TemporalNetwork, path: str | PathLike[str]) -> None:
+    if not is_toml(path):
+        raise FormatError("only .toml holds a network over time; its unroll(steps) can be saved in any format", path)
+    write_lines(temporal_lines(network._slices), path)
 
-        if not is_toml(path):
-            raise FormatError(
-                "only .toml holds a network over time; its unroll(steps) can be saved in any format", path
-            )
-        write_lines(temporal_lines(self._slices), path)
+
+KIND = Kind(
+    name="temporal",
+    model_class=TemporalNetwork,
+    read=_read_toml,
+    write=_write_toml,
+    questions=QUESTIONS,
+    reference="bayeswork.check.reference.temporal:make_reference",
+)

@@ -164,7 +164,7 @@ def test_rows_near_1_are_rescaled_for_other_tools(tmp_path):
 
 
 def test_what_could_not_be_opened_is_not_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MOST_BYTES", 20)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 20)
     with pytest.raises(bw.FormatError, match="limit"):
         COIN.save(tmp_path / "a.toml.gz")
     assert not list(tmp_path.iterdir())

@@ -7,26 +7,30 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bayeswork.core.labels import Name, Names
-from bayeswork.gaussian.formats import WORKING_SD, gaussian_to_pgmpy
+from bayeswork.check.models import ClaimedModel
+from bayeswork.core.labels import Labels, Name, Names
+from bayeswork.gaussian.formats import gaussian_to_pgmpy
 from bayeswork.gaussian.model import GaussianNode, number_of
 from bayeswork.gaussian.network import GaussianNetwork
-from bayeswork.kinds.evaluator import Answerer, UnansweredError
+from bayeswork.kinds.evaluator import NO_STATES, Evaluator, Method, Questions, UnansweredError
 from bayeswork.notation.syntax import Call, Event, Is
 
+# pgmpy rounds covariances to eight decimals. At this sd, that takes no digit from a float.
+_WORKING_SD = 2.0**20
 _WORST_CONDITION = 1e6
 _FARTHEST_MEAN = 1e5  # sds from 0, beyond which the rounding of a mean shows in a probability
 
 
-class GaussianOpinion(Answerer):
+class GaussianReference:
     """It has no answer where pgmpy would lose its digits, nor to ranges on several variables."""
-
-    subject = "pgmpy"
 
     def __init__(self, network: GaussianNetwork):
         self._nodes, self._names = network.nodes, Names(network.variables, "a variable")
         # One change of unit for the whole network keeps pgmpy's rounding out of the answer.
-        self._unit = min((node.sd for node in self._nodes if node.sd), default=1) / WORKING_SD
+        self._unit = min((node.sd for node in self._nodes if node.sd), default=1) / _WORKING_SD
+
+    def find_states(self, name: str) -> Labels | None:
+        return None if self._names.find(name) is None else NO_STATES
 
     def answer_mean(self, call: Call) -> float:
         return float(self._normal(call, call.targets[0]).mean())
@@ -93,3 +97,21 @@ class GaussianOpinion(Answerer):
         if standard and abs(mean) > _FARTHEST_MEAN * sd:
             raise UnansweredError("pgmpy would lose its digits")
         return stats.norm(mean, sd)
+
+
+QUESTIONS = Questions(
+    "pgmpy",
+    {
+        "probability": Method(GaussianReference.answer_probability),
+        "density": Method(GaussianReference.answer_density),
+        "distribution": Method(GaussianReference.answer_distribution),
+        "mean": Method(GaussianReference.answer_mean),
+        "sd": Method(GaussianReference.answer_sd),
+        "variance": Method(GaussianReference.answer_variance),
+    },
+    GaussianReference.find_states,
+)
+
+
+def make_reference(spec: ClaimedModel) -> Evaluator[GaussianReference]:
+    return Evaluator(QUESTIONS, GaussianReference(spec.model))

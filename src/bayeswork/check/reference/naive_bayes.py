@@ -2,7 +2,7 @@
 
 import math
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,32 +10,39 @@ from scipy.special import logsumexp
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
+from bayeswork.check.models import ClaimedModel
 from bayeswork.check.reference.cpds import imagined_cases, typed_shares
+from bayeswork.check.reference.network import make_reference
+from bayeswork.check.reference.network_claims import count_in_data
 from bayeswork.core.labels import Labels, Name, reading
-from bayeswork.kinds.evaluator import Answerer, UnansweredError
-from bayeswork.naive_bayes.questions import AuthorAnswerer, NaiveBayesQuestions, TextAnswerer
+from bayeswork.kinds.evaluator import Evaluator, UnansweredError
+from bayeswork.naive_bayes.questions import QUESTIONS, NaiveBayesContext
+from bayeswork.naive_bayes.text_questions import (
+    AUTHORSHIP_QUESTIONS,
+    TEXT_QUESTIONS,
+    AuthorshipContext,
+    TextContext,
+    select_texts,
+)
 from bayeswork.network.nodes import Node
 from bayeswork.notation.syntax import Call
 from bayeswork.text.words import terms_of
 
-if TYPE_CHECKING:
-    from bayeswork.check.cross_check import Subject
 
-
-class NaiveBayesOpinion(NaiveBayesQuestions):
+class NaiveBayesReference(NaiveBayesContext):
     """A CategoricalNB or GaussianNB for each column. Every array is by class."""
 
-    def __init__(self, source: "Subject"):
-        super().__init__(source)
-        self.rows = source.data.dropna(subset=self.target)
+    def __init__(self, spec: ClaimedModel):
+        super().__init__(spec.model, spec)
+        self.rows = spec.data.dropna(subset=self.target)
         self.codes = self.rows[self.target].map(self.classes.position).astype(int)
-        self.own = {source.columns.match(name): by_class for name, by_class in source.typed.gaussians.items()}
+        self.own = {spec.columns.match(name): by_class for name, by_class in spec.settings.gaussians.items()}
         self.table, self.gaussian = cache(self._table), cache(self._gaussian)
 
     def _table(self, column: Name) -> pd.DataFrame:
         """P(value | class), by the value's reading. The prior is the target's own table, under one class."""
         cells, is_prior = self.rows[column].dropna(), column == self.target
-        smoothing = 0 if is_prior and not self.source.typed.smooth_prior else self.source.typed.smoothing
+        smoothing = 0 if is_prior and not self.spec.settings.smooth_prior else self.spec.settings.smoothing
         seen = self.classes.labels if is_prior else [*cells.unique(), *typed_shares(smoothing, column)]
         values = Labels(dict.fromkeys(map(reading, seen)), f"a value of {column}")
         codes, every_value = cells.map(values.position).to_numpy(int), np.arange(len(values.labels))
@@ -53,12 +60,12 @@ class NaiveBayesOpinion(NaiveBayesQuestions):
     def _gaussian(self, feature: Name) -> GaussianNB:
         cells = self.rows[feature].dropna()
         model = self._fitted(cells.to_numpy(float), self.codes[cells.index].to_numpy())
-        if not self.source.typed.ddof and feature not in self.own:
+        if not self.spec.settings.ddof and feature not in self.own:
             return model
         counts = model.class_count_
         moments = {
             "mean": model.theta_[:, 0],
-            "variance": model.var_[:, 0] * counts / (counts - self.source.typed.ddof),
+            "variance": model.var_[:, 0] * counts / (counts - self.spec.settings.ddof),
         }
         for label, typed in self.own.get(feature, {}).items():
             for moment, value in typed.items():
@@ -74,7 +81,7 @@ class NaiveBayesOpinion(NaiveBayesQuestions):
         model = GaussianNB(priors=np.full(n_classes, 1 / n_classes), var_smoothing=0)
         return model.partial_fit(numbers[:, None], classes, np.arange(n_classes))
 
-    def moments(self, feature: Name) -> pd.DataFrame:
+    def get_moments(self, feature: Name) -> pd.DataFrame:
         if feature in self.own:
             raise UnansweredError("The text itself gives these")
         model = self.gaussian(feature)
@@ -92,49 +99,60 @@ class NaiveBayesOpinion(NaiveBayesQuestions):
         log_prior = np.log(self.table(self.target).to_numpy()[0])
         return logsumexp(sum((self._log_likelihoods(column, value) for column, value in case.items()), log_prior))
 
-    def probability(self, event: dict[Name, Any], given: dict[Name, Any]) -> float:
+    def compute_probability(self, event: dict[Name, Any], given: dict[Name, Any]) -> float:
         return math.exp(self._log_total(event | given) - self._log_total(given))
 
-    def answer_count(self, call: Call) -> float:
-        from bayeswork.check.reference.network_claims import CountOpinion
+    def count(self, call: Call) -> float:
+        return count_in_data(self.spec, call)
 
-        return CountOpinion(self.source).answer(call)
-
-    def as_network(self) -> Answerer:
-        from bayeswork.check.reference.network import PgmpyOpinion
-
+    def to_network(self) -> Evaluator[Any]:
         target, prior = str(self.target), self.table(self.target)
         nodes = [Node(target, prior.columns, prior.to_numpy()[0])]
         for feature in self.categorical:
             table = self.table(feature)[list(map(reading, self.classifier.table(feature).columns))]
             nodes.append(Node(str(feature), table.columns, table.to_numpy(), [target]))
-        return PgmpyOpinion(nodes)
+        return make_reference(nodes)
 
 
-class TextOpinion(TextAnswerer):
+class TextReference(TextContext):
     """CountVectorizer with MultinomialNB or BernoulliNB. Only what counts as a word is ours."""
 
-    def __init__(self, source: "Subject"):
-        super().__init__(source)
-        labels, texts = zip(*source.documents, strict=True)
-        kind = BernoulliNB if reading(source.typed.kind) == "bernoulli" else MultinomialNB
+    def __init__(self, spec: ClaimedModel):
+        super().__init__(spec.model, spec)
+        labels, texts = zip(*spec.documents, strict=True)
+        kind = BernoulliNB if reading(spec.settings.kind) == "bernoulli" else MultinomialNB
         self.counter = CountVectorizer(analyzer=terms_of)
-        self.model = kind(alpha=source.typed.smoothing)
+        self.model = kind(alpha=spec.settings.smoothing)
         self.model.fit(self.counter.fit_transform(texts), list(map(self.classes.position, labels)))
 
-    def log_prior(self) -> np.ndarray:
+    def get_log_prior(self) -> np.ndarray:
         return self.model.class_log_prior_
 
-    def word_likelihoods(self, word: str) -> np.ndarray:
+    def get_word_likelihoods(self, word: str) -> np.ndarray:
         return np.exp(self.model.feature_log_prob_[:, self.counter.transform([word]).indices[0]])
 
-    def log_joint(self, text: str) -> np.ndarray:
+    def compute_log_joint(self, text: str) -> np.ndarray:
         return self.model.predict_joint_log_proba(self.counter.transform([text]))[0]
 
 
-class AuthorOpinion(AuthorAnswerer):
+class AuthorshipReference(AuthorshipContext):
     def predict(self, texts: pd.DataFrame) -> np.ndarray:
-        source = self.source
-        words, known = list(map(source.columns.match, self.classifier.words_)), source.texts_by(source.typed.candidates)
-        model = MultinomialNB(alpha=source.typed.smoothing)
-        return model.fit(known[words], known[source.columns.match(source.typed.authors)]).predict(texts[words])
+        spec = self.spec
+        words, known = (
+            list(map(spec.columns.match, self.classifier.words_)),
+            select_texts(spec, spec.settings.candidates),
+        )
+        model = MultinomialNB(alpha=spec.settings.smoothing)
+        return model.fit(known[words], known[spec.columns.match(spec.settings.authors)]).predict(texts[words])
+
+
+def make_naive_bayes_reference(spec: ClaimedModel) -> Evaluator[NaiveBayesContext]:
+    return Evaluator(QUESTIONS, NaiveBayesReference(spec))
+
+
+def make_text_reference(spec: ClaimedModel) -> Evaluator[TextContext]:
+    return Evaluator(TEXT_QUESTIONS, TextReference(spec))
+
+
+def make_authorship_reference(spec: ClaimedModel) -> Evaluator[AuthorshipContext]:
+    return Evaluator(AUTHORSHIP_QUESTIONS, AuthorshipReference(spec.model, spec))

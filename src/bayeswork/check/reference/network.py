@@ -16,25 +16,30 @@ from bayeswork.check.reference.cpds import PgmpySpelling, certain_cpd, cpd, fitt
 from bayeswork.core.labels import Labels, Name, State
 from bayeswork.core.numbers import as_number
 from bayeswork.core.pgmpy_api import DAG, DiscreteBayesianNetwork, TabularCPD, VariableElimination
-from bayeswork.kinds.evaluator import Answerer, UnansweredError
-from bayeswork.network.events import ORDERINGS
+from bayeswork.kinds.evaluator import Evaluator, Method, Questions, UnansweredError
+from bayeswork.kinds.row_counts import ORDERINGS
 from bayeswork.network.nodes import AnyNode, Decision, Node, Rules, Utility
-from bayeswork.network.questions import chosen
+from bayeswork.network.questions import condition_on_choice
 from bayeswork.notation.syntax import AllOf, Call, Event, Is, Not, Separation
 
 _MOST_COMBINATIONS = 2**22
 
 
-class PgmpyOpinion(Answerer):
+Findings = Mapping[str, int]
+
+_MOST_QUERIES = 10_000  # at a millisecond or two each
+
+
+class NetworkReference:
     """`nodes` give the names and the graph. `tables` makes pgmpy's tables, by default from the nodes as typed."""
 
-    subject = "pgmpy"
-
     def __init__(self, nodes: Iterable[AnyNode], tables: Callable[[], list[TabularCPD]] | None = None):
+        nodes = list(nodes)
         self.spelling = PgmpySpelling(nodes)
+        self.utilities = [node for node in nodes if isinstance(node, Utility)]
         self._tables = tables or (lambda: typed_cpds(self.spelling, {}))
 
-    def states_of(self, name: str) -> Labels | None:
+    def find_states(self, name: str) -> Labels | None:
         position = self.spelling.variables.find(name)
         return None if position is None else self.spelling.states[self.spelling.variables.labels[position]]
 
@@ -131,6 +136,60 @@ class PgmpyOpinion(Answerer):
         is_upstream = nx.descendants(self.graph, treatment).isdisjoint(self.spelling.names(names))
         return is_upstream and outcome not in self._trails(graph, [treatment], names)
 
+    def is_decision(self, name: str) -> bool:
+        return isinstance(self.spelling.nodes[self.spelling.variables.match(name)], Decision)
+
+    def answer_meu(self, call: Call) -> float:
+        return self._best(call, {})
+
+    def answer_vpi(self, call: Call) -> float:
+        *seen, decision = self.spelling.names(call.targets)
+        return self._best(call, {decision: seen}) - self._best(call, {})
+
+    def _best(self, call: Call, shown: Mapping[str, list[str]]) -> float:
+        posed = self._posed(condition_on_choice(call, self.is_decision))
+        turns = [name for name in self._turns(shown) if name not in posed.findings]
+        if math.prod(map(self.spelling.size, turns)) * len(self.utilities) > _MOST_QUERIES:
+            raise UnansweredError("pgmpy would take minutes over this decision tree")
+
+        def branch(findings: Findings, later: Sequence[str]) -> float:
+            if not later:
+                return sum(expected(utility, findings) for utility in self.utilities)
+            name, codes = later[0], range(self.spelling.size(later[0]))
+            if self.is_decision(name):
+                return max(branch({**findings, name: code}, later[1:]) for code in codes)
+            chances = posed.posterior([name], findings)
+            return sum(chances[code] * branch({**findings, name: code}, later[1:]) for code in codes if chances[code])
+
+        def expected(utility: Utility, findings: Findings) -> float:
+            unknown = [name for name in self.spelling.names(utility.parents) if name not in findings]
+            chances = posed.posterior(unknown, findings) if unknown else np.ones(())
+            return sum(
+                chance * self._typed_value(utility, {**findings, **dict(zip(unknown, codes, strict=True))})
+                for codes, chance in np.ndenumerate(chances)
+            )
+
+        return float(branch(posed.findings, turns))
+
+    def _turns(self, shown: Mapping[str, list[str]]) -> list[str]:
+        """What is seen and what is decided, from the tree's root to its leaves."""
+        sources = {name: self.spelling.names(node.parents) for name, node in self.spelling.nodes.items()}
+        turns = []
+        for name in filter(self.is_decision, nx.topological_sort(nx.DiGraph(sources).reverse())):
+            turns += [*sources[name], *shown.get(name, []), name]
+        return list(dict.fromkeys(turns))
+
+    def _typed_value(self, utility: Utility, world: Findings) -> float:
+        parents, table = self.spelling.names(utility.parents), utility.table
+        codes = tuple(world[parent] for parent in parents)
+        if isinstance(table, Rules):
+            entry = fitting_outcome(self.spelling, table, world)
+        elif isinstance(table, Mapping):
+            entry = self.spelling.by_codes(parents, table)[codes]
+        else:
+            entry = np.asarray(table)[codes]
+        return float(as_number(entry, str(utility.name)))
+
 
 def entry(factor: Any, codes: Mapping[str, int]) -> float:
     """One entry of a pgmpy factor."""
@@ -220,69 +279,32 @@ class _Posed:
         return terms
 
 
-Findings = Mapping[str, int]
+QUESTIONS = Questions(
+    "pgmpy",
+    {
+        "probability": Method(NetworkReference.answer_probability),
+        "distribution": Method(NetworkReference.answer_distribution),
+        "odds": Method(NetworkReference.answer_odds),
+        "best": Method(NetworkReference.answer_best),
+        "weight": Method(NetworkReference.answer_weight),
+        "independence": Method(NetworkReference.answer_independence),
+        "reachable": Method(NetworkReference.answer_reachable),
+        "blanket": Method(NetworkReference.answer_blanket),
+        "backdoor": Method(NetworkReference.answer_backdoor),
+        "parameters": Method(NetworkReference.answer_parameters),
+        "joint_parameters": Method(NetworkReference.answer_joint_parameters),
+        "meu": Method(NetworkReference.answer_meu),
+        "utility": Method(NetworkReference.answer_meu),
+        "vpi": Method(NetworkReference.answer_vpi),
+    },
+    NetworkReference.find_states,
+    log_probability=NetworkReference.log_probability,
+    is_also_right=NetworkReference.is_also_right,
+)
 
-_MOST_QUERIES = 10_000  # at a millisecond or two each
 
-
-class DecisionOpinion(PgmpyOpinion):
-    def __init__(self, nodes: Iterable[AnyNode], tables: Callable[[], list[TabularCPD]] | None = None):
-        nodes = list(nodes)
-        super().__init__(nodes, tables)
-        self.utilities = [node for node in nodes if isinstance(node, Utility)]
-
-    def is_decision(self, name: str) -> bool:
-        return isinstance(self.spelling.nodes[self.spelling.variables.match(name)], Decision)
-
-    def answer_meu(self, call: Call) -> float:
-        return self._best(call, {})
-
-    answer_utility = answer_meu
-
-    def answer_vpi(self, call: Call) -> float:
-        *seen, decision = self.spelling.names(call.targets)
-        return self._best(call, {decision: seen}) - self._best(call, {})
-
-    def _best(self, call: Call, shown: Mapping[str, list[str]]) -> float:
-        posed = self._posed(chosen(call, self.is_decision))
-        turns = [name for name in self._turns(shown) if name not in posed.findings]
-        if math.prod(map(self.spelling.size, turns)) * len(self.utilities) > _MOST_QUERIES:
-            raise UnansweredError("pgmpy would take minutes over this decision tree")
-
-        def branch(findings: Findings, later: Sequence[str]) -> float:
-            if not later:
-                return sum(expected(utility, findings) for utility in self.utilities)
-            name, codes = later[0], range(self.spelling.size(later[0]))
-            if self.is_decision(name):
-                return max(branch({**findings, name: code}, later[1:]) for code in codes)
-            chances = posed.posterior([name], findings)
-            return sum(chances[code] * branch({**findings, name: code}, later[1:]) for code in codes if chances[code])
-
-        def expected(utility: Utility, findings: Findings) -> float:
-            unknown = [name for name in self.spelling.names(utility.parents) if name not in findings]
-            chances = posed.posterior(unknown, findings) if unknown else np.ones(())
-            return sum(
-                chance * self._typed_value(utility, {**findings, **dict(zip(unknown, codes, strict=True))})
-                for codes, chance in np.ndenumerate(chances)
-            )
-
-        return float(branch(posed.findings, turns))
-
-    def _turns(self, shown: Mapping[str, list[str]]) -> list[str]:
-        """What is seen and what is decided, from the tree's root to its leaves."""
-        sources = {name: self.spelling.names(node.parents) for name, node in self.spelling.nodes.items()}
-        turns = []
-        for name in filter(self.is_decision, nx.topological_sort(nx.DiGraph(sources).reverse())):
-            turns += [*sources[name], *shown.get(name, []), name]
-        return list(dict.fromkeys(turns))
-
-    def _typed_value(self, utility: Utility, world: Findings) -> float:
-        parents, table = self.spelling.names(utility.parents), utility.table
-        codes = tuple(world[parent] for parent in parents)
-        if isinstance(table, Rules):
-            entry = fitting_outcome(self.spelling, table, world)
-        elif isinstance(table, Mapping):
-            entry = self.spelling.by_codes(parents, table)[codes]
-        else:
-            entry = np.asarray(table)[codes]
-        return float(as_number(entry, str(utility.name)))
+def make_reference(
+    nodes: Iterable[AnyNode], tables: Callable[[], list[TabularCPD]] | None = None
+) -> Evaluator[NetworkReference]:
+    """Return an evaluator that answers in plain pgmpy. The parameters are those of `NetworkReference`."""
+    return Evaluator(QUESTIONS, NetworkReference(nodes, tables))

@@ -2,71 +2,71 @@
 
 import itertools
 import math
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.check.network_claims import factorises
+from bayeswork.check.models import ClaimedModel
+from bayeswork.check.network_claims import is_independent_in_joint
+from bayeswork.check.reference import network
 from bayeswork.check.reference.cpds import PgmpySpelling, certain_cpd, fitted_cpds, network_of, typed_cpds
-from bayeswork.check.reference.network import DecisionOpinion, entry
+from bayeswork.check.reference.network import NetworkReference, entry
 from bayeswork.core.pgmpy_api import DAG, TabularCPD, VariableElimination, get_state_counts
-from bayeswork.kinds.evaluator import UnansweredError
-from bayeswork.kinds.row_counts import DataAnswerer
+from bayeswork.kinds import row_counts
+from bayeswork.kinds.evaluator import Evaluator, Method, Questions, UnansweredError
+from bayeswork.kinds.specification import Specification
 from bayeswork.network.nodes import Node
 from bayeswork.notation.syntax import Call, Is, Separation, mentioned
-
-if TYPE_CHECKING:
-    from bayeswork.check.cross_check import Subject
-
 
 _MOST_QUERIES = 20_000  # at a millisecond or two each
 _MOST_COMPLETIONS = 4096
 
 
-class PgmpyClaims(DecisionOpinion):
-    def __init__(self, source: "Subject"):
-        super().__init__(source.with_utilities.nodes, self._cpds)
-        self.source = source
+class ClaimsReference(NetworkReference):
+    def __init__(self, spec: ClaimedModel):
+        super().__init__(spec.influence_diagram.nodes, self._cpds)
+        self.spec = spec
 
     def _cpds(self) -> list[TabularCPD]:
-        source, spelling = self.source, PgmpySpelling(self.source.original.nodes)
-        if source.kind == "learnt network":
-            return fitted_cpds(spelling, self._cases, source.weights, source.typed.smoothing)
-        cpds = typed_cpds(PgmpySpelling(source.start.nodes), source.document)
-        for _ in range(source.typed.steps):
+        spec, spelling = self.spec, PgmpySpelling(self.spec.fitted_network.nodes)
+        if spec.schema == "learnt network":
+            return fitted_cpds(spelling, self._cases, spec.weights, spec.settings.smoothing)
+        cpds = typed_cpds(PgmpySpelling(spec.typed_network.nodes), spec.network_keys)
+        for _ in range(spec.settings.steps):
             cpds = fitted_cpds(spelling, *self._completed(cpds), smoothing=0)
         return cpds
 
     @cached_property
     def graph(self) -> DAG:
         """In a new order, a variable's parents are the earlier ones from which the rest do not separate it."""
-        if "joint" in self.source.document:
+        if "joint" in self.spec.network_keys:
             raise UnansweredError("A joint table's graph is our own finding")
-        typed = PgmpySpelling(self.source.original.nodes).graph()
-        if self.source.typed.order is None:
+        typed = PgmpySpelling(self.spec.fitted_network.nodes).graph()
+        if self.spec.settings.order is None:
             return typed
         graph = DAG()
-        for name in self.spelling.names(self.source.typed.order):
+        for name in self.spelling.names(self.spec.settings.order):
             earlier = set(graph)
             graph.add_node(name)
             graph.add_edges_from([(u, name) for u in earlier if typed.is_dconnected(u, name, list(earlier - {u}))])
         return graph
 
     def answer_independence(self, question: Separation) -> bool:
-        if "joint" in self.source.document:
-            return factorises(self, question)
+        if "joint" in self.spec.network_keys:
+            return is_independent_in_joint(Evaluator(QUESTIONS, self), question)
         return super().answer_independence(question)
 
     @cached_property
     def _cases(self) -> pd.DataFrame:
-        return self.spelling.cases(self.source.data)
+        return self.spelling.cases(self.spec.data)
 
     def _distinct_cases(self, queries_each: int) -> list[tuple[dict[str, int], float]]:
         """The findings of each different row, with the weight of all such rows."""
         names = list(self._cases.columns)
-        totals = pd.Series(self.source.weights, self._cases.index).groupby(
+        totals = pd.Series(self.spec.weights, self._cases.index).groupby(
             [self._cases[name] for name in names], dropna=False
         )
         if len(totals) * queries_each > _MOST_QUERIES:
@@ -81,7 +81,7 @@ class PgmpyClaims(DecisionOpinion):
     def _completed(self, cpds: list[TabularCPD]) -> tuple[pd.DataFrame, np.ndarray]:
         """EM's expectation: each way to complete each row, weighted by its probability under the tables."""
         inference, rows, weights = VariableElimination(network_of(cpds)), [], []
-        for findings, weight in self._distinct_cases(self.source.typed.steps):
+        for findings, weight in self._distinct_cases(self.spec.settings.steps):
             missing = [name for name in self.spelling.nodes if name not in findings]
             if math.prod(map(self.spelling.size, missing)) > _MOST_COMPLETIONS:
                 raise UnansweredError("A row can be completed in too many ways")
@@ -100,13 +100,11 @@ class PgmpyClaims(DecisionOpinion):
         return total
 
     def answer_count(self, call: Call) -> float:
-        return _counted(self.spelling, self.source, call)
+        return _counted(self.spelling, self.spec, call)
 
     def answer_product(self, call: Call) -> float:
         [name] = self.spelling.names(str(call.index))
         return entry(self._eliminated[call.function, name], self.spelling.codes(call.event))
-
-    answer_sum = answer_product
 
     def answer_cluster(self, call: Call) -> float:
         codes = self.spelling.codes(call.event)
@@ -121,7 +119,7 @@ class PgmpyClaims(DecisionOpinion):
     def _eliminated(self) -> dict[tuple[str, str], Any]:
         """The product, and the sum, that eliminating each variable of the working's order makes."""
         self.require_own_graph()
-        working, names = self.source.derivation, self.spelling.names
+        working, names = self.spec.derivation, self.spelling.names
         order, given = names(working.order), self.spelling.codes(working.given)
         in_view = [*names(working.target), *order]
         needed = self.network.get_ancestors([*in_view, *given])
@@ -142,7 +140,7 @@ class PgmpyClaims(DecisionOpinion):
     def _propagated(self) -> list[tuple[list[Any], Any]]:
         """The clusters' tables and the separator just crossed: at the start, then after each message."""
         self.require_own_graph()
-        working, names = self.source.derivation, self.spelling.names
+        working, names = self.spec.derivation, self.spelling.names
         given = self.spelling.codes(working.given)
         clusters: list[Any] = []
         for cluster in working.clusters:
@@ -168,19 +166,48 @@ class PgmpyClaims(DecisionOpinion):
         return certain_cpd(self.spelling, name, code).to_factor()
 
 
-class CountOpinion(DataAnswerer):
-    """pgmpy's count of the rows of a table that has no network."""
+def count_in_data(spec: Specification, call: Call) -> float:
+    """Count with pgmpy the rows of a data set that has no network."""
+    names = dict.fromkeys(mentioned(*call.events))
+    nodes = [Node(name, map(str, row_counts.list_values(spec, name).labels)) for name in names]
+    return _counted(PgmpySpelling(nodes), spec, call)
 
-    def answer_count(self, call: Call) -> float:
-        nodes = [Node(name, map(str, self.values_of(name).labels)) for name in dict.fromkeys(mentioned(*call.events))]
-        return _counted(PgmpySpelling(nodes), self.source, call)
 
-
-def _counted(spelling: PgmpySpelling, source: "Subject", call: Call) -> float:
+def _counted(spelling: PgmpySpelling, spec: Specification, call: Call) -> float:
     if not call.events or not call.is_plain:
         raise UnansweredError("pgmpy counts only combinations of states")
     codes = spelling.codes(call.event)
     name, *others = codes
     states = {name: list(range(spelling.size(name))) for name in codes}
-    counts = get_state_counts(spelling.cases(source.data), states, name, others, source.weights).loc[codes[name]]
+    counts = get_state_counts(spelling.cases(spec.data), states, name, others, spec.weights).loc[codes[name]]
     return float(counts.loc[tuple(map(codes.get, others))] if others else counts.item())
+
+
+QUESTIONS: Questions[Any] = replace(
+    network.QUESTIONS,
+    methods={
+        **network.QUESTIONS.methods,
+        "independence": Method(ClaimsReference.answer_independence),
+        "count": Method(ClaimsReference.answer_count),
+        "loglik": Method(ClaimsReference.answer_loglik),
+        "product": Method(ClaimsReference.answer_product),
+        "sum": Method(ClaimsReference.answer_product),
+        "cluster": Method(ClaimsReference.answer_cluster),
+        "separator": Method(ClaimsReference.answer_separator),
+    },
+)
+_DATA_QUESTIONS = replace(
+    row_counts.QUESTIONS,
+    methods={
+        "count": Method(count_in_data),
+        "probability": Method(partial(row_counts.answer_frequency, count_in_data)),
+    },
+)
+
+
+def make_reference(spec: ClaimedModel) -> Evaluator[ClaimsReference]:
+    return Evaluator(QUESTIONS, ClaimsReference(spec))
+
+
+def make_data_reference(spec: ClaimedModel) -> Evaluator[Specification]:
+    return Evaluator(_DATA_QUESTIONS, spec)

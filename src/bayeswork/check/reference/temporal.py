@@ -9,39 +9,39 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import null_space
 
+from bayeswork.check.models import ClaimedModel
 from bayeswork.check.reference.cpds import PgmpySpelling, typed_cpds
-from bayeswork.check.reference.network import PgmpyOpinion
+from bayeswork.check.reference.network import NetworkReference
+from bayeswork.check.reference.network import make_reference as make_network_reference
 from bayeswork.core.labels import Labels
 from bayeswork.core.pgmpy_api import TabularCPD
-from bayeswork.kinds.evaluator import Answerer, UnansweredError
-from bayeswork.notation.syntax import Call, Separation
+from bayeswork.kinds.evaluator import Evaluator, Method, Questions, Term, UnansweredError
+from bayeswork.notation.syntax import Call
 from bayeswork.temporal.network import TemporalNetwork
-from bayeswork.temporal.questions import UNROLLED_FORMS, steps_reached
+from bayeswork.temporal.questions import UNROLLED_FORMS, count_steps_needed
 from bayeswork.temporal.slices import Previous, Slices
 
 _MOST_NODES = 1000
 _NEARLY_SINGULAR = 1e-9
 
 
-class TemporalOpinion(Answerer):
+class TemporalReference:
     """`document` has the network's TOML keys. Our own code supplies only the names and the edges."""
-
-    subject = "pgmpy"
 
     def __init__(self, network: TemporalNetwork, document: Mapping[str, Any]):
         self.network, self.document = network, document
         self.slices = Slices(network.nodes, network.start, network.first)
         self.names = list(map(str, network.variables))
 
-    def states_of(self, name: str) -> Labels | None:
+    def find_states(self, name: str) -> Labels | None:
         variable = self.slices.variable_in(name)
         return None if variable is None else Labels(self.network.nodes[variable].states, f"a state of {name}")
 
     @cached_property
-    def _pair(self) -> PgmpyOpinion:
+    def _pair(self) -> NetworkReference:
         """Any later step, beside a step before it in which all states are equally probable."""
         nodes = self.slices.later.nodes
-        return PgmpyOpinion(nodes, partial(typed_cpds, PgmpySpelling(nodes), self.document))
+        return NetworkReference(nodes, partial(typed_cpds, PgmpySpelling(nodes), self.document))
 
     def _cpds(self, steps: int) -> list[TabularCPD]:
         sections = {**self.document.get("nodes", {}), **self.document.get("start", {})}
@@ -56,22 +56,22 @@ class TemporalOpinion(Answerer):
                 cpds.append(TabularCPD(own, table.variable_card, table.get_values(), parents, table.cardinality[1:]))
         return cpds
 
-    def _unrolled_for(self, call: Call | Separation) -> PgmpyOpinion:
-        steps = steps_reached(self.slices, call)
+    def _unrolled_for(self, call: Term) -> Evaluator[NetworkReference]:
+        steps = count_steps_needed(self.slices, call)
         if steps * len(self.names) > _MOST_NODES:
             raise UnansweredError("pgmpy would take minutes over so many steps")
-        return PgmpyOpinion(self.network.unroll(steps).nodes, partial(self._cpds, steps))
+        return make_network_reference(self.network.unroll(steps).nodes, partial(self._cpds, steps))
 
-    def answer(self, call: Call | Separation) -> Any:
-        return self._unrolled_for(call).answer(call) if call.function in UNROLLED_FORMS else super().answer(call)
+    def answer_unrolled(self, term: Term) -> Any:
+        return self._unrolled_for(term).answer(term)
 
     def log_probability(self, call: Call) -> float:
         return self._unrolled_for(call).log_probability(call)
 
     def answer_viterbi(self, call: Call) -> float:
-        unrolled = self._unrolled_for(call)
+        unrolled = self._unrolled_for(call).context
         known = unrolled.spelling.names([*call.event, *call.given])
-        chance = unrolled.answer(Call("probability", events=call.events + call.conditions))
+        chance = unrolled.answer_probability(Call("probability", events=call.events + call.conditions))
         hidden = sorted(unrolled.graph.get_ancestors(known).difference(known))
         return chance * unrolled.distribution(hidden, call.given | call.event).max() if hidden and chance else chance
 
@@ -92,3 +92,19 @@ class TemporalOpinion(Answerer):
             return answer
         shape = list(map(pair.spelling.size, targets))
         return answer.to_numpy().reshape(shape).item(*pair.spelling.codes(call.event).values())
+
+
+QUESTIONS = Questions(
+    "pgmpy",
+    {
+        **dict.fromkeys([*UNROLLED_FORMS, "odds"], Method(TemporalReference.answer_unrolled)),
+        "viterbi": Method(TemporalReference.answer_viterbi),
+        "stationary": Method(TemporalReference.answer_stationary),
+    },
+    TemporalReference.find_states,
+    log_probability=TemporalReference.log_probability,
+)
+
+
+def make_reference(spec: ClaimedModel) -> Evaluator[TemporalReference]:
+    return Evaluator(QUESTIONS, TemporalReference(spec.model, spec.network_keys))
