@@ -90,7 +90,7 @@ def test_a_gaussian_structure_gives_its_kind():
         bw.learn(ROWS, TRUTH, kind="discrete")
 
 
-def test_blanks_that_depend_on_another_column_leave_no_bias():
+def test_missing_values_that_depend_on_another_column_leave_no_bias():
     """Anderson's closed form: c from every row, then d on c from the rows that have both."""
     rows = ROWS[["c", "d"]].assign(d=ROWS["d"].where(ROWS["c"] < 6))
     intercept, slope, _ = least_squares(rows.dropna(), "d", ["c"])

@@ -1,4 +1,4 @@
-"""Tables by counting and by EM, states and bins. Several inputs are ones on which pgmpy goes wrong."""
+"""Parameter learning by counting and EM, states and bins. Several inputs are ones on which pgmpy goes wrong."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ def rows(*groups, columns="AB"):
     return pd.DataFrame([list(row) for times, row in groups for _ in range(times)], columns=list(columns))
 
 
-def with_blanks(cases, share, seed=0):
+def with_missing(cases, share, seed=0):
     return cases.mask(np.random.default_rng(seed).random(cases.shape) < share)
 
 
@@ -56,7 +56,7 @@ def test_smoothing_is_a_pseudo_count():
     assert bw.learn(cases, [], bw.MEstimate(4, {"A": {"a": 0.25}})).query("A")["a"] == pytest.approx(4 / 8)
 
 
-def test_em_uses_rows_with_blanks():
+def test_em_uses_rows_with_missing_values():
     net = bw.learn(rows((4, "ax"), (1, "by"), (3, [None, "y"])), AB, smoothing=0)
     assert net.query("A")["a"] == pytest.approx(0.5, abs=1e-4)
 
@@ -70,7 +70,7 @@ def test_em_needs_no_complete_row():
 @pytest.mark.parametrize("seed", range(3))
 def test_em_never_falls_and_ends_at_a_fixed_point(seed, smoothing):
     truth = bw.Network(random_nodes(seed, size=4))
-    cases = with_blanks(truth.sample(40, seed=seed), 0.4, seed)
+    cases = with_missing(truth.sample(40, seed=seed), 0.4, seed)
     net = bw.learn(cases, truth, smoothing, tolerance=1e-12)
     assert net.converged
     assert np.diff(net.objective).min() > -1e-9
@@ -286,7 +286,7 @@ def test_other_data_frames_are_read(library):
 )
 def test_a_weight_counts_as_so_many_rows(options):
     random = np.random.default_rng(0)
-    cases = with_blanks(latent_class().sample(60, seed=0).astype(object), 0.05)
+    cases = with_missing(latent_class().sample(60, seed=0).astype(object), 0.05)
     cases["x"] = random.normal(2.0 * (cases["A"] == "y"))
     weights = random.integers(4, size=len(cases))
     weighted, repeated = (

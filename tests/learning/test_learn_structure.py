@@ -141,7 +141,7 @@ def test_the_tree_keeps_a_variable_that_is_related_to_nothing():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_blanks_neither_earn_nor_lose_edges(seed):
+def test_missing_values_neither_earn_nor_lose_edges(seed):
     rng = np.random.default_rng(seed)
     cases = CASES.mask(rng.random(CASES.shape) < 0.15).assign(Noise=rng.choice(["u", "v", None, None], len(CASES)))
     assert links(bw.learn(cases).edges) == links(COLLIDER.edges)
@@ -195,7 +195,7 @@ def test_unsettled_edges_are_those_on_which_equivalent_graphs_differ(seed):
     assert set(net.unsettled) == set(net.edges) - set.intersection(*graphs)
 
 
-def test_a_tree_or_a_target_settles_no_direction_of_its_own():
+def test_a_tree_or_a_target_compels_no_direction_of_its_own():
     assert bw.learn(CASES, "tree", required=[("A", "C")]).unsettled == [("C", "B"), ("C", "D")]
     net = bw.learn(CASES, target="C")
     assert set(net.edges) - set(net.unsettled) <= set(COLLIDER.edges)
@@ -245,20 +245,20 @@ def test_the_reason_for_an_empty_graph_fits_its_cause():
     assert bw.learn(CASES).why_empty is None
 
 
-def test_resamples_tell_a_firm_edge_from_a_fluke(tmp_path):
+def test_the_bootstrap_tells_a_strong_edge_from_a_chance_one(tmp_path):
     lines = []
     cases = CASES[:1500].assign(Noise=np.random.default_rng(0).integers(2, size=1500))
     bw.learn(cases, resamples=40, progress=lines.append).save(tmp_path / "net.toml")
     net = bw.load(tmp_path / "net.toml")
     assert (set(net.edges), net.unsettled) == (set(COLLIDER.edges), [])
-    firm, flukes = net.edge_strength[:3], net.edge_strength[3:]
-    assert set(zip(firm["from"], firm["to"], strict=True)) == set(COLLIDER.edges)
-    assert firm["strength"].min() == 1 > 0.3 > flukes["strength"].max()
-    assert firm["direction"].min() > 0.8
+    strong, weak = net.edge_strength[:3], net.edge_strength[3:]
+    assert set(zip(strong["from"], strong["to"], strict=True)) == set(COLLIDER.edges)
+    assert strong["strength"].min() == 1 > 0.3 > weak["strength"].max()
+    assert strong["direction"].min() > 0.8
     assert lines[-1].endswith("█ 40 of 40")
 
 
-def test_a_consensus_of_equivalent_graphs_has_no_new_collider():
+def test_averaging_equivalent_graphs_adds_no_v_structure():
     net = bw.learn(CASES[["A", "D", "C"]], resamples=20)
     assert (links(net.edges), len(net.unsettled)) == (links(["AC", "CD"]), 2)
     assert len(net.parents("C")) < 2

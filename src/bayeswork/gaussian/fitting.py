@@ -1,4 +1,8 @@
-"""Fitting linear Gaussian equations to rows that have weights or blanks, which pgmpy does not take."""
+"""Parameter learning for linear Gaussian networks: least squares, and EM for missing values.
+
+pgmpy fits complete, unweighted data. It takes neither weights nor missing values, so those are fitted here from the
+sufficient statistics. Columns are centred and scaled first, so that no unit or offset affects the result.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,16 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeswork.core.errors import ModelError
 from bayeswork.gaussian import arc_reversal
-from bayeswork.gaussian.model import Equations
+from bayeswork.gaussian.formats import fitted
+from bayeswork.gaussian.model import Equations, GaussianNode
 from bayeswork.gaussian.regions import upper_root
-from bayeswork.inference.em import Stopping
+from bayeswork.inference.em import StoppingRule
+from bayeswork.network.model import Model
 
-LEAST_SD = 1e-12  # of a column's width: what is left of an exact relation is rounding error
+MIN_SD = 1e-12  # in scaled units: a smaller residual is the rounding error of an exact relation
+_MAX_CONDITION_NUMBER = 1e5  # beyond 1e6, pgmpy's regression treats the parents as collinear
 
 
-class Measures(NamedTuple):
-    """Rows of numbers near 1 in size, with NaN for a blank, and how many cases each stands for."""
+class GaussianData(NamedTuple):
+    """Scaled values of shape (rows, variables), with NaN where one is missing, and the weight of each row."""
 
     values: np.ndarray
     row_weights: np.ndarray
@@ -26,96 +34,164 @@ class Measures(NamedTuple):
         return float(self.row_weights.sum())
 
     @property
-    def has_blanks(self) -> bool:
+    def has_missing(self) -> bool:
         return bool(np.isnan(self.values).any())
 
-    @property
-    def is_plain(self) -> bool:
-        return not self.has_blanks and bool((self.row_weights == 1).all())
+    def reweight(self, weights: np.ndarray) -> "GaussianData":
+        return GaussianData(self.values[weights > 0], weights[weights > 0])
 
-    def reweighted(self, weights: np.ndarray) -> "Measures":
-        return Measures(self.values[weights > 0], weights[weights > 0])
-
-    def distinct(self) -> "Measures":
-        """Each different row once, in order of value, weighted by how often it occurs."""
+    def merge_duplicates(self) -> "GaussianData":
+        """Return the distinct rows, sorted by value, each with the total weight of its copies."""
         keys = np.nan_to_num(self.values, nan=np.inf)
         _, first, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        return Measures(self.values[first], np.bincount(groups, self.row_weights))
+        return GaussianData(self.values[first], np.bincount(groups, self.row_weights))
 
-    def together(self) -> np.ndarray:
-        """How many cases observe each pair of variables."""
-        seen = ~np.isnan(self.values)
-        return (seen.T * self.row_weights) @ seen
+    def count_pairs(self) -> np.ndarray:
+        """Count the cases that observe each pair of variables and, on the diagonal, each variable."""
+        is_observed = ~np.isnan(self.values)
+        return (is_observed.T * self.row_weights) @ is_observed
 
 
-class Scatter(NamedTuple):
-    """The means, and a square root of the covariance, which keeps twice the digits: it is `root.T @ root`."""
+class Scaling(NamedTuple):
+    """The transformation (x - centre) / scale of each column."""
+
+    centres: np.ndarray
+    scales: np.ndarray
+
+
+class Moments(NamedTuple):
+    """The means, and the covariance as `root.T @ root`. The square root keeps twice as many digits."""
 
     means: np.ndarray
     root: np.ndarray
 
     @classmethod
-    def of(cls, rows: Measures, doubt: Sequence[np.ndarray] = ()) -> "Scatter":
-        """`doubt` holds roots of what filled-in cells would add to the sums of squares."""
-        means = rows.row_weights @ rows.values / rows.n_cases
-        deviations = (rows.values - means) * np.sqrt(rows.row_weights)[:, None]
-        return cls(means, upper_root(np.vstack([deviations, *doubt])) / math.sqrt(rows.n_cases))
+    def from_data(cls, data: GaussianData, imputation_roots: Sequence[np.ndarray] = ()) -> "Moments":
+        """Return the moments of complete data, adding the conditional covariances of any imputed values."""
+        means = data.row_weights @ data.values / data.n_cases
+        deviations = (data.values - means) * np.sqrt(data.row_weights)[:, None]
+        return cls(means, upper_root(np.vstack([deviations, *imputation_roots])) / math.sqrt(data.n_cases))
 
-    def regression(self, child: int, parents: Sequence[int]) -> tuple[np.ndarray, float]:
-        """The slopes of least squares, and the sd of what they leave."""
-        causes, effect = self.root[:, list(parents)], self.root[:, child]
-        slopes = np.linalg.lstsq(causes, effect, rcond=LEAST_SD)[0]
-        return slopes, max(float(np.linalg.norm(effect - causes @ slopes)), LEAST_SD)
+    def regress(self, child: int, parents: Sequence[int]) -> tuple[np.ndarray, float]:
+        """Return the least-squares slopes and the residual standard deviation."""
+        design, response = self.root[:, list(parents)], self.root[:, child]
+        slopes = np.linalg.lstsq(design, response, rcond=MIN_SD)[0]
+        return slopes, max(float(np.linalg.norm(response - design @ slopes)), MIN_SD)
 
-    def equations(self, parents: Sequence[Sequence[int]]) -> Equations:
-        slopes, sds = np.zeros((len(parents), len(parents))), np.zeros(len(parents))
-        for child, own in enumerate(parents):
-            slopes[child, list(own)], sds[child] = self.regression(child, own)
-        order = np.array(list(TopologicalSorter(dict(enumerate(parents))).static_order()))
+    def fit_equations(self, parent_lists: Sequence[Sequence[int]]) -> Equations:
+        """Regress each variable on its parents, which is the M-step."""
+        n_variables = len(parent_lists)
+        slopes, sds = np.zeros((n_variables, n_variables)), np.zeros(n_variables)
+        for child, parents in enumerate(parent_lists):
+            slopes[child, list(parents)], sds[child] = self.regress(child, parents)
+        order = np.array(list(TopologicalSorter(dict(enumerate(parent_lists))).static_order()))
         return Equations(self.means - slopes @ self.means, slopes, sds, order)
 
 
-class GaussianFit(NamedTuple):
-    """The `scatter` that the rows are expected to have, and their log-likelihood at each step of EM."""
+class GaussianEstimate(NamedTuple):
+    """The expected moments of the data, and the log-likelihood at each step of EM."""
 
-    scatter: Scatter
+    moments: Moments
     objective: list[float]
     converged: bool
 
 
-def most_likely(
-    rows: Measures,
-    parents: Sequence[Sequence[int]],
-    stopping: Stopping,
+def scale_columns(values: np.ndarray, weights: np.ndarray | None) -> tuple[GaussianData, Scaling]:
+    """Centre each column and scale it into [-1, 1], in place, and drop the rows that have no value."""
+    centres = np.nanmean(values, axis=0)
+    values -= centres
+    scales = np.nanmax(np.abs(values), axis=0)
+    values /= scales
+    has_value = ~np.isnan(values).all(axis=1)
+    weights = np.ones(len(values)) if weights is None else weights
+    return GaussianData(values[has_value], weights[has_value]), Scaling(centres, scales)
+
+
+def fit_gaussian(
+    graph: Model, data: GaussianData, scaling: Scaling, stopping: StoppingRule, progress: Callable[[str], object]
+) -> tuple[list[GaussianNode], GaussianEstimate]:
+    """Return the fitted nodes and the estimate, with the nodes and the objective in the original units."""
+    _check_enough_cases(graph, data)
+    estimate = estimate_moments(data, graph.parents, stopping, progress)
+    nodes = [_unscale(node, graph, scaling) for node in _fit_scaled_nodes(graph, data, estimate.moments)]
+    log_jacobian = float(data.count_pairs().diagonal() @ np.log(scaling.scales))
+    return nodes, estimate._replace(objective=[value - log_jacobian for value in estimate.objective])
+
+
+def estimate_moments(
+    data: GaussianData,
+    parent_lists: Sequence[Sequence[int]],
+    stopping: StoppingRule,
     progress: Callable[[str], object] = str,
-    start: Scatter | None = None,
-) -> GaussianFit:
-    """The scatter whose regressions make the rows most likely under this graph. Blanks need EM."""
-    if not rows.has_blanks:
-        return GaussianFit(Scatter.of(rows), [], converged=True)
-    n_variables = len(parents)
-    # Independent columns of ample width, since filled-in zeros could tie columns more closely than the data do.
-    scatter = start or Scatter(np.zeros(n_variables), np.eye(n_variables) / 2)
-    batches = list(arc_reversal.patterns_of(rows.values, scatter.equations(parents).order))
+    start: Moments | None = None,
+) -> GaussianEstimate:
+    """Return the moments whose regressions maximise the likelihood of the graph, by EM if values are missing."""
+    if not data.has_missing:
+        return GaussianEstimate(Moments.from_data(data), [], converged=True)
+    n_variables = len(parent_lists)
+    # Start from wide, independent variables: imputing the means could overstate the correlations.
+    moments = start or Moments(np.zeros(n_variables), np.eye(n_variables) / 2)
+    batches = list(arc_reversal.patterns_of(data.values, moments.fit_equations(parent_lists).order))
     objective: list[float] = []
     for step in range(1, stopping.max_iter + 1):
-        scatter, log_likelihood = _expected(rows, batches, scatter.equations(parents))
+        moments, log_likelihood = _e_step(data, batches, moments.fit_equations(parent_lists))
         objective.append(log_likelihood)
         progress(f"EM step {step}")
-        if step > 2 and objective[-1] - objective[-3] < stopping.tolerance * rows.n_cases:
-            return GaussianFit(scatter, objective, converged=True)
-    return GaussianFit(scatter, objective, converged=False)
+        if step > 2 and objective[-1] - objective[-3] < stopping.tolerance * data.n_cases:
+            return GaussianEstimate(moments, objective, converged=True)
+    return GaussianEstimate(moments, objective, converged=False)
 
 
-def _expected(rows: Measures, batches: list[arc_reversal.Patterns], equations: Equations) -> tuple[Scatter, float]:
-    filled, doubt, log_likelihood = rows.values.copy(), [], 0.0
+def _e_step(data: GaussianData, batches: list[arc_reversal.Patterns], equations: Equations) -> tuple[Moments, float]:
+    """Return the expected moments and the log-likelihood, conditioning once for each pattern of missing values."""
+    imputed, imputation_roots, log_likelihood = data.values.copy(), [], 0.0
     for patterns in batches:
-        found = arc_reversal.conditionals(equations, rows.values, patterns)
-        weights = rows.row_weights[patterns.rows] * patterns.is_first
-        log_likelihood += float((weights * found.log_densities).sum())
-        filled[patterns.rows[..., None], patterns.hidden[:, None]] = found.means
-        roots = np.zeros((*patterns.hidden.shape, filled.shape[1]))
-        weighted = found.roots.swapaxes(1, 2) * np.sqrt(weights.sum(axis=1))[:, None, None]
+        posterior = arc_reversal.conditionals(equations, data.values, patterns)
+        weights = data.row_weights[patterns.rows] * patterns.is_first
+        log_likelihood += float((weights * posterior.log_densities).sum())
+        imputed[patterns.rows[..., None], patterns.hidden[:, None]] = posterior.means
+        roots = np.zeros((*patterns.hidden.shape, imputed.shape[1]))
+        weighted = posterior.roots.swapaxes(1, 2) * np.sqrt(weights.sum(axis=1))[:, None, None]
         np.put_along_axis(roots, patterns.hidden[:, None], weighted, axis=2)
-        doubt.append(upper_root(roots.reshape(-1, filled.shape[1])))
-    return Scatter.of(Measures(filled, rows.row_weights), doubt), log_likelihood
+        imputation_roots.append(upper_root(roots.reshape(-1, imputed.shape[1])))
+    return Moments.from_data(GaussianData(imputed, data.row_weights), imputation_roots), log_likelihood
+
+
+def _check_enough_cases(graph: Model, data: GaussianData) -> None:
+    pair_counts = data.count_pairs()
+    for child, (name, parents) in enumerate(zip(graph.names, graph.parents, strict=True)):
+        if pair_counts[child, child] <= len(parents) + 1:
+            raise ModelError(
+                f"The equation of {name} needs over {len(parents) + 1} cases with a value for {name}, "
+                f"and there are {pair_counts[child, child]:.10g}"
+            )
+        for parent in parents:
+            if pair_counts[child, parent] <= 1:
+                raise ModelError(f"Too few cases have both {graph.names[parent]} and {name} to tell the slope")
+
+
+def _fit_scaled_nodes(graph: Model, data: GaussianData, moments: Moments) -> list[GaussianNode]:
+    """Return nodes named by position. Each variance is the unbiased one, for the cases that observe its variable."""
+    designs = (moments.root[:, list(parents)] for parents in graph.parents if parents)
+    suits_pgmpy = not data.has_missing and (data.row_weights == 1).all()
+    if suits_pgmpy and all(np.linalg.cond(design) < _MAX_CONDITION_NUMBER for design in designs):
+        return fitted(data.values, graph.parents)
+    equations, n_observed = moments.fit_equations(graph.parents), data.count_pairs().diagonal()
+    degrees_of_freedom = n_observed - 1 - np.array([len(parents) for parents in graph.parents])
+    sds = equations.sds * np.sqrt(n_observed / degrees_of_freedom)
+    return [
+        GaussianNode(child, equations.intercepts[child], sds[child], {p: equations.slopes[child, p] for p in parents})
+        for child, parents in enumerate(graph.parents)
+    ]
+
+
+def _unscale(node: GaussianNode, graph: Model, scaling: Scaling) -> GaussianNode:
+    child, (centres, scales) = int(node.name), scaling
+    slopes = {parent: node.parents[parent] * scales[child] / scales[parent] for parent in graph.parents[child]}
+    intercept = centres[child] - sum(slope * centres[parent] for parent, slope in slopes.items())
+    return GaussianNode(
+        graph.names[child],
+        intercept + node.intercept * scales[child],
+        max(node.sd, MIN_SD) * scales[child],
+        {graph.names[parent]: slope for parent, slope in slopes.items()},
+    )

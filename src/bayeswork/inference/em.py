@@ -1,4 +1,8 @@
-"""Expectation-maximisation, for any model whose parameters are tables with rows that sum to 1."""
+"""Expectation-maximisation (EM) for any model whose parameters are CPTs, accelerated by SQUAREM.
+
+The caller supplies the E-step, and the M-step normalises the expected counts. SQUAREM (Varadhan and Roland, 2008)
+extrapolates from every two steps, which helps where plain EM converges slowly.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,17 +15,17 @@ from scipy.special import xlogy
 from bayeswork.core.errors import BayesworkError, check_count
 from bayeswork.inference.semirings import normalised
 
-Tables: TypeAlias = list[np.ndarray]
+Tables: TypeAlias = list[np.ndarray]  # CPTs or their counts, each with the child's states on the last axis
 
-MAX_ITER = 1000
-TOLERANCE = 1e-7
-_LONGEST_JUMP = 100
-_TINY = 1e-100
+MAX_ITER = 1000  # more steps let a slow fit converge, at a pass over the data each
+TOLERANCE = 1e-7  # log-likelihood per case: smaller takes more steps, larger may stop on a plateau
+_MAX_STEP_LENGTH = 100  # a longer extrapolation crosses a plateau sooner, but is more often rejected
+_TINY = 1e-100  # stands in for 0 without changing any sum
 
 
 @dataclass(frozen=True)
-class Stopping:
-    """EM stops after `max_iter` steps, or when two steps gain less than `tolerance` a row."""
+class StoppingRule:
+    """The rule that ends EM after `max_iter` steps, or when two steps gain less than `tolerance` per case."""
 
     max_iter: int = MAX_ITER
     tolerance: float = TOLERANCE
@@ -33,7 +37,7 @@ class Stopping:
 
 
 class Estimate(NamedTuple):
-    """Smoothed counts, and the log-likelihood plus the log prior after each step on the way to them."""
+    """The final counts, pseudo-counts included, and the log-likelihood plus the log prior after each step."""
 
     counts: Tables
     objective: list[float]
@@ -41,78 +45,84 @@ class Estimate(NamedTuple):
 
     @property
     def tables(self) -> Tables:
-        return tables_of(self.counts)
+        return m_step(self.counts)
 
 
-def tables_of(counts: Tables) -> Tables:
+def m_step(counts: Tables) -> Tables:
+    """Normalise each table of counts into a CPT."""
     return [normalised(table) for table in counts]
 
 
-def log_probability(counts: Tables, tables: Tables) -> float:
-    """The log-likelihood of complete rows with these counts."""
-    return float(sum(xlogy(own, table).sum() for own, table in zip(counts, tables, strict=True)))
+def score_counts(counts: Tables, cpts: Tables) -> float:
+    """Return Σ N log θ, the log-likelihood of complete data with these counts."""
+    return float(sum(xlogy(table, cpt).sum() for table, cpt in zip(counts, cpts, strict=True)))
 
 
 @dataclass(frozen=True)
 class EM:
-    """One fitting problem. An entry that is 0 at the start, and has no fixed count, stays 0.
+    """An EM problem. A probability that starts at 0 and has no fixed count stays 0.
 
-    `expect` takes tables, and gives each one's expected counts in the data and the data's log-likelihood.
-    `fixed` is added to those counts at every step: smoothing, earlier experience, or complete rows.
+    `e_step` takes the CPTs, and returns their expected counts and the log-likelihood of the data. `fixed_counts` are
+    added at every step: pseudo-counts, a Dirichlet prior, or the counts of the complete cases.
     """
 
-    expect: Callable[[Tables], tuple[Tables, float]]
-    fixed: Tables
-    n_rows: float
+    e_step: Callable[[Tables], tuple[Tables, float]]
+    fixed_counts: Tables
+    n_cases: float
     progress: Callable[[str], object] = str
 
-    def steps(self, start: Tables, n_steps: int) -> Estimate:
-        """Exactly so many plain steps, at least one, as a textbook does them."""
-        following, _ = self._step(start)
+    def iterate(self, start: Tables, n_steps: int) -> Estimate:
+        """Take exactly `n_steps` steps, at least one, without acceleration."""
+        next_counts, _ = self._step(start)
         objective = []
         for _ in range(n_steps):
-            counts = following
-            following, value = self._step(tables_of(counts))
+            counts = next_counts
+            next_counts, value = self._step(m_step(counts))
             objective.append(value)
             self.progress(f"EM step {len(objective)}")
-        return Estimate(counts, objective, converged=_has_converged(objective, TOLERANCE * self.n_rows))
+        return Estimate(counts, objective, converged=_has_converged(objective, TOLERANCE * self.n_cases))
 
-    def converge(self, start: Tables, stopping: Stopping) -> Estimate:
-        """Two plain steps, then a jump along their path that is kept only if it does no harm (SQUAREM)."""
+    def converge(self, start: Tables, stopping: StoppingRule) -> Estimate:
+        """Run SQUAREM: take two steps, extrapolate, and keep the result unless it lowers the objective."""
         counts, _ = self._step(start)
         objective: list[float] = []
         while True:
-            trail = [tables_of(counts)]
+            iterates = [m_step(counts)]
             for _ in range(2):
-                following, value = self._step(trail[-1])
+                next_counts, value = self._step(iterates[-1])
                 objective.append(value)
                 self.progress(f"EM step {len(objective)}")
-                converged = _has_converged(objective, stopping.tolerance * self.n_rows)
+                converged = _has_converged(objective, stopping.tolerance * self.n_cases)
                 if converged or len(objective) >= stopping.max_iter:
                     return Estimate(counts, objective, converged)
-                counts = following
-                trail.append(tables_of(counts))
-            following, value = self._step(_extrapolated(trail))
+                counts = next_counts
+                iterates.append(m_step(counts))
+            next_counts, value = self._step(_extrapolate(iterates))
             if value >= objective[-1]:
-                counts = following
+                counts = next_counts
 
-    def _step(self, tables: Tables) -> tuple[Tables, float]:
-        """The counts behind the next tables, and the objective of these ones."""
-        expected, log_likelihood = self.expect(tables)
-        counts = [fixed + own for fixed, own in zip(self.fixed, expected, strict=True)]
-        return counts, float(log_likelihood) + log_probability(self.fixed, tables)
+    def _step(self, cpts: Tables) -> tuple[Tables, float]:
+        """Return the counts for the next M-step, and the objective at `cpts`."""
+        expected_counts, log_likelihood = self.e_step(cpts)
+        counts = [fixed + expected for fixed, expected in zip(self.fixed_counts, expected_counts, strict=True)]
+        return counts, float(log_likelihood) + score_counts(self.fixed_counts, cpts)
 
-
-def _has_converged(objective: list[float], least_gain: float) -> bool:
-    return len(objective) > 2 and bool(objective[-1] - objective[-3] <= least_gain)
+    steps = iterate  # ALIAS
 
 
-def _extrapolated(trail: list[Tables]) -> Tables:
-    # In square roots, so that no entry can turn negative.
-    first, second, third = (np.sqrt(np.concatenate([table.ravel() for table in tables])) for tables in trail)
-    step, bend = second - first, third - 2 * second + first
-    length = np.clip(np.linalg.norm(step) / (np.linalg.norm(bend) + _TINY), 1, _LONGEST_JUMP)
-    entries = np.square(first + 2 * length * step + length**2 * bend)
-    entries[third > 0] += _TINY  # EM could never leave a zero that the jump had landed on
-    pieces = np.split(entries, np.cumsum([table.size for table in trail[0]])[:-1])
-    return tables_of([piece.reshape(table.shape) for piece, table in zip(pieces, trail[0], strict=True)])
+def _has_converged(objective: list[float], min_gain: float) -> bool:
+    return len(objective) > 2 and bool(objective[-1] - objective[-3] <= min_gain)
+
+
+def _extrapolate(iterates: list[Tables]) -> Tables:
+    """Extrapolate from three successive iterates, in square roots so that no probability turns negative."""
+    first, second, third = (np.sqrt(np.concatenate([cpt.ravel() for cpt in cpts])) for cpts in iterates)
+    step, curvature = second - first, third - 2 * second + first
+    length = np.clip(np.linalg.norm(step) / (np.linalg.norm(curvature) + _TINY), 1, _MAX_STEP_LENGTH)
+    entries = np.square(first + 2 * length * step + length**2 * curvature)
+    entries[third > 0] += _TINY  # EM could never leave a zero that the extrapolation landed on
+    pieces = np.split(entries, np.cumsum([cpt.size for cpt in iterates[0]])[:-1])
+    return m_step([piece.reshape(cpt.shape) for piece, cpt in zip(pieces, iterates[0], strict=True)])
+
+
+Stopping = StoppingRule  # ALIAS

@@ -1,8 +1,8 @@
-"""What a user says of a graph before it is searched for.
+"""CPDAGs with background knowledge (Meek, 1995).
 
-Which directions in a graph are settled, and a graph from directions that are only preferred.
-
-Meek's rules are our own: pgmpy's third rule settles edges that are open, and its classes take no constraints.
+An edge is compelled if it has the same direction in every Markov-equivalent DAG that meets the user's constraints,
+and reversible otherwise. Meek's rules are implemented here because pgmpy's equivalence classes take no constraints,
+and its third rule orients edges that are reversible.
 """
 
 from collections import defaultdict
@@ -18,43 +18,47 @@ from bayeswork.core.labels import Labels, Name, Names, listed
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Node
 
-Arc: TypeAlias = tuple[int, int]  # an edge, as the positions of its parent and its child
+Arc: TypeAlias = tuple[int, int]  # a directed edge, as the positions of its parent and its child
 Edges: TypeAlias = Iterable[tuple[Name, Name]]
 Tiers: TypeAlias = Iterable[Iterable[Name] | Name | EllipsisType]
+Support: TypeAlias = Mapping[Arc, float]  # the fraction of CPDAGs with each arc; a reversible edge gives half each way
+
+_MIN_CONFIDENCE = 0.75  # an arc's part of its edge's support if half the CPDAGs compel it and the rest are neutral
 
 
 class Constraints(NamedTuple):
-    """`allowed[parent, child]` says whether that edge may be drawn."""
+    """Background knowledge about a graph. `allowed[parent, child]` says whether it may have that arc."""
 
     allowed: np.ndarray
     required: frozenset[Arc]
     max_parents: int
 
     @classmethod
-    def none(cls, n_variables: int) -> "Constraints":
+    def allow_all(cls, n_variables: int) -> "Constraints":
         return cls(~np.eye(n_variables, dtype=bool), frozenset(), n_variables)
 
     @classmethod
-    def read(
+    def from_options(
         cls,
         names: Sequence[Name],
-        required: Edges | None = None,
-        forbidden: Edges | None = None,
-        tiers: Tiers | None = None,
-        max_parents: int | None = None,
+        required: Edges | None,
+        forbidden: Edges | None,
+        tiers: Tiers | None,
+        max_parents: int | None,
     ) -> "Constraints":
-        """The constraints that `learn`'s options put on these variables, or an error if no graph can meet them."""
+        """Read the options of `learn`, and raise an error if no DAG satisfies them."""
         labels = Names(names, "a column to be learnt")
         if max_parents is None:
             max_parents = len(names)
         check_count(max_parents, "max_parents", least=0)
-        rank = _ranks(tiers, labels)
-        backwards = rank[:, None] > rank
+        ranks = _read_tiers(tiers, labels)
+        backwards = ranks[:, None] > ranks
         allowed = ~backwards & ~np.eye(len(names), dtype=bool)
         for arc in read_arcs(forbidden, labels):
             allowed[arc] = False
         arcs = sorted(set(read_arcs(required, labels)))
-        _check_required(arcs, names, max_parents)
+        if arcs:
+            _check_required(arcs, names, max_parents)
         for parent, child in arcs:
             edge = f"The edge {names[parent]} → {names[child]}"
             if backwards[parent, child]:
@@ -68,13 +72,12 @@ class Constraints(NamedTuple):
     def allows_edges(self) -> bool:
         return self.max_parents > 0 and bool(self.allowed.any())
 
-    def fixes(self, arc: Arc) -> bool:
-        """Whether the edge could not have been drawn the other way."""
+    def forbids_reversal(self, arc: Arc) -> bool:
         return not self.allowed[arc[::-1]]
 
 
 def read_arcs(edges: Edges | None, names: Labels) -> list[Arc]:
-    """Pairs of names as pairs of positions."""
+    """Convert pairs of names to pairs of positions."""
     if edges is None:
         return []
     if not isinstance(edges, Iterable):
@@ -87,182 +90,174 @@ def read_arcs(edges: Edges | None, names: Labels) -> list[Arc]:
     return arcs
 
 
-def parents_of(arcs: Iterable[Arc], n_variables: int) -> list[list[int]]:
-    parents: list[list[int]] = [[] for _ in range(n_variables)]
+def list_parents(arcs: Iterable[Arc], n_variables: int) -> list[list[int]]:
+    parent_lists: list[list[int]] = [[] for _ in range(n_variables)]
     for parent, child in dict.fromkeys(arcs):
-        parents[child].append(parent)
-    return parents
+        parent_lists[child].append(parent)
+    return parent_lists
 
 
 def _check_required(arcs: list[Arc], names: Sequence[Name], max_parents: int) -> None:
-    if not arcs:
-        return
-    parents = parents_of(arcs, len(names))
-    graph = Model(Node(name, parents=[names[p] for p in own]) for name, own in zip(names, parents, strict=True))
-    for node in graph.nodes:
+    """Refuse required arcs that form a cycle, which `Model` detects, or that exceed `max_parents`."""
+    families = zip(names, list_parents(arcs, len(names)), strict=True)
+    for node in Model(Node(name, parents=[names[p] for p in parents]) for name, parents in families).nodes:
         if len(node.parents) > max_parents:
             raise ModelError(f"{node.name} may have {max_parents} parents, but {listed(node.parents)} are required")
 
 
-def _ranks(tiers: Tiers | None, names: Labels) -> np.ndarray:
-    """Each variable's tier. One that is in none has NaN, which is neither earlier nor later than any."""
-    rank = np.full(len(names.labels), np.nan)
+def _read_tiers(tiers: Tiers | None, names: Labels) -> np.ndarray:
+    """Return the rank of each variable's tier. A variable in no tier has NaN, which is neither earlier nor later."""
+    ranks = np.full(len(names.labels), np.nan)
     if tiers is None:
-        return rank
+        return ranks
     example = 'such as [["age", "sex"], ..., ["income"]], where ... is all the other columns'
     if isinstance(tiers, str | set | frozenset | dict) or not isinstance(tiers, Iterable):
         raise BayesworkError(f"Give tiers as a list from the earliest to the latest, {example}")
     tiers = list(tiers)
     if len(tiers) == 1 or sum(tier is ... for tier in tiers) > 1:
         raise BayesworkError(f"Give two tiers or more, {example}")
-    others = np.nan
-    for place, tier in enumerate(tiers):
+    default_rank = np.nan
+    for rank, tier in enumerate(tiers):
         if tier is ...:
-            others = place
+            default_rank = rank
             continue
         members: Iterable[Hashable] = [tier] if isinstance(tier, str) or not isinstance(tier, Iterable) else tier
         for variable in map(names.position, members):
-            if rank[variable] < place:
+            if ranks[variable] < rank:
                 raise BayesworkError(f"{names.labels[variable]} is in two tiers")
-            rank[variable] = place
-    return np.where(np.isnan(rank), others, rank)
+            ranks[variable] = rank
+    return np.where(np.isnan(ranks), default_rank, ranks)
 
 
-_FIRM = 0.75  # the share that an edge has if half the graphs settle it this way and the rest leave it open
-
-
-class FoundGraph(NamedTuple):
-    """A graph's edges, and those of them that might as well run the other way."""
+class CPDAG(NamedTuple):
+    """A CPDAG, held as the arcs of one of its DAGs and those of them that are not known to be compelled."""
 
     arcs: list[Arc]
-    unsettled: set[Arc]
+    reversible: set[Arc]
 
     @property
-    def settled(self) -> set[Arc]:
-        return set(self.arcs) - self.unsettled
+    def compelled(self) -> set[Arc]:
+        return set(self.arcs) - self.reversible
 
-    def shares(self) -> dict[Arc, float]:
-        """1 for each settled edge, and a half for each direction of the others."""
-        halves = {way: 0.5 for arc in sorted(self.unsettled) for way in (arc, arc[::-1])}
+    @property
+    def support(self) -> Support:
+        halves = {arc: 0.5 for edge in sorted(self.reversible) for arc in (edge, edge[::-1])}
         return dict.fromkeys(self.arcs, 1.0) | halves
 
 
-def classified(arcs: list[Arc], constraints: Constraints, doubtful: Collection[Arc] = ()) -> FoundGraph:
-    """The graph, with an edge settled if all equivalent graphs that keep to the constraints agree on it.
+def to_cpdag(arcs: list[Arc], constraints: Constraints, arbitrary: Collection[Arc] = ()) -> CPDAG:
+    """Orient the constrained arcs and the v-structures of a DAG, and then apply Meek's rules.
 
-    Nothing is concluded from the `doubtful` edges, whose directions the data did not choose.
+    The data did not choose the directions of the `arbitrary` arcs, so only a constraint can compel one of those.
     """
-    pattern = _Pattern(arcs)
-    parents = defaultdict(list)
+    pdag = _PDAG(arcs)
+    parent_lists = defaultdict(list)
     for parent, child in arcs:
-        if constraints.fixes((parent, child)):
-            pattern.settle(parent, child)
-        if (parent, child) not in doubtful:
-            parents[child].append(parent)
-    for child, own in parents.items():
-        for first, second in combinations(own, 2):
-            if second not in pattern.linked[first]:
-                pattern.settle(first, child)
-                pattern.settle(second, child)
-    pattern.propagate(arc for arc in arcs if arc not in doubtful)
-    return FoundGraph(arcs, {(parent, child) for parent, child in arcs if parent not in pattern.parents[child]})
+        if constraints.forbids_reversal((parent, child)):
+            pdag.orient(parent, child)
+        if (parent, child) not in arbitrary:
+            parent_lists[child].append(parent)
+    for child, parents in parent_lists.items():
+        for first, second in combinations(parents, 2):
+            if second not in pdag.adjacent[first]:
+                pdag.orient(first, child)
+                pdag.orient(second, child)
+    pdag.apply_meek_rules(arc for arc in arcs if arc not in arbitrary)
+    return CPDAG(arcs, {(parent, child) for parent, child in arcs if parent not in pdag.parents[child]})
 
 
-def oriented(shares: Mapping[Arc, float], constraints: Constraints) -> FoundGraph:
-    """A graph over the pairs that have `shares`, keeping to the constraints and, where it can, to the larger share.
+def extend_to_dag(support: Support, constraints: Constraints) -> CPDAG:
+    """Orient the edges into a DAG that meets the constraints and, where it can, follows the greater support.
 
-    It is built from the last variable back, each time taking the one whose edges can best all point at it. Where
-    `max_parents` or the constraints leave no room, the edges with the smallest shares are dropped.
+    Like Dor and Tarsi's algorithm this removes one sink at a time, but a consistent extension may not exist, so it
+    takes the least costly sink. Forbidden arcs are dropped, and so are the least supported beyond `max_parents`.
     """
-    shares = _constrained(shares, constraints)
-    linked = _Pattern(shares).linked
+    support = _apply_constraints(support, constraints)
+    adjacent = _PDAG(support).adjacent
     arcs = []
 
-    def harm(last: int) -> tuple[float, ...]:
-        others = linked[last]
-        against_required = sum((last, other) in constraints.required for other in others)
-        dropped = sum(not constraints.allowed[other, last] for other in others)
-        dropped += max(0, len(others) - constraints.max_parents)
-        against_firm = sum(_is_firm(shares, (last, other)) for other in others)
-        share_lost = sum(max(0, shares.get((last, other), 0) - shares.get((other, last), 0)) for other in others)
-        return against_required, dropped, against_firm, _new_colliders(last, linked, shares), share_lost
+    def rank_sink(sink: int) -> tuple[float, ...]:
+        """Return the costs of pointing all the variable's edges at it, the most serious first."""
+        others = adjacent[sink]
+        n_required_reversed = sum((sink, other) in constraints.required for other in others)
+        n_dropped = sum(not constraints.allowed[other, sink] for other in others)
+        n_dropped += max(0, len(others) - constraints.max_parents)
+        n_confident_reversed = sum(_is_confident(support, (sink, other)) for other in others)
+        uncertain = [other for other in others if not _is_confident(support, (other, sink))]
+        n_new_v_structures = sum(len(others - adjacent[other] - {other}) for other in uncertain)
+        support_lost = sum(max(0, support.get((sink, other), 0) - support.get((other, sink), 0)) for other in others)
+        return n_required_reversed, n_dropped, n_confident_reversed, n_new_v_structures, support_lost
 
-    while linked:
-        last = min(sorted(linked, reverse=True), key=harm)
-        offered = [(other, last) for other in sorted(linked[last]) if constraints.allowed[other, last]]
-        offered.sort(key=lambda arc: (arc not in constraints.required, -_total(shares, arc)))
-        arcs += offered[: constraints.max_parents]
-        for other in linked.pop(last):
-            linked[other].remove(last)
-    return classified(sorted(arcs), constraints, {arc for arc in arcs if not _is_firm(shares, arc)})
+    while adjacent:
+        sink = min(sorted(adjacent, reverse=True), key=rank_sink)
+        incoming = [(other, sink) for other in sorted(adjacent[sink]) if constraints.allowed[other, sink]]
+        incoming.sort(key=lambda arc: (arc not in constraints.required, -_sum_directions(support, arc)))
+        arcs += incoming[: constraints.max_parents]
+        for other in adjacent.pop(sink):
+            adjacent[other].remove(sink)
+    return to_cpdag(sorted(arcs), constraints, {arc for arc in arcs if not _is_confident(support, arc)})
 
 
-def _constrained(shares: Mapping[Arc, float], constraints: Constraints) -> dict[Arc, float]:
-    """The shares, with the whole of a pair's share given to a direction that the constraints fix or imply."""
-    kept = {arc: _total(shares, arc) for arc in shares if constraints.allowed[arc] or constraints.allowed[arc[::-1]]}
-    totals = {way: total for arc, total in kept.items() for way in (arc, arc[::-1])}
-    totals |= {way: 1.0 for arc in sorted(constraints.required) for way in (arc, arc[::-1])}
-    pattern = _Pattern(totals)
+def _apply_constraints(support: Support, constraints: Constraints) -> Support:
+    """Drop the forbidden edges, add the required, and give an edge's whole support to a direction that is implied."""
+    edges = [arc for arc in support if constraints.allowed[arc] or constraints.allowed[arc[::-1]]]
+    totals = {arc: _sum_directions(support, edge) for edge in edges for arc in (edge, edge[::-1])}
+    totals |= {arc: 1.0 for edge in sorted(constraints.required) for arc in (edge, edge[::-1])}
+    pdag = _PDAG(totals)
     for arc in totals:
-        if constraints.fixes(arc) or (constraints.allowed[arc] and _is_firm(shares, arc)):
-            pattern.settle(*arc)
-    pattern.propagate(totals)
+        if constraints.forbids_reversal(arc) or (constraints.allowed[arc] and _is_confident(support, arc)):
+            pdag.orient(*arc)
+    pdag.apply_meek_rules(totals)
     result = {}
     for (parent, child), total in totals.items():
-        if parent in pattern.parents[child]:
+        if parent in pdag.parents[child]:
             result[parent, child] = total
-        elif child not in pattern.parents[parent]:
-            result[parent, child] = shares.get((parent, child), 0)
+        elif child not in pdag.parents[parent]:
+            result[parent, child] = support.get((parent, child), 0)
     return result
 
 
-def _total(shares: Mapping[Arc, float], arc: Arc) -> float:
-    return shares.get(arc, 0) + shares.get(arc[::-1], 0)
+def _sum_directions(support: Support, arc: Arc) -> float:
+    return support.get(arc, 0) + support.get(arc[::-1], 0)
 
 
-def _is_firm(shares: Mapping[Arc, float], arc: Arc) -> bool:
-    return arc in shares and shares[arc] >= _FIRM * _total(shares, arc)
+def _is_confident(support: Support, arc: Arc) -> bool:
+    return arc in support and support[arc] >= _MIN_CONFIDENCE * _sum_directions(support, arc)
 
 
-def _new_colliders(last: int, linked: Mapping[int, set[int]], shares: Mapping[Arc, float]) -> int:
-    """How many pairs of unlinked variables would meet at this one by an edge that is not firm."""
-    loose = [other for other in linked[last] if not _is_firm(shares, (other, last))]
-    return sum(len(linked[last] - linked[other] - {other}) for other in loose)
+class _PDAG:
+    """A partially directed graph, whose edges start undirected."""
 
-
-class _Pattern:
-    """A graph in which only some edges have a direction."""
-
-    def __init__(self, pairs: Iterable[Arc]):
-        self.linked: defaultdict[int, set[int]] = defaultdict(set)
+    def __init__(self, edges: Iterable[Arc]):
+        self.adjacent: defaultdict[int, set[int]] = defaultdict(set)
         self.parents: defaultdict[int, set[int]] = defaultdict(set)
-        for first, second in pairs:
-            self.linked[first].add(second)
-            self.linked[second].add(first)
+        for first, second in edges:
+            self.adjacent[first].add(second)
+            self.adjacent[second].add(first)
 
-    def settle(self, parent: int, child: int) -> None:
+    def orient(self, parent: int, child: int) -> None:
         self.parents[child].add(parent)
 
-    def propagate(self, candidates: Iterable[Arc]) -> None:
-        """Settle each of these directions that follows from the settled ones."""
+    def apply_meek_rules(self, candidates: Iterable[Arc]) -> None:
+        """Orient each candidate arc that the rules imply, until none is left."""
         candidates, changed = list(candidates), True
         while changed:
             changed = False
             for parent, child in candidates:
-                is_open = parent not in self.parents[child] and child not in self.parents[parent]
-                if is_open and self._follows(parent, child):
-                    self.settle(parent, child)
+                is_undirected = parent not in self.parents[child] and child not in self.parents[parent]
+                if is_undirected and self._is_implied(parent, child):
+                    self.orient(parent, child)
                     changed = True
 
-    def _follows(self, tail: int, head: int) -> bool:
-        """Meek's four rules: the other direction would make a new collider or a cycle."""
-        if self.parents[tail] - self.linked[head]:
+    def _is_implied(self, tail: int, head: int) -> bool:
+        """Test Meek's rules 1 to 4 in turn: would head → tail force a new v-structure or a cycle?"""
+        if self.parents[tail] - self.adjacent[head]:
             return True
-        beside = sorted(self.parents[head] & self.linked[tail])
-        if any(tail in self.parents[other] for other in beside):
+        between = sorted(self.parents[head] & self.adjacent[tail])
+        if any(tail in self.parents[other] for other in between):
             return True
-        open_to_tail = {other for other in self.linked[tail] - self.parents[tail] if tail not in self.parents[other]}
-        pairs = combinations(open_to_tail.intersection(beside), 2)
-        if any(second not in self.linked[first] for first, second in pairs):
+        undirected = {other for other in self.adjacent[tail] - self.parents[tail] if tail not in self.parents[other]}
+        pairs = combinations(undirected.intersection(between), 2)
+        if any(second not in self.adjacent[first] for first, second in pairs):
             return True
-        return any((self.parents[other] & open_to_tail) - self.linked[head] - {head} for other in beside)
+        return any((self.parents[other] & undirected) - self.adjacent[head] - {head} for other in between)

@@ -1,7 +1,4 @@
-"""Rows as state codes, and their tables of counts.
-
-The variables and edges to be learnt, and a table's rows as their codes.
-"""
+"""Training data: a data set matched to the variables of a structure, and encoded as state codes or numbers."""
 
 import difflib
 import math
@@ -17,19 +14,25 @@ from numpy.typing import ArrayLike
 from bayeswork.core.codes import BLANK, Columns
 from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.core.labels import Labels, Name, Names, State, listed, reading
+from bayeswork.gaussian.fitting import GaussianData, Scaling, scale_columns
 from bayeswork.inference.execution import flat_position
-from bayeswork.learning.cpdag import Arc, Edges, parents_of, read_arcs
+from bayeswork.learning.cpdag import Arc, Edges, list_parents, read_arcs
 from bayeswork.network.cases import check_unused
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Node
 from bayeswork.tables.columns import Column, chosen, each, named_columns, row_weights
 from bayeswork.tables.discretisation import Histogram, with_typical
-from bayeswork.tables.encoder import Bins, learn_nodes
+from bayeswork.tables.encoder import Bins, WholeNumbers, learn_nodes
 from bayeswork.tables.partitions import Frame, Partitions, as_pandas, as_table
 
+Hidden: TypeAlias = Mapping[Name, int | Sequence[State]]
+Weights: TypeAlias = Name | ArrayLike | None
 
-class Coded(NamedTuple):
-    """One partition of a table. A hidden variable has no column, and without `weights` each row counts once."""
+_MIN_TYPO_SIMILARITY = 0.75  # lower mistakes hidden variables for misspelt columns, and higher misses typos
+
+
+class DiscreteData(NamedTuple):
+    """One partition as state codes. A hidden variable has no column, and without `weights` each row is one case."""
 
     columns: Columns
     weights: np.ndarray | None = None
@@ -44,12 +47,12 @@ class Coded(NamedTuple):
     def n_cases(self) -> float:
         return float(self.row_weights.sum())
 
-    def with_blanks(self) -> np.ndarray:
-        """Whether each row has a blank."""
+    def mark_incomplete(self) -> np.ndarray:
+        """Return a mask of the rows that have a missing value."""
         return np.logical_or.reduce([codes == BLANK for codes in self.columns.values()])
 
-    def counts(self, variables: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
-        """The table of counts over the variables, from the rows that have them all."""
+    def tabulate(self, variables: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
+        """Return the contingency table of the variables, over the rows that observe them all."""
         shape = [sizes[variable] for variable in variables]
         if not self.columns.keys() >= set(variables):
             return np.zeros(shape)
@@ -59,166 +62,181 @@ class Coded(NamedTuple):
                 cells[self.columns[variable] == BLANK] = size
         return np.bincount(cells, self.weights, size + 1)[:size].reshape(shape).astype(float)
 
-    def where(self, rows: np.ndarray) -> "Coded":
+    def select(self, rows: np.ndarray) -> "DiscreteData":
         columns = {variable: codes[rows] for variable, codes in self.columns.items()}
-        return Coded(columns, None if self.weights is None else self.weights[rows])
+        return DiscreteData(columns, None if self.weights is None else self.weights[rows])
 
-    def reweighted(self, weights: np.ndarray) -> "Coded":
-        return Coded(self.columns, weights).where(weights > 0)
+    def reweight(self, weights: np.ndarray) -> "DiscreteData":
+        return DiscreteData(self.columns, weights).select(weights > 0)
 
-    def distinct(self) -> "Coded":
-        """Each different row once, in a fixed order, weighted by how often it occurs."""
+    def merge_duplicates(self) -> "DiscreteData":
+        """Return the distinct rows, in a fixed order, each with the total weight of its copies."""
         rows = np.column_stack(list(self.columns.values()))
         keys = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
         _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
-        return Coded(self.where(first).columns, np.bincount(groups, self.weights, len(first)).astype(float))
-
-    def split(self, pieces: np.ndarray) -> "Coded":
-        """Each row as so many rows, which share its weight."""
-        rows = np.repeat(np.arange(len(pieces)), pieces)
-        return Coded(self.columns, self.row_weights / pieces).where(rows)
+        return DiscreteData(self.select(first).columns, np.bincount(groups, self.weights, len(first)).astype(float))
 
 
-Hidden: TypeAlias = Mapping[Name, int | Sequence[State]]
-Weights: TypeAlias = Name | ArrayLike | None
-
-_TYPO = 0.75
-
-
-class WeightedRows(NamedTuple):
-    """One partition, without its rows of weight 0."""
-
+class _WeightedFrame(NamedTuple):
     frame: pd.DataFrame
     weights: np.ndarray | None
 
 
-class TrainingTable:
-    """A table to learn from. `columns` are those that may be variables, and `parts` holds WeightedRows."""
+class TrainingData:
+    """A data set to learn from, less its rows of weight 0. `columns` are those that may become variables."""
 
     def __init__(self, data: Frame, weights: Weights, ignore: Name | Iterable[Name] | None, hidden: Hidden | None):
-        table = as_table(data)
+        frame = as_table(data)
         if not isinstance(hidden or {}, Mapping):
             raise BayesworkError(f"Give hidden as {{variable: states or their number}}, not as {hidden!r}")
-        self.hidden = {name: _states(given) for name, given in (hidden or {}).items()}
-        self._all_columns = table.columns.tolist()
-        concealed = Names(self.hidden, "hidden")
-        left_out = chosen(ignore, table.columns) | {name for name in table.columns if concealed.find(name) is not None}
+        self.hidden = {name: _read_states(states) for name, states in (hidden or {}).items()}
+        self._all_columns = frame.columns.tolist()
+        hidden_names = Names(self.hidden, "hidden")
+        excluded = chosen(ignore, frame.columns)
+        excluded |= {name for name in frame.columns if hidden_names.find(name) is not None}
         if isinstance(weights, str | Integral):
-            column = Names(table.columns, "a column").match(weights)
-            left_out.add(column)
-            weights = table[column]
-        if left_out:
-            table = table.drop(columns=list(left_out))
-        self.columns: list[Name] = table.columns.tolist()
+            column = Names(frame.columns, "a column").match(weights)
+            excluded.add(column)
+            weights = frame[column]
+        if excluded:
+            frame = frame.drop(columns=list(excluded))
+        self.columns: list[Name] = frame.columns.tolist()
         if not self.columns:
             raise BayesworkError("There is no column to learn from")
         self._labels = Names(self.columns, "a column to be learnt")
-        self.parts = Partitions.of(_weighted, table, as_pandas(weights))
+        self.partitions = Partitions.of(_attach_weights, frame, as_pandas(weights))
 
-    def outline_of_edges(self, edges: Edges) -> list[Node]:
-        """A node for each name in the edges or, if there are none, for each column."""
+    def match_edges(self, edges: Edges) -> list[Node]:
+        """Return a node without a CPT for each name in the edges or, if there are none, for each variable."""
         nodes = [*map(Node, self.columns), *(Node(name, states) for name, states in self.hidden.items())]
         arcs = read_arcs(edges, Names([node.name for node in nodes], "a column or a variable listed in hidden"))
         if not arcs:
             return nodes
-        linked = {end for arc in arcs for end in arc}
-        return [node for variable, node in enumerate(with_arcs(nodes, arcs)) if variable in linked]
+        endpoints = {end for arc in arcs for end in arc}
+        return [node for variable, node in enumerate(assign_parents(nodes, arcs)) if variable in endpoints]
 
-    def outline_of_nodes(self, nodes: Sequence[AnyNode]) -> list[Node]:
-        """The nodes without their tables. A variable with no column is hidden, unless its column seems misnamed."""
+    def match_nodes(self, nodes: Sequence[AnyNode]) -> list[Node]:
+        """Return the nodes without their CPTs. A variable with no column is hidden, unless a column seems misnamed."""
         variables = Names([node.name for node in nodes], "a variable")
         declared = {variables.match(name): states for name, states in self.hidden.items()}
-        outline = []
+        structure = []
         for node in nodes:
             if not isinstance(node, Node):
                 raise ModelError(f"{node.name} is a decision or a utility, so use the network's update, not learn")
-            outline.append(node.changed(table=None, states=node.states or declared.get(node.name, ())))
-        absent = [v for v, node in enumerate(nodes) if node.name not in declared and not self._has(node.name)]
+            structure.append(node.changed(table=None, states=node.states or declared.get(node.name, ())))
+        absent = [v for v, node in enumerate(nodes) if node.name not in declared and not self._has_column(node.name)]
         unused = {reading(column): column for column in self.columns if variables.find(column) is None}
         if absent and unused:
             for name in (nodes[variable].name for variable in absent):
-                if near := difflib.get_close_matches(reading(name), unused, 1, _TYPO):
+                if near := difflib.get_close_matches(reading(name), unused, 1, _MIN_TYPO_SIMILARITY):
                     raise UnknownNameError(f"No column is named {name}: rename {unused[near[0]]}, or list it in hidden")
-            model = Model(outline)
-            self.parts.gather(lambda part: check_unused(model, part.frame, absent))
-        return outline
+            model = Model(structure)
+            self.partitions.gather(lambda part: check_unused(model, part.frame, absent))
+        return structure
 
-    def read(
-        self, outline: list[Node], categorical: Name | Iterable[Name] | None, bins: Bins, target: Name | None
+    def encode_states(
+        self, nodes: list[Node], categorical: Name | Iterable[Name] | None, bins: Bins, target: Name | None
     ) -> tuple[list[Node], Partitions]:
-        """The nodes with states or bins for those that had none, and the rows as codes."""
-        names = Names([node.name for node in outline], "a variable of the structure")
-        present = {variable: node.name for variable, node in enumerate(outline) if self._has(node.name)}
-        if not present:
+        """Return the nodes, with states or bin edges for those that had none, and partitions of `DiscreteData`."""
+        names = Names([node.name for node in nodes], "a variable of the structure")
+        observed = {variable: node.name for variable, node in enumerate(nodes) if self._has_column(node.name)}
+        if not observed:
             raise UnknownNameError(f"No column ({listed(self.columns)}) names a variable of the structure")
-        as_states = {
+        categorical = {
             names.match(name) for name in chosen(categorical, self._all_columns) if names.find(name) is not None
         }
         if target is not None:
             target = names.match(self._labels.match(target))
-        cells, nodes = self.parts.map(partial(_columns, present)), list(outline)
-        if stateless := [variable for variable in present if not outline[variable].states]:
-            surveyed = [v for v in present if not outline[v].states or present[v] == target]
-            found = learn_nodes(
-                cells.map(partial(_some, surveyed)), as_states, bins, target, whole_as_states=target is None
+        columns, nodes = self.partitions.map(partial(_read_columns, observed)), list(nodes)
+        if stateless := [variable for variable in observed if not nodes[variable].states]:
+            needed = [v for v in observed if not nodes[v].states or observed[v] == target]
+            inferred = learn_nodes(
+                columns.map(partial(_select_columns, needed)), categorical, bins, target, whole_as_states=target is None
             )
             for variable in stateless:
-                nodes[variable] = found[present[variable]].changed(parents=outline[variable].parents)
-        if bare := [node.name for node in nodes if not node.states]:
-            raise ModelError(f"There are no values for {listed(bare)}: leave that out, or give its states as hidden")
-        for variable in present:
+                nodes[variable] = inferred[observed[variable]].changed(parents=nodes[variable].parents)
+        if empty := [node.name for node in nodes if not node.states]:
+            raise ModelError(f"There are no values for {listed(empty)}: leave that out, or give its states as hidden")
+        for variable in observed:
             if nodes[variable].cuts is not None and nodes[variable].typical is None:
-                nodes[variable] = _with_typical(nodes[variable], cells.map(partial(_some, [variable])))
-        return nodes, cells.map(partial(_coded, nodes))
+                nodes[variable] = _add_bin_means(nodes[variable], columns.map(partial(_select_columns, [variable])))
+        return nodes, columns.map(partial(_encode_partition, nodes))
 
-    def _has(self, name: Name) -> bool:
+    def encode_numbers(self, names: list[Name]) -> tuple[GaussianData, Scaling]:
+        """Return the named columns as scaled numbers. The data set must be in memory."""
+        [part] = self.partitions.parts
+        return scale_columns(np.column_stack(each(_read_numbers, named_columns(part.frame, names))), part.weights)
+
+    def _has_column(self, name: Name) -> bool:
         return self._labels.find(name) is not None
 
 
-def with_arcs(nodes: Sequence[Node], arcs: Iterable[Arc]) -> list[Node]:
-    """The nodes, with the parents that these edges give them."""
-    parents = parents_of(arcs, len(nodes))
-    return [node.changed(parents=[nodes[p].name for p in own]) for node, own in zip(nodes, parents, strict=True)]
+def assign_parents(nodes: Sequence[Node], arcs: Iterable[Arc]) -> list[Node]:
+    """Return the nodes with the parents that the arcs give them."""
+    families = zip(nodes, list_parents(arcs, len(nodes)), strict=True)
+    return [node.changed(parents=[nodes[parent].name for parent in parents]) for node, parents in families]
 
 
-def _weighted(frame: pd.DataFrame, weights: ArrayLike | None) -> WeightedRows:
+def _attach_weights(frame: pd.DataFrame, weights: ArrayLike | None) -> _WeightedFrame:
     if isinstance(weights, pd.Series):
         if not weights.index.equals(frame.index):
             raise BayesworkError("The weights have another index than the rows: align them, or give weights.to_numpy()")
         column = Column(weights, "weights" if weights.name is None else weights.name)
         weights = column.numbers()
-        if (bad := ~(weights >= 0)).any():
-            raise column.error(bad, "a weight must be a number of 0 or more")
+        if (invalid := ~(weights >= 0)).any():
+            raise column.error(invalid, "a weight must be a number of 0 or more")
     numbers = row_weights(frame, weights)
     if numbers is None or numbers.all():
-        return WeightedRows(frame, numbers)
-    return WeightedRows(frame[numbers > 0], numbers[numbers > 0])
+        return _WeightedFrame(frame, numbers)
+    return _WeightedFrame(frame[numbers > 0], numbers[numbers > 0])
 
 
-def _states(given: int | Sequence[State]) -> Sequence[State]:
-    return range(given) if isinstance(given, int | np.integer) else given
+def _read_states(states: int | Sequence[State]) -> Sequence[State]:
+    return range(states) if isinstance(states, int | np.integer) else states
 
 
-def _columns(names: dict[int, Name], part: WeightedRows) -> dict[int, Column]:
+def _read_columns(names: dict[int, Name], part: _WeightedFrame) -> dict[int, Column]:
     return dict(zip(names, named_columns(part.frame, names.values(), part.weights), strict=True))
 
 
-def _some(variables: list[int], columns: dict[int, Column]) -> list[Column]:
+def _select_columns(variables: list[int], columns: dict[int, Column]) -> list[Column]:
     return [columns[variable] for variable in variables]
 
 
-def _with_typical(node: Node, parts: Partitions) -> Node:
-    """A node whose cuts were typed, with its bins' means if its column holds numbers and not the bins' names."""
-    if not all(parts.gather(lambda columns: columns[0].is_numeric)):
+def _add_bin_means(node: Node, partitions: Partitions) -> Node:
+    """Add each bin's mean to a node with given bin edges, if its column holds numbers and not the bins' names."""
+    if not all(partitions.gather(lambda columns: columns[0].is_numeric)):
         return node
-    histograms = parts.gather(lambda columns: Histogram.of(columns[0].numbers(), columns[0].weights, None))
+    histograms = partitions.gather(lambda columns: Histogram.of(columns[0].numbers(), columns[0].weights, None))
     return with_typical(node, Histogram.pooled(histograms))
 
 
-def _coded(nodes: list[Node], columns: dict[int, Column]) -> Coded:
-    def codes(variable: int) -> np.ndarray:
+def _encode_partition(nodes: list[Node], columns: dict[int, Column]) -> DiscreteData:
+    def encode(variable: int) -> np.ndarray:
         node = nodes[variable]
         return columns[variable].codes(Labels(node.states, f"a state of {node.name}"), node.cuts)
 
     weights = next(iter(columns.values())).weights
-    return Coded(dict(zip(columns, each(codes, columns), strict=True)), weights)
+    return DiscreteData(dict(zip(columns, each(encode, columns), strict=True)), weights)
+
+
+def _read_numbers(column: Column) -> np.ndarray:
+    """Return a column for a Gaussian network, refusing text, constants and identifiers."""
+    try:
+        numbers = column.numbers()
+    except BayesworkError as error:
+        raise BayesworkError(
+            f"{error}, and a Gaussian network holds only numbers. Leave the column out with ignore=[{column.name!r}], "
+            "or learn a discrete network, the default kind, which takes text and numbers alike"
+        ) from None
+    observed = numbers[~np.isnan(numbers)]
+    if not len(observed) or observed.min() == observed.max():
+        fault = "never varies" if len(observed) else "has no values"
+        raise BayesworkError(f"Column {column.name} {fault}: leave it out with ignore=[{column.name!r}]")
+    integers = WholeNumbers.of(observed, integers=column.cell_type == "integer")
+    if integers and integers.are_ids(column.name, len(observed)):
+        raise BayesworkError(
+            f"Column {column.name} has a different number in each row, as an id has: leave it out with "
+            f"ignore=[{column.name!r}]. If it is a measure, give it as floats under a name that is no id's"
+        )
+    return numbers

@@ -1,10 +1,10 @@
-"""The networks that `learn` returns."""
+"""The networks that `learn` returns, which carry the diagnostics of their fit."""
 
 import numpy as np
 
 from bayeswork.core.errors import ModelError
 from bayeswork.core.labels import listed
-from bayeswork.gaussian.fitting import GaussianFit
+from bayeswork.gaussian.fitting import GaussianEstimate
 from bayeswork.gaussian.model import GaussianNode
 from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.inference.em import Estimate
@@ -13,15 +13,15 @@ from bayeswork.network.network import Network
 from bayeswork.network.nodes import Node
 
 
-class _Learnt:
-    """The record of a network's fit.
+class _FitDiagnostics:
+    """The diagnostics of a learnt network.
 
     Attributes
     ----------
     objective : list of float
-        The log-likelihood plus the smoothing's log prior after each step of EM. Counting takes one step.
+        The log-likelihood plus the log prior after each step of EM. Counting complete data is one step.
     converged : bool
-        False if EM was stopped by `max_iter` or `steps` while it was still gaining.
+        False if EM was stopped by `max_iter` or `steps` while the objective was still rising.
     why_empty : str or None
         The reason, if a search found no edge.
     """
@@ -39,38 +39,38 @@ class _Learnt:
         return text
 
 
-class LearntGaussianNetwork(_Learnt, GaussianNetwork):
-    """A Gaussian network with the record of its fit."""
+class LearntGaussianNetwork(_FitDiagnostics, GaussianNetwork):
+    """A Gaussian network with the diagnostics of its fit."""
 
-    def __init__(self, nodes: list[GaussianNode], provenance: Provenance, fit: GaussianFit, why_empty: str | None):
+    def __init__(self, nodes: list[GaussianNode], provenance: Provenance, fit: GaussianEstimate, why_empty: str | None):
         super().__init__(nodes, provenance=provenance)
         self.objective, self.converged, self.why_empty = fit.objective, fit.converged, why_empty
 
 
-class LearntNetwork(_Learnt, Network):
-    """A discrete network with the record of its fit."""
+class LearntNetwork(_FitDiagnostics, Network):
+    """A discrete network with the diagnostics of its fit."""
 
     def __init__(self, nodes: list[Node], provenance: Provenance, estimate: Estimate, why_empty: str | None = None):
         super().__init__(nodes, provenance=provenance)
         self.objective, self.converged, self.why_empty = estimate.objective, estimate.converged, why_empty
         for variable, counts in enumerate(estimate.counts):
             if not (totals := counts.sum(axis=-1)).all():
-                self._refuse_undefined(variable, totals == 0)
+                self._check_unseen_rows(variable, totals == 0)
 
-    def _refuse_undefined(self, variable: int, unseen: np.ndarray) -> None:
-        """With no smoothing, a row of a table that no case reaches is 0/0. That matters if it can occur."""
+    def _check_unseen_rows(self, variable: int, unseen: np.ndarray) -> None:
+        """Refuse a CPT row that is 0/0 for want of smoothing, unless its parent configuration has probability 0."""
         model, parents = self._model, self._model.parents[variable]
         possible = np.argwhere(unseen & (self._engine.posterior(parents, self._evidence(None)) > 0))
         if len(possible):
-            findings = zip((model.nodes[parent] for parent in parents), possible[0], strict=True)
-            given = listed(f"{node.name}={node.states[code]}" for node, code in findings)
+            configuration = zip((model.nodes[parent] for parent in parents), possible[0], strict=True)
+            given = listed(f"{node.name}={node.states[code]}" for node, code in configuration)
             raise ModelError(
                 f"No row has {given}, so the table of {model.names[variable]} is undefined there without smoothing; "
                 "smoothing=1e-9 makes such rows uniform and leaves the others as counted"
             )
 
 
-def provenance_of(network: Network | GaussianNetwork) -> Provenance:
-    """What new tables or equations do not change: a direction that was open stays open."""
+def copy_provenance(network: Network | GaussianNetwork) -> Provenance:
+    """Return what refitting the parameters leaves unchanged: the reversible edges and the edge strengths."""
     strengths = [EdgeStrength(*row) for row in network.edge_strength.itertuples(index=False)]
     return Provenance(network.unsettled, strengths=strengths)

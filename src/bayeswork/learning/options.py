@@ -1,7 +1,11 @@
-"""From `learn`'s options for a search to the graph that it finds, by name."""
+"""The options of structure learning: checking them, and running the search that they describe.
+
+Variables are searched in order of name, and rows in order of value wherever a draw depends on them, so the result
+does not depend on how the data set is ordered.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +13,21 @@ import numpy as np
 from bayeswork.core.codes import BLANK
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, check_count
 from bayeswork.core.labels import Labels, Name, Names, listed
+from bayeswork.gaussian.fitting import GaussianData
+from bayeswork.learning.bootstrap import average_structures
 from bayeswork.learning.cpdag import Arc, Constraints, Edges, Tiers
-from bayeswork.learning.dataset import Coded, TrainingTable
-from bayeswork.learning.discrete_structure import TableFinder
-from bayeswork.learning.scores import SCORES, ScoreName
-from bayeswork.learning.structure import Finder, Rows, consensus
+from bayeswork.learning.dataset import DiscreteData, TrainingData
+from bayeswork.learning.scores import DISCRETE_SCORES, GAUSSIAN_SCORES, ScoreName
+from bayeswork.learning.structure import Data, DiscreteLearner, GaussianLearner, StructureLearner
 from bayeswork.network.model import Provenance
 from bayeswork.network.nodes import Node
 
 METHODS = Labels(["hill-climbing", "tree", "tan", "pc", "ges"], "a structure search")
-_MOST_COLUMNS = 1000
+GAUSSIAN_METHODS = Labels(["hill-climbing", "pc", "ges"], "a structure search for Gaussian networks")
+_MAX_COLUMNS = 1000  # a search takes time and memory at least quadratic in the columns
 
 
-class Searched(NamedTuple):
+class SearchResult(NamedTuple):
     arcs: list[Arc]
     provenance: Provenance
     why_empty: str | None
@@ -29,7 +35,7 @@ class Searched(NamedTuple):
 
 @dataclass(frozen=True)
 class SearchOptions:
-    """The options of `learn` that only a search uses."""
+    """The options of `learn` that only structure learning uses."""
 
     required: Edges | None
     forbidden: Edges | None
@@ -39,18 +45,16 @@ class SearchOptions:
     resamples: int | None
 
     def check_unused(self) -> None:
-        options = {field.name: getattr(self, field.name) for field in fields(self)}
-        given = [name for name, value in options.items() if value is not None and not _is_empty(value)]
-        if given:
+        if given := [name for name, value in vars(self).items() if value is not None and not _is_empty(value)]:
             raise BayesworkError(f"Options that steer a search ({listed(given)}) cannot go with a given structure")
 
-    def check(self, method: str, cases: TrainingTable, target: Name | None) -> None:
-        """Refuse what can be refused before the table is read."""
-        if cases.hidden or cases.parts.lazy:
+    def check(self, method: str, training: TrainingData, target: Name | None) -> None:
+        """Raise the errors that can be detected before the data are encoded."""
+        if training.hidden or training.partitions.lazy:
             raise BayesworkError("A search needs a table in memory and no hidden variables: give the structure")
-        if (n_columns := len(cases.columns)) > _MOST_COLUMNS:
+        if (n_columns := len(training.columns)) > _MAX_COLUMNS:
             raise TooLargeError(
-                f"A search compares every pair of columns, so it takes at most {_MOST_COLUMNS:,}, not {n_columns:,}"
+                f"A search compares every pair of columns, so it takes at most {_MAX_COLUMNS:,}, not {n_columns:,}"
             )
         if method == "tan" and target is None:
             raise BayesworkError('structure="tan" needs a target, the column to predict')
@@ -59,51 +63,67 @@ class SearchOptions:
         if self.resamples is not None:
             check_count(self.resamples, "resamples", least=0)
 
-    def search(
+    def search_discrete(
         self,
         method: str,
         nodes: Sequence[Node],
-        rows: Coded,
+        data: DiscreteData,
         target: Name | None,
         random: np.random.Generator,
         progress: Callable[[str], object],
-    ) -> Searched:
-        """The graph for these rows. Variables are taken by name and rows by value, so neither's order matters."""
-        if empty := [nodes[variable].name for variable, codes in rows.columns.items() if (codes == BLANK).all()]:
+    ) -> SearchResult:
+        if empty := [nodes[variable].name for variable, codes in data.columns.items() if (codes == BLANK).all()]:
             raise ModelError(f"There are no values for {listed(empty)}, so a search cannot place that")
-        order = sorted(range(len(nodes)), key=lambda variable: str(nodes[variable].name))
-        names, sizes = [nodes[v].name for v in order], [len(nodes[v].states) for v in order]
-        rows = Coded({place: rows.columns[v] for place, v in enumerate(order)}, rows.weights).distinct()
-        score = SCORES.match("blend" if self.score is None else self.score)
-        predicted = None if target is None else Names(names, "a column").position(target)
-        finder = TableFinder(method, names, self.constraints(names), score, random, sizes, predicted)
-        return self.run(finder, rows, order, progress)
+        order, names = _sort_by_name(nodes)
+        sizes = [len(nodes[variable].states) for variable in order]
+        data = data._replace(columns=dict(enumerate(data.columns[variable] for variable in order)))
+        score = DISCRETE_SCORES.match("blend" if self.score is None else self.score)
+        target_position = None if target is None else Names(names, "a column").position(target)
+        learner = DiscreteLearner(method, names, self._read_constraints(names), score, random, sizes, target_position)
+        return self._run(learner, data.merge_duplicates(), order, progress)
 
-    def constraints(self, names: Sequence[Name]) -> Constraints:
-        return Constraints.read(names, self.required, self.forbidden, self.tiers, self.max_parents)
+    def search_gaussian(
+        self,
+        method: str,
+        nodes: Sequence[Node],
+        data: GaussianData,
+        random: np.random.Generator,
+        progress: Callable[[str], object],
+    ) -> SearchResult:
+        order, names = _sort_by_name(nodes)
+        data = data._replace(values=data.values[:, order])
+        score = GAUSSIAN_SCORES.match("blend" if self.score is None else self.score)
+        learner = GaussianLearner(method, names, self._read_constraints(names), score, random)
+        return self._run(learner, data.merge_duplicates() if self.resamples else data, order, progress)
 
-    def run(
-        self, finder: Finder[Rows], rows: Rows, order: Sequence[int], progress: Callable[[str], object]
-    ) -> Searched:
-        """One search, or the consensus of several. `order` has the network's position for each of the finder's."""
-        names = finder.names
+    def _read_constraints(self, names: Sequence[Name]) -> Constraints:
+        return Constraints.from_options(names, self.required, self.forbidden, self.tiers, self.max_parents)
+
+    def _run(
+        self, learner: StructureLearner[Data], data: Data, order: Sequence[int], progress: Callable[[str], object]
+    ) -> SearchResult:
+        """Run one search or a bootstrap. `order` maps the learner's positions to the network's."""
+        names = learner.names
         progress("Searching")
         if self.resamples:
-            graphs = finder.resampled(rows, self.resamples, progress)
-            found, strengths = consensus(graphs, names, finder.constraints)
+            cpdag, strengths = average_structures(learner, data, self.resamples, progress)
         else:
-            found, strengths = finder.find(rows), []
+            cpdag, strengths = learner.learn(data), []
         why_empty = None
-        if not found.arcs and strengths:
+        if not cpdag.arcs and strengths:
             first, second, strength, _ = strengths[0]
             why_empty = f"none is in over half of the resamples. {first} and {second} are joined in {strength:.0%}"
-        elif not found.arcs:
-            why_empty = finder.why_empty(rows)
-        # Into each child in turn, as a network lists its edges.
-        arcs = sorted(found.arcs, key=lambda arc: (order[arc[1]], order[arc[0]]))
-        unsettled = [(names[parent], names[child]) for parent, child in arcs if (parent, child) in found.unsettled]
+        elif not cpdag.arcs:
+            why_empty = learner.explain_empty(data)
+        arcs = sorted(cpdag.arcs, key=lambda arc: (order[arc[1]], order[arc[0]]))  # by child, as a network lists them
+        unsettled = [(names[parent], names[child]) for parent, child in arcs if (parent, child) in cpdag.reversible]
         provenance = Provenance(unsettled, strengths=strengths)
-        return Searched([(order[parent], order[child]) for parent, child in arcs], provenance, why_empty)
+        return SearchResult([(order[parent], order[child]) for parent, child in arcs], provenance, why_empty)
+
+
+def _sort_by_name(nodes: Sequence[Node]) -> tuple[list[int], list[Name]]:
+    order = sorted(range(len(nodes)), key=lambda variable: str(nodes[variable].name))
+    return order, [nodes[variable].name for variable in order]
 
 
 def _is_empty(value: object) -> bool:

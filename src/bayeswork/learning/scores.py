@@ -1,113 +1,133 @@
-"""How well a variable's parents account for it in complete rows of codes."""
+"""Decomposable scores for structure learning: BIC, AIC, BDeu, K2 and our default, "blend".
+
+pgmpy's scores take no weights, and its K2 rewards parent configurations that never occur.
+"""
 
 import math
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
 from bayeswork.core.labels import Labels
+from bayeswork.gaussian.fitting import MIN_SD, Moments
 from bayeswork.inference.execution import flat_position
-from bayeswork.learning.dataset import Coded
-from bayeswork.learning.hill_climbing import Parents
+from bayeswork.learning.dataset import DiscreteData
 
 ScoreName: TypeAlias = Literal["blend", "bic", "aic", "bdeu", "k2"]
-Sizes: TypeAlias = np.ndarray | float
+Parents: TypeAlias = frozenset[int]
+Numeric: TypeAlias = np.ndarray | float  # one value, or one for each candidate parent
 
-SCORES = Labels(["blend", "bic", "aic", "bdeu", "k2"], "a score")
-_BDEU_SIZE = 10
-_USUAL_NEIGHBOURS = 2
-_LEAST_EDGE_COST = 1.5
-_ENOUGH = 0.8  # with this share of a column observed, a score's own penalty keeps chance edges out
-_ENTRIES_PER_CASE = 10
-_SMALL_TABLE, _LARGE_TABLE = 1000, 1_000_000
-_SMALL_PRODUCT = 3000  # entries for each variable, beyond which counting them one by one is quicker
-_MOST_MARKS = 50_000_000
-_EXACT_IN_FLOAT32 = 2**24
+DISCRETE_SCORES = Labels(["blend", "bic", "aic", "bdeu", "k2"], "a score")
+GAUSSIAN_SCORES = Labels(["blend", "bic", "aic"], "a score for Gaussian networks")
+MIN_EXTRA_CASES = 3  # beyond one for each slope: one for the intercept, and two to estimate the noise
+
+_EQUIVALENT_SAMPLE_SIZE = 10  # of BDeu's prior: a larger one tends to admit more edges
+_PRIOR_DEGREE = 2  # the neighbours that "blend" expects of a variable: more admits weak edges, true or not
+_MIN_EDGE_PENALTY = 1.5  # with few columns, less admits chance edges and more loses weak ones
+_MIN_OBSERVED_FRACTION = 0.8  # from here up, a score's own penalty keeps imputation's chance edges out
+# A CPT's size is limited in proportion to the cases, within a range. Larger ones cost memory and are mostly empty.
+_MAX_ENTRIES_PER_CASE = 10
+_MIN_ENTRY_LIMIT, _MAX_ENTRY_LIMIT = 1000, 1_000_000
+_MAX_BATCHED_ENTRIES = 3000  # in a candidate's CPT; beyond it, counting the candidates one by one is quicker
+_MAX_ONE_HOT_ENTRIES = 50_000_000  # the memory that may be spent on counting all the candidates at once
+_MAX_FLOAT32_COUNT = 2**24  # float32 holds whole numbers exactly up to here
 
 
-class TableScore:
-    """A family's score from its table of counts. No family may have a table far larger than the data.
+class FamilyScore(Protocol):
+    """A score that is a sum over the families of a graph. Higher is better."""
 
-    "blend" is the log-likelihood less half of each of three penalties: that of Silander's quotient normalised
-    maximum likelihood (qNML), the number of parameters, and the number of them that some case bears on. So a table
-    with many empty cells costs less than under BIC. Each edge also pays for being one of many candidates.
+    def score_family(self, child: int, parents: Parents) -> float: ...
 
-    Where only a share of a column was `observed` and the rest drawn, chance patterns look stronger than they are,
-    so that column's parameters cost more in proportion.
+    def score_candidates(self, child: int, parents: Parents) -> np.ndarray:
+        """Score the family with each variable as an extra parent. This only ranks them, so it may be approximate."""
+
+
+class DiscreteScore:
+    """A score of complete discrete data. A family whose CPT is far larger than the data scores -∞.
+
+    "blend" is the log-likelihood less half of each of three penalties: that of Silander's quotient normalised maximum
+    likelihood (qNML), the number of parameters, and the number that some case bears on. A CPT with many empty cells
+    therefore costs less than under BIC. A prior over graphs adds a penalty for each edge.
+
+    Imputed values make chance patterns look stronger, so a column's parameters cost more in inverse proportion to the
+    fraction of it that was observed.
     """
 
-    def __init__(self, name: str, rows: Coded, sizes: Sequence[int], observed: np.ndarray):
-        self._name, self._rows, self._sizes = name, rows, sizes
-        self._n_cases = rows.n_cases
-        self._weights = rows.row_weights.astype(np.float32 if self._n_cases < _EXACT_IN_FLOAT32 else float)
+    def __init__(self, name: str, data: DiscreteData, sizes: Sequence[int], observed_fractions: np.ndarray):
+        self._name, self._data, self._sizes = name, data, sizes
+        self._n_cases = data.n_cases
+        self._weights = data.row_weights.astype(np.float32 if self._n_cases < _MAX_FLOAT32_COUNT else float)
         self._log_n = math.log(max(self._n_cases, 2))
-        self._most_entries = min(max(_ENTRIES_PER_CASE * self._n_cases, _SMALL_TABLE), _LARGE_TABLE)
-        self._widths = np.array(sizes)
-        self._starts = np.cumsum(self._widths) - self._widths
-        self._width_by_state = np.repeat(self._widths, self._widths)
-        self._mean_width = sum(sizes) / len(sizes)
-        self._charged = 1 + (self._widths - 1) * np.maximum(1, _ENOUGH / observed)
-        self._any_drawn = bool((observed < _ENOUGH).any())
-        self._edge_cost = max(_LEAST_EDGE_COST, math.log(len(sizes) / _USUAL_NEIGHBOURS)) if name == "blend" else 0
-        self._penalty, self._penalties = cache(self._table_cost), cache(self._table_costs)
+        self._max_entries = min(max(_MAX_ENTRIES_PER_CASE * self._n_cases, _MIN_ENTRY_LIMIT), _MAX_ENTRY_LIMIT)
+        self._size_array = np.array(sizes)
+        self._offsets = np.cumsum(self._size_array) - self._size_array
+        self._size_by_state = np.repeat(self._size_array, self._size_array)
+        self._mean_size = sum(sizes) / len(sizes)
+        inflation = np.maximum(1, _MIN_OBSERVED_FRACTION / observed_fractions)
+        self._inflated_sizes = 1 + (self._size_array - 1) * inflation
+        self._is_inflated = bool((observed_fractions < _MIN_OBSERVED_FRACTION).any())
+        self._edge_penalty = max(_MIN_EDGE_PENALTY, math.log(len(sizes) / _PRIOR_DEGREE)) if name == "blend" else 0
+        self._cpt_penalty, self._candidate_penalties = cache(self._penalise_cpt), cache(self._penalise_candidates)
 
-    def of(self, child: int, parents: Parents) -> float:
+    def score_family(self, child: int, parents: Parents) -> float:
         n_rows, size = math.prod(self._sizes[parent] for parent in parents), self._sizes[child]
-        if n_rows * size > max(self._most_entries, size):
+        if n_rows * size > max(self._max_entries, size):
             return -np.inf
-        cells = flat_position([*sorted(parents), child], self._sizes, self._rows.columns)
-        counts = np.bincount(cells, self._rows.weights, n_rows * size).reshape(n_rows, size)
-        value = self._fit(counts, n_rows).sum() - self._penalty(n_rows, size) - self._edge_cost * len(parents)
-        return float(value - self._surcharge(child, parents, n_rows, 1))
+        cells = flat_position([*sorted(parents), child], self._sizes, self._data.columns)
+        counts = np.bincount(cells, self._data.weights, n_rows * size).reshape(n_rows, size)
+        fit = self._score_rows(counts, n_rows).sum()
+        score = fit - self._cpt_penalty(n_rows, size) - self._edge_penalty * len(parents)
+        return float(score - self._penalise_imputation(child, parents, n_rows, 1))
 
-    def with_each(self, child: int, parents: Parents) -> np.ndarray:
+    def score_candidates(self, child: int, parents: Parents) -> np.ndarray:
         n_rows, size = math.prod(self._sizes[parent] for parent in parents), self._sizes[child]
-        n_cells, n_states = n_rows * size, self._starts[-1] + self._sizes[-1]
-        if len(self._weights) * n_states > _MOST_MARKS or n_cells * self._mean_width > _SMALL_PRODUCT:
-            return self._one_by_one(child, parents, n_rows)
-        cells = flat_position([*sorted(parents), child], self._sizes, self._rows.columns)
-        # One product counts the family against every state of every variable.
+        n_cells, n_states = n_rows * size, self._offsets[-1] + self._sizes[-1]
+        if len(self._weights) * n_states > _MAX_ONE_HOT_ENTRIES or n_cells * self._mean_size > _MAX_BATCHED_ENTRIES:
+            return self._score_candidates_singly(child, parents, n_rows)
+        cells = flat_position([*sorted(parents), child], self._sizes, self._data.columns)
+        # One matrix product cross-tabulates the family with every state of every variable.
         pointers = np.arange(len(cells) + 1, dtype=np.int32)
-        members = sparse.csc_array((self._weights, cells.astype(np.int32), pointers), (n_cells, len(cells)))
-        counts = (members @ self._marks).astype(float).reshape(n_rows, size, n_states)
-        fits = np.add.reduceat(self._fit(counts, n_rows * self._width_by_state).sum(axis=0), self._starts)
-        values = fits - self._penalties(n_rows, size) - self._edge_cost * (len(parents) + 1)
-        return values - self._surcharge(child, parents, n_rows * self._widths, self._charged)
+        membership = sparse.csc_array((self._weights, cells.astype(np.int32), pointers), (n_cells, len(cells)))
+        counts = (membership @ self._one_hot).astype(float).reshape(n_rows, size, n_states)
+        fits = np.add.reduceat(self._score_rows(counts, n_rows * self._size_by_state).sum(axis=0), self._offsets)
+        scores = fits - self._candidate_penalties(n_rows, size) - self._edge_penalty * (len(parents) + 1)
+        return scores - self._penalise_imputation(child, parents, n_rows * self._size_array, self._inflated_sizes)
 
-    def _one_by_one(self, child: int, parents: Parents, n_rows: int) -> np.ndarray:
-        """For large tables: only the parents for which a perfect fit could pay are counted."""
-        values = np.full(len(self._sizes), -np.inf)
-        for other in np.flatnonzero(-self._penalties(n_rows, self._sizes[child]) > self.of(child, parents)).tolist():
-            if other != child:
-                values[other] = self.of(child, parents | {other})
-        return values
+    def _score_candidates_singly(self, child: int, parents: Parents, n_rows: int) -> np.ndarray:
+        """Score only the candidates for which a perfect fit would outweigh the penalty."""
+        scores = np.full(len(self._sizes), -np.inf)
+        upper_bounds = -self._candidate_penalties(n_rows, self._sizes[child])
+        for candidate in np.flatnonzero(upper_bounds > self.score_family(child, parents)).tolist():
+            if candidate != child:
+                scores[candidate] = self.score_family(child, parents | {candidate})
+        return scores
 
     @cached_property
-    def _marks(self) -> np.ndarray:
-        """For each row, a 1 at each variable's state, with the states of all the variables side by side."""
-        marks = np.zeros((len(self._rows.columns[0]), self._widths.sum()), self._weights.dtype)
-        for variable, codes in self._rows.columns.items():
-            marks[np.arange(len(codes)), self._starts[variable] + codes] = 1
-        return marks
+    def _one_hot(self) -> np.ndarray:
+        """The one-hot encoding of the data, of shape (rows, states of all the variables)."""
+        one_hot = np.zeros((len(self._data.columns[0]), self._size_array.sum()), self._weights.dtype)
+        for variable, codes in self._data.columns.items():
+            one_hot[np.arange(len(codes)), self._offsets[variable] + codes] = 1
+        return one_hot
 
-    def _fit(self, counts: np.ndarray, n_rows: Sizes) -> np.ndarray:
-        """The log-likelihood, or marginal likelihood, of each row of a table. The child's axis is the second."""
+    def _score_rows(self, counts: np.ndarray, n_rows: Numeric) -> np.ndarray:
+        """Return the log-likelihood, or log marginal likelihood, of each row of a CPT. Axis 1 is the child's."""
         totals, size = counts.sum(axis=1), counts.shape[1]
         if self._name in ("bdeu", "k2"):
-            prior = _BDEU_SIZE / (n_rows * size) if self._name == "bdeu" else 1
-            return _log_rising(prior, counts).sum(axis=1) - _log_rising(prior * size, totals)
+            prior = _EQUIVALENT_SAMPLE_SIZE / (n_rows * size) if self._name == "bdeu" else 1
+            return _log_rising_factorial(prior, counts).sum(axis=1) - _log_rising_factorial(prior * size, totals)
         if self._name == "blend":
-            return _less_occupied(counts).sum(axis=1) - _less_occupied(totals)
+            return _penalised_n_log_n(counts).sum(axis=1) - _penalised_n_log_n(totals)
         return _n_log_n(counts).sum(axis=1) - _n_log_n(totals)
 
-    def _table_cost(self, n_rows: Sizes, size: int) -> Sizes:
-        """What the score charges for a table of so many rows and columns."""
+    def _penalise_cpt(self, n_rows: Numeric, size: int) -> Numeric:
+        """Return the complexity penalty of a CPT with `n_rows` parent configurations and `size` states."""
         if self._name == "blend":
-            qnml = _regret(n_rows * size, self._n_cases) - _regret(n_rows, self._n_cases)
+            qnml = _approximate_regret(n_rows * size, self._n_cases) - _approximate_regret(n_rows, self._n_cases)
             return (qnml + n_rows * (size - 1)) / 2
         if self._name == "bic":
             return n_rows * (size - 1) * self._log_n / 2
@@ -115,33 +135,58 @@ class TableScore:
             return n_rows * (size - 1)
         return 0
 
-    def _table_costs(self, n_rows: int, size: int) -> np.ndarray:
-        """The same with each variable as one more parent."""
-        fitting = n_rows * self._widths * size <= self._most_entries
-        return np.where(fitting, self._table_cost(n_rows * self._widths, size), np.inf)
+    def _penalise_candidates(self, n_rows: int, size: int) -> np.ndarray:
+        """Return the CPT's penalty with each variable as an extra parent, or ∞ if it would be too large."""
+        is_allowed = n_rows * self._size_array * size <= self._max_entries
+        return np.where(is_allowed, self._penalise_cpt(n_rows * self._size_array, size), np.inf)
 
-    def _surcharge(self, child: int, parents: Parents, n_rows: Sizes, newcomer: Sizes) -> Sizes:
-        """What drawn cells add to a table's cost. `newcomer` is the charged size of a parent that is on trial."""
-        if not self._any_drawn:
+    def _penalise_imputation(self, child: int, parents: Parents, n_rows: Numeric, candidate_size: Numeric) -> Numeric:
+        """Return BIC's penalty for the parameters that the inflated sizes add. Without a candidate, its size is 1."""
+        if not self._is_inflated:
             return 0
-        charged = newcomer * self._charged[sorted(parents)].prod() * (self._charged[child] - 1)
-        return (charged - n_rows * (self._sizes[child] - 1)) * self._log_n / 2
+        n_inflated = candidate_size * self._inflated_sizes[sorted(parents)].prod() * (self._inflated_sizes[child] - 1)
+        return (n_inflated - n_rows * (self._sizes[child] - 1)) * self._log_n / 2
+
+
+class GaussianScore:
+    """The penalised log-likelihood of a linear regression. "blend" is BIC with a prior that favours sparse graphs."""
+
+    def __init__(self, name: str, moments: Moments, n_cases: float, n_observed: np.ndarray):
+        self.moments, self._n_cases, self._n_observed = moments, n_cases, n_observed
+        self._edge_penalty = 1 if name == "aic" else math.log(max(n_cases, 2)) / 2
+        if name == "blend":
+            self._edge_penalty += math.log(len(n_observed) / _PRIOR_DEGREE)
+
+    def score_family(self, child: int, parents: Parents) -> float:
+        if parents and len(parents) + MIN_EXTRA_CASES > self._n_observed[child]:
+            return -math.inf
+        _, sd = self.moments.regress(child, sorted(parents))
+        return -self._n_cases * math.log(sd) - self._edge_penalty * len(parents)
+
+    def score_candidates(self, child: int, parents: Parents) -> np.ndarray:
+        root = self.moments.root
+        basis, _ = np.linalg.qr(root[:, sorted(parents)])
+        residuals = root - basis @ (basis.T @ root)  # of every variable, regressed on the parents
+        squares = np.maximum((residuals**2).sum(axis=0), MIN_SD**2)
+        variances = np.maximum(squares[child] - (residuals[:, child] @ residuals) ** 2 / squares, MIN_SD**2)
+        return -self._n_cases * np.log(variances) / 2 - self._edge_penalty * (len(parents) + 1)
 
 
 def _n_log_n(counts: np.ndarray) -> np.ndarray:
     return counts * np.log(counts + 1e-300)  # several times as fast as scipy's xlogy
 
 
-def _less_occupied(counts: np.ndarray) -> np.ndarray:
+def _penalised_n_log_n(counts: np.ndarray) -> np.ndarray:
+    """Return n log n, less 1/2 for an occupied cell."""
     return _n_log_n(counts) - np.minimum(counts, 1) / 2
 
 
-def _log_rising(prior: Sizes, counts: np.ndarray) -> np.ndarray:
+def _log_rising_factorial(prior: Numeric, counts: np.ndarray) -> np.ndarray:
     return gammaln(prior + counts) - gammaln(prior)
 
 
-def _regret(n_cells: Sizes, n_cases: float) -> Sizes:
-    """The log of how many ways so many cells can fit so many cases, by Szpankowski and Weinberger's formula."""
+def _approximate_regret(n_cells: Numeric, n_cases: float) -> Numeric:
+    """Return the minimax regret of a multinomial, by Szpankowski and Weinberger's approximation."""
     ratio = n_cells / n_cases
     root = 0.5 + 0.5 * (1 + 4 / ratio) ** 0.5
     return n_cases * (np.log(ratio) + (ratio + 2) * np.log(root) - 1 / root) - 0.5 * np.log(root + 2 / ratio)

@@ -1,196 +1,304 @@
-"""pgmpy's PC and GES, on columns of codes or numbers that are named by number.
+"""Structure learning from discrete or Gaussian data, with structural EM for missing values.
 
-What a graph search does with any kind of rows: climb, resample, and say which directions it settled.
-
-The graph on which searches of resampled rows agree.
+A learner runs hill climbing, a tree algorithm, or pgmpy's PC or GES, and returns a CPDAG. Constraints are applied to
+pgmpy's result: its GES takes none, and its PC honours some but mishandles others, even reversing a required edge.
 """
 
 import warnings
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import permutations
-from typing import ClassVar, Generic, Protocol, Self, TypeVar
+from itertools import combinations, permutations
+from typing import ClassVar, Generic, TypeVar
 
-import networkx as nx
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
-from bayeswork.core.errors import BayesworkError, TooLargeError
-from bayeswork.core.labels import Name
-from bayeswork.learning.cpdag import Arc, Constraints, FoundGraph, classified, oriented, parents_of
-from bayeswork.learning.hill_climbing import FamilyScore, search
-from bayeswork.network.model import EdgeStrength
+from bayeswork.core.codes import BLANK, Columns
+from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError
+from bayeswork.core.labels import Name, listed
+from bayeswork.gaussian.fitting import GaussianData, estimate_moments
+from bayeswork.inference.em import StoppingRule
+from bayeswork.inference.semirings import normalised
+from bayeswork.learning.classifier_structures import learn_chow_liu, learn_tan, measure_dependence, select_target_arcs
+from bayeswork.learning.cpdag import CPDAG, Arc, Constraints, Support, extend_to_dag, list_parents, to_cpdag
+from bayeswork.learning.dataset import DiscreteData
+from bayeswork.learning.hill_climbing import hill_climb
+from bayeswork.learning.scores import MIN_EXTRA_CASES, DiscreteScore, FamilyScore, GaussianScore
 
-with warnings.catch_warnings(action="ignore"):
+with warnings.catch_warnings(action="ignore"):  # pgmpy imports modules that it has deprecated
     from pgmpy.causal_discovery import GES, PC
     from pgmpy.structure_score import BaseStructureScore
 
-_SIGNIFICANCE = 0.01
+Data = TypeVar("Data", DiscreteData, GaussianData)
 
-
-class _GivenScore(BaseStructureScore):
-    """A score of ours. pgmpy's own take no weights, and its K2 rewards parent states that never occur."""
-
-    def __init__(self, data: pd.DataFrame, score_family: Callable[[int, frozenset[int]], float]):
-        super().__init__(data)
-        self._score_family = cache(score_family)
-
-    def local_score(self, variable: int, parents: tuple[int, ...]) -> float:
-        return self._score_family(variable, frozenset(parents))
-
-
-def pc(codes: pd.DataFrame, test: str) -> dict[tuple[int, int], float]:
-    """The edges that PC finds by this test: 1 for a directed edge, and a half each way for the others."""
-    # Left to choose, pgmpy would take the codes for Gaussian numbers.
-    search = PC(variant="stable", ci_test=test, significance_level=_SIGNIFICANCE, show_progress=False)
-    with warnings.catch_warnings(action="ignore"):
-        return _shares(search.fit(codes).causal_graph_)
-
-
-def ges(codes: pd.DataFrame, score_family: Callable[[int, frozenset[int]], float]) -> dict[tuple[int, int], float]:
-    """The edges that GES finds, in the same form."""
-    with warnings.catch_warnings(action="ignore"):
-        return _shares(GES(_GivenScore(codes, score_family)).fit(codes).causal_graph_)
-
-
-def _shares(graph: nx.DiGraph) -> dict[tuple[int, int], float]:
-    return {(int(a), int(b)): 0.5 if graph.has_edge(b, a) else 1.0 for a, b in sorted(graph.edges)}
-
-
-_MOST_REPEATED_CELLS = 100_000_000
-_BAR_WIDTH = 20
-
-
-class Cases(Protocol):
-    """Rows that each stand for some number of cases."""
-
-    @property
-    def row_weights(self) -> np.ndarray: ...
-
-    def reweighted(self, weights: np.ndarray) -> Self:
-        """The rows with other weights, less those that then stand for no case."""
-
-
-Rows = TypeVar("Rows", bound=Cases)
+_SIGNIFICANCE_LEVEL = 0.01  # of PC's tests: higher keeps more weak edges, and more false ones
+_MAX_PC_CELLS = 100_000_000  # bounds the memory of repeating each row by its weight
+_COLLINEARITY_TOLERANCE = 1e-5  # how far a copy in other units, rounded in a file, strays from its line
+# In structural EM, more searches, sweeps or steps model the missing values better, and take longer.
+_N_IMPUTATION_SEARCHES = 2
+_N_GIBBS_SWEEPS = 10
+_MAX_GAUSSIAN_SEARCHES = 10
+_GAUSSIAN_STOPPING = StoppingRule(max_iter=20, tolerance=1e-3)
+_GIBBS_PSEUDO_COUNT = 0.1  # keeps every state possible; more would weaken the dependences
+_MAX_IMPUTED_ROWS = 200_000  # beyond it cases share a draw, which saves time but invites chance patterns
 
 
 @dataclass(frozen=True)
-class Finder(ABC, Generic[Rows]):
-    """One way to find a graph over these variables, which can be run on any sample of the rows."""
+class StructureLearner(ABC, Generic[Data]):
+    """A method of structure learning with its settings, which can be run on the data or on any resample."""
 
-    n_escapes: ClassVar[int]
+    n_restarts: ClassVar[int]
 
     method: str
     names: Sequence[Name]
     constraints: Constraints
-    score: str
+    score_name: str
     random: np.random.Generator
 
-    def find(self, rows: Rows) -> FoundGraph:
+    def learn(self, data: Data) -> CPDAG:
         if not self.constraints.allows_edges:
-            return FoundGraph([], set())
-        arcs, unsettled = self._find(rows)
-        # Either of two copies could be the one that the other variables act on.
-        free = [arc for arc in arcs if arc not in unsettled and not self.constraints.fixes(arc)]
-        copies = {(a, b) for a, b in free if self._determines(rows, b, a) and self._determines(rows, a, b)}
-        return FoundGraph(arcs, unsettled | copies)
+            return CPDAG([], set())
+        arcs, reversible = self._search(data)
+        # Two columns that determine each other are interchangeable, so the data cannot orient their edge.
+        compelled = [arc for arc in arcs if arc not in reversible and not self.constraints.forbids_reversal(arc)]
+        copies = {(a, b) for a, b in compelled if self._determines(data, b, a) and self._determines(data, a, b)}
+        return CPDAG(arcs, reversible | copies)
 
-    def resampled(self, rows: Rows, n_resamples: int, progress: Callable[[str], object]) -> Iterator[FoundGraph]:
-        """The graphs of so many bootstrap samples, each of as many cases as the rows stand for."""
-        n_cases = rows.row_weights.sum()
-        for done in range(1, n_resamples + 1):
-            weights = self.random.multinomial(max(1, round(n_cases)), rows.row_weights / n_cases)
-            yield self.find(rows.reweighted(weights.astype(float)))
-            bar = ("█" * (_BAR_WIDTH * done // n_resamples)).ljust(_BAR_WIDTH, "░")
-            progress(f"Resampling {bar} {done} of {n_resamples}")
-
-    def why_empty(self, rows: Rows) -> str:
-        """Why a single search found no edge."""
+    def explain_empty(self, data: Data) -> str:
+        """Say why a single search found no edge."""
         if len(self.names) == 1:
             return "there is only one column"
         if not self.constraints.allows_edges:
             return "tiers, forbidden or max_parents rule out every edge"
-        return self._why_unrelated(rows)
+        return self._explain_independence(data)
 
     @abstractmethod
-    def _find(self, rows: Rows) -> FoundGraph: ...
+    def _search(self, data: Data) -> CPDAG: ...
 
     @abstractmethod
-    def _determines(self, rows: Rows, first: int, second: int) -> bool:
-        """Whether the first variable's value gives the second's in every row."""
+    def _determines(self, data: Data, first: int, second: int) -> bool:
+        """Return whether the second variable is a function of the first."""
 
     @abstractmethod
-    def _why_unrelated(self, rows: Rows) -> str: ...
+    def _explain_independence(self, data: Data) -> str: ...
 
-    def _climbed(self, score: FamilyScore, constraints: Constraints, narrower: Constraints | None = None) -> FoundGraph:
-        """The default search's graph, which keeps to the `narrower` constraints if there are any.
+    def _run_hill_climbing(
+        self, score: FamilyScore, constraints: Constraints, target_constraints: Constraints | None = None
+    ) -> CPDAG:
+        """Run hill climbing, under `target_constraints` if there are any.
 
-        Those and `max_parents` turn edges for reasons that say nothing of causes, so a free search must confirm them.
+        Those and `max_parents` orient edges for reasons that are not causal, so an arc is compelled only if a search
+        without them agrees.
         """
-        free = self._free(score, constraints)
-        if narrower is None and max(map(len, parents_of(free.arcs, len(self.names)))) <= constraints.max_parents:
-            return free
-        return self._confirmed(self._search(score, narrower or constraints), free.settled)
+        unrestricted = self._climb_unrestricted(score, constraints)
+        max_in_degree = max(map(len, list_parents(unrestricted.arcs, len(self.names))))
+        if target_constraints is None and max_in_degree <= constraints.max_parents:
+            return unrestricted
+        arcs = hill_climb(score, target_constraints or constraints, self.random, self.n_restarts)
+        return to_cpdag(arcs, self.constraints, arbitrary=set(arcs) - unrestricted.compelled)
 
-    def _search(self, score: FamilyScore, constraints: Constraints) -> list[Arc]:
-        return search(score, constraints, self.random, self.n_escapes)
+    def _climb_unrestricted(self, score: FamilyScore, constraints: Constraints) -> CPDAG:
+        constraints = constraints._replace(max_parents=len(self.names))
+        return to_cpdag(hill_climb(score, constraints, self.random, self.n_restarts), self.constraints)
 
-    def _free(self, score: FamilyScore, constraints: Constraints) -> FoundGraph:
-        unlimited = constraints._replace(max_parents=len(self.names))
-        return classified(self._search(score, unlimited), self.constraints)
+    def _run_ges(self, frame: pd.DataFrame, score: FamilyScore) -> CPDAG:
+        return extend_to_dag(_fit_pgmpy(GES(_PgmpyScore(frame, score)), frame), self.constraints)
 
-    def _confirmed(self, arcs: list[Arc], trusted: set[Arc]) -> FoundGraph:
-        return classified(arcs, self.constraints, doubtful=set(arcs) - trusted)
-
-    def _by_pc(self, rows: Rows, table: pd.DataFrame, test: str, score: FamilyScore) -> FoundGraph:
-        """pgmpy's PC on the rows as a table. It takes no weights, so each row is repeated."""
-
-        if (rows.row_weights % 1).any():
+    def _run_pc(self, data: Data, frame: pd.DataFrame, ci_test: str, score: FamilyScore) -> CPDAG:
+        """Run PC-stable. pgmpy takes no weights, so each row is repeated."""
+        if (data.row_weights % 1).any():
             raise BayesworkError("PC tests counts of rows, so its weights must be whole numbers")
-        if rows.row_weights.sum() * len(table.columns) > _MOST_REPEATED_CELLS:
-            raise TooLargeError(f"PC takes at most {_MOST_REPEATED_CELLS:,} cells, counting each row by its weight")
+        if data.row_weights.sum() * len(frame.columns) > _MAX_PC_CELLS:
+            raise TooLargeError(f"PC takes at most {_MAX_PC_CELLS:,} cells, counting each row by its weight")
         # Given its source, a derived column is independent of everything, and PC would drop the edges of both.
-        tested, shares = list(table.columns), dict[Arc, float]()
-        for source, derived in permutations(table.columns, 2):
-            if source in tested and derived in tested and self._determines(rows, source, derived):
+        tested, support = list(frame.columns), dict[Arc, float]()
+        for source, derived in permutations(frame.columns, 2):
+            if source in tested and derived in tested and self._determines(data, source, derived):
                 tested.remove(derived)
-                shares[source, derived] = shares[derived, source] = 0.5
+                support[source, derived] = support[derived, source] = 0.5
         if len(tested) > 1:
-            repeated = table[tested].loc[table.index.repeat(rows.row_weights.astype(int))]
-            shares |= pc(repeated.reset_index(drop=True), test)
-        found = oriented(shares, self.constraints)
-        # PC takes a chain whose ends are only weakly related for a collider, so a free search must confirm it.
-        return self._confirmed(found.arcs, found.settled & self._free(score, self.constraints).settled)
+            repeated = frame[tested].loc[frame.index.repeat(data.row_weights.astype(int))]
+            # Unless the test is named, pgmpy takes state codes for Gaussian numbers.
+            pc = PC(variant="stable", ci_test=ci_test, significance_level=_SIGNIFICANCE_LEVEL, show_progress=False)
+            support |= _fit_pgmpy(pc, repeated.reset_index(drop=True))
+        cpdag = extend_to_dag(support, self.constraints)
+        # PC takes a chain whose ends are weakly dependent for a v-structure, so hill climbing must agree.
+        confirmed = cpdag.compelled & self._climb_unrestricted(score, self.constraints).compelled
+        return to_cpdag(cpdag.arcs, self.constraints, arbitrary=set(cpdag.arcs) - confirmed)
 
 
-_MAJORITY = 0.5
+class _PgmpyScore(BaseStructureScore):
+    """A `FamilyScore` with pgmpy's interface."""
+
+    def __init__(self, frame: pd.DataFrame, score: FamilyScore):
+        super().__init__(frame)
+        self._family_score = cache(score.score_family)
+
+    def local_score(self, variable: int, parents: tuple[int, ...]) -> float:
+        return self._family_score(variable, frozenset(parents))
 
 
-def consensus(
-    graphs: Iterable[FoundGraph], names: Sequence[Name], constraints: Constraints
-) -> tuple[FoundGraph, list[EdgeStrength]]:
-    """The edges that over half of the graphs have, and the strength of every edge that any has, strongest first."""
-    votes: defaultdict[Arc, float] = defaultdict(float)
-    n_graphs = 0
-    for graph in graphs:
-        n_graphs += 1
-        for arc, share in graph.shares().items():
-            votes[arc] += share
-    pairs = sorted({(min(arc), max(arc)) for arc in votes})
-    totals = {pair: votes[pair] + votes[pair[::-1]] for pair in pairs}
-    kept = [pair for pair in pairs if totals[pair] > _MAJORITY * n_graphs]
-    found = oriented({way: votes[way] / n_graphs for pair in kept for way in (pair, pair[::-1])}, constraints)
-    strengths = []
-    for pair in sorted(pairs, key=totals.__getitem__, reverse=True):
-        parent, child = _direction_shown(pair, found.arcs, votes)
-        direction = votes[parent, child] / totals[pair]
-        strengths.append(EdgeStrength(names[parent], names[child], totals[pair] / n_graphs, direction))
-    return found, strengths
+def _fit_pgmpy(search: PC | GES, frame: pd.DataFrame) -> Support:
+    """Run a search on columns named by position. Its PDAG holds an undirected edge as an arc each way."""
+    with warnings.catch_warnings(action="ignore"):
+        pdag = search.fit(frame).causal_graph_
+    return {(int(a), int(b)): 0.5 if pdag.has_edge(b, a) else 1.0 for a, b in sorted(pdag.edges)}
 
 
-def _direction_shown(pair: Arc, arcs: list[Arc], votes: Mapping[Arc, float]) -> Arc:
-    """An edge of the graph is shown as it is drawn, and any other pair in its commoner direction."""
-    return max(pair, pair[::-1], key=lambda way: (way in arcs, votes[way]))
+@dataclass(frozen=True)
+class DiscreteLearner(StructureLearner[DiscreteData]):
+    """A learner for discrete data. Scores must compare graphs on the same rows, so missing values are imputed."""
+
+    n_restarts = 0  # on discrete data they take a third longer, and rarely correct an edge
+
+    sizes: Sequence[int]
+    target: int | None
+
+    def __post_init__(self) -> None:
+        if self.method not in ("tree", "tan"):
+            return
+        for child, parents in enumerate(list_parents(sorted(self.constraints.required), len(self.names))):
+            required = [self.names[p] for p in parents if self.method == "tree" or p != self.target]
+            if len(required) > 1:
+                raise ModelError(f"A tree gives {self.names[child]} one parent, but {listed(required)} are required")
+        if self.method == "tan":
+            n_forbidden = np.count_nonzero(~self.constraints.allowed[self.target])  # one is the target itself
+            if n_forbidden > 1 or self.constraints.max_parents == 0:
+                raise ModelError(
+                    'structure="tan" has an edge from the target to every other column, which tiers, required, '
+                    "forbidden or max_parents rule out: search with structure=None instead"
+                )
+
+    def _search(self, data: DiscreteData) -> CPDAG:
+        if self.method in ("tree", "tan"):
+            arcs = self._learn_tree(data)
+            return to_cpdag(arcs, self.constraints, arbitrary=set(arcs))
+        observed_fractions = np.ones(len(self.sizes))
+        if data.mark_incomplete().any():
+            # A resample may have no value at all in a column.
+            n_observed = [max(data.tabulate([v], self.sizes).sum(), data.row_weights.min()) for v in data.columns]
+            observed_fractions = np.array(n_observed) / data.n_cases
+            data = self._impute(data, observed_fractions)
+        score = DiscreteScore(self.score_name, data, self.sizes, observed_fractions)
+        if self.method in ("pc", "ges"):
+            return self._run_pgmpy(data, score)
+        if self.target is None:
+            return self._run_hill_climbing(score, self.constraints)
+        target_constraints = select_target_arcs(data, self.sizes, self.constraints, self.target)
+        return self._run_hill_climbing(score, self.constraints, target_constraints)
+
+    def _learn_tree(self, data: DiscreteData) -> list[Arc]:
+        if self.method == "tan" and self.target is not None:
+            return learn_tan(data, self.sizes, self.constraints, self.target)
+        return learn_chow_liu(data, self.sizes, self.constraints)
+
+    def _run_pgmpy(self, data: DiscreteData, score: DiscreteScore) -> CPDAG:
+        # PC would link a constant column to every other.
+        varying = pd.DataFrame({v: codes for v, codes in data.columns.items() if codes.min() < codes.max()})
+        if len(varying.columns) < 2:
+            return extend_to_dag({}, self.constraints)
+        if self.method == "ges":
+            return self._run_ges(varying, score)
+        return self._run_pc(data, varying, "chi_square", score)
+
+    def _impute(self, data: DiscreteData, observed_fractions: np.ndarray) -> DiscreteData:
+        """Run stochastic structural EM: draw from the marginals, then a Chow-Liu tree, then each searched graph."""
+        imputed = _expand_incomplete_rows(data)
+        missing = {v: np.flatnonzero(codes == BLANK) for v, codes in imputed.columns.items() if (codes == BLANK).any()}
+        for variable, rows in missing.items():
+            marginal = normalised(data.tabulate([variable], self.sizes))
+            imputed.columns[variable][rows] = self.random.choice(len(marginal), len(rows), p=marginal)
+        self._redraw(imputed, missing, learn_chow_liu(data, self.sizes, Constraints.allow_all(len(self.sizes))))
+        for _ in range(_N_IMPUTATION_SEARCHES):
+            score = DiscreteScore(self.score_name, imputed, self.sizes, observed_fractions)
+            self._redraw(imputed, missing, hill_climb(score, self.constraints, self.random, self.n_restarts))
+        return imputed
+
+    def _redraw(self, data: DiscreteData, missing: Columns, arcs: list[Arc]) -> None:
+        """Run stochastic EM in place, alternating an M-step with a Gibbs sweep over the missing values."""
+        families = [(*parents, child) for child, parents in enumerate(list_parents(arcs, len(self.sizes)))]
+        families_with = {variable: [family for family in families if variable in family] for variable in missing}
+        for _ in range(_N_GIBBS_SWEEPS):
+            log_cpts = {f: np.log(normalised(data.tabulate(f, self.sizes) + _GIBBS_PSEUDO_COUNT)) for f in families}
+            for variable, rows in missing.items():
+                states = np.arange(self.sizes[variable])[:, None]
+                logits = self.random.gumbel(size=(len(states), len(rows)))  # the Gumbel-max trick
+                for family in families_with[variable]:
+                    cells = (states if member == variable else data.columns[member][rows] for member in family)
+                    logits += log_cpts[family][tuple(cells)]
+                data.columns[variable][rows] = logits.argmax(axis=0)
+
+    def _determines(self, data: DiscreteData, first: int, second: int) -> bool:
+        return bool(np.count_nonzero(data.tabulate([first, second], self.sizes), axis=1).max() <= 1)
+
+    def _explain_independence(self, data: DiscreteData) -> str:
+        allowed = self.constraints.allowed
+        pairs = [pair for pair in combinations(range(len(self.sizes)), 2) if allowed[pair] or allowed[pair[::-1]]]
+        p_values = {}
+        for first, second in pairs:
+            if degrees_of_freedom := (self.sizes[first] - 1) * (self.sizes[second] - 1):
+                g_statistic = max(0, 2 * measure_dependence(data, self.sizes, (first, second)))
+                p_values[first, second] = chdtrc(degrees_of_freedom, g_statistic)
+        if not p_values:
+            return "no two columns that may be joined both vary"
+        first, second = closest = min(p_values, key=p_values.__getitem__)
+        return (
+            f"in {data.n_cases:,.10g} rows, no two columns are related strongly enough to pay for an edge. "
+            f"{self.names[first]} and {self.names[second]} come closest (p = {p_values[closest]:.2g} by the G-test, "
+            f"the least of {len(p_values):,}). More rows, fewer bins or states, or the score aic would show weaker "
+            "links"
+        )
+
+
+def _expand_incomplete_rows(data: DiscreteData) -> DiscreteData:
+    """Return a copy with a row for each incomplete case, since one draw for many cases would look like a pattern."""
+    weights = np.where(data.mark_incomplete(), data.row_weights, 0)
+    cases_per_copy = max(1, weights.sum() / _MAX_IMPUTED_ROWS)
+    n_copies = np.maximum(1, np.ceil(weights / cases_per_copy)).astype(int)
+    return DiscreteData(data.columns, data.row_weights / n_copies).select(np.repeat(np.arange(len(n_copies)), n_copies))
+
+
+class GaussianLearner(StructureLearner[GaussianData]):
+    """A learner for Gaussian data. Structural EM alternates the expected moments and the graph until one recurs."""
+
+    n_restarts = 4  # each takes a few sweeps, and may leave a poor local optimum
+
+    def _search(self, data: GaussianData) -> CPDAG:
+        if self.method == "pc" and data.has_missing:
+            raise BayesworkError("PC takes no blanks among numbers: use the default search")
+        pair_counts = data.count_pairs()
+        visited: list[list[Arc]] = [[]]
+        moments = None
+        for _ in range(_MAX_GAUSSIAN_SEARCHES if data.has_missing else 1):
+            parent_lists = list_parents(visited[-1], len(self.names))
+            moments = estimate_moments(data, parent_lists, _GAUSSIAN_STOPPING, start=moments).moments
+            score = GaussianScore(self.score_name, moments, data.n_cases, pair_counts.diagonal())
+            cpdag = self._run_method(data, score, pair_counts)
+            if set(cpdag.arcs) in map(set, visited):
+                break
+            visited.append(cpdag.arcs)
+        return cpdag
+
+    def _run_method(self, data: GaussianData, score: GaussianScore, pair_counts: np.ndarray) -> CPDAG:
+        if self.method == "pc":
+            return self._run_pc(data, pd.DataFrame(data.values), "pearsonr", score)
+        if self.method == "ges":
+            return self._run_ges(pd.DataFrame(score.moments.root), score)
+        allowed = self.constraints.allowed & (pair_counts >= 1 + MIN_EXTRA_CASES)
+        return self._run_hill_climbing(score, self.constraints._replace(allowed=allowed))
+
+    def _determines(self, data: GaussianData, first: int, second: int) -> bool:
+        pair = data.values[:, [first, second]]
+        pair = pair[~np.isnan(pair).any(axis=1)]
+        if len(pair) <= MIN_EXTRA_CASES:
+            return False
+        return np.linalg.matrix_rank(pair - pair.mean(axis=0), rtol=_COLLINEARITY_TOLERANCE) == 1
+
+    def _explain_independence(self, data: GaussianData) -> str:
+        return (
+            f"in {data.n_cases:,.10g} rows, no two columns lie near enough to a straight line to pay for an edge. "
+            'More rows would show weaker links, and kind="discrete" curved ones'
+        )
