@@ -139,8 +139,6 @@ class PseudoCounts:
         default = max(1 - total, Fraction()) / n_omitted if n_omitted else Fraction()
         return [stated.get(code, default) / (total + default * n_omitted) for code in range(len(states))]
 
-    of = allocate  # ALIAS
-
 
 def _as_non_negative(number: object, requirement: str) -> Fraction:
     if not isinstance(number, Real) or not 0 <= float(number) < math.inf:

@@ -26,7 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 import bayeswork as bw
-from bayeswork.text.words import folded
+from bayeswork.text.words import normalise_text
 
 
 def compare(work, peer, ours, theirs, note=""):
@@ -68,7 +68,7 @@ def text(folder):
     for kind, estimator in {"multinomial": MultinomialNB, "bernoulli": BernoulliNB}.items():
         model, usual = bw.TextClassifier(kind), make_pipeline(CountVectorizer(), estimator())
         scores = [own.fit(train["text"], train["label"]).score(test["text"], test["label"]) for own in (model, usual)]
-        peer = make_pipeline(CountVectorizer(token_pattern=r"[^\W_]+", preprocessor=folded), estimator())
+        peer = make_pipeline(CountVectorizer(token_pattern=r"[^\W_]+", preprocessor=normalise_text), estimator())
         ours, theirs = (
             partial(fit_and_predict, own, train["text"], train["label"], test["text"]) for own in (model, peer)
         )

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayeswork.check.claims import ClaimsFile, MarkIdentity, read_claims
-from bayeswork.check.documents.document import read_text
-from bayeswork.check.documents.fix import fix_prints
+from bayeswork.check.documents.document import read_document
+from bayeswork.check.documents.fix import fix_printed_values
 from bayeswork.check.file_types import is_another_tools, is_latex, is_named_as_claims, is_text, may_hold_marks
 from bayeswork.check.report import Report
 from bayeswork.check.verdicts import Result, check_claim
-from bayeswork.core.errors import BayesworkError, message_of
-from bayeswork.core.labels import listed
+from bayeswork.core.errors import BayesworkError, describe_error
+from bayeswork.core.labels import format_list
 
 if TYPE_CHECKING:
     pass
@@ -59,7 +59,7 @@ def open_claims(path: Path, *, is_named: bool) -> ClaimsFile:
     """The claims in a file. A text that was found, and not named, leaves those of its inputs to be found too."""
     if not is_text(path):
         return read_claims(path)
-    file = read_text(path, with_inputs=is_named)
+    file = read_document(path, with_inputs=is_named)
     if is_named or file.models or not is_latex(path):
         return file
     # Many a paper has a \bw of its own, for a bold w.
@@ -112,10 +112,10 @@ def check_paths(paths: list[Path], fix: bool) -> Report:
     paths = paths or [DATASETS]
     report = _check(paths)
     if not report.results and not report.problems:
-        raise BayesworkError(f"There are no claims in {listed(paths)}")
+        raise BayesworkError(f"There are no claims in {format_list(paths)}")
     if not fix:
         return report
-    fixes, problems = fix_prints(report.results)
+    fixes, problems = fix_printed_values(report.results)
     if fixes:
         report = _check(paths)  # the report is of the texts as they now stand
     return replace(report, fixes=fixes, problems=report.problems + problems)
@@ -128,7 +128,7 @@ def _check(paths: list[Path]) -> Report:
         try:
             file = _without_repeats(open_claims(path, is_named=is_named), seen)
         except (BayesworkError, OSError) as error:
-            problems.append(message_of(error))
+            problems.append(describe_error(error))
             continue
         own = [check_claim(file, claim) for claim in file.claims]
         results += [result for result in own if result.verdict]
@@ -157,6 +157,6 @@ def _problems(unchecked: Iterable[Result]) -> Iterator[str]:
         if not others:
             yield str(first.failure)
         elif first.claim.site:
-            yield f"{listed(result.claim.site.place for result in by_id.values() if result.claim.site)}: {reason}"
+            yield f"{format_list(result.claim.site.place for result in by_id.values() if result.claim.site)}: {reason}"
         else:
-            yield f"{first.file.path}: claims {listed(by_id)}: {reason}"
+            yield f"{first.file.path}: claims {format_list(by_id)}: {reason}"

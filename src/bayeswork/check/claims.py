@@ -12,9 +12,9 @@ import msgspec
 
 from bayeswork.check.cross_check import CrossCheck
 from bayeswork.check.documents.marks import Passage
-from bayeswork.check.documents.printed_values import decimal_mark
+from bayeswork.check.documents.printed_values import infer_decimal_mark
 from bayeswork.core.errors import FormatError, ModelError
-from bayeswork.core.files import check_format, check_keys, checked, read_toml
+from bayeswork.core.files import check_format, check_keys, read_toml, validate_toml_table
 from bayeswork.core.labels import Labels
 from bayeswork.kinds.specification import MODEL_KEYS
 
@@ -54,7 +54,7 @@ class Site(NamedTuple):
 
     @property
     def place(self) -> str:
-        return f"{self.passage.path}:{self.passage.place(self.offset)}"
+        return f"{self.passage.path}:{self.passage.format_line(self.offset)}"
 
     @property
     def identity(self) -> "MarkIdentity":
@@ -101,7 +101,7 @@ class ClaimsFile:
 
     @cached_property
     def decimal_mark(self) -> str | None:
-        return decimal_mark(claim.printed for claim in self.claims if claim.printed)
+        return infer_decimal_mark(claim.printed for claim in self.claims if claim.printed)
 
     def model(self, name: str) -> CrossCheck:
         if name == DEFAULT_MODEL and name not in self.models:
@@ -115,7 +115,7 @@ def read_claims(path: Path) -> ClaimsFile:
     check_format(document, FORMAT, path)
     check_keys(document, [*_FileKeys.__struct_fields__, *MODEL_KEYS], "a claims file", path)
     default = {key: document.pop(key) for key in list(document) if key in MODEL_KEYS}
-    keys = checked(document, _FileKeys, "a claims file", path)
+    keys = validate_toml_table(document, _FileKeys, "a claims file", path)
     if default and DEFAULT_MODEL in keys.models:
         raise FormatError(f"[models.{DEFAULT_MODEL}] would hide the model at the top of the file", path)
     for name, model in keys.models.items():
@@ -147,7 +147,7 @@ def read_claim(entry: object, default_id: str, source: str) -> Claim:
 def _checked_claim(entry: object) -> _ClaimKeys:
     if isinstance(entry, dict) and isinstance(entry.get("printed"), float):
         raise FormatError("put printed in quotes, exactly as typeset: without them 0.80 is read as 0.8")
-    keys = checked(entry, _ClaimKeys, "a claim")
+    keys = validate_toml_table(entry, _ClaimKeys, "a claim")
     if not keys.ask.strip():
         raise FormatError("a claim needs an ask, which is its question")
     if keys.printed is None and keys.correct is None:

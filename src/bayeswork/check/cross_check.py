@@ -20,7 +20,7 @@ from bayeswork.kinds import row_counts
 from bayeswork.kinds.base import get_evaluator
 from bayeswork.kinds.evaluator import Evaluator, Term, UnansweredError, format_answer
 from bayeswork.kinds.registry import DISCRETE
-from bayeswork.notation.syntax import Applied, Calculation, Call, Parsed, calls_in
+from bayeswork.notation.syntax import Calculation, Call, MathsFunction, ParsedQuestion, iter_calls
 from bayeswork.render.working import Working
 
 # Values within this relative distance are equal. Tighter would report rounding error; looser could hide a fault.
@@ -65,11 +65,11 @@ class CrossCheck:
     def explain(self, text: str) -> list[Working]:
         """Return the worked solution of each term of the question that has one."""
         with np.errstate(all="ignore"):
-            solutions = map(self.ours.explain_term, dict.fromkeys(calls_in(self.ours.parse(text))))
+            solutions = map(self.ours.explain_term, dict.fromkeys(iter_calls(self.ours.parse(text))))
             return [solution for solution in solutions if solution.steps]
 
 
-def _cross_check(question: Parsed, ours: Evaluator[Any], reference: Evaluator[Any]) -> Values:
+def _cross_check(question: ParsedQuestion, ours: Evaluator[Any], reference: Evaluator[Any]) -> Values:
     values = Values(_compute(question, ours))
     if not np.isfinite(values.numbers).all():
         raise BayesworkError(f"the answer is {shown(values.computed)}")
@@ -84,7 +84,7 @@ def _cross_check(question: Parsed, ours: Evaluator[Any], reference: Evaluator[An
     return values._replace(library=expected, library_differs=not agrees)
 
 
-def _compute(question: Parsed, evaluator: Evaluator[Any]) -> Computed:
+def _compute(question: ParsedQuestion, evaluator: Evaluator[Any]) -> Computed:
     match question:
         case Call("best", [_]):
             return _name_maxima(evaluator.answer(replace(question, function="distribution")))
@@ -95,9 +95,9 @@ def _compute(question: Parsed, evaluator: Evaluator[Any]) -> Computed:
     return as_computed(evaluator.evaluate(question))
 
 
-def _compute_reference(question: Parsed, values: Values, reference: Evaluator[Any]) -> Computed:
+def _compute_reference(question: ParsedQuestion, values: Values, reference: Evaluator[Any]) -> Computed:
     """Return the reference's answer. Where several are right, that is ours if the reference accepts it."""
-    if not any(calls_in(question)):
+    if not any(iter_calls(question)):
         raise UnansweredError("The library has no part in plain arithmetic")
     if isinstance(question, Call) and _has_several_answers(question) and _is_right(question, reference, values.names):
         return values.computed
@@ -123,9 +123,9 @@ def _are_close(first: Computed, second: Computed) -> bool:
     return first == second
 
 
-def _are_terms_close(question: Parsed, ours: Evaluator[Any], reference: Evaluator[Any]) -> bool:
+def _are_terms_close(question: ParsedQuestion, ours: Evaluator[Any], reference: Evaluator[Any]) -> bool:
     """Compare a calculation term by term, since cancellation magnifies the rounding error in which two sides differ."""
-    if not isinstance(question, Calculation | Applied):
+    if not isinstance(question, Calculation | MathsFunction):
         return False
 
     def is_close(term: Term) -> bool:
@@ -134,7 +134,7 @@ def _are_terms_close(question: Parsed, ours: Evaluator[Any], reference: Evaluato
             return math.isclose(*logarithms, rel_tol=0, abs_tol=_TOLERANCE)
         return _are_close(ours.answer(term), reference.answer(term))
 
-    return all(map(is_close, calls_in(question)))
+    return all(map(is_close, iter_calls(question)))
 
 
 def _has_several_answers(call: Call) -> bool:
@@ -155,6 +155,3 @@ def _is_map(call: Call, evaluator: Evaluator[Any], states: Sequence[str]) -> boo
         return False
     best = evaluator.log_probability(call.with_states("probability", evaluator.answer(call)))
     return evaluator.log_probability(call.with_states("probability", states)) >= best - _TOLERANCE
-
-
-Subject = CrossCheck  # ALIAS

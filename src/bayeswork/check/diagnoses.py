@@ -14,12 +14,12 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from bayeswork.check.cross_check import CrossCheck
-from bayeswork.check.documents.printed_values import Number
+from bayeswork.check.documents.printed_values import PrintedNumber
 from bayeswork.check.values import Values
 from bayeswork.core.errors import BayesworkError
 from bayeswork.kinds.evaluator import Answer
 from bayeswork.notation.arithmetic import calculate
-from bayeswork.notation.syntax import Call, Is, Parsed, gives_number
+from bayeswork.notation.syntax import Call, ParsedQuestion, Relation, gives_number
 
 
 def slips_of_the_pen(printed: str, values: Values) -> Iterator[str]:
@@ -36,7 +36,7 @@ def slips_of_the_pen(printed: str, values: Values) -> Iterator[str]:
         yield "cut off instead of rounded"
 
 
-def _swaps(printed: str, number: Number, values: Values) -> Iterator[Number]:
+def _swaps(printed: str, number: PrintedNumber, values: Values) -> Iterator[PrintedNumber]:
     """The number with each pair of neighbouring digits exchanged."""
     start, end = number.parts.span("digits" if number.digits else "left")
     for at in range(start, end - 1):
@@ -61,7 +61,7 @@ class Slip(NamedTuple):
     value: Answer
 
 
-def candidate_slips(source: CrossCheck, question: Parsed) -> Iterator[Slip]:
+def candidate_slips(source: CrossCheck, question: ParsedQuestion) -> Iterator[Slip]:
     """Each slip that can be made on this question. Most need other questions, which may have no answer."""
     for name, value_of in _slips(source, question):
         with suppress(BayesworkError, ZeroDivisionError):
@@ -70,7 +70,7 @@ def candidate_slips(source: CrossCheck, question: Parsed) -> Iterator[Slip]:
             yield Slip(name, value)
 
 
-def _slips(source: CrossCheck, question: Parsed) -> Iterator[tuple[str, Callable[[], Answer]]]:
+def _slips(source: CrossCheck, question: ParsedQuestion) -> Iterator[tuple[str, Callable[[], Answer]]]:
     ask, variants = cache(source.ours.answer), _get_variants(source)
     if isinstance(question, Call) and question.function == "probability":
         yield "the complement", lambda: 1 - ask(question)
@@ -119,7 +119,7 @@ def other_settings(source: CrossCheck) -> Iterator[tuple[str, dict[str, object]]
             yield _ROUNDED, {"gaussians": {name: own.map(rounded).to_dict("index") for name, own in moments.items()}}
 
 
-def _answer_of(other: CrossCheck, question: Parsed) -> Answer:
+def _answer_of(other: CrossCheck, question: ParsedQuestion) -> Answer:
     return other.ours.evaluate(question)
 
 
@@ -164,7 +164,9 @@ class _RoundedWorking(NamedTuple):
         labels = [case.pop(target)] if target in case else self.source.spec.model.classes_
         products = []
         for label in labels:
-            hypothesis = (Is(str(target), "=", str(label)),)
-            factors = [Call("probability", (), (Is(name, "=", state),), hypothesis) for name, state in case.items()]
+            hypothesis = (Relation(str(target), "=", str(label)),)
+            factors = [
+                Call("probability", (), (Relation(name, "=", state),), hypothesis) for name, state in case.items()
+            ]
             products.append(math.prod(map(self.whole, [Call("probability", (), hypothesis), *factors])))
         return sum(products)

@@ -7,7 +7,7 @@ import msgspec
 import pandas as pd
 
 from bayeswork.core.errors import ModelError, check_count
-from bayeswork.core.files import checked, read_toml
+from bayeswork.core.files import read_toml, validate_toml_table
 from bayeswork.core.labels import Name
 from bayeswork.kinds.base import get_kind_name
 from bayeswork.kinds.registry import Kind, find_kind
@@ -111,7 +111,7 @@ class ClaimedModel(Specification):
     @cached_property
     def derivation(self) -> Derivation:
         keys = self.settings.working
-        derivation = checked(keys, Derivation, "working")
+        derivation = validate_toml_table(keys, Derivation, "working")
         if keys.keys() - {"given"} not in ({"target", "order"}, {"target", "clusters", "messages"}):
             raise ModelError("The model needs a working with a target and either an order, or clusters and messages")
         if not all(len(pair) == 2 and min(pair) > 0 for pair in derivation.messages):
@@ -128,4 +128,4 @@ class ClaimedModel(Specification):
     def _infer_types(self, sheet: Sheet) -> pd.DataFrame:
         """A typed network decides how the columns of its variables are read."""
         nodes = self.typed_network.nodes if self.schema == "network" else ()
-        return sheet.table(self.settings.categorical, nodes=nodes)
+        return sheet.to_dataset(self.settings.categorical, nodes=nodes)

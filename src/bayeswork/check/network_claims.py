@@ -69,7 +69,7 @@ def _explain_independence(context: ClaimsContext, term: Separation, **options: A
 
 def _answer_reachable(context: ClaimsContext, call: Call) -> list[Name]:
     model = context.model
-    return model.get_names(sorted(bayes_ball.reachable(model, *questions.read_sources_and_observed(model, call))))
+    return model.get_names(sorted(bayes_ball.find_reachable(model, *questions.read_sources_and_observed(model, call))))
 
 
 def _answer_blanket(context: ClaimsContext, call: Call) -> list[Name]:

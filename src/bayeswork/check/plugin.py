@@ -24,14 +24,14 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "ClaimsTes
 class ClaimsTests(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from bayeswork.check.checking import open_claims
-        from bayeswork.core.errors import BayesworkError, message_of
+        from bayeswork.core.errors import BayesworkError, describe_error
 
         try:
             file = open_claims(self.path, is_named=self.session.isinitpath(self.path))
         except (BayesworkError, OSError) as error:
             # A failing test, because an error in collecting would stop all the project's other tests.
             unreadable = UnreadableFile.from_parent(self, name="file")
-            unreadable.message = message_of(error)
+            unreadable.message = describe_error(error)
             yield unreadable
             return
         for claim in file.claims:
@@ -66,6 +66,6 @@ class ClaimTest(pytest.Item):
 
 
 def _fail(message: str) -> None:
-    from bayeswork.core.labels import printable
+    from bayeswork.core.labels import escape_controls
 
-    pytest.fail(printable(message), pytrace=False)
+    pytest.fail(escape_controls(message), pytrace=False)

@@ -16,8 +16,8 @@ from bayeswork.check.claims import ClaimsFile
 from bayeswork.check.documents.fix import Fix
 from bayeswork.check.values import Computed, shown
 from bayeswork.check.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, Result
-from bayeswork.core.errors import BayesworkError, message_of
-from bayeswork.core.labels import printable
+from bayeswork.core.errors import BayesworkError, describe_error
+from bayeswork.core.labels import escape_controls
 from bayeswork.render.html import render
 
 STAND_IN_MEANS = "A stand-in is circular or rests on a model that is not the text's own."
@@ -76,7 +76,7 @@ class Report:
         return self.ok
 
     def __repr__(self) -> str:
-        return "\n".join([self.to_text(), *(f"Error: {printable(problem)}" for problem in self.problems)])
+        return "\n".join([self.to_text(), *(f"Error: {escape_controls(problem)}" for problem in self.problems)])
 
     @property
     def has_stand_ins(self) -> bool:
@@ -103,7 +103,7 @@ class Report:
         paragraphs.append([f"Fixed {fix.place}: {fix.old} is now {fix.new}" for fix in self.fixes])
         paragraphs.append([f"Mismatch in {result.failure}" for result in self.mismatches])
         paragraphs.append([STAND_IN_MEANS, self.conclusion] if self.has_stand_ins else [self.conclusion])
-        return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
+        return "\n\n".join("\n".join(map(escape_controls, lines)) for lines in paragraphs if lines)
 
     def to_json(self) -> str:
         rows = [
@@ -208,7 +208,7 @@ def _article(file: ClaimsFile, rows: list[_Row]) -> _Article:
             if subject.spec.network_to_draw is not None:
                 article.pictures.setdefault(subject.spec.network_to_draw.draw().to_svg(), []).append(name)
         except (BayesworkError, OSError) as error:
-            article.remarks.append(f"The model {name} is not drawn: {message_of(error)}")
+            article.remarks.append(f"The model {name} is not drawn: {describe_error(error)}")
     return article
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bayeswork.check.documents.printed_values import Number, read_names, read_numbers
-from bayeswork.core.labels import TRUTHS
+from bayeswork.check.documents.printed_values import PrintedNumber, read_names, read_numbers
+from bayeswork.core.labels import BOOLEAN_WORDS
 from bayeswork.kinds.evaluator import Answer, format_answer
 
 # A truth, a count, a number, a distribution, a name, the states of several variables, or names in any order.
@@ -49,9 +49,9 @@ class Values(NamedTuple):
 
     @property
     def known_names(self) -> list[str]:
-        return list(TRUTHS) if isinstance(self.computed, bool) else [*self.choices, *self.names]
+        return list(BOOLEAN_WORDS) if isinstance(self.computed, bool) else [*self.choices, *self.names]
 
-    def numbers_in(self, printed: str) -> list[Number]:
+    def numbers_in(self, printed: str) -> list[PrintedNumber]:
         return read_numbers(printed, self.numbers, self.point)
 
 

@@ -9,10 +9,10 @@ from fractions import Fraction
 
 from bayeswork.check.claims import Claim, ClaimsFile
 from bayeswork.check.diagnoses import candidate_slips, slips_of_the_pen
-from bayeswork.check.documents.printed_values import last_names, last_numbers, read_names
+from bayeswork.check.documents.printed_values import find_last_names, find_last_numbers, read_names
 from bayeswork.check.values import Computed, Values, as_computed, shown
-from bayeswork.core.errors import BayesworkError, message_of
-from bayeswork.core.labels import TRUTHS
+from bayeswork.core.errors import BayesworkError, describe_error
+from bayeswork.core.labels import BOOLEAN_WORDS
 
 AGREES, CARRIED, ERRATUM, UNANSWERED, MISMATCH = "agrees", "carried-rounding", "erratum", "unanswered", "mismatch"
 
@@ -53,9 +53,9 @@ def holds(printed: str, values: Values, within: float = 0) -> bool:
         return True
     names = [word.name for word in read_names(printed, values.known_names)]
     if isinstance(values.computed, bool):
-        if len(names) != 1 or names[0] not in TRUTHS:
-            raise BayesworkError(f"'{printed}' is not true or false; choose from {', '.join(TRUTHS)}")
-        return TRUTHS[names[0]] == values.computed
+        if len(names) != 1 or names[0] not in BOOLEAN_WORDS:
+            raise BayesworkError(f"'{printed}' is not true or false; choose from {', '.join(BOOLEAN_WORDS)}")
+        return BOOLEAN_WORDS[names[0]] == values.computed
     if values.also and values.also(tuple(names)):
         return True
     return names == values.names if isinstance(values.computed, tuple) else sorted(names) == sorted(values.names)
@@ -124,7 +124,7 @@ def check_claim(file: ClaimsFile, claim: Claim) -> Result:
         verdict, reason = judge(claim, values)
         slips = _slips(file, claim, values) if verdict in (MISMATCH, ERRATUM) else []
     except (BayesworkError, OSError) as error:
-        return Result(result_id, file, claim, reason=message_of(error))
+        return Result(result_id, file, claim, reason=describe_error(error))
     return Result(result_id, file, claim, values, verdict, reason, tuple(slips))
 
 
@@ -150,9 +150,9 @@ def _with_its_print(claim: Claim, values: Values) -> Claim:
         return claim
     lead = site.passage.text[site.span]
     if values.numbers:
-        found = last_numbers(lead, isinstance(values.computed, list))
+        found = find_last_numbers(lead, isinstance(values.computed, list))
     else:
         is_list = isinstance(values.computed, frozenset) or len(values.names) > 1
-        found = last_names(lead, values.known_names, is_list)
+        found = find_last_names(lead, values.known_names, is_list)
     span = slice(site.span.start + found.start, site.span.start + found.stop)
     return replace(claim, printed=" ".join(lead[found].split()), site=site._replace(span=span, is_exact=True))

@@ -8,8 +8,8 @@ import typer
 
 import bayeswork
 from bayeswork.cli import cases, check, classify, learn, network, spam
-from bayeswork.core.errors import BayesworkError, message_of
-from bayeswork.core.labels import printable
+from bayeswork.core.errors import BayesworkError, describe_error
+from bayeswork.core.labels import escape_controls
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for module in (check, network, learn, cases, classify):
@@ -37,5 +37,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="bayeswork")
     except (BayesworkError, OSError) as error:
-        print("Error:", "\n".join(map(printable, message_of(error).split("\n"))), file=sys.stderr)
+        print("Error:", "\n".join(map(escape_controls, describe_error(error).split("\n"))), file=sys.stderr)
         sys.exit(2)

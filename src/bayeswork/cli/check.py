@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import printable
+from bayeswork.core.labels import escape_controls
 
 commands = typer.Typer()
 
@@ -37,7 +37,7 @@ def check(
     elif report.results:
         print(report.to_text(detail))
     for problem in report.problems:
-        print(f"Error: {printable(problem)}", file=sys.stderr)
+        print(f"Error: {escape_controls(problem)}", file=sys.stderr)
     if html:
         from bayeswork.check.report import as_page
         from bayeswork.core.files import write_atomically
@@ -55,7 +55,7 @@ def examples(name: Annotated[str | None, typer.Argument(help="Describe this exam
     if name is not None:
         one = bw.example(name)
         print(f'{one.title}\nFrom "{one.source}", with {len(one.claims)} claims.\n')
-        print(f"{textwrap.fill(one.provenance, 100)}\n\nFiles: {printable(one.folder)}")
+        print(f"{textwrap.fill(one.provenance, 100)}\n\nFiles: {escape_controls(one.folder)}")
         return
     every = list(map(bw.example, bw.examples()))
     width = max(len(one.name) for one in every)

@@ -12,7 +12,7 @@ from bayeswork.cli import learn
 from bayeswork.cli import options as tables
 from bayeswork.core.errors import BayesworkError, FormatError
 from bayeswork.core.files import write_atomically
-from bayeswork.core.labels import Labels, Names, listed, printable
+from bayeswork.core.labels import Labels, Names, escape_controls, format_list
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,9 +78,9 @@ def classify(
     import pandas as pd
 
     from bayeswork import NaiveBayes, Network, NetworkClassifier
-    from bayeswork.learning.table_classifier import unseen_values
+    from bayeswork.learning.table_classifier import find_unseen_values
     from bayeswork.learning.validation import Folds
-    from bayeswork.tables.columns import row_weights
+    from bayeswork.tables.columns import validate_weights
     from bayeswork.tables.reader import read_sheet
 
     if output and not cases:
@@ -101,12 +101,12 @@ def classify(
     )
     found = read(data, names=names)
     nodes = network.structure.nodes if isinstance(network.structure, Network) else ()
-    table = found.table(categorical or (), ignore or (), nodes)
+    table = found.to_dataset(categorical or (), ignore or (), nodes)
     with tables.naming(data):
         X, y = _labelled(table, target)
         counts = None
         if weights is not None:
-            counts = row_weights(X, X.pop(Names(X.columns, "a column").match(weights)), weights)
+            counts = validate_weights(X, X.pop(Names(X.columns, "a column").match(weights)), weights)
     with tables.progress("Fitting") as report, tables.naming(data):
         fitted = models[wanted[0]].fit(X, y, counts)
         if cases is None:
@@ -121,11 +121,14 @@ def classify(
         if names is None:
             raise
         new = read(cases, names=found.cells.columns.drop(y.name).tolist())  # cases seldom have the target's column
-    table = new.cases(X.select_dtypes("number").columns)
+    table = new.to_cases(X.select_dtypes("number").columns)
     with tables.naming(cases):
         probabilities = pd.DataFrame(fitted.predict_proba(table), table.index, fitted.classes_)
-    for name, values in unseen_values(fitted, table).items():
-        print(printable(f"Treated as blank, since the data has no such {name}: {listed(values)}"), file=sys.stderr)
+    for name, values in find_unseen_values(fitted, table).items():
+        print(
+            escape_controls(f"Treated as blank, since the data has no such {name}: {format_list(values)}"),
+            file=sys.stderr,
+        )
     tables.write_scored(new.cells, probabilities, y.name, output)
 
 
@@ -145,7 +148,7 @@ def _labelled(table: "pd.DataFrame", target: str) -> tuple["pd.DataFrame", "pd.S
     target = Names(table.columns, "a column").match(target)
     labelled = table[table[target].notna()]
     if len(labelled) < len(table):
-        print(printable(f"Left out {len(table) - len(labelled):,} rows with no {target}."), file=sys.stderr)
+        print(escape_controls(f"Left out {len(table) - len(labelled):,} rows with no {target}."), file=sys.stderr)
     return labelled.drop(columns=target), labelled[target]
 
 
@@ -171,7 +174,8 @@ def _validate(
     descriptions = {name: _description(model) for name, model in models.items()}
     descriptions[BASELINE] = "a guess from the classes' shares"
     results = {
-        name: folds.held_out(model, name, report) for name, model in {**models, BASELINE: DummyClassifier()}.items()
+        name: folds.cross_validate(model, name, report)
+        for name, model in {**models, BASELINE: DummyClassifier()}.items()
     }
     # It ranks no case above another; pooled over the folds, its area would show only how their shares differ.
     results[BASELINE] = results[BASELINE]._replace(roc_area=0.5)
@@ -183,9 +187,9 @@ def _validate(
         scores = f"{result.accuracy:>8.3f} {result.log_loss:>9.3f} {result.roc_area:>9.3f}"
         lines.append(f"{name:<12} {scores}  {descriptions[name]}")
     if html is not None:
-        from bayeswork.learning.validation import validation_page
+        from bayeswork.learning.validation import render_report
 
         report("Drawing")
-        write_atomically(html, validation_page(folds, results, descriptions))
-        lines.append(printable(f"Wrote {html}."))
+        write_atomically(html, render_report(folds, results, descriptions))
+        lines.append(escape_controls(f"Wrote {html}."))
     return "\n".join(lines)

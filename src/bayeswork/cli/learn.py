@@ -13,7 +13,7 @@ import typer
 
 from bayeswork.cli import options as tables
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import counted, printable
+from bayeswork.core.labels import escape_controls, pluralise
 
 if TYPE_CHECKING:
     from bayeswork.gaussian.network import GaussianNetwork
@@ -151,7 +151,7 @@ def learn(
     nodes = graph["structure"].nodes if isinstance(graph["structure"], Network) else ()
     with tables.progress("Learning") as report:
         found = read_sheet(data, encoding, separator, sheet, header, names=names, decimal=decimal, blank=blank)
-        table = found.table(categorical or (), ignore or (), nodes)
+        table = found.to_dataset(categorical or (), ignore or (), nodes)
         with tables.naming(data):
             network = learn(
                 table,
@@ -171,10 +171,10 @@ def learn(
                 **graph,
             )
     network.save(output)
-    sizes = f"{counted(len(network.variables), 'variable')} and {counted(len(network.edges), 'edge')}"
+    sizes = f"{pluralise(len(network.variables), 'variable')} and {pluralise(len(network.edges), 'edge')}"
     sizes += f" from {len(table):,} rows"
     for line in [f"Wrote {output}: {sizes}.", *_remarks(network, is_stepped=steps is not None)]:
-        print(printable(line))
+        print(escape_controls(line))
 
 
 def _remarks(network: "LearntNetwork | LearntGaussianNetwork", is_stepped: bool) -> list[str]:

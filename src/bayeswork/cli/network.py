@@ -28,7 +28,7 @@ from bayeswork.cli.options import (
     rendered,
 )
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import printable
+from bayeswork.core.labels import escape_controls
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,7 +71,7 @@ def query(
     from bayeswork.kinds.base import get_evaluator
     from bayeswork.kinds.evaluator import format_answer, state_answer
     from bayeswork.lectures import open_network
-    from bayeswork.notation.syntax import Comparison, Separation, calls_in
+    from bayeswork.notation.syntax import Comparison, Separation, iter_calls
     from bayeswork.render import text as plain
     from bayeswork.render.working import Working
 
@@ -87,7 +87,7 @@ def query(
         answer = evaluator.ask(question)
     answer = answer.map(_spelt_out) if isinstance(answer, pd.Series) else _spelt_out(answer)
     parsed = evaluator.parse(question)
-    extra_digits = max(map(evaluator.count_extra_digits, calls_in(parsed)), default=0)
+    extra_digits = max(map(evaluator.count_extra_digits, iter_calls(parsed)), default=0)
     digits = ANSWER_DIGITS + extra_digits
     if explain:
         working.digits += extra_digits
@@ -102,11 +102,11 @@ def query(
         record = {"question": question, "answer": _nested(answer) if isinstance(answer, pd.Series) else answer}
         text = rendered(working, format, record, with_steps=explain)
     elif isinstance(answer, pd.Series):
-        text = plain.table_text(working.steps[0].tables[0], digits)
+        text = plain.format_table(working.steps[0].tables[0], digits)
     elif isinstance(answer, float):
-        text = plain.spelling(digits)(answer)
+        text = plain.make_formatter(digits)(answer)
     else:
-        text = printable(format_answer(answer))
+        text = escape_controls(format_answer(answer))
     print(text.rstrip("\n"))
 
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, TypeVar
 import typer
 
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, printable
+from bayeswork.core.labels import Labels, escape_controls
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,9 +54,9 @@ def opened_for(command: str, source: str, *kinds: type[_Kind]) -> _Kind:
 
 def findings_of(network: "BaseNetwork", given: list[str] | None) -> "Given":
     from bayeswork.kinds.base import get_evaluator
-    from bayeswork.notation.grammar import parse_findings
+    from bayeswork.notation.grammar import parse_evidence
 
-    return parse_findings(", ".join(given), get_evaluator(network).find_states).given if given else None
+    return parse_evidence(", ".join(given), get_evaluator(network).find_states).given if given else None
 
 
 def rendered(working: "Working", format: str, record: dict[str, object], with_steps: bool) -> str:
@@ -100,11 +100,11 @@ class Cases(NamedTuple):
     absent: list[Hashable]
 
     def report(self) -> None:
-        from bayeswork.core.labels import listed
+        from bayeswork.core.labels import format_list
 
-        print(printable(f"Read {listed(self.read)}."), file=sys.stderr)
+        print(escape_controls(f"Read {format_list(self.read)}."), file=sys.stderr)
         if self.absent:
-            print(printable(f"No column for {listed(self.absent)}."), file=sys.stderr)
+            print(escape_controls(f"No column for {format_list(self.absent)}."), file=sys.stderr)
 
 
 @contextmanager
@@ -137,17 +137,17 @@ def check_output(output: Path | None, *inputs: Path) -> None:
 def cases_for(network: "BaseNetwork", sheet: "Sheet", ignore: Iterable[str] | None, target: object = None) -> "Cases":
     """The file's cases, with numbers read where the network expects them. The target's column is not read."""
     from bayeswork.core.labels import Names
-    from bayeswork.tables.columns import chosen
-    from bayeswork.tables.reader import expecting_numbers
+    from bayeswork.tables.columns import select_columns
+    from bayeswork.tables.reader import find_numeric_variables
 
     with naming(sheet.source.path):
-        ignored = chosen(ignore, sheet.cells.columns)
+        ignored = select_columns(ignore, sheet.cells.columns)
     variables = Names(network.variables, "a variable")
     present = {variables.find(column) for column in sheet.cells.columns if column not in ignored}
     read = [name for v, name in enumerate(variables.labels) if name != target and v in present]
     absent = [name for v, name in enumerate(variables.labels) if name != target and v not in present]
-    numeric = expecting_numbers(node for node in network.nodes if node.name in read)
-    return Cases(sheet.cases(numeric), ignored, read, absent)
+    numeric = find_numeric_variables(node for node in network.nodes if node.name in read)
+    return Cases(sheet.to_cases(numeric), ignored, read, absent)
 
 
 def write_scored(cells: "pd.DataFrame", probabilities: "pd.DataFrame", target: object, output: Path | None) -> None:
@@ -165,7 +165,7 @@ def write_estimated(cells: "pd.DataFrame", estimates: "pd.DataFrame", target: ob
 def _write_predicted(
     cells: "pd.DataFrame", target: object, predictions: Iterable[str], scores: "pd.DataFrame", output: Path | None
 ) -> None:
-    from bayeswork.tables.csv_files import csv_text, write_csv
+    from bayeswork.tables.csv_files import format_csv, write_csv
 
     predicted = f"predicted {target}"
     if taken := [name for name in [predicted, *scores.columns] if name in cells.columns]:
@@ -175,6 +175,6 @@ def _write_predicted(
     if output is not None:
         write_csv(table, scores, output)
     elif sys.stdout.isatty():
-        print("\n".join(map(printable, csv_text(table, scores).splitlines())))
+        print("\n".join(map(escape_controls, format_csv(table, scores).splitlines())))
     else:
-        sys.stdout.write(csv_text(table, scores))
+        sys.stdout.write(format_csv(table, scores))

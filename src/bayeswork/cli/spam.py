@@ -10,7 +10,7 @@ import typer
 
 import bayeswork
 from bayeswork.core.errors import BayesworkError, FormatError
-from bayeswork.core.labels import printable
+from bayeswork.core.labels import escape_controls
 
 commands = typer.Typer(no_args_is_help=True, help="Train a spam filter, score mail and explain a score.")
 
@@ -53,7 +53,7 @@ def score(database: DatabasePath, mail: MailPaths = None) -> None:
         while batch := list(islice(messages, _BATCH_SIZE)):
             locations, contents = zip(*batch, strict=True)
             for location, value in zip(locations, spam_filter.scores(contents), strict=True):
-                print(f"{'spam' if value > spam_filter.threshold else 'ham'}\t{value:.6f}\t{printable(location)}")
+                print(f"{'spam' if value > spam_filter.threshold else 'ham'}\t{value:.6f}\t{escape_controls(location)}")
 
 
 @commands.command()
@@ -62,7 +62,7 @@ def explain(database: DatabasePath, mail: MailPaths = None) -> None:
     with bayeswork.SpamFilter(database) as spam_filter:
         for path in mail or [Path("-")]:
             for location, raw in _read_messages(path):
-                print(f"{printable(location)}\n{spam_filter.explain(raw)}\n")
+                print(f"{escape_controls(location)}\n{spam_filter.explain(raw)}\n")
 
 
 def _read_messages(path: Path) -> Iterator[tuple[str, bytes]]:

@@ -87,14 +87,3 @@ def _to_finite_numbers(values: object) -> tuple[float, ...] | None:
         return None
     numbers: list[Any] = [to_finite_number(value) if isinstance(value, Real) else None for value in values]
     return None if None in numbers else tuple(numbers)
-
-
-BLANK = MISSING  # ALIAS
-Columns = CodedColumns  # ALIAS
-indicator = make_indicator  # ALIAS
-code_type = choose_code_dtype  # ALIAS
-is_blank = is_missing  # ALIAS
-finite_number = to_finite_number  # ALIAS
-bin_of = find_bin  # ALIAS
-checked_cuts = validate_bin_edges  # ALIAS
-checked_typical = validate_typical_values  # ALIAS

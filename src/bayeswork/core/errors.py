@@ -62,6 +62,3 @@ def check_count(value: object, name: str, least: int = 1) -> None:
 def describe_error(error: Exception) -> str:
     """Return an error's message, without the errno that prefixes an OSError about a file."""
     return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-
-
-message_of = describe_error  # ALIAS

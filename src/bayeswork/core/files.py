@@ -186,8 +186,3 @@ def _reword_validation_error(message: str, place: str) -> str:
         expected = " or ".join(_TYPE_NAMES[name] for name in mismatch[1].split(" | ") if name in _TYPE_NAMES)
         return f"{place} must be {expected}, not {_TYPE_NAMES.get(mismatch[2], f'a {mismatch[2]}')}"
     return f"{place} is not valid: {problem}"
-
-
-MOST_NESTING = MAX_NESTING  # ALIAS
-line_at = find_line_number  # ALIAS
-checked = validate_toml_table  # ALIAS

@@ -153,8 +153,6 @@ class Labels:
         quoted = repr(str(value)) if isinstance(value, str) else value
         return UnknownNameError(f"{quoted} is not {self.kind}; {hint}")
 
-    unknown = make_unknown_error  # ALIAS
-
 
 class Names(Labels):
     """Labels of variables or columns, among which "bill length", "bill_length" and "BillLength" also match."""
@@ -181,14 +179,3 @@ def pluralise(count: int, noun: str) -> str:
 def escape_controls(text: object) -> str:
     """Escape line breaks and other control characters, so that a user's text cannot control the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
-
-
-TRUTHS = BOOLEAN_WORDS  # ALIAS
-reading = normalise_label  # ALIAS
-name_words = split_name  # ALIAS
-name_reading = normalise_name  # ALIAS
-are_one_word = are_same_word  # ALIAS
-typos_of = find_close_matches  # ALIAS
-listed = format_list  # ALIAS
-counted = pluralise  # ALIAS
-printable = escape_controls  # ALIAS

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import ImpossibleEvidenceError, ModelError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.gaussian.model import Equations, GaussianModel
 
 _ENTRIES_AT_ONCE = 2_000_000
@@ -197,5 +197,5 @@ class Conditioner:
 
     def _impossible(self, row: np.ndarray) -> str:
         seen = np.flatnonzero(~np.isnan(row))
-        findings = listed(f"{self.model.graph.names[variable]}={row[variable]:.15g}" for variable in seen)
+        findings = format_list(f"{self.model.graph.names[variable]}={row[variable]:.15g}" for variable in seen)
         return f"The evidence contradicts a variable that is forced or has an sd of 0: {findings}"

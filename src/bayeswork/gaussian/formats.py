@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import FormatError, ModelError
-from bayeswork.core.files import checked
+from bayeswork.core.files import validate_toml_table
 from bayeswork.core.labels import Name
 from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork, LinearGaussianCPD
 from bayeswork.gaussian.model import GaussianModel, GaussianNode
 from bayeswork.network.formats.toml import (
     FORMAT,
-    header_lines,
-    node_name,
-    provenance_lines,
+    format_header,
+    format_provenance,
+    format_toml_value,
+    read_node_name,
     read_provenance,
-    toml_value,
 )
 from bayeswork.network.model import Provenance
 
@@ -42,11 +42,13 @@ class _GaussianNodeKeys(msgspec.Struct):
 
 
 def read_gaussian(document: dict[str, Any]) -> tuple[list[GaussianNode], Provenance]:
-    keys = checked(document, _GaussianKeys, "a Gaussian network's file")
+    keys = validate_toml_table(document, _GaussianKeys, "a Gaussian network's file")
     if not keys.nodes:
         raise FormatError("the file declares no variables")
-    sections = {key: checked(section, _GaussianNodeKeys, f"node {key}") for key, section in keys.nodes.items()}
-    names = {key: node_name(key, section.name) for key, section in sections.items()}
+    sections = {
+        key: validate_toml_table(section, _GaussianNodeKeys, f"node {key}") for key, section in keys.nodes.items()
+    }
+    names = {key: read_node_name(key, section.name) for key, section in sections.items()}
     nodes = []
     for key, section in sections.items():
         parents = {names.get(parent, parent): slope for parent, slope in section.parents.items()}
@@ -58,12 +60,12 @@ def gaussian_lines(model: GaussianModel) -> Iterator[str]:
     yield f"format = {FORMAT}"
     yield 'kind = "gaussian"'
     for node in model.nodes:
-        yield from header_lines("nodes", node.name)
-        yield f"intercept = {toml_value(node.intercept)}"
-        yield f"sd = {toml_value(node.sd)}"
+        yield from format_header("nodes", node.name)
+        yield f"intercept = {format_toml_value(node.intercept)}"
+        yield f"sd = {format_toml_value(node.sd)}"
         if node.parents:
-            yield f"parents = {toml_value(node.parents)}"
-    yield from provenance_lines(model.graph.provenance)
+            yield f"parents = {format_toml_value(node.parents)}"
+    yield from format_provenance(model.graph.provenance)
 
 
 def gaussian_to_pgmpy(nodes: Iterable[GaussianNode]) -> LinearGaussianBayesianNetwork:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import Given, finite_number, is_blank
+from bayeswork.core.codes import Given, is_missing, to_finite_number
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, UnknownNameError
-from bayeswork.core.labels import Name, listed
+from bayeswork.core.labels import Name, format_list
 from bayeswork.core.numbers import read_number
 from bayeswork.network.cases import check_unused, match_columns
 from bayeswork.network.model import Model, Provenance
-from bayeswork.network.nodes import FrozenMapping, Node, checked_label, checked_labels
-from bayeswork.tables.columns import Column, chosen, each
+from bayeswork.network.nodes import FrozenMapping, Node, check_label, check_labels
+from bayeswork.tables.columns import Column, map_collecting_errors, select_columns
 
 MOST_VARIABLES = 1000
 
@@ -52,11 +52,11 @@ class GaussianNode:
     parents: Mapping[Name, float]
 
     def __init__(self, name: Name, intercept: float = 0, sd: float = 1, parents: Mapping[Name, float] | None = None):
-        name = checked_label(name, "A variable's name")
+        name = check_label(name, "A variable's name")
         typed = {} if parents is None else parents
         if not hasattr(typed, "items"):
             raise ModelError(f"Give the parents of {name} as {{parent: slope}}, not as {parents!r}")
-        names = checked_labels(typed.keys(), f"parent of {name}")
+        names = check_labels(typed.keys(), f"parent of {name}")
         slopes = [(parent, number_of(typed[parent], f"The slope of {name} on {parent}")) for parent in names]
         vars(self).update(name=name, intercept=number_of(intercept, f"The intercept of {name}"))
         vars(self).update(sd=number_of(sd, f"The sd of {name}"), parents=FrozenMapping(slopes))
@@ -65,7 +65,7 @@ class GaussianNode:
 
 
 def number_of(value: object, what: str) -> float:
-    number = finite_number(read_number(value) if isinstance(value, str) else value)
+    number = to_finite_number(read_number(value) if isinstance(value, str) else value)
     if number is None:
         raise ModelError(f"{what} must be a finite number, not {value!r}")
     return number
@@ -101,7 +101,7 @@ class GaussianModel:
             return {}
         if not hasattr(given, "items") or isinstance(given, pd.DataFrame):
             raise BayesworkError(f"Give findings as {{variable: number}}, not as a {type(given).__name__}")
-        return self.numbers((name, value) for name, value in given.items() if not is_blank(value))
+        return self.numbers((name, value) for name, value in given.items() if not is_missing(value))
 
     def numbers(self, pairs: Iterable[tuple[Name, object]]) -> dict[int, float]:
         values: dict[int, float] = {}
@@ -123,13 +123,13 @@ class GaussianModel:
         positions = match_columns(self.graph, cases, ignore)
         positions = {variable: position for variable, position in positions.items() if variable != target}
         absent = [variable for variable in range(len(self.nodes)) if variable != target and variable not in positions]
-        check_unused(self._binned, cases.drop(columns=list(chosen(ignore, cases.columns))), absent)
+        check_unused(self._binned, cases.drop(columns=list(select_columns(ignore, cases.columns))), absent)
         if not positions:
-            names = listed(self.graph.names[variable] for variable in absent)
-            raise UnknownNameError(f"No column ({listed(cases.columns)}) names a variable to observe ({names})")
+            names = format_list(self.graph.names[variable] for variable in absent)
+            raise UnknownNameError(f"No column ({format_list(cases.columns)}) names a variable to observe ({names})")
         values = np.full((len(cases), len(self.nodes)), np.nan)
         columns = [Column(cases.iloc[:, position], cases.columns[position]) for position in positions.values()]
-        values[:, list(positions)] = np.column_stack(each(Column.numbers, columns))
+        values[:, list(positions)] = np.column_stack(map_collecting_errors(Column.numbers, columns))
         return values
 
     @cached_property

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayeswork.core.codes import Given
 from bayeswork.core.errors import BayesworkError, FormatError, TooLargeError, check_count
-from bayeswork.core.labels import Name, counted, listed
+from bayeswork.core.labels import Name, format_list, pluralise
 from bayeswork.gaussian import arc_reversal
 from bayeswork.gaussian.arc_reversal import Conditioner
 from bayeswork.gaussian.formats import (
@@ -20,7 +20,7 @@ from bayeswork.gaussian.formats import (
 from bayeswork.gaussian.model import GaussianModel, GaussianNode
 from bayeswork.gaussian.pictures import draw_gaussian
 from bayeswork.gaussian.questions import QUESTIONS, label_moments
-from bayeswork.inference.sampling import Seed, generator
+from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.kinds.base import BaseNetwork
 from bayeswork.kinds.registry import Kind
 from bayeswork.kinds.specification import Specification
@@ -71,8 +71,8 @@ class GaussianNetwork(BaseNetwork):
         self._names = self._graph.names
 
     def __repr__(self) -> str:
-        sizes = f"{counted(len(self.variables), 'variable')} and {counted(len(self.edges), 'edge')}"
-        return f"<GaussianNetwork of {sizes}: {listed(self.variables)}>"
+        sizes = f"{pluralise(len(self.variables), 'variable')} and {pluralise(len(self.edges), 'edge')}"
+        return f"<GaussianNetwork of {sizes}: {format_list(self.variables)}>"
 
     @property
     def nodes(self) -> list[GaussianNode]:
@@ -392,7 +392,7 @@ class GaussianNetwork(BaseNetwork):
         if (needed := 2 * 8 * int(n) * len(self._graph.names)) > DEFAULT_MEMORY_LIMIT:
             raise TooLargeError(f"{n:,} samples need {needed:,} bytes; draw them in several calls")
         means, root = self._conditioner.belief(self._model.findings(given))
-        values = generator(seed).standard_normal((n, root.shape[1])) @ root.T
+        values = make_rng(seed).standard_normal((n, root.shape[1])) @ root.T
         values += means
         return pd.DataFrame(values, columns=self.variables, copy=False)
 

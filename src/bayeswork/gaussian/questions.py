@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
-from bayeswork.core.labels import Labels, Name, listed
+from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.gaussian.arc_reversal import Conditioner
 from bayeswork.gaussian.model import GaussianModel
 from bayeswork.gaussian.regions import Region
@@ -15,8 +15,8 @@ from bayeswork.kinds.evaluator import NO_STATES, Method, Questions, Term
 from bayeswork.network.causal import check_identified
 from bayeswork.network.engine import Engine
 from bayeswork.network.questions import make_evaluator
-from bayeswork.notation.arithmetic import SMALLEST_ACCURATE
-from bayeswork.notation.syntax import Call, Event, Is, mentioned
+from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY
+from bayeswork.notation.syntax import Call, Event, Relation, list_variables
 
 _MAX_EXTRA_DIGITS = 9  # with the usual six, these are all the digits that a float has
 
@@ -36,24 +36,28 @@ def label_moments(name: Name, mean: float, sd: float) -> pd.Series:
 def _read_conditions(conditioner: Conditioner, call: Call) -> _Conditions:
     model, graph = conditioner.model, conditioner.model.graph
 
-    def read_values(events: Iterable[Is]) -> dict[int, float]:
+    def read_values(events: Iterable[Relation]) -> dict[int, float]:
         return model.numbers((event.name, event.state) for event in events)
 
     if call.soft:
         raise BayesworkError("Soft evidence needs states; for a noisy reading of a number, add it as a child")
-    equalities = [event for event in call.conditions if isinstance(event, Is) and event.sign == "="]
+    equalities = [event for event in call.conditions if isinstance(event, Relation) and event.sign == "="]
     ranges = tuple(event for event in call.conditions if event not in equalities)
     evidence, forced = read_values(equalities), read_values(call.forced)
     if forced:
-        check_identified(graph, graph.positions([*call.targets, *mentioned(*call.events, *ranges)]), forced, evidence)
+        check_identified(
+            graph, graph.positions([*call.targets, *list_variables(*call.events, *ranges)]), forced, evidence
+        )
         conditioner = Conditioner(GaussianModel(model.intervened(forced)))
     return _Conditions(conditioner, evidence, ranges)
 
 
 def _integrate_evidence(region: Region, ranges: tuple[Event, ...]) -> float:
     """Return the probability of the given ranges, or refuse them as impossible."""
-    if (mass := region.mass()) < SMALLEST_ACCURATE:
-        raise ImpossibleEvidenceError(f"The evidence has probability 0, or too near it to divide by: {listed(ranges)}")
+    if (mass := region.mass()) < MIN_ACCURATE_PROBABILITY:
+        raise ImpossibleEvidenceError(
+            f"The evidence has probability 0, or too near it to divide by: {format_list(ranges)}"
+        )
     return mass
 
 
@@ -65,12 +69,12 @@ def _answer_probability(conditioner: Conditioner, call: Call) -> float:
 
 
 def _log_probability(conditioner: Conditioner, call: Call) -> float:
-    if (probability := _answer_probability(conditioner, call)) > SMALLEST_ACCURATE:
+    if (probability := _answer_probability(conditioner, call)) > MIN_ACCURATE_PROBABILITY:
         return math.log(probability)
     model, (conditioner, evidence, ranges) = conditioner.model, _read_conditions(conditioner, call)
     if Region(model, conditioner.belief(evidence), ranges + call.events).is_empty:
         return -math.inf
-    raise BayesworkError(f"{call} is below {SMALLEST_ACCURATE}, too small for its logarithm to be found")
+    raise BayesworkError(f"{call} is below {MIN_ACCURATE_PROBABILITY}, too small for its logarithm to be found")
 
 
 def _answer_density(conditioner: Conditioner, call: Call) -> float:

@@ -17,7 +17,7 @@ from bayeswork.core.errors import BayesworkError, TooLargeError
 from bayeswork.gaussian.arc_reversal import Belief
 from bayeswork.gaussian.model import GaussianModel
 from bayeswork.network.events import ORDERINGS
-from bayeswork.notation.syntax import AllOf, Event, Is, relations, truth
+from bayeswork.notation.syntax import AllOf, Event, Relation, evaluate_event, iter_relations
 
 _FARTHEST = 38.5  # sds, beyond which a float holds no probability
 _LANDMARKS = (-8.0, 0.0, 8.0)  # sds, between which a normal curve does all its changing
@@ -92,7 +92,7 @@ class Region:
 
     def __init__(self, model: GaussianModel, belief: Belief, events: Sequence[Event], first: int | None = None):
         self._means, sds = belief.means.tolist(), belief.sds.tolist()
-        self._bounds = {part: model.numbers([(part.name, part.state)]).popitem() for part in relations(*events)}
+        self._bounds = {part: model.numbers([(part.name, part.state)]).popitem() for part in iter_relations(*events)}
         cuts: dict[int, set[float]] = {} if first is None else {first: set()}
         for part, (variable, bound) in self._bounds.items():
             if not sds[variable]:
@@ -112,7 +112,7 @@ class Region:
         self._boxes = []
         for box in product(*(pairwise([-math.inf, *sorted(own), math.inf]) for own in cuts.values())):
             ranges = {variable: Range(*ends) for variable, ends in zip(cuts, box, strict=True)}
-            if truth(AllOf(tuple(events)), partial(self._holds, ranges)):
+            if evaluate_event(AllOf(tuple(events)), partial(self._holds, ranges)):
                 self._boxes.append([Range(*((end - self._means[v]) / sds[v] for end in ranges[v])) for v in cuts])
 
     @property
@@ -122,7 +122,7 @@ class Region:
     def mass(self, weight: Callable[[float], float] | None = None) -> float:
         return math.fsum(box_mass(box, self._root, weight) for box in self._boxes)
 
-    def _holds(self, ranges: dict[int, Range], event: Is) -> bool:
+    def _holds(self, ranges: dict[int, Range], event: Relation) -> bool:
         variable, bound = self._bounds[event]
         if variable in ranges:
             return (ranges[variable].low >= bound) == event.sign.startswith(">")

@@ -277,11 +277,6 @@ class Plan:
     def _pair_size(self, pair: tuple[int, int]) -> int:
         return self.size({*self.scopes[pair[0]], *self.scopes[pair[1]]})
 
-    entries = property(lambda self: self.factor_sizes)  # ALIAS
-    products = property(lambda self: self.product_sizes)  # ALIAS
-    joined_memory = property(lambda self: self.product_memory)  # ALIAS
-    indexed = property(lambda self: self.reduced_leaves)  # ALIAS
-
 
 @lru_cache(maxsize=16384)
 def build_subscripts(scopes: tuple[Scope, ...], result: Scope, summed: Scope | None = None) -> str:
@@ -362,8 +357,3 @@ def _select_slots_to_fold(plan: Plan, scopes: dict[int, Scope]) -> list[int]:
 
 def _may_underflow(table: np.ndarray) -> bool:
     return bool(((table > 0) & (table < _MIN_SAFE_ENTRY)).any())
-
-
-ROW = BATCH_AXIS  # ALIAS
-subscripts = build_subscripts  # ALIAS
-too_large = too_large_error  # ALIAS

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from bayeswork.core.errors import BayesworkError, check_count
-from bayeswork.inference.semirings import normalised
+from bayeswork.inference.semirings import normalise_rows
 
 Tables: TypeAlias = list[np.ndarray]  # CPTs or their counts, each with the child's states on the last axis
 
@@ -50,7 +50,7 @@ class Estimate(NamedTuple):
 
 def m_step(counts: Tables) -> Tables:
     """Normalise each table of counts into a CPT."""
-    return [normalised(table) for table in counts]
+    return [normalise_rows(table) for table in counts]
 
 
 def score_counts(counts: Tables, cpts: Tables) -> float:
@@ -107,8 +107,6 @@ class EM:
         counts = [fixed + expected for fixed, expected in zip(self.fixed_counts, expected_counts, strict=True)]
         return counts, float(log_likelihood) + score_counts(self.fixed_counts, cpts)
 
-    steps = iterate  # ALIAS
-
 
 def _has_converged(objective: list[float], min_gain: float) -> bool:
     return len(objective) > 2 and bool(objective[-1] - objective[-3] <= min_gain)
@@ -123,6 +121,3 @@ def _extrapolate(iterates: list[Tables]) -> Tables:
     entries[third > 0] += _TINY  # EM could never leave a zero that the extrapolation landed on
     pieces = np.split(entries, np.cumsum([cpt.size for cpt in iterates[0]])[:-1])
     return m_step([piece.reshape(cpt.shape) for piece, cpt in zip(pieces, iterates[0], strict=True)])
-
-
-Stopping = StoppingRule  # ALIAS

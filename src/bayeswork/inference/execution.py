@@ -133,9 +133,6 @@ class Execution:
         codes.pop(BATCH_AXIS, None)
         return codes
 
-    arithmetic = property(lambda self: self.semiring)  # ALIAS
-    possible = is_possible  # ALIAS
-
 
 def execute_plan(plan: Plan, leaves: list[Any], memory_limit: float) -> Execution:
     """Execute a plan in floats, and again in logarithms if the total comes near underflow."""
@@ -217,9 +214,3 @@ def _differentiate_subscripts(forward: str, operand: int) -> tuple[str, str, str
     sources = ",".join([result, *operands[:operand], *operands[operand + 1 :]])
     gradient_axes = "".join([letter for letter in operands[operand] if letter in sources])
     return f"{sources}->{gradient_axes}", gradient_axes, operands[operand]
-
-
-Run = Execution  # ALIAS
-add_by_observed = accumulate_counts  # ALIAS
-flat_position = ravel_codes  # ALIAS
-observed_part = index_observed  # ALIAS

@@ -104,6 +104,3 @@ def hoist_sums(order: list[int], scopes: Sequence[Sequence[int]], last: Set[int]
                 new_order.append(other)
                 del factors_with[other]
     return new_order
-
-
-elimination_order = find_elimination_order  # ALIAS

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bayeswork.core.codes import Columns, code_type, indicator
+from bayeswork.core.codes import CodedColumns, choose_code_dtype, make_indicator
 from bayeswork.core.errors import BayesworkError
 from bayeswork.inference.elimination import Factor, Scope
 from bayeswork.inference.execution import index_observed, ravel_codes
@@ -49,7 +49,7 @@ def draw_categorical(weights: np.ndarray, rows: Any, n_samples: int, rng: np.ran
         cumulative /= cumulative[:, -1:]
     uniform = rng.random(n_samples)
     start = rows * size
-    codes = np.zeros(n_samples, code_type(size))
+    codes = np.zeros(n_samples, choose_code_dtype(size))
     # Invert the cumulative distribution by a binary search of all the rows at once.
     while size > 1:
         half = size // 2
@@ -85,7 +85,7 @@ class Posterior:
             logs[scope] = logs.get(scope, 0) + logarithm(table[index_observed(family, self.hard)])
         return logs
 
-    def log_likelihoods(self, codes: Columns) -> np.ndarray:
+    def log_likelihoods(self, codes: CodedColumns) -> np.ndarray:
         """Return each sample's log weight under likelihood weighting: Σ log P(e | parents of e) over the evidence."""
         total = np.zeros(len(next(iter(codes.values()))))
         for scope, logs in self._evidence_factors.items():
@@ -129,13 +129,15 @@ class MiniBuckets:
             else:
                 self._eliminate(variable)
 
-    def draw(self, n_samples: int, rng: np.random.Generator) -> Columns:
-        codes = {variable: np.empty(n_samples, code_type(self._sizes[variable])) for variable in self._mini_buckets}
+    def draw(self, n_samples: int, rng: np.random.Generator) -> CodedColumns:
+        codes = {
+            variable: np.empty(n_samples, choose_code_dtype(self._sizes[variable])) for variable in self._mini_buckets
+        }
         for variable, samples, table, rows in self._iter_conditionals(codes, n_samples):
             codes[variable][samples] = draw_categorical(table, rows, samples.stop - samples.start, rng)
         return codes
 
-    def log_probabilities(self, codes: Columns, n_samples: int) -> np.ndarray:
+    def log_probabilities(self, codes: CodedColumns, n_samples: int) -> np.ndarray:
         total = np.zeros(n_samples)
         with np.errstate(divide="ignore"):
             for variable, samples, table, rows in self._iter_conditionals(codes, n_samples):
@@ -180,7 +182,7 @@ class MiniBuckets:
                 parts.append(_multiply_log_factors([factor], variable))
         return parts
 
-    def _iter_conditionals(self, codes: Columns, n_samples: int) -> Iterator[_Conditional]:
+    def _iter_conditionals(self, codes: CodedColumns, n_samples: int) -> Iterator[_Conditional]:
         """Yield each variable's distribution given the codes of those yielded earlier, in reverse elimination order."""
         for variable, parts in reversed(self._mini_buckets.items()):
             if variable in self._unsplit:
@@ -245,14 +247,14 @@ class Proposal:
         buckets = MiniBuckets(posterior.reduce_factors(posterior.cpts), posterior.sizes) if use_mini_buckets else None
         return cls(posterior, _MIXTURE_SHARES, tables, buckets)
 
-    def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[Columns, np.ndarray]:
+    def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[CodedColumns, np.ndarray]:
         """Return samples, and the component that each came from."""
         sizes, hard = self._posterior.sizes, self._posterior.hard
         components = draw_categorical(self._shares, 0, n_samples, rng).astype(np.intp)
-        codes: Columns = {}
+        codes: CodedColumns = {}
         for variable, (family, cpt) in self._posterior.cpts.items():
             if variable in hard:
-                codes[variable] = np.full(n_samples, hard[variable], code_type(sizes[variable]))
+                codes[variable] = np.full(n_samples, hard[variable], choose_code_dtype(sizes[variable]))
             else:
                 rows = components * (cpt.size // sizes[variable]) + ravel_codes(family[:-1], sizes, codes)
                 codes[variable] = draw_categorical(self._tables[variable], rows, n_samples, rng)
@@ -263,7 +265,7 @@ class Proposal:
                 codes[variable][replaced] = column
         return codes, components
 
-    def log_weights(self, codes: Columns) -> np.ndarray:
+    def log_weights(self, codes: CodedColumns) -> np.ndarray:
         """Return each sample's log importance weight, log P(x, e) - log Q(x), where Q is the whole mixture."""
         posterior = self._posterior
         by_component = np.zeros((len(self._shares), len(next(iter(codes.values())))))
@@ -281,7 +283,7 @@ def _propagate_pi(posterior: Posterior) -> dict[int, np.ndarray]:
     pis: dict[int, np.ndarray] = {}
     for variable, (family, cpt) in posterior.cpts.items():
         if variable in posterior.hard:
-            pis[variable] = indicator(posterior.sizes[variable], posterior.hard[variable])
+            pis[variable] = make_indicator(posterior.sizes[variable], posterior.hard[variable])
         else:
             pis[variable] = normalise_rows(_average_leading_axes(cpt, [pis[parent] for parent in family[:-1]]))
     return pis
@@ -291,7 +293,7 @@ def _propagate_lambda(posterior: Posterior, beliefs: dict[int, np.ndarray]) -> d
     """Approximate Pearl's λ: the log likelihood of the evidence below each variable, with co-parents at `beliefs`."""
     log_lambdas = {variable: np.zeros(posterior.sizes[variable]) for variable in posterior.cpts}
     log_lambdas |= {variable: logarithm(likelihoods) for variable, likelihoods in posterior.soft.items()}
-    observed = {variable: indicator(posterior.sizes[variable], code) for variable, code in posterior.hard.items()}
+    observed = {variable: make_indicator(posterior.sizes[variable], code) for variable, code in posterior.hard.items()}
     for variable, ((*parents, _), cpt) in reversed(list(posterior.cpts.items())):
         by_parents = cpt @ observed.get(variable, to_relative_weights(log_lambdas[variable]))
         for axis, parent in enumerate(parents):
@@ -307,7 +309,9 @@ def _average_leading_axes(table: np.ndarray, distributions: Sequence[np.ndarray]
     return table
 
 
-def run_gibbs(start: Columns, posterior: Posterior, proposal: Proposal, rng: np.random.Generator) -> Iterator[Columns]:
+def run_gibbs(
+    start: CodedColumns, posterior: Posterior, proposal: Proposal, rng: np.random.Generator
+) -> Iterator[CodedColumns]:
     """Yield the state of every chain after each Gibbs sweep, endlessly.
 
     Zeros and near-zeros in the CPTs would trap a chain that changes one variable at a time. So a sweep ends with a jump
@@ -325,7 +329,7 @@ def run_gibbs(start: Columns, posterior: Posterior, proposal: Proposal, rng: np.
         yield dict(codes)
 
 
-def _jump_chains(codes: Columns, n_chains: int, proposal: Proposal, rng: np.random.Generator) -> Columns:
+def _jump_chains(codes: CodedColumns, n_chains: int, proposal: Proposal, rng: np.random.Generator) -> CodedColumns:
     """Resample each chain, by importance weight, from its current state and some fresh draws from the proposal."""
     fresh, _ = proposal.draw(n_chains * _JUMP_CANDIDATES, rng)
     candidates = {variable: np.concatenate([codes[variable], fresh[variable]]) for variable in codes}
@@ -341,6 +345,3 @@ def _collect_blanket_factors(posterior: Posterior) -> dict[int, list[Factor]]:
         for axis, variable in enumerate(scope):
             blankets[variable].append(Factor(scope[:axis] + scope[axis + 1 :], np.moveaxis(logs, axis, -1)))
     return blankets
-
-
-generator = make_rng  # ALIAS

@@ -111,9 +111,3 @@ def normalise_rows(counts: np.ndarray) -> np.ndarray:
     """Scale the last axis to sum to 1. A row of zeros becomes uniform."""
     totals = counts.sum(axis=-1, keepdims=True)
     return np.divide(counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0)
-
-
-Arithmetic = Semiring  # ALIAS
-aligned = align_axes  # ALIAS
-from_logs = to_relative_weights  # ALIAS
-normalised = normalise_rows  # ALIAS

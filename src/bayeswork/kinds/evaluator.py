@@ -17,21 +17,21 @@ import pandas as pd
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, State
-from bayeswork.notation.arithmetic import NEARLY_CERTAIN, SMALLEST_ACCURATE, calculate, odds
+from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY, NEARLY_CERTAIN, calculate, compute_odds
 from bayeswork.notation.grammar import parse
 from bayeswork.notation.syntax import (
     FORMS,
     AllOf,
-    Applied,
     Calculation,
     Call,
     Comparison,
+    MathsFunction,
     Not,
-    Parsed,
+    ParsedQuestion,
     Quantity,
     Separation,
-    calls_in,
-    word_for,
+    get_keyword,
+    iter_calls,
 )
 from bayeswork.render.picture import Picture
 from bayeswork.render.steps import Formula, Step, Table
@@ -99,7 +99,7 @@ class Questions(Generic[Context]):
     is_also_right: Callable[[Context, Call, Sequence[str]], bool] = lambda context, call, names: False
     count_extra_digits: Callable[[Context, Term], int] = lambda context, term: 0
     solution_methods: Labels | None = None
-    draw: Callable[[Context, Parsed], Picture] | None = None
+    draw: Callable[[Context, ParsedQuestion], Picture] | None = None
     advice: str = ""
 
 
@@ -113,7 +113,7 @@ class Evaluator(Generic[Context]):
         self.count_extra_digits = partial(questions.count_extra_digits, context)
         self._parse = lru_cache(_PARSE_CACHE_SIZE)(partial(parse, vocabulary=self.find_states))
 
-    def parse(self, text: str) -> Parsed:
+    def parse(self, text: str) -> ParsedQuestion:
         """Parse a question, using the model's names to split it into tokens."""
         if not isinstance(text, str):
             raise BayesworkError(f"A question is text such as 'P(Rain=yes | Late=yes)', not {text!r}")
@@ -122,7 +122,7 @@ class Evaluator(Generic[Context]):
     def ask(self, text: str) -> Answer:
         return self.evaluate(self.parse(text))
 
-    def evaluate(self, question: Parsed) -> Answer:
+    def evaluate(self, question: ParsedQuestion) -> Answer:
         """Answer a whole question: one term, or arithmetic and comparisons on several."""
         if isinstance(question, Term):
             return self.answer(question)
@@ -138,8 +138,8 @@ class Evaluator(Generic[Context]):
             return method.answer(self.context, term)
         if isinstance(term, Call) and term.function == "odds":
             return self._answer_odds(term)
-        known = ", ".join(dict.fromkeys(word_for(form) for form in FORMS if self.can_answer(form)))
-        problem = f"{self.questions.noun} cannot answer {word_for(term.function)}(...) like this"
+        known = ", ".join(dict.fromkeys(get_keyword(form) for form in FORMS if self.can_answer(form)))
+        problem = f"{self.questions.noun} cannot answer {get_keyword(term.function)}(...) like this"
         raise UnansweredError(f"{problem}. It answers {known}{self.questions.advice}")
 
     def log_probability(self, call: Call) -> float:
@@ -183,13 +183,13 @@ class Evaluator(Generic[Context]):
         if probability > NEARLY_CERTAIN:  # the subtraction has lost digits
             with suppress(BayesworkError):  # not every kind of model takes `not`
                 complement = self.answer(replace(call, function="probability", events=(Not(AllOf(call.events)),)))
-        return odds(probability, complement)
+        return compute_odds(probability, complement)
 
     def _explain_odds(self, call: Call, options: dict[str, Any]) -> Working:
         working = self.explain_term(replace(call, function="probability"), **options)
         probability = working.result
         has_lost_digits = isinstance(probability, float) and probability > NEARLY_CERTAIN
-        result = self.answer(call) if has_lost_digits else odds(probability, 1 - probability)
+        result = self.answer(call) if has_lost_digits else compute_odds(probability, 1 - probability)
         formula = Formula(str(call), " = ", probability, " ÷ (1 − ", probability, ") = ", result)
         step = Step("Odds", "Divide the event's probability by that of its complement.", [formula])
         return Working(str(call), [*working.steps, step], result)
@@ -204,14 +204,14 @@ class Evaluator(Generic[Context]):
     def _explain_calculation(self, text: str, question: Quantity | Comparison, options: dict[str, Any]) -> Working:
         results: dict[Term, Any] = {}
         steps = []
-        for term in dict.fromkeys(calls_in(question)):
+        for term in dict.fromkeys(iter_calls(question)):
             working = self.explain_term(term, **options)
             results[term] = working.result
             if working.steps:
                 steps.append(Step(f"Find {term}", steps=working.steps))
 
         def log_probability(call: Call) -> float:
-            return math.log(results[call]) if results[call] > SMALLEST_ACCURATE else self.log_probability(call)
+            return math.log(results[call]) if results[call] > MIN_ACCURATE_PROBABILITY else self.log_probability(call)
 
         answer = calculate(question, results.__getitem__, log_probability)
         if isinstance(answer, Fraction) and not options.get("exact"):
@@ -258,7 +258,7 @@ def _substitute(quantity: Quantity, results: dict[Term, Any], is_operand: bool =
         case Call():
             result = results[quantity]
             return Formula("(", result, ")") if isinstance(result, Fraction) and is_operand else Formula(result)
-        case Applied(function, operand):
+        case MathsFunction(function, operand):
             return Formula(f"{function}(", _substitute(operand, results), ")")
         case Calculation([first, *others], signs):
             formula = _substitute(first, results, is_operand=True)

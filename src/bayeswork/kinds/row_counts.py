@@ -7,12 +7,12 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from bayeswork.core.codes import finite_number
+from bayeswork.core.codes import to_finite_number
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import Labels
 from bayeswork.kinds.evaluator import Method, Questions
 from bayeswork.kinds.specification import Specification
-from bayeswork.notation.syntax import AllOf, AnyOf, Call, Event, Is, Not, truth
+from bayeswork.notation.syntax import AllOf, AnyOf, Call, Event, Not, Relation, evaluate_event
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -25,7 +25,7 @@ def count_rows(spec: Specification, events: tuple[Event, ...], find_encoder: Fin
 
     A network passes `find_encoder`, since it knows the bins of a number and the states that no row has.
     """
-    holds = truth(AllOf(events), partial(_test_relation, spec, find_encoder))
+    holds = evaluate_event(AllOf(events), partial(_test_relation, spec, find_encoder))
     selected = pd.Series(holds, spec.data.index, dtype="boolean").fillna(False).to_numpy(bool)
     total = float(spec.weights[selected].sum())
     return int(total) if total.is_integer() else total
@@ -58,12 +58,12 @@ def _find_states(spec: Specification, name: str) -> Labels | None:
     return None if spec.columns.find(name) is None else list_values(spec, name)
 
 
-def _test_relation(spec: Specification, find_encoder: FindEncoder | None, relation: Is) -> pd.Series:
+def _test_relation(spec: Specification, find_encoder: FindEncoder | None, relation: Relation) -> pd.Series:
     """Return True, False or NA for each row."""
     values = list_values(spec, relation.name)
     if relation.sign in ORDERINGS:
-        bound = finite_number(relation.state)
-        numbers = [number for number in map(finite_number, values.labels) if number is not None]
+        bound = to_finite_number(relation.state)
+        numbers = [number for number in map(to_finite_number, values.labels) if number is not None]
         if bound is None or len(numbers) < len(values.labels):
             raise BayesworkError(f"{relation} needs a number on each side")
         truths = [ORDERINGS[relation.sign](number, bound) for number in numbers]

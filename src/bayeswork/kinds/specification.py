@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import ModelError
-from bayeswork.core.files import check_keys, checked
+from bayeswork.core.files import check_keys, validate_toml_table
 from bayeswork.core.labels import Labels, Name, Names
 from bayeswork.smoothing import BDeu, MEstimate, Smoothing
-from bayeswork.tables.columns import row_weights
+from bayeswork.tables.columns import validate_weights
 from bayeswork.tables.reader import Sheet, read_sheet
 
 
@@ -101,7 +101,7 @@ class Specification:
     @cached_property
     def settings(self) -> ModelKeys:
         """The keys with their types checked and their defaults filled in."""
-        return checked(self.keys, ModelKeys, "a model")
+        return validate_toml_table(self.keys, ModelKeys, "a model")
 
     def select_options(self, *names: str) -> dict[str, Any]:
         """Return those of the named keys that are given, as keyword arguments for `learn` or a classifier."""
@@ -121,7 +121,7 @@ class Specification:
         return self._infer_types(sheet).reset_index(drop=True)
 
     def _infer_types(self, sheet: Sheet) -> pd.DataFrame:
-        return sheet.table(self.settings.categorical)
+        return sheet.to_dataset(self.settings.categorical)
 
     @cached_property
     def columns(self) -> Labels:
@@ -140,7 +140,7 @@ class Specification:
         """The number of cases that each row stands for."""
         name = self.settings.weights
         column = None if name is None else self.get_column(name)
-        weights = row_weights(self.data, column, f"The column {name} of {self.settings.data}")
+        weights = validate_weights(self.data, column, f"The column {name} of {self.settings.data}")
         return np.ones(len(self.data)) if weights is None else weights
 
     @cached_property
@@ -170,6 +170,6 @@ def _read_smoothing(smoothing: float | dict[str, Any]) -> Smoothing:
     if not isinstance(smoothing, dict):
         return smoothing
     if "bdeu" in smoothing:
-        return BDeu(checked(smoothing, _BDeuKeys, "smoothing").bdeu)
-    keys = checked(smoothing, _MEstimateKeys, "smoothing")
+        return BDeu(validate_toml_table(smoothing, _BDeuKeys, "smoothing").bdeu)
+    keys = validate_toml_table(smoothing, _MEstimateKeys, "smoothing")
     return MEstimate(keys.m, keys.p)

@@ -15,11 +15,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
-from bayeswork.core.codes import BLANK, is_blank
+from bayeswork.core.codes import MISSING, is_missing
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError, TooLargeError
 from bayeswork.core.labels import Labels, as_state
 from bayeswork.tables.columns import Column
-from bayeswork.tables.encoder import Encoder, in_order
+from bayeswork.tables.encoder import Encoder, sort_values
 from bayeswork.tables.partitions import Partitions, as_pandas
 
 Samples: TypeAlias = pd.DataFrame | ArrayLike
@@ -204,12 +204,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _fit_classes(self, labels: Partitions, categorical: Iterable[Hashable] = ()) -> None:
         """Set `classes_` to the sorted labels of positive weight. Each partition is a list of one Column."""
-        encoder = Encoder.of(labels, {self.target_}.intersection(categorical))
-        counts = encoder.surveys[self.target_].counts
+        encoder = Encoder.fit(labels, {self.target_}.intersection(categorical))
+        counts = encoder.statistics[self.target_].counts
         codes = {encoder.states[self.target_].position(value) for value, count in counts.items() if count}
         if not codes:
             raise BayesworkError("There is nothing to learn from: no row has a class and a weight above zero")
-        classes = in_order(encoder.values[self.target_][code] for code in codes)
+        classes = sort_values(encoder.values[self.target_][code] for code in codes)
         if decimals := [value for value in classes if isinstance(value, float) and not value.is_integer()]:
             raise BayesworkError(f"Unknown label type: {self.target_} is continuous, with values such as {decimals[0]}")
         self.classes_ = pd.Series(classes).to_numpy(copy=True)
@@ -237,9 +237,11 @@ def as_label_series(y: ArrayLike) -> pd.Series:
 def encode_classes(column: Column, classes: Labels) -> np.ndarray:
     """Return each row's position among the classes, or raise an error if its class is missing or unknown."""
     codes = column.codes(classes, unknown="blank")
-    if (invalid := codes == BLANK).any():
+    if (invalid := codes == MISSING).any():
         value = column.series.iloc[invalid.argmax()]
-        raise column.error(invalid, "the class is blank" if is_blank(value) else str(classes.unknown(value)))
+        raise column.make_row_error(
+            invalid, "the class is blank" if is_missing(value) else str(classes.make_unknown_error(value))
+        )
     return codes
 
 

@@ -11,10 +11,10 @@ import networkx as nx
 import numpy as np
 from scipy.special import xlogy
 
-from bayeswork.inference.execution import flat_position
+from bayeswork.inference.execution import ravel_codes
 from bayeswork.learning.cpdag import Arc, Constraints
 from bayeswork.learning.dataset import DiscreteData
-from bayeswork.network.cpts import MOST_ENTRIES
+from bayeswork.network.cpts import MAX_TABLE_ENTRIES
 
 _MAX_CANDIDATE_PARENTS = 6  # for Edmonds' algorithm: more is slower, and fewer may miss the best tree
 _MIN_GAIN = 2  # in total log-likelihood: a useless column seldom reaches it by chance, but more would lose weak ones
@@ -24,7 +24,7 @@ _MAX_TARGET_ENTRIES = 1_000_000  # in the target's CPT: more allows more parents
 
 def measure_dependence(data: DiscreteData, sizes: Sequence[int], pair: Arc, given: Sequence[int] = ()) -> float:
     """Return N × I(X; Y | given), the log-likelihood that an edge X - Y gains on the N available cases."""
-    if math.prod(sizes[variable] for variable in (*given, *pair)) > MOST_ENTRIES:
+    if math.prod(sizes[variable] for variable in (*given, *pair)) > MAX_TABLE_ENTRIES:
         return 0
     counts = data.tabulate([*given, *pair], sizes)
     margins = counts, counts.sum(axis=(-1, -2)), counts.sum(axis=-1), counts.sum(axis=-2)
@@ -135,5 +135,5 @@ class _LeaveOneOut:
     def _count_matches(self, variables: Sequence[int]) -> np.ndarray:
         """Count the other cases of each class that agree with each case on the variables."""
         counts = self._data.tabulate([self._target, *variables], self._sizes).reshape(self._sizes[self._target], -1)
-        cells = np.atleast_1d(flat_position(variables, self._sizes, self._held_out.columns))
+        cells = np.atleast_1d(ravel_codes(variables, self._sizes, self._held_out.columns))
         return counts[:, cells] - self._held_out_counts

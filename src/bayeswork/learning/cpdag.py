@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from bayeswork.core.errors import BayesworkError, ModelError, check_count
-from bayeswork.core.labels import Labels, Name, Names, listed
+from bayeswork.core.labels import Labels, Name, Names, format_list
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Node
 
@@ -102,7 +102,9 @@ def _check_required(arcs: list[Arc], names: Sequence[Name], max_parents: int) ->
     families = zip(names, list_parents(arcs, len(names)), strict=True)
     for node in Model(Node(name, parents=[names[p] for p in parents]) for name, parents in families).nodes:
         if len(node.parents) > max_parents:
-            raise ModelError(f"{node.name} may have {max_parents} parents, but {listed(node.parents)} are required")
+            raise ModelError(
+                f"{node.name} may have {max_parents} parents, but {format_list(node.parents)} are required"
+            )
 
 
 def _read_tiers(tiers: Tiers | None, names: Labels) -> np.ndarray:

@@ -11,19 +11,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayeswork.core.codes import BLANK, Columns
+from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
-from bayeswork.core.labels import Labels, Name, Names, State, listed, reading
+from bayeswork.core.labels import Labels, Name, Names, State, format_list, normalise_label
 from bayeswork.gaussian.fitting import GaussianData, Scaling, scale_columns
-from bayeswork.inference.execution import flat_position
+from bayeswork.inference.execution import ravel_codes
 from bayeswork.learning.cpdag import Arc, Edges, list_parents, read_arcs
 from bayeswork.network.cases import check_unused
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Node
-from bayeswork.tables.columns import Column, chosen, each, named_columns, row_weights
-from bayeswork.tables.discretisation import Histogram, with_typical
-from bayeswork.tables.encoder import Bins, WholeNumbers, learn_nodes
-from bayeswork.tables.partitions import Frame, Partitions, as_pandas, as_table
+from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors, select_columns, validate_weights
+from bayeswork.tables.discretisation import Histogram, fit_typical_values
+from bayeswork.tables.encoder import Bins, IntegerStatistics, learn_nodes
+from bayeswork.tables.partitions import Frame, Partitions, as_dataframe, as_pandas
 
 Hidden: TypeAlias = Mapping[Name, int | Sequence[State]]
 Weights: TypeAlias = Name | ArrayLike | None
@@ -34,7 +34,7 @@ _MIN_TYPO_SIMILARITY = 0.75  # lower mistakes hidden variables for misspelt colu
 class DiscreteData(NamedTuple):
     """One partition as state codes. A hidden variable has no column, and without `weights` each row is one case."""
 
-    columns: Columns
+    columns: CodedColumns
     weights: np.ndarray | None = None
 
     @property
@@ -49,17 +49,17 @@ class DiscreteData(NamedTuple):
 
     def mark_incomplete(self) -> np.ndarray:
         """Return a mask of the rows that have a missing value."""
-        return np.logical_or.reduce([codes == BLANK for codes in self.columns.values()])
+        return np.logical_or.reduce([codes == MISSING for codes in self.columns.values()])
 
     def tabulate(self, variables: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
         """Return the contingency table of the variables, over the rows that observe them all."""
         shape = [sizes[variable] for variable in variables]
         if not self.columns.keys() >= set(variables):
             return np.zeros(shape)
-        cells, size = flat_position(variables, sizes, self.columns), math.prod(shape)
+        cells, size = ravel_codes(variables, sizes, self.columns), math.prod(shape)
         for variable in variables:
-            if self.columns[variable].min(initial=0) == BLANK:
-                cells[self.columns[variable] == BLANK] = size
+            if self.columns[variable].min(initial=0) == MISSING:
+                cells[self.columns[variable] == MISSING] = size
         return np.bincount(cells, self.weights, size + 1)[:size].reshape(shape).astype(float)
 
     def select(self, rows: np.ndarray) -> "DiscreteData":
@@ -86,13 +86,13 @@ class TrainingData:
     """A data set to learn from, less its rows of weight 0. `columns` are those that may become variables."""
 
     def __init__(self, data: Frame, weights: Weights, ignore: Name | Iterable[Name] | None, hidden: Hidden | None):
-        frame = as_table(data)
+        frame = as_dataframe(data)
         if not isinstance(hidden or {}, Mapping):
             raise BayesworkError(f"Give hidden as {{variable: states or their number}}, not as {hidden!r}")
         self.hidden = {name: _read_states(states) for name, states in (hidden or {}).items()}
         self._all_columns = frame.columns.tolist()
         hidden_names = Names(self.hidden, "hidden")
-        excluded = chosen(ignore, frame.columns)
+        excluded = select_columns(ignore, frame.columns)
         excluded |= {name for name in frame.columns if hidden_names.find(name) is not None}
         if isinstance(weights, str | Integral):
             column = Names(frame.columns, "a column").match(weights)
@@ -104,7 +104,7 @@ class TrainingData:
         if not self.columns:
             raise BayesworkError("There is no column to learn from")
         self._labels = Names(self.columns, "a column to be learnt")
-        self.partitions = Partitions.of(_attach_weights, frame, as_pandas(weights))
+        self.partitions = Partitions.from_frame(_attach_weights, frame, as_pandas(weights))
 
     def match_edges(self, edges: Edges) -> list[Node]:
         """Return a node without a CPT for each name in the edges or, if there are none, for each variable."""
@@ -125,10 +125,10 @@ class TrainingData:
                 raise ModelError(f"{node.name} is a decision or a utility, so use the network's update, not learn")
             structure.append(node.changed(table=None, states=node.states or declared.get(node.name, ())))
         absent = [v for v, node in enumerate(nodes) if node.name not in declared and not self._has_column(node.name)]
-        unused = {reading(column): column for column in self.columns if variables.find(column) is None}
+        unused = {normalise_label(column): column for column in self.columns if variables.find(column) is None}
         if absent and unused:
             for name in (nodes[variable].name for variable in absent):
-                if near := difflib.get_close_matches(reading(name), unused, 1, _MIN_TYPO_SIMILARITY):
+                if near := difflib.get_close_matches(normalise_label(name), unused, 1, _MIN_TYPO_SIMILARITY):
                     raise UnknownNameError(f"No column is named {name}: rename {unused[near[0]]}, or list it in hidden")
             model = Model(structure)
             self.partitions.gather(lambda part: check_unused(model, part.frame, absent))
@@ -141,9 +141,9 @@ class TrainingData:
         names = Names([node.name for node in nodes], "a variable of the structure")
         observed = {variable: node.name for variable, node in enumerate(nodes) if self._has_column(node.name)}
         if not observed:
-            raise UnknownNameError(f"No column ({listed(self.columns)}) names a variable of the structure")
+            raise UnknownNameError(f"No column ({format_list(self.columns)}) names a variable of the structure")
         categorical = {
-            names.match(name) for name in chosen(categorical, self._all_columns) if names.find(name) is not None
+            names.match(name) for name in select_columns(categorical, self._all_columns) if names.find(name) is not None
         }
         if target is not None:
             target = names.match(self._labels.match(target))
@@ -156,7 +156,9 @@ class TrainingData:
             for variable in stateless:
                 nodes[variable] = inferred[observed[variable]].changed(parents=nodes[variable].parents)
         if empty := [node.name for node in nodes if not node.states]:
-            raise ModelError(f"There are no values for {listed(empty)}: leave that out, or give its states as hidden")
+            raise ModelError(
+                f"There are no values for {format_list(empty)}: leave that out, or give its states as hidden"
+            )
         for variable in observed:
             if nodes[variable].cuts is not None and nodes[variable].typical is None:
                 nodes[variable] = _add_bin_means(nodes[variable], columns.map(partial(_select_columns, [variable])))
@@ -165,7 +167,9 @@ class TrainingData:
     def encode_numbers(self, names: list[Name]) -> tuple[GaussianData, Scaling]:
         """Return the named columns as scaled numbers. The data set must be in memory."""
         [part] = self.partitions.parts
-        return scale_columns(np.column_stack(each(_read_numbers, named_columns(part.frame, names))), part.weights)
+        return scale_columns(
+            np.column_stack(map_collecting_errors(_read_numbers, extract_columns(part.frame, names))), part.weights
+        )
 
     def _has_column(self, name: Name) -> bool:
         return self._labels.find(name) is not None
@@ -184,8 +188,8 @@ def _attach_weights(frame: pd.DataFrame, weights: ArrayLike | None) -> _Weighted
         column = Column(weights, "weights" if weights.name is None else weights.name)
         weights = column.numbers()
         if (invalid := ~(weights >= 0)).any():
-            raise column.error(invalid, "a weight must be a number of 0 or more")
-    numbers = row_weights(frame, weights)
+            raise column.make_row_error(invalid, "a weight must be a number of 0 or more")
+    numbers = validate_weights(frame, weights)
     if numbers is None or numbers.all():
         return _WeightedFrame(frame, numbers)
     return _WeightedFrame(frame[numbers > 0], numbers[numbers > 0])
@@ -196,7 +200,7 @@ def _read_states(states: int | Sequence[State]) -> Sequence[State]:
 
 
 def _read_columns(names: dict[int, Name], part: _WeightedFrame) -> dict[int, Column]:
-    return dict(zip(names, named_columns(part.frame, names.values(), part.weights), strict=True))
+    return dict(zip(names, extract_columns(part.frame, names.values(), part.weights), strict=True))
 
 
 def _select_columns(variables: list[int], columns: dict[int, Column]) -> list[Column]:
@@ -207,8 +211,10 @@ def _add_bin_means(node: Node, partitions: Partitions) -> Node:
     """Add each bin's mean to a node with given bin edges, if its column holds numbers and not the bins' names."""
     if not all(partitions.gather(lambda columns: columns[0].is_numeric)):
         return node
-    histograms = partitions.gather(lambda columns: Histogram.of(columns[0].numbers(), columns[0].weights, None))
-    return with_typical(node, Histogram.pooled(histograms))
+    histograms = partitions.gather(
+        lambda columns: Histogram.from_numbers(columns[0].numbers(), columns[0].weights, None)
+    )
+    return fit_typical_values(node, Histogram.merge(histograms))
 
 
 def _encode_partition(nodes: list[Node], columns: dict[int, Column]) -> DiscreteData:
@@ -217,7 +223,7 @@ def _encode_partition(nodes: list[Node], columns: dict[int, Column]) -> Discrete
         return columns[variable].codes(Labels(node.states, f"a state of {node.name}"), node.cuts)
 
     weights = next(iter(columns.values())).weights
-    return DiscreteData(dict(zip(columns, each(encode, columns), strict=True)), weights)
+    return DiscreteData(dict(zip(columns, map_collecting_errors(encode, columns), strict=True)), weights)
 
 
 def _read_numbers(column: Column) -> np.ndarray:
@@ -233,7 +239,7 @@ def _read_numbers(column: Column) -> np.ndarray:
     if not len(observed) or observed.min() == observed.max():
         fault = "never varies" if len(observed) else "has no values"
         raise BayesworkError(f"Column {column.name} {fault}: leave it out with ignore=[{column.name!r}]")
-    integers = WholeNumbers.of(observed, integers=column.cell_type == "integer")
+    integers = IntegerStatistics.from_numbers(observed, integers=column.cell_type == "integer")
     if integers and integers.are_ids(column.name, len(observed)):
         raise BayesworkError(
             f"Column {column.name} has a different number in each row, as an id has: leave it out with "

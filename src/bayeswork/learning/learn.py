@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from bayeswork.core.errors import BayesworkError, check_count
-from bayeswork.core.labels import Labels, Name, listed
+from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.gaussian.fitting import fit_gaussian
 from bayeswork.gaussian.model import check_width
 from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, StoppingRule
-from bayeswork.inference.sampling import Seed, generator
+from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.learning.cpdag import Edges, Tiers
 from bayeswork.learning.dataset import Hidden, TrainingData, Weights, assign_parents
 from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork, copy_provenance
@@ -117,7 +117,7 @@ def learn(
     >>> bw.learn(cases).parents("Alarm")
     ['Burglary', 'Earthquake']
     """
-    stopping, random = StoppingRule(max_iter, tolerance), generator(0 if seed is None else seed)
+    stopping, random = StoppingRule(max_iter, tolerance), make_rng(0 if seed is None else seed)
     options = SearchOptions(required, forbidden, tiers, max_parents, score, resamples)
     if progress and not callable(progress):
         raise BayesworkError("progress is a function that takes a line of text, such as print")
@@ -176,7 +176,9 @@ def learn(
 
 def _refuse_discrete_options(**options: object) -> None:
     if given := [name for name, value in options.items() if value is not None]:
-        raise BayesworkError(f"A Gaussian network takes no {listed(given)}, which only a discrete network has use for")
+        raise BayesworkError(
+            f"A Gaussian network takes no {format_list(given)}, which only a discrete network has use for"
+        )
 
 
 def _learn_gaussian(

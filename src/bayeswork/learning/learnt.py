@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayeswork.core.errors import ModelError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.gaussian.fitting import GaussianEstimate
 from bayeswork.gaussian.model import GaussianNode
 from bayeswork.gaussian.network import GaussianNetwork
@@ -63,7 +63,7 @@ class LearntNetwork(_FitDiagnostics, Network):
         possible = np.argwhere(unseen & (self._engine.posterior(parents, self._evidence(None)) > 0))
         if len(possible):
             configuration = zip((model.nodes[parent] for parent in parents), possible[0], strict=True)
-            given = listed(f"{node.name}={node.states[code]}" for node, code in configuration)
+            given = format_list(f"{node.name}={node.states[code]}" for node, code in configuration)
             raise ModelError(
                 f"No row has {given}, so the table of {model.names[variable]} is undefined there without smoothing; "
                 "smoothing=1e-9 makes such rows uniform and leaves the others as counted"

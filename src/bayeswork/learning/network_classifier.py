@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayeswork.core.codes import is_blank
+from bayeswork.core.codes import is_missing
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, Name, Names, typos_of
+from bayeswork.core.labels import Labels, Name, Names, find_close_matches
 from bayeswork.inference.sampling import Seed
 from bayeswork.inference.semirings import logarithm
 from bayeswork.learning.classifier import LogScores, Samples, Scorer, encode_classes
@@ -27,7 +27,7 @@ from bayeswork.network.network import Network
 from bayeswork.network.nodes import Node
 from bayeswork.render.working import Working
 from bayeswork.smoothing import Smoothing
-from bayeswork.tables.columns import Column, chosen, each, named_columns
+from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors, select_columns
 from bayeswork.tables.encoder import Bins
 from bayeswork.tables.partitions import Partitions, is_partitioned
 
@@ -179,18 +179,18 @@ class NetworkClassifier(TableClassifier):
             self.target_ = self.target
         elif getattr(y, "name", None) is None:  # as when cross_val_predict has turned it into an array
             self.target_ = self._infer_target_name() or self.target_
-        ignored = chosen(self.ignore, self._feature_names)
+        ignored = select_columns(self.ignore, self._feature_names)
         if self.weights is not None:
             if sample_weight is not None or not isinstance(self.weights, Hashable):
                 raise BayesworkError("Give either weights, the name of a column, or fit's sample_weight")
-            [column] = named_columns(frame, chosen(self.weights, self._feature_names))
+            [column] = extract_columns(frame, select_columns(self.weights, self._feature_names))
             sample_weight = column.series
             ignored.add(column.name)
         [batch] = self._make_batches(frame, y, sample_weight).parts
         self._fit_classes(Partitions([[batch.target]]), self._categorical_columns)
         classes = encode_classes(batch.target, self._class_labels)
         if self.structure is None or isinstance(self.structure, str):
-            ignored |= {column.name for column in batch.features if all(map(is_blank, column.series))}
+            ignored |= {column.name for column in batch.features if all(map(is_missing, column.series))}
         columns = {self.target_: pd.Categorical.from_codes(classes, self._class_labels.labels, ordered=True)}
         columns |= {column.name: column.series.array for column in batch.features}
         data = pd.DataFrame(columns, batch.target.series.index, copy=False)
@@ -211,7 +211,7 @@ class NetworkClassifier(TableClassifier):
         if len(candidates) != 1:
             return None
         [name] = candidates
-        return None if typos_of(name, map(str, self._feature_names)) else name
+        return None if find_close_matches(name, map(str, self._feature_names)) else name
 
     def _match_to_network(self, ignored: set[Hashable]) -> None:
         """Locate the classes and features in the network. A given structure may spell or order them differently."""
@@ -232,7 +232,9 @@ class NetworkClassifier(TableClassifier):
         return pd.Categorical.from_codes(codes, node.states)
 
     def _make_column_scorer(self, columns: list[Column], index: pd.Index, joint: bool) -> Scorer:
-        evidence = pd.DataFrame(dict(zip(self._feature_nodes, each(self._encode_column, columns), strict=True)), index)
+        evidence = pd.DataFrame(
+            dict(zip(self._feature_nodes, map_collecting_errors(self._encode_column, columns), strict=True)), index
+        )
 
         def score_block(rows: slice) -> LogScores:
             block = evidence.iloc[rows]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeswork.core.codes import BLANK
+from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, check_count
-from bayeswork.core.labels import Labels, Name, Names, listed
+from bayeswork.core.labels import Labels, Name, Names, format_list
 from bayeswork.gaussian.fitting import GaussianData
 from bayeswork.learning.bootstrap import average_structures
 from bayeswork.learning.cpdag import Arc, Constraints, Edges, Tiers
@@ -46,7 +46,7 @@ class SearchOptions:
 
     def check_unused(self) -> None:
         if given := [name for name, value in vars(self).items() if value is not None and not _is_empty(value)]:
-            raise BayesworkError(f"Options that steer a search ({listed(given)}) cannot go with a given structure")
+            raise BayesworkError(f"Options that steer a search ({format_list(given)}) cannot go with a given structure")
 
     def check(self, method: str, training: TrainingData, target: Name | None) -> None:
         """Raise the errors that can be detected before the data are encoded."""
@@ -72,8 +72,8 @@ class SearchOptions:
         random: np.random.Generator,
         progress: Callable[[str], object],
     ) -> SearchResult:
-        if empty := [nodes[variable].name for variable, codes in data.columns.items() if (codes == BLANK).all()]:
-            raise ModelError(f"There are no values for {listed(empty)}, so a search cannot place that")
+        if empty := [nodes[variable].name for variable, codes in data.columns.items() if (codes == MISSING).all()]:
+            raise ModelError(f"There are no values for {format_list(empty)}, so a search cannot place that")
         order, names = _sort_by_name(nodes)
         sizes = [len(nodes[variable].states) for variable in order]
         data = data._replace(columns=dict(enumerate(data.columns[variable] for variable in order)))

@@ -6,13 +6,13 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from bayeswork.core.codes import BLANK
+from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import ImpossibleEvidenceError, ModelError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables, m_step, score_counts
-from bayeswork.inference.semirings import normalised
+from bayeswork.inference.semirings import normalise_rows
 from bayeswork.learning.dataset import DiscreteData
-from bayeswork.network.batch import expected_counts
+from bayeswork.network.batch import compute_expected_counts
 from bayeswork.network.cpts import check_table_size
 from bayeswork.network.engine import Engine
 from bayeswork.network.model import Model
@@ -46,8 +46,10 @@ class ParameterEstimator:
         self._pseudo_counts = []
         for node, family in zip(graph.nodes, graph.families, strict=True):
             check_table_size(node.name, [graph.sizes[member] for member in family])
-            self._pseudo_counts.append(np.array(smoothing.of(node.name, node.states, graph.size(family[:-1])), float))
-        self._partitions = data.map(partial(_count_complete, graph)).kept()
+            self._pseudo_counts.append(
+                np.array(smoothing.allocate(node.name, node.states, graph.size(family[:-1])), float)
+            )
+        self._partitions = data.map(partial(_count_complete, graph)).persist()
         statistics = self._partitions.gather(partial(_summarise, graph))
         complete_counts = _add_counts(part.complete_counts for part in statistics)
         self._fixed_counts = _add_counts([complete_counts, self._pseudo_counts])
@@ -58,7 +60,9 @@ class ParameterEstimator:
         self.hidden = [variable for variable in range(len(graph.nodes)) if variable not in observed]
         ancestors = graph.ancestors(observed)
         if barren := [graph.names[variable] for variable in self.hidden if variable not in ancestors]:
-            raise ModelError(f"Nothing can be learnt about {listed(barren)}: no row has a value for it or below it")
+            raise ModelError(
+                f"Nothing can be learnt about {format_list(barren)}: no row has a value for it or below it"
+            )
 
     def fit(self, stopping: StoppingRule, random: np.random.Generator, guess: Tables | None) -> Estimate:
         """Return the best estimate. If a CPT has no available case, EM starts from `guess` and from random CPTs."""
@@ -122,7 +126,7 @@ def _summarise(graph: Model, part: _Partition) -> _Statistics:
     available, n_incomplete = part.complete_counts, part.incomplete.n_cases
     if n_incomplete:
         available = _add_counts([available, _count_families(graph, part.incomplete)])
-    observed = {v for v, codes in part.incomplete.columns.items() if available[v].any() or (codes != BLANK).any()}
+    observed = {v for v, codes in part.incomplete.columns.items() if available[v].any() or (codes != MISSING).any()}
     return _Statistics(part.complete_counts, available, n_incomplete, observed)
 
 
@@ -131,7 +135,7 @@ def _count_families(graph: Model, data: DiscreteData) -> Tables:
 
 
 def _expect_counts(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Tables, float]:
-    return expected_counts(engine, part.incomplete.columns, cpts, part.incomplete.row_weights)
+    return compute_expected_counts(engine, part.incomplete.columns, cpts, part.incomplete.row_weights)
 
 
 def _add_counts(terms: Iterable[Tables]) -> Tables:
@@ -142,5 +146,5 @@ def _randomise(cpts: Tables, variables: Sequence[int], random: np.random.Generat
     """Return the CPTs, with those of the variables drawn from a uniform Dirichlet distribution."""
     cpts = list(cpts)
     for variable in variables:
-        cpts[variable] = normalised(random.exponential(size=cpts[variable].shape))
+        cpts[variable] = normalise_rows(random.exponential(size=cpts[variable].shape))
     return cpts

@@ -14,7 +14,7 @@ from scipy.special import gammaln
 
 from bayeswork.core.labels import Labels
 from bayeswork.gaussian.fitting import MIN_SD, Moments
-from bayeswork.inference.execution import flat_position
+from bayeswork.inference.execution import ravel_codes
 from bayeswork.learning.dataset import DiscreteData
 
 ScoreName: TypeAlias = Literal["blend", "bic", "aic", "bdeu", "k2"]
@@ -77,7 +77,7 @@ class DiscreteScore:
         n_rows, size = math.prod(self._sizes[parent] for parent in parents), self._sizes[child]
         if n_rows * size > max(self._max_entries, size):
             return -np.inf
-        cells = flat_position([*sorted(parents), child], self._sizes, self._data.columns)
+        cells = ravel_codes([*sorted(parents), child], self._sizes, self._data.columns)
         counts = np.bincount(cells, self._data.weights, n_rows * size).reshape(n_rows, size)
         fit = self._score_rows(counts, n_rows).sum()
         score = fit - self._cpt_penalty(n_rows, size) - self._edge_penalty * len(parents)
@@ -88,7 +88,7 @@ class DiscreteScore:
         n_cells, n_states = n_rows * size, self._offsets[-1] + self._sizes[-1]
         if len(self._weights) * n_states > _MAX_ONE_HOT_ENTRIES or n_cells * self._mean_size > _MAX_BATCHED_ENTRIES:
             return self._score_candidates_singly(child, parents, n_rows)
-        cells = flat_position([*sorted(parents), child], self._sizes, self._data.columns)
+        cells = ravel_codes([*sorted(parents), child], self._sizes, self._data.columns)
         # One matrix product cross-tabulates the family with every state of every variable.
         pointers = np.arange(len(cells) + 1, dtype=np.int32)
         membership = sparse.csc_array((self._weights, cells.astype(np.int32), pointers), (n_cells, len(cells)))

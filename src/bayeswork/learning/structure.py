@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from bayeswork.core.codes import BLANK, Columns
+from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError
-from bayeswork.core.labels import Name, listed
+from bayeswork.core.labels import Name, format_list
 from bayeswork.gaussian.fitting import GaussianData, estimate_moments
 from bayeswork.inference.em import StoppingRule
-from bayeswork.inference.semirings import normalised
+from bayeswork.inference.semirings import normalise_rows
 from bayeswork.learning.classifier_structures import learn_chow_liu, learn_tan, measure_dependence, select_target_arcs
 from bayeswork.learning.cpdag import CPDAG, Arc, Constraints, Support, extend_to_dag, list_parents, to_cpdag
 from bayeswork.learning.dataset import DiscreteData
@@ -163,7 +163,9 @@ class DiscreteLearner(StructureLearner[DiscreteData]):
         for child, parents in enumerate(list_parents(sorted(self.constraints.required), len(self.names))):
             required = [self.names[p] for p in parents if self.method == "tree" or p != self.target]
             if len(required) > 1:
-                raise ModelError(f"A tree gives {self.names[child]} one parent, but {listed(required)} are required")
+                raise ModelError(
+                    f"A tree gives {self.names[child]} one parent, but {format_list(required)} are required"
+                )
         if self.method == "tan":
             n_forbidden = np.count_nonzero(~self.constraints.allowed[self.target])  # one is the target itself
             if n_forbidden > 1 or self.constraints.max_parents == 0:
@@ -207,9 +209,11 @@ class DiscreteLearner(StructureLearner[DiscreteData]):
     def _impute(self, data: DiscreteData, observed_fractions: np.ndarray) -> DiscreteData:
         """Run stochastic structural EM: draw from the marginals, then a Chow-Liu tree, then each searched graph."""
         imputed = _expand_incomplete_rows(data)
-        missing = {v: np.flatnonzero(codes == BLANK) for v, codes in imputed.columns.items() if (codes == BLANK).any()}
+        missing = {
+            v: np.flatnonzero(codes == MISSING) for v, codes in imputed.columns.items() if (codes == MISSING).any()
+        }
         for variable, rows in missing.items():
-            marginal = normalised(data.tabulate([variable], self.sizes))
+            marginal = normalise_rows(data.tabulate([variable], self.sizes))
             imputed.columns[variable][rows] = self.random.choice(len(marginal), len(rows), p=marginal)
         self._redraw(imputed, missing, learn_chow_liu(data, self.sizes, Constraints.allow_all(len(self.sizes))))
         for _ in range(_N_IMPUTATION_SEARCHES):
@@ -217,12 +221,12 @@ class DiscreteLearner(StructureLearner[DiscreteData]):
             self._redraw(imputed, missing, hill_climb(score, self.constraints, self.random, self.n_restarts))
         return imputed
 
-    def _redraw(self, data: DiscreteData, missing: Columns, arcs: list[Arc]) -> None:
+    def _redraw(self, data: DiscreteData, missing: CodedColumns, arcs: list[Arc]) -> None:
         """Run stochastic EM in place, alternating an M-step with a Gibbs sweep over the missing values."""
         families = [(*parents, child) for child, parents in enumerate(list_parents(arcs, len(self.sizes)))]
         families_with = {variable: [family for family in families if variable in family] for variable in missing}
         for _ in range(_N_GIBBS_SWEEPS):
-            log_cpts = {f: np.log(normalised(data.tabulate(f, self.sizes) + _GIBBS_PSEUDO_COUNT)) for f in families}
+            log_cpts = {f: np.log(normalise_rows(data.tabulate(f, self.sizes) + _GIBBS_PSEUDO_COUNT)) for f in families}
             for variable, rows in missing.items():
                 states = np.arange(self.sizes[variable])[:, None]
                 logits = self.random.gumbel(size=(len(states), len(rows)))  # the Gumbel-max trick

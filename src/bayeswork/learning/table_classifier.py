@@ -19,8 +19,15 @@ from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, Names
 from bayeswork.learning.classifier import Classifier, Prediction, Samples, Scorer, as_label_series
 from bayeswork.network.cases import Expected, fit_check
-from bayeswork.tables.columns import Column, check_fit, chosen, each, named_columns, row_weights
-from bayeswork.tables.partitions import Partitions, as_pandas, is_partitioned, is_table, map_rows
+from bayeswork.tables.columns import (
+    Column,
+    check_any_known,
+    extract_columns,
+    map_collecting_errors,
+    select_columns,
+    validate_weights,
+)
+from bayeswork.tables.partitions import Partitions, as_pandas, is_dataframe, is_partitioned, map_rows
 
 OneCase: TypeAlias = Mapping[Hashable, object] | pd.Series | pd.DataFrame | Sequence[object]
 
@@ -98,7 +105,7 @@ class TableClassifier(Classifier):
         raise NotImplementedError
 
     def _select_features(self, frame: pd.DataFrame) -> list[Column]:
-        return named_columns(frame, self._get_feature_states())
+        return extract_columns(frame, self._get_feature_states())
 
     def _get_checked_features(self) -> dict[Hashable, Expected]:
         """Return the features to check for unknown values. One with a single state cannot change a prediction."""
@@ -108,7 +115,10 @@ class TableClassifier(Classifier):
     def _make_scorer(self, X: pd.DataFrame, joint: bool) -> Scorer:
         columns = {column.name: column for column in self._select_features(X)}
         expected = self._get_checked_features()
-        each(lambda name: check_fit(name, columns[name].counts_to_judge(*expected[name]), *expected[name]), expected)
+        map_collecting_errors(
+            lambda name: check_any_known(name, columns[name].count_unless_known(*expected[name]), *expected[name]),
+            expected,
+        )
         return self._make_column_scorer(list(columns.values()), X.index, joint)
 
     def _predict(self, prediction: Prediction, X: Samples) -> np.ndarray:
@@ -128,7 +138,7 @@ class TableClassifier(Classifier):
         return pd.DataFrame(result, frame.index, self.classes_)
 
     def _as_frame(self, X: Samples) -> pd.DataFrame:
-        if is_table(X):
+        if is_dataframe(X):
             return X
         cells = np.array(X, dtype=object) if isinstance(X, list) else X  # keeps numbers among strings as numbers
         try:
@@ -140,7 +150,7 @@ class TableClassifier(Classifier):
         """Convert X to a DataFrame whose features have the names that they had in training."""
         X = as_pandas(X)
         frame = self._as_frame(X)
-        if self._match_by_name and is_table(X):
+        if self._match_by_name and is_dataframe(X):
             return frame
         if len(frame.columns) != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
@@ -157,7 +167,7 @@ class TableClassifier(Classifier):
         if not len(frame.columns):
             raise BayesworkError("X has no columns")
         self._feature_names, self.n_features_in_ = frame.columns.tolist(), len(frame.columns)
-        self._match_by_name = is_table(X)
+        self._match_by_name = is_dataframe(X)
         if all(isinstance(name, str) for name in self._feature_names):
             self.feature_names_in_ = np.array(self._feature_names, dtype=object)
         while Names(self._feature_names, "a column").find(self.target_) is not None:
@@ -167,10 +177,10 @@ class TableClassifier(Classifier):
     @property
     def _categorical_columns(self) -> set[Hashable]:
         """The columns that `categorical` names. If the target is one, "Yes" and "yes" are different classes."""
-        return chosen(self.categorical, [*self._feature_names, self.target_])
+        return select_columns(self.categorical, [*self._feature_names, self.target_])
 
     def _make_batches(self, frame: pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None) -> Partitions:
-        return Partitions.of(partial(_make_batch, self._feature_names, self.target_), frame, y, sample_weight)
+        return Partitions.from_frame(partial(_make_batch, self._feature_names, self.target_), frame, y, sample_weight)
 
     def _as_single_row(self, row: OneCase) -> pd.DataFrame:
         """Convert one case to a DataFrame of one row.
@@ -209,11 +219,8 @@ def _make_batch(
     if len(labels) != len(frame):
         raise BayesworkError(f"X has {len(frame)} rows but y has {len(labels)}")
     labels = pd.Series(labels.array, frame.index, copy=False)
-    weights = row_weights(frame, sample_weight, "sample_weight")
+    weights = validate_weights(frame, sample_weight, "sample_weight")
     if weights is not None and not weights.all():
         positive = weights > 0
         frame, labels, weights = frame[positive], labels[positive], weights[positive]
-    return TrainingBatch(named_columns(frame, names, weights), Column(labels, target, weights, labels=True), weights)
-
-
-unseen_values = find_unseen_values  # ALIAS
+    return TrainingBatch(extract_columns(frame, names, weights), Column(labels, target, weights, labels=True), weights)

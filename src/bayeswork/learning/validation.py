@@ -18,7 +18,7 @@ from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay, accuracy_sc
 from sklearn.model_selection import StratifiedKFold
 
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, as_state, printable
+from bayeswork.core.labels import Labels, as_state, escape_controls
 from bayeswork.learning.classifier import check_prediction_size, encode_classes
 from bayeswork.render.html import render
 from bayeswork.tables.columns import Column
@@ -109,8 +109,6 @@ class Folds:
             {code: probabilities[code].copy() for code in self.plotted_codes},
         )
 
-    held_out = cross_validate  # ALIAS
-
 
 def _split_by_row(classes: np.ndarray, weights: np.ndarray, n_folds: int) -> np.ndarray:
     """Return the test weights, of shape (n_folds, n_rows), with each row wholly in one fold."""
@@ -189,7 +187,7 @@ def _plot_calibration(folds: Folds, models: Mapping[str, ValidationResult], code
 
 def _plot_confusion(folds: Folds, name: str, result: ValidationResult) -> "Axes":
     codes = sorted(folds.codes_by_size[:_MAX_CONFUSION_CLASSES])
-    labels = [_truncate(printable(folds.classes[code])) for code in codes]
+    labels = [_truncate(escape_controls(folds.classes[code])) for code in codes]
     axes = _make_axes(max(4.6, 0.6 * len(codes)))
     ConfusionMatrixDisplay.from_predictions(
         folds.y_true,
@@ -216,6 +214,3 @@ def _to_svg(axes: "Axes") -> str:
     cast("Figure", axes.figure).savefig(file, format="svg", metadata=_NO_METADATA)
     document = file.getvalue()
     return document[document.index("<svg") :]
-
-
-validation_page = render_report  # ALIAS

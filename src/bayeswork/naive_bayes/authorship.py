@@ -14,12 +14,12 @@ import pandas as pd
 from sklearn.naive_bayes import MultinomialNB
 
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import Labels, State, listed, reading
+from bayeswork.core.labels import Labels, State, format_list, normalise_label
 from bayeswork.naive_bayes.text_classifier import OneText, TextClassifier
 from bayeswork.naive_bayes.word_counts import Documents, WordCounts, count_words
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
-from bayeswork.text.words import Text, folded, words_of
+from bayeswork.text.words import Text, normalise_text, tokenise_words
 
 # After Mosteller and Wallace, who chose the markers to tell Hamilton from Madison.
 WORD_LISTS = {
@@ -90,12 +90,12 @@ class Authorship(TextClassifier):
             raise BayesworkError(f"There are {len(counts.row_labels)} texts but {len(names)} authors")
         if (missing := names.isna() | (names == "")).any():
             raise BayesworkError(f"The text at position {missing.argmax()} has no author")
-        names = names.groupby(names.map(reading)).transform("first")
+        names = names.groupby(names.map(normalise_label)).transform("first")
         if names.nunique() < 2:
             raise ModelError(f"Every text is by {names[0]}; at least two authors are needed")
         with_words = names[counts.matrix.sum(axis=1) > 0]
         if len(wordless := names[~names.isin(with_words)].unique()):
-            raise ModelError(f"No text by {listed(wordless)} has any of the words {listed(counts.words)}")
+            raise ModelError(f"No text by {format_list(wordless)} has any of the words {format_list(counts.words)}")
         model = MultinomialNB(alpha=float(self.smoothing), fit_prior=not self.even_prior)
         self._fit_estimator(model, counts, names, None)
         return self
@@ -165,7 +165,7 @@ class Authorship(TextClassifier):
     def _resolve_vocabulary(self) -> list[str]:
         if isinstance(self.words, str):
             return WORD_LISTS[Labels(WORD_LISTS, "a word list").match(self.words)].split()
-        words = sorted({folded(str(word)).strip() for word in self.words})
+        words = sorted({normalise_text(str(word)).strip() for word in self.words})
         if not words:
             raise ModelError("The list of words is empty")
         return words
@@ -176,14 +176,14 @@ class Authorship(TextClassifier):
 
 def _count_vocabulary(texts: Documents, words: list[str]) -> WordCounts:
     """Count the `words` in each text. Counts that are given directly must be whole numbers."""
-    unmatchable = [word for word in words if words_of(word) != [word]]
+    unmatchable = [word for word in words if tokenise_words(word) != [word]]
 
     def tokenise(text: Text) -> list[str]:
         if unmatchable and isinstance(text, str):
             raise ModelError(
                 f"{unmatchable[0]!r} is not one run of letters; to count it, give each text as a list of words"
             )
-        return words_of(text)
+        return tokenise_words(text)
 
     counts = count_words(texts, tokenise, words)
     entries = counts.matrix.tocoo()

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
-from bayeswork.core.codes import BLANK
+from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError
 from bayeswork.core.labels import Labels, Name, Names, State
 from bayeswork.core.numbers import as_number
@@ -31,7 +31,7 @@ from bayeswork.naive_bayes.explain import TableExplainer
 from bayeswork.naive_bayes.features import CategoricalFeature, GaussianFeature, SufficientStatistics
 from bayeswork.render.working import Working
 from bayeswork.smoothing import PseudoCounts, Smoothing
-from bayeswork.tables.columns import Column, each, named_columns
+from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors
 from bayeswork.tables.encoder import Encoder
 from bayeswork.tables.partitions import Partitions
 
@@ -155,7 +155,7 @@ class NaiveBayes(TableClassifier):
         """Add the batches to any `previous` statistics and refit. Unless `complete`, more batches may follow."""
         if not isinstance(self.ddof, Real) or not 0 <= float(self.ddof) < math.inf:
             raise BayesworkError(f"ddof must be a number of 0 or more, not {self.ddof!r}")
-        encoder = Encoder.of(
+        encoder = Encoder.fit(
             batches.map(attrgetter("features")),
             self._categorical_columns,
             whole_as_states=False,
@@ -179,7 +179,7 @@ class NaiveBayes(TableClassifier):
         return {name: feature.states for name, feature in self._features.items()}
 
     def _make_column_scorer(self, columns: list[Column], index: pd.Index, joint: bool) -> Scorer:
-        feature_scorers = each(lambda column: self._features[column.name].make_scorer(column), columns)
+        feature_scorers = map_collecting_errors(lambda column: self._features[column.name].make_scorer(column), columns)
         log_prior = logarithm(self.class_prior_)[:, None]
 
         def score_block(rows: slice) -> LogScores:
@@ -199,7 +199,7 @@ class NaiveBayes(TableClassifier):
             if isinstance(feature, GaussianFeature):
                 if not np.isnan(number := column.numbers()[0]) and not feature.is_constant:
                     evidence[column.name] = float(number)
-            elif (code := column.codes(feature.states, unknown="blank")[0]) != BLANK:
+            elif (code := column.codes(feature.states, unknown="blank")[0]) != MISSING:
                 evidence[column.name] = feature.states.labels[code]
         return evidence
 
@@ -405,7 +405,7 @@ class NaiveBayes(TableClassifier):
         Fraction(3, 5)
         """
         case = self._as_single_row(row)
-        values = {column.name: column.series.iloc[0] for column in named_columns(case, self._feature_names)}
+        values = {column.name: column.series.iloc[0] for column in extract_columns(case, self._feature_names)}
         explainer = TableExplainer(self._predict_posterior(case), exact, self._features, self._extract_evidence(case))
         return explainer.explain(values, self.class_count_, self._prior_pseudo_counts, self.ddof)
 

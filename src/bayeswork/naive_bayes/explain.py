@@ -17,15 +17,15 @@ import numpy as np
 import pandas as pd
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
-from bayeswork.core.codes import is_blank
-from bayeswork.core.labels import listed
+from bayeswork.core.codes import is_missing
+from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import as_fraction
 from bayeswork.inference.semirings import logarithm
 from bayeswork.naive_bayes.features import CategoricalFeature, GaussianFeature
 from bayeswork.naive_bayes.word_counts import WordCounts
 from bayeswork.render.steps import Cell, Formula, Step, Sup, Table
 from bayeswork.render.working import Working
-from bayeswork.text.words import Text, folded, terms_of
+from bayeswork.text.words import Text, normalise_text, tokenise_terms
 
 Number: TypeAlias = Fraction | Decimal
 
@@ -126,7 +126,7 @@ class Explainer:
         formulas = [self._format_product(f"P(X | {label})", powers) for label, powers in by_class.items()]
         text = f"Given the class, the {unit} are taken to be independent, so their factors multiply."
         if ruled_out := [label for label, powers in by_class.items() if any(power.base == 0 for power in powers)]:
-            text += f" One zero rules out {listed(ruled_out)}, whatever the other {unit} say."
+            text += f" One zero rules out {format_list(ruled_out)}, whatever the other {unit} say."
         return Step(title, text, formulas)
 
     def conclude(
@@ -209,12 +209,12 @@ class TableExplainer(Explainer):
             steps.append(Step("Smooth the counts", text, tables=tables))
             steps.append(self.explain_likelihood("Multiply the smoothed likelihoods", factors))
         printed = {name: case[name] if name in self.numeric else value for name, value in self.evidence.items()}
-        assignments = listed(f"{name}={value}" for name, value in printed.items())
+        assignments = format_list(f"{name}={value}" for name, value in printed.items())
         return self.conclude(f"Naive Bayes: P({self.target} | X) for X = ({assignments})", steps, factors, priors)
 
     def _explain_skip(self, name: Hashable, value: object) -> str:
         feature = self.features.get(name)
-        if is_blank(value):
+        if is_missing(value):
             return f"{name} is blank"
         if isinstance(feature, GaussianFeature) and feature.is_constant:
             return f"{name} was constant in the training data"
@@ -250,7 +250,7 @@ class TableExplainer(Explainer):
             if feature.is_overridden:
                 caption += " (with the means and variances that were stated)"
             elif feature.is_floored.any():
-                floored = listed(self.posterior.index[feature.is_floored])
+                floored = format_list(self.posterior.index[feature.is_floored])
                 caption += f" (variance taken from the whole column for {floored})"
             tables.append(Table(headings, rows, caption))
         divisor = f"n − {ddof}" if ddof else "n"
@@ -277,16 +277,18 @@ class TextExplainer(Explainer):
         steps = [self.explain_prior("Count the classes", rule, priors, "Texts")]
         present = [code for code, count in enumerate(self.occurrences) if count]
         if text is not None:
-            codes = {folded(str(word)): code for code, word in enumerate(self.words)}
-            tokens = dict.fromkeys(terms_of(text))
+            codes = {normalise_text(str(word)): code for code, word in enumerate(self.words)}
+            tokens = dict.fromkeys(tokenise_terms(text))
             present = [codes[token] for token in tokens if token in codes]
             if unknown := [token for token in tokens if token not in codes]:
-                steps.append(Step("Skip what cannot be used", f"No training text has {listed(unknown)}."))
+                steps.append(Step("Skip what cannot be used", f"No training text has {format_list(unknown)}."))
         multinomial = isinstance(self.model, MultinomialNB)
         step, factors = self._explain_multinomial(present) if multinomial else self._explain_bernoulli(present)
         steps += [step, self.explain_likelihood("Multiply the likelihoods", factors, "words")]
         kind = "Multinomial" if multinomial else "Bernoulli"
-        title = f"{kind} naive Bayes: P({self.target} | X) for X = ({listed(self.words[code] for code in present)})"
+        title = (
+            f"{kind} naive Bayes: P({self.target} | X) for X = ({format_list(self.words[code] for code in present)})"
+        )
         return self.conclude(title, steps, factors, priors)
 
     def _smooth(self, counts: np.ndarray, totals: np.ndarray, n_outcomes: int) -> list[Ratio]:

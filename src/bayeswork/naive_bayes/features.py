@@ -23,7 +23,7 @@ from bayeswork.core.labels import Labels, Name, State
 from bayeswork.learning.classifier import BlockScorer, LogScores, encode_classes, split_rows
 from bayeswork.learning.table_classifier import TrainingBatch
 from bayeswork.smoothing import PseudoCounts
-from bayeswork.tables.columns import Column, each
+from bayeswork.tables.columns import Column, map_collecting_errors
 from bayeswork.tables.encoder import Encoder
 from bayeswork.tables.partitions import Partitions
 
@@ -167,7 +167,7 @@ class GaussianFeature:
         maxima = log_densities.max(axis=0)
         if (overflowed := np.isinf(maxima)).any():
             at_fault = np.arange(len(all_numbers)) == rows.start + overflowed.argmax()
-            raise column.error(at_fault, "the number is too far from every class to have a density")
+            raise column.make_row_error(at_fault, "the number is too far from every class to have a density")
         log_densities -= maxima
         return LogScores(log_densities, maxima)
 
@@ -213,7 +213,7 @@ class SufficientStatistics(NamedTuple):
     def accumulate(self, batches: Partitions) -> "SufficientStatistics":
         """Return statistics that include these training batches too."""
         encoded = batches.map(partial(_encode_batch, self.encoder, self.classes))
-        return encoded.folded(SufficientStatistics._add_batch, self)
+        return encoded.reduce(SufficientStatistics._add_batch, self)
 
     def _add_batch(self, batch: _EncodedBatch) -> "SufficientStatistics":
         gaussians = {}
@@ -239,14 +239,14 @@ class SufficientStatistics(NamedTuple):
                 return GaussianFeature(name, self.gaussians[name], ddof)
             # Keep the values that occur, in order of first appearance, as a textbook lists them.
             states, table = self.encoder.states[name], self.counts[name]
-            values = self.encoder.surveys[name].counts or states.labels
+            values = self.encoder.statistics[name].counts or states.labels
             occurs = table.sum(axis=0) > 0
             codes = [code for code in dict.fromkeys(map(states.position, values)) if occurs[code]]
             return CategoricalFeature(name, [states.labels[code] for code in codes], table[:, codes], smoothing)
 
         observed = {*self.gaussians, *(name for name, table in self.counts.items() if table.any())}
-        names: list = [name for name in self.encoder.surveys if name in observed]
-        return dict(zip(names, each(fit_feature, names), strict=True))
+        names: list = [name for name in self.encoder.statistics if name in observed]
+        return dict(zip(names, map_collecting_errors(fit_feature, names), strict=True))
 
 
 def _encode_batch(encoder: Encoder, labels: Labels, batch: TrainingBatch) -> _EncodedBatch:

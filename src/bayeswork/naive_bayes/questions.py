@@ -18,7 +18,7 @@ from bayeswork.network.engine import Engine
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Node
 from bayeswork.network.questions import make_evaluator
-from bayeswork.notation.syntax import Call, Is, Soft, mentioned
+from bayeswork.notation.syntax import Call, Relation, SoftEvidence, list_variables
 from bayeswork.render.steps import Step, Table
 from bayeswork.render.working import Working
 
@@ -94,24 +94,24 @@ def _answer_probability(context: NaiveBayesContext, call: Call) -> float:
     def is_numeric(name: str) -> bool:
         return context.spec.columns.match(name) in context.numeric
 
-    measured = [c for c in call.conditions if isinstance(c, Is) and c.sign == "=" and is_numeric(c.name)]
+    measured = [c for c in call.conditions if isinstance(c, Relation) and c.sign == "=" and is_numeric(c.name)]
     others = tuple(condition for condition in call.conditions if condition not in measured)
-    for name in filter(is_numeric, mentioned(*call.events, *others)):
+    for name in filter(is_numeric, list_variables(*call.events, *others)):
         raise BayesworkError(f"{name} holds numbers, so here it takes one value after the bar, as in {name}=7")
     soft = (*call.soft, *(_to_soft_evidence(context, measurement) for measurement in measured))
     return context.to_network().answer(replace(call, function="probability", conditions=others, soft=soft))
 
 
-def _to_soft_evidence(context: NaiveBayesContext, measurement: Is) -> Soft:
+def _to_soft_evidence(context: NaiveBayesContext, measurement: Relation) -> SoftEvidence:
     event = {context.spec.columns.match(measurement.name): measurement.state}
     densities = [context.compute_probability(event, {context.target: label}) for label in context.classes.labels]
-    return Soft(str(context.target), tuple(map(Fraction, densities)))
+    return SoftEvidence(str(context.target), tuple(map(Fraction, densities)))
 
 
 def _answer_distribution(context: NaiveBayesContext, call: Call) -> pd.Series:
     for name in call.targets:  # only the class can be asked about
         Labels([context.target], "the target").position(context.spec.columns.match(name))
-    events = [(Is(str(context.target), "=", str(label)),) for label in context.classes.labels]
+    events = [(Relation(str(context.target), "=", str(label)),) for label in context.classes.labels]
     posterior = [_answer_probability(context, replace(call, targets=(), events=event)) for event in events]
     return pd.Series(posterior, pd.Index(context.classes.labels, dtype=object, name=context.target))
 

@@ -18,15 +18,15 @@ from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 from sklearn.utils import Tags
 
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import Labels, listed
+from bayeswork.core.labels import Labels, format_list
 from bayeswork.learning.classifier import Classifier, LogScores, Scorer, as_label_series, encode_classes
 from bayeswork.naive_bayes.explain import TextExplainer
 from bayeswork.naive_bayes.features import check_count_table_size, fit_in_blocks, skip_validation
 from bayeswork.naive_bayes.word_counts import Documents, WordCounts, count_words
 from bayeswork.render.working import Working
-from bayeswork.tables.columns import Column, row_weights
+from bayeswork.tables.columns import Column, validate_weights
 from bayeswork.tables.partitions import Partitions, as_pandas
-from bayeswork.text.words import Text, folded, terms_of
+from bayeswork.text.words import Text, normalise_text, tokenise_terms
 
 OneText: TypeAlias = str | Sequence[str] | Mapping[str, float] | pd.Series | ArrayLike
 
@@ -103,10 +103,10 @@ class TextClassifier(Classifier):
         if not isinstance(self.smoothing, Real) or not 0 <= float(self.smoothing) < math.inf:
             raise ModelError(f"smoothing must be a number of 0 or more, not {self.smoothing!r}")
         estimator_class = MultinomialNB if _KINDS.match(self.kind) == "multinomial" else BernoulliNB
-        counts, labels = count_words(X, terms_of), as_label_series(y)
+        counts, labels = count_words(X, tokenise_terms), as_label_series(y)
         if len(labels) != len(counts.row_labels):
             raise BayesworkError(f"There are {len(counts.row_labels)} texts but {len(labels)} classes in y")
-        weights = row_weights(labels, sample_weight, "sample_weight")
+        weights = validate_weights(labels, sample_weight, "sample_weight")
         if weights is not None:
             positive = weights > 0
             counts, labels, weights = counts.select_texts(positive), labels[positive], weights[positive]
@@ -121,12 +121,12 @@ class TextClassifier(Classifier):
         check_count_table_size(len(self.classes_), len(counts.words), "words")
         fit_in_blocks(model, counts.matrix, encode_classes(column, self._class_labels), len(self.classes_), weights)
         if len(wordless := self.classes_[np.isnan(model.feature_log_prob_).any(axis=1)]):
-            raise ModelError(f"No text of {listed(wordless)} has any word, so that needs smoothing above 0")
+            raise ModelError(f"No text of {format_list(wordless)} has any word, so that needs smoothing above 0")
         self.model_, self.words_, self.n_features_in_ = model, counts.words, len(counts.words)
         self.class_count_ = model.class_count_
 
     def _vectorise(self, texts: Documents) -> WordCounts:
-        return count_words(texts, terms_of, self.words_)
+        return count_words(texts, tokenise_terms, self.words_)
 
     def _make_scorer(self, X: Documents, joint: bool) -> Scorer:
         counts = self._vectorise(X)
@@ -178,9 +178,9 @@ class TextClassifier(Classifier):
         """
         probabilities = self.word_probabilities_
         for known in self.words_:  # a lookup in Labels would equate "007" with "7"
-            if folded(str(known)) == folded(str(word)):
+            if normalise_text(str(known)) == normalise_text(str(word)):
                 return probabilities[known]
-        raise Labels(self.words_, "a word of the vocabulary").unknown(word)
+        raise Labels(self.words_, "a word of the vocabulary").make_unknown_error(word)
 
     def log_odds(self, texts: Documents) -> pd.DataFrame:
         """Return the natural log odds of each class against all the others, ln(p / (1 - p)).
@@ -236,8 +236,10 @@ class TextClassifier(Classifier):
         if _is_single_text(text):
             text = [text]
         elif isinstance(text, Mapping):
-            given = {folded(str(word)): count for word, count in text.items()}
-            text = pd.DataFrame([[given.get(folded(str(word)), 0) for word in self.words_]], columns=self.words_)
+            given = {normalise_text(str(word)): count for word, count in text.items()}
+            text = pd.DataFrame(
+                [[given.get(normalise_text(str(word)), 0) for word in self.words_]], columns=self.words_
+            )
         elif isinstance(text, pd.Series):
             text = pd.DataFrame([text])
         elif isinstance(text, list | tuple) and all(isinstance(count, Real) for count in text):

@@ -15,7 +15,7 @@ from bayeswork.kinds.registry import Kind
 from bayeswork.kinds.specification import Specification
 from bayeswork.naive_bayes.authorship import Authorship
 from bayeswork.naive_bayes.text_classifier import TextClassifier
-from bayeswork.notation.syntax import AllOf, Call, Event, Is, mentioned, states_in, truth
+from bayeswork.notation.syntax import AllOf, Call, Event, Relation, evaluate_event, list_variables, to_assignment
 from bayeswork.render.steps import Step, Table
 from bayeswork.render.working import Working
 
@@ -51,18 +51,18 @@ def _find_text_states(context: TextContext, name: str) -> Labels | None:
 
 
 def _is_about_class(event: Event) -> bool:
-    return all(_VARIABLES.match(name) == "class" for name in mentioned(event))
+    return all(_VARIABLES.match(name) == "class" for name in list_variables(event))
 
 
 def _find_words(events: tuple[Event, ...]) -> dict[str, str]:
     """Return the one `word` or `text` among the events, or {} if there is none."""
-    words = states_in(event for event in events if not _is_about_class(event))
+    words = to_assignment(event for event in events if not _is_about_class(event))
     if len(words) > 1:
         raise BayesworkError('Give one word or one text, as in text="no fun"')
     return {_VARIABLES.match(name): value for name, value in words.items()}
 
 
-def _mask_classes(classes: Labels, relation: Is) -> np.ndarray:
+def _mask_classes(classes: Labels, relation: Relation) -> np.ndarray:
     if relation.sign not in ("=", "!="):
         raise BayesworkError(f"Classes have no order, so {relation} has no meaning")
     is_named = np.arange(len(classes.labels)) == classes.position(relation.state)
@@ -75,7 +75,7 @@ def _sum_log_joint(context: TextContext, events: tuple[Event, ...]) -> float:
     log_joint = context.compute_log_joint(words["text"]) if "text" in words else context.get_log_prior()
     if "word" in words:
         log_joint = log_joint + np.log(context.get_word_likelihoods(words["word"]))
-    is_allowed = truth(AllOf(tuple(filter(_is_about_class, events))), partial(_mask_classes, context.classes))
+    is_allowed = evaluate_event(AllOf(tuple(filter(_is_about_class, events))), partial(_mask_classes, context.classes))
     return logsumexp(np.where(is_allowed, log_joint, -math.inf))
 
 

@@ -16,9 +16,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils.validation import check_array
 
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import Labels, listed
+from bayeswork.core.labels import Labels, format_list
 from bayeswork.tables.partitions import as_pandas
-from bayeswork.text.words import Text, checked_texts, folded, index_of
+from bayeswork.text.words import Text, get_pandas_index, normalise_text, validate_texts
 
 Documents: TypeAlias = "Iterable[Text] | pd.DataFrame | sparray | spmatrix | ArrayLike | WordCounts"
 
@@ -49,7 +49,7 @@ def count_words(texts: Documents, tokenise: Callable[[Text], list[str]], words: 
         return _read_frame(texts, words)
     if _is_matrix(texts):
         return _read_matrix(texts, words)
-    checked, index = checked_texts(texts), index_of(texts)
+    checked, index = validate_texts(texts), get_pandas_index(texts)
     if words is None and not any(map(tokenise, checked)):
         raise ModelError("The texts have no words")
     vocabulary = None if words is None else _fold_vocabulary(words)
@@ -64,7 +64,7 @@ def count_words(texts: Documents, tokenise: Callable[[Text], list[str]], words: 
 
 def _fold_vocabulary(words: list) -> list[str]:
     """Case-fold the words as the tokeniser does. They may have been column labels, so check that they stay distinct."""
-    vocabulary = [folded(word) for word in words if isinstance(word, str)]
+    vocabulary = [normalise_text(word) for word in words if isinstance(word, str)]
     if len(set(vocabulary)) < len(words):
         raise BayesworkError("This classifier was fitted on columns that are not distinct words: give it counts too")
     return vocabulary
@@ -102,7 +102,7 @@ def _read_frame(frame: pd.DataFrame, words: list | None) -> WordCounts:
     if words is not None:
         columns = Labels(frame.columns, "a column")
         if missing := [word for word in words if columns.find(word) is None]:
-            raise BayesworkError(f"The table has no counts of {listed(missing)}; {advice}")
+            raise BayesworkError(f"The table has no counts of {format_list(missing)}; {advice}")
         frame = frame.iloc[:, [columns.position(word) for word in words]]
     if frame.empty:
         raise BayesworkError("There are no texts")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import BLANK, Columns, code_type
+from bayeswork.core.codes import MISSING, CodedColumns, choose_code_dtype
 from bayeswork.core.errors import ImpossibleEvidenceError, TooLargeError
 from bayeswork.inference.elimination import BATCH_AXIS, Plan, Scope, check_memory, fold_constants
 from bayeswork.inference.execution import Execution, accumulate_counts, execute_plan, load_leaves
@@ -32,7 +32,7 @@ _MIN_COVERAGE_TO_FILL = 0.75  # with columns for fewer of the variables, nearly 
 _ICM_SWEEPS = 2  # more take longer, and leave fewer guesses with probability 0
 
 
-def compute_posteriors(engine: Engine, columns: Columns, index: pd.Index, targets: Scope) -> pd.DataFrame:
+def compute_posteriors(engine: Engine, columns: CodedColumns, index: pd.Index, targets: Scope) -> pd.DataFrame:
     """Return the targets' joint posterior for each row."""
     n_states = engine.model.size(targets)
     if len(targets) > 1:
@@ -43,7 +43,7 @@ def compute_posteriors(engine: Engine, columns: Columns, index: pd.Index, target
     return pd.DataFrame(result.T, index=index, columns=engine.model.index(targets), copy=False)
 
 
-def compute_log_likelihoods(engine: Engine, columns: Columns, index: pd.Index) -> np.ndarray:
+def compute_log_likelihoods(engine: Engine, columns: CodedColumns, index: pd.Index) -> np.ndarray:
     """Return the natural logarithm of each row's probability."""
     result = np.empty(len(index))
     for rows, _, execution in _run_batches(engine, "likelihood", columns, index):
@@ -52,7 +52,11 @@ def compute_log_likelihoods(engine: Engine, columns: Columns, index: pd.Index) -
 
 
 def compute_expected_counts(
-    engine: Engine, columns: Columns, tables: Sequence[np.ndarray], weights: np.ndarray, index: pd.Index | None = None
+    engine: Engine,
+    columns: CodedColumns,
+    tables: Sequence[np.ndarray],
+    weights: np.ndarray,
+    index: pd.Index | None = None,
 ) -> tuple[list[np.ndarray], float]:
     """Return the E-step's expected counts and log-likelihood under `tables`, for rows that occur `weights` times."""
     counts = [np.zeros(table.shape) for table in tables]
@@ -68,9 +72,9 @@ def compute_expected_counts(
     return counts, log_likelihood
 
 
-def impute_codes(engine: Engine, columns: Columns, index: pd.Index) -> Columns:
+def impute_codes(engine: Engine, columns: CodedColumns, index: pd.Index) -> CodedColumns:
     """Return the incomplete columns, filled with each row's MAP states, or greedily if a joint MAP costs too much."""
-    filled = {variable: codes.copy() for variable, codes in columns.items() if (codes == BLANK).any()}
+    filled = {variable: codes.copy() for variable, codes in columns.items() if (codes == MISSING).any()}
     if _is_joint_map_cheap(engine, tuple(sorted(columns.keys() - engine.model.sees.keys()))):
         for rows, _, execution in _run_batches(engine, "map", columns, index, tuple(filled)):
             for variable, codes in execution.trace_back().items():
@@ -78,7 +82,7 @@ def impute_codes(engine: Engine, columns: Columns, index: pd.Index) -> Columns:
         return filled
     compute_log_likelihoods(engine, columns, index)  # so that an error names only values that the row was given
     for variable in filter(filled.__contains__, engine.model.order):
-        rows = np.flatnonzero(filled[variable] == BLANK)
+        rows = np.flatnonzero(filled[variable] == MISSING)
         others = {other: codes[rows] for other, codes in (columns | filled).items() if other != variable}
         filled[variable][rows] = compute_posteriors(engine, others, index[rows], (variable,)).to_numpy().argmax(axis=1)
     return filled
@@ -105,14 +109,14 @@ def _is_joint_map_cheap(engine: Engine, variables: Scope) -> bool:
 
 class _Batch(NamedTuple):
     rows: np.ndarray
-    codes: Columns  # of the variables that are observed in all of these rows
+    codes: CodedColumns  # of the variables that are observed in all of these rows
     execution: Execution
 
 
 def _run_batches(
     engine: Engine,
     goal: Goal,
-    columns: Columns,
+    columns: CodedColumns,
     index: pd.Index,
     targets: Scope = (),
     tables: Sequence[np.ndarray] | None = None,
@@ -148,7 +152,7 @@ def _to_likelihoods(column: np.ndarray, size: int) -> np.ndarray:
     """Return an array of shape (states, rows): one-hot for a code, and all ones for a missing value."""
     if column.ndim == 2:
         return column
-    return ((column == np.arange(size, dtype=column.dtype)[:, None]) | (column == BLANK)).astype(float)
+    return ((column == np.arange(size, dtype=column.dtype)[:, None]) | (column == MISSING)).astype(float)
 
 
 def _estimate_row_bytes(plan: Plan) -> int:
@@ -157,7 +161,7 @@ def _estimate_row_bytes(plan: Plan) -> int:
 
 
 def _group_rows(
-    engine: Engine, goal: Goal, columns: Columns, n_rows: int, targets: Scope
+    engine: Engine, goal: Goal, columns: CodedColumns, n_rows: int, targets: Scope
 ) -> Iterator[tuple[np.ndarray, Plan]]:
     """Yield groups of rows, each with its plan.
 
@@ -169,7 +173,7 @@ def _group_rows(
     stack = [(np.arange(n_rows), frozenset[int](), hard)] if n_rows else []
     while stack:
         rows, observed, candidates = stack.pop()
-        missing = {variable: columns[variable].take(rows) == BLANK for variable in candidates}
+        missing = {variable: columns[variable].take(rows) == MISSING for variable in candidates}
         n_missing = {variable: np.count_nonzero(mask) for variable, mask in missing.items()}
         observed |= {variable for variable, count in n_missing.items() if count == 0}
         partial = [variable for variable, count in n_missing.items() if 0 < count < len(rows)]
@@ -203,9 +207,9 @@ def _choose_split(plan: Plan, candidates: list[int]) -> tuple[int, float]:
     return column, savings[column]
 
 
-def _impossible_row_error(engine: Engine, columns: Columns, index: pd.Index, row: int) -> ImpossibleEvidenceError:
+def _impossible_row_error(engine: Engine, columns: CodedColumns, index: pd.Index, row: int) -> ImpossibleEvidenceError:
     """Return an error that names the row's first value with probability 0 given the earlier ones."""
-    cells = [(variable, int(column[row])) for variable, column in columns.items() if column[row] != BLANK]
+    cells = [(variable, int(column[row])) for variable, column in columns.items() if column[row] != MISSING]
 
     def is_impossible(last: int) -> bool:
         return not engine.run_unchecked("likelihood", Evidence(dict(cells[: last + 1]), {})).is_possible
@@ -217,7 +221,7 @@ def _impossible_row_error(engine: Engine, columns: Columns, index: pd.Index, row
     )
 
 
-def _fill_irrelevant(model: Model, columns: Columns, targets: Scope) -> Columns:
+def _fill_irrelevant(model: Model, columns: CodedColumns, targets: Scope) -> CodedColumns:
     """Fill in the missing values that cannot affect a row's posterior, so that plans need no axes for them.
 
     In a mostly observed row, the missing values form small components that the evidence d-separates from each other.
@@ -228,17 +232,17 @@ def _fill_irrelevant(model: Model, columns: Columns, targets: Scope) -> Columns:
         return columns
     if any(column.ndim > 1 for column in columns.values()):  # soft evidence separates nothing
         return columns
-    guess = np.full((len(model.nodes), len(next(iter(columns.values())))), BLANK, code_type(max(model.sizes)))
+    guess = np.full((len(model.nodes), len(next(iter(columns.values())))), MISSING, choose_code_dtype(max(model.sizes)))
     for variable, codes in columns.items():
         guess[variable] = codes
-    missing = guess == BLANK  # like `guess` and `relevant`, of shape (variables, rows)
+    missing = guess == MISSING  # like `guess` and `relevant`, of shape (variables, rows)
     _guess_missing(model, guess, missing)
     relevant = np.zeros_like(missing)
     relevant[list(targets)] = True
     for family, table in zip(model.families, model.tables, strict=True):
         relevant[list(family)] |= table[tuple(guess[list(family)])] == 0
     relevant = _flood_fill(model, relevant & missing, missing)
-    return {variable: np.where(relevant[variable], BLANK, guess[variable]) for variable in columns}
+    return {variable: np.where(relevant[variable], MISSING, guess[variable]) for variable in columns}
 
 
 def _guess_missing(model: Model, guess: np.ndarray, missing: np.ndarray) -> None:
@@ -269,9 +273,3 @@ def _flood_fill(model: Model, marked: np.ndarray, missing: np.ndarray) -> np.nda
         for member in np.compress(added.any(axis=1), family):
             pending.update([member, *model.children[member]])
     return marked
-
-
-best_codes = impute_codes  # ALIAS
-expected_counts = compute_expected_counts  # ALIAS
-log_likelihoods = compute_log_likelihoods  # ALIAS
-posteriors = compute_posteriors  # ALIAS

@@ -10,14 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import Columns
+from bayeswork.core.codes import CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
-from bayeswork.core.labels import Labels, Name, listed, name_reading, name_words, typos_of
+from bayeswork.core.labels import Labels, Name, find_close_matches, format_list, normalise_name, split_name
 from bayeswork.core.numbers import read_decimal
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Decision, Node
-from bayeswork.tables.columns import Column, Unknown, check_fit, chosen, each, named_columns
-from bayeswork.tables.partitions import Frame, as_table, checked_later, is_partitioned, map_rows
+from bayeswork.tables.columns import (
+    Column,
+    Unknown,
+    check_any_known,
+    extract_columns,
+    map_collecting_errors,
+    select_columns,
+)
+from bayeswork.tables.partitions import Frame, as_dataframe, defer_check, is_partitioned, map_rows
 
 _WAYS_WITH_UNKNOWN = Labels(["error", "blank"], "a way to treat unknown values")
 _SHORTEST_PART = 3  # nearly every name holds an "a"
@@ -32,7 +39,7 @@ class Expected(NamedTuple):
 
 def match_columns(model: Model, cases: pd.DataFrame, ignore: Hashable | Iterable[Hashable] = None) -> dict[int, int]:
     """The position of the column that names each variable, for those that have one."""
-    ignored = chosen(ignore, cases.columns)
+    ignored = select_columns(ignore, cases.columns)
     positions: dict[int, int] = {}
     for position, column in enumerate(cases.columns.tolist()):
         variable = model.variables.find(column)
@@ -51,7 +58,7 @@ def read_cases(
     ignore: Hashable | Iterable[Hashable] = None,
     unknown: Unknown = "error",
     whole: bool = True,
-) -> Columns:
+) -> CodedColumns:
     """The codes of each column that names a variable, other than the variables to `skip` and columns to `ignore`.
 
     Unless the cases are `whole`, they are a partition, which cannot show that a column does not fit.
@@ -68,19 +75,19 @@ def read_cases(
         name, states, cuts = columns[positions[variable]], model.states[variable], model.nodes[variable].cuts
         column = Column(cases[name], name)
         if unknown == "blank" and whole:
-            check_fit(name, column.counts_to_judge(states, cuts), states, cuts)
+            check_any_known(name, column.count_unless_known(states, cuts), states, cuts)
         return column.codes(states, cuts, unknown, advice='; with unknown="blank" it counts as unobserved')
 
     variables = [*positions, *absent]
-    found = zip(variables, each(codes, variables), strict=True)
+    found = zip(variables, map_collecting_errors(codes, variables), strict=True)
     if not positions:
-        names = listed(model.names[variable] for variable in absent)
-        raise UnknownNameError(f"No column ({listed(cases.columns)}) names a variable to observe ({names})")
+        names = format_list(model.names[variable] for variable in absent)
+        raise UnknownNameError(f"No column ({format_list(cases.columns)}) names a variable to observe ({names})")
     return {variable: own for variable, own in found if own is not None}
 
 
 def map_cases(
-    answer: Callable[[Columns, pd.DataFrame], Any],
+    answer: Callable[[CodedColumns, pd.DataFrame], Any],
     model: Model,
     cases: Frame,
     skip: Collection[int],
@@ -88,7 +95,7 @@ def map_cases(
     unknown: Unknown,
 ) -> Any:
     """The `answer` to the cases, from their codes and themselves. It is lazy for Dask, and otherwise the same."""
-    table = as_table(cases)
+    table = as_dataframe(cases)
     whole, check = not is_partitioned(table), None
     if not whole and _WAYS_WITH_UNKNOWN.match(unknown) == "blank":
         read = {table.columns[place]: v for v, place in match_columns(model, table, ignore).items() if v not in skip}
@@ -100,18 +107,21 @@ def fit_check(table: Any, expected: Mapping[Hashable, Expected]) -> Any:
     """`check_fit` on whole columns of a Dask table, for `map_rows`."""
 
     def summary(part: pd.DataFrame) -> dict[Hashable, Counter]:
-        columns = named_columns(part, expected)
-        return {column.name: Counter(column.counts_to_judge(*expected[column.name])) for column in columns}
+        columns = extract_columns(part, expected)
+        return {column.name: Counter(column.count_unless_known(*expected[column.name])) for column in columns}
 
     def check(parts: list[dict[Hashable, Counter]]) -> None:
-        each(lambda name: check_fit(name, sum((part[name] for part in parts), Counter()), *expected[name]), expected)
+        map_collecting_errors(
+            lambda name: check_any_known(name, sum((part[name] for part in parts), Counter()), *expected[name]),
+            expected,
+        )
 
-    return checked_later(table, summary, check) if expected else None
+    return defer_check(table, summary, check) if expected else None
 
 
 def check_unused(model: Model, frame: pd.DataFrame, variables: Iterable[int]) -> None:
     """Refuse a column that names no variable, if it holds the states of one of these, which have no column."""
-    each(_Unused(model, frame, None).check_all, variables)
+    map_collecting_errors(_Unused(model, frame, None).check_all, variables)
 
 
 class _Unused:
@@ -119,9 +129,9 @@ class _Unused:
 
     def __init__(self, model: Model, frame: pd.DataFrame, ignore: Hashable | Iterable[Hashable]):
         self.model, self.frame = model, frame
-        ignored = chosen(ignore, frame.columns)
+        ignored = select_columns(ignore, frame.columns)
         self.readings = {
-            position: name_reading(name)
+            position: normalise_name(name)
             for position, name in enumerate(frame.columns.tolist())
             if name not in ignored and model.variables.find(name) is None
         }
@@ -129,13 +139,13 @@ class _Unused:
     def check_namesakes(self, variable: int) -> None:
         name, binned = self.model.names[variable], self.model.nodes[variable].cuts is not None
         for column in map(self._column, self._resembling(name)):
-            if (binned and column.is_numeric) or column.holds(self.model.states[variable]):
+            if (binned and column.is_numeric) or column.matches_states(self.model.states[variable]):
                 raise _renamed(name, column.name)
 
     def check_all(self, variable: int) -> None:
         self.check_namesakes(variable)
         for column in map(self._column, self.readings):
-            if column.holds(self.model.states[variable]):
+            if column.matches_states(self.model.states[variable]):
                 raise _renamed(self.model.names[variable], column.name)
 
     def _column(self, position: int) -> Column:
@@ -145,8 +155,8 @@ class _Unused:
         """The columns whose name holds this one, is held by it, or differs by a small typo."""
         if not self.readings:
             return []
-        own = name_reading(name)
-        typos = typos_of(own, self.readings.values())
+        own = normalise_name(name)
+        typos = find_close_matches(own, self.readings.values())
         return [
             position
             for position, other in self.readings.items()
@@ -158,7 +168,7 @@ class _Unused:
 
 def _is_part(letters: str, name: Hashable) -> bool:
     """Whether letters that the name holds are more than chance: several, or a word of it."""
-    return len(letters) >= _SHORTEST_PART or letters in name_words(name)
+    return len(letters) >= _SHORTEST_PART or letters in split_name(name)
 
 
 def _renamed(variable: Name, column: Hashable) -> UnknownNameError:
@@ -181,7 +191,7 @@ def state_numbers(node: Node | Decision) -> np.ndarray:
         return np.array(node.states)
     numbers = [read_decimal(str(state)) for state in node.states]
     if None in numbers:
-        raise ModelError(f"The states of {node.name} ({listed(node.states)}) are not numbers")
+        raise ModelError(f"The states of {node.name} ({format_list(node.states)}) are not numbers")
     return np.array(numbers, dtype=float)
 
 
@@ -195,7 +205,7 @@ def filled(cells: pd.Series, blank: np.ndarray, node: Node | Decision, codes: np
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iub" and not blank.any():  # these hold no gap
         return cells
     fillers = pd.Index(node.states)
-    if node.typical is not None and (is_numeric or not Column(cells, cells.name).holds(states)):
+    if node.typical is not None and (is_numeric or not Column(cells, cells.name).matches_states(states)):
         fillers = pd.Index(node.typical, dtype=float)
 
     if isinstance(cells.dtype, pd.CategoricalDtype):

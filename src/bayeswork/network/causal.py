@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable
 import networkx as nx
 
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.core.pgmpy_api import DAG
 from bayeswork.network.model import Model
 
@@ -254,4 +254,4 @@ def _hidden_message(model: Model, forced: Iterable[int], culprits: Iterable[int]
 
 
 def _names(model: Model, variables: Iterable[int]) -> str:
-    return listed(model.names[variable] for variable in sorted(variables))
+    return format_list(model.names[variable] for variable in sorted(variables))

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from bayeswork.core.errors import ModelError, TooLargeError, UnknownNameError
-from bayeswork.core.labels import TRUTHS, Labels, Name, Names
+from bayeswork.core.labels import BOOLEAN_WORDS, Labels, Name, Names
 from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
 from bayeswork.network.nodes import NoisyOr, Rules, make_read_only
 
@@ -58,8 +58,6 @@ class Axes:
 
     def find_axis(self, parent: Name) -> int:
         return Names(self.parents, f"a parent of {self.name}").position(parent)
-
-    axis_of = find_axis  # ALIAS
 
 
 def expand_table(table: Any, axes: Axes) -> np.ndarray:
@@ -175,9 +173,9 @@ class _StateArgument(str):
     """
 
     def __bool__(self) -> bool:
-        if self.lower() not in TRUTHS:
+        if self.lower() not in BOOLEAN_WORDS:
             raise TypeError(f"{self!r} is neither true nor false; compare it, as in state == {self!r}")
-        return TRUTHS[self.lower()]
+        return BOOLEAN_WORDS[self.lower()]
 
 
 def _from_function(function: Callable[..., Any], axes: Axes) -> np.ndarray:
@@ -203,7 +201,7 @@ def _outcome_to_row(outcome: Any, axes: Axes, context: str) -> Any:
     size = len(axes.states.labels)
     if isinstance(outcome, str | int | np.integer | np.bool_):
         if (code := axes.states.find(outcome)) is None:
-            raise ModelError(f"{context}: {axes.states.unknown(outcome)}")
+            raise ModelError(f"{context}: {axes.states.make_unknown_error(outcome)}")
         return [float(other == code) for other in range(size)]
     if not hasattr(outcome, "__len__") or len(outcome) != size:
         raise ModelError(f"{context} gives {outcome!r}; it must give a state, or a whole row of {size} probabilities")
@@ -279,12 +277,3 @@ def sum_tails(rows: np.ndarray) -> np.ndarray:
     tails = np.zeros_like(rows)
     tails[..., :-1] = rows[..., :0:-1].cumsum(axis=-1)[..., ::-1]
     return tails
-
-
-MOST_ENTRIES = MAX_TABLE_ENTRIES  # ALIAS
-typed_entries = expand_table  # ALIAS
-probabilities = normalise_cpt  # ALIAS
-finite_entries = expand_finite_table  # ALIAS
-sum_of_later = sum_tails  # ALIAS
-noisy_or_entries = expand_noisy_or  # ALIAS
-winning_rules = match_rules  # ALIAS

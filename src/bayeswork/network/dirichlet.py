@@ -12,49 +12,49 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import BLANK, Columns
+from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Name
 from bayeswork.inference.elimination import Plan, Scope
-from bayeswork.inference.em import EM, Stopping, Tables
-from bayeswork.inference.semirings import normalised
+from bayeswork.inference.em import EM, StoppingRule, Tables
+from bayeswork.inference.semirings import normalise_rows
 from bayeswork.kinds.evaluator import Evaluator
-from bayeswork.network.batch import expected_counts
+from bayeswork.network.batch import compute_expected_counts
 from bayeswork.network.engine import Engine, Goal, Planner
 from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Node, NoisyOr, Rules, Variable
 from bayeswork.network.questions import QUESTIONS
-from bayeswork.notation.syntax import Applied, Calculation, Call, Parsed, mentioned
+from bayeswork.notation.syntax import Calculation, Call, MathsFunction, ParsedQuestion, list_variables
 from bayeswork.tables.partitions import Partitions
 
 # A learnt 0 says only that no such case was seen. With this in its place such a case can be counted, and what it
 # adds to the counts of other cases is rounded away.
 _UNSEEN = 1e-40
 _ROUNDED_AWAY = 1e-20
-_STOPPING = Stopping(tolerance=1e-9)
+_STOPPING = StoppingRule(tolerance=1e-9)
 
 
 class CodedCases(NamedTuple):
     """One partition of the cases that say something, and the variables that affect any of its columns."""
 
-    columns: Columns
+    columns: CodedColumns
     rows: pd.Index
     needed: set[int]
 
     @classmethod
-    def of(cls, model: Model, columns: Columns, index: pd.Index) -> "CodedCases":
-        says_something = np.logical_or.reduce([codes != BLANK for codes in columns.values()])
+    def of(cls, model: Model, columns: CodedColumns, index: pd.Index) -> "CodedCases":
+        says_something = np.logical_or.reduce([codes != MISSING for codes in columns.values()])
         columns = {variable: codes[says_something] for variable, codes in columns.items()}
         needed = model.ancestors(columns.keys() - model.decisions)
         _check_decisions(model, needed, columns, index[says_something])
         return cls(columns, index[says_something], needed)
 
     def observed(self) -> set[int]:
-        return {variable for variable, codes in self.columns.items() if (codes != BLANK).any()}
+        return {variable for variable, codes in self.columns.items() if (codes != MISSING).any()}
 
     def is_complete(self) -> bool:
-        return all(variable in self.columns and (self.columns[variable] != BLANK).all() for variable in self.needed)
+        return all(variable in self.columns and (self.columns[variable] != MISSING).all() for variable in self.needed)
 
 
 def updated_nodes(engine: Engine, parts: Partitions, experience: float) -> dict[Name, Variable]:
@@ -99,15 +99,15 @@ def _expected(engine: Engine, tables: Tables, cases: CodedCases) -> tuple[Tables
         if variable in cases.columns:
             in_order[variable] = cases.columns[variable]
     lenient = Engine(model.with_tables(tables), engine.memory_limit)
-    return expected_counts(lenient, in_order, tables, np.ones(len(cases.rows)), cases.rows)
+    return compute_expected_counts(lenient, in_order, tables, np.ones(len(cases.rows)), cases.rows)
 
 
-def _check_decisions(model: Model, needed: set[int], columns: Columns, index: pd.Index) -> None:
+def _check_decisions(model: Model, needed: set[int], columns: CodedColumns, index: pd.Index) -> None:
     for decision in filter(needed.__contains__, model.decisions):
         name = model.names[decision]
         if decision not in columns:
             raise BayesworkError(f"The cases depend on the decision {name}, so they need a column for it")
-        if (blank := columns[decision] == BLANK).any():
+        if (blank := columns[decision] == MISSING).any():
             raise BayesworkError(f"Row {index[blank.argmax()]}, column {name}: a decision cannot be blank")
 
 
@@ -143,7 +143,7 @@ class Replay(Compiler):
         self._unforced = self._engines(engine)
         self._evaluator = Evaluator(QUESTIONS, self)
 
-    def under(self, tables: Mapping[int, np.ndarray], question: Parsed) -> float:
+    def under(self, tables: Mapping[int, np.ndarray], question: ParsedQuestion) -> float:
         self._tables = tables
         self.model = self._unforced.take(tables).model
         return cast("float", self._evaluator.evaluate(question))
@@ -175,18 +175,18 @@ class _Replaying(Engine):
         return plan
 
 
-def variables_behind(model: Model, question: Parsed) -> set[int]:
+def variables_behind(model: Model, question: ParsedQuestion) -> set[int]:
     """The variables whose tables can bear on the answer."""
     if model.decisions or model.utilities:
         return set(range(len(model.nodes)))
     return model.ancestors(model.positions(_names_in(question)))
 
 
-def _names_in(question: Parsed) -> Iterator[str]:
+def _names_in(question: ParsedQuestion) -> Iterator[str]:
     if isinstance(question, Call):
-        yield from mentioned(*question.events, *question.conditions)
+        yield from list_variables(*question.events, *question.conditions)
         yield from (soft.name for soft in question.soft)
-    elif isinstance(question, Applied):
+    elif isinstance(question, MathsFunction):
         yield from _names_in(question.operand)
     elif isinstance(question, Calculation):
         for operand in question.operands:
@@ -218,6 +218,6 @@ def _drawn(counted: dict[int, np.ndarray], random: np.random.Generator) -> Itera
     at_once = _ENTRIES_AT_ONCE // (1 + sum(counts.size for counts in counted.values())) + 1
     for done in range(0, _DRAWS, at_once):
         size = min(at_once, _DRAWS - done)
-        draws = {v: normalised(random.gamma(counts, size=(size, *counts.shape))) for v, counts in counted.items()}
+        draws = {v: normalise_rows(random.gamma(counts, size=(size, *counts.shape))) for v, counts in counted.items()}
         for position in range(size):
             yield {variable: tables[position] for variable, tables in draws.items()}

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import indicator
+from bayeswork.core.codes import make_indicator
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import Labels, Names, listed
+from bayeswork.core.labels import Labels, Names, format_list
 from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
-from bayeswork.inference.semirings import normalised
+from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.cpts import check_table_size
-from bayeswork.network.engine import Engine, requisite
+from bayeswork.network.engine import Engine, find_requisite
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Decision, Node, Utility
@@ -86,7 +86,7 @@ def nodes_of_joint(table: pd.Series) -> list[Node]:
     if table.index.has_duplicates:
         raise ModelError(f"The joint table has two rows for {table.index[table.index.duplicated()][0]}")
     if blank := [name for name, column in zip(names, codes, strict=True) if (column < 0).any()]:
-        raise ModelError(f"A row of the joint table has no state for {listed(blank)}")
+        raise ModelError(f"A row of the joint table has no state for {format_list(blank)}")
     entries = _entries(table, exact=math.prod(shape) <= _MOST_EXACT_ENTRIES)
     joint = np.full(shape, entries[0] * 0)  # a combination that is left out cannot happen
     joint[codes] = entries
@@ -129,10 +129,10 @@ def reordered(engine: Engine, names: Any) -> list[Node]:
     model = engine.model
     order = model.positions(names)
     if missing := sorted(set(range(len(model.nodes))).difference(order)):
-        raise BayesworkError(f"The order leaves out {listed(model.names[variable] for variable in missing)}")
+        raise BayesworkError(f"The order leaves out {format_list(model.names[variable] for variable in missing)}")
     families = []
     for place, variable in enumerate(order):
-        tables = requisite(model, [variable], set(order[:place]), set())
+        tables = find_requisite(model, [variable], set(order[:place]), set())
         boundary = {member for owner in tables for member in model.families[owner]}
         families.append((*(earlier for earlier in order[:place] if earlier in boundary), variable))
         if model.has_tables:
@@ -151,7 +151,7 @@ def _conditional(engine: Engine, family: tuple[int, ...]) -> np.ndarray:
     if set(family) == set(model.families[variable]):  # the same parents keep their table as typed
         return model.entries[variable].transpose([model.families[variable].index(member) for member in family])
     # Any row will do for parent states that never occur together.
-    return normalised(engine.posterior(family, Evidence({}, {})))
+    return normalise_rows(engine.posterior(family, Evidence({}, {})))
 
 
 def intervened(model: Model, forced: dict[int, int]) -> list[AnyNode]:
@@ -159,6 +159,6 @@ def intervened(model: Model, forced: dict[int, int]) -> list[AnyNode]:
     certain = {}
     for variable, code in forced.items():
         node = model.nodes[variable]
-        table = indicator(len(node.states), code)
+        table = make_indicator(len(node.states), code)
         certain[node.name] = Node(node.name, node.states, table, cuts=node.cuts, typical=node.typical)
     return [certain.get(node.name, node) for node in model.all_nodes]

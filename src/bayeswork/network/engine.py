@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bayeswork.core.codes import indicator
+from bayeswork.core.codes import make_indicator
 from bayeswork.core.errors import TooLargeError
 from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory, fold_constants
 from bayeswork.inference.execution import Execution, execute_plan, load_leaves
@@ -197,7 +197,7 @@ class Engine:
         if self.model.decisions and (decided := [v for v in targets if v in self.model.sees and v in evidence.hard]):
             axis = targets.index(decided[0])
             others = self.posterior(targets[:axis] + targets[axis + 1 :], evidence)
-            point_mass = indicator(self.model.sizes[decided[0]], evidence.hard[decided[0]])
+            point_mass = make_indicator(self.model.sizes[decided[0]], evidence.hard[decided[0]])
             return np.moveaxis(np.multiply.outer(point_mass, others), 0, axis)
         return self.run("posterior", evidence, targets).posterior()
 
@@ -205,7 +205,7 @@ class Engine:
         """Return every variable's posterior marginal."""
         marginals = self.run("marginals", evidence).marginals()
         for variable, code in evidence.hard.items():
-            marginals[variable] = indicator(self.model.sizes[variable], code)
+            marginals[variable] = make_indicator(self.model.sizes[variable], code)
         return [marginals[variable] for variable in range(len(marginals))]
 
     def probability(self, event: dict[int, int], evidence: Evidence) -> float:
@@ -237,8 +237,3 @@ class Engine:
         unobserved = tuple([variable for variable in targets if variable not in evidence.hard])
         codes = self.run("map", evidence, unobserved).trace_back() | evidence.hard
         return {variable: int(codes[variable]) for variable in targets}
-
-    attempt = run_unchecked  # ALIAS
-
-
-requisite = find_requisite  # ALIAS

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from bayeswork.core.codes import indicator
+from bayeswork.core.codes import make_indicator
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import read_number
 from bayeswork.kinds.row_counts import ORDERINGS
 from bayeswork.network import graph
@@ -20,7 +20,17 @@ from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
-from bayeswork.notation.syntax import AllOf, AnyOf, Call, Event, Is, Not, Soft, mentioned, states_in
+from bayeswork.notation.syntax import (
+    AllOf,
+    AnyOf,
+    Call,
+    Event,
+    Not,
+    Relation,
+    SoftEvidence,
+    list_variables,
+    to_assignment,
+)
 
 _GATE_STATES = ("true", "false")
 _HOLDS = np.array([True, False])
@@ -65,8 +75,8 @@ def _compile(engine: Engine, call: Call) -> CompiledQuery:
 
 def _check_intervention(model: Model, call: Call, forced: dict[int, int], evidence: Evidence) -> None:
     """On a learnt network, refuse an effect that the data cannot tell. A call with no subject is about utility."""
-    asked = [*call.targets, *mentioned(*call.events)]
-    targets = set(model.positions([*asked, *mentioned(*call.conditions), *(soft.name for soft in call.soft)]))
+    asked = [*call.targets, *list_variables(*call.events)]
+    targets = set(model.positions([*asked, *list_variables(*call.conditions), *(soft.name for soft in call.soft)]))
     if not asked:
         targets.update(parent for utility in model.utilities for parent in utility.parents)
     check_identified(model, targets, forced, [variable for variable in evidence.hard if variable < len(model.nodes)])
@@ -74,10 +84,10 @@ def _check_intervention(model: Model, call: Call, forced: dict[int, int], eviden
 
 def forced_codes(model: Model, call: Call) -> dict[int, int]:
     """The code of each variable inside do(...)."""
-    return read_event(model, states_in(call.forced)) if call.forced else {}
+    return read_event(model, to_assignment(call.forced)) if call.forced else {}
 
 
-def _mask_of(model: Model, relation: Is) -> np.ndarray:
+def _mask_of(model: Model, relation: Relation) -> np.ndarray:
     """Which of its variable's states the relation allows."""
     variable = model.variables.position(relation.name)
     model.require_states([variable])
@@ -89,24 +99,26 @@ def _mask_of(model: Model, relation: Is) -> np.ndarray:
     bound = read_number(relation.state)
     if node.cuts is not None:
         if relation.sign not in (">=", "<") or bound is None or float(bound) not in node.cuts:
-            cuts = listed(repr(cut).removesuffix(".0") for cut in node.cuts)
+            cuts = format_list(repr(cut).removesuffix(".0") for cut in node.cuts)
             raise BayesworkError(
                 f"{relation} cannot be answered: {node.name} is in bins, so use >= or < at one of its cuts, {cuts}"
             )
         return ORDERINGS[relation.sign](codes, node.cuts.index(float(bound)) + 1)
     numbers = [number for state in node.states if (number := read_number(str(state))) is not None]
     if len(numbers) < len(node.states):
-        raise BayesworkError(f"{relation} needs states that are numbers, and {node.name} has {listed(node.states)}")
+        raise BayesworkError(
+            f"{relation} needs states that are numbers, and {node.name} has {format_list(node.states)}"
+        )
     if bound is None:
         raise BayesworkError(f"{relation} needs a number after {relation.sign}")
     return np.array([ORDERINGS[relation.sign](number, bound) for number in numbers])
 
 
-def _likelihoods_of(model: Model, soft: Soft) -> np.ndarray:
+def _likelihoods_of(model: Model, soft: SoftEvidence) -> np.ndarray:
     variable = model.variables.position(soft.name)
     states = model.nodes[variable].states
     if len(soft.likelihoods) != len(states):
-        raise BayesworkError(f"The soft evidence on {soft.name} needs one likelihood for each of {listed(states)}")
+        raise BayesworkError(f"The soft evidence on {soft.name} needs one likelihood for each of {format_list(states)}")
     return read_evidence(model, {soft.name: dict(zip(states, soft.likelihoods, strict=True))}).soft[variable]
 
 
@@ -142,7 +154,7 @@ class _Circuit:
             codes[wire.variable] = int(wire.mask.argmax())
         return codes
 
-    def evidence(self, conditions: tuple[Event, ...], soft: tuple[Soft, ...]) -> Evidence:
+    def evidence(self, conditions: tuple[Event, ...], soft: tuple[SoftEvidence, ...]) -> Evidence:
         weights = {wire.variable: wire.mask.astype(float) for wire in self._wires(AllOf(conditions))}
         for finding in soft:
             variable = self.model.variables.position(finding.name)
@@ -168,7 +180,7 @@ class _Circuit:
         return list(wires.values())
 
     def _wire(self, event: Event) -> _Wire:
-        if isinstance(event, Is):
+        if isinstance(event, Relation):
             return _Wire(self.model.variables.position(event.name), _mask_of(self.model, event), event)
         if isinstance(event, Not):
             wire = self._wire(event.part)
@@ -211,7 +223,9 @@ def _changed(model: Model, forced: dict[int, int], gates: list[_Gate]) -> Model:
     nodes = list(model.nodes)
     for variable, (node, table) in enumerate(zip(model.nodes, model.tables, strict=True)):
         if variable in forced:
-            nodes[variable] = Node(node.name, node.states, indicator(table.shape[-1], forced[variable]), cuts=node.cuts)
+            nodes[variable] = Node(
+                node.name, node.states, make_indicator(table.shape[-1], forced[variable]), cuts=node.cuts
+            )
         elif variable not in model.decisions:
             nodes[variable] = Node(node.name, node.states, model.entries[variable], node.parents, node.cuts)
     for gate in gates:

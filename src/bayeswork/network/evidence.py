@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import Given, indicator, is_blank
+from bayeswork.core.codes import Given, is_missing, make_indicator
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import as_number
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Variable
@@ -31,7 +31,7 @@ class Evidence(NamedTuple):
         """The same evidence, with these variables observed by an indicator so that they keep their axes."""
         if self.hard.keys().isdisjoint(variables):
             return self
-        indicators = {v: indicator(model.sizes[v], self.hard[v]) for v in variables if v in self.hard}
+        indicators = {v: make_indicator(model.sizes[v], self.hard[v]) for v in variables if v in self.hard}
         return Evidence({v: code for v, code in self.hard.items() if v not in indicators}, self.soft | indicators)
 
     def describe(self, model: Model) -> list[str]:
@@ -39,12 +39,12 @@ class Evidence(NamedTuple):
         return hard + [_described(model.nodes[variable], weights) for variable, weights in self.soft.items()]
 
     def impossible(self, model: Model) -> ImpossibleEvidenceError:
-        return ImpossibleEvidenceError(f"The evidence has probability 0: {listed(self.describe(model))}")
+        return ImpossibleEvidenceError(f"The evidence has probability 0: {format_list(self.describe(model))}")
 
 
 def _described(node: Variable, weights: np.ndarray) -> str:
     if np.isin(weights, (0, 1)).all():
-        return f"{node.name} in {{{listed(compress(node.states, weights))}}}"
+        return f"{node.name} in {{{format_list(compress(node.states, weights))}}}"
     return f"soft evidence on {node.name}"
 
 
@@ -80,8 +80,8 @@ def _read_loosely(model: Model, given: Mapping[Any, Any]) -> Evidence:
             if len(codes) == 1:
                 hard[variable] = codes[0]
             else:
-                soft[variable] = indicator(model.sizes[variable], codes)
-        elif not is_blank(value):
+                soft[variable] = make_indicator(model.sizes[variable], codes)
+        elif not is_missing(value):
             hard[variable] = model.code(variable, value)
     return Evidence(hard, soft)
 
@@ -98,7 +98,7 @@ def _likelihoods(model: Model, variable: int, by_state: Mapping[Any, Any]) -> np
     place = f"The soft evidence on {model.names[variable]}"
     by_code = {model.states[variable].position(state): weight for state, weight in by_state.items()}
     if not len(by_code) == len(by_state) == model.sizes[variable]:
-        raise BayesworkError(f"{place} needs one likelihood for each of {listed(model.nodes[variable].states)}")
+        raise BayesworkError(f"{place} needs one likelihood for each of {format_list(model.nodes[variable].states)}")
     weights = np.array([as_number(by_code[code], place) for code in sorted(by_code)], dtype=float)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise BayesworkError(f"{place} must be finite and not negative, but is {weights.tolist()}")

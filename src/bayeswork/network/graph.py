@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 
-from bayeswork.core.codes import is_blank
+from bayeswork.core.codes import is_missing
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Name, listed
+from bayeswork.core.labels import Name, format_list
 from bayeswork.network.evidence import read_evidence
 from bayeswork.network.model import Model
 
@@ -20,7 +20,7 @@ def digraph(model: Model) -> nx.DiGraph:
 def three_sets(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int, ...], ...]:
     """The variables in the three parts of an independence question."""
     if hasattr(given, "items"):  # findings, as `query` takes them
-        findings = {name: value for name, value in given.items() if not is_blank(value)}
+        findings = {name: value for name, value in given.items() if not is_missing(value)}
         with_states = {name: value for name, value in findings.items() if model.sizes[model.variables.position(name)]}
         if read_evidence(model, with_states).soft:
             raise BayesworkError("An independence question takes observed variables, not soft evidence")
@@ -28,7 +28,7 @@ def three_sets(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int, ...
     parts = model.targets(x), model.targets(y), model.positions(() if given is None else given)
     first, second, third = map(set, parts)
     if shared := sorted(first & second | first & third | second & third):
-        names = listed(model.names[variable] for variable in shared)
+        names = format_list(model.names[variable] for variable in shared)
         raise BayesworkError(f"{names} cannot be in two parts of an independence question")
     informed = [variable for variable in model.ancestors(first | second | third) if model.sees.get(variable)]
     model.require_decided(informed, third)  # a policy may carry what such a decision sees

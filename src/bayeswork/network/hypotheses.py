@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError, check_count
-from bayeswork.core.labels import Labels, listed
+from bayeswork.core.labels import Labels, format_list
 from bayeswork.core.numbers import ROW_TOLERANCE, as_number
-from bayeswork.inference.semirings import from_logs, logarithm
-from bayeswork.network.influence_diagrams import net_of
+from bayeswork.inference.semirings import logarithm, to_relative_weights
+from bayeswork.network.influence_diagrams import snap_to_zero
 
 Scalar: TypeAlias = float | Fraction | str
 Numbers: TypeAlias = Mapping[Any, Scalar] | Iterable[Scalar]
@@ -51,7 +51,7 @@ def bayes(prior: Numbers, likelihood: Numbers) -> pd.Series:
     priors = _normalise_distribution(_to_series(prior, "The prior"), "The prior")
     likelihoods = _align_to_index(priors.index, likelihood, "The likelihood")
     _check_range(likelihoods, "The likelihood")
-    joint = from_logs(logarithm(priors.to_numpy()) + logarithm(likelihoods.to_numpy()))
+    joint = to_relative_weights(logarithm(priors.to_numpy()) + logarithm(likelihoods.to_numpy()))
     if not joint.any():
         raise ImpossibleEvidenceError("The evidence has probability 0 under every hypothesis that the prior allows")
     return pd.Series(joint / joint.sum(), priors.index, name="probability")
@@ -96,7 +96,7 @@ def expected_utility(outcomes: Mapping[Any, Numbers] | pd.DataFrame, utility: Nu
     for action, row in outcomes.items():
         what = f"The action {action}"
         terms = _normalise_distribution(_align_to_index(utilities.index, row, what, default=0), what) * utilities
-        expected[action] = float(net_of(terms.sum(), terms.abs().sum()))
+        expected[action] = float(snap_to_zero(terms.sum(), terms.abs().sum()))
     return pd.Series(expected, dtype=float, name="expected utility")
 
 
@@ -141,7 +141,7 @@ class Search:
     @property
     def belief(self) -> pd.Series:
         """The posterior probability of each cell, given the misses so far. For a grid, `.unstack()` gives the map."""
-        unnormalised = from_logs(self._log_belief)
+        unnormalised = to_relative_weights(self._log_belief)
         return pd.Series(unnormalised / unnormalised.sum(), self._index, name="probability")
 
     def best(self) -> Hashable:
@@ -227,15 +227,15 @@ def _align_to_index(index: pd.Index, values: Numbers | Grid, what: str, default:
     numbers = _to_series(values, what)
     if not (_is_grid(values) or hasattr(values, "items")):
         if len(numbers) != len(index):
-            raise ModelError(f"{what} has {len(numbers)} values, but needs one for each of {listed(index)}")
+            raise ModelError(f"{what} has {len(numbers)} values, but needs one for each of {format_list(index)}")
         return numbers.set_axis(index)
     labels = Labels(index.tolist(), f"expected in {what[0].lower()}{what[1:]}")
     by_position = {labels.position(label): number for label, number in numbers.items()}
     if len(by_position) < len(numbers):
-        raise ModelError(f"{what} gives one label twice, among {listed(numbers.index)}")
+        raise ModelError(f"{what} gives one label twice, among {format_list(numbers.index)}")
     missing = [label for position, label in enumerate(index) if position not in by_position]
     if missing and default is None:
-        raise ModelError(f"{what} has no value for {listed(missing)}")
+        raise ModelError(f"{what} has no value for {format_list(missing)}")
     return pd.Series([by_position.get(position, default) for position in range(len(index))], index)
 
 

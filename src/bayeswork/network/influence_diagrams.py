@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import as_fraction
 from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory
 from bayeswork.inference.execution import Execution, execute_plan, load_leaves
@@ -55,9 +55,6 @@ class ExpectedUtility:
         """Return the argmax along the last axis. Of options that tie up to rounding error, the first wins."""
         regret = self.utility.max(axis=-1, keepdims=True) - self.utility
         return (regret <= _RELATIVE_TOLERANCE * self.magnitude.max(axis=-1, keepdims=True)).argmax(axis=-1)
-
-    choices = choose_options  # ALIAS
-    stake = property(lambda self: self.magnitude)  # ALIAS
 
 
 def snap_to_zero(value: np.ndarray, magnitude: np.ndarray) -> np.ndarray:
@@ -125,8 +122,6 @@ class ConditionedNetwork:
         likelihoods = {variable: _to_fractions(soft[variable]) for variable in plan.weighted}
         return Execution(plan, load_leaves(plan, hard, likelihoods, tables=tables), FRACTIONS).posterior()
 
-    chances = conditional_distribution  # ALIAS
-
 
 def _encode_utilities(
     utilities: Sequence[UtilityFactor], selector: int, memory_limit: float
@@ -157,9 +152,6 @@ class Stage:
     known: Scope
     expected: ExpectedUtility
 
-    payoffs = property(lambda self: self.utilities)  # ALIAS
-    prospect = property(lambda self: self.expected)  # ALIAS
-
 
 @dataclass(frozen=True)
 class Solution:
@@ -178,8 +170,6 @@ class Solution:
     def tabulate_options(self, model: Model) -> pd.Series:
         """Return the expected utility of each option, for a solution from `evaluate_options`."""
         return pd.Series(self.total.expected.utility, model.index(self.total.known), name="expected utility")
-
-    by_option = tabulate_options  # ALIAS
 
 
 class InfluenceDiagram:
@@ -264,7 +254,7 @@ class InfluenceDiagram:
         return Stage(utilities, known, self.conditioned.expected_utility(terms, known))
 
     def _join_names(self, variables: Iterable[int]) -> str:
-        return listed(self.model.names[variable] for variable in variables)
+        return format_list(self.model.names[variable] for variable in variables)
 
     def _check_order(self) -> None:
         for first, second in pairwise(self.model.decisions):
@@ -301,11 +291,6 @@ class InfluenceDiagram:
                 f"{self.model.names[decision]} comes after an open decision: {self._join_names(undecided)}. "
                 "Give the option that is taken, or solve the network for the whole policy."
             )
-
-    check_taken_before = check_earlier_decided  # ALIAS
-    seeing = solve_observing  # ALIAS
-    weigh = evaluate_options  # ALIAS
-    outlook = property(lambda self: self.conditioned)  # ALIAS
 
 
 def _list_successors(model: Model) -> list[list[int]]:
@@ -387,12 +372,3 @@ def _sum_max_sum(diagram: InfluenceDiagram, potential: np.ndarray, history: Scop
         if variable == decision:
             potential = potential.sum(axis=0)
     return potential
-
-
-Payoff = UtilityFactor  # ALIAS
-Prospect = ExpectedUtility  # ALIAS
-Rollback = InfluenceDiagram  # ALIAS
-Solved = Solution  # ALIAS
-gain = subtract_utilities  # ALIAS
-net_of = snap_to_zero  # ALIAS
-values_of_information = compute_vpi  # ALIAS

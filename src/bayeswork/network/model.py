@@ -16,12 +16,12 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import bin_of
+from bayeswork.core.codes import find_bin
 from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
-from bayeswork.core.labels import Labels, Name, Names, listed
+from bayeswork.core.labels import Labels, Name, Names, format_list
 from bayeswork.core.numbers import as_fraction
 from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork, TabularCPD
-from bayeswork.network.cpts import Axes, finite_entries, noisy_or_entries, probabilities, typed_entries
+from bayeswork.network.cpts import Axes, expand_finite_table, expand_noisy_or, expand_table, normalise_cpt
 from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Utility, Variable
 
 Edge: TypeAlias = tuple[Name, Name]
@@ -171,17 +171,17 @@ class Model:
         if table is None:
             return node
         axes = self.axes(variable)
-        self.entries[variable] = typed_entries(table, axes)
+        self.entries[variable] = expand_table(table, axes)
         states = {texts[member]: self.states[member].labels for member in self.families[variable]}
         # Appended directly, since add_cpds searches the list for each CPD, which is quadratic.
-        self.pgmpy.cpds.append(make_cpd(probabilities(self.entries[variable], axes), states))
+        self.pgmpy.cpds.append(make_cpd(normalise_cpt(self.entries[variable], axes), states))
         if callable(table):  # which may not pickle, or may answer otherwise tomorrow
             node = node.changed(table=self.entries[variable], counts=node.counts)
         return node if node.counts is None else node.changed(counts=_counts(node, axes))
 
     def _utility(self, node: Utility) -> UtilityTable:
         parents = self._parents_of(node)
-        values = finite_entries(node.table, self._axes(node.name, parents, None))
+        values = expand_finite_table(node.table, self._axes(node.name, parents, None))
         return UtilityTable(node.changed(table=values) if callable(node.table) else node, parents, values)
 
     @cached_property
@@ -213,7 +213,7 @@ class Model:
     def require_decided(self, variables: Iterable[int], decided: Container[int]) -> None:
         """Refuse to go on if any of the variables is a decision that is still open."""
         if self.decisions and (undecided := [v for v in variables if v in self.sees and v not in decided]):
-            names = listed(self.names[variable] for variable in sorted(undecided))
+            names = format_list(self.names[variable] for variable in sorted(undecided))
             raise ModelError(
                 f"The answer depends on an open decision: {names}. "
                 "Give the option that is taken, or ask `solve().network`, which follows the best policy"
@@ -222,7 +222,7 @@ class Model:
     def require_states(self, variables: Iterable[int]) -> None:
         """Refuse to go on unless each of the variables has states."""
         if bare := [self.names[variable] for variable in variables if not self.sizes[variable]]:
-            raise ModelError(f"No states are given for {listed(bare)}")
+            raise ModelError(f"No states are given for {format_list(bare)}")
 
     @property
     def has_tables(self) -> bool:
@@ -236,7 +236,9 @@ class Model:
     @cached_property
     def _cpt_views(self) -> list[np.ndarray]:
         if not self.has_tables:
-            bare = listed(node.name for v, node in enumerate(self.nodes) if v not in self.sees and node.table is None)
+            bare = format_list(
+                node.name for v, node in enumerate(self.nodes) if v not in self.sees and node.table is None
+            )
             raise ModelError(f"This network answers graph questions only: there is no table for {bare}")
         return [cpd.values.transpose(*range(1, cpd.values.ndim), 0) for cpd in self.pgmpy.cpds]
 
@@ -244,7 +246,7 @@ class Model:
         """The variable's table in Fractions."""
         shape = self.tables[variable].shape
         if isinstance(typed := self.nodes[variable].table, NoisyOr):
-            return noisy_or_entries(typed, self.axes(variable), as_fraction)
+            return expand_noisy_or(typed, self.axes(variable), as_fraction)
         table = np.array([as_fraction(entry) for entry in self.entries[variable].flat]).reshape(shape)
         return table / table.sum(axis=-1, keepdims=True)
 
@@ -330,9 +332,9 @@ class Model:
         if code is not None:
             return code
         cuts = self.nodes[variable].cuts
-        if cuts is not None and (code := bin_of(value, cuts)) is not None:
+        if cuts is not None and (code := find_bin(value, cuts)) is not None:
             return code
-        raise self.states[variable].unknown(value)
+        raise self.states[variable].make_unknown_error(value)
 
 
 def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) -> DiscreteBayesianNetwork:
@@ -377,7 +379,7 @@ def _check_nodes(nodes: Sequence[AnyNode]) -> None:
 
 def _counts(node: Variable, axes: Axes) -> np.ndarray:
     typed = np.full(axes.parent_sizes, node.counts) if isinstance(node.counts, Real) else node.counts
-    counts = finite_entries(typed, Axes(f"the counts of {node.name}", axes.parents, axes.parent_states, None))
+    counts = expand_finite_table(typed, Axes(f"the counts of {node.name}", axes.parents, axes.parent_states, None))
     if (counts < 0).any():
         raise ModelError(f"The counts of {node.name} cannot be negative")
     return counts

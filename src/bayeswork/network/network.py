@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import BLANK, Columns, Given
+from bayeswork.core.codes import MISSING, CodedColumns, Given
 from bayeswork.core.errors import BayesworkError, FormatError, ModelError
-from bayeswork.core.files import checked
-from bayeswork.core.labels import Labels, Name, Names, State, counted, listed
+from bayeswork.core.files import validate_toml_table
+from bayeswork.core.labels import Labels, Name, Names, State, format_list, pluralise
 from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork
-from bayeswork.inference.sampling import Seed, generator
+from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.kinds.base import BaseNetwork
 from bayeswork.kinds.registry import DISCRETE, Kind
 from bayeswork.kinds.specification import Specification
@@ -50,20 +50,20 @@ from bayeswork.network.explain.junction_tree import Clusters, Messages
 from bayeswork.network.formats import toml
 from bayeswork.network.formats.files import write_network
 from bayeswork.network.graph import MarkovStatement
-from bayeswork.network.influence_diagrams import Rollback, values_of_information
+from bayeswork.network.influence_diagrams import InfluenceDiagram, compute_vpi
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, Utility
-from bayeswork.network.page import clickable_page
+from bayeswork.network.page import render_page
 from bayeswork.network.pictures import VIEWS, Scene, draw_network
 from bayeswork.network.questions import QUESTIONS
-from bayeswork.network.sensitivity import largest_first
+from bayeswork.network.sensitivity import rank_by_magnitude
 from bayeswork.network.strategy import Strategy
-from bayeswork.network.tornado import Spread, Tornado, swings
+from bayeswork.network.tornado import Spread, Tornado, compute_swings
 from bayeswork.notation.syntax import FORMS, Call, Separation, gives_number
 from bayeswork.render.picture import Picture
 from bayeswork.render.working import Working
-from bayeswork.tables.columns import Unknown, each
-from bayeswork.tables.partitions import Frame, Partitions, as_table
+from bayeswork.tables.columns import Unknown, map_collecting_errors
+from bayeswork.tables.partitions import Frame, Partitions, as_dataframe
 
 Variables = Name | Iterable[Name]
 
@@ -117,8 +117,8 @@ class Network(BaseNetwork):
         self.memory_limit = memory_limit
 
     def __repr__(self) -> str:
-        sizes = f"{counted(len(self.variables), 'variable')} and {counted(len(self.edges), 'edge')}"
-        return f"<Network of {sizes}: {listed(self.variables)}>"
+        sizes = f"{pluralise(len(self.variables), 'variable')} and {pluralise(len(self.edges), 'edge')}"
+        return f"<Network of {sizes}: {format_list(self.variables)}>"
 
     def _evidence(self, given: Given) -> Evidence:
         return read_evidence(self._model, given)
@@ -819,8 +819,8 @@ class Network(BaseNetwork):
         """
         model, reach = self._model, Spread(spread, relative)
         codes, evidence = read_event(model, event), self._evidence(given)
-        report = Tornado(swings(self._engine, codes, evidence, reach))
-        asked, findings = ", ".join(Evidence(codes, {}).describe(model)), listed(evidence.describe(model))
+        report = Tornado(compute_swings(self._engine, codes, evidence, reach))
+        asked, findings = ", ".join(Evidence(codes, {}).describe(model)), format_list(evidence.describe(model))
         report.attrs["question"] = f"P({asked} | {findings})" if findings else f"P({asked})"
         report.attrs["answer"] = self._engine.probability(codes, evidence)
         report.attrs["spread"] = str(reach)
@@ -870,8 +870,8 @@ class Network(BaseNetwork):
         """
         targets = self._model.targets(target)
 
-        def answer(columns: Columns, part: pd.DataFrame) -> pd.DataFrame:
-            return batch.posteriors(self._engine, columns, part.index, targets)
+        def answer(columns: CodedColumns, part: pd.DataFrame) -> pd.DataFrame:
+            return batch.compute_posteriors(self._engine, columns, part.index, targets)
 
         return map_cases(answer, self._model, cases, targets, ignore, unknown)
 
@@ -903,8 +903,8 @@ class Network(BaseNetwork):
         if len(targets) > 1:
             raise BayesworkError("predict takes one target; impute fills in several columns together")
 
-        def answer(columns: Columns, part: pd.DataFrame) -> pd.Series:
-            probabilities = batch.posteriors(self._engine, columns, part.index, targets)
+        def answer(columns: CodedColumns, part: pd.DataFrame) -> pd.Series:
+            probabilities = batch.compute_posteriors(self._engine, columns, part.index, targets)
             states = probabilities.columns
             return pd.Series(states.take(probabilities.to_numpy().argmax(axis=1)), part.index, name=states.name)
 
@@ -935,11 +935,11 @@ class Network(BaseNetwork):
         ['yes', 'no']
         """
 
-        def answer(columns: Columns, part: pd.DataFrame) -> pd.DataFrame:
-            best = columns | batch.best_codes(self._engine, columns, part.index)
+        def answer(columns: CodedColumns, part: pd.DataFrame) -> pd.DataFrame:
+            best = columns | batch.impute_codes(self._engine, columns, part.index)
             result = part.copy()
             for variable, position in match_columns(self._model, part, ignore).items():
-                blank, node = columns[variable] == BLANK, self._model.nodes[variable]
+                blank, node = columns[variable] == MISSING, self._model.nodes[variable]
                 result.isetitem(position, filled(part.iloc[:, position], blank, node, best[variable]).array)
             return result
 
@@ -968,8 +968,8 @@ class Network(BaseNetwork):
         [-6.908]
         """
 
-        def answer(columns: Columns, part: pd.DataFrame) -> pd.Series:
-            logs = batch.log_likelihoods(self._engine, columns, part.index)
+        def answer(columns: CodedColumns, part: pd.DataFrame) -> pd.Series:
+            logs = batch.compute_log_likelihoods(self._engine, columns, part.index)
             return pd.Series(logs, part.index, name="log_likelihood", copy=False)
 
         return map_cases(answer, self._model, cases, (), ignore, unknown)
@@ -1037,7 +1037,7 @@ class Network(BaseNetwork):
             nodes = [
                 node for node in self._model.nodes if node.cuts is not None or set(map(type, node.states)) == {int}
             ]
-            for node, values in zip(nodes, each(state_numbers, nodes), strict=True):
+            for node, values in zip(nodes, map_collecting_errors(state_numbers, nodes), strict=True):
                 cases[node.name] = values[cases[node.name].cat.codes]
         return cases
 
@@ -1166,22 +1166,22 @@ class Network(BaseNetwork):
         """
         if not (isinstance(level, Real) and 0 < level < 1):
             raise BayesworkError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
-        model, random = self._model, generator(0 if seed is None else seed)
+        model, random = self._model, make_rng(0 if seed is None else seed)
         parsed = self._evaluator.parse(question)
         if not gives_number(parsed):
             raise BayesworkError("An interval needs a question whose answer is one number, such as P(A=a | B=b)")
         counted = {v: node for v, node in enumerate(model.nodes) if isinstance(node, Node) and node.counts is not None}
-        if not counted:
+        if not pluralise:
             raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
         answer = self._evaluator.evaluate(parsed)
         replay, needed = Replay(self._engine), variables_behind(model, parsed)
-        counted = {variable: node for variable, node in counted.items() if variable in needed}
+        counted = {variable: node for variable, node in pluralise.items() if variable in needed}
         # The counts around a hidden variable are EM's guesses, and would give too narrow an interval.
         hidden = hidden_variables(model)
         guessed = {v: np.ones_like(model.tables[v]) for v in counted if not hidden.isdisjoint(model.families[v])}
         if guessed and not np.isclose(replay.under(next(_drawn(guessed, random)), parsed), answer, 1e-9, 1e-12):
             raise ModelError(
-                f"This answer rests on tables of the hidden {listed(model.provenance.hidden)}, behind which nothing "
+                f"This answer rests on tables of the hidden {format_list(model.provenance.hidden)}, behind which nothing "
                 "was counted. For an interval, learn from resamples of the rows and ask each network"
             )
         ends = []
@@ -1226,7 +1226,7 @@ class Network(BaseNetwork):
         >>> round(best.utility, 2), best.policy("Umbrella").to_dict()
         (-0.3, {'yes': 'take', 'no': 'leave'})
         """
-        return Strategy(Rollback(self._engine, self._evidence(given)), self._with_nodes)
+        return Strategy(InfluenceDiagram(self._engine, self._evidence(given)), self._with_nodes)
 
     def expected_utility(self, decision: Name, given: Given = None) -> pd.Series:
         """The expected total of the utilities for each option, with later decisions taken at their best.
@@ -1258,7 +1258,11 @@ class Network(BaseNetwork):
         {'take': -1.0, 'leave': -1.5}
         """
         position = self._model.variables.position(decision)
-        return Rollback(self._engine, self._evidence(given)).weigh(position).by_option(self._model)
+        return (
+            InfluenceDiagram(self._engine, self._evidence(given))
+            .evaluate_options(position)
+            .tabulate_options(self._model)
+        )
 
     def value_of_information(self, decision: Name, given: Given = None) -> pd.Series:
         """The most that it is worth paying to see each variable before a decision.
@@ -1290,11 +1294,14 @@ class Network(BaseNetwork):
         >>> net.value_of_information("Umbrella").round(2).to_dict()
         {'Rain': 0.7}
         """
-        position, rollback = self._model.variables.position(decision), Rollback(self._engine, self._evidence(given))
-        gains = values_of_information(rollback, position)
+        position, rollback = (
+            self._model.variables.position(decision),
+            InfluenceDiagram(self._engine, self._evidence(given)),
+        )
+        gains = compute_vpi(rollback, position)
         index = pd.Index([self._model.names[variable] for variable in gains], name="variable")
         values = pd.Series(gains.values(), index, dtype=float, name="value of information")
-        return values.iloc[largest_first(values)]
+        return values.iloc[rank_by_magnitude(values)]
 
     def update(
         self,
@@ -1346,7 +1353,9 @@ class Network(BaseNetwork):
         def read(part: pd.DataFrame) -> CodedCases:
             return CodedCases.of(model, read_cases(model, part, (), ignore, unknown), part.index)
 
-        updated = updated_nodes(self._engine, Partitions.of(read, as_table(cases)).kept(), float(experience))
+        updated = updated_nodes(
+            self._engine, Partitions.from_frame(read, as_dataframe(cases)).persist(), float(experience)
+        )
         return self._with_nodes(updated.get(node.name, node) for node in model.all_nodes)
 
     def explain(
@@ -1506,12 +1515,12 @@ class Network(BaseNetwork):
         if view != "beliefs":
             return draw_network(scene, view)
         scene = self._with_beliefs(scene)
-        return draw_network(scene, view, page=partial(clickable_page, scene))
+        return draw_network(scene, view, page=partial(render_page, scene))
 
     def _with_beliefs(self, scene: "Scene") -> "Scene":
         engine = self._engine
         if self._model.decisions:
-            engine = Strategy(Rollback(engine, scene.evidence), self._with_nodes).network._engine
+            engine = Strategy(InfluenceDiagram(engine, scene.evidence), self._with_nodes).network._engine
         beliefs = [belief / belief.sum() for belief in engine.marginals(scene.evidence)]
         expectations = [
             float((engine.posterior(utility.parents, scene.evidence) * utility.values).sum())
@@ -1584,7 +1593,7 @@ class Network(BaseNetwork):
 
 
 def _read_toml(spec: Specification) -> Network:
-    keys = checked(spec.keys, toml.NetworkKeys, "a network file")
+    keys = validate_toml_table(spec.keys, toml.NetworkKeys, "a network file")
     nodes = toml.read_nodes(keys.nodes)
     if keys.joint is not None:
         return Network.from_joint(toml.read_joint(keys.joint)).replace(*nodes)

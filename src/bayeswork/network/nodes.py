@@ -15,9 +15,9 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import checked_cuts, checked_typical
+from bayeswork.core.codes import validate_bin_edges, validate_typical_values
 from bayeswork.core.errors import ModelError
-from bayeswork.core.labels import Name, Names, State, listed
+from bayeswork.core.labels import Name, Names, State, format_list
 
 Entry: TypeAlias = float | Fraction | str
 Row: TypeAlias = Sequence[Entry] | Mapping[State, Entry]
@@ -226,8 +226,8 @@ class Node(_BaseNode):
         if isinstance(table, pd.Series) and table.index.nlevels == 1 and not parents:
             table = freeze(table)  # a prior, indexed by the node's states
         table, parents = _normalise_table(name, table, parents)
-        cuts = None if cuts is None else checked_cuts(cuts, name, states)
-        typical = None if typical is None else checked_typical(typical, name, cuts)
+        cuts = None if cuts is None else validate_bin_edges(cuts, name, states)
+        typical = None if typical is None else validate_typical_values(typical, name, cuts)
         vars(self).update(name=name, states=states, table=table, parents=parents)
         vars(self).update(cuts=cuts, typical=typical, counts=freeze(counts), learnt=bool(learnt))
 
@@ -367,7 +367,9 @@ def _normalise_pandas_table(name: Name, table: pd.DataFrame | pd.Series, parents
     elif levels:
         order = list(map(Names(levels, "a level").find, parents))
         if len(levels) != len(parents) or None in order:
-            raise ModelError(f"The table of {name} is by {listed(levels)}, but its parents are {listed(parents)}")
+            raise ModelError(
+                f"The table of {name} is by {format_list(levels)}, but its parents are {format_list(parents)}"
+            )
         table = table.reorder_levels(order) if len(order) > 1 else table
     rows = table.to_dict("index") if isinstance(table, pd.DataFrame) else table.to_dict()
     if not parents and len(rows) == 1:
@@ -420,7 +422,3 @@ def freeze(value: Any) -> Any:
 def make_read_only(array: np.ndarray) -> np.ndarray:
     array.setflags(write=False)
     return array
-
-
-checked_label = check_label  # ALIAS
-checked_labels = check_labels  # ALIAS

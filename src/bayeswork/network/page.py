@@ -107,7 +107,7 @@ def _export_plan(model: Model) -> dict[str, object]:
         plan = Plan(factors, model.sizes, weighted=range(len(model.nodes)))
     except TooLargeError:
         raise _make_size_error("its variables are too densely linked for exact answers") from None
-    if (products := sum(plan.products)) > _MAX_PRODUCTS:
+    if (products := sum(plan.product_sizes)) > _MAX_PRODUCTS:
         raise _make_size_error(f"each click would take {products:,} products, and the limit is {_MAX_PRODUCTS:,}")
     return {
         "scopes": plan.scopes,
@@ -165,6 +165,3 @@ def _lay_out_page(scene: Scene) -> _PageLayout:
             head = " ".join(format_points(spline["_hdraw_"][-1]["points"]))
             curves.append(_Curve(edge, f"M{start} C{' '.join(rest)}", head))
     return _PageLayout(width, height, boxes, curves)
-
-
-clickable_page = render_page  # ALIAS

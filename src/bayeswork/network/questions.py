@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, Name, State, listed
+from bayeswork.core.labels import Labels, Name, State, format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.kinds.evaluator import Evaluator, Method, Questions, format_answer
 from bayeswork.network import graph
@@ -17,17 +17,22 @@ from bayeswork.network.causal import adjustment_set
 from bayeswork.network.engine import Engine
 from bayeswork.network.events import Compiler, forced_codes
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
-from bayeswork.network.explain.adjustment import worked_adjustment
+from bayeswork.network.explain.adjustment import explain_adjustment
 from bayeswork.network.explain.bayes_ball import explain_independence
-from bayeswork.network.explain.decisions import _names, _signed, _steps, explain_strategy
-from bayeswork.network.explain.elimination import chain_rule
+from bayeswork.network.explain.decisions import (
+    backward_induction_steps,
+    bracket_negative,
+    explain_strategy,
+    format_names,
+)
+from bayeswork.network.explain.elimination import explain_chain_rule
 from bayeswork.network.explain.methods import METHODS, explain
 from bayeswork.network.explain.sampling import SAMPLERS
-from bayeswork.network.influence_diagrams import Prospect, Rollback, gain
+from bayeswork.network.influence_diagrams import ExpectedUtility, InfluenceDiagram, subtract_utilities
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import Scene, draw_network
-from bayeswork.notation.arithmetic import SMALLEST_ACCURATE
-from bayeswork.notation.syntax import Call, Is, Parsed, Separation
+from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY
+from bayeswork.notation.syntax import Call, ParsedQuestion, Relation, Separation
 from bayeswork.render.picture import Picture
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
@@ -52,11 +57,11 @@ def _answer_probability(compiler: Compiler, call: Call) -> float:
 def _log_probability(compiler: Compiler, call: Call) -> float:
     engine, event, evidence = compiler.compile(call)
     probability = engine.probability(event, evidence)
-    if probability > SMALLEST_ACCURATE:
+    if probability > MIN_ACCURATE_PROBABILITY:
         return math.log(probability)
     if evidence.contradicts(event):
         return -math.inf
-    joint, marginal = engine.attempt("likelihood", evidence.adding(event)), engine.run("likelihood", evidence)
+    joint, marginal = engine.run_unchecked("likelihood", evidence.adding(event)), engine.run("likelihood", evidence)
     return float(joint.log_total - marginal.log_total)
 
 
@@ -64,7 +69,7 @@ def _explain_probability(compiler: Compiler, call: Call, **options: Any) -> Work
     engine, event, _ = compiler.compile(call)
     is_one_product = call.is_plain and not call.conditions and compiler.model.ancestors(event) == set(event)
     if len(event) > 1 and is_one_product and not options.get("order") and _get_method(options) not in SAMPLERS:
-        return chain_rule(engine, event, options.get("exact", False))
+        return explain_chain_rule(engine, event, options.get("exact", False))
     working = _explain_distribution(compiler, call, **options)
     joint = working.result.to_numpy().reshape([engine.model.sizes[variable] for variable in event])
     return Working(working.title, working.steps, joint.item(*event.values()))
@@ -82,14 +87,14 @@ def _explain_distribution(compiler: Compiler, call: Call, **options: Any) -> Wor
     targets, gates = tuple(event) or model.targets(call.targets), engine.model.names[len(model.names) :]
     if call.forced and not gates and _get_method(options) == "elimination" and not options.get("order"):
         forced, exact = forced_codes(model, call), options.get("exact", False)
-        if adjustment := worked_adjustment(compiler.engine, targets, forced, evidence, exact):
+        if adjustment := explain_adjustment(compiler.engine, targets, forced, evidence, exact):
             return adjustment
     working, preparation = explain(engine, targets, evidence, **options), []
     if call.forced:
-        text = f"Force {listed(call.forced)}: cut the edges into it, and make that state certain."
+        text = f"Force {format_list(call.forced)}: cut the edges into it, and make that state certain."
         preparation.append(Step("Intervene", text + " What follows is worked on the changed network."))
     if gates:
-        text = f"Add a variable that is true exactly when the event in its name holds: {listed(gates)}."
+        text = f"Add a variable that is true exactly when the event in its name holds: {format_list(gates)}."
         preparation.append(Step("Name the events", text))
     return Working(working.title, [*preparation, *working.steps], working.result) if preparation else working
 
@@ -121,7 +126,7 @@ def _find_weight_entries(model: Model, call: Call) -> dict[int, tuple[int, ...]]
         raise BayesworkError("A sample of likelihood weighting agrees with the findings, and this one does not")
     codes = sample | evidence.hard
     if missing := {parent for variable in evidence.hard for parent in model.parents[variable]} - codes.keys():
-        raise BayesworkError(f"The sample needs a state of {listed(model.get_names(sorted(missing)))}")
+        raise BayesworkError(f"The sample needs a state of {format_list(model.get_names(sorted(missing)))}")
     return {variable: tuple(codes[member] for member in model.families[variable]) for variable in evidence.hard}
 
 
@@ -176,7 +181,7 @@ def read_sources_and_observed(model: Model, call: Call) -> tuple[Scope, Scope]:
     """Return the variables before and after the bar of `reachable(...)`."""
     sources, observed = model.targets(call.targets), model.positions(call.observed)
     if shared := set(sources) & set(observed):
-        raise BayesworkError(f"{listed(model.get_names(sorted(shared)))} cannot be on both sides of the bar")
+        raise BayesworkError(f"{format_list(model.get_names(sorted(shared)))} cannot be on both sides of the bar")
     return sources, observed
 
 
@@ -224,12 +229,12 @@ def condition_on_choice(call: Call, is_decision: Callable[[str], bool]) -> Call:
     """Move the events of `meu` or `utility` behind the bar. To choose a state of a chance variable is to intervene."""
     observed, forced = list(call.events), []
     if call.function == "utility":
-        observed = [Is(name, "=", state) for name, state in call.event.items() if is_decision(name)]
-        forced = [Is(name, "=", state) for name, state in call.event.items() if not is_decision(name)]
+        observed = [Relation(name, "=", state) for name, state in call.event.items() if is_decision(name)]
+        forced = [Relation(name, "=", state) for name, state in call.event.items() if not is_decision(name)]
     return replace(call, events=(), conditions=(*observed, *call.conditions), forced=(*forced, *call.forced))
 
 
-def _compile_diagram(compiler: Compiler, call: Call, exact: bool = False) -> Rollback:
+def _compile_diagram(compiler: Compiler, call: Call, exact: bool = False) -> InfluenceDiagram:
     """Return the influence diagram under the call's evidence, and with the options that `utility` chooses."""
     model = compiler.model
 
@@ -237,10 +242,10 @@ def _compile_diagram(compiler: Compiler, call: Call, exact: bool = False) -> Rol
         return model.variables.position(name) in model.decisions
 
     engine, _, evidence = compiler.compile(replace(condition_on_choice(call, is_decision), targets=()))
-    diagram = Rollback(engine, evidence, exact)
+    diagram = InfluenceDiagram(engine, evidence, exact)
     if call.function == "utility":
         for name in filter(is_decision, call.event):
-            diagram.check_taken_before(model.variables.position(name))
+            diagram.check_earlier_decided(model.variables.position(name))
     return diagram
 
 
@@ -262,20 +267,20 @@ def _answer_decide(compiler: Compiler, call: Call) -> State:
     model = compiler.model
     variable = model.variables.position(call.targets[0])
     if variable in model.decisions:
-        utilities = _compile_diagram(compiler, call).weigh(variable).total.prospect
+        utilities = _compile_diagram(compiler, call).evaluate_options(variable).total.expected
     else:
         options = _split_by_option(model, call).values()
-        totals = [_compile_diagram(compiler, option).solve().total.prospect for option in options]
-        utility, stake = np.array([[total.utility, total.stake] for total in totals]).T
-        utilities = Prospect((variable,), utility, stake, np.full(len(totals), True))
-    return model.nodes[variable].states[utilities.choices()]
+        totals = [_compile_diagram(compiler, option).solve().total.expected for option in options]
+        utility, stake = np.array([[total.utility, total.magnitude] for total in totals]).T
+        utilities = ExpectedUtility((variable,), utility, stake, np.full(len(totals), True))
+    return model.nodes[variable].states[utilities.choose_options()]
 
 
 def _explain_decide(compiler: Compiler, call: Call, exact: bool = False, **options: Any) -> Working:
     model, best, [name] = compiler.model, _answer_decide(compiler, call), call.targets
     if (variable := model.variables.position(name)) in model.decisions:
         diagram = _compile_diagram(compiler, call, exact)
-        return Working(str(call), _steps(diagram, diagram.weigh(variable)), best)
+        return Working(str(call), backward_induction_steps(diagram, diagram.evaluate_options(variable)), best)
     steps = [
         Step(f"{name}={state}", steps=_explain_utility(compiler, option, exact).steps)
         for state, option in _split_by_option(model, call).items()
@@ -286,18 +291,18 @@ def _explain_decide(compiler: Compiler, call: Call, exact: bool = False, **optio
 def _answer_vpi(compiler: Compiler, call: Call) -> float:
     *observed, decision = map(compiler.model.variables.position, call.targets)
     diagram = _compile_diagram(compiler, call)
-    return float(gain(diagram.seeing(decision, tuple(observed)), diagram.solve()))
+    return float(subtract_utilities(diagram.solve_observing(decision, tuple(observed)), diagram.solve()))
 
 
 def _explain_vpi(compiler: Compiler, call: Call, exact: bool = False, **options: Any) -> Working:
     *observed, decision = map(compiler.model.variables.position, call.targets)
-    diagram, names = _compile_diagram(compiler, call, exact), _names(compiler.model, tuple(observed))
-    informed, uninformed = diagram.seeing(decision, tuple(observed)), diagram.solve()
-    value = gain(informed, uninformed)
-    difference = Formula(informed.utility, " − ", _signed(uninformed.utility), " = ", value)
+    diagram, names = _compile_diagram(compiler, call, exact), format_names(compiler.model, tuple(observed))
+    informed, uninformed = diagram.solve_observing(decision, tuple(observed)), diagram.solve()
+    value = subtract_utilities(informed, uninformed)
+    difference = Formula(informed.utility, " − ", bracket_negative(uninformed.utility), " = ", value)
     steps = [
-        Step("Decide as things are", steps=_steps(diagram, uninformed)),
-        Step(f"Decide after seeing {names}", steps=_steps(diagram, informed)),
+        Step("Decide as things are", steps=backward_induction_steps(diagram, uninformed)),
+        Step(f"Decide after seeing {names}", steps=backward_induction_steps(diagram, informed)),
         Step("Subtract", f"Seeing {names} is worth what it adds to the best expected utility.", [difference]),
     ]
     return Working(str(call), steps, value)
@@ -315,7 +320,7 @@ def _list_candidates(compiler: Compiler, call: Call) -> tuple[Name, ...] | None:
     return compiler.model.names if call.function in ("backdoor", "blanket", "reachable") else None
 
 
-def _draw(compiler: Compiler, question: Parsed) -> Picture:
+def _draw(compiler: Compiler, question: ParsedQuestion) -> Picture:
     if isinstance(question, Call) and question.function in ("probability", "distribution", "odds", "best"):
         engine, _, evidence = compiler.compile(question)
         return draw_network(Scene(engine.model, evidence))

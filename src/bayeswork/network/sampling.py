@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import Columns, code_type
+from bayeswork.core.codes import CodedColumns, choose_code_dtype
 from bayeswork.core.errors import BayesworkError, TooLargeError, check_count
 from bayeswork.core.labels import Labels
 from bayeswork.inference.elimination import Factor, Scope, check_memory
@@ -49,10 +49,10 @@ def check_samples(engine: Engine, n_samples: Any, minimum: int) -> None:
 
 
 def sample_forwards(
-    model: Model, variables: Iterable[int], fixed: Columns, n_samples: int, rng: np.random.Generator
-) -> Columns:
+    model: Model, variables: Iterable[int], fixed: CodedColumns, n_samples: int, rng: np.random.Generator
+) -> CodedColumns:
     """Draw each of the variables, which are in topological order, from its CPT, unless its codes are `fixed`."""
-    codes: Columns = {}
+    codes: CodedColumns = {}
     for variable in variables:
         if variable in fixed:
             codes[variable] = fixed[variable]
@@ -75,13 +75,13 @@ def sample(engine: Engine, n_samples: int, evidence: Evidence, seed: Seed) -> pd
     return pd.DataFrame(columns, copy=False)
 
 
-def _sample_backwards(engine: Engine, n_samples: int, evidence: Evidence, rng: np.random.Generator) -> Columns:
+def _sample_backwards(engine: Engine, n_samples: int, evidence: Evidence, rng: np.random.Generator) -> CodedColumns:
     """Draw the ancestors of the evidence in reverse elimination order, each from the product that eliminated it."""
     sizes = engine.model.sizes
     execution = engine.run("likelihood", evidence)
     plan, semiring = execution.plan, execution.semiring
     check_memory(plan.product_memory, engine.memory_limit)
-    codes = {v: np.full(n_samples, code, code_type(sizes[v])) for v, code in evidence.hard.items()}
+    codes = {v: np.full(n_samples, code, choose_code_dtype(sizes[v])) for v, code in evidence.hard.items()}
     for slot, (inputs, summed, subscripts) in reversed(list(enumerate(plan.steps, plan.n_leaves))):
         if summed:
             product = multiply_factors(semiring.times, subscripts, *[execution.values[source] for source in inputs])
@@ -89,7 +89,7 @@ def _sample_backwards(engine: Engine, n_samples: int, evidence: Evidence, rng: n
                 weights = semiring.decode(semiring.divide(product, product.max(axis=-1, keepdims=True)))
             draws = draw_categorical(weights, ravel_codes(plan.scopes[slot], sizes, codes), n_samples, rng)
             for variable, column in zip(summed, np.unravel_index(draws, [sizes[v] for v in summed]), strict=True):
-                codes[variable] = column.astype(code_type(sizes[variable]))
+                codes[variable] = column.astype(choose_code_dtype(sizes[variable]))
     return codes
 
 
@@ -100,14 +100,11 @@ class SamplerResult:
     probability: np.ndarray
     stderr: np.ndarray
     effective_size: float
-    codes: Columns  # in topological order; for Gibbs sampling, the first chain after each sweep
+    codes: CodedColumns  # in topological order; for Gibbs sampling, the first chain after each sweep
     weights: np.ndarray | None = None  # for rejection, whether each sample was accepted; otherwise its log weight
     is_defensive: np.ndarray | None = None  # if the mixture was needed, the samples that did not come from the CPTs
     chains: int = 0
     sweeps: int = 0
-
-    effective = property(lambda self: self.effective_size)  # ALIAS
-    explored = property(lambda self: self.is_defensive)  # ALIAS
 
 
 class _DiagnosticError(Exception):
@@ -176,7 +173,7 @@ def _to_stderr(variance: np.ndarray, effective_size: float) -> np.ndarray:
     return np.sqrt(variance + effective_size**-2.0)
 
 
-def _tally_samples(query: _Query, codes: Columns, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def _tally_samples(query: _Query, codes: CodedColumns, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the self-normalised estimate, its standard error, and the effective sample size (Σw)² / Σw²."""
     if not weights.any():
         raise _DiagnosticError(f"none of {query.n_samples:,} samples fits the evidence. Use more, or another method.")
@@ -259,7 +256,7 @@ def _estimate_by_gibbs(query: _Query) -> SamplerResult:
     return SamplerResult(shares.mean(axis=0), stderr, n_samples, first_chain, chains=n_chains, sweeps=n_sweeps)
 
 
-def _start_chains(query: _Query, proposal: Proposal, n_chains: int) -> Columns:
+def _start_chains(query: _Query, proposal: Proposal, n_chains: int) -> CodedColumns:
     """Draw possible starting states: half by importance weight, and half overdispersed to expose poor mixing."""
     codes, _ = proposal.draw(max(query.n_samples, 100 * n_chains), query.rng)
     log_weights = proposal.log_weights(codes)
@@ -269,8 +266,3 @@ def _start_chains(query: _Query, proposal: Proposal, n_chains: int) -> Columns:
     likely = draw_categorical(to_relative_weights(log_weights), 0, n_chains // 2, query.rng)
     picks = np.concatenate([likely, query.rng.choice(possible, n_chains - len(likely))])
     return {variable: column[picks] for variable, column in codes.items()}
-
-
-Sampled = SamplerResult  # ALIAS
-drawn_forwards = sample_forwards  # ALIAS
-sampled = run_sampler  # ALIAS

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayeswork.core.codes import BLANK
+from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, TooLargeError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.inference.execution import Execution, index_observed
 from bayeswork.network.batch import compute_posteriors
-from bayeswork.network.cpts import sum_of_later
+from bayeswork.network.cpts import sum_tails
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
@@ -57,7 +57,7 @@ def influence(engine: Engine, targets: Scope, evidence: Evidence) -> pd.DataFram
     for variable in (*hard, *soft):
         left_out = np.equal(observed, variable)
         if variable in hard:
-            columns[variable] = np.where(left_out, BLANK, hard[variable])
+            columns[variable] = np.where(left_out, MISSING, hard[variable])
         else:
             columns[variable] = np.where(left_out, 1, soft[variable][:, None] / soft[variable].max())
     index = pd.Index([engine.model.names[variable] for variable in observed], name="without")
@@ -70,7 +70,7 @@ def what_if(engine: Engine, targets: Scope, by: Scope, evidence: Evidence) -> pd
     """Return P(targets | by, evidence), with a row for each joint state of `by`. An impossible row is NaN."""
     model = engine.model
     if both := [model.names[variable] for variable in by if variable in targets]:
-        raise BayesworkError(f"{listed(both)} is asked about, so it cannot also be varied")
+        raise BayesworkError(f"{format_list(both)} is asked about, so it cannot also be varied")
     check_report_size(24 * model.size(by + targets), engine.memory_limit)
     evidence = evidence._replace(
         hard={variable: code for variable, code in evidence.hard.items() if variable not in by},
@@ -147,7 +147,7 @@ def _covary_rows(cpt: np.ndarray, partials: np.ndarray) -> np.ndarray:
 
 def sum_others(rows: np.ndarray) -> np.ndarray:
     """Sum the rest of each entry's row. Subtracting the entry from the row's total would lose tiny neighbours."""
-    return sum_of_later(rows) + sum_of_later(rows[..., ::-1])[..., ::-1]
+    return sum_tails(rows) + sum_tails(rows[..., ::-1])[..., ::-1]
 
 
 def rank_by_magnitude(values: ArrayLike) -> np.ndarray:
@@ -182,6 +182,3 @@ def check_report_size(needed: int, limit: float) -> None:
     if needed > limit:
         need = f"{Decimal(needed) / 10**6:,.0f} MB"
         raise TooLargeError(f"This report needs {need}, and the network's memory_limit is {limit / 1e6:,.4g} MB")
-
-
-largest_first = rank_by_magnitude  # ALIAS

@@ -7,12 +7,12 @@ from typing import Generic, TypeVar
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.labels import Name, Names, listed
+from bayeswork.core.labels import Name, Names, format_list
 from bayeswork.inference.elimination import Scope
-from bayeswork.inference.execution import observed_part
+from bayeswork.inference.execution import index_observed
 from bayeswork.network.cpts import check_table_size
 from bayeswork.network.explain.decisions import explain_strategy
-from bayeswork.network.influence_diagrams import Rollback
+from bayeswork.network.influence_diagrams import InfluenceDiagram
 from bayeswork.network.nodes import AnyNode, Node
 from bayeswork.network.pictures import Scene, draw_network
 from bayeswork.render.working import Working
@@ -33,14 +33,14 @@ class Strategy(Generic[SolvedNetwork]):
         Their names, from first to last.
     """
 
-    def __init__(self, rollback: Rollback, with_nodes: Callable[[Iterable[AnyNode]], SolvedNetwork]):
+    def __init__(self, rollback: InfluenceDiagram, with_nodes: Callable[[Iterable[AnyNode]], SolvedNetwork]):
         self._rollback, self._model, self._with_nodes = rollback, rollback.model, with_nodes
         self._solved = rollback.solve()
         self.utility = float(self._solved.utility)
         self.decisions = [self._model.names[decision] for decision in self._model.decisions]
 
     def __repr__(self) -> str:
-        names = listed(self.decisions) or "no decisions"
+        names = format_list(self.decisions) or "no decisions"
         return f"<Strategy for {names}, with expected utility {self.utility:.6g}>"
 
     def policy(self, decision: Name) -> pd.Series:
@@ -70,7 +70,7 @@ class Strategy(Generic[SolvedNetwork]):
         position = model.decisions[Names(self.decisions, "a decision").position(decision)]
         seen = self._seen_by(position)
         agrees = np.zeros([model.sizes[variable] for variable in seen] or 1, dtype=bool)
-        agrees[observed_part(seen, findings)] = True
+        agrees[index_observed(seen, findings)] = True
         codes = agrees.nonzero()
         choices = np.full(len(codes[0]), self._choices(position, dict(zip(seen, codes, strict=False))))
         options = np.array(model.nodes[position].states, dtype=object)[choices]
@@ -118,15 +118,15 @@ class Strategy(Generic[SolvedNetwork]):
         2.0
         """
 
-        engine, evidence = self._rollback.outlook.engine, self._rollback.evidence
-        working = explain_strategy(Rollback(engine, evidence, exact))
+        engine, evidence = self._rollback.conditioned.engine, self._rollback.evidence
+        working = explain_strategy(InfluenceDiagram(engine, evidence, exact))
         working.picture = draw_network(Scene(self._model, evidence))
         return working
 
     def _seen_by(self, decision: int) -> Scope:
         """What the decision must remember, and then what it sees."""
         model, stage = self._model, self._solved.stages.get(decision)
-        situation = stage.prospect.scope[:-1] if stage else ()
+        situation = stage.expected.scope[:-1] if stage else ()
         seen = (*[variable for variable in situation if variable not in model.sees[decision]], *model.sees[decision])
         check_table_size(model.names[decision], [model.sizes[variable] for variable in (*seen, decision)])
         return seen
@@ -134,7 +134,7 @@ class Strategy(Generic[SolvedNetwork]):
     def _choices(self, decision: int, codes: Mapping[int, np.ndarray]) -> np.ndarray | int:
         """The code of the decision's option, for these codes of what it sees."""
         if stage := self._solved.stages.get(decision):
-            return stage.prospect.choices()[observed_part(stage.prospect.scope[:-1], codes)]
+            return stage.expected.choose_options()[index_observed(stage.expected.scope[:-1], codes)]
         return self._rollback.evidence.hard[decision]
 
     def _index(self, seen: Scope, codes: Sequence[np.ndarray]) -> pd.Index:

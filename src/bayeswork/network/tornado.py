@@ -17,7 +17,7 @@ from bayeswork.core.errors import BayesworkError, check_count
 from bayeswork.core.labels import State
 from bayeswork.core.numbers import as_number
 from bayeswork.inference.execution import index_observed
-from bayeswork.network.cpts import winning_rules
+from bayeswork.network.cpts import match_rules
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.influence_diagrams import snap_to_zero
@@ -31,7 +31,16 @@ from bayeswork.network.sensitivity import (
     rank_by_magnitude,
     sum_others,
 )
-from bayeswork.render.picture import BLUE, INK, LINE, ORANGE, Picture, coloured, label, picture_of
+from bayeswork.render.picture import (
+    BLUE,
+    LINE_COLOUR,
+    ORANGE,
+    TEXT_COLOUR,
+    Picture,
+    build_picture,
+    colour_text,
+    escape_label,
+)
 
 _PLOT_WIDTH, _BAR_HEIGHT = 320, 16  # in points; the width runs from the lowest probability to the highest
 _LABEL_WIDTH = 44  # characters in a line of a label
@@ -107,7 +116,7 @@ def _collect_parameters(model: Model, variable: int, mass: np.ndarray) -> _Param
         return _collect_noisy_or(model, variable, node.table, mass)
     values, mass = model.tables[variable].reshape(-1, size), mass.reshape(2, -1, size)
     if isinstance(node.table, Rules):
-        rule_by_row = winning_rules(node.table, model.axes(variable)).ravel()
+        rule_by_row = match_rules(node.table, model.axes(variable)).ravel()
         rules, first_rows = np.unique(rule_by_row, return_index=True)
         labels = [_label_rule(node.table, rule) for rule in rules]
         values = values[first_rows]
@@ -131,7 +140,7 @@ def _collect_noisy_or(model: Model, variable: int, table: NoisyOr, mass: np.ndar
     effect = model.states[variable].position(table.state)
     labels, strengths, present = ["leak"], [float(as_number(table.leak, "A leak"))], [np.True_]
     for parent, by_state in table.causes.items():
-        axis = axes.axis_of(parent)
+        axis = axes.find_axis(parent)
         for state, strength in by_state.items():
             code = axes.parent_states[axis].position(state)
             labels.append(f"cause {axes.parents[axis]}={axes.parent_states[axis].labels[code]}")
@@ -254,29 +263,31 @@ def _draw_tornado(report: pd.DataFrame, bars: int, question: str, answer: float,
     nonzero = report[report["swing"] > 0]
     shown = nonzero[nonzero["swing"] > nonzero["swing"].max() / _PLOT_WIDTH].head(bars)
     if shown.empty:
-        return picture_of(['shape=plain label="No number in the tables makes a difference"'], [], title=question)
+        return build_picture(['shape=plain label="No number in the tables makes a difference"'], [], title=question)
     span = shown["high"].max() - shown["low"].min()
     scale = _Scale(answer, span, decimals=max(1, -math.floor(math.log10(span))))
     rows = []
     for bar in shown.itertuples():
-        name = f"<b>{label(f'{bar.variable}={bar.state}', _LABEL_WIDTH)}</b>"
+        name = f"<b>{escape_label(f'{bar.variable}={bar.state}', _LABEL_WIDTH)}</b>"
         if bar.given:
-            name += f"<br/>{label(bar.given, _LABEL_WIDTH)}"
+            name += f"<br/>{escape_label(bar.given, _LABEL_WIDTH)}"
         lower, upper = sorted([bar.low_at, bar.high_at])
         cells = [
             f'<td align="left" balign="left">{name}</td>',
-            f'<td align="right"><font color="{LINE}">{_format_end(lower)} to {_format_end(upper)}  </font></td>',
+            f'<td align="right"><font color="{LINE_COLOUR}">{_format_end(lower)} to {_format_end(upper)}  </font></td>',
             scale.draw_bar(bar.low, bar.low_at == upper, align="right"),
-            f'<td width="1" cellpadding="0" bgcolor="{INK}"></td>',
+            f'<td width="1" cellpadding="0" bgcolor="{TEXT_COLOUR}"></td>',
             scale.draw_bar(bar.high, bar.high_at == upper, align="left"),
         ]
         rows.append(f"<tr>{''.join(cells)}</tr>")
     table = f'<table border="0" cellspacing="0" cellpadding="4">{"".join(rows)}</table>'
-    key = [f"Each number moves {spread} on its own: {coloured(BLUE, '<b>down</b>')} or {coloured(ORANGE, '<b>up</b>')}"]
+    key = [
+        f"Each number moves {spread} on its own: {colour_text(BLUE, '<b>down</b>')} or {colour_text(ORANGE, '<b>up</b>')}"
+    ]
     if len(nonzero) > len(shown):
         key.append(f"The {len(shown)} widest of {len(nonzero):,} that matter")
     title = f"{question} = {scale.format_percent(answer)}"
-    return picture_of([f"shape=plain fontsize=11 label=<{table}>"], [], key=key, title=title)
+    return build_picture([f"shape=plain fontsize=11 label=<{table}>"], [], key=key, title=title)
 
 
 def _format_end(probability: float) -> str:
@@ -284,6 +295,3 @@ def _format_end(probability: float) -> str:
     if 0.999 < probability < 1:
         return f"1 − {1 - probability:.3g}"
     return f"{probability:.3g}"
-
-
-swings = compute_swings  # ALIAS

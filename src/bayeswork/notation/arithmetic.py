@@ -99,7 +99,3 @@ def _compare(left: float, sign: str, right: float) -> bool:
     if left == right or (is_inexact and math.isclose(left, right, rel_tol=_COMPARISON_TOLERANCE)):
         return sign in ("=", "<=", ">=")
     return sign in (("<", "<=", "!=") if left < right else (">", ">=", "!="))
-
-
-SMALLEST_ACCURATE = MIN_ACCURATE_PROBABILITY  # ALIAS
-odds = compute_odds  # ALIAS

@@ -326,6 +326,3 @@ class _Parser:
             return Token("STATE", label.text)
         self.last_variable = Variable(label.text, self.vocabulary(label.text))
         return Token("NAME", self.last_variable)
-
-
-parse_findings = parse_evidence  # ALIAS

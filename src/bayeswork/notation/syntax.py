@@ -303,15 +303,3 @@ def gives_number(question: ParsedQuestion) -> bool:
     if isinstance(question, Call):
         return FORMS[question.function].is_number and not (question.function == "stationary" and question.targets)
     return not isinstance(question, Comparison | Separation)
-
-
-Is = Relation  # ALIAS
-Soft = SoftEvidence  # ALIAS
-Applied = MathsFunction  # ALIAS
-Parsed = ParsedQuestion  # ALIAS
-relations = iter_relations  # ALIAS
-mentioned = list_variables  # ALIAS
-truth = evaluate_event  # ALIAS
-states_in = to_assignment  # ALIAS
-word_for = get_keyword  # ALIAS
-calls_in = iter_calls  # ALIAS

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from lark import Token, Transformer, v_args
 
-from bayeswork.core.labels import Labels, listed
+from bayeswork.core.labels import Labels, format_list
 from bayeswork.core.numbers import read_number
 from bayeswork.notation.syntax import (
     FORMS,
@@ -58,7 +58,7 @@ class Variable(NamedTuple):
         for yes, no in _BOOLEAN_STATES:
             if len(self.states.labels) == 2 and None not in (self.states.find(yes), self.states.find(no)):
                 return Shorthand(Relation(self.name, "=", str(self.states.match(yes if truth else no))))
-        choices = f": one of {listed(self.states.labels)}" if self.states.labels else ""
+        choices = f": one of {format_list(self.states.labels)}" if self.states.labels else ""
         raise ParseError(f"expected = and a value after {self.name}{choices}")
 
 

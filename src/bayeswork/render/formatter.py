@@ -13,7 +13,7 @@ from html import escape
 from numbers import Integral
 from typing import NamedTuple
 
-from bayeswork.core.labels import printable
+from bayeswork.core.labels import escape_controls
 from bayeswork.render.picture import Picture
 from bayeswork.render.rounding import Precision, is_number
 from bayeswork.render.steps import Formula, Number, Step, Sub, Sup, Table
@@ -92,9 +92,6 @@ class DisplayLimits:
         notes = [describe_omitted(count, noun) for noun, count in n_omitted.items() if count]
         return Section(heading, replace(step, formulas=formulas, tables=tuple(tables)), notes, depth)
 
-    numbered = number_steps  # ALIAS
-    shortened = truncate_step  # ALIAS
-
 
 def _collect_formulas(step: Step) -> list[Formula]:
     cells = [cell for table in step.tables for row in table.rows for cell in row]
@@ -120,10 +117,10 @@ class Formatter:
         if cell is None:
             return ""
         if isinstance(cell, str):
-            return self.format_text(printable(cell))
+            return self.format_text(escape_controls(cell))
         if isinstance(cell, Formula):
             return self.format_formula(cell)
-        return self.format_number(cell) if is_number(cell) else self.format_text(printable(cell))
+        return self.format_number(cell) if is_number(cell) else self.format_text(escape_controls(cell))
 
     def format_text(self, text: str) -> str:
         return text
@@ -154,12 +151,12 @@ class Formatter:
 
     def _format_part(self, part: str | Number | Sub | Sup) -> str:
         if isinstance(part, str):
-            return self.format_maths(printable(part))
+            return self.format_maths(escape_controls(part))
         if isinstance(part, Sub):
-            return self.format_subscript(printable(part.text))
+            return self.format_subscript(escape_controls(part.text))
         if isinstance(part, Sup):
-            return self.wrap_superscript(self.format_maths(printable(part.text)))
-        return self.format_number(part) if is_number(part) else self.format_maths(printable(part))
+            return self.wrap_superscript(self.format_maths(escape_controls(part.text)))
+        return self.format_number(part) if is_number(part) else self.format_maths(escape_controls(part))
 
     def format_number(self, number: Number) -> str:
         if isinstance(number, float):
@@ -248,7 +245,3 @@ class HtmlFormatter(TypesetFormatter):
         """Return the picture as SVG, with indexes set as subscripts to match the formulas."""
         subscript = r'\1<tspan baseline-shift="sub" font-size="75%">\2\3</tspan>'
         return re.sub(r">[^<]*</text>", lambda text: _INDEXED_NAME.sub(subscript, text[0]), picture.to_svg())
-
-
-Shown = Section  # ALIAS
-Limits = DisplayLimits  # ALIAS

@@ -3,12 +3,12 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from bayeswork.core.labels import printable
+from bayeswork.core.labels import escape_controls
 
 _ENVIRONMENT = Environment(
     loader=PackageLoader("bayeswork", ""),
     autoescape=True,
-    finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    finalize=lambda value: value if isinstance(value, Markup) else escape_controls(value),
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,

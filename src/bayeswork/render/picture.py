@@ -20,7 +20,7 @@ from unicodedata import east_asian_width
 
 from bayeswork.core.errors import FormatError, TooLargeError
 from bayeswork.core.files import write_atomically
-from bayeswork.core.labels import listed, printable
+from bayeswork.core.labels import escape_controls, format_list
 
 if TYPE_CHECKING:
     import pygraphviz
@@ -164,7 +164,7 @@ class Picture:
         letters = {character for character in set(self.dot) if character.isprintable() and not character.isspace()}
         missing = _find_missing_glyphs(letters, font[1] if font else "sans-serif")
         if missing:
-            problem = "No font is installed" if len(missing) == len(letters) else f"No font has {listed(missing)}"
+            problem = "No font is installed" if len(missing) == len(letters) else f"No font has {format_list(missing)}"
             advice = "Install one, such as DejaVu Sans or Noto Sans, or save as .svg or .html"
             raise FormatError(f"{problem}, so the picture would show boxes. {advice}", path)
 
@@ -227,7 +227,7 @@ class Arrow(NamedTuple):
 
 def escape_label(value: object, width: int = _LABEL_WIDTH) -> str:
     """Wrap and escape text for an HTML-like label, in which Graphviz would otherwise expand \\N and the like."""
-    text = printable(value)
+    text = escape_controls(value)
     if len(text) > _MAX_LABEL_LENGTH:
         text = text[:_MAX_LABEL_LENGTH] + "…"
     lines = textwrap.wrap(text, width, break_long_words=False) or [" "]
@@ -319,10 +319,3 @@ def build_picture(
         f'edge [{font} fontsize=10 color="{LINE_COLOUR}" penwidth=1.2 arrowsize=0.8]',
     ]
     return Picture("digraph {\n  " + "\n  ".join(header + lines) + "\n}\n", len(nodes), page, title)
-
-
-INK = TEXT_COLOUR  # ALIAS
-LINE = LINE_COLOUR  # ALIAS
-label = escape_label  # ALIAS
-coloured = colour_text  # ALIAS
-picture_of = build_picture  # ALIAS

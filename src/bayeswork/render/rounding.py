@@ -172,6 +172,3 @@ class Precision:
                 return
             worst = max(errors, key=errors.__getitem__)
             self._digits[worst] = self._get_digits(worst) + 1
-
-
-DECIMALS = DECIMAL_CONTEXT  # ALIAS

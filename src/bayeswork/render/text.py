@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from bayeswork.core.labels import printable
+from bayeswork.core.labels import escape_controls
 from bayeswork.render.formatter import Formatter, Layout, describe_omitted, mark_numeric_columns
 from bayeswork.render.rounding import Precision
 from bayeswork.render.steps import Cell, Step, Table
@@ -28,7 +28,7 @@ def make_formatter(digits: int) -> Formatter:
 
 
 def to_text(layout: Layout) -> str:
-    title = printable(layout.title)
+    title = escape_controls(layout.title)
     blocks = [f"{title}\n{'=' * min(cell_len(title), _LINE_WIDTH)}"]
     for (heading, step, notes, depth, _), precision in layout.assign_precisions():
         formatter = Formatter(precision)
@@ -169,7 +169,3 @@ def to_record(step: Step, digits: int) -> dict[str, object]:
     if step.steps:
         record["steps"] = [to_record(substep, digits) for substep in step.steps]
     return record
-
-
-spelling = make_formatter  # ALIAS
-table_text = format_table  # ALIAS

@@ -194,10 +194,6 @@ class Column:
                     f"read the file with text=[{self.series.name!r}]"
                 )
 
-    error = make_row_error  # ALIAS
-    counts_to_judge = count_unless_known  # ALIAS
-    holds = matches_states  # ALIAS
-
 
 def format_na_record(column: Hashable, marker: object) -> str:
     """Return one record of `attrs[NA_RECORDS]`, which is a string because pandas copies attrs at each column access."""
@@ -294,10 +290,3 @@ def validate_weights(frame: pd.DataFrame, weights: Any, name: str = "weights") -
     if numbers.shape != (len(frame),) or not (np.isfinite(numbers) & (numbers >= 0)).all():
         raise error
     return numbers
-
-
-each = map_collecting_errors  # ALIAS
-check_fit = check_any_known  # ALIAS
-named_columns = extract_columns  # ALIAS
-chosen = select_columns  # ALIAS
-row_weights = validate_weights  # ALIAS

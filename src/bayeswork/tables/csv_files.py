@@ -161,6 +161,3 @@ def write_csv(cells: pd.DataFrame, probabilities: pd.DataFrame, path: str | Path
         raise FormatError("cases are written as .csv or .tsv", path)
     text = format_csv(cells, probabilities, separator)
     write_atomically(path, text if text.isascii() else f"\ufeff{text}")  # without a BOM, Excel misreads UTF-8
-
-
-csv_text = format_csv  # ALIAS

@@ -77,9 +77,6 @@ class Histogram:
         starts = np.flatnonzero(np.diff(self.numbers, prepend=-np.inf))
         return self.numbers[starts], np.add.reduceat(self.counts, starts)
 
-    of = from_numbers  # ALIAS
-    pooled = merge  # ALIAS
-
 
 def _drop_low_bits(numbers: np.ndarray, bits: int) -> np.ndarray:
     return (numbers.view(np.int64) >> bits << bits).view(float)
@@ -208,6 +205,3 @@ def fit_typical_values(node: Node, histogram: Histogram) -> Node:
     np.divide(sums, counts / _SUM_SCALE, out=typical, where=counts > 0)
     rounded = [float(f"{number:.12g}") for number in typical]  # so that the order of summation does not matter
     return node.changed(typical=np.clip(rounded, lowest, highest).tolist())
-
-
-with_typical = fit_typical_values  # ALIAS

@@ -93,8 +93,6 @@ class IntegerStatistics:
         are_row_numbers = self.has_integer_type and minimum in (0, 1) and self.maximum - minimum + 1 == self.size
         return bool(are_row_numbers or _ID_NAME.search(str(name)))
 
-    of = from_numbers  # ALIAS
-
 
 @dataclass(frozen=True)
 class ColumnStatistics:
@@ -202,9 +200,6 @@ class Encoder:
         states = {name: Labels(map(as_state, cells), f"a state of {name}") for name, cells in values.items()}
         numeric = [name for name, stats in statistics.items() if stats.has_numbers and name not in values]
         return cls(states, values, numeric, statistics)
-
-    of = fit  # ALIAS
-    surveys = property(lambda self: self.statistics)  # ALIAS
 
 
 def learn_nodes(
@@ -357,7 +352,3 @@ def _check_not_numbers(name: Hashable, texts: list[str], n_cases: float) -> None
     else:
         return
     raise BayesworkError(f"Column {name} holds {problem}, leave the column out, {_ADVICE}")
-
-
-WholeNumbers = IntegerStatistics  # ALIAS
-in_order = sort_values  # ALIAS

@@ -103,10 +103,6 @@ class Partitions:
 
         return list(compute(*results))
 
-    of = from_frame  # ALIAS
-    kept = persist  # ALIAS
-    folded = reduce  # ALIAS
-
 
 def map_rows(function: Callable[[pd.DataFrame], Any], data: Frame, check: Any = None) -> Any:
     """Apply a function that returns one row for each input row. The result is lazy for a Dask DataFrame.
@@ -133,8 +129,3 @@ def defer_check(frame: Any, summarise: Callable[[pd.DataFrame], Result], check: 
     # Dask fuses this with a separate read of the data, so the partitions need not stay in memory during the check.
     summaries = frame.map_partitions(lambda part: pd.Series([summarise(part)]), meta=(None, object)).to_delayed()
     return delayed(lambda parts: check([part.iloc[0] for part in parts]))(summaries)
-
-
-is_table = is_dataframe  # ALIAS
-as_table = as_dataframe  # ALIAS
-checked_later = defer_check  # ALIAS

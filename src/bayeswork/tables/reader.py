@@ -151,9 +151,6 @@ class Sheet:
             layout.check_last_row(frame, self.source.path)
         return frame
 
-    table = to_dataset  # ALIAS
-    cases = to_cases  # ALIAS
-
 
 def find_numeric_variables(nodes: Iterable[Any]) -> list[Name]:
     """Return the names of the nodes whose cells are numbers: continuous, discretised, or with numbers as states."""
@@ -268,6 +265,3 @@ def _name_columns(frame: pd.DataFrame, names: list[str], path: Path, line: int |
     if count > 1:
         raise FormatError(f"{count} columns are named {name}", path, line)
     return frame.set_axis(names, axis=1)
-
-
-expecting_numbers = find_numeric_variables  # ALIAS

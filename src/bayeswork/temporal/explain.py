@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from bayeswork.core.codes import BLANK
+from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, TooLargeError
-from bayeswork.core.labels import Labels, listed
+from bayeswork.core.labels import Labels, format_list
 from bayeswork.inference.elimination import Scope
-from bayeswork.render.rounding import DECIMALS, as_decimal
+from bayeswork.render.rounding import DECIMAL_CONTEXT, as_decimal
 from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
 from bayeswork.temporal.inference import complete_path, impossible_row_error
@@ -38,10 +38,10 @@ def explain_series(
     method = SERIES_METHODS.match(method)
     if not len(table.frame):
         raise BayesworkError("The series has no rows to work through")
-    with localcontext(DECIMALS):
+    with localcontext(DECIMAL_CONTEXT):
         interface = Interface(slices, table.sequences, include=targets, maximise=method == "viterbi")
         trellis = _Trellis(interface, exact, brief, memory_limit)
-        names = listed(slices.nodes[variable].name for variable in targets)
+        names = format_list(slices.nodes[variable].name for variable in targets)
         if method == "viterbi":
             steps, path = trellis.explain_viterbi()
             result = table.fill_missing(complete_path(interface, path, memory_limit))
@@ -121,18 +121,18 @@ class _Trellis:
         nodes, columns = self.slices.nodes, self.interface.sequences.columns
         evidence = [
             [
-                listed(
+                format_list(
                     f"{nodes[v].name}={nodes[v].states[codes[step]]}"
                     for v, codes in columns.items()
-                    if codes[step] != BLANK
+                    if codes[step] != MISSING
                 )
             ]
             for step in range(self.length)
         ]
-        names = listed(nodes[variable].name for variable in self.interface.variables)
+        names = format_list(nodes[variable].name for variable in self.interface.variables)
         text = f"The likelihood L is the probability of a step's findings for each state of {names}."
         others = set(range(self.slices.n)).difference(self.interface.variables)
-        if self.interface.maximise and any(v not in columns or (columns[v] == BLANK).any() for v in others):
+        if self.interface.maximise and any(v not in columns or (columns[v] == MISSING).any() for v in others):
             text += " The path includes whatever else is unobserved, so L counts that in its most probable state."
         tables = [self._tabulate(["Findings", *self._headings("L")], evidence, self.emissions)]
         if self.is_homogeneous:
@@ -216,7 +216,7 @@ class _Trellis:
         for row in reversed(backpointers):
             path.append(row[path[-1]])
         path.reverse()
-        names = listed(self.slices.nodes[variable].name for variable in self.interface.variables)
+        names = format_list(self.slices.nodes[variable].name for variable in self.interface.variables)
         total = Formula("P(path, findings) = ", self.alpha[-1].max())
         table = self._tabulate([names], [[self.states[state]] for state in path])
         last = Step("Trace back", "Start from the largest δ of the last step, and follow the notes.", [total], [table])
@@ -231,7 +231,3 @@ def _check_size(interface: Interface, exact: bool) -> None:
             f"With {interface.n_states:,} states a step, the working can cover {max_length:,} steps, and the series "
             f"has {length:,}. Explain its first rows; filter, smooth and most_likely take any length"
         )
-
-
-PASSES = SERIES_METHODS  # ALIAS
-worked_pass = explain_series  # ALIAS

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeswork.inference.semirings import FLOATS, LOGS, Arithmetic, logarithm
+from bayeswork.inference.semirings import FLOATS, LOGS, Semiring, logarithm
 
 MAX_SUM = LOGS._replace(plus=np.maximum)  # the Viterbi semiring, in logarithms
 
@@ -83,12 +83,12 @@ def iter_batches(n_items: int, item_size: int) -> Iterator[slice]:
     return (slice(start, min(start + batch_size, n_items)) for start in range(0, n_items, batch_size))
 
 
-def _min_divisor(semiring: Arithmetic) -> float:
+def _min_divisor(semiring: Semiring) -> float:
     """Return the value that replaces a normaliser of 0, so that an impossible message stays 0."""
     return float(np.finfo(float).tiny if semiring is FLOATS else np.finfo(float).min)
 
 
-def _break_even_passes(transitions: IndexedTables, semiring: Arithmetic) -> int:
+def _break_even_passes(transitions: IndexedTables, semiring: Semiring) -> int:
     """Estimate how many chunked passes cost as much as one pass that takes a row at a time."""
     n_states = len(transitions.tables)
     if semiring is FLOATS and transitions.is_shared:
@@ -97,7 +97,7 @@ def _break_even_passes(transitions: IndexedTables, semiring: Arithmetic) -> int:
 
 
 def _propagate(
-    transitions: IndexedTables, positions: slice, messages: np.ndarray, semiring: Arithmetic, out: np.ndarray
+    transitions: IndexedTables, positions: slice, messages: np.ndarray, semiring: Semiring, out: np.ndarray
 ) -> None:
     """Multiply messages of shape (..., n_states, n_positions) by the transition matrices at those positions."""
     if semiring is FLOATS and transitions.is_shared:
@@ -170,7 +170,7 @@ class _ChunkedChain:
     `transitions` holds the matrix into each row. `outgoing`, the matrix out of each row, and `emissions` are packed.
     """
 
-    def __init__(self, chunks: _Chunks, transitions: IndexedTables, emissions: IndexedTables, semiring: Arithmetic):
+    def __init__(self, chunks: _Chunks, transitions: IndexedTables, emissions: IndexedTables, semiring: Semiring):
         self.chunks, self.transitions, self.semiring = chunks, transitions, semiring
         self.emissions, self.outgoing = chunks.pack(emissions), chunks.pack(transitions, shift=1)
 
@@ -312,7 +312,7 @@ class ForwardBackward:
         In FLOATS, a method raises UnderflowError if the floor could affect its result.
     """
 
-    def __init__(self, transitions: IndexedTables, emissions: IndexedTables, lengths: np.ndarray, semiring: Arithmetic):
+    def __init__(self, transitions: IndexedTables, emissions: IndexedTables, lengths: np.ndarray, semiring: Semiring):
         self._lengths, self._starts, self._semiring = lengths, lengths.cumsum() - lengths, semiring
         self._transitions, self._transition_scales = self._rescale(transitions)
         self._emissions, self._emission_scales = self._rescale(emissions)
@@ -457,9 +457,3 @@ class ForwardBackward:
         if self._has_floor:
             values *= values > _NEGLIGIBLE
         return values
-
-    filtered = filter  # ALIAS
-    smoothed = smooth  # ALIAS
-
-
-Trellis = ForwardBackward  # ALIAS

@@ -11,13 +11,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import BLANK, Columns
+from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError, TooLargeError, check_count
-from bayeswork.core.labels import listed
-from bayeswork.inference.elimination import ROW, Scope, subscripts
-from bayeswork.inference.em import EM, Estimate, Stopping
-from bayeswork.inference.semirings import FLOATS, LOGS, Arithmetic, from_logs, normalised
-from bayeswork.network.batch import best_codes
+from bayeswork.core.labels import format_list
+from bayeswork.inference.elimination import BATCH_AXIS, Scope, build_subscripts
+from bayeswork.inference.em import EM, Estimate, StoppingRule
+from bayeswork.inference.semirings import FLOATS, LOGS, Semiring, normalise_rows, to_relative_weights
+from bayeswork.network.batch import impute_codes
 from bayeswork.network.engine import Engine
 from bayeswork.network.nodes import Node
 from bayeswork.smoothing import PseudoCounts, Smoothing
@@ -61,7 +61,9 @@ def compute_posteriors(
     for batch in iter_batches(len(indices), slices.two_slice.size(scope)):
         joint = posteriors[:, None, batch] * conditionals.tables.take(indices[batch], axis=-1)
         joint = joint.reshape(*(sizes[variable] for variable in scope), -1)
-        result[:, batch] = np.einsum(subscripts(((*scope, ROW),), (*targets, ROW)), joint).reshape(n_states, -1)
+        result[:, batch] = np.einsum(build_subscripts(((*scope, BATCH_AXIS),), (*targets, BATCH_AXIS)), joint).reshape(
+            n_states, -1
+        )
     return result
 
 
@@ -70,9 +72,9 @@ def _condition_on_interface(interface: Interface, extra: Scope, memory_limit: fl
     tables = []
     for factor in (interface.initial, interface.emission):
         plan = factor.make_plan(extra)
-        interface.check_memory(plan.joined_memory + 32 * plan.entries[-1] * factor.n_patterns, memory_limit)
+        interface.check_memory(plan.product_memory + 32 * plan.factor_sizes[-1] * factor.n_patterns, memory_limit)
         logs = factor.evaluate(plan, factor.model.tables).reshape(interface.n_states, -1, factor.n_patterns)
-        tables.append(normalised(from_logs(logs.swapaxes(1, 2))).swapaxes(1, 2))
+        tables.append(normalise_rows(to_relative_weights(logs.swapaxes(1, 2))).swapaxes(1, 2))
     return interface.index_by_row(*tables)
 
 
@@ -91,7 +93,7 @@ def forecast(slices: Slices, sequences: Sequences, targets: Scope, steps: int, m
         result[:, 0] = compute_posteriors(slices, sequences, targets, ForwardBackward.filter, memory_limit).T
     for step in range(1 if is_empty else 0, steps):
         result[:, step], belief = belief @ chain.emission, belief @ chain.transition
-    return normalised(result).reshape(-1, shape[-1])
+    return normalise_rows(result).reshape(-1, shape[-1])
 
 
 def log_likelihood(slices: Slices, sequences: Sequences, memory_limit: float) -> float:
@@ -102,7 +104,7 @@ def log_likelihood(slices: Slices, sequences: Sequences, memory_limit: float) ->
     return _run_without_underflow(interface, _evaluate_factors(interface, memory_limit), ForwardBackward.log_likelihood)
 
 
-def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) -> Columns:
+def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) -> CodedColumns:
     """Return every variable's codes in the most probable explanation of each sequence."""
     if not len(sequences.labels):
         return dict.fromkeys(range(slices.n), np.empty(0, int))
@@ -111,24 +113,24 @@ def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) ->
     return complete_path(interface, path, memory_limit)
 
 
-def complete_path(interface: Interface, path: np.ndarray, memory_limit: float) -> Columns:
+def complete_path(interface: Interface, path: np.ndarray, memory_limit: float) -> CodedColumns:
     """Extend a path of interface states to the most probable codes of all variables.
 
     Given the path, the slices are independent, so they are solved as a batch of separate cases.
     """
     slices, sequences = interface.slices, interface.sequences
-    columns = {v: sequences.columns.get(v, np.full(len(path), BLANK)).astype(np.intp) for v in range(slices.n)}
+    columns = {v: sequences.columns.get(v, np.full(len(path), MISSING)).astype(np.intp) for v in range(slices.n)}
     if interface.variables:
         shape = [slices.two_slice.sizes[variable] for variable in interface.variables]
         columns.update(zip(interface.variables, np.unravel_index(path, shape), strict=True))
-    has_missing = np.any([codes == BLANK for codes in columns.values()], axis=0)
+    has_missing = np.any([codes == MISSING for codes in columns.values()], axis=0)
     is_first = np.zeros(len(path), bool)
     is_first[sequences.starts] = True
     for model, applies, lagged in [(slices.initial, is_first, ()), (slices.two_slice, ~is_first, slices.interface)]:
         rows = np.flatnonzero(applies & has_missing)
         cases = {variable: codes[rows] for variable, codes in columns.items()}
         cases |= {slices.n + variable: columns[variable][rows - 1] for variable in lagged}
-        for variable, codes in best_codes(Engine(model, memory_limit), cases, pd.Index(rows)).items():
+        for variable, codes in impute_codes(Engine(model, memory_limit), cases, pd.Index(rows)).items():
             columns[variable][rows] = codes
     return columns
 
@@ -136,8 +138,8 @@ def complete_path(interface: Interface, path: np.ndarray, memory_limit: float) -
 def impossible_row_error(interface: Interface, row: int) -> ImpossibleEvidenceError:
     """Return the error for a row whose evidence has probability 0."""
     nodes, sequences = interface.slices.nodes, interface.sequences
-    observed = [(nodes[variable], codes[row]) for variable, codes in sequences.columns.items() if codes[row] != BLANK]
-    evidence = listed(f"{node.name}={node.states[code]}" for node, code in observed)
+    observed = [(nodes[variable], codes[row]) for variable, codes in sequences.columns.items() if codes[row] != MISSING]
+    evidence = format_list(f"{node.name}={node.states[code]}" for node, code in observed)
     where = "at the first step" if row in sequences.starts else "after the rows before it"
     return ImpossibleEvidenceError(f"{sequences.row_name(row)}: {evidence} has probability 0 {where}")
 
@@ -148,7 +150,7 @@ def _evaluate_factors(interface: Interface, memory_limit: float) -> _Factors:
     return interface.evaluate(interface.make_plans(memory_limit), slices.initial.tables, slices.two_slice.tables)
 
 
-def _run_forward(interface: Interface, factors: _Factors, semiring: Arithmetic) -> ForwardBackward:
+def _run_forward(interface: Interface, factors: _Factors, semiring: Semiring) -> ForwardBackward:
     """Run the forward recursion, and refuse impossible evidence."""
     algorithm = ForwardBackward(*factors, interface.sequences.lengths, semiring)
     if (row := algorithm.first_impossible_row()) is not None:
@@ -210,14 +212,14 @@ def fit_series(
     sequences: Sequences,
     smoothing: Smoothing,
     steps: int | None,
-    stopping: Stopping,
+    stopping: StoppingRule,
     memory_limit: float,
 ) -> SeriesFit:
     """Learn CPTs that are tied across slices, by Baum-Welch from the current ones. Complete data need one step.
 
     A 0 that the user typed is structural, and stays. So does a CPT, or a row of one, that the series does not inform.
     """
-    observed = {variable for variable, codes in sequences.columns.items() if (codes != BLANK).any()}
+    observed = {variable for variable, codes in sequences.columns.items() if (codes != MISSING).any()}
     if not observed:
         raise BayesworkError("The series has no value to learn from")
     informed, prior = slices.ancestors(observed), PseudoCounts(smoothing, slices.variables.labels)
@@ -225,16 +227,16 @@ def fit_series(
     original = slices.two_slice.tables[: slices.n] + [slices.initial.tables[v] for v in slices.start_variables]
     start, pseudo_counts = [], []
     for node, variable, cpt in zip(nodes, variables, original, strict=True):
-        start.append(normalised(np.where(cpt > 0, cpt, _MIN_START_PROBABILITY)) if node.learnt else cpt)
-        added = np.array(prior.of(node.name, node.states, cpt[..., 0].size), float)
+        start.append(normalise_rows(np.where(cpt > 0, cpt, _MIN_START_PROBABILITY)) if node.learnt else cpt)
+        added = np.array(prior.allocate(node.name, node.states, cpt[..., 0].size), float)
         pseudo_counts.append(np.where((start[-1] > 0) & (variable in informed), added, 0))
 
     em = EM(_EStep(slices, sequences, memory_limit), pseudo_counts, len(sequences.labels))
     if steps is not None:
         check_count(steps, "steps")
-        estimate = em.steps(start, steps)
-    elif informed == observed and all((sequences.columns[variable] != BLANK).all() for variable in observed):
-        estimate = em.steps(start, 1)._replace(converged=True)
+        estimate = em.iterate(start, steps)
+    elif informed == observed and all((sequences.columns[variable] != MISSING).all() for variable in observed):
+        estimate = em.iterate(start, 1)._replace(converged=True)
     else:
         for variable in sorted(informed - observed):
             _check_symmetry_broken(slices, variable)
@@ -261,8 +263,3 @@ def _check_symmetry_broken(slices: Slices, hidden: int) -> None:
             f"No row has a value for {name}, and its children's tables are the same for all its states, "
             "so EM cannot tell those apart. Type a rough guess of how they differ"
         )
-
-
-beliefs = compute_posteriors  # ALIAS
-forecasts = forecast  # ALIAS
-most_likely_codes = decode_viterbi  # ALIAS

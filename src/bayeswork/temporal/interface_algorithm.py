@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeswork.core.codes import BLANK, Columns
+from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import TooLargeError
-from bayeswork.core.labels import listed
-from bayeswork.inference.elimination import ROW, Factor, Plan, Scope
-from bayeswork.inference.execution import Run, add_by_observed, load_leaves
-from bayeswork.inference.semirings import FLOATS, FRACTIONS, LOGS, Arithmetic, logarithm
+from bayeswork.core.labels import format_list
+from bayeswork.inference.elimination import BATCH_AXIS, Factor, Plan, Scope
+from bayeswork.inference.execution import Execution, accumulate_counts, load_leaves
+from bayeswork.inference.semirings import FLOATS, FRACTIONS, LOGS, Semiring, logarithm
 from bayeswork.network.model import Model
 from bayeswork.temporal.forward_backward import IndexedTables, iter_batches
 from bayeswork.temporal.series import Sequences, factorise_rows
@@ -32,7 +32,7 @@ _BATCH_MULTIPLE = 16  # of the batch that fits the cache: starting an eliminatio
 class SliceEvidence(NamedTuple):
     """The evidence on a slice in each of `n_rows` rows. The `complete` variables have no missing values."""
 
-    columns: Columns
+    columns: CodedColumns
     n_rows: int
     complete: frozenset[int]
 
@@ -91,25 +91,25 @@ class SliceFactor:
             gradients = run.gradients(range(len(self.variables)), log_ratios)
             codes = {variable: self._columns[variable][batch] for variable in self._complete}
             for slot, variable in enumerate(self.variables):
-                increment = run.arithmetic.decode(run.arithmetic.times(run.values[slot], gradients[slot]))
-                if ROW in plan.scopes[slot]:
-                    add_by_observed(counts[variable], self.model.families[variable], codes, increment)
+                increment = run.semiring.decode(run.semiring.times(run.values[slot], gradients[slot]))
+                if BATCH_AXIS in plan.scopes[slot]:
+                    accumulate_counts(counts[variable], self.model.families[variable], codes, increment)
                 else:
                     counts[variable] += increment
 
-    def _run_batches(self, plan: Plan, cpts: Sequence[np.ndarray]) -> Iterator[tuple[slice, Run]]:
+    def _run_batches(self, plan: Plan, cpts: Sequence[np.ndarray]) -> Iterator[tuple[slice, Execution]]:
         tables = [cpts[variable] for variable in self.variables]
         semiring = _choose_semiring(tables, is_exact=cpts[0].dtype == object)
         tables += plan.tables[len(tables) :]
-        for batch in iter_batches(self.n_patterns, max(plan.products, default=1) // _BATCH_MULTIPLE + 1):
+        for batch in iter_batches(self.n_patterns, max(plan.product_sizes, default=1) // _BATCH_MULTIPLE + 1):
             codes = {variable: self._columns[variable][batch] for variable in self._complete}
             indicators = {v: _to_indicators(self._columns[v][batch], self.model.sizes[v]) for v in plan.weighted}
             leaves = load_leaves(plan, codes, indicators, batch.stop - batch.start, tables)
             leaves[-1] = leaves[-1].astype(int)  # the factor of ones, which as floats would turn Fractions into floats
-            yield batch, Run(plan, [leaf.astype(cpts[0].dtype, copy=False) for leaf in leaves], semiring)
+            yield batch, Execution(plan, [leaf.astype(cpts[0].dtype, copy=False) for leaf in leaves], semiring)
 
 
-def _choose_semiring(cpts: list[np.ndarray], is_exact: bool) -> Arithmetic:
+def _choose_semiring(cpts: list[np.ndarray], is_exact: bool) -> Semiring:
     """Choose floats over logarithms if no product of one entry from each CPT can underflow."""
     if is_exact:
         return FRACTIONS
@@ -117,13 +117,13 @@ def _choose_semiring(cpts: list[np.ndarray], is_exact: bool) -> Arithmetic:
     return FLOATS if smallest > _MIN_FLOAT_PRODUCT else LOGS
 
 
-def _read_result(run: Run) -> np.ndarray:
-    return logarithm(run.values[-1]) if run.arithmetic is FLOATS else run.values[-1]
+def _read_result(run: Execution) -> np.ndarray:
+    return logarithm(run.values[-1]) if run.semiring is FLOATS else run.values[-1]
 
 
 def _to_indicators(codes: np.ndarray, n_states: int) -> np.ndarray:
     """Return evidence indicators of shape (n_states, n_rows). A missing value allows every state."""
-    return ((codes == np.arange(n_states)[:, None]) | (codes == BLANK)).astype(int)
+    return ((codes == np.arange(n_states)[:, None]) | (codes == MISSING)).astype(int)
 
 
 class Interface:
@@ -151,8 +151,8 @@ class Interface:
     ):
         self.slices, self.sequences, self.maximise = slices, sequences, maximise
         model, n, n_rows = slices.two_slice, slices.n, len(sequences.labels)
-        columns = {v: codes for v, codes in sequences.columns.items() if codes.max() > BLANK}
-        complete = {variable for variable, codes in columns.items() if codes.min() > BLANK} - {*targets, *include}
+        columns = {v: codes for v, codes in sequences.columns.items() if codes.max() > MISSING}
+        complete = {variable for variable, codes in columns.items() if codes.min() > MISSING} - {*targets, *include}
         relevant = set(range(n)) if maximise else slices.ancestors([*columns, *targets, *include])
         hidden = set(slices.lagged_parents(relevant)) - complete
         in_transition = _find_coupled({n + v for v in hidden}, complete | hidden | set(include), relevant, model)
@@ -179,7 +179,7 @@ class Interface:
         self.check_memory(8 * _PEAK_COPIES * n_entries, memory_limit)
         factors = (self.initial, self.transition, self.emission)
         plans = Plans(*(factor.make_plan(maximise=self.maximise) for factor in factors))
-        self.check_memory(max(plan.memory + plan.joined_memory for plan in plans), memory_limit)
+        self.check_memory(max(plan.memory + plan.product_memory for plan in plans), memory_limit)
         return plans
 
     def check_memory(self, n_bytes: float, limit: float) -> None:
@@ -205,7 +205,7 @@ class Interface:
 def check_interface_memory(slices: Slices, variables: Scope, n_bytes: float, limit: float) -> None:
     """Raise TooLargeError, naming the interface `variables`, if `n_bytes` exceeds the limit."""
     if n_bytes > limit:
-        names = listed(slices.nodes[variable].name for variable in variables) or "nothing"
+        names = format_list(slices.nodes[variable].name for variable in variables) or "nothing"
         raise TooLargeError(
             f"This needs {Decimal(n_bytes) / 10**6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB. "
             f"{Decimal(slices.two_slice.size(variables)):,.7g} states cross between steps: those of {names}"

@@ -8,9 +8,9 @@ import pandas as pd
 
 from bayeswork.core.codes import Given
 from bayeswork.core.errors import BayesworkError, FormatError, check_count
-from bayeswork.core.labels import Name, State, listed
-from bayeswork.inference.em import MAX_ITER, TOLERANCE, Stopping
-from bayeswork.inference.sampling import Seed, generator
+from bayeswork.core.labels import Name, State, format_list
+from bayeswork.inference.em import MAX_ITER, TOLERANCE, StoppingRule
+from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.kinds.base import BaseNetwork
 from bayeswork.kinds.registry import Kind
 from bayeswork.kinds.specification import Specification
@@ -25,12 +25,12 @@ from bayeswork.smoothing import Smoothing
 from bayeswork.tables.columns import Unknown
 from bayeswork.tables.partitions import Frame
 from bayeswork.temporal import inference, stationary
-from bayeswork.temporal.explain import worked_pass
-from bayeswork.temporal.forward_backward import Trellis
+from bayeswork.temporal.explain import explain_series
+from bayeswork.temporal.forward_backward import ForwardBackward
 from bayeswork.temporal.inference import fit_series
 from bayeswork.temporal.questions import QUESTIONS, Unroller, count_steps_named
 from bayeswork.temporal.series import ColumnNames, SeriesTable
-from bayeswork.temporal.slices import Slices, read_temporal, temporal_lines
+from bayeswork.temporal.slices import Slices, format_temporal, read_temporal
 
 
 class TemporalNetwork(BaseNetwork):
@@ -82,15 +82,15 @@ class TemporalNetwork(BaseNetwork):
         memory_limit: float = DEFAULT_MEMORY_LIMIT,
     ):
         self._slices = Slices(nodes, start, first)
-        self._model = self._slices.opening
+        self._model = self._slices.initial
         # A step beside the one before is an ordinary network, which has the tables and checks the limit.
-        self._step = Network(self._slices.later.nodes, memory_limit=memory_limit)
+        self._step = Network(self._slices.two_slice.nodes, memory_limit=memory_limit)
         self._names, self._context = self._model.names, Unroller(self._slices, memory_limit)
         self.objective: list[float] = []
         self.converged = True
 
     def __repr__(self) -> str:
-        text = f"<TemporalNetwork of {listed(self.variables)}"
+        text = f"<TemporalNetwork of {format_list(self.variables)}"
         return f"{text}>" if self.converged else f"{text} (EM has not converged)>"
 
     @property
@@ -267,8 +267,10 @@ class TemporalNetwork(BaseNetwork):
         [1.0, 0.6, 0.0]
         """
         table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
-        found = inference.beliefs(self._slices, table.sequences, targets, Trellis.filtered, self.memory_limit)
-        return table.distributions(targets, found)
+        found = inference.compute_posteriors(
+            self._slices, table.sequences, targets, ForwardBackward.filter, self.memory_limit
+        )
+        return table.to_frame(targets, found)
 
     def smooth(
         self,
@@ -301,8 +303,10 @@ class TemporalNetwork(BaseNetwork):
         [1.0, 0.4, 0.0]
         """
         table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
-        found = inference.beliefs(self._slices, table.sequences, targets, Trellis.smoothed, self.memory_limit)
-        return table.distributions(targets, found)
+        found = inference.compute_posteriors(
+            self._slices, table.sequences, targets, ForwardBackward.smooth, self.memory_limit
+        )
+        return table.to_frame(targets, found)
 
     def most_likely(
         self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
@@ -329,7 +333,7 @@ class TemporalNetwork(BaseNetwork):
         ['sun', 'rain', 'rain']
         """
         table = SeriesTable(self._model, series, by, unknown, ignore)
-        return table.filled_in(inference.most_likely_codes(self._slices, table.sequences, self.memory_limit))
+        return table.fill_missing(inference.decode_viterbi(self._slices, table.sequences, self.memory_limit))
 
     def forecast(
         self,
@@ -366,8 +370,8 @@ class TemporalNetwork(BaseNetwork):
         """
         check_count(steps, "steps")
         table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
-        found = inference.forecasts(self._slices, table.sequences, targets, steps, self.memory_limit)
-        return pd.DataFrame(found, table.index_ahead(steps), self._model.index(targets))
+        found = inference.forecast(self._slices, table.sequences, targets, steps, self.memory_limit)
+        return pd.DataFrame(found, table.make_forecast_index(steps), self._model.index(targets))
 
     def stationary(self, target: Variables) -> pd.Series:
         """The target's distribution in the long run: for a chain that cycles, the share of the time in each state.
@@ -394,7 +398,7 @@ class TemporalNetwork(BaseNetwork):
         [0.2, 0.8]
         """
         targets = self._model.targets(target)
-        balance = stationary.stationary(self._slices, targets, self.memory_limit)
+        balance = stationary.solve_stationary(self._slices, targets, self.memory_limit)
         return self._model.distribution(targets, balance.distribution)
 
     def log_likelihood(
@@ -475,7 +479,7 @@ class TemporalNetwork(BaseNetwork):
         """
         sequences, stopping = (
             SeriesTable(self._model, series, by, unknown, ignore).sequences,
-            Stopping(max_iter, tolerance),
+            StoppingRule(max_iter, tolerance),
         )
         found = fit_series(self._slices, sequences, smoothing, steps, stopping, self.memory_limit)
         fitted = TemporalNetwork(found.nodes, found.start, self.first, memory_limit=self.memory_limit)
@@ -506,7 +510,7 @@ class TemporalNetwork(BaseNetwork):
         """
         model = self._model
         check_samples(Engine(model, self.memory_limit), steps, 0)
-        course = stationary.drawn_course(self._slices, max(1, steps), generator(seed))
+        course = stationary.sample_sequence(self._slices, max(1, steps), make_rng(seed))
         columns = {
             model.names[variable]: pd.Categorical.from_codes(codes[:steps], model.index([variable]).rename(None))
             for variable, codes in course.items()
@@ -538,7 +542,7 @@ class TemporalNetwork(BaseNetwork):
         >>> chain.unroll(3).edges
         [('Sky[1]', 'Sky[2]'), ('Sky[2]', 'Sky[3]')]
         """
-        return Network(self._slices.unrolled(steps), memory_limit=self.memory_limit, slice_size=self._slices.n)
+        return Network(self._slices.unroll(steps), memory_limit=self.memory_limit, slice_size=self._slices.n)
 
     def explain(
         self,
@@ -590,9 +594,11 @@ class TemporalNetwork(BaseNetwork):
             options: dict[str, Any] = {} if method is None else {"method": method}
             working = self._evaluator.explain(series, exact=exact, brief=brief, **options)
         else:
-            targets = self._slices.carried if target is None and self._slices.carried else self._model.targets(target)
+            targets = (
+                self._slices.interface if target is None and self._slices.interface else self._model.targets(target)
+            )
             table = SeriesTable(self._model, series, None, unknown, ignore)
-            working = worked_pass(self._slices, table, targets, method or "forward", exact, brief, self.memory_limit)
+            working = explain_series(self._slices, table, targets, method or "forward", exact, brief, self.memory_limit)
         working.picture = working.picture or self.draw(show="graph")
         return working
 
@@ -635,7 +641,7 @@ def _read_toml(spec: Specification) -> TemporalNetwork:
 def _write_toml(network: TemporalNetwork, path: str | PathLike[str]) -> None:
     if not is_toml(path):
         raise FormatError("only .toml holds a network over time; its unroll(steps) can be saved in any format", path)
-    write_lines(temporal_lines(network._slices), path)
+    write_lines(format_temporal(network._slices), path)
 
 
 KIND = Kind(

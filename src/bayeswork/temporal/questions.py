@@ -15,16 +15,16 @@ from bayeswork.kinds.evaluator import Evaluator, Method, Questions, Term, state_
 from bayeswork.network.engine import Engine
 from bayeswork.network.events import Compiler
 from bayeswork.network.evidence import read_event, read_evidence
-from bayeswork.network.explain.elimination import chain_rule
+from bayeswork.network.explain.elimination import explain_chain_rule
 from bayeswork.network.model import Model
 from bayeswork.network.questions import make_evaluator
-from bayeswork.notation.syntax import Call, Separation, mentioned
+from bayeswork.notation.syntax import Call, Separation, list_variables
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
-from bayeswork.temporal.explain import PASSES, worked_pass
+from bayeswork.temporal.explain import SERIES_METHODS, explain_series
 from bayeswork.temporal.series import SeriesTable
-from bayeswork.temporal.slices import Moment, Slices
-from bayeswork.temporal.stationary import Balance, state_name, stationary
+from bayeswork.temporal.slices import Slices, TimedVariable
+from bayeswork.temporal.stationary import Stationary, format_state, solve_stationary
 
 UNROLLED_FORMS = ("probability", "distribution", "best", "weight", "independence", "blanket")
 
@@ -47,21 +47,21 @@ class Unroller:
 
 
 def _unroll(slices: Slices, memory_limit: float, steps: int) -> Evaluator[Compiler]:
-    return make_evaluator(Engine(Model(slices.unrolled(steps)), memory_limit))
+    return make_evaluator(Engine(Model(slices.unroll(steps)), memory_limit))
 
 
 def count_steps_needed(slices: Slices, term: Term) -> int:
     """Count the time slices that a question needs. A Markov blanket reaches one beyond its variable."""
     if isinstance(term, Separation):
         return count_steps_named(slices, [*term.x, *term.y, *term.given])
-    names = [*term.targets, *mentioned(*term.events, *term.conditions, *term.forced), *(s.name for s in term.soft)]
+    names = [*term.targets, *list_variables(*term.events, *term.conditions, *term.forced), *(s.name for s in term.soft)]
     steps = count_steps_named(slices, names)
     return steps + 1 if term.function == "blanket" else steps
 
 
 def count_steps_named(slices: Slices, names: Iterable[Name]) -> int:
     """Count the time slices up to the last that is named, as in "Rain[2]"."""
-    return 1 + max((slices.moment(name).step for name in names), default=0)
+    return 1 + max((slices.parse_timed_name(name).step for name in names), default=0)
 
 
 def _answer_unrolled(unroller: Unroller, term: Term) -> Any:
@@ -78,7 +78,7 @@ def _find_viterbi_path(unroller: Unroller, call: Call) -> dict[int, int]:
     event, evidence = read_event(engine.model, call.event), read_evidence(engine.model, call.given)
     known = evidence.adding(event)
     engine.run("likelihood", evidence)  # refuses impossible evidence
-    if evidence.contradicts(event) or not engine.attempt("likelihood", known).possible:
+    if evidence.contradicts(event) or not engine.run_unchecked("likelihood", known).is_possible:
         return {}
     return engine.most_likely(tuple(sorted(engine.model.ancestors(known.hard))), known)
 
@@ -98,17 +98,17 @@ def _explain_viterbi(unroller: Unroller, call: Call, exact: bool = False, **opti
     nodes = engine.model.nodes
     rows = [[str(nodes[variable].name), str(nodes[variable].states[code])] for variable, code in path.items()]
     text = "Of all the ways to reach this state with these findings, this one is the most probable."
-    product = chain_rule(engine, path, exact)
+    product = explain_chain_rule(engine, path, exact)
     step = Step("Find the best path", text, tables=[Table(["Variable", "State"], rows)])
     return Working(str(call), [step, *product.steps], product.result)
 
 
-def _solve_stationary(unroller: Unroller, call: Call, exact: bool = False) -> tuple[Balance, Any]:
+def _solve_stationary(unroller: Unroller, call: Call, exact: bool = False) -> tuple[Stationary, Any]:
     """Return the chain behind a call of `stationary`, and the call's answer."""
-    model = unroller.slices.opening
+    model = unroller.slices.initial
     event = read_event(model, call.event) if call.events else {}
     targets = tuple(event) or model.targets(call.targets)
-    chain = stationary(unroller.slices, targets, unroller.memory_limit, exact)
+    chain = solve_stationary(unroller.slices, targets, unroller.memory_limit, exact)
     joint = chain.distribution.reshape([model.sizes[variable] for variable in targets])
     return chain, joint.item(*event.values()) if event else model.distribution(targets, joint)
 
@@ -119,22 +119,22 @@ def _answer_stationary(unroller: Unroller, call: Call) -> float | pd.Series:
 
 def _explain_stationary(unroller: Unroller, call: Call, exact: bool = False, **options: Any) -> Working:
     chain, answer = _solve_stationary(unroller, call, exact)
-    steps = _explain_balance_equations(unroller.slices, chain) if 1 < len(chain.shares) <= _MAX_SHOWN_STATES else []
+    steps = _explain_balance_equations(unroller.slices, chain) if 1 < len(chain.pi) <= _MAX_SHOWN_STATES else []
     if isinstance(answer, pd.Series):
         steps.append(state_answer(str(call), answer))
     return Working(str(call), steps, answer)
 
 
-def _explain_balance_equations(slices: Slices, chain: Balance) -> list[Step]:
+def _explain_balance_equations(slices: Slices, chain: Stationary) -> list[Step]:
     """Write π = πT a state at a time, and its solution."""
-    names = [state_name(slices, chain.drift.variables, state) for state in range(len(chain.shares))]
-    transition, equations = chain.drift.moves, []
+    names = [format_state(slices, chain.chain.variables, state) for state in range(len(chain.pi))]
+    transition, equations = chain.chain.transition, []
     for name, column in zip(names, transition.T.tolist(), strict=True):
         terms = [Formula(entry, f" × π({origin})") for origin, entry in zip(names, column, strict=True) if entry]
         equations.append(Formula(f"π({name}) = ", Formula.joining(" + ", terms or ["0"])))
     rows = [[name, *row] for name, row in zip(names, transition.tolist(), strict=True)]
     matrix = Table(["From", *(f"To {name}" for name in names)], rows)
-    solution = Table(["State", "π"], zip(names, chain.shares.tolist(), strict=True))
+    solution = Table(["State", "π"], zip(names, chain.pi.tolist(), strict=True))
     return [
         Step("Balance", "In the long run, one more step leaves each state's share π as it is.", equations, [matrix]),
         Step("Solve", "The shares also add up to 1.", tables=[solution]),
@@ -143,7 +143,7 @@ def _explain_balance_equations(slices: Slices, chain: Balance) -> list[Step]:
 
 def _answer_parameters(unroller: Unroller, call: Call) -> int:
     slices = unroller.slices
-    cpts = [(slices.later, v) for v in range(slices.n)] + [(slices.opening, v) for v in slices.restarted]
+    cpts = [(slices.two_slice, v) for v in range(slices.n)] + [(slices.initial, v) for v in slices.start_variables]
     return sum(model.size(model.parents[v]) * (model.sizes[v] - 1) for model, v in cpts)
 
 
@@ -155,7 +155,7 @@ def _allow_hmm_methods(explain: Callable[..., Working]) -> Callable[..., Working
     """Wrap `explain`, so that the methods "forward", "forward-backward" and "viterbi" take its place when named."""
 
     def explain_by_method(unroller: Unroller, term: Term, **options: Any) -> Working:
-        if PASSES.find(options.get("method")) is None:
+        if SERIES_METHODS.find(options.get("method")) is None:
             return explain(unroller, term, **options)
         return _explain_by_hmm_method(unroller, term, **options)
 
@@ -166,7 +166,7 @@ def _explain_by_hmm_method(
     unroller: Unroller, term: Term, method: str, exact: bool = False, brief: bool = False, **options: Any
 ) -> Working:
     """Treat the term's evidence as a sequence, and show the method's textbook table for it."""
-    slices, method = unroller.slices, PASSES.match(method)
+    slices, method = unroller.slices, SERIES_METHODS.match(method)
     forms = ("best", "viterbi") if method == "viterbi" else ("probability", "distribution")
     if not isinstance(term, Call) or term.function not in forms or options:
         raise BayesworkError(
@@ -175,17 +175,17 @@ def _explain_by_hmm_method(
         )
     unrolled = unroller.unroll_for(term).context
     event = unrolled.compile(term).event
-    queried = [slices.moment(name) for name in term.targets or term.event]
+    queried = [slices.parse_timed_name(name) for name in term.targets or term.event]
     series = pd.DataFrame(None, range(count_steps_needed(slices, term)), slices.variables.labels, dtype=object)
     for name, state in term.given.items():
-        variable, step = slices.moment(name)
+        variable, step = slices.parse_timed_name(name)
         series.iloc[step, variable] = state
     series.index += slices.first
     if obstacle := _find_obstacle(method, term.function, queried, series):
         raise BayesworkError(f"{obstacle}; the method elimination works out any question")
     targets, step = tuple(dict.fromkeys(moment.variable for moment in queried)), queried[0].step
-    sequence = SeriesTable(slices.opening, series)
-    working = worked_pass(slices, sequence, targets, method, exact, brief, unroller.memory_limit)
+    sequence = SeriesTable(slices.initial, series)
+    working = explain_series(slices, sequence, targets, method, exact, brief, unroller.memory_limit)
     if method == "viterbi":
         explain = _explain_viterbi if term.function == "viterbi" else _explain_unrolled
         return Working(working.title, working.steps, explain(unroller, term, exact=exact).result)
@@ -195,10 +195,10 @@ def _explain_by_hmm_method(
     return Working(working.title, working.steps, answer)
 
 
-def _find_obstacle(method: str, form: str, queried: list[Moment], series: pd.DataFrame) -> str | None:
+def _find_obstacle(method: str, form: str, queried: list[TimedVariable], series: pd.DataFrame) -> str | None:
     """Say why the method's table would not hold the answer, or return None if it would."""
     steps, last = {moment.step for moment in queried}, len(series) - 1
-    hidden = {Moment(variable, step) for step, variable in np.argwhere(series.isna()).tolist()}
+    hidden = {TimedVariable(variable, step) for step, variable in np.argwhere(series.isna()).tolist()}
     if form == "best":
         return None if hidden <= set(queried) else "viterbi finds the best states of all that is unobserved together"
     if len(steps) > 1:
@@ -211,8 +211,8 @@ def _find_obstacle(method: str, form: str, queried: list[Moment], series: pd.Dat
 
 
 def _find_states(unroller: Unroller, name: str) -> Labels | None:
-    variable = unroller.slices.variable_in(name)
-    return None if variable is None else unroller.slices.opening.states[variable]
+    variable = unroller.slices.find_variable(name)
+    return None if variable is None else unroller.slices.initial.states[variable]
 
 
 def _log_probability(unroller: Unroller, call: Call) -> float:

@@ -12,13 +12,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import BLANK, Columns
+from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import are_one_word, listed
+from bayeswork.core.labels import are_same_word, format_list
 from bayeswork.network.cases import filled, match_columns, read_cases
 from bayeswork.network.model import Model
-from bayeswork.tables.columns import DROPPED_ROW, Column, Unknown, chosen, named_columns
-from bayeswork.tables.partitions import Frame, as_pandas, as_table, is_partitioned
+from bayeswork.tables.columns import DROPPED_ROW, Column, Unknown, extract_columns, select_columns
+from bayeswork.tables.partitions import Frame, as_dataframe, as_pandas, is_partitioned
 
 ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
 
@@ -32,7 +32,7 @@ class Sequences(NamedTuple):
     column, with a value for each sequence.
     """
 
-    columns: Columns
+    columns: CodedColumns
     starts: np.ndarray
     labels: pd.Index
     keys: tuple[pd.Index, ...] = ()
@@ -40,7 +40,7 @@ class Sequences(NamedTuple):
     def row_name(self, row: int) -> str:
         name = f"Row {_format_label(self.labels, row)}"
         sequence = self.starts.searchsorted(row, side="right") - 1
-        return f"{name} of {listed(f'{key.name}={key[sequence]}' for key in self.keys)}" if self.keys else name
+        return f"{name} of {format_list(f'{key.name}={key[sequence]}' for key in self.keys)}" if self.keys else name
 
     @property
     def lengths(self) -> np.ndarray:
@@ -59,12 +59,14 @@ class SeriesTable:
         ignore: ColumnNames = None,
     ):
         series = as_pandas(series)
-        table = series.to_frame() if isinstance(series, pd.Series) else as_table(series)
+        table = series.to_frame() if isinstance(series, pd.Series) else as_dataframe(series)
         self.model, self.frame = model, table.compute() if is_partitioned(table) else table
         _check_no_dropped_rows(self.frame)
         keys = _select_keys(self.frame, by)
         key_names = {key.name for key in keys if key.name in self.frame.columns}
-        self._ignored = chosen(ignore, self.frame.columns) | {k for k in key_names if model.variables.find(k) is None}
+        self._ignored = select_columns(ignore, self.frame.columns) | {
+            k for k in key_names if model.variables.find(k) is None
+        }
         has_data = len(self.frame.columns) > len(key_names) or len(self._ignored) < len(key_names)
         columns = read_cases(model, self.frame, (), self._ignored, unknown) if has_data else {}
         self._order: np.ndarray | slice = slice(None)
@@ -129,21 +131,17 @@ class SeriesTable:
         keys = [key.repeat(steps) for key in self.sequences.keys]
         return pd.MultiIndex.from_arrays([*keys, pd.Index(np.tile(ahead, len(self.sequences.starts)), name=ahead.name)])
 
-    def fill_missing(self, columns: Columns) -> pd.DataFrame:
+    def fill_missing(self, columns: CodedColumns) -> pd.DataFrame:
         """Return a copy of the frame with missing values taken from `columns`, adding each absent variable."""
         result, positions = self.frame.copy(), match_columns(self.model, self.frame, self._ignored)
         for variable, node in enumerate(self.model.nodes):
             codes = self._restore_order(columns[variable])
             if variable not in positions:
                 result[node.name] = self.model.index([variable]).take(codes)
-            elif (missing := self._restore_order(self.sequences.columns[variable] == BLANK)).any():
+            elif (missing := self._restore_order(self.sequences.columns[variable] == MISSING)).any():
                 cells = self.frame.iloc[:, positions[variable]]
                 result.isetitem(positions[variable], filled(cells, missing, node, codes).array)
         return result
-
-    distributions = to_frame  # ALIAS
-    index_ahead = make_forecast_index  # ALIAS
-    filled_in = fill_missing  # ALIAS
 
 
 def factorise_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
@@ -166,9 +164,9 @@ def factorise_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
 def _select_keys(frame: pd.DataFrame, by: ColumnNames) -> list[Column]:
     """Return the index levels and the columns that `by` names."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    keys = chosen(by, [*frame.columns, *levels])
+    keys = select_columns(by, [*frame.columns, *levels])
     indexed = [Column(frame.index.get_level_values(name).to_series(), name) for name in levels if name in keys]
-    return [*indexed, *named_columns(frame, [name for name in frame.columns if name in keys])]
+    return [*indexed, *extract_columns(frame, [name for name in frame.columns if name in keys])]
 
 
 def _factorise_key(column: Column) -> np.ndarray:
@@ -181,12 +179,12 @@ def _factorise_key(column: Column) -> np.ndarray:
         missing |= np.isin(codes, np.flatnonzero(folded == ""))
         merged, duplicates = np.arange(len(values)), np.flatnonzero(folded.duplicated(keep=False))
         for group in pd.Index(duplicates).groupby(folded[duplicates]).values():
-            if are_one_word(values[code] for code in group):
+            if are_same_word(values[code] for code in group):
                 merged[group] = group[0]
         if len(duplicates):
             codes = np.unique(merged, return_inverse=True)[1][codes]
     if missing.any():
-        raise column.error(missing, "this is blank, so the row belongs to no sequence")
+        raise column.make_row_error(missing, "this is blank, so the row belongs to no sequence")
     return codes
 
 

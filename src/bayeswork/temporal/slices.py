@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, UnknownNameError, check_count
-from bayeswork.core.files import checked
-from bayeswork.core.labels import Name, Names, listed
-from bayeswork.network.formats.toml import FORMAT, node_lines, read_nodes
+from bayeswork.core.files import validate_toml_table
+from bayeswork.core.labels import Name, Names, format_list
+from bayeswork.network.formats.toml import FORMAT, format_node, read_nodes
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import Node, NoisyOr, checked_label
+from bayeswork.network.nodes import Node, NoisyOr, check_label
 
 MAX_UNROLLED_NODES = 50_000  # a higher limit reaches later steps, but every node takes time and memory to build
 
@@ -46,7 +46,7 @@ class Previous(str):
     """
 
     def __new__(cls, name: Name) -> Self:
-        if str(checked_label(name, "A variable's name")).endswith(_LAG_SUFFIX):
+        if str(check_label(name, "A variable's name")).endswith(_LAG_SUFFIX):
             raise ModelError(f"{name} already looks one step back. To look further, add a variable that copies it")
         return super().__new__(cls, f"{name}{_LAG_SUFFIX}")
 
@@ -101,12 +101,12 @@ class Slices:
         starts: dict[int, Node] = {}
         for node in start:
             if (variable := self.variables.find(node.name)) is None:
-                raise ModelError(f"In start, {self.variables.unknown(node.name)}")
+                raise ModelError(f"In start, {self.variables.make_unknown_error(node.name)}")
             base = self.nodes[variable]
             if variable in starts:
                 raise ModelError(f"start has two tables for {base.name}")
             if node.states not in ((), base.states) or node.cuts not in (None, base.cuts):
-                raise ModelError(f"In start, {base.name} needs the same states as later on: {listed(base.states)}")
+                raise ModelError(f"In start, {base.name} needs the same states as later on: {format_list(base.states)}")
             starts[variable] = node.changed(name=base.name, states=base.states, cuts=base.cuts, typical=base.typical)
         for variable, node in enumerate(self.nodes):
             if variable not in starts and max(self.two_slice.families[variable]) >= self.n:
@@ -170,15 +170,6 @@ class Slices:
         name = self.name_at(variable, step)
         return Node(name, node.states, table, names.values(), node.cuts, typical=node.typical, learnt=node.learnt)
 
-    variable_in = find_variable  # ALIAS
-    moment = parse_timed_name  # ALIAS
-    unrolled = unroll  # ALIAS
-
-    opening = property(lambda self: self.initial)  # ALIAS
-    later = property(lambda self: self.two_slice)  # ALIAS
-    carried = property(lambda self: self.interface)  # ALIAS
-    restarted = property(lambda self: self.start_variables)  # ALIAS
-
 
 def _check_chance_nodes(nodes: object, argument: str) -> tuple[Node, ...]:
     """Return the nodes as a tuple, refusing decisions, utilities and anything else that is not a Node."""
@@ -205,7 +196,7 @@ class _TemporalKeys(msgspec.Struct):
 
 def read_temporal(document: dict[str, Any]) -> tuple[Iterable[Node], Iterable[Node], int]:
     """Read a TOML document's nodes, its initial slice's nodes, and the number of its first step."""
-    keys = checked(document, _TemporalKeys, "a temporal network")
+    keys = validate_toml_table(document, _TemporalKeys, "a temporal network")
     return (
         _check_chance_nodes(read_nodes(keys.nodes), "nodes"),
         _check_chance_nodes(read_nodes(keys.start), "start"),
@@ -219,10 +210,6 @@ def format_temporal(slices: Slices) -> Iterator[str]:
     yield 'kind = "temporal"'
     yield f"first = {slices.first}"
     for node in slices.nodes:
-        yield from node_lines(slices.two_slice, node)
+        yield from format_node(slices.two_slice, node)
     for node in slices.start:
-        yield from node_lines(slices.initial, node, "start")
-
-
-Moment = TimedVariable  # ALIAS
-temporal_lines = format_temporal  # ALIAS
+        yield from format_node(slices.initial, node, "start")

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeswork.core.codes import Columns
+from bayeswork.core.codes import CodedColumns
 from bayeswork.core.errors import ModelError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import Factor, Plan, Scope
-from bayeswork.inference.execution import Run, load_leaves
+from bayeswork.inference.execution import Execution, load_leaves
 from bayeswork.inference.semirings import FLOATS, FRACTIONS
-from bayeswork.network.sampling import drawn_forwards
+from bayeswork.network.sampling import sample_forwards
 from bayeswork.temporal.interface_algorithm import check_interface_memory
 from bayeswork.temporal.slices import Slices
 
@@ -26,8 +26,6 @@ class MarkovChain:
     variables: Scope
     transition: np.ndarray  # P(interface at t + 1 | interface at t), with a row for each state at t
     emission: np.ndarray  # P(targets at t + 1 | interface at t), likewise
-
-    moves = property(lambda self: self.transition)  # ALIAS
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,6 @@ class Stationary:
         """The stationary distribution of the targets."""
         return self.pi @ self.chain.emission
 
-    drift = property(lambda self: self.chain)  # ALIAS
-    shares = property(lambda self: self.pi)  # ALIAS
-
 
 def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> MarkovChain:
     """Reduce the two-slice network to a chain over the interface variables that are ancestors of the targets."""
@@ -57,7 +52,7 @@ def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: 
         check_interface_memory(slices, interface, 32 * model.size(previous + scope), memory_limit)
         plan = Plan(factors, model.sizes, previous + scope)
         check_interface_memory(slices, interface, plan.memory, memory_limit)
-        table = Run(plan, load_leaves(plan, {}, {}), FRACTIONS if exact else FLOATS).values[-1]
+        table = Execution(plan, load_leaves(plan, {}, {}), FRACTIONS if exact else FLOATS).values[-1]
         return np.reshape(table, (model.size(previous), -1))
 
     transition = condition_on_previous(interface) if interface else np.ones((1, 1), object if exact else float)
@@ -75,7 +70,7 @@ def solve_stationary(slices: Slices, targets: Scope, memory_limit: float, exact:
         if not np.allclose(solutions[0].distribution.astype(float), solutions[-1].distribution.astype(float), 1e-12, 0):
             first, other = sorted(format_state(slices, chain.variables, state) for state in (classes[0][0], states[0]))
             raise ModelError(
-                f"{listed(slices.nodes[variable].name for variable in targets)} has no single stationary distribution: "
+                f"{format_list(slices.nodes[variable].name for variable in targets)} has no single stationary distribution: "
                 f"neither of {first} and {other} ever leads to the other, so the long run depends on the start. "
                 "forecast gives it for one start"
             )
@@ -117,10 +112,10 @@ def _solve_gth(matrix: np.ndarray) -> np.ndarray:
     return pi
 
 
-def sample_sequence(slices: Slices, steps: int, rng: np.random.Generator) -> Columns:
+def sample_sequence(slices: Slices, steps: int, rng: np.random.Generator) -> CodedColumns:
     """Draw each variable's codes for `steps` steps, at least one, by ancestral sampling."""
     model, n = slices.two_slice, slices.n
-    first = drawn_forwards(slices.initial, slices.initial.order, {}, 1, rng)
+    first = sample_forwards(slices.initial, slices.initial.order, {}, 1, rng)
     # Only the interface and its ancestors must be drawn a step at a time, and plain lists are fastest for that.
     ancestors = model.ancestors(slices.interface)
     sequential = [variable for variable in model.order if variable in ancestors and variable < n]
@@ -138,11 +133,5 @@ def sample_sequence(slices: Slices, steps: int, rng: np.random.Generator) -> Col
             path.append(bisect_right(cdf, uniforms[step]))
     known = {variable: np.array(path[1:], int) for variable, path in paths.items()}
     known |= {n + variable: np.array(paths[variable][:-1], int) for variable in slices.interface}
-    rest = drawn_forwards(model, [v for v in model.order if v < n or v in known], known, steps - 1, rng)
+    rest = sample_forwards(model, [v for v in model.order if v < n or v in known], known, steps - 1, rng)
     return {variable: np.concatenate([first[variable], rest[variable]]) for variable in range(n)}
-
-
-Balance = Stationary  # ALIAS
-stationary = solve_stationary  # ALIAS
-state_name = format_state  # ALIAS
-drawn_course = sample_sequence  # ALIAS

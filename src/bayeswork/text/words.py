@@ -63,10 +63,3 @@ def get_pandas_index(texts: Iterable[Text]) -> "pd.Index | None":
 def check_fitted(model: object, attribute: str) -> None:
     if not hasattr(model, attribute):
         raise ModelError(f"This {type(model).__name__} has not been fitted; call fit first")
-
-
-words_of = tokenise_words  # ALIAS
-terms_of = tokenise_terms  # ALIAS
-folded = normalise_text  # ALIAS
-checked_texts = validate_texts  # ALIAS
-index_of = get_pandas_index  # ALIAS

@@ -10,12 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from bayeswork.check.claims import Claim, ClaimsFile, Site, read_claim
-from bayeswork.check.cross_check import Subject
+from bayeswork.check.cross_check import CrossCheck
 from bayeswork.check.documents.latex import find_latex_marks
 from bayeswork.check.documents.markdown import find_markdown_marks
 from bayeswork.check.documents.marks import ClaimMark, InputMark, InvalidMark, Mark, ModelMark, Passage, read_passages
 from bayeswork.check.file_types import is_latex, is_text, may_input_others
-from bayeswork.core.errors import BayesworkError, FormatError, message_of
+from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import check_keys, parse_toml
 from bayeswork.kinds.specification import MODEL_KEYS
 
@@ -86,7 +86,7 @@ class _Document:
     def __init__(self, root: Path):
         self.root = root
         self.claims: list[tuple[Claim, list[Path]]] = []
-        self.models: dict[str, Subject] = {}
+        self.models: dict[str, CrossCheck] = {}
         self.files: list[Path] = []
         self.lacks_model = False
         self._current_model: str | None = None  # a key of `models`, unless that mark was invalid
@@ -100,7 +100,7 @@ class _Document:
                 try:
                     self._process_mark(mark, site, chain)
                 except (BayesworkError, OSError) as error:
-                    self.claims.append((Claim(site.place, fault=message_of(error), site=site), chain))
+                    self.claims.append((Claim(site.place, fault=describe_error(error), site=site), chain))
 
     def _process_mark(self, mark: Mark, site: Site, chain: list[Path]) -> None:
         match mark:
@@ -111,7 +111,7 @@ class _Document:
                 self._current_model = f"{site.place}#{len(self.models)}" if site.place in self.models else site.place
                 keys = _parse_inline_toml(mark.keys)
                 check_keys(keys, MODEL_KEYS, "a model")
-                self.models[self._current_model] = Subject(keys, site.passage.path.parent)
+                self.models[self._current_model] = CrossCheck(keys, site.passage.path.parent)
             case InputMark():
                 self._read_input(mark, site.passage, chain)
             case InvalidMark():
@@ -162,6 +162,3 @@ def _parse_inline_toml(text: str) -> dict[str, object]:
         return parse_toml(_TOML_TOKEN.sub(replace_separator, text).encode("utf-8", "surrogateescape"))
     except FormatError as error:
         raise FormatError(error.message) from None
-
-
-read_text = read_document  # ALIAS

@@ -21,9 +21,9 @@ from bayeswork.check.documents.printed_values import PLAIN_SCRIPTS, SUPERSCRIPTS
 from bayeswork.check.file_types import is_latex
 from bayeswork.check.values import Values
 from bayeswork.check.verdicts import MISMATCH, Result, holds
-from bayeswork.core.errors import BayesworkError, FormatError, message_of
+from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import write_atomically
-from bayeswork.core.labels import TRUTHS
+from bayeswork.core.labels import BOOLEAN_WORDS
 
 _HIGH_PRECISION = Context(prec=1200)  # enough digits for the longest number that can be parsed
 # A higher limit fixes more fractions, but writes unwieldy ones and may match a float by coincidence.
@@ -68,7 +68,7 @@ def fix_printed_values(results: Iterable[Result]) -> tuple[list[Fix], list[str]]
         try:
             fixes += _fix_file(proposals)
         except (BayesworkError, OSError) as error:
-            problems.append(message_of(error))
+            problems.append(describe_error(error))
     return fixes, problems
 
 
@@ -223,7 +223,7 @@ def _correct_names(printed: str, values: Values, in_latex: bool) -> list[_Edit]:
         return []
     if isinstance(values.computed, bool):
         pair = ("yes", "no") if words[0].name in ("yes", "no") else ("true", "false")
-        names = [name for name in pair if TRUTHS[name] == values.computed]
+        names = [name for name in pair if BOOLEAN_WORDS[name] == values.computed]
     old_names = [printed[word.start : word.end] for word in words]
     if not all(map(_PLAIN_NAME.fullmatch, names)) or any("{" in old for old in old_names):  # they would need markup
         return []
@@ -255,6 +255,3 @@ def _match_case(old: str, old_name: str, new: str) -> str:
     if old != old_name and old == old_name.upper():
         return new.upper()
     return new
-
-
-fix_prints = fix_printed_values  # ALIAS

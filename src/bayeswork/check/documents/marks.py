@@ -100,8 +100,6 @@ class Passage:
         """Return new text as the file would store it, which in a notebook is with JSON escapes."""
         return text if self.cell is None else json.dumps(text, ensure_ascii=self.content.isascii())[1:-1]
 
-    place = format_line  # ALIAS
-
 
 class _Cell(msgspec.Struct):
     """A notebook cell in which each string has been replaced by its offset in the file."""

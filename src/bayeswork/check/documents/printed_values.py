@@ -12,7 +12,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, reading
+from bayeswork.core.labels import Labels, normalise_label
 from bayeswork.core.numbers import read_decimal
 
 # The floating-point error allowed in a computed value. More would pass wrong digits; less would fail on noise.
@@ -264,7 +264,7 @@ def read_names(printed: str, known: Sequence[str]) -> list[PrintedName]:
         elif word.lastindex:
             names.append(PrintedName(longest_first[word.lastindex - 1], True, *word.span()))
         else:
-            names.append(PrintedName(reading(word[0]), False, *word.span()))
+            names.append(PrintedName(normalise_label(word[0]), False, *word.span()))
     return names
 
 
@@ -351,9 +351,3 @@ def _normalise_character(character: str) -> str:
     if unicodedata.east_asian_width(character) == "F":
         return unicodedata.normalize("NFKC", character)[0]
     return {"−": "-", "–": "-", "⁄": "/"}.get(character, character)
-
-
-Number = PrintedNumber  # ALIAS
-decimal_mark = infer_decimal_mark  # ALIAS
-last_numbers = find_last_numbers  # ALIAS
-last_names = find_last_names  # ALIAS

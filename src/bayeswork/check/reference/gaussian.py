@@ -13,7 +13,7 @@ from bayeswork.gaussian.formats import gaussian_to_pgmpy
 from bayeswork.gaussian.model import GaussianNode, number_of
 from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.kinds.evaluator import NO_STATES, Evaluator, Method, Questions, UnansweredError
-from bayeswork.notation.syntax import Call, Event, Is
+from bayeswork.notation.syntax import Call, Event, Relation
 
 # pgmpy rounds covariances to eight decimals. At this sd, that takes no digit from a float.
 _WORKING_SD = 2.0**20
@@ -59,8 +59,8 @@ class GaussianReference:
         mass = normal.sf(low) - normal.sf(high) if low > normal.mean() else normal.cdf(high) - normal.cdf(low)
         return max(0.0, float(mass))
 
-    def _relations(self, events: Sequence[Event]) -> list[Is]:
-        relations = [event for event in events if isinstance(event, Is)]
+    def _relations(self, events: Sequence[Event]) -> list[Relation]:
+        relations = [event for event in events if isinstance(event, Relation)]
         if len(relations) < len(events):
             raise UnansweredError("pgmpy has no `or` and no `not`")
         return relations

@@ -14,7 +14,7 @@ from bayeswork.check.models import ClaimedModel
 from bayeswork.check.reference.cpds import imagined_cases, typed_shares
 from bayeswork.check.reference.network import make_reference
 from bayeswork.check.reference.network_claims import count_in_data
-from bayeswork.core.labels import Labels, Name, reading
+from bayeswork.core.labels import Labels, Name, normalise_label
 from bayeswork.kinds.evaluator import Evaluator, UnansweredError
 from bayeswork.naive_bayes.questions import QUESTIONS, NaiveBayesContext
 from bayeswork.naive_bayes.text_questions import (
@@ -26,7 +26,7 @@ from bayeswork.naive_bayes.text_questions import (
 )
 from bayeswork.network.nodes import Node
 from bayeswork.notation.syntax import Call
-from bayeswork.text.words import terms_of
+from bayeswork.text.words import tokenise_terms
 
 
 class NaiveBayesReference(NaiveBayesContext):
@@ -44,7 +44,7 @@ class NaiveBayesReference(NaiveBayesContext):
         cells, is_prior = self.rows[column].dropna(), column == self.target
         smoothing = 0 if is_prior and not self.spec.settings.smooth_prior else self.spec.settings.smoothing
         seen = self.classes.labels if is_prior else [*cells.unique(), *typed_shares(smoothing, column)]
-        values = Labels(dict.fromkeys(map(reading, seen)), f"a value of {column}")
+        values = Labels(dict.fromkeys(map(normalise_label, seen)), f"a value of {column}")
         codes, every_value = cells.map(values.position).to_numpy(int), np.arange(len(values.labels))
         classes = np.zeros_like(codes) if is_prior else self.codes[cells.index].to_numpy()
         every_class = np.arange(1 if is_prior else len(self.classes.labels))
@@ -91,9 +91,9 @@ class NaiveBayesReference(NaiveBayesContext):
         if column == self.target:
             return np.log(np.arange(len(self.classes.labels)) == self.classes.position(value))
         if column not in self.numeric:
-            return np.log(self.table(column)[reading(value)].to_numpy())
+            return np.log(self.table(column)[normalise_label(value)].to_numpy())
         model = self.gaussian(column)
-        return model.predict_joint_log_proba([[float(reading(value))]])[0] - np.log(model.class_prior_)
+        return model.predict_joint_log_proba([[float(normalise_label(value))]])[0] - np.log(model.class_prior_)
 
     def _log_total(self, case: dict[Name, Any]) -> float:
         log_prior = np.log(self.table(self.target).to_numpy()[0])
@@ -109,7 +109,7 @@ class NaiveBayesReference(NaiveBayesContext):
         target, prior = str(self.target), self.table(self.target)
         nodes = [Node(target, prior.columns, prior.to_numpy()[0])]
         for feature in self.categorical:
-            table = self.table(feature)[list(map(reading, self.classifier.table(feature).columns))]
+            table = self.table(feature)[list(map(normalise_label, self.classifier.table(feature).columns))]
             nodes.append(Node(str(feature), table.columns, table.to_numpy(), [target]))
         return make_reference(nodes)
 
@@ -120,8 +120,8 @@ class TextReference(TextContext):
     def __init__(self, spec: ClaimedModel):
         super().__init__(spec.model, spec)
         labels, texts = zip(*spec.documents, strict=True)
-        kind = BernoulliNB if reading(spec.settings.kind) == "bernoulli" else MultinomialNB
-        self.counter = CountVectorizer(analyzer=terms_of)
+        kind = BernoulliNB if normalise_label(spec.settings.kind) == "bernoulli" else MultinomialNB
+        self.counter = CountVectorizer(analyzer=tokenise_terms)
         self.model = kind(alpha=spec.settings.smoothing)
         self.model.fit(self.counter.fit_transform(texts), list(map(self.classes.position, labels)))
 

@@ -20,7 +20,7 @@ from bayeswork.kinds.evaluator import Evaluator, Method, Questions, UnansweredEr
 from bayeswork.kinds.row_counts import ORDERINGS
 from bayeswork.network.nodes import AnyNode, Decision, Node, Rules, Utility
 from bayeswork.network.questions import condition_on_choice
-from bayeswork.notation.syntax import AllOf, Call, Event, Is, Not, Separation
+from bayeswork.notation.syntax import AllOf, Call, Event, Not, Relation, Separation
 
 _MOST_COMBINATIONS = 2**22
 
@@ -64,7 +64,7 @@ class NetworkReference:
 
     def distribution(self, names: Sequence[Name], given: Mapping[Any, Any]) -> pd.Series:
         """The joint distribution of some variables, given `{name: state}`."""
-        conditions = tuple(Is(str(name), "=", str(state)) for name, state in given.items())
+        conditions = tuple(Relation(str(name), "=", str(state)) for name, state in given.items())
         return self.answer_distribution(Call("distribution", tuple(map(str, names)), conditions=conditions))
 
     def answer_distribution(self, call: Call) -> pd.Series:
@@ -214,7 +214,7 @@ class _Posed:
             self.findings[self._child(spelling.names(soft.name), chances)] = 1
 
     def _as_finding(self, event: Event, earlier: Mapping[str, int]) -> tuple[str, int]:
-        if isinstance(event, Is) and event.sign == "=":
+        if isinstance(event, Relation) and event.sign == "=":
             [(name, code)] = self.spelling.codes({event.name: event.state}).items()
             if name not in earlier:
                 return name, code
@@ -233,7 +233,7 @@ class _Posed:
 
     def truth_of(self, event: Event) -> str:
         """A new variable that is in state 1 exactly when the event holds."""
-        if isinstance(event, Is):
+        if isinstance(event, Relation):
             [name] = self.spelling.names(event.name)
             return self._child([name], np.array(self._allowed(name, event)))
         if isinstance(event, Not):
@@ -244,7 +244,7 @@ class _Posed:
             first = self._child([first, other], chances)
         return first
 
-    def _allowed(self, name: str, relation: Is) -> list[bool]:
+    def _allowed(self, name: str, relation: Relation) -> list[bool]:
         node = self.spelling.nodes[name]
         if relation.sign in ("=", "!="):
             named = self.spelling.code(name, relation.state)

@@ -19,7 +19,7 @@ from bayeswork.kinds import row_counts
 from bayeswork.kinds.evaluator import Evaluator, Method, Questions, UnansweredError
 from bayeswork.kinds.specification import Specification
 from bayeswork.network.nodes import Node
-from bayeswork.notation.syntax import Call, Is, Separation, mentioned
+from bayeswork.notation.syntax import Call, Relation, Separation, list_variables
 
 _MOST_QUERIES = 20_000  # at a millisecond or two each
 _MOST_COMPLETIONS = 4096
@@ -95,7 +95,9 @@ class ClaimsReference(NetworkReference):
     def answer_loglik(self, call: Call) -> float:
         total = 0.0
         for findings, weight in self._distinct_cases(len(self._cases.columns)):
-            events = [Is(name, "=", str(self.spelling.nodes[name].states[code])) for name, code in findings.items()]
+            events = [
+                Relation(name, "=", str(self.spelling.nodes[name].states[code])) for name, code in findings.items()
+            ]
             total += weight * self.log_probability(Call("probability", events=tuple(events)))
         return total
 
@@ -168,7 +170,7 @@ class ClaimsReference(NetworkReference):
 
 def count_in_data(spec: Specification, call: Call) -> float:
     """Count with pgmpy the rows of a data set that has no network."""
-    names = dict.fromkeys(mentioned(*call.events))
+    names = dict.fromkeys(list_variables(*call.events))
     nodes = [Node(name, map(str, row_counts.list_values(spec, name).labels)) for name in names]
     return _counted(PgmpySpelling(nodes), spec, call)
 

@@ -34,18 +34,18 @@ class TemporalReference:
         self.names = list(map(str, network.variables))
 
     def find_states(self, name: str) -> Labels | None:
-        variable = self.slices.variable_in(name)
+        variable = self.slices.find_variable(name)
         return None if variable is None else Labels(self.network.nodes[variable].states, f"a state of {name}")
 
     @cached_property
     def _pair(self) -> NetworkReference:
         """Any later step, beside a step before it in which all states are equally probable."""
-        nodes = self.slices.later.nodes
+        nodes = self.slices.two_slice.nodes
         return NetworkReference(nodes, partial(typed_cpds, PgmpySpelling(nodes), self.document))
 
     def _cpds(self, steps: int) -> list[TabularCPD]:
         sections = {**self.document.get("nodes", {}), **self.document.get("start", {})}
-        opening = typed_cpds(PgmpySpelling(self.slices.opening.nodes), {"nodes": sections})
+        opening = typed_cpds(PgmpySpelling(self.slices.initial.nodes), {"nodes": sections})
         later = [self._pair.network.get_cpds(name) for name in self.names]
         cpds: list[TabularCPD] = []
         for step in range(self.network.first, self.network.first + steps):
@@ -77,7 +77,7 @@ class TemporalReference:
 
     def answer_stationary(self, call: Call) -> float | pd.Series:
         """pgmpy gives the moves, and SciPy the vector that they leave as it is."""
-        pair, carried = self._pair, [self.names[variable] for variable in self.slices.carried]
+        pair, carried = self._pair, [self.names[variable] for variable in self.slices.interface]
         targets, size = pair.spelling.names(call.targets or call.event), math.prod(map(pair.spelling.size, carried))
         earlier, shares = [str(Previous(name)) for name in carried], [1.0]
         if carried:

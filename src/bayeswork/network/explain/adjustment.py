@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.network.causal import back_door_set, front_door_set, hidden_variables
 from bayeswork.network.engine import Engine
@@ -130,7 +130,7 @@ class _Adjustment:
         return entries.reshape(-1, self._model.sizes[self._treatment], self._model.sizes[self._outcome])
 
     def _format_names(self, variables: Iterable[int]) -> str:
-        return listed(self._model.names[variable] for variable in variables)
+        return format_list(self._model.names[variable] for variable in variables)
 
     def _format_states(self, variables: Iterable[int]) -> list[str]:
         """Write each joint state of the variables, as "A=yes, B=no"."""
@@ -153,6 +153,3 @@ def _format_weighted_sum(name: str, values: np.ndarray, weights: np.ndarray, tot
         return Formula(name, " = ", total)
     terms = [Formula(value, " × ", weight) for value, weight in zip(values, weights, strict=True)]
     return Formula(name, " = ", Formula.joining(" + ", terms), " = ", total)
-
-
-worked_adjustment = explain_adjustment  # ALIAS

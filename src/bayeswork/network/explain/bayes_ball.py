@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.network.explain.query import join_with_and
 from bayeswork.network.graph import digraph
@@ -157,7 +157,7 @@ def is_d_separated(model: Model, x: Scope, y: Scope, given: Scope) -> bool:
 def explain_independence(model: Model, x: Scope, y: Scope, given: Scope) -> Working:
     """Work out whether `given` d-separates `x` from `y`. The result is True or False."""
     ball = _BayesBall(model, given)
-    left, right, conditions = (listed(model.names[variable] for variable in part) for part in (x, y, given))
+    left, right, conditions = (format_list(model.names[variable] for variable in part) for part in (x, y, given))
     statement = f"{left} ⊥ {right} | {conditions}" if given else f"{left} ⊥ {right}"
     first, second, observed = (join_with_and(model.names[variable] for variable in part) for part in (x, y, given))
     condition = f" given {observed}" if given else ""
@@ -170,7 +170,3 @@ def explain_independence(model: Model, x: Scope, y: Scope, given: Scope) -> Work
         verdict = f"No path is open, so the graph makes {first} independent of {second}{condition}."
     steps = [Step("Set out the rules", f"{text} {_RULES}"), paths_step, Step("Conclude", verdict)]
     return Working(f"Bayes ball: is {statement}?", steps, not path)
-
-
-reachable = find_reachable  # ALIAS
-separated = is_d_separated  # ALIAS

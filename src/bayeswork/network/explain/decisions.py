@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeswork.inference.elimination import Factor, Scope
-from bayeswork.inference.execution import observed_part
+from bayeswork.inference.execution import index_observed
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.explain.query import MAX_TABLE_ROWS, join_with_and
-from bayeswork.network.influence_diagrams import Payoff, Rollback, Solved, Stage
+from bayeswork.network.influence_diagrams import InfluenceDiagram, Solution, Stage, UtilityFactor
 from bayeswork.network.model import Model
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
@@ -19,7 +19,7 @@ from bayeswork.render.working import Working
 _MAX_OUTCOMES = 12  # a sum with more terms is unreadable, so it is abbreviated to E[utility]
 
 
-def explain_strategy(rollback: Rollback) -> Working:
+def explain_strategy(rollback: InfluenceDiagram) -> Working:
     """Work out the optimal policies. The result is the maximum expected utility."""
     solved = rollback.solve()
     title = "The best policy" if solved.stages else "Expected utility"
@@ -28,13 +28,13 @@ def explain_strategy(rollback: Rollback) -> Working:
 
 def explain_decision(engine: Engine, decision: int, evidence: Evidence, exact: bool = False) -> Working:
     """Work out the expected utility of each option of the next decision, as `expected_utility` returns it."""
-    rollback = Rollback(engine, evidence, exact)
-    solved = rollback.weigh(decision)
+    rollback = InfluenceDiagram(engine, evidence, exact)
+    solved = rollback.evaluate_options(decision)
     title = f"The expected utility of each option of {engine.model.names[decision]}"
-    return Working(title, backward_induction_steps(rollback, solved), solved.by_option(engine.model))
+    return Working(title, backward_induction_steps(rollback, solved), solved.tabulate_options(engine.model))
 
 
-def backward_induction_steps(rollback: Rollback, solved: Solved) -> list[Step]:
+def backward_induction_steps(rollback: InfluenceDiagram, solved: Solution) -> list[Step]:
     """Return a step for each decision, from the last to the first, and one for the total expected utility."""
     steps = _opening_steps(rollback, solved)
     steps += [_decision_step(rollback, stage, is_total=False) for stage in solved.stages.values()]
@@ -43,8 +43,8 @@ def backward_induction_steps(rollback: Rollback, solved: Solved) -> list[Step]:
     return [*steps, _total_step(rollback, solved)]
 
 
-def _total_step(rollback: Rollback, solved: Solved) -> Step:
-    lotteries = [_Lottery.from_utility(rollback, utility, ()) for utility in solved.total.payoffs]
+def _total_step(rollback: InfluenceDiagram, solved: Solution) -> Step:
+    lotteries = [_Lottery.from_utility(rollback, utility, ()) for utility in solved.total.utilities]
     text = f"The total is {_format_utility_names(solved.total)}."
     if len(lotteries) == 1 and not lotteries[0].unobserved:
         return Step("Add up", text, [Formula("Expected utility = ", solved.utility)])
@@ -53,7 +53,7 @@ def _total_step(rollback: Rollback, solved: Solved) -> Step:
     return Step("Add up", f"{text} Weigh each outcome by its probability.", [formula], tables)
 
 
-def _opening_steps(rollback: Rollback, solved: Solved) -> list[Step]:
+def _opening_steps(rollback: InfluenceDiagram, solved: Solution) -> list[Step]:
     model, steps = rollback.model, []
     if evidence := rollback.evidence.describe(model):
         steps.append(Step("Name the evidence", f"Write e for the evidence: {join_with_and(evidence)}."))
@@ -68,14 +68,14 @@ def _opening_steps(rollback: Rollback, solved: Solved) -> list[Step]:
     return steps
 
 
-def _decision_step(rollback: Rollback, stage: Stage, is_total: bool) -> Step:
+def _decision_step(rollback: InfluenceDiagram, stage: Stage, is_total: bool) -> Step:
     """Return the step that compares a decision's options in each observed state, and marks the best."""
-    model, expected = rollback.model, stage.prospect
+    model, expected = rollback.model, stage.expected
     name, observed = format_names(model, expected.scope[-1:]), expected.scope[:-1]
-    if not stage.payoffs:
+    if not stage.utilities:
         return Step(f"Decide {name}", f"{name} changes no utility, so its first option is as good as any.")
-    lotteries = [_Lottery.from_utility(rollback, utility, stage.known) for utility in stage.payoffs]
-    choices = expected.choices()
+    lotteries = [_Lottery.from_utility(rollback, utility, stage.known) for utility in stage.utilities]
+    choices = expected.choose_options()
     rows: list[list[str | Formula | float]] = []
     for codes in _first_possible(expected.possible):
         terms = _format_expectation(lotteries, dict(zip(expected.scope, codes, strict=True)))
@@ -99,31 +99,31 @@ class _Lottery(NamedTuple):
     The distribution is None if there are no such variables, or if they have too many joint states to show.
     """
 
-    utility: Payoff
+    utility: UtilityFactor
     unobserved: Scope
     distribution: Factor | None
 
     @classmethod
-    def from_utility(cls, rollback: Rollback, utility: Payoff, known: Scope) -> "_Lottery":
+    def from_utility(cls, rollback: InfluenceDiagram, utility: UtilityFactor, known: Scope) -> "_Lottery":
         evidence = rollback.evidence.hard
         scope = tuple(variable for variable in utility.scope if variable not in evidence)
-        values = utility.values[(*observed_part(utility.scope, evidence), ...)]
+        values = utility.values[(*index_observed(utility.scope, evidence), ...)]
         unobserved = tuple(variable for variable in scope if variable not in known)
         is_shown = len(unobserved) > 0 and rollback.model.size(unobserved) <= _MAX_OUTCOMES
-        distribution = rollback.outlook.chances(unobserved, known) if is_shown else None
-        return cls(Payoff(utility.name, scope, values), unobserved, distribution)
+        distribution = rollback.conditioned.conditional_distribution(unobserved, known) if is_shown else None
+        return cls(UtilityFactor(utility.name, scope, values), unobserved, distribution)
 
     def format_terms(self, codes: Mapping[int, int]) -> list[Formula]:
-        values = np.ravel(self.utility.values[observed_part(self.utility.scope, codes)]).tolist()
+        values = np.ravel(self.utility.values[index_observed(self.utility.scope, codes)]).tolist()
         if not self.unobserved:
             return [bracket_negative(values[0])]
         if self.distribution is None:
             return [Formula(f"E[{self.utility.name}]")]
-        probabilities = self.distribution.table[observed_part(self.distribution.scope, codes)].ravel().tolist()
+        probabilities = self.distribution.table[index_observed(self.distribution.scope, codes)].ravel().tolist()
         return [Formula(p, " × ", bracket_negative(u)) for p, u in zip(probabilities, values, strict=True) if p]
 
 
-def _tabulate_distributions(rollback: Rollback, lotteries: list[_Lottery]) -> list[Table]:
+def _tabulate_distributions(rollback: InfluenceDiagram, lotteries: list[_Lottery]) -> list[Table]:
     """Tabulate the distribution of each set of unobserved variables, with a row for each observed state."""
     model, tables = rollback.model, []
     for unobserved, distribution in {lottery.unobserved: lottery.distribution for lottery in lotteries}.items():
@@ -167,9 +167,4 @@ def format_names(model: Model, variables: Scope) -> str:
 
 
 def _format_utility_names(stage: Stage) -> str:
-    return join_with_and(utility.name for utility in stage.payoffs)
-
-
-_names = format_names  # ALIAS
-_signed = bracket_negative  # ALIAS
-_steps = backward_induction_steps  # ALIAS
+    return join_with_and(utility.name for utility in stage.utilities)

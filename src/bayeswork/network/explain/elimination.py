@@ -10,9 +10,9 @@ from itertools import count
 from typing import NamedTuple
 
 from bayeswork.core.errors import BayesworkError, TooLargeError
-from bayeswork.core.labels import Name, listed
+from bayeswork.core.labels import Name, format_list
 from bayeswork.inference.elimination import Plan, Scope
-from bayeswork.network.engine import Engine, requisite
+from bayeswork.network.engine import Engine, find_requisite
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.explain.query import Potential, Query, format_product, join_sentences
 from bayeswork.render.steps import Formula, Step, Sub, Table
@@ -216,7 +216,7 @@ def _prune(query: Query, required: Scope, evidence: Evidence, only_requisite: bo
     ancestors = model.ancestors([*needed, *query.observed])
     barren = sorted(set(range(len(model.nodes))) - ancestors)
     irrelevant = (
-        ancestors - requisite(model, needed, set(evidence.hard), set(evidence.soft)) if only_requisite else set()
+        ancestors - find_requisite(model, needed, set(evidence.hard), set(evidence.soft)) if only_requisite else set()
     )
     if all(member in evidence.hard for variable in irrelevant for member in model.families[variable]):
         irrelevant = set()
@@ -242,7 +242,7 @@ def _opening_step(
 ) -> Step:
     """Return the step that states the sum and, unless the solution is brief, tabulates its factors."""
     how = "Each variable brings its table"
-    how += ", of which only the rows that agree with the evidence are kept." if plan.indexed else "."
+    how += ", of which only the rows that agree with the evidence are kept." if plan.reduced_leaves else "."
     legend = query.describe_evidence_factors(plan.weighted)
     text = join_sentences(query.describe_abbreviation(), pruned.text, query.unless_brief(how, legend))
     return Step(title, text, [formula], [] if query.brief else [factor.table() for factor in factors])
@@ -250,13 +250,13 @@ def _opening_step(
 
 def _cost_step(plan: Plan) -> Step:
     """Return the step that compares the operation counts of elimination and enumeration."""
-    results = list(zip(plan.steps, plan.products, plan.entries[plan.n_leaves :], strict=True))
+    results = list(zip(plan.steps, plan.product_sizes, plan.factor_sizes[plan.n_leaves :], strict=True))
     multiplications = sum(product for step, product, _ in results if len(step.inputs) == 2)
     additions = sum(product - size for _, product, size in results)
     terms = math.prod(plan.sizes[variable] for variable in set().union(*plan.scopes))
     rows = [
-        ["Elimination", multiplications, additions, max(plan.entries)],
-        ["Enumeration", terms * (plan.n_leaves - 1), terms - plan.entries[-1], terms],
+        ["Elimination", multiplications, additions, max(plan.factor_sizes)],
+        ["Enumeration", terms * (plan.n_leaves - 1), terms - plan.factor_sizes[-1], terms],
     ]
     table = Table(["Method", "Multiplications", "Additions", "Largest table"], rows)
     return Step("Count the cost", "Enumeration would join all the same factors before summing anything.", (), [table])
@@ -267,7 +267,7 @@ def explain_chain_rule(engine: Engine, event: dict[int, int], exact: bool) -> Wo
     evidence = Evidence(event, {})
     plan, slots = Query(engine, (), Evidence({}, {}), exact).eliminate(event, (), evidence)
     factors, [value] = slots[: plan.n_leaves], slots[-1].numbers()
-    name = f"P({listed(evidence.describe(engine.model))})"
+    name = f"P({format_list(evidence.describe(engine.model))})"
     numbers = Formula.joining(" × ", [factor.numbers()[0] for factor in factors])
     text = "Take one entry from each variable's table, and multiply."
     step = Step("Multiply", text, [Formula(name, " = ", format_product(factors), " = ", numbers, " = ", value)])
@@ -297,6 +297,3 @@ def explain_enumeration(query: Query, order: Scope) -> Working:
         steps.append(Step("Add up the terms", tables=[joint.table(("Sum", joint.sums(terms)))]))
     steps += query.normalisation_steps(joint, is_joint=True)
     return Working(f"{query.name} by enumeration", steps, query.posterior(joint))
-
-
-chain_rule = explain_chain_rule  # ALIAS

@@ -10,7 +10,7 @@ from bayeswork.core.errors import TooLargeError
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import Scene, draw_network
-from bayeswork.render.formatter import Limits, Shown
+from bayeswork.render.formatter import DisplayLimits, Section
 from bayeswork.render.steps import Formula, Number, Step, Table
 from bayeswork.render.working import Working
 
@@ -41,13 +41,13 @@ class Handout(Working):
         answers = [exercise.solution.result for exercise in exercises if exercise.solution]
         super().__init__(title, steps, answers or None, draw_network(Scene(model, Evidence({}, {}))))
 
-    def _shown(self, limits: Limits) -> Iterator[Shown]:
+    def _shown(self, limits: DisplayLimits) -> Iterator[Section]:
         for step in self.steps:
             if step.tables:
-                yield Shown(step.title, step, [], 0, _TABLE_DIGITS)
+                yield Section(step.title, step, [], 0, _TABLE_DIGITS)
             else:
-                yield limits.shortened(step.title, step)
-                yield from limits.numbered(step.steps, depth=1)
+                yield limits.truncate_step(step.title, step)
+                yield from limits.number_steps(step.steps, depth=1)
 
 
 def _tabulate_network(model: Model, exact: bool) -> list[Table]:

@@ -14,9 +14,9 @@ import networkx as nx
 import numpy as np
 
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, Name, listed
-from bayeswork.inference.elimination import Scope, too_large
-from bayeswork.inference.ordering import elimination_order
+from bayeswork.core.labels import Labels, Name, format_list
+from bayeswork.inference.elimination import Scope, too_large_error
+from bayeswork.inference.ordering import find_elimination_order
 from bayeswork.network.explain.query import Potential, Query, format_product, join_sentences, join_with_and
 from bayeswork.network.graph import moral_edges
 from bayeswork.network.model import Model
@@ -60,17 +60,17 @@ def _triangulate(model: Model, order: Scope) -> list[_EliminatedNode]:
         graph.remove_node(variable)
         return eliminated[-1].neighbours
 
-    if elimination_order(model.families, model.sizes, [[variable] for variable in order]) is None:
-        raise too_large("a cluster of more variables than any memory holds")
+    if find_elimination_order(model.families, model.sizes, [[variable] for variable in order]) is None:
+        raise too_large_error("a cluster of more variables than any memory holds")
     for variable in order:
         eliminate(variable)
     queue = list(graph)
     for variable in queue:
         if variable in graph and not any(missing_edges(variable)):
             queue += eliminate(variable)
-    rest = elimination_order(graph.edges, model.sizes, [list(graph)], repeats=1000) if graph else []
+    rest = find_elimination_order(graph.edges, model.sizes, [list(graph)], repeats=1000) if graph else []
     if rest is None:
-        raise too_large("a cluster of more variables than any memory holds")
+        raise too_large_error("a cluster of more variables than any memory holds")
     for variable in rest:
         eliminate(variable)
     return eliminated
@@ -160,7 +160,7 @@ class _ClusterTree:
         try:
             return [set(scope) for scope in self.scopes].index(set(self.read_variables(which)))
         except ValueError:
-            known = listed(
+            known = format_list(
                 f"{name} ({self.describe(scope)})" for name, scope in zip(self.names, self.scopes, strict=True)
             )
             raise BayesworkError(f"{which!r} is not a cluster; choose from {known}") from None
@@ -237,7 +237,7 @@ class _ClusterTree:
                 given = "clusters and messages" if self.schedule else "clusters"
                 raise BayesworkError(
                     f"These {given} break the running-intersection property: "
-                    f"{self.model.names[variable]} is in {listed(self.names[cluster] for cluster in containing)}, "
+                    f"{self.model.names[variable]} is in {format_list(self.names[cluster] for cluster in containing)}, "
                     "but not in every cluster between them"
                 )
         return tree
@@ -323,7 +323,9 @@ class JunctionTree(Working):
         """Return the potential of the separator between two clusters, `after` that many messages."""
         edge = frozenset([self._tree.find(first), self._tree.find(second)])
         if edge not in self._history:
-            raise BayesworkError(f"Clusters {first} and {second} are not linked; these are: {listed(self.separators)}")
+            raise BayesworkError(
+                f"Clusters {first} and {second} are not linked; these are: {format_list(self.separators)}"
+            )
         return self._potential(edge, after)
 
     def _potential(self, key: int | frozenset[int], after: int | None = None) -> Potential:

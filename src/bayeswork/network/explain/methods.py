@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, Name, listed
+from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.inference.sampling import Seed
 from bayeswork.network.engine import Engine
@@ -69,7 +69,7 @@ def explain_event(engine: Engine, event: dict[int, int], evidence: Evidence, **o
     """Work out an event's probability, as one entry of its variables' posterior. The options are as for `explain`."""
     model, working = engine.model, explain(engine, tuple(event), evidence, **options)
     probability = working.result.to_numpy().reshape([model.sizes[variable] for variable in event]).item(*event.values())
-    asked, given = ", ".join(Evidence(event, {}).describe(model)), listed(evidence.describe(model))
+    asked, given = ", ".join(Evidence(event, {}).describe(model)), format_list(evidence.describe(model))
     answer = Formula(f"P({asked} | {given})" if given else f"P({asked})", " = ", probability)
     return Working(working.title, [*working.steps, Step("Answer", formulas=[answer])], probability)
 
@@ -77,7 +77,7 @@ def explain_event(engine: Engine, event: dict[int, int], evidence: Evidence, **o
 def _check_options(method: str, **options: object) -> None:
     for name, value in options.items():
         if value is not None and name not in _OPTIONS[method]:
-            methods = listed(other for other, accepted in _OPTIONS.items() if name in accepted)
+            methods = format_list(other for other, accepted in _OPTIONS.items() if name in accepted)
             raise BayesworkError(
                 f"The option {name} has no effect on {method}; it would belong to the method {methods}"
             )

@@ -14,15 +14,15 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, TooLargeError
-from bayeswork.core.labels import Name, State, listed
+from bayeswork.core.labels import Name, State, format_list
 from bayeswork.core.numbers import as_fraction
-from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory, subscripts
-from bayeswork.inference.execution import Run, load_leaves
-from bayeswork.inference.semirings import FRACTIONS, LOGS, Arithmetic, aligned, logarithm
+from bayeswork.inference.elimination import Factor, Plan, Scope, build_subscripts, check_memory
+from bayeswork.inference.execution import Execution, load_leaves
+from bayeswork.inference.semirings import FRACTIONS, LOGS, Semiring, align_axes, logarithm
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence, read_evidence
 from bayeswork.network.model import Model
-from bayeswork.render.rounding import DECIMALS
+from bayeswork.render.rounding import DECIMAL_CONTEXT
 from bayeswork.render.steps import Formula, Number, Step, Sub, Table
 
 # Higher limits show more of the arithmetic, but make a solution longer to build and to read.
@@ -46,32 +46,32 @@ class Potential:
     values: np.ndarray
 
     def __repr__(self) -> str:
-        return f"<Table over {listed(self.variables) or 'no variables'}>"
+        return f"<Table over {format_list(self.variables) or 'no variables'}>"
 
     @property
     def variables(self) -> tuple[Name, ...]:
         return tuple(self.model.names[variable] for variable in self.scope)
 
     @property
-    def arithmetic(self) -> Arithmetic:
+    def arithmetic(self) -> Semiring:
         return FRACTIONS if self.exact else LOGS
 
     def entry(self, states: Mapping[Name, State]) -> Number:
         """Return the entry at `{variable: state}`, which must name all the factor's variables and no others."""
         codes = read_evidence(self.model, states).hard
         if codes.keys() != set(self.scope):
-            raise BayesworkError(f"An entry of this table names a state for each of: {listed(self.variables)}")
+            raise BayesworkError(f"An entry of this table names a state for each of: {format_list(self.variables)}")
         return self._decode(np.asarray(self.values)[tuple(codes[variable] for variable in self.scope)])
 
     def _decode(self, value: float) -> Number:
         if self.exact:
             return value
-        return Decimal(value).exp(DECIMALS) if _MAX_FLOAT_LOG < abs(value) < math.inf else math.exp(value)
+        return Decimal(value).exp(DECIMAL_CONTEXT) if _MAX_FLOAT_LOG < abs(value) < math.inf else math.exp(value)
 
     def _broadcast(self, other: "Potential") -> np.ndarray:
         """Return the values of a factor over part of this scope, broadcast to this factor's shape."""
-        axes, other_axes = subscripts((self.scope,), other.scope).split("->")
-        view = aligned(other.values, other_axes, axes)
+        axes, other_axes = build_subscripts((self.scope,), other.scope).split("->")
+        view = align_axes(other.values, other_axes, axes)
         return np.broadcast_to(view, np.shape(self.values))
 
     def named(self, *name: str | int | Sub | Formula) -> "Potential":
@@ -86,13 +86,13 @@ class Potential:
     def onto(self, scope: Scope) -> "Potential":
         """Marginalise the factor onto `scope`, with the axes in that order."""
         return replace(
-            self, scope=scope, values=self.arithmetic.contract(subscripts((self.scope,), scope), self.values)
+            self, scope=scope, values=self.arithmetic.contract(build_subscripts((self.scope,), scope), self.values)
         )
 
     def times(self, other: "Potential") -> "Potential":
         """Return the pointwise product of two factors."""
         scope = tuple(dict.fromkeys(self.scope + other.scope))
-        values = self.arithmetic.contract(subscripts((self.scope, other.scope), scope), self.values, other.values)
+        values = self.arithmetic.contract(build_subscripts((self.scope, other.scope), scope), self.values, other.values)
         return replace(self, scope=scope, values=values)
 
     def over(self, other: "Potential") -> "Potential":
@@ -151,7 +151,7 @@ def format_product(factors: Sequence[Potential]) -> Formula:
 def join_with_and(values: Iterable[object]) -> str:
     """Write the values as "A, B and C", shortened if there are many."""
     *others, last = [*map(str, values)] or [""]
-    text = listed([*others, last])
+    text = format_list([*others, last])
     return f"{', '.join(others)} and {last}" if others and text.endswith(f", {last}") else text
 
 
@@ -189,7 +189,7 @@ class Query:
         return join_with_and(self.model.names[variable] for variable in variables)
 
     def format_sum(self, variables: Sequence[int]) -> Formula:
-        return Formula("Σ", Sub(listed(self.model.names[v] for v in variables)), " ") if variables else Formula()
+        return Formula("Σ", Sub(format_list(self.model.names[v] for v in variables)), " ") if variables else Formula()
 
     def check_size(self, entries: int, largest: int) -> None:
         """Refuse a solution whose factors would not fit in memory, or would take minutes in Fractions."""
@@ -211,9 +211,9 @@ class Query:
         mentioned = weighted.union(*(factor.scope for factor in factors))
         scope = tuple(variable for variable in keep if variable in mentioned)
         plan = Plan(factors, self.model.sizes, scope, set(evidence.hard), weighted, order=order, stepwise=True)
-        self.check_size(sum(plan.entries), max(plan.entries))
+        self.check_size(sum(plan.factor_sizes), max(plan.factor_sizes))
         likelihoods = {variable: self._likelihoods(evidence, variable) for variable in plan.weighted}
-        run = Run(plan, load_leaves(plan, evidence.hard, likelihoods), FRACTIONS if self.exact else LOGS)
+        run = Execution(plan, load_leaves(plan, evidence.hard, likelihoods), FRACTIONS if self.exact else LOGS)
         names = [self._name_cpt(variable, evidence) for variable in variables]
         names += [self._name_evidence_factor(variable) for variable in plan.weighted]
         names += [Formula(1)] * (len(plan.scopes) - len(names))  # a leaf of ones, and results that are named later

@@ -9,13 +9,13 @@ from decimal import Decimal
 
 import numpy as np
 
-from bayeswork.inference.execution import flat_position
+from bayeswork.inference.execution import ravel_codes
 from bayeswork.inference.sampling import Seed
-from bayeswork.inference.semirings import from_logs
+from bayeswork.inference.semirings import to_relative_weights
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.explain.query import Query, join_sentences
-from bayeswork.network.sampling import Sampled, sampled
-from bayeswork.render.rounding import DECIMALS
+from bayeswork.network.sampling import SamplerResult, run_sampler
+from bayeswork.render.rounding import DECIMAL_CONTEXT
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
 
@@ -34,7 +34,7 @@ def explain_sampling(query: Query, method: str, samples: int | None, seed: Seed)
     n_samples = _DEFAULT_SAMPLES if samples is None else samples
     evidence = _scale_likelihoods(query.evidence)
     # Students draw only a few samples by hand, so a rough estimate gets a warning instead of being refused.
-    estimate = sampled(query.engine, query.targets, evidence, method, n_samples, seed, fewest=1)
+    estimate = run_sampler(query.engine, query.targets, evidence, method, n_samples, seed, fewest=1)
     run = _SamplingRun(query, estimate)
     present = {"likelihood-weighting": run.weighting_steps, "rejection": run.rejection_steps, "gibbs": run.gibbs_steps}
     steps = present[method]()
@@ -45,7 +45,7 @@ def explain_sampling(query: Query, method: str, samples: int | None, seed: Seed)
 class _SamplingRun:
     """The samples of one run, and the steps that present them."""
 
-    def __init__(self, query: Query, samples: Sampled):
+    def __init__(self, query: Query, samples: SamplerResult):
         self.query, self.model, self.samples = query, query.model, samples
         self.n_samples = len(samples.codes[query.targets[0]])
         self.shown = range(min(self.n_samples, _MAX_SAMPLES_IF_BRIEF if query.brief else _MAX_SAMPLES_SHOWN))
@@ -69,7 +69,7 @@ class _SamplingRun:
             "Fix the findings, and draw each other variable from its table, parents first. A sample's weight is the "
             "product of each finding's probability, given its parents in the sample."
         )
-        if self.samples.explored is not None:
+        if self.samples.is_defensive is not None:
             method += (
                 " The findings are so rare that some samples were drawn from flatter tables, so each weight has a "
                 "last factor that corrects for this."
@@ -77,8 +77,8 @@ class _SamplingRun:
         weights = [
             [self._format_weight(sample, log_weights[sample]), _from_log(log_weights[sample])] for sample in self.shown
         ]
-        scaled = np.bincount(self._target_states(), from_logs(log_weights), len(self.samples.probability))
-        totals = [DECIMALS.multiply(Decimal(total), _from_log(log_weights.max())) for total in scaled]
+        scaled = np.bincount(self._target_states(), to_relative_weights(log_weights), len(self.samples.probability))
+        totals = [DECIMAL_CONTEXT.multiply(Decimal(total), _from_log(log_weights.max())) for total in scaled]
         text = f"Add up the weights of all {self.n_samples:,} samples, by the state of {self.query.target_names}."
         return [
             self._samples_step(method, "Sample", ["Product", "Weight"], weights),
@@ -98,7 +98,7 @@ class _SamplingRun:
 
     def _target_states(self) -> np.ndarray:
         """Return the flat index of the targets' joint state in each sample."""
-        return flat_position(self.query.targets, self.model.sizes, self.samples.codes)
+        return ravel_codes(self.query.targets, self.model.sizes, self.samples.codes)
 
     def _format_weight(self, sample: int, log_weight: float) -> Formula:
         """Write a sample's weight as a product of likelihoods, and the importance ratio if there is one."""
@@ -111,7 +111,7 @@ class _SamplingRun:
                 )
             elif variable in evidence.soft:
                 terms.append(evidence.soft[variable][codes[variable][sample]])
-        if self.samples.explored is not None and all(terms):
+        if self.samples.is_defensive is not None and all(terms):
             terms.append(_from_log(log_weight - sum(map(math.log, terms))))
         return Formula.joining(" × ", terms or [1])
 
@@ -131,7 +131,7 @@ class _SamplingRun:
 
     def _estimate_step(self, text: str, heading: str, totals: list[int] | list[Decimal]) -> Step:
         query, total = self.query, sum(totals)
-        if self.samples.effective < _MIN_EFFECTIVE_SAMPLES:
+        if self.samples.effective_size < _MIN_EFFECTIVE_SAMPLES:
             text += " So few samples show the method, but neither the estimate nor its error is to be relied on."
         shape = [self.model.sizes[target] for target in query.targets]
         estimate = query.make_factor(Formula(query.name), query.targets, self.samples.probability.reshape(shape))
@@ -152,4 +152,4 @@ def _scale_likelihoods(evidence: Evidence) -> Evidence:
 
 def _from_log(logarithm: float) -> Decimal:
     """Exponentiate in Decimals, since a weight may be too small for a float."""
-    return Decimal(logarithm).exp(DECIMALS)
+    return Decimal(logarithm).exp(DECIMAL_CONTEXT)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeswork.core.errors import FormatError, ModelError
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.network.cpts import assemble_table
 from bayeswork.network.formats import importing
 from bayeswork.network.formats.exporting import QUOTABLE, Dialect, export_nodes
@@ -214,7 +214,7 @@ def _parse_named_rows(rows: Sequence[_NamedRow], default: str | None, family: Fa
     row_index[positions] = np.arange(len(rows))
     if np.count_nonzero(row_index >= 0) < len(rows):
         repeated = rows[np.flatnonzero(positions == np.bincount(positions).argmax())[1]]
-        raise FormatError(f"{axes.name} has two rows for ({listed(repeated.given)})", line=repeated.line)
+        raise FormatError(f"{axes.name} has two rows for ({format_list(repeated.given)})", line=repeated.line)
     default_row = None if default is None else importing.parse_array(default, [size], family)
     try:
         return assemble_table(_parse_probabilities(rows).reshape(-1, size), row_index, default_row, axes)

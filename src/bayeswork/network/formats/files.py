@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeswork.core.errors import FormatError
 from bayeswork.core.files import as_bytes, check_size, is_gzipped, read_bytes, write_atomically
-from bayeswork.core.labels import listed
+from bayeswork.core.labels import format_list
 from bayeswork.network.formats import bif, hugin, toml, xdsl
 from bayeswork.network.formats.importing import NetworkContents
 from bayeswork.network.model import Model
@@ -75,5 +75,5 @@ def _get_suffix(path: str | PathLike[str]) -> str:
 
 
 def _unknown_suffix_error(path: str | PathLike[str], suffixes: Iterable[str], supported: str) -> FormatError:
-    endings = f"{listed(suffixes)}, with or without .gz"
+    endings = f"{format_list(suffixes)}, with or without .gz"
     return FormatError(f"bayeswork {supported} networks in files whose names end in {endings}", path)

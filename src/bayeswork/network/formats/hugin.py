@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from bayeswork.core.errors import FormatError
-from bayeswork.core.files import MOST_NESTING, TOO_DEEP
+from bayeswork.core.files import MAX_NESTING, TOO_DEEP
 from bayeswork.core.numbers import ROW_TOLERANCE
 from bayeswork.network.formats import importing
 from bayeswork.network.formats.exporting import QUOTABLE, Dialect, ExportedNode, export_nodes
@@ -102,7 +102,7 @@ def _parse_table(text: str | None, family: Family) -> np.ndarray:
     if text is None:
         raise FormatError(f"the potential of {family.axes.name} has no data", line=family.line)
     depths = list(itertools.accumulate((1 if paren == "(" else -1 for paren in re.findall("[()]", text)), initial=0))
-    if max(depths) > MOST_NESTING:
+    if max(depths) > MAX_NESTING:
         raise FormatError(TOO_DEEP, line=family.line)
     if min(depths) < 0 or depths[-1]:
         raise FormatError(f"the parentheses in the data of {family.axes.name} do not match", line=family.line)

@@ -169,7 +169,7 @@ def encode_states(axis: Labels, states: Sequence[str], get_line: Callable[[int],
     codes = list(map(axis.find, states))
     if None in codes:
         index = codes.index(None)
-        raise FormatError(str(axis.unknown(states[index])), line=get_line(index))
+        raise FormatError(str(axis.make_unknown_error(states[index])), line=get_line(index))
     return np.array(codes)
 
 

@@ -14,7 +14,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
 from bayeswork.core.errors import FormatError
-from bayeswork.core.files import MOST_NESTING, NOT_UTF8, TOO_DEEP, line_at
+from bayeswork.core.files import MAX_NESTING, NOT_UTF8, TOO_DEEP, find_line_number
 
 # An unclosed string matches to the end of the file, so that no search restarts inside it.
 STRING = r'"(?:[^"\\]++|\\[\s\S]?)*+"?'
@@ -77,7 +77,7 @@ def _blank_comment(match: re.Match[str]) -> str:
     if match[0].startswith('"'):
         return match[0]
     if match[0].startswith("/*") and not match[0].endswith("*/", 2):
-        raise FormatError("this comment is never closed", line=line_at(match.string, match.start()))
+        raise FormatError("this comment is never closed", line=find_line_number(match.string, match.start()))
     return " " + "\n" * match[0].count("\n")
 
 
@@ -142,7 +142,7 @@ class _TreeBuilder:
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         element = Element(tag, attributes, self.expat.CurrentLineNumber)
-        if len(self.stack) > MOST_NESTING:
+        if len(self.stack) > MAX_NESTING:
             raise FormatError(TOO_DEEP, line=element.line)
         self.stack[-1].children.append(element)
         self.stack.append(element)

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import FormatError
-from bayeswork.core.files import checked
-from bayeswork.core.labels import Labels, Name, listed
+from bayeswork.core.files import validate_toml_table
+from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Rules, Utility
 
@@ -94,12 +94,12 @@ def read_nodes(sections: dict[str, Any]) -> list[AnyNode]:
 
 
 def read_provenance(section: dict[str, Any]) -> Provenance:
-    return Provenance(*msgspec.structs.astuple(checked(section, _ProvenanceKeys, "[provenance]")))
+    return Provenance(*msgspec.structs.astuple(validate_toml_table(section, _ProvenanceKeys, "[provenance]")))
 
 
 def read_joint(section: dict[str, Any]) -> pd.Series:
     """Return the joint distribution in a [joint] section, with an index level for each variable."""
-    keys = checked(section, _JointKeys, "[joint]")
+    keys = validate_toml_table(section, _JointKeys, "[joint]")
     if not keys.table or not keys.variables:
         raise FormatError("[joint] needs variables, and a table with a row for each combination of their states")
     rows = _read_rows("the joint table", keys.table, len(keys.variables), scalar_rows=True)
@@ -115,13 +115,13 @@ def read_node_name(key: str, name: Name | None) -> Name:
 
 def _read_node(key: str, section: dict[str, Any]) -> AnyNode:
     kind = Labels(_SCHEMAS, f"a kind of node (see node {key})").match(section.get("kind", "chance"))
-    keys: Any = checked(section, _SCHEMAS[kind], f"node {key}")
+    keys: Any = validate_toml_table(section, _SCHEMAS[kind], f"node {key}")
     name = read_node_name(key, keys.name)
     if kind == "decision":
         return Decision(name, keys.states, keys.sees)
     forms = [form for form in ("table", "rules", "noisy_or") if form in section]
     if len(forms) > 1:
-        raise FormatError(f"node {key} has {listed(forms)}; give only one of them")
+        raise FormatError(f"node {key} has {format_list(forms)}; give only one of them")
     if kind == "utility":
         if not forms:
             raise FormatError(f"the utility {key} needs a table or rules")
@@ -134,7 +134,7 @@ def _read_node(key: str, section: dict[str, Any]) -> AnyNode:
 
 
 def _read_noisy_or(name: str, section: dict[str, Any]) -> NoisyOr:
-    keys: Any = checked(section, _NoisyOrKeys, f"the noisy_or of {name}")
+    keys: Any = validate_toml_table(section, _NoisyOrKeys, f"the noisy_or of {name}")
     for parent, by_state in keys.causes.items():
         if not isinstance(by_state, dict):
             raise FormatError(f"the cause {parent} of {name} must name its state, as in {parent} = {{ yes = 0.3 }}")
@@ -143,7 +143,9 @@ def _read_noisy_or(name: str, section: dict[str, Any]) -> NoisyOr:
 
 def _read_table(name: str, keys: _UtilityKeys, scalar_rows: bool) -> Any:
     if keys.rules is not None:
-        rules: list[Any] = [checked(rule, _RuleKeys, f"rule {n} of {name}") for n, rule in enumerate(keys.rules, 1)]
+        rules: list[Any] = [
+            validate_toml_table(rule, _RuleKeys, f"rule {n} of {name}") for n, rule in enumerate(keys.rules, 1)
+        ]
         return Rules([(rule.when, rule.then) for rule in rules], keys.otherwise)
     if keys.otherwise is not None:
         raise FormatError(f"node {name} has otherwise, which belongs with rules")
@@ -164,7 +166,7 @@ def _read_rows(name: str, table: Any, n_labels: int, scalar_rows: bool) -> dict[
             raise FormatError(f"each row of {name} must list a state of {expected}; not {row!r}")
         given = tuple(row[:n_labels])
         if given in rows:
-            raise FormatError(f"{name} has two rows for {listed(given)}")
+            raise FormatError(f"{name} has two rows for {format_list(given)}")
         rows[given] = row[-1] if scalar_rows else row[n_labels:]
     return rows
 
@@ -273,10 +275,3 @@ def format_toml_value(value: Any) -> str:
     # JSON writes strings, integers and Booleans as TOML does, except that it leaves DEL unescaped.
     text = json.dumps(value if isinstance(value, Integral) else str(value), ensure_ascii=False)
     return text.replace("\x7f", r"\u007f")
-
-
-node_name = read_node_name  # ALIAS
-provenance_lines = format_provenance  # ALIAS
-header_lines = format_header  # ALIAS
-node_lines = format_node  # ALIAS
-toml_value = format_toml_value  # ALIAS
