@@ -156,7 +156,7 @@ def test_independence_in_a_joint_table_does_not_depend_on_its_order(order):
 def test_the_library_reorders_a_network_by_itself(monkeypatch):
     order = ["M", "J", "A", "B", "E"]
     assert both(book("burglary", order=order), "parameters") == (13, 13)
-    monkeypatch.setattr(editing, "requisite", lambda model, *_: range(len(model.nodes)))
+    monkeypatch.setattr(editing, "find_requisite", lambda model, *_: range(len(model.nodes)))
     assert both(book("burglary", order=order), "parameters") == (31, 13)
 
 

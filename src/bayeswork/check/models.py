@@ -85,7 +85,7 @@ class ClaimedModel(Specification):
     def fitted_network(self) -> Any:
         """The network after any learning, and before it is rebuilt in another `order`."""
         if self.schema == "network":
-            check_count(self.settings.steps, "steps", least=0)
+            check_count(self.settings.steps, "steps", minimum=0)
             if not self.settings.steps:
                 return self.typed_network
             return learn(self.cases, self.typed_network, smoothing=0, **self.select_options("steps", "weights"))

@@ -54,9 +54,9 @@ class FormatError(BayesworkError):
         super().__init__(f"{', '.join(location)}: {message}" if location else message)
 
 
-def check_count(value: object, name: str, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise BayesworkError(f"{name} must be a whole number of at least {least}, not {value!r}")
+def check_count(value: object, name: str, minimum: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise BayesworkError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
 
 
 def describe_error(error: Exception) -> str:

@@ -7,15 +7,20 @@ import warnings
 
 with warnings.catch_warnings(action="ignore"):  # pgmpy imports modules that it has deprecated
     from pgmpy.base import DAG
+    from pgmpy.causal_discovery import GES, PC
     from pgmpy.factors.continuous import LinearGaussianCPD
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.inference import VariableElimination
     from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork
     from pgmpy.parameter_estimator import DiscreteBayesianEstimator
+    from pgmpy.structure_score import BaseStructureScore
     from pgmpy.utils import get_state_counts
 
 __all__ = [
     "DAG",
+    "GES",
+    "PC",
+    "BaseStructureScore",
     "DiscreteBayesianEstimator",
     "DiscreteBayesianNetwork",
     "LinearGaussianBayesianNetwork",

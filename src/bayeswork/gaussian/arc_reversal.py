@@ -4,7 +4,7 @@ A covariance matrix cannot hold a variance of 1e-6 that is left over from one of
 subtracted, so each keeps its digits, and an sd may be 0. Rows with different blanks are worked side by side.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -155,6 +155,14 @@ class Belief(NamedTuple):
     @property
     def sds(self) -> np.ndarray:
         return lengths(self.root)
+
+    def to_cholesky(self, order: Sequence[int]) -> np.ndarray:
+        """Return the root that is triangular in this order, by QR, since forming the covariance would lose digits."""
+        rows = [variable for variable in order if self.root[variable].any()]
+        triangle = np.linalg.qr(self.root[rows].T).R.T
+        cholesky = np.zeros((len(self.root), triangle.shape[1]))
+        cholesky[rows] = triangle * np.where(triangle.diagonal() < 0, -1, 1)
+        return cholesky
 
 
 class Conditioner:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from os import PathLike
 
+import networkx as nx
 import pandas as pd
 
 from bayeswork.core.codes import Given
@@ -388,12 +389,15 @@ class GaussianNetwork(BaseNetwork):
         >>> net.sample(2, {"B": 10})["B"].tolist()
         [10.0, 10.0]
         """
-        check_count(n, "The number of samples", least=0)
+        check_count(n, "The number of samples", minimum=0)
         if (needed := 2 * 8 * int(n) * len(self._graph.names)) > DEFAULT_MEMORY_LIMIT:
             raise TooLargeError(f"{n:,} samples need {needed:,} bytes; draw them in several calls")
-        means, root = self._conditioner.belief(self._model.findings(given))
-        values = make_rng(seed).standard_normal((n, root.shape[1])) @ root.T
-        values += means
+        posterior = self._conditioner.belief(self._model.findings(given))
+        # Ancestral sampling: in a topological order, each variable is drawn given the ones before it.
+        order = [self._graph.position_of_text[text] for text in nx.topological_sort(self._graph.pgmpy)]
+        cholesky = posterior.to_cholesky(order)
+        values = make_rng(seed).standard_normal((n, cholesky.shape[1])) @ cholesky.T
+        values += posterior.means
         return pd.DataFrame(values, columns=self.variables, copy=False)
 
     def draw(

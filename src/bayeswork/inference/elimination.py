@@ -81,11 +81,11 @@ class Plan:
         The variables with hard evidence, which are indexed out of the leaves, and those with soft evidence.
     rows
         Roughly how many rows a batched plan will serve, or 0 for a single query with no batch axis.
-    last, order
+    maximised, order
         The variables to maximise over after all others are summed out, and those to eliminate first, in that order.
     ranks
         Each variable's position in a default order, which is followed wherever its products are small.
-        It cannot be combined with `rows`, `last` or `order`.
+        It cannot be combined with `rows`, `maximised` or `order`.
     pairwise, stepwise
         Multiply even small factors two at a time. `stepwise` also sums out each variable in a step of its own.
     """
@@ -99,14 +99,14 @@ class Plan:
         weighted: Iterable[int] = (),
         *,
         rows: int = 0,
-        last: Scope = (),
+        maximised: Scope = (),
         order: Scope = (),
         ranks: Sequence[int] | None = None,
         pairwise: bool = False,
         stepwise: bool = False,
     ):
         self.tables, self.weighted = [factor.table for factor in factors], sorted(weighted)
-        self.keep, self.observed, self.last, self.rows = keep, frozenset(observed), frozenset(last), rows
+        self.keep, self.observed, self.maximised, self.rows = keep, frozenset(observed), frozenset(maximised), rows
         self.sizes = (*sizes, _NOMINAL_BATCH_SIZE)
         self._size_of, self._stepwise = self.sizes.__getitem__, stepwise
         self._max_small = 0 if rows or pairwise or stepwise else MAX_SMALL_PRODUCT
@@ -160,11 +160,11 @@ class Plan:
     def _find_order(self, slots: Sequence[int], first: Scope) -> list[int]:
         scopes = [scope[:-1] if BATCH_AXIS in scope else scope for scope in map(self.scopes.__getitem__, slots)]
         rest = set().union(*scopes).difference(self.keep, first)
-        phases = [*([variable] for variable in first), sorted(rest - self.last), sorted(rest & self.last)]
+        phases = [*([variable] for variable in first), sorted(rest - self.maximised), sorted(rest & self.maximised)]
         order = find_elimination_order(scopes, self.sizes, phases, self.rows or 1)
         if order is None:
             raise too_large_error("a table over more variables than any memory holds")
-        return order if self._stepwise else hoist_sums(order, scopes, self.last)
+        return order if self._stepwise else hoist_sums(order, scopes, self.maximised)
 
     def _eliminate(self, slots: Sequence[int], order: list[int], result: Scope, max_product: float) -> list[int]:
         """Add the steps of bucket elimination, which puts each factor in the bucket of its earliest variable.
@@ -215,7 +215,10 @@ class Plan:
                 and len(bucket.scope) + len(summed := bucket.summed + child.summed) <= _MAX_AXES
                 and not self._stepwise
                 # A maximum and a sum cannot share a step.
-                and (not self.last or self.last.isdisjoint(bucket.summed) == self.last.isdisjoint(child.summed))
+                and (
+                    not self.maximised
+                    or self.maximised.isdisjoint(bucket.summed) == self.maximised.isdisjoint(child.summed)
+                )
             ):
                 inputs += child.inputs
                 bucket.summed, bucket.size = summed, size

@@ -36,7 +36,7 @@ class Execution:
         self.plan, self.semiring = plan, semiring
         self.values = values = list(map(logarithm, leaves)) if semiring is LOGS else list(leaves)
         self._backpointers: dict[int, np.ndarray] = {}
-        contract, maximised = semiring.contract, plan.last
+        contract, maximised = semiring.contract, plan.maximised
         for inputs, summed, subscripts in plan.steps:
             if maximised and not maximised.isdisjoint(summed):
                 product = multiply_factors(semiring.times, subscripts, *[values[slot] for slot in inputs])
@@ -136,7 +136,7 @@ class Execution:
 
 def execute_plan(plan: Plan, leaves: list[Any], memory_limit: float) -> Execution:
     """Execute a plan in floats, and again in logarithms if the total comes near underflow."""
-    if plan.last:
+    if plan.maximised:
         check_memory(plan.product_memory, memory_limit)
     execution = Execution(plan, leaves, FLOATS)
     if execution.is_accurate:

@@ -1,6 +1,5 @@
 """Counts and relative frequencies of events in a model's data set."""
 
-import operator
 from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
@@ -12,9 +11,8 @@ from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import Labels
 from bayeswork.kinds.evaluator import Method, Questions
 from bayeswork.kinds.specification import Specification
+from bayeswork.notation.arithmetic import ORDERINGS
 from bayeswork.notation.syntax import AllOf, AnyOf, Call, Event, Not, Relation, evaluate_event
-
-ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 # From a column's name to the function that gives each value's state code, if a model knows that variable.
 FindEncoder: TypeAlias = Callable[[str], Callable[[object], int] | None]

@@ -50,7 +50,7 @@ class Constraints(NamedTuple):
         labels = Names(names, "a column to be learnt")
         if max_parents is None:
             max_parents = len(names)
-        check_count(max_parents, "max_parents", least=0)
+        check_count(max_parents, "max_parents", minimum=0)
         ranks = _read_tiers(tiers, labels)
         backwards = ranks[:, None] > ranks
         allowed = ~backwards & ~np.eye(len(names), dtype=bool)

@@ -151,7 +151,11 @@ class TrainingData:
         if stateless := [variable for variable in observed if not nodes[variable].states]:
             needed = [v for v in observed if not nodes[v].states or observed[v] == target]
             inferred = learn_nodes(
-                columns.map(partial(_select_columns, needed)), categorical, bins, target, whole_as_states=target is None
+                columns.map(partial(_select_columns, needed)),
+                categorical,
+                bins,
+                target,
+                integers_as_states=target is None,
             )
             for variable in stateless:
                 nodes[variable] = inferred[observed[variable]].changed(parents=nodes[variable].parents)

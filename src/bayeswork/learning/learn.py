@@ -140,7 +140,7 @@ def learn(
     given = Model(structure.nodes) if isinstance(structure, Network) else None
     start = given.tables if given and given.has_tables else None
     if steps is not None:
-        check_count(steps, "steps", least=0)
+        check_count(steps, "steps", minimum=0)
         if start is None:
             raise BayesworkError("steps start from a network's own tables: give such a network as the structure")
 

@@ -61,7 +61,7 @@ class SearchOptions:
         if self.score is not None and method not in ("hill-climbing", "ges"):
             raise BayesworkError(f'Only the default search and "ges" use a score, not "{method}"')
         if self.resamples is not None:
-            check_count(self.resamples, "resamples", least=0)
+            check_count(self.resamples, "resamples", minimum=0)
 
     def search_discrete(
         self,

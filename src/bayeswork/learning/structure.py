@@ -19,6 +19,7 @@ from scipy.special import chdtrc
 from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError
 from bayeswork.core.labels import Name, format_list
+from bayeswork.core.pgmpy_api import GES, PC, BaseStructureScore
 from bayeswork.gaussian.fitting import GaussianData, estimate_moments
 from bayeswork.inference.em import StoppingRule
 from bayeswork.inference.semirings import normalise_rows
@@ -27,10 +28,6 @@ from bayeswork.learning.cpdag import CPDAG, Arc, Constraints, Support, extend_to
 from bayeswork.learning.dataset import DiscreteData
 from bayeswork.learning.hill_climbing import hill_climb
 from bayeswork.learning.scores import MIN_EXTRA_CASES, DiscreteScore, FamilyScore, GaussianScore
-
-with warnings.catch_warnings(action="ignore"):  # pgmpy imports modules that it has deprecated
-    from pgmpy.causal_discovery import GES, PC
-    from pgmpy.structure_score import BaseStructureScore
 
 Data = TypeVar("Data", DiscreteData, GaussianData)
 

@@ -223,4 +223,6 @@ def _make_batch(
     if weights is not None and not weights.all():
         positive = weights > 0
         frame, labels, weights = frame[positive], labels[positive], weights[positive]
-    return TrainingBatch(extract_columns(frame, names, weights), Column(labels, target, weights, labels=True), weights)
+    return TrainingBatch(
+        extract_columns(frame, names, weights), Column(labels, target, weights, is_target=True), weights
+    )

@@ -147,7 +147,7 @@ class NaiveBayes(TableClassifier):
         if classes is None:
             raise BayesworkError("classes must be passed on the first call to partial_fit")
         batches = self._make_batches(self._fit_feature_names(X, y), y, sample_weight)
-        class_column = Column(as_label_series(classes), self.target_, labels=True)
+        class_column = Column(as_label_series(classes), self.target_, is_target=True)
         self._fit_classes(Partitions([[class_column]]), self._categorical_columns)
         return self._fit_batches(batches, None, complete=False)
 
@@ -158,7 +158,7 @@ class NaiveBayes(TableClassifier):
         encoder = Encoder.fit(
             batches.map(attrgetter("features")),
             self._categorical_columns,
-            whole_as_states=False,
+            integers_as_states=False,
             earlier=previous.encoder if previous else None,
             complete=complete,
         )

@@ -116,7 +116,7 @@ class TextClassifier(Classifier):
     def _fit_estimator(
         self, model: MultinomialNB | BernoulliNB, counts: WordCounts, labels: pd.Series, weights: np.ndarray | None
     ) -> None:
-        column = Column(labels, self.target_, weights, labels=True)
+        column = Column(labels, self.target_, weights, is_target=True)
         self._fit_classes(Partitions([[column]]))
         check_count_table_size(len(self.classes_), len(counts.words), "words")
         fit_in_blocks(model, counts.matrix, encode_classes(column, self._class_labels), len(self.classes_), weights)

@@ -99,7 +99,11 @@ def _is_joint_map_cheap(engine: Engine, variables: Scope) -> bool:
         return True
     try:
         map_cost, query_cost = (
-            sum(Plan(select_cpts(model, ancestors), model.sizes, (), model.sees.keys(), last=maximised).product_sizes)
+            sum(
+                Plan(
+                    select_cpts(model, ancestors), model.sizes, (), model.sees.keys(), maximised=maximised
+                ).product_sizes
+            )
             for maximised in (variables, ())
         )
     except TooLargeError:
@@ -157,7 +161,7 @@ def _to_likelihoods(column: np.ndarray, size: int) -> np.ndarray:
 
 def _estimate_row_bytes(plan: Plan) -> int:
     entries = sum(size for size, scope in zip(plan.factor_sizes, plan.scopes, strict=True) if BATCH_AXIS in scope)
-    return 8 * entries + (plan.product_memory if plan.last else 0)
+    return 8 * entries + (plan.product_memory if plan.maximised else 0)
 
 
 def _group_rows(

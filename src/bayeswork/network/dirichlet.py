@@ -129,7 +129,7 @@ def _updated_node(model: Model, variable: int, cases: np.ndarray, before: np.nda
     blended = (before[..., None] * table + cases) / np.where(touched, after, 1)[..., None]
     if isinstance(node.table, NoisyOr | Rules) and np.allclose(blended, table, 1e-12, 0):
         return node.changed(counts=after)
-    return node.changed(table=np.where(touched[..., None], blended, model.entries[variable]), counts=after)
+    return node.changed(table=np.where(touched[..., None], blended, model.expand_typed_cpt(variable)), counts=after)
 
 
 class Replay(Compiler):

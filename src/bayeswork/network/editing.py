@@ -149,7 +149,7 @@ def reordered(engine: Engine, names: Any) -> list[Node]:
 def _conditional(engine: Engine, family: tuple[int, ...]) -> np.ndarray:
     model, variable = engine.model, family[-1]
     if set(family) == set(model.families[variable]):  # the same parents keep their table as typed
-        return model.entries[variable].transpose([model.families[variable].index(member) for member in family])
+        return model.expand_typed_cpt(variable).transpose([model.families[variable].index(member) for member in family])
     # Any row will do for parent states that never occur together.
     return normalise_rows(engine.posterior(family, Evidence({}, {})))
 

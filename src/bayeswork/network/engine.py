@@ -102,7 +102,7 @@ class Planner:
                 plan = Plan(factors, sizes, keep, observed, weighted, ranks=self._default_ranks)
                 if plan.memory <= min(_MAX_SHARE_OF_MEMORY * memory_limit, _MAX_BYTES_PER_LEAF * plan.n_leaves):
                     return plan
-        return Plan(factors, sizes, keep, observed, weighted, rows=rows, last=maximised)
+        return Plan(factors, sizes, keep, observed, weighted, rows=rows, maximised=maximised)
 
     def _prune_barren(self, goal: Goal, targets: Scope, observed: Set[int], weighted: Set[int]) -> list[Factor]:
         """Return CPTs whose product sums to the probability of the evidence."""

@@ -13,13 +13,13 @@ from bayeswork.core.codes import make_indicator
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import read_number
-from bayeswork.kinds.row_counts import ORDERINGS
 from bayeswork.network import graph
 from bayeswork.network.causal import check_identified
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
+from bayeswork.notation.arithmetic import ORDERINGS
 from bayeswork.notation.syntax import (
     AllOf,
     AnyOf,
@@ -219,15 +219,13 @@ def _joined(like: AllOf | AnyOf, first: Event, second: Event) -> Event:
 
 
 def _changed(model: Model, forced: dict[int, int], gates: list[_Gate]) -> Model:
-    """The model with its interventions made and its gates added, from the tables that it has now."""
+    """The model with its interventions made and its gates added."""
     nodes = list(model.nodes)
     for variable, (node, table) in enumerate(zip(model.nodes, model.tables, strict=True)):
         if variable in forced:
             nodes[variable] = Node(
                 node.name, node.states, make_indicator(table.shape[-1], forced[variable]), cuts=node.cuts
             )
-        elif variable not in model.decisions:
-            nodes[variable] = Node(node.name, node.states, model.entries[variable], node.parents, node.cuts)
     for gate in gates:
         table = np.stack([gate.holds, ~gate.holds], axis=-1).astype(float)
         nodes.append(Node(gate.name, _GATE_STATES, table, [nodes[parent].name for parent in gate.parents]))

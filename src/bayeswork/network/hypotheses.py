@@ -192,7 +192,7 @@ class Search:
         BayesworkError
             If no search can succeed.
         """
-        check_count(n, "The number of searches", least=0)
+        check_count(n, "The number of searches", minimum=0)
         log_success = self._log_belief + logarithm(self._detection)
         if log_success.max() == -np.inf:
             raise BayesworkError("No search can succeed: detection is 0 wherever the object may be")

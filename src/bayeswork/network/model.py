@@ -123,7 +123,6 @@ class Model:
         self.parents = tuple(self._find_positions(self.pgmpy.predecessors(text)) for text in texts)
         self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
 
-        self.entries: dict[int, np.ndarray] = {}  # as typed; holds Fractions where they were
         self.nodes = tuple(self._add_cpt(variable, node, texts) for variable, node in enumerate(variables))
         self.utilities = tuple(self._utility(node) for node in typed if isinstance(node, Utility))
         by_name: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
@@ -167,16 +166,15 @@ class Model:
 
     def _add_cpt(self, variable: int, node: Variable, texts: Sequence[str]) -> Variable:
         """Validate the node's CPT and store it in pgmpy. Return the node in the form that is kept."""
-        table = np.full(self.sizes[variable], 1 / self.sizes[variable]) if variable in self.sees else node.table
-        if table is None:
+        if node.table is None and variable not in self.sees:
             return node
         axes = self.axes(variable)
-        self.entries[variable] = expand_table(table, axes)
+        entries = _expand_cpt(node, axes)
         states = {texts[member]: self.states[member].labels for member in self.families[variable]}
         # Appended directly, since add_cpds searches the list for each CPD, which is quadratic.
-        self.pgmpy.cpds.append(make_cpd(normalise_cpt(self.entries[variable], axes), states))
-        if callable(table):  # which may not pickle, or may answer otherwise tomorrow
-            node = node.changed(table=self.entries[variable], counts=node.counts)
+        self.pgmpy.cpds.append(make_cpd(normalise_cpt(entries, axes), states))
+        if callable(node.table):  # a function may not pickle, or may answer otherwise tomorrow
+            node = node.changed(table=entries, counts=node.counts)
         return node if node.counts is None else node.changed(counts=_counts(node, axes))
 
     def _utility(self, node: Utility) -> UtilityTable:
@@ -242,12 +240,16 @@ class Model:
             raise ModelError(f"This network answers graph questions only: there is no table for {bare}")
         return [cpd.values.transpose(*range(1, cpd.values.ndim), 0) for cpd in self.pgmpy.cpds]
 
+    def expand_typed_cpt(self, variable: int) -> np.ndarray:
+        """Return a CPT with its numbers as typed: any Fractions are kept, and rows are not rescaled."""
+        return _expand_cpt(self.nodes[variable], self.axes(variable))
+
     def exact_table(self, variable: int) -> np.ndarray:
         """The variable's table in Fractions."""
         shape = self.tables[variable].shape
         if isinstance(typed := self.nodes[variable].table, NoisyOr):
             return expand_noisy_or(typed, self.axes(variable), as_fraction)
-        table = np.array([as_fraction(entry) for entry in self.entries[variable].flat]).reshape(shape)
+        table = np.array([as_fraction(entry) for entry in self.expand_typed_cpt(variable).flat]).reshape(shape)
         return table / table.sum(axis=-1, keepdims=True)
 
     @cached_property
@@ -344,6 +346,12 @@ def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) ->
     edges = [(names[parent], names[child]) for child in parents for parent in parents[child]]
     nx.DiGraph.add_edges_from(network, edges, weight=None)
     return network
+
+
+def _expand_cpt(node: Variable, axes: Axes) -> np.ndarray:
+    return expand_table(
+        np.full(len(node.states), 1 / len(node.states)) if isinstance(node, Decision) else node.table, axes
+    )
 
 
 def make_cpd(cpt: np.ndarray, states: Mapping[Any, Sequence[Any]]) -> TabularCPD:

@@ -1171,18 +1171,18 @@ class Network(BaseNetwork):
         if not gives_number(parsed):
             raise BayesworkError("An interval needs a question whose answer is one number, such as P(A=a | B=b)")
         counted = {v: node for v, node in enumerate(model.nodes) if isinstance(node, Node) and node.counts is not None}
-        if not pluralise:
+        if not counted:
             raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
         answer = self._evaluator.evaluate(parsed)
         replay, needed = Replay(self._engine), variables_behind(model, parsed)
-        counted = {variable: node for variable, node in pluralise.items() if variable in needed}
+        counted = {variable: node for variable, node in counted.items() if variable in needed}
         # The counts around a hidden variable are EM's guesses, and would give too narrow an interval.
         hidden = hidden_variables(model)
         guessed = {v: np.ones_like(model.tables[v]) for v in counted if not hidden.isdisjoint(model.families[v])}
         if guessed and not np.isclose(replay.under(next(_drawn(guessed, random)), parsed), answer, 1e-9, 1e-12):
             raise ModelError(
-                f"This answer rests on tables of the hidden {format_list(model.provenance.hidden)}, behind which nothing "
-                "was counted. For an interval, learn from resamples of the rows and ask each network"
+                f"This answer rests on tables of the hidden {format_list(model.provenance.hidden)}, behind which "
+                "nothing was counted. For an interval, learn from resamples of the rows and ask each network"
             )
         ends = []
         for counts_of in (_smoothed_counts, _bare_counts):

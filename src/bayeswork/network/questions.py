@@ -21,16 +21,15 @@ from bayeswork.network.explain.adjustment import explain_adjustment
 from bayeswork.network.explain.bayes_ball import explain_independence
 from bayeswork.network.explain.decisions import (
     backward_induction_steps,
-    bracket_negative,
     explain_strategy,
-    format_names,
+    explain_vpi,
 )
 from bayeswork.network.explain.elimination import explain_chain_rule
 from bayeswork.network.explain.methods import METHODS, explain
-from bayeswork.network.explain.sampling import SAMPLERS
 from bayeswork.network.influence_diagrams import ExpectedUtility, InfluenceDiagram, subtract_utilities
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import Scene, draw_network
+from bayeswork.network.sampling import SAMPLERS
 from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY
 from bayeswork.notation.syntax import Call, ParsedQuestion, Relation, Separation
 from bayeswork.render.picture import Picture
@@ -68,7 +67,7 @@ def _log_probability(compiler: Compiler, call: Call) -> float:
 def _explain_probability(compiler: Compiler, call: Call, **options: Any) -> Working:
     engine, event, _ = compiler.compile(call)
     is_one_product = call.is_plain and not call.conditions and compiler.model.ancestors(event) == set(event)
-    if len(event) > 1 and is_one_product and not options.get("order") and _get_method(options) not in SAMPLERS:
+    if len(event) > 1 and is_one_product and not options.get("order") and _get_method(options) not in SAMPLERS.labels:
         return explain_chain_rule(engine, event, options.get("exact", False))
     working = _explain_distribution(compiler, call, **options)
     joint = working.result.to_numpy().reshape([engine.model.sizes[variable] for variable in event])
@@ -296,16 +295,8 @@ def _answer_vpi(compiler: Compiler, call: Call) -> float:
 
 def _explain_vpi(compiler: Compiler, call: Call, exact: bool = False, **options: Any) -> Working:
     *observed, decision = map(compiler.model.variables.position, call.targets)
-    diagram, names = _compile_diagram(compiler, call, exact), format_names(compiler.model, tuple(observed))
-    informed, uninformed = diagram.solve_observing(decision, tuple(observed)), diagram.solve()
-    value = subtract_utilities(informed, uninformed)
-    difference = Formula(informed.utility, " − ", bracket_negative(uninformed.utility), " = ", value)
-    steps = [
-        Step("Decide as things are", steps=backward_induction_steps(diagram, uninformed)),
-        Step(f"Decide after seeing {names}", steps=backward_induction_steps(diagram, informed)),
-        Step("Subtract", f"Seeing {names} is worth what it adds to the best expected utility.", [difference]),
-    ]
-    return Working(str(call), steps, value)
+    diagram = _compile_diagram(compiler, call, exact)
+    return explain_vpi(str(call), diagram, decision, tuple(observed))
 
 
 # The table

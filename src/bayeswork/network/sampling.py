@@ -28,7 +28,7 @@ SAMPLERS = Labels(["likelihood-weighting", "rejection", "gibbs"], "a sampling me
 
 _WORKSPACE_BYTES_PER_SAMPLE = 128
 # Stricter diagnostics let fewer wrong estimates through, and refuse more good ones.
-_MIN_EFFECTIVE_SIZE = 30
+MIN_EFFECTIVE_SIZE = 30
 _MAX_ERRORS_FROM_EXACT = 10  # in standard errors
 _MAX_BETWEEN_CHAIN_SHARE = 0.25  # of a state's variance; it is 1 if the chains never move
 # These trade time for reliability.
@@ -136,9 +136,9 @@ def run_sampler(
     method: str,
     n_samples: int,
     seed: Seed,
-    fewest: float = _MIN_EFFECTIVE_SIZE,
+    min_effective_size: float = MIN_EFFECTIVE_SIZE,
 ) -> SamplerResult:
-    """Estimate the posterior by one of the SAMPLERS. Raise if the effective sample size is below `fewest`."""
+    """Estimate the posterior by one of the SAMPLERS. Raise if the effective sample size is too small."""
     model, method = engine.model, SAMPLERS.match(method)
     check_samples(engine, n_samples, 1)
     ancestors = model.ancestors([*targets, *evidence.hard, *evidence.soft])
@@ -150,7 +150,7 @@ def run_sampler(
         exact = Engine(model, min(engine.memory_limit, _MAX_EXACT_CHECK_BYTES)).posterior(targets, evidence).ravel()
     cpts = {v: Factor(model.families[v], model.tables[v]) for v in model.order if v in ancestors}
     posterior = Posterior(cpts, model.sizes, evidence.hard, evidence.soft)
-    query = _Query(model, posterior, targets, n_samples, rng, fewest, use_mini_buckets=exact is None)
+    query = _Query(model, posterior, targets, n_samples, rng, min_effective_size, use_mini_buckets=exact is None)
     samplers = {
         "likelihood-weighting": _estimate_by_weighting,
         "rejection": _estimate_by_rejection,
@@ -223,7 +223,7 @@ def _is_plain_efficient(log_weights: np.ndarray, plain_log_weights: np.ndarray) 
         return False
     mixture_size = np.exp(2 * log_total - np.logaddexp.reduce(2 * log_weights))
     plain_size = np.exp(2 * log_total - np.logaddexp.reduce(log_weights + plain_log_weights))
-    return plain_size >= max(_MIN_RELATIVE_EFFICIENCY * mixture_size, min(mixture_size, 3 * _MIN_EFFECTIVE_SIZE))
+    return plain_size >= max(_MIN_RELATIVE_EFFICIENCY * mixture_size, min(mixture_size, 3 * MIN_EFFECTIVE_SIZE))
 
 
 def _estimate_by_gibbs(query: _Query) -> SamplerResult:

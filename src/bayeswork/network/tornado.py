@@ -282,7 +282,8 @@ def _draw_tornado(report: pd.DataFrame, bars: int, question: str, answer: float,
         rows.append(f"<tr>{''.join(cells)}</tr>")
     table = f'<table border="0" cellspacing="0" cellpadding="4">{"".join(rows)}</table>'
     key = [
-        f"Each number moves {spread} on its own: {colour_text(BLUE, '<b>down</b>')} or {colour_text(ORANGE, '<b>up</b>')}"
+        f"Each number moves {spread} on its own: "
+        f"{colour_text(BLUE, '<b>down</b>')} or {colour_text(ORANGE, '<b>up</b>')}"
     ]
     if len(nonzero) > len(shown):
         key.append(f"The {len(shown)} widest of {len(nonzero):,} that matter")

@@ -17,6 +17,8 @@ from bayeswork.notation.syntax import (
     Separation,
 )
 
+ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
 MIN_ACCURATE_PROBABILITY = 1e-290  # near a float's underflow; a smaller probability is computed in log space
 NEARLY_CERTAIN = 0.999  # above this, 1 - p loses digits, so the complement is worth a query of its own
 # Larger tolerances hide more rounding error, and more real differences with it.

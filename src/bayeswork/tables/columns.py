@@ -59,11 +59,11 @@ def map_collecting_errors(function: Callable[[Item], Result], items: Iterable[It
 class Column:
     """One partition of a column. It is factorised once, however often it is counted or encoded.
 
-    `weights` are the rows' frequency weights. With `labels`, the cells are class labels, never measurements or ids.
+    `weights` are the rows' frequency weights. With `is_target`, the cells are classes, never measurements or ids.
     """
 
-    def __init__(self, series: pd.Series, name: Hashable, weights: np.ndarray | None = None, labels: bool = False):
-        self.series, self.name, self.weights, self.is_target = series, name, weights, labels
+    def __init__(self, series: pd.Series, name: Hashable, weights: np.ndarray | None = None, is_target: bool = False):
+        self.series, self.name, self.weights, self.is_target = series, name, weights, is_target
         self.is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
         self.is_ordered = self.is_categorical and series.dtype.ordered
 

@@ -165,7 +165,7 @@ class Encoder:
         categorical: Collection[Hashable] = (),
         *,
         continuous: Collection[Hashable] = (),
-        whole_as_states: bool = True,
+        integers_as_states: bool = True,
         earlier: "Encoder | None" = None,
         complete: bool = True,
         max_states: float = math.inf,
@@ -173,7 +173,7 @@ class Encoder:
         """Fit an encoder to partitions that are lists of Columns, and to the rows that an `earlier` encoder saw.
 
         `categorical` and `continuous` override the inferred types. Integers are states if they are binary or, with
-        `whole_as_states`, few. Unless the data are `complete`, text that seldom repeats is not yet rejected as ids.
+        `integers_as_states`, few. Unless the data are `complete`, text that seldom repeats is not yet rejected as ids.
         """
         previous = earlier.statistics if earlier else {}
         is_numeric = {name: stats.has_numbers for name, stats in previous.items() if stats.has_numbers or stats.counts}
@@ -187,7 +187,7 @@ class Encoder:
             stats = statistics[name]
             _check_readable(name, stats)
             if stats.has_numbers:
-                return [] if name in continuous else _find_integer_states(name, stats, whole_as_states)
+                return [] if name in continuous else _find_integer_states(name, stats, integers_as_states)
             if name not in categorical and not stats.is_target:
                 _check_categories(name, stats, stats.n_cases if complete else math.inf, max_states)
             values = _merge_spellings(name, stats, name in categorical)
@@ -207,19 +207,19 @@ def learn_nodes(
     categorical: Collection[Hashable] = (),
     bins: Bins = None,
     target: Name | None = None,
-    whole_as_states: bool = True,
+    integers_as_states: bool = True,
 ) -> dict[Any, Node]:
     """Return a node for each column, with states or bins but no parents or CPT. An empty column gives no states.
 
     A numeric column that `bins` does not cover is discretised by MDL if there is a `target`, and otherwise by equal
-    frequency. A target with a few integer values is categorical, whatever `whole_as_states` says.
+    frequency. A target with a few integer values is categorical, whatever `integers_as_states` says.
     """
     given_bins = {}
     if isinstance(bins, Mapping):
         names = Names(parts.gather(lambda columns: [column.name for column in columns])[0], "a column to be learnt")
         given_bins, bins = {names.match(name): given for name, given in bins.items()}, None
     encoder = Encoder.fit(
-        parts, categorical, continuous=given_bins, whole_as_states=whole_as_states, max_states=_MAX_STATES
+        parts, categorical, continuous=given_bins, integers_as_states=integers_as_states, max_states=_MAX_STATES
     )
     nodes = {name: Node(name) for name in encoder.statistics}
     nodes |= {name: Node(name, states.labels) for name, states in encoder.states.items()}
@@ -276,7 +276,7 @@ def _check_readable(name: Hashable, stats: ColumnStatistics) -> None:
         raise BayesworkError(f"Column {name} holds numbers in some partitions and {word!r} in another")
 
 
-def _find_integer_states(name: Hashable, stats: ColumnStatistics, whole_as_states: bool) -> list[int]:
+def _find_integer_states(name: Hashable, stats: ColumnStatistics, integers_as_states: bool) -> list[int]:
     """Return the states of a numeric column, or an empty list if it holds measurements."""
     integers = stats.integers
     if integers is None:
@@ -286,7 +286,7 @@ def _find_integer_states(name: Hashable, stats: ColumnStatistics, whole_as_state
             f"Column {name} has a different number in each row, as an id has: drop it, or use the ignore option. "
             "If it is a measure, give it as floats under a name that is no id's, or give it bins of its own"
         )
-    if integers.are_binary or (whole_as_states and integers.are_few):
+    if integers.are_binary or (integers_as_states and integers.are_few):
         return [int(number) for number in integers.smallest]
     return []
 

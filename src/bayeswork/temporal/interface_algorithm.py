@@ -71,7 +71,9 @@ class SliceFactor:
         covered = {member for factor in factors for member in factor.scope}
         factors += [Factor((v,), np.ones(model.sizes[v], int)) for v in self.scope if v not in covered]
         partial, last = self._columns.keys() - self._complete, self._eliminated if maximise else ()
-        return Plan(factors, model.sizes, self.scope + extra, self._complete, partial, rows=self.n_patterns, last=last)
+        return Plan(
+            factors, model.sizes, self.scope + extra, self._complete, partial, rows=self.n_patterns, maximised=last
+        )
 
     def evaluate(self, plan: Plan, cpts: Sequence[np.ndarray]) -> np.ndarray:
         """Return the factor, of shape (n_joint_states, n_patterns): in Fractions if the CPTs are, or else in logs."""

@@ -4,7 +4,8 @@ In TOML, [nodes.Rain] describes a variable as in any network, and [start.Rain] g
 """
 
 import re
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -81,7 +82,7 @@ class Slices:
     """
 
     def __init__(self, nodes: Iterable[Node], start: Iterable[Node], first: int):
-        check_count(first, "first", least=0)
+        check_count(first, "first", minimum=0)
         given = _check_chance_nodes(nodes, "nodes")
         self.first, self.n = int(first), len(given)
         self.variables = Names([node.name for node in given], "a variable")
@@ -157,13 +158,14 @@ class Slices:
                 f"{steps:,} steps make {steps * self.n:,} nodes, and the limit is {MAX_UNROLLED_NODES:,}. "
                 "filter, smooth and forecast take a series of any length"
             )
-        return (self._unroll_node(variable, step) for step in range(steps) for variable in range(self.n))
+        expand = cache(Model.expand_typed_cpt)
+        return (self._unroll_node(variable, step, expand) for step in range(steps) for variable in range(self.n))
 
-    def _unroll_node(self, variable: int, step: int) -> Node:
+    def _unroll_node(self, variable: int, step: int, expand: Callable[[Model, int], np.ndarray]) -> Node:
         model = self.two_slice if step else self.initial
         node = model.nodes[variable]
         names = {parent: self.name_at(parent % self.n, step - parent // self.n) for parent in model.parents[variable]}
-        table: NoisyOr | np.ndarray | None = model.entries.get(variable)
+        table: NoisyOr | np.ndarray | None = None if node.table is None else expand(model, variable)
         if isinstance(node.table, NoisyOr):  # keep the parameters: exact arithmetic would expose the rounded CPT
             state, causes, leak = node.table.state, node.table.causes.items(), node.table.leak
             table = NoisyOr(state, {names[model.variables.position(name)]: strength for name, strength in causes}, leak)

@@ -70,7 +70,8 @@ def solve_stationary(slices: Slices, targets: Scope, memory_limit: float, exact:
         if not np.allclose(solutions[0].distribution.astype(float), solutions[-1].distribution.astype(float), 1e-12, 0):
             first, other = sorted(format_state(slices, chain.variables, state) for state in (classes[0][0], states[0]))
             raise ModelError(
-                f"{format_list(slices.nodes[variable].name for variable in targets)} has no single stationary distribution: "
+                f"{format_list(slices.nodes[variable].name for variable in targets)} "
+                "has no single stationary distribution: "
                 f"neither of {first} and {other} ever leads to the other, so the long run depends on the start. "
                 "forecast gives it for one start"
             )

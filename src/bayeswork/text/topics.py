@@ -118,7 +118,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         topics = 1 if kind == "unigram" and self.topics is None else self.topics
         check_count(topics, "topics")
         check_count(self.restarts, "restarts")
-        check_count(self.seed or 0, "seed", least=0)
+        check_count(self.seed or 0, "seed", minimum=0)
         if kind == "unigram" and topics != 1:
             raise ModelError(f"The unigram model has one topic, not {topics}")
         if not isinstance(self.smoothing, Real) or not 0 < float(self.smoothing) <= 1:

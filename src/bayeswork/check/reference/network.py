@@ -17,9 +17,9 @@ from bayeswork.core.labels import Labels, Name, State
 from bayeswork.core.numbers import as_number
 from bayeswork.core.pgmpy_api import DAG, DiscreteBayesianNetwork, TabularCPD, VariableElimination
 from bayeswork.kinds.evaluator import Evaluator, Method, Questions, UnansweredError
-from bayeswork.kinds.row_counts import ORDERINGS
 from bayeswork.network.nodes import AnyNode, Decision, Node, Rules, Utility
 from bayeswork.network.questions import condition_on_choice
+from bayeswork.notation.arithmetic import ORDERINGS
 from bayeswork.notation.syntax import AllOf, Call, Event, Not, Relation, Separation
 
 _MOST_COMBINATIONS = 2**22

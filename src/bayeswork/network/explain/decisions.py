@@ -11,7 +11,7 @@ from bayeswork.inference.execution import index_observed
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.explain.query import MAX_TABLE_ROWS, join_with_and
-from bayeswork.network.influence_diagrams import InfluenceDiagram, Solution, Stage, UtilityFactor
+from bayeswork.network.influence_diagrams import InfluenceDiagram, Solution, Stage, UtilityFactor, subtract_utilities
 from bayeswork.network.model import Model
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
@@ -19,48 +19,62 @@ from bayeswork.render.working import Working
 _MAX_OUTCOMES = 12  # a sum with more terms is unreadable, so it is abbreviated to E[utility]
 
 
-def explain_strategy(rollback: InfluenceDiagram) -> Working:
+def explain_strategy(diagram: InfluenceDiagram) -> Working:
     """Work out the optimal policies. The result is the maximum expected utility."""
-    solved = rollback.solve()
+    solved = diagram.solve()
     title = "The best policy" if solved.stages else "Expected utility"
-    return Working(title, backward_induction_steps(rollback, solved), solved.utility)
+    return Working(title, backward_induction_steps(diagram, solved), solved.utility)
 
 
 def explain_decision(engine: Engine, decision: int, evidence: Evidence, exact: bool = False) -> Working:
     """Work out the expected utility of each option of the next decision, as `expected_utility` returns it."""
-    rollback = InfluenceDiagram(engine, evidence, exact)
-    solved = rollback.evaluate_options(decision)
+    diagram = InfluenceDiagram(engine, evidence, exact)
+    solved = diagram.evaluate_options(decision)
     title = f"The expected utility of each option of {engine.model.names[decision]}"
-    return Working(title, backward_induction_steps(rollback, solved), solved.tabulate_options(engine.model))
+    return Working(title, backward_induction_steps(diagram, solved), solved.tabulate_options(engine.model))
 
 
-def backward_induction_steps(rollback: InfluenceDiagram, solved: Solution) -> list[Step]:
+def explain_vpi(title: str, diagram: InfluenceDiagram, decision: int, observed: Scope) -> Working:
+    """Work out the value of perfect information: the maximum expected utility with the observations, less without."""
+    names = _format_names(diagram.model, observed)
+    informed, uninformed = diagram.solve_observing(decision, observed), diagram.solve()
+    value = subtract_utilities(informed, uninformed)
+    difference = Formula(informed.utility, " − ", _bracket_negative(uninformed.utility), " = ", value)
+    steps = [
+        Step("Decide as things are", steps=backward_induction_steps(diagram, uninformed)),
+        Step(f"Decide after seeing {names}", steps=backward_induction_steps(diagram, informed)),
+        Step("Subtract", f"Seeing {names} is worth what it adds to the best expected utility.", [difference]),
+    ]
+    return Working(title, steps, value)
+
+
+def backward_induction_steps(diagram: InfluenceDiagram, solved: Solution) -> list[Step]:
     """Return a step for each decision, from the last to the first, and one for the total expected utility."""
-    steps = _opening_steps(rollback, solved)
-    steps += [_decision_step(rollback, stage, is_total=False) for stage in solved.stages.values()]
+    steps = _opening_steps(diagram, solved)
+    steps += [_decision_step(diagram, stage, is_total=False) for stage in solved.stages.values()]
     if solved.total.known:
-        return [*steps, _decision_step(rollback, solved.total, is_total=True)]
-    return [*steps, _total_step(rollback, solved)]
+        return [*steps, _decision_step(diagram, solved.total, is_total=True)]
+    return [*steps, _total_step(diagram, solved)]
 
 
-def _total_step(rollback: InfluenceDiagram, solved: Solution) -> Step:
-    lotteries = [_Lottery.from_utility(rollback, utility, ()) for utility in solved.total.utilities]
+def _total_step(diagram: InfluenceDiagram, solved: Solution) -> Step:
+    lotteries = [_Lottery.from_utility(diagram, utility, ()) for utility in solved.total.utilities]
     text = f"The total is {_format_utility_names(solved.total)}."
     if len(lotteries) == 1 and not lotteries[0].unobserved:
         return Step("Add up", text, [Formula("Expected utility = ", solved.utility)])
     formula = Formula("Expected utility = ", _format_expectation(lotteries, {}), " = ", solved.utility)
-    tables = _tabulate_distributions(rollback, lotteries)
+    tables = _tabulate_distributions(diagram, lotteries)
     return Step("Add up", f"{text} Weigh each outcome by its probability.", [formula], tables)
 
 
-def _opening_steps(rollback: InfluenceDiagram, solved: Solution) -> list[Step]:
-    model, steps = rollback.model, []
-    if evidence := rollback.evidence.describe(model):
+def _opening_steps(diagram: InfluenceDiagram, solved: Solution) -> list[Step]:
+    model, steps = diagram.model, []
+    if evidence := diagram.evidence.describe(model):
         steps.append(Step("Name the evidence", f"Write e for the evidence: {join_with_and(evidence)}."))
     stages = [stage for stage in (solved.total, *reversed(solved.stages.values())) if stage.known]
     if len(stages) > 1:
         rows = [
-            [format_names(model, stage.known[-1:]), format_names(model, stage.known[:-1]) or "nothing"]
+            [_format_names(model, stage.known[-1:]), _format_names(model, stage.known[:-1]) or "nothing"]
             for stage in stages
         ]
         text = "A decision remembers the earlier ones and all that they saw. Work from the last back to the first."
@@ -68,13 +82,13 @@ def _opening_steps(rollback: InfluenceDiagram, solved: Solution) -> list[Step]:
     return steps
 
 
-def _decision_step(rollback: InfluenceDiagram, stage: Stage, is_total: bool) -> Step:
+def _decision_step(diagram: InfluenceDiagram, stage: Stage, is_total: bool) -> Step:
     """Return the step that compares a decision's options in each observed state, and marks the best."""
-    model, expected = rollback.model, stage.expected
-    name, observed = format_names(model, expected.scope[-1:]), expected.scope[:-1]
+    model, expected = diagram.model, stage.expected
+    name, observed = _format_names(model, expected.scope[-1:]), expected.scope[:-1]
     if not stage.utilities:
         return Step(f"Decide {name}", f"{name} changes no utility, so its first option is as good as any.")
-    lotteries = [_Lottery.from_utility(rollback, utility, stage.known) for utility in stage.utilities]
+    lotteries = [_Lottery.from_utility(diagram, utility, stage.known) for utility in stage.utilities]
     choices = expected.choose_options()
     rows: list[list[str | Formula | float]] = []
     for codes in _first_possible(expected.possible):
@@ -86,11 +100,11 @@ def _decision_step(rollback: InfluenceDiagram, stage: Stage, is_total: bool) -> 
 
     sentences = [f"{'The total is' if is_total else f'{name} can change'} {_format_utility_names(stage)}."]
     if observed:
-        sentences.append(f"Of what {name} knows, {format_names(model, observed)} can make a difference.")
+        sentences.append(f"Of what {name} knows, {_format_names(model, observed)} can make a difference.")
     sentences.append("Weigh each outcome by its probability, and take the option with the largest sum.")
     if not is_total:
         sentences.append(f"From here on, that sum is the worth of {name}.")
-    return Step(f"Decide {name}", " ".join(sentences), tables=[*_tabulate_distributions(rollback, lotteries), options])
+    return Step(f"Decide {name}", " ".join(sentences), tables=[*_tabulate_distributions(diagram, lotteries), options])
 
 
 class _Lottery(NamedTuple):
@@ -104,28 +118,28 @@ class _Lottery(NamedTuple):
     distribution: Factor | None
 
     @classmethod
-    def from_utility(cls, rollback: InfluenceDiagram, utility: UtilityFactor, known: Scope) -> "_Lottery":
-        evidence = rollback.evidence.hard
+    def from_utility(cls, diagram: InfluenceDiagram, utility: UtilityFactor, known: Scope) -> "_Lottery":
+        evidence = diagram.evidence.hard
         scope = tuple(variable for variable in utility.scope if variable not in evidence)
         values = utility.values[(*index_observed(utility.scope, evidence), ...)]
         unobserved = tuple(variable for variable in scope if variable not in known)
-        is_shown = len(unobserved) > 0 and rollback.model.size(unobserved) <= _MAX_OUTCOMES
-        distribution = rollback.conditioned.conditional_distribution(unobserved, known) if is_shown else None
+        is_shown = len(unobserved) > 0 and diagram.model.size(unobserved) <= _MAX_OUTCOMES
+        distribution = diagram.conditioned.conditional_distribution(unobserved, known) if is_shown else None
         return cls(UtilityFactor(utility.name, scope, values), unobserved, distribution)
 
     def format_terms(self, codes: Mapping[int, int]) -> list[Formula]:
         values = np.ravel(self.utility.values[index_observed(self.utility.scope, codes)]).tolist()
         if not self.unobserved:
-            return [bracket_negative(values[0])]
+            return [_bracket_negative(values[0])]
         if self.distribution is None:
             return [Formula(f"E[{self.utility.name}]")]
         probabilities = self.distribution.table[index_observed(self.distribution.scope, codes)].ravel().tolist()
-        return [Formula(p, " × ", bracket_negative(u)) for p, u in zip(probabilities, values, strict=True) if p]
+        return [Formula(p, " × ", _bracket_negative(u)) for p, u in zip(probabilities, values, strict=True) if p]
 
 
-def _tabulate_distributions(rollback: InfluenceDiagram, lotteries: list[_Lottery]) -> list[Table]:
+def _tabulate_distributions(diagram: InfluenceDiagram, lotteries: list[_Lottery]) -> list[Table]:
     """Tabulate the distribution of each set of unobserved variables, with a row for each observed state."""
-    model, tables = rollback.model, []
+    model, tables = diagram.model, []
     for unobserved, distribution in {lottery.unobserved: lottery.distribution for lottery in lotteries}.items():
         if distribution is None:
             continue
@@ -137,7 +151,7 @@ def _tabulate_distributions(rollback: InfluenceDiagram, lotteries: list[_Lottery
         ]
         headings = [str(model.names[variable]) for variable in observed]
         asked = ", ".join(str(model.names[variable]) for variable in unobserved)
-        given = ", ".join([*headings, "e"] if rollback.evidence.hard or rollback.evidence.soft else headings)
+        given = ", ".join([*headings, "e"] if diagram.evidence.hard or diagram.evidence.soft else headings)
         caption = f"P({asked} | {given})" if given else f"P({asked})"
         outcomes = np.ndindex(distribution.table.shape[len(observed) :])
         headings += [", ".join(_format_states(model, unobserved, codes)) for codes in outcomes]
@@ -154,7 +168,7 @@ def _format_expectation(lotteries: list[_Lottery], codes: Mapping[int, int]) -> 
     return Formula.joining(" + ", [term for lottery in lotteries for term in lottery.format_terms(codes)])
 
 
-def bracket_negative(number: float) -> Formula:
+def _bracket_negative(number: float) -> Formula:
     return Formula("(", number, ")") if number < 0 else Formula(number)
 
 
@@ -162,7 +176,7 @@ def _format_states(model: Model, variables: Scope, codes: tuple[int, ...]) -> li
     return [str(model.nodes[variable].states[code]) for variable, code in zip(variables, codes, strict=True)]
 
 
-def format_names(model: Model, variables: Scope) -> str:
+def _format_names(model: Model, variables: Scope) -> str:
     return join_with_and(model.names[variable] for variable in variables)
 
 

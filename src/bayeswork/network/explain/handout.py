@@ -60,7 +60,7 @@ def _tabulate_network(model: Model, exact: bool) -> list[Table]:
             parents = model.parents[variable]
             condition = f" | {', '.join(str(model.names[parent]) for parent in parents)}" if parents else ""
             headings = [f"{node.name}={state}" for state in node.states]
-            values = model.exact_table(variable) if exact else model.entries[variable]
+            values = model.exact_table(variable) if exact else model.expand_typed_cpt(variable)
             tables.append(_tabulate(model, parents, headings, values, f"P({node.name}{condition})"))
     for utility in model.utilities:
         tables.append(_tabulate(model, utility.parents, ["Utility"], utility.values, str(utility.node.name)))

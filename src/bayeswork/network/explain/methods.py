@@ -13,7 +13,8 @@ from bayeswork.network.explain.bayes_rule import explain_bayes_rule
 from bayeswork.network.explain.elimination import Elimination, explain_enumeration
 from bayeswork.network.explain.junction_tree import Clusters, JunctionTree, Messages
 from bayeswork.network.explain.query import Query
-from bayeswork.network.explain.sampling import SAMPLERS, explain_sampling
+from bayeswork.network.explain.sampling import explain_sampling
+from bayeswork.network.sampling import SAMPLERS
 from bayeswork.render.steps import Formula, Step
 from bayeswork.render.working import Working
 
@@ -22,7 +23,7 @@ _OPTIONS = {
     "enumeration": {"order", "exact"},
     "bayes": {"exact"},
     "junction-tree": {"order", "exact", "clusters", "messages"},
-} | dict.fromkeys(SAMPLERS, frozenset({"samples", "seed"}))
+} | dict.fromkeys(SAMPLERS.labels, frozenset({"samples", "seed"}))
 METHODS = Labels(_OPTIONS, "a method")
 
 
@@ -54,7 +55,7 @@ def explain(
     if variables and clusters is not None:
         raise BayesworkError("An order has no effect on given clusters")
     query = Query(engine, targets, evidence, exact, brief)
-    if method in SAMPLERS:
+    if method in SAMPLERS.labels:
         return explain_sampling(query, method, samples, seed)
     query.check_possible()
     if method == "junction-tree":

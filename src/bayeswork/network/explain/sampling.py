@@ -14,16 +14,14 @@ from bayeswork.inference.sampling import Seed
 from bayeswork.inference.semirings import to_relative_weights
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.explain.query import Query, join_sentences
-from bayeswork.network.sampling import SamplerResult, run_sampler
+from bayeswork.network.sampling import MIN_EFFECTIVE_SIZE, SamplerResult, run_sampler
 from bayeswork.render.rounding import DECIMAL_CONTEXT
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
 
 _TITLES = {"likelihood-weighting": "likelihood weighting", "rejection": "rejection sampling", "gibbs": "Gibbs sampling"}
-SAMPLERS = tuple(_TITLES)
 
 _DEFAULT_SAMPLES = 10_000  # the standard error falls as 1 / √n, and the time grows as n
-_MIN_EFFECTIVE_SAMPLES = 30  # the usual rule of thumb; with fewer, the estimate carries a warning
 
 # Higher limits show more of the run, in a table that no longer fits on a page.
 _MAX_SAMPLES_SHOWN, _MAX_SAMPLES_IF_BRIEF = 10, 5
@@ -34,7 +32,7 @@ def explain_sampling(query: Query, method: str, samples: int | None, seed: Seed)
     n_samples = _DEFAULT_SAMPLES if samples is None else samples
     evidence = _scale_likelihoods(query.evidence)
     # Students draw only a few samples by hand, so a rough estimate gets a warning instead of being refused.
-    estimate = run_sampler(query.engine, query.targets, evidence, method, n_samples, seed, fewest=1)
+    estimate = run_sampler(query.engine, query.targets, evidence, method, n_samples, seed, min_effective_size=1)
     run = _SamplingRun(query, estimate)
     present = {"likelihood-weighting": run.weighting_steps, "rejection": run.rejection_steps, "gibbs": run.gibbs_steps}
     steps = present[method]()
@@ -131,7 +129,7 @@ class _SamplingRun:
 
     def _estimate_step(self, text: str, heading: str, totals: list[int] | list[Decimal]) -> Step:
         query, total = self.query, sum(totals)
-        if self.samples.effective_size < _MIN_EFFECTIVE_SAMPLES:
+        if self.samples.effective_size < MIN_EFFECTIVE_SIZE:
             text += " So few samples show the method, but neither the estimate nor its error is to be relied on."
         shape = [self.model.sizes[target] for target in query.targets]
         estimate = query.make_factor(Formula(query.name), query.targets, self.samples.probability.reshape(shape))

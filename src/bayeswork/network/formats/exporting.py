@@ -78,11 +78,11 @@ def _export_variable(model: Model, variable: int, dialect: Dialect) -> ExportedN
         raise dialect.make_error(f"the state {invalid[0]!r} of {node.name}")
     if len(set(states)) < len(states):
         raise dialect.make_error(f"states of {node.name} that differ only in type, as 1 and '1' do")
-    if variable not in model.entries:
+    if node.table is None and variable not in model.sees:
         raise dialect.make_error(f"{node.name}, which has no table")
     kind = "decision" if variable in model.sees else "chance"
     parents = [str(model.variables.match(parent)) for parent in node.parents]
-    table = _normalise_rows(model.entries[variable])
+    table = _normalise_rows(model.expand_typed_cpt(variable))
     return ExportedNode(str(node.name), kind, states, parents, _encode_bins(node), table)
 
 

@@ -220,7 +220,7 @@ def format_node(model: Model, node: AnyNode, section: str = "nodes") -> Iterator
 def _get_entries(model: Model, node: Node | Utility) -> np.ndarray:
     if isinstance(node, Utility):
         return model.values_of(node)
-    return model.entries[model.variables.position(node.name)]
+    return model.expand_typed_cpt(model.variables.position(node.name))
 
 
 def _format_noisy_or(model: Model, table: NoisyOr) -> Iterator[str]:
