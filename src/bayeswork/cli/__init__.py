@@ -1,1 +1,5 @@
-"""The command line. Commands import what they need when they run, so that --help stays quick."""
+"""The command line, built with Typer. A command's docstring is its `--help` text.
+
+`--help`, `--version` and `bayeswork spam` must start quickly, without NumPy, pandas, scikit-learn or pgmpy. So the
+commands import inside their functions, or use the public names of `bayeswork`, which load on first use.
+"""

@@ -1,4 +1,4 @@
-"""The `bayeswork` command: its subcommands, and one message for bad input."""
+"""The entry point of the `bayeswork` command."""
 
 import io
 import sys
@@ -14,25 +14,27 @@ from bayeswork.core.labels import escape_controls
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for module in (check, network, learn, cases, classify):
     app.add_typer(module.commands)
+app.add_typer(network.convert_command)
 app.add_typer(spam.commands, name="spam")
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(requested: bool) -> None:
+    if requested:
         print(f"bayeswork {bayeswork.__version__}")
         raise typer.Exit
 
 
 @app.callback()
-def options(
+def global_options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Bayesian reasoning that shows its work."""
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a command. On bad input, print one message and exit with status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A redirected stream's own encoding may lack users' letters.
+        # A redirected stream has the locale's encoding, which may not cover the user's labels.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="bayeswork")

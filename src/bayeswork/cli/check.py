@@ -1,4 +1,4 @@
-"""`bayeswork check` and `bayeswork examples`."""
+"""`bayeswork check` and `examples`: check printed values, and list the lecture examples."""
 
 import sys
 import textwrap
@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+import bayeswork
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import escape_controls
 
@@ -27,11 +28,12 @@ def check(
     Exits with 1 on a mismatch and 2 on bad input.
     """
     from bayeswork.check.checking import check_paths
-    from bayeswork.lectures import example as example_named
+    from bayeswork.check.report import as_page
+    from bayeswork.core.files import write_atomically
 
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise BayesworkError(f"--html would overwrite {html}, which is not an .html file")
-    report = check_paths([*(paths or []), *(example_named(name).folder for name in example or [])], fix)
+    report = check_paths([*(paths or []), *(bayeswork.example(name).folder for name in example or [])], fix)
     if json:
         print(report.to_json())
     elif report.results:
@@ -39,9 +41,6 @@ def check(
     for problem in report.problems:
         print(f"Error: {escape_controls(problem)}", file=sys.stderr)
     if html:
-        from bayeswork.check.report import as_page
-        from bayeswork.core.files import write_atomically
-
         write_atomically(html, as_page(report))
     if not report.ok:
         raise typer.Exit(2 if report.problems else 1)
@@ -50,14 +49,13 @@ def check(
 @commands.command()
 def examples(name: Annotated[str | None, typer.Argument(help="Describe this example.")] = None) -> None:
     """List the lecture examples, or say where one comes from."""
-    import bayeswork as bw
-
     if name is not None:
-        one = bw.example(name)
-        print(f'{one.title}\nFrom "{one.source}", with {len(one.claims)} claims.\n')
-        print(f"{textwrap.fill(one.provenance, 100)}\n\nFiles: {escape_controls(one.folder)}")
+        example = bayeswork.example(name)
+        print(f'{example.title}\nFrom "{example.source}", with {len(example.claims)} claims.\n')
+        print(f"{textwrap.fill(example.provenance, 100)}\n\nFiles: {escape_controls(example.folder)}")
         return
-    every = list(map(bw.example, bw.examples()))
-    width = max(len(one.name) for one in every)
-    for source in dict.fromkeys(one.source for one in every):
-        print(source, *(f"  {one.name:{width}}  {one.title}" for one in every if one.source == source), sep="\n")
+    examples = [bayeswork.example(name) for name in bayeswork.examples()]
+    width = max(len(example.name) for example in examples)
+    for source in dict.fromkeys(example.source for example in examples):
+        lines = [f"  {example.name:{width}}  {example.title}" for example in examples if example.source == source]
+        print(source, *lines, sep="\n")

@@ -1,17 +1,14 @@
-"""`bayeswork classify`."""
+"""`bayeswork classify`: cross-validate naive Bayes and a network classifier, or predict new cases with one."""
 
-import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bayeswork.cli import learn
-from bayeswork.cli import options as tables
+import bayeswork
+from bayeswork.cli import options
 from bayeswork.core.errors import BayesworkError, FormatError
-from bayeswork.core.files import write_atomically
 from bayeswork.core.labels import Labels, Names, escape_controls, format_list
 
 if TYPE_CHECKING:
@@ -20,11 +17,10 @@ if TYPE_CHECKING:
     from bayeswork.learning.table_classifier import TableClassifier
     from bayeswork.learning.validation import Folds
 
-
 commands = typer.Typer()
 
 _MODELS = Labels(["naive-bayes", "network"], "a model")
-_SEARCHES = {
+_SEARCH_DESCRIPTIONS = {
     "tan": "tree-augmented naive Bayes",
     "hill-climbing": "a network found by hill climbing",
     "tree": "the Chow-Liu tree",
@@ -35,10 +31,10 @@ _SEARCHES = {
 
 @commands.command(short_help="Cross-validate the classifiers, or predict with one.")
 def classify(
-    data: tables.Data,
-    target: tables.Target,
+    data: options.Data,
+    target: options.Target,
     cases: Annotated[Path | None, typer.Option(help="A table of cases to predict, in place of scores.")] = None,
-    output: tables.Output = None,
+    output: options.Output = None,
     html: Annotated[
         Path | None, typer.Option(help="A page of the scores, with ROC, calibration and confusion plots.")
     ] = None,
@@ -47,29 +43,29 @@ def classify(
         typer.Option(help="naive-bayes or network. Scores show both; cases use the network if it is given an option."),
     ] = None,
     folds: Annotated[int, typer.Option(min=2, help="The folds of the cross-validation.")] = 5,
-    structure: learn.Structure = None,
-    edge: learn.Edge = None,
-    tier: learn.Tier = None,
-    require: learn.Require = None,
-    forbid: learn.Forbid = None,
-    max_parents: learn.MaxParents = None,
-    score: learn.Score = None,
-    resamples: learn.Resamples = None,
-    hidden: learn.Hidden = None,
-    weights: learn.Weights = None,
-    bins: learn.Bins = None,
-    smoothing: tables.Smoothing = 1.0,
-    categorical: tables.Categorical = None,
-    ignore: tables.Ignore = None,
-    seed: learn.Seed = 0,
-    max_iter: learn.MaxIter = 1000,
-    encoding: tables.Encoding = "utf-8",
-    separator: tables.Separator = None,
-    decimal: tables.DecimalMark = None,
-    sheet: tables.SheetName = None,
-    blank: tables.Blank = None,
-    header: tables.Header = None,
-    names: tables.ColumnNames = None,
+    structure: options.Structure = None,
+    edge: options.Edge = None,
+    tier: options.Tier = None,
+    require: options.Require = None,
+    forbid: options.Forbid = None,
+    max_parents: options.MaxParents = None,
+    score: options.Score = None,
+    resamples: options.Resamples = None,
+    hidden: options.Hidden = None,
+    weights: options.Weights = None,
+    bins: options.Bins = None,
+    smoothing: options.Smoothing = 1.0,
+    categorical: options.Categorical = None,
+    ignore: options.Ignore = None,
+    seed: options.Seed = 0,
+    max_iter: options.MaxIter = 1000,
+    encoding: options.Encoding = "utf-8",
+    separator: options.Separator = None,
+    decimal: options.DecimalMark = None,
+    sheet: options.SheetName = None,
+    blank: options.Blank = None,
+    header: options.Header = None,
+    names: options.ColumnNames = None,
 ) -> None:
     """Show how well the other columns predict the target, or predict it for new cases.
 
@@ -77,107 +73,102 @@ def classify(
     """
     import pandas as pd
 
-    from bayeswork import NaiveBayes, Network, NetworkClassifier
     from bayeswork.learning.table_classifier import find_unseen_values
     from bayeswork.learning.validation import Folds
     from bayeswork.tables.columns import validate_weights
-    from bayeswork.tables.reader import read_sheet
 
     if output and not cases:
         raise BayesworkError("--output writes predictions, so it needs --cases")
     if html and cases:
         raise BayesworkError("--html shows the scores, so it cannot go with --cases")
-    tables.check_output(output or html, data, cases or data)
-    graph = learn.graph_options(structure, edge, require, forbid, tier, hidden)
-    steering: dict = {**graph, "max_parents": max_parents, "score": score, "resamples": resamples}
-    if all(value is None for value in steering.values()):
-        steering = {}
-    network = NetworkClassifier(smoothing, categorical, bins=bins, seed=seed, max_iter=max_iter, **steering)
-    models = {"naive-bayes": NaiveBayes(smoothing, categorical=categorical), "network": network}
-    wanted = _chosen_models(model, for_network=bool(steering or bins), for_cases=cases is not None)
+    options.check_output(output or html, data, cases or data)
+    graph = options.parse_graph_options(structure, edge, tier, require, forbid, hidden)
+    graph |= {"max_parents": max_parents, "score": score, "resamples": resamples}
+    if all(value is None for value in graph.values()):
+        graph = {}  # keep the default, TAN: `structure=None` would ask for a search
+    network = bayeswork.NetworkClassifier(smoothing, categorical, bins=bins, seed=seed, max_iter=max_iter, **graph)
+    models = {"naive-bayes": bayeswork.NaiveBayes(smoothing, categorical=categorical), "network": network}
+    selected = _select_models(model, has_network_options=bool(graph or bins), is_predicting=cases is not None)
 
-    read = partial(
-        read_sheet, encoding=encoding, separator=separator, sheet=sheet, header=header, decimal=decimal, blank=blank
-    )
-    found = read(data, names=names)
-    nodes = network.structure.nodes if isinstance(network.structure, Network) else ()
-    table = found.to_dataset(categorical or (), ignore or (), nodes)
-    with tables.naming(data):
-        X, y = _labelled(table, target)
-        counts = None
+    read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
+    training = read(data)
+    nodes = network.structure.nodes if isinstance(network.structure, bayeswork.Network) else ()
+    dataset = training.to_dataset(categorical, ignore, nodes)
+    with options.locate_errors(data):
+        X, y = _split_target(dataset, target)
+        sample_weight = None
         if weights is not None:
-            counts = validate_weights(X, X.pop(Names(X.columns, "a column").match(weights)), weights)
-    with tables.progress("Fitting") as report, tables.naming(data):
-        fitted = models[wanted[0]].fit(X, y, counts)
+            sample_weight = validate_weights(X, X.pop(Names(X.columns, "a column").match(weights)), weights)
+    with options.show_progress("Fitting") as progress, options.locate_errors(data):
+        classifier = models[selected[0]].fit(X, y, sample_weight)
         if cases is None:
-            dealt = Folds(X, y, counts, fitted.classes_, folds)
-            summary = _validate({name: models[name] for name in wanted}, dealt, html, report)
+            splits = Folds(X, y, sample_weight, classifier.classes_, folds)
+            summary = _cross_validate({name: models[name] for name in selected}, splits, html, progress)
     if cases is None:
         print(summary)
         return
+
     try:
-        new = read(cases, names=names)
+        unlabelled = read(cases)
     except FormatError:
         if names is None:
             raise
-        new = read(cases, names=found.cells.columns.drop(y.name).tolist())  # cases seldom have the target's column
-    table = new.to_cases(X.select_dtypes("number").columns)
-    with tables.naming(cases):
-        probabilities = pd.DataFrame(fitted.predict_proba(table), table.index, fitted.classes_)
-    for name, values in find_unseen_values(fitted, table).items():
-        print(
-            escape_controls(f"Treated as blank, since the data has no such {name}: {format_list(values)}"),
-            file=sys.stderr,
-        )
-    tables.write_scored(new.cells, probabilities, y.name, output)
+        # --names includes the target, for which new cases seldom have a column.
+        unlabelled = read(cases, names=training.cells.columns.drop(y.name).tolist())
+    X_new = unlabelled.to_cases(X.select_dtypes("number").columns)
+    with options.locate_errors(cases):
+        posterior = pd.DataFrame(classifier.predict_proba(X_new), X_new.index, classifier.classes_)
+    for name, values in find_unseen_values(classifier, X_new).items():
+        options.print_note(f"Treated as blank, since the data has no such {name}: {format_list(values)}")
+    options.write_probabilities(unlabelled.cells, y.name, posterior, output)
 
 
-def _chosen_models(model: str | None, for_network: bool, for_cases: bool) -> list[str]:
-    """`for_network` says that some option applies to the network alone."""
+def _select_models(model: str | None, has_network_options: bool, is_predicting: bool) -> list[str]:
     if model is not None:
         name = _MODELS.match(model)
-        if for_network and name != "network":
+        if has_network_options and name != "network":
             raise BayesworkError("Naive Bayes has no graph to choose and no bins: use --model network")
         return [name]
-    if for_cases:
-        return ["network" if for_network else "naive-bayes"]
+    if is_predicting:
+        return ["network" if has_network_options else "naive-bayes"]
     return list(_MODELS.labels)
 
 
-def _labelled(table: "pd.DataFrame", target: str) -> tuple["pd.DataFrame", "pd.Series"]:
-    target = Names(table.columns, "a column").match(target)
-    labelled = table[table[target].notna()]
-    if len(labelled) < len(table):
-        print(escape_controls(f"Left out {len(table) - len(labelled):,} rows with no {target}."), file=sys.stderr)
+def _split_target(dataset: "pd.DataFrame", target: str) -> tuple["pd.DataFrame", "pd.Series"]:
+    target = Names(dataset.columns, "a column").match(target)
+    labelled = dataset[dataset[target].notna()]
+    if len(labelled) < len(dataset):
+        options.print_note(f"Left out {len(dataset) - len(labelled):,} rows with no {target}.")
     return labelled.drop(columns=target), labelled[target]
 
 
-def _description(model: "TableClassifier") -> str:
-    from bayeswork import NaiveBayes
+def _describe_model(model: "TableClassifier") -> str:
+    from bayeswork.learning.options import METHODS
 
-    if isinstance(model, NaiveBayes):
+    if isinstance(model, bayeswork.NaiveBayes):
         return "features independent, given the class"
     structure = model.structure or "hill-climbing"
     if not isinstance(structure, str):
         return "the graph that was given"
-    return _SEARCHES[Labels(_SEARCHES, "a structure search").match(structure)]
+    return _SEARCH_DESCRIPTIONS[METHODS.match(structure)]
 
 
-def _validate(
-    models: dict[str, "TableClassifier"], folds: "Folds", html: Path | None, report: Callable[[str], object]
+def _cross_validate(
+    models: dict[str, "TableClassifier"], folds: "Folds", html: Path | None, progress: Callable[[str], object]
 ) -> str:
-    """Each model's scores on cases that it has not seen, beside a guess from the prior alone."""
+    """Return a table of each model's held-out scores, and those of a baseline that predicts the class prior."""
     from sklearn.dummy import DummyClassifier
 
-    from bayeswork.learning.validation import BASELINE
+    from bayeswork.core.files import write_atomically
+    from bayeswork.learning.validation import BASELINE, render_report
 
-    descriptions = {name: _description(model) for name, model in models.items()}
+    descriptions = {name: _describe_model(model) for name, model in models.items()}
     descriptions[BASELINE] = "a guess from the classes' shares"
     results = {
-        name: folds.cross_validate(model, name, report)
+        name: folds.cross_validate(model, name, progress)
         for name, model in {**models, BASELINE: DummyClassifier()}.items()
     }
-    # It ranks no case above another; pooled over the folds, its area would show only how their shares differ.
+    # The baseline ranks all cases equally. Its pooled ROC area would only reflect how the folds' priors differ.
     results[BASELINE] = results[BASELINE]._replace(roc_area=0.5)
     lines = [
         f"{folds.n_cases:,} rows, {len(folds.classes)} classes, {folds.n_folds}-fold cross-validation",
@@ -187,9 +178,7 @@ def _validate(
         scores = f"{result.accuracy:>8.3f} {result.log_loss:>9.3f} {result.roc_area:>9.3f}"
         lines.append(f"{name:<12} {scores}  {descriptions[name]}")
     if html is not None:
-        from bayeswork.learning.validation import render_report
-
-        report("Drawing")
+        progress("Drawing")
         write_atomically(html, render_report(folds, results, descriptions))
         lines.append(escape_controls(f"Wrote {html}."))
     return "\n".join(lines)

@@ -1,14 +1,7 @@
-"""`bayeswork query`.
+"""The commands that need only a saved network: `query`, `draw`, `handout`, `decide` and `convert`."""
 
-`bayeswork draw`.
-
-`bayeswork handout`.
-
-`bayeswork decide`.
-
-`bayeswork convert`.
-"""
-
+import json
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -16,37 +9,35 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bayeswork.cli.options import (
-    ANSWER_DIGITS,
-    FORMATS,
-    Explain,
-    Format,
-    Full,
-    Source,
-    findings_of,
-    opened_for,
-    rendered,
-)
+import bayeswork
+from bayeswork.cli.options import NetworkSource, open_network_for
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.labels import Labels, escape_controls
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from bayeswork.core.codes import Given
+    from bayeswork.kinds.base import BaseNetwork
     from bayeswork.kinds.evaluator import Answer
     from bayeswork.network.strategy import Strategy
     from bayeswork.render.working import Working
 
-
 commands = typer.Typer()
+convert_command = typer.Typer()  # separate, so that `--help` can list it after the commands on data sets
 
+_ANSWER_DIGITS = 6  # significant digits of a bare answer: more would be harder to read, fewer too coarse to reuse
+_FORMATS = Labels(["text", "markdown", "latex", "html", "json"], "a format")
 _METHODS = "elimination (the default), enumeration, bayes, junction-tree, likelihood-weighting, rejection, gibbs"
+
+Format = Annotated[str, typer.Option(metavar="NAME", help="text, markdown, latex, html or json.")]
+Explain = Annotated[bool, typer.Option("--explain", help="Show the working.")]
+Full = Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")]
 
 
 @commands.command(short_help="Answer a question about a network, with the working.")
 def query(
-    network: Source,
+    network: NetworkSource,
     question: Annotated[str, typer.Argument(metavar="QUESTION", help='Such as "P(Rain | Late=yes)" or "A _|_ B | C".')],
     explain: Explain = False,
     format: Format = "text",
@@ -72,10 +63,12 @@ def query(
     from bayeswork.kinds.evaluator import format_answer, state_answer
     from bayeswork.lectures import open_network
     from bayeswork.notation.syntax import Comparison, Separation, iter_calls
-    from bayeswork.render import text as plain
+    from bayeswork.render.text import format_table, make_formatter
     from bayeswork.render.working import Working
 
-    format, evaluator = FORMATS.match(format), get_evaluator(open_network(network))
+    format = _FORMATS.match(format)
+    evaluator = get_evaluator(open_network(network))
+    # A variable's name may itself contain a comma.
     names = [name for text in order or () for name in ([text] if evaluator.find_states(text) else text.split(","))]
     options = {"method": method, "order": names or None, "brief": brief or None, "samples": samples, "seed": seed}
     options = {name: value for name, value in options.items() if value is not None}
@@ -85,10 +78,11 @@ def query(
         answer = working.result
     else:
         answer = evaluator.ask(question)
-    answer = answer.map(_spelt_out) if isinstance(answer, pd.Series) else _spelt_out(answer)
+    answer = answer.map(_format_fraction) if isinstance(answer, pd.Series) else _format_fraction(answer)
+
     parsed = evaluator.parse(question)
     extra_digits = max(map(evaluator.count_extra_digits, iter_calls(parsed)), default=0)
-    digits = ANSWER_DIGITS + extra_digits
+    digits = _ANSWER_DIGITS + extra_digits
     if explain:
         working.digits += extra_digits
     else:
@@ -99,39 +93,20 @@ def query(
         working.most_rows = working.most_steps = float("inf")
 
     if explain or format != "text":
-        record = {"question": question, "answer": _nested(answer) if isinstance(answer, pd.Series) else answer}
-        text = rendered(working, format, record, with_steps=explain)
+        record = {"question": question, "answer": _to_nested_dict(answer) if isinstance(answer, pd.Series) else answer}
+        text = _render(working, format, record, with_steps=explain)
     elif isinstance(answer, pd.Series):
-        text = plain.format_table(working.steps[0].tables[0], digits)
+        text = format_table(working.steps[0].tables[0], digits)
     elif isinstance(answer, float):
-        text = plain.make_formatter(digits)(answer)
+        text = make_formatter(digits)(answer)
     else:
         text = escape_controls(format_answer(answer))
     print(text.rstrip("\n"))
 
 
-def _spelt_out(answer: "Answer") -> "Answer":
-    """A fraction in full, however long: `str` refuses integers of thousands of digits."""
-    if not isinstance(answer, Fraction):
-        return answer
-    return f"{Decimal(answer.numerator)}/{Decimal(answer.denominator)}".removesuffix("/1")
-
-
-def _nested(answer: "pd.Series") -> dict[Any, Any]:
-    """A distribution as an object by state, with a level for each variable."""
-    nested: dict[Any, Any] = {}
-    for key, value in answer.items():
-        *outer, last = key if isinstance(key, tuple) else [key]
-        level = nested
-        for state in outer:
-            level = level.setdefault(state, {})
-        level[last] = value
-    return nested
-
-
 @commands.command(short_help="Draw a network, or make a page in which findings are clicked.")
 def draw(
-    network: Source,
+    network: NetworkSource,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="A name ending .html, .svg, .png, .pdf or .dot.")
     ],
@@ -146,12 +121,12 @@ def draw(
     from bayeswork.lectures import open_network
 
     net = open_network(network)
-    net.draw(findings_of(net, given), show=show, target=target, title=title).save(output)
+    net.draw(_parse_given(net, given), show=show, target=target, title=title).save(output)
 
 
 @commands.command(short_help="Set questions about a network, with or without solutions.")
 def handout(
-    network: Source,
+    network: NetworkSource,
     questions: Annotated[
         list[str] | None, typer.Argument(metavar="QUESTION...", help='Such as "P(Rain | Late=yes)" or "A _|_ B | C".')
     ] = None,
@@ -166,9 +141,7 @@ def handout(
     brief: Annotated[bool, typer.Option("--brief", help="Work them as a lecturer would on the board.")] = False,
 ) -> None:
     """Make a sheet with a network's picture, its tables and the questions. Without a file, print it as text."""
-    from bayeswork.network.network import Network
-
-    net = opened_for("handout", network, Network)
+    net = open_network_for("handout", network, bayeswork.Network)
     sheet = net.handout(questions or (), solutions, title=title, method=method, exact=exact, brief=brief)
     if output:
         sheet.save(output)
@@ -178,7 +151,7 @@ def handout(
 
 @commands.command(short_help="Find the best policy in a network with decisions.")
 def decide(
-    network: Source,
+    network: NetworkSource,
     decision: Annotated[
         str | None, typer.Argument(metavar="[DECISION]", help="Weigh the options of this decision, the next to take.")
     ] = None,
@@ -195,65 +168,31 @@ def decide(
     full: Full = False,
 ) -> None:
     """Give each decision's best option in the situations that can arise, and the expected utility."""
-    from bayeswork.network.network import Network
-
-    format, net = FORMATS.match(format), opened_for("decide", network, Network)
-    findings = findings_of(net, given)
+    format = _FORMATS.match(format)
+    net = open_network_for("decide", network, bayeswork.Network)
+    evidence = _parse_given(net, given)
     explain = explain or exact
     if information and (decision is None or explain):
         raise BayesworkError('--information needs a DECISION. For its working, query "vpi(X, DECISION)" --explain')
 
     if decision is None:
-        strategy = net.solve(findings)
-        report = _policies(strategy, findings)
-        working = strategy.explain(exact) if explain else report
+        strategy = net.solve(evidence)
+        summary = _tabulate_policies(strategy, evidence)
+        working = strategy.explain(exact) if explain else summary
     elif information:
-        working = report = _listing(f"Before {decision}", net.value_of_information(decision, findings))
+        working = summary = _tabulate_values(f"Before {decision}", net.value_of_information(decision, evidence))
     else:
-        report = _listing(f"The options of {decision}", net.expected_utility(decision, findings))
-        working = net.explain(decision, findings, exact=exact) if explain else report
+        summary = _tabulate_values(f"The options of {decision}", net.expected_utility(decision, evidence))
+        working = net.explain(decision, evidence, exact=exact) if explain else summary
 
     if not explain:
-        working.digits = ANSWER_DIGITS
+        working.digits = _ANSWER_DIGITS
     if full or not explain:
         working.most_rows = working.most_steps = float("inf")
-    print(rendered(working, format, report.result, with_steps=explain))
+    print(_render(working, format, summary.result, with_steps=explain))
 
 
-def _listing(title: str, values: "pd.Series") -> "Working":
-    from bayeswork.render.steps import Step, Table
-    from bayeswork.render.working import Working
-
-    rows = [[str(label), value] for label, value in values.items()]
-    step = Step(values.name.capitalize(), tables=[Table([str(values.index.name), values.name], rows)])
-    return Working(title, [step], {values.name.replace(" ", "_"): dict(rows)})
-
-
-def _policies(strategy: "Strategy", findings: "Given") -> "Working":
-    """Each policy, in those situations that arise when all are followed."""
-    from bayeswork.render.steps import Formula, Step, Table
-    from bayeswork.render.working import Working
-
-    steps, policies = [], {}
-    for name in strategy.decisions:
-        policy = strategy.policy(name)
-        levels = [level for level in policy.index.names if level is not None]
-        if not levels:
-            policies[name] = [{"situation": {}, "option": policy.item(), "probability": 1.0}]
-            steps.append(Step(f"Decide {name}", f"Choose {policy.item()}."))
-            continue
-        chances = strategy.network.query(levels, findings)
-        chances = chances[chances > 0]
-        situations = chances.index.to_frame().to_dict("records")
-        lines = list(zip(situations, policy.reindex(chances.index).tolist(), chances.tolist(), strict=True))
-        policies[name] = [{"situation": seen, "option": option, "probability": p} for seen, option, p in lines]
-        rows = [[*map(str, seen.values()), str(option), p] for seen, option, p in lines]
-        steps.append(Step(f"Decide {name}", tables=[Table([*map(str, levels), "Choose", "Probability"], rows)]))
-    steps.append(Step("Add up", formulas=[Formula("Expected utility = ", strategy.utility)]))
-    return Working("The best policy", steps, {"utility": strategy.utility, "policies": policies})
-
-
-@commands.command()
+@convert_command.command()
 def convert(
     source: Annotated[str, typer.Argument(metavar="IN", help="A TOML, BIF, NET, XDSL or XMLBIF file, or an example.")],
     destination: Annotated[Path, typer.Argument(metavar="OUT", help="A name ending .toml, .bif, .net or .xdsl.")],
@@ -263,7 +202,80 @@ def convert(
 ) -> None:
     """Save a network in another format. The suffixes name the formats; add .gz for gzip."""
     from bayeswork.lectures import open_network
-    from bayeswork.network.loading import load
 
-    network = load(source, rescale=True) if rescale else open_network(source)
+    network = bayeswork.load(source, rescale=True) if rescale else open_network(source)
     network.save(destination)
+
+
+def _parse_given(network: "BaseNetwork", given: list[str] | None) -> "Given":
+    from bayeswork.kinds.base import get_evaluator
+    from bayeswork.notation.grammar import parse_evidence
+
+    return parse_evidence(", ".join(given), get_evaluator(network).find_states).given if given else None
+
+
+def _render(working: "Working", format: str, record: dict[str, object], with_steps: bool) -> str:
+    """Return the worked solution in a format. JSON gives the `record` instead, to which the steps may be added."""
+    if format == "json":
+        steps = {"steps": working.to_records()} if with_steps else {}
+        finite = json.loads(json.dumps(record | steps), parse_constant=str)  # JSON has no Infinity, so make it a string
+        return json.dumps(finite, indent=2, ensure_ascii=False)
+    renderers: dict[str, Callable[[], str]] = {
+        "text": lambda: str(working),
+        "markdown": working.to_markdown,
+        "latex": working.to_latex,
+        "html": working.to_html,
+    }
+    return renderers[format]().rstrip("\n")
+
+
+def _format_fraction(answer: "Answer") -> "Answer":
+    """Return a fraction as text, and any other answer unchanged. Unlike `int`, `Decimal` prints at any length."""
+    if not isinstance(answer, Fraction):
+        return answer
+    return f"{Decimal(answer.numerator)}/{Decimal(answer.denominator)}".removesuffix("/1")
+
+
+def _to_nested_dict(answer: "pd.Series") -> dict[Any, Any]:
+    """Return a distribution as dicts keyed by state, with one level for each variable."""
+    nested: dict[Any, Any] = {}
+    for key, value in answer.items():
+        *outer, last = key if isinstance(key, tuple) else [key]
+        level = nested
+        for state in outer:
+            level = level.setdefault(state, {})
+        level[last] = value
+    return nested
+
+
+def _tabulate_values(title: str, values: "pd.Series") -> "Working":
+    from bayeswork.render.steps import Step, Table
+    from bayeswork.render.working import Working
+
+    rows = [[str(label), value] for label, value in values.items()]
+    step = Step(values.name.capitalize(), tables=[Table([str(values.index.name), values.name], rows)])
+    return Working(title, [step], {values.name.replace(" ", "_"): dict(rows)})
+
+
+def _tabulate_policies(strategy: "Strategy", evidence: "Given") -> "Working":
+    """Tabulate each policy, over the situations that have a positive probability under the strategy."""
+    from bayeswork.render.steps import Formula, Step, Table
+    from bayeswork.render.working import Working
+
+    steps, policies = [], {}
+    for name in strategy.decisions:
+        policy = strategy.policy(name)
+        observed = [variable for variable in policy.index.names if variable is not None]
+        if not observed:
+            policies[name] = [{"situation": {}, "option": policy.item(), "probability": 1.0}]
+            steps.append(Step(f"Decide {name}", f"Choose {policy.item()}."))
+            continue
+        probabilities = strategy.network.query(observed, evidence)
+        probabilities = probabilities[probabilities > 0]
+        situations = probabilities.index.to_frame().to_dict("records")
+        rules = list(zip(situations, policy.reindex(probabilities.index).tolist(), probabilities.tolist(), strict=True))
+        policies[name] = [{"situation": states, "option": option, "probability": p} for states, option, p in rules]
+        rows = [[*map(str, states.values()), str(option), p] for states, option, p in rules]
+        steps.append(Step(f"Decide {name}", tables=[Table([*map(str, observed), "Choose", "Probability"], rows)]))
+    steps.append(Step("Add up", formulas=[Formula("Expected utility = ", strategy.utility)]))
+    return Working("The best policy", steps, {"utility": strategy.utility, "policies": policies})

@@ -1,76 +1,40 @@
-"""What the commands on a saved network share: opening it, reading findings, and printing the working.
+"""The options that several commands share, and the functions that act on them.
 
-What the commands on tables share: options, progress, and writing scored cases.
+Typer has no option groups, so each command lists its options, and the aliases here give their types and help.
 """
 
-import json
+import csv
 import re
 import shlex
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
+import bayeswork
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, escape_controls
+from bayeswork.core.labels import escape_controls
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayeswork.core.codes import Given
-    from bayeswork.kinds.base import BaseNetwork
-    from bayeswork.render.working import Working
     from bayeswork.tables.reader import Sheet
 
-
-FORMATS = Labels(["text", "markdown", "latex", "html", "json"], "a format")
-ANSWER_DIGITS = 6
-_KINDS = {
+_KIND_DESCRIPTIONS = {
     "Network": "a discrete network: query, decide, update, predict and handout take it",
     "GaussianNetwork": "a Gaussian network: query and predict take it, and learn --structure fits it again",
     "TemporalNetwork": "a network over time: query, track and fit take it, and in Python `unroll` gives a plain one",
 }
-
-Source = Annotated[str, typer.Argument(metavar="NETWORK", help="A network file, or the name of an example.")]
-Format = Annotated[str, typer.Option(metavar="NAME", help="text, markdown, latex, html or json.")]
-Explain = Annotated[bool, typer.Option("--explain", help="Show the working.")]
-Full = Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")]
+_KEYWORD_ARGUMENT = re.compile(r"""\b(?P<option>by|ignore|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
 
 _Kind = TypeVar("_Kind")
 
-
-def opened_for(command: str, source: str, *kinds: type[_Kind]) -> _Kind:
-    """The network, if it is of a kind that the command takes. Otherwise the error says which commands do."""
-    from bayeswork.lectures import open_network
-
-    network = open_network(source)
-    if not isinstance(network, kinds):
-        raise BayesworkError(f"{command} cannot take {source}, which is {_KINDS[type(network).__name__]}")
-    return network
-
-
-def findings_of(network: "BaseNetwork", given: list[str] | None) -> "Given":
-    from bayeswork.kinds.base import get_evaluator
-    from bayeswork.notation.grammar import parse_evidence
-
-    return parse_evidence(", ".join(given), get_evaluator(network).find_states).given if given else None
-
-
-def rendered(working: "Working", format: str, record: dict[str, object], with_steps: bool) -> str:
-    """The working in one of the formats. As JSON it is the record, with the steps if they were asked for."""
-    if format == "json":
-        steps = {"steps": working.to_records()} if with_steps else {}
-        finite = json.loads(json.dumps(record | steps), parse_constant=str)  # JSON has no Infinity, so it is text
-        return json.dumps(finite, indent=2, ensure_ascii=False)
-    text = str(working) if format == "text" else getattr(working, f"to_{format}")()
-    return text.rstrip("\n")
-
-
-_KEYWORD = re.compile(r"""\b(?P<option>by|ignore|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
-
+# Inputs and outputs
+NetworkSource = Annotated[str, typer.Argument(metavar="NETWORK", help="A network file, or the name of an example.")]
 Data = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or Parquet file.")]
 Target = Annotated[str, typer.Option(help="The column or variable to predict.")]
 Output = Annotated[
@@ -80,8 +44,8 @@ Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out, s
 Unknown = Annotated[
     Literal["error", "blank"], typer.Option(help="Whether a value that is no state is refused, or unobserved.")
 ]
-Categorical = Annotated[list[str] | None, typer.Option(help="A column whose every value is a state. Repeatable.")]
-Smoothing = Annotated[float, typer.Option(help="The count added to every cell of a table: 1 is Laplace, 0 is none.")]
+
+# The layout of a data file
 Encoding = Annotated[str, typer.Option(help="The encoding of the text, such as cp1252, utf-16 or gbk.")]
 Separator = Annotated[str | None, typer.Option(help="What separates the cells, if it is not found by itself.")]
 DecimalMark = Annotated[str | None, typer.Option(help="The decimal mark, . or , where the file leaves it open.")]
@@ -90,43 +54,144 @@ Header = Annotated[int | None, typer.Option(help="The header's row, from 1. Ever
 ColumnNames = Annotated[str | None, typer.Option("--names", help="a,b,c: the columns of a file with no header.")]
 Blank = Annotated[list[str] | None, typer.Option(help="Text that stands for a blank, such as NA. Repeatable.")]
 
+# Structure learning
+Structure = Annotated[
+    str | None, typer.Option(help="tree, tan, pc, ges, hill-climbing, or a network whose graph to use.")
+]
+Edge = Annotated[list[str] | None, typer.Option(help="'Parent->Child': your own graph. Repeatable.")]
+Require = Annotated[list[str] | None, typer.Option(help="An edge that the search must keep. Repeatable.")]
+Forbid = Annotated[list[str] | None, typer.Option(help="An edge that the search must avoid. Repeatable.")]
+Tier = Annotated[
+    list[str] | None,
+    typer.Option(help="a,b: columns that no later tier may cause; ... is all the others. Repeat it, earliest first."),
+]
+Hidden = Annotated[list[str] | None, typer.Option(help="NAME=N: a variable of N states with no column. Repeatable.")]
+MaxParents = Annotated[int | None, typer.Option(help="The most parents that the search may give.")]
+Score = Annotated[
+    str | None, typer.Option(help="What the search maximises: blend (the default), bic, aic, bdeu or k2.")
+]
+Resamples = Annotated[int | None, typer.Option(help="Search so many bootstrap samples, and keep what most agree on.")]
 
-class Cases(NamedTuple):
-    """A file's cases for a network, and which of its variables they have a column for."""
+# Discretisation and parameter learning
+Bins = Annotated[int | None, typer.Option(help="How many bins to cut numbers into, in place of the usual 3 to 5.")]
+Categorical = Annotated[list[str] | None, typer.Option(help="A column whose every value is a state. Repeatable.")]
+Smoothing = Annotated[float, typer.Option(help="The count added to every cell of a table: 1 is Laplace, 0 is none.")]
+Weights = Annotated[str | None, typer.Option(help="The column that says how many cases each row stands for.")]
+Seed = Annotated[int, typer.Option(min=0, help="For the search, resampling and EM's random starts.")]
+MaxIter = Annotated[int, typer.Option(help="The most steps of EM.")]
 
-    table: "pd.DataFrame"
-    ignored: set[Hashable]
-    read: list[Hashable]
-    absent: list[Hashable]
 
-    def report(self) -> None:
-        from bayeswork.core.labels import format_list
+def open_network_for(command: str, source: str, *kinds: type[_Kind]) -> _Kind:
+    """Open a network of one of the `kinds`. For any other kind, the error names the commands that take it."""
+    from bayeswork.lectures import open_network
 
-        print(escape_controls(f"Read {format_list(self.read)}."), file=sys.stderr)
-        if self.absent:
-            print(escape_controls(f"No column for {format_list(self.absent)}."), file=sys.stderr)
+    network = open_network(source)
+    if not isinstance(network, kinds):
+        raise BayesworkError(f"{command} cannot take {source}, which is {_KIND_DESCRIPTIONS[type(network).__name__]}")
+    return network
+
+
+def make_reader(
+    encoding: str,
+    separator: str | None,
+    decimal: str | None,
+    sheet: str | None,
+    blank: list[str] | None,
+    header: int | None,
+    names: str | None,
+) -> Callable[..., "Sheet"]:
+    from bayeswork.tables.reader import read_sheet
+
+    return partial(
+        read_sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        sheet=sheet,
+        blank=blank,
+        header=header,
+        names=names,
+    )
+
+
+def parse_graph_options(
+    structure: str | None,
+    edge: list[str] | None,
+    tier: list[str] | None,
+    require: list[str] | None,
+    forbid: list[str] | None,
+    hidden: list[str] | None,
+) -> dict[str, Any]:
+    """Return keyword arguments for `learn` or `NetworkClassifier`, with None for each option that was not given."""
+    if structure and edge:
+        raise BayesworkError("Give --structure or --edge, not both")
+    if tier and len(tier) == 1:
+        raise BayesworkError("Give --tier twice or more, earliest first. --tier ... stands for all the other columns")
+    hidden_states = [_parse_pair(text, "=", "a hidden variable as NAME=2") for text in hidden or ()]
+    return {
+        "structure": _parse_edges(edge) or _parse_structure(structure),
+        "required": _parse_edges(require),
+        "forbidden": _parse_edges(forbid),
+        "tiers": [... if text.strip() == "..." else _parse_names(text) for text in tier or ()] or None,
+        "hidden": {name: int(text) if text.isdecimal() else _parse_names(text) for name, text in hidden_states} or None,
+    }
+
+
+def _parse_structure(text: str | None) -> "str | bayeswork.Network | bayeswork.GaussianNetwork | None":
+    from bayeswork.learning.options import METHODS
+    from bayeswork.lectures import open_network
+
+    if text is None or METHODS.find(text) is not None:
+        return text
+    network = open_network(text)
+    if not isinstance(network, bayeswork.Network | bayeswork.GaussianNetwork):
+        raise BayesworkError(
+            f"--structure takes a discrete or Gaussian network, but {text} is a {type(network).__name__}"
+        )
+    return network
+
+
+def _parse_edges(texts: list[str] | None) -> list[tuple[str, str]] | None:
+    return [_parse_pair(text, "->", "an edge in quotation marks, as 'Parent->Child'") for text in texts or ()] or None
+
+
+def _parse_pair(text: str, delimiter: str, expected: str) -> tuple[str, str]:
+    first, _, second = (part.strip() for part in text.rpartition(delimiter))
+    if not first or not second:
+        raise BayesworkError(f"Write {expected}, not {text!r}")
+    return first, second
+
+
+def _parse_names(text: str) -> list[str]:
+    """Split at commas as CSV does, so that a name in double quotation marks may contain one."""
+    [names] = csv.reader([text], skipinitialspace=True)
+    return [name.strip() for name in names]
 
 
 @contextmanager
-def progress(text: str) -> Iterator[Callable[[str], object]]:
-    """A function that shows what is going on, if standard error is a terminal."""
+def show_progress(status: str) -> Iterator[Callable[[str], object]]:
+    """Show a spinner if standard error is a terminal, and yield a function that updates its status."""
     if not sys.stderr.isatty():
-        yield str
+        yield lambda _: None
         return
     from rich.console import Console
 
-    with Console(stderr=True).status(text) as status:
-        yield status.update
+    with Console(stderr=True).status(status) as spinner:
+        yield spinner.update
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before errors that name only a row or a column, and spell their options as a command's."""
+def locate_errors(path: Path) -> Iterator[None]:
+    """Prefix each line of an error with the path, and rewrite advice such as `ignore=["id"]` as `--ignore id`."""
     try:
         yield
     except BayesworkError as error:
-        message = _KEYWORD.sub(lambda match: f"--{match['option']} {shlex.quote(match['value'])}", str(error))
+        message = _KEYWORD_ARGUMENT.sub(lambda match: f"--{match['option']} {shlex.quote(match['value'])}", str(error))
         raise BayesworkError("\n".join(f"{path}: {line}" for line in message.split("\n"))) from None
+
+
+def print_note(text: str) -> None:
+    print(escape_controls(text), file=sys.stderr)
 
 
 def check_output(output: Path | None, *inputs: Path) -> None:
@@ -134,47 +199,26 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         raise BayesworkError(f"{output} is also being read; write to another file")
 
 
-def cases_for(network: "BaseNetwork", sheet: "Sheet", ignore: Iterable[str] | None, target: object = None) -> "Cases":
-    """The file's cases, with numbers read where the network expects them. The target's column is not read."""
-    from bayeswork.core.labels import Names
-    from bayeswork.tables.columns import select_columns
-    from bayeswork.tables.reader import find_numeric_variables
-
-    with naming(sheet.source.path):
-        ignored = select_columns(ignore, sheet.cells.columns)
-    variables = Names(network.variables, "a variable")
-    present = {variables.find(column) for column in sheet.cells.columns if column not in ignored}
-    read = [name for v, name in enumerate(variables.labels) if name != target and v in present]
-    absent = [name for v, name in enumerate(variables.labels) if name != target and v not in present]
-    numeric = find_numeric_variables(node for node in network.nodes if node.name in read)
-    return Cases(sheet.to_cases(numeric), ignored, read, absent)
+def write_probabilities(cells: "pd.DataFrame", target: object, posterior: "pd.DataFrame", output: Path | None) -> None:
+    """Write the cases with the target's most probable state, and the probability of each state."""
+    modes = posterior.columns.astype(str).take(posterior.to_numpy().argmax(axis=1))
+    write_predictions(cells, target, modes, posterior.rename(columns=lambda state: f"P({target}={state})"), output)
 
 
-def write_scored(cells: "pd.DataFrame", probabilities: "pd.DataFrame", target: object, output: Path | None) -> None:
-    """Write the cases as they were typed, then the most probable state and each state's probability."""
-    best = probabilities.columns.astype(str).take(probabilities.to_numpy().argmax(axis=1))
-    _write_predicted(cells, target, best, probabilities.rename(columns=lambda state: f"P({target}={state})"), output)
-
-
-def write_estimated(cells: "pd.DataFrame", estimates: "pd.DataFrame", target: object, output: Path | None) -> None:
-    """Write the cases as they were typed, then the mean and the sd. A mean far from 0 needs all its digits."""
-    means = estimates["mean"].map("{:.15g}".format)
-    _write_predicted(cells, target, means, estimates["sd"].to_frame(f"sd({target})"), output)
-
-
-def _write_predicted(
+def write_predictions(
     cells: "pd.DataFrame", target: object, predictions: Iterable[str], scores: "pd.DataFrame", output: Path | None
 ) -> None:
+    """Write CSV: the cells as they were read, then the predictions and the scores."""
     from bayeswork.tables.csv_files import format_csv, write_csv
 
-    predicted = f"predicted {target}"
-    if taken := [name for name in [predicted, *scores.columns] if name in cells.columns]:
-        raise BayesworkError(f"The cases already have a column named {taken[0]}; rename or remove it")
-    table = cells.copy(deep=False)
-    table[predicted] = predictions
+    heading = f"predicted {target}"
+    if clashes := [name for name in [heading, *scores.columns] if name in cells.columns]:
+        raise BayesworkError(f"The cases already have a column named {clashes[0]}; rename or remove it")
+    frame = cells.copy(deep=False)
+    frame[heading] = predictions
     if output is not None:
-        write_csv(table, scores, output)
+        write_csv(frame, scores, output)
     elif sys.stdout.isatty():
-        print("\n".join(map(escape_controls, format_csv(table, scores).splitlines())))
+        print("\n".join(map(escape_controls, format_csv(frame, scores).splitlines())))
     else:
-        sys.stdout.write(format_csv(table, scores))
+        sys.stdout.write(format_csv(frame, scores))

@@ -66,7 +66,6 @@ def explain(database: DatabasePath, mail: MailPaths = None) -> None:
 
 
 def _read_messages(path: Path) -> Iterator[tuple[str, bytes]]:
-    # Imported here so that `--help` and the other commands do not load the mail parser.
     from bayeswork.spam.mailboxes import read_mail, read_stream
 
     messages = read_stream(sys.stdin.buffer, "-") if str(path) == "-" else read_mail(path)
