@@ -1,4 +1,4 @@
-"""Interventions on learnt networks are answered or refused, and never depend on what the data left open."""
+"""Identification: an intervention on a learnt network is answered only if every equivalent graph agrees."""
 
 import itertools
 from contextlib import suppress
@@ -22,7 +22,7 @@ TRUE_EFFECT = 357 / 700 * (81 / 87 - 234 / 270) + 343 / 700 * (192 / 263 - 55 / 
 
 
 def network(edges, names, hidden=(), seed=0):
-    """Random tables for two states each."""
+    """Return a network of binary variables with random CPTs."""
     random, nodes = np.random.default_rng(seed), []
     for name in names:
         parents = [parent for parent, child in edges if child == name]
@@ -108,8 +108,8 @@ def test_linked_parents_do_not_settle_a_third():
     assert set(map(frozenset, net.unsettled)) == set(map(frozenset, ["XY", "XZ", "YZ", "XW"]))
 
 
-def intervened(joint, names, graph, forced):
-    """The joint table with the forced variable's own factor divided out, at its first state."""
+def intervene(joint, names, graph, forced):
+    """Return the truncated factorisation: the joint without the forced variable's CPT, at its first state."""
     axes = [names.index(parent) for parent, child in graph if child == forced]
     others = tuple(axis for axis in range(len(names)) if axis not in (*axes, names.index(forced)))
     family = joint.sum(others, keepdims=True)
@@ -126,14 +126,14 @@ def test_a_question_is_answered_only_if_all_equivalent_graphs_agree(seed):
     net = bw.Network(network(edges, names, seed=seed).nodes, provenance=Provenance(unsettled))
     joint = net.query(names).to_numpy().reshape([2] * 5)
     for forced, target, seen in itertools.permutations(names, 3):
-        tables = [intervened(joint, names, graph, forced) for graph in graphs]
+        tables = [intervene(joint, names, graph, forced) for graph in graphs]
         given = [table.take([0], names.index(seen)) for table in tables]
         for rest, worlds in (("", tables), (f", {seen}=y", given)):
             answers = [table.take([0], names.index(target)).sum() / table.sum() for table in worlds]
             try:
                 answer = net.ask(f"P({target}=y | do({forced}=y){rest})")
             except bw.ModelError:
-                # With findings and a user's directions together, a few harmless questions are refused too.
+                # With evidence and a user's directions together, a few harmless questions are refused too.
                 assert np.ptp(answers) > 1e-9 or (known and rest)
             else:
                 assert answers == pytest.approx([answer] * len(answers))

@@ -1,4 +1,4 @@
-"""Building networks, naming things in them, and holding them."""
+"""Building networks, matching names and states, immutability, pickling and memory use."""
 
 import pickle
 import subprocess
@@ -147,7 +147,7 @@ def test_integer_states_keep_their_labels_beside_booleans():
     assert net.marginals()["A", True] == pytest.approx(0.3)
 
 
-def test_findings_mean_the_same_to_every_call():
+def test_evidence_means_the_same_to_every_call():
     net = chain()
     assert net.independent("A", "C", pd.Series({"B": "y"}))
     assert not net.independent("A", "C", {"B": None})
@@ -191,14 +191,14 @@ def test_from_pgmpy_lines_parent_states_up_by_name():
 def test_a_pickled_network_serves_many_threads():
     nodes = random_nodes(3, zeros=0)
     net, joint, target = pickle.loads(pickle.dumps(bw.Network(nodes))), worlds(nodes), nodes[0]
-    findings = [random_findings(nodes[1:], seed, 2) for seed in range(300)]
+    queries = [random_findings(nodes[1:], seed, 2) for seed in range(300)]
     with ThreadPoolExecutor(8) as pool:
-        answers = list(pool.map(lambda given: net.query(target.name, given).iloc[0], findings))
+        answers = list(pool.map(lambda given: net.query(target.name, given).iloc[0], queries))
     first = {target.name: target.states[0]}
-    assert answers == pytest.approx([mass(joint, given, first) / mass(joint, given) for given in findings])
+    assert answers == pytest.approx([mass(joint, given, first) / mass(joint, given) for given in queries])
 
 
-def test_kept_plans_do_not_pile_up():
+def test_the_cache_of_plans_is_bounded():
     net = bw.Network([binary(f"V{n}", 0.5) for n in range(40)])
     questions = [(x, {y: "y"}) for x in net.variables for y in net.variables]
     tracemalloc.start()

@@ -1,3 +1,5 @@
+"""CPTs given as noisy-ORs, rules, functions, DataFrames and joint distributions, and replacing nodes."""
+
 import itertools
 import math
 import pickle
@@ -20,7 +22,7 @@ def pump(table, states=YES_NO, parents=()):
     return bw.Network([*CAUSES, bw.Node("X", states, table, parents)])
 
 
-def reopened(net, tmp_path):
+def save_and_load(net, tmp_path):
     net.save(tmp_path / "net.toml")
     return bw.load(tmp_path / "net.toml")
 
@@ -102,7 +104,7 @@ def test_a_function_that_gives_no_state_is_named(function, message):
 @pytest.mark.parametrize("table", [VIBRATION, TRIP])
 def test_short_tables_stay_short_in_toml(table, tmp_path):
     net = pump(table)
-    back = reopened(net, tmp_path)
+    back = save_and_load(net, tmp_path)
     assert type(back.nodes[-1].table) is type(table)
     pd.testing.assert_frame_equal(back.table("X"), net.table("X"))
 
@@ -125,7 +127,7 @@ def test_short_tables_are_typed_in_toml(tmp_path):
         rules = [{ when = { Stop = "yes" }, then = -5 }, { when = { Dry = true }, then = "-100/3" }]
         otherwise = 0
     """)
-    for net in (bw.load(tmp_path / "typed.toml"), reopened(bw.load(tmp_path / "typed.toml"), tmp_path)):
+    for net in (bw.load(tmp_path / "typed.toml"), save_and_load(bw.load(tmp_path / "typed.toml"), tmp_path)):
         assert net.probability({"Noise": "yes"}) == pytest.approx(0.1 * 0.6 + 0.9 * 0.2)
         assert net.table("Cost")["utility"].tolist() == pytest.approx([-5, -5, -100 / 3, 0])
         assert net.edges == [("Dry", "Noise"), ("Noise", "Stop"), ("Stop", "Cost"), ("Dry", "Cost")]
@@ -135,7 +137,7 @@ def test_short_tables_are_typed_in_toml(tmp_path):
 def test_counts_and_typical_numbers_survive_a_save(tmp_path):
     age = bw.Node("Age", ["young", "old"], 0.6, cuts=[40], typical=[28.5, 61], counts=12, learnt=True)
     ill = bw.Node("Ill", YES_NO, {"young": 0.1, "old": 0.3}, "Age", counts={"old": 5, "young": 7})
-    age, ill = reopened(bw.Network([age, ill]), tmp_path).nodes
+    age, ill = save_and_load(bw.Network([age, ill]), tmp_path).nodes
     assert (age.typical, age.counts, age.learnt, ill.counts.tolist(), ill.learnt) == (
         (28.5, 61),
         12,

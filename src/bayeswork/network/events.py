@@ -1,7 +1,7 @@
-"""Events, soft evidence and interventions, turned into tables and findings for the one engine.
+"""Compilation of Boolean events, soft evidence and interventions into queries for variable elimination.
 
-An event on one variable is a mask over its states. An event on several is a chain of small true-or-false gates,
-added to the network as nodes, so its cost does not double with each variable that it mentions.
+An event on one variable is a mask over its states. An event on several becomes a chain of deterministic logic gates,
+which are added to the network as binary nodes, so that its cost is not exponential in the number of variables.
 """
 
 from typing import NamedTuple
@@ -9,14 +9,14 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from bayeswork.core.codes import make_indicator
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import read_number
-from bayeswork.network import graph
 from bayeswork.network.causal import check_identified
+from bayeswork.network.editing import force_state
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
+from bayeswork.network.graph import to_digraph
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
 from bayeswork.notation.arithmetic import ORDERINGS
@@ -32,13 +32,14 @@ from bayeswork.notation.syntax import (
     to_assignment,
 )
 
+_OPERATORS: dict[type, np.ufunc] = {AllOf: np.logical_and, AnyOf: np.logical_or}
 _GATE_STATES = ("true", "false")
-_HOLDS = np.array([True, False])
-_LONGEST_GATE_NAME = 80
+_GATE_IS_TRUE = np.array([True, False])  # a mask over those states
+_MAX_GATE_NAME_LENGTH = 80  # a gate is named after its event, unless that would swamp a worked solution
 
 
 class CompiledQuery(NamedTuple):
-    """A call in the engine's terms. The model's own variables keep their positions in this engine's model."""
+    """A query on an engine whose model may have interventions and gates. Other variables keep their positions."""
 
     engine: Engine
     event: dict[int, int]
@@ -46,56 +47,50 @@ class CompiledQuery(NamedTuple):
 
 
 class Compiler:
-    """Translates calls on one network into events and evidence for its engine."""
+    """A translator of calls on one network into queries for its engine."""
 
     def __init__(self, engine: Engine):
         self.engine, self.model = engine, engine.model
 
     def compile(self, call: Call) -> CompiledQuery:
-        """Return the engine, event and evidence that answer a call."""
-        return _compile(self.engine, call)
+        engine, model = self.engine, self.engine.model
+        if call.is_plain:
+            event = read_event(model, call.event) if call.events else {}
+            return CompiledQuery(engine, event, read_evidence(model, call.given))
+        circuit = _Circuit(model)
+        event = circuit.compile_event(call.events)
+        evidence = circuit.compile_evidence(call.conditions, call.soft)
+        if forced := read_intervention(model, call):
+            observed = [variable for variable in evidence.hard if variable < len(model.nodes)]  # not the gates
+            check_identified(model, _find_outcomes(model, call), forced, observed)
+        if forced or circuit.gates:
+            engine = Engine(_build_model(model, forced, circuit.gates), engine.memory_limit)
+        return CompiledQuery(engine, event, evidence)
 
 
-def _compile(engine: Engine, call: Call) -> CompiledQuery:
-    model = engine.model
-    if call.is_plain:
-        return CompiledQuery(
-            engine, read_event(model, call.event) if call.events else {}, read_evidence(model, call.given)
-        )
-    circuit = _Circuit(model)
-    event = circuit.codes(call.events)
-    evidence = circuit.evidence(call.conditions, call.soft)
-    forced = forced_codes(model, call)
-    if forced:
-        _check_intervention(model, call, forced, evidence)
-    if forced or circuit.gates:
-        engine = Engine(_changed(model, forced, circuit.gates), engine.memory_limit)
-    return CompiledQuery(engine, event, evidence)
-
-
-def _check_intervention(model: Model, call: Call, forced: dict[int, int], evidence: Evidence) -> None:
-    """On a learnt network, refuse an effect that the data cannot tell. A call with no subject is about utility."""
-    asked = [*call.targets, *list_variables(*call.events)]
-    targets = set(model.positions([*asked, *list_variables(*call.conditions), *(soft.name for soft in call.soft)]))
-    if not asked:
-        targets.update(parent for utility in model.utilities for parent in utility.parents)
-    check_identified(model, targets, forced, [variable for variable in evidence.hard if variable < len(model.nodes)])
-
-
-def forced_codes(model: Model, call: Call) -> dict[int, int]:
-    """The code of each variable inside do(...)."""
+def read_intervention(model: Model, call: Call) -> dict[int, int]:
+    """Return the code of each variable inside do(...)."""
     return read_event(model, to_assignment(call.forced)) if call.forced else {}
 
 
-def _mask_of(model: Model, relation: Relation) -> np.ndarray:
-    """Which of its variable's states the relation allows."""
+def _find_outcomes(model: Model, call: Call) -> set[int]:
+    """Return the variables in a call's targets, events and evidence. A call with only evidence is about utility."""
+    asked = [*call.targets, *list_variables(*call.events)]
+    outcomes = set(model.positions([*asked, *list_variables(*call.conditions), *(soft.name for soft in call.soft)]))
+    if not asked:
+        outcomes.update(parent for utility in model.utilities for parent in utility.parents)
+    return outcomes
+
+
+def _to_mask(model: Model, relation: Relation) -> np.ndarray:
+    """Return whether each state of the relation's variable satisfies it."""
     variable = model.variables.position(relation.name)
-    model.require_states([variable])
+    model.check_states([variable])
     node, codes = model.nodes[variable], np.arange(model.sizes[variable])
     if relation.sign == "=":
-        return codes == model.code(variable, relation.state)
+        return codes == model.encode_state(variable, relation.state)
     if relation.sign == "!=" and (node.cuts is None or model.states[variable].find(relation.state) is not None):
-        return codes != model.code(variable, relation.state)
+        return codes != model.encode_state(variable, relation.state)
     bound = read_number(relation.state)
     if node.cuts is not None:
         if relation.sign not in (">=", "<") or bound is None or float(bound) not in node.cuts:
@@ -114,7 +109,7 @@ def _mask_of(model: Model, relation: Relation) -> np.ndarray:
     return np.array([ORDERINGS[relation.sign](number, bound) for number in numbers])
 
 
-def _likelihoods_of(model: Model, soft: SoftEvidence) -> np.ndarray:
+def _read_likelihoods(model: Model, soft: SoftEvidence) -> np.ndarray:
     variable = model.variables.position(soft.name)
     states = model.nodes[variable].states
     if len(soft.likelihoods) != len(states):
@@ -123,15 +118,15 @@ def _likelihoods_of(model: Model, soft: SoftEvidence) -> np.ndarray:
 
 
 class _Gate(NamedTuple):
-    """A variable that is true for some combinations of its parents' states."""
+    """A deterministic binary variable."""
 
     name: str
     parents: tuple[int, ...]
-    holds: np.ndarray  # with an axis for each parent
+    truth_table: np.ndarray  # with an axis for each parent
 
 
 class _Wire(NamedTuple):
-    """An event as the states that it allows of one variable or gate."""
+    """An event, reduced to a mask over the states of one variable or gate."""
 
     variable: int
     mask: np.ndarray
@@ -145,22 +140,23 @@ class _Circuit:
         self.model = model
         self.gates: list[_Gate] = []
 
-    def codes(self, events: tuple[Event, ...]) -> dict[int, int]:
-        """One code for each variable or gate, which together say that all the events hold."""
+    def compile_event(self, events: tuple[Event, ...]) -> dict[int, int]:
+        """Return an assignment to variables and gates that is equivalent to the conjunction of the events."""
         codes = {}
-        for wire in self._wires(AllOf(events)):
+        for wire in self._compile_operands(AllOf(events)):
             if wire.mask.sum() != 1:
-                wire = self._gate(wire.event, (wire.variable,), wire.mask)
+                wire = self._add_gate(wire.event, (wire.variable,), wire.mask)
             codes[wire.variable] = int(wire.mask.argmax())
         return codes
 
-    def evidence(self, conditions: tuple[Event, ...], soft: tuple[SoftEvidence, ...]) -> Evidence:
-        weights = {wire.variable: wire.mask.astype(float) for wire in self._wires(AllOf(conditions))}
-        for finding in soft:
-            variable = self.model.variables.position(finding.name)
-            weights[variable] = weights.get(variable, 1.0) * _likelihoods_of(self.model, finding)
+    def compile_evidence(self, conditions: tuple[Event, ...], soft: tuple[SoftEvidence, ...]) -> Evidence:
+        """Multiply the masks and likelihoods of each variable. If they leave one state, the evidence is hard."""
+        products = {wire.variable: wire.mask.astype(float) for wire in self._compile_operands(AllOf(conditions))}
+        for item in soft:
+            variable = self.model.variables.position(item.name)
+            products[variable] = products.get(variable, 1.0) * _read_likelihoods(self.model, item)
         evidence = Evidence({}, {})
-        for variable, likelihoods in weights.items():
+        for variable, likelihoods in products.items():
             if not likelihoods.any():
                 raise ImpossibleEvidenceError(f"What is given leaves no state of {self.model.names[variable]} possible")
             if np.count_nonzero(likelihoods) == 1:
@@ -169,65 +165,61 @@ class _Circuit:
                 evidence.soft[variable] = likelihoods
         return evidence
 
-    def _wires(self, event: AllOf | AnyOf) -> list[_Wire]:
-        """The event's parts, with those on one variable merged."""
+    def _compile_operands(self, event: AllOf | AnyOf) -> list[_Wire]:
+        """Return a wire for each operand, merging those on the same variable."""
         wires: dict[int, _Wire] = {}
-        for wire in map(self._wire, event.parts):
+        for wire in map(self._compile, event.parts):
             if earlier := wires.get(wire.variable):
-                mask = _logic(event)(earlier.mask, wire.mask)
-                wire = _Wire(wire.variable, mask, _joined(event, earlier.event, wire.event))
+                mask = _OPERATORS[type(event)](earlier.mask, wire.mask)
+                wire = _Wire(wire.variable, mask, _join_events(type(event), earlier.event, wire.event))
             wires[wire.variable] = wire
         return list(wires.values())
 
-    def _wire(self, event: Event) -> _Wire:
+    def _compile(self, event: Event) -> _Wire:
         if isinstance(event, Relation):
-            return _Wire(self.model.variables.position(event.name), _mask_of(self.model, event), event)
+            return _Wire(self.model.variables.position(event.name), _to_mask(self.model, event), event)
         if isinstance(event, Not):
-            wire = self._wire(event.part)
+            wire = self._compile(event.part)
             return _Wire(wire.variable, ~wire.mask, event)
-        chain, *others = self._along_the_graph(self._wires(event))
+        output, *others = self._sort_depth_first(self._compile_operands(event))
         for wire in others:
-            holds = _logic(event).outer(chain.mask, wire.mask)
-            chain = self._gate(_joined(event, chain.event, wire.event), (chain.variable, wire.variable), holds)
-        return chain
+            truth_table = _OPERATORS[type(event)].outer(output.mask, wire.mask)
+            joined = _join_events(type(event), output.event, wire.event)
+            output = self._add_gate(joined, (output.variable, wire.variable), truth_table)
+        return output
 
-    def _along_the_graph(self, wires: list[_Wire]) -> list[_Wire]:
-        """A chain that visits neighbours one after another adds few loops to the graph."""
+    def _sort_depth_first(self, wires: list[_Wire]) -> list[_Wire]:
+        """Order the wires so that their chain of gates follows the graph, and so adds few loops to it."""
         if len(wires) <= 3:
             return wires
-        linked = graph.digraph(self.model).to_undirected()
+        skeleton = to_digraph(self.model).to_undirected()
         for position, gate in enumerate(self.gates, len(self.model.nodes)):
-            linked.add_edge(gate.parents[-1], position)
-        rank = {variable: rank for rank, variable in enumerate(nx.dfs_preorder_nodes(linked))}
-        return sorted(wires, key=lambda wire: rank[wire.variable])
+            skeleton.add_edge(gate.parents[-1], position)
+        ranks = {variable: rank for rank, variable in enumerate(nx.dfs_preorder_nodes(skeleton))}
+        return sorted(wires, key=lambda wire: ranks[wire.variable])
 
-    def _gate(self, event: Event, parents: tuple[int, ...], holds: np.ndarray) -> _Wire:
+    def _add_gate(self, event: Event, parents: tuple[int, ...], truth_table: np.ndarray) -> _Wire:
         name = f"[{event}]"
-        if len(name) > _LONGEST_GATE_NAME or any(gate.name == name for gate in self.gates):
+        if len(name) > _MAX_GATE_NAME_LENGTH or any(gate.name == name for gate in self.gates):
             name = f"[event {len(self.gates) + 1}]"
-        self.gates.append(_Gate(name, parents, holds))
-        return _Wire(len(self.model.nodes) + len(self.gates) - 1, _HOLDS, event)
+        self.gates.append(_Gate(name, parents, truth_table))
+        return _Wire(len(self.model.nodes) + len(self.gates) - 1, _GATE_IS_TRUE, event)
 
 
-def _logic(event: AllOf | AnyOf) -> np.ufunc:
-    return np.logical_and if isinstance(event, AllOf) else np.logical_or
+def _join_events(connective: type[AllOf | AnyOf], first: Event, second: Event) -> Event:
+    parts = first.parts if isinstance(first, connective) else (first,)
+    return connective((*parts, second))
 
 
-def _joined(like: AllOf | AnyOf, first: Event, second: Event) -> Event:
-    parts = first.parts if isinstance(first, AllOf | AnyOf) and type(first) is type(like) else (first,)
-    return type(like)((*parts, second))
-
-
-def _changed(model: Model, forced: dict[int, int], gates: list[_Gate]) -> Model:
-    """The model with its interventions made and its gates added."""
-    nodes = list(model.nodes)
-    for variable, (node, table) in enumerate(zip(model.nodes, model.tables, strict=True)):
-        if variable in forced:
-            nodes[variable] = Node(
-                node.name, node.states, make_indicator(table.shape[-1], forced[variable]), cuts=node.cuts
-            )
+def _build_model(model: Model, forced: dict[int, int], gates: list[_Gate]) -> Model:
+    """Return the model with the interventions made and the gates added."""
+    model.check_cpts()
+    nodes = [force_state(node, forced[v]) if v in forced else node for v, node in enumerate(model.nodes)]
     for gate in gates:
-        table = np.stack([gate.holds, ~gate.holds], axis=-1).astype(float)
-        nodes.append(Node(gate.name, _GATE_STATES, table, [nodes[parent].name for parent in gate.parents]))
-    provenance = Provenance(forced=[*model.provenance.forced, *(model.names[variable] for variable in forced)])
+        cpt = np.stack([gate.truth_table, ~gate.truth_table], axis=-1).astype(float)
+        nodes.append(Node(gate.name, _GATE_STATES, cpt, [nodes[parent].name for parent in gate.parents]))
+    provenance = Provenance(forced=[*model.provenance.forced, *model.get_names(forced)])
     return Model([*nodes, *(utility.node for utility in model.utilities)], provenance)
+
+
+forced_codes = read_intervention  # ALIAS

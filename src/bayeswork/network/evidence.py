@@ -1,4 +1,4 @@
-"""Findings, turned into state codes."""
+"""Hard and soft (virtual) evidence on a discrete network, and how it is read from a user's mapping."""
 
 from collections.abc import Collection, Mapping
 from itertools import compress
@@ -12,11 +12,10 @@ from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import as_number
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import Variable
 
 
 class Evidence(NamedTuple):
-    """The code of each observed variable, and the likelihoods of each softly observed one."""
+    """The code of each observed variable, and a likelihood vector for each variable with soft evidence."""
 
     hard: dict[int, int]
     soft: dict[int, np.ndarray]
@@ -28,43 +27,41 @@ class Evidence(NamedTuple):
         return Evidence({**self.hard, **event}, self.soft)
 
     def softened(self, model: Model, variables: Collection[int]) -> "Evidence":
-        """The same evidence, with these variables observed by an indicator so that they keep their axes."""
+        """Turn hard evidence on these variables into indicator vectors, so that factors keep their axes."""
         if self.hard.keys().isdisjoint(variables):
             return self
         indicators = {v: make_indicator(model.sizes[v], self.hard[v]) for v in variables if v in self.hard}
         return Evidence({v: code for v, code in self.hard.items() if v not in indicators}, self.soft | indicators)
 
     def describe(self, model: Model) -> list[str]:
-        hard = [f"{model.names[v]}={model.nodes[v].states[code]}" for v, code in self.hard.items()]
-        return hard + [_described(model.nodes[variable], weights) for variable, weights in self.soft.items()]
+        """Return a phrase for each variable with evidence, such as `Rain=yes`."""
+        phrases = [f"{model.names[v]}={model.nodes[v].states[code]}" for v, code in self.hard.items()]
+        for variable, likelihoods in self.soft.items():
+            node = model.nodes[variable]
+            if np.isin(likelihoods, (0, 1)).all():
+                phrases.append(f"{node.name} in {{{format_list(compress(node.states, likelihoods))}}}")
+            else:
+                phrases.append(f"soft evidence on {node.name}")
+        return phrases
 
     def impossible(self, model: Model) -> ImpossibleEvidenceError:
         return ImpossibleEvidenceError(f"The evidence has probability 0: {format_list(self.describe(model))}")
 
 
-def _described(node: Variable, weights: np.ndarray) -> str:
-    if np.isin(weights, (0, 1)).all():
-        return f"{node.name} in {{{format_list(compress(node.states, weights))}}}"
-    return f"soft evidence on {node.name}"
-
-
 def read_evidence(model: Model, given: Given) -> Evidence:
-    """Evidence from `{variable: state}`, `{variable: [states]}` or `{variable: {state: likelihood}}`.
-
-    A blank is unobserved.
-    """
+    """Read `{name: state}`, `{name: [states]}` or `{name: {state: likelihood}}`. A missing value is unobserved."""
     if given is None:
         return Evidence({}, {})
     if not hasattr(given, "items") or isinstance(given, pd.DataFrame):
         raise BayesworkError(f"Give findings as {{variable: state}}, not as a {type(given).__name__}")
-    try:  # the usual case, and the quick one: every finding is spelt as the nodes spell it
-        hard = dict(map(model.findings.__getitem__, given.items()))
+    try:  # the fast path, for hard evidence that is spelt exactly as in the nodes
+        hard = dict(map(model.assignment_codes.__getitem__, given.items()))
     except (KeyError, TypeError):
         hard = {}
-    return Evidence(hard, {}) if len(hard) == len(given) else _read_loosely(model, given)
+    return Evidence(hard, {}) if len(hard) == len(given) else _read_general_evidence(model, given)
 
 
-def _read_loosely(model: Model, given: Mapping[Any, Any]) -> Evidence:
+def _read_general_evidence(model: Model, given: Mapping[Any, Any]) -> Evidence:
     hard: dict[int, int] = {}
     soft: dict[int, np.ndarray] = {}
     for name, value in given.items():
@@ -72,9 +69,9 @@ def _read_loosely(model: Model, given: Mapping[Any, Any]) -> Evidence:
         if variable in hard or variable in soft:
             raise BayesworkError(f"{model.names[variable]} is given twice")
         if hasattr(value, "items"):
-            soft[variable] = _likelihoods(model, variable, value)
+            soft[variable] = _read_likelihoods(model, variable, value)
         elif isinstance(value, list | tuple | set | frozenset | range | np.ndarray | pd.Index):
-            codes = sorted({model.code(variable, state) for state in value})
+            codes = sorted({model.encode_state(variable, state) for state in value})
             if not codes:
                 raise ImpossibleEvidenceError(f"{model.names[variable]} is given as one of no states")
             if len(codes) == 1:
@@ -82,26 +79,26 @@ def _read_loosely(model: Model, given: Mapping[Any, Any]) -> Evidence:
             else:
                 soft[variable] = make_indicator(model.sizes[variable], codes)
         elif not is_missing(value):
-            hard[variable] = model.code(variable, value)
+            hard[variable] = model.encode_state(variable, value)
     return Evidence(hard, soft)
 
 
 def read_event(model: Model, event: Given) -> dict[int, int]:
-    """The codes of `{variable: state}`."""
+    """Read `{name: state}` as a code for each variable."""
     codes = read_evidence(model, event).hard
     if event is None or not codes or len(codes) < len(event):
         raise BayesworkError(f"An event gives one state for each of its variables, unlike {event!r}")
     return codes
 
 
-def _likelihoods(model: Model, variable: int, by_state: Mapping[Any, Any]) -> np.ndarray:
+def _read_likelihoods(model: Model, variable: int, by_state: Mapping[Any, Any]) -> np.ndarray:
     place = f"The soft evidence on {model.names[variable]}"
-    by_code = {model.states[variable].position(state): weight for state, weight in by_state.items()}
+    by_code = {model.states[variable].position(state): value for state, value in by_state.items()}
     if not len(by_code) == len(by_state) == model.sizes[variable]:
         raise BayesworkError(f"{place} needs one likelihood for each of {format_list(model.nodes[variable].states)}")
-    weights = np.array([as_number(by_code[code], place) for code in sorted(by_code)], dtype=float)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise BayesworkError(f"{place} must be finite and not negative, but is {weights.tolist()}")
-    if not weights.any():
+    likelihoods = np.array([as_number(by_code[code], place) for code in sorted(by_code)], dtype=float)
+    if not (np.isfinite(likelihoods) & (likelihoods >= 0)).all():
+        raise BayesworkError(f"{place} must be finite and not negative, but is {likelihoods.tolist()}")
+    if not likelihoods.any():
         raise ImpossibleEvidenceError(f"{place} gives every state likelihood 0")
-    return weights
+    return likelihoods

@@ -1,4 +1,4 @@
-"""What a graph says about independence, answered by pgmpy. Variables come and go as positions."""
+"""D-separation, Markov blankets, the local Markov property and the moral graph, computed by pgmpy."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -12,63 +12,8 @@ from bayeswork.network.evidence import read_evidence
 from bayeswork.network.model import Model
 
 
-def digraph(model: Model) -> nx.DiGraph:
-    """The graph over the variables' positions."""
-    return nx.DiGraph(dict(enumerate(model.children)))
-
-
-def three_sets(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int, ...], ...]:
-    """The variables in the three parts of an independence question."""
-    if hasattr(given, "items"):  # findings, as `query` takes them
-        findings = {name: value for name, value in given.items() if not is_missing(value)}
-        with_states = {name: value for name, value in findings.items() if model.sizes[model.variables.position(name)]}
-        if read_evidence(model, with_states).soft:
-            raise BayesworkError("An independence question takes observed variables, not soft evidence")
-        given = list(findings)
-    parts = model.targets(x), model.targets(y), model.positions(() if given is None else given)
-    first, second, third = map(set, parts)
-    if shared := sorted(first & second | first & third | second & third):
-        names = format_list(model.names[variable] for variable in shared)
-        raise BayesworkError(f"{names} cannot be in two parts of an independence question")
-    informed = [variable for variable in model.ancestors(first | second | third) if model.sees.get(variable)]
-    model.require_decided(informed, third)  # a policy may carry what such a decision sees
-    return parts
-
-
-def n_parameters(model: Model) -> int:
-    model.require_states(range(len(model.nodes)))
-    chance = (variable for variable in range(len(model.nodes)) if variable not in model.sees)
-    return sum(model.size(model.parents[variable]) * (model.sizes[variable] - 1) for variable in chance)
-
-
-def reachable(model: Model, sources: Iterable[int], observed: Iterable[int]) -> list[int]:
-    """The variables that an active trail joins to any of the sources, which are among them."""
-    trails = model.pgmpy.active_trail_nodes(_to_pgmpy_names(model, sources), _to_pgmpy_names(model, observed))
-    return _to_positions(model, set().union(*trails.values()))
-
-
-def independent(model: Model, x: Iterable[int], y: Iterable[int], observed: Iterable[int]) -> bool:
-    fewer, more = sorted([set(x), set(y)], key=len)  # pgmpy searches from each source in turn
-    return more.isdisjoint(reachable(model, fewer, observed))
-
-
-def markov_blanket(model: Model, variable: int) -> list[int]:
-    [name] = _to_pgmpy_names(model, [variable])
-    return _to_positions(model, model.pgmpy.get_markov_blanket(name))
-
-
-def independent_given_parents(model: Model, variable: int) -> list[int]:
-    """The variables of which the local Markov statement makes this one independent."""
-    statements = model.pgmpy.local_independencies(_to_pgmpy_names(model, [variable])).get_assertions()
-    return _to_positions(model, [name for statement in statements for name in statement.event2])
-
-
-def moral_edges(model: Model) -> list[tuple[int, ...]]:
-    return sorted(tuple(_to_positions(model, edge)) for edge in model.pgmpy.moralize().edges)
-
-
 class MarkovStatement(NamedTuple):
-    """`variable` is independent of all of `others`, given `given`."""
+    """The statement that `variable` is independent of all of `others`, conditional on `given`."""
 
     variable: Name
     others: tuple[Name, ...]
@@ -79,9 +24,76 @@ class MarkovStatement(NamedTuple):
         return f"{statement} | {', '.join(map(str, self.given))}" if self.given else statement
 
 
+def to_digraph(model: Model) -> nx.DiGraph:
+    """Return the graph over the variables' positions."""
+    return nx.DiGraph(dict(enumerate(model.children)))
+
+
+def read_separation(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int, ...], ...]:
+    """Return the three disjoint sets of variables in the question whether x ⊥ y | given."""
+    if hasattr(given, "items"):  # evidence, as `query` takes it
+        observed = {name: value for name, value in given.items() if not is_missing(value)}
+        with_states = {name: value for name, value in observed.items() if model.sizes[model.variables.position(name)]}
+        if read_evidence(model, with_states).soft:
+            raise BayesworkError("An independence question takes observed variables, not soft evidence")
+        given = list(observed)
+    parts = model.read_targets(x), model.read_targets(y), model.positions(() if given is None else given)
+    first, second, third = map(set, parts)
+    if shared := sorted(first & second | first & third | second & third):
+        raise BayesworkError(
+            f"{format_list(model.get_names(shared))} cannot be in two parts of an independence question"
+        )
+    informed = [variable for variable in model.ancestors(first | second | third) if model.sees.get(variable)]
+    model.check_decided(informed, third)  # a policy could make such a decision depend on what it sees
+    return parts
+
+
+def count_parameters(model: Model) -> int:
+    """Return the number of free parameters in the CPTs of the chance variables."""
+    model.check_states(range(len(model.nodes)))
+    chance = (variable for variable in range(len(model.nodes)) if variable not in model.sees)
+    return sum(model.size(model.parents[variable]) * (model.sizes[variable] - 1) for variable in chance)
+
+
+def find_d_connected(model: Model, sources: Iterable[int], observed: Iterable[int]) -> list[int]:
+    """Return the sources and the variables that an active trail joins to any of them."""
+    trails = model.pgmpy.active_trail_nodes(_to_pgmpy_names(model, sources), _to_pgmpy_names(model, observed))
+    return _to_positions(model, set().union(*trails.values()))
+
+
+def is_d_separated(model: Model, x: Iterable[int], y: Iterable[int], observed: Iterable[int]) -> bool:
+    fewer, more = sorted([set(x), set(y)], key=len)  # pgmpy searches from each source in turn
+    return more.isdisjoint(find_d_connected(model, fewer, observed))
+
+
+def find_markov_blanket(model: Model, variable: int) -> list[int]:
+    [name] = _to_pgmpy_names(model, [variable])
+    return _to_positions(model, model.pgmpy.get_markov_blanket(name))
+
+
+def find_non_descendants(model: Model, variable: int) -> list[int]:
+    """Return the variable's non-descendants other than its parents. Given the parents, it is independent of them."""
+    statements = model.pgmpy.local_independencies(_to_pgmpy_names(model, [variable])).get_assertions()
+    return _to_positions(model, [name for statement in statements for name in statement.event2])
+
+
+def find_moral_edges(model: Model) -> list[tuple[int, ...]]:
+    return sorted(tuple(_to_positions(model, edge)) for edge in model.pgmpy.moralize().edges)
+
+
 def _to_pgmpy_names(model: Model, variables: Iterable[int]) -> list[str]:
     return list(map(str, model.get_names(variables)))
 
 
 def _to_positions(model: Model, pgmpy_names: Iterable[str]) -> list[int]:
     return sorted(map(model.position_of_text.__getitem__, pgmpy_names))
+
+
+digraph = to_digraph  # ALIAS
+three_sets = read_separation  # ALIAS
+n_parameters = count_parameters  # ALIAS
+reachable = find_d_connected  # ALIAS
+independent = is_d_separated  # ALIAS
+markov_blanket = find_markov_blanket  # ALIAS
+independent_given_parents = find_non_descendants  # ALIAS
+moral_edges = find_moral_edges  # ALIAS

@@ -1,7 +1,4 @@
-"""What a network remembers of how its graph was found.
-
-A checked set of nodes, numbered for the code that works on arrays.
-"""
+"""A discrete Bayesian network, validated, stored in pgmpy and numbered for inference, with its provenance."""
 
 import graphlib
 import math
@@ -28,7 +25,7 @@ Edge: TypeAlias = tuple[Name, Name]
 
 
 class EdgeStrength(NamedTuple):
-    """The share of resampled searches that joined two variables, and the share of those that ran this way."""
+    """The share of bootstrap graphs that join two variables, and the share of those with this direction."""
 
     parent: Name
     child: Name
@@ -37,22 +34,20 @@ class EdgeStrength(NamedTuple):
 
 
 class Provenance(NamedTuple):
-    """`unsettled` edges have a direction that neither the data nor the user settled. No case observed the `hidden`
-    variables. `strengths` come from resampled searches. An intervention set the `forced` variables.
-    """
+    """How a graph was obtained, which determines the causal questions that it can answer."""
 
-    unsettled: Sequence[Edge] = ()
-    hidden: Sequence[Name] = ()
-    strengths: Sequence[EdgeStrength] = ()
-    forced: Sequence[Name] = ()
+    unsettled: Sequence[Edge] = ()  # the CPDAG's reversible edges, which neither the data nor the user compels
+    hidden: Sequence[Name] = ()  # latent variables, which no case observed
+    strengths: Sequence[EdgeStrength] = ()  # from bootstrap averaging
+    forced: Sequence[Name] = ()  # variables that an intervention set
 
     @classmethod
     def unsettling(cls, nodes: Iterable[AnyNode], hidden: Sequence[Name] = ()) -> "Provenance":
-        """The provenance of a graph in which no direction means anything."""
+        """Return the provenance of a graph in which no edge's direction is causal."""
         return cls([(parent, node.name) for node in nodes if isinstance(node, Node) for parent in node.parents], hidden)
 
-    def matched(self, variables: Labels, edges: Iterable[Edge]) -> "Provenance":
-        """The same with each name as the network spells it, or an error if it does not fit the network."""
+    def validate(self, variables: Labels, edges: Iterable[Edge]) -> "Provenance":
+        """Return a copy with names as the network spells them, or raise ModelError if it does not fit the network."""
         match = variables.match
         try:
             unsettled = tuple((match(parent), match(child)) for parent, child in self.unsettled)
@@ -63,15 +58,15 @@ class Provenance(NamedTuple):
             )
         except UnknownNameError as error:
             raise ModelError(f"In the record of how the network was learnt, {error}") from None
-        if strays := sorted(set(unsettled).difference(edges), key=str):
-            raise ModelError(f"{strays[0][0]} → {strays[0][1]} is listed as unsettled, but is not an edge")
+        if absent := sorted(set(unsettled).difference(edges), key=str):
+            raise ModelError(f"{absent[0][0]} → {absent[0][1]} is listed as unsettled, but is not an edge")
         return Provenance(unsettled, hidden, strengths, forced)
 
     def within(self, nodes: Iterable[AnyNode]) -> "Provenance":
-        """What still holds for a graph of these nodes."""
+        """Drop the unsettled edges that these nodes do not have."""
         parents = {node.name: Names(node.parents, "a parent") for node in nodes}
-        kept = [(a, b) for a, b in self.unsettled if b in parents and parents[b].find(a) is not None]
-        return self._replace(unsettled=tuple(kept))
+        edges = [(a, b) for a, b in self.unsettled if b in parents and parents[b].find(a) is not None]
+        return self._replace(unsettled=tuple(edges))
 
 
 class UtilityTable(NamedTuple):
@@ -83,25 +78,23 @@ class UtilityTable(NamedTuple):
 
 
 class _IndexWithEqualStates(pd.MultiIndex):
-    """An index of (variable, state) that has both True and 1, for which pandas would find a range of one row."""
+    """A (variable, state) index with both True and 1, where pandas would select a slice in place of one row."""
 
     def get_loc(self, key: Any) -> Any:
-        found = super().get_loc(key)
-        return np.arange(len(self))[found].item() if isinstance(key, tuple) and len(key) == 2 else found
+        rows = super().get_loc(key)
+        return np.arange(len(self))[rows].item() if isinstance(key, tuple) and len(key) == 2 else rows
 
 
 class Model:
-    """A validated discrete network, stored in a pgmpy model and numbered for the code that works on arrays.
+    """A discrete network in which a variable is a position in `nodes`, and a state's position is its code.
 
-    `pgmpy` holds the graph and the only floating-point CPTs. It must never be changed. Its variables are the names
-    as text, because pgmpy sorts names and takes the name 0 for "none".
+    `pgmpy` holds the graph and the only floating-point CPTs, and must never be changed. Its variables are the names
+    as text, because pgmpy sorts names and takes the name 0 for "none". `parents`, `children`, `families` (the parents,
+    then the variable) and the topological `order` give the same graph by position.
 
-    Elsewhere a variable is a position in `nodes`, and a state's position is its code. `parents`, `children` and
-    `families` index pgmpy's graph by position, and `tables` are views of its CPTs, with the parents' axes first.
-
-    `nodes` stay as typed, for exact fractions and for saving, except that a function becomes its rows and counts become
-    an array. They also hold what pgmpy lacks. To pgmpy, a decision is a root with a uniform CPT, and what it `sees`
-    bears only on policies. A utility is no variable.
+    `nodes` stay as typed, for exact fractions and for saving, except that functions and counts become arrays. They also
+    hold what pgmpy lacks. To pgmpy a decision is a root with a uniform CPT; `sees` maps it to its informational
+    parents, which bear only on policies. A utility is no variable, and appears only in `utilities` and `all_nodes`.
     """
 
     def __init__(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None):
@@ -114,8 +107,8 @@ class Model:
         self.sizes = tuple(len(node.states) for node in variables)
         self.position_of_text = {str(name): variable for variable, name in enumerate(self.names)}
 
-        predecessors = [self._parents_of(node) for node in variables]
-        self.order = self._parents_first(predecessors)
+        predecessors = [self._read_parents(node) for node in variables]
+        self.order = self._sort_topologically(predecessors)
         self.sees = {v: predecessors[v] for v, node in enumerate(variables) if isinstance(node, Decision)}
         self.decisions = tuple(variable for variable in self.order if variable in self.sees)
         texts = list(self.position_of_text)
@@ -124,11 +117,11 @@ class Model:
         self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
 
         self.nodes = tuple(self._add_cpt(variable, node, texts) for variable, node in enumerate(variables))
-        self.utilities = tuple(self._utility(node) for node in typed if isinstance(node, Utility))
+        self.utilities = tuple(self._expand_utility(node) for node in typed if isinstance(node, Utility))
         by_name: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
         by_name |= {utility.node.name: utility.node for utility in self.utilities}
         self.all_nodes = tuple(by_name[node.name] for node in typed)
-        self.provenance = provenance.matched(self.variables, self.edges) if provenance else Provenance()
+        self.provenance = provenance.validate(self.variables, self.edges) if provenance else Provenance()
         self._indexes: dict[int, pd.Index] = {}
         self._trial_cpts: list[np.ndarray] | None = None
 
@@ -139,7 +132,7 @@ class Model:
     def _find_positions(self, texts: Iterable[str]) -> tuple[int, ...]:
         return tuple(map(self.position_of_text.__getitem__, texts))
 
-    def _parents_of(self, node: AnyNode) -> tuple[int, ...]:
+    def _read_parents(self, node: AnyNode) -> tuple[int, ...]:
         try:
             parents = tuple(map(self.variables.position, node.parents))
         except UnknownNameError as error:
@@ -148,43 +141,43 @@ class Model:
             raise ModelError(f"{node.name} lists a parent twice")
         return parents
 
-    def _parents_first(self, before: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    def _sort_topologically(self, predecessors: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
         try:
-            return tuple(graphlib.TopologicalSorter(dict(enumerate(before))).static_order())
+            return tuple(graphlib.TopologicalSorter(dict(enumerate(predecessors))).static_order())
         except graphlib.CycleError as error:
             cycle = " → ".join(str(self.names[variable]) for variable in error.args[1])
             raise ModelError(f"The edges form a cycle: {cycle}") from None
 
-    def _axes(self, name: Name, parents: Sequence[int], states: Labels | None) -> Axes:
-        self.require_states(parents)
+    def _make_axes(self, name: Name, parents: Sequence[int], states: Labels | None) -> Axes:
+        self.check_states(parents)
         return Axes(name, [self.names[p] for p in parents], [self.states[p] for p in parents], states)
 
-    def axes(self, variable: int) -> Axes:
-        """What the variable's table is over."""
-        self.require_states([variable])
-        return self._axes(self.names[variable], self.parents[variable], self.states[variable])
+    def get_axes(self, variable: int) -> Axes:
+        """Return the labels of the axes of a variable's CPT."""
+        self.check_states([variable])
+        return self._make_axes(self.names[variable], self.parents[variable], self.states[variable])
 
     def _add_cpt(self, variable: int, node: Variable, texts: Sequence[str]) -> Variable:
-        """Validate the node's CPT and store it in pgmpy. Return the node in the form that is kept."""
+        """Validate the node's CPT and store it in pgmpy. Return the node as `nodes` will hold it."""
         if node.table is None and variable not in self.sees:
             return node
-        axes = self.axes(variable)
+        axes = self.get_axes(variable)
         entries = _expand_cpt(node, axes)
         states = {texts[member]: self.states[member].labels for member in self.families[variable]}
         # Appended directly, since add_cpds searches the list for each CPD, which is quadratic.
         self.pgmpy.cpds.append(make_cpd(normalise_cpt(entries, axes), states))
         if callable(node.table):  # a function may not pickle, or may answer otherwise tomorrow
             node = node.changed(table=entries, counts=node.counts)
-        return node if node.counts is None else node.changed(counts=_counts(node, axes))
+        return node if node.counts is None else node.changed(counts=_expand_counts(node, axes))
 
-    def _utility(self, node: Utility) -> UtilityTable:
-        parents = self._parents_of(node)
-        values = expand_finite_table(node.table, self._axes(node.name, parents, None))
+    def _expand_utility(self, node: Utility) -> UtilityTable:
+        parents = self._read_parents(node)
+        values = expand_finite_table(node.table, self._make_axes(node.name, parents, None))
         return UtilityTable(node.changed(table=values) if callable(node.table) else node, parents, values)
 
     @cached_property
     def edges(self) -> list[Edge]:
-        """Each (parent, child), with those into decisions and utilities."""
+        """Every (parent, child), including the edges into decisions and utilities."""
         return [(self.variables.match(parent), node.name) for node in self.all_nodes for parent in node.parents]
 
     def get_names(self, variables: Iterable[int]) -> list[Name]:
@@ -193,23 +186,23 @@ class Model:
     def to_pgmpy(self) -> DiscreteBayesianNetwork:
         """Return a writable copy of the pgmpy model, with the names as typed. It has every CPT, or none."""
         network = _build_graph(self.names, {variable: self.parents[variable] for variable in self.order})
-        if self.has_tables:
-            for family, cpt in zip(self.families, self.tables, strict=True):
+        if self.has_cpts:
+            for family, cpt in zip(self.families, self.cpts, strict=True):
                 network.cpds.append(make_cpd(cpt, {self.names[v]: self.nodes[v].states for v in family}).copy())
         return network
 
-    def values_of(self, node: Utility) -> np.ndarray:
+    def get_utility_values(self, node: Utility) -> np.ndarray:
         return next(utility.values for utility in self.utilities if utility.node is node)
 
-    def with_tables(self, tables: Sequence[np.ndarray]) -> "Model":
+    def with_cpts(self, cpts: Sequence[np.ndarray]) -> "Model":
         """Return this graph with trial CPTs for the engine, as in a step of EM. They are not validated or stored."""
         other = object.__new__(Model)
-        vars(other).update(vars(self), _trial_cpts=list(tables))
-        vars(other).pop("with_zeros", None)
+        vars(other).update(vars(self), _trial_cpts=list(cpts))
+        vars(other).pop("variables_with_zeros", None)
         return other
 
-    def require_decided(self, variables: Iterable[int], decided: Container[int]) -> None:
-        """Refuse to go on if any of the variables is a decision that is still open."""
+    def check_decided(self, variables: Iterable[int], decided: Container[int]) -> None:
+        """Raise ModelError if any of the variables is a decision that is not among the `decided`."""
         if self.decisions and (undecided := [v for v in variables if v in self.sees and v not in decided]):
             names = format_list(self.names[variable] for variable in sorted(undecided))
             raise ModelError(
@@ -217,119 +210,118 @@ class Model:
                 "Give the option that is taken, or ask `solve().network`, which follows the best policy"
             )
 
-    def require_states(self, variables: Iterable[int]) -> None:
-        """Refuse to go on unless each of the variables has states."""
-        if bare := [self.names[variable] for variable in variables if not self.sizes[variable]]:
-            raise ModelError(f"No states are given for {format_list(bare)}")
+    def check_states(self, variables: Iterable[int]) -> None:
+        if lacking := [self.names[variable] for variable in variables if not self.sizes[variable]]:
+            raise ModelError(f"No states are given for {format_list(lacking)}")
+
+    def check_cpts(self) -> None:
+        if not self.has_cpts:
+            lacking = [node.name for node in self.nodes if node.table is None and not isinstance(node, Decision)]
+            raise ModelError(f"This network answers graph questions only: there is no table for {format_list(lacking)}")
 
     @property
-    def has_tables(self) -> bool:
+    def has_cpts(self) -> bool:
         return self._trial_cpts is not None or len(self.pgmpy.cpds) == len(self.nodes)
 
     @property
-    def tables(self) -> list[np.ndarray]:
-        """Each variable's CPT, read-only, with an axis for each parent and then one for the variable."""
+    def cpts(self) -> list[np.ndarray]:
+        """Read-only views of pgmpy's CPTs, each with an axis for each parent and then one for the variable."""
         return self._trial_cpts or self._cpt_views
 
     @cached_property
     def _cpt_views(self) -> list[np.ndarray]:
-        if not self.has_tables:
-            bare = format_list(
-                node.name for v, node in enumerate(self.nodes) if v not in self.sees and node.table is None
-            )
-            raise ModelError(f"This network answers graph questions only: there is no table for {bare}")
+        self.check_cpts()
         return [cpd.values.transpose(*range(1, cpd.values.ndim), 0) for cpd in self.pgmpy.cpds]
 
     def expand_typed_cpt(self, variable: int) -> np.ndarray:
         """Return a CPT with its numbers as typed: any Fractions are kept, and rows are not rescaled."""
-        return _expand_cpt(self.nodes[variable], self.axes(variable))
+        return _expand_cpt(self.nodes[variable], self.get_axes(variable))
 
-    def exact_table(self, variable: int) -> np.ndarray:
-        """The variable's table in Fractions."""
-        shape = self.tables[variable].shape
+    def expand_exact_cpt(self, variable: int) -> np.ndarray:
+        """Return a CPT in Fractions, whose rows sum to exactly 1."""
+        shape = self.cpts[variable].shape
         if isinstance(typed := self.nodes[variable].table, NoisyOr):
-            return expand_noisy_or(typed, self.axes(variable), as_fraction)
-        table = np.array([as_fraction(entry) for entry in self.expand_typed_cpt(variable).flat]).reshape(shape)
-        return table / table.sum(axis=-1, keepdims=True)
+            return expand_noisy_or(typed, self.get_axes(variable), as_fraction)
+        cpt = np.array([as_fraction(entry) for entry in self.expand_typed_cpt(variable).flat]).reshape(shape)
+        return cpt / cpt.sum(axis=-1, keepdims=True)
 
     @cached_property
     def children(self) -> tuple[list[int], ...]:
         return tuple(sorted(self._find_positions(self.pgmpy.successors(text))) for text in self.position_of_text)
 
     @cached_property
-    def findings(self) -> dict[tuple[Any, Any], tuple[int, int]]:
+    def assignment_codes(self) -> dict[tuple[Any, Any], tuple[int, int]]:
         """The (variable, code) of each (name, state) as the nodes spell them."""
         return {(n.name, state): (v, code) for v, n in enumerate(self.nodes) for code, state in enumerate(n.states)}
 
     @cached_property
-    def with_zeros(self) -> set[int]:
-        return {variable for variable, table in enumerate(self.tables) if not table.all()}
+    def variables_with_zeros(self) -> set[int]:
+        return {variable for variable, cpt in enumerate(self.cpts) if not cpt.all()}
 
-    def index(self, variables: Sequence[int]) -> pd.Index:
-        """The states of a variable, or every combination for several, as a pandas index."""
+    def make_index(self, variables: Sequence[int]) -> pd.Index:
+        """Return a pandas index of one variable's states, or of every combination for several."""
         if len(variables) > 1:
-            return pd.MultiIndex.from_product([self.index([variable]) for variable in variables])
+            return pd.MultiIndex.from_product([self.make_index([variable]) for variable in variables])
         [variable] = variables
         if variable not in self._indexes:
-            self._indexes[variable] = self._new_index(variable)
+            self._indexes[variable] = self._index_states(variable)
         return self._indexes[variable].view()
 
-    def _new_index(self, variable: int) -> pd.Index:
+    def _index_states(self, variable: int) -> pd.Index:
         states = self.nodes[variable].states
         if not all(isinstance(state, str) for state in states):
             return pd.Index(states, name=self.names[variable])
-        # pandas takes longer to make an index of text than we take for a query, but it slices one quickly.
-        texts, starts = self._states_as_text
-        index = texts[starts[variable] : starts[variable + 1]]
+        # Building an index of text takes longer than a query, but slicing one is quick.
+        texts, offsets = self._states_as_text
+        index = texts[offsets[variable] : offsets[variable + 1]]
         index.name = self.names[variable]
         return index
 
     @cached_property
     def _states_as_text(self) -> tuple[pd.Index, list[int]]:
-        """Every variable's states in a row, and where each variable's begin."""
         return pd.Index([str(state) for node in self.nodes for state in node.states]), [0, *accumulate(self.sizes)]
 
-    def distribution(self, variables: Sequence[int], probabilities: np.ndarray) -> pd.Series:
-        """An array with an axis for each variable, labelled by their states."""
-        return pd.Series(probabilities.ravel(), self.index(variables), name="probability", copy=False)
+    def to_series(self, variables: Sequence[int], probabilities: np.ndarray) -> pd.Series:
+        """Label a distribution, which has an axis for each variable, by the variables' states."""
+        return pd.Series(probabilities.ravel(), self.make_index(variables), name="probability", copy=False)
 
     @cached_property
-    def all_states(self) -> pd.MultiIndex:
-        """Every (variable, state)."""
+    def state_index(self) -> pd.MultiIndex:
+        """An index of every (variable, state)."""
         typed = [(type(state), state) for node in self.nodes for state in node.states]  # since True equals 1
-        code_of = {key: code for code, key in enumerate(dict.fromkeys(typed))}
-        states, codes = pd.Index([state for _, state in code_of], dtype=object), [code_of[key] for key in typed]
-        owners = np.repeat(np.arange(len(self.nodes)), self.sizes)
-        kind = pd.MultiIndex if states.is_unique else _IndexWithEqualStates
-        return kind([self.names, states], [owners, codes], names=["variable", "state"], verify_integrity=False)
+        code_by_key = {key: code for code, key in enumerate(dict.fromkeys(typed))}
+        states = pd.Index([state for _, state in code_by_key], dtype=object)
+        codes = [np.repeat(np.arange(len(self.nodes)), self.sizes), [code_by_key[key] for key in typed]]
+        index_type = pd.MultiIndex if states.is_unique else _IndexWithEqualStates
+        return index_type([self.names, states], codes, names=["variable", "state"], verify_integrity=False)
 
     def size(self, variables: Iterable[int]) -> int:
-        """The number of combinations of the variables' states."""
+        """Return the number of combinations of the variables' states."""
         return math.prod(map(self.sizes.__getitem__, variables))
 
     def ancestors(self, variables: Iterable[int]) -> set[int]:
-        """The variables and all their ancestors."""
-        return reached(self.parents, variables)
+        """Return the variables and their ancestors."""
+        return find_reachable(self.parents, variables)
 
     def descendants(self, variables: Iterable[int]) -> set[int]:
-        """The variables and all that they affect."""
-        return reached(self.children, variables)
+        """Return the variables and their descendants."""
+        return find_reachable(self.children, variables)
 
     def positions(self, names: Any) -> tuple[int, ...]:
-        """The variables that one name, or a collection of names, refers to."""
+        """Return the variables for one name or a collection of names. Those of a set are sorted."""
         if isinstance(names, str) or not isinstance(names, Iterable):
             return (self.variables.position(names),)
         positions = map(self.variables.position, names)
         return tuple(sorted(positions) if isinstance(names, set | frozenset) else dict.fromkeys(positions))
 
-    def targets(self, names: Any) -> tuple[int, ...]:
-        """As `positions`, where a question needs at least one."""
+    def read_targets(self, names: Any) -> tuple[int, ...]:
+        """Return the `positions` of a query's targets, of which there must be at least one."""
         if not (targets := self.positions(names)):
             raise BayesworkError("Name at least one variable to ask about")
         return targets
 
-    def code(self, variable: int, value: Any) -> int:
-        """The code of the state that the value names or, for a binned number, falls in."""
+    def encode_state(self, variable: int, value: Any) -> int:
+        """Return the code of the state that the value names, or of the bin in which it falls."""
         code = self.states[variable].find(value)
         if code is not None:
             return code
@@ -337,6 +329,21 @@ class Model:
         if cuts is not None and (code := find_bin(value, cuts)) is not None:
             return code
         raise self.states[variable].make_unknown_error(value)
+
+    axes = get_axes  # ALIAS
+    values_of = get_utility_values  # ALIAS
+    with_tables = with_cpts  # ALIAS
+    require_decided = check_decided  # ALIAS
+    require_states = check_states  # ALIAS
+    has_tables = has_cpts  # ALIAS
+    tables = cpts  # ALIAS
+    exact_table = expand_exact_cpt  # ALIAS
+    index = make_index  # ALIAS
+    distribution = to_series  # ALIAS
+    targets = read_targets  # ALIAS
+    code = encode_state  # ALIAS
+    with_zeros = property(lambda self: self.variables_with_zeros)  # ALIAS
+    all_states = property(lambda self: self.state_index)  # ALIAS
 
 
 def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) -> DiscreteBayesianNetwork:
@@ -349,13 +356,12 @@ def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) ->
 
 
 def _expand_cpt(node: Variable, axes: Axes) -> np.ndarray:
-    return expand_table(
-        np.full(len(node.states), 1 / len(node.states)) if isinstance(node, Decision) else node.table, axes
-    )
+    size = len(node.states)
+    return expand_table(np.full(size, 1 / size) if isinstance(node, Decision) else node.table, axes)
 
 
 def make_cpd(cpt: np.ndarray, states: Mapping[Any, Sequence[Any]]) -> TabularCPD:
-    """Wrap a CPT, without keeping a copy. `states` has the labels of each of its axes, the child's last."""
+    """Wrap a CPT for pgmpy, without keeping a copy. `states` has the labels of each of its axes, the child's last."""
     *parents, child = states
     *parent_sizes, size = cpt.shape
     state_names = {name: list(labels) for name, labels in states.items()}
@@ -365,16 +371,16 @@ def make_cpd(cpt: np.ndarray, states: Mapping[Any, Sequence[Any]]) -> TabularCPD
     return cpd
 
 
-def reached(links: Sequence[Iterable[int]], starts: Iterable[int]) -> set[int]:
-    """The starts and all that the links lead to from them."""
-    found = set(starts)
-    waiting = list(found)
-    for variable in waiting:
-        for other in links[variable]:
-            if other not in found:
-                found.add(other)
-                waiting.append(other)
-    return found
+def find_reachable(neighbours: Sequence[Iterable[int]], sources: Iterable[int]) -> set[int]:
+    """Return the sources and every vertex that can be reached from them, by breadth-first search."""
+    visited = set(sources)
+    queue = list(visited)
+    for vertex in queue:
+        for neighbour in neighbours[vertex]:
+            if neighbour not in visited:
+                visited.add(neighbour)
+                queue.append(neighbour)
+    return visited
 
 
 def _check_nodes(nodes: Sequence[AnyNode]) -> None:
@@ -385,9 +391,12 @@ def _check_nodes(nodes: Sequence[AnyNode]) -> None:
         raise ModelError(f"{times} nodes are named {name}")
 
 
-def _counts(node: Variable, axes: Axes) -> np.ndarray:
+def _expand_counts(node: Variable, axes: Axes) -> np.ndarray:
     typed = np.full(axes.parent_sizes, node.counts) if isinstance(node.counts, Real) else node.counts
     counts = expand_finite_table(typed, Axes(f"the counts of {node.name}", axes.parents, axes.parent_states, None))
     if (counts < 0).any():
         raise ModelError(f"The counts of {node.name} cannot be negative")
     return counts
+
+
+reached = find_reachable  # ALIAS
