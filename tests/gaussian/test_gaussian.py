@@ -19,8 +19,8 @@ def close(expected, rel=1e-9):
     return pytest.approx(expected, rel=rel, abs=0)
 
 
-def exact_posterior(nodes, findings):
-    """Means and covariances in fractions, by one finding at a time. The nodes have parents first."""
+def exact_posterior(nodes, evidence):
+    """Means and covariances in fractions, by one observation at a time. The nodes have parents first."""
     means, covariance = {}, {}
     for node in nodes:
         slopes = {parent: Fraction(slope) for parent, slope in node.parents.items()}
@@ -30,7 +30,7 @@ def exact_posterior(nodes, findings):
         explained = sum(slope * covariance[parent, node.name] for parent, slope in slopes.items())
         covariance[node.name, node.name] = explained + Fraction(node.sd) ** 2
         means[node.name] = Fraction(node.intercept) + sum(slope * means[parent] for parent, slope in slopes.items())
-    for name, value in findings.items():
+    for name, value in evidence.items():
         gains = {other: covariance[other, name] / covariance[name, name] for other in means}
         means = {other: mean + gains[other] * (Fraction(value) - means[name]) for other, mean in means.items()}
         covariance = {(a, b): shared - gains[a] * covariance[name, b] for (a, b), shared in covariance.items()}
@@ -48,19 +48,19 @@ def random_nodes(random, units, noises, size=6):
 
 @pytest.mark.parametrize(("units", "noises"), [(0, 0.5), (12, 0.5), (100, 3), (12, 9)])
 @pytest.mark.parametrize("seed", range(4))
-def test_queries_and_cases_with_blanks_match_exact_algebra(units, noises, seed):
+def test_queries_and_cases_with_missing_values_match_exact_algebra(units, noises, seed):
     random = np.random.default_rng(seed)
     nodes = random_nodes(random, units, noises)
     net = bw.GaussianNetwork(nodes[::-1])
     cases = net.sample(8, seed=seed).mask(random.random((8, 6)) < 0.5)
     filled, predicted = net.impute(cases), net.predict_proba(cases, 2)
     for row, case in cases.iterrows():
-        findings = case.dropna().to_dict()
-        means, covariance = exact_posterior(nodes, findings)
+        evidence = case.dropna().to_dict()
+        means, covariance = exact_posterior(nodes, evidence)
         for name, (mean, sd) in net.query(net.variables, case).iterrows():
             assert sd == close(math.sqrt(covariance[name, name]))
             assert [mean, filled.loc[row, name]] == pytest.approx([means[name]] * 2, rel=1e-11, abs=1e-9 * sd)
-        means, covariance = exact_posterior(nodes, {name: value for name, value in findings.items() if name != 2})
+        means, covariance = exact_posterior(nodes, {name: value for name, value in evidence.items() if name != 2})
         assert predicted.loc[row].tolist() == close([means[2], math.sqrt(covariance[2, 2])])
 
 

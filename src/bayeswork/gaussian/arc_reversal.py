@@ -1,209 +1,172 @@
-"""Conditioning linear Gaussian equations by Shachter and Kenley's reversal of edges.
+"""Exact inference in a linear Gaussian network by arc reversal (Shachter and Kenley, 1989).
 
-A covariance matrix cannot hold a variance of 1e-6 that is left over from one of 1e12. Here no variance is ever
-subtracted, so each keeps its digits, and an sd may be 0. Rows with different blanks are worked side by side.
+Arcs are reversed until none leads from a hidden variable to an observed one. The hidden variables' equations are then
+the posterior, and the observed variables' equations are the density of the evidence. Rows of a data set share this
+work if they have the same missingness pattern, and patterns are processed in batches.
+
+A covariance matrix cannot hold a variance of 1e-6 that is left over from one of 1e12. Arc reversal never subtracts
+variances, so each keeps its digits, and an sd may be 0.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from bayeswork.core.errors import ImpossibleEvidenceError, ModelError
-from bayeswork.core.labels import format_list
-from bayeswork.gaussian.model import Equations, GaussianModel
-
-_ENTRIES_AT_ONCE = 2_000_000
-_CANCELLED = 1e-14  # a difference this small, beside its terms, is rounding error
-_EXACTLY = 1e-12  # how nearly an equation with no noise must hold, beside its terms
+_MAX_BATCH_ENTRIES = 2_000_000  # in one array: larger batches repeat fewer reversals, and take more memory
+# Both tolerances are relative to the terms of a sum. Larger ones discard real differences; smaller ones trust rounding.
+_CANCELLATION_TOLERANCE = 1e-14  # a slope that cancels to less than this is 0
+_EXACT_TOLERANCE = 1e-12  # how nearly the evidence must satisfy an equation that has no noise
 
 
-class Patterns(NamedTuple):
-    """Patterns of equally many blanks: for each, its `hidden` variables with children first, and its `rows`.
+class Equations(NamedTuple):
+    """The structural equations `x = intercepts + slopes @ x + sds * noise`, with a topological `order`."""
 
-    A pattern with fewer rows than the others repeats its last. `is_first` is False at the repeats.
-    """
-
-    hidden: np.ndarray
-    rows: np.ndarray
-    is_first: np.ndarray
-
-
-class Conditionals(NamedTuple):
-    """For each of some patterns, what follows for its hidden variables."""
-
-    means: np.ndarray  # pattern, row, hidden variable
-    roots: np.ndarray  # pattern, hidden variable, noise: the covariance is root @ root.T
-    log_densities: np.ndarray  # pattern, row: of what was observed
-
-
-class Completed(NamedTuple):
-    """Rows with each blank's mean in its place, the sd of each cell, and each row's log density."""
-
-    means: np.ndarray
+    intercepts: np.ndarray
+    slopes: np.ndarray
     sds: np.ndarray
-    log_densities: np.ndarray
+    order: np.ndarray
 
 
-def patterns_of(values: np.ndarray, order: np.ndarray) -> Iterator[Patterns]:
-    """The rows, grouped by which cells are blank, in batches of like size."""
-    at_once = _ENTRIES_AT_ONCE // len(order)
-    for start in range(0, len(values), at_once):
-        for patterns in _grouped(values[start : start + at_once], order):
-            yield patterns._replace(rows=patterns.rows + start)
-
-
-def _grouped(values: np.ndarray, order: np.ndarray) -> Iterator[Patterns]:
-    backwards = order[::-1]
-    blank = np.isnan(values)[:, backwards]
-    packed = np.ascontiguousarray(np.packbits(blank, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}").ravel()
-    _, firsts, groups, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    by_group, starts = np.argsort(groups, kind="stable"), np.cumsum(counts) - counts
-    n_blanks, size_class = blank[firsts].sum(axis=1), np.log2(counts).astype(int) // 2
-    at_once = max(1, _ENTRIES_AT_ONCE // len(order) ** 2)
-    for n_hidden, size in np.unique(np.column_stack([n_blanks, size_class]), axis=0):
-        alike = np.flatnonzero((n_blanks == n_hidden) & (size_class == size))
-        for batch in np.split(alike, range(at_once, len(alike), at_once)):
-            hidden = backwards[blank[firsts[batch]].nonzero()[1]].reshape(len(batch), n_hidden)
-            places, last = np.arange(counts[batch].max()), counts[batch, None] - 1
-            yield Patterns(hidden, by_group[starts[batch, None] + np.minimum(places, last)], places <= last)
-
-
-def conditionals(equations: Equations, values: np.ndarray, patterns: Patterns) -> Conditionals:
-    hidden, each_pattern = patterns.hidden, np.arange(len(patterns.hidden))[:, None]
-    is_seen = ~np.isnan(values[patterns.rows[:, 0]])
-    terms, sds = _reversed(equations, hidden, is_seen)
-    known = np.ones((*patterns.rows.shape, terms.shape[2]))
-    known[..., :-1] = np.where(is_seen[:, None], values[patterns.rows], 0)
-    residuals = known @ terms.swapaxes(1, 2)
-
-    # With children first these matrices are upper triangular, so solving them is plain substitution.
-    among_hidden = terms[each_pattern[..., None], hidden[..., None], hidden[:, None]]
-    means = np.linalg.solve(among_hidden, -np.take_along_axis(residuals, hidden[:, None], axis=2).swapaxes(1, 2))
-    roots = np.linalg.inv(among_hidden) * sds[each_pattern, hidden][:, None]
-
-    is_noisy, is_exact = is_seen & (sds > 0), is_seen & (sds == 0)
-    scales = np.where(is_noisy, sds, 1)[:, None]
-    with np.errstate(over="ignore"):
-        logs = -0.5 * (residuals / scales) ** 2 - np.log(scales * np.sqrt(2 * np.pi))
-    log_densities = np.maximum(logs.sum(axis=2, where=is_noisy[:, None]), np.finfo(float).min)
-    if is_exact.any():
-        is_broken = np.abs(residuals) > _EXACTLY * (np.abs(known) @ np.abs(terms).swapaxes(1, 2))
-        log_densities[(is_broken & is_exact[:, None]).any(axis=2)] = -np.inf
-    return Conditionals(means.swapaxes(1, 2) + 0.0, roots, log_densities)
-
-
-def completed(equations: Equations, values: np.ndarray) -> Completed:
-    """A row that the equations rule out has a log density of minus infinity."""
-    result = Completed(values.copy(), np.zeros(values.shape), np.zeros(len(values)))
-    for patterns in patterns_of(values, equations.order):
-        found = conditionals(equations, values, patterns)
-        cells = patterns.rows[..., None], patterns.hidden[:, None]
-        result.means[cells], result.sds[cells] = found.means, lengths(found.roots)[:, None]
-        result.log_densities[patterns.rows] = found.log_densities
-    return result
-
-
-def lengths(roots: np.ndarray) -> np.ndarray:
-    """The sd that each row of a root stands for, without the squares that could overflow."""
-    return np.hypot.reduce(roots, axis=-1, initial=0)
-
-
-def _reversed(equations: Equations, hidden: np.ndarray, is_seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each pattern, the same distribution with no edge from a hidden variable to an observed one.
-
-    A variable's equation is a row of terms: `terms @ [*x, 1]` is its noise, which has its sd.
-    """
-    n_patterns, order = len(hidden), equations.order
-    first_terms = np.column_stack([np.eye(len(order)) - equations.slopes, -equations.intercepts])
-    terms, sds = np.tile(first_terms, (n_patterns, 1, 1)), np.tile(equations.sds, (n_patterns, 1))
-    for parents in hidden.T:
-        has_edge = (terms[np.arange(n_patterns), :, parents] != 0) & is_seen
-        for child in order[has_edge.any(axis=0)[order]]:
-            which = np.flatnonzero(has_edge[:, child])
-            parent = parents[which]
-            above, below, weight = terms[which, parent], terms[which, child], terms[which, child, parent]
-            own_sd, parent_sd = sds[which, child], sds[which, parent]
-            new_sd = np.hypot(own_sd, weight * parent_sd)
-            divisor = np.where(new_sd > 0, new_sd, 1)
-            shrinking = np.where(new_sd > 0, own_sd / divisor, 1)
-            gain = (weight * parent_sd / divisor) * (parent_sd / divisor)
-            terms[which, child] = _sum(below, -weight[:, None] * above)
-            terms[which, parent] = _sum(shrinking[:, None] ** 2 * above, gain[:, None] * below)
-            sds[which, child], sds[which, parent] = new_sd, parent_sd * shrinking
-    return terms, sds
-
-
-def _sum(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """A slope that is only rounding error would pass for information in an equation with little noise."""
-    total = first + second
-    is_noise = np.abs(total) < _CANCELLED * np.abs(first)
-    is_noise[:, -1] = False  # the intercept
-    total[is_noise] = 0
-    return total
-
-
-class Belief(NamedTuple):
-    """A joint normal distribution of every variable: `means + root @ noise`."""
+class MultivariateNormal(NamedTuple):
+    """The distribution of `means + root @ noise`, where `root` is a square root of the covariance, `root @ root.T`."""
 
     means: np.ndarray
     root: np.ndarray
 
     @property
     def sds(self) -> np.ndarray:
-        return lengths(self.root)
+        return compute_sds(self.root)
 
-    def to_cholesky(self, order: Sequence[int]) -> np.ndarray:
-        """Return the root that is triangular in this order, by QR, since forming the covariance would lose digits."""
-        rows = [variable for variable in order if self.root[variable].any()]
-        triangle = np.linalg.qr(self.root[rows].T).R.T
-        cholesky = np.zeros((len(self.root), triangle.shape[1]))
-        cholesky[rows] = triangle * np.where(triangle.diagonal() < 0, -1, 1)
-        return cholesky
+    def sample(self, n: int, order: Sequence[int], rng: np.random.Generator) -> np.ndarray:
+        """Draw `n` rows, with each variable drawn given those before it in `order`."""
+        uncertain = [variable for variable in order if self.root[variable].any()]
+        cholesky = np.zeros((len(self.root), min(len(uncertain), self.root.shape[1])))
+        cholesky[uncertain] = to_cholesky(self.root[uncertain])
+        values = rng.standard_normal((n, cholesky.shape[1])) @ cholesky.T
+        values += self.means
+        return values
 
 
-class Conditioner:
-    def __init__(self, model: GaussianModel):
-        self.model = model
+def compute_sds(root: np.ndarray) -> np.ndarray:
+    """Return the sds from a square root of a covariance, without forming squares that could overflow."""
+    return np.hypot.reduce(root, axis=-1, initial=0)
 
-    def belief(self, findings: Mapping[int, float]) -> Belief:
-        values = np.full((1, len(self.model.nodes)), np.nan)
-        values[0, list(findings)] = list(findings.values())
-        self._check_range()
-        return self._by_reversal(values)
 
-    def rows(self, values: np.ndarray, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the sd of every cell, given the other cells of its row."""
-        self._check_range()
-        means, sds, log_densities = completed(self.model.equations, values)
-        if (impossible := np.isneginf(log_densities)).any():
-            row = impossible.argmax()
-            raise ImpossibleEvidenceError(f"Row {index[row]}: {self._impossible(values[row])}")
-        return means, sds
+def to_cholesky(root: np.ndarray) -> np.ndarray:
+    """Return the lower triangular square root of the same covariance, by QR, since `root @ root.T` loses digits."""
+    lower = np.asarray(np.linalg.qr(root.T, mode="r")).T
+    return lower * np.where(lower.diagonal() < 0, -1, 1)
 
-    def _check_range(self) -> None:
-        if not self._is_prior_finite:
-            raise ModelError("The slopes make a mean or an sd too large for a float")
 
-    @cached_property
-    def _is_prior_finite(self) -> bool:
-        with np.errstate(over="ignore", invalid="ignore"):
-            prior = self._by_reversal(np.full((1, len(self.model.nodes)), np.nan))
-            return bool(np.isfinite(prior.means + prior.sds).all())
+class PatternBatch(NamedTuple):
+    """Missingness patterns with equally many hidden variables. Each array has a row for each pattern."""
 
-    def _by_reversal(self, values: np.ndarray) -> Belief:
-        [patterns] = patterns_of(values, self.model.equations.order)
-        found, [hidden] = conditionals(self.model.equations, values, patterns), patterns.hidden
-        if np.isneginf(found.log_densities).any():
-            raise ImpossibleEvidenceError(self._impossible(values[0]))
-        means, root = values[0].copy(), np.zeros((values.size, len(hidden)))
-        means[hidden], root[hidden] = found.means[0, 0], found.roots[0]
-        return Belief(means, root)
+    hidden: np.ndarray  # children before parents
+    observed: np.ndarray  # parents before children
+    rows: np.ndarray  # those of the data that have the pattern, padded by repeating the last
+    is_padding: np.ndarray
 
-    def _impossible(self, row: np.ndarray) -> str:
-        seen = np.flatnonzero(~np.isnan(row))
-        findings = format_list(f"{self.model.graph.names[variable]}={row[variable]:.15g}" for variable in seen)
-        return f"The evidence contradicts a variable that is forced or has an sd of 0: {findings}"
+
+def batch_patterns(values: np.ndarray, order: np.ndarray) -> Iterator[PatternBatch]:
+    """Group the rows by which values are NaN, and batch the patterns that have similar numbers of rows."""
+    max_rows, max_patterns = _MAX_BATCH_ENTRIES // len(order), max(1, _MAX_BATCH_ENTRIES // len(order) ** 2)
+    for offset in range(0, len(values), max_rows):
+        is_missing = np.isnan(values[offset : offset + max_rows])[:, order[::-1]]
+        bits = np.ascontiguousarray(np.packbits(is_missing, axis=1))
+        keys = bits.view(f"V{bits.shape[1]}").ravel()
+        _, first_rows, groups, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        sorted_rows, starts = offset + np.argsort(groups, kind="stable"), np.cumsum(counts) - counts
+        patterns = is_missing[first_rows]
+        size_classes = np.log2(counts).astype(int) // 2  # counts within a factor of 4, which limits the padding
+        batch_keys = patterns.sum(axis=1) * (size_classes.max() + 1) + size_classes
+        for key in np.unique(batch_keys):
+            similar = np.flatnonzero(batch_keys == key)
+            for batch in np.split(similar, range(max_patterns, len(similar), max_patterns)):
+                hidden = order[::-1][patterns[batch].nonzero()[1]].reshape(len(batch), -1)
+                observed = order[(~patterns[batch, ::-1]).nonzero()[1]].reshape(len(batch), -1)
+                positions, last = np.arange(counts[batch].max()), counts[batch, None] - 1
+                rows = sorted_rows[starts[batch, None] + np.minimum(positions, last)]
+                yield PatternBatch(hidden, observed, rows, positions > last)
+
+
+class ReversedEquations:
+    """The equations for each pattern of a batch, with no arc from a hidden variable to an observed one.
+
+    An equation is a row of coefficients: `coefficients @ [*x, 1]` is its residual, which is normal with mean 0.
+    """
+
+    def __init__(self, equations: Equations, values: np.ndarray, batch: PatternBatch):
+        self._hidden, self._is_observed = batch.hidden, ~np.isnan(values[batch.rows[:, 0]])
+        self._coefficients, self._sds = _reverse_arcs(equations, batch)
+        self._evidence = np.ones((*batch.rows.shape, len(equations.order) + 1))  # [*x, 1], with 0 where x is hidden
+        self._evidence[..., :-1] = values[batch.rows]
+        np.copyto(self._evidence[..., :-1], 0, where=~self._is_observed[:, None])
+        self._residuals = self._evidence @ self._coefficients.swapaxes(1, 2)
+
+    def solve_posterior(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the hidden variables' means (patterns, rows, hidden) and roots (patterns, hidden, hidden)."""
+        hidden, patterns = self._hidden, np.arange(len(self._hidden))[:, None]
+        # Children come first, so these matrices are upper triangular and solving is back substitution.
+        matrices = self._coefficients[patterns[..., None], hidden[..., None], hidden[:, None]]
+        means = np.linalg.solve(matrices, -self._residuals[patterns, :, hidden]).swapaxes(1, 2)
+        roots = np.linalg.inv(matrices) * self._sds[patterns, hidden][:, None]
+        return means + 0.0, roots  # adding 0.0 turns -0.0 into 0.0
+
+    def find_contradictions(self) -> np.ndarray:
+        """Return whether the evidence breaks an equation that has no noise, with shape (patterns, rows)."""
+        is_exact = self._is_observed & (self._sds == 0)
+        if not is_exact.any():
+            return np.zeros(self._evidence.shape[:2], bool)
+        tolerances = _EXACT_TOLERANCE * (np.abs(self._evidence) @ np.abs(self._coefficients).swapaxes(1, 2))
+        return ((np.abs(self._residuals) > tolerances) & is_exact[:, None]).any(axis=2)
+
+    def compute_log_densities(self) -> np.ndarray:
+        """Return the log density of the evidence, with shape (patterns, rows). Only a contradiction gives -inf."""
+        is_noisy = self._is_observed & (self._sds > 0)
+        sds = np.where(is_noisy, self._sds, 1)[:, None]
+        with np.errstate(over="ignore"):
+            logs = -0.5 * (self._residuals / sds) ** 2 - np.log(sds * np.sqrt(2 * np.pi))
+        log_densities = np.maximum(logs.sum(axis=2, where=is_noisy[:, None]), np.finfo(float).min)
+        return np.where(self.find_contradictions(), -np.inf, log_densities)
+
+
+def _reverse_arcs(equations: Equations, batch: PatternBatch) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coefficients (patterns, variables, variables + 1) and the sds (patterns, variables) after reversal.
+
+    The arc from the i-th hidden variable to the j-th observed one must wait for arcs (i - 1, j) and (i, j - 1), so
+    all those on an antidiagonal, where i + j is the same, are reversed at once.
+    """
+    (n_patterns, n_hidden), n_observed = batch.hidden.shape, batch.observed.shape[1]
+    original = np.column_stack([np.eye(n_hidden + n_observed) - equations.slopes, -equations.intercepts])
+    coefficients, sds = np.tile(original, (n_patterns, 1, 1)), np.tile(equations.sds, (n_patterns, 1))
+    patterns = np.arange(n_patterns)[:, None]
+    for diagonal in range(n_hidden + n_observed - 1 if n_hidden and n_observed else 0):
+        i = np.arange(max(0, diagonal - n_observed + 1), min(n_hidden, diagonal + 1))
+        parents, children = batch.hidden[:, i], batch.observed[:, diagonal - i]
+        pattern, arc = coefficients[patterns, children, parents].nonzero()
+        if not len(arc):
+            continue
+        parent, child = (pattern, parents[pattern, arc]), (pattern, children[pattern, arc])
+        parent_equation, child_equation = coefficients[parent], coefficients[child]
+        slope, parent_sd, child_sd = -coefficients[*child, parent[1]], sds[parent], sds[child]
+        # The child's equation absorbs the parent's, and the parent is updated on the child as in a Kalman filter.
+        marginal_sd = np.hypot(child_sd, slope * parent_sd)
+        divisor = np.where(marginal_sd > 0, marginal_sd, 1)
+        shrinkage = np.where(marginal_sd > 0, child_sd / divisor, 1)
+        gain = (slope * parent_sd / divisor) * (parent_sd / divisor)
+        coefficients[child] = _add_equations(child_equation, slope[:, None] * parent_equation)
+        coefficients[parent] = _add_equations(
+            shrinkage[:, None] ** 2 * parent_equation, -gain[:, None] * child_equation
+        )
+        sds[child], sds[parent] = marginal_sd, parent_sd * shrinkage
+    return coefficients, sds
+
+
+def _add_equations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Add, and zero any slope that is only rounding error: with little noise, it would pass for information."""
+    total = first + second
+    has_cancelled = np.abs(total) < _CANCELLATION_TOLERANCE * np.abs(first)
+    has_cancelled[:, -1] = False  # the intercept
+    total[has_cancelled] = 0
+    return total

@@ -5,17 +5,18 @@ sufficient statistics. Columns are centred and scaled first, so that no unit or 
 """
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayeswork.core.errors import ModelError
-from bayeswork.gaussian import arc_reversal
-from bayeswork.gaussian.formats import fitted
-from bayeswork.gaussian.model import Equations, GaussianNode
-from bayeswork.gaussian.regions import upper_root
+from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork
+from bayeswork.gaussian.arc_reversal import Equations, PatternBatch, ReversedEquations, batch_patterns
+from bayeswork.gaussian.model import GaussianNode, read_pgmpy_nodes
 from bayeswork.inference.em import StoppingRule
 from bayeswork.network.model import Model
 
@@ -70,7 +71,7 @@ class Moments(NamedTuple):
         """Return the moments of complete data, adding the conditional covariances of any imputed values."""
         means = data.row_weights @ data.values / data.n_cases
         deviations = (data.values - means) * np.sqrt(data.row_weights)[:, None]
-        return cls(means, upper_root(np.vstack([deviations, *imputation_roots])) / math.sqrt(data.n_cases))
+        return cls(means, _compress_root(np.vstack([deviations, *imputation_roots])) / math.sqrt(data.n_cases))
 
     def regress(self, child: int, parents: Sequence[int]) -> tuple[np.ndarray, float]:
         """Return the least-squares slopes and the residual standard deviation."""
@@ -131,7 +132,7 @@ def estimate_moments(
     n_variables = len(parent_lists)
     # Start from wide, independent variables: imputing the means could overstate the correlations.
     moments = start or Moments(np.zeros(n_variables), np.eye(n_variables) / 2)
-    batches = list(arc_reversal.patterns_of(data.values, moments.fit_equations(parent_lists).order))
+    batches = list(batch_patterns(data.values, moments.fit_equations(parent_lists).order))
     objective: list[float] = []
     for step in range(1, stopping.max_iter + 1):
         moments, log_likelihood = _e_step(data, batches, moments.fit_equations(parent_lists))
@@ -142,19 +143,24 @@ def estimate_moments(
     return GaussianEstimate(moments, objective, converged=False)
 
 
-def _e_step(data: GaussianData, batches: list[arc_reversal.Patterns], equations: Equations) -> tuple[Moments, float]:
+def _e_step(data: GaussianData, batches: list[PatternBatch], equations: Equations) -> tuple[Moments, float]:
     """Return the expected moments and the log-likelihood, conditioning once for each pattern of missing values."""
     imputed, imputation_roots, log_likelihood = data.values.copy(), [], 0.0
-    for patterns in batches:
-        posterior = arc_reversal.conditionals(equations, data.values, patterns)
-        weights = data.row_weights[patterns.rows] * patterns.is_first
-        log_likelihood += float((weights * posterior.log_densities).sum())
-        imputed[patterns.rows[..., None], patterns.hidden[:, None]] = posterior.means
-        roots = np.zeros((*patterns.hidden.shape, imputed.shape[1]))
-        weighted = posterior.roots.swapaxes(1, 2) * np.sqrt(weights.sum(axis=1))[:, None, None]
-        np.put_along_axis(roots, patterns.hidden[:, None], weighted, axis=2)
-        imputation_roots.append(upper_root(roots.reshape(-1, imputed.shape[1])))
+    for batch in batches:
+        conditioned = ReversedEquations(equations, data.values, batch)
+        weights = data.row_weights[batch.rows] * ~batch.is_padding
+        log_likelihood += float((weights * conditioned.compute_log_densities()).sum())
+        imputed[batch.rows[..., None], batch.hidden[:, None]], hidden_roots = conditioned.solve_posterior()
+        roots = np.zeros((*batch.hidden.shape, imputed.shape[1]))
+        weighted = hidden_roots.swapaxes(1, 2) * np.sqrt(weights.sum(axis=1))[:, None, None]
+        np.put_along_axis(roots, batch.hidden[:, None], weighted, axis=2)
+        imputation_roots.append(_compress_root(roots.reshape(-1, imputed.shape[1])))
     return Moments.from_data(GaussianData(imputed, data.row_weights), imputation_roots), log_likelihood
+
+
+def _compress_root(root: np.ndarray) -> np.ndarray:
+    """Return the R of a QR decomposition, which has the same `root.T @ root` and no more rows than columns."""
+    return np.asarray(np.linalg.qr(root, mode="r"))
 
 
 def _check_enough_cases(graph: Model, data: GaussianData) -> None:
@@ -175,7 +181,7 @@ def _fit_scaled_nodes(graph: Model, data: GaussianData, moments: Moments) -> lis
     designs = (moments.root[:, list(parents)] for parents in graph.parents if parents)
     suits_pgmpy = not data.has_missing and (data.row_weights == 1).all()
     if suits_pgmpy and all(np.linalg.cond(design) < _MAX_CONDITION_NUMBER for design in designs):
-        return fitted(data.values, graph.parents)
+        return _fit_with_pgmpy(data.values, graph.parents)
     equations, n_observed = moments.fit_equations(graph.parents), data.count_pairs().diagonal()
     degrees_of_freedom = n_observed - 1 - np.array([len(parents) for parents in graph.parents])
     sds = equations.sds * np.sqrt(n_observed / degrees_of_freedom)
@@ -183,6 +189,14 @@ def _fit_scaled_nodes(graph: Model, data: GaussianData, moments: Moments) -> lis
         GaussianNode(child, equations.intercepts[child], sds[child], {p: equations.slopes[child, p] for p in parents})
         for child, parents in enumerate(graph.parents)
     ]
+
+
+def _fit_with_pgmpy(values: np.ndarray, parent_lists: Sequence[Sequence[int]]) -> list[GaussianNode]:
+    network = LinearGaussianBayesianNetwork()
+    network.add_nodes_from(range(len(parent_lists)))
+    network.add_edges_from([(parent, child) for child, parents in enumerate(parent_lists) for parent in parents])
+    with warnings.catch_warnings(action="ignore"):
+        return read_pgmpy_nodes(network.fit(pd.DataFrame(values)))
 
 
 def _unscale(node: GaussianNode, graph: Model, scaling: Scaling) -> GaussianNode:

@@ -1,4 +1,4 @@
-"""The network of numbers that users hold."""
+"""`GaussianNetwork`, the public class for linear Gaussian Bayesian networks, and its entry in the registry of kinds."""
 
 from collections.abc import Hashable, Iterable
 from os import PathLike
@@ -9,16 +9,15 @@ import pandas as pd
 from bayeswork.core.codes import Given
 from bayeswork.core.errors import BayesworkError, FormatError, TooLargeError, check_count
 from bayeswork.core.labels import Name, format_list, pluralise
-from bayeswork.gaussian import arc_reversal
-from bayeswork.gaussian.arc_reversal import Conditioner
-from bayeswork.gaussian.formats import (
-    LinearGaussianBayesianNetwork,
-    gaussian_from_pgmpy,
-    gaussian_lines,
-    gaussian_to_pgmpy,
+from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork
+from bayeswork.gaussian.model import (
+    GaussianModel,
+    GaussianNode,
+    build_pgmpy_network,
+    format_gaussian,
     read_gaussian,
+    read_pgmpy_nodes,
 )
-from bayeswork.gaussian.model import GaussianModel, GaussianNode
 from bayeswork.gaussian.pictures import draw_gaussian
 from bayeswork.gaussian.questions import QUESTIONS, label_moments
 from bayeswork.inference.sampling import Seed, make_rng
@@ -38,21 +37,21 @@ from bayeswork.tables.partitions import Frame, map_rows
 
 
 class GaussianNetwork(BaseNetwork):
-    """A network of numbers, each a weighted sum of its parents plus normal noise. It never changes.
+    """An immutable linear Gaussian network: each variable is a linear function of its parents plus normal noise.
 
     Parameters
     ----------
     nodes : list of GaussianNode
         In any order.
     provenance : optional
-        The record of how the graph was found, as `learn` and `load` supply it.
+        How the graph was learnt, as recorded by `learn` and `load`.
 
     Raises
     ------
     ModelError
-        For an unknown parent, a repeated name or a cycle.
+        If a parent is unknown, a name is repeated, or the graph has a cycle.
     TooLargeError
-        For over 1,000 variables.
+        If there are over 1,000 variables.
 
     Examples
     --------
@@ -66,9 +65,8 @@ class GaussianNetwork(BaseNetwork):
     _kind_name = "gaussian"
 
     def __init__(self, nodes: Iterable[GaussianNode], *, provenance: Provenance | None = None):
-        self._model = GaussianModel(nodes, provenance)
+        self._model = self._context = GaussianModel(nodes, provenance)
         self._graph = self._model.graph
-        self._conditioner = self._context = Conditioner(self._model)
         self._names = self._graph.names
 
     def __repr__(self) -> str:
@@ -77,68 +75,31 @@ class GaussianNetwork(BaseNetwork):
 
     @property
     def nodes(self) -> list[GaussianNode]:
-        """The nodes, in the order given.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.GaussianNetwork([bw.GaussianNode("A", 170, 10)]).nodes[0].sd
-        10.0
-        """
+        """The nodes, in the order given."""
         return list(self._model.nodes)
 
     @property
     def edges(self) -> list[tuple[Name, Name]]:
-        """Each (parent, child).
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parents={"A": 2})]).edges
-        [('A', 'B')]
-        """
+        """The edges, as (parent, child) pairs."""
         return list(self._graph.edges)
 
     @property
     def graph(self) -> Network:
-        """The graph alone, as a `Network` with no tables: for `independent`, `adjustment_set` and the like.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B")]).graph.independent("A", "B")
-        True
-        """
+        """The graph as a `Network` with no CPTs, for methods such as `independent` and `adjustment_set`."""
         return Network(self._graph.nodes, provenance=self._graph.provenance)
 
     @property
     def unsettled(self) -> list[tuple[Name, Name]]:
-        """The edges whose direction neither the data nor the user settled. A typed network has none.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parents={"A": 2})])
-        >>> len(bw.learn(net.sample(100, seed=0), kind="gaussian").unsettled)
-        1
-        """
+        """The learnt edges whose direction is neither compelled by the data nor fixed by the user."""
         return list(self._graph.provenance.unsettled)
 
     @property
     def edge_strength(self) -> pd.DataFrame:
-        """How often the resampled searches of `learn` found each edge, as in `Network.edge_strength`.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parents={"A": 2})])
-        >>> bw.learn(net.sample(100, seed=0), kind="gaussian", resamples=5).edge_strength["strength"].tolist()
-        [1.0]
-        """
+        """How often the bootstrap searches of `learn` found each edge, as in `Network.edge_strength`."""
         return self.graph.edge_strength
 
     def parents(self, variable: Name) -> list[Name]:
-        """A variable's parents. Its node has their slopes.
+        """Return a variable's parents, in the order given. Its node holds their slopes.
 
         Parameters
         ----------
@@ -146,24 +107,18 @@ class GaussianNetwork(BaseNetwork):
 
         Returns
         -------
-        list, in the order given
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parents={"A": 2})]).parents("B")
-        ['A']
+        list
         """
         return [self._graph.names[parent] for parent in self._graph.parents[self._graph.variables.position(variable)]]
 
     def query(self, target: Variables, given: Given = None) -> pd.Series | pd.DataFrame:
-        """A variable's normal distribution, given findings.
+        """Return a variable's posterior mean and standard deviation.
 
         Parameters
         ----------
         target : name or list of names
         given : dict, optional
-            ``{variable: number}``. A blank is unobserved. For a range, use `ask`.
+            The evidence, ``{variable: number}``. A missing value is unobserved. To condition on a range, use `ask`.
 
         Returns
         -------
@@ -173,7 +128,7 @@ class GaussianNetwork(BaseNetwork):
         Raises
         ------
         ImpossibleEvidenceError
-            If the findings contradict a variable that is forced or has an sd of 0.
+            If the evidence contradicts a variable that is forced or has an sd of 0.
 
         Examples
         --------
@@ -183,14 +138,14 @@ class GaussianNetwork(BaseNetwork):
         {'mean': 6.4, 'sd': 2.4}
         """
         targets = list(self._graph.targets(target))
-        belief = self._conditioner.belief(self._model.findings(given))
-        names, means, sds = [self._graph.names[v] for v in targets], belief.means[targets], belief.sds[targets]
+        posterior = self._model.condition(self._model.read_evidence(given))
+        names, means, sds = [self._graph.names[v] for v in targets], posterior.means[targets], posterior.sds[targets]
         if isinstance(target, str) or not isinstance(target, Iterable):
             return label_moments(names[0], means[0], sds[0])
         return pd.DataFrame({"mean": means, "sd": sds}, pd.Index(names, name="variable"))
 
     def covariance(self, given: Given = None) -> pd.DataFrame:
-        """How the variables vary together, given findings.
+        """Return the posterior covariance matrix.
 
         Parameters
         ----------
@@ -201,21 +156,12 @@ class GaussianNetwork(BaseNetwork):
         -------
         DataFrame
             A row and a column for each variable.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.GaussianNetwork([bw.GaussianNode("A", 0, 4), bw.GaussianNode("B", 0, 3, {"A": 1})])
-        >>> net.covariance().round(6)
-              A     B
-        A  16.0  16.0
-        B  16.0  25.0
         """
-        root = self._conditioner.belief(self._model.findings(given)).root
+        root = self._model.condition(self._model.read_evidence(given)).root
         return pd.DataFrame(root @ root.T, self.variables, self.variables)
 
     def do(self, forced: Given) -> "GaussianNetwork":
-        """The network after an intervention: each forced variable is cut from its parents and has an sd of 0.
+        """Return the network after an intervention: each forced variable loses its parents and has an sd of 0.
 
         Parameters
         ----------
@@ -229,8 +175,8 @@ class GaussianNetwork(BaseNetwork):
         Raises
         ------
         ModelError
-            If a forced variable has an unsettled edge. ``do(...)`` in a question refuses less: only where that
-            question's answer depends on it.
+            If a forced variable has an unsettled edge. In a question, ``do(...)`` is refused only if the answer
+            depends on that edge's direction.
 
         Examples
         --------
@@ -239,23 +185,23 @@ class GaussianNetwork(BaseNetwork):
         >>> net.do({"B": 10}).query("A").round(6).to_dict()
         {'mean': 0.0, 'sd': 4.0}
         """
-        values, provenance = self._model.findings(forced), self._graph.provenance
+        values, provenance = self._model.read_evidence(forced), self._graph.provenance
         if forced is not None and len(values) < len(forced):
             raise BayesworkError(f"An intervention gives a number for each of its variables, unlike {forced!r}")
         check_forceable(self._graph, values)
         names = dict.fromkeys([*provenance.forced, *(self._graph.names[variable] for variable in values)])
-        return GaussianNetwork(self._model.intervened(values), provenance=provenance._replace(forced=list(names)))
+        return GaussianNetwork(self._model.intervene(values), provenance=provenance._replace(forced=list(names)))
 
     def predict_proba(
         self, cases: Frame, target: Name, *, ignore: Hashable | Iterable[Hashable] = None
     ) -> pd.DataFrame:
-        """The target's normal distribution for each case.
+        """Return the target's posterior mean and standard deviation for each case.
 
         Parameters
         ----------
         cases : DataFrame
-            A pandas, Polars, Arrow or Dask table with a row for each case. A blank is unobserved. The target's own
-            column is not read, nor is one that names no variable.
+            A pandas, Polars, Arrow or Dask data set with a row for each case. A missing value is unobserved.
+            The target's own column is not read, nor is one that names no variable.
         target : name
         ignore : name or list of names, optional
             Columns not to read.
@@ -268,27 +214,18 @@ class GaussianNetwork(BaseNetwork):
         Raises
         ------
         BayesworkError
-            If a cell is no number, or a column seems to be a variable's under another name.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> net = bw.GaussianNetwork([bw.GaussianNode("A", 0, 4), bw.GaussianNode("B", 0, 3, {"A": 1})])
-        >>> net.predict_proba(pd.DataFrame({"B": [10, None]}), "A").round(6)
-           mean   sd
-        0   6.4  2.4
-        1   0.0  4.0
+            If a cell is not a number, or a column appears to be a misnamed variable.
         """
         variable = self._graph.variables.position(target)
 
         def answer(part: pd.DataFrame) -> pd.DataFrame:
-            means, sds = self._conditioner.rows(self._model.read_cases(part, ignore, variable), part.index)
+            means, sds = self._model.condition_rows(self._model.read_cases(part, ignore, variable), part.index)
             return pd.DataFrame({"mean": means[:, variable], "sd": sds[:, variable]}, part.index)
 
         return map_rows(answer, cases)
 
     def predict(self, cases: Frame, target: Name, *, ignore: Hashable | Iterable[Hashable] = None) -> pd.Series:
-        """The target's mean for each case, which is also its most probable value.
+        """Return the target's posterior mean for each case, which is also its mode.
 
         Parameters
         ----------
@@ -298,19 +235,12 @@ class GaussianNetwork(BaseNetwork):
         Returns
         -------
         Series
-            A number for each case, on their index.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> net = bw.GaussianNetwork([bw.GaussianNode("A", 0, 4), bw.GaussianNode("B", 0, 3, {"A": 1})])
-        >>> net.predict(pd.DataFrame({"B": [10, None]}), "A").round(6).tolist()
-        [6.4, 0.0]
+            On the index of the cases.
         """
         return self.predict_proba(cases, target, ignore=ignore)["mean"].rename(self._graph.variables.match(target))
 
     def impute(self, cases: Frame, *, ignore: Hashable | Iterable[Hashable] = None) -> pd.DataFrame:
-        """A copy of the cases in which each blank holds its mean, given the rest of its row.
+        """Return a copy of the cases with each missing value replaced by its mean given the rest of its row.
 
         Parameters
         ----------
@@ -331,7 +261,7 @@ class GaussianNetwork(BaseNetwork):
         """
 
         def answer(part: pd.DataFrame) -> pd.DataFrame:
-            means, _ = self._conditioner.rows(self._model.read_cases(part, ignore), part.index)
+            means, _ = self._model.condition_rows(self._model.read_cases(part, ignore), part.index)
             result = part.copy()
             for variable, position in match_columns(self._graph, part, ignore).items():
                 result.isetitem(position, means[:, variable])
@@ -340,7 +270,7 @@ class GaussianNetwork(BaseNetwork):
         return map_rows(answer, cases)
 
     def log_likelihood(self, cases: Frame, *, ignore: Hashable | Iterable[Hashable] = None) -> pd.Series:
-        """The natural logarithm of the density of what each case observed.
+        """Return the natural logarithm of the marginal density of each case's observed values.
 
         Parameters
         ----------
@@ -350,28 +280,22 @@ class GaussianNetwork(BaseNetwork):
         Returns
         -------
         Series
-            A number for each case, on their index.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> bw.GaussianNetwork([bw.GaussianNode("A")]).log_likelihood(pd.DataFrame({"A": [0]})).round(3).tolist()
-        [-0.919]
+            On the index of the cases.
         """
 
         def answer(part: pd.DataFrame) -> pd.Series:
-            logs = arc_reversal.completed(self._model.equations, self._model.read_cases(part, ignore)).log_densities
+            logs = self._model.compute_log_densities(self._model.read_cases(part, ignore))
             return pd.Series(logs, part.index, name="log_likelihood")
 
         return map_rows(answer, cases)
 
     def sample(self, n: int, given: Given = None, seed: Seed = None) -> pd.DataFrame:
-        """Independent cases from the exact posterior.
+        """Draw independent cases from the exact posterior.
 
         Parameters
         ----------
         n : int
-            How many.
+            The number of cases.
         given : dict, optional
             As for `query`.
         seed : int or Generator, optional
@@ -381,60 +305,43 @@ class GaussianNetwork(BaseNetwork):
         -------
         DataFrame
             A column of floats for each variable.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parents={"A": 2})])
-        >>> net.sample(2, {"B": 10})["B"].tolist()
-        [10.0, 10.0]
         """
         check_count(n, "The number of samples", minimum=0)
-        if (needed := 2 * 8 * int(n) * len(self._graph.names)) > DEFAULT_MEMORY_LIMIT:
+        needed = 2 * 8 * int(n) * len(self._names)  # the noise and the values, as 8-byte floats
+        if needed > DEFAULT_MEMORY_LIMIT:
             raise TooLargeError(f"{n:,} samples need {needed:,} bytes; draw them in several calls")
-        posterior = self._conditioner.belief(self._model.findings(given))
-        # Ancestral sampling: in a topological order, each variable is drawn given the ones before it.
+        posterior = self._model.condition(self._model.read_evidence(given))
+        # Any order gives the same distribution, but the draws for a seed depend on it.
         order = [self._graph.position_of_text[text] for text in nx.topological_sort(self._graph.pgmpy)]
-        cholesky = posterior.to_cholesky(order)
-        values = make_rng(seed).standard_normal((n, cholesky.shape[1])) @ cholesky.T
-        values += posterior.means
-        return pd.DataFrame(values, columns=self.variables, copy=False)
+        return pd.DataFrame(posterior.sample(n, order, make_rng(seed)), columns=self.variables, copy=False)
 
     def draw(
         self, given: Given = None, *, show: str = "beliefs", target: Name | None = None, title: str | None = None
-    ) -> "Picture":
-        """A picture of the network.
+    ) -> Picture:
+        """Draw the network.
 
         Parameters
         ----------
         given : dict, optional
-            The findings, which are marked.
+            The evidence, which is marked.
         show : {"beliefs", "tables", "graph"}, default "beliefs"
-            Each variable's mean and sd, with the slopes on the edges; each variable's equation; or names alone.
+            Posterior means and sds, with the slopes on the edges; each variable's equation; or names alone.
         target : name, optional
-            A variable to stand out.
+            A variable to highlight.
         title : str, optional
-            A heading.
 
         Returns
         -------
         Picture
-            It shows itself in a notebook, and `save` writes it as HTML, SVG, PNG, PDF or DOT.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parents={"A": 2})])
-        >>> net.draw({"B": 10}).save("numbers.svg")
+            A notebook displays it, and `save` writes it as HTML, SVG, PNG, PDF or DOT.
         """
-
         position = None if target is None else self._graph.variables.position(target)
         scene = Scene(self._graph, Evidence({}, {}), target=position, title=title)
-        return draw_gaussian(self._conditioner, self._model.findings(given), scene, VIEWS.match(show))
+        return draw_gaussian(self._model, self._model.read_evidence(given), scene, VIEWS.match(show))
 
     @classmethod
-    def from_pgmpy(cls, model: "LinearGaussianBayesianNetwork") -> "GaussianNetwork":
-        """A network with the equations of a pgmpy model.
+    def from_pgmpy(cls, model: LinearGaussianBayesianNetwork) -> "GaussianNetwork":
+        """Build a network from the equations of a pgmpy model.
 
         Parameters
         ----------
@@ -447,32 +354,18 @@ class GaussianNetwork(BaseNetwork):
         Raises
         ------
         ModelError
-            For another kind of model, or an equation that does not fit the graph.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.GaussianNetwork.from_pgmpy(bw.GaussianNetwork([bw.GaussianNode("A")]).to_pgmpy()).variables
-        ['A']
+            If the model is of another kind, or a CPD does not match the graph.
         """
+        return GaussianNetwork(read_pgmpy_nodes(model))
 
-        return GaussianNetwork(gaussian_from_pgmpy(model))
-
-    def to_pgmpy(self) -> "LinearGaussianBayesianNetwork":
-        """A new pgmpy model of this network, in its own units.
+    def to_pgmpy(self) -> LinearGaussianBayesianNetwork:
+        """Return a new pgmpy model with the same equations, in the same units.
 
         Returns
         -------
         pgmpy.models.LinearGaussianBayesianNetwork
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.GaussianNetwork([bw.GaussianNode("A")]).to_pgmpy().check_model()
-        True
         """
-
-        return gaussian_to_pgmpy(self._model.nodes)
+        return build_pgmpy_network(self._model)
 
 
 def _read_toml(spec: Specification) -> GaussianNetwork:
@@ -483,7 +376,7 @@ def _read_toml(spec: Specification) -> GaussianNetwork:
 def _write_toml(network: GaussianNetwork, path: str | PathLike[str]) -> None:
     if not is_toml(path):
         raise FormatError("only TOML can hold a Gaussian network, so the name must end in .toml", path)
-    write_lines(gaussian_lines(network._model), path)
+    write_lines(format_gaussian(network._model), path)
 
 
 KIND = Kind(

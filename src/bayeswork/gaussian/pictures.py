@@ -3,15 +3,14 @@
 import math
 from collections.abc import Mapping
 
-from bayeswork.gaussian.arc_reversal import Conditioner
-from bayeswork.gaussian.model import GaussianNode
+from bayeswork.gaussian.model import GaussianModel, GaussianNode
 from bayeswork.network.pictures import STATUS_COLOURS, Scene, to_arrow
 from bayeswork.render.picture import BLUE, Picture, build_picture, draw_card, escape_label, highlight_node
 
 
-def draw_gaussian(conditioner: Conditioner, evidence: Mapping[int, float], scene: Scene, show: str) -> Picture:
+def draw_gaussian(model: GaussianModel, evidence: Mapping[int, float], scene: Scene, show: str) -> Picture:
     """Draw the network given the evidence. `scene` supplies the graph, the target and the title."""
-    model, posterior = conditioner.model, conditioner.belief(evidence)
+    posterior = model.condition(evidence)
     nodes = []
     for variable, (node, mean, sd) in enumerate(zip(model.nodes, posterior.means, posterior.sds, strict=True)):
         status = scene.get_status(variable) or ("observed" if variable in evidence else "")

@@ -1,16 +1,14 @@
 """The forms of question that a linear Gaussian network answers: moments, densities and probabilities of ranges."""
 
 import math
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import Labels, Name, format_list
-from bayeswork.gaussian.arc_reversal import Conditioner
 from bayeswork.gaussian.model import GaussianModel
-from bayeswork.gaussian.regions import Region
+from bayeswork.gaussian.rectangles import RectangleUnion
 from bayeswork.kinds.evaluator import NO_STATES, Method, Questions, Term
 from bayeswork.network.causal import check_identified
 from bayeswork.network.engine import Engine
@@ -24,7 +22,7 @@ _MAX_EXTRA_DIGITS = 9  # with the usual six, these are all the digits that a flo
 class _Conditions(NamedTuple):
     """What follows a call's bar: the network after any intervention, the observed values, and the ranges."""
 
-    conditioner: Conditioner
+    model: GaussianModel
     evidence: dict[int, float]
     ranges: tuple[Event, ...]
 
@@ -33,122 +31,116 @@ def label_moments(name: Name, mean: float, sd: float) -> pd.Series:
     return pd.Series([mean, sd], pd.Index(["mean", "sd"], name=name), name=name)
 
 
-def _read_conditions(conditioner: Conditioner, call: Call) -> _Conditions:
-    model, graph = conditioner.model, conditioner.model.graph
-
-    def read_values(events: Iterable[Relation]) -> dict[int, float]:
-        return model.numbers((event.name, event.state) for event in events)
-
+def _read_conditions(model: GaussianModel, call: Call) -> _Conditions:
     if call.soft:
         raise BayesworkError("Soft evidence needs states; for a noisy reading of a number, add it as a child")
     equalities = [event for event in call.conditions if isinstance(event, Relation) and event.sign == "="]
     ranges = tuple(event for event in call.conditions if event not in equalities)
-    evidence, forced = read_values(equalities), read_values(call.forced)
+    evidence, forced = model.read_relations(equalities), model.read_relations(call.forced)
     if forced:
-        check_identified(
-            graph, graph.positions([*call.targets, *list_variables(*call.events, *ranges)]), forced, evidence
-        )
-        conditioner = Conditioner(GaussianModel(model.intervened(forced)))
-    return _Conditions(conditioner, evidence, ranges)
+        queried = model.graph.positions([*call.targets, *list_variables(*call.events, *ranges)])
+        check_identified(model.graph, queried, forced, evidence)
+        model = GaussianModel(model.intervene(forced))
+    return _Conditions(model, evidence, ranges)
 
 
-def _integrate_evidence(region: Region, ranges: tuple[Event, ...]) -> float:
+def _integrate_evidence(region: RectangleUnion, ranges: tuple[Event, ...]) -> float:
     """Return the probability of the given ranges, or refuse them as impossible."""
-    if (mass := region.mass()) < MIN_ACCURATE_PROBABILITY:
+    if (mass := region.integrate()) < MIN_ACCURATE_PROBABILITY:
         raise ImpossibleEvidenceError(
             f"The evidence has probability 0, or too near it to divide by: {format_list(ranges)}"
         )
     return mass
 
 
-def _answer_probability(conditioner: Conditioner, call: Call) -> float:
-    model, (conditioner, evidence, ranges) = conditioner.model, _read_conditions(conditioner, call)
-    posterior = conditioner.belief(evidence)
-    total = _integrate_evidence(Region(model, posterior, ranges), ranges)
-    return min(1.0, Region(model, posterior, ranges + call.events).mass() / total)
+def _answer_probability(model: GaussianModel, call: Call) -> float:
+    model, evidence, ranges = _read_conditions(model, call)
+    posterior = model.condition(evidence)
+    total = _integrate_evidence(RectangleUnion(model, posterior, ranges), ranges)
+    return min(1.0, RectangleUnion(model, posterior, ranges + call.events).integrate() / total)
 
 
-def _log_probability(conditioner: Conditioner, call: Call) -> float:
-    if (probability := _answer_probability(conditioner, call)) > MIN_ACCURATE_PROBABILITY:
+def _log_probability(model: GaussianModel, call: Call) -> float:
+    if (probability := _answer_probability(model, call)) > MIN_ACCURATE_PROBABILITY:
         return math.log(probability)
-    model, (conditioner, evidence, ranges) = conditioner.model, _read_conditions(conditioner, call)
-    if Region(model, conditioner.belief(evidence), ranges + call.events).is_empty:
+    model, evidence, ranges = _read_conditions(model, call)
+    if RectangleUnion(model, model.condition(evidence), ranges + call.events).is_empty:
         return -math.inf
     raise BayesworkError(f"{call} is below {MIN_ACCURATE_PROBABILITY}, too small for its logarithm to be found")
 
 
-def _answer_density(conditioner: Conditioner, call: Call) -> float:
+def _answer_density(model: GaussianModel, call: Call) -> float:
     """Multiply the normal densities of the values by the chain rule, and renormalise for any ranges."""
-    model, (conditioner, evidence, ranges) = conditioner.model, _read_conditions(conditioner, call)
-    total = _integrate_evidence(Region(model, conditioner.belief(evidence), ranges), ranges)
+    model, evidence, ranges = _read_conditions(model, call)
+    total = _integrate_evidence(RectangleUnion(model, model.condition(evidence), ranges), ranges)
     density = 1.0
-    for variable, value in model.findings(call.event).items():
-        posterior = conditioner.belief(evidence)
+    for variable, value in model.read_evidence(call.event).items():
+        posterior = model.condition(evidence)
         mean, sd = float(posterior.means[variable]), float(posterior.sds[variable])
         if not sd:
             raise BayesworkError(f"{model.graph.names[variable]} is known exactly here, so it has no density")
         z = (value - mean) / sd
         density *= math.exp(-z * z / 2) / (sd * math.sqrt(2 * math.pi))
         evidence[variable] = value
-    return density * Region(model, conditioner.belief(evidence), ranges).mass() / total
+    return density * RectangleUnion(model, model.condition(evidence), ranges).integrate() / total
 
 
-def _compute_moments(conditioner: Conditioner, call: Call) -> tuple[float, float]:
+def _compute_moments(model: GaussianModel, call: Call) -> tuple[float, float]:
     """Return the target's mean and sd. Given ranges, its distribution is no longer normal, and they are integrals."""
-    model, (conditioner, evidence, ranges) = conditioner.model, _read_conditions(conditioner, call)
-    posterior, target = conditioner.belief(evidence), model.graph.variables.position(call.targets[0])
+    model, evidence, ranges = _read_conditions(model, call)
+    posterior, target = model.condition(evidence), model.graph.variables.position(call.targets[0])
     mean, sd = float(posterior.means[target]), float(posterior.sds[target])
-    total = _integrate_evidence(Region(model, posterior, ranges), ranges)
+    total = _integrate_evidence(RectangleUnion(model, posterior, ranges), ranges)
     if not ranges or not sd:
         return mean, sd
-    region = Region(model, posterior, ranges, first=target)
+    region = RectangleUnion(model, posterior, ranges, target)
     # In two parts, since an integral near 0 never meets a relative tolerance.
-    shift = (region.mass(lambda z: max(z, 0)) - region.mass(lambda z: max(-z, 0))) / total
-    return mean + sd * shift, sd * math.sqrt(region.mass(lambda z: (z - shift) ** 2) / total)
+    shift = (region.integrate(lambda z: max(z, 0)) - region.integrate(lambda z: max(-z, 0))) / total
+    return mean + sd * shift, sd * math.sqrt(region.integrate(lambda z: (z - shift) ** 2) / total)
 
 
-def _answer_distribution(conditioner: Conditioner, call: Call) -> pd.Series:
+def _answer_distribution(model: GaussianModel, call: Call) -> pd.Series:
     if len(call.targets) > 1:
         raise BayesworkError("Ask about one variable at a time; `covariance` says how several vary together")
-    name = conditioner.model.graph.variables.match(call.targets[0])
-    return label_moments(name, *_compute_moments(conditioner, call))
+    name = model.graph.variables.match(call.targets[0])
+    return label_moments(name, *_compute_moments(model, call))
 
 
-def _answer_mean(conditioner: Conditioner, call: Call) -> float:
-    return _compute_moments(conditioner, call)[0]
+def _answer_mean(model: GaussianModel, call: Call) -> float:
+    return _compute_moments(model, call)[0]
 
 
-def _answer_sd(conditioner: Conditioner, call: Call) -> float:
-    return _compute_moments(conditioner, call)[1]
+def _answer_sd(model: GaussianModel, call: Call) -> float:
+    return _compute_moments(model, call)[1]
 
 
-def _answer_variance(conditioner: Conditioner, call: Call) -> float:
-    sd = _answer_sd(conditioner, call)
+def _answer_variance(model: GaussianModel, call: Call) -> float:
+    sd = _answer_sd(model, call)
     return sd * sd
 
 
-def _answer_parameters(conditioner: Conditioner, call: Call) -> int:
+def _answer_parameters(model: GaussianModel, call: Call) -> int:
     """Count an intercept and an sd for each node, and a slope for each edge."""
-    return 2 * len(conditioner.model.nodes) + len(conditioner.model.graph.edges)
+    return 2 * len(model.nodes) + len(model.graph.edges)
 
 
-def _answer_from_graph(conditioner: Conditioner, term: Term) -> Any:
-    return make_evaluator(Engine(conditioner.model.graph)).answer(term)
+def _answer_from_graph(model: GaussianModel, term: Term) -> Any:
+    return make_evaluator(Engine(model.graph)).answer(term)
 
 
-def _find_states(conditioner: Conditioner, name: str) -> Labels | None:
-    return None if conditioner.model.graph.variables.find(name) is None else NO_STATES
+def _find_states(model: GaussianModel, name: str) -> Labels | None:
+    return None if model.graph.variables.find(name) is None else NO_STATES
 
 
-def _list_candidates(conditioner: Conditioner, call: Call) -> tuple[Name, ...]:
-    return conditioner.model.graph.names
+def _list_candidates(model: GaussianModel, call: Call) -> tuple[Name, ...]:
+    return model.graph.names
 
 
-def _count_extra_digits(conditioner: Conditioner, term: Term) -> int:
+def _count_extra_digits(model: GaussianModel, term: Term) -> int:
     """Count the leading digits of a mean that lie above its sd, since they say nothing of the evidence."""
     if not isinstance(term, Call) or term.function not in ("mean", "distribution"):
         return 0
-    mean, sd = _compute_moments(conditioner, term)
+    mean, sd = _compute_moments(model, term)
     if abs(mean) >= sd * 10**_MAX_EXTRA_DIGITS:
         return _MAX_EXTRA_DIGITS
     return int(math.log10(max(1, abs(mean) / sd)))
