@@ -1,4 +1,4 @@
-"""Networks over time, against the unrolled network, enumeration and hmmlearn."""
+"""Dynamic Bayesian networks, against the unrolled network, enumeration and hmmlearn."""
 
 import itertools
 import math
@@ -23,27 +23,27 @@ def weather():
     return bw.TemporalNetwork([rain, umbrella], start=[bw.Node("Rain", YES_NO, 0.5)])
 
 
-def hmm(start, moves, outputs):
-    states, symbols = range(len(moves)), range(len(outputs[0]))
+def hmm(start, transition, emission):
+    states, symbols = range(len(transition)), range(len(emission[0]))
     nodes = [
-        bw.Node("X", states, np.array(moves), [bw.Previous("X")]),
-        bw.Node("E", symbols, np.array(outputs), ["X"]),
+        bw.Node("X", states, np.array(transition), [bw.Previous("X")]),
+        bw.Node("E", symbols, np.array(emission), ["X"]),
     ]
     return bw.TemporalNetwork(nodes, [bw.Node("X", states, np.array(start))])
 
 
-def chain(moves):
-    return hmm(np.eye(len(moves))[0], moves, np.ones((len(moves), 1)))
+def chain(transition):
+    return hmm(np.eye(len(transition))[0], transition, np.ones((len(transition), 1)))
 
 
-def peer(net, **options):
+def to_hmmlearn(net, **options):
     model = CategoricalHMM(len(net.states("X")), n_features=len(net.states("E")), init_params="", **options)
     model.startprob_ = net.table("X", start=True).to_numpy()[0]
     model.transmat_, model.emissionprob_ = net.table("X").to_numpy(), net.table("E").to_numpy()
     return model
 
 
-def random_table(rng, shape):
+def random_cpt(rng, shape):
     table = rng.random(shape) * (rng.random(shape) > 0.2)
     table[..., 0] += table.sum(axis=-1) == 0
     return table / table.sum(axis=-1, keepdims=True)
@@ -55,10 +55,10 @@ def random_network(rng):
     for name, size in sizes.items():
         beside = [other for other in sizes if other < name and rng.random() < 0.5]
         before = [other for other in sizes if rng.random() < 0.3]
-        table = random_table(rng, [sizes[member] for member in [*before, *beside, name]])
+        table = random_cpt(rng, [sizes[member] for member in [*before, *beside, name]])
         nodes.append(bw.Node(name, range(size), table, [*map(bw.Previous, before), *beside]))
         if before or rng.random() < 0.1:
-            start.append(bw.Node(name, range(size), random_table(rng, [sizes[m] for m in [*beside, name]]), beside))
+            start.append(bw.Node(name, range(size), random_cpt(rng, [sizes[m] for m in [*beside, name]]), beside))
     return bw.TemporalNetwork(nodes[::-1], start)
 
 
@@ -71,12 +71,12 @@ def random_series(net, rng, lengths):
     return series
 
 
-def findings(net, rows):
+def to_evidence(net, rows):
     cells = rows[net.variables].to_dict("records")
     return {f"{name}[{t}]": int(cell) for t, row in enumerate(cells, 1) for name, cell in row.items() if cell == cell}
 
 
-def chance(network, event):
+def probability(network, event):
     return network.probability(event) if event else 1.0
 
 
@@ -88,26 +88,26 @@ def test_answers_are_those_of_the_unrolled_network(seed):
     filtered, smoothed = net.filter(series, target, "id"), net.smooth(series, target, "id")
     best, ahead, total = net.most_likely(series, "id"), net.forecast(series, target, 2, "id"), 0
     for key, rows in series.groupby("id"):
-        given = findings(net, rows)
-        total += math.log(chance(unrolled, given))
+        given = to_evidence(net, rows)
+        total += math.log(probability(unrolled, given))
         for t, label in enumerate(rows.index, 1):
-            so_far = findings(net, rows[:t])
+            so_far = to_evidence(net, rows[:t])
             assert np.allclose(filtered.loc[label], unrolled.query(f"{target}[{t}]", so_far))
             assert np.allclose(smoothed.loc[label], unrolled.query(f"{target}[{t}]", given))
         assert np.allclose(ahead.loc[key, 2], unrolled.query(f"{target}[{len(rows) + 2}]", given))
-        own, path = net.unroll(len(rows)), findings(net, best.loc[rows.index])
+        own, path = net.unroll(len(rows)), to_evidence(net, best.loc[rows.index])
         assert given.items() <= path.items() and len(path) == len(own.variables)
-        assert chance(own, path) == pytest.approx(chance(own, given | dict(own.most_likely(given=given))))
+        assert probability(own, path) == pytest.approx(probability(own, given | dict(own.most_likely(given=given))))
     assert net.log_likelihood(series, "id") == pytest.approx(total)
 
     rows = series[series["id"] == "s0"]
     targets = net.variables[:2][::-1]
     joint = net.smooth(rows, targets)
-    assert np.allclose(joint.iloc[1], unrolled.query([f"{name}[2]" for name in targets], findings(net, rows)))
+    assert np.allclose(joint.iloc[1], unrolled.query([f"{name}[2]" for name in targets], to_evidence(net, rows)))
     assert np.allclose(net.explain(rows, targets, "forward-backward", exact=seed % 2).result.astype(float), joint)
     assert np.allclose(net.explain(rows, target).result, filtered.loc[rows.index])
-    worked = findings(net, net.explain(rows, target, "viterbi").result)
-    assert chance(unrolled, worked) == pytest.approx(chance(unrolled, findings(net, best.loc[rows.index])))
+    worked = to_evidence(net, net.explain(rows, target, "viterbi").result)
+    assert probability(unrolled, worked) == pytest.approx(probability(unrolled, to_evidence(net, best.loc[rows.index])))
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -122,12 +122,12 @@ def test_a_step_of_em_pools_the_expected_counts_of_all_steps(seed):
         for _, rows in series.groupby("id"):
             for t in range(1 + has_start, len(rows) + 1):
                 family = [*unrolled.parents(f"{name}[{t}]"), f"{name}[{t}]"]
-                counts += unrolled.query(family, findings(net, rows)).to_numpy().reshape(-1, len(net.states(name)))
+                counts += unrolled.query(family, to_evidence(net, rows)).to_numpy().reshape(-1, len(net.states(name)))
         reached = counts.sum(axis=1) > 1e-12
         assert np.allclose(fitted.table(name)[reached], (counts[reached].T / counts[reached].sum(axis=1)).T)
 
 
-def moves_of(kind, size, rng):
+def make_transition(kind, size, rng):
     mixing = rng.dirichlet(np.ones(size), size)
     if kind == "left to right":
         return 0.999 * np.eye(size) + 0.001 * np.eye(size)[np.minimum(np.arange(size) + 1, size - 1)]
@@ -140,10 +140,10 @@ def moves_of(kind, size, rng):
 @pytest.mark.parametrize(("size", "clarity"), [(3, 1), (4, 300), (16, 30)])
 def test_long_and_short_sequences_agree_with_hmmlearn(kind, size, clarity):
     rng = np.random.default_rng(size)
-    net = hmm(rng.dirichlet(np.ones(size)), moves_of(kind, size, rng), rng.dirichlet(np.full(5, clarity), size))
+    net = hmm(rng.dirichlet(np.ones(size)), make_transition(kind, size, rng), rng.dirichlet(np.full(5, clarity), size))
     lengths = [1500, 1, 70, 600]
     series = pd.concat([net.sample(n, rng)[["E"]].assign(id=n) for n in lengths], ignore_index=True)
-    symbols, model = series[["E"]].to_numpy(dtype=int), peer(net, n_iter=1)
+    symbols, model = series[["E"]].to_numpy(dtype=int), to_hmmlearn(net, n_iter=1)
     log_likelihood, smoothed = model.score_samples(symbols, lengths)
     assert np.allclose(net.smooth(series, "X", "id"), smoothed, rtol=1e-7, atol=1e-100)
     assert net.log_likelihood(series, "id") == pytest.approx(log_likelihood, rel=1e-11)
@@ -160,7 +160,7 @@ def test_long_and_short_sequences_agree_with_hmmlearn(kind, size, clarity):
 def test_a_million_steps_do_not_underflow():
     net = hmm([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], [[0.9, 0.1], [0.2, 0.8]])
     symbols = np.random.default_rng(0).integers(2, size=(1_000_000, 1))
-    expected = peer(net, implementation="scaling").score(symbols)
+    expected = to_hmmlearn(net, implementation="scaling").score(symbols)
     assert net.log_likelihood(pd.DataFrame({"E": symbols[:, 0]})) == pytest.approx(expected, rel=1e-10)
 
 
@@ -183,20 +183,20 @@ def test_a_path_that_underflows_in_both_directions_is_not_lost():
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("courses", [1, 3])
-def test_wear_is_never_undone_even_if_the_readings_say_so(seed, courses):
+@pytest.mark.parametrize("n_sequences", [1, 3])
+def test_wear_is_never_undone_even_if_the_readings_say_so(seed, n_sequences):
     rng = np.random.default_rng(seed)
-    moves = np.array([[0.99, 0.01, 0, 0], [0, 0.99, 0.01, 0], [0, 0, 1, 0], [0, 0, 0.5, 0.5]])
-    net = hmm([1, 0, 0, 0], moves, rng.dirichlet(np.ones(5), 4))
-    series = pd.concat([net.sample(1200 // courses, rng)[["E"]] for _ in range(courses)], ignore_index=True)
-    symbols, model, smoothed = series.to_numpy(dtype=int), peer(net), net.smooth(series, "X")
+    transition = np.array([[0.99, 0.01, 0, 0], [0, 0.99, 0.01, 0], [0, 0, 1, 0], [0, 0, 0.5, 0.5]])
+    net = hmm([1, 0, 0, 0], transition, rng.dirichlet(np.ones(5), 4))
+    series = pd.concat([net.sample(1200 // n_sequences, rng)[["E"]] for _ in range(n_sequences)], ignore_index=True)
+    symbols, model, smoothed = series.to_numpy(dtype=int), to_hmmlearn(net), net.smooth(series, "X")
     assert np.allclose(smoothed, model.predict_proba(symbols), rtol=1e-7, atol=1e-100)
     filtered, ends = net.filter(series, "X"), [10, 500, 900, 1200]
     expected = [model.predict_proba(symbols[:end])[-1] for end in ends]
     assert np.allclose(filtered.iloc[np.subtract(ends, 1)], expected, rtol=1e-7, atol=1e-100)
     assert not smoothed[3].any() and not filtered[3].any()
     fitted = net.fit(series, smoothing=0, steps=1).table("X").to_numpy()
-    assert not fitted[moves == 0].any() and fitted[3].tolist() == [0, 0, 0.5, 0.5]
+    assert not fitted[transition == 0].any() and fitted[3].tolist() == [0, 0, 0.5, 0.5]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -205,7 +205,7 @@ def test_tiny_entries_agree_with_hmmlearn_in_logarithms(seed):
     tables = [rng.random(shape) ** rng.choice([1, 100, 400]) + 1e-300 for shape in (3, (3, 3), (3, 4))]
     net = hmm(*(table / table.sum(axis=-1, keepdims=True) for table in tables))
     symbols = rng.integers(4, size=(400, 1))
-    log_likelihood, smoothed = peer(net).score_samples(symbols)
+    log_likelihood, smoothed = to_hmmlearn(net).score_samples(symbols)
     series = pd.Series(symbols[:, 0], name="E")
     assert net.log_likelihood(series) == pytest.approx(log_likelihood, rel=1e-11)
     assert np.allclose(net.smooth(series, "X"), smoothed, rtol=1e-6, atol=1e-100)
@@ -319,7 +319,7 @@ def test_a_learnt_zero_is_only_not_seen_yet(weather):
 
 
 @pytest.mark.parametrize(
-    ("moves", "expected"),
+    ("transition", "expected"),
     [
         ([[0.6, 0.4], [0.1, 0.9]], [0.2, 0.8]),
         ([[0, 1], [1, 0]], [0.5, 0.5]),
@@ -327,11 +327,11 @@ def test_a_learnt_zero_is_only_not_seen_yet(weather):
         ([[1, 1e-20], [3e-20, 1]], [0.75, 0.25]),
     ],
 )
-def test_stationary_distributions(moves, expected):
-    assert chain(moves).stationary("X").tolist() == pytest.approx(expected)
+def test_stationary_distributions(transition, expected):
+    assert chain(transition).stationary("X").tolist() == pytest.approx(expected)
 
 
-def test_the_long_run_is_a_far_forecast_or_is_refused(weather):
+def test_the_stationary_distribution_is_a_far_forecast_or_is_refused(weather):
     assert weather.stationary("Umbrella")["yes"] == pytest.approx(0.55)
     for seed in range(10):
         net = random_network(np.random.default_rng(seed))
@@ -384,7 +384,7 @@ def test_questions(weather):
             weather.ask(question)
 
 
-def test_the_working_has_the_textbooks_numbers(weather):
+def test_the_worked_solution_has_the_textbooks_numbers(weather):
     days = pd.DataFrame({"Umbrella": ["yes", "yes"]})
     assert "(0.45 × 0.7 + 0.1 × 0.3) × 0.9 = 0.345 × 0.9 = 0.3105" in str(weather.explain(days, "Rain"))
     assert "0.7 × 0.9 × 1 + 0.3 × 0.2 × 1 = 0.69" in str(weather.explain(days, "Rain", "forward-backward"))
@@ -404,7 +404,7 @@ def test_the_working_has_the_textbooks_numbers(weather):
     assert np.allclose(long.result.sum(axis=1), 1) and "<svg" in long.to_html()
 
 
-def test_the_working_gives_the_likelihood_of_a_state_that_the_start_rules_out():
+def test_the_worked_solution_gives_the_likelihood_of_a_state_that_the_start_rules_out():
     net = hmm([1, 0], [[0.5, 0.5], [0, 1]], [[0.9, 0.1], [0.2, 0.8]])
     series = pd.DataFrame({"E": [0, None]})
     assert "α₁(1) = 0 × 1/5 = 0" in str(net.explain(series, "X", exact=True))
@@ -484,7 +484,7 @@ def test_draws_from_one_of_101_bowls():
     assert net.forecast(draws[:2], "C", 1).loc[1, "choc"] == pytest.approx(0.2462686567164179)
 
 
-def test_pgmpy_gives_the_second_opinion(tmp_path):
+def test_pgmpy_is_the_reference(tmp_path):
     random_network(np.random.default_rng(7)).save(tmp_path / "net.toml")
     subject = CrossCheck({"network": "net.toml"}, tmp_path)
     for question in ["P(A[3]=0 | B[1]=1)", "stationary(B)", "stationary(B=1, A=0)", "viterbi(B[3]=1 | B[1]=1)"]:

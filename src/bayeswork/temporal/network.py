@@ -1,9 +1,10 @@
-"""The network over time that users hold."""
+"""`TemporalNetwork`, the public class for dynamic Bayesian networks, and its entry in the registry of kinds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayeswork.core.codes import Given
@@ -27,48 +28,59 @@ from bayeswork.tables.partitions import Frame
 from bayeswork.temporal import inference, stationary
 from bayeswork.temporal.explain import explain_series
 from bayeswork.temporal.forward_backward import ForwardBackward
-from bayeswork.temporal.inference import fit_series
 from bayeswork.temporal.questions import QUESTIONS, Unroller, count_steps_named
 from bayeswork.temporal.series import ColumnNames, SeriesTable
 from bayeswork.temporal.slices import Slices, format_temporal, read_temporal
 
 
 class TemporalNetwork(BaseNetwork):
-    """A network that repeats at every step, such as a Markov chain or a hidden Markov model. It never changes.
+    """An immutable dynamic Bayesian network, such as a Markov chain or a hidden Markov model.
 
-    A series is a table with a row for each step, in order of time. A blank is unobserved.
+    The same nodes repeat in every time slice, or step. In a hidden Markov model, the node with a `Previous` parent
+    holds the transition probabilities, its children hold the emission probabilities, and `start` holds the initial
+    distribution. A series is a data set with a row for each step, in order of time.
 
     Parameters
     ----------
     nodes : list of Node
-        The variables of one step. A parent is in the same step, or is `Previous(name)`.
+        The variables of one slice. A parent is in the same slice, or is `Previous(name)`.
     start : list of Node
-        The first step's table for each node that looks back. Its states may be left out.
+        The initial slice's CPT for each node that has a `Previous` parent. Its states may be left out.
     first : int
-        The first step's number in questions such as "P(Rain[2]=yes)".
+        The initial slice's number in questions such as "P(Rain[2]=yes)".
     memory_limit : float
         The most bytes that one answer may need.
 
     Attributes
     ----------
     objective : list of float
-        After `fit`, the log-likelihood plus the smoothing's log prior after each step of EM.
+        After `fit`, the log-likelihood plus the log prior of `smoothing` at each iteration of Baum-Welch.
     converged : bool
-        False if `fit` stopped before EM had converged.
+        False if `fit` stopped before it had converged.
 
     Raises
     ------
     ModelError
-        For whatever `Network` refuses, or a node that looks back and has no table in `start`.
+        If `Network` would refuse the nodes, or one with a `Previous` parent has no CPT in `start`.
 
     Examples
     --------
-    >>> import bayeswork as bw
+    >>> import bayeswork as bw, pandas as pd
     >>> rain = bw.Node("Rain", ["yes", "no"], {"yes": 0.7, "no": 0.3}, parents=[bw.Previous("Rain")])
     >>> umbrella = bw.Node("Umbrella", ["yes", "no"], {"yes": 0.9, "no": 0.2}, parents=["Rain"])
     >>> weather = bw.TemporalNetwork([rain, umbrella], start=[bw.Node("Rain", table=0.5)])
     >>> round(weather.ask("P(Rain[2]=yes | Umbrella[1]=yes, Umbrella[2]=yes)"), 3)
     0.883
+
+    Filtering uses the evidence so far, while smoothing and the Viterbi path use all of it:
+
+    >>> days = pd.DataFrame({"Umbrella": ["yes", "yes", "no"]})
+    >>> weather.filter(days, "Rain")["yes"].round(3).tolist()
+    [0.818, 0.883, 0.191]
+    >>> weather.smooth(days, "Rain")["yes"].round(3).tolist()
+    [0.862, 0.799, 0.191]
+    >>> weather.most_likely(days)["Rain"].tolist()
+    ['yes', 'yes', 'no']
     """
 
     _kind_name = "temporal"
@@ -82,10 +94,10 @@ class TemporalNetwork(BaseNetwork):
         memory_limit: float = DEFAULT_MEMORY_LIMIT,
     ):
         self._slices = Slices(nodes, start, first)
-        self._model = self._slices.initial
-        # A step beside the one before is an ordinary network, which has the tables and checks the limit.
-        self._step = Network(self._slices.two_slice.nodes, memory_limit=memory_limit)
-        self._names, self._context = self._model.names, Unroller(self._slices, memory_limit)
+        self._initial = self._slices.initial
+        # The two-slice network is an ordinary one, so it formats the CPTs and validates the limit.
+        self._two_slice = Network(self._slices.two_slice.nodes, memory_limit=memory_limit)
+        self._names, self._context = self._initial.names, Unroller(self._slices, memory_limit)
         self.objective: list[float] = []
         self.converged = True
 
@@ -95,65 +107,32 @@ class TemporalNetwork(BaseNetwork):
 
     @property
     def memory_limit(self) -> float:
-        """The most bytes that one answer may need. It can be set.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
-        >>> coin.memory_limit = 8e9
-        """
-        return self._step.memory_limit
+        """The most bytes that one answer may need. It can be set."""
+        return self._two_slice.memory_limit
 
     @memory_limit.setter
     def memory_limit(self, limit: float) -> None:
-        self._step.memory_limit = limit
+        self._two_slice.memory_limit = limit
         self._context = Unroller(self._slices, limit)
         vars(self).pop("_evaluator", None)
 
     @property
     def nodes(self) -> list[Node]:
-        """The nodes of a step, in the order given.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> chain.nodes[0].parents
-        ('Sky[t-1]',)
-        """
+        """The nodes of a time slice, in the order given."""
         return list(self._slices.nodes)
 
     @property
     def start(self) -> list[Node]:
-        """The nodes that take the place of their namesakes at the first step.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> chain.start[0].table
-        0.8
-        """
+        """The nodes that replace those of the same names in the initial slice."""
         return list(self._slices.start)
 
     @property
     def first(self) -> int:
-        """The first step's number in questions.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
-        >>> coin.first
-        1
-        """
+        """The initial slice's number in questions."""
         return self._slices.first
 
     def states(self, variable: Name) -> list[State]:
-        """A variable's states.
+        """Return a variable's states, in the order given.
 
         Parameters
         ----------
@@ -161,19 +140,12 @@ class TemporalNetwork(BaseNetwork):
 
         Returns
         -------
-        list, in the order given
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
-        >>> coin.states("Coin")
-        ['heads', 'tails']
+        list
         """
-        return self._step.states(self._model.variables.match(variable))
+        return self._two_slice.states(self._initial.variables.match(variable))
 
     def parents(self, variable: Name) -> list[Name]:
-        """A variable's parents at any step but the first.
+        """Return a variable's parents in any slice but the initial one, in the order given.
 
         Parameters
         ----------
@@ -181,44 +153,26 @@ class TemporalNetwork(BaseNetwork):
 
         Returns
         -------
-        list, in the order given
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> chain.parents("Sky")
-        ['Sky[t-1]']
+        list
         """
-        return self._step.parents(self._model.variables.match(variable))
+        return self._two_slice.parents(self._initial.variables.match(variable))
 
     def table(self, variable: Name, start: bool = False) -> pd.DataFrame:
-        """A copy of a variable's table.
+        """Return a copy of a variable's CPT, such as a transition or emission matrix.
 
         Parameters
         ----------
         variable : name
         start : bool
-            Give the table of the first step.
+            Whether to return the initial slice's CPT.
 
         Returns
         -------
         DataFrame
             A row for each combination of the parents' states, and a column for each state.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> chain.table("Sky")
-        Sky       sun  rain
-        Sky[t-1]
-        sun       0.6   0.4
-        rain      0.1   0.9
         """
-        return (Network(self._model.nodes) if start else self._step).table(self._model.variables.match(variable))
+        network = Network(self._initial.nodes) if start else self._two_slice
+        return network.table(self._initial.variables.match(variable))
 
     def filter(
         self,
@@ -229,19 +183,19 @@ class TemporalNetwork(BaseNetwork):
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ) -> pd.DataFrame:
-        """The target's distribution at each step, given the rows up to that step.
+        """Return the target's posterior at each step given the rows so far: filtering, by the forward algorithm.
 
         Parameters
         ----------
         series : DataFrame
-            A pandas, Polars or Arrow table with a row for each step, in order of time. A blank is unobserved.
-            Every column that names a variable is read, the target's too.
+            A pandas, Polars or Arrow data set with a row for each step, in order of time. A missing value is
+            unobserved. Every column that names a variable is read, the target's too.
         target : name or list of names
             Several give their joint distribution.
         by : name or list of names, optional
-            The column that tells sequences apart. Their rows may be interleaved.
+            The column that identifies each sequence. The rows of different sequences may be interleaved.
         unknown : {"error", "blank"}
-            Whether a value that is no state is refused, or counts as unobserved.
+            Whether a value that is not a state is refused or treated as missing.
         ignore : name or list of names, optional
             Columns not to read.
 
@@ -253,24 +207,12 @@ class TemporalNetwork(BaseNetwork):
         Raises
         ------
         ImpossibleEvidenceError
-            Naming the first row that the rows before it rule out.
+            If a row has probability 0 given those before it. The message names the first such row.
         TooLargeError
-            If the hidden variables that cross between steps have too many states together for `memory_limit`.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
-        >>> chain.filter(series, "Sky")["sun"].round(3).tolist()
-        [1.0, 0.6, 0.0]
+            If the hidden variables with children in the next slice have too many joint states for `memory_limit`.
         """
-        table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
-        found = inference.compute_posteriors(
-            self._slices, table.sequences, targets, ForwardBackward.filter, self.memory_limit
-        )
-        return table.to_frame(targets, found)
+        table = SeriesTable(self._initial, series, by, unknown, ignore)
+        return self._compute_posteriors(table, target, ForwardBackward.filter)
 
     def smooth(
         self,
@@ -281,7 +223,7 @@ class TemporalNetwork(BaseNetwork):
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ) -> pd.DataFrame:
-        """The target's distribution at each step, given its whole sequence.
+        """Return the target's posterior at each step given its whole sequence: smoothing, by forward-backward.
 
         Parameters
         ----------
@@ -292,26 +234,21 @@ class TemporalNetwork(BaseNetwork):
         -------
         DataFrame
             A column for each state, on the series' index.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
-        >>> chain.smooth(series, "Sky")["sun"].round(3).tolist()
-        [1.0, 0.4, 0.0]
         """
-        table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
-        found = inference.compute_posteriors(
-            self._slices, table.sequences, targets, ForwardBackward.smooth, self.memory_limit
-        )
-        return table.to_frame(targets, found)
+        table = SeriesTable(self._initial, series, by, unknown, ignore)
+        return self._compute_posteriors(table, target, ForwardBackward.smooth)
+
+    def _compute_posteriors(
+        self, table: SeriesTable, target: Variables, infer: Callable[[ForwardBackward], np.ndarray]
+    ) -> pd.DataFrame:
+        targets = self._initial.targets(target)
+        posteriors = inference.compute_posteriors(self._slices, table.sequences, targets, infer, self.memory_limit)
+        return table.to_frame(targets, posteriors)
 
     def most_likely(
         self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
     ) -> pd.DataFrame:
-        """The series with the most probable path filled in: all hidden variables and blanks at their best together.
+        """Fill in the Viterbi path: the jointly most probable states of all hidden variables and missing values.
 
         Parameters
         ----------
@@ -322,17 +259,8 @@ class TemporalNetwork(BaseNetwork):
         -------
         DataFrame
             The series' own columns, and then one for each variable that had none.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
-        >>> chain.most_likely(series)["Sky"].tolist()
-        ['sun', 'rain', 'rain']
         """
-        table = SeriesTable(self._model, series, by, unknown, ignore)
+        table = SeriesTable(self._initial, series, by, unknown, ignore)
         return table.fill_missing(inference.decode_viterbi(self._slices, table.sequences, self.memory_limit))
 
     def forecast(
@@ -345,36 +273,27 @@ class TemporalNetwork(BaseNetwork):
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ) -> pd.DataFrame:
-        """The target's distribution at each of the steps after the series.
+        """Predict the target's distribution at each of the steps after the series.
 
         Parameters
         ----------
         series, target, by, unknown, ignore
-            As for `filter`. With no rows, the forecast begins at the first step.
+            As for `filter`. With no rows, the forecast begins at the initial slice.
         steps : int
-            How far ahead.
+            The number of steps ahead.
 
         Returns
         -------
         DataFrame
             A column for each state. The index, "ahead", counts from 1; with `by`, it does so for each sequence.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
-        >>> chain.forecast(series, "Sky", 2)["sun"].round(3).tolist()
-        [0.1, 0.15]
         """
         check_count(steps, "steps")
-        table, targets = SeriesTable(self._model, series, by, unknown, ignore), self._model.targets(target)
-        found = inference.forecast(self._slices, table.sequences, targets, steps, self.memory_limit)
-        return pd.DataFrame(found, table.make_forecast_index(steps), self._model.index(targets))
+        table, targets = SeriesTable(self._initial, series, by, unknown, ignore), self._initial.targets(target)
+        predictions = inference.forecast(self._slices, table.sequences, targets, steps, self.memory_limit)
+        return pd.DataFrame(predictions, table.make_forecast_index(steps), self._initial.index(targets))
 
     def stationary(self, target: Variables) -> pd.Series:
-        """The target's distribution in the long run: for a chain that cycles, the share of the time in each state.
+        """Return the target's stationary distribution. For a periodic chain, this is its share of time in each state.
 
         Parameters
         ----------
@@ -387,7 +306,7 @@ class TemporalNetwork(BaseNetwork):
         Raises
         ------
         ModelError
-            If there is no single such distribution, because the long run depends on where the chain starts.
+            If it is not unique, so that the long run depends on where the chain starts.
 
         Examples
         --------
@@ -397,14 +316,14 @@ class TemporalNetwork(BaseNetwork):
         >>> chain.stationary("Sky").round(3).tolist()
         [0.2, 0.8]
         """
-        targets = self._model.targets(target)
-        balance = stationary.solve_stationary(self._slices, targets, self.memory_limit)
-        return self._model.distribution(targets, balance.distribution)
+        targets = self._initial.targets(target)
+        solution = stationary.solve_stationary(self._slices, targets, self.memory_limit)
+        return self._initial.distribution(targets, solution.distribution)
 
     def log_likelihood(
         self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
     ) -> float:
-        """The natural logarithm of the probability of the whole series.
+        """Return the natural logarithm of the probability of the whole series.
 
         Parameters
         ----------
@@ -415,17 +334,8 @@ class TemporalNetwork(BaseNetwork):
         -------
         float
             With `by`, the sum over the sequences.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
-        >>> round(chain.log_likelihood(series), 3)
-        -0.734
         """
-        sequences = SeriesTable(self._model, series, by, unknown, ignore).sequences
+        sequences = SeriesTable(self._initial, series, by, unknown, ignore).sequences
         return inference.log_likelihood(self._slices, sequences, self.memory_limit)
 
     def fit(
@@ -440,22 +350,23 @@ class TemporalNetwork(BaseNetwork):
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ) -> "TemporalNetwork":
-        """A new network, with one table for all steps: counted, or found by EM from this one's tables onwards.
+        """Return a new network fitted by Baum-Welch (EM) from this one's CPTs, or by counting if nothing is hidden.
 
-        A typed 0 is logic, and stays. So does the table of a variable on which the series has no bearing.
+        All steps share the CPTs. A 0 that you typed is structural, and stays. So does the CPT of a variable about
+        which the series says nothing.
 
         Parameters
         ----------
         series, by, unknown, ignore
             As for `filter`.
         smoothing : float, MEstimate or BDeu
-            What is added to the counts, as for `learn`.
+            The pseudo-counts, as for `learn`.
         steps : int, optional
-            Take exactly so many plain steps of EM (Baum-Welch), as a textbook does.
+            Run exactly this many iterations of Baum-Welch, without acceleration, as a textbook does.
         max_iter : int
-            The most steps that EM may take to converge.
+            The maximum number of iterations.
         tolerance : float
-            EM has converged when two steps gain less than this much log-likelihood a row.
+            Stop when two iterations gain less than this much log-likelihood per row.
 
         Returns
         -------
@@ -464,9 +375,9 @@ class TemporalNetwork(BaseNetwork):
         Raises
         ------
         ImpossibleEvidenceError
-            If this network's tables rule out a row.
+            If this network's CPTs give a row probability 0.
         ModelError
-            If they do not tell a hidden variable's states apart.
+            If they are the same for all states of a hidden variable, since EM cannot break that symmetry.
 
         Examples
         --------
@@ -477,22 +388,22 @@ class TemporalNetwork(BaseNetwork):
         >>> chain.fit(days, smoothing=0).table("Sky").loc["sun"].round(2).tolist()
         [0.75, 0.25]
         """
-        sequences, stopping = (
-            SeriesTable(self._model, series, by, unknown, ignore).sequences,
-            StoppingRule(max_iter, tolerance),
+        sequences = SeriesTable(self._initial, series, by, unknown, ignore).sequences
+        stopping = StoppingRule(max_iter, tolerance)
+        nodes, start, estimate = inference.fit_series(
+            self._slices, sequences, smoothing, steps, stopping, self.memory_limit
         )
-        found = fit_series(self._slices, sequences, smoothing, steps, stopping, self.memory_limit)
-        fitted = TemporalNetwork(found.nodes, found.start, self.first, memory_limit=self.memory_limit)
-        fitted.objective, fitted.converged = found.estimate.objective, found.estimate.converged
+        fitted = TemporalNetwork(nodes, start, self.first, memory_limit=self.memory_limit)
+        fitted.objective, fitted.converged = estimate.objective, estimate.converged
         return fitted
 
     def sample(self, steps: int, seed: Seed = None) -> pd.DataFrame:
-        """One course that the network may take.
+        """Draw one sequence by ancestral sampling.
 
         Parameters
         ----------
         steps : int
-            How long.
+            Its length.
         seed : int or Generator, optional
             Makes it repeatable.
 
@@ -500,30 +411,23 @@ class TemporalNetwork(BaseNetwork):
         -------
         DataFrame
             A series, with a categorical column for each variable.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> coin = bw.TemporalNetwork([bw.Node("Coin", ["heads", "tails"], 0.5)])
-        >>> coin.sample(10, seed=0).shape
-        (10, 1)
         """
-        model = self._model
+        model = self._initial
         check_samples(Engine(model, self.memory_limit), steps, 0)
-        course = stationary.sample_sequence(self._slices, max(1, steps), make_rng(seed))
-        columns = {
+        columns = stationary.sample_sequence(self._slices, max(1, steps), make_rng(seed))
+        series = {
             model.names[variable]: pd.Categorical.from_codes(codes[:steps], model.index([variable]).rename(None))
-            for variable, codes in course.items()
+            for variable, codes in columns.items()
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(series)
 
     def unroll(self, steps: int) -> Network:
-        """The first steps as an ordinary network, with names such as "Rain[1]".
+        """Unroll the first slices into an ordinary network, with names such as "Rain[1]".
 
         Parameters
         ----------
         steps : int
-            How many.
+            The number of slices.
 
         Returns
         -------
@@ -532,15 +436,7 @@ class TemporalNetwork(BaseNetwork):
         Raises
         ------
         TooLargeError
-            Past 50,000 nodes.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> chain.unroll(3).edges
-        [('Sky[1]', 'Sky[2]'), ('Sky[2]', 'Sky[3]')]
+            If it would have over 50,000 nodes.
         """
         return Network(self._slices.unroll(steps), memory_limit=self.memory_limit, slice_size=self._slices.n)
 
@@ -554,22 +450,22 @@ class TemporalNetwork(BaseNetwork):
         brief: bool = False,
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
-    ) -> "Working":
-        """The tables of `filter`, `smooth` or `most_likely` as a textbook prints them, or the working of `ask`.
+    ) -> Working:
+        """Return a worked solution: a textbook's forward, forward-backward or Viterbi table, or the steps of `ask`.
 
         Parameters
         ----------
         series : DataFrame or str
             One sequence, as for `filter`; or a whole question.
         target : name or list of names, optional
-            By default, the variables that the next step looks back at.
+            By default, the variables with children in the next slice.
         method : str, optional
             "forward", which is the default for a series, "forward-backward" or "viterbi". A question also takes the
             methods of `Network.explain`.
         exact : bool
             Work in fractions.
         brief : bool
-            Write out the lines of two steps only.
+            Write out the arithmetic of two steps only.
         unknown, ignore
             As for `filter`.
 
@@ -577,57 +473,38 @@ class TemporalNetwork(BaseNetwork):
         -------
         Working
             Its `result` is what `filter`, `smooth`, `most_likely` or `ask` gives.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> series = pd.DataFrame({"Sky": ["sun", None, "rain"]})
-        >>> chain.explain(series, "Sky", "forward-backward", exact=True).result.loc[1, "sun"]
-        Fraction(2, 5)
         """
-
         if isinstance(series, str):
             if target is not None:
                 raise BayesworkError("A question names its own target; give the method as method=...")
             options: dict[str, Any] = {} if method is None else {"method": method}
             working = self._evaluator.explain(series, exact=exact, brief=brief, **options)
         else:
-            targets = (
-                self._slices.interface if target is None and self._slices.interface else self._model.targets(target)
-            )
-            table = SeriesTable(self._model, series, None, unknown, ignore)
+            interface = self._slices.interface
+            targets = interface if target is None and interface else self._initial.targets(target)
+            table = SeriesTable(self._initial, series, None, unknown, ignore)
             working = explain_series(self._slices, table, targets, method or "forward", exact, brief, self.memory_limit)
         working.picture = working.picture or self.draw(show="graph")
         return working
 
     def draw(
         self, given: Given = None, show: str = "beliefs", target: Name | None = None, title: str | None = None
-    ) -> "Picture":
-        """A picture of two steps side by side, left to right, or of as many as the findings reach.
+    ) -> Picture:
+        """Draw two time slices from left to right, or as many as the evidence and the target reach.
 
         Parameters
         ----------
         given : dict, optional
-            Findings, by names such as "Umbrella[1]".
+            The evidence, with names such as "Umbrella[1]".
         show : {"beliefs", "tables", "graph"}
-            A bar for each state, each variable's table, or names alone.
+            Each variable's posterior as bars, its CPT, or its name alone.
         target : name, optional
-            A variable to stand out, such as "Rain[2]".
+            A variable to highlight, such as "Rain[2]".
         title : str, optional
-            A heading.
 
         Returns
         -------
         Picture
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> chain.draw(show="tables").save("chain.svg")
         """
         names = list(given.keys()) if hasattr(given, "keys") and given is not None else []
         steps = max(2, count_steps_named(self._slices, names if target is None else [*names, target]))
