@@ -14,4 +14,10 @@ print(__doc__, end="\n\n")
 print(net.explain("Bowl", given={"Sweet": "fruit"}, method="bayes"), end="\n\n")
 posterior = bw.bayes(prior={"one": 0.5, "two": 0.5}, likelihood={"one": 0.75, "two": 0.5})
 print(f"Without a network, bw.bayes gives bowl one {posterior['one']:g}.")
-print(bw.example("candy-bowls").check())
+
+questions = {
+    "How likely is a fruit sweet from bowl one?": "fruit-given-one",
+    "How likely is a fruit sweet from a bowl picked at random?": "fruit",
+    "How likely is it that the fruit sweet came from bowl one?": "one-given-fruit",
+}
+print(bw.example("candy-bowls").compare(questions))

@@ -38,5 +38,13 @@ findings["Headlights"] = "off"
 print("The headlights stay off. Now:")
 print(net.marginals(findings).loc[["Battery", "Plugs"]].round(3).to_string(), end="\n\n")
 print("The belief about the battery without each finding:")
-print(net.influence("Battery", findings).round(3))
-print(bw.example("car").check())
+print(net.influence("Battery", findings).round(3), end="\n\n")
+print("The lecture's network is lost. This one was tuned to give its four answers, so agreeing proves nothing.")
+
+questions = {
+    "The car will not start. How likely is the battery to be strong?": "battery-strong",
+    "How likely are the plugs to be fine?": "plugs-ok",
+    "The headlights stay off too. How likely is the battery to be dead?": "battery-none",
+    "How likely are the plugs to be fine now?": "plugs-ok-lights-off",
+}
+print(bw.example("car").compare(questions))

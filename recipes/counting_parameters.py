@@ -1,5 +1,9 @@
 """How many numbers does a network need, against the full joint table?"""
 
+import math
+
+from pgmpy.models import DiscreteBayesianNetwork
+
 import bayeswork as bw
 
 # Counting needs the graph and the states, and no tables.
@@ -28,5 +32,27 @@ for network in (net, bw.example("eleven-variables").network):
 print("\nThe saving comes from independence. With the seven variables:")
 for statement in net.independencies():
     print(f"  {statement}")
-print(bw.example("seven-node-dag").check())
-print(bw.example("eleven-variables").check())
+
+
+def count_in_pgmpy(network):
+    """Count the free entries of the CPTs, and of the joint, in a pgmpy network with this graph and random tables."""
+    model = DiscreteBayesianNetwork(network.edges)
+    model.get_random_cpds(n_states=2, inplace=True)
+    in_cpts = sum(cpd.get_values()[1:].size for cpd in model.get_cpds())
+    return in_cpts, math.prod(model.get_cardinality().values()) - 1
+
+
+in_cpts, in_joint = count_in_pgmpy(net)
+seven = {
+    "How many numbers does the network of seven need?": {"ask": "parameters", "pgmpy": in_cpts},
+    "How many does its joint table need?": {"ask": "joint_parameters", "pgmpy": in_joint},
+}
+in_cpts, in_joint = count_in_pgmpy(bw.example("eleven-variables").network)
+eleven = {
+    "How many numbers does the network of eleven need?": {"claim": "parameters", "pgmpy": in_cpts},
+    "How many does its joint table need?": {"claim": "parameters-full", "pgmpy": in_joint},
+}
+print(
+    bw.example("seven-node-dag").compare(seven, models={"default": "seven variables, taken as binary"})
+    + bw.example("eleven-variables").compare(eleven, models={"default": "eleven binary variables"})
+)

@@ -20,5 +20,21 @@ for name, (x, y, given) in worked.items():
     working = example.network.explain_independence(x, y, given)
     holding += working.result
     print(working)
-    print(example.check())
 print(f"\nOf these {len(worked)} independences, {holding} hold.")
+print("The slides' figures are lost. Three graphs are from the Berkeley exercises that they follow; the rest are ours.")
+print("The slides leave a question unmarked where independence is not guaranteed, which counts here as no.")
+
+questions = {
+    "dsep-ballgame": ("Given the report, are rain and the game independent?", "r-indep-b-given-t2"),
+    "dsep-low-pressure": ("Given traffic and rain, are low pressure and the game independent?", "l-indep-b-given-t-r"),
+    "dsep-sad": ("Given rain and sadness, are traffic and drips independent?", "t-indep-d-given-r-s"),
+    "dsep-ten-questions": ("Given F, D and H, are A and E independent?", "q7"),
+    "dsep-exercise-1": ("Given D, are B and C independent?", "a"),
+    "dsep-exercise-2": ("Given B, are C and D independent?", "c"),
+    "bayes-ball": ("Given A and E, are B and C independent?", {"ask": "B _|_ C | A, E", "note": "stand-in model"}),
+}
+tables = [
+    bw.example(name).compare({question: claim}, models={"default": name.removeprefix("dsep-")})
+    for name, (question, claim) in questions.items()
+]
+print(sum(tables[1:], start=tables[0]))

@@ -12,4 +12,9 @@ print(net.explain("Disease", given={"Test": "positive"}, method="bayes"), end="\
 # Yesterday's posterior is today's prior.
 again = bw.bayes(prior=net.query("Disease", {"Test": "positive"}), likelihood=net.table("Test")["positive"])
 print(f"A second, independent positive would raise it to {again['yes']:.3f}.")
-print(example.check())
+
+questions = {
+    "How likely is anyone to test positive?": {"ask": "P(Test=positive)"},
+    "You test positive. How likely are you to have the disease?": "disease-given-positive",
+}
+print(example.compare(questions))

@@ -4,7 +4,22 @@ import bayeswork as bw
 
 example = bw.example("envelopes")
 
-print(__doc__, end="\n\n")
+print(__doc__)
 for colour in ("black", "red"):
-    print(example.network.explain("Envelope", given={"Bead": colour}, method="bayes", exact=True), end="\n\n")
-print(example.check())
+    print()
+    print(example.network.explain("Envelope", given={"Bead": colour}, method="bayes", exact=True))
+
+questions = {
+    "Before you draw, how likely is the envelope to hold the dollar?": "prior-win",
+    "And after you draw a black bead?": {
+        "ask": "P(Envelope=win | Bead=black)",
+        "slide": "asked, no answer",
+        "note": "our bead colours",
+    },
+    "And after a red one?": {
+        "ask": "P(Envelope=win | Bead=red)",
+        "slide": "asked, no answer",
+        "note": "our bead colours",
+    },
+}
+print(example.compare(questions))

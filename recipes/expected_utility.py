@@ -17,4 +17,11 @@ print(net.explain("Street"), end="\n\n")
 print(f"Choose {net.expected_utility('Street').idxmax()}.")
 sweet_tooth = net.replace(bw.Utility("Pleasure", pleasure | {"ice-cream": 40}, parents=["Outcome"]))
 print(f"If ice cream were worth 40, choose {sweet_tooth.expected_utility('Street').idxmax()}.")
-print(bw.example("expected-utility").check())
+print("pgmpy has no utilities, so its column weighs the slide's utilities by pgmpy's probabilities.")
+
+questions = {
+    "What is the expected utility of Bloor Street?": "eu-bloor",
+    "And of Queen Street?": "eu-queen",
+    "Which street should you take?": "decision",
+}
+print(bw.example("expected-utility").compare(questions))

@@ -8,6 +8,7 @@ import math
 import sys
 
 import pandas as pd
+from sklearn.naive_bayes import MultinomialNB
 
 import bayeswork as bw
 
@@ -37,3 +38,22 @@ for words, model in models.items():
         f"the weakest is No. {odds.idxmin()}, at {math.exp(odds.min()):.2g} to 1."
     )
 print("So the verdict depends on the word list. The 240 is from Mosteller and Wallace's own model, which this is not.")
+
+questions = {}
+for words, model in models.items():
+    counts = model.count(texts)
+    plain = MultinomialNB().fit(counts[known], papers["author"][known])
+    hamilton, madison = plain.predict_joint_log_proba(counts[disputed]).T
+    row = {"model": f"{words} list", "note": "stand-in model"}
+    n_words = len(model.words_)
+    questions[f"With {n_words} words, how many papers go to Madison?"] = row | {
+        "slide": 12,
+        "bayeswork": (log_odds[words] > 0).sum(),
+        "scikit-learn": (madison > hamilton).sum(),
+    }
+    questions[f"With {n_words} words, what are his lowest odds, to 1?"] = row | {
+        "slide": 240,
+        "bayeswork": math.exp(log_odds[words].min()),
+        "scikit-learn": math.exp(min(madison - hamilton)),
+    }
+print(bw.example("federalist").compare(questions))

@@ -11,4 +11,13 @@ print(net.explain("Tampering", given={"Leaving": "yes"}, order=["Smoke", "Fire",
 print("Smoke points to a fire, which explains the alarm away:")
 for question in ("P(Tampering=yes)", "P(Tampering=yes | Alarm=yes)", "P(Tampering=yes | Alarm=yes, Smoke=yes)"):
     print(f"  {question} = {net.ask(question):.4f}")
-print(example.check())
+print("The lecture's tables are lost, so these are from Poole and Mackworth's textbook.")
+
+questions = {
+    "People are leaving. How likely is tampering?": "t1-given-leaving",
+    "How likely is no tampering, with no evidence?": "not-tampering",
+    "Does the alarm make tampering more likely?": "alarm-raises-tampering",
+    "Does smoke then make it less likely?": "smoke-lowers-tampering",
+    "Is it still more likely than at first?": "tampering-stays-above-prior",
+}
+print(example.compare(questions, models={"default": "textbook's tables"}))

@@ -1,5 +1,7 @@
 """Is a Bayesian network also a Markov random field, and a factor graph?"""
 
+import math
+
 from pgmpy.models import FactorGraph
 
 import bayeswork as bw
@@ -38,3 +40,21 @@ z_field, z_graph = field.get_partition_function(), factor_graph.get_partition_fu
 print(f"Z = {z_field:g} for the field, Z = {z_graph:g} for the graph.")
 print("The most probable state:", net.most_likely(), end="\n\n")
 print("The slides give the three formulas without numbers, so this network is ours, for illustration.")
+
+total = net.query(net.variables).sum()
+leak = math.prod(field.get_factors()).marginalize(["Storm", "WornRoof", "Stain"], inplace=False).get_value(Leak="yes")
+questions = {
+    "What does the product of the field's factors sum to?": {
+        "model": "our Markov field",
+        "bayeswork": total,
+        "pgmpy": z_field,
+    },
+    "And that of the factor graph's?": {"model": "our factor graph", "bayeswork": total, "pgmpy": z_graph},
+    "How likely is a leak?": {
+        "model": "our Markov field",
+        "bayeswork": net.ask("P(Leak=yes)"),
+        "pgmpy": leak / z_field,
+    },
+}
+print("bayeswork answers from the network, and pgmpy from the form that is named.")
+print(bw.example("graphical-model-forms").compare(questions))

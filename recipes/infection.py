@@ -12,4 +12,17 @@ print(bw.NaiveBayes(smoothing=0).fit(features, labels).explain(case), end="\n\n"
 
 smoothed = bw.NaiveBayes(smoothing=1).fit(features, labels).explain(case).result
 print(f"No infected man is in the data, hence the 0. With add-one smoothing it is {smoothed['yes']:.3g}.")
-print(example.check())
+print("The slide's own scores favour no, yet it concludes yes.")
+
+questions = {
+    "Is he infected?": "decision",
+    "How likely is he to be infected?": "posterior-yes",
+    "And with smoothing?": {
+        "ask": "P(Infected=yes | Sex=male, Region=low, Test=negative, Weight=77)",
+        "model": "laplace",
+    },
+    "What is the variance of uninfected weights?": "variance-no",
+    "What is their density at 77 kg?": "density-no",
+    "And with the slide's mean and variance?": "density-no-slide-params",
+}
+print(example.compare(questions, models={"default": "plain counts", "laplace": "add one", "slide": "slide's Gaussian"}))

@@ -9,4 +9,11 @@ net = example.network
 print(net.explain_independence("BayesNets", "Late"), end="\n\n")
 print(net.explain_independence("BayesNets", "Late", given="Lecturer"), end="\n\n")
 print(net.explain("Late", given={"Lecturer": "Allin"}))
-print(example.check())
+
+questions = {
+    "Is the topic independent of lateness?": {"ask": "BayesNets _|_ Late"},
+    "Is it, once you know who lectures?": "r-indep-l-given-a",
+    "How often is Allin late?": {"ask": "P(Late=yes | Lecturer=Allin)"},
+    "Is Allin late more often than Aameri?": "allin-later",
+}
+print(example.compare(questions))

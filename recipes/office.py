@@ -21,4 +21,12 @@ print(__doc__, end="\n\n")
 print(net.explain("Office", method="junction-tree"), end="\n\n")
 computer_on = net.probability({"Computer": "on"}, given={"Office": "unlocked"})
 print(f"If the office is unlocked, the computer is on with probability {computer_on:.4f}.")
-print(bw.example("office").check())
+print("The tables are worked out from the slide's clusters. Which state of the computer is on is our reading.")
+
+questions = {
+    "How often is the office unlocked?": "unlocked",
+    "How often is it locked?": "locked",
+    "How likely are all three: David in, cleaner not locking, office locked?": "final1-in-unlocked-locked",
+    "If it is unlocked, how likely is the computer to be on?": "computer-on-given-unlocked",
+}
+print(bw.example("office").compare(questions))

@@ -1,6 +1,8 @@
 """The day is overcast, mild, of normal humidity and calm. Will there be tennis?"""
 
 import pandas as pd
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.preprocessing import OrdinalEncoder
 
 import bayeswork as bw
 
@@ -31,5 +33,28 @@ today = {"Outlook": "overcast", "Temperature": "mild", "Humidity": "normal", "Wi
 print("No overcast day went without tennis, so plain counts rule that out:", end="\n\n")
 print(bw.NaiveBayes(smoothing=0).fit(days, played).explain(today, exact=True), end="\n\n")
 print("The lecture adds one to every count, those of the classes too:", end="\n\n")
-print(bw.NaiveBayes(smoothing=1, smooth_prior=True).fit(days, played).explain(today))
-print(bw.example("play-tennis").check())
+ours = bw.NaiveBayes(smoothing=1, smooth_prior=True).fit(days, played)
+print(ours.explain(today), end="\n\n")
+
+# The same in plain scikit-learn, which takes numbers for categories and does not smooth the prior itself.
+encoder = OrdinalEncoder().fit(days)
+class_counts = played.value_counts().sort_index().to_numpy() + 1
+plain = CategoricalNB(alpha=1, class_prior=class_counts / class_counts.sum()).fit(encoder.transform(days), played)
+
+case = pd.DataFrame([today])
+print("The probability of tennis:")
+print(f"  Built in bayeswork:          {ours.predict_proba(case)[0, 1]:.6f}")
+print(f"  Built in plain scikit-learn: {plain.predict_proba(encoder.transform(case))[0, 1]:.6f}")
+print("The slide's table of days is lost. These are Quinlan's, which give every frequency that it prints.")
+
+questions = {
+    "Will there be tennis?": "decision",
+    "How likely is it?": {
+        "ask": "P(Play=yes | Outlook=overcast, Temperature=mild, Humidity=normal, Windy=false)",
+        "model": "laplace",
+    },
+    "How likely are such a day and tennis?": "score-yes",
+    "And such a day and no tennis?": "score-no",
+    "How likely is such a day, given no tennis?": "likelihood-no",
+}
+print(bw.example("play-tennis").compare(questions, models={"default": "plain counts", "laplace": "add one"}))

@@ -38,3 +38,14 @@ print("In the network X1 → X3 ← X2, an entry of the joint is a product of on
 print(" × ".join(factors), "=", " × ".join(f"{collider.ask(factor):g}" for factor in factors))
 print(f"P(X1=a, X2=b, X3=c) = {collider.ask('P(X1=a, X2=b, X3=c)'):g}", end="\n\n")
 print("The slides give these rules without numbers, so the tables here are ours, for illustration.")
+
+questions = {
+    "How many atomic events are there?": {"ask": "joint_parameters + 1", "slide": 27},
+    "How likely is V3 to be 2?": {"ask": "P(V3=2)"},
+    "Given that, how likely is V1 to be 1?": {"ask": "P(V1=1 | V3=2)"},
+}
+entry = {"How likely are X1=a, X2=b and X3=c together?": {"ask": "P(X1=a, X2=b, X3=c)"}}
+print(
+    bw.example("probability-rules").compare(questions, models={"default": "V1 to V3, our tables"})
+    + bw.example("ternary-semantics").compare(entry, models={"default": "X1 to X3, our tables"})
+)

@@ -33,7 +33,21 @@ for method in ("rejection", "likelihood-weighting", "gibbs"):
         )
 print("A hundred times the samples give a tenth of the error.", end="\n\n")
 
-learnt = bw.learn(net.sample(50_000, seed=0), structure=net.edges)
+cases = net.sample(50_000, seed=0)
+learnt = bw.learn(cases, structure=net.edges, smoothing=0)
 print("The table of Sneezing:", net.table("Sneezing"), sep="\n", end="\n\n")
 print("Counted from 50,000 samples:", learnt.table("Sneezing").round(3), sep="\n", end="\n\n")
 print("The slides outline sampling and learning without numbers, so this network is ours, for illustration.")
+
+refitted = net.to_pgmpy().fit(cases)
+both = {"Cold": "yes", "HayFever": "yes"}
+questions = {
+    "You sneeze. How likely is a cold, exactly?": {"ask": "P(Cold=yes | Sneezing=yes)"},
+    "How likely is sneezing, with a cold and hay fever?": {"ask": "P(Sneezing=yes | Cold=yes, HayFever=yes)"},
+    "What do the samples say to that?": {
+        "model": "learnt from samples",
+        "bayeswork": learnt.probability({"Sneezing": "yes"}, both),
+        "pgmpy": refitted.get_cpds("Sneezing").get_value(Sneezing="yes", **both),
+    },
+}
+print(bw.example("learning-and-sampling").compare(questions, models={"default": "our network"}))

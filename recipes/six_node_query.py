@@ -23,4 +23,10 @@ net = bw.Network(
 print(__doc__, end="\n\n")
 given = {"A": "yes", "B": "yes", "D": "no", "E": "no", "F": "no"}
 print(net.explain("C", given, method="enumeration"))
-print(bw.example("six-node-query").check())
+
+questions = {
+    "How likely are the five observations together with C?": "joint-c",
+    "And together with not C?": "joint-not-c",
+    "Given the five, how likely is C?": "posterior",
+}
+print(bw.example("six-node-query").compare(questions))

@@ -13,4 +13,11 @@ print(naive.explain({"A1": "T", "A2": "F", "A3": "F"}, exact=True), end="\n\n")
 
 net = bw.learn(data, structure=[("A1", "A3"), ("A2", "A3"), ("A3", "y")], smoothing=0)
 print(net.explain("y", given={"A1": "T", "A3": "F"}, exact=True))
-print(example.check())
+
+questions = {
+    "How likely is the case A1=T, A2=F, A3=F with y=T?": "score-t",
+    "And with y=F?": "score-f",
+    "Which y does that case get?": "decision",
+    "Given A1=T and A3=F, how likely is y=F?": "query",
+}
+print(example.compare(questions, models={"default": "network", "naive": "naive Bayes"}))

@@ -38,4 +38,10 @@ for cause in five:
     print(f"With {cause} as the class, still dependent: {'; '.join(linked)}")
 print("No choice of class will do. As the slide says, a general network is needed:", end="\n\n")
 print(net.explain("LungCancer", given={"Smoking": "yes", "XRay": "yes"}))
-print(bw.example("smoking").check())
+
+questions = {
+    "Given smoking, are lung cancer and the X-ray independent?": {"ask": "LungCancer _|_ XRay | Smoking"},
+    "Given lung cancer, are the X-ray and breathlessness independent?": {"ask": "XRay _|_ Dyspnoea | LungCancer"},
+    "How likely is lung cancer in a smoker with a bad X-ray?": {"ask": "P(LungCancer=yes | Smoking=yes, XRay=yes)"},
+}
+print(bw.example("smoking").compare(questions, models={"default": "Asia, a stand-in"}))

@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 
 import pandas as pd
+from sklearn.naive_bayes import BernoulliNB
 
 import bayeswork as bw
 
@@ -74,3 +75,23 @@ floored = bw.word_probability(0, 2 / 4000)
 print(f"""
 The slide reports 99.5% caught with no false alarm, which its simplified rule cannot reach on real mail (docs/text.md):
 the floor of 1% gives P(spam | word) = {floored:.2f} to a word that is in 2 of 4,000 wanted messages and in no spam.""")
+
+# Graham's formula is naive Bayes with an even prior. The counts for "meeting" are ours.
+in_spam, in_ham = [200 / 4000, 40 / 4000], [2 / 4000, 400 / 4000]
+plain = BernoulliNB(alpha=0, binarize=None).fit([in_ham, in_spam], ["ham", "spam"])
+questions = {
+    "What share of spam has 'prince'?": "frequency-spam",
+    "How likely is a message with it to be spam?": "spam-given-prince",
+    "And with 'meeting' too, if that is in 1% of spam and 10% of ham?": {
+        "model": "two words",
+        "bayeswork": bw.graham(map(bw.word_probability, in_spam, in_ham)),
+        "scikit-learn": plain.predict_proba([[1, 1]])[0, 1],
+    },
+    "What share of the test spam is caught? (The slide's figure is for other mail.)": {
+        "model": "1% rule",
+        "slide": 0.995,
+        "bayeswork": called["1% rule, 15 highest"][is_spam].mean(),
+        "scikit-learn": "no such method",
+    },
+}
+print(bw.example("spam").compare(questions, models={"default": "one word"}))

@@ -14,4 +14,10 @@ print(f"(a) P(rain, wet) ÷ (P(wet) + P(rain)) = {both / (wet + rain):.4f}")
 print(f"(b) P(rain | wet, cloudy) + P(rain | wet, clear) = {by_sky:.4f}")
 print(f"(c) P(rain, wet) = {both:.4f}")
 print(f"(d) P(rain, wet) ÷ P(wet) = {both / wet:.4f}, which is the answer")
-print(example.check())
+print("The lecture's tables are lost, so these are from Russell and Norvig's textbook.")
+
+questions = {
+    "How likely is the grass to be wet?": "wet",
+    "The grass is wet. How likely is it that it rained?": "rain-given-wet",
+}
+print(example.compare(questions, models={"default": "textbook's tables"}))

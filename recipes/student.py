@@ -12,4 +12,13 @@ for variable, state in case.items():
     parents = {parent: case[parent] for parent in net.parents(variable)}
     print(f"  {variable}={state}: {net.probability({variable: state}, given=parents):g}")
 print(f"  Product: {net.probability(case):g}")
-print(example.check())
+print("The slide takes its last factor from the column for no letter.")
+print("Its tables of Grade and Letter are lost, so those are from Koller and Friedman's textbook.")
+
+questions = {
+    "How likely is all this: weak student, hard course, an A, high score, letter?": "joint-first",
+    "How likely is a letter after an A, in that product?": "l1-given-g1-first",
+    "How likely is all this: strong student, easy course, an A, high score, letter?": "joint-second",
+    "How many numbers does the network need?": "parameters",
+}
+print(example.compare(questions))

@@ -7,6 +7,11 @@ python topic_models.py TEXTS [TOPICS]    a UTF-8 file with a text on each line, 
 import sys
 from pathlib import Path
 
+import numpy as np
+from sklearn.decomposition import LatentDirichletAllocation
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+
 import bayeswork as bw
 
 path = Path(sys.argv[1]) if sys.argv[1:] else bw.example("topic-models").folder / "texts.txt"
@@ -28,7 +33,24 @@ for kind, formula in FORMULAS.items():
         print(f"  topic {topic} ({model.shares_[topic]:.0%} of the words): {' '.join(words)}")
     print("  weights of the first and last texts joined:", model.transform([blend]).iloc[0].round(2).tolist())
 
-unigram, single = (bw.TopicModel(kind, 1).fit(texts).word_probabilities_ for kind in ("unigram", "lda"))
+unigram, single = (
+    bw.TopicModel(kind, 1, stop_words="english").fit(texts).word_probabilities_ for kind in ("unigram", "lda")
+)
 print("\nThe lecture gives these formulas and no numbers. The mixture takes each text to have one topic;")
 print("pLSA and LDA can share a text out. With one topic, LDA is the unigram model:")
 print(f"their word probabilities differ by at most {(unigram - single).abs().max(axis=None):.6f}.")
+
+# With several topics the fit depends on the random start, so the comparison uses one. A word is a run of letters.
+word = unigram.loc[0].idxmax()
+counts = CountVectorizer(token_pattern=r"[^\W\d_]+", vocabulary=unigram.columns).transform(texts)
+plain_unigram = np.exp(MultinomialNB(alpha=0.01).fit(counts, [0] * len(texts)).feature_log_prob_[0])
+plain_lda = LatentDirichletAllocation(1, topic_word_prior=0.01, random_state=0).fit(counts).components_[0]
+place = unigram.columns.get_loc(word)
+row = {"slide": "formula only", "note": "your texts" if sys.argv[1:] else "our texts"}
+questions = {
+    f"How likely is the commonest word, {word!r}?": row
+    | {"model": "unigram", "bayeswork": unigram.loc[0, word], "scikit-learn": plain_unigram[place]},
+    "And by LDA?": row
+    | {"model": "LDA, one topic", "bayeswork": single.loc[0, word], "scikit-learn": plain_lda[place] / plain_lda.sum()},
+}
+print(bw.example("topic-models").compare(questions))

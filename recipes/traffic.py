@@ -14,4 +14,11 @@ print(__doc__, end="\n\n")
 print(net.explain("Late", method="enumeration"), end="\n\n")
 print(net.explain("Late", order=["Rain", "Traffic"]), end="\n\n")
 print(net.explain("Late", given={"Rain": "yes"}))
-print(bw.example("traffic").check())
+
+questions = {
+    "How often is there traffic?": "p-t",
+    "How often are you late?": "p-l",
+    "How often are you on time?": "p-not-l",
+    "How often are you late when it rains?": "l-given-r",
+}
+print(bw.example("traffic").compare(questions))

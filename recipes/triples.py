@@ -23,4 +23,13 @@ for triple in (net, example.model("project"), example.model("ball-game")):
     ends = [variable for variable in triple.variables if variable != middle]
     for given in ([], [middle]):
         print(f"\n{triple.explain_independence(*ends, given=given)}")
-print(example.check())
+
+questions = {
+    "Are low pressure and traffic independent?": "a-chain-unobserved",
+    "Are they, once you know whether it rains?": "a-chain-observed",
+    "Are busy forums and a full lab independent?": "a-fork-unobserved",
+    "Are they, once you know whether a project is due?": "a-fork-observed",
+    "Are rain and the ball game independent?": "a-collider-unobserved",
+    "Are they, once you know whether there is traffic?": "a-collider-observed",
+}
+print(example.compare(questions, models={"default": "chain", "project": "common cause", "ball-game": "common effect"}))

@@ -17,5 +17,14 @@ for name, order in {
     gap = (causal.query(order) - backwards.query(order)).abs().max()
     print(f"  {backwards.n_parameters} parameters against {causal.n_parameters} with causes first.")
     print(f"  The two joints differ by at most {gap:.12f}.")
-print(bw.example("burglary").check("parameters", "reorder-parameters"))
-print(bw.example("aches").check())
+
+burglary = {
+    "How many numbers does the burglary network need?": "parameters",
+    "How many, built backwards?": "reorder-parameters",
+}
+aches = {
+    "How many numbers does the aches network need?": {"ask": "parameters", "note": "taken as binary"},
+    "How many, built backwards?": {"ask": "parameters", "model": "reordered", "note": "taken as binary"},
+}
+orders = {"default": "causes first", "reordered": "effects first"}
+print(bw.example("burglary").compare(burglary, orders) + bw.example("aches").compare(aches, orders))

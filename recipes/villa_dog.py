@@ -6,4 +6,9 @@ example = bw.example("villa-dog")
 
 print(__doc__, end="\n\n")
 print(example.network.explain("Burglary", given={"Bark": "yes"}, method="bayes"))
-print(example.check())
+
+questions = {
+    "How likely is a burglary on any one night?": "burglary",
+    "The dog barks. How likely is a burglary now?": "burglary-given-bark",
+}
+print(example.compare(questions))

@@ -4,7 +4,7 @@ import bayeswork as bw
 
 example = bw.example("weather-factors")
 
-print(__doc__, end="\n\n")
+print(__doc__)
 net = example.network
 joint, family = net.query(["Temperature", "Weather"]), net.table("Weather")
 factors = {
@@ -15,5 +15,18 @@ factors = {
     "One column of the family, P(rain | Temperature)": family["rain"],
 }
 for title, factor in factors.items():
-    print(f"{title} sums to {factor.to_numpy().sum():g}:\n{factor.to_string()}\n")
-print(example.check())
+    print(f"\n{title} sums to {factor.to_numpy().sum():g}:\n{factor.to_string()}")
+
+questions = {
+    "How likely are cold and sun together?": "cold-sun",
+    "How likely is sun when it is cold?": "sun-given-cold",
+    "What does one conditional, P(Weather | cold), sum to?": {
+        "ask": "P(Weather=sun | Temperature=cold) + P(Weather=rain | Temperature=cold)",
+        "slide": 1,
+    },
+    "What does the column P(rain | Temperature) sum to?": {
+        "ask": "P(Weather=rain | Temperature=hot) + P(Weather=rain | Temperature=cold)",
+        "slide": "who knows!",
+    },
+}
+print(example.compare(questions))

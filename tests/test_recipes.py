@@ -1,5 +1,7 @@
 import re
 import runpy
+import subprocess
+import sys
 from contextlib import chdir, redirect_stdout
 from functools import cache
 from io import StringIO
@@ -9,6 +11,7 @@ from unittest.mock import patch
 
 import pytest
 from pandas.testing import assert_frame_equal
+from rich.cells import cell_len
 
 import bayeswork as bw
 
@@ -73,11 +76,47 @@ def test_recipe_shows_the_answer_and_compares_itself_with_the_lecture(name):
     _, printed = run(name)
     assert re.search("slide|lecture", printed)
     assert "mismatch" not in printed
-    own_working = " ".join(re.sub(r"^Against the lecture.*(\n*  .*)*", "", printed, flags=re.MULTILINE).split())
+    own_working = " ".join(printed.rpartition("\n\nquestion  ")[0].split())
     assert [answer for answer in ANSWERS[name] if answer not in own_working] == []
 
 
-@pytest.mark.parametrize("name", FIRST_OF_A_TOPIC)
+def read_closing_table(printed):
+    """Return the last paragraph's rows as dicts of text, leaving out the lines that only continue a question."""
+    padded = re.sub("[\u4e00-\u9fff]", r"\g<0>_", printed)  # a Chinese character is two columns wide
+    heading, rule, *lines = padded.rpartition("\n\n")[2].splitlines()
+    spans = [slice(*column.span()) for column in re.finditer("─+", rule)]
+    return [{heading[span].strip(): line[span].strip() for span in spans} for line in lines if line[0] != " "]
+
+
+@pytest.mark.parametrize("name", [recipe.stem for recipe in RECIPES])
+def test_recipe_ends_with_a_table_in_which_a_named_library_agrees(name):
+    _, printed = run(name)
+    rows = read_closing_table(printed)
+    assert 2 <= len(rows) <= 8
+    assert max(map(cell_len, printed.rpartition("\n\n")[2].splitlines())) <= 120
+    without_method = 0
+    for row in rows:
+        assert row["question"] and row["slide"]
+        assert row.get("model") != "default"
+        [library] = filter(None, [row.get("pgmpy"), row.get("scikit-learn")])
+        assert library in (row["bayeswork"], "no such method")
+        without_method += library == "no such method"
+    assert without_method == (name in ("segmentation", "spam"))
+
+
+@pytest.mark.parametrize(
+    ("name", "library", "answer"), [("burglary", "pgmpy", "0.005130"), ("play_tennis", "scikit-learn", "0.953303")]
+)
+def test_a_model_built_in_the_plain_library_gives_our_answer_quietly(name, library, answer):
+    # A library warns on its first import, so this needs a new process.
+    command = [sys.executable, "-X", "utf8", FOLDER / f"{name}.py"]
+    process = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    assert process.stderr == ""
+    answers = re.findall(r"Built in (.+): +(\S+)", process.stdout)
+    assert answers == [("bayeswork", answer), (f"plain {library}", answer)]
+
+
+@pytest.mark.parametrize("name", [*FIRST_OF_A_TOPIC, "burglary"])
 def test_the_first_recipe_of_a_topic_builds_the_datasets_model(name):
     variables, _ = run(name)
     example = bw.example(EXAMPLES.get(name, name.replace("_", "-")))
@@ -104,3 +143,72 @@ def test_every_example_has_a_recipe_that_uses_public_names_only():
     stems = {recipe.stem.replace("_", "-") for recipe in RECIPES}
     assert [name for name in bw.examples() if name not in stems and f'"{name}"' not in source] == []
     assert not re.search(r"from bayeswork|import bayeswork\.|\._\w", source)
+
+
+def test_compare_names_the_model_and_the_library_of_each_row():
+    questions = {"Score of T?": "score-t", "Which class?": "decision", "Is y false?": "query"}
+    table = bw.example("six-samples").compare(questions, models={"default": "network"})
+    assert str(table).splitlines() == [
+        "",
+        "question      model    slide           bayeswork  pgmpy  scikit-learn",
+        "────────────  ───────  ──────────────  ─────────  ─────  ────────────",
+        "Score of T?   naive    2/27 = 0.07407  0.07407           0.07407",
+        "Which class?  naive    F               F                 F",
+        "Is y false?   network  1/2 = 0.5       0.5        0.5",
+    ]
+    assert table.rows[0]["scikit-learn"] == pytest.approx(2 / 27, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "cells"),
+    [
+        ("traffic", "p-not-l", ["0.886", "0.866", "0.866", "slide is wrong"]),
+        ("burglary", "p-m", ["0.01173604", "0.01173634", "0.01173634", "slide rounded early"]),
+        ("burglary", "j-indep-m", ["no", "no", "no"]),
+        ("car", "plugs-ok", ["0.45", "0.4503", "0.4503", "stand-in model"]),
+        ("flu-headache", "flu-given-headache", ["asked, no answer", "0.125", "0.125"]),
+        ("flu-headache", {"ask": "P(Headache=yes)"}, ["not given", "0.1", "0.1"]),
+        ("eleven-variables", "parameters", ["27", "27", "no answer"]),
+        ("eleven-variables", {"claim": "parameters", "pgmpy": 28, "note": "mine"}, ["27", "27", "28", "mine"]),
+    ],
+)
+def test_compare_says_in_words_how_the_slide_stands(name, entry, cells):
+    [row] = read_closing_table(f"\n{bw.example(name).compare({'Well?': entry})}")
+    assert list(row.values()) == ["Well?", *cells]
+    assert list(row)[:4] == ["question", "slide", "bayeswork", "pgmpy"]
+
+
+@pytest.mark.parametrize(
+    ("ask", "library", "expected"),
+    [
+        ("P(Play=yes)", "scikit-learn", 9 / 14),
+        ("count(Play=yes)", "pgmpy", 9),
+        ("P(Outlook=sunny or Outlook=rain | Play=yes)", "pgmpy", 5 / 9),
+    ],
+)
+def test_compare_credits_the_library_that_answered_for_a_classifier(ask, library, expected):
+    [row] = bw.example("play-tennis").compare({"Well?": {"ask": ask}}).rows
+    assert row.keys() & {"pgmpy", "scikit-learn"} == {library}
+    assert row[library] == pytest.approx(expected)
+
+
+def test_compare_wraps_a_long_question_and_joins_tables():
+    question = " ".join(["How often are you late?"] * 10)
+    table = bw.example("traffic").compare({question: "p-l"}) + bw.example("candy-bowls").compare({"Fruit?": "fruit"})
+    assert [row["slide"] for row in table.rows] == ["0.134", "0.625"]
+    assert max(map(len, str(table).splitlines())) <= 120
+    assert str(table).count("late?") == 10
+
+
+@pytest.mark.parametrize(
+    ("entry", "models", "message"),
+    [
+        ("p-late", None, "a claim of traffic"),
+        ({"sklearn": 1}, None, "a key of a row"),
+        ({"ask": "P(Late=yes)", "model": "other"}, None, "a model"),
+        ("p-l", {"other": "words"}, "a model of traffic"),
+    ],
+)
+def test_compare_refuses_an_unknown_name(entry, models, message):
+    with pytest.raises(bw.UnknownNameError, match=message):
+        bw.example("traffic").compare({"Well?": entry}, models)

@@ -1,27 +1,90 @@
-"""The lecture examples."""
+"""The lecture examples: `datasets/` as networks and classifiers.
 
+The examples come from four lectures:
+
+- "Uncertain knowledge representation and reasoning"
+- "Bayes classifiers and Bayesian networks"
+- "Bayesian networks: DAGs and cluster trees"
+- "Bayesian Networks 2"
+
+Each is a folder whose `claims.toml` lists its models and the values that the slides print. A model given as a
+`network` file, or as `data` with `edges`, becomes a `Network`, stored in pgmpy. One given as `data` with a `target`
+becomes a `NaiveBayes`, fitted by scikit-learn's CategoricalNB and GaussianNB. `check.models` builds them on first use.
+"""
+
+import re
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bayeswork.check.checking import DATASETS
 from bayeswork.check.claims import DEFAULT_MODEL, read_claims
 from bayeswork.check.report import SlideReport
-from bayeswork.check.verdicts import check_claim
-from bayeswork.core.errors import ModelError
+from bayeswork.check.values import Values, shown
+from bayeswork.check.verdicts import CARRIED, ERRATUM, MISMATCH, check_claim
+from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels
 from bayeswork.kinds.base import BaseNetwork
 from bayeswork.network.loading import load
 from bayeswork.network.network import Network
+from bayeswork.notation.syntax import Call, iter_calls
+from bayeswork.render.steps import Table
+from bayeswork.render.text import format_table, make_formatter
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
+_COLUMNS = ("model", "slide", "bayeswork", "pgmpy", "scikit-learn", "note")
+_ROW_KEYS = Labels(["claim", "ask", *_COLUMNS], "a key of a row")
+_NOTES = {ERRATUM: "slide is wrong", CARRIED: "slide rounded early", MISMATCH: "mismatch"}
+_LINE_WIDTH = 120  # wider tables wrap fewer questions, but fit fewer terminals
+_MIN_QUESTION_WIDTH = 30  # below this, overrunning the line reads better than wrapping further
+_MIN_DIGITS = 4  # as in a worked solution; a value gets more where the slide prints more
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """A table of questions with the slides' answers, ours and the libraries'. `rows` holds the unrounded values."""
+
+    rows: list[dict[str, Any]]
+
+    def __add__(self, other: "Comparison") -> "Comparison":
+        return Comparison(self.rows + other.rows)
+
+    def __repr__(self) -> str:
+        if not self.rows:
+            return "No questions"
+        columns = [name for name in _COLUMNS if any(row.get(name, "") not in ("", DEFAULT_MODEL) for row in self.rows)]
+        answers = [[_format_cell(row, name) for name in columns] for row in self.rows]
+        rule = format_table(Table(columns, answers)).splitlines()[1]
+        width = max(_LINE_WIDTH - len(f"  {rule}"), _MIN_QUESTION_WIDTH)
+        lines = []
+        for row, cells in zip(self.rows, answers, strict=True):
+            first, *rest = textwrap.wrap(row["question"], width, subsequent_indent="  ") or [""]
+            lines += [[first, *cells], *([line] + [""] * len(cells) for line in rest)]
+        return "\n" + format_table(Table(["question", *columns], lines))
+
+
+def _format_cell(row: Mapping[str, Any], column: str) -> str:
+    value = row.get(column, "")
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        printed_digits = sum(map(str.isdigit, str(row["slide"]).partition("/")[0].lstrip("0.")))
+        return make_formatter(max(printed_digits, _MIN_DIGITS))(value)
+    if column == "slide" and (fraction := re.fullmatch(r"\d+/[1-9]\d*", str(value))):
+        return f"{value} = {make_formatter(_MIN_DIGITS)(float(Fraction(fraction[0])))}"
+    return shown(value)
+
 
 class Example:
-    """A lecture example: its models, its data, and what the lecture prints. `bw.example` gives one by name.
+    """A lecture example: its models, its data set and the values that its slides print. `bw.example` loads one.
 
     Parameters
     ----------
@@ -31,58 +94,36 @@ class Example:
     Attributes
     ----------
     title, source, provenance : str
-        What it is, its lecture, and where its model comes from.
+        Its title, its lecture, and which parts of its model are the lecture's.
     claims : list
-        What the lecture prints, each with its `id`, `ask` and `printed`.
+        The slides' statements, each with its `id`, `ask` and `printed`.
     models : list of str
         The names that `model` takes.
     folder : Path
-        Where its files are.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> bw.example("burglary").models
-    ['default', 'reordered']
+        The folder of its files.
     """
 
     def __init__(self, folder: Path):
         self._file = file = read_claims(folder / "claims.toml")
         self.name, self.folder, self.claims = file.name, folder, file.claims
         self.title, self.source, self.provenance = file.title, file.source, file.provenance
-        self.models = [name for name, subject in file.models.items() if subject.spec.schema]  # data alone is no model
+        self.models = [name for name, model in file.models.items() if model.spec.schema]  # data alone is no model
 
     def __repr__(self) -> str:
         return f"<Example {self.name}: {self.title}, with {len(self.claims)} claims>"
 
     @property
     def network(self) -> Network | None:
-        """The example's main network, if it has one.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("traffic").network.variables
-        ['Rain', 'Traffic', 'Late']
-        """
-        return next((subject.spec.model for subject in self._file.models.values() if subject.spec.is_network), None)
+        """The example's first network, if it has one."""
+        return next((model.spec.model for model in self._file.models.values() if model.spec.is_network), None)
 
     @property
     def data(self) -> pd.DataFrame | None:
-        """A copy of the example's table of cases, if it has one.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("play-tennis").data.shape
-        (14, 5)
-        """
-        return next(
-            (subject.spec.data.copy() for subject in self._file.models.values() if "data" in subject.spec.keys), None
-        )
+        """A copy of the example's data set, if it has one."""
+        return next((model.spec.data.copy() for model in self._file.models.values() if "data" in model.spec.keys), None)
 
     def model(self, name: str = DEFAULT_MODEL) -> "Network | BaseEstimator":
-        """One of the example's models.
+        """Return one of the example's models.
 
         Parameters
         ----------
@@ -97,24 +138,18 @@ class Example:
         ------
         UnknownNameError
             If the example has no such model.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").model("reordered").n_parameters
-        13
         """
         return self._file.model(name).spec.model
 
     def check(self, *ids: str, detail: bool = False) -> SlideReport:
-        """Check what the lecture prints.
+        """Check the values that the slides print.
 
         Parameters
         ----------
         ids : str
             The claims to check; by default, all of them.
         detail : bool, default False
-            Also print where the model comes from, every claim, and the remarks on errata and rounding.
+            Also print the provenance, every claim, and the notes on errata and rounding.
 
         Returns
         -------
@@ -125,37 +160,92 @@ class Example:
         ------
         UnknownNameError
             If no claim has one of the ids.
+        """
+        claim_ids = Labels([claim.id for claim in self.claims], f"a claim of {self.name}")
+        claims = [self.claims[claim_ids.position(claim_id)] for claim_id in ids] or self.claims
+        return SlideReport(self.provenance, [check_claim(self._file, claim) for claim in claims], detail)
+
+    def compare(
+        self, questions: Mapping[str, str | Mapping[str, object]], models: Mapping[str, str] | None = None
+    ) -> Comparison:
+        """Tabulate questions with the slide's answer, ours, and pgmpy's or scikit-learn's.
+
+        Parameters
+        ----------
+        questions : dict
+            From each question in your own words to a claim's id, or to a dict. There, "claim" (an id) or "ask" (a
+            question in the notation, on the default or the given "model") computes the row. The keys "slide",
+            "bayeswork", "pgmpy", "scikit-learn" and "note" set a cell to a value of your own.
+        models : dict, optional
+            The words to show for each name in `models`. No model is shown if every row uses the unnamed default.
+
+        Returns
+        -------
+        Comparison
+            It prints as a table, and has the unrounded values in `rows`. ``+`` joins two of them.
+
+        Raises
+        ------
+        UnknownNameError
+            If there is no such claim, model or key.
 
         Examples
         --------
         >>> import bayeswork as bw
-        >>> bw.example("traffic").check("p-not-l").results
-        [<Result traffic/p-not-l: erratum>]
+        >>> bw.example("traffic").compare({"How often are you on time?": "p-not-l"})
+        <BLANKLINE>
+        question                    slide  bayeswork  pgmpy  note
+        ──────────────────────────  ─────  ─────────  ─────  ──────────────
+        How often are you on time?  0.886  0.866      0.866  slide is wrong
         """
-        known = Labels([claim.id for claim in self.claims], f"a claim of {self.name}")
-        claims = [self.claims[known.position(claim_id)] for claim_id in ids] or self.claims
-        return SlideReport(self.provenance, [check_claim(self._file, claim) for claim in claims], detail)
+        names = Labels(self.models, f"a model of {self.name}")
+        labels = {names.match(name): label for name, label in (models or {}).items()}
+        rows = []
+        for question, entry in questions.items():
+            keys = entry if isinstance(entry, Mapping) else {"claim": entry}
+            row = self._compute_row({_ROW_KEYS.match(key): value for key, value in keys.items()})
+            rows.append({"question": question, **row, "model": labels.get(row["model"], row["model"])})
+        return Comparison(rows)
+
+    def _compute_row(self, keys: dict[str, Any]) -> dict[str, Any]:
+        row: dict[str, Any] = {"model": keys.get("model", DEFAULT_MODEL), "slide": "not given"}
+        if "claim" in keys:
+            [result] = self.check(keys.pop("claim")).results
+            if result.values is None:
+                raise BayesworkError(str(result.failure))
+            claim = result.claim
+            notes = [_NOTES.get(str(result.verdict)), "stand-in model" if claim.stand_in else None]
+            row |= self._label_answers(claim.model, claim.ask, result.values)
+            row["slide"] = {None: "asked, no answer", "true": True, "false": False}.get(claim.printed, claim.printed)
+            row |= {"model": claim.model, "note": ", ".join(filter(None, notes))}
+        elif "ask" in keys:
+            ask = keys.pop("ask")
+            row |= self._label_answers(row["model"], ask, self._file.model(row["model"]).answer(ask))
+        return row | keys
+
+    def _label_answers(self, model: str, ask: str, values: Values) -> dict[str, Any]:
+        """Key each answer by who computed it. Even for a classifier, pgmpy counts rows and handles `or` and `not`."""
+        cross_check = self._file.model(model)
+        is_classifier = not (cross_check.spec.is_network or cross_check.spec.is_data_only)
+        calls = iter_calls(cross_check.ours.parse(ask))
+        is_plain = all(isinstance(call, Call) and call.is_plain and call.function != "count" for call in calls)
+        library = "scikit-learn" if is_classifier and is_plain else "pgmpy"
+        return {"bayeswork": values.computed, library: "no answer" if values.library is None else values.library}
 
 
 def examples() -> list[str]:
-    """The names of the lecture examples.
+    """Return the names of the lecture examples.
 
     Returns
     -------
     list of str
         The names that `example` takes, in alphabetical order.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> "burglary" in bw.examples()
-    True
     """
     return sorted(path.parent.name for path in DATASETS.glob("*/claims.toml"))
 
 
 def example(name: str) -> Example:
-    """A lecture example, with its models, its data and what the lecture prints.
+    """Load a lecture example, with its models, its data set and the values that its slides print.
 
     Parameters
     ----------
@@ -176,12 +266,14 @@ def example(name: str) -> Example:
     >>> import bayeswork as bw
     >>> round(bw.example("traffic").network.ask("P(Late=yes)"), 3)
     0.134
+    >>> bw.example("burglary").models
+    ['default', 'reordered']
     """
     return Example(DATASETS / Labels(examples(), "an example").match(name))
 
 
 def open_network(name_or_path: str | PathLike[str]) -> BaseNetwork:
-    """The network in a file or, if there is no such file, that of the example of this name."""
+    """Load the network in a file or, if there is no such file, that of the example with this name."""
     path = Path(name_or_path)
     if path.suffix or len(path.parts) > 1 or path.is_file():
         return load(path)
