@@ -54,7 +54,7 @@ def test_a_tie_is_not_marked_right(cli, write):
         ("bayeswork.network.explain.bayes_ball.is_d_separated", {"apart"}),
     ],
 )
-def test_the_library_catches_a_fault_of_ours(cli, monkeypatch, broken, ids):
+def test_the_reference_catches_a_fault_of_ours(cli, monkeypatch, broken, ids):
     before = {row["id"]: row["library"] for row in json.loads(cli("check", FIXTURE, "--json").out)}
     monkeypatch.setattr(broken, lambda *_: False if "separated" in broken else 0.123)
     assert {row["id"]: row["library"] for row in json.loads(cli("check", FIXTURE, "--json").out)} == before
@@ -63,7 +63,7 @@ def test_the_library_catches_a_fault_of_ours(cli, monkeypatch, broken, ids):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_both_sides_equal_enumeration(cli, write, seed):
+def test_both_implementations_equal_enumeration(cli, write, seed):
     nodes, claims = random_nodes(seed, size=5), []
     joint = worlds(nodes)
     for n in range(8):
@@ -92,7 +92,7 @@ def test_both_sides_equal_enumeration(cli, write, seed):
         ("1/3", None),
     ],
 )
-def test_the_likely_slip_is_named(cli, write, printed, slip):
+def test_the_likely_mistake_is_diagnosed(cli, write, printed, slip):
     out = cli("check", write({"id": "x", "ask": POSTERIOR, "printed": printed})).out
     assert f"Likely slip: {slip}." in out if slip else "Likely slip" not in out
 

@@ -1,4 +1,4 @@
-"""`--fix` rewrites wrong prints, and nothing else."""
+"""`--fix` rewrites wrong printed values, and nothing else."""
 
 import json
 import random
@@ -47,7 +47,7 @@ POSTERIOR = "P(Rain=yes | Slip=yes)"  # 0.073 / 0.155 = 0.470967...
         ("blanket(Wet)", r"\{Rain\}", r"\{Rain, Slip\}"),
     ],
 )
-def test_a_print_keeps_its_precision_and_style(text, ask, old, new):
+def test_a_printed_value_keeps_its_precision_and_style(text, ask, old, new):
     latex, markdown = TEX + f"Not {old}, but $\\bw{{{ask}}}{{@}}$.", MD + f"Not {old}, but $x = @$<!--bw {ask}-->."
     paths = text("a.tex", latex.replace("@", old)), text("a.md", markdown.replace("@", old))
     assert bw.check(*paths, fix=True).ok
@@ -115,7 +115,7 @@ def test_what_has_no_sure_correction_is_left(text, mark):
     assert path.read_text() == TEX + mark
 
 
-def test_a_value_that_the_library_doubts_is_not_written(text, monkeypatch):
+def test_a_value_that_fails_the_cross_check_is_not_written(text, monkeypatch):
     monkeypatch.setattr("bayeswork.network.engine.Engine.probability", lambda *_, **__: 0.123)
     report = bw.check(text("a.tex", TEX + r"\bw{P(Wet=yes)}{0.4}"), fix=True)
     assert report.fixes == [] and "but the library gives 0.3" in repr(report)

@@ -2,7 +2,7 @@ import pytest
 from influence_diagrams import random_diagram, wildcatter
 
 import bayeswork as bw
-from bayeswork.check.reference.network import make_reference
+from bayeswork.check.reference.network import make_evaluator
 
 OIL = wildcatter()
 
@@ -26,13 +26,13 @@ OIL = wildcatter()
 )
 def test_we_and_pgmpy_give_the_wildcatters_values(question, expected):
     assert OIL.ask(question) == pytest.approx(expected)
-    assert make_reference(OIL.nodes).ask(question) == pytest.approx(expected)
+    assert make_evaluator(OIL.nodes).ask(question) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_pgmpy_agrees_on_diagrams_too_large_to_try_every_policy(seed):
     nodes = random_diagram(seed, chances=8, decisions=3, utilities=2)
-    assert bw.Network(nodes).ask("meu") == pytest.approx(make_reference(nodes).ask("meu"))
+    assert bw.Network(nodes).ask("meu") == pytest.approx(make_evaluator(nodes).ask("meu"))
 
 
 def test_decide_names_the_best_option():

@@ -47,7 +47,7 @@ def test_a_chapter_is_reported_by_line(text, odd_names):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex") or not shutil.which("pdftotext"), reason="needs TeX and poppler")
-def test_the_macros_compile_and_show_only_the_prints(text):
+def test_the_macros_compile_and_show_only_the_printed_values(text):
     macros = re.findall(r"^\\newcommand.*\n", GUIDE, re.MULTILINE)[:2]
     text("chapter.tex", CHAPTER)
     body = r"\pagestyle{empty}\begin{document}\input{chapter}\end{document}"
@@ -70,7 +70,7 @@ def test_the_markdown_marks_are_invisible():
     assert seen(marked) == seen(re.sub("<!--.*?-->", "", marked, flags=re.DOTALL))
 
 
-def test_the_command_names_the_line_and_the_slip(cli, text):
+def test_the_command_names_the_line_and_the_diagnosis(cli, text):
     run = cli("check", text("chapter.tex", TEX + "\n" * 210 + r"$\bw{P(Wet=yes)}{0.70}$"))
     assert run.code == 1
     assert "Mismatch in chapter.tex:212: P(Wet=yes): printed 0.70, computed 0.3. Likely slip: the complement" in run.out
@@ -168,7 +168,7 @@ def test_code_and_comments_in_markdown_are_no_claims(text, dead):
         (r"It reaches $\emptyset$@.", "reachable(Rain | Wet)", r"\emptyset"),
     ],
 )
-def test_the_print_is_what_comes_before_the_mark(text, line, ask, printed):
+def test_the_printed_value_is_what_comes_before_the_mark(text, line, ask, printed):
     [result] = bw.check(text("a.qmd", MD + line.replace("@", f"<!--bw {ask}-->"))).results
     assert (result.printed, result.verdict) == (printed, "agrees")
 

@@ -1,1 +1,1 @@
-"""Checking the numbers that a text prints against our models and the libraries."""
+"""Checking a document's printed values against our models and their reference implementations."""

@@ -1,4 +1,4 @@
-"""Claims, and the TOML file that lists them."""
+"""Claims, each a question with the answer that a document prints, and the TOML format that lists them."""
 
 import math
 import os
@@ -11,6 +11,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from bayeswork.check.cross_check import CrossCheck
+from bayeswork.check.diagnoses import Diagnoser
 from bayeswork.check.documents.marks import Passage
 from bayeswork.check.documents.printed_values import infer_decimal_mark
 from bayeswork.core.errors import FormatError, ModelError
@@ -44,8 +45,16 @@ class _FileKeys(msgspec.Struct):
     claims: list[object] = []
 
 
+class MarkIdentity(NamedTuple):
+    """A key that identifies a mark, by whichever path its file was reached."""
+
+    path: Path
+    cell: int | None
+    offset: int
+
+
 class Site(NamedTuple):
-    """Where a claim stands in a text. `span` holds its print: exactly, or else at its end."""
+    """A claim's location in a document. `span` is its printed value if `is_exact`, and otherwise ends with it."""
 
     passage: Passage
     offset: int
@@ -57,21 +66,13 @@ class Site(NamedTuple):
         return f"{self.passage.path}:{self.passage.format_line(self.offset)}"
 
     @property
-    def identity(self) -> "MarkIdentity":
+    def identity(self) -> MarkIdentity:
         return MarkIdentity(self.passage.real_path, self.passage.cell, self.offset)
-
-
-class MarkIdentity(NamedTuple):
-    """The same for one mark, however its file was reached."""
-
-    path: Path
-    cell: int | None
-    offset: int
 
 
 @dataclass(frozen=True)
 class Claim:
-    """One statement of a text. `fault` says why it cannot be checked, if it is badly written."""
+    """A question with its printed answer, its correct answer or both. If it is malformed, `fault` says how."""
 
     id: str
     ask: str = ""
@@ -89,7 +90,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class ClaimsFile:
-    """The claims of a claims file or a text, and their models by name."""
+    """The claims of a claims file or a document, and their models by name."""
 
     path: Path
     name: str
@@ -103,6 +104,10 @@ class ClaimsFile:
     def decimal_mark(self) -> str | None:
         return infer_decimal_mark(claim.printed for claim in self.claims if claim.printed)
 
+    @cached_property
+    def diagnosers(self) -> dict[CrossCheck, Diagnoser]:
+        return {model: Diagnoser(model) for model in self.models.values()}
+
     def model(self, name: str) -> CrossCheck:
         if name == DEFAULT_MODEL and name not in self.models:
             raise ModelError('There is no model at the top of the file, such as network = "network.toml"')
@@ -110,7 +115,7 @@ class ClaimsFile:
 
 
 def read_claims(path: Path) -> ClaimsFile:
-    """The file's content. A badly written claim gets a `fault`; anything else that is wrong is a FormatError."""
+    """Read a claims file. A malformed claim gets a `fault`, and any other mistake raises FormatError."""
     document = read_toml(path)
     check_format(document, FORMAT, path)
     check_keys(document, [*_FileKeys.__struct_fields__, *MODEL_KEYS], "a claims file", path)
@@ -126,25 +131,26 @@ def read_claims(path: Path) -> ClaimsFile:
     folder = Path(os.path.abspath(path)).parent.name  # noqa: PTH100 (resolve would follow links)
     source = keys.source or folder
     claims = [read_claim(entry, f"#{number}", source) for number, entry in enumerate(keys.claims, 1)]
-    return ClaimsFile(path, folder, keys.title or folder, source, keys.provenance, models, _with_unique_ids(claims))
+    counts = Counter(claim.id for claim in claims)
+    claims = [c if counts[c.id] == 1 else Claim(c.id, fault=f"{counts[c.id]} claims have this id") for c in claims]
+    return ClaimsFile(path, folder, keys.title or folder, source, keys.provenance, models, claims)
 
 
 def read_claim(entry: object, default_id: str, source: str) -> Claim:
-    """The claim that a table of keys describes, with a `fault` if it is badly written."""
-    claim_id = default_id
-    if isinstance(entry, dict):
-        claim_id = str(entry.get("id", "")).strip() or default_id
+    """Build a claim from its TOML table."""
+    given_id = str(entry.get("id", "")).strip() if isinstance(entry, dict) else ""
+    claim_id = given_id or default_id
     try:
-        keys = _checked_claim(entry)
+        keys = _validate_claim(entry)
     except FormatError as error:
         return Claim(claim_id, source=source, fault=error.message)
     fields = msgspec.structs.asdict(keys)
     fields.update(id=claim_id, source=keys.source or source)
-    fields.update(printed=_as_text(keys.printed), correct=_as_text(keys.correct))
+    fields.update(printed=_to_text(keys.printed), correct=_to_text(keys.correct))
     return Claim(**fields)
 
 
-def _checked_claim(entry: object) -> _ClaimKeys:
+def _validate_claim(entry: object) -> _ClaimKeys:
     if isinstance(entry, dict) and isinstance(entry.get("printed"), float):
         raise FormatError("put printed in quotes, exactly as typeset: without them 0.80 is read as 0.8")
     keys = validate_toml_table(entry, _ClaimKeys, "a claim")
@@ -161,15 +167,7 @@ def _checked_claim(entry: object) -> _ClaimKeys:
     return keys
 
 
-def _as_text(value: str | float | None) -> str | None:
+def _to_text(value: str | float | None) -> str | None:
     if value is None:
         return None
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _with_unique_ids(claims: list[Claim]) -> list[Claim]:
-    uses = Counter(claim.id for claim in claims)
-    return [
-        claim if uses[claim.id] == 1 else Claim(claim.id, fault=f"{uses[claim.id]} claims have this id")
-        for claim in claims
-    ]

@@ -13,8 +13,8 @@ import pandas as pd
 
 from bayeswork.check import network_claims
 from bayeswork.check.models import ClaimedModel
-from bayeswork.check.reference.network_claims import make_data_reference
-from bayeswork.check.values import Computed, Values, as_computed, shown
+from bayeswork.check.reference.network import make_data_reference
+from bayeswork.check.values import Computed, Values, format_value, to_computed
 from bayeswork.core.errors import BayesworkError
 from bayeswork.kinds import row_counts
 from bayeswork.kinds.base import get_evaluator
@@ -32,14 +32,6 @@ class CrossCheck:
 
     def __init__(self, keys: dict[str, Any], folder: Path):
         self.spec = ClaimedModel(keys, folder)
-        self._variants: dict[str, CrossCheck] = {}
-
-    def vary(self, changes: dict[str, Any]) -> "CrossCheck":
-        """Return the model with some keys changed. It is cached, so that it is fitted once for all claims."""
-        key = repr(changes)
-        if key not in self._variants:
-            self._variants[key] = CrossCheck(self.spec.keys | changes, self.spec.folder)
-        return self._variants[key]
 
     @cached_property
     def ours(self) -> Evaluator[Any]:
@@ -72,16 +64,17 @@ class CrossCheck:
 def _cross_check(question: ParsedQuestion, ours: Evaluator[Any], reference: Evaluator[Any]) -> Values:
     values = Values(_compute(question, ours))
     if not np.isfinite(values.numbers).all():
-        raise BayesworkError(f"the answer is {shown(values.computed)}")
+        raise BayesworkError(f"the answer is {format_value(values.computed)}")
     if isinstance(question, Call) and not values.numbers:
-        also = partial(_is_right, question, ours) if _has_several_answers(question) else None
-        values = values._replace(choices=tuple(map(format_answer, ours.list_candidates(question))), also=also)
+        candidates = tuple(map(format_answer, ours.list_candidates(question)))
+        is_also_right = partial(_is_right, question, ours) if _has_several_answers(question) else None
+        values = replace(values, candidates=candidates, is_also_right=is_also_right)
     try:
         expected = _compute_reference(question, values, reference)
     except UnansweredError:
         return values
     agrees = _are_close(values.computed, expected) or _are_terms_close(question, ours, reference)
-    return values._replace(library=expected, library_differs=not agrees)
+    return replace(values, library=expected, library_differs=not agrees)
 
 
 def _compute(question: ParsedQuestion, evaluator: Evaluator[Any]) -> Computed:
@@ -92,7 +85,7 @@ def _compute(question: ParsedQuestion, evaluator: Evaluator[Any]) -> Computed:
             options = pd.Index(evaluator.list_candidates(question), dtype=object)
             utilities = [evaluator.answer(question.with_states("utility", [option])) for option in options]
             return _name_maxima(pd.Series(utilities, options))
-    return as_computed(evaluator.evaluate(question))
+    return to_computed(evaluator.evaluate(question))
 
 
 def _compute_reference(question: ParsedQuestion, values: Values, reference: Evaluator[Any]) -> Computed:

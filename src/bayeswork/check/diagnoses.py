@@ -1,6 +1,6 @@
-"""The slips in copying digits that would turn a right number into the printed one.
+"""Diagnosing a wrong printed value, by making each common mistake and seeing whether it gives that value.
 
-The values that the usual mistakes would give in place of the right one.
+A mistake may be in the question, in the model's settings, in rounding intermediate values, or in copying digits.
 """
 
 import math
@@ -8,165 +8,168 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, partial
-from typing import Any, NamedTuple, cast
+from functools import cache, cached_property, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from bayeswork.check.cross_check import CrossCheck
 from bayeswork.check.documents.printed_values import PrintedNumber
+from bayeswork.check.models import ClaimedModel
 from bayeswork.check.values import Values
 from bayeswork.core.errors import BayesworkError
 from bayeswork.kinds.evaluator import Answer
 from bayeswork.notation.arithmetic import calculate
 from bayeswork.notation.syntax import Call, ParsedQuestion, Relation, gives_number
 
-
-def slips_of_the_pen(printed: str, values: Values) -> Iterator[str]:
-    [number], [computed] = values.numbers_in(printed), values.numbers
-    shifts = [power for power in (1, -1, 2, -2, 3, -3) if number.agrees(Fraction(computed) * Fraction(10) ** power)]
-    if shifts and number.value:
-        yield f"a factor of ten ({10 ** abs(shifts[0])} times too {'large' if shifts[0] > 0 else 'small'})"
-    elif any(swapped.agrees(computed) for swapped in _swaps(printed, number, values)):
-        yield "swapped digits"
-    dropped = Fraction(computed) - number.value
-    if computed < 0:
-        dropped = -dropped
-    if 0 < dropped < number.unit * Fraction(999_999, 1_000_000):  # a whole unit short is another slip
-        yield "cut off instead of rounded"
-
-
-def _swaps(printed: str, number: PrintedNumber, values: Values) -> Iterator[PrintedNumber]:
-    """The number with each pair of neighbouring digits exchanged."""
-    start, end = number.parts.span("digits" if number.digits else "left")
-    for at in range(start, end - 1):
-        pair = printed[at : at + 2]
-        if pair.isdecimal():
-            with suppress(BayesworkError):  # 10,240 would become 01,240
-                yield from values.numbers_in(printed[:at] + pair[::-1] + printed[at + 2 :])
-
-
-Rounding = Callable[[float], float]
-Way = Callable[[Any], float]  # of answering each call in a question that gives a number
+_Rounding: TypeAlias = Callable[[float], float]
 
 _ROUNDED = "values rounded on the way"
-_ROUNDINGS: list[Rounding] = [
+# Decimal places, then significant digits. More of them would explain more mistakes, but also match by coincidence.
+_ROUNDINGS: list[_Rounding] = [
     *(partial(round, ndigits=places) for places in (2, 3, 4)),
     *(lambda number, digits=digits: float(f"{number:.{digits}g}") for digits in (2, 3, 4, 5)),
 ]
 
 
-class Slip(NamedTuple):
-    name: str
-    value: Answer
+def diagnose_digits(printed: str, values: Values) -> Iterator[str]:
+    """Name each mistake in copying digits that would turn the computed number into the printed one."""
+    [number], [computed] = values.parse_numbers(printed), values.numbers
+    shifts = [power for power in (1, -1, 2, -2, 3, -3) if number.agrees(Fraction(computed) * Fraction(10) ** power)]
+    if shifts and number.value:
+        yield f"a factor of ten ({10 ** abs(shifts[0])} times too {'large' if shifts[0] > 0 else 'small'})"
+    elif any(swapped.agrees(computed) for swapped in _swap_adjacent_digits(printed, number, values)):
+        yield "swapped digits"
+    shortfall = Fraction(computed) - number.value
+    if computed < 0:
+        shortfall = -shortfall
+    if 0 < shortfall < number.unit * Fraction(999_999, 1_000_000):  # truncation never loses a whole unit
+        yield "cut off instead of rounded"
 
 
-def candidate_slips(source: CrossCheck, question: ParsedQuestion) -> Iterator[Slip]:
-    """Each slip that can be made on this question. Most need other questions, which may have no answer."""
-    for name, value_of in _slips(source, question):
-        with suppress(BayesworkError, ZeroDivisionError):
-            with np.errstate(all="ignore"):
-                value = value_of()
-            yield Slip(name, value)
+def _swap_adjacent_digits(printed: str, number: PrintedNumber, values: Values) -> Iterator[PrintedNumber]:
+    start, end = number.parts.span("digits" if number.digits else "left")
+    for i in range(start, end - 1):
+        pair = printed[i : i + 2]
+        if pair.isdecimal():
+            with suppress(BayesworkError):  # 10,240 would become 01,240
+                yield from values.parse_numbers(printed[:i] + pair[::-1] + printed[i + 2 :])
 
 
-def _slips(source: CrossCheck, question: ParsedQuestion) -> Iterator[tuple[str, Callable[[], Answer]]]:
-    ask, variants = cache(source.ours.answer), _get_variants(source)
-    if isinstance(question, Call) and question.function == "probability":
-        yield "the complement", lambda: 1 - ask(question)
-        if question.conditions:
-            reverse = replace(question, events=question.conditions, conditions=question.events)
-            yield "the conditional reversed", partial(ask, reverse)
-            yield "not normalised", partial(ask, _joint(question))
-    for name, other in variants:
-        yield name, partial(_answer_of, other, question)
-    if not gives_number(question):
-        return
-    for rounded in _ROUNDINGS:
-        working = _RoundedWorking(source, ask, rounded)
-        ways: list[Way] = [working.quotient, working.divisor, working.likelihoods]
-        if not isinstance(question, Call):
-            ways.append(working.whole)
-        for way in ways:
-            yield _ROUNDED, partial(calculate, question, way)
-    with_rounded_moments = [other for name, other in variants if name == _ROUNDED]
-    for rounded, other in zip(_ROUNDINGS, with_rounded_moments, strict=False):
-        working = _RoundedWorking(other, partial(_answer_of, other), rounded)
-        yield _ROUNDED, partial(calculate, question, cast(Way, working.likelihoods))
+class Diagnoser:
+    """The common mistakes in calculating with one model. Its mistaken variants are fitted once, for all its claims."""
+
+    def __init__(self, model: CrossCheck):
+        self.model, self.spec = model, model.spec
+
+    def simulate_mistakes(self, text: str) -> Iterator[tuple[str, Answer]]:
+        """Yield the name of each mistake that can be made on a question, with the answer that it gives."""
+        for name, compute in self._list_mistakes(self.model.ours.parse(text)):
+            with suppress(BayesworkError, ZeroDivisionError):  # the mistaken question may have no answer
+                with np.errstate(all="ignore"):
+                    answer = compute()
+                yield name, answer
+
+    def _list_mistakes(self, question: ParsedQuestion) -> Iterator[tuple[str, Callable[[], Answer]]]:
+        answer = cache(self.model.ours.answer)
+        if isinstance(question, Call) and question.function == "probability":
+            yield "the complement", lambda: 1 - answer(question)
+            if question.conditions:
+                reverse = replace(question, events=question.conditions, conditions=question.events)
+                yield "the conditional reversed", partial(answer, reverse)
+                yield "not normalised", partial(answer, _to_joint(question))
+        for name, variant in self._setting_variants.items():
+            yield name, partial(_evaluate, variant, question)
+        for variant in self._rounded_variants.values():
+            yield _ROUNDED, partial(_evaluate, variant, question)
+        if not gives_number(question):
+            return
+        for rounding in _ROUNDINGS:
+            rounder = _Rounder(self.spec, answer, rounding)
+            yield _ROUNDED, partial(calculate, question, rounder.round_joint_and_evidence)
+            yield _ROUNDED, partial(calculate, question, rounder.round_evidence)
+            yield _ROUNDED, partial(calculate, question, rounder.round_factors)
+            if not isinstance(question, Call):
+                yield _ROUNDED, partial(calculate, question, rounder.round_term)
+        for rounding, variant in self._rounded_variants.items():
+            rounder = _Rounder(self.spec, partial(_evaluate, variant), rounding)
+            yield _ROUNDED, partial(calculate, question, rounder.round_factors)
+
+    @cached_property
+    def _setting_variants(self) -> dict[str, CrossCheck]:
+        """The model with the other smoothing, and with the other variance divisor, by the name of the mistake."""
+        settings, variants = self.spec.settings, {}
+        if self.spec.schema in ("learnt network", "classifier", "text classifier"):
+            name, smoothing = ("no smoothing", 0) if settings.smoothing else ("add-one smoothing", 1)
+            variants[name] = self._vary(smoothing=smoothing)
+        if self._moments:
+            divisor, ddof = ("n", 0) if settings.ddof else ("n − 1", 1)
+            variants[f"the other variance divisor ({divisor})"] = self._vary(ddof=ddof)
+        return variants
+
+    @cached_property
+    def _rounded_variants(self) -> dict[_Rounding, CrossCheck]:
+        """The classifier with its means and variances rounded in each way."""
+        variants = {}
+        for rounding in _ROUNDINGS if self._moments else ():
+            gaussians = {name: moments.map(rounding).to_dict("index") for name, moments in self._moments.items()}
+            variants[rounding] = self._vary(gaussians=gaussians)
+        return variants
+
+    @cached_property
+    def _moments(self) -> dict[str, Any]:
+        """The means and variances of each numeric feature, if the model is naive Bayes."""
+        if self.spec.schema != "classifier":
+            return {}
+        classifier = self.model.ours.context
+        return {feature: classifier.get_moments(feature) for feature in classifier.numeric}
+
+    def _vary(self, **changes: object) -> CrossCheck:
+        return CrossCheck(self.spec.keys | changes, self.spec.folder)
 
 
-def _get_variants(source: CrossCheck) -> list[tuple[str, CrossCheck]]:
-    """Return the model as each mistake in its settings would make it."""
-    return [(name, source.vary(keys)) for name, keys in other_settings(source)]
+class _Rounder:
+    """Ways of answering one term of a question with intermediate values rounded, as in a calculation by hand."""
 
+    def __init__(self, spec: ClaimedModel, answer: Callable[[Call], Any], rounding: _Rounding):
+        self.spec, self.answer, self.rounding = spec, answer, rounding
 
-def other_settings(source: CrossCheck) -> Iterator[tuple[str, dict[str, object]]]:
-    """The name of each slip in the model itself, with the keys that make it."""
-    if source.spec.schema in ("learnt network", "classifier", "text classifier"):
-        yield (
-            ("no smoothing", {"smoothing": 0})
-            if source.spec.settings.smoothing
-            else ("add-one smoothing", {"smoothing": 1})
-        )
-    if source.spec.schema != "classifier":
-        return
-    classifier = source.ours.context
-    if classifier.numeric:
-        divisor, ddof = ("n", 0) if source.spec.settings.ddof else ("n − 1", 1)
-        yield f"the other variance divisor ({divisor})", {"ddof": ddof}
-        moments = {feature: classifier.get_moments(feature) for feature in classifier.numeric}
-        for rounded in _ROUNDINGS:
-            yield _ROUNDED, {"gaussians": {name: own.map(rounded).to_dict("index") for name, own in moments.items()}}
+    def round_term(self, call: Any) -> float:
+        return self.rounding(self.answer(call))
 
+    def round_joint_and_evidence(self, call: Any) -> float:
+        return self._divide_by_evidence(call, self.round_term)
 
-def _answer_of(other: CrossCheck, question: ParsedQuestion) -> Answer:
-    return other.ours.evaluate(question)
+    def round_evidence(self, call: Any) -> float:
+        return self._divide_by_evidence(call, self.answer)
 
+    def round_factors(self, call: Any) -> float:
+        """Answer by naive Bayes, rounding the prior and each likelihood before they are multiplied."""
+        if self.spec.schema != "classifier" or call.function not in ("probability", "density") or not call.is_plain:
+            return self.answer(call)
+        return self._sum_products(call.event | call.given) / (self._sum_products(call.given) if call.conditions else 1)
 
-def _joint(call: Call) -> Call:
-    return replace(call, events=call.events + call.conditions, conditions=())
-
-
-class _RoundedWorking(NamedTuple):
-    """Each method answers a call with something rounded on the way."""
-
-    source: CrossCheck
-    ask: Callable[[Call], Any]
-    rounded: Rounding
-
-    def whole(self, call: Call) -> float:
-        return self.rounded(self.ask(call))
-
-    def quotient(self, call: Call) -> float:
-        return self._divided(call, self.whole)
-
-    def divisor(self, call: Call) -> float:
-        return self._divided(call, self.ask)
-
-    def _divided(self, call: Call, numerator: Callable[[Call], float]) -> float:
+    def _divide_by_evidence(self, call: Call, answer_joint: Callable[[Call], float]) -> float:
+        """Return P(a, e) / P(e) for P(a | e), with P(e) rounded."""
         if call.function != "probability" or not call.conditions:
-            return self.ask(call)
-        return numerator(_joint(call)) / self.whole(replace(call, events=call.conditions, conditions=()))
+            return self.answer(call)
+        return answer_joint(_to_joint(call)) / self.round_term(replace(call, events=call.conditions, conditions=()))
 
-    def likelihoods(self, call: Call) -> float:
-        """Naive Bayes, from a prior and likelihoods that were each rounded first."""
-        if (
-            self.source.spec.schema != "classifier"
-            or call.function not in ("probability", "density")
-            or not call.is_plain
-        ):
-            return self.ask(call)
-        return self._total(call.event | call.given) / (self._total(call.given) if call.conditions else 1)
-
-    def _total(self, findings: dict[str, str]) -> float:
-        case = {self.source.spec.columns.match(name): state for name, state in findings.items()}
-        target = self.source.spec.target
-        labels = [case.pop(target)] if target in case else self.source.spec.model.classes_
+    def _sum_products(self, evidence: dict[str, str]) -> float:
+        """Return Σ P(class) Π P(value | class) over the classes that the evidence allows, with each factor rounded."""
+        case, target = {self.spec.columns.match(name): state for name, state in evidence.items()}, self.spec.target
         products = []
-        for label in labels:
-            hypothesis = (Relation(str(target), "=", str(label)),)
-            factors = [
-                Call("probability", (), (Relation(name, "=", state),), hypothesis) for name, state in case.items()
-            ]
-            products.append(math.prod(map(self.whole, [Call("probability", (), hypothesis), *factors])))
+        for label in [case.pop(target)] if target in case else self.spec.model.classes_:
+            is_class = (Relation(str(target), "=", str(label)),)
+            likelihoods = [Call("probability", (), (Relation(name, "=", case[name]),), is_class) for name in case]
+            products.append(math.prod(map(self.round_term, [Call("probability", (), is_class), *likelihoods])))
         return sum(products)
+
+
+def _evaluate(model: CrossCheck, question: ParsedQuestion) -> Answer:
+    """Answer with a variant. It is fitted here, where an error only rules out that one mistake."""
+    return model.ours.evaluate(question)
+
+
+def _to_joint(call: Call) -> Call:
+    return replace(call, events=call.events + call.conditions, conditions=())

@@ -1,4 +1,4 @@
-"""Telling our files from others. pytest asks this of every file in every project, so it loads nothing heavy."""
+"""Recognising claims files and documents with marks. pytest runs this in every project, so it loads nothing heavy."""
 
 import re
 import tomllib
@@ -6,7 +6,7 @@ from pathlib import Path
 
 LATEX = (".tex", ".ltx", ".rnw")
 MARKDOWN = (".md", ".markdown", ".qmd", ".rmd")
-TEXTS = (*LATEX, *MARKDOWN, ".ipynb")
+DOCUMENTS = (*LATEX, *MARKDOWN, ".ipynb")
 
 _LATEX_MARK = re.compile(rb"\\bw(?<!def\\bw)(?<!command\\bw)(?:model\b|\s*[{%])")
 _MARKDOWN_MARK = re.compile(rb"!--+(?:\s|\\n\",?\s*\"?)*+(?:bw|BW)(?![a-ln-z0-9])")
@@ -18,8 +18,8 @@ _OUR_KEYS = (
 )
 
 
-def is_text(path: Path) -> bool:
-    return path.suffix.lower() in TEXTS
+def is_document(path: Path) -> bool:
+    return path.suffix.lower() in DOCUMENTS
 
 
 def is_latex(path: Path) -> bool:
@@ -31,26 +31,26 @@ def is_named_as_claims(path: Path) -> bool:
     return not name.startswith(".") and (name == "claims.toml" or name.endswith(".claims.toml"))
 
 
-def may_hold_marks(path: Path) -> bool:
-    """A quick look, which spares other texts from being parsed."""
-    if not is_text(path) or path.name.startswith("."):
+def may_have_marks(path: Path) -> bool:
+    """Search the raw bytes for a mark, so that unrelated documents are never parsed."""
+    if not is_document(path) or path.name.startswith("."):
         return False
-    return (_LATEX_MARK if is_latex(path) else _MARKDOWN_MARK).search(_bytes(path)) is not None
+    return (_LATEX_MARK if is_latex(path) else _MARKDOWN_MARK).search(_read_bytes(path)) is not None
 
 
 def may_input_others(path: Path) -> bool:
-    return is_text(path) and _INPUT.search(_bytes(path)) is not None
+    return is_document(path) and _INPUT.search(_read_bytes(path)) is not None
 
 
-def holds_our_claims(path: Path) -> bool:
-    """Whether a claims.toml has two of a question, a print and a model. One will do in a file that is broken."""
-    data = _bytes(path)
-    signs = sum(keys.search(data) is not None for keys in _OUR_KEYS)
-    return signs > 1 or (signs == 1 and not _is_toml(data))
+def has_our_keys(path: Path) -> bool:
+    """Test whether a file has two of a question, an answer and a model. One is enough if it is not valid TOML."""
+    data = _read_bytes(path)
+    n_matches = sum(keys.search(data) is not None for keys in _OUR_KEYS)
+    return n_matches > 1 or (n_matches == 1 and not _is_toml(data))
 
 
-def is_another_tools(path: Path) -> bool:
-    return is_named_as_claims(path) and not holds_our_claims(path) and _is_toml(_bytes(path))
+def is_foreign_claims_file(path: Path) -> bool:
+    return is_named_as_claims(path) and not has_our_keys(path) and _is_toml(_read_bytes(path))
 
 
 def _is_toml(data: bytes) -> bool:
@@ -61,9 +61,12 @@ def _is_toml(data: bytes) -> bool:
     return True
 
 
-def _bytes(path: Path) -> bytes:
-    """Without zeros, so that a file of ours in UTF-16 is recognised, and then refused."""
+def _read_bytes(path: Path) -> bytes:
+    """Read a file without its zero bytes, so that one of ours in UTF-16 is recognised and gets an error message."""
     try:
         return path.read_bytes().replace(b"\0", b"") if path.is_file() else b""
     except OSError:
         return b""
+
+
+is_text = is_document  # ALIAS

@@ -1,13 +1,16 @@
-"""The pytest plugin: each claim in a claims file or a text is a test. It loads the rest only once it finds one."""
+"""The pytest plugin, which makes a test of each claim in a claims file or a document.
+
+pytest loads it in every project, so the rest of the package is imported only once there are claims to check.
+"""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from bayeswork.check.file_types import holds_our_claims, is_named_as_claims, may_hold_marks, may_input_others
+from bayeswork.check.file_types import has_our_keys, is_named_as_claims, may_have_marks, may_input_others
 
 if TYPE_CHECKING:
     from bayeswork.check.claims import Claim, ClaimsFile
@@ -15,9 +18,9 @@ if TYPE_CHECKING:
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "ClaimsTests | None":
     if is_named_as_claims(file_path):
-        is_ours = holds_our_claims(file_path)
+        is_ours = has_our_keys(file_path)
     else:  # a book's main file may have no marks of its own
-        is_ours = may_hold_marks(file_path) or (parent.session.isinitpath(file_path) and may_input_others(file_path))
+        is_ours = may_have_marks(file_path) or (parent.session.isinitpath(file_path) and may_input_others(file_path))
     return ClaimsTests.from_parent(parent, path=file_path) if is_ours else None
 
 
@@ -29,20 +32,18 @@ class ClaimsTests(pytest.File):
         try:
             file = open_claims(self.path, is_named=self.session.isinitpath(self.path))
         except (BayesworkError, OSError) as error:
-            # A failing test, because an error in collecting would stop all the project's other tests.
-            unreadable = UnreadableFile.from_parent(self, name="file")
-            unreadable.message = describe_error(error)
-            yield unreadable
+            # Report it as a failing test: a collection error would stop the project's other tests.
+            yield UnreadableFile.from_parent(self, name="file", message=describe_error(error))
             return
         for claim in file.claims:
             name = claim.id.removeprefix(f"{self.path}:").removeprefix(f"{self.path.parent}{os.sep}")
-            test = ClaimTest.from_parent(self, name=name)
-            test.file, test.claim = file, claim
-            yield test
+            yield ClaimTest.from_parent(self, name=name, file=file, claim=claim)
 
 
 class UnreadableFile(pytest.Item):
-    message: str
+    def __init__(self, *, message: str, **options: Any):
+        super().__init__(**options)
+        self.message = message
 
     def runtest(self) -> None:
         _fail(self.message)
@@ -52,8 +53,9 @@ class UnreadableFile(pytest.Item):
 
 
 class ClaimTest(pytest.Item):
-    file: "ClaimsFile"
-    claim: "Claim"
+    def __init__(self, *, file: "ClaimsFile", claim: "Claim", **options: Any):
+        super().__init__(**options)
+        self.file, self.claim = file, claim
 
     def runtest(self) -> None:
         from bayeswork.check.verdicts import check_claim

@@ -1,7 +1,4 @@
-"""The results as terminal text and as JSON.
-
-The results as one self-contained page: each file's pictures, its claims, and the working behind each, folded.
-"""
+"""The results of a check as terminal text, as JSON, and as a self-contained HTML page."""
 
 import json
 import math
@@ -14,19 +11,20 @@ from typing import NamedTuple
 
 from bayeswork.check.claims import ClaimsFile
 from bayeswork.check.documents.fix import Fix
-from bayeswork.check.values import Computed, shown
+from bayeswork.check.values import Computed, format_value
 from bayeswork.check.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, Result
 from bayeswork.core.errors import BayesworkError, describe_error
 from bayeswork.core.labels import escape_controls
 from bayeswork.render.html import render
 
-STAND_IN_MEANS = "A stand-in is circular or rests on a model that is not the text's own."
+_STAND_IN_NOTE = "A stand-in is circular or rests on a model that is not the text's own."
 
-_WIDTH = 100
-_MOST_SHOWN_WHOLE = 12
-# The words with which the examples' provenances own up to a stand-in.
-_NOT_THE_LECTURES = re.compile(r"\b(?:ours?|lost)\b")
-_KINDS = {
+_LINE_WIDTH = 100
+# An example with more claims lists only those that do not agree. A higher limit shows more, but buries the errata.
+_MAX_LISTED_CLAIMS = 12
+# An example's provenance has one of these words if part of the example is not from the slides.
+_NOT_FROM_SLIDES = re.compile(r"\b(?:ours?|lost)\b")
+_SUMMARY_WORDS = {
     AGREES: ["verified"],
     "stand-in": ["stand-in"],
     UNANSWERED: ["unanswered"],
@@ -36,28 +34,27 @@ _KINDS = {
 }
 
 
-def tallies(results: Sequence[Result]) -> dict[str, str]:
-    """Each source's claims, counted by kind. A stand-in never counts as verified."""
+def _summarise_by_source(results: Sequence[Result]) -> dict[str, str]:
+    """Count each source's claims by verdict. A stand-in never counts as verified."""
     counts: dict[str, Counter[str | None]] = defaultdict(Counter)
     for result in results:
         is_stand_in = result.claim.stand_in and result.verdict in (AGREES, UNANSWERED)
         counts[result.claim.source]["stand-in" if is_stand_in else result.verdict] += 1
     if len(counts) > 1:
         counts["All together"] = sum(counts.values(), Counter())
-    return {source: _tally(count) for source, count in counts.items()}
+    return {
+        source: ", ".join(_format_count(count[key], *words) for key, words in _SUMMARY_WORDS.items() if count[key])
+        for source, count in counts.items()
+    }
 
 
-def _tally(count: Counter[str | None]) -> str:
-    return ", ".join(_counted(count[kind], *words) for kind, words in _KINDS.items() if count[kind])
-
-
-def _counted(count: int, one: str, several: str | None = None) -> str:
-    return f"{count} {several if several and count != 1 else one}"
+def _format_count(count: int, singular: str, plural: str | None = None) -> str:
+    return f"{count} {plural if plural and count != 1 else singular}"
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What a check found. It prints as the command does, and is true if all is as declared."""
+    """The outcome of a check. It prints as the command does, and is true if every claim is as declared."""
 
     files: list[ClaimsFile]
     results: list[Result]
@@ -84,25 +81,26 @@ class Report:
 
     @property
     def conclusion(self) -> str:
-        checked = _counted(len(self.results), "claim", "claims")
-        found = _counted(len(self.mismatches), "mismatch", "mismatches") if self.mismatches else "no mismatch"
-        sentences = [f"Checked {checked}: {found}."]
+        checked = _format_count(len(self.results), "claim", "claims")
+        mismatches = _format_count(len(self.mismatches), "mismatch", "mismatches") if self.mismatches else "no mismatch"
+        sentences = [f"Checked {checked}: {mismatches}."]
         if self.fixes:
-            sentences.insert(0, f"Fixed {_counted(len(self.fixes), 'print', 'prints')}.")
+            sentences.insert(0, f"Fixed {_format_count(len(self.fixes), 'print', 'prints')}.")
         if self.problems:
             sentences.append("Others could not be checked; see the errors.")
         return " ".join(sentences)
 
     def to_text(self, detail: bool = False) -> str:
-        """The summary, after every claim's values if `detail` is set."""
-        paragraphs = [_in_detail(result) for result in self.results if detail]
-        paragraphs.append([line for source, tally in tallies(self.results).items() for line in (source, f"  {tally}")])
+        """Return the summary, after every claim's values if `detail` is set."""
+        paragraphs = [_describe_in_detail(result) for result in self.results if detail]
+        summaries = _summarise_by_source(self.results)
+        paragraphs.append([line for source, summary in summaries.items() for line in (source, f"  {summary}")])
         if errata := [result for result in self.results if result.verdict == ERRATUM]:
-            lines = [f"  {r.id}: printed {r.printed}, computed {shown(r.computed)}" for r in errata]
+            lines = [f"  {r.id}: printed {r.printed}, computed {format_value(r.computed)}" for r in errata]
             paragraphs.append(["Errata", *lines])
         paragraphs.append([f"Fixed {fix.place}: {fix.old} is now {fix.new}" for fix in self.fixes])
         paragraphs.append([f"Mismatch in {result.failure}" for result in self.mismatches])
-        paragraphs.append([STAND_IN_MEANS, self.conclusion] if self.has_stand_ins else [self.conclusion])
+        paragraphs.append([_STAND_IN_NOTE, self.conclusion] if self.has_stand_ins else [self.conclusion])
         return "\n\n".join("\n".join(map(escape_controls, lines)) for lines in paragraphs if lines)
 
     def to_json(self) -> str:
@@ -110,8 +108,8 @@ class Report:
             {
                 "id": result.id,
                 "printed": result.printed,
-                "computed": _for_json(result.computed),
-                "library": _for_json(result.library),
+                "computed": _to_json_value(result.computed),
+                "library": _to_json_value(result.library),
                 "verdict": result.verdict,
                 "stand_in": result.claim.stand_in,
             }
@@ -120,17 +118,17 @@ class Report:
         return json.dumps(rows, indent=2)
 
 
-def _for_json(value: Computed | None) -> object:
+def _to_json_value(value: Computed | None) -> object:
     if isinstance(value, list):
-        return list(map(_for_json, value))
+        return list(map(_to_json_value, value))
     if isinstance(value, tuple | frozenset) or (isinstance(value, float) and not math.isfinite(value)):
-        return shown(value)
+        return format_value(value)
     return value
 
 
-def _in_detail(result: Result) -> list[str]:
+def _describe_in_detail(result: Result) -> list[str]:
     values = {"printed": result.printed, "computed": result.computed, "library": result.library}
-    compared = ", ".join(f"{name} {shown(value)}" for name, value in values.items() if value is not None)
+    compared = ", ".join(f"{name} {format_value(value)}" for name, value in values.items() if value is not None)
     lines = [result.claim.ask, compared, result.slip_text, result.claim.note]
     verdict = f"{result.verdict} (stand-in)" if result.claim.stand_in else result.verdict
     return [f"{result.id}: {verdict}", *(f"    {line}" for line in lines if line)]
@@ -147,37 +145,37 @@ class SlideReport:
     def __repr__(self) -> str:
         lines = ["", "Against the lecture"]
         if self.detail:
-            lines += [textwrap.indent(textwrap.fill(self.provenance, _WIDTH), "  "), ""]
-        elif _NOT_THE_LECTURES.search(self.provenance):
+            lines += [textwrap.indent(textwrap.fill(self.provenance, _LINE_WIDTH), "  "), ""]
+        elif _NOT_FROM_SLIDES.search(self.provenance):
             lines.append("  Not all of this example is from the slides; check(detail=True) says what is.")
         for result in self.results:
-            if self.detail or len(self.results) <= _MOST_SHOWN_WHOLE or result.verdict not in (AGREES, CARRIED):
-                lines += self._against_slide(result)
-        lines += [f"  {source}: {tally}." for source, tally in tallies(self.results).items()]
+            if self.detail or len(self.results) <= _MAX_LISTED_CLAIMS or result.verdict not in (AGREES, CARRIED):
+                lines += self._describe_claim(result)
+        lines += [f"  {source}: {summary}." for source, summary in _summarise_by_source(self.results).items()]
         return "\n".join(lines).rstrip()
 
-    def _against_slide(self, result: Result) -> list[str]:
+    def _describe_claim(self, result: Result) -> list[str]:
         claim = result.claim
         remark = "not printed" if claim.printed is None else f"printed {claim.printed}, {result.verdict}"
         if claim.stand_in:
             remark += ", stand-in"
         cause = result.reason or (claim.note if self.detail else "")
-        explanation = textwrap.wrap(cause, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
-        return [f"  {claim.ask}: {shown(result.computed)} ({remark})", *explanation]
+        explanation = textwrap.wrap(cause, _LINE_WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
+        return [f"  {claim.ask}: {format_value(result.computed)} ({remark})", *explanation]
 
 
 class _Row(NamedTuple):
-    """A claim. A working that several share is in the first one's `workings`, and the others have it in `see`."""
+    """A claim on the page. A worked solution is shown once, and later claims that share it have a link to that row."""
 
     result: Result
     anchor: str
-    workings: list[str]
-    see: list["_Row"]
+    solutions: list[str]
+    links: list["_Row"]
     remarks: list[str]
 
 
 class _Article(NamedTuple):
-    """A file. `pictures` has the names of the models that each SVG shows."""
+    """A file on the page. `pictures` maps each SVG to the names of the models that it shows."""
 
     file: ClaimsFile
     pictures: dict[str, list[str]]
@@ -185,51 +183,55 @@ class _Article(NamedTuple):
     rows: list[_Row]
 
 
-def as_page(report: Report) -> str:
+def render_page(report: Report) -> str:
+    """Return an HTML page with each file's networks and claims, and the worked solution folded under each claim."""
     articles = []
     for number, file in enumerate(report.files):
         results = [result for result in report.results if result.file is file]
-        articles.append(_article(file, _rows(results, f"claim-{number}")))
+        articles.append(_build_article(file, _build_rows(results, f"claim-{number}")))
     return render(
         "check/report.html",
         title="Checked claims",
         report=report,
-        tallies=tallies(report.results),
-        stand_in_means=STAND_IN_MEANS,
+        summaries=_summarise_by_source(report.results),
+        stand_in_note=_STAND_IN_NOTE,
         articles=articles,
-        shown=shown,
+        format_value=format_value,
     )
 
 
-def _article(file: ClaimsFile, rows: list[_Row]) -> _Article:
+def _build_article(file: ClaimsFile, rows: list[_Row]) -> _Article:
     article = _Article(file, {}, [], rows)
-    for name, subject in file.models.items():
+    for name, model in file.models.items():
         try:
-            if subject.spec.network_to_draw is not None:
-                article.pictures.setdefault(subject.spec.network_to_draw.draw().to_svg(), []).append(name)
+            if (network := model.spec.network_to_draw) is not None:
+                article.pictures.setdefault(network.draw().to_svg(), []).append(name)
         except (BayesworkError, OSError) as error:
             article.remarks.append(f"The model {name} is not drawn: {describe_error(error)}")
     return article
 
 
-def _rows(results: list[Result], prefix: str) -> list[_Row]:
+def _build_rows(results: list[Result], anchor_prefix: str) -> list[_Row]:
     rows = []
-    first_shown: dict[str, _Row] = {}
+    first_row: dict[str, _Row] = {}
     for number, result in enumerate(results):
-        row = _Row(result, f"{prefix}-{number}", [], [], [])
+        row = _Row(result, f"{anchor_prefix}-{number}", [], [], [])
         rows.append(row)
         try:
-            workings = result.file.model(result.claim.model).explain(result.claim.ask)
-            for working in workings:
-                working.picture = None  # the file's pictures are above its claims
-            fragments = [working.to_html(standalone=False) for working in workings]
+            solutions = result.file.model(result.claim.model).explain(result.claim.ask)
+            for solution in solutions:
+                solution.picture = None  # the file's pictures are above its claims
+            fragments = [solution.to_html(standalone=False) for solution in solutions]
         except BayesworkError as error:
             row.remarks.append(f"The working is not shown: {error}")
             continue
         for fragment in dict.fromkeys(fragments):
-            if fragment in first_shown:
-                row.see.append(first_shown[fragment])
+            if fragment in first_row:
+                row.links.append(first_row[fragment])
             else:
-                first_shown[fragment] = row
-                row.workings.append(fragment)
+                first_row[fragment] = row
+                row.solutions.append(fragment)
     return rows
+
+
+as_page = render_page  # ALIAS

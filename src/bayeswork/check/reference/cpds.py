@@ -1,11 +1,7 @@
-"""A model's `smoothing` key as imagined cases, for the library's side of a check.
+"""pgmpy's CPDs for a network, built from its rows as they were typed or from its data set.
 
-The product's own `PseudoCounts` does the same job. It is not used here, or a fault in it would hide from a check.
-
-pgmpy's tables, made from the rows as they were typed or the data as it was read.
-
-None of our arrays, counting or smoothing is used here, so that a fault in them cannot hide from a check.
-In pgmpy a variable is its name as text, and a state is its position.
+Our own CPT arrays, counting and `PseudoCounts` are left unused on purpose, so that a fault in them cannot hide from
+the cross-check. In pgmpy a variable is its name as a string, and a state is its code: its position among the states.
 """
 
 import itertools
@@ -13,7 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,202 +20,198 @@ from bayeswork.core.pgmpy_api import DAG, DiscreteBayesianEstimator, DiscreteBay
 from bayeswork.kinds.evaluator import UnansweredError
 from bayeswork.network.nodes import AnyNode, Decision, NoisyOr, Rules, Utility
 
-
-def imagined_cases(smoothing: float | Mapping[str, Any], column: Name, states: Labels, n_rows: int) -> list[float]:
-    """What a model's `smoothing` key adds to the count of each state, in a table of so many rows."""
-    size = len(states.labels)
-    if not isinstance(smoothing, Mapping):
-        return [smoothing] * size
-    if "bdeu" in smoothing:
-        return [smoothing["bdeu"] / n_rows / size] * size
-    shares = np.full(size, np.nan)
-    for state, share in typed_shares(smoothing, column).items():
-        shares[states.position(state)] = as_number(share, "p")
-    left_out = np.isnan(shares)
-    shares[left_out] = max(0, 1 - np.nansum(shares)) / max(1, left_out.sum())
-    return list(smoothing["m"] * shares / shares.sum())
-
-
-def typed_shares(smoothing: float | Mapping[str, Any], column: Name) -> Mapping[str, Any]:
-    """The probabilities that an m-estimate gives to a column's values."""
-    by_column = smoothing.get("p", {}) if isinstance(smoothing, Mapping) else {}
-    position = Names(by_column, "a column").find(column)
-    return {} if position is None else list(by_column.values())[position]
-
-
-Codes = tuple[int, ...]
+Codes: TypeAlias = tuple[int, ...]
+SmoothingKey: TypeAlias = float | Mapping[str, Any]
 
 _CELL = "the cell of the joint table"
 
 
-class PgmpySpelling:
-    """Matches typed names and states to pgmpy's."""
+class NameMatcher:
+    """A network's chance and decision nodes, for matching typed names and states to pgmpy's variables and codes."""
 
     def __init__(self, nodes: Iterable[AnyNode]):
         self.nodes = {str(node.name): node for node in nodes if not isinstance(node, Utility)}
         self.variables = Names(self.nodes, "a variable")
         self.states = {name: Labels(node.states, f"a state of {name}") for name, node in self.nodes.items()}
 
-    def names(self, typed: Iterable[Name] | Name) -> list[str]:
+    def match(self, typed: Iterable[Name] | Name) -> list[str]:
+        """Return the distinct variables with these names."""
         names = [typed] if isinstance(typed, str | int) else typed
         return list(dict.fromkeys(self.variables.match(str(name)) for name in names))
 
-    def parents(self, name: str) -> list[str]:
-        """A decision has none: it is taken as given."""
+    def get_parents(self, name: str) -> list[str]:
+        """Return a variable's parents. A decision has none, since it is set rather than inferred."""
         node = self.nodes[name]
-        return [] if isinstance(node, Decision) else self.names(node.parents)
+        return [] if isinstance(node, Decision) else self.match(node.parents)
 
-    def graph(self) -> DAG:
-        graph = DAG([(parent, name) for name in self.nodes for parent in self.parents(name)])
+    def build_graph(self) -> DAG:
+        graph = DAG([(parent, name) for name in self.nodes for parent in self.get_parents(name)])
         graph.add_nodes_from(self.nodes)
         return graph
 
-    def size(self, name: str) -> int:
-        return len(self.nodes[name].states)
+    def count_states(self, *names: str) -> int:
+        """Count the joint states of the variables."""
+        return math.prod(len(self.nodes[name].states) for name in names)
 
-    def code(self, name: str, value: object) -> int:
-        """The position of the state that the value names or, if it is a number, falls in."""
-        code, cuts, number = self.states[name].find(value), self.nodes[name].cuts, read_number(str(value))
+    def encode(self, name: str, value: object) -> int:
+        """Return the code of the state that the value names, or of the bin that it falls in."""
+        code, edges, number = self.states[name].find(value), self.nodes[name].cuts, read_number(str(value))
         if code is not None:
             return code
-        if cuts is None or number is None:
+        if edges is None or number is None:
             raise UnansweredError(f"{value!r} is not a state of {name}")
-        return sum(float(number) >= cut for cut in cuts)
+        return sum(float(number) >= edge for edge in edges)
 
-    def codes(self, findings: Mapping[Any, Any]) -> dict[str, int]:
-        return dict(zip(self.names(findings), map(self.code, self.names(findings), findings.values()), strict=True))
+    def encode_one_hot(self, name: str, value: object) -> list[float]:
+        return [float(code == self.encode(name, value)) for code in range(self.count_states(name))]
 
-    def by_codes(self, parents: list[str], table: Mapping[Any, Any]) -> dict[Codes, Any]:
-        """A typed table, keyed by the positions of its parents' states."""
+    def encode_assignment(self, assignment: Mapping[Any, Any]) -> dict[str, int]:
+        names = self.match(assignment)
+        return dict(zip(names, map(self.encode, names, assignment.values()), strict=True))
+
+    def encode_keys(self, parents: list[str], table: Mapping[Any, Any]) -> dict[Codes, Any]:
+        """Key a typed table by the codes of its parents' states."""
         keys = (key if isinstance(key, tuple) else (key,) for key in table)
-        return {tuple(map(self.code, parents, key)): row for key, row in zip(keys, table.values(), strict=True)}
+        return {tuple(map(self.encode, parents, key)): row for key, row in zip(keys, table.values(), strict=True)}
 
-    def cases(self, data: pd.DataFrame) -> pd.DataFrame:
-        """The columns that name variables, as positions of states. A blank is NaN."""
+    def encode_data(self, data: pd.DataFrame) -> pd.DataFrame:
+        """Encode the columns that name variables, with NaN for a missing value."""
         cases = {}
         for column, cells in data.items():
             if self.variables.find(column) is not None:
-                [name] = self.names(column)
-                cases[name] = cells.astype(object).map(
-                    {cell: self.code(name, cell) for cell in cells.dropna().unique()}
-                )
+                [name] = self.match(column)
+                codes = {cell: self.encode(name, cell) for cell in cells.dropna().unique()}
+                cases[name] = cells.astype(object).map(codes)
         return pd.DataFrame(cases, dtype=float)
 
 
-def cpd(name: str, parents: Mapping[str, int], row_for: Callable[[Codes], Sequence[float]]) -> TabularCPD:
-    """A table over parents of these sizes, from a function that gives the row for their states."""
-    rows = np.array([row_for(codes) for codes in itertools.product(*map(range, parents.values()))], dtype=float)
-    rows /= rows.sum(axis=1, keepdims=True)
-    return TabularCPD(name, rows.shape[1], rows.T, list(parents), list(parents.values()))
-
-
-def certain_cpd(spelling: PgmpySpelling, name: str, code: int) -> TabularCPD:
-    """A table with no parents, in which the state at this position is certain."""
-    return cpd(name, {}, lambda _: np.eye(spelling.size(name))[code])
-
-
-def network_of(cpds: Iterable[TabularCPD]) -> DiscreteBayesianNetwork:
+def build_network(cpds: Iterable[TabularCPD]) -> DiscreteBayesianNetwork:
     network = DiscreteBayesianNetwork()
-    for table in cpds:
-        network.add_node(table.variable)
-        network.add_edges_from((parent, table.variable) for parent in table.variables[1:])
-        network.cpds.append(table)  # add_cpds searches the list each time, which is quadratic
+    for cpd in cpds:
+        network.add_node(cpd.variable)
+        network.add_edges_from((parent, cpd.variable) for parent in cpd.variables[1:])
+        network.cpds.append(cpd)  # add_cpds searches the list each time, which is quadratic
     return network
 
 
-def typed_cpds(spelling: PgmpySpelling, document: Mapping[str, Any]) -> list[TabularCPD]:
-    """Each node's table: from the rows in a TOML document if it has them, or else from the node as it was given."""
+def build_cpd(name: str, parent_sizes: Mapping[str, int], get_row: Callable[[Codes], Sequence[float]]) -> TabularCPD:
+    """Build a CPD from a function that gives the row for the parents' codes. The rows are normalised."""
+    rows = np.array([get_row(codes) for codes in itertools.product(*map(range, parent_sizes.values()))], dtype=float)
+    rows /= rows.sum(axis=1, keepdims=True)
+    return TabularCPD(name, rows.shape[1], rows.T, list(parent_sizes), list(parent_sizes.values()))
+
+
+def build_point_mass(matcher: NameMatcher, name: str, code: int) -> TabularCPD:
+    return build_cpd(name, {}, lambda _: np.eye(matcher.count_states(name))[code])
+
+
+def read_cpds(matcher: NameMatcher, document: Mapping[str, Any]) -> list[TabularCPD]:
+    """Build each node's CPD from its rows in the TOML document, or else from the table that the node was given."""
     sections = document.get("nodes", {})
-    cpds = {table.variable: table for table in _joint(spelling, document["joint"])} if "joint" in document else {}
-    for name, node in spelling.nodes.items():
+    cpds = {cpd.variable: cpd for cpd in _read_joint(matcher, document["joint"])} if "joint" in document else {}
+    for name, node in matcher.nodes.items():
         if name in cpds and name not in sections:
             continue
-        parents, table = spelling.parents(name), node.table
+        parents, table = matcher.get_parents(name), node.table
         if isinstance(node, Decision):
-            table = [1.0] * spelling.size(name)
+            table = [1.0] * matcher.count_states(name)
         elif "table" in sections.get(name, ()):
-            parents, table = spelling.names(sections[name].get("parents", [])), sections[name]["table"]
+            parents, table = matcher.match(sections[name].get("parents", [])), sections[name]["table"]
             if parents:
                 table = {tuple(row[: len(parents)]): row[len(parents) :] for row in table}
-        sizes = {parent: spelling.size(parent) for parent in parents}
-        cpds[name] = cpd(name, sizes, _rows(spelling, name, parents, table))
+        sizes = {parent: matcher.count_states(parent) for parent in parents}
+        cpds[name] = build_cpd(name, sizes, _make_row_reader(matcher, name, parents, table))
     return list(cpds.values())
 
 
-def _joint(spelling: PgmpySpelling, section: Mapping[str, Any]) -> list[TabularCPD]:
-    """One variable picks a row of the joint table, and the others read their states from that row."""
+def _read_joint(matcher: NameMatcher, section: Mapping[str, Any]) -> list[TabularCPD]:
+    """Represent a joint table by a hidden root with a state for each row, of which every variable is a function."""
     rows = section["table"]
-    cpds = [cpd(_CELL, {}, lambda _: [float(as_number(row[-1], _CELL)) for row in rows])]
-    for place, name in enumerate(spelling.names(section["variables"])):
-        certain: dict[Codes, list[float]] = {
-            (cell,): _certain(spelling, name, row[place]) for cell, row in enumerate(rows)
-        }
-        cpds.append(cpd(name, {_CELL: len(rows)}, certain.__getitem__))
+    cpds = [build_cpd(_CELL, {}, lambda _: [float(as_number(row[-1], _CELL)) for row in rows])]
+    for column, name in enumerate(matcher.match(section["variables"])):
+        cpt: dict[Codes, Any] = {(i,): matcher.encode_one_hot(name, row[column]) for i, row in enumerate(rows)}
+        cpds.append(build_cpd(name, {_CELL: len(rows)}, cpt.__getitem__))
     return cpds
 
 
-def _rows(spelling: PgmpySpelling, name: str, parents: list[str], table: Any) -> Callable[[Codes], Sequence[float]]:
+def _make_row_reader(matcher: NameMatcher, name: str, parents: list[str], table: Any) -> Callable[[Codes], list[Any]]:
     if isinstance(table, np.ndarray):
-        return lambda codes: _row(spelling, name, table[codes])
-    if isinstance(table, NoisyOr):
-        return partial(_noisy_or_row, spelling, name, parents, table)
-    if isinstance(table, Rules):
-        return partial(_ruled_row, spelling, name, parents, table)
+        return lambda codes: _read_row(matcher, name, table[codes])
+    if isinstance(table, NoisyOr | Rules):
+        compute_row: Any = _apply_noisy_or if isinstance(table, NoisyOr) else _apply_rules
+        return lambda codes: compute_row(matcher, name, table, dict(zip(parents, codes, strict=True)))
     if not parents:
-        return lambda _: _row(spelling, name, table)
-    rows = spelling.by_codes(parents, table)
-    return lambda codes: _row(spelling, name, rows[codes])
+        return lambda _: _read_row(matcher, name, table)
+    rows = matcher.encode_keys(parents, table)
+    return lambda codes: _read_row(matcher, name, rows[codes])
 
 
-def _row(spelling: PgmpySpelling, name: str, row: Any) -> list[Any]:
+def _read_row(matcher: NameMatcher, name: str, row: Any) -> list[Any]:
     if isinstance(row, Mapping):
-        row = [row[state] for state in sorted(row, key=partial(spelling.code, name))]
+        row = [row[state] for state in sorted(row, key=partial(matcher.encode, name))]
     numbers = [as_number(entry, name) for entry in (row if isinstance(row, list | tuple | np.ndarray) else [row])]
-    if len(numbers) < spelling.size(name):
+    if len(numbers) < matcher.count_states(name):  # a binary variable needs only its first probability
         numbers.append(1 - Fraction(str(numbers[0])))
     return numbers
 
 
-def _certain(spelling: PgmpySpelling, name: str, state: object) -> list[float]:
-    return [float(code == spelling.code(name, state)) for code in range(spelling.size(name))]
+def _apply_noisy_or(matcher: NameMatcher, name: str, table: NoisyOr, assignment: Mapping[str, int]) -> list[Any]:
+    """Return the row in which P(no effect) = (1 - leak) Π (1 - p), over the causes that are present."""
+    strengths = [table.leak]
+    for parent, by_state in zip(matcher.match(table.causes), table.causes.values(), strict=True):
+        strengths += [p for state, p in by_state.items() if matcher.encode(parent, state) == assignment[parent]]
+    absent = math.prod(1 - Fraction(str(as_number(p, name))) for p in strengths)
+    return [1 - absent if is_effect else absent for is_effect in matcher.encode_one_hot(name, table.state)]
 
 
-def _noisy_or_row(spelling: PgmpySpelling, name: str, parents: list[str], table: NoisyOr, codes: Codes) -> list[Any]:
-    now = dict(zip(parents, codes, strict=True))
-    chances = [table.leak]
-    for parent, by_state in zip(spelling.names(table.causes), table.causes.values(), strict=True):
-        chances += [chance for state, chance in by_state.items() if spelling.code(parent, state) == now[parent]]
-    absent = math.prod(1 - Fraction(str(as_number(chance, name))) for chance in chances)
-    return [1 - absent if is_effect else absent for is_effect in _certain(spelling, name, table.state)]
+def _apply_rules(matcher: NameMatcher, name: str, table: Rules, assignment: Mapping[str, int]) -> list[Any]:
+    result = find_outcome(matcher, table, assignment)
+    return matcher.encode_one_hot(name, result) if isinstance(result, str | int) else _read_row(matcher, name, result)
 
 
-def fitting_outcome(spelling: PgmpySpelling, table: Rules, now: Mapping[str, int]) -> Any:
-    """The outcome of the first rule that fits the parents' states."""
+def find_outcome(matcher: NameMatcher, table: Rules, assignment: Mapping[str, int]) -> Any:
+    """Return the outcome of the first rule that the parents' codes satisfy."""
 
-    def fits(parent: str, states: Any) -> bool:
-        return any(spelling.code(parent, state) == now[parent] for state in np.array(states, object, ndmin=1))
+    def is_satisfied(parent: str, states: Any) -> bool:
+        return any(matcher.encode(parent, state) == assignment[parent] for state in np.array(states, object, ndmin=1))
 
-    fitting = (then for when, then in table.rules if all(map(fits, spelling.names(when), when.values())))
-    return next(fitting, table.otherwise)
-
-
-def _ruled_row(spelling: PgmpySpelling, name: str, parents: list[str], table: Rules, codes: Codes) -> list[Any]:
-    outcome = fitting_outcome(spelling, table, dict(zip(parents, codes, strict=True)))
-    return _certain(spelling, name, outcome) if isinstance(outcome, str | int) else _row(spelling, name, outcome)
+    outcomes = (then for when, then in table.rules if all(map(is_satisfied, matcher.match(when), when.values())))
+    return next(outcomes, table.otherwise)
 
 
-def fitted_cpds(
-    spelling: PgmpySpelling, cases: pd.DataFrame, weights: np.ndarray, smoothing: float | Mapping[str, Any]
+def fit_cpds(
+    matcher: NameMatcher, cases: pd.DataFrame, weights: np.ndarray, smoothing: SmoothingKey
 ) -> list[TabularCPD]:
-    """pgmpy's own estimate of each table, from cases with no blanks."""
-    graph = DiscreteBayesianNetwork(spelling.graph())
-    imagined = {}
-    for name, states in spelling.states.items():
-        n_rows = math.prod(map(spelling.size, spelling.parents(name)))
-        imagined[name] = np.outer(imagined_cases(smoothing, name, states, n_rows), np.ones(n_rows))
-    codes = {name: list(range(spelling.size(name))) for name in spelling.nodes}
-    estimator = DiscreteBayesianEstimator(codes, prior_type="dirichlet", pseudo_counts=imagined)
+    """Estimate each CPD with pgmpy, from encoded cases that have no missing values."""
+    graph = DiscreteBayesianNetwork(matcher.build_graph())
+    pseudo_counts = {}
+    for name, states in matcher.states.items():
+        n_rows = matcher.count_states(*matcher.get_parents(name))
+        pseudo_counts[name] = np.outer(compute_pseudo_counts(smoothing, name, states, n_rows), np.ones(n_rows))
+    codes = {name: list(range(matcher.count_states(name))) for name in matcher.nodes}
+    estimator = DiscreteBayesianEstimator(codes, prior_type="dirichlet", pseudo_counts=pseudo_counts)
     cpds = estimator.fit(graph, cases.astype(int), sample_weight=weights).parameters_
-    for table in cpds:  # pgmpy leaves NaN in a row that no case reaches
-        np.nan_to_num(table.values, copy=False, nan=1 / table.variable_card)
+    for cpd in cpds:  # pgmpy leaves NaN in a row that has no cases
+        np.nan_to_num(cpd.values, copy=False, nan=1 / cpd.variable_card)
     return cpds
+
+
+def compute_pseudo_counts(smoothing: SmoothingKey, column: Name, states: Labels, n_rows: int) -> list[float]:
+    """Return each state's pseudo-count under add-α, BDeu or the m-estimate, in a CPT with `n_rows` rows."""
+    n_states = len(states.labels)
+    if not isinstance(smoothing, Mapping):
+        return [smoothing] * n_states
+    if "bdeu" in smoothing:
+        return [smoothing["bdeu"] / n_rows / n_states] * n_states
+    prior = np.full(n_states, np.nan)
+    for state, probability in get_m_estimate_prior(smoothing, column).items():
+        prior[states.position(state)] = as_number(probability, "p")
+    is_omitted = np.isnan(prior)
+    prior[is_omitted] = max(0, 1 - np.nansum(prior)) / max(1, is_omitted.sum())
+    return list(smoothing["m"] * prior / prior.sum())
+
+
+def get_m_estimate_prior(smoothing: SmoothingKey, column: Name) -> Mapping[str, Any]:
+    by_column = smoothing.get("p", {}) if isinstance(smoothing, Mapping) else {}
+    position = Names(by_column, "a column").find(column)
+    return {} if position is None else list(by_column.values())[position]

@@ -1,6 +1,5 @@
-"""Questions about a network over time, answered by plain pgmpy on steps that are unrolled here, from the typed rows."""
+"""The reference implementation of dynamic networks, in plain pgmpy on slices unrolled here from the typed rows."""
 
-import math
 from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any
@@ -10,9 +9,8 @@ import pandas as pd
 from scipy.linalg import null_space
 
 from bayeswork.check.models import ClaimedModel
-from bayeswork.check.reference.cpds import PgmpySpelling, typed_cpds
-from bayeswork.check.reference.network import NetworkReference
-from bayeswork.check.reference.network import make_reference as make_network_reference
+from bayeswork.check.reference.cpds import NameMatcher, read_cpds
+from bayeswork.check.reference.network import NetworkReference, make_evaluator
 from bayeswork.core.labels import Labels
 from bayeswork.core.pgmpy_api import TabularCPD
 from bayeswork.kinds.evaluator import Evaluator, Method, Questions, Term, UnansweredError
@@ -21,12 +19,13 @@ from bayeswork.temporal.network import TemporalNetwork
 from bayeswork.temporal.questions import UNROLLED_FORMS, count_steps_needed
 from bayeswork.temporal.slices import Previous, Slices
 
-_MOST_NODES = 1000
-_NEARLY_SINGULAR = 1e-9
+_MAX_NODES = 1000  # a higher limit cross-checks longer sequences, over which pgmpy would take minutes
+# A relative singular value below this counts as 0. Larger refuses slowly mixing chains; smaller trusts rounding error.
+_NULL_SPACE_TOLERANCE = 1e-9
 
 
 class TemporalReference:
-    """`document` has the network's TOML keys. Our own code supplies only the names and the edges."""
+    """A dynamic network with its TOML keys in `document`. Our own code supplies only the names and the edges."""
 
     def __init__(self, network: TemporalNetwork, document: Mapping[str, Any]):
         self.network, self.document = network, document
@@ -38,60 +37,62 @@ class TemporalReference:
         return None if variable is None else Labels(self.network.nodes[variable].states, f"a state of {name}")
 
     @cached_property
-    def _pair(self) -> NetworkReference:
-        """Any later step, beside a step before it in which all states are equally probable."""
+    def _two_slice(self) -> NetworkReference:
+        """The two-slice network, in which the previous slice is uniform."""
         nodes = self.slices.two_slice.nodes
-        return NetworkReference(nodes, partial(typed_cpds, PgmpySpelling(nodes), self.document))
+        return NetworkReference(nodes, partial(read_cpds, NameMatcher(nodes), self.document))
 
-    def _cpds(self, steps: int) -> list[TabularCPD]:
+    def _build_cpds(self, steps: int) -> list[TabularCPD]:
         sections = {**self.document.get("nodes", {}), **self.document.get("start", {})}
-        opening = typed_cpds(PgmpySpelling(self.slices.initial.nodes), {"nodes": sections})
-        later = [self._pair.network.get_cpds(name) for name in self.names]
+        initial = read_cpds(NameMatcher(self.slices.initial.nodes), {"nodes": sections})
+        transition = [self._two_slice.network.get_cpds(name) for name in self.names]
         cpds: list[TabularCPD] = []
         for step in range(self.network.first, self.network.first + steps):
             names = {name: f"{name}[{step}]" for name in self.names}
             names |= {Previous(name): f"{name}[{step - 1}]" for name in self.names}
-            for table in later if cpds else opening:
-                own, *parents = map(names.get, table.variables)
-                cpds.append(TabularCPD(own, table.variable_card, table.get_values(), parents, table.cardinality[1:]))
+            for cpd in transition if cpds else initial:
+                child, *parents = map(names.get, cpd.variables)
+                cpds.append(TabularCPD(child, cpd.variable_card, cpd.get_values(), parents, cpd.cardinality[1:]))
         return cpds
 
-    def _unrolled_for(self, call: Term) -> Evaluator[NetworkReference]:
-        steps = count_steps_needed(self.slices, call)
-        if steps * len(self.names) > _MOST_NODES:
+    def _unroll(self, term: Term) -> Evaluator[NetworkReference]:
+        steps = count_steps_needed(self.slices, term)
+        if steps * len(self.names) > _MAX_NODES:
             raise UnansweredError("pgmpy would take minutes over so many steps")
-        return make_network_reference(self.network.unroll(steps).nodes, partial(self._cpds, steps))
+        return make_evaluator(self.network.unroll(steps).nodes, partial(self._build_cpds, steps))
 
     def answer_unrolled(self, term: Term) -> Any:
-        return self._unrolled_for(term).answer(term)
+        return self._unroll(term).answer(term)
 
     def log_probability(self, call: Call) -> float:
-        return self._unrolled_for(call).log_probability(call)
+        return self._unroll(call).log_probability(call)
 
     def answer_viterbi(self, call: Call) -> float:
-        unrolled = self._unrolled_for(call).context
-        known = unrolled.spelling.names([*call.event, *call.given])
-        chance = unrolled.answer_probability(Call("probability", events=call.events + call.conditions))
-        hidden = sorted(unrolled.graph.get_ancestors(known).difference(known))
-        return chance * unrolled.distribution(hidden, call.given | call.event).max() if hidden and chance else chance
+        """Return the joint probability of the call's states and the most probable states of their ancestors."""
+        unrolled = self._unroll(call).context
+        observed = unrolled.matcher.match([*call.event, *call.given])
+        p = unrolled.answer_probability(Call("probability", events=call.events + call.conditions))
+        hidden = sorted(unrolled.graph.get_ancestors(observed).difference(observed))
+        return p * unrolled.query(hidden, call.given | call.event).max() if hidden and p else p
 
     def answer_stationary(self, call: Call) -> float | pd.Series:
-        """pgmpy gives the moves, and SciPy the vector that they leave as it is."""
-        pair, carried = self._pair, [self.names[variable] for variable in self.slices.interface]
-        targets, size = pair.spelling.names(call.targets or call.event), math.prod(map(pair.spelling.size, carried))
-        earlier, shares = [str(Previous(name)) for name in carried], [1.0]
-        if carried:
-            moves = size * pair.distribution([*earlier, *carried], {}).to_numpy().reshape(size, size)
-            fixed = null_space(moves.T - np.eye(size), rcond=_NEARLY_SINGULAR)
-            if fixed.shape[1] != 1:
+        """Solve πT = π for the interface's transition matrix T, and from π find the targets' distribution."""
+        network, matcher = self._two_slice, self._two_slice.matcher
+        interface = [self.names[variable] for variable in self.slices.interface]
+        targets, n_states = matcher.match(call.targets or call.event), matcher.count_states(*interface)
+        previous, stationary = [str(Previous(name)) for name in interface], [1.0]
+        if interface:
+            transition = n_states * network.query([*previous, *interface], {}).to_numpy().reshape(n_states, n_states)
+            basis = null_space(transition.T - np.eye(n_states), rcond=_NULL_SPACE_TOLERANCE)
+            if basis.shape[1] != 1:
                 raise UnansweredError("The whole chain has several stationary distributions, or nearly")
-            shares = fixed[:, 0] / fixed.sum()
-        outcomes = size * pair.distribution([*earlier, *targets], {}).to_numpy().reshape(size, -1)
-        answer = pd.Series(shares @ outcomes, pair.distribution(targets, {}).index)
+            stationary = basis[:, 0] / basis.sum()
+        conditional = n_states * network.query([*previous, *targets], {}).to_numpy().reshape(n_states, -1)
+        answer = pd.Series(stationary @ conditional, network.query(targets, {}).index)
         if call.targets:
             return answer
-        shape = list(map(pair.spelling.size, targets))
-        return answer.to_numpy().reshape(shape).item(*pair.spelling.codes(call.event).values())
+        shape = list(map(matcher.count_states, targets))
+        return answer.to_numpy().reshape(shape).item(*matcher.encode_assignment(call.event).values())
 
 
 QUESTIONS = Questions(

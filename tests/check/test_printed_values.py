@@ -1,4 +1,4 @@
-"""Prints as typeset, each compared at its own precision."""
+"""Printed values as typeset, each compared at its own precision."""
 
 import pytest
 
@@ -50,7 +50,7 @@ DIFFERENCE = "P(Rain=yes) - P(Rain=yes | Slip=yes)"  # -0.270967...
         ("parameters", ["5", 5], ["6", "4"]),
     ],
 )
-def test_a_print_is_compared_at_its_own_precision(claims_file, ask, right, wrong):
+def test_a_printed_value_is_compared_at_its_own_precision(claims_file, ask, right, wrong):
     report = bw.check(claims_file(*({"ask": ask, "printed": printed} for printed in right + wrong)))
     assert report.problems == []
     assert [result.verdict for result in report.results] == ["agrees"] * len(right) + ["mismatch"] * len(wrong)
@@ -67,7 +67,7 @@ def test_what_is_no_number_is_an_error(claims_file, printed):
 @pytest.mark.parametrize(
     ("other", "verdicts"), [("0.3", ["mismatch", "agrees"]), ("0{,}3", ["agrees", "mismatch"]), ("30%", ["agrees"] * 2)]
 )
-def test_a_comma_means_what_it_does_in_the_other_prints(claims_file, other, verdicts):
+def test_a_comma_means_what_it_does_in_the_other_printed_values(claims_file, other, verdicts):
     claims = [{"ask": f"{scale} P(Wet=yes)", "printed": "1,500"} for scale in (5, 5000)]
     report = bw.check(claims_file(*claims, {"ask": "P(Wet=yes)", "printed": other}))
     assert [result.verdict for result in report.results] == [*verdicts, "agrees"]
@@ -126,6 +126,6 @@ def test_names_are_read_whole_and_as_latex_spells_them(claims_file):
         ("1/3", []),
     ],
 )
-def test_a_slip_of_the_pen_is_named(claims_file, printed, slips):
+def test_a_mistake_in_the_digits_is_diagnosed(claims_file, printed, slips):
     [result] = bw.check(claims_file({"ask": POSTERIOR, "printed": printed})).results
     assert list(result.slips) == slips

@@ -1,4 +1,4 @@
-"""Each kind of model in claims, with the library's value beside ours."""
+"""The cross-check of each kind of model against its reference implementation."""
 
 import itertools
 import shutil
@@ -13,7 +13,7 @@ from random_questions import random_question
 import bayeswork as bw
 from bayeswork.check import network_claims
 from bayeswork.check.cross_check import CrossCheck
-from bayeswork.check.diagnoses import candidate_slips
+from bayeswork.check.diagnoses import Diagnoser
 from bayeswork.kinds.specification import MODEL_KEYS
 from bayeswork.naive_bayes.features import GaussianFeature
 from bayeswork.network import cpts, editing
@@ -22,17 +22,17 @@ from bayeswork.smoothing import PseudoCounts
 
 BOOKS = Path(__file__).parent / "textbooks"
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "claims" / "version-1"
-IMAGINED = {"m": 4, "p": {"Wet": {"yes": 0.25}}}
+M_ESTIMATE = {"m": 4, "p": {"Wet": {"yes": 0.25}}}
 COIN = {"states": ["heads", "tails"], "table": 0.5}
 
 
-def book(name, **changes):
+def load_textbook(name, **changes):
     keys = tomllib.loads((BOOKS / f"{name}.claims.toml").read_text(encoding="utf-8"))
     return CrossCheck({key: keys[key] for key in keys if key in MODEL_KEYS} | changes, BOOKS)
 
 
-def both(subject, text):
-    answer = subject.answer(text)
+def answer_both(model, text):
+    answer = model.answer(text)
     return answer.computed, answer.library
 
 
@@ -50,7 +50,7 @@ def with_rows_reversed(read):
     return of_array if read is cpts._from_rows else of_mapping
 
 
-def with_even_shares(_):
+def with_uniform_prior(_):
     return lambda self, column, states: [1 / len(states)] * len(states)
 
 
@@ -70,15 +70,15 @@ def with_variance_as_deviation(_):
         (
             PseudoCounts,
             "_complete_prior",
-            with_even_shares,
-            {"data": "days.csv", "edges": [["Rain", "Wet"]], "smoothing": IMAGINED},
+            with_uniform_prior,
+            {"data": "days.csv", "edges": [["Rain", "Wet"]], "smoothing": M_ESTIMATE},
             "P(Wet=yes | Rain=yes)",
         ),
         (
             PseudoCounts,
             "_complete_prior",
-            with_even_shares,
-            {"data": "days.csv", "target": "Rain", "smoothing": IMAGINED},
+            with_uniform_prior,
+            {"data": "days.csv", "target": "Rain", "smoothing": M_ESTIMATE},
             "P(Wet=yes | Rain=yes)",
         ),
         (
@@ -90,31 +90,31 @@ def with_variance_as_deviation(_):
         ),
     ],
 )
-def test_the_library_alone_exposes_a_fault_of_ours(monkeypatch, owner, name, fault, keys, text):
-    right, library = both(CrossCheck(keys, FIXTURE), text)
+def test_the_reference_exposes_a_fault_of_ours(monkeypatch, owner, name, fault, keys, text):
+    right, library = answer_both(CrossCheck(keys, FIXTURE), text)
     assert library == pytest.approx(right, rel=1e-9)
     monkeypatch.setattr(owner, name, fault(getattr(owner, name)))
-    wrong, library = both(CrossCheck(keys, FIXTURE), text)
+    wrong, library = answer_both(CrossCheck(keys, FIXTURE), text)
     assert library == pytest.approx(right, rel=1e-9)
     assert wrong != pytest.approx(right, rel=1e-3)
 
 
-def test_every_number_of_the_textbooks_is_computed_twice():
+def test_every_number_of_the_textbooks_is_cross_checked():
     results = bw.check(BOOKS).results
     assert len(results) > 90
     assert [result.claim.ask for result in results if result.library is None] == []
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_both_sides_equal_enumeration_on_any_event(tmp_path, seed):
+def test_both_implementations_equal_enumeration_on_any_event(tmp_path, seed):
     nodes, text, expected = random_question(seed)
     bw.Network(nodes).save(tmp_path / "random.toml")
-    subject = CrossCheck({"network": "random.toml"}, tmp_path)
+    model = CrossCheck({"network": "random.toml"}, tmp_path)
     if expected is None:
         with pytest.raises(bw.ImpossibleEvidenceError):
-            subject.answer(text)
+            model.answer(text)
     else:
-        assert both(subject, text) == pytest.approx((expected, expected))
+        assert answer_both(model, text) == pytest.approx((expected, expected))
 
 
 @pytest.mark.parametrize("suffix", ["toml", "bif"])
@@ -127,96 +127,90 @@ def test_tables_that_experts_type(tmp_path, suffix):
         bw.Node("Visit", ["yes", "no"], rules),
     ]
     bw.Network(nodes).save(tmp_path / f"flu.{suffix}")
-    subject, young = CrossCheck({"network": f"flu.{suffix}"}, tmp_path), "Age<18" if suffix == "toml" else "Age=young"
+    model, young = CrossCheck({"network": f"flu.{suffix}"}, tmp_path), "Age<18" if suffix == "toml" else "Age=young"
     expected = (0.1 * 0.9 + 0.9 * 0.5) * 0.2 * 0.9
-    assert both(subject, f"P(Visit=yes, {young})") == pytest.approx((expected, expected))
+    assert answer_both(model, f"P(Visit=yes, {young})") == pytest.approx((expected, expected))
 
 
 def test_a_network_may_be_typed_under_its_key():
-    assert both(CrossCheck({"network": {"nodes": {"Coin": COIN}}}, BOOKS), "odds(Coin=heads)") == (1, 1)
+    assert answer_both(CrossCheck({"network": {"nodes": {"Coin": COIN}}}, BOOKS), "odds(Coin=heads)") == (1, 1)
 
 
 def test_a_joint_table_says_nothing_of_causes():
     with pytest.raises(bw.ModelError, match="did not settle"):
-        book("dentist").answer("P(Toothache=yes | do(Cavity=yes))")
+        load_textbook("dentist").answer("P(Toothache=yes | do(Cavity=yes))")
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_independence_in_a_joint_table_does_not_depend_on_its_order(order):
-    joint = book("dentist").spec.keys["joint"]
+    joint = load_textbook("dentist").spec.keys["joint"]
     table = [[*(row[place] for place in order), row[-1]] for row in joint["table"]]
-    subject = CrossCheck(
-        {"joint": {"variables": [joint["variables"][place] for place in order], "table": table}}, BOOKS
-    )
-    assert both(subject, "Toothache _|_ Catch | Cavity") == (True, True)
-    assert both(subject, "Toothache _|_ Catch") == (False, False)
-    assert subject.answer("blanket(Catch)").library is None  # the graph is ours, so pgmpy would only echo it
+    model = CrossCheck({"joint": {"variables": [joint["variables"][place] for place in order], "table": table}}, BOOKS)
+    assert answer_both(model, "Toothache _|_ Catch | Cavity") == (True, True)
+    assert answer_both(model, "Toothache _|_ Catch") == (False, False)
+    assert model.answer("blanket(Catch)").library is None  # the graph is ours, so pgmpy would only echo it
 
 
-def test_the_library_reorders_a_network_by_itself(monkeypatch):
+def test_the_reference_reorders_a_network_by_itself(monkeypatch):
     order = ["M", "J", "A", "B", "E"]
-    assert both(book("burglary", order=order), "parameters") == (13, 13)
+    assert answer_both(load_textbook("burglary", order=order), "parameters") == (13, 13)
     monkeypatch.setattr(editing, "find_requisite", lambda model, *_: range(len(model.nodes)))
-    assert both(book("burglary", order=order), "parameters") == (31, 13)
+    assert answer_both(load_textbook("burglary", order=order), "parameters") == (31, 13)
 
 
-def test_a_tiny_difference_keeps_the_librarys_own_digits():
-    answer = book("burglary").answer("P(B=t | J=t, M=t) - 0.284171835364")
+def test_a_tiny_difference_keeps_the_references_own_digits():
+    answer = load_textbook("burglary").answer("P(B=t | J=t, M=t) - 0.284171835364")
     assert not answer.library_differs
-    assert answer.library == book("burglary").answer("P(B=t | J=t, M=t)").library - 0.284171835364
+    assert answer.library == load_textbook("burglary").answer("P(B=t | J=t, M=t)").library - 0.284171835364
 
 
 def test_a_wrong_logarithm_is_not_taken_for_rounding(monkeypatch):
     faulty = replace(network_claims.QUESTIONS, log_probability=lambda context, call: -1.0)
     monkeypatch.setattr(network_claims, "QUESTIONS", faulty)
-    assert book("burglary").answer("ln P(B=t)").library_differs
+    assert load_textbook("burglary").answer("ln P(B=t)").library_differs
 
 
 def test_any_of_several_right_answers_is_accepted():
     tied = CrossCheck({"nodes": {"A": COIN, "B": COIN | {"table": 0.4}}}, BOOKS).answer("best(A, B)")
     assert tied.computed == tied.library == ("heads", "tails")
-    assert [tied.also(names) for names in [("tails", "tails"), ("heads", "heads"), ("tails",), ("x", "y")]] == [
-        1,
-        0,
-        0,
-        0,
-    ]
+    others = [("tails", "tails"), ("heads", "heads"), ("tails",), ("x", "y")]
+    assert [tied.is_also_right(names) for names in others] == [1, 0, 0, 0]
     edges = [["U", "X"], ["U", "V"], ["V", "Y"], ["X", "M"], ["M", "Y"]]
     sets = CrossCheck({"edges": edges}, BOOKS).answer("backdoor(X, Y)")
     assert sets.computed == sets.library
-    assert [sets.also(tuple(names)) for names in ["U", "V", "UV", "", "UM", "Y"]] == [1, 1, 1, 0, 0, 0]
+    assert [sets.is_also_right(tuple(names)) for names in ["U", "V", "UV", "", "UM", "Y"]] == [1, 1, 1, 0, 0, 0]
 
 
 def test_graph_answers_are_sets():
-    assert both(book("student"), "blanket(I)") == ({"D", "G", "S"},) * 2
+    assert answer_both(load_textbook("student"), "blanket(I)") == ({"D", "G", "S"},) * 2
 
 
 def test_a_classifier_answers_events():
-    subject = CrossCheck({"data": "fruit.csv", "target": "Fruit", "categorical": ["Seeds"]}, FIXTURE)
-    red, green = (subject.answer(f"P(Colour={colour} | Weight=120)").computed for colour in ("red", "green"))
-    assert both(subject, "P(Colour=red or Colour=green | Weight=120)") == pytest.approx((red + green,) * 2)
+    model = CrossCheck({"data": "fruit.csv", "target": "Fruit", "categorical": ["Seeds"]}, FIXTURE)
+    red, green = (model.answer(f"P(Colour={colour} | Weight=120)").computed for colour in ("red", "green"))
+    assert answer_both(model, "P(Colour=red or Colour=green | Weight=120)") == pytest.approx((red + green,) * 2)
 
 
 def test_a_text_classifier_answers_events_on_its_class():
-    subject = CrossCheck({"documents": [["a", "x 2"], ["b", "y"], ["c", "y y"]]}, BOOKS)
+    model = CrossCheck({"documents": [["a", "x 2"], ["b", "y"], ["c", "y y"]]}, BOOKS)
     expected = (1 / 4 + 1 / 5) / (2 / 5 + 1 / 4 + 1 / 5)
-    assert both(subject, "P(class!=a | word=2)") == pytest.approx((expected, expected))
+    assert answer_both(model, "P(class!=a | word=2)") == pytest.approx((expected, expected))
     expected = 0.4**100 / (0.25**100 + 0.2**100)
-    assert both(subject, f'odds(class=a | text="{"x " * 100}")') == pytest.approx((expected, expected))
+    assert answer_both(model, f'odds(class=a | text="{"x " * 100}")') == pytest.approx((expected, expected))
 
 
 def test_rows_are_counted_with_their_weights():
-    assert both(book("candies"), "count(Flavour=cherry, Holes=yes)") == (377, 377)
-    assert book("candies").answer("count(Flavour=cherry or not Holes)").computed == 1000 - 79 - 94
-    assert book("rejection").answer("count(R!=yes)").computed == 19  # a blank is neither
-    assert both(book("people"), "count(sex=male, foot=12)") == (2, 2)
-    assert book("people").answer("count(weight>=170)").computed == 3
+    assert answer_both(load_textbook("candies"), "count(Flavour=cherry, Holes=yes)") == (377, 377)
+    assert load_textbook("candies").answer("count(Flavour=cherry or not Holes)").computed == 1000 - 79 - 94
+    assert load_textbook("rejection").answer("count(R!=yes)").computed == 19  # a missing value is neither
+    assert answer_both(load_textbook("people"), "count(sex=male, foot=12)") == (2, 2)
+    assert load_textbook("people").answer("count(weight>=170)").computed == 3
 
 
-def test_data_alone_gives_shares_unless_blanks_leave_them_open():
-    assert both(book("rejection"), "odds(R=yes | S=yes)") == pytest.approx((8 / 19, 8 / 19))
+def test_data_alone_gives_frequencies_unless_missing_values_leave_them_open():
+    assert answer_both(load_textbook("rejection"), "odds(R=yes | S=yes)") == pytest.approx((8 / 19, 8 / 19))
     with pytest.raises(bw.BayesworkError, match="Blanks leave the event open"):
-        book("rejection").answer("P(R=yes)")
+        load_textbook("rejection").answer("P(R=yes)")
 
 
 def test_think_bayes_hundred_and_one_bowls(tmp_path):
@@ -242,29 +236,29 @@ def test_a_variance_that_was_rounded_is_named(tmp_path):
     assert [result.slips for result in bw.check(tmp_path).results] == [("values rounded on the way",)] * 2 + [()]
 
 
-def test_em_steps_fill_in_blanks(tmp_path):
+def test_em_steps_fill_in_missing_values(tmp_path):
     shutil.copy(FIXTURE / "network.toml", tmp_path)
     (tmp_path / "days.csv").write_text("Rain,Wet,Slip\nyes,yes,no\n,yes,yes\nno,no,no\nno,,yes\n")
     keys = {"network": "network.toml", "data": "days.csv"}
     expected = (1 + 0.6) / 4  # P(Rain | Wet) is 0.6 at the start
-    assert both(CrossCheck(keys | {"steps": 1}, tmp_path), "P(Rain=yes)") == pytest.approx((expected, expected))
-    value, library = both(CrossCheck(keys | {"steps": 3}, tmp_path), "loglik")
+    assert answer_both(CrossCheck(keys | {"steps": 1}, tmp_path), "P(Rain=yes)") == pytest.approx((expected, expected))
+    value, library = answer_both(CrossCheck(keys | {"steps": 3}, tmp_path), "loglik")
     assert library == pytest.approx(value, rel=1e-9)
 
 
 @pytest.mark.parametrize(
-    ("subject", "text", "slip", "value"),
+    ("model", "text", "diagnosis", "value"),
     [
-        (book("china"), "P(word=chinese | class=china)", "no smoothing", 5 / 8),
-        (book("fruit"), "P(tasty=no | fruit=apple, size=large)", "add-one smoothing", 2 / 6),
-        (book("people"), "variance(weight | sex=male)", "the other variance divisor (n)", 368.75 / 4),
-        (book("sprinkler"), "P(S=t | W=t)", "values rounded on the way", 0.28 / 0.65),
-        (book("sprinkler"), "P(S=t, W=t) / P(W=t)", "values rounded on the way", 0.278 / 0.647),
-        (book("people"), "P(sex=male, height=6, foot=8)", "values rounded on the way", 0.5 * 1.58 * 0.00131),
+        (load_textbook("china"), "P(word=chinese | class=china)", "no smoothing", 5 / 8),
+        (load_textbook("fruit"), "P(tasty=no | fruit=apple, size=large)", "add-one smoothing", 2 / 6),
+        (load_textbook("people"), "variance(weight | sex=male)", "the other variance divisor (n)", 368.75 / 4),
+        (load_textbook("sprinkler"), "P(S=t | W=t)", "values rounded on the way", 0.28 / 0.65),
+        (load_textbook("sprinkler"), "P(S=t, W=t) / P(W=t)", "values rounded on the way", 0.278 / 0.647),
+        (load_textbook("people"), "P(sex=male, height=6, foot=8)", "values rounded on the way", 0.5 * 1.58 * 0.00131),
     ],
 )
-def test_slips_that_need_the_model(subject, text, slip, value):
-    assert (slip, pytest.approx(value)) in list(candidate_slips(subject, subject.ours.parse(text)))
+def test_diagnoses_that_need_the_model(model, text, diagnosis, value):
+    assert (diagnosis, pytest.approx(value)) in list(Diagnoser(model).simulate_mistakes(text))
 
 
 @pytest.mark.parametrize(
