@@ -78,3 +78,6 @@ def format_value(value: Computed | None) -> str:
         case frozenset():
             return format_answer(sorted(value))
     return format_answer(value)
+
+
+shown = format_value  # ALIAS
