@@ -1,3 +1,5 @@
+"""Prediction, imputation and log-likelihood on data sets, against enumeration."""
+
 import itertools
 import math
 import tracemalloc
@@ -11,13 +13,13 @@ from small_networks import binary, chain, grid, star
 import bayeswork as bw
 
 
-def with_blanks(net, columns, rows, seed, share=0.3):
+def sample_incomplete(net, columns, rows, seed, share=0.3):
     cases = net.sample(rows, seed=seed)[columns].astype(object)
     rng = np.random.default_rng(seed)
     return cases.mask(rng.random(cases.shape) < share).set_axis(rng.integers(0, 9, rows))
 
 
-def findings(cases):
+def to_evidence(cases):
     return [{name: value for name, value in row.items() if pd.notna(value)} for row in cases.to_dict("records")]
 
 
@@ -25,39 +27,39 @@ def findings(cases):
 def test_rows_equal_enumeration(seed):
     nodes = random_nodes(seed, size=5)
     net, joint, target = bw.Network(nodes), worlds(nodes), nodes[0]
-    cases = with_blanks(net, net.variables[1 : 2 + seed % 4], 12, seed)
+    cases = sample_incomplete(net, net.variables[1 : 2 + seed % 4], 12, seed)
     probabilities, logs, filled = net.predict_proba(cases, target.name), net.log_likelihood(cases), net.impute(cases)
     predicted = net.predict(cases, target.name)
     assert all(result.index.equals(cases.index) for result in (probabilities, logs, filled, predicted))
     assert list(probabilities.columns) == list(target.states)
     completions = [dict(zip(cases, row, strict=True)) for row in itertools.product(*map(net.states, cases))]
-    for row, given in enumerate(findings(cases)):
+    for row, given in enumerate(to_evidence(cases)):
         total = mass(joint, given)
         expected = [mass(joint, given, {target.name: state}) / total for state in target.states]
         assert list(probabilities.iloc[row]) == pytest.approx(expected, abs=1e-12)
         assert expected[target.states.index(predicted.iloc[row])] == pytest.approx(max(expected))
         assert logs.iloc[row] == pytest.approx(math.log(total), abs=1e-12)
         best = max(mass(joint, given, completion) for completion in completions)
-        assert mass(joint, given, findings(filled)[row]) == pytest.approx(best)
+        assert mass(joint, given, to_evidence(filled)[row]) == pytest.approx(best)
 
 
 @pytest.mark.parametrize("memory_limit", [2e9, 20_000])
 def test_many_rows_in_split_batches_equal_single_queries(memory_limit):
     net = grid(7, (0, 0.4, 0.6, 0.9))
-    cases = with_blanks(net, net.variables[1::2], 20_000 if memory_limit > 1e6 else 60, 0, share=0.2)
-    expected = [list(net.query("6,6", given)) for given in findings(cases.tail(40))]
+    cases = sample_incomplete(net, net.variables[1::2], 20_000 if memory_limit > 1e6 else 60, 0, share=0.2)
+    expected = [list(net.query("6,6", given)) for given in to_evidence(cases.tail(40))]
     net.memory_limit = memory_limit
     assert net.predict_proba(cases, "6,6").tail(40).to_numpy() == pytest.approx(np.array(expected))
 
 
 def test_imputing_many_columns_under_a_hidden_cause():
     net = star(60, [0.1, 0.9])
-    cases = with_blanks(net, net.variables[1:], 20, 0, share=0.1)
-    for given, filled in zip(findings(cases), findings(net.impute(cases)), strict=True):
+    cases = sample_incomplete(net, net.variables[1:], 20, 0, share=0.1)
+    for given, filled in zip(to_evidence(cases), to_evidence(net.impute(cases)), strict=True):
         assert filled == given | net.most_likely(given, [name for name in cases if name not in given])
 
 
-def test_many_tied_blanks_are_filled_a_column_at_a_time():
+def test_many_coupled_missing_values_are_filled_a_column_at_a_time():
     net = star(80, [0.1, 0.9])
     cases = pd.DataFrame([["y"] * 10 + [None] * 70, ["n"] * 10 + [None] * 70], columns=net.variables[1:])
     assert net.impute(cases).to_numpy().tolist() == [["y"] * 80, ["n"] * 80]
@@ -219,7 +221,7 @@ def test_infinity_and_booleans_are_in_no_bin(cells):
         (pd.Categorical(["low", None]), pd.Categorical(["low", "high"], ["low", "high"])),
     ],
 )
-def test_a_binned_blank_is_filled_as_its_column_is_written(cells, expected):
+def test_a_missing_binned_value_is_filled_as_its_column_is_written(cells, expected):
     pd.testing.assert_frame_equal(DOSE.impute(pd.DataFrame({"Dose": cells})), pd.DataFrame({"Dose": expected}))
 
 

@@ -1,3 +1,5 @@
+"""Dirichlet updating, against enumeration."""
+
 import random
 
 import numpy as np
@@ -10,39 +12,39 @@ from small_networks import binary, chain, grid
 import bayeswork as bw
 
 
-def drawn(nodes, seed, count, blanks=0.0):
+def draw_cases(nodes, seed, count, missing=0.0):
     rng, joint = random.Random(seed), worlds(nodes)
     cases = rng.choices([world for world, _ in joint], [chance for _, chance in joint], k=count)
-    partial = [{name: state for name, state in case.items() if rng.random() >= blanks} for case in cases]
+    partial = [{name: state for name, state in case.items() if rng.random() >= missing} for case in cases]
     return [case for case in partial if case]
 
 
-def with_rows_of(net, node):
+def copy_cpt(net, node):
     rows = net.table(node.name).to_numpy().tolist()
     return node.changed(table=dict(zip(node.table, rows, strict=True)) if node.parents else rows[0])
 
 
-def frame(cases):
+def to_frame(cases):
     return pd.DataFrame(cases, dtype=object)
 
 
-@pytest.mark.parametrize("blanks", [0, 0.3])
+@pytest.mark.parametrize("missing", [0, 0.3])
 @pytest.mark.parametrize("seed", range(6))
-def test_each_row_is_blended_with_the_cases_expected_in_it(seed, blanks):
+def test_each_row_is_the_posterior_mean_under_its_expected_counts(seed, missing):
     nodes = random_nodes(seed, size=4, most_parents=2)
-    cases = drawn(nodes, seed, 8, blanks)
-    updated = bw.Network(nodes).update(frame(cases), experience=3)
-    joint = worlds([with_rows_of(updated, node) for node in nodes])
+    cases = draw_cases(nodes, seed, 8, missing)
+    updated = bw.Network(nodes).update(to_frame(cases), experience=3)
+    joint = worlds([copy_cpt(updated, node) for node in nodes])
     for node in nodes:
         rows = node.table if node.parents else {(): node.table}
         for (key, row), found in zip(rows.items(), updated.table(node.name).to_numpy(), strict=True):
             parents = dict(zip(node.parents, key, strict=True))
             seen = [sum(mass(joint, c, parents, {node.name: s}) / mass(joint, c) for c in cases) for s in node.states]
-            assert found == pytest.approx((3 * np.array(row) + seen) / (3 + sum(seen)), abs=1e-4 if blanks else 1e-12)
+            assert found == pytest.approx((3 * np.array(row) + seen) / (3 + sum(seen)), abs=1e-4 if missing else 1e-12)
             assert (found == 0).tolist() == [entry == 0 for entry in row]
 
 
-def test_blanks_do_not_count_in_favour_of_the_old_table():
+def test_missing_values_do_not_count_in_favour_of_the_prior():
     net = bw.Network([bw.Node("Leak", ["yes", "no"], 0.2), bw.Node("Day", ["yes", "no"], 0.5)])
     cases = pd.DataFrame({"Leak": ["yes"] * 84 + ["no"] * 56 + [None] * 600, "Day": "yes"})
     assert net.update(cases).probability({"Leak": "yes"}) == pytest.approx((2 + 84) / (10 + 140), abs=1e-4)
@@ -51,7 +53,7 @@ def test_blanks_do_not_count_in_favour_of_the_old_table():
 @pytest.mark.parametrize("seed", range(6))
 def test_two_updates_equal_one_across_a_save(seed, tmp_path):
     nodes = random_nodes(seed, size=5)
-    net, cases = bw.Network(nodes), frame(drawn(nodes, seed, 40))
+    net, cases = bw.Network(nodes), to_frame(draw_cases(nodes, seed, 40))
     net.update(cases[:7]).save(tmp_path / "january.toml")
     twice, once = bw.load(tmp_path / "january.toml").update(cases[7:]), net.update(cases)
     for name in net.variables:
@@ -71,24 +73,24 @@ def expert():
     return bw.Network([either, alarm, binary("A", 0.3), binary("B", 0.1)])
 
 
-def kinds(net):
+def get_cpt_types(net):
     return {node.name: type(node.table) for node in net.nodes}
 
 
 def test_a_typed_table_keeps_its_form_until_it_changes():
     net = expert()
     unobserved = net.update(pd.DataFrame({"A": ["y", "n"], "Either": "y", "Alarm": None}))
-    assert (kinds(unobserved)["Alarm"], kinds(unobserved)["Either"]) == (bw.NoisyOr, bw.Rules)
+    assert (get_cpt_types(unobserved)["Alarm"], get_cpt_types(unobserved)["Either"]) == (bw.NoisyOr, bw.Rules)
     assert unobserved.nodes[1].counts is None
 
     changed = net.update(pd.DataFrame({"A": ["y"] * 10, "B": "n", "Alarm": "n", "Either": "y"}))
-    assert kinds(changed)["Either"] is bw.Rules
+    assert get_cpt_types(changed)["Either"] is bw.Rules
     assert changed.table("Alarm").loc[("y", "n"), "y"] == pytest.approx(0.4)
     assert changed.table("Alarm").drop(("y", "n")).equals(net.table("Alarm").drop(("y", "n")))
     assert changed.nodes[1].counts.tolist() == [[10, 10], [20, 10]]
 
 
-def test_a_case_against_logic_is_named_even_after_an_update():
+def test_a_case_against_a_structural_zero_is_named_even_after_an_update():
     cases = pd.DataFrame({"Alarm": ["n", "y"], "A": "n", "B": "n"}, index=["May", "June"])
     updated = expert().update(pd.DataFrame({"Alarm": ["y"], "A": "y", "B": "n"}))
     for net in (expert(), updated):
@@ -102,7 +104,7 @@ def test_empty_cases_change_nothing():
     assert chain().update(pd.DataFrame({"A": [], "B": []})).table("B").equals(chain().table("B"))
 
 
-def test_unknown_values_and_ignored_columns_are_blanks():
+def test_unknown_values_and_ignored_columns_are_missing():
     cases = pd.DataFrame({"A": ["y", "y", "?"], "B": "y"})
     with pytest.raises(bw.UnknownNameError, match=r"'\?'"):
         chain().update(cases)
@@ -134,7 +136,7 @@ def test_experience_is_a_number_of_cases(experience):
         chain().update(pd.DataFrame({"A": ["y"]}), experience)
 
 
-def test_the_part_of_a_network_that_no_column_rests_on_costs_nothing():
+def test_barren_variables_cost_nothing():
     net = grid(12)
     net.memory_limit = 100_000
     [typed] = net.table("0,0")["y"]

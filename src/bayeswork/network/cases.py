@@ -1,21 +1,25 @@
-"""A table of cases, read against a model's names and states.
+"""Prediction, imputation and log-likelihood for a data set with a row for each case.
 
-From codes back to cells: filled-in blanks, and the numbers that states stand for.
+Columns are matched to variables by name, and encoded as state codes for batch inference. A Dask DataFrame is processed
+lazily, a partition at a time.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import CodedColumns
+from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.core.labels import Labels, Name, find_close_matches, format_list, normalise_name, split_name
 from bayeswork.core.numbers import read_decimal
+from bayeswork.inference.elimination import Scope
+from bayeswork.network.batch import compute_log_likelihoods, compute_posteriors, impute_codes
+from bayeswork.network.engine import Engine
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import Decision, Node
+from bayeswork.network.nodes import Variable
 from bayeswork.tables.columns import (
     Column,
     Unknown,
@@ -26,19 +30,77 @@ from bayeswork.tables.columns import (
 )
 from bayeswork.tables.partitions import Frame, as_dataframe, defer_check, is_partitioned, map_rows
 
-_WAYS_WITH_UNKNOWN = Labels(["error", "blank"], "a way to treat unknown values")
-_SHORTEST_PART = 3  # nearly every name holds an "a"
+Ignored: TypeAlias = Hashable | Iterable[Hashable]  # no column, one or several
+
+_UNKNOWN_OPTIONS = Labels(["error", "blank"], "a way to treat unknown values")
+_MIN_SUBSTRING_LENGTH = 3  # a shorter name occurs inside others by chance; a higher limit would miss renamed columns
 
 
-class Expected(NamedTuple):
-    """What a model expects in a column."""
+def predict_posteriors(engine: Engine, cases: Frame, targets: Scope, unknown: Unknown, ignore: Ignored) -> pd.DataFrame:
+    def predict(columns: CodedColumns, part: pd.DataFrame) -> pd.DataFrame:
+        return compute_posteriors(engine, columns, part.index, targets)
 
-    states: Labels
-    cuts: Sequence[float] | None = None
+    return _map_cases(predict, engine.model, cases, targets, ignore, unknown)
 
 
-def match_columns(model: Model, cases: pd.DataFrame, ignore: Hashable | Iterable[Hashable] = None) -> dict[int, int]:
-    """The position of the column that names each variable, for those that have one."""
+def predict_states(engine: Engine, cases: Frame, targets: Scope, unknown: Unknown, ignore: Ignored) -> pd.Series:
+    if len(targets) > 1:
+        raise BayesworkError("predict takes one target; impute fills in several columns together")
+
+    def predict(columns: CodedColumns, part: pd.DataFrame) -> pd.Series:
+        posteriors = compute_posteriors(engine, columns, part.index, targets)
+        states = posteriors.columns
+        return pd.Series(states.take(posteriors.to_numpy().argmax(axis=1)), part.index, name=states.name)
+
+    return _map_cases(predict, engine.model, cases, targets, ignore, unknown)
+
+
+def impute_cases(engine: Engine, cases: Frame, unknown: Unknown, ignore: Ignored) -> pd.DataFrame:
+    def impute(columns: CodedColumns, part: pd.DataFrame) -> pd.DataFrame:
+        completed = columns | impute_codes(engine, columns, part.index)
+        result = part.copy()
+        for variable, position in match_columns(engine.model, part, ignore).items():
+            missing, node = columns[variable] == MISSING, engine.model.nodes[variable]
+            result.isetitem(position, fill_missing(part.iloc[:, position], missing, node, completed[variable]).array)
+        return result
+
+    return _map_cases(impute, engine.model, cases, (), ignore, unknown)
+
+
+def score_cases(engine: Engine, cases: Frame, unknown: Unknown, ignore: Ignored) -> pd.Series:
+    def score(columns: CodedColumns, part: pd.DataFrame) -> pd.Series:
+        log_likelihoods = compute_log_likelihoods(engine, columns, part.index)
+        return pd.Series(log_likelihoods, part.index, name="log_likelihood", copy=False)
+
+    return _map_cases(score, engine.model, cases, (), ignore, unknown)
+
+
+def _map_cases(
+    function: Callable[[CodedColumns, pd.DataFrame], Any],
+    model: Model,
+    cases: Frame,
+    skip: Collection[int],
+    ignore: Ignored,
+    unknown: Unknown,
+) -> Any:
+    """Call `function(codes, partition)` on each partition, lazily for Dask."""
+    frame = as_dataframe(cases)
+    is_whole, check = not is_partitioned(frame), None
+    if not is_whole and _UNKNOWN_OPTIONS.match(unknown) == "blank":
+        codings = {
+            frame.columns[position]: Coding(model.states[variable], model.nodes[variable].cuts)
+            for variable, position in match_columns(model, frame, ignore).items()
+            if variable not in skip
+        }
+        check = defer_coding_check(frame, codings)
+    return map_rows(lambda part: function(read_cases(model, part, skip, ignore, unknown, is_whole), part), frame, check)
+
+
+# Encoding
+
+
+def match_columns(model: Model, cases: pd.DataFrame, ignore: Ignored = None) -> dict[int, int]:
+    """Return the position of each variable's column, for the variables that have one."""
     ignored = select_columns(ignore, cases.columns)
     positions: dict[int, int] = {}
     for position, column in enumerate(cases.columns.tolist()):
@@ -55,131 +117,124 @@ def read_cases(
     model: Model,
     cases: pd.DataFrame,
     skip: Collection[int] = (),
-    ignore: Hashable | Iterable[Hashable] = None,
+    ignore: Ignored = None,
     unknown: Unknown = "error",
-    whole: bool = True,
+    is_whole: bool = True,
 ) -> CodedColumns:
-    """The codes of each column that names a variable, other than the variables to `skip` and columns to `ignore`.
+    """Encode each column that names a variable, except for the variables to `skip` and the columns to `ignore`.
 
-    Unless the cases are `whole`, they are a partition, which cannot show that a column does not fit.
+    One partition cannot show that a column uses another coding, so that is checked only if the data set `is_whole`.
     """
-    unknown = _WAYS_WITH_UNKNOWN.match(unknown)
+    unknown = _UNKNOWN_OPTIONS.match(unknown)
     positions = {v: position for v, position in match_columns(model, cases, ignore).items() if v not in skip}
     absent = [variable for variable in range(len(model.names)) if variable not in skip and variable not in positions]
-    unused, columns = _Unused(model, cases, ignore), cases.columns.tolist()
+    unmatched, headers = _UnmatchedColumns(model, cases, ignore), cases.columns.tolist()
 
-    def codes(variable: int) -> np.ndarray | None:
+    def encode(variable: int) -> np.ndarray | None:
         if variable not in positions:
-            unused.check_namesakes(variable)
+            unmatched.check_similar(variable)
             return None
-        name, states, cuts = columns[positions[variable]], model.states[variable], model.nodes[variable].cuts
+        name, states, edges = headers[positions[variable]], model.states[variable], model.nodes[variable].cuts
         column = Column(cases[name], name)
-        if unknown == "blank" and whole:
-            check_any_known(name, column.count_unless_known(states, cuts), states, cuts)
-        return column.codes(states, cuts, unknown, advice='; with unknown="blank" it counts as unobserved')
+        if unknown == "blank" and is_whole:
+            check_any_known(name, column.count_unless_known(states, edges), states, edges)
+        return column.codes(states, edges, unknown, advice='; with unknown="blank" it counts as unobserved')
 
     variables = [*positions, *absent]
-    found = zip(variables, map_collecting_errors(codes, variables), strict=True)
+    encoded = zip(variables, map_collecting_errors(encode, variables), strict=True)
     if not positions:
-        names = format_list(model.names[variable] for variable in absent)
+        names = format_list(model.get_names(absent))
         raise UnknownNameError(f"No column ({format_list(cases.columns)}) names a variable to observe ({names})")
-    return {variable: own for variable, own in found if own is not None}
+    return {variable: codes for variable, codes in encoded if codes is not None}
 
 
-def map_cases(
-    answer: Callable[[CodedColumns, pd.DataFrame], Any],
-    model: Model,
-    cases: Frame,
-    skip: Collection[int],
-    ignore: Hashable | Iterable[Hashable],
-    unknown: Unknown,
-) -> Any:
-    """The `answer` to the cases, from their codes and themselves. It is lazy for Dask, and otherwise the same."""
-    table = as_dataframe(cases)
-    whole, check = not is_partitioned(table), None
-    if not whole and _WAYS_WITH_UNKNOWN.match(unknown) == "blank":
-        read = {table.columns[place]: v for v, place in match_columns(model, table, ignore).items() if v not in skip}
-        check = fit_check(table, {name: Expected(model.states[v], model.nodes[v].cuts) for name, v in read.items()})
-    return map_rows(lambda part: answer(read_cases(model, part, skip, ignore, unknown, whole), part), table, check)
+class Coding(NamedTuple):
+    """The states that a column should hold, and their bin edges if it may hold numbers."""
+
+    states: Labels
+    edges: Sequence[float] | None = None
 
 
-def fit_check(table: Any, expected: Mapping[Hashable, Expected]) -> Any:
-    """`check_fit` on whole columns of a Dask table, for `map_rows`."""
+def defer_coding_check(frame: Any, codings: Mapping[Hashable, Coding]) -> Any:
+    """Return a deferred `check_any_known` on whole columns of a Dask DataFrame, for `map_rows`."""
 
-    def summary(part: pd.DataFrame) -> dict[Hashable, Counter]:
-        columns = extract_columns(part, expected)
-        return {column.name: Counter(column.count_unless_known(*expected[column.name])) for column in columns}
+    def count_values(part: pd.DataFrame) -> dict[Hashable, Counter]:
+        columns = extract_columns(part, codings)
+        return {column.name: Counter(column.count_unless_known(*codings[column.name])) for column in columns}
 
     def check(parts: list[dict[Hashable, Counter]]) -> None:
         map_collecting_errors(
-            lambda name: check_any_known(name, sum((part[name] for part in parts), Counter()), *expected[name]),
-            expected,
+            lambda name: check_any_known(name, sum((part[name] for part in parts), Counter()), *codings[name]), codings
         )
 
-    return defer_check(table, summary, check) if expected else None
+    return defer_check(frame, count_values, check) if codings else None
 
 
-def check_unused(model: Model, frame: pd.DataFrame, variables: Iterable[int]) -> None:
-    """Refuse a column that names no variable, if it holds the states of one of these, which have no column."""
-    map_collecting_errors(_Unused(model, frame, None).check_all, variables)
+def check_renamed_columns(model: Model, frame: pd.DataFrame, absent: Iterable[int]) -> None:
+    """Raise if a column that names no variable holds the states of an `absent` one, which has no column."""
+    map_collecting_errors(_UnmatchedColumns(model, frame, None).check_all, absent)
 
 
-class _Unused:
-    """The columns that name no variable. One of them may be a variable's column under another name."""
+class _UnmatchedColumns:
+    """The columns that name no variable, one of which may be a variable's column under another name."""
 
-    def __init__(self, model: Model, frame: pd.DataFrame, ignore: Hashable | Iterable[Hashable]):
+    def __init__(self, model: Model, frame: pd.DataFrame, ignore: Ignored):
         self.model, self.frame = model, frame
         ignored = select_columns(ignore, frame.columns)
-        self.readings = {
+        self.keys = {
             position: normalise_name(name)
             for position, name in enumerate(frame.columns.tolist())
             if name not in ignored and model.variables.find(name) is None
         }
 
-    def check_namesakes(self, variable: int) -> None:
-        name, binned = self.model.names[variable], self.model.nodes[variable].cuts is not None
-        for column in map(self._column, self._resembling(name)):
-            if (binned and column.is_numeric) or column.matches_states(self.model.states[variable]):
-                raise _renamed(name, column.name)
+    def check_similar(self, variable: int) -> None:
+        """Raise if a column with a similar name holds the variable's values."""
+        name, is_binned = self.model.names[variable], self.model.nodes[variable].cuts is not None
+        for column in map(self._get_column, self._find_similar(name)):
+            if (is_binned and column.is_numeric) or column.matches_states(self.model.states[variable]):
+                raise _make_renamed_error(name, column.name)
 
     def check_all(self, variable: int) -> None:
-        self.check_namesakes(variable)
-        for column in map(self._column, self.readings):
+        """Also raise if a column with any other name holds the variable's states."""
+        self.check_similar(variable)
+        for column in map(self._get_column, self.keys):
             if column.matches_states(self.model.states[variable]):
-                raise _renamed(self.model.names[variable], column.name)
+                raise _make_renamed_error(self.model.names[variable], column.name)
 
-    def _column(self, position: int) -> Column:
+    def _get_column(self, position: int) -> Column:
         return Column(self.frame.iloc[:, position], self.frame.columns[position])
 
-    def _resembling(self, name: Name) -> list[int]:
-        """The columns whose name holds this one, is held by it, or differs by a small typo."""
-        if not self.readings:
+    def _find_similar(self, name: Name) -> list[int]:
+        """Return the columns whose name contains this one, is contained in it, or differs by a small typo."""
+        if not self.keys:
             return []
-        own = normalise_name(name)
-        typos = find_close_matches(own, self.readings.values())
+        key = normalise_name(name)
+        typos = find_close_matches(key, self.keys.values())
         return [
             position
-            for position, other in self.readings.items()
+            for position, other in self.keys.items()
             if other in typos
-            or (own in other and _is_part(own, self.frame.columns[position]))
-            or (other in own and _is_part(other, name))
+            or (key in other and _is_significant(key, self.frame.columns[position]))
+            or (other in key and _is_significant(other, name))
         ]
 
 
-def _is_part(letters: str, name: Hashable) -> bool:
-    """Whether letters that the name holds are more than chance: several, or a word of it."""
-    return len(letters) >= _SHORTEST_PART or letters in split_name(name)
+def _is_significant(substring: str, name: Hashable) -> bool:
+    return len(substring) >= _MIN_SUBSTRING_LENGTH or substring in split_name(name)
 
 
-def _renamed(variable: Name, column: Hashable) -> UnknownNameError:
+def _make_renamed_error(variable: Name, column: Hashable) -> UnknownNameError:
     return UnknownNameError(
         f"No column is named {variable}, but {column} holds its values: "
         f"rename {column}, or leave it out with ignore=[{column!r}]"
     )
 
 
-def state_numbers(node: Node | Decision) -> np.ndarray:
-    """The number that each state stands for: itself, or what is typical of its bin."""
+# Decoding
+
+
+def list_state_numbers(node: Variable) -> np.ndarray:
+    """Return the number that each state stands for: itself, or its bin's typical value."""
     if node.typical is not None:
         return np.array(node.typical, dtype=float)
     if node.cuts is not None:
@@ -195,30 +250,43 @@ def state_numbers(node: Node | Decision) -> np.ndarray:
     return np.array(numbers, dtype=float)
 
 
-def filled(cells: pd.Series, blank: np.ndarray, node: Node | Decision, codes: np.ndarray) -> pd.Series:
-    """The column with the state of each row's code in its blanks.
+def decode_numbers(model: Model, samples: pd.DataFrame) -> None:
+    """Replace the categorical columns of binned and integer variables by numbers, in place."""
+    nodes = [node for node in model.nodes if node.cuts is not None or set(map(type, node.states)) == {int}]
+    for node, numbers in zip(nodes, map_collecting_errors(list_state_numbers, nodes), strict=True):
+        samples[node.name] = numbers[samples[node.name].cat.codes]
 
-    The type that comes out follows from the column's type and the node, as Dask needs, and not from the cells.
+
+def fill_missing(column: pd.Series, missing: np.ndarray, node: Variable, codes: np.ndarray) -> pd.Series:
+    """Return the column with each missing value replaced by the state with that row's code.
+
+    The result's dtype depends on the column's dtype and on the node, not on the values, as Dask requires.
     """
     states = Labels(node.states, "a state")
-    is_numeric = pd.api.types.is_any_real_numeric_dtype(cells.dtype)
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iub" and not blank.any():  # these hold no gap
-        return cells
-    fillers = pd.Index(node.states)
-    if node.typical is not None and (is_numeric or not Column(cells, cells.name).matches_states(states)):
-        fillers = pd.Index(node.typical, dtype=float)
+    is_numeric = pd.api.types.is_any_real_numeric_dtype(column.dtype)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub" and not missing.any():  # these hold no NA
+        return column
+    values = pd.Index(node.states)
+    if node.typical is not None and (is_numeric or not Column(column, column.name).matches_states(states)):
+        values = pd.Index(node.typical, dtype=float)
 
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        own = {states.find(level): level for level in cells.cat.categories}
-        fillers = pd.Index([own.get(code, filler) for code, filler in enumerate(fillers)])
-        cells = cells.cat.add_categories(fillers.difference(cells.cat.categories, sort=False))
-        return cells.mask(blank, fillers.to_numpy(dtype=object)[codes])
-    if is_numeric and fillers.dtype.kind in "if":
-        if cells.dtype.kind != "f":
-            cells = cells.astype(float if fillers.dtype.kind == "f" else "Int64")
-        return cells.mask(blank, pd.array(fillers[codes].to_numpy(), cells.dtype))
-    if isinstance(cells.dtype, pd.StringDtype) and (node.cuts is not None or fillers.inferred_type == "string"):
-        return cells.mask(blank, fillers.astype(str)[codes].to_numpy())
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        spellings = {states.find(category): category for category in column.cat.categories}
+        values = pd.Index([spellings.get(code, value) for code, value in enumerate(values)])
+        column = column.cat.add_categories(values.difference(column.cat.categories, sort=False))
+        return column.mask(missing, values.to_numpy(dtype=object)[codes])
+    if is_numeric and values.dtype.kind in "if":
+        if column.dtype.kind != "f":
+            column = column.astype(float if values.dtype.kind == "f" else "Int64")
+        return column.mask(missing, pd.array(values[codes].to_numpy(), column.dtype))
+    if isinstance(column.dtype, pd.StringDtype) and (node.cuts is not None or values.inferred_type == "string"):
+        return column.mask(missing, values.astype(str)[codes].to_numpy())
     if node.cuts is None:
-        return pd.Series(fillers[codes], cells.index)
-    return cells.astype(object).mask(blank, fillers.to_numpy(dtype=object)[codes]).infer_objects()
+        return pd.Series(values[codes], column.index)
+    return column.astype(object).mask(missing, values.to_numpy(dtype=object)[codes]).infer_objects()
+
+
+Expected = Coding  # ALIAS
+fit_check = defer_coding_check  # ALIAS
+check_unused = check_renamed_columns  # ALIAS
+filled = fill_missing  # ALIAS

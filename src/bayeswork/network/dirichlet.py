@@ -1,223 +1,258 @@
-"""Adding cases to the counts behind a network's tables.
+"""Dirichlet updating of CPTs from data, and Monte Carlo credible intervals.
 
-One question asked again under many sets of tables, with its events read and its plans made only once.
+Each row of a CPT is the mean of a Dirichlet distribution, whose parameters are the row times its equivalent sample
+size. A node keeps these sizes as its `counts`.
 """
 
 import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, partial
+from numbers import Real
 from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from bayeswork.core.codes import MISSING, CodedColumns
-from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Name
+from bayeswork.core.errors import BayesworkError, ModelError
+from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import Plan, Scope
 from bayeswork.inference.em import EM, StoppingRule, Tables
+from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.kinds.evaluator import Evaluator
 from bayeswork.network.batch import compute_expected_counts
+from bayeswork.network.cases import Ignored, read_cases
+from bayeswork.network.causal import hidden_variables
 from bayeswork.network.engine import Engine, Goal, Planner
 from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import Node, NoisyOr, Rules, Variable
+from bayeswork.network.nodes import AnyNode, Node, NoisyOr, Rules, Variable
 from bayeswork.network.questions import QUESTIONS
-from bayeswork.notation.syntax import Calculation, Call, MathsFunction, ParsedQuestion, list_variables
-from bayeswork.tables.partitions import Partitions
+from bayeswork.notation.syntax import Call, ParsedQuestion, gives_number, iter_calls, list_variables
+from bayeswork.tables.columns import Unknown
+from bayeswork.tables.partitions import Frame, Partitions, as_dataframe
 
-# A learnt 0 says only that no such case was seen. With this in its place such a case can be counted, and what it
-# adds to the counts of other cases is rounded away.
-_UNSEEN = 1e-40
-_ROUNDED_AWAY = 1e-20
-_STOPPING = StoppingRule(tolerance=1e-9)
+# A learnt 0 means only that no such case was seen. Raising it to the first value lets such a case be counted, and what
+# this adds to other counts is below the second, and so is rounded away.
+_MIN_LEARNT_PROBABILITY, _NEGLIGIBLE_COUNT = 1e-40, 1e-20
+_STOPPING = StoppingRule(tolerance=1e-9)  # a looser tolerance saves EM steps, and loses digits
+_N_DRAWS = 1000  # more draws give steadier quantiles, and each costs a query
+_MAX_BATCH_ENTRIES = 2_000_000  # drawing more entries at once saves calls, and costs memory
+_JEFFREYS_COUNT = 0.5  # Jeffreys' prior, which lets a state that no case has shown still occur
 
 
-class CodedCases(NamedTuple):
-    """One partition of the cases that say something, and the variables that affect any of its columns."""
+# Updating
+
+
+class _Partition(NamedTuple):
+    """The cases of one partition that observe anything, and the ancestors of the variables that have a column."""
 
     columns: CodedColumns
-    rows: pd.Index
-    needed: set[int]
+    index: pd.Index
+    ancestors: set[int]
 
-    @classmethod
-    def of(cls, model: Model, columns: CodedColumns, index: pd.Index) -> "CodedCases":
-        says_something = np.logical_or.reduce([codes != MISSING for codes in columns.values()])
-        columns = {variable: codes[says_something] for variable, codes in columns.items()}
-        needed = model.ancestors(columns.keys() - model.decisions)
-        _check_decisions(model, needed, columns, index[says_something])
-        return cls(columns, index[says_something], needed)
-
-    def observed(self) -> set[int]:
+    def find_observed(self) -> set[int]:
         return {variable for variable, codes in self.columns.items() if (codes != MISSING).any()}
 
     def is_complete(self) -> bool:
-        return all(variable in self.columns and (self.columns[variable] != MISSING).all() for variable in self.needed)
+        return all(v in self.columns and (self.columns[v] != MISSING).all() for v in self.ancestors)
 
 
-def updated_nodes(engine: Engine, parts: Partitions, experience: float) -> dict[Name, Variable]:
-    """The nodes about which the cases say anything, after them. A row with no count of its own has `experience`.
+def update_nodes(engine: Engine, cases: Frame, experience: float, unknown: Unknown, ignore: Ignored) -> list[AnyNode]:
+    """Return the nodes with their posterior mean CPTs. `experience` is the sample size of a row that has none.
 
-    Blanks are shared out as the new tables expect, which takes EM. Under the old ones, every blank would count
-    as one more case in their favour.
+    Missing values need EM: under the prior CPTs, each would count as one more case in the prior's favour.
     """
+    if isinstance(experience, bool) or not (isinstance(experience, Real) and 0 < experience < math.inf):
+        raise BayesworkError(f"experience is a number of cases above 0, such as 10, not {experience!r}")
     model = engine.model
-    informed = model.ancestors(set().union(*parts.gather(CodedCases.observed))).difference(model.decisions)
-    before = [
-        np.full(table.shape[:-1], experience) if node.counts is None else node.counts
-        for node, table in zip(model.nodes, model.tables, strict=True)
+    parts = Partitions.from_frame(partial(_read_partition, model, unknown, ignore), as_dataframe(cases)).persist()
+    informed = model.ancestors(set().union(*parts.gather(_Partition.find_observed))).difference(model.decisions)
+    prior_sizes = [
+        np.full(cpt.shape[:-1], float(experience)) if node.counts is None else node.counts
+        for node, cpt in zip(model.nodes, model.tables, strict=True)
     ]
 
-    def expect(tables: Tables) -> tuple[Tables, float]:
-        counts, log_likelihoods = zip(*parts.gather(partial(_expected, engine, tables)), strict=True)
+    def e_step(cpts: Tables) -> tuple[Tables, float]:
+        counts, log_likelihoods = zip(*parts.gather(partial(_count_partition, engine, cpts)), strict=True)
         totals = [np.sum(by_part, axis=0) for by_part in zip(*counts, strict=True)]
         for variable in set(range(len(totals))) - informed:
             totals[variable] = np.zeros_like(totals[variable])
         return totals, math.fsum(log_likelihoods)
 
-    tables = model.tables
-    if not all(parts.gather(CodedCases.is_complete)):
-        earlier = [count[..., None] * table for count, table in zip(before, tables, strict=True)]
-        n_cases = sum(parts.gather(lambda cases: len(cases.rows)))
-        tables = EM(expect, earlier, n_cases).converge(tables, _STOPPING).tables
-    counts, _ = expect(tables)
-    return {model.names[v]: _updated_node(model, v, counts[v], before[v]) for v in informed}
+    cpts = model.tables
+    if not all(parts.gather(_Partition.is_complete)):
+        prior_counts = [sizes[..., None] * cpt for sizes, cpt in zip(prior_sizes, cpts, strict=True)]
+        n_cases = sum(parts.gather(lambda part: len(part.index)))
+        cpts = EM(e_step, prior_counts, n_cases).converge(cpts, _STOPPING).tables
+    counts, _ = e_step(cpts)
+    updated = {model.names[v]: _update_node(model, v, counts[v], prior_sizes[v]) for v in informed}
+    return [updated.get(node.name, node) for node in model.all_nodes]
 
 
-def _expected(engine: Engine, tables: Tables, cases: CodedCases) -> tuple[Tables, float]:
-    model = engine.model
-    tables, in_order = list(tables), {}
-    # With causes before their effects, an impossible case is named at the cell that its table rules out.
-    for variable in model.order:
-        if variable not in cases.needed:  # it affects no column, so any one state will do, and that costs nothing
-            tables[variable], in_order[variable] = np.ones_like(tables[variable]), np.zeros(len(cases.rows), np.int8)
-            continue
-        if model.nodes[variable].learnt:
-            tables[variable] = np.maximum(tables[variable], _UNSEEN)
-        if variable in cases.columns:
-            in_order[variable] = cases.columns[variable]
-    lenient = Engine(model.with_tables(tables), engine.memory_limit)
-    return compute_expected_counts(lenient, in_order, tables, np.ones(len(cases.rows)), cases.rows)
-
-
-def _check_decisions(model: Model, needed: set[int], columns: CodedColumns, index: pd.Index) -> None:
-    for decision in filter(needed.__contains__, model.decisions):
+def _read_partition(model: Model, unknown: Unknown, ignore: Ignored, frame: pd.DataFrame) -> _Partition:
+    columns = read_cases(model, frame, (), ignore, unknown)
+    has_value = np.logical_or.reduce([codes != MISSING for codes in columns.values()])
+    columns, index = {variable: codes[has_value] for variable, codes in columns.items()}, frame.index[has_value]
+    ancestors = model.ancestors(columns.keys() - model.decisions)
+    for decision in filter(ancestors.__contains__, model.decisions):
         name = model.names[decision]
         if decision not in columns:
             raise BayesworkError(f"The cases depend on the decision {name}, so they need a column for it")
-        if (blank := columns[decision] == MISSING).any():
-            raise BayesworkError(f"Row {index[blank.argmax()]}, column {name}: a decision cannot be blank")
+        if (missing := columns[decision] == MISSING).any():
+            raise BayesworkError(f"Row {index[missing.argmax()]}, column {name}: a decision cannot be blank")
+    return _Partition(columns, index, ancestors)
 
 
-def _without_rounding_error(counts: np.ndarray) -> np.ndarray:
-    whole = counts.round()
-    return np.where(np.isclose(counts, whole, rtol=1e-13, atol=_ROUNDED_AWAY), whole, counts)
+def _count_partition(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Tables, float]:
+    """Return the partition's expected counts and log-likelihood under the CPTs."""
+    model, cpts, columns = engine.model, list(cpts), {}
+    # In topological order, the error for an impossible case names the value that its own CPT rules out.
+    for variable in model.order:
+        if variable not in part.ancestors:  # it is barren, so fixing it at any state spares summing it out
+            cpts[variable], columns[variable] = np.ones_like(cpts[variable]), np.zeros(len(part.index), np.int8)
+            continue
+        if model.nodes[variable].learnt:
+            cpts[variable] = np.maximum(cpts[variable], _MIN_LEARNT_PROBABILITY)
+        if variable in part.columns:
+            columns[variable] = part.columns[variable]
+    trial = Engine(model.with_tables(cpts), engine.memory_limit)
+    return compute_expected_counts(trial, columns, cpts, np.ones(len(part.index)), part.index)
 
 
-def _updated_node(model: Model, variable: int, cases: np.ndarray, before: np.ndarray) -> Variable:
-    """The variable's node after cases with these counts, when its rows had `before` behind them."""
-    node, table = model.nodes[variable], model.tables[variable]
-    cases = _without_rounding_error(cases)
-    added = _without_rounding_error(cases.sum(axis=-1))
-    touched = added > 0
-    is_logic = not node.learnt and (np.count_nonzero(table, axis=-1) == 1)[touched].all()
-    if is_logic or not touched.any():
+def _update_node(model: Model, variable: int, counts: np.ndarray, prior_sizes: np.ndarray) -> Variable:
+    """Set each row that has data to (prior size · prior row + counts) / (prior size + Σ counts)."""
+    node, cpt = model.nodes[variable], model.tables[variable]
+    counts = _snap_to_integers(counts)
+    totals = _snap_to_integers(counts.sum(axis=-1))
+    has_data = totals > 0
+    is_deterministic = not node.learnt and (np.count_nonzero(cpt, axis=-1) == 1)[has_data].all()
+    if is_deterministic or not has_data.any():
         return node
-    after = before + added
-    blended = (before[..., None] * table + cases) / np.where(touched, after, 1)[..., None]
-    if isinstance(node.table, NoisyOr | Rules) and np.allclose(blended, table, 1e-12, 0):
-        return node.changed(counts=after)
-    return node.changed(table=np.where(touched[..., None], blended, model.expand_typed_cpt(variable)), counts=after)
+    sizes = prior_sizes + totals
+    means = (prior_sizes[..., None] * cpt + counts) / np.where(has_data, sizes, 1)[..., None]
+    if isinstance(node.table, NoisyOr | Rules) and np.allclose(means, cpt, rtol=1e-12, atol=0):
+        return node.changed(counts=sizes)
+    return node.changed(table=np.where(has_data[..., None], means, model.expand_typed_cpt(variable)), counts=sizes)
 
 
-class Replay(Compiler):
-    """Answers for a network as if some of its tables were others."""
+def _snap_to_integers(counts: np.ndarray) -> np.ndarray:
+    rounded = counts.round()
+    return np.where(np.isclose(counts, rounded, rtol=1e-13, atol=_NEGLIGIBLE_COUNT), rounded, counts)
+
+
+# Credible intervals
+
+
+def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, seed: Seed) -> tuple[float, float]:
+    """Return the span of two equal-tailed credible intervals: one with the pseudo-counts, and one without."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise BayesworkError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+    model, rng = evaluator.context.model, make_rng(0 if seed is None else seed)
+    question = evaluator.parse(text)
+    if not gives_number(question):
+        raise BayesworkError("An interval needs a question whose answer is one number, such as P(A=a | B=b)")
+    nodes = {v: node for v, node in enumerate(model.nodes) if isinstance(node, Node) and node.counts is not None}
+    if not nodes:
+        raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
+    answer = evaluator.evaluate(question)
+    compiler, relevant = _SubstitutingCompiler(evaluator.context.engine), _find_relevant(model, question)
+    nodes = {variable: node for variable, node in nodes.items() if variable in relevant}
+
+    # A family with a hidden variable has only expected counts, which would give too narrow an interval.
+    hidden = hidden_variables(model)
+    if uniform := {v: np.ones_like(model.tables[v]) for v in nodes if not hidden.isdisjoint(model.families[v])}:
+        perturbed = compiler.evaluate(question, next(_draw_cpts(uniform, rng)))
+        if not np.isclose(perturbed, answer, rtol=1e-9, atol=1e-12):
+            raise ModelError(
+                f"This answer rests on tables of the hidden {format_list(model.provenance.hidden)}, behind which "
+                "nothing was counted. For an interval, learn from resamples of the rows and ask each network"
+            )
+
+    counts = {variable: model.tables[variable] * np.asarray(node.counts)[..., None] for variable, node in nodes.items()}
+    ends = []
+    for adjust in (_raise_to_jeffreys, _remove_pseudo_counts):
+        # A typed 0 is structural and stays, but a learnt 0 is only unseen.
+        alphas = counts | {variable: adjust(counts[variable]) for variable, node in nodes.items() if node.learnt}
+        answers = []
+        for cpts in _draw_cpts(alphas, rng):
+            with suppress(BayesworkError):  # without pseudo-counts, the evidence may be impossible or a divisor 0
+                answers.append(compiler.evaluate(question, cpts))
+        if answers:
+            ends.extend(np.quantile(answers, [(1 - level) / 2, (1 + level) / 2], method="nearest"))
+    return float(min(ends)), float(max(ends))
+
+
+def _find_relevant(model: Model, question: ParsedQuestion) -> set[int]:
+    """Return the variables whose CPTs can affect the answer."""
+    if model.decisions or model.utilities:
+        return set(range(len(model.nodes)))
+    calls = [term for term in iter_calls(question) if isinstance(term, Call)]
+    names = [name for call in calls for name in list_variables(*call.events, *call.conditions)]
+    names += [soft.name for call in calls for soft in call.soft]
+    return model.ancestors(model.positions(names))
+
+
+def _raise_to_jeffreys(counts: np.ndarray) -> np.ndarray:
+    return np.maximum(counts, _JEFFREYS_COUNT)
+
+
+def _remove_pseudo_counts(counts: np.ndarray) -> np.ndarray:
+    """Undo Laplace smoothing, which over many sparse rows adds up to a bias. An empty row gets Jeffreys' prior."""
+    raw = (counts - np.minimum(counts.min(axis=-1, keepdims=True), 1)).round(6)
+    return np.where(raw.any(axis=-1, keepdims=True), raw, _JEFFREYS_COUNT)
+
+
+def _draw_cpts(alphas: dict[int, np.ndarray], rng: np.random.Generator) -> Iterator[dict[int, np.ndarray]]:
+    """Yield sets of CPTs with each row drawn from Dirichlet(α), by normalising gamma variates."""
+    batch_size = _MAX_BATCH_ENTRIES // (1 + sum(alpha.size for alpha in alphas.values())) + 1
+    for start in range(0, _N_DRAWS, batch_size):
+        size = min(batch_size, _N_DRAWS - start)
+        draws = {v: normalise_rows(rng.gamma(alpha, size=(size, *alpha.shape))) for v, alpha in alphas.items()}
+        for position in range(size):
+            yield {variable: cpts[position] for variable, cpts in draws.items()}
+
+
+class _SubstitutingCompiler(Compiler):
+    """A compiler for asking one question under many sets of CPTs. Each call is compiled and planned only once."""
 
     def __init__(self, engine: Engine):
         super().__init__(engine)
-        self._tables: Mapping[int, np.ndarray] = {}
-        self._situations = cache(super().compile)
-        self._engines = cache(_Replaying)
-        self._unforced = self._engines(engine)
+        self._cpts: Mapping[int, np.ndarray] = {}
+        self._compile_once, self._wrap_once = cache(super().compile), cache(_SubstitutingEngine)
         self._evaluator = Evaluator(QUESTIONS, self)
 
-    def under(self, tables: Mapping[int, np.ndarray], question: ParsedQuestion) -> float:
-        self._tables = tables
-        self.model = self._unforced.take(tables).model
+    def evaluate(self, question: ParsedQuestion, cpts: Mapping[int, np.ndarray]) -> float:
+        self._cpts = cpts
+        self.model = self._wrap_once(self.engine).substitute(cpts).model
         return cast("float", self._evaluator.evaluate(question))
 
     def compile(self, call: Call) -> CompiledQuery:
-        engine, event, evidence = self._situations(call)
-        return CompiledQuery(self._engines(engine).take(self._tables), event, evidence)
+        engine, event, evidence = self._compile_once(call)
+        return CompiledQuery(self._wrap_once(engine).substitute(self._cpts), event, evidence)
 
 
-class _Replaying(Engine):
-    """An engine whose plans run on the tables that it took last. A forced variable keeps its own."""
+class _SubstitutingEngine(Engine):
+    """An engine whose plans run on the CPTs last substituted. A variable under an intervention keeps its own."""
 
     def __init__(self, engine: Engine):
         super().__init__(engine.model, engine.memory_limit)
-        self._original, self._plans = engine.model, cache(Planner(engine.model).plan)
+        self._original, self._plan_once = engine.model, cache(Planner(engine.model).plan)
         self._forced = set(engine.model.positions(engine.model.provenance.forced))
         self._by_family: dict[Scope, np.ndarray] = {}
 
-    def take(self, tables: Mapping[int, np.ndarray]) -> "_Replaying":
-        original, taken = self._original, list(self._original.tables)
-        for variable in tables.keys() - self._forced:
-            taken[variable] = self._by_family[original.families[variable]] = tables[variable]
-        self.model = original.with_tables(taken)
+    def substitute(self, cpts: Mapping[int, np.ndarray]) -> "_SubstitutingEngine":
+        tables = list(self._original.tables)
+        for variable in cpts.keys() - self._forced:
+            tables[variable] = self._by_family[self._original.families[variable]] = cpts[variable]
+        self.model = self._original.with_tables(tables)
         return self
 
     def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:
-        plan = copy.copy(self._plans(goal, targets, frozenset(observed), frozenset(weighted), rows, self.memory_limit))
+        plan = self._plan_once(goal, targets, frozenset(observed), frozenset(weighted), rows, self.memory_limit)
+        plan = copy.copy(plan)
         plan.tables = list(map(self._by_family.get, plan.families, plan.tables))
         return plan
-
-
-def variables_behind(model: Model, question: ParsedQuestion) -> set[int]:
-    """The variables whose tables can bear on the answer."""
-    if model.decisions or model.utilities:
-        return set(range(len(model.nodes)))
-    return model.ancestors(model.positions(_names_in(question)))
-
-
-def _names_in(question: ParsedQuestion) -> Iterator[str]:
-    if isinstance(question, Call):
-        yield from list_variables(*question.events, *question.conditions)
-        yield from (soft.name for soft in question.soft)
-    elif isinstance(question, MathsFunction):
-        yield from _names_in(question.operand)
-    elif isinstance(question, Calculation):
-        for operand in question.operands:
-            yield from _names_in(operand)
-
-
-_DRAWS = 1000
-_LEAST_COUNT = 0.5  # Jeffreys' prior: what no case has shown may still occur
-_ENTRIES_AT_ONCE = 2_000_000
-
-
-def _smoothed_counts(node: Node, table: np.ndarray) -> np.ndarray:
-    """The count behind each entry. A typed 0 is logic and stays, but a counted 0 is only what has not been seen."""
-    counts = table * np.asarray(node.counts)[..., None]
-    return np.maximum(counts, _LEAST_COUNT) if node.learnt else counts
-
-
-def _bare_counts(node: Node, table: np.ndarray) -> np.ndarray:
-    """The same without Laplace's one, which over many sparse rows adds up to a bias that the cases do not bear out."""
-    counts = table * np.asarray(node.counts)[..., None]
-    if not node.learnt:
-        return counts
-    bare = (counts - np.minimum(counts.min(axis=-1, keepdims=True), 1)).round(6)
-    return np.where(bare.any(axis=-1, keepdims=True), bare, _LEAST_COUNT)
-
-
-def _drawn(counted: dict[int, np.ndarray], random: np.random.Generator) -> Iterator[dict[int, np.ndarray]]:
-    """Sets of tables whose rows are drawn from the Dirichlet distributions of their counts."""
-    at_once = _ENTRIES_AT_ONCE // (1 + sum(counts.size for counts in counted.values())) + 1
-    for done in range(0, _DRAWS, at_once):
-        size = min(at_once, _DRAWS - done)
-        draws = {v: normalise_rows(random.gamma(counts, size=(size, *counts.shape))) for v, counts in counted.items()}
-        for position in range(size):
-            yield {variable: tables[position] for variable, tables in draws.items()}

@@ -1,69 +1,59 @@
-"""`Network`, the discrete Bayesian network that users hold, and its entry in the registry of kinds.
+"""`Network`, the discrete Bayesian network or influence diagram, and its entry in the registry of kinds.
 
 Its methods read their arguments and call plain functions in the modules beside this one.
 """
 
-import math
-import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Real
 from os import PathLike
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import MISSING, CodedColumns, Given
+from bayeswork.core.codes import Given
 from bayeswork.core.errors import BayesworkError, FormatError, ModelError
 from bayeswork.core.files import validate_toml_table
 from bayeswork.core.labels import Labels, Name, Names, State, format_list, pluralise
 from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork
-from bayeswork.inference.sampling import Seed, make_rng
+from bayeswork.inference.sampling import Seed
 from bayeswork.kinds.base import BaseNetwork
 from bayeswork.kinds.registry import DISCRETE, Kind
 from bayeswork.kinds.specification import Specification
-from bayeswork.network import batch, causal, editing, graph, sampling, sensitivity
-from bayeswork.network.cases import filled, map_cases, match_columns, read_cases, state_numbers
-from bayeswork.network.causal import check_forceable, hidden_variables
-from bayeswork.network.conversion import from_pgmpy, guarded_posterior
-from bayeswork.network.dirichlet import (
-    CodedCases,
-    Replay,
-    _bare_counts,
-    _drawn,
-    _smoothed_counts,
-    updated_nodes,
-    variables_behind,
+from bayeswork.network import causal, editing, graph, sampling, sensitivity
+from bayeswork.network.cases import (
+    Ignored,
+    decode_numbers,
+    impute_cases,
+    list_state_numbers,
+    predict_posteriors,
+    predict_states,
+    score_cases,
 )
-from bayeswork.network.editing import nodes_of_joint, replaced
+from bayeswork.network.conversion import from_pgmpy, guarded_posterior
+from bayeswork.network.dirichlet import compute_interval, update_nodes
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine
 from bayeswork.network.events import Compiler
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
-from bayeswork.network.explain import methods
 from bayeswork.network.explain.bayes_ball import explain_independence
-from bayeswork.network.explain.decisions import explain_decision
-from bayeswork.network.explain.handout import Exercise, Handout
+from bayeswork.network.explain.handout import Handout, make_exercises
 from bayeswork.network.explain.junction_tree import Clusters, Messages
+from bayeswork.network.explain.methods import explain_target
 from bayeswork.network.formats import toml
 from bayeswork.network.formats.files import write_network
 from bayeswork.network.graph import MarkovStatement
-from bayeswork.network.influence_diagrams import InfluenceDiagram, compute_vpi
+from bayeswork.network.influence_diagrams import InfluenceDiagram
 from bayeswork.network.model import Model, Provenance
-from bayeswork.network.nodes import AnyNode, Decision, Node, Utility
+from bayeswork.network.nodes import AnyNode, Decision, Utility
 from bayeswork.network.page import render_page
-from bayeswork.network.pictures import VIEWS, Scene, draw_network
+from bayeswork.network.pictures import VIEWS, Scene, add_posteriors, draw_network
 from bayeswork.network.questions import QUESTIONS
-from bayeswork.network.sensitivity import rank_by_magnitude
-from bayeswork.network.strategy import Strategy
-from bayeswork.network.tornado import Spread, Tornado, compute_swings
-from bayeswork.notation.syntax import FORMS, Call, Separation, gives_number
+from bayeswork.network.strategy import Strategy, rank_by_vpi
+from bayeswork.network.tornado import Spread, Tornado, compute_tornado
 from bayeswork.render.picture import Picture
 from bayeswork.render.working import Working
-from bayeswork.tables.columns import Unknown, map_collecting_errors
-from bayeswork.tables.partitions import Frame, Partitions, as_dataframe
+from bayeswork.tables.columns import Unknown
+from bayeswork.tables.partitions import Frame
 
 Variables = Name | Iterable[Name]
 
@@ -71,7 +61,9 @@ _ENGINES = Labels(["bayeswork", "pgmpy"], "an engine")
 
 
 class Network(BaseNetwork):
-    """A discrete Bayesian network, with or without decisions. It never changes, and threads can share it.
+    """A discrete Bayesian network or, with decisions and utilities, an influence diagram.
+
+    It is immutable, so threads can share it. Evidence is passed as `given`, in the forms that `query` describes.
 
     Parameters
     ----------
@@ -80,17 +72,16 @@ class Network(BaseNetwork):
     memory_limit : float
         The most bytes that one exact answer may need.
     provenance : optional
-        The record of how the graph was found, as `learn` and `load` supply it.
+        The record of how the graph was learnt, as `learn` and `load` supply it.
     slice_size : int
-        The number of variables in each time slice, as `TemporalNetwork.unroll` supplies it. Pictures then give each
-        slice a column.
+        The number of variables in a time slice, as `TemporalNetwork.unroll` supplies it. A slice is drawn as a column.
 
     Raises
     ------
     ModelError
-        For an unknown parent, a cycle, or a table with a row that is missing or does not sum to 1.
+        For an unknown parent, a cycle, or a CPT with a row that is missing or does not sum to 1.
     TooLargeError
-        For a table of over 40 parents or 50 million entries.
+        For a CPT with over 40 parents or 50 million entries.
 
     Examples
     --------
@@ -120,32 +111,21 @@ class Network(BaseNetwork):
         sizes = f"{pluralise(len(self.variables), 'variable')} and {pluralise(len(self.edges), 'edge')}"
         return f"<Network of {sizes}: {format_list(self.variables)}>"
 
-    def _evidence(self, given: Given) -> Evidence:
+    def _read_evidence(self, given: Given) -> Evidence:
         return read_evidence(self._model, given)
 
-    def _with_nodes(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None) -> "Network":
-        """A network derived from this one. By default it keeps what still holds of this one's provenance."""
-
+    def _derive_network(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None) -> "Network":
+        """Return a network with this one's memory limit and, by default, what still holds of its provenance."""
         nodes = list(nodes)
-        kept = self._model.provenance.within(nodes) if provenance is None else provenance
-        return Network(nodes, memory_limit=self.memory_limit, provenance=kept)
+        if provenance is None:
+            provenance = self._model.provenance.within(nodes)
+        return Network(nodes, memory_limit=self.memory_limit, provenance=provenance)
 
-    def _node(self, name: Name) -> AnyNode:
-        if self._model.utilities:
-            nodes = self._model.all_nodes
-            return nodes[Names([node.name for node in nodes], "a variable or a utility").position(name)]
-        return self._model.nodes[self._model.variables.position(name)]
+    # Description
 
     @property
     def memory_limit(self) -> float:
-        """The most bytes that one answer may need. It can be set.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("traffic").network
-        >>> net.memory_limit = 8e9
-        """
+        """The most bytes that one answer may need. It can be set."""
         return self._engine.memory_limit
 
     @memory_limit.setter
@@ -156,42 +136,21 @@ class Network(BaseNetwork):
 
     @property
     def nodes(self) -> list[AnyNode]:
-        """The nodes, in the order given.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.nodes[0].name
-        'Burglary'
-        """
+        """The nodes, in the order given."""
         return list(self._model.all_nodes)
 
     @property
     def edges(self) -> list[tuple[Name, Name]]:
-        """Each (parent, child), with the edges into decisions and utilities.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.edges[0]
-        ('Burglary', 'Alarm')
-        """
+        """The (parent, child) pairs, including the edges into decisions and utilities."""
         return list(self._model.edges)
 
     @property
     def n_parameters(self) -> int:
-        """The number of probabilities in the full tables that can be chosen freely.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.n_parameters
-        10
-        """
+        """The number of free parameters in the full CPTs."""
         return graph.n_parameters(self._model)
 
     def states(self, variable: Name) -> list[State]:
-        """A variable's states, or a decision's options.
+        """Return a variable's states, or a decision's options.
 
         Parameters
         ----------
@@ -199,23 +158,17 @@ class Network(BaseNetwork):
 
         Returns
         -------
-        list, in the order given
+        list of states, in the order given
 
         Raises
         ------
         UnknownNameError
             If there is no such variable.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.states("Alarm")
-        ['yes', 'no']
         """
         return list(self._model.nodes[self._model.variables.position(variable)].states)
 
     def parents(self, variable: Name) -> list[Name]:
-        """A node's parents, or what a decision sees.
+        """Return a node's parents, or the variables that a decision observes.
 
         Parameters
         ----------
@@ -223,23 +176,17 @@ class Network(BaseNetwork):
 
         Returns
         -------
-        list, in the order given
+        list of names, in the order given
 
         Raises
         ------
         UnknownNameError
             If there is no such node.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.parents("Alarm")
-        ['Burglary', 'Earthquake']
         """
-        return list(map(self._model.variables.match, self._node(variable).parents))
+        return list(map(self._model.variables.match, _get_node(self._model, variable).parents))
 
     def table(self, variable: Name) -> pd.DataFrame:
-        """A copy of a node's whole table, which can be edited and given to a new node.
+        """Return a copy of a node's full CPT or utility table, which can be edited and given to a new node.
 
         Parameters
         ----------
@@ -248,40 +195,23 @@ class Network(BaseNetwork):
         Returns
         -------
         DataFrame
-            A row for each combination of the parents' states. A column for each state, or one named "utility".
+            A row for each parent configuration, and a column for each state or one named "utility".
 
         Raises
         ------
         ModelError
-            For a decision, or a network with no tables.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.table("JohnCalls")
-        JohnCalls   yes    no
-        Alarm
-        yes        0.90  0.10
-        no         0.05  0.95
+            For a decision, or a network with no CPTs.
         """
-        model, node = self._model, self._node(variable)
-        if isinstance(node, Decision):
-            raise ModelError(f"{node.name} is a decision, so it has no table; `solve` gives its policy")
-        rows = model.index(model.positions(node.parents)) if node.parents else None
-        if isinstance(node, Utility):
-            return pd.DataFrame({"utility": model.values_of(node).flatten()}, rows)
-        position = model.variables.position(node.name)
-        entries = model.tables[position].reshape(-1, model.sizes[position])
-        return pd.DataFrame(entries, rows, model.index([position]), copy=True)
+        return _tabulate_node(self._model, _get_node(self._model, variable))
 
     def replace(self, *nodes: AnyNode) -> "Network":
-        """A network with some nodes replaced or added. This one stays as it is.
+        """Return a new network with some nodes replaced or added.
 
         Parameters
         ----------
         *nodes : Node, Decision or Utility
-            Each takes the place of the node of the same name, or else is added. A binned variable keeps its cuts
-            if its states are the same and no others are given.
+            Each replaces the node of the same name, or else is added. A binned variable keeps its bin edges if its
+            states are the same and it is given no others.
 
         Returns
         -------
@@ -290,125 +220,209 @@ class Network(BaseNetwork):
         Raises
         ------
         ModelError
-            If the result is not valid, as when a child has no row for a new state, or a decision takes the place of
-            a variable that `do` could not force.
+            If the result is invalid, as when a child has no row for a new state, or if a decision replaces a variable
+            on which `do` could not intervene.
 
         Examples
         --------
         >>> import bayeswork as bw
         >>> net = bw.example("burglary").network
-        >>> table = net.table("JohnCalls")
-        >>> table.loc["yes"] = [0.5, 0.5]
-        >>> net.replace(bw.Node("JohnCalls", ["yes", "no"], table)).ask("P(JohnCalls=yes | Alarm=yes)")
-        0.5
+        >>> cpt = net.table("JohnCalls")
+        >>> cpt.loc["yes"] = [0.5, 0.5]
+        >>> net.replace(bw.Node("JohnCalls", ["yes", "no"], cpt)).table("JohnCalls")
+        JohnCalls   yes    no
+        Alarm
+        yes        0.50  0.50
+        no         0.05  0.95
         """
-        names = [node.name for node in nodes if isinstance(node, AnyNode)]
-        edited = replaced(self._model, nodes)
-        chosen = [self._model.variables.find(node.name) for node in nodes if isinstance(node, Decision)]
-        check_forceable(self._model, [variable for variable in chosen if variable is not None])
-        provenance = self._model.provenance.within(edited)
-        return self._with_nodes(edited, provenance._replace(forced=[n for n in provenance.forced if n not in names]))
+        model, edited = self._model, editing.replaced(self._model, nodes)
+        decisions = [model.variables.find(node.name) for node in nodes if isinstance(node, Decision)]
+        causal.check_forceable(model, [variable for variable in decisions if variable is not None])
+        names = [node.name for node in nodes]
+        forced = [name for name in model.provenance.forced if name not in names]
+        return self._derive_network(edited, model.provenance.within(edited)._replace(forced=forced))
 
-    @classmethod
-    def from_joint(cls, table: pd.Series) -> "Network":
-        """A network with a given joint distribution.
+    # Queries
 
-        Each variable's parents are the earlier ones on which it depends. A joint table says nothing of causes,
-        so every edge is unsettled.
+    def query(self, target: Variables, given: Given = None, *, engine: str = "bayeswork") -> pd.Series:
+        """Return the exact posterior of a variable, or the joint posterior of several, by variable elimination.
 
         Parameters
         ----------
-        table : Series
-            Probabilities, on an index with a named level for each variable. A combination left out has 0.
+        target : name or list of names
+        given : dict, optional
+            The evidence, as `{variable: state}`. A list of states means one of them, `{state: likelihood}` is soft
+            evidence, and a missing value is unobserved. A binned variable also takes a number.
+        engine : {"bayeswork", "pgmpy"}
+            Whose implementation to run.
 
         Returns
         -------
-        Network
+        Series of probabilities by state
 
         Raises
         ------
+        UnknownNameError
+            For an unknown variable or state.
+        ImpossibleEvidenceError
+            If the evidence has probability 0, even if it is irrelevant to the target.
         ModelError
-            If a row is repeated, or the table does not sum to 1.
+            If the answer depends on a decision that is not in `given`.
+        TooLargeError
+            If the answer needs more than `memory_limit`.
 
         Examples
         --------
         >>> import bayeswork as bw
-        >>> import pandas as pd
-        >>> index = pd.MultiIndex.from_product([["yes", "no"], ["yes", "no"]], names=["Rain", "Late"])
-        >>> bw.Network.from_joint(pd.Series([0.2, 0.1, 0.2, 0.5], index)).ask("P(Rain=yes | Late=yes)")
-        0.5
+        >>> net = bw.example("burglary").network
+        >>> net.query("Burglary", {"JohnCalls": "yes", "MaryCalls": "yes"}).round(3).to_dict()
+        {'yes': 0.284, 'no': 0.716}
         """
+        targets, evidence = self._model.targets(target), self._read_evidence(given)
+        if _ENGINES.match(engine) == "pgmpy":
+            return self._model.distribution(targets, guarded_posterior(self._engine, targets, evidence))
+        return self._model.distribution(targets, self._engine.posterior(targets, evidence))
 
-        nodes = nodes_of_joint(table)
-        return Network(nodes, provenance=Provenance.unsettling(nodes))
-
-    @classmethod
-    def from_pgmpy(cls, model: "DiscreteBayesianNetwork") -> "Network":
-        """A network with the graph and tables of a pgmpy model.
+    def marginals(self, given: Given = None) -> pd.Series:
+        """Return the posterior marginal of every variable, for little more than the cost of one.
 
         Parameters
         ----------
-        model : pgmpy.models.DiscreteBayesianNetwork
+        given : dict, optional
 
         Returns
         -------
-        Network
+        Series of probabilities by (variable, state)
 
         Raises
         ------
-        ModelError
-            For another kind of model, or a table that does not fit the graph.
+        BayesworkError
+            As for `query`.
+        """
+        marginals = np.concatenate(self._engine.marginals(self._read_evidence(given)))
+        return pd.Series(marginals, self._model.all_states.view(), name="probability", copy=False)
+
+    def probability(self, event: Given, given: Given = None) -> float:
+        """Return the posterior probability of an event that assigns states to some variables.
+
+        Parameters
+        ----------
+        event : dict of states by variable
+        given : dict, optional
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        BayesworkError
+            As for `query`.
+        """
+        return self._engine.probability(read_event(self._model, event), self._read_evidence(given))
+
+    def most_likely(self, given: Given = None, variables: Variables | None = None) -> dict[Name, State]:
+        """Return the MAP assignment: the most probable joint state of some variables, with the others summed out.
+
+        Parameters
+        ----------
+        given : dict, optional
+        variables : name or list of names, optional
+            By default all that are unobserved, which gives the most probable explanation (MPE).
+
+        Returns
+        -------
+        dict of states by variable
+            Ties are broken in the same way on every run.
+
+        Raises
+        ------
+        BayesworkError
+            As for `query`.
 
         Examples
         --------
         >>> import bayeswork as bw
-        >>> bw.Network.from_pgmpy(bw.example("burglary").network.to_pgmpy()).n_parameters
-        10
+        >>> bw.example("burglary").network.most_likely({"JohnCalls": "yes", "MaryCalls": "yes"})
+        {'Burglary': 'no', 'Earthquake': 'no', 'Alarm': 'yes'}
         """
+        model, evidence = self._model, self._read_evidence(given)
+        unobserved = tuple(variable for variable in range(len(model.nodes)) if variable not in evidence.hard)
+        codes = self._engine.most_likely(unobserved if variables is None else model.positions(variables), evidence)
+        return {model.names[variable]: model.nodes[variable].states[code] for variable, code in codes.items()}
 
-        return Network(from_pgmpy(model))
+    def mean(self, target: Name, given: Given = None) -> float:
+        """Return the posterior mean of a variable whose states are numbers or bins.
 
-    def to_pgmpy(self) -> "DiscreteBayesianNetwork":
-        """A new pgmpy model of this network. Changing it leaves the network alone.
+        Parameters
+        ----------
+        target : name
+            A bin counts as its typical value, which `learn` sets to the mean of the cases in it.
+        given : dict, optional
 
         Returns
         -------
-        pgmpy.models.DiscreteBayesianNetwork
+        float
 
         Raises
         ------
         ModelError
-            If the network has decisions, which pgmpy lacks.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.to_pgmpy().check_model()
-        True
+            If the states are not numbers, or are bins with no typical values.
         """
+        variable = self._model.variables.position(target)
+        numbers = list_state_numbers(self._model.nodes[variable])
+        return float(self._engine.posterior((variable,), self._read_evidence(given)) @ numbers)
 
-        if self._model.decisions:
-            raise ModelError("pgmpy has no decisions; convert `solve().network`, which has their policies as tables")
-        return self._model.to_pgmpy()
+    def estimate(
+        self,
+        target: Variables,
+        given: Given = None,
+        method: str = "likelihood-weighting",
+        samples: int = 10_000,
+        seed: Seed = None,
+    ) -> pd.DataFrame:
+        """Estimate a posterior by sampling, which also works where exact inference needs too much memory.
+
+        Parameters
+        ----------
+        target : name or list of names
+        given : dict, optional
+        method : {"likelihood-weighting", "rejection", "gibbs"}
+        samples : int
+        seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        DataFrame by state, with `probability` and its `stderr`
+
+        Raises
+        ------
+        BayesworkError
+            If the diagnostics show that the estimate is unreliable. The message says why, and what to try.
+        """
+        targets, evidence = self._model.targets(target), self._read_evidence(given)
+        return sampling.estimate(self._engine, targets, evidence, method, samples, seed)
+
+    # Graph and causal questions
 
     def independent(self, x: Variables, y: Variables, given: Variables = ()) -> bool:
-        """Whether the graph guarantees that two sets of variables are independent.
+        """Return whether two sets of variables are d-separated, so that the graph guarantees their independence.
 
         Parameters
         ----------
         x, y : name or list of names
         given : name or list of names
-            The variables that are observed.
+            The observed variables.
 
         Returns
         -------
         bool
-            False means not guaranteed: particular tables may still make them independent.
+            If False, particular CPTs may still make them independent.
 
         Raises
         ------
         BayesworkError
-            If a name is unknown, or stands in two of the three parts.
+            If a name is unknown, or is in two of the three sets.
 
         Examples
         --------
@@ -417,11 +431,10 @@ class Network(BaseNetwork):
         >>> net.independent("Burglary", "Earthquake"), net.independent("Burglary", "Earthquake", given="Alarm")
         (True, False)
         """
-
         return graph.independent(self._model, *graph.three_sets(self._model, x, y, given))
 
     def markov_blanket(self, variable: Name) -> list[Name]:
-        """A variable's parents, its children and their other parents: given those, nothing else bears on it.
+        """Return a variable's Markov blanket: its parents, its children and their other parents.
 
         Parameters
         ----------
@@ -435,50 +448,31 @@ class Network(BaseNetwork):
         ------
         UnknownNameError
             If there is no such variable.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.markov_blanket("Burglary")
-        ['Earthquake', 'Alarm']
         """
-
         return self._model.get_names(graph.markov_blanket(self._model, self._model.variables.position(variable)))
 
     def independencies(self) -> list[MarkovStatement]:
-        """The local Markov statements: given its parents, each variable is independent of its non-descendants.
+        """Return the local Markov statements: given its parents, each variable is independent of its non-descendants.
 
         Returns
         -------
         list of (`variable`, `others`, `given`)
             Every other independence in the graph follows from these.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.independencies()[-1]
-        MaryCalls ⊥ Burglary, Earthquake, JohnCalls | Alarm
         """
-
-        statements = []
-        for variable, name in enumerate(self._model.names):
-            if others := graph.independent_given_parents(self._model, variable):
-                statements.append(
-                    MarkovStatement(
-                        name,
-                        tuple(self._model.get_names(others)),
-                        tuple(self._model.get_names(self._model.parents[variable])),
-                    )
-                )
-        return statements
+        model = self._model
+        return [
+            MarkovStatement(name, tuple(model.get_names(others)), tuple(model.get_names(model.parents[variable])))
+            for variable, name in enumerate(model.names)
+            if (others := graph.independent_given_parents(model, variable))
+        ]
 
     def reorder(self, order: Sequence[Name]) -> "Network":
-        """The same distribution, built by adding the variables in another order.
+        """Return a network with the same joint distribution, built by adding the variables in another order.
 
         Parameters
         ----------
         order : list of names
-            Every variable. Each keeps as parents the earlier ones that the graph cannot do without.
+            Every variable. Its new parents are a minimal set of earlier ones that d-separates it from the rest of them.
 
         Returns
         -------
@@ -488,323 +482,282 @@ class Network(BaseNetwork):
         ------
         BayesworkError
             If the order leaves out a variable, or the network has decisions.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("burglary").network
-        >>> net.reorder(["MaryCalls", "JohnCalls", "Alarm", "Burglary", "Earthquake"]).n_parameters
-        13
         """
         if self._model.decisions:
             raise ModelError("A network with decisions cannot be reordered; reorder `solve().network`")
         utilities = [utility.node for utility in self._model.utilities]
         nodes: list[AnyNode] = [*editing.reordered(self._engine, order), *utilities]
         old = self._model.provenance
-        return self._with_nodes(nodes, Provenance.unsettling(nodes, old.hidden) if old.unsettled else None)
+        return self._derive_network(nodes, Provenance.unsettling(nodes, old.hidden) if old.unsettled else None)
 
-    def query(self, target: Variables, given: Given = None, *, engine: str = "bayeswork") -> pd.Series:
-        """The exact distribution of a variable, or the joint distribution of several.
+    def do(self, forced: Given) -> "Network":
+        """Return the network after an intervention, which cuts each forced variable from its parents and fixes it.
 
         Parameters
         ----------
-        target : name or list of names
-        given : mapping, optional
-            `{variable: state}`. A list of states means one of them, `{state: likelihood}` is soft evidence, and
-            a blank is unobserved. A binned variable also takes a number.
-        engine : {"bayeswork", "pgmpy"}
-            "pgmpy" hands the work to pgmpy's variable elimination.
+        forced : dict of states by variable
 
         Returns
         -------
-        Series of probabilities by state
+        Network
+
+        Raises
+        ------
+        ModelError
+            If a forced variable has an unsettled edge, is hidden or has a hidden parent. `do(...)` in a question is
+            less strict, and raises only if this affects the answer.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> net = bw.example("burglary").network
+        >>> round(net.ask("P(Burglary=yes | Alarm=yes)"), 3), round(net.do({"Alarm": "yes"}).ask("P(Burglary=yes)"), 3)
+        (0.374, 0.001)
+        """
+        model = self._model
+        codes = {} if forced is None or not len(forced) else read_event(model, forced)
+        causal.check_forceable(model, codes)
+        names = dict.fromkeys([*model.provenance.forced, *model.get_names(codes)])
+        return self._derive_network(editing.intervened(model, codes), model.provenance._replace(forced=list(names)))
+
+    def adjustment_set(self, treatment: Name, outcome: Name) -> list[Name]:
+        """Return a minimal adjustment set for the effect of a treatment, by the back-door criterion.
+
+        Parameters
+        ----------
+        treatment, outcome : name
+
+        Returns
+        -------
+        list of names
+            Observed variables only. It is empty if there is no confounding.
+
+        Raises
+        ------
+        ModelError
+            If no set meets the criterion. The message says why.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> graph = [bw.Node("Age"), bw.Node("Drug", parents="Age"), bw.Node("Cured", parents=["Age", "Drug"])]
+        >>> bw.Network(graph).adjustment_set("Drug", "Cured")
+        ['Age']
+        """
+        model = self._model
+        return model.get_names(causal.adjustment_set(model, *map(model.variables.position, (treatment, outcome))))
+
+    # Data sets
+
+    def predict_proba(
+        self, cases: Frame, target: Variables, *, unknown: Unknown = "error", ignore: Ignored = None
+    ) -> pd.DataFrame:
+        """Return the target's posterior for each case in a data set.
+
+        Parameters
+        ----------
+        cases : pandas, Polars, Arrow or Dask DataFrame
+            A missing value is unobserved. The target's own column is not read, nor is one that names no variable.
+        target : name or list of names
+            Several give their joint posterior.
+        unknown : {"error", "blank"}
+            Whether a value that is not a state raises an error, or counts as missing.
+        ignore : name or list of names, optional
+            Columns not to read.
+
+        Returns
+        -------
+        DataFrame
+            A column for each state, on the index of the cases. It is lazy for Dask.
 
         Raises
         ------
         UnknownNameError
-            For a variable or state that the network lacks.
+            If a value is not a state, or a column seems to be a variable's under another name.
         ImpossibleEvidenceError
-            If the evidence has probability 0, even where it does not bear on the target.
-        ModelError
-            If the answer depends on a decision that is not in `given`.
-        TooLargeError
-            If the answer needs more than `memory_limit`.
+            If a case has probability 0.
 
         Examples
         --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("burglary").network
-        >>> net.query("Burglary", {"JohnCalls": "yes", "MaryCalls": "yes"}).round(3).to_dict()
-        {'yes': 0.284, 'no': 0.716}
+        >>> import bayeswork as bw, pandas as pd
+        >>> cases = pd.DataFrame({"JohnCalls": ["yes", "yes"], "Mary Calls": ["yes", None]})
+        >>> bw.example("burglary").network.predict_proba(cases, "Burglary")["yes"].round(3).tolist()
+        [0.284, 0.016]
         """
-        targets, evidence = self._model.targets(target), self._evidence(given)
-        if _ENGINES.match(engine) == "pgmpy":
-            return self._model.distribution(targets, guarded_posterior(self._engine, targets, evidence))
-        return self._model.distribution(targets, self._engine.posterior(targets, evidence))
+        return predict_posteriors(self._engine, cases, self._model.targets(target), unknown, ignore)
 
-    def marginals(self, given: Given = None) -> pd.Series:
-        """The distribution of every variable, for little more than the cost of one.
+    def predict(self, cases: Frame, target: Name, *, unknown: Unknown = "error", ignore: Ignored = None) -> pd.Series:
+        """Return the target's most probable state for each case.
 
         Parameters
         ----------
-        given : mapping, optional
-            The evidence, as for `query`.
+        cases, unknown, ignore
+            As for `predict_proba`.
+        target : name
+            One variable. `impute` fills in several jointly.
 
         Returns
         -------
-        Series of probabilities by (variable, state)
-
-        Raises
-        ------
-        BayesworkError
-            As `query` does.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.marginals({"Alarm": "yes"})["JohnCalls"].round(3).to_dict()
-        {'yes': 0.9, 'no': 0.1}
+        Series of states, on the index of the cases
         """
-        beliefs = np.concatenate(self._engine.marginals(self._evidence(given)))
-        return pd.Series(beliefs, self._model.all_states.view(), name="probability", copy=False)
+        return predict_states(self._engine, cases, self._model.targets(target), unknown, ignore)
 
-    def probability(self, event: Given, given: Given = None) -> float:
-        """The probability that each of some variables has a certain state.
+    def impute(self, cases: Frame, *, unknown: Unknown = "error", ignore: Ignored = None) -> pd.DataFrame:
+        """Return a copy of the cases with each row's missing values replaced by their joint MAP states.
+
+        Variables with no column are summed out. If that makes the cost exponential, the columns are filled one by one.
 
         Parameters
         ----------
-        event : mapping
-            `{variable: state}`.
-        given : mapping, optional
-            The evidence, as for `query`.
+        cases, unknown, ignore
+            As for `predict_proba`.
 
         Returns
         -------
-        float
-
-        Raises
-        ------
-        BayesworkError
-            As `query` does.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("burglary").network
-        >>> round(net.probability({"JohnCalls": "yes", "MaryCalls": "yes"}, given={"Alarm": "yes"}), 2)
-        0.63
+        DataFrame
+            The same columns. A missing number of a binned variable becomes its bin's typical value.
         """
-        return self._engine.probability(read_event(self._model, event), self._evidence(given))
+        return impute_cases(self._engine, cases, unknown, ignore)
 
-    def most_likely(self, given: Given = None, variables: Variables | None = None) -> dict[Name, State]:
-        """The most probable states of some variables together, with the others summed out.
+    def log_likelihood(self, cases: Frame, *, unknown: Unknown = "error", ignore: Ignored = None) -> pd.Series:
+        """Return the natural logarithm of each case's probability.
 
         Parameters
         ----------
-        given : mapping, optional
-            The evidence, as for `query`.
-        variables : name or list of names, optional
-            By default, all that are unobserved.
+        cases, unknown, ignore
+            As for `predict_proba`.
 
         Returns
         -------
-        dict of states by variable
-            Of tied answers it gives one, the same on every run.
-
-        Raises
-        ------
-        BayesworkError
-            As `query` does.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.most_likely({"JohnCalls": "yes", "MaryCalls": "yes"})
-        {'Burglary': 'no', 'Earthquake': 'no', 'Alarm': 'yes'}
+        Series of floats, on the index of the cases
         """
-        model, evidence = self._model, self._evidence(given)
-        unobserved = tuple(variable for variable in range(len(model.nodes)) if variable not in evidence.hard)
-        codes = self._engine.most_likely(unobserved if variables is None else model.positions(variables), evidence)
-        return {model.names[variable]: model.nodes[variable].states[code] for variable, code in codes.items()}
+        return score_cases(self._engine, cases, unknown, ignore)
 
-    def estimate(
-        self,
-        target: Variables,
-        given: Given = None,
-        method: str = "likelihood-weighting",
-        samples: int = 10_000,
-        seed: Seed = None,
-    ) -> pd.DataFrame:
-        """A distribution estimated by sampling, which also works where an exact answer is too large.
+    def sample(self, n: int, given: Given = None, seed: Seed = None, *, numbers: bool = False) -> pd.DataFrame:
+        """Draw independent cases from the exact posterior. None is rejected, so rare evidence costs no more.
 
         Parameters
         ----------
-        target : name or list of names
-        given : mapping, optional
-            The evidence, as for `query`.
-        method : {"likelihood-weighting", "rejection", "gibbs"}
-        samples : int
+        n : int
+        given : dict, optional
         seed : int or numpy.random.Generator, optional
+        numbers : bool
+            Give typical values in place of bins, and integer states as plain integers.
 
         Returns
         -------
-        DataFrame by state, with `probability` and its `stderr`
-
-        Raises
-        ------
-        BayesworkError
-            If the samples support no sound estimate. The message says why, and what to try.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("burglary").network
-        >>> net.estimate("JohnCalls", {"Alarm": "yes"}, seed=0)["probability"].round(1).to_dict()
-        {'yes': 0.9, 'no': 0.1}
+        DataFrame
+            A column for each variable, which is categorical unless it holds numbers.
         """
-        targets, evidence = self._model.targets(target), self._evidence(given)
-        return sampling.estimate(self._engine, targets, evidence, method, samples, seed)
+        samples = sampling.sample(self._engine, n, self._read_evidence(given), seed)
+        if numbers:
+            decode_numbers(self._model, samples)
+        return samples
+
+    # Sensitivity analysis
 
     def next_test(self, target: Variables, given: Given = None) -> pd.Series:
-        """How much observing each other variable would tell about the target.
+        """Rank the unobserved variables by their mutual information with the target, given the evidence.
 
         Parameters
         ----------
         target : name or list of names
         given : dict, optional
-            The findings, as for `query`.
 
         Returns
         -------
-        Series
-            The mutual information in bits, the largest first, for each unobserved variable that no open
-            decision affects.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("burglary").network.next_test("Burglary").index[0]
-        'Alarm'
+        Series of bits, largest first
+            A variable that an open decision affects is left out.
         """
-        return sensitivity.next_test(self._engine, self._model.targets(target), self._evidence(given))
+        return sensitivity.next_test(self._engine, self._model.targets(target), self._read_evidence(given))
 
     def influence(self, target: Variables, given: Given) -> pd.DataFrame:
-        """The target's distribution without each finding.
+        """Return the target's posterior with each piece of evidence left out in turn.
 
         Parameters
         ----------
         target : name or list of names
         given : dict
-            The findings, as for `query`. An option that a decision took is never left out.
+            A decision's option is never left out.
 
         Returns
         -------
         DataFrame
-            A row for each finding that is left out, the one that matters most first, and a column for each state.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("burglary").network
-        >>> net.influence("Burglary", {"JohnCalls": "yes", "MaryCalls": "yes"})["yes"].round(3).to_dict()
-        {'MaryCalls': 0.016, 'JohnCalls': 0.056}
+            A row for each variable left out, the most influential first, and a column for each state.
         """
-        return sensitivity.influence(self._engine, self._model.targets(target), self._evidence(given))
+        return sensitivity.influence(self._engine, self._model.targets(target), self._read_evidence(given))
 
     def what_if(self, target: Variables, by: Variables, given: Given = None) -> pd.DataFrame:
-        """The target's distribution for each combination of some other variables.
+        """Return the target's posterior for each joint state of some other variables or decisions.
 
         Parameters
         ----------
-        target : name or list of names
-        by : name or list of names
-            Each combination of their states is taken as findings, in place of any that `given` has on them.
-            A decision among them takes each of its options.
+        target, by : name or list of names
         given : dict, optional
-            The other findings, as for `query`.
+            Any evidence on `by` is ignored.
 
         Returns
         -------
         DataFrame
-            A row for each combination and a column for each state. A combination that cannot occur is blank.
+            A row for each joint state of `by`, and a column for each of the target's. An impossible row is NaN.
 
         Raises
         ------
         ImpossibleEvidenceError
-            If no combination can occur with the findings.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("burglary").network
-        >>> net.what_if("Burglary", by="MaryCalls", given={"JohnCalls": "yes"})["yes"].round(3).to_dict()
-        {'yes': 0.284, 'no': 0.005}
+            If every row is impossible.
         """
         model = self._model
-        return sensitivity.what_if(self._engine, model.targets(target), model.targets(by), self._evidence(given))
+        return sensitivity.what_if(self._engine, model.targets(target), model.targets(by), self._read_evidence(given))
 
     def sensitivity(self, event: Given, given: Given = None) -> pd.DataFrame:
-        """The derivative of an event's probability by every table entry.
+        """Return the derivative of an event's posterior probability with respect to every CPT entry.
 
-        The rest of the entry's row moves in proportion, or evenly if it is all 0.
+        The rest of the entry's row co-varies in proportion, or evenly if it is all 0.
 
         Parameters
         ----------
-        event : dict
-            `{variable: state}`.
+        event : dict of states by variable
         given : dict, optional
-            The findings, as for `query`.
 
         Returns
         -------
         DataFrame
-            The `variable`, `state`, `given`, `probability` and `derivative` of each entry, the steepest first.
+            The `variable`, `state`, `given`, `probability` and `derivative` of each entry, steepest first.
 
         Raises
         ------
         TooLargeError
-            If a line for each entry would need more than `memory_limit`.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("burglary").network
-        >>> steepest = net.sensitivity({"Alarm": "yes"}).iloc[0]
-        >>> print(steepest["variable"], steepest["given"], round(steepest["derivative"], 3))
-        Alarm Burglary=no, Earthquake=no 0.997
+            If the report would need more than `memory_limit`.
         """
-        return sensitivity.sensitivity(self._engine, read_event(self._model, event), self._evidence(given))
+        return sensitivity.sensitivity(self._engine, read_event(self._model, event), self._read_evidence(given))
 
     def tornado(self, event: Given, given: Given = None, spread: float = 0.1, *, relative: bool = False) -> Tornado:
-        """How low and how high an event's probability goes as each number in the tables moves on its own.
+        """Run a one-way sensitivity analysis: find the range of an event's probability as each parameter varies alone.
 
-        The rest of the number's row moves in proportion. A 0 or 1 is logic and stays. Since a row sums to 1, one of
-        its entries is not free: the one that matters least is left out. A `NoisyOr` has its causes and its leak,
-        and `Rules` their own rows, in place of the table that they stand for.
+        The rest of the parameter's row co-varies in proportion, and a 0 or 1 is structural and stays. A row sums to 1,
+        so its least influential entry is left out. The parameters of a `NoisyOr` are its causes and its leak, and those
+        of `Rules` are the rules' own rows.
 
         Parameters
         ----------
-        event : dict
-            `{variable: state}`.
+        event : dict of states by variable
         given : dict, optional
-            The findings, as for `query`.
         spread : float
-            How far a number moves down and up, within 0 and 1: by default 0.3 runs from 0.2 to 0.4.
+            How far a parameter p moves each way, within [0, 1]. By default 0.3 runs from 0.2 to 0.4.
         relative : bool
-            Take `spread` as a share of the number's distance from the nearer of 0 and 1, which suits rare
-            events: 0.003 then runs from 0.0027 to 0.0033.
+            Move by spread · min(p, 1 - p), which suits rare events. Then 0.003 runs from 0.0027 to 0.0033.
 
         Returns
         -------
         DataFrame
-            The `variable`, `state`, `given` and `probability` of each number; the event's exact `low` and `high`;
-            the `swing` between them, widest first; and the number's values `low_at` and `high_at` which give them.
-            Its `.draw()` is the picture, and `.save(path)` writes that.
+            The `variable`, `state`, `given` and `probability` of each parameter; the event's exact `low` and `high`;
+            the `swing` between them, widest first; and the parameter's values `low_at` and `high_at` that give them.
+            Its `.draw()` is the tornado diagram, and `.save(path)` writes that.
 
         Raises
         ------
         TooLargeError
-            If a line for each number would need more than `memory_limit`.
+            If the report would need more than `memory_limit`.
 
         Examples
         --------
@@ -817,405 +770,31 @@ class Network(BaseNetwork):
         1     Rain            0.160  0.240
         2     Late  Rain=yes  0.175  0.225
         """
-        model, reach = self._model, Spread(spread, relative)
-        codes, evidence = read_event(model, event), self._evidence(given)
-        report = Tornado(compute_swings(self._engine, codes, evidence, reach))
-        asked, findings = ", ".join(Evidence(codes, {}).describe(model)), format_list(evidence.describe(model))
-        report.attrs["question"] = f"P({asked} | {findings})" if findings else f"P({asked})"
-        report.attrs["answer"] = self._engine.probability(codes, evidence)
-        report.attrs["spread"] = str(reach)
-        return report
+        codes, evidence = read_event(self._model, event), self._read_evidence(given)
+        return compute_tornado(self._engine, codes, evidence, Spread(spread, relative))
 
-    def predict_proba(
-        self,
-        cases: Frame,
-        target: Variables,
-        *,
-        unknown: Unknown = "error",
-        ignore: Hashable | Iterable[Hashable] = None,
-    ) -> pd.DataFrame:
-        """The target's distribution for each case.
-
-        Parameters
-        ----------
-        cases : DataFrame
-            A pandas, Polars, Arrow or Dask table with a row for each case. A blank is unobserved. The target's own
-            column is not read, nor is one that names no variable.
-        target : name or list of names
-            Several give their joint distribution.
-        unknown : {"error", "blank"}
-            Whether a value that is no state is refused, or counts as unobserved.
-        ignore : name or list of names, optional
-            Columns not to read.
-
-        Returns
-        -------
-        DataFrame
-            A column for each state, on the index of the cases. It is lazy if they are a Dask table.
-
-        Raises
-        ------
-        UnknownNameError
-            If a value is no state, or a column seems to be a variable's under another name.
-        ImpossibleEvidenceError
-            If a case has probability 0.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> net = bw.example("burglary").network
-        >>> cases = pd.DataFrame({"JohnCalls": ["yes", "yes"], "Mary Calls": ["yes", None]})
-        >>> net.predict_proba(cases, "Burglary")["yes"].round(3).tolist()
-        [0.284, 0.016]
-        """
-        targets = self._model.targets(target)
-
-        def answer(columns: CodedColumns, part: pd.DataFrame) -> pd.DataFrame:
-            return batch.compute_posteriors(self._engine, columns, part.index, targets)
-
-        return map_cases(answer, self._model, cases, targets, ignore, unknown)
-
-    def predict(
-        self, cases: Frame, target: Name, *, unknown: Unknown = "error", ignore: Hashable | Iterable[Hashable] = None
-    ) -> pd.Series:
-        """The target's most probable state for each case.
-
-        Parameters
-        ----------
-        cases, unknown, ignore
-            As for `predict_proba`.
-        target : name
-            One variable. `impute` fills in several together.
-
-        Returns
-        -------
-        Series
-            A state for each case, on their index.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> net = bw.example("burglary").network
-        >>> net.predict(pd.DataFrame({"Burglary": ["yes", "no"]}), "Alarm").tolist()
-        ['yes', 'no']
-        """
-        targets = self._model.targets(target)
-        if len(targets) > 1:
-            raise BayesworkError("predict takes one target; impute fills in several columns together")
-
-        def answer(columns: CodedColumns, part: pd.DataFrame) -> pd.Series:
-            probabilities = batch.compute_posteriors(self._engine, columns, part.index, targets)
-            states = probabilities.columns
-            return pd.Series(states.take(probabilities.to_numpy().argmax(axis=1)), part.index, name=states.name)
-
-        return map_cases(answer, self._model, cases, targets, ignore, unknown)
-
-    def impute(
-        self, cases: Frame, *, unknown: Unknown = "error", ignore: Hashable | Iterable[Hashable] = None
-    ) -> pd.DataFrame:
-        """A copy of the cases in which each row's blanks hold their most probable states together.
-
-        Where variables with no column would make that exponential, the columns are filled one after another.
-
-        Parameters
-        ----------
-        cases, unknown, ignore
-            As for `predict_proba`. Variables that have no column are summed out.
-
-        Returns
-        -------
-        DataFrame
-            The same columns. A blank among binned numbers gets the number that is typical of its bin.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> net = bw.example("burglary").network
-        >>> net.impute(pd.DataFrame({"Burglary": ["yes", "no"], "Alarm": None}))["Alarm"].tolist()
-        ['yes', 'no']
-        """
-
-        def answer(columns: CodedColumns, part: pd.DataFrame) -> pd.DataFrame:
-            best = columns | batch.impute_codes(self._engine, columns, part.index)
-            result = part.copy()
-            for variable, position in match_columns(self._model, part, ignore).items():
-                blank, node = columns[variable] == MISSING, self._model.nodes[variable]
-                result.isetitem(position, filled(part.iloc[:, position], blank, node, best[variable]).array)
-            return result
-
-        return map_cases(answer, self._model, cases, (), ignore, unknown)
-
-    def log_likelihood(
-        self, cases: Frame, *, unknown: Unknown = "error", ignore: Hashable | Iterable[Hashable] = None
-    ) -> pd.Series:
-        """The natural logarithm of each case's probability.
-
-        Parameters
-        ----------
-        cases, unknown, ignore
-            As for `predict_proba`.
-
-        Returns
-        -------
-        Series
-            A number for each case, on their index.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> net = bw.example("burglary").network
-        >>> net.log_likelihood(pd.DataFrame({"Burglary": ["yes"]})).round(3).tolist()
-        [-6.908]
-        """
-
-        def answer(columns: CodedColumns, part: pd.DataFrame) -> pd.Series:
-            logs = batch.compute_log_likelihoods(self._engine, columns, part.index)
-            return pd.Series(logs, part.index, name="log_likelihood", copy=False)
-
-        return map_cases(answer, self._model, cases, (), ignore, unknown)
-
-    def mean(self, target: Name, given: Given = None) -> float:
-        """The expected value of a variable whose states are numbers or bins.
-
-        Parameters
-        ----------
-        target : name
-            The variable. A bin counts as its typical number, which `learn` takes to be the mean of its rows.
-        given : dict, optional
-            The findings, as for `query`.
-
-        Returns
-        -------
-        float
-
-        Raises
-        ------
-        ModelError
-            If the states are not numbers, or are bins with no typical numbers.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> age = bw.Node("Age", ["young", "old"], 0.25, cuts=[40], typical=[20, 60])
-        >>> bw.Network([age]).mean("Age")
-        50.0
-        """
-        variable = self._model.variables.position(target)
-        numbers = state_numbers(self._model.nodes[variable])
-        return float(self._engine.posterior((variable,), self._evidence(given)) @ numbers)
-
-    def sample(
-        self, n: int, given: Given = None, seed: int | np.random.Generator | None = None, *, numbers: bool = False
-    ) -> pd.DataFrame:
-        """Independent cases from the exact posterior, so that rare evidence costs no more.
-
-        Parameters
-        ----------
-        n : int
-            How many.
-        given : dict, optional
-            The findings, as for `query`.
-        seed : int or Generator, optional
-            Makes the cases repeatable.
-        numbers : bool
-            Give a binned variable's typical numbers in place of its bins, and integer states as plain integers.
-
-        Returns
-        -------
-        DataFrame
-            A column for each variable: a categorical one, unless it holds numbers.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> age = bw.Node("Age", ["young", "old"], 0.25, cuts=[40], typical=[20, 60])
-        >>> bw.Network([age]).sample(2, {"Age": "old"}, numbers=True)["Age"].tolist()
-        [60.0, 60.0]
-        """
-        cases = sampling.sample(self._engine, n, self._evidence(given), seed)
-        if numbers:
-            nodes = [
-                node for node in self._model.nodes if node.cuts is not None or set(map(type, node.states)) == {int}
-            ]
-            for node, values in zip(nodes, map_collecting_errors(state_numbers, nodes), strict=True):
-                cases[node.name] = values[cases[node.name].cat.codes]
-        return cases
-
-    @property
-    def unsettled(self) -> list[tuple[Name, Name]]:
-        """The edges whose direction neither the data nor the user settled. A typed network has none.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> cases = bw.example("burglary").network.sample(2000, seed=0)[["JohnCalls", "MaryCalls"]]
-        >>> cases["MaryCalls"] = cases["JohnCalls"]
-        >>> len(bw.learn(cases).unsettled), bw.learn(cases, tiers=["JohnCalls", "MaryCalls"]).unsettled
-        (1, [])
-        """
-        return list(self._model.provenance.unsettled)
-
-    def do(self, forced: Given) -> "Network":
-        """The network after an intervention: each forced variable is cut from its parents and certain of its state.
-
-        Parameters
-        ----------
-        forced : dict
-            ``{variable: state}``.
-
-        Returns
-        -------
-        Network
-
-        Raises
-        ------
-        ModelError
-            If a forced variable has an unsettled edge, is hidden or has a hidden parent. ``do(...)`` in a question
-            refuses less: only where that question's answer depends on it.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("burglary").network
-        >>> round(net.do({"Alarm": "yes"}).ask("P(Burglary=yes)"), 3)
-        0.001
-        """
-        model = self._model
-        codes = {} if forced is None or not len(forced) else read_event(model, forced)
-        causal.check_forceable(model, codes)
-        names = dict.fromkeys([*model.provenance.forced, *(model.names[variable] for variable in codes)])
-        return self._with_nodes(editing.intervened(model, codes), model.provenance._replace(forced=list(names)))
-
-    def adjustment_set(self, treatment: Name, outcome: Name) -> list[Name]:
-        """The variables to adjust for when estimating an effect, by the back-door criterion.
-
-        Parameters
-        ----------
-        treatment, outcome : name
-
-        Returns
-        -------
-        list
-            Observed variables, of which none can be spared. It is empty if nothing confounds the two.
-
-        Raises
-        ------
-        ModelError
-            If no set will do. The message says why.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> graph = [bw.Node("Age"), bw.Node("Drug", parents="Age"), bw.Node("Cured", parents=["Age", "Drug"])]
-        >>> bw.Network(graph).adjustment_set("Drug", "Cured")
-        ['Age']
-        """
-        model = self._model
-        positions = map(model.variables.position, (treatment, outcome))
-        return [model.names[variable] for variable in causal.adjustment_set(model, *positions)]
-
-    @property
-    def edge_strength(self) -> pd.DataFrame:
-        """How often the searches of ``learn(data, resamples=...)`` joined each pair, strongest first.
-
-        ``strength`` is the share of resamples in which ``from`` and ``to`` were joined. ``direction`` is the share
-        of those in which the edge ran that way, where an unsettled edge counts half for each way.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> cases = bw.example("burglary").network.sample(20_000, seed=0)[["Alarm", "JohnCalls"]]
-        >>> bw.learn(cases, resamples=20).edge_strength[["strength", "direction"]]
-           strength  direction
-        0       1.0        0.5
-        """
-        strengths = self._model.provenance.strengths
-        table = pd.DataFrame(list(strengths), columns=["from", "to", "strength", "direction"])
-        return table.astype({"strength": float, "direction": float})
-
-    def interval(self, question: str, level: float = 0.95, seed: Seed = None) -> tuple[float, float]:
-        """Error bars on a numeric question, from the counts behind the tables.
-
-        The question is asked of 1,000 networks whose rows are drawn from their Dirichlet posteriors, and of 1,000
-        more without the smoothing. This takes the graph and the bins as right, and a table with no counts as exact.
-
-        Parameters
-        ----------
-        question : str
-            Any question that `ask` answers with a number.
-        level : float
-            How much of each set of drawn answers the interval holds.
-        seed : int or Generator, optional
-            For the draws. Without it, every call gives the same interval.
-
-        Returns
-        -------
-        (low, high)
-
-        Raises
-        ------
-        ModelError
-            If no table has counts, or the answer rests on the tables of a hidden variable.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> coin = bw.learn(pd.DataFrame({"Coin": ["heads"] * 60 + ["tails"] * 40}))
-        >>> [round(end, 1) for end in coin.interval("P(Coin=heads)")]
-        [0.5, 0.7]
-        """
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise BayesworkError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
-        model, random = self._model, make_rng(0 if seed is None else seed)
-        parsed = self._evaluator.parse(question)
-        if not gives_number(parsed):
-            raise BayesworkError("An interval needs a question whose answer is one number, such as P(A=a | B=b)")
-        counted = {v: node for v, node in enumerate(model.nodes) if isinstance(node, Node) and node.counts is not None}
-        if not counted:
-            raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
-        answer = self._evaluator.evaluate(parsed)
-        replay, needed = Replay(self._engine), variables_behind(model, parsed)
-        counted = {variable: node for variable, node in counted.items() if variable in needed}
-        # The counts around a hidden variable are EM's guesses, and would give too narrow an interval.
-        hidden = hidden_variables(model)
-        guessed = {v: np.ones_like(model.tables[v]) for v in counted if not hidden.isdisjoint(model.families[v])}
-        if guessed and not np.isclose(replay.under(next(_drawn(guessed, random)), parsed), answer, 1e-9, 1e-12):
-            raise ModelError(
-                f"This answer rests on tables of the hidden {format_list(model.provenance.hidden)}, behind which "
-                "nothing was counted. For an interval, learn from resamples of the rows and ask each network"
-            )
-        ends = []
-        for counts_of in (_smoothed_counts, _bare_counts):
-            counts = {variable: counts_of(node, model.tables[variable]) for variable, node in counted.items()}
-            answers = []
-            for tables in _drawn(counts, random):
-                with suppress(BayesworkError):  # bare counts may rule out the findings, or make a divisor 0
-                    answers.append(replay.under(tables, parsed))
-            if answers:
-                ends.extend(np.quantile(answers, [(1 - level) / 2, (1 + level) / 2], method="nearest"))
-        return float(min(ends)), float(max(ends))
+    # Decisions
 
     def solve(self, given: Given = None) -> Strategy["Network"]:
-        """The policy for each decision that makes the expected total of the utilities largest.
+        """Solve the influence diagram: find the policies that maximise the expected sum of the utilities.
 
-        Decisions come in the graph's order, and each remembers the earlier ones and all that they saw.
+        Decisions are taken in the graph's order, and each remembers the earlier ones and all that they observed.
 
         Parameters
         ----------
         given : dict, optional
-            Findings, which every decision knows. One on a decision is an option already taken.
+            Evidence that every decision knows. Evidence on a decision is an option already taken.
 
         Returns
         -------
         Strategy
-            `.utility` is the best expected total, and `.policy(decision)` a Series of options by what the decision
-            sees. `.network` has the policies as tables, and `.explain()` is the worked solution.
+            `.utility` is the maximum expected utility, and `.policy(decision)` a Series of options by what the decision
+            observes. `.network` has the policies as CPTs, and `.explain()` is the worked solution.
 
         Raises
         ------
         ModelError
-            If there is no utility, two decisions have no order between them, or a finding depends on a decision
-            that is not given.
+            If there is no utility, two decisions are unordered, or the evidence depends on an open decision.
 
         Examples
         --------
@@ -1226,116 +805,97 @@ class Network(BaseNetwork):
         >>> round(best.utility, 2), best.policy("Umbrella").to_dict()
         (-0.3, {'yes': 'take', 'no': 'leave'})
         """
-        return Strategy(InfluenceDiagram(self._engine, self._evidence(given)), self._with_nodes)
+        return Strategy(InfluenceDiagram(self._engine, self._read_evidence(given)), self._derive_network)
 
     def expected_utility(self, decision: Name, given: Given = None) -> pd.Series:
-        """The expected total of the utilities for each option, with later decisions taken at their best.
+        """Return the expected utility of each option of a decision, with the later decisions taken optimally.
 
         Parameters
         ----------
         decision : name
-            The first decision that is not given.
+            The first decision that is not in `given`.
         given : dict, optional
-            The earlier decisions, and the findings so far. What the decision sees counts only if it is given.
+            The earlier decisions and the evidence so far. What the decision observes counts only if it is given.
 
         Returns
         -------
-        Series
-            A number for each option.
+        Series of floats by option
 
         Raises
         ------
         ModelError
             If an earlier decision is not given, and as for `solve`.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> take = bw.Decision("Umbrella", ["take", "leave"])
-        >>> comfort = bw.Utility("Comfort", bw.Rules([({"Umbrella": "take"}, -1), ({"Rain": "yes"}, -5)], otherwise=0))
-        >>> net = bw.Network([bw.Node("Rain", ["yes", "no"], 0.3), take, comfort])
-        >>> net.expected_utility("Umbrella").round(2).to_dict()
-        {'take': -1.0, 'leave': -1.5}
         """
-        position = self._model.variables.position(decision)
-        return (
-            InfluenceDiagram(self._engine, self._evidence(given))
-            .evaluate_options(position)
-            .tabulate_options(self._model)
-        )
+        variable = self._model.variables.position(decision)
+        diagram = InfluenceDiagram(self._engine, self._read_evidence(given))
+        return diagram.evaluate_options(variable).tabulate_options(self._model)
 
     def value_of_information(self, decision: Name, given: Given = None) -> pd.Series:
-        """The most that it is worth paying to see each variable before a decision.
+        """Return the value of perfect information: the most that it is worth paying to observe each variable.
 
         Parameters
         ----------
         decision : name
-            A decision that is not given. It and all other open decisions are taken at their best.
+            The open decision before which it would be observed. Every open decision is taken optimally.
         given : dict, optional
-            Findings, as for `solve`.
+            As for `solve`.
 
         Returns
         -------
         Series
-            The gain in expected utility, the largest first, for each unobserved variable that the decision does not
-            lead to. It is 0 for one that is seen anyway.
+            The gain in maximum expected utility, largest first, for each unobserved variable that is not a descendant
+            of the decision. It is 0 for one that the decision observes anyway.
 
         Raises
         ------
         ModelError
             As for `solve`.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> take = bw.Decision("Umbrella", ["take", "leave"])
-        >>> comfort = bw.Utility("Comfort", bw.Rules([({"Umbrella": "take"}, -1), ({"Rain": "yes"}, -5)], otherwise=0))
-        >>> net = bw.Network([bw.Node("Rain", ["yes", "no"], 0.3), take, comfort])
-        >>> net.value_of_information("Umbrella").round(2).to_dict()
-        {'Rain': 0.7}
         """
-        position, rollback = (
-            self._model.variables.position(decision),
-            InfluenceDiagram(self._engine, self._evidence(given)),
-        )
-        gains = compute_vpi(rollback, position)
-        index = pd.Index([self._model.names[variable] for variable in gains], name="variable")
-        values = pd.Series(gains.values(), index, dtype=float, name="value of information")
-        return values.iloc[rank_by_magnitude(values)]
+        variable = self._model.variables.position(decision)
+        return rank_by_vpi(InfluenceDiagram(self._engine, self._read_evidence(given)), variable)
+
+    # Learning
+
+    @property
+    def unsettled(self) -> list[tuple[Name, Name]]:
+        """The reversible edges, whose direction neither the data nor the user compelled. A typed network has none."""
+        return list(self._model.provenance.unsettled)
+
+    @property
+    def edge_strength(self) -> pd.DataFrame:
+        """The bootstrap confidence in each edge from `learn(data, resamples=...)`, strongest first.
+
+        `strength` is the share of resamples in which `from` and `to` were adjacent. `direction` is the share of those
+        in which the edge ran that way, where a reversible edge counts half for each way.
+        """
+        table = pd.DataFrame(list(self._model.provenance.strengths), columns=["from", "to", "strength", "direction"])
+        return table.astype({"strength": float, "direction": float})
 
     def update(
-        self,
-        cases: Frame,
-        experience: float = 10,
-        *,
-        unknown: Unknown = "error",
-        ignore: Hashable | Iterable[Hashable] = None,
+        self, cases: Frame, experience: float = 10, *, unknown: Unknown = "error", ignore: Ignored = None
     ) -> "Network":
-        """The network after some cases: each row of a table is blended with the cases that fall in it.
+        """Return a new network by Dirichlet updating, with each CPT row at its posterior mean given the cases.
 
-        A row keeps the count behind it, also when saved, so two updates with complete cases equal one. A row that
-        no case touches stays as it was, and so does a typed 0 or 1. A `NoisyOr` or `Rules` table that changes
-        becomes rows.
+        A row keeps its equivalent sample size, also when saved, so two updates with complete cases equal one. A row
+        with no cases is unchanged, and so is a typed 0 or 1. A `NoisyOr` or `Rules` that changes becomes a full CPT.
 
         Parameters
         ----------
-        cases : DataFrame
-            A pandas, Polars, Arrow or Dask table. A blank, or a variable with no column, is shared among its states
-            as the new tables expect, by EM. Each case must say which option each decision took.
+        cases : pandas, Polars, Arrow or Dask DataFrame
+            Missing values, and variables with no column, are handled by EM. Each case must give each decision's option.
         experience : float
-            How many cases a typed row counts as. A row that already has a count keeps it.
+            The prior's equivalent sample size, for each row that has none yet.
         unknown, ignore
             As for `predict_proba`.
 
         Returns
         -------
         Network
-            A new network; this one does not change.
 
         Raises
         ------
         ImpossibleEvidenceError
-            If a case goes against a typed 0 or 1. Its row and column are named.
+            If a case contradicts a typed 0 or 1. The message names its row and column.
 
         Examples
         --------
@@ -1345,18 +905,42 @@ class Network(BaseNetwork):
         >>> net.update(cases, experience=10).table("Leak").round(3).to_dict("records")
         [{'yes': 0.4, 'no': 0.6}]
         """
+        return self._derive_network(update_nodes(self._engine, cases, experience, unknown, ignore))
 
-        if isinstance(experience, bool) or not (isinstance(experience, Real) and 0 < experience < math.inf):
-            raise BayesworkError(f"experience is a number of cases above 0, such as 10, not {experience!r}")
-        model = self._model
+    def interval(self, question: str, level: float = 0.95, seed: Seed = None) -> tuple[float, float]:
+        """Return a credible interval for the answer to a question, from the counts behind the CPTs.
 
-        def read(part: pd.DataFrame) -> CodedCases:
-            return CodedCases.of(model, read_cases(model, part, (), ignore, unknown), part.index)
+        The question is asked of 1,000 networks drawn from the rows' Dirichlet posteriors, and of 1,000 more drawn
+        without the smoothing. The graph and the bins are taken as right, and a CPT with no counts as exact.
 
-        updated = updated_nodes(
-            self._engine, Partitions.from_frame(read, as_dataframe(cases)).persist(), float(experience)
-        )
-        return self._with_nodes(updated.get(node.name, node) for node in model.all_nodes)
+        Parameters
+        ----------
+        question : str
+            Any question that `ask` answers with a number.
+        level : float
+            The share of each set of answers that the interval contains.
+        seed : int or numpy.random.Generator, optional
+            Without it, every call gives the same interval.
+
+        Returns
+        -------
+        (low, high)
+
+        Raises
+        ------
+        ModelError
+            If no CPT has counts, or the answer depends on a CPT that involves a hidden variable.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> coin = bw.learn(pd.DataFrame({"Coin": ["heads"] * 60 + ["tails"] * 40}))
+        >>> [round(end, 1) for end in coin.interval("P(Coin=heads)")]
+        [0.5, 0.7]
+        """
+        return compute_interval(self._evaluator, question, level, seed)
+
+    # Worked solutions and pictures
 
     def explain(
         self,
@@ -1367,35 +951,31 @@ class Network(BaseNetwork):
         exact: bool = False,
         *,
         brief: bool = False,
-        clusters: "Clusters | None" = None,
-        messages: "Messages | None" = None,
+        clusters: Clusters | None = None,
+        messages: Messages | None = None,
         samples: int | None = None,
-        seed: "Seed" = None,
-    ) -> "Working":
-        """The worked solution of `query`, `probability`, `expected_utility` or `ask`.
+        seed: Seed = None,
+    ) -> Working:
+        """Return the worked solution of `query`, `probability`, `expected_utility` or `ask`.
 
         Parameters
         ----------
         target : name, list of names, dict or str
-            The variables asked about, an event as `{variable: state}`, a decision, or a whole question as `ask`
-            takes it.
+            The query variables, an event as `{variable: state}`, a decision, or a whole question as `ask` takes it.
         given : dict, optional
-            The findings, as for `query`.
-        method : str, default "elimination"
-            Also "enumeration", "bayes" or "junction-tree"; or, by sampling, "likelihood-weighting", "rejection"
-            or "gibbs".
+        method : {"elimination", "enumeration", "bayes", "junction-tree", "likelihood-weighting", "rejection", "gibbs"}
         order : list of names, optional
-            The variables to eliminate first. Each is eliminated in view, even if it is barren or observed.
-        exact : bool, default False
-            Work in fractions.
-        brief : bool, default False
+            The variables to eliminate first. Each is shown, even if it is barren or observed.
+        exact : bool
+            Compute in fractions.
+        brief : bool
             Show only what a lecturer writes on the board.
         clusters, messages : list, optional
-            Make the junction tree follow a text's own. docs/teachers.md gives their forms.
+            A textbook's own junction tree and message schedule. docs/teachers.md gives their forms.
         samples : int, optional
             How many samples a sampling method draws; 10,000 by default.
         seed : int or numpy.random.Generator, optional
-            Makes the samples repeatable. They are those that `estimate` draws with the same seed.
+            With the same seed, `estimate` draws the same samples.
 
         Returns
         -------
@@ -1405,9 +985,9 @@ class Network(BaseNetwork):
         Raises
         ------
         ImpossibleEvidenceError
-            If the findings cannot occur together.
+            If the evidence has probability 0.
         TooLargeError
-            If the solution's tables would not fit in `memory_limit`.
+            If the solution's factors would not fit in `memory_limit`.
 
         Examples
         --------
@@ -1420,113 +1000,24 @@ class Network(BaseNetwork):
            yes     0.134
            no      0.866
         """
+        evidence = self._read_evidence(given)
+        options = {"order": order, "clusters": clusters, "messages": messages, "samples": samples, "seed": seed}
+        return explain_target(self._evaluator, target, evidence, method=method, exact=exact, brief=brief, **options)
 
-        model, evidence = self._model, self._evidence(given)
-        chosen = {"order": order, "clusters": clusters, "messages": messages, "samples": samples, "seed": seed}
-        options: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
-        options |= {"method": method, "exact": exact, "brief": brief}
-        if isinstance(target, str) and self._is_question(target):
-            if evidence.hard or evidence.soft:
-                raise BayesworkError(f"Write the findings in the question, after its bar, and not as `given`: {target}")
-            return self._evaluator.explain(target, **options)
-        if isinstance(target, Mapping):
-            working = methods.explain_event(self._engine, read_event(model, target), evidence, **options)
-        elif len(targets := model.targets(target)) == 1 and targets[0] in model.decisions:
-            working = explain_decision(self._engine, targets[0], evidence, exact)
-        else:
-            working = methods.explain(self._engine, targets, evidence, **options)
-        working.picture = draw_network(Scene(model, evidence))
-        return working
-
-    def _is_question(self, text: str) -> bool:
-        """Plain words that are no question are taken as a variable's name, for the error about it to be of use."""
-        if self._model.variables.find(text) is not None:
-            return False
-        return text.strip() in FORMS or not re.fullmatch(r"[\w\s.-]*", text)
-
-    def explain_independence(self, x: Variables, y: Variables, given: Variables = ()) -> "Working":
-        """Bayes ball for `independent`: an open path, or what blocks each one.
+    def explain_independence(self, x: Variables, y: Variables, given: Variables = ()) -> Working:
+        """Return the worked solution of `independent`, by Bayes ball: an active path, or what blocks each path.
 
         Parameters
         ----------
-        x, y : name or list of names
-            The two sides.
-        given : name or list of names, optional
-            The observed variables.
+        x, y, given
+            As for `independent`.
 
         Returns
         -------
         Working
             Its `result` is True if every path is blocked.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> working = bw.example("traffic").network.explain_independence("Rain", "Late", given="Traffic")
-        >>> working.steps[-1].text
-        'No path is open, so the graph makes Rain independent of Late given Traffic.'
         """
-
         return explain_independence(self._model, *graph.three_sets(self._model, x, y, given))
-
-    def draw(
-        self,
-        given: Given = None,
-        show: str = "beliefs",
-        target: Name | None = None,
-        title: str | None = None,
-    ) -> "Picture":
-        """A picture of the network. With beliefs, it is also a page in which findings are clicked.
-
-        Parameters
-        ----------
-        given : dict, optional
-            The findings, which are marked.
-        show : {"beliefs", "tables", "graph"}, default "beliefs"
-            A bar for each state, each variable's table, or names alone. Open decisions follow their best policy.
-            A network that has no beliefs, for want of tables or of utilities to decide by, is drawn as a graph.
-        target : name, optional
-            A variable to stand out.
-        title : str, optional
-            A heading.
-
-        Returns
-        -------
-        Picture
-            It shows itself in a notebook, and `save` writes it as HTML, SVG, PNG, PDF or DOT.
-
-        Raises
-        ------
-        ImpossibleEvidenceError
-            If beliefs are shown and the findings cannot occur together.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.example("burglary").network
-        >>> net.draw({"JohnCalls": "yes"}, target="Burglary").save("burglary.html")
-        """
-
-        model, view = self._model, VIEWS.match(show)
-        position = None if target is None else model.variables.position(target)
-        scene = Scene(model, self._evidence(given), target=position, title=title, column_height=self._slice_size)
-        if not model.has_tables or (view == "beliefs" and model.decisions and not model.utilities):
-            view = "graph"
-        if view != "beliefs":
-            return draw_network(scene, view)
-        scene = self._with_beliefs(scene)
-        return draw_network(scene, view, page=partial(render_page, scene))
-
-    def _with_beliefs(self, scene: "Scene") -> "Scene":
-        engine = self._engine
-        if self._model.decisions:
-            engine = Strategy(InfluenceDiagram(engine, scene.evidence), self._with_nodes).network._engine
-        beliefs = [belief / belief.sum() for belief in engine.marginals(scene.evidence)]
-        expectations = [
-            float((engine.posterior(utility.parents, scene.evidence) * utility.values).sum())
-            for utility in self._model.utilities
-        ]
-        return replace(scene, beliefs=beliefs, expectations=expectations)
 
     def handout(
         self,
@@ -1537,27 +1028,24 @@ class Network(BaseNetwork):
         method: str = "elimination",
         exact: bool = False,
         brief: bool = False,
-    ) -> "Working":
-        """A sheet for a class: the graph, the tables and the questions, with or without their solutions.
+    ) -> Working:
+        """Return a problem sheet: the graph, the CPTs and some questions, with or without their worked solutions.
 
         Parameters
         ----------
         questions : str, list of str, or dict
-            Each as `ask` takes it. A dict maps your wording of a question to its notation, which only the
-            solutions show.
-        solutions : bool, default True
+            Each as `ask` takes it. A dict maps your wording of a question to its notation, which only solutions show.
+        solutions : bool
             False leaves out every answer, from the picture and from `result` too.
         title : str, optional
-            The heading; by default "Exercises", or "Exercises with solutions".
-        method : str, default "elimination"
-            How to work the solutions, as for `explain`.
-        exact, brief : bool, default False
+            By default "Exercises", or "Exercises with solutions".
+        method, exact, brief
             As for `explain`.
 
         Returns
         -------
         Working
-            `save` writes it as HTML or LaTeX, with the picture. Its `result` lists the answers.
+            Its `result` lists the answers, and `save` writes it as HTML or LaTeX, with the picture.
 
         Raises
         ------
@@ -1573,23 +1061,134 @@ class Network(BaseNetwork):
         >>> net.handout(questions, exact=True).result
         [Fraction(67, 500), True]
         """
+        exercises = make_exercises(self._evaluator, questions, solutions, method=method, exact=exact, brief=brief)
+        title = title or ("Exercises with solutions" if solutions else "Exercises")
+        return Handout(self._model, title, exercises, exact)
 
-        if isinstance(questions, Mapping):
-            worded = list(questions.items())
-        else:
-            worded = [("", question) for question in ([questions] if isinstance(questions, str) else questions or ())]
-        exercises = []
-        for number, (wording, question) in enumerate(worded, 1):
-            try:
-                self.ask(question)
-            except BayesworkError as error:
-                raise type(error)(f"Question {number}, {question!r}: {error}") from None
-            parsed = self._evaluator.parse(question)
-            printed = str(parsed) if isinstance(parsed, Call | Separation) else question
-            solution = self._evaluator.explain(question, method=method, exact=exact, brief=brief) if solutions else None
-            exercises.append(Exercise(printed, wording, solution))
-        heading = title or ("Exercises with solutions" if solutions else "Exercises")
-        return Handout(self._model, heading, exercises, exact)
+    def draw(
+        self, given: Given = None, show: str = "beliefs", target: Name | None = None, title: str | None = None
+    ) -> Picture:
+        """Draw the network. With posteriors, the picture is also a page on which clicking a state sets evidence.
+
+        Parameters
+        ----------
+        given : dict, optional
+            The evidence, which is marked.
+        show : {"beliefs", "tables", "graph"}
+            Each posterior as bars, each CPT, or names alone. Open decisions follow their optimal policy. A network that
+            has no posteriors, for want of CPTs or of utilities to decide by, is drawn as a graph.
+        target : name, optional
+            A variable to highlight.
+        title : str, optional
+
+        Returns
+        -------
+        Picture
+            It displays itself in a notebook, and `save` writes it as HTML, SVG, PNG, PDF or DOT.
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If posteriors are shown and the evidence has probability 0.
+        """
+        model, view = self._model, VIEWS.match(show)
+        variable = None if target is None else model.variables.position(target)
+        scene = Scene(model, self._read_evidence(given), target=variable, title=title, column_height=self._slice_size)
+        if not model.has_tables or (view == "beliefs" and model.decisions and not model.utilities):
+            view = "graph"
+        if view != "beliefs":
+            return draw_network(scene, view)
+        solved = self.solve(given).network if model.decisions else self
+        scene = add_posteriors(scene, solved._engine)
+        return draw_network(scene, view, page=partial(render_page, scene))
+
+    # Conversion
+
+    @classmethod
+    def from_joint(cls, table: pd.Series) -> "Network":
+        """Build a network from a joint distribution, by the chain rule in the order of the index.
+
+        A variable's parents are the earlier ones on which it depends. They need not be causes, so all edges are
+        unsettled.
+
+        Parameters
+        ----------
+        table : Series
+            Probabilities, on an index with a named level for each variable. A joint state that is left out has 0.
+
+        Returns
+        -------
+        Network
+
+        Raises
+        ------
+        ModelError
+            If a row is repeated, or the probabilities do not sum to 1.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> index = pd.MultiIndex.from_product([["yes", "no"], ["yes", "no"]], names=["Rain", "Late"])
+        >>> bw.Network.from_joint(pd.Series([0.2, 0.1, 0.2, 0.5], index)).ask("P(Rain=yes | Late=yes)")
+        0.5
+        """
+        nodes = editing.nodes_of_joint(table)
+        return Network(nodes, provenance=Provenance.unsettling(nodes))
+
+    @classmethod
+    def from_pgmpy(cls, model: DiscreteBayesianNetwork) -> "Network":
+        """Build a network from the graph and CPTs of a pgmpy model.
+
+        Parameters
+        ----------
+        model : pgmpy.models.DiscreteBayesianNetwork
+
+        Returns
+        -------
+        Network
+
+        Raises
+        ------
+        ModelError
+            For another kind of model, or a CPT that does not fit the graph.
+        """
+        return Network(from_pgmpy(model))
+
+    def to_pgmpy(self) -> DiscreteBayesianNetwork:
+        """Return a copy of the network as a pgmpy model, which can be changed freely.
+
+        Returns
+        -------
+        pgmpy.models.DiscreteBayesianNetwork
+
+        Raises
+        ------
+        ModelError
+            If the network has decisions, which pgmpy lacks.
+        """
+        if self._model.decisions:
+            raise ModelError("pgmpy has no decisions; convert `solve().network`, which has their policies as tables")
+        return self._model.to_pgmpy()
+
+    _evidence = _read_evidence  # ALIAS
+
+
+def _get_node(model: Model, name: Name) -> AnyNode:
+    if model.utilities:
+        names = Names([node.name for node in model.all_nodes], "a variable or a utility")
+        return model.all_nodes[names.position(name)]
+    return model.nodes[model.variables.position(name)]
+
+
+def _tabulate_node(model: Model, node: AnyNode) -> pd.DataFrame:
+    if isinstance(node, Decision):
+        raise ModelError(f"{node.name} is a decision, so it has no table; `solve` gives its policy")
+    index = model.index(model.positions(node.parents)) if node.parents else None
+    if isinstance(node, Utility):
+        return pd.DataFrame({"utility": model.values_of(node).flatten()}, index)
+    variable = model.variables.position(node.name)
+    rows = model.tables[variable].reshape(-1, model.sizes[variable])
+    return pd.DataFrame(rows, index, model.index([variable]), copy=True)
 
 
 def _read_toml(spec: Specification) -> Network:
@@ -1602,7 +1201,7 @@ def _read_toml(spec: Specification) -> Network:
     return Network(nodes, provenance=toml.read_provenance(keys.provenance))
 
 
-def _write(network: Network, path: str | PathLike[str]) -> None:
+def _write_file(network: Network, path: str | PathLike[str]) -> None:
     write_network(network._model, path)
 
 
@@ -1610,7 +1209,7 @@ KIND = Kind(
     name=DISCRETE,
     model_class=Network,
     read=_read_toml,
-    write=_write,
+    write=_write_file,
     questions=QUESTIONS,
     reference="bayeswork.check.reference.network_claims:make_reference",
 )

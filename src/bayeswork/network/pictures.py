@@ -7,7 +7,7 @@ also draw moral graphs, junction trees and the paths of the Bayes ball.
 import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from itertools import islice, pairwise, product
@@ -17,6 +17,7 @@ import numpy as np
 
 from bayeswork.core.labels import Labels
 from bayeswork.core.numbers import NUMERAL
+from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model, UtilityTable
 from bayeswork.render.picture import (
@@ -184,6 +185,16 @@ class Scene:
             "open decisions follow their best policy": bool(self.beliefs and undecided),
         }
         return [meaning for meaning, applies in meanings.items() if applies]
+
+
+def add_posteriors(scene: Scene, engine: Engine) -> Scene:
+    """Return the scene with its posterior marginals and expected utilities. The engine must have no open decision."""
+    posteriors = [marginal / marginal.sum() for marginal in engine.marginals(scene.evidence)]
+    expectations = [
+        float((engine.posterior(utility.parents, scene.evidence) * utility.values).sum())
+        for utility in scene.model.utilities
+    ]
+    return replace(scene, beliefs=posteriors, expectations=expectations)
 
 
 def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | None = None) -> Picture:

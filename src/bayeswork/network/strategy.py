@@ -1,4 +1,4 @@
-"""A solved decision network, as users hold it."""
+"""The optimal strategy of an influence diagram, and its values of information, labelled by names and states."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -12,9 +12,10 @@ from bayeswork.inference.elimination import Scope
 from bayeswork.inference.execution import index_observed
 from bayeswork.network.cpts import check_table_size
 from bayeswork.network.explain.decisions import explain_strategy
-from bayeswork.network.influence_diagrams import InfluenceDiagram
+from bayeswork.network.influence_diagrams import InfluenceDiagram, compute_vpi
 from bayeswork.network.nodes import AnyNode, Node
 from bayeswork.network.pictures import Scene, draw_network
+from bayeswork.network.sensitivity import rank_by_magnitude
 from bayeswork.render.working import Working
 
 SolvedNetwork = TypeVar("SolvedNetwork")  # `Network`, which imports this module
@@ -23,124 +24,105 @@ _ALWAYS = pd.Index(["always"])
 
 
 class Strategy(Generic[SolvedNetwork]):
-    """The best policy for each decision, which `Network.solve` gives.
+    """An optimal policy for each decision, as `Network.solve` returns it.
 
     Attributes
     ----------
     utility : float
-        The expected total of the utilities when every decision follows its policy.
+        The maximum expected utility.
     decisions : list
         Their names, from first to last.
     """
 
-    def __init__(self, rollback: InfluenceDiagram, with_nodes: Callable[[Iterable[AnyNode]], SolvedNetwork]):
-        self._rollback, self._model, self._with_nodes = rollback, rollback.model, with_nodes
-        self._solved = rollback.solve()
-        self.utility = float(self._solved.utility)
-        self.decisions = [self._model.names[decision] for decision in self._model.decisions]
+    def __init__(self, diagram: InfluenceDiagram, make_network: Callable[[Iterable[AnyNode]], SolvedNetwork]):
+        self._diagram, self._model, self._make_network = diagram, diagram.model, make_network
+        self._solution = diagram.solve()
+        self.utility = float(self._solution.utility)
+        self.decisions = self._model.get_names(self._model.decisions)
 
     def __repr__(self) -> str:
         names = format_list(self.decisions) or "no decisions"
         return f"<Strategy for {names}, with expected utility {self.utility:.6g}>"
 
     def policy(self, decision: Name) -> pd.Series:
-        """The best option in each situation.
+        """Return a decision's optimal option for each combination of its observations.
 
         Parameters
         ----------
         decision : name
-            One of the network's decisions.
 
         Returns
         -------
         Series
-            An option for each combination of what the decision sees, less those that contradict a finding. Before
-            these levels comes whatever it must remember of earlier decisions and of what they saw. With nothing to
-            see, the one row is "always". Where options tie, or the situation cannot arise, the first is given.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> take = bw.Decision("Umbrella", ["take", "leave"], sees="Rain")
-        >>> comfort = bw.Utility("Comfort", bw.Rules([({"Umbrella": "take"}, -1), ({"Rain": "yes"}, -5)], otherwise=0))
-        >>> bw.Network([bw.Node("Rain", ["yes", "no"], 0.3), take, comfort]).solve().policy("Umbrella").to_dict()
-        {'yes': 'take', 'no': 'leave'}
+            Indexed by the earlier decisions and observations that it must remember, then by what it sees, or by
+            "always" if there are none. Rows that contradict the evidence are left out. Where options tie, or the
+            row has probability 0, the first option is given.
         """
-        model, findings = self._model, self._rollback.evidence.hard
-        position = model.decisions[Names(self.decisions, "a decision").position(decision)]
-        seen = self._seen_by(position)
-        agrees = np.zeros([model.sizes[variable] for variable in seen] or 1, dtype=bool)
-        agrees[index_observed(seen, findings)] = True
-        codes = agrees.nonzero()
-        choices = np.full(len(codes[0]), self._choices(position, dict(zip(seen, codes, strict=False))))
-        options = np.array(model.nodes[position].states, dtype=object)[choices]
-        return pd.Series(options, self._index(seen, codes), dtype=options.dtype, name=model.names[position], copy=False)
+        model = self._model
+        variable = model.decisions[Names(self.decisions, "a decision").position(decision)]
+        scope = self._find_scope(variable)
+        is_consistent = np.zeros([model.sizes[member] for member in scope] or 1, dtype=bool)
+        is_consistent[index_observed(scope, self._diagram.evidence.hard)] = True
+        codes = is_consistent.nonzero()
+        choices = np.full(len(codes[0]), self._choose_options(variable, dict(zip(scope, codes, strict=False))))
+        options = np.array(model.nodes[variable].states, dtype=object)[choices]
+        return pd.Series(options, self._make_index(scope, codes), dtype=object, name=model.names[variable], copy=False)
 
     @cached_property
     def network(self) -> SolvedNetwork:
-        """The network with each decision as a variable that follows its policy. It holds no findings.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> take = bw.Decision("Umbrella", ["take", "leave"], sees="Rain")
-        >>> comfort = bw.Utility("Comfort", bw.Rules([({"Umbrella": "take"}, -1), ({"Rain": "yes"}, -5)], otherwise=0))
-        >>> bw.Network([bw.Node("Rain", ["yes", "no"], 0.3), take, comfort]).solve().network.ask("P(Umbrella=take)")
-        0.3
-        """
-        model, decided = self._model, {}
+        """The network in which each decision is a chance node with its policy as its CPT. It holds no evidence."""
+        model, policies = self._model, {}
         for decision in model.decisions:
-            node, seen = model.nodes[decision], self._seen_by(decision)
-            table = np.zeros([model.sizes[variable] for variable in (*seen, decision)])
-            codes = np.indices(table.shape[:-1], sparse=True)
-            table[(*codes, self._choices(decision, dict(zip(seen, codes, strict=True))))] = 1
-            decided[node.name] = Node(node.name, node.states, table, [model.names[variable] for variable in seen])
-        return self._with_nodes(decided.get(node.name, node) for node in model.all_nodes)
+            node, scope = model.nodes[decision], self._find_scope(decision)
+            cpt = np.zeros([model.sizes[variable] for variable in (*scope, decision)])
+            codes = np.indices(cpt.shape[:-1], sparse=True)
+            cpt[(*codes, self._choose_options(decision, dict(zip(scope, codes, strict=True))))] = 1
+            policies[node.name] = Node(node.name, node.states, cpt, model.get_names(scope))
+        return self._make_network(policies.get(node.name, node) for node in model.all_nodes)
 
     def explain(self, exact: bool = False) -> Working:
-        """The worked solution: each option's expected utility in each situation, from the last decision back.
+        """Return the worked solution, by backward induction from the last decision.
 
         Parameters
         ----------
         exact : bool
-            Work in fractions.
+            Compute in fractions.
 
         Returns
         -------
         Working
-            Its result is the expected utility.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bet = bw.Network([bw.Decision("Bet", ["yes", "no"]), bw.Utility("Gain", {"yes": 2, "no": 0}, "Bet")])
-        >>> bet.solve().explain().result
-        2.0
+            Its `result` is the maximum expected utility.
         """
-
-        engine, evidence = self._rollback.conditioned.engine, self._rollback.evidence
+        engine, evidence = self._diagram.conditioned.engine, self._diagram.evidence
         working = explain_strategy(InfluenceDiagram(engine, evidence, exact))
         working.picture = draw_network(Scene(self._model, evidence))
         return working
 
-    def _seen_by(self, decision: int) -> Scope:
-        """What the decision must remember, and then what it sees."""
-        model, stage = self._model, self._solved.stages.get(decision)
-        situation = stage.expected.scope[:-1] if stage else ()
-        seen = (*[variable for variable in situation if variable not in model.sees[decision]], *model.sees[decision])
-        check_table_size(model.names[decision], [model.sizes[variable] for variable in (*seen, decision)])
-        return seen
+    def _find_scope(self, decision: int) -> Scope:
+        """Return the variables that index the policy: those that the decision must remember, then those it sees."""
+        model, stage = self._model, self._solution.stages.get(decision)
+        relevant = stage.expected.scope[:-1] if stage else ()
+        scope = (*[variable for variable in relevant if variable not in model.sees[decision]], *model.sees[decision])
+        check_table_size(model.names[decision], [model.sizes[variable] for variable in (*scope, decision)])
+        return scope
 
-    def _choices(self, decision: int, codes: Mapping[int, np.ndarray]) -> np.ndarray | int:
-        """The code of the decision's option, for these codes of what it sees."""
-        if stage := self._solved.stages.get(decision):
+    def _choose_options(self, decision: int, codes: Mapping[int, np.ndarray]) -> np.ndarray | int:
+        if stage := self._solution.stages.get(decision):
             return stage.expected.choose_options()[index_observed(stage.expected.scope[:-1], codes)]
-        return self._rollback.evidence.hard[decision]
+        return self._diagram.evidence.hard[decision]
 
-    def _index(self, seen: Scope, codes: Sequence[np.ndarray]) -> pd.Index:
-        levels = [self._model.index([variable]) for variable in seen]
+    def _make_index(self, scope: Scope, codes: Sequence[np.ndarray]) -> pd.Index:
+        levels = [self._model.index([variable]) for variable in scope]
         if not levels:
             return _ALWAYS.view()
         if len(levels) > 1:
             return pd.MultiIndex(levels, codes, names=[level.name for level in levels], verify_integrity=False)
         return levels[0] if len(codes[0]) == len(levels[0]) else levels[0].take(codes[0])
+
+
+def rank_by_vpi(diagram: InfluenceDiagram, decision: int) -> pd.Series:
+    """Return the value of perfect information of each variable observable before the decision, largest first."""
+    vpi = compute_vpi(diagram, decision)
+    index = pd.Index(diagram.model.get_names(vpi), name="variable")
+    values = pd.Series(vpi.values(), index, dtype=float, name="value of information")
+    return values.iloc[rank_by_magnitude(values)]

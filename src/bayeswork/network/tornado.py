@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, check_count
-from bayeswork.core.labels import State
+from bayeswork.core.labels import State, format_list
 from bayeswork.core.numbers import as_number
 from bayeswork.inference.execution import index_observed
 from bayeswork.network.cpts import match_rules
@@ -74,7 +74,7 @@ class _Parameters(NamedTuple):
     mass_elsewhere: np.ndarray  # (2, rows): of those that do not use the row
 
 
-def compute_swings(engine: Engine, event: dict[int, int], evidence: Evidence, spread: Spread) -> pd.DataFrame:
+def compute_tornado(engine: Engine, event: dict[int, int], evidence: Evidence, spread: Spread) -> "Tornado":
     """Return the range of P(event | evidence) as each free parameter varies alone, widest first."""
     if not (isinstance(spread.size, Real) and 0 < spread.size <= 1):
         raise BayesworkError(f"spread is a number above 0 and at most 1, such as 0.1, not {spread.size!r}")
@@ -95,7 +95,11 @@ def compute_swings(engine: Engine, event: dict[int, int], evidence: Evidence, sp
         parts.append(_vary_node(model.names[variable], _collect_parameters(model, variable, mass), probability, spread))
     report = pd.DataFrame({column: np.concatenate([part[column] for part in parts]) for column in parts[0]})
     order = rank_by_magnitude(report["swing"] / report["high"].max())
-    return report.infer_objects().iloc[order].reset_index(drop=True)
+    tornado = Tornado(report.infer_objects().iloc[order].reset_index(drop=True))
+    asked, given = ", ".join(Evidence(event, {}).describe(model)), format_list(evidence.describe(model))
+    question = f"P({asked} | {given})" if given else f"P({asked})"
+    tornado.attrs.update(question=question, answer=probability, spread=str(spread))
+    return tornado
 
 
 def _compute_family_posteriors(engine: Engine, evidence: Evidence) -> list[np.ndarray]:

@@ -1,12 +1,13 @@
 """Problem sheets: a network's picture and CPTs, followed by questions with or without their solutions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeswork.core.errors import TooLargeError
+from bayeswork.core.errors import BayesworkError, TooLargeError
+from bayeswork.kinds.evaluator import Evaluator, Term
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import Scene, draw_network
@@ -30,6 +31,25 @@ class Exercise(NamedTuple):
         # Translating a worded question into notation is part of the exercise.
         formulas = [Formula(self.question)] if self.solution or not self.wording else []
         return Step(f"Question {number}", paragraph, formulas, steps=self.solution.steps if self.solution else ())
+
+
+def make_exercises(
+    evaluator: Evaluator[Any], questions: str | Iterable[str] | Mapping[str, str], solutions: bool, **options: Any
+) -> list[Exercise]:
+    """Check that each question has an answer and, with `solutions`, work it out. The options are as for `explain`."""
+    if isinstance(questions, Mapping):
+        worded = list(questions.items())
+    else:
+        worded = [("", text) for text in ([questions] if isinstance(questions, str) else questions or ())]
+    exercises = []
+    for number, (wording, text) in enumerate(worded, 1):
+        try:
+            evaluator.ask(text)
+        except BayesworkError as error:
+            raise type(error)(f"Question {number}, {text!r}: {error}") from None
+        question, solution = evaluator.parse(text), evaluator.explain(text, **options) if solutions else None
+        exercises.append(Exercise(str(question) if isinstance(question, Term) else text, wording, solution))
+    return exercises
 
 
 class Handout(Working):

@@ -1,20 +1,27 @@
 """The choice of an inference method for a worked solution, and the options that each method accepts."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.inference.sampling import Seed
+from bayeswork.kinds.evaluator import Evaluator
 from bayeswork.network.engine import Engine
-from bayeswork.network.evidence import Evidence
+from bayeswork.network.events import Compiler
+from bayeswork.network.evidence import Evidence, read_event
 from bayeswork.network.explain.bayes_rule import explain_bayes_rule
+from bayeswork.network.explain.decisions import explain_decision
 from bayeswork.network.explain.elimination import Elimination, explain_enumeration
 from bayeswork.network.explain.junction_tree import Clusters, JunctionTree, Messages
 from bayeswork.network.explain.query import Query
 from bayeswork.network.explain.sampling import explain_sampling
+from bayeswork.network.model import Model
+from bayeswork.network.pictures import Scene, draw_network
 from bayeswork.network.sampling import SAMPLERS
+from bayeswork.notation.syntax import FORMS
 from bayeswork.render.steps import Formula, Step
 from bayeswork.render.working import Working
 
@@ -25,6 +32,30 @@ _OPTIONS = {
     "junction-tree": {"order", "exact", "clusters", "messages"},
 } | dict.fromkeys(SAMPLERS.labels, frozenset({"samples", "seed"}))
 METHODS = Labels(_OPTIONS, "a method")
+
+
+def explain_target(evaluator: Evaluator[Compiler], target: Any, evidence: Evidence, **options: Any) -> Working:
+    """Work out a question, an event, a decision or some variables' posterior, whichever the target is."""
+    engine, model = evaluator.context.engine, evaluator.context.model
+    if isinstance(target, str) and _is_question(model, target):
+        if evidence.hard or evidence.soft:
+            raise BayesworkError(f"Write the findings in the question, after its bar, and not as `given`: {target}")
+        return evaluator.explain(target, **options)
+    if isinstance(target, Mapping):
+        working = _explain_event(engine, read_event(model, target), evidence, **options)
+    elif len(targets := model.targets(target)) == 1 and targets[0] in model.decisions:
+        working = explain_decision(engine, targets[0], evidence, options["exact"])
+    else:
+        working = explain(engine, targets, evidence, **options)
+    working.picture = draw_network(Scene(model, evidence))
+    return working
+
+
+def _is_question(model: Model, text: str) -> bool:
+    """Tell a question from a name. Plain words count as a name, so that a misspelt one gets the right error."""
+    if model.variables.find(text) is not None:
+        return False
+    return text.strip() in FORMS or not re.fullmatch(r"[\w\s.-]*", text)
 
 
 def explain(
@@ -66,7 +97,7 @@ def explain(
     return Elimination(query, hidden) if method == "elimination" else explain_enumeration(query, hidden)
 
 
-def explain_event(engine: Engine, event: dict[int, int], evidence: Evidence, **options: Any) -> Working:
+def _explain_event(engine: Engine, event: dict[int, int], evidence: Evidence, **options: Any) -> Working:
     """Work out an event's probability, as one entry of its variables' posterior. The options are as for `explain`."""
     model, working = engine.model, explain(engine, tuple(event), evidence, **options)
     probability = working.result.to_numpy().reshape([model.sizes[variable] for variable in event]).item(*event.values())

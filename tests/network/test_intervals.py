@@ -1,4 +1,4 @@
-"""Intervals, against the Beta distribution and by simulation."""
+"""Credible intervals, against the Beta distribution and by simulation."""
 
 import numpy as np
 import pandas as pd
@@ -18,14 +18,14 @@ def test_one_entry_has_its_beta_interval_also_after_saving(level, tmp_path):
 
 
 def test_the_seed_alone_changes_an_interval(monkeypatch):
-    monkeypatch.setattr("bayeswork.network.dirichlet._DRAWS", 25)
+    monkeypatch.setattr("bayeswork.network.dirichlet._N_DRAWS", 25)
     net = bw.learn(TRUTH.sample(50, seed=0), TRUTH)
     assert net.interval("P(A=y)") == net.interval("P(A=y)") != net.interval("P(A=y)", seed=1)
 
 
 @pytest.mark.parametrize("question", ["P(B=y | A=y)", "P(B=y | do(A=y))", "1 - P(B=n | A=y)", "P(B=y or A=n | A=y)"])
 def test_every_form_of_question_sees_the_drawn_tables(question, monkeypatch):
-    monkeypatch.setattr("bayeswork.network.dirichlet._DRAWS", 200)
+    monkeypatch.setattr("bayeswork.network.dirichlet._N_DRAWS", 200)
     cases = pd.DataFrame({"A": [*"yynn"], "B": [*"ynyn"]})
     net = bw.learn(cases, TRUTH, weights=[30, 10, 20, 40])
     assert net.interval(question) == pytest.approx(stats.beta(31, 11).interval(0.95), abs=0.04)
@@ -33,7 +33,7 @@ def test_every_form_of_question_sees_the_drawn_tables(question, monkeypatch):
 
 @pytest.mark.parametrize("blank", [0, 0.3])
 def test_intervals_cover_as_often_as_they_say(blank, monkeypatch):
-    monkeypatch.setattr("bayeswork.network.dirichlet._DRAWS", 25)
+    monkeypatch.setattr("bayeswork.network.dirichlet._N_DRAWS", 25)
     question, covered = "P(A=y | B=y)", []
     for seed in range(100):
         cases = TRUTH.sample(300, seed=seed)
@@ -49,19 +49,19 @@ def test_a_forced_root_keeps_its_state_and_an_effect_shares_its_draws():
 
 
 def test_an_expected_utility_has_an_interval(monkeypatch):
-    monkeypatch.setattr("bayeswork.network.dirichlet._DRAWS", 300)
+    monkeypatch.setattr("bayeswork.network.dirichlet._N_DRAWS", 300)
     net = bw.learn(pd.DataFrame({"A": ["y", "n"]}), weights=[120, 280])
     plan = net.replace(bw.Decision("Bet", ["y", "n"]), bw.Utility("Won", lambda a, bet: 10 * (a == bet), ["A", "Bet"]))
     assert plan.interval("meu") == pytest.approx(stats.beta(281, 121, scale=10).interval(0.95), abs=0.1)
 
 
-def test_a_counted_zero_is_uncertain_and_a_typed_one_is_not():
+def test_a_learnt_zero_is_uncertain_and_a_typed_one_is_not():
     counted = bw.learn(pd.DataFrame({"A": ["n"] * 10}), bw.Network([bw.Node("A", ["y", "n"])]), smoothing=0)
     assert counted.interval("P(A=y)") == (0, pytest.approx(stats.beta(0.5, 10).ppf(0.975), abs=0.03))
     assert bw.Network([bw.Node("A", ["y", "n"], 0, counts=10)]).interval("P(A=y)") == (0, 0)
 
 
-def test_guessed_counts_give_no_interval():
+def test_expected_counts_of_a_hidden_variable_give_no_interval():
     cases = TRUTH.sample(100, seed=0).rename(columns={"A": "C"})
     net = bw.learn(cases, [("H", "B"), ("C", "B")], hidden={"H": 2}, max_iter=3)
     with pytest.raises(bw.ModelError, match="hidden H"):

@@ -1,3 +1,5 @@
+"""What-if tables and one-way sensitivity analysis, against enumeration."""
+
 import itertools
 import pickle
 import random
@@ -12,8 +14,8 @@ from small_networks import binary, chain, star
 import bayeswork as bw
 
 
-def chance(nodes, event, given):
-    """P(event | given) by enumeration, or None if the findings cannot occur."""
+def enumerate_probability(nodes, event, given):
+    """Return P(event | given), or None if the evidence is impossible."""
     joint = worlds(nodes)
     return mass(joint, event, given) / mass(joint, given) if mass(joint, given) > 1e-14 else None
 
@@ -26,9 +28,9 @@ def test_what_if_equals_enumeration(seed):
     table = bw.Network(nodes).what_if(target.name, [node.name for node in by], given)
     assert table.index.tolist() == list(itertools.product(*(node.states for node in by)))
     for states, row in table.iterrows():
-        findings = given | dict(zip(table.index.names, states, strict=True))
-        total = mass(joint, findings) or np.nan
-        expected = [mass(joint, findings, {target.name: state}) / total for state in target.states]
+        evidence = given | dict(zip(table.index.names, states, strict=True))
+        total = mass(joint, evidence) or np.nan
+        expected = [mass(joint, evidence, {target.name: state}) / total for state in target.states]
         assert row.tolist() == pytest.approx(expected, nan_ok=True)
 
 
@@ -49,8 +51,8 @@ def test_what_if_refuses_what_has_no_answer():
         star(60, [0.1, 0.9]).what_if("Y", by=[f"X{n}" for n in range(60)])
 
 
-def moved(row, position, value):
-    """The row with one entry at the value, and the rest in proportion."""
+def covary(row, position, value):
+    """Set one entry of the row to the value, and scale the rest in proportion."""
     return [value if n == position else p * (1 - value) / (1 - row[position]) for n, p in enumerate(row)]
 
 
@@ -58,7 +60,7 @@ def moved(row, position, value):
 def test_tornado_equals_enumeration_of_each_changed_network(seed):
     nodes = random_nodes(seed, size=4, most_parents=1)
     event, given = random_findings(nodes, seed, 1 + seed % 2), random_findings(nodes, seed + 1, 1)
-    if seed % 3 == 0 or chance(nodes, event, given) is None:
+    if seed % 3 == 0 or enumerate_probability(nodes, event, given) is None:
         given = {nodes[0].name: {state: random.Random(str(state)).uniform(0.1, 2) for state in nodes[0].states}}
     report, by_name = bw.Network(nodes).tornado(event, given, spread=0.15), {node.name: node for node in nodes}
     rows = [row for node in nodes for row in (node.table.values() if node.parents else [node.table])]
@@ -73,11 +75,13 @@ def test_tornado_equals_enumeration_of_each_changed_network(seed):
         for value, answer in [(line.low_at, line.low), (line.high_at, line.high)]:
             if node.parents:
                 key = next(key for key in node.table if line.given == f"{node.parents[0]}={key[0]}")
-                table = {**node.table, key: moved(node.table[key], position, value)}
+                table = {**node.table, key: covary(node.table[key], position, value)}
             else:
-                table = moved(node.table, position, value)
-            expected = chance([node.changed(table=table) if n is node else n for n in nodes], event, given)
-            assert answer == pytest.approx(chance(nodes, event, given) if expected is None else expected)
+                table = covary(node.table, position, value)
+            expected = enumerate_probability(
+                [node.changed(table=table) if n is node else n for n in nodes], event, given
+            )
+            assert answer == pytest.approx(enumerate_probability(nodes, event, given) if expected is None else expected)
         assert line.low <= line.high
 
 
@@ -122,7 +126,7 @@ def test_a_spread_that_is_no_probability_is_refused(spread):
         chain().tornado({"C": "y"}, spread=spread)
 
 
-def test_an_option_taken_is_neither_a_number_to_move_nor_a_finding_to_leave_out():
+def test_an_option_taken_is_neither_a_parameter_to_vary_nor_evidence_to_leave_out():
     net, given = wildcatter(), {"T": "t", "R": "no"}
     assert set(net.tornado({"Oil": "dry"}, given)["variable"]) == {"Oil", "R"}
     assert set(net.sensitivity({"Oil": "dry"}, given)["variable"]) == {"Oil", "R"}

@@ -1,3 +1,5 @@
+"""Influence diagrams and the value of perfect information, against a search of every policy."""
+
 import pickle
 import random
 
@@ -11,8 +13,8 @@ OIL = wildcatter()
 BET = bw.Decision("Bet", ["n", "y"])
 
 
-def effects_of(nodes, names):
-    """The named variables, and the chance variables that they affect."""
+def find_descendants(nodes, names):
+    """Return the named variables, and the chance variables that they affect."""
     found = set(names)
     for node in nodes:
         if isinstance(node, bw.Node) and found.intersection(node.parents):
@@ -21,13 +23,13 @@ def effects_of(nodes, names):
 
 
 def random_case(seed):
-    """A diagram, its network in another order, and findings that can occur: hard, soft and on decisions."""
+    """Return a diagram, its network in another order, and possible evidence: hard, soft and on decisions."""
     rng = random.Random(seed)
     nodes = random_diagram(seed, decisions=1 + seed % 3, chances=4 - seed % 3 // 2)
     decisions = [node for node in nodes if isinstance(node, bw.Decision)]
     world = rng.choice(outcomes(nodes, {}))[0]
     given = {node.name: world[node.name] for node in decisions if rng.random() < 0.2}
-    unknowable = effects_of(nodes, {node.name for node in decisions} - given.keys())
+    unknowable = find_descendants(nodes, {node.name for node in decisions} - given.keys())
     for node in nodes:
         if isinstance(node, bw.Node) and node.name not in unknowable and rng.random() < 0.3:
             given[node.name] = rng.choice([world[node.name], {state: rng.uniform(0.1, 3) for state in node.states}])
@@ -85,7 +87,7 @@ def test_the_oil_wildcatter_gives_the_textbook_answers():
     assert pickle.loads(pickle.dumps(best)).policy("T").item() == "t"
 
 
-def test_a_policy_leaves_out_what_the_findings_contradict():
+def test_a_policy_leaves_out_what_the_evidence_contradicts():
     assert OIL.solve({"T": "t", "R": "no"}).policy("D").to_dict() == {("t", "no"): "f"}
     assert OIL.solve({"T": "f"}).policy("T").item() == "f"
 
@@ -121,7 +123,7 @@ def test_a_rare_catastrophe_does_not_swamp_small_differences():
     assert net.expected_utility("Bet").tolist() == pytest.approx([0, 0.001], abs=1e-15)
 
 
-def test_findings_too_improbable_for_floats_still_decide():
+def test_evidence_too_improbable_for_floats_still_decides():
     gain = bw.Utility("Gain", bw.Rules([({"Bet": "n"}, 0), ({"Y": "y"}, 3)], otherwise=-1))
     net = star(600, [0.01, 0.99]).replace(BET, gain)
     balanced = {f"X{n}": "ny"[n % 2] for n in range(600)}
@@ -155,7 +157,7 @@ def test_what_has_no_answer_is_refused_by_name(call, message):
         call()
 
 
-def test_diagrams_from_other_programs_have_their_known_worth(corpora):
+def test_diagrams_from_other_programs_have_their_known_expected_utility(corpora):
     assert bw.load(corpora / "networks/agrum_oil_wildcatter.xml").solve().utility == pytest.approx(22.5)
     holmes = bw.load(corpora / "networks/genie_decision.xdsl")
     assert holmes.solve().utility == 0
@@ -173,7 +175,7 @@ def test_information_for_all_variables_at_once_equals_letting_the_decision_see_e
             assert value == pytest.approx(seeing.solve().utility - net.solve().utility, abs=1e-9)
 
 
-def test_information_is_weighed_under_findings_too_improbable_for_floats():
+def test_information_is_weighed_under_evidence_too_improbable_for_floats():
     gain = bw.Utility("Gain", bw.Rules([({"Bet": "n"}, 0), ({"Y": "y"}, 3)], otherwise=-1))
     net = star(600, [0.01, 0.99]).replace(BET, gain)
     balanced = {f"X{n}": "ny"[n % 2] for n in range(600)}
