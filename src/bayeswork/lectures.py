@@ -26,7 +26,7 @@ import pandas as pd
 from bayeswork.check.checking import DATASETS
 from bayeswork.check.claims import DEFAULT_MODEL, read_claims
 from bayeswork.check.report import SlideReport
-from bayeswork.check.values import Values, shown
+from bayeswork.check.values import Values, format_value
 from bayeswork.check.verdicts import CARRIED, ERRATUM, MISMATCH, check_claim
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels
@@ -80,7 +80,7 @@ def _format_cell(row: Mapping[str, Any], column: str) -> str:
         return make_formatter(max(printed_digits, _MIN_DIGITS))(value)
     if column == "slide" and (fraction := re.fullmatch(r"\d+/[1-9]\d*", str(value))):
         return f"{value} = {make_formatter(_MIN_DIGITS)(float(Fraction(fraction[0])))}"
-    return shown(value)
+    return format_value(value)
 
 
 class Example:

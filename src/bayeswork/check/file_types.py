@@ -67,6 +67,3 @@ def _read_bytes(path: Path) -> bytes:
         return path.read_bytes().replace(b"\0", b"") if path.is_file() else b""
     except OSError:
         return b""
-
-
-is_text = is_document  # ALIAS

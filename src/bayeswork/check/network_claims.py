@@ -56,7 +56,7 @@ def is_independent_in_joint(evaluator: Evaluator[Any], term: Separation) -> bool
 
 
 def _answer_independence(context: ClaimsContext, term: Separation) -> bool:
-    if bayes_ball.is_d_separated(context.model, *graph.three_sets(context.model, term.x, term.y, term.given)):
+    if bayes_ball.is_d_separated(context.model, *graph.read_separation(context.model, term.x, term.y, term.given)):
         return True
     return "joint" in context.spec.network_keys and is_independent_in_joint(Evaluator(QUESTIONS, context), term)
 
@@ -79,7 +79,7 @@ def _answer_blanket(context: ClaimsContext, call: Call) -> list[Name]:
 def _meets_backdoor_criterion(context: ClaimsContext, call: Call, names: Sequence[str]) -> bool:
     """Test that the variables are observed, do not descend from the treatment, and block its back-door paths."""
     model = context.model
-    [treatment], [outcome], observed = graph.three_sets(model, call.targets[0], call.targets[1], names)
+    [treatment], [outcome], observed = graph.read_separation(model, call.targets[0], call.targets[1], names)
     if treatment in model.ancestors(observed) or set(model.positions(model.provenance.hidden)) & set(observed):
         return False
     backdoor_graph = Model(
@@ -92,7 +92,7 @@ def _meets_backdoor_criterion(context: ClaimsContext, call: Call, names: Sequenc
 def _answer_count(context: ClaimsContext, call: Call) -> int | float:
     def find_encoder(name: str) -> Callable[[object], int] | None:
         variable = context.model.variables.find(name)
-        return None if variable is None else partial(context.model.code, variable)
+        return None if variable is None else partial(context.model.encode_state, variable)
 
     return count_rows(context.spec, call.events, find_encoder)
 

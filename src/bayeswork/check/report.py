@@ -232,6 +232,3 @@ def _build_rows(results: list[Result], anchor_prefix: str) -> list[_Row]:
                 first_row[fragment] = row
                 row.solutions.append(fragment)
     return rows
-
-
-as_page = render_page  # ALIAS

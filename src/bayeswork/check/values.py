@@ -56,8 +56,6 @@ class Values:
     def parse_numbers(self, printed: str) -> list[PrintedNumber]:
         return read_numbers(printed, self.numbers, self.decimal_mark)
 
-    numbers_in = parse_numbers  # ALIAS
-
 
 def to_computed(answer: Answer) -> Computed:
     if isinstance(answer, pd.Series | np.generic):
@@ -78,6 +76,3 @@ def format_value(value: Computed | None) -> str:
         case frozenset():
             return format_answer(sorted(value))
     return format_answer(value)
-
-
-shown = format_value  # ALIAS

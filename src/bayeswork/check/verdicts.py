@@ -153,6 +153,3 @@ def _diagnose(file: ClaimsFile, claim: Claim, values: Values) -> list[str]:
     if len(values.numbers) == 1:
         diagnoses += diagnose_digits(claim.printed, values)
     return list(dict.fromkeys(diagnoses))
-
-
-holds = matches_printed  # ALIAS

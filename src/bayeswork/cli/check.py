@@ -28,7 +28,7 @@ def check(
     Exits with 1 on a mismatch and 2 on bad input.
     """
     from bayeswork.check.checking import check_paths
-    from bayeswork.check.report import as_page
+    from bayeswork.check.report import render_page
     from bayeswork.core.files import write_atomically
 
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
@@ -41,7 +41,7 @@ def check(
     for problem in report.problems:
         print(f"Error: {escape_controls(problem)}", file=sys.stderr)
     if html:
-        write_atomically(html, as_page(report))
+        write_atomically(html, render_page(report))
     if not report.ok:
         raise typer.Exit(2 if report.problems else 1)
 

@@ -29,7 +29,7 @@ from bayeswork.gaussian.arc_reversal import (
     batch_patterns,
     compute_sds,
 )
-from bayeswork.network.cases import check_unused, match_columns
+from bayeswork.network.cases import check_renamed_columns, match_columns
 from bayeswork.network.formats import toml
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import FrozenMapping, Node, check_label, check_labels
@@ -139,7 +139,9 @@ class GaussianModel:
         positions = match_columns(self.graph, cases, ignore)
         positions = {variable: position for variable, position in positions.items() if variable != target}
         absent = [variable for variable in range(len(self.nodes)) if variable != target and variable not in positions]
-        check_unused(self._binned_model, cases.drop(columns=list(select_columns(ignore, cases.columns))), absent)
+        check_renamed_columns(
+            self._binned_model, cases.drop(columns=list(select_columns(ignore, cases.columns))), absent
+        )
         if not positions:
             names = format_list(self.graph.names[variable] for variable in absent)
             raise UnknownNameError(f"No column ({format_list(cases.columns)}) names a variable to observe ({names})")
@@ -276,7 +278,3 @@ def read_pgmpy_nodes(network: LinearGaussianBayesianNetwork) -> list[GaussianNod
             raise ModelError(f"{name} needs a LinearGaussianCPD over its parents in the graph, {parents}")
         nodes.append(GaussianNode(name, cpd.beta[0], cpd.std, dict(zip(cpd.evidence, cpd.beta[1:], strict=True))))
     return nodes
-
-
-number_of = require_number  # ALIAS
-check_width = check_variable_count  # ALIAS

@@ -25,7 +25,7 @@ from bayeswork.kinds.base import BaseNetwork
 from bayeswork.kinds.registry import Kind
 from bayeswork.kinds.specification import Specification
 from bayeswork.network.cases import match_columns
-from bayeswork.network.causal import check_forceable
+from bayeswork.network.causal import check_intervention
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.formats.files import is_toml, write_lines
@@ -137,7 +137,7 @@ class GaussianNetwork(BaseNetwork):
         >>> net.query("A", {"B": 10}).round(6).to_dict()
         {'mean': 6.4, 'sd': 2.4}
         """
-        targets = list(self._graph.targets(target))
+        targets = list(self._graph.read_targets(target))
         posterior = self._model.condition(self._model.read_evidence(given))
         names, means, sds = [self._graph.names[v] for v in targets], posterior.means[targets], posterior.sds[targets]
         if isinstance(target, str) or not isinstance(target, Iterable):
@@ -188,7 +188,7 @@ class GaussianNetwork(BaseNetwork):
         values, provenance = self._model.read_evidence(forced), self._graph.provenance
         if forced is not None and len(values) < len(forced):
             raise BayesworkError(f"An intervention gives a number for each of its variables, unlike {forced!r}")
-        check_forceable(self._graph, values)
+        check_intervention(self._graph, values)
         names = dict.fromkeys([*provenance.forced, *(self._graph.names[variable] for variable in values)])
         return GaussianNetwork(self._model.intervene(values), provenance=provenance._replace(forced=list(names)))
 

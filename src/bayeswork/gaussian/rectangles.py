@@ -15,7 +15,7 @@ from scipy.integrate import quad
 from bayeswork.core.errors import BayesworkError, TooLargeError
 from bayeswork.gaussian.arc_reversal import MultivariateNormal, to_cholesky
 from bayeswork.gaussian.model import GaussianModel
-from bayeswork.network.events import ORDERINGS
+from bayeswork.notation.arithmetic import ORDERINGS
 from bayeswork.notation.syntax import AllOf, Event, Relation, evaluate_event, iter_relations
 
 # Higher limits would answer more questions, slowly.

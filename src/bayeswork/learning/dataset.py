@@ -17,7 +17,7 @@ from bayeswork.core.labels import Labels, Name, Names, State, format_list, norma
 from bayeswork.gaussian.fitting import GaussianData, Scaling, scale_columns
 from bayeswork.inference.execution import ravel_codes
 from bayeswork.learning.cpdag import Arc, Edges, list_parents, read_arcs
-from bayeswork.network.cases import check_unused
+from bayeswork.network.cases import check_renamed_columns
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Node
 from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors, select_columns, validate_weights
@@ -131,7 +131,7 @@ class TrainingData:
                 if near := difflib.get_close_matches(normalise_label(name), unused, 1, _MIN_TYPO_SIMILARITY):
                     raise UnknownNameError(f"No column is named {name}: rename {unused[near[0]]}, or list it in hidden")
             model = Model(structure)
-            self.partitions.gather(lambda part: check_unused(model, part.frame, absent))
+            self.partitions.gather(lambda part: check_renamed_columns(model, part.frame, absent))
         return structure
 
     def encode_states(

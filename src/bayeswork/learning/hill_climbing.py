@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeswork.learning.cpdag import Arc, Constraints, list_parents
 from bayeswork.learning.scores import FamilyScore, Parents
-from bayeswork.network.model import reached
+from bayeswork.network.model import find_reachable
 
 _MAX_IDLE_SWEEPS = 2  # more sweeps without a gain explore more of a plateau, and take longer
 _MAX_PERTURBATION_LOSS = 15  # per move, the penalty of two or three edges: more goes further, but is slower to repair
@@ -58,7 +58,7 @@ class _LocalSearch:
 
         def push_best_arc(child: int) -> None:
             parents = self._parents[child]
-            if (parent := self._find_parent(child, parents, reached(self._children, [child]))) is not None:
+            if (parent := self._find_parent(child, parents, find_reachable(self._children, [child]))) is not None:
                 gain = self._family_score(child, parents | {parent}) - self._family_score(child, parents)
                 heapq.heappush(heap, (-round(gain, 6), parent, child))
 
@@ -66,7 +66,7 @@ class _LocalSearch:
             push_best_arc(child)
         while heap:
             _, parent, child = heapq.heappop(heap)
-            if parent not in reached(self._children, [child]):
+            if parent not in find_reachable(self._children, [child]):
                 self._set_parents(child, self._pruned_parents(child, self._parents[child] | {parent}))
             push_best_arc(child)
         self._undo_log.clear()
@@ -96,7 +96,7 @@ class _LocalSearch:
     def _reverse_arc(self, parent: int, child: int) -> None:
         """Reverse an arc, and cut every other path that would then close a cycle."""
         if parent in self._parents[child] and self._can_add_arc(child, parent):
-            on_paths = sorted(self._children[parent] & reached(self._parents, [child]))
+            on_paths = sorted(self._children[parent] & find_reachable(self._parents, [child]))
             if self._remove_arcs(parent, on_paths):
                 self._set_parents(parent, self._parents[parent] | {child})
                 self._choose_parents(parent, *on_paths)
@@ -132,7 +132,7 @@ class _LocalSearch:
         for child in variables:
             parents = self._pruned_parents(child, self._parents[child])
             if self._candidates(child, parents):
-                descendants = reached(self._children, [child])
+                descendants = find_reachable(self._children, [child])
                 while (parent := self._find_parent(child, parents, descendants)) is not None:
                     parents = self._pruned_parents(child, parents | {parent})
             self._set_parents(child, parents)

@@ -7,7 +7,7 @@ import numpy as np
 from bayeswork.core.errors import BayesworkError, check_count
 from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.gaussian.fitting import fit_gaussian
-from bayeswork.gaussian.model import check_width
+from bayeswork.gaussian.model import check_variable_count
 from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, StoppingRule
 from bayeswork.inference.sampling import Seed, make_rng
@@ -138,7 +138,7 @@ def learn(
     if isinstance(structure, GaussianNetwork):
         raise BayesworkError("A Gaussian network has no states: for a discrete one, give its edges as the structure")
     given = Model(structure.nodes) if isinstance(structure, Network) else None
-    start = given.tables if given and given.has_tables else None
+    start = given.cpts if given and given.has_cpts else None
     if steps is not None:
         check_count(steps, "steps", minimum=0)
         if start is None:
@@ -201,7 +201,7 @@ def _learn_gaussian(
         provenance = copy_provenance(structure)
     else:
         nodes = training.match_edges(structure)
-    check_width(len(nodes))
+    check_variable_count(len(nodes))
     data, scaling = training.encode_numbers([node.name for node in nodes])
     if method is None:
         options.check_unused()

@@ -60,7 +60,7 @@ class LearntNetwork(_FitDiagnostics, Network):
     def _check_unseen_rows(self, variable: int, unseen: np.ndarray) -> None:
         """Refuse a CPT row that is 0/0 for want of smoothing, unless its parent configuration has probability 0."""
         model, parents = self._model, self._model.parents[variable]
-        possible = np.argwhere(unseen & (self._engine.posterior(parents, self._evidence(None)) > 0))
+        possible = np.argwhere(unseen & (self._engine.posterior(parents, self._read_evidence(None)) > 0))
         if len(possible):
             configuration = zip((model.nodes[parent] for parent in parents), possible[0], strict=True)
             given = format_list(f"{node.name}={node.states[code]}" for node, code in configuration)

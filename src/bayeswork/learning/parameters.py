@@ -106,7 +106,7 @@ class ParameterEstimator:
         return cast("list[Node]", nodes)
 
     def _build_em(self, start: Tables) -> EM:
-        engine = Engine(self.graph.with_tables(start))
+        engine = Engine(self.graph.with_cpts(start))
 
         def e_step(cpts: Tables) -> tuple[Tables, float]:
             counts, log_likelihoods = zip(*self._partitions.gather(partial(_expect_counts, engine, cpts)), strict=True)

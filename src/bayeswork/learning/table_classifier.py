@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_array
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, Names
 from bayeswork.learning.classifier import Classifier, Prediction, Samples, Scorer, as_label_series
-from bayeswork.network.cases import Expected, fit_check
+from bayeswork.network.cases import Coding, defer_coding_check
 from bayeswork.tables.columns import (
     Column,
     check_any_known,
@@ -107,10 +107,10 @@ class TableClassifier(Classifier):
     def _select_features(self, frame: pd.DataFrame) -> list[Column]:
         return extract_columns(frame, self._get_feature_states())
 
-    def _get_checked_features(self) -> dict[Hashable, Expected]:
+    def _get_checked_features(self) -> dict[Hashable, Coding]:
         """Return the features to check for unknown values. One with a single state cannot change a prediction."""
         features = self._get_feature_states()
-        return {name: Expected(states) for name, states in features.items() if states and len(states.labels) > 1}
+        return {name: Coding(states) for name, states in features.items() if states and len(states.labels) > 1}
 
     def _make_scorer(self, X: pd.DataFrame, joint: bool) -> Scorer:
         columns = {column.name: column for column in self._select_features(X)}
@@ -127,7 +127,7 @@ class TableClassifier(Classifier):
         if not is_partitioned(frame):
             return super()._predict(prediction, frame)
         snapshot = copy.copy(self)  # this classifier may be refitted before Dask computes the result
-        check = fit_check(frame, self._get_checked_features())
+        check = defer_coding_check(frame, self._get_checked_features())
         return map_rows(partial(snapshot._predict_partition, prediction), frame, check)
 
     def _predict_partition(self, prediction: Prediction, frame: pd.DataFrame) -> pd.Series | pd.DataFrame:

@@ -40,7 +40,7 @@ def compute_posteriors(engine: Engine, columns: CodedColumns, index: pd.Index, t
     result = np.empty((n_states, len(index)))
     for rows, _, execution in _run_batches(engine, "posterior", columns, index, targets):
         result[:, rows] = execution.posterior().reshape(n_states, -1)
-    return pd.DataFrame(result.T, index=index, columns=engine.model.index(targets), copy=False)
+    return pd.DataFrame(result.T, index=index, columns=engine.model.make_index(targets), copy=False)
 
 
 def compute_log_likelihoods(engine: Engine, columns: CodedColumns, index: pd.Index) -> np.ndarray:
@@ -243,7 +243,7 @@ def _fill_irrelevant(model: Model, columns: CodedColumns, targets: Scope) -> Cod
     _guess_missing(model, guess, missing)
     relevant = np.zeros_like(missing)
     relevant[list(targets)] = True
-    for family, table in zip(model.families, model.tables, strict=True):
+    for family, table in zip(model.families, model.cpts, strict=True):
         relevant[list(family)] |= table[tuple(guess[list(family)])] == 0
     relevant = _flood_fill(model, relevant & missing, missing)
     return {variable: np.where(relevant[variable], MISSING, guess[variable]) for variable in columns}
@@ -254,8 +254,8 @@ def _guess_missing(model: Model, guess: np.ndarray, missing: np.ndarray) -> None
     for variable in model.order:
         rows = np.flatnonzero(missing[variable])
         parents = tuple(guess[parent, rows] for parent in model.parents[variable])
-        guess[variable, rows] = model.tables[variable].argmax(axis=-1)[parents]
-    logs = [np.log(table + 1e-30) for table in model.tables]
+        guess[variable, rows] = model.cpts[variable].argmax(axis=-1)[parents]
+    logs = [np.log(table + 1e-30) for table in model.cpts]
     for variable in reversed(model.order * _ICM_SWEEPS):
         rows = np.flatnonzero(missing[variable])
         scores = np.zeros((len(rows), model.sizes[variable]))

@@ -284,9 +284,3 @@ def fill_missing(column: pd.Series, missing: np.ndarray, node: Variable, codes: 
     if node.cuts is None:
         return pd.Series(values[codes], column.index)
     return column.astype(object).mask(missing, values.to_numpy(dtype=object)[codes]).infer_objects()
-
-
-Expected = Coding  # ALIAS
-fit_check = defer_coding_check  # ALIAS
-check_unused = check_renamed_columns  # ALIAS
-filled = fill_missing  # ALIAS

@@ -253,10 +253,3 @@ def _describe_confounding(model: Model, forced: Iterable[int], confounders: Iter
 
 def _format_names(model: Model, variables: Iterable[int]) -> str:
     return format_list(model.get_names(sorted(variables)))
-
-
-back_door_set = find_back_door_set  # ALIAS
-front_door_set = find_front_door_set  # ALIAS
-adjustment_set = find_adjustment_set  # ALIAS
-hidden_variables = get_hidden_variables  # ALIAS
-check_forceable = check_intervention  # ALIAS

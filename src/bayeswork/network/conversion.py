@@ -54,7 +54,7 @@ def query_pgmpy(engine: Engine, targets: Scope, evidence: Evidence) -> np.ndarra
         raise BayesworkError("This evidence is too unlikely for pgmpy, which would underflow; use the default engine")
     engine.posterior(targets, evidence)  # raises if the query is too large, or depends on an open decision
     model = engine.model
-    hard, soft = evidence.softened(model, targets)
+    hard, soft = evidence.soften(model, targets)
     network = model.pgmpy.copy() if soft else model.pgmpy
     observed: dict[object, object] = {str(model.names[v]): model.nodes[v].states[code] for v, code in hard.items()}
     for variable, likelihoods in soft.items():
@@ -68,6 +68,3 @@ def query_pgmpy(engine: Engine, targets: Scope, evidence: Evidence) -> np.ndarra
     names = list(map(str, model.get_names(targets)))
     factor = VariableElimination(network).query(names, observed, show_progress=False)
     return factor.values.transpose([factor.variables.index(name) for name in names])
-
-
-guarded_posterior = query_pgmpy  # ALIAS

@@ -25,7 +25,7 @@ from bayeswork.inference.semirings import normalise_rows
 from bayeswork.kinds.evaluator import Evaluator
 from bayeswork.network.batch import compute_expected_counts
 from bayeswork.network.cases import Ignored, read_cases
-from bayeswork.network.causal import hidden_variables
+from bayeswork.network.causal import get_hidden_variables
 from bayeswork.network.engine import Engine, Goal, Planner
 from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.model import Model
@@ -73,7 +73,7 @@ def update_nodes(engine: Engine, cases: Frame, experience: float, unknown: Unkno
     informed = model.ancestors(set().union(*parts.gather(_Partition.find_observed))).difference(model.decisions)
     prior_sizes = [
         np.full(cpt.shape[:-1], float(experience)) if node.counts is None else node.counts
-        for node, cpt in zip(model.nodes, model.tables, strict=True)
+        for node, cpt in zip(model.nodes, model.cpts, strict=True)
     ]
 
     def e_step(cpts: Tables) -> tuple[Tables, float]:
@@ -83,7 +83,7 @@ def update_nodes(engine: Engine, cases: Frame, experience: float, unknown: Unkno
             totals[variable] = np.zeros_like(totals[variable])
         return totals, math.fsum(log_likelihoods)
 
-    cpts = model.tables
+    cpts = model.cpts
     if not all(parts.gather(_Partition.is_complete)):
         prior_counts = [sizes[..., None] * cpt for sizes, cpt in zip(prior_sizes, cpts, strict=True)]
         n_cases = sum(parts.gather(lambda part: len(part.index)))
@@ -119,13 +119,13 @@ def _count_partition(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Ta
             cpts[variable] = np.maximum(cpts[variable], _MIN_LEARNT_PROBABILITY)
         if variable in part.columns:
             columns[variable] = part.columns[variable]
-    trial = Engine(model.with_tables(cpts), engine.memory_limit)
+    trial = Engine(model.with_cpts(cpts), engine.memory_limit)
     return compute_expected_counts(trial, columns, cpts, np.ones(len(part.index)), part.index)
 
 
 def _update_node(model: Model, variable: int, counts: np.ndarray, prior_sizes: np.ndarray) -> Variable:
     """Set each row that has data to (prior size · prior row + counts) / (prior size + Σ counts)."""
-    node, cpt = model.nodes[variable], model.tables[variable]
+    node, cpt = model.nodes[variable], model.cpts[variable]
     counts = _snap_to_integers(counts)
     totals = _snap_to_integers(counts.sum(axis=-1))
     has_data = totals > 0
@@ -163,8 +163,8 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
     nodes = {variable: node for variable, node in nodes.items() if variable in relevant}
 
     # A family with a hidden variable has only expected counts, which would give too narrow an interval.
-    hidden = hidden_variables(model)
-    if uniform := {v: np.ones_like(model.tables[v]) for v in nodes if not hidden.isdisjoint(model.families[v])}:
+    hidden = get_hidden_variables(model)
+    if uniform := {v: np.ones_like(model.cpts[v]) for v in nodes if not hidden.isdisjoint(model.families[v])}:
         perturbed = compiler.evaluate(question, next(_draw_cpts(uniform, rng)))
         if not np.isclose(perturbed, answer, rtol=1e-9, atol=1e-12):
             raise ModelError(
@@ -172,7 +172,7 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
                 "nothing was counted. For an interval, learn from resamples of the rows and ask each network"
             )
 
-    counts = {variable: model.tables[variable] * np.asarray(node.counts)[..., None] for variable, node in nodes.items()}
+    counts = {variable: model.cpts[variable] * np.asarray(node.counts)[..., None] for variable, node in nodes.items()}
     ends = []
     for adjust in (_raise_to_jeffreys, _remove_pseudo_counts):
         # A typed 0 is structural and stays, but a learnt 0 is only unseen.
@@ -245,10 +245,10 @@ class _SubstitutingEngine(Engine):
         self._by_family: dict[Scope, np.ndarray] = {}
 
     def substitute(self, cpts: Mapping[int, np.ndarray]) -> "_SubstitutingEngine":
-        tables = list(self._original.tables)
+        tables = list(self._original.cpts)
         for variable in cpts.keys() - self._forced:
             tables[variable] = self._by_family[self._original.families[variable]] = cpts[variable]
-        self.model = self._original.with_tables(tables)
+        self.model = self._original.with_cpts(tables)
         return self
 
     def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:

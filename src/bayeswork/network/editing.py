@@ -157,9 +157,3 @@ def _compute_cpt(engine: Engine, family: tuple[int, ...]) -> np.ndarray:
         return model.expand_typed_cpt(variable).transpose([model.families[variable].index(member) for member in family])
     # Any row will do for parent states that never occur together.
     return normalise_rows(engine.posterior(family, Evidence({}, {})))
-
-
-replaced = replace_nodes  # ALIAS
-nodes_of_joint = factorise_joint  # ALIAS
-reordered = reorder_nodes  # ALIAS
-intervened = intervene  # ALIAS

@@ -29,7 +29,7 @@ _MAX_SHARE_OF_MEMORY, _MAX_BYTES_PER_LEAF = 0.1, 300_000
 
 def select_cpts(model: Model, variables: Iterable[int]) -> list[Factor]:
     """Return the variables' CPTs as factors, in the order of the model's nodes."""
-    families, tables = model.families, model.tables
+    families, tables = model.families, model.cpts
     return [Factor(families[variable], tables[variable]) for variable in sorted(variables)]
 
 
@@ -71,7 +71,7 @@ class Planner:
     @cached_property
     def _can_avoid_zeros(self) -> Callable[[int, tuple[int, ...]], bool]:
         """A memoised test of whether some axes of a CPT can avoid a zero, whatever the states on its other axes."""
-        tables = self._model.tables
+        tables = self._model.cpts
         return lru_cache(maxsize=4096)(lambda variable, axes: bool(tables[variable].any(axis=axes).all()))
 
     @cached_property
@@ -109,7 +109,7 @@ class Planner:
         model = self._model
         everything = set(range(len(model.nodes)))
         needed = everything if goal == "marginals" else model.ancestors([*targets, *observed, *weighted])
-        model.require_decided(needed, observed)
+        model.check_decided(needed, observed)
         if goal == "likelihood":  # a decision is chosen, so it has no probability
             needed.difference_update(model.decisions)
         return list(map(self._cpts.__getitem__, sorted(needed)))
@@ -120,7 +120,7 @@ class Planner:
         """Return the requisite CPTs with any that could rule the evidence out, and the soft evidence that they need."""
         model = self._model
         needed = find_requisite(model, targets, observed, weighted)
-        model.require_decided(needed, observed)
+        model.check_decided(needed, observed)
         uniform = []
         if constraints := self._find_constraints((observed | weighted) - needed, observed, weighted):
             # Only their zeros matter, so uniform factors can replace their parents' CPTs.
@@ -134,7 +134,7 @@ class Planner:
 
     def _find_constraints(self, pruned: Iterable[int], observed: Set[int], weighted: Set[int]) -> set[int]:
         """Return the variables whose CPTs have zeros that could make the evidence on the `pruned` ones impossible."""
-        parents, with_zeros = self._model.parents, self._model.with_zeros
+        parents, with_zeros = self._model.parents, self._model.variables_with_zeros
         queue = [variable for variable in pruned if variable in with_zeros]
         constraints = set(queue)
         visited, bound = set[int](), {*observed, *weighted}  # a parent is bound by evidence, or by a second child
@@ -179,7 +179,7 @@ class Engine:
 
     def run_unchecked(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Execution:
         """Execute the goal's plan, even if the evidence is impossible."""
-        hard, soft = evidence.softened(self.model, targets)
+        hard, soft = evidence.soften(self.model, targets)
         scaled = {variable: likelihoods / likelihoods.max() for variable, likelihoods in soft.items()}
         plan = self.plan(goal, targets, hard, scaled, 0)
         check_memory(plan.memory, self.memory_limit)
@@ -189,7 +189,7 @@ class Engine:
         """Execute the goal's plan, or raise ImpossibleEvidenceError."""
         execution = self.run_unchecked(goal, evidence, targets)
         if not execution.is_possible:
-            raise evidence.impossible(self.model)
+            raise evidence.make_impossible_error(self.model)
         return execution
 
     def posterior(self, targets: Scope, evidence: Evidence) -> np.ndarray:
@@ -217,7 +217,7 @@ class Engine:
         given = self.run("likelihood", evidence)
         if evidence.contradicts(event):
             return 0.0
-        joint = self.run_unchecked("likelihood", evidence.adding(event))
+        joint = self.run_unchecked("likelihood", evidence.with_event(event))
         if joint.semiring is given.semiring:
             return min(1.0, float(joint.semiring.decode(joint.semiring.divide(joint.total, given.total))))
         return min(1.0, math.exp(joint.log_total - given.log_total))
@@ -229,7 +229,7 @@ class Engine:
             probability *= self.probability({variable: code}, evidence)
             if probability == 0:
                 break
-            evidence = evidence.adding({variable: code})
+            evidence = evidence.with_event({variable: code})
         return probability
 
     def most_likely(self, targets: Scope, evidence: Evidence) -> dict[int, int]:

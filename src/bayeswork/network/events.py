@@ -220,6 +220,3 @@ def _build_model(model: Model, forced: dict[int, int], gates: list[_Gate]) -> Mo
         nodes.append(Node(gate.name, _GATE_STATES, cpt, [nodes[parent].name for parent in gate.parents]))
     provenance = Provenance(forced=[*model.provenance.forced, *model.get_names(forced)])
     return Model([*nodes, *(utility.node for utility in model.utilities)], provenance)
-
-
-forced_codes = read_intervention  # ALIAS

@@ -23,10 +23,10 @@ class Evidence(NamedTuple):
     def contradicts(self, event: Mapping[int, int]) -> bool:
         return any(self.hard.get(variable, code) != code for variable, code in event.items())
 
-    def adding(self, event: Mapping[int, int]) -> "Evidence":
+    def with_event(self, event: Mapping[int, int]) -> "Evidence":
         return Evidence({**self.hard, **event}, self.soft)
 
-    def softened(self, model: Model, variables: Collection[int]) -> "Evidence":
+    def soften(self, model: Model, variables: Collection[int]) -> "Evidence":
         """Turn hard evidence on these variables into indicator vectors, so that factors keep their axes."""
         if self.hard.keys().isdisjoint(variables):
             return self
@@ -44,8 +44,14 @@ class Evidence(NamedTuple):
                 phrases.append(f"soft evidence on {node.name}")
         return phrases
 
-    def impossible(self, model: Model) -> ImpossibleEvidenceError:
+    def make_impossible_error(self, model: Model) -> ImpossibleEvidenceError:
         return ImpossibleEvidenceError(f"The evidence has probability 0: {format_list(self.describe(model))}")
+
+
+def format_probability(model: Model, event: dict[int, int], evidence: Evidence) -> str:
+    """Write "P(event | evidence)" with the model's names."""
+    asked, given = ", ".join(Evidence(event, {}).describe(model)), format_list(evidence.describe(model))
+    return f"P({asked} | {given})" if given else f"P({asked})"
 
 
 def read_evidence(model: Model, given: Given) -> Evidence:

@@ -87,13 +87,3 @@ def _to_pgmpy_names(model: Model, variables: Iterable[int]) -> list[str]:
 
 def _to_positions(model: Model, pgmpy_names: Iterable[str]) -> list[int]:
     return sorted(map(model.position_of_text.__getitem__, pgmpy_names))
-
-
-digraph = to_digraph  # ALIAS
-three_sets = read_separation  # ALIAS
-n_parameters = count_parameters  # ALIAS
-reachable = find_d_connected  # ALIAS
-independent = is_d_separated  # ALIAS
-markov_blanket = find_markov_blanket  # ALIAS
-independent_given_parents = find_non_descendants  # ALIAS
-moral_edges = find_moral_edges  # ALIAS

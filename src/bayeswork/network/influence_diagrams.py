@@ -20,7 +20,7 @@ from bayeswork.inference.execution import Execution, execute_plan, load_leaves
 from bayeswork.inference.semirings import FLOATS, FRACTIONS
 from bayeswork.network.engine import Engine, find_requisite, select_cpts
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.model import Model, reached
+from bayeswork.network.model import Model, find_reachable
 
 _RELATIVE_TOLERANCE = 1e-14  # a difference below this share of its terms' magnitude is taken for rounding error
 _MAX_EXACT_WORK = 1_000_000  # entries multiplied in Fractions, which are slow: more would answer more, and take longer
@@ -118,7 +118,7 @@ class ConditionedNetwork:
             return execute_plan(plan, load_leaves(plan, hard, likelihoods), limit).posterior()
         if sum(plan.product_sizes) > _MAX_EXACT_WORK:
             raise TooLargeError("This solution is too large to work in fractions. Ask for it without `exact`.")
-        tables = [*map(model.exact_table, sorted(variables)), *(_to_fractions(factor.table) for factor in extra)]
+        tables = [*map(model.expand_exact_cpt, sorted(variables)), *(_to_fractions(factor.table) for factor in extra)]
         likelihoods = {variable: _to_fractions(soft[variable]) for variable in plan.weighted}
         return Execution(plan, load_leaves(plan, hard, likelihoods, tables=tables), FRACTIONS).posterior()
 
@@ -169,7 +169,7 @@ class Solution:
 
     def tabulate_options(self, model: Model) -> pd.Series:
         """Return the expected utility of each option, for a solution from `evaluate_options`."""
-        return pd.Series(self.total.expected.utility, model.index(self.total.known), name="expected utility")
+        return pd.Series(self.total.expected.utility, model.make_index(self.total.known), name="expected utility")
 
 
 class InfluenceDiagram:
@@ -210,7 +210,7 @@ class InfluenceDiagram:
     def solve_observing(self, decision: int, variables: Scope) -> Solution:
         """Optimise every open decision, as if the variables were observed before this one."""
         self._check_open(decision)
-        if late := reached(self._successors, [decision]).intersection(variables):
+        if late := find_reachable(self._successors, [decision]).intersection(variables):
             name = self.model.names[decision]
             raise BayesworkError(f"{self._join_names(sorted(late))} cannot be seen before {name}, which leads to it")
         return self.solve({decision: variables})
@@ -218,7 +218,7 @@ class InfluenceDiagram:
     def list_observable(self, decision: int) -> list[int]:
         """Return the unobserved chance variables that could be observed before the decision."""
         self._check_open(decision)
-        excluded = {*reached(self._successors, [decision]), *self.model.decisions, *self.evidence.hard}
+        excluded = {*find_reachable(self._successors, [decision]), *self.model.decisions, *self.evidence.hard}
         return [variable for variable in range(len(self.model.names)) if variable not in excluded]
 
     def list_history(self, decision: int, extra: ExtraObservations | None = None) -> Scope:
@@ -258,7 +258,7 @@ class InfluenceDiagram:
 
     def _check_order(self) -> None:
         for first, second in pairwise(self.model.decisions):
-            if first not in self.model.sees[second] and second not in reached(self._successors, [first]):
+            if first not in self.model.sees[second] and second not in find_reachable(self._successors, [first]):
                 raise ModelError(
                     f"The decisions {self.model.names[first]} and {self.model.names[second]} have no order "
                     "between them. Add the earlier one to what the later one sees."

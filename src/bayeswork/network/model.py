@@ -42,7 +42,7 @@ class Provenance(NamedTuple):
     forced: Sequence[Name] = ()  # variables that an intervention set
 
     @classmethod
-    def unsettling(cls, nodes: Iterable[AnyNode], hidden: Sequence[Name] = ()) -> "Provenance":
+    def make_unsettled(cls, nodes: Iterable[AnyNode], hidden: Sequence[Name] = ()) -> "Provenance":
         """Return the provenance of a graph in which no edge's direction is causal."""
         return cls([(parent, node.name) for node in nodes if isinstance(node, Node) for parent in node.parents], hidden)
 
@@ -62,7 +62,7 @@ class Provenance(NamedTuple):
             raise ModelError(f"{absent[0][0]} → {absent[0][1]} is listed as unsettled, but is not an edge")
         return Provenance(unsettled, hidden, strengths, forced)
 
-    def within(self, nodes: Iterable[AnyNode]) -> "Provenance":
+    def restrict_to(self, nodes: Iterable[AnyNode]) -> "Provenance":
         """Drop the unsettled edges that these nodes do not have."""
         parents = {node.name: Names(node.parents, "a parent") for node in nodes}
         edges = [(a, b) for a, b in self.unsettled if b in parents and parents[b].find(a) is not None]
@@ -330,21 +330,6 @@ class Model:
             return code
         raise self.states[variable].make_unknown_error(value)
 
-    axes = get_axes  # ALIAS
-    values_of = get_utility_values  # ALIAS
-    with_tables = with_cpts  # ALIAS
-    require_decided = check_decided  # ALIAS
-    require_states = check_states  # ALIAS
-    has_tables = has_cpts  # ALIAS
-    tables = cpts  # ALIAS
-    exact_table = expand_exact_cpt  # ALIAS
-    index = make_index  # ALIAS
-    distribution = to_series  # ALIAS
-    targets = read_targets  # ALIAS
-    code = encode_state  # ALIAS
-    with_zeros = property(lambda self: self.variables_with_zeros)  # ALIAS
-    all_states = property(lambda self: self.state_index)  # ALIAS
-
 
 def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) -> DiscreteBayesianNetwork:
     network = DiscreteBayesianNetwork()
@@ -397,6 +382,3 @@ def _expand_counts(node: Variable, axes: Axes) -> np.ndarray:
     if (counts < 0).any():
         raise ModelError(f"The counts of {node.name} cannot be negative")
     return counts
-
-
-reached = find_reachable  # ALIAS

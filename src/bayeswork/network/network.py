@@ -30,7 +30,7 @@ from bayeswork.network.cases import (
     predict_states,
     score_cases,
 )
-from bayeswork.network.conversion import from_pgmpy, guarded_posterior
+from bayeswork.network.conversion import from_pgmpy, query_pgmpy
 from bayeswork.network.dirichlet import compute_interval, update_nodes
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine
 from bayeswork.network.events import Compiler
@@ -118,7 +118,7 @@ class Network(BaseNetwork):
         """Return a network with this one's memory limit and, by default, what still holds of its provenance."""
         nodes = list(nodes)
         if provenance is None:
-            provenance = self._model.provenance.within(nodes)
+            provenance = self._model.provenance.restrict_to(nodes)
         return Network(nodes, memory_limit=self.memory_limit, provenance=provenance)
 
     # Description
@@ -147,7 +147,7 @@ class Network(BaseNetwork):
     @property
     def n_parameters(self) -> int:
         """The number of free parameters in the full CPTs."""
-        return graph.n_parameters(self._model)
+        return graph.count_parameters(self._model)
 
     def states(self, variable: Name) -> list[State]:
         """Return a variable's states, or a decision's options.
@@ -235,12 +235,12 @@ class Network(BaseNetwork):
         yes        0.50  0.50
         no         0.05  0.95
         """
-        model, edited = self._model, editing.replaced(self._model, nodes)
+        model, edited = self._model, editing.replace_nodes(self._model, nodes)
         decisions = [model.variables.find(node.name) for node in nodes if isinstance(node, Decision)]
-        causal.check_forceable(model, [variable for variable in decisions if variable is not None])
+        causal.check_intervention(model, [variable for variable in decisions if variable is not None])
         names = [node.name for node in nodes]
         forced = [name for name in model.provenance.forced if name not in names]
-        return self._derive_network(edited, model.provenance.within(edited)._replace(forced=forced))
+        return self._derive_network(edited, model.provenance.restrict_to(edited)._replace(forced=forced))
 
     # Queries
 
@@ -278,10 +278,10 @@ class Network(BaseNetwork):
         >>> net.query("Burglary", {"JohnCalls": "yes", "MaryCalls": "yes"}).round(3).to_dict()
         {'yes': 0.284, 'no': 0.716}
         """
-        targets, evidence = self._model.targets(target), self._read_evidence(given)
+        targets, evidence = self._model.read_targets(target), self._read_evidence(given)
         if _ENGINES.match(engine) == "pgmpy":
-            return self._model.distribution(targets, guarded_posterior(self._engine, targets, evidence))
-        return self._model.distribution(targets, self._engine.posterior(targets, evidence))
+            return self._model.to_series(targets, query_pgmpy(self._engine, targets, evidence))
+        return self._model.to_series(targets, self._engine.posterior(targets, evidence))
 
     def marginals(self, given: Given = None) -> pd.Series:
         """Return the posterior marginal of every variable, for little more than the cost of one.
@@ -300,7 +300,7 @@ class Network(BaseNetwork):
             As for `query`.
         """
         marginals = np.concatenate(self._engine.marginals(self._read_evidence(given)))
-        return pd.Series(marginals, self._model.all_states.view(), name="probability", copy=False)
+        return pd.Series(marginals, self._model.state_index.view(), name="probability", copy=False)
 
     def probability(self, event: Given, given: Given = None) -> float:
         """Return the posterior probability of an event that assigns states to some variables.
@@ -400,7 +400,7 @@ class Network(BaseNetwork):
         BayesworkError
             If the diagnostics show that the estimate is unreliable. The message says why, and what to try.
         """
-        targets, evidence = self._model.targets(target), self._read_evidence(given)
+        targets, evidence = self._model.read_targets(target), self._read_evidence(given)
         return sampling.estimate(self._engine, targets, evidence, method, samples, seed)
 
     # Graph and causal questions
@@ -431,7 +431,7 @@ class Network(BaseNetwork):
         >>> net.independent("Burglary", "Earthquake"), net.independent("Burglary", "Earthquake", given="Alarm")
         (True, False)
         """
-        return graph.independent(self._model, *graph.three_sets(self._model, x, y, given))
+        return graph.is_d_separated(self._model, *graph.read_separation(self._model, x, y, given))
 
     def markov_blanket(self, variable: Name) -> list[Name]:
         """Return a variable's Markov blanket: its parents, its children and their other parents.
@@ -449,7 +449,7 @@ class Network(BaseNetwork):
         UnknownNameError
             If there is no such variable.
         """
-        return self._model.get_names(graph.markov_blanket(self._model, self._model.variables.position(variable)))
+        return self._model.get_names(graph.find_markov_blanket(self._model, self._model.variables.position(variable)))
 
     def independencies(self) -> list[MarkovStatement]:
         """Return the local Markov statements: given its parents, each variable is independent of its non-descendants.
@@ -463,7 +463,7 @@ class Network(BaseNetwork):
         return [
             MarkovStatement(name, tuple(model.get_names(others)), tuple(model.get_names(model.parents[variable])))
             for variable, name in enumerate(model.names)
-            if (others := graph.independent_given_parents(model, variable))
+            if (others := graph.find_non_descendants(model, variable))
         ]
 
     def reorder(self, order: Sequence[Name]) -> "Network":
@@ -486,9 +486,9 @@ class Network(BaseNetwork):
         if self._model.decisions:
             raise ModelError("A network with decisions cannot be reordered; reorder `solve().network`")
         utilities = [utility.node for utility in self._model.utilities]
-        nodes: list[AnyNode] = [*editing.reordered(self._engine, order), *utilities]
+        nodes: list[AnyNode] = [*editing.reorder_nodes(self._engine, order), *utilities]
         old = self._model.provenance
-        return self._derive_network(nodes, Provenance.unsettling(nodes, old.hidden) if old.unsettled else None)
+        return self._derive_network(nodes, Provenance.make_unsettled(nodes, old.hidden) if old.unsettled else None)
 
     def do(self, forced: Given) -> "Network":
         """Return the network after an intervention, which cuts each forced variable from its parents and fixes it.
@@ -516,9 +516,9 @@ class Network(BaseNetwork):
         """
         model = self._model
         codes = {} if forced is None or not len(forced) else read_event(model, forced)
-        causal.check_forceable(model, codes)
+        causal.check_intervention(model, codes)
         names = dict.fromkeys([*model.provenance.forced, *model.get_names(codes)])
-        return self._derive_network(editing.intervened(model, codes), model.provenance._replace(forced=list(names)))
+        return self._derive_network(editing.intervene(model, codes), model.provenance._replace(forced=list(names)))
 
     def adjustment_set(self, treatment: Name, outcome: Name) -> list[Name]:
         """Return a minimal adjustment set for the effect of a treatment, by the back-door criterion.
@@ -545,7 +545,7 @@ class Network(BaseNetwork):
         ['Age']
         """
         model = self._model
-        return model.get_names(causal.adjustment_set(model, *map(model.variables.position, (treatment, outcome))))
+        return model.get_names(causal.find_adjustment_set(model, *map(model.variables.position, (treatment, outcome))))
 
     # Data sets
 
@@ -584,7 +584,7 @@ class Network(BaseNetwork):
         >>> bw.example("burglary").network.predict_proba(cases, "Burglary")["yes"].round(3).tolist()
         [0.284, 0.016]
         """
-        return predict_posteriors(self._engine, cases, self._model.targets(target), unknown, ignore)
+        return predict_posteriors(self._engine, cases, self._model.read_targets(target), unknown, ignore)
 
     def predict(self, cases: Frame, target: Name, *, unknown: Unknown = "error", ignore: Ignored = None) -> pd.Series:
         """Return the target's most probable state for each case.
@@ -600,7 +600,7 @@ class Network(BaseNetwork):
         -------
         Series of states, on the index of the cases
         """
-        return predict_states(self._engine, cases, self._model.targets(target), unknown, ignore)
+        return predict_states(self._engine, cases, self._model.read_targets(target), unknown, ignore)
 
     def impute(self, cases: Frame, *, unknown: Unknown = "error", ignore: Ignored = None) -> pd.DataFrame:
         """Return a copy of the cases with each row's missing values replaced by their joint MAP states.
@@ -669,7 +669,7 @@ class Network(BaseNetwork):
         Series of bits, largest first
             A variable that an open decision affects is left out.
         """
-        return sensitivity.next_test(self._engine, self._model.targets(target), self._read_evidence(given))
+        return sensitivity.next_test(self._engine, self._model.read_targets(target), self._read_evidence(given))
 
     def influence(self, target: Variables, given: Given) -> pd.DataFrame:
         """Return the target's posterior with each piece of evidence left out in turn.
@@ -685,7 +685,7 @@ class Network(BaseNetwork):
         DataFrame
             A row for each variable left out, the most influential first, and a column for each state.
         """
-        return sensitivity.influence(self._engine, self._model.targets(target), self._read_evidence(given))
+        return sensitivity.influence(self._engine, self._model.read_targets(target), self._read_evidence(given))
 
     def what_if(self, target: Variables, by: Variables, given: Given = None) -> pd.DataFrame:
         """Return the target's posterior for each joint state of some other variables or decisions.
@@ -707,7 +707,9 @@ class Network(BaseNetwork):
             If every row is impossible.
         """
         model = self._model
-        return sensitivity.what_if(self._engine, model.targets(target), model.targets(by), self._read_evidence(given))
+        return sensitivity.what_if(
+            self._engine, model.read_targets(target), model.read_targets(by), self._read_evidence(given)
+        )
 
     def sensitivity(self, event: Given, given: Given = None) -> pd.DataFrame:
         """Return the derivative of an event's posterior probability with respect to every CPT entry.
@@ -1017,7 +1019,7 @@ class Network(BaseNetwork):
         Working
             Its `result` is True if every path is blocked.
         """
-        return explain_independence(self._model, *graph.three_sets(self._model, x, y, given))
+        return explain_independence(self._model, *graph.read_separation(self._model, x, y, given))
 
     def handout(
         self,
@@ -1094,7 +1096,7 @@ class Network(BaseNetwork):
         model, view = self._model, VIEWS.match(show)
         variable = None if target is None else model.variables.position(target)
         scene = Scene(model, self._read_evidence(given), target=variable, title=title, column_height=self._slice_size)
-        if not model.has_tables or (view == "beliefs" and model.decisions and not model.utilities):
+        if not model.has_cpts or (view == "beliefs" and model.decisions and not model.utilities):
             view = "graph"
         if view != "beliefs":
             return draw_network(scene, view)
@@ -1132,8 +1134,8 @@ class Network(BaseNetwork):
         >>> bw.Network.from_joint(pd.Series([0.2, 0.1, 0.2, 0.5], index)).ask("P(Rain=yes | Late=yes)")
         0.5
         """
-        nodes = editing.nodes_of_joint(table)
-        return Network(nodes, provenance=Provenance.unsettling(nodes))
+        nodes = editing.factorise_joint(table)
+        return Network(nodes, provenance=Provenance.make_unsettled(nodes))
 
     @classmethod
     def from_pgmpy(cls, model: DiscreteBayesianNetwork) -> "Network":
@@ -1170,8 +1172,6 @@ class Network(BaseNetwork):
             raise ModelError("pgmpy has no decisions; convert `solve().network`, which has their policies as tables")
         return self._model.to_pgmpy()
 
-    _evidence = _read_evidence  # ALIAS
-
 
 def _get_node(model: Model, name: Name) -> AnyNode:
     if model.utilities:
@@ -1183,12 +1183,12 @@ def _get_node(model: Model, name: Name) -> AnyNode:
 def _tabulate_node(model: Model, node: AnyNode) -> pd.DataFrame:
     if isinstance(node, Decision):
         raise ModelError(f"{node.name} is a decision, so it has no table; `solve` gives its policy")
-    index = model.index(model.positions(node.parents)) if node.parents else None
+    index = model.make_index(model.positions(node.parents)) if node.parents else None
     if isinstance(node, Utility):
-        return pd.DataFrame({"utility": model.values_of(node).flatten()}, index)
+        return pd.DataFrame({"utility": model.get_utility_values(node).flatten()}, index)
     variable = model.variables.position(node.name)
-    rows = model.tables[variable].reshape(-1, model.sizes[variable])
-    return pd.DataFrame(rows, index, model.index([variable]), copy=True)
+    rows = model.cpts[variable].reshape(-1, model.sizes[variable])
+    return pd.DataFrame(rows, index, model.make_index([variable]), copy=True)
 
 
 def _read_toml(spec: Specification) -> Network:
@@ -1211,5 +1211,5 @@ KIND = Kind(
     read=_read_toml,
     write=_write_file,
     questions=QUESTIONS,
-    reference="bayeswork.check.reference.network_claims:make_reference",
+    reference="bayeswork.check.reference.network:make_reference",
 )

@@ -112,7 +112,7 @@ def _export_plan(model: Model) -> dict[str, object]:
     return {
         "scopes": plan.scopes,
         "steps": [{"inputs": step.inputs, "summed": step.summed} for step in plan.steps],
-        "tables": [None if v in model.sees else table.ravel().tolist() for v, table in enumerate(model.tables)],
+        "tables": [None if v in model.sees else table.ravel().tolist() for v, table in enumerate(model.cpts)],
         "utilities": [utility.values.ravel().tolist() for utility in model.utilities],
         "decisions": model.decisions,
     }

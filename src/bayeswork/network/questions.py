@@ -13,9 +13,9 @@ from bayeswork.core.labels import Labels, Name, State, format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.kinds.evaluator import Evaluator, Method, Questions, format_answer
 from bayeswork.network import graph
-from bayeswork.network.causal import adjustment_set
+from bayeswork.network.causal import find_adjustment_set
 from bayeswork.network.engine import Engine
-from bayeswork.network.events import Compiler, forced_codes
+from bayeswork.network.events import Compiler, read_intervention
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
 from bayeswork.network.explain.adjustment import explain_adjustment
 from bayeswork.network.explain.bayes_ball import explain_independence
@@ -60,7 +60,7 @@ def _log_probability(compiler: Compiler, call: Call) -> float:
         return math.log(probability)
     if evidence.contradicts(event):
         return -math.inf
-    joint, marginal = engine.run_unchecked("likelihood", evidence.adding(event)), engine.run("likelihood", evidence)
+    joint, marginal = engine.run_unchecked("likelihood", evidence.with_event(event)), engine.run("likelihood", evidence)
     return float(joint.log_total - marginal.log_total)
 
 
@@ -76,16 +76,16 @@ def _explain_probability(compiler: Compiler, call: Call, **options: Any) -> Work
 
 def _answer_distribution(compiler: Compiler, call: Call) -> pd.Series:
     engine, _, evidence = compiler.compile(call)
-    targets = compiler.model.targets(call.targets)
-    return compiler.model.distribution(targets, engine.posterior(targets, evidence))
+    targets = compiler.model.read_targets(call.targets)
+    return compiler.model.to_series(targets, engine.posterior(targets, evidence))
 
 
 def _explain_distribution(compiler: Compiler, call: Call, **options: Any) -> Working:
     """Work out the distribution of the call's variables, or of the variables and logic gates in its event."""
     model, (engine, event, evidence) = compiler.model, compiler.compile(call)
-    targets, gates = tuple(event) or model.targets(call.targets), engine.model.names[len(model.names) :]
+    targets, gates = tuple(event) or model.read_targets(call.targets), engine.model.names[len(model.names) :]
     if call.forced and not gates and _get_method(options) == "elimination" and not options.get("order"):
-        forced, exact = forced_codes(model, call), options.get("exact", False)
+        forced, exact = read_intervention(model, call), options.get("exact", False)
         if adjustment := explain_adjustment(compiler.engine, targets, forced, evidence, exact):
             return adjustment
     working, preparation = explain(engine, targets, evidence, **options), []
@@ -104,14 +104,14 @@ def _get_method(options: dict[str, Any]) -> str:
 
 def _answer_map(compiler: Compiler, call: Call) -> State | tuple[State, ...]:
     model, (engine, _, evidence) = compiler.model, compiler.compile(call)
-    codes = engine.most_likely(model.targets(call.targets), evidence)
+    codes = engine.most_likely(model.read_targets(call.targets), evidence)
     states = tuple(model.nodes[variable].states[code] for variable, code in codes.items())
     return states[0] if len(states) == 1 else states
 
 
 def _explain_map(compiler: Compiler, call: Call, **options: Any) -> Working:
     model, best = compiler.model, _answer_map(compiler, call)
-    if model.size(model.targets(call.targets)) > _MAX_LISTED_COMBINATIONS:
+    if model.size(model.read_targets(call.targets)) > _MAX_LISTED_COMBINATIONS:
         text = "There are too many combinations to list. Sum out the other variables, then keep the largest entry"
         return Working(str(call), [Step("Maximise", f"{text} for each of these in turn.")], best)
     working = _explain_distribution(compiler, call, **options)
@@ -131,7 +131,7 @@ def _find_weight_entries(model: Model, call: Call) -> dict[int, tuple[int, ...]]
 
 def _answer_weight(compiler: Compiler, call: Call) -> float:
     entries = _find_weight_entries(compiler.model, call)
-    return float(math.prod(compiler.model.tables[variable][index] for variable, index in entries.items()))
+    return float(math.prod(compiler.model.cpts[variable][index] for variable, index in entries.items()))
 
 
 def _explain_weight(compiler: Compiler, call: Call, exact: bool = False, **options: Any) -> Working:
@@ -139,7 +139,7 @@ def _explain_weight(compiler: Compiler, call: Call, exact: bool = False, **optio
     for variable, index in _find_weight_entries(model, call).items():
         nodes = [model.nodes[member] for member in model.families[variable]]
         *parents, child = (f"{node.name}={node.states[code]}" for node, code in zip(nodes, index, strict=True))
-        entry = model.exact_table(variable)[index] if exact else float(model.tables[variable][index])
+        entry = model.expand_exact_cpt(variable)[index] if exact else float(model.cpts[variable][index])
         rows.append([child, ", ".join(parents), entry])
     entries = [entry for *_, entry in rows]
     weight = math.prod(entries) if exact else _answer_weight(compiler, call)
@@ -153,21 +153,21 @@ def _explain_weight(compiler: Compiler, call: Call, exact: bool = False, **optio
 
 
 def _answer_independence(compiler: Compiler, term: Separation) -> bool:
-    return graph.independent(compiler.model, *graph.three_sets(compiler.model, term.x, term.y, term.given))
+    return graph.is_d_separated(compiler.model, *graph.read_separation(compiler.model, term.x, term.y, term.given))
 
 
 def explain_separation(compiler: Compiler, term: Separation, **options: Any) -> Working:
-    return explain_independence(compiler.model, *graph.three_sets(compiler.model, term.x, term.y, term.given))
+    return explain_independence(compiler.model, *graph.read_separation(compiler.model, term.x, term.y, term.given))
 
 
 def _answer_blanket(compiler: Compiler, call: Call) -> list[Name]:
     model = compiler.model
-    return model.get_names(graph.markov_blanket(model, *model.targets(call.targets)))
+    return model.get_names(graph.find_markov_blanket(model, *model.read_targets(call.targets)))
 
 
 def explain_blanket(compiler: Compiler, call: Call, **options: Any) -> Working:
     model = compiler.model
-    [variable] = model.targets(call.targets)
+    [variable] = model.read_targets(call.targets)
     children = model.children[variable]
     coparents = sorted({parent for child in children for parent in model.parents[child]} - {variable})
     groups = {"Parents": model.parents[variable], "Children": children, "Children's other parents": coparents}
@@ -178,7 +178,7 @@ def explain_blanket(compiler: Compiler, call: Call, **options: Any) -> Working:
 
 def read_sources_and_observed(model: Model, call: Call) -> tuple[Scope, Scope]:
     """Return the variables before and after the bar of `reachable(...)`."""
-    sources, observed = model.targets(call.targets), model.positions(call.observed)
+    sources, observed = model.read_targets(call.targets), model.positions(call.observed)
     if shared := set(sources) & set(observed):
         raise BayesworkError(f"{format_list(model.get_names(sorted(shared)))} cannot be on both sides of the bar")
     return sources, observed
@@ -187,16 +187,16 @@ def read_sources_and_observed(model: Model, call: Call) -> tuple[Scope, Scope]:
 def _answer_reachable(compiler: Compiler, call: Call) -> list[Name]:
     model = compiler.model
     sources, observed = read_sources_and_observed(model, call)
-    return model.get_names(sorted(set(graph.reachable(model, sources, observed)) - set(sources)))
+    return model.get_names(sorted(set(graph.find_d_connected(model, sources, observed)) - set(sources)))
 
 
 def _answer_backdoor(compiler: Compiler, call: Call) -> list[Name]:
     model = compiler.model
-    return model.get_names(adjustment_set(model, *map(model.variables.position, call.targets)))
+    return model.get_names(find_adjustment_set(model, *map(model.variables.position, call.targets)))
 
 
 def _answer_parameters(compiler: Compiler, call: Call) -> int:
-    return graph.n_parameters(compiler.model)
+    return graph.count_parameters(compiler.model)
 
 
 def _explain_parameters(compiler: Compiler, call: Call, **options: Any) -> Working:
@@ -210,7 +210,7 @@ def _explain_parameters(compiler: Compiler, call: Call, **options: Any) -> Worki
 
 
 def _answer_joint_parameters(compiler: Compiler, call: Call) -> int:
-    compiler.model.require_states(range(len(compiler.model.nodes)))
+    compiler.model.check_states(range(len(compiler.model.nodes)))
     return math.prod(compiler.model.sizes) - 1
 
 

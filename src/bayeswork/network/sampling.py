@@ -58,7 +58,7 @@ def sample_forwards(
             codes[variable] = fixed[variable]
         else:
             rows = ravel_codes(model.parents[variable], model.sizes, codes)
-            codes[variable] = draw_categorical(model.tables[variable], rows, n_samples, rng)
+            codes[variable] = draw_categorical(model.cpts[variable], rows, n_samples, rng)
     return codes
 
 
@@ -66,10 +66,10 @@ def sample(engine: Engine, n_samples: int, evidence: Evidence, seed: Seed) -> pd
     """Draw independent cases from the exact posterior. None is rejected, so rare evidence costs no more."""
     model, rng = engine.model, make_rng(seed)
     check_samples(engine, n_samples, 0)
-    model.require_decided(model.decisions, evidence.hard)
+    model.check_decided(model.decisions, evidence.hard)
     codes = sample_forwards(model, model.order, _sample_backwards(engine, n_samples, evidence, rng), n_samples, rng)
     columns = {
-        name: pd.Categorical.from_codes(codes[variable], model.index([variable]).rename(None), validate=False)
+        name: pd.Categorical.from_codes(codes[variable], model.make_index([variable]).rename(None), validate=False)
         for variable, name in enumerate(model.names)
     }
     return pd.DataFrame(columns, copy=False)
@@ -126,7 +126,9 @@ def estimate(
 ) -> pd.DataFrame:
     """Return the estimated probability and standard error of each joint state of the targets."""
     result = run_sampler(engine, targets, evidence, method, n_samples, seed)
-    return pd.DataFrame({"probability": result.probability, "stderr": result.stderr}, index=engine.model.index(targets))
+    return pd.DataFrame(
+        {"probability": result.probability, "stderr": result.stderr}, index=engine.model.make_index(targets)
+    )
 
 
 def run_sampler(
@@ -142,13 +144,13 @@ def run_sampler(
     model, method = engine.model, SAMPLERS.match(method)
     check_samples(engine, n_samples, 1)
     ancestors = model.ancestors([*targets, *evidence.hard, *evidence.soft])
-    model.require_decided(ancestors, evidence.hard)
+    model.check_decided(ancestors, evidence.hard)
     rng, n_states = make_rng(seed), model.size(targets)
     check_memory(8 * _MAX_CHAINS * n_states if method == "gibbs" else 64 * n_states, engine.memory_limit)
     exact = None
     with suppress(TooLargeError):
         exact = Engine(model, min(engine.memory_limit, _MAX_EXACT_CHECK_BYTES)).posterior(targets, evidence).ravel()
-    cpts = {v: Factor(model.families[v], model.tables[v]) for v in model.order if v in ancestors}
+    cpts = {v: Factor(model.families[v], model.cpts[v]) for v in model.order if v in ancestors}
     posterior = Posterior(cpts, model.sizes, evidence.hard, evidence.soft)
     query = _Query(model, posterior, targets, n_samples, rng, min_effective_size, use_mini_buckets=exact is None)
     samplers = {

@@ -26,14 +26,14 @@ _BYTES_PER_REPORT_ROW = 200  # while a report is built and sorted, not counting 
 def next_test(engine: Engine, targets: Scope, evidence: Evidence) -> pd.Series:
     """Rank the unobserved variables X that no open decision affects by I(X; targets | evidence), in bits."""
     model = engine.model
-    model.require_decided(model.ancestors([*targets, *evidence.hard, *evidence.soft]), evidence.hard)
+    model.check_decided(model.ancestors([*targets, *evidence.hard, *evidence.soft]), evidence.hard)
     arbitrary_options = {decision: 0 for decision in model.decisions if decision not in evidence.hard}
-    evidence = evidence.adding(arbitrary_options)
+    evidence = evidence.with_event(arbitrary_options)
     posterior = engine.posterior(targets, evidence)
     information = _compute_entropies(engine, evidence)
     for codes in np.argwhere(posterior > 0):
         outcome = dict(zip(targets, codes.tolist(), strict=True))
-        information -= posterior[tuple(codes)] * _compute_entropies(engine, evidence.adding(outcome))
+        information -= posterior[tuple(codes)] * _compute_entropies(engine, evidence.with_event(outcome))
     information[information < 10.0**-_TIE_DECIMALS] = 0
     excluded = {*targets, *evidence.hard, *model.descendants(arbitrary_options)}
     ranked = [variable for variable in rank_by_magnitude(information).tolist() if variable not in excluded]
@@ -52,7 +52,7 @@ def influence(engine: Engine, targets: Scope, evidence: Evidence) -> pd.DataFram
     """Return the posterior with each piece of evidence left out in turn, ranked by how far it moves in the L1 norm."""
     posterior = engine.posterior(targets, evidence).ravel()
     observed = [variable for variable in (*evidence.hard, *evidence.soft) if variable not in engine.model.decisions]
-    hard, soft = evidence.softened(engine.model, targets)
+    hard, soft = evidence.soften(engine.model, targets)
     columns = {}
     for variable in (*hard, *soft):
         left_out = np.equal(observed, variable)
@@ -80,16 +80,16 @@ def what_if(engine: Engine, targets: Scope, by: Scope, evidence: Evidence) -> pd
     queried = tuple(variable for variable in by if variable not in decisions) + targets
     joint = np.zeros([model.sizes[variable] for variable in decisions + queried])
     for options in np.ndindex(joint.shape[: len(decisions)]):
-        decided = evidence.adding(dict(zip(decisions, options, strict=True)))
+        decided = evidence.with_event(dict(zip(decisions, options, strict=True)))
         execution = engine.run_unchecked("posterior", decided, queried)
         if execution.is_possible:
             joint[options] = execution.posterior()
     if not joint.any():
-        raise evidence.impossible(model)
+        raise evidence.make_impossible_error(model)
     axes = [(decisions + queried).index(variable) for variable in by + targets]
     rows = joint.transpose(axes).reshape(model.size(by), -1)
     with np.errstate(invalid="ignore"):
-        return pd.DataFrame(rows / rows.sum(axis=1, keepdims=True), model.index(by), model.index(targets))
+        return pd.DataFrame(rows / rows.sum(axis=1, keepdims=True), model.make_index(by), model.make_index(targets))
 
 
 def sensitivity(engine: Engine, event: dict[int, int], evidence: Evidence) -> pd.DataFrame:
@@ -109,14 +109,14 @@ def sensitivity(engine: Engine, event: dict[int, int], evidence: Evidence) -> pd
         labels["state"] += states * len(rows)
         labels["given"] += [row for row in rows for _ in states]
     report = pd.DataFrame(labels)
-    report["probability"] = np.concatenate([model.tables[variable].ravel() for variable in variables])
-    report["derivative"] = np.concatenate([_covary_rows(model.tables[v], partials[v]).ravel() for v in variables])
+    report["probability"] = np.concatenate([model.cpts[variable].ravel() for variable in variables])
+    report["derivative"] = np.concatenate([_covary_rows(model.cpts[v], partials[v]).ravel() for v in variables])
     return report.iloc[rank_by_magnitude(report["derivative"])].reset_index(drop=True)
 
 
 def _compute_partials(engine: Engine, event: dict[int, int], evidence: Evidence) -> list[np.ndarray]:
     """Return the partial derivative for each CPT entry, by the quotient rule on P(event, evidence) / P(evidence)."""
-    partials = [np.zeros(table.shape) for table in engine.model.tables]
+    partials = [np.zeros(table.shape) for table in engine.model.cpts]
     given = engine.run("likelihood", evidence)
     if evidence.contradicts(event):
         return partials
@@ -128,7 +128,7 @@ def _compute_partials(engine: Engine, event: dict[int, int], evidence: Evidence)
             gradient = execution.semiring.decode(gradients[slot])
             partials[family[-1]][index_observed(family, codes)] += coefficient * gradient
 
-    with_event = evidence.adding(event)
+    with_event = evidence.with_event(event)
     joint = engine.run_unchecked("likelihood", with_event)
     with np.errstate(over="ignore", invalid="ignore"):
         add_gradients(joint, with_event.hard, 1)
@@ -175,7 +175,7 @@ def estimate_report_bytes(model: Model, variable: int) -> int:
     """Return the memory needed by a report with a labelled row for each entry of the variable's CPT."""
     longest_row = ", ".join(max(labels, key=len) for labels in _label_parent_states(model, variable))
     longest_state = f"{model.names[variable]}{max(map(str, model.nodes[variable].states), key=len)}"
-    return model.tables[variable].size * (_BYTES_PER_REPORT_ROW + 3 * len((longest_row + longest_state).encode()))
+    return model.cpts[variable].size * (_BYTES_PER_REPORT_ROW + 3 * len((longest_row + longest_state).encode()))
 
 
 def check_report_size(needed: int, limit: float) -> None:

@@ -112,7 +112,7 @@ class Strategy(Generic[SolvedNetwork]):
         return self._diagram.evidence.hard[decision]
 
     def _make_index(self, scope: Scope, codes: Sequence[np.ndarray]) -> pd.Index:
-        levels = [self._model.index([variable]) for variable in scope]
+        levels = [self._model.make_index([variable]) for variable in scope]
         if not levels:
             return _ALWAYS.view()
         if len(levels) > 1:

@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, check_count
-from bayeswork.core.labels import State, format_list
+from bayeswork.core.labels import State
 from bayeswork.core.numbers import as_number
 from bayeswork.inference.execution import index_observed
 from bayeswork.network.cpts import match_rules
 from bayeswork.network.engine import Engine
-from bayeswork.network.evidence import Evidence
+from bayeswork.network.evidence import Evidence, format_probability
 from bayeswork.network.influence_diagrams import snap_to_zero
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import NoisyOr, Rules
@@ -81,14 +81,14 @@ def compute_tornado(engine: Engine, event: dict[int, int], evidence: Evidence, s
     model = engine.model
     variables = list_chance_variables(model)
     tabular = [variable for variable in variables if not isinstance(model.nodes[variable].table, NoisyOr | Rules)]
-    needed = sum(estimate_report_bytes(model, variable) for variable in tabular) + 64 * sum(map(np.size, model.tables))
+    needed = sum(estimate_report_bytes(model, variable) for variable in tabular) + 64 * sum(map(np.size, model.cpts))
     check_report_size(needed, engine.memory_limit)
 
     probability = engine.probability(event, evidence)
     # Likelihoods of 1 change nothing, but keep the event's ancestors from being pruned.
     vacuous = {variable: np.ones(model.sizes[variable]) for variable in event if variable not in evidence.hard}
     overall = _compute_family_posteriors(engine, evidence._replace(soft=vacuous | evidence.soft))
-    given_event = _compute_family_posteriors(engine, evidence.adding(event)) if probability else overall
+    given_event = _compute_family_posteriors(engine, evidence.with_event(event)) if probability else overall
     parts = []
     for variable in variables:
         mass = np.stack([probability * given_event[variable], overall[variable]])
@@ -96,8 +96,7 @@ def compute_tornado(engine: Engine, event: dict[int, int], evidence: Evidence, s
     report = pd.DataFrame({column: np.concatenate([part[column] for part in parts]) for column in parts[0]})
     order = rank_by_magnitude(report["swing"] / report["high"].max())
     tornado = Tornado(report.infer_objects().iloc[order].reset_index(drop=True))
-    asked, given = ", ".join(Evidence(event, {}).describe(model)), format_list(evidence.describe(model))
-    question = f"P({asked} | {given})" if given else f"P({asked})"
+    question = format_probability(model, event, evidence)
     tornado.attrs.update(question=question, answer=probability, spread=str(spread))
     return tornado
 
@@ -106,7 +105,7 @@ def _compute_family_posteriors(engine: Engine, evidence: Evidence) -> list[np.nd
     """Return P(parents, variable | evidence) for each variable, or zeros if it is not an ancestor of the evidence."""
     execution = engine.run("likelihood", evidence)
     plan = execution.plan
-    posteriors = [np.zeros(table.shape) for table in engine.model.tables]
+    posteriors = [np.zeros(table.shape) for table in engine.model.cpts]
     for slot, belief in enumerate(execution.beliefs(list(enumerate(plan.scopes[: len(plan.tables)])))):
         family = plan.families[slot]
         posteriors[family[-1]][index_observed(family, evidence.hard)] = belief
@@ -118,9 +117,9 @@ def _collect_parameters(model: Model, variable: int, mass: np.ndarray) -> _Param
     node, size = model.nodes[variable], model.sizes[variable]
     if isinstance(node.table, NoisyOr):
         return _collect_noisy_or(model, variable, node.table, mass)
-    values, mass = model.tables[variable].reshape(-1, size), mass.reshape(2, -1, size)
+    values, mass = model.cpts[variable].reshape(-1, size), mass.reshape(2, -1, size)
     if isinstance(node.table, Rules):
-        rule_by_row = match_rules(node.table, model.axes(variable)).ravel()
+        rule_by_row = match_rules(node.table, model.get_axes(variable)).ravel()
         rules, first_rows = np.unique(rule_by_row, return_index=True)
         labels = [_label_rule(node.table, rule) for rule in rules]
         values = values[first_rows]
@@ -140,7 +139,7 @@ def _label_rule(table: Rules, position: int) -> str:
 
 def _collect_noisy_or(model: Model, variable: int, table: NoisyOr, mass: np.ndarray) -> _Parameters:
     """Treat the leak and each cause as a row of two parameters: it produces the effect, or it is inhibited."""
-    axes, states = model.axes(variable), model.nodes[variable].states
+    axes, states = model.get_axes(variable), model.nodes[variable].states
     effect = model.states[variable].position(table.state)
     labels, strengths, present = ["leak"], [float(as_number(table.leak, "A leak"))], [np.True_]
     for parent, by_state in table.causes.items():
@@ -151,7 +150,7 @@ def _collect_noisy_or(model: Model, variable: int, table: NoisyOr, mass: np.ndar
             strengths.append(float(as_number(strength, "A cause")))
             present.append(np.indices(axes.parent_sizes, sparse=True)[axis] == code)
 
-    p_effect = model.tables[variable][..., effect]
+    p_effect = model.cpts[variable][..., effect]
     with_effect, overall = mass[..., effect], mass.sum(axis=-1)
     by_cause, elsewhere = np.zeros((2, len(labels), 2)), np.zeros((2, len(labels)))
     parent_axes = tuple(range(1, overall.ndim))

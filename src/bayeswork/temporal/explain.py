@@ -64,8 +64,8 @@ class _Trellis:
         self.length, slices = len(interface.sequences.labels), interface.slices
         _check_size(interface, exact)
         to_number = np.frompyfunc(Fraction if exact else as_decimal, 1, 1)
-        initial_cpts = [slices.initial.exact_table(v) for v in range(slices.n)]
-        later_cpts = [slices.two_slice.exact_table(v) for v in range(slices.n)]
+        initial_cpts = [slices.initial.expand_exact_cpt(v) for v in range(slices.n)]
+        later_cpts = [slices.two_slice.expand_exact_cpt(v) for v in range(slices.n)]
         plans = interface.make_plans(memory_limit)
         transitions, emissions = interface.evaluate(plans, initial_cpts, later_cpts)
         self.transitions = to_number(transitions.tables).take(transitions.indices, axis=-1).transpose(2, 0, 1)

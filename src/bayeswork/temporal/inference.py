@@ -73,7 +73,7 @@ def _condition_on_interface(interface: Interface, extra: Scope, memory_limit: fl
     for factor in (interface.initial, interface.emission):
         plan = factor.make_plan(extra)
         interface.check_memory(plan.product_memory + 32 * plan.factor_sizes[-1] * factor.n_patterns, memory_limit)
-        logs = factor.evaluate(plan, factor.model.tables).reshape(interface.n_states, -1, factor.n_patterns)
+        logs = factor.evaluate(plan, factor.model.cpts).reshape(interface.n_states, -1, factor.n_patterns)
         tables.append(normalise_rows(to_relative_weights(logs.swapaxes(1, 2))).swapaxes(1, 2))
     return interface.index_by_row(*tables)
 
@@ -147,7 +147,7 @@ def impossible_row_error(interface: Interface, row: int) -> ImpossibleEvidenceEr
 def _evaluate_factors(interface: Interface, memory_limit: float) -> _Factors:
     """Return the transitions and emissions under the network's own CPTs."""
     slices = interface.slices
-    return interface.evaluate(interface.make_plans(memory_limit), slices.initial.tables, slices.two_slice.tables)
+    return interface.evaluate(interface.make_plans(memory_limit), slices.initial.cpts, slices.two_slice.cpts)
 
 
 def _run_forward(interface: Interface, factors: _Factors, semiring: Semiring) -> ForwardBackward:
@@ -224,7 +224,7 @@ def fit_series(
         raise BayesworkError("The series has no value to learn from")
     informed, prior = slices.ancestors(observed), PseudoCounts(smoothing, slices.variables.labels)
     nodes, variables = [*slices.nodes, *slices.start], [*range(slices.n), *slices.start_variables]
-    original = slices.two_slice.tables[: slices.n] + [slices.initial.tables[v] for v in slices.start_variables]
+    original = slices.two_slice.cpts[: slices.n] + [slices.initial.cpts[v] for v in slices.start_variables]
     start, pseudo_counts = [], []
     for node, variable, cpt in zip(nodes, variables, original, strict=True):
         start.append(normalise_rows(np.where(cpt > 0, cpt, _MIN_START_PROBABILITY)) if node.learnt else cpt)
@@ -255,7 +255,7 @@ def _check_symmetry_broken(slices: Slices, hidden: int) -> None:
     for model in (slices.two_slice, slices.initial):
         for child in set(range(slices.n)) - {hidden}:
             for axis, parent in enumerate(model.parents[child]):
-                if parent % slices.n == hidden and np.ptp(model.tables[child], axis=axis).any():
+                if parent % slices.n == hidden and np.ptp(model.cpts[child], axis=axis).any():
                     return
     name = slices.nodes[hidden].name
     if len(slices.nodes[hidden].states) > 1:

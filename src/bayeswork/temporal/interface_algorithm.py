@@ -67,7 +67,7 @@ class SliceFactor:
     def make_plan(self, extra: Scope = (), maximise: bool = False) -> Plan:
         """Plan to sum out, or to `maximise` out, every variable but the scope and the `extra` ones."""
         model = self.model
-        factors = [Factor(model.families[variable], model.tables[variable]) for variable in self.variables]
+        factors = [Factor(model.families[variable], model.cpts[variable]) for variable in self.variables]
         covered = {member for factor in factors for member in factor.scope}
         factors += [Factor((v,), np.ones(model.sizes[v], int)) for v in self.scope if v not in covered]
         partial, last = self._columns.keys() - self._complete, self._eliminated if maximise else ()

@@ -241,7 +241,7 @@ class TemporalNetwork(BaseNetwork):
     def _compute_posteriors(
         self, table: SeriesTable, target: Variables, infer: Callable[[ForwardBackward], np.ndarray]
     ) -> pd.DataFrame:
-        targets = self._initial.targets(target)
+        targets = self._initial.read_targets(target)
         posteriors = inference.compute_posteriors(self._slices, table.sequences, targets, infer, self.memory_limit)
         return table.to_frame(targets, posteriors)
 
@@ -288,9 +288,9 @@ class TemporalNetwork(BaseNetwork):
             A column for each state. The index, "ahead", counts from 1; with `by`, it does so for each sequence.
         """
         check_count(steps, "steps")
-        table, targets = SeriesTable(self._initial, series, by, unknown, ignore), self._initial.targets(target)
+        table, targets = SeriesTable(self._initial, series, by, unknown, ignore), self._initial.read_targets(target)
         predictions = inference.forecast(self._slices, table.sequences, targets, steps, self.memory_limit)
-        return pd.DataFrame(predictions, table.make_forecast_index(steps), self._initial.index(targets))
+        return pd.DataFrame(predictions, table.make_forecast_index(steps), self._initial.make_index(targets))
 
     def stationary(self, target: Variables) -> pd.Series:
         """Return the target's stationary distribution. For a periodic chain, this is its share of time in each state.
@@ -316,9 +316,9 @@ class TemporalNetwork(BaseNetwork):
         >>> chain.stationary("Sky").round(3).tolist()
         [0.2, 0.8]
         """
-        targets = self._initial.targets(target)
+        targets = self._initial.read_targets(target)
         solution = stationary.solve_stationary(self._slices, targets, self.memory_limit)
-        return self._initial.distribution(targets, solution.distribution)
+        return self._initial.to_series(targets, solution.distribution)
 
     def log_likelihood(
         self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
@@ -416,7 +416,7 @@ class TemporalNetwork(BaseNetwork):
         check_samples(Engine(model, self.memory_limit), steps, 0)
         columns = stationary.sample_sequence(self._slices, max(1, steps), make_rng(seed))
         series = {
-            model.names[variable]: pd.Categorical.from_codes(codes[:steps], model.index([variable]).rename(None))
+            model.names[variable]: pd.Categorical.from_codes(codes[:steps], model.make_index([variable]).rename(None))
             for variable, codes in columns.items()
         }
         return pd.DataFrame(series)
@@ -481,7 +481,7 @@ class TemporalNetwork(BaseNetwork):
             working = self._evaluator.explain(series, exact=exact, brief=brief, **options)
         else:
             interface = self._slices.interface
-            targets = interface if target is None and interface else self._initial.targets(target)
+            targets = interface if target is None and interface else self._initial.read_targets(target)
             table = SeriesTable(self._initial, series, None, unknown, ignore)
             working = explain_series(self._slices, table, targets, method or "forward", exact, brief, self.memory_limit)
         working.picture = working.picture or self.draw(show="graph")

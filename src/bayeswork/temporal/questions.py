@@ -76,7 +76,7 @@ def _find_viterbi_path(unroller: Unroller, call: Call) -> dict[int, int]:
     """Return the event, the evidence and the most probable states of their ancestors, or {} if they are impossible."""
     engine = unroller.unroll_for(call).context.engine
     event, evidence = read_event(engine.model, call.event), read_evidence(engine.model, call.given)
-    known = evidence.adding(event)
+    known = evidence.with_event(event)
     engine.run("likelihood", evidence)  # refuses impossible evidence
     if evidence.contradicts(event) or not engine.run_unchecked("likelihood", known).is_possible:
         return {}
@@ -85,7 +85,7 @@ def _find_viterbi_path(unroller: Unroller, call: Call) -> dict[int, int]:
 
 def _answer_viterbi(unroller: Unroller, call: Call) -> float:
     path, model = _find_viterbi_path(unroller, call), unroller.unroll_for(call).context.model
-    entries = [model.tables[v][tuple(path[member] for member in model.families[v])] for v in path]
+    entries = [model.cpts[v][tuple(path[member] for member in model.families[v])] for v in path]
     return float(math.prod(entries)) if path else 0.0
 
 
@@ -107,10 +107,10 @@ def _solve_stationary(unroller: Unroller, call: Call, exact: bool = False) -> tu
     """Return the chain behind a call of `stationary`, and the call's answer."""
     model = unroller.slices.initial
     event = read_event(model, call.event) if call.events else {}
-    targets = tuple(event) or model.targets(call.targets)
+    targets = tuple(event) or model.read_targets(call.targets)
     chain = solve_stationary(unroller.slices, targets, unroller.memory_limit, exact)
     joint = chain.distribution.reshape([model.sizes[variable] for variable in targets])
-    return chain, joint.item(*event.values()) if event else model.distribution(targets, joint)
+    return chain, joint.item(*event.values()) if event else model.to_series(targets, joint)
 
 
 def _answer_stationary(unroller: Unroller, call: Call) -> float | pd.Series:
@@ -191,7 +191,7 @@ def _explain_by_hmm_method(
         return Working(working.title, working.steps, explain(unroller, term, exact=exact).result)
     variables = unrolled.model.positions(term.targets or term.event)
     joint = working.result.to_numpy()[step].reshape([unrolled.model.sizes[v] for v in variables])
-    answer = unrolled.model.distribution(variables, joint) if term.targets else joint.item(*event.values())
+    answer = unrolled.model.to_series(variables, joint) if term.targets else joint.item(*event.values())
     return Working(working.title, working.steps, answer)
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import are_same_word, format_list
-from bayeswork.network.cases import filled, match_columns, read_cases
+from bayeswork.network.cases import fill_missing, match_columns, read_cases
 from bayeswork.network.model import Model
 from bayeswork.tables.columns import DROPPED_ROW, Column, Unknown, extract_columns, select_columns
 from bayeswork.tables.partitions import Frame, as_dataframe, as_pandas, is_partitioned
@@ -120,7 +120,7 @@ class SeriesTable:
     def to_frame(self, targets: tuple[int, ...], probabilities: np.ndarray) -> pd.DataFrame:
         """Label probabilities of shape (n_joint_states, n_rows) with the frame's index and the targets' states."""
         return pd.DataFrame(
-            self._restore_order(probabilities).T, self.frame.index, self.model.index(targets), copy=False
+            self._restore_order(probabilities).T, self.frame.index, self.model.make_index(targets), copy=False
         )
 
     def make_forecast_index(self, steps: int) -> pd.Index:
@@ -137,10 +137,10 @@ class SeriesTable:
         for variable, node in enumerate(self.model.nodes):
             codes = self._restore_order(columns[variable])
             if variable not in positions:
-                result[node.name] = self.model.index([variable]).take(codes)
+                result[node.name] = self.model.make_index([variable]).take(codes)
             elif (missing := self._restore_order(self.sequences.columns[variable] == MISSING)).any():
                 cells = self.frame.iloc[:, positions[variable]]
-                result.isetitem(positions[variable], filled(cells, missing, node, codes).array)
+                result.isetitem(positions[variable], fill_missing(cells, missing, node, codes).array)
         return result
 
 

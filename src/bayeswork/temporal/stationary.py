@@ -46,7 +46,9 @@ def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: 
     model, relevant = slices.two_slice, slices.ancestors(targets)
     interface = slices.lagged_parents(relevant)
     previous = tuple(slices.n + variable for variable in interface)
-    factors = [Factor(model.families[v], model.exact_table(v) if exact else model.tables[v]) for v in sorted(relevant)]
+    factors = [
+        Factor(model.families[v], model.expand_exact_cpt(v) if exact else model.cpts[v]) for v in sorted(relevant)
+    ]
 
     def condition_on_previous(scope: Scope) -> np.ndarray:
         check_interface_memory(slices, interface, 32 * model.size(previous + scope), memory_limit)
@@ -123,7 +125,7 @@ def sample_sequence(slices: Slices, steps: int, rng: np.random.Generator) -> Cod
     paths = {variable: [int(first[variable][0])] for variable in sequential}
     samplers = []
     for variable in sequential:
-        cumulative = model.tables[variable].cumsum(axis=-1)
+        cumulative = model.cpts[variable].cumsum(axis=-1)
         cdf = (cumulative / cumulative[..., -1:]).tolist()
         parents = [(paths[parent % n], parent // n) for parent in model.parents[variable]]
         samplers.append((paths[variable], cdf, parents, rng.random(steps).data))

@@ -14,7 +14,7 @@ from bayeswork.check.cross_check import CrossCheck
 from bayeswork.check.documents.latex import find_latex_marks
 from bayeswork.check.documents.markdown import find_markdown_marks
 from bayeswork.check.documents.marks import ClaimMark, InputMark, InvalidMark, Mark, ModelMark, Passage, read_passages
-from bayeswork.check.file_types import is_latex, is_text, may_input_others
+from bayeswork.check.file_types import is_document, is_latex, may_input_others
 from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import check_keys, parse_toml
 from bayeswork.kinds.specification import MODEL_KEYS
@@ -139,7 +139,7 @@ class _Document:
         folders = [self.root.parent, passage.path.parent, self.root.parent / ".."]
         input_path = next((folder / name for folder in folders for name in names if (folder / name).is_file()), None)
         if input_path is None:
-            if mark.is_required and (is_text(Path(mark.name)) or not Path(mark.name).suffix):
+            if mark.is_required and (is_document(Path(mark.name)) or not Path(mark.name).suffix):
                 raise FormatError(f"{mark.name} is input here, but there is no such file to look for claims in")
         elif input_path.resolve() in chain:
             raise FormatError(f"{mark.name} inputs itself")

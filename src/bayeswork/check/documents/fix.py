@@ -20,7 +20,7 @@ from bayeswork.check.documents.marks import read_file_text
 from bayeswork.check.documents.printed_values import PLAIN_SCRIPTS, SUPERSCRIPTS, PrintedNumber, read_names
 from bayeswork.check.file_types import is_latex
 from bayeswork.check.values import Values
-from bayeswork.check.verdicts import MISMATCH, Result, holds
+from bayeswork.check.verdicts import MISMATCH, Result, matches_printed
 from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import write_atomically
 from bayeswork.core.labels import BOOLEAN_WORDS
@@ -111,13 +111,13 @@ def _correct_value(printed: str, values: Values, in_latex: bool) -> list[_Edit]:
     """Return the edits that correct a printed value, or none if the answer cannot be written in its style."""
     if values.numbers:
         edits = []
-        for number, value in zip(values.numbers_in(printed), values.numbers, strict=False):
+        for number, value in zip(values.parse_numbers(printed), values.numbers, strict=False):
             if not number.agrees(value):
                 edits += _correct_number(printed, number, value)
     else:
         edits = _correct_names(printed, values, in_latex)
     with suppress(BayesworkError):  # the new digits may merge with adjacent text, so parse it again
-        if holds(_apply_edits(printed, edits), values):
+        if matches_printed(_apply_edits(printed, edits), values):
             return edits
     return []
 

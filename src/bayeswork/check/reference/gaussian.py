@@ -12,8 +12,7 @@ from scipy import stats
 
 from bayeswork.check.models import ClaimedModel
 from bayeswork.core.labels import Labels, Name, Names
-from bayeswork.gaussian.formats import gaussian_to_pgmpy
-from bayeswork.gaussian.model import GaussianNode, number_of
+from bayeswork.gaussian.model import GaussianNode, require_number
 from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.kinds.evaluator import NO_STATES, Evaluator, Method, Questions, UnansweredError
 from bayeswork.notation.syntax import Call, Event, Relation
@@ -72,7 +71,7 @@ class GaussianReference:
         relations = self._require_relations(events)
         if any(event.sign not in signs for event in relations):
             raise UnansweredError("pgmpy takes exact findings only")
-        return [(self._names.match(event.name), number_of(event.state, event.name)) for event in relations]
+        return [(self._names.match(event.name), require_number(event.state, event.name)) for event in relations]
 
     def _read_one_variable(self, events: Sequence[Event], *signs: str) -> tuple[Name, list[float]]:
         names, values = zip(*self._read_values(events, *signs), strict=True)
@@ -85,7 +84,8 @@ class GaussianReference:
         unit, target = self._unit, self._names.match(target)
         forced, evidence = dict(self._read_values(call.forced, "=")), dict(self._read_values(call.conditions, "="))
         nodes = [GaussianNode(node.name, forced[node.name], 0) if node.name in forced else node for node in self._nodes]
-        network = gaussian_to_pgmpy(GaussianNode(n.name, n.intercept / unit, n.sd / unit, n.parents) for n in nodes)
+        scaled = [GaussianNode(n.name, n.intercept / unit, n.sd / unit, n.parents) for n in nodes]
+        network = GaussianNetwork(scaled).to_pgmpy()
         if target in evidence:
             raise UnansweredError("pgmpy does not predict a finding")
         names, _, covariance = network.predict_probability(pd.DataFrame(index=[0]))

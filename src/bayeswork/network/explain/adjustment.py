@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import Scope
-from bayeswork.network.causal import back_door_set, front_door_set, hidden_variables
+from bayeswork.network.causal import find_back_door_set, find_front_door_set, get_hidden_variables
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.explain.methods import explain
@@ -24,16 +24,16 @@ def explain_adjustment(
     model = engine.model
     if len(targets) != 1 or len(intervention) != 1 or evidence.soft or model.decisions:
         return None
-    [outcome], [(treatment, code)], hidden = targets, intervention.items(), hidden_variables(model)
+    [outcome], [(treatment, code)], hidden = targets, intervention.items(), get_hidden_variables(model)
     named = [outcome, treatment, *evidence.hard]
     if len(set(named)) < len(named) or not hidden.isdisjoint(named):
         return None
     if treatment not in model.ancestors([outcome]) or treatment in model.ancestors(evidence.hard):
         return None
     adjustment = _Adjustment(engine, treatment, code, outcome, evidence, exact)
-    if (confounders := back_door_set(model, treatment, outcome, hidden, evidence.hard)) is not None:
+    if (confounders := find_back_door_set(model, treatment, outcome, hidden, evidence.hard)) is not None:
         return adjustment.explain_back_door(confounders)
-    if not evidence.hard and (mediators := front_door_set(model, treatment, outcome, hidden)):
+    if not evidence.hard and (mediators := find_front_door_set(model, treatment, outcome, hidden)):
         return adjustment.explain_front_door(mediators)
     return None
 
@@ -115,7 +115,7 @@ class _Adjustment:
             name = _format_p(state, f"do({self._intervention})", *self._conditions)
             formulas.append(_format_weighted_sum(name, column, weights, total))
         steps = [*steps, Step("Weigh and add" if len(weights) > 1 else "Read it off", formulas=formulas)]
-        result = self._model.distribution([self._outcome], totals)
+        result = self._model.to_series([self._outcome], totals)
         return Working(f"{self._name} by {criterion} adjustment", steps, result)
 
     def _compute_joint(self, covariates: Sequence[int]) -> np.ndarray | None:

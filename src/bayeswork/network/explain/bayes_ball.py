@@ -12,7 +12,7 @@ import networkx as nx
 from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.network.explain.query import join_with_and
-from bayeswork.network.graph import digraph
+from bayeswork.network.graph import to_digraph
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import draw_paths
 from bayeswork.render.steps import Formula, Step, Table
@@ -88,7 +88,7 @@ class _BayesBall:
     def find_shortest_paths(self, x: Scope, y: Scope, max_paths: int) -> list[list[int]]:
         """Return the shortest undirected paths from `x` to `y` that touch each set only at an end."""
         graph = nx.DiGraph([(_SOURCE, start) for start in x] + [(end, _SINK) for end in y])
-        skeleton = digraph(self.model).to_undirected().to_directed().edges
+        skeleton = to_digraph(self.model).to_undirected().to_directed().edges
         graph.add_edges_from((a, b) for a, b in skeleton if a not in y and b not in x)
         if not nx.has_path(graph, _SOURCE, _SINK):
             return []
@@ -107,7 +107,7 @@ class _BayesBall:
             return f"{name} is not observed"
         if middle not in self.ancestors_of_given:
             return f"neither {name} nor a descendant is observed"
-        descendant = min(self.given & nx.descendants(digraph(self.model), middle))
+        descendant = min(self.given & nx.descendants(to_digraph(self.model), middle))
         return f"its descendant {self.model.names[descendant]} is observed"
 
     def iter_triples(self, path: list[int]) -> Iterator[_Triple]:

@@ -57,7 +57,7 @@ def _derive_prior(query: Query, counter: Iterator[int]) -> _Term:
 
 def _derive_likelihood(query: Query, prior: Potential, counter: Iterator[int]) -> _Term:
     model, targets = query.model, query.targets
-    evidence = query.evidence.softened(model, targets)
+    evidence = query.evidence.soften(model, targets)
     ancestors = model.ancestors(targets)
     others = model.ancestors(query.observed) - ancestors
     name = f"P({query.evidence_text} | {query.target_names})"

@@ -146,7 +146,7 @@ class Elimination(Working):
     """
 
     def __init__(self, query: Query, order: Scope):
-        evidence = query.evidence.softened(query.model, [*query.targets, *order])
+        evidence = query.evidence.soften(query.model, [*query.targets, *order])
         pruned = _prune(query, order, evidence, only_requisite=True)
         counter = count(1)
         trace = EliminationTrace(query, pruned.variables, evidence, counter, order)
@@ -277,7 +277,7 @@ def explain_chain_rule(engine: Engine, event: dict[int, int], exact: bool) -> Wo
 def explain_enumeration(query: Query, order: Scope) -> Working:
     """Work out the query term by term, with the hidden variables in `order` as the outermost sums."""
     model, targets = query.model, query.targets
-    evidence = query.evidence.softened(model, [*targets, *order])
+    evidence = query.evidence.soften(model, [*targets, *order])
     pruned = _prune(query, order, evidence, only_requisite=False)
     hidden = (*order, *sorted(pruned.variables.difference(targets, order, evidence.hard)))
     if (n_terms := model.size(targets + hidden)) > MAX_ENUMERATION_TERMS:

@@ -56,7 +56,7 @@ class Handout(Working):
     """A problem sheet. Its steps are unnumbered sections, and the network's tables are never truncated."""
 
     def __init__(self, model: Model, title: str, exercises: Sequence[Exercise], exact: bool):
-        steps = [Step("The tables", tables=_tabulate_network(model, exact))] if model.has_tables else []
+        steps = [Step("The tables", tables=_tabulate_network(model, exact))] if model.has_cpts else []
         steps += [exercise.to_step(number) for number, exercise in enumerate(exercises, 1)]
         answers = [exercise.solution.result for exercise in exercises if exercise.solution]
         super().__init__(title, steps, answers or None, draw_network(Scene(model, Evidence({}, {}))))
@@ -71,7 +71,7 @@ class Handout(Working):
 
 
 def _tabulate_network(model: Model, exact: bool) -> list[Table]:
-    n_entries = sum(table.size for table in model.tables) + sum(utility.values.size for utility in model.utilities)
+    n_entries = sum(table.size for table in model.cpts) + sum(utility.values.size for utility in model.utilities)
     if n_entries > MAX_ENTRIES:
         raise TooLargeError(f"A handout can print {MAX_ENTRIES:,} table entries, and this network has {n_entries:,}")
     tables = []
@@ -80,7 +80,7 @@ def _tabulate_network(model: Model, exact: bool) -> list[Table]:
             parents = model.parents[variable]
             condition = f" | {', '.join(str(model.names[parent]) for parent in parents)}" if parents else ""
             headings = [f"{node.name}={state}" for state in node.states]
-            values = model.exact_table(variable) if exact else model.expand_typed_cpt(variable)
+            values = model.expand_exact_cpt(variable) if exact else model.expand_typed_cpt(variable)
             tables.append(_tabulate(model, parents, headings, values, f"P({node.name}{condition})"))
     for utility in model.utilities:
         tables.append(_tabulate(model, utility.parents, ["Utility"], utility.values, str(utility.node.name)))

@@ -18,7 +18,7 @@ from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.inference.elimination import Scope, too_large_error
 from bayeswork.inference.ordering import find_elimination_order
 from bayeswork.network.explain.query import Potential, Query, format_product, join_sentences, join_with_and
-from bayeswork.network.graph import moral_edges
+from bayeswork.network.graph import find_moral_edges
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import draw_cluster_tree, draw_moral_graph
 from bayeswork.render.steps import Formula, Step, Sub, Table
@@ -42,7 +42,7 @@ class _EliminatedNode(NamedTuple):
 
 def _find_moralising_edges(model: Model) -> list[_Edge]:
     """Return the pairs of parents of a common child that no edge joins."""
-    return [(a, b) for a, b in moral_edges(model) if a not in model.parents[b] and b not in model.parents[a]]
+    return [(a, b) for a, b in find_moral_edges(model) if a not in model.parents[b] and b not in model.parents[a]]
 
 
 def _triangulate(model: Model, order: Scope) -> list[_EliminatedNode]:

@@ -11,7 +11,7 @@ from bayeswork.inference.sampling import Seed
 from bayeswork.kinds.evaluator import Evaluator
 from bayeswork.network.engine import Engine
 from bayeswork.network.events import Compiler
-from bayeswork.network.evidence import Evidence, read_event
+from bayeswork.network.evidence import Evidence, format_probability, read_event
 from bayeswork.network.explain.bayes_rule import explain_bayes_rule
 from bayeswork.network.explain.decisions import explain_decision
 from bayeswork.network.explain.elimination import Elimination, explain_enumeration
@@ -43,7 +43,7 @@ def explain_target(evaluator: Evaluator[Compiler], target: Any, evidence: Eviden
         return evaluator.explain(target, **options)
     if isinstance(target, Mapping):
         working = _explain_event(engine, read_event(model, target), evidence, **options)
-    elif len(targets := model.targets(target)) == 1 and targets[0] in model.decisions:
+    elif len(targets := model.read_targets(target)) == 1 and targets[0] in model.decisions:
         working = explain_decision(engine, targets[0], evidence, options["exact"])
     else:
         working = explain(engine, targets, evidence, **options)
@@ -101,8 +101,7 @@ def _explain_event(engine: Engine, event: dict[int, int], evidence: Evidence, **
     """Work out an event's probability, as one entry of its variables' posterior. The options are as for `explain`."""
     model, working = engine.model, explain(engine, tuple(event), evidence, **options)
     probability = working.result.to_numpy().reshape([model.sizes[variable] for variable in event]).item(*event.values())
-    asked, given = ", ".join(Evidence(event, {}).describe(model)), format_list(evidence.describe(model))
-    answer = Formula(f"P({asked} | {given})" if given else f"P({asked})", " = ", probability)
+    answer = Formula(format_probability(model, event, evidence), " = ", probability)
     return Working(working.title, [*working.steps, Step("Answer", formulas=[answer])], probability)
 
 

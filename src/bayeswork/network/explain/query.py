@@ -234,14 +234,14 @@ class Query:
 
     def evidence_factor(self, variable: int) -> Potential:
         """Return the indicator δ of a variable's hard evidence, or the likelihoods λ of its soft evidence."""
-        likelihoods = self._likelihoods(self.evidence.softened(self.model, [variable]), variable)
+        likelihoods = self._likelihoods(self.evidence.soften(self.model, [variable]), variable)
         return self.make_factor(self._name_evidence_factor(variable), (variable,), likelihoods)
 
     def _cpt(self, variable: int) -> np.ndarray:
         if variable in self.model.sees:  # a decision's factor is the indicator of the option taken
-            self.model.require_decided([variable], self.evidence.hard)
-            return self._likelihoods(self.evidence.softened(self.model, [variable]), variable)
-        return self.model.exact_table(variable) if self.exact else self.model.tables[variable]
+            self.model.check_decided([variable], self.evidence.hard)
+            return self._likelihoods(self.evidence.soften(self.model, [variable]), variable)
+        return self.model.expand_exact_cpt(variable) if self.exact else self.model.cpts[variable]
 
     def _likelihoods(self, evidence: Evidence, variable: int) -> np.ndarray:
         """Return the likelihoods as given, scaled down if one exceeds 1 and could make a "probability" do so too."""
@@ -302,4 +302,4 @@ class Query:
     def posterior(self, joint: Potential) -> pd.Series:
         """Return the posterior as `Network.query` does or, if `exact`, in Fractions from the solution's last factor."""
         values = joint.normalised().values if self.exact else self.engine.posterior(self.targets, self.evidence)
-        return self.model.distribution(self.targets, values)
+        return self.model.to_series(self.targets, values)

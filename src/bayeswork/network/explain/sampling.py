@@ -36,7 +36,7 @@ def explain_sampling(query: Query, method: str, samples: int | None, seed: Seed)
     run = _SamplingRun(query, estimate)
     present = {"likelihood-weighting": run.weighting_steps, "rejection": run.rejection_steps, "gibbs": run.gibbs_steps}
     steps = present[method]()
-    result = query.model.distribution(query.targets, estimate.probability)
+    result = query.model.to_series(query.targets, estimate.probability)
     return Working(f"{query.name} by {_TITLES[method]}", steps, result)
 
 
@@ -104,9 +104,7 @@ class _SamplingRun:
         terms: list[float | Decimal] = []
         for variable in codes:
             if variable in evidence.hard and variable not in model.sees:
-                terms.append(
-                    model.tables[variable][tuple(codes[member][sample] for member in model.families[variable])]
-                )
+                terms.append(model.cpts[variable][tuple(codes[member][sample] for member in model.families[variable])])
             elif variable in evidence.soft:
                 terms.append(evidence.soft[variable][codes[variable][sample]])
         if self.samples.is_defensive is not None and all(terms):

@@ -219,7 +219,7 @@ def format_node(model: Model, node: AnyNode, section: str = "nodes") -> Iterator
 
 def _get_entries(model: Model, node: Node | Utility) -> np.ndarray:
     if isinstance(node, Utility):
-        return model.values_of(node)
+        return model.get_utility_values(node)
     return model.expand_typed_cpt(model.variables.position(node.name))
 
 

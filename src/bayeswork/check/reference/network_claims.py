@@ -1,1 +1,0 @@
-from bayeswork.check.reference.network import make_reference  # noqa: F401
