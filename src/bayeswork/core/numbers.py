@@ -33,6 +33,11 @@ def read_number(text: str) -> Fraction | None:
     return Fraction(numerator) / Fraction(denominator)
 
 
+def is_real(value: object) -> bool:
+    """Test for a real number. To mypy no float is a `Real`, so it would skip the code after a bare `isinstance`."""
+    return isinstance(value, Real)
+
+
 def as_fraction(number: float | Fraction) -> Fraction:
     """Recover the fraction that a float stands for: 0.15 gives 3/20, and the float nearest to 2/3 gives 2/3."""
     if isinstance(number, Rational):

@@ -6,13 +6,13 @@ extrapolates from every two steps, which helps where plain EM converges slowly.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import xlogy
 
 from bayeswork.core.errors import BayesworkError, check_count
+from bayeswork.core.numbers import is_real
 from bayeswork.inference.semirings import normalise_rows
 
 Tables: TypeAlias = list[np.ndarray]  # CPTs or their counts, each with the child's states on the last axis
@@ -32,7 +32,7 @@ class StoppingRule:
 
     def __post_init__(self) -> None:
         check_count(self.max_iter, "max_iter")
-        if not (isinstance(self.tolerance, Real) and self.tolerance >= 0):
+        if not (is_real(self.tolerance) and self.tolerance >= 0):
             raise BayesworkError(f"tolerance must be 0 or more, not {self.tolerance!r}")
 
 

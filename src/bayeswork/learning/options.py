@@ -14,11 +14,10 @@ from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, check_count
 from bayeswork.core.labels import Labels, Name, Names, format_list
 from bayeswork.gaussian.fitting import GaussianData
-from bayeswork.learning.bootstrap import average_structures
 from bayeswork.learning.cpdag import Arc, Constraints, Edges, Tiers
 from bayeswork.learning.dataset import DiscreteData, TrainingData
 from bayeswork.learning.scores import DISCRETE_SCORES, GAUSSIAN_SCORES, ScoreName
-from bayeswork.learning.structure import Data, DiscreteLearner, GaussianLearner, StructureLearner
+from bayeswork.learning.structure import Data, DiscreteLearner, GaussianLearner, StructureLearner, average_structures
 from bayeswork.network.model import Provenance
 from bayeswork.network.nodes import Node
 

@@ -1,12 +1,16 @@
-"""Structure learning from discrete or Gaussian data, with structural EM for missing values.
+"""Structure learning from discrete or Gaussian data, with structural EM for missing values and bootstrap averaging.
 
 A learner runs hill climbing, a tree algorithm, or pgmpy's PC or GES, and returns a CPDAG. Constraints are applied to
 pgmpy's result: its GES takes none, and its PC honours some but mishandles others, even reversing a required edge.
+
+Bootstrap averaging follows Friedman, Goldszmidt and Wyner (1999): the strength of an edge is the fraction of resamples
+whose CPDAG has it, in either direction.
 """
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, permutations
@@ -28,6 +32,7 @@ from bayeswork.learning.cpdag import CPDAG, Arc, Constraints, Support, extend_to
 from bayeswork.learning.dataset import DiscreteData
 from bayeswork.learning.hill_climbing import hill_climb
 from bayeswork.learning.scores import MIN_EXTRA_CASES, DiscreteScore, FamilyScore, GaussianScore
+from bayeswork.network.model import EdgeStrength
 
 Data = TypeVar("Data", DiscreteData, GaussianData)
 
@@ -41,6 +46,9 @@ _MAX_GAUSSIAN_SEARCHES = 10
 _GAUSSIAN_STOPPING = StoppingRule(max_iter=20, tolerance=1e-3)
 _GIBBS_PSEUDO_COUNT = 0.1  # keeps every state possible; more would weaken the dependences
 _MAX_IMPUTED_ROWS = 200_000  # beyond it cases share a draw, which saves time but invites chance patterns
+
+_STRENGTH_THRESHOLD = 0.5  # a majority: higher loses weak edges, and lower admits chance ones
+_PROGRESS_BAR_WIDTH = 20
 
 
 @dataclass(frozen=True)
@@ -303,3 +311,37 @@ class GaussianLearner(StructureLearner[GaussianData]):
             f"in {data.n_cases:,.10g} rows, no two columns lie near enough to a straight line to pay for an edge. "
             'More rows would show weaker links, and kind="discrete" curved ones'
         )
+
+
+def average_structures(
+    learner: StructureLearner[Data], data: Data, n_resamples: int, progress: Callable[[str], object]
+) -> tuple[CPDAG, list[EdgeStrength]]:
+    """Return the graph of the edges in most resamples, and the strength of each edge in any, strongest first."""
+    votes = _count_votes(learner, data, n_resamples, progress)
+    edges = sorted({(min(arc), max(arc)) for arc in votes})
+    totals = {edge: votes[edge] + votes[edge[::-1]] for edge in edges}
+    majority = [edge for edge in edges if totals[edge] > _STRENGTH_THRESHOLD * n_resamples]
+    support = {arc: votes[arc] / n_resamples for edge in majority for arc in (edge, edge[::-1])}
+    cpdag = extend_to_dag(support, learner.constraints)
+    names, strengths = learner.names, []
+    for edge in sorted(edges, key=totals.__getitem__, reverse=True):
+        # An edge is listed in the direction that the graph gives it, or else in its commoner one.
+        parent, child = max(edge, edge[::-1], key=lambda arc: (arc in cpdag.arcs, votes[arc]))
+        direction = votes[parent, child] / totals[edge]
+        strengths.append(EdgeStrength(names[parent], names[child], totals[edge] / n_resamples, direction))
+    return cpdag, strengths
+
+
+def _count_votes(
+    learner: StructureLearner[Data], data: Data, n_resamples: int, progress: Callable[[str], object]
+) -> defaultdict[Arc, float]:
+    """Sum the support for each arc over the resamples, each of which has as many cases as the data."""
+    votes: defaultdict[Arc, float] = defaultdict(float)
+    n_cases = data.n_cases
+    for n_done in range(1, n_resamples + 1):
+        weights = learner.random.multinomial(max(1, round(n_cases)), data.row_weights / n_cases)
+        for arc, vote in learner.learn(data.reweight(weights.astype(float))).support.items():
+            votes[arc] += vote
+        bar = ("█" * (_PROGRESS_BAR_WIDTH * n_done // n_resamples)).ljust(_PROGRESS_BAR_WIDTH, "░")
+        progress(f"Resampling {bar} {n_done} of {n_resamples}")
+    return votes

@@ -6,7 +6,6 @@ The rates of words such as "upon" and "by" depend on the author and hardly on th
 
 import math
 from collections.abc import Iterable
-from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels, State, format_list, normalise_label
+from bayeswork.core.numbers import is_real
 from bayeswork.naive_bayes.text_classifier import OneText, TextClassifier
 from bayeswork.naive_bayes.word_counts import Documents, WordCounts, count_words
 from bayeswork.render.steps import Formula, Step, Table
@@ -82,7 +82,7 @@ class Authorship(TextClassifier):
         """
         self._start_fit(authors)
         self.target_ = "author"
-        if not isinstance(self.smoothing, Real) or not 0 < float(self.smoothing) < math.inf:
+        if not is_real(self.smoothing) or not 0 < float(self.smoothing) < math.inf:
             raise ModelError(f"smoothing must be a number above 0, not {self.smoothing!r}")
         counts = _count_vocabulary(texts, self._resolve_vocabulary())
         names = pd.Series(authors if isinstance(authors, str) else list(authors))

@@ -10,7 +10,6 @@ import copy
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from fractions import Fraction
-from numbers import Real
 from operator import attrgetter
 from typing import Self, TypeVar
 
@@ -23,7 +22,7 @@ from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError
 from bayeswork.core.labels import Labels, Name, Names, State
-from bayeswork.core.numbers import as_number
+from bayeswork.core.numbers import as_number, is_real
 from bayeswork.inference.semirings import logarithm
 from bayeswork.learning.classifier import LogScores, Samples, Scorer, as_label_series
 from bayeswork.learning.table_classifier import OneCase, TableClassifier
@@ -153,7 +152,7 @@ class NaiveBayes(TableClassifier):
 
     def _fit_batches(self, batches: Partitions, previous: SufficientStatistics | None, complete: bool) -> Self:
         """Add the batches to any `previous` statistics and refit. Unless `complete`, more batches may follow."""
-        if not isinstance(self.ddof, Real) or not 0 <= float(self.ddof) < math.inf:
+        if not is_real(self.ddof) or not 0 <= float(self.ddof) < math.inf:
             raise BayesworkError(f"ddof must be a number of 0 or more, not {self.ddof!r}")
         encoder = Encoder.fit(
             batches.map(attrgetter("features")),

@@ -19,6 +19,7 @@ from sklearn.utils import Tags
 
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels, format_list
+from bayeswork.core.numbers import is_real
 from bayeswork.learning.classifier import Classifier, LogScores, Scorer, as_label_series, encode_classes
 from bayeswork.naive_bayes.explain import TextExplainer
 from bayeswork.naive_bayes.features import check_count_table_size, fit_in_blocks, skip_validation
@@ -100,7 +101,7 @@ class TextClassifier(Classifier):
             If `X` or `y` has a missing value, or a count is negative.
         """
         self._start_fit(y)
-        if not isinstance(self.smoothing, Real) or not 0 <= float(self.smoothing) < math.inf:
+        if not is_real(self.smoothing) or not 0 <= float(self.smoothing) < math.inf:
             raise ModelError(f"smoothing must be a number of 0 or more, not {self.smoothing!r}")
         estimator_class = MultinomialNB if _KINDS.match(self.kind) == "multinomial" else BernoulliNB
         counts, labels = count_words(X, tokenise_terms), as_label_series(y)

@@ -9,7 +9,6 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
-from numbers import Real
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,6 +17,7 @@ import pandas as pd
 from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import format_list
+from bayeswork.core.numbers import is_real
 from bayeswork.inference.elimination import Plan, Scope
 from bayeswork.inference.em import EM, StoppingRule, Tables
 from bayeswork.inference.sampling import Seed, make_rng
@@ -66,7 +66,7 @@ def update_nodes(engine: Engine, cases: Frame, experience: float, unknown: Unkno
 
     Missing values need EM: under the prior CPTs, each would count as one more case in the prior's favour.
     """
-    if isinstance(experience, bool) or not (isinstance(experience, Real) and 0 < experience < math.inf):
+    if isinstance(experience, bool) or not (is_real(experience) and 0 < experience < math.inf):
         raise BayesworkError(f"experience is a number of cases above 0, such as 10, not {experience!r}")
     model = engine.model
     parts = Partitions.from_frame(partial(_read_partition, model, unknown, ignore), as_dataframe(cases)).persist()
@@ -149,7 +149,7 @@ def _snap_to_integers(counts: np.ndarray) -> np.ndarray:
 
 def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, seed: Seed) -> tuple[float, float]:
     """Return the span of two equal-tailed credible intervals: one with the pseudo-counts, and one without."""
-    if not (isinstance(level, Real) and 0 < level < 1):
+    if not (is_real(level) and 0 < level < 1):
         raise BayesworkError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
     model, rng = evaluator.context.model, make_rng(0 if seed is None else seed)
     question = evaluator.parse(text)
@@ -158,7 +158,7 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
     nodes = {v: node for v, node in enumerate(model.nodes) if isinstance(node, Node) and node.counts is not None}
     if not nodes:
         raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
-    answer = evaluator.evaluate(question)
+    answer = cast(float, evaluator.evaluate(question))
     compiler, relevant = _SubstitutingCompiler(evaluator.context.engine), _find_relevant(model, question)
     nodes = {variable: node for variable, node in nodes.items() if variable in relevant}
 
@@ -173,7 +173,7 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
             )
 
     counts = {variable: model.cpts[variable] * np.asarray(node.counts)[..., None] for variable, node in nodes.items()}
-    ends = []
+    ends: list[float] = []
     for adjust in (_raise_to_jeffreys, _remove_pseudo_counts):
         # A typed 0 is structural and stays, but a learnt 0 is only unseen.
         alphas = counts | {variable: adjust(counts[variable]) for variable, node in nodes.items() if node.learnt}

@@ -1,4 +1,4 @@
-"""The nodes of derived networks: by replacement, by intervention, or by the chain rule in a given order."""
+"""The nodes of derived networks: by replacement, intervention or the chain rule, or from a pgmpy model."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from bayeswork.core.codes import make_indicator
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels, Names, format_list
 from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
+from bayeswork.core.pgmpy_api import DAG, DiscreteBayesianNetwork, TabularCPD
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.cpts import check_table_size
 from bayeswork.network.engine import Engine, find_requisite
@@ -157,3 +158,34 @@ def _compute_cpt(engine: Engine, family: tuple[int, ...]) -> np.ndarray:
         return model.expand_typed_cpt(variable).transpose([model.families[variable].index(member) for member in family])
     # Any row will do for parent states that never occur together.
     return normalise_rows(engine.posterior(family, Evidence({}, {})))
+
+
+def from_pgmpy(network: DiscreteBayesianNetwork) -> list[Node]:
+    """Return the nodes of a pgmpy network. A variable without a CPD becomes a node without a CPT."""
+    cpds = getattr(network, "cpds", [])
+    if not isinstance(network, DAG) or not all(isinstance(cpd, TabularCPD) for cpd in cpds):
+        raise ModelError(f"Expected a pgmpy DiscreteBayesianNetwork, not a {type(network).__name__}")
+    by_name = {cpd.variable: cpd for cpd in cpds}
+    states = {name: cpd.state_names[name] for cpd in cpds for name in cpd.variables}
+    states |= {name: cpd.state_names[name] for name, cpd in by_name.items()}
+    nodes = []
+    for name in network.nodes:
+        parents, cpt = list(network.predecessors(name)), None
+        if name in by_name:
+            if set(parents) != set(by_name[name].variables[1:]):
+                raise ModelError(f"The table of {name} is not over its parents in the graph, {parents}")
+            parents, cpt = by_name[name].variables[1:], _read_cpt(by_name[name], states)
+        labels = [str(state) if isinstance(state, float) else state for state in states.get(name, ())]
+        nodes.append(Node(name, labels, cpt, parents))
+    return nodes
+
+
+def _read_cpt(cpd: TabularCPD, states: dict[Any, list[Any]]) -> np.ndarray:
+    """Return the CPT with the child's axis last, and each axis in the order of `states`."""
+    cpt = np.asarray(cpd.values)
+    for axis, member in enumerate(cpd.variables):
+        labels = list(cpd.state_names[member])
+        if len(labels) != cpt.shape[axis] or set(labels) != set(states[member]):
+            raise ModelError(f"The table of {cpd.variable} does not fit the states of {member}, {states[member]}")
+        cpt = cpt.take([labels.index(state) for state in states[member]], axis=axis)
+    return np.moveaxis(cpt, 0, -1)

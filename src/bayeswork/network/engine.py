@@ -10,12 +10,13 @@ from typing import Any, Literal
 import numpy as np
 
 from bayeswork.core.codes import make_indicator
-from bayeswork.core.errors import TooLargeError
+from bayeswork.core.errors import BayesworkError, TooLargeError
+from bayeswork.core.pgmpy_api import VariableElimination
 from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory, fold_constants
 from bayeswork.inference.execution import Execution, execute_plan, load_leaves
 from bayeswork.inference.ordering import find_elimination_order
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.model import Model
+from bayeswork.network.model import Model, make_cpd
 
 # What a plan computes: P(targets | e), P(e), P(e) over every CPT for a backward pass, or the targets' marginal MAP.
 Goal = Literal["posterior", "likelihood", "marginals", "map"]
@@ -25,6 +26,9 @@ _MAX_CACHED_PLANS = 128  # trades memory against planning again
 _USES_BEFORE_FOLDING = 5  # constant folding is slow once, and pays only for a query that recurs
 # The default order spares a search but can be far from the best, so it serves only for plans within both limits.
 _MAX_SHARE_OF_MEMORY, _MAX_BYTES_PER_LEAF = 0.1, 300_000
+
+# pgmpy does not rescale its factors, and floats lose digits below 1e-308. The margin is for entries far below P(e).
+_MIN_EVIDENCE_PROBABILITY = 1e-290
 
 
 def select_cpts(model: Model, variables: Iterable[int]) -> list[Factor]:
@@ -237,3 +241,25 @@ class Engine:
         unobserved = tuple([variable for variable in targets if variable not in evidence.hard])
         codes = self.run("map", evidence, unobserved).trace_back() | evidence.hard
         return {variable: int(codes[variable]) for variable in targets}
+
+
+def query_pgmpy(engine: Engine, targets: Scope, evidence: Evidence) -> np.ndarray:
+    """Return pgmpy's P(targets | evidence), or raise where pgmpy would miss impossible evidence or underflow."""
+    if engine.run("likelihood", evidence).log_total < math.log(_MIN_EVIDENCE_PROBABILITY):
+        raise BayesworkError("This evidence is too unlikely for pgmpy, which would underflow; use the default engine")
+    engine.posterior(targets, evidence)  # raises if the query is too large, or depends on an open decision
+    model = engine.model
+    hard, soft = evidence.soften(model, targets)
+    network = model.pgmpy.copy() if soft else model.pgmpy
+    observed: dict[object, object] = {str(model.names[v]): model.nodes[v].states[code] for v, code in hard.items()}
+    for variable, likelihoods in soft.items():
+        # Virtual evidence is an observed child. Unlike pgmpy's own, this one has a name that cannot clash.
+        name, child = str(model.names[variable]), ("soft evidence", variable)
+        scaled = likelihoods / likelihoods.max()
+        states = {name: model.nodes[variable].states, child: ["seen", "not"]}
+        network.add_edge(name, child)
+        network.add_cpds(make_cpd(np.stack([scaled, 1 - scaled], axis=-1), states))
+        observed[child] = "seen"
+    names = list(map(str, model.get_names(targets)))
+    factor = VariableElimination(network).query(names, observed, show_progress=False)
+    return factor.values.transpose([factor.variables.index(name) for name in names])

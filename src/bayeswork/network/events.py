@@ -219,4 +219,4 @@ def _build_model(model: Model, forced: dict[int, int], gates: list[_Gate]) -> Mo
         cpt = np.stack([gate.truth_table, ~gate.truth_table], axis=-1).astype(float)
         nodes.append(Node(gate.name, _GATE_STATES, cpt, [nodes[parent].name for parent in gate.parents]))
     provenance = Provenance(forced=[*model.provenance.forced, *model.get_names(forced)])
-    return Model([*nodes, *(utility.node for utility in model.utilities)], provenance)
+    return Model([*nodes, *(utility.node for utility in model.utilities)], provenance, base=model)

@@ -95,9 +95,11 @@ class Model:
     `nodes` stay as typed, for exact fractions and for saving, except that functions and counts become arrays. They also
     hold what pgmpy lacks. To pgmpy a decision is a root with a uniform CPT; `sees` maps it to its informational
     parents, which bear only on policies. A utility is no variable, and appears only in `utilities` and `all_nodes`.
+
+    A model that differs from a `base` in a few CPTs or added nodes, and in no states, shares the base's other CPDs.
     """
 
-    def __init__(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None):
+    def __init__(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None, base: "Model | None" = None):
         typed = tuple(nodes) if isinstance(nodes, Iterable) else ()
         _check_nodes(typed)
         variables = [node for node in typed if not isinstance(node, Utility)]
@@ -116,7 +118,10 @@ class Model:
         self.parents = tuple(self._find_positions(self.pgmpy.predecessors(text)) for text in texts)
         self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
 
-        self.nodes = tuple(self._add_cpt(variable, node, texts) for variable, node in enumerate(variables))
+        shared = dict(zip(map(id, base.nodes), base.pgmpy.cpds, strict=True)) if base else {}
+        self.nodes: tuple[Variable, ...] = tuple(
+            self._add_cpt(variable, node, texts, shared) for variable, node in enumerate(variables)
+        )
         self.utilities = tuple(self._expand_utility(node) for node in typed if isinstance(node, Utility))
         by_name: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
         by_name |= {utility.node.name: utility.node for utility in self.utilities}
@@ -157,14 +162,17 @@ class Model:
         self.check_states([variable])
         return self._make_axes(self.names[variable], self.parents[variable], self.states[variable])
 
-    def _add_cpt(self, variable: int, node: Variable, texts: Sequence[str]) -> Variable:
+    def _add_cpt(self, variable: int, node: Variable, texts: Sequence[str], shared: dict[int, TabularCPD]) -> Variable:
         """Validate the node's CPT and store it in pgmpy. Return the node as `nodes` will hold it."""
         if node.table is None and variable not in self.sees:
+            return node
+        # Appended directly, since add_cpds searches the list for each CPD, which is quadratic.
+        if id(node) in shared:
+            self.pgmpy.cpds.append(shared[id(node)])
             return node
         axes = self.get_axes(variable)
         entries = _expand_cpt(node, axes)
         states = {texts[member]: self.states[member].labels for member in self.families[variable]}
-        # Appended directly, since add_cpds searches the list for each CPD, which is quadratic.
         self.pgmpy.cpds.append(make_cpd(normalise_cpt(entries, axes), states))
         if callable(node.table):  # a function may not pickle, or may answer otherwise tomorrow
             node = node.changed(table=entries, counts=node.counts)

@@ -5,7 +5,6 @@ Its methods read their arguments and call plain functions in the modules beside 
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from numbers import Real
 from os import PathLike
 
 import numpy as np
@@ -15,6 +14,7 @@ from bayeswork.core.codes import Given
 from bayeswork.core.errors import BayesworkError, FormatError, ModelError
 from bayeswork.core.files import validate_toml_table
 from bayeswork.core.labels import Labels, Name, Names, State, format_list, pluralise
+from bayeswork.core.numbers import is_real
 from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork
 from bayeswork.inference.sampling import Seed
 from bayeswork.kinds.base import BaseNetwork
@@ -30,9 +30,9 @@ from bayeswork.network.cases import (
     predict_states,
     score_cases,
 )
-from bayeswork.network.conversion import from_pgmpy, query_pgmpy
 from bayeswork.network.dirichlet import compute_interval, update_nodes
-from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine
+from bayeswork.network.editing import from_pgmpy
+from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine, query_pgmpy
 from bayeswork.network.events import Compiler
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
 from bayeswork.network.explain.bayes_ball import explain_independence
@@ -130,7 +130,7 @@ class Network(BaseNetwork):
 
     @memory_limit.setter
     def memory_limit(self, limit: float) -> None:
-        if not (isinstance(limit, Real) and limit > 0):
+        if not (is_real(limit) and limit > 0):
             raise BayesworkError(f"memory_limit is a number of bytes, such as 8e9, not {limit!r}")
         self._engine.memory_limit = limit
 

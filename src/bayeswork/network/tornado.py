@@ -6,7 +6,6 @@ linear in p. Their quotient is therefore monotonic, and takes its extremes at th
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 from os import PathLike
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, check_count
 from bayeswork.core.labels import State
-from bayeswork.core.numbers import as_number
+from bayeswork.core.numbers import as_number, is_real
 from bayeswork.inference.execution import index_observed
 from bayeswork.network.cpts import match_rules
 from bayeswork.network.engine import Engine
@@ -76,7 +75,7 @@ class _Parameters(NamedTuple):
 
 def compute_tornado(engine: Engine, event: dict[int, int], evidence: Evidence, spread: Spread) -> "Tornado":
     """Return the range of P(event | evidence) as each free parameter varies alone, widest first."""
-    if not (isinstance(spread.size, Real) and 0 < spread.size <= 1):
+    if not (is_real(spread.size) and 0 < spread.size <= 1):
         raise BayesworkError(f"spread is a number above 0 and at most 1, such as 0.1, not {spread.size!r}")
     model = engine.model
     variables = list_chance_variables(model)

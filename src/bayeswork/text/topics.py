@@ -8,8 +8,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from numbers import Real
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +25,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from bayeswork.core.errors import ModelError, check_count
 from bayeswork.core.labels import Labels
+from bayeswork.core.numbers import is_real
 from bayeswork.text.words import Text, check_fitted, get_pandas_index, normalise_text, tokenise_words, validate_texts
 
 _KINDS = Labels(["unigram", "mixture", "plsa", "lda"], "a kind of topic model")
@@ -115,13 +115,13 @@ class TopicModel(TransformerMixin, BaseEstimator):
             If there are more topics than texts or words.
         """
         kind = _KINDS.match(self.kind)
-        topics = 1 if kind == "unigram" and self.topics is None else self.topics
+        topics: Any = 1 if kind == "unigram" and self.topics is None else self.topics
         check_count(topics, "topics")
         check_count(self.restarts, "restarts")
         check_count(self.seed or 0, "seed", minimum=0)
         if kind == "unigram" and topics != 1:
             raise ModelError(f"The unigram model has one topic, not {topics}")
-        if not isinstance(self.smoothing, Real) or not 0 < float(self.smoothing) <= 1:
+        if not is_real(self.smoothing) or not 0 < float(self.smoothing) <= 1:
             raise ModelError(f"smoothing must be above 0 and at most 1, not {self.smoothing!r}")
         vectorizer, counts = self._count_words(validate_texts(texts))
         if topics > min(counts.shape):
