@@ -4,8 +4,8 @@ Arcs are reversed until none leads from a hidden variable to an observed one. Th
 the posterior, and the observed variables' equations are the density of the evidence. Rows of a data set share this
 work if they have the same missingness pattern, and patterns are processed in batches.
 
-A covariance matrix cannot hold a variance of 1e-6 that is left over from one of 1e12. Arc reversal never subtracts
-variances, so each keeps its digits, and an sd may be 0.
+Conditioning a covariance matrix subtracts variances, so it loses a posterior variance of 1e-6 under a prior one of
+1e12. Arc reversal never subtracts them, so each keeps its digits, and an sd may be 0.
 """
 
 from collections.abc import Iterator, Sequence
@@ -156,9 +156,8 @@ def _reverse_arcs(equations: Equations, batch: PatternBatch) -> tuple[np.ndarray
         shrinkage = np.where(marginal_sd > 0, child_sd / divisor, 1)
         gain = (slope * parent_sd / divisor) * (parent_sd / divisor)
         coefficients[child] = _add_equations(child_equation, slope[:, None] * parent_equation)
-        coefficients[parent] = _add_equations(
-            shrinkage[:, None] ** 2 * parent_equation, -gain[:, None] * child_equation
-        )
+        shrunk_equation = shrinkage[:, None] ** 2 * parent_equation
+        coefficients[parent] = _add_equations(shrunk_equation, -gain[:, None] * child_equation)
         sds[child], sds[parent] = marginal_sd, parent_sd * shrinkage
     return coefficients, sds
 

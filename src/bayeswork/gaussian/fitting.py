@@ -1,7 +1,7 @@
 """Parameter learning for linear Gaussian networks: least squares, and EM for missing values.
 
-pgmpy fits complete, unweighted data. It takes neither weights nor missing values, so those are fitted here from the
-sufficient statistics. Columns are centred and scaled first, so that no unit or offset affects the result.
+pgmpy fits the data unless they have weights, missing values or nearly collinear parents. Those are fitted here, from
+the sufficient statistics. Columns are centred and scaled first, so that no unit or offset affects the result.
 """
 
 import math
@@ -21,7 +21,7 @@ from bayeswork.inference.em import StoppingRule
 from bayeswork.network.model import Model
 
 MIN_SD = 1e-12  # in scaled units: a smaller residual is the rounding error of an exact relation
-_MAX_CONDITION_NUMBER = 1e5  # beyond 1e6, pgmpy's regression treats the parents as collinear
+_MAX_CONDITION_NUMBER = 1e5  # a safe margin below 1e6, where pgmpy's regression treats the parents as collinear
 
 
 class GaussianData(NamedTuple):

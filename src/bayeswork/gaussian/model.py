@@ -135,15 +135,14 @@ class GaussianModel:
     def read_cases(
         self, cases: pd.DataFrame, ignore: Hashable | Iterable[Hashable], target: int | None = None
     ) -> np.ndarray:
-        """Return values of shape (cases, variables). The target's own column is not read."""
+        """Return values of shape (cases, variables). The target's column is not read."""
         positions = match_columns(self.graph, cases, ignore)
         positions = {variable: position for variable, position in positions.items() if variable != target}
         absent = [variable for variable in range(len(self.nodes)) if variable != target and variable not in positions]
-        check_renamed_columns(
-            self._binned_model, cases.drop(columns=list(select_columns(ignore, cases.columns))), absent
-        )
+        ignored = list(select_columns(ignore, cases.columns))
+        check_renamed_columns(self._binned_model, cases.drop(columns=ignored), absent)
         if not positions:
-            names = format_list(self.graph.names[variable] for variable in absent)
+            names = format_list(self.graph.get_names(absent))
             raise UnknownNameError(f"No column ({format_list(cases.columns)}) names a variable to observe ({names})")
         values = np.full((len(cases), len(self.nodes)), np.nan)
         columns = [Column(cases.iloc[:, position], cases.columns[position]) for position in positions.values()]
@@ -152,7 +151,7 @@ class GaussianModel:
 
     @cached_property
     def _binned_model(self) -> Model:
-        """A discrete stand-in with one bin a variable, so that `check_unused` notices a misnamed numeric column."""
+        """A discrete stand-in, binned so that `check_renamed_columns` notices a misnamed numeric column."""
         return Model(Node(name, ["any number"], cuts=[]) for name in self.graph.names)
 
     def intervene(self, forced: Mapping[int, float]) -> list[GaussianNode]:
@@ -233,9 +232,7 @@ def read_gaussian(document: dict[str, Any]) -> tuple[list[GaussianNode], Provena
     keys = validate_toml_table(document, _GaussianKeys, "a Gaussian network's file")
     if not keys.nodes:
         raise FormatError("the file declares no variables")
-    sections = {
-        key: validate_toml_table(section, _GaussianNodeKeys, f"node {key}") for key, section in keys.nodes.items()
-    }
+    sections = {key: validate_toml_table(raw, _GaussianNodeKeys, f"node {key}") for key, raw in keys.nodes.items()}
     names = {key: toml.read_node_name(key, section.name) for key, section in sections.items()}
     nodes = []
     for key, section in sections.items():
@@ -261,7 +258,7 @@ def build_pgmpy_network(model: GaussianModel) -> LinearGaussianBayesianNetwork:
     network = LinearGaussianBayesianNetwork()
     network.add_nodes_from(model.graph.names)
     for variable in model.graph.order:
-        node, parents = model.nodes[variable], [model.graph.names[p] for p in model.graph.parents[variable]]
+        node, parents = model.nodes[variable], model.graph.get_names(model.graph.parents[variable])
         network.add_edges_from([(parent, node.name) for parent in parents])
         # Appended directly: add_cpds searches the list for each, which is quadratic.
         network.cpds.append(LinearGaussianCPD(node.name, [node.intercept, *node.parents.values()], node.sd, parents))

@@ -27,11 +27,10 @@ from bayeswork.kinds.specification import Specification
 from bayeswork.network.cases import match_columns
 from bayeswork.network.causal import check_intervention
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT
-from bayeswork.network.evidence import Evidence
 from bayeswork.network.formats.files import is_toml, write_lines
 from bayeswork.network.model import Provenance
 from bayeswork.network.network import Network, Variables
-from bayeswork.network.pictures import VIEWS, Scene
+from bayeswork.network.pictures import VIEWS
 from bayeswork.render.picture import Picture
 from bayeswork.tables.partitions import Frame, map_rows
 
@@ -109,7 +108,7 @@ class GaussianNetwork(BaseNetwork):
         -------
         list
         """
-        return [self._graph.names[parent] for parent in self._graph.parents[self._graph.variables.position(variable)]]
+        return self._graph.get_names(self._graph.parents[self._graph.variables.position(variable)])
 
     def query(self, target: Variables, given: Given = None) -> pd.Series | pd.DataFrame:
         """Return a variable's posterior mean and standard deviation.
@@ -136,10 +135,15 @@ class GaussianNetwork(BaseNetwork):
         >>> net = bw.GaussianNetwork([bw.GaussianNode("A", 0, 4), bw.GaussianNode("B", 0, 3, {"A": 1})])
         >>> net.query("A", {"B": 10}).round(6).to_dict()
         {'mean': 6.4, 'sd': 2.4}
+
+        Unlike evidence, an intervention on B says nothing about its parent:
+
+        >>> net.do({"B": 10}).query("A").round(6).to_dict()
+        {'mean': 0.0, 'sd': 4.0}
         """
         targets = list(self._graph.read_targets(target))
         posterior = self._model.condition(self._model.read_evidence(given))
-        names, means, sds = [self._graph.names[v] for v in targets], posterior.means[targets], posterior.sds[targets]
+        names, means, sds = self._graph.get_names(targets), posterior.means[targets], posterior.sds[targets]
         if isinstance(target, str) or not isinstance(target, Iterable):
             return label_moments(names[0], means[0], sds[0])
         return pd.DataFrame({"mean": means, "sd": sds}, pd.Index(names, name="variable"))
@@ -177,19 +181,12 @@ class GaussianNetwork(BaseNetwork):
         ModelError
             If a forced variable has an unsettled edge. In a question, ``do(...)`` is refused only if the answer
             depends on that edge's direction.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> net = bw.GaussianNetwork([bw.GaussianNode("A", 0, 4), bw.GaussianNode("B", 0, 3, {"A": 1})])
-        >>> net.do({"B": 10}).query("A").round(6).to_dict()
-        {'mean': 0.0, 'sd': 4.0}
         """
         values, provenance = self._model.read_evidence(forced), self._graph.provenance
         if forced is not None and len(values) < len(forced):
             raise BayesworkError(f"An intervention gives a number for each of its variables, unlike {forced!r}")
         check_intervention(self._graph, values)
-        names = dict.fromkeys([*provenance.forced, *(self._graph.names[variable] for variable in values)])
+        names = dict.fromkeys([*provenance.forced, *self._graph.get_names(values)])
         return GaussianNetwork(self._model.intervene(values), provenance=provenance._replace(forced=list(names)))
 
     def predict_proba(
@@ -201,7 +198,7 @@ class GaussianNetwork(BaseNetwork):
         ----------
         cases : DataFrame
             A pandas, Polars, Arrow or Dask data set with a row for each case. A missing value is unobserved.
-            The target's own column is not read, nor is one that names no variable.
+            The target's column is not read, nor is one that names no variable.
         target : name
         ignore : name or list of names, optional
             Columns not to read.
@@ -251,13 +248,6 @@ class GaussianNetwork(BaseNetwork):
         -------
         DataFrame
             The same columns. Those of the variables hold floats.
-
-        Examples
-        --------
-        >>> import bayeswork as bw, pandas as pd
-        >>> net = bw.GaussianNetwork([bw.GaussianNode("A", 0, 4), bw.GaussianNode("B", 0, 3, {"A": 1})])
-        >>> net.impute(pd.DataFrame({"A": [None, 2], "B": [10, None]})).round(6).to_dict("list")
-        {'A': [6.4, 2.0], 'B': [10.0, 2.0]}
         """
 
         def answer(part: pd.DataFrame) -> pd.DataFrame:
@@ -336,8 +326,7 @@ class GaussianNetwork(BaseNetwork):
             A notebook displays it, and `save` writes it as HTML, SVG, PNG, PDF or DOT.
         """
         position = None if target is None else self._graph.variables.position(target)
-        scene = Scene(self._graph, Evidence({}, {}), target=position, title=title)
-        return draw_gaussian(self._model, self._model.read_evidence(given), scene, VIEWS.match(show))
+        return draw_gaussian(self._model, self._model.read_evidence(given), VIEWS.match(show), position, title)
 
     @classmethod
     def from_pgmpy(cls, model: LinearGaussianBayesianNetwork) -> "GaussianNetwork":

@@ -4,17 +4,19 @@ import math
 from collections.abc import Mapping
 
 from bayeswork.gaussian.model import GaussianModel, GaussianNode
+from bayeswork.network.evidence import Evidence
 from bayeswork.network.pictures import STATUS_COLOURS, Scene, to_arrow
 from bayeswork.render.picture import BLUE, Picture, build_picture, draw_card, escape_label, highlight_node
 
 
-def draw_gaussian(model: GaussianModel, evidence: Mapping[int, float], scene: Scene, show: str) -> Picture:
-    """Draw the network given the evidence. `scene` supplies the graph, the target and the title."""
+def draw_gaussian(
+    model: GaussianModel, evidence: Mapping[int, float], show: str, target: int | None, title: str | None
+) -> Picture:
+    scene = Scene(model.graph, Evidence(dict.fromkeys(evidence, 0), {}), target=target)  # only to mark the variables
     posterior = model.condition(evidence)
     nodes = []
     for variable, (node, mean, sd) in enumerate(zip(model.nodes, posterior.means, posterior.sds, strict=True)):
-        status = scene.get_status(variable) or ("observed" if variable in evidence else "")
-        statuses = list(filter(None, [status, "target" if variable == scene.target else ""]))
+        statuses = scene.list_statuses(variable)
         colour = STATUS_COLOURS[statuses[0]] if statuses else BLUE
         if show == "graph":
             text = escape_label(node.name) if sd else f"{escape_label(node.name)} = {_format_number(mean, 15)}"
@@ -22,14 +24,12 @@ def draw_gaussian(model: GaussianModel, evidence: Mapping[int, float], scene: Sc
         else:
             rows = _format_equation(node) if show == "tables" else _format_posterior(mean, sd)
             nodes.append(draw_card(node.name, rows, colour, ", ".join(statuses)))
-    arrows, legend = list(map(to_arrow, scene.list_edges())), scene.build_legend()
-    if show == "beliefs" and arrows:
-        slopes = (_format_number(model.equations.slopes[arrow.head, arrow.tail], 3) for arrow in arrows)
-        arrows = [
-            arrow._replace(attributes=f"{arrow.attributes} label=<  × {slope} >")
-            for arrow, slope in zip(arrows, slopes, strict=True)
-        ]
-    return build_picture(nodes, arrows, key=legend, title=scene.title)
+    arrows = list(map(to_arrow, scene.list_edges()))
+    if show == "beliefs":
+        for i, arrow in enumerate(arrows):
+            slope = _format_number(model.equations.slopes[arrow.head, arrow.tail], 3)
+            arrows[i] = arrow._replace(attributes=f"{arrow.attributes} label=<  × {slope} >")
+    return build_picture(nodes, arrows, key=scene.build_legend(), title=title)
 
 
 def _format_posterior(mean: float, sd: float) -> list[list[str]]:

@@ -1,12 +1,13 @@
 """The forms of question that a linear Gaussian network answers: moments, densities and probabilities of ranges."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import Labels, Name, format_list
+from bayeswork.gaussian.arc_reversal import MultivariateNormal
 from bayeswork.gaussian.model import GaussianModel
 from bayeswork.gaussian.rectangles import RectangleUnion
 from bayeswork.kinds.evaluator import NO_STATES, Method, Questions, Term
@@ -19,19 +20,12 @@ from bayeswork.notation.syntax import Call, Event, Relation, list_variables
 _MAX_EXTRA_DIGITS = 9  # with the usual six, these are all the digits that a float has
 
 
-class _Conditions(NamedTuple):
-    """What follows a call's bar: the network after any intervention, the observed values, and the ranges."""
-
-    model: GaussianModel
-    evidence: dict[int, float]
-    ranges: tuple[Event, ...]
-
-
 def label_moments(name: Name, mean: float, sd: float) -> pd.Series:
     return pd.Series([mean, sd], pd.Index(["mean", "sd"], name=name), name=name)
 
 
-def _read_conditions(model: GaussianModel, call: Call) -> _Conditions:
+def _read_conditions(model: GaussianModel, call: Call) -> tuple[GaussianModel, dict[int, float], tuple[Event, ...]]:
+    """Return the model after any intervention, the observed values, and the ranges that the call is given."""
     if call.soft:
         raise BayesworkError("Soft evidence needs states; for a noisy reading of a number, add it as a child")
     equalities = [event for event in call.conditions if isinstance(event, Relation) and event.sign == "="]
@@ -41,22 +35,21 @@ def _read_conditions(model: GaussianModel, call: Call) -> _Conditions:
         queried = model.graph.positions([*call.targets, *list_variables(*call.events, *ranges)])
         check_identified(model.graph, queried, forced, evidence)
         model = GaussianModel(model.intervene(forced))
-    return _Conditions(model, evidence, ranges)
+    return model, evidence, ranges
 
 
-def _integrate_evidence(region: RectangleUnion, ranges: tuple[Event, ...]) -> float:
+def _integrate_ranges(model: GaussianModel, posterior: MultivariateNormal, ranges: tuple[Event, ...]) -> float:
     """Return the probability of the given ranges, or refuse them as impossible."""
-    if (mass := region.integrate()) < MIN_ACCURATE_PROBABILITY:
-        raise ImpossibleEvidenceError(
-            f"The evidence has probability 0, or too near it to divide by: {format_list(ranges)}"
-        )
+    if (mass := RectangleUnion(model, posterior, ranges).integrate()) < MIN_ACCURATE_PROBABILITY:
+        given = format_list(ranges)
+        raise ImpossibleEvidenceError(f"The evidence has probability 0, or too near it to divide by: {given}")
     return mass
 
 
 def _answer_probability(model: GaussianModel, call: Call) -> float:
     model, evidence, ranges = _read_conditions(model, call)
     posterior = model.condition(evidence)
-    total = _integrate_evidence(RectangleUnion(model, posterior, ranges), ranges)
+    total = _integrate_ranges(model, posterior, ranges)
     return min(1.0, RectangleUnion(model, posterior, ranges + call.events).integrate() / total)
 
 
@@ -72,7 +65,7 @@ def _log_probability(model: GaussianModel, call: Call) -> float:
 def _answer_density(model: GaussianModel, call: Call) -> float:
     """Multiply the normal densities of the values by the chain rule, and renormalise for any ranges."""
     model, evidence, ranges = _read_conditions(model, call)
-    total = _integrate_evidence(RectangleUnion(model, model.condition(evidence), ranges), ranges)
+    total = _integrate_ranges(model, model.condition(evidence), ranges)
     density = 1.0
     for variable, value in model.read_evidence(call.event).items():
         posterior = model.condition(evidence)
@@ -90,7 +83,7 @@ def _compute_moments(model: GaussianModel, call: Call) -> tuple[float, float]:
     model, evidence, ranges = _read_conditions(model, call)
     posterior, target = model.condition(evidence), model.graph.variables.position(call.targets[0])
     mean, sd = float(posterior.means[target]), float(posterior.sds[target])
-    total = _integrate_evidence(RectangleUnion(model, posterior, ranges), ranges)
+    total = _integrate_ranges(model, posterior, ranges)
     if not ranges or not sd:
         return mean, sd
     region = RectangleUnion(model, posterior, ranges, target)
@@ -137,7 +130,7 @@ def _list_candidates(model: GaussianModel, call: Call) -> tuple[Name, ...]:
 
 
 def _count_extra_digits(model: GaussianModel, term: Term) -> int:
-    """Count the leading digits of a mean that lie above its sd, since they say nothing of the evidence."""
+    """Count the digits of a mean above the scale of its sd, so that as many more can be printed below it."""
     if not isinstance(term, Call) or term.function not in ("mean", "distribution"):
         return 0
     mean, sd = _compute_moments(model, term)
@@ -156,10 +149,7 @@ QUESTIONS = Questions(
         "sd": Method(_answer_sd),
         "variance": Method(_answer_variance),
         "parameters": Method(_answer_parameters),
-        "independence": Method(_answer_from_graph),
-        "blanket": Method(_answer_from_graph),
-        "reachable": Method(_answer_from_graph),
-        "backdoor": Method(_answer_from_graph),
+        **dict.fromkeys(["independence", "blanket", "reachable", "backdoor"], Method(_answer_from_graph)),
     },
     _find_states,
     log_probability=_log_probability,

@@ -61,13 +61,12 @@ class RectangleUnion:
         root = posterior.root[list(grid)] / posterior.sds[list(grid), None]
         # Columns of zeros keep the factor square when there are fewer noise terms than variables.
         self._cholesky = to_cholesky(np.hstack([root, np.zeros((len(grid), len(grid)))])).tolist()
-        self._rectangles: list[list[_Interval]] = []  # in z-scores
+        self._rectangles: list[list[_Interval]] = []
         for intervals in product(*(pairwise([-math.inf, *sorted(bounds), math.inf]) for bounds in grid.values())):
             cell = dict(zip(grid, intervals, strict=True))
             if evaluate_event(AllOf(tuple(events)), partial(self._holds_in, cell)):
-                self._rectangles.append(
-                    [((a - means[v]) / sds[v], (b - means[v]) / sds[v]) for v, (a, b) in cell.items()]
-                )
+                z_scores = [((a - means[v]) / sds[v], (b - means[v]) / sds[v]) for v, (a, b) in cell.items()]
+                self._rectangles.append(z_scores)
 
     @property
     def is_empty(self) -> bool:

@@ -11,16 +11,15 @@ import numpy as np
 
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, TooLargeError
-from bayeswork.core.labels import Labels, format_list
+from bayeswork.core.labels import Labels
 from bayeswork.inference.elimination import Scope
 from bayeswork.render.rounding import DECIMAL_CONTEXT, as_decimal
 from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
-from bayeswork.temporal.inference import complete_path, impossible_row_error
+from bayeswork.temporal.inference import complete_path
 from bayeswork.temporal.interface_algorithm import Interface, SliceEvidence, SliceFactor
-from bayeswork.temporal.series import SeriesTable
+from bayeswork.temporal.series import EncodedSeries
 from bayeswork.temporal.slices import Slices
-from bayeswork.temporal.stationary import format_state
 
 SERIES_METHODS = Labels(["forward", "forward-backward", "viterbi"], "a method")
 
@@ -32,23 +31,23 @@ _MAX_LINES = 32  # of arithmetic for one recursion; more would only repeat what 
 
 
 def explain_series(
-    slices: Slices, table: SeriesTable, targets: Scope, method: str, exact: bool, brief: bool, memory_limit: float
+    slices: Slices, series: EncodedSeries, targets: Scope, method: str, exact: bool, brief: bool, memory_limit: float
 ) -> Working:
     """Work through one sequence. The result is that of `filter`, `smooth` or `most_likely`, according to the method."""
     method = SERIES_METHODS.match(method)
-    if not len(table.frame):
+    if not len(series.frame):
         raise BayesworkError("The series has no rows to work through")
     with localcontext(DECIMAL_CONTEXT):
-        interface = Interface(slices, table.sequences, include=targets, maximise=method == "viterbi")
-        trellis = _Trellis(interface, exact, brief, memory_limit)
-        names = format_list(slices.nodes[variable].name for variable in targets)
+        interface = Interface(slices, series.sequences, memory_limit, include=targets, maximise=method == "viterbi")
+        trellis = _Trellis(interface, exact, brief)
+        names = slices.format_names(targets)
         if method == "viterbi":
             steps, path = trellis.explain_viterbi()
-            result = table.fill_missing(complete_path(interface, path, memory_limit))
+            result = series.fill_missing(complete_path(interface, path))
             return Working(f"The most probable path of {names} by the Viterbi algorithm", steps, result)
         explain = trellis.explain_forward if method == "forward" else trellis.explain_forward_backward
         steps, posteriors = explain(targets)
-    result = table.to_frame(targets, posteriors.T if exact else posteriors.T.astype(float))
+    result = series.to_frame(targets, posteriors.T if exact else posteriors.T.astype(float))
     return Working(f"{names} at each step by the {method} algorithm", steps, result)
 
 
@@ -59,27 +58,25 @@ class _Trellis:
     If the interface maximises, `alpha` holds Viterbi's δ.
     """
 
-    def __init__(self, interface: Interface, exact: bool, brief: bool, memory_limit: float):
+    def __init__(self, interface: Interface, exact: bool, brief: bool):
         self.interface, self.slices, self.brief = interface, interface.slices, brief
         self.length, slices = len(interface.sequences.labels), interface.slices
         _check_size(interface, exact)
         to_number = np.frompyfunc(Fraction if exact else as_decimal, 1, 1)
         initial_cpts = [slices.initial.expand_exact_cpt(v) for v in range(slices.n)]
         later_cpts = [slices.two_slice.expand_exact_cpt(v) for v in range(slices.n)]
-        plans = interface.make_plans(memory_limit)
-        transitions, emissions = interface.evaluate(plans, initial_cpts, later_cpts)
+        transitions, emissions = interface.evaluate(initial_cpts, later_cpts)
         self.transitions = to_number(transitions.tables).take(transitions.indices, axis=-1).transpose(2, 0, 1)
         self.emissions = to_number(emissions.tables).take(emissions.indices, axis=-1).T
         self.is_homogeneous = len(set(transitions.indices[1:])) == 1
         # The initial factor is shown as a prior times a likelihood.
-        no_evidence = SliceFactor(
-            slices.initial, interface.initial.variables, interface.variables, SliceEvidence({}, 1, frozenset())
-        )
-        prior = to_number(no_evidence.evaluate(no_evidence.make_plan(), initial_cpts)[:, 0])
+        no_evidence = SliceEvidence({}, 1, frozenset())
+        factor = SliceFactor(slices.initial, interface.initial.variables, interface.variables, no_evidence)
+        prior = to_number(factor.evaluate(factor.make_plan(), initial_cpts)[:, 0])
         self.predicted, self.alpha = [prior], [self.emissions[0].copy()]
         # Where the prior is 0, division cannot recover the likelihood, so evaluate the factor without the prior.
         without_prior = [np.ones_like(cpt) if v in interface.variables else cpt for v, cpt in enumerate(initial_cpts)]
-        self.emissions[0] = to_number(interface.initial.evaluate(plans.initial, without_prior)[:, 0])
+        self.emissions[0] = to_number(interface.initial.evaluate(interface.plans.initial, without_prior)[:, 0])
         np.divide(self.alpha[0], prior, out=self.emissions[0], where=prior > 0)
         for step in range(1, self.length):
             products = self.alpha[-1][:, None] * self.transitions[step]
@@ -91,19 +88,19 @@ class _Trellis:
                 )
         for step, alpha in enumerate(self.alpha):
             if not alpha.any():
-                raise impossible_row_error(interface, step)
+                raise interface.make_impossible_error(step)
         self.states = self._name_states(interface.variables)
 
     def _name_states(self, variables: Scope) -> list[str]:
         if len(variables) == 1:
             return list(map(str, self.slices.nodes[variables[0]].states))
-        return [format_state(self.slices, variables, state) for state in range(self.slices.two_slice.size(variables))]
+        return [self.slices.format_state(variables, state) for state in range(self.slices.two_slice.size(variables))]
 
-    def _symbol(self, letter: str, step: int | None, state: str) -> Formula:
+    def _write_symbol(self, letter: str, step: int | None, state: str) -> Formula:
         return Formula(letter, Sub("t" if step is None else str(self.slices.first + step)), f"({state})")
 
-    def _headings(self, letter: str) -> list[Formula]:
-        return [self._symbol(letter, None, state) for state in self.states]
+    def _list_headings(self, letter: str) -> list[Formula]:
+        return [self._write_symbol(letter, None, state) for state in self.states]
 
     def _tabulate(self, headings: list[Any], *blocks: Any) -> Table:
         """Return a table with a row for each step. Each block supplies a list of cells for every row."""
@@ -117,24 +114,14 @@ class _Trellis:
         shown = steps[: 2 if self.brief else max(2, _MAX_LINES // len(self.states))]
         return [(step, state) for step in shown for state in range(len(self.states))]
 
-    def _parameters_step(self) -> Step:
-        nodes, columns = self.slices.nodes, self.interface.sequences.columns
-        evidence = [
-            [
-                format_list(
-                    f"{nodes[v].name}={nodes[v].states[codes[step]]}"
-                    for v, codes in columns.items()
-                    if codes[step] != MISSING
-                )
-            ]
-            for step in range(self.length)
-        ]
-        names = format_list(nodes[variable].name for variable in self.interface.variables)
+    def _explain_parameters(self) -> Step:
+        columns, names = self.interface.sequences.columns, self.slices.format_names(self.interface.variables)
+        evidence = [[self.interface.format_evidence(step)] for step in range(self.length)]
         text = f"The likelihood L is the probability of a step's findings for each state of {names}."
         others = set(range(self.slices.n)).difference(self.interface.variables)
         if self.interface.maximise and any(v not in columns or (columns[v] == MISSING).any() for v in others):
             text += " The path includes whatever else is unobserved, so L counts that in its most probable state."
-        tables = [self._tabulate(["Findings", *self._headings("L")], evidence, self.emissions)]
+        tables = [self._tabulate(["Findings", *self._list_headings("L")], evidence, self.emissions)]
         if self.is_homogeneous:
             rows = [[state, *row] for state, row in zip(self.states, self.transitions[1], strict=True)]
             tables.insert(0, Table(["From", *(f"To {state}" for state in self.states)], rows))
@@ -142,10 +129,10 @@ class _Trellis:
             text += " The moves between states depend on the findings too, so they differ from step to step."
         return Step("Set out the moves and the likelihoods", text, tables=tables)
 
-    def _forward_lines(self, letter: str, opener: str, separator: str) -> list[Formula]:
+    def _write_recursion(self, letter: str, opener: str, separator: str) -> list[Formula]:
         lines = []
         for step, state in self._select_cells(range(self.length)):
-            line = Formula(self._symbol(letter, step, self.states[state]), " = ")
+            line = Formula(self._write_symbol(letter, step, self.states[state]), " = ")
             emission = self.emissions[step][state]
             if step:
                 pairs = zip(self.alpha[step - 1], self.transitions[step][:, state], strict=True)
@@ -154,13 +141,13 @@ class _Trellis:
             lines.append(Formula(line, self.predicted[step][state], " × ", emission, " = ", self.alpha[step][state]))
         return lines
 
-    def _forward_step(self) -> Step:
+    def _explain_alpha(self) -> Step:
         text = (
             "α is the joint probability of a state and the findings so far. Add up the moves into the state from "
             "the step before, and multiply by its likelihood."
         )
-        table = self._tabulate([*self._headings("α"), "Sum"], self.alpha, [[alpha.sum()] for alpha in self.alpha])
-        return Step("Go forward", text, self._forward_lines("α", "(", " + "), [table])
+        table = self._tabulate([*self._list_headings("α"), "Sum"], self.alpha, [[alpha.sum()] for alpha in self.alpha])
+        return Step("Go forward", text, self._write_recursion("α", "(", " + "), [table])
 
     def _marginalise(self, joints: np.ndarray, targets: Scope, given: str) -> tuple[list[str], np.ndarray]:
         """Return column headings and the targets' posterior at each step, from joints over the interface."""
@@ -168,14 +155,14 @@ class _Trellis:
         shaped = joints.reshape(-1, *(sizes[variable] for variable in variables))
         ordered = np.moveaxis(shaped, [1 + variables.index(v) for v in targets], range(1, 1 + len(targets)))
         marginals = ordered.reshape(self.length, self.slices.two_slice.size(targets), -1).sum(axis=-1)
-        headings = [f"P({format_state(self.slices, targets, state)} | {given})" for state in range(marginals.shape[1])]
+        headings = [f"P({self.slices.format_state(targets, state)} | {given})" for state in range(marginals.shape[1])]
         return headings, marginals / marginals.sum(axis=1, keepdims=True)
 
     def explain_forward(self, targets: Scope) -> tuple[list[Step], np.ndarray]:
         headings, posteriors = self._marginalise(np.array(self.alpha), targets, "findings so far")
         text = "Divide each α by its step's sum, which is the probability of the findings so far."
         last = Step("Normalise", text, tables=[self._tabulate(headings, posteriors)])
-        return [self._parameters_step(), self._forward_step(), last], posteriors
+        return [self._explain_parameters(), self._explain_alpha(), last], posteriors
 
     def explain_forward_backward(self, targets: Scope) -> tuple[list[Step], np.ndarray]:
         beta = np.full((self.length, len(self.states)), 1, dtype=object)
@@ -185,20 +172,20 @@ class _Trellis:
         for step, state in self._select_cells(range(self.length - 1, 0, -1)):
             triples = zip(self.transitions[step][state], self.emissions[step], beta[step], strict=True)
             terms = Formula.joining(" + ", [Formula.joining(" × ", triple) for triple in triples])
-            symbol = self._symbol("β", step - 1, self.states[state])
+            symbol = self._write_symbol("β", step - 1, self.states[state])
             lines.append(Formula(symbol, " = ", terms, " = ", beta[step - 1][state]))
         text = (
             "β is the probability of all the later findings given a state, and is 1 at the last step. For each move "
             "out of the state, multiply by the next state's likelihood and its β, and add up."
         )
-        backward = Step("Go backward", text, lines, [self._tabulate(self._headings("β"), beta)])
+        backward = Step("Go backward", text, lines, [self._tabulate(self._list_headings("β"), beta)])
         joints = np.array(self.alpha) * beta
         headings, posteriors = self._marginalise(joints, targets, "all findings")
         products = [f"αβ({state})" for state in self.states]
         total = Formula("P(all findings) = ", Formula.joining(" + ", joints[-1]), " = ", joints[-1].sum())
         text = "Multiply α by β, and divide by the sum, which is the same at every step."
         last = Step("Combine", text, [total], [self._tabulate([*products, *headings], joints, posteriors)])
-        return [self._parameters_step(), self._forward_step(), backward, last], posteriors
+        return [self._explain_parameters(), self._explain_alpha(), backward, last], posteriors
 
     def explain_viterbi(self) -> tuple[list[Step], np.ndarray]:
         backpointers = [
@@ -209,18 +196,18 @@ class _Trellis:
             "δ is the joint probability of the best path to a state and the findings so far. Keep the best move into "
             "the state, note where it comes from, and multiply by the likelihood."
         )
-        headings = [*self._headings("δ"), *(f"{state} is best from" for state in self.states)]
+        headings = [*self._list_headings("δ"), *(f"{state} is best from" for state in self.states)]
         table = self._tabulate(headings, self.alpha, origins)
-        forward = Step("Keep the best path to each state", text, self._forward_lines("δ", "max(", ", "), [table])
+        forward = Step("Keep the best path to each state", text, self._write_recursion("δ", "max(", ", "), [table])
         path = [self.alpha[-1].argmax()]
         for row in reversed(backpointers):
             path.append(row[path[-1]])
         path.reverse()
-        names = format_list(self.slices.nodes[variable].name for variable in self.interface.variables)
+        names = self.slices.format_names(self.interface.variables)
         total = Formula("P(path, findings) = ", self.alpha[-1].max())
         table = self._tabulate([names], [[self.states[state]] for state in path])
         last = Step("Trace back", "Start from the largest δ of the last step, and follow the notes.", [total], [table])
-        return [self._parameters_step(), forward, last], np.array(path)
+        return [self._explain_parameters(), forward, last], np.array(path)
 
 
 def _check_size(interface: Interface, exact: bool) -> None:

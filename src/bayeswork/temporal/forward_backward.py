@@ -35,24 +35,24 @@ _MIN_CHUNKS = 4  # cutting a sequence into fewer does not repay the extra passes
 _MAX_STATES_FOR_LENGTH = 64  # chunks lengthen with the number of states, up to this many
 
 # Iterating on the boundary messages.
-_MIN_PASSES = 3  # more passes spare some chains the transfer matrices, and are wasted on the others
+_MIN_PASSES = 3  # allowed before giving up: more spare some chains the transfer matrices, and are wasted on others
 _STEPS_BETWEEN_CHECKS = 16  # frequent checks end a pass sooner, but each copies and compares the messages
 _CONVERGED = 1e-12  # the relative error accepted at a boundary; a smaller one takes longer to reach
-_CONVERGING = 1e-2  # iteration is abandoned unless half of the boundaries are this close
+_CONVERGING = 1e-2  # iteration goes on only if half of the boundaries are this close; a larger one risks wasted passes
 
 # Underflow.
-_MAX_LOG_DECAY = math.log(1e-20)  # between rescalings of a transfer matrix; more saves divisions but risks underflow
+_MAX_LOG_DECAY = math.log(1e-20)  # of a transfer matrix between rescalings; lower saves divisions, risks underflow
 _MIN_SAFE_TRANSITION = 1e-70  # if no transition is less probable, underflow cannot affect a result
 _FLOOR = 1e-140  # small, yet the product of two floors does not underflow
 _NEGLIGIBLE = 1e-100  # a probability or count below this may be due to the floor alone
 
 
 class UnderflowError(ArithmeticError):
-    """A sign that floats are unreliable for these sequences, so that logarithms are needed."""
+    """Floats are unreliable for these sequences, so logarithms are needed."""
 
 
 class _SlowMixingError(ArithmeticError):
-    """A sign that reconciling the chunks would cost more than leaving the sequences whole."""
+    """Reconciling the chunks would cost more than leaving the sequences whole."""
 
 
 class IndexedTables(NamedTuple):
@@ -70,13 +70,6 @@ class IndexedTables(NamedTuple):
         return self.tables if self.is_shared else self.tables.take(self.indices[rows], axis=-1, mode="clip")
 
 
-class ExpectedCounts(NamedTuple):
-    """The expected number of uses of each entry of each distinct transition matrix and emission vector."""
-
-    transitions: np.ndarray
-    emissions: np.ndarray
-
-
 def iter_batches(n_items: int, item_size: int) -> Iterator[slice]:
     """Split items of `item_size` entries each into slices that fit in the processor's cache."""
     batch_size = max(1, _BATCH_ENTRIES // item_size)
@@ -88,7 +81,7 @@ def _min_divisor(semiring: Semiring) -> float:
     return float(np.finfo(float).tiny if semiring is FLOATS else np.finfo(float).min)
 
 
-def _break_even_passes(transitions: IndexedTables, semiring: Semiring) -> int:
+def _estimate_break_even(transitions: IndexedTables, semiring: Semiring) -> int:
     """Estimate how many chunked passes cost as much as one pass that takes a row at a time."""
     n_states = len(transitions.tables)
     if semiring is FLOATS and transitions.is_shared:
@@ -174,7 +167,7 @@ class _ChunkedChain:
         self.chunks, self.transitions, self.semiring = chunks, transitions, semiring
         self.emissions, self.outgoing = chunks.pack(emissions), chunks.pack(transitions, shift=1)
 
-    def _steps_between_rescalings(self) -> int:
+    def _choose_rescaling_interval(self) -> int:
         if self.semiring is not FLOATS:
             return 1
         worst_decay = logarithm(self.emissions.tables.min() * self.transitions.tables.max(axis=1).min())
@@ -183,17 +176,16 @@ class _ChunkedChain:
     @cached_property
     def transfer_matrices(self) -> np.ndarray:
         """P(a chunk's evidence, last state | first state), up to a constant: shape (first, last, n_linked)."""
-        semiring, n_states, interval = self.semiring, len(self.transitions.tables), self._steps_between_rescalings()
+        semiring, n_states, n_linked = self.semiring, len(self.transitions.tables), self.chunks.n_linked
+        interval = self._choose_rescaling_interval()
         to_logs = logarithm if semiring is FLOATS else np.asarray
         identity = np.eye(n_states) if semiring is FLOATS else logarithm(np.eye(n_states))
-        n_linked = self.chunks.n_linked
         predicted = identity[:, :, None].repeat(n_linked, axis=2)
         updated, log_scales = np.empty_like(predicted), np.zeros((n_states, 1, n_linked))
         with np.errstate(over="ignore"):  # a first state that makes the chunk impossible overflows its log scale
             for step, (width, positions) in enumerate(self.chunks.iter_steps(backward=False, max_chunks=n_linked)):
-                active = semiring.times(
-                    predicted[..., :width], self.emissions.take(positions), out=updated[..., :width]
-                )
+                active = updated[..., :width]
+                semiring.times(predicted[..., :width], self.emissions.take(positions), out=active)
                 if step % interval == 0:
                     totals = semiring.plus.reduce(active, axis=1, keepdims=True, initial=_min_divisor(semiring))
                     semiring.divide(active, totals, out=active)
@@ -228,7 +220,7 @@ class _Recursion:
             self._transitions, self._senders, self._receivers = chunks.pack(transposed), chunks.after, chunks.before
         self.messages, self.normalisers = np.empty((n_states, len(chunks.positions))), np.empty(len(chunks.positions))
         self._uniform = np.full((n_states, chunks.n_chunks), chain.semiring.times.identity, float)
-        break_even = _break_even_passes(chain.transitions, chain.semiring)
+        break_even = _estimate_break_even(chain.transitions, chain.semiring)
         max_passes = min(max(_MIN_PASSES, n_states // 4), max(1, break_even))
         self._must_iterate = n_states > break_even  # transfer matrices cost a pass for each state
         self.mixes = (mixes or self._must_iterate or not len(chunks.boundaries)) and self._iterate(max_passes)
@@ -320,11 +312,11 @@ class ForwardBackward:
         self._may_mix = (np.isfinite(transitions.tables).any(axis=-1).sum(axis=1) > 1).all()
         self._has_floor = semiring is FLOATS and self._transitions.tables.min() < _MIN_SAFE_TRANSITION
         try:
-            self._run_forward(may_cut=_break_even_passes(transitions, semiring) > 1)
+            self._run_forward(may_cut=_estimate_break_even(transitions, semiring) > 1)
         except _SlowMixingError:
             self._run_forward(may_cut=False)
 
-    def first_impossible_row(self) -> int | None:
+    def find_impossible_row(self) -> int | None:
         """Return the first row whose evidence has probability 0 given the rows before it, if there is one."""
         impossible = self._forward.normalisers <= _min_divisor(self._semiring)
         if not impossible.any():
@@ -354,7 +346,7 @@ class ForwardBackward:
         self._combine(posteriors)
         return self._semiring.decode(self._chunks.unpack(posteriors, out=self._forward.messages))
 
-    def expected_counts(self) -> ExpectedCounts:
+    def compute_expected_counts(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the sums of Baum-Welch's ξ for each distinct transition matrix, and of γ for each emission vector."""
         semiring, times, decode = self._semiring, self._semiring.times, self._semiring.decode
         posteriors = self._run_recursion(backward=True).messages  # β, until _combine turns it into γ
@@ -364,21 +356,21 @@ class ForwardBackward:
         semiring.divide(future, times(self._combine(posteriors), self._forward.normalisers), out=future)
         future[:, chunks.positions[self._starts]] = 0 if semiring is FLOATS else -np.inf
         past = chunks.pack(IndexedTables(self._forward.messages, chunks.positions), shift=-1).take(slice(None))
-        counts = ExpectedCounts(np.zeros(self._transitions.tables.shape), np.zeros(self._emissions.tables.shape))
+        emission_counts: np.ndarray = np.zeros(self._emissions.tables.shape)
         for state, gamma in enumerate(decode(posteriors)):
-            counts.emissions[state] = np.bincount(emissions.indices, gamma, counts.emissions.shape[1])
+            emission_counts[state] = np.bincount(emissions.indices, gamma, emission_counts.shape[1])
         if semiring is FLOATS and self._transitions.is_shared:
             xi = self._transitions.tables * (past @ future.T)[:, :, None]
-            return counts._replace(transitions=self._zero_negligible(xi))
+            return self._zero_negligible(xi), emission_counts
         transitions = chunks.pack(self._transitions)
-        offsets = np.arange(0, counts.transitions.size, counts.transitions.shape[-1])[:, None]
+        transition_counts: np.ndarray = np.zeros(self._transitions.tables.shape)
+        offsets = np.arange(0, transition_counts.size, transition_counts.shape[-1])[:, None]
         for batch in iter_batches(len(chunks.positions), len(offsets)):
             xi = decode(times(times(past[:, None, batch], transitions.take(batch)), future[:, batch]))
-            np.add.at(counts.transitions.reshape(-1), (offsets + transitions.indices[batch]).ravel(), xi.ravel())
-        self._zero_negligible(counts.transitions)
-        return counts
+            np.add.at(transition_counts.reshape(-1), (offsets + transitions.indices[batch]).ravel(), xi.ravel())
+        return self._zero_negligible(transition_counts), emission_counts
 
-    def viterbi_path(self) -> np.ndarray:
+    def trace_viterbi_path(self) -> np.ndarray:
         """Return each row's state on the most probable path of its sequence. The semiring must be MAX_SUM."""
         chunks, delta, outgoing = self._chunks, self._forward.messages, self._forward.chain.outgoing
         path, following = np.empty(len(chunks.positions), np.intp), slice(0, 0)

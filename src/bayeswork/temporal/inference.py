@@ -5,24 +5,23 @@ and maps the result back to the network's variables.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from bayeswork.core.codes import MISSING, CodedColumns
-from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError, TooLargeError, check_count
-from bayeswork.core.labels import format_list
+from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, check_count
 from bayeswork.inference.elimination import BATCH_AXIS, Scope, build_subscripts
-from bayeswork.inference.em import EM, Estimate, StoppingRule
+from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables
 from bayeswork.inference.semirings import FLOATS, LOGS, Semiring, normalise_rows, to_relative_weights
 from bayeswork.network.batch import impute_codes
 from bayeswork.network.engine import Engine
 from bayeswork.network.nodes import Node
 from bayeswork.smoothing import PseudoCounts, Smoothing
 from bayeswork.temporal.forward_backward import MAX_SUM, ForwardBackward, IndexedTables, UnderflowError, iter_batches
-from bayeswork.temporal.interface_algorithm import Interface
+from bayeswork.temporal.interface_algorithm import HMMFactors, Interface
 from bayeswork.temporal.series import Sequences
 from bayeswork.temporal.slices import Slices
 from bayeswork.temporal.stationary import to_markov_chain
@@ -31,7 +30,6 @@ from bayeswork.temporal.stationary import to_markov_chain
 _MIN_START_PROBABILITY = 1e-9
 
 _Result = TypeVar("_Result")
-_Factors = tuple[IndexedTables, IndexedTables]  # transitions and emissions
 
 
 def compute_posteriors(
@@ -49,30 +47,29 @@ def compute_posteriors(
     n_states, sizes = slices.two_slice.size(targets), slices.two_slice.sizes
     if not len(sequences.labels):
         return np.empty((n_states, 0))
-    interface = Interface(slices, sequences, targets)
+    interface = Interface(slices, sequences, memory_limit, targets)
     extra = tuple(variable for variable in targets if variable not in interface.variables)
-    posteriors = _run_without_underflow(interface, _evaluate_factors(interface, memory_limit), infer)[:, rows]
+    posteriors = _run_without_underflow(interface, slices.initial.cpts, slices.two_slice.cpts, infer)[:, rows]
     if targets == interface.variables:
         return posteriors
-    interface.check_memory(8 * n_states * posteriors.shape[1], memory_limit)
-    conditionals = _condition_on_interface(interface, extra, memory_limit)
+    interface.check_memory(8 * n_states * posteriors.shape[1])
+    conditionals = _condition_on_interface(interface, extra)
     indices, result = conditionals.indices[rows], np.empty((n_states, posteriors.shape[1]))
     scope = (*interface.variables, *extra)
+    subscripts = build_subscripts(((*scope, BATCH_AXIS),), (*targets, BATCH_AXIS))
     for batch in iter_batches(len(indices), slices.two_slice.size(scope)):
         joint = posteriors[:, None, batch] * conditionals.tables.take(indices[batch], axis=-1)
         joint = joint.reshape(*(sizes[variable] for variable in scope), -1)
-        result[:, batch] = np.einsum(build_subscripts(((*scope, BATCH_AXIS),), (*targets, BATCH_AXIS)), joint).reshape(
-            n_states, -1
-        )
+        result[:, batch] = np.einsum(subscripts, joint).reshape(n_states, -1)
     return result
 
 
-def _condition_on_interface(interface: Interface, extra: Scope, memory_limit: float) -> IndexedTables:
+def _condition_on_interface(interface: Interface, extra: Scope) -> IndexedTables:
     """Return P(extra | interface, the row's evidence) for each row, with the interface on the first axis."""
     tables = []
     for factor in (interface.initial, interface.emission):
         plan = factor.make_plan(extra)
-        interface.check_memory(plan.product_memory + 32 * plan.factor_sizes[-1] * factor.n_patterns, memory_limit)
+        interface.check_memory(plan.product_memory + 32 * plan.factor_sizes[-1] * factor.n_patterns)
         logs = factor.evaluate(plan, factor.model.cpts).reshape(interface.n_states, -1, factor.n_patterns)
         tables.append(normalise_rows(to_relative_weights(logs.swapaxes(1, 2))).swapaxes(1, 2))
     return interface.index_by_row(*tables)
@@ -96,24 +93,24 @@ def forecast(slices: Slices, sequences: Sequences, targets: Scope, steps: int, m
     return normalise_rows(result).reshape(-1, shape[-1])
 
 
-def log_likelihood(slices: Slices, sequences: Sequences, memory_limit: float) -> float:
+def compute_log_likelihood(slices: Slices, sequences: Sequences, memory_limit: float) -> float:
     """Return the natural logarithm of the probability of all the sequences."""
     if not len(sequences.labels):
         return 0.0
-    interface = Interface(slices, sequences)
-    return _run_without_underflow(interface, _evaluate_factors(interface, memory_limit), ForwardBackward.log_likelihood)
+    interface = Interface(slices, sequences, memory_limit)
+    return _run_without_underflow(interface, slices.initial.cpts, slices.two_slice.cpts, ForwardBackward.log_likelihood)
 
 
 def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) -> CodedColumns:
     """Return every variable's codes in the most probable explanation of each sequence."""
     if not len(sequences.labels):
         return dict.fromkeys(range(slices.n), np.empty(0, int))
-    interface = Interface(slices, sequences, maximise=True)
-    path = _run_forward(interface, _evaluate_factors(interface, memory_limit), MAX_SUM).viterbi_path()
-    return complete_path(interface, path, memory_limit)
+    interface = Interface(slices, sequences, memory_limit, maximise=True)
+    factors = interface.evaluate(slices.initial.cpts, slices.two_slice.cpts)
+    return complete_path(interface, _run_forward(interface, factors, MAX_SUM).trace_viterbi_path())
 
 
-def complete_path(interface: Interface, path: np.ndarray, memory_limit: float) -> CodedColumns:
+def complete_path(interface: Interface, path: np.ndarray) -> CodedColumns:
     """Extend a path of interface states to the most probable codes of all variables.
 
     Given the path, the slices are independent, so they are solved as a batch of separate cases.
@@ -130,38 +127,24 @@ def complete_path(interface: Interface, path: np.ndarray, memory_limit: float) -
         rows = np.flatnonzero(applies & has_missing)
         cases = {variable: codes[rows] for variable, codes in columns.items()}
         cases |= {slices.n + variable: columns[variable][rows - 1] for variable in lagged}
-        for variable, codes in impute_codes(Engine(model, memory_limit), cases, pd.Index(rows)).items():
+        for variable, codes in impute_codes(Engine(model, interface.memory_limit), cases, pd.Index(rows)).items():
             columns[variable][rows] = codes
     return columns
 
 
-def impossible_row_error(interface: Interface, row: int) -> ImpossibleEvidenceError:
-    """Return the error for a row whose evidence has probability 0."""
-    nodes, sequences = interface.slices.nodes, interface.sequences
-    observed = [(nodes[variable], codes[row]) for variable, codes in sequences.columns.items() if codes[row] != MISSING]
-    evidence = format_list(f"{node.name}={node.states[code]}" for node, code in observed)
-    where = "at the first step" if row in sequences.starts else "after the rows before it"
-    return ImpossibleEvidenceError(f"{sequences.row_name(row)}: {evidence} has probability 0 {where}")
-
-
-def _evaluate_factors(interface: Interface, memory_limit: float) -> _Factors:
-    """Return the transitions and emissions under the network's own CPTs."""
-    slices = interface.slices
-    return interface.evaluate(interface.make_plans(memory_limit), slices.initial.cpts, slices.two_slice.cpts)
-
-
-def _run_forward(interface: Interface, factors: _Factors, semiring: Semiring) -> ForwardBackward:
+def _run_forward(interface: Interface, factors: HMMFactors, semiring: Semiring) -> ForwardBackward:
     """Run the forward recursion, and refuse impossible evidence."""
     algorithm = ForwardBackward(*factors, interface.sequences.lengths, semiring)
-    if (row := algorithm.first_impossible_row()) is not None:
-        raise impossible_row_error(interface, row)
+    if (row := algorithm.find_impossible_row()) is not None:
+        raise interface.make_impossible_error(row)
     return algorithm
 
 
 def _run_without_underflow(
-    interface: Interface, factors: _Factors, infer: Callable[[ForwardBackward], _Result]
+    interface: Interface, initial_cpts: Tables, later_cpts: Tables, infer: Callable[[ForwardBackward], _Result]
 ) -> _Result:
     """Apply `infer` in floats, and again in logarithms if the floats come near underflow."""
+    factors = interface.evaluate(initial_cpts, later_cpts)
     try:
         return infer(_run_forward(interface, factors, FLOATS))
     except UnderflowError:
@@ -169,42 +152,31 @@ def _run_without_underflow(
     return infer(_run_forward(interface, factors, LOGS))
 
 
-class _EStep:
-    """The E-step of Baum-Welch, which maps CPTs to their expected counts and the log-likelihood.
+def _make_e_step(interface: Interface) -> Callable[[Tables], tuple[Tables, float]]:
+    """Return the E-step of Baum-Welch, which maps CPTs to their expected counts and the log-likelihood.
 
-    The list of CPTs holds one for each variable, and then the first slice's for each of `slices.start_variables`.
+    The list of CPTs holds one for each variable, and then the initial slice's for each of `slices.start_variables`.
     """
+    slices, plans = interface.slices, interface.plans
 
-    def __init__(self, slices: Slices, sequences: Sequences, memory_limit: float):
-        self._slices, self._interface = slices, Interface(slices, sequences)
-        self._plans = self._interface.make_plans(memory_limit)
+    def select_initial(tables: Tables) -> Tables:
+        overrides = dict(zip(slices.start_variables, tables[slices.n :], strict=True))
+        return [overrides.get(variable, tables[variable]) for variable in range(slices.n)]
 
-    def _select_initial(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Select, from a list of CPTs or of their counts, those that apply in the first slice."""
-        overrides = dict(zip(self._slices.start_variables, arrays[self._slices.n :], strict=True))
-        return [overrides.get(variable, arrays[variable]) for variable in range(self._slices.n)]
-
-    def __call__(self, cpts: list[np.ndarray]) -> tuple[list[np.ndarray], float]:
-        interface, plans, counts = self._interface, self._plans, [np.zeros(cpt.shape) for cpt in cpts]
-        initial_cpts = self._select_initial(cpts)
+    def e_step(cpts: Tables) -> tuple[Tables, float]:
+        initial_cpts, counts = select_initial(cpts), [np.zeros(cpt.shape) for cpt in cpts]
 
         def accumulate(algorithm: ForwardBackward) -> float:
-            transitions, emissions = algorithm.expected_counts()
-            first, later = np.split(emissions, [interface.initial.n_patterns], axis=1)
-            interface.initial.add_counts(plans.initial, initial_cpts, first, self._select_initial(counts))
+            transitions, emissions = algorithm.compute_expected_counts()
+            initial, later = np.split(emissions, [interface.initial.n_patterns], axis=1)
+            interface.initial.add_counts(plans.initial, initial_cpts, initial, select_initial(counts))
             interface.transition.add_counts(plans.transition, cpts, transitions, counts)
             interface.emission.add_counts(plans.emission, cpts, later, counts)
             return algorithm.log_likelihood()
 
-        return counts, _run_without_underflow(interface, interface.evaluate(plans, initial_cpts, cpts), accumulate)
+        return counts, _run_without_underflow(interface, initial_cpts, cpts, accumulate)
 
-
-class SeriesFit(NamedTuple):
-    """The fitted nodes of a slice, those of the first slice, and the record of EM."""
-
-    nodes: list[Node]
-    start: list[Node]
-    estimate: Estimate
+    return e_step
 
 
 def fit_series(
@@ -214,10 +186,11 @@ def fit_series(
     steps: int | None,
     stopping: StoppingRule,
     memory_limit: float,
-) -> SeriesFit:
+) -> tuple[list[Node], list[Node], Estimate]:
     """Learn CPTs that are tied across slices, by Baum-Welch from the current ones. Complete data need one step.
 
-    A 0 that the user typed is structural, and stays. So does a CPT, or a row of one, that the series does not inform.
+    A 0 in a CPT that was not learnt is structural, and stays. So does a CPT, or a row of one, that the series does
+    not inform. Return the nodes of a slice, those of the initial slice, and the record of EM.
     """
     observed = {variable for variable, codes in sequences.columns.items() if (codes != MISSING).any()}
     if not observed:
@@ -225,29 +198,29 @@ def fit_series(
     informed, prior = slices.ancestors(observed), PseudoCounts(smoothing, slices.variables.labels)
     nodes, variables = [*slices.nodes, *slices.start], [*range(slices.n), *slices.start_variables]
     original = slices.two_slice.cpts[: slices.n] + [slices.initial.cpts[v] for v in slices.start_variables]
-    start, pseudo_counts = [], []
+    guess, pseudo_counts = [], []
     for node, variable, cpt in zip(nodes, variables, original, strict=True):
-        start.append(normalise_rows(np.where(cpt > 0, cpt, _MIN_START_PROBABILITY)) if node.learnt else cpt)
+        guess.append(normalise_rows(np.where(cpt > 0, cpt, _MIN_START_PROBABILITY)) if node.learnt else cpt)
         added = np.array(prior.allocate(node.name, node.states, cpt[..., 0].size), float)
-        pseudo_counts.append(np.where((start[-1] > 0) & (variable in informed), added, 0))
+        pseudo_counts.append(np.where((guess[-1] > 0) & (variable in informed), added, 0))
 
-    em = EM(_EStep(slices, sequences, memory_limit), pseudo_counts, len(sequences.labels))
+    em = EM(_make_e_step(Interface(slices, sequences, memory_limit)), pseudo_counts, len(sequences.labels))
     if steps is not None:
         check_count(steps, "steps")
-        estimate = em.iterate(start, steps)
+        estimate = em.iterate(guess, steps)
     elif informed == observed and all((sequences.columns[variable] != MISSING).all() for variable in observed):
-        estimate = em.iterate(start, 1)._replace(converged=True)
+        estimate = em.iterate(guess, 1)._replace(converged=True)
     else:
         for variable in sorted(informed - observed):
             _check_symmetry_broken(slices, variable)
-        estimate = em.converge(start, stopping)
+        estimate = em.converge(guess, stopping)
 
     for i, (counts, cpt) in enumerate(zip(estimate.counts, estimate.tables, strict=True)):
         if variables[i] in informed:
             cpt = np.where(counts.any(axis=-1, keepdims=True), cpt, original[i])
-            has_structural_zeros = not start[i].all()
+            has_structural_zeros = not guess[i].all()
             nodes[i] = nodes[i].changed(table=cpt, learnt=not has_structural_zeros)
-    return SeriesFit(nodes[: slices.n], nodes[slices.n :], estimate)
+    return nodes[: slices.n], nodes[slices.n :], estimate
 
 
 def _check_symmetry_broken(slices: Slices, hidden: int) -> None:

@@ -9,12 +9,13 @@ of the interface. Rows with the same evidence share these factors.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bayeswork.core.codes import MISSING, CodedColumns
-from bayeswork.core.errors import TooLargeError
+from bayeswork.core.errors import ImpossibleEvidenceError, TooLargeError
 from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import BATCH_AXIS, Factor, Plan, Scope
 from bayeswork.inference.execution import Execution, accumulate_counts, load_leaves
@@ -24,9 +25,11 @@ from bayeswork.temporal.forward_backward import IndexedTables, iter_batches
 from bayeswork.temporal.series import Sequences, factorise_rows
 from bayeswork.temporal.slices import Slices
 
+HMMFactors = tuple[IndexedTables, IndexedTables]  # the transitions and the emissions
+
 _MIN_FLOAT_PRODUCT = 1e-250  # a lower limit risks underflow; a higher one uses the slower logarithms more often
 _PEAK_COPIES = 7  # of each row's message and of each transition matrix, held in memory at once
-_BATCH_MULTIPLE = 16  # of the batch that fits the cache: starting an elimination step costs more than a cache miss
+_BATCH_MULTIPLE = 16  # of the batch that fits the cache: larger batches start fewer steps, and miss the cache more
 
 
 class SliceEvidence(NamedTuple):
@@ -48,7 +51,7 @@ class Plans(NamedTuple):
 class SliceFactor:
     """The product of the CPTs of some `variables`, reduced to `scope` once for each distinct row of evidence.
 
-    There are `n_patterns` distinct rows, and `patterns` gives the number of each row's.
+    A distinct row is a pattern. `patterns` gives each row's, as an index below `n_patterns`.
     """
 
     def __init__(self, model: Model, variables: Iterable[int], scope: Scope, evidence: SliceEvidence):
@@ -70,14 +73,13 @@ class SliceFactor:
         factors = [Factor(model.families[variable], model.cpts[variable]) for variable in self.variables]
         covered = {member for factor in factors for member in factor.scope}
         factors += [Factor((v,), np.ones(model.sizes[v], int)) for v in self.scope if v not in covered]
-        partial, last = self._columns.keys() - self._complete, self._eliminated if maximise else ()
-        return Plan(
-            factors, model.sizes, self.scope + extra, self._complete, partial, rows=self.n_patterns, maximised=last
-        )
+        weighted = self._columns.keys() - self._complete  # a missing value needs a vector of ones, not a code
+        keep, maximised = self.scope + extra, self._eliminated if maximise else ()
+        return Plan(factors, model.sizes, keep, self._complete, weighted, rows=self.n_patterns, maximised=maximised)
 
     def evaluate(self, plan: Plan, cpts: Sequence[np.ndarray]) -> np.ndarray:
         """Return the factor, of shape (n_joint_states, n_patterns): in Fractions if the CPTs are, or else in logs."""
-        batches = [_read_result(run) for _, run in self._run_batches(plan, cpts)]
+        batches = [_read_result(execution) for _, execution in self._run_batches(plan, cpts)]
         return np.concatenate(batches, axis=-1).reshape(-1, self.n_patterns)
 
     def add_counts(
@@ -88,12 +90,12 @@ class SliceFactor:
         For a CPT entry θ and a factor entry f, the count is Σ expected(f) × (θ / f) × ∂f/∂θ.
         """
         expected = expected.reshape(*(self.model.sizes[variable] for variable in self.scope), self.n_patterns)
-        for batch, run in self._run_batches(plan, cpts):
-            log_ratios = logarithm(expected[..., batch]) - np.nan_to_num(_read_result(run), neginf=0)
-            gradients = run.gradients(range(len(self.variables)), log_ratios)
+        for batch, execution in self._run_batches(plan, cpts):
+            log_ratios = logarithm(expected[..., batch]) - np.nan_to_num(_read_result(execution), neginf=0)
+            gradients = execution.gradients(range(len(self.variables)), log_ratios)
             codes = {variable: self._columns[variable][batch] for variable in self._complete}
             for slot, variable in enumerate(self.variables):
-                increment = run.semiring.decode(run.semiring.times(run.values[slot], gradients[slot]))
+                increment = execution.semiring.decode(execution.semiring.times(execution.values[slot], gradients[slot]))
                 if BATCH_AXIS in plan.scopes[slot]:
                     accumulate_counts(counts[variable], self.model.families[variable], codes, increment)
                 else:
@@ -119,8 +121,8 @@ def _choose_semiring(cpts: list[np.ndarray], is_exact: bool) -> Semiring:
     return FLOATS if smallest > _MIN_FLOAT_PRODUCT else LOGS
 
 
-def _read_result(run: Execution) -> np.ndarray:
-    return logarithm(run.values[-1]) if run.semiring is FLOATS else run.values[-1]
+def _read_result(execution: Execution) -> np.ndarray:
+    return logarithm(execution.values[-1]) if execution.semiring is FLOATS else execution.values[-1]
 
 
 def _to_indicators(codes: np.ndarray, n_states: int) -> np.ndarray:
@@ -131,27 +133,28 @@ def _to_indicators(codes: np.ndarray, n_states: int) -> np.ndarray:
 class Interface:
     """The interface for a series, and the `initial`, `transition` and `emission` factors over it.
 
+    The interface consists of `variables`, which have `n_states` joint states.
+
     Parameters
     ----------
-    slices, sequences
-        The network and its evidence.
     targets : scope
         Variables whose posterior is wanted. Each either joins the interface or lies within the emission factor.
     include : scope
         Variables that must join the interface.
     maximise : bool
         Maximise over the other variables, for Viterbi. Otherwise they are summed out, and barren ones are pruned.
-
-    Attributes
-    ----------
-    variables : scope
-        The interface variables, which have `n_states` joint states.
     """
 
     def __init__(
-        self, slices: Slices, sequences: Sequences, targets: Scope = (), include: Scope = (), maximise: bool = False
+        self,
+        slices: Slices,
+        sequences: Sequences,
+        memory_limit: float,
+        targets: Scope = (),
+        include: Scope = (),
+        maximise: bool = False,
     ):
-        self.slices, self.sequences, self.maximise = slices, sequences, maximise
+        self.slices, self.sequences, self.memory_limit, self.maximise = slices, sequences, memory_limit, maximise
         model, n, n_rows = slices.two_slice, slices.n, len(sequences.labels)
         columns = {v: codes for v, codes in sequences.columns.items() if codes.max() > MISSING}
         complete = {variable for variable, codes in columns.items() if codes.min() > MISSING} - {*targets, *include}
@@ -175,27 +178,26 @@ class Interface:
         in_emission = relevant - in_transition
         self.emission = SliceFactor(model, in_emission, self.variables, SliceEvidence(columns, n_rows, known))
 
-    def make_plans(self, memory_limit: float) -> Plans:
-        """Plan the three factors, and check that they and the forward-backward messages fit in memory."""
+    @cached_property
+    def plans(self) -> Plans:
+        """The plans of the three factors, which must fit in memory, as must the forward-backward messages."""
         n_entries = self.n_states * (self.n_states * self.transition.n_patterns + len(self.sequences.labels))
-        self.check_memory(8 * _PEAK_COPIES * n_entries, memory_limit)
+        self.check_memory(8 * _PEAK_COPIES * n_entries)
         factors = (self.initial, self.transition, self.emission)
         plans = Plans(*(factor.make_plan(maximise=self.maximise) for factor in factors))
-        self.check_memory(max(plan.memory + plan.product_memory for plan in plans), memory_limit)
+        self.check_memory(max(plan.memory + plan.product_memory for plan in plans))
         return plans
 
-    def check_memory(self, n_bytes: float, limit: float) -> None:
-        check_interface_memory(self.slices, self.variables, n_bytes, limit)
+    def check_memory(self, n_bytes: float) -> None:
+        check_interface_memory(self.slices, self.variables, n_bytes, self.memory_limit)
 
-    def evaluate(
-        self, plans: Plans, initial_cpts: Sequence[np.ndarray], later_cpts: Sequence[np.ndarray]
-    ) -> tuple[IndexedTables, IndexedTables]:
+    def evaluate(self, initial_cpts: Sequence[np.ndarray], later_cpts: Sequence[np.ndarray]) -> HMMFactors:
         """Return each row's transition matrix and emission vector under these CPTs."""
+        plans = self.plans
         transitions = self.transition.evaluate(plans.transition, later_cpts).reshape(self.n_states, self.n_states, -1)
-        emissions = self.index_by_row(
-            self.initial.evaluate(plans.initial, initial_cpts), self.emission.evaluate(plans.emission, later_cpts)
-        )
-        return IndexedTables(transitions, self.transition.patterns), emissions
+        initial = self.initial.evaluate(plans.initial, initial_cpts)
+        emissions = self.emission.evaluate(plans.emission, later_cpts)
+        return IndexedTables(transitions, self.transition.patterns), self.index_by_row(initial, emissions)
 
     def index_by_row(self, initial: np.ndarray, emissions: np.ndarray) -> IndexedTables:
         """Give each sequence's first row its pattern's `initial` table, and every other row its emission table."""
@@ -203,11 +205,20 @@ class Interface:
         indices[self.sequences.starts] = self.initial.patterns
         return IndexedTables(np.concatenate([initial, emissions], axis=-1), indices)
 
+    def format_evidence(self, row: int) -> str:
+        cells = [(self.slices.nodes[variable], codes[row]) for variable, codes in self.sequences.columns.items()]
+        return format_list(f"{node.name}={node.states[code]}" for node, code in cells if code != MISSING)
+
+    def make_impossible_error(self, row: int) -> ImpossibleEvidenceError:
+        name, evidence = self.sequences.describe_row(row), self.format_evidence(row)
+        where = "at the first step" if row in self.sequences.starts else "after the rows before it"
+        return ImpossibleEvidenceError(f"{name}: {evidence} has probability 0 {where}")
+
 
 def check_interface_memory(slices: Slices, variables: Scope, n_bytes: float, limit: float) -> None:
     """Raise TooLargeError, naming the interface `variables`, if `n_bytes` exceeds the limit."""
     if n_bytes > limit:
-        names = format_list(slices.nodes[variable].name for variable in variables) or "nothing"
+        names = slices.format_names(variables) or "nothing"
         raise TooLargeError(
             f"This needs {Decimal(n_bytes) / 10**6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB. "
             f"{Decimal(slices.two_slice.size(variables)):,.7g} states cross between steps: those of {names}"

@@ -25,12 +25,13 @@ from bayeswork.render.working import Working
 from bayeswork.smoothing import Smoothing
 from bayeswork.tables.columns import Unknown
 from bayeswork.tables.partitions import Frame
-from bayeswork.temporal import inference, stationary
+from bayeswork.temporal import inference
 from bayeswork.temporal.explain import explain_series
 from bayeswork.temporal.forward_backward import ForwardBackward
 from bayeswork.temporal.questions import QUESTIONS, Unroller, count_steps_named
-from bayeswork.temporal.series import ColumnNames, SeriesTable
+from bayeswork.temporal.series import ColumnNames, EncodedSeries
 from bayeswork.temporal.slices import Slices, format_temporal, read_temporal
+from bayeswork.temporal.stationary import sample_sequence, solve_stationary, to_markov_chain
 
 
 class TemporalNetwork(BaseNetwork):
@@ -211,8 +212,8 @@ class TemporalNetwork(BaseNetwork):
         TooLargeError
             If the hidden variables with children in the next slice have too many joint states for `memory_limit`.
         """
-        table = SeriesTable(self._initial, series, by, unknown, ignore)
-        return self._compute_posteriors(table, target, ForwardBackward.filter)
+        encoded = EncodedSeries(self._initial, series, by, unknown, ignore)
+        return self._compute_posteriors(encoded, target, ForwardBackward.filter)
 
     def smooth(
         self,
@@ -235,15 +236,15 @@ class TemporalNetwork(BaseNetwork):
         DataFrame
             A column for each state, on the series' index.
         """
-        table = SeriesTable(self._initial, series, by, unknown, ignore)
-        return self._compute_posteriors(table, target, ForwardBackward.smooth)
+        encoded = EncodedSeries(self._initial, series, by, unknown, ignore)
+        return self._compute_posteriors(encoded, target, ForwardBackward.smooth)
 
     def _compute_posteriors(
-        self, table: SeriesTable, target: Variables, infer: Callable[[ForwardBackward], np.ndarray]
+        self, encoded: EncodedSeries, target: Variables, infer: Callable[[ForwardBackward], np.ndarray]
     ) -> pd.DataFrame:
         targets = self._initial.read_targets(target)
-        posteriors = inference.compute_posteriors(self._slices, table.sequences, targets, infer, self.memory_limit)
-        return table.to_frame(targets, posteriors)
+        posteriors = inference.compute_posteriors(self._slices, encoded.sequences, targets, infer, self.memory_limit)
+        return encoded.to_frame(targets, posteriors)
 
     def most_likely(
         self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
@@ -258,10 +259,10 @@ class TemporalNetwork(BaseNetwork):
         Returns
         -------
         DataFrame
-            The series' own columns, and then one for each variable that had none.
+            The series' columns, and then one for each variable that had none.
         """
-        table = SeriesTable(self._initial, series, by, unknown, ignore)
-        return table.fill_missing(inference.decode_viterbi(self._slices, table.sequences, self.memory_limit))
+        encoded = EncodedSeries(self._initial, series, by, unknown, ignore)
+        return encoded.fill_missing(inference.decode_viterbi(self._slices, encoded.sequences, self.memory_limit))
 
     def forecast(
         self,
@@ -288,9 +289,10 @@ class TemporalNetwork(BaseNetwork):
             A column for each state. The index, "ahead", counts from 1; with `by`, it does so for each sequence.
         """
         check_count(steps, "steps")
-        table, targets = SeriesTable(self._initial, series, by, unknown, ignore), self._initial.read_targets(target)
-        predictions = inference.forecast(self._slices, table.sequences, targets, steps, self.memory_limit)
-        return pd.DataFrame(predictions, table.make_forecast_index(steps), self._initial.make_index(targets))
+        encoded = EncodedSeries(self._initial, series, by, unknown, ignore)
+        targets = self._initial.read_targets(target)
+        predictions = inference.forecast(self._slices, encoded.sequences, targets, steps, self.memory_limit)
+        return pd.DataFrame(predictions, encoded.make_forecast_index(steps), self._initial.make_index(targets))
 
     def stationary(self, target: Variables) -> pd.Series:
         """Return the target's stationary distribution. For a periodic chain, this is its share of time in each state.
@@ -307,18 +309,11 @@ class TemporalNetwork(BaseNetwork):
         ------
         ModelError
             If it is not unique, so that the long run depends on where the chain starts.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> sky = bw.Node("Sky", ["sun", "rain"], {"sun": 0.6, "rain": 0.1}, parents=[bw.Previous("Sky")])
-        >>> chain = bw.TemporalNetwork([sky], start=[bw.Node("Sky", table=0.8)])
-        >>> chain.stationary("Sky").round(3).tolist()
-        [0.2, 0.8]
         """
         targets = self._initial.read_targets(target)
-        solution = stationary.solve_stationary(self._slices, targets, self.memory_limit)
-        return self._initial.to_series(targets, solution.distribution)
+        chain = to_markov_chain(self._slices, targets, self.memory_limit)
+        pi = solve_stationary(self._slices, chain, targets)
+        return self._initial.to_series(targets, pi @ chain.emission)
 
     def log_likelihood(
         self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
@@ -335,8 +330,8 @@ class TemporalNetwork(BaseNetwork):
         float
             With `by`, the sum over the sequences.
         """
-        sequences = SeriesTable(self._initial, series, by, unknown, ignore).sequences
-        return inference.log_likelihood(self._slices, sequences, self.memory_limit)
+        sequences = EncodedSeries(self._initial, series, by, unknown, ignore).sequences
+        return inference.compute_log_likelihood(self._slices, sequences, self.memory_limit)
 
     def fit(
         self,
@@ -352,8 +347,8 @@ class TemporalNetwork(BaseNetwork):
     ) -> "TemporalNetwork":
         """Return a new network fitted by Baum-Welch (EM) from this one's CPTs, or by counting if nothing is hidden.
 
-        All steps share the CPTs. A 0 that you typed is structural, and stays. So does the CPT of a variable about
-        which the series says nothing.
+        All steps share the CPTs. A 0 in a CPT that was not itself learnt is structural, and stays. So does the CPT
+        of a variable about which the series says nothing.
 
         Parameters
         ----------
@@ -388,7 +383,7 @@ class TemporalNetwork(BaseNetwork):
         >>> chain.fit(days, smoothing=0).table("Sky").loc["sun"].round(2).tolist()
         [0.75, 0.25]
         """
-        sequences = SeriesTable(self._initial, series, by, unknown, ignore).sequences
+        sequences = EncodedSeries(self._initial, series, by, unknown, ignore).sequences
         stopping = StoppingRule(max_iter, tolerance)
         nodes, start, estimate = inference.fit_series(
             self._slices, sequences, smoothing, steps, stopping, self.memory_limit
@@ -414,7 +409,7 @@ class TemporalNetwork(BaseNetwork):
         """
         model = self._initial
         check_samples(Engine(model, self.memory_limit), steps, 0)
-        columns = stationary.sample_sequence(self._slices, max(1, steps), make_rng(seed))
+        columns = sample_sequence(self._slices, max(1, steps), make_rng(seed))
         series = {
             model.names[variable]: pd.Categorical.from_codes(codes[:steps], model.make_index([variable]).rename(None))
             for variable, codes in columns.items()
@@ -478,14 +473,14 @@ class TemporalNetwork(BaseNetwork):
             if target is not None:
                 raise BayesworkError("A question names its own target; give the method as method=...")
             options: dict[str, Any] = {} if method is None else {"method": method}
-            working = self._evaluator.explain(series, exact=exact, brief=brief, **options)
+            solution = self._evaluator.explain(series, exact=exact, brief=brief, **options)
         else:
-            interface = self._slices.interface
+            interface, method = self._slices.interface, method or "forward"
             targets = interface if target is None and interface else self._initial.read_targets(target)
-            table = SeriesTable(self._initial, series, None, unknown, ignore)
-            working = explain_series(self._slices, table, targets, method or "forward", exact, brief, self.memory_limit)
-        working.picture = working.picture or self.draw(show="graph")
-        return working
+            encoded = EncodedSeries(self._initial, series, None, unknown, ignore)
+            solution = explain_series(self._slices, encoded, targets, method, exact, brief, self.memory_limit)
+        solution.picture = solution.picture or self.draw(show="graph")
+        return solution
 
     def draw(
         self, given: Given = None, show: str = "beliefs", target: Name | None = None, title: str | None = None

@@ -22,13 +22,13 @@ from bayeswork.notation.syntax import Call, Separation, list_variables
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
 from bayeswork.temporal.explain import SERIES_METHODS, explain_series
-from bayeswork.temporal.series import SeriesTable
+from bayeswork.temporal.series import EncodedSeries
 from bayeswork.temporal.slices import Slices, TimedVariable
-from bayeswork.temporal.stationary import Stationary, format_state, solve_stationary
+from bayeswork.temporal.stationary import MarkovChain, solve_stationary, to_markov_chain
 
 UNROLLED_FORMS = ("probability", "distribution", "best", "weight", "independence", "blanket")
 
-_UNROLLED_CACHE_SIZE = 8  # each length that is kept saves building and planning again, and holds a whole network
+_UNROLLED_CACHE_SIZE = 8  # lengths: each saves building and planning again, and holds a whole network in memory
 _MAX_SHOWN_STATES = 12  # a larger transition matrix does not fit a page
 
 
@@ -103,38 +103,39 @@ def _explain_viterbi(unroller: Unroller, call: Call, exact: bool = False, **opti
     return Working(str(call), [step, *product.steps], product.result)
 
 
-def _solve_stationary(unroller: Unroller, call: Call, exact: bool = False) -> tuple[Stationary, Any]:
-    """Return the chain behind a call of `stationary`, and the call's answer."""
+def _solve_stationary(unroller: Unroller, call: Call, exact: bool = False) -> tuple[MarkovChain, np.ndarray, Any]:
+    """Return the chain behind a call of `stationary`, its stationary distribution, and the call's answer."""
     model = unroller.slices.initial
     event = read_event(model, call.event) if call.events else {}
     targets = tuple(event) or model.read_targets(call.targets)
-    chain = solve_stationary(unroller.slices, targets, unroller.memory_limit, exact)
-    joint = chain.distribution.reshape([model.sizes[variable] for variable in targets])
-    return chain, joint.item(*event.values()) if event else model.to_series(targets, joint)
+    chain = to_markov_chain(unroller.slices, targets, unroller.memory_limit, exact)
+    pi = solve_stationary(unroller.slices, chain, targets)
+    joint = (pi @ chain.emission).reshape([model.sizes[variable] for variable in targets])
+    return chain, pi, joint.item(*event.values()) if event else model.to_series(targets, joint)
 
 
 def _answer_stationary(unroller: Unroller, call: Call) -> float | pd.Series:
-    return _solve_stationary(unroller, call)[1]
+    return _solve_stationary(unroller, call)[-1]
 
 
 def _explain_stationary(unroller: Unroller, call: Call, exact: bool = False, **options: Any) -> Working:
-    chain, answer = _solve_stationary(unroller, call, exact)
-    steps = _explain_balance_equations(unroller.slices, chain) if 1 < len(chain.pi) <= _MAX_SHOWN_STATES else []
+    chain, pi, answer = _solve_stationary(unroller, call, exact)
+    steps = _explain_balance_equations(unroller.slices, chain, pi) if 1 < len(pi) <= _MAX_SHOWN_STATES else []
     if isinstance(answer, pd.Series):
         steps.append(state_answer(str(call), answer))
     return Working(str(call), steps, answer)
 
 
-def _explain_balance_equations(slices: Slices, chain: Stationary) -> list[Step]:
+def _explain_balance_equations(slices: Slices, chain: MarkovChain, pi: np.ndarray) -> list[Step]:
     """Write π = πT a state at a time, and its solution."""
-    names = [format_state(slices, chain.chain.variables, state) for state in range(len(chain.pi))]
-    transition, equations = chain.chain.transition, []
+    names = [slices.format_state(chain.variables, state) for state in range(len(pi))]
+    transition, equations = chain.transition, []
     for name, column in zip(names, transition.T.tolist(), strict=True):
         terms = [Formula(entry, f" × π({origin})") for origin, entry in zip(names, column, strict=True) if entry]
         equations.append(Formula(f"π({name}) = ", Formula.joining(" + ", terms or ["0"])))
     rows = [[name, *row] for name, row in zip(names, transition.tolist(), strict=True)]
     matrix = Table(["From", *(f"To {name}" for name in names)], rows)
-    solution = Table(["State", "π"], zip(names, chain.pi.tolist(), strict=True))
+    solution = Table(["State", "π"], zip(names, pi.tolist(), strict=True))
     return [
         Step("Balance", "In the long run, one more step leaves each state's share π as it is.", equations, [matrix]),
         Step("Solve", "The shares also add up to 1.", tables=[solution]),
@@ -183,21 +184,21 @@ def _explain_by_hmm_method(
     series.index += slices.first
     if obstacle := _find_obstacle(method, term.function, queried, series):
         raise BayesworkError(f"{obstacle}; the method elimination works out any question")
-    targets, step = tuple(dict.fromkeys(moment.variable for moment in queried)), queried[0].step
-    sequence = SeriesTable(slices.initial, series)
-    working = explain_series(slices, sequence, targets, method, exact, brief, unroller.memory_limit)
+    targets, step = tuple(dict.fromkeys(timed.variable for timed in queried)), queried[0].step
+    sequence = EncodedSeries(slices.initial, series)
+    solution = explain_series(slices, sequence, targets, method, exact, brief, unroller.memory_limit)
     if method == "viterbi":
         explain = _explain_viterbi if term.function == "viterbi" else _explain_unrolled
-        return Working(working.title, working.steps, explain(unroller, term, exact=exact).result)
+        return Working(solution.title, solution.steps, explain(unroller, term, exact=exact).result)
     variables = unrolled.model.positions(term.targets or term.event)
-    joint = working.result.to_numpy()[step].reshape([unrolled.model.sizes[v] for v in variables])
+    joint = solution.result.to_numpy()[step].reshape([unrolled.model.sizes[v] for v in variables])
     answer = unrolled.model.to_series(variables, joint) if term.targets else joint.item(*event.values())
-    return Working(working.title, working.steps, answer)
+    return Working(solution.title, solution.steps, answer)
 
 
 def _find_obstacle(method: str, form: str, queried: list[TimedVariable], series: pd.DataFrame) -> str | None:
     """Say why the method's table would not hold the answer, or return None if it would."""
-    steps, last = {moment.step for moment in queried}, len(series) - 1
+    steps, last = {timed.step for timed in queried}, len(series) - 1
     hidden = {TimedVariable(variable, step) for step, variable in np.argwhere(series.isna()).tolist()}
     if form == "best":
         return None if hidden <= set(queried) else "viterbi finds the best states of all that is unobserved together"
@@ -205,7 +206,7 @@ def _find_obstacle(method: str, form: str, queried: list[TimedVariable], series:
         return f"{method} deals with one step's variables at a time"
     if method != "forward-backward" and steps != {last}:
         return f"{method} does not use findings from later steps"
-    if method == "viterbi" and not {moment.variable for moment in hidden} <= {moment.variable for moment in queried}:
+    if method == "viterbi" and not {timed.variable for timed in hidden} <= {timed.variable for timed in queried}:
         return "viterbi's table needs a finding for every other variable at every step"
     return None
 

@@ -37,7 +37,7 @@ class Sequences(NamedTuple):
     labels: pd.Index
     keys: tuple[pd.Index, ...] = ()
 
-    def row_name(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         name = f"Row {_format_label(self.labels, row)}"
         sequence = self.starts.searchsorted(row, side="right") - 1
         return f"{name} of {format_list(f'{key.name}={key[sequence]}' for key in self.keys)}" if self.keys else name
@@ -47,7 +47,7 @@ class Sequences(NamedTuple):
         return np.diff(self.starts, append=len(self.labels))
 
 
-class SeriesTable:
+class EncodedSeries:
     """A user's `frame` and its encoded `sequences`, with methods that align results with the frame's rows."""
 
     def __init__(
@@ -59,14 +59,13 @@ class SeriesTable:
         ignore: ColumnNames = None,
     ):
         series = as_pandas(series)
-        table = series.to_frame() if isinstance(series, pd.Series) else as_dataframe(series)
-        self.model, self.frame = model, table.compute() if is_partitioned(table) else table
+        frame = series.to_frame() if isinstance(series, pd.Series) else as_dataframe(series)
+        self.model, self.frame = model, frame.compute() if is_partitioned(frame) else frame
         _check_no_dropped_rows(self.frame)
         keys = _select_keys(self.frame, by)
         key_names = {key.name for key in keys if key.name in self.frame.columns}
-        self._ignored = select_columns(ignore, self.frame.columns) | {
-            k for k in key_names if model.variables.find(k) is None
-        }
+        identifiers = {name for name in key_names if model.variables.find(name) is None}  # a key may be a variable too
+        self._ignored = select_columns(ignore, self.frame.columns) | identifiers
         has_data = len(self.frame.columns) > len(key_names) or len(self._ignored) < len(key_names)
         columns = read_cases(model, self.frame, (), self._ignored, unknown) if has_data else {}
         self._order: np.ndarray | slice = slice(None)
@@ -89,24 +88,24 @@ class SeriesTable:
         """Refuse dates that run backwards, or that repeat because the rows belong to several sequences."""
         index, sequences = self.frame.index, self.sequences
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
-        unused = [name for name in self.frame if name not in self._ignored and self.model.variables.find(name) is None]
-        unread = [self.frame.iloc[:, i] for i, name in enumerate(self.frame) if name in unused]
-        date_columns = list(filter(_holds_dates, levels)) or list(filter(_holds_dates, unread))
+        others = [name for name in self.frame if name not in self._ignored and self.model.variables.find(name) is None]
+        other_columns = [self.frame.iloc[:, i] for i, name in enumerate(self.frame) if name in others]
+        date_columns = list(filter(_holds_dates, levels)) or list(filter(_holds_dates, other_columns))
         if len(date_columns) != 1:
             return
         dates = _parse_dates(date_columns[0])[self._order]
         backward = np.setdiff1d(np.flatnonzero(dates[1:] < dates[:-1]) + 1, sequences.starts)
-        hint = f". If it is not the time of a step, give ignore=[{dates.name!r}]" if dates.name in unused else ""
+        hint = f". If it is not the time of a step, give ignore=[{dates.name!r}]" if dates.name in others else ""
         if len(backward):
             row = backward[0]
             raise BayesworkError(
-                f"{sequences.row_name(row)}: {dates.name or 'the date'} goes back from "
+                f"{sequences.describe_row(row)}: {dates.name or 'the date'} goes back from "
                 f"{_format_label(dates, row - 1)} to {_format_label(dates, row)}. Sort the series by time, "
                 f"or name the column that tells its sequences apart with `by`{hint}"
             )
         if sequences.keys or dates.is_unique:
             return
-        for cells in [*levels, *unread]:
+        for cells in [*levels, *other_columns]:
             if cells.name is not None and _is_sequence_key(cells, dates):
                 raise BayesworkError(
                     f"The dates repeat, once for each {cells.name}. Give by={cells.name!r} if each is a sequence "
@@ -119,9 +118,8 @@ class SeriesTable:
 
     def to_frame(self, targets: tuple[int, ...], probabilities: np.ndarray) -> pd.DataFrame:
         """Label probabilities of shape (n_joint_states, n_rows) with the frame's index and the targets' states."""
-        return pd.DataFrame(
-            self._restore_order(probabilities).T, self.frame.index, self.model.make_index(targets), copy=False
-        )
+        states = self.model.make_index(targets)
+        return pd.DataFrame(self._restore_order(probabilities).T, self.frame.index, states, copy=False)
 
     def make_forecast_index(self, steps: int) -> pd.Index:
         """Return an index that counts 1 to `steps` after each sequence."""

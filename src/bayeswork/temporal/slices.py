@@ -15,7 +15,7 @@ from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, Unk
 from bayeswork.core.files import validate_toml_table
 from bayeswork.core.labels import Name, Names, format_list
 from bayeswork.network.formats.toml import FORMAT, format_node, read_nodes
-from bayeswork.network.model import Model
+from bayeswork.network.model import Model, find_reachable
 from bayeswork.network.nodes import Node, NoisyOr, check_label
 
 MAX_UNROLLED_NODES = 50_000  # a higher limit reaches later steps, but every node takes time and memory to build
@@ -32,7 +32,6 @@ class Previous(str):
     Parameters
     ----------
     name : str or int
-        The variable.
 
     Raises
     ------
@@ -70,13 +69,13 @@ class Slices:
     n : int
         The number of variables in a slice.
     initial : Model
-        The first slice.
+        The initial slice.
     two_slice : Model
         Any later slice, as variables 0 to n - 1, and the slice before it, in which variable v is numbered n + v.
     interface : scope
         The variables that have a child in the next slice.
     start_variables : scope
-        The variables that have a separate CPT in the first slice. Their nodes are `start`.
+        The variables that have a separate CPT in the initial slice. Their nodes are `start`.
     first : int
         The number that the first step has in names such as "Rain[1]".
     """
@@ -120,11 +119,17 @@ class Slices:
 
     def ancestors(self, variables: Iterable[int]) -> set[int]:
         """Return the variables and their ancestors, over any number of slices."""
-        ancestors, expanded = set[int](), set(variables)
-        while expanded != ancestors:
-            ancestors = expanded
-            expanded = self.initial.ancestors({variable % self.n for variable in self.two_slice.ancestors(ancestors)})
-        return ancestors
+        parents = [{p % self.n for p in self.two_slice.parents[v] + self.initial.parents[v]} for v in range(self.n)]
+        return find_reachable(parents, variables)
+
+    def format_names(self, variables: Iterable[int]) -> str:
+        return format_list(self.initial.get_names(variables))
+
+    def format_state(self, variables: Iterable[int], state: int) -> str:
+        """Write a joint state of the variables, given by its flat index, as "Rain=yes & Wind=no"."""
+        nodes = [self.nodes[variable] for variable in variables]
+        codes = np.unravel_index(state, [len(node.states) for node in nodes])
+        return " & ".join(f"{node.name}={node.states[code]}" for node, code in zip(nodes, codes, strict=True))
 
     def name_at(self, variable: int, step: int) -> str:
         return f"{self.nodes[variable].name}[{self.first + step}]"
@@ -199,11 +204,8 @@ class _TemporalKeys(msgspec.Struct):
 def read_temporal(document: dict[str, Any]) -> tuple[Iterable[Node], Iterable[Node], int]:
     """Read a TOML document's nodes, its initial slice's nodes, and the number of its first step."""
     keys = validate_toml_table(document, _TemporalKeys, "a temporal network")
-    return (
-        _check_chance_nodes(read_nodes(keys.nodes), "nodes"),
-        _check_chance_nodes(read_nodes(keys.start), "start"),
-        keys.first,
-    )
+    nodes = _check_chance_nodes(read_nodes(keys.nodes), "nodes")
+    return nodes, _check_chance_nodes(read_nodes(keys.start), "start"), keys.first
 
 
 def format_temporal(slices: Slices) -> Iterator[str]:

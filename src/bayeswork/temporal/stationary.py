@@ -1,16 +1,16 @@
-"""The stationary distribution of a dynamic Bayesian network, by GTH elimination, and ancestral sampling from it.
+"""A dynamic network without evidence: its stationary distribution, by GTH elimination, and ancestral sampling.
 
-Both treat the network without evidence, when its interface variables form a homogeneous Markov chain.
+The interface variables then form a homogeneous Markov chain.
 """
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from bayeswork.core.codes import CodedColumns
 from bayeswork.core.errors import ModelError
-from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import Factor, Plan, Scope
 from bayeswork.inference.execution import Execution, load_leaves
 from bayeswork.inference.semirings import FLOATS, FRACTIONS
@@ -19,26 +19,12 @@ from bayeswork.temporal.interface_algorithm import check_interface_memory
 from bayeswork.temporal.slices import Slices
 
 
-@dataclass(frozen=True)
-class MarkovChain:
+class MarkovChain(NamedTuple):
     """The chain over the joint states of the interface `variables`."""
 
     variables: Scope
     transition: np.ndarray  # P(interface at t + 1 | interface at t), with a row for each state at t
     emission: np.ndarray  # P(targets at t + 1 | interface at t), likewise
-
-
-@dataclass(frozen=True)
-class Stationary:
-    """A chain and a stationary distribution `pi` of its states: π = π × transition."""
-
-    chain: MarkovChain
-    pi: np.ndarray
-
-    @property
-    def distribution(self) -> np.ndarray:
-        """The stationary distribution of the targets."""
-        return self.pi @ self.chain.emission
 
 
 def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> MarkovChain:
@@ -61,36 +47,25 @@ def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: 
     return MarkovChain(interface, transition, condition_on_previous(targets))
 
 
-def solve_stationary(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> Stationary:
-    """Return a stationary distribution. The chain may be reducible, if all its closed classes agree on the targets."""
-    chain, solutions = to_markov_chain(slices, targets, memory_limit, exact), []
+def solve_stationary(slices: Slices, chain: MarkovChain, targets: Scope) -> np.ndarray:
+    """Solve π = π × transition. The chain may be reducible, if all its closed classes agree on the targets."""
     classes = _find_closed_classes(chain.transition)
-    for states in classes:
-        pi = np.zeros(len(chain.transition), chain.transition.dtype)
+    solutions = np.zeros((len(classes), len(chain.transition)), chain.transition.dtype)
+    for pi, states in zip(solutions, classes, strict=True):
         pi[states] = _solve_gth(chain.transition[np.ix_(states, states)])
-        solutions.append(Stationary(chain, pi))
-        if not np.allclose(solutions[0].distribution.astype(float), solutions[-1].distribution.astype(float), 1e-12, 0):
-            first, other = sorted(format_state(slices, chain.variables, state) for state in (classes[0][0], states[0]))
+        expected, actual = (solutions[0] @ chain.emission).astype(float), (pi @ chain.emission).astype(float)
+        if not np.allclose(expected, actual, rtol=1e-12, atol=0):
+            first, other = sorted(slices.format_state(chain.variables, state) for state in (classes[0][0], states[0]))
             raise ModelError(
-                f"{format_list(slices.nodes[variable].name for variable in targets)} "
-                "has no single stationary distribution: "
+                f"{slices.format_names(targets)} has no single stationary distribution: "
                 f"neither of {first} and {other} ever leads to the other, so the long run depends on the start. "
                 "forecast gives it for one start"
             )
     return solutions[0]
 
 
-def format_state(slices: Slices, variables: Scope, state: int) -> str:
-    """Write a joint state of the variables, given by its flat index, as "Rain=yes & Wind=no"."""
-    nodes = [slices.nodes[variable] for variable in variables]
-    codes = np.unravel_index(state, [len(node.states) for node in nodes])
-    return " & ".join(f"{node.name}={node.states[code]}" for node, code in zip(nodes, codes, strict=True))
-
-
 def _find_closed_classes(transition: np.ndarray) -> list[np.ndarray]:
     """Return the closed communicating classes: the strongly connected components that no transition leaves."""
-    from scipy.sparse.csgraph import connected_components  # slow to import, and seldom needed
-
     possible = transition > 0
     n_classes, labels = connected_components(possible, connection="strong")
     transient = labels[(possible & (labels[:, None] != labels)).any(axis=1)]
@@ -118,11 +93,11 @@ def _solve_gth(matrix: np.ndarray) -> np.ndarray:
 def sample_sequence(slices: Slices, steps: int, rng: np.random.Generator) -> CodedColumns:
     """Draw each variable's codes for `steps` steps, at least one, by ancestral sampling."""
     model, n = slices.two_slice, slices.n
-    first = sample_forwards(slices.initial, slices.initial.order, {}, 1, rng)
+    initial = sample_forwards(slices.initial, slices.initial.order, {}, 1, rng)
     # Only the interface and its ancestors must be drawn a step at a time, and plain lists are fastest for that.
     ancestors = model.ancestors(slices.interface)
     sequential = [variable for variable in model.order if variable in ancestors and variable < n]
-    paths = {variable: [int(first[variable][0])] for variable in sequential}
+    paths = {variable: [int(initial[variable][0])] for variable in sequential}
     samplers = []
     for variable in sequential:
         cumulative = model.cpts[variable].cumsum(axis=-1)
@@ -137,4 +112,4 @@ def sample_sequence(slices: Slices, steps: int, rng: np.random.Generator) -> Cod
     known = {variable: np.array(path[1:], int) for variable, path in paths.items()}
     known |= {n + variable: np.array(paths[variable][:-1], int) for variable in slices.interface}
     rest = sample_forwards(model, [v for v in model.order if v < n or v in known], known, steps - 1, rng)
-    return {variable: np.concatenate([first[variable], rest[variable]]) for variable in range(n)}
+    return {variable: np.concatenate([initial[variable], rest[variable]]) for variable in range(n)}
