@@ -20,8 +20,8 @@ from bayeswork.inference.semirings import FLOATS
 Scope = tuple[int, ...]
 
 BATCH_AXIS = -1  # a pseudo-variable over the rows of a data set; always last, so that NumPy's inner loops are long
-_NOMINAL_BATCH_SIZE = 200  # the length assumed for that axis when comparing contractions
-MAX_SMALL_PRODUCT = 400  # up to this many entries, one einsum over several factors beats a call for each pair
+_NOMINAL_BATCH_SIZE = 200  # the length assumed for that axis; a longer one favours contractions that avoid it
+MAX_SMALL_PRODUCT = 400  # entries in one einsum over several factors: more save calls, but repeat multiplications
 _MAX_OPERANDS = 12  # of such an einsum: more would save calls, but NumPy limits their number
 _MAX_AXES = len(ascii_letters)  # np.einsum names axes by letters
 # These trade planning time against execution time.
@@ -38,7 +38,7 @@ _MIN_SAFE_ENTRY = 1e-150  # two entries above this multiply without underflow
 
 
 class Factor(NamedTuple):
-    """A table with an axis for each variable of its scope. In a plan, every entry lies between 0 and 1."""
+    """A table with an axis for each variable of its scope. Those given to a plan have entries between 0 and 1."""
 
     scope: Scope
     table: np.ndarray
@@ -108,7 +108,7 @@ class Plan:
         self.tables, self.weighted = [factor.table for factor in factors], sorted(weighted)
         self.keep, self.observed, self.maximised, self.rows = keep, frozenset(observed), frozenset(maximised), rows
         self.sizes = (*sizes, _NOMINAL_BATCH_SIZE)
-        self._size_of, self._stepwise = self.sizes.__getitem__, stepwise
+        self._get_size, self._stepwise = self.sizes.__getitem__, stepwise
         self._max_small = 0 if rows or pairwise or stepwise else MAX_SMALL_PRODUCT
         self.families = [factor.scope for factor in factors] + [(variable,) for variable in self.weighted]
         batch = (BATCH_AXIS,) if rows else ()
@@ -133,13 +133,13 @@ class Plan:
 
     def size(self, variables: Iterable[int]) -> int:
         """Return the number of joint states of the variables."""
-        return math.prod(map(self._size_of, variables))
+        return math.prod(map(self._get_size, variables))
 
     @cached_property
     def factor_sizes(self) -> list[int]:
         """The number of entries in each slot's factor, for one row."""
-        size_of = (*self.sizes[:-1], 1).__getitem__
-        return [math.prod(map(size_of, scope)) for scope in self.scopes]
+        get_size = (*self.sizes[:-1], 1).__getitem__
+        return [math.prod(map(get_size, scope)) for scope in self.scopes]
 
     @cached_property
     def product_sizes(self) -> list[int]:
@@ -172,29 +172,29 @@ class Plan:
         A bucket whose product exceeds `max_product` entries is deferred, with all later buckets of its variables.
         Return the slots of the factors that then remain, or an empty list if the plan is complete.
         """
-        size_of, scopes = self._size_of, self.scopes
-        rank_of = self._rank_of = dict(zip([*order, *result], count())).__getitem__
+        get_size, scopes = self._get_size, self.scopes
+        get_rank = self._get_rank = dict(zip([*order, *result], count())).__getitem__
         root = _Bucket()
         buckets = [_Bucket() for _ in order] + [root] * len(result)
         for slot in slots:
             scope = scopes[slot]
-            bucket = buckets[min(map(rank_of, scope))] if scope else root
+            bucket = buckets[min(map(get_rank, scope))] if scope else root
             bucket.inputs.append(slot)
             bucket.scope.update(scope)
         deferred: set[int] = set()
         for variable, bucket in zip(order, buckets, strict=False):
             members = bucket.scope
-            bucket.size = math.prod(map(size_of, members))
+            bucket.size = math.prod(map(get_size, members))
             if bucket.size > max_product or variable in deferred:
                 deferred |= members
                 root.inputs += bucket.inputs
                 root.children += bucket.children
                 continue
             members.remove(variable)
-            bucket.summed, bucket.summed_size = (variable,), size_of(variable)
+            bucket.summed, bucket.summed_size = (variable,), get_size(variable)
             if bucket.children:
                 self._absorb_children(bucket)
-            parent = buckets[min(map(rank_of, members))] if members else root
+            parent = buckets[min(map(get_rank, members))] if members else root
             parent.children.append(bucket)
             parent.scope |= members
         if deferred:
@@ -230,7 +230,7 @@ class Plan:
         """Add the steps for a bucket, and return the slot of its result."""
         inputs, summed = bucket.inputs, bucket.summed
         # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
-        result = tuple(sorted(bucket.scope, key=self._rank_of))
+        result = tuple(sorted(bucket.scope, key=self._get_rank))
         if len(result) + len(summed) > _MAX_AXES:
             raise too_large_error("a table over more variables than any memory holds")
         if bucket.size <= self._max_small:
@@ -266,7 +266,7 @@ class Plan:
 
     def _add_product(self, inputs: Sequence[int], summed: Set[int] = frozenset()) -> int:
         result = set().union(*[self.scopes[slot] for slot in inputs]) - summed
-        return self._add_step(inputs, tuple(summed), tuple(sorted(result, key=self._rank_of)))
+        return self._add_step(inputs, tuple(summed), tuple(sorted(result, key=self._get_rank)))
 
     def _add_step(self, inputs: Sequence[int], summed: Scope, result: Scope) -> int:
         scopes = tuple(map(self.scopes.__getitem__, inputs))

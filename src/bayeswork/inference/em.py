@@ -69,7 +69,7 @@ class EM:
     e_step: Callable[[Tables], tuple[Tables, float]]
     fixed_counts: Tables
     n_cases: float
-    progress: Callable[[str], object] = str
+    progress: Callable[[str], object] = str  # the default discards the messages
 
     def iterate(self, start: Tables, n_steps: int) -> Estimate:
         """Take exactly `n_steps` steps, at least one, without acceleration."""

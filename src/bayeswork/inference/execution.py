@@ -22,12 +22,12 @@ from bayeswork.inference.semirings import (
     parse_subscripts,
 )
 
-_MIN_SAFE_TOTAL = 1e-200  # no entry exceeds 1, so a term that underflowed is negligible in a total above this
+_MIN_SAFE_TOTAL = 1e-200  # no leaf entry exceeds 1, so a term that underflowed is negligible in a total above this
 _FULL_SLICES = repeat(slice(None))
 
 
 class Execution:
-    """The forward pass of a plan, which maximises over the plan's `last` variables and sums out the others.
+    """The forward pass of a plan, which maximises over its `maximised` variables and sums out the others.
 
     `values` holds each slot's factor, and `total` the sum of the final factor, for each row if the plan is batched.
     """

@@ -12,7 +12,7 @@ _MAX_CLUSTER = 45  # no factor over more variables fits in memory, so a larger c
 # These trade time spent searching against time spent eliminating. An order's cost is the entries in all its products.
 _MIN_COST_TO_SEARCH = 100_000  # for each variable; it triples with each attempt
 _MAX_ATTEMPTS = 8
-_HOPELESS_COST = 1e13  # further attempts have not been seen to bring a higher cost within reach
+_HOPELESS_COST = 1e13  # above this the search stops early, since no further attempt is likely to be affordable
 
 
 def find_elimination_order(
@@ -27,14 +27,14 @@ def find_elimination_order(
     for scope in scopes:
         for variable in scope:
             graph.setdefault(variable, set()).update(scope)
-    size_of = sizes.__getitem__
+    get_size = sizes.__getitem__
 
     def min_weight(graph: Graph, variable: int) -> float:
-        return math.prod(map(size_of, graph[variable]))
+        return math.prod(map(get_size, graph[variable]))
 
     def min_fill(graph: Graph, variable: int) -> float:
         cluster = graph[variable]
-        fill = sum([sizes[other] * sum(map(size_of, cluster - graph[other])) for other in cluster])
+        fill = sum([sizes[other] * sum(map(get_size, cluster - graph[other])) for other in cluster])
         return fill * rng.uniform(1, max_noise)
 
     cost, order = _order_greedily(graph, phases, sizes, min_weight, math.inf)
@@ -81,10 +81,10 @@ def _order_greedily(
     return cost, order
 
 
-def hoist_sums(order: list[int], scopes: Sequence[Sequence[int]], last: Set[int]) -> list[int]:
+def hoist_sums(order: list[int], scopes: Sequence[Sequence[int]], maximised: Set[int]) -> list[int]:
     """Move each variable up the order to the first product that includes all of its factors.
 
-    It can then be summed out without building that product in full. Variables in `last` stay after all others.
+    It can then be summed out without building that product in full. The `maximised` variables stay after all others.
     """
     factor_scopes = [set(scope) for scope in scopes]
     factors_with: dict[int, set[int]] = {variable: set() for variable in order}
@@ -98,7 +98,7 @@ def hoist_sums(order: list[int], scopes: Sequence[Sequence[int]], last: Set[int]
         factor_scopes.append(factors_with.keys() & set().union(*[factor_scopes[factor] for factor in bucket]))
         for other in sorted(factor_scopes[-1]):
             factors_with[other] -= bucket
-            if factors_with[other] or (other in last) != (variable in last):
+            if factors_with[other] or (other in maximised) != (variable in maximised):
                 factors_with[other].add(len(factor_scopes) - 1)
             else:
                 new_order.append(other)

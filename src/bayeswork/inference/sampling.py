@@ -65,7 +65,7 @@ def draw_categorical(weights: np.ndarray, rows: Any, n_samples: int, rng: np.ran
 class Posterior:
     """The distribution to sample: a product of CPTs, under `hard` evidence (codes) and `soft` evidence (likelihoods).
 
-    `cpts` has the targets, the evidence and their ancestors, in topological order. A CPT's own variable is its last.
+    `cpts` has the targets, the evidence and their ancestors, in topological order. The child is last in each scope.
     """
 
     def __init__(
@@ -111,7 +111,7 @@ class MiniBuckets:
 
     def __init__(self, log_factors: dict[Scope, np.ndarray], sizes: Sequence[int]):
         self._sizes = sizes
-        self._mini_buckets: dict[int, list[Factor]] = {}  # in elimination order; the variable's own axis is last
+        self._mini_buckets: dict[int, list[Factor]] = {}  # in elimination order; the variable's axis is last
         self._unsplit: dict[int, np.ndarray] = {}  # the conditional of each variable that has one mini-bucket
         self._factors_with: dict[int, dict[int, Factor]] = {}  # each variable's remaining factors, by id
         self._ids = count()
@@ -130,9 +130,7 @@ class MiniBuckets:
                 self._eliminate(variable)
 
     def draw(self, n_samples: int, rng: np.random.Generator) -> CodedColumns:
-        codes = {
-            variable: np.empty(n_samples, choose_code_dtype(self._sizes[variable])) for variable in self._mini_buckets
-        }
+        codes = {v: np.empty(n_samples, choose_code_dtype(self._sizes[v])) for v in self._mini_buckets}
         for variable, samples, table, rows in self._iter_conditionals(codes, n_samples):
             codes[variable][samples] = draw_categorical(table, rows, samples.stop - samples.start, rng)
         return codes
@@ -213,8 +211,8 @@ def _multiply_log_factors(factors: list[Factor], last: int) -> Factor:
 class Proposal:
     """A proposal distribution for importance sampling: a mixture, each component of which is a set of CPTs.
 
-    `tables` has shape (components, *parents, states) for each unobserved variable, and component 0 is the network's
-    own. If there are `mini_buckets`, they are one more component.
+    `tables` has shape (components, *parents, states) for each unobserved variable, and component 0 is its CPT in the
+    network. If there are `mini_buckets`, they are one more component.
     """
 
     def __init__(
@@ -229,7 +227,7 @@ class Proposal:
 
     @classmethod
     def from_cpts(cls, posterior: Posterior) -> "Proposal":
-        """Return the proposal of likelihood weighting, which is the network's own CPTs."""
+        """Return the proposal of likelihood weighting, which samples from the network's CPTs."""
         return cls(posterior, np.ones(1), {v: posterior.cpts[v].table[None] for v in posterior.unobserved})
 
     @classmethod
@@ -339,7 +337,7 @@ def _jump_chains(codes: CodedColumns, n_chains: int, proposal: Proposal, rng: np
 
 
 def _collect_blanket_factors(posterior: Posterior) -> dict[int, list[Factor]]:
-    """Return each unobserved variable's log factors, with its own axis last and left out of the scope."""
+    """Return each unobserved variable's log factors, with its axis last and left out of the scope."""
     blankets: dict[int, list[Factor]] = {variable: [] for variable in posterior.unobserved}
     for scope, logs in posterior.reduce_factors(posterior.cpts).items():
         for axis, variable in enumerate(scope):

@@ -103,7 +103,6 @@ class BaseNetwork(ABC):
 
 
 def get_evaluator(network: BaseNetwork) -> Evaluator[Any]:
-    """Return the network's evaluator, for the commands and the check."""
     return network._evaluator
 
 
@@ -112,15 +111,15 @@ def get_kind_name(network: BaseNetwork) -> str:
 
 
 def _refuse_attribute(network: BaseNetwork, name: str) -> Any:
-    """Name the kinds of network that have an attribute which this one lacks. A method refuses when it is called."""
+    """Refuse a missing attribute by naming the kinds that have it: a property at once, and a method when called."""
     classes = [] if name.startswith("_") else [find_kind(kind).model_class for kind in NETWORK_KINDS]
     owners = [owner for owner in classes if hasattr(owner, name)]
     if not owners:
         raise AttributeError(f"{type(network).__name__!r} object has no attribute {name!r}", name=name, obj=network)
 
     def refuse(*args: object, **kwargs: object) -> NoReturn:
-        own_class = find_kind(network._kind_name).model_class
+        this_class = find_kind(network._kind_name).model_class
         others = " or a ".join(owner.__name__ for owner in owners)
-        raise ModelError(f"A {own_class.__name__} has no `{name}`, which needs a {others}")
+        raise ModelError(f"A {this_class.__name__} has no `{name}`, which needs a {others}")
 
     return refuse if callable(getattr(owners[0], name)) else refuse()

@@ -161,12 +161,12 @@ class Evaluator(Generic[Context]):
             self.questions.solution_methods.match(options["method"])
         question = self.parse(text)
         if isinstance(question, Term):
-            working = self._explain_and_conclude(text, question, options)
+            solution = self._explain_and_conclude(text, question, options)
         else:
-            working = self._explain_calculation(text, question, options)
+            solution = self._explain_calculation(text, question, options)
         if self.questions.draw:
-            working.picture = working.picture or self.questions.draw(self.context, question)
-        return working
+            solution.picture = solution.picture or self.questions.draw(self.context, question)
+        return solution
 
     def explain_term(self, term: Term, **options: Any) -> Working:
         """Return the worked solution of one term, without a closing step that states the answer."""
@@ -186,29 +186,29 @@ class Evaluator(Generic[Context]):
         return compute_odds(probability, complement)
 
     def _explain_odds(self, call: Call, options: dict[str, Any]) -> Working:
-        working = self.explain_term(replace(call, function="probability"), **options)
-        probability = working.result
+        solution = self.explain_term(replace(call, function="probability"), **options)
+        probability = solution.result
         has_lost_digits = isinstance(probability, float) and probability > NEARLY_CERTAIN
         result = self.answer(call) if has_lost_digits else compute_odds(probability, 1 - probability)
         formula = Formula(str(call), " = ", probability, " ÷ (1 − ", probability, ") = ", result)
         step = Step("Odds", "Divide the event's probability by that of its complement.", [formula])
-        return Working(str(call), [*working.steps, step], result)
+        return Working(str(call), [*solution.steps, step], result)
 
     def _explain_and_conclude(self, text: str, term: Term, options: dict[str, Any]) -> Working:
-        working, is_statement = self.explain_term(term, **options), isinstance(term, Separation)
-        if working.steps and (is_statement or isinstance(working.result, pd.Series)):
-            return working  # its last step already states the answer
-        conclusion = state_answer(text, working.result, is_statement)
-        return Working(working.title, [*working.steps, conclusion], working.result)
+        solution, is_statement = self.explain_term(term, **options), isinstance(term, Separation)
+        if solution.steps and (is_statement or isinstance(solution.result, pd.Series)):
+            return solution  # its last step already states the answer
+        conclusion = state_answer(text, solution.result, is_statement)
+        return Working(solution.title, [*solution.steps, conclusion], solution.result)
 
     def _explain_calculation(self, text: str, question: Quantity | Comparison, options: dict[str, Any]) -> Working:
         results: dict[Term, Any] = {}
         steps = []
         for term in dict.fromkeys(iter_calls(question)):
-            working = self.explain_term(term, **options)
-            results[term] = working.result
-            if working.steps:
-                steps.append(Step(f"Find {term}", steps=working.steps))
+            solution = self.explain_term(term, **options)
+            results[term] = solution.result
+            if solution.steps:
+                steps.append(Step(f"Find {term}", steps=solution.steps))
 
         def log_probability(call: Call) -> float:
             return math.log(results[call]) if results[call] > MIN_ACCURATE_PROBABILITY else self.log_probability(call)
@@ -228,7 +228,7 @@ class Evaluator(Generic[Context]):
 
 
 def format_answer(answer: Answer) -> str:
-    """Write a truth, a state or a list of names as a textbook prints it."""
+    """Write a truth value, a state or a list of names as a textbook prints it."""
     if isinstance(answer, tuple | list):
         return ", ".join(map(format_answer, answer)) or "none"
     return str(answer).lower() if isinstance(answer, bool) else str(answer)
@@ -248,7 +248,7 @@ def state_answer(question: str, answer: Answer, is_statement: bool = False) -> S
 
 
 def _prefer_decimal(number: float | Fraction) -> float | Fraction:
-    """Turn a fraction with a short decimal expansion into a float, so that a typed 0.25 is not shown as 1/4."""
+    """Turn a fraction with a short decimal expansion into a float, so that an input of 0.25 is not shown as 1/4."""
     return float(number) if isinstance(number, Fraction) and 10**20 % number.denominator == 0 else number
 
 

@@ -14,7 +14,7 @@ from bayeswork.kinds.specification import Specification
 from bayeswork.notation.arithmetic import ORDERINGS
 from bayeswork.notation.syntax import AllOf, AnyOf, Call, Event, Not, Relation, evaluate_event
 
-# From a column's name to the function that gives each value's state code, if a model knows that variable.
+# Takes a column's name, and returns the function that encodes its values, or None if the model has no such variable.
 FindEncoder: TypeAlias = Callable[[str], Callable[[object], int] | None]
 
 
@@ -30,7 +30,6 @@ def count_rows(spec: Specification, events: tuple[Event, ...], find_encoder: Fin
 
 
 def list_values(spec: Specification, name: str) -> Labels:
-    """List the distinct values in a column."""
     column = spec.get_column(name)
     return Labels(column.dropna().unique().tolist(), f"a value of {column.name}")
 

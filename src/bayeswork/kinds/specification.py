@@ -56,7 +56,7 @@ class _BDeuKeys(msgspec.Struct):
 
 
 class _Schema(NamedTuple):
-    """One way to specify a model."""
+    """The keys of one way to specify a model."""
 
     name: str
     required: set[str]
@@ -121,6 +121,7 @@ class Specification:
         return self._infer_types(sheet).reset_index(drop=True)
 
     def _infer_types(self, sheet: Sheet) -> pd.DataFrame:
+        """Convert the cells. A subclass that knows the network overrides this, to read them as its states."""
         return sheet.to_dataset(self.settings.categorical)
 
     @cached_property
