@@ -7,7 +7,6 @@ a code for each row or, for soft evidence, likelihoods of shape (states, rows). 
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,9 +22,9 @@ from bayeswork.network.model import Model
 
 _MAX_BATCH_BYTES, _MAX_BATCH_ROWS = 32_000_000, 8192  # larger batches save calls, and cost memory
 _STEP_OVERHEAD = 100_000  # the entries that NumPy could process in the time that it takes to plan and start a step
-# A joint MAP is always used up to the first number of entries for one row, and never beyond the second. Imputing
-# column by column is cheaper, but only greedy.
-_CHEAP_MAP_ENTRIES, _MAX_MAP_ENTRIES = 100_000, 1_000_000
+# For one row's joint MAP. Higher limits take longer, and leave less to the greedy, column-by-column imputation.
+_CHEAP_MAP_ENTRIES = 100_000  # always accepted
+_MAX_MAP_ENTRIES = 1_000_000  # never exceeded
 # For filling in irrelevant missing values:
 _MIN_COLUMNS_TO_FILL = 100  # a smaller network's plans cost less than the filling
 _MIN_COVERAGE_TO_FILL = 0.75  # with columns for fewer of the variables, nearly every missing value is relevant
@@ -54,16 +53,16 @@ def compute_log_likelihoods(engine: Engine, columns: CodedColumns, index: pd.Ind
 def compute_expected_counts(
     engine: Engine,
     columns: CodedColumns,
-    tables: Sequence[np.ndarray],
+    cpts: Sequence[np.ndarray],
     weights: np.ndarray,
     index: pd.Index | None = None,
 ) -> tuple[list[np.ndarray], float]:
-    """Return the E-step's expected counts and log-likelihood under `tables`, for rows that occur `weights` times."""
-    counts = [np.zeros(table.shape) for table in tables]
+    """Return the E-step's expected counts and log-likelihood under `cpts`, for rows that occur `weights` times."""
+    counts = [np.zeros(cpt.shape) for cpt in cpts]
     log_likelihood, index = 0.0, pd.RangeIndex(len(weights)) if index is None else index
-    for rows, codes, execution in _run_batches(engine, "marginals", columns, index, (), tables):
+    for rows, codes, execution in _run_batches(engine, "marginals", columns, index, (), cpts):
         log_likelihood += float(weights[rows] @ execution.log_total)
-        scopes = execution.plan.scopes[: len(tables)]
+        scopes = execution.plan.scopes[: len(cpts)]
         for variable, belief in enumerate(execution.beliefs(list(enumerate(scopes)), logarithm(weights[rows]))):
             if BATCH_AXIS in scopes[variable]:
                 accumulate_counts(counts[variable], engine.model.families[variable], codes, belief)
@@ -89,7 +88,7 @@ def impute_codes(engine: Engine, columns: CodedColumns, index: pd.Index) -> Code
 
 
 def _is_joint_map_cheap(engine: Engine, variables: Scope) -> bool:
-    """Return whether marginal MAP, which hidden variables can make exponential, costs no more than a query a column.
+    """Return whether marginal MAP, which hidden variables can make exponential, costs at most one query per column.
 
     The cost is that of a row with every value missing, so that no row's answer depends on the other rows.
     """
@@ -97,24 +96,13 @@ def _is_joint_map_cheap(engine: Engine, variables: Scope) -> bool:
     ancestors = model.ancestors(variables).difference(model.decisions)
     if len(ancestors) == len(variables):
         return True
+    factors, decisions = select_cpts(model, ancestors), model.sees.keys()
     try:
-        map_cost, query_cost = (
-            sum(
-                Plan(
-                    select_cpts(model, ancestors), model.sizes, (), model.sees.keys(), maximised=maximised
-                ).product_sizes
-            )
-            for maximised in (variables, ())
-        )
+        map_cost = sum(Plan(factors, model.sizes, (), decisions, maximised=variables).product_sizes)
+        query_cost = sum(Plan(factors, model.sizes, (), decisions).product_sizes)
     except TooLargeError:
         return False
     return map_cost <= max(_CHEAP_MAP_ENTRIES, min(len(variables) * query_cost, _MAX_MAP_ENTRIES))
-
-
-class _Batch(NamedTuple):
-    rows: np.ndarray
-    codes: CodedColumns  # of the variables that are observed in all of these rows
-    execution: Execution
 
 
 def _run_batches(
@@ -123,9 +111,9 @@ def _run_batches(
     columns: CodedColumns,
     index: pd.Index,
     targets: Scope = (),
-    tables: Sequence[np.ndarray] | None = None,
-) -> Iterator[_Batch]:
-    """Execute the goal's plans over all rows, under the model's CPTs or `tables`. Raise if a row is impossible."""
+    cpts: Sequence[np.ndarray] | None = None,
+) -> Iterator[tuple[np.ndarray, CodedColumns, Execution]]:
+    """Yield each batch's rows, the codes observed in all of them, and its execution. `cpts` replace the model's."""
     filled = _fill_irrelevant(engine.model, columns, targets) if goal == "posterior" else columns
     max_bytes = min(_MAX_BATCH_BYTES, engine.memory_limit)
     for group, plan in _group_rows(engine, goal, filled, len(index), targets):
@@ -136,15 +124,15 @@ def _run_batches(
             rows = batches.pop()
             codes = {variable: filled[variable].take(rows) for variable in plan.observed}
             likelihoods = {v: _to_likelihoods(filled[v].take(rows, axis=-1), plan.sizes[v]) for v in plan.weighted}
-            leaves = load_leaves(plan, codes, likelihoods, len(rows), tables)
+            leaves = load_leaves(plan, codes, likelihoods, len(rows), cpts)
             if len(rows) == 1 or len(rows) * plan.product_memory <= max_bytes:
                 execution = execute_plan(plan, leaves, engine.memory_limit)
             elif not (execution := Execution(plan, leaves, FLOATS)).is_accurate:
-                batches += _split_rows(rows, max_bytes // plan.product_memory)  # logarithms need more memory a row
+                batches += _split_rows(rows, max_bytes // plan.product_memory)  # logarithms need more memory per row
                 continue
             if not execution.is_possible:
-                raise _impossible_row_error(engine, columns, index, rows[np.argmin(execution.total)])
-            yield _Batch(rows, codes, execution)
+                raise _make_row_error(engine, columns, index, rows[np.argmin(execution.total)])
+            yield rows, codes, execution
 
 
 def _split_rows(rows: np.ndarray, max_rows: float) -> list[np.ndarray]:
@@ -170,7 +158,7 @@ def _group_rows(
     """Yield groups of rows, each with its plan.
 
     A complete column is indexed out and an empty one may be pruned, but a partly missing one keeps its axis in every
-    factor. So a group is split by whether a column is missing, for as long as that saves more than the planning costs.
+    factor. So a group is split on whether a column is missing, while that saves more than the extra planning costs.
     """
     hard = [variable for variable, column in columns.items() if column.ndim == 1]
     soft = columns.keys() - hard
@@ -201,7 +189,7 @@ def _group_rows(
 
 
 def _choose_split(plan: Plan, candidates: list[int]) -> tuple[int, float]:
-    """Return the column that saves the most work a row by being indexed out, and that saving."""
+    """Return the column that saves the most work per row by being indexed out, and that saving."""
     savings = Counter[int]()
     for step, scope, work in zip(plan.steps, plan.scopes[plan.n_leaves :], plan.product_sizes, strict=True):
         if BATCH_AXIS in scope:
@@ -211,7 +199,7 @@ def _choose_split(plan: Plan, candidates: list[int]) -> tuple[int, float]:
     return column, savings[column]
 
 
-def _impossible_row_error(engine: Engine, columns: CodedColumns, index: pd.Index, row: int) -> ImpossibleEvidenceError:
+def _make_row_error(engine: Engine, columns: CodedColumns, index: pd.Index, row: int) -> ImpossibleEvidenceError:
     """Return an error that names the row's first value with probability 0 given the earlier ones."""
     cells = [(variable, int(column[row])) for variable, column in columns.items() if column[row] != MISSING]
 
@@ -243,8 +231,8 @@ def _fill_irrelevant(model: Model, columns: CodedColumns, targets: Scope) -> Cod
     _guess_missing(model, guess, missing)
     relevant = np.zeros_like(missing)
     relevant[list(targets)] = True
-    for family, table in zip(model.families, model.cpts, strict=True):
-        relevant[list(family)] |= table[tuple(guess[list(family)])] == 0
+    for family, cpt in zip(model.families, model.cpts, strict=True):
+        relevant[list(family)] |= cpt[tuple(guess[list(family)])] == 0
     relevant = _flood_fill(model, relevant & missing, missing)
     return {variable: np.where(relevant[variable], MISSING, guess[variable]) for variable in columns}
 
@@ -255,7 +243,7 @@ def _guess_missing(model: Model, guess: np.ndarray, missing: np.ndarray) -> None
         rows = np.flatnonzero(missing[variable])
         parents = tuple(guess[parent, rows] for parent in model.parents[variable])
         guess[variable, rows] = model.cpts[variable].argmax(axis=-1)[parents]
-    logs = [np.log(table + 1e-30) for table in model.cpts]
+    logs = [np.log(cpt + 1e-30) for cpt in model.cpts]
     for variable in reversed(model.order * _ICM_SWEEPS):
         rows = np.flatnonzero(missing[variable])
         scores = np.zeros((len(rows), model.sizes[variable]))

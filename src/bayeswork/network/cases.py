@@ -123,7 +123,7 @@ def read_cases(
 ) -> CodedColumns:
     """Encode each column that names a variable, except for the variables to `skip` and the columns to `ignore`.
 
-    One partition cannot show that a column uses another coding, so that is checked only if the data set `is_whole`.
+    A column with no known value is an error only if the data set `is_whole`, since a partition may chance to have none.
     """
     unknown = _UNKNOWN_OPTIONS.match(unknown)
     positions = {v: position for v, position in match_columns(model, cases, ignore).items() if v not in skip}
@@ -143,7 +143,7 @@ def read_cases(
     variables = [*positions, *absent]
     encoded = zip(variables, map_collecting_errors(encode, variables), strict=True)
     if not positions:
-        names = format_list(model.get_names(absent))
+        names = model.format_names(absent)
         raise UnknownNameError(f"No column ({format_list(cases.columns)}) names a variable to observe ({names})")
     return {variable: codes for variable, codes in encoded if codes is not None}
 
@@ -195,7 +195,7 @@ class _UnmatchedColumns:
                 raise _make_renamed_error(name, column.name)
 
     def check_all(self, variable: int) -> None:
-        """Also raise if a column with any other name holds the variable's states."""
+        """Raise as `check_similar` does, or if a column with any other name holds the variable's states."""
         self.check_similar(variable)
         for column in map(self._get_column, self.keys):
             if column.matches_states(self.model.states[variable]):

@@ -1,8 +1,8 @@
 """Identification of causal effects: the back-door and front-door criteria, and the ID algorithm's test.
 
 Graphs that differ in an unsettled (reversible) edge, or in what a hidden variable does, may fit the data equally well.
-An effect is identified if they all agree on it, and the network's own graph then gives it. Only d-separation is
-pgmpy's: its finders try every subset or every path, and its minimal back-door set can hold a mediator.
+An effect is identified if they all agree on it, so that the network's graph gives it too. pgmpy supplies only
+d-separation, since its searches try every subset or path, and its minimal back-door set can contain a mediator.
 """
 
 from collections.abc import Collection, Iterable
@@ -10,7 +10,6 @@ from collections.abc import Collection, Iterable
 import networkx as nx
 
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import format_list
 from bayeswork.core.pgmpy_api import DAG
 from bayeswork.network.model import Model
 
@@ -29,7 +28,7 @@ def find_back_door_set(
     graph = _cut_outgoing(model, [treatment])
     candidates = set(model.parents[treatment])
     if not candidates.isdisjoint(hidden):
-        # If any set meets the criterion, so does that of all the admissible ancestors.
+        # If any set meets the criterion, so does the set of all observed ancestors that the treatment cannot affect.
         candidates = model.ancestors([treatment, outcome, *given]) - model.descendants([treatment])
     candidates = candidates.difference(hidden, given, [treatment, outcome])
     if outcome in _find_d_connected(graph, treatment, candidates.union(given)):
@@ -60,7 +59,7 @@ def find_adjustment_set(model: Model, treatment: int, outcome: int) -> list[int]
     _check_directions(model, {outcome}, {treatment}, set())
     hidden, cause, effect = get_hidden_variables(model), model.names[treatment], model.names[outcome]
     if latent := hidden & {treatment, outcome}:
-        raise ModelError(f"No case observed {_format_names(model, latent)}, so no adjustment can be made: measure it")
+        raise ModelError(f"No case observed {model.format_names(latent)}, so no adjustment can be made: measure it")
     if (adjustment := find_back_door_set(model, treatment, outcome, hidden)) is not None:
         return adjustment
     if treatment not in model.ancestors([outcome]):
@@ -69,10 +68,10 @@ def find_adjustment_set(model: Model, treatment: int, outcome: int) -> list[int]
         )
     message = (
         f"No set of observed variables blocks the back-door paths from {cause} to {effect}, "
-        f"which run through the hidden {_format_names(model, hidden.intersection(model.parents[treatment]))}"
+        f"which run through the hidden {model.format_names(hidden.intersection(model.parents[treatment]))}"
     )
     if mediators := find_front_door_set(model, treatment, outcome, hidden):
-        names = _format_names(model, mediators)
+        names = model.format_names(mediators)
         raise ModelError(f"{message}. A question with do({cause}=...) is answered by the front door, {names}")
     raise ModelError(f"{message}. Measure that, or randomise {cause}")
 
@@ -105,7 +104,7 @@ def check_identified(model: Model, targets: Iterable[int], forced: Iterable[int]
 def _check_directions(model: Model, targets: set[int], forced: set[int], observed: set[int]) -> None:
     """Apply Perković's criterion: no possibly causal path may leave a forced variable by an unsettled edge.
 
-    If the evidence blocks every such path, rule 2 may still exchange a lone intervention for an observation.
+    If the evidence blocks every such path, rule 2 may still exchange a single intervention for an observation.
     """
     if not model.provenance.unsettled or not targets:
         return
@@ -193,7 +192,7 @@ class _LatentProjection:
     def is_identified(self, targets: set[int], forced: set[int]) -> bool:
         """Apply Tian and Pearl's test to each c-component of the targets' ancestors under the intervention.
 
-        Taking its ancestors and their c-component in turn must shrink the whole graph to that component.
+        The graph is restricted alternately to the component's ancestors and its c-component, and must shrink to it.
         """
         ancestors = _find_closure(targets, self._parents, self._observed - forced)
         for variable in ancestors:
@@ -236,7 +235,7 @@ def _describe_unsettled_edge(model: Model, variable: int, neighbour: int) -> str
         "did not settle"
     )
     if others := _find_unsettled_neighbours(model)[variable] - {neighbour}:
-        message += f" (nor its direction with {_format_names(model, others)})"
+        message += f" (nor its direction with {model.format_names(others)})"
     return (
         f"{message}. Learn again with tiers or required, such as tiers={[other, forced]} if {other} comes first, "
         "or give all the edges"
@@ -244,12 +243,8 @@ def _describe_unsettled_edge(model: Model, variable: int, neighbour: int) -> str
 
 
 def _describe_confounding(model: Model, forced: Iterable[int], confounders: Iterable[int]) -> str:
-    names, hidden = _format_names(model, forced), _format_names(model, confounders)
+    names, hidden = model.format_names(forced), model.format_names(confounders)
     return (
         f"The effect of forcing {names} depends on the hidden {hidden}, which no case observed. To settle it, measure "
         f"{hidden} or a variable that carries the whole effect, or learn from an experiment that randomises {names}"
     )
-
-
-def _format_names(model: Model, variables: Iterable[int]) -> str:
-    return format_list(model.get_names(sorted(variables)))

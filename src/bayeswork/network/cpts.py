@@ -29,7 +29,6 @@ class RowSumError(ModelError):
 
 
 def check_table_size(name: object, shape: Sequence[int]) -> None:
-    """Raise TooLargeError if a CPT of this shape is too large to build."""
     if len(shape) - 1 > MAX_PARENTS:
         raise TooLargeError(f"The table of {name} has {len(shape) - 1} parents; the limit is {MAX_PARENTS}")
     if math.prod(shape) > MAX_TABLE_ENTRIES:

@@ -35,9 +35,8 @@ from bayeswork.notation.syntax import Call, ParsedQuestion, gives_number, iter_c
 from bayeswork.tables.columns import Unknown
 from bayeswork.tables.partitions import Frame, Partitions, as_dataframe
 
-# A learnt 0 means only that no such case was seen. Raising it to the first value lets such a case be counted, and what
-# this adds to other counts is below the second, and so is rounded away.
-_MIN_LEARNT_PROBABILITY, _NEGLIGIBLE_COUNT = 1e-40, 1e-20
+_MIN_LEARNT_PROBABILITY = 1e-40  # stands in for a learnt 0, so that a case of a kind not yet seen can be counted
+_NEGLIGIBLE_COUNT = 1e-20  # less is rounded to 0, which removes what that stand-in adds to other counts
 _STOPPING = StoppingRule(tolerance=1e-9)  # a looser tolerance saves EM steps, and loses digits
 _N_DRAWS = 1000  # more draws give steadier quantiles, and each costs a query
 _MAX_BATCH_ENTRIES = 2_000_000  # drawing more entries at once saves calls, and costs memory
@@ -70,7 +69,7 @@ def update_nodes(engine: Engine, cases: Frame, experience: float, unknown: Unkno
         raise BayesworkError(f"experience is a number of cases above 0, such as 10, not {experience!r}")
     model = engine.model
     parts = Partitions.from_frame(partial(_read_partition, model, unknown, ignore), as_dataframe(cases)).persist()
-    informed = model.ancestors(set().union(*parts.gather(_Partition.find_observed))).difference(model.decisions)
+    affected = model.ancestors(set().union(*parts.gather(_Partition.find_observed))).difference(model.decisions)
     prior_sizes = [
         np.full(cpt.shape[:-1], float(experience)) if node.counts is None else node.counts
         for node, cpt in zip(model.nodes, model.cpts, strict=True)
@@ -79,7 +78,7 @@ def update_nodes(engine: Engine, cases: Frame, experience: float, unknown: Unkno
     def e_step(cpts: Tables) -> tuple[Tables, float]:
         counts, log_likelihoods = zip(*parts.gather(partial(_count_partition, engine, cpts)), strict=True)
         totals = [np.sum(by_part, axis=0) for by_part in zip(*counts, strict=True)]
-        for variable in set(range(len(totals))) - informed:
+        for variable in set(range(len(totals))) - affected:
             totals[variable] = np.zeros_like(totals[variable])
         return totals, math.fsum(log_likelihoods)
 
@@ -89,7 +88,7 @@ def update_nodes(engine: Engine, cases: Frame, experience: float, unknown: Unkno
         n_cases = sum(parts.gather(lambda part: len(part.index)))
         cpts = EM(e_step, prior_counts, n_cases).converge(cpts, _STOPPING).tables
     counts, _ = e_step(cpts)
-    updated = {model.names[v]: _update_node(model, v, counts[v], prior_sizes[v]) for v in informed}
+    updated = {model.names[v]: _update_node(model, v, counts[v], prior_sizes[v]) for v in affected}
     return [updated.get(node.name, node) for node in model.all_nodes]
 
 
@@ -110,7 +109,7 @@ def _read_partition(model: Model, unknown: Unknown, ignore: Ignored, frame: pd.D
 def _count_partition(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Tables, float]:
     """Return the partition's expected counts and log-likelihood under the CPTs."""
     model, cpts, columns = engine.model, list(cpts), {}
-    # In topological order, the error for an impossible case names the value that its own CPT rules out.
+    # In topological order, the error for an impossible case names the value that its CPT rules out.
     for variable in model.order:
         if variable not in part.ancestors:  # it is barren, so fixing it at any state spares summing it out
             cpts[variable], columns[variable] = np.ones_like(cpts[variable]), np.zeros(len(part.index), np.int8)
@@ -136,7 +135,7 @@ def _update_node(model: Model, variable: int, counts: np.ndarray, prior_sizes: n
     means = (prior_sizes[..., None] * cpt + counts) / np.where(has_data, sizes, 1)[..., None]
     if isinstance(node.table, NoisyOr | Rules) and np.allclose(means, cpt, rtol=1e-12, atol=0):
         return node.changed(counts=sizes)
-    return node.changed(table=np.where(has_data[..., None], means, model.expand_typed_cpt(variable)), counts=sizes)
+    return node.changed(table=np.where(has_data[..., None], means, model.expand_given_cpt(variable)), counts=sizes)
 
 
 def _snap_to_integers(counts: np.ndarray) -> np.ndarray:
@@ -175,7 +174,7 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
     counts = {variable: model.cpts[variable] * np.asarray(node.counts)[..., None] for variable, node in nodes.items()}
     ends: list[float] = []
     for adjust in (_raise_to_jeffreys, _remove_pseudo_counts):
-        # A typed 0 is structural and stays, but a learnt 0 is only unseen.
+        # A 0 that the user gave is structural and stays, but a learnt 0 is only a case not yet seen.
         alphas = counts | {variable: adjust(counts[variable]) for variable, node in nodes.items() if node.learnt}
         answers = []
         for cpts in _draw_cpts(alphas, rng):
@@ -228,7 +227,7 @@ class _SubstitutingCompiler(Compiler):
     def evaluate(self, question: ParsedQuestion, cpts: Mapping[int, np.ndarray]) -> float:
         self._cpts = cpts
         self.model = self._wrap_once(self.engine).substitute(cpts).model
-        return cast("float", self._evaluator.evaluate(question))
+        return cast(float, self._evaluator.evaluate(question))
 
     def compile(self, call: Call) -> CompiledQuery:
         engine, event, evidence = self._compile_once(call)
@@ -236,7 +235,7 @@ class _SubstitutingCompiler(Compiler):
 
 
 class _SubstitutingEngine(Engine):
-    """An engine whose plans run on the CPTs last substituted. A variable under an intervention keeps its own."""
+    """An engine whose plans run on the CPTs last substituted. A forced variable keeps its point mass."""
 
     def __init__(self, engine: Engine):
         super().__init__(engine.model, engine.memory_limit)
@@ -245,10 +244,10 @@ class _SubstitutingEngine(Engine):
         self._by_family: dict[Scope, np.ndarray] = {}
 
     def substitute(self, cpts: Mapping[int, np.ndarray]) -> "_SubstitutingEngine":
-        tables = list(self._original.cpts)
+        merged = list(self._original.cpts)
         for variable in cpts.keys() - self._forced:
-            tables[variable] = self._by_family[self._original.families[variable]] = cpts[variable]
-        self.model = self._original.with_cpts(tables)
+            merged[variable] = self._by_family[self._original.families[variable]] = cpts[variable]
+        self.model = self._original.with_cpts(merged)
         return self
 
     def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:

@@ -19,8 +19,7 @@ from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Decision, Node, Utility, Variable
 
-# A joint table up to this size, which may have been typed, is divided exactly. That keeps worked solutions in fractions
-# simple, but is slower than floats.
+# A joint table up to this size is factorised in Fractions: slower than floats, but its CPTs stay simple fractions.
 _MAX_EXACT_ENTRIES = 4096
 
 
@@ -48,7 +47,7 @@ def replace_nodes(model: Model, new_nodes: Sequence[AnyNode]) -> list[AnyNode]:
 
 
 def _inherit_bins(new: AnyNode, old: AnyNode) -> AnyNode:
-    """Give the new node the old one's bin edges, if it has the same states and no edges of its own."""
+    """Give the new node the old one's bin edges, if it has the same states and no edges."""
     if isinstance(new, Node) and isinstance(old, Node) and old.cuts and new.cuts is None and new.states == old.states:
         return new.changed(cuts=old.cuts, typical=old.typical)
     return new
@@ -135,8 +134,8 @@ def reorder_nodes(engine: Engine, names: Any) -> list[Node]:
     """Return the minimal I-map for this order: a variable's parents are the predecessors that d-separation needs."""
     model = engine.model
     order = model.positions(names)
-    if missing := sorted(set(range(len(model.nodes))).difference(order)):
-        raise BayesworkError(f"The order leaves out {format_list(model.get_names(missing))}")
+    if missing := set(range(len(model.nodes))).difference(order):
+        raise BayesworkError(f"The order leaves out {model.format_names(missing)}")
     families = []
     for rank, variable in enumerate(order):
         requisite = find_requisite(model, [variable], set(order[:rank]), set())
@@ -154,8 +153,8 @@ def reorder_nodes(engine: Engine, names: Any) -> list[Node]:
 
 def _compute_cpt(engine: Engine, family: tuple[int, ...]) -> np.ndarray:
     model, variable = engine.model, family[-1]
-    if set(family) == set(model.families[variable]):  # with the same parents, the CPT stays as typed
-        return model.expand_typed_cpt(variable).transpose([model.families[variable].index(member) for member in family])
+    if set(family) == set(model.families[variable]):  # with the same parents, the CPT stays as given
+        return model.expand_given_cpt(variable).transpose([model.families[variable].index(member) for member in family])
     # Any row will do for parent states that never occur together.
     return normalise_rows(engine.posterior(family, Evidence({}, {})))
 

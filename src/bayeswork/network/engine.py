@@ -24,7 +24,7 @@ Goal = Literal["posterior", "likelihood", "marginals", "map"]
 DEFAULT_MEMORY_LIMIT = 2_000_000_000  # bytes
 _MAX_CACHED_PLANS = 128  # trades memory against planning again
 _USES_BEFORE_FOLDING = 5  # constant folding is slow once, and pays only for a query that recurs
-# The default order spares a search but can be far from the best, so it serves only for plans within both limits.
+# One order for the whole network spares a search per query but can be poor, so it is used only within both limits.
 _MAX_SHARE_OF_MEMORY, _MAX_BYTES_PER_LEAF = 0.1, 300_000
 
 # pgmpy does not rescale its factors, and floats lose digits below 1e-308. The margin is for entries far below P(e).
@@ -33,8 +33,8 @@ _MIN_EVIDENCE_PROBABILITY = 1e-290
 
 def select_cpts(model: Model, variables: Iterable[int]) -> list[Factor]:
     """Return the variables' CPTs as factors, in the order of the model's nodes."""
-    families, tables = model.families, model.cpts
-    return [Factor(families[variable], tables[variable]) for variable in sorted(variables)]
+    families, cpts = model.families, model.cpts
+    return [Factor(families[variable], cpts[variable]) for variable in sorted(variables)]
 
 
 def find_requisite(model: Model, targets: Iterable[int], observed: Set[int], weighted: Set[int]) -> set[int]:
@@ -75,8 +75,8 @@ class Planner:
     @cached_property
     def _can_avoid_zeros(self) -> Callable[[int, tuple[int, ...]], bool]:
         """A memoised test of whether some axes of a CPT can avoid a zero, whatever the states on its other axes."""
-        tables = self._model.cpts
-        return lru_cache(maxsize=4096)(lambda variable, axes: bool(tables[variable].any(axis=axes).all()))
+        cpts = self._model.cpts
+        return lru_cache(maxsize=4096)(lambda variable, axes: bool(cpts[variable].any(axis=axes).all()))
 
     @cached_property
     def _default_ranks(self) -> list[int] | None:
@@ -163,7 +163,7 @@ class _CacheEntry:
 
 
 class Engine:
-    """A model, its cached plans and a memory limit in bytes. Execution never alters a plan, so threads can share it."""
+    """A model, its cached plans and a memory limit in bytes. Execution alters no plan, so it is thread-safe."""
 
     def __init__(self, model: Model, memory_limit: float = DEFAULT_MEMORY_LIMIT):
         self.model, self.memory_limit = model, memory_limit
@@ -199,6 +199,7 @@ class Engine:
     def posterior(self, targets: Scope, evidence: Evidence) -> np.ndarray:
         """Return P(targets | evidence), with an axis for each target."""
         if self.model.decisions and (decided := [v for v in targets if v in self.model.sees and v in evidence.hard]):
+            # As a target, a decision would get soft evidence, and so count as open. Its axis is added afterwards.
             axis = targets.index(decided[0])
             others = self.posterior(targets[:axis] + targets[axis + 1 :], evidence)
             point_mass = make_indicator(self.model.sizes[decided[0]], evidence.hard[decided[0]])
@@ -218,13 +219,13 @@ class Engine:
             return float(self.posterior(tuple(event), evidence)[tuple(event.values())])
         if self.model.decisions:
             return self._apply_chain_rule(event, evidence)
-        given = self.run("likelihood", evidence)
+        marginal = self.run("likelihood", evidence)
         if evidence.contradicts(event):
             return 0.0
         joint = self.run_unchecked("likelihood", evidence.with_event(event))
-        if joint.semiring is given.semiring:
-            return min(1.0, float(joint.semiring.decode(joint.semiring.divide(joint.total, given.total))))
-        return min(1.0, math.exp(joint.log_total - given.log_total))
+        if joint.semiring is marginal.semiring:
+            return min(1.0, float(joint.semiring.decode(joint.semiring.divide(joint.total, marginal.total))))
+        return min(1.0, math.exp(joint.log_total - marginal.log_total))
 
     def _apply_chain_rule(self, event: dict[int, int], evidence: Evidence) -> float:
         """Return P(event | evidence) more slowly, but allowing an open decision on which only the evidence depends."""
@@ -253,7 +254,7 @@ def query_pgmpy(engine: Engine, targets: Scope, evidence: Evidence) -> np.ndarra
     network = model.pgmpy.copy() if soft else model.pgmpy
     observed: dict[object, object] = {str(model.names[v]): model.nodes[v].states[code] for v, code in hard.items()}
     for variable, likelihoods in soft.items():
-        # Virtual evidence is an observed child. Unlike pgmpy's own, this one has a name that cannot clash.
+        # Virtual evidence is an observed child. Unlike the one that pgmpy adds, this has a name that cannot clash.
         name, child = str(model.names[variable]), ("soft evidence", variable)
         scaled = likelihoods / likelihoods.max()
         states = {name: model.nodes[variable].states, child: ["seen", "not"]}

@@ -35,7 +35,7 @@ from bayeswork.notation.syntax import (
 _OPERATORS: dict[type, np.ufunc] = {AllOf: np.logical_and, AnyOf: np.logical_or}
 _GATE_STATES = ("true", "false")
 _GATE_IS_TRUE = np.array([True, False])  # a mask over those states
-_MAX_GATE_NAME_LENGTH = 80  # a gate is named after its event, unless that would swamp a worked solution
+_MAX_GATE_NAME_LENGTH = 80  # a gate is named after its event, but a longer name would clutter a solution
 
 
 class CompiledQuery(NamedTuple):
@@ -74,7 +74,7 @@ def read_intervention(model: Model, call: Call) -> dict[int, int]:
 
 
 def _find_outcomes(model: Model, call: Call) -> set[int]:
-    """Return the variables in a call's targets, events and evidence. A call with only evidence is about utility."""
+    """Return a call's query and evidence variables, and the utilities' parents if it has only evidence."""
     asked = [*call.targets, *list_variables(*call.events)]
     outcomes = set(model.positions([*asked, *list_variables(*call.conditions), *(soft.name for soft in call.soft)]))
     if not asked:

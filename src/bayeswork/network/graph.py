@@ -7,7 +7,7 @@ import networkx as nx
 
 from bayeswork.core.codes import is_missing
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Name, format_list
+from bayeswork.core.labels import Name
 from bayeswork.network.evidence import read_evidence
 from bayeswork.network.model import Model
 
@@ -39,12 +39,10 @@ def read_separation(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int
         given = list(observed)
     parts = model.read_targets(x), model.read_targets(y), model.positions(() if given is None else given)
     first, second, third = map(set, parts)
-    if shared := sorted(first & second | first & third | second & third):
-        raise BayesworkError(
-            f"{format_list(model.get_names(shared))} cannot be in two parts of an independence question"
-        )
-    informed = [variable for variable in model.ancestors(first | second | third) if model.sees.get(variable)]
-    model.check_decided(informed, third)  # a policy could make such a decision depend on what it sees
+    if shared := first & second | first & third | second & third:
+        raise BayesworkError(f"{model.format_names(shared)} cannot be in two parts of an independence question")
+    decisions = [variable for variable in model.ancestors(first | second | third) if model.sees.get(variable)]
+    model.check_decided(decisions, third)  # a policy could make such a decision depend on what it sees
     return parts
 
 
@@ -67,8 +65,7 @@ def is_d_separated(model: Model, x: Iterable[int], y: Iterable[int], observed: I
 
 
 def find_markov_blanket(model: Model, variable: int) -> list[int]:
-    [name] = _to_pgmpy_names(model, [variable])
-    return _to_positions(model, model.pgmpy.get_markov_blanket(name))
+    return _to_positions(model, model.pgmpy.get_markov_blanket(str(model.names[variable])))
 
 
 def find_non_descendants(model: Model, variable: int) -> list[int]:

@@ -32,8 +32,7 @@ def bayes(prior: Numbers, likelihood: Numbers) -> pd.Series:
 
     Returns
     -------
-    Series
-        P(hypothesis | evidence) for each hypothesis.
+    Series of probabilities by hypothesis
 
     Raises
     ------
@@ -70,8 +69,7 @@ def expected_utility(outcomes: Mapping[Any, Numbers] | pd.DataFrame, utility: Nu
 
     Returns
     -------
-    Series
-        The expected utility of each action.
+    Series of floats by action
 
     Raises
     ------
@@ -149,12 +147,11 @@ class Search:
         return self.plan(1)[0]
 
     def miss(self, cell: Hashable) -> Self:
-        """Update the belief by Bayes' rule after a search that found nothing.
+        """Update the belief by Bayes' rule after a search of a cell has failed.
 
         Parameters
         ----------
         cell : label
-            The cell that was searched.
 
         Returns
         -------
@@ -175,17 +172,16 @@ class Search:
         return self
 
     def plan(self, n: int) -> list[Hashable]:
-        """Return the best cells to search next, assuming that each search misses. The belief is not updated.
+        """Return the `n` best cells to search next, assuming that each search misses. The belief is unchanged.
 
         Parameters
         ----------
         n : int
-            How many searches to plan.
 
         Returns
         -------
-        list
-            `n` cells, or fewer if success is by then certain.
+        list of cells
+            It is shorter if success is certain before then.
 
         Raises
         ------
@@ -197,7 +193,7 @@ class Search:
         if log_success.max() == -np.inf:
             raise BayesworkError("No search can succeed: detection is 0 wherever the object may be")
         log_miss = logarithm(1 - self._detection).tolist()
-        # A miss lowers only its own cell's unnormalised belief, so a heap on -log P(success) yields the greedy order.
+        # A miss lowers only that cell's unnormalised belief, so a heap on -log P(success) yields the greedy order.
         queue = [(-log_probability, position) for position, log_probability in enumerate(log_success.tolist())]
         heapq.heapify(queue)
         cells: list[Hashable] = []

@@ -22,8 +22,8 @@ from bayeswork.network.engine import Engine, find_requisite, select_cpts
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model, find_reachable
 
-_RELATIVE_TOLERANCE = 1e-14  # a difference below this share of its terms' magnitude is taken for rounding error
-_MAX_EXACT_WORK = 1_000_000  # entries multiplied in Fractions, which are slow: more would answer more, and take longer
+_RELATIVE_TOLERANCE = 1e-14  # a difference below this share of its terms' magnitude counts as rounding error
+_MAX_EXACT_WORK = 1_000_000  # products of Fractions; a higher limit admits larger diagrams, and longer waits
 # For finding every value of information in one backward pass:
 _STEP_OVERHEAD = 3000  # the entries that NumPy could process in the time that it takes to plan and start a step
 _MAX_BATCH_BYTES = 200_000_000  # larger batches save calls, and cost memory
@@ -49,7 +49,7 @@ class ExpectedUtility:
     scope: Scope
     utility: np.ndarray
     magnitude: np.ndarray  # Σ E|U| over the terms, which sets the scale of rounding error
-    possible: np.ndarray
+    possible: np.ndarray  # whether the joint state has a positive probability
 
     def choose_options(self) -> np.ndarray:
         """Return the argmax along the last axis. Of options that tie up to rounding error, the first wins."""
@@ -110,7 +110,7 @@ class ConditionedNetwork:
         """Return the product of the variables' CPTs and the `extra` factors, summed onto `keep` and normalised."""
         model, (hard, soft), limit = self.engine.model, self.evidence, self.engine.memory_limit
         factors, sizes = [*select_cpts(model, variables), *extra], (*model.sizes, *extra_sizes)
-        # The nodes' own order is often a good enough elimination order, and spares a search.
+        # The order of the nodes is often a good enough elimination order, and spares a search.
         plan = Plan(factors, sizes, keep, hard.keys(), soft.keys() & variables, ranks=range(len(sizes)))
         check_memory(plan.memory, limit)
         if not self.exact:
@@ -146,7 +146,7 @@ def _encode_utilities(
 
 @dataclass(frozen=True)
 class Stage:
-    """A step of backward induction: the expectation of some utilities given `known`, whose last is the decision."""
+    """A step of backward induction: the expectation of some utilities given `known`, which ends in the decision."""
 
     utilities: list[UtilityFactor]
     known: Scope
@@ -157,7 +157,7 @@ class Stage:
 class Solution:
     """A stage for each optimised decision, from last to first, and a `total` stage for the utilities that remain.
 
-    In that stage, `known` is empty unless the options of a decision were evaluated.
+    In the `total` stage, `known` is empty unless the options of a decision were evaluated.
     """
 
     stages: dict[int, Stage]
@@ -212,7 +212,7 @@ class InfluenceDiagram:
         self._check_open(decision)
         if late := find_reachable(self._successors, [decision]).intersection(variables):
             name = self.model.names[decision]
-            raise BayesworkError(f"{self._join_names(sorted(late))} cannot be seen before {name}, which leads to it")
+            raise BayesworkError(f"{self.model.format_names(late)} cannot be seen before {name}, which leads to it")
         return self.solve({decision: variables})
 
     def list_observable(self, decision: int) -> list[int]:
@@ -253,9 +253,6 @@ class InfluenceDiagram:
             terms = [*utilities, UtilityFactor("nothing", (decision,), zeros)]
         return Stage(utilities, known, self.conditioned.expected_utility(terms, known))
 
-    def _join_names(self, variables: Iterable[int]) -> str:
-        return format_list(self.model.names[variable] for variable in variables)
-
     def _check_order(self) -> None:
         for first, second in pairwise(self.model.decisions):
             if first not in self.model.sees[second] and second not in find_reachable(self._successors, [first]):
@@ -271,14 +268,14 @@ class InfluenceDiagram:
                 raise BayesworkError(f"{name} is a decision: give it one option, or leave it open")
             if late := descendants.intersection([*self.evidence.hard, *self.evidence.soft]):
                 raise ModelError(
-                    f"A finding on {self._join_names(sorted(late))} depends on an open decision: {name}. "
+                    f"A finding on {self.model.format_names(late)} depends on an open decision: {name}. "
                     "Give the option that was taken, or leave the finding out."
                 )
 
     def _check_open(self, decision: int) -> None:
         name, decisions = self.model.names[decision], self.model.decisions
         if decision not in decisions:
-            choices = f"choose from {self._join_names(decisions)}" if decisions else "there are none"
+            choices = f"choose from {format_list(self.model.get_names(decisions))}" if decisions else "there are none"
             raise BayesworkError(f"{name} is not a decision; {choices}")
         if decision not in self.open_decisions:
             raise BayesworkError(f"{name} is among the findings, so it is already decided. Leave it out of them.")
@@ -286,9 +283,9 @@ class InfluenceDiagram:
     def check_earlier_decided(self, decision: int) -> None:
         """Raise if a decision before this one is open."""
         earlier = self.model.decisions[: self.model.decisions.index(decision)]
-        if undecided := [other for other in earlier if other in self.open_decisions]:
+        if undecided := [self.model.names[other] for other in earlier if other in self.open_decisions]:
             raise ModelError(
-                f"{self.model.names[decision]} comes after an open decision: {self._join_names(undecided)}. "
+                f"{self.model.names[decision]} comes after an open decision: {format_list(undecided)}. "
                 "Give the option that is taken, or solve the network for the whole policy."
             )
 

@@ -60,7 +60,7 @@ def load(path: str | PathLike[str], *, rescale: bool = False) -> BaseNetwork:
 
 
 def read_network(document: dict[str, Any], folder: Path) -> BaseNetwork:
-    """Build the network that a parsed TOML document describes, by the reader of the kind that it names."""
+    """Build the network that a parsed TOML document describes, using the reader for its `kind`."""
     check_format(document, FORMAT)
     name = _KINDS_IN_TOML.match(document["kind"]) if "kind" in document else DISCRETE
     return find_kind(name).read(Specification(document, folder))

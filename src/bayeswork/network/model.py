@@ -78,7 +78,7 @@ class UtilityTable(NamedTuple):
 
 
 class _IndexWithEqualStates(pd.MultiIndex):
-    """A (variable, state) index with both True and 1, where pandas would select a slice in place of one row."""
+    """A (variable, state) index whose states include both True and 1, for which pandas finds a slice, not a row."""
 
     def get_loc(self, key: Any) -> Any:
         rows = super().get_loc(key)
@@ -92,17 +92,17 @@ class Model:
     as text, because pgmpy sorts names and takes the name 0 for "none". `parents`, `children`, `families` (the parents,
     then the variable) and the topological `order` give the same graph by position.
 
-    `nodes` stay as typed, for exact fractions and for saving, except that functions and counts become arrays. They also
+    `nodes` stay as given, for exact fractions and for saving, except that functions and counts become arrays. They also
     hold what pgmpy lacks. To pgmpy a decision is a root with a uniform CPT; `sees` maps it to its informational
-    parents, which bear only on policies. A utility is no variable, and appears only in `utilities` and `all_nodes`.
+    parents, which bear only on policies. A utility is not a variable, and appears only in `utilities` and `all_nodes`.
 
-    A model that differs from a `base` in a few CPTs or added nodes, and in no states, shares the base's other CPDs.
+    A node that is also in `base` shares its CPD with it, so the two models must agree on all states.
     """
 
     def __init__(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None, base: "Model | None" = None):
-        typed = tuple(nodes) if isinstance(nodes, Iterable) else ()
-        _check_nodes(typed)
-        variables = [node for node in typed if not isinstance(node, Utility)]
+        nodes = tuple(nodes) if isinstance(nodes, Iterable) else ()
+        _check_nodes(nodes)
+        variables = [node for node in nodes if not isinstance(node, Utility)]
         self.names = tuple(node.name for node in variables)
         self.variables = Names(self.names, "a variable")
         self.states = tuple(Labels(node.states, f"a state of {node.name}") for node in variables)
@@ -122,16 +122,16 @@ class Model:
         self.nodes: tuple[Variable, ...] = tuple(
             self._add_cpt(variable, node, texts, shared) for variable, node in enumerate(variables)
         )
-        self.utilities = tuple(self._expand_utility(node) for node in typed if isinstance(node, Utility))
+        self.utilities = tuple(self._expand_utility(node) for node in nodes if isinstance(node, Utility))
         by_name: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
         by_name |= {utility.node.name: utility.node for utility in self.utilities}
-        self.all_nodes = tuple(by_name[node.name] for node in typed)
+        self.all_nodes = tuple(by_name[node.name] for node in nodes)
         self.provenance = provenance.validate(self.variables, self.edges) if provenance else Provenance()
         self._indexes: dict[int, pd.Index] = {}
         self._trial_cpts: list[np.ndarray] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Pickle would turn each view into a copy, so the store is built again from the nodes.
+        # Pickle would turn each view into a copy, so the model is built again from the nodes.
         return Model, (self.all_nodes, self.provenance), {"_trial_cpts": self._trial_cpts}
 
     def _find_positions(self, texts: Iterable[str]) -> tuple[int, ...]:
@@ -174,7 +174,7 @@ class Model:
         entries = _expand_cpt(node, axes)
         states = {texts[member]: self.states[member].labels for member in self.families[variable]}
         self.pgmpy.cpds.append(make_cpd(normalise_cpt(entries, axes), states))
-        if callable(node.table):  # a function may not pickle, or may answer otherwise tomorrow
+        if callable(node.table):  # a function may not pickle, or may not give the same rows twice
             node = node.changed(table=entries, counts=node.counts)
         return node if node.counts is None else node.changed(counts=_expand_counts(node, axes))
 
@@ -191,8 +191,12 @@ class Model:
     def get_names(self, variables: Iterable[int]) -> list[Name]:
         return [self.names[variable] for variable in variables]
 
+    def format_names(self, variables: Iterable[int]) -> str:
+        """List the variables for a message, in the order of the nodes."""
+        return format_list(self.get_names(sorted(variables)))
+
     def to_pgmpy(self) -> DiscreteBayesianNetwork:
-        """Return a writable copy of the pgmpy model, with the names as typed. It has every CPT, or none."""
+        """Return a writable copy of the pgmpy model, with the names as given. It has every CPT, or none."""
         network = _build_graph(self.names, {variable: self.parents[variable] for variable in self.order})
         if self.has_cpts:
             for family, cpt in zip(self.families, self.cpts, strict=True):
@@ -203,7 +207,7 @@ class Model:
         return next(utility.values for utility in self.utilities if utility.node is node)
 
     def with_cpts(self, cpts: Sequence[np.ndarray]) -> "Model":
-        """Return this graph with trial CPTs for the engine, as in a step of EM. They are not validated or stored."""
+        """Return this graph with trial CPTs for the engine, as in a step of EM. They bypass validation and `pgmpy`."""
         other = object.__new__(Model)
         vars(other).update(vars(self), _trial_cpts=list(cpts))
         vars(other).pop("variables_with_zeros", None)
@@ -212,9 +216,8 @@ class Model:
     def check_decided(self, variables: Iterable[int], decided: Container[int]) -> None:
         """Raise ModelError if any of the variables is a decision that is not among the `decided`."""
         if self.decisions and (undecided := [v for v in variables if v in self.sees and v not in decided]):
-            names = format_list(self.names[variable] for variable in sorted(undecided))
             raise ModelError(
-                f"The answer depends on an open decision: {names}. "
+                f"The answer depends on an open decision: {self.format_names(undecided)}. "
                 "Give the option that is taken, or ask `solve().network`, which follows the best policy"
             )
 
@@ -241,16 +244,16 @@ class Model:
         self.check_cpts()
         return [cpd.values.transpose(*range(1, cpd.values.ndim), 0) for cpd in self.pgmpy.cpds]
 
-    def expand_typed_cpt(self, variable: int) -> np.ndarray:
-        """Return a CPT with its numbers as typed: any Fractions are kept, and rows are not rescaled."""
+    def expand_given_cpt(self, variable: int) -> np.ndarray:
+        """Return a CPT with its numbers as given: any Fractions are kept, and rows are not rescaled."""
         return _expand_cpt(self.nodes[variable], self.get_axes(variable))
 
     def expand_exact_cpt(self, variable: int) -> np.ndarray:
         """Return a CPT in Fractions, whose rows sum to exactly 1."""
         shape = self.cpts[variable].shape
-        if isinstance(typed := self.nodes[variable].table, NoisyOr):
-            return expand_noisy_or(typed, self.get_axes(variable), as_fraction)
-        cpt = np.array([as_fraction(entry) for entry in self.expand_typed_cpt(variable).flat]).reshape(shape)
+        if isinstance(table := self.nodes[variable].table, NoisyOr):
+            return expand_noisy_or(table, self.get_axes(variable), as_fraction)
+        cpt = np.array([as_fraction(entry) for entry in self.expand_given_cpt(variable).flat]).reshape(shape)
         return cpt / cpt.sum(axis=-1, keepdims=True)
 
     @cached_property
@@ -296,10 +299,10 @@ class Model:
     @cached_property
     def state_index(self) -> pd.MultiIndex:
         """An index of every (variable, state)."""
-        typed = [(type(state), state) for node in self.nodes for state in node.states]  # since True equals 1
-        code_by_key = {key: code for code, key in enumerate(dict.fromkeys(typed))}
+        keys = [(type(state), state) for node in self.nodes for state in node.states]  # since True equals 1
+        code_by_key = {key: code for code, key in enumerate(dict.fromkeys(keys))}
         states = pd.Index([state for _, state in code_by_key], dtype=object)
-        codes = [np.repeat(np.arange(len(self.nodes)), self.sizes), [code_by_key[key] for key in typed]]
+        codes = [np.repeat(np.arange(len(self.nodes)), self.sizes), [code_by_key[key] for key in keys]]
         index_type = pd.MultiIndex if states.is_unique else _IndexWithEqualStates
         return index_type([self.names, states], codes, names=["variable", "state"], verify_integrity=False)
 
@@ -337,6 +340,8 @@ class Model:
         if cuts is not None and (code := find_bin(value, cuts)) is not None:
             return code
         raise self.states[variable].make_unknown_error(value)
+
+    expand_typed_cpt = expand_given_cpt  # ALIAS
 
 
 def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) -> DiscreteBayesianNetwork:
@@ -385,8 +390,8 @@ def _check_nodes(nodes: Sequence[AnyNode]) -> None:
 
 
 def _expand_counts(node: Variable, axes: Axes) -> np.ndarray:
-    typed = np.full(axes.parent_sizes, node.counts) if isinstance(node.counts, Real) else node.counts
-    counts = expand_finite_table(typed, Axes(f"the counts of {node.name}", axes.parents, axes.parent_states, None))
+    table = np.full(axes.parent_sizes, node.counts) if isinstance(node.counts, Real) else node.counts
+    counts = expand_finite_table(table, Axes(f"the counts of {node.name}", axes.parents, axes.parent_states, None))
     if (counts < 0).any():
         raise ModelError(f"The counts of {node.name} cannot be negative")
     return counts

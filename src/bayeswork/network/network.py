@@ -31,7 +31,6 @@ from bayeswork.network.cases import (
     score_cases,
 )
 from bayeswork.network.dirichlet import compute_interval, update_nodes
-from bayeswork.network.editing import from_pgmpy
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine, query_pgmpy
 from bayeswork.network.events import Compiler
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
@@ -202,7 +201,15 @@ class Network(BaseNetwork):
         ModelError
             For a decision, or a network with no CPTs.
         """
-        return _tabulate_node(self._model, _get_node(self._model, variable))
+        model, node = self._model, _get_node(self._model, variable)
+        if isinstance(node, Decision):
+            raise ModelError(f"{node.name} is a decision, so it has no table; `solve` gives its policy")
+        index = model.make_index(model.positions(node.parents)) if node.parents else None
+        if isinstance(node, Utility):
+            return pd.DataFrame({"utility": model.get_utility_values(node).flatten()}, index)
+        position = model.variables.position(node.name)
+        rows = model.cpts[position].reshape(-1, model.sizes[position])
+        return pd.DataFrame(rows, index, model.make_index([position]), copy=True)
 
     def replace(self, *nodes: AnyNode) -> "Network":
         """Return a new network with some nodes replaced or added.
@@ -254,7 +261,7 @@ class Network(BaseNetwork):
             The evidence, as `{variable: state}`. A list of states means one of them, `{state: likelihood}` is soft
             evidence, and a missing value is unobserved. A binned variable also takes a number.
         engine : {"bayeswork", "pgmpy"}
-            Whose implementation to run.
+            The library that computes it.
 
         Returns
         -------
@@ -401,7 +408,9 @@ class Network(BaseNetwork):
             If the diagnostics show that the estimate is unreliable. The message says why, and what to try.
         """
         targets, evidence = self._model.read_targets(target), self._read_evidence(given)
-        return sampling.estimate(self._engine, targets, evidence, method, samples, seed)
+        result = sampling.run_sampler(self._engine, targets, evidence, method, samples, seed)
+        columns = {"probability": result.probability, "stderr": result.stderr}
+        return pd.DataFrame(columns, self._model.make_index(targets))
 
     # Graph and causal questions
 
@@ -472,7 +481,7 @@ class Network(BaseNetwork):
         Parameters
         ----------
         order : list of names
-            Every variable. Its new parents are a minimal set of earlier ones that d-separates it from the rest of them.
+            Every variable. Each gets as parents a minimal set of its predecessors that d-separates it from the others.
 
         Returns
         -------
@@ -557,7 +566,7 @@ class Network(BaseNetwork):
         Parameters
         ----------
         cases : pandas, Polars, Arrow or Dask DataFrame
-            A missing value is unobserved. The target's own column is not read, nor is one that names no variable.
+            A missing value is unobserved. The target's column is not read, nor is one that names no variable.
         target : name or list of names
             Several give their joint posterior.
         unknown : {"error", "blank"}
@@ -573,7 +582,7 @@ class Network(BaseNetwork):
         Raises
         ------
         UnknownNameError
-            If a value is not a state, or a column seems to be a variable's under another name.
+            If a value is not a state, or a column seems to hold a variable under another name.
         ImpossibleEvidenceError
             If a case has probability 0.
 
@@ -634,7 +643,7 @@ class Network(BaseNetwork):
         return score_cases(self._engine, cases, unknown, ignore)
 
     def sample(self, n: int, given: Given = None, seed: Seed = None, *, numbers: bool = False) -> pd.DataFrame:
-        """Draw independent cases from the exact posterior. None is rejected, so rare evidence costs no more.
+        """Draw independent cases from the exact posterior. Nothing is rejected, so rare evidence costs no more.
 
         Parameters
         ----------
@@ -669,7 +678,8 @@ class Network(BaseNetwork):
         Series of bits, largest first
             A variable that an open decision affects is left out.
         """
-        return sensitivity.next_test(self._engine, self._model.read_targets(target), self._read_evidence(given))
+        targets, evidence = self._model.read_targets(target), self._read_evidence(given)
+        return sensitivity.rank_by_information(self._engine, targets, evidence)
 
     def influence(self, target: Variables, given: Given) -> pd.DataFrame:
         """Return the target's posterior with each piece of evidence left out in turn.
@@ -685,7 +695,8 @@ class Network(BaseNetwork):
         DataFrame
             A row for each variable left out, the most influential first, and a column for each state.
         """
-        return sensitivity.influence(self._engine, self._model.read_targets(target), self._read_evidence(given))
+        targets, evidence = self._model.read_targets(target), self._read_evidence(given)
+        return sensitivity.leave_out_evidence(self._engine, targets, evidence)
 
     def what_if(self, target: Variables, by: Variables, given: Given = None) -> pd.DataFrame:
         """Return the target's posterior for each joint state of some other variables or decisions.
@@ -706,10 +717,8 @@ class Network(BaseNetwork):
         ImpossibleEvidenceError
             If every row is impossible.
         """
-        model = self._model
-        return sensitivity.what_if(
-            self._engine, model.read_targets(target), model.read_targets(by), self._read_evidence(given)
-        )
+        targets, varied = self._model.read_targets(target), self._model.read_targets(by)
+        return sensitivity.vary_evidence(self._engine, targets, varied, self._read_evidence(given))
 
     def sensitivity(self, event: Given, given: Given = None) -> pd.DataFrame:
         """Return the derivative of an event's posterior probability with respect to every CPT entry.
@@ -731,14 +740,15 @@ class Network(BaseNetwork):
         TooLargeError
             If the report would need more than `memory_limit`.
         """
-        return sensitivity.sensitivity(self._engine, read_event(self._model, event), self._read_evidence(given))
+        codes, evidence = read_event(self._model, event), self._read_evidence(given)
+        return sensitivity.compute_derivatives(self._engine, codes, evidence)
 
     def tornado(self, event: Given, given: Given = None, spread: float = 0.1, *, relative: bool = False) -> Tornado:
         """Run a one-way sensitivity analysis: find the range of an event's probability as each parameter varies alone.
 
         The rest of the parameter's row co-varies in proportion, and a 0 or 1 is structural and stays. A row sums to 1,
         so its least influential entry is left out. The parameters of a `NoisyOr` are its causes and its leak, and those
-        of `Rules` are the rules' own rows.
+        of `Rules` are the rules' outcomes.
 
         Parameters
         ----------
@@ -860,7 +870,7 @@ class Network(BaseNetwork):
 
     @property
     def unsettled(self) -> list[tuple[Name, Name]]:
-        """The reversible edges, whose direction neither the data nor the user compelled. A typed network has none."""
+        """The reversible edges, whose direction neither data nor user compelled. A hand-built network has none."""
         return list(self._model.provenance.unsettled)
 
     @property
@@ -870,8 +880,8 @@ class Network(BaseNetwork):
         `strength` is the share of resamples in which `from` and `to` were adjacent. `direction` is the share of those
         in which the edge ran that way, where a reversible edge counts half for each way.
         """
-        table = pd.DataFrame(list(self._model.provenance.strengths), columns=["from", "to", "strength", "direction"])
-        return table.astype({"strength": float, "direction": float})
+        frame = pd.DataFrame(list(self._model.provenance.strengths), columns=["from", "to", "strength", "direction"])
+        return frame.astype({"strength": float, "direction": float})
 
     def update(
         self, cases: Frame, experience: float = 10, *, unknown: Unknown = "error", ignore: Ignored = None
@@ -879,7 +889,7 @@ class Network(BaseNetwork):
         """Return a new network by Dirichlet updating, with each CPT row at its posterior mean given the cases.
 
         A row keeps its equivalent sample size, also when saved, so two updates with complete cases equal one. A row
-        with no cases is unchanged, and so is a typed 0 or 1. A `NoisyOr` or `Rules` that changes becomes a full CPT.
+        with no cases is unchanged, as is a 0 or 1 you gave. A `NoisyOr` or `Rules` that changes becomes a full CPT.
 
         Parameters
         ----------
@@ -897,7 +907,7 @@ class Network(BaseNetwork):
         Raises
         ------
         ImpossibleEvidenceError
-            If a case contradicts a typed 0 or 1. The message names its row and column.
+            If a case contradicts a 0 or 1 that you gave. The message names its row and column.
 
         Examples
         --------
@@ -973,7 +983,7 @@ class Network(BaseNetwork):
         brief : bool
             Show only what a lecturer writes on the board.
         clusters, messages : list, optional
-            A textbook's own junction tree and message schedule. docs/teachers.md gives their forms.
+            A junction tree and message schedule to follow, as from a textbook. docs/teachers.md gives their forms.
         samples : int, optional
             How many samples a sampling method draws; 10,000 by default.
         seed : int or numpy.random.Generator, optional
@@ -1078,7 +1088,7 @@ class Network(BaseNetwork):
             The evidence, which is marked.
         show : {"beliefs", "tables", "graph"}
             Each posterior as bars, each CPT, or names alone. Open decisions follow their optimal policy. A network that
-            has no posteriors, for want of CPTs or of utilities to decide by, is drawn as a graph.
+            lacks CPTs, or has decisions and no utilities, has no posteriors and is drawn as a graph.
         target : name, optional
             A variable to highlight.
         title : str, optional
@@ -1154,7 +1164,7 @@ class Network(BaseNetwork):
         ModelError
             For another kind of model, or a CPT that does not fit the graph.
         """
-        return Network(from_pgmpy(model))
+        return Network(editing.from_pgmpy(model))
 
     def to_pgmpy(self) -> DiscreteBayesianNetwork:
         """Return a copy of the network as a pgmpy model, which can be changed freely.
@@ -1178,17 +1188,6 @@ def _get_node(model: Model, name: Name) -> AnyNode:
         names = Names([node.name for node in model.all_nodes], "a variable or a utility")
         return model.all_nodes[names.position(name)]
     return model.nodes[model.variables.position(name)]
-
-
-def _tabulate_node(model: Model, node: AnyNode) -> pd.DataFrame:
-    if isinstance(node, Decision):
-        raise ModelError(f"{node.name} is a decision, so it has no table; `solve` gives its policy")
-    index = model.make_index(model.positions(node.parents)) if node.parents else None
-    if isinstance(node, Utility):
-        return pd.DataFrame({"utility": model.get_utility_values(node).flatten()}, index)
-    variable = model.variables.position(node.name)
-    rows = model.cpts[variable].reshape(-1, model.sizes[variable])
-    return pd.DataFrame(rows, index, model.make_index([variable]), copy=True)
 
 
 def _read_toml(spec: Specification) -> Network:

@@ -61,12 +61,10 @@ class NoisyOr:
     leak: Entry
 
     def __init__(self, state: State, causes: Mapping[Name, Mapping[State, Entry]], leak: Entry = 0.0):
-        frozen_causes = freeze(causes)
-        if not isinstance(frozen_causes, Mapping) or not all(
-            isinstance(by_state, Mapping) for by_state in frozen_causes.values()
-        ):
+        frozen = freeze(causes)
+        if not isinstance(frozen, Mapping) or not all(isinstance(by_state, Mapping) for by_state in frozen.values()):
             raise ModelError(f"Give the causes of a NoisyOr as {{parent: {{state: probability}}}}, not as {causes!r}")
-        vars(self).update(state=state, causes=frozen_causes, leak=leak)
+        vars(self).update(state=state, causes=frozen, leak=leak)
 
     @property
     def parents(self) -> tuple[Name, ...]:
@@ -146,12 +144,6 @@ class _BaseNode:
         Returns
         -------
         A node of the same kind.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.Node("Rain", ["yes", "no"], 0.1).changed(table=0.3).table
-        0.3
         """
         return type(self)(**(vars(self) | fields))
 
@@ -188,7 +180,7 @@ class Node(_BaseNode):
     Raises
     ------
     ModelError
-        If a name or state is blank or repeated, or `cuts` does not fit the states. `Network` checks the CPT.
+        If a name or state is empty or repeated, or `cuts` does not fit the states. `Network` checks the CPT.
 
     Examples
     --------
@@ -252,13 +244,7 @@ class Decision(_BaseNode):
     Raises
     ------
     ModelError
-        If there are no options, or one is blank or repeated.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> bw.Decision("Drill", ["yes", "no"], sees=["Test", "Result"]).sees
-    ('Test', 'Result')
+        If there are no options, or one is empty or repeated.
     """
 
     name: Name
@@ -301,13 +287,7 @@ class Utility(_BaseNode):
     Raises
     ------
     ModelError
-        If the name is blank or a parent is repeated. `Network` checks the table.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> bw.Utility("Cost", {"yes": -10, "no": 0}, parents=["Test"]).table["yes"]
-    -10
+        If the name is empty or a parent is repeated. `Network` checks the table.
     """
 
     name: Name
@@ -352,13 +332,8 @@ def _normalise_table(name: Name, table: Any, parents: tuple[Name, ...]) -> tuple
     """Return an immutable table and its parents, which are taken from the table if none are given."""
     if isinstance(table, (NoisyOr, Rules)):
         return table, parents or _check_parents(table.parents, name)
-    if isinstance(table, (pd.DataFrame, pd.Series)):
-        return _normalise_pandas_table(name, table, parents)
-    return freeze(table), parents
-
-
-def _normalise_pandas_table(name: Name, table: pd.DataFrame | pd.Series, parents: tuple[Name, ...]) -> tuple[Any, Any]:
-    """Return a pandas table as a mapping, and its parents. Named index levels are matched to the parents."""
+    if not isinstance(table, (pd.DataFrame, pd.Series)):
+        return freeze(table), parents
     if table.index.has_duplicates:
         raise ModelError(f"The table of {name} has two rows for {table.index[table.index.duplicated()][0]}")
     levels = [level for level in table.index.names if level is not None]

@@ -112,7 +112,7 @@ def _export_plan(model: Model) -> dict[str, object]:
     return {
         "scopes": plan.scopes,
         "steps": [{"inputs": step.inputs, "summed": step.summed} for step in plan.steps],
-        "tables": [None if v in model.sees else table.ravel().tolist() for v, table in enumerate(model.cpts)],
+        "tables": [None if v in model.sees else cpt.ravel().tolist() for v, cpt in enumerate(model.cpts)],
         "utilities": [utility.values.ravel().tolist() for utility in model.utilities],
         "decisions": model.decisions,
     }
@@ -123,10 +123,8 @@ def _make_size_error(reason: str) -> TooLargeError:
 
 
 def _estimate_width(value: object, max_width: int) -> int:
-    return min(
-        max_width,
-        sum(_CAPITAL_WIDTH if letter.isupper() else _LETTER_WIDTH * cell_len(letter) for letter in str(value)),
-    )
+    widths = [_CAPITAL_WIDTH if letter.isupper() else _LETTER_WIDTH * cell_len(letter) for letter in str(value)]
+    return min(max_width, sum(widths))
 
 
 def _measure_cards(model: Model) -> list[tuple[int, int]]:

@@ -245,7 +245,7 @@ def _draw_plain_node(scene: Scene, variable: int) -> str:
     model, node = scene.model, scene.model.nodes[variable]
     text = escape_label(node.name)
     if scene.get_status(variable) == "forced":
-        text = f"do({text} = {escape_label(node.states[model.expand_typed_cpt(variable).argmax()])})"
+        text = f"do({text} = {escape_label(node.states[model.expand_given_cpt(variable).argmax()])})"
     elif variable in scene.evidence.hard:
         text += f" = {escape_label(node.states[scene.evidence.hard[variable]])}"
     attributes = f"label=<{text}>"
@@ -276,9 +276,9 @@ def _draw_cpt_card(scene: Scene, variable: int) -> str:
     if variable in model.sees:
         rows, n_omitted = [[escape_label(states[code])] for code in codes], len(states) - len(codes)
     else:
-        table = model.expand_typed_cpt(variable)
-        rows = _format_table(model, model.parents[variable], [states[code] for code in codes], table[..., codes])
-        n_omitted = table.size - (len(rows) - 1) * len(codes)
+        cpt = model.expand_given_cpt(variable)
+        rows = _format_table(model, model.parents[variable], [states[code] for code in codes], cpt[..., codes])
+        n_omitted = cpt.size - (len(rows) - 1) * len(codes)
     return _draw_variable_card(scene, variable, rows, _describe_omitted(n_omitted), len(model.parents[variable]))
 
 

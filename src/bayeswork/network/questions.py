@@ -1,4 +1,4 @@
-"""The forms of question that a discrete network answers: for each, the function that answers it and its solution."""
+"""The forms of question that a discrete network answers: for each, how it is answered and how it is explained."""
 
 import math
 from collections.abc import Callable
@@ -19,11 +19,7 @@ from bayeswork.network.events import Compiler, read_intervention
 from bayeswork.network.evidence import Evidence, read_event, read_evidence
 from bayeswork.network.explain.adjustment import explain_adjustment
 from bayeswork.network.explain.bayes_ball import explain_independence
-from bayeswork.network.explain.decisions import (
-    backward_induction_steps,
-    explain_strategy,
-    explain_vpi,
-)
+from bayeswork.network.explain.decisions import backward_induction_steps, explain_strategy, explain_vpi
 from bayeswork.network.explain.elimination import explain_chain_rule
 from bayeswork.network.explain.methods import METHODS, explain
 from bayeswork.network.influence_diagrams import ExpectedUtility, InfluenceDiagram, subtract_utilities
@@ -41,7 +37,7 @@ _MAX_LISTED_COMBINATIONS = 4096
 
 
 def make_evaluator(engine: Engine) -> Evaluator[Compiler]:
-    """Return an evaluator for a model that is no user's network, such as an unrolled one."""
+    """Return an evaluator for a model with no `Network` around it, such as an unrolled one."""
     return Evaluator(QUESTIONS, Compiler(engine))
 
 
@@ -53,7 +49,7 @@ def _answer_probability(compiler: Compiler, call: Call) -> float:
     return engine.probability(event, evidence)
 
 
-def _log_probability(compiler: Compiler, call: Call) -> float:
+def _compute_log_probability(compiler: Compiler, call: Call) -> float:
     engine, event, evidence = compiler.compile(call)
     probability = engine.probability(event, evidence)
     if probability > MIN_ACCURATE_PROBABILITY:
@@ -69,9 +65,9 @@ def _explain_probability(compiler: Compiler, call: Call, **options: Any) -> Work
     is_one_product = call.is_plain and not call.conditions and compiler.model.ancestors(event) == set(event)
     if len(event) > 1 and is_one_product and not options.get("order") and _get_method(options) not in SAMPLERS.labels:
         return explain_chain_rule(engine, event, options.get("exact", False))
-    working = _explain_distribution(compiler, call, **options)
-    joint = working.result.to_numpy().reshape([engine.model.sizes[variable] for variable in event])
-    return Working(working.title, working.steps, joint.item(*event.values()))
+    solution = _explain_distribution(compiler, call, **options)
+    joint = solution.result.to_numpy().reshape([engine.model.sizes[variable] for variable in event])
+    return Working(solution.title, solution.steps, joint.item(*event.values()))
 
 
 def _answer_distribution(compiler: Compiler, call: Call) -> pd.Series:
@@ -81,21 +77,21 @@ def _answer_distribution(compiler: Compiler, call: Call) -> pd.Series:
 
 
 def _explain_distribution(compiler: Compiler, call: Call, **options: Any) -> Working:
-    """Work out the distribution of the call's variables, or of the variables and logic gates in its event."""
+    """Explain the distribution of the call's variables, or of the variables and logic gates in its event."""
     model, (engine, event, evidence) = compiler.model, compiler.compile(call)
     targets, gates = tuple(event) or model.read_targets(call.targets), engine.model.names[len(model.names) :]
     if call.forced and not gates and _get_method(options) == "elimination" and not options.get("order"):
         forced, exact = read_intervention(model, call), options.get("exact", False)
         if adjustment := explain_adjustment(compiler.engine, targets, forced, evidence, exact):
             return adjustment
-    working, preparation = explain(engine, targets, evidence, **options), []
+    solution, preparation = explain(engine, targets, evidence, **options), []
     if call.forced:
         text = f"Force {format_list(call.forced)}: cut the edges into it, and make that state certain."
         preparation.append(Step("Intervene", text + " What follows is worked on the changed network."))
     if gates:
         text = f"Add a variable that is true exactly when the event in its name holds: {format_list(gates)}."
         preparation.append(Step("Name the events", text))
-    return Working(working.title, [*preparation, *working.steps], working.result) if preparation else working
+    return Working(solution.title, [*preparation, *solution.steps], solution.result) if preparation else solution
 
 
 def _get_method(options: dict[str, Any]) -> str:
@@ -114,8 +110,8 @@ def _explain_map(compiler: Compiler, call: Call, **options: Any) -> Working:
     if model.size(model.read_targets(call.targets)) > _MAX_LISTED_COMBINATIONS:
         text = "There are too many combinations to list. Sum out the other variables, then keep the largest entry"
         return Working(str(call), [Step("Maximise", f"{text} for each of these in turn.")], best)
-    working = _explain_distribution(compiler, call, **options)
-    return Working(working.title, working.steps, best)
+    solution = _explain_distribution(compiler, call, **options)
+    return Working(solution.title, solution.steps, best)
 
 
 def _find_weight_entries(model: Model, call: Call) -> dict[int, tuple[int, ...]]:
@@ -125,7 +121,7 @@ def _find_weight_entries(model: Model, call: Call) -> dict[int, tuple[int, ...]]
         raise BayesworkError("A sample of likelihood weighting agrees with the findings, and this one does not")
     codes = sample | evidence.hard
     if missing := {parent for variable in evidence.hard for parent in model.parents[variable]} - codes.keys():
-        raise BayesworkError(f"The sample needs a state of {format_list(model.get_names(sorted(missing)))}")
+        raise BayesworkError(f"The sample needs a state of {model.format_names(missing)}")
     return {variable: tuple(codes[member] for member in model.families[variable]) for variable in evidence.hard}
 
 
@@ -180,7 +176,7 @@ def read_sources_and_observed(model: Model, call: Call) -> tuple[Scope, Scope]:
     """Return the variables before and after the bar of `reachable(...)`."""
     sources, observed = model.read_targets(call.targets), model.positions(call.observed)
     if shared := set(sources) & set(observed):
-        raise BayesworkError(f"{format_list(model.get_names(sorted(shared)))} cannot be on both sides of the bar")
+        raise BayesworkError(f"{model.format_names(shared)} cannot be on both sides of the bar")
     return sources, observed
 
 
@@ -270,8 +266,8 @@ def _answer_decide(compiler: Compiler, call: Call) -> State:
     else:
         options = _split_by_option(model, call).values()
         totals = [_compile_diagram(compiler, option).solve().total.expected for option in options]
-        utility, stake = np.array([[total.utility, total.magnitude] for total in totals]).T
-        utilities = ExpectedUtility((variable,), utility, stake, np.full(len(totals), True))
+        utility, magnitude = np.array([[total.utility, total.magnitude] for total in totals]).T
+        utilities = ExpectedUtility((variable,), utility, magnitude, np.full(len(totals), True))
     return model.nodes[variable].states[utilities.choose_options()]
 
 
@@ -299,7 +295,7 @@ def _explain_vpi(compiler: Compiler, call: Call, exact: bool = False, **options:
     return explain_vpi(str(call), diagram, decision, tuple(observed))
 
 
-# The table
+# The forms of question
 
 
 def _find_states(compiler: Compiler, name: str) -> Labels | None:
@@ -337,7 +333,7 @@ QUESTIONS = Questions(
         "vpi": Method(_answer_vpi, _explain_vpi),
     },
     _find_states,
-    log_probability=_log_probability,
+    log_probability=_compute_log_probability,
     list_candidates=_list_candidates,
     solution_methods=METHODS,
     draw=_draw,

@@ -26,12 +26,12 @@ from bayeswork.network.model import Model
 
 SAMPLERS = Labels(["likelihood-weighting", "rejection", "gibbs"], "a sampling method")
 
-_WORKSPACE_BYTES_PER_SAMPLE = 128
+_WORKSPACE_BYTES_PER_SAMPLE = 128  # an allowance for temporary arrays, on top of a byte for each code
 # Stricter diagnostics let fewer wrong estimates through, and refuse more good ones.
 MIN_EFFECTIVE_SIZE = 30
 _MAX_ERRORS_FROM_EXACT = 10  # in standard errors
 _MAX_BETWEEN_CHAIN_SHARE = 0.25  # of a state's variance; it is 1 if the chains never move
-# These trade time for reliability.
+# Higher values take longer, and make an estimate or its check more reliable.
 _MAX_EXACT_CHECK_BYTES = 50_000_000
 _MIN_DEFENSIVE_SAMPLES = 1000
 _MIN_SWEEPS = 100
@@ -63,7 +63,7 @@ def sample_forwards(
 
 
 def sample(engine: Engine, n_samples: int, evidence: Evidence, seed: Seed) -> pd.DataFrame:
-    """Draw independent cases from the exact posterior. None is rejected, so rare evidence costs no more."""
+    """Draw independent cases from the exact posterior. Nothing is rejected, so rare evidence costs no more."""
     model, rng = engine.model, make_rng(seed)
     check_samples(engine, n_samples, 0)
     model.check_decided(model.decisions, evidence.hard)
@@ -99,7 +99,7 @@ class SamplerResult:
 
     probability: np.ndarray
     stderr: np.ndarray
-    effective_size: float
+    effective_size: float  # for Gibbs sampling, simply the number of samples
     codes: CodedColumns  # in topological order; for Gibbs sampling, the first chain after each sweep
     weights: np.ndarray | None = None  # for rejection, whether each sample was accepted; otherwise its log weight
     is_defensive: np.ndarray | None = None  # if the mixture was needed, the samples that did not come from the CPTs
@@ -118,17 +118,7 @@ class _Query(NamedTuple):
     n_samples: int
     rng: np.random.Generator
     min_effective_size: float
-    use_mini_buckets: bool  # where no exact answer can show that the samples missed an explanation
-
-
-def estimate(
-    engine: Engine, targets: Scope, evidence: Evidence, method: str, n_samples: int, seed: Seed
-) -> pd.DataFrame:
-    """Return the estimated probability and standard error of each joint state of the targets."""
-    result = run_sampler(engine, targets, evidence, method, n_samples, seed)
-    return pd.DataFrame(
-        {"probability": result.probability, "stderr": result.stderr}, index=engine.model.make_index(targets)
-    )
+    use_mini_buckets: bool  # a costlier proposal, for when there is no exact answer to check against
 
 
 def run_sampler(
@@ -140,7 +130,7 @@ def run_sampler(
     seed: Seed,
     min_effective_size: float = MIN_EFFECTIVE_SIZE,
 ) -> SamplerResult:
-    """Estimate the posterior by one of the SAMPLERS. Raise if the effective sample size is too small."""
+    """Estimate the posterior by one of the SAMPLERS. Raise if a diagnostic fails."""
     model, method = engine.model, SAMPLERS.match(method)
     check_samples(engine, n_samples, 1)
     ancestors = model.ancestors([*targets, *evidence.hard, *evidence.soft])
@@ -219,7 +209,7 @@ def _estimate_by_weighting(query: _Query) -> SamplerResult:
 
 
 def _is_plain_efficient(log_weights: np.ndarray, plain_log_weights: np.ndarray) -> bool:
-    """Judge the effective size of plain likelihood weighting, which the mixture's samples put at (Σw)² / Σw·w_plain."""
+    """Test the effective size of plain likelihood weighting, estimated from the mixture as (Σw)² / Σ(w · w_plain)."""
     log_total = np.logaddexp.reduce(log_weights)
     if log_total == -np.inf:
         return False

@@ -23,7 +23,7 @@ _TIE_DECIMALS = 12  # with more, rounding error would reorder ties; with fewer, 
 _BYTES_PER_REPORT_ROW = 200  # while a report is built and sorted, not counting the text of its labels
 
 
-def next_test(engine: Engine, targets: Scope, evidence: Evidence) -> pd.Series:
+def rank_by_information(engine: Engine, targets: Scope, evidence: Evidence) -> pd.Series:
     """Rank the unobserved variables X that no open decision affects by I(X; targets | evidence), in bits."""
     model = engine.model
     model.check_decided(model.ancestors([*targets, *evidence.hard, *evidence.soft]), evidence.hard)
@@ -48,7 +48,7 @@ def _compute_entropies(engine: Engine, evidence: Evidence) -> np.ndarray:
     return np.bincount(variables, terms)
 
 
-def influence(engine: Engine, targets: Scope, evidence: Evidence) -> pd.DataFrame:
+def leave_out_evidence(engine: Engine, targets: Scope, evidence: Evidence) -> pd.DataFrame:
     """Return the posterior with each piece of evidence left out in turn, ranked by how far it moves in the L1 norm."""
     posterior = engine.posterior(targets, evidence).ravel()
     observed = [variable for variable in (*evidence.hard, *evidence.soft) if variable not in engine.model.decisions]
@@ -66,16 +66,15 @@ def influence(engine: Engine, targets: Scope, evidence: Evidence) -> pd.DataFram
     return without.iloc[rank_by_magnitude(distances)]
 
 
-def what_if(engine: Engine, targets: Scope, by: Scope, evidence: Evidence) -> pd.DataFrame:
+def vary_evidence(engine: Engine, targets: Scope, by: Scope, evidence: Evidence) -> pd.DataFrame:
     """Return P(targets | by, evidence), with a row for each joint state of `by`. An impossible row is NaN."""
     model = engine.model
     if both := [model.names[variable] for variable in by if variable in targets]:
         raise BayesworkError(f"{format_list(both)} is asked about, so it cannot also be varied")
-    check_report_size(24 * model.size(by + targets), engine.memory_limit)
-    evidence = evidence._replace(
-        hard={variable: code for variable, code in evidence.hard.items() if variable not in by},
-        soft={variable: likelihoods for variable, likelihoods in evidence.soft.items() if variable not in by},
-    )
+    check_report_size(24 * model.size(by + targets), engine.memory_limit)  # three copies, in floats
+    hard = {variable: code for variable, code in evidence.hard.items() if variable not in by}
+    soft = {variable: likelihoods for variable, likelihoods in evidence.soft.items() if variable not in by}
+    evidence = Evidence(hard, soft)
     decisions = tuple(variable for variable in by if variable in model.decisions)
     queried = tuple(variable for variable in by if variable not in decisions) + targets
     joint = np.zeros([model.sizes[variable] for variable in decisions + queried])
@@ -92,7 +91,7 @@ def what_if(engine: Engine, targets: Scope, by: Scope, evidence: Evidence) -> pd
         return pd.DataFrame(rows / rows.sum(axis=1, keepdims=True), model.make_index(by), model.make_index(targets))
 
 
-def sensitivity(engine: Engine, event: dict[int, int], evidence: Evidence) -> pd.DataFrame:
+def compute_derivatives(engine: Engine, event: dict[int, int], evidence: Evidence) -> pd.DataFrame:
     """Return the derivative of P(event | evidence) with respect to each CPT entry, under proportional co-variation."""
     model = engine.model
     variables = list_chance_variables(model)
@@ -116,14 +115,14 @@ def sensitivity(engine: Engine, event: dict[int, int], evidence: Evidence) -> pd
 
 def _compute_partials(engine: Engine, event: dict[int, int], evidence: Evidence) -> list[np.ndarray]:
     """Return the partial derivative for each CPT entry, by the quotient rule on P(event, evidence) / P(evidence)."""
-    partials = [np.zeros(table.shape) for table in engine.model.cpts]
-    given = engine.run("likelihood", evidence)
+    partials = [np.zeros(cpt.shape) for cpt in engine.model.cpts]
+    marginal = engine.run("likelihood", evidence)
     if evidence.contradicts(event):
         return partials
 
     def add_gradients(execution: Execution, codes: dict[int, int], coefficient: float) -> None:
         n_cpts = len(execution.plan.tables)
-        gradients = execution.gradients(range(n_cpts), -given.log_total)
+        gradients = execution.gradients(range(n_cpts), -marginal.log_total)
         for slot, family in enumerate(execution.plan.families[:n_cpts]):
             gradient = execution.semiring.decode(gradients[slot])
             partials[family[-1]][index_observed(family, codes)] += coefficient * gradient
@@ -132,12 +131,12 @@ def _compute_partials(engine: Engine, event: dict[int, int], evidence: Evidence)
     joint = engine.run_unchecked("likelihood", with_event)
     with np.errstate(over="ignore", invalid="ignore"):
         add_gradients(joint, with_event.hard, 1)
-        add_gradients(given, evidence.hard, -math.exp(joint.log_total - given.log_total))
+        add_gradients(marginal, evidence.hard, -math.exp(joint.log_total - marginal.log_total))
     return partials
 
 
 def _covary_rows(cpt: np.ndarray, partials: np.ndarray) -> np.ndarray:
-    """Return the derivatives when the rest of a row compensates for an entry: in proportion, or evenly if it is 0."""
+    """Return the derivatives when the rest of a row compensates for an entry: in proportion, or evenly if all 0."""
     if cpt.shape[-1] == 1:
         return np.zeros(cpt.shape)
     rest = sum_others(cpt)

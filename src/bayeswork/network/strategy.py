@@ -31,7 +31,7 @@ class Strategy(Generic[SolvedNetwork]):
     utility : float
         The maximum expected utility.
     decisions : list
-        Their names, from first to last.
+        The names of the decisions, from first to last.
     """
 
     def __init__(self, diagram: InfluenceDiagram, make_network: Callable[[Iterable[AnyNode]], SolvedNetwork]):
@@ -94,9 +94,9 @@ class Strategy(Generic[SolvedNetwork]):
             Its `result` is the maximum expected utility.
         """
         engine, evidence = self._diagram.conditioned.engine, self._diagram.evidence
-        working = explain_strategy(InfluenceDiagram(engine, evidence, exact))
-        working.picture = draw_network(Scene(self._model, evidence))
-        return working
+        explanation = explain_strategy(InfluenceDiagram(engine, evidence, exact))
+        explanation.picture = draw_network(Scene(self._model, evidence))
+        return explanation
 
     def _find_scope(self, decision: int) -> Scope:
         """Return the variables that index the policy: those that the decision must remember, then those it sees."""

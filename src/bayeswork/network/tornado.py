@@ -63,7 +63,7 @@ class Spread(NamedTuple):
 class _Parameters(NamedTuple):
     """A node's parameters as the user gave them, with a row for each row of a CPT, rule, or cause of a noisy-OR.
 
-    The masses are posterior probabilities. Along their first axis, they are with the event and regardless of it.
+    A mass is a pair along the first axis: P(assignments, event | evidence) and P(assignments | evidence).
     """
 
     labels: Sequence[str]
@@ -104,7 +104,7 @@ def _compute_family_posteriors(engine: Engine, evidence: Evidence) -> list[np.nd
     """Return P(parents, variable | evidence) for each variable, or zeros if it is not an ancestor of the evidence."""
     execution = engine.run("likelihood", evidence)
     plan = execution.plan
-    posteriors = [np.zeros(table.shape) for table in engine.model.cpts]
+    posteriors = [np.zeros(cpt.shape) for cpt in engine.model.cpts]
     for slot, belief in enumerate(execution.beliefs(list(enumerate(plan.scopes[: len(plan.tables)])))):
         family = plan.families[slot]
         posteriors[family[-1]][index_observed(family, evidence.hard)] = belief
@@ -194,7 +194,7 @@ def _vary_node(name: object, parameters: _Parameters, probability: float, spread
 
 
 def _select_free(can_vary: np.ndarray, swing: np.ndarray) -> np.ndarray:
-    """Return a mask of the free parameters. A row sums to 1, so the last of those that swing least is left out."""
+    """Return a mask of the free parameters. A row sums to 1, so it omits its last entry of least swing."""
     widths = np.where(can_vary, swing, np.inf)
     narrowest = np.isclose(widths, widths.min(axis=-1, keepdims=True), rtol=1e-6, atol=0)
     narrowest |= can_vary & (can_vary.sum(axis=-1, keepdims=True) == 2)
@@ -219,7 +219,6 @@ class Tornado(pd.DataFrame):
         Returns
         -------
         Picture
-            The diagram, which displays itself in a notebook.
         """
         check_count(bars, "bars")
         return _draw_tornado(self, bars, **self.attrs)
@@ -283,14 +282,14 @@ def _draw_tornado(report: pd.DataFrame, bars: int, question: str, answer: float,
         ]
         rows.append(f"<tr>{''.join(cells)}</tr>")
     table = f'<table border="0" cellspacing="0" cellpadding="4">{"".join(rows)}</table>'
-    key = [
+    legend = [
         f"Each number moves {spread} on its own: "
         f"{colour_text(BLUE, '<b>down</b>')} or {colour_text(ORANGE, '<b>up</b>')}"
     ]
     if len(nonzero) > len(shown):
-        key.append(f"The {len(shown)} widest of {len(nonzero):,} that matter")
+        legend.append(f"The {len(shown)} widest of {len(nonzero):,} that matter")
     title = f"{question} = {scale.format_percent(answer)}"
-    return build_picture([f"shape=plain fontsize=11 label=<{table}>"], [], key=key, title=title)
+    return build_picture([f"shape=plain fontsize=11 label=<{table}>"], [], key=legend, title=title)
 
 
 def _format_end(probability: float) -> str:
