@@ -17,28 +17,23 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from bayeswork.check.checking import DATASETS
 from bayeswork.check.claims import DEFAULT_MODEL, read_claims
 from bayeswork.check.report import SlideReport
 from bayeswork.check.values import Values, format_value
 from bayeswork.check.verdicts import CARRIED, ERRATUM, MISMATCH, check_claim
-from bayeswork.core.errors import BayesworkError, ModelError
+from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels
-from bayeswork.kinds.base import BaseNetwork
-from bayeswork.network.loading import load
 from bayeswork.network.network import Network
 from bayeswork.notation.syntax import Call, iter_calls
 from bayeswork.render.steps import Table
 from bayeswork.render.text import format_table, make_formatter
-
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
 
 _COLUMNS = ("model", "slide", "bayeswork", "pgmpy", "scikit-learn", "note")
 _ROW_KEYS = Labels(["claim", "ask", *_COLUMNS], "a key of a row")
@@ -89,18 +84,16 @@ class Example:
     Parameters
     ----------
     folder : Path
-        The folder that holds its claims.toml.
+        The folder that holds its claims.toml. It is also an attribute.
 
     Attributes
     ----------
-    title, source, provenance : str
-        Its title, its lecture, and which parts of its model are the lecture's.
+    name, title, source, provenance : str
+        Its name, its title, its lecture, and which parts of its model are the lecture's.
     claims : list
         The slides' statements, each with its `id`, `ask` and `printed`.
     models : list of str
         The names that `model` takes.
-    folder : Path
-        The folder of its files.
     """
 
     def __init__(self, folder: Path):
@@ -122,7 +115,7 @@ class Example:
         """A copy of the example's data set, if it has one."""
         return next((model.spec.data.copy() for model in self._file.models.values() if "data" in model.spec.keys), None)
 
-    def model(self, name: str = DEFAULT_MODEL) -> "Network | BaseEstimator":
+    def model(self, name: str = DEFAULT_MODEL) -> Network | BaseEstimator:
         """Return one of the example's models.
 
         Parameters
@@ -173,9 +166,9 @@ class Example:
         Parameters
         ----------
         questions : dict
-            From each question in your own words to a claim's id, or to a dict. There, "claim" (an id) or "ask" (a
-            question in the notation, on the default or the given "model") computes the row. The keys "slide",
-            "bayeswork", "pgmpy", "scikit-learn" and "note" set a cell to a value of your own.
+            Maps each row's heading to a claim's id, or to a dict. In that dict, "claim" (an id) or "ask" (a question
+            in the notation, on the default or the given "model") computes the row, and "slide", "bayeswork", "pgmpy",
+            "scikit-learn" and "note" each override a cell.
         models : dict, optional
             The words to show for each name in `models`. No model is shown if every row uses the unnamed default.
 
@@ -270,14 +263,3 @@ def example(name: str) -> Example:
     ['default', 'reordered']
     """
     return Example(DATASETS / Labels(examples(), "an example").match(name))
-
-
-def open_network(name_or_path: str | PathLike[str]) -> BaseNetwork:
-    """Load the network in a file or, if there is no such file, that of the example with this name."""
-    path = Path(name_or_path)
-    if path.suffix or len(path.parts) > 1 or path.is_file():
-        return load(path)
-    names = Labels(examples(), "a file or an example")
-    if (network := example(names.match(str(path))).network) is None:
-        raise ModelError(f"The example {path} has no network")
-    return network

@@ -14,7 +14,7 @@ import pytest
 
 import bayeswork as bw
 from bayeswork.cli.app import main
-from bayeswork.lectures import open_network
+from bayeswork.cli.options import open_network
 
 ROOT = Path(__file__).parents[2]
 ERRATA = (ROOT / "docs" / "errata.md").read_text(encoding="utf-8")

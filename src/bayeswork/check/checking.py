@@ -3,12 +3,12 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from bayeswork.check.claims import ClaimsFile, MarkIdentity, read_claims
+from bayeswork.check.claims import ClaimsFile, read_claims
 from bayeswork.check.documents.document import read_document
 from bayeswork.check.documents.fix import fix_printed_values
 from bayeswork.check.file_types import is_document, is_foreign_claims_file, is_latex, is_named_as_claims, may_have_marks
@@ -39,8 +39,8 @@ def check(*paths: str | PathLike[str], fix: bool = False) -> Report:
     Returns
     -------
     Report
-        It prints as the command does. `ok`, which is also its truth, says that every claim was checked and is as
-        declared. `results` has each claim's `id`, `printed`, `computed`, `library` and `verdict`; `mismatches` has
+        It prints as the command does. `ok`, its truth value, says that every claim was checked and none is a
+        mismatch. `results` has each claim's `id`, `printed`, `computed`, `library` and `verdict`; `mismatches` has
         those that are wrong, `problems` a message for each that could not be checked, and `fixes` what was rewritten.
 
     Raises
@@ -93,7 +93,7 @@ def open_claims(path: Path, *, is_named: bool) -> ClaimsFile:
 
 def _build_report(paths: list[Path]) -> Report:
     files, results, problems = [], [], []
-    seen: set[MarkIdentity] = set()  # a chapter may be reached both directly and through its book
+    seen: set[Hashable] = set()  # a chapter may be reached both directly and through its book
     for path, is_named in _find_files(paths):
         try:
             file = open_claims(path, is_named=is_named)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from bayeswork.check.documents.printed_values import infer_decimal_mark
 from bayeswork.core.errors import FormatError, ModelError
 from bayeswork.core.files import check_format, check_keys, read_toml, validate_toml_table
 from bayeswork.core.labels import Labels
+from bayeswork.kinds.evaluator import format_answer
 from bayeswork.kinds.specification import MODEL_KEYS
 
 FORMAT = 2
@@ -45,14 +47,6 @@ class _FileKeys(msgspec.Struct):
     claims: list[object] = []
 
 
-class MarkIdentity(NamedTuple):
-    """A key that identifies a mark, by whichever path its file was reached."""
-
-    path: Path
-    cell: int | None
-    offset: int
-
-
 class Site(NamedTuple):
     """A claim's location in a document. `span` is its printed value if `is_exact`, and otherwise ends with it."""
 
@@ -66,8 +60,9 @@ class Site(NamedTuple):
         return f"{self.passage.path}:{self.passage.format_line(self.offset)}"
 
     @property
-    def identity(self) -> MarkIdentity:
-        return MarkIdentity(self.passage.real_path, self.passage.cell, self.offset)
+    def identity(self) -> Hashable:
+        """A key that is the same for one mark, by whichever path its file was reached."""
+        return self.passage.real_path, self.passage.cell, self.offset
 
 
 @dataclass(frozen=True)
@@ -125,8 +120,8 @@ def read_claims(path: Path) -> ClaimsFile:
         raise FormatError(f"[models.{DEFAULT_MODEL}] would hide the model at the top of the file", path)
     for name, model in keys.models.items():
         check_keys(model, MODEL_KEYS, f"the model {name}", path)
-    tables = {DEFAULT_MODEL: default, **keys.models} if default else keys.models
-    models = {name: CrossCheck(table, path.parent) for name, table in tables.items()}
+    model_keys = {DEFAULT_MODEL: default, **keys.models} if default else keys.models
+    models = {name: CrossCheck(table, path.parent) for name, table in model_keys.items()}
 
     folder = Path(os.path.abspath(path)).parent.name  # noqa: PTH100 (resolve would follow links)
     source = keys.source or folder
@@ -137,7 +132,7 @@ def read_claims(path: Path) -> ClaimsFile:
 
 
 def read_claim(entry: object, default_id: str, source: str) -> Claim:
-    """Build a claim from its TOML table."""
+    """Build a claim from its TOML table, with a `fault` if the table is malformed."""
     given_id = str(entry.get("id", "")).strip() if isinstance(entry, dict) else ""
     claim_id = given_id or default_id
     try:
@@ -146,7 +141,7 @@ def read_claim(entry: object, default_id: str, source: str) -> Claim:
         return Claim(claim_id, source=source, fault=error.message)
     fields = msgspec.structs.asdict(keys)
     fields.update(id=claim_id, source=keys.source or source)
-    fields.update(printed=_to_text(keys.printed), correct=_to_text(keys.correct))
+    fields.update({key: format_answer(fields[key]) for key in ("printed", "correct") if fields[key] is not None})
     return Claim(**fields)
 
 
@@ -165,9 +160,3 @@ def _validate_claim(entry: object) -> _ClaimKeys:
     if keys.within and (keys.printed is None or not math.isfinite(keys.within)):
         raise FormatError("within must be a finite number, and needs printed")
     return keys
-
-
-def _to_text(value: str | float | None) -> str | None:
-    if value is None:
-        return None
-    return str(value).lower() if isinstance(value, bool) else str(value)

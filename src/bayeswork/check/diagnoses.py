@@ -97,7 +97,7 @@ class Diagnoser:
 
     @cached_property
     def _setting_variants(self) -> dict[str, CrossCheck]:
-        """The model with the other smoothing, and with the other variance divisor, by the name of the mistake."""
+        """The model with its smoothing switched off or on, or its `ddof` switched, keyed by the mistake's name."""
         settings, variants = self.spec.settings, {}
         if self.spec.schema in ("learnt network", "classifier", "text classifier"):
             name, smoothing = ("no smoothing", 0) if settings.smoothing else ("add-one smoothing", 1)
@@ -167,7 +167,7 @@ class _Rounder:
 
 
 def _evaluate(model: CrossCheck, question: ParsedQuestion) -> Answer:
-    """Answer with a variant. It is fitted here, where an error only rules out that one mistake."""
+    """Answer with a variant. Its fitting is deferred to this call, so that an error rules out only one mistake."""
     return model.ours.evaluate(question)
 
 

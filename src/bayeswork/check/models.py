@@ -1,4 +1,4 @@
-"""Building the model that a claims file or a text specifies: typed, learnt from data, reordered or fitted."""
+"""Building the model that a claims file or a text specifies: a network, which may be learnt, or a classifier."""
 
 from functools import cached_property
 from typing import Any
@@ -62,7 +62,7 @@ class ClaimedModel(Specification):
 
     @cached_property
     def network_keys(self) -> dict[str, Any]:
-        """The network's own TOML keys, whether inline or in a file. They are empty for any other format."""
+        """The network's TOML keys, whether inline or in a file. They are empty for any other format."""
         network = self.settings.network
         if isinstance(network, dict):
             return network
@@ -71,8 +71,8 @@ class ClaimedModel(Specification):
         return read_toml(self.folder / network) if is_toml(network) else {}
 
     @cached_property
-    def typed_network(self) -> Any:
-        """The network as it is typed, before any steps of EM."""
+    def declared_network(self) -> Any:
+        """The network as its file or keys declare it, before any steps of EM."""
         if "network" in self.keys and isinstance(self.settings.network, str):
             network = load(self.folder / self.settings.network)
         else:
@@ -87,8 +87,8 @@ class ClaimedModel(Specification):
         if self.schema == "network":
             check_count(self.settings.steps, "steps", minimum=0)
             if not self.settings.steps:
-                return self.typed_network
-            return learn(self.cases, self.typed_network, smoothing=0, **self.select_options("steps", "weights"))
+                return self.declared_network
+            return learn(self.cases, self.declared_network, smoothing=0, **self.select_options("steps", "weights"))
         edges = self.edges
         if self.schema == "learnt network":
             if self.cases.isna().any(axis=None):
@@ -126,6 +126,6 @@ class ClaimedModel(Specification):
         return Network(Node(name, parents=[] if name == self.target else [self.target]) for name in self.data.columns)
 
     def _infer_types(self, sheet: Sheet) -> pd.DataFrame:
-        """A typed network decides how the columns of its variables are read."""
-        nodes = self.typed_network.nodes if self.schema == "network" else ()
+        """Read the data set. A declared network's nodes decide the types of their columns."""
+        nodes = self.declared_network.nodes if self.schema == "network" else ()
         return sheet.to_dataset(self.settings.categorical, nodes=nodes)

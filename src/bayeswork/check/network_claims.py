@@ -1,6 +1,6 @@
 """The forms of question that a discrete network answers in a claims file, beyond those of `ask`.
 
-They are counts and likelihoods of its data, and the entries of factors in a text's own derivation. Graph questions
+They are counts and likelihoods of its data, and the entries of factors in a text's derivation. Graph questions
 are answered here by our Bayes ball: `ask` gives them to pgmpy, which would then be checked against itself.
 """
 
@@ -47,7 +47,7 @@ class ClaimsContext(Compiler):
 
 
 def is_independent_in_joint(evaluator: Evaluator[Any], term: Separation) -> bool:
-    """Test whether P(x, y, z) P(z) = P(x, z) P(y, z) everywhere. No one graph need show all that a joint table has."""
+    """Test whether P(x, y, z) P(z) = P(x, z) P(y, z) everywhere. A graph may miss a joint table's independences."""
     groups = (term.x, term.y, term.given)
     shape = [math.prod(len(evaluator.list_candidates(Call("best", (name,)))) for name in group) for group in groups]
     joint = evaluator.answer(Call("distribution", term.x + term.y + term.given)).to_numpy().reshape(shape)
@@ -77,7 +77,7 @@ def _answer_blanket(context: ClaimsContext, call: Call) -> list[Name]:
 
 
 def _meets_backdoor_criterion(context: ClaimsContext, call: Call, names: Sequence[str]) -> bool:
-    """Test that the variables are observed, do not descend from the treatment, and block its back-door paths."""
+    """Test that the variables are not hidden, do not descend from the treatment, and block its back-door paths."""
     model = context.model
     [treatment], [outcome], observed = graph.read_separation(model, call.targets[0], call.targets[1], names)
     if treatment in model.ancestors(observed) or set(model.positions(model.provenance.hidden)) & set(observed):

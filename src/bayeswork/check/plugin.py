@@ -1,6 +1,6 @@
 """The pytest plugin, which makes a test of each claim in a claims file or a document.
 
-pytest loads it in every project, so the rest of the package is imported only once there are claims to check.
+pytest loads it in every project, so the checker and its libraries are imported only once there are claims to check.
 """
 
 import os
@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from bayeswork.check.file_types import has_our_keys, is_named_as_claims, may_have_marks, may_input_others
+from bayeswork.core.errors import BayesworkError, describe_error
+from bayeswork.core.labels import escape_controls
 
 if TYPE_CHECKING:
     from bayeswork.check.claims import Claim, ClaimsFile
@@ -27,7 +29,6 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "ClaimsTes
 class ClaimsTests(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from bayeswork.check.checking import open_claims
-        from bayeswork.core.errors import BayesworkError, describe_error
 
         try:
             file = open_claims(self.path, is_named=self.session.isinitpath(self.path))
@@ -46,7 +47,7 @@ class UnreadableFile(pytest.Item):
         self.message = message
 
     def runtest(self) -> None:
-        _fail(self.message)
+        pytest.fail(escape_controls(self.message), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, "claims"
@@ -61,13 +62,7 @@ class ClaimTest(pytest.Item):
         from bayeswork.check.verdicts import check_claim
 
         if failure := check_claim(self.file, self.claim).failure:
-            _fail(failure)
+            pytest.fail(escape_controls(failure), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"claim {self.name}"
-
-
-def _fail(message: str) -> None:
-    from bayeswork.core.labels import escape_controls
-
-    pytest.fail(escape_controls(message), pytrace=False)

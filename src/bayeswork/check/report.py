@@ -19,7 +19,7 @@ from bayeswork.render.html import render
 
 _STAND_IN_NOTE = "A stand-in is circular or rests on a model that is not the text's own."
 
-_LINE_WIDTH = 100
+_LINE_WIDTH = 100  # wider text wraps less, but fits fewer terminals
 # An example with more claims lists only those that do not agree. A higher limit shows more, but buries the errata.
 _MAX_LISTED_CLAIMS = 12
 # An example's provenance has one of these words if part of the example is not from the slides.
@@ -54,7 +54,7 @@ def _format_count(count: int, singular: str, plural: str | None = None) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The outcome of a check. It prints as the command does, and is true if every claim is as declared."""
+    """The outcome of a check. It prints as the command does, and is true if it has no mismatch or problem."""
 
     files: list[ClaimsFile]
     results: list[Result]

@@ -50,11 +50,11 @@ class Result:
 
     @property
     def failure(self) -> str | None:
-        """A message that says what is wrong and where, or None if the claim is as declared."""
+        """A message that says what is wrong and where, or None if the claim passes."""
         if not self.reason:
             return None
         parts = [self.claim.site.place] if self.claim.site else [str(self.file.path), f"claim {self.claim.id}"]
-        if self.claim.ask and (self.claim.site or self.claim.id.startswith("#")):  # a line or a number says too little
+        if self.claim.ask and (self.claim.site or self.claim.id.startswith("#")):  # it has no descriptive id
             parts.append(self.claim.ask)
         parts.append(f"{self.reason}. {self.slip_text}" if self.slips else self.reason)
         return ": ".join(parts)

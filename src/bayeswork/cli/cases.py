@@ -45,7 +45,7 @@ def update(
     net = options.open_network_for("update", network, bayeswork.Network)
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
     with options.show_progress("Updating"), _open_cases(net, cases, read, ignore) as data:
-        updated = net.update(data.frame, experience, unknown=unknown, ignore=data.ignored)
+        updated = net.update(data.parsed, experience, unknown=unknown, ignore=data.ignored)
     updated.save(output)
     data.report_columns()
 
@@ -78,9 +78,9 @@ def predict(
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
     with options.show_progress("Scoring"), _open_cases(net, cases, read, ignore, variable) as data:
         if isinstance(net, GaussianNetwork):
-            posterior = net.predict_proba(data.frame, variable, ignore=data.ignored)
+            posterior = net.predict_proba(data.parsed, variable, ignore=data.ignored)
         else:
-            posterior = net.predict_proba(data.frame, variable, unknown=unknown, ignore=data.ignored)
+            posterior = net.predict_proba(data.parsed, variable, unknown=unknown, ignore=data.ignored)
     if isinstance(net, GaussianNetwork):
         means = posterior["mean"].map("{:.15g}".format)  # a mean far from 0 needs all its digits
         options.write_predictions(data.cells, variable, means, posterior["sd"].to_frame(f"sd({variable})"), output)
@@ -116,8 +116,8 @@ def track(
     infer = net.filter if method == "filter" else net.smooth
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
     with options.show_progress("Scoring"), _open_cases(net, series, read, ignore) as data:
-        posterior = infer(data.frame, variable, by, unknown=unknown, ignore=data.ignored)
-        log_likelihood = net.log_likelihood(data.frame, by, unknown=unknown, ignore=data.ignored)
+        posterior = infer(data.parsed, variable, by, unknown=unknown, ignore=data.ignored)
+        log_likelihood = net.log_likelihood(data.parsed, by, unknown=unknown, ignore=data.ignored)
     options.write_probabilities(data.cells, variable, posterior, output)
     data.report_columns()
     options.print_note(f"The log-likelihood is {log_likelihood:.10g}.")
@@ -145,7 +145,7 @@ def fit(
     net = _open_temporal_network(network)
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
     with options.show_progress("Fitting"), _open_cases(net, series, read, ignore) as data:
-        fitted = net.fit(data.frame, by, smoothing, unknown=unknown, ignore=data.ignored)
+        fitted = net.fit(data.parsed, by, smoothing, unknown=unknown, ignore=data.ignored)
     fitted.save(output)
     data.report_columns()
     if not fitted.converged:
@@ -153,9 +153,7 @@ def fit(
 
 
 def _open_temporal_network(source: str) -> "bayeswork.TemporalNetwork":
-    from bayeswork.lectures import open_network
-
-    network = open_network(source)
+    network = options.open_network(source)
     if not isinstance(network, bayeswork.TemporalNetwork):
         raise BayesworkError(f"{source} is no network over time; predict and update work on separate cases")
     return network
@@ -163,8 +161,8 @@ def _open_temporal_network(source: str) -> "bayeswork.TemporalNetwork":
 
 class _Cases(NamedTuple):
     cells: "pd.DataFrame"  # as in the file
-    frame: "pd.DataFrame"  # with numbers parsed where the network expects them
-    ignored: set[Hashable]  # columns
+    parsed: "pd.DataFrame"  # with numbers parsed where the network expects them
+    ignored: set[Hashable]  # the columns that --ignore names
     observed: list[Hashable]  # the variables that have a column
     unobserved: list[Hashable]
 
@@ -189,6 +187,6 @@ def _open_cases(
     matched = {variables.find(column) for column in sheet.cells.columns if column not in ignored}
     observed = [name for index, name in enumerate(variables.labels) if name != target and index in matched]
     unobserved = [name for index, name in enumerate(variables.labels) if name != target and index not in matched]
-    frame = sheet.to_cases(find_numeric_variables(node for node in network.nodes if node.name in observed))
+    parsed = sheet.to_cases(find_numeric_variables(node for node in network.nodes if node.name in observed))
     with options.locate_errors(path):
-        yield _Cases(sheet.cells, frame, ignored, observed, unobserved)
+        yield _Cases(sheet.cells, parsed, ignored, observed, unobserved)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import bayeswork
-from bayeswork.cli.options import NetworkSource, open_network_for
+from bayeswork.cli.options import NetworkSource, open_network, open_network_for
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, escape_controls
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from bayeswork.kinds.base import BaseNetwork
     from bayeswork.kinds.evaluator import Answer
     from bayeswork.network.strategy import Strategy
-    from bayeswork.render.working import Working
 
 commands = typer.Typer()
 convert_command = typer.Typer()  # separate, so that `--help` can list it after the commands on data sets
@@ -61,10 +60,8 @@ def query(
 
     from bayeswork.kinds.base import get_evaluator
     from bayeswork.kinds.evaluator import format_answer, state_answer
-    from bayeswork.lectures import open_network
     from bayeswork.notation.syntax import Comparison, Separation, iter_calls
     from bayeswork.render.text import format_table, make_formatter
-    from bayeswork.render.working import Working
 
     format = _FORMATS.match(format)
     evaluator = get_evaluator(open_network(network))
@@ -74,8 +71,8 @@ def query(
     options = {name: value for name, value in options.items() if value is not None}
     explain = explain or bool(options)
     if explain or exact:
-        working = evaluator.explain(question, exact=exact, **options)
-        answer = working.result
+        solution = evaluator.explain(question, exact=exact, **options)
+        answer = solution.result
     else:
         answer = evaluator.ask(question)
     answer = answer.map(_format_fraction) if isinstance(answer, pd.Series) else _format_fraction(answer)
@@ -84,19 +81,19 @@ def query(
     extra_digits = max(map(evaluator.count_extra_digits, iter_calls(parsed)), default=0)
     digits = _ANSWER_DIGITS + extra_digits
     if explain:
-        working.digits += extra_digits
+        solution.digits += extra_digits
     else:
         is_statement = isinstance(parsed, Comparison | Separation)
-        working = Working(question, [state_answer(question, answer, is_statement)], answer)
-        working.digits = digits
+        solution = bayeswork.Working(question, [state_answer(question, answer, is_statement)], answer)
+        solution.digits = digits
     if full or not explain:
-        working.most_rows = working.most_steps = float("inf")
+        solution.most_rows = solution.most_steps = float("inf")
 
     if explain or format != "text":
         record = {"question": question, "answer": _to_nested_dict(answer) if isinstance(answer, pd.Series) else answer}
-        text = _render(working, format, record, with_steps=explain)
+        text = _render(solution, format, record, with_steps=explain)
     elif isinstance(answer, pd.Series):
-        text = format_table(working.steps[0].tables[0], digits)
+        text = format_table(solution.steps[0].tables[0], digits)
     elif isinstance(answer, float):
         text = make_formatter(digits)(answer)
     else:
@@ -118,8 +115,6 @@ def draw(
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="A heading.")] = None,
 ) -> None:
     """Draw a network with a belief bar for each state. As HTML, it is a page in which findings are clicked."""
-    from bayeswork.lectures import open_network
-
     net = open_network(network)
     net.draw(_parse_given(net, given), show=show, target=target, title=title).save(output)
 
@@ -178,18 +173,18 @@ def decide(
     if decision is None:
         strategy = net.solve(evidence)
         summary = _tabulate_policies(strategy, evidence)
-        working = strategy.explain(exact) if explain else summary
+        solution = strategy.explain(exact) if explain else summary
     elif information:
-        working = summary = _tabulate_values(f"Before {decision}", net.value_of_information(decision, evidence))
+        solution = summary = _tabulate_values(f"Before {decision}", net.value_of_information(decision, evidence))
     else:
         summary = _tabulate_values(f"The options of {decision}", net.expected_utility(decision, evidence))
-        working = net.explain(decision, evidence, exact=exact) if explain else summary
+        solution = net.explain(decision, evidence, exact=exact) if explain else summary
 
     if not explain:
-        working.digits = _ANSWER_DIGITS
+        solution.digits = _ANSWER_DIGITS
     if full or not explain:
-        working.most_rows = working.most_steps = float("inf")
-    print(_render(working, format, summary.result, with_steps=explain))
+        solution.most_rows = solution.most_steps = float("inf")
+    print(_render(solution, format, summary.result, with_steps=explain))
 
 
 @convert_command.command()
@@ -201,8 +196,6 @@ def convert(
     ] = False,
 ) -> None:
     """Save a network in another format. The suffixes name the formats; add .gz for gzip."""
-    from bayeswork.lectures import open_network
-
     network = bayeswork.load(source, rescale=True) if rescale else open_network(source)
     network.save(destination)
 
@@ -214,17 +207,17 @@ def _parse_given(network: "BaseNetwork", given: list[str] | None) -> "Given":
     return parse_evidence(", ".join(given), get_evaluator(network).find_states).given if given else None
 
 
-def _render(working: "Working", format: str, record: dict[str, object], with_steps: bool) -> str:
-    """Return the worked solution in a format. JSON gives the `record` instead, to which the steps may be added."""
+def _render(solution: "bayeswork.Working", format: str, record: dict[str, object], with_steps: bool) -> str:
+    """Return the worked solution in a format. JSON gives the `record` instead, and the steps if asked."""
     if format == "json":
-        steps = {"steps": working.to_records()} if with_steps else {}
+        steps = {"steps": solution.to_records()} if with_steps else {}
         finite = json.loads(json.dumps(record | steps), parse_constant=str)  # JSON has no Infinity, so make it a string
         return json.dumps(finite, indent=2, ensure_ascii=False)
     renderers: dict[str, Callable[[], str]] = {
-        "text": lambda: str(working),
-        "markdown": working.to_markdown,
-        "latex": working.to_latex,
-        "html": working.to_html,
+        "text": lambda: str(solution),
+        "markdown": solution.to_markdown,
+        "latex": solution.to_latex,
+        "html": solution.to_html,
     }
     return renderers[format]().rstrip("\n")
 
@@ -248,19 +241,17 @@ def _to_nested_dict(answer: "pd.Series") -> dict[Any, Any]:
     return nested
 
 
-def _tabulate_values(title: str, values: "pd.Series") -> "Working":
+def _tabulate_values(title: str, values: "pd.Series") -> "bayeswork.Working":
     from bayeswork.render.steps import Step, Table
-    from bayeswork.render.working import Working
 
     rows = [[str(label), value] for label, value in values.items()]
     step = Step(values.name.capitalize(), tables=[Table([str(values.index.name), values.name], rows)])
-    return Working(title, [step], {values.name.replace(" ", "_"): dict(rows)})
+    return bayeswork.Working(title, [step], {values.name.replace(" ", "_"): dict(rows)})
 
 
-def _tabulate_policies(strategy: "Strategy", evidence: "Given") -> "Working":
+def _tabulate_policies(strategy: "Strategy", evidence: "Given") -> "bayeswork.Working":
     """Tabulate each policy, over the situations that have a positive probability under the strategy."""
     from bayeswork.render.steps import Formula, Step, Table
-    from bayeswork.render.working import Working
 
     steps, policies = [], {}
     for name in strategy.decisions:
@@ -278,4 +269,4 @@ def _tabulate_policies(strategy: "Strategy", evidence: "Given") -> "Working":
         rows = [[*map(str, states.values()), str(option), p] for states, option, p in rules]
         steps.append(Step(f"Decide {name}", tables=[Table([*map(str, observed), "Choose", "Probability"], rows)]))
     steps.append(Step("Add up", formulas=[Formula("Expected utility = ", strategy.utility)]))
-    return Working("The best policy", steps, {"utility": strategy.utility, "policies": policies})
+    return bayeswork.Working("The best policy", steps, {"utility": strategy.utility, "policies": policies})

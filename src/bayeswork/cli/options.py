@@ -16,12 +16,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 import typer
 
 import bayeswork
-from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.errors import BayesworkError, ModelError
+from bayeswork.core.labels import Labels, escape_controls
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayeswork.kinds.base import BaseNetwork
     from bayeswork.tables.reader import Sheet
 
 _KIND_DESCRIPTIONS = {
@@ -81,10 +82,19 @@ Seed = Annotated[int, typer.Option(min=0, help="For the search, resampling and E
 MaxIter = Annotated[int, typer.Option(help="The most steps of EM.")]
 
 
+def open_network(source: str) -> "BaseNetwork":
+    """Load the network in a file or, if there is no such file, that of the example with this name."""
+    path = Path(source)
+    if path.suffix or len(path.parts) > 1 or path.is_file():
+        return bayeswork.load(path)
+    name = Labels(bayeswork.examples(), "a file or an example").match(str(path))
+    if (network := bayeswork.example(name).network) is None:
+        raise ModelError(f"The example {path} has no network")
+    return network
+
+
 def open_network_for(command: str, source: str, *kinds: type[_Kind]) -> _Kind:
     """Open a network of one of the `kinds`. For any other kind, the error names the commands that take it."""
-    from bayeswork.lectures import open_network
-
     network = open_network(source)
     if not isinstance(network, kinds):
         raise BayesworkError(f"{command} cannot take {source}, which is {_KIND_DESCRIPTIONS[type(network).__name__]}")
@@ -139,7 +149,6 @@ def parse_graph_options(
 
 def _parse_structure(text: str | None) -> "str | bayeswork.Network | bayeswork.GaussianNetwork | None":
     from bayeswork.learning.options import METHODS
-    from bayeswork.lectures import open_network
 
     if text is None or METHODS.find(text) is not None:
         return text

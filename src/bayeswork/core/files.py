@@ -11,13 +11,14 @@ import zlib
 from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
 from bayeswork.core.errors import FormatError
 from bayeswork.core.labels import format_list
 
+FilePath: TypeAlias = str | PathLike[str]
 Schema = TypeVar("Schema", bound=msgspec.Struct)
 
 MAX_FILE_BYTES = 100_000_000  # after decompression; more admits larger models, but lets a small .gz file fill memory
@@ -39,7 +40,7 @@ _TOO_MANY_DIGITS = "an integer has too many digits"
 _DEEP_KEY = re.compile(rf"""\.(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){{{MAX_NESTING}}}""")
 
 
-def write_atomically(path: str | PathLike[str], content: str | bytes) -> None:
+def write_atomically(path: FilePath, content: str | bytes) -> None:
     """Write a file so that a failure leaves the old one intact.
 
     Symbolic links are followed and permissions are preserved. Text is written as UTF-8.
@@ -55,7 +56,7 @@ def write_atomically(path: str | PathLike[str], content: str | bytes) -> None:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
 
-def as_bytes(content: str | bytes, path: str | PathLike[str]) -> bytes:
+def as_bytes(content: str | bytes, path: FilePath) -> bytes:
     """Encode text as UTF-8. `path` is only for the error message."""
     try:
         return content.encode() if isinstance(content, str) else content
@@ -81,11 +82,11 @@ def _replace_file(target: Path, data: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def is_gzipped(path: str | PathLike[str]) -> bool:
+def is_gzipped(path: FilePath) -> bool:
     return Path(path).suffix.lower() == ".gz"
 
 
-def read_bytes(path: str | PathLike[str]) -> bytes:
+def read_bytes(path: FilePath) -> bytes:
     """Return the file's bytes, decompressed if its name ends in .gz."""
     try:
         with gzip.open(path) if is_gzipped(path) else Path(path).open("rb") as file:
@@ -96,7 +97,7 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
     return data
 
 
-def check_size(n_bytes: int, path: str | PathLike[str]) -> None:
+def check_size(n_bytes: int, path: FilePath) -> None:
     if n_bytes > MAX_FILE_BYTES:
         raise FormatError(f"the content is larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB", path)
 
@@ -105,12 +106,12 @@ def find_line_number(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
-def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
-    """Read a TOML file. A syntax error is raised as a FormatError with its line number."""
+def read_toml(path: FilePath) -> dict[str, Any]:
     return parse_toml(read_bytes(path), path)
 
 
-def parse_toml(data: bytes, path: str | PathLike[str] | None = None) -> dict[str, Any]:
+def parse_toml(data: bytes, path: FilePath | None = None) -> dict[str, Any]:
+    """Parse TOML. A syntax error is raised as a FormatError with its line number."""
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -133,11 +134,11 @@ def parse_toml(data: bytes, path: str | PathLike[str] | None = None) -> dict[str
     return document
 
 
-def _check_limits(document: dict[str, Any], path: str | PathLike[str] | None) -> None:
+def _check_limits(document: dict[str, Any], path: FilePath | None) -> None:
     """Reject excessive nesting and huge integers, searching breadth first."""
     level: list[Any] = [document]
     for _ in range(MAX_NESTING):
-        if any(type(value) is int and value.bit_length() > 1000 for value in level):  # too large for a float
+        if any(type(value) is int and value.bit_length() > 1000 for value in level):  # floats end at 2**1024
             raise FormatError(_TOO_MANY_DIGITS, path)
         nested = [value for value in level if isinstance(value, list | dict)]
         level = [value for group in nested for value in (group.values() if isinstance(group, dict) else group)]
@@ -145,7 +146,7 @@ def _check_limits(document: dict[str, Any], path: str | PathLike[str] | None) ->
         raise FormatError(TOO_DEEP, path)
 
 
-def check_format(document: dict[str, Any], newest: int, path: str | PathLike[str] | None = None) -> None:
+def check_format(document: dict[str, Any], newest: int, path: FilePath | None = None) -> None:
     """Reject a document whose optional `format` version is invalid or later than `newest`."""
     version = document.get("format", 1)
     if type(version) is not int or version < 1:
@@ -154,18 +155,14 @@ def check_format(document: dict[str, Any], newest: int, path: str | PathLike[str
         raise FormatError(f"this file has format {version}, which is newer than {newest}; upgrade bayeswork", path)
 
 
-def check_keys(
-    table: dict[str, Any], known: Collection[str], place: str, path: str | PathLike[str] | None = None
-) -> None:
+def check_keys(table: dict[str, Any], known: Collection[str], place: str, path: FilePath | None = None) -> None:
     """Reject unknown keys, which would otherwise be ignored. `place` names the TOML table, as in "node Rain"."""
     for key in table:
         if key not in known:
             raise FormatError(f"{key!r} is not a key of {place}; choose from {format_list(known)}", path)
 
 
-def validate_toml_table(
-    table: object, schema: type[Schema], place: str, path: str | PathLike[str] | None = None
-) -> Schema:
+def validate_toml_table(table: object, schema: type[Schema], place: str, path: FilePath | None = None) -> Schema:
     """Convert a TOML table to the schema, or raise a FormatError that names the invalid key and its `place`."""
     if not isinstance(table, dict):
         raise FormatError(f"{place} must be a table of keys, not {table!r}", path)

@@ -1,4 +1,4 @@
-"""Matching typed labels to variables, states and options, and formatting labels for messages.
+"""Matching a user's labels to variables, states and options, and formatting labels for messages.
 
 A value matches the label that it equals or, failing that, the only label with the same normalised form.
 """
@@ -24,7 +24,7 @@ _MAX_LISTED = 12  # a longer list shows more of the choices, but buries the rest
 _MIDNIGHT = " 00:00:00"
 _WORD_BREAK = re.compile(r"(?<=[^\W_])[\s_.-]+(?=[^\W_])")
 _DIGIT_BREAK = re.compile(r"(?<=\d)[\s_.-]+(?=\d)")
-_WORD = re.compile(r"[^\W\d_]{3}")  # anything with fewer letters in a row may be a symbol, such as Co or CO
+_WORD = re.compile(r"[^\W\d_]{3}")  # three letters in a row; anything shorter may be a symbol, such as Co or CO
 _SHORT_WORDS = ("no", "y", "n")
 _FULL_WIDTH_TO_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # NFKC would also turn m² into m2
 # C0 and C1 controls, line separators, bidirectional controls, lone surrogates, and two code points that XML forbids.

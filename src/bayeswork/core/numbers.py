@@ -14,6 +14,8 @@ ROW_TOLERANCE = 0.001
 # The pattern of an unsigned decimal. Its length is bounded because Fraction would expand 1e999999999.
 NUMERAL = r"(?:[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})(?:[eE][+-]?[0-9]{1,3})?"
 
+# A larger limit recovers more fractions from floats, but matches more decimals by coincidence.
+_MAX_DENOMINATOR = 1_000_000
 _DECIMAL = re.compile(rf"[+-]?{NUMERAL}")
 
 
@@ -34,7 +36,7 @@ def read_number(text: str) -> Fraction | None:
 
 
 def is_real(value: object) -> bool:
-    """Test for a real number. To mypy no float is a `Real`, so it would skip the code after a bare `isinstance`."""
+    """Test for a real number without narrowing: mypy holds that no float is `Real`, and would skip what follows."""
     return isinstance(value, Real)
 
 
@@ -42,7 +44,7 @@ def as_fraction(number: float | Fraction) -> Fraction:
     """Recover the fraction that a float stands for: 0.15 gives 3/20, and the float nearest to 2/3 gives 2/3."""
     if isinstance(number, Rational):
         return Fraction(number)
-    simple = Fraction(float(number)).limit_denominator(1_000_000)
+    simple = Fraction(float(number)).limit_denominator(_MAX_DENOMINATOR)
     return simple if float(simple) == number else Fraction(repr(float(number)))
 
 

@@ -1,1 +1,1 @@
-"""A Bayesian spam filter, with Graham's and Robinson's combiners."""
+"""A Bayesian spam filter, with Graham's method and one based on Robinson's."""

@@ -60,7 +60,7 @@ class MessageRecord(NamedTuple):
     label: str | None  # None to forget the message
     digest: bytes
     tokens: str  # shared by every copy with this digest
-    route: str  # the tokens of this copy alone, stored so that relabelling another copy can subtract them
+    route: str  # the tokens of this copy's other headers, stored so that relabelling another copy can subtract them
     format1: Format1Record | None  # the same message as format 1 counted it
 
 
@@ -217,7 +217,7 @@ class Database:
                 uri, timeout=_BUSY_TIMEOUT_SECONDS, uri=True, isolation_level=None, check_same_thread=False
             )
             weakref.finalize(self, self._connection.close)
-            self._execute("PRAGMA cache_size = -64000")  # in KiB
+            self._execute("PRAGMA cache_size = -64000")  # in KiB: more takes fewer reads and more memory
             self._execute("PRAGMA temp_store = MEMORY")
         return self._connection
 

@@ -30,6 +30,8 @@ MAX_MIME_DEPTH = 20
 MAX_MIME_PARTS = 1_000
 MAX_FIELD_LENGTH = 2_000
 
+_CACHE_SIZE = 1_000  # header values recur; a larger cache catches more of them, and uses more memory
+
 AnyMessage: TypeAlias = str | bytes | bytearray | Message
 Field: TypeAlias = tuple[str, str]  # a header field's name and value
 
@@ -76,7 +78,7 @@ class RawPart(NamedTuple):
         return self.media_type.startswith(("text/", "multipart/", "message/"))
 
     def decode_payload(self) -> bytes | None:
-        """Undo the transfer encoding. Return None if the payload was given as text and not as bytes."""
+        """Undo the transfer encoding. Return None if the payload holds non-ASCII text, and so is decoded already."""
         try:
             raw = (self.payload or "").encode("ascii", "surrogateescape")
             if not self.transfer_encoding:
@@ -229,7 +231,7 @@ def _make_raw_part(fields: list[Field], payload: str | None) -> RawPart:
     return RawPart(fields, media_type, charset, first_values.get("content-transfer-encoding", "").strip(), payload)
 
 
-@lru_cache(maxsize=1_000)
+@lru_cache(_CACHE_SIZE)
 def _parse_content_type(content_type: str) -> tuple[str, str | None]:
     part = _BoundedMessage(_TruncatingPolicy())
     part.set_raw("content-type", content_type)
@@ -261,7 +263,7 @@ def parse_mail(message: AnyMessage) -> Mail:
     return mail
 
 
-@lru_cache(maxsize=1_000)
+@lru_cache(_CACHE_SIZE)
 def is_annotation(field_name: str) -> bool:
     return bool(_ANNOTATION_FIELD.match(field_name))
 
@@ -279,7 +281,7 @@ def decode_text_part(part: RawPart, codec: str) -> TextPart:
     return TextPart(part.media_type if part.media_type.startswith("text/") else "text/plain", _unquote_from_lines(text))
 
 
-@lru_cache(maxsize=1_000)
+@lru_cache(_CACHE_SIZE)
 def find_python_codec(charset: str | None) -> str:
     """Return Python's codec for a charset. Text labelled ASCII, mislabelled or unlabelled is most often UTF-8."""
     try:
@@ -292,7 +294,7 @@ def find_python_codec(charset: str | None) -> str:
     return codec
 
 
-@lru_cache(maxsize=1_000)
+@lru_cache(_CACHE_SIZE)
 def _find_codec(charset: str | None) -> str:
     """Look a charset up in the WHATWG table of labels, as mail clients do, and then among Python's codecs."""
     label = (charset or "").lower()
@@ -303,7 +305,7 @@ def _find_codec(charset: str | None) -> str:
     return find_python_codec(encoding.codec_info.name)
 
 
-@lru_cache(maxsize=1_000)
+@lru_cache(_CACHE_SIZE)
 def _decode_field(value: str) -> str:
     """Decode the raw bytes and RFC 2047 encoded words in a field's value."""
     text = decode_surrogates(value)

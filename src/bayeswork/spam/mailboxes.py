@@ -93,8 +93,8 @@ def _expand_source(source: Source, with_deleted: bool) -> Iterable[AnyMessage]:
 def check_sources(sources: Sources) -> Iterator[Source]:
     """Yield each source, refusing a string that names a file: it would be taken for the message itself."""
     for position, source in enumerate(_to_iterable(sources)):
-        # A list of file names is caught at its first item. Later items are looked up only if they resemble a name,
-        # and a bare word that matches a folder is taken for coincidence.
+        # A list of file names is caught at its first item. To save time, later items are looked up only if they
+        # resemble a file name. One that matches a folder is refused only if it has a path separator.
         if isinstance(source, str) and (position == 0 or " " not in source or source.rpartition(".")[2].isalnum()):
             refuse_file_name(source, refuse_folder=position == 0 or os.sep in source)
         elif isinstance(source, list | tuple):  # a group of sources under one label

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol, Self
 from bayeswork.render.steps import Step
 from bayeswork.spam.mail import Mail
 
-# A class may have this many extra messages before it is down-weighted. More spares tiny training sets, but corrects
-# an imbalance later.
+# A class may have this many extra messages before it is down-weighted. A larger value leaves tiny training sets
+# unweighted, but corrects a real imbalance later.
 _IMBALANCE_SLACK = 5
 
 
@@ -45,7 +45,7 @@ class ClassWeights(NamedTuple):
 class TokenProbability(NamedTuple):
     """P(spam | token), with its log odds and the token's training counts."""
 
-    rank: tuple[float, int, float]  # sorts by farthest from 0.5, then most frequent, then lowest
+    rank: tuple[float, int, float]  # a sort key: farthest from 0.5 first, then most frequent, then lowest
     counts: Counts
     probability: float
     log_odds: float
@@ -85,7 +85,7 @@ class Method(Protocol):
 
 
 def logit(probability: float) -> float:
-    """Return ln(p / (1 - p)), which is infinite at 0 and 1."""
+    """Return ln(p / (1 - p)), which is infinite at 0 and 1. SciPy's would slow the start of `bayeswork spam`."""
     if probability in (0, 1):
         return math.inf if probability else -math.inf
     return math.log(probability) - math.log1p(-probability)

@@ -1,8 +1,8 @@
 """Robinson's smoothed token probabilities, combined by the mean of their log odds.
 
 Gary Robinson ("A Statistical Approach to the Spam Problem", 2003) shrinks Graham's probability p towards 0.5 as
-(0.5 s + n p) / (s + n), where n messages contain the token. Tokens are far from independent, so their log odds are
-averaged and not summed. The tokeniser, the class weights and the prior are our own.
+(0.5 s + n p) / (s + n), where n messages contain the token. He combines the results by Fisher's method. We average
+their log odds instead, since tokens are too dependent for a sum. The tokeniser, class weights and prior are also ours.
 """
 
 import html
@@ -33,7 +33,7 @@ _HUGE_ENTITY = re.compile(r"&#\d{20,}")  # html.unescape raises on these
 
 @dataclass(frozen=True)
 class Robinson:
-    """Robinson's filter as a `Method`. tests/benchmarks/text_spam_settings.py cross-validates the settings."""
+    """The `Method` named "robinson". tests/benchmarks/text_spam_settings.py cross-validates the settings."""
 
     smoothing: float = 0.3  # s: more resists chance occurrences, but learns a token more slowly
     min_log_odds: float = 2.0  # higher keeps weak tokens from diluting the mean, but leaves short texts with few
@@ -121,7 +121,7 @@ def _estimate_log_prior(totals: Counts) -> float:
     return math.log(min(1, max(_MIN_PRIOR_ODDS, totals.spam / totals.ham)))
 
 
-@lru_cache(maxsize=2_000)  # half of the fields in a mailbox repeat
+@lru_cache(maxsize=2_000)  # fields repeat within a mailbox; a larger cache catches more, and uses more memory
 def _tokenise_field(name: str, value: str) -> list[str]:
     if name == "received":
         value = value.rsplit(";", 1)[0]  # drop the date

@@ -37,7 +37,7 @@ _Hypothesis: TypeAlias = tuple[float, dict[str, float], _Path]  # a score, the l
 
 
 class _LexiconEntry(NamedTuple):
-    """The log probabilities of a known word."""
+    """The log probabilities of a known word, and its log backoff weight."""
 
     unigram: float
     bigrams: dict[str, float]  # log P(next | word) for each next word seen in training
@@ -131,7 +131,7 @@ class BigramModel:
         return ends[::-1]
 
     def _fit_character_model(self) -> None:
-        """Estimate an unknown word's length from the words seen once, and P(character | tag) from the vocabulary."""
+        """Estimate P(length) of unknown words from the words seen once, and P(character | tag) from the vocabulary."""
         singletons = Counter(len(word) for word, count in self.word_counts.items() if count == 1)
         length_counts = [singletons[length] + 1 for length in range(1, MAX_UNKNOWN_LENGTH + 1)]
         unknown_mass = UNIGRAM_DISCOUNT * len(self.word_counts) / self.word_counts.total()
@@ -179,7 +179,6 @@ class Segmenter:
         Returns
         -------
         Segmenter
-            This segmenter, fitted.
 
         Raises
         ------
@@ -198,8 +197,8 @@ class Segmenter:
             )
         # Numbers and Latin words stay whole, unless they are most of the corpus and so are the text to segment.
         runs = [word for word in words if word.isascii() or _NUMBER_OR_LATIN.match(word)]
-        self._collapses_runs = len(runs) < len(words) / 2
-        self._model = BigramModel([[self._collapse_runs(word) for word in sentence] for sentence in corpus])
+        self._uses_placeholders = len(runs) < len(words) / 2
+        self._model = BigramModel([[self._mask_runs(word) for word in sentence] for sentence in corpus])
         return self
 
     def segment(self, text: str) -> list[str]:
@@ -276,13 +275,6 @@ class Segmenter:
         ------
         BayesworkError
             If the rival's words do not join to the text.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> segmenter = bw.Segmenter().fit(["南京市 长江大桥", "市长 说"])
-        >>> segmenter.explain("南京市长江大桥", rival=["南京", "市长", "江大桥"]).result
-        ['南京市', '长江大桥']
         """
         best = self.segment(text)
         steps = [self._explain_segmentation("The most probable cut", best)]
@@ -298,19 +290,19 @@ class Segmenter:
     def _segment_chunk(self, chunk: str) -> list[str]:
         if chunk.isspace():
             return [chunk]
-        starts: list[int] = []  # the offset in the chunk of each character of the collapsed text
+        starts: list[int] = []  # the offset in the chunk of each character of the masked text
         position = 0
-        if self._collapses_runs:
+        if self._uses_placeholders:
             for run in _NUMBER_OR_LATIN.finditer(chunk):
                 starts += range(position, run.start() + 1)
                 position = run.end()
         starts += range(position, len(chunk) + 1)
-        ends = self._model.decode(self._collapse_runs(chunk))
+        ends = self._model.decode(self._mask_runs(chunk))
         return [chunk[starts[start] : starts[end]] for start, end in pairwise([0, *ends])]
 
-    def _collapse_runs(self, text: str) -> str:
+    def _mask_runs(self, text: str) -> str:
         """Replace each number and Latin word by a placeholder character, so that they stay whole and share counts."""
-        if not self._collapses_runs:
+        if not self._uses_placeholders:
             return text
         return _NUMBER_OR_LATIN.sub(lambda run: "0" if run[1] else _LATIN_PLACEHOLDER, text)
 
@@ -322,22 +314,22 @@ class Segmenter:
         return [self._compute_factor(word, previous) for previous, word in bigrams if not word.isspace()]
 
     def _compute_factor(self, word: str, previous: str) -> _WordFactor:
-        token = self._collapse_runs(word)
+        token = self._mask_runs(word)
         if previous.isspace():
             return _WordFactor(word, None, self._model.log_probability(token, None))
-        context = self._collapse_runs(previous)
-        if self._collapse_runs(previous + word) != context + token:  # the boundary splits a number or a Latin word
+        context = self._mask_runs(previous)
+        if self._mask_runs(previous + word) != context + token:  # the boundary splits a number or a Latin word
             return _WordFactor(word, previous, -math.inf)
         return _WordFactor(word, previous, self._model.log_probability(token, context))
 
     def _explain_segmentation(self, title: str, words: Sequence[str]) -> Step:
         rows: list[list[str | float | None]] = []
         for word, previous, log_probability in self._factorise(words):
-            token = self._collapse_runs(word)
+            token = self._mask_runs(word)
             name, bigram_count = f"P({word})", None
             if previous:
                 name = f"P({word} | {previous})"
-                bigram_count = self._model.bigram_counts[self._collapse_runs(previous), token]
+                bigram_count = self._model.bigram_counts[self._mask_runs(previous), token]
             rows.append([name, self._model.word_counts[token], bigram_count, math.exp(log_probability)])
         return Step(
             f"{title}: {' / '.join(words)}",

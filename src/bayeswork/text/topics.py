@@ -26,6 +26,7 @@ from sklearn.naive_bayes import MultinomialNB
 from bayeswork.core.errors import ModelError, check_count
 from bayeswork.core.labels import Labels
 from bayeswork.core.numbers import is_real
+from bayeswork.inference.semirings import normalise_rows
 from bayeswork.text.words import Text, check_fitted, get_pandas_index, normalise_text, tokenise_words, validate_texts
 
 _KINDS = Labels(["unigram", "mixture", "plsa", "lda"], "a kind of topic model")
@@ -51,9 +52,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
     stop_words : "english" or list of str, optional
         Words to leave out.
     smoothing : float, default 0.01
-        The pseudo-count added to each word in each topic.
+        The pseudo-count added to each word in each topic. pLSA and LDA add it only after they are fitted.
     restarts : int, default 3
-        The number of random restarts. The best fit is kept.
+        The number of fits from random starts, of which the best is used.
     seed : int or None, default 0
         The seed of the restarts. With None they differ from run to run.
 
@@ -68,8 +69,11 @@ class TopicModel(TransformerMixin, BaseEstimator):
     --------
     >>> import bayeswork as bw
     >>> texts = ["goal match goal", "match goal", "flour butter flour"]
-    >>> bw.TopicModel("mixture", 2).fit(texts).shares_.round(3).tolist()
+    >>> model = bw.TopicModel("mixture", 2).fit(texts)
+    >>> model.shares_.round(3).tolist()
     [0.625, 0.375]
+    >>> model.transform(["butter and flour"]).loc[0].round(2).tolist()
+    [0.0, 1.0]
     """
 
     model_: MultinomialNB | NMF | LatentDirichletAllocation
@@ -107,7 +111,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         Returns
         -------
         TopicModel
-            This model.
 
         Raises
         ------
@@ -136,7 +139,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         expected_counts = best.expected_counts[self._topic_order]
         index, words = pd.RangeIndex(topics, name="topic"), pd.Index(vectorizer.get_feature_names_out(), name="word")
         self.shares_ = pd.Series(expected_counts.sum(axis=1) / expected_counts.sum(), index, name="share")
-        self.word_probabilities_ = pd.DataFrame(_normalise_rows(expected_counts + self.smoothing), index, words)
+        self.word_probabilities_ = pd.DataFrame(normalise_rows(expected_counts + self.smoothing), index, words)
         return self
 
     def transform(self, texts: Iterable[Text]) -> pd.DataFrame:
@@ -151,13 +154,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         -------
         DataFrame
             A row for each text and a column for each topic.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> model = bw.TopicModel("mixture", 2).fit(["goal match goal", "match goal", "flour butter flour"])
-        >>> model.transform(["butter and flour"]).loc[0].round(2).tolist()
-        [0.0, 1.0]
         """
         check_fitted(self, "word_probabilities_")
         counts = self._vectorizer.transform(validate_texts(texts))
@@ -220,7 +216,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             return self.model_.predict_proba(counts)
         if isinstance(self.model_, LatentDirichletAllocation):
             return self.model_.transform(counts)
-        return _normalise_rows(self.model_.transform(counts) * self.model_.components_.sum(axis=1))
+        return normalise_rows(self.model_.transform(counts) * self.model_.components_.sum(axis=1))
 
 
 @contextmanager
@@ -275,7 +271,3 @@ def _fit_plsa(counts: csr_matrix, topics: int, smoothing: float, seed: int) -> _
 def _fit_lda(counts: csr_matrix, topics: int, smoothing: float, seed: int) -> _TopicFit:
     model = LatentDirichletAllocation(topics, max_iter=_MAX_LDA_ITERATIONS, random_state=seed).fit(counts)
     return _TopicFit(-model.bound_, model, model.components_ - model.topic_word_prior_)
-
-
-def _normalise_rows(matrix: np.ndarray) -> np.ndarray:
-    return matrix / matrix.sum(axis=1, keepdims=True)

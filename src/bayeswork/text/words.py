@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from bayeswork.core.errors import BayesworkError, ModelError
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the spam filter imports this module, and must start without pandas
     import pandas as pd
-
 
 Text: TypeAlias = str | Sequence[str]  # a string, or its list of words
 

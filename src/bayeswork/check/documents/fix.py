@@ -8,14 +8,14 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-from bayeswork.check.claims import MarkIdentity, Site
+from bayeswork.check.claims import Site
 from bayeswork.check.documents.marks import read_file_text
 from bayeswork.check.documents.printed_values import PLAIN_SCRIPTS, SUPERSCRIPTS, PrintedNumber, read_names
 from bayeswork.check.file_types import is_latex
@@ -54,15 +54,15 @@ class _Proposal(NamedTuple):
 
 def fix_printed_values(results: Iterable[Result]) -> tuple[list[Fix], list[str]]:
     """Rewrite wrong values where possible. Return the fixes, and a message for each file that was not written."""
-    by_mark: dict[MarkIdentity, list[_Proposal]] = defaultdict(list)
+    by_mark: dict[Hashable, list[_Proposal]] = defaultdict(list)
     for result in results:
         if site := result.claim.site:
             by_mark[site.identity].append(_Proposal(site, _propose_edits(result, site)))
     by_file: dict[Path, list[_Proposal]] = defaultdict(list)
-    for mark, (first, *repeats) in by_mark.items():
+    for first, *repeats in by_mark.values():
         # A file that is input twice, under different models, may have no single correct value.
         if first.edits and all(repeat.edits == first.edits for repeat in repeats):
-            by_file[mark.path].append(first)
+            by_file[first.site.passage.real_path].append(first)
     fixes, problems = [], []
     for proposals in by_file.values():
         try:
@@ -73,7 +73,7 @@ def fix_printed_values(results: Iterable[Result]) -> tuple[list[Fix], list[str]]
 
 
 def _propose_edits(result: Result, site: Site) -> list[_Edit]:
-    """Return the edits for a mismatch, but none for a declared erratum, a simulated number or a failed cross-check."""
+    """Return the edits for a mismatch, unless the claim has `correct` or `within`, or the cross-check failed."""
     claim, values = result.claim, result.values
     if values is None or values.library_differs or result.verdict != MISMATCH:
         return []
@@ -196,7 +196,7 @@ def _correct_fraction(printed: str, number: PrintedNumber, value: float) -> list
     """Correct a fraction of integers. In one such as 0.2781/0.6471, there is no telling which term is wrong."""
     parts = number.parts
     exact = Fraction(value).limit_denominator(_MAX_DENOMINATOR)
-    if not math.isclose(exact, value, rel_tol=1e-13):
+    if not math.isclose(exact, value, rel_tol=1e-13):  # allow only floating-point error
         return []
     if parts["vulgar"]:
         return [_Edit(*parts.span("vulgar"), str(exact))]
@@ -204,7 +204,7 @@ def _correct_fraction(printed: str, number: PrintedNumber, value: float) -> list
     if not all((parts[side] or "").strip().isdecimal() for side in sides):
         return []
     denominator = int(parts[sides[1]])
-    if denominator % exact.denominator:  # keep it if possible: 5/14 becomes 6/14, not 3/7
+    if denominator % exact.denominator:  # reuse the denominator if possible: 5/14 becomes 6/14, not 3/7
         denominator = exact.denominator
     edits = []
     for side, term in zip(sides, (exact * denominator, denominator), strict=True):

@@ -61,7 +61,7 @@ def _find_comment_end(text: str, start: int) -> int | None:
 def _find_prefix(text: str, earliest: int, end: int) -> slice:
     """Return the span before a mark, back to the previous comment or the start of the paragraph."""
     start = max(earliest, end - _MAX_PREFIX_LENGTH)
-    return slice(max([start, *(blank.end() for blank in _BLANK_LINE.finditer(text, start, end))]), end)
+    return slice(max([start, *(gap.end() for gap in _BLANK_LINE.finditer(text, start, end))]), end)
 
 
 def _parse_mark(mark: re.Match[str], end: int | None, prefix: slice) -> Mark:

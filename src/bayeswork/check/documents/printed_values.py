@@ -96,8 +96,8 @@ _EMPTY_SET = re.compile(r"(?:\\?\{\s*\\?\}|∅|\\emptyset|\\varnothing|\bnone|\b
 class PrintedNumber:
     """A printed number, which stands for any value from `low` to `high`.
 
-    `unit` is the place value of its last digit, or 0 if that is not a rounded digit. `parts` is its match in the text.
-    For a decimal, `digits` is the match of its whole part, decimal mark and places.
+    `unit` is the place value of its last digit, or 0 for a fraction or an exact number. `parts` is its match of
+    `_NUMBER`. For a decimal, `digits` is the match of its whole part, decimal mark and places.
     """
 
     value: Fraction
@@ -124,15 +124,15 @@ def infer_decimal_mark(printed_values: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def read_numbers(printed: str, computed: list[float], point: str | None) -> list[PrintedNumber]:
+def read_numbers(printed: str, computed: list[float], decimal_mark: str | None) -> list[PrintedNumber]:
     """Parse the numbers in a printed value.
 
-    An ambiguous number such as 1,024 is read with the decimal mark `point`, or else as whichever is nearer `computed`.
+    An ambiguous number such as 1,024 is read with `decimal_mark`, or else in the way that is nearer `computed`.
     """
-    text = _blank_markup(printed)
-    numbers = _parse_numbers(text, computed, point)
+    text = _mask_markup(printed)
+    numbers = _parse_numbers(text, computed, decimal_mark)
     if len(computed) > 1 and len(numbers) != len(computed):  # the commas may separate numbers, as in <0,1>
-        numbers = _parse_numbers(re.sub(r"(?<!\{),", ";", text), computed, point)
+        numbers = _parse_numbers(re.sub(r"(?<!\{),", ";", text), computed, decimal_mark)
     if not numbers or (len(computed) == 1 and len(numbers) > 1):
         wanted = "a number such as 0.25, 2/27, 54% or 1.66e-7"
         if len(computed) > 1:
@@ -146,7 +146,7 @@ def read_numbers(printed: str, computed: list[float], point: str | None) -> list
     return numbers
 
 
-def _parse_numbers(text: str, computed: list[float], point: str | None) -> list[PrintedNumber]:
+def _parse_numbers(text: str, computed: list[float], decimal_mark: str | None) -> list[PrintedNumber]:
     """Return every number in the text, or an empty list if it contains anything else."""
     if bool(re.search(_OPENING, text)) != bool(re.search(_CLOSING, text)):  # an inequality, such as "< 0.5"
         return []
@@ -157,8 +157,8 @@ def _parse_numbers(text: str, computed: list[float], point: str | None) -> list[
         candidates = _interpret_number(parts, is_approximate)
         if not candidates or not separator.fullmatch(text, end, parts.start()):
             return []
-        if point:
-            candidates = candidates[:1] if point == "." else candidates[-1:]
+        if decimal_mark:
+            candidates = candidates[:1] if decimal_mark == "." else candidates[-1:]
         target = Fraction(computed[position]) if position < len(computed) else 0
         numbers.append(min(candidates, key=lambda number: abs(number.value - target)))
         separator, end = _BETWEEN_NUMBERS, parts.end()
@@ -252,10 +252,10 @@ class PrintedName(NamedTuple):
 def read_names(printed: str, known: Sequence[str]) -> list[PrintedName]:
     """Parse the names in a printed value. A known name is matched whole, even if it has spaces, commas or "or"."""
     labels = Labels(dict.fromkeys(known), "a name")
-    longest_first = sorted((name for name in labels.labels if _blank_markup(name).strip()), key=len, reverse=True)
+    longest_first = sorted((name for name in labels.labels if _mask_markup(name).strip()), key=len, reverse=True)
     known_patterns = "".join(f"({_make_name_pattern(name)})|" for name in longest_first)
     names = []
-    for word in re.finditer(f"{known_patterns}(?P<nothing>{_NON_NAME})|{_WORD}", _blank_markup(printed)):
+    for word in re.finditer(f"{known_patterns}(?P<nothing>{_NON_NAME})|{_WORD}", _mask_markup(printed)):
         if word["nothing"]:
             continue
         position = labels.find(word[0])  # tried first, because two names may differ in case alone
@@ -270,7 +270,7 @@ def read_names(printed: str, known: Sequence[str]) -> list[PrintedName]:
 
 def _make_name_pattern(name: str) -> str:
     """Return a case-insensitive pattern for a name that allows LaTeX escapes and subscripts, as in X_{1} for X1."""
-    text = " ".join(_blank_markup(name).split())
+    text = " ".join(_mask_markup(name).split())
     pattern = ""
     for character in text:
         if pattern and character.isdigit():
@@ -284,10 +284,10 @@ def _make_name_pattern(name: str) -> str:
 
 def find_last_numbers(prefix: str, is_distribution: bool) -> slice:
     """Return the span of the number, or of the list of numbers, that ends a Markdown mark's prefix."""
-    text = _blank_markup(prefix)
+    text = _mask_markup(prefix)
     matches = list(_NUMBER.finditer(text))
     if not matches or not _ENDING.fullmatch(text, matches[-1].end()):
-        raise _misplaced_mark_error(prefix, "a number")
+        raise _make_misplaced_error(prefix, "a number")
     last = first = matches.pop()
     while is_distribution and matches and _BETWEEN_NUMBERS.fullmatch(text, matches[-1].end(), first.start()):
         first = matches.pop()
@@ -295,7 +295,7 @@ def find_last_numbers(prefix: str, is_distribution: bool) -> slice:
     if first["sign"] and _is_dash(prefix, text, start):
         start = len(text) - len(text[start + 1 :].lstrip())
     if not is_distribution and _is_in_expression(prefix, text, start):
-        raise _misplaced_mark_error(prefix, "one plain number")
+        raise _make_misplaced_error(prefix, "one plain number")
     if approximately := re.search(rf"(?:{_APPROXIMATELY})\s*\Z", text[:start]):
         start = approximately.start()
     end = last.end()
@@ -323,24 +323,24 @@ def find_last_names(prefix: str, known: Sequence[str], is_list: bool) -> slice:
     """Return the span of the name, or of the list of names, that ends a Markdown mark's prefix."""
     if is_list and (empty := _EMPTY_SET.search(prefix)):
         return slice(*empty.span())
-    text = _blank_markup(prefix)
+    text = _mask_markup(prefix)
     names = read_names(prefix, known)
     if not names or not _ENDING.fullmatch(text, names[-1].end):
-        raise _misplaced_mark_error(prefix, "a name")
+        raise _make_misplaced_error(prefix, "a name")
     last = first = names.pop()
     while is_list and names and names[-1].is_known and _BETWEEN_NAMES.fullmatch(text, names[-1].end, first.start):
         first = names.pop()
     if re.search(r"\bnot\s+\Z", text[: first.start]):
-        raise _misplaced_mark_error(prefix, "the answer itself")
+        raise _make_misplaced_error(prefix, "the answer itself")
     return slice(first.start, last.end)
 
 
-def _misplaced_mark_error(prefix: str, expected: str) -> BayesworkError:
+def _make_misplaced_error(prefix: str, expected: str) -> BayesworkError:
     before = " ".join(prefix.split())[-40:]
     return BayesworkError(f"the mark must come straight after {expected}, but it follows {before or 'nothing'!r}")
 
 
-def _blank_markup(text: str) -> str:
+def _mask_markup(text: str) -> str:
     """Replace markup with spaces, and digits and signs with ASCII ones. Every character keeps its offset."""
     return _MARKUP.sub(lambda markup: " " * len(markup[0]), "".join(map(_normalise_character, text)))
 

@@ -1,1 +1,1 @@
-"""Reference implementations in plain pgmpy and scikit-learn, with none of our CPTs or inference."""
+"""Reference implementations in plain pgmpy and scikit-learn, independent of our CPT arrays and inference."""

@@ -1,4 +1,4 @@
-"""pgmpy's CPDs for a network, built from its rows as they were typed or from its data set.
+"""pgmpy's CPDs for a network, built from the rows that its author wrote or from its data set.
 
 Our own CPT arrays, counting and `PseudoCounts` are left unused on purpose, so that a fault in them cannot hide from
 the cross-check. In pgmpy a variable is its name as a string, and a state is its code: its position among the states.
@@ -27,16 +27,16 @@ _CELL = "the cell of the joint table"
 
 
 class NameMatcher:
-    """A network's chance and decision nodes, for matching typed names and states to pgmpy's variables and codes."""
+    """A network's chance and decision nodes, for matching a user's names and states to pgmpy's variables and codes."""
 
     def __init__(self, nodes: Iterable[AnyNode]):
         self.nodes = {str(node.name): node for node in nodes if not isinstance(node, Utility)}
         self.variables = Names(self.nodes, "a variable")
         self.states = {name: Labels(node.states, f"a state of {name}") for name, node in self.nodes.items()}
 
-    def match(self, typed: Iterable[Name] | Name) -> list[str]:
+    def match(self, names: Iterable[Name] | Name) -> list[str]:
         """Return the distinct variables with these names."""
-        names = [typed] if isinstance(typed, str | int) else typed
+        names = [names] if isinstance(names, str | int) else names
         return list(dict.fromkeys(self.variables.match(str(name)) for name in names))
 
     def get_parents(self, name: str) -> list[str]:
@@ -70,7 +70,7 @@ class NameMatcher:
         return dict(zip(names, map(self.encode, names, assignment.values()), strict=True))
 
     def encode_keys(self, parents: list[str], table: Mapping[Any, Any]) -> dict[Codes, Any]:
-        """Key a typed table by the codes of its parents' states."""
+        """Key a CPT or utility table by the codes of its parents' states, in place of their labels."""
         keys = (key if isinstance(key, tuple) else (key,) for key in table)
         return {tuple(map(self.encode, parents, key)): row for key, row in zip(keys, table.values(), strict=True)}
 

@@ -1,10 +1,12 @@
-"""The reference implementation of linear Gaussian networks, in plain pgmpy and SciPy on the equations as typed.
+"""The reference implementation of linear Gaussian networks, in plain pgmpy and SciPy.
 
-It gives no answer where pgmpy would lose precision, or for ranges on several variables.
+pgmpy gets the equations from our `to_pgmpy`. There is no answer where it would lose precision, or for ranges on several
+variables.
 """
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -52,7 +54,7 @@ class GaussianReference:
         name, bounds = self._read_one_variable(call.events, "<", "<=", ">", ">=")
         normal = self._compute_posterior(call, name, for_z_score=True)
         low, high = -math.inf, math.inf
-        for event, bound in zip(self._require_relations(call.events), bounds, strict=True):
+        for event, bound in zip(cast(Sequence[Relation], call.events), bounds, strict=True):
             if event.sign.startswith(">"):
                 low = max(low, bound)
             else:
@@ -61,14 +63,10 @@ class GaussianReference:
         mass = normal.sf(low) - normal.sf(high) if low > normal.mean() else normal.cdf(high) - normal.cdf(low)
         return max(0.0, float(mass))
 
-    def _require_relations(self, events: Sequence[Event]) -> list[Relation]:
+    def _read_values(self, events: Sequence[Event], *signs: str) -> list[tuple[Name, float]]:
         relations = [event for event in events if isinstance(event, Relation)]
         if len(relations) < len(events):
             raise UnansweredError("pgmpy has no `or` and no `not`")
-        return relations
-
-    def _read_values(self, events: Sequence[Event], *signs: str) -> list[tuple[Name, float]]:
-        relations = self._require_relations(events)
         if any(event.sign not in signs for event in relations):
             raise UnansweredError("pgmpy takes exact findings only")
         return [(self._names.match(event.name), require_number(event.state, event.name)) for event in relations]

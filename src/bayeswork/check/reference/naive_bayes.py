@@ -35,7 +35,7 @@ class NaiveBayesReference(NaiveBayesContext):
         super().__init__(spec.model, spec)
         self.rows = spec.data.dropna(subset=self.target)
         self.class_codes = self.rows[self.target].map(self.classes.position).astype(int)
-        self.typed_moments = {spec.columns.match(name): typed for name, typed in spec.settings.gaussians.items()}
+        self.given_moments = {spec.columns.match(name): given for name, given in spec.settings.gaussians.items()}
         self.get_cpt, self.get_gaussian = cache(self._fit_cpt), cache(self._fit_gaussian)
 
     def _fit_cpt(self, column: Name) -> pd.DataFrame:
@@ -59,13 +59,13 @@ class NaiveBayesReference(NaiveBayesContext):
     def _fit_gaussian(self, feature: Name) -> GaussianNB:
         cells = self.rows[feature].dropna()
         model = self._fit_gaussian_nb(cells.to_numpy(float), self.class_codes[cells.index].to_numpy())
-        if not self.spec.settings.ddof and feature not in self.typed_moments:
+        if not self.spec.settings.ddof and feature not in self.given_moments:
             return model
         counts = model.class_count_
         variances = model.var_[:, 0] * counts / (counts - self.spec.settings.ddof)
         moments = {"mean": model.theta_[:, 0], "variance": variances}
-        for label, typed in self.typed_moments.get(feature, {}).items():
-            for moment, value in typed.items():
+        for label, given in self.given_moments.get(feature, {}).items():
+            for moment, value in given.items():
                 moments[moment][self.classes.position(label)] = value
         # GaussianNB takes neither ddof nor moments, so fit it to two points for each class, at mean ± sd.
         rows = moments["mean"] + np.outer([-1, 1], np.sqrt(moments["variance"]))
@@ -79,7 +79,7 @@ class NaiveBayesReference(NaiveBayesContext):
         return model.partial_fit(numbers[:, None], classes, np.arange(n_classes))
 
     def get_moments(self, feature: Name) -> pd.DataFrame:
-        if feature in self.typed_moments:
+        if feature in self.given_moments:
             raise UnansweredError("The text itself gives these")
         model = self.get_gaussian(feature)
         return pd.DataFrame({"mean": model.theta_[:, 0], "variance": model.var_[:, 0]})
@@ -133,6 +133,8 @@ class TextReference(TextContext):
 
 
 class AuthorshipReference(AuthorshipContext):
+    """MultinomialNB on the words that our classifier selected, so the selection is not cross-checked."""
+
     def predict(self, texts: pd.DataFrame) -> np.ndarray:
         spec = self.spec
         words = list(map(spec.columns.match, self.classifier.words_))

@@ -1,7 +1,7 @@
 """The reference implementation of discrete networks, in plain pgmpy. Our engine and our CPTs play no part.
 
 Probabilities come from pgmpy's variable elimination, and expected utilities from expectimax over the whole decision
-tree. `ClaimsReference` adds what only a claims file specifies: data, steps of EM, and a document's own derivation.
+tree. `ClaimsReference` adds what only a claims file specifies: data, steps of EM, and a document's derivation.
 """
 
 import itertools
@@ -308,7 +308,7 @@ class ClaimsReference(NetworkReference):
         spec, matcher = self.spec, NameMatcher(self.spec.fitted_network.nodes)
         if spec.schema == "learnt network":
             return fit_cpds(matcher, self._cases, spec.weights, spec.settings.smoothing)
-        cpds = read_cpds(NameMatcher(spec.typed_network.nodes), spec.network_keys)
+        cpds = read_cpds(NameMatcher(spec.declared_network.nodes), spec.network_keys)
         for _ in range(spec.settings.steps):
             cpds = fit_cpds(matcher, *self._complete_cases(cpds), smoothing=0)
         return cpds
@@ -318,14 +318,14 @@ class ClaimsReference(NetworkReference):
         """The minimal I-map in the model's `order`: a parent is a predecessor that the others do not d-separate."""
         if "joint" in self.spec.network_keys:
             raise UnansweredError("A joint table's graph is our own finding")
-        typed = NameMatcher(self.spec.fitted_network.nodes).build_graph()
+        dag = NameMatcher(self.spec.fitted_network.nodes).build_graph()
         if self.spec.settings.order is None:
-            return typed
+            return dag
         graph = DAG()
         for name in self.matcher.match(self.spec.settings.order):
             earlier = set(graph)
             graph.add_node(name)
-            graph.add_edges_from([(u, name) for u in earlier if typed.is_dconnected(u, name, list(earlier - {u}))])
+            graph.add_edges_from([(u, name) for u in earlier if dag.is_dconnected(u, name, list(earlier - {u}))])
         return graph
 
     def answer_independence(self, term: Separation) -> bool:

@@ -1,4 +1,4 @@
-"""The reference implementation of dynamic networks, in plain pgmpy on slices unrolled here from the typed rows."""
+"""The reference implementation of dynamic networks, in plain pgmpy on slices unrolled here from the declared CPTs."""
 
 from collections.abc import Mapping
 from functools import cached_property, partial
