@@ -62,12 +62,10 @@ class MEstimate:
 class BDeu:
     """The Bayesian Dirichlet equivalent uniform prior, which spreads `size` pseudo-counts evenly over each CPT.
 
-    Each entry of a CPT with q rows and k states gets size / (q k).
-
     Parameters
     ----------
     size : float
-        The equivalent sample size.
+        The equivalent sample size. Each entry of a CPT with q rows and k states gets size / (q k).
 
     Raises
     ------

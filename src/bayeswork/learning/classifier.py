@@ -1,4 +1,4 @@
-"""The base of the generative classifiers, whose predictions all derive from the joint log P(class, case).
+"""The base of the generative classifiers, whose predictions all derive from log P(class, case).
 
 A subclass supplies that one quantity, as in scikit-learn's naive Bayes, so that `predict`, `predict_proba` and the
 rest cannot disagree. Cases are scored in blocks, to bound the memory used.
@@ -37,7 +37,7 @@ class UnfittedError(ModelError, NotFittedError):
 class LogScores(NamedTuple):
     """Log probabilities for a block of cases, as the sum `by_class + shared`.
 
-    The term common to all classes is kept apart, since it can be large enough to round their differences away.
+    The term common to all classes is separate, since it can be large enough to round their differences away.
     """
 
     by_class: np.ndarray  # (n_classes, n_cases)
@@ -48,7 +48,7 @@ BlockScorer: TypeAlias = Callable[[slice], LogScores]
 
 
 class Scorer(NamedTuple):
-    """The labels of some validated cases, and a function that gives log P(class, case) for a slice of them."""
+    """The row labels of some validated cases, and a function that gives log P(class, case) for a slice of them."""
 
     row_labels: pd.Index
     score_block: BlockScorer
@@ -69,7 +69,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : table, array or texts
+        X : DataFrame, array or texts
             Cases in any form that `fit` takes.
 
         Returns
@@ -89,7 +89,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : table, array or texts
+        X : DataFrame, array or texts
             Cases in any form that `fit` takes.
 
         Returns
@@ -103,42 +103,34 @@ class Classifier(ClassifierMixin, BaseEstimator):
             If every class gives a case probability 0.
         TooLargeError
             If the result would hold over 250 million numbers.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.NaiveBayes().fit([["wet"], ["dry"]], ["rain", "sun"]).predict_proba([["wet"]]).round(3)
-        array([[0.667, 0.333]])
         """
         return self._predict("posterior", X)
 
     def predict_log_proba(self, X: Samples) -> np.ndarray:
-        """Return the log posterior, ln P(class | case).
+        """Return ln P(class | case), laid out as for `predict_proba`.
 
         Parameters
         ----------
-        X : table, array or texts
+        X : DataFrame, array or texts
             Cases in any form that `fit` takes.
 
         Returns
         -------
         ndarray
-            Laid out as for `predict_proba`.
         """
         return self._predict("log posterior", X)
 
     def predict_joint_log_proba(self, X: Samples) -> np.ndarray:
-        """Return ln P(class, case), the log posterior before it is normalised.
+        """Return ln P(class, case), the unnormalised log posterior, laid out as for `predict_proba`.
 
         Parameters
         ----------
-        X : table, array or texts
+        X : DataFrame, array or texts
             Cases in any form that `fit` takes.
 
         Returns
         -------
         ndarray
-            Laid out as for `predict_proba`.
         """
         return self._predict("joint", X)
 
@@ -147,12 +139,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : table, array or texts
-            Cases in any form that `fit` takes.
-        y : array-like
-            The true class of each case.
-        sample_weight : array-like, optional
-            How many cases each row stands for.
+        X, y, sample_weight
+            The cases, their true classes and any weights, as for `fit`.
 
         Returns
         -------

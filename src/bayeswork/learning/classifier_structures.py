@@ -17,19 +17,22 @@ from bayeswork.learning.dataset import DiscreteData
 from bayeswork.network.cpts import MAX_TABLE_ENTRIES
 
 _MAX_CANDIDATE_PARENTS = 6  # for Edmonds' algorithm: more is slower, and fewer may miss the best tree
-_MIN_GAIN = 2  # in total log-likelihood: a useless column seldom reaches it by chance, but more would lose weak ones
+_MIN_GAIN = 2  # in total log-likelihood: less admits useless columns by chance, and more loses weak ones
 _MAX_HELD_OUT_SCORES = 1_000_000  # rows × classes; beyond it rows are subsampled, which is quicker but noisier
 _MAX_TARGET_ENTRIES = 1_000_000  # in the target's CPT: more allows more parents, and costs memory
 
 
 def measure_dependence(data: DiscreteData, sizes: Sequence[int], pair: Arc, given: Sequence[int] = ()) -> float:
-    """Return N × I(X; Y | given), the log-likelihood that an edge X - Y gains on the N available cases."""
+    """Return N × I(X; Y | given), the log-likelihood that an edge X - Y gains on the N cases that observe them all.
+
+    An edge whose CPT would be too large gains 0.
+    """
     if math.prod(sizes[variable] for variable in (*given, *pair)) > MAX_TABLE_ENTRIES:
         return 0
     counts = data.tabulate([*given, *pair], sizes)
     margins = counts, counts.sum(axis=(-1, -2)), counts.sum(axis=-1), counts.sum(axis=-2)
-    both, neither, first, second = (xlogy(margin, margin).sum() for margin in margins)
-    return round(float(both + neither - first - second), 6)
+    xyz, z, xz, yz = (xlogy(margin, margin).sum() for margin in margins)
+    return round(float(xyz + z - xz - yz), 6)  # so that rounding error does not break ties
 
 
 def learn_chow_liu(data: DiscreteData, sizes: Sequence[int], constraints: Constraints) -> list[Arc]:
@@ -76,24 +79,24 @@ def select_target_arcs(data: DiscreteData, sizes: Sequence[int], constraints: Co
 
     Its parents and children are chosen by forward selection on the leave-one-out conditional log-likelihood.
     """
-    predictor = _LeaveOneOut(data, sizes, target)
+    model = _LeaveOneOut(data, sizes, target)
     graph = nx.DiGraph(sorted(constraints.required))
     graph.add_node(target)
     while True:
         parents = list(graph.predecessors(target))
-        log_likelihood = sum(predictor.log_likelihood(child) for child in graph.successors(target))
-        log_joint = predictor.log_prior(parents) + log_likelihood
+        log_likelihood = sum(model.compute_log_likelihood(child) for child in graph.successors(target))
+        log_joint = model.compute_log_prior(parents) + log_likelihood
         ancestors, descendants = nx.ancestors(graph, target), nx.descendants(graph, target)
         scores: dict[Arc, float] = {}
         for other in range(len(sizes)):
             if graph.has_edge(other, target) or graph.has_edge(target, other):
                 continue
             if other not in ancestors and _can_add_arc(graph, (target, other), constraints):
-                scores[target, other] = predictor.score(log_joint + predictor.log_likelihood(other))
+                scores[target, other] = model.score(log_joint + model.compute_log_likelihood(other))
             cpt_fits = math.prod(sizes[member] for member in (*parents, other, target)) <= _MAX_TARGET_ENTRIES
             if other not in descendants and _can_add_arc(graph, (other, target), constraints) and cpt_fits:
-                scores[other, target] = predictor.score(predictor.log_prior([*parents, other]) + log_likelihood)
-        if max(scores.values(), default=-np.inf) < predictor.score(log_joint) + _MIN_GAIN:
+                scores[other, target] = model.score(model.compute_log_prior([*parents, other]) + log_likelihood)
+        if max(scores.values(), default=-np.inf) < model.score(log_joint) + _MIN_GAIN:
             break
         graph.add_edge(*max(scores, key=scores.__getitem__))
     allowed = constraints.allowed.copy()
@@ -107,7 +110,7 @@ def _can_add_arc(graph: nx.DiGraph, arc: Arc, constraints: Constraints) -> bool:
 
 
 class _LeaveOneOut:
-    """Laplace-smoothed log probabilities of shape (classes, cases), each from the counts without its own case."""
+    """Laplace-smoothed log probabilities of shape (classes, cases), each estimated with that case left out."""
 
     def __init__(self, data: DiscreteData, sizes: Sequence[int], target: int):
         self._data, self._sizes, self._target = data, sizes, target
@@ -118,11 +121,11 @@ class _LeaveOneOut:
         self._held_out_counts = self._is_true_class * np.minimum(self._held_out.row_weights, 1)
         self._class_counts = data.tabulate([target], sizes)[:, None] - self._held_out_counts
 
-    def log_prior(self, parents: Sequence[int]) -> np.ndarray:
+    def compute_log_prior(self, parents: Sequence[int]) -> np.ndarray:
         """Return log P(class | parents), up to a constant for each case."""
         return np.log(self._count_matches(parents) + 1)
 
-    def log_likelihood(self, child: int) -> np.ndarray:
+    def compute_log_likelihood(self, child: int) -> np.ndarray:
         """Return log P(child | class)."""
         return np.log((self._count_matches([child]) + 1) / (self._class_counts + self._sizes[child]))
 

@@ -23,7 +23,9 @@ Edges: TypeAlias = Iterable[tuple[Name, Name]]
 Tiers: TypeAlias = Iterable[Iterable[Name] | Name | EllipsisType]
 Support: TypeAlias = Mapping[Arc, float]  # the fraction of CPDAGs with each arc; a reversible edge gives half each way
 
-_MIN_CONFIDENCE = 0.75  # an arc's part of its edge's support if half the CPDAGs compel it and the rest are neutral
+# The share of an edge's support that settles its direction, as when half the CPDAGs compel it and the rest leave it
+# reversible. More leaves more edges reversible, and less compels some by chance.
+_MIN_CONFIDENCE = 0.75
 
 
 class Constraints(NamedTuple):
@@ -34,17 +36,13 @@ class Constraints(NamedTuple):
     max_parents: int
 
     @classmethod
-    def allow_all(cls, n_variables: int) -> "Constraints":
-        return cls(~np.eye(n_variables, dtype=bool), frozenset(), n_variables)
-
-    @classmethod
     def from_options(
         cls,
         names: Sequence[Name],
-        required: Edges | None,
-        forbidden: Edges | None,
-        tiers: Tiers | None,
-        max_parents: int | None,
+        required: Edges | None = None,
+        forbidden: Edges | None = None,
+        tiers: Tiers | None = None,
+        max_parents: int | None = None,
     ) -> "Constraints":
         """Read the options of `learn`, and raise an error if no DAG satisfies them."""
         labels = Names(names, "a column to be learnt")

@@ -1,10 +1,10 @@
 """Training data: a data set matched to the variables of a structure, and encoded as state codes or numbers."""
 
-import difflib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
-from bayeswork.core.labels import Labels, Name, Names, State, format_list, normalise_label
+from bayeswork.core.labels import Labels, Name, Names, State, find_close_matches, format_list, normalise_label
 from bayeswork.gaussian.fitting import GaussianData, Scaling, scale_columns
 from bayeswork.inference.execution import ravel_codes
 from bayeswork.learning.cpdag import Arc, Edges, list_parents, read_arcs
@@ -27,8 +27,6 @@ from bayeswork.tables.partitions import Frame, Partitions, as_dataframe, as_pand
 
 Hidden: TypeAlias = Mapping[Name, int | Sequence[State]]
 Weights: TypeAlias = Name | ArrayLike | None
-
-_MIN_TYPO_SIMILARITY = 0.75  # lower mistakes hidden variables for misspelt columns, and higher misses typos
 
 
 class DiscreteData(NamedTuple):
@@ -128,7 +126,7 @@ class TrainingData:
         unused = {normalise_label(column): column for column in self.columns if variables.find(column) is None}
         if absent and unused:
             for name in (nodes[variable].name for variable in absent):
-                if near := difflib.get_close_matches(normalise_label(name), unused, 1, _MIN_TYPO_SIMILARITY):
+                if near := find_close_matches(normalise_label(name), unused):
                     raise UnknownNameError(f"No column is named {name}: rename {unused[near[0]]}, or list it in hidden")
             model = Model(structure)
             self.partitions.gather(lambda part: check_renamed_columns(model, part.frame, absent))
@@ -150,13 +148,7 @@ class TrainingData:
         columns, nodes = self.partitions.map(partial(_read_columns, observed)), list(nodes)
         if stateless := [variable for variable in observed if not nodes[variable].states]:
             needed = [v for v in observed if not nodes[v].states or observed[v] == target]
-            inferred = learn_nodes(
-                columns.map(partial(_select_columns, needed)),
-                categorical,
-                bins,
-                target,
-                integers_as_states=target is None,
-            )
+            inferred = learn_nodes(columns.map(lambda part: [part[v] for v in needed]), categorical, bins, target)
             for variable in stateless:
                 nodes[variable] = inferred[observed[variable]].changed(parents=nodes[variable].parents)
         if empty := [node.name for node in nodes if not node.states]:
@@ -165,15 +157,14 @@ class TrainingData:
             )
         for variable in observed:
             if nodes[variable].cuts is not None and nodes[variable].typical is None:
-                nodes[variable] = _add_bin_means(nodes[variable], columns.map(partial(_select_columns, [variable])))
+                nodes[variable] = _add_bin_means(nodes[variable], columns.map(itemgetter(variable)))
         return nodes, columns.map(partial(_encode_partition, nodes))
 
     def encode_numbers(self, names: list[Name]) -> tuple[GaussianData, Scaling]:
         """Return the named columns as scaled numbers. The data set must be in memory."""
         [part] = self.partitions.parts
-        return scale_columns(
-            np.column_stack(map_collecting_errors(_read_numbers, extract_columns(part.frame, names))), part.weights
-        )
+        columns = map_collecting_errors(_read_numbers, extract_columns(part.frame, names))
+        return scale_columns(np.column_stack(columns), part.weights)
 
     def _has_column(self, name: Name) -> bool:
         return self._labels.find(name) is not None
@@ -183,6 +174,10 @@ def assign_parents(nodes: Sequence[Node], arcs: Iterable[Arc]) -> list[Node]:
     """Return the nodes with the parents that the arcs give them."""
     families = zip(nodes, list_parents(arcs, len(nodes)), strict=True)
     return [node.changed(parents=[nodes[parent].name for parent in parents]) for node, parents in families]
+
+
+def label_states(node: Node) -> Labels:
+    return Labels(node.states, f"a state of {node.name}")
 
 
 def _attach_weights(frame: pd.DataFrame, weights: ArrayLike | None) -> _WeightedFrame:
@@ -207,24 +202,17 @@ def _read_columns(names: dict[int, Name], part: _WeightedFrame) -> dict[int, Col
     return dict(zip(names, extract_columns(part.frame, names.values(), part.weights), strict=True))
 
 
-def _select_columns(variables: list[int], columns: dict[int, Column]) -> list[Column]:
-    return [columns[variable] for variable in variables]
-
-
 def _add_bin_means(node: Node, partitions: Partitions) -> Node:
     """Add each bin's mean to a node with given bin edges, if its column holds numbers and not the bins' names."""
-    if not all(partitions.gather(lambda columns: columns[0].is_numeric)):
+    if not all(partitions.gather(lambda column: column.is_numeric)):
         return node
-    histograms = partitions.gather(
-        lambda columns: Histogram.from_numbers(columns[0].numbers(), columns[0].weights, None)
-    )
+    histograms = partitions.gather(lambda column: Histogram.from_numbers(column.numbers(), column.weights, None))
     return fit_typical_values(node, Histogram.merge(histograms))
 
 
 def _encode_partition(nodes: list[Node], columns: dict[int, Column]) -> DiscreteData:
     def encode(variable: int) -> np.ndarray:
-        node = nodes[variable]
-        return columns[variable].codes(Labels(node.states, f"a state of {node.name}"), node.cuts)
+        return columns[variable].codes(label_states(nodes[variable]), nodes[variable].cuts)
 
     weights = next(iter(columns.values())).weights
     return DiscreteData(dict(zip(columns, map_collecting_errors(encode, columns), strict=True)), weights)
@@ -243,7 +231,7 @@ def _read_numbers(column: Column) -> np.ndarray:
     if not len(observed) or observed.min() == observed.max():
         fault = "never varies" if len(observed) else "has no values"
         raise BayesworkError(f"Column {column.name} {fault}: leave it out with ignore=[{column.name!r}]")
-    integers = IntegerStatistics.from_numbers(observed, integers=column.cell_type == "integer")
+    integers = IntegerStatistics.from_numbers(observed, column.cell_type)
     if integers and integers.are_ids(column.name, len(observed)):
         raise BayesworkError(
             f"Column {column.name} has a different number in each row, as an id has: leave it out with "

@@ -1,8 +1,8 @@
 """Hill climbing over DAGs, the default structure search.
 
 Changing one arc at a time stops at poor local optima. Each move here reverses or removes arcs, and then lets the
-affected variables choose their parents again. Moves that leave the score level are accepted too, because one DAG may
-have an improving move that a Markov-equivalent DAG lacks.
+affected variables choose their parents again. Moves that leave the score unchanged are accepted too, because one DAG
+may have an improving move that a Markov-equivalent DAG lacks.
 """
 
 import heapq
@@ -15,7 +15,7 @@ from bayeswork.learning.scores import FamilyScore, Parents
 from bayeswork.network.model import find_reachable
 
 _MAX_IDLE_SWEEPS = 2  # more sweeps without a gain explore more of a plateau, and take longer
-_MAX_PERTURBATION_LOSS = 15  # per move, the penalty of two or three edges: more goes further, but is slower to repair
+_MAX_PERTURBATION_LOSS = 15  # of score, in each move of a restart: more escapes further, but is slower to repair
 _TOLERANCE = 1e-6  # closer scores are equal, so that the result does not depend on the machine's rounding
 
 
@@ -72,7 +72,7 @@ class _LocalSearch:
         self._undo_log.clear()
 
     def sweep(self, random: np.random.Generator, min_gain: float) -> bool:
-        """Try every move once, accept each that gains `min_gain`, and return whether any raised the score."""
+        """Try every move once, accept each that gains `min_gain` or more, and return whether any raised the score."""
         gains = []
         arcs = self.arcs
         for position in random.permutation(len(arcs)):

@@ -56,7 +56,7 @@ def learn(
     Parameters
     ----------
     data : DataFrame
-        A pandas, Polars or Arrow data set with a row for each case. With a given structure it may be a Dask one.
+        A row for each case, in pandas, Polars or Arrow, or in Dask if a discrete structure is given.
     structure : str, list of (parent, child) or Network, optional
         The default is hill climbing. ``"tree"`` is the Chow-Liu tree, ``"tan"`` is tree-augmented naive Bayes for
         the `target`, and ``"pc"`` and ``"ges"`` are pgmpy's PC and GES. A network supplies its states too.
@@ -74,8 +74,8 @@ def learn(
     ignore : name or list of names, optional
         Columns to leave out.
     bins : int or dict, optional
-        The number of bins for a numeric column, or ``{column: number or bin edges}``. The default is 3 to 5,
-        depending on the number of rows.
+        The number of bins for a numeric column, or ``{column: number or bin edges}``. The default is 3 to 5
+        equal-frequency bins, depending on the number of rows, or with a `target` the bins that MDL chooses.
     target : name, optional
         A column to predict. Bin edges, and its parents and children in hill climbing, are chosen to predict it well.
     tiers : list of lists of names, optional
@@ -101,7 +101,7 @@ def learn(
 
     Returns
     -------
-    Network
+    Network or GaussianNetwork
         It also has ``objective``, the log-likelihood plus the log prior after each step of EM; ``converged``; and
         ``why_empty``, the reason if a search found no edge.
 
@@ -122,6 +122,8 @@ def learn(
     if progress and not callable(progress):
         raise BayesworkError("progress is a function that takes a line of text, such as print")
     progress = progress or str  # a callable that prints nothing
+    if structure is None:
+        structure = "hill-climbing"
     if kind is None:
         kind = "gaussian" if isinstance(structure, GaussianNetwork) else "discrete"
     if _KINDS.match(kind) == "gaussian":
@@ -146,8 +148,8 @@ def learn(
 
     training = TrainingData(data, weights, ignore, hidden)
     method, provenance, why_empty = None, Provenance(), None
-    if structure is None or isinstance(structure, str):
-        method = METHODS.match("hill-climbing" if structure is None else structure)
+    if isinstance(structure, str):
+        method = METHODS.match(structure)
         options.check(method, training, target)
         nodes = training.match_edges([])
     elif isinstance(structure, Network):
@@ -183,7 +185,7 @@ def _refuse_discrete_options(**options: object) -> None:
 
 def _learn_gaussian(
     training: TrainingData,
-    structure: Edges | Network | GaussianNetwork | str | None,
+    structure: Edges | Network | GaussianNetwork | str,
     options: SearchOptions,
     stopping: StoppingRule,
     random: np.random.Generator,
@@ -192,8 +194,8 @@ def _learn_gaussian(
     if training.partitions.lazy:
         raise BayesworkError("A Gaussian network is learnt from a table in memory: call the Dask table's compute()")
     method, provenance, why_empty = None, Provenance(), None
-    if structure is None or isinstance(structure, str):
-        method = GAUSSIAN_METHODS.match("hill-climbing" if structure is None else structure)
+    if isinstance(structure, str):
+        method = GAUSSIAN_METHODS.match(structure)
         options.check(method, training, None)
         nodes = training.match_edges([])
     elif isinstance(structure, Network | GaussianNetwork):

@@ -58,7 +58,7 @@ class LearntNetwork(_FitDiagnostics, Network):
                 self._check_unseen_rows(variable, totals == 0)
 
     def _check_unseen_rows(self, variable: int, unseen: np.ndarray) -> None:
-        """Refuse a CPT row that is 0/0 for want of smoothing, unless its parent configuration has probability 0."""
+        """Refuse a CPT row that is 0/0 without smoothing, unless its parent configuration has probability 0."""
         model, parents = self._model, self._model.parents[variable]
         possible = np.argwhere(unseen & (self._engine.posterior(parents, self._read_evidence(None)) > 0))
         if len(possible):

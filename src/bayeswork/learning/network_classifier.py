@@ -1,8 +1,4 @@
-"""Bayesian network classifiers, by default tree-augmented naive Bayes (TAN), as a scikit-learn estimator.
-
-`fit` passes the data and options to `learn`, with the class as one more variable. Prediction is exact inference for
-that variable in the learnt network.
-"""
+"""Bayesian network classifiers: `learn` with the class as one more variable, and exact inference to predict it."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Self, cast
@@ -18,7 +14,7 @@ from bayeswork.inference.sampling import Seed
 from bayeswork.inference.semirings import logarithm
 from bayeswork.learning.classifier import LogScores, Samples, Scorer, encode_classes
 from bayeswork.learning.cpdag import Edges, Tiers
-from bayeswork.learning.dataset import Hidden
+from bayeswork.learning.dataset import Hidden, label_states
 from bayeswork.learning.learn import learn
 from bayeswork.learning.learnt import LearntNetwork
 from bayeswork.learning.scores import ScoreName
@@ -35,14 +31,12 @@ from bayeswork.tables.partitions import Partitions, is_partitioned
 class NetworkClassifier(TableClassifier):
     """A scikit-learn classifier that learns a Bayesian network, by default tree-augmented naive Bayes.
 
-    The network comes from `learn`, with the class as its `target`. A missing or unseen value is summed out.
+    The network comes from `learn`, with the class as its `target`. A missing value or an unseen category is summed out.
 
     Parameters
     ----------
-    smoothing : float, MEstimate or BDeu, default 1.0
-        The pseudo-count added to every entry of a CPT: 1 is Laplace's rule, and 0 is no smoothing.
-    categorical : column or list of columns, optional
-        Columns in which each distinct value is a state, even if they hold numbers.
+    smoothing, categorical
+        As for `learn`.
     structure : str, list of (parent, child), Network or None, default "tan"
         By default each feature depends on the class and on at most one other. None searches for the graph.
     target : str, optional
@@ -50,7 +44,7 @@ class NetworkClassifier(TableClassifier):
         unnamed, it is the only name in the options that is not a column, or else "class".
     weights : column, optional
         The column of X that says how many cases each row stands for.
-    ignore, bins, tiers, required, forbidden, max_parents, score, resamples, hidden, steps, seed, progress : optional
+    ignore, bins, tiers, required, forbidden, max_parents, score, resamples, hidden, steps, seed, progress
         As for `learn`. Since `score` is also a method, `get_params` and `set_params` read and change that option.
     max_iter, tolerance
         As for `learn`, though EM stops sooner by default.
@@ -143,7 +137,6 @@ class NetworkClassifier(TableClassifier):
         Returns
         -------
         NetworkClassifier
-            This classifier.
         """
         self._score = params.pop("score", self._score)
         return super().set_params(**params)
@@ -153,17 +146,12 @@ class NetworkClassifier(TableClassifier):
 
         Parameters
         ----------
-        X : DataFrame or array
-            The features: a pandas, Polars or Arrow table, or rows without column names.
-        y : array-like
-            The class of each row.
-        sample_weight : array-like, optional
-            How many cases each row stands for.
+        X, y, sample_weight
+            As for `NaiveBayes.fit`, but in memory: not from Dask.
 
         Returns
         -------
         NetworkClassifier
-            This classifier.
 
         Raises
         ------
@@ -223,18 +211,17 @@ class NetworkClassifier(TableClassifier):
         self._feature_nodes = {name: nodes[i] for name in observed if (i := variables.find(name)) is not None}
 
     def _get_feature_states(self) -> dict[Hashable, Labels | None]:
-        return {name: _label_states(node) if node.cuts is None else None for name, node in self._feature_nodes.items()}
+        return {name: label_states(node) if node.cuts is None else None for name, node in self._feature_nodes.items()}
 
     def _encode_column(self, column: Column) -> pd.Categorical:
         """Convert a column to its node's states. An unseen category is missing, but an invalid number is an error."""
         node = self._feature_nodes[column.name]
-        codes = column.codes(_label_states(node), node.cuts, "blank" if node.cuts is None else "error")
+        codes = column.codes(label_states(node), node.cuts, "blank" if node.cuts is None else "error")
         return pd.Categorical.from_codes(codes, node.states)
 
     def _make_column_scorer(self, columns: list[Column], index: pd.Index, joint: bool) -> Scorer:
-        evidence = pd.DataFrame(
-            dict(zip(self._feature_nodes, map_collecting_errors(self._encode_column, columns), strict=True)), index
-        )
+        encoded = map_collecting_errors(self._encode_column, columns)
+        evidence = pd.DataFrame(dict(zip(self._feature_nodes, encoded, strict=True)), index)
 
         def score_block(rows: slice) -> LogScores:
             block = evidence.iloc[rows]
@@ -255,10 +242,8 @@ class NetworkClassifier(TableClassifier):
 
         Parameters
         ----------
-        row : mapping, Series or one row
-            The case. A mapping may leave features out.
-        exact : bool, default False
-            Whether to work in fractions.
+        row, exact
+            As for `NaiveBayes.explain`.
 
         Returns
         -------
@@ -267,10 +252,6 @@ class NetworkClassifier(TableClassifier):
         """
         evidence = self._extract_evidence(self._as_single_row(row))
         return self.network_.explain(self.target_, evidence, exact=exact)
-
-
-def _label_states(node: Node) -> Labels:
-    return Labels(node.states, f"a state of {node.name}")
 
 
 def _flatten_strings(option: object) -> list[str]:

@@ -44,6 +44,7 @@ class SearchOptions:
     resamples: int | None
 
     def check_unused(self) -> None:
+        """Refuse these options beside a given structure."""
         if given := [name for name, value in vars(self).items() if value is not None and not _is_empty(value)]:
             raise BayesworkError(f"Options that steer a search ({format_list(given)}) cannot go with a given structure")
 

@@ -20,6 +20,9 @@ from bayeswork.network.nodes import Node
 from bayeswork.smoothing import PseudoCounts
 from bayeswork.tables.partitions import Partitions
 
+# EM cannot move a probability off 0, so every start is smoothed. More escapes near-zeros sooner, but blurs the start.
+_START_PSEUDO_COUNT = 0.5
+_GUESS_SMOOTHING = 1e-3
 _N_RANDOM_STARTS = 5  # each costs a run of EM, and lowers the risk of a poor local optimum
 _TIE_TOLERANCE = 0.1  # in log-likelihood: larger may keep a worse optimum, smaller may permute the hidden states
 
@@ -46,9 +49,8 @@ class ParameterEstimator:
         self._pseudo_counts = []
         for node, family in zip(graph.nodes, graph.families, strict=True):
             check_table_size(node.name, [graph.sizes[member] for member in family])
-            self._pseudo_counts.append(
-                np.array(smoothing.allocate(node.name, node.states, graph.size(family[:-1])), float)
-            )
+            pseudo_counts = smoothing.allocate(node.name, node.states, graph.size(family[:-1]))
+            self._pseudo_counts.append(np.array(pseudo_counts, float))
         self._partitions = data.map(partial(_count_complete, graph)).persist()
         statistics = self._partitions.gather(partial(_summarise, graph))
         complete_counts = _add_counts(part.complete_counts for part in statistics)
@@ -69,13 +71,12 @@ class ParameterEstimator:
         if not self._n_incomplete:
             counts = self._fixed_counts
             return Estimate(counts, [score_counts(counts, m_step(counts))], converged=True)
-        # EM never leaves a zero, so every start is smoothed.
-        initial = m_step([counts + 0.5 for counts in self._available_counts])
+        initial = m_step([counts + _START_PSEUDO_COUNT for counts in self._available_counts])
         starts = [initial]
         if uncounted := [variable for variable, counts in enumerate(self._available_counts) if not counts.any()]:
             starts = [_randomise(initial, uncounted, random) for _ in range(_N_RANDOM_STARTS)]
             if guess is not None:
-                starts.insert(0, m_step([cpt + 1e-3 for cpt in guess]))
+                starts.insert(0, m_step([cpt + _GUESS_SMOOTHING for cpt in guess]))
         em = self._build_em(initial)
         estimates = [em.converge(start, stopping) for start in starts]
         # Ties go to the first, since the guess says which hidden state has which name.

@@ -28,12 +28,12 @@ MIN_EXTRA_CASES = 3  # beyond one for each slope: one for the intercept, and two
 _EQUIVALENT_SAMPLE_SIZE = 10  # of BDeu's prior: a larger one tends to admit more edges
 _PRIOR_DEGREE = 2  # the neighbours that "blend" expects of a variable: more admits weak edges, true or not
 _MIN_EDGE_PENALTY = 1.5  # with few columns, less admits chance edges and more loses weak ones
-_MIN_OBSERVED_FRACTION = 0.8  # from here up, a score's own penalty keeps imputation's chance edges out
+_MIN_OBSERVED_FRACTION = 0.8  # below it sizes are inflated: higher loses weak edges, lower admits chance ones
 # A CPT's size is limited in proportion to the cases, within a range. Larger ones cost memory and are mostly empty.
 _MAX_ENTRIES_PER_CASE = 10
 _MIN_ENTRY_LIMIT, _MAX_ENTRY_LIMIT = 1000, 1_000_000
 _MAX_BATCHED_ENTRIES = 3000  # in a candidate's CPT; beyond it, counting the candidates one by one is quicker
-_MAX_ONE_HOT_ENTRIES = 50_000_000  # the memory that may be spent on counting all the candidates at once
+_MAX_ONE_HOT_ENTRIES = 50_000_000  # more counts all the candidates at once on larger data, but takes memory
 _MAX_FLOAT32_COUNT = 2**24  # float32 holds whole numbers exactly up to here
 
 
@@ -50,11 +50,11 @@ class DiscreteScore:
     """A score of complete discrete data. A family whose CPT is far larger than the data scores -∞.
 
     "blend" is the log-likelihood less half of each of three penalties: that of Silander's quotient normalised maximum
-    likelihood (qNML), the number of parameters, and the number that some case bears on. A CPT with many empty cells
-    therefore costs less than under BIC. A prior over graphs adds a penalty for each edge.
+    likelihood (qNML), the number of free parameters, and that number counted over the non-empty cells alone. A CPT
+    with many empty cells therefore costs less than under BIC. A prior over graphs adds a penalty for each edge.
 
-    Imputed values make chance patterns look stronger, so a column's parameters cost more in inverse proportion to the
-    fraction of it that was observed.
+    Imputed values make chance patterns look stronger, so a sparsely observed column is penalised as if it had more
+    states, in inverse proportion to its observed fraction.
     """
 
     def __init__(self, name: str, data: DiscreteData, sizes: Sequence[int], observed_fractions: np.ndarray):
@@ -85,7 +85,7 @@ class DiscreteScore:
 
     def score_candidates(self, child: int, parents: Parents) -> np.ndarray:
         n_rows, size = math.prod(self._sizes[parent] for parent in parents), self._sizes[child]
-        n_cells, n_states = n_rows * size, self._offsets[-1] + self._sizes[-1]
+        n_cells, n_states = n_rows * size, len(self._size_by_state)
         if len(self._weights) * n_states > _MAX_ONE_HOT_ENTRIES or n_cells * self._mean_size > _MAX_BATCHED_ENTRIES:
             return self._score_candidates_singly(child, parents, n_rows)
         cells = ravel_codes([*sorted(parents), child], self._sizes, self._data.columns)
@@ -137,8 +137,8 @@ class DiscreteScore:
 
     def _penalise_candidates(self, n_rows: int, size: int) -> np.ndarray:
         """Return the CPT's penalty with each variable as an extra parent, or ∞ if it would be too large."""
-        is_allowed = n_rows * self._size_array * size <= self._max_entries
-        return np.where(is_allowed, self._penalise_cpt(n_rows * self._size_array, size), np.inf)
+        fits_limit = n_rows * self._size_array * size <= self._max_entries
+        return np.where(fits_limit, self._penalise_cpt(n_rows * self._size_array, size), np.inf)
 
     def _penalise_imputation(self, child: int, parents: Parents, n_rows: Numeric, candidate_size: Numeric) -> Numeric:
         """Return BIC's penalty for the parameters that the inflated sizes add. Without a candidate, its size is 1."""
@@ -173,7 +173,7 @@ class GaussianScore:
 
 
 def _n_log_n(counts: np.ndarray) -> np.ndarray:
-    return counts * np.log(counts + 1e-300)  # several times as fast as scipy's xlogy
+    return counts * np.log(counts + 1e-300)  # faster than SciPy's xlogy
 
 
 def _penalised_n_log_n(counts: np.ndarray) -> np.ndarray:

@@ -37,8 +37,8 @@ from bayeswork.network.model import EdgeStrength
 Data = TypeVar("Data", DiscreteData, GaussianData)
 
 _SIGNIFICANCE_LEVEL = 0.01  # of PC's tests: higher keeps more weak edges, and more false ones
-_MAX_PC_CELLS = 100_000_000  # bounds the memory of repeating each row by its weight
-_COLLINEARITY_TOLERANCE = 1e-5  # how far a copy in other units, rounded in a file, strays from its line
+_MAX_PC_CELLS = 100_000_000  # once each row is repeated by its weight: more admits larger data, but takes memory
+_COLLINEARITY_TOLERANCE = 1e-5  # less misses a rounded copy in other units, and more mistakes a close fit for one
 # In structural EM, more searches, sweeps or steps model the missing values better, and take longer.
 _N_IMPUTATION_SEARCHES = 2
 _N_GIBBS_SWEEPS = 10
@@ -126,11 +126,11 @@ class StructureLearner(ABC, Generic[Data]):
                 support[source, derived] = support[derived, source] = 0.5
         if len(tested) > 1:
             repeated = frame[tested].loc[frame.index.repeat(data.row_weights.astype(int))]
-            # Unless the test is named, pgmpy takes state codes for Gaussian numbers.
+            # Unless the test is named, pgmpy treats state codes as Gaussian numbers.
             pc = PC(variant="stable", ci_test=ci_test, significance_level=_SIGNIFICANCE_LEVEL, show_progress=False)
             support |= _fit_pgmpy(pc, repeated.reset_index(drop=True))
         cpdag = extend_to_dag(support, self.constraints)
-        # PC takes a chain whose ends are weakly dependent for a v-structure, so hill climbing must agree.
+        # PC mistakes a chain with weakly dependent ends for a v-structure, so hill climbing must confirm a direction.
         confirmed = cpdag.compelled & self._climb_unrestricted(score, self.constraints).compelled
         return to_cpdag(cpdag.arcs, self.constraints, arbitrary=set(cpdag.arcs) - confirmed)
 
@@ -157,7 +157,7 @@ def _fit_pgmpy(search: PC | GES, frame: pd.DataFrame) -> Support:
 class DiscreteLearner(StructureLearner[DiscreteData]):
     """A learner for discrete data. Scores must compare graphs on the same rows, so missing values are imputed."""
 
-    n_restarts = 0  # on discrete data they take a third longer, and rarely correct an edge
+    n_restarts = 0  # on discrete data they cost time, and rarely correct an edge
 
     sizes: Sequence[int]
     target: int | None
@@ -181,7 +181,10 @@ class DiscreteLearner(StructureLearner[DiscreteData]):
 
     def _search(self, data: DiscreteData) -> CPDAG:
         if self.method in ("tree", "tan"):
-            arcs = self._learn_tree(data)
+            if self.method == "tan" and self.target is not None:
+                arcs = learn_tan(data, self.sizes, self.constraints, self.target)
+            else:
+                arcs = learn_chow_liu(data, self.sizes, self.constraints)
             return to_cpdag(arcs, self.constraints, arbitrary=set(arcs))
         observed_fractions = np.ones(len(self.sizes))
         if data.mark_incomplete().any():
@@ -196,11 +199,6 @@ class DiscreteLearner(StructureLearner[DiscreteData]):
             return self._run_hill_climbing(score, self.constraints)
         target_constraints = select_target_arcs(data, self.sizes, self.constraints, self.target)
         return self._run_hill_climbing(score, self.constraints, target_constraints)
-
-    def _learn_tree(self, data: DiscreteData) -> list[Arc]:
-        if self.method == "tan" and self.target is not None:
-            return learn_tan(data, self.sizes, self.constraints, self.target)
-        return learn_chow_liu(data, self.sizes, self.constraints)
 
     def _run_pgmpy(self, data: DiscreteData, score: DiscreteScore) -> CPDAG:
         # PC would link a constant column to every other.
@@ -220,7 +218,7 @@ class DiscreteLearner(StructureLearner[DiscreteData]):
         for variable, rows in missing.items():
             marginal = normalise_rows(data.tabulate([variable], self.sizes))
             imputed.columns[variable][rows] = self.random.choice(len(marginal), len(rows), p=marginal)
-        self._redraw(imputed, missing, learn_chow_liu(data, self.sizes, Constraints.allow_all(len(self.sizes))))
+        self._redraw(imputed, missing, learn_chow_liu(data, self.sizes, Constraints.from_options(self.names)))
         for _ in range(_N_IMPUTATION_SEARCHES):
             score = DiscreteScore(self.score_name, imputed, self.sizes, observed_fractions)
             self._redraw(imputed, missing, hill_climb(score, self.constraints, self.random, self.n_restarts))
@@ -271,9 +269,9 @@ def _expand_incomplete_rows(data: DiscreteData) -> DiscreteData:
 
 
 class GaussianLearner(StructureLearner[GaussianData]):
-    """A learner for Gaussian data. Structural EM alternates the expected moments and the graph until one recurs."""
+    """A learner for Gaussian data. Structural EM alternates expected moments and a search, until a graph recurs."""
 
-    n_restarts = 4  # each takes a few sweeps, and may leave a poor local optimum
+    n_restarts = 4  # each costs a few sweeps, and may escape from a poor local optimum
 
     def _search(self, data: GaussianData) -> CPDAG:
         if self.method == "pc" and data.has_missing:
@@ -317,7 +315,15 @@ def average_structures(
     learner: StructureLearner[Data], data: Data, n_resamples: int, progress: Callable[[str], object]
 ) -> tuple[CPDAG, list[EdgeStrength]]:
     """Return the graph of the edges in most resamples, and the strength of each edge in any, strongest first."""
-    votes = _count_votes(learner, data, n_resamples, progress)
+    votes: defaultdict[Arc, float] = defaultdict(float)
+    n_cases = data.n_cases
+    for n_done in range(1, n_resamples + 1):
+        weights = learner.random.multinomial(max(1, round(n_cases)), data.row_weights / n_cases)
+        for arc, vote in learner.learn(data.reweight(weights.astype(float))).support.items():
+            votes[arc] += vote
+        bar = ("█" * (_PROGRESS_BAR_WIDTH * n_done // n_resamples)).ljust(_PROGRESS_BAR_WIDTH, "░")
+        progress(f"Resampling {bar} {n_done} of {n_resamples}")
+
     edges = sorted({(min(arc), max(arc)) for arc in votes})
     totals = {edge: votes[edge] + votes[edge[::-1]] for edge in edges}
     majority = [edge for edge in edges if totals[edge] > _STRENGTH_THRESHOLD * n_resamples]
@@ -330,18 +336,3 @@ def average_structures(
         direction = votes[parent, child] / totals[edge]
         strengths.append(EdgeStrength(names[parent], names[child], totals[edge] / n_resamples, direction))
     return cpdag, strengths
-
-
-def _count_votes(
-    learner: StructureLearner[Data], data: Data, n_resamples: int, progress: Callable[[str], object]
-) -> defaultdict[Arc, float]:
-    """Sum the support for each arc over the resamples, each of which has as many cases as the data."""
-    votes: defaultdict[Arc, float] = defaultdict(float)
-    n_cases = data.n_cases
-    for n_done in range(1, n_resamples + 1):
-        weights = learner.random.multinomial(max(1, round(n_cases)), data.row_weights / n_cases)
-        for arc, vote in learner.learn(data.reweight(weights.astype(float))).support.items():
-            votes[arc] += vote
-        bar = ("█" * (_PROGRESS_BAR_WIDTH * n_done // n_resamples)).ljust(_PROGRESS_BAR_WIDTH, "░")
-        progress(f"Resampling {bar} {n_done} of {n_resamples}")
-    return votes

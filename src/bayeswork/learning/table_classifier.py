@@ -1,8 +1,4 @@
-"""The base of the classifiers of tabular data, `NaiveBayes` and `NetworkClassifier`.
-
-It converts arrays and DataFrames to named columns, predicts lazily for Dask, and measures each feature's influence on
-a prediction by leaving it out.
-"""
+"""The base of `NaiveBayes` and `NetworkClassifier`: named columns, lazy prediction, and each feature's influence."""
 
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -223,6 +219,5 @@ def _make_batch(
     if weights is not None and not weights.all():
         positive = weights > 0
         frame, labels, weights = frame[positive], labels[positive], weights[positive]
-    return TrainingBatch(
-        extract_columns(frame, names, weights), Column(labels, target, weights, is_target=True), weights
-    )
+    features = extract_columns(frame, names, weights)
+    return TrainingBatch(features, Column(labels, target, weights, is_target=True), weights)

@@ -1,7 +1,7 @@
 """Stratified k-fold cross-validation of classifiers, and its HTML report.
 
 All the models are tested on the same folds, and scored on their pooled out-of-fold predictions. The folds are ours,
-rather than `cross_val_predict`'s, so that the cases behind one row of a table of counts can go to different folds.
+rather than `cross_val_predict`'s, so that the cases counted by one weighted row can go to different folds.
 The report is a self-contained page of scikit-learn's ROC, calibration and confusion plots.
 """
 
@@ -119,7 +119,7 @@ def _split_by_row(classes: np.ndarray, weights: np.ndarray, n_folds: int) -> np.
 
 
 def _split_by_case(classes: np.ndarray, counts: np.ndarray, n_folds: int) -> np.ndarray:
-    """Return the test weights for a table of counts, dealing each row's cases to the folds in rotation."""
+    """Return the test weights for whole-number weights, dealing each row's cases to the folds in rotation."""
     order = np.lexsort((np.random.default_rng(0).random(len(classes)), classes))
     cumulative = (np.cumsum(counts[order]) + np.arange(n_folds)[:, None]) // n_folds
     test_weights = np.empty((n_folds, len(classes)))

@@ -41,7 +41,7 @@ class Authorship(TextClassifier):
     Parameters
     ----------
     words : "function", "markers" or list of str, default "function"
-        The vocabulary: 70 English function words, 30 that tell Hamilton from Madison, or your own.
+        The vocabulary: 70 English function words, 30 that tell Hamilton from Madison, or the words given.
     smoothing : float, default 1.0
         The pseudo-count added to each word for each author. It must be above 0.
     even_prior : bool, default False
@@ -73,7 +73,6 @@ class Authorship(TextClassifier):
         Returns
         -------
         Authorship
-            This classifier.
 
         Raises
         ------
@@ -112,12 +111,6 @@ class Authorship(TextClassifier):
         -------
         DataFrame
             A row for each text and a column for each word.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.Authorship(["by", "upon"]).count(["By and by"]).loc[0].to_dict()
-        {'by': 2, 'upon': 0}
         """
         counts = _count_vocabulary(texts, self._resolve_vocabulary())
         return pd.DataFrame(counts.matrix.toarray().astype(np.int64), counts.row_labels, counts.words)

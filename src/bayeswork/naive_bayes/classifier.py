@@ -2,8 +2,8 @@
 
     log P(class, x) = log P(class) + Σ log P(x_i | class)
 
-Each term of the sum comes from that column's own estimator (see `features`). One estimator per column lets a data set
-mix the two types, and lets a missing value drop just its own term.
+Each term of the sum comes from that column's estimator (see `features`). One estimator per column lets a data set
+mix the two types, and lets a missing value drop just one term.
 """
 
 import copy
@@ -27,7 +27,7 @@ from bayeswork.inference.semirings import logarithm
 from bayeswork.learning.classifier import LogScores, Samples, Scorer, as_label_series
 from bayeswork.learning.table_classifier import OneCase, TableClassifier
 from bayeswork.naive_bayes.explain import TableExplainer
-from bayeswork.naive_bayes.features import CategoricalFeature, GaussianFeature, SufficientStatistics
+from bayeswork.naive_bayes.features import CategoricalFeature, Features, GaussianFeature, SufficientStatistics
 from bayeswork.render.working import Working
 from bayeswork.smoothing import PseudoCounts, Smoothing
 from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors
@@ -71,7 +71,7 @@ class NaiveBayes(TableClassifier):
     """
 
     class_prior_: np.ndarray
-    _features: dict[Hashable, CategoricalFeature | GaussianFeature]
+    _features: Features
     _statistics: SufficientStatistics
     _prior_pseudo_counts: list[Fraction]
 
@@ -93,7 +93,7 @@ class NaiveBayes(TableClassifier):
         Parameters
         ----------
         X : DataFrame or array
-            The features: a pandas, Polars, Arrow or Dask table, or rows without column names.
+            The features: a pandas, Polars, Arrow or Dask DataFrame, or rows without column names.
         y : array-like
             The class of each row.
         sample_weight : array-like, optional
@@ -102,7 +102,6 @@ class NaiveBayes(TableClassifier):
         Returns
         -------
         NaiveBayes
-            This classifier.
 
         Raises
         ------
@@ -128,7 +127,6 @@ class NaiveBayes(TableClassifier):
         Returns
         -------
         NaiveBayes
-            This classifier.
 
         Examples
         --------
@@ -158,7 +156,7 @@ class NaiveBayes(TableClassifier):
             batches.map(attrgetter("features")),
             self._categorical_columns,
             integers_as_states=False,
-            earlier=previous.encoder if previous else None,
+            previous=previous.encoder if previous else None,
             complete=complete,
         )
         smoothable = [*encoder.states, self.target_] if self.smooth_prior else encoder.states
@@ -208,14 +206,6 @@ class NaiveBayes(TableClassifier):
 
         An estimator codes a class by its position in `classes_`, and a value by its column in `table(feature)`. Its
         prior is uniform. With over 200 classes, a categorical feature has a list of estimators that split the classes.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> days = bw.example("play-tennis").data
-        >>> bw.NaiveBayes().fit(days[["Outlook"]], days["Play"]).estimators_["Outlook"].category_count_
-        [array([[3., 0., 2.],
-               [2., 4., 3.]])]
         """
         self._check_fitted()
         return {name: feature.estimator for name, feature in self._features.items()}
@@ -238,13 +228,6 @@ class NaiveBayes(TableClassifier):
         -------
         DataFrame
             A row for each class and a column for each value.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> days = bw.example("play-tennis").data
-        >>> bw.NaiveBayes().fit(days[["Outlook"]], days["Play"]).table("Outlook").loc["no"].round(3).to_dict()
-        {'sunny': 0.5, 'overcast': 0.125, 'rain': 0.375}
         """
         name, fitted = self._find_feature(feature, CategoricalFeature, "a categorical feature")
         return pd.DataFrame(np.exp(fitted.log_cpt()), self._class_index, pd.Index(fitted.states.labels, name=name))

@@ -1,4 +1,4 @@
-"""Worked solutions of naive Bayes, for a row of a table or for a text.
+"""Worked solutions of naive Bayes, for a row of a data set or for a text.
 
 The steps are a textbook's: the prior, each P(x_i | class) as a ratio of counts or a normal density, their product, and
 normalisation. The counts are those of the fitted classifier. Products are exact fractions on request, and otherwise
@@ -21,7 +21,7 @@ from bayeswork.core.codes import is_missing
 from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import as_fraction
 from bayeswork.inference.semirings import logarithm
-from bayeswork.naive_bayes.features import CategoricalFeature, GaussianFeature
+from bayeswork.naive_bayes.features import CategoricalFeature, Features, GaussianFeature
 from bayeswork.naive_bayes.word_counts import WordCounts
 from bayeswork.render.steps import Cell, Formula, Step, Sup, Table
 from bayeswork.render.working import Working
@@ -39,7 +39,7 @@ _MAX_ABSENT_WORDS = 12  # with more, the Bernoulli model's absent words share on
 
 
 class Ratio(NamedTuple):
-    """A smoothed relative frequency, kept in parts so that it prints as (2 + 1)/(9 + 3)."""
+    """A smoothed relative frequency, held in parts so that it can be shown as (2 + 1)/(9 + 3)."""
 
     observed: Fraction
     pseudo_count: Fraction
@@ -83,7 +83,7 @@ class Explainer:
         with localcontext(_WIDE_RANGE):
             return math.prod((_as_decimal(base) ** Decimal(n) for base, n in factors), start=Decimal(1))
 
-    def to_printable(self, number: Number) -> Number | float:
+    def to_display(self, number: Number) -> Number | float:
         """Convert to a float, unless the number is to be shown exactly or a float could not hold it."""
         if isinstance(number, Fraction) and self.exact:
             return number
@@ -95,7 +95,7 @@ class Explainer:
 
     def format_ratio(self, ratio: Ratio) -> Formula:
         count, pseudo_count, total, pseudo_total = map(_as_count, ratio)
-        value = self.to_printable(ratio.value)
+        value = self.to_display(ratio.value)
         if pseudo_total:
             return Formula("(", count, " + ", pseudo_count, ")/(", total, " + ", pseudo_total, ") = ", value)
         if self.exact and ratio.value.denominator == total:  # already in lowest terms
@@ -103,15 +103,15 @@ class Explainer:
         return Formula(count, "/", total, " = ", value)
 
     def _format_product(self, name: str, factors: Sequence[Power]) -> Formula:
-        product = self.to_printable(self.multiply(factors))
+        product = self.to_display(self.multiply(factors))
         if len(factors) < 2 and all(factor.exponent == 1 for factor in factors):
             return Formula(name, " = ", product)
         return Formula(name, " = ", Formula.joining(" × ", map(self._format_power, factors)), " = ", product)
 
     def _format_power(self, factor: Power) -> Formula:
         if factor.exponent == 1:
-            return Formula(self.to_printable(factor.base))
-        return Formula("(", self.to_printable(factor.base), ")", Sup(str(_as_count(factor.exponent))))
+            return Formula(self.to_display(factor.base))
+        return Formula("(", self.to_display(factor.base), ")", Sup(str(_as_count(factor.exponent))))
 
     def explain_prior(self, title: str, text: str, priors: Sequence[Ratio], unit: str = "Rows") -> Step:
         counts = (_as_count(prior.observed) for prior in priors)
@@ -138,22 +138,22 @@ class Explainer:
             likelihood_and_prior = [Power(self.multiply(powers)), Power(prior.value)]
             joints.append(self.multiply(likelihood_and_prior))
             products.append(self._format_product(f"P(X | {label}) P({label})", likelihood_and_prior))
-        printed_joints = [self.to_printable(joint) for joint in joints]
-        summands: list = list(printed_joints)
+        shown_joints = [self.to_display(joint) for joint in joints]
+        summands: list = list(shown_joints)
         with localcontext(_WIDE_RANGE):
             total = reduce(operator.add, joints)
             if self.n_omitted:  # their part of P(X) follows from their posterior odds against the classes shown
                 probabilities = self.posterior.to_numpy()
                 odds = np.delete(probabilities, self.class_codes).sum() / probabilities[self.class_codes].sum()
                 omitted = _as_decimal(total) * Decimal(odds)
-                summands.append(Formula(self.to_printable(omitted), f" (the other {self.n_omitted:,})"))
+                summands.append(Formula(self.to_display(omitted), f" (the other {self.n_omitted:,})"))
                 total = _as_decimal(total) + omitted
         result = self.posterior
         if isinstance(total, Fraction):
             result = pd.Series([Fraction(joint) / total for joint in joints], result.index, name=result.name)
-        marginal = Formula("P(X) = ", Formula.joining(" + ", summands), " = ", self.to_printable(total))
+        marginal = Formula("P(X) = ", Formula.joining(" + ", summands), " = ", self.to_display(total))
         headings = [self.target, f"P(X, {self.target})", f"P({self.target} | X)"]
-        table = Table(headings, zip(self.classes, printed_joints, result.iloc[self.class_codes], strict=True))
+        table = Table(headings, zip(self.classes, shown_joints, result.iloc[self.class_codes], strict=True))
         best = self.posterior.idxmax()
         last_steps = [
             Step("Multiply by the prior", formulas=products),
@@ -165,13 +165,7 @@ class Explainer:
 class TableExplainer(Explainer):
     """The worked solution for one row's `evidence`: first from the raw counts, and then again with any smoothing."""
 
-    def __init__(
-        self,
-        posterior: pd.Series,
-        exact: bool,
-        features: Mapping[Hashable, CategoricalFeature | GaussianFeature],
-        evidence: Mapping[Hashable, object],
-    ):
+    def __init__(self, posterior: pd.Series, exact: bool, features: Features, evidence: Mapping[Hashable, object]):
         super().__init__(posterior, exact)
         self.features, self.evidence = features, evidence
         observed = [(name, features[name]) for name in evidence]
@@ -183,13 +177,9 @@ class TableExplainer(Explainer):
         }
 
     def explain(
-        self,
-        case: Mapping[Hashable, object],
-        class_count: np.ndarray,
-        prior_pseudo_counts: Sequence[Fraction],
-        ddof: float,
+        self, case: Mapping[Hashable, object], class_count: np.ndarray, pseudo_counts: Sequence[Fraction], ddof: float
     ) -> Working:
-        """Return the solution. `case` holds every value as it was given, including those that are not evidence."""
+        """Return the solution. `case` holds every value as given, evidence or not. `pseudo_counts` are the prior's."""
         text = "The prior is each class's share of the rows."
         steps = [self.explain_prior("Count the classes", text, self.estimate_priors(class_count))]
         if skipped := [self._explain_skip(name, value) for name, value in case.items() if name not in self.evidence]:
@@ -200,16 +190,16 @@ class TableExplainer(Explainer):
         if self.numeric:
             steps.append(self._explain_densities(case, ddof))
         steps.append(self.explain_likelihood("Multiply the likelihoods", factors))
-        priors = self.estimate_priors(class_count, prior_pseudo_counts)
-        if any(prior_pseudo_counts):
+        priors = self.estimate_priors(class_count, pseudo_counts)
+        if any(pseudo_counts):
             steps.append(self.explain_prior("Smooth the prior", "Add the pseudo-counts to the classes.", priors))
         if any(any(feature.pseudo_counts) for feature in self.categorical.values()):
             tables, factors = self._estimate_conditionals(smoothed=True)
             text = "Add a pseudo-count to each value's count, and all of them to the total."
             steps.append(Step("Smooth the counts", text, tables=tables))
             steps.append(self.explain_likelihood("Multiply the smoothed likelihoods", factors))
-        printed = {name: case[name] if name in self.numeric else value for name, value in self.evidence.items()}
-        assignments = format_list(f"{name}={value}" for name, value in printed.items())
+        shown = {name: case[name] if name in self.numeric else value for name, value in self.evidence.items()}
+        assignments = format_list(f"{name}={value}" for name, value in shown.items())
         return self.conclude(f"Naive Bayes: P({self.target} | X) for X = ({assignments})", steps, factors, priors)
 
     def _explain_skip(self, name: Hashable, value: object) -> str:
@@ -243,9 +233,8 @@ class TableExplainer(Explainer):
             headings = [self.target, "Rows", "Mean μ", "Variance σ²", f"Density at {case[name]}"]
             counts = map(_as_count, feature.count[self.class_codes])
             means, variances = feature.mean[self.class_codes], feature.variance[self.class_codes]
-            rows = zip(
-                self.classes, counts, means, variances, map(self.to_printable, self.densities[name]), strict=True
-            )
+            densities = map(self.to_display, self.densities[name])
+            rows = zip(self.classes, counts, means, variances, densities, strict=True)
             caption = str(name)
             if feature.is_overridden:
                 caption += " (with the means and variances that were stated)"
@@ -283,13 +272,12 @@ class TextExplainer(Explainer):
             if unknown := [token for token in tokens if token not in codes]:
                 steps.append(Step("Skip what cannot be used", f"No training text has {format_list(unknown)}."))
         multinomial = isinstance(self.model, MultinomialNB)
-        step, factors = self._explain_multinomial(present) if multinomial else self._explain_bernoulli(present)
+        step, by_word = self._explain_multinomial(present) if multinomial else self._explain_bernoulli(present)
+        factors = [[powers[i] for powers in by_word] for i in range(len(self.classes))]
         steps += [step, self.explain_likelihood("Multiply the likelihoods", factors, "words")]
         kind = "Multinomial" if multinomial else "Bernoulli"
-        title = (
-            f"{kind} naive Bayes: P({self.target} | X) for X = ({format_list(self.words[code] for code in present)})"
-        )
-        return self.conclude(title, steps, factors, priors)
+        words = format_list(self.words[code] for code in present)
+        return self.conclude(f"{kind} naive Bayes: P({self.target} | X) for X = ({words})", steps, factors, priors)
 
     def _smooth(self, counts: np.ndarray, totals: np.ndarray, n_outcomes: int) -> list[Ratio]:
         """Return (count + α) / (total + n_outcomes α) for each class."""
@@ -299,47 +287,44 @@ class TextExplainer(Explainer):
         ]
 
     def _explain_multinomial(self, present: list[int]) -> tuple[Step, list[list[Power]]]:
-        """Return the step and each class's factors: P(word | class) to the power of the word's count in the text."""
+        """Return the step and each word's factor by class: P(word | class) to the power of its count in the text."""
         totals = self.training_counts.sum(axis=1)
         rows: list[list[Cell]] = []
-        factors: list[list[Power]] = [[] for _ in self.classes]
+        powers = []
         for code in present:
             ratios = self._smooth(self.training_counts[:, code], totals, len(self.words))
             rows.append([str(self.words[code]), _as_count(self.occurrences[code]), *map(self.format_ratio, ratios)])
-            for powers, ratio in zip(factors, ratios, strict=True):
-                powers.append(Power(ratio.value, self.occurrences[code]))
+            powers.append([Power(ratio.value, self.occurrences[code]) for ratio in ratios])
         text = "A word's probability is its share of all the words in that class's texts."
         if self.alpha:
             text += f" Add {_as_count(self.alpha)} to the count of each of the {len(self.words):,} known words."
         table = Table(self.make_headings("Word", "Times"), rows, f"P(word | {self.target})")
-        return Step("Count the words within each class", text, tables=[table]), factors
+        return Step("Count the words within each class", text, tables=[table]), powers
 
     def _explain_bernoulli(self, present: list[int]) -> tuple[Step, list[list[Power]]]:
-        """Return the step and each class's factors: P(present | class) or P(absent | class) for every known word."""
+        """Return the step and each known word's factor by class: P(present | class) or P(absent | class)."""
         absent = [code for code, count in enumerate(self.occurrences) if not count]
         merge_absent = len(absent) > _MAX_ABSENT_WORDS
         totals = self.model.class_count_[self.class_codes]
         matching = np.where(self.occurrences, self.training_counts, totals[:, None] - self.training_counts)
         rows: list[list[Cell]] = []
-        factors: list[list[Power]] = [[] for _ in self.classes]
+        powers = []
         for code in present if merge_absent else present + absent:
             ratios = self._smooth(matching[:, code], totals, n_outcomes=2)
             presence = "yes" if self.occurrences[code] else "no"
             rows.append([str(self.words[code]), presence, *map(self.format_ratio, ratios)])
-            for powers, ratio in zip(factors, ratios, strict=True):
-                powers.append(Power(ratio.value))
+            powers.append([Power(ratio.value) for ratio in ratios])
         if merge_absent:
             log_absent = logarithm(1 - np.exp(self.model.feature_log_prob_[self.class_codes][:, absent]))
             products = list(map(_exp, log_absent.sum(axis=1)))
-            rows.append([f"{len(absent):,} others, multiplied", "no", *map(self.to_printable, products)])
-            for powers, product in zip(factors, products, strict=True):
-                powers.append(Power(product))
+            rows.append([f"{len(absent):,} others, multiplied", "no", *map(self.to_display, products)])
+            powers.append([Power(product) for product in products])
         text = "Every known word is evidence. Its factor is the share of that class's texts which, like this one, "
         text += "have the word or lack it."
         if self.alpha:
             text += f" Add {_as_count(self.alpha)} to the texts that have it, and as many to those that do not."
         table = Table(self.make_headings("Word", "Present"), rows, f"P(present or absent | {self.target})")
-        return Step("Count the texts within each class", text, tables=[table]), factors
+        return Step("Count the texts within each class", text, tables=[table]), powers
 
 
 def _to_ratios(counts: Iterable[float], pseudo_counts: Sequence[Fraction] | None = None) -> list[Ratio]:

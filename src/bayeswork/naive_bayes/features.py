@@ -2,16 +2,17 @@
 
 `CategoricalFeature` adds missing values and unequal pseudo-counts to CategoricalNB. `GaussianFeature` adds missing
 values, `ddof` and a variance floor to GaussianNB. Each estimator sees classes and values as integer codes, and has a
-uniform prior that is subtracted again, so that the classifier's own prior counts only once.
+uniform prior that is subtracted again, so that the classifier's prior counts only once.
 
 Both are built from `SufficientStatistics`, which accumulates `partial_fit`'s batches and Dask's partitions alike.
 """
 
 import copy
+import math
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -32,7 +33,7 @@ Estimator = TypeVar("Estimator", CategoricalNB, GaussianNB, MultinomialNB, Berno
 _MAX_COUNTS = 50_000_000  # classes × values: 400 MB of floats for each copy of the counts
 # CategoricalNB's work grows with the square of its classes, but smaller groups mean more estimators to fit and call.
 _MAX_CLASSES_PER_ESTIMATOR = 200
-# A standard deviation below this fraction of the mean is taken for the rounding error of equal numbers. A larger
+# A standard deviation below this fraction of the mean is treated as the rounding error of equal numbers. A larger
 # value would discard real variation, and a smaller one would fit a spike to that error.
 _MIN_RELATIVE_SD = 1e-13
 
@@ -51,7 +52,7 @@ class CategoricalFeature:
         weights = self.counts + (pseudo_counts - alpha)
         if alpha == 0:
             weights[~weights.any(axis=1)] = 1  # a class with no observed value is uniform, the limit as alpha → 0
-        groups = np.array_split(weights, -(-len(weights) // _MAX_CLASSES_PER_ESTIMATOR))
+        groups = np.array_split(weights, math.ceil(len(weights) / _MAX_CLASSES_PER_ESTIMATOR))
         self._estimators = [_fit_categorical_nb(group, alpha) for group in groups]
 
     @property
@@ -130,7 +131,7 @@ class GaussianFeature:
                 raise BayesworkError(f"The numbers of column {name} are too large to square: rescale them")
             self.is_constant = overall_variance <= (_MIN_RELATIVE_SD * overall_mean) ** 2
             self.is_floored = (count <= ddof) | (variance <= (_MIN_RELATIVE_SD * mean) ** 2)
-            # A class with no variance of its own gets the whole column's, divided by the number of cases that agree.
+            # A class whose variance is 0 or undefined gets the whole column's, divided by the class's number of cases.
             floor = overall_variance / np.maximum(count, 1)
             self.variance = np.where(self.is_floored, floor, variance * (count / (count - ddof)))
         self.mean = np.where(count > 0, mean, overall_mean)
@@ -170,6 +171,9 @@ class GaussianFeature:
             raise column.make_row_error(at_fault, "the number is too far from every class to have a density")
         log_densities -= maxima
         return LogScores(log_densities, maxima)
+
+
+Features: TypeAlias = dict[Hashable, CategoricalFeature | GaussianFeature]
 
 
 class _EncodedBatch(NamedTuple):
@@ -229,9 +233,7 @@ class SufficientStatistics(NamedTuple):
             gaussians=gaussians,
         )
 
-    def fit_features(
-        self, smoothing: PseudoCounts, ddof: float
-    ) -> dict[Hashable, CategoricalFeature | GaussianFeature]:
+    def fit_features(self, smoothing: PseudoCounts, ddof: float) -> Features:
         """Return a feature for each column that has an observed value, in the order of the columns."""
 
         def fit_feature(name: Name) -> CategoricalFeature | GaussianFeature:

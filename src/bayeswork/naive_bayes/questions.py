@@ -74,7 +74,7 @@ def _find_states(context: NaiveBayesContext, name: str) -> Labels | None:
 
 
 def _match_columns(context: NaiveBayesContext, call: Call) -> tuple[dict[Name, str], dict[Name, str]]:
-    """Return the event and the evidence, keyed by the data set's own column names."""
+    """Return the event and the evidence, keyed by the data set's column names."""
     match = context.spec.columns.match
     event, given = ({match(name): value for name, value in part.items()} for part in (call.event, call.given))
     if len(event | given) < len(call.events) + len(call.conditions):
@@ -87,7 +87,7 @@ def _answer_density(context: NaiveBayesContext, call: Call) -> float:
 
 
 def _answer_probability(context: NaiveBayesContext, call: Call) -> float:
-    """Anything beyond equalities goes to the network, in which a measurement is soft evidence on the class."""
+    """Answer equalities directly, and the rest by a network in which a measurement is soft evidence on the class."""
     if call.is_plain:
         return _answer_density(context, call)
 
@@ -136,8 +136,8 @@ def _explain_posterior(context: NaiveBayesContext, call: Call, **options: Any) -
         return Working(str(call), [], answer)
     event, given = _match_columns(context, call)
     features = [column for column in context.spec.data.columns if column != context.target]
-    working = context.classifier.explain({column: (event | given).get(column) for column in features})
-    return Working(working.title, working.steps, answer)
+    solution = context.classifier.explain({column: (event | given).get(column) for column in features})
+    return Working(solution.title, solution.steps, answer)
 
 
 def _explain_moment(context: NaiveBayesContext, call: Call, **options: Any) -> Working:
@@ -145,10 +145,6 @@ def _explain_moment(context: NaiveBayesContext, call: Call, **options: Any) -> W
     rows = [[str(label), *moments] for label, *moments in context.get_moments(feature).itertuples()]
     step = Step(str(feature), tables=[Table([str(context.target), "Mean", "Variance"], rows)])
     return Working("Means and variances", [step], _answer_moment(context, call))
-
-
-def _answer_count(context: NaiveBayesContext, call: Call) -> float:
-    return context.count(call)
 
 
 QUESTIONS: Questions[NaiveBayesContext] = Questions(
@@ -161,7 +157,7 @@ QUESTIONS: Questions[NaiveBayesContext] = Questions(
         "mean": Method(_answer_moment, _explain_moment),
         "variance": Method(_answer_moment, _explain_moment),
         "sd": Method(_answer_moment, _explain_moment),
-        "count": Method(_answer_count),
+        "count": Method(lambda context, call: context.count(call)),
     },
     _find_states,
 )

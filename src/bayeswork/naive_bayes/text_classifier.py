@@ -93,7 +93,6 @@ class TextClassifier(Classifier):
         Returns
         -------
         TextClassifier
-            This classifier.
 
         Raises
         ------
@@ -165,7 +164,7 @@ class TextClassifier(Classifier):
         Parameters
         ----------
         word : str or int
-            One of `words_`, in any case.
+            One of `words_`, in upper or lower case.
 
         Returns
         -------
@@ -219,13 +218,6 @@ class TextClassifier(Classifier):
         -------
         Working
             Its `result` is P(class | text).
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> model = bw.TextClassifier().fit(["no fun", "great fun"], ["bad", "good"])
-        >>> model.explain("great, great fun", exact=True).result["good"]
-        Fraction(4, 5)
         """
         counts = self._count_single_text(text)
         explainer = TextExplainer(self._predict_posterior(counts), exact, self.model_, counts)
@@ -238,9 +230,8 @@ class TextClassifier(Classifier):
             text = [text]
         elif isinstance(text, Mapping):
             given = {normalise_text(str(word)): count for word, count in text.items()}
-            text = pd.DataFrame(
-                [[given.get(normalise_text(str(word)), 0) for word in self.words_]], columns=self.words_
-            )
+            row = [given.get(normalise_text(str(word)), 0) for word in self.words_]
+            text = pd.DataFrame([row], columns=self.words_)
         elif isinstance(text, pd.Series):
             text = pd.DataFrame([text])
         elif isinstance(text, list | tuple) and all(isinstance(count, Real) for count in text):

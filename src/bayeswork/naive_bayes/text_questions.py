@@ -79,7 +79,7 @@ def _sum_log_joint(context: TextContext, events: tuple[Event, ...]) -> float:
     return logsumexp(np.where(is_allowed, log_joint, -math.inf))
 
 
-def _log_probability(context: TextContext, call: Call) -> float:
+def _compute_log_probability(context: TextContext, call: Call) -> float:
     if call.soft or call.forced:
         raise BayesworkError("A text classifier takes neither do(...) nor soft evidence")
     log_evidence = _sum_log_joint(context, call.conditions)
@@ -89,7 +89,7 @@ def _log_probability(context: TextContext, call: Call) -> float:
 
 
 def _answer_probability(context: TextContext, call: Call) -> float:
-    return math.exp(_log_probability(context, call))
+    return math.exp(_compute_log_probability(context, call))
 
 
 def _answer_distribution(context: TextContext, call: Call) -> pd.Series:
@@ -108,8 +108,8 @@ def _explain_posterior(context: TextContext, call: Call, **options: Any) -> Work
     words = _find_words(call.events + call.conditions)
     answer = TEXT_QUESTIONS.methods[call.function].answer(context, call)
     if "text" in words:
-        working = context.classifier.explain(words["text"])
-        return Working(working.title, working.steps, answer)
+        solution = context.classifier.explain(words["text"])
+        return Working(solution.title, solution.steps, answer)
     columns = {"Class": list(map(str, context.classes.labels)), "Prior": np.exp(context.get_log_prior())}
     if "word" in words:
         columns[f"P({words['word']} | class)"] = context.get_word_likelihoods(words["word"])
@@ -125,7 +125,7 @@ TEXT_QUESTIONS: Questions[TextContext] = Questions(
         "best": Method(_answer_best, _explain_posterior),
     },
     _find_text_states,
-    log_probability=_log_probability,
+    log_probability=_compute_log_probability,
 )
 
 TEXT_CLASSIFIER = Kind(
@@ -179,10 +179,10 @@ def _answer_author(context: AuthorshipContext, call: Call) -> str:
 
 
 def _explain_author(context: AuthorshipContext, call: Call, **options: Any) -> Working:
-    """Work out the least certain of those attributions."""
+    """Explain the least certain attribution among the texts with the call's label."""
     classifier, texts = context.classifier, select_texts(context.spec, list(call.targets))
-    working = classifier.explain(texts.loc[classifier.log_odds(texts).max(axis=1).idxmin()])
-    return Working(working.title, working.steps, _answer_author(context, call))
+    solution = classifier.explain(texts.loc[classifier.log_odds(texts).max(axis=1).idxmin()])
+    return Working(solution.title, solution.steps, _answer_author(context, call))
 
 
 AUTHORSHIP_QUESTIONS = Questions(

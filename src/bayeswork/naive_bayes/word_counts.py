@@ -1,8 +1,4 @@
-"""The document-term matrix of a bag-of-words model.
-
-Texts are counted by scikit-learn's CountVectorizer. Counts that arrive as an array, a sparse matrix or a DataFrame
-are validated and converted to the same form.
-"""
+"""The document-term matrix of a bag of words: counted by scikit-learn's CountVectorizer, or given and validated."""
 
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Number

@@ -23,7 +23,7 @@ from bayeswork.tables.columns import (
     map_collecting_errors,
 )
 
-# How often both 250.1 and 250.10 must occur to be taken for codes. Fewer would reject numbers that are merely
+# How often both 250.1 and 250.10 must occur to be treated as codes. Fewer would reject numbers that are merely
 # formatted unevenly, and more would merge rare codes.
 _MIN_CODE_REPEATS = 3
 
@@ -164,8 +164,8 @@ def parse_columns(
 ) -> pd.DataFrame:
     """Parse the numbers and missing values in a DataFrame of text.
 
-    A model expects numbers in the `numeric` columns. The `inferred` ones are typed by their cells, and those that are
-    also `categorical` keep their distinct codes apart. All other columns stay as text.
+    A model expects numbers in the `numeric` columns. The cells decide the type of the `inferred` ones, and those that
+    are also `categorical` keep their distinct codes apart. All other columns stay as text.
     """
     allowed_marks = source.decimal if source.decimal and source.separator else ".,"
     parsers, non_numeric = {}, {}

@@ -27,9 +27,9 @@ DROPPED_ROW = "empty_row_dropped"  # the first empty row that was dropped from a
 _UNKNOWN = -2  # the code of a value that matches no state
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal"}
 _MAX_ERRORS = 20  # reporting more at once saves reruns, but floods the screen
-_MAX_EXTRA_VALUES = 20  # beyond twice the states; more recognises messier columns, but each costs a look-up
+_MAX_EXTRA_VALUES = 20  # allowed beyond twice the states; more recognises messier columns, but costs look-ups
 _MIN_UNKNOWN_CELLS = 20  # fewer would reject a small batch of new values; more would miss a miscoded column
-_MAX_SCANNED_EDGES = 20  # comparing with each edge is several times faster than binary search, if they are few
+_MAX_SCANNED_EDGES = 20  # comparing with each edge is faster than binary search for few edges, and slower for many
 
 
 class CellTypeError(UnknownNameError, TypeError):

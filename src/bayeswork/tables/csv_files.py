@@ -111,7 +111,7 @@ def _read_cells(path: Path, text: str, separator: str, first_rows: list[list[str
 def _parse_with_pandas(text: str, separator: str, start: int, width: int) -> pd.DataFrame:
     options = {"skipinitialspace": True, "skip_blank_lines": False, "na_filter": False, "low_memory": False}
     read = partial(pd.read_csv, sep=separator, names=range(width), skiprows=start, **options)
-    # With dtype=str pandas is three times slower, and the header usually makes it infer text anyway.
+    # With dtype=str pandas is much slower, and the header usually makes it infer text anyway.
     cells = read(io.BytesIO(text.encode()))
     if not all(isinstance(column.iloc[0], str) for _, column in cells.items()):
         cells = read(io.BytesIO(text.encode()), dtype=str)

@@ -91,7 +91,7 @@ def choose_n_bins(histogram: Histogram) -> int:
 
 
 def find_equal_frequency_edges(histogram: Histogram, n_bins: int) -> list[float]:
-    """Return equal-frequency bin edges. A number that would fill a bin gets one, and the rest share the others."""
+    """Return equal-frequency bin edges. A number frequent enough to fill a bin has one to itself."""
     numbers, counts = histogram.sum_out_classes()
     if len(numbers) <= n_bins:
         return [_choose_round_edge(low, high) for low, high in pairwise(numbers)]

@@ -33,8 +33,8 @@ from bayeswork.tables.partitions import Partitions
 Bins: TypeAlias = int | Sequence[float] | Mapping[Any, int | Sequence[float]] | None
 
 _MAX_STATES = 1000  # of a learnt node; more admits finer categories, but multiplies the size of CPTs
-_MAX_FEW_VALUES = 20  # that pass for categories; more would treat counts as states, and fewer would bin ratings
-_MAX_DISTINCT_SHARE = 0.9  # of the cases; more would let ids with repeats through, less would reject rare categories
+_MAX_FEW_VALUES = 20  # distinct values that count as few; more treats counts as categories, and fewer bins ratings
+_MAX_DISTINCT_SHARE = 0.9  # distinct values per case; more admits ids with repeats, and less rejects rare categories
 _MAX_TRACKED_INTEGERS = 10_000  # more finds more repeats between partitions, but takes memory
 _PROBE_SIZE = 200  # numbers tested first, so that most columns of floats are ruled out without a full pass
 
@@ -56,14 +56,14 @@ class IntegerStatistics:
     has_integer_type: bool  # false for floats that happen to be whole
 
     @classmethod
-    def from_numbers(cls, numbers: np.ndarray, integers: bool) -> "IntegerStatistics | None":
+    def from_numbers(cls, numbers: np.ndarray, cell_type: str) -> "IntegerStatistics | None":
         """Return the statistics, or None unless all the numbers are exact integers."""
         if not (are_exact_integers(numbers[:_PROBE_SIZE]) and are_exact_integers(numbers)):
             return None
         distinct = np.sort(pd.unique(numbers))
         are_unique = len(distinct) == len(numbers)
         n_tracked = _MAX_TRACKED_INTEGERS if are_unique else _MAX_FEW_VALUES + 1
-        return cls(distinct[:n_tracked].copy(), distinct[-1], len(numbers), are_unique, integers)
+        return cls(distinct[:n_tracked].copy(), distinct[-1], len(numbers), are_unique, cell_type == "integer")
 
     @classmethod
     def merge(cls, parts: Sequence["IntegerStatistics"]) -> "IntegerStatistics":
@@ -86,7 +86,7 @@ class IntegerStatistics:
         return self.smallest[0] >= 0 and self.maximum <= 1
 
     def are_ids(self, name: Hashable, n_cases: float) -> bool:
-        """Return whether each case has its own number, and they either number the rows or have a name like "id"."""
+        """Return whether each case has a different number, and they either number the rows or have a name like "id"."""
         if self.are_few or not self.are_unique or n_cases >= self.size + 1:
             return False
         minimum = self.smallest[0]
@@ -119,7 +119,7 @@ class ColumnStatistics:
                     numbers = numbers[~missing]
                 if not len(numbers):
                     return cls(n_cases, {})
-                integers = IntegerStatistics.from_numbers(numbers, integers=column.cell_type == "integer")
+                integers = IntegerStatistics.from_numbers(numbers, column.cell_type)
                 return cls(n_cases, {}, has_numbers=True, integers=integers)
             if infer_type and column.cell_type in _TIME_TYPES:
                 raise BayesworkError(
@@ -166,26 +166,30 @@ class Encoder:
         *,
         continuous: Collection[Hashable] = (),
         integers_as_states: bool = True,
-        earlier: "Encoder | None" = None,
+        previous: "Encoder | None" = None,
         complete: bool = True,
         max_states: float = math.inf,
     ) -> "Encoder":
-        """Fit an encoder to partitions that are lists of Columns, and to the rows that an `earlier` encoder saw.
+        """Fit an encoder to partitions that are lists of Columns, and to the rows that a `previous` encoder saw.
 
         `categorical` and `continuous` override the inferred types. Integers are states if they are binary or, with
         `integers_as_states`, few. Unless the data are `complete`, text that seldom repeats is not yet rejected as ids.
         """
-        previous = earlier.statistics if earlier else {}
-        is_numeric = {name: stats.has_numbers for name, stats in previous.items() if stats.has_numbers or stats.counts}
+        seen = previous.statistics if previous else {}
+        is_numeric = {name: stats.has_numbers for name, stats in seen.items() if stats.has_numbers or stats.counts}
         is_numeric |= dict.fromkeys(categorical, False) | dict.fromkeys(continuous, True)
-        summaries = [previous, *parts.gather(partial(_summarise_columns, is_numeric))]
+        summaries = [seen, *parts.gather(partial(_summarise_columns, is_numeric))]
         statistics = {
             name: ColumnStatistics.merge([part[name] for part in summaries if name in part]) for name in summaries[-1]
         }
 
         def find_categories(name: Hashable) -> list[Any]:
             stats = statistics[name]
-            _check_readable(name, stats)
+            if stats.error:
+                raise stats.error
+            if stats.has_numbers and stats.counts:
+                word = next(iter(stats.counts))
+                raise BayesworkError(f"Column {name} holds numbers in some partitions and {word!r} in another")
             if stats.has_numbers:
                 return [] if name in continuous else _find_integer_states(name, stats, integers_as_states)
             if name not in categorical and not stats.is_target:
@@ -203,23 +207,19 @@ class Encoder:
 
 
 def learn_nodes(
-    parts: Partitions,
-    categorical: Collection[Hashable] = (),
-    bins: Bins = None,
-    target: Name | None = None,
-    integers_as_states: bool = True,
+    parts: Partitions, categorical: Collection[Hashable], bins: Bins, target: Name | None
 ) -> dict[Any, Node]:
     """Return a node for each column, with states or bins but no parents or CPT. An empty column gives no states.
 
     A numeric column that `bins` does not cover is discretised by MDL if there is a `target`, and otherwise by equal
-    frequency. A target with a few integer values is categorical, whatever `integers_as_states` says.
+    frequency. A column of a few integers is categorical if it is binary, is the target, or there is no target.
     """
     given_bins = {}
     if isinstance(bins, Mapping):
         names = Names(parts.gather(lambda columns: [column.name for column in columns])[0], "a column to be learnt")
         given_bins, bins = {names.match(name): given for name, given in bins.items()}, None
     encoder = Encoder.fit(
-        parts, categorical, continuous=given_bins, integers_as_states=integers_as_states, max_states=_MAX_STATES
+        parts, categorical, continuous=given_bins, integers_as_states=target is None, max_states=_MAX_STATES
     )
     nodes = {name: Node(name) for name in encoder.statistics}
     nodes |= {name: Node(name, states.labels) for name, states in encoder.states.items()}
@@ -268,14 +268,6 @@ def _resolve_bins(name: Name, histogram: Histogram, bins: object) -> list[float]
     raise BayesworkError(f"The bins of {name} must be a number from 2 to {_MAX_STATES} or cuts, not {bins!r}")
 
 
-def _check_readable(name: Hashable, stats: ColumnStatistics) -> None:
-    if stats.error:
-        raise stats.error
-    if stats.has_numbers and stats.counts:
-        word = next(iter(stats.counts))
-        raise BayesworkError(f"Column {name} holds numbers in some partitions and {word!r} in another")
-
-
 def _find_integer_states(name: Hashable, stats: ColumnStatistics, integers_as_states: bool) -> list[int]:
     """Return the states of a numeric column, or an empty list if it holds measurements."""
     integers = stats.integers
@@ -309,10 +301,7 @@ def _merge_spellings(name: Hashable, stats: ColumnStatistics, categorical: bool)
 
 def sort_values(values: Iterable[Any]) -> list[Any]:
     """Sort values of mixed types: numbers first, then the others by their text."""
-    values = list(values)
-    numbers = [value for value in values if isinstance(value, Real)]
-    others = [value for value in values if not isinstance(value, Real)]
-    return sorted(numbers) + sorted(others, key=lambda value: str(value).strip())
+    return sorted(values, key=lambda value: (0, value) if isinstance(value, Real) else (1, str(value).strip()))
 
 
 def _check_categories(name: Hashable, stats: ColumnStatistics, n_cases: float, max_states: float) -> None:

@@ -18,10 +18,10 @@ from bayeswork.core.errors import FormatError
 from bayeswork.tables.column_types import is_number, is_number_or_na
 from bayeswork.tables.columns import NA_MARKERS
 
-SAMPLE_ROWS = 200  # inspected at the top of a file; more gives firmer evidence, but slows every read
-_MAX_TITLE_ROWS = 5  # searched for a second header; more catches longer titles, but suspects more real cases
-_MIN_ROWS_TO_JUDGE = 8  # whether values recur; fewer would raise false alarms, and more would miss short files
-_MAX_SINGLETON_SHARE = 0.05  # in a column whose values recur; more catches more headers, with more false alarms
+SAMPLE_ROWS = 200  # rows inspected at the top of a file; more gives firmer evidence, but slows every read
+_MAX_TITLE_ROWS = 5  # rows searched for a second header; more catches longer titles, but suspects more real cases
+_MIN_ROWS_TO_JUDGE = 8  # rows needed to tell whether values recur; fewer gives false alarms, more skips short files
+_MAX_SINGLETON_SHARE = 0.05  # of a column's cells, if its values recur; more catches more headers, some falsely
 
 _YEAR = re.compile(r"(19|20)\d\d")
 _DASH = re.compile(r"[-–—]+")

@@ -5,7 +5,7 @@ Dask and Narwhals are slow to load, so they are imported only for data that are 
 """
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import pandas as pd
@@ -25,7 +25,7 @@ def is_partitioned(frame: object) -> bool:
 
 
 def as_pandas(data: Any) -> Any:
-    """Convert a Polars or Arrow table or column to pandas. Return anything else, including Dask, unchanged."""
+    """Convert a Polars or Arrow data set or column to pandas. Return anything else, including Dask, unchanged."""
     if data is None or isinstance(data, pd.DataFrame | pd.Series) or is_partitioned(data):
         return data
     import narwhals
@@ -114,12 +114,8 @@ def map_rows(function: Callable[[pd.DataFrame], Any], data: Frame, check: Any = 
         return function(frame)
     from dask.dataframe.utils import make_meta
 
-    return frame.map_partitions(partial(_apply_after_check, function), check, meta=function(make_meta(frame)))
-
-
-def _apply_after_check(function: Callable[[pd.DataFrame], Any], part: pd.DataFrame, _check: None) -> Any:
-    """Call the function. The unused argument makes Dask run the check first."""
-    return function(part)
+    # The unused argument makes Dask run the check first.
+    return frame.map_partitions(lambda part, _: function(part), check, meta=function(make_meta(frame)))
 
 
 def defer_check(frame: Any, summarise: Callable[[pd.DataFrame], Result], check: Callable[[list[Result]], None]) -> Any:

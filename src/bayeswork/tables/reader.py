@@ -101,7 +101,7 @@ class Sheet:
     source: Source
     na_markers: Collection[str]
     header_line: int | None  # None turns the layout checks off
-    is_text: bool = True  # false for Parquet, whose columns are already typed
+    is_text: bool = True  # false for Parquet, whose columns already have types
 
     def to_dataset(
         self,
