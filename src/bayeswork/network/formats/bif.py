@@ -32,6 +32,7 @@ from bayeswork.network.model import Model
 # Two slashes after a colon are part of a URL in a property, not a comment.
 _COMMENT = r"//(?<!://)[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 # A property that contains braces is dropped like a comment, so that they are not mistaken for those of a block.
+# The bounds on its length keep the search linear; higher ones would recognise longer properties, more slowly.
 _BRACED_PROPERTY = r'property[ \t]++(?!function)\w[^;"\n{]{0,200}+\{[^;"\n]{0,2000}+;'
 _UP_TO_COMMA = re.compile(r"(?:[(\[][^()\[\]]*+[)\]]|[^,])+")  # skips the comma in an interval such as (0,40]
 _KEYWORD = re.compile(r"([A-Za-z]*)(.*)", re.DOTALL)
@@ -184,8 +185,8 @@ def _read_xml_definition(element: Element, version: str) -> Definition:
         build = partial(_parse_named_rows, rows, default)
     else:
         element.check_children(["for", "given", "property", "table"])
-        is_version_02 = element.tag == "probability" and version == "0.2"
-        parse_table = _parse_state_major if is_version_02 else importing.parse_row_major
+        is_state_major = element.tag == "probability" and version == "0.2"
+        parse_table = _parse_state_major if is_state_major else importing.parse_row_major
         build = partial(parse_table, element.find_text("table") or "")  # a decision has no table
     name, parents = element.find_one("for").text, [given.text for given in element.find_all("given")]
     return Definition(name, parents, element.line, build)

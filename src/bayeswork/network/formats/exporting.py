@@ -82,15 +82,16 @@ def _export_variable(model: Model, variable: int, dialect: Dialect) -> ExportedN
         raise dialect.make_error(f"{node.name}, which has no table")
     kind = "decision" if variable in model.sees else "chance"
     parents = [str(model.variables.match(parent)) for parent in node.parents]
-    table = _normalise_rows(model.expand_typed_cpt(variable))
-    return ExportedNode(str(node.name), kind, states, parents, _encode_bins(node), table)
+    # Not every tool rescales rows. One that is off only by rounding error is left alone, so that 0.1 stays 0.1.
+    cpt = rescale_rows(model.expand_typed_cpt(variable).astype(float), tolerance=1e-15)
+    return ExportedNode(str(node.name), kind, states, parents, _encode_bins(node), cpt)
 
 
-def _normalise_rows(entries: np.ndarray) -> np.ndarray:
-    """Rescale rows to sum to 1, as not every tool does. Rows that already do are untouched, so 0.1 stays 0.1."""
-    table = entries.astype(float)
-    sums = table.sum(axis=-1, keepdims=True)
-    return np.divide(table, sums, out=table, where=np.abs(sums - 1) > 1e-15)
+def rescale_rows(cpt: np.ndarray, tolerance: float = 0) -> np.ndarray:
+    """Divide each row by its sum, unless that is within `tolerance` of 1 or is not positive."""
+    with np.errstate(all="ignore"):  # an invalid row is left for the model to report
+        sums = cpt.sum(axis=-1, keepdims=True)
+        return cpt / np.where((sums > 0) & (np.abs(sums - 1) > tolerance), sums, 1)
 
 
 def _encode_bins(node: Variable) -> dict[str, str]:

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from bayeswork.core.errors import FormatError
 from bayeswork.core.files import as_bytes, check_size, is_gzipped, read_bytes, write_atomically
 from bayeswork.core.labels import format_list
 from bayeswork.network.formats import bif, hugin, toml, xdsl
+from bayeswork.network.formats.exporting import rescale_rows
 from bayeswork.network.formats.importing import NetworkContents
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Node
@@ -63,10 +62,7 @@ def write_lines(lines: Iterable[str], path: str | PathLike[str]) -> None:
 
 
 def _rescale_cpt(node: AnyNode) -> AnyNode:
-    if not isinstance(node, Node):
-        return node
-    sums = node.table.sum(axis=-1, keepdims=True)
-    return node.changed(table=node.table / np.where(sums > 0, sums, 1))
+    return node.changed(table=rescale_rows(node.table)) if isinstance(node, Node) else node
 
 
 def _get_suffix(path: str | PathLike[str]) -> str:

@@ -12,7 +12,7 @@ from bayeswork.core.errors import FormatError
 from bayeswork.core.files import MAX_NESTING, TOO_DEEP
 from bayeswork.core.numbers import ROW_TOLERANCE
 from bayeswork.network.formats import importing
-from bayeswork.network.formats.exporting import QUOTABLE, Dialect, ExportedNode, export_nodes
+from bayeswork.network.formats.exporting import QUOTABLE, Dialect, ExportedNode, export_nodes, rescale_rows
 from bayeswork.network.formats.importing import Declaration, Definition, Family, NetworkContents, unsupported_error
 from bayeswork.network.formats.parsing import Tokenizer, split_names, split_outside_quotes, unquote_token
 from bayeswork.network.model import Model
@@ -75,7 +75,7 @@ def _read_variable(tokens: Tokenizer, kind: str) -> Declaration:
     line, name = tokens.line, tokens.take()
     attributes = _read_attributes(tokens, unique=("states",))
     states = _split_list(attributes.get("states", ""))
-    if not any(states):  # Hugin leaves the labels of numbered, interval and Boolean nodes blank
+    if not any(states):  # Hugin gives numbered, interval and Boolean nodes empty labels
         values = _split_list(attributes.get("state_values", ""))
         intervals = [f"{low} - {high}" for low, high in itertools.pairwise(values)]
         by_subtype = {"number": values, "interval": intervals, "boolean": ["false", "true"]}
@@ -107,11 +107,7 @@ def _parse_table(text: str | None, family: Family) -> np.ndarray:
     if min(depths) < 0 or depths[-1]:
         raise FormatError(f"the parentheses in the data of {family.axes.name} do not match", line=family.line)
     table = importing.parse_row_major(text.replace("(", " ").replace(")", " ").replace(",", " "), family)
-    if family.axes.states is None:
-        return table
-    with np.errstate(all="ignore"):  # the model reports invalid counts later
-        sums = table.sum(axis=-1, keepdims=True)
-        return np.divide(table, sums, out=table, where=(sums > 0) & (np.abs(sums - 1) > ROW_TOLERANCE))
+    return table if family.axes.states is None else rescale_rows(table, ROW_TOLERANCE)
 
 
 def write(model: Model) -> Iterator[str]:

@@ -111,9 +111,9 @@ def _build_node(declaration: Declaration, defined: tuple[Definition, Family] | N
     properties, states = declaration.properties, declaration.states
     if CUTS_KEY not in properties:
         return Node(declaration.name, states, definition.build(family), definition.parents)
-    states, cuts = _restore_bin_labels(states, properties), parse_numbers(properties[CUTS_KEY], declaration.line)
+    states, edges = _restore_bin_labels(states, properties), parse_numbers(properties[CUTS_KEY], declaration.line)
     typical = parse_numbers(properties[TYPICAL_KEY], declaration.line) if TYPICAL_KEY in properties else None
-    return Node(declaration.name, states, definition.build(family), definition.parents, cuts, typical=typical)
+    return Node(declaration.name, states, definition.build(family), definition.parents, edges, typical=typical)
 
 
 def _restore_bin_labels(states: list[str], properties: Mapping[str, str]) -> list[str]:
@@ -140,10 +140,8 @@ def parse_row_major(text: str, family: Family) -> np.ndarray:
 
 def parse_array(text: str, shape: Sequence[int], family: Family) -> np.ndarray:
     values = parse_numbers(text, family.line)
-    if values.size != math.prod(shape):
-        raise FormatError(
-            f"{family.axes.name} has {values.size} numbers, but needs {math.prod(shape)}", line=family.line
-        )
+    if values.size != (needed := math.prod(shape)):
+        raise FormatError(f"{family.axes.name} has {values.size} numbers, but needs {needed}", line=family.line)
     return values.reshape(shape)
 
 

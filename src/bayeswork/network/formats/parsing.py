@@ -33,7 +33,7 @@ class Tokenizer:
         text = data.decode("utf-8-sig", "surrogateescape")
         if "\0" in text:
             raise FormatError(NOT_UTF8)
-        self._text = re.sub(f"{STRING}|{comment_pattern}", _blank_comment, text)
+        self._text = re.sub(f"{STRING}|{comment_pattern}", _erase_comment, text)
         self._position = 0
         self.line = 1
 
@@ -72,7 +72,7 @@ def _compile_text_before(delimiter: str) -> re.Pattern[str]:
     return re.compile(rf'((?:[^"{re.escape(delimiter)}]++|{STRING})*+)')
 
 
-def _blank_comment(match: re.Match[str]) -> str:
+def _erase_comment(match: re.Match[str]) -> str:
     """Replace a comment with white space, keeping its line breaks. A quoted string is left as it is."""
     if match[0].startswith('"'):
         return match[0]

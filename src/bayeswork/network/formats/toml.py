@@ -1,7 +1,7 @@
 """The TOML network format, the only one that stores everything about a network.
 
 The `...Keys` structs are the schema of each section. The writer lays a file out as a person would, with a line for
-each row of a table.
+each row of a CPT.
 """
 
 import itertools
@@ -211,16 +211,12 @@ def format_node(model: Model, node: AnyNode, section: str = "nodes") -> Iterator
         rules = (format_toml_value({"when": when, "then": then}) for when, then in node.table.rules)
         yield from _format_list("rules", rules)
         yield from _format_pairs(otherwise=node.table.otherwise)
+    elif isinstance(node, Utility):
+        yield from _format_table("table", parents, model.get_utility_values(node))
     elif node.table is not None:
-        yield from _format_table("table", parents, _get_entries(model, node))
+        yield from _format_table("table", parents, model.expand_typed_cpt(model.variables.position(node.name)))
     if isinstance(node, Node) and isinstance(node.counts, np.ndarray):
         yield from _format_table("counts", parents, node.counts)
-
-
-def _get_entries(model: Model, node: Node | Utility) -> np.ndarray:
-    if isinstance(node, Utility):
-        return model.get_utility_values(node)
-    return model.expand_typed_cpt(model.variables.position(node.name))
 
 
 def _format_noisy_or(model: Model, table: NoisyOr) -> Iterator[str]:

@@ -72,12 +72,11 @@ def _compute_utility_weights(elements: list[Element]) -> dict[str, float]:
             parents = _read_parents(element)
             parent_weights = importing.parse_numbers(element.find_one("weights").text, element.line)
             if len(parent_weights) != len(parents) or not utilities.issuperset(parents):
-                raise FormatError(
-                    f"{name} needs one weight for each parent, and each an earlier utility", line=element.line
-                )
+                problem = f"{name} needs one weight for each parent, and each an earlier utility"
+                raise FormatError(problem, line=element.line)
             for parent, weight in zip(parents, parent_weights, strict=True):
                 weights[parent] = weights.get(parent, 0) + weight * weights.get(name, 1)
-        utilities.discard(name)
+        utilities.discard(name)  # only earlier nodes remain
     return weights
 
 
@@ -107,12 +106,11 @@ def _parse_table(element: Element, weight: float, family: Family) -> np.ndarray:
 
 
 def _parse_deterministic(results: list[str], states: Labels, family: Family) -> np.ndarray:
-    if len(results) != (needed := math.prod(family.axes.shape[:-1])):
-        raise FormatError(
-            f"{family.axes.name} has {len(results)} resulting states, but needs {needed}", line=family.line
-        )
-    codes = importing.encode_states(states, results, lambda _: family.line)
-    return (codes[:, None] == np.arange(family.axes.shape[-1])).astype(float).reshape(family.axes.shape)
+    axes, line = family
+    if len(results) != (needed := math.prod(axes.parent_sizes)):
+        raise FormatError(f"{axes.name} has {len(results)} resulting states, but needs {needed}", line=line)
+    codes = importing.encode_states(states, results, lambda _: line)
+    return (codes[:, None] == np.arange(axes.shape[-1])).astype(float).reshape(axes.shape)
 
 
 def _parse_noisy_max(parameters: str, strengths: str | None, family: Family) -> np.ndarray:
