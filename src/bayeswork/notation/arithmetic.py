@@ -20,7 +20,7 @@ from bayeswork.notation.syntax import (
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 MIN_ACCURATE_PROBABILITY = 1e-290  # near a float's underflow; a smaller probability is computed in log space
-NEARLY_CERTAIN = 0.999  # above this, 1 - p loses digits, so the complement is worth a query of its own
+NEARLY_CERTAIN = 0.999  # above this, 1 - p loses digits, so the complement is queried; lower costs more queries
 # Larger tolerances hide more rounding error, and more real differences with it.
 _COMPARISON_TOLERANCE = 1e-12  # relative to the numbers compared
 _CANCELLATION_TOLERANCE = 1e-14  # relative to the terms of a sum

@@ -24,7 +24,7 @@ from bayeswork.notation.transformer import ParseError, TreeBuilder, Variable
 Vocabulary: TypeAlias = Callable[[str], Labels | None]
 
 _MAX_STACK_DEPTH = 150  # of the parser; deeper nesting could take a walk over the tree past Python's recursion limit
-_MAX_LABEL_LENGTH = 200  # for an unquoted label that contains a comma, bar or bracket; higher costs more lookups
+_MAX_LABEL_LENGTH = 200  # if unquoted and with a comma, bar or bracket in it; higher costs more lookups
 
 _INDEPENDENT = r"_\|_|⊥⊥|[⊥⟂⫫]"
 _COMPLEMENT = r"\^[cC]\b|\^\([cC]\)|ᶜ"
@@ -59,7 +59,7 @@ separation: names _INDEPENDENT names [_BAR names]
 names: NAME (_COMMA NAME)* | _OPEN_SET NAME (_COMMA NAME)* _CLOSE_SET
 """
 
-# Each terminal as typed on Western and Chinese keyboards, or pasted from typeset text. The first match wins.
+# Each terminal as entered on Western and Chinese keyboards, or pasted from typeset text. The first match wins.
 _TERMINALS = {
     "_DO": r"do\s*[(（]",
     "_OPEN_INDEX": r"\[(?=[^\]]*\]\s*[(（])",
@@ -148,12 +148,12 @@ def parse(text: str, vocabulary: Vocabulary) -> ParsedQuestion:
     parser = _Parser(text, vocabulary)
     try:
         if not re.search(r"[\\{$~]", text):
-            return parser.run()
+            return parser.parse()
         with suppress(ParseError, UnknownNameError):  # what looks like LaTeX may be part of a name
-            question = parser.run()
+            question = parser.parse()
             if parser.knows_every_label:
                 return question
-        return _Parser(_strip_latex(text), vocabulary).run()
+        return _Parser(_strip_latex(text), vocabulary).parse()
     except ParseError as problem:
         raise BayesworkError(f"Cannot read '{text[:200]}': {problem}") from None
 
@@ -244,7 +244,7 @@ def _build_lark() -> Lark:
 
 
 class _Parser:
-    """One pass over a question. It lexes each token from among those that Lark can take next, and feeds it to Lark."""
+    """One pass over a question. A contextual lexer reads only the tokens that Lark can accept next."""
 
     # For each LALR state met so far, one pattern for all the terminals that it accepts.
     _patterns: ClassVar[dict[int, re.Pattern[str]]] = {}
@@ -255,7 +255,7 @@ class _Parser:
         self.last_variable = Variable("", None)
         self.knows_every_label = True
 
-    def run(self) -> ParsedQuestion:
+    def parse(self) -> ParsedQuestion:
         lark = _build_lark().parse_interactive(start="independence" if self._is_independence() else "question")
         stack = lark.parser_state.state_stack
         while len(stack) <= _MAX_STACK_DEPTH:

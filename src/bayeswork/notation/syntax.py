@@ -32,8 +32,8 @@ class Form(NamedTuple):
     """
 
     example: str
-    variables: range = range(0)  # how many bare names it takes; by default it takes no such list
-    events: range = range(0)  # how many events it takes instead
+    variables: range = range(0)  # the allowed numbers of bare names; empty if it takes only events
+    events: range = range(0)  # the allowed numbers of events; empty if it takes only bare names
     after_bar: Literal["evidence", "variables"] | None = None  # what may follow the bar, if anything
     has_index: bool = False  # whether an index is required, as in sum[Rain](...)
     is_number: bool = True  # whether the answer is one number
@@ -150,7 +150,7 @@ def evaluate_event(event: Event, test_relation: Callable[[Relation], Truth]) -> 
         return evaluate_event(event.part, test_relation) ^ True  # ~True would be -2
     truths = [evaluate_event(part, test_relation) for part in event.parts]
     if isinstance(event, AllOf):
-        always: Any = True
+        always: Any = True  # the value of an empty conjunction
         return reduce(operator.and_, truths, always)
     return reduce(operator.or_, truths)
 

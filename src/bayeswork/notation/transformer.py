@@ -43,7 +43,7 @@ class ParseError(Exception):
 
 
 class Variable(NamedTuple):
-    """A variable's name as typed. `states` is None if the model does not know the name."""
+    """A variable's name as the question writes it. `states` is None if the model does not know the name."""
 
     name: str
     states: Labels | None

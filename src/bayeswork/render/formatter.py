@@ -1,7 +1,7 @@
 """Formatting of worked solutions: which steps and rows are shown, and how each cell is written.
 
 A `Layout` lists the numbered steps of a solution, truncated where it is long, and every output format renders that
-same list. A `Formatter` writes one cell: text, a number or a formula. Each format has its own subclass.
+same list. A `Formatter` writes one cell: text, a number or a formula. Each markup format has a subclass.
 """
 
 import math
@@ -13,14 +13,14 @@ from html import escape
 from numbers import Integral
 from typing import NamedTuple
 
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.labels import escape_controls, pluralise
 from bayeswork.render.picture import Picture
 from bayeswork.render.rounding import Precision, is_number
 from bayeswork.render.steps import Formula, Number, Step, Sub, Sup, Table
 
 MAX_FIGURE_NODES = 100  # a larger figure is left out: it is slow to lay out and unreadable on a page
-_MIN_TABLES_SHOWN = 12  # in one step, however low the limit on rows
-# From these sizes up a number is rounded: exact digits are traded for a line that can be read.
+_MIN_TABLES_SHOWN = 12  # in one step, however low the limit on rows; more would lengthen a truncated step
+# A numerator, denominator or integer this large is rounded. Higher limits keep more numbers exact, in longer lines.
 _MAX_FRACTION_TERM = 10**30
 _MAX_INTEGER = 10**12
 
@@ -90,7 +90,7 @@ class DisplayLimits:
             tables.append(Table(table.columns, rows, table.caption, table.omitted + len(table.rows) - len(rows)))
         n_omitted = {"line": len(step.formulas) - len(formulas), "table": len(step.tables) - len(tables)}
         notes = [describe_omitted(count, noun) for noun, count in n_omitted.items() if count]
-        return Section(heading, replace(step, formulas=formulas, tables=tuple(tables)), notes, depth)
+        return Section(heading, replace(step, formulas=formulas, tables=tables), notes, depth)
 
 
 def _collect_formulas(step: Step) -> list[Formula]:
@@ -104,7 +104,7 @@ def mark_numeric_columns(table: Table) -> list[bool]:
 
 
 def describe_omitted(count: int, noun: str = "row") -> str:
-    return f"… {count:,} more {noun if count == 1 else noun + 's'} not shown"
+    return f"… {pluralise(count, f'more {noun}')} not shown"
 
 
 class Formatter:

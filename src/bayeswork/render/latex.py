@@ -24,7 +24,7 @@ from bayeswork.render.steps import Formula, Number, Table
 
 Operation = dict[str, Any]  # an xdot drawing operation, whose keys depend on its "op"
 
-_MAX_ROWS_PER_BOX = 36  # a box cannot break across pages: more rows would shrink to fit, fewer repeat the headings
+_MAX_ROWS_PER_BOX = 36  # a box cannot span pages, so more rows shrink to fit; fewer repeat the headings
 _MAX_LINES_KEPT_WITH_TABLE = 4  # more would separate fewer tables from their text, but leave larger gaps on a page
 _MAX_PICTURE_SIDE = 8000  # in points, safely below TeX's largest dimension of 16,383
 

@@ -15,19 +15,15 @@ from html import escape
 from os import PathLike
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import east_asian_width
 
 from bayeswork.core.errors import FormatError, TooLargeError
 from bayeswork.core.files import write_atomically
 from bayeswork.core.labels import escape_controls, format_list
 
-if TYPE_CHECKING:
-    import pygraphviz
-
-
-_MAX_NODES = 2_500  # the time that layout takes grows much faster than the graph
-_MAX_FULL_LAYOUT_SIZE = 300  # nodes plus edges; a larger graph gives up curves and some uncrossing for speed
+_MAX_NODES = 2_500  # a higher limit risks a long wait, since layout time grows faster than the graph
+_MAX_FULL_LAYOUT_SIZE = 300  # nodes plus edges; beyond it, layout is faster, with straight edges and more crossings
 _PNG_DPI = 192  # higher is sharper, and makes larger files
 _MAX_PNG_SIDE = 40  # in inches; a larger picture is scaled down, which saves memory and costs detail
 _BAR_WIDTH = 64  # in points; a wider bar shows smaller differences, and widens every node
@@ -106,7 +102,12 @@ class Picture:
     def _render(self, file_format: str) -> bytes:
         if self.n_nodes > _MAX_NODES:
             raise TooLargeError(f"A picture can have {_MAX_NODES:,} nodes, and this one has {self.n_nodes:,}")
-        return _run_graphviz(self.dot, file_format)
+        with _GRAPHVIZ_LOCK:
+            _load_fonts()
+            graph = _lay_out(self.dot)
+            if file_format == "png":
+                graph.graph_attr.update(dpi=_PNG_DPI, size=_MAX_PNG_SIDE)
+            return graph.draw(format=file_format)
 
     def laid_out(self) -> dict[str, Any]:
         """Return the positions of the nodes and edges, in Graphviz's JSON format."""
@@ -169,16 +170,6 @@ class Picture:
             raise FormatError(f"{problem}, so the picture would show boxes. {advice}", path)
 
 
-def _run_graphviz(dot: str, file_format: str) -> bytes:
-    """Lay out the graph and return it in one of Graphviz's output formats."""
-    with _GRAPHVIZ_LOCK:
-        _load_fonts()
-        graph = _lay_out(dot)
-        if file_format == "png":
-            graph.graph_attr.update(dpi=_PNG_DPI, size=_MAX_PNG_SIDE)
-        return graph.draw(format=file_format)
-
-
 def _find_missing_glyphs(characters: set[str], font: str) -> list[str]:
     """Return the characters that no font has, recognised by having the same size as the missing-glyph box."""
     probes = [*_UNASSIGNED_CHARACTERS, *sorted(characters)]
@@ -191,7 +182,7 @@ def _find_missing_glyphs(characters: set[str], font: str) -> list[str]:
     return [character for character, size in zip(probes, sizes, strict=True) if size in box_sizes][len(box_sizes) :]
 
 
-def _lay_out(dot: str) -> "pygraphviz.AGraph":
+def _lay_out(dot: str) -> Any:
     import pygraphviz  # slow to load, and a solution printed as text does not need it
 
     graph = pygraphviz.AGraph(string=dot)
@@ -297,7 +288,7 @@ def build_picture(
     """Build a picture from the DOT attributes of each node, the edges, and the attributes of the graph.
 
     `key` holds the lines of the legend, which go under the title, or under the graph if there is no title. With a
-    `column_height`, each run of that many nodes forms a column, and the columns go from left to right.
+    `column_height`, that many consecutive nodes form each column, and the columns go from left to right.
     """
     lines = [f"{number} [{attributes}]" for number, attributes in enumerate(nodes)]
     lines += [f"{arrow.tail} -> {arrow.head} [{arrow.attributes}]" for arrow in arrows]

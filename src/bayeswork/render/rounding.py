@@ -1,6 +1,6 @@
 """Rounding with guard digits, so that a reader's calculator reproduces each printed result.
 
-Every number has a minimum of significant digits. Each calculation in a formula is redone from its operands as
+All numbers start at a minimum precision. Each calculation in a formula is redone from its operands as
 printed, and operands gain one digit at a time until it gives the printed result to within half a unit in the last
 place. A number is identified by its value, so it is printed alike wherever it occurs in a step.
 """
@@ -47,7 +47,7 @@ def as_decimal(number: Number) -> Decimal:
     return Decimal(int(number) if isinstance(number, Integral) else float(number))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # a step rounds the same numbers many times; a larger cache costs memory
 def _round_significant(value: Decimal, digits: int) -> Decimal:
     """Round to `digits` significant digits, unless two more give the value exactly, as for 0.84645."""
     longer = _get_context(digits + 2).normalize(value)
@@ -61,7 +61,7 @@ def _round_significant(value: Decimal, digits: int) -> Decimal:
 
 
 class _Calculation(NamedTuple):
-    """A run of numbers and operators in a formula, such as 0.2 × 0.3 + 0.1."""
+    """Consecutive numbers and operators in a formula, such as 0.2 × 0.3 + 0.1."""
 
     operands: list[Number]
     values: list[Decimal]  # the operands as decimals
@@ -104,9 +104,9 @@ def _find_calculations(formula: Formula) -> Iterator[_Calculation]:
 
 
 def _find_acyclic_calculations(formulas: Iterable[Formula], min_digits: int) -> Iterator[_Calculation]:
-    """Yield the calculations that have a rounded operand, except any whose result also leads to that operand.
+    """Yield the calculations that have a rounded operand, omitting any that would close a cycle of dependencies.
 
-    Such a cycle would demand ever more digits.
+    In a cycle, a result is also among its own operands, and so would demand ever more digits.
     """
     import networkx as nx  # slow to load, and `bayeswork spam` seldom needs it
 

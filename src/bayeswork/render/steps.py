@@ -1,6 +1,6 @@
 """The parts of a worked solution: steps, formulas and tables. They hold plain text and unrounded numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -56,9 +56,8 @@ Cell: TypeAlias = str | Number | Formula | None
 class Table:
     """Column headings and rows of cells. A cell is text, a number, a Formula, or None if it is empty.
 
-    Floats are rounded to four significant digits, integers shown in full and Fractions as 2/27; pass a
-    string to show a number another way. A long table is truncated for display, and `omitted` counts any rows that
-    were left out before that.
+    Floats are rounded for display, while integers and Fractions are exact unless huge; pass a string to show a number
+    another way. A long table is truncated for display, and `omitted` counts any rows that were left out before that.
     """
 
     columns: tuple[str | Formula, ...]
@@ -76,7 +75,7 @@ class Table:
         vars(self).update(columns=tuple(columns), rows=tuple(map(tuple, rows)), caption=caption, omitted=omitted)
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class Step:
     """One step of a worked solution: a title, a paragraph, formulas, tables, a figure and substeps, in that order.
 
@@ -84,22 +83,13 @@ class Step:
     """
 
     title: str
-    text: str
-    formulas: tuple[str | Formula, ...]
-    tables: tuple[Table, ...]
-    figure: Picture | None
-    steps: "tuple[Step, ...]"
-    unwritten: tuple[Formula, ...]
+    text: str = ""
+    formulas: Sequence[str | Formula] = ()
+    tables: Sequence[Table] = ()
+    figure: Picture | None = None
+    steps: "Sequence[Step]" = ()
+    unwritten: Sequence[Formula] = ()
 
-    def __init__(
-        self,
-        title: str,
-        text: str = "",
-        formulas: Iterable[str | Formula] = (),
-        tables: Iterable[Table] = (),
-        figure: Picture | None = None,
-        steps: "Iterable[Step]" = (),
-        unwritten: Iterable[Formula] = (),
-    ):
-        vars(self).update(title=title, text=text, formulas=tuple(formulas), tables=tuple(tables))
-        vars(self).update(figure=figure, steps=tuple(steps), unwritten=tuple(unwritten))
+    def __post_init__(self) -> None:
+        for field in ("formulas", "tables", "steps", "unwritten"):
+            vars(self)[field] = tuple(vars(self)[field])

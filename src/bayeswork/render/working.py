@@ -33,7 +33,7 @@ class Working:
     digits : int, default 4
         The minimum number of significant digits. A number gets more if a calculator needs them to reproduce a result.
     most_rows : int, default 32
-        Longer tables are truncated to this many rows.
+        Longer tables, and longer lists of formulas, are truncated to this many rows.
     most_steps : int, default 40
         Beyond this many steps, the middle ones are left out.
 
@@ -55,7 +55,7 @@ class Working:
         self.title, self.steps, self.picture = title, tuple(steps), picture
         self.result: Any = result  # its type depends on the question
 
-    def _shown(self, limits: DisplayLimits) -> Iterator[Section]:
+    def _iter_sections(self, limits: DisplayLimits) -> Iterator[Section]:
         """Yield the sections to display. A subclass may arrange them differently."""
         return limits.number_steps(self.steps)
 
@@ -63,7 +63,7 @@ class Working:
         settings = (self.digits, self.most_rows, self.most_steps)
         if not (isinstance(self.digits, int) and all(isinstance(n, int | float) and n >= 1 for n in settings)):
             raise BayesworkError("digits, most_rows and most_steps must be whole numbers from 1 up")
-        sections = list(self._shown(DisplayLimits(self.most_steps, self.most_rows)))
+        sections = list(self._iter_sections(DisplayLimits(self.most_steps, self.most_rows)))
         return Layout(self.title, self.picture, sections, self.digits)
 
     def __repr__(self) -> str:
@@ -86,12 +86,6 @@ class Working:
         standalone : bool, default True
             If True, return a whole document, whose first line names the program to run. If False, return only the
             body, which needs the packages adjustbox and booktabs, and shows its pictures if tikz is loaded.
-
-        Examples
-        --------
-        >>> import bayeswork as bw
-        >>> bw.example("traffic").network.explain("Late").to_latex().splitlines()[0]
-        '% !TeX program = pdflatex'
         """
         from bayeswork.render import latex  # its tables and patterns would slow the start of `bayeswork spam`
 

@@ -11,6 +11,7 @@ from bayeswork.network.causal import find_back_door_set, find_front_door_set, ge
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.explain.methods import explain
+from bayeswork.network.explain.query import format_conditional
 from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
 
@@ -39,14 +40,14 @@ def explain_adjustment(
 
 
 class _Adjustment:
-    """One causal query. A formula returns None if positivity fails, or if it would have too many strata."""
+    """One causal query. Each `explain_` method returns None if positivity fails, or there are too many strata."""
 
     def __init__(self, engine: Engine, treatment: int, code: int, outcome: int, evidence: Evidence, exact: bool):
         self._engine, self._model, self._evidence, self._exact = engine, engine.model, evidence, exact
         self._treatment, self._code, self._outcome = treatment, code, outcome
         self._intervention = self._format_states([treatment])[code]
         self._conditions = list(evidence.describe(self._model))
-        self._name = _format_p(self._format_names([outcome]), f"do({self._intervention})", *self._conditions)
+        self._name = format_conditional(self._format_names([outcome]), f"do({self._intervention})", *self._conditions)
 
     def explain_back_door(self, confounders: list[int]) -> Working | None:
         """Apply P(y | do(x), e) = Σ_z P(y | x, z, e) P(z | e)."""
@@ -62,17 +63,18 @@ class _Adjustment:
         names = self._format_names(confounders)
         if not confounders:
             text = f"No back-door path joins {cause} to {effect}, so forcing it is the same as seeing it."
-            rule = Formula(self._name, " = ", _format_p(effect, self._intervention, *self._conditions))
+            rule = Formula(self._name, " = ", format_conditional(effect, self._intervention, *self._conditions))
             return self._conclude("back-door", [Step("Look for confounders", text, [rule])], weights, outcomes)
         text = (
             f"Adjust for {names}. That blocks every back-door path from {cause} to {effect}, "
             f"and holds no effect of {cause}."
         )
-        weight_name, conditions = _format_p(names, *self._conditions), (self._intervention, names, *self._conditions)
-        rule = Formula(self._name, " = Σ", Sub(names), " ", _format_p(effect, *conditions), " × ", weight_name)
+        weight_name = format_conditional(names, *self._conditions)
+        conditions = (self._intervention, names, *self._conditions)
+        rule = Formula(self._name, " = Σ", Sub(names), " ", format_conditional(effect, *conditions), " × ", weight_name)
         strata = itertools.compress(self._format_states(confounders), positive)
         rows = [[stratum, weight, *row] for stratum, weight, row in zip(strata, weights, outcomes, strict=True)]
-        headings = [_format_p(state, *conditions) for state in self._format_states([self._outcome])]
+        headings = [format_conditional(state, *conditions) for state in self._format_states([self._outcome])]
         table = Table(["Group", weight_name, *headings], rows)
         steps = [Step("Find a back-door set", text, [rule]), Step("Take each group by itself", tables=[table])]
         return self._conclude("back-door", steps, weights, outcomes)
@@ -92,14 +94,15 @@ class _Adjustment:
             f"No observed variables block the back-door paths from {cause} to {effect}. But the whole "
             f"effect passes through {names}, which nothing confounds with {cause}."
         )
-        weight_name, mediator_effect = _format_p(names, self._intervention), _format_p(effect, f"do({names})")
+        weight_name = format_conditional(names, self._intervention)
+        mediator_effect = format_conditional(effect, f"do({names})")
         rule = Formula(self._name, " = Σ", Sub(names), " ", mediator_effect, " × ", weight_name)
         first_table = Table(["Group", weight_name], zip(strata, weights, strict=True))
-        terms = _format_p(effect, names, cause), " × ", _format_p(cause)
+        terms = format_conditional(effect, names, cause), " × ", format_conditional(cause)
         formulas = [Formula(mediator_effect, " = Σ", Sub(cause), " ", *terms)]
         for stratum, conditional, row in zip(strata, conditionals, outcomes, strict=True):
             for state, column, total in zip(states, conditional.T, row, strict=True):
-                name = _format_p(state, f"do({stratum})")
+                name = format_conditional(state, f"do({stratum})")
                 formulas.append(_format_weighted_sum(name, column, treatment_prior, total))
         steps = [
             Step("Find a front-door set", text, [rule]),
@@ -112,7 +115,7 @@ class _Adjustment:
         """Add the last step, which averages the outcome's distribution over the strata."""
         totals, formulas = weights @ outcomes, []
         for state, column, total in zip(self._format_states([self._outcome]), outcomes.T, totals, strict=True):
-            name = _format_p(state, f"do({self._intervention})", *self._conditions)
+            name = format_conditional(state, f"do({self._intervention})", *self._conditions)
             formulas.append(_format_weighted_sum(name, column, weights, total))
         steps = [*steps, Step("Weigh and add" if len(weights) > 1 else "Read it off", formulas=formulas)]
         result = self._model.to_series([self._outcome], totals)
@@ -130,7 +133,7 @@ class _Adjustment:
         return entries.reshape(-1, self._model.sizes[self._treatment], self._model.sizes[self._outcome])
 
     def _format_names(self, variables: Iterable[int]) -> str:
-        return format_list(self._model.names[variable] for variable in variables)
+        return format_list(self._model.get_names(variables))
 
     def _format_states(self, variables: Iterable[int]) -> list[str]:
         """Write each joint state of the variables, as "A=yes, B=no"."""
@@ -139,13 +142,9 @@ class _Adjustment:
         return [", ".join(combination) for combination in itertools.product(*assignments)]
 
 
-def _format_p(event: str, *given: str) -> str:
-    return f"P({event} | {', '.join(given)})" if given else f"P({event})"
-
-
-def _normalise(table: np.ndarray) -> np.ndarray:
+def _normalise(joint: np.ndarray) -> np.ndarray:
     """Normalise along the last axis, preserving Fractions."""
-    return table / table.sum(axis=-1, keepdims=True)
+    return joint / joint.sum(axis=-1, keepdims=True)
 
 
 def _format_weighted_sum(name: str, values: np.ndarray, weights: np.ndarray, total: float) -> Formula:

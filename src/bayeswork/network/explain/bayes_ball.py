@@ -1,6 +1,7 @@
-"""D-separation by the Bayes ball algorithm (Shachter, 1998).
+"""D-separation by the Bayes ball, with worked solutions that show an active path, or what blocks each path.
 
-A worked solution shows an active path between two sets of variables, or the triple that blocks each path.
+The ball passes straight through a collider with an observed descendant, as in Koller and Friedman's reachability
+algorithm, where Shachter's would bounce off the descendant. Its route is therefore an active path.
 """
 
 from collections.abc import Iterator
@@ -37,12 +38,9 @@ class _Triple(NamedTuple):
     """Three consecutive variables of a path: a chain, a fork or a collider."""
 
     variables: list[int]
+    middle: int
     kind: str
     is_active: bool
-
-    @property
-    def middle(self) -> int:
-        return self.variables[1]
 
 
 class _BayesBall:
@@ -51,14 +49,10 @@ class _BayesBall:
     def __init__(self, model: Model, given: Scope):
         self.model, self.given, self.ancestors_of_given = model, set(given), model.ancestors(given)
 
-    def classify(self, before: int, middle: int, after: int) -> str:
-        arrows_in = sum(end in self.model.parents[middle] for end in (before, after))
-        return {0: "fork", 1: "chain", 2: "collider"}[arrows_in]
-
     def is_active(self, middle: int, is_collider: bool) -> bool:
         return middle in self.ancestors_of_given if is_collider else middle not in self.given
 
-    def next_visits(self, visit: _Visit) -> Iterator[_Visit]:
+    def iter_successors(self, visit: _Visit) -> Iterator[_Visit]:
         if self.is_active(visit.variable, is_collider=visit.from_parent):
             yield from (_Visit(parent, False) for parent in self.model.parents[visit.variable])
         if self.is_active(visit.variable, is_collider=False):
@@ -69,7 +63,7 @@ class _BayesBall:
         predecessors: dict[_Visit, _Visit | None] = {_Visit(start, False): None for start in x}
         queue = list(predecessors)
         for visit in queue:
-            for successor in self.next_visits(visit):
+            for successor in self.iter_successors(visit):
                 if successor not in predecessors and successor.variable not in x:
                     predecessors[successor] = visit
                     queue.append(successor)
@@ -107,16 +101,16 @@ class _BayesBall:
             return f"{name} is not observed"
         if middle not in self.ancestors_of_given:
             return f"neither {name} nor a descendant is observed"
-        descendant = min(self.given & nx.descendants(to_digraph(self.model), middle))
+        descendant = min(self.given & self.model.descendants([middle]))
         return f"its descendant {self.model.names[descendant]} is observed"
 
     def iter_triples(self, path: list[int]) -> Iterator[_Triple]:
-        for start in range(len(path) - 2):
-            variables = path[start : start + 3]
-            kind = self.classify(*variables)
-            yield _Triple(variables, kind, self.is_active(variables[1], kind == "collider"))
+        for before, middle, after in zip(path, path[1:], path[2:], strict=False):
+            n_arrows_in = sum(end in self.model.parents[middle] for end in (before, after))
+            kind = {0: "fork", 1: "chain", 2: "collider"}[n_arrows_in]
+            yield _Triple([before, middle, after], middle, kind, self.is_active(middle, kind == "collider"))
 
-    def active_path_step(self, path: list[int], ends: Scope) -> Step:
+    def explain_active_path(self, path: list[int], ends: Scope) -> Step:
         figure = draw_paths(self.model, ends, self.given, [path], [])
         rows = [
             [self.format_path(triple.variables), triple.kind, self.format_reason(triple)]
@@ -127,7 +121,7 @@ class _BayesBall:
         text, table = "The ball passes every triple on this path.", Table(["Triple", "Kind", "Open because"], rows)
         return Step("Find an open path", text, [self.format_path(path)], [table], figure)
 
-    def blocked_paths_step(self, x: Scope, y: Scope) -> Step:
+    def explain_blocked_paths(self, x: Scope, y: Scope) -> Step:
         shortest = self.find_shortest_paths(x, y, _MAX_PATHS + 1)
         paths = shortest[:_MAX_PATHS]
         blocks = [next(triple for triple in self.iter_triples(path) if not triple.is_active) for path in paths]
@@ -150,23 +144,22 @@ def find_reachable(model: Model, x: Scope, given: Scope) -> set[int]:
 
 
 def is_d_separated(model: Model, x: Scope, y: Scope, given: Scope) -> bool:
-    """Return whether `given` d-separates `x` from `y`."""
     return find_reachable(model, x, given).isdisjoint(y)
 
 
 def explain_independence(model: Model, x: Scope, y: Scope, given: Scope) -> Working:
     """Work out whether `given` d-separates `x` from `y`. The result is True or False."""
     ball = _BayesBall(model, given)
-    left, right, conditions = (format_list(model.names[variable] for variable in part) for part in (x, y, given))
+    left, right, conditions = (format_list(model.get_names(part)) for part in (x, y, given))
     statement = f"{left} ⊥ {right} | {conditions}" if given else f"{left} ⊥ {right}"
-    first, second, observed = (join_with_and(model.names[variable] for variable in part) for part in (x, y, given))
+    first, second, observed = (join_with_and(model.get_names(part)) for part in (x, y, given))
     condition = f" given {observed}" if given else ""
     text = f"Observed: {observed or 'nothing'}. Roll a ball from {first} towards {second}, along or against the arrows."
     if path := ball.find_active_path(x, y):
-        paths_step = ball.active_path_step(path, x + y)
+        paths_step = ball.explain_active_path(path, x + y)
         verdict = f"One open path is enough: the graph does not make {first} independent of {second}{condition}."
     else:
-        paths_step = ball.blocked_paths_step(x, y)
+        paths_step = ball.explain_blocked_paths(x, y)
         verdict = f"No path is open, so the graph makes {first} independent of {second}{condition}."
     steps = [Step("Set out the rules", f"{text} {_RULES}"), paths_step, Step("Conclude", verdict)]
     return Working(f"Bayes ball: is {statement}?", steps, not path)

@@ -25,9 +25,11 @@ def explain_bayes_rule(query: Query) -> Working:
     title, counter = f"{query.name} by Bayes' rule", count(1)
     prior = _derive_prior(query, counter)
     if not query.observed:
-        first = Step("Prior", formulas=prior.lines, unwritten=prior.trace.unwritten()) if query.brief else prior.step
+        first = prior.step
+        if query.brief:
+            first = Step("Prior", formulas=prior.lines, unwritten=[*prior.trace.iter_unwritten()])
         last = Step("Posterior", "With no evidence, it is the prior.", tables=[prior.factor.table()])
-        return Working(title, [first, last], query.posterior(prior.factor))
+        return Working(title, [first, last], query.compute_posterior(prior.factor))
 
     likelihood = _derive_likelihood(query, prior.factor, counter)
     factors = [prior.factor, likelihood.factor]
@@ -35,18 +37,18 @@ def explain_bayes_rule(query: Query) -> Working:
     rule = Formula(query.name, " = ", format_product(factors), f" ÷ P({query.evidence_text})")
     if query.brief:
         lines = [rule, *prior.lines, *likelihood.lines]
-        unwritten = [*prior.trace.unwritten(), *likelihood.trace.unwritten()]
+        unwritten = [*prior.trace.iter_unwritten(), *likelihood.trace.iter_unwritten()]
         steps = [Step("State the rule", query.describe_abbreviation(), lines, unwritten=unwritten)]
     else:
         steps = [Step("State the rule", query.describe_abbreviation(), [rule]), prior.step, likelihood.step]
     products = joint.table(("Product", joint.products(factors)))
-    total, posterior = query.format_total(joint, is_joint=True), query.posterior_table(joint)
+    total, posterior = query.format_total(joint, is_joint=True), query.tabulate_posterior(joint)
     steps += [
         Step("Multiply", query.unless_brief("Weigh each prior by its likelihood."), tables=[products]),
         Step("Total probability", query.unless_brief("Add up the products."), [total]),
         Step("Posterior", query.unless_brief("Divide each product by the total."), tables=[posterior]),
     ]
-    return Working(title, steps, query.posterior(joint))
+    return Working(title, steps, query.compute_posterior(joint))
 
 
 def _derive_prior(query: Query, counter: Iterator[int]) -> _Term:
@@ -83,16 +85,16 @@ def _derive_likelihood(query: Query, prior: Potential, counter: Iterator[int]) -
 
 
 def _make_term(query: Query, title: str, meaning: str, trace: EliminationTrace, factor: Potential) -> _Term:
-    """Derive a factor as the product of those that remain, after a step for each eliminated variable."""
+    """Explain `factor` as the trace's product, with a substep for each eliminated variable."""
     legend = query.describe_evidence_factors(trace.plan.weighted)
     table = factor.table(("Product", factor.products(trace.remaining)))
     product = format_product(trace.remaining)
     formulas = [Formula(factor.name, " = ", product)] if factor.name != product else []
-    lines = [*trace.brief_lines(), Formula(*(formulas or [factor.name]), " = ", factor.vector())]
+    lines = [*trace.iter_brief_lines(), Formula(*(formulas or [factor.name]), " = ", factor.vector())]
     if not trace.buckets:
         return _Term(factor, Step(title, join_sentences(f"{meaning}.", legend), formulas, [table]), lines, trace)
     text = join_sentences(f"{meaning}, with {query.format_names(trace.buckets)} summed out.", legend)
     nested = Formula(factor.name, " = ", trace.format_nested_sum())
-    inner = [*trace.steps(), Step("Collect what is left", "", formulas, [table])]
+    inner = [*trace.explain_buckets(), Step("Collect what is left", "", formulas, [table])]
     step = Step(title, text, [nested], [initial.table() for initial in trace.factors], steps=inner)
     return _Term(factor, step, lines, trace)

@@ -10,7 +10,7 @@ from bayeswork.inference.elimination import Factor, Scope
 from bayeswork.inference.execution import index_observed
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.explain.query import MAX_TABLE_ROWS, join_with_and
+from bayeswork.network.explain.query import MAX_TABLE_ROWS, format_conditional, join_names, join_with_and
 from bayeswork.network.influence_diagrams import InfluenceDiagram, Solution, Stage, UtilityFactor, subtract_utilities
 from bayeswork.network.model import Model
 from bayeswork.render.steps import Formula, Step, Table
@@ -21,21 +21,21 @@ _MAX_OUTCOMES = 12  # a sum with more terms is unreadable, so it is abbreviated 
 
 def explain_strategy(diagram: InfluenceDiagram) -> Working:
     """Work out the optimal policies. The result is the maximum expected utility."""
-    solved = diagram.solve()
-    title = "The best policy" if solved.stages else "Expected utility"
-    return Working(title, backward_induction_steps(diagram, solved), solved.utility)
+    solution = diagram.solve()
+    title = "The best policy" if solution.stages else "Expected utility"
+    return Working(title, backward_induction_steps(diagram, solution), solution.utility)
 
 
 def explain_decision(engine: Engine, decision: int, evidence: Evidence, exact: bool = False) -> Working:
     """Work out the expected utility of each option of the next decision, as `expected_utility` returns it."""
     diagram = InfluenceDiagram(engine, evidence, exact)
-    solved = diagram.evaluate_options(decision)
+    solution = diagram.evaluate_options(decision)
     title = f"The expected utility of each option of {engine.model.names[decision]}"
-    return Working(title, backward_induction_steps(diagram, solved), solved.tabulate_options(engine.model))
+    return Working(title, backward_induction_steps(diagram, solution), solution.tabulate_options(engine.model))
 
 
 def explain_vpi(title: str, diagram: InfluenceDiagram, decision: int, observed: Scope) -> Working:
-    """Work out the value of perfect information: the maximum expected utility with the observations, less without."""
+    """Work out the value of perfect information: what the observations add to the maximum expected utility."""
     names = _format_names(diagram.model, observed)
     informed, uninformed = diagram.solve_observing(decision, observed), diagram.solve()
     value = subtract_utilities(informed, uninformed)
@@ -48,30 +48,31 @@ def explain_vpi(title: str, diagram: InfluenceDiagram, decision: int, observed: 
     return Working(title, steps, value)
 
 
-def backward_induction_steps(diagram: InfluenceDiagram, solved: Solution) -> list[Step]:
+def backward_induction_steps(diagram: InfluenceDiagram, solution: Solution) -> list[Step]:
     """Return a step for each decision, from the last to the first, and one for the total expected utility."""
-    steps = _opening_steps(diagram, solved)
-    steps += [_decision_step(diagram, stage, is_total=False) for stage in solved.stages.values()]
-    if solved.total.known:
-        return [*steps, _decision_step(diagram, solved.total, is_total=True)]
-    return [*steps, _total_step(diagram, solved)]
+    steps = _explain_setting(diagram, solution)
+    steps += [_explain_stage(diagram, stage, is_total=False) for stage in solution.stages.values()]
+    if solution.total.known:  # the total is for each option of a decision, as from `evaluate_options`
+        return [*steps, _explain_stage(diagram, solution.total, is_total=True)]
+    return [*steps, _explain_total(diagram, solution)]
 
 
-def _total_step(diagram: InfluenceDiagram, solved: Solution) -> Step:
-    lotteries = [_Lottery.from_utility(diagram, utility, ()) for utility in solved.total.utilities]
-    text = f"The total is {_format_utility_names(solved.total)}."
+def _explain_total(diagram: InfluenceDiagram, solution: Solution) -> Step:
+    lotteries = [_Lottery.from_utility(diagram, utility, ()) for utility in solution.total.utilities]
+    text = f"The total is {_format_utility_names(solution.total)}."
     if len(lotteries) == 1 and not lotteries[0].unobserved:
-        return Step("Add up", text, [Formula("Expected utility = ", solved.utility)])
-    formula = Formula("Expected utility = ", _format_expectation(lotteries, {}), " = ", solved.utility)
+        return Step("Add up", text, [Formula("Expected utility = ", solution.utility)])
+    formula = Formula("Expected utility = ", _format_expectation(lotteries, {}), " = ", solution.utility)
     tables = _tabulate_distributions(diagram, lotteries)
     return Step("Add up", f"{text} Weigh each outcome by its probability.", [formula], tables)
 
 
-def _opening_steps(diagram: InfluenceDiagram, solved: Solution) -> list[Step]:
+def _explain_setting(diagram: InfluenceDiagram, solution: Solution) -> list[Step]:
+    """Return the steps that name any evidence and, if there are several decisions, list what each one knows."""
     model, steps = diagram.model, []
     if evidence := diagram.evidence.describe(model):
         steps.append(Step("Name the evidence", f"Write e for the evidence: {join_with_and(evidence)}."))
-    stages = [stage for stage in (solved.total, *reversed(solved.stages.values())) if stage.known]
+    stages = [stage for stage in (solution.total, *reversed(solution.stages.values())) if stage.known]
     if len(stages) > 1:
         rows = [
             [_format_names(model, stage.known[-1:]), _format_names(model, stage.known[:-1]) or "nothing"]
@@ -82,7 +83,7 @@ def _opening_steps(diagram: InfluenceDiagram, solved: Solution) -> list[Step]:
     return steps
 
 
-def _decision_step(diagram: InfluenceDiagram, stage: Stage, is_total: bool) -> Step:
+def _explain_stage(diagram: InfluenceDiagram, stage: Stage, is_total: bool) -> Step:
     """Return the step that compares a decision's options in each observed state, and marks the best."""
     model, expected = diagram.model, stage.expected
     name, observed = _format_names(model, expected.scope[-1:]), expected.scope[:-1]
@@ -91,11 +92,11 @@ def _decision_step(diagram: InfluenceDiagram, stage: Stage, is_total: bool) -> S
     lotteries = [_Lottery.from_utility(diagram, utility, stage.known) for utility in stage.utilities]
     choices = expected.choose_options()
     rows: list[list[str | Formula | float]] = []
-    for codes in _first_possible(expected.possible):
+    for codes in _iter_possible(expected.possible):
         terms = _format_expectation(lotteries, dict(zip(expected.scope, codes, strict=True)))
         mark = "best" if choices[codes[:-1]] == codes[-1] else ""
         rows.append([*_format_states(model, expected.scope, codes), terms, expected.utility.item(codes), mark])
-    headings = [*(str(model.names[variable]) for variable in expected.scope), "Sum", "Expected utility", "Choice"]
+    headings = [*map(str, model.get_names(expected.scope)), "Sum", "Expected utility", "Choice"]
     options = Table(headings, rows, omitted=int(expected.possible.sum()) - len(rows))
 
     sentences = [f"{'The total is' if is_total else f'{name} can change'} {_format_utility_names(stage)}."]
@@ -147,19 +148,18 @@ def _tabulate_distributions(diagram: InfluenceDiagram, lotteries: list[_Lottery]
         by_row = distribution.table.reshape(*distribution.table.shape[: len(observed)], -1)
         possible = np.asarray((by_row > 0).any(axis=-1))
         rows = [
-            [*_format_states(model, observed, codes), *by_row[codes].tolist()] for codes in _first_possible(possible)
+            [*_format_states(model, observed, codes), *by_row[codes].tolist()] for codes in _iter_possible(possible)
         ]
-        headings = [str(model.names[variable]) for variable in observed]
-        asked = ", ".join(str(model.names[variable]) for variable in unobserved)
-        given = ", ".join([*headings, "e"] if diagram.evidence.hard or diagram.evidence.soft else headings)
-        caption = f"P({asked} | {given})" if given else f"P({asked})"
+        headings = list(map(str, model.get_names(observed)))
+        given = [*headings, "e"] if diagram.evidence.hard or diagram.evidence.soft else headings
+        caption = format_conditional(join_names(model, unobserved), *given)
         outcomes = np.ndindex(distribution.table.shape[len(observed) :])
         headings += [", ".join(_format_states(model, unobserved, codes)) for codes in outcomes]
         tables.append(Table(headings, rows, caption, omitted=int(possible.sum()) - len(rows)))
     return tables
 
 
-def _first_possible(possible: np.ndarray) -> Iterator[tuple[int, ...]]:
+def _iter_possible(possible: np.ndarray) -> Iterator[tuple[int, ...]]:
     """Return the codes of the possible joint states, as many as a table shows."""
     return map(tuple, islice(np.argwhere(possible), MAX_TABLE_ROWS))
 
@@ -177,7 +177,7 @@ def _format_states(model: Model, variables: Scope, codes: tuple[int, ...]) -> li
 
 
 def _format_names(model: Model, variables: Scope) -> str:
-    return join_with_and(model.names[variable] for variable in variables)
+    return join_with_and(model.get_names(variables))
 
 
 def _format_utility_names(stage: Stage) -> str:

@@ -1,6 +1,6 @@
 """Worked solutions by variable elimination, by enumeration and by the chain rule.
 
-Each is read from a stepwise run of the inference engine, so the factors that are shown are those that were computed.
+Each executes an elimination plan and keeps every intermediate factor, so that what is shown is what was computed.
 """
 
 import math
@@ -18,7 +18,7 @@ from bayeswork.network.explain.query import Potential, Query, format_product, jo
 from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
 
-MAX_ENUMERATION_TERMS = 1_000_000  # all are held at once, so a higher limit costs time and memory
+_MAX_ENUMERATION_TERMS = 1_000_000  # all are held at once, so a higher limit costs time and memory
 _MAX_NESTED_FACTORS = 40  # a nested sum of more is unreadable, so it is written flat
 
 
@@ -31,7 +31,7 @@ class _Bucket(NamedTuple):
     remaining: Formula
 
 
-def _number_factor(factor: Potential, counter: Iterator[int]) -> Potential:
+def _name_factor(factor: Potential, counter: Iterator[int]) -> Potential:
     return factor.called("f", Sub(str(next(counter))))
 
 
@@ -59,12 +59,12 @@ class EliminationTrace:
             factors = [remaining.pop(source) for source in sorted(sources[slot])]
             joined = factors[0] if len(factors) == 1 else _sort_scope(slots[step.inputs[0]])
             if len(factors) > 1 and not query.brief:
-                joined = _number_factor(joined, counter)
-            remaining[slot], sources[slot] = _number_factor(_sort_scope(slots[slot]), counter), [slot]
+                joined = _name_factor(joined, counter)
+            remaining[slot], sources[slot] = _name_factor(_sort_scope(slots[slot]), counter), [slot]
             names = Formula.joining(", ", [factor.name for factor in remaining.values()])
             self.buckets[step.summed[0]] = _Bucket(factors, joined, remaining[slot], names)
         self.remaining = list(remaining.values())
-        self.product = query.unit_factor(query.targets).times(slots[-1])
+        self.product = query.make_unit_factor(query.targets).times(slots[-1])
 
     def format_nested_sum(self) -> Formula:
         """Write the whole calculation, with each sum pushed as far in as it goes."""
@@ -83,11 +83,10 @@ class EliminationTrace:
             sums[bucket.summed] = Formula(format_sum([variable]), format_terms(bucket.factors))
         return format_terms(self.remaining)
 
-    def steps(self) -> list[Step]:
-        """Return a step for each eliminated variable."""
-        return [self._bucket_step(variable, bucket) for variable, bucket in self.buckets.items()]
+    def explain_buckets(self) -> list[Step]:
+        return [self._explain_bucket(variable, bucket) for variable, bucket in self.buckets.items()]
 
-    def _bucket_step(self, variable: int, bucket: _Bucket) -> Step:
+    def _explain_bucket(self, variable: int, bucket: _Bucket) -> Step:
         name, joined, summed = self._query.format_names([variable]), bucket.joined, bucket.summed
         text = f"Only one factor mentions {name}. Sum {name} out of it."
         formulas = [
@@ -101,14 +100,14 @@ class EliminationTrace:
             tables.insert(0, joined.table(("Product", joined.products(bucket.factors))))
         return Step(f"Eliminate {name}", text, formulas, tables)
 
-    def brief_lines(self) -> Iterator[Formula]:
+    def iter_brief_lines(self) -> Iterator[Formula]:
         """Yield one formula for each eliminated variable, for a brief solution."""
         for variable, (factors, _, summed, _) in self.buckets.items():
             sigma = self._query.format_sum([variable])
             yield Formula(summed.name, " = ", sigma, format_product(factors), " = ", summed.vector())
 
-    def unwritten(self) -> Iterator[Formula]:
-        """Yield the arithmetic that a brief solution omits, an entry at a time."""
+    def iter_unwritten(self) -> Iterator[Formula]:
+        """Yield the calculation of each entry. A brief solution omits these, but prints enough digits for them."""
         for variable, bucket in self.buckets.items():
             n_states = self._query.model.sizes[variable]
             joined = bucket.joined.onto((*bucket.summed.scope, variable))
@@ -116,12 +115,6 @@ class EliminationTrace:
             for start in range(0, len(terms), n_states):
                 yield Formula.joining(" + ", terms[start : start + n_states])
         yield from self.product.products(self.remaining) or ()
-
-    def describe_vector_order(self) -> str:
-        """Explain the order of the entries in `brief_lines`, if any factor has several variables."""
-        if any(len(bucket.summed.scope) > 1 for bucket in self.buckets.values()):
-            return "Entries follow the order of the states, the last variable changing fastest."
-        return ""
 
 
 def _sort_scope(factor: Potential) -> Potential:
@@ -151,21 +144,21 @@ class Elimination(Working):
         counter = count(1)
         trace = EliminationTrace(query, pruned.variables, evidence, counter, order)
         self._query, self._trace, self.factors = query, trace, trace.factors
-        self.order = [query.model.names[variable] for variable in trace.buckets]
+        self.order = query.model.get_names(trace.buckets)
         self.product = (
-            trace.product.named(query.joint_name) if pruned.is_joint else _number_factor(trace.product, counter)
+            trace.product.named(query.joint_name) if pruned.is_joint else _name_factor(trace.product, counter)
         )
         nested = Formula(query.name, " ∝ " if query.observed else " = ", trace.format_nested_sum())
-        steps = [_opening_step(query, "Write the nested sum", nested, pruned, trace.plan, trace.factors)]
+        steps = [_explain_sum(query, "Write the nested sum", nested, pruned, trace.plan, trace.factors)]
         if query.brief:
-            steps.append(self._brief_step())
+            steps.append(self._explain_briefly())
         else:
-            steps += trace.steps()
+            steps += trace.explain_buckets()
             if self.order:
-                steps.append(_cost_step(trace.plan))
-            steps.append(self._final_step())
-        steps += query.normalisation_steps(self.product, pruned.is_joint)
-        super().__init__(f"{query.name} by variable elimination", steps, query.posterior(self.product))
+                steps.append(_explain_cost(trace.plan))
+            steps.append(self._explain_product())
+        steps += query.explain_normalisation(self.product, pruned.is_joint)
+        super().__init__(f"{query.name} by variable elimination", steps, query.compute_posterior(self.product))
 
     def joined(self, variable: Name) -> Potential:
         """Return the product of the factors that mentioned the variable when it was eliminated."""
@@ -181,25 +174,28 @@ class Elimination(Working):
             raise BayesworkError(f"{name} is not eliminated in this solution; name it in `order`")
         return self._trace.buckets[variable]
 
-    def _final_step(self) -> Step:
+    def _explain_product(self) -> Step:
         factors, product = self._trace.remaining, self.product
         title = "Join what is left" if len(factors) > 1 else "Read the factor that is left"
         formulas = [Formula(product.name, " = ", format_product(factors))] if product.name != factors[0].name else []
         return Step(title, "", formulas, [product.table(("Product", product.products(factors)))])
 
-    def _brief_step(self) -> Step:
+    def _explain_briefly(self) -> Step:
         trace, product = self._trace, self.product
         title = "Sum from the inside out" if self.order else "Multiply"
         last = Formula(product.name, " = ", format_product(trace.remaining))
         tables = [product.table()]
         if self._query.observed:
             last, tables = Formula(last, " = ", product.vector()), []
-        lines = [*trace.brief_lines(), last]
-        return Step(title, trace.describe_vector_order(), lines, tables, unwritten=trace.unwritten())
+        lines = [*trace.iter_brief_lines(), last]
+        text = ""
+        if any(len(bucket.summed.scope) > 1 for bucket in trace.buckets.values()):
+            text = "Entries follow the order of the states, the last variable changing fastest."
+        return Step(title, text, lines, tables, unwritten=[*trace.iter_unwritten()])
 
 
 class _Pruned(NamedTuple):
-    """The variables whose CPTs are kept, whether their product gives P(targets, evidence), and the explanation."""
+    """The variables that remain, whether their CPTs give P(targets, evidence), and why the others were removed."""
 
     variables: set[int]
     is_joint: bool
@@ -207,17 +203,16 @@ class _Pruned(NamedTuple):
 
 
 def _prune(query: Query, required: Scope, evidence: Evidence, only_requisite: bool) -> _Pruned:
-    """Remove the barren variables, keeping the `required` ones.
+    """Remove the barren variables, except the `required` ones and their ancestors.
 
-    With `only_requisite`, also remove the CPTs that only scale the posterior, unless the evidence reduces them all to
-    single numbers, which textbooks keep.
+    With `only_requisite`, also remove the CPTs that only scale the posterior. If the evidence reduces each of those to
+    one number, they stay, as they do in textbooks.
     """
     model, needed = query.model, [*query.targets, *required]
     ancestors = model.ancestors([*needed, *query.observed])
     barren = sorted(set(range(len(model.nodes))) - ancestors)
-    irrelevant = (
-        ancestors - find_requisite(model, needed, set(evidence.hard), set(evidence.soft)) if only_requisite else set()
-    )
+    requisite = find_requisite(model, needed, set(evidence.hard), set(evidence.soft)) if only_requisite else ancestors
+    irrelevant = ancestors - requisite
     if all(member in evidence.hard for variable in irrelevant for member in model.families[variable]):
         irrelevant = set()
     reasons = []
@@ -237,7 +232,7 @@ def _prune(query: Query, required: Scope, evidence: Evidence, only_requisite: bo
     return _Pruned(ancestors - irrelevant, irrelevant.isdisjoint(query.observed), join_sentences(*reasons))
 
 
-def _opening_step(
+def _explain_sum(
     query: Query, title: str, formula: Formula, pruned: _Pruned, plan: Plan, factors: list[Potential]
 ) -> Step:
     """Return the step that states the sum and, unless the solution is brief, tabulates its factors."""
@@ -248,7 +243,7 @@ def _opening_step(
     return Step(title, text, [formula], [] if query.brief else [factor.table() for factor in factors])
 
 
-def _cost_step(plan: Plan) -> Step:
+def _explain_cost(plan: Plan) -> Step:
     """Return the step that compares the operation counts of elimination and enumeration."""
     results = list(zip(plan.steps, plan.product_sizes, plan.factor_sizes[plan.n_leaves :], strict=True))
     multiplications = sum(product for step, product, _ in results if len(step.inputs) == 2)
@@ -280,9 +275,9 @@ def explain_enumeration(query: Query, order: Scope) -> Working:
     evidence = query.evidence.soften(model, [*targets, *order])
     pruned = _prune(query, order, evidence, only_requisite=False)
     hidden = (*order, *sorted(pruned.variables.difference(targets, order, evidence.hard)))
-    if (n_terms := model.size(targets + hidden)) > MAX_ENUMERATION_TERMS:
+    if (n_terms := model.size(targets + hidden)) > _MAX_ENUMERATION_TERMS:
         raise TooLargeError(
-            f"Enumeration would add up {Decimal(n_terms):.3g} terms, and the limit is {MAX_ENUMERATION_TERMS:,}. "
+            f"Enumeration would add up {Decimal(n_terms):.3g} terms, and the limit is {_MAX_ENUMERATION_TERMS:,}. "
             "Use the method elimination."
         )
     plan, slots = query.eliminate(pruned.variables, targets + hidden, evidence)
@@ -290,10 +285,10 @@ def explain_enumeration(query: Query, order: Scope) -> Working:
     terms = slots[-1].named("Term" if hidden else query.joint_name)
     joint = terms.onto(targets).named(query.joint_name)
     formula = Formula(joint.name, " = ", query.format_sum(hidden), format_product(factors))
-    steps = [_opening_step(query, "Write the sum", formula, pruned, plan, factors)]
+    steps = [_explain_sum(query, "Write the sum", formula, pruned, plan, factors)]
     if not (query.brief and hidden):
         steps.append(Step("Write out the terms", tables=[terms.table(("Product", terms.products(factors)))]))
     if hidden:
         steps.append(Step("Add up the terms", tables=[joint.table(("Sum", joint.sums(terms)))]))
-    steps += query.normalisation_steps(joint, is_joint=True)
-    return Working(f"{query.name} by enumeration", steps, query.posterior(joint))
+    steps += query.explain_normalisation(joint, is_joint=True)
+    return Working(f"{query.name} by enumeration", steps, query.compute_posterior(joint))

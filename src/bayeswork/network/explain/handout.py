@@ -9,14 +9,15 @@ import numpy as np
 from bayeswork.core.errors import BayesworkError, TooLargeError
 from bayeswork.kinds.evaluator import Evaluator, Term
 from bayeswork.network.evidence import Evidence
+from bayeswork.network.explain.query import format_conditional
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import Scene, draw_network
 from bayeswork.render.formatter import DisplayLimits, Section
 from bayeswork.render.steps import Formula, Number, Step, Table
 from bayeswork.render.working import Working
 
-MAX_ENTRIES = 50_000  # tables are printed whole, so this bounds the length of a handout
-_TABLE_DIGITS = 6  # enough for a student to reproduce the solutions' four digits
+_MAX_ENTRIES = 50_000  # CPTs are printed whole, so a higher limit allows a longer handout
+_TABLE_DIGITS = 6  # fewer are easier to read, but may not reproduce the solutions' four digits
 
 
 class Exercise(NamedTuple):
@@ -28,7 +29,7 @@ class Exercise(NamedTuple):
 
     def to_step(self, number: int) -> Step:
         paragraph = " ".join(str(self.wording).split())
-        # Translating a worded question into notation is part of the exercise.
+        # Translating a pairs question into notation is part of the exercise.
         formulas = [Formula(self.question)] if self.solution or not self.wording else []
         return Step(f"Question {number}", paragraph, formulas, steps=self.solution.steps if self.solution else ())
 
@@ -38,11 +39,11 @@ def make_exercises(
 ) -> list[Exercise]:
     """Check that each question has an answer and, with `solutions`, work it out. The options are as for `explain`."""
     if isinstance(questions, Mapping):
-        worded = list(questions.items())
+        pairs = list(questions.items())
     else:
-        worded = [("", text) for text in ([questions] if isinstance(questions, str) else questions or ())]
+        pairs = [("", text) for text in ([questions] if isinstance(questions, str) else questions or ())]
     exercises = []
-    for number, (wording, text) in enumerate(worded, 1):
+    for number, (wording, text) in enumerate(pairs, 1):
         try:
             evaluator.ask(text)
         except BayesworkError as error:
@@ -53,7 +54,7 @@ def make_exercises(
 
 
 class Handout(Working):
-    """A problem sheet. Its steps are unnumbered sections, and the network's tables are never truncated."""
+    """A problem sheet. Its steps are unnumbered sections, and the network's CPTs and utilities are never truncated."""
 
     def __init__(self, model: Model, title: str, exercises: Sequence[Exercise], exact: bool):
         steps = [Step("The tables", tables=_tabulate_network(model, exact))] if model.has_cpts else []
@@ -61,7 +62,7 @@ class Handout(Working):
         answers = [exercise.solution.result for exercise in exercises if exercise.solution]
         super().__init__(title, steps, answers or None, draw_network(Scene(model, Evidence({}, {}))))
 
-    def _shown(self, limits: DisplayLimits) -> Iterator[Section]:
+    def _iter_sections(self, limits: DisplayLimits) -> Iterator[Section]:
         for step in self.steps:
             if step.tables:
                 yield Section(step.title, step, [], 0, _TABLE_DIGITS)
@@ -71,17 +72,17 @@ class Handout(Working):
 
 
 def _tabulate_network(model: Model, exact: bool) -> list[Table]:
-    n_entries = sum(table.size for table in model.cpts) + sum(utility.values.size for utility in model.utilities)
-    if n_entries > MAX_ENTRIES:
-        raise TooLargeError(f"A handout can print {MAX_ENTRIES:,} table entries, and this network has {n_entries:,}")
+    n_entries = sum(cpt.size for cpt in model.cpts) + sum(utility.values.size for utility in model.utilities)
+    if n_entries > _MAX_ENTRIES:
+        raise TooLargeError(f"A handout can print {_MAX_ENTRIES:,} table entries, and this network has {n_entries:,}")
     tables = []
     for variable, node in enumerate(model.nodes):
         if variable not in model.sees:
             parents = model.parents[variable]
-            condition = f" | {', '.join(str(model.names[parent]) for parent in parents)}" if parents else ""
+            caption = format_conditional(str(node.name), *map(str, model.get_names(parents)))
             headings = [f"{node.name}={state}" for state in node.states]
             values = model.expand_exact_cpt(variable) if exact else model.expand_typed_cpt(variable)
-            tables.append(_tabulate(model, parents, headings, values, f"P({node.name}{condition})"))
+            tables.append(_tabulate(model, parents, headings, values, caption))
     for utility in model.utilities:
         tables.append(_tabulate(model, utility.parents, ["Utility"], utility.values, str(utility.node.name)))
     return tables
@@ -91,4 +92,4 @@ def _tabulate(model: Model, parents: Sequence[int], headings: list[str], values:
     keys = product(*(map(str, model.nodes[parent].states) for parent in parents))
     numbers: list[list[Number]] = values.reshape(-1, len(headings)).tolist()
     rows = [[*key, *row] for key, row in zip(keys, numbers, strict=True)]
-    return Table([*(str(model.names[parent]) for parent in parents), *headings], rows, Formula(caption))
+    return Table([*map(str, model.get_names(parents)), *headings], rows, Formula(caption))

@@ -17,7 +17,7 @@ from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.inference.elimination import Scope, too_large_error
 from bayeswork.inference.ordering import find_elimination_order
-from bayeswork.network.explain.query import Potential, Query, format_product, join_sentences, join_with_and
+from bayeswork.network.explain.query import Potential, Query, format_product, join_names, join_sentences, join_with_and
 from bayeswork.network.graph import find_moral_edges
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import draw_cluster_tree, draw_moral_graph
@@ -30,6 +30,8 @@ Clusters: TypeAlias = Iterable[object]  # in the forms that `JunctionTree` descr
 Messages: TypeAlias = Iterable[object]
 
 _CLUSTER_KEYS = Labels(["variables", "tables", "name"], "a part of a cluster")
+_ORDERING_REPEATS = 1000  # more buys a longer search for small clusters
+_LOG_TOLERANCE = 1e-12  # for an unchanged separator; larger hides more rounding error, and more real changes
 
 
 class _EliminatedNode(NamedTuple):
@@ -40,22 +42,17 @@ class _EliminatedNode(NamedTuple):
     fill_in: list[_Edge]
 
 
-def _find_moralising_edges(model: Model) -> list[_Edge]:
-    """Return the pairs of parents of a common child that no edge joins."""
-    return [(a, b) for a, b in find_moral_edges(model) if a not in model.parents[b] and b not in model.parents[a]]
-
-
 def _triangulate(model: Model, order: Scope) -> list[_EliminatedNode]:
     """Triangulate the moral graph by eliminating `order`, then any simplicial nodes, then the rest heuristically."""
     graph = nx.empty_graph(len(model.nodes))
     graph.add_edges_from(pair for family in model.families for pair in combinations(family, 2))
     eliminated = []
 
-    def missing_edges(variable: int) -> Iterable[_Edge]:
+    def iter_fill_in(variable: int) -> Iterable[_Edge]:
         return (pair for pair in combinations(graph[variable], 2) if not graph.has_edge(*pair))
 
     def eliminate(variable: int) -> Scope:
-        eliminated.append(_EliminatedNode(variable, tuple(sorted(graph[variable])), list(missing_edges(variable))))
+        eliminated.append(_EliminatedNode(variable, tuple(sorted(graph[variable])), list(iter_fill_in(variable))))
         graph.add_edges_from(eliminated[-1].fill_in)
         graph.remove_node(variable)
         return eliminated[-1].neighbours
@@ -64,11 +61,11 @@ def _triangulate(model: Model, order: Scope) -> list[_EliminatedNode]:
         raise too_large_error("a cluster of more variables than any memory holds")
     for variable in order:
         eliminate(variable)
-    queue = list(graph)
+    queue = list(graph)  # removing a simplicial node can make its neighbours simplicial
     for variable in queue:
-        if variable in graph and not any(missing_edges(variable)):
+        if variable in graph and not any(iter_fill_in(variable)):
             queue += eliminate(variable)
-    rest = find_elimination_order(graph.edges, model.sizes, [list(graph)], repeats=1000) if graph else []
+    rest = find_elimination_order(graph.edges, model.sizes, [list(graph)], repeats=_ORDERING_REPEATS) if graph else []
     if rest is None:
         raise too_large_error("a cluster of more variables than any memory holds")
     for variable in rest:
@@ -133,10 +130,9 @@ class _ClusterTree:
         self.graph = self._span_tree(edges)
         self._complete_schedule()
 
-    def separator(self, first: int, second: int) -> Scope:
-        return tuple(
-            variable for variable in self.scopes[min(first, second)] if variable in self.scopes[max(first, second)]
-        )
+    def get_separator(self, first: int, second: int) -> Scope:
+        first, second = sorted([first, second])  # so that both directions list the variables in one order
+        return tuple(variable for variable in self.scopes[first] if variable in self.scopes[second])
 
     def read_variables(self, names: object) -> Scope:
         """Return the variables named in a list, or in text such as "Rain, Traffic" or "AB"."""
@@ -166,7 +162,7 @@ class _ClusterTree:
             raise BayesworkError(f"{which!r} is not a cluster; choose from {known}") from None
 
     def describe(self, variables: Iterable[int]) -> str:
-        return ", ".join(str(self.model.names[variable]) for variable in variables)
+        return join_names(self.model, variables)
 
     def _read_clusters(self, clusters: Clusters) -> list[dict[str, object]]:
         def to_spec(cluster: object) -> dict[str, object]:
@@ -197,9 +193,7 @@ class _ClusterTree:
         for variable, family in enumerate(self.model.families):
             candidates = [assignment[variable]] if variable in assignment else self.clusters_with[variable]
             if not (covering := [cluster for cluster in candidates if set(family) <= set(self.scopes[cluster])]):
-                where = (
-                    f"Cluster {self.names[assignment[variable]]} cannot" if variable in assignment else "No cluster can"
-                )
+                where = f"Cluster {self.names[candidates[0]]} cannot" if variable in assignment else "No cluster can"
                 table = f"the table of {self.model.names[variable]}"
                 raise BayesworkError(f"{where} take {table}, which needs {self.describe(family)} together")
             assignment[variable] = min(covering, key=lambda cluster: len(self.scopes[cluster]))
@@ -218,14 +212,14 @@ class _ClusterTree:
         return [(self.find(sender, first_number), self.find(receiver, first_number)) for sender, receiver in pairs]
 
     def _span_tree(self, candidates: list[_Edge]) -> nx.Graph:
-        """Return a spanning forest that includes the messages' edges and maximises the separators' sizes.
+        """Return a spanning forest that includes the messages' edges and has the most variables in its separators.
 
         If any junction tree includes those edges, this forest is one.
         """
         graph = nx.empty_graph(len(self.scopes))
-        graph.add_weighted_edges_from((*edge, size) for edge in candidates if (size := len(self.separator(*edge))))
+        graph.add_weighted_edges_from((*edge, size) for edge in candidates if (size := len(self.get_separator(*edge))))
         for edge in self.schedule:
-            if edge[0] == edge[1] or not self.separator(*edge):
+            if edge[0] == edge[1] or not self.get_separator(*edge):
                 ends = " to ".join(self.names[cluster] for cluster in edge)
                 raise BayesworkError(f"No message can go from {ends}: it needs two clusters that share a variable")
             graph.add_edge(*edge, weight=len(self.model.nodes) + 1)
@@ -243,7 +237,7 @@ class _ClusterTree:
         return tree
 
     def _complete_schedule(self) -> None:
-        """Add the messages of a collect and a distribute pass that the given ones have not made unnecessary."""
+        """Add a collect pass and a distribute pass, omitting each message that was already sent in its final form."""
         received: list[set[int]] = [set() for _ in self.scopes]  # the neighbours whose final message has come
         for sender, receiver in self.schedule:
             if received[sender] | {receiver} == set(self.graph[sender]):
@@ -251,21 +245,11 @@ class _ClusterTree:
         for component in nx.connected_components(self.graph):
             distribute = list(nx.bfs_edges(self.graph, max(component), sort_neighbors=sorted))
             collect = [(child, parent) for parent, child in reversed(distribute)]
-            self.schedule += [
-                (sender, receiver) for sender, receiver in collect + distribute if sender not in received[receiver]
-            ]
+            self.schedule += [(start, end) for start, end in collect + distribute if start not in received[end]]
 
 
 def _is_list(value: object) -> TypeGuard[Iterable[object]]:
     return isinstance(value, Iterable) and not isinstance(value, str)
-
-
-class _Marginal(NamedTuple):
-    """A factor over the targets, whether it is P(targets, evidence), and the step that derives it."""
-
-    joint: Potential
-    is_joint: bool
-    step: Step
 
 
 class JunctionTree(Working):
@@ -294,30 +278,27 @@ class JunctionTree(Working):
 
     def __init__(self, query: Query, order: Scope, clusters: Clusters | None, messages: Messages | None):
         self._query, self._tree = query, _ClusterTree(query.model, order, clusters, messages)
-        tree, names = self._tree, query.model.names
+        model, tree = query.model, self._tree
         edges = sorted((min(edge), max(edge)) for edge in tree.graph.edges)
-        self.clusters = [tuple(names[variable] for variable in scope) for scope in tree.scopes]
-        self.separators = {(a + 1, b + 1): tuple(names[v] for v in tree.separator(a, b)) for a, b in edges}
+        self.clusters = [tuple(model.get_names(scope)) for scope in tree.scopes]
+        self.separators = {(a + 1, b + 1): tuple(model.get_names(tree.get_separator(a, b))) for a, b in edges}
         self.messages = [(sender + 1, receiver + 1) for sender, receiver in tree.schedule]
-        sizes = [self._size(scope) for scope in tree.scopes]
-        n_updated = sum(
-            sizes[receiver] + self._size(tree.separator(sender, receiver)) for sender, receiver in tree.schedule
-        )
+        sizes = [model.size(scope) for scope in tree.scopes]
+        n_updated = sum(sizes[end] + model.size(tree.get_separator(start, end)) for start, end in tree.schedule)
         query.check_size(2 * sum(sizes) + n_updated, max(sizes))
         # The successive potentials of each cluster and separator, by the number of the message that produced them.
         self._history: dict[int | frozenset[int], dict[int, Potential]] = {}
-        steps = [] if query.brief else self._triangulation_steps()
-        steps += [self._tree_step(edges), self._initialise(edges)]
+        steps = [] if query.brief else self._explain_triangulation()
+        steps += [self._explain_tree(edges), self._initialise(edges)]
         steps += [self._pass_message(number, *edge) for number, edge in enumerate(tree.schedule, 1)]
         if not query.brief:
-            steps.append(self._marginals_step())
-        joint, is_joint, marginal_step = self._read_targets()
-        steps += [marginal_step, *query.normalisation_steps(joint, is_joint)]
-        super().__init__(f"{query.name} by junction tree", steps, query.posterior(joint))
+            steps.append(self._explain_marginals())
+        joint, final_steps = self._derive_joint()
+        super().__init__(f"{query.name} by junction tree", steps + final_steps, query.compute_posterior(joint))
 
     def cluster(self, which: ClusterName, after: int | None = None) -> Potential:
         """Return a cluster's potential `after` that many messages: 0 for the initial one, None for the final one."""
-        return self._potential(self._tree.find(which), after)
+        return self._get_potential(self._tree.find(which), after)
 
     def separator(self, first: ClusterName, second: ClusterName, after: int | None = None) -> Potential:
         """Return the potential of the separator between two clusters, `after` that many messages."""
@@ -326,22 +307,20 @@ class JunctionTree(Working):
             raise BayesworkError(
                 f"Clusters {first} and {second} are not linked; these are: {format_list(self.separators)}"
             )
-        return self._potential(edge, after)
+        return self._get_potential(edge, after)
 
-    def _potential(self, key: int | frozenset[int], after: int | None = None) -> Potential:
+    def _get_potential(self, key: int | frozenset[int], after: int | None = None) -> Potential:
         if after is not None and after not in range(len(self.messages) + 1):
             raise BayesworkError(f"There is no message {after}; this solution sends {len(self.messages)}")
         return next(value for sent, value in reversed(self._history[key].items()) if after is None or sent <= after)
 
-    def _size(self, scope: Scope) -> int:
-        return self._query.model.size(scope)
-
     def _format_edges(self, edges: list[_Edge]) -> str:
-        return join_with_and("–".join(str(self._query.model.names[variable]) for variable in edge) for edge in edges)
+        return join_with_and("–".join(map(str, self._query.model.get_names(edge))) for edge in edges)
 
-    def _triangulation_steps(self) -> list[Step]:
-        model, tree = self._query.model, self._tree
-        married, fill_in = _find_moralising_edges(model), [edge for node in tree.eliminated for edge in node.fill_in]
+    def _explain_triangulation(self) -> list[Step]:
+        model, parents, tree = self._query.model, self._query.model.parents, self._tree
+        married = [(a, b) for a, b in find_moral_edges(model) if a not in parents[b] and b not in parents[a]]
+        fill_in = [edge for node in tree.eliminated for edge in node.fill_in]
         text = "Link every two parents of a child, and drop the arrows. "
         text += f"This adds {self._format_edges(married)}." if married else "No link needs adding."
         steps = [Step("Moralise", text, figure=draw_moral_graph(model, married, []))]
@@ -358,26 +337,24 @@ class JunctionTree(Working):
             steps.append(Step("Triangulate", "No loop of four or more variables lacks a chord, so no link is added."))
         return steps
 
-    def _tree_step(self, edges: list[_Edge]) -> Step:
-        tree = self._tree
+    def _explain_tree(self, edges: list[_Edge]) -> Step:
+        model, tree = self._query.model, self._tree
         text = "The clusters are the largest cliques." if tree.eliminated else "The clusters are given."
         if edges:
             text += " They are linked so that a variable in two clusters is in all between them."
             text += " A link's separator holds the variables that its ends share."
         if (n_trees := len(tree.scopes) - len(edges)) > 1:
             text += f" The network has {n_trees} unconnected parts, and each has a tree of its own."
-        clusters = [[name, tree.describe(s), self._size(s)] for name, s in zip(tree.names, tree.scopes, strict=True)]
-        shared = {edge: tree.separator(*edge) for edge in edges}
+        clusters = [[name, tree.describe(s), model.size(s)] for name, s in zip(tree.names, tree.scopes, strict=True)]
+        shared = {edge: tree.get_separator(*edge) for edge in edges}
         separators = [
-            [f"{tree.names[a]}–{tree.names[b]}", tree.describe(s), self._size(s)] for (a, b), s in shared.items()
+            [f"{tree.names[a]}–{tree.names[b]}", tree.describe(s), model.size(s)] for (a, b), s in shared.items()
         ]
         tables = [
             Table(["Cluster", "Variables", "Entries"], clusters),
             Table(["Link", "Separator", "Entries"], separators),
         ]
-        figure = draw_cluster_tree(
-            tree.names, self.clusters, {(a - 1, b - 1): s for (a, b), s in self.separators.items()}
-        )
+        figure = draw_cluster_tree(tree.names, self.clusters, dict(zip(edges, self.separators.values(), strict=True)))
         tables = [table for table in tables if table.rows]
         return Step("Build the cluster tree", self._query.unless_brief(text), (), tables, figure)
 
@@ -385,18 +362,18 @@ class JunctionTree(Working):
         query, tree = self._query, self._tree
         assigned: list[list[Potential]] = [[] for _ in tree.scopes]
         for variable, cluster in tree.assignment.items():
-            assigned[cluster].append(query.cpt_factor(variable))
+            assigned[cluster].append(query.make_cpt_factor(variable))
         for variable in query.observed:
-            assigned[tree.assignment[variable]].append(query.evidence_factor(variable))
+            assigned[tree.assignment[variable]].append(query.make_evidence_factor(variable))
         formulas, tables = [], []
         for cluster, factors in enumerate(assigned):
-            potential = reduce(Potential.times, factors, query.unit_factor(tree.scopes[cluster]))
+            potential = reduce(Potential.times, factors, query.make_unit_factor(tree.scopes[cluster]))
             potential = potential.named("φ", Sub(tree.names[cluster]))
             self._history[cluster] = {0: potential}
             formulas.append(Formula(potential.name, " = ", format_product(factors) if factors else 1))
             tables.append(potential.table(("Product", potential.products(factors))))
         for edge in edges:
-            self._history[frozenset(edge)] = {0: query.unit_factor(tree.separator(*edge))}
+            self._history[frozenset(edge)] = {0: query.make_unit_factor(tree.get_separator(*edge))}
         entered = "each variable's table, and each finding," if query.observed else "each variable's table"
         how = f"Every cluster and separator starts at 1. Multiply {entered} into one cluster that holds its variables."
         legend = query.describe_evidence_factors(query.observed)
@@ -404,18 +381,18 @@ class JunctionTree(Working):
         return Step("Fill in the initial tables", text, formulas, tables)
 
     def _pass_message(self, number: int, sender: int, receiver: int) -> Step:
-        tree, edge = self._tree, frozenset([sender, receiver])
-        source, before = self._potential(sender), self._potential(receiver)
-        old = self._potential(edge).called("S", Sub("old"))
+        query, tree, edge = self._query, self._tree, frozenset([sender, receiver])
+        source, before = self._get_potential(sender), self._get_potential(receiver)
+        old = self._get_potential(edge).called("S", Sub("old"))
         new = source.onto(old.scope).called("S", Sub("new"))
         after = before.times(new.over(old))
         self._history[edge][number], self._history[receiver][number] = new, after
         summed = [variable for variable in source.scope if variable not in new.scope]
-        formulas = [Formula(new.name, " = ", self._query.format_sum(summed), source.name)]
+        formulas = [Formula(new.name, " = ", query.format_sum(summed), source.name)]
         tables = [new.table((old.name, old.numbers()), ("Sum", new.sums(source)))]
         note = "The schedule given stops short, so this message is added." if 0 < tree.n_given < number else ""
         text = f"Sum {tree.names[sender]} down to the separator. "
-        if np.all(new.values == old.values if self._query.exact else np.isclose(new.values, old.values, 0, 1e-12)):
+        if np.all(new.values == old.values if query.exact else np.isclose(new.values, old.values, 0, _LOG_TOLERANCE)):
             text += f"It is unchanged, and so is {tree.names[receiver]}."
         else:
             text += f"Multiply {tree.names[receiver]} by the new separator over the old."
@@ -424,14 +401,14 @@ class JunctionTree(Working):
             formulas.append(Formula(after.name, " ← ", before.name, " × ", new.name, " ÷ ", old.name))
             terms = zip(before.numbers(), after.numbers(new), after.numbers(old), strict=True)
             tables.append(after.table(("Update", [Formula(a, " × ", b, " ÷ ", c) for a, b, c in terms])))
-        text = join_sentences(note, self._query.unless_brief(text))
+        text = join_sentences(note, query.unless_brief(text))
         return Step(f"Message {number}: {tree.names[sender]} → {tree.names[receiver]}", text, formulas, tables)
 
-    def _marginals_step(self) -> Step:
+    def _explain_marginals(self) -> Step:
         model, rows = self._query.model, []
         for variable, containing in enumerate(self._tree.clusters_with):
-            cluster = min(containing, key=lambda candidate: self._size(self._tree.scopes[candidate]))
-            belief = self._potential(cluster).onto((variable,))
+            cluster = min(containing, key=lambda candidate: model.size(self._tree.scopes[candidate]))
+            belief = self._get_potential(cluster).onto((variable,))
             for code, (state, value) in enumerate(belief.normalised().table().rows):
                 first = [str(model.names[variable]), self._tree.names[cluster]]
                 rows.append([*(first if code == 0 else [None, None]), state, value])
@@ -440,26 +417,26 @@ class JunctionTree(Working):
         table = Table(["Variable", "From", "State", "Belief"], rows, omitted=sum(model.sizes) - len(rows))
         return Step("Read the final beliefs", text, tables=[table])
 
-    def _read_targets(self) -> _Marginal:
-        """Derive the targets' marginal from the calibrated subtrees that cover them: Π clusters / Π separators."""
-        query, tree, targets = self._query, self._tree, self._query.targets
+    def _derive_joint(self) -> tuple[Potential, list[Step]]:
+        """Return the targets' unnormalised marginal and its steps: Π clusters / Π separators, over their subtrees."""
+        query, model, tree, targets = self._query, self._query.model, self._tree, self._query.targets
 
-        def rank(cluster: int) -> tuple[int, int]:
-            return -len(set(targets) & set(tree.scopes[cluster])), self._size(tree.scopes[cluster])
+        def rank(cluster: int) -> tuple[int, int]:  # most targets first, then smallest
+            return -len(set(targets) & set(tree.scopes[cluster])), model.size(tree.scopes[cluster])
 
-        chosen = sorted({min(tree.clusters_with[target], key=lambda c: (rank(c), c)) for target in targets})
-        components = [nodes for nodes in nx.connected_components(tree.graph) if not nodes.isdisjoint(chosen)]
+        covering = sorted({min(tree.clusters_with[target], key=rank) for target in targets})
+        components = [nodes for nodes in nx.connected_components(tree.graph) if not nodes.isdisjoint(covering)]
         used: list[Potential] = []
         marginals, separators = [], []
         for component in components:
-            root, *others = (cluster for cluster in chosen if cluster in component)
+            root, *others = (cluster for cluster in covering if cluster in component)
             subtree = {root}.union(*(nx.shortest_path(tree.graph, root, other) for other in others))
-            potentials = {cluster: self._potential(cluster) for cluster in sorted(subtree)}
+            potentials = {cluster: self._get_potential(cluster) for cluster in sorted(subtree)}
             used += potentials.values()
             # Work from the leaves inwards, so that no scope exceeds a cluster and the targets.
             for parent, child in reversed(list(nx.bfs_edges(tree.graph.subgraph(subtree), root))):
-                separators.append(separator := self._potential(frozenset([parent, child])).called("S"))
-                query.check_size(size := self._size(tuple({*potentials[parent].scope, *potentials[child].scope})), size)
+                separators.append(separator := self._get_potential(frozenset([parent, child])).called("S"))
+                query.check_size(size := model.size(tuple({*potentials[parent].scope, *potentials[child].scope})), size)
                 scope = tuple(v for v in potentials[child].scope if v in targets or v in separator.scope)
                 potentials[parent] = potentials[parent].times(potentials.pop(child).onto(scope).over(separator))
             marginals.append(potentials[root].onto(tuple(v for v in potentials[root].scope if v in targets)))
@@ -477,4 +454,4 @@ class JunctionTree(Working):
         else:
             sums = joint.sums(used[0])
         step = Step(f"Read off {query.format_names(targets)}", text, [formula], [joint.table(("Sum", sums))])
-        return _Marginal(joint, is_joint, step)
+        return joint, [step, *query.explain_normalisation(joint, is_joint)]

@@ -42,17 +42,17 @@ def explain_target(evaluator: Evaluator[Compiler], target: Any, evidence: Eviden
             raise BayesworkError(f"Write the findings in the question, after its bar, and not as `given`: {target}")
         return evaluator.explain(target, **options)
     if isinstance(target, Mapping):
-        working = _explain_event(engine, read_event(model, target), evidence, **options)
+        solution = _explain_event(engine, read_event(model, target), evidence, **options)
     elif len(targets := model.read_targets(target)) == 1 and targets[0] in model.decisions:
-        working = explain_decision(engine, targets[0], evidence, options["exact"])
+        solution = explain_decision(engine, targets[0], evidence, options["exact"])
     else:
-        working = explain(engine, targets, evidence, **options)
-    working.picture = draw_network(Scene(model, evidence))
-    return working
+        solution = explain(engine, targets, evidence, **options)
+    solution.picture = draw_network(Scene(model, evidence))
+    return solution
 
 
 def _is_question(model: Model, text: str) -> bool:
-    """Tell a question from a name. Plain words count as a name, so that a misspelt one gets the right error."""
+    """Tell a question from a name. Plain words, except keywords, are taken for a name, which may be misspelt."""
     if model.variables.find(text) is not None:
         return False
     return text.strip() in FORMS or not re.fullmatch(r"[\w\s.-]*", text)
@@ -88,7 +88,7 @@ def explain(
     query = Query(engine, targets, evidence, exact, brief)
     if method in SAMPLERS.labels:
         return explain_sampling(query, method, samples, seed)
-    query.check_possible()
+    engine.run("posterior", evidence, targets)  # raises a query's own errors, as for impossible evidence
     if method == "junction-tree":
         return JunctionTree(query, variables, clusters, messages)
     if method == "bayes":
@@ -99,10 +99,11 @@ def explain(
 
 def _explain_event(engine: Engine, event: dict[int, int], evidence: Evidence, **options: Any) -> Working:
     """Work out an event's probability, as one entry of its variables' posterior. The options are as for `explain`."""
-    model, working = engine.model, explain(engine, tuple(event), evidence, **options)
-    probability = working.result.to_numpy().reshape([model.sizes[variable] for variable in event]).item(*event.values())
+    model, solution = engine.model, explain(engine, tuple(event), evidence, **options)
+    posterior = solution.result.to_numpy().reshape([model.sizes[variable] for variable in event])
+    probability = posterior.item(*event.values())
     answer = Formula(format_probability(model, event, evidence), " = ", probability)
-    return Working(working.title, [*working.steps, Step("Answer", formulas=[answer])], probability)
+    return Working(solution.title, [*solution.steps, Step("Answer", formulas=[answer])], probability)
 
 
 def _check_options(method: str, **options: object) -> None:

@@ -31,13 +31,13 @@ _MAX_SUM_TERMS = 8
 _MAX_VECTOR_ENTRIES = 16
 _MAX_EVIDENCE_LENGTH = 40  # in characters; longer evidence is abbreviated to e
 
-MAX_EXACT_ENTRIES = 1_000_000  # more would take minutes in Fractions
+_MAX_EXACT_ENTRIES = 1_000_000  # Fractions are slow, so a higher limit trades a refusal for a long wait
 _MAX_FLOAT_LOG = 700  # exp leaves the range of floats at about ±709
 
 
 @dataclass(frozen=True, eq=False)
 class Potential:
-    """A named factor. `values` has an axis for each variable, and holds Fractions if `exact`, or else logarithms."""
+    """A named factor, whose `values` have an axis for each variable: Fractions if `exact`, or else logarithms."""
 
     model: Model
     exact: bool
@@ -50,7 +50,7 @@ class Potential:
 
     @property
     def variables(self) -> tuple[Name, ...]:
-        return tuple(self.model.names[variable] for variable in self.scope)
+        return tuple(self.model.get_names(self.scope))
 
     @property
     def arithmetic(self) -> Semiring:
@@ -80,14 +80,12 @@ class Potential:
 
     def called(self, *symbol: str | Sub) -> "Potential":
         """Return a copy named as a function of its variables, such as f(Rain, Traffic)."""
-        arguments = f"({', '.join(map(str, self.variables))})" if self.scope else ""
-        return self.named(*symbol, arguments)
+        return self.named(*symbol, f"({join_names(self.model, self.scope)})" if self.scope else "")
 
     def onto(self, scope: Scope) -> "Potential":
         """Marginalise the factor onto `scope`, with the axes in that order."""
-        return replace(
-            self, scope=scope, values=self.arithmetic.contract(build_subscripts((self.scope,), scope), self.values)
-        )
+        values = self.arithmetic.contract(build_subscripts((self.scope,), scope), self.values)
+        return replace(self, scope=scope, values=values)
 
     def times(self, other: "Potential") -> "Potential":
         """Return the pointwise product of two factors."""
@@ -104,10 +102,10 @@ class Potential:
     def normalised(self) -> "Potential":
         return self.over(self.onto(()))
 
-    # Each method below covers only the first MAX_TABLE_ROWS entries.
+    # The methods below are for display, and cover only the first MAX_TABLE_ROWS entries.
 
     def numbers(self, of: "Potential | None" = None) -> list[Number]:
-        """Return the entries, or the matching entries `of` a factor over part of this scope."""
+        """Return the entries, or the entries that match them in `of`, a factor over part of this scope."""
         return list(map(self._decode, self._broadcast(of or self).flat[:MAX_TABLE_ROWS].tolist()))
 
     def vector(self) -> Formula:
@@ -135,7 +133,7 @@ class Potential:
         return [Formula.joining(" + ", map(self._decode, row)) for row in terms.tolist()]
 
     def table(self, *before: tuple[str | Formula, Sequence[Formula | Number] | None]) -> Table:
-        """Tabulate the factor: its states, each (heading, cells) column of `before` that has cells, and its entries."""
+        """Tabulate the states and entries, with the non-empty (heading, cells) columns of `before` between them."""
         columns = [(heading, cells) for heading, cells in (*before, (self.name, self.numbers())) if cells]
         states = [list(map(str, self.model.nodes[variable].states)) for variable in self.scope]
         numbers = zip(*(cells for _, cells in columns), strict=True)
@@ -146,6 +144,16 @@ class Potential:
 
 def format_product(factors: Sequence[Potential]) -> Formula:
     return Formula.joining(" × ", [factor.name for factor in factors])
+
+
+def format_conditional(event: str, *given: str) -> str:
+    """Write "P(event | given)", or "P(event)" if nothing is given."""
+    return f"P({event} | {', '.join(given)})" if given else f"P({event})"
+
+
+def join_names(model: Model, variables: Iterable[int]) -> str:
+    """Write the variables' names as "A, B, C", in full."""
+    return ", ".join(map(str, model.get_names(variables)))
 
 
 def join_with_and(values: Iterable[object]) -> str:
@@ -173,32 +181,28 @@ class Query:
         text = ", ".join(evidence.describe(self.model))
         self._is_abbreviated = bool(evidence.soft) or (len(self.observed) > 1 and len(text) > _MAX_EVIDENCE_LENGTH)
         self.evidence_text = given = "e" if self._is_abbreviated else text
-        self.target_names = names = ", ".join(str(self.model.names[target]) for target in targets)
+        self.target_names = names = join_names(self.model, targets)
         self.name = f"P({names} | {given})" if given else f"P({names})"
         self.joint_name = f"P({names}, {given})" if given else self.name
-
-    def check_possible(self) -> None:
-        """Raise the engine's own error if it cannot answer the query, as when the evidence is impossible."""
-        self.engine.run("posterior", self.evidence, self.targets)
 
     def unless_brief(self, *sentences: str) -> str:
         """Join sentences of explanation, which a brief solution omits."""
         return "" if self.brief else join_sentences(*sentences)
 
     def format_names(self, variables: Iterable[int]) -> str:
-        return join_with_and(self.model.names[variable] for variable in variables)
+        return join_with_and(self.model.get_names(variables))
 
     def format_sum(self, variables: Sequence[int]) -> Formula:
-        return Formula("Σ", Sub(format_list(self.model.names[v] for v in variables)), " ") if variables else Formula()
+        return Formula("Σ", Sub(format_list(self.model.get_names(variables))), " ") if variables else Formula()
 
     def check_size(self, entries: int, largest: int) -> None:
-        """Refuse a solution whose factors would not fit in memory, or would take minutes in Fractions."""
-        if self.exact and entries > MAX_EXACT_ENTRIES:
+        """Refuse a solution whose factors would not fit in memory, or would be too slow in Fractions."""
+        if self.exact and entries > _MAX_EXACT_ENTRIES:
             raise TooLargeError(
                 f"This solution has {Decimal(entries):.3g} table entries, and the limit in fractions is "
-                f"{MAX_EXACT_ENTRIES:,}. Ask for it without `exact`."
+                f"{_MAX_EXACT_ENTRIES:,}. Ask for it without `exact`."
             )
-        # A Fraction takes about 160 bytes, and a float 8.
+        # Allow 160 bytes for a Fraction and 8 for a float. The cap keeps the total within the range of floats.
         check_memory(min((160 if self.exact else 8) * (entries + 3 * largest), 10**300), self.engine.memory_limit)
 
     def eliminate(
@@ -206,45 +210,45 @@ class Query:
     ) -> tuple[Plan, list[Potential]]:
         """Run variable elimination on the variables' CPTs. Return the plan and the factor in each of its slots."""
         variables = sorted(set(variables))
-        factors = [Factor(self.model.families[variable], self._cpt(variable)) for variable in variables]
+        factors = [Factor(self.model.families[variable], self._get_cpt(variable)) for variable in variables]
         weighted = evidence.soft.keys() & {*variables, *keep}
         mentioned = weighted.union(*(factor.scope for factor in factors))
         scope = tuple(variable for variable in keep if variable in mentioned)
         plan = Plan(factors, self.model.sizes, scope, set(evidence.hard), weighted, order=order, stepwise=True)
         self.check_size(sum(plan.factor_sizes), max(plan.factor_sizes))
-        likelihoods = {variable: self._likelihoods(evidence, variable) for variable in plan.weighted}
-        run = Execution(plan, load_leaves(plan, evidence.hard, likelihoods), FRACTIONS if self.exact else LOGS)
+        likelihoods = {variable: self._get_likelihoods(evidence, variable) for variable in plan.weighted}
+        execution = Execution(plan, load_leaves(plan, evidence.hard, likelihoods), FRACTIONS if self.exact else LOGS)
         names = [self._name_cpt(variable, evidence) for variable in variables]
         names += [self._name_evidence_factor(variable) for variable in plan.weighted]
-        names += [Formula(1)] * (len(plan.scopes) - len(names))  # a leaf of ones, and results that are named later
-        slots = zip(names, plan.scopes, run.values, strict=True)
+        names += [Formula(1)] * (len(plan.scopes) - len(names))  # any unit factor, and results, named later
+        slots = zip(names, plan.scopes, execution.values, strict=True)
         return plan, [Potential(self.model, self.exact, *slot) for slot in slots]
 
     def make_factor(self, name: Formula, scope: Scope, values: np.ndarray) -> Potential:
         return Potential(self.model, self.exact, name, scope, values if self.exact else logarithm(values))
 
-    def unit_factor(self, scope: Scope) -> Potential:
+    def make_unit_factor(self, scope: Scope) -> Potential:
         shape = [self.model.sizes[variable] for variable in scope]
         return self.make_factor(Formula(1), scope, np.full(shape, as_fraction(1) if self.exact else 1.0))
 
-    def cpt_factor(self, variable: int) -> Potential:
+    def make_cpt_factor(self, variable: int) -> Potential:
         """Return a variable's whole CPT, without applying the evidence."""
         name = self._name_cpt(variable, Evidence({}, {}))
-        return self.make_factor(name, self.model.families[variable], self._cpt(variable))
+        return self.make_factor(name, self.model.families[variable], self._get_cpt(variable))
 
-    def evidence_factor(self, variable: int) -> Potential:
+    def make_evidence_factor(self, variable: int) -> Potential:
         """Return the indicator δ of a variable's hard evidence, or the likelihoods λ of its soft evidence."""
-        likelihoods = self._likelihoods(self.evidence.soften(self.model, [variable]), variable)
+        likelihoods = self._get_likelihoods(self.evidence.soften(self.model, [variable]), variable)
         return self.make_factor(self._name_evidence_factor(variable), (variable,), likelihoods)
 
-    def _cpt(self, variable: int) -> np.ndarray:
+    def _get_cpt(self, variable: int) -> np.ndarray:
         if variable in self.model.sees:  # a decision's factor is the indicator of the option taken
             self.model.check_decided([variable], self.evidence.hard)
-            return self._likelihoods(self.evidence.soften(self.model, [variable]), variable)
+            return self._get_likelihoods(self.evidence.soften(self.model, [variable]), variable)
         return self.model.expand_exact_cpt(variable) if self.exact else self.model.cpts[variable]
 
-    def _likelihoods(self, evidence: Evidence, variable: int) -> np.ndarray:
-        """Return the likelihoods as given, scaled down if one exceeds 1 and could make a "probability" do so too."""
+    def _get_likelihoods(self, evidence: Evidence, variable: int) -> np.ndarray:
+        """Return the likelihoods, scaled down if any exceeds 1, so that no joint probability can."""
         values = np.array(list(map(as_fraction, evidence.soft[variable]))) if self.exact else evidence.soft[variable]
         return values / max(1, values.max())
 
@@ -254,7 +258,7 @@ class Query:
 
     def _name_cpt(self, variable: int, evidence: Evidence) -> Formula:
         *parents, child = (self._format_term(member, evidence) for member in self.model.families[variable])
-        return Formula(f"P({child} | {', '.join(parents)})" if parents else f"P({child})")
+        return Formula(format_conditional(child, *parents))
 
     def _name_evidence_factor(self, variable: int) -> Formula:
         symbol = "δ" if variable in self.evidence.hard else "λ"
@@ -284,22 +288,22 @@ class Query:
         [terms] = total.sums(joint) or [Formula(self.format_sum(self.targets), joint.name)]
         return Formula(f"P({self.evidence_text})" if is_joint else "Z", " = ", terms, " = ", *total.numbers())
 
-    def posterior_table(self, joint: Potential) -> Table:
+    def tabulate_posterior(self, joint: Potential) -> Table:
         """Tabulate the posterior, as each entry of a factor over the targets divided by their total."""
         [total] = joint.onto(()).numbers()
         quotients = [Formula(number, " ÷ ", total) for number in joint.numbers()]
         return joint.normalised().named(self.name).table(("Quotient", quotients))
 
-    def normalisation_steps(self, joint: Potential, is_joint: bool) -> list[Step]:
+    def explain_normalisation(self, joint: Potential, is_joint: bool) -> list[Step]:
         """Return the step that normalises a factor over the targets, or no steps if there is no evidence."""
         if not self.observed:
             return []
         text = self.unless_brief(
             f"Divide each entry by their total, {'the probability of the evidence' if is_joint else 'Z'}."
         )
-        return [Step("Normalise", text, [self.format_total(joint, is_joint)], [self.posterior_table(joint)])]
+        return [Step("Normalise", text, [self.format_total(joint, is_joint)], [self.tabulate_posterior(joint)])]
 
-    def posterior(self, joint: Potential) -> pd.Series:
-        """Return the posterior as `Network.query` does or, if `exact`, in Fractions from the solution's last factor."""
+    def compute_posterior(self, joint: Potential) -> pd.Series:
+        """Return the posterior: in Fractions from `joint` if `exact`, or else the floats that `Network.query` gives."""
         values = joint.normalised().values if self.exact else self.engine.posterior(self.targets, self.evidence)
         return self.model.to_series(self.targets, values)

@@ -19,88 +19,85 @@ from bayeswork.render.rounding import DECIMAL_CONTEXT
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
 
-_TITLES = {"likelihood-weighting": "likelihood weighting", "rejection": "rejection sampling", "gibbs": "Gibbs sampling"}
-
 _DEFAULT_SAMPLES = 10_000  # the standard error falls as 1 / √n, and the time grows as n
 
-# Higher limits show more of the run, in a table that no longer fits on a page.
+# Higher limits show more of the samples, in a table that no longer fits on a page.
 _MAX_SAMPLES_SHOWN, _MAX_SAMPLES_IF_BRIEF = 10, 5
 _MAX_VARIABLES_SHOWN = 12
 
 
 def explain_sampling(query: Query, method: str, samples: int | None, seed: Seed) -> Working:
     n_samples = _DEFAULT_SAMPLES if samples is None else samples
-    evidence = _scale_likelihoods(query.evidence)
+    # Scale soft evidence so that no likelihood exceeds 1, as the exact methods do.
+    soft = {variable: values / max(1, values.max()) for variable, values in query.evidence.soft.items()}
+    evidence = Evidence(query.evidence.hard, soft)
     # Students draw only a few samples by hand, so a rough estimate gets a warning instead of being refused.
     estimate = run_sampler(query.engine, query.targets, evidence, method, n_samples, seed, min_effective_size=1)
-    run = _SamplingRun(query, estimate)
-    present = {"likelihood-weighting": run.weighting_steps, "rejection": run.rejection_steps, "gibbs": run.gibbs_steps}
-    steps = present[method]()
+    title, explain = _METHODS[method]
+    steps = explain(_SamplerTrace(query, evidence, estimate))
     result = query.model.to_series(query.targets, estimate.probability)
-    return Working(f"{query.name} by {_TITLES[method]}", steps, result)
+    return Working(f"{query.name} by {title}", steps, result)
 
 
-class _SamplingRun:
-    """The samples of one run, and the steps that present them."""
+class _SamplerTrace:
+    """The samples that one sampler drew, and the steps that present them."""
 
-    def __init__(self, query: Query, samples: SamplerResult):
-        self.query, self.model, self.samples = query, query.model, samples
+    def __init__(self, query: Query, evidence: Evidence, samples: SamplerResult):
+        self.query, self.model, self.evidence, self.samples = query, query.model, evidence, samples
         self.n_samples = len(samples.codes[query.targets[0]])
         self.shown = range(min(self.n_samples, _MAX_SAMPLES_IF_BRIEF if query.brief else _MAX_SAMPLES_SHOWN))
 
-    def rejection_steps(self) -> list[Step]:
+    def explain_rejection(self) -> list[Step]:
         accepted = np.asarray(self.samples.weights)
-        method = "Draw each variable from its table, parents first. Keep a sample only if it agrees with the evidence."
+        how = "Draw each variable from its table, parents first. Keep a sample only if it agrees with the evidence."
         if self.query.evidence.soft:
-            method += " Soft evidence keeps it with a chance in proportion to its likelihood."
+            how += " Soft evidence keeps it with a chance in proportion to its likelihood."
         verdicts = [["kept", 1] if accepted[sample] else ["rejected", 0] for sample in self.shown]
-        counts = np.bincount(self._target_states()[accepted], minlength=len(self.samples.probability))
+        counts = np.bincount(self._encode_targets()[accepted], minlength=len(self.samples.probability))
         text = f"Of {self.n_samples:,} samples, {accepted.sum():,} are kept."
         return [
-            self._samples_step(method, "Sample", ["Verdict", "Weight"], verdicts),
-            self._estimate_step(text, "Kept", counts.tolist()),
+            self._explain_samples(how, "Sample", ["Verdict", "Weight"], verdicts),
+            self._explain_estimate(text, "Kept", counts.tolist()),
         ]
 
-    def weighting_steps(self) -> list[Step]:
+    def explain_weighting(self) -> list[Step]:
         log_weights = np.asarray(self.samples.weights)
-        method = (
+        how = (
             "Fix the findings, and draw each other variable from its table, parents first. A sample's weight is the "
             "product of each finding's probability, given its parents in the sample."
         )
         if self.samples.is_defensive is not None:
-            method += (
+            how += (
                 " The findings are so rare that some samples were drawn from flatter tables, so each weight has a "
                 "last factor that corrects for this."
             )
-        weights = [
-            [self._format_weight(sample, log_weights[sample]), _from_log(log_weights[sample])] for sample in self.shown
-        ]
-        scaled = np.bincount(self._target_states(), to_relative_weights(log_weights), len(self.samples.probability))
-        totals = [DECIMAL_CONTEXT.multiply(Decimal(total), _from_log(log_weights.max())) for total in scaled]
+        cells = [[self._format_weight(sample, log_weights[sample]), _exp(log_weights[sample])] for sample in self.shown]
+        scaled = np.bincount(self._encode_targets(), to_relative_weights(log_weights), len(self.samples.probability))
+        totals = [DECIMAL_CONTEXT.multiply(Decimal(total), _exp(log_weights.max())) for total in scaled]
         text = f"Add up the weights of all {self.n_samples:,} samples, by the state of {self.query.target_names}."
         return [
-            self._samples_step(method, "Sample", ["Product", "Weight"], weights),
-            self._estimate_step(text, "Weight", totals),
+            self._explain_samples(how, "Sample", ["Product", "Weight"], cells),
+            self._explain_estimate(text, "Weight", totals),
         ]
 
-    def gibbs_steps(self) -> list[Step]:
+    def explain_gibbs(self) -> list[Step]:
         chains, sweeps = self.samples.chains, self.samples.sweeps
-        method = (
+        how = (
             "Fix the findings. A sweep draws each other variable afresh, given its Markov blanket. After a burn-in, "
             "each sweep gives one sample, of weight 1. These are the first chain's."
         )
         counts = np.rint(self.samples.probability * chains * sweeps).astype(int)
         text = f"Count the samples of {chains:,} independent chains, of {sweeps:,} sweeps each."
-        samples_step = self._samples_step(method, "Sweep", ["Weight"], [[1]] * len(self.shown))
-        return [samples_step, self._estimate_step(text, "Samples", counts.tolist())]
+        samples_step = self._explain_samples(how, "Sweep", ["Weight"], [[1]] * len(self.shown))
+        return [samples_step, self._explain_estimate(text, "Samples", counts.tolist())]
 
-    def _target_states(self) -> np.ndarray:
+    def _encode_targets(self) -> np.ndarray:
         """Return the flat index of the targets' joint state in each sample."""
         return ravel_codes(self.query.targets, self.model.sizes, self.samples.codes)
 
     def _format_weight(self, sample: int, log_weight: float) -> Formula:
         """Write a sample's weight as a product of likelihoods, and the importance ratio if there is one."""
-        model, evidence, codes = self.model, _scale_likelihoods(self.query.evidence), self.samples.codes
+        model, evidence, codes = self.model, self.evidence, self.samples.codes
         terms: list[float | Decimal] = []
         for variable in codes:
             if variable in evidence.hard and variable not in model.sees:
@@ -108,10 +105,10 @@ class _SamplingRun:
             elif variable in evidence.soft:
                 terms.append(evidence.soft[variable][codes[variable][sample]])
         if self.samples.is_defensive is not None and all(terms):
-            terms.append(_from_log(log_weight - sum(map(math.log, terms))))
+            terms.append(_exp(log_weight - sum(map(math.log, terms))))
         return Formula.joining(" × ", terms or [1])
 
-    def _samples_step(self, method: str, unit: str, headings: list[str], cells: Iterable[Iterable[object]]) -> Step:
+    def _explain_samples(self, how: str, unit: str, headings: list[str], cells: Iterable[Iterable[object]]) -> Step:
         """Return the step that tabulates the first samples, with `cells` at the end of each row."""
         query, codes = self.query, self.samples.codes
         prioritised = list(dict.fromkeys([*query.targets, *query.observed, *codes]))[:_MAX_VARIABLES_SHOWN]
@@ -122,10 +119,10 @@ class _SamplingRun:
         ]
         note = f"The table shows {len(nodes)} of the {len(codes):,} variables." if len(nodes) < len(codes) else ""
         table = Table([unit, *(str(node.name) for node in nodes.values()), *headings], rows)
-        text = join_sentences(query.describe_abbreviation(), query.unless_brief(method), note)
+        text = join_sentences(query.describe_abbreviation(), query.unless_brief(how), note)
         return Step("Draw the first samples", text, (), [table])
 
-    def _estimate_step(self, text: str, heading: str, totals: list[int] | list[Decimal]) -> Step:
+    def _explain_estimate(self, text: str, heading: str, totals: list[int] | list[Decimal]) -> Step:
         query, total = self.query, sum(totals)
         if self.samples.effective_size < MIN_EFFECTIVE_SIZE:
             text += " So few samples show the method, but neither the estimate nor its error is to be relied on."
@@ -141,11 +138,13 @@ class _SamplingRun:
         return Step("Estimate", text, [formula], [table])
 
 
-def _scale_likelihoods(evidence: Evidence) -> Evidence:
-    """Scale soft evidence so that no likelihood exceeds 1, as the exact methods do."""
-    return evidence._replace(soft={v: weights / max(1, weights.max()) for v, weights in evidence.soft.items()})
+_METHODS = {
+    "likelihood-weighting": ("likelihood weighting", _SamplerTrace.explain_weighting),
+    "rejection": ("rejection sampling", _SamplerTrace.explain_rejection),
+    "gibbs": ("Gibbs sampling", _SamplerTrace.explain_gibbs),
+}
 
 
-def _from_log(logarithm: float) -> Decimal:
+def _exp(logarithm: float) -> Decimal:
     """Exponentiate in Decimals, since a weight may be too small for a float."""
     return Decimal(logarithm).exp(DECIMAL_CONTEXT)
