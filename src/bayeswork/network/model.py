@@ -341,7 +341,6 @@ class Model:
             return code
         raise self.states[variable].make_unknown_error(value)
 
-    expand_typed_cpt = expand_given_cpt  # ALIAS
 
 
 def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) -> DiscreteBayesianNetwork:

@@ -163,7 +163,7 @@ class Slices:
                 f"{steps:,} steps make {steps * self.n:,} nodes, and the limit is {MAX_UNROLLED_NODES:,}. "
                 "filter, smooth and forecast take a series of any length"
             )
-        expand = cache(Model.expand_typed_cpt)
+        expand = cache(Model.expand_given_cpt)
         return (self._unroll_node(variable, step, expand) for step in range(steps) for variable in range(self.n))
 
     def _unroll_node(self, variable: int, step: int, expand: Callable[[Model, int], np.ndarray]) -> Node:

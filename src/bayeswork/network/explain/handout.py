@@ -81,7 +81,7 @@ def _tabulate_network(model: Model, exact: bool) -> list[Table]:
             parents = model.parents[variable]
             caption = format_conditional(str(node.name), *map(str, model.get_names(parents)))
             headings = [f"{node.name}={state}" for state in node.states]
-            values = model.expand_exact_cpt(variable) if exact else model.expand_typed_cpt(variable)
+            values = model.expand_exact_cpt(variable) if exact else model.expand_given_cpt(variable)
             tables.append(_tabulate(model, parents, headings, values, caption))
     for utility in model.utilities:
         tables.append(_tabulate(model, utility.parents, ["Utility"], utility.values, str(utility.node.name)))

@@ -83,7 +83,7 @@ def _export_variable(model: Model, variable: int, dialect: Dialect) -> ExportedN
     kind = "decision" if variable in model.sees else "chance"
     parents = [str(model.variables.match(parent)) for parent in node.parents]
     # Not every tool rescales rows. One that is off only by rounding error is left alone, so that 0.1 stays 0.1.
-    cpt = rescale_rows(model.expand_typed_cpt(variable).astype(float), tolerance=1e-15)
+    cpt = rescale_rows(model.expand_given_cpt(variable).astype(float), tolerance=1e-15)
     return ExportedNode(str(node.name), kind, states, parents, _encode_bins(node), cpt)
 
 

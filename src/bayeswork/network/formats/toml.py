@@ -214,7 +214,7 @@ def format_node(model: Model, node: AnyNode, section: str = "nodes") -> Iterator
     elif isinstance(node, Utility):
         yield from _format_table("table", parents, model.get_utility_values(node))
     elif node.table is not None:
-        yield from _format_table("table", parents, model.expand_typed_cpt(model.variables.position(node.name)))
+        yield from _format_table("table", parents, model.expand_given_cpt(model.variables.position(node.name)))
     if isinstance(node, Node) and isinstance(node.counts, np.ndarray):
         yield from _format_table("counts", parents, node.counts)
 
