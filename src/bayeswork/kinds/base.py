@@ -85,8 +85,9 @@ class BaseNetwork(ABC):
         FormatError
             If the format cannot hold the network.
         """
-        if write := find_kind(self._kind_name).write:
-            write(self, path)
+        write = find_kind(self._kind_name).write
+        assert write is not None, "every kind of network needs a writer"
+        write(self, path)
 
     @cached_property
     def _evaluator(self) -> Evaluator[Any]:

@@ -342,7 +342,6 @@ class Model:
         raise self.states[variable].make_unknown_error(value)
 
 
-
 def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) -> DiscreteBayesianNetwork:
     network = DiscreteBayesianNetwork()
     network.add_nodes_from(names)

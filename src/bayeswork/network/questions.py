@@ -198,8 +198,10 @@ def _answer_parameters(compiler: Compiler, call: Call) -> int:
 def _explain_parameters(compiler: Compiler, call: Call, **options: Any) -> Working:
     model, total = compiler.model, _answer_parameters(compiler, call)
     rows: list[list[str | int]] = []
-    for name, parents, size in zip(model.names, model.parents, model.sizes, strict=True):
-        rows.append([str(name), model.size(parents), size - 1, model.size(parents) * (size - 1)])
+    for variable, name in enumerate(model.names):
+        if variable not in model.decisions:
+            n_rows, n_free = model.size(model.parents[variable]), model.sizes[variable] - 1
+            rows.append([str(name), n_rows, n_free, n_rows * n_free])
     text = "A table has a row for each combination of parents' states. A row's last entry follows from the others."
     step = Step("Count", text, tables=[Table(["Variable", "Rows", "Free in a row", "Parameters"], rows)])
     return Working("Parameters of the network", [step], total)

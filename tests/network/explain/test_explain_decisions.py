@@ -45,3 +45,9 @@ def test_the_wildcatters_tables_hold_the_hand_worked_values():
 
 def test_the_value_of_information_is_worked_as_a_difference():
     assert "55 − 20 = 35" in str(wildcatter().explain("vpi(Oil, D | T=f)"))
+
+
+def test_a_decision_has_no_row_in_the_count_of_parameters():
+    net = bw.Network([bw.Node("Rain", ["yes", "no"], 0.3), bw.Decision("Travel", ["walk", "cycle", "drive"])])
+    working = net.explain("parameters")
+    assert (working.steps[0].tables[0].rows, working.result) == ((("Rain", 1, 1, 1),), 1)
