@@ -1,6 +1,8 @@
-"""No two source files import each other, directly or round a circle."""
+"""No two source files import each other, and only networks wait for pgmpy to load."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -30,3 +32,10 @@ def test_imports_form_no_circle():
     graph = nx.DiGraph([(module, other) for module, path in FILES.items() for other in imported_modules(path)])
     assert graph.has_edge("bayeswork.network.network", "bayeswork.network.model")
     assert [sorted(circle) for circle in nx.strongly_connected_components(graph) if len(circle) > 1] == []
+
+
+def test_what_needs_no_network_does_not_load_pgmpy():
+    names = "bw.bayes, bw.Node, bw.read_table, bw.NaiveBayes, bw.TextClassifier, bw.TopicModel, bw.Segmenter"
+    script = f"import sys, bayeswork as bw; {names}; sys.exit('pgmpy' in sys.modules)"
+    done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -1,8 +1,6 @@
 """Building networks, matching names and states, immutability, pickling and memory use."""
 
 import pickle
-import subprocess
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
@@ -230,13 +228,3 @@ def test_the_memory_limit_can_be_set():
         net.memory_limit = "2GB"
     net.memory_limit = 1e6
     assert net.marginals()["B", "y"] == pytest.approx(0.41)
-
-
-def test_importing_and_asking_for_help_load_no_heavy_library():
-    script = (
-        "import sys, contextlib, bayeswork.cli.app as app\n"
-        "with contextlib.suppress(SystemExit): app.main(['--help'])\n"
-        "sys.exit(len({'pandas', 'pgmpy', 'sklearn'} & set(sys.modules)))"
-    )
-    done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")

@@ -16,6 +16,8 @@ _MIN_MATMUL_ENTRIES = 1000  # in both operands together
 _MIN_MATMUL_WORK = 64  # multiplications for each pair of matrices in a stack
 _MIN_LONG_AXIS = 16  # np.einsum is itself fast along a shared last axis of this length
 
+ROUNDING_TOLERANCE = 1e-14  # a difference below this share of its terms' magnitude counts as rounding error
+
 
 class Semiring(NamedTuple):
     """A representation of probabilities, with its operations."""
@@ -111,3 +113,8 @@ def normalise_rows(counts: np.ndarray) -> np.ndarray:
     """Scale the last axis to sum to 1. A row of zeros becomes uniform."""
     totals = counts.sum(axis=-1, keepdims=True)
     return np.divide(counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0)
+
+
+def snap_to_zero(value: np.ndarray, magnitude: np.ndarray) -> np.ndarray:
+    """Replace a sum by 0 where it is only the rounding error of terms of this magnitude, as in a fair bet."""
+    return np.where(abs(value) < ROUNDING_TOLERANCE * magnitude, 0 * magnitude, value)

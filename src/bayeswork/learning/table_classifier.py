@@ -14,10 +14,11 @@ from sklearn.utils.validation import check_array
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, Names
 from bayeswork.learning.classifier import Classifier, Prediction, Samples, Scorer, as_label_series
-from bayeswork.network.cases import Coding, defer_coding_check
 from bayeswork.tables.columns import (
+    Coding,
     Column,
     check_any_known,
+    defer_coding_check,
     extract_columns,
     map_collecting_errors,
     select_columns,

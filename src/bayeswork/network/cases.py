@@ -4,9 +4,8 @@ Columns are matched to variables by name, and encoded as state codes for batch i
 lazily, a partition at a time.
 """
 
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Collection, Hashable, Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,14 +20,15 @@ from bayeswork.network.engine import Engine
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Variable
 from bayeswork.tables.columns import (
+    Coding,
     Column,
     Unknown,
     check_any_known,
-    extract_columns,
+    defer_coding_check,
     map_collecting_errors,
     select_columns,
 )
-from bayeswork.tables.partitions import Frame, as_dataframe, defer_check, is_partitioned, map_rows
+from bayeswork.tables.partitions import Frame, as_dataframe, is_partitioned, map_rows
 
 Ignored: TypeAlias = Hashable | Iterable[Hashable]  # no column, one or several
 
@@ -146,28 +146,6 @@ def read_cases(
         names = model.format_names(absent)
         raise UnknownNameError(f"No column ({format_list(cases.columns)}) names a variable to observe ({names})")
     return {variable: codes for variable, codes in encoded if codes is not None}
-
-
-class Coding(NamedTuple):
-    """The states that a column should hold, and their bin edges if it may hold numbers."""
-
-    states: Labels
-    edges: Sequence[float] | None = None
-
-
-def defer_coding_check(frame: Any, codings: Mapping[Hashable, Coding]) -> Any:
-    """Return a deferred `check_any_known` on whole columns of a Dask DataFrame, for `map_rows`."""
-
-    def count_values(part: pd.DataFrame) -> dict[Hashable, Counter]:
-        columns = extract_columns(part, codings)
-        return {column.name: Counter(column.count_unless_known(*codings[column.name])) for column in columns}
-
-    def check(parts: list[dict[Hashable, Counter]]) -> None:
-        map_collecting_errors(
-            lambda name: check_any_known(name, sum((part[name] for part in parts), Counter()), *codings[name]), codings
-        )
-
-    return defer_check(frame, count_values, check) if codings else None
 
 
 def check_renamed_columns(model: Model, frame: pd.DataFrame, absent: Iterable[int]) -> None:

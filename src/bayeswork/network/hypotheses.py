@@ -12,8 +12,7 @@ import pandas as pd
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError, check_count
 from bayeswork.core.labels import Labels, format_list
 from bayeswork.core.numbers import ROW_TOLERANCE, as_number
-from bayeswork.inference.semirings import logarithm, to_relative_weights
-from bayeswork.network.influence_diagrams import snap_to_zero
+from bayeswork.inference.semirings import logarithm, snap_to_zero, to_relative_weights
 
 Scalar: TypeAlias = float | Fraction | str
 Numbers: TypeAlias = Mapping[Any, Scalar] | Iterable[Scalar]

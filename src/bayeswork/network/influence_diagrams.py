@@ -17,12 +17,11 @@ from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import as_fraction
 from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory
 from bayeswork.inference.execution import Execution, execute_plan, load_leaves
-from bayeswork.inference.semirings import FLOATS, FRACTIONS
+from bayeswork.inference.semirings import FLOATS, FRACTIONS, ROUNDING_TOLERANCE, snap_to_zero
 from bayeswork.network.engine import Engine, find_requisite, select_cpts
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model, find_reachable
 
-_RELATIVE_TOLERANCE = 1e-14  # a difference below this share of its terms' magnitude counts as rounding error
 _MAX_EXACT_WORK = 1_000_000  # products of Fractions; a higher limit admits larger diagrams, and longer waits
 # For finding every value of information in one backward pass:
 _STEP_OVERHEAD = 3000  # the entries that NumPy could process in the time that it takes to plan and start a step
@@ -54,12 +53,7 @@ class ExpectedUtility:
     def choose_options(self) -> np.ndarray:
         """Return the argmax along the last axis. Of options that tie up to rounding error, the first wins."""
         regret = self.utility.max(axis=-1, keepdims=True) - self.utility
-        return (regret <= _RELATIVE_TOLERANCE * self.magnitude.max(axis=-1, keepdims=True)).argmax(axis=-1)
-
-
-def snap_to_zero(value: np.ndarray, magnitude: np.ndarray) -> np.ndarray:
-    """Replace a sum by 0 where it is only the rounding error of terms of this magnitude, as in a fair bet."""
-    return np.where(abs(value) < _RELATIVE_TOLERANCE * magnitude, 0 * magnitude, value)
+        return (regret <= ROUNDING_TOLERANCE * self.magnitude.max(axis=-1, keepdims=True)).argmax(axis=-1)
 
 
 @dataclass(frozen=True)

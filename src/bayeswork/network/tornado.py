@@ -16,10 +16,10 @@ from bayeswork.core.errors import BayesworkError, check_count
 from bayeswork.core.labels import State
 from bayeswork.core.numbers import as_number, is_real
 from bayeswork.inference.execution import index_observed
+from bayeswork.inference.semirings import snap_to_zero
 from bayeswork.network.cpts import match_rules
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence, format_probability
-from bayeswork.network.influence_diagrams import snap_to_zero
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import NoisyOr, Rules
 from bayeswork.network.sensitivity import (

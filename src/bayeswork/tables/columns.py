@@ -2,9 +2,10 @@
 
 import math
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pandas as pd
 from bayeswork.core.codes import MISSING, choose_code_dtype, is_missing, to_finite_number
 from bayeswork.core.errors import BayesworkError, UnknownNameError
 from bayeswork.core.labels import Labels, Names, format_list
+from bayeswork.tables.partitions import defer_check
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -290,3 +292,25 @@ def validate_weights(frame: pd.DataFrame, weights: Any, name: str = "weights") -
     if numbers.shape != (len(frame),) or not (np.isfinite(numbers) & (numbers >= 0)).all():
         raise error
     return numbers
+
+
+class Coding(NamedTuple):
+    """The states that a column should hold, and their bin edges if it may hold numbers."""
+
+    states: Labels
+    edges: Sequence[float] | None = None
+
+
+def defer_coding_check(frame: Any, codings: Mapping[Hashable, Coding]) -> Any:
+    """Return a deferred `check_any_known` on whole columns of a Dask DataFrame, for `map_rows`."""
+
+    def count_values(part: pd.DataFrame) -> dict[Hashable, Counter]:
+        columns = extract_columns(part, codings)
+        return {column.name: Counter(column.count_unless_known(*codings[column.name])) for column in columns}
+
+    def check(parts: list[dict[Hashable, Counter]]) -> None:
+        map_collecting_errors(
+            lambda name: check_any_known(name, sum((part[name] for part in parts), Counter()), *codings[name]), codings
+        )
+
+    return defer_check(frame, count_values, check) if codings else None
