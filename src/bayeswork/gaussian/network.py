@@ -302,7 +302,7 @@ class GaussianNetwork(BaseNetwork):
             raise TooLargeError(f"{n:,} samples need {needed:,} bytes; draw them in several calls")
         posterior = self._model.condition(self._model.read_evidence(given))
         # Any order gives the same distribution, but the draws for a seed depend on it.
-        order = [self._graph.position_of_text[text] for text in nx.topological_sort(self._graph.pgmpy)]
+        order = self._graph.from_pgmpy_names(nx.topological_sort(self._graph.pgmpy))
         return pd.DataFrame(posterior.sample(n, order, make_rng(seed)), columns=self.variables, copy=False)
 
     def draw(

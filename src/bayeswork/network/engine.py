@@ -261,6 +261,6 @@ def query_pgmpy(engine: Engine, targets: Scope, evidence: Evidence) -> np.ndarra
         network.add_edge(name, child)
         network.add_cpds(make_cpd(np.stack([scaled, 1 - scaled], axis=-1), states))
         observed[child] = "seen"
-    names = list(map(str, model.get_names(targets)))
+    names = model.to_pgmpy_names(targets)
     factor = VariableElimination(network).query(names, observed, show_progress=False)
     return factor.values.transpose([factor.variables.index(name) for name in names])

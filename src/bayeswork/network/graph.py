@@ -55,8 +55,8 @@ def count_parameters(model: Model) -> int:
 
 def find_d_connected(model: Model, sources: Iterable[int], observed: Iterable[int]) -> list[int]:
     """Return the sources and the variables that an active trail joins to any of them."""
-    trails = model.pgmpy.active_trail_nodes(_to_pgmpy_names(model, sources), _to_pgmpy_names(model, observed))
-    return _to_positions(model, set().union(*trails.values()))
+    trails = model.pgmpy.active_trail_nodes(model.to_pgmpy_names(sources), model.to_pgmpy_names(observed))
+    return sorted(model.from_pgmpy_names(set().union(*trails.values())))
 
 
 def is_d_separated(model: Model, x: Iterable[int], y: Iterable[int], observed: Iterable[int]) -> bool:
@@ -65,22 +65,14 @@ def is_d_separated(model: Model, x: Iterable[int], y: Iterable[int], observed: I
 
 
 def find_markov_blanket(model: Model, variable: int) -> list[int]:
-    return _to_positions(model, model.pgmpy.get_markov_blanket(str(model.names[variable])))
+    return sorted(model.from_pgmpy_names(model.pgmpy.get_markov_blanket(str(model.names[variable]))))
 
 
 def find_non_descendants(model: Model, variable: int) -> list[int]:
     """Return the variable's non-descendants other than its parents. Given the parents, it is independent of them."""
-    statements = model.pgmpy.local_independencies(_to_pgmpy_names(model, [variable])).get_assertions()
-    return _to_positions(model, [name for statement in statements for name in statement.event2])
+    statements = model.pgmpy.local_independencies(model.to_pgmpy_names([variable])).get_assertions()
+    return sorted(model.from_pgmpy_names([name for statement in statements for name in statement.event2]))
 
 
 def find_moral_edges(model: Model) -> list[tuple[int, ...]]:
-    return sorted(tuple(_to_positions(model, edge)) for edge in model.pgmpy.moralize().edges)
-
-
-def _to_pgmpy_names(model: Model, variables: Iterable[int]) -> list[str]:
-    return list(map(str, model.get_names(variables)))
-
-
-def _to_positions(model: Model, pgmpy_names: Iterable[str]) -> list[int]:
-    return sorted(map(model.position_of_text.__getitem__, pgmpy_names))
+    return sorted(tuple(sorted(model.from_pgmpy_names(edge))) for edge in model.pgmpy.moralize().edges)

@@ -107,15 +107,15 @@ class Model:
         self.variables = Names(self.names, "a variable")
         self.states = tuple(Labels(node.states, f"a state of {node.name}") for node in variables)
         self.sizes = tuple(len(node.states) for node in variables)
-        self.position_of_text = {str(name): variable for variable, name in enumerate(self.names)}
+        self._position_in_pgmpy = {str(name): variable for variable, name in enumerate(self.names)}
 
         predecessors = [self._read_parents(node) for node in variables]
         self.order = self._sort_topologically(predecessors)
         self.sees = {v: predecessors[v] for v, node in enumerate(variables) if isinstance(node, Decision)}
         self.decisions = tuple(variable for variable in self.order if variable in self.sees)
-        texts = list(self.position_of_text)
+        texts = list(self._position_in_pgmpy)
         self.pgmpy = _build_graph(texts, {v: predecessors[v] for v in self.order if v not in self.sees})
-        self.parents = tuple(self._find_positions(self.pgmpy.predecessors(text)) for text in texts)
+        self.parents = tuple(self.from_pgmpy_names(self.pgmpy.predecessors(text)) for text in texts)
         self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
 
         shared = dict(zip(map(id, base.nodes), base.pgmpy.cpds, strict=True)) if base else {}
@@ -134,8 +134,11 @@ class Model:
         # Pickle would turn each view into a copy, so the model is built again from the nodes.
         return Model, (self.all_nodes, self.provenance), {"_trial_cpts": self._trial_cpts}
 
-    def _find_positions(self, texts: Iterable[str]) -> tuple[int, ...]:
-        return tuple(map(self.position_of_text.__getitem__, texts))
+    def to_pgmpy_names(self, variables: Iterable[int]) -> list[str]:
+        return [str(self.names[variable]) for variable in variables]
+
+    def from_pgmpy_names(self, texts: Iterable[str]) -> tuple[int, ...]:
+        return tuple(map(self._position_in_pgmpy.__getitem__, texts))
 
     def _read_parents(self, node: AnyNode) -> tuple[int, ...]:
         try:
@@ -258,7 +261,7 @@ class Model:
 
     @cached_property
     def children(self) -> tuple[list[int], ...]:
-        return tuple(sorted(self._find_positions(self.pgmpy.successors(text))) for text in self.position_of_text)
+        return tuple(sorted(self.from_pgmpy_names(self.pgmpy.successors(text))) for text in self._position_in_pgmpy)
 
     @cached_property
     def assignment_codes(self) -> dict[tuple[Any, Any], tuple[int, int]]:
