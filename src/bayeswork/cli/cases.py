@@ -1,9 +1,9 @@
-"""The commands that apply a saved network to a data set: `update`, `predict` and, over time, `track` and `fit`."""
+"""The commands that apply a saved network to a data set: `update` and `predict`."""
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -19,9 +19,6 @@ if TYPE_CHECKING:
     from bayeswork.tables.reader import Sheet
 
 commands = typer.Typer()
-
-TemporalSource = Annotated[str, typer.Argument(metavar="NETWORK", help='A TOML file with kind = "temporal".')]
-By = Annotated[list[str] | None, typer.Option(help="A column that tells sequences apart. Repeatable.")]
 
 
 @commands.command(short_help="Update a network's tables from a table of cases.")
@@ -44,7 +41,7 @@ def update(
     options.check_output(output, cases)
     net = options.open_network_for("update", network, bayeswork.Network)
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
-    with options.show_progress("Updating"), _open_cases(net, cases, read, ignore) as data:
+    with options.show_progress("Updating"), open_cases(net, cases, read, ignore) as data:
         updated = net.update(data.parsed, experience, unknown=unknown, ignore=data.ignored)
     updated.save(output)
     data.report_columns()
@@ -76,7 +73,7 @@ def predict(
         raise BayesworkError("--unknown is for states; among numbers, name the text that means a blank with --blank")
     variable = Names(net.variables, "a variable").match(target)
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
-    with options.show_progress("Scoring"), _open_cases(net, cases, read, ignore, variable) as data:
+    with options.show_progress("Scoring"), open_cases(net, cases, read, ignore, variable) as data:
         if isinstance(net, GaussianNetwork):
             posterior = net.predict_proba(data.parsed, variable, ignore=data.ignored)
         else:
@@ -87,76 +84,6 @@ def predict(
     else:
         options.write_probabilities(data.cells, variable, posterior, output)
     data.report_columns()
-
-
-@commands.command(short_help="Score a series with a network over time.")
-def track(
-    network: TemporalSource,
-    series: options.Data,
-    target: options.Target,
-    output: options.Output = None,
-    by: By = None,
-    method: Annotated[
-        Literal["smooth", "filter"], typer.Option(help="Use the whole sequence, or only the rows so far.")
-    ] = "smooth",
-    unknown: options.Unknown = "error",
-    ignore: options.Ignore = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
-    decimal: options.DecimalMark = None,
-    sheet: options.SheetName = None,
-    blank: options.Blank = None,
-    header: options.Header = None,
-    names: options.ColumnNames = None,
-) -> None:
-    """Add the target's most probable state and its probabilities to each step. Rows must be in order of time."""
-    options.check_output(output, series, Path(network))
-    net = _open_temporal_network(network)
-    variable = Names(net.variables, "a variable").match(target)
-    infer = net.filter if method == "filter" else net.smooth
-    read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
-    with options.show_progress("Scoring"), _open_cases(net, series, read, ignore) as data:
-        posterior = infer(data.parsed, variable, by, unknown=unknown, ignore=data.ignored)
-        log_likelihood = net.log_likelihood(data.parsed, by, unknown=unknown, ignore=data.ignored)
-    options.write_probabilities(data.cells, variable, posterior, output)
-    data.report_columns()
-    options.print_note(f"The log-likelihood is {log_likelihood:.10g}.")
-
-
-@commands.command(short_help="Learn the tables of a network over time from a series.")
-def fit(
-    network: TemporalSource,
-    series: options.Data,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The new network, as .toml.")],
-    by: By = None,
-    smoothing: options.Smoothing = 1.0,
-    unknown: options.Unknown = "error",
-    ignore: options.Ignore = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
-    decimal: options.DecimalMark = None,
-    sheet: options.SheetName = None,
-    blank: options.Blank = None,
-    header: options.Header = None,
-    names: options.ColumnNames = None,
-) -> None:
-    """Learn one table for all steps, from the network's own tables onwards. Rows must be in order of time."""
-    options.check_output(output, series)
-    net = _open_temporal_network(network)
-    read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
-    with options.show_progress("Fitting"), _open_cases(net, series, read, ignore) as data:
-        fitted = net.fit(data.parsed, by, smoothing, unknown=unknown, ignore=data.ignored)
-    fitted.save(output)
-    data.report_columns()
-    if not fitted.converged:
-        options.print_note("EM has not converged; fit the new network again to go on.")
-
-
-def _open_temporal_network(source: str) -> "bayeswork.TemporalNetwork":
-    network = options.open_network(source)
-    if not isinstance(network, bayeswork.TemporalNetwork):
-        raise BayesworkError(f"{source} is no network over time; predict and update work on separate cases")
-    return network
 
 
 class _Cases(NamedTuple):
@@ -173,7 +100,7 @@ class _Cases(NamedTuple):
 
 
 @contextmanager
-def _open_cases(
+def open_cases(
     network: "BaseNetwork", path: Path, read: Callable[[Path], "Sheet"], ignore: list[str] | None, target: object = None
 ) -> Iterator[_Cases]:
     """Yield a file's cases, and prefix errors in the block with its path. The target's column is not parsed."""

@@ -2,24 +2,20 @@
 
 from collections.abc import Callable, Iterable
 
-import numpy as np
-
 from bayeswork.core.errors import BayesworkError, check_count
 from bayeswork.core.labels import Labels, Name, format_list
-from bayeswork.gaussian.fitting import fit_gaussian
-from bayeswork.gaussian.model import check_variable_count
 from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, StoppingRule
 from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.learning.cpdag import Edges, Tiers
 from bayeswork.learning.dataset import Hidden, TrainingData, Weights, assign_parents
+from bayeswork.learning.gaussian import learn_gaussian
 from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork, copy_provenance
-from bayeswork.learning.options import GAUSSIAN_METHODS, METHODS, SearchOptions
+from bayeswork.learning.options import METHODS, SearchOptions
 from bayeswork.learning.parameters import ParameterEstimator
 from bayeswork.learning.scores import ScoreName
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.network import Network
-from bayeswork.network.nodes import Node
 from bayeswork.smoothing import PseudoCounts, Smoothing
 from bayeswork.tables.encoder import Bins
 from bayeswork.tables.partitions import Frame
@@ -136,7 +132,7 @@ def learn(
             steps=steps,
         )
         training = TrainingData(data, weights, ignore, None)
-        return _learn_gaussian(training, structure, options, stopping, random, progress)
+        return learn_gaussian(training, structure, options, stopping, random, progress)
     if isinstance(structure, GaussianNetwork):
         raise BayesworkError("A Gaussian network has no states: for a discrete one, give its edges as the structure")
     given = Model(structure.nodes) if isinstance(structure, Network) else None
@@ -181,34 +177,3 @@ def _refuse_discrete_options(**options: object) -> None:
         raise BayesworkError(
             f"A Gaussian network takes no {format_list(given)}, which only a discrete network has use for"
         )
-
-
-def _learn_gaussian(
-    training: TrainingData,
-    structure: Edges | Network | GaussianNetwork | str,
-    options: SearchOptions,
-    stopping: StoppingRule,
-    random: np.random.Generator,
-    progress: Callable[[str], object],
-) -> LearntGaussianNetwork:
-    if training.partitions.lazy:
-        raise BayesworkError("A Gaussian network is learnt from a table in memory: call the Dask table's compute()")
-    method, provenance, why_empty = None, Provenance(), None
-    if isinstance(structure, str):
-        method = GAUSSIAN_METHODS.match(structure)
-        options.check(method, training, None)
-        nodes = training.match_edges([])
-    elif isinstance(structure, Network | GaussianNetwork):
-        nodes = [Node(name, parents=structure.parents(name)) for name in structure.variables]
-        provenance = copy_provenance(structure)
-    else:
-        nodes = training.match_edges(structure)
-    check_variable_count(len(nodes))
-    data, scaling = training.encode_numbers([node.name for node in nodes])
-    if method is None:
-        options.check_unused()
-    else:
-        arcs, provenance, why_empty = options.search_gaussian(method, nodes, data, random, progress)
-        nodes = assign_parents(nodes, arcs)
-    gaussian_nodes, estimate = fit_gaussian(Model(nodes), data, scaling, stopping, progress)
-    return LearntGaussianNetwork(gaussian_nodes, provenance, estimate, why_empty)
