@@ -7,6 +7,7 @@ A `python` block is run, a `pycon` block is a doctest, a `console` block's comma
 import doctest
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -31,16 +32,25 @@ def run_doctest(text, names, page):
     names.update(test.globs)
 
 
-def run_commands(text):
+def run_command(command, cli):
+    """Give what a command prints. Only one with pipes or redirection gets a shell, since a process takes seconds."""
+    words = list(shlex.shlex(command, punctuation_chars=True))
+    if words[0] == "bayeswork" and not {"|", "<", ">", "&&", ";"} & set(words):
+        done = cli(*shlex.split(command)[1:])
+        return done.out + done.err
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(command, shell=True, env=environment, capture_output=True, encoding="utf-8")
+    return done.stdout + done.stderr
+
+
+def run_commands(text, cli):
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
-        done = subprocess.run(command, shell=True, env=environment, capture_output=True, encoding="utf-8")
-        printed = done.stdout + done.stderr
+        printed = run_command(command, cli)
         assert doctest.OutputChecker().check_output(shown, printed, FLAGS), f"$ {command}\n{printed}"
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable_blocks(page)], ids=lambda page: page.name)
-def test_examples_run_as_shown(page, tmp_path, monkeypatch):
+def test_examples_run_as_shown(page, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, file, text in runnable_blocks(page):
@@ -52,7 +62,7 @@ def test_examples_run_as_shown(page, tmp_path, monkeypatch):
         elif language == "pycon":
             run_doctest(text, names, page)
         else:
-            run_commands(text)
+            run_commands(text, cli)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
