@@ -82,7 +82,7 @@ class _NumberParser:
 
     def __init__(self, cells: pd.Series, allowed_marks: str):
         self._index = cells.index
-        self._positions, distinct = pd.factorize(cells.array)
+        self._positions, distinct = cells.array.factorize()
         self._values = distinct.to_numpy(dtype=object).tolist()
         # With every non-zero digit replaced by 1, even a million numbers have few distinct shapes to match.
         shapes = "\0".join(self._values).translate(_DIGITS_TO_ONES).split("\0") if self._values else []

@@ -89,7 +89,8 @@ class Column:
             if self.is_categorical:
                 positions, values = self.series.array.codes, self.series.dtype.categories
             else:  # a bare array, since pandas spends longer on an index than on a short column
-                is_numpy = isinstance(self.series.dtype, np.dtype)
+                # NumPy would turn times in nanoseconds into integers.
+                is_numpy = isinstance(self.series.dtype, np.dtype) and self.series.dtype.kind not in "mM"
                 positions, values = pd.factorize(self.series.to_numpy() if is_numpy else self.series.array)
         except (TypeError, NotImplementedError):
             nested = ~self.series.astype(object).map(pd.api.types.is_scalar).to_numpy(dtype=bool)
