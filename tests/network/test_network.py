@@ -228,3 +228,12 @@ def test_the_memory_limit_can_be_set():
         net.memory_limit = "2GB"
     net.memory_limit = 1e6
     assert net.marginals()["B", "y"] == pytest.approx(0.41)
+
+
+def test_bic_is_the_log_likelihood_less_half_of_ln_n_for_each_parameter():
+    net = bw.example("traffic").network
+    cases = pd.DataFrame({"Rain": ["yes", "no", "no"], "Traffic": ["yes", "no", "?!"], "Late": ["no", None, None]})
+    expected = np.log([0.1 * 0.8 * 0.7, 0.9 * 0.9, 0.9]).sum() - 5 * np.log(3) / 2
+    assert net.bic(cases, unknown="blank") == pytest.approx(expected)
+    with pytest.raises(bw.BayesworkError, match="at least one case"):
+        net.bic(cases[:0])

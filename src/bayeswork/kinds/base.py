@@ -1,29 +1,39 @@
-"""The base class of every kind of network: asking, saving and pickling through its `Kind`."""
+"""The base class of every kind of network: asking, saving and pickling through its `Kind`, and BIC."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
+import numpy as np
+
 from bayeswork.core.codes import Given
-from bayeswork.core.errors import ModelError
+from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Name
 from bayeswork.kinds.evaluator import Answer, Evaluator
 from bayeswork.kinds.registry import NETWORK_KINDS, find_kind
 from bayeswork.render.picture import Picture
+from bayeswork.tables.partitions import Frame, as_dataframe
 
 
 class BaseNetwork(ABC):
     """A network of any kind.
 
     A subclass names its kind in the registry, and sets `_names` to its variables and `_context` to the first argument
-    of its kind's `Questions`.
+    of its kind's `Questions`. For `bic` it has `n_parameters` and `log_likelihood`.
     """
 
     _kind_name: ClassVar[str]
     _names: tuple[Name, ...]
     _context: Any
+    if TYPE_CHECKING:
+
+        @property
+        def n_parameters(self) -> int: ...
+
+        log_likelihood: Callable[..., Any]
 
     @property
     def variables(self) -> list[Name]:
@@ -70,6 +80,43 @@ class BaseNetwork(ABC):
         True
         """
         return self._evaluator.ask(question)
+
+    def bic(self, data: Frame, *args: Any, **options: Any) -> float:
+        """Return the Bayesian information criterion: the log-likelihood, less ln(N)/2 for each of `n_parameters`.
+
+        Of two networks over the same observed variables and states, the one with the higher score is preferred.
+
+        Parameters
+        ----------
+        data : DataFrame
+            N is the number of its cases or, for a temporal network, of its observed steps.
+        *args, **options
+            As for this network's `log_likelihood`.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        BayesworkError
+            If there are no cases, and as for `log_likelihood`.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> coin = bw.Network([bw.Node("Coin", ["heads", "tails"], 0.5)])
+        >>> round(coin.bic(pd.DataFrame({"Coin": ["heads", "tails"] * 2})), 3)  # 4 ln(1/2) - ln(4)/2
+        -3.466
+        """
+        log_likelihood = float(np.asarray(self.log_likelihood(data, *args, **options)).sum())
+        if not (n_cases := self._count_cases(data, *args, **options)):
+            raise BayesworkError("BIC needs at least one case, but the data set has none")
+        return log_likelihood - self.n_parameters * math.log(n_cases) / 2
+
+    def _count_cases(self, data: Frame, *args: Any, **options: Any) -> float:
+        """Return the N of BIC, given the arguments of `log_likelihood`. By default, each row is one case."""
+        return len(as_dataframe(data))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the network to a file, atomically.

@@ -21,7 +21,7 @@ from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Rules, Utility
 
-FORMAT = 2  # the version that is written; files of version 1 are read too
+FORMAT = 3  # the version that is written; files of versions 1 and 2 are read too
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 Cell = str | int | float | bool
