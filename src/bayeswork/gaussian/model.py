@@ -1,7 +1,6 @@
 """A linear Gaussian network's nodes and equations: validation, conditioning, and conversion to TOML and pgmpy."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +8,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import Given, is_missing, to_finite_number
+from bayeswork.core.codes import Given, is_missing
 from bayeswork.core.errors import (
     BayesworkError,
     FormatError,
@@ -20,7 +19,6 @@ from bayeswork.core.errors import (
 )
 from bayeswork.core.files import validate_toml_table
 from bayeswork.core.labels import Name, format_list
-from bayeswork.core.numbers import read_number
 from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork, LinearGaussianCPD
 from bayeswork.gaussian.arc_reversal import (
     Equations,
@@ -29,66 +27,15 @@ from bayeswork.gaussian.arc_reversal import (
     batch_patterns,
     compute_sds,
 )
+from bayeswork.gaussian.nodes import GaussianNode, format_gaussian_node, read_gaussian_node, require_number
 from bayeswork.network.cases import check_renamed_columns, match_columns
 from bayeswork.network.formats import toml
 from bayeswork.network.model import Model, Provenance
-from bayeswork.network.nodes import FrozenMapping, Node, check_label, check_labels
+from bayeswork.network.nodes import Node
 from bayeswork.notation.syntax import Relation
 from bayeswork.tables.columns import Column, map_collecting_errors, select_columns
 
 MAX_VARIABLES = 1000  # the equations are dense, so memory grows with the square of this and time with its cube
-
-
-@dataclass(frozen=True, init=False, eq=False)
-class GaussianNode:
-    """An immutable linear Gaussian variable: `intercept`, plus each parent times its slope, plus normal noise.
-
-    Parameters
-    ----------
-    name : str or int
-    intercept : float
-        The mean when every parent is 0. Without parents, it is the mean.
-    sd : float
-        The standard deviation of the noise, not its variance. With 0, the variable is deterministic.
-    parents : dict, optional
-        ``{parent: slope}``.
-
-    Raises
-    ------
-    ModelError
-        If the name is empty, a number is not finite, or `sd` is negative.
-
-    Examples
-    --------
-    >>> import bayeswork as bw
-    >>> bw.GaussianNode("Weight", intercept=-80, sd=3, parents={"Height": 0.9}).parents
-    {'Height': 0.9}
-    """
-
-    name: Name
-    intercept: float
-    sd: float
-    parents: Mapping[Name, float]
-
-    def __init__(self, name: Name, intercept: float = 0, sd: float = 1, parents: Mapping[Name, float] | None = None):
-        name = check_label(name, "A variable's name")
-        parents = {} if parents is None else parents
-        if not hasattr(parents, "items"):
-            raise ModelError(f"Give the parents of {name} as {{parent: slope}}, not as {parents!r}")
-        names = check_labels(parents.keys(), f"parent of {name}")
-        slopes = [(parent, require_number(parents[parent], f"The slope of {name} on {parent}")) for parent in names]
-        vars(self).update(name=name, intercept=require_number(intercept, f"The intercept of {name}"))
-        vars(self).update(sd=require_number(sd, f"The sd of {name}"), parents=FrozenMapping(slopes))
-        if self.sd < 0:
-            raise ModelError(f"The sd of {name} cannot be negative, as {sd!r} is")
-
-
-def require_number(value: object, what: str) -> float:
-    """Convert a number, or text such as "1/3", to a finite float. `what` names the value in the error."""
-    number = to_finite_number(read_number(value) if isinstance(value, str) else value)
-    if number is None:
-        raise ModelError(f"{what} must be a finite number, not {value!r}")
-    return number
 
 
 def check_variable_count(n_variables: int) -> None:
@@ -103,6 +50,8 @@ class GaussianModel:
         self.nodes = tuple(nodes) if isinstance(nodes, Iterable) else ()
         if not self.nodes or not all(isinstance(node, GaussianNode) for node in self.nodes):
             raise ModelError("A Gaussian network needs a list of one or more GaussianNodes; Nodes go in a Network")
+        if conditional := [node.name for node in self.nodes if node.discrete_parents]:
+            raise ModelError(f"{conditional[0]} has discrete parents, so it belongs in a MixedNetwork")
         check_variable_count(len(self.nodes))
         self.graph = Model([Node(node.name, parents=list(node.parents)) for node in self.nodes], provenance)
         slopes = np.zeros((len(self.nodes), len(self.nodes)))
@@ -220,24 +169,12 @@ class _GaussianKeys(msgspec.Struct):
     provenance: dict[str, Any] = {}
 
 
-class _GaussianNodeKeys(msgspec.Struct):
-    sd: Any
-    intercept: Any = 0
-    parents: dict[str, Any] = {}
-    name: Name | None = None
-
-
 def read_gaussian(document: dict[str, Any]) -> tuple[list[GaussianNode], Provenance]:
     """Read the nodes and the provenance from a TOML document."""
     keys = validate_toml_table(document, _GaussianKeys, "a Gaussian network's file")
     if not keys.nodes:
         raise FormatError("the file declares no variables")
-    sections = {key: validate_toml_table(raw, _GaussianNodeKeys, f"node {key}") for key, raw in keys.nodes.items()}
-    names = {key: toml.read_node_name(key, section.name) for key, section in sections.items()}
-    nodes = []
-    for key, section in sections.items():
-        parents = {names.get(parent, parent): slope for parent, slope in section.parents.items()}
-        nodes.append(GaussianNode(names[key], section.intercept, section.sd, parents))
+    nodes = [read_gaussian_node(key, section, keys.nodes) for key, section in keys.nodes.items()]
     return nodes, toml.read_provenance(keys.provenance)
 
 
@@ -246,11 +183,7 @@ def format_gaussian(model: GaussianModel) -> Iterator[str]:
     yield f"format = {toml.FORMAT}"
     yield 'kind = "gaussian"'
     for node in model.nodes:
-        yield from toml.format_header("nodes", node.name)
-        yield f"intercept = {toml.format_toml_value(node.intercept)}"
-        yield f"sd = {toml.format_toml_value(node.sd)}"
-        if node.parents:
-            yield f"parents = {toml.format_toml_value(node.parents)}"
+        yield from format_gaussian_node(node)
     yield from toml.format_provenance(model.graph.provenance)
 
 

@@ -14,8 +14,8 @@ from scipy import stats
 
 from bayeswork.check.models import ClaimedModel
 from bayeswork.core.labels import Labels, Name, Names
-from bayeswork.gaussian.model import GaussianNode, require_number
 from bayeswork.gaussian.network import GaussianNetwork
+from bayeswork.gaussian.nodes import GaussianNode, require_number
 from bayeswork.kinds.evaluator import NO_STATES, Evaluator, Method, Questions, UnansweredError
 from bayeswork.notation.syntax import Call, Event, Relation
 
