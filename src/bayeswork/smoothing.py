@@ -16,7 +16,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Real
-from typing import TypeAlias
+from typing import Literal, TypeAlias
+
+import numpy as np
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, State
@@ -87,12 +89,15 @@ class BDeu:
 
 
 Smoothing: TypeAlias = float | MEstimate | BDeu
+CPTSmoothing: TypeAlias = Smoothing | Literal["auto"]
 
 
 class PseudoCounts:
     """The pseudo-counts of a smoothing. An m-estimate's `p` may name only the given `columns`."""
 
-    def __init__(self, smoothing: Smoothing, columns: Iterable[Name]):
+    def __init__(self, smoothing: CPTSmoothing, columns: Iterable[Name]):
+        self.is_auto = isinstance(smoothing, str) and smoothing == "auto"
+        smoothing = 1 if self.is_auto else smoothing
         self._smoothing = smoothing
         self._priors: dict[Name, dict[State, float | Fraction | str]] = {}
         if isinstance(smoothing, MEstimate):
@@ -113,6 +118,11 @@ class PseudoCounts:
         if isinstance(self._smoothing, BDeu):
             return [self._strength / (n_rows * len(states)) for _ in states]
         return [self._strength] * len(states)
+
+    def for_counts(self, column: Name, states: Sequence[State], counts: np.ndarray) -> np.ndarray:
+        """Return the pseudo-count of each entry of a CPT that has these counts."""
+        row = np.array(self.allocate(column, states, counts[..., 0].size), float)
+        return np.broadcast_to(row, counts.shape)
 
     def find_unseen_states(self, column: Name, states: Sequence[State]) -> list[State]:
         """Return the values that an m-estimate's `p` names beyond the observed `states`.

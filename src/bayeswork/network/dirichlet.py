@@ -31,6 +31,7 @@ from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Node, NoisyOr, Rules, Variable
 from bayeswork.network.questions import QUESTIONS
+from bayeswork.network.typed_rows import compute_sample_sizes
 from bayeswork.notation.syntax import Call, ParsedQuestion, gives_number, iter_calls, list_variables
 from bayeswork.tables.columns import Unknown
 from bayeswork.tables.partitions import Frame, Partitions, as_dataframe
@@ -60,20 +61,20 @@ class _Partition(NamedTuple):
         return all(v in self.columns and (self.columns[v] != MISSING).all() for v in self.ancestors)
 
 
-def update_nodes(engine: Engine, cases: Frame, experience: float, unknown: Unknown, ignore: Ignored) -> list[AnyNode]:
+def update_nodes(
+    engine: Engine, cases: Frame, experience: float | None, unknown: Unknown, ignore: Ignored
+) -> list[AnyNode]:
     """Return the nodes with their posterior mean CPTs. `experience` is the sample size of a row that has none.
 
     Missing values need EM: under the prior CPTs, each would count as one more case in the prior's favour.
     """
-    if isinstance(experience, bool) or not (is_real(experience) and 0 < experience < math.inf):
+    is_positive = is_real(experience) and not isinstance(experience, bool) and 0 < cast(float, experience) < math.inf
+    if experience is not None and not is_positive:
         raise BayesworkError(f"experience is a number of cases above 0, such as 10, not {experience!r}")
     model = engine.model
     parts = Partitions.from_frame(partial(_read_partition, model, unknown, ignore), as_dataframe(cases)).persist()
     affected = model.ancestors(set().union(*parts.gather(_Partition.find_observed))).difference(model.decisions)
-    prior_sizes = [
-        np.full(cpt.shape[:-1], float(experience)) if node.counts is None else node.counts
-        for node, cpt in zip(model.nodes, model.cpts, strict=True)
-    ]
+    prior_sizes = [compute_sample_sizes(*pair, experience) for pair in zip(model.nodes, model.cpts, strict=True)]
 
     def e_step(cpts: Tables) -> tuple[Tables, float]:
         counts, log_likelihoods = zip(*parts.gather(partial(_count_partition, engine, cpts)), strict=True)

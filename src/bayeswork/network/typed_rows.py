@@ -1,0 +1,64 @@
+"""Fitting a typed CPT to data: the one rule that `learn`, `fit` and `update` share.
+
+A row that no case touches stays as typed. A typed 0 is structural, so it gets no pseudo-count, which keeps a typed 1
+too. Only observed cases add to a row's equivalent sample size, and the expected counts of EM do not.
+"""
+
+import numpy as np
+
+from bayeswork.inference.semirings import normalise_rows
+from bayeswork.network.nodes import Node, Variable
+
+# A missing value gives many rows a sliver of a case. A lower limit lets smoothing replace a typed row on the strength
+# of such slivers, and a higher one ignores real cases.
+_MIN_CASES = 0.5
+_MIN_EXPERIENCE = 10  # more makes a typed row slower to follow the cases
+_MAX_EXPERIENCE = 1e9  # more protects a rarer entry, but leaves EM's objective too few digits to converge on
+
+
+class TypedRows:
+    """A CPT that is about to be fitted afresh, with the `rows` that stay if untouched and its structural `zeros`."""
+
+    def __init__(self, node: Node, cpt: np.ndarray):
+        self.node, self.cpt = node, cpt
+        self.rows = np.ones(cpt.shape[:-1], bool)
+        self.zeros = find_structural_zeros(node, cpt)
+
+    def spare_zeros(self, pseudo_counts: np.ndarray) -> np.ndarray:
+        """Return the pseudo-counts in the shape of the CPT, with none on a structural zero."""
+        return np.where(self.zeros, 0.0, pseudo_counts)
+
+    def find_untouched(self, cases: np.ndarray, pseudo_counts: np.ndarray) -> np.ndarray:
+        """Return a mask of the rows that stay, given each row's expected cases. Unsmoothed, any part of one counts."""
+        return self.rows & ((cases <= 0) | (cases < np.minimum(_MIN_CASES, pseudo_counts.sum(axis=-1))))
+
+    def refit(self, counts: np.ndarray, pseudo_counts: np.ndarray, cases: np.ndarray | None = None) -> Node:
+        """Return the node with the CPT that the `counts` give, except in the rows that no case touches.
+
+        `counts` include the `pseudo_counts`. By default the rest of them are the `cases` of each row.
+        """
+        if cases is None:
+            cases = (counts - pseudo_counts).sum(axis=-1)
+        untouched = self.find_untouched(cases, pseudo_counts)
+        if untouched.all():
+            return self.node
+        cpt = np.where(untouched[..., None], self.cpt, normalise_rows(counts))
+        is_partly_typed = untouched.any() or self.zeros.any()
+        return self.node.changed(table=cpt, learnt=self.node.learnt or not is_partly_typed)
+
+
+def find_structural_zeros(node: Variable, cpt: np.ndarray) -> np.ndarray:
+    """Return a mask of the entries that are impossible. A learnt 0 is only a case not yet seen."""
+    return (cpt == 0) & (not node.learnt)
+
+
+def compute_sample_sizes(node: Variable, cpt: np.ndarray, experience: float | None = None) -> np.ndarray:
+    """Return the equivalent sample size of each row. A typed row that has none is worth `experience` cases.
+
+    By default that is enough for its rarest entry to occur once, so that a few quiet days cannot erase a rare event.
+    """
+    if node.learnt and node.counts is not None:
+        return np.asarray(node.counts)
+    rarest = cpt.min(axis=-1, where=cpt > 0, initial=1).clip(1 / _MAX_EXPERIENCE, 1 / _MIN_EXPERIENCE)
+    default = (1 / rarest).round(6) if experience is None else np.full(rarest.shape, float(experience))
+    return np.asarray(default) if node.counts is None else np.where(node.counts > 0, node.counts, default)
