@@ -30,7 +30,7 @@ _KIND_DESCRIPTIONS = {
     "GaussianNetwork": "a Gaussian network: query and predict take it, and learn --structure fits it again",
     "TemporalNetwork": "a network over time: query, track and fit take it, and in Python `unroll` gives a plain one",
 }
-_KEYWORD_ARGUMENT = re.compile(r"""\b(?P<option>by|ignore|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
+_KEYWORD_ARGUMENT = re.compile(r"""\b(?P<option>by|event|every|ignore|time|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
 
 _Kind = TypeVar("_Kind")
 
@@ -73,10 +73,32 @@ Score = Annotated[
 ]
 Resamples = Annotated[int | None, typer.Option(help="Search so many bootstrap samples, and keep what most agree on.")]
 
+# Series
+By = Annotated[list[str] | None, typer.Option(help="A column that tells sequences apart. Repeatable.")]
+Time = Annotated[list[str] | None, typer.Option(help="The column that orders the rows. Repeat it for year and month.")]
+Every = Annotated[str | None, typer.Option(help="The length of a step: a number, a frequency such as D or MS, or row.")]
+
+
+def _parse_smoothing(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text  # "auto", or a word that `learn` refuses by name
+
+
 # Discretisation and parameter learning
 Bins = Annotated[int | None, typer.Option(help="How many bins to cut numbers into, in place of the usual 3 to 5.")]
 Categorical = Annotated[list[str] | None, typer.Option(help="A column whose every value is a state. Repeatable.")]
 Smoothing = Annotated[float, typer.Option(help="The count added to every cell of a table: 1 is Laplace, 0 is none.")]
+AutoSmoothing = Annotated[
+    Any,
+    typer.Option(
+        parser=_parse_smoothing,
+        metavar="auto|NUMBER",
+        help="auto shrinks a row with few cases towards what the other rows predict. "
+        "A number is added to every count: 1 is Laplace, 0 is none.",
+    ),
+]
 Weights = Annotated[str | None, typer.Option(help="The column that says how many cases each row stands for.")]
 Seed = Annotated[int, typer.Option(min=0, help="For the search, resampling and EM's random starts.")]
 MaxIter = Annotated[int, typer.Option(help="The most steps of EM.")]
@@ -228,6 +250,6 @@ def write_predictions(
     if output is not None:
         write_csv(frame, scores, output)
     elif sys.stdout.isatty():
-        print("\n".join(map(escape_controls, format_csv(frame, scores).splitlines())))
+        print("\n".join(map(escape_controls, format_csv(frame, scores).split("\n"))), end="")
     else:
         sys.stdout.write(format_csv(frame, scores))
