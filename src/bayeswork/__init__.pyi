@@ -7,6 +7,8 @@ from .core.errors import TooLargeError as TooLargeError
 from .core.errors import UnknownNameError as UnknownNameError
 from .gaussian.model import GaussianNode as GaussianNode
 from .gaussian.network import GaussianNetwork as GaussianNetwork
+from .learning.effect import Effect as Effect
+from .learning.effect import effect as effect
 from .learning.learn import learn as learn
 from .learning.network_classifier import NetworkClassifier as NetworkClassifier
 from .lectures import Example as Example
