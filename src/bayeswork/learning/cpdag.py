@@ -15,7 +15,7 @@ import numpy as np
 
 from bayeswork.core.errors import BayesworkError, ModelError, check_count
 from bayeswork.core.labels import Labels, Name, Names, format_list
-from bayeswork.network.model import Model
+from bayeswork.network.model import Model, find_reachable
 from bayeswork.network.nodes import Node
 
 Arc: TypeAlias = tuple[int, int]  # a directed edge, as the positions of its parent and its child
@@ -72,6 +72,17 @@ class Constraints(NamedTuple):
 
     def forbids_reversal(self, arc: Arc) -> bool:
         return not self.allowed[arc[::-1]]
+
+    def allows_more_than(self, arcs: Iterable[Arc]) -> bool:
+        """Return whether two variables that the arcs do not join may be joined, without a cycle of required arcs."""
+        absent = self.allowed.copy()
+        for parent, child in arcs:
+            absent[parent, child] = absent[child, parent] = False
+        required = list_parents(self.required, len(absent))
+        return any(
+            not find_reachable(required, [parent]).issuperset(np.flatnonzero(children).tolist())
+            for parent, children in enumerate(absent)
+        )
 
 
 def read_arcs(edges: Edges | None, names: Labels) -> list[Arc]:

@@ -1,16 +1,19 @@
-"""The networks that `learn` returns, which carry the diagnostics of their fit."""
+"""The networks that `learn` returns, which carry the diagnostics of their fit, and their provenance."""
+
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from bayeswork.core.errors import ModelError
-from bayeswork.core.labels import format_list
+from bayeswork.core.labels import Name, Names, format_list
 from bayeswork.gaussian.fitting import GaussianEstimate
 from bayeswork.gaussian.model import GaussianNode
 from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.inference.em import Estimate
-from bayeswork.network.model import EdgeStrength, Provenance
-from bayeswork.network.network import Network
+from bayeswork.network.model import Provenance
+from bayeswork.network.network import Network, get_provenance
 from bayeswork.network.nodes import Node
+from bayeswork.tables.encoder import Bins
 
 
 class _FitDiagnostics:
@@ -71,6 +74,17 @@ class LearntNetwork(_FitDiagnostics, Network):
 
 
 def copy_provenance(network: Network | GaussianNetwork) -> Provenance:
-    """Return what refitting the parameters leaves unchanged: the reversible edges and the edge strengths."""
-    strengths = [EdgeStrength(*row) for row in network.edge_strength.itertuples(index=False)]
-    return Provenance(network.unsettled, strengths=strengths)
+    """Return what refitting the parameters leaves unchanged: all that is known of how the graph was chosen."""
+    old = get_provenance(network if isinstance(network, Network) else network.graph)
+    return Provenance(old.unsettled, strengths=old.strengths, noncausal=old.noncausal)
+
+
+def list_binned(nodes: Sequence[Node], structure: object, bins: Bins) -> list[Name]:
+    """Return the variables whose bin edges `learn` chose, in this call or in the one that made the `structure`."""
+    names = Names([node.name for node in nodes], "a variable")
+    by_name = bins if isinstance(bins, Mapping) else dict.fromkeys(names.labels, bins)
+    users = {names.find(name) for name, given in by_name.items() if isinstance(given, Iterable)}
+    if isinstance(structure, Network):
+        users |= {names.find(name) for name in structure.variables if structure.states(name)}
+        users -= set(map(names.find, get_provenance(structure).binned))
+    return [node.name for variable, node in enumerate(nodes) if node.cuts is not None and variable not in users]

@@ -117,7 +117,8 @@ class SearchOptions:
             why_empty = learner.explain_empty(data)
         arcs = sorted(cpdag.arcs, key=lambda arc: (order[arc[1]], order[arc[0]]))  # by child, as a network lists them
         unsettled = [(names[parent], names[child]) for parent, child in arcs if (parent, child) in cpdag.reversible]
-        provenance = Provenance(unsettled, strengths=strengths)
+        noncausal = bool(unsettled) or learner.constraints.allows_more_than(arcs)
+        provenance = Provenance(unsettled, strengths=strengths, noncausal=noncausal)
         return SearchResult([(order[parent], order[child]) for parent, child in arcs], provenance, why_empty)
 
 

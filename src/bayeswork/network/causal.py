@@ -1,8 +1,8 @@
 """Identification of causal effects: the back-door and front-door criteria, and the ID algorithm's test.
 
-Graphs that differ in an unsettled (reversible) edge, or in what a hidden variable does, may fit the data equally well.
-An effect is identified if they all agree on it, so that the network's graph gives it too. pgmpy supplies only
-d-separation, since its searches try every subset or path, and its minimal back-door set can contain a mediator.
+An effect is given only if someone vouches for the graph, no confounder was coarsened by automatic binning, and the
+answer does not depend on what a hidden variable does. pgmpy supplies only d-separation, since its searches try every
+subset or path, and its minimal back-door set can contain a mediator.
 """
 
 from collections.abc import Collection, Iterable
@@ -11,7 +11,7 @@ import networkx as nx
 
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.pgmpy_api import DAG
-from bayeswork.network.model import Model
+from bayeswork.network.model import Model, find_reachable
 
 
 def get_hidden_variables(model: Model) -> set[int]:
@@ -56,7 +56,7 @@ def find_adjustment_set(model: Model, treatment: int, outcome: int) -> list[int]
     """Return a minimal back-door adjustment set, or raise an error that says why there is none."""
     if treatment == outcome:
         raise BayesworkError(f"{model.names[treatment]} cannot be both the treatment and the outcome")
-    _check_directions(model, {outcome}, {treatment}, set())
+    _check_vouched_for(model, treatment, {outcome})
     hidden, cause, effect = get_hidden_variables(model), model.names[treatment], model.names[outcome]
     if latent := hidden & {treatment, outcome}:
         raise ModelError(f"No case observed {model.format_names(latent)}, so no adjustment can be made: measure it")
@@ -79,12 +79,13 @@ def find_adjustment_set(model: Model, treatment: int, outcome: int) -> list[int]
 def check_intervention(model: Model, forced: Iterable[int]) -> None:
     """Raise ModelError unless every query after an intervention on these variables is identified."""
     hidden = get_hidden_variables(model)
-    advice = ". A question with do(...) is still answered if its answer does not depend on this"
     for variable in forced:
-        if neighbours := _find_unsettled_neighbours(model)[variable]:
-            raise ModelError(_describe_unsettled_edge(model, variable, min(neighbours)) + advice)
+        _check_vouched_for(model, variable, range(len(model.nodes)))
         if confounders := hidden.intersection(model.families[variable]):
-            raise ModelError(_describe_confounding(model, [variable], confounders) + advice)
+            raise ModelError(
+                f"{_describe_confounding(model, [variable], confounders)}. "
+                "A question with do(...) is still answered if its answer does not depend on this"
+            )
 
 
 def check_identified(model: Model, targets: Iterable[int], forced: Iterable[int], observed: Iterable[int]) -> None:
@@ -93,65 +94,58 @@ def check_identified(model: Model, targets: Iterable[int], forced: Iterable[int]
     `observed` variables have hard evidence. Any others that the evidence bears on belong among the targets.
     """
     forced = set(forced)
-    if not forced or not (model.provenance.unsettled or model.provenance.hidden):
-        return
     observed = set(observed) - forced
     targets = set(targets) - forced - observed
-    _check_directions(model, targets, forced, observed)
-    _check_confounding(model, targets, forced, observed)
-
-
-def _check_directions(model: Model, targets: set[int], forced: set[int], observed: set[int]) -> None:
-    """Apply Perković's criterion: no possibly causal path may leave a forced variable by an unsettled edge.
-
-    If the evidence blocks every such path, rule 2 may still exchange a single intervention for an observation.
-    """
-    if not model.provenance.unsettled or not targets:
-        return
-    unsettled = _find_unsettled_neighbours(model)
     for variable in sorted(forced):
-        for neighbour in sorted(unsettled[variable] - forced):
-            edge = variable, neighbour
-            if _find_possible_descendants(model, unsettled, edge, forced).isdisjoint(targets | observed):
-                continue
-            unblocked = _find_possible_descendants(model, unsettled, edge, forced | observed) & targets
-            if unblocked or len(forced) > 1 or not _meets_rule_2(model, variable, targets, set(), observed):
-                raise ModelError(_describe_unsettled_edge(model, variable, neighbour))
+        _check_vouched_for(model, variable, targets | observed)
+    if model.provenance.hidden:
+        _check_confounding(model, targets, forced, observed)
 
 
-def _find_unsettled_neighbours(model: Model) -> list[set[int]]:
-    neighbours: list[set[int]] = [set() for _ in model.names]
-    for parent, child in map(model.positions, model.provenance.unsettled):
-        neighbours[parent].add(child)
-        neighbours[child].add(parent)
-    return neighbours
+def _check_vouched_for(model: Model, treatment: int, outcomes: Iterable[int]) -> None:
+    """Refuse an effect that would rest on edges or bins that were chosen only to describe the data."""
+    if treatment in model.decisions:  # the user added it, and typed all that it affects
+        return
+    provenance, name = model.provenance, model.names[treatment]
+    refusal = f"This network cannot give the effect of forcing {name}"
+    estimate = f"Estimate it from the data with bw.effect(data, {name!r}, outcome, adjust=[...])"
+    if provenance.noncausal:
+        raise ModelError(
+            f"{refusal}: its graph was chosen to fit the data, and an edge that was left out, or whose direction was "
+            f"left open, can hide a confounder. {estimate}. Or, if you stand behind a causal graph, give it as "
+            "learn(data, edges)"
+        )
+    if edge := next((edge for edge in provenance.unsettled if name in edge), None):
+        raise ModelError(
+            f"{refusal}: the edge {edge[0]} → {edge[1]} is unsettled, so it need not run from cause to effect. "
+            f"{estimate}. Or, if you stand behind a causal graph, type it or give it as learn(data, edges)"
+        )
+    if confounders := _find_binned_confounders(model, treatment, outcomes):
+        bins = ", ".join(f"{confounder!r}: cuts" for confounder in model.get_names(confounders))
+        raise ModelError(
+            f"{refusal}: `learn` cut {model.format_names(confounders)} into bins, and a confounder still confounds "
+            f"within a bin. {estimate}, which keeps numbers as numbers. Or, if you stand behind cuts of your own, "
+            f"learn with bins={{{bins}}}"
+        )
 
 
-def _find_possible_descendants(
-    model: Model, unsettled: list[set[int]], first_edge: tuple[int, int], avoided: set[int]
-) -> set[int]:
-    """Return the variables on the paths that begin with an edge and are directed in some orientation of the graph."""
-    source, first = first_edge
-    barred = avoided | (set(model.parents[source]) - unsettled[source])
-    queue = [] if first in barred else [(first, first)]
-    visited = set(queue)
-    for previous, current in queue:
-        for following in unsettled[current].union(model.children[current]) - barred:
-            # A step to a compelled parent of the previous variable would close a cycle.
-            closes_cycle = following in model.parents[previous] and following not in unsettled[previous]
-            if following != previous and not closes_cycle and (current, following) not in visited:
-                visited.add((current, following))
-                queue.append((current, following))
-    return {current for _, current in queue}
+def _find_binned_confounders(model: Model, treatment: int, outcomes: Iterable[int]) -> list[int]:
+    """Return the automatically binned causes of an affected outcome that cause the treatment or share a cause with it.
+
+    A mediator is no confounder, and nor is a variable that bears on the outcomes only through the treatment.
+    """
+    if not model.provenance.binned:
+        return []
+    affected = model.descendants([treatment])
+    parents = [() if variable == treatment else family for variable, family in enumerate(model.parents)]
+    other_causes = find_reachable(parents, affected.intersection(outcomes)) - affected
+    associated = model.descendants(model.ancestors([treatment]))
+    return sorted(other_causes.intersection(associated, model.positions(model.provenance.binned)))
 
 
 def _meets_rule_2(model: Model, variable: int, targets: set[int], forced: set[int], observed: set[int]) -> bool:
-    """Test rule 2 of the do-calculus: to force a variable is to observe it, if no back-door path joins it to a target.
-
-    An unsettled edge may be a back door, whichever way it is drawn.
-    """
-    compelled_children = set(model.children[variable]) - _find_unsettled_neighbours(model)[variable]
-    cut = {(variable, child) for child in compelled_children}
+    """Test rule 2 of the do-calculus: to force a variable is to observe it, if no back-door path leads to a target."""
+    cut = {(variable, child) for child in model.children[variable]}
     cut |= {(parent, other) for other in forced for parent in model.parents[other]}
     return targets.isdisjoint(_find_d_connected(_cut_edges(model, cut), variable, forced | observed))
 
@@ -226,20 +220,6 @@ def _cut_outgoing(model: Model, variables: Iterable[int]) -> DAG:
 
 def _find_d_connected(graph: DAG, source: int, observed: Iterable[int]) -> set[int]:
     return graph.active_trail_nodes([source], list(observed))[source]
-
-
-def _describe_unsettled_edge(model: Model, variable: int, neighbour: int) -> str:
-    forced, other = model.names[variable], model.names[neighbour]
-    message = (
-        f"The effect of forcing {forced} depends on whether {forced} → {other} or {other} → {forced}, which the data "
-        "did not settle"
-    )
-    if others := _find_unsettled_neighbours(model)[variable] - {neighbour}:
-        message += f" (nor its direction with {model.format_names(others)})"
-    return (
-        f"{message}. Learn again with tiers or required, such as tiers={[other, forced]} if {other} comes first, "
-        "or give all the edges"
-    )
 
 
 def _describe_confounding(model: Model, forced: Iterable[int], confounders: Iterable[int]) -> str:

@@ -59,7 +59,7 @@ def _realign_axis(child: AnyNode, axis: int, old: AnyNode, new: AnyNode) -> AnyN
         return child
     fields: dict[str, Any] = {"table": child.table}
     if isinstance(child, Node):
-        fields["counts"] = child.counts
+        fields |= {"counts": child.counts, "pseudo_counts": child.pseudo_counts}
     codes = list(map(Labels(old.states, "a state").find, new.states))
     for field, value in fields.items():
         if isinstance(value, np.ndarray):

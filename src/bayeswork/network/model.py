@@ -36,22 +36,24 @@ class EdgeStrength(NamedTuple):
 class Provenance(NamedTuple):
     """How a graph was obtained, which determines the causal questions that it can answer."""
 
-    unsettled: Sequence[Edge] = ()  # the CPDAG's reversible edges, which neither the data nor the user compels
+    unsettled: Sequence[Edge] = ()  # edges whose direction need not be causal, such as a CPDAG's reversible ones
     hidden: Sequence[Name] = ()  # latent variables, which no case observed
     strengths: Sequence[EdgeStrength] = ()  # from bootstrap averaging
     forced: Sequence[Name] = ()  # variables that an intervention set
+    binned: Sequence[Name] = ()  # variables whose bin edges `learn` chose
+    noncausal: bool = False  # the graph was chosen only to fit the data, as by a search that left out an edge
 
-    @classmethod
-    def make_unsettled(cls, nodes: Iterable[AnyNode], hidden: Sequence[Name] = ()) -> "Provenance":
-        """Return the provenance of a graph in which no edge's direction is causal."""
-        return cls([(parent, node.name) for node in nodes if isinstance(node, Node) for parent in node.parents], hidden)
+    def unsettle(self, nodes: Iterable[AnyNode]) -> "Provenance":
+        """Return a copy in which the edges into these chance nodes are unsettled too."""
+        edges = [(parent, node.name) for node in nodes if isinstance(node, Node) for parent in node.parents]
+        return self._replace(unsettled=tuple(dict.fromkeys([*self.unsettled, *edges])))
 
     def validate(self, variables: Labels, edges: Iterable[Edge]) -> "Provenance":
         """Return a copy with names as the network spells them, or raise ModelError if it does not fit the network."""
         match = variables.match
         try:
             unsettled = tuple((match(parent), match(child)) for parent, child in self.unsettled)
-            hidden, forced = tuple(map(match, self.hidden)), tuple(map(match, self.forced))
+            hidden, forced, binned = (tuple(map(match, names)) for names in (self.hidden, self.forced, self.binned))
             strengths = tuple(
                 EdgeStrength(match(parent), match(child), float(strength), float(direction))
                 for parent, child, strength, direction in self.strengths
@@ -60,13 +62,23 @@ class Provenance(NamedTuple):
             raise ModelError(f"In the record of how the network was learnt, {error}") from None
         if absent := sorted(set(unsettled).difference(edges), key=str):
             raise ModelError(f"{absent[0][0]} → {absent[0][1]} is listed as unsettled, but is not an edge")
-        return Provenance(unsettled, hidden, strengths, forced)
+        return Provenance(unsettled, hidden, strengths, forced, binned, self.noncausal)
 
     def restrict_to(self, nodes: Iterable[AnyNode]) -> "Provenance":
-        """Drop the unsettled edges that these nodes do not have."""
+        """Drop what concerns a variable or an unsettled edge that these nodes do not have."""
         parents = {node.name: Names(node.parents, "a parent") for node in nodes}
-        edges = [(a, b) for a, b in self.unsettled if b in parents and parents[b].find(a) is not None]
-        return self._replace(unsettled=tuple(edges))
+        names = Names(parents, "a node")
+
+        def is_present(name: Name) -> bool:
+            return names.find(name) is not None
+
+        return self._replace(
+            unsettled=[(a, b) for a, b in self.unsettled if is_present(b) and parents[names.match(b)].find(a) is not None],
+            strengths=[pair for pair in self.strengths if is_present(pair.parent) and is_present(pair.child)],
+            hidden=list(filter(is_present, self.hidden)),
+            forced=list(filter(is_present, self.forced)),
+            binned=list(filter(is_present, self.binned)),
+        )
 
 
 class UtilityTable(NamedTuple):
@@ -179,7 +191,9 @@ class Model:
         self.pgmpy.cpds.append(make_cpd(normalise_cpt(entries, axes), states))
         if callable(node.table):  # a function may not pickle, or may not give the same rows twice
             node = node.changed(table=entries, counts=node.counts)
-        return node if node.counts is None else node.changed(counts=_expand_counts(node, axes))
+        if node.counts is None:
+            return node
+        return node.changed(counts=_expand_counts(node, axes), pseudo_counts=_expand_pseudo_counts(node, axes))
 
     def _expand_utility(self, node: Utility) -> UtilityTable:
         parents = self._read_parents(node)
@@ -396,3 +410,13 @@ def _expand_counts(node: Variable, axes: Axes) -> np.ndarray:
     if (counts < 0).any():
         raise ModelError(f"The counts of {node.name} cannot be negative")
     return counts
+
+
+def _expand_pseudo_counts(node: Variable, axes: Axes) -> float | np.ndarray | None:
+    if node.pseudo_counts is None:
+        return None
+    is_number = isinstance(node.pseudo_counts, Real)
+    pseudo_counts = float(node.pseudo_counts) if is_number else expand_table(node.pseudo_counts, axes).astype(float)
+    if not np.all((pseudo_counts >= 0) & (pseudo_counts < math.inf)):
+        raise ModelError(f"The pseudo-counts of {node.name} must be numbers of 0 or more")
+    return pseudo_counts

@@ -486,6 +486,7 @@ class Network(BaseNetwork):
         Returns
         -------
         Network
+            If any edge has changed, the graph is no longer causal: every edge is `unsettled`, and `do` is refused.
 
         Raises
         ------
@@ -496,8 +497,10 @@ class Network(BaseNetwork):
             raise ModelError("A network with decisions cannot be reordered; reorder `solve().network`")
         utilities = [utility.node for utility in self._model.utilities]
         nodes: list[AnyNode] = [*editing.reorder_nodes(self._engine, order), *utilities]
-        old = self._model.provenance
-        return self._derive_network(nodes, Provenance.make_unsettled(nodes, old.hidden) if old.unsettled else None)
+        provenance = self._model.provenance.restrict_to(nodes)
+        if any(set(node.parents) != set(self.parents(node.name)) for node in nodes if isinstance(node, Node)):
+            provenance = provenance.unsettle(nodes)._replace(strengths=())
+        return self._derive_network(nodes, provenance)
 
     def do(self, forced: Given) -> "Network":
         """Return the network after an intervention, which cuts each forced variable from its parents and fixes it.
@@ -513,8 +516,9 @@ class Network(BaseNetwork):
         Raises
         ------
         ModelError
-            If a forced variable has an unsettled edge, is hidden or has a hidden parent. `do(...)` in a question is
-            less strict, and raises only if this affects the answer.
+            If a search left out an edge or left a direction open, or a forced variable has an unsettled edge. Also if
+            one is hidden, has a hidden parent, or has a confounder that `learn` cut into bins; `do(...)` in a question
+            raises for these three only if they affect its answer.
 
         Examples
         --------
@@ -544,7 +548,7 @@ class Network(BaseNetwork):
         Raises
         ------
         ModelError
-            If no set meets the criterion. The message says why.
+            If no set meets the criterion, or the network cannot vouch for the effect, as for `do`.
 
         Examples
         --------
@@ -870,7 +874,7 @@ class Network(BaseNetwork):
 
     @property
     def unsettled(self) -> list[tuple[Name, Name]]:
-        """The reversible edges, whose direction neither data nor user compelled. A hand-built network has none."""
+        """The edges whose direction neither data nor user compelled. A hand-built network has none."""
         return list(self._model.provenance.unsettled)
 
     @property
@@ -884,7 +888,7 @@ class Network(BaseNetwork):
         return frame.astype({"strength": float, "direction": float})
 
     def update(
-        self, cases: Frame, experience: float = 10, *, unknown: Unknown = "error", ignore: Ignored = None
+        self, cases: Frame, experience: float | None = None, *, unknown: Unknown = "error", ignore: Ignored = None
     ) -> "Network":
         """Return a new network by Dirichlet updating, with each CPT row at its posterior mean given the cases.
 
@@ -895,8 +899,10 @@ class Network(BaseNetwork):
         ----------
         cases : pandas, Polars, Arrow or Dask DataFrame
             Missing values, and variables with no column, are handled by EM. Each case must give each decision's option.
-        experience : float
-            The prior's equivalent sample size, for each row that has none yet.
+        experience : float, optional
+            The equivalent sample size of each typed row that has none yet. By default it is 10 or, if that is more,
+            the number of cases in which the row's rarest entry would occur once. Only a case that observes a
+            variable and all its parents adds to a row's sample size.
         unknown, ignore
             As for `predict_proba`.
 
@@ -941,7 +947,7 @@ class Network(BaseNetwork):
         Raises
         ------
         ModelError
-            If no CPT has counts, or the answer depends on a CPT that involves a hidden variable.
+            If no CPT has counts, or the answer depends on a CPT that was fitted with no case that observes its family.
 
         Examples
         --------
@@ -1145,7 +1151,7 @@ class Network(BaseNetwork):
         0.5
         """
         nodes = editing.factorise_joint(table)
-        return Network(nodes, provenance=Provenance.make_unsettled(nodes))
+        return Network(nodes, provenance=Provenance().unsettle(nodes))
 
     @classmethod
     def from_pgmpy(cls, model: DiscreteBayesianNetwork) -> "Network":
@@ -1181,6 +1187,10 @@ class Network(BaseNetwork):
         if self._model.decisions:
             raise ModelError("pgmpy has no decisions; convert `solve().network`, which has their policies as tables")
         return self._model.to_pgmpy()
+
+
+def get_provenance(network: Network) -> Provenance:
+    return network._model.provenance
 
 
 def _get_node(model: Model, name: Name) -> AnyNode:

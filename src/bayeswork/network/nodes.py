@@ -134,7 +134,7 @@ class _BaseNode:
     def changed(self, **fields: object) -> Self:
         """Return a copy with some fields replaced.
 
-        Replacing the `table` of a `Node` resets `counts` and `learnt`, unless `counts` is given too.
+        Replacing the `table` of a `Node` resets `counts`, `pseudo_counts` and `learnt`, unless `counts` is given too.
 
         Parameters
         ----------
@@ -174,6 +174,8 @@ class Node(_BaseNode):
         A representative value for each bin, used for means and imputation.
     counts : float, mapping or array, optional
         The equivalent sample size of each row of the CPT, for `Network.update` and `Network.interval`.
+    pseudo_counts : float, mapping or array, optional
+        The part of `counts` that smoothing added and no case supplied: one number for every entry, or a table.
     learnt : bool
         Whether the CPT was estimated from data alone, so that a 0 means "not seen yet" rather than "impossible".
 
@@ -196,6 +198,7 @@ class Node(_BaseNode):
     cuts: tuple[float, ...] | None
     typical: tuple[float, ...] | None
     counts: Any
+    pseudo_counts: Any
     learnt: bool
 
     def __init__(
@@ -208,6 +211,7 @@ class Node(_BaseNode):
         *,
         typical: Iterable[float] | None = None,
         counts: float | Mapping[Any, float] | np.ndarray | None = None,
+        pseudo_counts: float | Mapping[Any, Row] | Row | np.ndarray | None = None,
         learnt: bool = False,
     ):
         name = check_label(name, "A variable's name")
@@ -221,11 +225,12 @@ class Node(_BaseNode):
         cuts = None if cuts is None else validate_bin_edges(cuts, name, states)
         typical = None if typical is None else validate_typical_values(typical, name, cuts)
         vars(self).update(name=name, states=states, table=table, parents=parents)
-        vars(self).update(cuts=cuts, typical=typical, counts=freeze(counts), learnt=bool(learnt))
+        vars(self).update(cuts=cuts, typical=typical, learnt=bool(learnt))
+        vars(self).update(counts=freeze(counts), pseudo_counts=freeze(pseudo_counts))
 
     def changed(self, **fields: object) -> Self:
         if "table" in fields and "counts" not in fields:
-            fields = {"counts": None, "learnt": False} | fields  # these described the old CPT
+            fields = {"counts": None, "pseudo_counts": None, "learnt": False} | fields  # these described the old CPT
         return super().changed(**fields)
 
 
@@ -256,6 +261,7 @@ class Decision(_BaseNode):
     cuts: ClassVar[None] = None
     typical: ClassVar[None] = None
     counts: ClassVar[None] = None
+    pseudo_counts: ClassVar[None] = None
     learnt: ClassVar[bool] = False
 
     def __init__(self, name: Name, states: Iterable[State], sees: Parents = ()):

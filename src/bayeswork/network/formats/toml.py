@@ -39,6 +39,8 @@ class _ProvenanceKeys(msgspec.Struct):
     hidden: list[Name] = []
     strengths: list[tuple[Name, Name, float, float]] = []
     forced: list[Name] = []
+    binned: list[Name] = []
+    noncausal: bool = False
 
 
 class _JointKeys(msgspec.Struct):
@@ -80,6 +82,7 @@ class _ChanceKeys(_UtilityKeys):
     cuts: list[Any] | None = None
     typical: list[Any] | None = None
     counts: Any = None
+    pseudo_counts: Any = None
     learnt: bool = False
 
 
@@ -130,7 +133,10 @@ def _read_node(key: str, section: dict[str, Any]) -> AnyNode:
     node = Node(name, keys.states, table, keys.parents, keys.cuts, typical=keys.typical, learnt=keys.learnt)
     if isinstance(keys.counts, list):
         keys.counts = _read_rows(f"the counts of {key}", keys.counts, len(node.parents), scalar_rows=True)
-    return node if keys.counts is None else node.changed(counts=keys.counts)
+    if isinstance(keys.pseudo_counts, list) and node.parents:
+        place = f"the pseudo-counts of {key}"
+        keys.pseudo_counts = _read_rows(place, keys.pseudo_counts, len(node.parents), scalar_rows=False)
+    return node if keys.counts is None else node.changed(counts=keys.counts, pseudo_counts=keys.pseudo_counts)
 
 
 def _read_noisy_or(name: str, section: dict[str, Any]) -> NoisyOr:
@@ -181,9 +187,11 @@ def write(model: Model) -> Iterator[str]:
 def format_provenance(provenance: Provenance) -> Iterator[str]:
     if any(provenance):
         yield "\n[provenance]"
-    for key, items in provenance._asdict().items():
-        if items:
-            yield from _format_list(key, map(format_toml_value, items))
+    for key, value in provenance._asdict().items():
+        if value is True:
+            yield f"{key} = true"
+        elif value:
+            yield from _format_list(key, map(format_toml_value, value))
 
 
 def format_header(section: str, name: object) -> Iterator[str]:
@@ -217,6 +225,10 @@ def format_node(model: Model, node: AnyNode, section: str = "nodes") -> Iterator
         yield from _format_table("table", parents, model.expand_given_cpt(model.variables.position(node.name)))
     if isinstance(node, Node) and isinstance(node.counts, np.ndarray):
         yield from _format_table("counts", parents, node.counts)
+        if isinstance(node.pseudo_counts, np.ndarray):
+            yield from _format_table("pseudo_counts", parents, node.pseudo_counts)
+        else:
+            yield from _format_pairs(pseudo_counts=node.pseudo_counts)
 
 
 def _format_noisy_or(model: Model, table: NoisyOr) -> Iterator[str]:
