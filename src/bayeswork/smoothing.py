@@ -1,4 +1,4 @@
-"""Additive smoothing of counts: Laplace's rule (add-α), the m-estimate and BDeu.
+"""Smoothing of counts: Laplace's rule (add-α), the m-estimate, BDeu and an empirical Bayes regression prior.
 
 Take a CPT with q rows, one for each configuration of the parents, over a variable with k states. If a state was seen
 n times among the N cases of a row, its probability is estimated as
@@ -6,23 +6,42 @@ n times among the N cases of a row, its probability is estimated as
     add-α         smoothing=α          (n + α) / (N + kα)          α = 1 is Laplace's rule, and α = 0 is no smoothing
     m-estimate    MEstimate(m, p)      (n + mp) / (N + m)          p is the state's prior probability, by default 1/k
     BDeu          BDeu(s)              (n + s/(qk)) / (N + s/q)    s is the equivalent sample size
+    regression    smoothing="auto"     (n + mp) / (N + m)          p is predicted from the parents, and m is learnt
 
 Each is the posterior mean under a Dirichlet prior, so they differ only in the pseudo-counts that they add to n.
-`PseudoCounts` computes these, as exact fractions, for naive Bayes and for networks alike.
+`PseudoCounts` computes these, the first three as exact fractions, for naive Bayes and for networks alike.
 """
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from numbers import Real
 from typing import Literal, TypeAlias
 
 import numpy as np
+from scipy import optimize, sparse, special
+from scipy.sparse.linalg import SuperLU, splu
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, State
 from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
+
+_MIN_EXPECTED_COUNT = 10  # more sends more CPTs to the regression, which costs time; less leaves them to Laplace's bias
+_EFFECT_VARIANCE = 1.0  # of a parent's effect on a logit: less erases weak effects, and more fits noise
+_INTERCEPT_VARIANCE = 10.0  # less lifts a rare state, and more lets one that no case has sink further
+_MAX_ROW_WEIGHT = 1000  # more lets a few thick rows decide the regression that the thin ones need
+_MAX_ITER = 200  # of L-BFGS: more is slower on a deterministic CPT, and less leaves the prior too flat there
+_STRENGTHS = np.array([0.25, 1, 4, 16, 64, 256])  # the candidates for m; each costs a pass over the counts
+# The candidate factors on the logits, with their prior odds. 0 gives the uniform prior, which suits a nearly
+# deterministic CPT. Better odds for it help there, and pull the empty rows of a rare outcome further towards 50%.
+_SHARPNESSES = {0: 0.1, 0.5: 0.1, 1: 1, 2: 0.3}
+# The weights of the two scores, which use the same cases and so sum to less than 1. Leave-one-out judges thin rows
+# best, but only the marginal likelihood learns from thick ones.
+_LEAVE_ONE_OUT_WEIGHT, _MARGINAL_LIKELIHOOD_WEIGHT = 0.5, 0.3
+_MAX_LEVERAGE = 0.9  # nearer 1, a case that is alone in its group moves the regression without bound
+_MAX_SHIFT = 10  # of a logit, when one case is left out: more risks underflow
 
 
 @dataclass(frozen=True)
@@ -97,7 +116,7 @@ class PseudoCounts:
 
     def __init__(self, smoothing: CPTSmoothing, columns: Iterable[Name]):
         self.is_auto = isinstance(smoothing, str) and smoothing == "auto"
-        smoothing = 1 if self.is_auto else smoothing
+        smoothing = 1 if self.is_auto else smoothing  # where no row is thin, or there are no counts to go by
         self._smoothing = smoothing
         self._priors: dict[Name, dict[State, float | Fraction | str]] = {}
         if isinstance(smoothing, MEstimate):
@@ -109,7 +128,8 @@ class PseudoCounts:
             strength = smoothing.size
         else:
             strength = smoothing
-        self._strength = _as_non_negative(strength, "smoothing must be a number of 0 or more, an MEstimate or a BDeu")
+        choices = 'a number of 0 or more, an MEstimate, a BDeu or, for a network, "auto"'
+        self._strength = _as_non_negative(strength, f"smoothing must be {choices}")
 
     def allocate(self, column: Name, states: Sequence[State], n_rows: int = 1) -> list[Fraction]:
         """Return the pseudo-count of each state, which is the same in each of the CPT's `n_rows` rows."""
@@ -121,6 +141,8 @@ class PseudoCounts:
 
     def for_counts(self, column: Name, states: Sequence[State], counts: np.ndarray) -> np.ndarray:
         """Return the pseudo-count of each entry of a CPT that has these counts."""
+        if self.is_auto and has_thin_row(counts):
+            return RegressionPrior(counts).pseudo_counts
         row = np.array(self.allocate(column, states, counts[..., 0].size), float)
         return np.broadcast_to(row, counts.shape)
 
@@ -146,6 +168,143 @@ class PseudoCounts:
             raise BayesworkError(f"{place} sums to {float(total):.6g}, not 1")
         default = max(1 - total, Fraction()) / n_omitted if n_omitted else Fraction()
         return [stated.get(code, default) / (total + default * n_omitted) for code in range(len(states))]
+
+
+def has_thin_row(counts: np.ndarray) -> bool:
+    """Return whether some row expects too few cases of the rarest state, as in Cochran's rule for contingency tables.
+
+    Laplace's bias adds up over rows while their noise averages out, so a CPT with many rows needs more in each.
+    """
+    rows = counts.reshape(-1, counts.shape[-1])
+    by_state = rows.sum(axis=0)
+    if min(rows.shape) == 1 or not by_state.any():
+        return False
+    expected = rows.sum(axis=1).min() * by_state[by_state > 0].min() / by_state.sum()
+    return bool(expected < max(_MIN_EXPECTED_COUNT, len(rows)))
+
+
+class RegressionPrior:
+    """A Dirichlet prior for each row of a CPT, centred on a multinomial logistic regression on the parents.
+
+    The regression has main effects and a ridge penalty, and is fitted to the counts. The prior's strength and
+    sharpness are averaged over a grid, by how well each pair predicts the cases.
+    """
+
+    def __init__(self, counts: np.ndarray):
+        self._shape, self._all_counts = counts.shape, counts.reshape(-1, counts.shape[-1])
+        self._seen = np.flatnonzero(self._all_counts.any(axis=1))
+        self._counts = self._all_counts[self._seen]
+        self._totals = self._counts.sum(axis=1, keepdims=True)
+        self._weights = 1 / (1 + (self._totals - self._counts.max(axis=1, keepdims=True)) / _MAX_ROW_WEIGHT)
+        self._design = _encode_rows(self._seen, counts.shape[:-1])
+        self._penalties = np.full((self._design.shape[1], 1), 1 / _EFFECT_VARIANCE)
+        self._penalties[0] = 1 / _INTERCEPT_VARIANCE
+        self._logits = self._predict_logits(self._fit()).reshape(self._all_counts.shape)
+        self._fitted = special.softmax(self._logits[self._seen], axis=1)
+        self._information = self._weights * self._totals * self._fitted * (1 - self._fitted)
+
+    @cached_property
+    def pseudo_counts(self) -> np.ndarray:
+        """The pseudo-counts under which each row's posterior mean is the average of those under the candidates."""
+        strengths = _STRENGTHS[max(1, self._totals.sum()) >= _STRENGTHS]  # a prior is worth no more than its data
+        weights = special.softmax(self._score_candidates(strengths))
+        inverse_sizes = 1 / (self._all_counts.sum(axis=1, keepdims=True) + strengths)
+        added = np.zeros_like(self._logits)
+        for sharpness, by_strength in zip(_SHARPNESSES, weights, strict=True):
+            share = inverse_sizes @ (by_strength * strengths)
+            added += share[:, None] * special.softmax(sharpness * self._logits, axis=1)
+        return (added / (inverse_sizes @ weights.sum(axis=0))[:, None]).reshape(self._shape)
+
+    def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        """Draw `size` sets of pseudo-counts that reflect the regression's own error, by the Laplace approximation."""
+        (n_rows, n_terms), n_states = self._design.shape, self._shape[-1]
+        errors = np.empty((n_terms, size, n_states))
+        for state, hessian in enumerate(self._hessians):
+            gradient = self._design.T @ (np.sqrt(self._information[:, [state]]) * rng.normal(size=(n_rows, size)))
+            errors[..., state] = hessian.solve(gradient + np.sqrt(self._penalties) * rng.normal(size=(n_terms, size)))
+        errors *= math.sqrt(1 - 1 / n_states)  # the states' errors are drawn apart, but only their differences matter
+        factors = special.softmax(np.moveaxis(self._predict_logits(errors), -2, 0), axis=-1)
+        drawn = self.pseudo_counts * factors
+        return drawn * (self.pseudo_counts.sum(axis=-1, keepdims=True) / drawn.sum(axis=-1, keepdims=True))
+
+    @cached_property
+    def _hessians(self) -> list[SuperLU]:
+        ridge = sparse.diags_array(self._penalties.ravel())
+        blocks = (self._design.T @ sparse.diags_array(column) @ self._design + ridge for column in self._information.T)
+        return [splu(block.tocsc()) for block in blocks]
+
+    def _fit(self) -> np.ndarray:
+        """Return the coefficients: a row for the intercept and for each state of each parent."""
+        design, transposed = self._design, self._design.T
+        counts, totals = self._weights * self._counts, self._weights * self._totals
+        rough = (counts + 1 / counts.shape[1]) / (totals + 1)
+        scales = (transposed @ (totals * rough * (1 - rough)) + self._penalties) ** -0.5  # Jacobi preconditioning
+
+        def compute_loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+            coefficients = scaled.reshape(scales.shape) * scales
+            logits, ridge = design @ coefficients, self._penalties * coefficients
+            logits -= logits.max(axis=1, keepdims=True)
+            odds = np.exp(logits)
+            sums = odds.sum(axis=1, keepdims=True)
+            loss = np.vdot(totals, np.log(sums)) - np.vdot(counts, logits) + np.vdot(ridge, coefficients) / 2
+            return loss, ((transposed @ (totals * odds / sums - counts) + ridge) * scales).ravel()
+
+        options = {"maxiter": _MAX_ITER, "ftol": 1e-12}
+        result = optimize.minimize(compute_loss, np.zeros(scales.size), method="L-BFGS-B", jac=True, options=options)
+        return result.x.reshape(scales.shape) * scales
+
+    def _predict_logits(self, coefficients: np.ndarray) -> np.ndarray:
+        """Add up the effects for every row, with an axis for each parent. A design of all rows could be vast."""
+        logits, start = coefficients[0], 1
+        for axis, size in enumerate(self._shape[:-1]):
+            logits = np.expand_dims(logits, axis) + coefficients[start : start + size]
+            start += size
+        return logits
+
+    def _score_candidates(self, strengths: np.ndarray) -> np.ndarray:
+        """Return the log weight of each sharpness and strength.
+
+        A case must not be predicted by a regression that has seen it. One Newton step, on the diagonal of the
+        Hessian, stands in for refitting without it.
+        """
+        variances = 1 / (self._design.T @ self._information + self._penalties)
+        variances[0] = 0  # the parents' effects already hold the intercept's
+        steps = self._weights * (self._design @ variances)
+        steps /= 1 - np.minimum(steps * self._fitted * (1 - self._fitted), _MAX_LEVERAGE)
+        steps = np.minimum(steps, _MAX_SHIFT)
+        logits = self._logits[self._seen] + steps * self._fitted
+        logits -= logits.max(axis=1, keepdims=True)
+
+        cells = rows, _ = np.nonzero(self._counts)
+        counts = self._counts[cells]
+        left_out = np.minimum(counts, 1)  # a weight may be less than one case
+        rest, row_rest = counts - left_out, self._totals[rows, 0] - left_out
+        sizes, normalisers = (
+            np.add.outer(strengths, row_rest),
+            _log_rising_factorial(strengths, self._totals).sum(axis=0),
+        )
+        scores = []
+        for sharpness, prior_odds in _SHARPNESSES.items():
+            odds = np.exp(sharpness * logits)
+            own = odds[cells] * np.exp(-sharpness * steps[cells])
+            alphas = np.outer(strengths, own / (odds.sum(axis=1)[rows] - odds[cells] + own))
+            leave_one_out = np.log((rest + alphas) / sizes) @ counts
+            marginal = _log_rising_factorial(alphas, counts).sum(axis=1) - normalisers
+            scores.append(
+                math.log(prior_odds) + _LEAVE_ONE_OUT_WEIGHT * leave_one_out + _MARGINAL_LIKELIHOOD_WEIGHT * marginal
+            )
+        return np.array(scores)
+
+
+def _log_rising_factorial(start: np.ndarray, n: np.ndarray) -> np.ndarray:
+    return special.gammaln(start + n) - special.gammaln(start)
+
+
+def _encode_rows(rows: np.ndarray, sizes: Sequence[int]) -> sparse.csr_array:
+    """Return the design matrix of some rows of a CPT: an intercept, and then each parent one-hot."""
+    terms = np.column_stack(np.unravel_index(rows, (1, *sizes))) + np.cumsum([0, 1, *sizes[:-1]])
+    starts = np.arange(0, terms.size + 1, terms.shape[1])
+    return sparse.csr_array((np.ones(terms.size), terms.ravel(), starts), shape=(len(rows), 1 + sum(sizes)))
 
 
 def _as_non_negative(number: object, requirement: str) -> Fraction:

@@ -32,6 +32,10 @@ def as_rows(net):
     return nodes
 
 
+def drop_cpts(net):
+    return bw.Network([node.changed(table=None) for node in net.nodes])
+
+
 def test_the_six_samples_of_the_lecture():
     net = bw.learn(bw.example("six-samples").data, [("A1", "A3"), ("A2", "A3"), ("A3", "y")], smoothing=0)
     assert net.query("A1")["T"] == pytest.approx(4 / 6)
@@ -43,7 +47,7 @@ def test_the_six_samples_of_the_lecture():
 def test_counting_equals_a_count_by_hand(seed):
     truth = bw.Network(random_nodes(seed))
     cases = truth.sample(80, seed=seed).astype(object)
-    net = bw.learn(cases, truth, smoothing=0.5)
+    net = bw.learn(cases, drop_cpts(truth), smoothing=0.5)
     for node in as_rows(net):
         for key, row in node.table.items() if node.parents else [((), node.table)]:
             seen = cases.loc[(cases[list(node.parents)] == list(key)).all(axis=1), node.name].tolist()
@@ -71,7 +75,7 @@ def test_em_needs_no_complete_row():
 def test_em_never_falls_and_ends_at_a_fixed_point(seed, smoothing):
     truth = bw.Network(random_nodes(seed, size=4))
     cases = with_missing(truth.sample(40, seed=seed), 0.4, seed)
-    net = bw.learn(cases, truth, smoothing, tolerance=1e-12)
+    net = bw.learn(cases, drop_cpts(truth), smoothing, tolerance=1e-12)
     assert net.converged
     assert np.diff(net.objective).min() > -1e-9
     joint, findings = worlds(as_rows(net)), [row.dropna().to_dict() for _, row in cases.astype(object).iterrows()]
@@ -326,7 +330,7 @@ def test_steps_cannot_start_from_tables_that_rule_a_row_out():
 
 def test_learnt_nodes_keep_their_counts_and_typical_numbers():
     cases = pd.DataFrame({"A": ["a", "a", "b", "b", None], "B": [1.5, 2.5, 10.5, None, 12.5]})
-    first, second = bw.learn(cases, AB, bins={"B": [5]}).nodes
+    first, second = bw.learn(cases, AB, 1, bins={"B": [5]}).nodes
     assert (first.counts.tolist(), second.counts.tolist()) == (4 + 2, [2 + 2, 1 + 2])
     assert second.typical == (2, 11.5)
     declared = bw.Network([bw.Node("B", ["low", "high"], cuts=[5])])

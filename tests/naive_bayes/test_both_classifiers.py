@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.model_selection import cross_val_score
 
 import bayeswork as bw
 
@@ -67,11 +66,23 @@ def test_a_name_in_place_of_the_classes_is_named(model, table):
         model.fit(table[0], "health")
 
 
-def test_two_spellings_of_a_class_score_as_one(model):
-    X, y = pd.DataFrame({"x": ["u", "u", "v"] * 10}), ["yes", "Yes", "no"] * 10
-    assert model.fit(X, y).score(X, y) == 1
-    assert len(model.classes_) == 2
-    assert cross_val_score(model, X, y).tolist() == [1] * 5
+@pytest.mark.parametrize("variant", ["Yes", "yes "])
+def test_two_spellings_of_a_class_are_named_by_fit_and_matched_by_score(model, variant):
+    X, y = pd.DataFrame({"x": ["u", "u", "v"] * 10}), ["yes", variant, "no"] * 10
+    for classifier, cases in [(model, X), (bw.TextClassifier(), X["x"])]:
+        with pytest.raises(bw.BayesworkError, match=f"'{variant}'.* are one class.*spell them alike"):
+            classifier.fit(cases, y)
+    assert model.fit(X, ["yes", "yes", "no"] * 10).score(X, y) == 1
+
+
+@pytest.mark.parametrize("step", [250, 250.0, 0.25])
+def test_a_measurement_is_named_unless_it_is_declared_categorical(model, step):
+    X, price = pd.DataFrame({"x": ["u", "v"] * 30}), pd.Series(np.arange(20, 80) * step, name="price")
+    with pytest.raises(bw.BayesworkError, match=r"price .* NetworkRegressor"):
+        model.fit(X, price)
+    if step == 250:
+        assert len(model.fit(X, price.astype("category")).classes_) == 60
+        assert len(model.fit(pd.concat([X] * 5), pd.concat([price] * 5)).classes_) == 60  # as of postcodes
 
 
 @pytest.mark.parametrize("labels", [["mW", "MW", "kW"], ["C", "c", "D"], ["01", "1", "2"]])
@@ -105,7 +116,7 @@ def test_a_lazy_prediction_keeps_the_model_that_it_was_asked_of(model, table):
 def test_many_classes_are_answered_and_too_many_probabilities_refused(model):
     y = np.arange(20_000).repeat(2)
     X = pd.DataFrame({"x": np.where(y == 12_345, "rare", "usual")})
-    model.fit(X, y)
+    model.set_params(smoothing=1).fit(X, y)
     # With Laplace's rule the rare value has 3/4 in its class and 1/4 in each of the others.
     assert model.predict_proba([["rare"]])[0, 12_345] == pytest.approx(3 / (3 + 19_999))
     with pytest.raises(bw.TooLargeError, match="40,000 cases of 20,000 classes"):

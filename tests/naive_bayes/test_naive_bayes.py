@@ -118,7 +118,7 @@ def test_labels_keep_their_type(dtype, kind):
 
 
 def test_values_that_read_the_same_are_one_value():
-    model = bw.NaiveBayes(0).fit(pd.DataFrame({"x": ["Yes", "yes ", "Yes", "no"]}), ["ill", "ill", "Ill ", "well"])
+    model = bw.NaiveBayes(0).fit(pd.DataFrame({"x": ["Yes", "yes ", "Yes", "no"]}), ["ill", "ill", "ill", "well"])
     assert model.counts("x").to_dict("index") == {"ill": {"Yes": 3, "no": 0}, "well": {"Yes": 0, "no": 1}}
     assert model.predict(pd.DataFrame({"X": [" YES", "No"]})).tolist() == ["ill", "well"]
 

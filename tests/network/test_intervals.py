@@ -84,9 +84,29 @@ def test_what_has_no_interval_is_named(arguments, message):
         TRUTH.interval(*arguments)
 
 
-def test_smoothing_does_not_push_an_interval_off_the_truth():
+@pytest.mark.parametrize("smoothing", ["auto", 1, 20, bw.BDeu(500), bw.MEstimate(30, {"B": {1: 0.9}})])
+def test_smoothing_does_not_push_an_interval_off_the_truth(smoothing, monkeypatch, tmp_path):
+    monkeypatch.setattr("bayeswork.network.dirichlet._N_DRAWS", 20)
     states = list(range(10))
     cases = pd.DataFrame({"A": states, "B": 0}).assign(n=10)
-    net = bw.learn(cases, bw.Network([bw.Node("A", states), bw.Node("B", [0, 1], parents="A")]), weights="n")
+    graph = bw.Network([bw.Node("A", states), bw.Node("B", [0, 1], parents="A")])
+    bw.learn(cases, graph, smoothing, weights="n").save(tmp_path / "net.toml")
+    net = bw.load(tmp_path / "net.toml").update(cases[["A", "B"]])
     low, high = net.interval("P(B=1)")
     assert low == 0 < net.ask("P(B=1)") < high
+
+
+def test_a_row_in_which_an_event_never_occurred_leaves_room_for_it(monkeypatch):
+    monkeypatch.setattr("bayeswork.network.dirichlet._N_DRAWS", 300)
+    net = bw.learn(pd.DataFrame({"A": [*"yn"], "B": [*"yn"]}), [("A", "B")], weights=[15, 500])
+    assert net.interval("P(B=n | A=y)") == (0, pytest.approx(stats.beta(0.5, 15).ppf(0.975), abs=0.05))
+
+
+def test_an_update_with_no_column_for_a_variable_gives_no_interval_until_one_has(monkeypatch):
+    monkeypatch.setattr("bayeswork.network.dirichlet._N_DRAWS", 100)
+    cases = TRUTH.sample(200, seed=0)
+    net = TRUTH.update(cases[["B"]]).update(cases[["B"]])
+    with pytest.raises(bw.ModelError, match="hidden A"):
+        net.interval("P(A=y)")
+    low, high = net.update(cases).interval("P(A=y)")
+    assert high - low == pytest.approx(2 * 1.96 * (0.3 * 0.7 / 210) ** 0.5, abs=0.03)

@@ -142,3 +142,16 @@ def test_barren_variables_cost_nothing():
     [typed] = net.table("0,0")["y"]
     updated = net.update(pd.DataFrame({"0,0": ["y", "y"]}), experience=2)
     assert updated.table("0,0")["y"].item() == pytest.approx((2 * typed + 2) / 4)
+
+
+def test_only_observed_cases_count_as_experience():
+    net = bw.Network([bw.Node("Worn", ["yes", "no"], 0.1), binary("Dry", 0.5)])
+    january = net.update(pd.DataFrame({"Worn": ["no"] + [None] * 999, "Dry": "n"}))
+    assert january.nodes[0].counts == 11
+    assert january.update(pd.DataFrame({"Worn": ["yes"] * 50})).ask("P(Worn=yes)") == pytest.approx(51 / 61, abs=1e-3)
+
+
+def test_a_typed_row_is_worth_the_cases_in_which_its_rarest_entry_occurs_once():
+    net, quiet = bw.Network([bw.Node("Flood", ["yes", "no"], 1e-4)]), pd.DataFrame({"Flood": ["no"] * 30})
+    assert net.update(quiet).ask("P(Flood=yes)") == pytest.approx(1 / 10_030)
+    assert net.update(quiet, experience=10).ask("P(Flood=yes)") == pytest.approx(1e-4 / 4)

@@ -54,7 +54,7 @@ def classify(
     hidden: options.Hidden = None,
     weights: options.Weights = None,
     bins: options.Bins = None,
-    smoothing: options.Smoothing = 1.0,
+    smoothing: options.AutoSmoothing = "auto",
     categorical: options.Categorical = None,
     ignore: options.Ignore = None,
     seed: options.Seed = 0,
@@ -73,9 +73,10 @@ def classify(
     """
     import pandas as pd
 
+    from bayeswork.learning.classifier import merge_class_spellings
     from bayeswork.learning.table_classifier import find_unseen_values
     from bayeswork.learning.validation import Folds
-    from bayeswork.tables.columns import validate_weights
+    from bayeswork.tables.columns import select_columns, validate_weights
 
     if output and not cases:
         raise BayesworkError("--output writes predictions, so it needs --cases")
@@ -87,7 +88,8 @@ def classify(
     if all(value is None for value in graph.values()):
         graph = {}  # keep the default, TAN: `structure=None` would ask for a search
     network = bayeswork.NetworkClassifier(smoothing, categorical, bins=bins, seed=seed, max_iter=max_iter, **graph)
-    models = {"naive-bayes": bayeswork.NaiveBayes(smoothing, categorical=categorical), "network": network}
+    naive_bayes = bayeswork.NaiveBayes(1.0 if smoothing == "auto" else smoothing, categorical=categorical)
+    models = {"naive-bayes": naive_bayes, "network": network}
     selected = _select_models(model, has_network_options=bool(graph or bins), is_predicting=cases is not None)
 
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
@@ -96,6 +98,7 @@ def classify(
     dataset = training.to_dataset(categorical, ignore, nodes)
     with options.locate_errors(data):
         X, y = _split_target(dataset, target)
+        y = merge_class_spellings(y, select_columns(categorical, dataset.columns))
         sample_weight = None
         if weights is not None:
             sample_weight = validate_weights(X, X.pop(Names(X.columns, "a column").match(weights)), weights)

@@ -4,8 +4,9 @@ A subclass supplies that one quantity, as in scikit-learn's naive Bayes, so that
 rest cannot disagree. Cases are scored in blocks, to bound the memory used.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Literal, NamedTuple, TypeAlias
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ from sklearn.utils.validation import column_or_1d
 
 from bayeswork.core.codes import MISSING, is_missing
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError, TooLargeError
-from bayeswork.core.labels import Labels, as_state
+from bayeswork.core.labels import Labels, as_state, format_list
+from bayeswork.core.numbers import is_real
 from bayeswork.tables.columns import Column
 from bayeswork.tables.encoder import Encoder, sort_values
 from bayeswork.tables.partitions import Partitions, as_pandas
@@ -28,6 +30,9 @@ Prediction: TypeAlias = Literal["joint", "log posterior", "posterior", "class"]
 _MAX_PROBABILITIES = 250_000_000  # in one result: 2 GB of floats
 _MAX_BLOCK_ROWS = 2**16  # larger blocks fall out of the processor's cache; smaller ones cost more Python calls
 _MAX_BLOCK_CELLS = 2**24  # rows × classes: with many classes, smaller blocks keep each array of scores to 128 MiB
+_MAX_FEW_CLASSES = 20  # more lets a coarse measurement pass for classes, and fewer refuses numbered classes
+_MIN_CLASS_CASES = 5  # a measurement has rare values in its tails; more also refuses small classes
+_USE_REGRESSOR = "To predict a number, use NetworkRegressor"
 
 
 class UnfittedError(ModelError, NotFittedError):
@@ -135,7 +140,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._predict("joint", X)
 
     def score(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy on these cases. As in `fit`, "Yes" and "yes" are one class.
+        """Return the accuracy on these cases. A label matches its class in any case, as "Yes" does "yes".
 
         Parameters
         ----------
@@ -190,16 +195,31 @@ class Classifier(ClassifierMixin, BaseEstimator):
         name = getattr(y, "name", None)
         self.target_ = name if isinstance(name, str) and name.strip() else "class"
 
-    def _fit_classes(self, labels: Partitions, categorical: Iterable[Hashable] = ()) -> None:
+    def _fit_classes(self, labels: Partitions, categorical: Iterable[Hashable] = (), are_listed: bool = False) -> None:
         """Set `classes_` to the sorted labels of positive weight. Each partition is a list of one Column."""
-        encoder = Encoder.fit(labels, {self.target_}.intersection(categorical))
-        counts = encoder.statistics[self.target_].counts
-        codes = {encoder.states[self.target_].position(value) for value, count in counts.items() if count}
-        if not codes:
+        declared = {self.target_}.intersection(categorical)
+        encoder = Encoder.fit(labels, declared)
+        statistics, spellings = encoder.statistics[self.target_], defaultdict(list)
+        counts = {value: count for value, count in statistics.counts.items() if count}
+        if not counts:
             raise BayesworkError("There is nothing to learn from: no row has a class and a weight above zero")
-        classes = sort_values(encoder.values[self.target_][code] for code in codes)
+        for value in counts:
+            spellings[encoder.states[self.target_].position(value)].append(value)
+        if variants := next((values for values in spellings.values() if len(values) > 1), None):
+            raise BayesworkError(
+                f"The labels {format_list(map(repr, sort_values(variants)))} of {self.target_} are one class, but "
+                "scikit-learn's scorers would count them as several: spell them alike, as by y.str.strip().str.lower()"
+            )
+        classes = sort_values(encoder.values[self.target_][code] for code in spellings)
         if decimals := [value for value in classes if isinstance(value, float) and not value.is_integer()]:
-            raise BayesworkError(f"Unknown label type: {self.target_} is continuous, with values such as {decimals[0]}")
+            raise BayesworkError(
+                f"Unknown label type: {self.target_} is continuous, with values such as {decimals[0]}. {_USE_REGRESSOR}"
+            )
+        if not (declared or are_listed or statistics.is_categorical) and _are_measurements(counts):
+            raise BayesworkError(
+                f"{self.target_} looks like a measurement, with {len(classes):,} different numbers. "
+                f"{_USE_REGRESSOR}; to keep each as a class, name it as categorical or make it a pandas Categorical"
+            )
         self.classes_ = pd.Series(classes).to_numpy(copy=True)
         self._class_labels = Labels(map(as_state, classes), f"a class of {self.target_}")
 
@@ -220,6 +240,24 @@ def as_label_series(y: ArrayLike) -> pd.Series:
     if isinstance(y, list | tuple | set):
         y = np.array(list(y), dtype=object)  # otherwise NumPy turns numbers among strings into strings
     return pd.Series(column_or_1d(y, warn=True))
+
+
+def merge_class_spellings(y: pd.Series, categorical: Iterable[Hashable] = ()) -> pd.Series:
+    """Return the labels with each class in its commonest spelling, as a command reads them from a file."""
+    column = Column(y, y.name, is_target=True)
+    encoder = Encoder.fit(Partitions([[column]]), {y.name}.intersection(categorical))
+    values, counts = encoder.values.get(y.name, []), encoder.statistics[y.name].counts
+    if len(values) == len(counts):
+        return y
+    return y.astype(object).map({value: values[encoder.states[y.name].position(value)] for value in counts})
+
+
+def _are_measurements(counts: Mapping[Any, float]) -> bool:
+    """Tell whole-number measurements from class codes, which are few, count from 0 or 1, or all have many cases."""
+    if len(counts) <= _MAX_FEW_CLASSES or not all(map(is_real, counts)):
+        return False
+    are_codes = min(counts) in (0, 1) and max(counts) < 2 * len(counts)
+    return not are_codes and min(counts.values()) < _MIN_CLASS_CASES
 
 
 def encode_classes(column: Column, classes: Labels) -> np.ndarray:

@@ -10,13 +10,13 @@ from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.learning.cpdag import Edges, Tiers
 from bayeswork.learning.dataset import Hidden, TrainingData, Weights, assign_parents
 from bayeswork.learning.gaussian import learn_gaussian
-from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork, copy_provenance
+from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork, copy_provenance, list_binned
 from bayeswork.learning.options import METHODS, SearchOptions
 from bayeswork.learning.parameters import ParameterEstimator
 from bayeswork.learning.scores import ScoreName
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.network import Network
-from bayeswork.smoothing import PseudoCounts, Smoothing
+from bayeswork.smoothing import CPTSmoothing, PseudoCounts
 from bayeswork.tables.encoder import Bins
 from bayeswork.tables.partitions import Frame
 
@@ -26,7 +26,7 @@ _KINDS = Labels(["discrete", "gaussian"], "a kind of network to learn")
 def learn(
     data: Frame,
     structure: Edges | Network | GaussianNetwork | str | None = None,
-    smoothing: Smoothing = 1.0,
+    smoothing: CPTSmoothing = "auto",
     categorical: Name | Iterable[Name] | None = None,
     seed: Seed = None,
     *,
@@ -56,8 +56,10 @@ def learn(
     structure : str, list of (parent, child) or Network, optional
         The default is hill climbing. ``"tree"`` is the Chow-Liu tree, ``"tan"`` is tree-augmented naive Bayes for
         the `target`, and ``"pc"`` and ``"ges"`` are pgmpy's PC and GES. A network supplies its states too.
-    smoothing : float, MEstimate or BDeu
-        The pseudo-count added to every entry of a CPT: 1 is Laplace smoothing, and 0 is maximum likelihood.
+        Its typed rows stay where no case touches them, and its typed zeros where no case contradicts them.
+    smoothing : "auto", float, MEstimate or BDeu
+        ``"auto"`` shrinks a row with few cases towards what a regression on the parents predicts. A number is the
+        pseudo-count added to every entry of a CPT: 1 is Laplace smoothing, and 0 is maximum likelihood.
     categorical : name or list of names, optional
         Columns in which every value is a state, even if it is a number.
     seed : int or Generator, optional
@@ -85,7 +87,8 @@ def learn(
     resamples : int, optional
         The number of bootstrap samples to search. Edges found in over half are kept; see `Network.edge_strength`.
     hidden : dict, optional
-        Variables of a given structure that no case observes, as ``{name: states or their number}``.
+        Variables that no case observes, as ``{name: states or their number}``. With no `structure` they are latent
+        classes: each is a parent of every column.
     steps : int, optional
         Take exactly this many unaccelerated steps of EM from the CPTs of the network given as `structure`.
     max_iter : int
@@ -118,13 +121,14 @@ def learn(
     if progress and not callable(progress):
         raise BayesworkError("progress is a function that takes a line of text, such as print")
     progress = progress or str  # a callable that prints nothing
+    is_latent_class = structure is None and bool(hidden)
     if structure is None:
         structure = "hill-climbing"
     if kind is None:
         kind = "gaussian" if isinstance(structure, GaussianNetwork) else "discrete"
     if _KINDS.match(kind) == "gaussian":
         _refuse_discrete_options(
-            smoothing=None if smoothing == 1 else smoothing,
+            smoothing=None if smoothing in ("auto", 1) else smoothing,
             categorical=categorical,
             bins=bins,
             target=target,
@@ -144,6 +148,9 @@ def learn(
 
     training = TrainingData(data, weights, ignore, hidden)
     method, provenance, why_empty = None, Provenance(), None
+    if is_latent_class:
+        structure = [(name, column) for name in training.hidden for column in training.columns]
+        provenance = Provenance(noncausal=True)
     if isinstance(structure, str):
         method = METHODS.match(structure)
         options.check(method, training, target)
@@ -160,8 +167,9 @@ def learn(
         arcs, provenance, why_empty = options.search_discrete(method, nodes, encoded.parts[0], target, random, progress)
         nodes = assign_parents(nodes, arcs)
 
-    estimator = ParameterEstimator(Model(nodes), encoded, pseudo_counts, progress)
-    provenance = provenance._replace(hidden=[nodes[variable].name for variable in estimator.hidden])
+    estimator = ParameterEstimator(Model(nodes), encoded, pseudo_counts, progress, given)
+    hidden_names = [nodes[variable].name for variable in estimator.hidden]
+    provenance = provenance._replace(hidden=hidden_names, binned=list_binned(nodes, structure, bins))
     if start is None or steps is None:
         estimate = estimator.fit(stopping, random, start)
     elif steps:
@@ -169,7 +177,7 @@ def learn(
     else:
         unchanged = [node.changed(table=cpt) for node, cpt in zip(nodes, start, strict=True)]
         return LearntNetwork(unchanged, provenance, Estimate(start, [], converged=False))
-    return LearntNetwork(estimator.build_nodes(estimate), provenance, estimate, why_empty)
+    return LearntNetwork(estimator.build_nodes(estimate), provenance, estimator.define_typed_rows(estimate), why_empty)
 
 
 def _refuse_discrete_options(**options: object) -> None:

@@ -22,7 +22,7 @@ from bayeswork.learning.table_classifier import OneCase, TableClassifier
 from bayeswork.network.network import Network
 from bayeswork.network.nodes import Node
 from bayeswork.render.working import Working
-from bayeswork.smoothing import Smoothing
+from bayeswork.smoothing import CPTSmoothing
 from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors, select_columns
 from bayeswork.tables.encoder import Bins
 from bayeswork.tables.partitions import Partitions, is_partitioned
@@ -71,7 +71,7 @@ class NetworkClassifier(TableClassifier):
 
     def __init__(
         self,
-        smoothing: Smoothing = 1.0,
+        smoothing: CPTSmoothing = "auto",
         categorical: Name | Iterable[Name] | None = None,
         *,
         structure: str | Edges | Network | None = "tan",
@@ -156,7 +156,8 @@ class NetworkClassifier(TableClassifier):
         Raises
         ------
         BayesworkError
-            If `y` has a missing value, or `learn` refuses a column or the options.
+            If `y` has a missing value, holds measurements or spells a class in two ways, or `learn`
+            refuses a column or the options.
         """
         if is_partitioned(X):
             raise BayesworkError("NetworkClassifier learns from a table in memory, not from a Dask DataFrame")

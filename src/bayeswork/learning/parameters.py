@@ -1,5 +1,6 @@
 """Parameter learning for discrete networks: counting for complete data, EM for missing values and hidden variables."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
@@ -8,7 +9,6 @@ import numpy as np
 
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import ImpossibleEvidenceError, ModelError
-from bayeswork.core.labels import format_list
 from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables, m_step, score_counts
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.learning.dataset import DiscreteData
@@ -17,12 +17,14 @@ from bayeswork.network.cpts import check_table_size
 from bayeswork.network.engine import Engine
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import Node
-from bayeswork.smoothing import PseudoCounts
+from bayeswork.network.typed_rows import TypedRows, count_cases
+from bayeswork.smoothing import PseudoCounts, has_thin_row
 from bayeswork.tables.partitions import Partitions
 
 # EM cannot move a probability off 0, so every start is smoothed. More escapes near-zeros sooner, but blurs the start.
 _START_PSEUDO_COUNT = 0.5
 _GUESS_SMOOTHING = 1e-3
+_ALMOST_ZERO = 1e-40  # stands in for a typed 0, so that only a case with no other explanation is counted there
 _N_RANDOM_STARTS = 5  # each costs a run of EM, and lowers the risk of a poor local optimum
 _TIE_TOLERANCE = 0.1  # in log-likelihood: larger may keep a worse optimum, smaller may permute the hidden states
 
@@ -42,41 +44,70 @@ class _Statistics(NamedTuple):
 
 
 class ParameterEstimator:
-    """An estimator of a graph's CPTs, which maximises the log-likelihood plus the log prior of the pseudo-counts."""
+    """An estimator of a graph's CPTs, which maximises the log-likelihood plus the log prior of the pseudo-counts.
 
-    def __init__(self, graph: Model, data: Partitions, smoothing: PseudoCounts, progress: Callable[[str], object]):
-        self.graph, self._progress = graph, progress
-        self._pseudo_counts = []
+    `given` is a network on the same graph. What was typed in its CPTs is kept, by the rule of `TypedRows`.
+    """
+
+    def __init__(
+        self,
+        graph: Model,
+        data: Partitions,
+        smoothing: PseudoCounts,
+        progress: Callable[[str], object],
+        given: Model | None = None,
+    ):
+        self.graph, self._smoothing, self._progress = graph, smoothing, progress
         for node, family in zip(graph.nodes, graph.families, strict=True):
             check_table_size(node.name, [graph.sizes[member] for member in family])
-            pseudo_counts = smoothing.allocate(node.name, node.states, graph.size(family[:-1]))
-            self._pseudo_counts.append(np.array(pseudo_counts, float))
         self._partitions = data.map(partial(_count_complete, graph)).persist()
         statistics = self._partitions.gather(partial(_summarise, graph))
-        complete_counts = _add_counts(part.complete_counts for part in statistics)
-        self._fixed_counts = _add_counts([complete_counts, self._pseudo_counts])
+        self._complete_counts = _add_counts(part.complete_counts for part in statistics)
         self._available_counts = _add_counts(part.available_counts for part in statistics)
         self._n_incomplete = sum(part.n_incomplete for part in statistics)
-        self._n_cases = complete_counts[0].sum() + self._n_incomplete
+        self._n_cases = self._complete_counts[0].sum() + self._n_incomplete
+        self._typed = _find_typed(graph, given) if given else {}
+
         observed = set().union(*(part.observed for part in statistics))
-        self.hidden = [variable for variable in range(len(graph.nodes)) if variable not in observed]
         ancestors = graph.ancestors(observed)
-        if barren := [graph.names[variable] for variable in self.hidden if variable not in ancestors]:
+        self.hidden = sorted(ancestors - observed)
+        self._barren = set(range(len(graph.nodes))) - ancestors
+        if untyped := self._barren - self._typed.keys():
             raise ModelError(
-                f"Nothing can be learnt about {format_list(barren)}: no row has a value for it or below it"
+                f"Nothing can be learnt about {graph.format_names(untyped)}: no row has a value for it or below it"
             )
+        self._release_contradicted_zeros()
+        self._pseudo_counts = self._allocate(self._available_counts)
 
     def fit(self, stopping: StoppingRule, random: np.random.Generator, guess: Tables | None) -> Estimate:
         """Return the best estimate. If a CPT has no available case, EM starts from `guess` and from random CPTs."""
         if not self._n_incomplete:
-            counts = self._fixed_counts
+            counts = _add_counts([self._complete_counts, self._pseudo_counts])
             return Estimate(counts, [score_counts(counts, m_step(counts))], converged=True)
-        initial = m_step([counts + _START_PSEUDO_COUNT for counts in self._available_counts])
+        is_regressed = self._smoothing.is_auto and any(map(has_thin_row, self._available_counts))
+        if not is_regressed:
+            return self._run_starts(stopping, random, guess)
+        # The available cases are a biased sample if a value is missing at random but not completely so. Their prior
+        # therefore acts no more strongly than Laplace's, until EM has given expected counts to learn it from again.
+        self._pseudo_counts = [
+            added / np.maximum(1, added.mean(axis=-1, keepdims=True)) for added in self._pseudo_counts
+        ]
+        first = self._run_starts(stopping, random, guess)
+        triples = zip(first.counts, self._pseudo_counts, self._available_counts, strict=True)
+        self._pseudo_counts = self._allocate(
+            [(counts - added).clip(0) * (available.sum() / self._n_cases) for counts, added, available in triples]
+        )
+        return self._build_em(first.tables).converge(first.tables, stopping)
+
+    def _run_starts(self, stopping: StoppingRule, random: np.random.Generator, guess: Tables | None) -> Estimate:
+        initial = self._make_start([counts + _START_PSEUDO_COUNT for counts in self._available_counts])
         starts = [initial]
-        if uncounted := [variable for variable, counts in enumerate(self._available_counts) if not counts.any()]:
-            starts = [_randomise(initial, uncounted, random) for _ in range(_N_RANDOM_STARTS)]
+        if uncounted := [
+            v for v, counts in enumerate(self._available_counts) if not counts.any() and v not in self._barren
+        ]:
+            starts = [self._make_start(_randomise(initial, uncounted, random)) for _ in range(_N_RANDOM_STARTS)]
             if guess is not None:
-                starts.insert(0, m_step([cpt + _GUESS_SMOOTHING for cpt in guess]))
+                starts.insert(0, self._make_start([cpt + _GUESS_SMOOTHING for cpt in guess]))
         em = self._build_em(initial)
         estimates = [em.converge(start, stopping) for start in starts]
         # Ties go to the first, since the guess says which hidden state has which name.
@@ -94,26 +125,92 @@ class ParameterEstimator:
             ) from None
 
     def build_nodes(self, estimate: Estimate) -> list[Node]:
-        """Return the nodes with their CPTs, and with the sample size of each row of a CPT.
+        """Return the nodes with their CPTs, and with the sample size of each row of a CPT."""
+        cpts = estimate.tables
+        return [self._build_node(variable, estimate.counts[variable], cpts) for variable in range(len(cpts))]
 
-        Unless the family has a hidden variable, only available cases count: expected counts would make credible
-        intervals too narrow.
-        """
-        nodes, available = [], _add_counts([self._available_counts, self._pseudo_counts])
-        for variable, (node, cpt) in enumerate(zip(self.graph.nodes, estimate.tables, strict=True)):
-            is_observed = set(self.graph.families[variable]).isdisjoint(self.hidden)
-            counts = available[variable] if is_observed else estimate.counts[variable]
-            nodes.append(node.changed(table=cpt, counts=counts.sum(axis=-1), learnt=True))
-        return cast("list[Node]", nodes)
+    def define_typed_rows(self, estimate: Estimate) -> Estimate:
+        """Return the estimate with each typed row in place of a row of no counts, which would be 0/0."""
+        counts = list(estimate.counts)
+        for variable, typed in self._typed.items():
+            is_empty = typed.rows & ~counts[variable].any(axis=-1)
+            counts[variable] = np.where(is_empty[..., None], typed.cpt, counts[variable])
+        return estimate._replace(counts=counts)
+
+    def _build_node(self, variable: int, counts: np.ndarray, cpts: Tables) -> Node:
+        """Unless the family has a hidden variable, only available cases count. A row that stays typed has no count."""
+        added, typed = self._pseudo_counts[variable], self._typed.get(variable)
+        is_observed = set(self.graph.families[variable]).isdisjoint(self.hidden)
+        sizes = (self._available_counts[variable] + added if is_observed else counts).sum(axis=-1)
+        node, cpt, is_learnt = cast(Node, self.graph.nodes[variable]), cpts[variable], True
+        if typed:
+            cases = self._count_informative(variable, cpts)
+            untouched = typed.find_untouched(cases, added)
+            if untouched.all() or variable in self._barren:
+                return typed.node
+            fitted = typed.refit(counts, added, cases)
+            cpt, is_learnt = fitted.table, fitted.learnt
+            sizes, added = np.where(untouched, 0, sizes), np.where(untouched[..., None], 0, added)
+        pseudo_counts = float(added.flat[0]) if (added == added.flat[0]).all() else added
+        return node.changed(table=cpt, counts=sizes, pseudo_counts=pseudo_counts, learnt=is_learnt)
+
+    def _allocate(self, counts: Tables) -> Tables:
+        """Return the pseudo-counts that the smoothing gives CPTs with these counts."""
+        pairs = zip(self.graph.nodes, counts, strict=True)
+        added = [self._smoothing.for_counts(node.name, node.states, table) for node, table in pairs]
+        for variable, typed in self._typed.items():
+            added[variable] = typed.spare_zeros(added[variable]) * (variable not in self._barren)
+        return added
+
+    def _make_start(self, counts: Tables, zero: float = 0.0) -> Tables:
+        """Normalise the counts into CPTs for EM to start from, with `zero` at each structural zero."""
+        return m_step(
+            [
+                np.where(self._typed[v].zeros, zero, table) if v in self._typed else table
+                for v, table in enumerate(counts)
+            ]
+        )
+
+    def _release_contradicted_zeros(self) -> None:
+        """Stop treating a typed 0 as structural if a case has it, or if an incomplete case is impossible without it."""
+        for variable, typed in self._typed.items():
+            typed.zeros &= self._available_counts[variable] == 0
+        if self._n_incomplete and any(typed.zeros.any() for typed in self._typed.values()):
+            start = self._make_start([counts + _START_PSEUDO_COUNT for counts in self._available_counts], _ALMOST_ZERO)
+            expected, _ = self._expect(Engine(self.graph.with_cpts(start)), start)
+            for variable, typed in self._typed.items():
+                typed.zeros &= expected[variable] < math.sqrt(_ALMOST_ZERO)
+
+    def _count_informative(self, variable: int, cpts: Tables) -> np.ndarray:
+        """Return each row's expected cases, among those that observe the variable or one of its descendants."""
+        available = self._available_counts[variable].sum(axis=-1)
+        if not self._n_incomplete or (available >= 1).all() or variable in self._barren:
+            return available
+        below = self.graph.descendants([variable])
+        expected, _ = self._expect(Engine(self.graph.with_cpts(cpts)), cpts, below)
+        return (self._complete_counts[variable] + expected[variable]).sum(axis=-1)
+
+    def _expect(self, engine: Engine, cpts: Tables, observing: set[int] | None = None) -> tuple[Tables, float]:
+        """Take the E-step over the incomplete cases, or over those that observe any of some variables."""
+        by_partition = self._partitions.gather(partial(_expect_counts, engine, cpts, observing))
+        counts, log_likelihoods = zip(*by_partition, strict=True)
+        return _add_counts(counts), sum(log_likelihoods)
 
     def _build_em(self, start: Tables) -> EM:
-        engine = Engine(self.graph.with_cpts(start))
+        e_step = partial(self._expect, Engine(self.graph.with_cpts(start)))
+        return EM(e_step, _add_counts([self._complete_counts, self._pseudo_counts]), self._n_cases, self._progress)
 
-        def e_step(cpts: Tables) -> tuple[Tables, float]:
-            counts, log_likelihoods = zip(*self._partitions.gather(partial(_expect_counts, engine, cpts)), strict=True)
-            return _add_counts(counts), sum(log_likelihoods)
 
-        return EM(e_step, self._fixed_counts, self._n_cases, self._progress)
+def _find_typed(graph: Model, given: Model) -> dict[int, TypedRows]:
+    """Return the given CPTs that were typed, by variable. Rows that were learnt from other cases are learnt afresh."""
+    typed = {}
+    for variable, node in enumerate(given.nodes):
+        if isinstance(node, Node) and node.table is not None and not node.learnt:
+            cpt = normalise_rows(given.expand_given_cpt(variable).astype(float))
+            typed[variable] = TypedRows(node.changed(typical=graph.nodes[variable].typical), cpt)
+            if (cases := count_cases(node, cpt)) is not None:
+                typed[variable].rows &= cases == 0
+    return typed
 
 
 def _count_complete(graph: Model, data: DiscreteData) -> _Partition:
@@ -135,8 +232,13 @@ def _count_families(graph: Model, data: DiscreteData) -> Tables:
     return [data.tabulate(family, graph.sizes) for family in graph.families]
 
 
-def _expect_counts(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Tables, float]:
-    return compute_expected_counts(engine, part.incomplete.columns, cpts, part.incomplete.row_weights)
+def _expect_counts(engine: Engine, cpts: Tables, observing: set[int] | None, part: _Partition) -> tuple[Tables, float]:
+    cases = part.incomplete
+    if observing is not None:
+        cases = cases.select(
+            np.logical_or.reduce([cases.columns[v] != MISSING for v in observing & cases.columns.keys()])
+        )
+    return compute_expected_counts(engine, cases.columns, cpts, cases.row_weights)
 
 
 def _add_counts(terms: Iterable[Tables]) -> Tables:

@@ -106,7 +106,8 @@ class NaiveBayes(TableClassifier):
         Raises
         ------
         BayesworkError
-            If `y` has a missing value, or a column is ambiguous or holds ids or dates.
+            If `y` has a missing value, holds measurements or spells a class in two ways, or a column is
+            ambiguous or holds ids or dates.
         """
         batches = self._make_batches(self._fit_feature_names(X, y), y, sample_weight)
         self._fit_classes(batches.map(lambda batch: [batch.target]), self._categorical_columns)
@@ -145,7 +146,7 @@ class NaiveBayes(TableClassifier):
             raise BayesworkError("classes must be passed on the first call to partial_fit")
         batches = self._make_batches(self._fit_feature_names(X, y), y, sample_weight)
         class_column = Column(as_label_series(classes), self.target_, is_target=True)
-        self._fit_classes(Partitions([[class_column]]), self._categorical_columns)
+        self._fit_classes(Partitions([[class_column]]), self._categorical_columns, are_listed=True)
         return self._fit_batches(batches, None, complete=False)
 
     def _fit_batches(self, batches: Partitions, previous: SufficientStatistics | None, complete: bool) -> Self:

@@ -13,6 +13,7 @@ from bayeswork.kinds.evaluator import Evaluator, Method, Questions
 from bayeswork.kinds.registry import Kind
 from bayeswork.kinds.row_counts import count_rows
 from bayeswork.kinds.specification import Specification
+from bayeswork.learning.classifier import merge_class_spellings
 from bayeswork.naive_bayes.classifier import NaiveBayes
 from bayeswork.network.engine import Engine
 from bayeswork.network.model import Model
@@ -21,6 +22,7 @@ from bayeswork.network.questions import make_evaluator
 from bayeswork.notation.syntax import Call, Relation, SoftEvidence, list_variables
 from bayeswork.render.steps import Step, Table
 from bayeswork.render.working import Working
+from bayeswork.tables.columns import select_columns
 
 
 class NaiveBayesContext:
@@ -59,7 +61,8 @@ class NaiveBayesContext:
 
 def _fit(spec: Specification) -> NaiveBayes:
     classifier = NaiveBayes(**spec.select_options("smoothing", "smooth_prior", "ddof", "categorical"))
-    classifier.fit(spec.data.drop(columns=spec.target), spec.data[spec.target])
+    y = merge_class_spellings(spec.data[spec.target], select_columns(classifier.categorical, spec.data.columns))
+    classifier.fit(spec.data.drop(columns=spec.target), y)
     return classifier.with_gaussians(spec.settings.gaussians) if spec.settings.gaussians else classifier
 
 

@@ -13,6 +13,7 @@ from bayeswork.core.labels import Labels, State
 from bayeswork.kinds.evaluator import NO_STATES, Method, Questions
 from bayeswork.kinds.registry import Kind
 from bayeswork.kinds.specification import Specification
+from bayeswork.learning.classifier import merge_class_spellings
 from bayeswork.naive_bayes.authorship import Authorship
 from bayeswork.naive_bayes.text_classifier import TextClassifier
 from bayeswork.notation.syntax import AllOf, Call, Event, Relation, evaluate_event, list_variables, to_assignment
@@ -41,7 +42,8 @@ class TextContext:
 
 def _fit_text_classifier(spec: Specification) -> TextClassifier:
     classifier = TextClassifier(**spec.select_options("kind", "smoothing"))
-    return classifier.fit([text for _, text in spec.documents], [label for label, _ in spec.documents])
+    labels = pd.Series([label for label, _ in spec.documents], dtype=object, name="class")
+    return classifier.fit([text for _, text in spec.documents], merge_class_spellings(labels))
 
 
 def _find_text_states(context: TextContext, name: str) -> Labels | None:
@@ -160,7 +162,7 @@ def select_texts(spec: Specification, labels: list[Any]) -> pd.DataFrame:
 def _fit_authorship(spec: Specification) -> Authorship:
     training = select_texts(spec, spec.settings.candidates)
     classifier = Authorship(**spec.select_options("words", "smoothing"))
-    return classifier.fit(training, training[spec.columns.match(spec.settings.authors)])
+    return classifier.fit(training, merge_class_spellings(training[spec.columns.match(spec.settings.authors)]))
 
 
 def _find_label(context: AuthorshipContext, name: str) -> Labels | None:

@@ -1,12 +1,12 @@
 """Dirichlet updating of CPTs from data, and Monte Carlo credible intervals.
 
 Each row of a CPT is the mean of a Dirichlet distribution, whose parameters are the row times its equivalent sample
-size. A node keeps these sizes as its `counts`.
+size. A node keeps these sizes as its `counts`, and the part that no case supplied as its `pseudo_counts`.
 """
 
 import copy
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple, cast
@@ -16,7 +16,6 @@ import pandas as pd
 
 from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import is_real
 from bayeswork.inference.elimination import Plan, Scope
 from bayeswork.inference.em import EM, StoppingRule, Tables
@@ -31,8 +30,9 @@ from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Node, NoisyOr, Rules, Variable
 from bayeswork.network.questions import QUESTIONS
-from bayeswork.network.typed_rows import compute_sample_sizes
+from bayeswork.network.typed_rows import compute_sample_sizes, find_structural_zeros, is_uncounted
 from bayeswork.notation.syntax import Call, ParsedQuestion, gives_number, iter_calls, list_variables
+from bayeswork.smoothing import RegressionPrior, has_thin_row
 from bayeswork.tables.columns import Unknown
 from bayeswork.tables.partitions import Frame, Partitions, as_dataframe
 
@@ -56,6 +56,19 @@ class _Partition(NamedTuple):
 
     def find_observed(self) -> set[int]:
         return {variable for variable, codes in self.columns.items() if (codes != MISSING).any()}
+
+    def count_available(self, model: Model) -> Tables:
+        """Return the cases of each row of each CPT, among those that observe its whole family."""
+        counts = [np.zeros(cpt.shape[:-1]) for cpt in model.cpts]
+        for variable, family in enumerate(model.families):
+            if self.columns.keys() >= set(family):
+                is_available = np.logical_and.reduce([self.columns[member] != MISSING for member in family])
+                cells = np.ravel_multi_index(
+                    [self.columns[v][is_available] for v in family], model.cpts[variable].shape
+                )
+                rows = np.bincount(cells // model.sizes[variable], minlength=counts[variable].size)
+                counts[variable] += rows.reshape(counts[variable].shape)
+        return counts
 
     def is_complete(self) -> bool:
         return all(v in self.columns and (self.columns[v] != MISSING).all() for v in self.ancestors)
@@ -89,7 +102,8 @@ def update_nodes(
         n_cases = sum(parts.gather(lambda part: len(part.index)))
         cpts = EM(e_step, prior_counts, n_cases).converge(cpts, _STOPPING).tables
     counts, _ = e_step(cpts)
-    updated = {model.names[v]: _update_node(model, v, counts[v], prior_sizes[v]) for v in affected}
+    available = [sum(by_part) for by_part in zip(*parts.gather(lambda part: part.count_available(model)), strict=True)]
+    updated = {model.names[v]: _update_node(model, v, counts[v], prior_sizes[v], available[v]) for v in affected}
     return [updated.get(node.name, node) for node in model.all_nodes]
 
 
@@ -123,8 +137,13 @@ def _count_partition(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Ta
     return compute_expected_counts(trial, columns, cpts, np.ones(len(part.index)), part.index)
 
 
-def _update_node(model: Model, variable: int, counts: np.ndarray, prior_sizes: np.ndarray) -> Variable:
-    """Set each row that has data to (prior size · prior row + counts) / (prior size + Σ counts)."""
+def _update_node(
+    model: Model, variable: int, counts: np.ndarray, prior_sizes: np.ndarray, available: np.ndarray
+) -> Variable:
+    """Set each row that has data to (prior size · prior row + counts) / (prior size + Σ counts).
+
+    The `counts` may be expected ones, so only the `available` cases add to a row's sample size.
+    """
     node, cpt = model.nodes[variable], model.cpts[variable]
     counts = _snap_to_integers(counts)
     totals = _snap_to_integers(counts.sum(axis=-1))
@@ -132,11 +151,18 @@ def _update_node(model: Model, variable: int, counts: np.ndarray, prior_sizes: n
     is_deterministic = not node.learnt and (np.count_nonzero(cpt, axis=-1) == 1)[has_data].all()
     if is_deterministic or not has_data.any():
         return node
-    sizes = prior_sizes + totals
-    means = (prior_sizes[..., None] * cpt + counts) / np.where(has_data, sizes, 1)[..., None]
-    if isinstance(node.table, NoisyOr | Rules) and np.allclose(means, cpt, rtol=1e-12, atol=0):
-        return node.changed(counts=sizes)
-    return node.changed(table=np.where(has_data[..., None], means, model.expand_given_cpt(variable)), counts=sizes)
+    means = (prior_sizes[..., None] * cpt + counts) / np.where(has_data, prior_sizes + totals, 1)[..., None]
+    sizes = prior_sizes + available
+    if node.counts is not None and not node.learnt:
+        sizes = np.where(has_data, sizes, node.counts)  # a typed row with no count stays so until a case touches it
+    if not (isinstance(node.table, NoisyOr | Rules) and np.allclose(means, cpt, rtol=1e-12, atol=0)):
+        table = np.where(has_data[..., None], means, model.expand_given_cpt(variable))
+        node = node.changed(table=table, counts=node.counts)
+    pseudo_counts = node.pseudo_counts
+    if node.counts is None or (is_uncounted(node, cpt) and not node.learnt):
+        # This marks a CPT that only EM has moved, for which there is no credible interval.
+        pseudo_counts = None if available.any() else sizes[..., None] * np.where(has_data[..., None], means, cpt)
+    return node.changed(counts=sizes, pseudo_counts=pseudo_counts)
 
 
 def _snap_to_integers(counts: np.ndarray) -> np.ndarray:
@@ -148,7 +174,11 @@ def _snap_to_integers(counts: np.ndarray) -> np.ndarray:
 
 
 def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, seed: Seed) -> tuple[float, float]:
-    """Return the span of two equal-tailed credible intervals: one with the pseudo-counts, and one without."""
+    """Return the span of the equal-tailed credible intervals under the CPTs' own smoothing, and under none.
+
+    Smoothing biases a sum over many thin rows, but the bare counts of such rows understate their error. So if a CPT
+    has a thin row, the span takes in a third interval, under the regression prior.
+    """
     if not (is_real(level) and 0 < level < 1):
         raise BayesworkError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
     model, rng = evaluator.context.model, make_rng(0 if seed is None else seed)
@@ -159,26 +189,22 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
     if not nodes:
         raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
     answer = cast(float, evaluator.evaluate(question))
-    compiler, relevant = _SubstitutingCompiler(evaluator.context.engine), _find_relevant(model, question)
+    compiler, named = _SubstitutingCompiler(evaluator.context.engine), _find_named(model, question)
+    relevant = range(len(model.nodes)) if model.decisions or model.utilities else model.ancestors(named)
     nodes = {variable: node for variable, node in nodes.items() if variable in relevant}
 
-    # A family with a hidden variable has only expected counts, which would give too narrow an interval.
-    hidden = get_hidden_variables(model)
-    if uniform := {v: np.ones_like(model.cpts[v]) for v in nodes if not hidden.isdisjoint(model.families[v])}:
-        perturbed = compiler.evaluate(question, next(_draw_cpts(uniform, rng)))
-        if not np.isclose(perturbed, answer, rtol=1e-9, atol=1e-12):
-            raise ModelError(
-                f"This answer rests on tables of the hidden {format_list(model.provenance.hidden)}, behind which "
-                "nothing was counted. For an interval, learn from resamples of the rows and ask each network"
-            )
+    _check_counted(model, nodes, partial(compiler.evaluate, question), answer, rng)
 
-    counts = {variable: model.cpts[variable] * np.asarray(node.counts)[..., None] for variable, node in nodes.items()}
+    posteriors = {
+        v: _Posteriors(node, model.cpts[v], model.size(set(model.parents[v]) - named)) for v, node in nodes.items()
+    }
+    samplers = [_Posteriors.draw_smoothed, _Posteriors.draw_unsmoothed]
+    if any(posterior.regression for posterior in posteriors.values()):
+        samplers.append(_Posteriors.draw_regressed)
     ends: list[float] = []
-    for adjust in (_raise_to_jeffreys, _remove_pseudo_counts):
-        # A 0 that the user gave is structural and stays, but a learnt 0 is only a case not yet seen.
-        alphas = counts | {variable: adjust(counts[variable]) for variable, node in nodes.items() if node.learnt}
+    for sampler in samplers:
         answers = []
-        for cpts in _draw_cpts(alphas, rng):
+        for cpts in _draw_cpts(posteriors, sampler, rng):
             with suppress(BayesworkError):  # without pseudo-counts, the evidence may be impossible or a divisor 0
                 answers.append(compiler.evaluate(question, cpts))
         if answers:
@@ -186,32 +212,84 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
     return float(min(ends)), float(max(ends))
 
 
-def _find_relevant(model: Model, question: ParsedQuestion) -> set[int]:
-    """Return the variables whose CPTs can affect the answer."""
-    if model.decisions or model.utilities:
-        return set(range(len(model.nodes)))
+def _find_named(model: Model, question: ParsedQuestion) -> set[int]:
     calls = [term for term in iter_calls(question) if isinstance(term, Call)]
-    names = [name for call in calls for name in list_variables(*call.events, *call.conditions)]
+    names = [name for call in calls for name in list_variables(*call.events, *call.conditions, *call.forced)]
     names += [soft.name for call in calls for soft in call.soft]
-    return model.ancestors(model.positions(names))
+    return {variable for variable in map(model.variables.find, names) if variable is not None}
 
 
-def _raise_to_jeffreys(counts: np.ndarray) -> np.ndarray:
-    return np.maximum(counts, _JEFFREYS_COUNT)
+def _check_counted(
+    model: Model,
+    nodes: Mapping[int, Node],
+    evaluate: Callable[[Mapping[int, np.ndarray]], float],
+    answer: float,
+    rng: np.random.Generator,
+) -> None:
+    """Refuse an answer that depends on a CPT fitted to expected counts alone, which say nothing of its error."""
+    hidden = get_hidden_variables(model)
+    uncounted = {v for v, node in nodes.items() if is_uncounted(node, model.cpts[v]) or hidden & set(model.families[v])}
+    perturbed = {v: normalise_rows(rng.exponential(size=model.cpts[v].shape)) for v in sorted(uncounted)}
+    if uncounted and not np.isclose(evaluate(perturbed), answer, rtol=1e-9, atol=1e-12):
+        unobserved = hidden or {v for v in uncounted if uncounted.isdisjoint(model.parents[v])}
+        raise ModelError(
+            f"This answer rests on tables of the hidden {model.format_names(unobserved)}, behind which nothing was "
+            "counted. For an interval, fit to resamples of the rows and ask each network"
+        )
 
 
-def _remove_pseudo_counts(counts: np.ndarray) -> np.ndarray:
-    """Undo Laplace smoothing, which over many sparse rows adds up to a bias. An empty row gets Jeffreys' prior."""
-    raw = (counts - np.minimum(counts.min(axis=-1, keepdims=True), 1)).round(6)
-    return np.where(raw.any(axis=-1, keepdims=True), raw, _JEFFREYS_COUNT)
+class _Posteriors:
+    """The Dirichlet posteriors of one CPT's rows under three priors. The question sums over `n_summed` of the rows."""
+
+    def __init__(self, node: Node, cpt: np.ndarray, n_summed: int):
+        self.size = cpt.size
+        self._smoothed = self._unsmoothed = cpt * compute_sample_sizes(node, cpt)[..., None]
+        self.regression: RegressionPrior | None = None
+        if not node.learnt and node.pseudo_counts is None:
+            return  # an expert's experience is no smoothing
+        pseudo_counts = node.pseudo_counts
+        if pseudo_counts is None:  # a file of format 2 does not say, so take it for add-α with α up to 1
+            pseudo_counts = np.minimum(self._smoothed.min(axis=-1, keepdims=True), 1)
+        self._unsmoothed = (self._smoothed - pseudo_counts).clip(0).round(6)
+        self._is_possible = ~find_structural_zeros(node, cpt)
+        # Jeffreys' count goes to the question as a whole, since one for each row would add up to a bias.
+        self._floor = self._is_possible * _JEFFREYS_COUNT / n_summed
+        self._smoothed = np.maximum(self._smoothed, self._floor)
+        if has_thin_row(self._unsmoothed):
+            self.regression = RegressionPrior(self._unsmoothed)
+
+    def draw_smoothed(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        return _draw_dirichlet(self._smoothed, rng, (size, *self._smoothed.shape))
+
+    def draw_unsmoothed(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        """Draw from the bare counts. A row that has none falls back on what the others predict."""
+        fallback = self.regression.pseudo_counts * self._is_possible if self.regression else self._smoothed
+        alphas = np.where(self._unsmoothed.any(axis=-1, keepdims=True), self._unsmoothed, fallback)
+        return _draw_dirichlet(alphas, rng, (size, *alphas.shape))
+
+    def draw_regressed(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        if not self.regression:
+            return self.draw_smoothed(rng, size)
+        alphas = np.maximum(self._unsmoothed + self.regression.draw(rng, size) * self._is_possible, self._floor)
+        return _draw_dirichlet(alphas, rng, alphas.shape)
 
 
-def _draw_cpts(alphas: dict[int, np.ndarray], rng: np.random.Generator) -> Iterator[dict[int, np.ndarray]]:
-    """Yield sets of CPTs with each row drawn from Dirichlet(α), by normalising gamma variates."""
-    batch_size = _MAX_BATCH_ENTRIES // (1 + sum(alpha.size for alpha in alphas.values())) + 1
+def _draw_dirichlet(alphas: np.ndarray, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Draw each row by normalising gamma variates. One whose variates all underflow takes its mean."""
+    variates = rng.gamma(alphas, size=shape)
+    return normalise_rows(np.where(variates.any(axis=-1, keepdims=True), variates, alphas))
+
+
+def _draw_cpts(
+    posteriors: Mapping[int, _Posteriors],
+    sampler: Callable[[_Posteriors, np.random.Generator, int], np.ndarray],
+    rng: np.random.Generator,
+) -> Iterator[dict[int, np.ndarray]]:
+    """Yield sets of CPTs, which are drawn in batches."""
+    batch_size = _MAX_BATCH_ENTRIES // (1 + sum(posterior.size for posterior in posteriors.values())) + 1
     for start in range(0, _N_DRAWS, batch_size):
         size = min(batch_size, _N_DRAWS - start)
-        draws = {v: normalise_rows(rng.gamma(alpha, size=(size, *alpha.shape))) for v, alpha in alphas.items()}
+        draws = {variable: sampler(posterior, rng, size) for variable, posterior in posteriors.items()}
         for position in range(size):
             yield {variable: cpts[position] for variable, cpts in draws.items()}
 

@@ -62,3 +62,16 @@ def compute_sample_sizes(node: Variable, cpt: np.ndarray, experience: float | No
     rarest = cpt.min(axis=-1, where=cpt > 0, initial=1).clip(1 / _MAX_EXPERIENCE, 1 / _MIN_EXPERIENCE)
     default = (1 / rarest).round(6) if experience is None else np.full(rarest.shape, float(experience))
     return np.asarray(default) if node.counts is None else np.where(node.counts > 0, node.counts, default)
+
+
+def count_cases(node: Variable, cpt: np.ndarray) -> np.ndarray | None:
+    """Return each row's sample size less its pseudo-counts, or None for a CPT that does not record them."""
+    if node.counts is None or node.pseudo_counts is None:
+        return None
+    return (node.counts - np.broadcast_to(node.pseudo_counts, cpt.shape).sum(axis=-1)).clip(0).round(9)
+
+
+def is_uncounted(node: Variable, cpt: np.ndarray) -> bool:
+    """Return whether the CPT was fitted without a case that observes its whole family."""
+    cases = count_cases(node, cpt)
+    return cases is not None and not cases.any()

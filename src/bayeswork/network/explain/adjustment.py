@@ -8,10 +8,10 @@ import numpy as np
 from bayeswork.core.labels import format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.network.causal import find_back_door_set, find_front_door_set, get_hidden_variables
-from bayeswork.network.engine import Engine
+from bayeswork.network.engine import Engine, find_requisite
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.explain.methods import explain
-from bayeswork.network.explain.query import format_conditional
+from bayeswork.network.explain.query import format_conditional, note_empty_rows
 from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
 
@@ -117,7 +117,10 @@ class _Adjustment:
         for state, column, total in zip(self._format_states([self._outcome]), outcomes.T, totals, strict=True):
             name = format_conditional(state, f"do({self._intervention})", *self._conditions)
             formulas.append(_format_weighted_sum(name, column, weights, total))
-        steps = [*steps, Step("Weigh and add" if len(weights) > 1 else "Read it off", formulas=formulas)]
+        observed = self._evidence.hard | {self._treatment: self._code}
+        used = find_requisite(self._model, [self._outcome], observed.keys(), set()) - {self._treatment}
+        last = Step("Weigh and add" if len(weights) > 1 else "Read it off", formulas=formulas)
+        steps = [*note_empty_rows(self._model, used, observed), *steps, last]
         result = self._model.to_series([self._outcome], totals)
         return Working(f"{self._name} by {criterion} adjustment", steps, result)
 

@@ -10,7 +10,13 @@ from bayeswork.inference.elimination import Factor, Scope
 from bayeswork.inference.execution import index_observed
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.explain.query import MAX_TABLE_ROWS, format_conditional, join_names, join_with_and
+from bayeswork.network.explain.query import (
+    MAX_TABLE_ROWS,
+    format_conditional,
+    join_names,
+    join_with_and,
+    note_empty_rows,
+)
 from bayeswork.network.influence_diagrams import InfluenceDiagram, Solution, Stage, UtilityFactor, subtract_utilities
 from bayeswork.network.model import Model
 from bayeswork.render.steps import Formula, Step, Table
@@ -68,8 +74,10 @@ def _explain_total(diagram: InfluenceDiagram, solution: Solution) -> Step:
 
 
 def _explain_setting(diagram: InfluenceDiagram, solution: Solution) -> list[Step]:
-    """Return the steps that name any evidence and, if there are several decisions, list what each one knows."""
-    model, steps = diagram.model, []
+    """Return the steps that name any empty rows and evidence, and what each of several decisions knows."""
+    model, observed = diagram.model, diagram.evidence.hard
+    used = model.ancestors([*observed, *(parent for utility in model.utilities for parent in utility.parents)])
+    steps = note_empty_rows(model, used, observed)
     if evidence := diagram.evidence.describe(model):
         steps.append(Step("Name the evidence", f"Write e for the evidence: {join_with_and(evidence)}."))
     stages = [stage for stage in (solution.total, *reversed(solution.stages.values())) if stage.known]

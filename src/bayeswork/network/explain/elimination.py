@@ -14,7 +14,7 @@ from bayeswork.core.labels import Name, format_list
 from bayeswork.inference.elimination import Plan, Scope
 from bayeswork.network.engine import Engine, find_requisite
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.explain.query import Potential, Query, format_product, join_sentences
+from bayeswork.network.explain.query import Potential, Query, format_product, join_sentences, note_empty_rows
 from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
 
@@ -266,7 +266,8 @@ def explain_chain_rule(engine: Engine, event: dict[int, int], exact: bool) -> Wo
     numbers = Formula.joining(" × ", [factor.numbers()[0] for factor in factors])
     text = "Take one entry from each variable's table, and multiply."
     step = Step("Multiply", text, [Formula(name, " = ", format_product(factors), " = ", numbers, " = ", value)])
-    return Working(f"{name} by the chain rule", [step], value if exact else float(value))
+    steps = [*note_empty_rows(engine.model, event, event), step]
+    return Working(f"{name} by the chain rule", steps, value if exact else float(value))
 
 
 def explain_enumeration(query: Query, order: Scope) -> Working:

@@ -9,14 +9,14 @@ from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.inference.elimination import Scope
 from bayeswork.inference.sampling import Seed
 from bayeswork.kinds.evaluator import Evaluator
-from bayeswork.network.engine import Engine
+from bayeswork.network.engine import Engine, find_requisite
 from bayeswork.network.events import Compiler
 from bayeswork.network.evidence import Evidence, format_probability, read_event
 from bayeswork.network.explain.bayes_rule import explain_bayes_rule
 from bayeswork.network.explain.decisions import explain_decision
 from bayeswork.network.explain.elimination import Elimination, explain_enumeration
 from bayeswork.network.explain.junction_tree import Clusters, JunctionTree, Messages
-from bayeswork.network.explain.query import Query
+from bayeswork.network.explain.query import Query, note_empty_rows
 from bayeswork.network.explain.sampling import explain_sampling
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import Scene, draw_network
@@ -87,13 +87,23 @@ def explain(
         raise BayesworkError("An order has no effect on given clusters")
     query = Query(engine, targets, evidence, exact, brief)
     if method in SAMPLERS.labels:
-        return explain_sampling(query, method, samples, seed)
-    engine.run("posterior", evidence, targets)  # raises a query's own errors, as for impossible evidence
+        solution = explain_sampling(query, method, samples, seed)
+    else:
+        solution = _explain_exactly(query, method, variables, clusters, messages)
+    requisite = find_requisite(engine.model, targets, evidence.hard.keys(), evidence.soft.keys())
+    solution.steps = (*note_empty_rows(engine.model, requisite, evidence.hard), *solution.steps)
+    return solution
+
+
+def _explain_exactly(
+    query: Query, method: str, order: Scope, clusters: Clusters | None, messages: Messages | None
+) -> Working:
+    query.engine.run("posterior", query.evidence, query.targets)  # raises its errors, as for impossible evidence
     if method == "junction-tree":
-        return JunctionTree(query, variables, clusters, messages)
+        return JunctionTree(query, order, clusters, messages)
     if method == "bayes":
         return explain_bayes_rule(query)
-    hidden = _drop_targets(query, variables)
+    hidden = _drop_targets(query, order)
     return Elimination(query, hidden) if method == "elimination" else explain_enumeration(query, hidden)
 
 

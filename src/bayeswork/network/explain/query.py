@@ -22,6 +22,7 @@ from bayeswork.inference.semirings import FRACTIONS, LOGS, Semiring, align_axes,
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence, read_evidence
 from bayeswork.network.model import Model
+from bayeswork.network.typed_rows import count_cases
 from bayeswork.render.rounding import DECIMAL_CONTEXT
 from bayeswork.render.steps import Formula, Number, Step, Sub, Table
 
@@ -29,6 +30,7 @@ from bayeswork.render.steps import Formula, Number, Step, Sub, Table
 MAX_TABLE_ROWS = 256
 _MAX_SUM_TERMS = 8
 _MAX_VECTOR_ENTRIES = 16
+_MAX_EMPTY_ROWS = 5
 _MAX_EVIDENCE_LENGTH = 40  # in characters; longer evidence is abbreviated to e
 
 _MAX_EXACT_ENTRIES = 1_000_000  # Fractions are slow, so a higher limit trades a refusal for a long wait
@@ -165,6 +167,29 @@ def join_with_and(values: Iterable[object]) -> str:
 
 def join_sentences(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
+
+
+def note_empty_rows(model: Model, variables: Iterable[int], observed: Mapping[int, int]) -> list[Step]:
+    """Return a step that lists the rows of these variables' CPTs which fit the evidence and had no cases, if any."""
+    examples, n_rows = [], 0
+    for variable in sorted(variables):
+        node, parents = model.nodes[variable], model.parents[variable]
+        cases = count_cases(node, model.cpts[variable])
+        if cases is None or not cases.any():
+            continue
+        rows = np.argwhere((cases == 0) & (node.counts > 0))  # a row that stayed as typed has no count
+        for axis, parent in enumerate(parents):
+            if parent in observed:
+                rows = rows[rows[:, axis] == observed[parent]]
+        n_rows += len(rows)
+        examples += map(model.get_axes(variable).describe_row, rows[:_MAX_EMPTY_ROWS])
+    if not n_rows:
+        return []
+    listed = "; ".join(examples[:_MAX_EMPTY_ROWS])
+    if n_rows > _MAX_EMPTY_ROWS:
+        listed += f"; and {n_rows - _MAX_EMPTY_ROWS:,} more"
+    rows_used = "a row that had no cases, so its" if n_rows == 1 else f"{n_rows:,} rows that had no cases, so their"
+    return [Step("Rows with no cases", f"This uses {rows_used} probabilities come from smoothing: {listed}.")]
 
 
 class Query:
