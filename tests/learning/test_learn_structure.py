@@ -258,6 +258,13 @@ def test_the_bootstrap_tells_a_strong_edge_from_a_chance_one(tmp_path):
     assert lines[-1].endswith("█ 40 of 40")
 
 
+@pytest.mark.parametrize("seed", [1, 3])
+def test_averaging_invents_no_edge_between_independent_columns(seed):
+    net = bw.learn(pd.DataFrame(np.random.default_rng(seed).integers(3, size=(100, 10))), resamples=20)
+    assert net.edge_strength["strength"].max() > 0.5  # a chance pattern that most resamples repeat
+    assert not net.edges
+
+
 def test_averaging_equivalent_graphs_adds_no_v_structure():
     net = bw.learn(CASES[["A", "D", "C"]], resamples=20)
     assert (links(net.edges), len(net.unsettled)) == (links(["AC", "CD"]), 2)

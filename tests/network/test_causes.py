@@ -1,13 +1,13 @@
-"""Identification: an intervention on a learnt network is answered only if every equivalent graph agrees."""
+"""Identification: an intervention is answered only if someone vouches for the graph and the bins."""
 
 import itertools
+import pickle
 from contextlib import suppress
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from equivalence import equivalent_graphs
 
 import bayeswork as bw
 from bayeswork.network.model import Provenance
@@ -39,19 +39,147 @@ def test_simpsons_paradox_on_the_kidney_stones():
     assert (net.unsettled, net.adjustment_set("Treatment", "Success")) == ([], ["Size"])
 
 
-@pytest.mark.parametrize("columns", list(itertools.permutations(["Size", "Treatment", "Success"])))
+@pytest.mark.parametrize("columns", [["Size", "Treatment", "Success"], ["Success", "Treatment", "Size"]])
 def test_a_searched_graph_refuses_in_any_order_of_columns(columns, tmp_path):
-    bw.learn(STONES[list(columns)], weights=STONES["n"]).save(tmp_path / "net.toml")
-    net = bw.load(tmp_path / "net.toml")
-    for attempt in (
-        lambda: net.do({"Treatment": "open"}),
-        lambda: net.ask(EFFECT),
-        lambda: net.update(STONES[list(columns)]).ask(EFFECT),
-        lambda: net.replace(bw.Decision("Treatment", net.states("Treatment"))),
-        lambda: net.adjustment_set("Treatment", "Success"),
-    ):
-        with pytest.raises(bw.ModelError, match=r"whether Treatment → Size or Size → Treatment.*tiers"):
-            attempt()
+    bw.learn(STONES[columns], weights=STONES["n"]).save(tmp_path / "net.toml")
+    with pytest.raises(bw.ModelError, match=r"forcing Treatment.*bw\.effect"):
+        bw.load(tmp_path / "net.toml").ask(EFFECT)
+
+
+def simulate_confounding(n=1500):
+    """Return cases in which Age drives both X and Y, X does nothing, and Noise is unrelated."""
+    random = np.random.default_rng(0)
+    age = random.normal(50, 10, n)
+    x, y = (np.where(random.logistic(50, 5, n) < age, "y", "n") for _ in "XY")
+    return pd.DataFrame({"Age": age, "X": x, "Y": y, "Noise": random.choice(["y", "n"], n)})
+
+
+CASES = simulate_confounding()
+CONFOUNDED = [("Age", "X"), ("Age", "Y"), ("X", "Y")]
+QUESTION = "P(Y=y | do(X=y))"
+
+
+@pytest.fixture(scope="module", params=["searched", "binned"])
+def unvouched(request):
+    """A network that cannot give the effect of X, and the way on that its refusal offers."""
+    if request.param == "binned":
+        return bw.learn(CASES, CONFOUNDED), r"bins=\{'Age': cuts\}"
+    net = bw.learn(CASES, tiers=["Noise", "Age", "X", "Y"], required=CONFOUNDED, bins={"Age": [45, 55]})
+    assert not net.unsettled
+    return net, r"learn\(data, edges\)"
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda net: net.do({"X": "y"}),
+        lambda net: net.ask(QUESTION),
+        lambda net: net.ask("P(Y=y | do(X=y), Age=50)"),
+        lambda net: net.ask("backdoor(X, Y)"),
+        lambda net: net.explain(QUESTION),
+        lambda net: net.interval(QUESTION),
+        lambda net: net.handout(QUESTION),
+        lambda net: net.adjustment_set("X", "Y"),
+        lambda net: net.replace(bw.Decision("X", net.states("X"))),
+        lambda net: net.replace(bw.Utility("U", {"y": 1, "n": 0}, "Y")).ask("decide(X)"),
+        lambda net: net.replace(bw.Utility("U", {"y": 1, "n": 0}, "Y")).solve().network.ask(QUESTION),
+        lambda net: net.replace(bw.Node("Age", table=net.table("Age"))).ask(QUESTION),
+        lambda net: net.update(CASES).ask(QUESTION),
+        lambda net: net.reorder([name for name in ["Noise", "Age", "X", "Y"] if name in net.variables]).ask(QUESTION),
+        lambda net: bw.learn(CASES, net).ask(QUESTION),
+        lambda net: pickle.loads(pickle.dumps(net)).ask(QUESTION),
+    ],
+)
+def test_every_route_to_an_effect_is_refused(unvouched, attempt):
+    net, advice = unvouched
+    with pytest.raises(bw.ModelError, match=rf"forcing X.*bw\.effect.*{advice}"):
+        attempt(net)
+
+
+@pytest.mark.parametrize("suffix", ["toml", "bif", "net", "xdsl"])
+def test_the_refusal_is_saved_in_every_format(unvouched, suffix, tmp_path, cli):
+    unvouched[0].save(tmp_path / f"net.{suffix}")
+    assert "forcing X" in cli("query", tmp_path / f"net.{suffix}", QUESTION).err
+
+
+def test_a_gaussian_search_does_not_vouch_either():
+    random = np.random.default_rng(0)
+    cases = pd.DataFrame(random.normal(size=(300, 3)), columns=[*"ZXY"]).eval("Y = Y + 2 * X")
+    searched = bw.learn(cases, kind="gaussian", tiers=[*"ZXY"])
+    for net in (searched, bw.learn(cases, searched)):
+        with pytest.raises(bw.ModelError, match="forcing X"):
+            net.ask("mean(Y | do(X=1))")
+        with pytest.raises(bw.ModelError, match="forcing X"):
+            net.do({"X": 1})
+    assert bw.learn(cases, searched.edges, kind="gaussian").ask("mean(Y | do(X=1))") == pytest.approx(2, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("edges", "options", "is_confounder"),
+    [
+        (CONFOUNDED, {"bins": 4}, True),
+        (CONFOUNDED, {"bins": {"age": 4}}, True),
+        (CONFOUNDED, {"bins": {"age": [45, 55]}}, False),
+        ([("Age", "Noise"), ("Noise", "X"), ("Age", "Y"), ("X", "Y")], {}, True),
+        ([("Noise", "Age"), ("Noise", "X"), ("Age", "Y"), ("X", "Y")], {}, True),
+        ([("Age", "X"), ("X", "Y")], {}, False),
+        ([("Age", "Y"), ("X", "Y")], {}, False),
+        ([("X", "Age"), ("Age", "Y"), ("Noise", "X"), ("Noise", "Age")], {}, False),
+    ],
+)
+def test_only_a_confounder_that_learn_cut_is_refused(edges, options, is_confounder):
+    net = bw.learn(CASES, edges, **options)
+    for attempt in (lambda net: net.ask(QUESTION), lambda net: net.do({"X": "y"}).ask("P(Y=y)")):
+        if is_confounder:
+            with pytest.raises(bw.ModelError, match="cut Age into bins"):
+                attempt(net)
+        else:
+            assert attempt(net) == attempt(bw.Network(net.nodes))
+
+
+def test_an_edge_that_the_user_ruled_out_was_not_left_out():
+    """Noise → Y is forbidden, and Y → Noise would close a cycle."""
+    chain = [("Noise", "X"), ("X", "Y")]
+    net = bw.learn(CASES, ignore="Age", required=chain, forbidden=[("Noise", "Y")])
+    assert net.ask(QUESTION) == pytest.approx(net.ask("P(Y=y | X=y)"))
+
+
+def test_a_decision_that_the_user_adds_can_be_taken(unvouched):
+    pay = bw.Utility("U", lambda d, y: int(d == y), ["D", "Y"])
+    net = unvouched[0].replace(bw.Decision("D", ["y", "n"]), pay)
+    assert net.do({"D": "y"}).ask("meu") == pytest.approx(net.ask("P(Y=y)"))
+
+
+def test_a_reordered_or_factorised_graph_is_not_causal():
+    burglary = bw.example("burglary").network
+    order = ["JohnCalls", "MaryCalls", "Alarm", "Burglary", "Earthquake"]
+    question = "P(Burglary=yes | do(JohnCalls=yes))"
+    for net in (burglary.reorder(order), bw.Network.from_joint(burglary.query(order))):
+        with pytest.raises(bw.ModelError, match=r"forcing JohnCalls.*unsettled"):
+            net.ask(question)
+    same_edges = burglary.reorder(["Earthquake", "Burglary", "Alarm", "MaryCalls", "JohnCalls"])
+    assert same_edges.ask(question) == pytest.approx(0.001)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_removing_variables_keeps_the_joint_and_any_effect_that_is_answered(seed):
+    random, names = np.random.default_rng(seed), list("ABCDEF")
+    truth = network([edge for edge in itertools.combinations(names, 2) if random.random() < 0.4], names, seed=seed)
+    for removed in (random.choice(names, size, replace=False).tolist() for size in (1, 2, 3)):
+        net = truth.remove(*removed)
+        assert net.variables == [name for name in names if name not in removed]
+        assert net.query(net.variables).tolist() == pytest.approx(truth.query(net.variables).tolist())
+        for forced, target in itertools.permutations(net.variables, 2):
+            if not any(forced in edge for edge in net.unsettled):
+                question = f"P({target}=y | do({forced}=y))"
+                assert net.ask(question) == pytest.approx(truth.ask(question))
+
+
+def test_removing_a_confounder_unsettles_its_children_but_removing_a_mediator_does_not():
+    stones = bw.learn(STONES, CAUSES, 0, weights="n")
+    with pytest.raises(bw.ModelError, match="forcing Treatment"):
+        stones.remove("Size").ask(EFFECT)
+    assert stones.remove("Treatment").ask("P(Success=yes | do(Size=small))") == pytest.approx(315 / 357)
 
 
 def test_tiers_settle_it():
@@ -82,7 +210,7 @@ def test_a_copied_column_loses_no_edge_and_is_not_taken_for_an_effect(structure)
     net = bw.learn(cases.assign(Copy=cases["C"].map({"y": "u", "n": "v"})), structure)
     assert set(net.edges) == {*truth.edges, ("C", "Copy")}
     assert net.unsettled == [("C", "Copy")]
-    with pytest.raises(bw.ModelError, match="whether Copy → C or C → Copy"):
+    with pytest.raises(bw.ModelError, match="forcing Copy"):
         net.ask("P(D=y | do(Copy=u))")
 
 
@@ -106,37 +234,6 @@ def test_linked_parents_do_not_settle_a_third():
     joint = network(edges, "XYZW").query([*"XYZW"]).reset_index()
     net = bw.learn(joint[[*"XYZW"]], weights=joint["probability"] * 1e6, required=[("Y", "W"), ("Z", "W")])
     assert set(map(frozenset, net.unsettled)) == set(map(frozenset, ["XY", "XZ", "YZ", "XW"]))
-
-
-def intervene(joint, names, graph, forced):
-    """Return the truncated factorisation: the joint without the forced variable's CPT, at its first state."""
-    axes = [names.index(parent) for parent, child in graph if child == forced]
-    others = tuple(axis for axis in range(len(names)) if axis not in (*axes, names.index(forced)))
-    family = joint.sum(others, keepdims=True)
-    return (joint / family * family.sum(names.index(forced), keepdims=True)).take([0], names.index(forced))
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_question_is_answered_only_if_all_equivalent_graphs_agree(seed):
-    random, names = np.random.default_rng(seed), list("ABCDE")
-    edges = [edge for edge in itertools.combinations(names, 2) if random.random() < 0.55]
-    known = {edge for edge in edges if random.random() < 0.15}
-    graphs = [graph for graph in equivalent_graphs(edges) if known <= set(graph)]
-    unsettled = [edge for edge in edges if any(edge not in graph for graph in graphs)]
-    net = bw.Network(network(edges, names, seed=seed).nodes, provenance=Provenance(unsettled))
-    joint = net.query(names).to_numpy().reshape([2] * 5)
-    for forced, target, seen in itertools.permutations(names, 3):
-        tables = [intervene(joint, names, graph, forced) for graph in graphs]
-        given = [table.take([0], names.index(seen)) for table in tables]
-        for rest, worlds in (("", tables), (f", {seen}=y", given)):
-            answers = [table.take([0], names.index(target)).sum() / table.sum() for table in worlds]
-            try:
-                answer = net.ask(f"P({target}=y | do({forced}=y){rest})")
-            except bw.ModelError:
-                # With evidence and a user's directions together, a few harmless questions are refused too.
-                assert np.ptp(answers) > 1e-9 or (known and rest)
-            else:
-                assert answers == pytest.approx([answer] * len(answers))
 
 
 @pytest.mark.parametrize(

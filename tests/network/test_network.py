@@ -158,7 +158,7 @@ def test_evidence_means_the_same_to_every_call():
 
 def test_a_number_falls_in_its_bin():
     net = bw.Network([bw.Node("Age", ["young", "old"], 0.25, cuts=[40])])
-    assert [net.probability({"Age": age}) for age in (39.9, 40, "41", "young")] == [0.25, 0.75, 0.75, 0.25]
+    assert [net.query("Age", {"Age": age})["young"] for age in (39.9, 40, "41", "young")] == [1, 0, 0, 1]
 
 
 def test_nothing_that_the_caller_holds_can_change_a_network():
@@ -211,7 +211,7 @@ def test_the_cache_of_plans_is_bounded():
     assert sizes[1] < 2 * sizes[0]
 
 
-@pytest.mark.parametrize("side", [26, 60])
+@pytest.mark.parametrize("side", [26, 36])
 def test_a_wide_network_is_refused_and_can_be_estimated(side):
     net, corner = grid(side), f"{side - 1},{side - 1}"
     with pytest.raises(bw.TooLargeError, match="estimate"):
@@ -237,3 +237,84 @@ def test_bic_is_the_log_likelihood_less_half_of_ln_n_for_each_parameter():
     assert net.bic(cases, unknown="blank") == pytest.approx(expected)
     with pytest.raises(bw.BayesworkError, match="at least one case"):
         net.bic(cases[:0])
+
+
+PRICED = bw.Network(
+    [RAIN, bw.Node("price", table={"yes": [0.3, 0.4, 0.3], "no": [0.1, 0.2, 0.7]}, parents="Rain", cuts=[-1, 1.5])]
+)
+
+
+def test_cuts_alone_name_their_bins():
+    assert PRICED.states("price") == ["below -1", "-1 to 1.5", "1.5 or more"]
+    assert PRICED.ask('P(price="-1 to 1.5")') == pytest.approx(0.22)
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda: PRICED.ask("P(price=1)"),
+        lambda: PRICED.ask("P(price in {1, 7} | Rain)"),
+        lambda: PRICED.ask("odds(price=1 or Rain)"),
+        lambda: PRICED.ask("P(Rain | not price=1)"),
+        lambda: PRICED.probability({"price": 1}),
+        lambda: PRICED.probability({"price": [1]}),
+        lambda: PRICED.explain({"price": 1}),
+        lambda: PRICED.tornado({"price": 1}),
+    ],
+)
+def test_one_number_does_not_get_the_probability_of_its_bin(attempt):
+    with pytest.raises(bw.BayesworkError, match=r'price is in bins.*price="-1 to 1.5"'):
+        attempt()
+
+
+def test_a_number_stands_for_its_bin_as_evidence():
+    assert PRICED.ask("P(Rain=yes | price=1)") == pytest.approx(0.04 / 0.22)
+    assert PRICED.ask("P(Rain=yes | price in {1, -7})") == pytest.approx(0.07 / 0.34)
+    assert PRICED.do({"price": 1}).ask("P(price<1.5)") == PRICED.ask("P(price<1.5 | do(price=1))") == 1
+
+
+def test_a_range_off_the_cuts_is_told_how_to_get_others():
+    with pytest.raises(bw.BayesworkError, match=r"bins=\{'price'"):
+        PRICED.ask("P(price>0)")
+
+
+def test_children_are_the_inverse_of_parents():
+    net = PRICED.replace(bw.Decision("Buy", ["yes", "no"], sees="Rain"), bw.Utility("Joy", {"yes": 0, "no": 1}, "Rain"))
+    assert (net.children("rain"), net.children("price")) == (["price", "Buy", "Joy"], [])
+    with pytest.raises(bw.UnknownNameError, match="Snow"):
+        net.children("Snow")
+    assert bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parents={"A": 1})]).children("A") == ["B"]
+
+
+def test_removal_is_refused_where_a_decision_or_a_utility_needs_the_variable():
+    net = PRICED.replace(bw.Decision("Buy", ["yes", "no"], sees="Rain"), bw.Utility("Joy", {"yes": 0, "no": 1}, "Buy"))
+    for name, dependant in [("Rain", "Buy"), ("Buy", "Joy")]:
+        with pytest.raises(bw.ModelError, match=f"{name} cannot be summed out of {dependant}"):
+            net.remove(name)
+    assert net.remove("Rain", "Joy", "Buy").ask("P(price<-1)") == pytest.approx(0.12)
+
+
+@pytest.mark.parametrize("others", [[], [bw.Decision("Buy", ["yes", "no"])]])
+def test_removal_keeps_the_sample_size_behind_a_child(others):
+    cases = pd.DataFrame({"A": [*"aabb"] * 25, "B": [*"xxxy"] * 25})
+    net = bw.learn(cases, [("A", "B")], smoothing=0).replace(*others).remove("A")
+    assert net.update(pd.DataFrame({"B": ["y"] * 100})).ask("P(B=y)") == pytest.approx(125 / 200)
+
+
+def test_a_graph_without_cpts_loses_a_variable_too():
+    graph = bw.Network([bw.Node("A"), bw.Node("B", parents="A"), bw.Node("C", parents="B")])
+    assert graph.remove("B").edges == [("A", "C")]
+
+
+def test_the_mean_for_each_case():
+    net = PRICED.replace(PRICED.nodes[1].changed(typical=[-2, 0, 2]))
+    means = net.mean("price", pd.DataFrame({"Rain": ["yes", "no", None], "price": 9}, index=[5, 6, 7]))
+    assert means.name == "price"
+    assert means.to_dict() == pytest.approx({5: 0, 6: 1.2, 7: 1.08})
+    assert net.mean("price", pd.Series({"Rain": "no"})) == pytest.approx(1.2)
+
+
+def test_a_notebook_shows_the_picture_and_any_doubt_about_the_fit():
+    assert PRICED._repr_svg_() == PRICED.draw().to_svg()
+    assert "no edges" in bw.learn(pd.DataFrame({"A": [*"aabb"], "B": [*"xyxy"]}))._repr_svg_()
+    assert bw.Network(bw.Node(name) for name in range(500))._repr_svg_() is None

@@ -136,7 +136,7 @@ def test_an_option_taken_is_neither_a_parameter_to_vary_nor_evidence_to_leave_ou
 def test_the_picture_has_a_bar_for_each_number_that_matters(tmp_path):
     late = bw.Node("<b>Late&", ["yes", "no"], {"yes": 0.5, "no": 0.1}, parents="Rain")
     net = bw.Network([bw.Node("Rain", ["yes", "no"], 0.25), late, binary("Apart", 0.5)])
-    report = pickle.loads(pickle.dumps(net.tornado({"<b>Late&": "yes"})))
+    report = pickle.loads(pickle.dumps(net.tornado({"<b>Late&": "yes"}, spread=0.1)))
     report.save(tmp_path / "tornado.svg")
     text = "".join(ET.parse(tmp_path / "tornado.svg").getroot().itertext())
     for shown in ["P(<b>Late&=yes)", "20.0%", "12.5%", "27.5%", "16.0%", "24.0%", "17.5%", "22.5%"]:
@@ -152,3 +152,10 @@ def test_a_report_that_would_not_fit_in_memory_is_refused(report):
     child = bw.Node("Y", ["n", "y"], np.full([2] * 13, 0.5), [node.name for node in parents])
     with pytest.raises(bw.TooLargeError, match="This report needs"):
         getattr(bw.Network([*parents, child], memory_limit=1e6), report)({"Y": "y"})
+
+
+def test_a_rare_event_stays_rare_unless_a_spread_is_given():
+    flood = bw.Network([bw.Node("Flood", ["yes", "no"], 0.0001)])
+    assert flood.tornado({"Flood": "yes"}).loc[0, ["low", "high"]].tolist() == pytest.approx([0.00009, 0.00011])
+    for options in ({"spread": 0.1}, {"relative": False}):
+        assert flood.tornado({"Flood": "yes"}, **options).loc[0, "high"] == pytest.approx(0.1001)

@@ -270,3 +270,30 @@ def test_a_function_takes_the_words_no_and_false_as_false(states):
 def test_a_function_cannot_take_another_word_as_true():
     with pytest.raises(bw.ModelError, match="'fine' is neither true nor false"):
         pump(lambda bearing: "yes" if bearing else "no", parents="Bearing")
+
+
+@pytest.mark.parametrize(("states", "true"), [(["no", "Yes"], "Yes"), ([True, False], True), ([0, 1], 1)])
+def test_a_bare_cause_is_its_parents_true_state(states, true, tmp_path):
+    net = bw.Network([bw.Node("A", states, 0.5), bw.Node("B", ["yes", "no"], bw.NoisyOr("yes", {"A": 0.8}))])
+    net.save(tmp_path / "net.toml")
+    assert bw.load(tmp_path / "net.toml").probability({"B": "yes"}, {"A": true}) == pytest.approx(0.8)
+    assert net.ask("P(B=yes)") == pytest.approx(0.4)
+
+
+def test_a_bare_cause_needs_a_parent_with_a_true_state():
+    with pytest.raises(bw.ModelError, match=r"must name its state, as in \{'A': \{'good': 0.8\}\}"):
+        bw.Network([bw.Node("A", ["good", "worn"], 0.5), bw.Node("B", ["yes", "no"], bw.NoisyOr("yes", {"A": 0.8}))])
+
+
+@pytest.mark.parametrize(
+    "table", [lambda a: a == "yes", lambda a: np.bool_(a == "yes"), bw.Rules([({"A": "yes"}, True)], False)]
+)
+def test_a_truth_value_names_a_state_of_a_yes_no_node(table):
+    net = bw.Network([bw.Node("A", ["yes", "no"], 0.3), bw.Node("B", ["no", "yes"], table, "A")])
+    assert net.ask("P(B=yes)") == pytest.approx(0.3)
+
+
+def test_too_many_causes_are_told_to_group():
+    causes = [bw.Node(f"C{n}", ["yes", "no"], 0.1) for n in range(25)]
+    with pytest.raises(bw.TooLargeError, match="Group the causes"):
+        bw.Network([*causes, bw.Node("E", ["yes", "no"], bw.NoisyOr("yes", {cause.name: 0.5 for cause in causes}))])

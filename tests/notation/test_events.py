@@ -79,7 +79,7 @@ def test_do_is_refused_where_a_learnt_graph_cannot_tell():
     assert net.unsettled
     for text in ["P(Late=yes | do(Traffic=yes))", "1 - P(Late or Rain | do(Traffic))", "backdoor(Traffic, Late)"]:
         for answer in (net.ask, net.explain):
-            with pytest.raises(bw.ModelError, match="did not settle"):
+            with pytest.raises(bw.ModelError, match="cannot give the effect of forcing Traffic"):
                 answer(text)
 
 

@@ -3,7 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
@@ -11,11 +13,13 @@ import numpy as np
 
 from bayeswork.core.codes import Given
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import Name
+from bayeswork.core.labels import Name, Names
 from bayeswork.kinds.evaluator import Answer, Evaluator
 from bayeswork.kinds.registry import NETWORK_KINDS, find_kind
 from bayeswork.render.picture import Picture
 from bayeswork.tables.partitions import Frame, as_dataframe
+
+_MAX_SHOWN_VARIABLES = 80  # a notebook draws this many unasked; more would be slow to lay out, and too small to read
 
 
 class BaseNetwork(ABC):
@@ -46,10 +50,35 @@ class BaseNetwork(ABC):
         """The nodes, in the order given."""
 
     @abstractmethod
+    def parents(self, variable: Name) -> list[Name]:
+        """Return a node's parents, in the order given."""
+
+    @abstractmethod
     def draw(
         self, given: Given = None, *, show: str = "beliefs", target: Name | None = None, title: str | None = None
     ) -> Picture:
         """Draw the network with its posterior given the evidence, its parameters, or its graph alone."""
+
+    def children(self, variable: Name) -> list[Name]:
+        """Return the nodes that have a variable among their `parents`.
+
+        Parameters
+        ----------
+        variable : name
+            In a temporal network, `Previous(name)` gives its children in the next slice.
+
+        Returns
+        -------
+        list of names, in the network's order
+
+        Raises
+        ------
+        UnknownNameError
+            If there is no such variable.
+        """
+        parents = {node.name: self.parents(node.name) for node in self.nodes}
+        name = Names(dict.fromkeys(chain(parents, *parents.values())), "a variable").match(variable)
+        return [child for child in parents if name in parents[child]]
 
     def ask(self, question: str) -> Answer:
         """Answer a question written as a textbook writes it.
@@ -135,6 +164,19 @@ class BaseNetwork(ABC):
         write = find_kind(self._kind_name).write
         assert write is not None, "every kind of network needs a writer"
         write(self, path)
+
+    def _repr_svg_(self) -> str | None:
+        """Return the picture for a notebook, or None to leave it with the `repr`."""
+        if len(self._names) > _MAX_SHOWN_VARIABLES:
+            return None
+        for view in ("beliefs", "graph"):
+            with suppress(BayesworkError):  # posteriors may need too much memory, or decisions have no order
+                return self.draw(show=view, title=self._describe_fit() or None).to_svg()
+        return None
+
+    def _describe_fit(self) -> str:
+        """Return what a reader should be told about a learnt network, which its picture must not hide."""
+        return ""
 
     @cached_property
     def _evaluator(self) -> Evaluator[Any]:

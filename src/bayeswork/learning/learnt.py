@@ -34,12 +34,13 @@ class _FitDiagnostics:
     why_empty: str | None
 
     def __repr__(self) -> str:
-        text = super().__repr__()
-        if not self.converged:
-            text += " (EM has not converged)"
+        return f"{super().__repr__()} {self._describe_fit()}".rstrip()
+
+    def _describe_fit(self) -> str:
+        notes = [] if self.converged else ["(EM has not converged)"]
         if self.why_empty:
-            text += f" (no edges: {self.why_empty})"
-        return text
+            notes.append(f"(no edges: {self.why_empty})")
+        return " ".join(notes)
 
 
 class LearntGaussianNetwork(_FitDiagnostics, GaussianNetwork):

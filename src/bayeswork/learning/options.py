@@ -112,7 +112,10 @@ class SearchOptions:
         why_empty = None
         if not cpdag.arcs and strengths:
             first, second, strength, _ = strengths[0]
-            why_empty = f"none is in over half of the resamples. {first} and {second} are joined in {strength:.0%}"
+            why_empty = (
+                "no pair is both joined in over half of the resamples and connected by a search of all the cases. "
+                f"{first} and {second} are joined in {strength:.0%}"
+            )
         elif not cpdag.arcs:
             why_empty = learner.explain_empty(data)
         arcs = sorted(cpdag.arcs, key=lambda arc: (order[arc[1]], order[arc[0]]))  # by child, as a network lists them

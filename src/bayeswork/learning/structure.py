@@ -4,7 +4,8 @@ A learner runs hill climbing, a tree algorithm, or pgmpy's PC or GES, and return
 pgmpy's result: its GES takes none, and its PC honours some but mishandles others, even reversing a required edge.
 
 Bootstrap averaging follows Friedman, Goldszmidt and Wyner (1999): the strength of an edge is the fraction of resamples
-whose CPDAG has it, in either direction.
+whose CPDAG has it, in either direction. A resample adds its own noise to the sample's, so a chance pattern can win a
+majority. The average may therefore join only variables that a search of the whole data set connects by some path.
 """
 
 import warnings
@@ -16,6 +17,7 @@ from functools import cache
 from itertools import combinations, permutations
 from typing import ClassVar, Generic, TypeVar
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
@@ -314,7 +316,10 @@ class GaussianLearner(StructureLearner[GaussianData]):
 def average_structures(
     learner: StructureLearner[Data], data: Data, n_resamples: int, progress: Callable[[str], object]
 ) -> tuple[CPDAG, list[EdgeStrength]]:
-    """Return the graph of the edges in most resamples, and the strength of each edge in any, strongest first."""
+    """Return the averaged graph, and the strength of each edge that any resample has, strongest first."""
+    connected = nx.utils.UnionFind()
+    for arc in learner.learn(data).arcs:
+        connected.union(*arc)
     votes: defaultdict[Arc, float] = defaultdict(float)
     n_cases = data.n_cases
     for n_done in range(1, n_resamples + 1):
@@ -327,7 +332,8 @@ def average_structures(
     edges = sorted({(min(arc), max(arc)) for arc in votes})
     totals = {edge: votes[edge] + votes[edge[::-1]] for edge in edges}
     majority = [edge for edge in edges if totals[edge] > _STRENGTH_THRESHOLD * n_resamples]
-    support = {arc: votes[arc] / n_resamples for edge in majority for arc in (edge, edge[::-1])}
+    kept = [(first, second) for first, second in majority if connected[first] == connected[second]]
+    support = {arc: votes[arc] / n_resamples for edge in kept for arc in (edge, edge[::-1])}
     cpdag = extend_to_dag(support, learner.constraints)
     names, strengths = learner.names, []
     for edge in sorted(edges, key=totals.__getitem__, reverse=True):

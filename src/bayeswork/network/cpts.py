@@ -28,13 +28,13 @@ class RowSumError(ModelError):
     """A row of a CPT whose sum is too far from 1."""
 
 
-def check_table_size(name: object, shape: Sequence[int]) -> None:
+def check_table_size(name: object, shape: Sequence[int], advice: str = "") -> None:
     if len(shape) - 1 > MAX_PARENTS:
-        raise TooLargeError(f"The table of {name} has {len(shape) - 1} parents; the limit is {MAX_PARENTS}")
+        raise TooLargeError(f"The table of {name} has {len(shape) - 1} parents; the limit is {MAX_PARENTS}{advice}")
     if math.prod(shape) > MAX_TABLE_ENTRIES:
         raise TooLargeError(
             f"The table of {name} has {len(shape) - 1} parents and {math.prod(shape):,} entries; "
-            f"the limit is {MAX_TABLE_ENTRIES:,} entries"
+            f"the limit is {MAX_TABLE_ENTRIES:,} entries{advice}"
         )
 
 
@@ -46,8 +46,8 @@ class Axes:
         self.parent_sizes = tuple([len(axis.labels) for axis in parent_states])
         self.shape = self.parent_sizes if states is None else (*self.parent_sizes, len(states.labels))
 
-    def check_size(self) -> None:
-        check_table_size(self.name, (*self.shape, 1) if self.states is None else self.shape)
+    def check_size(self, advice: str = ". Group the parents under intermediate nodes") -> None:
+        check_table_size(self.name, (*self.shape, 1) if self.states is None else self.shape, advice)
 
     def describe_row(self, position: Iterable[int]) -> str:
         """Return a description of a row for error messages, such as "Wet given Rain=yes"."""
@@ -61,6 +61,11 @@ class Axes:
 
 def expand_table(table: Any, axes: Axes) -> np.ndarray:
     """Return a table in any form as an unnormalised array, of floats or of the Fractions that were given."""
+    if isinstance(table, NoisyOr):
+        axes.check_size(
+            f". Group the causes: give each group a NoisyOr node of its own, and make those the causes of {axes.name}, "
+            "each with probability 1. The distribution is the same"
+        )
     axes.check_size()
     try:
         if isinstance(table, np.ndarray):
@@ -199,12 +204,20 @@ def _outcome_to_row(outcome: Any, axes: Axes, context: str) -> Any:
         return as_number(outcome, context)
     size = len(axes.states.labels)
     if isinstance(outcome, str | int | np.integer | np.bool_):
-        if (code := axes.states.find(outcome)) is None:
+        is_boolean = isinstance(outcome, bool | np.bool_)
+        code = _find_truth_value(axes.states, bool(outcome)) if is_boolean else axes.states.find(outcome)
+        if code is None:
             raise ModelError(f"{context}: {axes.states.make_unknown_error(outcome)}")
         return [float(other == code) for other in range(size)]
     if not hasattr(outcome, "__len__") or len(outcome) != size:
         raise ModelError(f"{context} gives {outcome!r}; it must give a state, or a whole row of {size} probabilities")
     return _read_row(outcome, axes, context)
+
+
+def _find_truth_value(states: Labels, value: bool) -> int | None:
+    """Return the code of the state that means true, or false: the Boolean itself, 1 or 0, or a word such as "yes"."""
+    codes = [code for code, state in enumerate(states.labels) if BOOLEAN_WORDS.get(str(state).lower(), state) == value]
+    return codes[0] if len(codes) == 1 else states.find(value)
 
 
 def _read_row(row: Any, axes: Axes, context: str) -> Any:
@@ -228,6 +241,21 @@ def _read_row(row: Any, axes: Axes, context: str) -> Any:
     return entries
 
 
+def name_causing_states(table: NoisyOr, axes: Axes) -> NoisyOr:
+    """Return the noisy-OR with each bare probability assigned to its parent's true state."""
+    causes = dict(table.causes)
+    for parent, cause in table.causes.items():
+        if not isinstance(cause, Mapping):
+            states = axes.parent_states[axes.find_axis(parent)]
+            if len(states.labels) != 2 or (code := _find_truth_value(states, True)) is None:
+                raise ModelError(
+                    f"The cause {parent} of {axes.name} must name its state, as in "
+                    f"{{{parent!r}: {{{states.labels[0]!r}: {cause!r}}}}}, since its states are not yes and no"
+                )
+            causes[parent] = {states.labels[code]: cause}
+    return NoisyOr(table.state, causes, table.leak)
+
+
 def expand_noisy_or(table: NoisyOr, axes: Axes, number_type: Callable[[Fraction], Any]) -> np.ndarray:
     """Return the full CPT of a noisy-OR, as a binary noisy-MAX computed in `number_type`, float or Fraction."""
     if axes.states is None or len(axes.states.labels) != 2:
@@ -240,7 +268,7 @@ def expand_noisy_or(table: NoisyOr, axes: Axes, number_type: Callable[[Fraction]
         return [number_type(as_fraction(probability)), number_type(1 - as_fraction(probability))]
 
     cause_rows: dict[tuple[int, int], list[Any]] = {}
-    for parent, by_state in table.causes.items():
+    for parent, by_state in name_causing_states(table, axes).causes.items():
         axis = axes.find_axis(parent)
         for state, probability in by_state.items():
             context, code = f"The cause {parent}={state} of {axes.name}", axes.parent_states[axis].position(state)

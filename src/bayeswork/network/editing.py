@@ -1,7 +1,7 @@
-"""The nodes of derived networks: by replacement, intervention or the chain rule, or from a pgmpy model."""
+"""The nodes of derived networks: by replacement, arc reversal, intervention or the chain rule, or from pgmpy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,14 @@ import pandas as pd
 
 from bayeswork.core.codes import make_indicator
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import Labels, Names, format_list
+from bayeswork.core.labels import Labels, Name, Names, format_list
 from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
 from bayeswork.core.pgmpy_api import DAG, DiscreteBayesianNetwork, TabularCPD
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.cpts import check_table_size
 from bayeswork.network.engine import Engine, find_requisite
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.model import Model
+from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, Utility, Variable
 
 # A joint table up to this size is factorised in Fractions: slower than floats, but its CPTs stay simple fractions.
@@ -68,6 +68,67 @@ def _realign_axis(child: AnyNode, axis: int, old: AnyNode, new: AnyNode) -> AnyN
                 raise ModelError(f"{child.name} has no rows for {new.name}={state}; replace {child.name} too")
             fields[field] = value.take(np.array(codes), axis=axis)
     return child.changed(**fields)
+
+
+def remove_nodes(engine: Engine, names: Collection[Name]) -> tuple[list[AnyNode], Provenance]:
+    """Return the other nodes and their provenance. Descendants go first, so that no arc is reversed needlessly."""
+    original = engine.model
+    nodes = [node for node in original.all_nodes if not (isinstance(node, Utility) and node.name in names)]
+    provenance = original.provenance
+    for name in [name for name in original.get_names(reversed(original.order)) if name in names]:
+        model = Model(nodes, provenance, base=original if original.has_cpts else None)
+        variable = model.variables.position(name)
+        _check_removable(model, variable)
+        children = {child.name: _inherit_counts(child, engine) for child in _sum_out(model, variable)}
+        # The new edges are causal only if they replace a chain whose own edges and bins could be trusted.
+        is_doubtful = name in model.provenance.binned or any(name in edge for edge in model.provenance.unsettled)
+        if len(children) > 1 or (is_doubtful and model.parents[variable]):
+            provenance = provenance.unsettle(children.values())
+        nodes = [children.get(node.name, node) for node in nodes if node.name != name]
+        provenance = provenance.restrict_to(nodes)
+    return nodes, provenance
+
+
+def _check_removable(model: Model, variable: int) -> None:
+    name = model.names[variable]
+    children = {child for parent, child in model.edges if parent == name}
+    dependants = [node for node in model.all_nodes if node.name in children]
+    if blocking := [node.name for node in dependants if variable in model.sees or not isinstance(node, Node)]:
+        raise ModelError(f"{name} cannot be summed out of {format_list(blocking)}: replace or remove that first")
+
+
+def _sum_out(model: Model, variable: int) -> list[Node]:
+    """Return the children's nodes without the variable, by Shachter's arc reversal, to each child in turn."""
+    children = [child for child in model.order if variable in model.parents[child]]
+    scope = model.parents[variable]
+    belief = model.cpts[variable] if model.has_cpts else None  # P(variable | scope)
+    nodes = []
+    for child in children:
+        node, family, cpt = model.nodes[child], model.families[child], None
+        parents = [parent for parent in dict.fromkeys([*family[:-1], *scope]) if parent != variable]
+        if belief is not None:
+            members = [*parents, child, variable]
+            check_table_size(node.name, [model.sizes[member] for member in members], ". Remove its children too")
+            belief_axes, cpt_axes = (list(map(members.index, axes)) for axes in ([*scope, variable], family))
+            joint = np.einsum(belief, belief_axes, model.cpts[child], cpt_axes, list(range(len(members))))
+            cpt, belief = joint.sum(axis=-1), normalise_rows(joint)
+        names = model.get_names(parents)
+        nodes.append(Node(node.name, node.states, cpt, names, node.cuts, typical=node.typical, learnt=node.learnt))
+        scope = (*parents, child)
+    return nodes
+
+
+def _inherit_counts(node: Node, engine: Engine) -> Node:
+    """Share the sample size of the node's old CPT among its new rows, as the network expects cases to fall."""
+    model = engine.model
+    counts = model.nodes[model.variables.position(node.name)].counts
+    if counts is None or node.table is None:
+        return node
+    if model.decisions:  # the cases are taken to have chosen each option equally often
+        uniform = {v: Node(model.names[v], model.nodes[v].states, model.cpts[v]) for v in model.decisions}
+        chance = Model([uniform.get(variable, other) for variable, other in enumerate(model.nodes)], base=model)
+        engine = Engine(chance, engine.memory_limit)
+    return node.changed(counts=counts.sum() * engine.posterior(model.positions(node.parents), Evidence({}, {})))
 
 
 def force_state(node: Variable, code: int) -> Node:

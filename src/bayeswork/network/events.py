@@ -15,7 +15,7 @@ from bayeswork.core.numbers import read_number
 from bayeswork.network.causal import check_identified
 from bayeswork.network.editing import force_state
 from bayeswork.network.engine import Engine
-from bayeswork.network.evidence import Evidence, read_event, read_evidence
+from bayeswork.network.evidence import Evidence, check_names_state, read_assignment, read_event, read_evidence
 from bayeswork.network.graph import to_digraph
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
@@ -70,7 +70,7 @@ class Compiler:
 
 def read_intervention(model: Model, call: Call) -> dict[int, int]:
     """Return the code of each variable inside do(...)."""
-    return read_event(model, to_assignment(call.forced)) if call.forced else {}
+    return read_assignment(model, to_assignment(call.forced)) if call.forced else {}
 
 
 def _find_outcomes(model: Model, call: Call) -> set[int]:
@@ -82,12 +82,14 @@ def _find_outcomes(model: Model, call: Call) -> set[int]:
     return outcomes
 
 
-def _to_mask(model: Model, relation: Relation) -> np.ndarray:
-    """Return whether each state of the relation's variable satisfies it."""
+def to_mask(model: Model, relation: Relation, is_observed: bool = False) -> np.ndarray:
+    """Return whether each state of the relation's variable satisfies it. Only an observed number stands for its bin."""
     variable = model.variables.position(relation.name)
     model.check_states([variable])
     node, codes = model.nodes[variable], np.arange(model.sizes[variable])
     if relation.sign == "=":
+        if not is_observed:
+            check_names_state(model, variable, relation.state)
         return codes == model.encode_state(variable, relation.state)
     if relation.sign == "!=" and (node.cuts is None or model.states[variable].find(relation.state) is not None):
         return codes != model.encode_state(variable, relation.state)
@@ -96,7 +98,8 @@ def _to_mask(model: Model, relation: Relation) -> np.ndarray:
         if relation.sign not in (">=", "<") or bound is None or float(bound) not in node.cuts:
             cuts = format_list(repr(cut).removesuffix(".0") for cut in node.cuts)
             raise BayesworkError(
-                f"{relation} cannot be answered: {node.name} is in bins, so use >= or < at one of its cuts, {cuts}"
+                f"{relation} cannot be answered: {node.name} is in bins, so use >= or < at one of its cuts, {cuts}. "
+                f"For other cuts, learn again with bins={{{node.name!r}: [...]}}"
             )
         return ORDERINGS[relation.sign](codes, node.cuts.index(float(bound)) + 1)
     numbers = [number for state in node.states if (number := read_number(str(state))) is not None]
@@ -109,7 +112,7 @@ def _to_mask(model: Model, relation: Relation) -> np.ndarray:
     return np.array([ORDERINGS[relation.sign](number, bound) for number in numbers])
 
 
-def _read_likelihoods(model: Model, soft: SoftEvidence) -> np.ndarray:
+def read_likelihoods(model: Model, soft: SoftEvidence) -> np.ndarray:
     variable = model.variables.position(soft.name)
     states = model.nodes[variable].states
     if len(soft.likelihoods) != len(states):
@@ -143,7 +146,7 @@ class _Circuit:
     def compile_event(self, events: tuple[Event, ...]) -> dict[int, int]:
         """Return an assignment to variables and gates that is equivalent to the conjunction of the events."""
         codes = {}
-        for wire in self._compile_operands(AllOf(events)):
+        for wire in self._compile_operands(AllOf(events), is_observed=False):
             if wire.mask.sum() != 1:
                 wire = self._add_gate(wire.event, (wire.variable,), wire.mask)
             codes[wire.variable] = int(wire.mask.argmax())
@@ -151,10 +154,11 @@ class _Circuit:
 
     def compile_evidence(self, conditions: tuple[Event, ...], soft: tuple[SoftEvidence, ...]) -> Evidence:
         """Multiply the masks and likelihoods of each variable. If they leave one state, the evidence is hard."""
-        products = {wire.variable: wire.mask.astype(float) for wire in self._compile_operands(AllOf(conditions))}
+        wires = self._compile_operands(AllOf(conditions), is_observed=True)
+        products = {wire.variable: wire.mask.astype(float) for wire in wires}
         for item in soft:
             variable = self.model.variables.position(item.name)
-            products[variable] = products.get(variable, 1.0) * _read_likelihoods(self.model, item)
+            products[variable] = products.get(variable, 1.0) * read_likelihoods(self.model, item)
         evidence = Evidence({}, {})
         for variable, likelihoods in products.items():
             if not likelihoods.any():
@@ -165,23 +169,24 @@ class _Circuit:
                 evidence.soft[variable] = likelihoods
         return evidence
 
-    def _compile_operands(self, event: AllOf | AnyOf) -> list[_Wire]:
+    def _compile_operands(self, event: AllOf | AnyOf, is_observed: bool) -> list[_Wire]:
         """Return a wire for each operand, merging those on the same variable."""
         wires: dict[int, _Wire] = {}
-        for wire in map(self._compile, event.parts):
+        for part in event.parts:
+            wire = self._compile(part, is_observed)
             if earlier := wires.get(wire.variable):
                 mask = _OPERATORS[type(event)](earlier.mask, wire.mask)
                 wire = _Wire(wire.variable, mask, _join_events(type(event), earlier.event, wire.event))
             wires[wire.variable] = wire
         return list(wires.values())
 
-    def _compile(self, event: Event) -> _Wire:
+    def _compile(self, event: Event, is_observed: bool) -> _Wire:
         if isinstance(event, Relation):
-            return _Wire(self.model.variables.position(event.name), _to_mask(self.model, event), event)
+            return _Wire(self.model.variables.position(event.name), to_mask(self.model, event, is_observed), event)
         if isinstance(event, Not):
-            wire = self._compile(event.part)
+            wire = self._compile(event.part, is_observed=False)
             return _Wire(wire.variable, ~wire.mask, event)
-        output, *others = self._sort_depth_first(self._compile_operands(event))
+        output, *others = self._sort_depth_first(self._compile_operands(event, is_observed))
         for wire in others:
             truth_table = _OPERATORS[type(event)].outer(output.mask, wire.mask)
             joined = _join_events(type(event), output.event, wire.event)

@@ -13,6 +13,8 @@ from bayeswork.core.labels import format_list
 from bayeswork.core.numbers import as_number
 from bayeswork.network.model import Model
 
+_COLLECTIONS = (list, tuple, set, frozenset, range, np.ndarray, pd.Index)  # of states, one of which holds
+
 
 class Evidence(NamedTuple):
     """The code of each observed variable, and a likelihood vector for each variable with soft evidence."""
@@ -76,7 +78,7 @@ def _read_general_evidence(model: Model, given: Mapping[Any, Any]) -> Evidence:
             raise BayesworkError(f"{model.names[variable]} is given twice")
         if hasattr(value, "items"):
             soft[variable] = _read_likelihoods(model, variable, value)
-        elif isinstance(value, list | tuple | set | frozenset | range | np.ndarray | pd.Index):
+        elif isinstance(value, _COLLECTIONS):
             codes = sorted({model.encode_state(variable, state) for state in value})
             if not codes:
                 raise ImpossibleEvidenceError(f"{model.names[variable]} is given as one of no states")
@@ -90,6 +92,26 @@ def _read_general_evidence(model: Model, given: Mapping[Any, Any]) -> Evidence:
 
 
 def read_event(model: Model, event: Given) -> dict[int, int]:
+    """Read an assignment whose probability is wanted, in which a number cannot stand for its bin."""
+    codes = read_assignment(model, event)
+    if event is not None and any(model.nodes[variable].cuts is not None for variable in codes):
+        for name, value in event.items():
+            for state in value if isinstance(value, _COLLECTIONS) else [value]:
+                check_names_state(model, model.variables.position(name), state)
+    return codes
+
+
+def check_names_state(model: Model, variable: int, value: object) -> None:
+    """Refuse one number of a binned variable, which would be given the probability of its whole bin."""
+    if model.states[variable].find(value) is None:
+        name, state = model.names[variable], model.nodes[variable].states[model.encode_state(variable, value)]
+        raise BayesworkError(
+            f"{name} is in bins, so the one number {value} has no probability, though it can be evidence. "
+            f'Ask for its bin, {name}="{state}", or for a range between cuts'
+        )
+
+
+def read_assignment(model: Model, event: Given) -> dict[int, int]:
     """Read `{name: state}` as a code for each variable."""
     codes = read_evidence(model, event).hard
     if event is None or not codes or len(codes) < len(event):

@@ -18,7 +18,14 @@ from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.core.labels import Labels, Name, Names, format_list
 from bayeswork.core.numbers import as_fraction
 from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork, TabularCPD
-from bayeswork.network.cpts import Axes, expand_finite_table, expand_noisy_or, expand_table, normalise_cpt
+from bayeswork.network.cpts import (
+    Axes,
+    expand_finite_table,
+    expand_noisy_or,
+    expand_table,
+    name_causing_states,
+    normalise_cpt,
+)
 from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Utility, Variable
 
 Edge: TypeAlias = tuple[Name, Name]
@@ -73,7 +80,9 @@ class Provenance(NamedTuple):
             return names.find(name) is not None
 
         return self._replace(
-            unsettled=[(a, b) for a, b in self.unsettled if is_present(b) and parents[names.match(b)].find(a) is not None],
+            unsettled=[
+                (a, b) for a, b in self.unsettled if is_present(b) and parents[names.match(b)].find(a) is not None
+            ],
             strengths=[pair for pair in self.strengths if is_present(pair.parent) and is_present(pair.child)],
             hidden=list(filter(is_present, self.hidden)),
             forced=list(filter(is_present, self.forced)),
@@ -104,9 +113,10 @@ class Model:
     as text, because pgmpy sorts names and takes the name 0 for "none". `parents`, `children`, `families` (the parents,
     then the variable) and the topological `order` give the same graph by position.
 
-    `nodes` stay as given, for exact fractions and for saving, except that functions and counts become arrays. They also
-    hold what pgmpy lacks. To pgmpy a decision is a root with a uniform CPT; `sees` maps it to its informational
-    parents, which bear only on policies. A utility is not a variable, and appears only in `utilities` and `all_nodes`.
+    `nodes` stay as given, for exact fractions and for saving, except that functions and counts become arrays, and a
+    noisy-OR names each cause's state. They also hold what pgmpy lacks. To pgmpy a decision is a root with a uniform
+    CPT; `sees` maps it to its informational parents, which bear only on policies. A utility is not a variable, and
+    appears only in `utilities` and `all_nodes`.
 
     A node that is also in `base` shares its CPD with it, so the two models must agree on all states.
     """
@@ -191,6 +201,8 @@ class Model:
         self.pgmpy.cpds.append(make_cpd(normalise_cpt(entries, axes), states))
         if callable(node.table):  # a function may not pickle, or may not give the same rows twice
             node = node.changed(table=entries, counts=node.counts)
+        elif isinstance(node.table, NoisyOr):
+            node = node.changed(table=name_causing_states(node.table, axes), counts=node.counts)
         if node.counts is None:
             return node
         return node.changed(counts=_expand_counts(node, axes), pseudo_counts=_expand_pseudo_counts(node, axes))

@@ -6,6 +6,7 @@ Its methods read their arguments and call plain functions in the modules beside 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from os import PathLike
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ from bayeswork.network.cases import (
 from bayeswork.network.dirichlet import compute_interval, update_nodes
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine, query_pgmpy
 from bayeswork.network.events import Compiler
-from bayeswork.network.evidence import Evidence, read_event, read_evidence
+from bayeswork.network.evidence import Evidence, read_assignment, read_event, read_evidence
 from bayeswork.network.explain.bayes_ball import explain_independence
 from bayeswork.network.explain.handout import Handout, make_exercises
 from bayeswork.network.explain.junction_tree import Clusters, Messages
@@ -57,6 +58,7 @@ from bayeswork.tables.partitions import Frame
 Variables = Name | Iterable[Name]
 
 _ENGINES = Labels(["bayeswork", "pgmpy"], "an engine")
+_DEFAULT_SPREAD = 0.1
 
 
 class Network(BaseNetwork):
@@ -249,6 +251,40 @@ class Network(BaseNetwork):
         forced = [name for name in model.provenance.forced if name not in names]
         return self._derive_network(edited, model.provenance.restrict_to(edited)._replace(forced=forced))
 
+    def remove(self, *names: Name) -> "Network":
+        """Return a new network without some nodes, in which the other variables keep their joint distribution.
+
+        Each variable is summed out by arc reversal, so its children inherit its parents. Several children are also
+        joined to each other. Their edges are then `unsettled`, since they stand for the common cause that is gone.
+
+        Parameters
+        ----------
+        *names : name
+            Of variables, decisions or utilities.
+
+        Returns
+        -------
+        Network
+
+        Raises
+        ------
+        ModelError
+            If a decision or utility that stays depends on one of them, or one is a decision with a child that stays.
+        TooLargeError
+            If a child's new CPT would be too large.
+
+        Examples
+        --------
+        >>> import bayeswork as bw
+        >>> bw.example("traffic").network.remove("Traffic").table("Late")
+        Late   yes    no
+        Rain
+        yes   0.26  0.74
+        no    0.12  0.88
+        """
+        removed = {_get_node(self._model, name).name for name in names}
+        return self._derive_network(*editing.remove_nodes(self._engine, removed))
+
     # Queries
 
     def query(self, target: Variables, given: Given = None, *, engine: str = "bayeswork") -> pd.Series:
@@ -315,6 +351,7 @@ class Network(BaseNetwork):
         Parameters
         ----------
         event : dict of states by variable
+            A binned variable takes a bin, and not a number.
         given : dict, optional
 
         Returns
@@ -358,27 +395,45 @@ class Network(BaseNetwork):
         codes = self._engine.most_likely(unobserved if variables is None else model.positions(variables), evidence)
         return {model.names[variable]: model.nodes[variable].states[code] for variable, code in codes.items()}
 
-    def mean(self, target: Name, given: Given = None) -> float:
+    def mean(
+        self, target: Name, given: "Given | Frame" = None, *, unknown: Unknown = "error", ignore: Ignored = None
+    ) -> float | pd.Series:
         """Return the posterior mean of a variable whose states are numbers or bins.
 
         Parameters
         ----------
         target : name
             A bin counts as its typical value, which `learn` sets to the mean of the cases in it.
-        given : dict, optional
+        given : dict or DataFrame, optional
+            The evidence, or a data set of cases as `predict_proba` takes it.
+        unknown, ignore
+            For a data set, as for `predict_proba`.
 
         Returns
         -------
-        float
+        float, or for a data set a Series on the index of the cases
 
         Raises
         ------
         ModelError
             If the states are not numbers, or are bins with no typical values.
+
+        Examples
+        --------
+        >>> import bayeswork as bw, pandas as pd
+        >>> sales = bw.Node("Sales", [0, 10], {"yes": 0.2, "no": 0.6}, parents="Sun")
+        >>> net = bw.Network([bw.Node("Sun", ["yes", "no"], 0.5), sales])
+        >>> net.mean("Sales", pd.DataFrame({"Sun": ["yes", "no", None]})).round(1).tolist()
+        [8.0, 4.0, 6.0]
         """
+        if _is_data_set(target):
+            raise BayesworkError("Name the variable first, and then give the cases: mean(target, cases)")
         variable = self._model.variables.position(target)
         numbers = list_state_numbers(self._model.nodes[variable])
-        return float(self._engine.posterior((variable,), self._read_evidence(given)) @ numbers)
+        if _is_data_set(given):
+            posteriors = predict_posteriors(self._engine, given, (variable,), unknown, ignore)
+            return (posteriors * numbers).sum(axis="columns").rename(self._model.names[variable])
+        return float(self._engine.posterior((variable,), self._read_evidence(cast(Given, given))) @ numbers)
 
     def estimate(
         self,
@@ -495,12 +550,11 @@ class Network(BaseNetwork):
         """
         if self._model.decisions:
             raise ModelError("A network with decisions cannot be reordered; reorder `solve().network`")
-        utilities = [utility.node for utility in self._model.utilities]
-        nodes: list[AnyNode] = [*editing.reorder_nodes(self._engine, order), *utilities]
-        provenance = self._model.provenance.restrict_to(nodes)
-        if any(set(node.parents) != set(self.parents(node.name)) for node in nodes if isinstance(node, Node)):
-            provenance = provenance.unsettle(nodes)._replace(strengths=())
-        return self._derive_network(nodes, provenance)
+        chance = editing.reorder_nodes(self._engine, order)
+        provenance = self._model.provenance
+        if {(parent, node.name) for node in chance for parent in node.parents}.difference(self._model.edges):
+            provenance = provenance.restrict_to(chance).unsettle(chance)._replace(strengths=())
+        return self._derive_network([*chance, *(utility.node for utility in self._model.utilities)], provenance)
 
     def do(self, forced: Given) -> "Network":
         """Return the network after an intervention, which cuts each forced variable from its parents and fixes it.
@@ -528,7 +582,7 @@ class Network(BaseNetwork):
         (0.374, 0.001)
         """
         model = self._model
-        codes = {} if forced is None or not len(forced) else read_event(model, forced)
+        codes = {} if forced is None or not len(forced) else read_assignment(model, forced)
         causal.check_intervention(model, codes)
         names = dict.fromkeys([*model.provenance.forced, *model.get_names(codes)])
         return self._derive_network(editing.intervene(model, codes), model.provenance._replace(forced=list(names)))
@@ -747,7 +801,9 @@ class Network(BaseNetwork):
         codes, evidence = read_event(self._model, event), self._read_evidence(given)
         return sensitivity.compute_derivatives(self._engine, codes, evidence)
 
-    def tornado(self, event: Given, given: Given = None, spread: float = 0.1, *, relative: bool = False) -> Tornado:
+    def tornado(
+        self, event: Given, given: Given = None, spread: float | None = None, *, relative: bool | None = None
+    ) -> Tornado:
         """Run a one-way sensitivity analysis: find the range of an event's probability as each parameter varies alone.
 
         The rest of the parameter's row co-varies in proportion, and a 0 or 1 is structural and stays. A row sums to 1,
@@ -758,10 +814,11 @@ class Network(BaseNetwork):
         ----------
         event : dict of states by variable
         given : dict, optional
-        spread : float
-            How far a parameter p moves each way, within [0, 1]. By default 0.3 runs from 0.2 to 0.4.
-        relative : bool
-            Move by spread · min(p, 1 - p), which suits rare events. Then 0.003 runs from 0.0027 to 0.0033.
+        spread : float, optional
+            How far a parameter p moves each way, within [0, 1]: with 0.1, 0.3 runs from 0.2 to 0.4.
+        relative : bool, optional
+            Move by spread · min(p, 1 - p), so that a rare event stays rare. If `spread` is not given, it is 0.1 and
+            this is the default: 0.003 runs from 0.0027 to 0.0033.
 
         Returns
         -------
@@ -781,13 +838,15 @@ class Network(BaseNetwork):
         >>> late = bw.Node("Late", ["yes", "no"], {"yes": 0.5, "no": 0.1}, parents="Rain")
         >>> net = bw.Network([bw.Node("Rain", ["yes", "no"], 0.25), late])
         >>> net.tornado({"Late": "yes"})[["variable", "given", "low", "high"]]
-          variable     given    low   high
-        0     Late   Rain=no  0.125  0.275
-        1     Rain            0.160  0.240
-        2     Late  Rain=yes  0.175  0.225
+          variable     given     low    high
+        0     Late  Rain=yes  0.1875  0.2125
+        1     Rain            0.1900  0.2100
+        2     Late   Rain=no  0.1925  0.2075
         """
         codes, evidence = read_event(self._model, event), self._read_evidence(given)
-        return compute_tornado(self._engine, codes, evidence, Spread(spread, relative))
+        size = _DEFAULT_SPREAD if spread is None else spread
+        is_relative = spread is None if relative is None else relative
+        return compute_tornado(self._engine, codes, evidence, Spread(size, is_relative))
 
     # Decisions
 
@@ -1194,10 +1253,14 @@ def get_provenance(network: Network) -> Provenance:
 
 
 def _get_node(model: Model, name: Name) -> AnyNode:
-    if model.utilities:
+    if model.utilities and name not in model.names:
         names = Names([node.name for node in model.all_nodes], "a variable or a utility")
         return model.all_nodes[names.position(name)]
     return model.nodes[model.variables.position(name)]
+
+
+def _is_data_set(value: object) -> bool:
+    return hasattr(type(value), "columns")
 
 
 def _read_toml(spec: Specification) -> Network:

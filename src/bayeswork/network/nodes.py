@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import repeat
+from itertools import pairwise, repeat
+from numbers import Number
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import validate_bin_edges, validate_typical_values
+from bayeswork.core.codes import to_finite_number, validate_bin_edges, validate_typical_values
 from bayeswork.core.errors import ModelError
 from bayeswork.core.labels import Name, Names, State, format_list
 
@@ -38,7 +39,8 @@ class NoisyOr:
         Which of the node's two states is the effect.
     causes : mapping
         `{parent: {state: probability}}`: the probability that this state alone produces the effect, which is 0 for
-        an omitted state. The keys are the node's parents.
+        an omitted state. The keys are the node's parents. For a yes/no or Boolean parent, `{parent: probability}`
+        is that of its "yes".
     leak : float
         The probability of the effect when no cause is present.
 
@@ -57,12 +59,14 @@ class NoisyOr:
     """
 
     state: State
-    causes: Mapping[Name, Mapping[State, Entry]]
+    causes: Mapping[Name, Any]  # in a network's nodes, every cause names its states
     leak: Entry
 
-    def __init__(self, state: State, causes: Mapping[Name, Mapping[State, Entry]], leak: Entry = 0.0):
+    def __init__(self, state: State, causes: Mapping[Name, Mapping[State, Entry] | Entry], leak: Entry = 0.0):
         frozen = freeze(causes)
-        if not isinstance(frozen, Mapping) or not all(isinstance(by_state, Mapping) for by_state in frozen.values()):
+        if not isinstance(frozen, Mapping) or not all(
+            isinstance(cause, Mapping | Number | str) for cause in frozen.values()
+        ):
             raise ModelError(f"Give the causes of a NoisyOr as {{parent: {{state: probability}}}}, not as {causes!r}")
         vars(self).update(state=state, causes=frozen, leak=leak)
 
@@ -159,7 +163,7 @@ class Node(_BaseNode):
     ----------
     name : str or int
     states : list of str, int or bool
-        By default, the columns of a DataFrame `table`.
+        By default, the columns of a DataFrame `table`, or names for the bins of `cuts`, such as "below 18".
     table : optional
         The CPT. Without parents, it is one row. With parents, it is `{parent state: row}`, keyed by tuples if there
         are several; an array of shape (*parent cardinalities, n_states); a DataFrame as `Network.table` returns;
@@ -218,6 +222,9 @@ class Node(_BaseNode):
         states = check_labels(states, f"state of {name}")
         if not states and isinstance(table, pd.DataFrame):
             states = check_labels(table.columns, f"state of {name}")
+        if isinstance(cuts, Iterable):
+            cuts = list(cuts)
+            states = states or _label_bins(cuts)
         parents = _check_parents(parents, name)
         if isinstance(table, pd.Series) and table.index.nlevels == 1 and not parents:
             table = freeze(table)  # a prior, indexed by the node's states
@@ -328,6 +335,12 @@ def check_labels(values: object, what: str) -> tuple[State, ...]:
     if len(set(labels)) < len(labels):
         raise ModelError(f"{Counter(labels).most_common(1)[0][0]!r} is listed twice as a {what}")
     return labels
+
+
+def _label_bins(edges: Sequence[float]) -> tuple[str, ...]:
+    texts = [str(to_finite_number(edge)).removesuffix(".0") for edge in edges]
+    between = [f"{low} to {high}" for low, high in pairwise(texts)]
+    return (f"below {texts[0]}", *between, f"{texts[-1]} or more") if texts else ("any",)
 
 
 def _check_parents(names: Parents, child: Name) -> tuple[Name, ...]:

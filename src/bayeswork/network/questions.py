@@ -16,7 +16,7 @@ from bayeswork.network import graph
 from bayeswork.network.causal import find_adjustment_set
 from bayeswork.network.engine import Engine
 from bayeswork.network.events import Compiler, read_intervention
-from bayeswork.network.evidence import Evidence, read_event, read_evidence
+from bayeswork.network.evidence import Evidence, read_assignment, read_evidence
 from bayeswork.network.explain.adjustment import explain_adjustment
 from bayeswork.network.explain.bayes_ball import explain_independence
 from bayeswork.network.explain.decisions import backward_induction_steps, explain_strategy, explain_vpi
@@ -116,7 +116,7 @@ def _explain_map(compiler: Compiler, call: Call, **options: Any) -> Working:
 
 def _find_weight_entries(model: Model, call: Call) -> dict[int, tuple[int, ...]]:
     """For each observed variable, find the entry of its CPT that likelihood weighting multiplies into the weight."""
-    sample, evidence = read_event(model, call.event), read_evidence(model, call.given)
+    sample, evidence = read_assignment(model, call.event), read_evidence(model, call.given)
     if evidence.contradicts(sample):
         raise BayesworkError("A sample of likelihood weighting agrees with the findings, and this one does not")
     codes = sample | evidence.hard

@@ -18,6 +18,7 @@ import pandas as pd
 from bayeswork.core.errors import FormatError
 from bayeswork.core.files import validate_toml_table
 from bayeswork.core.labels import Labels, Name, format_list
+from bayeswork.network.cpts import name_causing_states
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Rules, Utility
 
@@ -141,9 +142,6 @@ def _read_node(key: str, section: dict[str, Any]) -> AnyNode:
 
 def _read_noisy_or(name: str, section: dict[str, Any]) -> NoisyOr:
     keys: Any = validate_toml_table(section, _NoisyOrKeys, f"the noisy_or of {name}")
-    for parent, by_state in keys.causes.items():
-        if not isinstance(by_state, dict):
-            raise FormatError(f"the cause {parent} of {name} must name its state, as in {parent} = {{ yes = 0.3 }}")
     return NoisyOr(keys.state, keys.causes, keys.leak)
 
 
@@ -214,7 +212,8 @@ def format_node(model: Model, node: AnyNode, section: str = "nodes") -> Iterator
     if not isinstance(node.table, NoisyOr | Rules) or node.table.parents != node.parents:
         yield from _format_pairs(parents=names)
     if isinstance(node.table, NoisyOr):
-        yield from _format_noisy_or(model, node.table)
+        axes = model.get_axes(model.variables.position(node.name))
+        yield from _format_noisy_or(model, name_causing_states(node.table, axes))
     elif isinstance(node.table, Rules):
         rules = (format_toml_value({"when": when, "then": then}) for when, then in node.table.rules)
         yield from _format_list("rules", rules)
