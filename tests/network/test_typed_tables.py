@@ -272,7 +272,9 @@ def test_a_function_cannot_take_another_word_as_true():
         pump(lambda bearing: "yes" if bearing else "no", parents="Bearing")
 
 
-@pytest.mark.parametrize(("states", "true"), [(["no", "Yes"], "Yes"), ([True, False], True), ([0, 1], 1)])
+@pytest.mark.parametrize(
+    ("states", "true"), [(["no", "Yes"], "Yes"), (["t", "f"], "t"), ([True, False], True), ([0, 1], 1)]
+)
 def test_a_bare_cause_is_its_parents_true_state(states, true, tmp_path):
     net = bw.Network([bw.Node("A", states, 0.5), bw.Node("B", ["yes", "no"], bw.NoisyOr("yes", {"A": 0.8}))])
     net.save(tmp_path / "net.toml")

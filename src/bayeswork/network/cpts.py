@@ -18,6 +18,7 @@ from bayeswork.core.errors import ModelError, TooLargeError, UnknownNameError
 from bayeswork.core.labels import BOOLEAN_WORDS, Labels, Name, Names
 from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
 from bayeswork.network.nodes import NoisyOr, Rules, make_read_only
+from bayeswork.notation.syntax import find_truth_value
 
 MAX_TABLE_ENTRIES = 50_000_000  # 400 MB of floats; a higher limit admits larger tables but risks exhausting memory
 MAX_PARENTS = 40  # each parent is an array axis, even with a single state, and NumPy limits the number of axes
@@ -204,9 +205,7 @@ def _outcome_to_row(outcome: Any, axes: Axes, context: str) -> Any:
         return as_number(outcome, context)
     size = len(axes.states.labels)
     if isinstance(outcome, str | int | np.integer | np.bool_):
-        is_boolean = isinstance(outcome, bool | np.bool_)
-        code = _find_truth_value(axes.states, bool(outcome)) if is_boolean else axes.states.find(outcome)
-        if code is None:
+        if (code := _find_outcome(axes.states, outcome)) is None:
             raise ModelError(f"{context}: {axes.states.make_unknown_error(outcome)}")
         return [float(other == code) for other in range(size)]
     if not hasattr(outcome, "__len__") or len(outcome) != size:
@@ -214,10 +213,12 @@ def _outcome_to_row(outcome: Any, axes: Axes, context: str) -> Any:
     return _read_row(outcome, axes, context)
 
 
-def _find_truth_value(states: Labels, value: bool) -> int | None:
-    """Return the code of the state that means true, or false: the Boolean itself, 1 or 0, or a word such as "yes"."""
-    codes = [code for code, state in enumerate(states.labels) if BOOLEAN_WORDS.get(str(state).lower(), state) == value]
-    return codes[0] if len(codes) == 1 else states.find(value)
+def _find_outcome(states: Labels, outcome: object) -> int | None:
+    """Return the code of the state that an outcome names. A Boolean names "yes" or "no" too."""
+    code = states.find(outcome)
+    if code is None and isinstance(outcome, bool | np.bool_):
+        return find_truth_value(states, bool(outcome))
+    return code
 
 
 def _read_row(row: Any, axes: Axes, context: str) -> Any:
@@ -247,7 +248,7 @@ def name_causing_states(table: NoisyOr, axes: Axes) -> NoisyOr:
     for parent, cause in table.causes.items():
         if not isinstance(cause, Mapping):
             states = axes.parent_states[axes.find_axis(parent)]
-            if len(states.labels) != 2 or (code := _find_truth_value(states, True)) is None:
+            if len(states.labels) != 2 or (code := _find_outcome(states, True)) is None:
                 raise ModelError(
                     f"The cause {parent} of {axes.name} must name its state, as in "
                     f"{{{parent!r}: {{{states.labels[0]!r}: {cause!r}}}}}, since its states are not yes and no"

@@ -75,6 +75,8 @@ def remove_nodes(engine: Engine, names: Collection[Name]) -> tuple[list[AnyNode]
     original = engine.model
     nodes = [node for node in original.all_nodes if not (isinstance(node, Utility) and node.name in names)]
     provenance = original.provenance
+    if set(original.names).issubset(names):
+        raise ModelError("A network needs at least one variable, so they cannot all be removed")
     for name in [name for name in original.get_names(reversed(original.order)) if name in names]:
         model = Model(nodes, provenance, base=original if original.has_cpts else None)
         variable = model.variables.position(name)

@@ -987,8 +987,9 @@ class Network(BaseNetwork):
     def interval(self, question: str, level: float = 0.95, seed: Seed = None) -> tuple[float, float]:
         """Return a credible interval for the answer to a question, from the counts behind the CPTs.
 
-        The question is asked of 1,000 networks drawn from the rows' Dirichlet posteriors, and of 1,000 more drawn
-        without the smoothing. The graph and the bins are taken as right, and a CPT with no counts as exact.
+        The question is asked of 1,000 networks drawn from the rows' Dirichlet posteriors, and again without the
+        smoothing and, if a row has few cases, under the regression prior. The result spans them all. The graph and the
+        bins are taken as right, and a CPT with no counts as exact.
 
         Parameters
         ----------

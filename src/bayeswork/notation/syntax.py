@@ -18,6 +18,8 @@ import pandas as pd
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels
 
+_BOOLEAN_STATES = [("yes", "no"), ("true", "false"), ("t", "f"), ("y", "n")]
+
 Truth = TypeVar("Truth", bool, np.ndarray, pd.Series)
 
 # The numbers of arguments that a form may take.
@@ -303,3 +305,12 @@ def gives_number(question: ParsedQuestion) -> bool:
     if isinstance(question, Call):
         return FORMS[question.function].is_number and not (question.function == "stationary" and question.targets)
     return not isinstance(question, Comparison | Separation)
+
+
+def find_truth_value(states: Labels, truth: bool) -> int | None:
+    """Return the code of the state that means true, or false, if the states are a pair such as yes and no."""
+    for pair in _BOOLEAN_STATES:
+        true, false = map(states.find, pair)
+        if len(states.labels) == 2 and None not in (true, false):
+            return true if truth else false
+    return None

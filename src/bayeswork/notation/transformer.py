@@ -29,13 +29,13 @@ from bayeswork.notation.syntax import (
     Relation,
     Separation,
     SoftEvidence,
+    find_truth_value,
     gives_number,
 )
 
 _CANONICAL_SIGNS = {"==": "=", "＝": "=", "≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "**": "^", "÷": "/"}
 _CANONICAL_SIGNS |= dict.fromkeys("×·⋅", "*")
 _REVERSED_SIGNS = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_BOOLEAN_STATES = [("yes", "no"), ("true", "false"), ("t", "f"), ("y", "n")]
 
 
 class ParseError(Exception):
@@ -55,9 +55,8 @@ class Variable(NamedTuple):
         """Return the event for which the bare name (True) or its negation (False) stands."""
         if self.states is None:  # the model will report the unknown name, with suggestions
             return Shorthand(Relation(self.name, "=", str(truth)))
-        for yes, no in _BOOLEAN_STATES:
-            if len(self.states.labels) == 2 and None not in (self.states.find(yes), self.states.find(no)):
-                return Shorthand(Relation(self.name, "=", str(self.states.match(yes if truth else no))))
+        if (code := find_truth_value(self.states, truth)) is not None:
+            return Shorthand(Relation(self.name, "=", str(self.states.labels[code])))
         choices = f": one of {format_list(self.states.labels)}" if self.states.labels else ""
         raise ParseError(f"expected = and a value after {self.name}{choices}")
 
