@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from numbers import Real
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 from scipy import optimize, sparse, special
@@ -32,7 +32,7 @@ _MIN_EXPECTED_COUNT = 10  # more sends more CPTs to the regression, which costs 
 _EFFECT_VARIANCE = 1.0  # of a parent's effect on a logit: less erases weak effects, and more fits noise
 _INTERCEPT_VARIANCE = 10.0  # less lifts a rare state, and more lets one that no case has sink further
 _MAX_ROW_WEIGHT = 1000  # more lets a few thick rows decide the regression that the thin ones need
-_MAX_ITER = 200  # of L-BFGS: more is slower on a deterministic CPT, and less leaves the prior too flat there
+_TOLERANCE = 0.1  # of a coefficient, in standard errors: less takes more steps of L-BFGS, and predicts no better
 _STRENGTHS = np.array([0.25, 1, 4, 16, 64, 256])  # the candidates for m; each costs a pass over the counts
 # The candidate factors on the logits, with their prior odds. 0 gives the uniform prior, which suits a nearly
 # deterministic CPT. Better odds for it help there, and pull the empty rows of a rare outcome further towards 50%.
@@ -116,7 +116,8 @@ class PseudoCounts:
 
     def __init__(self, smoothing: CPTSmoothing, columns: Iterable[Name]):
         self.is_auto = isinstance(smoothing, str) and smoothing == "auto"
-        smoothing = 1 if self.is_auto else smoothing  # where no row is thin, or there are no counts to go by
+        # "auto" is Laplace's rule where no row is thin, or there are no counts to go by.
+        smoothing = cast(Smoothing, 1 if self.is_auto else smoothing)
         self._smoothing = smoothing
         self._priors: dict[Name, dict[State, float | Fraction | str]] = {}
         if isinstance(smoothing, MEstimate):
@@ -249,7 +250,7 @@ class RegressionPrior:
             loss = np.vdot(totals, np.log(sums)) - np.vdot(counts, logits) + np.vdot(ridge, coefficients) / 2
             return loss, ((transposed @ (totals * odds / sums - counts) + ridge) * scales).ravel()
 
-        options = {"maxiter": _MAX_ITER, "ftol": 1e-12}
+        options = {"gtol": _TOLERANCE, "ftol": 0}
         result = optimize.minimize(compute_loss, np.zeros(scales.size), method="L-BFGS-B", jac=True, options=options)
         return result.x.reshape(scales.shape) * scales
 

@@ -102,7 +102,8 @@ def update_nodes(
         n_cases = sum(parts.gather(lambda part: len(part.index)))
         cpts = EM(e_step, prior_counts, n_cases).converge(cpts, _STOPPING).tables
     counts, _ = e_step(cpts)
-    available = [sum(by_part) for by_part in zip(*parts.gather(lambda part: part.count_available(model)), strict=True)]
+    by_partition = parts.gather(lambda part: part.count_available(model))
+    available = [np.sum(by_part, axis=0) for by_part in zip(*by_partition, strict=True)]
     updated = {model.names[v]: _update_node(model, v, counts[v], prior_sizes[v], available[v]) for v in affected}
     return [updated.get(node.name, node) for node in model.all_nodes]
 

@@ -171,13 +171,14 @@ def join_sentences(*sentences: str) -> str:
 
 def note_empty_rows(model: Model, variables: Iterable[int], observed: Mapping[int, int]) -> list[Step]:
     """Return a step that lists the rows of these variables' CPTs which fit the evidence and had no cases, if any."""
-    examples, n_rows = [], 0
+    examples: list[str] = []
+    n_rows = 0
     for variable in sorted(variables):
         node, parents = model.nodes[variable], model.parents[variable]
         cases = count_cases(node, model.cpts[variable])
         if cases is None or not cases.any():
             continue
-        rows = np.argwhere((cases == 0) & (node.counts > 0))  # a row that stayed as typed has no count
+        rows = np.argwhere((cases == 0) & (np.asarray(node.counts) > 0))  # a row that stayed as typed has no count
         for axis, parent in enumerate(parents):
             if parent in observed:
                 rows = rows[rows[:, axis] == observed[parent]]
