@@ -301,6 +301,12 @@ def test_removal_keeps_the_sample_size_behind_a_child(others):
     assert net.update(pd.DataFrame({"B": ["y"] * 100})).ask("P(B=y)") == pytest.approx(125 / 200)
 
 
+def test_reordering_keeps_the_sample_size():
+    net = bw.learn(pd.DataFrame({"A": [*"aabb"] * 25, "B": [*"xxxy"] * 25}), [("A", "B")], smoothing=0)
+    updated = net.reorder(["B", "A"]).update(pd.DataFrame({"A": "a", "B": ["y"] * 100}))
+    assert updated.ask("P(A=a | B=y)") == pytest.approx(100 / 125)
+
+
 def test_a_graph_without_cpts_loses_a_variable_too():
     graph = bw.Network([bw.Node("A"), bw.Node("B", parents="A"), bw.Node("C", parents="B")])
     assert graph.remove("B").edges == [("A", "C")]

@@ -32,7 +32,7 @@ class BaseNetwork(ABC):
     _kind_name: ClassVar[str]
     _names: tuple[Name, ...]
     _context: Any
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # each kind defines these, with arguments of its own
 
         @property
         def n_parameters(self) -> int: ...
@@ -110,7 +110,7 @@ class BaseNetwork(ABC):
         """
         return self._evaluator.ask(question)
 
-    def bic(self, data: Frame, *args: Any, **options: Any) -> float:
+    def bic(self, data: Frame, *args: object, **options: object) -> float:
         """Return the Bayesian information criterion: the log-likelihood, less ln(N)/2 for each of `n_parameters`.
 
         Of two networks over the same observed variables and states, the one with the higher score is preferred.

@@ -81,7 +81,8 @@ def remove_nodes(engine: Engine, names: Collection[Name]) -> tuple[list[AnyNode]
         model = Model(nodes, provenance, base=original if original.has_cpts else None)
         variable = model.variables.position(name)
         _check_removable(model, variable)
-        children = {child.name: _inherit_counts(child, engine) for child in _sum_out(model, variable)}
+        sources = [model.nodes[source] for source in (variable, *model.children[variable])]
+        children = {child.name: _inherit_counts(child, sources, engine) for child in _sum_out(model, variable)}
         # The new edges are causal only if they replace a chain whose own edges and bins could be trusted.
         is_doubtful = name in model.provenance.binned or any(name in edge for edge in model.provenance.unsettled)
         if len(children) > 1 or (is_doubtful and model.parents[variable]):
@@ -120,17 +121,16 @@ def _sum_out(model: Model, variable: int) -> list[Node]:
     return nodes
 
 
-def _inherit_counts(node: Node, engine: Engine) -> Node:
-    """Share the sample size of the node's old CPT among its new rows, as the network expects cases to fall."""
-    model = engine.model
-    counts = model.nodes[model.variables.position(node.name)].counts
-    if counts is None or node.table is None:
+def _inherit_counts(node: Node, sources: Sequence[Variable], engine: Engine) -> Node:
+    """Give a derived CPT the least sample size of its sources, shared among its rows as cases are expected to fall."""
+    model, sizes = engine.model, [source.counts.sum() for source in sources if source.counts is not None]
+    if not sizes or node.table is None:
         return node
     if model.decisions:  # the cases are taken to have chosen each option equally often
         uniform = {v: Node(model.names[v], model.nodes[v].states, model.cpts[v]) for v in model.decisions}
         chance = Model([uniform.get(variable, other) for variable, other in enumerate(model.nodes)], base=model)
         engine = Engine(chance, engine.memory_limit)
-    return node.changed(counts=counts.sum() * engine.posterior(model.positions(node.parents), Evidence({}, {})))
+    return node.changed(counts=min(sizes) * engine.posterior(model.positions(node.parents), Evidence({}, {})))
 
 
 def force_state(node: Variable, code: int) -> Node:
@@ -210,7 +210,10 @@ def reorder_nodes(engine: Engine, names: Any) -> list[Node]:
     for family in families:
         node = model.nodes[family[-1]]
         cpt = _compute_cpt(engine, family) if model.has_cpts else None
-        nodes.append(Node(node.name, node.states, cpt, model.get_names(family[:-1]), node.cuts, typical=node.typical))
+        parents = model.get_names(family[:-1])
+        derived = Node(node.name, node.states, cpt, parents, node.cuts, typical=node.typical, learnt=node.learnt)
+        is_unchanged = set(family) == set(model.families[family[-1]])
+        nodes.append(_inherit_counts(derived, [node] if is_unchanged else model.nodes, engine))
     return nodes
 
 
