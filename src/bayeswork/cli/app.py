@@ -1,7 +1,8 @@
 """The entry point of the `bayeswork` command."""
 
-import io
+import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +10,7 @@ import typer
 import bayeswork
 from bayeswork.cli import cases, check, classify, learn, network, series, spam
 from bayeswork.core.errors import BayesworkError, describe_error
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.terminal import use_utf8
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for module in (check, network, learn, cases, series, classify):
@@ -33,11 +34,12 @@ def global_options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. On bad input, print one message and exit with status 2."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A redirected stream has the locale's encoding, which may not cover the user's labels.
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    use_utf8()
+    # On Windows, Typer would expand $, % and * in every argument, questions included. Only ~ is safe to expand there.
+    arguments = sys.argv[1:] if arguments is None else arguments
+    arguments = [str(Path(text).expanduser()) if text.startswith(("~/", f"~{os.sep}")) else text for text in arguments]
     try:
-        app(arguments, prog_name="bayeswork")
+        app(arguments, prog_name="bayeswork", windows_expand_args=False)
     except (BayesworkError, OSError) as error:
-        print("Error:", "\n".join(map(escape_controls, describe_error(error).split("\n"))), file=sys.stderr)
+        print("Error:", describe_error(error), file=sys.stderr)
         sys.exit(2)

@@ -12,7 +12,8 @@ import typer
 import bayeswork
 from bayeswork.cli.options import NetworkSource, open_network, open_network_for
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, escape_controls
+from bayeswork.core.labels import Labels
+from bayeswork.core.terminal import escape_controls, format_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -212,7 +213,7 @@ def _render(solution: "bayeswork.Working", format: str, record: dict[str, object
     if format == "json":
         steps = {"steps": solution.to_records()} if with_steps else {}
         finite = json.loads(json.dumps(record | steps), parse_constant=str)  # JSON has no Infinity, so make it a string
-        return json.dumps(finite, indent=2, ensure_ascii=False)
+        return format_json(finite)
     renderers: dict[str, Callable[[], str]] = {
         "text": lambda: str(solution),
         "markdown": solution.to_markdown,

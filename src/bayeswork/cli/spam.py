@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 import bayeswork
+from bayeswork.cli.wildcards import expand_wildcards
 from bayeswork.core.errors import BayesworkError, FormatError
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.terminal import escape_controls
 
 commands = typer.Typer(no_args_is_help=True, help="Train a spam filter, score mail and explain a score.")
 
@@ -29,7 +30,7 @@ def train(
     method: Annotated[str | None, typer.Option(help="For a new database: robinson (the default) or graham.")] = None,
 ) -> None:
     """Learn from mail, all or nothing. A message counts once, under the label it was last given."""
-    ham, spam = ham or [], spam or []
+    ham, spam = expand_wildcards(ham), expand_wildcards(spam)
     if not ham + spam:
         raise BayesworkError("Name the mail to learn from with --ham, --spam or both")
     if both := [path for path in ham if path in spam]:
@@ -48,7 +49,7 @@ def train(
 @commands.command()
 def score(database: DatabasePath, mail: MailPaths = None) -> None:
     """Print each message's verdict, score and place, separated by tabs."""
-    messages = (message for path in mail or [Path("-")] for message in _read_messages(path))
+    messages = (message for path in expand_wildcards(mail) or [Path("-")] for message in _read_messages(path))
     with bayeswork.SpamFilter(database) as spam_filter:
         while batch := list(islice(messages, _BATCH_SIZE)):
             locations, contents = zip(*batch, strict=True)
@@ -60,7 +61,7 @@ def score(database: DatabasePath, mail: MailPaths = None) -> None:
 def explain(database: DatabasePath, mail: MailPaths = None) -> None:
     """Show each message's deciding words, their counts and their combination."""
     with bayeswork.SpamFilter(database) as spam_filter:
-        for path in mail or [Path("-")]:
+        for path in expand_wildcards(mail) or [Path("-")]:
             for location, raw in _read_messages(path):
                 print(f"{escape_controls(location)}\n{spam_filter.explain(raw)}\n")
 

@@ -3,6 +3,8 @@
 from numbers import Integral
 from os import PathLike
 
+from bayeswork.core.terminal import escape_controls
+
 
 class BayesworkError(ValueError):
     """Invalid input, and the base class of the library's other errors. The message says what is wrong and where.
@@ -16,6 +18,10 @@ class BayesworkError(ValueError):
     ...     print(error)
     'on' is not a state of Alarm; choose from yes, no
     """
+
+    def __str__(self) -> str:
+        # Messages quote users' names, and a traceback prints them.
+        return "\n".join(map(escape_controls, super().__str__().split("\n")))
 
 
 class ModelError(BayesworkError):
@@ -61,4 +67,6 @@ def check_count(value: object, name: str, minimum: int = 1) -> None:
 
 def describe_error(error: Exception) -> str:
     """Return an error's message, without the errno that prefixes an OSError about a file."""
-    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    if isinstance(error, OSError) and error.filename:
+        return escape_controls(f"{error.filename}: {error.strerror}")
+    return str(error)

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 
 from bayeswork.core.errors import UnknownNameError
 from bayeswork.core.numbers import read_decimal
+from bayeswork.core.terminal import escape_controls
 
 Name: TypeAlias = str | int
 State: TypeAlias = str | int | bool
@@ -27,8 +28,6 @@ _DIGIT_BREAK = re.compile(r"(?<=\d)[\s_.-]+(?=\d)")
 _WORD = re.compile(r"[^\W\d_]{3}")  # three letters in a row; anything shorter may be a symbol, such as Co or CO
 _SHORT_WORDS = ("no", "y", "n")
 _FULL_WIDTH_TO_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # NFKC would also turn m² into m2
-# C0 and C1 controls, line separators, bidirectional controls, lone surrogates, and two code points that XML forbids.
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def normalise_label(value: object) -> str:
@@ -165,17 +164,12 @@ class Names(Labels):
 
 
 def format_list(values: Iterable[object]) -> str:
-    """Join values with commas, ending a long list with "and 3 more"."""
+    """Join values with commas for a message or a repr, ending a long list with "and 3 more"."""
     texts = [str(value) for value in values]
     n_omitted = len(texts) - _MAX_LISTED
-    return ", ".join(texts[:_MAX_LISTED]) + (f" and {n_omitted} more" if n_omitted > 0 else "")
+    return escape_controls(", ".join(texts[:_MAX_LISTED])) + (f" and {n_omitted} more" if n_omitted > 0 else "")
 
 
 def pluralise(count: int, noun: str) -> str:
     """Return the count with its noun, as in "1 edge" or "2 edges"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-def escape_controls(text: object) -> str:
-    """Escape line breaks and other control characters, so that a user's text cannot control the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))

@@ -8,6 +8,7 @@ import networkx as nx
 from bayeswork.core.codes import is_missing
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Name
+from bayeswork.core.terminal import escape_controls
 from bayeswork.network.evidence import read_evidence
 from bayeswork.network.model import Model
 
@@ -21,7 +22,7 @@ class MarkovStatement(NamedTuple):
 
     def __repr__(self) -> str:
         statement = f"{self.variable} ⊥ {', '.join(map(str, self.others))}"
-        return f"{statement} | {', '.join(map(str, self.given))}" if self.given else statement
+        return escape_controls(f"{statement} | {', '.join(map(str, self.given))}" if self.given else statement)
 
 
 def to_digraph(model: Model) -> nx.DiGraph:

@@ -13,7 +13,8 @@ from html import escape
 from numbers import Integral
 from typing import NamedTuple
 
-from bayeswork.core.labels import escape_controls, pluralise
+from bayeswork.core.labels import pluralise
+from bayeswork.core.terminal import escape_controls
 from bayeswork.render.picture import Picture
 from bayeswork.render.rounding import Precision, is_number
 from bayeswork.render.steps import Formula, Number, Step, Sub, Sup, Table

@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.terminal import escape_controls
 
 _ENVIRONMENT = Environment(
     loader=PackageLoader("bayeswork", ""),

@@ -20,7 +20,8 @@ from unicodedata import east_asian_width
 
 from bayeswork.core.errors import FormatError, TooLargeError
 from bayeswork.core.files import write_atomically
-from bayeswork.core.labels import escape_controls, format_list
+from bayeswork.core.labels import format_list
+from bayeswork.core.terminal import escape_controls
 
 _MAX_NODES = 2_500  # a higher limit risks a long wait, since layout time grows faster than the graph
 _MAX_FULL_LAYOUT_SIZE = 300  # nodes plus edges; beyond it, layout is faster, with straight edges and more crossings

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.terminal import escape_controls
 from bayeswork.render.formatter import Formatter, Layout, describe_omitted, mark_numeric_columns
 from bayeswork.render.rounding import Precision
 from bayeswork.render.steps import Cell, Step, Table

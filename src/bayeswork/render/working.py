@@ -1,6 +1,5 @@
 """Worked solutions, and their export as text, Markdown, LaTeX, HTML and JSON."""
 
-import json
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from bayeswork.core.errors import BayesworkError, FormatError
 from bayeswork.core.files import write_atomically
+from bayeswork.core.terminal import format_json
 from bayeswork.render import formatter, text
 from bayeswork.render.formatter import DisplayLimits, Layout, Section
 from bayeswork.render.picture import Picture
@@ -127,7 +127,7 @@ class Working:
             ".tex": self.to_latex,
             ".md": self.to_markdown,
             ".txt": lambda: f"{self}\n",
-            ".json": lambda: json.dumps(self.to_records(), indent=2, ensure_ascii=False) + "\n",
+            ".json": lambda: format_json(self.to_records()) + "\n",
         }
         suffix = Path(path).suffix.lower()
         if suffix not in writers:
