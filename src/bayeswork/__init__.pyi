@@ -5,6 +5,7 @@ from .core.errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .core.errors import ModelError as ModelError
 from .core.errors import TooLargeError as TooLargeError
 from .core.errors import UnknownNameError as UnknownNameError
+from .core.terminal import use_utf8 as use_utf8
 from .gaussian.model import GaussianNode as GaussianNode
 from .gaussian.network import GaussianNetwork as GaussianNetwork
 from .learning.effect import Effect as Effect
