@@ -6,12 +6,13 @@ import numpy as np
 
 from bayeswork.core.errors import ModelError
 from bayeswork.core.labels import Name, Names, format_list
+from bayeswork.core.terminal import escape_controls
 from bayeswork.gaussian.fitting import GaussianEstimate
 from bayeswork.gaussian.model import GaussianNode
 from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.inference.em import Estimate
 from bayeswork.network.model import Provenance
-from bayeswork.network.network import Network, get_provenance
+from bayeswork.network.network import Network, get_model
 from bayeswork.network.nodes import Node
 from bayeswork.tables.encoder import Bins
 
@@ -39,7 +40,7 @@ class _FitDiagnostics:
     def _describe_fit(self) -> str:
         notes = [] if self.converged else ["(EM has not converged)"]
         if self.why_empty:
-            notes.append(f"(no edges: {self.why_empty})")
+            notes.append(f"(no edges: {escape_controls(self.why_empty)})")
         return " ".join(notes)
 
 
@@ -76,7 +77,7 @@ class LearntNetwork(_FitDiagnostics, Network):
 
 def copy_provenance(network: Network | GaussianNetwork) -> Provenance:
     """Return what refitting the parameters leaves unchanged: all that is known of how the graph was chosen."""
-    old = get_provenance(network if isinstance(network, Network) else network.graph)
+    old = get_model(network if isinstance(network, Network) else network.graph).provenance
     return Provenance(old.unsettled, strengths=old.strengths, noncausal=old.noncausal)
 
 
@@ -87,5 +88,5 @@ def list_binned(nodes: Sequence[Node], structure: object, bins: Bins) -> list[Na
     users = {names.find(name) for name, given in by_name.items() if isinstance(given, Iterable)}
     if isinstance(structure, Network):
         users |= {names.find(name) for name in structure.variables if structure.states(name)}
-        users -= set(map(names.find, get_provenance(structure).binned))
+        users -= set(map(names.find, get_model(structure).provenance.binned))
     return [node.name for variable, node in enumerate(nodes) if node.cuts is not None and variable not in users]

@@ -99,11 +99,15 @@ class UtilityTable(NamedTuple):
 
 
 class _IndexWithEqualStates(pd.MultiIndex):
-    """A (variable, state) index whose states include both True and 1, for which pandas finds a slice, not a row."""
+    """A (variable, state) index whose states include both True and 1, among which pandas cannot find one row."""
 
     def get_loc(self, key: Any) -> Any:
-        rows = super().get_loc(key)
-        return np.arange(len(self))[rows].item() if isinstance(key, tuple) and len(key) == 2 else rows
+        if not (isinstance(key, tuple) and len(key) == 2 and all(map(pd.api.types.is_scalar, key))):
+            return super().get_loc(key)
+        try:
+            return self.tolist().index(key)
+        except ValueError:
+            raise KeyError(key) from None
 
 
 class Model:

@@ -1249,8 +1249,8 @@ class Network(BaseNetwork):
         return self._model.to_pgmpy()
 
 
-def get_provenance(network: Network) -> Provenance:
-    return network._model.provenance
+def get_model(network: Network) -> Model:
+    return network._model
 
 
 def _get_node(model: Model, name: Name) -> AnyNode:
