@@ -68,7 +68,8 @@ def test_a_file_of_format_1_opens():
     assert repr([net.states("Late for work"), net.states(7)]) == "[[True, False], [0, 1]]"
     late = 0.9 * (3 / 4 / 3 + 0.25 / 4) + 0.1 * (3 / 4 * 0.5 + 1 / 4)
     assert net.probability({"Late for work": True}) == pytest.approx(late)
-    assert net.probability({"Age": 60.5}) == pytest.approx(0.3)
+    assert net.probability({"Age": "old"}) == pytest.approx(0.3)
+    assert net.query("Age", {"Age": 60.5})["old"] == 1
     assert Fraction(net.nodes[2].table) == Fraction(3, 4)
 
 
@@ -215,7 +216,7 @@ def test_another_encoding_matters_only_in_names(load):
         ("pump.toml", "0.9", "[" * 5000 + "]" * 5000, None, "nested more than 64"),
         ("pump.toml", "0.9", "9" * 400, None, "too many digits"),
         ("pump.toml", "0.9", "9" * 5000, None, "too many digits"),
-        ("pump.toml", "[nodes.Power]", "format = 3\nnew = 1\n[nodes.Power]", None, "format 3, which is newer"),
+        ("pump.toml", "[nodes.Power]", "format = 4\nnew = 1\n[nodes.Power]", None, "format 4, which is newer"),
         ("pump.toml", "[nodes.Power]", "format = true\n[nodes.Power]", None, "whole number"),
         ("pump.toml", "[nodes.Power]", "[node.Power]", None, "'node' is not a key"),
         ("pump.toml", "[nodes.Power]", "[nodes]", None, "section of its own"),

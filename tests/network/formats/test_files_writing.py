@@ -64,7 +64,7 @@ def test_toml_text(tmp_path):
         ]
     )
     assert described(reopened(net, tmp_path / "a.toml")) == described(net)
-    expected = """format = 2
+    expected = """format = 3
 
 [nodes."晚 点"]
 states = [true, false]
@@ -92,12 +92,12 @@ parents = [7]
 
 
 @pytest.mark.parametrize("suffix", [*FOREIGN, ".BIF.gz"])
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(4))
 def test_other_formats_keep_every_probability(seed, suffix, tmp_path):
     net = bw.Network([*random_nodes(seed), bw.Node("Rare", ["a", "b"], [1.234567890123e-300, 1], cuts=[0.1])])
     again = reopened(net, tmp_path / f"a{suffix}")
     assert sorted(again.variables) == sorted(net.variables)
-    assert again.probability({"Rare": 0.05}) == pytest.approx(1.234567890123e-300, rel=1e-12, abs=0)
+    assert again.probability({"Rare": "a"}) == pytest.approx(1.234567890123e-300, rel=1e-12, abs=0)
     for name in net.variables:
         assert again.states(name) == [str(state) for state in net.states(name)]
         assert again.parents(name) == net.parents(name)

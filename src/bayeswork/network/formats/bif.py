@@ -22,6 +22,7 @@ from bayeswork.network.formats.parsing import (
     STRING,
     Element,
     Tokenizer,
+    parse_numbers,
     parse_xml,
     split_names,
     split_outside_quotes,
@@ -225,10 +226,10 @@ def _parse_named_rows(rows: Sequence[_NamedRow], default: str | None, family: Fa
 
 def _parse_probabilities(rows: Sequence[_NamedRow]) -> np.ndarray:
     try:
-        return importing.parse_numbers(" ".join([row.probabilities for row in rows]), 0)
+        return parse_numbers(" ".join([row.probabilities for row in rows]), 0)
     except FormatError:
         for row in rows:  # parse again row by row, to report the line
-            importing.parse_numbers(row.probabilities, row.line)
+            parse_numbers(row.probabilities, row.line)
         raise
 
 

@@ -1,22 +1,14 @@
-"""Preparing a network for other tools' formats, with labels as strings and every table in full, as floats.
-
-Those formats have no fields for bins or provenance, so these are stored in the nodes' free-form properties.
-"""
+"""Preparing a network for other tools' formats, with labels as strings and every table in full, as floats."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
-from urllib.parse import quote, unquote
 
 import numpy as np
 
 from bayeswork.core.errors import FormatError
+from bayeswork.network.formats.properties import Properties, encode_properties, make_bin_identifiers
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import Variable
-
-# The keys of our node properties.
-CUTS_KEY, TYPICAL_KEY, LABELS_KEY = "bayeswork_cuts", "bayeswork_typical", "bayeswork_labels"
-UNSETTLED_KEY, HIDDEN_KEY = "bayeswork_unsettled", "bayeswork_hidden"
 
 CONTROL_CHARACTERS = r"\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff"
 # Text that needs no escapes between quotes. Other tools disagree about escapes, so none are written.
@@ -30,7 +22,7 @@ class ExportedNode(NamedTuple):
     kind: str
     states: list[str]
     parents: list[str]
-    properties: dict[str, str]
+    properties: Properties
     table: np.ndarray
 
     def format_rows(self, separator: str = " ") -> Iterator[str]:
@@ -52,12 +44,7 @@ class Dialect(NamedTuple):
 
 def export_nodes(model: Model, dialect: Dialect) -> list[ExportedNode]:
     """Return the variables and then the utilities, or raise FormatError if the format cannot represent one."""
-    nodes = [_export_variable(model, variable, dialect) for variable in range(len(model.nodes))]
-    for parent, child in model.provenance.unsettled:
-        properties = nodes[model.variables.position(child)].properties
-        properties[UNSETTLED_KEY] = _encode_labels([*decode_labels(properties.get(UNSETTLED_KEY, "")), parent])
-    for variable in model.positions(model.provenance.hidden):
-        nodes[variable].properties[HIDDEN_KEY] = "true"
+    nodes = [_export_variable(model, v, properties, dialect) for v, properties in enumerate(encode_properties(model))]
     for node, parents, values in model.utilities:
         parent_names = [nodes[parent].name for parent in parents]
         nodes.append(ExportedNode(str(node.name), "utility", [], parent_names, {}, values))
@@ -69,7 +56,7 @@ def export_nodes(model: Model, dialect: Dialect) -> list[ExportedNode]:
     return nodes
 
 
-def _export_variable(model: Model, variable: int, dialect: Dialect) -> ExportedNode:
+def _export_variable(model: Model, variable: int, properties: Properties, dialect: Dialect) -> ExportedNode:
     node = model.nodes[variable]
     states = [str(state) for state in node.states]
     if node.cuts is not None:
@@ -84,7 +71,7 @@ def _export_variable(model: Model, variable: int, dialect: Dialect) -> ExportedN
     parents = [str(model.variables.match(parent)) for parent in node.parents]
     # Not every tool rescales rows. One that is off only by rounding error is left alone, so that 0.1 stays 0.1.
     cpt = rescale_rows(model.expand_given_cpt(variable).astype(float), tolerance=1e-15)
-    return ExportedNode(str(node.name), kind, states, parents, _encode_bins(node), cpt)
+    return ExportedNode(str(node.name), kind, states, parents, properties, cpt)
 
 
 def rescale_rows(cpt: np.ndarray, tolerance: float = 0) -> np.ndarray:
@@ -92,28 +79,3 @@ def rescale_rows(cpt: np.ndarray, tolerance: float = 0) -> np.ndarray:
     with np.errstate(all="ignore"):  # an invalid row is left for the model to report
         sums = cpt.sum(axis=-1, keepdims=True)
         return cpt / np.where((sums > 0) & (np.abs(sums - 1) > tolerance), sums, 1)
-
-
-def _encode_bins(node: Variable) -> dict[str, str]:
-    if node.cuts is None:
-        return {}
-    properties = {CUTS_KEY: " ".join(map(repr, node.cuts)), LABELS_KEY: _encode_labels(node.states)}
-    if node.typical is not None:
-        properties[TYPICAL_KEY] = " ".join(map(repr, node.typical))
-    return properties
-
-
-def make_bin_identifiers(labels: Sequence[str]) -> list[str]:
-    """Return an identifier for each bin's label: ASCII letters, digits and underscores, numbered to be unique."""
-    return [
-        re.sub("[^A-Za-z0-9]+", "_", f"bin{n} {label.replace('-', ' minus ')}") for n, label in enumerate(labels, 1)
-    ]
-
-
-def _encode_labels(labels: Iterable[object]) -> str:
-    """Join percent-encoded labels with spaces, so that the result needs no escaping in any format."""
-    return " ".join(quote(str(label)) for label in labels)
-
-
-def decode_labels(text: str) -> list[str]:
-    return list(map(unquote, text.split()))

@@ -9,10 +9,8 @@ from bayeswork.core.errors import FormatError
 from bayeswork.core.files import as_bytes, check_size, is_gzipped, read_bytes, write_atomically
 from bayeswork.core.labels import format_list
 from bayeswork.network.formats import bif, hugin, toml, xdsl
-from bayeswork.network.formats.exporting import rescale_rows
 from bayeswork.network.formats.importing import NetworkContents
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import AnyNode, Node
 
 _READERS: dict[str, Callable[[bytes], NetworkContents]] = {
     ".bif": bif.read,
@@ -34,12 +32,11 @@ def is_toml(path: str | PathLike[str]) -> bool:
     return _get_suffix(path) == ".toml"
 
 
-def read_other_format(path: str | PathLike[str], rescale: bool) -> NetworkContents:
-    """Read a network from a file in any format but TOML. `rescale` divides each row of a CPT by its sum."""
+def read_other_format(path: str | PathLike[str]) -> NetworkContents:
+    """Read a network from a file in any format but TOML."""
     if _get_suffix(path) not in _READERS:
         raise _unknown_suffix_error(path, [".toml", *_READERS], "reads TOML, BIF, NET, XDSL and XMLBIF")
-    contents = _READERS[_get_suffix(path)](read_bytes(path))
-    return contents._replace(nodes=list(map(_rescale_cpt, contents.nodes))) if rescale else contents
+    return _READERS[_get_suffix(path)](read_bytes(path))
 
 
 def write_network(model: Model, path: str | PathLike[str]) -> None:
@@ -59,10 +56,6 @@ def write_lines(lines: Iterable[str], path: str | PathLike[str]) -> None:
     except FormatError as error:
         raise FormatError(error.message, path) from None
     write_atomically(path, gzip.compress(data, compresslevel=6, mtime=0) if is_gzipped(path) else bytes(data))
-
-
-def _rescale_cpt(node: AnyNode) -> AnyNode:
-    return node.changed(table=rescale_rows(node.table)) if isinstance(node, Node) else node
 
 
 def _get_suffix(path: str | PathLike[str]) -> str:

@@ -1,7 +1,7 @@
 """Building nodes from the variables and tables in another tool's file.
 
 Each format's reader produces a `Declaration` of each node's states and a `Definition` of its parents and table, in
-any order. This module checks them against each other, and restores the metadata that `exporting` put in properties.
+any order. This module checks them against each other.
 """
 
 import math
@@ -15,8 +15,8 @@ from bayeswork.core.errors import FormatError, TooLargeError
 from bayeswork.core.files import NOT_UTF8
 from bayeswork.core.labels import Labels
 from bayeswork.network.cpts import MAX_TABLE_ENTRIES, Axes
-from bayeswork.network.formats import exporting
-from bayeswork.network.formats.exporting import CUTS_KEY, HIDDEN_KEY, LABELS_KEY, TYPICAL_KEY, UNSETTLED_KEY
+from bayeswork.network.formats.parsing import parse_numbers
+from bayeswork.network.formats.properties import read_provenance, restore_node
 from bayeswork.network.model import Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, Utility
 
@@ -61,9 +61,14 @@ def build_nodes(declarations: Sequence[Declaration], definitions: Sequence[Defin
     if not declarations and not definitions:
         raise FormatError("the file declares no variables")
     states = _collect_states(declarations)
+    decisions = {node.name for node in declarations if node.kind == "decision"}
     defined: dict[str, tuple[Definition, Family]] = {}
     for definition in definitions:
-        if definition.name in defined:
+        if definition.name in decisions:  # it has no table, so its parents may be stated again
+            definition = definition._replace(parents=list(dict.fromkeys(definition.parents)))
+            if definition.name in defined and set(definition.parents) != set(defined[definition.name][0].parents):
+                raise FormatError(f"{definition.name} has two different lists of parents", line=definition.line)
+        elif definition.name in defined:
             raise FormatError(f"{definition.name} has two tables", line=definition.line)
         defined[definition.name] = definition, _resolve_family(definition, states)
     families = [defined[node.name][1] for node in declarations if node.kind != "decision" and node.name in defined]
@@ -72,7 +77,8 @@ def build_nodes(declarations: Sequence[Declaration], definitions: Sequence[Defin
     if sum(math.prod(family.axes.shape) for family in families) > MAX_TABLE_ENTRIES:
         raise TooLargeError(f"Together the tables have more than the limit of {MAX_TABLE_ENTRIES:,} entries")
     nodes = [_build_node(declaration, defined.get(declaration.name)) for declaration in declarations]
-    return NetworkContents(nodes, _read_provenance(declarations, nodes))
+    properties, lines = [node.properties for node in declarations], [node.line for node in declarations]
+    return NetworkContents(nodes, read_provenance(nodes, properties, lines))
 
 
 def _collect_states(declarations: Sequence[Declaration]) -> dict[str, Labels | None]:
@@ -108,29 +114,8 @@ def _build_node(declaration: Declaration, defined: tuple[Definition, Family] | N
     definition, family = defined
     if declaration.kind == "utility":
         return Utility(declaration.name, definition.build(family), definition.parents)
-    properties, states = declaration.properties, declaration.states
-    if CUTS_KEY not in properties:
-        return Node(declaration.name, states, definition.build(family), definition.parents)
-    states, edges = _restore_bin_labels(states, properties), parse_numbers(properties[CUTS_KEY], declaration.line)
-    typical = parse_numbers(properties[TYPICAL_KEY], declaration.line) if TYPICAL_KEY in properties else None
-    return Node(declaration.name, states, definition.build(family), definition.parents, edges, typical=typical)
-
-
-def _restore_bin_labels(states: list[str], properties: Mapping[str, str]) -> list[str]:
-    """Return the bins' original labels, unless the states were renamed after the export."""
-    labels = exporting.decode_labels(properties.get(LABELS_KEY, ""))
-    return labels if exporting.make_bin_identifiers(labels) == states else states
-
-
-def _read_provenance(declarations: Sequence[Declaration], nodes: Sequence[AnyNode]) -> Provenance:
-    """Read the provenance from node properties, ignoring edges removed or reversed after the export."""
-    unsettled, hidden = [], []
-    for declaration, node in zip(declarations, nodes, strict=True):
-        parents = exporting.decode_labels(declaration.properties.get(UNSETTLED_KEY, ""))
-        unsettled += [(parent, node.name) for parent in parents if parent in node.parents]
-        if HIDDEN_KEY in declaration.properties:
-            hidden.append(node.name)
-    return Provenance(unsettled, hidden)
+    node = Node(declaration.name, declaration.states, definition.build(family), definition.parents)
+    return restore_node(node, declaration.properties, declaration.line)
 
 
 def parse_row_major(text: str, family: Family) -> np.ndarray:
@@ -143,23 +128,6 @@ def parse_array(text: str, shape: Sequence[int], family: Family) -> np.ndarray:
     if values.size != (needed := math.prod(shape)):
         raise FormatError(f"{family.axes.name} has {values.size} numbers, but needs {needed}", line=family.line)
     return values.reshape(shape)
-
-
-def parse_numbers(text: str, line: int) -> np.ndarray:
-    """Parse a whitespace-separated list of finite numbers."""
-    words = text.split()
-    if (values := _parse_floats(words)) is None or "_" in text:  # Python would read 0_9 as 9
-        invalid = next(word for word in words if "_" in word or _parse_floats([word]) is None)
-        raise FormatError(f"expected a number, not {invalid[:40]!r}", line=line)
-    return values
-
-
-def _parse_floats(words: list[str]) -> np.ndarray | None:
-    try:
-        values = np.array(words, dtype=float)
-    except ValueError:
-        return None
-    return values if np.isfinite(values).all() else None
 
 
 def encode_states(axis: Labels, states: Sequence[str], get_line: Callable[[int], int]) -> np.ndarray:

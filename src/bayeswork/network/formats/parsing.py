@@ -10,6 +10,7 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 from xml.parsers.expat import ErrorString
 
+import numpy as np
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
@@ -96,6 +97,23 @@ def split_names(text: str) -> list[str]:
 
 def unquote_token(token: str) -> str:
     return _ESCAPE.sub(r"\1", token[1:-1]) if token.startswith('"') else token
+
+
+def parse_numbers(text: str, line: int) -> np.ndarray:
+    """Parse a whitespace-separated list of finite numbers."""
+    words = text.split()
+    if (values := _parse_floats(words)) is None or "_" in text:  # Python would read 0_9 as 9
+        invalid = next(word for word in words if "_" in word or _parse_floats([word]) is None)
+        raise FormatError(f"expected a number, not {invalid[:40]!r}", line=line)
+    return values
+
+
+def _parse_floats(words: list[str]) -> np.ndarray | None:
+    try:
+        values = np.array(words, dtype=float)
+    except ValueError:
+        return None
+    return values if np.isfinite(values).all() else None
 
 
 class Element:

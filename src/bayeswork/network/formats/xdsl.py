@@ -14,7 +14,7 @@ from bayeswork.network.cpts import expand_noisy_max
 from bayeswork.network.formats import importing
 from bayeswork.network.formats.exporting import CONTROL_CHARACTERS, Dialect, export_nodes
 from bayeswork.network.formats.importing import Declaration, Definition, Family, NetworkContents, unsupported_error
-from bayeswork.network.formats.parsing import Element, parse_xml
+from bayeswork.network.formats.parsing import Element, parse_numbers, parse_xml
 from bayeswork.network.model import Model
 
 _TABLE_TAGS = {
@@ -70,7 +70,7 @@ def _compute_utility_weights(elements: list[Element]) -> dict[str, float]:
         if element.tag == "mau":
             element.check_children(["parents", "weights", "property"])
             parents = _read_parents(element)
-            parent_weights = importing.parse_numbers(element.find_one("weights").text, element.line)
+            parent_weights = parse_numbers(element.find_one("weights").text, element.line)
             if len(parent_weights) != len(parents) or not utilities.issuperset(parents):
                 problem = f"{name} needs one weight for each parent, and each an earlier utility"
                 raise FormatError(problem, line=element.line)
