@@ -18,9 +18,9 @@ def data(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     ill = rng.random(200) < 0.4
     table = pd.DataFrame({"Fever": rng.normal(37 + 2 * ill).round(1), "Ill": np.where(ill, "yes", "no")})
-    table["Pain"] = np.where(rng.random(200) < 0.2 + 0.6 * ill, "NA", "None")
+    table["Pain"] = np.where(rng.random(200) < 0.2 + 0.6 * ill, "Bad", "None")
     table.assign(id=[f"p{n}" for n in range(200)]).to_csv("data.csv", sep=";", decimal=",", index=False)
-    Path("cases.csv").write_text("id,pain,Fever\n007,NA,39.50\n008,None,NA\n")
+    Path("cases.csv").write_text("id,pain,Fever\n007,Bad,39.50\n008,None,NA\n")
     return table
 
 
@@ -33,9 +33,9 @@ def test_learn_then_predict_keeps_the_cases_as_typed(cli, data):
     assert learnt == (0, "Wrote net.toml: 3 variables and 2 edges from 200 rows.\n", "")
     header, first, second = parsed(cli("predict", "net.toml", "cases.csv", "--target", "ill").out)
     assert header == ["id", "pain", "Fever", "predicted Ill", "P(Ill=no)", "P(Ill=yes)"]
-    assert (first[:4], second[:4]) == (["007", "NA", "39.50", "yes"], ["008", "None", "NA", "no"])
+    assert (first[:4], second[:4]) == (["007", "Bad", "39.50", "yes"], ["008", "None", "NA", "no"])
     net = bw.learn(data, [("Ill", "Fever"), ("Ill", "Pain")])
-    assert float(first[5]) == pytest.approx(net.query("Ill", {"Pain": "NA", "Fever": 39.5})["yes"], rel=1e-5)
+    assert float(first[5]) == pytest.approx(net.query("Ill", {"Pain": "Bad", "Fever": 39.5})["yes"], rel=1e-5)
     assert float(second[5]) == pytest.approx(net.query("Ill", {"Pain": "None"})["yes"], rel=1e-5)
 
 

@@ -179,11 +179,13 @@ def test_imputed_ages_are_numbers_that_can_be_learnt_from_again(tmp_path):
     assert net.mean("age", {"old": True}) == pytest.approx((7.25 + 31 * 74.5) / 32)
 
 
-@pytest.mark.parametrize("kind", ["arrow", "polars", "lazy"])
+@pytest.mark.parametrize("kind", ["arrow", "batch", "polars", "lazy"])
 def test_polars_and_arrow_tables_give_what_pandas_gives(kind):
     table = pd.DataFrame(itertools.product(["a", "b", None], [0.5, 1.5, None], [True, False]), columns=[*"ABC"])[:-3]
     other = pa.Table.from_pandas(table)
-    if kind != "arrow":
+    if kind == "batch":
+        [other] = other.to_batches()
+    elif kind != "arrow":
         other = pytest.importorskip("polars").from_arrow(other)
         other = other.lazy() if kind == "lazy" else other
     net, expected = (bw.learn(data, [("A", "B"), ("B", "C")]) for data in (other, table))
@@ -195,3 +197,32 @@ def test_polars_and_arrow_tables_give_what_pandas_gives(kind):
 def test_a_target_of_few_whole_numbers_keeps_them_as_states():
     table = pd.DataFrame({"x": np.arange(60) / 2, "y": np.arange(60) // 10})
     assert bw.learn(table, [("y", "x")], target="y").states("y") == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_record_batch_is_matched_by_name():
+    X = pd.DataFrame({"a": [*"xxyy"], "b": [*"xyxy"]})
+    swapped = pa.RecordBatch.from_pandas(X[["b", "a"]])
+    for model in (bw.NaiveBayes(), bw.NetworkClassifier(structure="tan")):
+        assert model.fit(X, X["a"]).predict(swapped).tolist() == [*"xxyy"]
+        assert model.fit(swapped, swapped["a"]).predict(X).tolist() == [*"xxyy"]
+
+
+@pytest.mark.parametrize(("n_values", "n_repeats", "are_states"), [(3, 2, True), (7, 10, True), (7, 2, False)])
+def test_a_short_scale_stays_whole_beside_a_target(n_values, n_repeats, are_states):
+    x = np.repeat(np.arange(1, n_values + 1), n_repeats)
+    net = bw.learn(pd.DataFrame({"x": x, "y": x > 2}), [("y", "x")], target="y")
+    assert (net.states("x") == list(range(1, n_values + 1))) == are_states
+
+
+@pytest.mark.parametrize(
+    "times", [pd.to_datetime(["2024-01-01 00:00", "2024-02-01 12:30"] * 2), pd.to_timedelta(["1D", "90min"] * 2)]
+)
+def test_categorical_times_are_the_same_states_in_any_unit(times):
+    forms = [times.as_unit("ns"), times.as_unit("us"), times.as_unit("s"), pd.Categorical(times), times.astype(object)]
+    forms.append(pd.arrays.ArrowExtensionArray(pa.array(times)))
+    y = [*"abab"]
+    for trained in forms[:2]:
+        net = bw.learn(pd.DataFrame({"x": trained, "y": y}), [("x", "y")], categorical="x")
+        model = bw.NaiveBayes(categorical="x").fit(pd.DataFrame({"x": trained}), y)
+        for cases in (pd.DataFrame({"x": form}) for form in forms):
+            assert net.predict(cases, "y").tolist() == model.predict(cases).tolist() == y

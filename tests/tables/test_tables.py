@@ -33,6 +33,8 @@ SAVED = {
     "pandas' index": EXPECTED.to_csv(),
     "repeated header": CLEAN.replace("Lima", "town,rain,flood\nLima"),
     "NA among numbers": CLEAN.replace(",,", ",NA,"),
+    "a star among numbers": CLEAN.replace(",,", ",*,"),
+    "a long dash among numbers": SEMICOLONS.replace(";;", ";—;"),
     "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("20.25", '"20,25"'),
 }
 
@@ -64,9 +66,9 @@ def test_excel_with_a_title_and_a_chosen_sheet(tmp_path):
         read_table(tmp_path / "t.xlsx", sheet="Data")
 
 
-def test_none_and_na_are_states_unless_declared_blank(read):
+def test_none_is_a_state_and_a_lone_na_is_what_the_user_says(read):
     text = "pain\nNone\nNone\nNA\nmild\n"
-    assert bw.learn(read(text), [], smoothing=0).query("pain").to_dict() == {"NA": 0.25, "None": 0.5, "mild": 0.25}
+    assert read(text, text=["pain"])["pain"].tolist() == ["None", "None", "NA", "mild"]
     assert read(text, blank=["NA"])["pain"].isna().tolist() == [False, False, True, False]
 
 
@@ -88,6 +90,7 @@ def test_codes_stay_text_and_whole_numbers_are_integers(read):
         ('x,y\n"3,750",0.5\n950,1\n', {}, [3750, 950]),
         ("x\ty\n1.234\t0.5\n950\t1\n", {}, [1.234, 950]),
         ("x\n" + "1.5\n1.50\n" * 3, {"decimal": "."}, [1.5] * 6),
+        ("x\n1.5\n2.25\n1.50\n", {}, [1.5, 2.25, 1.5]),
         ("x,y\n-1e-3,a\n+.5,b\n", {}, [-0.001, 0.5]),
     ],
 )
@@ -116,7 +119,26 @@ def test_a_late_word_keeps_a_column_as_text(read):
         (CLEAN + "Source: a survey,,\n", "line 5: this row looks like a note"),
         ("town,n\n" + "Oslo,2\n" * 9 + ",18\n", "line 11: this row sums up"),
         ('ratio,picks\n1.234,"1,2"\n2.125,"2,3"\n', "line 2: 1.234 in column ratio"),
-        ('label\ttext\nham\t"Smile\nspam\twin\nham\the said hi"\n', "line 2: a quotation mark opens here"),
+        ('label,text\nham,"Smile\nspam,win\nham,he said hi"\n', "line 2: a quotation mark opens here"),
+        ('a,b\n"x,1",p\n"Smile,q\nz,"r" s\n', "line 3: a quotation mark opens here"),
+        ('town,b\nOslo,x\n",y\n",z\nBern,w\n', 'line 3: " in column town .* ditto'),
+        ('town;b\nOslo;x\nBern;"\n";z\nLima;"\n', "line 4: .* ditto.*\n.*line 3: .* ditto"),
+        ('town,b\n"Oslo, Norway",x\n",y\n",z\n', "line 3: a quotation mark opens here"),
+        ("town,n\nOslo,5\n〃,7\n", "line 3: .* ditto"),
+        ("pain,n\nmild,1\nNA,5\nbad,2\n", "line 3: NA in column pain .* blank option"),
+        ("a,b\nyes,N/A\nN/A,no\n", "column a .*\n.*column b"),
+        ("claim,p\nnull,0.2\nother,null\nother,0.7\n", "line 2: null in column claim .* text or categorical"),
+        ("code\n1.1\n1.1\n1.1\n1.10\n1.10\n", r"\(1.1, 1.10\)"),
+        ("code\n" + "2.2\n2.3\n" * 3 + "2.20\n", r"\(2.2, 2.20\)"),
+        ("code\n" + "".join(f"4.{n}\n" for n in range(1, 12)), r"\(4.1, 4.10\)"),
+        ("lat;kg\n48.137;0,5\n52.521;1\n", "line 2: 48.137 in column lat"),
+        ("price;version\n1.250;3.1\n2.500;3.2\n", "line 2: 1.250 in column price"),
+        ("0,1\n0,0\n1,1\n1,0\n", "line 1: .* names option"),
+        ("0,1,2,3\n4,5,6,7\n8,9,10,11\n", "line 1: .* names option"),
+        ("Ann,1990\nBo,1985\n", "line 1: .* names option"),
+        ("Survey, wave 2\nsmoker,ill\nyes,no\nno,yes\n", "line 2: .* second header"),
+        ("Survey;2nd wave\n\nsmoker;ill\nyes;no\nno;yes\nyes;no\n", "line 3: .* second header"),
+        ("My survey\nanswer\nyes\nno\nyes\n", "line 2: .* second header"),
         ("age\tincome\ty\n1\t21\t4438\ta\n2\t35\t1200\tb\n", "line 1: this header lacks a name"),
         ("Survey, wave 2\nsmoker,ill\n" + "yes,yes\nno,no\n" * 5, "line 2: this row looks like a second header"),
         ("mass,height\nkg,cm\n" + "".join(f"{n},{n}\n" for n in range(9)), "line 2: .* second header"),
@@ -132,7 +154,14 @@ def test_a_late_word_keeps_a_column_as_text(read):
         ("Survey results\nsmoker\n" + "yes\nno\n" * 5, "line 2: .* second header"),
         ("Weights\n\nkg\n61\n70\n", "line 3: .* second header"),
         ("town,a,b,All\nOslo,1,2,3\nBern,3,4,7\nAll,4,6,10\n", "line 4: this row sums up"),
-        ("town,mean\nOslo,1.5\nBern,3\nAll,2\n", "line 4: this row sums up"),
+        ("town,a,b\nOslo,10,5\nBern,20,7\nGesamt,30,12\n", "line 4: this row sums up"),
+        ("town,share\nOslo,33\nBern,33\nLima,33\nИтого,100\n", "line 5: this row sums up"),
+        ("town;a;b\nOslo;1;2\nBern;2;2\nLima;2;3\nMoyenne;1,67;2,33\n", "line 5: this row sums up"),
+        ('n,town,cost\n4,Oslo,$900\n7,Bern,$350\n11,Summa,"$1,250"\n', "line 4: this row sums up"),
+        (
+            "town,n,rate\n" + "Oslo,10,0.5\nBern,20,0.1\n" * 2 + "合计,60,0.23\n平均,15,0.3\n",
+            "line 6: this row sums up",
+        ),
         ("a,b,c,d,e\n,,-,-,\nx,y,1,2,z\nx,w,3,4,z\n", "line 2: .* of units"),
         ("a,b,c\n-,kg,cm\nx,1,2\ny,3,4\n", "line 2: .* of units"),
         ("item\tprice\na\t1.200\nb\t950\nc\t12.500\n", "line 2: 1.200 in column price .* decimal option"),
@@ -160,6 +189,52 @@ def test_an_ambiguous_file_is_rejected_with_the_cause(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize("separator", ["\t", "|", ";"])
+def test_a_file_that_quotes_nothing_keeps_every_row_as_typed(read, separator):
+    texts = ["ok", '"Smile', "win, now", '"Hi" she said', 'he said hi"', '"all of it"', "bye"]
+    text = "".join(f"{label}{separator}{text}\n" for label, text in [("label", "text"), *(("ham", t) for t in texts)])
+    assert read(text)["text"].tolist() == read(text, header=1)["text"].tolist() == texts
+
+
+def test_cells_of_several_lines_survive_any_quoting_writer(read):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": [f"n{n}" for n in range(60)]})
+    table["text"] = ["x" + "".join(rng.choice(list('ab ,"\n'), 6)) + "y" for _ in table.index]
+    for separator in ",;\t":
+        pd.testing.assert_frame_equal(read(table.to_csv(sep=separator, index=False)), table)
+
+
+@pytest.mark.parametrize("separator", ["\t", "|", ";"])
+def test_commas_in_both_names_and_numbers_are_no_separator(read, separator):
+    text = "weight, kg;height, cm\n61,5;170,2\n70,1;181,5\n82,4;175,5\n".replace(";", separator)
+    assert read(text).to_dict("list") == {"weight, kg": [61.5, 70.1, 82.4], "height, cm": [170.2, 181.5, 175.5]}
+    assert list(read(f"id,tags\n1,a{separator}b\n2,c{separator}d\n")) == ["id", "tags"]
+
+
+def test_words_and_symbols_that_only_resemble_a_missing_value_are_kept(read):
+    table = read("claim,stars\nnull,0\nother,*\nother,**\n")
+    assert table.to_dict("list") == {"claim": ["null", "other", "other"], "stars": ["0", "*", "**"]}
+
+
+def test_named_cases_are_seldom_taken_for_totals(read):
+    rng = np.random.default_rng(0)
+    for top in (2, 6, 11, 100) * 5:
+        table = pd.DataFrame(rng.integers(0, top, (12, 2)), [f"p{n}" for n in range(12)], ["a", "b"])
+        assert len(read(table.to_csv(index_label="name"))) == 12
+        for summary in (table.sum(), table.mean().round(2)):
+            with pytest.raises(bw.FormatError, match="line 14: this row sums up"):
+                read(pd.concat([table, summary.to_frame("Razem").T]).to_csv(index_label="name"))
+
+
+def test_a_file_past_the_limits_is_refused_unread(read, tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(2_000_000_001)
+    with pytest.raises(bw.TooLargeError, match="over 2 GB"):
+        read_table(tmp_path / "huge.csv")
+    with pytest.raises(bw.TooLargeError, match="mostly empty"):
+        read("a,b" + "," * 20_000 + "\n" + "x,y\n" * 5000)
+
+
 def test_another_encoding_is_an_option(read):
     assert read("城市,n\n北京,1\n".encode("gbk"), encoding="gbk")["城市"].tolist() == ["北京"]
     with pytest.raises(bw.FormatError, match="not an encoding"):
@@ -180,7 +255,10 @@ def test_excel_numbers_are_never_read_as_thousands(tmp_path, decimal):
 
 def test_rows_that_only_resemble_a_summary_or_an_open_quote_are_kept(read):
     assert len(read("text,rare,usual\n" + "a,1,1\nb,1,2\n" * 2 + "c,4,1\n")) == 5
-    assert len(read("rating,b,c\ngood,1,x\npoor,2,y\naverage,3,\n")) == 3
+    assert len(read("rating,b,c\ngood,1,x\npoor,5,y\naverage,3,\n")) == 3
+    assert len(read("who,n\nsome,1\nnone,1\nall,3\n")) == 3
+    assert len(read("who,a,b,c\nAnn,1,0,2\nBo,1,0,2\nCy,1,0,2\n")) == 3
+    assert len(read("who,a,b\nAnn,1,0\nBo,0,1\nCy,0,1\nDi,0,1\n")) == 4
     assert read(
         'name,address\nAnn,"1 High St,\nLeeds, West,\nYorkshire, UK,\nor, failing that, London,\nUK"\nBo,none\n'
     )["name"].tolist() == ["Ann", "Bo"]
@@ -209,7 +287,9 @@ def test_a_title_as_wide_as_the_table_is_not_taken_for_its_header(read):
     assert list(read(text, header=2)) == ["name", "b", "c"]
 
 
-@pytest.mark.parametrize("text", ["0,1\n0,0\n1,1\n1,0\n", "name,late\nAnn,yes\nBo,no\nJuan de la Cruz,\n"])
+@pytest.mark.parametrize(
+    "text", ["0,1\na,0\nb,1\na,0\n", "0,1,2,3\n" + "0,1,1,0\n" * 3, "name,late\nAnn,yes\nBo,no\nJuan de la Cruz,\n"]
+)
 def test_numbered_columns_and_a_last_case_with_missing_values_pass_the_layout_checks(read, text):
     assert len(read(text)) == 3
 
@@ -241,9 +321,9 @@ def test_a_files_na_marker_is_missing_in_every_column(read, text):
 
 
 def test_a_bare_na_is_missing_where_every_word_is_quoted(read):
-    assert read('"country","n"\n"US",1\nNA,2\n"DE",3\n')["country"].isna().tolist() == [False, True, False]
-    assert read('"country","n"\n"US",1\n"NA",2\n"DE",3\n')["country"].tolist() == ["US", "NA", "DE"]
-    assert read('"country","n"\nUS,1\nNA,2\nDE,3\n')["country"].tolist() == ["US", "NA", "DE"]
+    assert read('"country","n"\n"US",1\nNA,2\n"DE",7\n')["country"].isna().tolist() == [False, True, False]
+    assert read('"country","n"\n"US",1\n"NA",2\n"DE",7\n')["country"].tolist() == ["US", "NA", "DE"]
+    assert read('"country","n"\nUS,1\nNA,2\nDE,7\n')["country"].tolist() == ["US", "NA", "DE"]
 
 
 @pytest.mark.parametrize(
@@ -285,7 +365,7 @@ def test_a_number_that_several_states_spell_is_named(read):
 @pytest.fixture
 def book():
     book = openpyxl.Workbook()
-    for row in [["Floods"], ["town", "rain", "flood"], ["Oslo", 1, "yes_x000D_"], [None, 2, "no"], ["Bern", 3, "yes"]]:
+    for row in [["Floods"], ["town", "rain", "flood"], ["Oslo", 1, "yes_x000D_"], [None, 2, "no"], ["Bern", 7, "yes"]]:
         book.active.append(row)
     return book
 
@@ -293,10 +373,11 @@ def book():
 def test_excel_is_read_as_its_user_sees_it(book, tmp_path):
     book.active.merge_cells("A1:C1")
     book.active.merge_cells("A3:A4")
+    book.active["XFD2000"] = " "
     book.create_sheet("Lookup", 0).sheet_state = "hidden"
     book.active = 1
     book.save(tmp_path / "t.xlsx")
-    expected = {"town": ["Oslo", "Oslo", "Bern"], "rain": [1, 2, 3], "flood": ["yes", "no", "yes"]}
+    expected = {"town": ["Oslo", "Oslo", "Bern"], "rain": [1, 2, 7], "flood": ["yes", "no", "yes"]}
     assert read_table(tmp_path / "t.xlsx").to_dict("list") == expected
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -17,24 +17,24 @@ from bayeswork.core.numbers import NUMERAL
 from bayeswork.tables.columns import (
     NA_MARKERS,
     NA_RECORDS,
-    NUMERIC_NA_MARKERS,
+    NUMERIC_NA,
     are_exact_integers,
     format_na_record,
     map_collecting_errors,
 )
 
-# How often both 250.1 and 250.10 must occur to be treated as codes. Fewer would reject numbers that are merely
-# formatted unevenly, and more would merge rare codes.
-_MIN_CODE_REPEATS = 3
+_MAX_CATEGORIES = 20  # values in a column of categories, unless they recur; more suspects NA in short texts too
 
 _SPACES_AND_APOSTROPHES = " '\u2019\u00a0\u202f"
 _THOUSANDS_SEPARATORS = {".": "," + _SPACES_AND_APOSTROPHES, ",": "." + _SPACES_AND_APOSTROPHES}  # by decimal mark
 _USUAL_DECIMAL_MARK = {",": ".", ";": ","}  # by field separator
-_NA_PATTERN = f"(?i:{'|'.join(map(re.escape, NUMERIC_NA_MARKERS))})"
 _IDENTIFIER = re.compile(r"[-+−]?(?:0[0-9]|[0-9]{16})")  # a leading zero, or more digits than a float holds
 _DIGIT_THEN_MARK = re.compile(r"[0-9][.,]")
 _ROUND_THOUSAND = re.compile(r"[.,][0-9][0-9]0$")
 _ABBREVIATION = re.compile("(?!(YES|NO|TRUE|FALSE)$)[A-Z]{2,5}")
+_PADDED_FRACTION = re.compile(r"[.,][0-9]*[1-9]0+$")
+_WORD_MARKERS = ("null", "Null", "Nan", "Na", "na")  # NA markers as they are spelt when they are words or names
+_DITTO_MARKS = {'"', "''", "〃", "”", "„", "″"}
 _DIGITS_TO_ONES = str.maketrans("23456789", "11111111")
 
 
@@ -42,7 +42,7 @@ def _compile_number_pattern(mark: str) -> re.Pattern[str]:
     """Return the pattern of an NA marker, or of a number with this decimal mark and optional thousands separators."""
     plain = NUMERAL.replace(r"\.", f"[{mark}]")
     grouped = f"[1-9][0-9]{{0,2}}(?:[{_THOUSANDS_SEPARATORS[mark]}][0-9]{{3}}){{1,4}}(?:[{mark}][0-9]*)?"
-    return re.compile(f"(?:[-+−]?(?:{plain}|{grouped})|{_NA_PATTERN})")
+    return re.compile(f"(?:[-+−]?(?:{plain}|{grouped})|{NUMERIC_NA.pattern})")
 
 
 _NUMBER_PATTERNS = {mark: _compile_number_pattern(mark) for mark in ".,"}
@@ -70,7 +70,7 @@ def is_number_or_na(text: str) -> bool:
 
 
 def is_number(text: str) -> bool:
-    return is_number_or_na(text) and text.casefold() not in NUMERIC_NA_MARKERS
+    return is_number_or_na(text) and not NUMERIC_NA.fullmatch(text)
 
 
 class _NumberParser:
@@ -88,14 +88,17 @@ class _NumberParser:
         shapes = "\0".join(self._values).translate(_DIGITS_TO_ONES).split("\0") if self._values else []
         self._shapes = list(dict.fromkeys(shapes))
         self.marks = [mark for mark in allowed_marks if all(map(_NUMBER_PATTERNS[mark].fullmatch, self._shapes))]
+        self.na_markers = list(filter(NUMERIC_NA.fullmatch, self._shapes))
         if any(map(_IDENTIFIER.match, self._shapes)):
             self.marks = []
-        self.na_markers = [shape for shape in self._shapes if shape.casefold() in NUMERIC_NA_MARKERS]
+        self._numbers: dict[str, np.ndarray] = {}  # the distinct values, by decimal mark
 
     @property
     def has_numbers(self) -> bool:
-        """Whether any cell is not an NA marker. A column of markers alone could equally be text."""
-        return len(self.na_markers) < len(self._values)
+        """Whether the column is more than NA markers, or than a scale of symbols such as 0, *, ** and ***."""
+        n_symbols = sum(marker.casefold() not in NA_MARKERS for marker in self.na_markers)
+        n_numbers = len(self._values) - len(self.na_markers)
+        return n_numbers > 1 or (n_numbers == 1 and n_symbols < 2)
 
     @property
     def ambiguous_cell(self) -> str | None:
@@ -107,8 +110,8 @@ class _NumberParser:
     def infer_decimal_mark(self, source: Source, file_marks: Collection[str]) -> str | None:
         """Return the column's decimal mark, or None if it is ambiguous.
 
-        `file_marks` are the marks of the file's unambiguous columns. They must agree with the field separator before
-        a mark is read as a thousands separator: among semicolons, a point elsewhere does not make 1,250 an integer.
+        `file_marks` are the marks of the file's unambiguous columns. They count only where the field separator and the
+        column's own cells do not speak against them, since a column may have been pasted in from another locale.
         """
         if self.ambiguous_cell is None:
             return self.marks[0]
@@ -121,15 +124,23 @@ class _NumberParser:
         file_mark = next(iter(file_marks)) if len(file_marks) == 1 else None
         if not file_marks and cell_mark == usual_mark == ".":
             file_mark = cell_mark
-        if file_mark != cell_mark:
-            return file_mark if file_mark == usual_mark else None
+        are_round = [bool(_ROUND_THOUSAND.search(shape)) for shape in self._shapes if cell_mark in shape]
+        has_integers = any(map(str.isdecimal, self._shapes))
+        if file_mark != cell_mark:  # 48.137 may be a latitude even among decimal commas
+            like_thousands = cell_mark == "," or has_integers or all(are_round)
+            return file_mark if file_mark == usual_mark and like_thousands else None
         # 1.200 beside 950 suggests thousands, since padded decimals would have given 950.000.
-        like_thousands = any(map(_ROUND_THOUSAND.search, self._shapes)) and any(map(str.isdecimal, self._shapes))
+        like_thousands = (any(are_round) and has_integers) or (all(are_round) and cell_mark != usual_mark)
         return None if like_thousands else cell_mark
+
+    def _parse_distinct(self, mark: str) -> np.ndarray:
+        if mark not in self._numbers:
+            self._numbers[mark] = _parse_floats(self._values, mark, set(self.na_markers))
+        return self._numbers[mark]
 
     def parse(self, mark: str) -> pd.Series:
         """Return the cells as integers if all are whole, even when written as 3.0, and otherwise as floats."""
-        distinct = _parse_floats(self._values, mark)
+        distinct = self._parse_distinct(mark)
         numbers = np.append(distinct, np.nan)[self._positions]  # NA is at position -1
         if not are_exact_integers(distinct[~np.isnan(distinct)]):
             return pd.Series(numbers, self._index, copy=False)
@@ -137,22 +148,40 @@ class _NumberParser:
             return pd.Series(numbers, self._index, "Int64")
         return pd.Series(numbers.astype(np.int64), self._index, copy=False)
 
-    def find_collisions(self, mark: str, min_count: int) -> list[str]:
-        """Return the different texts that parse to the same number, among those that occur `min_count` times."""
-        counts = np.bincount(self._positions + 1, minlength=len(self._values) + 1)[1:]
-        common = [self._values[position] for position in np.flatnonzero(counts >= min_count)]
-        numbers = _parse_floats(common, mark).tolist()
-        n_spellings = Counter(numbers)
-        return sorted(text for text, number in zip(common, numbers, strict=True) if n_spellings[number] > 1)
+    def find_collisions(self, mark: str) -> list[dict[str, int]]:
+        """Return, for each number that is spelt in several ways, how often each spelling occurs."""
+        numbers = self._parse_distinct(mark)
+        ordered = np.sort(numbers)
+        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+        if not len(repeated):
+            return []
+        counts = np.bincount(self._positions + 1)[1:]
+        spellings: dict[float, dict[str, int]] = {}
+        for position in np.flatnonzero(np.isin(numbers, repeated)):
+            spellings.setdefault(numbers[position], {})[self._values[position]] = counts[position]
+        return list(spellings.values())
+
+    def find_codes(self, mark: str) -> list[str]:
+        """Return the spellings of one number that may be different codes, and not a measurement typed unevenly.
+
+        Either two of them recur, or they are like 1.1 and 1.10 where the other values recur or 1.9 comes before.
+        """
+        values_recur = 2 * len(self._values) <= len(self._positions)
+        codes: list[str] = []
+        for counts in self.find_collisions(mark):
+            padded = list(filter(_PADDED_FRACTION.search, counts))
+            follows_nine = any(text.endswith(f"{mark}10") and f"{text[:-2]}9" in self._values for text in padded)
+            if sum(count > 1 for count in counts.values()) > 1 or (padded and values_recur) or follows_nine:
+                codes += counts
+        return sorted(codes)
 
 
-def _parse_floats(texts: list[str], mark: str) -> np.ndarray:
+def _parse_floats(texts: list[str], mark: str, na_markers: set[str]) -> np.ndarray:
     if mark == ".":
         with suppress(ValueError):  # most columns need no cleaning
             return pyarrow.array(texts, pyarrow.string()).cast(pyarrow.float64()).to_numpy()
     to_plain = str.maketrans(f"{mark}−", ".-", _THOUSANDS_SEPARATORS[mark])
-    plain = ["nan" if text.casefold() in NUMERIC_NA_MARKERS else text.translate(to_plain) for text in texts]
-    return np.array(plain, dtype=float)
+    return np.array(["nan" if text in na_markers else text.translate(to_plain) for text in texts], dtype=float)
 
 
 def parse_columns(
@@ -180,8 +209,8 @@ def parse_columns(
             if parser.marks and parser.has_numbers:
                 parsers[name] = parser
     file_marks = {parser.marks[0] for parser in parsers.values() if len(parser.marks) == 1}
-    text_columns = cells[[name for name in cells if name in inferred and name not in parsers]]
-    na_markers = _infer_na_markers(text_columns, [text for parser in parsers.values() for text in parser.na_markers])
+    words = {name: _list_distinct(cells[name]) for name in cells if name in inferred and name not in parsers}
+    na_markers = _infer_na_markers(words, [text for parser in parsers.values() for text in parser.na_markers])
 
     def parse(name: str) -> _ParsedColumn:
         if name in parsers:
@@ -191,8 +220,8 @@ def parse_columns(
             if name in non_numeric:
                 return column._replace(cells=column.cells.astype(object).mask(non_numeric[name], cells[name]))
             return column
-        if name in inferred and na_markers:
-            return _parse_text(cells[name], na_markers, source, name in categorical)
+        if name in words:
+            return _parse_text(cells[name], words[name], na_markers, source, name in categorical)
         return _ParsedColumn(cells[name], [])
 
     columns = dict(zip(cells, map_collecting_errors(parse, cells), strict=True))
@@ -226,36 +255,57 @@ def _parse_numbers(
         cause = f"{parser.ambiguous_cell} in column {cells.name} could have a decimal mark or a thousands separator"
         advice = "give the file's decimal mark, . or , with the decimal option"
         raise source.make_cell_error(cells, parser.ambiguous_cell, f"{cause}; {advice}")
-    if categorical and parser.find_collisions(mark, 1):
+    if categorical and parser.find_collisions(mark):
         return _ParsedColumn(cells.mask(cells.isin(parser.na_markers)), parser.na_markers)
-    if inferred and not source.decimal and (codes := parser.find_collisions(mark, _MIN_CODE_REPEATS)):
+    if inferred and not source.decimal and (codes := parser.find_codes(mark)):
         cause = f"column {cells.name} spells one number in several ways ({format_list(codes)}), as codes do"
         advice = "keep them apart with the text or categorical option, or read numbers with the decimal option"
         raise source.make_cell_error(cells, codes[0], f"{cause}; {advice}")
     return _ParsedColumn(parser.parse(mark), parser.na_markers)
 
 
-def _parse_text(cells: pd.Series, na_markers: set[str], source: Source, categorical: bool) -> _ParsedColumn:
-    present = cells[cells.isin(na_markers)].unique().tolist()
-    if "NA" in present and _has_abbreviations(cells):
-        if not categorical:
-            cause = f"NA in column {cells.name} could be a blank, as it is elsewhere in the file, or a code"
-            advice = "give NA with the blank option, or keep it with the text or categorical option"
-            raise source.make_cell_error(cells, "NA", f"{cause}; {advice}")
-        present.remove("NA")
-    return _ParsedColumn(cells.mask(cells.isin(present)) if present else cells, present)
+def _list_distinct(cells: pd.Series) -> list[str]:
+    return cells.array.unique().dropna().to_numpy(dtype=object).tolist()
 
 
-def _infer_na_markers(text_columns: pd.DataFrame, numeric_markers: list[str]) -> set[str]:
-    """Return the file's NA markers: those of its numeric columns, and R's NA if it is in several columns of text."""
-    markers = {marker for marker in numeric_markers if marker.casefold() in (*NA_MARKERS, "?")}
-    with_na = [column for _, column in text_columns.items() if (column.array == "NA").any()]
-    if sum(not _has_abbreviations(column) for column in with_na) > 1:
-        markers.add("NA")
-    return markers
+def _select_na_markers(texts: Iterable[str]) -> list[str]:
+    """Return the texts that may mean a missing value even among words."""
+    return [text for text in texts if text.casefold() in NA_MARKERS or text == "?"]
 
 
-def _has_abbreviations(column: pd.Series) -> bool:
-    """Return whether most values are like US or EMEA, so that NA may mean Namibia or North America."""
-    others = [value for value in column.dropna().unique() if value != "NA"]
-    return 2 * sum(bool(_ABBREVIATION.fullmatch(value)) for value in others) > len(others)
+def _infer_na_markers(words: Mapping[str, list[str]], numeric_markers: list[str]) -> set[str]:
+    """Return the file's NA markers: those among its numbers, and those in several of its columns of `words`."""
+    n_columns = Counter(
+        marker
+        for values in words.values()
+        for marker in _select_na_markers(values)
+        if marker.casefold() != "n/a" and not _is_like_code(marker, values)  # "not applicable" may be an answer
+    )
+    return {*_select_na_markers(numeric_markers), *(marker for marker, count in n_columns.items() if count > 1)}
+
+
+def _is_like_code(marker: str, values: list[str]) -> bool:
+    """Return whether the marker and most values are like US or EMEA, so that NA may mean Namibia or North America."""
+    n_codes = sum(map(bool, map(_ABBREVIATION.fullmatch, values))) if _ABBREVIATION.fullmatch(marker) else 0
+    return 2 * (n_codes - 1) > len(values) - 1
+
+
+def _parse_text(
+    cells: pd.Series, values: list[str], na_markers: set[str], source: Source, categorical: bool
+) -> _ParsedColumn:
+    """Read an NA marker among words as missing or as a value if both the column and the file say so, or else raise."""
+    is_free_text = len(values) > max(_MAX_CATEGORIES, len(cells) / 2)
+    if not categorical and (dittos := [value for value in values if value in _DITTO_MARKS]):
+        cause = f"{dittos[0]} in column {cells.name} looks like a ditto mark"
+        advice = "write out the value that it stands for, or keep it with the text or categorical option"
+        raise source.make_cell_error(cells, dittos[0], f"{cause}; {advice}")
+    missing = []
+    for marker in _select_na_markers(values):
+        like_value = marker in _WORD_MARKERS or _is_like_code(marker, values)
+        if marker in na_markers and not like_value:
+            missing.append(marker)
+        elif not categorical and (marker in na_markers or not (like_value or is_free_text or len(values) == 1)):
+            cause = f"{marker} in column {cells.name} could be a missing value or a value of its own"
+            advice = f"give {marker} with the blank option, or keep it with the text or categorical option"
+            raise source.make_cell_error(cells, marker, f"{cause}; {advice}")
+    return _ParsedColumn(cells.mask(cells.isin(missing)) if missing else cells, missing)

@@ -1,6 +1,7 @@
 """Converting the columns of a DataFrame to floats or to state codes, with errors that name the row and column."""
 
 import math
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -20,7 +21,8 @@ Result = TypeVar("Result")
 Unknown: TypeAlias = Literal["error", "blank"]  # what to do with a value that matches no state
 
 NA_MARKERS = ("na", "n/a", "#n/a", "nan", "null")  # how R, Excel, NumPy and SQL write a missing value
-NUMERIC_NA_MARKERS = (*NA_MARKERS, "?", "-", "--", ".")  # in a column of text, the last four may be states
+# Among numbers, so does a placeholder such as ?, *, -- or Eurostat's colon. In a column of text it may be a state.
+NUMERIC_NA = re.compile(f"(?i:{'|'.join(NA_MARKERS)})|[-–—−.…?*:/_]+")
 
 # Keys of DataFrame.attrs, under which read_table records what it changed.
 NA_RECORDS = "read_as_blank"
@@ -98,7 +100,10 @@ class Column:
             raise self.make_row_error(nested, message, CellTypeError) from None
         if _choose_float_dtype(values.dtype) == np.float32:
             values = values.to_numpy(dtype=np.float32).astype(str).astype(float)  # so that 0.1 stays 0.1
-        return positions.astype(choose_code_dtype(len(values)), copy=False), values.tolist()
+        distinct = values.tolist()
+        if distinct and isinstance(distinct[0], pd.Timedelta):  # pandas and Python spell a duration differently
+            distinct = [value.to_pytimedelta() if isinstance(value, pd.Timedelta) else value for value in distinct]
+        return positions.astype(choose_code_dtype(len(distinct)), copy=False), distinct
 
     def make_row_error(
         self, mask: np.ndarray, message: str, kind: type[BayesworkError] = BayesworkError
@@ -237,7 +242,7 @@ def _choose_float_dtype(dtype: Any) -> np.dtype:
 
 def _parse_number(value: object) -> float:
     """Return the value as a float: NaN if it is missing, and infinity if it is not a number."""
-    if is_missing(value) or (isinstance(value, str) and value.strip().casefold() in NUMERIC_NA_MARKERS):
+    if is_missing(value) or (isinstance(value, str) and NUMERIC_NA.fullmatch(value.strip())):
         return math.nan
     number = to_finite_number(value)
     return math.inf if number is None else number

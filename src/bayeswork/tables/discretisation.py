@@ -13,7 +13,6 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import xlogy
 
-from bayeswork.core.labels import Name
 from bayeswork.network.nodes import Node
 
 _MAX_DISTINCT = 100_000  # numbers in a histogram; more places edges more finely, but takes memory and time
@@ -184,14 +183,6 @@ def _choose_round_edge(low: float, high: float) -> float:
         if low < float(edge) <= high and (abs(edge - middle) <= radius / 2 or 2 * radius == step):
             return float(edge)
     return float(high)
-
-
-def make_binned_node(name: Name, edges: Sequence[float], histogram: Histogram) -> Node:
-    """Return a node whose states are the bins between the edges."""
-    texts = [repr(float(edge)).removesuffix(".0") for edge in edges]
-    between = [f"{low} to {high}" for low, high in pairwise(texts)]
-    states = [f"below {texts[0]}", *between, f"{texts[-1]} or more"] if texts else ["any"]
-    return fit_typical_values(Node(name, states, cuts=edges), histogram)
 
 
 def fit_typical_values(node: Node, histogram: Histogram) -> Node:

@@ -26,7 +26,7 @@ from bayeswork.tables.discretisation import (
     choose_n_bins,
     find_equal_frequency_edges,
     find_mdl_edges,
-    make_binned_node,
+    fit_typical_values,
 )
 from bayeswork.tables.partitions import Partitions
 
@@ -34,6 +34,10 @@ Bins: TypeAlias = int | Sequence[float] | Mapping[Any, int | Sequence[float]] | 
 
 _MAX_STATES = 1000  # of a learnt node; more admits finer categories, but multiplies the size of CPTs
 _MAX_FEW_VALUES = 20  # distinct values that count as few; more treats counts as categories, and fewer bins ratings
+# With a target, a scale this short stays whole if its values have so many cases on average. Binning merges values
+# that the user would ask about by name, but a longer or thinner scale predicts better in bins.
+_MAX_SCALE_VALUES, _MIN_CASES_PER_VALUE = 10, 10
+_MIN_BINNED_VALUES = 6  # fewer are no more than the usual number of bins, so binning them would save little
 _MAX_DISTINCT_SHARE = 0.9  # distinct values per case; more admits ids with repeats, and less rejects rare categories
 _MAX_TRACKED_INTEGERS = 10_000  # more finds more repeats between partitions, but takes memory
 _PROBE_SIZE = 200  # numbers tested first, so that most columns of floats are ruled out without a full pass
@@ -84,6 +88,10 @@ class IntegerStatistics:
     @property
     def are_binary(self) -> bool:
         return self.smallest[0] >= 0 and self.maximum <= 1
+
+    def are_short_scale(self, n_cases: float) -> bool:
+        n_values = len(self.smallest)
+        return n_values < _MIN_BINNED_VALUES or n_values <= min(_MAX_SCALE_VALUES, n_cases / _MIN_CASES_PER_VALUE)
 
     def are_ids(self, name: Hashable, n_cases: float) -> bool:
         """Return whether each case has a different number, and they either number the rows or have a name like "id"."""
@@ -155,7 +163,7 @@ class Encoder:
 
     states: dict[Any, Labels]  # for `Column.codes`
     values: dict[Hashable, list[Any]]  # the cell behind each state, in its original type
-    numeric: list[Hashable]
+    numeric: list[Any]
     statistics: dict[Any, ColumnStatistics]
 
     @classmethod
@@ -212,24 +220,25 @@ def learn_nodes(
     """Return a node for each column, with states or bins but no parents or CPT. An empty column gives no states.
 
     A numeric column that `bins` does not cover is discretised by MDL if there is a `target`, and otherwise by equal
-    frequency. A column of a few integers is categorical if it is binary, is the target, or there is no target.
+    frequency. A column of a few integers is categorical, but beside a target only if it is a short scale.
     """
     given_bins = {}
     if isinstance(bins, Mapping):
         names = Names(parts.gather(lambda columns: [column.name for column in columns])[0], "a column to be learnt")
         given_bins, bins = {names.match(name): given for name, given in bins.items()}, None
-    encoder = Encoder.fit(
-        parts, categorical, continuous=given_bins, integers_as_states=target is None, max_states=_MAX_STATES
-    )
+    encoder = Encoder.fit(parts, categorical, continuous=given_bins, integers_as_states=False, max_states=_MAX_STATES)
     nodes = {name: Node(name) for name in encoder.statistics}
     nodes |= {name: Node(name, states.labels) for name, states in encoder.states.items()}
-    column_bins = {name: given_bins.get(name, bins) for name in encoder.numeric}
-    if target is not None and target in column_bins:
-        target_bins = {target: column_bins.pop(target)}
-        if target not in given_bins and (classes := _find_integer_states(target, encoder.statistics[target], True)):
-            nodes[target] = Node(target, classes)
+    column_bins = {}
+    for name in encoder.numeric:
+        stats = encoder.statistics[name]
+        may_be_states = target in (None, name) or (stats.integers and stats.integers.are_short_scale(stats.n_cases))
+        if may_be_states and name not in given_bins and (states := _find_integer_states(name, stats, True)):
+            nodes[name] = Node(name, states)
         else:
-            nodes |= _discretise_columns(parts, target_bins, None)
+            column_bins[name] = given_bins.get(name, bins)
+    if target in column_bins:
+        nodes |= _discretise_columns(parts, {target: column_bins.pop(target)}, None)
     return nodes | _discretise_columns(parts, column_bins, nodes.get(target))
 
 
@@ -244,7 +253,7 @@ def _discretise_columns(parts: Partitions, bins: Mapping[Any, object], target: N
             edges = find_mdl_edges(histogram)
         else:
             edges = find_equal_frequency_edges(histogram, choose_n_bins(histogram))
-        return make_binned_node(name, edges, histogram)
+        return fit_typical_values(Node(name, cuts=edges), histogram)
 
     return dict(zip(bins, map_collecting_errors(discretise, bins), strict=True))
 

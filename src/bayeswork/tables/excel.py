@@ -4,63 +4,86 @@ import io
 import re
 import warnings
 import zipfile
+from bisect import bisect_left
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+from openpyxl.cell.cell import ERROR_CODES
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet.worksheet import Worksheet
 
 from bayeswork.core.errors import BayesworkError, FormatError, TooLargeError
 from bayeswork.core.labels import Labels
-from bayeswork.tables.layout import SAMPLE_ROWS, Grid, find_header
+from bayeswork.tables.layout import MAX_TABLE_BYTES, SAMPLE_ROWS, Grid, check_padding, find_header
 
-_MAX_UNZIPPED_BYTES = 2_000_000_000  # more admits larger workbooks, but lets a small archive exhaust memory
-_MERGED = re.compile(rb"<(\w+:)?mergeCell\b")
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)""")
 _FORMULA = re.compile(rb"<(\w+:)?f[ >]")
 
 
-def read_workbook_grid(path: Path, sheet: str | None, header: int | None, has_header: bool) -> Grid:
-    """Read the cells of a sheet as text. The default is the first visible sheet."""
+def read_workbook_grid(path: Path, sheet: str | None, header: int | None, n_names: int) -> Grid:
+    """Read a sheet's cells as text, by default the first visible one's. The user gave `n_names` column names."""
     content = path.read_bytes()
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _parse_workbook(path, content, sheet, header, has_header)
+            return _parse_workbook(path, content, sheet, header, n_names)
     except BayesworkError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
         raise FormatError(f"this is not a readable Excel workbook ({error})", path) from None
 
 
-def _parse_workbook(path: Path, content: bytes, sheet: str | None, header: int | None, has_header: bool) -> Grid:
+def _parse_workbook(path: Path, content: bytes, sheet: str | None, header: int | None, n_names: int) -> Grid:
     archive = zipfile.ZipFile(io.BytesIO(content))
-    if sum(member.file_size for member in archive.infolist()) > _MAX_UNZIPPED_BYTES:
-        raise TooLargeError(f"{path} unpacks to over {_MAX_UNZIPPED_BYTES / 1e9:g} GB; save it as CSV")
-    # Merged cells need openpyxl's slow mode and formulas need a second pass, so first search the XML for them.
-    has_merges = _search_worksheets(archive, _MERGED)
-    book = openpyxl.load_workbook(io.BytesIO(content), read_only=not has_merges, data_only=True)
+    if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
+        raise TooLargeError(f"{path} unpacks to over {MAX_TABLE_BYTES / 1e9:g} GB; save it as CSV")
+    reader = ExcelReader(io.BytesIO(content), read_only=True, data_only=True)
+    reader.read()
     if sheet is None:
-        sheet = next(worksheet.title for worksheet in book.worksheets if worksheet.sheet_state == "visible")
-    worksheet = book[Labels(book.sheetnames, f"a sheet of {path}").match(sheet)]
-    values = pd.read_excel(book, worksheet.title, engine="openpyxl", header=None, dtype=object, keep_default_na=False)
-    if _search_worksheets(archive, _FORMULA):
+        sheet = next(worksheet.title for worksheet in reader.wb.worksheets if worksheet.sheet_state == "visible")
+    worksheet = reader.wb[Labels(reader.wb.sheetnames, f"a sheet of {path}").match(sheet)]
+    # openpyxl's quick mode reports neither merged cells nor formulas, so the sheet's XML is searched for them.
+    xml = archive.read(
+        next(part.target for entry, part in reader.parser.find_sheets() if entry.name == worksheet.title)
+    )
+    if _FORMULA.search(xml):
         _check_formulas(path, content, worksheet.title)
-    cells = values.map(_format_cell).to_numpy(dtype=object, copy=True)
-    start = find_header(cells[:SAMPLE_ROWS].tolist(), path, header, has_header)
-    if has_merges:
-        _fill_merged(cells, worksheet, start)
+    worksheet.reset_dimensions()  # or every row is padded to the furthest cell that was ever touched
+    cells, columns = _collect_cells(worksheet.values, n_names, path)
+    start = find_header(cells[:SAMPLE_ROWS].tolist(), path, header, has_header=not n_names)
+    for merged in _MERGED.findall(xml):
+        _fill_merged(cells, columns, merged.decode(), start)
     frame = pd.DataFrame(cells[start:], range(start + 1, len(cells) + 1), dtype=str)
     return Grid(frame, cells[start - 1].tolist() if start else [])
 
 
+def _collect_cells(rows: Iterable[Iterable[object]], n_names: int, path: Path) -> tuple[np.ndarray, list[int]]:
+    """Return the text of the columns that hold any, down to the last such row, and those columns' positions."""
+    texts = {
+        (row, column): text
+        for row, values in enumerate(rows)
+        for column, value in enumerate(values)
+        if value is not None and (text := _format_cell(value)).strip()
+    }
+    row_numbers, column_numbers = np.array(list(texts), dtype=int).reshape(-1, 2).T
+    columns = np.unique(column_numbers)
+    if column_numbers.max(initial=-1) + 1 == n_names:  # an empty column has a name too
+        columns = np.arange(n_names)
+    shape = row_numbers.max(initial=-1) + 1, len(columns)
+    check_padding(shape, len(texts), path)
+    cells = np.full(shape, "", dtype=object)
+    cells[row_numbers, np.searchsorted(columns, column_numbers)] = np.array(list(texts.values()), dtype=object)
+    return cells, columns.tolist()
+
+
 def _format_cell(cell: object) -> str:
-    """Return the cell as a CSV file would hold it, and so without NUL characters."""
-    return "" if pd.isna(cell) else unescape(str(cell)).replace("\0", "")
-
-
-def _search_worksheets(archive: zipfile.ZipFile, pattern: re.Pattern[bytes]) -> bool:
-    return any(pattern.search(archive.read(name)) for name in archive.namelist() if "worksheets/" in name)
+    """Return the cell as a CSV file would hold it, and so without NUL characters. An error value is missing."""
+    if isinstance(cell, str):
+        return "" if cell in ERROR_CODES else unescape(cell).replace("\0", "")
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _check_formulas(path: Path, content: bytes, sheet: str) -> None:
@@ -78,10 +101,10 @@ def _check_formulas(path: Path, content: bytes, sheet: str) -> None:
                 raise FormatError(f"{cause}; open the workbook in a spreadsheet and save it", path, formula.row)
 
 
-def _fill_merged(cells: np.ndarray, worksheet: Worksheet, start: int) -> None:
-    """Copy a merged range's value to all its cells, unless it spans every column and so is a note."""
-    for merged in worksheet.merged_cells.ranges:
-        block = cells[merged.min_row - 1 : merged.max_row, merged.min_col - 1 : merged.max_col]
-        is_note = block.shape[1] == cells.shape[1] > 2
-        if block.size and merged.max_row > start and not is_note:
-            block[:] = block[0, 0]
+def _fill_merged(cells: np.ndarray, columns: list[int], merged: str, start: int) -> None:
+    """Copy the value of a merged range, such as A2:A5, to all its cells, unless it spans every column, as a note."""
+    left, top, right, bottom = range_boundaries(merged)
+    block = cells[top - 1 : bottom, bisect_left(columns, left - 1) : bisect_left(columns, right)]
+    is_note = block.shape[1] == cells.shape[1] > 2
+    if block.size and bottom > start and not is_note:
+        block[:] = block[0, 0]

@@ -1,10 +1,9 @@
 """Locating the header row of a CSV file or worksheet, and heuristic checks of its layout.
 
-The checks look for titles, units, totals, notes and stray quotation marks, any of which would be read as wrong cases.
+The checks look for titles, units and stray quotation marks, any of which would be read as wrong cases.
 Each raises an error that names the line. They are all skipped when the user gives the header's row.
 """
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.errors import FormatError
+from bayeswork.core.errors import FormatError, TooLargeError
 from bayeswork.tables.column_types import is_number, is_number_or_na
 from bayeswork.tables.columns import NA_MARKERS
 
@@ -23,11 +22,13 @@ _MAX_TITLE_ROWS = 5  # rows searched for a second header; more catches longer ti
 _MIN_ROWS_TO_JUDGE = 8  # rows needed to tell whether values recur; fewer gives false alarms, more skips short files
 _MAX_SINGLETON_SHARE = 0.05  # of a column's cells, if its values recur; more catches more headers, some falsely
 
+_MIN_NUMBERED_COLUMNS = 4  # with fewer, a first case is too often 0, 1, 2 by chance; more rejects pandas' own names
+_MIN_SWALLOWED_LINES = 4  # that prove a stray quotation mark; fewer is matched by prose with commas, by chance
+# Limits on a file, unpacked, and on the empty cells that pad it to a rectangle. More risks exhausting memory.
+MAX_TABLE_BYTES, _MAX_PADDING_CELLS = 2_000_000_000, 50_000_000
+
 _YEAR = re.compile(r"(19|20)\d\d")
 _DASH = re.compile(r"[-–—]+")
-_TOTAL = re.compile("(grand )?totals?:?|sum|all|合计|总计", re.IGNORECASE)
-_MEAN = re.compile("average|mean", re.IGNORECASE)
-_NOTE = re.compile(r"[*#†©]\D.*|.*[:：]\D.*|(\S+\s+){4}.*", re.DOTALL)  # a footnote mark, a colon or five words
 
 
 class Grid(NamedTuple):
@@ -38,6 +39,14 @@ class Grid(NamedTuple):
     separator: str | None = None  # None in a workbook
     has_line_breaks: bool = False  # inside quoted cells
     na_markers: Sequence[str] = ()  # those that the file's quoting implies
+    has_prose_header: bool = False  # a space follows its separators, unlike those of the rows
+
+
+def check_padding(shape: tuple[int, int], n_cells: int, path: Path) -> None:
+    """Reject a file whose `n_cells` are scattered over a far larger rectangle."""
+    if shape[0] * shape[1] - n_cells > _MAX_PADDING_CELLS:
+        size = f"{shape[0]:,} rows and {shape[1]:,} columns"
+        raise TooLargeError(f"{path} spans {size}, which are mostly empty; delete what lies outside the table")
 
 
 def find_filled_cells(row: Sequence[str]) -> list[int]:
@@ -62,7 +71,7 @@ def find_header(rows: Sequence[Sequence[str]], path: Path, header: int | None, h
     return next(position for position, end in ends.items() if end >= median_end)
 
 
-def _make_layout_error(cause: str, path: Path, line: int) -> FormatError:
+def make_layout_error(cause: str, path: Path, line: int) -> FormatError:
     advice = "If the file is right as it is, give its header's row with the header option"
     return FormatError(f"{cause}. {advice}", path, int(line))
 
@@ -77,9 +86,12 @@ def _has_word_over_numbers(body: pd.DataFrame) -> bool:
     return any(_is_numeric(cells) and not is_number_or_na(name) for name, cells in body.items())
 
 
-def _are_column_numbers(numbers: list[str]) -> bool:
-    """Return whether the numbers in a header are years, or an arithmetic progression such as 400, 410, 420."""
-    if all(map(_YEAR.fullmatch, numbers)) or numbers in (["0", "1"], ["1", "2"]):
+def _are_column_numbers(body: pd.DataFrame, numbers: list[str]) -> bool:
+    """Return whether the numbers in a header are years above other data, or a progression such as 400, 410, 420."""
+    if all(map(_YEAR.fullmatch, numbers)):
+        below = body.loc[:, body.columns.isin(numbers)].head(SAMPLE_ROWS).to_numpy(dtype=object).flat
+        return not numbers or not all(_YEAR.fullmatch(cell) for cell in below if isinstance(cell, str))
+    if numbers in (["0", "1"], ["1", "2"]):
         return True
     if len(numbers) < 3 or not all(map(str.isdecimal, numbers)):
         return False
@@ -87,13 +99,23 @@ def _are_column_numbers(numbers: list[str]) -> bool:
     return bool(steps[0] > 0 and (steps == steps[0]).all())
 
 
+def _could_be_first_case(body: pd.DataFrame) -> bool:
+    """Return whether a header of 0, 1, 2 and so on, as pandas names columns by default, could be a case instead."""
+    sample = body.head(SAMPLE_ROWS)
+    if "" in body.columns or not all(_is_numeric(cells) for _, cells in sample.items()):
+        return False
+    numbers = (pd.to_numeric(cells, errors="coerce").dropna() for _, cells in sample.items())
+    fits = ((column % 1 == 0).all() and column.max() >= name for name, column in enumerate(numbers))
+    return body.shape[1] < _MIN_NUMBERED_COLUMNS or all(fits)
+
+
 def _is_header_like_data(body: pd.DataFrame, recurring: set[str]) -> bool:
     """Return whether most names are numbers or recur in their column, or a number heads every numeric column."""
     names = [name for name in body.columns if name]
-    if names == [str(number) for number in range(len(names))]:  # pandas' default column names
-        return False
+    if names == [str(number) for number in range(len(names))]:
+        return _could_be_first_case(body)
     numbers = [name for name in names if is_number(name)]
-    if len(numbers) < len(names) and _are_column_numbers(numbers) and recurring.issubset(numbers):
+    if len(numbers) < len(names) and _are_column_numbers(body, numbers) and recurring.issubset(numbers):
         return 2 * len(recurring) > body.shape[1]
     numeric_columns = [name for name, cells in body.items() if _is_numeric(cells)]
     if numeric_columns and all(map(is_number_or_na, numeric_columns)):
@@ -109,10 +131,10 @@ def check_header(body: pd.DataFrame, row_above: Sequence[str], path: Path, line:
     if n_above == body.shape[1] - 1 > 0:  # R writes no name above its row labels
         too_short_to_tell = n_above > 1 and len(body) < _MIN_ROWS_TO_JUDGE
         if like_data or ((recurring or too_short_to_tell) and not _has_word_over_numbers(body)):
-            raise _make_layout_error("this header lacks a name for one of the columns; add one", path, line - 1)
+            raise make_layout_error("this header lacks a name for one of the columns; add one", path, line - 1)
     if like_data:
         cause = "this row looks like data; the table needs a header row that names each column, or the names option"
-        raise _make_layout_error(cause, path, line)
+        raise make_layout_error(cause, path, line)
 
 
 def drop_repeated_headers(body: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -126,7 +148,7 @@ def drop_repeated_headers(body: pd.DataFrame, path: Path) -> pd.DataFrame:
     rows = body[~repeats]
     if not _has_word_over_numbers(rows):
         cause = "this row repeats the header; remove it or, if the file has no header, use the names option"
-        raise _make_layout_error(cause, path, body.index[repeats.argmax()])
+        raise make_layout_error(cause, path, body.index[repeats.argmax()])
     return rows
 
 
@@ -136,20 +158,28 @@ def _mark_singletons(cells: list[object]) -> list[bool]:
     return [counts[cell] == 1 and isinstance(cell, str) and not is_number_or_na(cell) for cell in cells]
 
 
-def check_second_header(cells: pd.DataFrame, path: Path, header_line: int) -> None:
-    """Reject an early row of words that never recur, above values that do. It is the true header, or gives units."""
+def check_second_header(cells: pd.DataFrame, path: Path, header_line: int, has_prose_header: bool) -> None:
+    """Reject an early row of words that never recur, above values that do. It is the true header, or gives units.
+
+    The more the header looks like a title, the less recurrence it takes.
+    """
     sample = cells.head(SAMPLE_ROWS)
     singletons = np.column_stack([_mark_singletons(column) for column in sample.to_numpy(dtype=object).T.tolist()])
-    width = sample.shape[1]
-    for row in np.flatnonzero(singletons[: _MAX_TITLE_ROWS if width > 1 else 1].all(axis=1)):
-        after_gap = row == 0 and sample.index[0] > header_line + 1  # an empty line often follows a title
-        like_title = after_gap or (width == 1 and (" " in sample.columns[0] or _is_numeric(sample.iloc[1:, 0])))
-        if len(sample) - row <= (2 if like_title else _MIN_ROWS_TO_JUDGE):
-            continue
-        n_regular = np.count_nonzero(singletons[row + 1 :].mean(axis=0) < _MAX_SINGLETON_SHARE)
-        if n_regular >= max(min(2, width), width / 2) and sample[row + 1 :].nunique().max() > 1:
+    width, gaps = sample.shape[1], np.diff([header_line, *sample.index[:2]]) > 1
+    for row in np.flatnonzero(singletons[:-1][: _MAX_TITLE_ROWS if width > 1 else 1].all(axis=1)):
+        below = singletons[row + 1 :]
+        shares = below.mean(axis=0)
+        n_regular = np.count_nonzero(shares < _MAX_SINGLETON_SHARE)
+        if row == 0 and gaps[0] and not gaps[1]:  # an empty line often follows a title
+            min_rows, n_regular = 2, np.count_nonzero(shares < 1)
+        elif width == 1 and (" " in sample.columns[0] or _is_numeric(sample.iloc[1:, 0])):
+            min_rows, n_regular = 2, np.count_nonzero(shares < (1 if len(below) < _MIN_ROWS_TO_JUDGE else 0.5))
+        else:
+            min_rows = _MIN_ROWS_TO_JUDGE // 2 if n_regular == width > 1 else _MIN_ROWS_TO_JUDGE
+        recur = len(below) >= min_rows and n_regular >= max(min(2, width), width / 2)
+        if (row == 0 and has_prose_header) or (recur and sample[row + 1 :].nunique().max() > 1):
             cause = "this row looks like a second header; remove the title above it, or else this row"
-            raise _make_layout_error(cause, path, sample.index[row])
+            raise make_layout_error(cause, path, sample.index[row])
 
 
 def check_units(cells: pd.DataFrame, path: Path) -> None:
@@ -168,45 +198,24 @@ def check_units(cells: pd.DataFrame, path: Path) -> None:
         return name in numeric_columns or bool(_DASH.fullmatch(cell))
 
     if (numeric_columns or len(first) > 1) and all(map(is_unit, first.index)):
-        raise _make_layout_error("this row looks like a second header, of units; remove it", path, cells.index[0])
+        raise make_layout_error("this row looks like a second header, of units; remove it", path, cells.index[0])
 
 
 def check_quotes(grid: Grid, path: Path) -> None:
-    """Reject a cell that contains whole rows, as happens when a stray quotation mark opens it."""
-    n_separators = grid.cells.shape[1] - 1
-    if not (grid.separator and grid.has_line_breaks and n_separators):
+    """Reject a row whose lines each have a whole row's cells, as when a stray quotation mark joins them."""
+    separator, n_separators = grid.separator, grid.cells.shape[1] - 1
+    if not (separator and grid.has_line_breaks and n_separators):
         return
-    for _, cells in grid.cells.items():
-        for line, cell in cells[cells.str.contains("\n", regex=False)].items():
-            swallowed, min_lines = cell.split("\n")[1:], 1
-            if grid.separator == ",":  # prose has commas too, so it takes several whole lines to tell
-                swallowed, min_lines = swallowed[:-1], 3
-            counts = [text.count(grid.separator) for text in swallowed if text]
-            if len(counts) >= min_lines and set(counts[:-1] or counts) == {n_separators}:
-                cause = "a quotation mark opens here and swallows the rows below; remove it"
-                raise _make_layout_error(cause, path, line)
-
-
-def check_last_row(frame: pd.DataFrame, path: Path) -> None:
-    """Reject a last row that holds totals, means or a footnote."""
-    if len(frame) < 3:
-        return
-    last, above = frame.iloc[-1], frame.iloc[:-1]
-    label = last.iloc[0]
-    if pd.notna(label) and above.iloc[:, 0].isin([label]).any():
-        return
-    numbers = above.select_dtypes("number").astype(float)
-
-    def compare_with_last(summaries: pd.Series) -> list[bool]:
-        return [math.isclose(n, last[name], rel_tol=1e-3) for name, n in summaries.items() if pd.notna(last[name])]
-
-    sums = numbers.sum()
-    has_sum = any(compare_with_last(sums[sums > 3 * numbers.max().abs()]))  # a small sum may match by chance
-    if (
-        (_TOTAL.fullmatch(str(label)) and (last.hasnans or not numbers.empty))
-        or (_MEAN.fullmatch(str(label)) and last.hasnans and any(compare_with_last(numbers.mean())))
-        or (has_sum and (pd.isna(label) or all(compare_with_last(sums))))
-    ):
-        raise _make_layout_error("this row sums up the others and is no case; remove it", path, frame.index[-1])
-    if len(last) > 1 and last.count() == 1 and _NOTE.fullmatch(str(label)) and above.iloc[:, 1:].count(axis=1).all():
-        raise _make_layout_error("this row looks like a note, not a case; remove it", path, frame.index[-1])
+    is_broken = np.any([cells.str.contains("\n", regex=False, na=False) for _, cells in grid.cells.items()], axis=0)
+    n_lines = {}
+    for line, *row in grid.cells[is_broken].itertuples(name=None):
+        text = separator.join(cell if "\n" in cell else "" for cell in row)
+        counts = [part.count(separator) for part in text.split("\n") if part]
+        if len(counts) > 1 and set(counts) == {n_separators}:
+            n_lines[line] = len(counts)
+    for line, count in n_lines.items():
+        # Prose has commas too, so among many cells of several lines, a short one may look like rows by chance.
+        if separator != "," or count >= _MIN_SWALLOWED_LINES or 2 * len(n_lines) > is_broken.sum():
+            cause = "a quotation mark opens here and swallows the rows below; remove it"
+            advice = "Only if one cell does run over those lines, give the header's row with the header option"
+            raise FormatError(f"{cause}. {advice}", path, line)

@@ -9,6 +9,7 @@ from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import pandas as pd
+import pyarrow
 
 from bayeswork.core.errors import BayesworkError
 
@@ -28,6 +29,11 @@ def as_pandas(data: Any) -> Any:
     """Convert a Polars or Arrow data set or column to pandas. Return anything else, including Dask, unchanged."""
     if data is None or isinstance(data, pd.DataFrame | pd.Series) or is_partitioned(data):
         return data
+    # Narwhals knows Arrow's tables and chunked arrays, but not their pieces.
+    if isinstance(data, pyarrow.RecordBatch | pyarrow.RecordBatchReader):
+        data = pyarrow.table(data)
+    elif isinstance(data, pyarrow.Array):
+        data = pyarrow.chunked_array([data])
     import narwhals
 
     wrapped = narwhals.from_native(data, pass_through=True, allow_series=True)

@@ -21,6 +21,7 @@ from bayeswork.tables import layout
 from bayeswork.tables.column_types import Source, parse_columns
 from bayeswork.tables.columns import DROPPED_ROW, select_columns
 from bayeswork.tables.csv_files import read_csv_grid
+from bayeswork.tables.totals import check_foot
 
 _ROW_LABELS = ""  # the header of the index column that pandas or R writes
 
@@ -73,6 +74,8 @@ def read_table(
     ------
     FormatError
         If the file holds no data or is ambiguous. The message names the line, and the option that resolves it.
+    TooLargeError
+        If a text file, or a workbook once unpacked, has over 2 GB.
 
     Examples
     --------
@@ -102,6 +105,7 @@ class Sheet:
     na_markers: Collection[str]
     header_line: int | None  # None turns the layout checks off
     is_text: bool = True  # false for Parquet, whose columns already have types
+    has_prose_header: bool = False
 
     def to_dataset(
         self,
@@ -118,7 +122,9 @@ class Sheet:
         inferred = set(columns) - excluded - self._match_columns(node.name for node in declared)
         cells = self._non_empty_rows
         if self.header_line is not None:
-            layout.check_second_header(_drop_row_labels(cells), self.source.path, self.header_line)
+            layout.check_second_header(
+                _drop_row_labels(cells), self.source.path, self.header_line, self.has_prose_header
+            )
         frame = self._parse(cells, inferred, numeric - ignored, select_columns(categorical, columns))
         return _drop_row_labels(frame.drop(columns=list(ignored)))
 
@@ -148,7 +154,7 @@ class Sheet:
             return cells
         frame = parse_columns(cells, self.source, inferred, numeric, categorical)
         if self.header_line is not None:
-            layout.check_last_row(frame, self.source.path)
+            check_foot(frame, self.source.path)
         return frame
 
 
@@ -200,12 +206,13 @@ def read_sheet(
     if suffix in (".xlsx", ".xlsm"):
         from bayeswork.tables.excel import read_workbook_grid  # openpyxl is slow to load
 
-        grid = read_workbook_grid(path, sheet, header, has_header=names is None)
+        grid = read_workbook_grid(path, sheet, header, len(names or ()))
     else:
         grid = read_csv_grid(path, encoding, separator, header, len(names or ()))
     header_line = int(grid.cells.index[0]) if header is None else None
     source = Source(path, grid.separator, decimal)
-    return Sheet(_apply_header(path, grid, header, names), source, [*blank, *grid.na_markers], header_line)
+    cells = _apply_header(path, grid, header, names)
+    return Sheet(cells, source, [*blank, *grid.na_markers], header_line, has_prose_header=grid.has_prose_header)
 
 
 def _read_parquet(path: Path, names: list[str] | None) -> pd.DataFrame:

@@ -1,0 +1,95 @@
+"""Recognising totals, means and notes at the foot of a table, by their arithmetic and not by their words."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bayeswork.tables.column_types import is_number_or_na
+from bayeswork.tables.layout import SAMPLE_ROWS, make_layout_error
+
+_MAX_FOOT_ROWS = 3  # rows searched for a total, as when a mean follows it; more takes longer
+_MAX_DECIMALS = 9  # further digits are taken for floating-point error
+_MAX_ROUNDING_SHARE = 0.02  # of a sum; more recognises coarser totals, but also cases that are merely near the sum
+_MAX_CHANCE_SHARE = 0.05  # of the columns, in which a case may equal a large sum; more misses totals among rates
+# In units of the last digit, the least standard deviation and the least sum that a case seldom matches by chance.
+# Fewer rejects more real cases, and more misses the means and totals of small numbers.
+_MIN_SD_UNITS, _MIN_SUM_UNITS = 10, 20
+
+_AMOUNT_SIGNS = r"[\s$€£¥%,']"
+_NOTE = re.compile(r"[*#†©]\D.*|.*[:：]\D.*|(\S+\s+){4}.*", re.DOTALL)  # a footnote mark, a colon or five words
+
+
+def check_foot(frame: pd.DataFrame, path: Path) -> None:
+    """Reject a last row that holds a note, or one of the last rows if it holds the totals or means of those above."""
+    if len(frame) < 3:
+        return
+    foot = frame.tail(_MAX_FOOT_ROWS).to_numpy(dtype=object)
+    label, *others = foot[-1]
+    is_alone = bool(others) and pd.isna(others).all() and frame.iloc[:-1, 1:].count(axis=1).all()
+    if is_alone and _NOTE.fullmatch(str(label)) and _is_new(frame, -1, 0):
+        raise make_layout_error("this row looks like a note, not a case; remove it", path, frame.index[-1])
+
+    is_amount = np.vectorize(_is_amount, otypes=[bool])(foot)
+    is_word = ~is_amount & pd.notna(foot)
+    numbers = None
+    for row in range(-min(_MAX_FOOT_ROWS, len(frame) - 2), 0):
+        words = np.flatnonzero(is_word[row]).tolist()
+        is_labelled = any(_is_new(frame, row, column) for column in words) or pd.isna(foot[row, 0])
+        if is_amount[row].any() and (is_labelled or not len(words)):
+            numbers = _to_numbers(frame.loc[:, is_amount.any(axis=0)]) if numbers is None else numbers
+            if _is_summary(numbers[row], numbers[:row], is_expected=is_labelled and row == -1):
+                raise make_layout_error("this row sums up the others and is no case; remove it", path, frame.index[row])
+
+
+def _is_new(frame: pd.DataFrame, row: int, column: int) -> bool:
+    cells = frame.iloc[:, column].array
+    label, above = cells[row], cells[:row]
+    return not any((part == label).any() for part in (above[:SAMPLE_ROWS], above))  # most labels recur early
+
+
+def _is_amount(cell: object) -> bool:
+    return is_number_or_na(re.sub(_AMOUNT_SIGNS, "", cell)) if isinstance(cell, str) else pd.notna(cell) is True
+
+
+def _to_numbers(frame: pd.DataFrame) -> np.ndarray:
+    """Return the cells as floats, including those that stayed text, such as $1,200. Any other is NaN."""
+    frame = frame.copy()
+    for name, cells in frame.select_dtypes(exclude="number").items():
+        frame[name] = pd.to_numeric(cells.astype(str).str.replace(_AMOUNT_SIGNS, "", regex=True), errors="coerce")
+    return frame.to_numpy(float, na_value=np.nan)
+
+
+def _find_units(numbers: np.ndarray) -> np.ndarray:
+    """Return the unit of the last decimal that each column uses, such as 0.01, or 1 for whole numbers."""
+    is_finer = [(np.abs(numbers.round(decimals) - numbers) > 0).any(axis=0) for decimals in range(_MAX_DECIMALS)]
+    return 10.0 ** -np.sum(is_finer, axis=0)
+
+
+@np.errstate(all="ignore")
+def _is_summary(row: np.ndarray, above: np.ndarray, is_expected: bool) -> bool:
+    """Return whether the row's numbers are the sums or means of those `above`, within their rounding.
+
+    Where a total `is_expected`, it is enough that most columns agree. Elsewhere it takes a sum that no case could be.
+    """
+    counts = np.count_nonzero(~np.isnan(above), axis=0)
+    usable = ~np.isnan(row) & (counts > 1)
+    row, above, counts = row[usable], above[:, usable], counts[usable]
+    sums, largest = np.nansum(above, axis=0), np.nanmax(np.abs(above), axis=0)
+    units, units_above = _find_units(row[None]), _find_units(above[:SAMPLE_ROWS])
+    noise = 10.0**-_MAX_DECIMALS * np.abs(row)
+
+    rounding = np.minimum((units + counts * units_above) / 2, _MAX_ROUNDING_SHARE * np.abs(sums))
+    fits_sum = np.abs(row - sums) <= rounding + noise
+    is_sum = fits_sum & (np.count_nonzero(np.abs(above) > 0, axis=0) > 1)  # a single term is no sum
+    is_plain_sum = is_sum & (np.abs(sums) > 2 * largest) & (np.abs(sums) >= _MIN_SUM_UNITS * units_above)
+    if np.count_nonzero(is_plain_sum) > _MAX_CHANCE_SHARE * len(row):
+        return True
+    if not is_expected:
+        return False
+
+    sds, units = np.nanstd(above, axis=0), np.minimum(units, units_above)
+    fits_mean = np.abs(row - sums / counts) <= np.where(sds >= _MIN_SD_UNITS * units, units / 2, 0) + noise
+    n_agreeing = np.count_nonzero(is_sum | (fits_mean & (sds > noise)))  # a constant equals its mean in every row
+    return bool(n_agreeing > np.count_nonzero(~fits_sum & ~fits_mean) and (is_sum.any() or n_agreeing > 1))
