@@ -22,7 +22,7 @@ import bayeswork as bw
 
 
 def observe(rng, confounders, propensity, untreated, treated, noise=None):
-    """Draw a treatment and an outcome. Return the data and the true effect. Without `noise`, the outcome is an event."""
+    """Draw a treatment and an outcome, which is an event if there is no `noise`. Return the data and the effect."""
     data = pd.DataFrame(confounders).rename(columns=str)
     data["T"] = (rng.random(len(data)) < propensity).astype(int)
     mean = np.where(data["T"], treated, untreated)

@@ -32,7 +32,7 @@ def learn(
     hidden: options.Hidden = None,
     weights: options.Weights = None,
     bins: options.Bins = None,
-    smoothing: options.Smoothing = 1.0,
+    smoothing: options.AutoSmoothing = "auto",
     categorical: options.Categorical = None,
     ignore: options.Ignore = None,
     seed: options.Seed = 0,

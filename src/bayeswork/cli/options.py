@@ -164,8 +164,8 @@ def parse_graph_options(
         "structure": _parse_edges(edge) or _parse_structure(structure),
         "required": _parse_edges(require),
         "forbidden": _parse_edges(forbid),
-        "tiers": [... if text.strip() == "..." else _parse_names(text) for text in tier or ()] or None,
-        "hidden": {name: int(text) if text.isdecimal() else _parse_names(text) for name, text in hidden_states} or None,
+        "tiers": [... if text.strip() == "..." else parse_names(text) for text in tier or ()] or None,
+        "hidden": {name: int(text) if text.isdecimal() else parse_names(text) for name, text in hidden_states} or None,
     }
 
 
@@ -193,7 +193,7 @@ def _parse_pair(text: str, delimiter: str, expected: str) -> tuple[str, str]:
     return first, second
 
 
-def _parse_names(text: str) -> list[str]:
+def parse_names(text: str) -> list[str]:
     """Split at commas as CSV does, so that a name in double quotation marks may contain one."""
     [names] = csv.reader([text], skipinitialspace=True)
     return [name.strip() for name in names]

@@ -22,12 +22,14 @@ from sklearn.utils.extmath import safe_sparse_dot
 _MAX_FITTED_ROWS = 60_000  # more rows are sampled; a larger sample gives closer fits, and takes longer
 _MAX_DENSE_CATEGORIES = 100  # beyond it, a sparse matrix is faster and smaller
 _MAX_CELLS = 4_000_000  # in a batch of rows; more is slightly faster, and takes more memory
-_MAX_WAVES = 8  # in a curve; more follow finer detail, and slow every fit
+_MAX_WAVES, _MAX_ALL_WAVES = 8, 200  # in a curve, and in all; more follow finer detail, and slow every fit
 _MIN_SKEWNESS = 1.5  # beyond it a column also enters by its normal scores, at the cost of one more slope
 _MIN_CATEGORY_SHARE = 0.02  # a rarer category joins no interaction, which bounds their number
 _MAX_UPDATES = 8  # of the priors; more bring them closer to the optimum, at one fit each
 _MAX_ROUNDS = 8  # of forward selection; more find more interactions, at a few fits each
-_MIN_SCORE = 3.6  # the z that admits a term; lower finds weaker interactions, and fits more noise
+_MIN_EVIDENCE = 3.0  # in nats, beyond the cost of the search; lower finds weaker interactions, and fits more noise
+_N_THRESHOLDS = 5  # that a tree in effect tries on a column; fewer lowers the cost of a step in the same way
+_BLOCK_CHARGE = 0.5  # degrees of freedom that a curve must earn; more drops chance wiggles, and weak real ones
 _WIDE_VARIANCE = 100.0  # the intercept's prior, and the widest of any block; wider is less stable under separation
 
 
@@ -72,7 +74,12 @@ def list_branches(values: np.ndarray, tree: Any) -> Iterator[tuple[tuple[Conditi
                 yield queue[-1][1:]
 
 
-def evaluate_term(term: Term, predictors: np.ndarray) -> np.ndarray:
+def compute_required_evidence(term: Term, n_columns: int) -> float:
+    """Return the log-likelihood that a term must gain: Bonferroni's correction for the terms like it, and a margin."""
+    return _MIN_EVIDENCE + sum(np.log(n_columns * (_N_THRESHOLDS if isinstance(p, Condition) else 1)) for p in term)
+
+
+def _evaluate_term(term: Term, predictors: np.ndarray) -> np.ndarray:
     factors = [part.test(predictors) if isinstance(part, Condition) else predictors[:, part] for part in term]
     return np.prod(factors, axis=0, dtype=float)
 
@@ -80,7 +87,7 @@ def evaluate_term(term: Term, predictors: np.ndarray) -> np.ndarray:
 class _Number:
     """The slopes and the curve of one numeric column. Neither depends on its unit."""
 
-    def __init__(self, values: np.ndarray, weights: np.ndarray):
+    def __init__(self, values: np.ndarray, weights: np.ndarray, n_waves: int):
         self.distinct, positions = np.unique(values, return_inverse=True)
         shares = np.bincount(positions, weights) / weights.sum()
         self.ranks = (shares.cumsum() - shares / 2).clip(1e-9, 1 - 1e-9)
@@ -88,7 +95,7 @@ class _Number:
         self.sd = np.sqrt(shares @ (self.distinct - self.mean) ** 2) if len(shares) > 1 else np.inf
         skewness = shares @ ((self.distinct - self.mean) / self.sd) ** 3
         self.is_skewed = len(shares) > 2 and abs(skewness) > _MIN_SKEWNESS
-        self.waves = np.arange(1, min(len(shares) - 1, _MAX_WAVES) + 1)
+        self.waves = np.arange(1, min(len(shares) - 1, n_waves) + 1)
 
     def expand(self, values: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Return the straight terms, and the blocks of curved ones: a square, and cosines that fade with frequency."""
@@ -102,18 +109,20 @@ class _Number:
         return slopes, [np.column_stack([slopes[-1] ** 2 - 1, cosines])]
 
 
-class Basis:
+class _Basis:
     """The map from rows to the design matrix. `terms` are the interactions and steps that have been selected."""
 
-    def __init__(self, cases: Cases, terms: Sequence[Term] = ()):
-        self.terms, self.numbers, self.categories = list(terms), {}, {}
+    def __init__(self, cases: Cases):
+        self.terms: list[Term] = []
+        self.numbers, self.categories = {}, {}
         weights = cases.weights
+        n_waves = min(_MAX_WAVES, _MAX_ALL_WAVES // max(cases.n_categories.count(0), 1))
         for column, size in enumerate(cases.n_categories):
             if size > 2:
                 shares = np.bincount(cases.values[:, column].astype(int), weights, size) / weights.sum()
                 self.categories[column] = size, np.flatnonzero(shares >= _MIN_CATEGORY_SHARE)
             else:
-                self.numbers[column] = _Number(cases.values[:, column], weights)
+                self.numbers[column] = _Number(cases.values[:, column], weights, n_waves)
 
     def expand(self, values: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
         """Return the design matrix, the block of each of its columns, and the predictors that terms are made of."""
@@ -129,7 +138,7 @@ class Basis:
         for column, (size, _) in self.categories.items():
             indicators = sparse.eye_array(size, format="csr")[values[:, column].astype(np.int32)]
             blocks.append(indicators if is_sparse else indicators.toarray())
-        blocks += [evaluate_term(term, predictors)[:, None] for term in self.terms]
+        blocks += [_evaluate_term(term, predictors)[:, None] for term in self.terms]
         design = sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr") if is_sparse else np.hstack(blocks)
         return design, np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks]), predictors
 
@@ -137,7 +146,7 @@ class Basis:
 class _Regression:
     """A penalised regression of a standardised number, or of 0 and 1, with its Laplace approximation."""
 
-    def __init__(self, basis: Basis, cases: Cases, target: np.ndarray, is_binary: bool):
+    def __init__(self, basis: _Basis, cases: Cases, target: np.ndarray, is_binary: bool):
         self.basis, self.cases, self.target, self.is_binary = basis, cases, target, is_binary
         self.weights = cases.weights / np.average(cases.scales, weights=cases.weights)  # sum to the effective size
         self.case_weights = self.weights / np.maximum(cases.counts, 1)
@@ -146,6 +155,7 @@ class _Regression:
     def fit(self) -> None:
         """Fit the basis as it now stands, alternating between the coefficients and the variances of their priors."""
         self.design, blocks, self.predictors = self.basis.expand(self.cases.values)
+        self.blocks = blocks
         n_new = max(blocks[-1], 1) + 1 - len(self.variances)
         self.variances = np.append(self.variances, np.full(n_new, 1.0 if len(self.coefficients) else 0.1))
         self.coefficients = np.pad(self.coefficients, (0, len(blocks) - len(self.coefficients)))
@@ -156,14 +166,17 @@ class _Regression:
             if change < 0.5:  # the fit has moved by less than one coefficient's standard error
                 break
             freedom = (1 - self.covariance.diagonal() / self.variances[blocks]).clip(1e-9)
-            sizes = np.bincount(blocks, self.coefficients**2) / np.bincount(blocks, freedom).clip(1e-9)
+            charges = _BLOCK_CHARGE * (np.arange(blocks[-1] + 1) > 1)  # the slopes are always wanted
+            sizes = np.bincount(blocks, self.coefficients**2) / (np.bincount(blocks, freedom) + charges).clip(1e-9)
             self.variances[1 : len(sizes)] = sizes[1:].clip(1e-8, _WIDE_VARIANCE)
             if not self.is_binary:
                 n_spare = max(self.weights.sum() - freedom.sum(), 1)
                 self.noise = max(self.weights @ self.residuals**2 / n_spare, 1e-6)
 
     def _fit_coefficients(self, prior_sds: np.ndarray) -> None:
-        scaled = self.design @ sparse.diags_array(prior_sds) if sparse.issparse(self.design) else self.design * prior_sds
+        scaled = (
+            self.design @ sparse.diags_array(prior_sds) if sparse.issparse(self.design) else self.design * prior_sds
+        )
         if self.is_binary:
             model = LogisticRegression(solver="newton-cholesky", fit_intercept=False, warm_start=True, tol=1e-6)
             model.coef_ = (self.coefficients / prior_sds)[None]
@@ -177,8 +190,8 @@ class _Regression:
         self.scores = self.design @ self.coefficients
         fitted = expit(self.scores) if self.is_binary else self.scores
         self.residuals = self.target - fitted
-        self.slopes = (fitted * (1 - fitted)).clip(1e-9) if self.is_binary else np.ones(len(fitted))
-        self.curvature = self.weights * self.slopes / self.noise
+        self.derivatives = (fitted * (1 - fitted)).clip(1e-9) if self.is_binary else np.ones(len(fitted))
+        self.curvature = self.weights * self.derivatives / self.noise
         precision = safe_sparse_dot(scaled.T * self.curvature, scaled, dense_output=True) + np.eye(len(prior_sds))
         self.covariance = np.linalg.inv(precision) * np.outer(prior_sds, prior_sds)
 
@@ -187,52 +200,67 @@ class _Regression:
         if not self.predictors.size:
             return []
         terms = [*self._propose_products(), *self._propose_branches()]
-        candidates = np.column_stack([evaluate_term(term, self.predictors) for term in terms])
+        candidates = np.column_stack([_evaluate_term(term, self.predictors) for term in terms])
         weighted = candidates * self.curvature[:, None]
         candidates -= self.design @ (self.covariance @ (self.design.T @ weighted))
+        required = np.array([compute_required_evidence(term, self.predictors.shape[1]) for term in terms])
         residuals, selected = self.residuals, []
         for _ in range(3):
             # The larger of the model's variance and the observed one, so that neither outliers nor rare events pass.
-            spreads = np.stack([self.slopes * self.noise, residuals**2]) * self.weights
-            errors = np.sqrt((spreads @ candidates**2).max(axis=0) + 1e-9)
-            scores = np.abs((self.weights * residuals) @ candidates) / errors
-            if scores.max() < _MIN_SCORE:
+            spreads = np.stack([self.derivatives * self.noise, residuals**2]) * self.weights
+            variances = (spreads @ candidates**2).max(axis=0) + 1e-9
+            scores = ((self.weights * residuals) @ candidates) ** 2 / (2 * variances) - required
+            if scores.max() < 0:
                 break
             selected.append(terms[scores.argmax()])
             best = candidates[:, scores.argmax()].copy()
-            dual = self.weights * best / (self.weights * self.slopes @ best**2)
-            residuals = residuals - self.slopes * best * (dual @ residuals)
-            candidates -= np.outer(best, (dual * self.slopes) @ candidates)
+            dual = self.weights * best / (self.weights * self.derivatives @ best**2)
+            residuals = residuals - self.derivatives * best * (dual @ residuals)
+            candidates -= np.outer(best, (dual * self.derivatives) @ candidates)
         return [term for term in selected if term not in self.basis.terms]
 
     def _propose_products(self) -> list[Term]:
         """Return the few products of a predictor with another, or with a term, that best match the residuals."""
         n_predictors = self.predictors.shape[1]
         terms: list[Term] = [*((column,) for column in range(n_predictors)), *self.basis.terms]
-        factors = np.column_stack([evaluate_term(term, self.predictors) for term in terms])
+        factors = np.column_stack([_evaluate_term(term, self.predictors) for term in terms])
         sums = (factors.T * (self.weights * self.residuals)) @ self.predictors
         variances = (factors.T**2 * (self.weights * self.residuals**2)) @ self.predictors**2
         scores = np.tril(sums**2 / (variances + 1e-12))
         best = np.argsort(-scores, axis=None, kind="stable")[:6]
         return [(*terms[index // n_predictors], int(index % n_predictors)) for index in best]
 
-    def _propose_branches(self) -> list[Term]:
+    def _propose_branches(self) -> Iterator[Term]:
+        """Yield the branches of a tree on the residuals, and of one on the target, whose steps no curve has blurred."""
         tree = DecisionTreeRegressor(max_depth=3, min_weight_fraction_leaf=0.01, random_state=0)
-        tree.fit(self.predictors, self.residuals / self.slopes, sample_weight=self.curvature)
-        return [path for path, _ in list_branches(self.predictors, tree)]
+        for target, weights in ((self.residuals / self.derivatives, self.curvature), (self.target, self.weights)):
+            tree.fit(self.predictors, target, sample_weight=weights)
+            yield from (path for path, _ in list_branches(self.predictors, tree))
+
+    def widen_priors(self, factor: float) -> None:
+        self.variances = np.minimum(self.variances * factor, _WIDE_VARIANCE)
+        self._fit_coefficients(np.sqrt(self.variances[self.blocks]))
 
     def leave_one_out(self) -> np.ndarray:
         """Return the linear predictor of each row, from a fit without one of its cases."""
         batches = gen_batches(len(self.target), _MAX_CELLS // len(self.coefficients))
         variances = np.concatenate([(self.design[b] * (self.design[b] @ self.covariance)).sum(axis=1) for b in batches])
         influence = variances * self.case_weights / self.noise
-        return self.scores - influence * self.residuals / (1 - influence * self.slopes).clip(1e-6)
+        return self.scores - influence * self.residuals / (1 - influence * self.derivatives).clip(1e-6)
 
 
 def cross_fit(
-    cases: Cases, target: np.ndarray, rows: np.ndarray, is_binary: bool, rng: np.random.Generator
+    cases: Cases,
+    target: np.ndarray,
+    rows: np.ndarray,
+    is_binary: bool,
+    rng: np.random.Generator,
+    undersmoothing: float = 1,
 ) -> np.ndarray:
-    """Regress the target on the columns in the masked `rows`, and predict it for every case without using that case."""
+    """Regress the target on the columns in the masked `rows`, and predict it for every case without using that case.
+
+    `undersmoothing` multiplies the estimated variances of the priors, for less bias than is best for prediction.
+    """
     low, high = target[rows].min(), target[rows].max()
     if low == high:
         return np.full(len(target), low)
@@ -241,7 +269,7 @@ def cross_fit(
     if not is_binary:
         centre = np.average(target[fitted], weights=sample.weights)
         spread = np.sqrt(np.average((target[fitted] - centre) ** 2, weights=sample.weights)) or 1.0
-    basis = Basis(sample)
+    basis = _Basis(sample)
     regression = _Regression(basis, sample, (target[fitted] - centre) / spread, is_binary)
     regression.fit()
     for _ in range(_MAX_ROUNDS):
@@ -249,6 +277,7 @@ def cross_fit(
             break
         basis.terms += terms
         regression.fit()
+    regression.widen_priors(undersmoothing)
     scores, others = np.empty(len(target)), np.flatnonzero(~fitted)
     scores[fitted] = regression.leave_one_out()
     batch_size = _MAX_CELLS // len(regression.coefficients)

@@ -27,7 +27,8 @@ from bayeswork.tables.encoder import Encoder, IntegerStatistics, sort_values
 from bayeswork.tables.partitions import Frame, Partitions
 
 _MIN_GROUP_CASES = 5  # fewer would answer for smaller groups, with an interval that rests on their normality
-_MAX_CATEGORIES = 3_000  # in all the confounders together; time grows with the cube of their number
+_MAX_CATEGORIES, _MAX_CONFOUNDERS = 3_000, 500  # in all; time grows with the cube of their number
+_UNDERSMOOTHING = 10  # widens the outcome model's priors; more removes the bias of shrinkage, and adds variance
 _QUANTILE = 0.975  # the upper end of a 95% interval
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _BAND_EDGES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
@@ -103,7 +104,10 @@ class Effect:
             rows.append([f"{edges[band]:.0%} to {edges[band + 1]:.0%}"])
             for group, colour in enumerate((BLUE, ORANGE)):
                 rows[-1] += [draw_bar(shares[group, band] / shares.max(), colour), f"{self._bands[group, band]:,.0f}"]
-        key = [escape_label(f"The propensity is the fitted chance of {groups[1]}.", 70), "A bar is a share of its group."]
+        key = [
+            escape_label(f"The propensity is the fitted chance of {groups[1]}.", 70),
+            "A bar is a share of its group.",
+        ]
         return build_picture([draw_card("Overlap of the two groups", rows, BLUE, "")], [], key=key)
 
 
@@ -155,7 +159,9 @@ def effect(
     ------
     ModelError
         If the groups do not overlap: over 5% of the cases have a propensity outside 0.01 to 0.99. The message
-        describes those cases.
+        describes those cases. For a group of under 4% of the cases, its limit is a quarter of that share.
+    TooLargeError
+        If there are over 500 confounders, or over 3,000 categories in them.
     BayesworkError
         If a column is of the wrong kind, such as an id, or a group has fewer than 5 cases.
 
@@ -182,12 +188,7 @@ def effect(
         _encode_outcome(columns[1], event),
         *map_collecting_errors(lambda column: _encode_confounder(column, column.name in as_categories), columns[2:]),
     ]
-    if (n_categories := sum(len(variable.states) for variable in confounders)) > _MAX_CATEGORIES:
-        largest = max(confounders, key=lambda variable: len(variable.states))
-        raise TooLargeError(
-            f"The confounders have {n_categories:,} categories, and the limit is {_MAX_CATEGORIES:,}: "
-            f"group those of {largest.name}"
-        )
+    _check_size(confounders)
     values, counts = _merge_duplicates(variables, counts)
     is_complete = ~np.isnan(values).any(axis=1)
     notes = [] if is_complete.all() else [_describe_missing(variables, values, counts)]
@@ -198,7 +199,7 @@ def effect(
     is_treated, outcomes = values[is_complete, 0] == 1, values[is_complete, 1]
 
     propensity = cross_fit(cases, is_treated.astype(float), np.ones(len(outcomes), bool), True, rng)
-    limit = _check_overlap(cases, confounders, arm, is_treated, propensity)
+    limit = _check_overlap(cases, confounders, arm, is_treated, propensity, rng)
     clipped, is_binary = propensity.clip(limit, 1 - limit), bool(response.states)
     groups = [
         _estimate_mean(cases, outcomes, rows, chances, is_binary, rng)
@@ -326,6 +327,17 @@ def _has_two_numbers(column: Column) -> bool:
     return column.is_numeric and pd.Series(column.numbers()).nunique() == 2
 
 
+def _check_size(confounders: Sequence[Variable]) -> None:
+    if len(confounders) > _MAX_CONFOUNDERS:
+        raise TooLargeError(f"There are {len(confounders):,} confounders, and the limit is {_MAX_CONFOUNDERS}")
+    if (n_categories := sum(len(variable.states) for variable in confounders)) > _MAX_CATEGORIES:
+        largest = max(confounders, key=lambda variable: len(variable.states))
+        raise TooLargeError(
+            f"The confounders have {n_categories:,} categories, and the limit is {_MAX_CATEGORIES:,}: "
+            f"group those of {largest.name}"
+        )
+
+
 def _merge_duplicates(variables: Sequence[Variable], counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct rows and their counts, sorted so that nothing depends on the order or grouping of rows."""
     values = np.column_stack([variable.values for variable in variables]) + 0.0  # adding 0 turns -0 into 0
@@ -360,36 +372,45 @@ def _check_group_sizes(arm: Variable, codes: np.ndarray, counts: np.ndarray, not
 def _weigh_complete_cases(
     variables: Sequence[Variable], values: np.ndarray, counts: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return the inverse of each row's chance of being complete, given the treatment and confounders that always are.
+    """Return the inverse of each row's chance of being complete.
 
-    Imputing a confounder, or making "missing" one of its values, would leave part of its confounding in the estimate.
+    That is a product over the columns, from the fullest to the outcome, of the chance that each is observed given the
+    earlier ones. Making "missing" a value of a confounder would instead leave part of its confounding in the estimate.
     """
-    is_missing = np.isnan(values)
-    is_complete, ones = ~is_missing.any(axis=1), np.ones(len(values))
-    known = [column for column in np.flatnonzero(~is_missing.any(axis=0)) if column != 1]
-    if is_complete.all() or not known:
-        return ones
-    cases = Cases(values[:, known], [len(variables[column].states) for column in known], counts, ones)
-    chances = cross_fit(cases, is_complete.astype(float), ones > 0, True, rng)
-    unmatched = find_unmatched(cases, is_complete, chances, MIN_PROPENSITY)
-    if np.average(unmatched, weights=counts) > MAX_SHARE_OUTSIDE:
-        group = describe_rows(cases, [variables[column] for column in known], unmatched)
-        raise ModelError(
-            f"Almost no case with {group} is complete. {_describe_missing(variables, values, counts)} "
-            "Leave out those rows or, if a missing value has a meaning such as 0 or none, fill it in"
-        )
-    return 1 / chances.clip(MIN_PROPENSITY)
+    is_missing, scales, rows = np.isnan(values), np.ones(len(values)), np.arange(len(values))
+    order = [*(column for column in np.argsort(counts @ is_missing, kind="stable") if column != 1), 1]
+    for position, column in enumerate(order):
+        is_observed, earlier = ~is_missing[rows, column], order[:position]
+        if earlier and not is_observed.all():
+            sizes = [len(variables[other].states) for other in earlier]
+            cases = Cases(values[np.ix_(rows, earlier)], sizes, counts[rows], scales[rows])
+            chances = cross_fit(cases, is_observed.astype(float), np.ones(len(rows), bool), True, rng)
+            unmatched = find_unmatched(cases, is_observed, chances, MIN_PROPENSITY, rng)
+            if np.average(unmatched, weights=cases.weights) > MAX_SHARE_OUTSIDE:
+                group = describe_rows(cases, [variables[other] for other in earlier], unmatched)
+                raise ModelError(
+                    f"{variables[column].name} is missing in almost every case with {group}: leave out those rows or, "
+                    "if a missing value has a meaning such as 0 or none, fill it in"
+                )
+            scales[rows] /= chances.clip(MIN_PROPENSITY)
+        rows = rows[is_observed]
+    return scales
 
 
 def _check_overlap(
-    cases: Cases, confounders: Sequence[Variable], arm: Variable, is_treated: np.ndarray, propensity: np.ndarray
+    cases: Cases,
+    confounders: Sequence[Variable],
+    arm: Variable,
+    is_treated: np.ndarray,
+    propensity: np.ndarray,
+    rng: np.random.Generator,
 ) -> float:
     """Refuse if too many cases have no counterparts in the other group. Return the limit to clip propensities at."""
     share = np.average(is_treated, weights=cases.weights)
-    limit = min(MIN_PROPENSITY, share / 2, (1 - share) / 2)  # or a trial that treats 1% at random would be refused
+    limit = min(MIN_PROPENSITY, share / 4, (1 - share) / 4)  # or a trial that treats 1% at random would be refused
     unmatched = [
-        find_unmatched(cases, ~is_treated, 1 - propensity, limit),
-        find_unmatched(cases, is_treated, propensity, limit),
+        find_unmatched(cases, ~is_treated, 1 - propensity, limit, rng),
+        find_unmatched(cases, is_treated, propensity, limit, rng),
     ]
     outside = np.average(unmatched[0] | unmatched[1], weights=cases.weights)
     if outside <= MAX_SHARE_OUTSIDE:
@@ -422,7 +443,7 @@ class _Mean(NamedTuple):
 def _estimate_mean(
     cases: Cases, outcomes: np.ndarray, rows: np.ndarray, chances: np.ndarray, is_binary: bool, rng: np.random.Generator
 ) -> _Mean:
-    predictions = cross_fit(cases, outcomes, rows, is_binary, rng)
+    predictions = cross_fit(cases, outcomes, rows, is_binary, rng, _UNDERSMOOTHING)
     shares = cases.scales / cases.weights.sum()
     inverse = rows * shares / chances
     inverse /= cases.counts @ inverse  # Hájek's normalisation
@@ -443,7 +464,9 @@ def _find_t_interval(untreated: _Mean, treated: _Mean, counts: np.ndarray) -> tu
     if not error:
         return estimate, estimate
     total = untreated.variance + treated.variance
-    freedom = 1 / sum((group.variance / total) ** 2 / max(group.effective_size - 1, 1) for group in (untreated, treated))
+    freedom = 1 / sum(
+        (group.variance / total) ** 2 / max(group.effective_size - 1, 1) for group in (untreated, treated)
+    )
     quantile = stdtrit(freedom, _QUANTILE)
     shift = counts @ (influence / error) ** 3 * (2 * quantile**2 + 1) / 6
     return float(estimate - error * (quantile - min(shift, 0))), float(estimate + error * (quantile + max(shift, 0)))
