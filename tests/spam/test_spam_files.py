@@ -1,6 +1,7 @@
 """The database, mailboxes and the command."""
 
 import base64
+import encodings.aliases
 import gzip
 import io
 import mailbox
@@ -356,3 +357,61 @@ def test_a_large_mailbox_splits_as_the_standard_library_splits_it(tmp_path, padd
 def test_prose_that_starts_with_from_starts_no_message(tmp_path, prose):
     (tmp_path / "box").write_bytes(b"From a@example.com Mon Jan  1 00:00:00 2024\nSubject: hi\n\n" + prose)
     assert [raw for _, raw in bw.SpamFilter.read_mail(tmp_path / "box")] == [b"Subject: hi\n\n" + prose]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_utf16_mbox_gives_its_messages(tmp_path, encoding, newline):
+    messages = [f"Subject: {word}\nContent-Type: text/plain; charset=latin1\n\n{word}\n" for word in ("café", "上海")]
+    mbox = "".join(f"From a@example.org Mon Jan  1 10:00:00 2024\n{message}\n" for message in messages)
+    (tmp_path / "inbox").write_bytes(f"\ufeff{mbox}".replace("\n", newline).encode(encoding))
+    spam_filter = bw.SpamFilter()
+    assert spam_filter.train(tmp_path / "inbox", "ham") == (2, 0, 0)
+    assert spam_filter.train((tmp_path / "inbox").read_bytes(), "ham") == (0, 0, 2)
+    assert spam_filter.forget(messages) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "problem"),
+    [("Привет, как дела?", "cp1251", "not in UTF-8"), ("免费发票", "gbk", "not in UTF-8"), ("Hi", "utf-32", "neither")],
+)
+def test_a_text_whose_words_cannot_be_read_is_named(tmp_path, text, encoding, problem):
+    (tmp_path / "a.txt").write_bytes("Win £100 today".encode("cp1252"))
+    assert bw.SpamFilter().train(tmp_path, "spam").added == 1
+    (tmp_path / "b.txt").write_bytes(text.encode(encoding))
+    with pytest.raises(bw.FormatError, match=f"b.txt.*{problem}"):
+        bw.SpamFilter().train(tmp_path, "spam")
+
+
+def test_the_commands_expand_wildcards(database, tmp_path, cli, monkeypatch):
+    (tmp_path / "mail [1]").mkdir()
+    for name, message in zip("ab", HAM, strict=True):
+        (tmp_path / "mail [1]" / f"{name}.eml").write_bytes(message)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert cli("spam", "score", "--db", database, "~/mail [1]/*.eml").out.count("ham\t") == 2
+    assert "2 already known" in cli("spam", "train", "--db", database, "--ham", "~/mail [1]/?.eml").out
+    assert "*.mbox" in cli("spam", "score", "--db", database, "~/*.mbox").err
+
+
+# Each message is beside the copy that it decodes to. Python 3.15 reads past base64's padding, and knows more labels.
+ON_EVERY_PYTHON = [
+    (b"Subject: a\nContent-Transfer-Encoding: base64\n\ncGlsbHM=\nList footer\n", b"Subject: a\n\npills"),
+    (b"Subject: =?utf-8?B?cGlsbHM=bm93?=\n\nb", b"Subject: pills\n\nb"),
+    ("Subject: c\nContent-Type: text/plain; charset=latin_2\n\ncafé".encode(), "Subject: c\n\ncafé"),
+    (b"Subject: d\nContent-Type: text/plain; charset=shift_jis\n\n\x87\x40", "Subject: d\n\n①"),
+]
+
+
+@pytest.mark.parametrize(("message", "copy"), ON_EVERY_PYTHON)
+def test_a_message_is_the_same_on_every_python(message, copy):
+    spam_filter = bw.SpamFilter()
+    spam_filter.train(message, "spam")
+    assert spam_filter.forget(copy) == 1
+
+
+def test_a_message_that_was_stored_as_the_installed_python_reads_it_is_found(monkeypatch):
+    # This stands for a newer Python, which knows one more label, and for what release 0.2 stored under it.
+    monkeypatch.setitem(encodings.aliases.aliases, "new_label", "koi8_r")
+    spam_filter = bw.SpamFilter()
+    spam_filter.train("Subject: e\n\nда", "spam")
+    assert spam_filter.forget("Subject: e\nContent-Type: text/plain; charset=new-label\n\nда".encode("koi8-r")) == 1

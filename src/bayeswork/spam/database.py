@@ -36,9 +36,10 @@ _SCHEMA = (
     _MESSAGES_TABLE,
 )
 _UPGRADE = ("ALTER TABLE messages RENAME TO format1_messages", _MESSAGES_TABLE)
+# A newer Python knows more letters and may split a word otherwise, so subtracting must not take a count below 0.
 _ADD_COUNTS = """INSERT INTO words SELECT key, value * ?, value * ? FROM json_each(?) WHERE true ORDER BY key
-    ON CONFLICT (word) DO UPDATE SET spam = spam + excluded.spam, ham = ham + excluded.ham"""
-_DROP_UNUSED = "DELETE FROM words WHERE word IN (SELECT key FROM json_each(?)) AND spam = 0 AND ham = 0"
+    ON CONFLICT (word) DO UPDATE SET spam = max(0, spam + excluded.spam), ham = max(0, ham + excluded.ham)"""
+_DROP_UNUSED = "DELETE FROM words WHERE word IN (SELECT key FROM json_each(?)) AND spam <= 0 AND ham <= 0"
 
 
 class Summary(NamedTuple):
@@ -211,10 +212,13 @@ class Database:
         if self._connection is None:
             if create and self._absolute_path:
                 with suppress(FileExistsError):
-                    self._absolute_path.touch(mode=0o600, exist_ok=False)  # it will hold words of private mail
-            uri = f"{self._absolute_path.as_uri()}?mode=rw" if self._absolute_path else ":memory:"
+                    self._absolute_path.resolve().touch(
+                        mode=0o600, exist_ok=False
+                    )  # it will hold private words
+            # Not a URI, in which SQLite refuses the server of a Windows share.
+            target = self._absolute_path or ":memory:"
             self._connection = sqlite3.connect(
-                uri, timeout=_BUSY_TIMEOUT_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+                target, timeout=_BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
             )
             weakref.finalize(self, self._connection.close)
             self._execute("PRAGMA cache_size = -64000")  # in KiB: more takes fewer reads and more memory

@@ -18,7 +18,7 @@ from bayeswork.render.working import Working
 from bayeswork.spam.database import Database, Format1Record, MessageRecord, Summary, Trained
 from bayeswork.spam.format1 import Format1Mail, generate_format1_variants
 from bayeswork.spam.graham import Graham
-from bayeswork.spam.mail import AnyMessage, Mail, parse_mail
+from bayeswork.spam.mail import AnyMessage, Mail, generate_decodings, parse_mail
 from bayeswork.spam.mailboxes import Source, Sources, check_sources, iter_messages, read_mail, refuse_file_name
 from bayeswork.spam.method import Counts, Method, TokenProbability
 from bayeswork.spam.robinson import Robinson
@@ -267,7 +267,7 @@ class SpamFilter:
 
     def _relabel(self, labelled: Iterable[tuple[Sources, str | None]]) -> Trained:
         """Store each group of messages under its label, or forget it if the label is None."""
-        batch = _TrainingBatch(self._database, self._scorer)
+        batch = _TrainingBatch(self._database, self._scorer, has_messages=any(self.trained.values()))
         for sources, label in labelled:
             for message in iter_messages(sources, with_deleted=label is None):
                 batch.add(message, label)
@@ -314,17 +314,17 @@ class SpamFilter:
 class _TrainingBatch:
     """Messages tokenised before the database is locked, so that slow input never blocks another process."""
 
-    def __init__(self, database: Database, method: Method):
+    def __init__(self, database: Database, method: Method, has_messages: bool):
         self.records: list[MessageRecord] = []
         self.n_skipped = 0  # format 1 messages that already have the right label
         self._database = database
         self._method = method
+        self._has_messages = has_messages
         self._has_format1 = database.has_format1()
         self._digests: set[bytes] = set()
 
     def add(self, message: AnyMessage, label: str | None) -> None:
-        content, route = parse_mail(message).split_route()
-        digest = content.compute_digest()
+        content, route, digest = self._decode(message)
         format1 = None
         if self._has_format1 and (match := self._find_format1(message)):
             variant, old_digest, old_label = match
@@ -338,6 +338,18 @@ class _TrainingBatch:
         tokens = " ".join(self._method.tokenise(content))
         route_tokens = " ".join(sorted(self._method.tokenise(route))) if route.fields else ""
         self.records.append(MessageRecord(label, digest, tokens, route_tokens, format1))
+
+    def _decode(self, message: AnyMessage) -> tuple[Mail, Mail, bytes]:
+        """Return the message's content, route and digest, in the decoding under which it is stored, if it is."""
+        decodings: dict[bytes, tuple[Mail, Mail]] = {}
+        for mail, decoder in generate_decodings(message):
+            content, route = mail.split_route()
+            decodings.setdefault(content.compute_digest(decoder), (content, route))
+        digest, *others = decodings
+        if others and self._has_messages:
+            with self._database.transaction():
+                digest = next(filter(self._database.find_label, decodings), digest)
+        return *decodings[digest], digest
 
     def _find_format1(self, message: AnyMessage) -> tuple[Format1Mail, bytes, str] | None:
         """Return the variant of the message that format 1 stored, with its digest and label."""

@@ -10,15 +10,16 @@ from email.header import decode_header
 from itertools import chain
 from typing import NamedTuple
 
+from bayeswork.spam.decoders import FIXED, INSTALLED, Decoder
 from bayeswork.spam.graham import Graham
 from bayeswork.spam.mail import (
     AnyMessage,
     Field,
     Mail,
+    RawPart,
     TextPart,
     decode_surrogates,
     decode_text_part,
-    find_python_codec,
     hash_pieces,
     is_annotation,
     split_mime,
@@ -47,8 +48,16 @@ class Format1Mail(NamedTuple):
 
 
 def generate_format1_variants(message: AnyMessage) -> Iterator[Format1Mail]:
+    """Yield each form in which format 1 may have stored the message, the likeliest first."""
+    parts = split_mime(message)
+    fixed = _decode_parts(parts, FIXED)
+    yield from _generate_earlier_copies(*fixed)
+    if (installed := _decode_parts(parts, INSTALLED)) != fixed:
+        yield from _generate_earlier_copies(*installed)
+
+
+def _generate_earlier_copies(fields: list[Field], parts: list[TextPart]) -> Iterator[Format1Mail]:
     """Yield the message as given, then as it may have been before a gateway annotated it or recoded it as base64."""
-    fields, parts = _parse_format1(message)
     yield Format1Mail(fields, parts)
     original = [(name, value) for name, value in fields if not is_annotation(name)]
     if original != fields:
@@ -59,36 +68,36 @@ def generate_format1_variants(message: AnyMessage) -> Iterator[Format1Mail]:
             yield Format1Mail([(_ENCODING_FIELD, encoding) if field in recoded else field for field in original], parts)
 
 
-def _parse_format1(message: AnyMessage) -> Format1Mail:
-    parts = split_mime(message)
+def _decode_parts(parts: list[RawPart] | str, decoder: Decoder) -> Format1Mail:
     if isinstance(parts, str):
         return Format1Mail([], [TextPart("text/plain", parts)])
     mail = Format1Mail([], [])
     for part in parts:
         fields = [(name, value) for name, value in part.fields if not name.startswith(_SKIPPED_FIELDS)]
-        mail.fields.extend((name, _decode_field(value)) for name, value in fields)
+        mail.fields.extend((name, _decode_field(value, decoder)) for name, value in fields)
         if part.payload is None:
             continue
         if part.is_text():
-            mail.parts.append(decode_text_part(part, find_python_codec(part.charset)))
+            mail.parts.append(decode_text_part(part, decoder.find_python_codec(part.charset), decoder))
         else:
             mail.parts.append(TextPart(part.media_type, part.payload))
     return mail
 
 
-def _decode_field(value: str) -> str:
+def _decode_field(value: str, decoder: Decoder) -> str:
     value = decode_surrogates(value)
     if "=?" not in value:
         return value
     try:
-        return "".join(_decode_piece(piece, charset) for piece, charset in decode_header(value))
+        pieces = decode_header(decoder.trim_encoded_words(value))
+        return "".join(_decode_piece(piece, charset, decoder) for piece, charset in pieces)
     except (HeaderParseError, ValueError):
         return value
 
 
-def _decode_piece(piece: str | bytes, charset: str | None) -> str:
+def _decode_piece(piece: str | bytes, charset: str | None, decoder: Decoder) -> str:
     if isinstance(piece, str):
         return piece
     if charset:
-        return piece.decode(find_python_codec(charset), "replace")
+        return piece.decode(decoder.find_python_codec(charset), "replace")
     return piece.decode("raw-unicode-escape")

@@ -20,9 +20,8 @@ from functools import lru_cache
 from itertools import chain, count
 from typing import Any, NamedTuple, TypeAlias, cast
 
-import webencodings
-
 from bayeswork.core.errors import TooLargeError
+from bayeswork.spam.decoders import FIXED, INSTALLED, Decoder
 
 # Higher limits keep more of an unusual message, but the `email` parser slows with the depth of nesting and with the
 # square of a field's length.
@@ -49,10 +48,6 @@ _ANNOTATION_FIELD = re.compile(
     r"|.*(?:spam|junk|phish|verdict|-scl$)"
 )
 _VERDICT_IN_SUBJECT = re.compile(r"^\s*+[\[{*]++ ?(?:possible |suspected )?spam[?:\d. ]*+[\]}*]++\s*", re.IGNORECASE)
-# Python codecs that are not mail charsets. Some take quadratic time or raise warnings.
-_NOT_CHARSETS = {"punycode", "idna", "unicode-escape", "raw-unicode-escape"}
-# The WHATWG table maps ASCII to Windows-1252, and UTF-16 to little-endian whatever its byte order mark.
-_WHATWG_EXCEPTIONS = {"ascii", "us-ascii", "ansi_x3.4-1968", "utf-16"}
 # Unicode's default ignorable code points, such as the soft hyphen and the zero-width space.
 _INVISIBLE = re.compile(
     "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
@@ -77,7 +72,7 @@ class RawPart(NamedTuple):
         # A container that lacks its boundary, or exceeds the limits, is read as text.
         return self.media_type.startswith(("text/", "multipart/", "message/"))
 
-    def decode_payload(self) -> bytes | None:
+    def decode_payload(self, decoder: Decoder) -> bytes | None:
         """Undo the transfer encoding. Return None if the payload holds non-ASCII text, and so is decoded already."""
         try:
             raw = (self.payload or "").encode("ascii", "surrogateescape")
@@ -85,7 +80,8 @@ class RawPart(NamedTuple):
                 return raw
             part = Message(_TruncatingPolicy())
             part["content-transfer-encoding"] = self.transfer_encoding
-            part.set_payload(self.payload or "")
+            payload = self.payload or ""
+            part.set_payload(decoder.trim_base64(payload) if self.transfer_encoding.lower() == "base64" else payload)
             return cast(bytes, part.get_payload(decode=True))
         except ValueError:
             return None
@@ -111,9 +107,9 @@ class Mail(NamedTuple):
         route = [(name, value) for name, value in self.fields if name not in _IDENTITY_FIELDS]
         return Mail(identity, self.parts, self.attachments), Mail(route, [], [])
 
-    def compute_digest(self) -> bytes:
+    def compute_digest(self, decoder: Decoder) -> bytes:
         """Return a hash that does not depend on the order of fields, the encoding or the line endings."""
-        payloads = [part.decode_payload() or part.payload or "" for part in self.attachments]
+        payloads = [part.decode_payload(decoder) or part.payload or "" for part in self.attachments]
         return hash_pieces(chain(*sorted(self.fields), *self.parts, payloads))
 
 
@@ -240,7 +236,26 @@ def _parse_content_type(content_type: str) -> tuple[str, str | None]:
 
 def parse_mail(message: AnyMessage) -> Mail:
     """Decode a message's fields and text, dropping annotations and invisible characters."""
+    return _decode_parts(split_mime(_unwrap_emlx(message)), FIXED)
+
+
+def generate_decodings(message: AnyMessage) -> Iterator[tuple[Mail, Decoder]]:
+    """Yield the message as `parse_mail` gives it, then as bayeswork 0.2 would here, if that could differ."""
     parts = split_mime(_unwrap_emlx(message))
+    yield _decode_parts(parts, FIXED), FIXED
+    if not isinstance(parts, str) and any(map(_depends_on_decoder, parts)):
+        yield _decode_parts(parts, INSTALLED), INSTALLED
+
+
+def _depends_on_decoder(part: RawPart) -> bool:
+    return (
+        part.transfer_encoding.lower() == "base64"
+        or FIXED.find_codec(part.charset) != INSTALLED.find_codec(part.charset)
+        or any("=?" in value for _, value in part.fields)
+    )
+
+
+def _decode_parts(parts: list[RawPart] | str, decoder: Decoder) -> Mail:
     if isinstance(parts, str):
         return Mail([], [TextPart("text/plain", _strip_invisible(parts))], [])
     mail = Mail([], [], [])
@@ -248,14 +263,14 @@ def parse_mail(message: AnyMessage) -> Mail:
         for name, value in part.fields:
             if is_annotation(name):
                 continue
-            text = value if value.isascii() and "=?" not in value else _decode_field(value)
+            text = value if value.isascii() and "=?" not in value else _decode_field(value, decoder)
             if name == "subject":
                 text = _VERDICT_IN_SUBJECT.sub("", text)
             mail.fields.append((name, text))
         if part.payload is None:
             continue
         if part.is_text():
-            media_type, text = decode_text_part(part, _find_codec(part.charset))
+            media_type, text = decode_text_part(part, decoder.find_codec(part.charset), decoder)
             text = _strip_invisible_html(text) if media_type == "text/html" else _strip_invisible(text)
             mail.parts.append(TextPart(media_type, text))
         else:
@@ -275,46 +290,22 @@ def hash_pieces(pieces: Iterable[str | bytes]) -> bytes:
     return hashlib.sha256(b" ".join(joined.split())).digest()[:16]
 
 
-def decode_text_part(part: RawPart, codec: str) -> TextPart:
-    content = part.decode_payload()
+def decode_text_part(part: RawPart, codec: str, decoder: Decoder) -> TextPart:
+    content = part.decode_payload(decoder)
     text = decode_surrogates(part.payload or "") if content is None else content.decode(codec, "replace")
     return TextPart(part.media_type if part.media_type.startswith("text/") else "text/plain", _unquote_from_lines(text))
 
 
 @lru_cache(_CACHE_SIZE)
-def find_python_codec(charset: str | None) -> str:
-    """Return Python's codec for a charset. Text labelled ASCII, mislabelled or unlabelled is most often UTF-8."""
-    try:
-        codec = codecs.lookup(charset or "utf-8").name
-        if codec == "ascii" or codec in _NOT_CHARSETS:
-            return "utf-8"
-        b" ".decode(codec, "replace")  # raises for codecs such as zlib, which give no text
-    except (LookupError, ValueError):
-        return "utf-8"
-    return codec
-
-
-@lru_cache(_CACHE_SIZE)
-def _find_codec(charset: str | None) -> str:
-    """Look a charset up in the WHATWG table of labels, as mail clients do, and then among Python's codecs."""
-    label = (charset or "").lower()
-    encoding = webencodings.lookup(label) if label.isascii() else None
-    # "replacement" is the table's name for charsets that browsers refuse but mail uses, such as ISO-2022-KR.
-    if encoding is None or encoding.name == "replacement" or label in _WHATWG_EXCEPTIONS:
-        return find_python_codec(label)
-    return find_python_codec(encoding.codec_info.name)
-
-
-@lru_cache(_CACHE_SIZE)
-def _decode_field(value: str) -> str:
+def _decode_field(value: str, decoder: Decoder) -> str:
     """Decode the raw bytes and RFC 2047 encoded words in a field's value."""
     text = decode_surrogates(value)
     if "=?" in text:
         unfolded = text.replace("\r", "").replace("\n", "").encode(errors="replace").decode()
-        relabelled = _ENCODED_WORD_START.sub(lambda start: f"=?{_find_codec(start[1])}", unfolded)
+        relabelled = _ENCODED_WORD_START.sub(lambda start: f"=?{decoder.find_codec(start[1])}", unfolded)
         try:
             # Every field is read as free text: `email` would rewrite addresses, and drop what it cannot parse.
-            text = str(email.policy.default.header_factory("subject", relabelled))
+            text = str(email.policy.default.header_factory("subject", decoder.trim_encoded_words(relabelled)))
         except UnicodeError:  # an encoded word holds half of a surrogate pair
             text = unfolded
     return _strip_invisible(text)

@@ -46,12 +46,14 @@ _TEXT_TYPES = (None, "text/plain", "text/html", "message/rfc822")
 # X-IMAP marks the placeholder in which Dovecot and Alpine keep a folder's own data.
 _DELETED = re.compile(rb"\nX-(?:Mozilla-Status: *[0-9a-f]{3}[89a-f]|Status: *[A-Z]*D[A-Z]*|IMAP:)\s", re.IGNORECASE)
 _TRASHED_IN_MAILDIR = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")
+_UTF16_START = re.compile(rb"\xfe\xff|\xff\xfe(?!\0\0)")  # a byte order mark that is not UTF-32's
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From ")
 _DATED_FROM = re.compile(rb"From \S* +\w{3} \w{3} +\d+ \d+:\d\d")
 _FIELD_START = re.compile(rb"[A-Za-z][\w-]*:(?!//)")
 _FROM_LINE = re.compile(rb"\n(From .*+)(?=\n?(.*))")
 _BLOCK_BYTES = 1 << 20  # larger blocks of an mbox take fewer reads and more memory
+_MAX_UNDECODABLE = 0.3  # of a plain text's characters: lower refuses more texts whose accents alone are lost
 _SNIFF_BYTES = 1 << 16  # more detects more binary files, but reads further before refusing one
 
 
@@ -81,7 +83,7 @@ def _expand_source(source: Source, with_deleted: bool) -> Iterable[AnyMessage]:
             messages = read_stream(io.BytesIO(data), "mbox", with_deleted)
             return (message.decode(errors="surrogatepass") for _, message in messages)
     elif isinstance(source, bytes | bytearray):
-        if not isinstance(source, _SingleMessage) and _MBOX_START.match(source):
+        if not isinstance(source, _SingleMessage) and (_MBOX_START.match(source) or _is_utf16_mbox(source)):
             return (message for _, message in read_stream(io.BytesIO(source), "mbox", with_deleted))
     elif isinstance(source, PathLike):
         return (message for _, message in read_mail(Path(source), with_deleted))
@@ -135,7 +137,10 @@ def read_stream(
 ) -> Iterator[tuple[str, bytes]]:
     """Yield the location and bytes of each message in a stream that holds an mbox or a single message."""
     first, second = stream.readline().removeprefix(codecs.BOM_UTF8), stream.readline()
-    if not second and b"\r" in first.rstrip():  # lines that end in CR alone
+    if may_be_mbox and _UTF16_START.match(first):
+        yield from _read_utf16(first + second + stream.read(), name, with_deleted)
+        return
+    if not second and b"\r" in first.rstrip() and not _UTF16_START.match(first):  # lines that end in CR alone
         stream = io.BytesIO(first.replace(b"\r", b"\n"))
         first, second = stream.readline(), stream.readline()
     while first.isspace():
@@ -148,6 +153,23 @@ def read_stream(
         start = first + second + stream.read(_SNIFF_BYTES)
         _check_is_message(start, name)
         yield name, _SingleMessage(start + stream.read())
+
+
+def _read_utf16(data: bytes, name: str, with_deleted: bool) -> Iterator[tuple[str, bytes]]:
+    """Split an mbox that was saved as UTF-16. Its messages stay so, since their declared charsets no longer apply."""
+    if not _is_utf16_mbox(data):
+        _check_is_message(data[:_SNIFF_BYTES], name)
+        yield name, _SingleMessage(data)
+        return
+    for location, message in read_stream(io.BytesIO(data.decode("utf-16", "replace").encode()), name, with_deleted):
+        yield location, _SingleMessage(message.decode().encode("utf-16"))
+
+
+def _is_utf16_mbox(data: bytes | bytearray) -> bool:
+    if not _UTF16_START.match(data):
+        return False
+    first, _, rest = data[:_SNIFF_BYTES].decode("utf-16", "replace").encode().lstrip().partition(b"\n")
+    return _is_mbox_separator(first, rest)
 
 
 def _read_file(path: Path, with_deleted: bool, may_be_mbox: bool) -> Iterator[tuple[str, bytes]]:
@@ -165,10 +187,13 @@ def _check_is_message(start: bytes, name: str) -> None:
     """Refuse a file that is neither mail nor plain text, since it would spoil the token counts."""
     if is_mail_header(start.decode("latin-1")):
         return
-    is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    is_binary = start.startswith(_NON_TEXT_SIGNATURES) or (b"\0" in start and not is_utf16)
+    is_binary = start.startswith(_NON_TEXT_SIGNATURES) or (b"\0" in start and not _UTF16_START.match(start))
     if is_binary or _load_media_types().get(Path(name).suffix.lower()) not in _TEXT_TYPES:
         raise FormatError("is neither mail nor plain text; move it away, or export its messages as mbox or .eml", name)
+    # With no header to name its charset, a text is read as UTF-8. A stray £ may be lost, but not whole words.
+    visible = "".join(start.decode("utf-8", "replace").split())
+    if not _UTF16_START.match(start) and visible.count("\ufffd") > _MAX_UNDECODABLE * len(visible):
+        raise FormatError("is plain text, but not in UTF-8, so its words cannot be read; save it as UTF-8", name)
 
 
 @cache
