@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 import bayeswork
-from bayeswork.cli import cases, check, classify, learn, network, series, spam
+from bayeswork.cli import cases, check, classify, effect, learn, network, series, spam
 from bayeswork.core.errors import BayesworkError, describe_error
 from bayeswork.core.terminal import use_utf8
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for module in (check, network, learn, cases, series, classify):
+for module in (check, network, learn, effect, cases, series, classify):
     app.add_typer(module.commands)
 app.add_typer(network.convert_command)
 app.add_typer(spam.commands, name="spam")
