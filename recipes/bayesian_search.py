@@ -6,6 +6,8 @@ from pgmpy.models import DiscreteBayesianNetwork
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 rows, columns = np.indices((6, 8))
 prior = np.exp(-((rows - 2) ** 2 + (columns - 3) ** 2) / 4)  # highest near the last known position
 prior /= prior.sum()

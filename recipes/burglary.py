@@ -9,6 +9,8 @@ with warnings.catch_warnings(action="ignore"):  # pgmpy imports modules that it 
     from pgmpy.inference import VariableElimination
     from pgmpy.models import DiscreteBayesianNetwork
 
+bw.use_utf8()
+
 YES_NO = ["yes", "no"]
 
 # The network in bayeswork. With two states, a row needs only the probability of the first.

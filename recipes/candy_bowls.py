@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 # Bowl one holds 30 fruit sweets in 40, and bowl two 20 in 40.
 net = bw.Network(
     [

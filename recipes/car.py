@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 YES_NO = ["yes", "no"]
 # The lecture's network is lost. This one is ours, tuned to give the four answers that survive.
 # With two states, a row needs only the probability of the first.

@@ -4,6 +4,8 @@ import numpy as np
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 print(__doc__, end="\n\n")
 print(bw.example("cluster-tree-five").network.explain("E", method="junction-tree"), end="\n\n")
 

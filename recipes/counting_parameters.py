@@ -6,6 +6,8 @@ from pgmpy.models import DiscreteBayesianNetwork
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 # Counting needs the graph and the states, and no tables.
 YES_NO = ["yes", "no"]
 net = bw.Network(

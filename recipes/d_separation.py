@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 worked = {
     "dsep-ballgame": ("Rain", "BallGame", ["TrafficReport"]),
     "dsep-low-pressure": ("LowPressure", "BallGame", ["Traffic", "Rain"]),

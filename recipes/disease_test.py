@@ -3,6 +3,8 @@ You test positive: do you have it?"""
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 example = bw.example("disease-test")
 
 print(__doc__, end="\n\n")

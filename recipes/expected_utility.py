@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 chances = {"Bloor": [0.5, 0.4, 0.1], "Queen": [0.2, 0.1, 0.7]}
 pleasure = {"ice-cream": 10, "donuts": 5, "music": 20}
 net = bw.Network(

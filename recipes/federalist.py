@@ -12,6 +12,8 @@ from sklearn.naive_bayes import MultinomialNB
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 papers = pd.read_csv(
     sys.argv[1] if sys.argv[1:] else bw.example("federalist").folder / "counts.csv", index_col="number"
 )

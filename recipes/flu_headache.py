@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 example = bw.example("flu-headache")
 
 print(__doc__, end="\n\n")

@@ -6,6 +6,8 @@ from pgmpy.models import FactorGraph
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 # The same network is bw.example("graphical-model-forms").network.
 YES_NO = ["yes", "no"]
 # With two states, a row needs only the probability of the first.

@@ -6,6 +6,8 @@ from sklearn.preprocessing import OrdinalEncoder
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 data = pd.DataFrame(
     [
         ["sunny", "hot", "high", "false", "no"],

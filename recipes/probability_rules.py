@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 # The same network is bw.example("probability-rules").network.
 net = bw.Network(
     [

@@ -12,6 +12,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 corpus = Path(sys.argv[1]) if sys.argv[1:] else bw.example("segmentation").folder / "corpus.txt"
 sentences = corpus.read_text(encoding="utf-8").splitlines()
 segmenter = bw.Segmenter().fit(sentences)

@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 YES_NO = ["yes", "no"]
 # With two states, a row needs only the probability of the first.
 net = bw.Network(

@@ -4,6 +4,8 @@ from itertools import combinations
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 YES_NO = ["yes", "no"]
 # The slide's figure is lost, so this is Lauritzen and Spiegelhalter's Asia network, which has those five.
 # With two states, a row needs only the probability of the first.

@@ -5,6 +5,8 @@ from sklearn.preprocessing import OrdinalEncoder
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 example = bw.example("smoothing")
 data = example.data
 estimates = {

@@ -14,6 +14,8 @@ from sklearn.naive_bayes import BernoulliNB
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 paths = sys.argv[1:] or [bw.example("spam").folder / "messages.tsv"]
 if len(paths) == 1:
     # Messages hold stray quotation marks, so the file is read without quoting.

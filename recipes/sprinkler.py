@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 example = bw.example("sprinkler")
 
 print(__doc__, end="\n\n")

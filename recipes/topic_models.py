@@ -14,6 +14,8 @@ from sklearn.naive_bayes import MultinomialNB
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 path = Path(sys.argv[1]) if sys.argv[1:] else bw.example("topic-models").folder / "texts.txt"
 topics = int(sys.argv[2]) if sys.argv[2:] else 3
 texts = [line for line in path.read_text(encoding="utf-8").splitlines() if line.strip()]

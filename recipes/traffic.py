@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 net = bw.Network(
     [
         bw.Node("Rain", ["yes", "no"], [0.1, 0.9]),

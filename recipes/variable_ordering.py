@@ -2,6 +2,8 @@
 
 import bayeswork as bw
 
+bw.use_utf8()
+
 print(__doc__)
 for name, order in {
     "burglary": ["MaryCalls", "JohnCalls", "Alarm", "Burglary", "Earthquake"],

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from contextlib import chdir, redirect_stdout
 from functools import cache
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -65,10 +65,11 @@ EXAMPLES = {"counting_parameters": "seven-node-dag", "sampling": "learning-and-s
 @cache
 def run(name):
     """The recipe's variables and what it printed."""
-    with TemporaryDirectory() as folder, chdir(folder), patch("sys.argv", [name]), redirect_stdout(StringIO()) as out:
+    out = TextIOWrapper(BytesIO(), "cp1252", newline="\n", write_through=True)  # as Windows opens redirected output
+    with TemporaryDirectory() as folder, chdir(folder), patch("sys.argv", [name]), redirect_stdout(out):
         variables = runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
         assert list(Path().iterdir()) == []
-    return variables, out.getvalue()
+    return variables, out.buffer.getvalue().decode()
 
 
 @pytest.mark.parametrize("name", [recipe.stem for recipe in RECIPES])
@@ -109,7 +110,7 @@ def test_recipe_ends_with_a_table_in_which_a_named_library_agrees(name):
 )
 def test_a_model_built_in_the_plain_library_gives_our_answer_quietly(name, library, answer):
     # A library warns on its first import, so this needs a new process.
-    command = [sys.executable, "-X", "utf8", FOLDER / f"{name}.py"]
+    command = [sys.executable, FOLDER / f"{name}.py"]
     process = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     assert process.stderr == ""
     answers = re.findall(r"Built in (.+): +(\S+)", process.stdout)
