@@ -144,8 +144,7 @@ class PseudoCounts:
         """Return the pseudo-count of each entry of a CPT that has these counts."""
         if self.is_auto and has_thin_row(counts):
             return RegressionPrior(counts).pseudo_counts
-        row = np.array(self.allocate(column, states, counts[..., 0].size), float)
-        return np.broadcast_to(row, counts.shape)
+        return np.full(counts.shape, list(map(float, self.allocate(column, states, counts.size // len(states)))))
 
     def find_unseen_states(self, column: Name, states: Sequence[State]) -> list[State]:
         """Return the values that an m-estimate's `p` names beyond the observed `states`.

@@ -66,7 +66,7 @@ class ParameterEstimator:
         self._available_counts = _add_counts(part.available_counts for part in statistics)
         self._n_incomplete = sum(part.n_incomplete for part in statistics)
         self._n_cases = self._complete_counts[0].sum() + self._n_incomplete
-        self._typed = _find_typed(graph, given) if given else {}
+        self._typed = _find_typed(given, self._available_counts) if given else {}
 
         observed = set().union(*(part.observed for part in statistics))
         ancestors = graph.ancestors(observed)
@@ -144,13 +144,11 @@ class ParameterEstimator:
         sizes = (self._available_counts[variable] + added if is_observed else counts).sum(axis=-1)
         node, cpt, is_learnt = cast(Node, self.graph.nodes[variable]), cpts[variable], True
         if typed:
-            cases = self._count_informative(variable, cpts)
-            untouched = typed.find_untouched(cases, added)
+            untouched = typed.find_untouched(self._count_informative(variable, cpts), added)
             if untouched.all() or variable in self._barren:
-                return typed.node
-            fitted = typed.refit(counts, added, cases)
-            cpt, is_learnt = fitted.table, fitted.learnt
-            sizes, added = np.where(untouched, 0, sizes), np.where(untouched[..., None], 0, added)
+                return typed.node.changed(typical=node.typical)
+            cpt, is_learnt = typed.merge(cpt, untouched)
+            sizes, added = sizes * ~untouched, added * ~untouched[..., None]
         pseudo_counts = float(added.flat[0]) if (added == added.flat[0]).all() else added
         return node.changed(table=cpt, counts=sizes, pseudo_counts=pseudo_counts, learnt=is_learnt)
 
@@ -201,15 +199,18 @@ class ParameterEstimator:
         return EM(e_step, _add_counts([self._complete_counts, self._pseudo_counts]), self._n_cases, self._progress)
 
 
-def _find_typed(graph: Model, given: Model) -> dict[int, TypedRows]:
-    """Return the given CPTs that were typed, by variable. Rows that were learnt from other cases are learnt afresh."""
+def _find_typed(given: Model, available_counts: Tables) -> dict[int, TypedRows]:
+    """Return the typed CPTs that have something to keep: a zero, or a row that no available case touches."""
     typed = {}
-    for variable, node in enumerate(given.nodes):
-        if isinstance(node, Node) and node.table is not None and not node.learnt:
-            cpt = normalise_rows(given.expand_given_cpt(variable).astype(float))
-            typed[variable] = TypedRows(node.changed(typical=graph.nodes[variable].typical), cpt)
-            if (cases := count_cases(node, cpt)) is not None:
-                typed[variable].rows &= cases == 0
+    for variable, (node, counts) in enumerate(zip(given.nodes, available_counts, strict=True)):
+        if not isinstance(node, Node) or node.table is None or node.learnt:
+            continue
+        cpt = given.cpts[variable] if given.has_cpts else normalise_rows(given.expand_given_cpt(variable).astype(float))
+        if cpt.all() and counts.sum(axis=-1).min() >= 1:
+            continue
+        typed[variable] = TypedRows(node, cpt)
+        if (cases := count_cases(node, cpt)) is not None:
+            typed[variable].rows &= cases == 0  # a row that an earlier `learn` estimated is learnt afresh
     return typed
 
 

@@ -32,6 +32,11 @@ class TypedRows:
         """Return a mask of the rows that stay, given each row's expected cases. Unsmoothed, any part of one counts."""
         return self.rows & ((cases <= 0) | (cases < np.minimum(_MIN_CASES, pseudo_counts.sum(axis=-1))))
 
+    def merge(self, fitted: np.ndarray, untouched: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Return the fitted CPT with the untouched rows as they were, and whether it is now wholly learnt."""
+        is_partly_typed = not self.node.learnt and (untouched.any() or self.zeros.any())
+        return np.where(untouched[..., None], self.cpt, fitted), not is_partly_typed
+
     def refit(self, counts: np.ndarray, pseudo_counts: np.ndarray, cases: np.ndarray | None = None) -> Node:
         """Return the node with the CPT that the `counts` give, except in the rows that no case touches.
 
@@ -42,9 +47,8 @@ class TypedRows:
         untouched = self.find_untouched(cases, pseudo_counts)
         if untouched.all():
             return self.node
-        cpt = np.where(untouched[..., None], self.cpt, normalise_rows(counts))
-        is_partly_typed = untouched.any() or self.zeros.any()
-        return self.node.changed(table=cpt, learnt=self.node.learnt or not is_partly_typed)
+        cpt, is_learnt = self.merge(normalise_rows(counts), untouched)
+        return self.node.changed(table=cpt, learnt=is_learnt)
 
 
 def find_structural_zeros(node: Variable, cpt: np.ndarray) -> np.ndarray:
