@@ -85,7 +85,8 @@ def learn(
     score : {"blend", "bic", "aic", "bdeu", "k2"}, optional
         The score that hill climbing or GES maximises. The default is ``"blend"``.
     resamples : int, optional
-        The number of bootstrap samples to search. Edges found in over half are kept; see `Network.edge_strength`.
+        The number of bootstrap samples to search. Edges found in over half are kept, if one search of all the cases
+        connects their ends; see `Network.edge_strength`.
     hidden : dict, optional
         Variables that no case observes, as ``{name: states or their number}``. With no `structure` they are latent
         classes: each is a parent of every column.
