@@ -389,3 +389,8 @@ def test_of_very_many_classes_only_the_likeliest_are_worked_out():
     assert "0.245 (the other 490) = 0.251" in " ".join(str(working).split())
     assert len(working.result) == 500
     assert working.result[123] == pytest.approx(3 / 502)
+
+
+def test_the_regression_prior_is_not_mistaken_for_laplaces_rule():
+    with pytest.raises(bw.BayesworkError, match="give a number, or use NetworkClassifier"):
+        bw.NaiveBayes("auto").fit([["a"], ["b"]], ["x", "y"])

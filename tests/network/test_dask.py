@@ -115,6 +115,6 @@ def test_unknown_values_are_judged_by_the_whole_column():
     net, cases = bw.example("burglary").network, pd.DataFrame({"JohnCalls": ["unsure"] * 30 + ["yes"] * 30})
     lazy = net.predict_proba(dd.from_pandas(cases, 2), "Burglary", unknown="blank")
     expected = net.predict_proba(cases, "Burglary", unknown="blank")
-    np.testing.assert_allclose(lazy.compute(scheduler="sync"), expected)
+    np.testing.assert_allclose(lazy.compute(), expected)
     with pytest.raises(bw.UnknownNameError, match="none of its known values"):
-        net.predict(dd.from_pandas(cases[:30], 3), "Burglary", unknown="blank").compute(scheduler="sync")
+        net.predict(dd.from_pandas(cases[:30], 3), "Burglary", unknown="blank").compute()

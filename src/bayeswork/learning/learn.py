@@ -15,7 +15,7 @@ from bayeswork.learning.options import METHODS, SearchOptions
 from bayeswork.learning.parameters import ParameterEstimator
 from bayeswork.learning.scores import ScoreName
 from bayeswork.network.model import Model, Provenance
-from bayeswork.network.network import Network
+from bayeswork.network.network import Network, get_model
 from bayeswork.smoothing import CPTSmoothing, PseudoCounts
 from bayeswork.tables.encoder import Bins
 from bayeswork.tables.partitions import Frame
@@ -140,7 +140,7 @@ def learn(
         return learn_gaussian(training, structure, options, stopping, random, progress)
     if isinstance(structure, GaussianNetwork):
         raise BayesworkError("A Gaussian network has no states: for a discrete one, give its edges as the structure")
-    given = Model(structure.nodes) if isinstance(structure, Network) else None
+    given = get_model(structure) if isinstance(structure, Network) else None
     start = given.cpts if given and given.has_cpts else None
     if steps is not None:
         check_count(steps, "steps", minimum=0)

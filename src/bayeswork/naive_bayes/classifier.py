@@ -162,6 +162,8 @@ class NaiveBayes(TableClassifier):
         )
         smoothable = [*encoder.states, self.target_] if self.smooth_prior else encoder.states
         smoothing = PseudoCounts(self.smoothing, smoothable)
+        if smoothing.is_auto:
+            raise BayesworkError('NaiveBayes has no smoothing="auto": give a number, or use NetworkClassifier')
         statistics = SufficientStatistics.initialise(encoder, self._class_labels, previous).accumulate(batches)
         if not statistics.class_count.any():
             raise BayesworkError("There is nothing to learn from: no row has a weight above zero")

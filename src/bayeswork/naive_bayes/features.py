@@ -9,6 +9,7 @@ Both are built from `SufficientStatistics`, which accumulates `partial_fit`'s ba
 
 import copy
 import math
+import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -269,7 +270,8 @@ def fit_in_blocks(
     estimator: Estimator, X: np.ndarray | csr_array, y: np.ndarray, n_classes: int, weights: np.ndarray | None
 ) -> Estimator:
     """Call `partial_fit` on blocks of rows, since the cost of one call grows with rows × classes."""
-    with skip_validation():
+    with skip_validation(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # scikit-learn 1.7 takes `classes` for y
         for rows in split_rows(len(y), n_classes, max_rows=len(y)):
             estimator.partial_fit(X[rows], y[rows], np.arange(n_classes), None if weights is None else weights[rows])
     return estimator
