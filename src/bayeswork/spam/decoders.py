@@ -15,8 +15,8 @@ import webencodings
 
 _CACHE_SIZE = 1_000  # labels recur; a larger cache catches more of them, and uses more memory
 _LABEL_WORD = re.compile(r"[a-z0-9]+")
-_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/=]+")
-_PADDING = re.compile(r"=+")
+_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/]+")
+_PADDING = re.compile(r"=[^A-Za-z0-9+/]*")
 # `email` takes "?=" for the end of an encoded word, unless two hexadecimal digits follow.
 _BASE64_WORD = re.compile(r"(=\?[^?]*+\?[bB]\?)(?!=(?![0-9a-fA-F]{2}))([\t ->@-~]*+)(?=\?=)")
 # Python codecs that are not mail charsets. Some take quadratic time or raise warnings.
@@ -40,13 +40,12 @@ class Decoder:
         """Drop what follows the padding, such as a mailing list's footer. Newer Pythons would decode it too."""
         if "=" not in encoded.rstrip("=\r\n"):
             return encoded
-        symbols = _NOT_BASE64.sub("", encoded)
-        n_stray = 0
-        for padding in _PADDING.finditer(symbols):
-            n_missing = (n_stray - padding.start()) % 4
-            if 0 < n_missing <= min(2, len(padding[0])):
-                return symbols[: padding.start() + n_missing]
-            n_stray += len(padding[0])
+        n_digits = start = 0
+        for padding in _PADDING.finditer(encoded):
+            n_digits += len(_NOT_BASE64.sub("", encoded[start : padding.start()]))
+            start = padding.end()
+            if 0 < -n_digits % 4 <= min(2, padding[0].count("=")):  # it completes a group of four
+                return encoded[: padding.end()]
         return encoded
 
     def trim_encoded_words(self, value: str) -> str:
