@@ -3,7 +3,8 @@
     python tests/benchmarks/learning.py FOLDER [--work NAME...]
 
 FOLDER holds bnlearn/NETWORK.bif.gz. A ratio is the peer's time over ours, and every answer
-is compared with the peer's. pyAgrum's EM and MIIC take most of the run.
+is compared with the peer's, so both sides use Laplace's rule; smoothing.py times the default. pyAgrum's
+EM and MIIC take most of the run.
 """
 
 import timing  # isort: skip
@@ -27,6 +28,11 @@ gum.setNumberOfThreads(1)
 
 def network(folder, name):
     return bw.load(folder / "bnlearn" / f"{name}.bif.gz")
+
+
+def learn(cases, net, smoothing=1):
+    """Learn on the network's graph and states. Its CPTs are dropped, since their zeros would be kept."""
+    return bw.learn(cases, bw.Network([node.changed(table=None) for node in net.nodes]), smoothing)
 
 
 def report(work, peer, ours, theirs, note=""):
@@ -73,14 +79,12 @@ def counting(folder):
         report(work, peer, our_time, their_time)
 
     work = "Tables of alarm, 100,000 rows of text"
-    compare(work, "pyAgrum", lambda: bw.learn(cases, net), lambda: with_pyagrum(cases))
-    compare(work, "pgmpy", lambda: bw.learn(cases, net), with_pgmpy)
+    compare(work, "pyAgrum", lambda: learn(cases, net), lambda: with_pyagrum(cases))
+    compare(work, "pgmpy", lambda: learn(cases, net), with_pgmpy)
     with tempfile.TemporaryDirectory() as scratch:
         path = f"{scratch}/cases.csv"
         cases.to_csv(path, index=False)
-        compare(
-            "The same from a CSV file", "pyAgrum", lambda: bw.learn(read_table(path), net), lambda: with_pyagrum(path)
-        )
+        compare("The same from a CSV file", "pyAgrum", lambda: learn(read_table(path), net), lambda: with_pyagrum(path))
 
 
 def em(folder):
@@ -98,7 +102,7 @@ def em(folder):
         likelihood = learnt.log_likelihood(cases).sum()
         return likelihood, likelihood + sum(np.log(learnt.table(name)).sum(axis=None) for name in net.variables)
 
-    ours, learnt = timing.best_time(lambda: bw.learn(cases, net))
+    ours, learnt = timing.best_time(lambda: learn(cases, net))
     theirs, expected = timing.best_time(with_pyagrum, 1)
     (likelihood, objective), (their_likelihood, their_objective) = fit(learnt), fit(expected)
     assert objective >= their_objective - 0.01
@@ -128,7 +132,7 @@ def compare_searches(folder, names, sizes):
             return [(learner.nameFromId(a), learner.nameFromId(b)) for a, b in learner.learnDAG().arcs()]
 
         repeats = 3 if n_rows <= 1000 else 1
-        ours, edges = timing.best_time(lambda cases=cases: bw.learn(cases).edges, repeats)
+        ours, edges = timing.best_time(lambda cases=cases: bw.learn(cases, smoothing=1).edges, repeats)
         theirs, expected = timing.best_time(with_miic, repeats)
         errors = wrong_edges(edges, net.edges), wrong_edges(expected, net.edges)
         totals += errors
@@ -151,7 +155,7 @@ def coverage(folder):
         net, covered = network(folder, name), []
         for seed in range(60):
             random, cases = np.random.default_rng([seed, 1]), net.sample(n_rows, seed=seed)
-            learnt = bw.learn(cases.mask(random.random(cases.shape) < blank), net)
+            learnt = learn(cases.mask(random.random(cases.shape) < blank), net, "auto")
             asked, seen = random.choice(net.variables, 2, replace=False)
             question = f"P({asked}={random.choice(net.states(asked))} | {seen}={cases[seen].iloc[0]})"
             low, high = learnt.interval(question)

@@ -1,14 +1,13 @@
 """The excess log loss of smoothing="auto" over the true network, as a share of Laplace's, and the time of each.
 
+    python tests/benchmarks/smoothing.py FOLDER [NETWORK...]
+
 The CPTs of bnlearn networks are learnt on their true edges. The targets are a geometric mean of at most 0.75, and no
-ratio over 1.2. Set BAYESWORK_DATA to a folder that has bnlearn/NAME.bif.gz, and give any other names as arguments.
+ratio over 1.2. FOLDER holds bnlearn/NETWORK.bif.gz.
 """
 
-import gzip
-import os
 import statistics
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -18,13 +17,6 @@ import bayeswork as bw
 
 NETWORKS = ["asia", "alarm", "insurance", "hepar2", "win95pts", "hailfinder"]
 SEEDS = range(10, 13)
-
-
-def load(name):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"{name}.bif")
-        path.write_bytes(gzip.decompress(Path(os.environ["BAYESWORK_DATA"], "bnlearn", f"{name}.bif.gz").read_bytes()))
-        return bw.load(path)
 
 
 def measure(truth, n_rows, test, smoothing):
@@ -41,8 +33,8 @@ def measure(truth, n_rows, test, smoothing):
 if __name__ == "__main__":
     print_row("network", "rows", "auto", "Laplace", "ratio", "auto, s", "Laplace, s")
     ratios = []
-    for name in sys.argv[1:] or NETWORKS:
-        truth = load(name)
+    for name in sys.argv[2:] or NETWORKS:
+        truth = bw.load(Path(sys.argv[1], "bnlearn", f"{name}.bif.gz"))
         test = truth.sample(20_000, seed=0)
         for n_rows in (200, 2000):
             (loss, seconds), (laplace_loss, laplace_seconds) = (measure(truth, n_rows, test, s) for s in ("auto", 1))

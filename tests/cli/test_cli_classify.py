@@ -22,9 +22,9 @@ def data(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     ill = rng.random(200) < 0.4
     table = pd.DataFrame({"Fever": rng.normal(37 + 2 * ill).round(1), "Ill": np.where(ill, "yes", "no")})
-    table["Pain"] = np.where(rng.random(200) < 0.2 + 0.6 * ill, "NA", "None")
+    table["Pain"] = np.where(rng.random(200) < 0.2 + 0.6 * ill, "Bad", "None")
     table.assign(id=[f"p{n}" for n in range(200)]).to_csv("data.csv", sep=";", decimal=",", index=False)
-    Path("cases.csv").write_text("id,pain,Fever\n007,NA,39.50\n008,None,NA\n")
+    Path("cases.csv").write_text("id,pain,Fever\n007,Bad,39.50\n008,None,NA\n")
     return table
 
 
@@ -73,7 +73,7 @@ def test_the_page_has_each_plot_and_keeps_names_as_text(cli):
 
 def test_an_option_of_the_network_chooses_it_for_cases(cli, data):
     run = cli(*SCORE, "--cases", "cases.csv", "--edge", "Pain->Ill")
-    ill = (data["Ill"] == "yes")[data["Pain"] == "NA"]
+    ill = (data["Ill"] == "yes")[data["Pain"] == "Bad"]
     assert float(parsed(run.out)[1][-1]) == pytest.approx((ill.sum() + 1) / (len(ill) + 2), abs=1e-6)
 
 
@@ -82,7 +82,7 @@ def test_classify_predicts_cases_from_excel_without_unlabelled_rows(cli, data, n
     data.assign(Ill=data["Ill"].mask(data.index < 3)).to_excel("data.xlsx", index=False)
     run = cli("classify", "data.xlsx", "--target", "Ill", "--cases", "cases.csv", "--model", name)
     model.fit(data[3:].drop(columns="Ill"), data["Ill"][3:])
-    expected = model.predict_proba(pd.DataFrame({"Pain": ["NA", "None"], "Fever": [39.5, None]}))
+    expected = model.predict_proba(pd.DataFrame({"Pain": ["Bad", "None"], "Fever": [39.5, None]}))
     np.testing.assert_allclose(np.array([row[4:] for row in parsed(run.out)[1:]], dtype=float), expected, rtol=1e-5)
     assert run.err == "Left out 3 rows with no Ill.\n"
 

@@ -1,4 +1,4 @@
-"""On a cluster of worker processes on loopback, a Dask DataFrame gives what the pandas one gives."""
+"""On a cluster with a worker process on loopback, a Dask DataFrame gives what the pandas one gives."""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ TRUTH = bw.Network(random_nodes(2, zeros=0))
 
 @pytest.fixture(scope="module", autouse=True)
 def cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as workers, distributed.Client(workers):
         yield
 
