@@ -39,6 +39,6 @@ def test_saving_it_again_changes_only_the_format(name, tmp_path):
 )
 def test_forcing_is_refused_where_the_variable_has_an_unsettled_edge(name, event, unsettled, settled):
     net = bw.load(FOLDER / f"{name}.toml")
-    with pytest.raises(bw.ModelError, match="forcing (Rain|X)"):
+    with pytest.raises(bw.ModelError, match=r"forcing (Rain|X)"):
         net.ask(f"P({event} | do({unsettled}))")
     assert net.ask(f"P({event} | do({settled}))") == pytest.approx(net.ask(f"P({event})"))

@@ -25,10 +25,6 @@ MAX_PARENTS = 40  # each parent is an array axis, even with a single state, and 
 MAX_CALLS = 2**20  # a CPT function is called once a row, so a higher limit allows more parents and longer waits
 
 
-class RowSumError(ModelError):
-    """A row of a CPT whose sum is too far from 1."""
-
-
 def check_table_size(name: object, shape: Sequence[int], advice: str = "") -> None:
     if len(shape) - 1 > MAX_PARENTS:
         raise TooLargeError(f"The table of {name} has {len(shape) - 1} parents; the limit is {MAX_PARENTS}{advice}")
@@ -93,7 +89,7 @@ def normalise_cpt(entries: np.ndarray, axes: Axes) -> np.ndarray:
     is_unnormalised = np.abs(sums - 1) > ROW_TOLERANCE + 1e-12
     if np.count_nonzero(is_unnormalised):
         position = tuple(np.argwhere(is_unnormalised)[0])
-        raise RowSumError(f"{axes.describe_row(position[:-1])} sums to {sums[position]:.6g}, not 1")
+        raise ModelError(f"{axes.describe_row(position[:-1])} sums to {sums[position]:.6g}, not 1")
     table /= sums
     return make_read_only(table)
 
