@@ -159,3 +159,9 @@ def test_a_rare_event_stays_rare_unless_a_spread_is_given():
     assert flood.tornado({"Flood": "yes"}).loc[0, ["low", "high"]].tolist() == pytest.approx([0.00009, 0.00011])
     for options in ({"spread": 0.1}, {"relative": False}):
         assert flood.tornado({"Flood": "yes"}, **options).loc[0, "high"] == pytest.approx(0.1001)
+
+
+def test_a_printed_tornado_escapes_control_characters():
+    printed = str(bw.Network([bw.Node("A\x1b[2J", ["yes", "no"], 0.3)]).tornado({"A\x1b[2J": "yes"}))
+    assert "[2J" in printed
+    assert "\x1b" not in printed

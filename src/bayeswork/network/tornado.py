@@ -15,6 +15,7 @@ import pandas as pd
 from bayeswork.core.errors import BayesworkError, check_count
 from bayeswork.core.labels import State
 from bayeswork.core.numbers import as_number, is_real
+from bayeswork.core.terminal import escape_controls
 from bayeswork.inference.execution import index_observed
 from bayeswork.inference.semirings import snap_to_zero
 from bayeswork.network.cpts import match_rules
@@ -207,6 +208,9 @@ class Tornado(pd.DataFrame):
 
     `attrs` holds the `question`, its `answer` under the unchanged CPTs, and the `spread`.
     """
+
+    def __repr__(self) -> str:
+        return "\n".join(map(escape_controls, super().__repr__().split("\n")))
 
     def draw(self, bars: int = 12) -> Picture:
         """Draw the tornado diagram, with the widest swings as bars on either side of the answer.
