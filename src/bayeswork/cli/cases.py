@@ -26,7 +26,12 @@ def update(
     network: options.NetworkSource,
     cases: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The new network. Only .toml keeps the counts.")],
-    experience: Annotated[float, typer.Option(help="How many cases a typed row counts as.")] = 10,
+    experience: Annotated[
+        float | None,
+        typer.Option(
+            help="How many cases a typed row counts as: by default 10, or enough for its rarest entry to occur."
+        ),
+    ] = None,
     unknown: options.Unknown = "error",
     ignore: options.Ignore = None,
     encoding: options.Encoding = "utf-8",
@@ -64,21 +69,18 @@ def predict(
     names: options.ColumnNames = None,
 ) -> None:
     """Add the target's most probable state and its probabilities to each case or, for a number, its mean and sd."""
-    from bayeswork import GaussianNetwork, Network
+    from bayeswork import GaussianNetwork, MixedNetwork, Network
 
     options.check_output(output, cases, Path(network))
-    kinds: list[type[Network | GaussianNetwork]] = [Network, GaussianNetwork]
+    kinds: list[type[Network | MixedNetwork]] = [Network, MixedNetwork]
     net = options.open_network_for("predict", network, *kinds)
     if isinstance(net, GaussianNetwork) and unknown != "error":
         raise BayesworkError("--unknown is for states; among numbers, name the text that means a blank with --blank")
     variable = Names(net.variables, "a variable").match(target)
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
     with options.show_progress("Scoring"), open_cases(net, cases, read, ignore, variable) as data:
-        if isinstance(net, GaussianNetwork):
-            posterior = net.predict_proba(data.parsed, variable, ignore=data.ignored)
-        else:
-            posterior = net.predict_proba(data.parsed, variable, unknown=unknown, ignore=data.ignored)
-    if isinstance(net, GaussianNetwork):
+        posterior = net.predict_proba(data.parsed, variable, unknown=unknown, ignore=data.ignored)
+    if not net.states(variable):
         means = posterior["mean"].map("{:.15g}".format)  # a mean far from 0 needs all its digits
         options.write_predictions(data.cells, variable, means, posterior["sd"].to_frame(f"sd({variable})"), output)
     else:

@@ -8,10 +8,11 @@ Conditioning a covariance matrix subtracts variances, so it loses a posterior va
 1e12. Arc reversal never subtracts them, so each keeps its digits, and an sd may be 0.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 _MAX_BATCH_ENTRIES = 2_000_000  # in one array: larger batches repeat fewer reversals, and take more memory
 # Both tolerances are relative to the terms of a sum. Larger ones discard real differences; smaller ones trust rounding.
@@ -20,12 +21,17 @@ _EXACT_TOLERANCE = 1e-12  # how nearly the evidence must satisfy an equation tha
 
 
 class Equations(NamedTuple):
-    """The structural equations `x = intercepts + slopes @ x + sds * noise`, with a topological `order`."""
+    """The structural equations `x = intercepts + slopes @ x + sds * noise`, with a topological `order`.
+
+    The first three may have a leading axis over the patterns of a batch. Each of the `shifted` variables also has
+    something added in each row of the data, which holds these shifts as further columns.
+    """
 
     intercepts: np.ndarray
     slopes: np.ndarray
     sds: np.ndarray
     order: np.ndarray
+    shifted: Sequence[int] = ()
 
 
 class MultivariateNormal(NamedTuple):
@@ -68,16 +74,27 @@ class PatternBatch(NamedTuple):
     is_padding: np.ndarray
 
 
-def batch_patterns(values: np.ndarray, order: np.ndarray) -> Iterator[PatternBatch]:
-    """Group the rows by which values are NaN, and batch the patterns that have similar numbers of rows."""
+def label_rows(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
+    """Number the distinct rows of some columns of integers, from 0 in order of first appearance."""
+    labels = np.zeros(n_rows, np.intp)
+    for position, column in enumerate(columns if n_rows > 1 else ()):
+        codes, distinct = pd.factorize(column)
+        labels = pd.factorize(labels * len(distinct) + codes)[0] if position else codes
+    return labels
+
+
+def batch_patterns(values: np.ndarray, order: np.ndarray, keys: Sequence[np.ndarray] = ()) -> Iterator[PatternBatch]:
+    """Group the rows by their `keys` and by which values are NaN, and batch patterns with similar numbers of rows."""
     max_rows, max_patterns = _MAX_BATCH_ENTRIES // len(order), max(1, _MAX_BATCH_ENTRIES // len(order) ** 2)
     for offset in range(0, len(values), max_rows):
-        is_missing = np.isnan(values[offset : offset + max_rows])[:, order[::-1]]
-        bits = np.ascontiguousarray(np.packbits(is_missing, axis=1))
-        keys = bits.view(f"V{bits.shape[1]}").ravel()
-        _, first_rows, groups, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-        sorted_rows, starts = offset + np.argsort(groups, kind="stable"), np.cumsum(counts) - counts
-        patterns = is_missing[first_rows]
+        span = slice(offset, offset + max_rows)
+        is_missing = np.isnan(values[span])
+        groups = label_rows([*_pack_bits(is_missing).T, *(key[span] for key in keys)], len(is_missing))
+        counts = np.bincount(groups)
+        # NumPy sorts small integers by radix sort.
+        sorted_rows = offset + np.argsort(groups.astype(np.min_scalar_type(len(counts))), kind="stable")
+        starts = np.cumsum(counts) - counts
+        patterns = is_missing[sorted_rows[starts] - offset][:, order[::-1]]
         size_classes = np.log2(counts).astype(int) // 2  # counts within a factor of 4, which limits the padding
         batch_keys = patterns.sum(axis=1) * (size_classes.max() + 1) + size_classes
         for key in np.unique(batch_keys):
@@ -90,18 +107,26 @@ def batch_patterns(values: np.ndarray, order: np.ndarray) -> Iterator[PatternBat
                 yield PatternBatch(hidden, observed, rows, positions > last)
 
 
+def _pack_bits(flags: np.ndarray) -> np.ndarray:
+    """Return each row of flags as 32-bit words."""
+    padded = np.zeros((len(flags), -(-flags.shape[1] // 32) * 32), bool)
+    padded[:, : flags.shape[1]] = flags
+    return np.packbits(padded.ravel()).view(np.uint32).reshape(len(flags), -1)
+
+
 class ReversedEquations:
     """The equations for each pattern of a batch, with no arc from a hidden variable to an observed one.
 
-    An equation is a row of coefficients: `coefficients @ [*x, 1]` is its residual, which is normal with mean 0.
+    An equation is a row of coefficients: its residual, `coefficients @ [*x, *shifts, 1]`, is normal with mean 0.
     """
 
     def __init__(self, equations: Equations, values: np.ndarray, batch: PatternBatch):
-        self._hidden, self._is_observed = batch.hidden, ~np.isnan(values[batch.rows[:, 0]])
+        is_known = ~np.isnan(values[batch.rows[:, 0]])
+        self._hidden, self._is_observed = batch.hidden, is_known[:, : len(equations.order)]
         self._coefficients, self._sds = _reverse_arcs(equations, batch)
-        self._evidence = np.ones((*batch.rows.shape, len(equations.order) + 1))  # [*x, 1], with 0 where x is hidden
-        self._evidence[..., :-1] = values[batch.rows]
-        np.copyto(self._evidence[..., :-1], 0, where=~self._is_observed[:, None])
+        self._evidence = np.ones((*batch.rows.shape, values.shape[1] + 1))  # with 0 where x is hidden
+        self._evidence[..., :-1] = values.take(batch.rows, axis=0)
+        self._evidence[np.arange(len(batch.rows))[:, None], :, batch.hidden] = 0
         self._residuals = self._evidence @ self._coefficients.swapaxes(1, 2)
 
     def solve_posterior(self) -> tuple[np.ndarray, np.ndarray]:
@@ -112,6 +137,10 @@ class ReversedEquations:
         means = np.linalg.solve(matrices, -self._residuals[patterns, :, hidden]).swapaxes(1, 2)
         roots = np.linalg.inv(matrices) * self._sds[patterns, hidden][:, None]
         return means + 0.0, roots  # adding 0.0 turns -0.0 into 0.0
+
+    def count_exact(self) -> np.ndarray:
+        """Count the observed variables whose equations have no noise, with shape (patterns, 1)."""
+        return (self._is_observed & (self._sds == 0)).sum(axis=1, keepdims=True)
 
     def find_contradictions(self) -> np.ndarray:
         """Return whether the evidence breaks an equation that has no noise, with shape (patterns, rows)."""
@@ -132,14 +161,16 @@ class ReversedEquations:
 
 
 def _reverse_arcs(equations: Equations, batch: PatternBatch) -> tuple[np.ndarray, np.ndarray]:
-    """Return the coefficients (patterns, variables, variables + 1) and the sds (patterns, variables) after reversal.
+    """Return the coefficients (patterns, variables, terms) and the sds (patterns, variables) after reversal.
 
     The arc from the i-th hidden variable to the j-th observed one must wait for arcs (i - 1, j) and (i, j - 1), so
     all those on an antidiagonal, where i + j is the same, are reversed at once.
     """
     (n_patterns, n_hidden), n_observed = batch.hidden.shape, batch.observed.shape[1]
-    original = np.column_stack([np.eye(n_hidden + n_observed) - equations.slopes, -equations.intercepts])
-    coefficients, sds = np.tile(original, (n_patterns, 1, 1)), np.tile(equations.sds, (n_patterns, 1))
+    n, identity = n_hidden + n_observed, np.eye(n_hidden + n_observed)
+    coefficients, sds = np.empty((n_patterns, n, n + len(equations.shifted) + 1)), np.empty((n_patterns, n))
+    coefficients[..., :n], coefficients[..., n:-1] = identity - equations.slopes, -identity[:, equations.shifted]
+    coefficients[..., -1], sds[:] = -equations.intercepts, equations.sds
     patterns = np.arange(n_patterns)[:, None]
     for diagonal in range(n_hidden + n_observed - 1 if n_hidden and n_observed else 0):
         i = np.arange(max(0, diagonal - n_observed + 1), min(n_hidden, diagonal + 1))

@@ -16,7 +16,8 @@ import pandas as pd
 from bayeswork.core.errors import ModelError
 from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork
 from bayeswork.gaussian.arc_reversal import Equations, PatternBatch, ReversedEquations, batch_patterns
-from bayeswork.gaussian.model import GaussianNode, read_pgmpy_nodes
+from bayeswork.gaussian.model import read_pgmpy_nodes
+from bayeswork.gaussian.nodes import GaussianNode
 from bayeswork.inference.em import StoppingRule
 from bayeswork.network.model import Model
 
@@ -45,7 +46,7 @@ class GaussianData(NamedTuple):
         """Return the distinct rows, sorted by value, each with the total weight of its copies."""
         keys = np.nan_to_num(self.values, nan=np.inf)
         _, first, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        return GaussianData(self.values[first], np.bincount(groups, self.row_weights))
+        return GaussianData(self.values[first], np.bincount(groups.ravel(), self.row_weights))
 
     def count_pairs(self) -> np.ndarray:
         """Count the cases that observe each pair of variables and, on the diagonal, each variable."""

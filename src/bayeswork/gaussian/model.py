@@ -1,41 +1,66 @@
-"""A linear Gaussian network's nodes and equations: validation, conditioning, and conversion to TOML and pgmpy."""
+"""A conditional linear Gaussian network: validation, reading evidence, and conversion to TOML and pgmpy."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import Given, is_missing
-from bayeswork.core.errors import (
-    BayesworkError,
-    FormatError,
-    ImpossibleEvidenceError,
-    ModelError,
-    TooLargeError,
-    UnknownNameError,
-)
+from bayeswork.core.codes import CodedColumns, Given, is_missing
+from bayeswork.core.errors import BayesworkError, FormatError, ModelError, TooLargeError, UnknownNameError
 from bayeswork.core.files import validate_toml_table
-from bayeswork.core.labels import Name, format_list
+from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork, LinearGaussianCPD
-from bayeswork.gaussian.arc_reversal import (
-    Equations,
-    MultivariateNormal,
-    ReversedEquations,
-    batch_patterns,
-    compute_sds,
+from bayeswork.gaussian.nodes import (
+    GaussianCPD,
+    GaussianNode,
+    expand_node,
+    format_gaussian_node,
+    read_mixed_nodes,
+    require_number,
 )
-from bayeswork.gaussian.nodes import GaussianNode, format_gaussian_node, read_gaussian_node, require_number
-from bayeswork.network.cases import check_renamed_columns, match_columns
+from bayeswork.network.cases import Ignored, check_similar_columns, match_columns, read_cases
+from bayeswork.network.editing import force_state
+from bayeswork.network.evidence import Evidence, read_evidence
 from bayeswork.network.formats import toml
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
-from bayeswork.notation.syntax import Relation
-from bayeswork.tables.columns import Column, map_collecting_errors, select_columns
+from bayeswork.tables.columns import Column, Unknown, map_collecting_errors
 
 MAX_VARIABLES = 1000  # the equations are dense, so memory grows with the square of this and time with its cube
+
+MixedNode: TypeAlias = Node | GaussianNode
+
+
+class Cases(NamedTuple):
+    """Rows of evidence: discrete columns as batch inference takes them, and numbers of shape (rows, variables).
+
+    A missing number is NaN, as is every entry of a discrete variable. The evidence of one query has no `index`.
+    """
+
+    codes: CodedColumns
+    values: np.ndarray
+    index: pd.Index | None = None
+
+
+class MixedEvidence(NamedTuple):
+    """The evidence of one query, on the discrete variables and on the numbers."""
+
+    discrete: Evidence
+    numbers: dict[int, float]
+
+    @property
+    def observed(self) -> list[int]:
+        """The variables with hard evidence."""
+        return [*self.discrete.hard, *self.numbers]
+
+    def to_cases(self, n_variables: int) -> Cases:
+        values = np.full((1, n_variables), np.nan)
+        values[0, list(self.numbers)] = list(self.numbers.values())
+        codes = {variable: np.array([code]) for variable, code in self.discrete.hard.items()}
+        return Cases(codes | {v: (soft / soft.max())[:, None] for v, soft in self.discrete.soft.items()}, values)
 
 
 def check_variable_count(n_variables: int) -> None:
@@ -44,146 +69,151 @@ def check_variable_count(n_variables: int) -> None:
 
 
 class GaussianModel:
-    """A validated linear Gaussian network. A variable is a position in `nodes`, and a missing value is NaN."""
+    """A validated conditional linear Gaussian network, in which a variable is a position in `nodes`.
 
-    def __init__(self, nodes: Iterable[GaussianNode], provenance: Provenance | None = None):
+    Attributes
+    ----------
+    graph : Model
+        Every variable and edge, with no CPTs.
+    cpds : dict
+        The parameters of each numeric variable. Any other variable is discrete.
+    discrete_parents, numeric_parents : dict
+        Those of each numeric variable, in the order of its CPD.
+    """
+
+    def __init__(self, nodes: Iterable[MixedNode], provenance: Provenance | None = None):
         self.nodes = tuple(nodes) if isinstance(nodes, Iterable) else ()
-        if not self.nodes or not all(isinstance(node, GaussianNode) for node in self.nodes):
-            raise ModelError("A Gaussian network needs a list of one or more GaussianNodes; Nodes go in a Network")
-        if conditional := [node.name for node in self.nodes if node.discrete_parents]:
-            raise ModelError(f"{conditional[0]} has discrete parents, so it belongs in a MixedNetwork")
-        check_variable_count(len(self.nodes))
-        self.graph = Model([Node(node.name, parents=list(node.parents)) for node in self.nodes], provenance)
-        slopes = np.zeros((len(self.nodes), len(self.nodes)))
-        for variable, node in enumerate(self.nodes):
-            slopes[variable, list(self.graph.parents[variable])] = list(node.parents.values())
-        intercepts, sds = np.array([(node.intercept, node.sd) for node in self.nodes]).T
-        self.equations = Equations(intercepts, slopes, sds, np.array(self.graph.order))
+        if not self.nodes or not all(isinstance(node, MixedNode) for node in self.nodes):
+            raise ModelError("A mixed network needs a list of Nodes and GaussianNodes, with no decisions or utilities")
+        numeric = {v: node for v, node in enumerate(self.nodes) if isinstance(node, GaussianNode)}
+        check_variable_count(len(numeric))
+        self.graph = Model(map(_to_graph_node, self.nodes), provenance)
+        self.discrete_parents = {v: self.graph.parents[v][: len(n.discrete_parents)] for v, n in numeric.items()}
+        self.numeric_parents = {v: self.graph.parents[v][len(n.discrete_parents) :] for v, n in numeric.items()}
+        self._check_parents()
+        if len(numeric) < len(self.nodes):
+            self.discrete.check_cpts()
+            self.nodes = tuple(numeric.get(v, node) for v, node in enumerate(self.discrete.nodes))  # type: ignore[misc]
+        self.cpds = {variable: expand_node(node, self.get_states) for variable, node in numeric.items()}
+        self.cache: dict[Any, Any] = {}  # for inference
 
-    def read_evidence(self, given: Given) -> dict[int, float]:
-        """Convert `{name: number}` to `{variable: float}`, leaving out missing values."""
-        if given is None:
-            return {}
-        if not hasattr(given, "items") or isinstance(given, pd.DataFrame):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GaussianModel, (self.nodes, self.graph.provenance)
+
+    def _check_parents(self) -> None:
+        names = self.graph.names
+        for child, parents in enumerate(self.graph.parents):
+            for parent in parents:
+                is_number = parent in self.numeric_parents
+                if is_number and child not in self.numeric_parents:
+                    raise ModelError(
+                        f"{names[child]} is discrete, so the number {names[parent]} cannot be its parent: "
+                        f"make {names[child]} a parent of {names[parent]} instead, or cut {names[parent]} into bins"
+                    )
+                if is_number != (parent in self.numeric_parents.get(child, ())):
+                    advice = "a number, so it takes a slope in" if is_number else "discrete, so it goes in"
+                    place = "`parents`" if is_number else "`by` or `shifts`"
+                    raise ModelError(f"Among the parents of {names[child]}, {names[parent]} is {advice} {place}")
+
+    @cached_property
+    def discrete(self) -> Model:
+        """The discrete variables with their CPTs. To keep their positions, each number is a root with one bin."""
+        nodes = [n if isinstance(n, Node) else Node(n.name, ["any number"], [1], cuts=[]) for n in self.nodes]
+        return Model(nodes, Provenance(forced=self.graph.provenance.forced))
+
+    def get_states(self, name: Name) -> Labels:
+        return self.graph.states[self.graph.variables.position(name)]
+
+    def with_parameters(self, cpts: Sequence[np.ndarray], cpds: dict[int, GaussianCPD]) -> "GaussianModel":
+        """Return this graph with trial parameters for inference, as in a step of EM. Its `nodes` do not change."""
+        other = object.__new__(GaussianModel)
+        vars(other).update(vars(self), discrete=self.discrete.with_cpts(cpts), cpds=cpds, cache={})
+        return other
+
+    def count_parameters(self) -> int:
+        graph = self.graph
+        discrete = [v for v in range(len(self.nodes)) if v not in self.cpds]
+        in_cpts = sum(graph.size(graph.parents[v]) * (graph.sizes[v] - 1) for v in discrete)
+        return in_cpts + sum(cpd.count_parameters() for cpd in self.cpds.values())
+
+    def read_number(self, variable: int, value: object) -> float:
+        return require_number(value, f"The value of {self.graph.names[variable]}")
+
+    def read_evidence(self, given: Given) -> MixedEvidence:
+        """Read `{name: number}`, and evidence on discrete variables as a `Network` does. Leave out missing values."""
+        if given is not None and (not hasattr(given, "items") or isinstance(given, pd.DataFrame)):
             raise BayesworkError(f"Give findings as {{variable: number}}, not as a {type(given).__name__}")
-        return self._read_values((name, value) for name, value in given.items() if not is_missing(value))
+        return self.read_pairs(() if given is None else given.items())
 
-    def read_relations(self, relations: Iterable[Relation]) -> dict[int, float]:
-        """Return the number that each relation, such as `Height>180`, compares its variable with."""
-        return self._read_values((relation.name, relation.state) for relation in relations)
-
-    def _read_values(self, pairs: Iterable[tuple[Name, object]]) -> dict[int, float]:
-        values: dict[int, float] = {}
+    def read_pairs(self, pairs: Iterable[tuple[Name, object]]) -> MixedEvidence:
+        values: dict[int, object] = {}
         for name, value in pairs:
-            variable = self.graph.variables.position(name)
-            if variable in values:
-                raise BayesworkError(f"{self.graph.names[variable]} is given twice")
-            values[variable] = require_number(value, f"The value of {self.graph.names[variable]}")
-        return values
+            if not is_missing(value):
+                if (variable := self.graph.variables.position(name)) in values:
+                    raise BayesworkError(f"{self.graph.names[variable]} is given twice")
+                values[variable] = value
+        numbers = {v: self.read_number(v, value) for v, value in values.items() if v in self.cpds}
+        states = {self.graph.names[v]: value for v, value in values.items() if v not in self.cpds}
+        return MixedEvidence(read_evidence(self.graph, states or None), numbers)
 
     def read_cases(
-        self, cases: pd.DataFrame, ignore: Hashable | Iterable[Hashable], target: int | None = None
-    ) -> np.ndarray:
-        """Return values of shape (cases, variables). The target's column is not read."""
+        self, cases: pd.DataFrame, targets: Collection[int], ignore: Ignored, unknown: Unknown, is_whole: bool
+    ) -> Cases:
+        """Encode the columns that name variables. The targets' columns are not read."""
         positions = match_columns(self.graph, cases, ignore)
-        positions = {variable: position for variable, position in positions.items() if variable != target}
-        absent = [variable for variable in range(len(self.nodes)) if variable != target and variable not in positions]
-        ignored = list(select_columns(ignore, cases.columns))
-        check_renamed_columns(self._binned_model, cases.drop(columns=ignored), absent)
+        positions = {variable: position for variable, position in positions.items() if variable not in targets}
+        absent = [
+            variable for variable in range(len(self.nodes)) if variable not in targets and variable not in positions
+        ]
+        if absent:
+            check_similar_columns(self.discrete, cases, absent, ignore)
         if not positions:
             names = format_list(self.graph.get_names(absent))
             raise UnknownNameError(f"No column ({format_list(cases.columns)}) names a variable to observe ({names})")
-        values = np.full((len(cases), len(self.nodes)), np.nan)
-        columns = [Column(cases.iloc[:, position], cases.columns[position]) for position in positions.values()]
-        values[:, list(positions)] = np.column_stack(map_collecting_errors(Column.numbers, columns))
-        return values
+        numeric = [variable for variable in positions if variable in self.cpds]
+        columns = [Column(cases.iloc[:, positions[v]], cases.columns[positions[v]]) for v in numeric]
+        values = np.full((len(self.nodes), len(cases)), np.nan)
+        for variable, numbers in zip(numeric, map_collecting_errors(Column.numbers, columns), strict=True):
+            values[variable] = numbers
+        discrete = positions.keys() - numeric
+        skipped = set(range(len(self.nodes))) - discrete
+        codes = read_cases(self.discrete, cases, skipped, ignore, unknown, is_whole) if discrete else {}
+        return Cases(codes, values.T, cases.index)
 
-    @cached_property
-    def _binned_model(self) -> Model:
-        """A discrete stand-in, binned so that `check_renamed_columns` notices a misnamed numeric column."""
-        return Model(Node(name, ["any number"], cuts=[]) for name in self.graph.names)
-
-    def intervene(self, forced: Mapping[int, float]) -> list[GaussianNode]:
+    def intervene(self, forced: MixedEvidence) -> list[MixedNode]:
         """Return the nodes after do(forced): each forced variable is a constant, with no parents."""
-        return [GaussianNode(node.name, forced[v], 0) if v in forced else node for v, node in enumerate(self.nodes)]
-
-    def condition(self, evidence: Mapping[int, float]) -> MultivariateNormal:
-        """Return the joint posterior of all the variables. An observed one has an sd of 0."""
-        self._check_overflow()
-        return self._condition_unchecked(evidence)
-
-    def _condition_unchecked(self, evidence: Mapping[int, float]) -> MultivariateNormal:
-        row = np.full(len(self.nodes), np.nan)
-        row[list(evidence)] = list(evidence.values())
-        [batch] = batch_patterns(row[None], self.equations.order)
-        equations, [hidden] = ReversedEquations(self.equations, row[None], batch), batch.hidden
-        if equations.find_contradictions().any():
-            raise ImpossibleEvidenceError(self._describe_contradiction(row))
-        means, roots = equations.solve_posterior()
-        posterior = MultivariateNormal(row, np.zeros((len(row), len(hidden))))
-        posterior.means[hidden], posterior.root[hidden] = means[0, 0], roots[0]
-        return posterior
-
-    def condition_rows(self, values: np.ndarray, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
-        """Return the posterior mean and sd of every cell, given the observed values in its row."""
-        self._check_overflow()
-        means, sds, is_impossible = values.copy(), np.zeros(values.shape), np.zeros(len(values), bool)
-        for batch in batch_patterns(values, self.equations.order):
-            equations = ReversedEquations(self.equations, values, batch)
-            cells = batch.rows[..., None], batch.hidden[:, None]
-            means[cells], roots = equations.solve_posterior()
-            sds[cells] = compute_sds(roots)[:, None]
-            is_impossible[batch.rows] = equations.find_contradictions()
-        if is_impossible.any():
-            row = is_impossible.argmax()
-            raise ImpossibleEvidenceError(f"Row {index[row]}: {self._describe_contradiction(values[row])}")
-        return means, sds
-
-    def compute_log_densities(self, values: np.ndarray) -> np.ndarray:
-        """Return the log density of each row's observed values, which is -inf if they are impossible."""
-        log_densities = np.zeros(len(values))
-        for batch in batch_patterns(values, self.equations.order):
-            log_densities[batch.rows] = ReversedEquations(self.equations, values, batch).compute_log_densities()
-        return log_densities
-
-    def _check_overflow(self) -> None:
-        if not self._is_prior_finite:
-            raise ModelError("The slopes make a mean or an sd too large for a float")
-
-    @cached_property
-    def _is_prior_finite(self) -> bool:
-        with np.errstate(over="ignore", invalid="ignore"):
-            prior = self._condition_unchecked({})
-            return bool(np.isfinite(prior.means + prior.sds).all())
-
-    def _describe_contradiction(self, row: np.ndarray) -> str:
-        observed = np.flatnonzero(~np.isnan(row))
-        evidence = format_list(f"{self.graph.names[variable]}={row[variable]:.15g}" for variable in observed)
-        return f"The evidence contradicts a variable that is forced or has an sd of 0: {evidence}"
+        changed: dict[int, MixedNode] = {v: GaussianNode(self.graph.names[v], x, 0) for v, x in forced.numbers.items()}
+        changed |= {v: force_state(self.graph.nodes[v], code) for v, code in forced.discrete.hard.items()}
+        return [changed.get(variable, node) for variable, node in enumerate(self.nodes)]
 
 
-class _GaussianKeys(msgspec.Struct):
+def _to_graph_node(node: MixedNode) -> Node:
+    if isinstance(node, Node):
+        return node.changed(table=None)
+    return Node(node.name, parents=[*node.discrete_parents, *node.parents])
+
+
+class _NetworkKeys(msgspec.Struct):
     kind: str
     format: int = toml.FORMAT
     nodes: dict[str, Any] = {}
     provenance: dict[str, Any] = {}
 
 
-def read_gaussian(document: dict[str, Any]) -> tuple[list[GaussianNode], Provenance]:
+def read_document(document: dict[str, Any], kind: str) -> tuple[list[Any], Provenance]:
     """Read the nodes and the provenance from a TOML document."""
-    keys = validate_toml_table(document, _GaussianKeys, "a Gaussian network's file")
+    keys = validate_toml_table(document, _NetworkKeys, f"a {kind.replace('gaussian', 'Gaussian')} network's file")
     if not keys.nodes:
         raise FormatError("the file declares no variables")
-    nodes = [read_gaussian_node(key, section, keys.nodes) for key, section in keys.nodes.items()]
-    return nodes, toml.read_provenance(keys.provenance)
+    return read_mixed_nodes(keys.nodes), toml.read_provenance(keys.provenance)
 
 
-def format_gaussian(model: GaussianModel) -> Iterator[str]:
+def format_document(model: GaussianModel, kind: str) -> Iterator[str]:
     """Yield the lines of the network's TOML file."""
     yield f"format = {toml.FORMAT}"
-    yield 'kind = "gaussian"'
+    yield f'kind = "{kind}"'
     for node in model.nodes:
-        yield from format_gaussian_node(node)
+        yield from toml.format_node(model.discrete, node) if isinstance(node, Node) else format_gaussian_node(node)
     yield from toml.format_provenance(model.graph.provenance)
 
 
@@ -192,6 +222,7 @@ def build_pgmpy_network(model: GaussianModel) -> LinearGaussianBayesianNetwork:
     network.add_nodes_from(model.graph.names)
     for variable in model.graph.order:
         node, parents = model.nodes[variable], model.graph.get_names(model.graph.parents[variable])
+        assert isinstance(node, GaussianNode)
         network.add_edges_from([(parent, node.name) for parent in parents])
         # Appended directly: add_cpds searches the list for each, which is quadratic.
         network.cpds.append(LinearGaussianCPD(node.name, [node.intercept, *node.parents.values()], node.sd, parents))

@@ -169,6 +169,11 @@ class GaussianCPD(NamedTuple):
         """Return the total shift for each of the `codes`."""
         return sum((shifts[codes[:, axis]] for axis, shifts in self.shifts.items()), np.zeros(len(codes)))
 
+    def count_parameters(self) -> int:
+        """Count the free parameters, without the shifts for which the intercept could stand."""
+        free = [len(shifts) - 1 for axis, shifts in self.shifts.items() if axis >= self.n_by or self.is_shared[0]]
+        return int(np.where(self.is_shared, 1, len(self.sds)).sum()) + sum(free)
+
     def tabulate(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the intercepts (shifts included), slopes and sds, with an axis for each discrete parent.
 
@@ -242,10 +247,10 @@ class _GaussianNodeKeys(msgspec.Struct):
 
 
 def read_mixed_nodes(sections: dict[str, Any]) -> list[Any]:
-    """Return a node for each section. One with an `sd` or an `intercept` is Gaussian."""
+    """Return a node for each section. One with a key that only a Gaussian node has is Gaussian."""
     return [
         read_gaussian_node(key, section, sections)
-        if isinstance(section, dict) and section.keys() & {"sd", "intercept"}
+        if isinstance(section, dict) and section.keys() & {"sd", "intercept", "by", "shifts"}
         else toml.read_nodes({key: section})[0]
         for key, section in sections.items()
     ]

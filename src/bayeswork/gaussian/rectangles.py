@@ -13,8 +13,10 @@ import numpy as np
 from scipy.integrate import quad
 
 from bayeswork.core.errors import BayesworkError, TooLargeError
-from bayeswork.gaussian.arc_reversal import MultivariateNormal, to_cholesky
+from bayeswork.gaussian.arc_reversal import to_cholesky
+from bayeswork.gaussian.inference import Component
 from bayeswork.gaussian.model import GaussianModel
+from bayeswork.network.events import to_mask
 from bayeswork.notation.arithmetic import ORDERINGS
 from bayeswork.notation.syntax import AllOf, Event, Relation, evaluate_event, iter_relations
 
@@ -33,15 +35,21 @@ _Function = Callable[[float], float]
 class RectangleUnion:
     """The region where all the events hold, as cells of the grid that their bounds draw on the uncertain variables.
 
-    The function passed to `integrate` takes the z-score of `target`.
+    The region is measured in one component of a mixture, which fixes the discrete variables. The function passed to
+    `integrate` takes the z-score of `target`.
     """
 
-    def __init__(
-        self, model: GaussianModel, posterior: MultivariateNormal, events: Sequence[Event], target: int | None = None
-    ):
+    def __init__(self, model: GaussianModel, component: Component, events: Sequence[Event], target: int | None = None):
+        posterior = component.normal
         means, sds = posterior.means.tolist(), posterior.sds.tolist()
         self._means = means
-        self._bounds = {relation: model.read_relations([relation]).popitem() for relation in iter_relations(*events)}
+        self._bounds: dict[Relation, tuple[int, float]] = {}
+        self._facts: dict[Relation, bool] = {}
+        for relation in iter_relations(*events):
+            if (variable := model.graph.variables.position(relation.name)) in model.cpds:
+                self._bounds[relation] = variable, model.read_number(variable, relation.state)
+            else:
+                self._facts[relation] = bool(to_mask(model.graph, relation)[component.codes[variable]])
         grid: dict[int, set[float]] = {} if target is None else {target: set()}
         for relation, (variable, bound) in self._bounds.items():
             if not sds[variable]:
@@ -77,6 +85,8 @@ class RectangleUnion:
         return math.fsum(_integrate_rectangle(rectangle, self._cholesky, function) for rectangle in self._rectangles)
 
     def _holds_in(self, cell: dict[int, _Interval], relation: Relation) -> bool:
+        if relation in self._facts:
+            return self._facts[relation]
         variable, bound = self._bounds[relation]
         if variable in cell:
             return (cell[variable][0] >= bound) == relation.sign.startswith(">")

@@ -30,11 +30,14 @@ class Execution:
     """The forward pass of a plan, which maximises over its `maximised` variables and sums out the others.
 
     `values` holds each slot's factor, and `total` the sum of the final factor, for each row if the plan is batched.
+    In logarithms, `log_leaves` replace those leaves that may already have underflowed, such as densities.
     """
 
-    def __init__(self, plan: Plan, leaves: list[Any], semiring: Semiring):
+    def __init__(self, plan: Plan, leaves: list[Any], semiring: Semiring, log_leaves: Mapping[int, Any] = {}):
         self.plan, self.semiring = plan, semiring
         self.values = values = list(map(logarithm, leaves)) if semiring is LOGS else list(leaves)
+        for slot, leaf in log_leaves.items():
+            values[slot] = leaf
         self._backpointers: dict[int, np.ndarray] = {}
         contract, maximised = semiring.contract, plan.maximised
         for inputs, summed, subscripts in plan.steps:
@@ -134,7 +137,7 @@ class Execution:
         return codes
 
 
-def execute_plan(plan: Plan, leaves: list[Any], memory_limit: float) -> Execution:
+def execute_plan(plan: Plan, leaves: list[Any], memory_limit: float, log_leaves: Mapping[int, Any] = {}) -> Execution:
     """Execute a plan in floats, and again in logarithms if the total comes near underflow."""
     if plan.maximised:
         check_memory(plan.product_memory, memory_limit)
@@ -143,7 +146,7 @@ def execute_plan(plan: Plan, leaves: list[Any], memory_limit: float) -> Executio
         return execution
     del execution
     check_memory(plan.product_memory, memory_limit)
-    return Execution(plan, leaves, LOGS)
+    return Execution(plan, leaves, LOGS, log_leaves)
 
 
 def load_leaves(

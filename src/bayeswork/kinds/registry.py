@@ -18,6 +18,7 @@ DISCRETE = "discrete"  # the kind of a network file that names none
 NETWORK_KINDS = {
     DISCRETE: "bayeswork.network.network:KIND",
     "gaussian": "bayeswork.gaussian.network:KIND",
+    "mixed": "bayeswork.gaussian.network:MIXED_KIND",
     "temporal": "bayeswork.temporal.network:KIND",
 }
 CLASSIFIER_KINDS = {

@@ -6,7 +6,7 @@ a code for each row or, for soft evidence, likelihoods of shape (states, rows). 
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -116,14 +116,19 @@ def _run_batches(
     """Yield each batch's rows, the codes observed in all of them, and its execution. `cpts` replace the model's."""
     filled = _fill_irrelevant(engine.model, columns, targets) if goal == "posterior" else columns
     max_bytes = min(_MAX_BATCH_BYTES, engine.memory_limit)
-    for group, plan in _group_rows(engine, goal, filled, len(index), targets):
-        batches = _split_rows(group, max_bytes // _estimate_row_bytes(plan))
+
+    def make_plan(observed: frozenset[int], weighted: list[int], n_rows: int) -> Plan:
+        unobserved = tuple([variable for variable in targets if variable not in observed])
+        return engine.plan(goal, unobserved, observed, weighted, n_rows)
+
+    for group, plan in group_rows(make_plan, filled, len(index), engine.memory_limit):
+        batches = _split_rows(group, max_bytes // estimate_row_bytes(plan))
         if goal == "posterior" and len(batches) > 1:
             plan = fold_constants(plan, engine.memory_limit)
         while batches:
             rows = batches.pop()
             codes = {variable: filled[variable].take(rows) for variable in plan.observed}
-            likelihoods = {v: _to_likelihoods(filled[v].take(rows, axis=-1), plan.sizes[v]) for v in plan.weighted}
+            likelihoods = {v: to_likelihoods(filled[v].take(rows, axis=-1), plan.sizes[v]) for v in plan.weighted}
             leaves = load_leaves(plan, codes, likelihoods, len(rows), cpts)
             if len(rows) == 1 or len(rows) * plan.product_memory <= max_bytes:
                 execution = execute_plan(plan, leaves, engine.memory_limit)
@@ -140,22 +145,22 @@ def _split_rows(rows: np.ndarray, max_rows: float) -> list[np.ndarray]:
     return np.array_split(rows, -(-len(rows) // int(np.clip(max_rows, 1, _MAX_BATCH_ROWS))))[::-1]
 
 
-def _to_likelihoods(column: np.ndarray, size: int) -> np.ndarray:
+def to_likelihoods(column: np.ndarray, size: int) -> np.ndarray:
     """Return an array of shape (states, rows): one-hot for a code, and all ones for a missing value."""
     if column.ndim == 2:
         return column
     return ((column == np.arange(size, dtype=column.dtype)[:, None]) | (column == MISSING)).astype(float)
 
 
-def _estimate_row_bytes(plan: Plan) -> int:
+def estimate_row_bytes(plan: Plan) -> int:
     entries = sum(size for size, scope in zip(plan.factor_sizes, plan.scopes, strict=True) if BATCH_AXIS in scope)
     return 8 * entries + (plan.product_memory if plan.maximised else 0)
 
 
-def _group_rows(
-    engine: Engine, goal: Goal, columns: CodedColumns, n_rows: int, targets: Scope
+def group_rows(
+    make_plan: Callable[[frozenset[int], list[int], int], Plan], columns: CodedColumns, n_rows: int, memory_limit: float
 ) -> Iterator[tuple[np.ndarray, Plan]]:
-    """Yield groups of rows, each with its plan.
+    """Yield groups of rows, each with the plan that `make_plan(observed, weighted, rows)` gives.
 
     A complete column is indexed out and an empty one may be pruned, but a partly missing one keeps its axis in every
     factor. So a group is split on whether a column is missing, while that saves more than the extra planning costs.
@@ -169,19 +174,18 @@ def _group_rows(
         n_missing = {variable: np.count_nonzero(mask) for variable, mask in missing.items()}
         observed |= {variable for variable, count in n_missing.items() if count == 0}
         partial = [variable for variable, count in n_missing.items() if 0 < count < len(rows)]
-        unobserved = tuple([variable for variable in targets if variable not in observed])
         try:  # rounding the number of rows to a power of two lets groups share cached plans
-            plan = engine.plan(goal, unobserved, observed, [*partial, *soft], 2 ** (len(rows).bit_length() - 1))
+            plan = make_plan(observed, [*partial, *soft], 2 ** (len(rows).bit_length() - 1))
         except TooLargeError:
             if not partial:
                 raise
             column = max(partial, key=n_missing.__getitem__)
         else:
-            needed = max(plan.memory, _estimate_row_bytes(plan))
+            needed = max(plan.memory, estimate_row_bytes(plan))
             column, saving = _choose_split(plan, partial)
             is_worth_splitting = saving * len(rows) > _STEP_OVERHEAD * len(plan.scopes)
-            if not partial or (not is_worth_splitting and needed <= engine.memory_limit):
-                check_memory(needed, engine.memory_limit)
+            if not partial or (not is_worth_splitting and needed <= memory_limit):
+                check_memory(needed, memory_limit)
                 yield rows, plan
                 continue
         # The incomplete rows are popped first, so that a plan that is too large fails early.

@@ -85,15 +85,20 @@ def _map_cases(
 ) -> Any:
     """Call `function(codes, partition)` on each partition, lazily for Dask."""
     frame = as_dataframe(cases)
-    is_whole, check = not is_partitioned(frame), None
-    if not is_whole and _UNKNOWN_OPTIONS.match(unknown) == "blank":
-        codings = {
-            frame.columns[position]: Coding(model.states[variable], model.nodes[variable].cuts)
-            for variable, position in match_columns(model, frame, ignore).items()
-            if variable not in skip
-        }
-        check = defer_coding_check(frame, codings)
+    is_whole, check = not is_partitioned(frame), defer_unknown_check(model, frame, skip, ignore, unknown)
     return map_rows(lambda part: function(read_cases(model, part, skip, ignore, unknown, is_whole), part), frame, check)
+
+
+def defer_unknown_check(model: Model, frame: Any, skip: Collection[int], ignore: Ignored, unknown: Unknown) -> Any:
+    """For Dask, return a check that each column has a known value in some partition, if unknown ones are missing."""
+    if _UNKNOWN_OPTIONS.match(unknown) != "blank" or not is_partitioned(frame):
+        return None
+    codings = {
+        frame.columns[position]: Coding(model.states[variable], model.nodes[variable].cuts)
+        for variable, position in match_columns(model, frame, ignore).items()
+        if variable not in skip
+    }
+    return defer_coding_check(frame, codings)
 
 
 # Encoding
@@ -151,6 +156,11 @@ def read_cases(
 def check_renamed_columns(model: Model, frame: pd.DataFrame, absent: Iterable[int]) -> None:
     """Raise if a column that names no variable holds the states of an `absent` one, which has no column."""
     map_collecting_errors(_UnmatchedColumns(model, frame, None).check_all, absent)
+
+
+def check_similar_columns(model: Model, frame: pd.DataFrame, absent: Iterable[int], ignore: Ignored) -> None:
+    """Raise as `check_renamed_columns` does, but only for a column whose name is like the variable's."""
+    map_collecting_errors(_UnmatchedColumns(model, frame, ignore).check_similar, absent)
 
 
 class _UnmatchedColumns:

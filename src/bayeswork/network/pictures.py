@@ -200,8 +200,7 @@ def add_posteriors(scene: Scene, engine: Engine) -> Scene:
 def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | None = None) -> Picture:
     """Draw the scene in the view that `show` names, which is one of VIEWS."""
     model = scene.model
-    draw_variable = {"beliefs": _draw_posterior_card, "tables": _draw_cpt_card, "graph": _draw_plain_node}[show]
-    nodes = [draw_variable(scene, variable) for variable in range(len(model.nodes))]
+    nodes = [draw_variable(scene, variable, show) for variable in range(len(model.nodes))]
     if show == "tables":
         nodes += [_draw_utility_card(model, utility) for utility in model.utilities]
     else:
@@ -216,6 +215,12 @@ def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | No
         page=page,
         column_height=scene.column_height,
     )
+
+
+def draw_variable(scene: Scene, variable: int, show: str) -> str:
+    """Return the DOT attributes of a variable in one of the VIEWS."""
+    draw = {"beliefs": _draw_posterior_card, "tables": _draw_cpt_card, "graph": _draw_plain_node}[show]
+    return draw(scene, variable)
 
 
 def to_arrow(edge: StyledEdge) -> Arrow:

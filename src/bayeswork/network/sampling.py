@@ -4,7 +4,7 @@ Each estimate has a standard error, and is refused if its diagnostics show that 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -17,7 +17,7 @@ from bayeswork.core.codes import CodedColumns, choose_code_dtype
 from bayeswork.core.errors import BayesworkError, TooLargeError, check_count
 from bayeswork.core.labels import Labels
 from bayeswork.inference.elimination import Factor, Scope, check_memory
-from bayeswork.inference.execution import ravel_codes
+from bayeswork.inference.execution import Execution, ravel_codes
 from bayeswork.inference.sampling import Posterior, Proposal, Seed, draw_categorical, make_rng, run_gibbs
 from bayeswork.inference.semirings import multiply_factors, to_relative_weights
 from bayeswork.network.engine import Engine
@@ -67,21 +67,26 @@ def sample(engine: Engine, n_samples: int, evidence: Evidence, seed: Seed) -> pd
     model, rng = engine.model, make_rng(seed)
     check_samples(engine, n_samples, 0)
     model.check_decided(model.decisions, evidence.hard)
-    codes = sample_forwards(model, model.order, _sample_backwards(engine, n_samples, evidence, rng), n_samples, rng)
-    columns = {
-        name: pd.Categorical.from_codes(codes[variable], model.make_index([variable]).rename(None), validate=False)
-        for variable, name in enumerate(model.names)
-    }
-    return pd.DataFrame(columns, copy=False)
-
-
-def _sample_backwards(engine: Engine, n_samples: int, evidence: Evidence, rng: np.random.Generator) -> CodedColumns:
-    """Draw the ancestors of the evidence in reverse elimination order, each from the product that eliminated it."""
-    sizes = engine.model.sizes
     execution = engine.run("likelihood", evidence)
-    plan, semiring = execution.plan, execution.semiring
-    check_memory(plan.product_memory, engine.memory_limit)
-    codes = {v: np.full(n_samples, code, choose_code_dtype(sizes[v])) for v, code in evidence.hard.items()}
+    check_memory(execution.plan.product_memory, engine.memory_limit)
+    codes = {v: np.full(n_samples, code, choose_code_dtype(model.sizes[v])) for v, code in evidence.hard.items()}
+    codes = sample_backwards(execution, model.sizes, codes, n_samples, rng)
+    codes = sample_forwards(model, model.order, codes, n_samples, rng)
+    return pd.DataFrame({name: to_categorical(model, v, codes[v]) for v, name in enumerate(model.names)}, copy=False)
+
+
+def to_categorical(model: Model, variable: int, codes: np.ndarray) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, model.make_index([variable]).rename(None), validate=False)
+
+
+def sample_backwards(
+    execution: Execution, sizes: Sequence[int], fixed: CodedColumns, n_samples: int, rng: np.random.Generator
+) -> CodedColumns:
+    """Draw the eliminated variables in reverse order, each from the product that eliminated it.
+
+    For a batched plan, `fixed` gives each sample's row under BATCH_AXIS, and `sizes` ends with the number of rows.
+    """
+    plan, semiring, codes = execution.plan, execution.semiring, dict(fixed)
     for slot, (inputs, summed, subscripts) in reversed(list(enumerate(plan.steps, plan.n_leaves))):
         if summed:
             product = multiply_factors(semiring.times, subscripts, *[execution.values[source] for source in inputs])
