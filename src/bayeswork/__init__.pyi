@@ -6,8 +6,9 @@ from .core.errors import ModelError as ModelError
 from .core.errors import TooLargeError as TooLargeError
 from .core.errors import UnknownNameError as UnknownNameError
 from .core.terminal import use_utf8 as use_utf8
-from .gaussian.model import GaussianNode as GaussianNode
 from .gaussian.network import GaussianNetwork as GaussianNetwork
+from .gaussian.network import MixedNetwork as MixedNetwork
+from .gaussian.nodes import GaussianNode as GaussianNode
 from .learning.effect import Effect as Effect
 from .learning.effect import effect as effect
 from .learning.learn import learn as learn
