@@ -34,6 +34,7 @@ SAVED = {
     "repeated header": CLEAN.replace("Lima", "town,rain,flood\nLima"),
     "NA among numbers": CLEAN.replace(",,", ",NA,"),
     "a star among numbers": CLEAN.replace(",,", ",*,"),
+    "a spreadsheet's error among numbers": CLEAN.replace(",,", ",#DIV/0!,"),
     "a long dash among numbers": SEMICOLONS.replace(";;", ";—;"),
     "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("20.25", '"20,25"'),
 }
@@ -62,6 +63,8 @@ def test_excel_with_a_title_and_a_chosen_sheet(tmp_path):
     sheet.append(["Lima", None, "no"])
     book.save(tmp_path / "t.xlsx")
     pd.testing.assert_frame_equal(read_table(tmp_path / "t.xlsx", sheet="cases"), EXPECTED)
+    with pytest.raises(bw.FormatError, match=r"cover or notes.* Cases, with the sheet option"):
+        read_table(tmp_path / "t.xlsx")
     with pytest.raises(bw.UnknownNameError, match="Sheet, Cases"):
         read_table(tmp_path / "t.xlsx", sheet="Data")
 
@@ -251,6 +254,13 @@ def test_other_spreadsheets(read, name, message):
 def test_excel_numbers_are_never_read_as_thousands(tmp_path, decimal):
     pd.DataFrame({"x": [1.234, 2.234], "y": [0.1, 0.2], "z": ["1,5", "2,5"]}).to_excel(tmp_path / "t.xlsx", index=False)
     assert read_table(tmp_path / "t.xlsx", decimal=decimal).iloc[0].tolist() == [1.234, 0.1, 1.5]
+
+
+def test_excel_text_that_may_have_thousands_is_named(tmp_path):
+    pd.DataFrame({"x": ["3.750", "4.625"], "y": [0.1, 0.2]}).to_excel(tmp_path / "t.xlsx", index=False)
+    with pytest.raises(bw.FormatError, match=r"3\.750 in column x .* decimal option"):
+        read_table(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx", decimal=",").to_dict("list") == {"x": [3750, 4625], "y": [0.1, 0.2]}
 
 
 def test_rows_that_only_resemble_a_summary_or_an_open_quote_are_kept(read):

@@ -54,6 +54,7 @@ class Source(NamedTuple):
     path: Path
     separator: str | None
     decimal: str | None
+    numbers_as_text: Collection[str] = ()  # a workbook's cells like 1.250 that are stored as text
 
     def make_cell_error(self, cells: pd.Series, value: str | None, message: str) -> FormatError:
         """Return an error at the line of the value's first occurrence."""
@@ -116,8 +117,10 @@ class _NumberParser:
         if self.ambiguous_cell is None:
             return self.marks[0]
         cell_mark = "." if "." in self.ambiguous_cell else ","
-        if cell_mark == "." and source.separator is None:  # Excel stores numbers with a point in every locale
-            return cell_mark
+        if cell_mark == "." and source.separator is None:
+            # Excel stores numbers with a point in every locale, so they say nothing about its text.
+            are_text = all(value in source.numbers_as_text for value in self._values if "." in value)
+            return source.decimal if are_text else cell_mark
         if source.decimal:
             return source.decimal
         usual_mark = _USUAL_DECIMAL_MARK.get(source.separator or "")

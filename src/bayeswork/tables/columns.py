@@ -21,8 +21,8 @@ Result = TypeVar("Result")
 Unknown: TypeAlias = Literal["error", "blank"]  # what to do with a value that matches no state
 
 NA_MARKERS = ("na", "n/a", "#n/a", "nan", "null")  # how R, Excel, NumPy and SQL write a missing value
-# Among numbers, so does a placeholder such as ?, *, -- or Eurostat's colon. In a column of text it may be a state.
-NUMERIC_NA = re.compile(f"(?i:{'|'.join(NA_MARKERS)})|[-–—−.…?*:/_]+")
+# Among numbers, so does a placeholder such as ?, * or --, or an error such as #DIV/0!. Among words it may be a state.
+NUMERIC_NA = re.compile(f"(?i:{'|'.join(NA_MARKERS)})|[-–—−.…?*:/_]+|#[A-Z/0]+[!?]")
 
 # Keys of DataFrame.attrs, under which read_table records what it changed.
 NA_RECORDS = "read_as_blank"

@@ -75,7 +75,8 @@ def read_csv_grid(path: Path, encoding: str, separator: str | None, header: int 
     # R quotes every string, so an unquoted NA in its files is always a missing value.
     quotes_words = text.startswith('"') and not _BARE_WORD.search(_QUOTED.sub("", head))
     na_markers = ["NA"] if quotes_words and '"NA"' not in text else []
-    return Grid(cells, sample[start - 1] if start else [], separator, has_line_breaks, na_markers, has_prose_header)
+    row_above = sample[start - 1] if start else []
+    return Grid(cells, row_above, separator, has_line_breaks, na_markers, has_prose_header=has_prose_header)
 
 
 def _read_text(path: Path, encoding: str) -> str:

@@ -5,7 +5,6 @@ import re
 import warnings
 import zipfile
 from bisect import bisect_left
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +16,11 @@ from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from bayeswork.core.errors import BayesworkError, FormatError, TooLargeError
-from bayeswork.core.labels import Labels
+from bayeswork.core.labels import Labels, format_list
 from bayeswork.tables.layout import MAX_TABLE_BYTES, SAMPLE_ROWS, Grid, check_padding, find_header
 
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)""")
+_POINT_GROUPED = re.compile(r"[-+−]?[0-9]{1,3}\.[0-9]{3}")
 _FORMULA = re.compile(rb"<(\w+:)?f[ >]")
 
 
@@ -42,9 +42,10 @@ def _parse_workbook(path: Path, content: bytes, sheet: str | None, header: int |
         raise TooLargeError(f"{path} unpacks to over {MAX_TABLE_BYTES / 1e9:g} GB; save it as CSV")
     reader = ExcelReader(io.BytesIO(content), read_only=True, data_only=True)
     reader.read()
-    if sheet is None:
-        sheet = next(worksheet.title for worksheet in reader.wb.worksheets if worksheet.sheet_state == "visible")
-    worksheet = reader.wb[Labels(reader.wb.sheetnames, f"a sheet of {path}").match(sheet)]
+    visible = [worksheet for worksheet in reader.wb.worksheets if worksheet.sheet_state == "visible"]
+    worksheet = (
+        visible[0] if sheet is None else reader.wb[Labels(reader.wb.sheetnames, f"a sheet of {path}").match(sheet)]
+    )
     # openpyxl's quick mode reports neither merged cells nor formulas, so the sheet's XML is searched for them.
     xml = archive.read(
         next(part.target for entry, part in reader.parser.find_sheets() if entry.name == worksheet.title)
@@ -52,22 +53,29 @@ def _parse_workbook(path: Path, content: bytes, sheet: str | None, header: int |
     if _FORMULA.search(xml):
         _check_formulas(path, content, worksheet.title)
     worksheet.reset_dimensions()  # or every row is padded to the furthest cell that was ever touched
-    cells, columns = _collect_cells(worksheet.values, n_names, path)
+    values = {
+        (row, column): value
+        for row, row_values in enumerate(worksheet.values)
+        for column, value in enumerate(row_values)
+        if value is not None
+    }
+    cells, columns = _arrange_cells(values, n_names, path)
+    wider = [other.title for other in visible[1:] if (other.max_column or 0) > 1]
+    if sheet is None and len(columns) < 2 and wider:
+        cause = f"the first sheet, {worksheet.title}, looks like a cover or notes"
+        raise FormatError(f"{cause}; name it, or one of {format_list(wider)}, with the sheet option", path)
     start = find_header(cells[:SAMPLE_ROWS].tolist(), path, header, has_header=not n_names)
     for merged in _MERGED.findall(xml):
         _fill_merged(cells, columns, merged.decode(), start)
     frame = pd.DataFrame(cells[start:], range(start + 1, len(cells) + 1), dtype=str)
-    return Grid(frame, cells[start - 1].tolist() if start else [])
+    texts = (value.strip() for value in values.values() if isinstance(value, str))
+    row_above = cells[start - 1].tolist() if start else []
+    return Grid(frame, row_above, numbers_as_text=set(filter(_POINT_GROUPED.fullmatch, texts)))
 
 
-def _collect_cells(rows: Iterable[Iterable[object]], n_names: int, path: Path) -> tuple[np.ndarray, list[int]]:
+def _arrange_cells(values: dict[tuple[int, int], object], n_names: int, path: Path) -> tuple[np.ndarray, list[int]]:
     """Return the text of the columns that hold any, down to the last such row, and those columns' positions."""
-    texts = {
-        (row, column): text
-        for row, values in enumerate(rows)
-        for column, value in enumerate(values)
-        if value is not None and (text := _format_cell(value)).strip()
-    }
+    texts = {position: text for position, value in values.items() if (text := _format_cell(value)).strip()}
     row_numbers, column_numbers = np.array(list(texts), dtype=int).reshape(-1, 2).T
     columns = np.unique(column_numbers)
     if column_numbers.max(initial=-1) + 1 == n_names:  # an empty column has a name too

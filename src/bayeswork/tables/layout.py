@@ -6,7 +6,7 @@ Each raises an error that names the line. They are all skipped when the user giv
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +39,7 @@ class Grid(NamedTuple):
     separator: str | None = None  # None in a workbook
     has_line_breaks: bool = False  # inside quoted cells
     na_markers: Sequence[str] = ()  # those that the file's quoting implies
+    numbers_as_text: Collection[str] = ()  # as in `Source`
     has_prose_header: bool = False  # a space follows its separators, unlike those of the rows
 
 

@@ -210,7 +210,7 @@ def read_sheet(
     else:
         grid = read_csv_grid(path, encoding, separator, header, len(names or ()))
     header_line = int(grid.cells.index[0]) if header is None else None
-    source = Source(path, grid.separator, decimal)
+    source = Source(path, grid.separator, decimal, grid.numbers_as_text)
     cells = _apply_header(path, grid, header, names)
     return Sheet(cells, source, [*blank, *grid.na_markers], header_line, has_prose_header=grid.has_prose_header)
 
