@@ -158,6 +158,8 @@ def test_a_late_word_keeps_a_column_as_text(read):
         ("Weights\n\nkg\n61\n70\n", "line 3: .* second header"),
         ("town,a,b,All\nOslo,1,2,3\nBern,3,4,7\nAll,4,6,10\n", "line 4: this row sums up"),
         ("town,a,b\nOslo,10,5\nBern,20,7\nGesamt,30,12\n", "line 4: this row sums up"),
+        ("t,a,b\nx,1.5,5.2\ny,2.1,8.3\nz,3.1,9.0\nMedia,2.2,7.5\n", "line 5: this row sums up"),
+        ("Survey\nsmoker\nyes\nno\nyes\nno\n", "line 2: .* second header"),
         ("town,share\nOslo,33\nBern,33\nLima,33\nИтого,100\n", "line 5: this row sums up"),
         ("town;a;b\nOslo;1;2\nBern;2;2\nLima;2;3\nMoyenne;1,67;2,33\n", "line 5: this row sums up"),
         ('n,town,cost\n4,Oslo,$900\n7,Bern,$350\n11,Summa,"$1,250"\n', "line 4: this row sums up"),
@@ -266,6 +268,7 @@ def test_excel_text_that_may_have_thousands_is_named(tmp_path):
 def test_rows_that_only_resemble_a_summary_or_an_open_quote_are_kept(read):
     assert len(read("text,rare,usual\n" + "a,1,1\nb,1,2\n" * 2 + "c,4,1\n")) == 5
     assert len(read("rating,b,c\ngood,1,x\npoor,5,y\naverage,3,\n")) == 3
+    assert len(read("x,ill,y\n5,no,1\n6,yes,2\n,no,3\n")) == 3
     assert len(read("who,n\nsome,1\nnone,1\nall,3\n")) == 3
     assert len(read("who,a,b,c\nAnn,1,0,2\nBo,1,0,2\nCy,1,0,2\n")) == 3
     assert len(read("who,a,b\nAnn,1,0\nBo,0,1\nCy,0,1\nDi,0,1\n")) == 4

@@ -169,14 +169,11 @@ def check_second_header(cells: pd.DataFrame, path: Path, header_line: int, has_p
     width, gaps = sample.shape[1], np.diff([header_line, *sample.index[:2]]) > 1
     for row in np.flatnonzero(singletons[:-1][: _MAX_TITLE_ROWS if width > 1 else 1].all(axis=1)):
         below = singletons[row + 1 :]
-        shares = below.mean(axis=0)
-        n_regular = np.count_nonzero(shares < _MAX_SINGLETON_SHARE)
-        if row == 0 and gaps[0] and not gaps[1]:  # an empty line often follows a title
-            min_rows, n_regular = 2, np.count_nonzero(shares < 1)
-        elif width == 1 and (" " in sample.columns[0] or _is_numeric(sample.iloc[1:, 0])):
-            min_rows, n_regular = 2, np.count_nonzero(shares < (1 if len(below) < _MIN_ROWS_TO_JUDGE else 0.5))
-        else:
-            min_rows = _MIN_ROWS_TO_JUDGE // 2 if n_regular == width > 1 else _MIN_ROWS_TO_JUDGE
+        after_gap = row == 0 and gaps[0] and not gaps[1]  # an empty line often follows a title
+        like_title = after_gap or (width == 1 and (" " in sample.columns[0] or _is_numeric(sample.iloc[1:, 0])))
+        max_share = 0.5 if like_title and len(below) < _MIN_ROWS_TO_JUDGE else _MAX_SINGLETON_SHARE
+        n_regular = np.count_nonzero(below.mean(axis=0) < max_share)
+        min_rows = 2 if like_title else _MIN_ROWS_TO_JUDGE // 2 if n_regular == width else _MIN_ROWS_TO_JUDGE
         recur = len(below) >= min_rows and n_regular >= max(min(2, width), width / 2)
         if (row == 0 and has_prose_header) or (recur and sample[row + 1 :].nunique().max() > 1):
             cause = "this row looks like a second header; remove the title above it, or else this row"

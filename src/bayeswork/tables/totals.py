@@ -13,9 +13,10 @@ _MAX_FOOT_ROWS = 3  # rows searched for a total, as when a mean follows it; more
 _MAX_DECIMALS = 9  # further digits are taken for floating-point error
 _MAX_ROUNDING_SHARE = 0.02  # of a sum; more recognises coarser totals, but also cases that are merely near the sum
 _MAX_CHANCE_SHARE = 0.05  # of the columns, in which a case may equal a large sum; more misses totals among rates
-# In units of the last digit, the least standard deviation and the least sum that a case seldom matches by chance.
-# Fewer rejects more real cases, and more misses the means and totals of small numbers.
-_MIN_SD_UNITS, _MIN_SUM_UNITS = 10, 20
+_MIN_SUM_UNITS = 20  # of the last digit, in a sum that proves itself; fewer is matched by real cases of small counts
+# The chance that a real case equals the rounded means, as a rate and times the rows above. More rejects real cases, and
+# less misses rows of means, which distort a short table most.
+_MAX_CHANCE, _MAX_CHANCE_TIMES_ROWS = 0.002, 0.05
 
 _AMOUNT_SIGNS = r"[\s$€£¥%,']"
 _NOTE = re.compile(r"[*#†©]\D.*|.*[:：]\D.*|(\S+\s+){4}.*", re.DOTALL)  # a footnote mark, a colon or five words
@@ -36,8 +37,11 @@ def check_foot(frame: pd.DataFrame, path: Path) -> None:
     numbers = None
     for row in range(-min(_MAX_FOOT_ROWS, len(frame) - 2), 0):
         words = np.flatnonzero(is_word[row]).tolist()
-        is_labelled = any(_is_new(frame, row, column) for column in words) or pd.isna(foot[row, 0])
-        if is_amount[row].any() and (is_labelled or not len(words)):
+        if words:
+            is_labelled = any(_is_new(frame, row, column) for column in words)
+        else:  # the only gap in the first column serves as a label too
+            is_labelled = pd.isna(foot[row, 0]) and not frame.iloc[:row, 0].hasnans
+        if is_amount[row].any() and (is_labelled or not words):
             numbers = _to_numbers(frame.loc[:, is_amount.any(axis=0)]) if numbers is None else numbers
             if _is_summary(numbers[row], numbers[:row], is_expected=is_labelled and row == -1):
                 raise make_layout_error("this row sums up the others and is no case; remove it", path, frame.index[row])
@@ -89,7 +93,12 @@ def _is_summary(row: np.ndarray, above: np.ndarray, is_expected: bool) -> bool:
     if not is_expected:
         return False
 
-    sds, units = np.nanstd(above, axis=0), np.minimum(units, units_above)
-    fits_mean = np.abs(row - sums / counts) <= np.where(sds >= _MIN_SD_UNITS * units, units / 2, 0) + noise
+    sds, errors, precision = np.nanstd(above, axis=0), np.abs(row - sums / counts), np.minimum(units, units_above)
+    fits_mean, fits_rounded_mean = errors <= noise, errors <= precision / 2 + noise
+    # A case's chance of having each number: by the normal density at the mean, or as often as the number occurs.
+    chances = np.clip(precision / (np.sqrt(2 * np.pi) * sds), np.mean(above == row, axis=0), 1)
+    chance = np.prod(np.where(units < units_above, 0, chances))  # no case has so many decimals
+    if (fits_sum | fits_rounded_mean).all() and chance <= max(_MAX_CHANCE, _MAX_CHANCE_TIMES_ROWS / len(above)):
+        fits_mean = fits_rounded_mean
     n_agreeing = np.count_nonzero(is_sum | (fits_mean & (sds > noise)))  # a constant equals its mean in every row
     return bool(n_agreeing > np.count_nonzero(~fits_sum & ~fits_mean) and (is_sum.any() or n_agreeing > 1))
