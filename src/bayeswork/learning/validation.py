@@ -178,7 +178,12 @@ def _plot_calibration(folds: Folds, models: Mapping[str, ValidationResult], code
     n_bins = 10 if folds.n_cases >= 1000 else 5
     for name, result in models.items():
         CalibrationDisplay.from_predictions(
-            folds.y_true[rows] == code, result.probabilities[code][rows], n_bins=n_bins, name=name, ax=axes
+            folds.y_true[rows] == code,
+            result.probabilities[code][rows],
+            n_bins=n_bins,
+            strategy="uniform",
+            name=name,
+            ax=axes,
         )
     axes.set(title="Calibration", xlabel="Predicted probability", ylabel="Share that had the class", aspect="equal")
     axes.legend(loc="best")
