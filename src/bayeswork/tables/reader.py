@@ -257,7 +257,7 @@ def _strip_cells(column: pd.Series) -> pd.Series:
 
 def _drop_trailing_rows(body: pd.DataFrame) -> pd.DataFrame:
     """Drop two or more empty rows at the end, which are a spreadsheet's padding. A single one is a case."""
-    if not body.tail(2).isna().all(axis=None):
+    if body.iloc[:, 0].tail(2).count() or not body.tail(2).isna().all(axis=None):  # the first test is far quicker
         return body
     filled = np.flatnonzero(body.notna().any(axis=1))
     return body.iloc[: filled.max(initial=-1) + 1]
