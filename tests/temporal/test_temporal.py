@@ -114,10 +114,11 @@ def test_answers_are_those_of_the_unrolled_network(seed):
 def test_a_step_of_em_pools_the_expected_counts_of_all_steps(seed):
     rng = np.random.default_rng(100 + seed)
     net = random_network(rng)
-    series, unrolled = random_series(net, rng, [4, 2]), net.unroll(4)
-    series[net.variables[0]] = series[net.variables[0]].fillna(net.most_likely(series, "id")[net.variables[0]][:1])
-    fitted = net.fit(series, "id", smoothing=0, steps=1)
-    for name in net.variables:
+    series, unrolled = random_series(net, rng, [4, 3]), net.unroll(4)
+    nodes, is_last = [*net.nodes, bw.Node("Seen", [0, 1], 0.5)], ~series["id"].duplicated(keep="last")
+    series.loc[is_last, net.variables] = np.nan  # a state that only ends a sequence would keep its transitions
+    fitted = bw.TemporalNetwork(nodes, net.start).fit(series.assign(Seen=0), "id", smoothing=0, steps=1)
+    for name in series[net.variables].dropna(axis=1, how="all"):
         counts, has_start = 0, name in [node.name for node in net.start]
         for _, rows in series.groupby("id"):
             for t in range(1 + has_start, len(rows) + 1):
@@ -250,11 +251,11 @@ def test_units_that_share_their_dates():
     for series in (logs, indexed, logs.reset_index(), logs.reset_index().astype({"date": str})):
         assert one_way.filter(series, "X", by="unit")[1].tolist() == [0, 0, 0, 1, 1, 1]
         assert one_way.forecast(series[:4], "X", 1, by="unit")[1].to_dict() == {("a", 1): 0.5, ("b", 1): 1}
-        with pytest.raises(bw.BayesworkError, match="dates repeat, once for each unit"):
+        with pytest.raises(bw.BayesworkError, match="date repeat, once for each unit"):
             one_way.filter(series, "X")
         with pytest.raises(bw.BayesworkError, match="of unit=b: date goes back from 2024-01-03 to 2024-01-02"):
             one_way.filter(series[::-1], "X", by="unit")
-    assert len(one_way.filter(logs, "X", ignore="unit")) == len(one_way.filter(logs[["E"]], "X")) == 6
+    assert len(one_way.filter(logs, "X", every="row")) == 6
     with pytest.raises(bw.ImpossibleEvidenceError, match="Row 2024-01-03 of unit=b: E=0 has probability 0"):
         one_way.smooth(logs.fillna(0), "X", by="unit")
 
@@ -285,8 +286,8 @@ def test_an_empty_row_of_a_file_is_never_lost_in_silence(weather, tmp_path):
     assert len(weather.smooth(bw.read_table(path), "Rain")) == 2
 
 
-@pytest.mark.parametrize(("keys", "second"), [(["Oslo", " OSLO"], 0.8834), (["aB3", "Ab3"], 0.8182)])
-def test_a_sequence_is_not_split_by_the_spelling_of_a_word(weather, keys, second):
+@pytest.mark.parametrize(("keys", "second"), [(["Oslo", " Oslo"], 0.8834), (["abc", "ABC"], 0.8182)])
+def test_ids_differ_by_case_but_not_by_spaces(weather, keys, second):
     days = pd.DataFrame({"Umbrella": "yes", "id": keys})
     assert round(weather.filter(days, "Rain", by="id").loc[1, "yes"], 4) == second
 

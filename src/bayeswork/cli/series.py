@@ -14,7 +14,6 @@ from bayeswork.core.labels import Names
 commands = typer.Typer()
 
 TemporalSource = Annotated[str, typer.Argument(metavar="NETWORK", help='A TOML file with kind = "temporal".')]
-By = Annotated[list[str] | None, typer.Option(help="A column that tells sequences apart. Repeatable.")]
 
 
 @commands.command(short_help="Score a series with a network over time.")
@@ -23,7 +22,9 @@ def track(
     series: options.Data,
     target: options.Target,
     output: options.Output = None,
-    by: By = None,
+    by: options.By = None,
+    time: options.Time = None,
+    every: options.Every = None,
     method: Annotated[
         Literal["smooth", "filter"], typer.Option(help="Use the whole sequence, or only the rows so far.")
     ] = "smooth",
@@ -37,16 +38,22 @@ def track(
     header: options.Header = None,
     names: options.ColumnNames = None,
 ) -> None:
-    """Add the target's most probable state and its probabilities to each step. Rows must be in order of time."""
+    """Add the target's most probable state and its probabilities to each step or, for a number, its mean and sd."""
     options.check_output(output, series, Path(network))
     net = _open_temporal_network(network)
     variable = Names(net.variables, "a variable").match(target)
     infer = net.filter if method == "filter" else net.smooth
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
     with options.show_progress("Scoring"), open_cases(net, series, read, ignore) as data:
-        posterior = infer(data.parsed, variable, by, unknown=unknown, ignore=data.ignored)
-        log_likelihood = net.log_likelihood(data.parsed, by, unknown=unknown, ignore=data.ignored)
-    options.write_probabilities(data.cells, variable, posterior, output)
+        posterior = infer(data.parsed, variable, by, time=time, every=every, unknown=unknown, ignore=data.ignored)
+        log_likelihood = net.log_likelihood(
+            data.parsed, by, time=time, every=every, unknown=unknown, ignore=data.ignored
+        )
+    if isinstance(net.nodes[net.variables.index(variable)], bayeswork.GaussianNode):
+        means = posterior["mean"].map("{:.15g}".format)  # a mean far from 0 needs all its digits
+        options.write_predictions(data.cells, variable, means, posterior["sd"].to_frame(f"sd({variable})"), output)
+    else:
+        options.write_probabilities(data.cells, variable, posterior, output)
     data.report_columns()
     options.print_note(f"The log-likelihood is {log_likelihood:.10g}.")
 
@@ -56,7 +63,10 @@ def fit(
     network: TemporalSource,
     series: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The new network, as .toml.")],
-    by: By = None,
+    by: options.By = None,
+    time: options.Time = None,
+    every: options.Every = None,
+    fixed: Annotated[list[str] | None, typer.Option(help="A variable that stays as typed. Repeatable.")] = None,
     smoothing: options.Smoothing = 1.0,
     unknown: options.Unknown = "error",
     ignore: options.Ignore = None,
@@ -68,12 +78,14 @@ def fit(
     header: options.Header = None,
     names: options.ColumnNames = None,
 ) -> None:
-    """Learn one table for all steps, from the network's own tables onwards. Rows must be in order of time."""
+    """Learn one table for all steps, from the network's own tables onwards."""
     options.check_output(output, series)
     net = _open_temporal_network(network)
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
     with options.show_progress("Fitting"), open_cases(net, series, read, ignore) as data:
-        fitted = net.fit(data.parsed, by, smoothing, unknown=unknown, ignore=data.ignored)
+        fitted = net.fit(
+            data.parsed, by, smoothing, fixed=fixed, time=time, every=every, unknown=unknown, ignore=data.ignored
+        )
     fitted.save(output)
     data.report_columns()
     if not fitted.converged:

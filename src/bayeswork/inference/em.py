@@ -58,18 +58,37 @@ def score_counts(counts: Tables, cpts: Tables) -> float:
     return float(sum(xlogy(table, cpt).sum() for table, cpt in zip(counts, cpts, strict=True)))
 
 
+def extrapolate_vector(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray:
+    """Return SQUAREM's extrapolation from three successive iterates."""
+    step, curvature = second - first, third - 2 * second + first
+    length = np.clip(np.linalg.norm(step) / (np.linalg.norm(curvature) + _TINY), 1, _MAX_STEP_LENGTH)
+    return first + 2 * length * step + length**2 * curvature
+
+
+def extrapolate_cpts(iterates: list[Tables]) -> Tables:
+    """Extrapolate from three successive iterates, in square roots so that no probability turns negative."""
+    first, second, third = (np.sqrt(np.concatenate([cpt.ravel() for cpt in cpts])) for cpts in iterates)
+    entries = np.square(extrapolate_vector(first, second, third))
+    entries[third > 0] += _TINY  # EM could never leave a zero that the extrapolation landed on
+    pieces = np.split(entries, np.cumsum([cpt.size for cpt in iterates[0]])[:-1])
+    return m_step([piece.reshape(cpt.shape) for piece, cpt in zip(pieces, iterates[0], strict=True)])
+
+
 @dataclass(frozen=True)
 class EM:
     """An EM problem. A probability that starts at 0 and has no fixed count stays 0.
 
     `e_step` takes the CPTs, and returns their expected counts and the log-likelihood of the data. `fixed_counts` are
-    added at every step: pseudo-counts, a Dirichlet prior, or the counts of the complete cases.
+    added at every step: pseudo-counts, a Dirichlet prior, or the counts of the complete cases. Other parameters
+    may follow the CPTs, and their statistics the counts, if `maximise` and `extrapolate` provide for them.
     """
 
     e_step: Callable[[Tables], tuple[Tables, float]]
     fixed_counts: Tables
     n_cases: float
     progress: Callable[[str], object] = str  # the default discards the messages
+    maximise: Callable[[Tables], Tables] = m_step
+    extrapolate: Callable[[list[Tables]], Tables] = extrapolate_cpts
 
     def iterate(self, start: Tables, n_steps: int) -> Estimate:
         """Take exactly `n_steps` steps, at least one, without acceleration."""
@@ -77,7 +96,7 @@ class EM:
         objective = []
         for _ in range(n_steps):
             counts = next_counts
-            next_counts, value = self._step(m_step(counts))
+            next_counts, value = self._step(self.maximise(counts))
             objective.append(value)
             self.progress(f"EM step {len(objective)}")
         return Estimate(counts, objective, converged=_has_converged(objective, TOLERANCE * self.n_cases))
@@ -87,7 +106,7 @@ class EM:
         counts, _ = self._step(start)
         objective: list[float] = []
         while True:
-            iterates = [m_step(counts)]
+            iterates = [self.maximise(counts)]
             for _ in range(2):
                 next_counts, value = self._step(iterates[-1])
                 objective.append(value)
@@ -96,28 +115,18 @@ class EM:
                 if converged or len(objective) >= stopping.max_iter:
                     return Estimate(counts, objective, converged)
                 counts = next_counts
-                iterates.append(m_step(counts))
-            next_counts, value = self._step(_extrapolate(iterates))
+                iterates.append(self.maximise(counts))
+            next_counts, value = self._step(self.extrapolate(iterates))
             if value >= objective[-1]:
                 counts = next_counts
 
     def _step(self, cpts: Tables) -> tuple[Tables, float]:
         """Return the counts for the next M-step, and the objective at `cpts`."""
         expected_counts, log_likelihood = self.e_step(cpts)
-        counts = [fixed + expected for fixed, expected in zip(self.fixed_counts, expected_counts, strict=True)]
-        return counts, float(log_likelihood) + score_counts(self.fixed_counts, cpts)
+        counts = [fixed + expected for fixed, expected in zip(self.fixed_counts, expected_counts, strict=False)]
+        log_prior = score_counts(self.fixed_counts, cpts[: len(counts)])
+        return counts + expected_counts[len(counts) :], float(log_likelihood) + log_prior
 
 
 def _has_converged(objective: list[float], min_gain: float) -> bool:
     return len(objective) > 2 and bool(objective[-1] - objective[-3] <= min_gain)
-
-
-def _extrapolate(iterates: list[Tables]) -> Tables:
-    """Extrapolate from three successive iterates, in square roots so that no probability turns negative."""
-    first, second, third = (np.sqrt(np.concatenate([cpt.ravel() for cpt in cpts])) for cpts in iterates)
-    step, curvature = second - first, third - 2 * second + first
-    length = np.clip(np.linalg.norm(step) / (np.linalg.norm(curvature) + _TINY), 1, _MAX_STEP_LENGTH)
-    entries = np.square(first + 2 * length * step + length**2 * curvature)
-    entries[third > 0] += _TINY  # EM could never leave a zero that the extrapolation landed on
-    pieces = np.split(entries, np.cumsum([cpt.size for cpt in iterates[0]])[:-1])
-    return m_step([piece.reshape(cpt.shape) for piece, cpt in zip(pieces, iterates[0], strict=True)])

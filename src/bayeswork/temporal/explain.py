@@ -1,9 +1,9 @@
-"""Worked solutions by the forward, forward-backward and Viterbi algorithms.
+"""Worked solutions by the forward, forward-backward and Viterbi algorithms, and by the Kalman filter and smoother.
 
 The tables are unscaled, as a textbook prints them, and are computed in Fractions or Decimals, which do not underflow.
 """
 
-from decimal import localcontext
+from decimal import Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
@@ -18,6 +18,7 @@ from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
 from bayeswork.temporal.inference import complete_path
 from bayeswork.temporal.interface_algorithm import Interface, SliceEvidence, SliceFactor
+from bayeswork.temporal.kalman import Beliefs, StateSpace
 from bayeswork.temporal.series import EncodedSeries
 from bayeswork.temporal.slices import Slices
 
@@ -28,6 +29,7 @@ _MAX_PRODUCTS = 200_000
 _MAX_EXACT_PRODUCTS = 50_000
 _MAX_DIGITS = 1000  # in a denominator
 _MAX_LINES = 32  # of arithmetic for one recursion; more would only repeat what its table shows
+_MAX_KALMAN_STEPS = 10_000
 
 
 def explain_series(
@@ -37,8 +39,15 @@ def explain_series(
     method = SERIES_METHODS.match(method)
     if not len(series.frame):
         raise BayesworkError("The series has no rows to work through")
+    if exact and slices.numeric:
+        raise BayesworkError("A normal density is no fraction, so work in decimals")
+    if slices.is_linear_gaussian:
+        return _explain_kalman(series, targets, method, brief, memory_limit)
+    if numbers := set(targets).intersection(slices.numeric):
+        raise BayesworkError(f"The {method} algorithm works out discrete variables, not {slices.format_names(numbers)}")
     with localcontext(DECIMAL_CONTEXT):
-        interface = Interface(slices, series.sequences, memory_limit, include=targets, maximise=method == "viterbi")
+        is_viterbi = method == "viterbi"
+        interface = Interface(slices, series.sequences, memory_limit, (), targets, is_viterbi, allow_ragged=False)
         trellis = _Trellis(interface, exact, brief)
         names = slices.format_names(targets)
         if method == "viterbi":
@@ -72,12 +81,19 @@ class _Trellis:
         # The initial factor is shown as a prior times a likelihood.
         no_evidence = SliceEvidence({}, 1, frozenset())
         factor = SliceFactor(slices.initial, interface.initial.variables, interface.variables, no_evidence)
-        prior = to_number(factor.evaluate(factor.make_plan(), initial_cpts)[:, 0])
+        prior = to_number(factor.evaluate(initial_cpts)[:, 0])
         self.predicted, self.alpha = [prior], [self.emissions[0].copy()]
         # Where the prior is 0, division cannot recover the likelihood, so evaluate the factor without the prior.
         without_prior = [np.ones_like(cpt) if v in interface.variables else cpt for v, cpt in enumerate(initial_cpts)]
-        self.emissions[0] = to_number(interface.initial.evaluate(interface.plans.initial, without_prior)[:, 0])
+        self.emissions[0] = to_number(interface.initial.evaluate(without_prior)[:, 0])
         np.divide(self.alpha[0], prior, out=self.emissions[0], where=prior > 0)
+        if interface.gaussians:
+            to_density = np.frompyfunc(lambda log: Decimal(log).exp(), 1, 1)
+            moves, readings = interface.compute_log_densities(slices.families)
+            self.emissions = self.emissions * to_density(readings).T
+            self.alpha[0] *= to_density(readings[:, 0])
+            if moves is not None:
+                self.transitions, self.is_homogeneous = self.transitions * to_density(moves).transpose(2, 0, 1), False
         for step in range(1, self.length):
             products = self.alpha[-1][:, None] * self.transitions[step]
             self.predicted.append(products.max(axis=0) if interface.maximise else products.sum(axis=0))
@@ -116,9 +132,11 @@ class _Trellis:
 
     def _explain_parameters(self) -> Step:
         columns, names = self.interface.sequences.columns, self.slices.format_names(self.interface.variables)
-        evidence = [[self.interface.format_evidence(step)] for step in range(self.length)]
+        evidence = [[self.interface.sequences.format_evidence(self.slices, step)] for step in range(self.length)]
         text = f"The likelihood L is the probability of a step's findings for each state of {names}."
-        others = set(range(self.slices.n)).difference(self.interface.variables)
+        if self.interface.gaussians:
+            text += " A number counts by its normal density."
+        others = set(range(self.slices.n)).difference(self.interface.variables, self.slices.numeric)
         if self.interface.maximise and any(v not in columns or (columns[v] == MISSING).any() for v in others):
             text += " The path includes whatever else is unobserved, so L counts that in its most probable state."
         tables = [self._tabulate(["Findings", *self._list_headings("L")], evidence, self.emissions)]
@@ -218,3 +236,96 @@ def _check_size(interface: Interface, exact: bool) -> None:
             f"With {interface.n_states:,} states a step, the working can cover {max_length:,} steps, and the series "
             f"has {length:,}. Explain its first rows; filter, smooth and most_likely take any length"
         )
+
+
+def _explain_kalman(series: EncodedSeries, targets: Scope, method: str, brief: bool, memory_limit: float) -> Working:
+    """Show the prediction and the gain that lie between the filter's beliefs, and then any smoothing."""
+    slices, sequences = series.slices, series.sequences
+    if len(sequences.labels) > _MAX_KALMAN_STEPS:
+        raise TooLargeError(f"The working can cover {_MAX_KALMAN_STEPS:,} steps. filter and smooth take any length")
+    space = StateSpace(slices, sequences, slices.numeric if method == "viterbi" else targets, memory_limit)
+    filtered, readings = space.run(smooth=False)[0], sequences.stack_numbers(space.observed).T
+    names, read = slices.initial.get_names(space.state), slices.initial.get_names(space.observed)
+    initial, (offset, transition, root) = space.initial, space.later
+    predicted = Beliefs(
+        np.vstack([initial.offset, offset + filtered.means[:-1] @ transition.T]),
+        np.array(
+            [initial.root @ initial.root.T, *transition @ filtered.covariances[:-1] @ transition.T + root @ root.T]
+        ),
+    )
+    gains = np.full((len(readings), len(names), len(read)), None)
+    for gain, covariance, is_read in zip(gains, predicted.covariances, ~np.isnan(readings), strict=True):
+        design = space.design[is_read]
+        spread = design @ covariance @ design.T + np.diag(space.sds[is_read] ** 2)
+        units = np.sqrt(spread.diagonal()).clip(np.finfo(float).tiny ** 0.5)
+        gain[:, is_read] = (covariance @ design.T / units) @ np.linalg.pinv(spread / np.outer(units, units)) / units
+
+    def tabulate(headings: list[str], cells: np.ndarray) -> list[Table]:
+        rows = cells.reshape(len(cells), -1).tolist()
+        return [Table(["t", *headings], ([str(slices.first + t), *row] for t, row in enumerate(rows)))]
+
+    def tabulate_beliefs(beliefs: Beliefs) -> list[Table]:
+        headings = [f"{moment} of {name}" for name in names for moment in ("Mean", "Variance")]
+        return tabulate(headings, np.stack([beliefs.means, beliefs.sds**2], axis=-1))
+
+    errors = readings - space.intercepts - predicted.means @ space.design.T
+    n_shown = 2 if brief else _MAX_LINES // 8
+    lines = _write_scalar_kalman(space, predicted, gains, filtered, n_shown) if gains[0].size == 1 else ([], [], [])
+    headings = [*(f"{name} less its forecast" for name in read), *(f"K of {a} on {b}" for a in names for b in read)]
+    cells = np.column_stack([np.where(np.isnan(errors), None, errors), gains.reshape(len(gains), -1)])
+    texts = [
+        "Carry the last update through the equations: m′ = A m + b, and P′ = A P Aᵀ + Q, where Q is the noise's "
+        "covariance. The first step begins from the prior.",
+        "The gain K = P′ Hᵀ (H P′ Hᵀ + R)⁻¹ weighs the prediction against the readings, whose slopes are H and whose "
+        "noise has the covariance R.",
+        "Move the mean by K times each reading's distance from its forecast, and shrink the covariance to "
+        "P = (1 − K H) P′. With no reading, the prediction stands.",
+    ]
+    tables = [tabulate_beliefs(predicted), tabulate(headings, cells), tabulate_beliefs(filtered)]
+    steps = list(map(Step, ["Predict", "Find the gain", "Update"], texts, lines, tables))
+    beliefs, title = filtered, f"{slices.format_names(targets)} at each step by the Kalman filter"
+    if method != "forward":
+        beliefs, title = space.run(smooth=True)[0], f"{title} and smoother"
+        text = (
+            "Go back from the last step, with J = P Aᵀ (next P′)⁻¹. Add J (next smoothed mean − next m′) to the mean, "
+            "and J (next smoothed covariance − next P′) Jᵀ to the covariance."
+        )
+        steps.append(Step("Smooth", text, tables=tabulate_beliefs(beliefs)))
+    if method == "viterbi":  # the mean of a normal distribution is also its mode
+        return Working(title, steps, series.fill_missing(dict(enumerate(beliefs.means.T))))
+    position = space.state.index(targets[0])
+    return Working(title, steps, series.to_frame(targets, np.array([beliefs.means, beliefs.sds])[..., position]))
+
+
+def _write_scalar_kalman(
+    space: StateSpace, predicted: Beliefs, gains: np.ndarray, filtered: Beliefs, n_steps: int
+) -> tuple[list[Formula], list[Formula], list[Formula]]:
+    """Write out the first predictions, gains and updates of one number that has one reading."""
+    offset, slope, sd = (part.item() for part in space.later)
+    design, intercept, noise = space.design.item(), space.intercepts.item(), space.sds.item() ** 2
+    priors, posteriors = (np.column_stack([b.means, b.sds**2]).tolist() for b in (predicted, filtered))
+    predictions, weights, updates = [], [], []
+
+    def multiply(factor: float, value: float) -> Formula:
+        return Formula(value) if factor == 1 else Formula(factor, " × ", value)
+
+    def add(term: Formula, constant: float) -> Formula:
+        return Formula(term, " + " if constant > 0 else " − ", abs(constant)) if constant else term
+
+    for step, reading in enumerate(space.sequences.stack_numbers(space.observed)[0, :n_steps].tolist()):
+        t, (mean, variance), gain = Sub(str(space.slices.first + step)), priors[step], gains[step].item()
+        if step:
+            moved = add(multiply(slope, posteriors[step - 1][0]), offset)
+            predictions.append(Formula("m′", t, " = ", moved, *([" = ", mean] if len(moved.parts) > 1 else [])))
+            predictions.append(
+                Formula("P′", t, " = ", multiply(slope**2, posteriors[step - 1][1]), " + ", sd**2, " = ", variance)
+            )
+        if gain is not None:
+            spread = Formula(multiply(design**2, variance), " + ", noise)
+            weights.append(Formula("K", t, " = ", multiply(design, variance), " ÷ (", spread, ") = ", gain))
+            error = add(Formula(reading), -intercept - design * mean)
+            updates.append(Formula("m", t, " = ", mean, " + ", gain, " × (", error, ") = ", posteriors[step][0]))
+            updates.append(
+                Formula("P", t, " = (1 − ", multiply(design, gain), ") × ", variance, " = ", posteriors[step][1])
+            )
+    return predictions, weights, updates

@@ -69,6 +69,13 @@ class IndexedTables(NamedTuple):
         """Return the tables of these rows. A table that all rows share is returned once, to be broadcast."""
         return self.tables if self.is_shared else self.tables.take(self.indices[rows], axis=-1, mode="clip")
 
+    def sum_rows(self, by_row: np.ndarray) -> np.ndarray:
+        """Add up values with a last axis over the rows, into a total for each distinct table."""
+        totals = [
+            np.bincount(self.indices, row, self.tables.shape[-1]) for row in by_row.reshape(-1, len(self.indices))
+        ]
+        return np.reshape(totals, self.tables.shape)
+
 
 def iter_batches(n_items: int, item_size: int) -> Iterator[slice]:
     """Split items of `item_size` entries each into slices that fit in the processor's cache."""
@@ -356,9 +363,7 @@ class ForwardBackward:
         semiring.divide(future, times(self._combine(posteriors), self._forward.normalisers), out=future)
         future[:, chunks.positions[self._starts]] = 0 if semiring is FLOATS else -np.inf
         past = chunks.pack(IndexedTables(self._forward.messages, chunks.positions), shift=-1).take(slice(None))
-        emission_counts: np.ndarray = np.zeros(self._emissions.tables.shape)
-        for state, gamma in enumerate(decode(posteriors)):
-            emission_counts[state] = np.bincount(emissions.indices, gamma, emission_counts.shape[1])
+        emission_counts = emissions.sum_rows(decode(posteriors))
         if semiring is FLOATS and self._transitions.is_shared:
             xi = self._transitions.tables * (past @ future.T)[:, :, None]
             return self._zero_negligible(xi), emission_counts

@@ -1,7 +1,7 @@
-"""Filtering, smoothing, prediction, Viterbi decoding and Baum-Welch learning in a dynamic Bayesian network.
+"""Filtering, smoothing, prediction and Viterbi decoding in a dynamic Bayesian network.
 
 Each function reduces the network to a hidden Markov model by the interface algorithm, runs forward-backward on that,
-and maps the result back to the network's variables.
+and maps the result back to the network's variables. A network of Gaussian nodes alone goes to the Kalman filter.
 """
 
 import math
@@ -11,23 +11,22 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import MISSING, CodedColumns
-from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, check_count
+from bayeswork.core.codes import MISSING
+from bayeswork.core.errors import TooLargeError
+from bayeswork.gaussian.nodes import list_configurations
 from bayeswork.inference.elimination import BATCH_AXIS, Scope, build_subscripts
-from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables
-from bayeswork.inference.semirings import FLOATS, LOGS, Semiring, normalise_rows, to_relative_weights
+from bayeswork.inference.execution import ravel_codes
+from bayeswork.inference.semirings import FLOATS, LOGS, Semiring, logarithm, normalise_rows, to_relative_weights
 from bayeswork.network.batch import impute_codes
 from bayeswork.network.engine import Engine
-from bayeswork.network.nodes import Node
-from bayeswork.smoothing import PseudoCounts, Smoothing
+from bayeswork.temporal.emissions import GaussianEmissions, check_observed
+from bayeswork.temporal.equations import build_matrices
 from bayeswork.temporal.forward_backward import MAX_SUM, ForwardBackward, IndexedTables, UnderflowError, iter_batches
-from bayeswork.temporal.interface_algorithm import HMMFactors, Interface
+from bayeswork.temporal.interface_algorithm import HMMFactors, Interface, SliceFactor
+from bayeswork.temporal.kalman import StateSpace
 from bayeswork.temporal.series import Sequences
 from bayeswork.temporal.slices import Slices
 from bayeswork.temporal.stationary import to_markov_chain
-
-# Replaces a learnt 0, which EM could never leave. A larger value distorts the start; a smaller one grows more slowly.
-_MIN_START_PROBABILITY = 1e-9
 
 _Result = TypeVar("_Result")
 
@@ -36,90 +35,168 @@ def compute_posteriors(
     slices: Slices,
     sequences: Sequences,
     targets: Scope,
-    infer: Callable[[ForwardBackward], np.ndarray],
+    smooth: bool,
     memory_limit: float,
     rows: np.ndarray | slice = slice(None),
 ) -> np.ndarray:
-    """Return the targets' joint posterior at the `rows`, of shape (n_joint_states, n_rows).
+    """Return the targets' filtered or smoothed posterior, of shape (n_joint_states, n_rows), at the `rows`.
 
-    `infer` is `ForwardBackward.filter` or `ForwardBackward.smooth`.
+    For a number, the first axis holds its mean and its sd.
     """
-    n_states, sizes = slices.two_slice.size(targets), slices.two_slice.sizes
+    is_number = not set(targets).isdisjoint(slices.numeric)
+    n_states, sizes = 2 if is_number else slices.two_slice.size(targets), slices.two_slice.sizes
     if not len(sequences.labels):
         return np.empty((n_states, 0))
+    if slices.is_linear_gaussian:
+        space = StateSpace(slices, sequences, targets, memory_limit)
+        beliefs, position = space.run(smooth)[0], space.state.index(targets[0])
+        return np.array([beliefs.means[rows, position], beliefs.sds[rows, position]])
     interface = Interface(slices, sequences, memory_limit, targets)
+    if is_number and interface.gaussians:
+        means, sds = interface.gaussians.compute_means_and_sds(_infer_configurations(interface, smooth))
+        return np.array([means, sds])[:, interface.gaussians.variables.index(targets[0]), rows]
     extra = tuple(variable for variable in targets if variable not in interface.variables)
-    posteriors = _run_without_underflow(interface, slices.initial.cpts, slices.two_slice.cpts, infer)[:, rows]
+    infer = ForwardBackward.smooth if smooth else ForwardBackward.filter
+    posteriors = run_without_underflow(interface, interface.evaluate_network(), infer)[:, rows]
+    if interface.patchy:
+        posteriors = posteriors.reshape(-1, slices.two_slice.size(interface.variables), posteriors.shape[1]).sum(axis=0)
     if targets == interface.variables:
         return posteriors
     interface.check_memory(8 * n_states * posteriors.shape[1])
-    conditionals = _condition_on_interface(interface, extra)
-    indices, result = conditionals.indices[rows], np.empty((n_states, posteriors.shape[1]))
+    conditionals = IndexedTables(np.ones((1, 1, 1)), np.empty(0, int))
+    if extra:
+        conditionals = _condition_on_interface(interface, extra)
+    positions, result = np.arange(len(sequences.labels))[rows], np.empty((n_states, posteriors.shape[1]))
     scope = (*interface.variables, *extra)
     subscripts = build_subscripts(((*scope, BATCH_AXIS),), (*targets, BATCH_AXIS))
-    for batch in iter_batches(len(indices), slices.two_slice.size(scope)):
-        joint = posteriors[:, None, batch] * conditionals.tables.take(indices[batch], axis=-1)
+    for batch in iter_batches(len(positions), slices.two_slice.size(scope)):
+        joint = posteriors[:, None, batch] * conditionals.take(positions[batch])
         joint = joint.reshape(*(sizes[variable] for variable in scope), -1)
         result[:, batch] = np.einsum(subscripts, joint).reshape(n_states, -1)
     return result
+
+
+def _infer_configurations(interface: Interface, smooth: bool) -> np.ndarray:
+    """Return each row's posterior over the configurations of the numbers' hidden parents."""
+    factors = transitions, emissions = interface.evaluate_network()
+    if smooth:
+        pairs, states = run_without_underflow(interface, factors, ForwardBackward.compute_expected_counts)
+        return interface.sum_by_configuration(pairs, states)
+    pairs = states = run_without_underflow(interface, factors, ForwardBackward.filter)
+    if interface.gaussians and interface.gaussians.looks_back:
+        logs = logarithm(np.roll(states, 1, axis=1))[:, None] + transitions.tables + emissions.tables
+        pairs = normalise_rows(to_relative_weights(logs.reshape(-1, logs.shape[-1]).T)).T.reshape(logs.shape)
+    return interface.sum_by_configuration(pairs, states)
 
 
 def _condition_on_interface(interface: Interface, extra: Scope) -> IndexedTables:
     """Return P(extra | interface, the row's evidence) for each row, with the interface on the first axis."""
     tables = []
     for factor in (interface.initial, interface.emission):
+        assert isinstance(factor, SliceFactor), "a ragged interface holds all the targets"
         plan = factor.make_plan(extra)
         interface.check_memory(plan.product_memory + 32 * plan.factor_sizes[-1] * factor.n_patterns)
-        logs = factor.evaluate(plan, factor.model.cpts).reshape(interface.n_states, -1, factor.n_patterns)
+        logs = factor.evaluate(factor.model.cpts, plan).reshape(interface.n_states, -1, factor.n_patterns)
         tables.append(normalise_rows(to_relative_weights(logs.swapaxes(1, 2))).swapaxes(1, 2))
     return interface.index_by_row(*tables)
 
 
 def forecast(slices: Slices, sequences: Sequences, targets: Scope, steps: int, memory_limit: float) -> np.ndarray:
-    """Predict the targets for `steps` steps after each sequence: shape (n_sequences × steps, n_joint_states)."""
-    is_empty = not len(sequences.labels)
-    if is_empty:  # the first step is then predicted by filtering one row without evidence
-        sequences = Sequences({}, np.zeros(1, int), pd.RangeIndex(1))
-    shape = (len(sequences.starts), steps, slices.two_slice.size(targets))
+    """Predict the targets for `steps` steps after each sequence: shape (n_sequences × steps, n_joint_states or 2)."""
+    shape = (max(1, len(sequences.starts)), steps, len(slices.label_posterior(targets)))
     if 8 * math.prod(shape) > memory_limit:
         raise TooLargeError(f"A forecast of {steps:,} steps is past the network's memory_limit")
+    if not len(sequences.labels):  # the first step is then predicted by filtering one row without evidence
+        blank = Sequences({}, {}, np.zeros(1, int), pd.RangeIndex(1))
+        first = compute_posteriors(slices, blank, targets, False, memory_limit).T
+        return np.vstack([first, forecast(slices, blank, targets, steps - 1, memory_limit)]) if steps > 1 else first
+    if slices.is_linear_gaussian:
+        after = np.zeros(len(sequences.labels), int)
+        after[sequences.ends] = steps
+        extended, rows = sequences.insert_blanks(0 * after, after)
+        ahead = rows[sequences.ends, None] + np.arange(1, steps + 1)
+        return compute_posteriors(slices, extended, targets, False, memory_limit, ahead.ravel()).T
+    if targets[0] in slices.numeric:
+        return _forecast_number(slices, sequences, targets[0], steps, memory_limit).reshape(-1, 2)
     chain, result = to_markov_chain(slices, targets, memory_limit), np.empty(shape)
-    last_rows = sequences.starts + sequences.lengths - 1
-    belief = compute_posteriors(slices, sequences, chain.variables, ForwardBackward.filter, memory_limit, last_rows).T
-    if is_empty:
-        result[:, 0] = compute_posteriors(slices, sequences, targets, ForwardBackward.filter, memory_limit).T
-    for step in range(1 if is_empty else 0, steps):
+    belief = compute_posteriors(slices, sequences, chain.variables, False, memory_limit, sequences.ends).T
+    for step in range(steps):
         result[:, step], belief = belief @ chain.emission, belief @ chain.transition
     return normalise_rows(result).reshape(-1, shape[-1])
 
 
+def _forecast_number(slices: Slices, sequences: Sequences, target: int, steps: int, memory_limit: float) -> np.ndarray:
+    """Return a number's mean and sd, of shape (n_sequences, steps, 2), in a network with discrete variables.
+
+    The future is a growing mixture, but its first two moments in each discrete state follow a linear recursion, as in
+    a Markov jump linear system.
+    """
+    model, n, relevant = slices.two_slice, slices.n, slices.ancestors([target])
+    numbers = tuple(variable for variable in slices.numeric if variable in relevant)
+    switches = tuple(
+        sorted({p % n for p in slices.find_discrete_parents(numbers)} | {*slices.lagged_parents(relevant)})
+    )
+    n_states, size = model.size(switches), len(numbers)
+    if 32 * n_states**2 * size**2 * len(sequences.starts) > memory_limit:
+        raise TooLargeError(f"A forecast over {n_states:,} joint states is past the network's memory_limit")
+    now = dict(zip(switches, list_configurations([model.sizes[v] for v in switches]).T, strict=True))
+    chain = to_markov_chain(slices, switches, memory_limit)
+    moves = chain.emission[np.broadcast_to(ravel_codes(chain.variables, model.sizes, now), n_states)]
+    pairs = {v: np.tile(codes, n_states) for v, codes in now.items()}
+    pairs |= {n + v: codes.repeat(n_states) for v, codes in now.items()}
+    reduced = build_matrices(slices.families[1], numbers, n, pairs, n_states**2).solve()
+    offsets, transitions, roots = (part.reshape(n_states, n_states, *part.shape[1:]) for part in reduced)
+
+    belief = compute_posteriors(slices, sequences, switches, False, memory_limit, sequences.ends).T
+    latest, lagged = sequences.stack_numbers(numbers)[:, sequences.ends].T, slices.find_lagged_numbers(numbers)
+    for variable in lagged:
+        check_observed(slices, sequences, variable, sequences.ends[np.isnan(latest[:, numbers.index(variable)])])
+    means = np.nan_to_num(latest)[:, None].repeat(n_states, axis=1)  # for each sequence and state
+    covariances = np.zeros((*means.shape, size))
+    result, position = np.empty((len(latest), steps, 2)), numbers.index(target)
+    for step in range(steps):
+        joint = belief[:, :, None] * moves
+        origins, belief = normalise_rows(joint.swapaxes(1, 2)), joint.sum(axis=1)
+        pair_means = offsets + np.einsum("ijab,sib->sija", transitions, means)
+        means = np.einsum("sji,sija->sja", origins, pair_means)
+        deviations = pair_means - means[:, None]
+        spreads = transitions @ covariances[:, :, None] @ transitions.swapaxes(2, 3) + roots @ roots.swapaxes(2, 3)
+        covariances = np.einsum("sji,sijab->sjab", origins, spreads + deviations[..., None] * deviations[..., None, :])
+        mean = (belief * means[..., position]).sum(axis=1)
+        variances = covariances[..., position, position] + (means[..., position] - mean[:, None]) ** 2
+        result[:, step, 0], result[:, step, 1] = mean, np.sqrt((belief * variances).sum(axis=1))
+    return result
+
+
 def compute_log_likelihood(slices: Slices, sequences: Sequences, memory_limit: float) -> float:
-    """Return the natural logarithm of the probability of all the sequences."""
+    """Return the natural logarithm of the probability, or the density, of all the sequences."""
     if not len(sequences.labels):
         return 0.0
+    if slices.is_linear_gaussian:
+        return StateSpace(slices, sequences, (), memory_limit).run(smooth=False)[1]
     interface = Interface(slices, sequences, memory_limit)
-    return _run_without_underflow(interface, slices.initial.cpts, slices.two_slice.cpts, ForwardBackward.log_likelihood)
+    return run_without_underflow(interface, interface.evaluate_network(), ForwardBackward.log_likelihood)
 
 
-def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) -> CodedColumns:
-    """Return every variable's codes in the most probable explanation of each sequence."""
+def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) -> dict[int, np.ndarray]:
+    """Return every variable's codes on the most probable path of each sequence, and each number's mean given that."""
     if not len(sequences.labels):
         return dict.fromkeys(range(slices.n), np.empty(0, int))
+    if slices.is_linear_gaussian:
+        beliefs, _ = StateSpace(slices, sequences, slices.numeric, memory_limit).run(smooth=True)
+        return dict(enumerate(beliefs.means.T))
     interface = Interface(slices, sequences, memory_limit, maximise=True)
-    factors = interface.evaluate(slices.initial.cpts, slices.two_slice.cpts)
-    return complete_path(interface, _run_forward(interface, factors, MAX_SUM).trace_viterbi_path())
+    return complete_path(interface, _run_forward(interface, interface.evaluate_network(), MAX_SUM).trace_viterbi_path())
 
 
-def complete_path(interface: Interface, path: np.ndarray) -> CodedColumns:
+def complete_path(interface: Interface, path: np.ndarray) -> dict[int, np.ndarray]:
     """Extend a path of interface states to the most probable codes of all variables.
 
     Given the path, the slices are independent, so they are solved as a batch of separate cases.
     """
     slices, sequences = interface.slices, interface.sequences
     columns = {v: sequences.columns.get(v, np.full(len(path), MISSING)).astype(np.intp) for v in range(slices.n)}
-    if interface.variables:
-        shape = [slices.two_slice.sizes[variable] for variable in interface.variables]
-        columns.update(zip(interface.variables, np.unravel_index(path, shape), strict=True))
+    columns |= interface.decode_path(path) | dict.fromkeys(slices.numeric, np.zeros(len(path), np.intp))
     has_missing = np.any([codes == MISSING for codes in columns.values()], axis=0)
     is_first = np.zeros(len(path), bool)
     is_first[sequences.starts] = True
@@ -129,7 +206,14 @@ def complete_path(interface: Interface, path: np.ndarray) -> CodedColumns:
         cases |= {slices.n + variable: columns[variable][rows - 1] for variable in lagged}
         for variable, codes in impute_codes(Engine(model, interface.memory_limit), cases, pd.Index(rows)).items():
             columns[variable][rows] = codes
-    return columns
+    if not slices.numeric:
+        return columns
+    values = sequences.stack_numbers(slices.numeric)
+    if np.isnan(values).any():
+        known = columns | {slices.n + variable: np.roll(codes, 1) for variable, codes in columns.items()}
+        gaussians = GaussianEmissions(slices, sequences, set(slices.numeric), known)
+        values, _ = gaussians.compute_means_and_sds(np.ones((1, len(path))))
+    return columns | dict(zip(slices.numeric, values, strict=True))
 
 
 def _run_forward(interface: Interface, factors: HMMFactors, semiring: Semiring) -> ForwardBackward:
@@ -140,99 +224,12 @@ def _run_forward(interface: Interface, factors: HMMFactors, semiring: Semiring) 
     return algorithm
 
 
-def _run_without_underflow(
-    interface: Interface, initial_cpts: Tables, later_cpts: Tables, infer: Callable[[ForwardBackward], _Result]
+def run_without_underflow(
+    interface: Interface, factors: HMMFactors, infer: Callable[[ForwardBackward], _Result]
 ) -> _Result:
     """Apply `infer` in floats, and again in logarithms if the floats come near underflow."""
-    factors = interface.evaluate(initial_cpts, later_cpts)
     try:
         return infer(_run_forward(interface, factors, FLOATS))
     except UnderflowError:
         pass  # leaving the handler frees the first attempt's arrays
     return infer(_run_forward(interface, factors, LOGS))
-
-
-def _make_e_step(interface: Interface) -> Callable[[Tables], tuple[Tables, float]]:
-    """Return the E-step of Baum-Welch, which maps CPTs to their expected counts and the log-likelihood.
-
-    The list of CPTs holds one for each variable, and then the initial slice's for each of `slices.start_variables`.
-    """
-    slices, plans = interface.slices, interface.plans
-
-    def select_initial(tables: Tables) -> Tables:
-        overrides = dict(zip(slices.start_variables, tables[slices.n :], strict=True))
-        return [overrides.get(variable, tables[variable]) for variable in range(slices.n)]
-
-    def e_step(cpts: Tables) -> tuple[Tables, float]:
-        initial_cpts, counts = select_initial(cpts), [np.zeros(cpt.shape) for cpt in cpts]
-
-        def accumulate(algorithm: ForwardBackward) -> float:
-            transitions, emissions = algorithm.compute_expected_counts()
-            initial, later = np.split(emissions, [interface.initial.n_patterns], axis=1)
-            interface.initial.add_counts(plans.initial, initial_cpts, initial, select_initial(counts))
-            interface.transition.add_counts(plans.transition, cpts, transitions, counts)
-            interface.emission.add_counts(plans.emission, cpts, later, counts)
-            return algorithm.log_likelihood()
-
-        return counts, _run_without_underflow(interface, initial_cpts, cpts, accumulate)
-
-    return e_step
-
-
-def fit_series(
-    slices: Slices,
-    sequences: Sequences,
-    smoothing: Smoothing,
-    steps: int | None,
-    stopping: StoppingRule,
-    memory_limit: float,
-) -> tuple[list[Node], list[Node], Estimate]:
-    """Learn CPTs that are tied across slices, by Baum-Welch from the current ones. Complete data need one step.
-
-    A 0 in a CPT that was not learnt is structural, and stays. So does a CPT, or a row of one, that the series does
-    not inform. Return the nodes of a slice, those of the initial slice, and the record of EM.
-    """
-    observed = {variable for variable, codes in sequences.columns.items() if (codes != MISSING).any()}
-    if not observed:
-        raise BayesworkError("The series has no value to learn from")
-    informed, prior = slices.ancestors(observed), PseudoCounts(smoothing, slices.variables.labels)
-    nodes, variables = [*slices.nodes, *slices.start], [*range(slices.n), *slices.start_variables]
-    original = slices.two_slice.cpts[: slices.n] + [slices.initial.cpts[v] for v in slices.start_variables]
-    guess, pseudo_counts = [], []
-    for node, variable, cpt in zip(nodes, variables, original, strict=True):
-        guess.append(normalise_rows(np.where(cpt > 0, cpt, _MIN_START_PROBABILITY)) if node.learnt else cpt)
-        added = np.array(prior.allocate(node.name, node.states, cpt[..., 0].size), float)
-        pseudo_counts.append(np.where((guess[-1] > 0) & (variable in informed), added, 0))
-
-    em = EM(_make_e_step(Interface(slices, sequences, memory_limit)), pseudo_counts, len(sequences.labels))
-    if steps is not None:
-        check_count(steps, "steps")
-        estimate = em.iterate(guess, steps)
-    elif informed == observed and all((sequences.columns[variable] != MISSING).all() for variable in observed):
-        estimate = em.iterate(guess, 1)._replace(converged=True)
-    else:
-        for variable in sorted(informed - observed):
-            _check_symmetry_broken(slices, variable)
-        estimate = em.converge(guess, stopping)
-
-    for i, (counts, cpt) in enumerate(zip(estimate.counts, estimate.tables, strict=True)):
-        if variables[i] in informed:
-            cpt = np.where(counts.any(axis=-1, keepdims=True), cpt, original[i])
-            has_structural_zeros = not guess[i].all()
-            nodes[i] = nodes[i].changed(table=cpt, learnt=not has_structural_zeros)
-    return nodes[: slices.n], nodes[slices.n :], estimate
-
-
-def _check_symmetry_broken(slices: Slices, hidden: int) -> None:
-    """Refuse a start in which no other variable's CPT depends on the hidden variable, since EM could not leave it."""
-    for model in (slices.two_slice, slices.initial):
-        for child in set(range(slices.n)) - {hidden}:
-            for axis, parent in enumerate(model.parents[child]):
-                if parent % slices.n == hidden and np.ptp(model.cpts[child], axis=axis).any():
-                    return
-    name = slices.nodes[hidden].name
-    if len(slices.nodes[hidden].states) > 1:
-        raise ModelError(
-            f"No row has a value for {name}, and its children's tables are the same for all its states, "
-            "so EM cannot tell those apart. Type a rough guess of how they differ"
-        )

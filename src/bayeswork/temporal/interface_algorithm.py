@@ -3,7 +3,8 @@
 The interface variables are those with a child in the next slice, and they d-separate the past from the future. A
 variable that is observed in every row is left out of the interface, since it can be treated as evidence in both
 slices. Variable elimination reduces each slice to a transition matrix and an emission vector over the joint states
-of the interface. Rows with the same evidence share these factors.
+of the interface. Rows with the same evidence share these factors. Where many variables have a few blanks each, every
+row has an interface of its own, which holds only those that are blank in it.
 """
 
 import math
@@ -16,11 +17,13 @@ import numpy as np
 
 from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import ImpossibleEvidenceError, TooLargeError
-from bayeswork.core.labels import format_list
+from bayeswork.gaussian.nodes import list_configurations
 from bayeswork.inference.elimination import BATCH_AXIS, Factor, Plan, Scope
-from bayeswork.inference.execution import Execution, accumulate_counts, load_leaves
+from bayeswork.inference.execution import Execution, accumulate_counts, load_leaves, ravel_codes
 from bayeswork.inference.semirings import FLOATS, FRACTIONS, LOGS, Semiring, logarithm
 from bayeswork.network.model import Model
+from bayeswork.temporal.emissions import GaussianEmissions
+from bayeswork.temporal.equations import Families
 from bayeswork.temporal.forward_backward import IndexedTables, iter_batches
 from bayeswork.temporal.series import Sequences, factorise_rows
 from bayeswork.temporal.slices import Slices
@@ -30,6 +33,7 @@ HMMFactors = tuple[IndexedTables, IndexedTables]  # the transitions and the emis
 _MIN_FLOAT_PRODUCT = 1e-250  # a lower limit risks underflow; a higher one uses the slower logarithms more often
 _PEAK_COPIES = 7  # of each row's message and of each transition matrix, held in memory at once
 _BATCH_MULTIPLE = 16  # of the batch that fits the cache: larger batches start fewer steps, and miss the cache more
+_MIN_RAGGED_SAVING = 16  # in states: an interface for each row needs a plan for each pattern of blanks, which is slow
 
 
 class SliceEvidence(NamedTuple):
@@ -40,22 +44,17 @@ class SliceEvidence(NamedTuple):
     complete: frozenset[int]
 
 
-class Plans(NamedTuple):
-    """The elimination plans of an interface's three factors."""
-
-    initial: Plan
-    transition: Plan
-    emission: Plan
-
-
 class SliceFactor:
     """The product of the CPTs of some `variables`, reduced to `scope` once for each distinct row of evidence.
 
-    A distinct row is a pattern. `patterns` gives each row's, as an index below `n_patterns`.
+    A distinct row is a pattern. `patterns` gives each row's, as an index below `n_patterns`. The variables outside
+    the scope are summed out or, with `maximise`, maximised out.
     """
 
-    def __init__(self, model: Model, variables: Iterable[int], scope: Scope, evidence: SliceEvidence):
-        self.model, self.variables, self.scope = model, sorted(variables), scope
+    def __init__(
+        self, model: Model, variables: Iterable[int], scope: Scope, evidence: SliceEvidence, maximise: bool = False
+    ):
+        self.model, self.variables, self.scope, self._maximise = model, sorted(variables), scope, maximise
         members = {*scope, *(member for variable in self.variables for member in model.families[variable])}
         observed = sorted(members & evidence.columns.keys())
         self._complete = evidence.complete & members
@@ -67,36 +66,42 @@ class SliceFactor:
         representatives[self.patterns] = np.arange(evidence.n_rows)
         self._columns = {variable: evidence.columns[variable][representatives] for variable in observed}
 
-    def make_plan(self, extra: Scope = (), maximise: bool = False) -> Plan:
-        """Plan to sum out, or to `maximise` out, every variable but the scope and the `extra` ones."""
+    @cached_property
+    def plan(self) -> Plan:
+        return self.make_plan()
+
+    @property
+    def memory(self) -> int:
+        return self.plan.memory + self.plan.product_memory
+
+    def make_plan(self, extra: Scope = ()) -> Plan:
+        """Plan to eliminate every variable but the scope and the `extra` ones."""
         model = self.model
         factors = [Factor(model.families[variable], model.cpts[variable]) for variable in self.variables]
         covered = {member for factor in factors for member in factor.scope}
         factors += [Factor((v,), np.ones(model.sizes[v], int)) for v in self.scope if v not in covered]
         weighted = self._columns.keys() - self._complete  # a missing value needs a vector of ones, not a code
-        keep, maximised = self.scope + extra, self._eliminated if maximise else ()
+        keep, maximised = self.scope + extra, self._eliminated if self._maximise else ()
         return Plan(factors, model.sizes, keep, self._complete, weighted, rows=self.n_patterns, maximised=maximised)
 
-    def evaluate(self, plan: Plan, cpts: Sequence[np.ndarray]) -> np.ndarray:
+    def evaluate(self, cpts: Sequence[np.ndarray], plan: Plan | None = None) -> np.ndarray:
         """Return the factor, of shape (n_joint_states, n_patterns): in Fractions if the CPTs are, or else in logs."""
-        batches = [_read_result(execution) for _, execution in self._run_batches(plan, cpts)]
+        batches = [_read_result(execution) for _, execution in self._run_batches(plan or self.plan, cpts)]
         return np.concatenate(batches, axis=-1).reshape(-1, self.n_patterns)
 
-    def add_counts(
-        self, plan: Plan, cpts: Sequence[np.ndarray], expected: np.ndarray, counts: list[np.ndarray]
-    ) -> None:
+    def add_counts(self, cpts: Sequence[np.ndarray], expected: np.ndarray, counts: list[np.ndarray]) -> None:
         """Add to each CPT's `counts` the expected counts implied by those of the factor's entries, `expected`.
 
         For a CPT entry θ and a factor entry f, the count is Σ expected(f) × (θ / f) × ∂f/∂θ.
         """
         expected = expected.reshape(*(self.model.sizes[variable] for variable in self.scope), self.n_patterns)
-        for batch, execution in self._run_batches(plan, cpts):
+        for batch, execution in self._run_batches(self.plan, cpts):
             log_ratios = logarithm(expected[..., batch]) - np.nan_to_num(_read_result(execution), neginf=0)
             gradients = execution.gradients(range(len(self.variables)), log_ratios)
             codes = {variable: self._columns[variable][batch] for variable in self._complete}
             for slot, variable in enumerate(self.variables):
                 increment = execution.semiring.decode(execution.semiring.times(execution.values[slot], gradients[slot]))
-                if BATCH_AXIS in plan.scopes[slot]:
+                if BATCH_AXIS in self.plan.scopes[slot]:
                     accumulate_counts(counts[variable], self.model.families[variable], codes, increment)
                 else:
                     counts[variable] += increment
@@ -111,6 +116,52 @@ class SliceFactor:
             leaves = load_leaves(plan, codes, indicators, batch.stop - batch.start, tables)
             leaves[-1] = leaves[-1].astype(int)  # the factor of ones, which as floats would turn Fractions into floats
             yield batch, Execution(plan, [leaf.astype(cpts[0].dtype, copy=False) for leaf in leaves], semiring)
+
+
+class RaggedFactor:
+    """A slice factor over interfaces that differ from row to row, with the methods of a `SliceFactor`.
+
+    An interface is the `patchy` variables that are blank in its row, followed by the `core`. Each is padded with
+    impossible states to `n_states`. There is one interface in the initial slice, and two in the two-slice network.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        variables: Iterable[int],
+        interfaces: list[tuple[Scope, Scope]],
+        evidence: SliceEvidence,
+        n_states: int,
+        maximise: bool,
+    ):
+        self.variables, self._shape = sorted(variables), (n_states,) * len(interfaces)
+        is_blank = {v: evidence.columns[v] == MISSING for patchy, _ in interfaces for v in patchy}
+        ids, _ = factorise_rows(list(is_blank.values()))
+        self.patterns, self.n_patterns = np.empty(evidence.n_rows, np.intp), 0
+        self._parts: list[tuple[SliceFactor, tuple[slice, ...]]] = []
+        for rows in np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1]):
+            blank = {variable for variable, mask in is_blank.items() if mask[rows[0]]}
+            scopes = [(*(v for v in patchy if v in blank), *core) for patchy, core in interfaces]
+            columns = {variable: codes[rows] for variable, codes in evidence.columns.items() if variable not in blank}
+            own = SliceEvidence(columns, len(rows), evidence.complete | (is_blank.keys() - blank))
+            factor = SliceFactor(model, self.variables, sum(scopes, ()), own, maximise)
+            self.patterns[rows], first = self.n_patterns + factor.patterns, self.n_patterns
+            self.n_patterns += factor.n_patterns
+            self._parts.append((factor, (*(slice(model.size(s)) for s in scopes), slice(first, self.n_patterns))))
+
+    @property
+    def memory(self) -> int:
+        return max(factor.memory for factor, _ in self._parts)
+
+    def evaluate(self, cpts: Sequence[np.ndarray]) -> np.ndarray:
+        logs = np.full((*self._shape, self.n_patterns), -np.inf)
+        for factor, block in self._parts:
+            logs[block] = factor.evaluate(cpts).reshape(logs[block].shape)
+        return logs.reshape(-1, self.n_patterns)
+
+    def add_counts(self, cpts: Sequence[np.ndarray], expected: np.ndarray, counts: list[np.ndarray]) -> None:
+        for factor, block in self._parts:
+            factor.add_counts(cpts, expected[block], counts)
 
 
 def _choose_semiring(cpts: list[np.ndarray], is_exact: bool) -> Semiring:
@@ -133,7 +184,8 @@ def _to_indicators(codes: np.ndarray, n_states: int) -> np.ndarray:
 class Interface:
     """The interface for a series, and the `initial`, `transition` and `emission` factors over it.
 
-    The interface consists of `variables`, which have `n_states` joint states.
+    The interface has `n_states` joint states, which are those of its `variables`. If some are `patchy`, a row's
+    interface also has those of them that are blank in it, which come first. `gaussians` gives the densities of numbers.
 
     Parameters
     ----------
@@ -143,6 +195,8 @@ class Interface:
         Variables that must join the interface.
     maximise : bool
         Maximise over the other variables, for Viterbi. Otherwise they are summed out, and barren ones are pruned.
+    allow_ragged : bool
+        Whether the interface may differ from row to row.
     """
 
     def __init__(
@@ -153,51 +207,136 @@ class Interface:
         targets: Scope = (),
         include: Scope = (),
         maximise: bool = False,
+        allow_ragged: bool = True,
     ):
         self.slices, self.sequences, self.memory_limit, self.maximise = slices, sequences, memory_limit, maximise
         model, n, n_rows = slices.two_slice, slices.n, len(sequences.labels)
-        columns = {v: codes for v, codes in sequences.columns.items() if codes.max() > MISSING}
-        complete = {variable for variable, codes in columns.items() if codes.min() > MISSING} - {*targets, *include}
-        relevant = set(range(n)) if maximise else slices.ancestors([*columns, *targets, *include])
+        observed = sequences.mark_observed()
+        relevant = slices.ancestors([*observed, *targets, *include])
+        numbers, targets = relevant.intersection(slices.numeric), tuple(v for v in targets if v not in slices.numeric)
+        relevant = (set(range(n)) if maximise else relevant).difference(slices.numeric)
+        columns = {variable: codes for variable, codes in sequences.columns.items() if variable in observed}
+        complete = {variable for variable in columns if observed[variable].all()} - {*targets, *include}
+        # The densities are added to the factors over the interface, so it must hold their hidden parents.
+        switches = {parent % n for parent in slices.find_discrete_parents(numbers)}
+        include = (*include, *(switches - complete))
         hidden = set(slices.lagged_parents(relevant)) - complete
         in_transition = _find_coupled({n + v for v in hidden}, complete | hidden | set(include), relevant, model)
         self.variables = tuple(sorted({*hidden, *include, *(in_transition & set(targets))}))
         self.n_states = model.size(self.variables)
+        self.patchy: Scope = ()
+        if allow_ragged:
+            self._choose_patchy(hidden.intersection(columns) - {*targets, *include}, {*targets, *include})
 
         first_rows = {variable: codes[sequences.starts] for variable, codes in columns.items()}
         first_evidence = SliceEvidence(first_rows, len(sequences.starts), frozenset(complete))
-        self.initial = SliceFactor(slices.initial, relevant, self.variables, first_evidence)
-
         # Rolling gives a sequence's first row a predecessor from another sequence, but its factors are never read.
-        columns |= {n + v: np.roll(columns[v], 1) for v in complete.intersection(slices.interface)}
-        known = frozenset(complete | {variable for variable in columns if variable >= n})
-        eliminated = in_transition - set(self.variables)
-        transition_columns = {v: codes for v, codes in columns.items() if v in known or v in eliminated}
-        pair = (*(n + variable for variable in self.variables), *self.variables)
-        self.transition = SliceFactor(model, in_transition, pair, SliceEvidence(transition_columns, n_rows, known))
-        in_emission = relevant - in_transition
-        self.emission = SliceFactor(model, in_emission, self.variables, SliceEvidence(columns, n_rows, known))
+        lagged = complete.intersection([*slices.interface, *switches]).union(self.patchy)
+        columns |= {n + variable: np.roll(columns[variable], 1) for variable in lagged}
+        known = frozenset(complete | {n + variable for variable in lagged & complete})
+        evidence, previous = SliceEvidence(columns, n_rows, known), tuple(n + v for v in self.variables)
+        self.initial: SliceFactor | RaggedFactor
+        self.transition: SliceFactor | RaggedFactor
+        self.emission: SliceFactor
+        if self.patchy:
+            self.check_memory(8 * _PEAK_COPIES * self.n_states**2)
+            interfaces = [(tuple(n + v for v in self.patchy), previous), (self.patchy, self.variables)]
+            self.initial = RaggedFactor(
+                slices.initial, relevant, interfaces[1:], first_evidence, self.n_states, maximise
+            )
+            self.transition = RaggedFactor(model, relevant, interfaces, evidence, self.n_states, maximise)
+            self.emission = SliceFactor(model, (), self.variables, SliceEvidence({}, n_rows, frozenset()))
+        else:
+            self.initial = SliceFactor(slices.initial, relevant, self.variables, first_evidence, maximise)
+            eliminated = in_transition - set(self.variables)
+            coupled = evidence._replace(columns={v: c for v, c in columns.items() if v in known or v in eliminated})
+            self.transition = SliceFactor(model, in_transition, previous + self.variables, coupled, maximise)
+            self.emission = SliceFactor(model, relevant - in_transition, self.variables, evidence, maximise)
+        self.gaussians = None
+        if numbers:
+            self.gaussians = GaussianEmissions(slices, sequences, numbers, {v: columns[v] for v in known})
+        n_matrices = n_rows if self.gaussians and self.gaussians.looks_back else self.transition.n_patterns
+        self.check_memory(8 * _PEAK_COPIES * self.n_states * (self.n_states * n_matrices + n_rows))
+        self.check_memory(max(factor.memory for factor in (self.initial, self.transition, self.emission)))
 
-    @cached_property
-    def plans(self) -> Plans:
-        """The plans of the three factors, which must fit in memory, as must the forward-backward messages."""
-        n_entries = self.n_states * (self.n_states * self.transition.n_patterns + len(self.sequences.labels))
-        self.check_memory(8 * _PEAK_COPIES * n_entries)
-        factors = (self.initial, self.transition, self.emission)
-        plans = Plans(*(factor.make_plan(maximise=self.maximise) for factor in factors))
-        self.check_memory(max(plan.memory + plan.product_memory for plan in plans))
-        return plans
+    def _choose_patchy(self, candidates: set[int], wanted: set[int]) -> None:
+        """Leave partly observed variables out of the rows that observe them, if that saves many states."""
+        model, columns = self.slices.two_slice, self.sequences.columns
+        if model.size(candidates) < _MIN_RAGGED_SAVING:
+            return
+        core = tuple(sorted({*self.variables, *wanted} - candidates))
+        sizes = np.prod([np.where(columns[v] == MISSING, float(model.sizes[v]), 1) for v in candidates], axis=0)
+        widest = model.size(v for v in candidates if columns[v][sizes.argmax()] == MISSING)
+        if _MIN_RAGGED_SAVING * widest * model.size(core) <= self.n_states:
+            self.variables, self.patchy, self.n_states = core, tuple(sorted(candidates)), widest * model.size(core)
 
     def check_memory(self, n_bytes: float) -> None:
-        check_interface_memory(self.slices, self.variables, n_bytes, self.memory_limit)
+        check_interface_memory(self.slices, self.variables + self.patchy, n_bytes, self.memory_limit, self.n_states)
 
     def evaluate(self, initial_cpts: Sequence[np.ndarray], later_cpts: Sequence[np.ndarray]) -> HMMFactors:
-        """Return each row's transition matrix and emission vector under these CPTs."""
-        plans = self.plans
-        transitions = self.transition.evaluate(plans.transition, later_cpts).reshape(self.n_states, self.n_states, -1)
-        initial = self.initial.evaluate(plans.initial, initial_cpts)
-        emissions = self.emission.evaluate(plans.emission, later_cpts)
+        """Return each row's transition matrix and emission vector under these CPTs, without the numbers."""
+        transitions = self.transition.evaluate(later_cpts).reshape(self.n_states, self.n_states, -1)
+        initial, emissions = self.initial.evaluate(initial_cpts), self.emission.evaluate(later_cpts)
+        emissions = np.tile(emissions, (self.n_states // len(emissions), 1))
         return IndexedTables(transitions, self.transition.patterns), self.index_by_row(initial, emissions)
+
+    def evaluate_network(self) -> HMMFactors:
+        """Return each row's transition matrix and emission vector under the network's own parameters."""
+        slices = self.slices
+        return self.add_numbers(self.evaluate(slices.initial.cpts, slices.two_slice.cpts), slices.families)
+
+    @cached_property
+    def configurations(self) -> np.ndarray:
+        """The configuration of the numbers' hidden parents for each pair of states, the earlier on the first axis."""
+        assert self.gaussians is not None
+        model, n = self.slices.two_slice, self.slices.n
+        core = list_configurations([model.sizes[variable] for variable in self.variables])
+        codes = np.tile(core, (self.n_states // len(core), 1)).T
+        earlier, later = np.indices((self.n_states if self.gaussians.looks_back else 1, self.n_states))
+        pairs = {v: column[later] for v, column in zip(self.variables, codes, strict=True)}
+        pairs |= {n + v: column[earlier] for v, column in zip(self.variables, codes, strict=True)}
+        return np.broadcast_to(ravel_codes(self.gaussians.hidden, model.sizes, pairs), later.shape)
+
+    def compute_log_densities(self, families: tuple[Families, Families]) -> tuple[np.ndarray | None, np.ndarray]:
+        """Return what the numbers add to each row's transition matrix, if anything, and to its emission vector."""
+        assert self.gaussians is not None
+        logs, starts = self.gaussians.compute_log_densities(families), self.sequences.starts
+        if not self.gaussians.looks_back:
+            return None, logs[self.configurations[0]]
+        emissions = np.zeros((self.n_states, logs.shape[1]))
+        emissions[:, starts] = logs[:, starts][self.configurations[0]]
+        return logs[self.configurations], emissions
+
+    def add_numbers(self, factors: HMMFactors, families: tuple[Families, Families]) -> HMMFactors:
+        """Add the log densities of the numbers, after which each row has tables of its own."""
+        if self.gaussians is None:
+            return factors
+        rows = np.arange(len(self.sequences.labels))
+        transitions, emissions = (
+            factor if logs is None else IndexedTables(np.add(logs, factor.take(slice(None)), out=logs), rows)
+            for factor, logs in zip(factors, self.compute_log_densities(families), strict=True)
+        )
+        return transitions, emissions
+
+    def sum_by_configuration(self, pairs: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Return each row's posterior over configurations, from those over its state and, if needed, its pair."""
+        assert self.gaussians is not None
+        members = self.configurations == np.arange(self.gaussians.n_configurations)[:, None, None]
+        if not self.gaussians.looks_back:
+            return members[:, 0].astype(float) @ states
+        weights, starts = np.tensordot(members.astype(float), pairs), self.sequences.starts
+        weights[:, starts] = members[:, 0].astype(float) @ states[:, starts]
+        return weights
+
+    def decode_path(self, path: np.ndarray) -> CodedColumns:
+        """Return the codes of the interface's variables along a path of its states."""
+        codes = {}
+        for variable in reversed(self.patchy + self.variables):
+            size, given = self.slices.two_slice.sizes[variable], self.sequences.columns.get(variable)
+            is_member = given == MISSING if variable in self.patchy else True
+            path, remainders = np.divmod(path, np.where(is_member, size, 1))
+            codes[variable] = remainders if given is None else np.where(is_member, remainders, given)
+        return codes
 
     def index_by_row(self, initial: np.ndarray, emissions: np.ndarray) -> IndexedTables:
         """Give each sequence's first row its pattern's `initial` table, and every other row its emission table."""
@@ -205,23 +344,20 @@ class Interface:
         indices[self.sequences.starts] = self.initial.patterns
         return IndexedTables(np.concatenate([initial, emissions], axis=-1), indices)
 
-    def format_evidence(self, row: int) -> str:
-        cells = [(self.slices.nodes[variable], codes[row]) for variable, codes in self.sequences.columns.items()]
-        return format_list(f"{node.name}={node.states[code]}" for node, code in cells if code != MISSING)
-
     def make_impossible_error(self, row: int) -> ImpossibleEvidenceError:
-        name, evidence = self.sequences.describe_row(row), self.format_evidence(row)
+        name, evidence = self.sequences.describe_row(row), self.sequences.format_evidence(self.slices, row)
         where = "at the first step" if row in self.sequences.starts else "after the rows before it"
         return ImpossibleEvidenceError(f"{name}: {evidence} has probability 0 {where}")
 
 
-def check_interface_memory(slices: Slices, variables: Scope, n_bytes: float, limit: float) -> None:
+def check_interface_memory(slices: Slices, variables: Scope, n_bytes: float, limit: float, n_states: int) -> None:
     """Raise TooLargeError, naming the interface `variables`, if `n_bytes` exceeds the limit."""
     if n_bytes > limit:
         names = slices.format_names(variables) or "nothing"
         raise TooLargeError(
             f"This needs {Decimal(n_bytes) / 10**6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB. "
-            f"{Decimal(slices.two_slice.size(variables)):,.7g} states cross between steps: those of {names}"
+            f"{Decimal(n_states):,.7g} states cross between steps: those of {names}. "
+            'filter with method="particle" needs far less'
         )
 
 

@@ -1,15 +1,15 @@
 """`TemporalNetwork`, the public class for dynamic Bayesian networks, and its entry in the registry of kinds."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from bayeswork.core.codes import Given
-from bayeswork.core.errors import BayesworkError, FormatError, check_count
-from bayeswork.core.labels import Name, State, format_list
+from bayeswork.core.errors import BayesworkError, FormatError, ModelError, check_count
+from bayeswork.core.labels import Labels, Name, State, format_list
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, StoppingRule
 from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.kinds.base import BaseNetwork
@@ -18,24 +18,29 @@ from bayeswork.kinds.specification import Specification
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine
 from bayeswork.network.formats.files import is_toml, write_lines
 from bayeswork.network.network import Network, Variables
-from bayeswork.network.nodes import Node
 from bayeswork.network.sampling import check_samples
 from bayeswork.render.picture import Picture
 from bayeswork.render.working import Working
-from bayeswork.smoothing import Smoothing
+from bayeswork.smoothing import CPTSmoothing, PseudoCounts
 from bayeswork.tables.columns import Unknown
 from bayeswork.tables.partitions import Frame
 from bayeswork.temporal import inference
+from bayeswork.temporal.equations import sample_numbers
 from bayeswork.temporal.explain import explain_series
-from bayeswork.temporal.forward_backward import ForwardBackward
-from bayeswork.temporal.questions import QUESTIONS, Unroller, count_steps_named
-from bayeswork.temporal.series import ColumnNames, EncodedSeries
-from bayeswork.temporal.slices import Slices, format_temporal, read_temporal
+from bayeswork.temporal.fitting import SeriesFitter
+from bayeswork.temporal.particle_filter import ParticleFilter
+from bayeswork.temporal.questions import QUESTIONS, Unroller, count_steps_named, unroll
+from bayeswork.temporal.series import ColumnNames, EncodedSeries, SeriesOptions
+from bayeswork.temporal.slices import ChanceNode, Slices, format_temporal, list_parent_names, read_temporal
 from bayeswork.temporal.stationary import sample_sequence, solve_stationary, to_markov_chain
+from bayeswork.temporal.times import Every
+
+_FILTERS = Labels(["exact", "particle"], "a method of filtering")
+_DEFAULT_PARTICLES = 10_000  # the error falls as the square root of this, and the time grows with it
 
 
 class TemporalNetwork(BaseNetwork):
-    """An immutable dynamic Bayesian network, such as a Markov chain or a hidden Markov model.
+    """An immutable dynamic Bayesian network: a Markov chain, a hidden Markov model or a state-space model.
 
     The same nodes repeat in every time slice, or step. In a hidden Markov model, the node with a `Previous` parent
     holds the transition probabilities, its children hold the emission probabilities, and `start` holds the initial
@@ -43,9 +48,9 @@ class TemporalNetwork(BaseNetwork):
 
     Parameters
     ----------
-    nodes : list of Node
+    nodes : list of Node or GaussianNode
         The variables of one slice. A parent is in the same slice, or is `Previous(name)`.
-    start : list of Node
+    start : list of Node or GaussianNode
         The initial slice's CPT for each node that has a `Previous` parent. Its states may be left out.
     first : int
         The initial slice's number in questions such as "P(Rain[2]=yes)".
@@ -88,8 +93,8 @@ class TemporalNetwork(BaseNetwork):
 
     def __init__(
         self,
-        nodes: Iterable[Node],
-        start: Iterable[Node] = (),
+        nodes: Iterable[ChanceNode],
+        start: Iterable[ChanceNode] = (),
         first: int = 1,
         *,
         memory_limit: float = DEFAULT_MEMORY_LIMIT,
@@ -118,19 +123,29 @@ class TemporalNetwork(BaseNetwork):
         vars(self).pop("_evaluator", None)
 
     @property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[Any]:
         """The nodes of a time slice, in the order given."""
-        return list(self._slices.nodes)
+        return list(self._slices.given_nodes)
 
     @property
-    def start(self) -> list[Node]:
+    def start(self) -> list[Any]:
         """The nodes that replace those of the same names in the initial slice."""
-        return list(self._slices.start)
+        return list(self._slices.given_start)
 
     @property
     def first(self) -> int:
         """The initial slice's number in questions."""
         return self._slices.first
+
+    @property
+    def edges(self) -> list[tuple[Name, Name]]:
+        """The edges into a slice, as (parent, child) pairs."""
+        return [(parent, name) for name in self.variables for parent in self.parents(name)]
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters, those of `start` included."""
+        return self._slices.count_parameters()
 
     def states(self, variable: Name) -> list[State]:
         """Return a variable's states, in the order given.
@@ -143,6 +158,8 @@ class TemporalNetwork(BaseNetwork):
         -------
         list
         """
+        if self._initial.variables.position(variable) in self._slices.numeric:
+            raise ModelError(f"{variable} is a number, so it has no states")
         return self._two_slice.states(self._initial.variables.match(variable))
 
     def parents(self, variable: Name) -> list[Name]:
@@ -156,7 +173,8 @@ class TemporalNetwork(BaseNetwork):
         -------
         list
         """
-        return self._two_slice.parents(self._initial.variables.match(variable))
+        node = self._slices.given_nodes[self._initial.variables.position(variable)]
+        return list(map(self._slices.two_slice.variables.match, list_parent_names(node)))
 
     def table(self, variable: Name, start: bool = False) -> pd.DataFrame:
         """Return a copy of a variable's CPT, such as a transition or emission matrix.
@@ -170,8 +188,11 @@ class TemporalNetwork(BaseNetwork):
         Returns
         -------
         DataFrame
-            A row for each combination of the parents' states, and a column for each state.
+            A row for each combination of the parents' states, and a column for each state. For a number, the
+            columns are the intercept, the slope on each numeric parent, and the sd.
         """
+        if (position := self._initial.variables.position(variable)) in self._slices.numeric:
+            return self._slices.tabulate_equation(position, start)
         network = Network(self._initial.nodes) if start else self._two_slice
         return network.table(self._initial.variables.match(variable))
 
@@ -181,10 +202,15 @@ class TemporalNetwork(BaseNetwork):
         target: Variables,
         by: ColumnNames = None,
         *,
+        method: Literal["exact", "particle"] = "exact",
+        samples: int | None = None,
+        seed: Seed = None,
+        time: ColumnNames = None,
+        every: Every = None,
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ) -> pd.DataFrame:
-        """Return the target's posterior at each step given the rows so far: filtering, by the forward algorithm.
+        """Return the target's posterior at each step given the rows so far: the forward algorithm or Kalman filter.
 
         Parameters
         ----------
@@ -192,9 +218,21 @@ class TemporalNetwork(BaseNetwork):
             A pandas, Polars or Arrow data set with a row for each step, in order of time. A missing value is
             unobserved. Every column that names a variable is read, the target's too.
         target : name or list of names
-            Several give their joint distribution.
+            Several discrete ones give their joint distribution.
         by : name or list of names, optional
             The column that identifies each sequence. The rows of different sequences may be interleaved.
+        method : {"exact", "particle"}
+            The particle filter is approximate, and serves any network.
+        samples : int, optional
+            Its number of particles. The default is 10,000.
+        seed : int or Generator, optional
+            Makes it repeatable.
+        time : name or list of names, optional
+            The column that orders the rows, or several such as year and month. Without it, a column or index that
+            is a time by its type or its name is checked for order, restarts and gaps.
+        every : number or str, optional
+            The length of a step, as a number or a pandas frequency such as "D". Skipped steps are then unobserved.
+            "row" says that each row is one step.
         unknown : {"error", "blank"}
             Whether a value that is not a state is refused or treated as missing.
         ignore : name or list of names, optional
@@ -203,17 +241,28 @@ class TemporalNetwork(BaseNetwork):
         Returns
         -------
         DataFrame
-            A column for each state, on the series' index.
+            A column for each state, or `mean` and `sd` for a number, on the series' index.
 
         Raises
         ------
         ImpossibleEvidenceError
             If a row has probability 0 given those before it. The message names the first such row.
+        ModelError
+            If no exact method applies: there are discrete variables, and a number looks back at an unobserved one.
+        BayesworkError
+            If the times are out of order or have gaps, or if no particle explains a row.
         TooLargeError
             If the hidden variables with children in the next slice have too many joint states for `memory_limit`.
         """
-        encoded = EncodedSeries(self._initial, series, by, unknown, ignore)
-        return self._compute_posteriors(encoded, target, ForwardBackward.filter)
+        encoded = EncodedSeries(self._slices, series, SeriesOptions(by, time, every, unknown, ignore))
+        if _FILTERS.match(method) == "exact":
+            if samples is not None or seed is not None:
+                raise BayesworkError('samples and seed are for method="particle"')
+            return self._compute_posteriors(encoded, target, smooth=False)
+        targets, samples = self._slices.read_targets(target), _DEFAULT_PARTICLES if samples is None else samples
+        check_samples(Engine(self._slices.two_slice, self.memory_limit), samples, 1)
+        particles = ParticleFilter(self._slices, encoded.sequences, samples, make_rng(seed))
+        return encoded.to_frame(targets, particles.run(targets))
 
     def smooth(
         self,
@@ -221,47 +270,55 @@ class TemporalNetwork(BaseNetwork):
         target: Variables,
         by: ColumnNames = None,
         *,
+        time: ColumnNames = None,
+        every: Every = None,
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ) -> pd.DataFrame:
-        """Return the target's posterior at each step given its whole sequence: smoothing, by forward-backward.
+        """Return the target's posterior at each step given its whole sequence: forward-backward, or Kalman smoothing.
 
         Parameters
         ----------
-        series, target, by, unknown, ignore
+        series, target, by, time, every, unknown, ignore
             As for `filter`.
 
         Returns
         -------
         DataFrame
-            A column for each state, on the series' index.
+            A column for each state, or `mean` and `sd` for a number, on the series' index.
         """
-        encoded = EncodedSeries(self._initial, series, by, unknown, ignore)
-        return self._compute_posteriors(encoded, target, ForwardBackward.smooth)
+        encoded = EncodedSeries(self._slices, series, SeriesOptions(by, time, every, unknown, ignore))
+        return self._compute_posteriors(encoded, target, smooth=True)
 
-    def _compute_posteriors(
-        self, encoded: EncodedSeries, target: Variables, infer: Callable[[ForwardBackward], np.ndarray]
-    ) -> pd.DataFrame:
-        targets = self._initial.read_targets(target)
-        posteriors = inference.compute_posteriors(self._slices, encoded.sequences, targets, infer, self.memory_limit)
+    def _compute_posteriors(self, encoded: EncodedSeries, target: Variables, smooth: bool) -> pd.DataFrame:
+        targets = self._slices.read_targets(target)
+        posteriors = inference.compute_posteriors(self._slices, encoded.sequences, targets, smooth, self.memory_limit)
         return encoded.to_frame(targets, posteriors)
 
     def most_likely(
-        self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
+        self,
+        series: Frame,
+        by: ColumnNames = None,
+        *,
+        time: ColumnNames = None,
+        every: Every = None,
+        unknown: Unknown = "error",
+        ignore: ColumnNames = None,
     ) -> pd.DataFrame:
         """Fill in the Viterbi path: the jointly most probable states of all hidden variables and missing values.
 
         Parameters
         ----------
-        series, by, unknown, ignore
+        series, by, time, every, unknown, ignore
             As for `filter`.
 
         Returns
         -------
         DataFrame
-            The series' columns, and then one for each variable that had none.
+            The series' columns, and then one for each variable that had none. A number is filled with its mean
+            given that path.
         """
-        encoded = EncodedSeries(self._initial, series, by, unknown, ignore)
+        encoded = EncodedSeries(self._slices, series, SeriesOptions(by, time, every, unknown, ignore))
         return encoded.fill_missing(inference.decode_viterbi(self._slices, encoded.sequences, self.memory_limit))
 
     def forecast(
@@ -271,6 +328,8 @@ class TemporalNetwork(BaseNetwork):
         steps: int,
         by: ColumnNames = None,
         *,
+        time: ColumnNames = None,
+        every: Every = None,
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ) -> pd.DataFrame:
@@ -278,7 +337,7 @@ class TemporalNetwork(BaseNetwork):
 
         Parameters
         ----------
-        series, target, by, unknown, ignore
+        series, target, by, time, every, unknown, ignore
             As for `filter`. With no rows, the forecast begins at the initial slice.
         steps : int
             The number of steps ahead.
@@ -286,13 +345,13 @@ class TemporalNetwork(BaseNetwork):
         Returns
         -------
         DataFrame
-            A column for each state. The index, "ahead", counts from 1; with `by`, it does so for each sequence.
+            The columns of `filter`. The index, "ahead", counts from 1; with `by`, it does so for each sequence.
         """
         check_count(steps, "steps")
-        encoded = EncodedSeries(self._initial, series, by, unknown, ignore)
-        targets = self._initial.read_targets(target)
+        encoded = EncodedSeries(self._slices, series, SeriesOptions(by, time, every, unknown, ignore))
+        targets = self._slices.read_targets(target)
         predictions = inference.forecast(self._slices, encoded.sequences, targets, steps, self.memory_limit)
-        return pd.DataFrame(predictions, encoded.make_forecast_index(steps), self._initial.make_index(targets))
+        return pd.DataFrame(predictions, encoded.make_forecast_index(steps), self._slices.label_posterior(targets))
 
     def stationary(self, target: Variables) -> pd.Series:
         """Return the target's stationary distribution. For a periodic chain, this is its share of time in each state.
@@ -308,7 +367,7 @@ class TemporalNetwork(BaseNetwork):
         Raises
         ------
         ModelError
-            If it is not unique, so that the long run depends on where the chain starts.
+            If it is not unique, so that the long run depends on where the chain starts; or if the target is a number.
         """
         targets = self._initial.read_targets(target)
         chain = to_markov_chain(self._slices, targets, self.memory_limit)
@@ -316,13 +375,20 @@ class TemporalNetwork(BaseNetwork):
         return self._initial.to_series(targets, pi @ chain.emission)
 
     def log_likelihood(
-        self, series: Frame, by: ColumnNames = None, *, unknown: Unknown = "error", ignore: ColumnNames = None
+        self,
+        series: Frame,
+        by: ColumnNames = None,
+        *,
+        time: ColumnNames = None,
+        every: Every = None,
+        unknown: Unknown = "error",
+        ignore: ColumnNames = None,
     ) -> float:
-        """Return the natural logarithm of the probability of the whole series.
+        """Return the natural logarithm of the probability of the whole series, in which numbers count by their density.
 
         Parameters
         ----------
-        series, by, unknown, ignore
+        series, by, time, every, unknown, ignore
             As for `filter`.
 
         Returns
@@ -330,32 +396,41 @@ class TemporalNetwork(BaseNetwork):
         float
             With `by`, the sum over the sequences.
         """
-        sequences = EncodedSeries(self._initial, series, by, unknown, ignore).sequences
+        sequences = EncodedSeries(self._slices, series, SeriesOptions(by, time, every, unknown, ignore)).sequences
         return inference.compute_log_likelihood(self._slices, sequences, self.memory_limit)
+
+    def _count_cases(self, data: Frame, by: ColumnNames = None, **options: Any) -> float:
+        observed = EncodedSeries(self._slices, data, SeriesOptions(by, **options)).sequences.mark_observed()
+        return float(np.any(list(observed.values()), axis=0).sum())
 
     def fit(
         self,
         series: Frame,
         by: ColumnNames = None,
-        smoothing: Smoothing = 1.0,
+        smoothing: CPTSmoothing = 1.0,
         *,
+        fixed: Name | Iterable[Name] | None = None,
         steps: int | None = None,
         max_iter: int = MAX_ITER,
         tolerance: float = TOLERANCE,
+        time: ColumnNames = None,
+        every: Every = None,
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ) -> "TemporalNetwork":
-        """Return a new network fitted by Baum-Welch (EM) from this one's CPTs, or by counting if nothing is hidden.
+        """Return a new network fitted by EM (Baum-Welch) from this one's parameters, or by counting.
 
-        All steps share the CPTs. A 0 in a CPT that was not itself learnt is structural, and stays. So does the CPT
-        of a variable about which the series says nothing.
+        All steps share the parameters. A typed 0 in a CPT is structural, and stays. So do an sd of 0, and any row
+        that no case touches. An intercept, slope or sd that is typed as one number for all states stays one number.
 
         Parameters
         ----------
-        series, by, unknown, ignore
+        series, by, time, every, unknown, ignore
             As for `filter`.
         smoothing : float, MEstimate or BDeu
             The pseudo-counts, as for `learn`.
+        fixed : name or list of names, optional
+            Variables whose nodes stay as typed, in `start` too.
         steps : int, optional
             Run exactly this many iterations of Baum-Welch, without acceleration, as a textbook does.
         max_iter : int
@@ -373,6 +448,8 @@ class TemporalNetwork(BaseNetwork):
             If this network's CPTs give a row probability 0.
         ModelError
             If they are the same for all states of a hidden variable, since EM cannot break that symmetry.
+        BayesworkError
+            If a number never varies, repeats another, or has a lone outlier that would decide the fit.
 
         Examples
         --------
@@ -383,11 +460,13 @@ class TemporalNetwork(BaseNetwork):
         >>> chain.fit(days, smoothing=0).table("Sky").loc["sun"].round(2).tolist()
         [0.75, 0.25]
         """
-        sequences = EncodedSeries(self._initial, series, by, unknown, ignore).sequences
-        stopping = StoppingRule(max_iter, tolerance)
-        nodes, start, estimate = inference.fit_series(
-            self._slices, sequences, smoothing, steps, stopping, self.memory_limit
+        sequences = EncodedSeries(self._slices, series, SeriesOptions(by, time, every, unknown, ignore)).sequences
+        prior, kept = (
+            PseudoCounts(smoothing, self.variables),
+            set(() if fixed is None else self._initial.positions(fixed)),
         )
+        fitter = SeriesFitter(self._slices, sequences, prior, kept, self.memory_limit)
+        nodes, start, estimate, _ = fitter.fit(steps, StoppingRule(max_iter, tolerance))
         fitted = TemporalNetwork(nodes, start, self.first, memory_limit=self.memory_limit)
         fitted.objective, fitted.converged = estimate.objective, estimate.converged
         return fitted
@@ -405,18 +484,20 @@ class TemporalNetwork(BaseNetwork):
         Returns
         -------
         DataFrame
-            A series, with a categorical column for each variable.
+            A series, with a categorical column for each discrete variable, and floats for each number.
         """
-        model = self._initial
+        slices, model, rng = self._slices, self._initial, make_rng(seed)
         check_samples(Engine(model, self.memory_limit), steps, 0)
-        columns = sample_sequence(self._slices, max(1, steps), make_rng(seed))
-        series = {
-            model.names[variable]: pd.Categorical.from_codes(codes[:steps], model.make_index([variable]).rename(None))
-            for variable, codes in columns.items()
+        codes = sample_sequence(slices, max(1, steps), rng)
+        columns: dict[int, Any] = {
+            variable: pd.Categorical.from_codes(values, model.make_index([variable]).rename(None))
+            for variable, values in codes.items()
         }
-        return pd.DataFrame(series)
+        if slices.numeric:
+            columns |= sample_numbers(*slices.families, slices.n, codes, max(1, steps), rng)
+        return pd.DataFrame({model.names[variable]: values[:steps] for variable, values in columns.items()})
 
-    def unroll(self, steps: int) -> Network:
+    def unroll(self, steps: int) -> Any:
         """Unroll the first slices into an ordinary network, with names such as "Rain[1]".
 
         Parameters
@@ -426,14 +507,15 @@ class TemporalNetwork(BaseNetwork):
 
         Returns
         -------
-        Network
+        Network, GaussianNetwork or MixedNetwork
+            According to its nodes.
 
         Raises
         ------
         TooLargeError
-            If it would have over 50,000 nodes.
+            If it would have over 50,000 nodes, or 1,000 Gaussian ones.
         """
-        return Network(self._slices.unroll(steps), memory_limit=self.memory_limit, slice_size=self._slices.n)
+        return unroll(self._slices, self.memory_limit, steps)
 
     def explain(
         self,
@@ -443,6 +525,8 @@ class TemporalNetwork(BaseNetwork):
         exact: bool = False,
         *,
         brief: bool = False,
+        time: ColumnNames = None,
+        every: Every = None,
         unknown: Unknown = "error",
         ignore: ColumnNames = None,
     ) -> Working:
@@ -456,12 +540,13 @@ class TemporalNetwork(BaseNetwork):
             By default, the variables with children in the next slice.
         method : str, optional
             "forward", which is the default for a series, "forward-backward" or "viterbi". A question also takes the
-            methods of `Network.explain`.
+            methods of `Network.explain`. With Gaussian nodes alone, "forward" is the Kalman filter's predict, gain and
+            update, and the others add its smoother.
         exact : bool
             Work in fractions.
         brief : bool
             Write out the arithmetic of two steps only.
-        unknown, ignore
+        time, every, unknown, ignore
             As for `filter`.
 
         Returns
@@ -475,9 +560,10 @@ class TemporalNetwork(BaseNetwork):
             options: dict[str, Any] = {} if method is None else {"method": method}
             solution = self._evaluator.explain(series, exact=exact, brief=brief, **options)
         else:
-            interface, method = self._slices.interface, method or "forward"
-            targets = interface if target is None and interface else self._initial.read_targets(target)
-            encoded = EncodedSeries(self._initial, series, None, unknown, ignore)
+            slices, method = self._slices, method or "forward"
+            chains = slices.find_lagged_numbers(slices.numeric)[:1] if slices.is_linear_gaussian else slices.interface
+            targets = chains if target is None and chains else slices.read_targets(target)
+            encoded = EncodedSeries(self._slices, series, SeriesOptions(None, time, every, unknown, ignore))
             solution = explain_series(self._slices, encoded, targets, method, exact, brief, self.memory_limit)
         solution.picture = solution.picture or self.draw(show="graph")
         return solution
@@ -503,7 +589,7 @@ class TemporalNetwork(BaseNetwork):
         """
         names = list(given.keys()) if hasattr(given, "keys") and given is not None else []
         steps = max(2, count_steps_named(self._slices, names if target is None else [*names, target]))
-        return self.unroll(steps).draw(given, show, target, title)
+        return self.unroll(steps).draw(given, show=show, target=target, title=title)
 
 
 def _read_toml(spec: Specification) -> TemporalNetwork:

@@ -11,22 +11,22 @@ import pandas as pd
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, State
-from bayeswork.kinds.evaluator import Evaluator, Method, Questions, Term, state_answer
-from bayeswork.network.engine import Engine
-from bayeswork.network.events import Compiler
+from bayeswork.gaussian.network import GaussianNetwork, MixedNetwork
+from bayeswork.kinds.base import get_evaluator
+from bayeswork.kinds.evaluator import NO_STATES, Evaluator, Method, Questions, Term, state_answer
 from bayeswork.network.evidence import read_event, read_evidence
 from bayeswork.network.explain.elimination import explain_chain_rule
-from bayeswork.network.model import Model
-from bayeswork.network.questions import make_evaluator
+from bayeswork.network.network import Network
 from bayeswork.notation.syntax import Call, Separation, list_variables
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
 from bayeswork.temporal.explain import SERIES_METHODS, explain_series
-from bayeswork.temporal.series import EncodedSeries
+from bayeswork.temporal.series import EncodedSeries, SeriesOptions
 from bayeswork.temporal.slices import Slices, TimedVariable
 from bayeswork.temporal.stationary import MarkovChain, solve_stationary, to_markov_chain
 
-UNROLLED_FORMS = ("probability", "distribution", "best", "weight", "independence", "blanket")
+_NUMERIC_FORMS = ("density", "mean", "sd", "variance")
+UNROLLED_FORMS = ("probability", "distribution", "best", "weight", "independence", "blanket", *_NUMERIC_FORMS)
 
 _UNROLLED_CACHE_SIZE = 8  # lengths: each saves building and planning again, and holds a whole network in memory
 _MAX_SHOWN_STATES = 12  # a larger transition matrix does not fit a page
@@ -42,12 +42,19 @@ class Unroller:
     def __reduce__(self) -> tuple[Any, ...]:
         return Unroller, (self.slices, self.memory_limit)
 
-    def unroll_for(self, term: Term) -> Evaluator[Compiler]:
+    def unroll_for(self, term: Term) -> Evaluator[Any]:
         return self._unroll(count_steps_needed(self.slices, term))
 
 
-def _unroll(slices: Slices, memory_limit: float, steps: int) -> Evaluator[Compiler]:
-    return make_evaluator(Engine(Model(slices.unroll(steps)), memory_limit))
+def _unroll(slices: Slices, memory_limit: float, steps: int) -> Evaluator[Any]:
+    return get_evaluator(unroll(slices, memory_limit, steps))
+
+
+def unroll(slices: Slices, memory_limit: float, steps: int) -> Network | MixedNetwork:
+    """Return the ordinary network, of the kind that its nodes need, over the first slices."""
+    if not slices.numeric:
+        return Network(slices.unroll(steps), memory_limit=memory_limit, slice_size=slices.n)
+    return (GaussianNetwork if slices.is_linear_gaussian else MixedNetwork)(slices.unroll(steps))
 
 
 def count_steps_needed(slices: Slices, term: Term) -> int:
@@ -72,8 +79,14 @@ def _explain_unrolled(unroller: Unroller, term: Term, **options: Any) -> Working
     return unroller.unroll_for(term).explain_term(term, **options)
 
 
+def _check_discrete(slices: Slices) -> None:
+    if slices.numeric:
+        raise BayesworkError("With Gaussian nodes, give the readings as a series to `most_likely` or `explain`")
+
+
 def _find_viterbi_path(unroller: Unroller, call: Call) -> dict[int, int]:
     """Return the event, the evidence and the most probable states of their ancestors, or {} if they are impossible."""
+    _check_discrete(unroller.slices)
     engine = unroller.unroll_for(call).context.engine
     event, evidence = read_event(engine.model, call.event), read_evidence(engine.model, call.given)
     known = evidence.with_event(event)
@@ -143,9 +156,7 @@ def _explain_balance_equations(slices: Slices, chain: MarkovChain, pi: np.ndarra
 
 
 def _answer_parameters(unroller: Unroller, call: Call) -> int:
-    slices = unroller.slices
-    cpts = [(slices.two_slice, v) for v in range(slices.n)] + [(slices.initial, v) for v in slices.start_variables]
-    return sum(model.size(model.parents[v]) * (model.sizes[v] - 1) for model, v in cpts)
+    return unroller.slices.count_parameters()
 
 
 def _explain_parameters(unroller: Unroller, call: Call, **options: Any) -> Working:
@@ -168,6 +179,7 @@ def _explain_by_hmm_method(
 ) -> Working:
     """Treat the term's evidence as a sequence, and show the method's textbook table for it."""
     slices, method = unroller.slices, SERIES_METHODS.match(method)
+    _check_discrete(slices)
     forms = ("best", "viterbi") if method == "viterbi" else ("probability", "distribution")
     if not isinstance(term, Call) or term.function not in forms or options:
         raise BayesworkError(
@@ -185,7 +197,7 @@ def _explain_by_hmm_method(
     if obstacle := _find_obstacle(method, term.function, queried, series):
         raise BayesworkError(f"{obstacle}; the method elimination works out any question")
     targets, step = tuple(dict.fromkeys(timed.variable for timed in queried)), queried[0].step
-    sequence = EncodedSeries(slices.initial, series)
+    sequence = EncodedSeries(slices, series, SeriesOptions())
     solution = explain_series(slices, sequence, targets, method, exact, brief, unroller.memory_limit)
     if method == "viterbi":
         explain = _explain_viterbi if term.function == "viterbi" else _explain_unrolled
@@ -213,7 +225,9 @@ def _find_obstacle(method: str, form: str, queried: list[TimedVariable], series:
 
 def _find_states(unroller: Unroller, name: str) -> Labels | None:
     variable = unroller.slices.find_variable(name)
-    return None if variable is None else unroller.slices.initial.states[variable]
+    if variable is None:
+        return None
+    return NO_STATES if variable in unroller.slices.numeric else unroller.slices.initial.states[variable]
 
 
 def _log_probability(unroller: Unroller, call: Call) -> float:
@@ -222,6 +236,11 @@ def _log_probability(unroller: Unroller, call: Call) -> float:
 
 def _list_candidates(unroller: Unroller, call: Call) -> tuple[State, ...]:
     return unroller.unroll_for(call).list_candidates(call)
+
+
+def _count_extra_digits(unroller: Unroller, term: Term) -> int:
+    is_moment = isinstance(term, Call) and term.function in ("mean", "distribution")
+    return unroller.unroll_for(term).count_extra_digits(term) if is_moment else 0
 
 
 QUESTIONS = Questions(
@@ -235,4 +254,5 @@ QUESTIONS = Questions(
     _find_states,
     log_probability=_log_probability,
     list_candidates=_list_candidates,
+    count_extra_digits=_count_extra_digits,
 )

@@ -4,8 +4,6 @@ The rows of several sequences may be interleaved. They are grouped for inference
 DataFrame's order.
 """
 
-import re
-import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple, TypeAlias
 
@@ -14,25 +12,35 @@ import pandas as pd
 
 from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import are_same_word, format_list
+from bayeswork.core.labels import format_list
 from bayeswork.network.cases import fill_missing, match_columns, read_cases
-from bayeswork.network.model import Model
 from bayeswork.tables.columns import DROPPED_ROW, Column, Unknown, extract_columns, select_columns
 from bayeswork.tables.partitions import Frame, as_dataframe, as_pandas, is_partitioned
+from bayeswork.temporal.slices import Slices
+from bayeswork.temporal.times import (
+    Cells,
+    Every,
+    StepCounter,
+    TimeColumn,
+    find_times,
+    make_ambiguity_error,
+    read_every,
+    read_time,
+)
 
 ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:$|[ T])")  # other formats leave the day and the month ambiguous
-
 
 class Sequences(NamedTuple):
-    """Encoded sequences, concatenated. `starts` holds the first row of each.
+    """Encoded sequences, concatenated, with a row for every step. `starts` holds the first row of each.
 
+    `columns` holds the discrete variables' codes, and `numbers` the Gaussian variables' values, with NaN for a blank.
     Error messages name a row by its entry in `labels` and by the `keys` of its sequence: an Index for each `by`
     column, with a value for each sequence.
     """
 
     columns: CodedColumns
+    numbers: dict[int, np.ndarray]
     starts: np.ndarray
     labels: pd.Index
     keys: tuple[pd.Index, ...] = ()
@@ -42,84 +50,127 @@ class Sequences(NamedTuple):
         sequence = self.starts.searchsorted(row, side="right") - 1
         return f"{name} of {format_list(f'{key.name}={key[sequence]}' for key in self.keys)}" if self.keys else name
 
+    def format_evidence(self, slices: Slices, row: int) -> str:
+        states = {v: slices.nodes[v].states[codes[row]] for v, codes in self.columns.items() if codes[row] != MISSING}
+        numbers = {v: f"{values[row]:.15g}" for v, values in self.numbers.items() if not np.isnan(values[row])}
+        return format_list(f"{slices.nodes[variable].name}={value}" for variable, value in (states | numbers).items())
+
     @property
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts, append=len(self.labels))
+
+    @property
+    def ends(self) -> np.ndarray:
+        """The last row of each sequence."""
+        return self.starts + self.lengths - 1
+
+    def mark_observed(self) -> dict[int, np.ndarray]:
+        """Return the mask of the rows that observe each variable, for the variables that any row observes."""
+        masks = {variable: codes != MISSING for variable, codes in self.columns.items()}
+        masks |= {variable: ~np.isnan(values) for variable, values in self.numbers.items()}
+        return {variable: mask for variable, mask in masks.items() if mask.any()}
+
+    def stack_numbers(self, variables: Iterable[int]) -> np.ndarray:
+        """Return the values of Gaussian variables, of shape (n_variables, n_rows)."""
+        blank = np.broadcast_to(np.nan, len(self.labels))
+        return np.array([self.numbers.get(variable, blank) for variable in variables])
+
+    def select(self, rows: np.ndarray) -> "Sequences":
+        """Keep the rows in a mask, and the sequences whose first rows are among them."""
+        columns, numbers = ({v: values[rows] for v, values in part.items()} for part in (self.columns, self.numbers))
+        kept = rows[self.starts]
+        starts, keys = rows.cumsum()[self.starts[kept]] - 1, tuple(key[kept] for key in self.keys)
+        return Sequences(columns, numbers, starts, self.labels[rows], keys)
+
+    def insert_blanks(self, before: np.ndarray, after: np.ndarray | int = 0) -> tuple["Sequences", np.ndarray]:
+        """Add so many unobserved steps before and after each row. Also return where the old rows now are."""
+        sizes = before + 1 + after
+        rows, n_rows = sizes.cumsum() - 1 - after, sizes.sum()
+
+        def spread(values: np.ndarray, blank: float) -> np.ndarray:
+            result = np.full(n_rows, blank, values.dtype)
+            result[rows] = values
+            return result
+
+        columns = {variable: spread(codes, MISSING) for variable, codes in self.columns.items()}
+        numbers = {variable: spread(values, np.nan) for variable, values in self.numbers.items()}
+        return Sequences(columns, numbers, (rows - before)[self.starts], self.labels.repeat(sizes), self.keys), rows
+
+
+class SeriesOptions(NamedTuple):
+    """How to read a series. `TemporalNetwork.filter` describes each option."""
+
+    by: ColumnNames = None
+    time: ColumnNames = None
+    every: Every = None
+    unknown: Unknown = "error"
+    ignore: ColumnNames = None
 
 
 class EncodedSeries:
     """A user's `frame` and its encoded `sequences`, with methods that align results with the frame's rows."""
 
-    def __init__(
-        self,
-        model: Model,
-        series: Frame,
-        by: ColumnNames = None,
-        unknown: Unknown = "error",
-        ignore: ColumnNames = None,
-    ):
-        series = as_pandas(series)
-        frame = series.to_frame() if isinstance(series, pd.Series) else as_dataframe(series)
-        self.model, self.frame = model, frame.compute() if is_partitioned(frame) else frame
-        _check_no_dropped_rows(self.frame)
-        keys = _select_keys(self.frame, by)
-        key_names = {key.name for key in keys if key.name in self.frame.columns}
-        identifiers = {name for name in key_names if model.variables.find(name) is None}  # a key may be a variable too
-        self._ignored = select_columns(ignore, self.frame.columns) | identifiers
-        has_data = len(self.frame.columns) > len(key_names) or len(self._ignored) < len(key_names)
-        columns = read_cases(model, self.frame, (), self._ignored, unknown) if has_data else {}
-        self._order: np.ndarray | slice = slice(None)
-        starts = first_rows = np.arange(min(1, len(self.frame)))
-        if keys:
-            sequence_ids, *others = map(_factorise_key, keys)
-            if others:
-                sequence_ids, _ = factorise_rows([sequence_ids, *others])
-            lengths = np.bincount(sequence_ids)
-            starts = first_rows = lengths.cumsum() - lengths
-            if (sequence_ids[1:] < sequence_ids[:-1]).any():
-                self._order = np.argsort(sequence_ids, kind="stable")
-                first_rows = self._order[starts]
-        first_keys = tuple(pd.Index(key.series.array[first_rows], name=key.name) for key in keys)
-        sorted_columns = {variable: codes[self._order] for variable, codes in columns.items()}
-        self.sequences = Sequences(sorted_columns, starts, self.frame.index[self._order], first_keys)
-        self._check_dates()
+    def __init__(self, slices: Slices, series: Frame, options: SeriesOptions):
+        self.slices, self.frame = slices, read_frame(series)
+        frame, model, every = self.frame, slices.initial, read_every(options.every)
+        keys, times = select_cells(frame, options.by), select_cells(frame, options.time)
+        labelling = {cells.name for cells in [*keys, *times] if isinstance(cells, pd.Series)}
+        identifiers = {name for name in labelling if model.variables.find(name) is None}  # one may be a variable too
+        self._ignored = select_columns(options.ignore, frame.columns) | identifiers
+        has_data = len(frame.columns) > len(labelling) or len(self._ignored) < len(labelling)
+        self._positions = match_columns(model, frame, self._ignored)
+        numeric = self._positions.keys() & slices.numeric
+        numbers = {v: Column(cells := frame.iloc[:, self._positions[v]], cells.name).numbers() for v in sorted(numeric)}
+        columns = read_cases(model, frame, (), self._ignored, options.unknown) if has_data else {}
 
-    def _check_dates(self) -> None:
-        """Refuse dates that run backwards, or that repeat because the rows belong to several sequences."""
-        index, sequences = self.frame.index, self.sequences
-        levels = [index.get_level_values(level) for level in range(index.nlevels)]
-        others = [name for name in self.frame if name not in self._ignored and self.model.variables.find(name) is None]
-        other_columns = [self.frame.iloc[:, i] for i, name in enumerate(self.frame) if name in others]
-        date_columns = list(filter(_holds_dates, levels)) or list(filter(_holds_dates, other_columns))
-        if len(date_columns) != 1:
+        time = read_time(times) if times and len(frame) else None
+        order, starts = _sort_rows(keys, time, len(frame))
+        first_rows = starts if isinstance(order, slice) else order[starts]
+        self.sequences = Sequences(
+            {variable: codes[order] for variable, codes in columns.items() if variable not in numeric},
+            {variable: values[order] for variable, values in numbers.items()},
+            starts,
+            frame.index[order],
+            tuple(pd.Index(key.array[first_rows], name=key.name) for key in keys),
+        )
+        self._rows: np.ndarray | slice = order if isinstance(order, slice) else np.argsort(order)
+        if len(frame) > 1:
+            self._insert_skipped_steps(order, time, every)
+
+    def _insert_skipped_steps(self, order: np.ndarray | slice, time: TimeColumn | None, every: Every) -> None:
+        """Check the rows' times, and add a blank row for each step that they skip."""
+        frame, key_names = self.frame, {key.name for key in self.sequences.keys}
+        others: list[Cells] = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+        others += [
+            frame.iloc[:, position]
+            for position, name in enumerate(frame.columns)
+            if name not in self._ignored and position not in self._positions.values()
+        ]
+        others = [cells for cells in others if cells.name not in key_names]
+        candidates = [time] if time else find_times(others)
+        if not candidates:
+            if every not in (None, "row"):
+                raise BayesworkError("`every` needs the time of each row: name its column with `time`")
             return
-        dates = _parse_dates(date_columns[0])[self._order]
-        backward = np.setdiff1d(np.flatnonzero(dates[1:] < dates[:-1]) + 1, sequences.starts)
-        hint = f". If it is not the time of a step, give ignore=[{dates.name!r}]" if dates.name in others else ""
-        if len(backward):
-            row = backward[0]
-            raise BayesworkError(
-                f"{sequences.describe_row(row)}: {dates.name or 'the date'} goes back from "
-                f"{_format_label(dates, row - 1)} to {_format_label(dates, row)}. Sort the series by time, "
-                f"or name the column that tells its sequences apart with `by`{hint}"
-            )
-        if sequences.keys or dates.is_unique:
-            return
-        for cells in [*levels, *other_columns]:
-            if cells.name is not None and _is_sequence_key(cells, dates):
-                raise BayesworkError(
-                    f"The dates repeat, once for each {cells.name}. Give by={cells.name!r} if each is a sequence "
-                    f"of its own. If all rows are steps of one, drop it or give ignore=[{cells.name!r}]"
-                )
+        counter = StepCounter(np.arange(len(frame))[order], self.sequences.starts, every, self.sequences.describe_row)
+        try:
+            skipped = counter.count_skipped(candidates, is_named=time is not None)
+        except BayesworkError:
+            if not key_names:
+                _check_no_forgotten_key(others, candidates)
+            raise
+        if skipped.any():
+            self.sequences, rows = self.sequences.insert_blanks(skipped)
+            self._rows = rows[self._rows]
 
     def _restore_order(self, values: np.ndarray) -> np.ndarray:
         """Reorder the last axis from the rows of the sequences to the rows of the frame."""
-        return values if isinstance(self._order, slice) else values.take(np.argsort(self._order), axis=-1)
+        return values[..., self._rows]
 
-    def to_frame(self, targets: tuple[int, ...], probabilities: np.ndarray) -> pd.DataFrame:
-        """Label probabilities of shape (n_joint_states, n_rows) with the frame's index and the targets' states."""
-        states = self.model.make_index(targets)
-        return pd.DataFrame(self._restore_order(probabilities).T, self.frame.index, states, copy=False)
+    def to_frame(self, targets: tuple[int, ...], posteriors: np.ndarray) -> pd.DataFrame:
+        """Label posteriors of shape (n_joint_states, n_rows), or a mean and an sd, with the frame's index."""
+        columns = self.slices.label_posterior(targets)
+        return pd.DataFrame(self._restore_order(posteriors).T, self.frame.index, columns, copy=False)
 
     def make_forecast_index(self, steps: int) -> pd.Index:
         """Return an index that counts 1 to `steps` after each sequence."""
@@ -129,17 +180,34 @@ class EncodedSeries:
         keys = [key.repeat(steps) for key in self.sequences.keys]
         return pd.MultiIndex.from_arrays([*keys, pd.Index(np.tile(ahead, len(self.sequences.starts)), name=ahead.name)])
 
-    def fill_missing(self, columns: CodedColumns) -> pd.DataFrame:
+    def fill_missing(self, columns: dict[int, np.ndarray]) -> pd.DataFrame:
         """Return a copy of the frame with missing values taken from `columns`, adding each absent variable."""
-        result, positions = self.frame.copy(), match_columns(self.model, self.frame, self._ignored)
-        for variable, node in enumerate(self.model.nodes):
-            codes = self._restore_order(columns[variable])
-            if variable not in positions:
-                result[node.name] = self.model.make_index([variable]).take(codes)
+        result, model = self.frame.copy(), self.slices.initial
+        for variable, node in enumerate(model.nodes):
+            values, position = self._restore_order(columns[variable]), self._positions.get(variable)
+            is_number = variable in self.slices.numeric
+            if position is None:
+                result[node.name] = values if is_number else model.make_index([variable]).take(values)
+            elif is_number:
+                given = self._restore_order(self.sequences.numbers[variable])
+                if np.isnan(given).any():
+                    result.isetitem(position, np.where(np.isnan(given), values, given))
             elif (missing := self._restore_order(self.sequences.columns[variable] == MISSING)).any():
-                cells = self.frame.iloc[:, positions[variable]]
-                result.isetitem(positions[variable], fill_missing(cells, missing, node, codes).array)
+                result.isetitem(position, fill_missing(self.frame.iloc[:, position], missing, node, values).array)
         return result
+
+
+def read_frame(series: Frame) -> pd.DataFrame:
+    """Return any kind of series as a pandas DataFrame in memory."""
+    series = as_pandas(series)
+    frame = series.to_frame() if isinstance(series, pd.Series) else as_dataframe(series)
+    frame = frame.compute() if is_partitioned(frame) else frame
+    if DROPPED_ROW in frame.attrs:
+        raise BayesworkError(
+            f"read_table dropped row {frame.attrs[DROPPED_ROW]} of the file, which is empty. Read it with "
+            "keep_empty=True if such a row is a step at which nothing was observed, and keep_empty=False if not"
+        )
+    return frame
 
 
 def factorise_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
@@ -159,58 +227,64 @@ def factorise_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
     return ids, n_distinct
 
 
-def _select_keys(frame: pd.DataFrame, by: ColumnNames) -> list[Column]:
-    """Return the index levels and the columns that `by` names."""
+def select_cells(frame: pd.DataFrame, names: ColumnNames) -> list[Cells]:
+    """Return the index levels and the columns with these names."""
+    if names is None:
+        return []
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    keys = select_columns(by, [*frame.columns, *levels])
-    indexed = [Column(frame.index.get_level_values(name).to_series(), name) for name in levels if name in keys]
-    return [*indexed, *extract_columns(frame, [name for name in frame.columns if name in keys])]
+    selected = select_columns(names, [*frame.columns, *levels])
+    columns = extract_columns(frame, [name for name in frame.columns if name in selected])
+    return [*(frame.index.get_level_values(name) for name in levels if name in selected), *(c.series for c in columns)]
 
 
-def _factorise_key(column: Column) -> np.ndarray:
-    """Number the values of a key. As with states, Oslo and OSLO are one value, but the ids aB3 and Ab3 are two."""
-    codes, uniques = pd.factorize(column.series)
-    missing = codes < 0
-    if not column.is_numeric:
-        values = uniques.tolist()
-        folded = pd.Index([unicodedata.normalize("NFKC", str(value)).strip().casefold() for value in values], object)
-        missing |= np.isin(codes, np.flatnonzero(folded == ""))
-        merged, duplicates = np.arange(len(values)), np.flatnonzero(folded.duplicated(keep=False))
-        for group in pd.Index(duplicates).groupby(folded[duplicates]).values():
-            if are_same_word(values[code] for code in group):
-                merged[group] = group[0]
-        if len(duplicates):
-            codes = np.unique(merged, return_inverse=True)[1][codes]
-    if missing.any():
-        raise column.make_row_error(missing, "this is blank, so the row belongs to no sequence")
+def _sort_rows(keys: list[Cells], time: TimeColumn | None, n_rows: int) -> tuple[np.ndarray | slice, np.ndarray]:
+    """Return the order that groups the rows by sequence and sorts them by any `time`, and the sequences' starts."""
+    sequence_ids, *others = list(map(_factorise_key, keys)) or [np.zeros(n_rows, np.intp)]
+    if others:
+        sequence_ids, _ = factorise_rows([sequence_ids, *others])
+    lengths = np.bincount(sequence_ids)
+    starts = lengths.cumsum() - lengths
+    if time is None:
+        is_sorted = not (sequence_ids[1:] < sequence_ids[:-1]).any()
+        return slice(None) if is_sorted else np.argsort(sequence_ids, kind="stable"), starts
+    if (blank := np.isnan(time.readings[0].values)).any():
+        raise _to_column(time.columns[0]).make_row_error(
+            blank, "this is no time, so the row has no place in the series"
+        )
+    order, *other_orders = (np.lexsort([reading.values, sequence_ids]) for reading in time.readings)
+    if any((other != order).any() for other in other_orders):
+        raise make_ambiguity_error(time)
+    return order, starts
+
+
+def _to_column(cells: Cells) -> Column:
+    return Column(cells.to_series() if isinstance(cells, pd.Index) else cells, cells.name)
+
+
+def _factorise_key(cells: Cells) -> np.ndarray:
+    """Number the values of a key. Spaces around text do not count, but case does: abc and ABC are two ids."""
+    codes, uniques = pd.factorize(cells)
+    if cells.dtype.kind == "O":
+        texts = np.array([str(value).strip() or None for value in uniques.tolist()], object)
+        codes = np.append(pd.factorize(texts)[0], -1)[codes]
+    if (missing := codes < 0).any():
+        raise _to_column(cells).make_row_error(missing, "this is blank, so the row belongs to no sequence")
     return codes
 
 
-def _check_no_dropped_rows(frame: pd.DataFrame) -> None:
-    if DROPPED_ROW in frame.attrs:
-        raise BayesworkError(
-            f"read_table dropped row {frame.attrs[DROPPED_ROW]} of the file, which is empty. Read it with "
-            "keep_empty=True if such a row is a step at which nothing was observed, and keep_empty=False if not"
-        )
-
-
-def _holds_dates(cells: pd.Series | pd.Index) -> bool:
-    if cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
-        return True
-    return len(cells) > 0 and _ISO_DATE.match(str(cells.array[0])) is not None
-
-
-def _parse_dates(cells: pd.Series | pd.Index) -> pd.Index:
-    dates = pd.Index(cells)
-    if dates.dtype.kind in "mM" or isinstance(dates, pd.PeriodIndex):
-        return dates
-    return pd.to_datetime(dates.astype(str), errors="coerce", utc=True, format="ISO8601").tz_localize(None)
-
-
-def _is_sequence_key(cells: pd.Series | pd.Index, dates: pd.Index) -> bool:
-    """Return whether a column looks like the id of a sequence: its values recur, but never on the same date."""
-    codes, values = pd.factorize(cells.astype(str))
-    return 2 * len(values) <= len(codes) and factorise_rows([codes, pd.factorize(dates)[0]])[1] == len(codes)
+def _check_no_forgotten_key(columns: list[Cells], times: list[TimeColumn]) -> None:
+    """Name a column that looks like the id of a sequence: its values recur, but never at the same time."""
+    for time in times:
+        moments, distinct = pd.factorize(time.readings[0].values)
+        for cells in columns if len(distinct) < len(moments) else ():
+            codes, values = pd.factorize(cells.astype(str))
+            is_time = any(cells is other for candidate in times for other in candidate.columns)
+            recurs = cells.name is not None and not is_time and 2 * len(values) <= len(codes)
+            if recurs and factorise_rows([codes, moments])[1] == len(codes):
+                raise BayesworkError(
+                    f"The times in {time.name} repeat, once for each {cells.name}. Give by={cells.name!r} if each is "
+                    'a sequence of its own, or every="row" if all rows are steps of one'
+                ) from None
 
 
 def _format_label(labels: pd.Index, row: int) -> str:

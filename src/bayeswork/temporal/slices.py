@@ -4,19 +4,24 @@ In TOML, [nodes.Rain] describes a variable as in any network, and [start.Rain] g
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias, cast
 
 import msgspec
 import numpy as np
+import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, UnknownNameError, check_count
 from bayeswork.core.files import validate_toml_table
-from bayeswork.core.labels import Name, Names, format_list
-from bayeswork.network.formats.toml import FORMAT, format_node, read_nodes
+from bayeswork.core.labels import Labels, Name, Names, format_list
+from bayeswork.gaussian.nodes import GaussianNode, expand_node, format_gaussian_node, read_mixed_nodes
+from bayeswork.network.formats.toml import FORMAT, format_node
 from bayeswork.network.model import Model, find_reachable
 from bayeswork.network.nodes import Node, NoisyOr, check_label
+from bayeswork.temporal.equations import Families, GaussianFamily
+
+ChanceNode: TypeAlias = Node | GaussianNode
 
 MAX_UNROLLED_NODES = 50_000  # a higher limit reaches later steps, but every node takes time and memory to build
 
@@ -64,6 +69,9 @@ class TimedVariable(NamedTuple):
 class Slices:
     """The two ordinary networks that define a dynamic one.
 
+    In them, and in `nodes` and `start`, a Gaussian variable is a stand-in with one bin and no parents. `families`
+    holds its equations, and `given_nodes` and `given_start` its node.
+
     Attributes
     ----------
     n : int
@@ -73,45 +81,143 @@ class Slices:
     two_slice : Model
         Any later slice, as variables 0 to n - 1, and the slice before it, in which variable v is numbered n + v.
     interface : scope
-        The variables that have a child in the next slice.
+        The variables that have a discrete child in the next slice.
+    numeric : scope
+        The Gaussian variables.
+    families : pair of dicts
+        Each Gaussian variable's family in the initial slice, and in later ones.
     start_variables : scope
         The variables that have a separate CPT in the initial slice. Their nodes are `start`.
     first : int
         The number that the first step has in names such as "Rain[1]".
     """
 
-    def __init__(self, nodes: Iterable[Node], start: Iterable[Node], first: int):
+    def __init__(self, nodes: Iterable[ChanceNode], start: Iterable[ChanceNode], first: int):
         check_count(first, "first", minimum=0)
         given = _check_chance_nodes(nodes, "nodes")
         self.first, self.n = int(first), len(given)
         self.variables = Names([node.name for node in given], "a variable")
-        self.two_slice = Model([*given, *map(_make_lagged_node, given)])
-        self.nodes = _check_chance_nodes(self.two_slice.nodes[: self.n], "nodes")
-        self.interface = self.lagged_parents(set(range(self.n)))
-        starts = self._match_start_nodes(_check_chance_nodes(start, "start"))
+        self.numeric = tuple(variable for variable, node in enumerate(given) if isinstance(node, GaussianNode))
+        starts = self._match_start_nodes(given, _check_chance_nodes(start, "start"))
         self.start_variables = tuple(sorted(starts))
+        stand_ins, lagged = list(map(_to_discrete, given)), [_make_lagged_node(_to_discrete(node)) for node in given]
+        self._check_graph([*given, *lagged])
+        self.two_slice = Model([*stand_ins, *lagged])
+        self.nodes = cast(tuple[Node, ...], self.two_slice.nodes[: self.n])
+        self.interface = self.lagged_parents(set(range(self.n)))
+        later = self._expand_families(given, self.two_slice)
+        for variable, node in enumerate(given):
+            if variable not in starts and max(_list_parents(variable, self.two_slice, later), default=0) >= self.n:
+                raise ModelError(f"{node.name} looks one step back, so it needs a table for the first step in start")
+        self.given_nodes = [given[v] if v in self.numeric else node for v, node in enumerate(self.nodes)]
+        first_nodes = [starts.get(variable, node) for variable, node in enumerate(self.given_nodes)]
         try:
-            self.initial = Model([starts.get(variable, node) for variable, node in enumerate(self.nodes)])
+            self._check_graph(first_nodes)
+            self.initial = Model(map(_to_discrete, first_nodes))
+            self.families = self._expand_families(first_nodes, self.initial), later
         except ModelError as error:
             raise ModelError(f"At the first step: {error}") from None
-        self.start = _check_chance_nodes([self.initial.nodes[variable] for variable in self.start_variables], "start")
+        self.start = cast(tuple[Node, ...], tuple(self.initial.nodes[variable] for variable in self.start_variables))
+        pairs = zip(self.start_variables, self.start, strict=True)
+        self.given_start = [starts[variable] if variable in self.numeric else node for variable, node in pairs]
 
-    def _match_start_nodes(self, start: Iterable[Node]) -> dict[int, Node]:
+    def _match_start_nodes(self, nodes: Sequence[ChanceNode], start: Iterable[ChanceNode]) -> dict[int, ChanceNode]:
         """Validate the initial slice's nodes, and return them by variable with their states filled in."""
-        starts: dict[int, Node] = {}
+        starts: dict[int, ChanceNode] = {}
         for node in start:
             if (variable := self.variables.find(node.name)) is None:
                 raise ModelError(f"In start, {self.variables.make_unknown_error(node.name)}")
-            base = self.nodes[variable]
+            base = nodes[variable]
             if variable in starts:
                 raise ModelError(f"start has two tables for {base.name}")
-            if node.states not in ((), base.states) or node.cuts not in (None, base.cuts):
+            if isinstance(node, GaussianNode) and isinstance(base, GaussianNode):
+                starts[variable] = node.changed(name=base.name)
+            elif isinstance(node, GaussianNode) or isinstance(base, GaussianNode):
+                raise ModelError(f"In start, {base.name} must be a {type(base).__name__}, as it is later on")
+            elif node.states not in ((), base.states) or node.cuts not in (None, base.cuts):
                 raise ModelError(f"In start, {base.name} needs the same states as later on: {format_list(base.states)}")
-            starts[variable] = node.changed(name=base.name, states=base.states, cuts=base.cuts, typical=base.typical)
-        for variable, node in enumerate(self.nodes):
-            if variable not in starts and max(self.two_slice.families[variable]) >= self.n:
-                raise ModelError(f"{node.name} looks one step back, so it needs a table for the first step in start")
+            else:
+                starts[variable] = node.changed(
+                    name=base.name, states=base.states, cuts=base.cuts, typical=base.typical
+                )
         return starts
+
+    def _check_graph(self, nodes: Sequence[ChanceNode]) -> None:
+        """Check the edges at Gaussian nodes, which their stand-ins lack."""
+        if not self.numeric:
+            return
+        graph = Model(Node(node.name, parents=list_parent_names(node)) for node in nodes)
+        for node, parents in zip(nodes, graph.parents, strict=True):
+            n_numbers = len(node.parents) if isinstance(node, GaussianNode) else 0
+            for position, parent in enumerate(reversed(parents)):
+                if position < n_numbers and parent % self.n not in self.numeric:
+                    raise ModelError(f"{graph.names[parent]} is discrete, so {node.name} must name it in `by`")
+                if position >= n_numbers and parent % self.n in self.numeric:
+                    raise ModelError(f"{graph.names[parent]} is a number, so {node.name} can only have a slope on it")
+
+    def _expand_families(self, nodes: Sequence[ChanceNode], model: Model) -> Families:
+        return {
+            variable: GaussianFamily(
+                expand_node(node, self.get_states),
+                model.positions(node.parents),
+                model.positions(node.discrete_parents),
+            )
+            for variable, node in enumerate(nodes)
+            if isinstance(node, GaussianNode)
+        }
+
+    @property
+    def is_linear_gaussian(self) -> bool:
+        return len(self.numeric) == self.n
+
+    def get_states(self, name: Name) -> Labels:
+        """Return the states of a variable of either slice."""
+        return self.two_slice.states[self.two_slice.variables.position(name)]
+
+    def get_families(self, is_initial: bool) -> Families:
+        return self.families[0 if is_initial else 1]
+
+    def find_lagged_numbers(self, variables: Iterable[int]) -> tuple[int, ...]:
+        """Return the Gaussian variables of the previous slice that are parents of these Gaussian ones."""
+        parents = {parent for variable in variables for parent in self.families[1][variable].parents}
+        return tuple(sorted(parent - self.n for parent in parents if parent >= self.n))
+
+    def find_discrete_parents(self, variables: Iterable[int]) -> tuple[int, ...]:
+        """Return the discrete parents of the Gaussian ones among the variables, numbered as in `two_slice`."""
+        families = [own[variable] for variable in variables if variable in self.numeric for own in self.families]
+        return tuple(sorted({parent for family in families for parent in family.discrete_parents}))
+
+    def read_targets(self, names: Any) -> tuple[int, ...]:
+        """Return the variables of a posterior: discrete ones, or one number."""
+        targets = self.initial.read_targets(names)
+        if len(targets) > 1 and (numbers := [variable for variable in targets if variable in self.numeric]):
+            raise BayesworkError(f"Ask about a number such as {self.nodes[numbers[0]].name} by itself")
+        return targets
+
+    def label_posterior(self, targets: Sequence[int]) -> pd.Index:
+        if targets[0] in self.numeric:
+            return pd.Index(["mean", "sd"], name=self.nodes[targets[0]].name)
+        return self.initial.make_index(targets)
+
+    def tabulate_equation(self, variable: int, is_initial: bool) -> pd.DataFrame:
+        """Return a number's intercept, slopes and sd for each combination of its discrete parents' states."""
+        family, model = self.get_families(is_initial)[variable], self.two_slice
+        intercepts, slopes, sds = family.cpd.tabulate()
+        table = np.column_stack([intercepts.ravel(), slopes.reshape(sds.size, len(family.parents)), sds.ravel()])
+        index = model.make_index(family.discrete_parents) if family.discrete_parents else None
+        return pd.DataFrame(table, index, ["intercept", *model.get_names(family.parents), "sd"])
+
+    def count_parameters(self) -> int:
+        """Count the free parameters of every node, those of `start` included."""
+        total = 0
+        for model, families, variables in [
+            (self.initial, self.families[0], self.start_variables),
+            (self.two_slice, self.families[1], range(self.n)),
+        ]:
+            total += sum(model.size(model.parents[v]) * (model.sizes[v] - 1) for v in variables)
+            for cpd in (families[v].cpd for v in variables if v in families):
+                total += np.where(cpd.is_shared, 1, len(cpd.sds)).sum() + sum(len(s) - 1 for s in cpd.shifts.values())
+        return int(total)
 
     def lagged_parents(self, variables: Set[int]) -> tuple[int, ...]:
         """Return the variables of the previous slice that are parents of any of these."""
@@ -119,7 +225,8 @@ class Slices:
 
     def ancestors(self, variables: Iterable[int]) -> set[int]:
         """Return the variables and their ancestors, over any number of slices."""
-        parents = [{p % self.n for p in self.two_slice.parents[v] + self.initial.parents[v]} for v in range(self.n)]
+        slices = list(zip((self.initial, self.two_slice), self.families, strict=True))
+        parents = [{p % self.n for own in slices for p in _list_parents(v, *own)} for v in range(self.n)]
         return find_reachable(parents, variables)
 
     def format_names(self, variables: Iterable[int]) -> str:
@@ -155,7 +262,7 @@ class Slices:
             raise BayesworkError(f"There is no {name}: the first step is {self.first}, unless `first` says otherwise")
         return TimedVariable(self.variables.position(match["name"]), step)
 
-    def unroll(self, steps: int) -> Iterator[Node]:
+    def unroll(self, steps: int) -> Iterator[Any]:
         """Return the nodes of the network unrolled over `steps` slices."""
         check_count(steps, "steps")
         if steps * self.n > MAX_UNROLLED_NODES:
@@ -166,8 +273,10 @@ class Slices:
         expand = cache(Model.expand_given_cpt)
         return (self._unroll_node(variable, step, expand) for step in range(steps) for variable in range(self.n))
 
-    def _unroll_node(self, variable: int, step: int, expand: Callable[[Model, int], np.ndarray]) -> Node:
+    def _unroll_node(self, variable: int, step: int, expand: Callable[[Model, int], np.ndarray]) -> ChanceNode:
         model = self.two_slice if step else self.initial
+        if variable in self.numeric:
+            return self._unroll_gaussian_node(variable, step)
         node = model.nodes[variable]
         names = {parent: self.name_at(parent % self.n, step - parent // self.n) for parent in model.parents[variable]}
         table: NoisyOr | np.ndarray | None = None if node.table is None else expand(model, variable)
@@ -177,13 +286,42 @@ class Slices:
         name = self.name_at(variable, step)
         return Node(name, node.states, table, names.values(), node.cuts, typical=node.typical, learnt=node.learnt)
 
+    def _unroll_gaussian_node(self, variable: int, step: int) -> GaussianNode:
+        is_start = not step and variable in self.start_variables
+        node = self.given_start[self.start_variables.index(variable)] if is_start else self.given_nodes[variable]
+        assert isinstance(node, GaussianNode)
 
-def _check_chance_nodes(nodes: object, argument: str) -> tuple[Node, ...]:
-    """Return the nodes as a tuple, refusing decisions, utilities and anything else that is not a Node."""
+        def rename(name: Name) -> str:
+            lag, parent = divmod(self.two_slice.variables.position(name), self.n)
+            return self.name_at(parent, step - lag)
+
+        parents, shifts = (
+            {rename(name): value for name, value in part.items()} for part in (node.parents, node.shifts)
+        )
+        by = list(map(rename, node.by))
+        return node.changed(name=self.name_at(variable, step), parents=parents, by=by, shifts=shifts)
+
+
+def list_parent_names(node: ChanceNode) -> list[Name]:
+    """Return a node's discrete parents, and then any that are numbers."""
+    return [*node.discrete_parents, *node.parents] if isinstance(node, GaussianNode) else list(node.parents)
+
+
+def _list_parents(variable: int, model: Model, families: Families) -> tuple[int, ...]:
+    family = families.get(variable)
+    return model.parents[variable] if family is None else family.discrete_parents + family.parents
+
+
+def _check_chance_nodes(nodes: object, argument: str) -> tuple[ChanceNode, ...]:
+    """Return the nodes as a tuple, refusing decisions, utilities and anything else that is not a chance node."""
     items = tuple(nodes) if isinstance(nodes, Iterable) else (nodes,)
-    if not all(isinstance(node, Node) for node in items):
+    if not all(isinstance(node, ChanceNode) for node in items):
         raise ModelError(f"A TemporalNetwork's {argument} must be a list of Nodes, with no decisions or utilities")
     return items
+
+
+def _to_discrete(node: ChanceNode) -> Node:
+    return Node(node.name, ["any number"], [1], cuts=[]) if isinstance(node, GaussianNode) else node
 
 
 def _make_lagged_node(node: Node) -> Node:
@@ -201,11 +339,10 @@ class _TemporalKeys(msgspec.Struct):
     start: dict[str, Any] = {}
 
 
-def read_temporal(document: dict[str, Any]) -> tuple[Iterable[Node], Iterable[Node], int]:
+def read_temporal(document: dict[str, Any]) -> tuple[list[ChanceNode], list[ChanceNode], int]:
     """Read a TOML document's nodes, its initial slice's nodes, and the number of its first step."""
     keys = validate_toml_table(document, _TemporalKeys, "a temporal network")
-    nodes = _check_chance_nodes(read_nodes(keys.nodes), "nodes")
-    return nodes, _check_chance_nodes(read_nodes(keys.start), "start"), keys.first
+    return read_mixed_nodes(keys.nodes), read_mixed_nodes(keys.start), keys.first
 
 
 def format_temporal(slices: Slices) -> Iterator[str]:
@@ -213,7 +350,12 @@ def format_temporal(slices: Slices) -> Iterator[str]:
     yield f"format = {FORMAT}"
     yield 'kind = "temporal"'
     yield f"first = {slices.first}"
-    for node in slices.nodes:
-        yield from format_node(slices.two_slice, node)
-    for node in slices.start:
-        yield from format_node(slices.initial, node, "start")
+    for section, model, nodes in [
+        ("nodes", slices.two_slice, slices.given_nodes),
+        ("start", slices.initial, slices.given_start),
+    ]:
+        for node in nodes:
+            if isinstance(node, GaussianNode):
+                yield from format_gaussian_node(node, section)
+            else:
+                yield from format_node(model, node, section)

@@ -29,6 +29,8 @@ class MarkovChain(NamedTuple):
 
 def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> MarkovChain:
     """Reduce the two-slice network to a chain over the interface variables that are ancestors of the targets."""
+    if numbers := set(targets).intersection(slices.numeric):
+        raise ModelError(f"{slices.format_names(numbers)} is a number, so ask a far `forecast` for its long run")
     model, relevant = slices.two_slice, slices.ancestors(targets)
     interface = slices.lagged_parents(relevant)
     previous = tuple(slices.n + variable for variable in interface)
@@ -37,9 +39,9 @@ def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: 
     ]
 
     def condition_on_previous(scope: Scope) -> np.ndarray:
-        check_interface_memory(slices, interface, 32 * model.size(previous + scope), memory_limit)
+        check_interface_memory(slices, interface, 32 * model.size(previous + scope), memory_limit, model.size(previous))
         plan = Plan(factors, model.sizes, previous + scope)
-        check_interface_memory(slices, interface, plan.memory, memory_limit)
+        check_interface_memory(slices, interface, plan.memory, memory_limit, model.size(previous))
         table = Execution(plan, load_leaves(plan, {}, {}), FRACTIONS if exact else FLOATS).values[-1]
         return np.reshape(table, (model.size(previous), -1))
 

@@ -9,11 +9,12 @@ import pandas as pd
 from scipy.linalg import null_space
 
 from bayeswork.check.models import ClaimedModel
+from bayeswork.check.reference import gaussian
 from bayeswork.check.reference.cpds import NameMatcher, read_cpds
 from bayeswork.check.reference.network import NetworkReference, make_evaluator
 from bayeswork.core.labels import Labels
 from bayeswork.core.pgmpy_api import TabularCPD
-from bayeswork.kinds.evaluator import Evaluator, Method, Questions, Term, UnansweredError
+from bayeswork.kinds.evaluator import NO_STATES, Evaluator, Method, Questions, Term, UnansweredError
 from bayeswork.notation.syntax import Call
 from bayeswork.temporal.network import TemporalNetwork
 from bayeswork.temporal.questions import UNROLLED_FORMS, count_steps_needed
@@ -34,12 +35,17 @@ class TemporalReference:
 
     def find_states(self, name: str) -> Labels | None:
         variable = self.slices.find_variable(name)
-        return None if variable is None else Labels(self.network.nodes[variable].states, f"a state of {name}")
+        if variable is None:
+            return None
+        node = self.network.nodes[variable]
+        return NO_STATES if variable in self.slices.numeric else Labels(node.states, f"a state of {name}")
 
     @cached_property
     def _two_slice(self) -> NetworkReference:
         """The two-slice network, in which the previous slice is uniform."""
         nodes = self.slices.two_slice.nodes
+        if self.slices.numeric:
+            return NetworkReference(nodes)
         return NetworkReference(nodes, partial(read_cpds, NameMatcher(nodes), self.document))
 
     def _build_cpds(self, steps: int) -> list[TabularCPD]:
@@ -55,10 +61,12 @@ class TemporalReference:
                 cpds.append(TabularCPD(child, cpd.variable_card, cpd.get_values(), parents, cpd.cardinality[1:]))
         return cpds
 
-    def _unroll(self, term: Term) -> Evaluator[NetworkReference]:
+    def _unroll(self, term: Term) -> Evaluator[Any]:
         steps = count_steps_needed(self.slices, term)
         if steps * len(self.names) > _MAX_NODES:
             raise UnansweredError("pgmpy would take minutes over so many steps")
+        if self.slices.numeric:
+            return Evaluator(gaussian.QUESTIONS, gaussian.GaussianReference(self.network.unroll(steps)))
         return make_evaluator(self.network.unroll(steps).nodes, partial(self._build_cpds, steps))
 
     def answer_unrolled(self, term: Term) -> Any:

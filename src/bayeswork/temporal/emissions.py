@@ -1,0 +1,212 @@
+"""Gaussian emissions: the density of each step's numbers in each hidden state, and the posterior of blank ones.
+
+A number may depend on others of its slice, which makes them correlated, and on those of the step before, which makes
+it autoregressive. The latter must be observed. Otherwise the model is a switching state-space model, whose exact
+posterior is a mixture that grows at every step.
+"""
+
+import math
+from collections.abc import Iterator, Set
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeswork.core.codes import CodedColumns
+from bayeswork.core.errors import ModelError
+from bayeswork.gaussian.arc_reversal import Equations, PatternBatch, ReversedEquations, batch_patterns
+from bayeswork.gaussian.nodes import list_configurations
+from bayeswork.temporal.equations import Families, Matrices, Moments, build_matrices, sort_topologically
+from bayeswork.temporal.forward_backward import iter_batches
+from bayeswork.temporal.series import Sequences, factorise_rows
+from bayeswork.temporal.slices import Slices
+
+
+class _Block:
+    """The `rows` of one slice that agree in the observed discrete parents, whose states are the `known` codes.
+
+    `values` has a row for each variable, NaN where it is blank, and `previous` one for each that is `lagged`.
+    """
+
+    def __init__(self, emissions: "GaussianEmissions", is_initial: bool, rows: np.ndarray, known: dict[int, int]):
+        self.is_initial, self.rows, self.known = is_initial, rows, known
+        variables, families = emissions.variables, emissions.slices.get_families(is_initial)
+        self.lagged = [] if is_initial else emissions.lagged
+        self.values, self.previous = emissions.values.take(rows, axis=1), emissions.values[self.lagged][:, rows - 1]
+        self.is_blank = np.isnan(self.values)
+        self._order = np.array([variables.index(v) for v in sort_topologically(families) if v in variables])
+        self._is_parent = [any(v in families[child].parents for child in variables) for v in variables]
+        self._inputs = np.vstack([np.where(self.is_blank, 0, self.values), self.previous, np.ones(len(rows))])
+
+    @cached_property
+    def _patterns(self) -> tuple[np.ndarray, list[PatternBatch]]:
+        """The rows that have a blank, and their missingness patterns."""
+        rows = np.flatnonzero(self.is_blank.any(axis=0))
+        return rows, list(batch_patterns(self.values[:, rows].T, self._order))
+
+    def _condition(self, matrices: Matrices) -> Iterator[tuple[int, PatternBatch, np.ndarray, ReversedEquations]]:
+        """Yield each configuration's equations for each batch of blank rows, centred on the yielded prior means."""
+        rows, batches = self._patterns
+        offsets, transitions, _ = matrices.solve()
+        for configuration, (slopes, sds) in enumerate(zip(matrices.slopes, matrices.sds, strict=True)):
+            prior = offsets[configuration] + (transitions[configuration][:, self.lagged] @ self.previous[:, rows]).T
+            equations, centred = Equations(np.zeros(len(sds)), slopes, sds, self._order), self.values[:, rows].T - prior
+            for batch in batches:
+                yield configuration, batch, prior, ReversedEquations(equations, centred, batch)
+
+    def compute_log_densities(self, matrices: Matrices) -> np.ndarray:
+        """Return the log density of each row's numbers, of shape (n_configurations, n_rows)."""
+        n_configurations, size = matrices.sds.shape
+        sds = np.where(matrices.sds > 0, matrices.sds, 1)  # only a variable that is never observed has an sd of 0
+        terms = [matrices.slopes - np.eye(size), matrices.lagged[..., self.lagged], matrices.intercepts[..., None]]
+        whitening = (np.concatenate(terms, axis=-1) / sds[..., None]).reshape(n_configurations * size, -1)
+        log_scales, logs = np.log(sds * math.sqrt(2 * math.pi)), np.empty((n_configurations, len(self.rows)))
+        has_blanks = self.is_blank.any()
+        with np.errstate(over="ignore"):
+            for rows in iter_batches(len(self.rows), len(whitening)):
+                terms_by_row = (whitening @ self._inputs[:, rows]).reshape(n_configurations, size, -1)
+                np.square(terms_by_row, out=terms_by_row)
+                terms_by_row *= -0.5
+                terms_by_row -= log_scales[..., None]
+                if has_blanks:
+                    np.copyto(terms_by_row, 0, where=self.is_blank[:, rows])
+                terms_by_row.sum(axis=1, out=logs[:, rows])
+        if has_blanks and (self.is_blank[self._is_parent].any(axis=0) & ~self.is_blank.all(axis=0)).any():
+            for configuration, batch, _, equations in self._condition(
+                matrices
+            ):  # a blank parent must be integrated out
+                logs[configuration, self._patterns[0][batch.rows]] = equations.compute_log_densities()
+        return logs
+
+    def iter_posteriors(self, matrices: Matrices) -> Iterator["_Posterior"]:
+        """Yield the posterior of the variables in each configuration."""
+        rows, batches = self._patterns
+        conditioned = self._condition(matrices)
+        for _ in matrices.sds:
+            means, spreads = self.values.copy() if batches else self.values, []
+            for _, (_, batch, prior, equations) in zip(batches, conditioned, strict=False):
+                deviations, roots = equations.solve_posterior()
+                cells = batch.rows[..., None], batch.hidden[:, None]
+                means[cells[1], rows[cells[0]]] = prior[cells] + deviations
+                spreads.append((batch._replace(rows=rows[batch.rows]), roots @ roots.swapaxes(1, 2)))
+            yield _Posterior(means, spreads)
+
+
+class _Posterior(NamedTuple):
+    """Means of shape (n_variables, n_rows), and for each batch of patterns the covariances of its blank variables."""
+
+    means: np.ndarray
+    spreads: list[tuple[PatternBatch, np.ndarray]]
+
+    def compute_variances(self) -> np.ndarray:
+        variances = np.zeros(self.means.shape)
+        for batch, covariances in self.spreads:
+            variances[batch.hidden[:, None], batch.rows[..., None]] = covariances.diagonal(axis1=1, axis2=2)[:, None]
+        return variances
+
+    def add_covariances(self, weights: np.ndarray, total: np.ndarray) -> None:
+        """Add each row's covariance matrix, times its weight, to the first rows and columns of `total`."""
+        for batch, covariances in self.spreads:
+            counts = (weights[batch.rows] * ~batch.is_padding).sum(axis=1)
+            np.add.at(total, (batch.hidden[..., None], batch.hidden[:, None]), covariances * counts[:, None, None])
+
+
+def check_observed(slices: Slices, sequences: Sequences, variable: int, blank_rows: np.ndarray) -> None:
+    """Refuse any rows that lack a number on which the next step depends."""
+    if len(blank_rows):
+        raise ModelError(
+            f"{sequences.describe_row(blank_rows[0])}: the next step depends on {slices.nodes[variable].name}, which "
+            'is an unobserved number. Beside discrete variables no exact method applies: filter with method="particle"'
+        )
+
+
+class GaussianEmissions:
+    """The `relevant` Gaussian variables of a series, given the codes of the discrete ones that are `known` in all rows.
+
+    Their other discrete parents are `hidden`, and a combination of the states of those is a configuration. A method
+    takes the families of the initial slice and of later ones, since EM tries many.
+    """
+
+    def __init__(self, slices: Slices, sequences: Sequences, relevant: Set[int], known: CodedColumns):
+        self.slices, self.sequences = slices, sequences
+        self.variables = tuple(variable for variable in slices.numeric if variable in relevant)
+        self.values = sequences.stack_numbers(self.variables)
+        self.lagged = [self.variables.index(v) for v in slices.find_lagged_numbers(self.variables)]
+        parents = slices.find_discrete_parents(self.variables)
+        self.hidden = tuple(parent for parent in parents if parent not in known)
+        self._sizes = [slices.two_slice.sizes[parent] for parent in self.hidden]
+        self.looks_back = any(parent >= slices.n for parent in self.hidden)
+        self._check_tractable()
+        is_first = np.zeros(len(sequences.labels), bool)
+        is_first[sequences.starts] = True
+        observed = {parent: known[parent] for parent in parents if parent in known}
+        groups = [np.flatnonzero(is_first), np.flatnonzero(~is_first)]
+        if observed:
+            ids, _ = factorise_rows([is_first, *observed.values()])
+            groups = np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1])
+        self._blocks = [
+            _Block(self, is_first[rows[0]], rows, {parent: codes[rows[0]] for parent, codes in observed.items()})
+            for rows in groups
+            if len(rows)
+        ]
+
+    def _check_tractable(self) -> None:
+        slices, sequences = self.slices, self.sequences
+        for position in self.lagged:
+            blank = np.flatnonzero(np.isnan(self.values[position]))
+            check_observed(slices, sequences, self.variables[position], np.setdiff1d(blank, sequences.ends))
+        for variable, values in zip(self.variables, self.values, strict=True):
+            if not all(own[variable].cpd.sds.all() for own in slices.families) and not np.isnan(values).all():
+                name = slices.nodes[variable].name
+                raise ModelError(f"{name} has an sd of 0, so its readings have no density: give it some noise")
+
+    @cached_property
+    def _configurations(self) -> dict[int, np.ndarray]:
+        return dict(zip(self.hidden, list_configurations(self._sizes).T, strict=True))
+
+    @property
+    def n_configurations(self) -> int:
+        return math.prod(self._sizes)
+
+    def _iter_blocks(self, families: tuple[Families, Families]) -> Iterator[tuple[_Block, Matrices]]:
+        for block in self._blocks:
+            codes, own = {**self._configurations, **block.known}, families[0 if block.is_initial else 1]
+            yield block, build_matrices(own, self.variables, self.slices.n, codes, self.n_configurations)
+
+    def compute_log_densities(self, families: tuple[Families, Families]) -> np.ndarray:
+        """Return the log density of each row's numbers, of shape (n_configurations, n_rows)."""
+        logs = np.empty((self.n_configurations, self.values.shape[1]))
+        for block, matrices in self._iter_blocks(families):
+            for row, values in zip(logs, block.compute_log_densities(matrices), strict=True):
+                row[block.rows] = values
+        return logs
+
+    def compute_means_and_sds(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each variable's mean and sd in each row, where `weights` is the posterior of the configurations."""
+        means, sds = np.empty((2, *self.values.shape))
+        for block, matrices in self._iter_blocks(self.slices.families):
+            # West's weighted update, which never subtracts two large squares.
+            total, (mean, scatter) = np.zeros(len(block.rows)), np.zeros((2, *block.values.shape))
+            for weight, posterior in zip(weights[:, block.rows], block.iter_posteriors(matrices), strict=True):
+                share = np.divide(weight, total + weight, out=np.zeros(len(total)), where=weight > 0)
+                deviation = posterior.means - mean
+                scatter += weight * posterior.compute_variances() + total * share * deviation**2
+                mean, total = mean + share * deviation, total + weight
+            means[:, block.rows], sds[:, block.rows] = mean, np.sqrt(scatter / total)
+        return means, sds
+
+    def collect_moments(self, families: tuple[Families, Families], weights: np.ndarray) -> list[Moments]:
+        """Return the E-step's moments for each block and configuration, given the posterior of the configurations."""
+        groups = []
+        for block, matrices in self._iter_blocks(families):
+            members = (*self.variables, *(self.slices.n + self.variables[position] for position in block.lagged))
+            for configuration, posterior in enumerate(block.iter_posteriors(matrices)):
+                weight, values = weights[configuration].take(block.rows), np.vstack([posterior.means, block.previous])
+                if count := weight.sum():
+                    mean = values @ weight / count
+                    values -= mean[:, None]
+                    scatter = (values * weight) @ values.T
+                    posterior.add_covariances(weight, scatter)
+                    codes = {parent: column[configuration] for parent, column in self._configurations.items()}
+                    groups.append(Moments(block.is_initial, codes | block.known, members, count, mean, scatter))
+        return groups

@@ -1,0 +1,119 @@
+"""The conditional linear Gaussian equations of a time slice: as matrices, sampled, and fitted from expected moments.
+
+Variables are numbered as in the two-slice network, where n + v is variable v at the step before.
+"""
+
+from collections.abc import Mapping, Sequence
+from graphlib import TopologicalSorter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayeswork.core.codes import CodedColumns
+from bayeswork.gaussian.nodes import GaussianCPD
+from bayeswork.gaussian.regression import Statistics, fit_cpd
+from bayeswork.inference.elimination import Scope
+
+
+class GaussianFamily(NamedTuple):
+    """A Gaussian variable's CPD, with its numeric `parents` and its `discrete_parents`."""
+
+    cpd: GaussianCPD
+    parents: Scope
+    discrete_parents: Scope
+
+    def select(self, codes: Mapping[int, Any], n_cases: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the intercept, the slopes and the sd in each case, given the discrete parents' codes."""
+        stacked = np.empty((n_cases, len(self.discrete_parents)), np.intp)
+        for axis, parent in enumerate(self.discrete_parents):
+            stacked[:, axis] = codes[parent]
+        rows = self.cpd.find_rows(stacked)
+        coefficients = self.cpd.coefficients[rows]
+        return coefficients[:, 0] + self.cpd.sum_shifts(stacked), coefficients[:, 1:], self.cpd.sds[rows]
+
+
+Families = dict[int, GaussianFamily]
+
+
+class Matrices(NamedTuple):
+    """x = intercepts + slopes @ x + lagged @ x_before + sds * noise, with a first axis over cases."""
+
+    intercepts: np.ndarray
+    slopes: np.ndarray
+    lagged: np.ndarray
+    sds: np.ndarray
+
+    def solve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the reduced form x = offsets + transition @ x_before + root @ noise."""
+        # The slopes are nilpotent, so (I - slopes)⁻¹ is a finite series. Summing it, unlike pivoting, keeps its zeros.
+        inverse, power = np.eye(self.sds.shape[-1]) + self.slopes, self.slopes
+        while (power := power @ power).any():
+            inverse = inverse + inverse @ power
+        return (inverse @ self.intercepts[..., None])[..., 0], inverse @ self.lagged, inverse * self.sds[:, None]
+
+
+def build_matrices(families: Families, variables: Scope, n: int, codes: Mapping[int, Any], n_cases: int) -> Matrices:
+    """Return the equations of the `variables`, which include their own ancestors, given the discrete codes."""
+    size = len(variables)
+    columns = {member: column for column, member in enumerate([*variables, *(n + v for v in variables)])}
+    intercepts, sds = np.empty((2, n_cases, size))
+    slopes = np.zeros((n_cases, size, 2 * size))
+    for row, variable in enumerate(variables):
+        family = families[variable]
+        parents = [columns[parent] for parent in family.parents]
+        intercepts[:, row], slopes[:, row, parents], sds[:, row] = family.select(codes, n_cases)
+    return Matrices(intercepts, slopes[..., :size], slopes[..., size:], sds)
+
+
+def sort_topologically(families: Families) -> list[int]:
+    graph = {variable: [p for p in family.parents if p in families] for variable, family in families.items()}
+    return list(TopologicalSorter(graph).static_order())
+
+
+def sample_numbers(
+    initial: Families, later: Families, n: int, codes: CodedColumns, steps: int, rng: np.random.Generator
+) -> dict[int, np.ndarray]:
+    """Draw the Gaussian variables of one sequence, whose discrete variables have these `codes`."""
+    codes = codes | {n + variable: np.roll(values, 1) for variable, values in codes.items()}
+    paths: dict[int, list[float]] = {variable: [] for variable in later}
+    for families, rows in ((initial, range(1)), (later, range(1, steps))):
+        cases, equations = {v: values[rows.start : rows.stop] for v, values in codes.items()}, []
+        for variable in sort_topologically(families):
+            intercepts, slopes, sds = families[variable].select(cases, len(rows))
+            sources = [(paths[parent % n], parent // n) for parent in families[variable].parents]
+            shocks = intercepts + sds * rng.standard_normal(len(rows))
+            equations.append((paths[variable], shocks.tolist(), list(zip(sources, slopes.T.tolist(), strict=True))))
+        for case, step in enumerate(rows):  # plain lists are fastest for a step at a time
+            for path, values, terms in equations:
+                path.append(values[case] + sum(slope[case] * source[step - lag] for (source, lag), slope in terms))
+    return {variable: np.array(path) for variable, path in paths.items()}
+
+
+class Moments(NamedTuple):
+    """The expected count, mean and scatter matrix of some `members`, over the steps that have these discrete codes."""
+
+    is_initial: bool
+    codes: Mapping[int, int]
+    members: Scope
+    count: float  # type: ignore[assignment]
+    mean: np.ndarray
+    scatter: np.ndarray
+
+
+def fit_family(variable: int, family: GaussianFamily, groups: Sequence[Moments]) -> GaussianCPD:
+    """Return the CPD of weighted least squares. A row with too few cases to leave a residual is unchanged."""
+    cpd, members = family.cpd, [*family.parents, variable]
+    min_cases = len(members) + 0.5
+    if sum(group.count for group in groups) < min_cases:
+        return cpd
+    codes = np.array([[group.codes[parent] for parent in family.discrete_parents] for group in groups], np.intp)
+    counts, rows = np.array([group.count for group in groups]), cpd.find_rows(codes)
+    means, scatters = np.empty((len(groups), len(members))), np.zeros((len(cpd.sds), len(members), len(members)))
+    for mean, row, group in zip(means, rows, groups, strict=True):
+        columns = list(map(group.members.index, members))
+        mean[:] = group.mean[columns]
+        scatters[row] += group.scatter[np.ix_(columns, columns)]
+    fitted = fit_cpd(cpd, Statistics(codes, counts, means, scatters))
+    stays = (np.bincount(rows, counts, len(cpd.sds)) < min_cases)[:, None] & ~cpd.is_shared
+    coefficients = np.where(stays[:, :-1], cpd.coefficients, fitted.coefficients)
+    return fitted._replace(coefficients=coefficients, sds=np.where(stays[:, -1], cpd.sds, fitted.sds))

@@ -1,0 +1,258 @@
+"""Parameter learning over time by EM: Baum-Welch where there are discrete variables, and else on the Kalman smoother.
+
+Parameters are tied across slices. EM's list of them holds a CPT for each variable and then for each of the
+`start_variables`, followed by a CPD for each Gaussian node that is being learnt.
+"""
+
+from collections.abc import Callable, Set
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayeswork.core.codes import MISSING
+from bayeswork.core.errors import BayesworkError, ModelError, check_count
+from bayeswork.gaussian.nodes import GaussianCPD, GaussianNode, replace_parameters
+from bayeswork.gaussian.regression import MIN_SD_SHARE
+from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables, extrapolate_cpts, extrapolate_vector, m_step
+from bayeswork.inference.semirings import normalise_rows
+from bayeswork.network.typed_rows import TypedRows
+from bayeswork.smoothing import PseudoCounts
+from bayeswork.temporal.equations import Families, Moments, fit_family
+from bayeswork.temporal.forward_backward import ForwardBackward
+from bayeswork.temporal.inference import run_without_underflow
+from bayeswork.temporal.interface_algorithm import Interface
+from bayeswork.temporal.kalman import StateSpace
+from bayeswork.temporal.series import Sequences
+from bayeswork.temporal.slices import ChanceNode, Slices
+
+# Replaces a learnt 0, which EM could never leave. A larger value distorts the start; a smaller one grows more slowly.
+_MIN_START_PROBABILITY = 1e-9
+_MAX_LOG_SD_LEAP = 3  # in one extrapolation: more crosses a plateau sooner, and risks an overflow
+# An outlier is this many times the range of all other readings beyond them. Less would name real, rare extremes.
+_MAX_OUTLIER_GAP = 10
+_MIN_READINGS_FOR_OUTLIER = 20  # fewer say too little about their range
+
+
+class Fit(NamedTuple):
+    """The fitted nodes of a slice and of the initial slice. `has_collapsed` says that some sd is all but 0."""
+
+    nodes: list[ChanceNode]
+    start: list[ChanceNode]
+    estimate: Estimate
+    has_collapsed: bool
+
+
+class SeriesFitter:
+    """EM from a network's own parameters. The `fixed` variables, and those the series does not inform, stay."""
+
+    def __init__(self, slices: Slices, sequences: Sequences, prior: PseudoCounts, fixed: Set[int], memory_limit: float):
+        if not sequences.mark_observed():
+            raise BayesworkError("The series has no value to learn from")
+        self._slices, self._sequences, self._memory_limit = slices, _trim_blank_ends(sequences), memory_limit
+        self._observed = self._sequences.mark_observed()
+        self._informed = slices.ancestors(self._observed)
+        self._variables = [*range(slices.n), *slices.start_variables]
+        free = [i for i, variable in enumerate(self._variables) if variable in self._informed - fixed]
+        # An equation with no noise is logic, like a 0 in a CPT.
+        self._gaussian = [i for i in free if self._variables[i] in slices.numeric and self._get_cpd(i).sds.all()]
+        for variable in sorted({self._variables[i] for i in self._gaussian}.intersection(self._observed)):
+            _check_readings(slices, self._sequences, variable)
+        cpts = slices.two_slice.cpts[: slices.n] + [slices.initial.cpts[v] for v in slices.start_variables]
+        self._typed = [TypedRows(node, cpt) for node, cpt in zip([*slices.nodes, *slices.start], cpts, strict=True)]
+        self._frozen, self.pseudo_counts = [], []
+        for i, typed in enumerate(self._typed):
+            is_free = i in free and self._variables[i] not in slices.numeric
+            self._frozen.append(self._find_unfollowed_rows(i) if is_free else np.ones(typed.cpt.shape[:-1], bool))
+            added = np.array(prior.allocate(typed.node.name, typed.node.states, typed.cpt[..., 0].size), float)
+            self.pseudo_counts.append(typed.spare_zeros(added) * ~self._frozen[i][..., None])
+        self._interface = None if slices.is_linear_gaussian else Interface(slices, self._sequences, memory_limit)
+
+    def _get_cpd(self, i: int) -> GaussianCPD:
+        return self._slices.get_families(i >= self._slices.n)[self._variables[i]].cpd
+
+    def _find_unfollowed_rows(self, i: int) -> np.ndarray:
+        """Mark the transitions out of a state that is only ever seen to end its sequence, as death does.
+
+        Blanks would otherwise lend such a row slivers of cases, which smoothing and EM then feed on.
+        """
+        slices, rows = self._slices, np.zeros(self._typed[i].cpt.shape[:-1], bool)
+        for axis, parent in enumerate(slices.two_slice.parents[i] if i < slices.n else ()):
+            if (codes := self._sequences.columns.get(parent - slices.n)) is not None:
+                ends = self._sequences.ends
+                if len(followed := np.setdiff1d(np.delete(codes, ends), [MISSING])):
+                    np.moveaxis(rows, axis, 0)[np.setdiff1d(codes[ends], [MISSING, *followed])] = True
+        return rows
+
+    def fit(self, steps: int | None, stopping: StoppingRule, progress: Callable[[str], object] = str) -> Fit:
+        """Take so many `steps`, or else run to convergence. Complete discrete data need only one."""
+        start: list[Any] = [
+            normalise_rows(np.where(t.cpt > 0, t.cpt, _MIN_START_PROBABILITY)) if t.node.learnt else t.cpt
+            for t in self._typed
+        ]
+        start += map(self._get_cpd, self._gaussian)
+        n_rows, is_complete = len(self._sequences.labels), self._informed == self._observed.keys()
+        em = EM(self._e_step, self.pseudo_counts, n_rows, progress, self._maximise, self._extrapolate)
+        if steps is not None:
+            check_count(steps, "steps")
+            estimate = em.iterate(start, steps)
+        elif is_complete and not self._gaussian and all(mask.all() for mask in self._observed.values()):
+            estimate = em.iterate(start, 1)._replace(converged=True)
+        else:
+            for variable in sorted(self._informed.difference(self._observed)):
+                _check_symmetry_broken(self._slices, variable)
+            estimate = em.converge(start, stopping)
+        return self._build_fit(estimate)
+
+    def _build_fit(self, estimate: Estimate) -> Fit:
+        slices, has_collapsed = self._slices, False
+        nodes = [*slices.given_nodes, *slices.given_start]
+        for i, (typed, frozen, added) in enumerate(zip(self._typed, self._frozen, self.pseudo_counts, strict=True)):
+            if not frozen.all():
+                cases = np.where(frozen, 0, (estimate.counts[i] - added).sum(axis=-1))
+                node = typed.refit(estimate.counts[i], added, cases)
+                nodes[i] = node if node is typed.node else node.changed(learnt=not typed.zeros.any())
+        cpds: list[Any] = estimate.counts[len(self._typed) :]
+        for i, cpd in zip(self._gaussian, cpds, strict=True):
+            gaussian, readings = nodes[i], self._sequences.numbers.get(self._variables[i])
+            assert isinstance(gaussian, GaussianNode)
+            nodes[i] = replace_parameters(gaussian, cpd, slices.get_states)
+            if i < slices.n and i in self._observed and readings is not None:
+                is_collapsed = cpd.sds < 2 * MIN_SD_SHARE * np.nanstd(readings)
+                has_collapsed |= is_collapsed.any()
+                if is_collapsed.all() and gaussian.parents:
+                    raise BayesworkError(
+                        f"{gaussian.name} follows exactly from its parents, as a repeated column does, so it has no sd "
+                        f"to learn: leave it out with ignore=[{gaussian.name!r}]"
+                    )
+        return Fit(nodes[: slices.n], nodes[slices.n :], estimate, has_collapsed)
+
+    def _select_initial(self, tables: Tables) -> Tables:
+        """Return the initial slice's tables."""
+        overrides = dict(zip(self._slices.start_variables, tables[self._slices.n :], strict=True))
+        return [overrides.get(variable, tables[variable]) for variable in range(self._slices.n)]
+
+    def _e_step(self, parameters: list[Any]) -> tuple[list[Any], float]:
+        """Return the CPTs' expected counts, followed by the next Gaussian CPDs, and the log-likelihood."""
+        slices, cpts = self._slices, parameters[: len(self._typed)]
+        families = dict(slices.families[0]), dict(slices.families[1])
+        for i, cpd in zip(self._gaussian, parameters[len(cpts) :], strict=True):
+            for own in self._select_slices(i, families):
+                own[self._variables[i]] = own[self._variables[i]]._replace(cpd=cpd)
+        counts = [np.zeros(cpt.shape) for cpt in cpts]
+        if self._interface is None:
+            targets = tuple(sorted(self._informed))
+            space = StateSpace(slices, self._sequences, targets, self._memory_limit, families, with_previous=True)
+            groups, log_likelihood = space.collect_moments()
+        else:
+            groups, log_likelihood = self._run_forward_backward(self._interface, cpts, families, counts)
+        cpds = []
+        for i in self._gaussian:
+            variable, used = self._variables[i], self._select_slices(i, (True, False))
+            own_groups = [group for group in groups if group.is_initial in used]
+            cpds.append(fit_family(variable, families[0 if i >= slices.n else 1][variable], own_groups))
+        return [*counts, *cpds], log_likelihood
+
+    def _select_slices(self, i: int, pair: tuple[Any, Any]) -> tuple[Any, ...]:
+        """Of something for the initial slice and something for later ones, return those in which a node is used."""
+        if i >= self._slices.n:
+            return pair[:1]
+        return pair[1:] if i in self._slices.start_variables else pair
+
+    def _run_forward_backward(
+        self, interface: Interface, cpts: Tables, families: tuple[Families, Families], counts: Tables
+    ) -> tuple[list[Moments], float]:
+        """Add the expected counts to `counts`. Return the numbers' expected moments, and the log-likelihood."""
+
+        def infer(algorithm: ForwardBackward) -> tuple[np.ndarray, np.ndarray, float]:
+            return *algorithm.compute_expected_counts(), algorithm.log_likelihood()
+
+        initial_cpts, groups = self._select_initial(cpts), []
+        transitions, emissions = interface.evaluate(initial_cpts, cpts)
+        factors = interface.add_numbers((transitions, emissions), families)
+        pairs, states, log_likelihood = run_without_underflow(interface, factors, infer)
+        if interface.gaussians:
+            groups = interface.gaussians.collect_moments(families, interface.sum_by_configuration(pairs, states))
+            pairs = transitions.sum_rows(pairs) if interface.gaussians.looks_back else pairs
+            states = emissions.sum_rows(states)
+        initial, later = np.split(states, [interface.initial.n_patterns], axis=1)
+        interface.initial.add_counts(initial_cpts, initial, self._select_initial(counts))
+        interface.transition.add_counts(cpts, pairs, counts)
+        if interface.emission.variables:
+            interface.emission.add_counts(cpts, later, counts)
+        return groups, log_likelihood
+
+    def _maximise(self, counts: list[Any]) -> list[Any]:
+        fitted = zip(m_step(counts[: len(self._typed)]), self._frozen, self._typed, strict=True)
+        return [np.where(rows[..., None], typed.cpt, cpt) for cpt, rows, typed in fitted] + counts[len(self._typed) :]
+
+    def _extrapolate(self, iterates: list[list[Any]]) -> list[Any]:
+        """Extrapolate the CPTs, and each equation in units that do not depend on those of the readings."""
+        cpts = extrapolate_cpts([parameters[: len(self._typed)] for parameters in iterates])
+        if not self._gaussian:
+            return cpts
+        cpds = [parameters[len(cpts) :] for parameters in iterates]
+        sds = {variable: family.cpd.sds.mean() or 1 for variable, family in self._slices.families[1].items()}
+        sds |= {i: cpd.sds.mean() for i, cpd in zip(self._gaussian, cpds[-1], strict=True) if i < self._slices.n}
+        units = []
+        for i in self._gaussian:
+            family = self._slices.get_families(i >= self._slices.n)[self._variables[i]]
+            units.append(sds[self._variables[i]] / np.array([1, *(sds[p % self._slices.n] for p in family.parents)]))
+        vectors = [np.concatenate(list(map(_flatten, own, units))) for own in cpds]
+        sizes = np.cumsum([len(_flatten(cpd, unit)) for cpd, unit in zip(cpds[-1], units, strict=True)])
+        return cpts + list(map(_unflatten, np.split(extrapolate_vector(*vectors), sizes[:-1]), cpds[-1], units))
+
+
+def _flatten(cpd: GaussianCPD, units: np.ndarray) -> np.ndarray:
+    shifts = [values / units[0] for values in cpd.shifts.values()]
+    return np.concatenate([(cpd.coefficients / units).ravel(), np.log(cpd.sds), *shifts])
+
+
+def _unflatten(vector: np.ndarray, cpd: GaussianCPD, units: np.ndarray) -> GaussianCPD:
+    sizes = [cpd.coefficients.size, len(cpd.sds), *map(len, cpd.shifts.values())]
+    coefficients, log_sds, *shifts = np.split(vector, np.cumsum(sizes)[:-1])
+    return cpd._replace(
+        coefficients=coefficients.reshape(cpd.coefficients.shape) * units,
+        sds=cpd.sds * np.exp((log_sds - np.log(cpd.sds)).clip(-_MAX_LOG_SD_LEAP, _MAX_LOG_SD_LEAP)),
+        shifts={axis: values * units[0] for axis, values in zip(cpd.shifts, shifts, strict=True)},
+    )
+
+
+def _trim_blank_ends(sequences: Sequences) -> Sequences:
+    """Drop the steps after each sequence's last observation, whose expected counts would pass for cases."""
+    rows, is_observed = np.arange(len(sequences.labels)), np.any(list(sequences.mark_observed().values()), axis=0)
+    last = np.maximum.reduceat(np.where(is_observed, rows, -1), sequences.starts)
+    is_kept = rows <= last.repeat(sequences.lengths)
+    return sequences if is_kept.all() else sequences.select(is_kept)
+
+
+def _check_readings(slices: Slices, sequences: Sequences, variable: int) -> None:
+    """Refuse a constant, whose likelihood has no maximum, and a lone outlier, which would decide the whole fit."""
+    readings, name = sequences.numbers[variable], slices.nodes[variable].name
+    known = readings[~np.isnan(readings)]
+    if known.min() == known.max():
+        raise BayesworkError(f"{name} never varies, so it has no sd to learn: leave it out with ignore=[{name!r}]")
+    if len(known) >= _MIN_READINGS_FOR_OUTLIER:
+        lowest, low, high, highest = np.partition(known, [1, -2])[[0, 1, -2, -1]]
+        for extreme, gap in ((lowest, low - lowest), (highest, highest - high)):
+            if gap > _MAX_OUTLIER_GAP * (high - low):
+                raise BayesworkError(
+                    f"{sequences.describe_row((readings == extreme).argmax())}: {name}={extreme:.15g} is an outlier "
+                    f"that would decide the fit, as the rest lie from {low:.6g} to {high:.6g}. Correct it, or blank it"
+                )
+
+
+def _check_symmetry_broken(slices: Slices, hidden: int) -> None:
+    """Refuse a start in which no other variable depends on the hidden one, since EM could not leave it."""
+    for model, families in zip((slices.initial, slices.two_slice), slices.families, strict=True):
+        tables = [(model.parents[child], model.cpts[child]) for child in range(slices.n) if child != hidden]
+        tables += [(f.discrete_parents, table) for f in families.values() for table in f.cpd.tabulate()]
+        for parents, table in tables:
+            axes = [axis for axis, parent in enumerate(parents) if parent % slices.n == hidden]
+            if any(np.ptp(table, axis=axis).any() for axis in axes):
+                return
+    name = slices.nodes[hidden].name
+    if len(slices.nodes[hidden].states) > 1:
+        raise ModelError(
+            f"No row has a value for {name}, and its children's tables are the same for all its states, "
+            "so EM cannot tell those apart. Type a rough guess of how they differ"
+        )

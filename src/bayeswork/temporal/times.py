@@ -1,0 +1,386 @@
+"""The time of each row of a series: finding it, checking its order and spacing, and counting the steps between rows.
+
+A row is a step only if the time says so. Spacing is judged in the series' own unit, so months and business days are
+regular although their lengths differ.
+"""
+
+import calendar
+import math
+import re
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+from pandas.tseries.frequencies import to_offset
+
+from bayeswork.core.codes import to_finite_number
+from bayeswork.core.errors import BayesworkError, TooLargeError
+from bayeswork.core.labels import split_name
+
+Every: TypeAlias = float | str | timedelta | pd.DateOffset | None
+Cells: TypeAlias = pd.Series | pd.Index
+
+MAX_SKIPPED_STEPS = 10_000_000  # each becomes a row; more are likelier a wrong `every` than a real series
+_MAX_JITTER = 0.25  # of a step: more accepts sloppier clocks, and lets real gaps pass as jitter
+_MIN_ONE_WAY_SHARE = 0.75  # of the moves of a column such as wait_time, for it to count as a time and not a measure
+
+_CYCLIC_WORDS = {"quarter", "month", "week", "day", "hour", "minute"}
+_TIME_WORDS = _CYCLIC_WORDS | {"year", "date", "datetime", "timestamp", "time", "timepoint", "t", "step", "timestep"}
+_TIME_WORDS |= {"visit", "wave", "period"}
+_FILLER_WORDS = {"", "no", "nr", "num", "number", "index", "calendar", "fiscal", "study", "survey"}
+_ABBREVIATIONS = {"yr": "year", "qtr": "quarter", "wk": "week"}
+# Columns that make one time together, the fullest first.
+_COMPOUNDS = [
+    ("year", "month", "day", "hour", "minute"),
+    ("year", "month", "day", "hour"),
+    ("year", "month", "day"),
+    ("year", "month"),
+    ("year", "quarter"),
+    ("year", "week"),
+    ("date", "time"),
+    ("date", "hour"),
+    ("day", "hour"),
+]
+_MONTHS = {name[:3].casefold(): number for number, name in enumerate(calendar.month_name) if name}
+_DATE_TEXT = re.compile(
+    rf"\d{{4}}(-\d\d$|[-/.]\d\d?[-/.]\d|[- ]?Q[1-4]$)|\d\d?([-/.])\d\d?\2(\d\d|\d{{4}})\b(?!\.)"
+    rf"|(\d\d?[- ])?({'|'.join(_MONTHS)})[a-z]*[- ](\d\d?,? )?\d{{4}}\b",
+    re.IGNORECASE,
+)
+_MONTHLY_FREQUENCY = re.compile(r"([1-9]\d*)?B?([MQYA])[SE]?(-[A-Z]{3})?")
+_EPOCH = pd.Timestamp("1970-01-01")
+
+
+class Time(NamedTuple):
+    """One reading of the rows' times, as `numbers`, as `dates` or as both. A blank is NaN or NaT."""
+
+    numbers: np.ndarray | None = None
+    dates: pd.DatetimeIndex | None = None
+
+    @property
+    def values(self) -> np.ndarray:
+        """Numbers that sort as the times do."""
+        if self.numbers is not None:
+            return self.numbers
+        assert self.dates is not None
+        return ((self.dates - self.dates.min()) / pd.Timedelta(seconds=1)).to_numpy()
+
+    def take(self, rows: np.ndarray | slice) -> "Time":
+        return Time(*(None if part is None else part[rows] for part in self))
+
+
+class TimeColumn(NamedTuple):
+    """The column, or the columns together, that hold a time. Text such as 01/02/2015 has two `readings`."""
+
+    columns: list[Cells]
+    readings: list[Time]
+
+    @property
+    def name(self) -> str:
+        return " and ".join("the date" if cells.name is None else str(cells.name) for cells in self.columns)
+
+    def format_time(self, row: int) -> str:
+        return " ".join(str(pd.Index(cells.array[row : row + 1]).astype(str)[0]) for cells in self.columns)
+
+
+# Finding and reading times
+
+
+def find_times(columns: Sequence[Cells]) -> list[TimeColumn]:
+    """Return those of the columns that may be the time of a step, by their type or their name."""
+    by_word = {_read_word(cells.name): cells for cells in columns}
+    found, used = [], []
+    for words in _COMPOUNDS:
+        if by_word.keys() >= set(words) and (readings := _combine({word: by_word[word] for word in words})):
+            used = [by_word[word] for word in words]
+            found.append(TimeColumn(used, readings))
+            break
+    for cells in columns:
+        if any(cells is other for other in used):
+            continue
+        if _holds_dates(cells) or _read_word(cells.name):
+            found.append(TimeColumn([cells], _read_times(cells)))
+        elif _TIME_WORDS.intersection(_split_words(cells.name)):
+            found.append(TimeColumn([cells], list(filter(_runs_one_way, _read_times(cells)))))
+    return [column for column in found if column.readings]
+
+
+def read_time(columns: Sequence[Cells]) -> TimeColumn:
+    """Read the columns that the user names as the time."""
+    by_word = {_read_word(cells.name): cells for cells in columns}
+    column = TimeColumn(list(columns), [])
+    if len(columns) == 1:
+        column.readings.extend(_read_times(columns[0]))
+    elif any(by_word.keys() == set(words) for words in _COMPOUNDS):
+        column.readings.extend(_combine(by_word))
+    if not column.readings:
+        raise BayesworkError(f"{column.name} cannot be read as a time: give one column of numbers or of dates")
+    return column
+
+
+def _split_words(name: Hashable) -> list[str]:
+    words = split_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)))
+    return [_ABBREVIATIONS.get(word, word) for word in words if word not in _FILLER_WORDS]
+
+
+def _read_word(name: Hashable) -> str | None:
+    """Return the word for a time that a name such as Year, visit_no or visit date amounts to."""
+    words = _split_words(name)
+    return words[-1] if words and _TIME_WORDS.issuperset(words) else None
+
+
+def _holds_dates(cells: Cells) -> bool:
+    if cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
+        return True
+    return cells.dtype.kind == "O" and any(_DATE_TEXT.match(str(cell).strip()) for cell in cells.array[:3])
+
+
+def _runs_one_way(time: Time) -> bool:
+    moves = np.diff(time.values)
+    rises, falls = (moves > 0).sum(), (moves < 0).sum()
+    return bool(max(rises, falls) >= _MIN_ONE_WAY_SHARE * (rises + falls))
+
+
+def _read_times(cells: Cells) -> list[Time]:
+    """Return each way to read the cells as times. Text is parsed once for each distinct value."""
+    index = pd.Index(cells)
+    if isinstance(index, pd.PeriodIndex):
+        return [Time(np.where(index.isna(), np.nan, index.asi8), index.to_timestamp())]
+    if index.dtype.kind == "M":
+        return [Time(dates=pd.DatetimeIndex(index))]
+    if index.dtype.kind == "m":
+        return [Time(dates=_EPOCH + pd.TimedeltaIndex(index))]
+    if index.dtype.kind in "iuf":
+        return [_read_numbers(index.to_numpy(float, na_value=np.nan), _read_word(cells.name))]
+    codes, uniques = pd.factorize(index)
+    texts = pd.Series([*(str(value).strip() for value in uniques), ""], dtype=object)  # the last is for code -1
+    readings = _parse_texts(texts.mask(texts == ""), _read_word(cells.name))
+    if not readings and isinstance(index, pd.CategoricalIndex) and index.ordered:
+        return [Time(np.where(index.codes < 0, np.nan, index.codes))]
+    return [time.take(codes) for time in readings]
+
+
+def _read_numbers(numbers: np.ndarray, word: str | None) -> Time:
+    """Read numbers, which under a fitting name may be dates such as 2015, 201501 or 20150131."""
+    known = numbers[~np.isnan(numbers)]
+    if word in ("year", "month", "period", "day", "date", "time") and len(known) and (known % 1 == 0).all():
+        for layout, unit in [("%Y", 1), ("%Y%m", 100), ("%Y%m%d", 10_000)]:
+            if known.min() >= 1700 * unit and known.max() < 2200 * unit:
+                codes, uniques = pd.factorize(numbers, use_na_sentinel=False)
+                dates = pd.to_datetime([f"{number:.0f}" for number in uniques], format=layout, errors="coerce")[codes]
+                if dates.notna().sum() == len(known):
+                    return Time(numbers if unit == 1 else None, dates)
+    return Time(numbers)
+
+
+def _parse_texts(texts: pd.Series, word: str | None) -> list[Time]:
+    """Parse numbers, months' names, labels such as Q1 or "wave 3", times of day, or dates in any one layout."""
+    known = texts.dropna()
+    if known.empty:
+        return []
+    first = known.iloc[0]
+    prefix = re.sub(r"\d+$", "", first) if re.fullmatch(r"[^\W\d]+[ _]?\d+", first) else ""
+    numbers = pd.to_numeric(texts.str.removeprefix(prefix), errors="coerce").astype(float)
+    if word == "month" and known.str.isalpha().all():
+        numbers = texts.str[:3].str.casefold().map(_MONTHS).astype(float)
+    if numbers.count() == len(known) and not _DATE_TEXT.match(first):
+        return [_read_numbers(numbers.to_numpy(), word)]
+    if re.fullmatch(r"\d\d?:\d\d(:[\d.]+)?", first):
+        texts, first = "1970-01-01 " + texts, f"1970-01-01 {first}"
+    if not any(_DATE_TEXT.match(text) for text in [first, *known[:3]]):
+        return []
+    with warnings.catch_warnings(action="ignore"):
+        if re.match(r"\d{4}-\d\d", first):
+            layouts = ["ISO8601"]
+        elif short := re.fullmatch(r"\d\d?([-/.])\d\d?\1\d\d", first):
+            layouts = [short[1].join(parts) for parts in (["%m", "%d", "%y"], ["%d", "%m", "%y"])]
+        else:
+            orders = [False] if first[:4].isdigit() else [False, True]
+            layouts = list(dict.fromkeys(guess_datetime_format(first, dayfirst) or "mixed" for dayfirst in orders))
+        parsed = [pd.DatetimeIndex(pd.to_datetime(texts, format=f, errors="coerce", utc=True)) for f in layouts]
+    most = max(dates.notna().sum() for dates in parsed)
+    return [Time(dates=dates.tz_localize(None)) for dates in parsed if dates.notna().sum() == most > 0]
+
+
+def _combine(by_word: Mapping[Any, Cells]) -> list[Time]:
+    """Return the readings of a time that is spread over columns, or none if they are not what their names say."""
+    parts = {word: _read_times(cells) for word, cells in by_word.items()}
+    if not all(parts.values()):
+        return []
+    if "date" in parts:
+        [clock, *_] = parts.get("time") or parts["hour"]
+        if clock.dates is None:
+            offsets = pd.to_timedelta(clock.values, "h") if "hour" in parts else None
+        else:
+            offsets = clock.dates - clock.dates.normalize()
+        dates = [time.dates for time in parts["date"] if time.dates is not None and offsets is not None]
+        return [Time(dates=day.normalize() + offsets) for day in dates]
+    numbers = {word: time.numbers for word, [time, *_] in parts.items() if time.numbers is not None}
+    if len(numbers) < len(parts):
+        return []
+    if "year" not in numbers:
+        return [Time(24 * numbers["day"] + numbers["hour"])]
+    if "week" in numbers:
+        has_53 = np.unique(numbers["year"][numbers["week"] == 53])
+        return [Time(52 * numbers["year"] + has_53.searchsorted(numbers["year"]) + numbers["week"])]
+    [(unit, within), *_] = [(unit, numbers[w]) for w, unit in (("month", 12), ("quarter", 4)) if w in numbers]
+    if np.nanmax(within, initial=0) > unit:
+        return []
+    counts = None if "day" in numbers else unit * numbers["year"] + within
+    if parts["year"][0].dates is None:  # such as years 1, 2 and 3 of a study
+        return [] if counts is None else [Time(counts)]
+    fields = {"day": 1, **numbers, "month": (within - 1) * 12 // unit + 1}
+    frame = pd.DataFrame({word: values for word, values in fields.items() if word != "quarter"})
+    return [Time(counts, pd.DatetimeIndex(pd.to_datetime(frame, errors="coerce")))]
+
+
+# Counting steps
+
+
+class _Fault(NamedTuple):
+    """Why a column cannot be the time of a step. Another column may be, unless the fault `is_decisive`."""
+
+    error: BayesworkError
+    is_decisive: bool
+
+
+class StepCounter:
+    """Counts the steps between the rows of a frame, which `order` sorts into sequences that begin at `starts`."""
+
+    def __init__(self, order: np.ndarray, starts: np.ndarray, every: Every, describe_row: Callable[[int], str]):
+        self._order, self._starts, self._every, self._describe_row = order, starts, every, describe_row
+        self._sequence_ids = np.arange(len(starts)).repeat(np.diff(starts, append=len(order)))
+
+    def count_skipped(self, columns: Sequence[TimeColumn], is_named: bool) -> np.ndarray:
+        """Return the number of steps that are skipped before each row, on which all the `columns` must agree."""
+        results, faults = {}, []
+        for column in columns:
+            outcomes = [self._judge(column, time.take(self._order), is_named) for time in column.readings]
+            counts = [outcome for outcome in outcomes if isinstance(outcome, np.ndarray)]
+            if any((other != counts[0]).any() for other in counts):
+                raise make_ambiguity_error(column)
+            if counts:
+                results[column.name] = counts[0]
+            elif found := [outcome for outcome in outcomes if isinstance(outcome, _Fault)]:
+                faults.append(max(found, key=lambda fault: fault.is_decisive))
+        if decisive := [fault for fault in faults if fault.is_decisive or not results]:
+            raise max(decisive, key=lambda fault: fault.is_decisive).error
+        skipped = next(iter(results.values()), np.zeros(len(self._order), int))
+        if any((other != skipped).any() for other in results.values()):
+            raise BayesworkError(f"{' and '.join(results)} skip different steps: name the one that counts with `time`")
+        return skipped
+
+    def _judge(self, column: TimeColumn, time: Time, is_named: bool) -> np.ndarray | _Fault | None:
+        """Return the skipped steps by one reading, or its fault, or None if it never moves, as a date of birth."""
+        rows = np.flatnonzero(~np.isnan(time.values))  # a row with no time is the step after the row before
+        time, within = time.take(rows), np.flatnonzero(np.diff(self._sequence_ids[rows]) == 0)
+        moves, distances = np.diff(time.values)[within], np.diff(rows)[within]
+        if not moves.any() and not (is_named and len(moves)):
+            return None
+        name, label = column.name, column.columns[0].name
+        way_out = f". If it is not the time of a step, give ignore=[{label!r}]"
+        if is_named or isinstance(column.columns[0], pd.Index):
+            way_out = "" if is_named else ". If the index is not the time of a step, drop it"
+
+        def fault(is_faulty: np.ndarray, verb: str, advice: str, is_decisive: bool = False) -> _Fault:
+            before, after = rows[within[is_faulty.argmax()] + np.arange(2)]
+            first, second = (column.format_time(self._order[row]) for row in (before, after))
+            message = f"{self._describe_row(after)}: {name} {verb} from {first} to {second}. {advice}{way_out}"
+            return _Fault(BayesworkError(message), is_decisive)
+
+        by_row, is_cyclic = self._every == "row", time.dates is None and _read_word(label) in _CYCLIC_WORDS
+        is_reversed = bool((moves < 0).mean() >= _MIN_ONE_WAY_SHARE or (moves <= 0).all())
+        if (moves < 0).any() and (is_reversed or not (by_row and is_cyclic)):
+            advice = "Sort the series by time, or name the column that tells its sequences apart with `by`"
+            cycle = '. If it only counts round, give every="row"' if is_cyclic and not is_reversed else ""
+            return fault(moves < 0, "goes back", advice + cycle, is_reversed)
+        skipped = np.zeros(len(self._order), int)
+        if by_row:
+            return skipped
+        repeats = 'Name the column that tells sequences apart with `by`, or give every="row" if each row is a step'
+        if not moves.all():
+            return fault(moves == 0, "does not move on", repeats)
+        if self._every is None:
+            units = [(unit, lengths[within] / distances) for unit, lengths in _measure_moves(time)]
+            if any(0 < lengths.max() <= (1 + _MAX_JITTER) * lengths.min() for _, lengths in units):
+                return skipped
+            every, is_gap = _suggest_step(units)
+            advice = f'Give every="{every}" if steps were skipped, or every="row" if each row is one step'
+            return fault(is_gap, "jumps", advice, is_decisive=True)
+        if (lengths := _count_steps(time, self._every)) is None:
+            kind = "numbers, so give a number" if time.dates is None else 'dates, so give a frequency such as "D"'
+            return _Fault(BayesworkError(f"{name} holds {kind} for `every`"), is_decisive=False)
+        steps = lengths[within].round()
+        if (is_off := (steps < distances) | (np.abs(lengths[within] - steps) > _MAX_JITTER)).any():
+            advice = f"That is not one or more whole steps of {self._every}: give another `every`"
+            return fault(is_off, "goes", advice)
+        if (total := (steps - distances).sum()) > MAX_SKIPPED_STEPS:
+            raise TooLargeError(f"By {name}, steps of {self._every} skip {total:,.0f} rows: give a longer `every`")
+        skipped[rows[within + 1]] = steps - distances
+        return skipped
+
+
+def make_ambiguity_error(column: TimeColumn) -> BayesworkError:
+    return BayesworkError(f"{column.name} may have the day or the month first: write its dates as 2024-01-31")
+
+
+def _measure_moves(time: Time) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each unit that the series may be in, the longest first, with the distances between rows in that unit."""
+    if time.numbers is not None:
+        yield "", np.diff(time.numbers)
+    elif time.dates is not None:
+        local = time.dates.tz_localize(None).to_numpy()
+        months, days = local.astype("M8[M]").astype(float), local.astype("M8[D]")
+        yield from [("YS", np.diff(months // 12)), ("QS", np.diff(months // 3)), ("MS", np.diff(months))]
+        yield "W", np.diff((days.astype(float) + 3) // 7)  # weeks begin on Monday, and 1970 on a Thursday
+        if np.is_busday(days).all():
+            yield "B", np.busday_count(days[:-1], days[1:])
+        yield "D", np.diff(days).astype(float)
+        for unit in ("h", "min", "s", "ms", "us"):
+            yield unit, np.diff(time.values) / pd.Timedelta(1, unit).total_seconds()
+
+
+def _suggest_step(units: list[tuple[str, np.ndarray]]) -> tuple[str, np.ndarray]:
+    """Return the shortest move in the longest unit that parts all the rows, and which moves are longer than it."""
+    uneven = [(unit, lengths) for unit, lengths in units if lengths.min() >= 1] or units[-1:]
+    unit, lengths = uneven[0]
+    step = np.gcd.reduce(lengths.astype(int)) if (lengths % 1 == 0).all() else lengths.min()
+    count = "" if unit and step == 1 else f"{step:.6g}"
+    return count + unit, lengths > (1 + _MAX_JITTER) * lengths.min()
+
+
+def read_every(every: Any) -> Every:
+    """Check `every`, and convert the text of a number to the number."""
+    if every is None or (isinstance(every, str) and (every == "row" or _MONTHLY_FREQUENCY.fullmatch(every))):
+        return every
+    if (number := None if isinstance(every, np.timedelta64) else to_finite_number(every)) is not None and number > 0:
+        return int(number) if number == math.floor(number) else number
+    with suppress(ValueError, TypeError), warnings.catch_warnings(action="ignore"):
+        offset = to_offset(pd.Timedelta(every) if isinstance(every, np.timedelta64) else every)
+        if number is None and offset.n > 0:
+            return offset.freqstr if type(offset) is not pd.DateOffset and offset.name != "C" else offset
+    raise BayesworkError(f'every is a positive number, a pandas frequency such as "D" or "MS", or "row"; not {every!r}')
+
+
+def _count_steps(time: Time, every: Any) -> np.ndarray | None:
+    """Return the distances between rows in steps of `every`, or None if the time is of the wrong type for it."""
+    if isinstance(every, int | float):
+        return None if time.numbers is None else np.diff(time.numbers) / every
+    if time.dates is None:
+        return None
+    lengths = dict(_measure_moves(Time(dates=time.dates)))
+    if monthly := _MONTHLY_FREQUENCY.fullmatch(str(every)):
+        return lengths[{"M": "MS", "Q": "QS"}.get(monthly[2], "YS")] / int(monthly[1] or 1)
+    offset = to_offset(every)
+    if isinstance(offset, pd.offsets.Day | pd.offsets.Week):
+        return lengths["D" if isinstance(offset, pd.offsets.Day) else "W"] / offset.n
+    if isinstance(offset, pd.offsets.Tick):
+        return lengths["s"] * 1e9 / offset.nanos
+    local = time.dates.tz_localize(None)
+    grid = pd.date_range(local.min().normalize(), local.max(), freq=offset)
+    return np.diff(grid.searchsorted(local, side="right")).astype(float)
