@@ -8,6 +8,7 @@ case, so it needs no random split. It is exact for least squares, and one Newton
 
 import warnings
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,6 +24,8 @@ _MAX_FITTED_ROWS = 60_000  # more rows are sampled; a larger sample gives closer
 _MAX_DENSE_CATEGORIES = 100  # beyond it, a sparse matrix is faster and smaller
 _MAX_CELLS = 4_000_000  # in a batch of rows; more is slightly faster, and takes more memory
 _MAX_WAVES, _MAX_ALL_WAVES = 8, 200  # in a curve, and in all; more follow finer detail, and slow every fit
+_SURFACE_WAVES = 5  # along each side of a surface, with the same trade
+_MAX_TRIPLE_PREDICTORS = 12  # up to it every product of three is tried, at a cost that grows with its cube
 _MIN_SKEWNESS = 1.5  # beyond it a column also enters by its normal scores, at the cost of one more slope
 _MIN_CATEGORY_SHARE = 0.02  # a rarer category joins no interaction, which bounds their number
 _MAX_UPDATES = 8  # of the priors; more bring them closer to the optimum, at one fit each
@@ -84,6 +87,13 @@ def _evaluate_term(term: Term, predictors: np.ndarray) -> np.ndarray:
     return np.prod(factors, axis=0, dtype=float)
 
 
+def _expand_surface(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the tensor product of cosines in two standardised predictors, which fade with frequency."""
+    waves = np.arange(1, _SURFACE_WAVES + 1)
+    rows, columns = (np.cos(np.pi * expit(values)[:, None] * waves) / waves for values in (first, second))
+    return (rows[:, :, None] * columns[:, None, :]).reshape(len(first), -1)
+
+
 class _Number:
     """The slopes and the curve of one numeric column. Neither depends on its unit."""
 
@@ -106,7 +116,7 @@ class _Number:
         if self.is_skewed:
             slopes.append(ndtri(ranks))
         cosines = np.cos(np.pi * ranks[:, None] * self.waves) / self.waves
-        return slopes, [np.column_stack([slopes[-1] ** 2 - 1, cosines])]
+        return slopes, [slopes[-1][:, None] ** 2 - 1, cosines]
 
 
 class _Basis:
@@ -138,7 +148,13 @@ class _Basis:
         for column, (size, _) in self.categories.items():
             indicators = sparse.eye_array(size, format="csr")[values[:, column].astype(np.int32)]
             blocks.append(indicators if is_sparse else indicators.toarray())
-        blocks += [_evaluate_term(term, predictors)[:, None] for term in self.terms]
+        pairs = set()
+        for term in self.terms:
+            blocks.append(_evaluate_term(term, predictors)[:, None])
+            pair = frozenset(part.column if isinstance(part, Condition) else part for part in term)
+            if len(pair) == 2 and pair not in pairs:  # two columns that interact may do so in any smooth way
+                pairs.add(pair)
+                blocks.append(_expand_surface(*predictors[:, sorted(pair)].T))
         design = sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr") if is_sparse else np.hstack(blocks)
         return design, np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks]), predictors
 
@@ -223,11 +239,13 @@ class _Regression:
         """Return the few products of a predictor with another, or with a term, that best match the residuals."""
         n_predictors = self.predictors.shape[1]
         terms: list[Term] = [*((column,) for column in range(n_predictors)), *self.basis.terms]
+        if n_predictors <= _MAX_TRIPLE_PREDICTORS:
+            terms += combinations(range(n_predictors), 2)
         factors = np.column_stack([_evaluate_term(term, self.predictors) for term in terms])
         sums = (factors.T * (self.weights * self.residuals)) @ self.predictors
         variances = (factors.T**2 * (self.weights * self.residuals**2)) @ self.predictors**2
         scores = np.tril(sums**2 / (variances + 1e-12))
-        best = np.argsort(-scores, axis=None, kind="stable")[:6]
+        best = np.argsort(-scores, axis=None, kind="stable")[:12]
         return [(*terms[index // n_predictors], int(index % n_predictors)) for index in best]
 
     def _propose_branches(self) -> Iterator[Term]:
