@@ -17,4 +17,5 @@ def test_quick_commands_load_no_heavy_library(arguments, tmp_path):
 
 def test_help_lists_the_commands_in_order(cli):
     listed = " ".join(re.findall(r"^  ([a-z]+) ", cli("--help").out, re.MULTILINE))
-    assert listed == "check examples query draw handout decide learn update predict track fit classify convert spam"
+    expected = "check examples query draw handout decide learn effect update predict track fit classify convert spam"
+    assert listed == expected

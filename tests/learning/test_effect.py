@@ -85,10 +85,11 @@ def test_with_no_confounder_a_number_has_welchs_interval():
     [
         (lambda d: 0.6 * (d.a**2 - 1), 3),
         (lambda d: 0.8 * d.a * d.b, 3),
+        (lambda d: (d.a - d.b).abs() - 1, 3),
         (lambda d: 2.0 * ((d.a > 0.3) & (d.site != "x")) - 0.5, 3),
         (lambda d: np.sin(pd.factorize(d.site)[0]), 110),
     ],
-    ids=["U-shape", "interaction", "step", "many categories"],
+    ids=["U-shape", "interaction", "ridge", "step", "many categories"],
 )
 def test_confounding_of_any_shape_is_removed(shape, n_sites):
     result = estimate(simulate(shape, 2000, n_sites))
@@ -138,6 +139,8 @@ def test_the_form_of_the_data_does_not_matter():
 def test_a_network_gives_its_adjustment_set():
     graph = [bw.Node("a"), bw.Node("T", parents="a"), bw.Node("b", parents="T"), bw.Node("Y", parents=["a", "b"])]
     assert estimate(simulate(n=100), bw.Network(graph)).adjusted == ["a"]
+    data = simulate(n=100)
+    assert estimate(data, bw.learn(data, [("b", "T"), ("b", "Y"), ("T", "Y")], kind="gaussian")).adjusted == ["b"]
 
 
 @pytest.mark.parametrize(
@@ -183,3 +186,15 @@ def test_the_picture_counts_each_group_by_propensity():
     svg = bw.effect(STONES.replace("open", "<open>"), "Surgery", "Cured", "Size", weights="n").draw().to_svg()
     assert all(f">{count}<" in svg for count in (87, 270, 263, 80))
     assert "Surgery=&lt;open&gt;" in svg
+
+
+def test_the_command(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    STONES.assign(Note="unread").to_csv("stones.csv", index=False)
+    bw.learn(STONES, [("Size", "Surgery"), ("Size", "Cured"), ("Surgery", "Cured")], weights="n").save("net.toml")
+    command = ["effect", "stones.csv", "--treatment", "Surgery", "--outcome", "Cured", "--weights", "n", "--adjust"]
+    assert "by 0.054" in cli(*command, "size").out
+    assert "by -0.054" in cli(*command, "net.toml", "--event", "no", "-o", "overlap.svg").out
+    assert "Propensity" in (tmp_path / "overlap.svg").read_text(encoding="utf-8")
+    assert "by -0.046" in cli(*command, "").out
+    assert "stones.csv: 'Age' is not a column" in cli(*command, "Size,Age").err

@@ -69,8 +69,10 @@ def effect(
 
 def _parse_confounders(text: str, columns: Names, treatment: str, outcome: str) -> list[Name]:
     """Return the column with this name, the adjustment set of the network in this file, or a list of columns."""
+    from bayeswork.learning.effect import find_confounders
+
     if columns.find(text) is not None:
         return [text]
     if os.path.isfile(text):  # noqa: PTH113 (a long list of names makes Path.is_file raise)
-        return options.open_network(text).adjustment_set(treatment, outcome)
+        return find_confounders(options.open_network(text), treatment, outcome)
     return [*options.parse_names(text)]

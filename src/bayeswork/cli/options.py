@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _KIND_DESCRIPTIONS = {
     "Network": "a discrete network: query, decide, update, predict and handout take it",
     "GaussianNetwork": "a Gaussian network: query and predict take it, and learn --structure fits it again",
+    "MixedNetwork": "a mixed network: query and predict take it, and learn --structure fits it again",
     "TemporalNetwork": "a network over time: query, track and fit take it, and in Python `unroll` gives a plain one",
 }
 _KEYWORD_ARGUMENT = re.compile(r"""\b(?P<option>by|event|every|ignore|time|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
@@ -169,15 +170,15 @@ def parse_graph_options(
     }
 
 
-def _parse_structure(text: str | None) -> "str | bayeswork.Network | bayeswork.GaussianNetwork | None":
+def _parse_structure(text: str | None) -> "str | bayeswork.Network | bayeswork.MixedNetwork | None":
     from bayeswork.learning.options import METHODS
 
     if text is None or METHODS.find(text) is not None:
         return text
     network = open_network(text)
-    if not isinstance(network, bayeswork.Network | bayeswork.GaussianNetwork):
+    if not isinstance(network, bayeswork.Network | bayeswork.MixedNetwork):
         raise BayesworkError(
-            f"--structure takes a discrete or Gaussian network, but {text} is a {type(network).__name__}"
+            f"--structure takes a discrete, Gaussian or mixed network, but {text} is a {type(network).__name__}"
         )
     return network
 

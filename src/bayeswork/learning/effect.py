@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,12 @@ from scipy.special import ndtri, stdtrit
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, check_count
 from bayeswork.core.labels import Labels, Name, Names, State, escape_controls, format_list, pluralise
+from bayeswork.gaussian.network import MixedNetwork
 from bayeswork.kinds.base import BaseNetwork
 from bayeswork.learning.additive import Cases, cross_fit
 from bayeswork.learning.dataset import TrainingData, Weights
 from bayeswork.learning.overlap import MAX_SHARE_OUTSIDE, MIN_PROPENSITY, Variable, describe_rows, find_unmatched
+from bayeswork.network.network import Network
 from bayeswork.render.picture import BLUE, ORANGE, Picture, build_picture, draw_bar, draw_card, escape_label
 from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors, select_columns
 from bayeswork.tables.encoder import Encoder, IntegerStatistics, sort_values
@@ -201,22 +203,28 @@ def effect(
     propensity = cross_fit(cases, is_treated.astype(float), np.ones(len(outcomes), bool), True, rng)
     limit = _check_overlap(cases, confounders, arm, is_treated, propensity, rng)
     clipped, is_binary = propensity.clip(limit, 1 - limit), bool(response.states)
-    groups = [
+    first, second = (
         _estimate_mean(cases, outcomes, rows, chances, is_binary, rng)
         for rows, chances in ((~is_treated, 1 - clipped), (is_treated, clipped))
-    ]
+    )
     label = f"P({response.name}={response.states[1]})" if is_binary else f"the mean of {response.name}"
     bands = np.searchsorted(_BAND_EDGES, propensity, side="right")
     return Effect(
-        estimate=groups[1].mean - groups[0].mean,
-        interval=(_find_newcombe_interval if is_binary else _find_t_interval)(*groups, cases.counts),
+        estimate=second.mean - first.mean,
+        interval=(_find_newcombe_interval if is_binary else _find_t_interval)(first, second, cases.counts),
         crude=_compute_crude_difference(values, counts),
-        means=pd.Series([group.mean for group in groups], pd.Index(arm.states, name=arm.name), name=label),
+        means=pd.Series([first.mean, second.mean], pd.Index(arm.states, name=arm.name), name=label),
         adjusted=[variable.name for variable in confounders],
         n_cases=float(cases.counts.sum()),
         _bands=np.array([np.bincount(bands, cases.counts * (is_treated == g), len(_BAND_EDGES) + 1) for g in (0, 1)]),
         _notes=notes,
     )
+
+
+def find_confounders(network: BaseNetwork, treatment: Name, outcome: Name) -> list[Name]:
+    """Return the network's adjustment set. A network with numbers offers it through its graph."""
+    graph = network.graph if isinstance(network, MixedNetwork) else network
+    return cast("Network", graph).adjustment_set(treatment, outcome)  # any other kind refuses by name
 
 
 # Reading the columns
@@ -231,7 +239,7 @@ def _read_columns(
     if names[0] == names[1]:
         raise BayesworkError(f"{names[0]} cannot be both the treatment and the outcome")
     if isinstance(adjust, BaseNetwork):
-        adjust = adjust.adjustment_set(treatment, outcome)
+        adjust = find_confounders(adjust, treatment, outcome)
     elif adjust is None:
         raise BayesworkError("List the confounders in adjust, or give [] if the treatment was randomised")
     confounders = select_columns(adjust, data.columns)
@@ -383,7 +391,7 @@ def _weigh_complete_cases(
         is_observed, earlier = ~is_missing[rows, column], order[:position]
         if earlier and not is_observed.all():
             sizes = [len(variables[other].states) for other in earlier]
-            cases = Cases(values[np.ix_(rows, earlier)], sizes, counts[rows], scales[rows])
+            cases = Cases(values[rows][:, earlier], sizes, counts[rows], scales[rows])
             chances = cross_fit(cases, is_observed.astype(float), np.ones(len(rows), bool), True, rng)
             unmatched = find_unmatched(cases, is_observed, chances, MIN_PROPENSITY, rng)
             if np.average(unmatched, weights=cases.weights) > MAX_SHARE_OUTSIDE:

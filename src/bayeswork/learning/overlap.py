@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from bayeswork.core.labels import Name, format_list
+from bayeswork.core.labels import format_list
 from bayeswork.learning.additive import Cases, Condition, compute_required_evidence, cross_fit, list_branches
 
 MIN_PROPENSITY = 0.01  # lower accepts thinner overlap, and lets one case weigh more
@@ -24,7 +24,7 @@ _MARGIN = 4.5  # in nats, on the evidence for a gap; lower finds smaller gaps, a
 class Variable(NamedTuple):
     """A column as floats, with NaN for a missing value. They are codes if it has `states`, and seconds for dates."""
 
-    name: Name
+    name: Any
     values: np.ndarray
     states: Sequence[Any] = ()
     is_date: bool = False
