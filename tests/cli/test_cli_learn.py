@@ -1,5 +1,7 @@
 """`bayeswork learn` gives the network that `learn` gives."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,7 @@ def cases(tmp_path, monkeypatch):
         (["--structure", "tan", "--target", "Ill"], {"structure": "tan", "target": "Ill"}),
         (["--structure", "pc", "--bins", 2], {"structure": "pc", "bins": 2}),
         (["--structure", "ges"], {"structure": "ges"}),
+        (["--smoothing", "0.5"], {"smoothing": 0.5}),
         (["--edge", "H->Pain", "--hidden", "H=u,v"], {"structure": [("H", "Pain")], "hidden": {"H": ["u", "v"]}}),
     ],
 )
@@ -68,3 +71,13 @@ def test_a_renamed_column_is_named_with_the_commands_option(cli, cases):
     run = cli("learn", "cases.csv", "-o", "net.toml", "--structure", "old.toml")
     assert run.code != 0
     assert "rename Ache, or leave it out with --ignore Ache" in run.err
+
+
+def test_predictions_cannot_control_a_terminal(cli, cases, monkeypatch):
+    bw.learn(cases).save("net.toml")
+    cases.head(1).assign(Note="a\x1b[2J\x0cb\x9b").to_csv("new.csv", index=False)
+    command = ["predict", "net.toml", "new.csv", "--target", "Ill"]
+    assert "a\x1b[2J\x0cb\x9b" in cli(*command).out  # a pipe gets the cell as it was
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    [_, row] = cli(*command).out.splitlines()
+    assert r"a\x1b[2J\x0cb\x9b" in row

@@ -7,7 +7,8 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -15,13 +16,13 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from bayeswork.core.codes import MISSING
-from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, check_count
+from bayeswork.core.errors import BayesworkError, TooLargeError, check_count
 from bayeswork.core.labels import Labels, Name, Names, State, escape_controls, format_list, pluralise
 from bayeswork.gaussian.network import MixedNetwork
 from bayeswork.kinds.base import BaseNetwork
 from bayeswork.learning.additive import Cases, cross_fit
 from bayeswork.learning.dataset import TrainingData, Weights
-from bayeswork.learning.overlap import MAX_SHARE_OUTSIDE, MIN_PROPENSITY, Variable, describe_rows, find_unmatched
+from bayeswork.learning.overlap import Variable, check_overlap, weigh_complete_cases
 from bayeswork.network.network import Network
 from bayeswork.render.picture import BLUE, ORANGE, Picture, build_picture, draw_bar, draw_card, escape_label
 from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors, select_columns
@@ -33,14 +34,14 @@ _MAX_CATEGORIES, _MAX_CONFOUNDERS = 3_000, 500  # in all; time grows with the cu
 _UNDERSMOOTHING = 10  # widens the outcome model's priors; more removes the bias of shrinkage, and adds variance
 _QUANTILE = 0.975  # the upper end of a 95% interval
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_BAND_EDGES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+_BAND_EDGES = (0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """An average treatment effect, as returned by `effect`. It prints as a few sentences.
+    """An average treatment effect, as returned by `effect`. It prints as a few sentences, and has these attributes.
 
-    Attributes
+    Parameters
     ----------
     estimate : float
         The mean outcome if every case were treated, less the mean if none were. For an event, the means are its
@@ -55,6 +56,10 @@ class Effect:
         The columns that were adjusted for.
     n_cases : float
         The number of cases behind the estimate, which leaves out those with missing values.
+    overlap : DataFrame
+        The number of cases in each band of the propensity, with a column for each group.
+    notes : list of str
+        What was left out, if anything.
     """
 
     estimate: float
@@ -63,12 +68,13 @@ class Effect:
     means: pd.Series
     adjusted: list[Name]
     n_cases: float
-    _bands: np.ndarray = field(repr=False)  # the cases of each group in each band of the propensity
-    _notes: list[str] = field(repr=False)
+    overlap: pd.DataFrame
+    notes: list[str]
 
     def __repr__(self) -> str:
         low, high = self.interval
-        decimals = max(0, 1 - math.floor(math.log10((high - low) / 4 or 1)))  # two digits of the standard error
+        error = max((high - low) / 4, 1e-6 * abs(self.estimate))  # an exact fit has only rounding error
+        decimals = max(0, 1 - math.floor(math.log10(error or 1)))  # two digits of it
 
         def show(number: float) -> str:
             return f"{number:z,.{decimals}f}"
@@ -83,9 +89,9 @@ class Effect:
             f"It would be {show(self.means.iloc[1])} if all had {treated}, "
             f"and {show(self.means.iloc[0])} if all had {untreated}.",
             f"The crude difference is {show(self.crude)}.",
-            f"The estimate rests on {_count_cases(self.n_cases)}, adjusts for {format_list(self.adjusted) or 'nothing'}"
+            f"The estimate rests on {pluralise(round(self.n_cases), 'case')}, adjusts for {format_list(self.adjusted) or 'nothing'}"
             ", and assumes no other confounder.",
-            *self._notes,
+            *self.notes,
         ]
         return "\n".join(map(escape_controls, lines))
 
@@ -97,15 +103,14 @@ class Effect:
         Picture
             A band that holds cases of one group and few of the other is where the estimate is least sure.
         """
-        edges = [0, *_BAND_EDGES, 1]
         groups = [f"{self.means.index.name}={value}" for value in self.means.index]
-        shares = self._bands / self._bands.sum(axis=1, keepdims=True)
+        shares = self.overlap / self.overlap.sum()
+        lengths = shares / shares.max(axis=None)
         rows = [["<i>Propensity</i>", *(cell for group in groups for cell in (escape_label(group), "<i>cases</i>"))]]
-        occupied = np.flatnonzero(self._bands.any(axis=0))
-        for band in range(occupied[0], occupied[-1] + 1):
-            rows.append([f"{edges[band]:.0%} to {edges[band + 1]:.0%}"])
-            for group, colour in enumerate((BLUE, ORANGE)):
-                rows[-1] += [draw_bar(shares[group, band] / shares.max(), colour), f"{self._bands[group, band]:,.0f}"]
+        for band, counts in self.overlap.iterrows():
+            rows.append([band])
+            for length, count, colour in zip(lengths.loc[band], counts, (BLUE, ORANGE), strict=True):
+                rows[-1] += [draw_bar(length, colour), f"{count:,.0f}"]
         key = [
             escape_label(f"The propensity is the fitted chance of {groups[1]}.", 70),
             "A bar is a share of its group.",
@@ -195,20 +200,19 @@ def effect(
     is_complete = ~np.isnan(values).any(axis=1)
     notes = [] if is_complete.all() else [_describe_missing(variables, values, counts)]
     _check_group_sizes(arm, values[is_complete, 0], counts[is_complete], notes)
-    scales = _weigh_complete_cases(variables, values, counts, rng)
+    scales = weigh_complete_cases(variables, values, counts, rng)
     sizes = [len(variable.states) for variable in confounders]
     cases = Cases(values[:, 2:], sizes, counts, scales).select(is_complete)
     is_treated, outcomes = values[is_complete, 0] == 1, values[is_complete, 1]
 
     propensity = cross_fit(cases, is_treated.astype(float), np.ones(len(outcomes), bool), True, rng)
-    limit = _check_overlap(cases, confounders, arm, is_treated, propensity, rng)
+    limit = check_overlap(cases, confounders, arm, is_treated, propensity, rng)
     clipped, is_binary = propensity.clip(limit, 1 - limit), bool(response.states)
     first, second = (
         _estimate_mean(cases, outcomes, rows, chances, is_binary, rng)
         for rows, chances in ((~is_treated, 1 - clipped), (is_treated, clipped))
     )
     label = f"P({response.name}={response.states[1]})" if is_binary else f"the mean of {response.name}"
-    bands = np.searchsorted(_BAND_EDGES, propensity, side="right")
     return Effect(
         estimate=second.mean - first.mean,
         interval=(_find_newcombe_interval if is_binary else _find_t_interval)(first, second, cases.counts),
@@ -216,8 +220,8 @@ def effect(
         means=pd.Series([first.mean, second.mean], pd.Index(arm.states, name=arm.name), name=label),
         adjusted=[variable.name for variable in confounders],
         n_cases=float(cases.counts.sum()),
-        _bands=np.array([np.bincount(bands, cases.counts * (is_treated == g), len(_BAND_EDGES) + 1) for g in (0, 1)]),
-        _notes=notes,
+        overlap=_tabulate_overlap(propensity, is_treated, cases.counts, arm),
+        notes=notes,
     )
 
 
@@ -355,17 +359,11 @@ def _merge_duplicates(variables: Sequence[Variable], counts: np.ndarray) -> tupl
     return values[first], np.bincount(groups, counts)
 
 
-# Missing values and overlap
-
-
-def _count_cases(count: float) -> str:
-    return pluralise(round(count), "case")
-
-
 def _describe_missing(variables: Sequence[Variable], values: np.ndarray, counts: np.ndarray) -> str:
     is_missing = np.isnan(values)
     columns = [f"{v.name} in {n:,.0f}" for v, n in zip(variables, counts @ is_missing, strict=True) if n]
-    return f"Missing values ({format_list(columns)}) leave out {_count_cases(counts @ is_missing.any(axis=1))}."
+    n_incomplete = round(counts @ is_missing.any(axis=1))
+    return f"Missing values ({format_list(columns)}) leave out {pluralise(n_incomplete, 'case')}."
 
 
 def _check_group_sizes(arm: Variable, codes: np.ndarray, counts: np.ndarray, notes: list[str]) -> None:
@@ -375,65 +373,6 @@ def _check_group_sizes(arm: Variable, codes: np.ndarray, counts: np.ndarray, not
             if (counts % 1).any():
                 problem += " A weight is the number of cases that a row stands for."
             raise BayesworkError(" ".join([problem, *notes]))
-
-
-def _weigh_complete_cases(
-    variables: Sequence[Variable], values: np.ndarray, counts: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Return the inverse of each row's chance of being complete.
-
-    That is a product over the columns, from the fullest to the outcome, of the chance that each is observed given the
-    earlier ones. Making "missing" a value of a confounder would instead leave part of its confounding in the estimate.
-    """
-    is_missing, scales, rows = np.isnan(values), np.ones(len(values)), np.arange(len(values))
-    order = [*(column for column in np.argsort(counts @ is_missing, kind="stable") if column != 1), 1]
-    for position, column in enumerate(order):
-        is_observed, earlier = ~is_missing[rows, column], order[:position]
-        if earlier and not is_observed.all():
-            sizes = [len(variables[other].states) for other in earlier]
-            cases = Cases(values[rows][:, earlier], sizes, counts[rows], scales[rows])
-            chances = cross_fit(cases, is_observed.astype(float), np.ones(len(rows), bool), True, rng)
-            unmatched = find_unmatched(cases, is_observed, chances, MIN_PROPENSITY, rng)
-            if np.average(unmatched, weights=cases.weights) > MAX_SHARE_OUTSIDE:
-                group = describe_rows(cases, [variables[other] for other in earlier], unmatched)
-                raise ModelError(
-                    f"{variables[column].name} is missing in almost every case with {group}: leave out those rows or, "
-                    "if a missing value has a meaning such as 0 or none, fill it in"
-                )
-            scales[rows] /= chances.clip(MIN_PROPENSITY)
-        rows = rows[is_observed]
-    return scales
-
-
-def _check_overlap(
-    cases: Cases,
-    confounders: Sequence[Variable],
-    arm: Variable,
-    is_treated: np.ndarray,
-    propensity: np.ndarray,
-    rng: np.random.Generator,
-) -> float:
-    """Refuse if too many cases have no counterparts in the other group. Return the limit to clip propensities at."""
-    share = np.average(is_treated, weights=cases.weights)
-    limit = min(MIN_PROPENSITY, share / 4, (1 - share) / 4)  # or a trial that treats 1% at random would be refused
-    unmatched = [
-        find_unmatched(cases, ~is_treated, 1 - propensity, limit, rng),
-        find_unmatched(cases, is_treated, propensity, limit, rng),
-    ]
-    outside = np.average(unmatched[0] | unmatched[1], weights=cases.weights)
-    if outside <= MAX_SHARE_OUTSIDE:
-        return limit
-    groups = [
-        f"{_count_cases(cases.counts[rows].sum())}, typically with {describe_rows(cases, confounders, rows)}, "
-        f"have almost no chance of {arm.name}={state}."
-        for state, rows in zip(arm.states, unmatched, strict=True)
-        if np.average(rows, weights=cases.weights) > MAX_SHARE_OUTSIDE / 5
-    ]
-    raise ModelError(
-        f"The groups do not overlap: {outside:.1%} of the cases have a propensity outside {limit:.2g} to "
-        f"{1 - limit:.4g}, so the data cannot show what {arm.name} would do to them. {' '.join(groups)} "
-        "Keep only the kinds of case that occur in both groups, and ask for the effect on those"
-    )
 
 
 # The estimate and its interval
@@ -503,3 +442,12 @@ def _compute_crude_difference(values: np.ndarray, counts: np.ndarray) -> float:
     groups = [(values[:, 0] == code) & ~np.isnan(values[:, 1]) for code in (0, 1)]
     untreated, treated = (np.average(values[rows, 1], weights=counts[rows]) for rows in groups)
     return float(treated - untreated)
+
+
+def _tabulate_overlap(
+    propensity: np.ndarray, is_treated: np.ndarray, counts: np.ndarray, arm: Variable
+) -> pd.DataFrame:
+    table = np.histogram2d(propensity, is_treated, [_BAND_EDGES, [0, 0.5, 1]], weights=counts)[0]
+    bands = pd.Index([f"{low:.0%} to {high:.0%}" for low, high in pairwise(_BAND_EDGES)], name="propensity")
+    occupied = np.flatnonzero(table.any(axis=1))
+    return pd.DataFrame(table, bands, pd.Index(arm.states, name=arm.name)).iloc[occupied[0] : occupied[-1] + 1]

@@ -1,4 +1,7 @@
-"""The overlap (positivity) check of an effect: finding the cases that have no counterparts, and describing them."""
+"""The overlap (positivity) check of an effect, and the inverse probability weights of complete cases.
+
+Both need every kind of case to have a chance: of each treatment, or of being complete. Those with none are described.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,16 +11,14 @@ import pandas as pd
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from bayeswork.core.labels import format_list
+from bayeswork.core.errors import ModelError
+from bayeswork.core.labels import format_list, pluralise
 from bayeswork.learning.additive import Cases, Condition, compute_required_evidence, cross_fit, list_branches
 
-MIN_PROPENSITY = 0.01  # lower accepts thinner overlap, and lets one case weigh more
-MAX_SHARE_OUTSIDE = 0.05  # higher answers more often, and leaves more cases to extrapolation
-
+_MIN_PROPENSITY = 0.01  # lower accepts thinner overlap, and lets one case weigh more
+_MAX_SHARE_OUTSIDE = 0.05  # higher answers more often, and leaves more cases to extrapolation
 _MAX_TREE_ROWS = 50_000  # more rows are thinned; a larger sample places the edge of a group more exactly, and slowly
-_MIN_CATEGORY_EVIDENCE = (
-    7.0  # in nats; lower finds smaller categories that lack a treatment, and more that do so by luck
-)
+_MIN_CATEGORY_EVIDENCE = 7.0  # in nats; lower finds smaller categories with a gap, and more gaps that are luck
 _MARGIN = 4.5  # in nats, on the evidence for a gap; lower finds smaller gaps, and refuses more often by luck
 
 
@@ -30,7 +31,66 @@ class Variable(NamedTuple):
     is_date: bool = False
 
 
-def find_unmatched(
+def weigh_complete_cases(
+    variables: Sequence[Variable], values: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the inverse of each row's chance of being complete. The outcome is the second of the variables.
+
+    The chance is a product over the columns, from the fullest to the outcome, of the chance that each is observed
+    given the earlier ones. Making "missing" a value of a confounder would instead leave part of its confounding.
+    """
+    is_missing, scales, rows = np.isnan(values), np.ones(len(values)), np.arange(len(values))
+    order = [*(column for column in np.argsort(counts @ is_missing, kind="stable") if column != 1), 1]
+    for position, column in enumerate(order):
+        is_observed, earlier = ~is_missing[rows, column], order[:position]
+        if earlier and not is_observed.all():
+            sizes = [len(variables[other].states) for other in earlier]
+            cases = Cases(values[rows][:, earlier], sizes, counts[rows], scales[rows])
+            chances = cross_fit(cases, is_observed.astype(float), np.ones(len(rows), bool), True, rng)
+            unmatched = _find_unmatched(cases, is_observed, chances, _MIN_PROPENSITY, rng)
+            if np.average(unmatched, weights=cases.weights) > _MAX_SHARE_OUTSIDE:
+                group = _describe_rows(cases, [variables[other] for other in earlier], unmatched)
+                raise ModelError(
+                    f"{variables[column].name} is missing in almost every case with {group}: leave out those rows or, "
+                    "if a missing value has a meaning such as 0 or none, fill it in"
+                )
+            scales[rows] /= chances.clip(_MIN_PROPENSITY)
+        rows = rows[is_observed]
+    return scales
+
+
+def check_overlap(
+    cases: Cases,
+    confounders: Sequence[Variable],
+    arm: Variable,
+    is_treated: np.ndarray,
+    propensity: np.ndarray,
+    rng: np.random.Generator,
+) -> float:
+    """Refuse if too many cases have no counterparts in the other group. Return the limit to clip propensities at."""
+    share = np.average(is_treated, weights=cases.weights)
+    limit = min(_MIN_PROPENSITY, share / 4, (1 - share) / 4)  # or a trial that treats 1% at random would be refused
+    unmatched = [
+        _find_unmatched(cases, ~is_treated, 1 - propensity, limit, rng),
+        _find_unmatched(cases, is_treated, propensity, limit, rng),
+    ]
+    outside = np.average(unmatched[0] | unmatched[1], weights=cases.weights)
+    if outside <= _MAX_SHARE_OUTSIDE:
+        return limit
+    groups = [
+        f"{pluralise(round(cases.counts[rows].sum()), 'case')}, "
+        f"typically with {_describe_rows(cases, confounders, rows)}, have almost no chance of {arm.name}={state}."
+        for state, rows in zip(arm.states, unmatched, strict=True)
+        if np.average(rows, weights=cases.weights) > _MAX_SHARE_OUTSIDE / 5
+    ]
+    raise ModelError(
+        f"The groups do not overlap: {outside:.1%} of the cases have a propensity outside {limit:.2g} to "
+        f"{1 - limit:.4g}, so the data cannot show what {arm.name} would do to them. {' '.join(groups)} "
+        "Keep only the kinds of case that occur in both groups, and ask for the effect on those"
+    )
+
+
+def _find_unmatched(
     cases: Cases, has_value: np.ndarray, propensity: np.ndarray, limit: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Return a mask of the rows whose chance of having the value is below `limit`.
@@ -46,7 +106,7 @@ def find_unmatched(
         unmatched |= (is_empty & (np.bincount(codes, surprises) > _MIN_CATEGORY_EVIDENCE))[codes]
     groups = [*_grow_tree(cases.values, has_value, cases.counts), *_cut_linear_score(cases, has_value, propensity)]
     for path, rows in groups:
-        is_large = np.average(rows & ~unmatched, weights=cases.counts) > MAX_SHARE_OUTSIDE / 5
+        is_large = np.average(rows & ~unmatched, weights=cases.counts) > _MAX_SHARE_OUTSIDE / 5
         if not is_large or has_value[rows].any():
             continue
         required, overall = compute_required_evidence(path, cases.values.shape[1]) + _MARGIN, surprises[rows].sum()
@@ -57,8 +117,8 @@ def find_unmatched(
     return unmatched
 
 
-def describe_rows(cases: Cases, variables: Sequence[Variable], marked: np.ndarray) -> str:
-    """Describe the marked rows by the branch of a tree that matches them best, as in "age above 70 and sex=f"."""
+def _describe_rows(cases: Cases, variables: Sequence[Variable], marked: np.ndarray) -> str:
+    """Describe the marked rows by the branch of a tree that matches them best, as in "age ≥ 70 and sex=f"."""
     values = cases.values.copy()
     for column in np.flatnonzero(cases.n_categories):  # so that a threshold can pick out any set of categories
         codes = values[:, column].astype(int)
@@ -92,7 +152,7 @@ def _extrapolate_surprise(cases: Cases, has_value: np.ndarray, rows: np.ndarray,
     values = _standardise(cases.values)
     curved = cross_fit(cases, has_value.astype(float), ~rows, True, rng)[rows]
     line = LinearRegression().fit(values[~rows], has_value[~rows], sample_weight=cases.counts[~rows])
-    trends = np.clip([curved, line.predict(values[rows])], 0, 1 - MIN_PROPENSITY)
+    trends = np.clip([curved, line.predict(values[rows])], 0, 1 - _MIN_PROPENSITY)
     return (-np.log1p(-trends) @ cases.counts[rows]).min()
 
 
