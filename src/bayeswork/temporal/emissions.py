@@ -6,8 +6,8 @@ posterior is a mixture that grows at every step.
 """
 
 import math
-from collections.abc import Iterator, Set
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Set
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -26,17 +26,22 @@ class _Block:
     """The `rows` of one slice that agree in the observed discrete parents, whose states are the `known` codes.
 
     `values` has a row for each variable, NaN where it is blank, and `previous` one for each that is `lagged`.
+    To save copying, a block of later rows may be the slice of all rows. The first rows' blocks then overrule it.
     """
 
-    def __init__(self, emissions: "GaussianEmissions", is_initial: bool, rows: np.ndarray, known: dict[int, int]):
+    def __init__(
+        self, emissions: "GaussianEmissions", is_initial: bool, rows: np.ndarray | slice, known: Mapping[int, int]
+    ):
         self.is_initial, self.rows, self.known = is_initial, rows, known
         variables, families = emissions.variables, emissions.slices.get_families(is_initial)
         self.lagged = [] if is_initial else emissions.lagged
-        self.values, self.previous = emissions.values.take(rows, axis=1), emissions.values[self.lagged][:, rows - 1]
+        self.values = np.ascontiguousarray(emissions.values[:, rows])
+        self.previous = np.nan_to_num(np.roll(emissions.values[self.lagged], 1, axis=1)[:, rows])
+        self.n_rows = self.values.shape[1]
         self.is_blank = np.isnan(self.values)
         self._order = np.array([variables.index(v) for v in sort_topologically(families) if v in variables])
         self._is_parent = [any(v in families[child].parents for child in variables) for v in variables]
-        self._inputs = np.vstack([np.where(self.is_blank, 0, self.values), self.previous, np.ones(len(rows))])
+        self._inputs = np.vstack([np.where(self.is_blank, 0, self.values), self.previous, np.ones(self.n_rows)])
 
     @cached_property
     def _patterns(self) -> tuple[np.ndarray, list[PatternBatch]]:
@@ -59,18 +64,20 @@ class _Block:
         n_configurations, size = matrices.sds.shape
         sds = np.where(matrices.sds > 0, matrices.sds, 1)  # only a variable that is never observed has an sd of 0
         terms = [matrices.slopes - np.eye(size), matrices.lagged[..., self.lagged], matrices.intercepts[..., None]]
-        whitening = (np.concatenate(terms, axis=-1) / sds[..., None]).reshape(n_configurations * size, -1)
-        log_scales, logs = np.log(sds * math.sqrt(2 * math.pi)), np.empty((n_configurations, len(self.rows)))
+        whitening = (np.concatenate(terms, axis=-1) / (sds[..., None] * math.sqrt(2))).reshape(
+            n_configurations * size, -1
+        )
+        log_scales, logs = np.log(sds * math.sqrt(2 * math.pi)), np.empty((n_configurations, self.n_rows))
         has_blanks = self.is_blank.any()
         with np.errstate(over="ignore"):
-            for rows in iter_batches(len(self.rows), len(whitening)):
-                terms_by_row = (whitening @ self._inputs[:, rows]).reshape(n_configurations, size, -1)
-                np.square(terms_by_row, out=terms_by_row)
-                terms_by_row *= -0.5
-                terms_by_row -= log_scales[..., None]
+            for rows in iter_batches(self.n_rows, len(whitening)):
+                squares = (whitening @ self._inputs[:, rows]).reshape(n_configurations, size, -1)
+                np.square(squares, out=squares)
+                constants = log_scales.sum(axis=1, keepdims=True)
                 if has_blanks:
-                    np.copyto(terms_by_row, 0, where=self.is_blank[:, rows])
-                terms_by_row.sum(axis=1, out=logs[:, rows])
+                    np.copyto(squares, 0, where=self.is_blank[:, rows])
+                    constants = log_scales @ ~self.is_blank[:, rows]
+                np.subtract(-constants, reduce(np.add, squares.swapaxes(0, 1)), out=logs[:, rows])
         if has_blanks and (self.is_blank[self._is_parent].any(axis=0) & ~self.is_blank.all(axis=0)).any():
             for configuration, batch, _, equations in self._condition(
                 matrices
@@ -140,15 +147,14 @@ class GaussianEmissions:
         is_first = np.zeros(len(sequences.labels), bool)
         is_first[sequences.starts] = True
         observed = {parent: known[parent] for parent in parents if parent in known}
-        groups = [np.flatnonzero(is_first), np.flatnonzero(~is_first)]
-        if observed:
+        self._blocks: list[_Block] = []
+        if not observed:
+            self._blocks += [_Block(self, False, slice(None), {}), _Block(self, True, sequences.starts, {})]
+        else:
             ids, _ = factorise_rows([is_first, *observed.values()])
-            groups = np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1])
-        self._blocks = [
-            _Block(self, is_first[rows[0]], rows, {parent: codes[rows[0]] for parent, codes in observed.items()})
-            for rows in groups
-            if len(rows)
-        ]
+            for rows in np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1]):
+                codes = {parent: column[rows[0]] for parent, column in observed.items()}
+                self._blocks.append(_Block(self, is_first[rows[0]], rows, codes))
 
     def _check_tractable(self) -> None:
         slices, sequences = self.slices, self.sequences
@@ -177,8 +183,10 @@ class GaussianEmissions:
         """Return the log density of each row's numbers, of shape (n_configurations, n_rows)."""
         logs = np.empty((self.n_configurations, self.values.shape[1]))
         for block, matrices in self._iter_blocks(families):
-            for row, values in zip(logs, block.compute_log_densities(matrices), strict=True):
-                row[block.rows] = values
+            if isinstance(block.rows, slice):
+                logs = block.compute_log_densities(matrices)
+            else:
+                logs[:, block.rows] = block.compute_log_densities(matrices)
         return logs
 
     def compute_means_and_sds(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -186,7 +194,7 @@ class GaussianEmissions:
         means, sds = np.empty((2, *self.values.shape))
         for block, matrices in self._iter_blocks(self.slices.families):
             # West's weighted update, which never subtracts two large squares.
-            total, (mean, scatter) = np.zeros(len(block.rows)), np.zeros((2, *block.values.shape))
+            total, (mean, scatter) = np.zeros(block.n_rows), np.zeros((2, *block.values.shape))
             for weight, posterior in zip(weights[:, block.rows], block.iter_posteriors(matrices), strict=True):
                 share = np.divide(weight, total + weight, out=np.zeros(len(total)), where=weight > 0)
                 deviation = posterior.means - mean
@@ -201,11 +209,14 @@ class GaussianEmissions:
         for block, matrices in self._iter_blocks(families):
             members = (*self.variables, *(self.slices.n + self.variables[position] for position in block.lagged))
             for configuration, posterior in enumerate(block.iter_posteriors(matrices)):
-                weight, values = weights[configuration].take(block.rows), np.vstack([posterior.means, block.previous])
+                weight = weights[configuration, block.rows].copy()
+                if isinstance(block.rows, slice):
+                    weight[self.sequences.starts] = 0
                 if count := weight.sum():
+                    values = np.vstack([posterior.means, block.previous]) if block.lagged else posterior.means
                     mean = values @ weight / count
-                    values -= mean[:, None]
-                    scatter = (values * weight) @ values.T
+                    deviations = values - mean[:, None]
+                    scatter = (deviations * weight) @ deviations.T
                     posterior.add_covariances(weight, scatter)
                     codes = {parent: column[configuration] for parent, column in self._configurations.items()}
                     groups.append(Moments(block.is_initial, codes | block.known, members, count, mean, scatter))

@@ -173,7 +173,8 @@ class SeriesFitter:
         if interface.gaussians:
             groups = interface.gaussians.collect_moments(families, interface.sum_by_configuration(pairs, states))
             pairs = transitions.sum_rows(pairs) if interface.gaussians.looks_back else pairs
-            states = emissions.sum_rows(states)
+            rows = interface.emitting_rows
+            states = emissions._replace(indices=emissions.find_tables(rows)).sum_rows(states[:, rows])
         initial, later = np.split(states, [interface.initial.n_patterns], axis=1)
         interface.initial.add_counts(initial_cpts, initial, self._select_initial(counts))
         interface.transition.add_counts(cpts, pairs, counts)

@@ -16,7 +16,8 @@ only adds paths, and each result checks that their contribution is negligible.
 import math
 from collections.abc import Iterator
 from functools import cached_property, reduce
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,10 +57,13 @@ class _SlowMixingError(ArithmeticError):
 
 
 class IndexedTables(NamedTuple):
-    """Distinct `tables`, stacked along the last axis, and the `indices` of those that the rows use."""
+    """Distinct `tables`, stacked along the last axis, and the `indices` of those that the rows use.
+
+    Without indices, each row has a table of its own.
+    """
 
     tables: np.ndarray
-    indices: np.ndarray
+    indices: np.ndarray | None = None
 
     @property
     def is_shared(self) -> bool:
@@ -67,10 +71,18 @@ class IndexedTables(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> np.ndarray:
         """Return the tables of these rows. A table that all rows share is returned once, to be broadcast."""
+        if self.indices is None:
+            return self.tables[..., rows]
         return self.tables if self.is_shared else self.tables.take(self.indices[rows], axis=-1, mode="clip")
+
+    def find_tables(self, rows: Any) -> Any:
+        """Return the index of each of these rows' tables."""
+        return rows if self.indices is None else self.indices[rows]
 
     def sum_rows(self, by_row: np.ndarray) -> np.ndarray:
         """Add up values with a last axis over the rows, into a total for each distinct table."""
+        if self.indices is None:
+            return by_row
         totals = [
             np.bincount(self.indices, row, self.tables.shape[-1]) for row in by_row.reshape(-1, len(self.indices))
         ]
@@ -148,13 +160,19 @@ class _Chunks:
         """Index the tables by packed position, giving row t the table of row t + `shift`."""
         if by_row.is_shared:
             return by_row
-        indices = np.empty_like(by_row.indices)
-        indices[self.positions] = np.roll(by_row.indices, -shift) if shift else by_row.indices
-        return IndexedTables(by_row.tables, indices)
+        indices = np.arange(len(self.positions)) if by_row.indices is None else by_row.indices
+        packed = np.empty_like(indices)
+        packed[self.positions] = np.roll(indices, -shift) if shift else indices
+        if by_row.indices is None:  # gathering the tables once lets every pass read slices
+            return IndexedTables(by_row.tables.take(packed, axis=-1, mode="clip"))
+        return IndexedTables(by_row.tables, packed)
 
-    def unpack(self, packed: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """Put the last axis back in the order of the rows."""
-        return packed.take(self.positions, axis=-1, out=out, mode="clip")
+    def unpack(self, packed: np.ndarray) -> np.ndarray:
+        """Put the last axis back in the order of the rows, in place, since fresh memory costs more than a copy."""
+        packed, buffer = np.ascontiguousarray(packed), np.empty(len(self.positions), packed.dtype)
+        for row in packed.reshape(-1, len(buffer)):
+            row[:] = row.take(self.positions, out=buffer, mode="clip")
+        return packed
 
     def iter_steps(self, backward: bool, max_chunks: int | None = None) -> Iterator[tuple[int, slice]]:
         """Yield, for each step, the number of chunks that reach it (at most `max_chunks`) and their positions."""
@@ -300,6 +318,8 @@ class _Recursion:
 class ForwardBackward:
     """Inference on sequences laid end to end. The forward recursion runs on construction.
 
+    Results overwrite the forward messages, so only `log_likelihood` may be called after another method.
+
     Parameters
     ----------
     transitions : IndexedTables of shape (n_states, n_states, n_distinct)
@@ -336,8 +356,15 @@ class ForwardBackward:
         """Return log P(evidence), summed over the sequences."""
         self._check_floor()
         logs = np.log(self._forward.normalisers) if self._semiring is FLOATS else self._forward.normalisers
-        transition_scales = self._transition_scales[np.delete(self._transitions.indices, self._starts)]
-        return float(logs.sum() + transition_scales.sum() + self._emission_scales[self._emissions.indices].sum())
+        moves, readings = (
+            IndexedTables(scales, factor.indices).take(slice(None))
+            for scales, factor in (
+                (self._transition_scales, self._transitions),
+                (self._emission_scales, self._emissions),
+            )
+        )
+        moves, readings = np.broadcast_to(moves, logs.shape), np.broadcast_to(readings, logs.shape)
+        return float(logs.sum() + np.delete(moves, self._starts).sum() + readings.sum())
 
     def filter(self) -> np.ndarray:
         """Return P(state | evidence up to the row), of shape (n_states, n_rows)."""
@@ -345,16 +372,19 @@ class ForwardBackward:
         return self._zero_negligible(self._semiring.decode(self._chunks.unpack(self._forward.messages)))
 
     def smooth(self) -> np.ndarray:
-        """Return P(state | the whole sequence), of shape (n_states, n_rows).
-
-        The result overwrites the forward messages, so the object cannot be used again.
-        """
+        """Return P(state | the whole sequence), of shape (n_states, n_rows)."""
+        if self._is_plain:
+            self._smooth_in_place(count=False)
+            return self._zero_negligible(self._chunks.unpack(self._forward.messages))
         posteriors = self._run_recursion(backward=True).messages
         self._combine(posteriors)
-        return self._semiring.decode(self._chunks.unpack(posteriors, out=self._forward.messages))
+        return self._semiring.decode(self._chunks.unpack(posteriors))
 
     def compute_expected_counts(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the sums of Baum-Welch's ξ for each distinct transition matrix, and of γ for each emission vector."""
+        if self._is_plain:
+            xi, gamma = self._smooth_in_place(count=True), self._zero_negligible(self._forward.messages)
+            return self._zero_negligible(xi), self._sum_by_emission(gamma)
         semiring, times, decode = self._semiring, self._semiring.times, self._semiring.decode
         posteriors = self._run_recursion(backward=True).messages  # β, until _combine turns it into γ
         chunks, emissions = self._chunks, self._forward.chain.emissions
@@ -363,11 +393,14 @@ class ForwardBackward:
         semiring.divide(future, times(self._combine(posteriors), self._forward.normalisers), out=future)
         future[:, chunks.positions[self._starts]] = 0 if semiring is FLOATS else -np.inf
         past = chunks.pack(IndexedTables(self._forward.messages, chunks.positions), shift=-1).take(slice(None))
-        emission_counts = emissions.sum_rows(decode(posteriors))
+        emission_counts = self._sum_by_emission(decode(posteriors))
         if semiring is FLOATS and self._transitions.is_shared:
             xi = self._transitions.tables * (past @ future.T)[:, :, None]
             return self._zero_negligible(xi), emission_counts
         transitions = chunks.pack(self._transitions)
+        if transitions.indices is None:
+            xi = decode(times(times(past[:, None], transitions.tables), future, order="C"))
+            return self._zero_negligible(chunks.unpack(xi)), emission_counts
         transition_counts: np.ndarray = np.zeros(self._transitions.tables.shape)
         offsets = np.arange(0, transition_counts.size, transition_counts.shape[-1])[:, None]
         for batch in iter_batches(len(chunks.positions), len(offsets)):
@@ -375,20 +408,53 @@ class ForwardBackward:
             np.add.at(transition_counts.reshape(-1), (offsets + transitions.indices[batch]).ravel(), xi.ravel())
         return self._zero_negligible(transition_counts), emission_counts
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the sequences are whole, in floats, with one transition matrix."""
+        return self._semiring is FLOATS and self._transitions.is_shared and not len(self._chunks.boundaries)
+
+    def _smooth_in_place(self, count: bool) -> np.ndarray:
+        """Replace α by γ, and return the sum of ξ if asked to `count`.
+
+        γ_t = α_t × (transition @ (γ_(t+1) / predicted_(t+1))) needs neither β nor the emissions, so it is faster.
+        """
+        messages, matrix = self._forward.messages, self._forward.chain.transitions.tables[..., 0]
+        products, max_ratio = np.zeros(matrix.shape), _NEGLIGIBLE / (_FLOOR * messages.size)
+        for (width, following), (_, positions) in pairwise(self._chunks.iter_steps(backward=True)):
+            alpha = messages[:, positions.start : positions.start + width]
+            ratios = matrix.T @ alpha
+            np.divide(messages[:, following], ratios, out=ratios)
+            if self._has_floor and ratios.max() > max_ratio:  # the floor's paths have a posterior of floor × Σ ratios
+                raise UnderflowError
+            if count:
+                products += alpha @ ratios.T
+            gamma = matrix @ ratios
+            gamma *= alpha
+            np.divide(gamma, gamma.sum(axis=0), out=alpha)  # the sums differ from 1 only by rounding
+        self._is_floor_checked = True
+        return self._transitions.tables * products[..., None]
+
+    def _sum_by_emission(self, packed: np.ndarray) -> np.ndarray:
+        emissions = self._forward.chain.emissions
+        return self._chunks.unpack(packed) if emissions.indices is None else emissions.sum_rows(packed)
+
     def trace_viterbi_path(self) -> np.ndarray:
         """Return each row's state on the most probable path of its sequence. The semiring must be MAX_SUM."""
         chunks, delta, outgoing = self._chunks, self._forward.messages, self._forward.chain.outgoing
         path, following = np.empty(len(chunks.positions), np.intp), slice(0, 0)
         for _, positions in chunks.iter_steps(backward=True):
             scores, n_continuing = delta[:, positions].copy(), following.stop - following.start
-            scores[:, :n_continuing] += outgoing.tables[:, path[following], outgoing.indices[positions][:n_continuing]]
+            tables = outgoing.find_tables(np.arange(positions.start, positions.start + n_continuing))
+            scores[:, :n_continuing] += outgoing.tables[:, path[following], tables]
             path[positions], following = scores.argmax(axis=0), positions
         # Each chunk was traced back from its own best last state. Retrace it from the next chunk until the paths meet.
         first_rows = set(self._starts.tolist())
         for row in chunks.boundaries[::-1].tolist():
             while row not in first_rows:
                 previous, position = chunks.positions[row - 1], chunks.positions[row]
-                best = (delta[:, previous] + outgoing.tables[:, path[position], outgoing.indices[previous]]).argmax()
+                best = (
+                    delta[:, previous] + outgoing.tables[:, path[position], outgoing.find_tables(previous)]
+                ).argmax()
                 if best == path[previous]:
                     break
                 path[previous], row = best, row - 1

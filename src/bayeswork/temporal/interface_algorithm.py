@@ -297,12 +297,16 @@ class Interface:
         pairs |= {n + v: column[earlier] for v, column in zip(self.variables, codes, strict=True)}
         return np.broadcast_to(ravel_codes(self.gaussians.hidden, model.sizes, pairs), later.shape)
 
+    @property
+    def _states_are_configurations(self) -> bool:
+        return self.gaussians is not None and self.gaussians.hidden == self.variables and not self.patchy
+
     def compute_log_densities(self, families: tuple[Families, Families]) -> tuple[np.ndarray | None, np.ndarray]:
         """Return what the numbers add to each row's transition matrix, if anything, and to its emission vector."""
         assert self.gaussians is not None
         logs, starts = self.gaussians.compute_log_densities(families), self.sequences.starts
         if not self.gaussians.looks_back:
-            return None, logs[self.configurations[0]]
+            return None, logs if self._states_are_configurations else logs[self.configurations[0]]
         emissions = np.zeros((self.n_states, logs.shape[1]))
         emissions[:, starts] = logs[:, starts][self.configurations[0]]
         return logs[self.configurations], emissions
@@ -311,16 +315,22 @@ class Interface:
         """Add the log densities of the numbers, after which each row has tables of its own."""
         if self.gaussians is None:
             return factors
-        rows = np.arange(len(self.sequences.labels))
-        transitions, emissions = (
-            factor if logs is None else IndexedTables(np.add(logs, factor.take(slice(None)), out=logs), rows)
-            for factor, logs in zip(factors, self.compute_log_densities(families), strict=True)
-        )
-        return transitions, emissions
+        (transitions, emissions), (moves, readings) = factors, self.compute_log_densities(families)
+        if moves is not None:
+            transitions = IndexedTables(moves + transitions.take(slice(None)))
+        readings[:, self.emitting_rows] += emissions.take(self.emitting_rows)
+        return transitions, IndexedTables(readings)
+
+    @property
+    def emitting_rows(self) -> np.ndarray | slice:
+        """The rows whose emission vectors hold a CPT. With no discrete readings, these are only the first rows."""
+        return slice(None) if self.emission.variables else self.sequences.starts
 
     def sum_by_configuration(self, pairs: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Return each row's posterior over configurations, from those over its state and, if needed, its pair."""
         assert self.gaussians is not None
+        if self._states_are_configurations:
+            return states
         members = self.configurations == np.arange(self.gaussians.n_configurations)[:, None, None]
         if not self.gaussians.looks_back:
             return members[:, 0].astype(float) @ states

@@ -94,13 +94,14 @@ class StateSpace:
 
     def _restrict(self, step: LinearStep, kept: list[int], current: list[int]) -> LinearStep:
         """Return the step for the state alone. A lagged member copies its variable."""
-        extra = len(self.state) - len(kept)
-        transition = np.pad(step.transition[np.ix_(kept, kept)], (0, extra))
-        transition[len(kept) :, : len(kept)] = np.equal.outer(
-            np.subtract(self.state[len(kept) :], self.slices.n), current
-        )
-        root = np.pad(step.root[np.ix_(kept, kept)], [(0, extra), (0, 0)])
-        return LinearStep(np.pad(step.offset[kept], (0, extra)), transition, root)
+        size, block = len(self.state), np.ix_(kept, kept)
+        result = LinearStep(np.zeros(size), np.zeros((size, size)), np.zeros((size, len(kept))))
+        own = slice(len(kept))
+        result.offset[own], result.root[own] = step.offset[kept], step.root[block]
+        result.transition[own, own] = step.transition[block]
+        for row, member in enumerate(self.state[len(kept) :], len(kept)):
+            result.transition[row, current.index(member - self.slices.n)] = 1
+        return result
 
     def _split_prior(self, reading_noise: np.ndarray) -> None:
         """Divide the prior's square root into a narrow part for the filter, and the wide columns for the regression."""

@@ -120,8 +120,10 @@ class EncodedSeries:
         has_data = len(frame.columns) > len(labelling) or len(self._ignored) < len(labelling)
         self._positions = match_columns(model, frame, self._ignored)
         numeric = self._positions.keys() & slices.numeric
-        numbers = {v: Column(cells := frame.iloc[:, self._positions[v]], cells.name).numbers() for v in sorted(numeric)}
-        columns = read_cases(model, frame, (), self._ignored, options.unknown) if has_data else {}
+        headers = {variable: frame.columns[self._positions[variable]] for variable in sorted(numeric)}
+        numbers = {variable: Column(frame[header], header).numbers() for variable, header in headers.items()}
+        is_all_read = bool(numbers) and len(numbers) + len(self._ignored) == len(frame.columns)
+        columns = read_cases(model, frame, (), self._ignored, options.unknown) if has_data and not is_all_read else {}
 
         time = read_time(times) if times and len(frame) else None
         order, starts = _sort_rows(keys, time, len(frame))

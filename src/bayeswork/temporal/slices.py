@@ -25,6 +25,7 @@ ChanceNode: TypeAlias = Node | GaussianNode
 
 MAX_UNROLLED_NODES = 50_000  # a higher limit reaches later steps, but every node takes time and memory to build
 
+_MOMENTS = pd.Index(["mean", "sd"])
 _LAG_SUFFIX = "[t-1]"
 _TIMED_NAME = re.compile(r"(?P<name>.+)\[(?P<step>-?[0-9]{1,18})\]", re.DOTALL)
 
@@ -196,7 +197,7 @@ class Slices:
 
     def label_posterior(self, targets: Sequence[int]) -> pd.Index:
         if targets[0] in self.numeric:
-            return pd.Index(["mean", "sd"], name=self.nodes[targets[0]].name)
+            return _MOMENTS.rename(self.nodes[targets[0]].name)
         return self.initial.make_index(targets)
 
     def tabulate_equation(self, variable: int, is_initial: bool) -> pd.DataFrame:
