@@ -16,6 +16,7 @@ from timing import print_row
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from causaldata import nhefs
 from scipy.special import expit
 
 import bayeswork as bw
@@ -146,8 +147,11 @@ def run(name, simulate, n_runs):
 
 
 if __name__ == "__main__":
-    n_runs, wanted = int(sys.argv[1]) if sys.argv[1:] else 20, sys.argv[2:] or [""]
+    n_runs, wanted = int(sys.argv[1]) if sys.argv[1:] else 40, sys.argv[2:] or [""]
     print_row("Simulation", "effect: bias, width, coverage", "Crude", "Plain regression", "Refused", "Seconds")
     for name, simulate in SIMULATIONS.items():
         if any(word in name for word in wanted):
             run(name, simulate, n_runs)
+    print("\nNHEFS: quitting smoking and the gain in weight, for which published estimates are 3.1 to 3.5 kg")
+    confounders = ["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "exercise", "active", "wt71"]
+    print(bw.effect(nhefs.load_pandas().data, "qsmk", "wt82_71", confounders))

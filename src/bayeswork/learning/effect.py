@@ -89,8 +89,8 @@ class Effect:
             f"It would be {show(self.means.iloc[1])} if all had {treated}, "
             f"and {show(self.means.iloc[0])} if all had {untreated}.",
             f"The crude difference is {show(self.crude)}.",
-            f"The estimate rests on {pluralise(round(self.n_cases), 'case')}, adjusts for {format_list(self.adjusted) or 'nothing'}"
-            ", and assumes no other confounder.",
+            f"The estimate rests on {pluralise(round(self.n_cases), 'case')}, "
+            f"adjusts for {format_list(self.adjusted) or 'nothing'}, and assumes no other confounder.",
             *self.notes,
         ]
         return "\n".join(map(escape_controls, lines))
