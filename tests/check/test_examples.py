@@ -91,10 +91,16 @@ def test_the_claims_are_those_listed(results, listed):
     claims = {name: row for name, row in listed.items() if row["kind"] == "claim"}
     assert results.keys() == claims.keys() | {"federalist/author"}
     assert set(bw.examples()) >= {row["example"] for row in listed.values()}
+    on_textbook_tables = {
+        f"{example}/{claim.id}"
+        for example in ("fire-alarm", "sprinkler")
+        for claim in bw.example(example).claims
+        if "textbook's tables" in claim.note
+    }
     for name, row in claims.items():
         ours = results[name]
         assert (ours["printed"] or "", ours["verdict"]) == (row["printed"], row["verdict"]), name
-        assert ours["stand_in"] == (row["circular"] == "true"), name
+        assert ours["stand_in"] == (row["circular"] == "true" or name in on_textbook_tables), name
         if isinstance(ours["computed"], bool | str):
             assert str(ours["computed"]).lower() == row["correct"].lower(), name
         else:
@@ -105,7 +111,7 @@ def test_the_summary_fits_a_screen_and_counts_stand_ins_apart(cli):
     code, out, err = cli("check")
     assert (code, err) == (0, "")
     assert len(out.splitlines()) <= 32 and max(map(len, out.splitlines())) <= 80
-    assert "234 verified, 51 stand-in, 49 unanswered, 5 carried-rounding, 16 errata" in out
+    assert "229 verified, 74 stand-in, 31 unanswered, 5 carried-rounding, 16 errata" in out
     assert "traffic/p-not-l: printed 0.886, computed 0.866" in out
 
 
