@@ -137,7 +137,7 @@ def test_a_network_may_be_typed_under_its_key():
 
 
 def test_a_joint_table_says_nothing_of_causes():
-    with pytest.raises(bw.ModelError, match="did not settle"):
+    with pytest.raises(bw.ModelError, match="is unsettled"):
         load_textbook("dentist").answer("P(Toothache=yes | do(Cavity=yes))")
 
 

@@ -10,6 +10,8 @@ import bayeswork as bw
 
 TEX = '\\bwmodel{network = "network.toml"}\n'
 MD = '<!--bw-model network = "network.toml"-->\n\n'
+MARK = "<!--bw P(Wet=yes)-->"
+RIGHT = "\\bw{P(Rain=yes)}{0.2}\n\n"
 POSTERIOR = "P(Rain=yes | Slip=yes)"  # 0.073 / 0.155 = 0.470967...
 
 
@@ -33,6 +35,11 @@ POSTERIOR = "P(Rain=yes | Slip=yes)"  # 0.073 / 0.155 = 0.470967...
         (POSTERIOR, "1", "0.5"),
         ("P(Wet=yes)", "0.999…", "0.300…"),
         ("P(Wet=yes)", "7/20", "6/20"),
+        ("P(Wet=yes)", "2 times in 10", "3 times in 10"),
+        ("odds(Rain=yes | Wet=yes)", "9 to 2", "3 to 2"),
+        ("P(Wet=yes) / 1000", "4 × 10^2", "3 × 10^{-4}"),
+        ("P(Rain=yes) / 500", "0.18", "0.0004"),
+        ("1 - P(Rain=yes) / 500", r"18\%", r"99.96\%"),
         ("0.0996 * P(Wet=yes) / 0.3", "1.1e-3", "1.0e-1"),
         ("P(Rain=yes) - P(Wet=yes)", "0.25", "-0.10"),
         ("P(Rain=yes) - P(Wet=yes)", r"\frac{1}{4}", r"-\frac{1}{10}"),
@@ -57,7 +64,7 @@ def test_a_printed_value_keeps_its_precision_and_style(text, ask, old, new):
 def test_any_value_is_written_as_python_would_format_it(text):
     rng = random.Random(0)
     cases = [
-        (rng.uniform(0.1, 9) * 10 ** rng.randint(-3, 3), f".{rng.randint(1, 8)}{rng.choice('fe')}") for _ in range(60)
+        (rng.uniform(1.5, 9) * 10 ** rng.randint(0, 5), f".{rng.randint(1, 8)}{rng.choice('fe')}") for _ in range(60)
     ]
 
     def chapter(scale):
@@ -107,12 +114,145 @@ def test_a_notebook_keeps_its_layout(text, layout, as_lines):
         r"\bw{ln(P(Wet=yes))}{-1/2}",
         r"\bw{P(Rain)}{<0.1, 0.2, 0.7>}",
         r"\bw{best(Rain)}{\answer}",
+        r"\bw{P(Wet=yes)}{30}\%",
+        r"\bw{P(Wet=yes)}{3.0} \times 10^{-1}",
+        r"\bw{P(Wet=yes)}{3} in 10",
+        r"\bw{P(Wet=yes)}{31} Prozent",
+        r"\bw{P(Wet=yes)}{3:7}",
+        r"0.2 to \bw{P(Wet=yes)}{0.4}",
+        r"\bw{P(Wet=yes)}{0.25} is less than 0.28",
+        r"\bw{P(Wet=yes)}{25\%} (\bw{P(Wet=yes)}{1 in 4})",
+        r"\bw{P(Wet=yes)}{1 in 4}",
+        r"less than \bw{P(Wet=yes)}{0.5}",
+        r"$p < \bw{P(Wet=yes)}{0.5}$",
+        r"$-\bw{P(Rain=yes) - P(Wet=yes)}{0.1}$",
+        r"$\frac{0.1}{0.4} = \bw{P(Wet=yes)}{0.25}$",
+        r"$\bw{P(Wet=yes)}{0.25} \times 2 = 0.5$",
+        r"\bw{P(Wet=yes)}{0.25}, or 25\%",
+        r"\bw{P(Wet=yes)}{25\%} (1 in 4)",
+        r"\bw{P(Rain=yes | Slip=yes)}{0.456}",  # 0.073 / 0.16, from values rounded on the way
     ],
 )
 def test_what_has_no_sure_correction_is_left(text, mark):
-    path = text("a.tex", TEX + mark)
-    assert bw.check(path, fix=True).fixes == []
-    assert path.read_text() == TEX + mark
+    path = text("a.tex", TEX + RIGHT + mark)
+    report = bw.check(path, fix=True)
+    assert report.fixes == [] and len(report.unfixed) == len(report.mismatches)
+    assert path.read_text() == TEX + RIGHT + mark
+
+
+@pytest.mark.parametrize(
+    ("line", "ask"),
+    [
+        *[
+            (line, "P(Wet=yes)")
+            for line in [
+                "30% of days (see Table 2)@",
+                "30% of days, as in Section 2@",
+                "0.3 (Smith, 2019)@",
+                "0.3 [1]@",
+                "[0.3](http://x.org/a?p=12)@",
+                "0.3, from http://x.org/a?p=0.5@",
+                "$$ 0.3 $$ {#eq-1}@",
+                "0.3 +/- 0.1@",
+                "0.5 (SD 0.3)@",
+                "30% of days (p = 0.04)@",
+                "$(0.5)(0.6)$@",
+                "$(0.5)(0.3)$@",
+                "百分之30@",
+                r"$16.\bar{6}\%$@",
+                "one in 3@",
+                "0.3 at α = 0.05@",
+                "0.3 in 2020@",
+                "30@%",
+                "3@/10",
+            ]
+        ],
+        ("$1,200@", "1000 P(Wet=yes)"),
+        ("Given Wet, Rain@", "blanket(Slip)"),
+        ("Is it yes or no@", "best(Wet | Rain=yes)"),
+    ],
+)
+def test_a_value_whose_extent_is_uncertain_is_named_and_left(text, line, ask):
+    content = MD + line.replace("@", f"<!--bw {ask}-->")
+    path = text("a.md", content)
+    with pytest.raises(bw.BayesworkError, match=r"a\.md:3: "):
+        bw.check(path, fix=True)
+    assert path.read_text(encoding="utf-8") == content
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "old", "new"),
+    [
+        ("a.tex", r"\bw{P(Wet=yes)}{@}", "$-$0.4", "0.3"),
+        ("a.tex", r"$0.18 + 0.12 = \bw{P(Wet=yes)}{@}$", "0.41", "0.30"),
+        ("a.tex", r"$P(X_1=1 \mid Y=0) = \bw{P(Wet=yes)}{@}$, and $x = 2$", "0.41", "0.30"),
+        ("a.tex", r"$\bw{P(Wet=yes)}{@} = \bw{P(Wet=yes)}{@}$", "0.41", "0.30"),
+        ("a.tex", r'$@^T$\bw{P(Wet=yes); printed = "@"}{}', "0.41", "0.30"),
+        (
+            "a.md",
+            '\\begin{equation}\nx = @ \\text{ m}\n\\end{equation}\n<!--bw P(Wet=yes); printed = "@"-->',
+            "0.41",
+            "0.30",
+        ),
+        ("a.md", '$$x = @$$ {#eq-1}\n\n<!--bw P(Wet=yes); printed = "@"-->', "0.41", "0.30"),
+        ("a.md", "The odds are @<!--bw 4 odds(Rain=yes | Wet=yes)-->", "5 to 1", "6 to 1"),
+        ("a.md", "| 0.1 | @<!--bw P(Wet=yes)--> | 2 |", "0.41", "0.30"),
+        ("a.md", "It needs @<!--bw parameters--> numbers", "7", "5"),
+    ],
+)
+def test_a_value_is_fixed_where_its_sentence_stays_true(text, name, line, old, new):
+    top = TEX if name == "a.tex" else MD
+    path = text(name, top + line.replace("@", old))
+    assert bw.check(path, fix=True).ok
+    assert path.read_text() == top + line.replace("@", new)
+
+
+def test_a_text_without_smoothing_is_left_with_advice(text):
+    text("days.csv", "Sky,Play\nsun,yes\nsun,yes\nsun,yes\nrain,yes\nrain,no\n")
+    path = text("a.tex", '\\bwmodel{data = "days.csv", target = "Play"} \\bw{P(Sky=sun | Play=yes)}{0.75}')
+    report = bw.check(path, fix=True)
+    assert report.fixes == [] and "add smoothing = 0 to its model" in repr(report)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_true_text_never_changes_and_a_false_one_only_in_its_value(text, seed):
+    rng = random.Random(seed)
+    leads = ["It is ", "In 2019 it was ", "See Table 4: ", "As [12] shows, ", "- ", "P(X=1) = ", "| 7 | ", "概率是"]
+    wrappers = ["{}", "**{}**", "${}$", "({})", r"$\mathbf{{{}}}$", "[{}](http://x.org/a?p=12)", "$$ {} $$ {{#eq-1}}"]
+    tails = [
+        *["", "", "", "", " of days", " m", " m^2", " kg/m2", r" \text{ m}", " ± 0.05", " +/- 0.1", " (SE 0.02)"],
+        *[" (see Table 2)", " (Fig. 3.1)", ", on page 12", " (Smith, 2019)", " [1]", " [2, 5]", "[^1]", "<sup>2</sup>"],
+        *[" [@smith2019, p. 33]", r" \cite{a2019}", r" \ref{eq:1}", " in 2020", " (n = 120)", " (95% CI 0.2 to 0.4)"],
+        *[" (0.25–0.35)", " <http://x.org/1.5>", " for x = 2", " in Section 2.1", " at α = 0.05", " (1)", " × 1"],
+    ]
+    styles = [("0.3", "0.8"), ("30%", "45%"), ("0.300", "0.412"), ("3/10", "9/10"), ("3 in 10", "9 in 10")]
+    true, false = [], []
+    for _ in range(60):
+        wrapper, tail, (right, wrong) = rng.choice(wrappers), rng.choice(tails), rng.choice(styles)
+        ending = rng.choice([f"{tail}{MARK}.", f"{MARK}{tail}."])
+        lead = rng.choice(leads)
+        true.append(lead + wrapper.format(right) + ending)
+        is_misplaced = ending.startswith((" for x =", " at α ="))  # a mark there claims that other number
+        false.append(true[-1] if is_misplaced else lead + wrapper.format(wrong) + ending)
+
+    def fix(sentences):
+        path = text("a.md", MD + "\n\n".join(sentences))
+        bw.check(path, fix=True)
+        return path.read_text(encoding="utf-8").removeprefix(MD).split("\n\n")
+
+    assert fix(true) == true
+    fixed = fix(false)
+    assert [new for new, *allowed in zip(fixed, true, false, strict=True) if new not in allowed] == []
+    assert sum(new != old for new, old in zip(fixed, false, strict=True)) >= 10
+
+
+def test_a_diff_shows_the_changes_and_writes_nothing(cli, text):
+    path = text("a.tex", TEX + "\t\\bw{P(Wet=yes)}{0.4}\n")
+    run = cli("check", path, "--diff", "--fix")
+    assert run.code == 1 and "0.4" in path.read_text()
+    assert run.out.startswith(
+        f"--- a.tex\n+++ a.tex\n@@ -1,2 +1,2 @@\n {TEX}-\t\\bw{{P(Wet=yes)}}{{0.4}}\n+\t\\bw{{P(Wet=yes)}}{{0.3}}\n\n"
+    )
 
 
 def test_a_value_that_fails_the_cross_check_is_not_written(text, monkeypatch):

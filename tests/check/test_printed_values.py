@@ -29,8 +29,10 @@ DIFFERENCE = "P(Rain=yes) - P(Rain=yes | Slip=yes)"  # -0.270967...
         ("P(Rain=no, Wet=yes | Rain=yes)", ["0", "0/5", "0.00"], ["1e-300"]),
         ("P(Rain=yes) / 1000", ["≈ 0", "0%"], ["0"]),
         (DIFFERENCE, ["-0.27", "−27%", "$-$0.271", "-0.2709…", r"-\frac{42}{155}"], ["0.27", "-0.2710…"]),
-        ("odds(Rain=yes | Wet=yes)", ["1.5", "3:2", "1,500"], ["2:3"]),
-        ("1000 * odds(Rain=yes | Wet=yes)", ["1,500", r"1\,500", "1,500.0", "1.500,0"], ["1.500", "1,501"]),
+        ("odds(Rain=yes | Wet=yes)", ["1.5", "3:2", "3 to 2", "1.5 to 1", "3-to-2"], ["2:3", "9 to 2", "1,500"]),
+        ("1000 * odds(Rain=yes | Wet=yes)", ["1,500", r"1\,500", "1,500.0"], ["1.500", "1,501"]),
+        ("1000 * odds(Rain=yes | Wet=yes)", ["1.500", "1.500,0"], ["1,500"]),
+        ("P(Wet=yes)", ["3 in 10", "3 times in 10", "18 of 60", "300 out of every 1,000", "30&#37;"], ["1 in 3"]),
         (
             "P(Rain | Slip=yes)",
             ["<0.471, 0.529>", r"\langle 0.47, 0.53 \rangle", "(0.5,0.5)", "[47%, 53%]", "⟨0,47; 0,53⟩", "0,47, 0,53"],
@@ -65,12 +67,20 @@ def test_what_is_no_number_is_an_error(claims_file, printed):
 
 
 @pytest.mark.parametrize(
-    ("other", "verdicts"), [("0.3", ["mismatch", "agrees"]), ("0{,}3", ["agrees", "mismatch"]), ("30%", ["agrees"] * 2)]
+    ("other", "verdicts"),
+    [("0.3", ["mismatch", "agrees"]), ("0{,}3", ["agrees", "mismatch"]), ("30,0%", ["agrees", "mismatch"])],
 )
 def test_a_comma_means_what_it_does_in_the_other_printed_values(claims_file, other, verdicts):
     claims = [{"ask": f"{scale} P(Wet=yes)", "printed": "1,500"} for scale in (5, 5000)]
     report = bw.check(claims_file(*claims, {"ask": "P(Wet=yes)", "printed": other}))
     assert [result.verdict for result in report.results] == [*verdicts, "agrees"]
+
+
+def test_a_comma_that_nothing_settles_is_named(text):
+    marks = '\\bwmodel{network = "network.toml"}\n\\bw{4 P(Wet=yes)}{1,200}\n\\bw{P(Wet=yes)@}{30\\%}'
+    assert "'1,200' may be 1200 or 1.2" in bw.check(text("a.tex", marks.replace("@", ""))).problems[0]
+    assert bw.check(text("a.tex", marks.replace("@", '; decimal = ","'))).ok
+    assert bw.check(text("a.tex", marks.replace("@", '; decimal = "."'))).mismatches
 
 
 def test_within_serves_simulated_numbers(claims_file):

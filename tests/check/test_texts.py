@@ -91,7 +91,9 @@ def test_the_command_names_the_line_and_the_diagnosis(cli, text):
     ],
 )
 def test_dead_latex_is_no_claim(text, dead):
-    assert list(verdicts(text("a.tex", f"{TEX}{dead.replace('@', WRONG_TEX)}\n{RIGHT_TEX}")).values()) == ["agrees"]
+    path = text("a.tex", f"{TEX}{dead.replace('@', WRONG_TEX)}\n{RIGHT_TEX}")
+    assert list(verdicts(path).values()) == ["agrees"]
+    assert len(bw.check(path).skipped) == dead.count("@")
 
 
 @pytest.mark.parametrize(
@@ -126,7 +128,41 @@ def test_what_only_looks_dead_is_a_claim(text, live):
     ],
 )
 def test_code_and_comments_in_markdown_are_no_claims(text, dead):
-    assert list(verdicts(text("a.md", f"{MD}{dead.replace('@', WRONG_MD)}\n\n{RIGHT_MD}")).values()) == ["agrees"]
+    path = text("a.md", f"{MD}{dead.replace('@', WRONG_MD)}\n\n{RIGHT_MD}")
+    assert list(verdicts(path).values()) == ["agrees"]
+    assert len(bw.check(path).skipped) == dead.count("@") + dead.count("<!--bw ")
+
+
+def test_the_report_counts_the_marks_that_it_skips(cli, text):
+    assert (
+        "Skipped 1 mark in code or comments: a.md:3." in cli("check", text("a.md", f"{MD}`{WRONG_MD}` {RIGHT_MD}")).out
+    )
+    assert "Skipped 1 mark in code or comments: a.md:1." in cli("check", text("a.md", f"`{WRONG_MD}`")).err
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "(a) One",
+        "(@) One",
+        "(@ex) One",
+        "iv. One",
+        "#.  One",
+        "Term\n\n:   One",
+        "[^1]: One",
+        '!!! note "A"',
+        "???+ tip",
+    ],
+)
+def test_an_indented_paragraph_is_prose_and_what_is_indented_within_it_is_code(text, opening):
+    report = bw.check(text("a.qmd", f"{MD}{opening}\n\n    So {WRONG_MD}\n\n        {RIGHT_MD}"))
+    assert (len(report.results), len(report.mismatches), len(report.skipped)) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("kind", ["{note}", "{admonition} Title", "{prf:example}", '{example, name="Rain"}'])
+def test_a_fenced_note_is_prose(text, kind):
+    report = bw.check(text("a.md", f"{MD}````{kind}\nSo {WRONG_MD}\n```\n{RIGHT_MD}\n```\n````"))
+    assert (len(report.results), len(report.mismatches), len(report.skipped)) == (1, 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +183,7 @@ def test_code_and_comments_in_markdown_are_no_claims(text, dead):
         ("- 0.30@", "P(Wet=yes)", "0.30"),
         ("> 0.30@", "P(Wet=yes)", "0.30"),
         ("- 0.2\n- 0.30@", "P(Wet=yes)", "0.30"),
-        ("It costs -£1,500@", "-5000 P(Wet=yes)", "-£1,500"),
+        ("At 0.5 each, it costs -£1,500@", "-5000 P(Wet=yes)", "-£1,500"),
         ("It pays 1500 €@", "5000 P(Wet=yes)", "1500"),
         ("概率是0.30@。", "P(Wet=yes)", "0.30"),
         ("| a | b |\n|---|---|\n| 0.1 | 0.6@ |", r"P(Rain=yes \| Wet=yes)", "0.6"),
@@ -157,6 +193,14 @@ def test_code_and_comments_in_markdown_are_no_claims(text, dead):
         (r"\(3.0 \times 10^{-1}\)@", "P(Wet=yes)", r"3.0 \times 10^{-1}"),
         ("3 × 10<sup>-1</sup>@", "P(Wet=yes)", "3 × 10<sup>-1</sup>"),
         (r"$\mathbf{30\%}$@", "P(Wet=yes)", r"30\%"),
+        ("It is 3 times in 10@", "P(Wet=yes)", "3 times in 10"),
+        ("It is 30&#37;@", "P(Wet=yes)", "30&#37;"),
+        ("It rises from 0.2 to 0.6@", "P(Rain=yes | Wet=yes)", "0.6"),
+        ("It falls from 7 to 5@", "parameters", "5"),
+        ("Of the 60 days, 18 (30%)@", "P(Wet=yes)", "30%"),
+        ("It is rare (about 0.3)@", "P(Wet=yes)", "0.3"),
+        ("It costs $30@, not $20 or $x$", "100 P(Wet=yes)", "30"),
+        ("On 30@% of days", "100 * P(Wet=yes)", "30"),
         ("So 0.18/0.3@", "P(Rain=yes | Wet=yes)", "0.18/0.3"),
         ("It falls by −0.1@", "P(Rain=yes) - P(Wet=yes)", "−0.1"),
         ("$d = - 0.1$@", "P(Rain=yes) - P(Wet=yes)", "- 0.1"),
@@ -208,7 +252,14 @@ def test_a_state_before_a_mark_is_read_whole(text):
             for lead in ["1 - ", "0.2-", "0.1 + ", "2 × ", "2 * ", r"2 \cdot ", r"\ln ", r"p \neq ", "1 per "]
         ],
         ("a.md", "It is not no<!--bw best(Rain)-->", "the answer itself"),
-        ("a.md", "3 in 10<!--bw P(Wet=yes)-->", "one plain number"),
+        ("a.md", '0.35 and 10.3<!--bw P(Wet=yes); printed = "0.3"-->', "its paragraph does not hold"),
+        ("a.md", 'Not above<!--bw P(Wet=yes); printed = "0.3"-->', "its paragraph does not hold"),
+        ("a.md", '0.3%<!--bw P(Wet=yes); printed = "0.3"-->', "goes on with '%'"),
+        ("a.tex", r"\bw{P(Wet=yes)}{0.3}\%", "goes on with"),
+        *[
+            ("a.md", formula.replace("@", RIGHT_MD), "inside a formula")
+            for formula in ["$$x = @$$", "$x = @$", r"\[x = @\]", r"\begin{equation} x = @ \end{equation}"]
+        ],
         ("a.md", "1 3/10<!--bw P(Wet=yes)-->", "one plain number"),
     ],
 )
@@ -265,6 +316,46 @@ def test_a_chapter_alone_takes_its_model_from_the_book(book, monkeypatch):
 def test_quarto_includes_are_followed(text):
     text("_part.qmd", WRONG_MD)
     assert verdicts(text("a.qmd", MD + "{{< include _part.qmd >}}")) == {"_part.qmd:1": "mismatch"}
+
+
+@pytest.mark.parametrize("path", ["book.tex", "."])
+@pytest.mark.parametrize("command", [r"\subimport{ch1/}{main}", r"\import{ch1}{main}", r"\subfile{ch1/main}"])
+def test_an_imported_file_inputs_from_its_own_folder_first(text, command, path):
+    text("book.tex", TEX + command + r"\input{intro}")
+    text("ch1/main.tex", r"\input{intro}")
+    text("ch1/intro.tex", WRONG_TEX)
+    text("intro.tex", RIGHT_TEX)
+    assert verdicts(path) == {"ch1/intro.tex:1": "mismatch", "intro.tex:1": "agrees"}
+
+
+@pytest.mark.parametrize("path", ["parts/deep/a.qmd", "."])
+def test_a_quarto_path_with_a_slash_starts_at_the_project(text, path):
+    text("_quarto.yml", "")
+    text("_a.qmd", WRONG_MD)
+    text("parts/deep/_a.qmd", "Another file.")
+    text("parts/deep/a.qmd", MD.replace("network.", "../../network.") + "{{< include /_a.qmd >}}")
+    assert verdicts(path) == {"_a.qmd:1": "mismatch"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "part"),
+    [
+        ("a.tex", TEX + r"\InputIfFileExists{gone}{}{} \InputIfFileExists{b}{}{}", "b.tex"),
+        ("a.Rnw", TEX + r"\SweaveInput{b.Rnw}", "b.Rnw"),
+        ("a.tex", TEX + r"\input{b.tikz}", "b.tikz"),
+        ("a.Rmd", MD + '```{r, child = "b.Rmd"}\n```', "b.Rmd"),
+    ],
+)
+def test_other_ways_to_input_are_followed(text, name, content, part):
+    text(part, WRONG_MD if name == "a.Rmd" else WRONG_TEX)
+    assert verdicts(text(name, content)) == verdicts(".") == {f"{part}:1": "mismatch"}
+
+
+def test_paths_are_also_tried_from_the_folder_that_was_checked(text):
+    text("book/main.tex", r"\newcommand{\chap}[1]{\input{parts/#1/text}} \chap{one}")
+    text("book/parts/one/text.tex", TEX.replace("network.", "../../../network.") + r"\input{parts/one/table}")
+    text("book/parts/one/table.tex", WRONG_TEX)
+    assert verdicts("book") == {"book/parts/one/table.tex:1": "mismatch"}
 
 
 def test_a_folders_other_texts_are_left_alone(text):

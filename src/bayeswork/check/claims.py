@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -48,12 +48,18 @@ class _FileKeys(msgspec.Struct):
 
 
 class Site(NamedTuple):
-    """A claim's location in a document. `span` is its printed value if `is_exact`, and otherwise ends with it."""
+    """A mark's location in a document, from `offset` to `end`, with the passage's `prose` as its scanner gave it.
+
+    `span` is the printed value if `is_exact`, and otherwise ends with it. A mark that quotes its value has `is_quoted`.
+    """
 
     passage: Passage
     offset: int
-    span: slice
-    is_exact: bool
+    end: int = 0
+    prose: str = ""
+    span: slice = slice(0)
+    is_exact: bool = True
+    is_quoted: bool = False
 
     @property
     def place(self) -> str:
@@ -81,11 +87,12 @@ class Claim:
     within: float = 0
     fault: str | None = None
     site: Site | None = None
+    decimal_mark: str | None = None
 
 
 @dataclass(frozen=True)
 class ClaimsFile:
-    """The claims of a claims file or a document, and their models by name."""
+    """The claims of a claims file or a document, their models by name, and the marks `skipped` in code or comments."""
 
     path: Path
     name: str
@@ -94,10 +101,12 @@ class ClaimsFile:
     provenance: str
     models: dict[str, CrossCheck]
     claims: list[Claim]
+    skipped: list[Site] = field(default_factory=list)
 
     @cached_property
     def decimal_mark(self) -> str | None:
-        return infer_decimal_mark(claim.printed for claim in self.claims if claim.printed)
+        declared = next((claim.decimal_mark for claim in self.claims if claim.decimal_mark), None)
+        return declared or infer_decimal_mark([claim.printed for claim in self.claims if claim.printed])
 
     @cached_property
     def diagnosers(self) -> dict[CrossCheck, Diagnoser]:
@@ -107,6 +116,12 @@ class ClaimsFile:
         if name == DEFAULT_MODEL and name not in self.models:
             raise ModelError('There is no model at the top of the file, such as network = "network.toml"')
         return self.models[Labels(self.models, "a model in this file").match(name)]
+
+
+def identify_claim(claim: Claim, models: dict[str, CrossCheck]) -> Hashable:
+    """Return a key that is the same for one mark under one model, by whichever document it was reached."""
+    model = models.get(claim.model)
+    return claim.site and claim.site.identity, model and (model.spec.folder.resolve(), repr(model.spec.keys))
 
 
 def read_claims(path: Path) -> ClaimsFile:

@@ -25,6 +25,14 @@ from bayeswork.notation.syntax import Call, ParsedQuestion, Relation, gives_numb
 _Rounding: TypeAlias = Callable[[float], float]
 
 _ROUNDED = "values rounded on the way"
+# A value that has one of these diagnoses follows from the text's own working, and the model may be what is wrong.
+WORKING_ADVICE = {
+    "no smoothing": "If the text means that, add smoothing = 0 to its model.",
+    "add-one smoothing": "If the text means that, add smoothing = 1 to its model.",
+    "the other variance divisor (n)": "If the text means that, add ddof = 0 to its model.",
+    "the other variance divisor (n − 1)": "If the text means that, add ddof = 1 to its model.",
+    _ROUNDED: 'Carry more digits, or declare it with correct and cause = "rounding".',
+}
 # Decimal places, then significant digits. More of them would explain more mistakes, but also match by coincidence.
 _ROUNDINGS: list[_Rounding] = [
     *(partial(round, ndigits=places) for places in (2, 3, 4)),

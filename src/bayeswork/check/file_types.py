@@ -1,7 +1,9 @@
 """Recognising claims files and documents with marks. pytest runs this in every project, so it loads nothing heavy."""
 
+import os
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
 LATEX = (".tex", ".ltx", ".rnw")
@@ -10,12 +12,19 @@ DOCUMENTS = (*LATEX, *MARKDOWN, ".ipynb")
 
 _LATEX_MARK = re.compile(rb"\\bw(?<!def\\bw)(?<!command\\bw)(?:model\b|\s*[{%])")
 _MARKDOWN_MARK = re.compile(rb"!--+(?:\s|\\n\",?\s*\"?)*+(?:bw|BW)(?![a-ln-z0-9])")
-_INPUT = re.compile(rb"\\(?:input|include|subfile|(?:sub)?import)|\{\{<\s*include")
+_INPUT = re.compile(rb"\\(?:sub|Sweave)?(?:[iI]nput|include|file|import)|\{\{<\s*include|\bchild\s*=")
 _OUR_KEYS = (
     re.compile(rb"""\bask\s*=\s*["']"""),
     re.compile(rb"\b(?:printed|correct)\s*="),
     re.compile(rb"\b(?:network|nodes|joint|edges|data|documents)\s*="),
 )
+
+
+def walk_files(folder: Path) -> Iterator[Path]:
+    for parent, subfolders, names in os.walk(folder):
+        # Skip hidden folders, and virtual environments, which hold other packages' claims and our own examples.
+        subfolders[:] = [sub for sub in subfolders if sub[0] != "." and not Path(parent, sub, "pyvenv.cfg").exists()]
+        yield from (Path(parent, name) for name in names)
 
 
 def is_document(path: Path) -> bool:

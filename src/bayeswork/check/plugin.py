@@ -12,7 +12,7 @@ import pytest
 
 from bayeswork.check.file_types import has_our_keys, is_named_as_claims, may_have_marks, may_input_others
 from bayeswork.core.errors import BayesworkError, describe_error
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.terminal import escape_controls
 
 if TYPE_CHECKING:
     from bayeswork.check.claims import Claim, ClaimsFile
@@ -31,7 +31,9 @@ class ClaimsTests(pytest.File):
         from bayeswork.check.checking import open_claims
 
         try:
-            file = open_claims(self.path, is_named=self.session.isinitpath(self.path))
+            # The nearest path that pytest was given is this file, or the folder in which it was found.
+            given = next(filter(self.session.isinitpath, [self.path, *self.path.parents]), self.config.rootpath)
+            file = open_claims(self.path, None if given == self.path else given)
         except (BayesworkError, OSError) as error:
             # Report it as a failing test: a collection error would stop the project's other tests.
             yield UnreadableFile.from_parent(self, name="file", message=describe_error(error))

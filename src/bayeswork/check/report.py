@@ -14,7 +14,8 @@ from bayeswork.check.documents.fix import Fix
 from bayeswork.check.values import Computed, format_value
 from bayeswork.check.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, Result
 from bayeswork.core.errors import BayesworkError, describe_error
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.labels import format_list
+from bayeswork.core.terminal import escape_controls
 from bayeswork.render.html import render
 
 _STAND_IN_NOTE = "A stand-in is circular or rests on a model that is not the text's own."
@@ -52,6 +53,10 @@ def _format_count(count: int, singular: str, plural: str | None = None) -> str:
     return f"{count} {plural if plural and count != 1 else singular}"
 
 
+def describe_skipped(places: Sequence[str]) -> str:
+    return f"Skipped {_format_count(len(places), 'mark', 'marks')} in code or comments: {format_list(places)}."
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """The outcome of a check. It prints as the command does, and is true if it has no mismatch or problem."""
@@ -59,7 +64,10 @@ class Report:
     files: list[ClaimsFile]
     results: list[Result]
     problems: list[str]
+    skipped: list[str] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
+    unfixed: list[str] = field(default_factory=list)
+    diff: str = ""
 
     @property
     def mismatches(self) -> list[Result]:
@@ -86,6 +94,8 @@ class Report:
         sentences = [f"Checked {checked}: {mismatches}."]
         if self.fixes:
             sentences.insert(0, f"Fixed {_format_count(len(self.fixes), 'print', 'prints')}.")
+        if self.skipped:
+            sentences.append(describe_skipped(self.skipped))
         if self.problems:
             sentences.append("Others could not be checked; see the errors.")
         return " ".join(sentences)
@@ -100,8 +110,12 @@ class Report:
             paragraphs.append(["Errata", *lines])
         paragraphs.append([f"Fixed {fix.place}: {fix.old} is now {fix.new}" for fix in self.fixes])
         paragraphs.append([f"Mismatch in {result.failure}" for result in self.mismatches])
+        paragraphs.append([f"Not fixed: {message}" for message in self.unfixed])
         paragraphs.append([_STAND_IN_NOTE, self.conclusion] if self.has_stand_ins else [self.conclusion])
-        return "\n\n".join("\n".join(map(escape_controls, lines)) for lines in paragraphs if lines)
+        texts = ["\n".join(map(escape_controls, lines)) for lines in paragraphs if lines]
+        # A diff keeps its tabs and line ends, so that it can be applied.
+        diff = re.sub(r"(?:[^\t\r\n]|\r(?!\n))+", lambda run: escape_controls(run[0]), self.diff)
+        return (f"{diff}\n" if diff else "") + "\n\n".join(texts)
 
     def to_json(self) -> str:
         rows = [

@@ -4,12 +4,15 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from bayeswork.check.claims import Claim, ClaimsFile
-from bayeswork.check.diagnoses import diagnose_digits
-from bayeswork.check.documents.printed_values import find_last_names, find_last_numbers, read_names
+from bayeswork.check.claims import Claim, ClaimsFile, Site
+from bayeswork.check.diagnoses import WORKING_ADVICE, diagnose_digits
+from bayeswork.check.documents.extent import locate_printed_value
+from bayeswork.check.documents.printed_values import read_names
 from bayeswork.check.values import Computed, Values, format_value, to_computed
 from bayeswork.core.errors import BayesworkError, describe_error
 from bayeswork.core.labels import BOOLEAN_WORDS
+from bayeswork.core.terminal import escape_controls
+from bayeswork.notation.syntax import ParsedQuestion
 
 AGREES, CARRIED, ERRATUM, UNANSWERED, MISMATCH = "agrees", "carried-rounding", "erratum", "unanswered", "mismatch"
 
@@ -30,7 +33,7 @@ class Result:
     slips: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return f"<Result {self.id}: {self.verdict or self.reason}>"
+        return escape_controls(f"<Result {self.id}: {self.verdict or self.reason}>")
 
     @property
     def printed(self) -> str | None:
@@ -46,7 +49,8 @@ class Result:
 
     @property
     def slip_text(self) -> str:
-        return f"Likely slip: {', or '.join(self.slips)}." if self.slips else ""
+        advice = [WORKING_ADVICE[slip] for slip in self.slips if slip in WORKING_ADVICE and self.verdict == MISMATCH]
+        return " ".join([f"Likely slip: {', or '.join(self.slips)}.", *advice[:1]]) if self.slips else ""
 
     @property
     def failure(self) -> str | None:
@@ -66,7 +70,8 @@ def check_claim(file: ClaimsFile, claim: Claim) -> Result:
         return Result(result_id, file, claim, reason=claim.fault)
     try:
         values = replace(file.model(claim.model).answer(claim.ask), decimal_mark=file.decimal_mark)
-        claim = _locate_printed_value(claim, values)
+        if claim.site:
+            claim = _read_printed_value(claim, claim.site, values, file.model(claim.model).ours.parse(claim.ask))
         verdict, reason = _decide_verdict(claim, values)
         diagnoses = _diagnose(file, claim, values) if verdict in (MISMATCH, ERRATUM) else []
     except (BayesworkError, OSError) as error:
@@ -74,19 +79,13 @@ def check_claim(file: ClaimsFile, claim: Claim) -> Result:
     return Result(result_id, file, claim, values, verdict, reason, tuple(diagnoses))
 
 
-def _locate_printed_value(claim: Claim, values: Values) -> Claim:
-    """Find where the value before a Markdown mark starts, which depends on the type of the answer."""
-    site = claim.site
-    if site is None or site.is_exact:
-        return claim
-    text = site.passage.text[site.span]
-    if values.numbers:
-        local = find_last_numbers(text, isinstance(values.computed, list))
-    else:
-        is_list = isinstance(values.computed, frozenset) or len(values.names) > 1
-        local = find_last_names(text, values.known_names, is_list)
-    span = slice(site.span.start + local.start, site.span.start + local.stop)
-    return replace(claim, printed=" ".join(text[local].split()), site=site._replace(span=span, is_exact=True))
+def _read_printed_value(claim: Claim, site: Site, values: Values, question: ParsedQuestion) -> Claim:
+    """Find a mark's value in its text. One that is in doubt is never called wrong, since another may be meant."""
+    span, doubt = locate_printed_value(site, str(claim.printed), values, question)
+    printed = claim.printed if site.is_exact or site.is_quoted else " ".join(site.passage.text[span].split())
+    if doubt and claim.correct is None and not matches_printed(str(printed), values, claim.within):
+        raise BayesworkError(f"computed {format_value(values.computed)}, but {doubt}")
+    return replace(claim, printed=printed, site=site._replace(span=span, is_exact=True))
 
 
 def _decide_verdict(claim: Claim, values: Values) -> tuple[str, str]:

@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 import bayeswork
+from bayeswork.cli.wildcards import expand_wildcards
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.terminal import escape_controls
 
 commands = typer.Typer()
 
@@ -19,6 +20,7 @@ def check(
     paths: Annotated[list[Path] | None, typer.Argument(help="Texts, notebooks, claims files or folders.")] = None,
     example: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Check this lecture example.")] = None,
     fix: Annotated[bool, typer.Option("--fix", help="Rewrite each wrong print in its text.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Show what --fix would change, and write nothing.")] = False,
     detail: Annotated[bool, typer.Option("--detail", "-v", help="Show every claim.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print every claim's values as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with the working.")] = None,
@@ -28,14 +30,20 @@ def check(
     Exits with 1 on a mismatch and 2 on bad input.
     """
     from bayeswork.check.checking import check_paths
-    from bayeswork.check.report import render_page
+    from bayeswork.check.report import describe_skipped, render_page
     from bayeswork.core.files import write_atomically
 
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise BayesworkError(f"--html would overwrite {html}, which is not an .html file")
-    report = check_paths([*(paths or []), *(bayeswork.example(name).folder for name in example or [])], fix)
+    if diff and json:
+        raise BayesworkError("--diff and --json both print to standard output; choose one")
+    report = check_paths(
+        [*expand_wildcards(paths), *(bayeswork.example(name).folder for name in example or [])], fix, diff
+    )
     if json:
         print(report.to_json())
+        if report.skipped:
+            print(escape_controls(describe_skipped(report.skipped)), file=sys.stderr)
     elif report.results:
         print(report.to_text(detail))
     for problem in report.problems:

@@ -9,17 +9,26 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from bayeswork.check.claims import Claim, ClaimsFile, Site, read_claim
+from bayeswork.check.claims import Claim, ClaimsFile, Site, identify_claim, read_claim
 from bayeswork.check.cross_check import CrossCheck
-from bayeswork.check.documents.latex import find_latex_marks
-from bayeswork.check.documents.markdown import find_markdown_marks
-from bayeswork.check.documents.marks import ClaimMark, InputMark, InvalidMark, Mark, ModelMark, Passage, read_passages
-from bayeswork.check.file_types import is_document, is_latex, may_input_others
+from bayeswork.check.documents.latex import scan_latex
+from bayeswork.check.documents.markdown import scan_markdown
+from bayeswork.check.documents.marks import (
+    ClaimMark,
+    InputMark,
+    InvalidMark,
+    Mark,
+    ModelMark,
+    Scan,
+    SkippedMark,
+    read_passages,
+)
+from bayeswork.check.file_types import is_document, is_latex, may_input_others, walk_files
 from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import check_keys, parse_toml
 from bayeswork.kinds.specification import MODEL_KEYS
 
-_OPTION_KEYS = ["within", "correct", "cause", "id", "note", "stand_in", "source"]
+_OPTION_KEYS = ["within", "correct", "cause", "id", "note", "stand_in", "source", "printed", "decimal"]
 _OPTIONS_START = re.compile(rf"(?<!\\);\s*(?=(?:{'|'.join(_OPTION_KEYS)})\s*=)")
 _TOML_TOKEN = re.compile(r'''"""(?s:.*?)"""|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*'|#.*|[\[\]{},;]''')
 
@@ -30,29 +39,55 @@ _MAX_INPUT_DEPTH = 30
 _MAX_PARENT_FOLDERS = 2
 
 
-def read_document(path: Path, *, with_inputs: bool) -> ClaimsFile:
-    """Return the claims in a document and, if `with_inputs`, in the files that it inputs.
+def read_document(path: Path, searched: Path | None) -> ClaimsFile:
+    """Return the claims in a document and its inputs, but for those that a search of the folder `searched` finds.
 
-    A chapter with a claim before any model mark inherits the model in force where its main file inputs it.
+    A chapter with a claim before any model mark inherits the model in force wherever a main file inputs it.
     """
-    document = _Document(path)
-    if document.lacks_model:
-        candidates = (main for main in _find_main_documents(path) if path.resolve() in main.files)
-        document = next((main for main in candidates if not main.lacks_model), document)
     real_path = path.resolve()
-    claims = [claim for claim, chain in document.claims if real_path in (chain if with_inputs else chain[-1:])]
-    models = {claim.model: document.models[claim.model] for claim in claims if claim.model in document.models}
-    return ClaimsFile(path, str(path), path.name, str(path), "", models, _make_ids_unique(claims, str(path)))
+    documents = [_Document(path, searched)]
+    if documents[0].lacks_model:
+        mains = [main for main in _find_main_documents(path, searched) if real_path in main.files]
+        documents = [main for main in mains if not main.lacks_model] or documents
+
+    def is_own(chain: list[Path]) -> bool:
+        if real_path not in chain:
+            return False
+        inputs = chain[chain.index(real_path) + 1 :]
+        return searched is None or not any(is_document(p) and p.is_relative_to(searched.resolve()) for p in inputs)
+
+    models = {name: model for document in documents for name, model in document.models.items()}
+    found = [claim for document in documents for claim, chain in document.claims if is_own(chain)]
+    claims = list({identify_claim(claim, models): claim for claim in found}.values())
+    models = {claim.model: models[claim.model] for claim in claims if claim.model in models}
+    skipped = [site for site, chain in documents[0].skipped if is_own(chain)]
+    return ClaimsFile(path, str(path), path.name, str(path), "", models, _make_ids_unique(claims, str(path)), skipped)
 
 
-def _find_main_documents(path: Path) -> Iterator["_Document"]:
-    """Yield the documents that input other files, from this file's folder and those above it."""
-    for level in range(_MAX_PARENT_FOLDERS + 1):
-        folder = _normalise_path(path.parent.joinpath(*[".."] * level))
-        for other in sorted(folder.glob("*")):
-            if is_latex(other) == is_latex(path) and may_input_others(other):
-                with suppress(BayesworkError, OSError):
-                    yield _Document(other)
+def _find_main_documents(path: Path, searched: Path | None) -> Iterator["_Document"]:
+    """Yield the documents that input other files: near this one, in its Quarto project, or in the searched folder."""
+    folders = [_go_up(path.parent, level) for level in range(_MAX_PARENT_FOLDERS + 1)]
+    others = [other for folder in folders for other in sorted(folder.glob("*"))]
+    if tree := _find_quarto_project(path.parent) or searched:
+        others += sorted(walk_files(tree))
+    for other in {other.resolve(): other for other in others if is_document(other)}.values():
+        if is_latex(other) == is_latex(path) and may_input_others(other):
+            with suppress(BayesworkError, OSError):
+                yield _Document(other, searched)
+
+
+def _go_up(folder: Path, levels: int) -> Path:
+    return _normalise_path(folder.joinpath(*[".."] * levels))
+
+
+def _list_ancestors(folder: Path) -> list[Path]:
+    """List a folder and all those above it, as relative paths if it is one."""
+    return [_go_up(folder, level) for level in range(len(folder.resolve().parts))]
+
+
+def _find_quarto_project(folder: Path) -> Path | None:
+    names = ("_quarto.yml", "_quarto.yaml")
+    return next((above for above in _list_ancestors(folder) for name in names if (above / name).is_file()), None)
 
 
 def _make_ids_unique(claims: list[Claim], source: str) -> list[Claim]:
@@ -73,8 +108,8 @@ def _normalise_path(path: Path) -> Path:
 
 
 @lru_cache(maxsize=512)  # checking each chapter may rescan the whole book; a larger cache holds more text in memory
-def _find_marks(text: str, in_latex: bool) -> list[Mark]:
-    return list(find_latex_marks(text) if in_latex else find_markdown_marks(text))
+def _scan(text: str, in_latex: bool, is_code: bool) -> Scan:
+    return scan_latex(text) if in_latex else scan_markdown(text, is_code)
 
 
 class _Document:
@@ -83,20 +118,23 @@ class _Document:
     Each claim is paired with its chain of inputs: the resolved paths from the root to the file that holds it.
     """
 
-    def __init__(self, root: Path):
-        self.root = root
+    def __init__(self, root: Path, searched: Path | None):
+        self.root, self.searched = root, searched or Path()
+        self.skipped: list[tuple[Site, list[Path]]] = []
         self.claims: list[tuple[Claim, list[Path]]] = []
         self.models: dict[str, CrossCheck] = {}
         self.files: list[Path] = []
         self.lacks_model = False
         self._current_model: str | None = None  # a key of `models`, unless that mark was invalid
+        self._import_folders: list[Path] = []  # those of the enclosing imports, innermost first
         self._read_file(root, [root.resolve()])
 
     def _read_file(self, path: Path, chain: list[Path]) -> None:
         self.files.append(chain[-1])
         for passage in read_passages(path):
-            for mark in _find_marks(passage.text, is_latex(self.root)):
-                site = Site(passage, mark.offset, slice(0), is_exact=True)
+            marks, prose = _scan(passage.text, is_latex(self.root), passage.is_code)
+            for mark in marks:
+                site = Site(passage, mark.offset, prose=prose)
                 try:
                     self._process_mark(mark, site, chain)
                 except (BayesworkError, OSError) as error:
@@ -105,7 +143,7 @@ class _Document:
     def _process_mark(self, mark: Mark, site: Site, chain: list[Path]) -> None:
         match mark:
             case ClaimMark():
-                site = site._replace(span=mark.printed, is_exact=mark.is_exact)
+                site = site._replace(end=mark.end, span=mark.printed, is_exact=mark.is_exact)
                 self.claims.append((self._build_claim(mark, site), chain))
             case ModelMark():
                 self._current_model = f"{site.place}#{len(self.models)}" if site.place in self.models else site.place
@@ -113,7 +151,9 @@ class _Document:
                 check_keys(keys, MODEL_KEYS, "a model")
                 self.models[self._current_model] = CrossCheck(keys, site.passage.path.parent)
             case InputMark():
-                self._read_input(mark, site.passage, chain)
+                self._read_input(mark, site.passage.path.parent, chain)
+            case SkippedMark():
+                self.skipped.append((site, chain))
             case InvalidMark():
                 if mark.is_model:
                     self._current_model = site.place
@@ -130,23 +170,47 @@ class _Document:
         question, *options = _OPTIONS_START.split(mark.question, maxsplit=1)
         entry = _parse_inline_toml("".join(options))
         check_keys(entry, _OPTION_KEYS, "a claim in a text")
-        entry |= {"ask": re.sub(r"\s*\n\s*", " ", question).strip(), "printed": site.passage.text[site.span].strip()}
-        return replace(read_claim(entry, site.place, source=""), model=self._current_model, site=site)
+        decimal_mark = entry.pop("decimal", None)
+        if decimal_mark not in (None, ".", ","):
+            raise FormatError(f'decimal is "." or ",", not {decimal_mark!r}')
+        site = site._replace(is_quoted="printed" in entry)
+        entry.setdefault("printed", site.passage.text[site.span].strip())
+        claim = read_claim(entry | {"ask": re.sub(r"\s*\n\s*", " ", question).strip()}, site.place, source="")
+        return replace(claim, model=self._current_model, site=site, decimal_mark=decimal_mark)
 
-    def _read_input(self, mark: InputMark, passage: Passage, chain: list[Path]) -> None:
-        names = [f"{mark.name}.tex", mark.name] if is_latex(self.root) else [mark.name.lstrip("/")]
-        # TeX looks beside the main file, which is one folder up when a chapter is checked alone.
-        folders = [self.root.parent, passage.path.parent, self.root.parent / ".."]
-        input_path = next((folder / name for folder in folders for name in names if (folder / name).is_file()), None)
-        if input_path is None:
-            if mark.is_required and (is_document(Path(mark.name)) or not Path(mark.name).suffix):
-                raise FormatError(f"{mark.name} is input here, but there is no such file to look for claims in")
-        elif input_path.resolve() in chain:
-            raise FormatError(f"{mark.name} inputs itself")
-        elif len(chain) > _MAX_INPUT_DEPTH or len(self.files) > _MAX_FILES:
+    def _read_input(self, mark: InputMark, beside: Path, chain: list[Path]) -> None:
+        name = f"{mark.folder}/{mark.name}".replace("//", "/") if mark.folder else mark.name
+        path = next((path for path in self._list_input_paths(name, beside) if path.is_file()), None)
+        if path is None:
+            if mark.is_required and (is_document(Path(name)) or not Path(name).suffix):
+                raise FormatError(f"{name} is input here, but there is no such file to look for claims in")
+            return
+        if path.resolve() in chain:
+            raise FormatError(f"{name} inputs itself")
+        if len(chain) > _MAX_INPUT_DEPTH or len(self.files) > _MAX_FILES:
             raise FormatError(f"a text may input {_MAX_FILES:,} files, nested {_MAX_INPUT_DEPTH} deep")
-        else:
-            self._read_file(_normalise_path(input_path), [*chain, input_path.resolve()])
+        outer = self._import_folders
+        if mark.folder is not None:
+            self._import_folders = [_go_up(path, len(Path(mark.name).parts)), *outer]
+        try:
+            self._read_file(_normalise_path(path), [*chain, path.resolve()])
+        finally:
+            self._import_folders = outer
+
+    def _list_input_paths(self, name: str, beside: Path) -> Iterator[Path]:
+        """Yield where TeX or Quarto would look for an input, then where it may be if the root is only a chapter."""
+        main_folder = self.root.parent
+        if not is_latex(self.root) and name.startswith("/"):
+            name = name.lstrip("/")
+            if project := _find_quarto_project(main_folder):
+                yield project / name
+                return
+        suffixes = [".tex", "", ".Rnw"] if is_latex(self.root) else [""]
+        for folder in [*self._import_folders, main_folder, beside, main_folder / ".."]:
+            yield from (folder / f"{name}{suffix}" for suffix in suffixes)
+        for folder in _list_ancestors(main_folder):
+            if folder.resolve().is_relative_to(self.searched.resolve()):
+                yield from (folder / f"{name}{suffix}" for suffix in suffixes)
 
 
 def _parse_inline_toml(text: str) -> dict[str, object]:

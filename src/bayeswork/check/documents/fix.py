@@ -1,34 +1,63 @@
-"""Rewriting wrong printed values in their documents, for `check --fix`.
+"""Rewriting wrong printed values in their documents, for `check --fix` and `--diff`.
 
-A correction keeps the precision and style of the value that it replaces: the decimal places, decimal mark, digit
-grouping, exponent, script and case. A value that cannot be corrected in its own style is left alone.
+A value is rewritten only if the correction reads back as the answer, and nothing around it rests on the old value.
 """
 
-import math
+import difflib
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
-from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
-from fractions import Fraction
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from bayeswork.check.claims import Site
-from bayeswork.check.documents.marks import read_file_text
-from bayeswork.check.documents.printed_values import PLAIN_SCRIPTS, SUPERSCRIPTS, PrintedNumber, read_names
+from bayeswork.check.diagnoses import WORKING_ADVICE
+from bayeswork.check.documents.corrections import Edit, apply_edits, correct_value
+from bayeswork.check.documents.extent import CONTEXT_LENGTH, find_quotations
+from bayeswork.check.documents.markdown import is_in_maths
+from bayeswork.check.documents.marks import BLANK_LINE, HIDDEN, Passage, hide_spans, read_file_text
+from bayeswork.check.documents.printed_values import APPROXIMATELY, BETWEEN_NAMES, NUMBER, mask_markup, read_names
 from bayeswork.check.file_types import is_latex
 from bayeswork.check.values import Values
-from bayeswork.check.verdicts import MISMATCH, Result, matches_printed
+from bayeswork.check.verdicts import AGREES, MISMATCH, Result, matches_printed
 from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import write_atomically
-from bayeswork.core.labels import BOOLEAN_WORDS
 
-_HIGH_PRECISION = Context(prec=1200)  # enough digits for the longest number that can be parsed
-# A higher limit fixes more fractions, but writes unwieldy ones and may match a float by coincidence.
-_MAX_DENOMINATOR = 100_000
-_PLAIN_NAME = re.compile(r"-?[^\W_]+(?:[ ._'-][^\W_]+)*'*")
+# An answer this many times the printed value suggests a unit, such as "1.2 M". Less would leave more true slips.
+_MIN_UNIT_FACTOR = 500
+
+_EQUALS = rf"(?:=|{APPROXIMATELY})"
+_INEQUALITY = r"(?<![-=])[<>≤≥≠]|&[lg]t;|\\(?:[lgn]eq?(?:slant)?|[lg]t|ll|gg)(?![a-zA-Z])"
+_RESTATES = r"\b(?:or|that\ is|which\ is|i\.e\.)"
+# A formula ends at a word, at punctuation, or with its cell, row or item, unless a relation carries it on.
+_FORMULA_END = re.compile(
+    rf"""(?P<goes_on>,?\s*{_RESTATES},? | (?:\\\\|\\begin\{{\w+\}}|[&\s])*{_EQUALS}\s*&?
+                    | \b(?:times|plus|minus|equals)\b | (?<=[0-9])\s+(?:in|of|out\ of|to)\s+(?=[0-9]))
+      | \\\\ | \\q?quad | (?P<command>\\[a-zA-Z]+|\\.)
+      | [^\W\d_]{{2,}} | [.,;:!?](?=\s|\Z) | [&|。，；] | \n[\s>]*[-+*]\s""",
+    re.VERBOSE,
+)
+# Digits that are no operand: those in P(X=1), \text{Bowl 1}, x_2, X1 or Rain[2].
+_NOT_OPERAND = re.compile(
+    r"[A-Za-z]\s?\((?:[^()]|\([^()]*\))*\)|^[^(]*\)|^[^{]*\}|_\{[^{}]*\}|[A-Za-z_][0-9]+|\[[0-9]+\]"
+)
+_NOT_ARITHMETIC = re.compile(rf"\\(?:begin|end|tag|label)\{{[^{{}}]*\}}|[&@{HIDDEN}]|\(\\#.*|\{{#.*")
+_OPERATION = re.compile(rf"{_EQUALS}|[-+*/×·⋅÷^]|\\(?:[dt]?frac|times|cdot|div|over)|times|plus|minus|equals")
+_BOUND = re.compile(
+    rf"""(?: \b(?:than|least|most|over|under|above|below|beyond|exceeds?|up\ to|within|between|not|almost|nearly
+                 |twice|double|half(?:\ of)?|times|plus|minus|divided\ by)
+           | \bbetween\s+\S+\s+and | [0-9%][\s}}]+to | {_INEQUALITY} | ± | \\pm )(?:\s+(?:about|an?))?[\s{{(]*\Z""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_BOUND_AFTER = re.compile(
+    rf"""[\s}})]*(?: (?:or|and)\s(?:more|less|fewer|higher|lower|above|below|over|under)\b
+                  | (?:to|(?:,\s*which\s+)?(?:is\s+)?(?:\w+\s+than|above|below|over|under))\s+[0-9] )
+       | [ }})]*(?:{_INEQUALITY}|-+\ *[0-9])""",
+    re.VERBOSE,
+)
+_ADJOINING = re.compile(r"(?:[0-9]\.?|[-+%]|分之)\Z")
 
 
 class Fix(NamedTuple):
@@ -39,219 +68,219 @@ class Fix(NamedTuple):
     new: str
 
 
-class _Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
+@dataclass
+class Outcome:
+    """The values rewritten, a message for each one left and for each file not written, and the diff of a dry run."""
+
+    fixes: list[Fix] = field(default_factory=list)
+    unfixed: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    diff: str = ""
 
 
 class _Proposal(NamedTuple):
-    """The edits for one claim, with offsets relative to its printed value."""
+    """The edits for one claim, with offsets relative to its printed value, or the reason that there are none."""
 
     site: Site
-    edits: list[_Edit]
+    edits: list[Edit]
+    obstacle: str = ""
 
 
-def fix_printed_values(results: Iterable[Result]) -> tuple[list[Fix], list[str]]:
-    """Rewrite wrong values where possible. Return the fixes, and a message for each file that was not written."""
-    by_mark: dict[Hashable, list[_Proposal]] = defaultdict(list)
+def fix_printed_values(results: Sequence[Result], *, write: bool) -> Outcome:
+    """Rewrite the wrong values that can safely be rewritten or, unless `write`, only say what would change."""
+    outcome = Outcome()
+    by_file: dict[Path, list[_Proposal]] = defaultdict(list)
+    for proposal in _propose_fixes(results):
+        if proposal.obstacle:
+            outcome.unfixed.append(f"{proposal.site.place}: {proposal.obstacle}")
+        elif proposal.edits:
+            by_file[proposal.site.passage.real_path].append(proposal)
+    for proposals in by_file.values():
+        passage = proposals[0].site.passage
+        content = apply_edits(passage.content, [edit for proposal in proposals for edit in _to_file_edits(proposal)])
+        if not write:
+            outcome.diff += _format_diff(passage, content)
+            continue
+        try:
+            _write_file(passage, content)
+        except (BayesworkError, OSError) as error:
+            outcome.problems.append(describe_error(error))
+            continue
+        for site, edits, _ in proposals:
+            old = site.passage.text[site.span]
+            outcome.fixes.append(Fix(site.place, old, apply_edits(old, edits)))
+    return outcome
+
+
+def _propose_fixes(results: Sequence[Result]) -> Iterator[_Proposal]:
+    """Yield one proposal for each printed value, however many marks and models claim it."""
+    passages: dict[Hashable, dict[int, list[tuple[Result, Site]]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
         if site := result.claim.site:
-            by_mark[site.identity].append(_Proposal(site, _propose_edits(result, site)))
-    by_file: dict[Path, list[_Proposal]] = defaultdict(list)
-    for first, *repeats in by_mark.values():
-        # A file that is input twice, under different models, may have no single correct value.
-        if first.edits and all(repeat.edits == first.edits for repeat in repeats):
-            by_file[first.site.passage.real_path].append(first)
-    fixes, problems = [], []
-    for proposals in by_file.values():
-        try:
-            fixes += _fix_file(proposals)
-        except (BayesworkError, OSError) as error:
-            problems.append(describe_error(error))
-    return fixes, problems
+            passages[site.passage.real_path, site.passage.cell][site.span.stop].append((result, site))
+    for by_value in passages.values():
+        # Values that are right or being fixed cannot make a sentence false. One that is left may hold back others.
+        pending = [claims for claims in by_value.values() if all(r.verdict in (AGREES, MISMATCH) for r, _ in claims)]
+        while pending:
+            sites = [site for (_, site), *_ in pending]
+            unmarked = hide_spans(sites[0].prose, [(site.span.start, site.span.stop) for site in sites])
+            proposals = [_merge_proposals([_propose_fix(*claim, unmarked) for claim in claims]) for claims in pending]
+            left = [proposal for proposal in proposals if proposal.obstacle]
+            yield from left or proposals
+            pending = [claims for claims, p in zip(pending, proposals, strict=True) if left and not p.obstacle]
 
 
-def _propose_edits(result: Result, site: Site) -> list[_Edit]:
-    """Return the edits for a mismatch, unless the claim has `correct` or `within`, or the cross-check failed."""
+def _merge_proposals(proposals: list[_Proposal]) -> _Proposal:
+    first, *others = proposals
+    is_shared = any(other.edits != first.edits or other.site.offset != first.site.offset for other in others)
+    if is_shared and any(proposal.edits for proposal in proposals):
+        return _Proposal(first.site, [], "another mark or model also claims this value")
+    return next((proposal for proposal in proposals if proposal.obstacle), first)
+
+
+def _propose_fix(result: Result, site: Site, unmarked: str) -> _Proposal:
     claim, values = result.claim, result.values
-    if values is None or values.library_differs or result.verdict != MISMATCH:
-        return []
-    if claim.correct is not None or claim.within:
-        return []
+    if values is None or result.verdict != MISMATCH:
+        return _Proposal(site, [])
     printed = site.passage.text[site.span]
-    edits = _correct_value(printed, values, is_latex(site.passage.path))
-    return [] if any("\n" in printed[edit.start : edit.end] for edit in edits) else edits
+    in_latex = is_latex(site.passage.path) or ("^" in printed and is_in_maths(site.prose, site.span.start))
+    edits = correct_value(printed, values, in_latex)
+    if values.library_differs:
+        obstacle = "the library gives another value"
+    elif claim.correct is not None or claim.within:
+        obstacle = "its mark has correct or within"
+    elif WORKING_ADVICE.keys() & result.slips:
+        obstacle = "it follows from the text's own working"
+    elif not edits or any("\n" in printed[edit.start : edit.end] for edit in edits) or not _is_whole(site, edits):
+        obstacle = "the answer cannot be written in its style"
+    elif site.is_quoted and (len(find_quotations(site, printed)) > 1 or _find_quotation_in_mark(site) is None):
+        obstacle = "it is not clear which text its mark quotes"
+    else:
+        obstacle = _find_obstacle(result, values, site, unmarked, apply_edits(printed, edits))
+    return _Proposal(site, [] if obstacle else edits, obstacle)
 
 
-def _fix_file(proposals: list[_Proposal]) -> list[Fix]:
-    fixes, file_edits = [], []
-    for site, edits in proposals:
-        passage, offset = site.passage, site.span.start
-        old = passage.text[site.span]
-        fixes.append(Fix(site.place, old, _apply_edits(old, edits)))
-        for edit in edits:
-            start, end = passage.to_file_span(offset + edit.start, offset + edit.end)
-            file_edits.append(_Edit(start, end, passage.escape(edit.text)))
+def _is_whole(site: Site, edits: list[Edit]) -> bool:
+    """Test that the edits leave no empty formula, as removing a sign from between two dollar signs would."""
+    start = max(site.span.start - 1, 0)
+    old = site.passage.text[start : site.span.stop]
+    new = site.passage.text[start : site.span.start] + apply_edits(site.passage.text[site.span], edits)
+    return new.count("$$") == old.count("$$")
+
+
+def _find_obstacle(result: Result, values: Values, site: Site, unmarked: str, new: str) -> str:
+    """Return why the sentence might be false with the new value, or nothing if it is safe."""
+    old = site.passage.text[site.span]
+    before, after = _get_context(unmarked, site)
+    if not values.numbers:
+        following = read_names(after, values.known_names)[:1]
+        goes_on = any(
+            name.is_known and BETWEEN_NAMES.fullmatch(mask_markup(after), 0, name.start) for name in following
+        )
+        return "other words qualify it" if goes_on or re.search(r"\bnot[\s{]*\Z", mask_markup(before)) else ""
+    if len(values.numbers) == 1:
+        plain_before = mask_markup(re.sub(r"\n[\s>]*", "\n", f"\n{before}"))
+        if _BOUND.search(plain_before) or _BOUND_AFTER.match(mask_markup(after)):
+            return "it is a bound, the end of a range or part of a calculation"
+        if _ADJOINING.search(before.rstrip("{$")):
+            return "a sign or digits stand outside its mark"
+    for number, value in zip(values.parse_numbers(old), values.numbers, strict=False):
+        is_plain = number.digits and not number.parts["percent"] and not number.parts["power"]
+        if is_plain and number.value > 1 and (0 <= value < 1 or value > number.value * _MIN_UNIT_FACTOR):
+            return "it is so far from the answer that it may be in other units"
+        if (number.parts["link"] == "to" or ":" in number.parts[0]) and "odds" not in result.claim.ask:
+            return "it is written as odds, but its question is not"
+    return _check_formula(result, values, _cut_formula(before, after), old, new)
+
+
+def _get_context(unmarked: str, site: Site) -> tuple[str, str]:
+    """Return the text on each side of a value in its paragraph. Each other marked value or comment is one HIDDEN."""
+    start, end = site.span.start, site.span.stop
+    if not site.is_quoted:  # leave out the value's own mark
+        before = unmarked[max(start - 10 * CONTEXT_LENGTH, 0) : min(start, site.offset)]
+        after = unmarked[end : site.offset] + unmarked[site.end : site.end + 10 * CONTEXT_LENGTH]
+    else:
+        before, after = unmarked[max(start - 10 * CONTEXT_LENGTH, 0) : start], unmarked[end : end + 10 * CONTEXT_LENGTH]
+    before, after = (re.sub(f"{HIDDEN}+", HIDDEN, side) for side in (before, after))
+    return BLANK_LINE.split(before)[-1][-CONTEXT_LENGTH:], BLANK_LINE.split(after)[0][:CONTEXT_LENGTH]
+
+
+def _cut_formula(before: str, after: str) -> tuple[str, str]:
+    """Return the parts of the value's formula that come before it and after it."""
+    text, start, end = f"{before}0{after}", 0, len(before) + 1 + len(after)
+    for token in _FORMULA_END.finditer(text):
+        if token["goes_on"] or token["command"]:
+            continue
+        if token.start() > len(before):
+            end = token.start()
+            break
+        start = min(token.end(), len(before))
+    return before[start:], text[len(before) + 1 : end]
+
+
+def _check_formula(result: Result, values: Values, formula: tuple[str, str], old: str, new: str) -> str:
+    """Return an obstacle if unmarked numbers in the value's formula restate the old value, or do not give the new."""
+    before, after = (mask_markup(_NOT_ARITHMETIC.sub(" ", part)) for part in formula)
+    # "@" stands for the value. A clause in brackets, or after "or", may say the same in another form.
+    clauses = re.split(rf"{_RESTATES}|(?<=[0-9%@])[\s}}]+\((?=[^()]*\))", f"{before}@{after}", flags=re.VERBOSE)
+    for clause in clauses:
+        if "@" not in clause:
+            if _is_restated(clause.strip(" ,()\n"), old, values):
+                return "the text restates it"
+        elif _OPERATION.search(clause) and _has_operand(clause):
+            sides = re.split(rf"{_EQUALS}|equals", clause)
+            others = [side for side in sides if _has_operand(side) and "@" not in side]
+            is_alone = not any(_has_operand(side) or _OPERATION.search(side) for side in sides if "@" in side)
+            if not is_alone or not all(_gives(result, side, new, values) for side in others):
+                return "it is in an equation with numbers that have no mark"
+    return ""
+
+
+def _has_operand(text: str) -> bool:
+    return NUMBER.search(_NOT_OPERAND.sub(" ", text)) is not None
+
+
+def _is_restated(text: str, old: str, values: Values) -> bool:
+    """Test whether the text is a number that the old value could be rounded from, or to."""
+    with suppress(BayesworkError):
+        pairs = (
+            zip(values.parse_numbers(text), values.parse_numbers(old), strict=True) if len(values.numbers) == 1 else ()
+        )
+        return any(first.agrees(second.value) or second.agrees(first.value) for first, second in pairs)
+    return False
+
+
+def _gives(result: Result, arithmetic: str, printed: str, values: Values) -> bool:
+    """Test whether one side of an equation works out to the printed value."""
+    with suppress(BayesworkError):
+        answer = result.file.model(result.claim.model).ours.ask(arithmetic.lstrip("}) \r\n").strip(" ,.\r\n"))
+        return isinstance(answer, float) and matches_printed(printed, replace(values, computed=answer))
+    return False
+
+
+def _find_quotation_in_mark(site: Site) -> int | None:
+    """Return the offset of the quoted value in its mark, unless it is spelt there with escapes or other spacing."""
+    old = re.escape(site.passage.text[site.span])
+    quotation = re.compile(rf"""printed\s*=\s*(?:'(?={old}')|"(?!.*\\)(?={old}"))""")
+    found = quotation.search(site.passage.text, site.offset, site.end)
+    return found.end() if found else None
+
+
+def _to_file_edits(proposal: _Proposal) -> Iterator[Edit]:
+    site, passage = proposal.site, proposal.site.passage
+    quotation = _find_quotation_in_mark(site) if site.is_quoted else None
+    for offset in [site.span.start] if quotation is None else [site.span.start, quotation]:
+        for edit in proposal.edits:
+            yield Edit(*passage.to_file_span(offset + edit.start, offset + edit.end), passage.escape(edit.text))
+
+
+def _write_file(passage: Passage, content: str) -> None:
     if read_file_text(passage.path) != passage.content:
         raise FormatError("this changed while it was being checked, so nothing in it was fixed", passage.path)
-    write_atomically(passage.path, _apply_edits(passage.content, file_edits).encode("utf-8", "surrogateescape"))
-    return fixes
+    write_atomically(passage.path, content.encode("utf-8", "surrogateescape"))
 
 
-def _apply_edits(text: str, edits: list[_Edit]) -> str:
-    pieces, position = [], 0
-    for edit in sorted(edits):
-        pieces += [text[position : edit.start], edit.text]
-        position = edit.end
-    return "".join([*pieces, text[position:]])
-
-
-def _correct_value(printed: str, values: Values, in_latex: bool) -> list[_Edit]:
-    """Return the edits that correct a printed value, or none if the answer cannot be written in its style."""
-    if values.numbers:
-        edits = []
-        for number, value in zip(values.parse_numbers(printed), values.numbers, strict=False):
-            if not number.agrees(value):
-                edits += _correct_number(printed, number, value)
-    else:
-        edits = _correct_names(printed, values, in_latex)
-    with suppress(BayesworkError):  # the new digits may merge with adjacent text, so parse it again
-        if matches_printed(_apply_edits(printed, edits), values):
-            return edits
-    return []
-
-
-def _correct_number(printed: str, number: PrintedNumber, value: float) -> list[_Edit]:
-    if number.digits:
-        edits = _correct_decimal(printed, number, number.digits, abs(value))
-    else:
-        edits = _correct_fraction(printed, number, abs(value))
-    parts = number.parts
-    if value < 0 and parts["sign"] != "-":
-        first, minus = parts.start(), _choose_minus_sign(printed)
-        if parts["sign"]:
-            return [_Edit(first, first + 1, minus), *edits]
-        if edits and min(edits).start == first:
-            return [edit._replace(text=minus + edit.text) if edit.start == first else edit for edit in edits]
-        return [_Edit(first, first + 1, minus + printed[first]), *edits]
-    if value >= 0 and parts["sign"] == "-":
-        return [_Edit(*parts.span("sign"), ""), *edits]
-    return edits
-
-
-def _correct_decimal(printed: str, number: PrintedNumber, digits: re.Match[str], value: float) -> list[_Edit]:
-    parts = number.parts
-    n_places = len(re.sub("[^0-9]", "", digits["places"] or ""))
-    rounding = ROUND_DOWN if parts["dots"] else ROUND_HALF_UP
-    # Rounding to 14 digits removes the noise that would turn 0.3 into 0.2999…, unless that many are printed.
-    magnitude = Decimal(f"{value:.14g}" if isinstance(value, float) and len(digits[0]) < 14 else str(value))
-    if parts["percent"]:
-        magnitude = magnitude.scaleb(2, _HIGH_PRECISION)
-    edits = []
-    if parts["power"] and magnitude:
-        n_whole = len(re.sub("[^0-9]", "", digits["whole"]).lstrip("0"))
-        magnitude = Context(prec=max(n_whole + n_places, 1), rounding=rounding).plus(magnitude)
-        power = magnitude.adjusted() + 1 - n_whole
-        magnitude = magnitude.scaleb(-power, _HIGH_PRECISION)
-        edits.append(_Edit(*parts.span("power"), _format_exponent(printed, parts, power)))
-    rounded = magnitude.quantize(Decimal(10) ** -n_places, rounding, _HIGH_PRECISION)
-    is_whole = not (n_places or parts["percent"] or parts["power"])
-    while is_whole and rounded in (0, 1) and rounded != magnitude:  # a printed 0 or 1 would be exact
-        n_places += 1
-        rounded = magnitude.quantize(Decimal(10) ** -n_places, rounding, _HIGH_PRECISION)
-    return [_Edit(*digits.span(), _format_digits(printed[digits.start() : digits.end()], digits, rounded)), *edits]
-
-
-def _format_digits(old: str, digits: re.Match[str], rounded: Decimal) -> str:
-    """Format a number with the decimal mark, grouping and script of the old digits."""
-    whole, _, places = f"{rounded:,f}".partition(".")
-    whole = whole.replace(",", digits["group"] or "")
-    if whole == "0" and not digits["whole"]:
-        whole = ""
-    if digits["places"]:
-        new_places = iter(places)
-        places = re.sub("[0-9]", lambda _: next(new_places), digits["places"])
-    point = "."
-    if digits["point"]:
-        point = old[digits.start("point") - digits.start() :][: len(digits["point"])]
-    return _match_script(old, f"{whole}{point}{places}" if places else whole)
-
-
-def _format_exponent(printed: str, parts: re.Match[str], power: int) -> str:
-    old = parts["power"]
-    if old[0] in SUPERSCRIPTS:
-        return str(power).translate(str.maketrans(PLAIN_SCRIPTS, SUPERSCRIPTS))
-    unsigned = old.lstrip("+-")
-    new = str(abs(power)).zfill(len(unsigned) if unsigned.startswith("0") else 1)
-    if power < 0:
-        new = _choose_minus_sign(printed) + new
-    elif old.startswith("+"):
-        new = "+" + new
-    needs_braces = "\\" in printed and printed[: parts.start("power")].endswith("^") and len(new) > 1
-    return f"{{{new}}}" if needs_braces else new
-
-
-def _correct_fraction(printed: str, number: PrintedNumber, value: float) -> list[_Edit]:
-    """Correct a fraction of integers. In one such as 0.2781/0.6471, there is no telling which term is wrong."""
-    parts = number.parts
-    exact = Fraction(value).limit_denominator(_MAX_DENOMINATOR)
-    if not math.isclose(exact, value, rel_tol=1e-13):  # allow only floating-point error
-        return []
-    if parts["vulgar"]:
-        return [_Edit(*parts.span("vulgar"), str(exact))]
-    sides = ("above", "below") if parts["above"] else ("left", "right")
-    if not all((parts[side] or "").strip().isdecimal() for side in sides):
-        return []
-    denominator = int(parts[sides[1]])
-    if denominator % exact.denominator:  # reuse the denominator if possible: 5/14 becomes 6/14, not 3/7
-        denominator = exact.denominator
-    edits = []
-    for side, term in zip(sides, (exact * denominator, denominator), strict=True):
-        start = parts.start(side) + len(parts[side]) - len(parts[side].lstrip())
-        new = _match_script(printed[start], str(term))
-        if parts["above"] and len(new) > 1 and not printed[:start].rstrip().endswith("{"):  # as in \frac12
-            new = f"{{{new}}}"
-        edits.append(_Edit(start, start + len(parts[side].strip()), new))
-    return edits
-
-
-def _correct_names(printed: str, values: Values, in_latex: bool) -> list[_Edit]:
-    words = read_names(printed, values.known_names)
-    names = values.names
-    if not words or not names or not all(word.is_known for word in words):
-        return []
-    if isinstance(values.computed, bool):
-        pair = ("yes", "no") if words[0].name in ("yes", "no") else ("true", "false")
-        names = [name for name in pair if BOOLEAN_WORDS[name] == values.computed]
-    old_names = [printed[word.start : word.end] for word in words]
-    if not all(map(_PLAIN_NAME.fullmatch, names)) or any("{" in old for old in old_names):  # they would need markup
-        return []
-    names = [_match_case(old_names[0], words[0].name, name) for name in names]
-    if in_latex:
-        names = [name if "_" in old_names[0].replace("\\_", "") else name.replace("_", "\\_") for name in names]
-    if len(names) == len(words):
-        return [_Edit(word.start, word.end, name) for word, name in zip(words, names, strict=True)]
-    separator = " or " if isinstance(values.computed, str) else ", "
-    if len(words) > 1:
-        separator = printed[words[0].end : words[1].start]
-    return [_Edit(words[0].start, words[-1].end, separator.join(names))]
-
-
-def _choose_minus_sign(printed: str) -> str:
-    return "−" if "−" in printed else "-"
-
-
-def _match_script(old: str, new: str) -> str:
-    """Translate the ASCII digits in `new` to the script of the digits in `old`."""
-    zero = next(ord(character) - unicodedata.decimal(character) for character in old if character.isdecimal())
-    return new.translate({ord("0") + digit: zero + digit for digit in range(10)})
-
-
-def _match_case(old: str, old_name: str, new: str) -> str:
-    """Capitalise or upper-case the new name if the document did so to the old one."""
-    if old != old_name and old == old_name.capitalize():
-        return new[0].upper() + new[1:]
-    if old != old_name and old == old_name.upper():
-        return new.upper()
-    return new
+def _format_diff(passage: Passage, content: str) -> str:
+    old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (passage.content, content))
+    lines = difflib.unified_diff(old, new, str(passage.path), str(passage.path))
+    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)

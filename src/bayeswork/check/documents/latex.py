@@ -7,14 +7,24 @@ require the rest of a chapter to parse.
 import re
 from collections.abc import Iterator
 
-from bayeswork.check.documents.marks import ClaimMark, InputMark, InvalidMark, Mark, ModelMark
+from bayeswork.check.documents.marks import (
+    ClaimMark,
+    InputMark,
+    InvalidMark,
+    Mark,
+    ModelMark,
+    Scan,
+    SkippedMark,
+    hide_spans,
+)
 
 _VERBATIM = r"[BL]?[vV]erbatim|lstlisting|minted|comment|filecontents|tcblisting|Sinput|Soutput"
 _INLINE_CODE = r"(?:lstinline(?:\[[^\[\]\n]*\])?|mint(?:inline)?(?:\[[^\[\]\n]*\])?\{\w+\})"
 # Comments, verbatim text, URLs and the names of macros being defined are matched first, so that they are skipped.
 _TOKEN = re.compile(
     rf"""
-      %[^\n]*
+      (?P<comment>%[^\n]*)
+    | (?m:^)<<[^\n]*>>=(?s:.*?)\n@  # a chunk of R
     | \\begin\s*\{{(?P<environment>(?:{_VERBATIM})\*?)\}}(?s:.*?)(?:\\end\s*\{{(?P=environment)\}}|(?P<unended>\Z))
     | \\(?:url|href|path|{_INLINE_CODE})\{{(?:[^{{}}\n]|\{{[^{{}}\n]*\}})*+\}}
     | \\(?:[vV]erb\*?+|{_INLINE_CODE})(?P<fence>[^a-zA-Z\s])[^\n]*?(?P=fence)
@@ -28,18 +38,28 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+_MARK = re.compile(r"(?<!\\def)(?<!command)\\bw(?:model)?\s*[{%]")
 _COMMENT = r"%[^\n]*\n?[ \t]*"
 _GROUP_START = re.compile(rf"(?:\s|{_COMMENT})*+\{{")
 _GROUP_TOKEN = re.compile(rf"(?P<mark>\\bw(?:model)?\b)|\\.|{_COMMENT}|[{{}}]")
-_FILE_ARGUMENT = re.compile(r"\*?\s*\{(?P<first>[^{}]*)\}(?:\{(?P<second>[^{}]*)\})?|[ \t]+(?P<bare>[^\s{}%\\]+)")
-_INPUT_COMMANDS = ("input", "include", "subfile")
+_FILE_ARGUMENT = re.compile(r"\*?\s*\{(?P<first>[^{}]*)\}(?:\s*\{(?P<second>[^{}]*)\})?|[ \t]+(?P<bare>[^\s{}%\\]+)")
+_INPUT_COMMANDS = ("input", "include", "InputIfFileExists", "SweaveInput", "subfile", "subfileinclude")
 _IMPORT_COMMANDS = ("import", "subimport", "inputfrom", "subinputfrom", "includefrom", "subincludefrom")
 _MISSING_ARGUMENTS = "must be followed by {}; check its braces, and write a percent sign as \\%"
 
 
-def find_latex_marks(text: str) -> Iterator[Mark]:
-    """Yield the marks that TeX would reach, in order."""
+def scan_latex(text: str) -> Scan:
+    """Find the marks that TeX would reach, and those that it would skip."""
     tokens = list(_scan_active_tokens(text))
+    marks = list(_parse_marks(text, tokens))
+    reached = {mark.offset for mark in marks}
+    marks += [SkippedMark(mark.start()) for mark in _MARK.finditer(text) if mark.start() not in reached]
+    comments = [token.span() for token in tokens if token["comment"]]
+    questions = [(mark.offset, mark.printed.start - 1) for mark in marks if isinstance(mark, ClaimMark)]
+    return Scan(marks, hide_spans(text, comments + questions))
+
+
+def _parse_marks(text: str, tokens: list[re.Match[str]]) -> Iterator[Mark]:
     body_start = next((token.start() for token in tokens if token["begin"]), 0)
     for token in tokens:
         command = token["command"]
@@ -48,7 +68,7 @@ def find_latex_marks(text: str) -> Iterator[Mark]:
         elif command == "bwmodel":
             yield _parse_model(text, token)
         elif command in _INPUT_COMMANDS + _IMPORT_COMMANDS:
-            yield from _parse_input(text, token, is_required=token.start() >= body_start)
+            yield from _parse_input(text, token, token.start() >= body_start and command != "InputIfFileExists")
         elif token["unended"] is not None:
             yield InvalidMark(token.start(), f"this {token['environment']} never ends, so the rest cannot be read")
         elif command == "iffalse":
@@ -83,7 +103,7 @@ def _parse_claim(text: str, token: re.Match[str]) -> Mark:
     printed = question and _find_group(text, question.stop + 1)
     if not question or not printed:
         return InvalidMark(token.start(), "\\bw " + _MISSING_ARGUMENTS.format("{question}{print}"))
-    return ClaimMark(token.start(), _unescape_argument(text[question]), printed, is_exact=True)
+    return ClaimMark(token.start(), printed.stop + 1, _unescape_argument(text[question]), printed, is_exact=True)
 
 
 def _parse_model(text: str, token: re.Match[str]) -> Mark:
@@ -98,10 +118,13 @@ def _parse_input(text: str, token: re.Match[str], is_required: bool) -> Iterator
     if file is None:
         return
     name = (file["first"] or file["bare"] or "").strip(' "')
+    folder = None
     if token["command"] in _IMPORT_COMMANDS:
-        name = f"{name or '.'}/{file['second']}"
-    if "#" not in name:  # a name with a macro's parameter cannot be resolved
-        yield InputMark(token.start(), name, is_required)
+        folder, name = name, (file["second"] or "").strip(' "')
+    elif token["command"].startswith("subfile"):
+        folder, _, name = name.rpartition("/")
+    if "#" not in f"{folder}{name}":  # a name with a macro's parameter cannot be resolved
+        yield InputMark(token.start(), name, is_required, folder)
 
 
 def _find_group(text: str, start: int) -> slice | None:

@@ -1,12 +1,13 @@
 """Passages of prose, and the marks in them that declare claims, models and inputs.
 
-A passage is a whole LaTeX or Markdown file, or one Markdown cell of a Jupyter notebook. Each mark records the `offset`
+A passage is a whole LaTeX or Markdown file, or one cell of a Jupyter notebook. Each mark records the `offset`
 in its passage at which it starts.
 """
 
 import json
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,9 @@ import msgspec
 from bayeswork.core.errors import FormatError
 from bayeswork.core.files import NOT_UTF8, read_bytes
 
+HIDDEN = "\0"
+BLANK_LINE = re.compile(r"\n[ \t>]*\r?\n")
+
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(?P<colon>\s*:)?')
 # One decoded character of a JSON string: a surrogate pair, another escape, or a literal.
 _JSON_CHARACTER = re.compile(r'\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.|[^"]')
@@ -26,6 +30,7 @@ class ClaimMark(NamedTuple):
     """A claim. The span `printed` is exactly its printed value if `is_exact`, and otherwise ends with that value."""
 
     offset: int
+    end: int
     question: str
     printed: slice
     is_exact: bool
@@ -39,11 +44,21 @@ class ModelMark(NamedTuple):
 
 
 class InputMark(NamedTuple):
-    """Another file included at this point. One that is not required may be missing, as TeX's own files are."""
+    """Another file included at this point. One that is not required may be missing, as TeX's own files are.
+
+    `folder` is that of LaTeX's import package: it holds the file, and is searched first for the file's own inputs.
+    """
 
     offset: int
     name: str
     is_required: bool = True
+    folder: str | None = None
+
+
+class SkippedMark(NamedTuple):
+    """A mark in code or a comment, which is counted but not checked."""
+
+    offset: int
 
 
 class InvalidMark(NamedTuple):
@@ -52,7 +67,22 @@ class InvalidMark(NamedTuple):
     is_model: bool = False
 
 
-Mark: TypeAlias = ClaimMark | ModelMark | InputMark | InvalidMark
+Mark: TypeAlias = ClaimMark | ModelMark | InputMark | SkippedMark | InvalidMark
+
+
+class Scan(NamedTuple):
+    """A passage's marks in order, and its `prose`: its text with questions and comments overwritten by HIDDEN."""
+
+    marks: list[Mark]
+    prose: str
+
+
+def hide_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """Overwrite spans with HIDDEN, so that every other character keeps its offset."""
+    characters = list(text)
+    for start, end in spans:
+        characters[start:end] = HIDDEN * (end - start)
+    return "".join(characters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +97,7 @@ class Passage:
     text: str
     cell: int | None = None
     string_offsets: tuple[int, ...] = ()
+    is_code: bool = False
 
     @cached_property
     def real_path(self) -> Path:
@@ -123,11 +154,11 @@ def read_file_text(path: Path) -> str:
 def read_passages(path: Path) -> list[Passage]:
     content = read_file_text(path)
     if path.suffix.lower() == ".ipynb":
-        return _read_markdown_cells(path, content)
+        return _read_cells(path, content)
     return [Passage(path, content, re.sub("\r(?!\n)", "\n", content))]
 
 
-def _read_markdown_cells(path: Path, content: str) -> list[Passage]:
+def _read_cells(path: Path, content: str) -> list[Passage]:
     def decode_string(offset: int) -> str:
         return json.JSONDecoder().raw_decode(content, offset)[0]
 
@@ -137,9 +168,9 @@ def _read_markdown_cells(path: Path, content: str) -> list[Passage]:
     try:
         notebook = msgspec.convert(json.loads(offsets_json.removeprefix("\ufeff")), _Notebook)
         for number, cell in enumerate(notebook.cells, 1):
-            if decode_string(cell.cell_type) == "markdown":
-                offsets = tuple(cell.source) if isinstance(cell.source, list) else (cell.source,)
-                passages.append(Passage(path, content, "".join(map(decode_string, offsets)), number, offsets))
+            offsets = tuple(cell.source) if isinstance(cell.source, list) else (cell.source,)
+            is_code = decode_string(cell.cell_type) != "markdown"
+            passages.append(Passage(path, content, "".join(map(decode_string, offsets)), number, offsets, is_code))
     except json.JSONDecodeError as error:
         raise FormatError(f"this is not a valid notebook: {error.msg}", path, error.lineno) from None
     except (ValueError, TypeError, RecursionError):

@@ -6,7 +6,7 @@ spaces rather than removed, so that every offset still refers to the original te
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -20,20 +20,23 @@ _RELATIVE_TOLERANCE = Fraction(1, 10**12)
 
 # LaTeX's braces only group, so they count as white space.
 _GAP = r"[\s{}]*+"
-_APPROXIMATELY = r"[≈≃≅∼]|\\(?:approx|simeq|sim|cong)(?![a-zA-Z])"
-_OPENING = r"[(\[<⟨〈]|\\langle|&lt;"
-_CLOSING = r"[)\]>⟩〉]|\\rangle|&gt;"
-_ENDING = re.compile(rf"(?:[\s{{}}.,;。]|{_CLOSING})*+")
+APPROXIMATELY = r"[≈≃≅∼]|\\(?:approx|simeq|sim|cong)(?![a-zA-Z])"
+OPENING = r"[(\[<⟨〈]|\\langle|&lt;"
+CLOSING = r"[)\]>⟩〉]|\\rangle|&gt;"
+ENDING = re.compile(rf"(?:[\s{{}}.,;。]|{CLOSING})*+")
 
 # Formatting in LaTeX, HTML and Markdown, with currency signs and quotation marks.
 _MARKUP = re.compile(
     r"""
     \\(?:text(?:bf|it|rm|tt|sf|sc)?|math(?:bf|rm|it|sf|tt)|emph|bm|boldsymbol|boxed|underline|alert|mbox|ensuremath
+        |hl|fbox|bf|it|em|rm|[lL]arge|small|dollar|textdollar
         |pounds|(?:text)?euro|num|SI|qty|left|right|[bB]igg?[lr]?|q?quad|displaystyle|bfseries|itshape)(?![a-zA-Z])
-    | \\(?:text)?color\{[\w!]+\} | \\(?:begin|end)\{(?:[pb]?matrix|equation|align|aligned)\*?\}
+    | \\(?:text)?color\{[\w!]+\}
+    | \\(?:begin|end)\{(?:[pb]?matrix|equation|align|aligned|gather|gathered|multline|split|eqnarray)\*?\}
     | \\\\ | \\[()\[\];:!\ $] | \\(?=[{}]) | (?<![0-9])\\, | \\,(?![0-9])
-    | </?(?:b|i|u|em|strong|mark|span|code|td|th|br|p|li|div)(?:[\s/][^<>]*)?> | &(?:nbsp|thinsp);
-    | [$€£¥₹*`~"“”] | '' | (?<![\w\\}])_+ | _+(?![\w{])
+    | </?(?:b|i|u|em|strong|small|mark|span|code|td|th|br|p|li|dd|div|h[1-6])(?:[\s/][^<>]*)?> | &(?:nbsp|thinsp);
+    | (?!(?<=[0-9A-Za-z)])\*[0-9(]|(?<=[^\s*>]\ )\*\ )\*  # an asterisk that does not multiply
+    | [$€£¥₹`~"“”] | '' | (?<![\w\\}])_+ | _+(?![\w{])
     """,
     re.VERBOSE,
 )
@@ -46,17 +49,22 @@ _COMMA = r",|\{,\}"
 _NUMERAL = rf"""
     (?P<digits>\.?[0-9]++(?:(?:[.·](?!10\^|10[{SUPERSCRIPTS}])|{_COMMA}|{_THIN_SPACE})[0-9]++)*+)(?:\.(?!\.))?
     (?P<dots>{_GAP}(?:…|\.\.\.|\\[lc]?dots))?
-    (?:(?:[eE]|{_GAP}(?:[×x·⋅]|\\times|\\cdot)?{_GAP}(?<![0-9])10(?:\^{_GAP}|<sup>|(?=[{SUPERSCRIPTS}])))
+    (?:(?:[eE]|{_GAP}(?:[×x·⋅*]|\\times|\\cdot)?{_GAP}(?<![0-9])10(?:\^{_GAP}|<sup>|(?=[{SUPERSCRIPTS}])))
         (?P<power>[+-]?[0-9]++|[{SUPERSCRIPTS}]++)(?:</sup>|\^)?)?
-    (?P<percent>{_GAP}(?:\\?%|\\percent|per\ ?cent))?
+    (?P<percent>{_GAP}(?:\\?%|\\percent|&\#37;|&percnt;|per\ ?cent))?
 """
 _TERM = re.sub(r"\?P<\w+>", "?:", _NUMERAL)  # the same without named groups, which cannot be repeated
-# A LaTeX fraction, a ratio such as 2/27 or 1:3, a character such as ½, a power of ten, or a decimal.
-_NUMBER = re.compile(
+# The words between the terms of "3 in 10" or "6 to 1". A whole number must follow, or "20 to 30%" would be a ratio.
+_RATIO_WORDS = rf"""
+    (?<=[0-9])(?:\s++(?:times\s++|chances?\s++)?|-)(?P<link>in|out\s+of|of|per|to)(?:\s++(?:every\s++)?|-)
+    (?=[0-9]++(?:(?:\.|{_COMMA}|{_THIN_SPACE})[0-9]{{3}})*+(?![.,/eE]?[0-9]|{_GAP}(?:\\?%|per\ ?cent)))
+"""
+# A LaTeX fraction, a ratio such as 2/27, 1:3 or 3 in 10, a character such as ½, a power of ten, or a decimal.
+NUMBER = re.compile(
     rf"""(?:(?P<sign>[+-]){_GAP})?
     (?: \\(?:[dts]?|nice)frac{_GAP}(?P<above>(?<={{)\s*{_TERM}(?=\s*}})|[0-9]){_GAP}
             (?P<below>(?<={{)\s*{_TERM}(?=\s*}})|[0-9])
-      | (?P<left>{_TERM})(?:{_GAP}(?:/|\\over){_GAP}|\s+:\s+|:)(?P<right>{_TERM})
+      | (?P<left>{_TERM})(?:{_GAP}(?:/|\\over){_GAP}|\s+:\s+|:|{_RATIO_WORDS})(?P<right>{_TERM})
       | (?P<vulgar>[¼-¾⅐-⅞])
       | 10(?:\^{_GAP}|(?=[{SUPERSCRIPTS}]))(?P<magnitude>[+-]?[0-9]++|[{SUPERSCRIPTS}]++)
       | {_NUMERAL})""",
@@ -68,28 +76,15 @@ _DECIMAL_POINT = re.compile(
 )
 _DECIMAL_COMMA = re.compile(
     rf"(?P<whole>[1-9][0-9]{{0,2}}(?:(?P<group>\.|{_THIN_SPACE})[0-9]{{3}})+|[0-9]+)"
-    rf"(?P<point>{_COMMA})(?P<places>(?:[0-9]|{_THIN_SPACE})+)"
+    rf"(?:(?P<point>{_COMMA})(?P<places>(?:[0-9]|{_THIN_SPACE})+))?"
 )
-_BETWEEN_NUMBERS = re.compile(r"(?:[\s{},;&]|and)++")
-_BEFORE_NUMBERS = re.compile(rf"(?:[\s{{}}=]|{_APPROXIMATELY}|{_OPENING})*+")
+BETWEEN_NUMBERS = re.compile(r"(?:[\s{},;&]|and)++")
+_BEFORE_NUMBERS = re.compile(rf"(?:[\s{{}}=]|{APPROXIMATELY}|{OPENING})*+")
 
-_BETWEEN_NAMES = re.compile(r"(?:[\s{},;、]|and|or)*+")
+BETWEEN_NAMES = re.compile(r"(?:[\s{},;、]|and|or)*+")
 _LETTER = r"[0-9A-Za-zÀ-ɏͰ-ӿ]"  # only scripts that put spaces between words
 _WORD = rf"-?{_LETTER}+(?:[-.'/_]{_LETTER}+)*|\S"
-_NON_NAME = rf"[{{}},;、.。∅]|{_OPENING}|{_CLOSING}|\\emptyset|\\varnothing|(?i:and|or|none|nothing)(?!-?{_LETTER})"
-
-# A number that follows one of these is a bound, an error bar or part of a formula, not the value itself.
-_EXPRESSION_BEFORE = re.compile(
-    rf"""(?: [\^_/<≤≥≠±√] | [^\s>=-][ \t]*> | &[lg]t; | \}}\s*\{{
-           | \\(?:[lgn]eq?|pm|ll|gg|sqrt|[dt]?frac|over|times|cdot|div|ln|log|exp)
-           | [0-9)%][ {{}}]*[-+×·⋅÷] ){_GAP}\Z
-       | (?<![\\A-Za-z])[A-Za-z]+\Z
-       | [0-9](?:[.,]|\s+(?:in|per|out\ of)\s+)?\Z""",
-    re.VERBOSE,
-)
-_MULTIPLICATION = re.compile(r"[0-9)](?:\*| \* )\Z")  # for the raw text, where any other asterisk is emphasis
-_DIGIT_AND_SPACE = re.compile(r"[0-9][ \u00a0]\Z")
-_EMPTY_SET = re.compile(r"(?:\\?\{\s*\\?\}|∅|\\emptyset|\\varnothing|\bnone|\bnothing)(?=[\s$*_.]*\Z)", re.IGNORECASE)
+_NON_NAME = rf"[{{}},;、.。∅]|{OPENING}|{CLOSING}|\\emptyset|\\varnothing|(?i:and|or|none|nothing)(?!-?{_LETTER})"
 
 
 @dataclass(frozen=True)
@@ -97,7 +92,7 @@ class PrintedNumber:
     """A printed number, which stands for any value from `low` to `high`.
 
     `unit` is the place value of its last digit, or 0 for a fraction or an exact number. `parts` is its match of
-    `_NUMBER`. For a decimal, `digits` is the match of its whole part, decimal mark and places.
+    `NUMBER`. For a decimal, `digits` is the match of its whole part, decimal mark and places.
     """
 
     value: Fraction
@@ -118,21 +113,21 @@ class PrintedNumber:
         return self.low - tolerance <= exact <= self.high + tolerance
 
 
-def infer_decimal_mark(printed_values: Iterable[str]) -> str | None:
-    """Return the one decimal mark used after a leading zero, where it cannot be grouping digits, or else None."""
-    marks = {mark for printed in printed_values for mark in re.findall(r"(?<![\d.,])0\{?([.,])\}?\d", printed)}
-    return marks.pop() if len(marks) == 1 else None
+def infer_decimal_mark(printed_values: Sequence[str]) -> str | None:
+    """Return the one decimal mark that the values use where it cannot be grouping digits, or else None."""
+    after_zero, before_places = r"(?<![\d.,])0\{?([.,])\}?\d", r"([.,])\}?(?:\d{1,2}|\d{4,})\D*\Z"
+    for pattern in (after_zero, before_places):
+        if marks := {mark for printed in printed_values for mark in re.findall(pattern, printed)}:
+            return marks.pop() if len(marks) == 1 else None
+    return None
 
 
 def read_numbers(printed: str, computed: list[float], decimal_mark: str | None) -> list[PrintedNumber]:
-    """Parse the numbers in a printed value.
-
-    An ambiguous number such as 1,024 is read with `decimal_mark`, or else in the way that is nearer `computed`.
-    """
-    text = _mask_markup(printed)
-    numbers = _parse_numbers(text, computed, decimal_mark)
+    """Parse the numbers in a printed value. One such as 1,024 needs `decimal_mark`, unless it is a count."""
+    text = mask_markup(printed)
+    numbers = _parse_numbers(text)
     if len(computed) > 1 and len(numbers) != len(computed):  # the commas may separate numbers, as in <0,1>
-        numbers = _parse_numbers(re.sub(r"(?<!\{),", ";", text), computed, decimal_mark)
+        numbers = _parse_numbers(re.sub(r"(?<!\{),", ";", text))
     if not numbers or (len(computed) == 1 and len(numbers) > 1):
         wanted = "a number such as 0.25, 2/27, 54% or 1.66e-7"
         if len(computed) > 1:
@@ -143,26 +138,35 @@ def read_numbers(printed: str, computed: list[float], decimal_mark: str | None) 
             f"the answer is a distribution of {len(computed)} numbers, but '{printed}' is one; "
             "print them all, or give each variable a state, as in P(Rain=yes)"
         )
-    return numbers
+    return [_choose_reading(readings, decimal_mark, isinstance(computed[0], int)) for readings in numbers]
 
 
-def _parse_numbers(text: str, computed: list[float], decimal_mark: str | None) -> list[PrintedNumber]:
-    """Return every number in the text, or an empty list if it contains anything else."""
-    if bool(re.search(_OPENING, text)) != bool(re.search(_CLOSING, text)):  # an inequality, such as "< 0.5"
+def _choose_reading(readings: list[PrintedNumber], decimal_mark: str | None, is_count: bool) -> PrintedNumber:
+    with_point, with_comma = readings[0], readings[-1]
+    if decimal_mark == ",":
+        return with_comma
+    if decimal_mark or is_count or with_point.value == with_comma.value or "," not in with_point.parts[0]:
+        return with_point
+    raise BayesworkError(
+        f"'{with_point.parts[0]}' may be {float(with_point.value):g} or {float(with_comma.value):g}, and no other "
+        'printed value shows which; write it without the comma or, in a text, add decimal = "." or "," to one mark'
+    )
+
+
+def _parse_numbers(text: str) -> list[list[PrintedNumber]]:
+    """Return the possible readings of every number in the text, or an empty list if it contains anything else."""
+    if bool(re.search(OPENING, text)) != bool(re.search(CLOSING, text)):  # an inequality, such as "< 0.5"
         return []
-    numbers: list[PrintedNumber] = []
+    numbers = []
     separator, end = _BEFORE_NUMBERS, 0
-    is_approximate = re.search(_APPROXIMATELY, text) is not None
-    for position, parts in enumerate(_NUMBER.finditer(text)):
-        candidates = _interpret_number(parts, is_approximate)
-        if not candidates or not separator.fullmatch(text, end, parts.start()):
+    is_approximate = re.search(APPROXIMATELY, text) is not None
+    for parts in NUMBER.finditer(text):
+        readings = _interpret_number(parts, is_approximate)
+        if not readings or not separator.fullmatch(text, end, parts.start()):
             return []
-        if decimal_mark:
-            candidates = candidates[:1] if decimal_mark == "." else candidates[-1:]
-        target = Fraction(computed[position]) if position < len(computed) else 0
-        numbers.append(min(candidates, key=lambda number: abs(number.value - target)))
-        separator, end = _BETWEEN_NUMBERS, parts.end()
-    return numbers if _ENDING.fullmatch(text, end) else []
+        numbers.append(readings)
+        separator, end = BETWEEN_NUMBERS, parts.end()
+    return numbers if ENDING.fullmatch(text, end) else []
 
 
 def _interpret_number(parts: re.Match[str], is_approximate: bool) -> list[PrintedNumber]:
@@ -218,6 +222,8 @@ def _parse_quotients(parts: re.Match[str]) -> list[PrintedNumber]:
         return [_make_exact(Fraction(unicodedata.numeric(parts["vulgar"])).limit_denominator(10), parts)]
     numerators = _parse_terms(parts["above"] or parts["left"])
     denominators = _parse_terms(parts["below"] or parts["right"])
+    if parts["link"]:  # the 1,000 in "1 in 1,000" is a whole number
+        denominators = sorted(denominators, key=lambda term: term.value)[-1:]
     return [
         PrintedNumber(top.value / bottom.value, top.low / bottom.high, top.high / bottom.low, Fraction(0), parts)
         for top in numerators
@@ -231,7 +237,7 @@ def _parse_terms(text: str) -> list[PrintedNumber]:
 
     Only a decimal with two or more significant digits counts as rounded; otherwise 0.1/0.2 would agree with 0.9.
     """
-    parts = _NUMBER.fullmatch(text.strip())
+    parts = NUMBER.fullmatch(text.strip())
     if parts is None or not parts["digits"]:
         return []
     terms = _parse_decimals(parts)
@@ -252,10 +258,10 @@ class PrintedName(NamedTuple):
 def read_names(printed: str, known: Sequence[str]) -> list[PrintedName]:
     """Parse the names in a printed value. A known name is matched whole, even if it has spaces, commas or "or"."""
     labels = Labels(dict.fromkeys(known), "a name")
-    longest_first = sorted((name for name in labels.labels if _mask_markup(name).strip()), key=len, reverse=True)
+    longest_first = sorted((name for name in labels.labels if mask_markup(name).strip()), key=len, reverse=True)
     known_patterns = "".join(f"({_make_name_pattern(name)})|" for name in longest_first)
     names = []
-    for word in re.finditer(f"{known_patterns}(?P<nothing>{_NON_NAME})|{_WORD}", _mask_markup(printed)):
+    for word in re.finditer(f"{known_patterns}(?P<nothing>{_NON_NAME})|{_WORD}", mask_markup(printed)):
         if word["nothing"]:
             continue
         position = labels.find(word[0])  # tried first, because two names may differ in case alone
@@ -270,7 +276,7 @@ def read_names(printed: str, known: Sequence[str]) -> list[PrintedName]:
 
 def _make_name_pattern(name: str) -> str:
     """Return a case-insensitive pattern for a name that allows LaTeX escapes and subscripts, as in X_{1} for X1."""
-    text = " ".join(_mask_markup(name).split())
+    text = " ".join(mask_markup(name).split())
     pattern = ""
     for character in text:
         if pattern and character.isdigit():
@@ -282,65 +288,7 @@ def _make_name_pattern(name: str) -> str:
     return f"(?i:{pattern}){ends_a_word}"
 
 
-def find_last_numbers(prefix: str, is_distribution: bool) -> slice:
-    """Return the span of the number, or of the list of numbers, that ends a Markdown mark's prefix."""
-    text = _mask_markup(prefix)
-    matches = list(_NUMBER.finditer(text))
-    if not matches or not _ENDING.fullmatch(text, matches[-1].end()):
-        raise _make_misplaced_error(prefix, "a number")
-    last = first = matches.pop()
-    while is_distribution and matches and _BETWEEN_NUMBERS.fullmatch(text, matches[-1].end(), first.start()):
-        first = matches.pop()
-    start = first.start()
-    if first["sign"] and _is_dash(prefix, text, start):
-        start = len(text) - len(text[start + 1 :].lstrip())
-    if not is_distribution and _is_in_expression(prefix, text, start):
-        raise _make_misplaced_error(prefix, "one plain number")
-    if approximately := re.search(rf"(?:{_APPROXIMATELY})\s*\Z", text[:start]):
-        start = approximately.start()
-    end = last.end()
-    if text[end - 1] == "." and not last["dots"]:
-        end -= 1
-    if prefix.count("{", start, end) > prefix.count("}", start, end):  # include the brace that closes a fraction
-        end = prefix.find("}", end) + 1 or end
-    return slice(start, end)
-
-
-def _is_dash(prefix: str, text: str, start: int) -> bool:
-    """Return whether an apparent sign is really a bullet, a dash or a subtraction."""
-    if re.search(r"(?:[0-9)\]%-]|(?<![\\A-Za-z])[A-Za-z]+)\Z", text[:start]):
-        return True
-    return prefix[start + 1].isspace() and not re.search(rf"(?:[=$]|{_APPROXIMATELY}|{_OPENING})\s*\Z", prefix[:start])
-
-
-def _is_in_expression(prefix: str, text: str, start: int) -> bool:
-    """Return whether the number at `start` is only part of a formula, a mixed fraction or a longer number."""
-    is_mixed_or_spaced = _DIGIT_AND_SPACE.search(prefix[:start]) and re.match(r"[0-9]{3}\b|[0-9]+/", text[start:])
-    return bool(is_mixed_or_spaced or _MULTIPLICATION.search(prefix[:start]) or _EXPRESSION_BEFORE.search(text[:start]))
-
-
-def find_last_names(prefix: str, known: Sequence[str], is_list: bool) -> slice:
-    """Return the span of the name, or of the list of names, that ends a Markdown mark's prefix."""
-    if is_list and (empty := _EMPTY_SET.search(prefix)):
-        return slice(*empty.span())
-    text = _mask_markup(prefix)
-    names = read_names(prefix, known)
-    if not names or not _ENDING.fullmatch(text, names[-1].end):
-        raise _make_misplaced_error(prefix, "a name")
-    last = first = names.pop()
-    while is_list and names and names[-1].is_known and _BETWEEN_NAMES.fullmatch(text, names[-1].end, first.start):
-        first = names.pop()
-    if re.search(r"\bnot\s+\Z", text[: first.start]):
-        raise _make_misplaced_error(prefix, "the answer itself")
-    return slice(first.start, last.end)
-
-
-def _make_misplaced_error(prefix: str, expected: str) -> BayesworkError:
-    before = " ".join(prefix.split())[-40:]
-    return BayesworkError(f"the mark must come straight after {expected}, but it follows {before or 'nothing'!r}")
-
-
-def _mask_markup(text: str) -> str:
+def mask_markup(text: str) -> str:
     """Replace markup with spaces, and digits and signs with ASCII ones. Every character keeps its offset."""
     return _MARKUP.sub(lambda markup: " " * len(markup[0]), "".join(map(_normalise_character, text)))
 
