@@ -280,3 +280,10 @@ def test_diagnoses_that_need_the_model(model, text, diagnosis, value):
 def test_a_bad_model_is_named(keys, text, message):
     with pytest.raises(bw.BayesworkError, match=message):
         CrossCheck(keys, BOOKS).answer(text)
+
+
+def test_a_rule_that_gives_a_truth_value_has_a_library_value(claims_file):
+    rules = bw.Rules([({"A": "yes"}, False)], otherwise=True)
+    bw.Network([bw.Node("A", ["yes", "no"], 0.2), bw.Node("B", ["yes", "no"], rules, parents=["A"])]).save("not.toml")
+    [result] = bw.check(claims_file({"ask": "P(B=yes)", "printed": "0.8"}, top='network = "not.toml"')).results
+    assert result.library == pytest.approx(0.8)

@@ -19,6 +19,7 @@ from bayeswork.core.numbers import as_number, read_number
 from bayeswork.core.pgmpy_api import DAG, DiscreteBayesianEstimator, DiscreteBayesianNetwork, TabularCPD
 from bayeswork.kinds.evaluator import UnansweredError
 from bayeswork.network.nodes import AnyNode, Decision, NoisyOr, Rules, Utility
+from bayeswork.notation.syntax import find_truth_value
 
 Codes: TypeAlias = tuple[int, ...]
 SmoothingKey: TypeAlias = float | Mapping[str, Any]
@@ -56,6 +57,8 @@ class NameMatcher:
     def encode(self, name: str, value: object) -> int:
         """Return the code of the state that the value names, or of the bin that it falls in."""
         code, edges, number = self.states[name].find(value), self.nodes[name].cuts, read_number(str(value))
+        if code is None and isinstance(value, bool):
+            code = find_truth_value(self.states[name], value)
         if code is not None:
             return code
         if edges is None or number is None:
