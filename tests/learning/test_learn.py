@@ -335,3 +335,16 @@ def test_learnt_nodes_keep_their_counts_and_typical_numbers():
     assert second.typical == (2, 11.5)
     declared = bw.Network([bw.Node("B", ["low", "high"], cuts=[5])])
     assert bw.learn(cases, declared).nodes[0].typical == (2, 11.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"by": "A"}, 'kind="temporal", `learn` takes no by'),
+        ({"kind": "temporal", "hidden": {"H": 2}, "bins": 3}, "takes no bins"),
+        ({"kind": "temporal", "structure": AB}, "use its `fit`"),
+    ],
+)
+def test_an_option_of_another_kind_is_named(options, message):
+    with pytest.raises(bw.BayesworkError, match=message):
+        bw.learn(rows((2, "ax"), (2, "by")), **options)

@@ -80,8 +80,8 @@ def test_log_loss_on_public_tables(corpora):
     assert np.prod(ratios) ** (1 / 3) < 0.55
 
 
-def test_it_takes_every_option_of_learn():
-    options = set(inspect.signature(bw.learn).parameters) - {"data", "kind"}  # a class cannot be Gaussian
+def test_it_takes_every_option_of_learn_for_a_discrete_network():
+    options = set(inspect.signature(bw.learn).parameters) - {"data", "kind", "by", "time", "every"}
     assert set(bw.NetworkClassifier().get_params()) == options
 
 

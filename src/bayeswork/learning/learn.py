@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
 from bayeswork.core.errors import BayesworkError, check_count
 from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.gaussian.network import GaussianNetwork
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, StoppingRule
 from bayeswork.inference.sampling import Seed, make_rng
+from bayeswork.kinds.base import get_kind_name
 from bayeswork.learning.cpdag import Edges, Tiers
 from bayeswork.learning.dataset import Hidden, TrainingData, Weights, assign_parents
 from bayeswork.learning.gaussian import learn_gaussian
@@ -14,13 +17,17 @@ from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork, copy
 from bayeswork.learning.options import METHODS, SearchOptions
 from bayeswork.learning.parameters import ParameterEstimator
 from bayeswork.learning.scores import ScoreName
+from bayeswork.learning.temporal import learn_temporal
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.network import Network, get_model
 from bayeswork.smoothing import CPTSmoothing, PseudoCounts
 from bayeswork.tables.encoder import Bins
 from bayeswork.tables.partitions import Frame
+from bayeswork.temporal.network import TemporalNetwork
+from bayeswork.temporal.series import ColumnNames, SeriesOptions
+from bayeswork.temporal.times import Every
 
-_KINDS = Labels(["discrete", "gaussian"], "a kind of network to learn")
+_KINDS = Labels(["discrete", "gaussian", "temporal"], "a kind of network to learn")
 
 
 def learn(
@@ -42,11 +49,14 @@ def learn(
     score: ScoreName | None = None,
     resamples: int | None = None,
     hidden: Hidden | None = None,
+    by: ColumnNames = None,
+    time: ColumnNames = None,
+    every: Every = None,
     steps: int | None = None,
     max_iter: int = MAX_ITER,
     tolerance: float = TOLERANCE,
     progress: Callable[[str], object] | None = None,
-) -> LearntNetwork | LearntGaussianNetwork:
+) -> LearntNetwork | LearntGaussianNetwork | TemporalNetwork:
     """Learn a network's structure by search, and its CPTs by counting or, with missing values, by EM.
 
     Parameters
@@ -64,8 +74,9 @@ def learn(
         Columns in which every value is a state, even if it is a number.
     seed : int or Generator, optional
         The seed of the search, the bootstrap and EM's random starts. Without it, every run gives the same network.
-    kind : {"discrete", "gaussian"}, optional
+    kind : {"discrete", "gaussian", "temporal"}, optional
         ``"gaussian"`` gives a `GaussianNetwork`, and does not discretise; see docs/gaussian.md for its options.
+        ``"temporal"`` gives a hidden Markov model with the one `hidden` chain; see docs/time.md.
         The default is discrete, or the kind of the network given as `structure`.
     weights : name or array, optional
         The number of cases that each row stands for. A column named here is not a variable.
@@ -90,6 +101,8 @@ def learn(
     hidden : dict, optional
         Variables that no case observes, as ``{name: states or their number}``. With no `structure` they are latent
         classes: each is a parent of every column.
+    by, time, every
+        For a temporal network, as for `TemporalNetwork.filter`.
     steps : int, optional
         Take exactly this many unaccelerated steps of EM from the CPTs of the network given as `structure`.
     max_iter : int
@@ -101,9 +114,9 @@ def learn(
 
     Returns
     -------
-    Network or GaussianNetwork
-        It also has ``objective``, the log-likelihood plus the log prior after each step of EM; ``converged``; and
-        ``why_empty``, the reason if a search found no edge.
+    Network, GaussianNetwork or TemporalNetwork
+        It also has ``objective``, the log-likelihood plus the log prior after each step of EM; ``converged``; and,
+        after a search, ``why_empty``, the reason if it found no edge.
 
     Raises
     ------
@@ -122,13 +135,19 @@ def learn(
     if progress and not callable(progress):
         raise BayesworkError("progress is a function that takes a line of text, such as print")
     progress = progress or str  # a callable that prints nothing
-    is_latent_class = structure is None and bool(hidden)
-    if structure is None:
-        structure = "hill-climbing"
-    if kind is None:
-        kind = "gaussian" if isinstance(structure, GaussianNetwork) else "discrete"
-    if _KINDS.match(kind) == "gaussian":
-        _refuse_discrete_options(
+    kind = _KINDS.match(_infer_kind(structure) if kind is None else kind)
+
+    if kind == "temporal":
+        if structure is not None:
+            raise BayesworkError("A temporal network takes no structure: type a guess, and use its `fit`")
+        _refuse_options("A temporal network", weights=weights, bins=bins, target=target, steps=steps)
+        options.check_unused()
+        series = SeriesOptions(by, time, every, ignore=ignore)
+        return learn_temporal(data, hidden, smoothing, categorical, series, stopping, random, progress)
+    _refuse_options('Without kind="temporal", `learn`', by=by, time=time, every=every)
+    if kind == "gaussian":
+        _refuse_options(
+            "A Gaussian network",
             smoothing=None if smoothing in ("auto", 1) else smoothing,
             categorical=categorical,
             bins=bins,
@@ -137,9 +156,33 @@ def learn(
             steps=steps,
         )
         training = TrainingData(data, weights, ignore, None)
+        structure = "hill-climbing" if structure is None else structure
         return learn_gaussian(training, structure, options, stopping, random, progress)
     if isinstance(structure, GaussianNetwork):
         raise BayesworkError("A Gaussian network has no states: for a discrete one, give its edges as the structure")
+    training = TrainingData(data, weights, ignore, hidden)
+    return _learn_discrete(
+        training, structure, options, smoothing, categorical, bins, target, steps, stopping, random, progress
+    )
+
+
+def _infer_kind(structure: object) -> str:
+    return get_kind_name(structure) if isinstance(structure, GaussianNetwork | TemporalNetwork) else "discrete"
+
+
+def _learn_discrete(
+    training: TrainingData,
+    structure: Edges | Network | str | None,
+    options: SearchOptions,
+    smoothing: CPTSmoothing,
+    categorical: Name | Iterable[Name] | None,
+    bins: Bins,
+    target: Name | None,
+    steps: int | None,
+    stopping: StoppingRule,
+    random: np.random.Generator,
+    progress: Callable[[str], object],
+) -> LearntNetwork:
     given = get_model(structure) if isinstance(structure, Network) else None
     start = given.cpts if given and given.has_cpts else None
     if steps is not None:
@@ -147,13 +190,12 @@ def learn(
         if start is None:
             raise BayesworkError("steps start from a network's own tables: give such a network as the structure")
 
-    training = TrainingData(data, weights, ignore, hidden)
     method, provenance, why_empty = None, Provenance(), None
-    if is_latent_class:
+    if structure is None and training.hidden:  # latent classes
         structure = [(name, column) for name in training.hidden for column in training.columns]
         provenance = Provenance(noncausal=True)
-    if isinstance(structure, str):
-        method = METHODS.match(structure)
+    if structure is None or isinstance(structure, str):
+        method = METHODS.match("hill-climbing" if structure is None else structure)
         options.check(method, training, target)
         nodes = training.match_edges([])
     elif isinstance(structure, Network):
@@ -181,8 +223,6 @@ def learn(
     return LearntNetwork(estimator.build_nodes(estimate), provenance, estimator.define_typed_rows(estimate), why_empty)
 
 
-def _refuse_discrete_options(**options: object) -> None:
+def _refuse_options(subject: str, **options: object) -> None:
     if given := [name for name, value in options.items() if value is not None]:
-        raise BayesworkError(
-            f"A Gaussian network takes no {format_list(given)}, which only a discrete network has use for"
-        )
+        raise BayesworkError(f"{subject} takes no {format_list(given)}")
