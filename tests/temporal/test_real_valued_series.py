@@ -170,11 +170,41 @@ def test_a_trend_with_two_sensors_agrees_with_the_unrolled_network(prior_sd):
     assert np.allclose(net.explain(rows, "Trend", "forward-backward").result, net.smooth(rows, "Trend"))
 
 
-def test_fitting_the_nile_reaches_the_likelihood_of_the_published_variances():
-    guess = bw.TemporalNetwork([node.changed(sd=300) for node in local_level().nodes], local_level().start)
-    fitted = guess.fit(FLOWS, tolerance=1e-5)
-    assert fitted.log_likelihood(FLOWS) >= local_level().log_likelihood(FLOWS)
-    assert fitted.start[0].sd == 1000 and guess.fit(FLOWS, fixed=["Level"]).nodes[0].sd == 300
+@pytest.mark.parametrize("unit", [1, 1e-7])
+def test_fitting_the_nile_finds_the_published_variances(unit):
+    """Durbin and Koopman (2012, §2.10.3) give 1,469.1 and 15,099, under a diffuse prior."""
+    net, flows = local_level(unit, 1e6), FLOWS["Flow"] * unit
+    guess = bw.TemporalNetwork([node.changed(sd=300 * unit) for node in net.nodes], net.start)
+    fitted = guess.fit(flows)
+    assert [(node.sd / unit) ** 2 for node in fitted.nodes] == pytest.approx([1469.1, 15099], rel=0.005)
+    assert fitted.table("Level").iloc[0, :2].tolist() == [0, 1]
+    assert fitted.start[0].sd == net.start[0].sd and guess.fit(flows, fixed=["Level"]).nodes[0].sd == 300 * unit
+
+
+def test_em_recovers_a_hidden_autoregression_from_many_sequences():
+    def build(slope, sd, start):
+        nodes = [GaussianNode("X", 1, sd, {Previous("X"): slope}), GaussianNode("Y", 0, sd / 2, {"X": 1})]
+        return bw.TemporalNetwork(nodes, [GaussianNode("X", start, sd)])
+
+    truth, rng = build(0.8, 2, 20), np.random.default_rng(0)
+    series = pd.concat(truth.sample(25, rng)[["Y"]].assign(id=number) for number in range(80))
+    fitted = build(0.3, 5, 0).fit(series, "id", tolerance=1e-5)
+    found = [fitted.nodes[0].parents["X[t-1]"], fitted.nodes[0].sd, fitted.nodes[1].sd, fitted.start[0].intercept]
+    assert found == pytest.approx([0.8, 2, 1, 20], rel=0.1)
+
+
+def test_learning_with_no_guess_finds_the_regimes():
+    truth = correlated()
+    series = truth.sample(400, seed=0).assign(day=range(400), Note=["a", "b"] * 200)
+    series.loc[::9, "X"] = np.nan
+    net = bw.learn(series.drop(columns="S"), kind="temporal", hidden={"Regime": 2})
+    assert net.variables == ["Regime", "X", "Y", "Note"] and net.converged
+    assert (net.most_likely(series)["Regime"] == series["S"].astype(int)).mean() > 0.95
+    assert net.log_likelihood(series[["X", "Y"]]) > truth.log_likelihood(series[["X", "Y"]])
+    with pytest.raises(bw.BayesworkError, match="Z follows exactly from its parents, as a repeated column"):
+        bw.learn(series[["Y"]].assign(Z=series["Y"]), kind="temporal", hidden={"Regime": 2})
+    with pytest.raises(bw.BayesworkError, match="Name one hidden chain"):
+        bw.learn(series, kind="temporal")
 
 
 def test_the_kalman_working_has_the_textbooks_steps():

@@ -121,9 +121,12 @@ class _Posterior(NamedTuple):
 def check_observed(slices: Slices, sequences: Sequences, variable: int, blank_rows: np.ndarray) -> None:
     """Refuse any rows that lack a number on which the next step depends."""
     if len(blank_rows):
+        row, name = blank_rows[0], slices.nodes[variable].name
+        is_leading = row in sequences.starts and variable in sequences.mark_observed()
         raise ModelError(
-            f"{sequences.describe_row(blank_rows[0])}: the next step depends on {slices.nodes[variable].name}, which "
-            'is an unobserved number. Beside discrete variables no exact method applies: filter with method="particle"'
+            f"{sequences.describe_row(row)}: the next step depends on {name}, which is an unobserved number. Beside "
+            f"discrete variables no exact method applies: {'drop this first row, or ' if is_leading else ''}"
+            'filter with method="particle"'
         )
 
 

@@ -100,8 +100,11 @@ class Moments(NamedTuple):
     scatter: np.ndarray
 
 
-def fit_family(variable: int, family: GaussianFamily, groups: Sequence[Moments]) -> GaussianCPD:
-    """Return the CPD of weighted least squares. A row with too few cases to leave a residual is unchanged."""
+def fit_family(variable: int, family: GaussianFamily, groups: Sequence[Moments], unit_parents: Scope) -> GaussianCPD:
+    """Return the CPD of weighted least squares. A row with too few cases to leave a residual is unchanged.
+
+    The slopes on the `unit_parents` stay 1, and beside them an intercept of 0 stays 0.
+    """
     cpd, members = family.cpd, [*family.parents, variable]
     min_cases = len(members) + 0.5
     if sum(group.count for group in groups) < min_cases:
@@ -113,7 +116,29 @@ def fit_family(variable: int, family: GaussianFamily, groups: Sequence[Moments])
         columns = list(map(group.members.index, members))
         mean[:] = group.mean[columns]
         scatters[row] += group.scatter[np.ix_(columns, columns)]
-    fitted = fit_cpd(cpd, Statistics(codes, counts, means, scatters))
+    statistics = Statistics(codes, counts, means, scatters)
+    if unit_parents:
+        return _fit_beside_unit_slopes(cpd, statistics, np.isin(family.parents, unit_parents))
+    fitted = fit_cpd(cpd, statistics)
     stays = (np.bincount(rows, counts, len(cpd.sds)) < min_cases)[:, None] & ~cpd.is_shared
     coefficients = np.where(stays[:, :-1], cpd.coefficients, fitted.coefficients)
     return fitted._replace(coefficients=coefficients, sds=np.where(stays[:, -1], cpd.sds, fitted.sds))
+
+
+def _fit_beside_unit_slopes(cpd: GaussianCPD, statistics: Statistics, is_unit: np.ndarray) -> GaussianCPD:
+    """Fit the node, less the parents whose slope is 1, on the others. It has no discrete parents."""
+    codes, counts, means, scatters = statistics
+    contrasts = np.vstack([np.eye(len(is_unit) + 1)[:-1][~is_unit], np.append(-1.0 * is_unit, 1)])
+    means, scatters, has_intercept = (
+        means @ contrasts.T,
+        contrasts @ scatters @ contrasts.T,
+        cpd.coefficients[0, 0] != 0,
+    )
+    if not has_intercept:  # with a mirror image of every case, the best line passes through the origin
+        codes, counts, means = np.vstack([codes, codes]), np.tile(counts / 2, 2), np.vstack([means, -means])
+    is_free = np.append(True, ~is_unit)
+    reduced = cpd._replace(coefficients=cpd.coefficients[:, is_free], is_shared=np.ones(is_free.sum() + 1, bool))
+    fitted, coefficients = fit_cpd(reduced, Statistics(codes, counts, means, scatters)), np.ones(cpd.coefficients.shape)
+    coefficients[:, is_free] = fitted.coefficients
+    coefficients[:, 0] = coefficients[:, 0] if has_intercept else 0
+    return cpd._replace(coefficients=coefficients, sds=fitted.sds)

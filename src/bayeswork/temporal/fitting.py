@@ -17,7 +17,7 @@ from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables, extrapola
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.typed_rows import TypedRows
 from bayeswork.smoothing import PseudoCounts
-from bayeswork.temporal.equations import Families, Moments, fit_family
+from bayeswork.temporal.equations import Families, GaussianFamily, Moments, fit_family
 from bayeswork.temporal.forward_backward import ForwardBackward
 from bayeswork.temporal.inference import run_without_underflow
 from bayeswork.temporal.interface_algorithm import Interface
@@ -67,8 +67,21 @@ class SeriesFitter:
             self.pseudo_counts.append(typed.spare_zeros(added) * ~self._frozen[i][..., None])
         self._interface = None if slices.is_linear_gaussian else Interface(slices, self._sequences, memory_limit)
 
+    def _get_family(self, i: int) -> GaussianFamily:
+        return self._slices.get_families(i >= self._slices.n)[self._variables[i]]
+
     def _get_cpd(self, i: int) -> GaussianCPD:
-        return self._slices.get_families(i >= self._slices.n)[self._variables[i]].cpd
+        return self._get_family(i).cpd
+
+    def _find_unit_parents(self, i: int) -> tuple[int, ...]:
+        """Return the hidden numbers on which a node's slope is typed as 1.
+
+        Such a slope is structure: it makes a random walk, or gives the hidden number the units of its reading, which
+        EM would otherwise be free to change.
+        """
+        cpd, parents, discrete_parents = self._get_family(i)
+        slopes = [] if discrete_parents else zip(parents, cpd.coefficients[0, 1:], strict=True)
+        return tuple(parent for parent, slope in slopes if slope == 1 and parent % self._slices.n not in self._observed)
 
     def _find_unfollowed_rows(self, i: int) -> np.ndarray:
         """Mark the transitions out of a state that is only ever seen to end its sequence, as death does.
@@ -149,7 +162,8 @@ class SeriesFitter:
         for i in self._gaussian:
             variable, used = self._variables[i], self._select_slices(i, (True, False))
             own_groups = [group for group in groups if group.is_initial in used]
-            cpds.append(fit_family(variable, families[0 if i >= slices.n else 1][variable], own_groups))
+            family = families[0 if i >= slices.n else 1][variable]
+            cpds.append(fit_family(variable, family, own_groups, self._find_unit_parents(i)))
         return [*counts, *cpds], log_likelihood
 
     def _select_slices(self, i: int, pair: tuple[Any, Any]) -> tuple[Any, ...]:
@@ -196,7 +210,7 @@ class SeriesFitter:
         sds |= {i: cpd.sds.mean() for i, cpd in zip(self._gaussian, cpds[-1], strict=True) if i < self._slices.n}
         units = []
         for i in self._gaussian:
-            family = self._slices.get_families(i >= self._slices.n)[self._variables[i]]
+            family = self._get_family(i)
             units.append(sds[self._variables[i]] / np.array([1, *(sds[p % self._slices.n] for p in family.parents)]))
         vectors = [np.concatenate(list(map(_flatten, own, units))) for own in cpds]
         sizes = np.cumsum([len(_flatten(cpd, unit)) for cpd, unit in zip(cpds[-1], units, strict=True)])

@@ -420,8 +420,9 @@ class TemporalNetwork(BaseNetwork):
     ) -> "TemporalNetwork":
         """Return a new network fitted by EM (Baum-Welch) from this one's parameters, or by counting.
 
-        All steps share the parameters. A typed 0 in a CPT is structural, and stays. So do an sd of 0, and any row
-        that no case touches. An intercept, slope or sd that is typed as one number for all states stays one number.
+        All steps share the parameters. A typed 0 in a CPT is structural, and stays. So do an sd of 0, a slope of 1 on
+        a hidden number with any intercept of 0 beside it, and any row that no case touches. An intercept, slope or sd
+        that is typed as one number for all states stays one number.
 
         Parameters
         ----------

@@ -105,7 +105,7 @@ def find_times(columns: Sequence[Cells]) -> list[TimeColumn]:
             continue
         if _holds_dates(cells) or _read_word(cells.name):
             found.append(TimeColumn([cells], _read_times(cells)))
-        elif _TIME_WORDS.intersection(_split_words(cells.name)):
+        elif _TIME_WORDS.intersection(word.removesuffix("s") for word in _split_words(cells.name)):
             found.append(TimeColumn([cells], list(filter(_runs_one_way, _read_times(cells)))))
     return [column for column in found if column.readings]
 
@@ -283,9 +283,12 @@ class StepCounter:
         if not moves.any() and not (is_named and len(moves)):
             return None
         name, label = column.name, column.columns[0].name
-        way_out = f". If it is not the time of a step, give ignore=[{label!r}]"
-        if is_named or isinstance(column.columns[0], pd.Index):
-            way_out = "" if is_named else ". If the index is not the time of a step, drop it"
+        if is_named or len(column.columns) > 1:
+            way_out = ""
+        elif isinstance(column.columns[0], pd.Index):
+            way_out = ". If the index is not the time of a step, drop it"
+        else:
+            way_out = f". If it is not the time of a step, give ignore=[{label!r}]"
 
         def fault(is_faulty: np.ndarray, verb: str, advice: str, is_decisive: bool = False) -> _Fault:
             before, after = rows[within[is_faulty.argmax()] + np.arange(2)]
