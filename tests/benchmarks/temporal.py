@@ -144,8 +144,8 @@ def compare_gaussian(net, series, values, lengths):
     our_smooth, found = timing.best_time(lambda: net.smooth(series, "Hidden", "id"))
     their_smooth, expected = timing.best_time(lambda: model.predict_proba(values, lengths), repeats=2)
     assert np.allclose(found, expected)
-    our_fit, found = timing.best_time(lambda: net.fit(series, "id", smoothing=0, steps=EM_STEPS), repeats=1)
-    their_fit, expected = timing.best_time(lambda: gaussian_peer(net).fit(values, lengths), repeats=1)
+    our_fit, found = timing.best_time(lambda: net.fit(series, "id", smoothing=0, steps=EM_STEPS), repeats=2)
+    their_fit, expected = timing.best_time(lambda: gaussian_peer(net).fit(values, lengths), repeats=2)
     assert np.allclose(found.table("Hidden"), expected.transmat_)
     return {"smooth": (our_smooth, their_smooth), "fit": (our_fit, their_fit)}
 

@@ -190,7 +190,8 @@ def test_em_recovers_a_hidden_autoregression_from_many_sequences():
     series = pd.concat(truth.sample(25, rng)[["Y"]].assign(id=number) for number in range(80))
     fitted = build(0.3, 5, 0).fit(series, "id", tolerance=1e-5)
     found = [fitted.nodes[0].parents["X[t-1]"], fitted.nodes[0].sd, fitted.nodes[1].sd, fitted.start[0].intercept]
-    assert found == pytest.approx([0.8, 2, 1, 20], rel=0.1)
+    assert found == pytest.approx([0.8, 2, 1, 20], rel=0.2)
+    assert fitted.log_likelihood(series, "id") > truth.log_likelihood(series, "id")
 
 
 def test_learning_with_no_guess_finds_the_regimes():

@@ -15,7 +15,7 @@ only adds paths, and each result checks that their contribution is negligible.
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -155,17 +155,23 @@ class _Chunks:
         steps -= starts.repeat(sizes)
         self.positions = self._offsets.take(steps, out=steps, mode="clip")  # allocating would cost more than the work
         self.positions += ranks.repeat(sizes)
+        self._rows: dict[int, np.ndarray] = {}
 
     def pack(self, by_row: IndexedTables, shift: int = 0) -> IndexedTables:
         """Index the tables by packed position, giving row t the table of row t + `shift`."""
         if by_row.is_shared:
             return by_row
-        indices = np.arange(len(self.positions)) if by_row.indices is None else by_row.indices
-        packed = np.empty_like(indices)
-        packed[self.positions] = np.roll(indices, -shift) if shift else indices
+        rows = self._find_rows(shift)
         if by_row.indices is None:  # gathering the tables once lets every pass read slices
-            return IndexedTables(by_row.tables.take(packed, axis=-1, mode="clip"))
-        return IndexedTables(by_row.tables, packed)
+            return IndexedTables(by_row.tables.take(rows, axis=-1, mode="clip"))
+        return IndexedTables(by_row.tables, by_row.indices.take(rows, mode="clip"))
+
+    def _find_rows(self, shift: int) -> np.ndarray:
+        """Return the row at each packed position, plus `shift`."""
+        if shift not in self._rows:
+            self._rows[shift] = rows = np.empty_like(self.positions)
+            rows[self.positions] = np.arange(shift, shift + len(rows))
+        return self._rows[shift]
 
     def unpack(self, packed: np.ndarray) -> np.ndarray:
         """Put the last axis back in the order of the rows, in place, since fresh memory costs more than a copy."""
@@ -180,6 +186,14 @@ class _Chunks:
         widths = self._widths.clip(max=max_chunks or self.n_chunks)
         for width, offset in zip(widths.data[direction], self._offsets.data[direction], strict=True):
             yield width, slice(offset, offset + width)
+
+
+class Layout:
+    """The sequences' first rows and their chunks, which are kept since EM needs the same ones at every step."""
+
+    def __init__(self, lengths: np.ndarray, n_states: int):
+        self.starts = lengths.cumsum() - lengths
+        self.get_chunks = cache(partial(_Chunks, lengths, n_states))
 
 
 class _ChunkedChain:
@@ -326,13 +340,13 @@ class ForwardBackward:
         The logarithm of the matrix into each row, with the earlier state on the first axis.
     emissions : IndexedTables of shape (n_states, n_distinct)
         The logarithm of each row's likelihoods.
-    lengths : array of shape (n_sequences,)
+    layout : Layout
     semiring : {FLOATS, LOGS, MAX_SUM}
         In FLOATS, a method raises UnderflowError if the floor could affect its result.
     """
 
-    def __init__(self, transitions: IndexedTables, emissions: IndexedTables, lengths: np.ndarray, semiring: Semiring):
-        self._lengths, self._starts, self._semiring = lengths, lengths.cumsum() - lengths, semiring
+    def __init__(self, transitions: IndexedTables, emissions: IndexedTables, layout: Layout, semiring: Semiring):
+        self._layout, self._starts, self._semiring = layout, layout.starts, semiring
         self._transitions, self._transition_scales = self._rescale(transitions)
         self._emissions, self._emission_scales = self._rescale(emissions)
         # A chain in which some state has only one successor mixes slowly, so iteration would be wasted on it.
@@ -476,7 +490,7 @@ class ForwardBackward:
         return _ChunkedChain(self._chunks, transitions, self._emissions, self._semiring)
 
     def _run_forward(self, may_cut: bool) -> None:
-        self._chunks = _Chunks(self._lengths, len(self._transitions.tables), may_cut)
+        self._chunks = self._layout.get_chunks(may_cut)
         self._forward = _Recursion(self._make_chain(_FLOOR), backward=False, mixes=self._may_mix)
         self._is_floor_checked = not self._has_floor
 

@@ -218,7 +218,7 @@ def complete_path(interface: Interface, path: np.ndarray) -> dict[int, np.ndarra
 
 def _run_forward(interface: Interface, factors: HMMFactors, semiring: Semiring) -> ForwardBackward:
     """Run the forward recursion, and refuse impossible evidence."""
-    algorithm = ForwardBackward(*factors, interface.sequences.lengths, semiring)
+    algorithm = ForwardBackward(*factors, interface.layout, semiring)
     if (row := algorithm.find_impossible_row()) is not None:
         raise interface.make_impossible_error(row)
     return algorithm

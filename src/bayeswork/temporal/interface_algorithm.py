@@ -24,7 +24,7 @@ from bayeswork.inference.semirings import FLOATS, FRACTIONS, LOGS, Semiring, log
 from bayeswork.network.model import Model
 from bayeswork.temporal.emissions import GaussianEmissions
 from bayeswork.temporal.equations import Families
-from bayeswork.temporal.forward_backward import IndexedTables, iter_batches
+from bayeswork.temporal.forward_backward import IndexedTables, Layout, iter_batches
 from bayeswork.temporal.series import Sequences, factorise_rows
 from bayeswork.temporal.slices import Slices
 
@@ -252,7 +252,7 @@ class Interface:
             coupled = evidence._replace(columns={v: c for v, c in columns.items() if v in known or v in eliminated})
             self.transition = SliceFactor(model, in_transition, previous + self.variables, coupled, maximise)
             self.emission = SliceFactor(model, relevant - in_transition, self.variables, evidence, maximise)
-        self.gaussians = None
+        self.layout, self.gaussians = Layout(sequences.lengths, self.n_states), None
         if numbers:
             self.gaussians = GaussianEmissions(slices, sequences, numbers, {v: columns[v] for v in known})
         n_matrices = n_rows if self.gaussians and self.gaussians.looks_back else self.transition.n_patterns
@@ -367,7 +367,7 @@ def check_interface_memory(slices: Slices, variables: Scope, n_bytes: float, lim
         raise TooLargeError(
             f"This needs {Decimal(n_bytes) / 10**6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB. "
             f"{Decimal(n_states):,.7g} states cross between steps: those of {names}. "
-            'filter with method="particle" needs far less'
+            '`unroll` may answer for a short series, and filter with method="particle" for any'
         )
 
 

@@ -82,7 +82,7 @@ class StateSpace:
         kept, read = list(map(variables.index, current)), list(map(variables.index, self.observed))
         self.initial, self.later = (self._restrict(step, kept, current) for step in whole)
         intercepts, slopes, _, sds = (part[0][read] for part in matrices[1])
-        is_state = np.isin(self.observed, current)
+        is_state = np.array([variable in current for variable in self.observed])
         self.intercepts, self.sds = np.where(is_state, 0, intercepts), np.where(is_state, 0, sds)
         self.design = np.equal.outer(self.observed, self.state).astype(float)
         self.design[~is_state, : len(kept)] = slopes[~is_state][:, kept]
@@ -131,10 +131,8 @@ class StateSpace:
         penalty = 0.0
         if self._wide.size:
             means, covariances, errors, penalty = self._add_wide_prior(result, 0 * scaled, precisions, smooth)
-        tolerances = _EXACT_TOLERANCE * np.nan_to_num(np.abs(scaled)).max(axis=1, keepdims=True) + _MIN_VARIANCE**0.5
-        if (is_impossible := (is_read & ~is_noisy & (np.abs(errors) > tolerances)).any(axis=1)).any():
-            row = self.sequences.describe_row(is_impossible.argmax())
-            raise ImpossibleEvidenceError(f"{row}: the readings contradict a variable that has an sd of 0")
+        if (is_exact := is_read & ~is_noisy).any():
+            self._check_exact_readings(scaled, errors * is_exact)
         if not np.isfinite(covariances).all():
             raise ModelError("The slopes make a mean or an sd too large for a float")
         with np.errstate(over="ignore"):
@@ -143,6 +141,13 @@ class StateSpace:
         places = np.argsort(np.isnan(readings), axis=1, kind="stable")
         log_likelihood = -deviance / 2 - np.log(self._reading_scales)[places[is_noisy]].sum()
         return Beliefs(means * self._scales, covariances * np.outer(self._scales, self._scales)), float(log_likelihood)
+
+    def _check_exact_readings(self, readings: np.ndarray, errors: np.ndarray) -> None:
+        """Refuse a reading that has no noise and differs from its forecast."""
+        tolerances = _EXACT_TOLERANCE * np.nan_to_num(np.abs(readings)).max(axis=1) + math.sqrt(_MIN_VARIANCE)
+        if (is_impossible := np.abs(errors).max(axis=1) > tolerances).any():
+            row = self.sequences.describe_row(is_impossible.argmax())
+            raise ImpossibleEvidenceError(f"{row}: the readings contradict a variable that has an sd of 0")
 
     def _add_wide_prior(
         self, result: "_Pass", zeros: np.ndarray, precisions: np.ndarray, smooth: bool
