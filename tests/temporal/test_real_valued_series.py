@@ -102,6 +102,12 @@ def test_gaussian_emissions_agree_with_enumeration(net, xs):
         assert np.allclose(estimate, net.filter(series, name), atol=0.1)
 
 
+def test_a_partly_observed_state_is_evidence():
+    net, series = correlated(), pd.DataFrame({"S": [None, 0, None], "X": [3.0, 4, 1]})
+    given, unrolled = {"X[1]": 3, "X[2]": 4, "X[3]": 1, "S[2]": 0}, net.unroll(3)
+    assert np.allclose(net.smooth(series, "S"), [unrolled.query(f"S[{t}]", given) for t in (1, 2, 3)])
+
+
 def test_baum_welch_agrees_with_hmmlearn():
     net, lengths = correlated(), [400, 1, 30] + [3] * 20
     series = pd.concat([net.sample(n, seed)[["X", "Y"]].assign(id=seed) for seed, n in enumerate(lengths)])
@@ -204,6 +210,8 @@ def test_learning_with_no_guess_finds_the_regimes():
     assert net.log_likelihood(series[["X", "Y"]]) > truth.log_likelihood(series[["X", "Y"]])
     with pytest.raises(bw.BayesworkError, match="Z follows exactly from its parents, as a repeated column"):
         bw.learn(series[["Y"]].assign(Z=series["Y"]), kind="temporal", hidden={"Regime": 2})
+    runs = pd.DataFrame({"Note": list("xxxxyyyy") * 8})
+    assert bw.learn(runs, kind="temporal", hidden={"H": 2}).table("Note").max(axis=None) > 0.9
     with pytest.raises(bw.BayesworkError, match="Name one hidden chain"):
         bw.learn(series, kind="temporal")
 

@@ -61,7 +61,7 @@ def learn_temporal(
     if empty := [column for column in training.columns if column not in [*encoder.states, *encoder.numeric]]:
         raise BayesworkError(f"Column {empty[0]} has no values: leave it out with ignore=[{empty[0]!r}]")
     readings = {c: encoder.states[c].labels if c in encoder.states else None for c in training.columns}
-    guesser = _Guesser(Node(name, states), readings)
+    guesser = _Guesser(Node(name, states), readings, random)
     unused = [column for column in frame.columns if guesser.blank.variables.find(column) == 0]
     sequences = EncodedSeries(guesser.blank, frame.drop(columns=unused), options).sequences
     if len(sequences.labels) < 2 * len(states):
@@ -78,7 +78,7 @@ def learn_temporal(
         return result.has_collapsed, -result.estimate.objective[-1]  # a collapsed sd has a spurious likelihood
 
     trial = StoppingRule(min(_N_TRIAL_STEPS, stopping.max_iter), stopping.tolerance)
-    trials = sorted((fit(guess, trial) for guess in guesser.iter_guesses(sequences, random)), key=rank)
+    trials = sorted((fit(guess, trial) for guess in guesser.iter_guesses(sequences)), key=rank)
     best = min((fit(Slices(result.nodes, result.start, 1), stopping) for result in trials[:_N_FINALISTS]), key=rank)
     network = TemporalNetwork(best.nodes, best.start)
     network.objective, network.converged = best.estimate.objective, best.estimate.converged
@@ -96,13 +96,13 @@ def _find_labelling_columns(frame: pd.DataFrame, options: SeriesOptions) -> list
 class _Guesser:
     """Makes starts for EM from ways to label the steps. `readings` has each column's states, or None for a number."""
 
-    def __init__(self, chain: Node, readings: Mapping[Name, tuple[State, ...] | None]):
-        self._chain, self._readings, self._size = chain, readings, len(chain.states)
+    def __init__(self, chain: Node, readings: Mapping[Name, tuple[State, ...] | None], random: np.random.Generator):
+        self._chain, self._readings, self._size, self._random = chain, readings, len(chain.states), random
         self.blank = self._build(Sequences({}, {}, np.zeros(0, int), pd.RangeIndex(0)), np.zeros(0, int))
 
-    def iter_guesses(self, sequences: Sequences, random: np.random.Generator) -> Iterator[Slices]:
+    def iter_guesses(self, sequences: Sequences) -> Iterator[Slices]:
         """Label the steps by k-means, by the nearest of some random steps, and by bands of distance or of a score."""
-        features, size = self._standardise(sequences), self._size
+        features, size, random = self._standardise(sequences), self._size, self._random
         for round_ in range(_N_ROUNDS):
             # Regimes last, so later rounds look at the average over more steps.
             window = pd.DataFrame(np.column_stack([features, (features**2).sum(axis=1)]))
@@ -130,7 +130,8 @@ class _Guesser:
 
         def tabulate(rows: np.ndarray, codes: np.ndarray, n_states: int) -> np.ndarray:
             counts = np.bincount((rows * n_states + codes)[codes != MISSING], minlength=size * n_states)
-            return normalise_rows(counts.reshape(size, n_states) + 1.0)
+            added = self._random.uniform(0.5, 1.5, len(counts))  # random, so that no two states start alike
+            return normalise_rows((counts + added).reshape(size, n_states))
 
         nodes: list[ChanceNode] = [
             chain.changed(table=tabulate(labels[:-1], labels[1:], size), parents=[Previous(chain.name)])

@@ -222,5 +222,5 @@ class GaussianEmissions:
                     scatter = (deviations * weight) @ deviations.T
                     posterior.add_covariances(weight, scatter)
                     codes = {parent: column[configuration] for parent, column in self._configurations.items()}
-                    groups.append(Moments(block.is_initial, codes | block.known, members, count, mean, scatter))
+                    groups.append(Moments(block.is_initial, {**codes, **block.known}, members, count, mean, scatter))
         return groups

@@ -77,7 +77,7 @@ class _Trellis:
         transitions, emissions = interface.evaluate(initial_cpts, later_cpts)
         self.transitions = to_number(transitions.tables).take(transitions.indices, axis=-1).transpose(2, 0, 1)
         self.emissions = to_number(emissions.tables).take(emissions.indices, axis=-1).T
-        self.is_homogeneous = len(set(transitions.indices[1:])) == 1
+        self.is_homogeneous = len(set(interface.transition.patterns[1:])) == 1
         # The initial factor is shown as a prior times a likelihood.
         no_evidence = SliceEvidence({}, 1, frozenset())
         factor = SliceFactor(slices.initial, interface.initial.variables, interface.variables, no_evidence)

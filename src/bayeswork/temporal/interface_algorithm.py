@@ -57,7 +57,7 @@ class SliceFactor:
         self.model, self.variables, self.scope, self._maximise = model, sorted(variables), scope, maximise
         members = {*scope, *(member for variable in self.variables for member in model.families[variable])}
         observed = sorted(members & evidence.columns.keys())
-        self._complete = evidence.complete & members
+        self.is_constant, self._complete = not (self.variables or observed), evidence.complete & members
         self._eliminated = tuple(sorted(members - self._complete - set(scope)))
         self.patterns, self.n_patterns = np.zeros(evidence.n_rows, np.intp), 1
         if observed:
@@ -323,8 +323,8 @@ class Interface:
 
     @property
     def emitting_rows(self) -> np.ndarray | slice:
-        """The rows whose emission vectors hold a CPT. With no discrete readings, these are only the first rows."""
-        return slice(None) if self.emission.variables else self.sequences.starts
+        """The rows whose emission vectors hold a CPT or evidence. With numbers alone, these are the first rows."""
+        return self.sequences.starts if self.emission.is_constant else slice(None)
 
     def sum_by_configuration(self, pairs: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Return each row's posterior over configurations, from those over its state and, if needed, its pair."""
