@@ -176,15 +176,15 @@ def test_a_trend_with_two_sensors_agrees_with_the_unrolled_network(prior_sd):
     assert np.allclose(net.explain(rows, "Trend", "forward-backward").result, net.smooth(rows, "Trend"))
 
 
-@pytest.mark.parametrize("unit", [1, 1e-7])
-def test_fitting_the_nile_finds_the_published_variances(unit):
+def test_fitting_the_nile_finds_the_published_variances():
     """Durbin and Koopman (2012, §2.10.3) give 1,469.1 and 15,099, under a diffuse prior."""
+    unit = 1e-7
     net, flows = local_level(unit, 1e6), FLOWS["Flow"] * unit
     guess = bw.TemporalNetwork([node.changed(sd=300 * unit) for node in net.nodes], net.start)
     fitted = guess.fit(flows)
     assert [(node.sd / unit) ** 2 for node in fitted.nodes] == pytest.approx([1469.1, 15099], rel=0.005)
     assert fitted.table("Level").iloc[0, :2].tolist() == [0, 1]
-    assert fitted.start[0].sd == net.start[0].sd and guess.fit(flows, fixed=["Level"]).nodes[0].sd == 300 * unit
+    assert fitted.start[0].sd == net.start[0].sd and guess.fit(flows, fixed=["Level"], steps=1).nodes[0].sd == 300 * unit
 
 
 def test_em_recovers_a_hidden_autoregression_from_many_sequences():

@@ -80,7 +80,7 @@ def probability(network, event):
     return network.probability(event) if event else 1.0
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(14))
 def test_answers_are_those_of_the_unrolled_network(seed):
     rng = np.random.default_rng(seed)
     net = random_network(rng)

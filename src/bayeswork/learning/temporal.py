@@ -33,7 +33,7 @@ _N_TRIAL_STEPS = 12
 _N_FINALISTS = 3
 # The hidden chain's share of Laplace's pseudo-count under "auto". More would shorten rare regimes, and 0 would make a
 # transition that has not yet been seen impossible.
-_CHAIN_SMOOTHING = 0.01
+_CHAIN_SMOOTHING = 0.001
 
 
 def learn_temporal(

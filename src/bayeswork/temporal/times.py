@@ -30,7 +30,7 @@ _MAX_JITTER = 0.25  # of a step: more accepts sloppier clocks, and lets real gap
 _MIN_ONE_WAY_SHARE = 0.75  # of the moves of a column such as wait_time, for it to count as a time and not a measure
 
 _CYCLIC_WORDS = {"quarter", "month", "week", "day", "hour", "minute"}
-_TIME_WORDS = _CYCLIC_WORDS | {"year", "date", "datetime", "timestamp", "time", "timepoint", "t", "step", "timestep"}
+_TIME_WORDS = _CYCLIC_WORDS | {"year", "date", "datetime", "timestamp", "time", "timepoint", "step", "timestep"}
 _TIME_WORDS |= {"visit", "wave", "period"}
 _FILLER_WORDS = {"", "no", "nr", "num", "number", "index", "calendar", "fiscal", "study", "survey"}
 _ABBREVIATIONS = {"yr": "year", "qtr": "quarter", "wk": "week"}
@@ -105,7 +105,7 @@ def find_times(columns: Sequence[Cells]) -> list[TimeColumn]:
             continue
         if _holds_dates(cells) or _read_word(cells.name):
             found.append(TimeColumn([cells], _read_times(cells)))
-        elif _TIME_WORDS.intersection(word.removesuffix("s") for word in _split_words(cells.name)):
+        elif cells.name == "t" or any(word.removesuffix("s") in _TIME_WORDS for word in _split_words(cells.name)):
             found.append(TimeColumn([cells], list(filter(_runs_one_way, _read_times(cells)))))
     return [column for column in found if column.readings]
 
