@@ -13,6 +13,7 @@ from .learning.effect import Effect as Effect
 from .learning.effect import effect as effect
 from .learning.learn import learn as learn
 from .learning.network_classifier import NetworkClassifier as NetworkClassifier
+from .learning.network_regressor import NetworkRegressor as NetworkRegressor
 from .lectures import Example as Example
 from .lectures import example as example
 from .lectures import examples as examples

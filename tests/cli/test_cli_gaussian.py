@@ -79,6 +79,6 @@ def test_a_faulty_file_is_named(folder, old, new, message):
 def test_learn(cli, folder):
     (folder / "rows.csv").write_text("town,x,y\nOslo,0,1\nBern,1,2\nRome,2,5\nGraz,3,6\n")
     _, _, errors = cli("learn", "rows.csv", "--kind", "gaussian", "-o", "net.toml")
-    assert "column town" in errors and "--ignore town" in errors and "discrete network" in errors
+    assert "column town" in errors and "--ignore town" in errors and "mixed" in errors
     cli("learn", "rows.csv", "--kind", "gaussian", "--ignore", "town", "--edge", "x->y", "-o", "net.toml")
     assert bw.load("net.toml").query("y", {"x": 10}).tolist() == pytest.approx([0.8 + 18, (0.8 / 2) ** 0.5])

@@ -153,6 +153,12 @@ def test_remote_readings_that_disagree_are_weighed_in_logarithms(unit):
     assert net.log_likelihood(pd.DataFrame([given])).item() == pytest.approx(np.logaddexp(*logs), rel=1e-12)
 
 
+def test_a_reading_too_remote_to_weigh_is_refused():
+    assert PEOPLE.query("Sex", {"Height": 1e6}).tolist() == [0, 1]
+    with pytest.raises(bw.BayesworkError, match="Row 0: A number is millions of sds"):
+        PEOPLE.predict(pd.DataFrame({"Height": [1e30]}), "Sex")
+
+
 def test_a_value_with_no_noise_outweighs_any_density():
     net = bw.MixedNetwork([SEX, bw.GaussianNode("Beard", 0, {"f": 0, "m": 1e-3}, by="Sex")])
     cases = pd.DataFrame({"Beard": [0, 1e-3]})

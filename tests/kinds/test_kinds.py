@@ -86,7 +86,7 @@ def test_one_edge_is_not_plural():
     [
         (lambda: GAUSSIAN.solve(), "A GaussianNetwork has no `solve`, which needs a Network"),
         (lambda: TYPED.smooth(pd.DataFrame(), "A"), "A Network has no `smooth`, which needs a TemporalNetwork"),
-        (lambda: TEMPORAL.edges, "A TemporalNetwork has no `edges`, which needs a Network or a GaussianNetwork"),
+        (lambda: TEMPORAL.unsettled, "has no `unsettled`, which needs a Network or a GaussianNetwork"),
     ],
 )
 def test_what_only_another_kind_offers_is_refused_by_name(use, message):

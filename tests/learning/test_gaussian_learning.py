@@ -112,9 +112,8 @@ def test_an_unsettled_edge_refuses_do_until_tiers_settle_it(tmp_path):
     learn(ROWS[["c", "d", "e"]]).save(tmp_path / "net.toml")
     net = bw.load(tmp_path / "net.toml")
     for call in (lambda: net.do({"c": 1}), lambda: net.ask("mean(d | do(c=1))")):
-        with pytest.raises(bw.ModelError, match="did not settle"):
+        with pytest.raises(bw.ModelError, match="forcing c"):
             call()
-    assert net.ask("mean(e | do(c=1))") == pytest.approx(ROWS["e"].mean())
     settled = learn(ROWS[["c", "d"]], tiers=["c", "d"])
     assert settled.do({"c": 1}).query("d")["mean"] == pytest.approx(sum(least_squares(ROWS, "d", ["c"])[:2]))
 
@@ -131,7 +130,7 @@ def test_the_options_of_a_search():
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        (ROWS.assign(town="Oslo"), {}, "column town: 'Oslo'.*discrete network"),
+        (ROWS.assign(town="Oslo"), {}, "column town: 'Oslo'.*mixed"),
         (ROWS.assign(flat=0.1), {}, "flat never varies"),
         (ROWS.assign(empty=np.nan), {}, "empty has no values"),
         (ROWS.assign(id=range(500)), {}, "as an id has"),

@@ -45,9 +45,10 @@ class Group:
         self.parents = tuple(sorted({parent for v in self.members for parent in model.discrete_parents[v]}))
         self._cpds, self._discrete_parents = model.cpds, model.discrete_parents
         self._slope_columns = {v: [self.columns[parent] for parent in model.numeric_parents[v]] for v in self.members}
-        self._varying = [variable for variable in self.members if model.cpds[variable].n_by]
-        self._shifted = [variable for variable in self.members if model.cpds[variable].shifts]
-        self._by = sorted({p for v in self._varying for p in model.discrete_parents[v][: model.cpds[v].n_by]})
+        self._by = {p for v in self.members for p in model.discrete_parents[v][: model.cpds[v].n_by]}
+        # A shift is part of the intercept if its parent splits the rows anyway, and otherwise an input of its own.
+        self._shifted = [v for v in self.members if not self._by.issuperset(model.discrete_parents[v])]
+        self._varying = [v for v in self.members if not self._by.isdisjoint(model.discrete_parents[v])]
         order = np.array([self.columns[variable] for variable in model.graph.order if variable in self.columns])
         n, shifted = len(self.members), [self.columns[variable] for variable in self._shifted]
         self._equations = Equations(np.zeros(n), np.zeros((n, n)), np.zeros(n), order, shifted)
@@ -70,16 +71,17 @@ class Group:
             shifts = [self._cpds[v].sum_shifts(self.stack_codes(v, codes, len(values))) for v in self._shifted]
             values = np.column_stack([values, *shifts])
         values = np.ascontiguousarray(values)
-        for batch in batch_patterns(values, self._equations.order, [codes[parent] for parent in self._by]):
+        for batch in batch_patterns(values, self._equations.order, [codes[parent] for parent in sorted(self._by)]):
             equations, n_patterns = self._equations, len(batch.rows)
             if self._varying:
-                equations = Equations(
-                    *(np.repeat([part], n_patterns, axis=0) for part in equations[:3]), *equations[3:]
-                )
+                intercepts, slopes, sds = (np.repeat([part], n_patterns, axis=0) for part in equations[:3])
+                equations = equations._replace(intercepts=intercepts, slopes=slopes, sds=sds)
                 first_codes = {parent: codes[parent][batch.rows[:, 0]] for parent in self.parents}
                 for variable in self._varying:
-                    rows = self._cpds[variable].find_rows(self.stack_codes(variable, first_codes, n_patterns))
-                    self._fill_equation(equations, variable, rows)
+                    cpd, stacked = self._cpds[variable], self.stack_codes(variable, first_codes, n_patterns)
+                    self._fill_equation(equations, variable, cpd.find_rows(stacked))
+                    if variable not in self._shifted:
+                        equations.intercepts[:, self.columns[variable]] += cpd.sum_shifts(stacked)
             yield batch, ReversedEquations(equations, values, batch)
 
     def condition(self, values: np.ndarray, codes: CodedColumns, needs: Need) -> Conditional:

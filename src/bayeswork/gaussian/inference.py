@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeswork.core.codes import MISSING, CodedColumns, make_indicator
-from bayeswork.core.errors import ImpossibleEvidenceError, ModelError, TooLargeError
+from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError, TooLargeError
 from bayeswork.core.labels import format_list
 from bayeswork.gaussian.arc_reversal import MultivariateNormal
 from bayeswork.gaussian.groups import Conditional, Group, Need, find_groups
@@ -29,6 +29,7 @@ _MAX_CHUNK_BYTES = 64_000_000  # larger chunks repeat fewer reversals, and take 
 # A value with no noise has a probability, which outweighs any density. This log density stands for it: a higher one
 # would outweigh a more remote outlier too, but leave fewer digits for the rest.
 _POINT_MASS = 1e5
+_MIN_LOG_DENSITY = -1e14  # about 14 million sds out: a lower one has no digits left to tell states apart
 
 
 class Expansion(NamedTuple):
@@ -37,7 +38,6 @@ class Expansion(NamedTuple):
     group: Group
     sources: np.ndarray  # the case of each row, in rising order
     codes: CodedColumns
-    values: np.ndarray
     conditional: Conditional
 
 
@@ -59,11 +59,11 @@ class Posterior:
     ):
         self.model, self.rows, self.variables = model, rows, variables
         self.codes = {variable: column[..., rows] for variable, column in cases.codes.items()}
-        self.values = cases.values[rows]
+        self.values = cases.values if isinstance(rows, slice) else cases.values.take(rows, axis=0)
         with np.errstate(over="ignore", invalid="ignore"):
             self.expansions = [self._expand(group, needs) for group in groups]
-        self._log_scale, self._point_masses = np.zeros(len(self.values)), {}
-        self.execution = None
+        self._log_scale, self._point_masses = np.zeros(len(self.values)), dict[int, np.ndarray]()
+        self.execution, self.is_remote = None, np.zeros(len(self.values), bool)
         if plan is None:
             self._log_scale += sum(expansion.conditional.log_densities for expansion in self.expansions)
             return
@@ -87,13 +87,13 @@ class Posterior:
                 sources, column = sources[copies], np.maximum(column[copies], ranks)
                 codes = {other: values[copies] for other, values in codes.items()}
             codes[parent] = column
-        values = self.values if len(group.members) == self.values.shape[1] else self.values[:, group.members]
-        is_mixture = len(sources) > len(values)
+        is_mixture = len(sources) > len(self.values)
+        values = self.values if len(group.members) == self.values.shape[1] else self.values.take(group.members, axis=1)
         values = values.take(sources, axis=0) if is_mixture else values
         conditional = group.condition(values, codes, needs | Need.DENSITIES if is_mixture else needs)
         if np.isnan(conditional.log_densities).any() or (Need.MOMENTS in needs and not _are_finite(conditional)):
             raise ModelError("The slopes make a mean or an sd too large for a float")
-        return Expansion(group, sources, codes, values, conditional)
+        return Expansion(group, sources, codes, conditional)
 
     def _locate(self, plan: Plan, slot: int) -> tuple[Expansion, tuple[np.ndarray, np.ndarray]]:
         """Return the expansion of a group's slot, and the index of each of its rows in the flattened factor."""
@@ -113,6 +113,8 @@ class Posterior:
         largest = table.max(axis=0)
         largest[largest == -np.inf] = 0
         self._log_scale += largest
+        if (is_remote := largest < _MIN_LOG_DENSITY).any():
+            self.is_remote |= is_remote & (np.bincount(expansion.sources) > 1)
         table -= largest
         return table.reshape(*(plan.sizes[variable] for variable in scope), -1)
 
@@ -180,7 +182,7 @@ def infer(
     """
     _check_overflow(model)
     n_rows, targets = len(cases.values), [*targets, *keep, *maximised]
-    observed = np.flatnonzero(~np.isnan(cases.values).all(axis=0)).tolist()
+    observed = np.flatnonzero(np.ones(n_rows, np.float32) @ ~np.isnan(cases.values)).tolist()  # quicker than `any`
     groups = find_groups(model, [*observed, *(variable for variable in targets if variable in model.cpds)])
     parents = [parent for group in groups for parent in group.parents]
     variables = sorted(model.graph.ancestors([*cases.codes, *parents, *(v for v in targets if v not in model.cpds)]))
@@ -192,6 +194,9 @@ def infer(
         posterior = Posterior(model, cases, rows, groups, plan, variables, needs)
         if Need.DENSITIES not in needs and (is_impossible := posterior.find_impossible()).any():
             raise _make_impossible_error(model, cases, np.arange(n_rows)[rows][is_impossible.argmax()])
+        if Need.DENSITIES not in needs and posterior.is_remote.any():
+            place = _name_row(cases, np.arange(n_rows)[rows][posterior.is_remote.argmax()])
+            raise BayesworkError(f"{place}A number is millions of sds from its mean, too far to weigh the states by")
         yield posterior
 
 
@@ -261,8 +266,11 @@ def _make_impossible_error(model: GaussianModel, cases: Cases, row: int) -> Impo
     ]
     problem = "has probability 0" if phrases else "contradicts a variable that is forced or has an sd of 0"
     phrases += [f"{names[variable]}={values[variable]:.15g}" for variable in np.flatnonzero(~np.isnan(values))]
-    place = "" if cases.index is None else f"Row {cases.index[row]}: "
-    return ImpossibleEvidenceError(f"{place}The evidence {problem}: {format_list(phrases)}")
+    return ImpossibleEvidenceError(f"{_name_row(cases, row)}The evidence {problem}: {format_list(phrases)}")
+
+
+def _name_row(cases: Cases, row: int) -> str:
+    return "" if cases.labels is None else f"Row {cases.labels[row]}: "
 
 
 # Answers for each row
@@ -273,7 +281,7 @@ def compute_moments(model: GaussianModel, cases: Cases, targets: Sequence[int]) 
     means, sds = np.empty((2, len(cases.values), len(targets)))
     cases, noises = _set_noise_aside(model, cases, targets)
     for posterior in infer(model, cases, targets, needs=Need.MOMENTS):
-        rows = np.arange(len(means))[posterior.rows, None]
+        rows = posterior.rows if isinstance(posterior.rows, slice) else posterior.rows[:, None]
         for expansion, weights in zip(posterior.expansions, posterior.compute_weights(), strict=True):
             columns = expansion.group.columns
             if wanted := [position for position, variable in enumerate(targets) if variable in columns]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import msgspec
 import numpy as np
@@ -37,12 +37,12 @@ MixedNode: TypeAlias = Node | GaussianNode
 class Cases(NamedTuple):
     """Rows of evidence: discrete columns as batch inference takes them, and numbers of shape (rows, variables).
 
-    A missing number is NaN, as is every entry of a discrete variable. The evidence of one query has no `index`.
+    A missing number is NaN, as is every entry of a discrete variable. The evidence of one query has no `labels`.
     """
 
     codes: CodedColumns
     values: np.ndarray
-    index: pd.Index | None = None
+    labels: pd.Index | None = None
 
 
 class MixedEvidence(NamedTuple):
@@ -93,7 +93,7 @@ class GaussianModel:
         self._check_parents()
         if len(numeric) < len(self.nodes):
             self.discrete.check_cpts()
-            self.nodes = tuple(numeric.get(v, node) for v, node in enumerate(self.discrete.nodes))  # type: ignore[misc]
+            self.nodes = tuple(numeric.get(v) or cast(Node, node) for v, node in enumerate(self.discrete.nodes))
         self.cpds = {variable: expand_node(node, self.get_states) for variable, node in numeric.items()}
         self.cache: dict[Any, Any] = {}  # for inference
 
@@ -178,7 +178,7 @@ class GaussianModel:
         discrete = positions.keys() - numeric
         skipped = set(range(len(self.nodes))) - discrete
         codes = read_cases(self.discrete, cases, skipped, ignore, unknown, is_whole) if discrete else {}
-        return Cases(codes, values.T, cases.index)
+        return Cases(codes, np.ascontiguousarray(values.T), cases.index)
 
     def intervene(self, forced: MixedEvidence) -> list[MixedNode]:
         """Return the nodes after do(forced): each forced variable is a constant, with no parents."""

@@ -86,7 +86,7 @@ class GaussianNode:
         """The names in `by`, and then the others in `shifts`."""
         return tuple(dict.fromkeys([*self.by, *self.shifts]))
 
-    def changed(self, **fields: Any) -> Self:
+    def changed(self, **fields: object) -> Self:
         """Return a copy with some fields replaced.
 
         Parameters

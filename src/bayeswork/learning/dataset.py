@@ -1,11 +1,11 @@
 """Training data: a data set matched to the variables of a structure, and encoded as state codes or numbers."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from operator import itemgetter
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.core.labels import Labels, Name, Names, State, find_close_matches, format_list, normalise_label
 from bayeswork.gaussian.fitting import GaussianData, Scaling, scale_columns
+from bayeswork.gaussian.model import Cases
 from bayeswork.inference.execution import ravel_codes
 from bayeswork.learning.cpdag import Arc, Edges, list_parents, read_arcs
 from bayeswork.network.cases import check_renamed_columns
@@ -22,11 +23,13 @@ from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Node
 from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors, select_columns, validate_weights
 from bayeswork.tables.discretisation import Histogram, fit_typical_values
-from bayeswork.tables.encoder import Bins, IntegerStatistics, learn_nodes
+from bayeswork.tables.encoder import Bins, Encoder, IntegerStatistics, learn_nodes
 from bayeswork.tables.partitions import Frame, Partitions, as_dataframe, as_pandas
 
 Hidden: TypeAlias = Mapping[Name, int | Sequence[State]]
 Weights: TypeAlias = Name | ArrayLike | None
+
+_MAX_STATES = 1000  # of a discrete column beside numbers: more admits finer categories, and slows each regression
 
 
 class DiscreteData(NamedTuple):
@@ -163,8 +166,39 @@ class TrainingData:
     def encode_numbers(self, names: list[Name]) -> tuple[GaussianData, Scaling]:
         """Return the named columns as scaled numbers. The data set must be in memory."""
         [part] = self.partitions.parts
-        columns = map_collecting_errors(_read_numbers, extract_columns(part.frame, names))
+        columns = map_collecting_errors(_read_measurements, extract_columns(part.frame, names))
         return scale_columns(np.column_stack(columns), part.weights)
+
+    def encode_mixed(
+        self, nodes: list[Node], categorical: Name | Iterable[Name] | None, numeric: Collection[Name]
+    ) -> tuple[list[Node], Cases, np.ndarray]:
+        """Return the nodes, of which the numbers have no states, and the cases and their weights.
+
+        A node with no states gets them if it is not `numeric`, and its column holds text or flags or is `categorical`.
+        """
+        [part] = self.partitions.parts
+        observed = {variable: node.name for variable, node in enumerate(nodes) if self._has_column(node.name)}
+        if lacking := [node.name for v, node in enumerate(nodes) if v not in observed and not node.states]:
+            raise UnknownNameError(
+                f"No column is named {format_list(lacking)}, and only a discrete variable can be hidden"
+            )
+        if not observed:
+            raise UnknownNameError(f"No column ({format_list(self.columns)}) names a variable of the structure")
+        columns, names = _read_columns(observed, part), Names([node.name for node in nodes], "a variable")
+        categorical = [
+            names.match(c) for c in select_columns(categorical, self._all_columns) if names.find(c) is not None
+        ]
+        undeclared = [column for v, column in columns.items() if not nodes[v].states and column.name not in numeric]
+        states = find_states(undeclared, categorical)
+        nodes = [node.changed(states=states[node.name].labels) if node.name in states else node for node in nodes]
+        codes = _encode_partition(nodes, {v: column for v, column in columns.items() if nodes[v].states}).columns
+        values, numbers = np.full((len(part.frame), len(nodes)), np.nan), [v for v in columns if v not in codes]
+        for variable, column in zip(
+            numbers, map_collecting_errors(_read_numbers, [columns[v] for v in numbers]), strict=True
+        ):
+            values[:, variable] = column
+        weights = np.ones(len(values)) if part.weights is None else part.weights
+        return nodes, Cases(codes, values, part.frame.index), weights
 
     def _has_column(self, name: Name) -> bool:
         return self._labels.find(name) is not None
@@ -174,6 +208,16 @@ def assign_parents(nodes: Sequence[Node], arcs: Iterable[Arc]) -> list[Node]:
     """Return the nodes with the parents that the arcs give them."""
     families = zip(nodes, list_parents(arcs, len(nodes)), strict=True)
     return [node.changed(parents=[nodes[parent].name for parent in parents]) for node, parents in families]
+
+
+def find_states(
+    columns: list[Column], categorical: Collection[Hashable], continuous: Collection[Hashable] = ()
+) -> dict[Any, Labels]:
+    """Return the states of the columns that a mixed network takes as discrete: text, 0/1 flags and `categorical`."""
+    parts = Partitions([columns])
+    return Encoder.fit(
+        parts, categorical, continuous=continuous, integers_as_states=False, max_states=_MAX_STATES
+    ).states
 
 
 def label_states(node: Node) -> Labels:
@@ -214,19 +258,27 @@ def _encode_partition(nodes: list[Node], columns: dict[int, Column]) -> Discrete
     def encode(variable: int) -> np.ndarray:
         return columns[variable].codes(label_states(nodes[variable]), nodes[variable].cuts)
 
-    weights = next(iter(columns.values())).weights
+    weights = next((column.weights for column in columns.values()), None)
     return DiscreteData(dict(zip(columns, map_collecting_errors(encode, columns), strict=True)), weights)
 
 
-def _read_numbers(column: Column) -> np.ndarray:
-    """Return a column for a Gaussian network, refusing text, constants and identifiers."""
+def _read_measurements(column: Column) -> np.ndarray:
+    """Return a column for a Gaussian network, refusing text and flags too."""
+    advice = (
+        f'and a Gaussian network holds only numbers. Use kind="mixed", or leave it out with ignore=[{column.name!r}]'
+    )
     try:
         numbers = column.numbers()
     except BayesworkError as error:
-        raise BayesworkError(
-            f"{error}, and a Gaussian network holds only numbers. Leave the column out with ignore=[{column.name!r}], "
-            "or learn a discrete network, the default kind, which takes text and numbers alike"
-        ) from None
+        raise BayesworkError(f"{error}, {advice}") from None
+    if (numbers == 0).any() and (numbers == 1).any() and ((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all():
+        raise BayesworkError(f"Column {column.name} is a yes/no flag of 0 and 1, {advice}")
+    return _read_numbers(column)
+
+
+def _read_numbers(column: Column) -> np.ndarray:
+    """Return a column of numbers, refusing constants and identifiers."""
+    numbers = column.numbers()
     observed = numbers[~np.isnan(numbers)]
     if not len(observed) or observed.min() == observed.max():
         fault = "never varies" if len(observed) else "has no values"

@@ -7,7 +7,7 @@ import numpy as np
 from bayeswork.core.errors import BayesworkError
 from bayeswork.gaussian.fitting import fit_gaussian
 from bayeswork.gaussian.model import check_variable_count
-from bayeswork.gaussian.network import GaussianNetwork
+from bayeswork.gaussian.network import MixedNetwork
 from bayeswork.inference.em import StoppingRule
 from bayeswork.learning.cpdag import Edges
 from bayeswork.learning.dataset import TrainingData, assign_parents
@@ -20,7 +20,7 @@ from bayeswork.network.nodes import Node
 
 def learn_gaussian(
     training: TrainingData,
-    structure: Edges | Network | GaussianNetwork | str,
+    structure: Edges | Network | MixedNetwork | str,
     options: SearchOptions,
     stopping: StoppingRule,
     random: np.random.Generator,
@@ -33,7 +33,7 @@ def learn_gaussian(
         method = GAUSSIAN_METHODS.match(structure)
         options.check(method, training, None)
         nodes = training.match_edges([])
-    elif isinstance(structure, Network | GaussianNetwork):
+    elif isinstance(structure, Network | MixedNetwork):
         nodes = [Node(name, parents=structure.parents(name)) for name in structure.variables]
         provenance = copy_provenance(structure)
     else:

@@ -6,14 +6,15 @@ import numpy as np
 
 from bayeswork.core.errors import BayesworkError, check_count
 from bayeswork.core.labels import Labels, Name, format_list
-from bayeswork.gaussian.network import GaussianNetwork
+from bayeswork.gaussian.network import MixedNetwork
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, Estimate, StoppingRule
 from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.kinds.base import get_kind_name
 from bayeswork.learning.cpdag import Edges, Tiers
 from bayeswork.learning.dataset import Hidden, TrainingData, Weights, assign_parents
 from bayeswork.learning.gaussian import learn_gaussian
-from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork, copy_provenance, list_binned
+from bayeswork.learning.learnt import LearntMixedNetwork, LearntNetwork, copy_provenance, list_binned
+from bayeswork.learning.mixed import learn_mixed
 from bayeswork.learning.options import METHODS, SearchOptions
 from bayeswork.learning.parameters import ParameterEstimator
 from bayeswork.learning.scores import ScoreName
@@ -27,12 +28,12 @@ from bayeswork.temporal.network import TemporalNetwork
 from bayeswork.temporal.series import ColumnNames, SeriesOptions
 from bayeswork.temporal.times import Every
 
-_KINDS = Labels(["discrete", "gaussian", "temporal"], "a kind of network to learn")
+_KINDS = Labels(["discrete", "mixed", "gaussian", "temporal"], "a kind of network to learn")
 
 
 def learn(
     data: Frame,
-    structure: Edges | Network | GaussianNetwork | str | None = None,
+    structure: Edges | Network | MixedNetwork | str | None = None,
     smoothing: CPTSmoothing = "auto",
     categorical: Name | Iterable[Name] | None = None,
     seed: Seed = None,
@@ -56,7 +57,7 @@ def learn(
     max_iter: int = MAX_ITER,
     tolerance: float = TOLERANCE,
     progress: Callable[[str], object] | None = None,
-) -> LearntNetwork | LearntGaussianNetwork | TemporalNetwork:
+) -> LearntNetwork | LearntMixedNetwork | TemporalNetwork:
     """Learn a network's structure by search, and its CPTs by counting or, with missing values, by EM.
 
     Parameters
@@ -74,8 +75,9 @@ def learn(
         Columns in which every value is a state, even if it is a number.
     seed : int or Generator, optional
         The seed of the search, the bootstrap and EM's random starts. Without it, every run gives the same network.
-    kind : {"discrete", "gaussian", "temporal"}, optional
-        ``"gaussian"`` gives a `GaussianNetwork`, and does not discretise; see docs/gaussian.md for its options.
+    kind : {"discrete", "mixed", "gaussian", "temporal"}, optional
+        ``"mixed"`` keeps numbers as numbers, in a `MixedNetwork`, and ``"gaussian"`` takes only numbers; see
+        docs/gaussian.md for their options.
         ``"temporal"`` gives a hidden Markov model with the one `hidden` chain; see docs/time.md.
         The default is discrete, or the kind of the network given as `structure`.
     weights : name or array, optional
@@ -114,7 +116,7 @@ def learn(
 
     Returns
     -------
-    Network, GaussianNetwork or TemporalNetwork
+    Network, MixedNetwork, GaussianNetwork or TemporalNetwork
         It also has ``objective``, the log-likelihood plus the log prior after each step of EM; ``converged``; and,
         after a search, ``why_empty``, the reason if it found no edge.
 
@@ -145,6 +147,10 @@ def learn(
         series = SeriesOptions(by, time, every, ignore=ignore)
         return learn_temporal(data, hidden, smoothing, categorical, series, stopping, random, progress)
     _refuse_options('Without kind="temporal", `learn`', by=by, time=time, every=every)
+    if kind == "mixed":
+        _refuse_options("A mixed network", bins=bins, target=target, steps=steps)
+        training = TrainingData(data, weights, ignore, hidden)
+        return learn_mixed(training, structure, options, smoothing, categorical, stopping, random, progress)
     if kind == "gaussian":
         _refuse_options(
             "A Gaussian network",
@@ -158,8 +164,8 @@ def learn(
         training = TrainingData(data, weights, ignore, None)
         structure = "hill-climbing" if structure is None else structure
         return learn_gaussian(training, structure, options, stopping, random, progress)
-    if isinstance(structure, GaussianNetwork):
-        raise BayesworkError("A Gaussian network has no states: for a discrete one, give its edges as the structure")
+    if isinstance(structure, MixedNetwork):
+        raise BayesworkError("A number has no states: for a discrete network, give its edges as the structure")
     training = TrainingData(data, weights, ignore, hidden)
     return _learn_discrete(
         training, structure, options, smoothing, categorical, bins, target, steps, stopping, random, progress
@@ -167,7 +173,7 @@ def learn(
 
 
 def _infer_kind(structure: object) -> str:
-    return get_kind_name(structure) if isinstance(structure, GaussianNetwork | TemporalNetwork) else "discrete"
+    return get_kind_name(structure) if isinstance(structure, MixedNetwork | TemporalNetwork) else "discrete"
 
 
 def _learn_discrete(

@@ -8,9 +8,10 @@ from bayeswork.core.errors import ModelError
 from bayeswork.core.labels import Name, Names, format_list
 from bayeswork.core.terminal import escape_controls
 from bayeswork.gaussian.fitting import GaussianEstimate
-from bayeswork.gaussian.model import GaussianNode
-from bayeswork.gaussian.network import GaussianNetwork
+from bayeswork.gaussian.model import MixedNode
+from bayeswork.gaussian.network import GaussianNetwork, MixedNetwork
 from bayeswork.inference.em import Estimate
+from bayeswork.learning.mixed_parameters import MixedEstimate
 from bayeswork.network.model import Provenance
 from bayeswork.network.network import Network, get_model
 from bayeswork.network.nodes import Node
@@ -44,12 +45,22 @@ class _FitDiagnostics:
         return " ".join(notes)
 
 
-class LearntGaussianNetwork(_FitDiagnostics, GaussianNetwork):
-    """A Gaussian network with the diagnostics of its fit."""
+class LearntMixedNetwork(_FitDiagnostics, MixedNetwork):
+    """A mixed network with the diagnostics of its fit."""
 
-    def __init__(self, nodes: list[GaussianNode], provenance: Provenance, fit: GaussianEstimate, why_empty: str | None):
-        super().__init__(nodes, provenance=provenance)
+    def __init__(
+        self,
+        nodes: Iterable[MixedNode],
+        provenance: Provenance,
+        fit: GaussianEstimate | MixedEstimate,
+        why_empty: str | None,
+    ):
+        MixedNetwork.__init__(self, nodes, provenance=provenance)
         self.objective, self.converged, self.why_empty = fit.objective, fit.converged, why_empty
+
+
+class LearntGaussianNetwork(LearntMixedNetwork, GaussianNetwork):
+    """A Gaussian network with the diagnostics of its fit."""
 
 
 class LearntNetwork(_FitDiagnostics, Network):
@@ -75,7 +86,7 @@ class LearntNetwork(_FitDiagnostics, Network):
             )
 
 
-def copy_provenance(network: Network | GaussianNetwork) -> Provenance:
+def copy_provenance(network: Network | MixedNetwork) -> Provenance:
     """Return what refitting the parameters leaves unchanged: all that is known of how the graph was chosen."""
     old = get_model(network if isinstance(network, Network) else network.graph).provenance
     return Provenance(old.unsettled, strengths=old.strengths, noncausal=old.noncausal)

@@ -79,7 +79,7 @@ class SearchOptions:
         data = data._replace(columns=dict(enumerate(data.columns[variable] for variable in order)))
         score = DISCRETE_SCORES.match("blend" if self.score is None else self.score)
         target_position = None if target is None else Names(names, "a column").position(target)
-        learner = DiscreteLearner(method, names, self._read_constraints(names), score, random, sizes, target_position)
+        learner = DiscreteLearner(method, names, self.read_constraints(names), score, random, sizes, target_position)
         return self._run(learner, data.merge_duplicates(), order, progress)
 
     def search_gaussian(
@@ -89,14 +89,15 @@ class SearchOptions:
         data: GaussianData,
         random: np.random.Generator,
         progress: Callable[[str], object],
+        make_learner: Callable[..., StructureLearner[GaussianData]] = GaussianLearner,
     ) -> SearchResult:
         order, names = _sort_by_name(nodes)
         data = data._replace(values=data.values[:, order])
         score = GAUSSIAN_SCORES.match("blend" if self.score is None else self.score)
-        learner = GaussianLearner(method, names, self._read_constraints(names), score, random)
+        learner = make_learner(method, names, self.read_constraints(names), score, random)
         return self._run(learner, data.merge_duplicates() if self.resamples else data, order, progress)
 
-    def _read_constraints(self, names: Sequence[Name]) -> Constraints:
+    def read_constraints(self, names: Sequence[Name]) -> Constraints:
         return Constraints.from_options(names, self.required, self.forbidden, self.tiers, self.max_parents)
 
     def _run(

@@ -5,8 +5,8 @@ pgmpy's scores take no weights, and its K2 rewards parent configurations that ne
 
 import math
 from collections.abc import Sequence
-from functools import cache, cached_property
-from typing import Literal, Protocol, TypeAlias
+from functools import cache, cached_property, lru_cache
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +14,11 @@ from scipy.special import gammaln
 
 from bayeswork.core.labels import Labels
 from bayeswork.gaussian.fitting import MIN_SD, Moments
+from bayeswork.gaussian.model import Cases
+from bayeswork.gaussian.regression import summarise_cases
 from bayeswork.inference.execution import ravel_codes
 from bayeswork.learning.dataset import DiscreteData
+from bayeswork.learning.mixed_regression import MAX_ROWS, MIN_CASES_PER_PARAMETER, MIN_CASES_PER_STATE, Form
 
 ScoreName: TypeAlias = Literal["blend", "bic", "aic", "bdeu", "k2"]
 Parents: TypeAlias = frozenset[int]
@@ -35,6 +38,9 @@ _MIN_ENTRY_LIMIT, _MAX_ENTRY_LIMIT = 1000, 1_000_000
 _MAX_BATCHED_ENTRIES = 3000  # in a candidate's CPT; beyond it, counting the candidates one by one is quicker
 _MAX_ONE_HOT_ENTRIES = 50_000_000  # more counts all the candidates at once on larger data, but takes memory
 _MAX_FLOAT32_COUNT = 2**24  # float32 holds whole numbers exactly up to here
+_RIDGE = 1e-10  # lets collinear columns be solved: more blurs a nearly exact relation, and less trusts rounding
+_MIN_VARIANCE_SHARE = 0.0025  # of the additive variance: less would reward a state whose values agree by chance
+_MAX_CACHED_SPLITS = 256  # more spare a pass over the data, and each holds a scatter matrix for each combination
 
 
 class FamilyScore(Protocol):
@@ -170,6 +176,104 @@ class GaussianScore:
         squares = np.maximum((residuals**2).sum(axis=0), MIN_SD**2)
         variances = np.maximum(squares[child] - (residuals[:, child] @ residuals) ** 2 / squares, MIN_SD**2)
         return -self._n_cases * np.log(variances) / 2 - self._edge_penalty * (len(parents) + 1)
+
+
+class MixedScore:
+    """A score of complete mixed data, in which a variable with no states is a number.
+
+    A discrete child has its `DiscreteScore`. A number has the penalised log-likelihood of the better of two
+    regressions: one that its discrete parents only shift, and a separate one for each combination of their states.
+    Imputed values make chance patterns look stronger, so penalties grow as the observed fractions fall.
+    """
+
+    def __init__(self, name: str, cases: Cases, weights: np.ndarray, sizes: Sequence[int], fractions: np.ndarray):
+        self._sizes, self._fractions, self._codes, self._weights = sizes, fractions, cases.codes, weights
+        discrete = [variable for variable, size in enumerate(sizes) if size]
+        numbers = [variable for variable, size in enumerate(sizes) if not size]
+        self._positions = {v: position for members in (discrete, numbers) for position, v in enumerate(members)}
+        self._discrete = discrete
+        if discrete:
+            data = DiscreteData(dict(enumerate(cases.codes[variable] for variable in discrete)), weights)
+            self._discrete_score = DiscreteScore(
+                name, data.merge_duplicates(), [sizes[v] for v in discrete], fractions[discrete]
+            )
+        self._n_cases = weights.sum()
+        values = cases.values[:, numbers] - weights @ cases.values[:, numbers] / self._n_cases
+        self._values = values / np.sqrt(weights @ values**2 / self._n_cases).clip(1e-300)
+        self._parameter_penalty = 1 if name == "aic" else math.log(max(self._n_cases, 2)) / 2
+        self._edge_penalty = math.log(max(1, len(sizes) / _PRIOR_DEGREE)) if name == "blend" else 0
+        self._regress_on_shifts = cache(self._compute_residual_scatter)
+        self._split = lru_cache(_MAX_CACHED_SPLITS)(self._summarise_combinations)
+
+    def score_family(self, child: int, parents: Parents) -> float:
+        if self._sizes[child]:
+            return self._discrete_score.score_family(
+                self._positions[child], frozenset(self._positions[p] for p in parents)
+            )
+        discrete = tuple(sorted(parent for parent in parents if self._sizes[parent]))
+        columns = [self._positions[v] for v in (*sorted(parents.difference(discrete)), child)]
+        n_parameters = len(columns) + 1 + sum(self._sizes[parent] - 1 for parent in discrete)
+        if parents and n_parameters + 1 > self._n_cases * self._fractions[child]:
+            return -math.inf
+        penalty = self._parameter_penalty / self._fractions[[child, *parents]].min()
+        variance = _compute_residual_squares(self._regress_on_shifts(discrete), columns) / self._n_cases
+        score = -self._n_cases * math.log(variance) / 2 - penalty * n_parameters
+        if discrete and (n_rows := math.prod(self._sizes[p] for p in discrete)) <= min(
+            MAX_ROWS, self._n_cases / MIN_CASES_PER_STATE
+        ):
+            counts, scatters = self._split(discrete)
+            is_ample = counts >= MIN_CASES_PER_PARAMETER * len(columns)  # any other row takes the additive variance
+            variances = _compute_residual_squares(scatters[is_ample], columns) / counts[is_ample]
+            gain = counts[is_ample] @ np.log(variance / variances.clip(variance * _MIN_VARIANCE_SHARE)) / 2
+            score += max(0, gain - penalty * (n_rows * (len(columns) + 1) - n_parameters))
+        return score - self._edge_penalty * len(parents)
+
+    def score_candidates(self, child: int, parents: Parents) -> np.ndarray:
+        scores = np.full(len(self._sizes), -np.inf)
+        if self._sizes[child]:
+            discrete = frozenset(map(self._positions.__getitem__, parents))
+            scores[self._discrete] = self._discrete_score.score_candidates(self._positions[child], discrete)
+            return scores
+        for candidate in set(range(len(scores))) - parents - {child}:
+            scores[candidate] = self.score_family(child, parents | {candidate})
+        return scores
+
+    @cached_property
+    def _cross_products(self) -> tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]:
+        """Those of the states' indicators with each other and with the numbers, and each variable's indicators."""
+        sizes = np.array([self._sizes[variable] for variable in self._discrete])
+        starts = np.cumsum(sizes) - sizes
+        cells = np.column_stack([self._codes[variable] for variable in self._discrete]) + starts
+        pointers = np.arange(0, cells.size + 1, len(sizes))
+        indicators = sparse.csr_array((np.ones(cells.size), cells.ravel(), pointers), (len(cells), sizes.sum()))
+        weighted = sparse.csr_array(indicators * self._weights[:, None]).T
+        spans = {
+            v: np.arange(start, start + size) for v, start, size in zip(self._discrete, starts, sizes, strict=True)
+        }
+        return (weighted @ indicators).toarray(), weighted @ self._values, spans
+
+    def _compute_residual_scatter(self, discrete: tuple[int, ...]) -> np.ndarray:
+        """Return the scatter matrix of all the numbers, about their regressions on shifts by these parents."""
+        if not discrete:
+            return (self._values.T * self._weights) @ self._values
+        gram, totals, spans = self._cross_products
+        states = np.concatenate([spans[parent] for parent in discrete])
+        gram = gram[np.ix_(states, states)] + _RIDGE * np.diag(gram[states, states] + 1)
+        return self._regress_on_shifts(()) - totals[states].T @ np.linalg.solve(gram, totals[states])
+
+    def _summarise_combinations(self, discrete: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the cases in each combination of these parents, and the scatter matrix of all the numbers there."""
+        codes = np.column_stack([self._codes[parent] for parent in discrete]).astype(np.intp)
+        cpd = Form(tuple(range(len(discrete)))).make_cpd(tuple(self._sizes[p] for p in discrete), 0, with_shifts=False)
+        statistics = summarise_cases(cpd, codes, self._values, self._weights)
+        return np.bincount(cpd.find_rows(statistics.codes), statistics.counts, len(cpd.sds)), statistics.scatters
+
+
+def _compute_residual_squares(scatters: np.ndarray, columns: list[int]) -> Any:
+    """Return the squared residuals of the last column on the others, from one scatter matrix or a stack of them."""
+    block = scatters[..., columns, :][..., columns]
+    ridge = _RIDGE * (1 + block.diagonal(axis1=-2, axis2=-1).max(axis=-1))
+    return 1 / np.linalg.inv(block + ridge[..., None, None] * np.eye(len(columns)))[..., -1, -1]
 
 
 def _n_log_n(counts: np.ndarray) -> np.ndarray:

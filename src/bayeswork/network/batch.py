@@ -62,13 +62,20 @@ def compute_expected_counts(
     log_likelihood, index = 0.0, pd.RangeIndex(len(weights)) if index is None else index
     for rows, codes, execution in _run_batches(engine, "marginals", columns, index, (), cpts):
         log_likelihood += float(weights[rows] @ execution.log_total)
-        scopes = execution.plan.scopes[: len(cpts)]
-        for variable, belief in enumerate(execution.beliefs(list(enumerate(scopes)), logarithm(weights[rows]))):
-            if BATCH_AXIS in scopes[variable]:
-                accumulate_counts(counts[variable], engine.model.families[variable], codes, belief)
-            else:
-                counts[variable] += belief
+        add_expected_counts(counts, execution, codes, weights[rows])
     return counts, log_likelihood
+
+
+def add_expected_counts(
+    counts: Sequence[np.ndarray], execution: Execution, codes: CodedColumns, weights: np.ndarray
+) -> None:
+    """Add one batch's expected counts to `counts`, which has a table for each of the plan's first factors."""
+    scopes = execution.plan.scopes[: len(counts)]
+    for slot, belief in enumerate(execution.beliefs(list(enumerate(scopes)), logarithm(weights))):
+        if BATCH_AXIS in scopes[slot]:
+            accumulate_counts(counts[slot], execution.plan.families[slot], codes, belief)
+        else:
+            counts[slot][...] += belief
 
 
 def impute_codes(engine: Engine, columns: CodedColumns, index: pd.Index) -> CodedColumns:

@@ -1,0 +1,322 @@
+"""Parameter learning for mixed networks: counting and regression, inside EM for missing values and hidden variables."""
+
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.mixture import GaussianMixture
+
+from bayeswork.core.codes import MISSING
+from bayeswork.core.errors import ImpossibleEvidenceError, ModelError
+from bayeswork.core.labels import Labels
+from bayeswork.gaussian.groups import Need
+from bayeswork.gaussian.inference import Expansion, draw_missing, infer
+from bayeswork.gaussian.model import Cases, GaussianModel, MixedNode
+from bayeswork.gaussian.nodes import GaussianNode, replace_parameters
+from bayeswork.gaussian.regression import Statistics, summarise_cases
+from bayeswork.inference.em import StoppingRule, score_counts
+from bayeswork.inference.semirings import normalise_rows
+from bayeswork.learning.mixed_regression import Form, Regression, choose_form, regress
+from bayeswork.network.batch import add_expected_counts
+from bayeswork.network.cpts import check_table_size
+from bayeswork.network.model import Model
+from bayeswork.network.nodes import Node
+from bayeswork.smoothing import PseudoCounts
+
+ROUGH_STOPPING = StoppingRule(max_iter=15, tolerance=1e-3)  # of EM that only imputes: more is surer, and slower
+_SCREENING = StoppingRule(max_iter=50, tolerance=1e-5)  # for each start, of which only the best goes on
+_N_STARTS = 5  # each costs a run of EM, and lowers the risk of a poor local optimum
+_TIE_TOLERANCE = 0.1  # in log-likelihood: larger may keep a worse optimum, smaller may permute the hidden states
+_MIN_CASES_PER_CLASS = 1.5  # a hidden state with fewer stands for one outlier; more would refuse small true classes
+_MAX_IMPUTED_ROWS = 200_000  # beyond it cases share a draw, which saves time but invites chance patterns
+
+
+class _Expectations(NamedTuple):
+    counts: list[np.ndarray]  # for each CPT
+    statistics: dict[int, Statistics]  # for each number
+    log_likelihood: float
+
+
+class MixedEstimate(NamedTuple):
+    """A model with trial parameters, what the M-step made them from, and the objective after each step of EM."""
+
+    model: GaussianModel
+    counts: list[np.ndarray]
+    regressions: dict[int, Regression]
+    objective: list[float]
+    converged: bool
+
+
+class MixedEstimator:
+    """An estimator of a mixed network's parameters. In its `graph`, a node with no states is a number."""
+
+    def __init__(
+        self,
+        graph: Model,
+        cases: Cases,
+        weights: np.ndarray,
+        smoothing: PseudoCounts,
+        random: np.random.Generator,
+        progress: Callable[[str], object] = str,
+    ):
+        self.graph, self._smoothing, self._random, self._progress = graph, smoothing, random, progress
+        self.numbers = [variable for variable, size in enumerate(graph.sizes) if not size]
+        codes = {variable: column for variable, column in cases.codes.items() if (column != MISSING).any()}
+        self.hidden = [variable for variable, size in enumerate(graph.sizes) if size and variable not in codes]
+        if barren := set(self.hidden) - graph.ancestors([*codes, *self.numbers]):
+            raise ModelError(
+                f"Nothing can be learnt about {graph.format_names(barren)}: no row has a value for it or below it"
+            )
+        is_observed = ~np.isnan(cases.values)
+        for variable, column in codes.items():
+            is_observed[:, variable] = column != MISSING
+        rows = np.flatnonzero(is_observed.any(axis=1))
+        self._cases, self._weights = select_rows(cases._replace(codes=codes), rows), weights[rows]
+        self._is_incomplete = ~is_observed[rows].all(axis=1)
+        self.n_observed = weights @ is_observed
+        totals = np.maximum(self.n_observed, 1e-300)
+        self._means = weights @ np.nan_to_num(cases.values) / totals
+        self._sds = np.sqrt(weights @ np.nan_to_num(cases.values - self._means) ** 2 / totals)
+        self._sds[self._sds == 0] = 1
+
+    def fit(
+        self, stopping: StoppingRule, additive: Collection[int] = (), given: GaussianModel | None = None
+    ) -> MixedEstimate:
+        """Return the best estimate, with each equation in the form that it has in `given`, or else in the best form.
+
+        A hidden parent gives each of its states a whole equation. Discrete parents only shift the `additive` numbers.
+        """
+        model = self._make_neutral(given or self._build_model({}))
+        free = [v for v in self.numbers if model.cpds[v].shifts and not model.cpds[v].n_by and v not in additive]
+        if given is not None or not free:
+            return self._fit_from_starts(model, stopping, given)
+        cases, weights = self._cases, self._weights
+        if self._is_incomplete.any():
+            cases, weights = self.impute(self._fit_from_starts(model, ROUGH_STOPPING, None).model)
+        forms = {}
+        for variable in free:
+            codes = np.column_stack([cases.codes[parent] for parent in model.discrete_parents[variable]]).astype(
+                np.intp
+            )
+            values = cases.values[:, [*model.numeric_parents[variable], variable]]
+            # An imputed value follows the additive form, and would hide any other.
+            observed = weights * ~np.isnan(self._cases.values[self._find_copies()[0], variable])
+            forms[variable] = choose_form(model.cpds[variable], codes, values, observed)
+        model = self._make_neutral(self._build_model(forms))
+        return self._run_em(model, self._expect(model, cases, weights), stopping)
+
+    def _find_copies(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return a row and a weight for each incomplete case, since one draw for many would look like a pattern."""
+        weights = np.where(self._is_incomplete, self._weights, 0)
+        n_copies = np.ceil(weights / max(1, weights.sum() / _MAX_IMPUTED_ROWS)).clip(1).astype(int)
+        return np.repeat(np.arange(len(weights)), n_copies), np.repeat(self._weights / n_copies, n_copies)
+
+    def impute(self, model: GaussianModel) -> tuple[Cases, np.ndarray]:
+        """Return the cases with their missing values drawn from the posterior, and their weights."""
+        rows, weights = self._find_copies()
+        return draw_missing(model, select_rows(self._cases, rows), self._random), weights
+
+    def _build_model(self, forms: dict[int, Form]) -> GaussianModel:
+        """Return a model with the graph and these forms, whose parameters are placeholders."""
+        graph, nodes = self.graph, list[MixedNode]()
+        for variable, node in enumerate(graph.nodes):
+            slopes = dict.fromkeys(graph.get_names(p for p in graph.parents[variable] if not graph.sizes[p]), 0)
+            discrete = [parent for parent in graph.parents[variable] if graph.sizes[parent]]
+            sizes = tuple(graph.sizes[parent] for parent in discrete)
+            if node.states:
+                check_table_size(node.name, shape := (*sizes, len(node.states)))
+                nodes.append(
+                    Node(
+                        node.name,
+                        node.states,
+                        None if slopes else np.full(shape, 1 / shape[-1]),
+                        node.parents,
+                        node.cuts,
+                    )
+                )
+                continue
+            form = forms.get(variable, Form())
+            if hidden := tuple(axis for axis, parent in enumerate(discrete) if parent in self.hidden):
+                form = Form(hidden, frozenset(range(len(slopes))), has_own_sds=True)
+            by = graph.get_names(discrete[axis] for axis in form.by)
+            shifts: dict = {name: {} for name in graph.get_names(discrete) if name not in by}
+            cpd = form.make_cpd(sizes, len(slopes), with_shifts=True)
+            nodes.append(
+                replace_parameters(GaussianNode(node.name, 0, 1, slopes, by=by, shifts=shifts), cpd, self._get_states)
+            )
+        return GaussianModel(nodes)
+
+    def _get_states(self, name: object) -> Labels:
+        return self.graph.states[self.graph.variables.position(name)]
+
+    def _make_neutral(self, model: GaussianModel) -> GaussianModel:
+        """Return the model with every variable independent, and each number at its own mean and sd."""
+        cpds = {}
+        for variable, cpd in model.cpds.items():
+            coefficients = np.zeros(cpd.coefficients.shape)
+            coefficients[:, 0] = self._means[variable]
+            shifts = {axis: np.zeros(len(values)) for axis, values in cpd.shifts.items()}
+            cpds[variable] = cpd._replace(
+                coefficients=coefficients, sds=np.full(len(cpd.sds), self._sds[variable]), shifts=shifts
+            )
+        return model.with_parameters([normalise_rows(np.ones(cpt.shape)) for cpt in model.discrete.cpts], cpds)
+
+    def _fit_from_starts(
+        self, neutral: GaussianModel, stopping: StoppingRule, given: GaussianModel | None
+    ) -> MixedEstimate:
+        if not self.hidden:
+            return self._run_em(neutral, self._expect(neutral, self._cases, self._weights), stopping)
+        starts = [(given, self._cases)] if given else []
+        # Under the neutral model, soft evidence is the posterior.
+        starts += [
+            (neutral, self._cases._replace(codes=self._cases.codes | soft)) for soft in self._guess_hidden(stopping)
+        ]
+        is_only = len(starts) == 1
+        estimates = [
+            self._run_em(neutral, self._expect(model, cases, self._weights), stopping if is_only else _SCREENING)
+            for model, cases in starts
+        ]
+        # Ties go to the first, since a given network says which hidden state has which name.
+        threshold = max(estimate.objective[-1] for estimate in estimates) - _TIE_TOLERANCE
+        best = next(estimate for estimate in estimates if estimate.objective[-1] >= threshold)
+        if not is_only:
+            best = self._run_em(neutral, self._expect(best.model, self._cases, self._weights), stopping)
+        self._check_classes(best)
+        return best
+
+    def _guess_hidden(self, stopping: StoppingRule) -> Iterator[dict[int, np.ndarray]]:
+        """Yield starts for EM, as each hidden variable's probabilities, of shape (states, rows).
+
+        scikit-learn solves a plain Gaussian mixture. For anything else it starts some runs, on filled-in numbers.
+        """
+        graph, n_rows, others = self.graph, len(self._weights), self.hidden[1:]
+        values = (self._cases.values - self._means) / self._sds
+        is_plain = not (others or self._cases.codes or np.isnan(values[:, self.numbers]).any() or np.ptp(self._weights))
+        is_plain &= len(graph.edges) == len(graph.nodes) * (len(graph.nodes) - 1) // 2
+        for start in range(1 if is_plain else _N_STARTS):
+            guess = {}
+            for variable in self.hidden:
+                children, size = [c for c in graph.children[variable] if not graph.sizes[c]], graph.sizes[variable]
+                if not children or size >= n_rows or (not is_plain and start % 2):
+                    guess[variable] = self._random.dirichlet(np.ones(size), n_rows).T
+                    continue
+                seed, points = int(self._random.integers(2**32)), np.nan_to_num(values[:, children])
+                mixture = GaussianMixture(size, random_state=seed)
+                if is_plain:
+                    mixture.set_params(n_init=_N_STARTS, tol=_SCREENING.tolerance, max_iter=stopping.max_iter)
+                rows = (
+                    self._random.choice(n_rows, n_rows, p=self._weights / self._weights.sum())
+                    if np.ptp(self._weights)
+                    else slice(None)
+                )
+                with warnings.catch_warnings(action="ignore"):
+                    guess[variable] = mixture.fit(points[rows]).predict_proba(points).T
+            yield guess
+
+    def _check_classes(self, estimate: MixedEstimate) -> None:
+        """Refuse a hidden state that an outlier has taken for itself, since the other cases then lack a state."""
+        for variable in self.hidden:
+            sizes = estimate.counts[variable].reshape(-1, self.graph.sizes[variable]).sum(axis=0)
+            children = [child for child in self.graph.children[variable] if child in self.numbers]
+            distances = np.nan_to_num(np.abs(self._cases.values - self._means) / self._sds)[:, children]
+            if children and sizes.min() < _MIN_CASES_PER_CLASS * self._weights.min():
+                row, column = np.unravel_index(distances.argmax(), distances.shape)
+                place = row if self._cases.labels is None else self._cases.labels[row]
+                raise ModelError(
+                    f"A state of {self.graph.names[variable]} fits only one row or none. Ask for fewer states, or "
+                    f"correct any outlier: the farthest is in row {place}, column {self.graph.names[children[column]]}"
+                )
+
+    def _run_em(self, model: GaussianModel, expected: _Expectations, stopping: StoppingRule) -> MixedEstimate:
+        """Run EM from the M-step. The pseudo-counts, and the first shrinkage, are those of the first expectations."""
+        nodes = model.discrete.nodes
+        pseudo_counts = [
+            self._smoothing.for_counts(node.name, node.states, counts) if variable not in model.cpds else np.zeros(1)
+            for variable, (node, counts) in enumerate(zip(nodes, expected.counts, strict=True))
+        ]
+        objective: list[float] = []
+        regressions: dict[int, Regression] = {}
+        while True:
+            counts = expected.counts
+            regressions = {
+                v: regress(cpd, expected.statistics[v], regressions[v].penalties if regressions else {})
+                for v, cpd in model.cpds.items()
+            }
+            cpts = [normalise_rows(table + added) for table, added in zip(counts, pseudo_counts, strict=True)]
+            model = model.with_parameters(cpts, {variable: fit.cpd for variable, fit in regressions.items()})
+            expected = self._expect(model, self._cases, self._weights)
+            objective.append(expected.log_likelihood + score_counts(pseudo_counts, cpts))
+            self._progress(f"EM step {len(objective)}")
+            # Shrinkage can lower the objective a little, so a loss counts as a change too.
+            is_level = (
+                len(objective) > 2 and abs(objective[-1] - objective[-3]) <= stopping.tolerance * self._weights.sum()
+            )
+            converged = bool(is_level or not self._is_incomplete.any())
+            if converged or len(objective) >= stopping.max_iter:
+                return MixedEstimate(model, counts, regressions, objective, converged)
+
+    def _expect(self, model: GaussianModel, cases: Cases, weights: np.ndarray) -> _Expectations:
+        """Run the E-step."""
+        counts, log_likelihood = [np.zeros(cpt.shape) for cpt in model.discrete.cpts], 0.0
+        parts: dict[int, list[Statistics]] = {variable: [] for variable in model.cpds}
+        for posterior in infer(model, cases, range(len(model.nodes)), needs=Need.MOMENTS | Need.ROOTS | Need.DENSITIES):
+            if posterior.find_impossible().any():
+                raise ImpossibleEvidenceError(
+                    "The network gives a row of the data probability 0, so EM cannot start from it"
+                )
+            log_likelihood += float(weights[posterior.rows] @ posterior.compute_log_likelihoods())
+            if posterior.execution:
+                tables = [counts[variable] for variable in posterior.variables]
+                add_expected_counts(tables, posterior.execution, posterior.observed, weights[posterior.rows])
+            for expansion, shares in zip(posterior.expansions, posterior.compute_weights(), strict=True):
+                for variable, part in _summarise(model, expansion, shares * weights[posterior.rows][expansion.sources]):
+                    parts[variable].append(part)
+        return _Expectations(
+            counts, {variable: _concatenate(found) for variable, found in parts.items()}, log_likelihood
+        )
+
+    def build_nodes(self, estimate: MixedEstimate) -> list[MixedNode]:
+        """Return the fitted nodes. Variances are unbiased, but under a hidden parent they maximise the likelihood."""
+        nodes, model = list[MixedNode](), estimate.model
+        for variable, node in enumerate(model.nodes):
+            if isinstance(node, Node):
+                nodes.append(node.changed(table=model.discrete.cpts[variable], learnt=True))
+                continue
+            fit = estimate.regressions[variable]
+            sds = fit.unbias_sds(self.n_observed[variable] / self._weights.sum(), self._sds[variable])
+            cpd = (
+                fit.cpd._replace(sds=sds) if set(model.discrete_parents[variable]).isdisjoint(self.hidden) else fit.cpd
+            )
+            nodes.append(replace_parameters(node, cpd, model.get_states))
+        return nodes
+
+
+def select_rows(cases: Cases, rows: np.ndarray) -> Cases:
+    codes = {variable: column[rows] for variable, column in cases.codes.items()}
+    return Cases(codes, cases.values[rows], None if cases.labels is None else cases.labels[rows])
+
+
+def _summarise(model: GaussianModel, expansion: Expansion, weights: np.ndarray) -> Iterator[tuple[int, Statistics]]:
+    """Yield the expected statistics of each member of a group. Those with the same discrete parents share the sums."""
+    group, n_members = expansion.group, len(expansion.group.members)
+    sums: dict[tuple[int, ...], Statistics] = {}
+    for variable in group.members:
+        cpd = model.cpds[variable]
+        if (key := (cpd.n_by, *model.discrete_parents[variable])) not in sums:
+            codes = group.stack_codes(variable, expansion.codes, len(weights))
+            sums[key] = summarise_cases(cpd, codes, expansion.conditional.means, weights)
+            scatters = sums[key].scatters
+            for batch, roots in expansion.conditional.roots:
+                covariances = (
+                    roots @ roots.swapaxes(1, 2) * (weights[batch.rows] * ~batch.is_padding).sum(axis=1)[:, None, None]
+                )
+                rows = cpd.find_rows(codes[batch.rows[:, 0]])[:, None, None]
+                cells = (rows * n_members + batch.hidden[..., None]) * n_members + batch.hidden[:, None]
+                scatters += np.bincount(cells.ravel(), covariances.ravel(), scatters.size).reshape(scatters.shape)
+        yield variable, sums[key].select([group.columns[v] for v in (*model.numeric_parents[variable], variable)])
+
+
+def _concatenate(parts: Sequence[Statistics]) -> Statistics:
+    codes, counts, means, scatters = zip(*parts, strict=True)
+    return Statistics(np.concatenate(codes), np.concatenate(counts), np.concatenate(means), np.sum(scatters, axis=0))

@@ -1,0 +1,232 @@
+"""Regularised regression of a number on numeric and discrete parents, and the choice of its form by BIC.
+
+Where every state has enough cases, this is least squares. Otherwise a parent's shifts are shrunk by empirical Bayes, as
+random effects are, and a thin row of the CPD is topped up with pseudo-cases from the equation that all rows share.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeswork.gaussian.nodes import GaussianCPD
+from bayeswork.gaussian.regression import Statistics, fit_cpd, summarise_cases
+
+# Higher minimums shrink more estimates, which costs a little bias and spares much noise.
+MIN_CASES_PER_STATE = 10
+MIN_CASES_PER_PARAMETER = 5  # that a row of the CPD has to itself, counting its intercept and its slopes
+MAX_ROWS = 256  # of a CPD whose form is chosen: more finds finer interactions, and slows the choice and each answer
+_MAX_SHRINKAGE_STEPS = 10  # each is a fit, and brings the penalties nearer their fixed point
+_MIN_SD_SHARE = 0.05  # of the pooled sd, in comparing forms: less would reward a row whose few values agree by chance
+_MAX_PAIRED_PARENTS = 10  # with more, trying every pair of them for an interaction would take too long
+_COST_PER_PARENT = 0.01  # in `by`: only enough that rounding does not decide between equal models
+
+
+class Regression(NamedTuple):
+    """A fitted CPD with maximum likelihood sds, the `penalties` on its shifts, and the cases behind each row."""
+
+    cpd: GaussianCPD
+    penalties: dict[int, float]
+    counts: np.ndarray
+    pseudo_counts: np.ndarray
+    n_shifts: dict[int, float]  # the effective number for each parent, which shrinkage lowers
+
+    def count_coefficients(self) -> np.ndarray:
+        """Return the number of coefficients fitted to each row, with those that are shared split by its cases."""
+        n_shared = np.count_nonzero(self.cpd.is_shared[:-1])
+        n_own = len(self.cpd.is_shared) - 1 - n_shared
+        return (
+            n_own * np.minimum(self.counts, 1)
+            + (n_shared + sum(self.n_shifts.values())) * self.counts / self.counts.sum()
+        )
+
+    def unbias_sds(self, observed_share: float, fallback: float) -> np.ndarray:
+        """Return the sds of the unbiased variances, or `fallback` where no degree of freedom is left."""
+        sizes, n_fitted = observed_share * self.counts + self.pseudo_counts, self.count_coefficients()
+        if self.cpd.is_shared[-1]:
+            sizes, n_fitted = sizes.sum(), n_fitted.sum()
+        return np.where(
+            sizes - n_fitted > 0.5, self.cpd.sds * np.sqrt(sizes / np.maximum(sizes - n_fitted, 0.5)), fallback
+        )
+
+
+def regress(cpd: GaussianCPD, statistics: Statistics, penalties: Mapping[int, float] = {}) -> Regression:
+    """Fit a CPD of this form, starting from any `penalties` of an earlier fit.
+
+    Rows count equally, whatever their sds: weighting by precision is more efficient only if the line is truly straight.
+    """
+    state_counts = {axis: np.bincount(statistics.codes[:, axis], statistics.counts) for axis in cpd.shifts}
+    state_counts = {axis: counts[counts > 0] for axis, counts in state_counts.items()}
+    thin = [axis for axis, counts in state_counts.items() if counts.min() < MIN_CASES_PER_STATE]
+    penalties = {axis: penalties.get(axis, 1.0) for axis in thin}
+    for _ in range(_MAX_SHRINKAGE_STEPS):
+        sizes = {axis: (n / (n + penalties.get(axis, 0))).sum() * (1 - 1 / len(n)) for axis, n in state_counts.items()}
+        fit = _fit_topped_up(cpd, statistics, penalties)._replace(n_shifts=sizes)
+        if not thin:
+            break
+        # MacKay's update of each penalty, which is the ratio of the noise's variance to that of the shifts.
+        variance = fit.counts @ fit.unbias_sds(1, np.inf) ** 2 / fit.counts.sum()
+        squares = {axis: fit.cpd.shifts[axis] @ fit.cpd.shifts[axis] + 1e-300 for axis in thin}
+        with np.errstate(over="ignore", invalid="ignore"):
+            updated = {axis: float(np.fmin(max(sizes[axis] * variance / squares[axis], 1e-6), 1e3)) for axis in thin}
+        if all(math.isclose(updated[axis], penalties[axis], rel_tol=0.2) for axis in thin):
+            break
+        penalties = updated
+    return fit
+
+
+def _fit_topped_up(cpd: GaussianCPD, statistics: Statistics, penalties: dict[int, float]) -> Regression:
+    codes, counts, means, scatters = statistics
+    row_counts = np.bincount(cpd.find_rows(codes), counts, len(cpd.sds))
+    needed = MIN_CASES_PER_PARAMETER * (1 + np.count_nonzero(~cpd.is_shared[1:-1]))
+    pseudo_counts = np.zeros(len(row_counts)) if cpd.is_shared[1:].all() else (needed - row_counts).clip(0)
+    cpd = cpd._replace(sds=np.ones(len(row_counts)))
+    if pseudo_counts.any():
+        pooled = fit_cpd(
+            cpd._replace(is_shared=np.append(cpd.is_shared[0], np.ones_like(cpd.is_shared[1:]))), statistics, penalties
+        )
+        deviations = (means - counts @ means / counts.sum())[:, :-1]
+        covariance = ((deviations.T * counts) @ deviations + scatters.sum(axis=0)[:-1, :-1]) / counts.sum()
+        loadings = np.vstack([np.eye(len(covariance)), pooled.coefficients[0, 1:]])
+        scatter = loadings @ covariance @ loadings.T
+        scatter[-1, -1] += pooled.sds[0] ** 2
+        statistics = statistics._replace(scatters=scatters + pseudo_counts[:, None, None] * scatter)
+    fitted = fit_cpd(cpd, statistics, penalties)
+    real, added = (row_counts.sum(), pseudo_counts.sum()) if cpd.is_shared[-1] else (row_counts, pseudo_counts)
+    sds = fitted.sds * np.sqrt(real / np.maximum(real + added, 1e-300))
+    shares, is_empty = row_counts / row_counts.sum(), row_counts == 0  # an empty row takes the average equation
+    fitted.coefficients[is_empty], sds[is_empty] = shares @ fitted.coefficients, np.sqrt(shares @ sds**2)
+    return Regression(fitted._replace(sds=sds), penalties, row_counts, pseudo_counts, {})
+
+
+class Form(NamedTuple):
+    """The discrete parents in `by`, the slopes that their states have to themselves, and whether they have their sds.
+
+    Parents and slopes are positions in the additive CPD. Every other discrete parent is a shift.
+    """
+
+    by: tuple[int, ...] = ()
+    own_slopes: frozenset[int] = frozenset()
+    has_own_sds: bool = False
+
+    def make_cpd(self, sizes: tuple[int, ...], n_slopes: int, with_shifts: bool) -> GaussianCPD:
+        """Return a CPD of this form, with the parents in `by` first."""
+        others = [size for axis, size in enumerate(sizes) if axis not in self.by and with_shifts]
+        by_sizes = [sizes[axis] for axis in self.by]
+        n_rows, shifts = math.prod(by_sizes), {axis: np.zeros(size) for axis, size in enumerate(others, len(self.by))}
+        is_shared = [not self.by, *(slope not in self.own_slopes for slope in range(n_slopes)), not self.has_own_sds]
+        coefficients = np.zeros((n_rows, 1 + n_slopes))
+        return GaussianCPD(
+            (*by_sizes, *others), len(self.by), coefficients, np.ones(n_rows), shifts, np.array(is_shared)
+        )
+
+
+def choose_form(additive: GaussianCPD, codes: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Form:
+    """Select forwards by BIC, from a CPD in which every discrete parent is a shift: first the means, and then the sds.
+
+    The cases are complete, and `values` holds the numeric parents and then the node.
+    """
+    fit = regress(additive, summarise_cases(additive, codes, values, weights))
+    values = np.column_stack([values[:, :-1], values[:, -1] - fit.cpd.sum_shifts(codes)])
+    search = _FormSearch(fit, codes, values, weights)
+    form, score = Form(), cache(search.score)
+    while (best := max([form, *search.list_mean_moves(form)], key=score)) != form and search.is_robust(form, best):
+        form = best
+    while (best := max([form, *search.list_sd_moves(form)], key=score)) != form:
+        form = best
+    if len(additive.sizes) == 1 and not form.by and not fit.penalties:
+        return Form((0,))  # the same model as a shift, and easier to read
+    return form
+
+
+class _FormSearch:
+    """Forms, compared on values from which the additive shifts have been subtracted, so that each fit is small."""
+
+    def __init__(self, additive: Regression, codes: np.ndarray, values: np.ndarray, weights: np.ndarray):
+        self._sizes, self._n_shifts = additive.cpd.sizes, additive.n_shifts
+        self._min_sd = _MIN_SD_SHARE * additive.cpd.sds[0]
+        self._codes, self._values, self._weights = codes, values, weights
+        self._n_slopes, self._n_cases = values.shape[1] - 1, weights.sum()
+        self._statistics: dict[tuple[int, ...], Statistics] = {}
+
+    def _summarise(self, by: tuple[int, ...]) -> Statistics:
+        if by not in self._statistics:
+            cpd = Form(by).make_cpd(self._sizes, self._n_slopes, with_shifts=False)
+            self._statistics[by] = summarise_cases(cpd, self._codes[:, list(by)], self._values, self._weights)
+        return self._statistics[by]
+
+    def _list_extensions(self, by: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+        """Yield `by` itself and with each other parent, if there are cases for every combination."""
+        yield from [by] if by else []
+        for axis in range(len(self._sizes)):
+            extended = tuple(sorted({*by, axis}))
+            n_rows = math.prod(self._sizes[member] for member in extended)
+            fits = axis not in by and n_rows <= min(MAX_ROWS, self._n_cases / MIN_CASES_PER_STATE)
+            if fits and (not by or len(self._summarise(extended).counts) == n_rows):
+                yield extended
+
+    def list_mean_moves(self, form: Form) -> Iterator[Form]:
+        for by in self._list_extensions(form.by):
+            yield form._replace(by=by)
+            if shared := [slope for slope in range(self._n_slopes) if slope not in form.own_slopes]:
+                gains = self._estimate_slope_gains(form._replace(by=by))
+                yield Form(by, form.own_slopes | {max(shared, key=gains.__getitem__)})
+                yield Form(by, frozenset(range(self._n_slopes)))
+        # Two parents may interact though neither alone is worth more than a shift.
+        if not form.by and len(self._sizes) <= _MAX_PAIRED_PARENTS:
+            yield from map(
+                Form, sorted({pair for by in self._list_extensions(()) for pair in self._list_extensions(by)})
+            )
+
+    def list_sd_moves(self, form: Form) -> Iterator[Form]:
+        for by in [form.by] if form.own_slopes else self._list_extensions(form.by):
+            yield Form(by, form.own_slopes, has_own_sds=True)
+
+    def _fit(self, form: Form) -> tuple[Regression, np.ndarray]:
+        """Return the fit, and for each row the weights that turn the values into residuals."""
+        fit = regress(form.make_cpd(self._sizes, self._n_slopes, with_shifts=False), self._summarise(form.by))
+        return fit, np.column_stack([-fit.cpd.coefficients[:, 1:], np.ones(len(fit.counts))])
+
+    def _estimate_slope_gains(self, form: Form) -> np.ndarray:
+        """Return what each slope alone would take from the squared residuals, if each row had its own."""
+        scatters, (_, contrasts) = self._summarise(form.by).scatters, self._fit(form)
+        variances = scatters.diagonal(axis1=1, axis2=2)
+        return ((scatters @ contrasts[..., None])[..., 0] ** 2 / np.where(variances > 0, variances, np.inf)).sum(axis=0)
+
+    def score(self, form: Form) -> float:
+        """Return BIC, less a constant."""
+        (codes, counts, means, scatters), (fit, contrasts) = self._summarise(form.by), self._fit(form)
+        rows = fit.cpd.find_rows(codes)
+        misses = (means * contrasts[rows]).sum(axis=1) - fit.cpd.coefficients[rows, 0]
+        squares = np.bincount(rows, counts * misses**2, len(fit.counts))
+        squares += np.einsum("ri,rij,rj->r", contrasts, scatters, contrasts)
+        sds = fit.cpd.sds.clip(self._min_sd)
+        log_likelihood = -(fit.counts @ np.log(sds)) - (squares / sds**2).sum() / 2
+        return log_likelihood - self._penalise(form)
+
+    def _penalise(self, form: Form) -> float:
+        """Return the penalty of the extended BIC, which also charges for being the best of many parents and slopes."""
+        n_shifts = sum(size for axis, size in self._n_shifts.items() if axis not in form.by)
+        n_parameters = form.make_cpd(self._sizes, self._n_slopes, with_shifts=False).count_parameters() + n_shifts
+        n_choices = math.comb(len(self._sizes), len(form.by)) * math.comb(self._n_slopes, len(form.own_slopes))
+        return (
+            n_parameters * math.log(max(self._n_cases, 2)) / 2 + math.log(n_choices) + _COST_PER_PARENT * len(form.by)
+        )
+
+    def is_robust(self, old: Form, new: Form) -> bool:
+        """Return whether a gain in the mean still pays when measured against the noise of the cases that it moves.
+
+        This is White's correction. Without it, a few large values in a skewed column pass for a change of slope.
+        """
+        before, after = self._compute_residuals(old), self._compute_residuals(new)
+        moves, variance = self._weights * (before - after) ** 2, self._weights @ after**2 / self._n_cases
+        gain = self.score(new) + self._penalise(new) - self.score(old) - self._penalise(old)
+        cost = self._penalise(new) - self._penalise(old)
+        return gain * moves.sum() * max(variance, self._min_sd**2) > cost * (moves @ np.abs(before * after))
+
+    def _compute_residuals(self, form: Form) -> np.ndarray:
+        fit, contrasts = self._fit(form)
+        rows = fit.cpd.find_rows(self._codes[:, list(form.by)])
+        return (self._values * contrasts[rows]).sum(axis=1) - fit.cpd.coefficients[rows, 0]
