@@ -184,7 +184,20 @@ def test_fitting_the_nile_finds_the_published_variances():
     fitted = guess.fit(flows)
     assert [(node.sd / unit) ** 2 for node in fitted.nodes] == pytest.approx([1469.1, 15099], rel=0.005)
     assert fitted.table("Level").iloc[0, :2].tolist() == [0, 1]
-    assert fitted.start[0].sd == net.start[0].sd and guess.fit(flows, fixed=["Level"], steps=1).nodes[0].sd == 300 * unit
+    assert fitted.start[0].sd == net.start[0].sd
+    assert guess.fit(flows, fixed=["Level"], steps=1).nodes[0].sd == 300 * unit
+
+
+def test_fitting_a_steep_trend_keeps_the_noise_and_names_a_repeated_sensor():
+    def build(level_sd, sd):
+        level = GaussianNode("Level", 1e6, level_sd, {Previous("Level"): 1})
+        sensors = [GaussianNode(name, 0, sd, {"Level": 1}) for name in "AB"]
+        return bw.TemporalNetwork([level, *sensors], [GaussianNode("Level", 0, 100)])
+
+    series = build(1, 2).sample(300, seed=0)[["A", "B"]]
+    assert [node.sd for node in build(4, 4).fit(series).nodes] == pytest.approx([1, 2, 2], rel=0.2)
+    with pytest.raises(bw.BayesworkError, match="B repeats A"):
+        build(4, 4).fit(series.assign(B=series["A"]))
 
 
 def test_em_recovers_a_hidden_autoregression_from_many_sequences():

@@ -222,5 +222,6 @@ class GaussianEmissions:
                     scatter = (deviations * weight) @ deviations.T
                     posterior.add_covariances(weight, scatter)
                     codes = {parent: column[configuration] for parent, column in self._configurations.items()}
-                    groups.append(Moments(block.is_initial, {**codes, **block.known}, members, count, mean, scatter))
+                    moments = np.array([count]), mean[None], scatter
+                    groups.append(Moments(block.is_initial, {**codes, **block.known}, members, *moments))
         return groups

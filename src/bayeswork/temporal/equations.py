@@ -90,13 +90,16 @@ def sample_numbers(
 
 
 class Moments(NamedTuple):
-    """The expected count, mean and scatter matrix of some `members`, over the steps that have these discrete codes."""
+    """The expected moments of some `members`, over the steps that have these discrete codes.
+
+    The steps are in one or more groups, which have `counts` and `means`. `scatter` is about each group's own mean.
+    """
 
     is_initial: bool
     codes: Mapping[int, int]
     members: Scope
-    count: float  # type: ignore[assignment]
-    mean: np.ndarray
+    counts: np.ndarray
+    means: np.ndarray
     scatter: np.ndarray
 
 
@@ -107,20 +110,20 @@ def fit_family(variable: int, family: GaussianFamily, groups: Sequence[Moments],
     """
     cpd, members = family.cpd, [*family.parents, variable]
     min_cases = len(members) + 0.5
-    if sum(group.count for group in groups) < min_cases:
+    if sum(group.counts.sum() for group in groups) < min_cases:
         return cpd
     codes = np.array([[group.codes[parent] for parent in family.discrete_parents] for group in groups], np.intp)
-    counts, rows = np.array([group.count for group in groups]), cpd.find_rows(codes)
-    means, scatters = np.empty((len(groups), len(members))), np.zeros((len(cpd.sds), len(members), len(members)))
-    for mean, row, group in zip(means, rows, groups, strict=True):
+    means, scatters = [], np.zeros((len(cpd.sds), len(members), len(members)))
+    for row, group in zip(cpd.find_rows(codes), groups, strict=True):
         columns = list(map(group.members.index, members))
-        mean[:] = group.mean[columns]
+        means.append(group.means[:, columns])
         scatters[row] += group.scatter[np.ix_(columns, columns)]
-    statistics = Statistics(codes, counts, means, scatters)
+    codes, counts = codes.repeat(list(map(len, means)), axis=0), np.concatenate([group.counts for group in groups])
+    statistics = Statistics(codes, counts, np.vstack(means), scatters)
     if unit_parents:
         return _fit_beside_unit_slopes(cpd, statistics, np.isin(family.parents, unit_parents))
     fitted = fit_cpd(cpd, statistics)
-    stays = (np.bincount(rows, counts, len(cpd.sds)) < min_cases)[:, None] & ~cpd.is_shared
+    stays = (np.bincount(cpd.find_rows(codes), counts, len(cpd.sds)) < min_cases)[:, None] & ~cpd.is_shared
     coefficients = np.where(stays[:, :-1], cpd.coefficients, fitted.coefficients)
     return fitted._replace(coefficients=coefficients, sds=np.where(stays[:, -1], cpd.sds, fitted.sds))
 
@@ -134,6 +137,7 @@ def _fit_beside_unit_slopes(cpd: GaussianCPD, statistics: Statistics, is_unit: n
         contrasts @ scatters @ contrasts.T,
         cpd.coefficients[0, 0] != 0,
     )
+    scatters[:, -1, -1] = scatters[:, -1, -1].clip(0)  # rounding can leave a vanishing variance below 0
     if not has_intercept:  # with a mirror image of every case, the best line passes through the origin
         codes, counts, means = np.vstack([codes, codes]), np.tile(counts / 2, 2), np.vstack([means, -means])
     is_free = np.append(True, ~is_unit)

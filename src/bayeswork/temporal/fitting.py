@@ -8,6 +8,7 @@ from collections.abc import Callable, Set
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ModelError, check_count
@@ -30,7 +31,7 @@ _MIN_START_PROBABILITY = 1e-9
 _MAX_LOG_SD_LEAP = 3  # in one extrapolation: more crosses a plateau sooner, and risks an overflow
 # An outlier is this many times the range of all other readings beyond them. Less would name real, rare extremes.
 _MAX_OUTLIER_GAP = 10
-_MIN_READINGS_FOR_OUTLIER = 20  # fewer say too little about their range
+_MIN_READINGS = 20  # fewer say too little to call one an outlier, or a column a repeat
 
 
 class Fit(NamedTuple):
@@ -57,6 +58,8 @@ class SeriesFitter:
         self._gaussian = [i for i in free if self._variables[i] in slices.numeric and self._get_cpd(i).sds.all()]
         for variable in sorted({self._variables[i] for i in self._gaussian}.intersection(self._observed)):
             _check_readings(slices, self._sequences, variable)
+        if slices.is_linear_gaussian:
+            _check_no_repeats(slices, self._sequences, [i for i in self._gaussian if i in self._observed])
         cpts = slices.two_slice.cpts[: slices.n] + [slices.initial.cpts[v] for v in slices.start_variables]
         self._typed = [TypedRows(node, cpt) for node, cpt in zip([*slices.nodes, *slices.start], cpts, strict=True)]
         self._frozen, self.pseudo_counts = [], []
@@ -129,7 +132,7 @@ class SeriesFitter:
             gaussian, readings = nodes[i], self._sequences.numbers.get(self._variables[i])
             assert isinstance(gaussian, GaussianNode)
             nodes[i] = replace_parameters(gaussian, cpd, slices.get_states)
-            if i < slices.n and i in self._observed and readings is not None:
+            if i < slices.n and i in self._observed and readings is not None and not self._find_unit_parents(i):
                 is_collapsed = cpd.sds < 2 * MIN_SD_SHARE * np.nanstd(readings)
                 has_collapsed |= is_collapsed.any()
                 if is_collapsed.all() and gaussian.parents:
@@ -246,7 +249,7 @@ def _check_readings(slices: Slices, sequences: Sequences, variable: int) -> None
     known = readings[~np.isnan(readings)]
     if known.min() == known.max():
         raise BayesworkError(f"{name} never varies, so it has no sd to learn: leave it out with ignore=[{name!r}]")
-    if len(known) >= _MIN_READINGS_FOR_OUTLIER:
+    if len(known) >= _MIN_READINGS:
         lowest, low, high, highest = np.partition(known, [1, -2])[[0, 1, -2, -1]]
         for extreme, gap in ((lowest, low - lowest), (highest, highest - high)):
             if gap > _MAX_OUTLIER_GAP * (high - low):
@@ -254,6 +257,15 @@ def _check_readings(slices: Slices, sequences: Sequences, variable: int) -> None
                     f"{sequences.describe_row((readings == extreme).argmax())}: {name}={extreme:.15g} is an outlier "
                     f"that would decide the fit, as the rest lie from {low:.6g} to {high:.6g}. Correct it, or blank it"
                 )
+
+
+def _check_no_repeats(slices: Slices, sequences: Sequences, variables: list[int]) -> None:
+    """Refuse two readings that move exactly together, whose noise EM would shrink to 0."""
+    moves = pd.DataFrame(sequences.stack_numbers(variables).T).diff()
+    correlations = moves.corr(min_periods=_MIN_READINGS).abs().to_numpy()
+    for pair in np.argwhere(np.triu(correlations > 1 - MIN_SD_SHARE**2, 1)):
+        first, second = (slices.nodes[variables[position]].name for position in pair)
+        raise BayesworkError(f"{second} repeats {first}, so neither has an sd to learn: give ignore=[{second!r}]")
 
 
 def _check_symmetry_broken(slices: Slices, hidden: int) -> None:

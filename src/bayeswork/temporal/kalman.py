@@ -209,13 +209,13 @@ class StateSpace:
     def collect_moments(self) -> tuple[list[Moments], float]:
         """Return the E-step's moments of the state, in first rows and in later ones, and the log-likelihood."""
         (means, covariances), log_likelihood = self.run(smooth=True)
-        is_first, groups = np.zeros(len(means), bool), []
+        is_first = np.zeros(len(means), bool)
         is_first[self.sequences.starts] = True
-        for is_initial, rows in ((True, is_first), (False, ~is_first)):
-            if rows.any():
-                mean = means[rows].mean(axis=0)
-                scatter = (means[rows] - mean).T @ (means[rows] - mean) + covariances[rows].sum(axis=0)
-                groups.append(Moments(is_initial, {}, self.state, rows.sum(), mean, scatter))
+        # Each step is a group of its own: a scatter about one mean would lose the noise beside a long trend.
+        groups = [
+            Moments(is_initial, {}, self.state, np.ones(rows.sum()), means[rows], covariances[rows].sum(axis=0))
+            for is_initial, rows in ((True, is_first), (False, ~is_first))
+        ]
         return groups, log_likelihood
 
 
