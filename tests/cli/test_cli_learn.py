@@ -1,5 +1,6 @@
 """`bayeswork learn` gives the network that `learn` gives."""
 
+import re
 import sys
 
 import numpy as np
@@ -81,3 +82,26 @@ def test_predictions_cannot_control_a_terminal(cli, cases, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     [_, row] = cli(*command).out.splitlines()
     assert r"a\x1b[2J\x0cb\x9b" in row
+
+
+def test_a_mixed_network_keeps_its_numbers_and_can_be_fitted_again(cli):
+    run = cli("learn", "cases.csv", "-o", "net.toml", "--kind", "mixed", "--ignore", "n")
+    assert run.out.splitlines()[1:] == ["Kept as numbers: Fever, C."]
+    assert cli("learn", "cases.csv", "-o", "again.toml", "--structure", "net.toml").code == 0
+    assert bw.load("again.toml").ask("mean('Fever, C' | Ill=yes)") == pytest.approx(39, abs=0.3)
+
+
+def test_a_series_gives_a_hidden_markov_model(cli):
+    random, is_high = np.random.default_rng(0), np.arange(200) // 20 % 2
+    series = pd.DataFrame({"Site": np.repeat(["a", "b"], 100), "Day": np.tile(np.arange(0, 200, 2), 2)})
+    series["Flow"] = random.normal(10 + 10 * is_high)
+    series["Level"] = random.normal(series["Flow"] * 2)
+    series["Sky"] = np.where(is_high, "wet", "dry")
+    series.sample(frac=1, random_state=0).to_csv("series.csv", index=False)
+    arguments = ["--kind", "temporal", "--hidden", "Regime=2", "--by", "Site", "--time", "Day", "--every", "2"]
+    run = cli("learn", "series.csv", "-o", "net.toml", *arguments)
+    states = re.findall(r"probability (.*); Flow averages (.*), Level averages (.*), P\(Sky=(\w+)\)", run.out)
+    assert [sky for *_, sky in states] == ["dry", "wet"]
+    numbers = np.array([row[:3] for row in states], float)
+    assert numbers == pytest.approx(np.array([[0.96, 10, 20], [0.96, 20, 40]]), rel=0.03)
+    assert bw.load("net.toml").variables == ["Regime", "Flow", "Level", "Sky"]

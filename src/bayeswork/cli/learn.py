@@ -7,10 +7,10 @@ import typer
 
 import bayeswork
 from bayeswork.cli import options
-from bayeswork.core.labels import escape_controls, pluralise
+from bayeswork.core.labels import Name, escape_controls, format_list, normalise_label, pluralise
 
 if TYPE_CHECKING:
-    from bayeswork.learning.learnt import LearntGaussianNetwork, LearntNetwork
+    from bayeswork.learning.learnt import LearntMixedNetwork, LearntNetwork
 
 commands = typer.Typer()
 
@@ -19,7 +19,13 @@ commands = typer.Typer()
 def learn(
     data: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The network file to write, such as net.toml.")],
-    kind: Annotated[str | None, typer.Option(help="gaussian keeps numbers as numbers; discrete cuts them.")] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            help="discrete cuts numbers into bins; mixed keeps them beside categories; gaussian takes only numbers; "
+            "temporal learns a hidden Markov model of a series, with --hidden."
+        ),
+    ] = None,
     structure: options.Structure = None,
     edge: options.Edge = None,
     target: Annotated[str | None, typer.Option(help="A column to predict: it steers the bins and the search.")] = None,
@@ -30,6 +36,9 @@ def learn(
     score: options.Score = None,
     resamples: options.Resamples = None,
     hidden: options.Hidden = None,
+    by: options.By = None,
+    time: options.Time = None,
+    every: options.Every = None,
     weights: options.Weights = None,
     bins: options.Bins = None,
     smoothing: options.AutoSmoothing = "auto",
@@ -49,10 +58,14 @@ def learn(
     """Learn a network from a table. Without --structure or --edge, search for its graph."""
     options.check_output(output, data)
     graph = options.parse_graph_options(structure, edge, tier, require, forbid, hidden)
-    nodes = graph["structure"].nodes if isinstance(graph["structure"], bayeswork.Network) else ()
+    is_network = isinstance(graph["structure"], bayeswork.Network | bayeswork.MixedNetwork)
+    nodes = graph["structure"].nodes if is_network else ()
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
     with options.show_progress("Learning") as progress:
-        dataset = read(data).to_dataset(categorical, ignore, nodes)
+        table = read(data)
+        dataset = table.to_dataset(categorical, ignore, nodes)
+        if kind is not None and normalise_label(kind) == "temporal":  # an empty row is a step with nothing observed
+            dataset = dataset.reindex(table.cells.index)
         with options.locate_errors(data):
             network = bayeswork.learn(
                 dataset,
@@ -60,6 +73,9 @@ def learn(
                 smoothing=smoothing,
                 categorical=categorical,
                 seed=seed,
+                by=by,
+                time=time,
+                every=every,
                 weights=weights,
                 bins=bins,
                 target=target,
@@ -74,18 +90,47 @@ def learn(
     network.save(output)
     summary = f"{pluralise(len(network.variables), 'variable')} and {pluralise(len(network.edges), 'edge')}"
     summary += f" from {len(dataset):,} rows"
-    for line in [f"Wrote {output}: {summary}.", *_format_diagnostics(network, has_fixed_steps=steps is not None)]:
+    lines = [f"Wrote {output}: {summary}.", *(_format_convergence(network) if steps is None else [])]
+    if isinstance(network, bayeswork.TemporalNetwork):
+        lines += _format_chain(network, *graph["hidden"])
+    else:
+        lines += [*_format_numbers(network), *_format_search(network)]
+    for line in lines:
         print(escape_controls(line))
 
 
-def _format_diagnostics(network: "LearntNetwork | LearntGaussianNetwork", has_fixed_steps: bool) -> list[str]:
-    lines = []
-    if network.why_empty:
-        lines.append(f"There are no edges: {network.why_empty}.")
-    if not network.converged and not has_fixed_steps:
-        lines.append("EM has not converged: raise --max-iter.")
-    elif len(network.objective) > 1 and not has_fixed_steps:
-        lines.append(f"EM converged in {len(network.objective)} steps.")
+def _format_convergence(network: "LearntNetwork | LearntMixedNetwork | bayeswork.TemporalNetwork") -> list[str]:
+    if not network.converged:
+        return ["EM has not converged: raise --max-iter."]
+    return [f"EM converged in {len(network.objective)} steps."] if len(network.objective) > 1 else []
+
+
+def _format_numbers(network: "LearntNetwork | LearntMixedNetwork") -> list[str]:
+    """Say which columns of a mixed network stayed numbers, since a column of codes may have been taken for one."""
+    numbers = [node.name for node in network.nodes if isinstance(node, bayeswork.GaussianNode)]
+    return [f"Kept as numbers: {format_list(numbers)}."] if 0 < len(numbers) < len(network.nodes) else []
+
+
+def _format_chain(network: "bayeswork.TemporalNetwork", chain: str) -> list[str]:
+    """Describe each hidden state by its chance of lasting a step, and by the readings that it gives."""
+    transitions, lines = network.table(chain).to_numpy(), []
+    readings = [node for node in network.nodes if node.name != chain]
+    for code, state in enumerate(network.states(chain)):
+        means: dict[Name, float] = {}
+        phrases = []
+        for node in readings:  # each comes after its parents
+            row = network.table(node.name).iloc[code]
+            if isinstance(node, bayeswork.GaussianNode):
+                means[node.name] = row.iloc[0] + sum(slope * means[name] for name, slope in row.iloc[1:-1].items())
+                phrases.append(f"{node.name} averages {means[node.name]:.4g}")
+            else:
+                phrases.append(f"P({node.name}={row.idxmax()}) = {row.max():.2f}")
+        lines.append(f"{chain}={state} stays with probability {transitions[code, code]:.3f}; {format_list(phrases)}.")
+    return lines
+
+
+def _format_search(network: "LearntNetwork | LearntMixedNetwork") -> list[str]:
+    lines = [f"There are no edges: {network.why_empty}."] if network.why_empty else []
     if not network.edge_strength.empty:
         edges, reversible = set(network.edges), set(network.unsettled)
         lines.append("strength  edge")
