@@ -140,7 +140,8 @@ def test_a_network_gives_its_adjustment_set():
     graph = [bw.Node("a"), bw.Node("T", parents="a"), bw.Node("b", parents="T"), bw.Node("Y", parents=["a", "b"])]
     assert estimate(simulate(n=100), bw.Network(graph)).adjusted == ["a"]
     data = simulate(n=100)
-    assert estimate(data, bw.learn(data, [("b", "T"), ("b", "Y"), ("T", "Y")], kind="gaussian")).adjusted == ["b"]
+    mixed = bw.learn(data, [("site", "T"), ("site", "Y"), ("T", "Y")], kind="mixed")
+    assert estimate(data, mixed).adjusted == ["site"]
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,8 @@ def learn(
     with options.show_progress("Learning") as progress:
         table = read(data)
         dataset = table.to_dataset(categorical, ignore, nodes)
-        if kind is not None and normalise_label(kind) == "temporal":  # an empty row is a step with nothing observed
-            dataset = dataset.reindex(table.cells.index)
+        if normalise_label(kind) == "temporal" and not time:
+            dataset = dataset.reindex(table.cells.index)  # an empty row is a step with nothing observed
         with options.locate_errors(data):
             network = bayeswork.learn(
                 dataset,

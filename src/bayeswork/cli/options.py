@@ -31,7 +31,8 @@ _KIND_DESCRIPTIONS = {
     "MixedNetwork": "a mixed network: query and predict take it, and learn --structure fits it again",
     "TemporalNetwork": "a network over time: query, track and fit take it, and in Python `unroll` gives a plain one",
 }
-_KEYWORD_ARGUMENT = re.compile(r"""\b(?P<option>by|event|every|ignore|time|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
+_KEYWORD_ARGUMENT = re.compile(r"""\b(?P<option>by|event|every|ignore|kind|time|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
+_HIDDEN_ARGUMENT = re.compile(r'hidden=\{"(\w+)": (\d+)}')
 
 _Kind = TypeVar("_Kind")
 
@@ -219,6 +220,7 @@ def locate_errors(path: Path) -> Iterator[None]:
         yield
     except BayesworkError as error:
         message = _KEYWORD_ARGUMENT.sub(lambda match: f"--{match['option']} {shlex.quote(match['value'])}", str(error))
+        message = _HIDDEN_ARGUMENT.sub(r"--hidden \1=\2", message)
         raise BayesworkError("\n".join(f"{path}: {line}" for line in message.split("\n"))) from None
 
 
