@@ -434,6 +434,7 @@ class ForwardBackward:
         """
         messages, matrix = self._forward.messages, self._forward.chain.transitions.tables[..., 0]
         products, max_ratio = np.zeros(matrix.shape), _NEGLIGIBLE / (_FLOOR * messages.size)
+        ones = np.ones(len(matrix))  # a product with these is the fastest sum
         for (width, following), (_, positions) in pairwise(self._chunks.iter_steps(backward=True)):
             alpha = messages[:, positions.start : positions.start + width]
             ratios = matrix.T @ alpha
@@ -444,7 +445,7 @@ class ForwardBackward:
                 products += alpha @ ratios.T
             gamma = matrix @ ratios
             gamma *= alpha
-            np.divide(gamma, gamma.sum(axis=0), out=alpha)  # the sums differ from 1 only by rounding
+            np.divide(gamma, ones @ gamma, out=alpha)  # the sums differ from 1 only by rounding
         self._is_floor_checked = True
         return self._transitions.tables * products[..., None]
 

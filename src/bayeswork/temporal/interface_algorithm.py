@@ -60,11 +60,12 @@ class SliceFactor:
         self.is_constant, self._complete = not (self.variables or observed), evidence.complete & members
         self._eliminated = tuple(sorted(members - self._complete - set(scope)))
         self.patterns, self.n_patterns = np.zeros(evidence.n_rows, np.intp), 1
+        self._columns: CodedColumns = {}
         if observed:
             self.patterns, self.n_patterns = factorise_rows([evidence.columns[variable] for variable in observed])
-        representatives = np.zeros(self.n_patterns, np.intp)
-        representatives[self.patterns] = np.arange(evidence.n_rows)
-        self._columns = {variable: evidence.columns[variable][representatives] for variable in observed}
+            representatives = np.zeros(self.n_patterns, np.intp)
+            representatives[self.patterns] = np.arange(evidence.n_rows)
+            self._columns = {variable: evidence.columns[variable][representatives] for variable in observed}
 
     @cached_property
     def plan(self) -> Plan:

@@ -241,6 +241,9 @@ def select_cells(frame: pd.DataFrame, names: ColumnNames) -> list[Cells]:
 
 def _sort_rows(keys: list[Cells], time: TimeColumn | None, n_rows: int) -> tuple[np.ndarray | slice, np.ndarray]:
     """Return the order that groups the rows by sequence and sorts them by any `time`, and the sequences' starts."""
+    if len(keys) == 1 and time is None and keys[0].dtype == np.int64 and keys[0].is_monotonic_increasing:
+        ids = keys[0].to_numpy()  # the usual case, which needs no hashing
+        return slice(None), np.flatnonzero(np.append(bool(n_rows), ids[1:] != ids[:-1]))
     sequence_ids, *others = list(map(_factorise_key, keys)) or [np.zeros(n_rows, np.intp)]
     if others:
         sequence_ids, _ = factorise_rows([sequence_ids, *others])
