@@ -23,7 +23,7 @@ from bayeswork.kinds.base import BaseNetwork
 from bayeswork.learning.additive import Cases, cross_fit
 from bayeswork.learning.dataset import TrainingData, Weights
 from bayeswork.learning.overlap import Variable, check_overlap, weigh_complete_cases
-from bayeswork.network.network import Network
+from bayeswork.network.network import Network, get_model
 from bayeswork.render.picture import BLUE, ORANGE, Picture, build_picture, draw_bar, draw_card, escape_label
 from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors, select_columns
 from bayeswork.tables.encoder import Encoder, IntegerStatistics, sort_values
@@ -228,6 +228,8 @@ def effect(
 def find_confounders(network: BaseNetwork, treatment: Name, outcome: Name) -> list[Name]:
     """Return the network's adjustment set. A network with numbers offers it through its graph."""
     graph = network.graph if isinstance(network, MixedNetwork) else network
+    if isinstance(graph, Network):  # its bins do not matter, since the estimate reads the numbers themselves
+        graph = Network(graph.nodes, provenance=get_model(graph).provenance._replace(binned=()))
     return cast("Network", graph).adjustment_set(treatment, outcome)  # any other kind refuses by name
 
 
