@@ -175,6 +175,33 @@ def test_removing_variables_keeps_the_joint_and_any_effect_that_is_answered(seed
                 assert net.ask(question) == pytest.approx(truth.ask(question))
 
 
+def test_removing_a_mediator_with_two_children_leaves_its_causes_their_effects():
+    net = bw.example("burglary").network.remove("Alarm")
+    assert net.unsettled == [("JohnCalls", "MaryCalls")]
+    alarm = 0.002 * 0.95 + 0.998 * 0.94
+    assert net.ask("P(JohnCalls=yes | do(Burglary=yes))") == pytest.approx(alarm * 0.9 + (1 - alarm) * 0.05)
+
+
+def test_removing_a_binned_confounder_does_not_lift_the_refusal():
+    edges = [("Age", "Noise"), ("Noise", "X"), ("X", "Copy"), ("Copy", "Y"), ("Age", "Y")]
+    with pytest.raises(bw.ModelError, match="forcing X"):
+        bw.learn(CASES.assign(Copy=CASES["X"]), edges, 1).remove("Age").ask(QUESTION)
+
+
+def test_an_estimate_takes_its_confounders_from_a_network_whatever_its_bins():
+    low, high = bw.effect(CASES, "X", "Y", adjust=bw.learn(CASES, CONFOUNDED, 1)).interval
+    assert low < 0 < high
+
+
+def test_bic_counts_each_row_by_its_weight():
+    """The graph is complete, so its likelihood is that of the observed shares. It has 1 + 2 + 4 parameters."""
+    net, counts = bw.learn(STONES, CAUSES, 0, weights="n"), STONES["n"]
+    expected = counts @ np.log(counts / 700) - 7 * np.log(700) / 2
+    assert [net.bic(STONES, weights=weights) for weights in ("n", counts)] == pytest.approx([expected] * 2)
+    with pytest.raises(bw.BayesworkError, match="another index"):
+        net.bic(STONES, weights=counts[::-1])
+
+
 def test_removing_a_confounder_unsettles_its_children_but_removing_a_mediator_does_not():
     stones = bw.learn(STONES, CAUSES, 0, weights="n")
     with pytest.raises(bw.ModelError, match="forcing Treatment"):

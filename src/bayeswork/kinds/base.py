@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
+from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from bayeswork.core.codes import Given
 from bayeswork.core.errors import BayesworkError, ModelError
@@ -17,6 +20,7 @@ from bayeswork.core.labels import Name, Names
 from bayeswork.kinds.evaluator import Answer, Evaluator
 from bayeswork.kinds.registry import NETWORK_KINDS, find_kind
 from bayeswork.render.picture import Picture
+from bayeswork.tables.columns import validate_weights
 from bayeswork.tables.partitions import Frame, as_dataframe
 
 _MAX_SHOWN_VARIABLES = 80  # a notebook draws this many unasked; more would be slow to lay out, and too small to read
@@ -110,7 +114,7 @@ class BaseNetwork(ABC):
         """
         return self._evaluator.ask(question)
 
-    def bic(self, data: Frame, *args: object, **options: object) -> float:
+    def bic(self, data: Frame, *args: object, weights: Name | ArrayLike | None = None, **options: object) -> float:
         """Return the Bayesian information criterion: the log-likelihood, less ln(N)/2 for each of `n_parameters`.
 
         Of two networks over the same observed variables and states, the one with the higher score is preferred.
@@ -119,6 +123,8 @@ class BaseNetwork(ABC):
         ----------
         data : DataFrame
             N is the number of its cases or, for a temporal network, of its observed steps.
+        weights : name or array, optional
+            The number of cases that each row stands for, as for `learn`. A series takes none.
         *args, **options
             As for this network's `log_likelihood`.
 
@@ -138,14 +144,26 @@ class BaseNetwork(ABC):
         >>> round(coin.bic(pd.DataFrame({"Coin": ["heads", "tails"] * 2})), 3)  # 4 ln(1/2) - ln(4)/2
         -3.466
         """
-        log_likelihood = float(np.asarray(self.log_likelihood(data, *args, **options)).sum())
-        if not (n_cases := self._count_cases(data, *args, **options)):
+        data = as_dataframe(data)
+        if isinstance(weights, str | Integral):
+            column = Names(data.columns, "a column").match(weights)
+            data, weights = data.drop(columns=column), data[column]
+        elif isinstance(weights, pd.Series) and not weights.index.equals(data.index):
+            raise BayesworkError("The weights have another index than the rows: align them, or give weights.to_numpy()")
+        terms = np.asarray(self.log_likelihood(data, *args, **options))
+        if (counts := validate_weights(data, weights)) is None:
+            log_likelihood, n_cases = terms.sum(), self._count_cases(data, *args, **options)
+        elif terms.shape == counts.shape:
+            log_likelihood, n_cases = terms[counts > 0] @ counts[counts > 0], counts.sum()
+        else:
+            raise BayesworkError("The steps of a series are not separate cases, so they take no weights")
+        if not n_cases:
             raise BayesworkError("BIC needs at least one case, but the data set has none")
-        return log_likelihood - self.n_parameters * math.log(n_cases) / 2
+        return float(log_likelihood - self.n_parameters * math.log(n_cases) / 2)
 
-    def _count_cases(self, data: Frame, *args: Any, **options: Any) -> float:
+    def _count_cases(self, data: Any, *args: Any, **options: Any) -> float:
         """Return the N of BIC, given the arguments of `log_likelihood`. By default, each row is one case."""
-        return len(as_dataframe(data))
+        return len(data)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the network to a file, atomically.

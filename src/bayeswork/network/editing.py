@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.cpts import check_table_size
 from bayeswork.network.engine import Engine, find_requisite
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.model import Model, Provenance
+from bayeswork.network.model import Edge, Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, Utility, Variable
 
 # A joint table up to this size is factorised in Fractions: slower than floats, but its CPTs stay simple fractions.
@@ -83,13 +84,26 @@ def remove_nodes(engine: Engine, names: Collection[Name]) -> tuple[list[AnyNode]
         _check_removable(model, variable)
         sources = [model.nodes[source] for source in (variable, *model.children[variable])]
         children = {child.name: _inherit_counts(child, sources, engine) for child in _sum_out(model, variable)}
-        # The new edges are causal only if they replace a chain whose own edges and bins could be trusted.
-        is_doubtful = name in model.provenance.binned or any(name in edge for edge in model.provenance.unsettled)
-        if len(children) > 1 or (is_doubtful and model.parents[variable]):
-            provenance = provenance.unsettle(children.values())
         nodes = [children.get(node.name, node) for node in nodes if node.name != name]
-        provenance = provenance.restrict_to(nodes)
+        unsettled = dict.fromkeys([*provenance.unsettled, *_list_noncausal_edges(model, variable, children.values())])
+        provenance = provenance._replace(unsettled=list(unsettled)).restrict_to(nodes)
     return nodes, provenance
+
+
+def _list_noncausal_edges(model: Model, variable: int, children: Collection[Node]) -> list[Edge]:
+    """Return the edges that need not be causal once the variable is summed out, given its children's new nodes."""
+    if len(children) + len(model.parents[variable]) < 2:  # it lay on no path
+        return []
+    name, edges = model.names[variable], [(parent, child.name) for child in children for parent in child.parents]
+    if name in model.provenance.binned:  # it may have confounded any cause of its children, and nothing else records it
+        causes = set(model.get_names(model.ancestors(model.children[variable])))
+        return edges + [(parent, child) for parent, child in model.edges if child in causes]
+    if any(name in edge for edge in model.provenance.unsettled):
+        return edges
+    # An edge is causal if it was there or replaces a chain, unless it also stands for the common cause that is gone.
+    siblings = {child.name for child in children}
+    causal = {*model.edges, *product(model.get_names(model.parents[variable]), siblings)}
+    return [edge for edge in edges if edge[0] in siblings or edge not in causal]
 
 
 def _check_removable(model: Model, variable: int) -> None:

@@ -255,7 +255,7 @@ class Network(BaseNetwork):
         """Return a new network without some nodes, in which the other variables keep their joint distribution.
 
         Each variable is summed out by arc reversal, so its children inherit its parents. Several children are also
-        joined to each other. Their edges are then `unsettled`, since they stand for the common cause that is gone.
+        joined to each other. Those edges are `unsettled`, since they stand for the common cause that is gone.
 
         Parameters
         ----------
