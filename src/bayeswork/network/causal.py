@@ -8,6 +8,7 @@ subset or path, and its minimal back-door set can contain a mediator.
 from collections.abc import Collection, Iterable
 
 import networkx as nx
+import numpy as np
 
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.pgmpy_api import DAG
@@ -103,7 +104,7 @@ def check_identified(model: Model, targets: Iterable[int], forced: Iterable[int]
 
 
 def _check_vouched_for(model: Model, treatment: int, outcomes: Iterable[int]) -> None:
-    """Refuse an effect that would rest on edges or bins that were chosen only to describe the data."""
+    """Refuse an effect that would rest on edges, bins or filler rows that serve only to describe the data."""
     if treatment in model.decisions:  # the user added it, and typed all that it affects
         return
     provenance, name = model.provenance, model.names[treatment]
@@ -120,6 +121,11 @@ def _check_vouched_for(model: Model, treatment: int, outcomes: Iterable[int]) ->
             f"{refusal}: the edge {edge[0]} → {edge[1]} is unsettled, so it need not run from cause to effect. "
             f"{estimate}. Or, if you stand behind a causal graph, type it or give it as learn(data, edges)"
         )
+    if padded := _find_padded_effects(model, treatment, outcomes):
+        raise ModelError(
+            f"{refusal}: that may bring about a case which is otherwise impossible, and for which the file gave "
+            f"{model.format_names(padded)} only a row of zeros. Fill in those rows"
+        )
     if confounders := _find_binned_confounders(model, treatment, outcomes):
         bins = ", ".join(f"{confounder!r}: cuts" for confounder in model.get_names(confounders))
         raise ModelError(
@@ -127,6 +133,18 @@ def _check_vouched_for(model: Model, treatment: int, outcomes: Iterable[int]) ->
             f"within a bin. {estimate}, which keeps numbers as numbers. Or, if you stand behind cuts of your own, "
             f"learn with bins={{{bins}}}"
         )
+
+
+def _find_padded_effects(model: Model, treatment: int, outcomes: Iterable[int]) -> list[int]:
+    """Return the variables on the way to an outcome whose filler rows the intervention may make reachable.
+
+    It makes nothing possible that was not, unless it overrides a zero in the treatment's own CPT.
+    """
+    if not (model.provenance.padded and model.has_cpts) or model.cpts[treatment].all():
+        return []
+    on_paths = (model.descendants([treatment]) & model.ancestors(outcomes)) - {treatment}
+    padded = sorted(on_paths.intersection(model.positions(model.provenance.padded)))
+    return [v for v in padded if (np.ptp(model.cpts[v], axis=-1) == 0).any()]  # unless the rows were since replaced
 
 
 def _find_binned_confounders(model: Model, treatment: int, outcomes: Iterable[int]) -> list[int]:

@@ -110,7 +110,8 @@ def _import_network(contents: NetworkContents, rescale: bool) -> Network:
                 table, zero_rows[node] = np.where(has_mass, table, 1 / len(node.states)), ~has_mass.ravel()
             node = node if table is node.table else node.changed(table=table, counts=node.counts)
         nodes.append(node)
-    network = Network(nodes, provenance=contents.provenance)
+    padded = [*contents.provenance.padded, *(node.name for node in zero_rows)]
+    network = Network(nodes, provenance=contents.provenance._replace(padded=list(dict.fromkeys(padded))))
     if zero_rows:
         _check_impossible(network, zero_rows)
     return network

@@ -40,6 +40,9 @@ class EdgeStrength(NamedTuple):
     direction: float
 
 
+VARIABLE_FLAGS = ("hidden", "forced", "binned", "padded")  # the fields of Provenance that list variables
+
+
 class Provenance(NamedTuple):
     """How a graph was obtained, which determines the causal questions that it can answer."""
 
@@ -49,6 +52,7 @@ class Provenance(NamedTuple):
     forced: Sequence[Name] = ()  # variables that an intervention set
     binned: Sequence[Name] = ()  # variables whose bin edges `learn` chose
     noncausal: bool = False  # the graph was chosen only to fit the data, as by a search that left out an edge
+    padded: Sequence[Name] = ()  # variables whose file had rows of zeros, for impossible cases, which are now uniform
 
     def unsettle(self, nodes: Iterable[AnyNode]) -> "Provenance":
         """Return a copy in which the edges into these chance nodes are unsettled too."""
@@ -60,7 +64,7 @@ class Provenance(NamedTuple):
         match = variables.match
         try:
             unsettled = tuple((match(parent), match(child)) for parent, child in self.unsettled)
-            hidden, forced, binned = (tuple(map(match, names)) for names in (self.hidden, self.forced, self.binned))
+            flags: dict[str, Any] = {flag: tuple(map(match, getattr(self, flag))) for flag in VARIABLE_FLAGS}
             strengths = tuple(
                 EdgeStrength(match(parent), match(child), float(strength), float(direction))
                 for parent, child, strength, direction in self.strengths
@@ -69,7 +73,7 @@ class Provenance(NamedTuple):
             raise ModelError(f"In the record of how the network was learnt, {error}") from None
         if absent := sorted(set(unsettled).difference(edges), key=str):
             raise ModelError(f"{absent[0][0]} → {absent[0][1]} is listed as unsettled, but is not an edge")
-        return Provenance(unsettled, hidden, strengths, forced, binned, self.noncausal)
+        return self._replace(unsettled=unsettled, strengths=strengths, **flags)
 
     def restrict_to(self, nodes: Iterable[AnyNode]) -> "Provenance":
         """Drop what concerns a variable or an unsettled edge that these nodes do not have."""
@@ -87,6 +91,7 @@ class Provenance(NamedTuple):
             hidden=list(filter(is_present, self.hidden)),
             forced=list(filter(is_present, self.forced)),
             binned=list(filter(is_present, self.binned)),
+            padded=list(filter(is_present, self.padded)),
         )
 
 

@@ -196,6 +196,13 @@ def test_a_row_of_zeros_is_read_only_where_its_case_cannot_occur(rescale, tmp_pa
     """
     net = load_text(tmp_path, "a.net", text, rescale=rescale)
     assert net.probability({"Wet": "yes"}, {"Walk": "yes"}) == pytest.approx(0.4)
+    assert net.ask("P(Wet=yes | do(Walk=yes))") == pytest.approx(0.4)
+    net.save(tmp_path / "saved.toml")
+    for padded in (net, bw.load(tmp_path / "saved.toml")):
+        with pytest.raises(bw.ModelError, match="gave Wet only a row of zeros"):
+            padded.ask("P(Wet=yes | do(Out=yes), Walk=no)")
+    filled = net.replace(bw.Node("Wet", ["yes", "no"], np.tile([0.3, 0.7], (2, 2, 1)), ["Walk", "Out"]))
+    assert filled.ask("P(Wet=yes | do(Out=yes), Walk=no)") == pytest.approx(0.3)
     with pytest.raises(bw.ModelError, match=r"Wet given Walk=no, Out=yes is a row of zeros.* the row$"):
         load_text(tmp_path, "a.net", text.replace("(0.8 0.2) (0 1)", "(0.8 0.2) (0.1 0.9)"), rescale=rescale)
 

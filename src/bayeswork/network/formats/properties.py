@@ -14,13 +14,12 @@ import numpy as np
 
 from bayeswork.core.errors import FormatError
 from bayeswork.network.formats.parsing import parse_numbers
-from bayeswork.network.model import EdgeStrength, Model, Provenance
+from bayeswork.network.model import VARIABLE_FLAGS, EdgeStrength, Model, Provenance
 from bayeswork.network.nodes import AnyNode, Node
 
 Properties: TypeAlias = Mapping[str, str]
 
 _PREFIX = "bayeswork_"
-_FLAGS = ("hidden", "forced", "binned")  # the fields of Provenance that list variables
 
 
 def make_bin_identifiers(labels: Sequence[str]) -> list[str]:
@@ -44,7 +43,7 @@ def encode_properties(model: Model) -> list[Properties]:
         values[position(child)].setdefault("unsettled", []).append(parent)
     for parent, child, strength, direction in provenance.strengths:
         values[position(child)].setdefault("strengths", []).extend([parent, strength, direction])
-    for flag in _FLAGS:
+    for flag in VARIABLE_FLAGS:
         for name in getattr(provenance, flag):
             values[position(name)][flag] = True
     for by_key in values:  # on each, so that it outlives the deletion of any in another tool
@@ -104,14 +103,14 @@ def _read_counts(node: Node, properties: Properties, line: int) -> dict[str, Any
 def read_provenance(nodes: Sequence[AnyNode], properties: Sequence[Properties], lines: Sequence[int]) -> Provenance:
     """Return the provenance in the nodes' properties, less any edge or variable that has since been removed."""
     unsettled, strengths = [], []
-    flags: dict[str, Any] = {flag: [] for flag in _FLAGS}
+    flags: dict[str, Any] = {flag: [] for flag in VARIABLE_FLAGS}
     for node, by_key, line in zip(nodes, properties, lines, strict=True):
         unsettled += [(parent, node.name) for parent in _decode(by_key, "unsettled")]
         if len(words := _decode(by_key, "strengths")) % 3:
             raise FormatError(f"the edge strengths of {node.name} need a variable and two shares each", line=line)
         for parent, *shares in zip(words[::3], words[1::3], words[2::3], strict=True):
             strengths.append(EdgeStrength(parent, node.name, *(parse_numbers(share, line).sum() for share in shares)))
-        for flag in _FLAGS:
+        for flag in VARIABLE_FLAGS:
             flags[flag] += [node.name] if _PREFIX + flag in by_key else []
     noncausal = any(_PREFIX + "noncausal" in by_key for by_key in properties)
     provenance = Provenance(unsettled, strengths=strengths, noncausal=noncausal, **flags)

@@ -42,6 +42,7 @@ class _ProvenanceKeys(msgspec.Struct):
     forced: list[Name] = []
     binned: list[Name] = []
     noncausal: bool = False
+    padded: list[Name] = []
 
 
 class _JointKeys(msgspec.Struct):
