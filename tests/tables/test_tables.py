@@ -128,7 +128,13 @@ def test_a_late_word_keeps_a_column_as_text(read):
         ('town;b\nOslo;x\nBern;"\n";z\nLima;"\n', "line 4: .* ditto.*\n.*line 3: .* ditto"),
         ('town,b\n"Oslo, Norway",x\n",y\n",z\n', "line 3: a quotation mark opens here"),
         ("town,n\nOslo,5\n〃,7\n", "line 3: .* ditto"),
-        ("pain,n\nmild,1\nNA,5\nbad,2\n", "line 3: NA in column pain .* blank option"),
+        ("zone,n\nEurope,1\nNA,5\nAsia,2\n", "line 3: NA in column zone .* blank option"),
+        ("pain,n\nmild,\nNA,5\nbad,2\n", "line 3: NA in column pain .* blank option"),
+        ('"x"\n"1" "a"\n"2" "b"\n"3" "c"\n', "line 1: this header lacks a name"),
+        ('"x"\n"r1","a"\n"r2","b"\n"r3","c"\n', "line 1: this header lacks a name"),
+        ("0,1,2,a\n3,1,5,b\n2,2,7,c\n", "line 1: this row looks like data"),
+        ("a,1,2\nb,3,1\nc,2,5\n", "line 1: this row looks like data"),
+        ("k,n,rate,size\nx,10,.5,3\ny,20,.7,4\nz,33,.9,8\nTotal,63,.76,6.1\n", "line 5: this row sums up"),
         ("a,b\nyes,N/A\nN/A,no\n", "column a .*\n.*column b"),
         ("claim,p\nnull,0.2\nother,null\nother,0.7\n", "line 2: null in column claim .* text or categorical"),
         ("code\n1.1\n1.1\n1.1\n1.10\n1.10\n", r"\(1.1, 1.10\)"),
@@ -333,7 +339,50 @@ def test_a_files_na_marker_is_missing_in_every_column(read, text):
     assert read(text).isna().to_numpy().tolist() == [[False] * 3, [True, True, False], [False, False, True]]
 
 
+@pytest.mark.parametrize("marker", ["NA", "NaN", "#N/A", "NULL"])
+@pytest.mark.parametrize(
+    "values", [["mild", "bad"], ["Yes", "No"], ["M", "F"], ["2020-01-01", "2020-02-01"], ["High", "Low"] * 10]
+)
+def test_a_programs_marker_is_missing_where_one_column_shows_it(read, marker, values):
+    column = read("x,n\n" + "".join(f"{cell},1\n" for cell in [*values, marker, *values]))["x"]
+    assert np.flatnonzero(column.isna()).tolist() == [len(values)]
+
+
+def test_null_is_missing_among_codes_in_a_databases_export(read):
+    assert read("country,n\nUS,NULL\nNULL,2\nDE,7\n")["country"].isna().tolist() == [False, True, False]
+
+
+def test_rounded_numbers_with_both_signs_of_zero_are_no_codes(read):
+    assert read("z\n" + "-0.0\n0.0\n0.4\n" * 4)["z"].tolist() == [0, 0, 0.4] * 4
+
+
+def test_a_numbered_last_row_is_a_case(read):
+    assert read("id,name\n1,Ann\n2,Bob\n3,Cy\n")["name"].tolist() == ["Ann", "Bob", "Cy"]
+
+
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        ("x,y\nyes,u\nNA,u\nno,v\n", "NA"),
+        ("x,y\nYes,?\n?,u\nNo,v\n", "?"),
+        ("x,y\n1,u\n*,u\n2,v\n", "*"),
+        ("x,y\na,1\nb,2\nc,3\n", "c"),
+        ("x,y\na,1.1\nb,1.10\nc,1.1\na,1.1\nb,1.10\n", "c"),
+        ("x;y;z\na;1,5;48.137\nb;2,5;11.575\nc;3,5;12.001\n", "c"),
+        ("x,2019,2020\na,2011,2012\nb,2001,2002\nc,2003,2004\n", "c"),
+    ],
+)
+def test_a_claims_file_reads_suspect_cells_as_typed(tmp_path, text, state):
+    (tmp_path / "cases.csv").write_text(text)
+    claim = f"id = 'one'\nask = 'count(x=\"{state}\")'\nprinted = '1'"
+    (tmp_path / "claims.toml").write_text(f"format = 2\ndata = 'cases.csv'\n[[claims]]\n{claim}")
+    assert bw.check(tmp_path / "claims.toml").ok
+
+
 def test_a_bare_na_is_missing_where_every_word_is_quoted(read):
+    both = read('"country","n"\n"NA",NA\nNA,2\n"DE",7\n"US",1\n')
+    assert both["country"].fillna("").tolist() == ["NA", "", "DE", "US"]
+    assert both["n"].isna().tolist() == [True, False, False, False]
     assert read('"country","n"\n"US",1\nNA,2\n"DE",7\n')["country"].isna().tolist() == [False, True, False]
     assert read('"country","n"\n"US",1\n"NA",2\n"DE",7\n')["country"].tolist() == ["US", "NA", "DE"]
     assert read('"country","n"\nUS,1\nNA,2\nDE,7\n')["country"].tolist() == ["US", "NA", "DE"]

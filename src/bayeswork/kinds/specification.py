@@ -117,7 +117,7 @@ class Specification:
         """The data set that the key `data` names."""
         if "data" not in self.keys:
             raise ModelError('The model needs data, as in data = "cases.csv"')
-        sheet = read_sheet(self.folder / self.settings.data, names=self.settings.names)
+        sheet = read_sheet(self.folder / self.settings.data, names=self.settings.names, literally=True)
         return self._infer_types(sheet).reset_index(drop=True)
 
     def _infer_types(self, sheet: Sheet) -> pd.DataFrame:

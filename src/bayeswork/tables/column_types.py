@@ -24,6 +24,7 @@ from bayeswork.tables.columns import (
 )
 
 _MAX_CATEGORIES = 20  # values in a column of categories, unless they recur; more suspects NA in short texts too
+_MAX_MISSING_SHARE = 0.05  # of a column, for a lone NA among names; more settles more files, but erases North America
 
 _SPACES_AND_APOSTROPHES = " '\u2019\u00a0\u202f"
 _THOUSANDS_SEPARATORS = {".": "," + _SPACES_AND_APOSTROPHES, ",": "." + _SPACES_AND_APOSTROPHES}  # by decimal mark
@@ -34,8 +35,13 @@ _ROUND_THOUSAND = re.compile(r"[.,][0-9][0-9]0$")
 _ABBREVIATION = re.compile("(?!(YES|NO|TRUE|FALSE)$)[A-Z]{2,5}")
 _PADDED_FRACTION = re.compile(r"[.,][0-9]*[1-9]0+$")
 _WORD_MARKERS = ("null", "Null", "Nan", "Na", "na")  # NA markers as they are spelt when they are words or names
+_PROGRAM_MARKERS = ("NA", "NaN", "#N/A", "NULL")  # as programs write them, whatever the style of the column
+_PLAIN_ANSWER = re.compile(r"(?i:yes|no|true|false|male|female)|[A-Z]|[^A-Z]+|[0-9][-0-9:.TZ +]+")
 _DITTO_MARKS = {'"', "''", "〃", "”", "„", "″"}
 _DIGITS_TO_ONES = str.maketrans("23456789", "11111111")
+
+# What claims files take for missing among numbers, and how often two spellings of a number must recur to be codes.
+_FORMAT_2_PLACEHOLDERS, _FORMAT_2_CODE_REPEATS = (*NA_MARKERS, "?", "-", "--", "."), 3
 
 
 def _compile_number_pattern(mark: str) -> re.Pattern[str]:
@@ -49,12 +55,17 @@ _NUMBER_PATTERNS = {mark: _compile_number_pattern(mark) for mark in ".,"}
 
 
 class Source(NamedTuple):
-    """A file, with its field separator (None in a workbook) and the decimal mark that the user gave, if any."""
+    """A file, with its field separator (None in a workbook) and the decimal mark that the user gave, if any.
+
+    The data of a claims file is read `literally`: a cell that is only suspect stands as typed. Formats 1 and 2 read
+    it so, and have no keys that could settle a doubt.
+    """
 
     path: Path
     separator: str | None
     decimal: str | None
     numbers_as_text: Collection[str] = ()  # a workbook's cells like 1.250 that are stored as text
+    literally: bool = False
 
     def make_cell_error(self, cells: pd.Series, value: str | None, message: str) -> FormatError:
         """Return an error at the line of the value's first occurrence."""
@@ -94,11 +105,12 @@ class _NumberParser:
             self.marks = []
         self._numbers: dict[str, np.ndarray] = {}  # the distinct values, by decimal mark
 
-    @property
-    def has_numbers(self) -> bool:
-        """Whether the column is more than NA markers, or than a scale of symbols such as 0, *, ** and ***."""
-        n_symbols = sum(marker.casefold() not in NA_MARKERS for marker in self.na_markers)
+    def has_numbers(self, literally: bool) -> bool:
+        """Return whether the column is more than NA markers, or than a scale of symbols such as 0, *, ** and ***."""
         n_numbers = len(self._values) - len(self.na_markers)
+        if literally:
+            return n_numbers > 0 and all(marker.casefold() in _FORMAT_2_PLACEHOLDERS for marker in self.na_markers)
+        n_symbols = sum(marker.casefold() not in NA_MARKERS for marker in self.na_markers)
         return n_numbers > 1 or (n_numbers == 1 and n_symbols < 2)
 
     @property
@@ -120,7 +132,7 @@ class _NumberParser:
         if cell_mark == "." and source.separator is None:
             # Excel stores numbers with a point in every locale, so they say nothing about its text.
             are_text = all(value in source.numbers_as_text for value in self._values if "." in value)
-            return source.decimal if are_text else cell_mark
+            return source.decimal if are_text and not source.literally else cell_mark
         if source.decimal:
             return source.decimal
         usual_mark = _USUAL_DECIMAL_MARK.get(source.separator or "")
@@ -130,11 +142,11 @@ class _NumberParser:
         are_round = [bool(_ROUND_THOUSAND.search(shape)) for shape in self._shapes if cell_mark in shape]
         has_integers = any(map(str.isdecimal, self._shapes))
         if file_mark != cell_mark:  # 48.137 may be a latitude even among decimal commas
-            like_thousands = cell_mark == "," or has_integers or all(are_round)
+            like_thousands = cell_mark == "," or has_integers or all(are_round) or source.literally
             return file_mark if file_mark == usual_mark and like_thousands else None
         # 1.200 beside 950 suggests thousands, since padded decimals would have given 950.000.
-        like_thousands = (any(are_round) and has_integers) or (all(are_round) and cell_mark != usual_mark)
-        return None if like_thousands else cell_mark
+        is_foreign = all(are_round) and cell_mark != usual_mark and not source.literally
+        return None if is_foreign or (any(are_round) and has_integers) else cell_mark
 
     def _parse_distinct(self, mark: str) -> np.ndarray:
         if mark not in self._numbers:
@@ -154,6 +166,7 @@ class _NumberParser:
     def find_collisions(self, mark: str) -> list[dict[str, int]]:
         """Return, for each number that is spelt in several ways, how often each spelling occurs."""
         numbers = self._parse_distinct(mark)
+        numbers = np.where((numbers == 0) & np.signbit(numbers), np.nan, numbers)  # -0.0 comes of rounding
         ordered = np.sort(numbers)
         repeated = ordered[1:][ordered[1:] == ordered[:-1]]
         if not len(repeated):
@@ -164,17 +177,19 @@ class _NumberParser:
             spellings.setdefault(numbers[position], {})[self._values[position]] = counts[position]
         return list(spellings.values())
 
-    def find_codes(self, mark: str) -> list[str]:
+    def find_codes(self, mark: str, literally: bool) -> list[str]:
         """Return the spellings of one number that may be different codes, and not a measurement typed unevenly.
 
         Either two of them recur, or they are like 1.1 and 1.10 where the other values recur or 1.9 comes before.
         """
         values_recur = 2 * len(self._values) <= len(self._positions)
+        min_count = _FORMAT_2_CODE_REPEATS if literally else 2
         codes: list[str] = []
         for counts in self.find_collisions(mark):
             padded = list(filter(_PADDED_FRACTION.search, counts))
             follows_nine = any(text.endswith(f"{mark}10") and f"{text[:-2]}9" in self._values for text in padded)
-            if sum(count > 1 for count in counts.values()) > 1 or (padded and values_recur) or follows_nine:
+            is_suspect = not literally and ((padded and values_recur) or follows_nine)
+            if is_suspect or sum(count >= min_count for count in counts.values()) > 1:
                 codes += counts
         return sorted(codes)
 
@@ -209,11 +224,14 @@ def parse_columns(
                 parsers[name] = _NumberParser(column.mask(non_numeric[name]), allowed_marks)
         elif name in inferred and _starts_with_numbers(column):
             parser = _NumberParser(column, allowed_marks)
-            if parser.marks and parser.has_numbers:
+            if parser.marks and parser.has_numbers(source.literally):
                 parsers[name] = parser
     file_marks = {parser.marks[0] for parser in parsers.values() if len(parser.marks) == 1}
     words = {name: _list_distinct(cells[name]) for name in cells if name in inferred and name not in parsers}
-    na_markers = _infer_na_markers(words, [text for parser in parsers.values() for text in parser.na_markers])
+    na_markers = set(_select_na_markers(text for parser in parsers.values() for text in parser.na_markers))
+    na_markers |= _find_shared_markers(words, source.literally)
+    if not (na_markers or source.literally):
+        na_markers = _find_lone_markers(cells, {name: words[name] for name in words if name not in categorical})
 
     def parse(name: str) -> _ParsedColumn:
         if name in parsers:
@@ -260,7 +278,7 @@ def _parse_numbers(
         raise source.make_cell_error(cells, parser.ambiguous_cell, f"{cause}; {advice}")
     if categorical and parser.find_collisions(mark):
         return _ParsedColumn(cells.mask(cells.isin(parser.na_markers)), parser.na_markers)
-    if inferred and not source.decimal and (codes := parser.find_codes(mark)):
+    if inferred and not source.decimal and (codes := parser.find_codes(mark, source.literally)):
         cause = f"column {cells.name} spells one number in several ways ({format_list(codes)}), as codes do"
         advice = "keep them apart with the text or categorical option, or read numbers with the decimal option"
         raise source.make_cell_error(cells, codes[0], f"{cause}; {advice}")
@@ -276,38 +294,59 @@ def _select_na_markers(texts: Iterable[str]) -> list[str]:
     return [text for text in texts if text.casefold() in NA_MARKERS or text == "?"]
 
 
-def _infer_na_markers(words: Mapping[str, list[str]], numeric_markers: list[str]) -> set[str]:
-    """Return the file's NA markers: those among its numbers, and those in several of its columns of `words`."""
+def _find_shared_markers(words: Mapping[str, list[str]], literally: bool) -> set[str]:
+    """Return the NA markers that occur in several columns, given the distinct `words` of each."""
     n_columns = Counter(
         marker
         for values in words.values()
         for marker in _select_na_markers(values)
         if marker.casefold() != "n/a" and not _is_like_code(marker, values)  # "not applicable" may be an answer
     )
-    return {*_select_na_markers(numeric_markers), *(marker for marker, count in n_columns.items() if count > 1)}
+    return {marker for marker, count in n_columns.items() if count > 1 and (marker == "NA" or not literally)}
+
+
+def _find_lone_markers(cells: pd.DataFrame, words: Mapping[str, list[str]]) -> set[str]:
+    """Return the markers that one column shows to be missing values, in a file that has no other way to write one.
+
+    Such a marker is spelt as a program writes it. It stands among plain answers, such as yes, M, dates or words in
+    lower case, or it is rare among names of which none is abbreviated.
+    """
+    markers = set()
+    for name, values in words.items():
+        for marker in filter(values.__contains__, _PROGRAM_MARKERS):
+            others = [value for value in values if value != marker]
+            is_rare = (cells[name] == marker).mean() <= _MAX_MISSING_SHARE and not _is_free_text(cells[name], values)
+            are_plain = all(map(_PLAIN_ANSWER.fullmatch, others))
+            if others and (are_plain or (is_rare and not any(map(str.isupper, others)))):
+                markers.add(marker)
+    return markers if markers and not cells.isna().any(axis=None) else set()
+
+
+def _is_free_text(cells: pd.Series, values: list[str]) -> bool:
+    return len(values) > max(_MAX_CATEGORIES, len(cells) / 2)
 
 
 def _is_like_code(marker: str, values: list[str]) -> bool:
-    """Return whether the marker and most values are like US or EMEA, so that NA may mean Namibia or North America."""
-    n_codes = sum(map(bool, map(_ABBREVIATION.fullmatch, values))) if _ABBREVIATION.fullmatch(marker) else 0
+    """Return whether the marker is NA and most values are like US or EMEA, so that it may mean Namibia."""
+    n_codes = sum(map(bool, map(_ABBREVIATION.fullmatch, values))) if marker == "NA" else 0
     return 2 * (n_codes - 1) > len(values) - 1
 
 
 def _parse_text(
     cells: pd.Series, values: list[str], na_markers: set[str], source: Source, categorical: bool
 ) -> _ParsedColumn:
-    """Read an NA marker among words as missing or as a value if both the column and the file say so, or else raise."""
-    is_free_text = len(values) > max(_MAX_CATEGORIES, len(cells) / 2)
-    if not categorical and (dittos := [value for value in values if value in _DITTO_MARKS]):
+    """Read an NA marker among words as missing or as a value where the column and the file agree, or else raise."""
+    if not (categorical or source.literally) and (dittos := [value for value in values if value in _DITTO_MARKS]):
         cause = f"{dittos[0]} in column {cells.name} looks like a ditto mark"
         advice = "write out the value that it stands for, or keep it with the text or categorical option"
         raise source.make_cell_error(cells, dittos[0], f"{cause}; {advice}")
     missing = []
     for marker in _select_na_markers(values):
-        like_value = marker in _WORD_MARKERS or _is_like_code(marker, values)
+        like_value = _is_like_code(marker, values) or (marker in _WORD_MARKERS and not source.literally)
+        may_stand = source.literally or like_value or len(values) == 1 or _is_free_text(cells, values)
         if marker in na_markers and not like_value:
             missing.append(marker)
-        elif not categorical and (marker in na_markers or not (like_value or is_free_text or len(values) == 1)):
+        elif not categorical and (marker in na_markers or not may_stand):
             cause = f"{marker} in column {cells.name} could be a missing value or a value of its own"
             advice = f"give {marker} with the blank option, or keep it with the text or categorical option"
             raise source.make_cell_error(cells, marker, f"{cause}; {advice}")

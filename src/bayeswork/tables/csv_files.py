@@ -30,7 +30,8 @@ _MAX_SNIFFED_CHARACTERS = 100_000
 _SEPARATORS = ["\t", ";", "|", ","]
 _QUOTED = re.compile(r'"[^"]*"')
 _LINE_WITH_QUOTE = re.compile(r'^[^"\n]*+".*', re.MULTILINE)
-_SPACED_HEADER = re.compile(r'"[^"\n]*"( "[^"\n]*")+\n')  # as R's write.table writes it
+_SPACED_HEADER = re.compile(r'"[^"\n]*"(( "[^"\n]*")+\n|\n"[^"\n]*" )')  # as R's write.table writes it
+_BARE_NA = re.compile(r"\bNA\b")
 _BARE_WORD = re.compile(r"\b(?!(NA|NaN|Inf|TRUE|FALSE)\b)[^\W\d]")
 
 _OUTPUT_SEPARATORS = {".csv": ",", ".tsv": "\t", "": ","}
@@ -57,6 +58,12 @@ def read_csv_grid(path: Path, encoding: str, separator: str | None, header: int 
     if len(separator) != 1 or separator in '"\r\n':
         raise FormatError(f"The separator must be one character, such as ; or \\t, not {separator!r}")
     dialect = _Dialect(separator, csv.QUOTE_NONE if _quotes_nothing(text, head, separator) else csv.QUOTE_MINIMAL)
+    # R quotes every string, so an unquoted NA in its files is always a missing value.
+    quotes_words = text.startswith('"') and not _BARE_WORD.search(_QUOTED.sub("", head))
+    na_markers = ["NA"] if quotes_words else []
+    if quotes_words and '"NA"' in text:  # pandas drops the quotes, so the missing value needs another spelling
+        text, has_bare_na = _respell_bare_na(text)
+        na_markers = ["#N/A"] if has_bare_na else []
     try:
         sample = list(islice(_iter_records(text, dialect), SAMPLE_ROWS))
         start = find_header(sample, path, header, has_header=not n_names)
@@ -72,11 +79,16 @@ def read_csv_grid(path: Path, encoding: str, separator: str | None, header: int 
         _check_quotes_close(path, text, dialect)
     is_spaced = [f"{separator} " in line for line in head.split("\n")[start:]]
     has_prose_header = not n_names and is_spaced[:1] == [True] and not any(is_spaced[1:])
-    # R quotes every string, so an unquoted NA in its files is always a missing value.
-    quotes_words = text.startswith('"') and not _BARE_WORD.search(_QUOTED.sub("", head))
-    na_markers = ["NA"] if quotes_words and '"NA"' not in text else []
     row_above = sample[start - 1] if start else []
-    return Grid(cells, row_above, separator, has_line_breaks, na_markers, has_prose_header=has_prose_header)
+    return Grid(cells, row_above, separator, has_line_breaks, na_markers, (), has_prose_header, quotes_words)
+
+
+def _respell_bare_na(text: str) -> tuple[str, bool]:
+    """Return the text with #N/A for each NA outside quotation marks, and whether there was any."""
+    parts = text.split('"')
+    parts[::2] = [_BARE_NA.sub("#N/A", part) for part in parts[::2]]
+    respelt = '"'.join(parts)
+    return respelt, respelt != text
 
 
 def _read_text(path: Path, encoding: str) -> str:

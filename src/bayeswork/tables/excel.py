@@ -24,19 +24,21 @@ _POINT_GROUPED = re.compile(r"[-+−]?[0-9]{1,3}\.[0-9]{3}")
 _FORMULA = re.compile(rb"<(\w+:)?f[ >]")
 
 
-def read_workbook_grid(path: Path, sheet: str | None, header: int | None, n_names: int) -> Grid:
+def read_workbook_grid(path: Path, sheet: str | None, header: int | None, n_names: int, literally: bool) -> Grid:
     """Read a sheet's cells as text, by default the first visible one's. The user gave `n_names` column names."""
     content = path.read_bytes()
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _parse_workbook(path, content, sheet, header, n_names)
+            return _parse_workbook(path, content, sheet, header, n_names, literally)
     except BayesworkError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
         raise FormatError(f"this is not a readable Excel workbook ({error})", path) from None
 
 
-def _parse_workbook(path: Path, content: bytes, sheet: str | None, header: int | None, n_names: int) -> Grid:
+def _parse_workbook(
+    path: Path, content: bytes, sheet: str | None, header: int | None, n_names: int, literally: bool
+) -> Grid:
     archive = zipfile.ZipFile(io.BytesIO(content))
     if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
         raise TooLargeError(f"{path} unpacks to over {MAX_TABLE_BYTES / 1e9:g} GB; save it as CSV")
@@ -61,7 +63,7 @@ def _parse_workbook(path: Path, content: bytes, sheet: str | None, header: int |
     }
     cells, columns = _arrange_cells(values, n_names, path)
     wider = [other.title for other in visible[1:] if (other.max_column or 0) > 1]
-    if sheet is None and len(columns) < 2 and wider:
+    if sheet is None and len(columns) < 2 and wider and not literally:
         cause = f"the first sheet, {worksheet.title}, looks like a cover or notes"
         raise FormatError(f"{cause}; name it, or one of {format_list(wider)}, with the sheet option", path)
     start = find_header(cells[:SAMPLE_ROWS].tolist(), path, header, has_header=not n_names)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import FormatError, TooLargeError
-from bayeswork.tables.column_types import is_number, is_number_or_na
+from bayeswork.tables.column_types import Source, is_number, is_number_or_na
 from bayeswork.tables.columns import NA_MARKERS
 
 SAMPLE_ROWS = 200  # rows inspected at the top of a file; more gives firmer evidence, but slows every read
@@ -41,6 +41,7 @@ class Grid(NamedTuple):
     na_markers: Sequence[str] = ()  # those that the file's quoting implies
     numbers_as_text: Collection[str] = ()  # as in `Source`
     has_prose_header: bool = False  # a space follows its separators, unlike those of the rows
+    quotes_words: bool = False  # every word is quoted, as R writes it
 
 
 def check_padding(shape: tuple[int, int], n_cells: int, path: Path) -> None:
@@ -87,12 +88,9 @@ def _has_word_over_numbers(body: pd.DataFrame) -> bool:
     return any(_is_numeric(cells) and not is_number_or_na(name) for name, cells in body.items())
 
 
-def _are_column_numbers(body: pd.DataFrame, numbers: list[str]) -> bool:
-    """Return whether the numbers in a header are years above other data, or a progression such as 400, 410, 420."""
-    if all(map(_YEAR.fullmatch, numbers)):
-        below = body.loc[:, body.columns.isin(numbers)].head(SAMPLE_ROWS).to_numpy(dtype=object).flat
-        return not numbers or not all(_YEAR.fullmatch(cell) for cell in below if isinstance(cell, str))
-    if numbers in (["0", "1"], ["1", "2"]):
+def _are_column_numbers(numbers: list[str]) -> bool:
+    """Return whether the numbers in a header are years, or a progression such as 400, 410, 420."""
+    if all(map(_YEAR.fullmatch, numbers)) or numbers in (["0", "1"], ["1", "2"]):
         return True
     if len(numbers) < 3 or not all(map(str.isdecimal, numbers)):
         return False
@@ -110,13 +108,30 @@ def _could_be_first_case(body: pd.DataFrame) -> bool:
     return body.shape[1] < _MIN_NUMBERED_COLUMNS or all(fits)
 
 
-def _is_header_like_data(body: pd.DataFrame, recurring: set[str]) -> bool:
+def _are_like_cells_below(body: pd.DataFrame, numbers: list[str]) -> bool:
+    """Return whether the header's numbers are years above years, or in a short table, look like the cells below.
+
+    In a long table, numbered columns of ratings are likelier than a first case that is 1, 2, 3 by chance.
+    """
+    if not numbers:
+        return False
+    if all(map(_YEAR.fullmatch, numbers)):
+        below = body.loc[:, body.columns.isin(numbers)].head(SAMPLE_ROWS).to_numpy(dtype=object).flat
+        return all(_YEAR.fullmatch(cell) for cell in below if isinstance(cell, str))
+    telling = {body.columns[0], *numbers}  # a word before the numbers is likely to name the row labels
+    return len(body) < _MIN_ROWS_TO_JUDGE and all(
+        (cells.dropna().str.len() == len(name)).all() for name, cells in body.items() if name in telling
+    )
+
+
+def _is_header_like_data(body: pd.DataFrame, recurring: set[str], literally: bool) -> bool:
     """Return whether most names are numbers or recur in their column, or a number heads every numeric column."""
     names = [name for name in body.columns if name]
     if names == [str(number) for number in range(len(names))]:
-        return _could_be_first_case(body)
+        return not literally and _could_be_first_case(body)
     numbers = [name for name in names if is_number(name)]
-    if len(numbers) < len(names) and _are_column_numbers(body, numbers) and recurring.issubset(numbers):
+    are_names = len(numbers) < len(names) and _are_column_numbers(numbers) and recurring.issubset(numbers)
+    if are_names and (literally or not _are_like_cells_below(body, numbers)):
         return 2 * len(recurring) > body.shape[1]
     numeric_columns = [name for name, cells in body.items() if _is_numeric(cells)]
     if numeric_columns and all(map(is_number_or_na, numeric_columns)):
@@ -124,14 +139,15 @@ def _is_header_like_data(body: pd.DataFrame, recurring: set[str]) -> bool:
     return 2 * len(recurring.union(numbers)) > body.shape[1]
 
 
-def check_header(body: pd.DataFrame, row_above: Sequence[str], path: Path, line: int) -> None:
-    """Reject a header that looks like data. The true one may be `row_above`, which was skipped as a title."""
+def check_header(body: pd.DataFrame, grid: Grid, source: Source, line: int) -> None:
+    """Reject a header that looks like data. The true one may be the row above, which was skipped as a title."""
+    path, literally = source.path, source.literally
     recurring = {name for name, cells in body.items() if (cells.array == name).any()}
-    like_data = _is_header_like_data(body, recurring)
-    n_above = len(find_filled_cells(row_above))
+    like_data = _is_header_like_data(body, recurring, literally)
+    n_above = len(find_filled_cells(grid.row_above))
     if n_above == body.shape[1] - 1 > 0:  # R writes no name above its row labels
-        too_short_to_tell = n_above > 1 and len(body) < _MIN_ROWS_TO_JUDGE
-        if like_data or ((recurring or too_short_to_tell) and not _has_word_over_numbers(body)):
+        is_suspect = (grid.quotes_words and not literally) or (n_above > 1 and len(body) < _MIN_ROWS_TO_JUDGE)
+        if like_data or ((recurring or is_suspect) and not _has_word_over_numbers(body)):
             raise make_layout_error("this header lacks a name for one of the columns; add one", path, line - 1)
     if like_data:
         cause = "this row looks like data; the table needs a header row that names each column, or the names option"
@@ -159,7 +175,7 @@ def _mark_singletons(cells: list[object]) -> list[bool]:
     return [counts[cell] == 1 and isinstance(cell, str) and not is_number_or_na(cell) for cell in cells]
 
 
-def check_second_header(cells: pd.DataFrame, path: Path, header_line: int, has_prose_header: bool) -> None:
+def check_second_header(cells: pd.DataFrame, source: Source, header_line: int, has_prose_header: bool) -> None:
     """Reject an early row of words that never recur, above values that do. It is the true header, or gives units.
 
     The more the header looks like a title, the less recurrence it takes.
@@ -171,13 +187,18 @@ def check_second_header(cells: pd.DataFrame, path: Path, header_line: int, has_p
         below = singletons[row + 1 :]
         after_gap = row == 0 and gaps[0] and not gaps[1]  # an empty line often follows a title
         like_title = after_gap or (width == 1 and (" " in sample.columns[0] or _is_numeric(sample.iloc[1:, 0])))
-        max_share = 0.5 if like_title and len(below) < _MIN_ROWS_TO_JUDGE else _MAX_SINGLETON_SHARE
+        is_short = len(below) < _MIN_ROWS_TO_JUDGE and not source.literally
+        max_share = 0.5 if like_title and is_short else _MAX_SINGLETON_SHARE
         n_regular = np.count_nonzero(below.mean(axis=0) < max_share)
         min_rows = 2 if like_title else _MIN_ROWS_TO_JUDGE // 2 if n_regular == width else _MIN_ROWS_TO_JUDGE
+        if source.literally and not like_title:
+            min_rows = _MIN_ROWS_TO_JUDGE
         recur = len(below) >= min_rows and n_regular >= max(min(2, width), width / 2)
-        if (row == 0 and has_prose_header) or (recur and sample[row + 1 :].nunique().max() > 1):
+        if (row == 0 and has_prose_header and not source.literally) or (
+            recur and sample[row + 1 :].nunique().max() > 1
+        ):
             cause = "this row looks like a second header; remove the title above it, or else this row"
-            raise make_layout_error(cause, path, sample.index[row])
+            raise make_layout_error(cause, source.path, sample.index[row])
 
 
 def check_units(cells: pd.DataFrame, path: Path) -> None:
@@ -199,7 +220,7 @@ def check_units(cells: pd.DataFrame, path: Path) -> None:
         raise make_layout_error("this row looks like a second header, of units; remove it", path, cells.index[0])
 
 
-def check_quotes(grid: Grid, path: Path) -> None:
+def check_quotes(grid: Grid, source: Source) -> None:
     """Reject a row whose lines each have a whole row's cells, as when a stray quotation mark joins them."""
     separator, n_separators = grid.separator, grid.cells.shape[1] - 1
     if not (separator and grid.has_line_breaks and n_separators):
@@ -213,7 +234,8 @@ def check_quotes(grid: Grid, path: Path) -> None:
             n_lines[line] = len(counts)
     for line, count in n_lines.items():
         # Prose has commas too, so among many cells of several lines, a short one may look like rows by chance.
-        if separator != "," or count >= _MIN_SWALLOWED_LINES or 2 * len(n_lines) > is_broken.sum():
+        are_most = 2 * len(n_lines) > is_broken.sum() and not source.literally
+        if separator != "," or count >= _MIN_SWALLOWED_LINES or are_most:
             cause = "a quotation mark opens here and swallows the rows below; remove it"
             advice = "Only if one cell does run over those lines, give the header's row with the header option"
-            raise FormatError(f"{cause}. {advice}", path, line)
+            raise FormatError(f"{cause}. {advice}", source.path, line)

@@ -122,9 +122,7 @@ class Sheet:
         inferred = set(columns) - excluded - self._match_columns(node.name for node in declared)
         cells = self._non_empty_rows
         if self.header_line is not None:
-            layout.check_second_header(
-                _drop_row_labels(cells), self.source.path, self.header_line, self.has_prose_header
-            )
+            layout.check_second_header(_drop_row_labels(cells), self.source, self.header_line, self.has_prose_header)
         frame = self._parse(cells, inferred, numeric - ignored, select_columns(categorical, columns))
         return _drop_row_labels(frame.drop(columns=list(ignored)))
 
@@ -154,7 +152,7 @@ class Sheet:
             return cells
         frame = parse_columns(cells, self.source, inferred, numeric, categorical)
         if self.header_line is not None:
-            check_foot(frame, self.source.path)
+            check_foot(frame, self.source)
         return frame
 
 
@@ -187,8 +185,9 @@ def read_sheet(
     names: Sequence[str] | str | None = None,
     decimal: str | None = None,
     blank: Collection[str] | None = (),
+    literally: bool = False,
 ) -> Sheet:
-    """Read a file's cells, dropping its title, its empty columns and the spaces around each cell."""
+    """Read a file's cells, less its title, empty columns and spaces around cells. `Source` explains `literally`."""
     path = Path(path)
     if header is not None:
         check_count(header, "The header's row")
@@ -206,12 +205,12 @@ def read_sheet(
     if suffix in (".xlsx", ".xlsm"):
         from bayeswork.tables.excel import read_workbook_grid  # openpyxl is slow to load
 
-        grid = read_workbook_grid(path, sheet, header, len(names or ()))
+        grid = read_workbook_grid(path, sheet, header, len(names or ()), literally)
     else:
         grid = read_csv_grid(path, encoding, separator, header, len(names or ()))
     header_line = int(grid.cells.index[0]) if header is None else None
-    source = Source(path, grid.separator, decimal, grid.numbers_as_text)
-    cells = _apply_header(path, grid, header, names)
+    source = Source(path, grid.separator, decimal, grid.numbers_as_text, literally)
+    cells = _apply_header(source, grid, header, names)
     return Sheet(cells, source, [*blank, *grid.na_markers], header_line, has_prose_header=grid.has_prose_header)
 
 
@@ -227,9 +226,9 @@ def _read_parquet(path: Path, names: list[str] | None) -> pd.DataFrame:
     return frame if names is None else _name_columns(frame, names, path, None)
 
 
-def _apply_header(path: Path, grid: layout.Grid, header: int | None, names: list[str] | None) -> pd.DataFrame:
+def _apply_header(source: Source, grid: layout.Grid, header: int | None, names: list[str] | None) -> pd.DataFrame:
     """Return the rows below the header, with the columns named by it or by `names`."""
-    line = int(grid.cells.index[0])
+    path, line = source.path, int(grid.cells.index[0])
     cells = pd.DataFrame({position: _strip_cells(column) for position, column in grid.cells.items()}, copy=False)
     if cells.iloc[0].hasnans and (names is None or len(names) != cells.shape[1]):
         cells = cells.dropna(axis=1, how="all")
@@ -242,10 +241,10 @@ def _apply_header(path: Path, grid: layout.Grid, header: int | None, names: list
         raise FormatError("there are no rows under the header", path, line)
     names = first if names is None else names
     if header is None:
-        layout.check_quotes(grid, path)
+        layout.check_quotes(grid, source)
     if header is None and names is first:
         body = layout.drop_repeated_headers(body.set_axis(names, axis=1), path)
-        layout.check_header(body, grid.row_above, path, line)
+        layout.check_header(body, grid, source, line)
     return _name_columns(body, names, path, line)
 
 

@@ -1,12 +1,11 @@
 """Recognising totals, means and notes at the foot of a table, by their arithmetic and not by their words."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bayeswork.tables.column_types import is_number_or_na
+from bayeswork.tables.column_types import Source, is_number_or_na
 from bayeswork.tables.layout import SAMPLE_ROWS, make_layout_error
 
 _MAX_FOOT_ROWS = 3  # rows searched for a total, as when a mean follows it; more takes longer
@@ -17,20 +16,26 @@ _MIN_SUM_UNITS = 20  # of the last digit, in a sum that proves itself; fewer is 
 # The chance that a real case equals the rounded means, as a rate and times the rows above. More rejects real cases, and
 # less misses rows of means, which distort a short table most.
 _MAX_CHANCE, _MAX_CHANCE_TIMES_ROWS = 0.002, 0.05
+_MIN_EXACT_SUM_UNITS = 50  # of the last digit, in one exact sum beside rates; fewer rejects cases in short tables
 
+_FORMAT_2_TOTAL = re.compile("(grand )?totals?:?|sum|all|合计|总计", re.IGNORECASE)  # labels that claims files reject
 _AMOUNT_SIGNS = r"[\s$€£¥%,']"
 _NOTE = re.compile(r"[*#†©]\D.*|.*[:：]\D.*|(\S+\s+){4}.*", re.DOTALL)  # a footnote mark, a colon or five words
 
 
-def check_foot(frame: pd.DataFrame, path: Path) -> None:
+def check_foot(frame: pd.DataFrame, source: Source) -> None:
     """Reject a last row that holds a note, or one of the last rows if it holds the totals or means of those above."""
     if len(frame) < 3:
         return
-    foot = frame.tail(_MAX_FOOT_ROWS).to_numpy(dtype=object)
+    path, foot = source.path, frame.tail(_MAX_FOOT_ROWS).to_numpy(dtype=object)
     label, *others = foot[-1]
     is_alone = bool(others) and pd.isna(others).all() and frame.iloc[:-1, 1:].count(axis=1).all()
     if is_alone and _NOTE.fullmatch(str(label)) and _is_new(frame, -1, 0):
         raise make_layout_error("this row looks like a note, not a case; remove it", path, frame.index[-1])
+    if source.literally and not _FORMAT_2_TOTAL.fullmatch(str(label)):
+        return
+    if str(label) == str(len(frame)) and list(map(str, frame.iloc[:, 0])) == list(map(str, range(1, len(frame) + 1))):
+        return  # the last row is numbered like any other
 
     is_amount = np.vectorize(_is_amount, otypes=[bool])(foot)
     is_word = ~is_amount & pd.notna(foot)
@@ -79,6 +84,8 @@ def _is_summary(row: np.ndarray, above: np.ndarray, is_expected: bool) -> bool:
     """
     counts = np.count_nonzero(~np.isnan(above), axis=0)
     usable = ~np.isnan(row) & (counts > 1)
+    if not usable.any():
+        return False
     row, above, counts = row[usable], above[:, usable], counts[usable]
     sums, largest = np.nansum(above, axis=0), np.nanmax(np.abs(above), axis=0)
     units, units_above = _find_units(row[None]), _find_units(above[:SAMPLE_ROWS])
@@ -92,6 +99,11 @@ def _is_summary(row: np.ndarray, above: np.ndarray, is_expected: bool) -> bool:
         return True
     if not is_expected:
         return False
+
+    is_exact_sum = is_sum & (np.abs(row - sums) <= noise) & (np.abs(sums) >= _MIN_EXACT_SUM_UNITS * units_above)
+    may_be_rate = (row >= np.nanmin(above, axis=0)) & (row <= np.nanmax(above, axis=0))  # as any weighted mean is
+    if is_exact_sum.any() and (fits_sum | may_be_rate).all():
+        return True
 
     sds, errors, precision = np.nanstd(above, axis=0), np.abs(row - sums / counts), np.minimum(units, units_above)
     fits_mean, fits_rounded_mean = errors <= noise, errors <= precision / 2 + noise
