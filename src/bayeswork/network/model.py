@@ -419,7 +419,9 @@ def find_reachable(neighbours: Sequence[Iterable[int]], sources: Iterable[int]) 
 
 def _check_nodes(nodes: Sequence[AnyNode]) -> None:
     if not all(isinstance(node, AnyNode) for node in nodes) or all(isinstance(node, Utility) for node in nodes):
-        raise ModelError("A network needs a list of one or more Nodes; GaussianNodes go in a GaussianNetwork")
+        raise ModelError(
+            "A network needs a list of one or more Nodes; GaussianNodes go in a GaussianNetwork or a MixedNetwork"
+        )
     name, times = Counter(str(node.name) for node in nodes).most_common(1)[0]
     if times > 1:
         raise ModelError(f"{times} nodes are named {name}")
