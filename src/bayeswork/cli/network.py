@@ -111,7 +111,7 @@ def draw(
     given: Annotated[
         list[str] | None, typer.Option(metavar="NAME=STATE", help="Evidence. Repeat it, or separate with commas.")
     ] = None,
-    show: Annotated[str, typer.Option(metavar="WHAT", help="beliefs, tables or graph.")] = "beliefs",
+    show: Annotated[str, typer.Option(metavar="WHAT", help="beliefs, tables, graph or factors.")] = "beliefs",
     target: Annotated[str | None, typer.Option(metavar="NAME", help="A variable to stand out.")] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="A heading.")] = None,
 ) -> None:

@@ -9,9 +9,9 @@ with warnings.catch_warnings(action="ignore"):  # pgmpy imports modules that it 
     from pgmpy.base import DAG
     from pgmpy.causal_discovery import GES, PC
     from pgmpy.factors.continuous import LinearGaussianCPD
-    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
     from pgmpy.inference import VariableElimination
-    from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork
+    from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork, LinearGaussianBayesianNetwork
     from pgmpy.parameter_estimator import DiscreteBayesianEstimator
     from pgmpy.structure_score import BaseStructureScore
     from pgmpy.utils import get_state_counts
@@ -23,6 +23,8 @@ __all__ = [
     "BaseStructureScore",
     "DiscreteBayesianEstimator",
     "DiscreteBayesianNetwork",
+    "DiscreteFactor",
+    "DiscreteMarkovNetwork",
     "LinearGaussianBayesianNetwork",
     "LinearGaussianCPD",
     "TabularCPD",

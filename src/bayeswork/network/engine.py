@@ -8,18 +8,24 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from bayeswork.core.codes import make_indicator
-from bayeswork.core.errors import BayesworkError, TooLargeError
+from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, TooLargeError
+from bayeswork.core.labels import Labels
 from bayeswork.core.pgmpy_api import VariableElimination
 from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory, fold_constants
 from bayeswork.inference.execution import Execution, execute_plan, load_leaves
 from bayeswork.inference.ordering import find_elimination_order
+from bayeswork.inference.variational import FactorGraph, fit_mean_field, propagate_beliefs
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model, make_cpd
 
 # What a plan computes: P(targets | e), P(e), P(e) over every CPT for a backward pass, or the targets' marginal MAP.
 Goal = Literal["posterior", "likelihood", "marginals", "map"]
+
+_APPROXIMATIONS = {"loopy": propagate_beliefs, "mean-field": fit_mean_field}
+_MARGINAL_METHODS = Labels(["exact", *_APPROXIMATIONS], "a method for marginals")
 
 DEFAULT_MEMORY_LIMIT = 2_000_000_000  # bytes
 _MAX_CACHED_PLANS = 128  # trades memory against planning again
@@ -193,8 +199,11 @@ class Engine:
         """Execute the goal's plan, or raise ImpossibleEvidenceError."""
         execution = self.run_unchecked(goal, evidence, targets)
         if not execution.is_possible:
-            raise evidence.make_impossible_error(self.model)
+            raise self.make_impossible_error(evidence)
         return execution
+
+    def make_impossible_error(self, evidence: Evidence) -> ImpossibleEvidenceError:
+        return evidence.make_impossible_error(self.model)
 
     def posterior(self, targets: Scope, evidence: Evidence) -> np.ndarray:
         """Return P(targets | evidence), with an axis for each target."""
@@ -212,6 +221,28 @@ class Engine:
         for variable, code in evidence.hard.items():
             marginals[variable] = make_indicator(self.model.sizes[variable], code)
         return [marginals[variable] for variable in range(len(marginals))]
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The factors whose product is proportional to the joint distribution."""
+        return select_cpts(self.model, range(len(self.model.nodes)))
+
+    @cached_property
+    def _factor_graph(self) -> FactorGraph:
+        return FactorGraph(self.factors, self.model.sizes, self.memory_limit)
+
+    def tabulate_marginals(self, evidence: Evidence, method: str) -> pd.Series:
+        """Return the exact or approximate marginals, by (variable, state)."""
+        if (method := _MARGINAL_METHODS.match(method)) == "exact":
+            marginals = np.concatenate(self.marginals(evidence))
+        else:
+            self.model.check_decided(self.model.decisions, evidence.hard)
+            graph = self._factor_graph
+            try:
+                marginals = _APPROXIMATIONS[method](graph, graph.encode_evidence(*evidence), self.memory_limit)
+            except ImpossibleEvidenceError:
+                raise self.make_impossible_error(evidence) from None
+        return pd.Series(marginals, self.model.state_index.view(), name="probability", copy=False)
 
     def probability(self, event: dict[int, int], evidence: Evidence) -> float:
         """Return P(event | evidence), where the event maps variables to codes."""

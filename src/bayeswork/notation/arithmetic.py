@@ -52,7 +52,7 @@ def calculate(
 ) -> Any:
     """Evaluate a question, using `answer` for each call in it. Fractions stay exact.
 
-    `log_probability`, if given, computes the logarithm of a probability directly, so that it cannot underflow.
+    `log_probability`, if given, computes the logarithm of a probability or of Z directly, so that it stays in range.
     """
 
     def evaluate(node: ParsedQuestion) -> Any:
@@ -61,7 +61,9 @@ def calculate(
                 return answer(node)
             case Comparison(left, sign, right):
                 return _compare(evaluate(left), sign, evaluate(right))
-            case MathsFunction(function, Call("probability") as call) if log_probability and function in LOG_BASES:
+            case MathsFunction(function, Call("probability" | "Z" | "partition") as call) if (
+                log_probability and function in LOG_BASES
+            ):
                 return _snap_to_zero(log_probability(call) / math.log(LOG_BASES[function]))
             case MathsFunction(function, operand) if function in LOG_BASES:
                 return _snap_to_zero(_apply(f"{function}({{}})", MATHS_FUNCTIONS[function], evaluate(operand)))

@@ -102,7 +102,8 @@ _EXPECTED = {
     "SIGN": "a sign such as <",
 }
 _SPACE = re.compile(r"\s*")
-_CALL = re.compile(rf"\b(?i:Pr|{'|'.join(KEYWORDS.labels)})\s*[(（\[]")
+# Z takes no arguments, so Z[1] is a name.
+_CALL = re.compile(rf"\b(?i:Pr|(?!Z)(?:{'|'.join(KEYWORDS.labels)}))\s*[(（\[]")
 
 # The plain text for each of these LaTeX commands.
 _LATEX_COMMANDS = {

@@ -53,6 +53,8 @@ FORMS = {
     "reachable": Form("reachable(Rain | Late)", variables=_ONE_OR_MORE, after_bar="variables", is_number=False),
     "parameters": Form("parameters", events=_ZERO),
     "joint_parameters": Form("joint_parameters", events=_ZERO),
+    "Z": Form("Z", events=_ZERO),
+    "partition": Form("partition", events=_ZERO),  # the same as Z, for a network with a variable of that name
     "mean": Form("mean(Weight | Infected=no)", variables=_ONE, after_bar="evidence"),
     "variance": Form("variance(Weight | Infected=no)", variables=_ONE, after_bar="evidence"),
     "sd": Form("sd(Weight | Infected=no)", variables=_ONE, after_bar="evidence"),

@@ -270,17 +270,21 @@ def explain_chain_rule(engine: Engine, event: dict[int, int], exact: bool) -> Wo
     return Working(f"{name} by the chain rule", steps, value if exact else float(value))
 
 
+def check_enumerable(n_terms: int) -> None:
+    if n_terms > _MAX_ENUMERATION_TERMS:
+        raise TooLargeError(
+            f"Enumeration would add up {Decimal(n_terms):.3g} terms, and the limit is {_MAX_ENUMERATION_TERMS:,}. "
+            "Use the method elimination."
+        )
+
+
 def explain_enumeration(query: Query, order: Scope) -> Working:
     """Work out the query term by term, with the hidden variables in `order` as the outermost sums."""
     model, targets = query.model, query.targets
     evidence = query.evidence.soften(model, [*targets, *order])
     pruned = _prune(query, order, evidence, only_requisite=False)
     hidden = (*order, *sorted(pruned.variables.difference(targets, order, evidence.hard)))
-    if (n_terms := model.size(targets + hidden)) > _MAX_ENUMERATION_TERMS:
-        raise TooLargeError(
-            f"Enumeration would add up {Decimal(n_terms):.3g} terms, and the limit is {_MAX_ENUMERATION_TERMS:,}. "
-            "Use the method elimination."
-        )
+    check_enumerable(model.size(targets + hidden))
     plan, slots = query.eliminate(pruned.variables, targets + hidden, evidence)
     factors = slots[: plan.n_leaves]
     terms = slots[-1].named("Term" if hidden else query.joint_name)

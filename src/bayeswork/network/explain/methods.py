@@ -37,9 +37,7 @@ METHODS = Labels(_OPTIONS, "a method")
 def explain_target(evaluator: Evaluator[Compiler], target: Any, evidence: Evidence, **options: Any) -> Working:
     """Work out a question, an event, a decision or some variables' posterior, whichever the target is."""
     engine, model = evaluator.context.engine, evaluator.context.model
-    if isinstance(target, str) and _is_question(model, target):
-        if evidence.hard or evidence.soft:
-            raise BayesworkError(f"Write the findings in the question, after its bar, and not as `given`: {target}")
+    if is_question(model, target, evidence):
         return evaluator.explain(target, **options)
     if isinstance(target, Mapping):
         solution = _explain_event(engine, read_event(model, target), evidence, **options)
@@ -51,11 +49,15 @@ def explain_target(evaluator: Evaluator[Compiler], target: Any, evidence: Eviden
     return solution
 
 
-def _is_question(model: Model, text: str) -> bool:
+def is_question(model: Model, target: object, evidence: Evidence) -> bool:
     """Tell a question from a name. Plain words, except keywords, are taken for a name, which may be misspelt."""
-    if model.variables.find(text) is not None:
+    if not isinstance(target, str) or model.variables.find(target) is not None:
         return False
-    return text.strip() in FORMS or not re.fullmatch(r"[\w\s.-]*", text)
+    if target.strip() not in FORMS and re.fullmatch(r"[\w\s.-]*", target):
+        return False
+    if evidence.hard or evidence.soft:
+        raise BayesworkError(f"Write the findings in the question, after its bar, and not as `given`: {target}")
+    return True
 
 
 def explain(

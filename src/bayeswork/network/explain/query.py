@@ -241,14 +241,17 @@ class Query:
         mentioned = weighted.union(*(factor.scope for factor in factors))
         scope = tuple(variable for variable in keep if variable in mentioned)
         plan = Plan(factors, self.model.sizes, scope, set(evidence.hard), weighted, order=order, stepwise=True)
+        return plan, self.execute(plan, [self._name_cpt(variable, evidence) for variable in variables], evidence)
+
+    def execute(self, plan: Plan, names: list[Formula], evidence: Evidence) -> list[Potential]:
+        """Execute a plan whose factors have these names, and return the factor in each of its slots."""
         self.check_size(sum(plan.factor_sizes), max(plan.factor_sizes))
         likelihoods = {variable: self._get_likelihoods(evidence, variable) for variable in plan.weighted}
         execution = Execution(plan, load_leaves(plan, evidence.hard, likelihoods), FRACTIONS if self.exact else LOGS)
-        names = [self._name_cpt(variable, evidence) for variable in variables]
-        names += [self._name_evidence_factor(variable) for variable in plan.weighted]
+        names = [*names, *(self._name_evidence_factor(variable) for variable in plan.weighted)]
         names += [Formula(1)] * (len(plan.scopes) - len(names))  # any unit factor, and results, named later
         slots = zip(names, plan.scopes, execution.values, strict=True)
-        return plan, [Potential(self.model, self.exact, *slot) for slot in slots]
+        return [Potential(self.model, self.exact, *slot) for slot in slots]
 
     def make_factor(self, name: Formula, scope: Scope, values: np.ndarray) -> Potential:
         return Potential(self.model, self.exact, name, scope, values if self.exact else logarithm(values))

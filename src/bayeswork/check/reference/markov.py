@@ -1,0 +1,112 @@
+"""The reference implementation of Markov networks, in plain pgmpy, from the factors as the file gives them.
+
+pgmpy's variable elimination gives the unnormalised joint table of a question's variables. An event is a mask on it.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from bayeswork.check.models import ClaimedModel
+from bayeswork.check.reference.cpds import NameMatcher
+from bayeswork.core.labels import Labels
+from bayeswork.core.numbers import as_number
+from bayeswork.core.pgmpy_api import DiscreteFactor, DiscreteMarkovNetwork, VariableElimination
+from bayeswork.kinds.evaluator import Evaluator, Method, Questions, UnansweredError
+from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY, ORDERINGS
+from bayeswork.notation.syntax import AllOf, Call, Event, Relation, Separation, evaluate_event, list_variables
+
+_MAX_JOINT_STATES = 2**22  # a higher limit cross-checks more claims, but costs memory and time
+
+
+class MarkovReference:
+    """A Markov network in pgmpy, where a variable is its name as a string and a state is its code."""
+
+    def __init__(self, spec: ClaimedModel):
+        self.matcher = matcher = NameMatcher(spec.model.nodes)
+        self.network = DiscreteMarkovNetwork()
+        self.network.add_nodes_from(matcher.nodes)
+        sections = [(matcher.match(keys["variables"]), keys["table"]) for keys in spec.network_keys.get("factors", [])]
+        for names, table in [*sections, *(([name], [1] * matcher.count_states(name)) for name in matcher.nodes)]:
+            weights = [float(as_number(entry, "a factor")) for entry in np.array(table, dtype=object).flat]
+            self.network.add_edges_from(itertools.combinations(names, 2))
+            self.network.factors.append(DiscreteFactor(names, list(map(matcher.count_states, names)), weights))
+
+    def find_states(self, name: str) -> Labels | None:
+        position = self.matcher.variables.find(name)
+        return None if position is None else self.matcher.states[self.matcher.variables.labels[position]]
+
+    def _weigh(self, call: Call, events: Iterable[Event] = ()) -> np.ndarray:
+        """Return the weight of each joint state of the call's targets, where its evidence and the events hold."""
+        matcher, condition = self.matcher, AllOf((*call.conditions, *events))
+        names = matcher.match([*call.targets, *list_variables(condition), *(soft.name for soft in call.soft)])
+        names = names or list(matcher.nodes)[:1]
+        if matcher.count_states(*names) > _MAX_JOINT_STATES:
+            raise UnansweredError("pgmpy would list too many combinations")
+        factor = VariableElimination(self.network).query(names, show_progress=False)
+        weights = factor.values.transpose([factor.variables.index(name) for name in names])
+        if not MIN_ACCURATE_PROBABILITY < weights.sum() < math.inf:
+            raise UnansweredError("pgmpy's product is beyond the range of floats")
+        codes = dict(zip(names, np.indices(weights.shape, sparse=True), strict=True))
+
+        def test_relation(relation: Relation) -> np.ndarray:
+            [name] = matcher.match(relation.name)
+            if relation.sign in ("=", "!="):
+                return (codes[name] == matcher.encode(name, relation.state)) == (relation.sign == "=")
+            numbers = np.array([float(as_number(state, name)) for state in matcher.nodes[name].states])
+            return ORDERINGS[relation.sign](numbers[codes[name]], float(as_number(relation.state, name)))
+
+        weights = weights * evaluate_event(condition, test_relation)
+        for soft in call.soft:
+            weights = weights * np.array(soft.likelihoods, dtype=float)[codes[matcher.match(soft.name)[0]]]
+        return weights.sum(axis=tuple(range(len(call.targets), len(names))))
+
+    def answer_partition(self, call: Call) -> float:
+        return float(self._weigh(call))
+
+    def answer_probability(self, call: Call) -> float:
+        return float(self._weigh(call, call.events) / self._weigh(call))
+
+    def answer_distribution(self, call: Call) -> pd.Series:
+        weights, names = self._weigh(call).ravel(), self.matcher.match(call.targets)
+        levels = [pd.Index(self.matcher.nodes[name].states, dtype=object, name=name) for name in names]
+        return pd.Series(weights / weights.sum(), pd.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0])
+
+    def answer_best(self, call: Call) -> Any:
+        return self.answer_distribution(call).idxmax()
+
+    def answer_independence(self, term: Separation) -> bool:
+        x, y, given = map(self.matcher.match, (term.x, term.y, term.given))
+        parts = nx.connected_components(nx.restricted_view(self.network, given, []))
+        return all(part.isdisjoint(x) or part.isdisjoint(y) for part in parts)
+
+    def answer_blanket(self, call: Call) -> list[str]:
+        return list(self.network.markov_blanket(self.matcher.match(call.targets)[0]))
+
+    def answer_joint_parameters(self, call: Call) -> int:
+        return math.prod(map(int, self.network.get_cardinality().values())) - 1
+
+
+_QUESTIONS: Questions[MarkovReference] = Questions(
+    "pgmpy",
+    {
+        "probability": Method(MarkovReference.answer_probability),
+        "distribution": Method(MarkovReference.answer_distribution),
+        "best": Method(MarkovReference.answer_best),
+        "independence": Method(MarkovReference.answer_independence),
+        "blanket": Method(MarkovReference.answer_blanket),
+        "joint_parameters": Method(MarkovReference.answer_joint_parameters),
+        "Z": Method(MarkovReference.answer_partition),
+        "partition": Method(MarkovReference.answer_partition),
+    },
+    MarkovReference.find_states,
+)
+
+
+def make_reference(spec: ClaimedModel) -> Evaluator[MarkovReference]:
+    return Evaluator(_QUESTIONS, MarkovReference(spec))

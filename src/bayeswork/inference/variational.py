@@ -1,0 +1,274 @@
+"""Approximate marginals by loopy belief propagation and by mean-field variational inference, on plain factors.
+
+The entries of all factors lie in one vector, and so do all messages. A sparse matrix joins each entry to the messages
+that it multiplies, so one round of every message, whatever the factors' shapes, is two matrix-vector products.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+
+import networkx as nx
+import numpy as np
+from scipy.sparse import csr_array
+
+from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, TooLargeError
+from bayeswork.inference.elimination import Factor, Plan, check_memory
+from bayeswork.inference.execution import execute_plan, index_observed, load_leaves
+from bayeswork.inference.semirings import logarithm
+
+_TOLERANCE = 1e-8  # the largest change that counts as convergence; a smaller one costs more rounds
+_MAX_ROUNDS = 2000  # more would let a slow case converge, and delay the refusal of one that never will
+_UNDAMPED_ROUNDS = 60  # damping calms oscillation but halves the speed, so it starts only after these
+_WARM_UP_ROUNDS = 20  # of belief propagation, to start mean field near a good optimum
+_MIN_SAFE_SUM = 1e-250  # a smaller sum may have lost terms to underflow
+_MIN_LOG_MESSAGE = -1e6  # loops can drive a logarithm down without end; a lower floor costs digits in subtraction
+_BYTES_PER_INCIDENCE = 64  # for each entry of a factor and each of its variables, workspace included
+
+
+class _Segments:
+    """A vector's division into consecutive runs of these lengths, none of which is 0."""
+
+    def __init__(self, lengths: np.ndarray):
+        self.starts = np.cumsum(lengths) - lengths
+        self.owners = np.repeat(np.arange(len(lengths)), lengths)
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Each element's position within its run."""
+        return np.arange(len(self.owners)) - self.starts[self.owners]
+
+    def subtract_max(self, logs: np.ndarray) -> np.ndarray:
+        return logs - np.maximum.reduceat(logs, self.starts)[self.owners]
+
+    def normalise(self, logs: np.ndarray) -> np.ndarray:
+        """Shift the logarithms so that each run's probabilities sum to 1."""
+        logs = self.subtract_max(logs)
+        return logs - np.log(np.add.reduceat(np.exp(logs), self.starts))[self.owners]
+
+
+class FactorGraph:
+    """Factors with entries between 0 and 1, laid out for approximate inference.
+
+    A vector over states has those of each variable in turn. An edge joins a factor to one of its variables, and has a
+    slot for each state. `incidence` has a row for each entry of each factor, with a 1 in each slot that selects it.
+    Evidence is a vector of log-likelihoods over states, and impossible evidence raises ImpossibleEvidenceError.
+    """
+
+    def __init__(self, factors: Sequence[Factor], sizes: Sequence[int], memory_limit: float):
+        needed = _BYTES_PER_INCIDENCE * sum(table.size * table.ndim for _, table in factors)
+        if needed > memory_limit:
+            raise TooLargeError(f"The messages need {needed:,} bytes, past the network's memory_limit")
+        self.factors, self.sizes = factors, sizes
+        self.variables = _Segments(np.array(sizes))
+        entries = np.concatenate([table.ravel() for _, table in factors])
+        self.log_entries = logarithm(entries)
+
+        edge_variables = np.array([variable for scope, _ in factors for variable in scope])
+        edge_sizes = np.array(sizes)[edge_variables]
+        strides = np.array([math.prod(t.shape[axis + 1 :]) for _, t in factors for axis in range(t.ndim)])
+        self.edges = _Segments(edge_sizes)
+        self.slot_states = self.variables.starts[edge_variables][self.edges.owners] + self.edges.offsets
+
+        tables = _Segments(np.array([table.size for _, table in factors]))
+        arities = np.array([len(scope) for scope, _ in factors])
+        rows = _Segments(arities[tables.owners])
+        edges = (np.cumsum(arities) - arities)[tables.owners][rows.owners] + rows.offsets
+        slots = self.edges.starts[edges] + tables.offsets[rows.owners] // strides[edges] % edge_sizes[edges]
+        pointers = np.append(rows.starts, len(slots))
+        self.incidence = csr_array((np.ones(len(slots)), slots, pointers), (len(entries), len(self.slot_states)))
+        self.constraints = [factors[i] for i in np.unique(tables.owners[entries == 0])]  # the factors with zeros
+
+    @cached_property
+    def is_forest(self) -> bool:
+        components = nx.utils.UnionFind()
+        for scope, _ in self.factors:
+            if len({components[variable] for variable in scope}) < len(scope):
+                return False
+            components.union(*scope)
+        return True
+
+    @cached_property
+    def colours(self) -> np.ndarray:
+        """A colour for each variable, such that no two of one colour share a factor."""
+        graph = nx.empty_graph(len(self.sizes))
+        graph.add_edges_from((u, v) for scope, _ in self.factors for u in scope for v in scope if u < v)
+        colours = nx.greedy_color(graph)
+        return np.array([colours[variable] for variable in range(len(self.sizes))])
+
+    def split(self, by_state: np.ndarray) -> list[np.ndarray]:
+        """Cut a vector over states into one for each variable."""
+        return [by_state[start : start + size] for start, size in zip(self.variables.starts, self.sizes, strict=True)]
+
+    def encode_evidence(self, hard: Mapping[int, int], soft: Mapping[int, np.ndarray]) -> np.ndarray:
+        evidence = np.zeros(len(self.variables.owners))
+        for variable, code in hard.items():
+            start = self.variables.starts[variable]
+            evidence[start : start + self.sizes[variable]] = -np.inf
+            evidence[start + code] = 0
+        for variable, likelihoods in soft.items():
+            start = self.variables.starts[variable]
+            evidence[start : start + self.sizes[variable]] = logarithm(likelihoods) - np.log(likelihoods.max())
+        return evidence
+
+
+# Zeros
+
+
+def _enforce_arc_consistency(graph: FactorGraph, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rule out each state to which some factor gives no weight. Return masks of the states and the entries left."""
+    is_ruled_out, is_positive = evidence == -np.inf, graph.log_entries > -np.inf
+    while True:
+        entries = is_positive & (graph.incidence @ is_ruled_out[graph.slot_states] == 0)
+        unsupported = graph.slot_states[graph.incidence.T @ entries == 0]
+        if is_ruled_out[unsupported].all():
+            break
+        is_ruled_out[unsupported] = True
+    if np.logical_and.reduceat(is_ruled_out, graph.variables.starts).any():
+        raise ImpossibleEvidenceError("The evidence has probability 0")
+    return ~is_ruled_out, entries
+
+
+def _find_possible_codes(graph: FactorGraph, log_beliefs: np.ndarray, memory_limit: float) -> dict[int, int]:
+    """Return states for the variables of the constraints that avoid every zero, and so prove the evidence possible.
+
+    Messages alone cannot prove that, since zeros can contradict each other round a loop.
+    """
+    if not graph.constraints:
+        return {}
+    beliefs = graph.split(log_beliefs)
+    constraints_on: dict[int, list[Factor]] = {}
+    for factor in graph.constraints:
+        for variable in factor.scope:
+            constraints_on.setdefault(variable, []).append(factor)
+    surest_first = np.argsort(-np.maximum.reduceat(log_beliefs, graph.variables.starts), kind="stable").tolist()
+    for order in (surest_first, range(len(beliefs))):
+        codes: dict[int, int] = {}
+        if all(_assign_greedily(v, beliefs[v], constraints_on[v], codes) for v in order if v in constraints_on):
+            return codes
+    likelihoods = {v: np.exp(np.maximum(beliefs[v], -100)) * (beliefs[v] > -np.inf) for v in constraints_on}
+    try:
+        plan = Plan(graph.constraints, graph.sizes, weighted=likelihoods, maximised=tuple(likelihoods))
+        check_memory(plan.memory, memory_limit)
+        execution = execute_plan(plan, load_leaves(plan, {}, likelihoods), memory_limit)
+    except TooLargeError:
+        raise TooLargeError(
+            "No assignment was found that avoids every 0 in the tables, so the evidence may be impossible, and a full "
+            "search needs more than memory_limit. Replace the zeros by small numbers"
+        ) from None
+    if not execution.is_possible:
+        raise ImpossibleEvidenceError("The evidence has probability 0")
+    return execution.trace_back()
+
+
+def _assign_greedily(variable: int, log_belief: np.ndarray, constraints: list[Factor], codes: dict[int, int]) -> bool:
+    """Add to `codes` the variable's likeliest state that leaves each constraint some weight, if there is one."""
+    for code in np.argsort(-log_belief, kind="stable")[: np.count_nonzero(log_belief > -np.inf)].tolist():
+        codes[variable] = code
+        if all(np.count_nonzero(table[index_observed(scope, codes)]) for scope, table in constraints):
+            return True
+    return False
+
+
+# Loopy belief propagation
+
+
+def _pass_messages(graph: FactorGraph, evidence: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """Yield, after each round, the unnormalised log beliefs, the log messages to variables, and their largest change.
+
+    What is ruled out is dropped first. Every message is then positive, so it can be divided out of a belief.
+    """
+    states, entries = _enforce_arc_consistency(graph, evidence)
+    slots = states[graph.slot_states]
+    incidence = graph.incidence[entries][:, slots]
+    by_slot, log_entries, slot_states = incidence.T.tocsr(), graph.log_entries[entries], graph.slot_states[slots]
+    edges = _Segments(np.bincount(graph.edges.owners[slots]))
+    log_beliefs = evidence = np.where(states, evidence, -np.inf)
+    to_variables, n_rounds = np.zeros(len(slot_states)), 0
+    while True:
+        to_factors = log_beliefs[slot_states] - to_variables
+        log_sums = _sum_in_logs(by_slot, log_entries + incidence @ to_factors)
+        change = np.maximum(edges.subtract_max(log_sums - to_factors), _MIN_LOG_MESSAGE) - to_variables
+        n_rounds += 1
+        is_damped = n_rounds > _UNDAMPED_ROUNDS and not graph.is_forest
+        to_variables = to_variables + (change / 2 if is_damped else change)
+        log_beliefs = evidence + np.bincount(slot_states, to_variables, len(evidence))
+        yield log_beliefs, to_variables, np.abs(change).max()
+
+
+def _sum_in_logs(matrix: csr_array, logs: np.ndarray) -> np.ndarray:
+    """Return log(matrix @ exp(logs)), for a matrix of zeros and ones with no empty row, and logs of at most 0."""
+    sums = matrix @ np.exp(logs)
+    if sums.min() > _MIN_SAFE_SUM:
+        return np.log(sums)
+    return np.logaddexp.reduceat(logs[matrix.indices], matrix.indptr[:-1])
+
+
+def propagate_beliefs(graph: FactorGraph, evidence: np.ndarray, memory_limit: float) -> np.ndarray:
+    """Return the marginals at a fixed point of the sum-product messages. They are exact if the graph has no loop."""
+    previous = np.zeros(())
+    for n_rounds, (log_beliefs, messages, change) in enumerate(_pass_messages(graph, evidence)):  # noqa: B007
+        if change < _TOLERANCE or (n_rounds > _MAX_ROUNDS and not graph.is_forest):
+            break
+        previous = messages
+    log_beliefs = graph.variables.normalise(log_beliefs)
+    _find_possible_codes(graph, log_beliefs, memory_limit)
+    # A message that tends to 0 settles as a probability, though its logarithm never does.
+    if change >= _TOLERANCE and np.abs(np.exp(messages) - np.exp(previous)).max() >= _TOLERANCE:
+        raise BayesworkError(
+            f"Loopy belief propagation did not converge in {_MAX_ROUNDS:,} rounds, as happens when strong factors "
+            'pull against each other round loops. Use the exact method, or method="mean-field"'
+        )
+    return np.exp(log_beliefs)
+
+
+# Mean field
+
+
+def sweep_mean_field(
+    graph: FactorGraph, evidence: np.ndarray, memory_limit: float
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Yield, after each sweep of coordinate ascent, the marginals q and the lower bound E[ln Π φ] + H(q) on ln Z.
+
+    Variables of one colour share no factor, so updating them together is the same as one at a time. The bound is
+    finite only while q gives no weight to a zero, so the variables of constraints start at one possible assignment.
+    """
+    *_, (log_q, _, _) = islice(_pass_messages(graph, evidence), _WARM_UP_ROUNDS)
+    log_q = graph.variables.normalise(log_q)
+    codes = _find_possible_codes(graph, log_q, memory_limit)
+    log_q = log_q + graph.encode_evidence(codes, {})
+    log_q = graph.variables.normalise(log_q)
+
+    incidence, is_zero = graph.incidence, graph.log_entries == -np.inf
+    by_state = csr_array(
+        (incidence.data, graph.slot_states[incidence.indices], incidence.indptr), (len(is_zero), len(evidence))
+    )
+    log_entries = np.where(is_zero, 0, graph.log_entries)
+    blocks = []
+    for colour in range(graph.colours.max() + 1):
+        states = graph.colours[graph.variables.owners] == colour
+        rows = by_state @ states > 0
+        variables = _Segments(np.array(graph.sizes)[graph.colours == colour])
+        blocks.append((states, variables, by_state[rows], by_state[rows][:, states].T, rows))
+    while True:
+        for states, variables, members, to_states, rows in blocks:
+            log_q[states] = 0  # so that an entry's weight is the probability of its other variables' states
+            log_weights = members @ log_q
+            scores = evidence[states] + to_states @ (np.exp(log_weights) * log_entries[rows])
+            scores[to_states @ (is_zero[rows] & (log_weights > -np.inf)) > 0] = -np.inf
+            log_q[states] = variables.normalise(scores)
+        q, support = np.exp(log_q), log_q > -np.inf
+        yield q, float(np.exp(by_state @ log_q) @ log_entries + q[support] @ (evidence[support] - log_q[support]))
+
+
+def fit_mean_field(graph: FactorGraph, evidence: np.ndarray, memory_limit: float) -> np.ndarray:
+    """Return the marginals of the product distribution q at a local minimum of KL(q ‖ posterior)."""
+    previous = np.full(len(evidence), np.inf)
+    for q, _ in islice(sweep_mean_field(graph, evidence, memory_limit), _MAX_ROUNDS):
+        if np.abs(q - previous).max() < _TOLERANCE:
+            return q
+        previous = q
+    raise BayesworkError(
+        f'Mean field did not converge in {_MAX_ROUNDS:,} sweeps. Use the exact method, or method="loopy"'
+    )

@@ -1,0 +1,126 @@
+"""The forms of question that a Markov network answers, and its pictures: the undirected graph and the factor graph."""
+
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from bayeswork.core.errors import BayesworkError, ModelError
+from bayeswork.core.labels import Labels, Name, format_list
+from bayeswork.kinds.evaluator import Method
+from bayeswork.markov.explain import METHODS, explain_event, explain_posterior
+from bayeswork.markov.model import Field, FieldEngine
+from bayeswork.network import questions
+from bayeswork.network.events import CompiledQuery, Compiler
+from bayeswork.network.evidence import Evidence
+from bayeswork.network.graph import read_separation
+from bayeswork.network.pictures import Scene, draw_variable
+from bayeswork.notation.syntax import Call, ParsedQuestion, Separation
+from bayeswork.render.picture import PURPLE, Arrow, Picture, build_picture
+from bayeswork.render.steps import Step
+from bayeswork.render.working import Working
+
+VIEWS = Labels(["beliefs", "graph", "factors"], "something to show of a Markov network")
+
+_DISCRETE = questions.QUESTIONS
+
+
+class FieldCompiler(Compiler):
+    """A translator of calls into queries on a field, whose logic gates become further factors."""
+
+    engine: FieldEngine
+
+    def compile(self, call: Call) -> CompiledQuery:
+        if call.forced:
+            raise ModelError("A Markov network has no causes and effects, so do(...) needs a Network")
+        query = super().compile(call)
+        if query.engine is self.engine:
+            return query
+        return query._replace(engine=FieldEngine(self.engine.field, query.engine.model, self.engine.memory_limit))
+
+
+def draw_field(field: Field, scene: Scene, view: str) -> Picture:
+    """Draw the scene in one of the VIEWS. A factor graph has a square for each factor, joined to its variables."""
+    show = "beliefs" if view == "beliefs" else "graph"
+    nodes = [draw_variable(scene, variable, show) for variable in range(len(field.model.nodes))]
+    links = field.edges
+    if view == "factors":
+        links = []
+        for square, (first, *others) in zip(count(len(nodes)), map(sorted, field.scopes)):
+            links += [(first, square), *((square, other) for other in others)]
+        style = f'shape=square width=0.3 height=0.3 margin=0.02 fontsize=10 fillcolor="{PURPLE.pale}"'
+        nodes += [f"{style} label=<φ{number}>" for number in range(1, len(field.scopes) + 1)]
+    return build_picture(nodes, [Arrow(tail, head, "dir=none") for tail, head in links], title=scene.title)
+
+
+def _explain_posterior(compiler: FieldCompiler, call: Call, **options: Any) -> Working:
+    engine, event, evidence = compiler.compile(call)
+    assert isinstance(engine, FieldEngine)
+    if event:
+        solution = explain_event(engine, event, evidence, **options)
+    else:
+        solution = explain_posterior(engine, compiler.model.read_targets(call.targets), evidence, **options)
+    if gates := engine.model.names[len(compiler.model.names) :]:
+        text = f"Add a variable that is true exactly when the event in its name holds: {format_list(gates)}."
+        solution.steps = (Step("Name the events", text), *solution.steps)
+    return solution
+
+
+def _get_partition_engine(compiler: FieldCompiler, call: Call) -> FieldEngine:
+    if call.function == "Z" and compiler.model.variables.find("Z") is not None:
+        raise BayesworkError("Z is a variable here. Write P(Z) for its distribution, or partition for the constant")
+    return compiler.engine
+
+
+def _answer_partition(compiler: FieldCompiler, call: Call) -> float:
+    return _get_partition_engine(compiler, call).compute_partition()
+
+
+def _explain_partition(compiler: FieldCompiler, call: Call, **options: Any) -> Working:
+    return explain_posterior(_get_partition_engine(compiler, call), (), Evidence({}, {}), **options)
+
+
+def _compute_logarithm(compiler: FieldCompiler, call: Call) -> float:
+    if call.function != "probability":
+        return _get_partition_engine(compiler, call).compute_log_partition()
+    assert _DISCRETE.log_probability is not None
+    return _DISCRETE.log_probability(compiler, call)
+
+
+def _explain_separation(compiler: FieldCompiler, term: Separation, **options: Any) -> Working:
+    model = compiler.model
+    path = compiler.engine.field.find_open_path(*read_separation(model, term.x, term.y, term.given))
+    text = f"No path is left between the two sides, so {term} is true."
+    if path:
+        text = f"The path {' – '.join(map(str, model.get_names(path)))} is left, so {term} is false."
+    return Working(str(term), [Step("Remove the observed variables from the graph", text)], not path)
+
+
+def _answer_separation(compiler: FieldCompiler, term: Separation) -> bool:
+    return _explain_separation(compiler, term).result
+
+
+def _answer_blanket(compiler: FieldCompiler, call: Call) -> list[Name]:
+    return compiler.model.get_names(compiler.engine.field.find_blanket(*compiler.model.read_targets(call.targets)))
+
+
+def _draw(compiler: FieldCompiler, question: ParsedQuestion) -> Picture:
+    return draw_field(compiler.engine.field, Scene(compiler.model, Evidence({}, {})), "factors")
+
+
+QUESTIONS = replace(
+    _DISCRETE,
+    noun="A Markov network",
+    methods={
+        "probability": Method(_DISCRETE.methods["probability"].answer, _explain_posterior),
+        "distribution": Method(_DISCRETE.methods["distribution"].answer, _explain_posterior),
+        "best": Method(_DISCRETE.methods["best"].answer),
+        "independence": Method(_answer_separation, _explain_separation),
+        "blanket": Method(_answer_blanket),
+        "joint_parameters": _DISCRETE.methods["joint_parameters"],
+        "Z": Method(_answer_partition, _explain_partition),
+        "partition": Method(_answer_partition, _explain_partition),
+    },
+    log_probability=_compute_logarithm,  # type: ignore[arg-type]
+    solution_methods=METHODS,
+    draw=_draw,  # type: ignore[arg-type]
+)
