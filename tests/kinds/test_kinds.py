@@ -20,6 +20,7 @@ TEMPORAL = bw.TemporalNetwork(
     [bw.Node("A", YES_NO, {"yes": 0.7, "no": 0.3}, parents=[bw.Previous("A")]), SIGN], start=[bw.Node("A", table=0.5)]
 )
 GAUSSIAN = bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parents={"A": 1})])
+MIXED = bw.MixedNetwork([bw.Node("A", YES_NO, 0.5), bw.GaussianNode("B", {"yes": 2, "no": 0}, by="A")])
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,7 @@ GAUSSIAN = bw.GaussianNetwork([bw.GaussianNode("A"), bw.GaussianNode("B", parent
         (JOINT, "P(A=yes | B=yes)", 9 / 11),
         (TEMPORAL, "P(A[1]=yes | B[1]=yes)", 9 / 11),
         (GAUSSIAN, "mean(A | B=1)", 0.5),
+        (MIXED, "P(A=yes | B=1)", 0.5),
     ],
 )
 def test_every_kind_is_pickled_saved_converted_and_checked(tmp_path, cli, network, question, expected):
@@ -51,6 +53,7 @@ def test_every_kind_is_pickled_saved_converted_and_checked(tmp_path, cli, networ
         (TEMPORAL, "predict net.toml cases.csv --target A", "track and fit"),
         (TEMPORAL, "update net.toml cases.csv -o new.toml", "track and fit"),
         (GAUSSIAN, "decide net.toml", "query and predict"),
+        (MIXED, "decide net.toml", "a mixed network"),
         (GAUSSIAN, "handout net.toml", "query and predict"),
         (GAUSSIAN, "update net.toml cases.csv -o new.toml", "learn --structure"),
     ],

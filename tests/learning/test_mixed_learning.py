@@ -101,6 +101,7 @@ def test_a_thin_group_borrows_the_others_slope_and_sd():
         (CASES, {"structure": "pc"}, "a structure search for mixed networks"),
         (CASES, {"bins": 3}, "takes no bins"),
         (CASES.assign(X=2.5), {}, "Column X never varies"),
+        (CASES[["X"]].head(9).join(CASES[["Y"]].tail(9), how="outer"), {"structure": [("X", "Y")]}, "both X and Y"),
         (CASES.drop(columns="X"), {"structure": TRUTH}, "No column is named X"),
         (CASES[["X", "Y"]].replace(CASES["X"][5], 2000), {"hidden": {"H": 2}}, "row 5, column X"),
         (CASES[["X"]].assign(Flag=np.arange(1500) % 2), {"kind": "gaussian"}, 'Column Flag is a yes/no.*kind="mixed"'),

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import ModelError
+from bayeswork.core.labels import Name
 from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork
 from bayeswork.gaussian.arc_reversal import Equations, PatternBatch, ReversedEquations, batch_patterns
 from bayeswork.gaussian.model import read_pgmpy_nodes
@@ -113,7 +114,7 @@ def fit_gaussian(
     graph: Model, data: GaussianData, scaling: Scaling, stopping: StoppingRule, progress: Callable[[str], object]
 ) -> tuple[list[GaussianNode], GaussianEstimate]:
     """Return the fitted nodes and the estimate, with the nodes and the objective in the original units."""
-    _check_enough_cases(graph, data)
+    check_enough_cases(graph.names, graph.parents, data)
     estimate = estimate_moments(data, graph.parents, stopping, progress)
     nodes = [_unscale(node, graph, scaling) for node in _fit_scaled_nodes(graph, data, estimate.moments)]
     log_jacobian = float(data.count_pairs().diagonal() @ np.log(scaling.scales))
@@ -164,9 +165,10 @@ def _compress_root(root: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(root, mode="r"))
 
 
-def _check_enough_cases(graph: Model, data: GaussianData) -> None:
+def check_enough_cases(names: Sequence[Name], parent_lists: Sequence[Sequence[int]], data: GaussianData) -> None:
+    """Refuse an equation or a slope that the data cannot determine."""
     pair_counts = data.count_pairs()
-    for child, (name, parents) in enumerate(zip(graph.names, graph.parents, strict=True)):
+    for child, (name, parents) in enumerate(zip(names, parent_lists, strict=True)):
         if pair_counts[child, child] <= len(parents) + 1:
             raise ModelError(
                 f"The equation of {name} needs over {len(parents) + 1} cases with a value for {name}, "
@@ -174,7 +176,7 @@ def _check_enough_cases(graph: Model, data: GaussianData) -> None:
             )
         for parent in parents:
             if pair_counts[child, parent] <= 1:
-                raise ModelError(f"Too few cases have both {graph.names[parent]} and {name} to tell the slope")
+                raise ModelError(f"Too few cases have both {names[parent]} and {name} to tell the slope")
 
 
 def _fit_scaled_nodes(graph: Model, data: GaussianData, moments: Moments) -> list[GaussianNode]:

@@ -11,7 +11,7 @@ import numpy as np
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels, Name
-from bayeswork.gaussian.fitting import GaussianData
+from bayeswork.gaussian.fitting import GaussianData, check_enough_cases
 from bayeswork.gaussian.inference import MAX_COMBINATIONS
 from bayeswork.gaussian.model import Cases, GaussianModel, check_variable_count
 from bayeswork.gaussian.network import MixedNetwork
@@ -22,7 +22,7 @@ from bayeswork.learning.hill_climbing import hill_climb
 from bayeswork.learning.learnt import LearntMixedNetwork, copy_provenance
 from bayeswork.learning.mixed_parameters import ROUGH_STOPPING, MixedEstimator
 from bayeswork.learning.options import SearchOptions
-from bayeswork.learning.scores import MixedScore
+from bayeswork.learning.scores import MIN_EXTRA_CASES, MixedScore
 from bayeswork.learning.structure import StructureLearner
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.network import Network
@@ -54,8 +54,8 @@ def learn_mixed(
     )
     given = GaussianModel(structure.nodes) if isinstance(structure, MixedNetwork) else None
     if isinstance(structure, Network | MixedNetwork):
-        graph = structure.graph.nodes if isinstance(structure, MixedNetwork) else map(_drop_bins, structure.nodes)
-        nodes, provenance = training.match_nodes(list(graph)), copy_provenance(structure)
+        skeleton = structure.graph.nodes if isinstance(structure, MixedNetwork) else map(_drop_bins, structure.nodes)
+        nodes, provenance = training.match_nodes(list(skeleton)), copy_provenance(structure)
     elif isinstance(structure, str | None):
         nodes = training.match_edges([])
         method = None if is_latent_class else _METHODS.match(structure or "hill-climbing")
@@ -81,17 +81,12 @@ def learn_mixed(
     elif method is not None:
         nodes, provenance, why_empty = _search(nodes, cases, weights, options, random, progress)
 
-    estimator = MixedEstimator(Model(nodes), cases, weights, pseudo_counts, random, progress)
-    for variable in numbers:
-        n_slopes = sum(not nodes[parent].states for parent in estimator.graph.parents[variable])
-        if estimator.n_observed[variable] <= n_slopes + 1:
-            name = nodes[variable].name
-            raise ModelError(
-                f"The equation of {name} needs over {n_slopes + 1} cases with a value for {name}, "
-                f"and there are {estimator.n_observed[variable]:.10g}"
-            )
+    graph = Model(nodes)
+    slope_lists = [[numbers.index(p) for p in graph.parents[variable] if p in numbers] for variable in numbers]
+    check_enough_cases(graph.get_names(numbers), slope_lists, GaussianData(cases.values[:, numbers], weights))
+    estimator = MixedEstimator(graph, cases, weights, pseudo_counts, random, progress)
     estimate = estimator.fit(stopping, given=given)
-    provenance = provenance._replace(hidden=estimator.graph.get_names(estimator.hidden))
+    provenance = provenance._replace(hidden=graph.get_names(estimator.hidden))
     return LearntMixedNetwork(estimator.build_nodes(estimate), provenance, estimate, why_empty)
 
 
@@ -157,7 +152,9 @@ class _MixedLearner(StructureLearner[GaussianData]):
         }
         cases, weights = Cases(codes, np.where(sizes, np.nan, data.values)), data.row_weights
         # A resample may have no value at all in a column.
-        fractions = np.maximum(data.count_pairs().diagonal(), weights.min()) / data.n_cases
+        pair_counts = data.count_pairs()
+        fractions = np.maximum(pair_counts.diagonal(), weights.min()) / data.n_cases
+        constraints = self.constraints._replace(allowed=self.constraints.allowed & (pair_counts > MIN_EXTRA_CASES))
         for _ in range(_N_IMPUTATIONS if data.has_missing else 1):
             complete = cases, weights
             if data.has_missing:
@@ -165,7 +162,7 @@ class _MixedLearner(StructureLearner[GaussianData]):
                 estimator = MixedEstimator(graph, cases, weights, PseudoCounts(0.1, self.names), self.random)
                 complete = estimator.impute(estimator.fit(ROUGH_STOPPING).model)
             score = MixedScore(self.score_name, *complete, sizes, fractions)
-            arcs = self._limit_combinations(hill_climb(score, self.constraints, self.random, self.n_restarts), score)
+            arcs = self._limit_combinations(hill_climb(score, constraints, self.random, self.n_restarts), score)
         return to_cpdag(arcs, self.constraints, arbitrary=set(arcs))
 
     def _limit_combinations(self, arcs: list[Arc], score: MixedScore) -> list[Arc]:

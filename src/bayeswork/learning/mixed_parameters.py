@@ -1,5 +1,6 @@
 """Parameter learning for mixed networks: counting and regression, inside EM for missing values and hidden variables."""
 
+import math
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -72,10 +73,10 @@ class MixedEstimator:
         for variable, column in codes.items():
             is_observed[:, variable] = column != MISSING
         rows = np.flatnonzero(is_observed.any(axis=1))
-        self._cases, self._weights = select_rows(cases._replace(codes=codes), rows), weights[rows]
+        self._cases, self._weights = _select_rows(cases._replace(codes=codes), rows), weights[rows]
         self._is_incomplete = ~is_observed[rows].all(axis=1)
-        self.n_observed = weights @ is_observed
-        totals = np.maximum(self.n_observed, 1e-300)
+        self._n_observed = weights @ is_observed
+        totals = np.maximum(self._n_observed, 1e-300)
         self._means = weights @ np.nan_to_num(cases.values) / totals
         self._sds = np.sqrt(weights @ np.nan_to_num(cases.values - self._means) ** 2 / totals)
         self._sds[self._sds == 0] = 1
@@ -94,15 +95,12 @@ class MixedEstimator:
         cases, weights = self._cases, self._weights
         if self._is_incomplete.any():
             cases, weights = self.impute(self._fit_from_starts(model, ROUGH_STOPPING, None).model)
-        forms = {}
+        # An imputed value follows the additive form and would hide any other, so it gets no weight.
+        forms, is_observed = {}, ~np.isnan(self._cases.values[self._find_copies()[0]])
         for variable in free:
-            codes = np.column_stack([cases.codes[parent] for parent in model.discrete_parents[variable]]).astype(
-                np.intp
-            )
+            codes = np.array([cases.codes[parent] for parent in model.discrete_parents[variable]], np.intp).T
             values = cases.values[:, [*model.numeric_parents[variable], variable]]
-            # An imputed value follows the additive form, and would hide any other.
-            observed = weights * ~np.isnan(self._cases.values[self._find_copies()[0], variable])
-            forms[variable] = choose_form(model.cpds[variable], codes, values, observed)
+            forms[variable] = choose_form(model.cpds[variable], codes, values, weights * is_observed[:, variable])
         model = self._make_neutral(self._build_model(forms))
         return self._run_em(model, self._expect(model, cases, weights), stopping)
 
@@ -115,7 +113,7 @@ class MixedEstimator:
     def impute(self, model: GaussianModel) -> tuple[Cases, np.ndarray]:
         """Return the cases with their missing values drawn from the posterior, and their weights."""
         rows, weights = self._find_copies()
-        return draw_missing(model, select_rows(self._cases, rows), self._random), weights
+        return draw_missing(model, _select_rows(self._cases, rows), self._random), weights
 
     def _build_model(self, forms: dict[int, Form]) -> GaussianModel:
         """Return a model with the graph and these forms, whose parameters are placeholders."""
@@ -126,15 +124,8 @@ class MixedEstimator:
             sizes = tuple(graph.sizes[parent] for parent in discrete)
             if node.states:
                 check_table_size(node.name, shape := (*sizes, len(node.states)))
-                nodes.append(
-                    Node(
-                        node.name,
-                        node.states,
-                        None if slopes else np.full(shape, 1 / shape[-1]),
-                        node.parents,
-                        node.cuts,
-                    )
-                )
+                uniform = None if slopes else np.full(shape, 1 / shape[-1])  # the model refuses a numeric parent
+                nodes.append(node.changed(table=uniform))
                 continue
             form = forms.get(variable, Form())
             if hidden := tuple(axis for axis, parent in enumerate(discrete) if parent in self.hidden):
@@ -142,9 +133,8 @@ class MixedEstimator:
             by = graph.get_names(discrete[axis] for axis in form.by)
             shifts: dict = {name: {} for name in graph.get_names(discrete) if name not in by}
             cpd = form.make_cpd(sizes, len(slopes), with_shifts=True)
-            nodes.append(
-                replace_parameters(GaussianNode(node.name, 0, 1, slopes, by=by, shifts=shifts), cpd, self._get_states)
-            )
+            template = GaussianNode(node.name, parents=slopes, by=by, shifts=shifts)
+            nodes.append(replace_parameters(template, cpd, self._get_states))
         return GaussianModel(nodes)
 
     def _get_states(self, name: object) -> Labels:
@@ -190,29 +180,30 @@ class MixedEstimator:
 
         scikit-learn solves a plain Gaussian mixture. For anything else it starts some runs, on filled-in numbers.
         """
-        graph, n_rows, others = self.graph, len(self._weights), self.hidden[1:]
         values = (self._cases.values - self._means) / self._sds
-        is_plain = not (others or self._cases.codes or np.isnan(values[:, self.numbers]).any() or np.ptp(self._weights))
-        is_plain &= len(graph.edges) == len(graph.nodes) * (len(graph.nodes) - 1) // 2
-        for start in range(1 if is_plain else _N_STARTS):
-            guess = {}
-            for variable in self.hidden:
-                children, size = [c for c in graph.children[variable] if not graph.sizes[c]], graph.sizes[variable]
-                if not children or size >= n_rows or (not is_plain and start % 2):
-                    guess[variable] = self._random.dirichlet(np.ones(size), n_rows).T
-                    continue
-                seed, points = int(self._random.integers(2**32)), np.nan_to_num(values[:, children])
-                mixture = GaussianMixture(size, random_state=seed)
-                if is_plain:
-                    mixture.set_params(n_init=_N_STARTS, tol=_SCREENING.tolerance, max_iter=stopping.max_iter)
-                rows = (
-                    self._random.choice(n_rows, n_rows, p=self._weights / self._weights.sum())
-                    if np.ptp(self._weights)
-                    else slice(None)
-                )
-                with warnings.catch_warnings(action="ignore"):
-                    guess[variable] = mixture.fit(points[rows]).predict_proba(points).T
-            yield guess
+        is_complete_graph = len(self.graph.edges) == math.comb(len(self.graph.nodes), 2)
+        is_numeric = len(self.numbers) == len(self.graph.nodes) - 1 and not np.isnan(values[:, self.numbers]).any()
+        if is_complete_graph and is_numeric and not np.ptp(self._weights):
+            options = {"n_init": _N_STARTS, "tol": _SCREENING.tolerance, "max_iter": stopping.max_iter}
+            yield {variable: self._cluster(variable, values, options) for variable in self.hidden}
+            return
+        for start in range(_N_STARTS):
+            yield {v: self._draw_shares(v) if start % 2 else self._cluster(v, values, {}) for v in self.hidden}
+
+    def _draw_shares(self, variable: int) -> np.ndarray:
+        return self._random.dirichlet(np.ones(self.graph.sizes[variable]), len(self._weights)).T
+
+    def _cluster(self, variable: int, values: np.ndarray, options: dict[str, float]) -> np.ndarray:
+        """Return a hidden variable's probabilities under a Gaussian mixture of its numeric children."""
+        children = [child for child in self.graph.children[variable] if child in self.numbers]
+        if not children or self.graph.sizes[variable] >= len(values):
+            return self._draw_shares(variable)
+        points = sample = np.nan_to_num(values[:, children])
+        if np.ptp(self._weights):  # scikit-learn takes no weights
+            sample = self._random.choice(points, len(points), p=self._weights / self._weights.sum())
+        mixture = GaussianMixture(self.graph.sizes[variable], random_state=self._random.integers(2**32), **options)
+        with warnings.catch_warnings(action="ignore"):
+            return mixture.fit(sample).predict_proba(points).T
 
     def _check_classes(self, estimate: MixedEstimate) -> None:
         """Refuse a hidden state that an outlier has taken for itself, since the other cases then lack a state."""
@@ -249,10 +240,8 @@ class MixedEstimator:
             objective.append(expected.log_likelihood + score_counts(pseudo_counts, cpts))
             self._progress(f"EM step {len(objective)}")
             # Shrinkage can lower the objective a little, so a loss counts as a change too.
-            is_level = (
-                len(objective) > 2 and abs(objective[-1] - objective[-3]) <= stopping.tolerance * self._weights.sum()
-            )
-            converged = bool(is_level or not self._is_incomplete.any())
+            change = abs(objective[-1] - objective[-3]) if len(objective) > 2 else math.inf
+            converged = bool(change <= stopping.tolerance * self._weights.sum() or not self._is_incomplete.any())
             if converged or len(objective) >= stopping.max_iter:
                 return MixedEstimate(model, counts, regressions, objective, converged)
 
@@ -284,15 +273,14 @@ class MixedEstimator:
                 nodes.append(node.changed(table=model.discrete.cpts[variable], learnt=True))
                 continue
             fit = estimate.regressions[variable]
-            sds = fit.unbias_sds(self.n_observed[variable] / self._weights.sum(), self._sds[variable])
-            cpd = (
-                fit.cpd._replace(sds=sds) if set(model.discrete_parents[variable]).isdisjoint(self.hidden) else fit.cpd
-            )
+            cpd, observed_share = fit.cpd, self._n_observed[variable] / self._weights.sum()
+            if set(model.discrete_parents[variable]).isdisjoint(self.hidden):
+                cpd = cpd._replace(sds=fit.unbias_sds(observed_share, self._sds[variable]))
             nodes.append(replace_parameters(node, cpd, model.get_states))
         return nodes
 
 
-def select_rows(cases: Cases, rows: np.ndarray) -> Cases:
+def _select_rows(cases: Cases, rows: np.ndarray) -> Cases:
     codes = {variable: column[rows] for variable, column in cases.codes.items()}
     return Cases(codes, cases.values[rows], None if cases.labels is None else cases.labels[rows])
 
@@ -308,9 +296,8 @@ def _summarise(model: GaussianModel, expansion: Expansion, weights: np.ndarray) 
             sums[key] = summarise_cases(cpd, codes, expansion.conditional.means, weights)
             scatters = sums[key].scatters
             for batch, roots in expansion.conditional.roots:
-                covariances = (
-                    roots @ roots.swapaxes(1, 2) * (weights[batch.rows] * ~batch.is_padding).sum(axis=1)[:, None, None]
-                )
+                totals = (weights[batch.rows] * ~batch.is_padding).sum(axis=1)
+                covariances = roots @ roots.swapaxes(1, 2) * totals[:, None, None]
                 rows = cpd.find_rows(codes[batch.rows[:, 0]])[:, None, None]
                 cells = (rows * n_members + batch.hidden[..., None]) * n_members + batch.hidden[:, None]
                 scatters += np.bincount(cells.ravel(), covariances.ravel(), scatters.size).reshape(scatters.shape)
