@@ -178,6 +178,14 @@ def test_many_combinations_are_refused_unless_they_are_observed_or_only_add_nois
         net.query("c0", {"Total": 1})
 
 
+def test_rows_with_few_missing_states_are_answered_however_many_combinations_there_are():
+    dice = [bw.Node(f"d{i}", range(10), [0.1] * 10) for i in range(6)]
+    total = bw.GaussianNode("Total", sd=0, shifts={die.name: dict(enumerate(range(10))) for die in dice})
+    net = bw.MixedNetwork([*dice, total])
+    cases = net.sample(60, seed=0).astype(float)
+    assert net.impute(cases.mask(np.arange(60)[:, None] % 7 == np.arange(7))).equals(cases)
+
+
 def test_dask_and_unknown_states():
     cases = pd.DataFrame({"Sex": ["f", "?", "m", None], "Height": [170, 171.5, None, 171.5]})
     lazy = PEOPLE.predict(dd.from_pandas(cases, 2), "Weight", unknown="blank")

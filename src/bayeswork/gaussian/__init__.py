@@ -1,1 +1,1 @@
-"""Linear Gaussian networks."""
+"""Linear Gaussian networks, and mixed ones with discrete variables too."""

@@ -211,9 +211,9 @@ class _FormSearch:
         n_shifts = sum(size for axis, size in self._n_shifts.items() if axis not in form.by)
         n_parameters = form.make_cpd(self._sizes, self._n_slopes, with_shifts=False).count_parameters() + n_shifts
         n_choices = math.comb(len(self._sizes), len(form.by)) * math.comb(self._n_slopes, len(form.own_slopes))
-        return (
-            n_parameters * math.log(max(self._n_cases, 2)) / 2 + math.log(n_choices) + _COST_PER_PARENT * len(form.by)
-        )
+        # As in AICc, a parameter costs more where few cases are left over.
+        cost = math.log(max(self._n_cases, 2)) / 2 * self._n_cases / max(self._n_cases - n_parameters - 1, 1)
+        return n_parameters * cost + math.log(n_choices) + _COST_PER_PARENT * len(form.by)
 
     def is_robust(self, old: Form, new: Form) -> bool:
         """Return whether a gain in the mean still pays when measured against the noise of the cases that it moves.

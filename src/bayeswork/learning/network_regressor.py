@@ -41,6 +41,7 @@ _MAX_JOINED_COMBINATIONS = 64  # of the categories that shift the numeric featur
 _MAX_NUMERIC_PARENTS = 20  # of a numeric feature
 _CASES_PER_PARENT = 5  # that a numeric feature needs for each of those: fewer would overfit
 _MAX_ITER, _TOLERANCE_PER_CELL = 100, 3e-5  # of EM: further steps take time, and hardly change a prediction
+_MAX_LEVERAGE = 2  # of a new row: more would widen the sd without bound as the columns approach the rows in number
 _PSEUDO_COUNT = 0.5  # keeps every combination of categories possible; more would weaken their dependence
 
 
@@ -231,11 +232,10 @@ def _fit_network(nodes: list[Node], cases: Cases, weights: np.ndarray) -> Learnt
         prior = fitted[variable].table[:-1]
         fitted[variable] = nodes[variable].changed(table=prior / prior.sum())
         fitted[target] = _drop_state(fitted[target], state)
-    # A new row also meets the error in the coefficients, as in Akaike's final prediction error, and in the sd, as in
-    # Student's t.
+    # A new row also meets the error in the coefficients, by its expected leverage, and in the sd, as in Student's t.
     n_cases, n_fitted = weights.sum(), estimate.regressions[target].count_coefficients().sum()
     n_free = max(n_cases - n_fitted, 3)
-    inflation = (1 + min(1, n_fitted / n_cases)) * n_free / (n_free - 2)
+    inflation = (1 + min(_MAX_LEVERAGE, n_fitted / (n_free - 1))) * n_free / (n_free - 2)
     factor = math.sqrt(inflation)
     if padded and n_free > 3:
         factor = _calibrate_noise(fitted, cases, weights, inflation * n_cases / n_free)
