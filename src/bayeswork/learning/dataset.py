@@ -148,6 +148,13 @@ class TrainingData:
         }
         if target is not None:
             target = names.match(self._labels.match(target))
+        for name, cuts in bins.items() if isinstance(bins, Mapping) else ():
+            node = nodes[names.position(name)] if names.find(name) is not None else None
+            if node and node.states and isinstance(cuts, Iterable) and tuple(cuts) != node.cuts:
+                raise ModelError(
+                    f"The network already has states for {node.name}, so it cannot be cut anew: "
+                    "give the network's edges as the structure"
+                )
         columns, nodes = self.partitions.map(partial(_read_columns, observed)), list(nodes)
         if stateless := [variable for variable in observed if not nodes[variable].states]:
             needed = [v for v in observed if not nodes[v].states or observed[v] == target]
