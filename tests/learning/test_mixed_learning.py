@@ -86,6 +86,11 @@ def test_a_constant_group_and_a_repeated_column():
     assert net.query("Copy", {"X": 1.5}).tolist() == pytest.approx([1.5, 0], abs=1e-3)
 
 
+def test_groups_that_lie_far_apart_keep_their_own_small_sd():
+    net = bw.learn(CASES.assign(X=CASES["X"] + 1e8 * CASES["Sex"].cat.codes.astype(int)), [("Sex", "X")], kind="mixed")
+    assert net.query("X", {"Sex": "m"})["sd"] == pytest.approx(1, abs=0.06)
+
+
 def test_a_thin_group_borrows_the_others_slope_and_sd():
     cases = pd.concat([CASES, pd.DataFrame({"Sex": "x", "X": [1, 1.001], "Y": [0, 1]})])
     rare = bw.learn(cases, [("Sex", "Y"), ("X", "Y")], kind="mixed").query("Y", {"Sex": "x", "X": 2})

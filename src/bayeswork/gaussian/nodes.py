@@ -98,7 +98,8 @@ class GaussianNode:
         -------
         GaussianNode
         """
-        return type(self)(**(vars(self) | fields))
+        arguments: dict[str, Any] = vars(self) | fields
+        return type(self)(**arguments)
 
 
 def require_number(value: object, what: str) -> float:

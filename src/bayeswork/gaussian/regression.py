@@ -11,6 +11,7 @@ from bayeswork.gaussian.nodes import GaussianCPD, list_configurations
 
 # A smaller sd, as a share of the variable's own, fits a constant group more closely, but turns rounding into evidence.
 MIN_SD_SHARE = 1e-6
+_MIN_VARIANCE = 1e-20  # as a share of the variable's own: a smaller residual may be the rounding error of the means
 _RANK_TOLERANCE = 1e-13  # a direction with a smaller share of the variance is collinearity; less would trust rounding
 
 
@@ -111,9 +112,13 @@ def fit_cpd(cpd: GaussianCPD, statistics: Statistics, penalties: Mapping[int, fl
         variances = np.full(len(squares), squares.sum() / counts.sum())
     else:
         variances = squares / np.where(row_counts > 0, row_counts, 1)
+    # A small sd may be real, as when the groups lie far apart. Only one that could be rounding error is raised.
+    spreads = (roots[..., -1] ** 2).sum(axis=1) / np.where(row_counts > 0, row_counts, 1)
+    is_real = variances > np.maximum(MIN_SD_SHARE**2 * (spreads.max() if cpd.is_shared[-1] else spreads), _MIN_VARIANCE)
+    sds = np.where(is_real, np.sqrt(variances), np.sqrt(variances).clip(MIN_SD_SHARE))
     slopes = coefficients[:, 1:] * scale[-1] / scale[:-1]
     intercepts = centre[-1] + coefficients[:, 0] * scale[-1] - slopes @ centre[:-1]
-    table = np.column_stack([intercepts, slopes, np.sqrt(variances).clip(MIN_SD_SHARE) * scale[-1]])
+    table = np.column_stack([intercepts, slopes, sds * scale[-1]])
     table = np.where((row_counts > 0)[:, None] | cpd.is_shared, table, np.column_stack([cpd.coefficients, cpd.sds]))
     shifts = {axis: values * scale[-1] for axis, values in shifts.items()}
     return cpd._replace(coefficients=table[:, :-1], sds=table[:, -1], shifts=shifts)

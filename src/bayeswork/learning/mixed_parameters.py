@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from sklearn.mixture import GaussianMixture
@@ -125,7 +125,7 @@ class MixedEstimator:
             if node.states:
                 check_table_size(node.name, shape := (*sizes, len(node.states)))
                 uniform = None if slopes else np.full(shape, 1 / shape[-1])  # the model refuses a numeric parent
-                nodes.append(node.changed(table=uniform))
+                nodes.append(cast(Node, node).changed(table=uniform))
                 continue
             form = forms.get(variable, Form())
             if hidden := tuple(axis for axis, parent in enumerate(discrete) if parent in self.hidden):
