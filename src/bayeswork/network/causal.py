@@ -131,7 +131,7 @@ def _check_vouched_for(model: Model, treatment: int, outcomes: Iterable[int]) ->
         raise ModelError(
             f"{refusal}: `learn` cut {model.format_names(confounders)} into bins, and a confounder still confounds "
             f"within a bin. {estimate}, which keeps numbers as numbers. Or, if you stand behind cuts of your own, "
-            f"learn with bins={{{bins}}}"
+            f"learn with bins={{{bins}}}; a column of few values needs none if it is named as `categorical`"
         )
 
 
