@@ -137,6 +137,13 @@ def test_only_a_confounder_that_learn_cut_is_refused(edges, options, is_confound
             assert attempt(net) == attempt(bw.Network(net.nodes))
 
 
+def test_other_cuts_beside_a_network_are_not_ignored():
+    net = bw.learn(CASES, CONFOUNDED, 1, bins={"Age": [45, 55]})
+    assert bw.learn(CASES, net, 1, bins={"Age": [45, 55]}).nodes[0].cuts == (45, 55)
+    with pytest.raises(bw.ModelError, match=r"states for Age.*edges"):
+        bw.learn(CASES, net, bins={"Age": [40, 60]})
+
+
 def test_an_edge_that_the_user_ruled_out_was_not_left_out():
     """Noise → Y is forbidden, and Y → Noise would close a cycle."""
     chain = [("Noise", "X"), ("X", "Y")]
