@@ -30,6 +30,7 @@ _KIND_DESCRIPTIONS = {
     "GaussianNetwork": "a Gaussian network: query and predict take it, and learn --structure fits it again",
     "MixedNetwork": "a mixed network: query and predict take it, and learn --structure fits it again",
     "TemporalNetwork": "a network over time: query, track and fit take it, and in Python `unroll` gives a plain one",
+    "MarkovNetwork": "a Markov network: query and draw take it",
 }
 _KEYWORD_ARGUMENT = re.compile(r"""\b(?P<option>by|event|every|ignore|kind|time|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
 _HIDDEN_ARGUMENT = re.compile(r'hidden=\{"(\w+)": (\d+)}')

@@ -20,6 +20,7 @@ NETWORK_KINDS = {
     "gaussian": "bayeswork.gaussian.network:KIND",
     "mixed": "bayeswork.gaussian.network:MIXED_KIND",
     "temporal": "bayeswork.temporal.network:KIND",
+    "markov": "bayeswork.markov.network:KIND",
 }
 CLASSIFIER_KINDS = {
     "classifier": "bayeswork.naive_bayes.questions:NAIVE_BAYES",
