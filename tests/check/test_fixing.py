@@ -55,7 +55,7 @@ POSTERIOR = "P(Rain=yes | Slip=yes)"  # 0.073 / 0.155 = 0.470967...
     ],
 )
 def test_a_printed_value_keeps_its_precision_and_style(text, ask, old, new):
-    latex, markdown = TEX + f"Not {old}, but $\\bw{{{ask}}}{{@}}$.", MD + f"Not {old}, but $x = @$<!--bw {ask}-->."
+    latex, markdown = TEX + f"Not {old}. It is $\\bw{{{ask}}}{{@}}$.", MD + f"Not {old}. Now $x = @$<!--bw {ask}-->."
     paths = text("a.tex", latex.replace("@", old)), text("a.md", markdown.replace("@", old))
     assert bw.check(*paths, fix=True).ok
     assert [path.read_text(encoding="utf-8") for path in paths] == [latex.replace("@", new), markdown.replace("@", new)]
@@ -79,7 +79,12 @@ def test_any_value_is_written_as_python_would_format_it(text):
     ("start", "line_end"), [(b"\xef\xbb\xbf", b"\r\n"), (b"% caf\xe9\n", b"\n"), (b"", b"\r"), ("é😀".encode(), b"\n")]
 )
 def test_no_other_byte_changes(cli, text, start, line_end):
-    lines = [TEX.strip().encode(), rb"% \bw{P(Wet=yes)}{0.99}  ", rb"0.99 \bw{P(Wet=yes)}{@} \bw{P(Wet=no)}{.7}", b"\t"]
+    lines = [
+        TEX.strip().encode(),
+        rb"% \bw{P(Wet=yes)}{0.99}  ",
+        rb"0.99. So \bw{P(Wet=yes)}{@} \bw{P(Wet=no)}{.7}",
+        b"\t",
+    ]
     content = start + line_end.join(lines)
     path = text("a.tex", content.replace(b"@", b"0.99"))
     path.chmod(0o640)
@@ -92,7 +97,7 @@ def test_no_other_byte_changes(cli, text, start, line_end):
 @pytest.mark.parametrize("as_lines", [True, False])
 def test_a_notebook_keeps_its_layout(text, layout, as_lines):
     def notebook(first, second):
-        source = f'{MD}"é😀" $\\frac{{{first}}}{{10}}$<!--bw P(Wet=yes)-->\n{second}<!--bw P(Rain=yes)-->'
+        source = f'{MD}"é😀": $\\frac{{{first}}}{{10}}$<!--bw P(Wet=yes)-->\n{second}<!--bw P(Rain=yes)-->'
         cells = [
             {"cell_type": "code", "source": "9 × 10⁻³<!--bw P(Rain=yes)-->", "metadata": {}},
             {"cell_type": "markdown", "source": source.splitlines(keepends=True) if as_lines else source},
@@ -140,6 +145,26 @@ def test_what_has_no_sure_correction_is_left(text, mark):
     assert path.read_text() == TEX + RIGHT + mark
 
 
+def test_a_bound_or_restatement_is_left_in_any_language(text):
+    sentences = [
+        *["It falls short of @.", "It is well below\n@.", "It is @ at most.", "It is @, or one in two."],
+        *["Of 60 days, 30 were wet, which is @.", "It is 0.45 at α = @.", "Sie ist kleiner als @."],
+        *["Sie beträgt max. @.", "Sie ist @ oder weniger.", "Elle est de moins de @.", "Elle vaut @ au plus."],
+        *[
+            "概率小于@。",
+            "概率至多为@。",
+            "概率为@以下。",
+            "概率不是@。",
+            "An upper bound is @.",
+            "Вероятность меньше @.",
+        ],
+    ]
+    content = "\n\n".join(sentences)
+    latex, markdown = TEX + content.replace("@", r"\bw{P(Wet=yes)}{0.5}"), MD + content.replace("@", f"0.5{MARK}")
+    report = bw.check(text("a.tex", latex), text("a.md", markdown), fix=True)
+    assert report.fixes == [] and len(report.unfixed) == 2 * len(sentences)
+
+
 @pytest.mark.parametrize(
     ("line", "ask"),
     [
@@ -167,6 +192,16 @@ def test_what_has_no_sure_correction_is_left(text, mark):
                 "3@/10",
             ]
         ],
+        # In these false texts, the number before the mark happens to be the answer.
+        ("It has 7 parameters (see Table 5)@", "parameters"),
+        ("Il a 7 paramètres, voir le tableau 5@.", "parameters"),
+        ("它有7个参数，见表5@。", "parameters"),
+        ("It is 0.5 (p = 0.3)@", "P(Wet=yes)"),
+        ("It is 0.3@ Prozent", "P(Wet=yes)"),
+        ("The odds are 6@ to 4", "4 odds(Rain=yes | Wet=yes)"),
+        ("Given Slip, Rain@", "blanket(Wet)"),
+        ("Is it no or yes@", "best(Wet | Rain=yes)"),
+        ("It is <0.2, 0.8> [2, 5]@", "P(Rain)"),
         ("$1,200@", "1000 P(Wet=yes)"),
         ("Given Wet, Rain@", "blanket(Slip)"),
         ("Is it yes or no@", "best(Wet | Rain=yes)"),
@@ -184,8 +219,11 @@ def test_a_value_whose_extent_is_uncertain_is_named_and_left(text, line, ask):
     ("name", "line", "old", "new"),
     [
         ("a.tex", r"\bw{P(Wet=yes)}{@}", "$-$0.4", "0.3"),
-        ("a.tex", r"$0.18 + 0.12 = \bw{P(Wet=yes)}{@}$", "0.41", "0.30"),
-        ("a.tex", r"$P(X_1=1 \mid Y=0) = \bw{P(Wet=yes)}{@}$, and $x = 2$", "0.41", "0.30"),
+        ("a.tex", r"With a prior of 0.2, it is about \bw{P(Wet=yes)}{@} (see Table 2).", "0.41", "0.30"),
+        ("a.md", f"Das Risiko liegt bei @{MARK} (vgl. Abb. 2.1).", "0,41", "0,30"),
+        ("a.md", f"La probabilité est de @{MARK}.", "41 %", "30 %"),
+        ("a.md", f"如表2所示，其概率约为@{MARK}。", "0.41", "0.30"),
+        ("a.tex", r"$P(X_1=1 \mid Y=0) = \bw{P(Wet=yes)}{@}$, and so on", "0.41", "0.30"),
         ("a.tex", r"$\bw{P(Wet=yes)}{@} = \bw{P(Wet=yes)}{@}$", "0.41", "0.30"),
         ("a.tex", r'$@^T$\bw{P(Wet=yes); printed = "@"}{}', "0.41", "0.30"),
         (
@@ -243,7 +281,7 @@ def test_a_true_text_never_changes_and_a_false_one_only_in_its_value(text, seed)
     assert fix(true) == true
     fixed = fix(false)
     assert [new for new, *allowed in zip(fixed, true, false, strict=True) if new not in allowed] == []
-    assert sum(new != old for new, old in zip(fixed, false, strict=True)) >= 10
+    assert sum(new != old for new, old in zip(fixed, false, strict=True)) >= 5
 
 
 def test_a_diff_shows_the_changes_and_writes_nothing(cli, text):
@@ -263,9 +301,9 @@ def test_a_value_that_fails_the_cross_check_is_not_written(text, monkeypatch):
 
 def test_an_input_is_fixed_unless_two_models_disagree_on_it(text):
     bw.Network([bw.Node("Rain", ["yes", "no"], 0.2), bw.Node("Wet", ["yes", "no"], 0.8)]).save("other.toml")
-    part = text("part.tex", r"\bw{P(Rain=yes)}{0.9} \bw{P(Wet=yes)}{0.3}")
+    part = text("part.tex", r"\bw{P(Rain=yes)}{0.9}. So \bw{P(Wet=yes)}{0.3}")
     bw.check(text("a.tex", TEX + r'\input{part} \bwmodel{network = "other.toml"} \input{part}'), fix=True)
-    assert part.read_text() == r"\bw{P(Rain=yes)}{0.2} \bw{P(Wet=yes)}{0.3}"
+    assert part.read_text() == r"\bw{P(Rain=yes)}{0.2}. So \bw{P(Wet=yes)}{0.3}"
 
 
 def test_a_claims_file_is_not_rewritten(cli, claims_file):

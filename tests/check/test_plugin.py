@@ -43,6 +43,7 @@ def test_each_claim_is_a_test(tmp_path):
     for outcome in ("one.tex::1 PASSED", "one.tex::1#2 FAILED", "notes.md::2 PASSED", "notes.ipynb::cell 1:2 PASSED"):
         assert outcome in out
     assert "one.tex:1: P(Wet=yes): printed 0.9, computed 0.3" in out
+    assert "Skipped 1 mark in code or comments" in out and "README.md:1." in out
     assert "4 failed, 5 passed" in out and "Traceback" not in out
 
 

@@ -184,6 +184,12 @@ def test_a_fenced_note_is_prose(text, kind):
         ("> 0.30@", "P(Wet=yes)", "0.30"),
         ("- 0.2\n- 0.30@", "P(Wet=yes)", "0.30"),
         ("At 0.5 each, it costs -£1,500@", "-5000 P(Wet=yes)", "-£1,500"),
+        ("Mit 3 Knoten braucht man 5@ Parameter", "parameters", "5"),
+        ("Es sind 30 Prozent@", "P(Wet=yes)", "30 Prozent"),
+        ("0.2<!-- -->–0.3@", "P(Wet=yes)", "0.3"),
+        ("Sie umfasst Rain und Slip@", "blanket(Wet)", "Rain und Slip"),
+        ("Rain (20%) and wet grass (30%)@", "P(Wet=yes)", "30%"),
+        ("(a) 5@", "parameters", "5"),
         ("It pays 1500 €@", "5000 P(Wet=yes)", "1500"),
         ("概率是0.30@。", "P(Wet=yes)", "0.30"),
         ("| a | b |\n|---|---|\n| 0.1 | 0.6@ |", r"P(Rain=yes \| Wet=yes)", "0.6"),
@@ -256,6 +262,7 @@ def test_a_state_before_a_mark_is_read_whole(text):
         ("a.md", 'Not above<!--bw P(Wet=yes); printed = "0.3"-->', "its paragraph does not hold"),
         ("a.md", '0.3%<!--bw P(Wet=yes); printed = "0.3"-->', "goes on with '%'"),
         ("a.tex", r"\bw{P(Wet=yes)}{0.3}\%", "goes on with"),
+        ("a.tex", r"$-\bw{P(Rain=yes) - P(Wet=yes)}{0.1}$", "starts before its mark"),
         *[
             ("a.md", formula.replace("@", RIGHT_MD), "inside a formula")
             for formula in ["$$x = @$$", "$x = @$", r"\[x = @\]", r"\begin{equation} x = @ \end{equation}"]
@@ -343,11 +350,12 @@ def test_a_quarto_path_with_a_slash_starts_at_the_project(text, path):
         ("a.tex", TEX + r"\InputIfFileExists{gone}{}{} \InputIfFileExists{b}{}{}", "b.tex"),
         ("a.Rnw", TEX + r"\SweaveInput{b.Rnw}", "b.Rnw"),
         ("a.tex", TEX + r"\input{b.tikz}", "b.tikz"),
+        ("a.md", MD + "```{include} b.md\n```", "b.md"),
         ("a.Rmd", MD + '```{r, child = "b.Rmd"}\n```', "b.Rmd"),
     ],
 )
 def test_other_ways_to_input_are_followed(text, name, content, part):
-    text(part, WRONG_MD if name == "a.Rmd" else WRONG_TEX)
+    text(part, WRONG_MD if name.endswith("md") else WRONG_TEX)
     assert verdicts(text(name, content)) == verdicts(".") == {f"{part}:1": "mismatch"}
 
 

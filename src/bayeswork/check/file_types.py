@@ -12,7 +12,7 @@ DOCUMENTS = (*LATEX, *MARKDOWN, ".ipynb")
 
 _LATEX_MARK = re.compile(rb"\\bw(?<!def\\bw)(?<!command\\bw)(?:model\b|\s*[{%])")
 _MARKDOWN_MARK = re.compile(rb"!--+(?:\s|\\n\",?\s*\"?)*+(?:bw|BW)(?![a-ln-z0-9])")
-_INPUT = re.compile(rb"\\(?:sub|Sweave)?(?:[iI]nput|include|file|import)|\{\{<\s*include|\bchild\s*=")
+_INPUT = re.compile(rb"\\(?:sub|Sweave)?(?:[iI]nput|include|file|import)|\{\{<\s*include|\{include\}|\bchild\s*=")
 _OUR_KEYS = (
     re.compile(rb"""\bask\s*=\s*["']"""),
     re.compile(rb"\b(?:printed|correct)\s*="),

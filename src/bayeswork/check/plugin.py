@@ -4,7 +4,7 @@ pytest loads it in every project, so the checker and its libraries are imported 
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ from bayeswork.core.terminal import escape_controls
 if TYPE_CHECKING:
     from bayeswork.check.claims import Claim, ClaimsFile
 
+_SKIPPED = pytest.StashKey[dict[Hashable, str]]()  # the place of each mark in code or a comment
+
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "ClaimsTests | None":
     if is_named_as_claims(file_path):
@@ -24,6 +26,13 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "ClaimsTes
     else:  # a book's main file may have no marks of its own
         is_ours = may_have_marks(file_path) or (parent.session.isinitpath(file_path) and may_input_others(file_path))
     return ClaimsTests.from_parent(parent, path=file_path) if is_ours else None
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if places := config.stash.get(_SKIPPED, None):
+        from bayeswork.check.report import describe_skipped
+
+        terminalreporter.write_line(escape_controls(f"bayeswork: {describe_skipped(list(places.values()))}"))
 
 
 class ClaimsTests(pytest.File):
@@ -38,6 +47,7 @@ class ClaimsTests(pytest.File):
             # Report it as a failing test: a collection error would stop the project's other tests.
             yield UnreadableFile.from_parent(self, name="file", message=describe_error(error))
             return
+        self.config.stash.setdefault(_SKIPPED, {}).update({site.identity: site.place for site in file.skipped})
         for claim in file.claims:
             name = claim.id.removeprefix(f"{self.path}:").removeprefix(f"{self.path.parent}{os.sep}")
             yield ClaimTest.from_parent(self, name=name, file=file, claim=claim)

@@ -80,11 +80,8 @@ def check_claim(file: ClaimsFile, claim: Claim) -> Result:
 
 
 def _read_printed_value(claim: Claim, site: Site, values: Values, question: ParsedQuestion) -> Claim:
-    """Find a mark's value in its text. One that is in doubt is never called wrong, since another may be meant."""
-    span, doubt = locate_printed_value(site, str(claim.printed), values, question)
+    span = locate_printed_value(site, str(claim.printed), values, question)
     printed = claim.printed if site.is_exact or site.is_quoted else " ".join(site.passage.text[span].split())
-    if doubt and claim.correct is None and not matches_printed(str(printed), values, claim.within):
-        raise BayesworkError(f"computed {format_value(values.computed)}, but {doubt}")
     return replace(claim, printed=printed, site=site._replace(span=span, is_exact=True))
 
 

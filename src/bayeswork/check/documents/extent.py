@@ -1,14 +1,11 @@
-"""Finding the extent of a mark's printed value in its text, by a list of what may stand around it.
+"""Finding the extent of a mark's printed value in its text, by a list of what may stand before it.
 
-An extent is certain, doubtful or refused. It is doubtful where the text may mean another value, as in "(see Table 2)".
-A doubtful value passes if it is right, but is never called wrong or rewritten.
+Where the text may mean another value, as in "(see Table 2)", the mark is an error, whether or not the value is right.
 """
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
-from typing import NamedTuple
 
 from bayeswork.check.claims import Site
 from bayeswork.check.documents.marks import BLANK_LINE, HIDDEN
@@ -23,80 +20,57 @@ from bayeswork.check.documents.printed_values import (
     mask_markup,
     read_names,
 )
+from bayeswork.check.documents.sentences import ARROW, CONTEXT_LENGTH, EQUALS, cut_sentence, find_numbers, is_stated
 from bayeswork.check.values import Values
 from bayeswork.core.errors import BayesworkError
 from bayeswork.notation.syntax import Calculation, ParsedQuestion
 
-# Characters read on each side of a value. More would see longer formulas, but slow long paragraphs.
-CONTEXT_LENGTH = 300
-
 _QUOTE_IT = 'move the mark, or quote the value in it, as in <!--bw QUESTION; printed = "0.3"-->'
-# Chinese, Japanese, Korean and Thai put no space before a number. In 百分之30, it is a numerator.
-_UNSPACED = r"(?!之)[\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af]"
-_WORD_END = r"(?<![\\\w])[^\W\d_]\w*+"
-# What plainly states the value that follows: a line's start, a table's cell, a relation, an arrow or a colon.
-_STATES = rf"""
-      (?:\A|\n)[\s>\#]*+(?:(?:[-+*]|[0-9]+[.)])\s)? | [|&] | (?<![0-9]):  | :\s
-    | (?<![<>!/])(?<!\\not)= | {APPROXIMATELY} | [-=]> | [←-⇿•☀-➿\U0001f300-\U0001faff]\ufe0f?
-    | \\(?:to|[rR]ightarrow|[lL]ongrightarrow|mapsto|implies|equiv|doteq|colon|item|hline|therefore)
-"""
-_VERBS = (
-    r"\b(?:is|are|was|were|be|has|have|equals?|gives?|namely|only|just|exactly|about|contains|includes|consists\ of)\s"
-)
-_STATEMENT = re.compile(rf"(?:{_STATES}|{_VERBS})[\s{{(\[]*\Z", re.VERBOSE | re.IGNORECASE)
-# Everything that may come before a value: a statement, a word, punctuation, or a dash that does not subtract.
+# Thai, Chinese, Japanese and Korean put no space before a number.
+_UNSPACED = r"[\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af]"
+# All that may come before a value: the start of a line or cell, a relation, a word, punctuation, or a dash.
 _LEAD = re.compile(
-    rf"""(?: {_STATES} | {_UNSPACED} | {_WORD_END}\s | [.,;!?)\]}}'’]\s | (?<![0-9])[,;'‘«„] | — | --
-           | (?:[^\W\d_]{{2}}|[.,:])\s+-\s )\s*\Z""",
+    rf"""(?: (?:\A|\n)[\s>\#]*+(?:[-+*]\s)? | [|&•☀-➿\U0001f300-\U0001faff\ufe0f] | {EQUALS} | {ARROW}
+           | \\(?:equiv|doteq|colon|item|hline) | {_UNSPACED} | (?<![\\\w])\w++\s | [.,:;!?%)\]}}'’]\s
+           | (?<![0-9])[,:;'‘«„] | — | -- | (?:[^\W\d_]{{2}}|[.,:])\s+-\s )\s*\Z""",
     re.VERBOSE,
 )
-# A name within a sentence, an abbreviation, or a numbered part of a text.
-_LABEL_WORD = re.compile(
-    r"""(?: [a-z,]\ [A-Z][a-z]+ | \b(?i:table|figure|section|chapter|page|equation|step|example|exercise|theorem
-                                  |line|row|column|version)s? | \b(?i:fig|eq|sec|ch|pp?|no|vol)\. )\s+\Z""",
-    re.VERBOSE,
+# Words that are part of the number after them, and the start of a link.
+_PREFIX = re.compile(
+    r"(?:\b(?:ln|log|exp|sqrt|minus|negative|(?<!au )moins|per)|分之|负)\s*\Z"
+    r"|(?:://|www\.)[!-~]*\Z"
 )
-_AFTER_NUMBER = re.compile(r"[0-9%](?P<gap>\s+)\Z")
-_OPERATOR = re.compile(r"\s*(?:[-+×·⋅÷*]|\\times|\\cdot)?\s*")
-_OPERATOR_WORD = re.compile(r"(?:\b(?:ln|log|exp|sqrt|minus|plus|times|per)|[0-9]\s+(?:in|out of|x))\s+\Z")
-_HEDGE = re.compile(rf"(?:[\s{{=,]|{APPROXIMATELY}|or|about|roughly|approximately|i\.e\.|that is)*")
+_SCALE_WORD = re.compile(
+    r"[\s{}]*(?:(?:hundred|thousand|tausend|(?:[mb]|tr)illi(?:on|ard)\w*|mio|mrd"
+    r"|(?:per |pro)?mille|against)\b|[‰万亿億])",
+    re.IGNORECASE,
+)
+# A number that may be a label, as 2 and 2.1 may and 0.3 and 30% may not, and what may come before one that is not.
+_LABEL_SHAPE = re.compile(r"[0-9]+\.?|[1-9][0-9]*(?:\.[0-9]+)+\.?")
+_AMOUNT_LEAD = re.compile(
+    rf"(?:\b(?P<preposition>to|at|of|about|auf|von|à|de)\s|(?:\b[a-zß-ÿ]+|,)\s|(?![表图第式例]){_UNSPACED})\s*\Z"
+)
+_YEAR = re.compile(r"(?!2000)(?:19|20)[0-9]{2}\.?")
 _BRACKET = re.compile(rf"(?P<opening>{OPENING}|\{{)|{CLOSING}|\}}")
-_URL = re.compile(r"(?:://|www\.)[!-~]*\Z")
-_SENTENCE_END = re.compile(r"[.!?]\s+(?=[A-Z])|[。|]|\n\s*(?:[-+*]|[0-9]+[.)])\s")
-_EQUATION_REST = re.compile(rf"(?:\\[a-zA-Z]+|[\W\d_])*(?:=|{APPROXIMATELY})[\s{{&]*")
-_SCALE_WORD = re.compile(r"[\s{}]*(?:(?:hundred|thousand|[mb]illion|trillion|per mille|against)\b|[‰万亿億])")
-_NEGATION = re.compile(r"(?:\bnot|n['’]t|\bnever)\s+\Z")
+_NEGATION = re.compile(r"(?:\b(?:not|never|nicht|pas)|n['’]t|不是?)\s*\Z")
 _EMPTY_SET = re.compile(r"(?:\\?\{\s*\\?\}|∅|\\emptyset|\\varnothing|\bnone|\bnothing)(?=[\s$*_.]*\Z)", re.IGNORECASE)
 
 
-class Extent(NamedTuple):
-    """The span of a printed value and, if the text may mean another, the reason for doubt."""
-
-    span: slice
-    doubt: str = ""
-
-
-def locate_printed_value(site: Site, printed: str, values: Values, question: ParsedQuestion) -> Extent:
-    """Return the extent of a mark's value in its passage. Raise BayesworkError if nothing there can be the value."""
+def locate_printed_value(site: Site, printed: str, values: Values, question: ParsedQuestion) -> slice:
+    """Return the span of a mark's value in its passage. Raise BayesworkError unless it is certain."""
     if site.is_quoted:
-        extent = Extent(find_quotations(site, printed)[-1])
+        span = find_quotations(site, printed)[-1]
     elif site.is_exact:
-        extent = Extent(site.span)
+        span = site.span
     else:
-        prefix = site.passage.text[site.span]
-        if values.numbers:
-            local, doubt = _find_last_numbers(prefix, values, site.prose.endswith(HIDDEN, 0, site.span.start))
-        else:
-            is_list = isinstance(values.computed, frozenset) or len(values.names) > 1
-            local, doubt = _find_last_names(prefix, values.known_names, is_list)
+        local = _find_last_numbers(site, values) if values.numbers else _find_last_names(site, values)
         span = slice(site.span.start + local.start, site.span.start + local.stop)
-        extent = Extent(span, doubt and f"'{prefix[local]}' {doubt}; {_QUOTE_IT}")
-    if len(values.numbers) == 1 and (doubt := _check_continuation(site, extent.span, question)):
-        return Extent(extent.span, doubt)
-    return extent
+    if len(values.numbers) == 1:
+        _check_whole(site, span, values.numbers[0], _is_scaled(question))
+    return span
 
 
-def find_paragraph(site: Site) -> slice:
+def _find_paragraph(site: Site) -> slice:
     """Return the span of a mark's paragraph. A mark that stands alone belongs to the paragraph before it."""
     text_end = len(site.prose[: site.offset].rstrip(f"{HIDDEN} \t\r\n"))
     following = BLANK_LINE.search(site.prose, site.end)
@@ -108,7 +82,7 @@ def find_paragraph(site: Site) -> slice:
 
 def find_quotations(site: Site, quoted: str) -> list[slice]:
     """Return each place where the paragraph holds the quoted value whole, with the nearest before the mark last."""
-    paragraph = find_paragraph(site)
+    paragraph = _find_paragraph(site)
     words = r"\s+".join(map(re.escape, quoted.split())) or "(?!)"
     before = r"(?<![0-9])(?<![0-9][.,/])(?<![0-9]\{,\})(?<![0-9][eE][-+])(?<!\.)(?<!(?<![0-9)%-])[-−])"
     after = r"(?![.,/]?[0-9]|\{,\}[0-9]|[eE][-+]?[0-9])"
@@ -121,8 +95,15 @@ def find_quotations(site: Site, quoted: str) -> list[slice]:
     return sorted(spans, key=lambda span: (span.start < site.end, -abs(span.start - site.offset)))
 
 
-def _check_continuation(site: Site, span: slice, question: ParsedQuestion) -> str:
-    r"""Return a doubt if the number goes on past its span, and raise if that changes its scale, as in \bw{..}{30}\%."""
+def _is_scaled(question: ParsedQuestion) -> bool:
+    """Test whether the question multiplies or divides by a constant, as 100 * P(A) does for a percentage."""
+    if not isinstance(question, Calculation) or not set(question.signs) <= {"*", "/"}:
+        return False
+    return any(isinstance(operand, Fraction | int) for operand in question.operands)
+
+
+def _check_whole(site: Site, span: slice, answer: float, is_scaled: bool) -> None:
+    r"""Raise if the number goes on outside its span, as in \bw{..}{30}\% or \bw{..}{3} in 10."""
     printed = mask_markup(site.prose[span].replace(HIDDEN, ""))
     following = site.prose[span.stop : max(span.stop, site.end) + CONTEXT_LENGTH]
     if site.is_exact and not site.is_quoted:
@@ -131,132 +112,113 @@ def _check_continuation(site: Site, span: slice, question: ParsedQuestion) -> st
     own = NUMBER.search(printed)
     whole = own and NUMBER.match(text, own.start())
     if not own or not whole:
-        return ""
+        return
     scale_word = _SCALE_WORD.match(text, whole.end())
-    rest = " ".join(text[own.end() : (scale_word or whole).end()].split()).strip("{} ")
-    if rest in ("", ".") or (whole["link"] and not own[0].isdecimal()) or _is_scaled(question):
-        return ""
-    doubt = (
-        f"'{printed.strip()}' goes on with '{rest}'; mark the whole value, or scale the question, as in 100 * P(...)"
-    )
-    if scale_word or any(whole[part] and not own[part] for part in ("percent", "power")):
-        raise BayesworkError(doubt)
-    return doubt
+    rest = " ".join(text[own.end() : (scale_word or whole).end()].split()).strip("{} .")
+    if whole["right"] and not own["right"]:  # the first term of a ratio may be claimed alone, unless it is meant whole
+        is_odds = "odds" in site.passage.text[site.offset : site.end] and whole["right"].rstrip(".") != "1"
+        is_share = not isinstance(answer, int) and 0 < answer <= 1 and whole["link"] != "to"
+        is_cut = own[0].isdecimal() and (is_odds or is_share) and not _YEAR.fullmatch(whole["right"])
+    else:
+        is_cut = bool(rest) and not is_scaled
+    lead = site.prose[: span.start].rstrip(f"{HIDDEN}{{$")
+    if (lead.endswith("分之") and not is_scaled) or (lead.endswith(("-", "−")) and answer < 0 and not own["sign"]):
+        raise BayesworkError(f"'{printed.strip()}' starts before its mark; mark the whole value, with its sign")
+    if is_cut:
+        raise BayesworkError(
+            f"'{printed.strip()}' goes on with '{rest}'; "
+            "mark the whole value, or scale the question, as in 100 * P(...)"
+        )
 
 
-def _is_scaled(question: ParsedQuestion) -> bool:
-    """Test whether the question multiplies or divides by a constant, as 100 * P(A) does for a percentage."""
-    if not isinstance(question, Calculation) or not set(question.signs) <= {"*", "/"}:
-        return False
-    return any(isinstance(operand, Fraction | int) for operand in question.operands)
-
-
-def _find_last_numbers(prefix: str, values: Values, follows_comment: bool) -> Extent:
+def _find_last_numbers(site: Site, values: Values) -> slice:
     """Find the number, or the list of numbers, that ends a Markdown mark's prefix."""
+    prefix = site.passage.text[site.span]
     text, is_list = mask_markup(prefix), isinstance(values.computed, list)
     matches = list(NUMBER.finditer(text))
     if not matches or not ENDING.fullmatch(text, matches[-1].end()):
         raise _make_misplaced_error(prefix, "a number")
-    numbers = [matches.pop()]
-    while is_list and matches and BETWEEN_NUMBERS.fullmatch(text, matches[-1].end(), numbers[0].start()):
-        numbers.insert(0, matches.pop())
-    first, last = numbers[0], numbers[-1]
+    first = last = matches.pop()
+    while is_list and matches and BETWEEN_NUMBERS.fullmatch(text, matches[-1].end(), first.start()):
+        first = matches.pop()
     start, end = first.start(), last.end()
-    if first["sign"] and _is_dash(prefix, text, start):
+    follows_mark = start == 0 and site.prose.endswith(HIDDEN, 0, site.span.start)
+    if first["sign"] and (follows_mark or _is_dash(prefix, text, start)):
         start = len(text) - len(text[start + 1 :].lstrip())
     is_range = first["link"] == "to" and re.search(r"\b[fF]rom\s+\Z", text[:start])
-    if is_range or (first["link"] in ("to", "of") and isinstance(values.computed, int)):
-        return Extent(slice(first.start("right"), last.end("right")), "may be the end of a ratio")
-    is_whole = all(number[0].strip("+-. ").isdecimal() for number in numbers)
+    if is_range or (first["link"] == "to" and isinstance(values.computed, int)):
+        return slice(first.start("right"), end - (text[end - 1] == "."))
     if text[end - 1] == "." and not last["dots"]:
         end -= 1
     if prefix.count("{", start, end) > prefix.count("}", start, end):  # include the brace that closes a fraction
         end = prefix.find("}", end) + 1 or end
-
-    doubt = _check_lead(prefix, text, slice(start, end), is_whole, is_list)
-    if follows_comment and _OPERATOR.fullmatch(text, 0, start) and text[:start].strip() and "\n" not in text[:start]:
-        doubt = "may be part of a formula"
-    if doubt is None:
+    span = slice(start, end)
+    if not follows_mark and not (_has_allowed_lead(text, span) and _is_one_number(prefix, first, span, values)):
         raise _make_misplaced_error(prefix, "one plain number")
-    if first["link"] and (re.fullmatch("(19|20)[0-9]{2}", first["right"]) or first["left"].startswith("0")):
-        doubt = "may be a value and a year, or a range"
-    if not doubt and _may_be_label(prefix, text, slice(start, end), is_whole, values):
-        doubt = "may be a label, a year or part of a phrase"
-    if not doubt and not is_list and _has_answer_before(text[:start], values):
-        doubt = "follows the answer in its sentence, and that may be the one that is meant"
+    if doubt := _find_doubt(site, prefix, text, span, values):
+        raise _make_doubt_error(prefix[span], doubt)
     approximately = re.search(rf"(?:{APPROXIMATELY})\s*\Z", text[:start])
-    return Extent(slice(approximately.start() if approximately else start, end), doubt)
+    return slice(approximately.start() if approximately else start, end)
 
 
-def _may_be_label(prefix: str, text: str, span: slice, is_whole: bool, values: Values) -> bool:
-    """Test whether a number may name something, as in "Table 2.1" or "in 2019", rather than state a value."""
-    before = text[max(span.start - CONTEXT_LENGTH, 0) : span.start]
-    if _LABEL_WORD.search(before):
-        return not text[span].endswith("%")
-    is_price = re.search(r"[$€£¥₹]\Z", prefix[: span.start]) or re.match(r"\s?[€£¥₹]", prefix[span.stop :])
-    if not is_whole or is_price or _STATEMENT.search(before):
+def _is_one_number(prefix: str, number: re.Match[str], span: slice, values: Values) -> bool:
+    """Test that a number is not the end of "1 000" or "1 3/10", nor two numbers, as "0.3 in 2020" is."""
+    if re.search(r"[0-9][ \u00a0]\Z", prefix[: span.start]) and re.match(r"[0-9]{3}\b|[0-9]+/", prefix[span]):
         return False
-    follows_plain_word = re.search(r"(?<![\w-])(?!in\b|and\b)[a-z]+\s+\Z", before)
-    return not follows_plain_word or any(abs(number) <= 1 for number in values.numbers)
+    return not number["link"] or not (
+        isinstance(values.computed, int) or number["left"].startswith(("0.", "0,")) or _YEAR.fullmatch(number["right"])
+    )
 
 
-def _has_answer_before(before: str, values: Values) -> bool:
-    """Test whether the sentence has already given the answer, other than on one side of the same equation."""
-    sentence = _SENTENCE_END.split(before)[-1]
-    for number in NUMBER.finditer(sentence):
+def _has_allowed_lead(text: str, span: slice) -> bool:
+    """Test what comes before a value, and before each bracket that closes between it and its mark."""
+    starts = [span.start, *(opening.start() for opening in _find_openings(text, span))]
+    for start, outer in zip(starts, [*starts[1:], None], strict=True):
+        if outer is not None and _BRACKET.fullmatch(text[outer:start].rstrip()):  # it opens that bracket
+            continue
+        before = re.sub(r"(?:[{(\[]\s*)+\Z", "", text[max(start - CONTEXT_LENGTH, 0) : start])
+        if not _LEAD.search(before) or _PREFIX.search(before):
+            return False
+    return True
+
+
+def _find_doubt(site: Site, prefix: str, text: str, span: slice, values: Values) -> str:
+    """Return why the mark may be meant for something other than the value before it, or nothing."""
+    before, after = cut_sentence(prefix[: span.start], site.prose[site.end : site.end + CONTEXT_LENGTH])
+    rivals = [number[0] for number in find_numbers(before) if not _is_equated(number)]
+    is_aside = any(opening[0] in "([" for opening in _find_openings(text, span))
+    if len(values.numbers) > 1:
+        is_citation = all(number[0].isdecimal() for number in NUMBER.finditer(text[span]))
+        is_remark = is_aside and rivals and not before.rstrip().endswith(("(", "["))
+        return "may be a citation or a remark" if is_remark or (is_citation and not is_stated(before)) else ""
+    own, answer = values.parse_numbers(prefix[span])[0], values.numbers[0]
+    has_unit = before.endswith(tuple("$€£¥₹")) or re.match(r"\s?(?:[€£¥₹]|\\?%)", prefix[span.stop :] + after)
+    if _LABEL_SHAPE.fullmatch(text[span]) and not has_unit:
+        if is_aside:
+            is_amount = not rivals and is_stated(before) and not before.rstrip().endswith(("(", "["))
+        elif is_stated(before):
+            is_amount = True
+        else:  # it must follow a preposition, count the next word or be alone, and not be a year or the 3 of "one in 3"
+            lead = _AMOUNT_LEAD.search(mask_markup(before))
+            counts_word = re.match(r"\s*[^\W\d]", after) and "." not in prefix[span.stop :]
+            is_likely = (abs(answer) > 1 or own.value in (0, 1)) and not _YEAR.fullmatch(text[span])
+            is_amount = bool(lead and is_likely and (lead["preposition"] or counts_word or not rivals))
+        if not is_amount:
+            return "may be a label, a year or part of a phrase"
+    for rival in rivals:
         with suppress(BayesworkError):
-            is_apart = not _EQUATION_REST.fullmatch(sentence, number.end())
-            if is_apart and values.parse_numbers(number[0])[0].agrees(values.numbers[0]):
-                return True
-    return False
+            other = values.parse_numbers(rival)[0]
+            if other.agrees(answer) and not own.agrees(answer):
+                return f"comes after {rival}, which is the answer and may be the value that is meant"
+            is_restated = other.agrees(own.value) or own.agrees(other.value)
+            if is_aside and not (is_restated or rival.isdecimal() or f"({rival})" in before):
+                return f"is in brackets after {rival}, which may be the value that is meant"
+    return ""
 
 
-def _check_lead(prefix: str, text: str, span: slice, is_whole: bool, is_list: bool) -> str | None:
-    """Judge what comes before a value. Return None if it is not allowed, else any doubt."""
-    openings = _find_openings(text, span)
-    start = span.start
-    for opening in openings:  # step out of the brackets that hold the value alone
-        if not text[opening.end() : start].strip():
-            start = opening.start()
-    while (outside := re.search(r"[{(\[]\s*\Z", text[max(start - CONTEXT_LENGTH, 0) : start])) is not None:
-        start -= len(outside[0])
-    doubt = ""
-    for position in [start, *(opening.start() for opening in openings)]:
-        before = text[max(position - CONTEXT_LENGTH, 0) : position]
-        if number := _AFTER_NUMBER.search(before):
-            is_one_number = position == span.start and re.match(r"[0-9]{3}\b|[0-9]+/", text[position:])
-            if is_one_number and prefix[position - 1] in " \u00a0" and len(number["gap"]) == 1:  # 1 000, or 1 3/10
-                return None
-            if position < span.start and not _HEDGE.fullmatch(text, position + 1, span.start):  # 0.5 (SD 0.3)
-                return None
-            if (
-                position < span.start
-                or number["gap"] == " "
-                or "\\" in prefix[position - len(number["gap"]) : position]
-            ):
-                doubt = "follows another number"
-        elif not _LEAD.search(before) or _URL.search(before):
-            return "follows a formula" if is_list else None
-        elif _OPERATOR_WORD.search(before):
-            return (
-                None
-                if re.search(r"(?:[0-9]\s+(?:per|in|out of)|or minus)\s+\Z", before)
-                else "may be part of a formula"
-            )
-    asides = [opening for opening in openings if opening[0] in "(["]
-    if asides and NUMBER.search(_SENTENCE_END.split(text[: asides[-1].start()])[-1]):
-        if is_whole and not is_list and asides[-1][0] == "[":
-            return None
-        if not is_list or is_whole:
-            return "is in brackets after another number, which may be the one that is meant"
-    if (
-        is_whole
-        and asides
-        and not _HEDGE.fullmatch(text, asides[0].end(), span.start)
-        and not _STATEMENT.search(text[: span.start])
-    ):
-        return doubt or "may be part of a reference"
-    return doubt
+def _is_equated(number: re.Match[str]) -> bool:
+    """Test whether only a formula lies between a number and the end of its text, which is an equals sign."""
+    return re.fullmatch(rf"(?:\\[a-zA-Z]+|[\W\d_])*{EQUALS}[\s{{&]*", number.string[number.end() :]) is not None
 
 
 def _find_openings(text: str, span: slice) -> list[re.Match[str]]:
@@ -283,28 +245,33 @@ def _is_dash(prefix: str, text: str, start: int) -> bool:
     return prefix[start + 1].isspace() and not re.search(rf"(?:[=$]|{APPROXIMATELY}|{OPENING})\s*\Z", prefix[:start])
 
 
-def _find_last_names(prefix: str, known: Sequence[str], is_list: bool) -> Extent:
+def _find_last_names(site: Site, values: Values) -> slice:
     """Find the name, or the list of names, that ends a Markdown mark's prefix."""
+    prefix = site.passage.text[site.span]
+    is_list = isinstance(values.computed, frozenset) or len(values.names) > 1
     if is_list and (empty := _EMPTY_SET.search(prefix)):
-        return Extent(slice(*empty.span()))
-    text = mask_markup(prefix)
-    names = read_names(prefix, known)
+        return slice(*empty.span())
+    text, names = mask_markup(prefix), read_names(prefix, values.known_names)
     if not names or not ENDING.fullmatch(text, names[-1].end):
         raise _make_misplaced_error(prefix, "a name")
     last = first = names.pop()
     while names and names[-1].is_known and BETWEEN_NAMES.fullmatch(text, names[-1].end, first.start):
-        if not is_list:
-            return Extent(slice(last.start, last.end), "follows another name")
         first = names.pop()
-    span, before = slice(first.start, last.end), text[: first.start]
-    if _NEGATION.search(before):
+    span = slice(first.start, last.end)
+    before, _ = cut_sentence(prefix[: first.start])
+    if _NEGATION.search(mask_markup(before)) or not _has_allowed_lead(text, span):
         raise _make_misplaced_error(prefix, "the answer itself")
     if not last.is_known:
-        return Extent(span, "is not one of the possible answers")
-    is_opened = _STATEMENT.search(before) or re.search(rf"(?:{OPENING}|\{{)\s*\Z", before)
-    if (is_list and not is_opened) or _check_lead(prefix, text, span, is_whole=False, is_list=False) is None:
-        return Extent(span, "has no clear start, such as a colon, a brace or 'is'")
-    return Extent(span)
+        raise _make_doubt_error(prefix[last.start : last.end], "is not one of the possible answers")
+    if not is_list and first != last:
+        raise _make_doubt_error(prefix[last.start : last.end], "follows another name")
+    if is_list and not is_stated(before) and not re.search(rf"(?:{OPENING}|\{{)\s*\Z", mask_markup(before)):
+        # The list may start later, as in "Given Wet, Rain", or earlier, as in "Rain as well as Slip".
+        question = site.passage.text[site.offset : site.end]
+        earlier = [word for word in read_names(before, values.known_names) if word.is_known]
+        if text[first.end : last.start].lstrip().startswith(",") or any(word.name not in question for word in earlier):
+            raise _make_doubt_error(prefix[span], "has no clear start, such as a colon, a brace or 'is'")
+    return span
 
 
 def _make_misplaced_error(prefix: str, expected: str) -> BayesworkError:
@@ -312,3 +279,7 @@ def _make_misplaced_error(prefix: str, expected: str) -> BayesworkError:
     return BayesworkError(
         f"the mark must come straight after {expected}, but it follows {before or 'nothing'!r}; {_QUOTE_IT}"
     )
+
+
+def _make_doubt_error(printed: str, doubt: str) -> BayesworkError:
+    return BayesworkError(f"'{printed}' {doubt}; {_QUOTE_IT}")

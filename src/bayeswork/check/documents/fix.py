@@ -1,63 +1,41 @@
 """Rewriting wrong printed values in their documents, for `check --fix` and `--diff`.
 
-A value is rewritten only if the correction reads back as the answer, and nothing around it rests on the old value.
+A value is rewritten only if the correction reads back as the answer, its sentence plainly states it, and every other
+number in that sentence is a label, a premise or a marked value.
 """
 
 import difflib
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from bayeswork.check.claims import Site
 from bayeswork.check.diagnoses import WORKING_ADVICE
 from bayeswork.check.documents.corrections import Edit, apply_edits, correct_value
-from bayeswork.check.documents.extent import CONTEXT_LENGTH, find_quotations
+from bayeswork.check.documents.extent import find_quotations
 from bayeswork.check.documents.markdown import is_in_maths
-from bayeswork.check.documents.marks import BLANK_LINE, HIDDEN, Passage, hide_spans, read_file_text
-from bayeswork.check.documents.printed_values import APPROXIMATELY, BETWEEN_NAMES, NUMBER, mask_markup, read_names
+from bayeswork.check.documents.marks import Passage, hide_spans, read_file_text
+from bayeswork.check.documents.printed_values import APPROXIMATELY
+from bayeswork.check.documents.sentences import (
+    BOUND,
+    MARKED,
+    PREMISE,
+    cut_sentence,
+    find_numbers,
+    is_stated,
+    is_unqualified,
+)
 from bayeswork.check.file_types import is_latex
 from bayeswork.check.values import Values
-from bayeswork.check.verdicts import AGREES, MISMATCH, Result, matches_printed
+from bayeswork.check.verdicts import AGREES, MISMATCH, Result
 from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import write_atomically
 
 # An answer this many times the printed value suggests a unit, such as "1.2 M". Less would leave more true slips.
 _MIN_UNIT_FACTOR = 500
-
-_EQUALS = rf"(?:=|{APPROXIMATELY})"
-_INEQUALITY = r"(?<![-=])[<>≤≥≠]|&[lg]t;|\\(?:[lgn]eq?(?:slant)?|[lg]t|ll|gg)(?![a-zA-Z])"
-_RESTATES = r"\b(?:or|that\ is|which\ is|i\.e\.)"
-# A formula ends at a word, at punctuation, or with its cell, row or item, unless a relation carries it on.
-_FORMULA_END = re.compile(
-    rf"""(?P<goes_on>,?\s*{_RESTATES},? | (?:\\\\|\\begin\{{\w+\}}|[&\s])*{_EQUALS}\s*&?
-                    | \b(?:times|plus|minus|equals)\b | (?<=[0-9])\s+(?:in|of|out\ of|to)\s+(?=[0-9]))
-      | \\\\ | \\q?quad | (?P<command>\\[a-zA-Z]+|\\.)
-      | [^\W\d_]{{2,}} | [.,;:!?](?=\s|\Z) | [&|。，；] | \n[\s>]*[-+*]\s""",
-    re.VERBOSE,
-)
-# Digits that are no operand: those in P(X=1), \text{Bowl 1}, x_2, X1 or Rain[2].
-_NOT_OPERAND = re.compile(
-    r"[A-Za-z]\s?\((?:[^()]|\([^()]*\))*\)|^[^(]*\)|^[^{]*\}|_\{[^{}]*\}|[A-Za-z_][0-9]+|\[[0-9]+\]"
-)
-_NOT_ARITHMETIC = re.compile(rf"\\(?:begin|end|tag|label)\{{[^{{}}]*\}}|[&@{HIDDEN}]|\(\\#.*|\{{#.*")
-_OPERATION = re.compile(rf"{_EQUALS}|[-+*/×·⋅÷^]|\\(?:[dt]?frac|times|cdot|div|over)|times|plus|minus|equals")
-_BOUND = re.compile(
-    rf"""(?: \b(?:than|least|most|over|under|above|below|beyond|exceeds?|up\ to|within|between|not|almost|nearly
-                 |twice|double|half(?:\ of)?|times|plus|minus|divided\ by)
-           | \bbetween\s+\S+\s+and | [0-9%][\s}}]+to | {_INEQUALITY} | ± | \\pm )(?:\s+(?:about|an?))?[\s{{(]*\Z""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_BOUND_AFTER = re.compile(
-    rf"""[\s}})]*(?: (?:or|and)\s(?:more|less|fewer|higher|lower|above|below|over|under)\b
-                  | (?:to|(?:,\s*which\s+)?(?:is\s+)?(?:\w+\s+than|above|below|over|under))\s+[0-9] )
-       | [ }})]*(?:{_INEQUALITY}|-+\ *[0-9])""",
-    re.VERBOSE,
-)
-_ADJOINING = re.compile(r"(?:[0-9]\.?|[-+%]|分之)\Z")
 
 
 class Fix(NamedTuple):
@@ -123,7 +101,7 @@ def _propose_fixes(results: Sequence[Result]) -> Iterator[_Proposal]:
         pending = [claims for claims in by_value.values() if all(r.verdict in (AGREES, MISMATCH) for r, _ in claims)]
         while pending:
             sites = [site for (_, site), *_ in pending]
-            unmarked = hide_spans(sites[0].prose, [(site.span.start, site.span.stop) for site in sites])
+            unmarked = hide_spans(sites[0].prose, [(site.span.start, site.span.stop) for site in sites], MARKED)
             proposals = [_merge_proposals([_propose_fix(*claim, unmarked) for claim in claims]) for claims in pending]
             left = [proposal for proposal in proposals if proposal.obstacle]
             yield from left or proposals
@@ -156,7 +134,7 @@ def _propose_fix(result: Result, site: Site, unmarked: str) -> _Proposal:
     elif site.is_quoted and (len(find_quotations(site, printed)) > 1 or _find_quotation_in_mark(site) is None):
         obstacle = "it is not clear which text its mark quotes"
     else:
-        obstacle = _find_obstacle(result, values, site, unmarked, apply_edits(printed, edits))
+        obstacle = _find_obstacle(result, values, site, unmarked)
     return _Proposal(site, [] if obstacle else edits, obstacle)
 
 
@@ -168,94 +146,24 @@ def _is_whole(site: Site, edits: list[Edit]) -> bool:
     return new.count("$$") == old.count("$$")
 
 
-def _find_obstacle(result: Result, values: Values, site: Site, unmarked: str, new: str) -> str:
-    """Return why the sentence might be false with the new value, or nothing if it is safe."""
+def _find_obstacle(result: Result, values: Values, site: Site, unmarked: str) -> str:
+    """Return why the sentence might be false with another value, or nothing if it is safe."""
     old = site.passage.text[site.span]
-    before, after = _get_context(unmarked, site)
-    if not values.numbers:
-        following = read_names(after, values.known_names)[:1]
-        goes_on = any(
-            name.is_known and BETWEEN_NAMES.fullmatch(mask_markup(after), 0, name.start) for name in following
-        )
-        return "other words qualify it" if goes_on or re.search(r"\bnot[\s{]*\Z", mask_markup(before)) else ""
-    if len(values.numbers) == 1:
-        plain_before = mask_markup(re.sub(r"\n[\s>]*", "\n", f"\n{before}"))
-        if _BOUND.search(plain_before) or _BOUND_AFTER.match(mask_markup(after)):
-            return "it is a bound, the end of a range or part of a calculation"
-        if _ADJOINING.search(before.rstrip("{$")):
-            return "a sign or digits stand outside its mark"
-    for number, value in zip(values.parse_numbers(old), values.numbers, strict=False):
-        is_plain = number.digits and not number.parts["percent"] and not number.parts["power"]
-        if is_plain and number.value > 1 and (0 <= value < 1 or value > number.value * _MIN_UNIT_FACTOR):
+    before, after = cut_sentence(unmarked[: site.span.start], unmarked[site.span.stop :])
+    if values.numbers and (others := find_numbers(PREMISE.sub("", before)) + find_numbers(after)):
+        return f"its sentence also has {others[0][0].strip()}, which has no mark and may depend on it"
+    if len(values.numbers) > 1:  # here "<" is a bracket
+        before = before.rstrip().removesuffix("<")
+    is_plain = (is_stated(before, old) or re.match(APPROXIMATELY, old)) and is_unqualified(after)
+    if not is_plain or BOUND.search(f"{before} {after}"):
+        return "its sentence does not plainly state it, as 'is 0.3' or '= 0.3' would, so it may be a bound or a part"
+    for number, value in zip(values.parse_numbers(old) if values.numbers else [], values.numbers, strict=False):
+        is_bare = number.digits and not number.parts["percent"] and not number.parts["power"]
+        if is_bare and number.value > 1 and (0 <= value < 1 or value > number.value * _MIN_UNIT_FACTOR):
             return "it is so far from the answer that it may be in other units"
         if (number.parts["link"] == "to" or ":" in number.parts[0]) and "odds" not in result.claim.ask:
             return "it is written as odds, but its question is not"
-    return _check_formula(result, values, _cut_formula(before, after), old, new)
-
-
-def _get_context(unmarked: str, site: Site) -> tuple[str, str]:
-    """Return the text on each side of a value in its paragraph. Each other marked value or comment is one HIDDEN."""
-    start, end = site.span.start, site.span.stop
-    if not site.is_quoted:  # leave out the value's own mark
-        before = unmarked[max(start - 10 * CONTEXT_LENGTH, 0) : min(start, site.offset)]
-        after = unmarked[end : site.offset] + unmarked[site.end : site.end + 10 * CONTEXT_LENGTH]
-    else:
-        before, after = unmarked[max(start - 10 * CONTEXT_LENGTH, 0) : start], unmarked[end : end + 10 * CONTEXT_LENGTH]
-    before, after = (re.sub(f"{HIDDEN}+", HIDDEN, side) for side in (before, after))
-    return BLANK_LINE.split(before)[-1][-CONTEXT_LENGTH:], BLANK_LINE.split(after)[0][:CONTEXT_LENGTH]
-
-
-def _cut_formula(before: str, after: str) -> tuple[str, str]:
-    """Return the parts of the value's formula that come before it and after it."""
-    text, start, end = f"{before}0{after}", 0, len(before) + 1 + len(after)
-    for token in _FORMULA_END.finditer(text):
-        if token["goes_on"] or token["command"]:
-            continue
-        if token.start() > len(before):
-            end = token.start()
-            break
-        start = min(token.end(), len(before))
-    return before[start:], text[len(before) + 1 : end]
-
-
-def _check_formula(result: Result, values: Values, formula: tuple[str, str], old: str, new: str) -> str:
-    """Return an obstacle if unmarked numbers in the value's formula restate the old value, or do not give the new."""
-    before, after = (mask_markup(_NOT_ARITHMETIC.sub(" ", part)) for part in formula)
-    # "@" stands for the value. A clause in brackets, or after "or", may say the same in another form.
-    clauses = re.split(rf"{_RESTATES}|(?<=[0-9%@])[\s}}]+\((?=[^()]*\))", f"{before}@{after}", flags=re.VERBOSE)
-    for clause in clauses:
-        if "@" not in clause:
-            if _is_restated(clause.strip(" ,()\n"), old, values):
-                return "the text restates it"
-        elif _OPERATION.search(clause) and _has_operand(clause):
-            sides = re.split(rf"{_EQUALS}|equals", clause)
-            others = [side for side in sides if _has_operand(side) and "@" not in side]
-            is_alone = not any(_has_operand(side) or _OPERATION.search(side) for side in sides if "@" in side)
-            if not is_alone or not all(_gives(result, side, new, values) for side in others):
-                return "it is in an equation with numbers that have no mark"
     return ""
-
-
-def _has_operand(text: str) -> bool:
-    return NUMBER.search(_NOT_OPERAND.sub(" ", text)) is not None
-
-
-def _is_restated(text: str, old: str, values: Values) -> bool:
-    """Test whether the text is a number that the old value could be rounded from, or to."""
-    with suppress(BayesworkError):
-        pairs = (
-            zip(values.parse_numbers(text), values.parse_numbers(old), strict=True) if len(values.numbers) == 1 else ()
-        )
-        return any(first.agrees(second.value) or second.agrees(first.value) for first, second in pairs)
-    return False
-
-
-def _gives(result: Result, arithmetic: str, printed: str, values: Values) -> bool:
-    """Test whether one side of an equation works out to the printed value."""
-    with suppress(BayesworkError):
-        answer = result.file.model(result.claim.model).ours.ask(arithmetic.lstrip("}) \r\n").strip(" ,.\r\n"))
-        return isinstance(answer, float) and matches_printed(printed, replace(values, computed=answer))
-    return False
 
 
 def _find_quotation_in_mark(site: Site) -> int | None:

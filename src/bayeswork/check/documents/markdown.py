@@ -25,6 +25,7 @@ from bayeswork.check.documents.marks import (
 _OPENING = re.compile(
     r"""(?<!\\)<!--
       | \{\{<\s*include\s++(?P<file>[^<>\n]++)>\}\}
+      | (?m:^)(?:```+|:::+)\{include\}\ +(?P<myst>\S+)
       | (?m:^)```+\ *\{r\b[^\n]*?\bchild\s*=\s*["'](?P<child>[^"'\n]+)["']""",
     re.VERBOSE,
 )
@@ -96,7 +97,7 @@ def _find_live_marks(text: str) -> tuple[list[Mark], list[tuple[int, int]]]:
         start = opening.start()
         if start < scanned_to or start in in_code:
             continue
-        if name := opening["file"] or opening["child"]:
+        if name := opening["file"] or opening["myst"] or opening["child"]:
             marks.append(InputMark(start, name.strip(" \t\"'")))
             continue
         end = _find_comment_end(text, start)

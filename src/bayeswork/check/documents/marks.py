@@ -77,11 +77,11 @@ class Scan(NamedTuple):
     prose: str
 
 
-def hide_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
-    """Overwrite spans with HIDDEN, so that every other character keeps its offset."""
+def hide_spans(text: str, spans: Iterable[tuple[int, int]], filler: str = HIDDEN) -> str:
+    """Overwrite spans with a character, so that every other character keeps its offset."""
     characters = list(text)
     for start, end in spans:
-        characters[start:end] = HIDDEN * (end - start)
+        characters[start:end] = filler * (end - start)
     return "".join(characters)
 
 

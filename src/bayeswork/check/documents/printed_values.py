@@ -51,7 +51,7 @@ _NUMERAL = rf"""
     (?P<dots>{_GAP}(?:…|\.\.\.|\\[lc]?dots))?
     (?:(?:[eE]|{_GAP}(?:[×x·⋅*]|\\times|\\cdot)?{_GAP}(?<![0-9])10(?:\^{_GAP}|<sup>|(?=[{SUPERSCRIPTS}])))
         (?P<power>[+-]?[0-9]++|[{SUPERSCRIPTS}]++)(?:</sup>|\^)?)?
-    (?P<percent>{_GAP}(?:\\?%|\\percent|&\#37;|&percnt;|per\ ?cent))?
+    (?P<percent>{_GAP}(?:\\?%|\\percent|&\#37;|&percnt;|(?:per|pour)\ ?cent|[Pp]rozent))?
 """
 _TERM = re.sub(r"\?P<\w+>", "?:", _NUMERAL)  # the same without named groups, which cannot be repeated
 # The words between the terms of "3 in 10" or "6 to 1". A whole number must follow, or "20 to 30%" would be a ratio.
@@ -78,13 +78,16 @@ _DECIMAL_COMMA = re.compile(
     rf"(?P<whole>[1-9][0-9]{{0,2}}(?:(?P<group>\.|{_THIN_SPACE})[0-9]{{3}})+|[0-9]+)"
     rf"(?:(?P<point>{_COMMA})(?P<places>(?:[0-9]|{_THIN_SPACE})+))?"
 )
-BETWEEN_NUMBERS = re.compile(r"(?:[\s{},;&]|and)++")
+BETWEEN_NUMBERS = re.compile(r"(?:[\s{},;&、和]|and|und|et)++")
 _BEFORE_NUMBERS = re.compile(rf"(?:[\s{{}}=]|{APPROXIMATELY}|{OPENING})*+")
 
-BETWEEN_NAMES = re.compile(r"(?:[\s{},;、]|and|or)*+")
+BETWEEN_NAMES = re.compile(r"(?:[\s{},;、和或]|and|or|und|oder|et|ou)*+")
 _LETTER = r"[0-9A-Za-zÀ-ɏͰ-ӿ]"  # only scripts that put spaces between words
 _WORD = rf"-?{_LETTER}+(?:[-.'/_]{_LETTER}+)*|\S"
-_NON_NAME = rf"[{{}},;、.。∅]|{OPENING}|{CLOSING}|\\emptyset|\\varnothing|(?i:and|or|none|nothing)(?!-?{_LETTER})"
+_NON_NAME = (
+    rf"[{{}},;、和或.。∅]|{OPENING}|{CLOSING}|\\emptyset|\\varnothing"
+    rf"|(?i:and|or|und|oder|et|ou|none|nothing)(?!-?{_LETTER})"
+)
 
 
 @dataclass(frozen=True)
