@@ -17,9 +17,9 @@ from .learning.network_regressor import NetworkRegressor as NetworkRegressor
 from .lectures import Example as Example
 from .lectures import example as example
 from .lectures import examples as examples
-from .naive_bayes.authorship import Authorship as Authorship
 from .markov.model import Factor as Factor
 from .markov.network import MarkovNetwork as MarkovNetwork
+from .naive_bayes.authorship import Authorship as Authorship
 from .naive_bayes.classifier import NaiveBayes as NaiveBayes
 from .naive_bayes.text_classifier import TextClassifier as TextClassifier
 from .network.hypotheses import Search as Search
