@@ -28,6 +28,7 @@ ANSWERS = {
     "counting_parameters": ["27 in all, against 2047", "15 in all, against 127"],
     "craig": ["0.546"],
     "d_separation": ["Of these 7 independences, 2 hold"],  # as networkx finds
+    "denoising": ["1,536 variables"],
     "disease_test": ["0.01943", "0.282"],
     "envelopes": ["1/4 ÷ 5/12 3/5"],
     "expected_utility": ["16.5", "Choose Queen", "choose Bloor"],
@@ -37,6 +38,7 @@ ANSWERS = {
     "graphical_model_forms": ["Z = 1 for the field, Z = 1 for the graph"],
     "infection": ["0.02452"],
     "late_lecturer": ["0.17"],
+    "markov_field": ["Z = 276", "54 ÷ Z = 0.1957"],  # Z = (2 + 1) × (36 × 1 + 28 × 2)
     "mary_late": ["P(Train=late | Mary=late, Bus=late) = 0.33"],
     "office": ["0.84645", "0.8569", "0.2336"],
     "play_tennis": ["0.04394", "0.9533"],
@@ -132,6 +134,12 @@ def test_the_first_recipe_of_a_topic_builds_the_datasets_model(name):
         assert (list(node.states), list(node.parents)) == (stored.states(node.name), stored.parents(node.name))
         if node.table is not None:
             assert_frame_equal(built.table(node.name), stored.table(node.name), atol=1e-12, rtol=0)
+
+
+def test_both_approximations_remove_most_of_the_noise():
+    variables, _ = run("denoising")
+    noise, *left = [(p != variables["clean"]).sum() for p in [variables["noisy"], *variables["restored"].values()]]
+    assert max(left) < noise / 4
 
 
 def test_the_index_lists_every_recipe():

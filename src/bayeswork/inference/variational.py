@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -147,7 +148,8 @@ def _find_possible_codes(graph: FactorGraph, log_beliefs: np.ndarray, memory_lim
         codes: dict[int, int] = {}
         if all(_assign_greedily(v, beliefs[v], constraints_on[v], codes) for v in order if v in constraints_on):
             return codes
-    likelihoods = {v: np.exp(np.maximum(beliefs[v], -100)) * (beliefs[v] > -np.inf) for v in constraints_on}
+    # The beliefs only guide the search, so none that is positive may underflow.
+    likelihoods = {v: np.maximum(np.exp(beliefs[v]), _MIN_SAFE_SUM) * (beliefs[v] > -np.inf) for v in constraints_on}
     try:
         plan = Plan(graph.constraints, graph.sizes, weighted=likelihoods, maximised=tuple(likelihoods))
         check_memory(plan.memory, memory_limit)
@@ -174,8 +176,14 @@ def _assign_greedily(variable: int, log_belief: np.ndarray, constraints: list[Fa
 # Loopy belief propagation
 
 
-def _pass_messages(graph: FactorGraph, evidence: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-    """Yield, after each round, the unnormalised log beliefs, the log messages to variables, and their largest change.
+class _Round(NamedTuple):
+    log_beliefs: np.ndarray  # unnormalised
+    log_messages: np.ndarray  # from factors to variables, each with a largest entry of about 0
+    change: float  # the largest in any of those
+
+
+def _pass_messages(graph: FactorGraph, evidence: np.ndarray) -> Iterator[_Round]:
+    """Send every message at once, round after round.
 
     What is ruled out is dropped first. Every message is then positive, so it can be divided out of a belief.
     """
@@ -194,7 +202,7 @@ def _pass_messages(graph: FactorGraph, evidence: np.ndarray) -> Iterator[tuple[n
         is_damped = n_rounds > _UNDAMPED_ROUNDS and not graph.is_forest
         to_variables = to_variables + (change / 2 if is_damped else change)
         log_beliefs = evidence + np.bincount(slot_states, to_variables, len(evidence))
-        yield log_beliefs, to_variables, np.abs(change).max()
+        yield _Round(log_beliefs, to_variables, np.abs(change).max())
 
 
 def _sum_in_logs(matrix: csr_array, logs: np.ndarray) -> np.ndarray:
@@ -205,17 +213,21 @@ def _sum_in_logs(matrix: csr_array, logs: np.ndarray) -> np.ndarray:
     return np.logaddexp.reduceat(logs[matrix.indices], matrix.indptr[:-1])
 
 
+def _has_settled(graph: FactorGraph, *rounds: _Round) -> bool:
+    """Compare two rounds as probabilities. A message that tends to 0 settles, though its logarithm never does."""
+    before, after = (np.exp(np.append(graph.variables.normalise(r.log_beliefs), r.log_messages)) for r in rounds)
+    return np.abs(after - before).max() < _TOLERANCE
+
+
 def propagate_beliefs(graph: FactorGraph, evidence: np.ndarray, memory_limit: float) -> np.ndarray:
     """Return the marginals at a fixed point of the sum-product messages. They are exact if the graph has no loop."""
-    previous = np.zeros(())
-    for n_rounds, (log_beliefs, messages, change) in enumerate(_pass_messages(graph, evidence)):  # noqa: B007
-        if change < _TOLERANCE or (n_rounds > _MAX_ROUNDS and not graph.is_forest):
+    rounds = _pass_messages(graph, evidence)
+    for n_rounds, last in enumerate(rounds, 1):
+        if last.change < _TOLERANCE or (n_rounds >= _MAX_ROUNDS and not graph.is_forest):
             break
-        previous = messages
-    log_beliefs = graph.variables.normalise(log_beliefs)
+    log_beliefs = graph.variables.normalise(last.log_beliefs)
     _find_possible_codes(graph, log_beliefs, memory_limit)
-    # A message that tends to 0 settles as a probability, though its logarithm never does.
-    if change >= _TOLERANCE and np.abs(np.exp(messages) - np.exp(previous)).max() >= _TOLERANCE:
+    if last.change >= _TOLERANCE and not _has_settled(graph, last, next(rounds)):
         raise BayesworkError(
             f"Loopy belief propagation did not converge in {_MAX_ROUNDS:,} rounds, as happens when strong factors "
             'pull against each other round loops. Use the exact method, or method="mean-field"'
@@ -234,11 +246,10 @@ def sweep_mean_field(
     Variables of one colour share no factor, so updating them together is the same as one at a time. The bound is
     finite only while q gives no weight to a zero, so the variables of constraints start at one possible assignment.
     """
-    *_, (log_q, _, _) = islice(_pass_messages(graph, evidence), _WARM_UP_ROUNDS)
-    log_q = graph.variables.normalise(log_q)
-    codes = _find_possible_codes(graph, log_q, memory_limit)
-    log_q = log_q + graph.encode_evidence(codes, {})
-    log_q = graph.variables.normalise(log_q)
+    warm_up = next(islice(_pass_messages(graph, evidence), _WARM_UP_ROUNDS - 1, None))
+    log_beliefs = graph.variables.normalise(warm_up.log_beliefs)
+    codes = _find_possible_codes(graph, log_beliefs, memory_limit)
+    log_q = graph.variables.normalise(log_beliefs + graph.encode_evidence(codes, {}))
 
     incidence, is_zero = graph.incidence, graph.log_entries == -np.inf
     by_state = csr_array(

@@ -24,7 +24,7 @@ from bayeswork.network.cpts import Axes, expand_table
 from bayeswork.network.engine import Engine, Goal
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import Node, Parents, TableLike, Utility, check_labels, make_read_only
+from bayeswork.network.nodes import Node, Parents, Rules, TableLike, Utility, check_labels, make_read_only
 
 _MAX_CACHED_PLANS = 32  # trades memory against planning again; nothing is pruned, so each covers the whole network
 
@@ -100,15 +100,15 @@ class Field:
         names, table = self.model.get_names(scope), factor.table
         axes = Axes(_name_factor(names), names, [self.model.states[variable] for variable in scope], None)
         axes.check_size(". Split it into smaller factors")
-        if not (isinstance(table, Mapping | np.ndarray) or callable(table) or hasattr(table, "rules")):
+        if not (isinstance(table, Mapping | np.ndarray | Rules) or callable(table)):
             table = np.array(table, dtype=object)
         weights = expand_table(table, axes)
-        is_valid = (weights >= 0) & (weights <= sys.float_info.max)
+        is_valid = (weights == 0) | ((weights >= math.ulp(0)) & (weights <= sys.float_info.max))
         if np.count_nonzero(is_valid) < is_valid.size:
             position = tuple(np.argwhere(~is_valid)[0])
             raise ModelError(
-                f"{axes.describe_row(position)} holds {weights[position]}, but a weight is a finite number of 0 or "
-                "more. For an energy E, give exp(-E)"
+                f"{axes.describe_row(position)} holds {weights[position]}, but a weight is 0 or a positive number "
+                "in the range of floats. For an energy E, give exp(-E)"
             )
         if not np.count_nonzero(weights):
             raise ModelError(f"{axes.name} is 0 everywhere, so no state is possible")

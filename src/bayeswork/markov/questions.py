@@ -1,8 +1,9 @@
 """The forms of question that a Markov network answers, and its pictures: the undirected graph and the factor graph."""
 
 from dataclasses import replace
-from itertools import count
 from typing import Any
+
+import networkx as nx
 
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels, Name, format_list
@@ -44,12 +45,14 @@ def draw_field(field: Field, scene: Scene, view: str) -> Picture:
     nodes = [draw_variable(scene, variable, show) for variable in range(len(field.model.nodes))]
     links = field.edges
     if view == "factors":
-        links = []
-        for square, (first, *others) in zip(count(len(nodes)), map(sorted, field.scopes)):
-            links += [(first, square), *((square, other) for other in others)]
+        links = [(variable, square) for square, scope in enumerate(field.scopes, len(nodes)) for variable in scope]
         style = f'shape=square width=0.3 height=0.3 margin=0.02 fontsize=10 fillcolor="{PURPLE.pale}"'
         nodes += [f"{style} label=<φ{number}>" for number in range(1, len(field.scopes) + 1)]
-    return build_picture(nodes, [Arrow(tail, head, "dir=none") for tail, head in links], title=scene.title)
+    # The layout is by ranks. Ranking by distance from one node opens out loops and grids.
+    graph = nx.Graph(links)
+    depths = nx.multi_source_dijkstra_path_length(graph, set(map(min, nx.connected_components(graph)))) if links else {}
+    ends = [sorted(link, key=depths.__getitem__) for link in links]
+    return build_picture(nodes, [Arrow(tail, head, "dir=none") for tail, head in ends], title=scene.title)
 
 
 def _explain_posterior(compiler: FieldCompiler, call: Call, **options: Any) -> Working:

@@ -6,9 +6,8 @@ Its methods read their arguments and call plain functions in the modules beside 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from os import PathLike
-from typing import cast
+from typing import Any, cast
 
-import numpy as np
 import pandas as pd
 
 from bayeswork.core.codes import Given
@@ -19,7 +18,7 @@ from bayeswork.core.numbers import is_real
 from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork
 from bayeswork.inference.sampling import Seed
 from bayeswork.kinds.base import BaseNetwork
-from bayeswork.kinds.registry import DISCRETE, Kind
+from bayeswork.kinds.registry import DISCRETE, Kind, find_kind
 from bayeswork.kinds.specification import Specification
 from bayeswork.network import causal, editing, graph, sampling, sensitivity
 from bayeswork.network.cases import (
@@ -326,12 +325,14 @@ class Network(BaseNetwork):
             return self._model.to_series(targets, query_pgmpy(self._engine, targets, evidence))
         return self._model.to_series(targets, self._engine.posterior(targets, evidence))
 
-    def marginals(self, given: Given = None) -> pd.Series:
+    def marginals(self, given: Given = None, method: str = "exact") -> pd.Series:
         """Return the posterior marginal of every variable, for little more than the cost of one.
 
         Parameters
         ----------
         given : dict, optional
+        method : {"exact", "loopy", "mean-field"}
+            Variable elimination, or one of two approximations: loopy belief propagation and variational inference.
 
         Returns
         -------
@@ -340,10 +341,9 @@ class Network(BaseNetwork):
         Raises
         ------
         BayesworkError
-            As for `query`.
+            If an approximation does not converge, and as for `query`.
         """
-        marginals = np.concatenate(self._engine.marginals(self._read_evidence(given)))
-        return pd.Series(marginals, self._model.state_index.view(), name="probability", copy=False)
+        return self._engine.tabulate_marginals(self._read_evidence(given), method)
 
     def probability(self, event: Given, given: Given = None) -> float:
         """Return the posterior probability of an event that assigns states to some variables.
@@ -1247,6 +1247,24 @@ class Network(BaseNetwork):
         if self._model.decisions:
             raise ModelError("pgmpy has no decisions; convert `solve().network`, which has their policies as tables")
         return self._model.to_pgmpy()
+
+    def to_markov(self) -> Any:
+        """Return the Markov network whose factors are this network's CPTs. Its graph is the moral graph, and Z is 1.
+
+        Returns
+        -------
+        MarkovNetwork
+            A binned variable keeps its bins as plain states.
+
+        Raises
+        ------
+        ModelError
+            If the network has decisions, or lacks CPTs.
+        """
+        if self._model.decisions:
+            raise ModelError("A Markov network has no decisions; convert `solve().network`, which follows a policy")
+        markov_class: Any = find_kind("markov").model_class  # its package imports this one
+        return markov_class._from_cpts(self._model, self.memory_limit)
 
 
 def get_model(network: Network) -> Model:
