@@ -292,9 +292,22 @@ def test_ids_differ_by_case_but_not_by_spaces(weather, keys, second):
     assert round(weather.filter(days, "Rain", by="id").loc[1, "yes"], 4) == second
 
 
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_thin_transitions_invent_no_effect_of_a_rare_drug(missing):
+    rng, n = np.random.default_rng(0), 1000
+    days = pd.DataFrame({"Drug": rng.random(n) < 0.02, "Ward": rng.integers(4, size=n), "Ill": rng.random(n) < 0.02})
+    ill = bw.Node("Ill", [True, False], np.full((2, 2, 4, 2), 0.5), [bw.Previous("Ill"), "Drug", "Ward"])
+    nodes = [bw.Node("Drug", [True, False], 0.5), bw.Node("Ward", range(4), [0.25] * 4), ill]
+    net = bw.TemporalNetwork(nodes, start=[bw.Node("Ill", table=0.5)])
+    days = days.astype(object).mask(rng.random(days.shape) < missing)
+    auto, laplace = (fit.table("Ill").to_numpy()[8:12, 0].mean() for fit in (net.fit(days), net.fit(days, smoothing=1)))
+    assert auto == pytest.approx(0.02, abs=0.05)
+    assert laplace > 0.1
+
+
 def test_counting_smooths_and_never_joins_two_sequences(weather):
     days = pd.DataFrame({"Rain": ["yes", "yes", "no", "no", "no"], "week": [1, 1, 1, 2, 2]})
-    fitted = weather.fit(days, by="week")
+    fitted = weather.fit(days, by="week", smoothing=1)
     assert np.allclose(fitted.table("Rain"), [[2 / 4, 2 / 4], [1 / 3, 2 / 3]])
     assert np.allclose(fitted.table("Rain", start=True), [[2 / 4, 2 / 4]])
     assert fitted.table("Umbrella").equals(weather.table("Umbrella"))

@@ -92,7 +92,6 @@ def _parse_smoothing(text: str) -> float | str:
 # Discretisation and parameter learning
 Bins = Annotated[int | None, typer.Option(help="How many bins to cut numbers into, in place of the usual 3 to 5.")]
 Categorical = Annotated[list[str] | None, typer.Option(help="A column whose every value is a state. Repeatable.")]
-Smoothing = Annotated[float, typer.Option(help="The count added to every cell of a table: 1 is Laplace, 0 is none.")]
 AutoSmoothing = Annotated[
     Any,
     typer.Option(

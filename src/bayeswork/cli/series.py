@@ -67,7 +67,7 @@ def fit(
     time: options.Time = None,
     every: options.Every = None,
     fixed: Annotated[list[str] | None, typer.Option(help="A variable that stays as typed. Repeatable.")] = None,
-    smoothing: options.Smoothing = 1.0,
+    smoothing: options.AutoSmoothing = "auto",
     unknown: options.Unknown = "error",
     ignore: options.Ignore = None,
     encoding: options.Encoding = "utf-8",

@@ -17,7 +17,7 @@ from bayeswork.gaussian.regression import MIN_SD_SHARE
 from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables, extrapolate_cpts, extrapolate_vector, m_step
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.typed_rows import TypedRows
-from bayeswork.smoothing import PseudoCounts
+from bayeswork.smoothing import PseudoCounts, RegressionPrior, has_thin_row
 from bayeswork.temporal.equations import Families, GaussianFamily, Moments, fit_family
 from bayeswork.temporal.forward_backward import ForwardBackward
 from bayeswork.temporal.inference import run_without_underflow
@@ -28,6 +28,9 @@ from bayeswork.temporal.slices import ChanceNode, Slices
 
 # Replaces a learnt 0, which EM could never leave. A larger value distorts the start; a smaller one grows more slowly.
 _MIN_START_PROBABILITY = 1e-9
+_N_PRIOR_ROUNDS = (
+    2  # each costs a run of EM, and leaves less of Laplace's bias in the counts that the prior learns from
+)
 _MAX_LOG_SD_LEAP = 3  # in one extrapolation: more crosses a plateau sooner, and risks an overflow
 # An outlier is this many times the range of all other readings beyond them. Less would name real, rare extremes.
 _MAX_OUTLIER_GAP = 10
@@ -62,7 +65,7 @@ class SeriesFitter:
             _check_no_repeats(slices, self._sequences, [i for i in self._gaussian if i in self._observed])
         cpts = slices.two_slice.cpts[: slices.n] + [slices.initial.cpts[v] for v in slices.start_variables]
         self._typed = [TypedRows(node, cpt) for node, cpt in zip([*slices.nodes, *slices.start], cpts, strict=True)]
-        self._frozen, self.pseudo_counts = [], []
+        self._frozen, self.pseudo_counts, self._is_auto = [], [], prior.is_auto
         for i, typed in enumerate(self._typed):
             is_free = i in free and self._variables[i] not in slices.numeric
             self._frozen.append(self._find_unfollowed_rows(i) if is_free else np.ones(typed.cpt.shape[:-1], bool))
@@ -112,12 +115,30 @@ class SeriesFitter:
             check_count(steps, "steps")
             estimate = em.iterate(start, steps)
         elif is_complete and not self._gaussian and all(mask.all() for mask in self._observed.values()):
-            estimate = em.iterate(start, 1)._replace(converged=True)
+            estimate = em.iterate(start, 1)
+            estimate = (em.iterate(start, 1) if self._learn_priors(estimate) else estimate)._replace(converged=True)
         else:
             for variable in sorted(self._informed.difference(self._observed)):
                 _check_symmetry_broken(self._slices, variable)
             estimate = em.converge(start, stopping)
+            for _ in range(_N_PRIOR_ROUNDS):
+                if self._learn_priors(estimate):
+                    estimate = em.converge(self._maximise(estimate.counts), stopping)
         return self._build_fit(estimate)
+
+    def _learn_priors(self, estimate: Estimate) -> bool:
+        """Under "auto", give each thin CPT with no hidden variable the regression prior. Return whether any got it."""
+        if not self._is_auto:
+            return False
+        slices, is_changed = self._slices, False
+        for i, (variable, typed) in enumerate(zip(self._variables, self._typed, strict=True)):
+            family = (slices.two_slice if i < slices.n else slices.initial).families[variable]
+            is_free = ~self._frozen[i][..., None]
+            counts = (estimate.counts[i] - self.pseudo_counts[i]).clip(0) * is_free
+            if all(member % slices.n in self._observed for member in family) and has_thin_row(counts):
+                self.pseudo_counts[i][...] = typed.spare_zeros(RegressionPrior(counts).pseudo_counts) * is_free
+                is_changed = True
+        return is_changed
 
     def _build_fit(self, estimate: Estimate) -> Fit:
         slices, has_collapsed = self._slices, False

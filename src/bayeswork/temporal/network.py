@@ -407,7 +407,7 @@ class TemporalNetwork(BaseNetwork):
         self,
         series: Frame,
         by: ColumnNames = None,
-        smoothing: CPTSmoothing = 1.0,
+        smoothing: CPTSmoothing = "auto",
         *,
         fixed: Name | Iterable[Name] | None = None,
         steps: int | None = None,
@@ -428,7 +428,7 @@ class TemporalNetwork(BaseNetwork):
         ----------
         series, by, time, every, unknown, ignore
             As for `filter`.
-        smoothing : float, MEstimate or BDeu
+        smoothing : "auto", float, MEstimate or BDeu
             The pseudo-counts, as for `learn`.
         fixed : name or list of names, optional
             Variables whose nodes stay as typed, in `start` too.
