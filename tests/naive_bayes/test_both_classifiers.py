@@ -85,6 +85,18 @@ def test_a_measurement_is_named_unless_it_is_declared_categorical(model, step):
         assert len(model.fit(pd.concat([X] * 5), pd.concat([price] * 5)).classes_) == 60  # as of postcodes
 
 
+def test_rare_postcodes_are_classes_and_the_tails_of_a_histogram_are_not(model):
+    rng = np.random.default_rng(0)
+    X, sizes = pd.DataFrame({"x": ["uu", "vv"] * 300}), 1 / np.arange(1, 41)
+    postcodes = rng.choice(rng.integers(10_000, 99_999, 40), 600, p=sizes / sizes.sum())
+    years = [*rng.integers(1990, 2020, 599), 1975]
+    for labels in (postcodes, years):
+        assert model.fit(X, labels).classes_.tolist() == sorted(set(labels))
+    with pytest.raises(bw.BayesworkError, match="NetworkRegressor"):
+        model.fit(X, rng.normal(170, 8, 600).round())
+    assert len(bw.TextClassifier().fit(X["x"], np.arange(1000, 1600)).classes_) == 600
+
+
 @pytest.mark.parametrize("labels", [["mW", "MW", "kW"], ["C", "c", "D"], ["01", "1", "2"]])
 def test_classes_that_may_differ_are_named_and_can_be_kept_apart(model, labels):
     X, y = pd.DataFrame({"x": ["u", "v", "w"] * 10}), pd.Series(labels * 10, name="unit")

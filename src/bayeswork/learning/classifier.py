@@ -31,7 +31,7 @@ _MAX_PROBABILITIES = 250_000_000  # in one result: 2 GB of floats
 _MAX_BLOCK_ROWS = 2**16  # larger blocks fall out of the processor's cache; smaller ones cost more Python calls
 _MAX_BLOCK_CELLS = 2**24  # rows × classes: with many classes, smaller blocks keep each array of scores to 128 MiB
 _MAX_FEW_CLASSES = 20  # more lets a coarse measurement pass for classes, and fewer refuses numbered classes
-_MIN_CLASS_CASES = 5  # a measurement has rare values in its tails; more also refuses small classes
+_MIN_CLASS_CASES = 5  # a value with fewer is rare: more refuses small classes, and fewer passes measurements
 _USE_REGRESSOR = "To predict a number, use NetworkRegressor"
 
 
@@ -195,7 +195,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         name = getattr(y, "name", None)
         self.target_ = name if isinstance(name, str) and name.strip() else "class"
 
-    def _fit_classes(self, labels: Partitions, categorical: Iterable[Hashable] = (), are_listed: bool = False) -> None:
+    def _fit_classes(self, labels: Partitions, categorical: Iterable[Hashable] = (), are_codes: bool = False) -> None:
         """Set `classes_` to the sorted labels of positive weight. Each partition is a list of one Column."""
         declared = {self.target_}.intersection(categorical)
         encoder = Encoder.fit(labels, declared)
@@ -215,7 +215,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise BayesworkError(
                 f"Unknown label type: {self.target_} is continuous, with values such as {decimals[0]}. {_USE_REGRESSOR}"
             )
-        if not (declared or are_listed or statistics.is_categorical) and _are_measurements(counts):
+        if not (declared or are_codes or statistics.is_categorical) and _are_measurements(counts):
             raise BayesworkError(
                 f"{self.target_} looks like a measurement, with {len(classes):,} different numbers. "
                 f"{_USE_REGRESSOR}; to keep each as a class, name it as categorical or make it a pandas Categorical"
@@ -253,11 +253,19 @@ def merge_class_spellings(y: pd.Series, categorical: Iterable[Hashable] = ()) ->
 
 
 def _are_measurements(counts: Mapping[Any, float]) -> bool:
-    """Tell whole-number measurements from class codes, which are few, count from 0 or 1, or all have many cases."""
+    """Tell whole-number measurements from class codes, such as postcodes.
+
+    Codes are few, or count from 0 or 1. Otherwise, most values of a fine measurement are rare. A coarse one has rare
+    values in its tails, and a smooth histogram, whereas a code's count says nothing of the next one's.
+    """
     if len(counts) <= _MAX_FEW_CLASSES or not all(map(is_real, counts)):
         return False
-    are_codes = min(counts) in (0, 1) and max(counts) < 2 * len(counts)
-    return not are_codes and min(counts.values()) < _MIN_CLASS_CASES
+    if min(counts) in (0, 1) and max(counts) < 2 * len(counts):
+        return False
+    histogram = np.array([counts[value] for value in sorted(counts)])
+    logs = np.log(histogram)
+    is_smooth = np.square(np.diff(logs)).mean() < logs.var()  # von Neumann's ratio is 2 for independent counts
+    return bool((histogram.min() if is_smooth else np.median(histogram)) < _MIN_CLASS_CASES)
 
 
 def encode_classes(column: Column, classes: Labels) -> np.ndarray:

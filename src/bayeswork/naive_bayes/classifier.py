@@ -146,7 +146,7 @@ class NaiveBayes(TableClassifier):
             raise BayesworkError("classes must be passed on the first call to partial_fit")
         batches = self._make_batches(self._fit_feature_names(X, y), y, sample_weight)
         class_column = Column(as_label_series(classes), self.target_, is_target=True)
-        self._fit_classes(Partitions([[class_column]]), self._categorical_columns, are_listed=True)
+        self._fit_classes(Partitions([[class_column]]), self._categorical_columns, are_codes=True)
         return self._fit_batches(batches, None, complete=False)
 
     def _fit_batches(self, batches: Partitions, previous: SufficientStatistics | None, complete: bool) -> Self:

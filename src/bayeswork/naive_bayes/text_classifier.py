@@ -117,7 +117,7 @@ class TextClassifier(Classifier):
         self, model: MultinomialNB | BernoulliNB, counts: WordCounts, labels: pd.Series, weights: np.ndarray | None
     ) -> None:
         column = Column(labels, self.target_, weights, is_target=True)
-        self._fit_classes(Partitions([[column]]))
+        self._fit_classes(Partitions([[column]]), are_codes=True)  # no regressor takes texts
         check_count_table_size(len(self.classes_), len(counts.words), "words")
         fit_in_blocks(model, counts.matrix, encode_classes(column, self._class_labels), len(self.classes_), weights)
         if len(wordless := self.classes_[np.isnan(model.feature_log_prob_).any(axis=1)]):
