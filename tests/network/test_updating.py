@@ -155,3 +155,33 @@ def test_a_typed_row_is_worth_the_cases_in_which_its_rarest_entry_occurs_once():
     net, quiet = bw.Network([bw.Node("Flood", ["yes", "no"], 1e-4)]), pd.DataFrame({"Flood": ["no"] * 30})
     assert net.update(quiet).ask("P(Flood=yes)") == pytest.approx(1 / 10_030)
     assert net.update(quiet, experience=10).ask("P(Flood=yes)") == pytest.approx(1e-4 / 4)
+
+
+@pytest.mark.parametrize("counts", [None, 10])
+def test_updates_with_no_column_for_a_cause_add_up_until_it_is_observed(counts, tmp_path):
+    net = bw.Network([binary("Worn", 0.1), bw.Node("Noise", ["y", "n"], {"y": 0.9, "n": 0.1}, ["Worn"])])
+    net = bw.Network([node.changed(counts=counts) for node in net.nodes])
+    net.update(pd.DataFrame({"Noise": ["y"] * 3000 + ["n"] * 2000})).save(tmp_path / "year.toml")
+    year = bw.load(tmp_path / "year.toml")
+    assert year.update(pd.DataFrame({"Noise": ["n"] * 10})).ask("P(Noise=y)") == pytest.approx(3000 / 5010, abs=0.005)
+    with pytest.raises(bw.ModelError, match="hidden Worn"):
+        year.interval("P(Worn=y)")
+    inspected = year.update(pd.DataFrame({"Worn": ["y"] * 50}))
+    assert inspected.ask("P(Worn=y)") == pytest.approx((10 * year.ask("P(Worn=y)") + 50) / 60)
+
+
+def test_cases_that_observe_no_effect_of_a_cause_lend_it_no_weight():
+    noise = bw.Node("Noise", ["y", "n"], {"y": 1, "n": 0}, ["Worn"])
+    net = bw.Network([binary("Worn", 0.1), noise, binary("Dry", 0.5)])
+    january = net.update(pd.DataFrame({"Noise": ["n"] + [None] * 999, "Dry": "n"}))
+    assert january.update(pd.DataFrame({"Noise": ["y"] * 50})).ask("P(Worn=y)") == pytest.approx(51 / 61, abs=1e-3)
+
+
+def test_a_learnt_zero_beside_a_typed_one_still_gives_way(tmp_path):
+    typed = bw.Network([binary("A", 0.5), bw.Node("B", ["y", "n"], {"y": 0.5, "n": 0}, ["A"])])
+    bw.learn(pd.DataFrame({"A": ["y"] * 5, "B": "n"}), typed, smoothing=0).save(tmp_path / "learnt.toml")
+    net = bw.load(tmp_path / "learnt.toml")
+    for cases in ({"A": ["y"], "B": "y"}, {"A": ["y", "y"], "B": ["y", None]}):
+        assert net.update(pd.DataFrame(cases)).ask("P(B=y | A=y)") == pytest.approx(1 / 6, abs=1e-4)
+    with pytest.raises(bw.ImpossibleEvidenceError, match="column B"):
+        net.update(pd.DataFrame({"A": ["n"], "B": "y"}))

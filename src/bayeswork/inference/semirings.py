@@ -112,6 +112,8 @@ def to_relative_weights(log_weights: np.ndarray) -> np.ndarray:
 def normalise_rows(counts: np.ndarray) -> np.ndarray:
     """Scale the last axis to sum to 1. A row of zeros becomes uniform."""
     totals = counts.sum(axis=-1, keepdims=True)
+    if np.count_nonzero(totals > 0) == totals.size:
+        return np.divide(counts, totals, out=np.empty(counts.shape))
     return np.divide(counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0)
 
 

@@ -76,7 +76,8 @@ class ParameterEstimator:
             raise ModelError(
                 f"Nothing can be learnt about {graph.format_names(untyped)}: no row has a value for it or below it"
             )
-        self._release_contradicted_zeros()
+        for variable, typed in self._typed.items():
+            typed.zeros &= self._available_counts[variable] == 0  # a case overrules a typed 0
         self._pseudo_counts = self._allocate(self._available_counts)
 
     def fit(self, stopping: StoppingRule, random: np.random.Generator, guess: Tables | None) -> Estimate:
@@ -84,6 +85,13 @@ class ParameterEstimator:
         if not self._n_incomplete:
             counts = _add_counts([self._complete_counts, self._pseudo_counts])
             return Estimate(counts, [score_counts(counts, m_step(counts))], converged=True)
+        try:
+            return self._run_em(stopping, random, guess)
+        except ImpossibleEvidenceError:
+            self._release_contradicted_zeros()
+            return self._run_em(stopping, random, guess)
+
+    def _run_em(self, stopping: StoppingRule, random: np.random.Generator, guess: Tables | None) -> Estimate:
         is_regressed = self._smoothing.is_auto and any(map(has_thin_row, self._available_counts))
         if not is_regressed:
             return self._run_starts(stopping, random, guess)
@@ -127,7 +135,8 @@ class ParameterEstimator:
     def build_nodes(self, estimate: Estimate) -> list[Node]:
         """Return the nodes with their CPTs, and with the sample size of each row of a CPT."""
         cpts = estimate.tables
-        return [self._build_node(variable, estimate.counts[variable], cpts) for variable in range(len(cpts))]
+        cases = self._count_informative(estimate.counts, cpts)
+        return [self._build_node(v, estimate.counts[v], cpt, cases.get(v)) for v, cpt in enumerate(cpts)]
 
     def define_typed_rows(self, estimate: Estimate) -> Estimate:
         """Return the estimate with each typed row in place of a row of no counts, which would be 0/0."""
@@ -137,18 +146,21 @@ class ParameterEstimator:
             counts[variable] = np.where(is_empty[..., None], typed.cpt, counts[variable])
         return estimate._replace(counts=counts)
 
-    def _build_node(self, variable: int, counts: np.ndarray, cpts: Tables) -> Node:
+    def _build_node(self, variable: int, counts: np.ndarray, cpt: np.ndarray, cases: np.ndarray | None) -> Node:
         """Unless the family has a hidden variable, only available cases count. A row that stays typed has no count."""
-        added, typed = self._pseudo_counts[variable], self._typed.get(variable)
+        added = self._pseudo_counts[variable]
         is_observed = set(self.graph.families[variable]).isdisjoint(self.hidden)
         sizes = (self._available_counts[variable] + added if is_observed else counts).sum(axis=-1)
-        node, cpt, is_learnt = cast(Node, self.graph.nodes[variable]), cpts[variable], True
-        if typed:
-            untouched = typed.find_untouched(self._count_informative(variable, cpts), added)
+        node, is_learnt = cast(Node, self.graph.nodes[variable]), True
+        if cases is not None:
+            typed = self._typed[variable]
+            untouched = typed.find_untouched(cases, added)
             if untouched.all() or variable in self._barren:
                 return typed.node.changed(typical=node.typical)
             cpt, is_learnt = typed.merge(cpt, untouched)
             sizes, added = sizes * ~untouched, added * ~untouched[..., None]
+            if not is_learnt:
+                added = typed.mark_learnt_zeros(cpt, added)
         pseudo_counts = float(added.flat[0]) if (added == added.flat[0]).all() else added
         return node.changed(table=cpt, counts=sizes, pseudo_counts=pseudo_counts, learnt=is_learnt)
 
@@ -170,23 +182,30 @@ class ParameterEstimator:
         )
 
     def _release_contradicted_zeros(self) -> None:
-        """Stop treating a typed 0 as structural if a case has it, or if an incomplete case is impossible without it."""
+        """Stop treating a typed 0 as structural if an incomplete case is impossible without it."""
+        start = self._make_start([counts + _START_PSEUDO_COUNT for counts in self._available_counts], _ALMOST_ZERO)
+        expected, _ = self._expect(Engine(self.graph.with_cpts(start)), start)
         for variable, typed in self._typed.items():
-            typed.zeros &= self._available_counts[variable] == 0
-        if self._n_incomplete and any(typed.zeros.any() for typed in self._typed.values()):
-            start = self._make_start([counts + _START_PSEUDO_COUNT for counts in self._available_counts], _ALMOST_ZERO)
-            expected, _ = self._expect(Engine(self.graph.with_cpts(start)), start)
-            for variable, typed in self._typed.items():
-                typed.zeros &= expected[variable] < math.sqrt(_ALMOST_ZERO)
+            typed.zeros &= expected[variable] < math.sqrt(_ALMOST_ZERO)
+        self._pseudo_counts = self._allocate(self._available_counts)
 
-    def _count_informative(self, variable: int, cpts: Tables) -> np.ndarray:
-        """Return each row's expected cases, among those that observe the variable or one of its descendants."""
-        available = self._available_counts[variable].sum(axis=-1)
-        if not self._n_incomplete or (available >= 1).all() or variable in self._barren:
-            return available
-        below = self.graph.descendants([variable])
-        expected, _ = self._expect(Engine(self.graph.with_cpts(cpts)), cpts, below)
-        return (self._complete_counts[variable] + expected[variable]).sum(axis=-1)
+    def _count_informative(self, counts: Tables, cpts: Tables) -> dict[int, np.ndarray]:
+        """Return the expected cases of each typed row, among those that observe its variable or a descendant.
+
+        They lie between its available cases and all its expected ones. An E-step is spent only if that leaves it open
+        whether the row is touched, and otherwise the available cases stand in.
+        """
+        cases = {variable: self._available_counts[variable].sum(axis=-1) for variable in self._typed}
+        if not self._n_incomplete:
+            return cases
+        engine = Engine(self.graph.with_cpts(cpts))
+        for variable in self._typed.keys() - self._barren:
+            added = self._pseudo_counts[variable]
+            is_untouched = partial(self._typed[variable].find_untouched, pseudo_counts=added)
+            if (is_untouched(cases[variable]) != is_untouched((counts[variable] - added).sum(axis=-1))).any():
+                expected, _ = self._expect(engine, cpts, self.graph.descendants([variable]))
+                cases[variable] = (self._complete_counts[variable] + expected[variable]).sum(axis=-1)
+        return cases
 
     def _expect(self, engine: Engine, cpts: Tables, observing: set[int] | None = None) -> tuple[Tables, float]:
         """Take the E-step over the incomplete cases, or over those that observe any of some variables."""

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
+from operator import methodcaller
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -19,6 +20,7 @@ from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.numbers import is_real
 from bayeswork.inference.elimination import Plan, Scope
 from bayeswork.inference.em import EM, StoppingRule, Tables
+from bayeswork.inference.execution import ravel_codes
 from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.kinds.evaluator import Evaluator
@@ -48,30 +50,33 @@ _JEFFREYS_COUNT = 0.5  # Jeffreys' prior, which lets a state that no case has sh
 
 
 class _Partition(NamedTuple):
-    """The cases of one partition that observe anything, and the ancestors of the variables that have a column."""
+    """A partition's cases that observe anything, its columns' ancestors, and its columns with a missing value."""
 
     columns: CodedColumns
     index: pd.Index
     ancestors: set[int]
+    incomplete: set[int]
 
     def find_observed(self) -> set[int]:
         return {variable for variable, codes in self.columns.items() if (codes != MISSING).any()}
 
     def count_available(self, model: Model) -> Tables:
-        """Return the cases of each row of each CPT, among those that observe its whole family."""
-        counts = [np.zeros(cpt.shape[:-1]) for cpt in model.cpts]
-        for variable, family in enumerate(model.families):
+        """Return the counts of each CPT, among the cases that observe its whole family."""
+        counts = [np.zeros(cpt.shape) for cpt in model.cpts]
+        for table, family in zip(counts, model.families, strict=True):
             if self.columns.keys() >= set(family):
-                is_available = np.logical_and.reduce([self.columns[member] != MISSING for member in family])
-                cells = np.ravel_multi_index(
-                    [self.columns[v][is_available] for v in family], model.cpts[variable].shape
-                )
-                rows = np.bincount(cells // model.sizes[variable], minlength=counts[variable].size)
-                counts[variable] += rows.reshape(counts[variable].shape)
+                cells = ravel_codes(family, model.sizes, self.columns)
+                for member in self.incomplete.intersection(family):
+                    cells[self.columns[member] == MISSING] = table.size
+                table += np.bincount(cells, minlength=table.size)[: table.size].reshape(table.shape)
         return counts
 
+    def count_observing(self, variables: set[int]) -> int:
+        """Return the number of cases that observe any of the variables."""
+        return int(np.any([self.columns[v] != MISSING for v in variables & self.columns.keys()], axis=0).sum())
+
     def is_complete(self) -> bool:
-        return all(v in self.columns and (self.columns[v] != MISSING).all() for v in self.ancestors)
+        return self.ancestors <= self.columns.keys() - self.incomplete
 
 
 def update_nodes(
@@ -87,25 +92,46 @@ def update_nodes(
     model = engine.model
     parts = Partitions.from_frame(partial(_read_partition, model, unknown, ignore), as_dataframe(cases)).persist()
     affected = model.ancestors(set().union(*parts.gather(_Partition.find_observed))).difference(model.decisions)
-    prior_sizes = [compute_sample_sizes(*pair, experience) for pair in zip(model.nodes, model.cpts, strict=True)]
+    available = _add_tables(parts.gather(lambda part: part.count_available(model)))
+    sizes = [compute_sample_sizes(*pair, experience) for pair in zip(model.nodes, model.cpts, strict=True)]
+    # Earlier expected counts weigh against new ones, but never against a case that observes the whole family.
+    weights = [
+        _sum_pseudo_counts(node, cpt, size) if not counts.any() and is_uncounted(node, cpt) else size
+        for node, cpt, size, counts in zip(model.nodes, model.cpts, sizes, available, strict=True)
+    ]
+    n_cases = sum(parts.gather(lambda part: len(part.index)))
 
     def e_step(cpts: Tables) -> tuple[Tables, float]:
         counts, log_likelihoods = zip(*parts.gather(partial(_count_partition, engine, cpts)), strict=True)
-        totals = [np.sum(by_part, axis=0) for by_part in zip(*counts, strict=True)]
-        for variable in set(range(len(totals))) - affected:
-            totals[variable] = np.zeros_like(totals[variable])
-        return totals, math.fsum(log_likelihoods)
+        return [table * (v in affected) for v, table in enumerate(_add_tables(counts))], math.fsum(log_likelihoods)
 
-    cpts = model.cpts
-    if not all(parts.gather(_Partition.is_complete)):
-        prior_counts = [sizes[..., None] * cpt for sizes, cpt in zip(prior_sizes, cpts, strict=True)]
-        n_cases = sum(parts.gather(lambda part: len(part.index)))
-        cpts = EM(e_step, prior_counts, n_cases).converge(cpts, _STOPPING).tables
-    counts, _ = e_step(cpts)
-    by_partition = parts.gather(lambda part: part.count_available(model))
-    available = [np.sum(by_part, axis=0) for by_part in zip(*by_partition, strict=True)]
-    updated = {model.names[v]: _update_node(model, v, counts[v], prior_sizes[v], available[v]) for v in affected}
+    if all(parts.gather(_Partition.is_complete)):
+        counts = available
+        if any(counts[v][find_structural_zeros(model.nodes[v], model.cpts[v])].any() for v in affected):
+            e_step(model.cpts)  # raises the error that names the case
+    else:
+        prior_counts = [weight[..., None] * cpt for weight, cpt in zip(weights, model.cpts, strict=True)]
+        expected, _ = e_step(EM(e_step, prior_counts, n_cases).converge(model.cpts, _STOPPING).tables)
+        counts = list(map(_snap_to_integers, expected))
+
+    updated = {}
+    for v in affected:
+        node, share = model.nodes[v], None
+        if not available[v].any() and not node.learnt:
+            n_informative = sum(parts.gather(methodcaller("count_observing", model.descendants([v]))))
+            if node.counts is None or is_uncounted(node, model.cpts[v]) or n_informative > node.counts.sum():
+                share = n_informative / n_cases
+        updated[node.name] = _update_node(model, v, counts[v], weights[v], sizes[v] + available[v].sum(axis=-1), share)
     return [updated.get(node.name, node) for node in model.all_nodes]
+
+
+def _add_tables(by_partition: Iterable[Tables]) -> Tables:
+    return [sum(tables[1:], tables[0]) for tables in zip(*by_partition, strict=True)]
+
+
+def _sum_pseudo_counts(node: Variable, cpt: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return each row's total pseudo-count, or its sample size if that is more."""
+    return np.maximum(sizes, np.broadcast_to(np.asarray(node.pseudo_counts), cpt.shape).sum(axis=-1))
 
 
 def _read_partition(model: Model, unknown: Unknown, ignore: Ignored, frame: pd.DataFrame) -> _Partition:
@@ -119,7 +145,7 @@ def _read_partition(model: Model, unknown: Unknown, ignore: Ignored, frame: pd.D
             raise BayesworkError(f"The cases depend on the decision {name}, so they need a column for it")
         if (missing := columns[decision] == MISSING).any():
             raise BayesworkError(f"Row {index[missing.argmax()]}, column {name}: a decision cannot be blank")
-    return _Partition(columns, index, ancestors)
+    return _Partition(columns, index, ancestors, {v for v, codes in columns.items() if (codes == MISSING).any()})
 
 
 def _count_partition(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Tables, float]:
@@ -130,8 +156,9 @@ def _count_partition(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Ta
         if variable not in part.ancestors:  # it is barren, so fixing it at any state spares summing it out
             cpts[variable], columns[variable] = np.ones_like(cpts[variable]), np.zeros(len(part.index), np.int8)
             continue
-        if model.nodes[variable].learnt:
-            cpts[variable] = np.maximum(cpts[variable], _MIN_LEARNT_PROBABILITY)
+        if (node := model.nodes[variable]).learnt or node.pseudo_counts is not None:
+            is_possible = ~find_structural_zeros(node, model.cpts[variable])
+            cpts[variable] = np.maximum(cpts[variable], _MIN_LEARNT_PROBABILITY * is_possible)
         if variable in part.columns:
             columns[variable] = part.columns[variable]
     trial = Engine(model.with_cpts(cpts), engine.memory_limit)
@@ -139,31 +166,30 @@ def _count_partition(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Ta
 
 
 def _update_node(
-    model: Model, variable: int, counts: np.ndarray, prior_sizes: np.ndarray, available: np.ndarray
+    model: Model, variable: int, counts: np.ndarray, weights: np.ndarray, sizes: np.ndarray, share: float | None
 ) -> Variable:
-    """Set each row that has data to (prior size · prior row + counts) / (prior size + Σ counts).
+    """Set each row that has data to (weight · prior row + counts) / (weight + Σ counts), and its sample size.
 
-    The `counts` may be expected ones, so only the `available` cases add to a row's sample size.
+    `share` is given for a typed CPT that rests mainly on EM. It is the share of the cases that observe the variable
+    or a descendant, and so much of the expected `counts` is kept as pseudo-counts, which give no credible interval.
     """
     node, cpt = model.nodes[variable], model.cpts[variable]
-    counts = _snap_to_integers(counts)
-    totals = _snap_to_integers(counts.sum(axis=-1))
+    totals = counts.sum(axis=-1)
     has_data = totals > 0
-    is_deterministic = not node.learnt and (np.count_nonzero(cpt, axis=-1) == 1)[has_data].all()
-    if is_deterministic or not has_data.any():
-        return node
-    means = (prior_sizes[..., None] * cpt + counts) / np.where(has_data, prior_sizes + totals, 1)[..., None]
-    sizes = prior_sizes + available
+    if ((~find_structural_zeros(node, cpt)).sum(axis=-1) == 1)[has_data].all():
+        return node  # no row that has data can change
+    means = (weights[..., None] * cpt + counts) / np.where(has_data, weights + totals, 1)[..., None]
     if node.counts is not None and not node.learnt:
         sizes = np.where(has_data, sizes, node.counts)  # a typed row with no count stays so until a case touches it
-    if not (isinstance(node.table, NoisyOr | Rules) and np.allclose(means, cpt, rtol=1e-12, atol=0)):
-        table = np.where(has_data[..., None], means, model.expand_given_cpt(variable))
-        node = node.changed(table=table, counts=node.counts)
     pseudo_counts = node.pseudo_counts
-    if node.counts is None or (is_uncounted(node, cpt) and not node.learnt):
-        # This marks a CPT that only EM has moved, for which there is no credible interval.
-        pseudo_counts = None if available.any() else sizes[..., None] * np.where(has_data[..., None], means, cpt)
-    return node.changed(counts=sizes, pseudo_counts=pseudo_counts)
+    if share is not None:
+        pseudo_counts = (weights + share * totals)[..., None] * np.where(has_data[..., None], means, cpt)
+    elif not node.learnt and is_uncounted(node, cpt):
+        pseudo_counts = None
+    if isinstance(node.table, NoisyOr | Rules) and np.allclose(means, cpt, rtol=1e-12, atol=0):
+        return node.changed(counts=sizes, pseudo_counts=pseudo_counts)
+    table = means if has_data.all() else np.where(has_data[..., None], means, model.expand_given_cpt(variable))
+    return node.changed(table=table, counts=sizes, pseudo_counts=pseudo_counts)
 
 
 def _snap_to_integers(counts: np.ndarray) -> np.ndarray:

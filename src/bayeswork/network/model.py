@@ -430,7 +430,7 @@ def _check_nodes(nodes: Sequence[AnyNode]) -> None:
 def _expand_counts(node: Variable, axes: Axes) -> np.ndarray:
     table = np.full(axes.parent_sizes, node.counts) if isinstance(node.counts, Real) else node.counts
     counts = expand_finite_table(table, Axes(f"the counts of {node.name}", axes.parents, axes.parent_states, None))
-    if (counts < 0).any():
+    if np.count_nonzero(counts < 0):
         raise ModelError(f"The counts of {node.name} cannot be negative")
     return counts
 
@@ -440,6 +440,6 @@ def _expand_pseudo_counts(node: Variable, axes: Axes) -> float | np.ndarray | No
         return None
     is_number = isinstance(node.pseudo_counts, Real)
     pseudo_counts = float(node.pseudo_counts) if is_number else expand_table(node.pseudo_counts, axes).astype(float)
-    if not np.all((pseudo_counts >= 0) & (pseudo_counts < math.inf)):
+    if np.count_nonzero((pseudo_counts >= 0) & (pseudo_counts < math.inf)) < np.size(pseudo_counts):
         raise ModelError(f"The pseudo-counts of {node.name} must be numbers of 0 or more")
     return pseudo_counts

@@ -132,6 +132,7 @@ class Rules:
 TableLike: TypeAlias = (
     Entry | Row | Mapping[Any, Entry | Row] | np.ndarray | pd.DataFrame | NoisyOr | Rules | Callable[..., Outcome]
 )
+_CPT_FIELDS = {"table", "parents", "counts", "pseudo_counts", "learnt"}
 
 
 class _BaseNode:
@@ -180,6 +181,7 @@ class Node(_BaseNode):
         The equivalent sample size of each row of the CPT, for `Network.update` and `Network.interval`.
     pseudo_counts : float, mapping or array, optional
         The part of `counts` that smoothing added and no case supplied: one number for every entry, or a table.
+        In a CPT that `update` has fitted mainly by EM, they include its expected counts, which `counts` leaves out.
     learnt : bool
         Whether the CPT was estimated from data alone, so that a 0 means "not seen yet" rather than "impossible".
 
@@ -238,7 +240,18 @@ class Node(_BaseNode):
     def changed(self, **fields: object) -> Self:
         if "table" in fields and "counts" not in fields:
             fields = {"counts": None, "pseudo_counts": None, "learnt": False} | fields  # these described the old CPT
-        return super().changed(**fields)
+        changes: dict[str, Any] = {
+            name: value for name, value in fields.items() if value is not getattr(self, name, ...)
+        }
+        if not (changes.keys() <= _CPT_FIELDS and isinstance(fields.get("table", self.table), np.ndarray | None)):
+            return super().changed(**fields)
+        # Checking the name, states and bins again would take a fifth of the time of `learn`.
+        node = object.__new__(type(self))
+        vars(node).update(vars(self))
+        for name, value in changes.items():
+            vars(node)[name] = _check_parents(value, self.name) if name == "parents" else freeze(value)
+        vars(node)["learnt"] = bool(node.learnt)
+        return node
 
 
 @dataclass(frozen=True, init=False, eq=False)

@@ -12,6 +12,7 @@ from bayeswork.network.nodes import Node, Variable
 # A missing value gives many rows a sliver of a case. A lower limit lets smoothing replace a typed row on the strength
 # of such slivers, and a higher one ignores real cases.
 _MIN_CASES = 0.5
+_TOKEN_COUNT = 1e-40  # a pseudo-count that changes no estimate
 _MIN_EXPERIENCE = 10  # more makes a typed row slower to follow the cases
 _MAX_EXPERIENCE = 1e9  # more protects a rarer entry, but leaves EM's objective too few digits to converge on
 
@@ -37,6 +38,10 @@ class TypedRows:
         is_partly_typed = not self.node.learnt and (untouched.any() or self.zeros.any())
         return np.where(untouched[..., None], self.cpt, fitted), not is_partly_typed
 
+    def mark_learnt_zeros(self, merged: np.ndarray, pseudo_counts: np.ndarray) -> np.ndarray:
+        """Return the pseudo-counts with a token one on each learnt 0, which tells it from a structural zero."""
+        return np.where((merged == 0) & ~self.zeros, _TOKEN_COUNT, pseudo_counts)
+
     def refit(self, counts: np.ndarray, pseudo_counts: np.ndarray, cases: np.ndarray | None = None) -> Node:
         """Return the node with the CPT that the `counts` give, except in the rows that no case touches.
 
@@ -52,8 +57,9 @@ class TypedRows:
 
 
 def find_structural_zeros(node: Variable, cpt: np.ndarray) -> np.ndarray:
-    """Return a mask of the entries that are impossible. A learnt 0 is only a case not yet seen."""
-    return (cpt == 0) & (not node.learnt)
+    """Return a mask of the impossible entries. A learnt 0, or one with a pseudo-count, is only not yet seen."""
+    zeros = (cpt == 0) & (not node.learnt)
+    return zeros if node.pseudo_counts is None else zeros & (np.asarray(node.pseudo_counts) == 0)
 
 
 def compute_sample_sizes(node: Variable, cpt: np.ndarray, experience: float | None = None) -> np.ndarray:
