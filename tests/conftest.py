@@ -13,6 +13,15 @@ from bayeswork.cli.app import main
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
 
 class Run(NamedTuple):
     code: int
@@ -27,6 +36,16 @@ def corpora():
     if not folder:
         pytest.skip("BAYESWORK_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. It lasts for one module, since Playwright keeps an event loop running in this thread."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=OFFLINE)
 
 
 @pytest.fixture

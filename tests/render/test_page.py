@@ -1,7 +1,6 @@
 """The page in which findings are clicked, in Chromium."""
 
 import random
-import shutil
 from itertools import count
 
 import pytest
@@ -10,28 +9,11 @@ from small_networks import grid, star
 
 import bayeswork as bw
 
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 YES_NO = ["yes", "no"]
 READ = """() => [...document.querySelectorAll("[data-probability]")].map(
     ({dataset}) => [dataset.variable, dataset.state, Number(dataset.probability)])"""
 CLICK = """([variable, state]) => [...document.querySelectorAll("[data-probability]")].find(
     ({dataset}) => dataset.variable === variable && dataset.state === state).click()"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=OFFLINE)
 
 
 @pytest.fixture(scope="module")
