@@ -34,6 +34,11 @@ YEARS = {
     "words": lambda year: {"seen": "3 Mar " + year.astype(str)},
     "digits": lambda year: {"date": year * 10_000 + 131},
     "two dates": lambda year: {"born": "1970-05-01", "seen": year.astype(str) + "-06-01"},
+    "periods": lambda year: {"period": "2020M" + (year - 2008).astype(str)},
+    "weeks": lambda year: {"week": "2020-W" + (year - 2000).astype(str)},
+    "quarter first": lambda year: {"quarter": "Q" + (1 + year % 4).astype(str) + " " + (1500 + year // 4).astype(str)},
+    "seasons": lambda year: {"season": year.astype(str) + "/" + (year - 1999).astype(str)},
+    "excel": lambda year: {"month": "Jan-" + (year - 2000).astype(str)},
     "quarters": lambda year: {"year": 2015 + (year - 2013) // 4, "quarter": 1 + (year - 2013) % 4},
 }
 
@@ -78,6 +83,10 @@ def test_a_skipped_step_is_a_blank_row(frequency, zone):
         ({"t": [0, 1, 2, 3]}, {"every": "D"}, "t holds numbers"),
         ({"t": [0, 1, 2, 1e12]}, {"every": 1}, "longer `every`"),
         ({"t": [0, 1, 2, 3]}, {"every": -1}, "positive number"),
+        ({"on": ["May 30, 2020", "May 31, 2020", "Jun 1, 2020", "Jun 5, 2020"]}, {}, "jumps from Jun 1"),
+        ({"on": ["2020-01-01", "2020-01-02", None, "2020-01-03"]}, {}, "Row 3: .* no step for a row"),
+        ({"on": ["2020-01-01", "2020-01-02", None, "2020-01-03"]}, {"every": "D"}, "Row 3: .* no step for a row"),
+        ({"id": [1, 1, 2, 2], "exam_year": [2021, 2020, 2021, 2020]}, {"by": "id"}, "exam_year goes back"),
         ({}, {"every": 1}, "name its column with `time`"),
         ({"when": [0, 1, None, 3]}, {"time": "when"}, "Row 2, column when"),
         ({"when": list("abcd")}, {"time": "when"}, "cannot be read as a time"),
@@ -98,12 +107,25 @@ def test_a_doubtful_time_is_named(times, options, message):
         ({"date": ["2020-01-01"] * 2 + ["2020-01-02"] * 2, "time": ["22:00", "23:00", "0:00", "1:00"]}, {}),
         ({"date": ["30/01/2020", "31/01/2020", None, "02/02/2020"]}, {}),
         ({"wait_time": [5, 1, 9, 2], "day": ["Mon", "Tue", "Wed", "Thu"]}, {}),
+        ({"time": ["22:00", "23:00", "0:00", "1:00"]}, {"every": "row"}),
+        ({"date": pd.date_range("2021-03-25", periods=4, freq="B", tz="Europe/Berlin").astype(str)}, {}),
+        ({"date": pd.date_range("2021-03-26", periods=4, tz="Europe/London").astype(str)}, {"every": "D"}),
+        ({"date": pd.date_range("2021-10-31", periods=4, freq="h", tz="Europe/Berlin").astype(str)}, {}),
         ({"year": [4, 3, 2, 1]}, {"ignore": "year"}),
     ],
 )
 def test_a_regular_time_passes(times, options):
     series = pd.DataFrame({"Health": ["well"] * 4, **times})
     assert HEALTH.log_likelihood(series, **options) == pytest.approx(4 * math.log(0.5))
+
+
+def test_an_index_is_a_time_if_it_holds_years_and_is_regular_if_it_has_a_frequency():
+    series = pd.DataFrame({"Health": ["well"] * 4})
+    with pytest.raises(bw.BayesworkError, match="goes back from 2020 to 2019"):
+        HEALTH.log_likelihood(series.set_axis([2020, 2019, 2018, 2017]))
+    trading_days = pd.bdate_range("2020-12-23", periods=4, freq="C", holidays=["2020-12-25"])
+    for index in ([9, 7, 3, 2], trading_days):
+        assert HEALTH.log_likelihood(series.set_axis(index)) == pytest.approx(4 * math.log(0.5))
 
 
 def test_the_commands_take_time_and_every(panel, cli, tmp_path, monkeypatch):

@@ -23,7 +23,15 @@ from bayeswork.tables.encoder import Encoder
 from bayeswork.tables.partitions import Frame
 from bayeswork.temporal.fitting import Fit, SeriesFitter
 from bayeswork.temporal.network import TemporalNetwork
-from bayeswork.temporal.series import ColumnNames, EncodedSeries, Sequences, SeriesOptions, read_frame, select_cells
+from bayeswork.temporal.series import (
+    ColumnNames,
+    EncodedSeries,
+    Sequences,
+    SeriesOptions,
+    read_frame,
+    select_cells,
+    sort_rows,
+)
 from bayeswork.temporal.slices import ChanceNode, Previous, Slices
 from bayeswork.temporal.times import find_times
 
@@ -87,8 +95,10 @@ def learn_temporal(
 
 def _find_labelling_columns(frame: pd.DataFrame, options: SeriesOptions) -> list[Any]:
     """Return the columns that are no readings: those to ignore, the sequences' keys, and any times."""
-    labelling = [*select_cells(frame, options.by), *select_cells(frame, options.time)]
-    labelling += [cells for time in find_times([cells for _, cells in frame.items()]) for cells in time.columns]
+    keys = select_cells(frame, options.by)
+    order, starts = sort_rows(keys, None, len(frame))
+    times = find_times([cells for _, cells in frame.items()], np.arange(len(frame))[order], starts)
+    labelling = [*keys, *select_cells(frame, options.time), *(cells for time in times for cells in time.columns)]
     names = {cells.name for cells in labelling} | select_columns(options.ignore, frame.columns)
     return [name for name in frame.columns if name in names]
 

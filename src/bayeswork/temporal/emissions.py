@@ -79,9 +79,8 @@ class _Block:
                     constants = log_scales @ ~self.is_blank[:, rows]
                 np.subtract(-constants, reduce(np.add, squares.swapaxes(0, 1)), out=logs[:, rows])
         if has_blanks and (self.is_blank[self._is_parent].any(axis=0) & ~self.is_blank.all(axis=0)).any():
-            for configuration, batch, _, equations in self._condition(
-                matrices
-            ):  # a blank parent must be integrated out
+            # A blank parent must be integrated out.
+            for configuration, batch, _, equations in self._condition(matrices):
                 logs[configuration, self._patterns[0][batch.rows]] = equations.compute_log_densities()
         return logs
 
@@ -122,11 +121,15 @@ def check_observed(slices: Slices, sequences: Sequences, variable: int, blank_ro
     """Refuse any rows that lack a number on which the next step depends."""
     if len(blank_rows):
         row, name = blank_rows[0], slices.nodes[variable].name
-        is_leading = row in sequences.starts and variable in sequences.mark_observed()
+        observed, advice = sequences.mark_observed(), ""
+        inputs = sorted({parent % slices.n for parent in slices.find_discrete_parents(slices.numeric)})
+        if row in sequences.starts and variable in observed:
+            advice = "drop this first row, or "
+        elif inputs and all(v in observed and observed[v].all() for v in inputs):
+            advice = f"code {slices.format_names(inputs)} by Gaussian nodes that hold 0 or 1, or "
         raise ModelError(
             f"{sequences.describe_row(row)}: the next step depends on {name}, which is an unobserved number. Beside "
-            f"discrete variables no exact method applies: {'drop this first row, or ' if is_leading else ''}"
-            'filter with method="particle"'
+            f'discrete variables no exact method applies: {advice}filter with method="particle", in Python'
         )
 
 

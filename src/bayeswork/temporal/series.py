@@ -126,7 +126,7 @@ class EncodedSeries:
         columns = read_cases(model, frame, (), self._ignored, options.unknown) if has_data and not is_all_read else {}
 
         time = read_time(times) if times and len(frame) else None
-        order, starts = _sort_rows(keys, time, len(frame))
+        order, starts = sort_rows(keys, time, len(frame))
         first_rows = starts if isinstance(order, slice) else order[starts]
         self.sequences = Sequences(
             {variable: codes[order] for variable, codes in columns.items() if variable not in numeric},
@@ -149,12 +149,13 @@ class EncodedSeries:
             if name not in self._ignored and position not in self._positions.values()
         ]
         others = [cells for cells in others if cells.name not in key_names]
-        candidates = [time] if time else find_times(others)
+        order = np.arange(len(frame))[order]
+        candidates = [time] if time else find_times(others, order, self.sequences.starts)
         if not candidates:
             if every not in (None, "row"):
                 raise BayesworkError("`every` needs the time of each row: name its column with `time`")
             return
-        counter = StepCounter(np.arange(len(frame))[order], self.sequences.starts, every, self.sequences.describe_row)
+        counter = StepCounter(order, self.sequences.starts, every, self.sequences.describe_row)
         try:
             skipped = counter.count_skipped(candidates, is_named=time is not None)
         except BayesworkError:
@@ -239,7 +240,7 @@ def select_cells(frame: pd.DataFrame, names: ColumnNames) -> list[Cells]:
     return [*(frame.index.get_level_values(name) for name in levels if name in selected), *(c.series for c in columns)]
 
 
-def _sort_rows(keys: list[Cells], time: TimeColumn | None, n_rows: int) -> tuple[np.ndarray | slice, np.ndarray]:
+def sort_rows(keys: list[Cells], time: TimeColumn | None, n_rows: int) -> tuple[np.ndarray | slice, np.ndarray]:
     """Return the order that groups the rows by sequence and sorts them by any `time`, and the sequences' starts."""
     if len(keys) == 1 and time is None and keys[0].dtype == np.int64 and keys[0].is_monotonic_increasing:
         ids = keys[0].to_numpy()  # the usual case, which needs no hashing

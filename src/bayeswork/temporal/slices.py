@@ -216,9 +216,8 @@ class Slices:
             (self.two_slice, self.families[1], range(self.n)),
         ]:
             total += sum(model.size(model.parents[v]) * (model.sizes[v] - 1) for v in variables)
-            for cpd in (families[v].cpd for v in variables if v in families):
-                total += np.where(cpd.is_shared, 1, len(cpd.sds)).sum() + sum(len(s) - 1 for s in cpd.shifts.values())
-        return int(total)
+            total += sum(families[v].cpd.count_parameters() for v in variables if v in families)
+        return total
 
     def lagged_parents(self, variables: Set[int]) -> tuple[int, ...]:
         """Return the variables of the previous slice that are parents of any of these."""

@@ -48,10 +48,17 @@ _COMPOUNDS = [
 ]
 _MONTHS = {name[:3].casefold(): number for number, name in enumerate(calendar.month_name) if name}
 _DATE_TEXT = re.compile(
-    rf"\d{{4}}(-\d\d$|[-/.]\d\d?[-/.]\d|[- ]?Q[1-4]$)|\d\d?([-/.])\d\d?\2(\d\d|\d{{4}})\b(?!\.)"
-    rf"|(\d\d?[- ])?({'|'.join(_MONTHS)})[a-z]*[- ](\d\d?,? )?\d{{4}}\b",
+    r"\d{4}([-/]\d\d$|[-/.]\d\d?[-/.]\d|[- ]?Q[1-4]$)|\d\d?([-/.])\d\d?\2(\d\d|\d{4})\b(?!\.)|\d\d?/\d{4}$"
+    rf"|(\d\d?[- ])?({'|'.join(_MONTHS)})[a-z]*([- ](\d\d?,? )?\d{{4}}\b|-\d\d$)",
     re.IGNORECASE,
 )
+_PERIOD_LAYOUTS = [  # such as 2020M1, 2020-W05 and Q1 2020
+    r"(?i)^(?P<year>\d{4})[-_ :]?(?P<unit>[MQW])(?P<number>\d\d?)$",
+    r"(?i)^(?P<unit>[MQW])(?P<number>\d\d?)[-_ /]?(?P<year>\d{4})$",
+]
+_SEASON = r"\d{4}[-/](\d\d){1,2}"  # such as 2019/20
+_UTC_OFFSET = r"(?<=:\d\d) ?[+-]\d\d:?\d\d$"
+_MIN_YEAR, _MAX_YEAR = 1700, 2200  # a wider range takes more counts and row labels for dates
 _MONTHLY_FREQUENCY = re.compile(r"([1-9]\d*)?B?([MQYA])[SE]?(-[A-Z]{3})?")
 _EPOCH = pd.Timestamp("1970-01-01")
 
@@ -82,7 +89,7 @@ class TimeColumn(NamedTuple):
 
     @property
     def name(self) -> str:
-        return " and ".join("the date" if cells.name is None else str(cells.name) for cells in self.columns)
+        return " and ".join("the index" if cells.name is None else str(cells.name) for cells in self.columns)
 
     def format_time(self, row: int) -> str:
         return " ".join(str(pd.Index(cells.array[row : row + 1]).astype(str)[0]) for cells in self.columns)
@@ -91,8 +98,14 @@ class TimeColumn(NamedTuple):
 # Finding and reading times
 
 
-def find_times(columns: Sequence[Cells]) -> list[TimeColumn]:
-    """Return those of the columns that may be the time of a step, by their type or their name."""
+def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) -> list[TimeColumn]:
+    """Return the columns that may be the time of a step, by type or name. `order` and `starts` give the sequences."""
+
+    def runs_one_way(time: Time) -> bool:
+        moves = np.delete(np.diff(time.values[order]), starts[1:] - 1)
+        rises, falls = (moves > 0).sum(), (moves < 0).sum()
+        return bool(max(rises, falls) >= _MIN_ONE_WAY_SHARE * (rises + falls))
+
     by_word = {_read_word(cells.name): cells for cells in columns}
     found, used = [], []
     for words in _COMPOUNDS:
@@ -106,8 +119,12 @@ def find_times(columns: Sequence[Cells]) -> list[TimeColumn]:
         if _holds_dates(cells) or _read_word(cells.name):
             found.append(TimeColumn([cells], _read_times(cells)))
         elif cells.name == "t" or any(word.removesuffix("s") in _TIME_WORDS for word in _split_words(cells.name)):
-            found.append(TimeColumn([cells], list(filter(_runs_one_way, _read_times(cells)))))
-    return [column for column in found if column.readings]
+            found.append(TimeColumn([cells], list(filter(runs_one_way, _read_times(cells)))))
+    if found := [column for column in found if column.readings]:
+        return found
+    # An unnamed index of years is the last resort, since it may be row numbers.
+    unnamed = [cells for cells in columns if cells.name is None and cells.dtype.kind in "iu" and len(cells)]
+    return [read_time([cells]) for cells in unnamed if _MIN_YEAR <= cells.min() and cells.max() < _MAX_YEAR]
 
 
 def read_time(columns: Sequence[Cells]) -> TimeColumn:
@@ -140,12 +157,6 @@ def _holds_dates(cells: Cells) -> bool:
     return cells.dtype.kind == "O" and any(_DATE_TEXT.match(str(cell).strip()) for cell in cells.array[:3])
 
 
-def _runs_one_way(time: Time) -> bool:
-    moves = np.diff(time.values)
-    rises, falls = (moves > 0).sum(), (moves < 0).sum()
-    return bool(max(rises, falls) >= _MIN_ONE_WAY_SHARE * (rises + falls))
-
-
 def _read_times(cells: Cells) -> list[Time]:
     """Return each way to read the cells as times. Text is parsed once for each distinct value."""
     index = pd.Index(cells)
@@ -170,7 +181,7 @@ def _read_numbers(numbers: np.ndarray, word: str | None) -> Time:
     known = numbers[~np.isnan(numbers)]
     if word in ("year", "month", "period", "day", "date", "time") and len(known) and (known % 1 == 0).all():
         for layout, unit in [("%Y", 1), ("%Y%m", 100), ("%Y%m%d", 10_000)]:
-            if known.min() >= 1700 * unit and known.max() < 2200 * unit:
+            if known.min() >= _MIN_YEAR * unit and known.max() < _MAX_YEAR * unit:
                 codes, uniques = pd.factorize(numbers, use_na_sentinel=False)
                 dates = pd.to_datetime([f"{number:.0f}" for number in uniques], format=layout, errors="coerce")[codes]
                 if dates.notna().sum() == len(known):
@@ -179,7 +190,7 @@ def _read_numbers(numbers: np.ndarray, word: str | None) -> Time:
 
 
 def _parse_texts(texts: pd.Series, word: str | None) -> list[Time]:
-    """Parse numbers, months' names, labels such as Q1 or "wave 3", times of day, or dates in any one layout."""
+    """Parse numbers, months' names, labels such as Q1 or "wave 3", periods such as 2020M1, or dates."""
     known = texts.dropna()
     if known.empty:
         return []
@@ -190,13 +201,34 @@ def _parse_texts(texts: pd.Series, word: str | None) -> list[Time]:
         numbers = texts.str[:3].str.casefold().map(_MONTHS).astype(float)
     if numbers.count() == len(known) and not _DATE_TEXT.match(first):
         return [_read_numbers(numbers.to_numpy(), word)]
-    if re.fullmatch(r"\d\d?:\d\d(:[\d.]+)?", first):
-        texts, first = "1970-01-01 " + texts, f"1970-01-01 {first}"
-    if not any(_DATE_TEXT.match(text) for text in [first, *known[:3]]):
+    for layout in _PERIOD_LAYOUTS:
+        if period := re.match(layout, first):
+            parts = texts.str.extract(layout)[["year", "number"]].astype(float)
+            unit = {"m": "month", "q": "quarter", "w": "week"}[period["unit"].casefold()]
+            return _combine({"year": parts["year"], unit: parts["number"]})
+    if all(re.fullmatch(_SEASON, text) and (int(text[:4]) + 1) % 100 == int(text[-2:]) for text in known):
+        return [_read_numbers(texts.str[:4].to_numpy(float), "year")]
+    return _parse_dates(texts)
+
+
+def _parse_dates(texts: pd.Series) -> list[Time]:
+    """Parse times of day, or dates in any one layout."""
+    if re.fullmatch(r"\d\d?:\d\d(:[\d.]+)?", texts.dropna().iloc[0]):
+        texts = "1970-01-01 " + texts
+    first, *others = texts.dropna()[:3]
+    if not any(_DATE_TEXT.match(text) for text in [first, *others]):
         return []
+    if re.search(_UTC_OFFSET, first):
+        local = texts.str.replace(_UTC_OFFSET, "", regex=True)
+        if local.str[-8:].nunique() == 1:  # at one time of day, steps follow the local calendar and not UTC
+            texts, first = local, local.dropna().iloc[0]
     with warnings.catch_warnings(action="ignore"):
         if re.match(r"\d{4}-\d\d", first):
             layouts = ["ISO8601"]
+        elif re.fullmatch(r"[A-Za-z]{3}-\d\d", first):  # a month, as Excel saves it
+            layouts = ["%b-%y"]
+        elif any(month in first.casefold() for month in _MONTHS):
+            layouts = ["mixed"]  # a month's name leaves no doubt, while May does not say if names are shortened
         elif short := re.fullmatch(r"\d\d?([-/.])\d\d?\1\d\d", first):
             layouts = [short[1].join(parts) for parts in (["%m", "%d", "%y"], ["%d", "%m", "%y"])]
         else:
@@ -209,7 +241,7 @@ def _parse_texts(texts: pd.Series, word: str | None) -> list[Time]:
 
 def _combine(by_word: Mapping[Any, Cells]) -> list[Time]:
     """Return the readings of a time that is spread over columns, or none if they are not what their names say."""
-    parts = {word: _read_times(cells) for word, cells in by_word.items()}
+    parts = {word: _read_times(cells.rename(word)) for word, cells in by_word.items()}
     if not all(parts.values()):
         return []
     if "date" in parts:
@@ -286,7 +318,7 @@ class StepCounter:
         if is_named or len(column.columns) > 1:
             way_out = ""
         elif isinstance(column.columns[0], pd.Index):
-            way_out = ". If the index is not the time of a step, drop it"
+            way_out = ". If it is not the time of a step, drop the index"
         else:
             way_out = f". If it is not the time of a step, give ignore=[{label!r}]"
 
@@ -296,32 +328,39 @@ class StepCounter:
             message = f"{self._describe_row(after)}: {name} {verb} from {first} to {second}. {advice}{way_out}"
             return _Fault(BayesworkError(message), is_decisive)
 
-        by_row, is_cyclic = self._every == "row", time.dates is None and _read_word(label) in _CYCLIC_WORDS
+        by_row, is_cyclic = self._every == "row", _is_cyclic(time, label)
         is_reversed = bool((moves < 0).mean() >= _MIN_ONE_WAY_SHARE or (moves <= 0).all())
         if (moves < 0).any() and (is_reversed or not (by_row and is_cyclic)):
             advice = "Sort the series by time, or name the column that tells its sequences apart with `by`"
             cycle = '. If it only counts round, give every="row"' if is_cyclic and not is_reversed else ""
             return fault(moves < 0, "goes back", advice + cycle, is_reversed)
         skipped = np.zeros(len(self._order), int)
-        if by_row:
+        # An index with a frequency vouches for its spacing, as for business hours or a calendar with holidays.
+        has_frequency = isinstance(column.columns[0], pd.DatetimeIndex) and column.columns[0].freq is not None
+        if by_row or (self._every is None and has_frequency and (np.abs(np.diff(self._order)) == 1).all()):
             return skipped
         repeats = 'Name the column that tells sequences apart with `by`, or give every="row" if each row is a step'
         if not moves.all():
             return fault(moves == 0, "does not move on", repeats)
+        crowded = "That leaves no step for a row between them that has no time: delete that row, or give it one"
         if self._every is None:
-            units = [(unit, lengths[within] / distances) for unit, lengths in _measure_moves(time)]
-            if any(0 < lengths.max() <= (1 + _MAX_JITTER) * lengths.min() for _, lengths in units):
+            units = [(unit, lengths[within]) for unit, lengths in _measure_moves(time)]
+            if any(_is_even(lengths / distances) for _, lengths in units):
                 return skipped
-            every, is_gap = _suggest_step(units)
+            every, steps = _suggest_step(units)
+            if not (is_gap := steps > (1 + _MAX_JITTER) * distances).any():
+                return fault(steps.round() < distances, "goes", crowded, is_decisive=True)
             advice = f'Give every="{every}" if steps were skipped, or every="row" if each row is one step'
             return fault(is_gap, "jumps", advice, is_decisive=True)
         if (lengths := _count_steps(time, self._every)) is None:
             kind = "numbers, so give a number" if time.dates is None else 'dates, so give a frequency such as "D"'
             return _Fault(BayesworkError(f"{name} holds {kind} for `every`"), is_decisive=False)
         steps = lengths[within].round()
-        if (is_off := (steps < distances) | (np.abs(lengths[within] - steps) > _MAX_JITTER)).any():
+        if (is_off := (steps < 1) | (np.abs(lengths[within] - steps) > _MAX_JITTER)).any():
             advice = f"That is not one or more whole steps of {self._every}: give another `every`"
             return fault(is_off, "goes", advice)
+        if (steps < distances).any():
+            return fault(steps < distances, "goes", crowded)
         if (total := (steps - distances).sum()) > MAX_SKIPPED_STEPS:
             raise TooLargeError(f"By {name}, steps of {self._every} skip {total:,.0f} rows: give a longer `every`")
         skipped[rows[within + 1]] = steps - distances
@@ -330,6 +369,17 @@ class StepCounter:
 
 def make_ambiguity_error(column: TimeColumn) -> BayesworkError:
     return BayesworkError(f"{column.name} may have the day or the month first: write its dates as 2024-01-31")
+
+
+def _is_cyclic(time: Time, label: Hashable) -> bool:
+    """Say whether a time may count round, as a month's number or a time of day does."""
+    if time.dates is None:
+        return _read_word(label) in _CYCLIC_WORDS
+    return time.dates.tz is None and _EPOCH <= time.dates.min() <= time.dates.max() < _EPOCH + pd.Timedelta(days=1)
+
+
+def _is_even(lengths: np.ndarray) -> bool:
+    return bool(0 < lengths.max() <= (1 + _MAX_JITTER) * lengths.min())
 
 
 def _measure_moves(time: Time) -> Iterator[tuple[str, np.ndarray]]:
@@ -349,12 +399,12 @@ def _measure_moves(time: Time) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _suggest_step(units: list[tuple[str, np.ndarray]]) -> tuple[str, np.ndarray]:
-    """Return the shortest move in the longest unit that parts all the rows, and which moves are longer than it."""
+    """Return the shortest move in the longest unit that parts all the rows, and each move as a multiple of it."""
     uneven = [(unit, lengths) for unit, lengths in units if lengths.min() >= 1] or units[-1:]
     unit, lengths = uneven[0]
     step = np.gcd.reduce(lengths.astype(int)) if (lengths % 1 == 0).all() else lengths.min()
     count = "" if unit and step == 1 else f"{step:.6g}"
-    return count + unit, lengths > (1 + _MAX_JITTER) * lengths.min()
+    return count + unit, lengths / lengths.min()
 
 
 def read_every(every: Any) -> Every:
