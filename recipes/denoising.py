@@ -1,8 +1,12 @@
-"""One pixel in eight of a picture has been flipped. Can a Markov field restore it?"""
+"""One pixel in eight of a picture has been flipped. Can a Markov field restore it?
+
+Give a file name, such as denoising.png, to save the pictures as an image too."""
 
 import math
+import sys
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import bayeswork as bw
 
@@ -34,6 +38,15 @@ def show(pictures):
     print()
 
 
+def save(pictures, path):
+    """Save pictures side by side. A probability of ink is a shade of grey."""
+    figure = Figure(figsize=(3 * len(pictures), 2.4), layout="constrained")
+    for axes, (name, picture) in zip(figure.subplots(1, len(pictures)), pictures.items(), strict=True):
+        axes.imshow(picture, cmap="gray_r", vmin=0, vmax=1)
+        axes.set(title=f"{name}: {np.sum((picture > 0.5) != clean)} wrong", xticks=[], yticks=[])
+    figure.savefig(path, dpi=150)
+
+
 y, x = np.mgrid[:32, :48]
 radius = np.hypot(x - 15.5, y - 15.5)
 clean = ((radius > 6) & (radius < 13)) | ((x > 32) & (x < 44) & (y > 3) & (y < 28))
@@ -48,9 +61,12 @@ print(f"The field has {len(field.variables):,} variables on a grid, whose loops 
 print("Loopy belief propagation passes messages between neighbours until they settle, as if there were no loops.")
 print("Mean field treats the pixels as independent, and fits each in turn to its neighbours' current beliefs.")
 print("Each pixel then takes its more probable state.", end="\n\n")
-ink = {method: field.marginals(method=method).xs("ink", level="state") for method in ["loopy", "mean-field"]}
-restored = {method: beliefs.to_numpy().reshape(clean.shape) > 0.5 for method, beliefs in ink.items()}
+marginals = {method: field.marginals(method=method) for method in ["loopy", "mean-field"]}
+ink = {method: table.xs("ink", level="state").to_numpy().reshape(clean.shape) for method, table in marginals.items()}
+restored = {method: beliefs > 0.5 for method, beliefs in ink.items()}
 show(restored)
+if sys.argv[1:]:
+    save({"The picture": clean, "With noise": noisy, **ink}, sys.argv[1])
 
 patch, strip = build_field(noisy[3:6, 31:34]), build_field(noisy[4:5, 28:37])
 print("A 3 × 3 patch at the bar's corner is small enough to solve exactly. P(ink) at its centre is:")

@@ -53,7 +53,7 @@ def test_every_kind_is_pickled_saved_converted_and_checked(tmp_path, cli, networ
         (TEMPORAL, "predict net.toml cases.csv --target A", "track and fit"),
         (TEMPORAL, "update net.toml cases.csv -o new.toml", "track and fit"),
         (GAUSSIAN, "decide net.toml", "query and predict"),
-        (MIXED, "decide net.toml", "a mixed network"),
+        (MIXED, "decide net.toml", "a MixedNetwork"),
         (GAUSSIAN, "handout net.toml", "query and predict"),
         (GAUSSIAN, "update net.toml cases.csv -o new.toml", "learn --structure"),
     ],

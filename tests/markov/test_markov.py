@@ -81,7 +81,6 @@ def test_exact_answers_equal_enumeration(seed):
         "P(0=0 or 2>0 | 4!=1)",
         "odds(1=0 | 1<2)",
         "best(0, 2)",
-        "0 _|_ 4 | 2, 1",
         "blanket(2)",
         "joint_parameters",
     ],
@@ -91,6 +90,13 @@ def test_claims_have_pgmpys_value(tmp_path, question):
     answer = CrossCheck({"network": "field.toml"}, tmp_path).answer(question)
     assert answer.library is not None
     assert not answer.library_differs
+
+
+@pytest.mark.parametrize(("given", "expected"), [("B", False), ("D", False), ("B, D", True)])
+def test_both_sides_of_a_claim_find_separation(tmp_path, given, expected):
+    LOOP.save(tmp_path / "field.toml")
+    answer = CrossCheck({"network": "field.toml"}, tmp_path).answer(f"A _|_ C | {given}")
+    assert answer.computed is answer.library is expected
 
 
 def test_equal_factors_each_count(tmp_path):
@@ -113,6 +119,30 @@ def test_the_working_shows_the_weights_as_given():
     assert "30 × 100 3000" in text
     assert "Z = 7.20184e6" in text
     assert LOOP.explain({"A": 0, "B": 1, "C": 1, "D": 0}, exact=True, brief=True).result == Fraction(5000000, 7201840)
+
+
+def test_best_and_blanket_are_worked():
+    best, blanket = LOOP.explain("best(A, B)"), LOOP.explain("blanket(A)")
+    assert (best.result, blanket.result) == ((0, 1), ["B", "D"])
+    assert "Normalise" in str(best)
+    assert "φ₁ B φ₄ D" in " ".join(str(blanket).split())
+    assert chain(40, AGREE, bw.Factor(0, [1, 2])).explain(f"best({str([*range(40)])[1:-1]})").result == (1,) * 40
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("power", [300, -300])
+def test_ln_z_is_worked_beyond_the_range_of_floats(power, exact):
+    field = chain(4, np.full((2, 2), 10.0**power))
+    solution = field.explain("ln(Z)", exact=exact)
+    assert solution.result == pytest.approx(math.log(16) + 3 * power * math.log(10))
+    assert exact or f"Z = 1.6e{3 * power + 1}" in str(solution).replace("−", "-")
+    for question in ["Z", "1 / Z"]:
+        with pytest.raises(bw.BayesworkError, match=r"ln\(Z\)"):
+            field.explain(question)
+
+
+def test_z_may_be_nearly_the_largest_float():
+    assert chain(1, None, bw.Factor(0, [1e308, 1e307])).ask("Z") == pytest.approx(1.1e308)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-9])
@@ -172,7 +202,7 @@ def test_the_commands(tmp_path, monkeypatch, cli):
     assert "Eliminate" in cli("query", "loop.toml", "P(A | B=1)", "--explain").out
     cli("draw", "loop.toml", "--show", "factors", "--given", "A=1", "-o", "loop.svg")
     assert "φ4" in (tmp_path / "loop.svg").read_text(encoding="utf-8")
-    assert "a Markov network" in cli("decide", "loop.toml").err
+    assert "a MarkovNetwork: query and draw take it" in cli("decide", "loop.toml").err
 
 
 def test_a_bayesian_network_as_factors():
@@ -221,6 +251,13 @@ def test_loopy_propagation_is_exact_on_trees(seed):
     else:
         with pytest.raises(bw.ImpossibleEvidenceError):
             field.marginals(given, "loopy")
+
+
+def test_two_factors_on_one_pair_make_no_loop():
+    field = chain(2, [[30, 5], [1, 10]], bw.Factor([1, 0], [[1, 2], [3, 4]]))  # the product is 30, 15; 2, 40
+    assert field.marginals(method="loopy").to_numpy() == pytest.approx(np.array([45, 42, 32, 55]) / 87)
+    wide = chain(2, [[3e300, 1e300], [1e-300, 2e300]])  # stored as two square roots
+    assert wide.marginals(method="loopy").to_numpy() == pytest.approx(np.array([4, 2, 3, 3]) / 6)
 
 
 def test_loopy_propagation_crosses_a_long_chain():

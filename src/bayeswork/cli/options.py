@@ -25,12 +25,11 @@ if TYPE_CHECKING:
     from bayeswork.kinds.base import BaseNetwork
     from bayeswork.tables.reader import Sheet
 
-_KIND_DESCRIPTIONS = {
-    "Network": "a discrete network: query, decide, update, predict and handout take it",
-    "GaussianNetwork": "a Gaussian network: query and predict take it, and learn --structure fits it again",
-    "MixedNetwork": "a mixed network: query and predict take it, and learn --structure fits it again",
-    "TemporalNetwork": "a network over time: query, track and fit take it, and in Python `unroll` gives a plain one",
-    "MarkovNetwork": "a Markov network: query and draw take it",
+# Every kind of network has query and draw. Only a kind with further commands of its own needs a line here.
+_ADVICE_BY_CLASS = {
+    "GaussianNetwork": "query and predict take it, and learn --structure fits it again",
+    "MixedNetwork": "query and predict take it, and learn --structure fits it again",
+    "TemporalNetwork": "query, track and fit take it, and in Python `unroll` gives a plain one",
 }
 _KEYWORD_ARGUMENT = re.compile(r"""\b(?P<option>by|event|every|ignore|kind|time|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
 _HIDDEN_ARGUMENT = re.compile(r'hidden=\{"(\w+)": (\d+)}')
@@ -121,7 +120,9 @@ def open_network_for(command: str, source: str, *kinds: type[_Kind]) -> _Kind:
     """Open a network of one of the `kinds`. For any other kind, the error names the commands that take it."""
     network = open_network(source)
     if not isinstance(network, kinds):
-        raise BayesworkError(f"{command} cannot take {source}, which is {_KIND_DESCRIPTIONS[type(network).__name__]}")
+        name = type(network).__name__
+        advice = _ADVICE_BY_CLASS.get(name, "query and draw take it")
+        raise BayesworkError(f"{command} cannot take {source}, which is a {name}: {advice}")
     return network
 
 

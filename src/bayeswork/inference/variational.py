@@ -49,11 +49,25 @@ class _Segments:
         return logs - np.log(np.add.reduceat(np.exp(logs), self.starts))[self.owners]
 
 
+def _merge_in_logs(factors: Sequence[Factor]) -> list[Factor]:
+    """Return the logarithm of one product for each set of variables, since two factors on a pair would make a loop."""
+    merged: dict[frozenset[int], Factor] = {}
+    with np.errstate(divide="ignore"):
+        for scope, table in factors:
+            logs, key = np.log(table), frozenset(scope)
+            if key in merged:
+                axes, product = merged[key]
+                scope, logs = axes, product + logs.transpose([scope.index(variable) for variable in axes])
+            merged[key] = Factor(scope, logs)
+    return list(merged.values())
+
+
 class FactorGraph:
     """Factors with entries between 0 and 1, laid out for approximate inference.
 
     A vector over states has those of each variable in turn. An edge joins a factor to one of its variables, and has a
     slot for each state. `incidence` has a row for each entry of each factor, with a 1 in each slot that selects it.
+    The `constraints` are the factors with zeros.
     Evidence is a vector of log-likelihoods over states, and impossible evidence raises ImpossibleEvidenceError.
     """
 
@@ -61,10 +75,11 @@ class FactorGraph:
         needed = _BYTES_PER_INCIDENCE * sum(table.size * table.ndim for _, table in factors)
         if needed > memory_limit:
             raise TooLargeError(f"The messages need {needed:,} bytes, past the network's memory_limit")
-        self.factors, self.sizes = factors, sizes
+        self.constraints = [Factor(scope, table) for scope, table in factors if np.count_nonzero(table) < table.size]
+        factors = _merge_in_logs(factors)
+        self.scopes, self.sizes = [scope for scope, _ in factors], sizes
         self.variables = _Segments(np.array(sizes))
-        entries = np.concatenate([table.ravel() for _, table in factors])
-        self.log_entries = logarithm(entries)
+        self.log_entries = np.concatenate([table.ravel() for _, table in factors])
 
         edge_variables = np.array([variable for scope, _ in factors for variable in scope])
         edge_sizes = np.array(sizes)[edge_variables]
@@ -78,13 +93,13 @@ class FactorGraph:
         edges = (np.cumsum(arities) - arities)[tables.owners][rows.owners] + rows.offsets
         slots = self.edges.starts[edges] + tables.offsets[rows.owners] // strides[edges] % edge_sizes[edges]
         pointers = np.append(rows.starts, len(slots))
-        self.incidence = csr_array((np.ones(len(slots)), slots, pointers), (len(entries), len(self.slot_states)))
-        self.constraints = [factors[i] for i in np.unique(tables.owners[entries == 0])]  # the factors with zeros
+        shape = len(self.log_entries), len(self.slot_states)
+        self.incidence = csr_array((np.ones(len(slots)), slots, pointers), shape)
 
     @cached_property
     def is_forest(self) -> bool:
         components = nx.utils.UnionFind()
-        for scope, _ in self.factors:
+        for scope in self.scopes:
             if len({components[variable] for variable in scope}) < len(scope):
                 return False
             components.union(*scope)
@@ -94,7 +109,7 @@ class FactorGraph:
     def colours(self) -> np.ndarray:
         """A colour for each variable, such that no two of one colour share a factor."""
         graph = nx.empty_graph(len(self.sizes))
-        graph.add_edges_from((u, v) for scope, _ in self.factors for u in scope for v in scope if u < v)
+        graph.add_edges_from((u, v) for scope in self.scopes for u in scope for v in scope if u < v)
         colours = nx.greedy_color(graph)
         return np.array([colours[variable] for variable in range(len(self.sizes))])
 

@@ -6,9 +6,11 @@ comparisons, odds, and the steps that join the worked solutions of several terms
 """
 
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache, partial
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
@@ -198,8 +200,12 @@ class Evaluator(Generic[Context]):
         solution, is_statement = self.explain_term(term, **options), isinstance(term, Separation)
         if solution.steps and (is_statement or isinstance(solution.result, pd.Series)):
             return solution  # its last step already states the answer
-        conclusion = state_answer(text, solution.result, is_statement)
-        return Working(solution.title, [*solution.steps, conclusion], solution.result)
+        result = self._require_float_range(term, solution.result)
+        return Working(solution.title, [*solution.steps, state_answer(text, result, is_statement)], result)
+
+    def _require_float_range(self, term: Term, result: Any) -> Any:
+        """Steps can show a Decimal that no float holds. As an answer, it is treated as `ask` treats it."""
+        return self.answer(term) if isinstance(result, Decimal) else result
 
     def _explain_calculation(self, text: str, question: Quantity | Comparison, options: dict[str, Any]) -> Working:
         results: dict[Term, Any] = {}
@@ -210,16 +216,20 @@ class Evaluator(Generic[Context]):
             if solution.steps:
                 steps.append(Step(f"Find {term}", steps=solution.steps))
 
-        def log_probability(call: Call) -> float:
-            return math.log(results[call]) if results[call] > MIN_ACCURATE_PROBABILITY else self.log_probability(call)
+        def get_result(term: Term) -> Any:
+            return self._require_float_range(term, results[term])
 
-        answer = calculate(question, results.__getitem__, log_probability)
+        def log_probability(call: Call) -> float:
+            is_in_range = MIN_ACCURATE_PROBABILITY < results[call] < sys.float_info.max
+            return math.log(results[call]) if is_in_range else self.log_probability(call)
+
+        answer = calculate(question, get_result, log_probability)
         if isinstance(answer, Fraction) and not options.get("exact"):
             answer = float(answer)
         formulas = [Formula(str(term), " = ", result) for term, result in results.items()]
         if isinstance(question, Comparison):
             for label, side in [("Left side = ", question.left), ("Right side = ", question.right)]:
-                formulas.append(Formula(label, _prefer_decimal(calculate(side, results.__getitem__, log_probability))))
+                formulas.append(Formula(label, _prefer_decimal(calculate(side, get_result, log_probability))))
             conclusion = Step("Compare", f"{text} is {format_answer(answer)}.", formulas)
         else:
             formulas.append(Formula(text, " = ", _substitute(question, results), " = ", answer))

@@ -30,13 +30,10 @@ class _FieldQuery(Query):
     ) -> tuple[Plan, list[Potential]]:
         """Run variable elimination on all the factors. None sums to 1 by itself, so none can be left out."""
         field, model = self.engine.field, self.model
-        tables = [factor.values for factor in field.pgmpy.factors]
+        factors, names = field.list_weights(object if self.exact else float), []
         if self.exact:
-            tables[: len(field.factors)] = [factor.table for factor in field.factors]
-            tables = list(map(np.vectorize(as_fraction, otypes=[object]), tables))
-        scopes = [model.from_pgmpy_names(factor.variables) for factor in field.pgmpy.factors]
-        factors, names = list(map(Factor, scopes, tables)), []
-        for number, scope in enumerate(scopes, 1):
+            factors = [Factor(scope, np.vectorize(as_fraction, otypes=[object])(table)) for scope, table in factors]
+        for number, (scope, _) in enumerate(factors, 1):
             terms = ", ".join(self._format_term(variable, evidence) for variable in scope)
             names.append(Formula("φ", Sub(str(number)), f"({terms})"))
         for gate in range(len(field.model.nodes), len(model.nodes)):
@@ -61,12 +58,14 @@ def explain_posterior(
         raise BayesworkError(f"The option {min(unused)} has no effect on a Markov network")
     method, query = METHODS.match(method), _FieldQuery(engine, targets, evidence, exact, brief)
     first = tuple(v for v in engine.model.positions(() if order is None else order) if v not in targets)
-    z = engine.run("posterior", evidence, targets) if targets else engine.compute_partition()  # raises its errors
+    if targets:
+        engine.run("posterior", evidence, targets)  # raises if the evidence is impossible
     with advise_approximation():
         work = _eliminate if method == "elimination" else _enumerate
         steps, product = work(query, evidence.soften(engine.model, [*targets, *first]), first)
     if not targets:
-        return Working(f"Z by {method}", steps, product.numbers()[0] if exact else z)
+        [z] = product.numbers()  # a Decimal, if it is beyond the range of floats
+        return Working(f"Z by {method}", steps, engine.compute_partition() if isinstance(z, float) else z)
     total = "the weight of all that agrees with the evidence" if query.observed else "the partition function"
     text = query.unless_brief(f"Divide each entry by their total Z, {total}.")
     steps.append(Step("Normalise", text, [query.format_total(product, False)], [query.tabulate_posterior(product)]))
@@ -80,15 +79,17 @@ def explain_event(engine: FieldEngine, event: dict[int, int], evidence: Evidence
     return Working(solution.title, solution.steps, posterior.item(*event.values()))
 
 
-def _state_sum(query: Query, formula: Formula, plan: Plan, factors: list[Potential]) -> Step:
-    how = "An assignment's weight is the product of one entry from each factor."
+def _state_sum(query: _FieldQuery, formula: Formula, plan: Plan, factors: list[Potential]) -> Step:
+    how, field = "An assignment's weight is the product of one entry from each factor.", query.engine.field
+    if len(set().union(*field.scopes)) < len(field.model.nodes):
+        how += " A variable that is in no factor gets a factor of ones."
     text = query.unless_brief(how, query.describe_evidence_factors(plan.weighted))
     formula = Formula(f"{query.name} ∝ " if query.targets else "Z = ", formula)
     tables = [] if query.brief else [factor.table() for factor in factors]
     return Step("Write the sum", join_sentences(query.describe_abbreviation(), text), [formula], tables)
 
 
-def _eliminate(query: Query, evidence: Evidence, order: Scope) -> tuple[list[Step], Potential]:
+def _eliminate(query: _FieldQuery, evidence: Evidence, order: Scope) -> tuple[list[Step], Potential]:
     trace = EliminationTrace(query, (), evidence, count(1), order)
     steps = [_state_sum(query, trace.format_nested_sum(), trace.plan, trace.factors)]
     product = trace.product.called("weight" if query.targets else "Z")
@@ -102,7 +103,7 @@ def _eliminate(query: Query, evidence: Evidence, order: Scope) -> tuple[list[Ste
     return steps, product
 
 
-def _enumerate(query: Query, evidence: Evidence, order: Scope) -> tuple[list[Step], Potential]:
+def _enumerate(query: _FieldQuery, evidence: Evidence, order: Scope) -> tuple[list[Step], Potential]:
     model, targets = query.model, query.targets
     hidden = (*order, *sorted(set(range(len(model.nodes))).difference(targets, order, evidence.hard)))
     check_enumerable(model.size(targets + hidden))

@@ -70,9 +70,10 @@ def _name_factor(names: Iterable[Name]) -> str:
 class Field:
     """A Markov network in which a variable is a position, and a state's position is its code.
 
-    `pgmpy` holds the graph and the floating-point factors, under the names as text. `factors` have the numbers as
-    given, for exact fractions and for saving, and `scopes` their variables. `model` holds the variables alone, as
-    independent and uniform, so the distribution is that of `model` reweighted by the factors.
+    `factors` have the numbers as given, for worked solutions and for saving, and `scopes` their variables. `pgmpy`
+    holds the graph under the names as text, and the factors divided by 2 ** `exponent` in all, so that no entry
+    exceeds 1. The engine reads `views` of those. `model` holds the variables alone, as independent and uniform, so
+    the distribution is that of `model` reweighted by the factors.
     """
 
     def __init__(self, variables: Mapping[Name, Iterable[State]], factors: Iterable[Factor]):
@@ -84,7 +85,12 @@ class Field:
         self.model = Model(_make_uniform_node(name, states) for name, states in variables.items())
         self.scopes = list(map(self._read_scope, given))
         self.factors = list(map(self._expand_factor, self.scopes, given))
-        self.pgmpy = self.build_pgmpy([str(name) for name in self.model.names])
+        scaled, self.exponent = _scale_factors(self.list_weights())
+        self.pgmpy = self.build_pgmpy([str(name) for name in self.model.names], scaled)
+        self.views = [
+            elimination.Factor(scope, make_read_only(stored.values.view()))
+            for (scope, _), stored in zip(scaled, self.pgmpy.factors, strict=True)
+        ]
 
     def _read_scope(self, factor: Factor) -> Scope:
         try:
@@ -114,32 +120,22 @@ class Field:
             raise ModelError(f"{axes.name} is 0 everywhere, so no state is possible")
         return Factor(names, weights)
 
-    def build_pgmpy(self, names: Sequence[Name]) -> DiscreteMarkovNetwork:
-        """Return a new pgmpy model. It needs a factor on every variable, so one that has none gets a factor of ones."""
-        model, network = self.model, DiscreteMarkovNetwork()
+    def list_weights(self, dtype: type = float) -> list[elimination.Factor]:
+        """Return the factors as given, and then one of ones for each variable that has none, as pgmpy requires."""
+        sizes = self.model.sizes
+        tables = [(scope, factor.table) for scope, factor in zip(self.scopes, self.factors, strict=True)]
+        tables += [((v,), np.ones(sizes[v])) for v in sorted(set(range(len(sizes))).difference(*self.scopes))]
+        return [elimination.Factor(scope, table.astype(dtype)) for scope, table in tables]
+
+    def build_pgmpy(self, names: Sequence[Name], factors: Iterable[elimination.Factor]) -> DiscreteMarkovNetwork:
+        network = DiscreteMarkovNetwork()
         network.add_nodes_from(names)
         nx.Graph.add_edges_from(network, [(names[u], names[v]) for s in self.scopes for u, v in combinations(s, 2)])
-        tables = [(scope, factor.table.astype(float)) for scope, factor in zip(self.scopes, self.factors, strict=True)]
-        tables += [((v,), np.ones(model.sizes[v])) for v in sorted(set(range(len(names))).difference(*self.scopes))]
-        for scope, table in tables:
-            states = {names[variable]: list(model.nodes[variable].states) for variable in scope}
+        for scope, table in factors:
+            states = {names[variable]: list(self.model.nodes[variable].states) for variable in scope}
             # Appended directly, since add_factors lists all the variables for each factor, which is quadratic.
             network.factors.append(DiscreteFactor(list(states), table.shape, table, states))
         return network
-
-    @cached_property
-    def scaled(self) -> tuple[list[elimination.Factor], int]:
-        """The factors divided by powers of 2, which is exact, so that no entry exceeds 1; and the sum of the powers."""
-        factors, total = [], 0
-        for scope, stored in zip(self.scopes, self.pgmpy.factors, strict=False):
-            table, largest = stored.values, float(stored.values.max())
-            # If scaling would make the smallest weight underflow, two square roots stand for the factor.
-            is_wide = largest > 1 and table[table > 0].min() < 2 * sys.float_info.min * largest
-            for part in [np.sqrt(table)] * 2 if is_wide else [table]:
-                exponent = math.ceil(math.log2(part.max()))
-                factors.append(elimination.Factor(scope, make_read_only(np.ldexp(part, -exponent))))
-                total += exponent
-        return factors, total
 
     @cached_property
     def edges(self) -> list[tuple[int, ...]]:
@@ -159,6 +155,19 @@ class Field:
             return ()
 
 
+def _scale_factors(factors: Iterable[elimination.Factor]) -> tuple[list[elimination.Factor], int]:
+    """Divide the factors by powers of 2, which is exact, so that no entry exceeds 1. Return the powers' sum too."""
+    scaled, total = [], 0
+    for scope, table in factors:
+        # If scaling would make the smallest weight underflow, two square roots stand for the factor.
+        is_wide = table[table > 0].min() < 2 * sys.float_info.min * float(table.max())
+        for part in [np.sqrt(table)] * 2 if is_wide else [table]:
+            exponent = math.ceil(math.log2(part.max()))
+            scaled.append(elimination.Factor(scope, np.ldexp(part, -exponent)))
+            total += exponent
+    return scaled, total
+
+
 def _make_uniform_node(name: Name, states: Iterable[State]) -> Node:
     if not (labels := check_labels(states, f"state of {name}")):
         raise ModelError(f"No states are given for {name}")
@@ -171,8 +180,8 @@ def advise_approximation() -> Iterator[None]:
     try:
         yield
     except TooLargeError as error:
-        advice = '`marginals` with method="loopy" to approximate one'
-        raise TooLargeError(str(error).replace("`estimate` to sample one", advice)) from None
+        advice = 'method="loopy" for approximate `marginals`, or show="graph" to `draw` without them'
+        raise TooLargeError(str(error).replace("`estimate` to sample one instead", advice)) from None
 
 
 class FieldEngine(Engine):
@@ -188,7 +197,7 @@ class FieldEngine(Engine):
 
     @cached_property
     def factors(self) -> list[elimination.Factor]:
-        return [*self.field.scaled[0], *super().factors]
+        return [*self.field.views, *super().factors]
 
     def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:
         keep, maximised = (targets, ()) if goal == "posterior" else ((), targets)
@@ -208,17 +217,15 @@ class FieldEngine(Engine):
 
     def compute_log_partition(self) -> float:
         log_average = float(self.run_unchecked("likelihood", Evidence({}, {})).log_total)
-        return log_average + math.log(math.prod(self.model.sizes)) + self.field.scaled[1] * math.log(2)
+        return log_average + math.log(math.prod(self.model.sizes)) + self.field.exponent * math.log(2)
 
     def compute_partition(self) -> float:
         """Return Z, or raise if a float cannot hold it."""
         log_z = self.compute_log_partition()
-        if math.inf > abs(log_z) > -math.log(sys.float_info.min):
-            raise BayesworkError(
-                f"Z is about 10^{log_z / math.log(10):.0f}, beyond the range of floats. Ask for ln(Z), without working"
-            )
+        if log_z >= math.log(sys.float_info.max) or -math.inf < log_z < math.log(sys.float_info.min):
+            raise BayesworkError(f"Z is about 10^{log_z / math.log(10):.0f}, beyond the range of floats. Ask for ln(Z)")
         execution = self.run_unchecked("likelihood", Evidence({}, {}))
         if execution.semiring is not FLOATS:
             return math.exp(log_z)
-        scale = math.prod(self.model.sizes) * Fraction(2) ** self.field.scaled[1]
+        scale = math.prod(self.model.sizes) * Fraction(2) ** self.field.exponent
         return float(Fraction(float(execution.total)) * scale)  # logarithms would blur a whole number

@@ -374,7 +374,7 @@ class MarkovNetwork(BaseNetwork):
         pgmpy.models.DiscreteMarkovNetwork
             A variable that is in no factor gets a factor of ones.
         """
-        return self._field.build_pgmpy(self._names)
+        return self._field.build_pgmpy(self._names, self._field.list_weights())
 
 
 class _FileKeys(msgspec.Struct):

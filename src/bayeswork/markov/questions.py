@@ -7,17 +7,18 @@ import networkx as nx
 
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels, Name, format_list
-from bayeswork.kinds.evaluator import Method
+from bayeswork.kinds.evaluator import Method, format_answer
 from bayeswork.markov.explain import METHODS, explain_event, explain_posterior
 from bayeswork.markov.model import Field, FieldEngine
 from bayeswork.network import questions
 from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.evidence import Evidence
+from bayeswork.network.explain.query import MAX_TABLE_ROWS
 from bayeswork.network.graph import read_separation
 from bayeswork.network.pictures import Scene, draw_variable
 from bayeswork.notation.syntax import Call, ParsedQuestion, Separation
 from bayeswork.render.picture import PURPLE, Arrow, Picture, build_picture
-from bayeswork.render.steps import Step
+from bayeswork.render.steps import Formula, Step, Sub, Table
 from bayeswork.render.working import Working
 
 VIEWS = Labels(["beliefs", "graph", "factors"], "something to show of a Markov network")
@@ -68,6 +69,15 @@ def _explain_posterior(compiler: FieldCompiler, call: Call, **options: Any) -> W
     return solution
 
 
+def _explain_map(compiler: FieldCompiler, call: Call, **options: Any) -> Working:
+    model, best = compiler.model, _DISCRETE.methods["best"].answer(compiler, call)
+    if model.size(model.read_targets(call.targets)) > MAX_TABLE_ROWS:
+        text = "There are too many combinations to list. Sum out the other variables, then maximise over these in turn."
+        return Working(str(call), [Step("Maximise", text)], best)
+    solution = _explain_posterior(compiler, call, **options)
+    return Working(solution.title, solution.steps, best)
+
+
 def _get_partition_engine(compiler: FieldCompiler, call: Call) -> FieldEngine:
     if call.function == "Z" and compiler.model.variables.find("Z") is not None:
         raise BayesworkError("Z is a variable here. Write P(Z) for its distribution, or partition for the constant")
@@ -102,8 +112,19 @@ def _answer_separation(compiler: FieldCompiler, term: Separation) -> bool:
     return _explain_separation(compiler, term).result
 
 
+def _explain_blanket(compiler: FieldCompiler, call: Call, **options: Any) -> Working:
+    model, [variable] = compiler.model, compiler.model.read_targets(call.targets)
+    scopes = enumerate(compiler.engine.field.scopes, 1)
+    others = {number: sorted(set(scope) - {variable}) for number, scope in scopes if variable in scope}
+    rows = [[Formula("φ", Sub(str(n))), format_answer(model.get_names(group))] for n, group in others.items()]
+    text = f"The blanket is every variable that shares a factor with {model.names[variable]}."
+    step = Step("Collect the neighbours", text, tables=[Table(["Factor", "Other variables"], rows)] if rows else [])
+    return Working(str(call), [step], model.get_names(sorted(set().union(*others.values()))))
+
+
 def _answer_blanket(compiler: FieldCompiler, call: Call) -> list[Name]:
-    return compiler.model.get_names(compiler.engine.field.find_blanket(*compiler.model.read_targets(call.targets)))
+    """Read the blanket from the factors, so that a claim's cross-check against pgmpy's graph has two sides."""
+    return _explain_blanket(compiler, call).result
 
 
 def _draw(compiler: FieldCompiler, question: ParsedQuestion) -> Picture:
@@ -116,9 +137,9 @@ QUESTIONS = replace(
     methods={
         "probability": Method(_DISCRETE.methods["probability"].answer, _explain_posterior),
         "distribution": Method(_DISCRETE.methods["distribution"].answer, _explain_posterior),
-        "best": Method(_DISCRETE.methods["best"].answer),
+        "best": Method(_DISCRETE.methods["best"].answer, _explain_map),
         "independence": Method(_answer_separation, _explain_separation),
-        "blanket": Method(_answer_blanket),
+        "blanket": Method(_answer_blanket, _explain_blanket),
         "joint_parameters": _DISCRETE.methods["joint_parameters"],
         "Z": Method(_answer_partition, _explain_partition),
         "partition": Method(_answer_partition, _explain_partition),

@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -16,7 +15,7 @@ from bayeswork.check.models import ClaimedModel
 from bayeswork.check.reference.cpds import NameMatcher
 from bayeswork.core.labels import Labels
 from bayeswork.core.numbers import as_number
-from bayeswork.core.pgmpy_api import DiscreteFactor, DiscreteMarkovNetwork, VariableElimination
+from bayeswork.core.pgmpy_api import DAG, DiscreteFactor, DiscreteMarkovNetwork, VariableElimination
 from bayeswork.kinds.evaluator import Evaluator, Method, Questions, UnansweredError
 from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY, ORDERINGS
 from bayeswork.notation.syntax import AllOf, Call, Event, Relation, Separation, evaluate_event, list_variables
@@ -81,9 +80,12 @@ class MarkovReference:
         return self.answer_distribution(call).idxmax()
 
     def answer_independence(self, term: Separation) -> bool:
+        """Use d-separation in the equivalent DAG, where each factor is an observed child of its variables."""
         x, y, given = map(self.matcher.match, (term.x, term.y, term.given))
-        parts = nx.connected_components(nx.restricted_view(self.network, given, []))
-        return all(part.isdisjoint(x) or part.isdisjoint(y) for part in parts)
+        children = dict(enumerate(self.network.factors))  # numbers, so that they differ from every name
+        graph = DAG([(name, child) for child, factor in children.items() for name in factor.variables])
+        connected = graph.active_trail_nodes(x, observed=[*given, *children])
+        return all(names.isdisjoint(y) for names in connected.values())
 
     def answer_blanket(self, call: Call) -> list[str]:
         return list(self.network.markov_blanket(self.matcher.match(call.targets)[0]))
