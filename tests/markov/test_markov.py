@@ -118,6 +118,7 @@ def test_the_working_shows_the_weights_as_given():
     text = " ".join(str(LOOP.explain("Z", order=["A"])).split())
     assert "30 × 100 3000" in text
     assert "Z = 7.20184e6" in text
+    assert "Z(1=1) = 5 + 10 = 15" in str(chain(2, TABLES["AB"]).explain(0, {1: 1}))
     assert LOOP.explain({"A": 0, "B": 1, "C": 1, "D": 0}, exact=True, brief=True).result == Fraction(5000000, 7201840)
 
 

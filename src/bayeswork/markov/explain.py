@@ -66,9 +66,7 @@ def explain_posterior(
     if not targets:
         [z] = product.numbers()  # a Decimal, if it is beyond the range of floats
         return Working(f"Z by {method}", steps, engine.compute_partition() if isinstance(z, float) else z)
-    total = "the weight of all that agrees with the evidence" if query.observed else "the partition function"
-    text = query.unless_brief(f"Divide each entry by their total Z, {total}.")
-    steps.append(Step("Normalise", text, [query.format_total(product, False)], [query.tabulate_posterior(product)]))
+    steps.append(_normalise(query, product))
     return Working(f"{query.name} by {method}", steps, query.compute_posterior(product))
 
 
@@ -87,6 +85,16 @@ def _state_sum(query: _FieldQuery, formula: Formula, plan: Plan, factors: list[P
     formula = Formula(f"{query.name} ∝ " if query.targets else "Z = ", formula)
     tables = [] if query.brief else [factor.table() for factor in factors]
     return Step("Write the sum", join_sentences(query.describe_abbreviation(), text), [formula], tables)
+
+
+def _normalise(query: _FieldQuery, product: Potential) -> Step:
+    symbol, meaning = "Z", "the partition function"
+    if query.observed:
+        symbol, meaning = f"Z({query.evidence_text})", "the weight of all that agrees with the evidence"
+    text, total = query.unless_brief(f"Divide each entry by their total {symbol}, {meaning}."), product.onto(())
+    [terms] = total.sums(product) or [Formula(query.format_sum(query.targets), product.name)]
+    formula = Formula(symbol, " = ", terms, " = ", *total.numbers())
+    return Step("Normalise", text, [formula], [query.tabulate_posterior(product)])
 
 
 def _eliminate(query: _FieldQuery, evidence: Evidence, order: Scope) -> tuple[list[Step], Potential]:
