@@ -1,6 +1,8 @@
 """The page in which findings are clicked, in Chromium."""
 
 import random
+import shutil
+import subprocess
 from itertools import count
 
 import pytest
@@ -8,12 +10,22 @@ from brute_force import mass, random_findings, random_nodes, worlds
 from small_networks import grid, star
 
 import bayeswork as bw
+from bayeswork.network.model import Provenance
 
 YES_NO = ["yes", "no"]
 READ = """() => [...document.querySelectorAll("[data-probability]")].map(
     ({dataset}) => [dataset.variable, dataset.state, Number(dataset.probability)])"""
 CLICK = """([variable, state]) => [...document.querySelectorAll("[data-probability]")].find(
     ({dataset}) => dataset.variable === variable && dataset.state === state).click()"""
+# Text that overflows its box, or lies beyond the side of the window.
+CLIPPED = """() => [...document.querySelectorAll("h1, .name, .label, .percent, #key li, #findings button")].filter(
+    (part) => part.scrollWidth > part.clientWidth + 1 || part.getBoundingClientRect().right > innerWidth
+).map((part) => part.textContent)"""
+
+
+@pytest.fixture(scope="module")
+def phone(browser):
+    return browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True, is_mobile=True)
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +52,15 @@ def visit(desktop, tmp_path):
 @pytest.fixture(scope="module")
 def burglary():
     return bw.example("burglary").network
+
+
+@pytest.fixture(scope="module")
+def birds():
+    """A network as if learnt, with a measurement in bins and an edge that 85% of the resamples had."""
+    wing = bw.Node("Wing", table={"a": [0.7, 0.2, 0.1], "b": [0.1, 0.3, 0.6]}, parents="Kind", cuts=[192, 210])
+    age = bw.Node("Age", ["chick", "adult"], 0.5, cuts=[1.5])
+    provenance = Provenance([("Kind", "Wing")], strengths=[("Kind", "Wing", 0.85, 0.5)])
+    return bw.Network([bw.Node("Kind", ["a", "b"], 0.5), wing, age], provenance=provenance)
 
 
 def beliefs(page):
@@ -86,12 +107,41 @@ def test_beliefs_are_brute_forces_and_impossible_findings_leave_them_alone(visit
         assert beliefs(page) == pytest.approx(expected, abs=1e-12)
 
 
-def test_impossible_findings_are_named(visit):
-    net = bw.example("sprinkler").network
-    page = visit(net.draw({"Rain": "no", "Sprinkler": "no"}))
-    click(page, WetGrass="yes")
-    assert "Impossible: Sprinkler = no, Rain = no, WetGrass = yes" in page.inner_text("#problem")
-    assert beliefs(page) == marginals(net, {"Rain": "no", "Sprinkler": "no"})
+def test_only_the_findings_that_clash_are_named_in_a_message_that_closes(visit):
+    net, given = bw.example("smoking").network, {"Asia": "yes", "Tuberculosis": "yes", "Smoking": "no"}
+    page = visit(net.draw(given))
+    click(page, Either="no")
+    assert "Impossible: Tuberculosis = yes together with Either = no." in page.inner_text("#problem")
+    page.click("#problem p")
+    page.click("#close")
+    assert page.is_hidden("#problem")
+    assert beliefs(page) == marginals(net, given)
+
+
+def test_a_typed_measurement_observes_its_bin_and_is_kept_in_the_address(visit, birds):
+    page = visit(birds.draw())
+    labels = ["a", "b", "chick (below 1.5)", "adult (1.5 or more)", "below 192", "192 to <210", "210 or more"]
+    assert sorted(page.locator(".state .label").all_inner_texts()) == sorted(labels)
+    box = page.get_by_label("A measurement of Wing")
+    for text, expected in [("210", 1 / 7), ("", 0.5), ("−3", 7 / 8), ("1.92e2", 0.4), ("209.9", 0.4), ("21,5", 0.4)]:
+        box.fill(text)
+        box.press("Enter")
+        assert beliefs(page)["Kind", "a"] == pytest.approx(expected)
+    assert "Wing needs a number" in page.inner_text("#problem")
+    page.reload()
+    assert (page.inner_text("#findings"), box.input_value()) == ("Wing = 209.9", "209.9")
+    click(page, Wing="below 192")
+    assert box.input_value() == ""
+
+
+@pytest.mark.parametrize("screen", ["desktop", "phone"])
+def test_every_screen_has_the_answer_and_a_key_in_view(visit, birds, screen, request):
+    page = visit(birds.draw({"Wing": 200, "Age": 3}, target="Kind"), request.getfixturevalue(screen))
+    assert page.text_content(".edge text") == "85%"
+    assert "found in that share of the resamples" in page.inner_text("#key")
+    for part in ("#answer", "#key .tick", "#key .swatch.observed"):
+        box = page.locator(part).bounding_box()
+        assert 0 < box["y"] < box["y"] + box["height"] <= page.viewport_size["height"]
 
 
 def test_findings_too_rare_for_a_float_do_not_underflow(visit):
@@ -121,8 +171,18 @@ def test_the_address_restores_findings_soft_evidence_and_the_target(visit, burgl
     page.click("#clear")
     page.reload()
     assert beliefs(page) == marginals(burglary)
-    page.goto(page.url.partition("#")[0] + "#Alarm=maybe")
-    page.wait_for_selector("#problem:has-text('lacks: Alarm = maybe')")
+    page.go_back()
+    page.wait_for_selector("#findings button")
+    assert beliefs(page) == marginals(burglary, {"MaryCalls": "no"} | soft)
+
+
+def test_bad_items_in_the_address_are_named_and_the_rest_are_kept(visit):
+    net = bw.example("sprinkler").network
+    page = visit(net.draw())
+    page.goto(page.url.partition("#")[0] + "#Cloudy=maybe&Rain=no&Sprinkler=no&WetGrass=yes&=Snow")
+    page.wait_for_selector("#problem:has-text('lacks: Cloudy = maybe, Snow')")
+    assert "WetGrass was left out" in page.inner_text("#problem")
+    assert beliefs(page) == marginals(net, {"Rain": "no", "Sprinkler": "no"})
 
 
 def test_a_target_has_its_weightiest_finding_and_best_next_test(visit):
@@ -163,7 +223,10 @@ def test_decisions_follow_their_best_policy_until_one_is_clicked(visit):
     click(page, Result="closed")
     assert page.inner_text("#utility") == "77.5"
     assert beliefs(page) == marginals(net.solve().network, {"Result": "closed"})
-    click(page, Result="diffuse")
+    for state, utility in [("dry", "-10"), ("wet", "40")]:  # the test has been paid for
+        click(page, Oil=state)
+        assert (page.inner_text("#utility"), beliefs(page)["Test", "yes"]) == (utility, 1)
+    click(page, Oil="wet", Result="diffuse")
     click(page, Drill="yes")  # too late to save the test's price
     assert page.inner_text("#utility") == f"{(0.3 * -70 + 0.09 * 50 + 0.02 * 200) / 0.41 - 10:.2f}"
     page.wait_for_selector("#options")
@@ -197,6 +260,41 @@ def test_search_zoom_and_observing_need_only_the_keyboard(visit, burglary):
     assert page.locator(".dim").count() == 0
 
 
+def test_a_search_goes_to_each_matching_state_in_turn(visit, burglary):
+    page = visit(burglary.draw())
+    page.fill("#search", "snow")
+    assert page.inner_text("#match-count") == "No match"
+    page.fill("#search", "calls no")
+    assert page.inner_text("#match-count") == "2 matches"
+    for key in ("Enter", "Enter", "Space"):
+        page.keyboard.press(key)
+    assert (page.inner_text("#match-count"), page.inner_text("#findings")) == ("2 of 2", "MaryCalls = no")
+    page.fill("#search", "NO")
+    for key in ("Enter", "Space"):
+        page.keyboard.press(key)
+    assert beliefs(page) == marginals(burglary, {"MaryCalls": "no", "Burglary": "no"})
+
+
+def test_tab_reaches_every_control(visit, birds):
+    page = visit(birds.draw({"Age": 3}))
+    controls = page.locator(":is(button, input, select, summary):visible")
+    page.evaluate("addEventListener('focusin', ({target}) => target.classList.add('reached'))")
+    for _ in range(controls.count() + 2):
+        page.keyboard.press("Tab")
+    assert controls.count() == controls.and_(page.locator(".reached")).count() > 15
+
+
+@pytest.mark.parametrize("n_leaves", [3, 40])
+def test_paper_has_every_card_at_a_readable_size(visit, tmp_path, n_leaves):
+    if not shutil.which("pdftotext"):
+        pytest.skip("pdftotext is not installed")
+    visit(star(n_leaves, [0.2, 0.7]).draw()).pdf(path=tmp_path / "page.pdf", format="A4")
+    words = subprocess.check_output(["pdftotext", "-tsv", tmp_path / "page.pdf", "-"], text=True).splitlines()
+    heights = [float(word.split("\t")[9]) for word in words if word.endswith("45.0%")]
+    assert len(heights) == n_leaves
+    assert min(heights) > 6
+
+
 def test_a_large_network_opens_readable_at_its_target_and_a_drag_observes_nothing(visit):
     page = visit(star(90, [0.2, 0.7]).draw(target="X40"))
     box = control(page, "X40", "y").bounding_box()
@@ -210,13 +308,23 @@ def test_a_large_network_opens_readable_at_its_target_and_a_drag_observes_nothin
     assert page.text_content("#findings") == ""
 
 
-def test_a_phone_gets_rows_large_enough_to_tap(visit, browser):
-    net = star(12, [0.2, 0.7])
-    page = visit(net.draw(), browser.new_page(viewport={"width": 360, "height": 640}, has_touch=True, is_mobile=True))
+def test_a_phone_gets_rows_large_enough_to_tap_and_keeps_them_when_turned(visit, phone):
+    page = visit(star(12, [0.2, 0.7]).draw(), phone)
     control(page, "X7", "y").tap()
     assert beliefs(page)["Y", "y"] == pytest.approx(7 / 9)
-    assert control(page, "X7", "y").bounding_box()["height"] >= 40
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for width, height in [(900, 390), (390, 700)]:
+        page.set_viewport_size({"width": width, "height": height})
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        assert control(page, "X7", "y").bounding_box()["height"] >= 40
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.parametrize("screen", ["desktop", "phone"])
+def test_long_names_wrap(visit, screen, request):
+    name, state = "How_often_the_pump_was_serviced_in_the_last_five_years", "Only when the warning light came on"
+    picture = bw.Network([bw.Node(name, [state, "no"], 1e-9)]).draw({name: state}, target=name, title=name)
+    page = visit(picture, request.getfixturevalue(screen))
+    assert page.evaluate(CLIPPED) == []
 
 
 def test_a_notebook_runs_the_page_in_a_frame(desktop, burglary, tmp_path):

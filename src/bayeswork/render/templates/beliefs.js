@@ -110,32 +110,32 @@ function optimisePolicy(decision, leaves) {
   return policy;
 }
 
-// Backward induction over the open decisions. Evidence on a descendant of one cannot inform it, and is left out.
-function solveDecisions(evidence) {
-  const isOpen = (decision) => !evidence.has(decision);
-  const known = [...evidence].filter(([variable]) => !variables[variable].decidedBy.some(isOpen));
-  const leaves = [...initialLeaves];
-  for (const decision of plan.decisions.filter(isOpen).reverse()) {
-    leaves[decision] = optimisePolicy(decision, applyEvidence(leaves, known));
-  }
+// Backward induction over the `open` decisions. Evidence on a descendant of one cannot inform it, and is left out.
+function solveDecisions(open, evidence, fixedLeaves) {
+  const known = [...evidence].filter(([variable]) => !variables[variable].decidedBy.some((decision) => open.includes(decision)));
+  const leaves = [...fixedLeaves];
+  for (const decision of [...open].reverse()) leaves[decision] = optimisePolicy(decision, applyEvidence(leaves, known));
   return leaves;
 }
 
-// Returns the decisions still to be taken: those after the last one that has evidence on a descendant.
-function listFutureDecisions(evidence) {
-  const isTaken = (decision) => [...evidence.keys()].some((other) => other !== decision && variables[other].decidedBy.includes(decision));
-  return plan.decisions.slice(plan.decisions.findLastIndex(isTaken) + 1);
-}
+// Returns how many of the decisions, from the first, must have been taken for the variable to be observed.
+const countTaken = (variable) =>
+  1 + plan.decisions.findLastIndex((decision) => decision !== variable && variables[variable].decidedBy.includes(decision));
 
-// Returns the leaves with a policy for each open decision. A future choice cannot change a policy already followed.
+const listFutureDecisions = (evidence) => plan.decisions.slice(Math.max(0, ...[...evidence.keys()].map(countTaken)));
+
+// Returns the leaves with a policy for each open decision. The evidence is in the order in which it came: a decision
+// was taken when its first consequence was observed, and no later finding or future choice can change it.
 function applyPolicies(evidence) {
-  const leaves = solveDecisions(evidence), future = listFutureDecisions(evidence);
-  const taken = plan.decisions.filter((decision) => !future.includes(decision) && !evidence.has(decision));
-  if (taken.length && future.some((decision) => evidence.has(decision))) {
-    const earlier = solveDecisions(new Map([...evidence].filter(([variable]) => !future.includes(variable))));
-    for (const decision of taken) leaves[decision] = earlier[decision];
-  }
-  return leaves;
+  const leaves = [...initialLeaves], future = listFutureDecisions(evidence), findings = [...evidence];
+  plan.decisions.forEach((decision, stage) => {
+    if (evidence.has(decision) || future.includes(decision)) return;
+    const moment = findings.findIndex(([variable]) => countTaken(variable) > stage), earlier = plan.decisions.slice(0, stage);
+    const known = new Map(findings.filter(([variable], time) => earlier.includes(variable) || (time < moment && !future.includes(variable))));
+    const open = plan.decisions.slice(stage).filter((other) => !known.has(other));
+    leaves[decision] = solveDecisions(open, known, leaves)[decision];
+  });
+  return solveDecisions(future.filter((decision) => !evidence.has(decision)), evidence, leaves);
 }
 
 // Returns each variable's posterior marginal and each expected utility, or null if the evidence is impossible.
@@ -149,6 +149,16 @@ function infer(evidence, leaves = applyPolicies(evidence)) {
   const expectations = plan.utilities.map((values, index) =>
     sum(posteriors[firstUtilitySlot + index].map((probability, cell) => probability * values[cell])));
   return { marginals, expectations, leaves };
+}
+
+// Returns a minimal impossible subset of impossible evidence, by deleting each finding that it can do without.
+function findConflict(evidence) {
+  let conflict = [...evidence];
+  for (const finding of [...conflict]) {
+    const others = conflict.filter((other) => other !== finding);
+    if (!infer(new Map(others))) conflict = others;
+  }
+  return conflict;
 }
 
 // Returns the total variation distance between the target's posteriors with and without the evidence on `variable`.

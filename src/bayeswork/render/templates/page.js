@@ -2,16 +2,20 @@
 // Names are inserted only as text, never as HTML. beliefs.js does the inference.
 
 const MAX_RANKED = 5; // rows in a ranking; more would push the rest of the panel out of view
-const MIN_READABLE_ZOOM = 0.3, MIN_TAPPABLE_ZOOM = 0.6, REVEAL_ZOOM = 0.85; // higher shows larger cards, but fewer
+const MIN_READABLE_ZOOM = 0.8; // higher opens with larger text, but with less of a large graph in view
 const NEGLIGIBLE = 1e-12; // a smaller difference is rounding error
 const TIME_SLICE_MS = 25; // longer finishes the rankings sooner, but delays a click
 const MIN_DRAG_PIXELS = 6; // lower mistakes a shaky click for a drag, and higher a short drag for a click
+const DECIMAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 const byId = (id) => document.getElementById(id);
 const [view, board] = [byId("view"), byId("board")];
-const cards = variables.map((_, variable) => byId(`node-${variable}`));
-const controls = cards.map((card) => [...card.querySelectorAll(".state")]);
+// A Map from each variable that is drawn to its card, and another to the buttons of its states.
+const cards = new Map([...board.querySelectorAll(".card")].map((card) => [Number(card.dataset.index), card]));
+const controls = new Map([...cards].map(([variable, card]) => [variable, [...card.querySelectorAll(".state")]]));
 
-let evidence = new Map(), target = null, current = null, zoom = 1, latestUpdate = 0, arrangedWidth = null, dragDistance = 0;
+let evidence = new Map(), measurements = new Map(); // the text of each number that was typed, whose bin is in `evidence`
+let target = null, current = null, latestUpdate = 0;
+let zoom = 1, arrangedWidth = 0, dragDistance = 0, matches = [], matchIndex = -1;
 
 function formatPercent(probability) {
   if (probability === 0 || probability === 1) return `${100 * probability}%`;
@@ -32,50 +36,71 @@ function createElement(tag, className, ...children) {
 }
 
 function createRow(tag, label, fraction, number) {
-  const name = Object.assign(createElement("span", "label", label), { title: label });
+  const name = createElement("span", "label", label);
   const fill = createElement("span", "fill");
   fill.style.width = `${100 * fraction}%`;
   return createElement(tag, "row", name, createElement("span", "bar", fill), createElement("span", "percent", number));
 }
 
-function describeObservation([variable, code]) {
-  const { name, states } = variables[variable];
-  return code === SOFT ? `soft evidence on ${name}` : `${name} = ${states[code]}`;
+function describeObservation([variable, code], typed = measurements) {
+  const { name, labels } = variables[variable];
+  if (code === SOFT) return `soft evidence on ${name}`;
+  return `${name} = ${typed.get(variable) ?? labels[code]}`;
 }
 
 function getStatus(variable) {
+  const isDecision = plan.decisions.includes(variable);
   if (variables[variable].isForced) return "forced";
-  if (!evidence.has(variable)) return "";
+  if (!evidence.has(variable)) return isDecision && !listFutureDecisions(evidence).includes(variable) ? "taken" : "";
   if (evidence.get(variable) === SOFT) return "soft evidence";
-  return plan.decisions.includes(variable) ? "chosen" : "observed";
+  return isDecision ? "chosen" : "observed";
 }
 
 function reportProblem(problem) {
-  Object.assign(byId("problem"), { textContent: problem, hidden: !problem });
+  byId("problem").hidden = !problem;
+  byId("problem").firstElementChild.textContent = problem;
 }
 
 // Evidence and posteriors
 
-// Shows the posteriors given new evidence. If it is impossible, reports that and returns false.
-function setEvidence(newEvidence) {
-  const next = infer(newEvidence);
-  if (!next) {
-    const open = plan.decisions.some((decision) => !newEvidence.has(decision)) ? " while decisions follow their best policy" : "";
-    reportProblem(`Impossible${open}: ${[...newEvidence].map(describeObservation).join(", ")}. The beliefs shown are the last possible ones.`);
-    return false;
-  }
-  reportProblem("");
-  showPosteriors(next, current ?? next);
-  [evidence, current] = [newEvidence, next];
-  showEvidence();
-  return true;
+function describeConflict(impossible, typed) {
+  const conflict = new Map(findConflict(impossible));
+  const dependsOnPolicy = [...conflict.keys()].some((variable) => variables[variable].decidedBy.some((decision) => !conflict.has(decision)));
+  const findings = [...conflict].map((finding) => describeObservation(finding, typed)).join(" together with ");
+  return `Impossible${dependsOnPolicy ? " while decisions follow their best policy" : ""}: ${findings}.`;
 }
 
-function toggleState(variable, code) {
-  const newEvidence = new Map(evidence);
-  if (newEvidence.get(variable) === code) newEvidence.delete(variable);
-  else newEvidence.set(variable, code);
-  if (setEvidence(newEvidence)) setTarget(target);
+// Shows the posteriors given new evidence. If it is impossible, reports that and returns false.
+function setEvidence(newEvidence, typed = new Map()) {
+  const next = infer(newEvidence);
+  reportProblem(next ? "" : `${describeConflict(newEvidence, typed)} Nothing was changed.`);
+  if (next) {
+    showPosteriors(next, current ?? next);
+    [evidence, measurements, current] = [newEvidence, typed, next];
+  }
+  showEvidence();
+  return Boolean(next);
+}
+
+// Observes a state, or with a null code clears the variable. `measurement` is the number that led to the state.
+function observe(variable, code, measurement) {
+  const newEvidence = new Map(evidence).set(variable, code), typed = new Map(measurements).set(variable, measurement);
+  if (code === null) newEvidence.delete(variable);
+  if (!measurement) typed.delete(variable);
+  if (setEvidence(newEvidence, typed)) setTarget(target);
+}
+
+// Returns the code of the bin that holds a number, or null for any other text. A bin includes its lower edge.
+function findBin(variable, text) {
+  const { cuts } = variables[variable], decimal = text.replace("−", "-");
+  return cuts && DECIMAL.test(decimal) ? cuts.filter((cut) => cut <= Number(decimal)).length : null;
+}
+
+function readMeasurement(variable, input) {
+  const text = input.value.trim(), code = findBin(variable, text);
+  if (code !== null || !text) return observe(variable, code, text);
+  reportProblem(`${variables[variable].name} needs a number such as 1234.5, with no comma or unit, not “${text}”. Nothing was changed.`);
+  showEvidence();
 }
 
 function showPosteriors(next, before) {
@@ -91,7 +116,9 @@ function showPosteriors(next, before) {
     if (number.textContent !== text) number.firstChild.data = text;
     number.classList.toggle("long", text.length > 6);
   }));
-  next.expectations.forEach((value, index) => (byId(`node-${firstUtilitySlot + index}`).lastChild.textContent = formatUtility(value)));
+  for (const { dataset, lastChild } of board.querySelectorAll(".utility")) {
+    lastChild.textContent = formatUtility(next.expectations[dataset.index - firstUtilitySlot]);
+  }
   if (plan.utilities.length) {
     byId("utility").textContent = formatUtility(sum(next.expectations));
     byId("utility").dataset.utility = sum(next.expectations);
@@ -101,20 +128,22 @@ function showPosteriors(next, before) {
 function showEvidence() {
   cards.forEach((card, variable) => {
     if (card.dataset.mark !== getStatus(variable)) card.dataset.mark = getStatus(variable);
-    for (const control of controls[variable]) {
+    for (const control of controls.get(variable)) {
       control.setAttribute("aria-pressed", evidence.get(variable) === Number(control.value));
     }
+    if (variables[variable].cuts) card.querySelector("input").value = measurements.get(variable) ?? "";
   });
   byId("findings").replaceChildren(...[...evidence].map((observation) =>
     Object.assign(createElement("button", "", describeObservation(observation)),
-      { title: "Clear", onclick: () => toggleState(...observation) })));
+      { title: "Clear", onclick: () => observe(observation[0], null) })));
   byId("clear").hidden = !evidence.size;
   byId("hint").hidden = evidence.size > 0;
 }
 
 // The target
 
-function setTarget(variable) {
+// `writeHistory` is pushState for a step that Back should undo, and otherwise replaceState.
+function setTarget(variable, writeHistory = history.pushState) {
   target = variable;
   byId("target").value = target ?? "";
   cards.forEach((card, index) => {
@@ -124,9 +153,9 @@ function setTarget(variable) {
   for (const edge of board.querySelectorAll(".edge")) {
     edge.classList.toggle("near", [edge.dataset.tail, edge.dataset.head].includes(String(target)));
   }
-  byId("answer").replaceChildren(...(controls[target] ?? []).map(({ dataset, lastChild }) =>
-    createRow("div", dataset.state, dataset.probability, lastChild.textContent)));
-  writeFragment();
+  const { order = [], labels } = variables[target] ?? {}, posterior = current.marginals[target];
+  byId("answer").replaceChildren(...order.map((code) => createRow("div", labels[code], posterior[code], formatPercent(posterior[code]))));
+  writeFragment(writeHistory);
   updateRankings();
 }
 
@@ -186,29 +215,44 @@ async function updateRankings() {
 // The URL fragment stores the evidence and the target, as in #Rain=yes&=Late. No real name or state is empty, so an
 // empty name marks the target, and an empty state marks soft evidence.
 
-function writeFragment() {
-  const pairs = [...evidence].map(([variable, code]) => [variables[variable].name, variables[variable].states[code] ?? ""]);
+function writeFragment(writeHistory) {
+  const pairs = [...evidence].map(([variable, code]) =>
+    [variables[variable].name, measurements.get(variable) ?? variables[variable].states[code] ?? ""]);
+  const fragment = `#${new URLSearchParams([...pairs, ["", variables[target]?.name ?? ""]])}`;
   try {
-    history.replaceState(null, "", `#${new URLSearchParams([...pairs, ["", variables[target]?.name ?? ""]])}`);
+    if (fragment !== location.hash) writeHistory.call(history, null, "", fragment);
   } catch {
     // A notebook's frame and a mail program's preview have no URL to change.
   }
 }
 
+// Shows all of the fragment that can be used, and reports the rest.
 function readFragment() {
   const findVariable = (name) => variables.findIndex((variable) => variable.name === name);
-  const newEvidence = new Map(), unknown = [];
+  const newEvidence = new Map(), typed = new Map(), unknown = [];
   let newTarget = null;
   for (const [name, state] of new URLSearchParams(location.hash.slice(1))) {
-    const variable = findVariable(name), { states = [], likelihoods } = variables[variable] ?? {};
-    if (!name) newTarget = findVariable(state) < 0 ? null : findVariable(state);
+    const variable = findVariable(name || state), { states, likelihoods } = variables[variable] ?? {};
+    if (variable < 0) unknown.push([name, state].filter(Boolean).join(" = "));
+    else if (!name) newTarget = variable;
     else if (states.includes(state)) newEvidence.set(variable, states.indexOf(state));
     else if (likelihoods && !state) newEvidence.set(variable, SOFT);
-    else unknown.push(`${name} = ${state}`);
+    else if (findBin(variable, state) === null) unknown.push(`${name} = ${state}`);
+    else {
+      newEvidence.set(variable, findBin(variable, state));
+      typed.set(variable, state);
+    }
   }
-  if (unknown.length) reportProblem(`The address has findings that this network lacks: ${unknown.join(", ")}.`);
-  else setEvidence(newEvidence);
-  setTarget(newTarget);
+  const lacking = unknown.filter(Boolean).join(", ");
+  const problems = lacking ? [`The address has items that this network lacks: ${lacking}. They were left out.`] : [];
+  while (!setEvidence(newEvidence, typed)) {
+    const [variable] = findConflict(newEvidence).at(-1);
+    problems.push(`${describeConflict(newEvidence, typed)} ${variables[variable].name} was left out.`);
+    newEvidence.delete(variable);
+    typed.delete(variable);
+  }
+  reportProblem(problems.join(" "));
+  setTarget(newTarget, history.replaceState);
 }
 
 // Zoom and search
@@ -226,64 +270,99 @@ function zoomToFit() {
   zoomTo(Math.min(1.3, (view.offsetWidth - margin) / board.offsetWidth, (view.offsetHeight - margin) / board.offsetHeight));
 }
 
-function showAsList(isList) {
-  document.body.classList.toggle("list", isList);
-  byId("as-list").setAttribute("aria-pressed", isList);
-  if (!isList) zoomToFit();
+const isList = () => byId("as-list").getAttribute("aria-pressed") === "true";
+
+function showAsList(asList) {
+  byId("list-style").media = asList ? "all" : byId("list-style").dataset.media;
+  byId("as-list").setAttribute("aria-pressed", asList);
 }
 
-// Centres a card in the view. scrollIntoView would scroll a surrounding notebook too.
-function reveal(variable) {
-  if (zoom < MIN_TAPPABLE_ZOOM) zoomTo(REVEAL_ZOOM);
-  const [card, frame] = [cards[variable], view].map((part) => part.getBoundingClientRect());
-  view.scrollBy((card.left + card.right - frame.left - frame.right) / 2, (card.top + card.bottom - frame.top - frame.bottom) / 2);
+// Centres a card or a state in the view. scrollIntoView would scroll a surrounding notebook too.
+function reveal(element) {
+  if (zoom < MIN_READABLE_ZOOM && !isList()) zoomTo(MIN_READABLE_ZOOM);
+  const [part, frame] = [element, view].map((each) => each.getBoundingClientRect());
+  view.scrollBy((part.left + part.right - frame.left - frame.right) / 2, part.top - frame.top - Math.max(8, (frame.height - part.height) / 2));
 }
 
-// If the whole graph is too small to use, opens it as a list on a phone, and elsewhere at the target or the hub.
-function arrangeView() {
-  if (view.offsetWidth === arrangedWidth) return;
-  arrangedWidth = view.offsetWidth;
+// Shows the whole graph if it is then readable, and otherwise the part around the target or the hub.
+function showGraph() {
   showAsList(false);
-  if (zoom < MIN_TAPPABLE_ZOOM && matchMedia("(max-width: 720px)").matches) showAsList(true);
-  else if (zoom < MIN_READABLE_ZOOM) reveal(target ?? plan.hub);
+  zoomToFit();
+  if (zoom < MIN_READABLE_ZOOM) reveal(cards.get(target) ?? cards.get(plan.hub));
 }
 
-// Dims the cards that do not match, and reveals the best match: a whole name, else part of a name, else a state.
+// On a phone, a graph that does not fit opens as a list. Later changes of size leave a list as it is.
+function arrangeView() {
+  if (view.offsetWidth === arrangedWidth || isList() || matchMedia("print").matches) return;
+  const isOpeningOnPhone = !arrangedWidth && matchMedia("(max-width: 720px), (max-height: 480px)").matches;
+  arrangedWidth = view.offsetWidth;
+  zoomToFit();
+  if (isOpeningOnPhone && zoom < MIN_READABLE_ZOOM) showAsList(true);
+  else showGraph();
+}
+
+// Returns the buttons that match, best first: whole names, whole states, parts of names, parts of states, and then
+// pairs such as "rain yes". A name is stood for by its first state.
+function findMatches(query) {
+  const ranked = [[], [], [], [], []], words = query.split(/[\s=]+/);
+  controls.forEach((buttons, variable) => {
+    const name = variables[variable].name.toLowerCase();
+    if (name.includes(query)) ranked[name === query ? 0 : 2].push(buttons[0]);
+    for (const control of buttons) {
+      const texts = [control.dataset.state, control.firstChild.textContent].map((text) => text.toLowerCase());
+      const hasWords = words.some((word) => name.includes(word)) && words.some((word) => texts[0].split(" ").includes(word));
+      if (texts.some((text) => text.includes(query))) ranked[texts.includes(query) ? 1 : 3].push(control);
+      else if (hasWords && words.every((word) => `${name} ${texts[0]}`.includes(word))) ranked[4].push(control);
+    }
+  });
+  return [...new Set(ranked.flat())];
+}
+
+// Counts the matches, and dims the other cards until one is visited.
+function showMatches() {
+  const count = matches.length, found = new Set(matches.map((control) => control.parentNode));
+  cards.forEach((card) => card.classList.toggle("dim", count > 0 && matchIndex < 0 && !found.has(card)));
+  byId("matches").hidden = !byId("search").value.trim();
+  byId("match-count").textContent = matchIndex < 0 ? `${count || "No"} match${count > 1 ? "es" : ""}` : `${matchIndex + 1} of ${count}`;
+  byId("next-match").hidden = !count;
+  if (count) reveal(matches[Math.max(0, matchIndex)]);
+}
+
 function search() {
-  const words = byId("search").value.trim().toLowerCase();
-  const has = (text) => text.toLowerCase().includes(words);
-  const ranks = variables.map(({ name, states }) => [name.toLowerCase() === words, has(name), states.some(has)].indexOf(true));
-  cards.forEach((card, variable) => card.classList.toggle("dim", ranks[variable] < 0));
-  const best = [0, 1, 2].map((rank) => ranks.indexOf(rank)).find((variable) => variable >= 0);
-  if (!words || best === undefined) return null;
-  reveal(best);
-  return best;
+  const query = byId("search").value.trim().toLowerCase();
+  [matches, matchIndex] = [query ? findMatches(query) : [], -1];
+  showMatches();
+}
+
+function visitMatch(step) {
+  if (!matches.length) return;
+  matchIndex = (Math.max(matchIndex + step, -1) + matches.length) % matches.length;
+  showMatches();
+  matches[matchIndex].focus();
 }
 
 cards.forEach((card, variable) => {
   card.firstElementChild.onclick = () => setTarget(target === variable ? null : variable);
-  for (const control of controls[variable]) control.onclick = () => toggleState(variable, Number(control.value));
+  card.onchange = (event) => readMeasurement(variable, event.target);
+  for (const control of controls.get(variable)) {
+    const code = Number(control.value);
+    control.onclick = () => observe(variable, evidence.get(variable) === code ? null : code);
+  }
 });
 byId("target").onchange = (event) => {
   setTarget(event.target.value ? Number(event.target.value) : null);
-  if (target !== null) reveal(target);
+  if (cards.has(target)) reveal(cards.get(target));
 };
 byId("clear").onclick = () => setEvidence(new Map()) && setTarget(target);
+// A finding's button vanishes when it is pressed, and the keyboard would lose its place.
+byId("evidence").onclick = () => byId("evidence").focus({ preventScroll: true });
+byId("close").onclick = () => reportProblem("");
 byId("zoom-in").onclick = () => zoomTo(zoom * 1.25);
 byId("zoom-out").onclick = () => zoomTo(zoom / 1.25);
 byId("zoom-fit").onclick = zoomToFit;
-byId("as-list").onclick = () => showAsList(!document.body.classList.contains("list"));
+byId("as-list").onclick = () => (isList() ? showGraph() : showAsList(true));
 byId("search").oninput = search;
-byId("search").onkeydown = (event) => {
-  if (event.key !== "Enter") return;
-  event.preventDefault();
-  const match = search();
-  if (match === null) return;
-  event.target.value = "";
-  search();
-  reveal(match);
-  controls[match][0].focus();
-};
+byId("next-match").onclick = () => visitMatch(1);
 view.addEventListener("wheel", (event) => {
   if (!event.ctrlKey) return; // a trackpad pinch also sets ctrlKey
   event.preventDefault();
@@ -292,13 +371,22 @@ view.addEventListener("wheel", (event) => {
 }, { passive: false });
 byId("sheet").onpointerdown = () => (dragDistance = 0);
 byId("sheet").onpointermove = (event) => {
-  if (event.pointerType !== "mouse" || event.buttons !== 1) return;
+  if (event.pointerType !== "mouse" || event.buttons !== 1 || event.target.matches("input")) return;
   view.scrollBy(-event.movementX, -event.movementY);
   dragDistance += Math.hypot(event.movementX, event.movementY);
   // A drag that began on a state must not end as a click on it.
   if (dragDistance > MIN_DRAG_PIXELS) byId("sheet").setPointerCapture(event.pointerId);
 };
 document.onkeydown = (event) => {
+  if (event.key === "Enter" && [byId("search"), matches[matchIndex]].includes(event.target)) {
+    event.preventDefault();
+    visitMatch(event.shiftKey ? -1 : 1);
+  }
+  if (event.key === "Escape") {
+    reportProblem("");
+    byId("search").value = "";
+    search();
+  }
   if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
   const press = (id) => () => byId(id).click();
   const keys = {
@@ -308,7 +396,7 @@ document.onkeydown = (event) => {
   event.preventDefault();
   keys[event.key]();
 };
-window.onhashchange = readFragment;
+window.onpopstate = readFragment;
 new ResizeObserver(arrangeView).observe(view); // a notebook's frame gets its size late
 
 setEvidence(new Map(variables.flatMap(({ given, likelihoods }, variable) => {
@@ -316,5 +404,5 @@ setEvidence(new Map(variables.flatMap(({ given, likelihoods }, variable) => {
   return given === null ? [] : [[variable, given]];
 })));
 if (location.hash.length > 1) readFragment();
-else setTarget(plan.target);
+else setTarget(plan.target, history.replaceState);
 arrangeView();
