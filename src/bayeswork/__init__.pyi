@@ -27,6 +27,7 @@ from .network.hypotheses import bayes as bayes
 from .network.hypotheses import expected_utility as expected_utility
 from .network.loading import load as load
 from .network.network import Network as Network
+from .network.nodes import Binomial as Binomial
 from .network.nodes import Decision as Decision
 from .network.nodes import Node as Node
 from .network.nodes import NoisyOr as NoisyOr

@@ -70,7 +70,7 @@ def test_a_bad_table_is_named(table, message):
         (lambda: [RAIN, RAIN], "2 nodes are named Rain"),
         (lambda: [bw.Node("A", ["x", "x"])], "'x' is listed twice"),
         (lambda: [bw.Node("A", "xy")], "in a list"),
-        (lambda: [bw.Node("A", [0.5, 1.5])], "not 0.5"),
+        (lambda: [bw.Node("A", [None, 1.5])], "not None"),
         (lambda: [bw.Node("A", ["low", "high"], cuts=[1, 2])], "needs 1 cuts"),
         (lambda: [bw.Node("A", [1, 2, 3], cuts=[3, 6])], "state 2 of A is also a number in another"),
         (lambda: RAIN, "one or more Nodes"),

@@ -167,7 +167,7 @@ def test_the_working_of_a_calculation_fills_in_its_numbers(traffic):
         ("__import__('os').getcwd()", "not a kind of question"),
         ("P(Rian=yes)", "'Rian' is not a variable"),
         ("P(Rain=0)", "not a state of Rain"),
-        ("mean(Rain | Late=yes)", "A network alone cannot answer mean"),
+        ("mean(Rain | Late=yes)", "states of Rain .* are not numbers"),
     ],
 )
 def test_bad_questions_are_named(traffic, text, message):

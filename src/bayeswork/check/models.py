@@ -15,7 +15,7 @@ from bayeswork.kinds.specification import Specification
 from bayeswork.learning.learn import learn
 from bayeswork.network.formats.files import is_toml
 from bayeswork.network.loading import load, read_network
-from bayeswork.network.network import Network
+from bayeswork.network.network import Network, get_model
 from bayeswork.network.nodes import Node, Utility
 from bayeswork.tables.reader import Sheet
 
@@ -127,5 +127,5 @@ class ClaimedModel(Specification):
 
     def _infer_types(self, sheet: Sheet) -> pd.DataFrame:
         """Read the data set. A declared network's nodes decide the types of their columns."""
-        nodes = self.declared_network.nodes if self.schema == "network" else ()
+        nodes = get_model(self.declared_network).all_nodes if self.schema == "network" else ()
         return sheet.to_dataset(self.settings.categorical, nodes=nodes)

@@ -106,6 +106,7 @@ def open_cases(
     network: "BaseNetwork", path: Path, read: Callable[[Path], "Sheet"], ignore: list[str] | None, target: object = None
 ) -> Iterator[_Cases]:
     """Yield a file's cases, and prefix errors in the block with its path. The target's column is not parsed."""
+    from bayeswork.network.plates import list_copy_names
     from bayeswork.tables.columns import select_columns
     from bayeswork.tables.reader import find_numeric_variables
 
@@ -116,6 +117,7 @@ def open_cases(
     matched = {variables.find(column) for column in sheet.cells.columns if column not in ignored}
     observed = [name for index, name in enumerate(variables.labels) if name != target and index in matched]
     unobserved = [name for index, name in enumerate(variables.labels) if name != target and index not in matched]
-    parsed = sheet.to_cases(find_numeric_variables(node for node in network.nodes if node.name in observed))
+    nodes = [node for node in network.nodes if find_numeric_variables([node])]
+    parsed = sheet.to_cases([name for node in nodes for name in list_copy_names(node) if name in observed])
     with options.locate_errors(path):
         yield _Cases(sheet.cells, parsed, ignored, observed, unobserved)

@@ -13,11 +13,11 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from bayeswork.core.errors import UnknownNameError
-from bayeswork.core.numbers import read_decimal
+from bayeswork.core.numbers import drop_rounding_error, read_decimal
 from bayeswork.core.terminal import escape_controls
 
 Name: TypeAlias = str | int
-State: TypeAlias = str | int | bool
+State: TypeAlias = str | int | bool | float
 
 BOOLEAN_WORDS = {"true": True, "false": False, "yes": True, "no": False}
 
@@ -117,6 +117,7 @@ class Labels:
         try:
             return self._positions[value]
         except (KeyError, TypeError):
+            value = drop_rounding_error(value) if isinstance(value, float) else value
             position = self._positions.get(str(value).strip(), self._normalised_positions.get(self._normalise(value)))
         if position is None or self._is_case_significant(value, self.labels[position]):
             return None

@@ -1,5 +1,6 @@
 """Parsing decimals and fractions exactly, as the user wrote them."""
 
+import math
 import re
 from contextlib import suppress
 from decimal import Decimal
@@ -46,6 +47,12 @@ def as_fraction(number: float | Fraction) -> Fraction:
         return Fraction(number)
     simple = Fraction(float(number)).limit_denominator(_MAX_DENOMINATOR)
     return simple if float(simple) == number else Fraction(repr(float(number)))
+
+
+def drop_rounding_error(number: float) -> float:
+    """Return the short decimal that a computed float stands for, as 0.1 + 0.2 does for 0.3. Others are unchanged."""
+    short = float(f"{number:.12g}")
+    return short if abs(short - number) <= 4 * math.ulp(number) and not number.is_integer() else float(number)
 
 
 def as_number(entry: object, place: str) -> float | Fraction:

@@ -16,6 +16,7 @@ from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork, LinearGaussi
 from bayeswork.gaussian.nodes import (
     GaussianCPD,
     GaussianNode,
+    copy_gaussian_node,
     expand_node,
     format_gaussian_node,
     read_mixed_nodes,
@@ -27,6 +28,7 @@ from bayeswork.network.evidence import Evidence, read_evidence
 from bayeswork.network.formats import toml
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
+from bayeswork.network.plates import list_copy_names
 from bayeswork.tables.columns import Column, Unknown, map_collecting_errors
 
 MAX_VARIABLES = 1000  # the equations are dense, so memory grows with the square of this and time with its cube
@@ -75,6 +77,8 @@ class GaussianModel:
     ----------
     graph : Model
         Every variable and edge, with no CPTs.
+    typed_nodes : tuple
+        The nodes as given, where `nodes` has the copies of each plate.
     cpds : dict
         The parameters of each numeric variable. Any other variable is discrete.
     discrete_parents, numeric_parents : dict
@@ -82,23 +86,31 @@ class GaussianModel:
     """
 
     def __init__(self, nodes: Iterable[MixedNode], provenance: Provenance | None = None):
-        self.nodes = tuple(nodes) if isinstance(nodes, Iterable) else ()
-        if not self.nodes or not all(isinstance(node, MixedNode) for node in self.nodes):
+        self.typed_nodes = typed = tuple(nodes) if isinstance(nodes, Iterable) else ()
+        if not typed or not all(isinstance(node, MixedNode) for node in typed):
             raise ModelError("A mixed network needs a list of Nodes and GaussianNodes, with no decisions or utilities")
-        numeric = {v: node for v, node in enumerate(self.nodes) if isinstance(node, GaussianNode)}
-        check_variable_count(len(numeric))
-        self.graph = Model(map(_to_graph_node, self.nodes), provenance)
+        equations = {node.name: node for node in typed if isinstance(node, GaussianNode)}
+        check_variable_count(len({name for node in equations.values() for name in list_copy_names(node)}))
+        self.graph = Model(map(_to_graph_node, typed), provenance)
+        numeric = {}
+        for variable, node in enumerate(self.graph.nodes):
+            if equation := equations.get(self.graph.plate_of.get(node.name, node.name)):
+                numeric[variable] = (
+                    copy_gaussian_node(equation, node.name, node.parents) if equation.repeats else equation
+                )
+        self.nodes: tuple[MixedNode, ...] = tuple(numeric.values())
         self.discrete_parents = {v: self.graph.parents[v][: len(n.discrete_parents)] for v, n in numeric.items()}
         self.numeric_parents = {v: self.graph.parents[v][len(n.discrete_parents) :] for v, n in numeric.items()}
         self._check_parents()
-        if len(numeric) < len(self.nodes):
+        if len(numeric) < len(self.graph.nodes):
             self.discrete.check_cpts()
             self.nodes = tuple(numeric.get(v) or cast(Node, node) for v, node in enumerate(self.discrete.nodes))
+            self.typed_nodes = tuple(equations.get(n.name) or cast(Node, n) for n in self.discrete.typed_nodes)
         self.cpds = {variable: expand_node(node, self.get_states) for variable, node in numeric.items()}
         self.cache: dict[Any, Any] = {}  # for inference
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return GaussianModel, (self.nodes, self.graph.provenance)
+        return GaussianModel, (self.typed_nodes, self.graph.provenance)
 
     def _check_parents(self) -> None:
         names = self.graph.names
@@ -108,7 +120,7 @@ class GaussianModel:
                 if is_number and child not in self.numeric_parents:
                     raise ModelError(
                         f"{names[child]} is discrete, so the number {names[parent]} cannot be its parent: "
-                        f"make {names[child]} a parent of {names[parent]} instead, or cut {names[parent]} into bins"
+                        f"cut {names[parent]} into bins, or reverse the edge, which predicts but does not serve for do"
                     )
                 if is_number != (parent in self.numeric_parents.get(child, ())):
                     advice = "a number, so it takes a slope in" if is_number else "discrete, so it goes in"
@@ -118,7 +130,10 @@ class GaussianModel:
     @cached_property
     def discrete(self) -> Model:
         """The discrete variables with their CPTs. To keep their positions, each number is a root with one bin."""
-        nodes = [n if isinstance(n, Node) else Node(n.name, ["any number"], [1], cuts=[]) for n in self.nodes]
+        nodes = [
+            node if isinstance(node, Node) else Node(node.name, ["any number"], [1], cuts=[], repeats=node.repeats)
+            for node in self.typed_nodes
+        ]
         return Model(nodes, Provenance(forced=self.graph.provenance.forced))
 
     def get_states(self, name: Name) -> Labels:
@@ -132,9 +147,10 @@ class GaussianModel:
 
     def count_parameters(self) -> int:
         graph = self.graph
-        discrete = [v for v in range(len(self.nodes)) if v not in self.cpds]
+        distinct = graph.list_distinct_cpts()
+        discrete = [v for v in distinct if v not in self.cpds]
         in_cpts = sum(graph.size(graph.parents[v]) * (graph.sizes[v] - 1) for v in discrete)
-        return in_cpts + sum(cpd.count_parameters() for cpd in self.cpds.values())
+        return in_cpts + sum(self.cpds[v].count_parameters() for v in distinct if v in self.cpds)
 
     def read_number(self, variable: int, value: object) -> float:
         return require_number(value, f"The value of {self.graph.names[variable]}")
@@ -184,13 +200,14 @@ class GaussianModel:
         """Return the nodes after do(forced): each forced variable is a constant, with no parents."""
         changed: dict[int, MixedNode] = {v: GaussianNode(self.graph.names[v], x, 0) for v, x in forced.numbers.items()}
         changed |= {v: force_state(self.graph.nodes[v], code) for v, code in forced.discrete.hard.items()}
-        return [changed.get(variable, node) for variable, node in enumerate(self.nodes)]
+        by_name = {node.name: node for node in changed.values()}
+        return [by_name.pop(node.name, node) for node in self.typed_nodes] + list(by_name.values())
 
 
 def _to_graph_node(node: MixedNode) -> Node:
     if isinstance(node, Node):
         return node.changed(table=None)
-    return Node(node.name, parents=[*node.discrete_parents, *node.parents])
+    return Node(node.name, parents=[*node.discrete_parents, *node.parents], repeats=node.repeats)
 
 
 class _NetworkKeys(msgspec.Struct):
@@ -212,7 +229,7 @@ def format_document(model: GaussianModel, kind: str) -> Iterator[str]:
     """Yield the lines of the network's TOML file."""
     yield f"format = {toml.FORMAT}"
     yield f'kind = "{kind}"'
-    for node in model.nodes:
+    for node in model.typed_nodes:
         yield from toml.format_node(model.discrete, node) if isinstance(node, Node) else format_gaussian_node(node)
     yield from toml.format_provenance(model.graph.provenance)
 

@@ -86,7 +86,7 @@ class MixedNetwork(BaseNetwork):
     @property
     def nodes(self) -> list[Any]:
         """The nodes, in the order given."""
-        return list(self._model.nodes)
+        return list(self._model.typed_nodes)
 
     @property
     def edges(self) -> list[tuple[Name, Name]]:
@@ -101,7 +101,7 @@ class MixedNetwork(BaseNetwork):
     @property
     def graph(self) -> Network:
         """The graph as a `Network` with no CPTs, for methods such as `independent` and `adjustment_set`."""
-        return Network(self._graph.nodes, provenance=self._graph.provenance)
+        return Network(self._graph.typed_nodes, provenance=self._graph.provenance)
 
     @property
     def unsettled(self) -> list[tuple[Name, Name]]:

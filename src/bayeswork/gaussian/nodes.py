@@ -16,7 +16,7 @@ from bayeswork.core.labels import Labels, Name, State, format_list
 from bayeswork.core.numbers import read_number
 from bayeswork.network.cpts import Axes, check_table_size, expand_finite_table
 from bayeswork.network.formats import toml
-from bayeswork.network.nodes import FrozenMapping, Parents, check_label, check_labels
+from bayeswork.network.nodes import FrozenMapping, Parents, check_label, check_labels, check_repeats
 
 Parameter: TypeAlias = float | Mapping[Any, float]  # one number, or one for each configuration of `by`
 StatesOf: TypeAlias = Callable[[Name], Labels]  # gives the states of a discrete parent
@@ -41,6 +41,8 @@ class GaussianNode:
         Discrete parents, for each combination of whose states the equation may differ.
     shifts : dict, optional
         ``{parent: {state: number}}``, for discrete parents that only add to the intercept. An omitted state adds 0.
+    repeats : int, optional
+        Makes a plate of variables, such as `Reading[1]` to `Reading[5]`, which share the equation, as for `Node`.
 
     Raises
     ------
@@ -62,6 +64,7 @@ class GaussianNode:
     parents: Mapping[Name, Any]
     by: tuple[Name, ...]
     shifts: Mapping[Name, Mapping[State, float]]
+    repeats: int | None = None
 
     def __init__(
         self,
@@ -72,12 +75,13 @@ class GaussianNode:
         *,
         by: Parents = (),
         shifts: Mapping[Name, Mapping[State, float]] | None = None,
+        repeats: int | None = None,
     ):
         name = check_label(name, "A variable's name")
         by = check_labels([by] if isinstance(by, Name) else by, f"discrete parent of {name}")
         vars(self).update(name=name, by=by, intercept=_check_parameter(intercept, f"The intercept of {name}", by))
         vars(self).update(sd=_check_parameter(sd, f"The sd of {name}", by), shifts=_check_shifts(shifts, name))
-        vars(self).update(parents=_check_slopes(parents, name, by))
+        vars(self).update(parents=_check_slopes(parents, name, by), repeats=check_repeats(repeats, name))
         if min(self.sd.values() if isinstance(self.sd, Mapping) else [self.sd], default=0) < 0:
             raise ModelError(f"The sd of {name} cannot be negative, as {sd!r} is")
 
@@ -100,6 +104,13 @@ class GaussianNode:
         """
         arguments: dict[str, Any] = vars(self) | fields
         return type(self)(**arguments)
+
+
+def copy_gaussian_node(plate: GaussianNode, name: Name, parents: Sequence[Name]) -> GaussianNode:
+    """Return a copy of a plate, given the names of its `parents`, the discrete ones first."""
+    new_names = dict(zip([*plate.discrete_parents, *plate.parents], parents, strict=True))
+    slopes, shifts = ({new_names[p]: value for p, value in terms.items()} for terms in (plate.parents, plate.shifts))
+    return plate.changed(name=name, parents=slopes, by=map(new_names.get, plate.by), shifts=shifts, repeats=None)
 
 
 def require_number(value: object, what: str) -> float:
@@ -244,6 +255,7 @@ class _GaussianNodeKeys(msgspec.Struct):
     parents: dict[str, Any] = {}
     by: Name | list[Name] = []
     shifts: dict[str, Any] = {}
+    repeats: int | None = None
     name: Name | None = None
 
 
@@ -267,7 +279,7 @@ def read_gaussian_node(key: str, section: Any, sections: dict[str, Any]) -> Gaus
 
     intercept, sd = _read_parameter(keys.intercept, key), _read_parameter(keys.sd, key)
     name, parents, shifts = toml.read_node_name(key, keys.name), *map(read_by_parent, (keys.parents, keys.shifts))
-    return GaussianNode(name, intercept, sd, parents, by=keys.by, shifts=shifts)
+    return GaussianNode(name, intercept, sd, parents, by=keys.by, shifts=shifts, repeats=keys.repeats)
 
 
 def _read_parameter(value: Any, name: str) -> Any:
@@ -287,6 +299,8 @@ def _read_parameter(value: Any, name: str) -> Any:
 def format_gaussian_node(node: GaussianNode, section: str = "nodes") -> Iterator[str]:
     """Yield the lines of the node's section."""
     yield from toml.format_header(section, node.name)
+    if node.repeats:
+        yield f"repeats = {node.repeats}"
     if node.by:
         yield f"by = {toml.format_toml_value(node.by)}"
     yield f"intercept = {toml.format_toml_value(_to_toml(node.intercept))}"

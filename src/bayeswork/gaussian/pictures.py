@@ -10,7 +10,16 @@ import numpy as np
 from bayeswork.gaussian.inference import compute_marginals, compute_moments
 from bayeswork.gaussian.model import GaussianModel, MixedEvidence
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.pictures import STATUS_COLOURS, Scene, draw_variable, to_arrow
+from bayeswork.network.pictures import (
+    STATUS_COLOURS,
+    Scene,
+    can_fold_plates,
+    draw_variable,
+    fold_plates,
+    fold_provenance,
+    list_plate_boxes,
+    to_arrow,
+)
 from bayeswork.render.picture import BLUE, Picture, build_picture, draw_card, escape_label, highlight_node
 
 # Higher limits show more of an equation, in a card that dwarfs the others.
@@ -22,7 +31,14 @@ def draw_gaussian(
     model: GaussianModel, evidence: MixedEvidence, show: str, target: int | None, title: str | None
 ) -> Picture:
     marks = Evidence(evidence.discrete.hard | dict.fromkeys(evidence.numbers, 0), evidence.discrete.soft)
-    scene, posteriors = Scene(model.graph, marks, target=target), _find_constants(model, evidence)
+    scene, unrolled = Scene(model.graph, marks, target=target), model.graph
+    if can_fold_plates(scene):  # unobserved copies are barren, so one of them leaves every posterior as it is
+        model = GaussianModel([node.changed(repeats=None) for node in model.typed_nodes], fold_provenance(unrolled))
+        scene = fold_plates(scene, model.graph)
+        numbers = {model.graph.variables.position(unrolled.names[v]): x for v, x in evidence.numbers.items()}
+        hard = {variable: code for variable, code in scene.evidence.hard.items() if variable not in numbers}
+        evidence = MixedEvidence(scene.evidence._replace(hard=hard), numbers)
+    posteriors = _find_constants(model, evidence)
     marginals = compute_marginals(model, evidence) if show == "beliefs" or any(marks) else {}
     if show == "beliefs":
         [means], [sds] = compute_moments(model, evidence.to_cases(len(model.nodes)), list(model.cpds))
@@ -40,7 +56,9 @@ def draw_gaussian(
             slopes = model.cpds[arrow.head].coefficients[:, 1 + model.numeric_parents[arrow.head].index(arrow.tail)]
             label = " to ".join(dict.fromkeys(_format_number(slope, 3) for slope in (slopes.min(), slopes.max())))
             arrows[i] = arrow._replace(attributes=f"{arrow.attributes} label=<  × {label} >")
-    return build_picture(nodes, arrows, key=scene.build_legend(), title=title)
+    return build_picture(
+        nodes, arrows, key=scene.build_legend(), title=title, boxes=list_plate_boxes(unrolled, model.graph)
+    )
 
 
 def _find_constants(model: GaussianModel, evidence: MixedEvidence) -> dict[int, tuple[float, float]]:

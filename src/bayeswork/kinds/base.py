@@ -80,7 +80,8 @@ class BaseNetwork(ABC):
         UnknownNameError
             If there is no such variable.
         """
-        parents = {node.name: self.parents(node.name) for node in self.nodes}
+        unrepeated = [node.name for node in self.nodes if not node.repeats]  # the variables lack the utilities
+        parents = {name: self.parents(name) for name in dict.fromkeys([*self._names, *unrepeated])}
         name = Names(dict.fromkeys(chain(parents, *parents.values())), "a variable").match(variable)
         return [child for child in parents if name in parents[child]]
 

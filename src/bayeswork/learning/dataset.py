@@ -21,6 +21,7 @@ from bayeswork.learning.cpdag import Arc, Edges, list_parents, read_arcs
 from bayeswork.network.cases import check_renamed_columns
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, Node
+from bayeswork.network.plates import LEARNING_ADVICE, refuse_plates
 from bayeswork.tables.columns import Column, extract_columns, map_collecting_errors, select_columns, validate_weights
 from bayeswork.tables.discretisation import Histogram, fit_typical_values
 from bayeswork.tables.encoder import Bins, Encoder, IntegerStatistics, learn_nodes
@@ -118,6 +119,7 @@ class TrainingData:
 
     def match_nodes(self, nodes: Sequence[AnyNode]) -> list[Node]:
         """Return the nodes without their CPTs. A variable with no column is hidden, unless a column seems misnamed."""
+        refuse_plates(nodes, LEARNING_ADVICE)
         variables = Names([node.name for node in nodes], "a variable")
         declared = {variables.match(name): states for name, states in self.hidden.items()}
         structure = []

@@ -16,6 +16,7 @@ from bayeswork.learning.options import GAUSSIAN_METHODS, SearchOptions
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.network import Network
 from bayeswork.network.nodes import Node
+from bayeswork.network.plates import LEARNING_ADVICE, refuse_plates
 
 
 def learn_gaussian(
@@ -34,6 +35,7 @@ def learn_gaussian(
         options.check(method, training, None)
         nodes = training.match_edges([])
     elif isinstance(structure, Network | MixedNetwork):
+        refuse_plates(structure.nodes, LEARNING_ADVICE)
         nodes = [Node(name, parents=structure.parents(name)) for name in structure.variables]
         provenance = copy_provenance(structure)
     else:

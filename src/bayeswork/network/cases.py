@@ -13,7 +13,7 @@ import pandas as pd
 from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.core.labels import Labels, Name, find_close_matches, format_list, normalise_name, split_name
-from bayeswork.core.numbers import read_decimal
+from bayeswork.core.numbers import read_number
 from bayeswork.inference.elimination import Scope
 from bayeswork.network.batch import compute_log_likelihoods, compute_posteriors, impute_codes
 from bayeswork.network.engine import Engine
@@ -232,15 +232,15 @@ def list_state_numbers(node: Variable) -> np.ndarray:
         )
     if all(isinstance(state, int) for state in node.states):
         return np.array(node.states)
-    numbers = [read_decimal(str(state)) for state in node.states]
+    numbers = [read_number(str(state)) for state in node.states]
     if None in numbers:
         raise ModelError(f"The states of {node.name} ({format_list(node.states)}) are not numbers")
     return np.array(numbers, dtype=float)
 
 
 def decode_numbers(model: Model, samples: pd.DataFrame) -> None:
-    """Replace the categorical columns of binned and integer variables by numbers, in place."""
-    nodes = [node for node in model.nodes if node.cuts is not None or set(map(type, node.states)) == {int}]
+    """Replace the categorical columns of binned and numeric variables by numbers, in place."""
+    nodes = [node for node in model.nodes if node.cuts is not None or set(map(type, node.states)) <= {int, float}]
     for node, numbers in zip(nodes, map_collecting_errors(list_state_numbers, nodes), strict=True):
         samples[node.name] = numbers[samples[node.name].cat.codes]
 

@@ -13,11 +13,12 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from bayeswork.core.errors import ModelError, TooLargeError, UnknownNameError
-from bayeswork.core.labels import BOOLEAN_WORDS, Labels, Name, Names
-from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
-from bayeswork.network.nodes import NoisyOr, Rules, make_read_only
+from bayeswork.core.labels import BOOLEAN_WORDS, Labels, Name, Names, format_list
+from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number, read_number
+from bayeswork.network.nodes import Binomial, NoisyOr, Rules, make_read_only
 from bayeswork.notation.syntax import find_truth_value
 
 MAX_TABLE_ENTRIES = 50_000_000  # 400 MB of floats; a higher limit admits larger tables but risks exhausting memory
@@ -69,6 +70,8 @@ def expand_table(table: Any, axes: Axes) -> np.ndarray:
             return _from_array(table, axes)
         if isinstance(table, NoisyOr):
             return expand_noisy_or(table, axes, float)
+        if isinstance(table, Binomial):
+            return expand_binomial(table, axes)
         if isinstance(table, Rules):
             return _from_rules(table, axes)
         if callable(table):
@@ -200,7 +203,8 @@ def _outcome_to_row(outcome: Any, axes: Axes, context: str) -> Any:
     if axes.states is None:
         return as_number(outcome, context)
     size = len(axes.states.labels)
-    if isinstance(outcome, str | int | np.integer | np.bool_):
+    is_decimal = isinstance(outcome, float) and any(isinstance(state, float) for state in axes.states.labels)
+    if is_decimal or isinstance(outcome, str | int | np.integer | np.bool_):
         if (code := _find_outcome(axes.states, outcome)) is None:
             raise ModelError(f"{context}: {axes.states.make_unknown_error(outcome)}")
         return [float(other == code) for other in range(size)]
@@ -236,6 +240,36 @@ def _read_row(row: Any, axes: Axes, context: str) -> Any:
     if len(entries) != size:
         raise ModelError(f"{context} has {len(entries)} probabilities for {size} states")
     return entries
+
+
+def expand_binomial(table: Binomial, axes: Axes, exact: bool = False) -> np.ndarray:
+    """Return the CPT with P(k | p) = C(n, k) pᵏ (1 - p)ⁿ⁻ᵏ, in floats or in Fractions."""
+    n, counts = table.n, [_read_state_number(state) for state in axes.states.labels] if axes.states else []
+    if len(counts) != n + 1 or set(counts) != set(range(n + 1)):
+        raise ModelError(
+            f"A Binomial of {n} trials is the table of a node with the states 0 to {n}, unlike {axes.name}"
+        )
+    shape, chances = [1] * len(axes.shape), [_read_state_number(table.p)]
+    if table.parents:
+        axis = axes.find_axis(table.parents[0])
+        labels = axes.parent_states[axis].labels
+        shape[axis], chances = len(labels), list(map(_read_state_number, labels))
+        if not all(p is not None and 0 <= p <= 1 for p in chances):
+            raise ModelError(
+                f"The Binomial of {axes.name} needs states of {table.p} that are numbers from 0 to 1, "
+                f"not {format_list(labels)}"
+            )
+    ks = np.array(counts, dtype=int)
+    if exact:
+        rows = np.array([[math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in ks.tolist()] for p in chances])
+    else:
+        rows = stats.binom.pmf(ks, n, np.array(chances, dtype=float)[:, None])
+    return np.ascontiguousarray(np.broadcast_to(rows.reshape(*shape[:-1], n + 1), axes.shape))
+
+
+def _read_state_number(state: object) -> Any:
+    """Return a number, or its text, as a Fraction, and anything else as None."""
+    return as_fraction(state) if isinstance(state, float) else read_number(str(state))
 
 
 def name_causing_states(table: NoisyOr, axes: Axes) -> NoisyOr:

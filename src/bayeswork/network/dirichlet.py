@@ -30,7 +30,8 @@ from bayeswork.network.causal import get_hidden_variables
 from bayeswork.network.engine import Engine, Goal, Planner
 from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import AnyNode, Node, NoisyOr, Rules, Variable
+from bayeswork.network.nodes import AnyNode, CompactCPT, Node, Variable
+from bayeswork.network.plates import refuse_plates
 from bayeswork.network.questions import QUESTIONS
 from bayeswork.network.typed_rows import compute_sample_sizes, find_structural_zeros, is_uncounted
 from bayeswork.notation.syntax import Call, ParsedQuestion, gives_number, iter_calls, list_variables
@@ -186,7 +187,7 @@ def _update_node(
         pseudo_counts = (weights + share * totals)[..., None] * np.where(has_data[..., None], means, cpt)
     elif not node.learnt and is_uncounted(node, cpt):
         pseudo_counts = None
-    if isinstance(node.table, NoisyOr | Rules) and np.allclose(means, cpt, rtol=1e-12, atol=0):
+    if isinstance(node.table, CompactCPT) and np.allclose(means, cpt, rtol=1e-12, atol=0):
         return node.changed(counts=sizes, pseudo_counts=pseudo_counts)
     table = means if has_data.all() else np.where(has_data[..., None], means, model.expand_given_cpt(variable))
     return node.changed(table=table, counts=sizes, pseudo_counts=pseudo_counts)
@@ -220,6 +221,10 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
     relevant = range(len(model.nodes)) if model.decisions or model.utilities else model.ancestors(named)
     nodes = {variable: node for variable, node in nodes.items() if variable in relevant}
 
+    plates = [model.plates[model.plate_of[node.name]].node for node in nodes.values() if node.name in model.plate_of]
+    refuse_plates(
+        plates, "which an interval would draw separately for each. Give the node counts=None to take it as exact"
+    )
     _check_counted(model, nodes, partial(compiler.evaluate, question), answer, rng)
 
     posteriors = {

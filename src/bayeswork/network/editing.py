@@ -1,7 +1,7 @@
 """The nodes of derived networks: by replacement, arc reversal, intervention or the chain rule, or from pgmpy."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 from typing import Any
 
@@ -19,6 +19,7 @@ from bayeswork.network.engine import Engine, find_requisite
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Edge, Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Node, Utility, Variable
+from bayeswork.network.plates import UNTYING_ADVICE, list_copy_names, refuse_plates
 
 # A joint table up to this size is factorised in Fractions: slower than floats, but its CPTs stay simple fractions.
 _MAX_EXACT_ENTRIES = 4096
@@ -26,7 +27,8 @@ _MAX_EXACT_ENTRIES = 4096
 
 def replace_nodes(model: Model, new_nodes: Sequence[AnyNode]) -> list[AnyNode]:
     """Return the model's nodes, with each new one in the place of the node of that name or else at the end."""
-    names = Names([node.name for node in model.all_nodes], "a node")
+    old_nodes = model.typed_nodes
+    names = Names([node.name for node in old_nodes], "a node")
     replacements: dict[int, AnyNode] = {}
     added = []
     for node in new_nodes:
@@ -36,15 +38,37 @@ def replace_nodes(model: Model, new_nodes: Sequence[AnyNode]) -> list[AnyNode]:
         if position in replacements:
             raise ModelError(f"2 nodes are named {node.name}")
         if position is None:
-            added.append(node)
+            copy = model.variables.find(node.name)
+            added.append(
+                node if copy is None else _inherit_bins(node, model.nodes[copy]).changed(name=model.names[copy])
+            )
         else:
-            replacements[position] = _inherit_bins(node, model.all_nodes[position])
-    nodes = list(model.all_nodes)
+            replacements[position] = _inherit_bins(node, old_nodes[position])
+    nodes = list(old_nodes)
     for position, node in enumerate(nodes):
-        for axis, parent in enumerate(map(names.position, node.parents)):
+        for axis, name in enumerate(node.parents):
+            parent = names.find(name)
+            if parent is None:  # it is a copy
+                parent = names.position(model.plate_of[model.variables.match(name)])
             if parent in replacements and position not in replacements:
-                nodes[position] = _realign_axis(nodes[position], axis, model.all_nodes[parent], replacements[parent])
+                nodes[position] = _realign_axis(nodes[position], axis, old_nodes[parent], replacements[parent])
     return [replacements.get(position, node) for position, node in enumerate(nodes)] + added
+
+
+def restore_plates(model: Model, nodes: Iterable[AnyNode]) -> list[AnyNode]:
+    """Return nodes derived from the model's, with each plate back in the place of its copies, or refuse to untie it."""
+    nodes = list(nodes)
+    by_name, originals = {node.name: node for node in nodes}, dict(zip(model.names, model.nodes, strict=True))
+    for name, (plate, _) in model.plates.items():
+        copies = list_copy_names(plate)
+        if name in by_name or by_name.keys().isdisjoint(copies):
+            continue
+        shared = {copy for copy in copies if copy in model.plate_of}
+        if not by_name.keys() >= set(copies) or any(by_name[copy] is not originals[copy] for copy in shared):
+            refuse_plates([plate], f"which this would change for each on its own. {UNTYING_ADVICE}")
+        nodes.insert(nodes.index(by_name[copies[0]]), plate)
+        nodes = [node for node in nodes if node.name not in shared]
+    return nodes
 
 
 def _inherit_bins(new: AnyNode, old: AnyNode) -> AnyNode:
@@ -155,7 +179,7 @@ def force_state(node: Variable, code: int) -> Node:
 def intervene(model: Model, forced: dict[int, int]) -> list[AnyNode]:
     """Return the nodes of the mutilated network for do(forced)."""
     replacements = {model.names[v]: force_state(model.nodes[v], code) for v, code in forced.items()}
-    return [replacements.get(node.name, node) for node in model.all_nodes]
+    return [replacements.pop(node.name, node) for node in model.typed_nodes] + list(replacements.values())
 
 
 def factorise_joint(table: pd.Series) -> list[Node]:

@@ -50,7 +50,7 @@ def read_separation(model: Model, x: Any, y: Any, given: Any) -> tuple[tuple[int
 def count_parameters(model: Model) -> int:
     """Return the number of free parameters in the CPTs of the chance variables."""
     model.check_states(range(len(model.nodes)))
-    chance = (variable for variable in range(len(model.nodes)) if variable not in model.sees)
+    chance = model.list_distinct_cpts()
     return sum(model.size(model.parents[variable]) * (model.sizes[variable] - 1) for variable in chance)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import networkx as nx
 import numpy as np
@@ -20,13 +20,15 @@ from bayeswork.core.numbers import as_fraction
 from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork, TabularCPD
 from bayeswork.network.cpts import (
     Axes,
+    expand_binomial,
     expand_finite_table,
     expand_noisy_or,
     expand_table,
     name_causing_states,
     normalise_cpt,
 )
-from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Utility, Variable
+from bayeswork.network.nodes import AnyNode, Binomial, Decision, Node, NoisyOr, Utility, Variable
+from bayeswork.network.plates import find_plates, list_copy_names, unroll_plates
 
 Edge: TypeAlias = tuple[Name, Name]
 
@@ -75,9 +77,24 @@ class Provenance(NamedTuple):
             raise ModelError(f"{absent[0][0]} → {absent[0][1]} is listed as unsettled, but is not an edge")
         return self._replace(unsettled=unsettled, strengths=strengths, **flags)
 
+    def pass_to_copies(self, plate_of: Mapping[Name, Name], edges: Iterable[Edge]) -> "Provenance":
+        """Return a copy in which what was said of a node that is now a plate is said of its copies."""
+        copies: dict[Name, list[Name]] = {}
+        for name, plate in plate_of.items():
+            copies.setdefault(plate, []).append(name)
+        flags: dict[str, Any] = {
+            flag: [copy for name in getattr(self, flag) for copy in copies.get(name, [name])] for flag in VARIABLE_FLAGS
+        }
+        unsettled = [(a, b) for a, b in self.unsettled if copies.keys().isdisjoint((a, b))]
+        on_plates = set(map(tuple, self.unsettled)).difference(unsettled)
+        unsettled += [(a, b) for a, b in edges if (plate_of.get(a, a), plate_of.get(b, b)) in on_plates]
+        strengths = [pair for pair in self.strengths if copies.keys().isdisjoint(pair[:2])]
+        return self._replace(unsettled=unsettled, strengths=strengths, **flags)
+
     def restrict_to(self, nodes: Iterable[AnyNode]) -> "Provenance":
         """Drop what concerns a variable or an unsettled edge that these nodes do not have."""
-        parents = {node.name: Names(node.parents, "a parent") for node in nodes}
+        nodes = list(nodes)
+        parents = {node.name: Names(node.parents, "a parent") for node in [*nodes, *unroll_plates(nodes)[0]]}
         names = Names(parents, "a node")
 
         def is_present(name: Name) -> bool:
@@ -101,6 +118,13 @@ class UtilityTable(NamedTuple):
     node: Utility
     parents: tuple[int, ...]
     values: np.ndarray
+
+
+class Plate(NamedTuple):
+    """A repeated node as typed. It is also the last variable of `prototype`, unrepeated, after its parents' states."""
+
+    node: Node
+    prototype: "Model"
 
 
 class _IndexWithEqualStates(pd.MultiIndex):
@@ -127,12 +151,18 @@ class Model:
     CPT; `sees` maps it to its informational parents, which bear only on policies. A utility is not a variable, and
     appears only in `utilities` and `all_nodes`.
 
+    A plate is unrolled, so its copies are variables. `plate_of` names the plate of each copy that shares its CPT, and
+    `typed_nodes` are `all_nodes` with each of the `plates` in the place of its copies.
+
     A node that is also in `base` shares its CPD with it, so the two models must agree on all states.
     """
 
     def __init__(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None, base: "Model | None" = None):
         nodes = tuple(nodes) if isinstance(nodes, Iterable) else ()
         _check_nodes(nodes)
+        self.plates = _build_plates(nodes)
+        typed = [self.plates[node.name].node if node.repeats else node for node in nodes]
+        nodes, self.plate_of = unroll_plates(typed)
         variables = [node for node in nodes if not isinstance(node, Utility)]
         self.names = tuple(node.name for node in variables)
         self.variables = Names(self.names, "a variable")
@@ -157,13 +187,16 @@ class Model:
         by_name: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
         by_name |= {utility.node.name: utility.node for utility in self.utilities}
         self.all_nodes = tuple(by_name[node.name] for node in nodes)
+        self.typed_nodes = tuple(by_name.get(node.name, node) for node in typed)
+        if provenance and self.plates:
+            provenance = provenance.pass_to_copies(self.plate_of, self.edges)
         self.provenance = provenance.validate(self.variables, self.edges) if provenance else Provenance()
         self._indexes: dict[int, pd.Index] = {}
         self._trial_cpts: list[np.ndarray] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickle would turn each view into a copy, so the model is built again from the nodes.
-        return Model, (self.all_nodes, self.provenance), {"_trial_cpts": self._trial_cpts}
+        return Model, (self.typed_nodes, self.provenance), {"_trial_cpts": self._trial_cpts}
 
     def to_pgmpy_names(self, variables: Iterable[int]) -> list[str]:
         return [str(self.names[variable]) for variable in variables]
@@ -204,9 +237,13 @@ class Model:
         if id(node) in shared:
             self.pgmpy.cpds.append(shared[id(node)])
             return node
+        states = {texts[member]: self.states[member].labels for member in self.families[variable]}
+        if node.name in self.plate_of:
+            [cpd] = self.plates[self.plate_of[node.name]].prototype.pgmpy.cpds
+            self.pgmpy.cpds.append(make_cpd(np.moveaxis(cpd.values, 0, -1), states))
+            return node
         axes = self.get_axes(variable)
         entries = _expand_cpt(node, axes)
-        states = {texts[member]: self.states[member].labels for member in self.families[variable]}
         self.pgmpy.cpds.append(make_cpd(normalise_cpt(entries, axes), states))
         if callable(node.table):  # a function may not pickle, or may not give the same rows twice
             node = node.changed(table=entries, counts=node.counts)
@@ -225,6 +262,16 @@ class Model:
     def edges(self) -> list[Edge]:
         """Every (parent, child), including the edges into decisions and utilities."""
         return [(self.variables.match(parent), node.name) for node in self.all_nodes for parent in node.parents]
+
+    def list_distinct_cpts(self) -> list[int]:
+        """Return the chance variables, with only one of the copies that share a plate's CPT."""
+        by_owner = {self.plate_of.get(name, name): v for v, name in enumerate(self.names) if v not in self.sees}
+        return list(by_owner.values())
+
+    def locate_cpt(self, name: Name) -> tuple["Model", int]:
+        """Return the model that holds the CPT of a variable or a plate as it was typed, and its variable there."""
+        model = self.plates[name].prototype if name in self.plates else self
+        return model, model.variables.position(name)
 
     def get_names(self, variables: Iterable[int]) -> list[Name]:
         return [self.names[variable] for variable in variables]
@@ -291,6 +338,8 @@ class Model:
         shape = self.cpts[variable].shape
         if isinstance(table := self.nodes[variable].table, NoisyOr):
             return expand_noisy_or(table, self.get_axes(variable), as_fraction)
+        if isinstance(table, Binomial):
+            return expand_binomial(table, self.get_axes(variable), exact=True)
         cpt = np.array([as_fraction(entry) for entry in self.expand_given_cpt(variable).flat]).reshape(shape)
         return cpt / cpt.sum(axis=-1, keepdims=True)
 
@@ -378,6 +427,23 @@ class Model:
         if cuts is not None and (code := find_bin(value, cuts)) is not None:
             return code
         raise self.states[variable].make_unknown_error(value)
+
+
+def _build_plates(nodes: Sequence[AnyNode]) -> dict[Name, Plate]:
+    """Validate each repeated node's CPT once, under the names that it was typed with."""
+    if not (repeated := find_plates(nodes)):
+        return {}
+    variables = [node for node in nodes if not isinstance(node, Utility)]
+    states = {name: node.states for node in variables for name in [node.name, *list_copy_names(node)]}
+    names, plates = Names(states, "a variable"), {}
+    for node in repeated:
+        try:
+            parents = [name for name in dict.fromkeys(map(names.match, node.parents)) if name != node.name]
+        except UnknownNameError as error:
+            raise ModelError(f"Among the parents of {node.name}, {error}") from None
+        prototype = Model([*(Node(parent, states[parent]) for parent in parents), node.changed(repeats=None)])
+        plates[node.name] = Plate(cast(Node, prototype.nodes[-1]).changed(repeats=node.repeats), prototype)
+    return plates
 
 
 def _build_graph(names: Sequence[Name], parents: Mapping[int, Sequence[int]]) -> DiscreteBayesianNetwork:

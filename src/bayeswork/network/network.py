@@ -46,6 +46,7 @@ from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Utility
 from bayeswork.network.page import render_page
 from bayeswork.network.pictures import VIEWS, Scene, add_posteriors, draw_network
+from bayeswork.network.plates import list_copy_names
 from bayeswork.network.questions import QUESTIONS
 from bayeswork.network.strategy import Strategy, rank_by_vpi
 from bayeswork.network.tornado import Spread, Tornado, compute_tornado
@@ -116,7 +117,7 @@ class Network(BaseNetwork):
 
     def _derive_network(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None) -> "Network":
         """Return a network with this one's memory limit and, by default, what still holds of its provenance."""
-        nodes = list(nodes)
+        nodes = editing.restore_plates(self._model, nodes)
         if provenance is None:
             provenance = self._model.provenance.restrict_to(nodes)
         return Network(nodes, memory_limit=self.memory_limit, provenance=provenance)
@@ -136,8 +137,8 @@ class Network(BaseNetwork):
 
     @property
     def nodes(self) -> list[AnyNode]:
-        """The nodes, in the order given."""
-        return list(self._model.all_nodes)
+        """The nodes, in the order given. A plate is one node, though its copies are several `variables`."""
+        return list(self._model.typed_nodes)
 
     @property
     def edges(self) -> list[tuple[Name, Name]]:
@@ -146,7 +147,7 @@ class Network(BaseNetwork):
 
     @property
     def n_parameters(self) -> int:
-        """The number of free parameters in the full CPTs."""
+        """The number of free parameters in the full CPTs. That of a plate counts once."""
         return graph.count_parameters(self._model)
 
     def states(self, variable: Name) -> list[State]:
@@ -165,7 +166,8 @@ class Network(BaseNetwork):
         UnknownNameError
             If there is no such variable.
         """
-        return list(self._model.nodes[self._model.variables.position(variable)].states)
+        model, position = self._model.locate_cpt(variable)
+        return list(model.nodes[position].states)
 
     def parents(self, variable: Name) -> list[Name]:
         """Return a node's parents, or the variables that a decision observes.
@@ -183,7 +185,9 @@ class Network(BaseNetwork):
         UnknownNameError
             If there is no such node.
         """
-        return list(map(self._model.variables.match, _get_node(self._model, variable).parents))
+        node = _get_node(self._model, variable)
+        model = self._model.locate_cpt(node.name)[0] if node.repeats else self._model
+        return list(map(model.variables.match, node.parents))
 
     def table(self, variable: Name) -> pd.DataFrame:
         """Return a copy of a node's full CPT or utility table, which can be edited and given to a new node.
@@ -205,11 +209,14 @@ class Network(BaseNetwork):
         model, node = self._model, _get_node(self._model, variable)
         if isinstance(node, Decision):
             raise ModelError(f"{node.name} is a decision, so it has no table; `solve` gives its policy")
+        if not isinstance(node, Utility):
+            model.check_cpts()
+            model, position = model.locate_cpt(node.name)
         index = model.make_index(model.positions(node.parents)) if node.parents else None
         if isinstance(node, Utility):
             return pd.DataFrame({"utility": model.get_utility_values(node).flatten()}, index)
-        position = model.variables.position(node.name)
-        rows = model.cpts[position].reshape(-1, model.sizes[position])
+        cpt = model.pgmpy.cpds[0].get_values().T if node.repeats else model.cpts[position]
+        rows = cpt.reshape(-1, model.sizes[position])
         return pd.DataFrame(rows, index, model.make_index([position]), copy=True)
 
     def replace(self, *nodes: AnyNode) -> "Network":
@@ -219,7 +226,7 @@ class Network(BaseNetwork):
         ----------
         *nodes : Node, Decision or Utility
             Each replaces the node of the same name, or else is added. A binned variable keeps its bin edges if its
-            states are the same and it is given no others.
+            states are the same and it is given no others. A node named `Roll[2]` replaces that one copy of a plate.
 
         Returns
         -------
@@ -259,7 +266,7 @@ class Network(BaseNetwork):
         Parameters
         ----------
         *names : name
-            Of variables, decisions or utilities.
+            Of variables, plates, decisions or utilities.
 
         Returns
         -------
@@ -281,7 +288,7 @@ class Network(BaseNetwork):
         yes   0.26  0.74
         no    0.12  0.88
         """
-        removed = {_get_node(self._model, name).name for name in names}
+        removed = {copy for name in names for copy in list_copy_names(_get_node(self._model, name))}
         return self._derive_network(*editing.remove_nodes(self._engine, removed))
 
     # Queries
@@ -781,7 +788,8 @@ class Network(BaseNetwork):
     def sensitivity(self, event: Given, given: Given = None) -> pd.DataFrame:
         """Return the derivative of an event's posterior probability with respect to every CPT entry.
 
-        The rest of the entry's row co-varies in proportion, or evenly if it is all 0.
+        The rest of the entry's row co-varies in proportion, or evenly if it is all 0. An entry of a plate moves in
+        every copy at once.
 
         Parameters
         ----------
@@ -808,7 +816,7 @@ class Network(BaseNetwork):
 
         The rest of the parameter's row co-varies in proportion, and a 0 or 1 is structural and stays. A row sums to 1,
         so its least influential entry is left out. The parameters of a `NoisyOr` are its causes and its leak, and those
-        of `Rules` are the rules' outcomes.
+        of `Rules` are the rules' outcomes. A `Binomial` whose p is a parent has none.
 
         Parameters
         ----------
@@ -1233,7 +1241,7 @@ class Network(BaseNetwork):
         return Network(editing.from_pgmpy(model))
 
     def to_pgmpy(self) -> DiscreteBayesianNetwork:
-        """Return a copy of the network as a pgmpy model, which can be changed freely.
+        """Return a copy of the network as a pgmpy model, which can be changed freely. A plate is unrolled.
 
         Returns
         -------
@@ -1272,9 +1280,10 @@ def get_model(network: Network) -> Model:
 
 
 def _get_node(model: Model, name: Name) -> AnyNode:
-    if model.utilities and name not in model.names:
-        names = Names([node.name for node in model.all_nodes], "a variable or a utility")
-        return model.all_nodes[names.position(name)]
+    if (model.utilities or model.plates) and name not in model.names:
+        nodes = [*model.all_nodes, *(plate.node for plate in model.plates.values())]
+        kind = "a variable or a utility" if model.utilities else "a variable"
+        return nodes[Names([node.name for node in nodes], kind).position(name)]
     return model.nodes[model.variables.position(name)]
 
 

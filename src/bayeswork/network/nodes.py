@@ -1,8 +1,8 @@
 """The nodes of a Bayesian network or an influence diagram: chance, decision and utility.
 
-A node is an immutable record of what the user gave, including the compact CPTs `NoisyOr` and `Rules`. Its table is
-expanded and validated only when a network is built. Reading a data set imports this module, so it must import
-neither pgmpy nor the network's model.
+A node is an immutable record of what the user gave, including the compact CPTs `NoisyOr`, `Rules` and
+`Binomial`. Its table is expanded and validated only when a network is built. Reading a data set imports this module,
+so it must import neither pgmpy nor the network's model.
 """
 
 from collections import Counter
@@ -10,21 +10,25 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise, repeat
-from numbers import Number
+from numbers import Integral, Number
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from bayeswork.core.codes import to_finite_number, validate_bin_edges, validate_typical_values
-from bayeswork.core.errors import ModelError
+from bayeswork.core.errors import ModelError, TooLargeError
 from bayeswork.core.labels import Name, Names, State, format_list
+from bayeswork.core.numbers import as_number, drop_rounding_error, read_number
 
 Entry: TypeAlias = float | Fraction | str
 Row: TypeAlias = Sequence[Entry] | Mapping[State, Entry]
 Outcome: TypeAlias = State | Row | float
 Conditions: TypeAlias = Mapping[Name, State | Iterable[State]]
 Parents: TypeAlias = Iterable[Name] | Name
+
+MAX_REPEATS = 10_000  # each copy is a variable, so a higher limit allows more trials and slower networks
+MAX_TRIALS = 100_000  # a binomial has a state for each count, and each takes time to label and check
 
 
 @dataclass(frozen=True, init=False)
@@ -129,13 +133,75 @@ class Rules:
         return tuple(dict.fromkeys(name for rule in self.rules for name in rule.conditions))
 
 
+@dataclass(frozen=True, init=False)
+class Binomial:
+    """A binomial CPT, for the number of successes in `n` independent trials. The node's states are 0 to `n`.
+
+    Parameters
+    ----------
+    n : int
+        The number of trials.
+    p : float, Fraction or str
+        The probability of a success: a number, text such as "1/6", or the name of a parent whose states are numbers.
+
+    Raises
+    ------
+    ModelError
+        If `n` is not a whole number of 1 or more, or `p` is neither a probability nor a name.
+    TooLargeError
+        If `n` is over 100,000.
+
+    Examples
+    --------
+    >>> import bayeswork as bw
+    >>> net = bw.Network([bw.Node("p", [0.5, 0.9], [0.8, 0.2]), bw.Node("Heads", range(4), bw.Binomial(3, "p"))])
+    >>> round(net.ask("P(p=0.9 | Heads=3)"), 3)
+    0.593
+    """
+
+    n: int
+    p: Entry
+
+    def __init__(self, n: int, p: Entry):
+        vars(self).update(n=_check_size(n, "The n of a Binomial", MAX_TRIALS), p=p)
+        if not self.parents and not 0 <= as_number(p, "The p of a Binomial") <= 1:
+            raise ModelError(f"The p of a Binomial is a probability or the name of a parent, not {p!r}")
+
+    @property
+    def parents(self) -> tuple[Name, ...]:
+        """The parent that `p` names, if it is not a number."""
+        return (self.p,) if isinstance(self.p, str) and read_number(self.p) is None else ()
+
+
+CompactCPT: TypeAlias = NoisyOr | Rules | Binomial
 TableLike: TypeAlias = (
-    Entry | Row | Mapping[Any, Entry | Row] | np.ndarray | pd.DataFrame | NoisyOr | Rules | Callable[..., Outcome]
+    Entry | Row | Mapping[Any, Entry | Row] | np.ndarray | pd.DataFrame | CompactCPT | Callable[..., Outcome]
 )
+
+
+def rename_parents(table: Any, new_names: Mapping[Name, Name]) -> Any:
+    """Return a table for parents with new names, which are given for all. Only a compact CPT names its parents."""
+    old_names = Names(new_names, "a parent")
+
+    def rename(name: Name) -> Name:
+        return name if old_names.find(name) is None else new_names[old_names.match(name)]
+
+    if isinstance(table, NoisyOr):
+        return NoisyOr(table.state, {rename(name): cause for name, cause in table.causes.items()}, table.leak)
+    if isinstance(table, Rules):
+        rules = [({rename(name): states for name, states in when.items()}, then) for when, then in table.rules]
+        return Rules(rules, table.otherwise)
+    if isinstance(table, Binomial) and table.parents:
+        return Binomial(table.n, rename(table.parents[0]))
+    return table
+
+
 _CPT_FIELDS = {"table", "parents", "counts", "pseudo_counts", "learnt"}
 
 
 class _BaseNode:
+    repeats: int | None = None  # only a chance node can be repeated
+
     def changed(self, **fields: object) -> Self:
         """Return a copy with some fields replaced.
 
@@ -163,16 +229,17 @@ class Node(_BaseNode):
     Parameters
     ----------
     name : str or int
-    states : list of str, int or bool
-        By default, the columns of a DataFrame `table`, or names for the bins of `cuts`, such as "below 18".
+    states : list of str, int, float or bool
+        By default, the columns of a DataFrame `table`, the counts of a `Binomial`, or names for the bins of `cuts`,
+        such as "below 18".
     table : optional
         The CPT. Without parents, it is one row. With parents, it is `{parent state: row}`, keyed by tuples if there
         are several; an array of shape (*parent cardinalities, n_states); a DataFrame as `Network.table` returns;
-        a `NoisyOr`; `Rules`; or a function of the parents' states that returns a state or a whole row.
+        a `NoisyOr`; `Rules`; a `Binomial`; or a function of the parents' states that returns a state or a whole row.
         A row is a list or `{state: probability}`, and with two states the first probability is enough.
         Entries are numbers, Fractions or text such as "1/3". A node with no CPT supports only graph queries.
     parents : name or list of names
-        By default, those that a `NoisyOr`, `Rules` or DataFrame `table` names.
+        By default, those that a `NoisyOr`, `Rules`, `Binomial` or DataFrame `table` names.
     cuts : list of float, optional
         The inner bin edges, if the states are bins of a number. A value on an edge belongs to the bin above.
     typical : list of float, optional
@@ -184,6 +251,9 @@ class Node(_BaseNode):
         In a CPT that `update` has fitted mainly by EM, they include its expected counts, which `counts` leaves out.
     learnt : bool
         Whether the CPT was estimated from data alone, so that a 0 means "not seen yet" rather than "impossible".
+    repeats : int, optional
+        Makes a plate of up to 10,000 variables, such as `Roll[1]` to `Roll[4]`, which share the CPT. A parent with
+        the same `repeats` goes copy by copy.
 
     Raises
     ------
@@ -206,6 +276,7 @@ class Node(_BaseNode):
     counts: Any
     pseudo_counts: Any
     learnt: bool
+    repeats: int | None
 
     def __init__(
         self,
@@ -219,11 +290,14 @@ class Node(_BaseNode):
         counts: float | Mapping[Any, float] | np.ndarray | None = None,
         pseudo_counts: float | Mapping[Any, Row] | Row | np.ndarray | None = None,
         learnt: bool = False,
+        repeats: int | None = None,
     ):
         name = check_label(name, "A variable's name")
-        states = check_labels(states, f"state of {name}")
+        states = check_states(states, f"state of {name}")
         if not states and isinstance(table, pd.DataFrame):
-            states = check_labels(table.columns, f"state of {name}")
+            states = check_states(table.columns, f"state of {name}")
+        if not states and isinstance(table, Binomial):
+            states = tuple(range(table.n + 1))
         if isinstance(cuts, Iterable):
             cuts = list(cuts)
             states = states or _label_bins(cuts)
@@ -234,7 +308,7 @@ class Node(_BaseNode):
         cuts = None if cuts is None else validate_bin_edges(cuts, name, states)
         typical = None if typical is None else validate_typical_values(typical, name, cuts)
         vars(self).update(name=name, states=states, table=table, parents=parents)
-        vars(self).update(cuts=cuts, typical=typical, learnt=bool(learnt))
+        vars(self).update(cuts=cuts, typical=typical, learnt=bool(learnt), repeats=check_repeats(repeats, name))
         vars(self).update(counts=freeze(counts), pseudo_counts=freeze(pseudo_counts))
 
     def changed(self, **fields: object) -> Self:
@@ -261,7 +335,7 @@ class Decision(_BaseNode):
     Parameters
     ----------
     name : str or int
-    states : list of str, int or bool
+    states : list of str, int, float or bool
         The options.
     sees : name or list of names
         The variables observed before the choice. Earlier decisions and their observations are never forgotten.
@@ -286,7 +360,7 @@ class Decision(_BaseNode):
 
     def __init__(self, name: Name, states: Iterable[State], sees: Parents = ()):
         name = check_label(name, "A decision's name")
-        options = check_labels(states, f"choice for {name}")
+        options = check_states(states, f"choice for {name}")
         if not options:
             raise ModelError(f"The decision {name} has no options")
         vars(self).update(name=name, states=options, sees=_check_parents(sees, name))
@@ -332,22 +406,48 @@ Variable: TypeAlias = Node | Decision
 AnyNode: TypeAlias = Node | Decision | Utility
 
 
-def check_label(value: object, what: str) -> State:
-    """Return a valid name or state as a Python value. `what` describes it in the error message."""
+def check_label(value: object, what: str) -> Name:
+    """Return a valid name as a Python value. `what` describes it in the error message."""
     label = value.item() if isinstance(value, np.generic) else value
     if (isinstance(label, str) and label.strip()) or isinstance(label, int):
         return label
     raise ModelError(f"{what} must be non-blank text, an integer or a boolean, not {label!r}")
 
 
-def check_labels(values: object, what: str) -> tuple[State, ...]:
+def _check_state(value: object, what: str) -> State:
+    if isinstance(value, float | np.floating) and (number := to_finite_number(value)) is not None:
+        return drop_rounding_error(number)
+    try:
+        return check_label(value, what)
+    except ModelError:
+        raise ModelError(f"{what} must be non-blank text, a finite number or a boolean, not {value!r}") from None
+
+
+def check_states(values: object, what: str) -> tuple[State, ...]:
+    """Return distinct, valid states as a tuple. Unlike names, they may be decimals."""
+    return check_labels(values, what, _check_state)
+
+
+def check_labels(values: object, what: str, check: Callable[[object, str], Any] = check_label) -> tuple[Any, ...]:
     """Return an ordered collection of distinct, valid labels as a tuple."""
     if isinstance(values, (str, set, frozenset)) or not isinstance(values, Iterable):
         raise ModelError(f"Give each {what} in a list, not as {values!r}")
-    labels = tuple(map(check_label, values, repeat(f"A {what}")))
+    labels = tuple(map(check, values, repeat(f"A {what}")))
     if len(set(labels)) < len(labels):
         raise ModelError(f"{Counter(labels).most_common(1)[0][0]!r} is listed twice as a {what}")
     return labels
+
+
+def check_repeats(repeats: object, name: Name) -> int | None:
+    return None if repeats is None else _check_size(repeats, f"The repeats of {name}", MAX_REPEATS)
+
+
+def _check_size(value: object, what: str, limit: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or value < 1:
+        raise ModelError(f"{what} must be a whole number of 1 or more, not {value!r}")
+    if int(value) > limit:
+        raise TooLargeError(f"{what} can be at most {limit:,}, not {value:,}")
+    return int(value)
 
 
 def _label_bins(edges: Sequence[float]) -> tuple[str, ...]:
@@ -362,7 +462,7 @@ def _check_parents(names: Parents, child: Name) -> tuple[Name, ...]:
 
 def _normalise_table(name: Name, table: Any, parents: tuple[Name, ...]) -> tuple[Any, tuple[Name, ...]]:
     """Return an immutable table and its parents, which are taken from the table if none are given."""
-    if isinstance(table, (NoisyOr, Rules)):
+    if isinstance(table, CompactCPT):
         return table, parents or _check_parents(table.parents, name)
     if not isinstance(table, (pd.DataFrame, pd.Series)):
         return freeze(table), parents

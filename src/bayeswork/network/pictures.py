@@ -13,13 +13,15 @@ from fractions import Fraction
 from itertools import islice, pairwise, product
 from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 
-from bayeswork.core.labels import Labels
+from bayeswork.core.labels import Labels, pluralise
 from bayeswork.core.numbers import NUMERAL
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.model import Model, UtilityTable
+from bayeswork.network.model import Model, Provenance, UtilityTable
+from bayeswork.network.plates import list_copy_names
 from bayeswork.render.picture import (
     BLUE,
     FAINT_COLOUR,
@@ -197,8 +199,55 @@ def add_posteriors(scene: Scene, engine: Engine) -> Scene:
     return replace(scene, beliefs=posteriors, expectations=expectations)
 
 
+def can_fold_plates(scene: Scene) -> bool:
+    """Return whether one node can stand for each plate's copies, because nothing tells them apart."""
+    model = scene.model
+    copies = {name for plate in model.plates.values() for name in list_copy_names(plate.node)}
+    marked = [name for variable, name in enumerate(model.names) if scene.list_statuses(variable)]
+    named = [name for node in model.typed_nodes for name in (node.name, *node.parents)]
+    named = [model.variables.match(name) for name in named if model.variables.find(name) is not None]
+    return bool(copies) and copies.isdisjoint([*marked, *named])
+
+
+def fold_plates(scene: Scene, folded: Model) -> Scene:
+    """Return the scene on a model in which the plates are not repeated."""
+    model = scene.model
+    kept = [model.variables.position(f"{name}[1]" if name in model.plates else name) for name in folded.names]
+    moved = {variable: position for position, variable in enumerate(kept)}
+    hard = {moved[variable]: code for variable, code in scene.evidence.hard.items()}
+    soft = {moved[variable]: likelihoods for variable, likelihoods in scene.evidence.soft.items()}
+    beliefs = [scene.beliefs[variable] for variable in kept] if scene.beliefs else ()
+    target = None if scene.target is None else moved[scene.target]
+    return replace(scene, model=folded, evidence=Evidence(hard, soft), beliefs=beliefs, target=target)
+
+
+def fold_provenance(model: Model) -> Provenance:
+    """Return what a picture shows of the provenance, with each copy under its plate's name."""
+    provenance, plate_of = model.provenance, model.plate_of
+    unsettled = dict.fromkeys((plate_of.get(a, a), plate_of.get(b, b)) for a, b in provenance.unsettled)
+    strengths = [pair for pair in provenance.strengths if plate_of.keys().isdisjoint(pair[:2])]
+    return Provenance(list(unsettled), strengths=strengths, forced=provenance.forced)
+
+
+def list_plate_boxes(model: Model, drawn: Model) -> list[tuple[str, list[int]]]:
+    """Return a label and the drawn variables of each plate. Repeated nodes that an edge joins are in one box."""
+    graph = nx.Graph()
+    for name, plate in model.plates.items():
+        graph.add_edges_from((name, other) for other in plate.prototype.names if other in model.plates)
+    boxes = []
+    for names in nx.connected_components(graph):
+        nodes = [plate.node for name, plate in model.plates.items() if name in names]
+        members = [name for node in nodes for name in (list_copy_names(node) if drawn is model else [node.name])]
+        boxes.append((pluralise(nodes[0].repeats or 1, "repeat"), list(drawn.positions(members))))
+    return boxes
+
+
 def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | None = None) -> Picture:
     """Draw the scene in the view that `show` names, which is one of VIEWS."""
+    unrolled = scene.model
+    if can_fold_plates(scene):
+        once = [node.changed(repeats=None) if node.repeats else node for node in unrolled.typed_nodes]
+        scene = fold_plates(scene, Model(once, fold_provenance(unrolled)))
     model = scene.model
     nodes = [draw_variable(scene, variable, show) for variable in range(len(model.nodes))]
     if show == "tables":
@@ -214,6 +263,7 @@ def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | No
         title=scene.title,
         page=page,
         column_height=scene.column_height,
+        boxes=list_plate_boxes(unrolled, model),
     )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import pandas as pd
 
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels, Name, State, format_list
+from bayeswork.core.numbers import as_fraction
 from bayeswork.inference.elimination import Scope
 from bayeswork.kinds.evaluator import Evaluator, Method, Questions, format_answer
 from bayeswork.network import graph
+from bayeswork.network.cases import list_state_numbers
 from bayeswork.network.causal import find_adjustment_set
 from bayeswork.network.engine import Engine
 from bayeswork.network.events import Compiler, read_intervention
@@ -27,9 +30,9 @@ from bayeswork.network.model import Model
 from bayeswork.network.pictures import Scene, draw_network
 from bayeswork.network.sampling import SAMPLERS
 from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY
-from bayeswork.notation.syntax import Call, ParsedQuestion, Relation, Separation
+from bayeswork.notation.syntax import MOMENTS, Call, ParsedQuestion, Relation, Separation
 from bayeswork.render.picture import Picture
-from bayeswork.render.steps import Formula, Step, Table
+from bayeswork.render.steps import Formula, Step, Sup, Table
 from bayeswork.render.working import Working
 
 # The solution of `best` lists the joint distribution up to this size. More is unreadable, and slow to compute.
@@ -145,6 +148,62 @@ def _explain_weight(compiler: Compiler, call: Call, exact: bool = False, **optio
     return Working(str(call), [step], weight)
 
 
+# Moments
+
+
+def make_moment_methods(explain_distribution: Callable[..., Working]) -> dict[str, Method]:
+    """Return the methods of `mean`, `variance` and `sd`, whose solutions go on from that of the distribution."""
+    return dict.fromkeys(MOMENTS, Method(_answer_moment, partial(_explain_moment, explain_distribution)))
+
+
+def _read_numbers(model: Model, call: Call) -> np.ndarray:
+    variable = model.variables.position(call.targets[0])
+    model.check_states([variable])
+    return list_state_numbers(model.nodes[variable]).astype(float)
+
+
+def _compute_moments(numbers: np.ndarray, probabilities: np.ndarray) -> dict[str, Any]:
+    """Return each of the MOMENTS. Measuring from the likeliest number keeps the digits of a small spread."""
+    centre = numbers[probabilities.argmax()]
+    shift = probabilities @ (numbers - centre)
+    variance = probabilities @ (numbers - centre - shift) ** 2
+    return {"mean": centre + shift, "variance": variance, "sd": math.sqrt(variance)}
+
+
+def _answer_moment(compiler: Compiler, call: Call) -> float:
+    numbers = _read_numbers(compiler.model, call)
+    return float(_compute_moments(numbers, _answer_distribution(compiler, call).to_numpy())[call.function])
+
+
+def _explain_moment(
+    explain_distribution: Callable[..., Working], compiler: Compiler, call: Call, **options: Any
+) -> Working:
+    numbers, name = _read_numbers(compiler.model, call), call.targets[0]
+    solution = explain_distribution(compiler, replace(call, function="distribution"), **options)
+    probabilities, convert = solution.result.to_numpy(), as_fraction if options.get("exact") else float
+    moments = _compute_moments(np.array(list(map(convert, numbers))), probabilities)
+    mean, variance, sd = convert(moments["mean"]), convert(moments["variance"]), moments["sd"]
+    labels = {moment: str(replace(call, function=moment)) for moment in MOMENTS}
+    values = [f"{number:.15g}".replace("-", "−") for number in numbers]
+    terms = [(value, p) for value, p in zip(values, probabilities.tolist(), strict=True) if p]
+
+    def add_up(moment: str, products: list[Formula], total: Any) -> list[Formula]:
+        return [Formula(labels[moment], " = ", Formula.joining(" + ", products), " = ", total)]
+
+    is_binned = compiler.model.nodes[compiler.model.variables.position(name)].cuts is not None
+    text = f"Weight {'the typical number of each bin' if is_binned else 'each value'} of {name} by its probability."
+    products = [Formula(f"({value})" if value.startswith("−") else value, " × ", p) for value, p in terms]
+    steps = [Step("Mean", text, add_up("mean", products, mean))]
+    if call.function != "mean":
+        subtrahend = Formula(" + ", -mean) if mean < 0 else Formula(" − ", mean)
+        products = [Formula(f"({value}", subtrahend, ")", Sup("2"), " × ", p) for value, p in terms]
+        text = "Weight each squared distance from the mean in the same way."
+        steps.append(Step("Variance", text, add_up("variance", products, variance)))
+    if call.function == "sd":
+        steps.append(Step("Standard deviation", formulas=[Formula(labels["sd"], " = sqrt(", variance, ") = ", sd)]))
+    return Working(str(call), [*solution.steps, *steps], {"mean": mean, "variance": variance, "sd": sd}[call.function])
+
+
 # The graph
 
 
@@ -198,10 +257,9 @@ def _answer_parameters(compiler: Compiler, call: Call) -> int:
 def _explain_parameters(compiler: Compiler, call: Call, **options: Any) -> Working:
     model, total = compiler.model, _answer_parameters(compiler, call)
     rows: list[list[str | int]] = []
-    for variable, name in enumerate(model.names):
-        if variable not in model.decisions:
-            n_rows, n_free = model.size(model.parents[variable]), model.sizes[variable] - 1
-            rows.append([str(name), n_rows, n_free, n_rows * n_free])
+    for variable in model.list_distinct_cpts():
+        name, n_rows, n_free = model.names[variable], model.size(model.parents[variable]), model.sizes[variable] - 1
+        rows.append([str(model.plate_of.get(name, name)), n_rows, n_free, n_rows * n_free])
     text = "A table has a row for each combination of parents' states. A row's last entry follows from the others."
     step = Step("Count", text, tables=[Table(["Variable", "Rows", "Free in a row", "Parameters"], rows)])
     return Working("Parameters of the network", [step], total)
@@ -310,7 +368,7 @@ def _list_candidates(compiler: Compiler, call: Call) -> tuple[Name, ...] | None:
 
 
 def _draw(compiler: Compiler, question: ParsedQuestion) -> Picture:
-    if isinstance(question, Call) and question.function in ("probability", "distribution", "odds", "best"):
+    if isinstance(question, Call) and question.function in ("probability", "distribution", "odds", "best", *MOMENTS):
         engine, _, evidence = compiler.compile(question)
         return draw_network(Scene(engine.model, evidence))
     return draw_network(Scene(compiler.model, Evidence({}, {})))
@@ -322,6 +380,7 @@ QUESTIONS = Questions(
         "probability": Method(_answer_probability, _explain_probability),
         "distribution": Method(_answer_distribution, _explain_distribution),
         "best": Method(_answer_map, _explain_map),
+        **make_moment_methods(_explain_distribution),
         "weight": Method(_answer_weight, _explain_weight),
         "independence": Method(_answer_independence, explain_separation),
         "blanket": Method(_answer_blanket, explain_blanket),

@@ -101,10 +101,16 @@ def compute_derivatives(engine: Engine, event: dict[int, int], evidence: Evidenc
         if not np.isfinite(partials[variable]).all():
             name = model.names[variable]
             raise BayesworkError(f"The evidence all but refutes a 0 in the table of {name}: its derivative overflows")
+    owners = [model.plate_of.get(name, name) for name in model.names]
+    first_copies: dict[object, int] = {}
+    for variable in variables:  # an entry of a plate moves in every copy, so their derivatives add up
+        if (first := first_copies.setdefault(owners[variable], variable)) != variable:
+            partials[first] += partials[variable]
+    variables = list(first_copies.values())
     labels: dict[str, list[object]] = {"variable": [], "state": [], "given": []}
     for variable in variables:
-        rows, states = label_rows(model, variable), model.nodes[variable].states
-        labels["variable"] += [model.names[variable]] * (len(rows) * len(states))
+        rows, states = label_rows(*model.locate_cpt(owners[variable])), model.nodes[variable].states
+        labels["variable"] += [owners[variable]] * (len(rows) * len(states))
         labels["state"] += states * len(rows)
         labels["given"] += [row for row in rows for _ in states]
     report = pd.DataFrame(labels)

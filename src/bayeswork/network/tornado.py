@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.errors import BayesworkError, check_count
+from bayeswork.core.errors import BayesworkError, ModelError, check_count
 from bayeswork.core.labels import State
 from bayeswork.core.numbers import as_number, is_real
 from bayeswork.core.terminal import escape_controls
@@ -22,7 +22,8 @@ from bayeswork.network.cpts import match_rules
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence, format_probability
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import NoisyOr, Rules
+from bayeswork.network.nodes import Binomial, NoisyOr, Rules
+from bayeswork.network.plates import UNTYING_ADVICE, refuse_plates
 from bayeswork.network.sensitivity import (
     check_report_size,
     estimate_report_bytes,
@@ -79,7 +80,7 @@ def compute_tornado(engine: Engine, event: dict[int, int], evidence: Evidence, s
     if not (is_real(spread.size) and 0 < spread.size <= 1):
         raise BayesworkError(f"spread is a number above 0 and at most 1, such as 0.1, not {spread.size!r}")
     model = engine.model
-    variables = list_chance_variables(model)
+    variables = _list_varied(model)
     tabular = [variable for variable in variables if not isinstance(model.nodes[variable].table, NoisyOr | Rules)]
     needed = sum(estimate_report_bytes(model, variable) for variable in tabular) + 64 * sum(map(np.size, model.cpts))
     check_report_size(needed, engine.memory_limit)
@@ -99,6 +100,18 @@ def compute_tornado(engine: Engine, event: dict[int, int], evidence: Evidence, s
     question = format_probability(model, event, evidence)
     tornado.attrs.update(question=question, answer=probability, spread=str(spread))
     return tornado
+
+
+def _list_varied(model: Model) -> list[int]:
+    """Return the variables that have parameters. Refuse a parameter in which the joint distribution is not linear."""
+    refuse_plates(model.typed_nodes, f"so a range's ends need not be its extremes; use `sensitivity`. {UNTYING_ADVICE}")
+    for node in model.nodes:
+        if isinstance(node.table, Binomial) and not node.table.parents:
+            raise ModelError(
+                f"A tornado cannot vary the p of the Binomial of {node.name}, since a range's ends need not be its "
+                "extremes. Make p a parent with some values for states, and use `what_if`"
+            )
+    return [v for v in list_chance_variables(model) if not isinstance(model.nodes[v].table, Binomial)]
 
 
 def _compute_family_posteriors(engine: Engine, evidence: Evidence) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ from lark import Lark, Token, UnexpectedToken
 from bayeswork.core.errors import BayesworkError, UnknownNameError
 from bayeswork.core.labels import Labels
 from bayeswork.core.numbers import NUMERAL
-from bayeswork.notation.syntax import KEYWORDS, MATHS_FUNCTIONS, Call, ParsedQuestion
+from bayeswork.notation.syntax import ALIASES, KEYWORDS, MATHS_FUNCTIONS, Call, ParsedQuestion
 from bayeswork.notation.transformer import ParseError, TreeBuilder, Variable
 
 # Maps a name to its variable's states, which are empty for a numeric variable, or to None if the name is unknown.
@@ -102,7 +102,7 @@ _EXPECTED = {
     "SIGN": "a sign such as <",
 }
 _SPACE = re.compile(r"\s*")
-# Z takes no arguments, so Z[1] is a name.
+# Z takes no arguments, so Z[1] is a name. So is E[1], beside ⊥.
 _CALL = re.compile(rf"\b(?i:Pr|(?!Z)(?:{'|'.join(KEYWORDS.labels)}))\s*[(（\[]")
 
 # The plain text for each of these LaTeX commands.
@@ -124,6 +124,8 @@ _LATEX_COMMANDS = {
     " ": "quad qquad",
     "": "left right middle big Big bigl bigr bigm Bigl Bigr Bigm displaystyle rm bf it mathbb mathbf mathrm",
     " P": "Pr P Prob",
+    " E": "E",
+    " Var": "Var var",
     " ln ": "ln",
     " log": "log",
     " exp ": "exp",
@@ -310,7 +312,7 @@ class _Parser:
             label = _NAME_SCANNER.match_known(text, start, self.vocabulary)
         if label is None and (match := self._match_terminal(lalr_state, choices)):
             self.position = match.end()
-            if match.lastgroup == "KEYWORD" and match[0] != "Pr":
+            if match.lastgroup == "KEYWORD" and match[0] not in ALIASES:
                 KEYWORDS.position(match[0])  # report an unknown keyword before any later error
             if match[0] == "==" and self._match_state(start + 1):  # the second = belongs to the state
                 self.position -= 1

@@ -73,8 +73,10 @@ FORMS = {
     "separator": Form("separator[1](David=in)", events=_ONE_OR_MORE, has_index=True),
     "author": Form("author(Disputed)", variables=_ONE, is_number=False),
 }
+MOMENTS = ("mean", "variance", "sd")
 _SYMBOLIC_FORMS = ("probability", "distribution", "independence")  # written with P or ⊥, and not by name
 KEYWORDS = Labels(["P", *(function for function in FORMS if function not in _SYMBOLIC_FORMS)], "a kind of question")
+ALIASES = {"Pr": "P", "E": "mean", "𝔼": "mean", "Var": "variance", "var": "variance", "V": "variance"}  # case matters
 
 LOG_BASES = {"ln": math.e, "log2": 2, "log10": 10}
 MATHS_FUNCTIONS: dict[str, Callable[[float], float]] = {

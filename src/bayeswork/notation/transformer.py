@@ -15,6 +15,7 @@ from lark import Token, Transformer, v_args
 from bayeswork.core.labels import Labels, format_list
 from bayeswork.core.numbers import read_number
 from bayeswork.notation.syntax import (
+    ALIASES,
     FORMS,
     KEYWORDS,
     AllOf,
@@ -139,7 +140,7 @@ def _check_function_scope(before: object, part: object) -> None:
 
 def _resolve_function(keyword: str, terms: list[Term]) -> str:
     """Return the key in FORMS. `P` asks for a distribution or a probability, depending on its arguments."""
-    keyword = KEYWORDS.match("P" if keyword == "Pr" else keyword)
+    keyword = KEYWORDS.match(ALIASES.get(keyword, keyword))
     if keyword != "P":
         return keyword
     if _get_bare_names(terms):

@@ -285,14 +285,19 @@ def build_picture(
     title: str | None = None,
     page: Callable[[], str] | None = None,
     column_height: int = 0,
+    boxes: Iterable[tuple[str, Iterable[int]]] = (),
 ) -> Picture:
     """Build a picture from the DOT attributes of each node, the edges, and the attributes of the graph.
 
     `key` holds the lines of the legend, which go under the title, or under the graph if there is no title. With a
-    `column_height`, that many consecutive nodes form each column, and the columns go from left to right.
+    `column_height`, that many consecutive nodes form each column, and the columns go from left to right. Each of
+    the `boxes` is a label and the nodes that it surrounds.
     """
     lines = [f"{number} [{attributes}]" for number, attributes in enumerate(nodes)]
     lines += [f"{arrow.tail} -> {arrow.head} [{arrow.attributes}]" for arrow in arrows]
+    for number, (label, members) in enumerate(boxes):
+        style = f'style=rounded color="{LINE_COLOUR}" fontsize=12 labelloc=b labeljust=r label=<{escape_label(label)}>'
+        lines.append(f"subgraph cluster_box{number} {{ {style} {' '.join(map(str, members))} }}")
     if column_height:
         graph_attributes += " rankdir=LR ranksep=0.7 nodesep=0.45"
         lines += _arrange_columns(len(nodes), column_height)

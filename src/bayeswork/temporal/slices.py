@@ -18,7 +18,8 @@ from bayeswork.core.labels import Labels, Name, Names, format_list
 from bayeswork.gaussian.nodes import GaussianNode, expand_node, format_gaussian_node, read_mixed_nodes
 from bayeswork.network.formats.toml import FORMAT, format_node
 from bayeswork.network.model import Model, find_reachable
-from bayeswork.network.nodes import Node, NoisyOr, check_label
+from bayeswork.network.nodes import Binomial, Node, NoisyOr, check_label, rename_parents
+from bayeswork.network.plates import refuse_plates
 from bayeswork.temporal.equations import Families, GaussianFamily
 
 ChanceNode: TypeAlias = Node | GaussianNode
@@ -280,9 +281,8 @@ class Slices:
         node = model.nodes[variable]
         names = {parent: self.name_at(parent % self.n, step - parent // self.n) for parent in model.parents[variable]}
         table: NoisyOr | np.ndarray | None = None if node.table is None else expand(model, variable)
-        if isinstance(node.table, NoisyOr):  # keep the parameters: exact arithmetic would expose the rounded CPT
-            state, causes, leak = node.table.state, node.table.causes.items(), node.table.leak
-            table = NoisyOr(state, {names[model.variables.position(name)]: strength for name, strength in causes}, leak)
+        if isinstance(node.table, NoisyOr | Binomial):  # exact arithmetic would expose the rounded CPT
+            table = rename_parents(node.table, {model.names[parent]: name for parent, name in names.items()})
         name = self.name_at(variable, step)
         return Node(name, node.states, table, names.values(), node.cuts, typical=node.typical, learnt=node.learnt)
 
@@ -317,6 +317,7 @@ def _check_chance_nodes(nodes: object, argument: str) -> tuple[ChanceNode, ...]:
     items = tuple(nodes) if isinstance(nodes, Iterable) else (nodes,)
     if not all(isinstance(node, ChanceNode) for node in items):
         raise ModelError(f"A TemporalNetwork's {argument} must be a list of Nodes, with no decisions or utilities")
+    refuse_plates(items, "but in a TemporalNetwork brackets hold the step. Give each copy a node of its own")
     return items
 
 

@@ -13,13 +13,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln, xlog1py, xlogy
 
-from bayeswork.core.labels import Labels, Name, Names
+from bayeswork.core.labels import Labels, Name, Names, State
 from bayeswork.core.numbers import as_number, read_number
 from bayeswork.core.pgmpy_api import DAG, DiscreteBayesianEstimator, DiscreteBayesianNetwork, TabularCPD
 from bayeswork.kinds.evaluator import UnansweredError
-from bayeswork.network.nodes import AnyNode, Decision, NoisyOr, Rules, Utility
-from bayeswork.notation.syntax import find_truth_value
+from bayeswork.network.nodes import AnyNode, Binomial, Decision, NoisyOr, Rules, Utility
+from bayeswork.notation.syntax import Call, find_truth_value
 
 Codes: TypeAlias = tuple[int, ...]
 SmoothingKey: TypeAlias = float | Mapping[str, Any]
@@ -27,11 +28,33 @@ SmoothingKey: TypeAlias = float | Mapping[str, Any]
 _CELL = "the cell of the joint table"
 
 
+class PlateIndex:
+    """The node of each variable, among nodes of any kind. The copies of a plate all have the one that was typed."""
+
+    def __init__(self, nodes: Iterable[Any]):
+        typed = {str(node.name): node for node in nodes}
+        self._typed, self._names = typed, Names(typed, "a node")
+        self.nodes: dict[str, Any] = {}
+        for name, node in typed.items():
+            names = [f"{name}[{i + 1}]" for i in range(node.repeats)] if node.repeats else [name]
+            self.nodes |= {copy: typed.get(copy, node) for copy in names}
+
+    def resolve(self, child: str, parents: Iterable[Name]) -> list[str]:
+        """Return the parents' names for one variable. A repeated parent takes the child's own subscript."""
+        subscript = child.removeprefix(str(self.nodes[child].name))
+        names = [str(p) if self._names.find(str(p)) is None else self._names.match(str(p)) for p in parents]
+        return [name + subscript if name in self._typed and self._typed[name].repeats else name for name in names]
+
+
 class NameMatcher:
-    """A network's chance and decision nodes, for matching a user's names and states to pgmpy's variables and codes."""
+    """A network's chance and decision nodes, for matching a user's names and states to pgmpy's variables and codes.
+
+    Each copy of a plate has the plate's own node, so its parents are found by `match_parents`.
+    """
 
     def __init__(self, nodes: Iterable[AnyNode]):
-        self.nodes = {str(node.name): node for node in nodes if not isinstance(node, Utility)}
+        self.plates = PlateIndex(node for node in nodes if not isinstance(node, Utility))
+        self.nodes: dict[str, Any] = self.plates.nodes
         self.variables = Names(self.nodes, "a variable")
         self.states = {name: Labels(node.states, f"a state of {name}") for name, node in self.nodes.items()}
 
@@ -40,10 +63,13 @@ class NameMatcher:
         names = [names] if isinstance(names, str | int) else names
         return list(dict.fromkeys(self.variables.match(str(name)) for name in names))
 
+    def match_parents(self, child: str, parents: Iterable[Name]) -> list[str]:
+        return self.match(self.plates.resolve(child, parents))
+
     def get_parents(self, name: str) -> list[str]:
         """Return a variable's parents. A decision has none, since it is set rather than inferred."""
         node = self.nodes[name]
-        return [] if isinstance(node, Decision) else self.match(node.parents)
+        return [] if isinstance(node, Decision) else self.match_parents(name, node.parents)
 
     def build_graph(self) -> DAG:
         graph = DAG([(parent, name) for name in self.nodes for parent in self.get_parents(name)])
@@ -64,6 +90,11 @@ class NameMatcher:
         if edges is None or number is None:
             raise UnansweredError(f"{value!r} is not a state of {name}")
         return sum(float(number) >= edge for edge in edges)
+
+    def list_numbers(self, name: str) -> np.ndarray:
+        """Return the number that each state stands for."""
+        node = self.nodes[name]
+        return np.array([float(Fraction(value)) for value in node.typical or node.states])
 
     def encode_one_hot(self, name: str, value: object) -> list[float]:
         return [float(code == self.encode(name, value)) for code in range(self.count_states(name))]
@@ -118,8 +149,8 @@ def read_cpds(matcher: NameMatcher, document: Mapping[str, Any]) -> list[Tabular
         parents, table = matcher.get_parents(name), node.table
         if isinstance(node, Decision):
             table = [1.0] * matcher.count_states(name)
-        elif "table" in sections.get(name, ()):
-            parents, table = matcher.match(sections[name].get("parents", [])), sections[name]["table"]
+        elif "table" in (section := sections.get(str(node.name), {})):
+            parents, table = matcher.match_parents(name, section.get("parents", [])), section["table"]
             if parents:
                 table = {tuple(row[: len(parents)]): row[len(parents) :] for row in table}
         sizes = {parent: matcher.count_states(parent) for parent in parents}
@@ -140,8 +171,8 @@ def _read_joint(matcher: NameMatcher, section: Mapping[str, Any]) -> list[Tabula
 def _make_row_reader(matcher: NameMatcher, name: str, parents: list[str], table: Any) -> Callable[[Codes], list[Any]]:
     if isinstance(table, np.ndarray):
         return lambda codes: _read_row(matcher, name, table[codes])
-    if isinstance(table, NoisyOr | Rules):
-        compute_row: Any = _apply_noisy_or if isinstance(table, NoisyOr) else _apply_rules
+    compute_row: Any = {NoisyOr: _apply_noisy_or, Rules: _apply_rules, Binomial: _apply_binomial}.get(type(table))
+    if compute_row:
         return lambda codes: compute_row(matcher, name, table, dict(zip(parents, codes, strict=True)))
     if not parents:
         return lambda _: _read_row(matcher, name, table)
@@ -161,25 +192,43 @@ def _read_row(matcher: NameMatcher, name: str, row: Any) -> list[Any]:
 def _apply_noisy_or(matcher: NameMatcher, name: str, table: NoisyOr, assignment: Mapping[str, int]) -> list[Any]:
     """Return the row in which P(no effect) = (1 - leak) Π (1 - p), over the causes that are present."""
     strengths = [table.leak]
-    for parent, by_state in zip(matcher.match(table.causes), table.causes.values(), strict=True):
+    for parent, by_state in zip(matcher.match_parents(name, table.causes), table.causes.values(), strict=True):
         strengths += [p for state, p in by_state.items() if matcher.encode(parent, state) == assignment[parent]]
     absent = math.prod(1 - Fraction(str(as_number(p, name))) for p in strengths)
     return [1 - absent if is_effect else absent for is_effect in matcher.encode_one_hot(name, table.state)]
 
 
+def _apply_binomial(matcher: NameMatcher, name: str, table: Binomial, assignment: Mapping[str, int]) -> list[Any]:
+    """Return the row of C(n, k) pᵏ (1 - p)ⁿ⁻ᵏ, by logarithms."""
+    n, k, parents = table.n, matcher.list_numbers(name), matcher.match_parents(name, table.parents)
+    p = matcher.list_numbers(parents[0])[assignment[parents[0]]] if parents else float(as_number(table.p, name))
+    return list(np.exp(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1) + xlogy(k, p) + xlog1py(n - k, -p)))
+
+
 def _apply_rules(matcher: NameMatcher, name: str, table: Rules, assignment: Mapping[str, int]) -> list[Any]:
-    result = find_outcome(matcher, table, assignment)
-    return matcher.encode_one_hot(name, result) if isinstance(result, str | int) else _read_row(matcher, name, result)
+    result = find_outcome(matcher, table, assignment, partial(matcher.match_parents, name))
+    return matcher.encode_one_hot(name, result) if isinstance(result, State) else _read_row(matcher, name, result)
 
 
-def find_outcome(matcher: NameMatcher, table: Rules, assignment: Mapping[str, int]) -> Any:
+def find_outcome(
+    matcher: NameMatcher, table: Rules, assignment: Mapping[str, int], match: Callable[[Any], list[str]]
+) -> Any:
     """Return the outcome of the first rule that the parents' codes satisfy."""
 
     def is_satisfied(parent: str, states: Any) -> bool:
         return any(matcher.encode(parent, state) == assignment[parent] for state in np.array(states, object, ndmin=1))
 
-    outcomes = (then for when, then in table.rules if all(map(is_satisfied, matcher.match(when), when.values())))
+    outcomes = (then for when, then in table.rules if all(map(is_satisfied, match(when), when.values())))
     return next(outcomes, table.otherwise)
+
+
+def answer_moment(reference: Any, call: Call) -> float:
+    """Return a discrete variable's mean, variance or sd, by a reference's `matcher` and `answer_distribution`."""
+    numbers = reference.matcher.list_numbers(*reference.matcher.match(call.targets))
+    weights = reference.answer_distribution(call).to_numpy()
+    mean = np.average(numbers, weights=weights)
+    variance = np.average((numbers - mean) ** 2, weights=weights)
+    return float({"mean": mean, "variance": variance, "sd": math.sqrt(variance)}[call.function])
 
 
 def fit_cpds(

@@ -8,6 +8,7 @@ ranges on several variables.
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ import pandas as pd
 from scipy import special, stats
 
 from bayeswork.check.models import ClaimedModel
+from bayeswork.check.reference.cpds import PlateIndex, answer_moment
 from bayeswork.check.reference.network import NetworkReference
 from bayeswork.core.labels import Labels, Name, Names
 from bayeswork.gaussian.network import GaussianNetwork, MixedNetwork
@@ -41,17 +43,23 @@ class _Term(NamedTuple):
 
 class GaussianReference:
     def __init__(self, network: MixedNetwork):
-        self._numbers = {str(node.name): node for node in network.nodes if isinstance(node, GaussianNode)}
+        self._plates = PlateIndex(network.nodes)
+        self._numbers = {name: node for name, node in self._plates.nodes.items() if isinstance(node, GaussianNode)}
         self._discrete = NetworkReference(node for node in network.nodes if isinstance(node, Node))
+        self.matcher = self._discrete.matcher
         self._names = Names(map(str, network.variables), "a variable")
 
     def find_states(self, name: str) -> Labels | None:
         return None if self._names.find(name) is None else self._discrete.find_states(name) or NO_STATES
 
     def answer_mean(self, call: Call) -> float:
+        if not self._is_number(call.targets[0]):
+            return answer_moment(self, replace(call, function="mean"))
         return float(sum(term.weight * term.normal.mean() for term in self._list_terms(call, call.targets[0])))
 
     def answer_variance(self, call: Call) -> float:
+        if not self._is_number(call.targets[0]):
+            return answer_moment(self, replace(call, function="variance"))
         terms, mean = self._list_terms(call, call.targets[0]), self.answer_mean(call)
         return float(sum(term.weight * (term.normal.var() + (term.normal.mean() - mean) ** 2) for term in terms))
 
@@ -120,13 +128,13 @@ class GaussianReference:
     def _list_terms(self, call: Call, target: Name | None, for_z_score: bool = False) -> list[_Term]:
         """Return the posterior as a mixture, with the normal of any numeric `target` in each term."""
         if target is not None and not self._is_number(target):
-            raise UnansweredError("pgmpy has no moments of states")
+            raise UnansweredError("pgmpy has no densities of states")
         forced, evidence = (dict(self._read_values(self._split(e)[0], "=")) for e in (call.forced, call.conditions))
         priors, logs, normals = list(self._list_priors(call)), [], []
         for prior, states in priors:
             nodes = [
-                GaussianNode(name, forced[name], 0) if name in forced else self._fix_states(node, states)
-                for name, node in self._numbers.items()
+                GaussianNode(name, forced[name], 0) if name in forced else self._fix_states(name, states)
+                for name in self._numbers
             ]
             logs.append(math.log(prior) + (_compute_log_density(nodes, evidence) if len(priors) > 1 else 0))
             normals.append(
@@ -137,7 +145,7 @@ class GaussianReference:
     def _list_priors(self, call: Call) -> Iterator[tuple[float, dict[str, Any]]]:
         """Yield each possible combination of the relevant states, with its probability given the discrete evidence."""
         asked = [name for name in [*call.targets, *list_variables(*call.events)] if not self._is_number(name)]
-        parents = [parent for node in self._numbers.values() for parent in node.discrete_parents]
+        parents = [p for name, node in self._numbers.items() for p in self._plates.resolve(name, node.discrete_parents)]
         names = self._discrete.matcher.match([*asked, *parents])
         if self._discrete.matcher.count_states(*names) > _MAX_COMBINATIONS:
             raise UnansweredError("pgmpy would list too many combinations")
@@ -149,20 +157,21 @@ class GaussianReference:
             if prior:
                 yield prior, dict(zip(names, states, strict=True))
 
-    def _fix_states(self, node: GaussianNode, states: Mapping[str, Any]) -> GaussianNode:
-        """Return the node's equation under these states, read from its parameters as they were given."""
-        matcher = self._discrete.matcher
+    def _fix_states(self, variable: str, states: Mapping[str, Any]) -> GaussianNode:
+        """Return a number's equation under these states, read from its parameters as they were given."""
+        matcher, node = self.matcher, self._numbers[variable]
 
         def look_up(parameter: Any, parents: Sequence[Name]) -> float:
             if not isinstance(parameter, Mapping):
                 return parameter
-            names = matcher.match(parents)
+            names = matcher.match(self._plates.resolve(variable, parents))
             codes = tuple(matcher.encode(name, states[name]) for name in names)
             return matcher.encode_keys(names, parameter).get(codes, 0)
 
         shift = sum(look_up(shifts, [parent]) for parent, shifts in node.shifts.items())
-        slopes = {self._names.match(str(parent)): look_up(slope, node.by) for parent, slope in node.parents.items()}
-        return GaussianNode(str(node.name), look_up(node.intercept, node.by) + shift, look_up(node.sd, node.by), slopes)
+        parents = map(self._names.match, self._plates.resolve(variable, node.parents))
+        slopes = {parent: look_up(slope, node.by) for parent, slope in zip(parents, node.parents.values(), strict=True)}
+        return GaussianNode(variable, look_up(node.intercept, node.by) + shift, look_up(node.sd, node.by), slopes)
 
 
 def _compute_log_density(nodes: Sequence[GaussianNode], evidence: Mapping[str, float]) -> float:

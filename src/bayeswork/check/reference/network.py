@@ -19,6 +19,7 @@ from bayeswork.check.models import ClaimedModel
 from bayeswork.check.network_claims import is_independent_in_joint
 from bayeswork.check.reference.cpds import (
     NameMatcher,
+    answer_moment,
     build_cpd,
     build_network,
     build_point_mass,
@@ -35,7 +36,7 @@ from bayeswork.kinds.specification import Specification
 from bayeswork.network.nodes import AnyNode, Decision, Node, Rules, Utility
 from bayeswork.network.questions import condition_on_choice
 from bayeswork.notation.arithmetic import ORDERINGS
-from bayeswork.notation.syntax import AllOf, Call, Event, Not, Relation, Separation, list_variables
+from bayeswork.notation.syntax import MOMENTS, AllOf, Call, Event, Not, Relation, Separation, list_variables
 
 Evidence: TypeAlias = Mapping[str, int]
 
@@ -226,7 +227,9 @@ class NetworkReference:
 
     def answer_parameters(self, call: Call) -> int:
         sizes, graph = self._get_cardinalities(), self.graph
-        names = [name for name, node in self.matcher.nodes.items() if not isinstance(node, Decision)]
+        names = {
+            node.name: name for name, node in self.matcher.nodes.items() if not isinstance(node, Decision)
+        }.values()
         return sum((sizes[name] - 1) * math.prod(map(sizes.__getitem__, graph.get_parents(name))) for name in names)
 
     def answer_joint_parameters(self, call: Call) -> int:
@@ -279,7 +282,7 @@ class NetworkReference:
 
     def _list_tree_levels(self, extra_parents: Mapping[str, list[str]]) -> list[str]:
         """List the variables of the decision tree from its root: each decision comes after what it observes."""
-        parents = {name: self.matcher.match(node.parents) for name, node in self.matcher.nodes.items()}
+        parents = {name: self.matcher.match_parents(name, node.parents) for name, node in self.matcher.nodes.items()}
         levels = []
         for name in filter(self._is_decision, nx.topological_sort(nx.DiGraph(parents).reverse())):
             levels += [*parents[name], *extra_parents.get(name, []), name]
@@ -289,7 +292,7 @@ class NetworkReference:
         parents, table = self.matcher.match(utility.parents), utility.table
         codes = tuple(assignment[parent] for parent in parents)
         if isinstance(table, Rules):
-            entry = find_outcome(self.matcher, table, assignment)
+            entry = find_outcome(self.matcher, table, assignment, self.matcher.match)
         elif isinstance(table, Mapping):
             entry = self.matcher.encode_keys(parents, table)[codes]
         else:
@@ -470,6 +473,7 @@ _QUESTIONS: Questions[Any] = Questions(
         "distribution": Method(NetworkReference.answer_distribution),
         "odds": Method(NetworkReference.answer_odds),
         "best": Method(NetworkReference.answer_best),
+        **dict.fromkeys(MOMENTS, Method(answer_moment)),
         "weight": Method(NetworkReference.answer_weight),
         "independence": Method(NetworkReference.answer_independence),
         "reachable": Method(NetworkReference.answer_reachable),

@@ -44,6 +44,8 @@ class Dialect(NamedTuple):
 
 def export_nodes(model: Model, dialect: Dialect) -> list[ExportedNode]:
     """Return the variables and then the utilities, or raise FormatError if the format cannot represent one."""
+    for name in model.plates:
+        raise dialect.make_error(f"the plate {name}, whose copies share one table")
     nodes = [_export_variable(model, v, properties, dialect) for v, properties in enumerate(encode_properties(model))]
     for node, parents, values in model.utilities:
         parent_names = [nodes[parent].name for parent in parents]

@@ -20,7 +20,7 @@ from bayeswork.core.files import validate_toml_table
 from bayeswork.core.labels import Labels, Name, format_list
 from bayeswork.network.cpts import name_causing_states
 from bayeswork.network.model import Model, Provenance
-from bayeswork.network.nodes import AnyNode, Decision, Node, NoisyOr, Rules, Utility
+from bayeswork.network.nodes import AnyNode, Binomial, CompactCPT, Decision, Node, NoisyOr, Rules, Utility
 
 FORMAT = 3  # the version that is written; files of versions 1 and 2 are read too
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
@@ -56,6 +56,11 @@ class _NoisyOrKeys(msgspec.Struct):
     leak: Cell = 0.0
 
 
+class _BinomialKeys(msgspec.Struct):
+    n: int
+    p: float | str
+
+
 class _RuleKeys(msgspec.Struct):
     when: dict[str, Cell | list[Cell]]
     then: Any
@@ -81,6 +86,8 @@ class _UtilityKeys(_AnyNodeKeys):
 class _ChanceKeys(_UtilityKeys):
     states: list[Any] = []
     noisy_or: dict[str, Any] | None = None
+    binomial: dict[str, Any] | None = None
+    repeats: int | None = None
     cuts: list[Any] | None = None
     typical: list[Any] | None = None
     counts: Any = None
@@ -124,7 +131,7 @@ def _read_node(key: str, section: dict[str, Any]) -> AnyNode:
     name = read_node_name(key, keys.name)
     if kind == "decision":
         return Decision(name, keys.states, keys.sees)
-    forms = [form for form in ("table", "rules", "noisy_or") if form in section]
+    forms = [form for form in ("table", "rules", "noisy_or", "binomial") if form in section]
     if len(forms) > 1:
         raise FormatError(f"node {key} has {format_list(forms)}; give only one of them")
     if kind == "utility":
@@ -132,7 +139,11 @@ def _read_node(key: str, section: dict[str, Any]) -> AnyNode:
             raise FormatError(f"the utility {key} needs a table or rules")
         return Utility(name, _read_table(key, keys, scalar_rows=True), keys.parents)
     table = _read_table(key, keys, scalar_rows=False) if keys.noisy_or is None else _read_noisy_or(key, keys.noisy_or)
-    node = Node(name, keys.states, table, keys.parents, keys.cuts, typical=keys.typical, learnt=keys.learnt)
+    if keys.binomial is not None:
+        binomial = validate_toml_table(keys.binomial, _BinomialKeys, f"the binomial of {key}")
+        table = Binomial(binomial.n, binomial.p)
+    options = {"typical": keys.typical, "learnt": keys.learnt, "repeats": keys.repeats}
+    node = Node(name, keys.states, table, keys.parents, keys.cuts, **options)
     if isinstance(keys.counts, list):
         keys.counts = _read_rows(f"the counts of {key}", keys.counts, len(node.parents), scalar_rows=True)
     if isinstance(keys.pseudo_counts, list) and node.parents:
@@ -178,7 +189,7 @@ def _read_rows(name: str, table: Any, n_labels: int, scalar_rows: bool) -> dict[
 
 def write(model: Model) -> Iterator[str]:
     yield f"format = {FORMAT}"
-    for node in model.all_nodes:
+    for node in model.typed_nodes:
         yield from format_node(model, node)
     yield from format_provenance(model.provenance)
 
@@ -201,6 +212,9 @@ def format_header(section: str, name: object) -> Iterator[str]:
 
 def format_node(model: Model, node: AnyNode, section: str = "nodes") -> Iterator[str]:
     yield from format_header(section, node.name)
+    if node.repeats:
+        yield from _format_pairs(repeats=node.repeats)
+        model = model.plates[node.name].prototype
     parents = [model.nodes[parent] for parent in map(model.variables.position, node.parents)]
     names = [parent.name for parent in parents]
     if isinstance(node, Decision):
@@ -210,11 +224,13 @@ def format_node(model: Model, node: AnyNode, section: str = "nodes") -> Iterator
         yield from _format_pairs(kind="utility")
     else:
         yield from _format_pairs(states=node.states, cuts=node.cuts, typical=node.typical, learnt=node.learnt or None)
-    if not isinstance(node.table, NoisyOr | Rules) or node.table.parents != node.parents:
+    if not isinstance(node.table, CompactCPT) or node.table.parents != node.parents:
         yield from _format_pairs(parents=names)
     if isinstance(node.table, NoisyOr):
         axes = model.get_axes(model.variables.position(node.name))
         yield from _format_noisy_or(model, name_causing_states(node.table, axes))
+    elif isinstance(node.table, Binomial):
+        yield from _format_pairs(binomial=vars(node.table))
     elif isinstance(node.table, Rules):
         rules = (format_toml_value({"when": when, "then": then}) for when, then in node.table.rules)
         yield from _format_list("rules", rules)
