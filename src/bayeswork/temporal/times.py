@@ -124,7 +124,7 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
         return found
     # An unnamed index of years is the last resort, since it may be row numbers.
     unnamed = [cells for cells in columns if cells.name is None and cells.dtype.kind in "iu" and len(cells)]
-    return [read_time([cells]) for cells in unnamed if _MIN_YEAR <= cells.min() and cells.max() < _MAX_YEAR]
+    return [read_time([cells]) for cells in unnamed if cells.min() >= _MIN_YEAR and cells.max() < _MAX_YEAR]
 
 
 def read_time(columns: Sequence[Cells]) -> TimeColumn:
