@@ -307,3 +307,15 @@ def test_files_and_commands(cli, tmp_path, monkeypatch):
     ]:
         answer = CrossCheck({"network": file}, tmp_path).answer(question)
         assert answer.computed == pytest.approx(answer.library)
+
+
+def test_a_start_that_would_distort_the_fit_is_named():
+    rng = np.random.default_rng(0)
+    series = pd.DataFrame({"y": 50 + rng.normal(0, 0.3, 300).cumsum() + rng.normal(0, 1, 300)})
+    level = bw.GaussianNode("level", sd=1, parents={bw.Previous("level"): 1})
+    nodes = [level, bw.GaussianNode("y", sd=2, parents={"level": 1})]
+    for offset in (0, 1000):
+        with pytest.raises(bw.ModelError, match="far from where start puts level"):
+            bw.TemporalNetwork(nodes, [bw.GaussianNode("level", sd=1)]).fit(series + offset)
+    fitted = bw.TemporalNetwork(nodes, [bw.GaussianNode("level", sd=100)]).fit(series)
+    assert [node.sd for node in fitted.nodes] == pytest.approx([0.3, 1], abs=0.1)

@@ -139,6 +139,18 @@ def test_the_commands_take_time_and_every(panel, cli, tmp_path, monkeypatch):
     assert_is_truth(bw.load("fitted.toml"))
 
 
+@pytest.mark.parametrize("index", [[2018, 2017, 2016, 2015], pd.date_range("2020-01-01", periods=4)[::-1]])
+def test_the_commands_check_a_saved_index(index, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    HEALTH.save("guess.toml")
+    series = pd.DataFrame({"Health": ["well", "well", "ill", "ill"]}, index)
+    series.to_csv("back.csv")
+    series[::-1].to_csv("forth.csv")
+    for command in (["fit", "guess.toml"], ["learn", "--kind", "temporal", "--hidden", "S=2", "--max-iter", "1"]):
+        assert "the index goes back" in cli(*command, "back.csv", "-o", "fitted.toml").err
+        assert cli(*command, "forth.csv", "-o", "fitted.toml").code == 0
+
+
 def test_the_dead_stay_dead():
     states, dead = ["well", "ill", "dead"], [0.005, 0.005, 0.99]
     truth = np.array([[0.85, 0.1, 0.05], [0.2, 0.7, 0.1], dead])

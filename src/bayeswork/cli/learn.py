@@ -66,6 +66,8 @@ def learn(
         dataset = table.to_dataset(categorical, ignore, nodes)
         if normalise_label(kind) == "temporal" and not time:
             dataset = dataset.reindex(table.cells.index)  # an empty row is a step with nothing observed
+            if "" in table.cells.columns and "" not in (ignore or ()):  # a saved index, which may be the time
+                dataset = dataset.set_index(table.cells[""], append=True)
         with options.locate_errors(data):
             network = bayeswork.learn(
                 dataset,

@@ -18,7 +18,7 @@ from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables, extrapola
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.typed_rows import TypedRows
 from bayeswork.smoothing import PseudoCounts, RegressionPrior, has_thin_row
-from bayeswork.temporal.equations import Families, GaussianFamily, Moments, fit_family
+from bayeswork.temporal.equations import Families, GaussianFamily, Moments, build_matrices, fit_family
 from bayeswork.temporal.forward_backward import ForwardBackward
 from bayeswork.temporal.inference import run_without_underflow
 from bayeswork.temporal.interface_algorithm import Interface
@@ -34,6 +34,7 @@ _N_PRIOR_ROUNDS = (
 _MAX_LOG_SD_LEAP = 3  # in one extrapolation: more crosses a plateau sooner, and risks an overflow
 # An outlier is this many times the range of all other readings beyond them. Less would name real, rare extremes.
 _MAX_OUTLIER_GAP = 10
+_MAX_START_DISTANCE = 4  # of the first readings, in sds; less names a start by chance, and more lets it distort the fit
 _MIN_READINGS = 20  # fewer say too little to call one an outlier, or a column a repeat
 
 
@@ -124,7 +125,24 @@ class SeriesFitter:
             for _ in range(_N_PRIOR_ROUNDS):
                 if self._learn_priors(estimate):
                     estimate = em.converge(self._maximise(estimate.counts), stopping)
-        return self._build_fit(estimate)
+        result = self._build_fit(estimate)
+        if steps is None and self._interface is None:
+            self._check_start(Slices(result.nodes, result.start, self._slices.first))
+        return result
+
+    def _check_start(self, fitted: Slices) -> None:
+        """Refuse a typed start that the series contradicts, since the other sds grow to bridge the distance."""
+        [means], _, [root] = build_matrices(fitted.families[0], fitted.numeric, fitted.n, {}, 1).solve()
+        readings = self._sequences.stack_numbers(fitted.numeric)[:, self._sequences.starts]
+        starts = {self._variables[i] for i in self._gaussian if i >= fitted.n}
+        for hidden in sorted(starts.difference(self._observed)):
+            for variable in np.flatnonzero(root[:, hidden]):
+                errors = readings[variable][~np.isnan(readings[variable])] - means[variable]
+                if np.linalg.norm(errors) > _MAX_START_DISTANCE * np.linalg.norm(root[variable]) * len(errors) ** 0.5:
+                    raise ModelError(
+                        f"The series begins far from where start puts {fitted.nodes[hidden].name}, which would distort "
+                        "the fit. Give it a nearer intercept or a much larger sd in start"
+                    )
 
     def _learn_priors(self, estimate: Estimate) -> bool:
         """Under "auto", give each thin CPT with no hidden variable the regression prior. Return whether any got it."""

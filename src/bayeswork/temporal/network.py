@@ -448,7 +448,8 @@ class TemporalNetwork(BaseNetwork):
         ImpossibleEvidenceError
             If this network's CPTs give a row probability 0.
         ModelError
-            If they are the same for all states of a hidden variable, since EM cannot break that symmetry.
+            If they are the same for all states of a hidden variable, since EM cannot break that symmetry; or if the
+            series begins far from where `start` puts a hidden number.
         BayesworkError
             If a number never varies, repeats another, or has a lone outlier that would decide the fit.
 

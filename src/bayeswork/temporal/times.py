@@ -57,6 +57,7 @@ _PERIOD_LAYOUTS = [  # such as 2020M1, 2020-W05 and Q1 2020
     r"(?i)^(?P<unit>[MQW])(?P<number>\d\d?)[-_ /]?(?P<year>\d{4})$",
 ]
 _SEASON = r"\d{4}[-/](\d\d){1,2}"  # such as 2019/20
+_NO_NAMES = (None, "")  # the latter is the header of an index that was saved in a file
 _UTC_OFFSET = r"(?<=:\d\d) ?[+-]\d\d:?\d\d$"
 _MIN_YEAR, _MAX_YEAR = 1700, 2200  # a wider range takes more counts and row labels for dates
 _MONTHLY_FREQUENCY = re.compile(r"([1-9]\d*)?B?([MQYA])[SE]?(-[A-Z]{3})?")
@@ -89,7 +90,7 @@ class TimeColumn(NamedTuple):
 
     @property
     def name(self) -> str:
-        return " and ".join("the index" if cells.name is None else str(cells.name) for cells in self.columns)
+        return " and ".join("the index" if cells.name in _NO_NAMES else str(cells.name) for cells in self.columns)
 
     def format_time(self, row: int) -> str:
         return " ".join(str(pd.Index(cells.array[row : row + 1]).astype(str)[0]) for cells in self.columns)
@@ -123,8 +124,7 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
     if found := [column for column in found if column.readings]:
         return found
     # An unnamed index of years is the last resort, since it may be row numbers.
-    unnamed = [cells for cells in columns if cells.name is None and cells.dtype.kind in "iu" and len(cells)]
-    return [read_time([cells]) for cells in unnamed if cells.min() >= _MIN_YEAR and cells.max() < _MAX_YEAR]
+    return [read_time([cells]) for cells in columns if cells.name in _NO_NAMES and _holds_years(cells)]
 
 
 def read_time(columns: Sequence[Cells]) -> TimeColumn:
@@ -155,6 +155,10 @@ def _holds_dates(cells: Cells) -> bool:
     if cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
         return True
     return cells.dtype.kind == "O" and any(_DATE_TEXT.match(str(cell).strip()) for cell in cells.array[:3])
+
+
+def _holds_years(cells: Cells) -> bool:
+    return len(cells) > 0 and all(str(cell).isdecimal() and _MIN_YEAR <= int(cell) < _MAX_YEAR for cell in cells)
 
 
 def _read_times(cells: Cells) -> list[Time]:
