@@ -27,13 +27,15 @@ exact = net.probability({"Cold": "yes"}, given)
 print(__doc__, end="\n\n")
 print(f"Exactly, P(Cold=yes | Sneezing=yes) = {exact:.4f}", end="\n\n")
 print(net.explain("Cold", given, "likelihood-weighting", samples=1_000, seed=0), end="\n\n")
+print(net.explain("Cold", given, "gibbs", samples=1_000, seed=0), end="\n\n")
 for method in ("rejection", "likelihood-weighting", "gibbs"):
     for samples in (1_000, 100_000):
         probability, stderr = net.estimate("Cold", given, method, samples, seed=0).loc["yes"]
         print(
             f"{method:>20}, {samples:>7,} samples: {probability:.4f} ± {stderr:.4f}, off by {probability - exact:+.4f}"
         )
-print("A hundred times the samples give a tenth of the error.", end="\n\n")
+print("A hundred times the samples give about a tenth of the standard error.")
+print("Rejection keeps only some of its samples. Gibbs's follow a burn-in, and each resembles the last.", end="\n\n")
 
 cases = net.sample(50_000, seed=0)
 learnt = bw.learn(cases, structure=net.edges, smoothing=0)

@@ -308,23 +308,24 @@ def _average_leading_axes(table: np.ndarray, distributions: Sequence[np.ndarray]
 
 
 def run_gibbs(
-    start: CodedColumns, posterior: Posterior, proposal: Proposal, rng: np.random.Generator
-) -> Iterator[CodedColumns]:
-    """Yield the state of every chain after each Gibbs sweep, endlessly.
+    start: CodedColumns, posterior: Posterior, jumps: Proposal | None, rng: np.random.Generator
+) -> Iterator[tuple[CodedColumns, CodedColumns]]:
+    """Yield the state of every chain before and after each Gibbs sweep, endlessly.
 
-    Zeros and near-zeros in the CPTs would trap a chain that changes one variable at a time. So a sweep ends with a jump
-    by iterated sampling importance resampling, which leaves the posterior invariant.
+    Zeros and near-zeros in the CPTs trap a chain that changes one variable at a time. With a proposal for `jumps`, each
+    sweep follows a jump by iterated sampling importance resampling, which leaves the posterior invariant.
     """
-    blankets, codes = _collect_blanket_factors(posterior), dict(start)
+    blankets, codes = _collect_blanket_factors(posterior), start
     n_chains = len(next(iter(codes.values())))
     while True:
+        before = _jump_chains(codes, n_chains, jumps, rng) if jumps else codes
+        codes = dict(before)
         for variable, factors in blankets.items():
             scores = rng.gumbel(size=(n_chains, posterior.sizes[variable]))  # the Gumbel-max trick
             for others, logs in factors:
                 scores += logs[tuple([codes[other] for other in others])]
             codes[variable] = scores.argmax(axis=1)
-        codes = _jump_chains(codes, n_chains, proposal, rng)
-        yield dict(codes)
+        yield before, codes
 
 
 def _jump_chains(codes: CodedColumns, n_chains: int, proposal: Proposal, rng: np.random.Generator) -> CodedColumns:

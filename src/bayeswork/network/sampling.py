@@ -4,9 +4,10 @@ Each estimate has a standard error, and is refused if its diagnostics show that 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -34,8 +35,9 @@ _MAX_BETWEEN_CHAIN_SHARE = 0.25  # of a state's variance; it is 1 if the chains 
 # Higher values take longer, and make an estimate or its check more reliable.
 _MAX_EXACT_CHECK_BYTES = 50_000_000
 _MIN_DEFENSIVE_SAMPLES = 1000
-_MIN_SWEEPS = 100
+_MIN_SWEEPS = 100  # of burn-in, and again for the test of mixing
 _MIN_CHAINS, _MAX_CHAINS = 40, 2000
+_MIN_SAMPLES_PER_CHAIN = 10  # more give a handful of samples in one chain, and a rougher standard error
 # Plain likelihood weighting is the method that users know, so it may be this much less efficient than the mixture.
 _MIN_RELATIVE_EFFICIENCY = 0.1
 
@@ -98,6 +100,16 @@ def sample_backwards(
     return codes
 
 
+class Chains(NamedTuple):
+    """How Gibbs sampling came by its samples."""
+
+    n_chains: int
+    n_sweeps: int  # that each chain gives as samples; the last chain may give fewer
+    burn_in: int
+    has_jumps: bool
+    start: dict[int, int]  # the state from which the first sample's sweep began
+
+
 @dataclass(frozen=True)
 class SamplerResult:
     """An estimate of the targets' flattened joint posterior, and the samples behind it."""
@@ -108,8 +120,7 @@ class SamplerResult:
     codes: CodedColumns  # in topological order; for Gibbs sampling, the first chain after each sweep
     weights: np.ndarray | None = None  # for rejection, whether each sample was accepted; otherwise its log weight
     is_defensive: np.ndarray | None = None  # if the mixture was needed, the samples that did not come from the CPTs
-    chains: int = 0
-    sweeps: int = 0
+    chains: Chains | None = None
 
 
 class _DiagnosticError(Exception):
@@ -148,20 +159,25 @@ def run_sampler(
     cpts = {v: Factor(model.families[v], model.cpts[v]) for v in model.order if v in ancestors}
     posterior = Posterior(cpts, model.sizes, evidence.hard, evidence.soft)
     query = _Query(model, posterior, targets, n_samples, rng, min_effective_size, use_mini_buckets=exact is None)
-    samplers = {
-        "likelihood-weighting": _estimate_by_weighting,
-        "rejection": _estimate_by_rejection,
-        "gibbs": _estimate_by_gibbs,
+    # The textbook's form of each method comes first, unless a zero could keep Gibbs sampling from some state.
+    has_zeros = any((cpt == 0).any() for _, cpt in cpts.values())
+    attempts: dict[str, list[Callable[[_Query], SamplerResult]]] = {
+        "likelihood-weighting": [_estimate_by_weighting, partial(_estimate_by_weighting, is_plain_allowed=False)],
+        "rejection": [_estimate_by_rejection],
+        "gibbs": [partial(_estimate_by_gibbs, has_jumps=jumps) for jumps in ([True] if has_zeros else [False, True])],
     }
-    try:
-        result = samplers[method](query)
-        # No diagnostic of the samples can reveal a mode that they all missed, but the exact answer can.
-        if exact is not None and (np.abs(result.probability - exact) > _MAX_ERRORS_FROM_EXACT * result.stderr).any():
-            raise _DiagnosticError(
-                "the samples missed a rare explanation of the evidence. Use `query`, which is exact."
-            )
-    except _DiagnosticError as reason:
-        raise BayesworkError(f"No sound estimate by {method}: {reason}") from None
+    for estimate in attempts[method]:
+        try:
+            return _check_against_exact(estimate(query), exact)
+        except _DiagnosticError as error:
+            reason = str(error)
+    raise BayesworkError(f"No sound estimate by {method}: {reason}")
+
+
+def _check_against_exact(result: SamplerResult, exact: np.ndarray | None) -> SamplerResult:
+    # No diagnostic of the samples can reveal a mode that they all missed, but the exact answer can.
+    if exact is not None and (np.abs(result.probability - exact) > _MAX_ERRORS_FROM_EXACT * result.stderr).any():
+        raise _DiagnosticError("the samples missed a rare explanation of the evidence. Use `query`, which is exact.")
     return result
 
 
@@ -198,16 +214,18 @@ def _estimate_by_rejection(query: _Query) -> SamplerResult:
     return SamplerResult(*_tally_samples(query, codes, accepted), codes, accepted)
 
 
-def _estimate_by_weighting(query: _Query) -> SamplerResult:
+def _estimate_by_weighting(query: _Query, is_plain_allowed: bool = True) -> SamplerResult:
     """Use plain likelihood weighting, unless samples from the defensive mixture show that it would do badly."""
     posterior = query.posterior
     if posterior.hard or posterior.soft:
         proposal = Proposal.defensive(posterior, use_mini_buckets=query.use_mini_buckets)
         codes, components = proposal.draw(max(query.n_samples, _MIN_DEFENSIVE_SAMPLES), query.rng)
         log_weights = proposal.log_weights(codes)
-        if not _is_plain_efficient(log_weights, posterior.log_likelihoods(codes)):
+        if not (is_plain_allowed and _is_plain_efficient(log_weights, posterior.log_likelihoods(codes))):
+            asked = slice(query.n_samples)  # the trial may have been larger
+            codes, log_weights = {variable: column[asked] for variable, column in codes.items()}, log_weights[asked]
             tally = _tally_samples(query, codes, to_relative_weights(log_weights))
-            return SamplerResult(*tally, codes, log_weights, is_defensive=components > 0)
+            return SamplerResult(*tally, codes, log_weights, is_defensive=components[asked] > 0)
     codes, _ = Proposal.from_cpts(posterior).draw(query.n_samples, query.rng)
     log_weights = posterior.log_likelihoods(codes)
     return SamplerResult(*_tally_samples(query, codes, to_relative_weights(log_weights)), codes, log_weights)
@@ -223,34 +241,45 @@ def _is_plain_efficient(log_weights: np.ndarray, plain_log_weights: np.ndarray) 
     return plain_size >= max(_MIN_RELATIVE_EFFICIENCY * mixture_size, min(mixture_size, 3 * MIN_EFFECTIVE_SIZE))
 
 
-def _estimate_by_gibbs(query: _Query) -> SamplerResult:
-    """Run independent chains. The variance between them gives the standard error, and shows whether they mix."""
-    model, posterior = query.model, query.posterior
+def _estimate_by_gibbs(query: _Query, has_jumps: bool) -> SamplerResult:
+    """Run independent chains, whose last sweeps give the samples. Their spread gives the standard error."""
+    model, posterior, n_samples = query.model, query.posterior, query.n_samples
+    if n_samples < query.min_effective_size:
+        raise _DiagnosticError(f"{n_samples:,} samples are too few. Use {query.min_effective_size} or more.")
     proposal = Proposal.defensive(posterior, use_mini_buckets=query.use_mini_buckets)
     # The square root makes more samples give longer chains as well as more of them.
-    n_chains = int(np.clip(math.sqrt(query.n_samples) / 3, _MIN_CHAINS, _MAX_CHAINS))
-    n_sweeps = max(math.ceil(query.n_samples / n_chains), _MIN_SWEEPS)
-    sweeps = run_gibbs(_start_chains(query, proposal, n_chains), posterior, proposal, query.rng)
+    n_chains = int(np.clip(math.sqrt(n_samples) / 3, _MIN_CHAINS, _MAX_CHAINS))
+    n_kept = max(math.ceil(n_samples / n_chains), min(n_samples, _MIN_SAMPLES_PER_CHAIN))
+    quotas = np.clip(n_samples - n_kept * np.arange(n_chains), 0, n_kept)  # they add up to the samples asked for
+    n_watched = max(n_kept, _MIN_SWEEPS)
+    starts = _start_chains(query, proposal, n_chains)
+    sweeps = run_gibbs(starts, posterior, proposal if has_jumps else None, query.rng)
     chains = np.arange(n_chains)
     visits = {variable: np.zeros((n_chains, model.sizes[variable])) for variable in posterior.unobserved}
-    target_visits = np.zeros((n_chains, model.size(query.targets)))
-    first_chain = {variable: np.empty(n_sweeps, int) for variable in posterior.cpts}
-    for sweep, codes in enumerate(islice(sweeps, n_sweeps, 2 * n_sweeps)):  # the first half is burn-in
-        target_visits[chains, ravel_codes(query.targets, model.sizes, codes)] += 1
-        for variable, counts in visits.items():
-            counts[chains, codes[variable]] += 1
-        for variable, trace in first_chain.items():
-            trace[sweep] = codes[variable][0]
-    for variable, counts in visits.items():
-        share = counts.mean(axis=0) / n_sweeps
-        if ((counts / n_sweeps).var(axis=0) > _MAX_BETWEEN_CHAIN_SHARE * share * (1 - share)).any():
+    counts = np.zeros((n_chains, model.size(query.targets)))
+    first_chain = {variable: np.empty(n_kept, int) for variable in posterior.cpts}
+    for sweep, (before, codes) in enumerate(islice(sweeps, n_watched, 2 * n_watched), n_kept - n_watched):
+        for variable, tally in visits.items():
+            tally[chains, codes[variable]] += 1
+        if sweep == 0:
+            start = {variable: int(column[0]) for variable, column in before.items()}
+        if sweep >= 0:
+            counts[chains, ravel_codes(query.targets, model.sizes, codes)] += sweep < quotas
+            for variable, trace in first_chain.items():
+                trace[sweep] = codes[variable][0]
+    for variable, tally in visits.items():
+        share = tally.mean(axis=0) / n_watched
+        if ((tally / n_watched).var(axis=0) > _MAX_BETWEEN_CHAIN_SHARE * share * (1 - share)).any():
             raise _DiagnosticError(
                 f"the chains are stuck on different states of {model.names[variable]}, as zeros or "
                 "near-zeros in the tables can cause. Use more samples, or likelihood-weighting."
             )
-    shares, n_samples = target_visits / n_sweeps, n_chains * n_sweeps
-    stderr = _to_stderr(shares.var(axis=0, ddof=1) / n_chains, n_samples)
-    return SamplerResult(shares.mean(axis=0), stderr, n_samples, first_chain, chains=n_chains, sweeps=n_sweeps)
+    shares, n_used = counts.sum(axis=0) / n_samples, int(np.count_nonzero(quotas))
+    spread = ((counts - np.outer(quotas, shares)) ** 2).sum(axis=0) / n_samples**2 * n_used / max(1, n_used - 1)
+    # A few chains may agree by luck, and a chain's samples are no better than independent ones.
+    stderr = _to_stderr(np.maximum(spread, shares * (1 - shares) / n_samples), n_samples)
+    details = Chains(n_used, n_kept, 2 * n_watched - n_kept, has_jumps, start)
+    return SamplerResult(shares, stderr, n_samples, first_chain, chains=details)
 
 
 def _start_chains(query: _Query, proposal: Proposal, n_chains: int) -> CodedColumns:

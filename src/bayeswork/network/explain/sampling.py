@@ -1,6 +1,7 @@
 """Worked solutions by rejection sampling, likelihood weighting and Gibbs sampling.
 
-Each shows the first few samples with their weights, and then the estimate from all of them.
+Each shows the first few samples with their weights, and then the estimate from all of them. Gibbs sampling first
+works out one sweep, from each variable's conditional given its Markov blanket.
 """
 
 import math
@@ -9,11 +10,12 @@ from decimal import Decimal
 
 import numpy as np
 
+from bayeswork.core.labels import pluralise
 from bayeswork.inference.execution import ravel_codes
 from bayeswork.inference.sampling import Seed
 from bayeswork.inference.semirings import to_relative_weights
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.explain.query import Query, join_sentences
+from bayeswork.network.explain.query import Query, format_conditional, format_product, join_sentences, join_with_and
 from bayeswork.network.sampling import MIN_EFFECTIVE_SIZE, SamplerResult, run_sampler
 from bayeswork.render.rounding import DECIMAL_CONTEXT
 from bayeswork.render.steps import Formula, Step, Table
@@ -81,15 +83,69 @@ class _SamplerTrace:
         ]
 
     def explain_gibbs(self) -> list[Step]:
-        chains, sweeps = self.samples.chains, self.samples.sweeps
-        how = (
-            "Fix the findings. A sweep draws each other variable afresh, given its Markov blanket. After a burn-in, "
-            "each sweep gives one sample, of weight 1. These are the first chain's."
+        chains = self.samples.chains
+        assert chains
+        how = "Each sweep gives one sample, of weight 1. These are the first chain's."
+        if chains.has_jumps:
+            how += (
+                " Zeros or near-zeros in the tables would trap it, so between sweeps it may jump to a fresh sample, "
+                "chosen by weight."
+            )
+        counts = np.rint(self.samples.probability * self.samples.effective_size).astype(int)
+        text = (
+            f"Count the {counts.sum():,} samples, from {pluralise(chains.n_chains, 'independent chain')}. A chain "
+            f"gives up to {pluralise(chains.n_sweeps, 'sweep')}, after {chains.burn_in:,} more of burn-in."
         )
-        counts = np.rint(self.samples.probability * chains * sweeps).astype(int)
-        text = f"Count the samples of {chains:,} independent chains, of {sweeps:,} sweeps each."
-        samples_step = self._explain_samples(how, "Sweep", ["Weight"], [[1]] * len(self.shown))
-        return [samples_step, self._explain_estimate(text, "Samples", counts.tolist())]
+        return [
+            self._explain_sweep(chains.start),
+            self._explain_samples(how, "Sweep", ["Weight"], [[1]] * len(self.shown)),
+            self._explain_estimate(text, "Samples", counts.tolist()),
+        ]
+
+    def _explain_sweep(self, start: dict[int, int]) -> Step:
+        """Return the step that follows the first sample's sweep, with a substep for each variable drawn."""
+        query, state, steps = self.query, dict(start), []
+        unobserved = [variable for variable in self.samples.codes if variable not in self.evidence.hard]
+        for variable in unobserved[:_MAX_VARIABLES_SHOWN]:
+            state[variable] = int(self.samples.codes[variable][0])
+            steps.append(self._explain_draw(variable, state))
+        how = (
+            "Fix the findings. A sweep draws each other variable in turn, given its Markov blanket: its parents, its "
+            "children and their other parents. That conditional is in proportion to its own table times its children's."
+        )
+        if len(start) < len(self.model.nodes):
+            how += " A variable that is not asked about or observed, and has no descendant that is, is left out."
+        initial = Evidence({variable: start[variable] for variable in unobserved}, {}).describe(self.model)
+        first = f"After burn-in, the first chain stands at {join_with_and(initial) or 'the findings'}."
+        note = f"The first {len(steps)} of {len(unobserved):,} draws follow." if len(steps) < len(unobserved) else ""
+        return Step("Work through one sweep", join_sentences(query.unless_brief(how), first, note), steps=steps)
+
+    def _explain_draw(self, variable: int, state: dict[int, int]) -> Step:
+        """Return the step that finds a variable's conditional given its Markov blanket, and draws it as in `state`."""
+        model, node = self.model, self.model.nodes[variable]
+        family = [
+            variable,
+            *(child for child in model.children[variable] if child in state and child not in model.sees),
+        ]
+        members = sorted({member for child in family for member in model.families[child]} - {variable})
+        soft = {variable: self.evidence.soft[variable]} if variable in self.evidence.soft else {}
+        blanket = Evidence({member: state[member] for member in members}, soft)
+        plan, slots = self.query.eliminate(family, (variable,), blanket)
+        factors, weights = slots[: plan.n_leaves], slots[-1]
+        name = format_conditional(str(node.name), *Evidence(blanket.hard, {}).describe(model))
+        conditional = weights.normalised().named(name)
+        title = f"Draw {node.name}, which comes out {node.states[state[variable]]}"
+        if len(factors) == 1:
+            return Step(title, formulas=[Formula(name, " = ", conditional.vector())])
+        formula = Formula(name, " ∝ ", format_product(factors))
+        if self.query.brief:
+            return Step(title, formulas=[formula, Formula(name, " = ", conditional.vector())])
+        [total] = weights.onto(()).numbers()
+        table = conditional.named("Conditional").table(
+            ("Product", weights.products(factors)),
+            ("Quotient", [Formula(weight, " ÷ ", total) for weight in weights.numbers()]),
+        )
+        return Step(title, formulas=[formula], tables=[table])
 
     def _encode_targets(self) -> np.ndarray:
         """Return the flat index of the targets' joint state in each sample."""
