@@ -159,7 +159,9 @@ class Explainer:
             Step("Multiply by the prior", formulas=products),
             Step("Normalise", f"Divide by the total. The most probable class is {best}.", [marginal], [table]),
         ]
-        return Working(title, [*steps, *last_steps], result)
+        posterior = Table(headings[::2], [row[::2] for row in table.rows], omitted=self.n_omitted)
+        answer = Step("Answer", f"The most probable class is {best}.", tables=[posterior])
+        return Working(title, [*steps, *last_steps], result, answer=answer)
 
 
 class TableExplainer(Explainer):

@@ -21,6 +21,7 @@ from bayeswork.render.steps import Formula, Number, Step, Sub, Sup, Table
 
 MAX_FIGURE_NODES = 100  # a larger figure is left out: it is slow to lay out and unreadable on a page
 _MIN_TABLES_SHOWN = 12  # in one step, however low the limit on rows; more would lengthen a truncated step
+_MAX_LINES_KEPT_WITH_NEXT = 3  # more would separate fewer tables from their text, but leave larger gaps on a page
 # A numerator, denominator or integer this large is rounded. Higher limits keep more numbers exact, in longer lines.
 _MAX_FRACTION_TERM = 10**30
 _MAX_INTEGER = 10**12
@@ -41,6 +42,12 @@ class Section(NamedTuple):
     depth: int  # 0 at the top level, 1 for a substep
     min_digits: int = 0  # if this step needs more than the rest of the solution
 
+    @property
+    def keeps_lines_with_next(self) -> bool:
+        """Whether the heading and its few lines only introduce what follows, so that no page may end after them."""
+        step = self.step
+        return bool(step.tables or step.figure or step.steps) and len(step.formulas) <= _MAX_LINES_KEPT_WITH_NEXT
+
 
 class Layout(NamedTuple):
     """A worked solution as it is displayed, in any format."""
@@ -49,6 +56,11 @@ class Layout(NamedTuple):
     picture: Picture | None
     sections: list[Section]
     min_digits: int
+
+    @property
+    def picture_position(self) -> int:
+        """The number of sections before the picture, since an opening answer goes above it."""
+        return int(bool(self.sections) and self.sections[0].step.is_answer)
 
     def assign_precisions(self) -> list[tuple[Section, Precision]]:
         """Pair each section with the precision that its own calculations, and those of later sections, need."""

@@ -4,6 +4,7 @@ A picture is translated from the xdot drawing operations in Graphviz's JSON outp
 SVG and needs no image file.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -14,18 +15,21 @@ from bayeswork.render.formatter import (
     MAX_FIGURE_NODES,
     Formatter,
     Layout,
+    Section,
     TypesetFormatter,
     describe_omitted,
     mark_numeric_columns,
 )
 from bayeswork.render.picture import Picture
-from bayeswork.render.rounding import is_number
+from bayeswork.render.rounding import Precision, is_number
 from bayeswork.render.steps import Formula, Number, Table
+from bayeswork.render.tables import CELL_PADDING, PAGE_WIDTH, ColumnWidth, measure_columns, split_table
 
 Operation = dict[str, Any]  # an xdot drawing operation, whose keys depend on its "op"
 
-_MAX_ROWS_PER_BOX = 36  # a box cannot span pages, so more rows shrink to fit; fewer repeat the headings
-_MAX_LINES_KEPT_WITH_TABLE = 4  # more would separate fewer tables from their text, but leave larger gaps on a page
+_MAX_LINES_PER_BOX = 34  # a box cannot span pages, so more lines shrink to fit; fewer repeat the headings
+_MAX_LINES_IN_FRAME = 15  # nor can a frame, so a longer answer goes without one
+_FONT_WIDTH = 0.82  # of Latin Modern, against the font for which widths are estimated
 _MAX_PICTURE_SIDE = 8000  # in points, safely below TeX's largest dimension of 16,383
 
 _DRAWING_ATTRIBUTES = ("_draw_", "_hdraw_", "_tdraw_", "_ldraw_")  # shape, arrowhead, arrow tail and label
@@ -116,18 +120,43 @@ class _LatexFormatter(TypesetFormatter):
         return rf"{mantissa}\times10^{{{exponent}}}"
 
 
+def _share_width(widths: Sequence[ColumnWidth]) -> list[float | None]:
+    """Return the width in ems at which each column wraps, or None for a column that keeps to one line."""
+    slack = [max(0, _FONT_WIDTH * natural - wrapped) for wrapped, natural in widths]
+    spare = max(0, PAGE_WIDTH - sum(wrapped + CELL_PADDING for wrapped, _ in widths))
+    if sum(slack) <= spare:
+        return [None] * len(widths)
+    return [width.wrapped + spare * own / sum(slack) if own else None for width, own in zip(widths, slack, strict=True)]
+
+
 def _format_table(table: Table, formatter: Formatter) -> str:
-    alignment = "".join("r" if is_numeric else "l" for is_numeric in mark_numeric_columns(table))
+    is_numeric = mark_numeric_columns(table)
+    widths = measure_columns(table, Formatter(formatter.precision))
+    limits = _share_width(widths)
+
+    def format_row(cells: Sequence[object], anchor: str) -> str:
+        texts = list(map(formatter, cells))
+        for column, limit in enumerate(limits):
+            if limit:
+                ragged = r"\raggedleft" if is_numeric[column] else r"\raggedright"
+                texts[column] = rf"\parbox[{anchor}]{{{limit:.1f}em}}{{{ragged}\strut {texts[column]}\strut}}"
+        return " & ".join(texts) + r" \\"
+
+    alignment = "".join("r" if is_right else "l" for is_right in is_numeric)
     full_width = rf"\multicolumn{{{len(alignment)}}}{{l}}"
-    headings, *rows = (" & ".join(map(formatter, row)) + r" \\" for row in (table.columns, *table.rows))
-    header = [rf"\toprule {headings} \midrule"]
+    rows = [format_row(row, "t") for row in table.rows]
+    header = [rf"\toprule {format_row(table.columns, 'b')} \midrule"]
     if table.caption:
         header.insert(0, rf"{full_width}{{{formatter(table.caption)}}} \\")
     if table.omitted:
         rows.append(rf"{full_width}{{\emph{{{formatter(describe_omitted(table.omitted))}}}}} \\")
     box = r"\adjustbox{max width=\linewidth, max totalheight=.8\textheight, valign=t}"
     opening, closing = rf"{box}{{\begin{{tabular}}{{{alignment}}}", r"\bottomrule\end{tabular}}\hspace{2em}"
-    chunks = [rows[start : start + _MAX_ROWS_PER_BOX] for start in range(0, len(rows) or 1, _MAX_ROWS_PER_BOX)]
+    lines_per_row = max(
+        _FONT_WIDTH * width.natural / limit if limit else 1 for width, limit in zip(widths, limits, strict=True)
+    )
+    n_rows = math.ceil(_MAX_LINES_PER_BOX / math.ceil(lines_per_row))
+    chunks = [rows[start : start + n_rows] for start in range(0, len(rows) or 1, n_rows)]
     return "\n".join(line for chunk in chunks for line in (opening, *header, *chunk, closing))
 
 
@@ -140,31 +169,40 @@ def _format_figure(picture: Picture | None, formatter: Formatter) -> str:
     return rf"\ifdefined\tikzpicture{box}{{{_to_tikz(picture, formatter)}}}\fi"
 
 
+def _format_section(section: Section, precision: Precision) -> str:
+    formatter, (heading, step, notes, depth, _) = _LatexFormatter(precision), section
+    lines = [formatter(step.text)] if step.text else []
+    lines += [rf"\hangindent=3em\hspace*{{1.5em}}{formatter(formula)}" for formula in step.formulas]
+    blocks = [line + r"\par\nopagebreak" for line in lines] if section.keeps_lines_with_next else lines
+    if step.tables:
+        parts = [part for table in step.tables for part in split_table(table, Formatter(precision))]
+        tables = "\n".join(_format_table(part, formatter) for part in parts)
+        stretch = 1.5 if r"\frac" in tables else 1.1
+        spacing = rf"\renewcommand{{\arraystretch}}{{{stretch}}}\setlength{{\lineskip}}{{1em}}"
+        blocks.append(rf"{{{spacing}{tables}\clubpenalty=0\par}}")
+    blocks += [_format_figure(step.figure, formatter), *(rf"\emph{{{formatter(note)}}}" for note in notes)]
+    if step.steps and not (step.tables or step.figure) and section.keeps_lines_with_next:
+        blocks.append(r"\csname @nobreaktrue\endcsname")  # or the next heading would invite a page break
+    body = "\n\n".join(filter(None, blocks))
+    if step.is_answer and heading and len(step.formulas) <= _MAX_LINES_IN_FRAME and len(step.tables) <= 1:
+        inside = rf"\raggedright\setlength{{\parskip}}{{.4em}}\textbf{{{formatter(heading)}}}\par {body}"
+        frame = r"\setlength{\fboxsep}{.7em}\setlength{\fboxrule}{1pt}\noindent\fbox"
+        return rf"\medskip{{{frame}{{\parbox{{\dimexpr\linewidth-2\fboxsep-2\fboxrule}}{{{inside}}}}}\par}}"
+    command = r"\subsubsection*{\mdseries\itshape " if depth else r"\subsection*{"
+    return f"{command}{formatter(heading)}}}\n\n{body}" if heading else body
+
+
 def to_latex(layout: Layout) -> str:
     """Return the solution as the body of a document."""
     formatter = _LatexFormatter()
+    sections = [_format_section(*pair) for pair in layout.assign_precisions()]
+    sections.insert(layout.picture_position, _format_figure(layout.picture, formatter))
     blocks = [
         "% Needs the packages adjustbox and booktabs. Pictures appear if tikz is loaded.\n"
-        r"\begingroup\raggedright\setlength{\parskip}{.5em}\setlength{\lineskip}{.4em}",
+        r"\begingroup\raggedright\setlength{\parskip}{.5em}\setlength{\lineskip}{.4em}\setlength{\tabcolsep}{.5em}",
         rf"\section*{{{formatter(layout.title)}}}",
-        _format_figure(layout.picture, formatter),
     ]
-    for (heading, step, notes, depth, _), precision in layout.assign_precisions():
-        formatter = _LatexFormatter(precision)
-        command = r"\subsubsection*{\mdseries\itshape " if depth else r"\subsection*{"
-        blocks.append(command + formatter(heading) + "}")
-        lines = [formatter(step.text)] if step.text else []
-        lines += [rf"\hangindent=3em\hspace*{{1.5em}}{formatter(formula)}" for formula in step.formulas]
-        keep_together = r"\par\nopagebreak" if step.tables and len(lines) <= _MAX_LINES_KEPT_WITH_TABLE else ""
-        blocks += [line + keep_together for line in lines]
-        if step.tables:
-            tables = "\n".join(_format_table(table, formatter) for table in step.tables)
-            stretch = 1.5 if r"\frac" in tables else 1.1
-            spacing = rf"\renewcommand{{\arraystretch}}{{{stretch}}}\setlength{{\lineskip}}{{1em}}"
-            blocks.append(rf"{{{spacing}{tables}\clubpenalty=0\par}}")
-        blocks.append(_format_figure(step.figure, formatter))
-        blocks += [rf"\emph{{{formatter(note)}}}" for note in notes]
-    return "\n\n".join([*filter(None, blocks), "\\endgroup\n"])
+    return "\n\n".join([*blocks, *filter(None, sections), "\\endgroup\n"])
 
 
 def wrap_document(body: str) -> str:

@@ -93,3 +93,8 @@ class Step:
     def __post_init__(self) -> None:
         for field in ("formulas", "tables", "steps", "unwritten"):
             vars(self)[field] = tuple(vars(self)[field])
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether the step is titled "Answer" or "Answers", and so is set in a box."""
+        return self.title in ("Answer", "Answers")

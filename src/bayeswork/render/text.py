@@ -32,10 +32,14 @@ def to_text(layout: Layout) -> str:
     blocks = [f"{title}\n{'=' * min(cell_len(title), _LINE_WIDTH)}"]
     for (heading, step, notes, depth, _), precision in layout.assign_precisions():
         formatter = Formatter(precision)
-        formulas = "\n".join(_wrap(formatter(line), _FORMULA_BREAKS, _HANGING_INDENT) for line in step.formulas)
+        # A key has no heading, and keeps to one line an answer.
+        lines = [formatter(line) for line in step.formulas]
+        formulas = "\n".join(_wrap(line, _FORMULA_BREAKS, _HANGING_INDENT) if heading else line for line in lines)
         tables = _place_side_by_side(_format_table_lines(table, formatter) for table in step.tables)
         body = "\n\n".join(filter(None, [_wrap(formatter(step.text), [" "]), formulas, *tables, *notes]))
-        blocks.append(textwrap.indent(formatter(heading) + "\n" + textwrap.indent(body, "   "), "   " * depth))
+        if heading:
+            body = formatter(heading) + "\n" + textwrap.indent(body, "   ")
+        blocks.append(textwrap.indent(body, "   " * depth))
     return "\n\n".join(block.rstrip() for block in blocks)
 
 
@@ -123,7 +127,8 @@ def to_markdown(layout: Layout) -> str:
     blocks = [f"## {_MarkdownFormatter()(layout.title)}"]
     for (heading, step, notes, depth, _), precision in layout.assign_precisions():
         formatter = _MarkdownFormatter(precision)
-        blocks.append(f"{'#' * (3 + depth)} {formatter(heading)}")
+        if heading:
+            blocks.append(f"{'#' * (3 + depth)} {formatter(heading)}")
         for line in (step.text, *step.formulas):
             blocks.append(_MARKDOWN_BLOCK_MARKER.sub(r"\1\\\2", formatter(line).strip()))
         blocks += [block for table in step.tables for block in _format_markdown_table(table, formatter)]

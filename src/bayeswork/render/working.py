@@ -8,10 +8,11 @@ from typing import Any
 from bayeswork.core.errors import BayesworkError, FormatError
 from bayeswork.core.files import write_atomically
 from bayeswork.core.terminal import format_json
-from bayeswork.render import formatter, text
+from bayeswork.render import formatter, tables, text
 from bayeswork.render.formatter import DisplayLimits, Layout, Section
 from bayeswork.render.picture import Picture
-from bayeswork.render.steps import Step
+from bayeswork.render.rounding import is_number
+from bayeswork.render.steps import Formula, Step, Table
 
 
 class Working:
@@ -22,11 +23,13 @@ class Working:
     title : str
         The question.
     steps : iterable of Step
-        The steps. `result` is not displayed, so the last step states the answer.
+        The steps, of which the last reaches the answer.
     result : object
         The answer, as the method that is being explained returns it.
     picture : Picture, optional
-        The network, which HTML and LaTeX show under the title.
+        The network, which HTML and LaTeX show under the answer.
+    answer : Step, optional
+        What HTML, LaTeX and Markdown open with. By default it is a last step titled "Answer", or else `result`.
 
     Attributes
     ----------
@@ -51,23 +54,41 @@ class Working:
     most_rows: float = 32
     most_steps: float = 40
 
-    def __init__(self, title: str, steps: Iterable[Step], result: object, picture: Picture | None = None):
-        self.title, self.steps, self.picture = title, tuple(steps), picture
+    def __init__(
+        self,
+        title: str,
+        steps: Iterable[Step],
+        result: object,
+        picture: Picture | None = None,
+        answer: Step | None = None,
+    ):
+        self.title, self.steps, self.picture, self._answer = title, tuple(steps), picture, answer
         self.result: Any = result  # its type depends on the question
 
     def _iter_sections(self, limits: DisplayLimits) -> Iterator[Section]:
         """Yield the sections to display. A subclass may arrange them differently."""
         return limits.number_steps(self.steps)
 
-    def _build_layout(self) -> Layout:
+    def _find_answer(self) -> Step | None:
+        """Return the step with which a page opens, unless the first step is that already."""
+        if self.steps and self.steps[0].is_answer:
+            return None
+        if self.steps and self.steps[-1].is_answer:
+            return self.steps[-1]
+        return self._answer or _state_result(self.result)
+
+    def _build_layout(self, answer_first: bool = True) -> Layout:
         settings = (self.digits, self.most_rows, self.most_steps)
         if not (isinstance(self.digits, int) and all(isinstance(n, int | float) and n >= 1 for n in settings)):
             raise BayesworkError("digits, most_rows and most_steps must be whole numbers from 1 up")
-        sections = list(self._iter_sections(DisplayLimits(self.most_steps, self.most_rows)))
+        limits = DisplayLimits(self.most_steps, self.most_rows)
+        sections = list(self._iter_sections(limits))
+        if answer_first and (answer := self._find_answer()):
+            sections.insert(0, limits.truncate_step(answer.title, answer))
         return Layout(self.title, self.picture, sections, self.digits)
 
     def __repr__(self) -> str:
-        return text.to_text(self._build_layout())
+        return text.to_text(self._build_layout(answer_first=False))  # a terminal shows the end
 
     def _repr_html_(self) -> str:
         from bayeswork.render.html import render  # Jinja2 would slow the start of `bayeswork spam`
@@ -102,7 +123,8 @@ class Working:
         """
         from bayeswork.render import html  # Jinja2 would slow the start of `bayeswork spam`
 
-        body = html.render("render/templates/working.html", layout=self._build_layout(), formatting=formatter)
+        layout = self._build_layout()
+        body = html.render("render/templates/working.html", layout=layout, formatting=formatter, fitting=tables)
         return html.render_document(self.title, body) if standalone else body
 
     def to_records(self) -> list[dict[str, object]]:
@@ -147,3 +169,20 @@ class Working:
             if step.figure:
                 return step.figure
         raise BayesworkError("This solution's steps have no picture; the junction tree and Bayes ball have one")
+
+
+def _state_result(result: object) -> Step | None:
+    """Present a number, a truth value, some names or a table as an answer."""
+    import pandas as pd  # it would slow the start of `bayeswork spam`
+
+    if isinstance(result, pd.Series | pd.DataFrame):
+        frame = result.to_frame(result.name or "") if isinstance(result, pd.Series) else result
+        labels = frame.index.to_frame().astype(str).to_numpy().tolist()
+        cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+        headings = ["" if name is None else str(name) for name in (*frame.index.names, *frame.columns)]
+        return Step("Answer", tables=[Table(headings, [key + row for key, row in zip(labels, cells, strict=True)])])
+    if isinstance(result, list | tuple):
+        return Step("Answer", ", ".join(map(str, result)) or "None")
+    if is_number(result):
+        return Step("Answer", formulas=[Formula(result)])
+    return Step("Answer", str(result)) if isinstance(result, bool | str) else None

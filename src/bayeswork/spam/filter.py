@@ -263,7 +263,7 @@ class SpamFilter:
             tables=[_tabulate_tokens(by_token, len(selected))] if selected else [],
         )
         steps = [selection, self._scorer.explain(selected, totals), Step("Decide", formulas=[verdict])]
-        return Working("Is this message spam?", steps, score)
+        return Working("Is this message spam?", steps, score, answer=Step("Answer", formulas=[verdict]))
 
     def _relabel(self, labelled: Iterable[tuple[Sources, str | None]]) -> Trained:
         """Store each group of messages under its label, or forget it if the label is None."""

@@ -162,4 +162,5 @@ def explain_independence(model: Model, x: Scope, y: Scope, given: Scope) -> Work
         paths_step = ball.explain_blocked_paths(x, y)
         verdict = f"No path is open, so the graph makes {first} independent of {second}{condition}."
     steps = [Step("Set out the rules", f"{text} {_RULES}"), paths_step, Step("Conclude", verdict)]
-    return Working(f"Bayes ball: is {statement}?", steps, not path)
+    answer = Step("Answer", f"{'No' if path else 'Yes'}. {verdict}")
+    return Working(f"Bayes ball: is {statement}?", steps, not path, answer=answer)

@@ -29,7 +29,19 @@ def explain_strategy(diagram: InfluenceDiagram) -> Working:
     """Work out the optimal policies. The result is the maximum expected utility."""
     solution = diagram.solve()
     title = "The best policy" if solution.stages else "Expected utility"
-    return Working(title, backward_induction_steps(diagram, solution), solution.utility)
+    policies = [_tabulate_policy(diagram.model, stage) for stage in reversed(solution.stages.values())]
+    answer = Step("Answer", formulas=[Formula("Expected utility = ", solution.utility)], tables=policies)
+    return Working(title, backward_induction_steps(diagram, solution), solution.utility, answer=answer)
+
+
+def _tabulate_policy(model: Model, stage: Stage) -> Table:
+    """Tabulate a decision's best option in each situation that can arise."""
+    expected = stage.expected
+    choices = expected.choose_options()
+    best = [codes for codes in _iter_possible(expected.possible) if choices[codes[:-1]] == codes[-1]]
+    *observed, decision = map(str, model.get_names(expected.scope))
+    rows = [_format_states(model, expected.scope, codes) for codes in best]
+    return Table([*observed, f"Best {decision}"], rows, omitted=int(expected.possible.any(axis=-1).sum()) - len(rows))
 
 
 def explain_decision(engine: Engine, decision: int, evidence: Evidence, exact: bool = False) -> Working:
@@ -37,7 +49,11 @@ def explain_decision(engine: Engine, decision: int, evidence: Evidence, exact: b
     diagram = InfluenceDiagram(engine, evidence, exact)
     solution = diagram.evaluate_options(decision)
     title = f"The expected utility of each option of {engine.model.names[decision]}"
-    return Working(title, backward_induction_steps(diagram, solution), solution.tabulate_options(engine.model))
+    options = solution.tabulate_options(engine.model)
+    best = options.index[int(solution.total.expected.choose_options())]
+    table = Table([str(options.index.name), "Expected utility"], zip(map(str, options.index), options, strict=True))
+    answer = Step("Answer", f"Choose {best}.", tables=[table])
+    return Working(title, backward_induction_steps(diagram, solution), options, answer=answer)
 
 
 def explain_vpi(title: str, diagram: InfluenceDiagram, decision: int, observed: Scope) -> Working:

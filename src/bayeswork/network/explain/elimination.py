@@ -150,7 +150,9 @@ class Elimination(Working):
         )
         nested = Formula(query.name, " ∝ " if query.observed else " = ", trace.format_nested_sum())
         steps = [_explain_sum(query, "Write the nested sum", nested, pruned, trace.plan, trace.factors)]
-        if query.brief:
+        if _is_given(query, trace.factors):
+            steps = [_explain_given(trace.factors[0])]
+        elif query.brief:
             steps.append(self._explain_briefly())
         else:
             steps += trace.explain_buckets()
@@ -232,6 +234,15 @@ def _prune(query: Query, required: Scope, evidence: Evidence, only_requisite: bo
     return _Pruned(ancestors - irrelevant, irrelevant.isdisjoint(query.observed), join_sentences(*reasons))
 
 
+def _is_given(query: Query, factors: list[Potential]) -> bool:
+    """Test whether the query is the CPT of a root, so that there is nothing to work out."""
+    return not query.observed and [factor.scope for factor in factors] == [query.targets]
+
+
+def _explain_given(cpt: Potential) -> Step:
+    return Step("Read the table", "The variable has no parents, so its own table is the answer.", (), [cpt.table()])
+
+
 def _explain_sum(
     query: Query, title: str, formula: Formula, pruned: _Pruned, plan: Plan, factors: list[Potential]
 ) -> Step:
@@ -291,7 +302,9 @@ def explain_enumeration(query: Query, order: Scope) -> Working:
     joint = terms.onto(targets).named(query.joint_name)
     formula = Formula(joint.name, " = ", query.format_sum(hidden), format_product(factors))
     steps = [_explain_sum(query, "Write the sum", formula, pruned, plan, factors)]
-    if not (query.brief and hidden):
+    if _is_given(query, factors):
+        steps = [_explain_given(factors[0])]
+    elif not (query.brief and hidden):
         steps.append(Step("Write out the terms", tables=[terms.table(("Product", terms.products(factors)))]))
     if hidden:
         steps.append(Step("Add up the terms", tables=[joint.table(("Sum", joint.sums(terms)))]))

@@ -1,18 +1,20 @@
-"""Problem sheets: a network's picture and CPTs, followed by questions with or without their solutions."""
+"""Problem sheets: a network's picture and CPTs, followed by questions with or without solutions; and their keys."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, TooLargeError
-from bayeswork.kinds.evaluator import Evaluator, Term
+from bayeswork.kinds.evaluator import Evaluator, Term, format_answer
 from bayeswork.network.evidence import Evidence
-from bayeswork.network.explain.query import format_conditional
+from bayeswork.network.explain.query import MAX_TABLE_ROWS, format_conditional
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import Scene, draw_network
 from bayeswork.render.formatter import DisplayLimits, Section
+from bayeswork.render.rounding import is_number
 from bayeswork.render.steps import Formula, Number, Step, Table
 from bayeswork.render.working import Working
 
@@ -21,52 +23,95 @@ _TABLE_DIGITS = 6  # fewer are easier to read, but may not reproduce the solutio
 
 
 class Exercise(NamedTuple):
-    """A question in the notation, its wording if the teacher gave one, and its solution if that is handed out."""
+    """A question in the notation, the teacher's wording if any, and its answer and solution if they are handed out."""
 
     question: str
     wording: str
-    solution: Working | None
+    answer: Any = None
+    solution: Working | None = None
+
+    def format_answer(self) -> Formula:
+        """Write the question and its answer on one line."""
+        if isinstance(self.answer, bool):
+            return Formula(self.question, f" is {format_answer(self.answer)}")
+        if not isinstance(self.answer, pd.Series):
+            return Formula(self.question, " = ", self.answer if is_number(self.answer) else format_answer(self.answer))
+        entries: list[str | Formula] = []
+        for states, value in self.answer.iloc[:MAX_TABLE_ROWS].items():
+            label = f"({', '.join(map(str, states))})" if isinstance(states, tuple) else str(states)
+            entries += [", ", Formula(f"{label}: ", value)]
+        if len(self.answer) > MAX_TABLE_ROWS:
+            entries.append(f", … ({len(self.answer) - MAX_TABLE_ROWS:,} more)")
+        return Formula(self.question, " = ⟨", *entries[1:], "⟩")
 
     def to_step(self, number: int) -> Step:
         paragraph = " ".join(str(self.wording).split())
-        # Translating a pairs question into notation is part of the exercise.
+        # Translating a worded question into notation is part of the exercise.
         formulas = [Formula(self.question)] if self.solution or not self.wording else []
-        return Step(f"Question {number}", paragraph, formulas, steps=self.solution.steps if self.solution else ())
+        steps = list(self.solution.steps) if self.solution else []
+        if steps and not steps[-1].is_answer:
+            steps.append(Step("Answer", formulas=[self.format_answer()]))
+        return Step(f"Question {number}", paragraph, formulas, steps=steps)
 
 
 def make_exercises(
-    evaluator: Evaluator[Any], questions: str | Iterable[str] | Mapping[str, str], solutions: bool, **options: Any
+    evaluator: Evaluator[Any],
+    questions: str | Iterable[str] | Mapping[str, str],
+    solutions: bool | str,
+    **options: Any,
 ) -> list[Exercise]:
-    """Check that each question has an answer and, with `solutions`, work it out. The options are as for `explain`."""
+    """Check that each question has an answer, and keep what `solutions` asks for. The options are as for `explain`."""
+    if isinstance(solutions, str) and solutions != "answers":
+        raise BayesworkError(f"solutions is True, False or 'answers', not {solutions!r}")
     if isinstance(questions, Mapping):
         pairs = list(questions.items())
     else:
         pairs = [("", text) for text in ([questions] if isinstance(questions, str) else questions or ())]
+    if solutions == "answers" and not pairs:
+        raise BayesworkError("A key of answers needs some questions")
     exercises = []
     for number, (wording, text) in enumerate(pairs, 1):
         try:
-            evaluator.ask(text)
+            answer = evaluator.ask(text)
         except BayesworkError as error:
             raise type(error)(f"Question {number}, {text!r}: {error}") from None
-        question, solution = evaluator.parse(text), evaluator.explain(text, **options) if solutions else None
-        exercises.append(Exercise(str(question) if isinstance(question, Term) else text, wording, solution))
+        parsed = evaluator.parse(text)
+        question = str(parsed) if isinstance(parsed, Term) else text
+        if solutions == "answers":
+            answer = evaluator.explain(text, exact=True).result if options.get("exact") else answer
+            exercises.append(Exercise(question, wording, answer))
+        elif solutions:
+            solution = evaluator.explain(text, **options)
+            exercises.append(Exercise(question, wording, solution.result, solution))
+        else:
+            exercises.append(Exercise(question, wording))
     return exercises
 
 
 class Handout(Working):
-    """A problem sheet. Its steps are unnumbered sections, and the network's CPTs and utilities are never truncated."""
+    """A problem sheet, or only its key. Its steps are unnumbered, and the key and the CPTs are never cut short."""
 
     def __init__(self, model: Model, title: str, exercises: Sequence[Exercise], exact: bool):
+        answers = [exercise.answer for exercise in exercises if exercise.answer is not None]
+        lines = [Formula(f"{n}. ", exercise.format_answer()) for n, exercise in enumerate(exercises, 1) if answers]
+        self._key = Step("Answers", formulas=lines) if answers else None
+        if self._key and not exercises[0].solution:
+            super().__init__(title, [self._key], answers)
+            return
         steps = [Step("The tables", tables=_tabulate_network(model, exact))] if model.has_cpts else []
         steps += [exercise.to_step(number) for number, exercise in enumerate(exercises, 1)]
-        answers = [exercise.solution.result for exercise in exercises if exercise.solution]
         super().__init__(title, steps, answers or None, draw_network(Scene(model, Evidence({}, {}))))
 
+    def _find_answer(self) -> None:
+        """Return nothing, since the key is a section of its own in every format."""
+
     def _iter_sections(self, limits: DisplayLimits) -> Iterator[Section]:
+        if self._key:
+            yield Section("" if self.steps == (self._key,) else self._key.title, self._key, [], 0)
         for step in self.steps:
             if step.tables:
                 yield Section(step.title, step, [], 0, _TABLE_DIGITS)
-            else:
+            elif step is not self._key:
                 yield limits.truncate_step(step.title, step)
                 yield from limits.number_steps(step.steps, depth=1)
 
