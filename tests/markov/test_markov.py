@@ -99,6 +99,14 @@ def test_both_sides_of_a_claim_find_separation(tmp_path, given, expected):
     assert answer.computed is answer.library is expected
 
 
+@pytest.mark.parametrize(("question", "expected"), [("E[A | B=1]", 11 / 6), ("Var[A | B=1]", 8 / 9)])
+def test_moments_of_decimal_states(tmp_path, question, expected):
+    field = bw.MarkovNetwork({"A": [0.5, 2.5], "B": [0, 1]}, [bw.Factor(["A", "B"], TABLES["AB"])])
+    field.save(tmp_path / "field.toml")
+    answer = CrossCheck({"network": "field.toml"}, tmp_path).answer(question)
+    assert [answer.computed, answer.library, field.explain(question).result] == pytest.approx([expected] * 3)
+
+
 def test_equal_factors_each_count(tmp_path):
     chain(1, None, bw.Factor(0, [2, 3]), bw.Factor(0, [2, 3])).save(tmp_path / "field.toml")
     answer = CrossCheck({"network": "field.toml"}, tmp_path).answer("Z")

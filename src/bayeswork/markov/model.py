@@ -24,7 +24,7 @@ from bayeswork.network.cpts import Axes, expand_table
 from bayeswork.network.engine import Engine, Goal
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import Node, Parents, Rules, TableLike, Utility, check_labels, make_read_only
+from bayeswork.network.nodes import Node, Parents, Rules, TableLike, Utility, check_labels, check_states, make_read_only
 
 _MAX_CACHED_PLANS = 32  # trades memory against planning again; nothing is pruned, so each covers the whole network
 
@@ -169,7 +169,7 @@ def _scale_factors(factors: Iterable[elimination.Factor]) -> tuple[list[eliminat
 
 
 def _make_uniform_node(name: Name, states: Iterable[State]) -> Node:
-    if not (labels := check_labels(states, f"state of {name}")):
+    if not (labels := check_states(states, f"state of {name}")):
         raise ModelError(f"No states are given for {name}")
     return Node(name, labels, np.full(len(labels), 1 / len(labels)))
 

@@ -138,6 +138,7 @@ QUESTIONS = replace(
         "probability": Method(_DISCRETE.methods["probability"].answer, _explain_posterior),
         "distribution": Method(_DISCRETE.methods["distribution"].answer, _explain_posterior),
         "best": Method(_DISCRETE.methods["best"].answer, _explain_map),
+        **questions.make_moment_methods(_explain_posterior),
         "independence": Method(_answer_separation, _explain_separation),
         "blanket": Method(_answer_blanket, _explain_blanket),
         "joint_parameters": _DISCRETE.methods["joint_parameters"],

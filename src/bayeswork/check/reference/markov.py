@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.check.models import ClaimedModel
-from bayeswork.check.reference.cpds import NameMatcher
+from bayeswork.check.reference.cpds import NameMatcher, answer_moment
 from bayeswork.core.labels import Labels
 from bayeswork.core.numbers import as_number
 from bayeswork.core.pgmpy_api import DAG, DiscreteFactor, DiscreteMarkovNetwork, VariableElimination
 from bayeswork.kinds.evaluator import Evaluator, Method, Questions, UnansweredError
 from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY, ORDERINGS
-from bayeswork.notation.syntax import AllOf, Call, Event, Relation, Separation, evaluate_event, list_variables
+from bayeswork.notation.syntax import MOMENTS, AllOf, Call, Event, Relation, Separation, evaluate_event, list_variables
 
 _MAX_JOINT_STATES = 2**22  # a higher limit cross-checks more claims, but costs memory and time
 
@@ -100,6 +100,7 @@ _QUESTIONS: Questions[MarkovReference] = Questions(
         "probability": Method(MarkovReference.answer_probability),
         "distribution": Method(MarkovReference.answer_distribution),
         "best": Method(MarkovReference.answer_best),
+        **dict.fromkeys(MOMENTS, Method(answer_moment)),
         "independence": Method(MarkovReference.answer_independence),
         "blanket": Method(MarkovReference.answer_blanket),
         "joint_parameters": Method(MarkovReference.answer_joint_parameters),
