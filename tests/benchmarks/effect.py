@@ -90,6 +90,14 @@ def missing_values(rng, n=2000):
     return data.assign(**{name: data[name].mask(rng.random(n) < 0.1) for name in ("1", "T")}), truth
 
 
+def kang_and_schafer(rng, n=1000):
+    """Kang and Schafer (2007): only transforms of the confounders are seen, so that both models are wrong."""
+    a, b, c, d = rng.normal(size=(4, n))
+    seen = np.column_stack([np.exp(a / 2), b / (1 + np.exp(a)) + 10, (a * c / 25 + 0.6) ** 3, (b + d + 20) ** 2])
+    mean = 210 + 27.4 * a + 13.7 * (b + c + d)
+    return observe(rng, seen, expit(-a + 0.5 * b - 0.25 * c - 0.1 * d), mean, mean + 10, rng.normal(size=n))
+
+
 def nobody_old_is_treated(rng, n=2000):
     people = draw_people(rng, n)
     risk = 0.01 + 0.03 * expit((people["age"] - 55) / 5)
@@ -110,6 +118,7 @@ SIMULATIONS = {
     "150 clinics": many_clinics,
     "Missing values": missing_values,
     "60 rows": partial(confound, lambda a, b, c: 0.7 * a + 0.4 * b, n=60),
+    "Kang and Schafer": kang_and_schafer,
     "No overlap: nobody old is treated": nobody_old_is_treated,
 }
 

@@ -105,7 +105,37 @@ def test_the_effect_is_averaged_over_all_cases_even_those_with_missing_values():
     result = estimate(data)
     assert_finds(result, truth, width=0.6)
     assert result.n_cases == len(data.dropna())
-    assert f"leave out {3000 - len(data.dropna()):,} cases" in str(result)
+    assert f"leave out {3000 - len(data.dropna()):,} of 3,000 cases" in str(result)
+
+
+def test_a_confounder_that_is_missing_with_the_outcome_does_not_bias_the_effect():
+    data, rng = simulate(n=3000), np.random.default_rng(1)
+    data["Y"] = (rng.random(3000) < 0.1 + 0.4 * data["T"]).astype(int)
+    assert_finds(estimate(data.assign(a=data.a.mask(rng.random(3000) < 0.7 * data.Y))), 0.4, width=0.14)
+
+
+def test_tiny_categories_are_refused_if_they_affect_the_treatment():
+    with pytest.raises(bw.ModelError, match="site has too many categories"):
+        estimate(simulate(lambda d: 1.5 * np.sin(pd.factorize(d.site)[0]), n=400, n_sites=100))
+    assert_finds(estimate(simulate(lambda d: 0 * d.a, n=400, n_sites=100)), 1, width=0.6)
+
+
+def test_a_category_that_lacks_a_treatment_by_luck_is_answered():
+    n_treated = np.array([0, 1, 2, 5, 10, 15, 20, 25, 25, 30])  # of 40 in each category
+    data = pd.DataFrame({"site": np.repeat(list("abcdefghij"), 40), "T": (np.arange(40) < n_treated[:, None]).ravel()})
+    data["Y"] = data["T"] + np.random.default_rng(0).normal(size=400)
+    assert_finds(estimate(data, ["site"]), 1, width=1)
+
+
+def test_leaving_one_case_out_matches_a_refit():
+    data, ones = simulate(n=30), np.ones(30)
+    cases = additive.Cases(data[["a", "b"]].to_numpy(), [0, 0], ones, ones)
+    model = additive._Regression(additive._Basis(cases), cases, data.Y.to_numpy(), is_binary=False)
+    model.fit()
+    model.widen_priors(1)
+    rest, penalties = model.design[1:], np.diag(model.noise / model.variances[model.blocks])
+    coefficients = np.linalg.solve(rest.T @ rest + penalties, rest.T @ data.Y[1:])
+    assert model.leave_one_out()[0] == pytest.approx(model.design[0] @ coefficients)
 
 
 def test_a_large_data_set_is_fitted_on_a_sample(monkeypatch):
@@ -125,7 +155,7 @@ def test_the_form_of_the_data_does_not_matter():
         pl.from_pandas(data),
         pa.Table.from_pandas(data),
         data.assign(a=dates, b=data.b * 1e-9),
-        data.assign(a=dates.dt.strftime("%Y-%m-%d")),
+        *(data.assign(a=dates.dt.strftime(form)) for form in ("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y")),
         data.assign(T=pd.Categorical(np.where(data["T"], "yes", "no"), ["yes", "unused", "no"])),
     ]:
         assert estimate(other).interval == pytest.approx(expected.interval)
@@ -172,6 +202,8 @@ def test_small_samples_and_rare_treatments_with_overlap_are_answered():
         ({"site": [f"p{number}" for number in range(100)]}, {}, "site has 100 different values"),
         ({"T": lambda d: d.site}, {}, "A treatment needs two values, but T has 3"),
         ({"Y": lambda d: d.site}, {}, "choose one, as with event='x'"),
+        ({"site": ["01/02/2024", "03/04/2024"] * 50}, {}, "could start with the day or with the month"),
+        ({"site": ["13/02/2024", "14/02/2024", "15/02/2024", "31/02/2024"] * 25}, {}, "'31/02/2024' is no date"),
         ({"Y": 3}, {}, "never varies"),
         ({}, {"adjust": ["a", "Y"]}, "Y is the outcome"),
         ({}, {"adjust": None}, "List the confounders"),

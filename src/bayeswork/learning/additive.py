@@ -3,7 +3,8 @@
 Each column has a slope and a curve, or a coefficient for each category. Each such block of coefficients has a normal
 prior, whose variance is estimated by MacKay's evidence updates, so a block that the data do not need shrinks away.
 Interactions and steps join the model by forward selection. Leaving one case out is cross-fitting with a fold for each
-case, so it needs no random split. It is exact for least squares, and one Newton step for logistic regression.
+case, so it needs no random split. It is exact for least squares, and one Newton step for logistic regression. Only the
+coefficients leave the case out: the basis, its terms and the priors are chosen once, on all the cases.
 """
 
 import warnings
@@ -275,7 +276,7 @@ def cross_fit(
     rng: np.random.Generator,
     undersmoothing: float = 1,
 ) -> np.ndarray:
-    """Regress the target on the columns in the masked `rows`, and predict it for every case without using that case.
+    """Regress the target on the columns in the masked `rows`, and predict each case by coefficients fitted without it.
 
     `undersmoothing` multiplies the estimated variances of the priors, for less bias than is best for prediction.
     """

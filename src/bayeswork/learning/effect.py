@@ -5,14 +5,15 @@ The estimate is doubly robust: its bias is the product of the errors of the prop
 
 import math
 import re
+import warnings
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 from scipy.special import ndtri, stdtrit
 
 from bayeswork.core.codes import MISSING
@@ -33,7 +34,8 @@ _MIN_GROUP_CASES = 5  # fewer would answer for smaller groups, with an interval 
 _MAX_CATEGORIES, _MAX_CONFOUNDERS = 3_000, 500  # in all; time grows with the cube of their number
 _UNDERSMOOTHING = 10  # widens the outcome model's priors; more removes the bias of shrinkage, and adds variance
 _QUANTILE = 0.975  # the upper end of a 95% interval
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DATE_FORMAT = re.compile(r"%Y\W?%[mbB]|.*%[mbB].*%Y")  # has a month and a full year, and is not year, day, month
+_N_GUESSED_DATES = 20  # whose formats are tried on a column; more find a rarer format, and slow every text column
 _BAND_EDGES = (0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 1)
 
 
@@ -166,7 +168,9 @@ def effect(
     ------
     ModelError
         If the groups do not overlap: over 5% of the cases have a propensity outside 0.01 to 0.99. The message
-        describes those cases. For a group of under 4% of the cases, its limit is a quarter of that share.
+        describes those cases. That counts a range or category that lacks one treatment beyond chance. If a group is
+        under 3% of the cases, a third of its share takes the place of 0.01. Also if a confounder has many tiny
+        categories that affect the treatment, or if one kind of case is almost never complete.
     TooLargeError
         If there are over 500 confounders, or over 3,000 categories in them.
     BayesworkError
@@ -267,7 +271,7 @@ def _encode_column(column: Column, is_categorical: bool) -> Variable:
     statistics = encoder.statistics[name]
     if name in encoder.numeric:
         return Variable(name, column.numbers())
-    if name not in encoder.states:
+    if name not in encoder.states or not column.counts():
         raise BayesworkError(f"Column {name} has no values")
     labels = encoder.states[name]
     codes = column.codes(labels)
@@ -293,16 +297,41 @@ def _encode_confounder(column: Column, is_categorical: bool) -> Variable:
 
 
 def _read_times(column: Column) -> np.ndarray | None:
-    """Return durations, dates or ISO 8601 text as seconds. Return None for any other column."""
+    """Return durations, dates or dates written as text in seconds. Return None for any other column."""
     cells, second = column.series, pd.Timedelta(seconds=1)
     if column.cell_type.startswith("timedelta"):
         return (pd.to_timedelta(cells) / second).to_numpy(float, na_value=np.nan)
-    is_iso_text = column.cell_type == "string" and all(_ISO_DATE.match(text) for text in column.counts())
-    if is_iso_text or column.cell_type in ("date", "datetime", "datetime64"):
-        with suppress(ValueError):  # the encoder then names the fault
-            times = pd.to_datetime(cells, utc=True, format="ISO8601")
-            return ((times - pd.Timestamp(0, tz="UTC")) / second).to_numpy(float, na_value=np.nan)
-    return None
+    if column.cell_type in ("date", "datetime", "datetime64"):
+        times = pd.to_datetime(cells, utc=True)
+    elif column.cell_type == "string" and (dates := _parse_dates(column)) is not None:
+        times = dates.reindex(cells)
+    else:
+        return None
+    return ((times - pd.Timestamp(0, tz="UTC")) / second).to_numpy(float, na_value=np.nan)
+
+
+def _parse_dates(column: Column) -> pd.Series | None:
+    """Return the date of each distinct text, by the one format that fits them all. Return None for other text."""
+    texts = pd.Index(sorted(column.counts()), dtype=object).to_series()
+    sample = texts.iloc[:: 1 + len(texts) // _N_GUESSED_DATES]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that a text defies `dayfirst`
+        guesses = {guess_datetime_format(text, dayfirst) for text in sample for dayfirst in (False, True)}
+    formats = sorted(filter(_DATE_FORMAT.match, filter(None, guesses)))
+    if not formats:
+        return None
+    readings = [pd.to_datetime(texts, utc=True, format=form, errors="coerce") for form in [*formats, "ISO8601"]]
+    dates = max(readings, key=pd.Series.count)
+    if dates.count() <= len(texts) / 2:
+        return None
+    if dates.hasnans:
+        problem = f"{dates.isna().idxmax()!r} is no date like the others"
+    elif any(not other.hasnans and (other != dates).any() for other in readings):
+        problem = "each could start with the day or with the month"
+    else:
+        return dates
+    raise BayesworkError(
+        f"Column {column.name} holds dates, but {problem}: write them as in 2024-01-31, or mark the column categorical"
+    )
 
 
 def _choose_state(variable: Variable, chosen: State | None) -> Variable:
@@ -364,8 +393,8 @@ def _merge_duplicates(variables: Sequence[Variable], counts: np.ndarray) -> tupl
 def _describe_missing(variables: Sequence[Variable], values: np.ndarray, counts: np.ndarray) -> str:
     is_missing = np.isnan(values)
     columns = [f"{v.name} in {n:,.0f}" for v, n in zip(variables, counts @ is_missing, strict=True) if n]
-    n_incomplete = round(counts @ is_missing.any(axis=1))
-    return f"Missing values ({format_list(columns)}) leave out {pluralise(n_incomplete, 'case')}."
+    n_incomplete = counts @ is_missing.any(axis=1)
+    return f"Missing values ({format_list(columns)}) leave out {n_incomplete:,.0f} of {counts.sum():,.0f} cases."
 
 
 def _check_group_sizes(arm: Variable, codes: np.ndarray, counts: np.ndarray, notes: list[str]) -> None:

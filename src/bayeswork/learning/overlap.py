@@ -18,7 +18,10 @@ from bayeswork.learning.additive import Cases, Condition, compute_required_evide
 _MIN_PROPENSITY = 0.01  # lower accepts thinner overlap, and lets one case weigh more
 _MAX_SHARE_OUTSIDE = 0.05  # higher answers more often, and leaves more cases to extrapolation
 _MAX_TREE_ROWS = 50_000  # more rows are thinned; a larger sample places the edge of a group more exactly, and slowly
-_MIN_CATEGORY_EVIDENCE = 7.0  # in nats; lower finds smaller categories with a gap, and more gaps that are luck
+_MAX_CATEGORY_LUCK = 0.001  # a p-value; higher finds smaller categories with a gap, and more gaps that are luck
+_MIN_CATEGORY_CASES = 10  # shrinkage leaves part of a smaller category's confounding; higher refuses more
+_MAX_SHARE_THIN = 0.1  # of cases in smaller categories with one treatment; higher answers more often, with more bias
+_MAX_SHARE_ALONE = 0.25  # of cases alone in their category, with the same trade
 _MARGIN = 4.5  # in nats, on the evidence for a gap; lower finds smaller gaps, and refuses more often by luck
 
 
@@ -34,13 +37,13 @@ class Variable(NamedTuple):
 def weigh_complete_cases(
     variables: Sequence[Variable], values: np.ndarray, counts: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return the inverse of each row's chance of being complete. The outcome is the second of the variables.
+    """Return the inverse of each row's chance of being complete.
 
-    The chance is a product over the columns, from the fullest to the outcome, of the chance that each is observed
-    given the earlier ones. Making "missing" a value of a confounder would instead leave part of its confounding.
+    The chance is a product over the columns, fullest first, of the chance that each is observed given the earlier
+    ones, the outcome included. Making "missing" a value of a confounder would instead leave part of its confounding.
     """
     is_missing, scales, rows = np.isnan(values), np.ones(len(values)), np.arange(len(values))
-    order = [*(column for column in np.argsort(counts @ is_missing, kind="stable") if column != 1), 1]
+    order = list(np.argsort(counts @ is_missing, kind="stable"))
     for position, column in enumerate(order):
         is_observed, earlier = ~is_missing[rows, column], order[:position]
         if earlier and not is_observed.all():
@@ -51,8 +54,8 @@ def weigh_complete_cases(
             if np.average(unmatched, weights=cases.weights) > _MAX_SHARE_OUTSIDE:
                 group = _describe_rows(cases, [variables[other] for other in earlier], unmatched)
                 raise ModelError(
-                    f"{variables[column].name} is missing in almost every case with {group}: leave out those rows or, "
-                    "if a missing value has a meaning such as 0 or none, fill it in"
+                    f"{variables[column].name} is missing in almost every case with {group}, so no complete case can "
+                    "stand for those. If a missing value has a meaning such as 0 or none, fill it in"
                 )
             scales[rows] /= chances.clip(_MIN_PROPENSITY)
         rows = rows[is_observed]
@@ -69,13 +72,15 @@ def check_overlap(
 ) -> float:
     """Refuse if too many cases have no counterparts in the other group. Return the limit to clip propensities at."""
     share = np.average(is_treated, weights=cases.weights)
-    limit = min(_MIN_PROPENSITY, share / 4, (1 - share) / 4)  # or a trial that treats 1% at random would be refused
+    limit = min(_MIN_PROPENSITY, share / 3, (1 - share) / 3)  # or a trial that treats 1% at random would be refused
     unmatched = [
         _find_unmatched(cases, ~is_treated, 1 - propensity, limit, rng),
         _find_unmatched(cases, is_treated, propensity, limit, rng),
     ]
     outside = np.average(unmatched[0] | unmatched[1], weights=cases.weights)
     if outside <= _MAX_SHARE_OUTSIDE:
+        for column in np.flatnonzero(cases.n_categories):
+            _check_category_sizes(confounders[column], cases.values[:, column], is_treated, cases.counts)
         return limit
     groups = [
         f"{pluralise(round(cases.counts[rows].sum()), 'case')}, "
@@ -90,6 +95,23 @@ def check_overlap(
     )
 
 
+def _check_category_sizes(variable: Variable, codes: np.ndarray, is_treated: np.ndarray, counts: np.ndarray) -> None:
+    """Refuse a confounder whose categories are too small to adjust for, unless they seem not to be confounded."""
+    codes, share = codes.astype(int), np.average(is_treated, weights=counts)
+    sizes, n_treated, n_untreated = (np.bincount(codes, counts * rows) for rows in (1, is_treated, ~is_treated))
+    is_thin = sizes < _MIN_CATEGORY_CASES
+    lacking = sizes[is_thin & (n_treated * n_untreated == 0)].sum() / sizes.sum()
+    # A score test of whether two cases of one category tend to share their treatment. Lone cases cannot show it.
+    products = (n_treated - share * sizes) ** 2 - n_treated * (1 - share) ** 2 - n_untreated * share**2
+    error = share * (1 - share) * np.sqrt(2 * (sizes * (sizes - 1).clip(0))[is_thin].sum())
+    is_untestable = sizes[sizes <= 1].sum() > _MAX_SHARE_ALONE * sizes.sum()
+    if lacking > _MAX_SHARE_THIN and (is_untestable or products[is_thin].sum() > 2.33 * error):  # p < 0.01
+        raise ModelError(
+            f"{variable.name} has too many categories to adjust for: {lacking:.0%} of the cases are in one with under "
+            f"{_MIN_CATEGORY_CASES} cases, all treated alike. Merge them into fewer, or keep those with both treatments"
+        )
+
+
 def _find_unmatched(
     cases: Cases, has_value: np.ndarray, propensity: np.ndarray, limit: float, rng: np.random.Generator
 ) -> np.ndarray:
@@ -99,11 +121,9 @@ def _find_unmatched(
     the value, where that is not luck: categories, branches of a tree, and one end of a linear score.
     """
     unmatched = propensity < limit
-    surprises = -cases.counts * np.log1p(-np.average(has_value, weights=cases.counts))  # if a row lacks the value
     for column in np.flatnonzero(cases.n_categories):
-        codes = cases.values[:, column].astype(int)
-        is_empty = np.bincount(codes, has_value) == 0
-        unmatched |= (is_empty & (np.bincount(codes, surprises) > _MIN_CATEGORY_EVIDENCE))[codes]
+        unmatched |= _find_empty_categories(cases.values[:, column], has_value, cases.counts)
+    surprises = -cases.counts * np.log1p(-np.average(has_value, weights=cases.counts))  # if a row lacks the value
     groups = [*_grow_tree(cases.values, has_value, cases.counts), *_cut_linear_score(cases, has_value, propensity)]
     for path, rows in groups:
         is_large = np.average(rows & ~unmatched, weights=cases.counts) > _MAX_SHARE_OUTSIDE / 5
@@ -115,6 +135,15 @@ def _find_unmatched(
             if surprise * min(1, surprise / overall) ** 2 > required:  # a falling trend may well fall further
                 unmatched |= rows
     return unmatched
+
+
+def _find_empty_categories(codes: np.ndarray, has_value: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return a mask of the rows whose category never has the value, against the odds at the others' rates."""
+    codes = codes.astype(int)
+    sizes, hits = np.bincount(codes, counts), np.bincount(codes, counts * has_value)
+    rates = hits[hits > 0] / sizes[hits > 0]
+    luck = np.average((1 - rates) ** sizes[:, None], axis=1, weights=sizes[hits > 0])
+    return ((hits == 0) & (luck < _MAX_CATEGORY_LUCK))[codes]
 
 
 def _describe_rows(cases: Cases, variables: Sequence[Variable], marked: np.ndarray) -> str:
