@@ -114,10 +114,13 @@ def test_a_confounder_that_is_missing_with_the_outcome_does_not_bias_the_effect(
     assert_finds(estimate(data.assign(a=data.a.mask(rng.random(3000) < 0.7 * data.Y))), 0.4, width=0.14)
 
 
-def test_tiny_categories_are_refused_if_they_affect_the_treatment():
-    with pytest.raises(bw.ModelError, match="site has too many categories"):
-        estimate(simulate(lambda d: 1.5 * np.sin(pd.factorize(d.site)[0]), n=400, n_sites=100))
-    assert_finds(estimate(simulate(lambda d: 0 * d.a, n=400, n_sites=100)), 1, width=0.6)
+def test_the_confounding_of_tiny_categories_is_removed():
+    data = simulate(lambda d: 1.5 * np.sin(pd.factorize(d.site)[0]), n=900, n_sites=300)
+    result = estimate(data, ["site"])
+    assert result.crude > 2.5
+    assert result.estimate == pytest.approx(1, abs=0.3)
+    rare = simulate(n=400, n_sites=40).assign(T=np.arange(400) < 16, Y=lambda d: d.b + d["T"])
+    assert_finds(estimate(rare, ["site"]), 1, width=3)
 
 
 def test_a_category_that_lacks_a_treatment_by_luck_is_answered():
@@ -204,6 +207,7 @@ def test_small_samples_and_rare_treatments_with_overlap_are_answered():
         ({"Y": lambda d: d.site}, {}, "choose one, as with event='x'"),
         ({"site": ["01/02/2024", "03/04/2024"] * 50}, {}, "could start with the day or with the month"),
         ({"site": ["13/02/2024", "14/02/2024", "15/02/2024", "31/02/2024"] * 25}, {}, "'31/02/2024' is no date"),
+        ({"site": pd.Categorical(np.arange(100) % 70)}, {}, "40% of the cases are alone"),
         ({"Y": 3}, {}, "never varies"),
         ({}, {"adjust": ["a", "Y"]}, "Y is the outcome"),
         ({}, {"adjust": None}, "List the confounders"),

@@ -33,6 +33,9 @@ from bayeswork.tables.partitions import Frame, Partitions
 _MIN_GROUP_CASES = 5  # fewer would answer for smaller groups, with an interval that rests on their normality
 _MAX_CATEGORIES, _MAX_CONFOUNDERS = 3_000, 500  # in all; time grows with the cube of their number
 _UNDERSMOOTHING = 10  # widens the outcome model's priors; more removes the bias of shrinkage, and adds variance
+_MIN_MANY_CATEGORIES = 10  # fewer would fit a trend to the treated shares of too few categories
+_MAX_IMBALANCE = 1.5  # in standard deviations; balancing a larger one removes more bias, and widens the interval fast
+_SHARE_PSEUDO_COUNTS = 6  # shrink the treated share of a category; more suit categories that differ less
 _QUANTILE = 0.975  # the upper end of a 95% interval
 _DATE_FORMAT = re.compile(r"%Y\W?%[mbB]|.*%[mbB].*%Y")  # has a month and a full year, and is not year, day, month
 _N_GUESSED_DATES = 20  # whose formats are tried on a column; more find a rarer format, and slow every text column
@@ -169,8 +172,8 @@ def effect(
     ModelError
         If the groups do not overlap: over 5% of the cases have a propensity outside 0.01 to 0.99. The message
         describes those cases. That counts a range or category that lacks one treatment beyond chance. If a group is
-        under 3% of the cases, a third of its share takes the place of 0.01. Also if a confounder has many tiny
-        categories that affect the treatment, or if one kind of case is almost never complete.
+        under 3% of the cases, a third of its share takes the place of 0.01. Also if many cases are alone in their
+        category, or if one kind of case is almost never complete.
     TooLargeError
         If there are over 500 confounders, or over 3,000 categories in them.
     BayesworkError
@@ -421,10 +424,15 @@ class _Mean(NamedTuple):
 def _estimate_mean(
     cases: Cases, outcomes: np.ndarray, rows: np.ndarray, chances: np.ndarray, is_binary: bool, rng: np.random.Generator
 ) -> _Mean:
-    predictions = cross_fit(cases, outcomes, rows, is_binary, rng, _UNDERSMOOTHING)
+    summaries = _summarise_thin_categories(cases, rows)
+    extended = cases._replace(
+        values=np.hstack([cases.values, summaries]), n_categories=[*cases.n_categories, *[0] * summaries.shape[1]]
+    )
+    predictions = cross_fit(extended, outcomes, rows, is_binary, rng, _UNDERSMOOTHING)
     shares = cases.scales / cases.weights.sum()
     inverse = rows * shares / chances
     inverse /= cases.counts @ inverse  # Hájek's normalisation
+    inverse = _calibrate_weights(inverse, shares, summaries, cases.counts)
     residuals = outcomes - predictions
     plug_in, correction = cases.counts @ (shares * predictions), cases.counts @ (inverse * residuals)
     influence = shares * (predictions - plug_in) + inverse * (residuals - correction)
@@ -433,6 +441,32 @@ def _estimate_mean(
         expected = (shares * (predictions - plug_in)) ** 2 + inverse**2 * predictions * (1 - predictions)
         mean, variance = mean.clip(0, 1), max(variance, cases.counts @ expected)
     return _Mean(float(mean), influence, variance, 1 / (cases.counts @ inverse**2))
+
+
+def _summarise_thin_categories(cases: Cases, rows: np.ndarray) -> np.ndarray:
+    """Return the group's share of each row's category, for each confounder with many categories, some of one group.
+
+    Shrinkage leaves part of the confounding of a small category. That part follows its share (Mundlak, 1978), so the
+    outcome model takes the share as a column, and the weights balance it.
+    """
+    excess = cases.counts * (rows - np.average(rows, weights=cases.counts))
+    summaries = [np.empty((len(rows), 0))]
+    for column in np.flatnonzero(np.greater_equal(cases.n_categories, _MIN_MANY_CATEGORIES)):
+        codes = cases.values[:, column].astype(int)
+        shares = (np.bincount(codes, excess) / (np.bincount(codes, cases.counts) + _SHARE_PSEUDO_COUNTS))[codes]
+        mean = np.average(shares[rows], weights=cases.counts[rows])
+        sd = np.sqrt(np.average((shares[rows] - mean) ** 2, weights=cases.counts[rows]))
+        is_within_reach = abs(np.average(shares, weights=cases.counts) - mean) < _MAX_IMBALANCE * sd
+        if is_within_reach and len(np.setxor1d(codes[rows], codes[~rows])):
+            summaries.append(shares)
+    return np.column_stack(summaries)
+
+
+def _calibrate_weights(weights: np.ndarray, target: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Tilt `weights` linearly, so that they give each column of `values` the mean that the `target` weights give it."""
+    centred = values - (counts * weights) @ values
+    covariance = (centred.T * counts * weights) @ centred
+    return weights * (1 + centred @ np.linalg.pinv(covariance) @ ((counts * target) @ centred))
 
 
 def _find_t_interval(untreated: _Mean, treated: _Mean, counts: np.ndarray) -> tuple[float, float]:

@@ -19,9 +19,7 @@ _MIN_PROPENSITY = 0.01  # lower accepts thinner overlap, and lets one case weigh
 _MAX_SHARE_OUTSIDE = 0.05  # higher answers more often, and leaves more cases to extrapolation
 _MAX_TREE_ROWS = 50_000  # more rows are thinned; a larger sample places the edge of a group more exactly, and slowly
 _MAX_CATEGORY_LUCK = 0.001  # a p-value; higher finds smaller categories with a gap, and more gaps that are luck
-_MIN_CATEGORY_CASES = 10  # shrinkage leaves part of a smaller category's confounding; higher refuses more
-_MAX_SHARE_THIN = 0.1  # of cases in smaller categories with one treatment; higher answers more often, with more bias
-_MAX_SHARE_ALONE = 0.25  # of cases alone in their category, with the same trade
+_MAX_SHARE_ALONE = 0.3  # of cases alone in their category; higher answers more often, with too narrow an interval
 _MARGIN = 4.5  # in nats, on the evidence for a gap; lower finds smaller gaps, and refuses more often by luck
 
 
@@ -71,6 +69,13 @@ def check_overlap(
     rng: np.random.Generator,
 ) -> float:
     """Refuse if too many cases have no counterparts in the other group. Return the limit to clip propensities at."""
+    for column in np.flatnonzero(cases.n_categories):
+        sizes = np.bincount(cases.values[:, column].astype(int), cases.counts)
+        if (alone := sizes[sizes <= 1].sum() / sizes.sum()) > _MAX_SHARE_ALONE:
+            raise ModelError(
+                f"{confounders[column].name} has too many categories to adjust for: {alone:.0%} of the cases are alone "
+                "in theirs. Merge them into fewer, or give numbers"
+            )
     share = np.average(is_treated, weights=cases.weights)
     limit = min(_MIN_PROPENSITY, share / 3, (1 - share) / 3)  # or a trial that treats 1% at random would be refused
     unmatched = [
@@ -79,8 +84,6 @@ def check_overlap(
     ]
     outside = np.average(unmatched[0] | unmatched[1], weights=cases.weights)
     if outside <= _MAX_SHARE_OUTSIDE:
-        for column in np.flatnonzero(cases.n_categories):
-            _check_category_sizes(confounders[column], cases.values[:, column], is_treated, cases.counts)
         return limit
     groups = [
         f"{pluralise(round(cases.counts[rows].sum()), 'case')}, "
@@ -93,23 +96,6 @@ def check_overlap(
         f"{1 - limit:.4g}, so the data cannot show what {arm.name} would do to them. {' '.join(groups)} "
         "Keep only the kinds of case that occur in both groups, and ask for the effect on those"
     )
-
-
-def _check_category_sizes(variable: Variable, codes: np.ndarray, is_treated: np.ndarray, counts: np.ndarray) -> None:
-    """Refuse a confounder whose categories are too small to adjust for, unless they seem not to be confounded."""
-    codes, share = codes.astype(int), np.average(is_treated, weights=counts)
-    sizes, n_treated, n_untreated = (np.bincount(codes, counts * rows) for rows in (1, is_treated, ~is_treated))
-    is_thin = sizes < _MIN_CATEGORY_CASES
-    lacking = sizes[is_thin & (n_treated * n_untreated == 0)].sum() / sizes.sum()
-    # A score test of whether two cases of one category tend to share their treatment. Lone cases cannot show it.
-    products = (n_treated - share * sizes) ** 2 - n_treated * (1 - share) ** 2 - n_untreated * share**2
-    error = share * (1 - share) * np.sqrt(2 * (sizes * (sizes - 1).clip(0))[is_thin].sum())
-    is_untestable = sizes[sizes <= 1].sum() > _MAX_SHARE_ALONE * sizes.sum()
-    if lacking > _MAX_SHARE_THIN and (is_untestable or products[is_thin].sum() > 2.33 * error):  # p < 0.01
-        raise ModelError(
-            f"{variable.name} has too many categories to adjust for: {lacking:.0%} of the cases are in one with under "
-            f"{_MIN_CATEGORY_CASES} cases, all treated alike. Merge them into fewer, or keep those with both treatments"
-        )
 
 
 def _find_unmatched(
