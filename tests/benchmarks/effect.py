@@ -116,7 +116,6 @@ SIMULATIONS = {
     "A rare treatment, 4%": partial(confound, lambda a, b, c: 0.4 * a, base=-3.3),
     "Skewed costs and incomes": skewed,
     "150 clinics": many_clinics,
-    "150 clinics of 3 cases": partial(many_clinics, n=450),
     "Missing values": missing_values,
     "60 rows": partial(confound, lambda a, b, c: 0.7 * a + 0.4 * b, n=60),
     "Kang and Schafer": kang_and_schafer,

@@ -171,9 +171,9 @@ def effect(
     ------
     ModelError
         If the groups do not overlap: over 5% of the cases have a propensity outside 0.01 to 0.99. The message
-        describes those cases. That counts a range or category that lacks one treatment beyond chance. If a group is
-        under 3% of the cases, a third of its share takes the place of 0.01. Also if many cases are alone in their
-        category, or if one kind of case is almost never complete.
+        describes those cases, which include any range or category that lacks one treatment beyond chance. If a group
+        is under 3% of the cases, a third of its share takes the place of 0.01. Also raised if over 30% of the cases
+        are alone in their category, or if one kind of case is almost never complete.
     TooLargeError
         If there are over 500 confounders, or over 3,000 categories in them.
     BayesworkError

@@ -69,7 +69,7 @@ def check_overlap(
     rng: np.random.Generator,
 ) -> float:
     """Refuse if too many cases have no counterparts in the other group. Return the limit to clip propensities at."""
-    for column in np.flatnonzero(cases.n_categories):
+    for column in np.flatnonzero(cases.n_categories).tolist():
         sizes = np.bincount(cases.values[:, column].astype(int), cases.counts)
         if (alone := sizes[sizes <= 1].sum() / sizes.sum()) > _MAX_SHARE_ALONE:
             raise ModelError(
