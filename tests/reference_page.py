@@ -11,8 +11,9 @@ from bayeswork.cli.app import app
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 OPENING = """# Reference
 
-Every public name is in `bayeswork`, here `bw`; the modules below it may change. `help(name)` gives each one's
-parameters, result, errors and an example, and `bayeswork COMMAND --help` a command's options. This page is written
+Every public name is in `bayeswork`, here `bw`, or in `bw.uncertainty`; the other modules may change.
+`help(name)` gives each one's parameters,
+result, errors and an example, and `bayeswork COMMAND --help` a command's options. This page is written
 from those texts by `python tests/reference_page.py`.
 
 Bad input raises a `BayesworkError`, and a file that is missing or forbidden raises Python's own `OSError`. For either,
@@ -29,6 +30,17 @@ def members(owner):
     """The public methods and properties that we wrote for a class."""
     found = inspect.getmembers(owner) if inspect.isclass(owner) else []
     return {name: member for name, member in found if not name.startswith("_") and is_ours(member)}
+
+
+def public_names():
+    """Each public function and class by its name under `bw`, with those of a public package."""
+    found = {}
+    for name in bw.__all__:
+        item = getattr(bw, name)
+        found |= (
+            {f"{name}.{key}": getattr(item, key) for key in item.__all__} if inspect.ismodule(item) else {name: item}
+        )
+    return found
 
 
 def summary(text):
@@ -49,7 +61,7 @@ def commands(group, prefix=""):
 
 
 def text():
-    public = {name: getattr(bw, name) for name in bw.__all__}
+    public = public_names()
     sections = [OPENING, table("Commands", dict(commands(typer.main.get_command(app))))]
     sections.append(
         table("Functions and classes", {f"bw.{name}": inspect.getdoc(item) for name, item in public.items()})

@@ -7,14 +7,13 @@ import re
 import pytest
 import reference_page
 
-import bayeswork as bw
-
+PUBLIC = reference_page.public_names()
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 def members(name):
     """The object of this name, and its own methods and properties."""
-    owner = getattr(bw, name)
+    owner = PUBLIC[name]
     return {name: owner} | {f"{name}.{key}": member for key, member in reference_page.members(owner).items()}
 
 
@@ -24,7 +23,7 @@ def parameters(member):
     return [parameter for parameter in inspect.signature(member).parameters.values() if parameter.name != "self"]
 
 
-@pytest.mark.parametrize("name", bw.__all__)
+@pytest.mark.parametrize("name", PUBLIC)
 def test_each_parameter_is_typed_and_described(name):
     faults = []
     for title, member in members(name).items():
@@ -38,7 +37,7 @@ def test_each_parameter_is_typed_and_described(name):
     assert faults == []
 
 
-@pytest.mark.parametrize("name", bw.__all__)
+@pytest.mark.parametrize("name", PUBLIC)
 def test_each_example_runs_as_shown(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     faults = []
