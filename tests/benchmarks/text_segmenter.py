@@ -34,7 +34,11 @@ def main(data):
     peer = jieba.Tokenizer()
     peer.FREQ, peer.total = peer.gen_pfdict(io.BytesIO("\n".join(f"{w} {n}" for w, n in counts.items()).encode()))
     peer.initialized = True
-    segmenters = {"jieba": peer.lcut, "Segmenter": bw.Segmenter().fit(train).segment}
+    segmenters = {"jieba": peer.lcut}
+    for method in ("bigram", "crf"):
+        seconds, fitted = best_time(lambda method=method: bw.Segmenter(method).fit(train), 1)
+        segmenters[method] = fitted.segment
+        print(f"Fitting {method} takes {seconds:.1f} s.\n")
     sentences = ["".join(words) for words in test]
     print_row("Input", "Segmenter", "Word F1", "Characters a second", "Speed over jieba's")
     for name, texts, gold in (
@@ -43,7 +47,7 @@ def main(data):
     ):
         seconds = {}
         for tool, split in segmenters.items():
-            seconds[tool], predicted = best_time(lambda split=split, texts=texts: [split(text) for text in texts], 5)
+            seconds[tool], predicted = best_time(lambda split=split, texts=texts: [split(text) for text in texts], 3)
             speed = round(sum(map(len, texts)) / seconds[tool])
             print_row(name, tool, f"{word_f1(gold, predicted):.4f}", speed, seconds["jieba"] / seconds[tool])
 

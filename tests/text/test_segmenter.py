@@ -1,5 +1,8 @@
 import math
+import pickle
 import random
+import sys
+import tempfile
 from itertools import pairwise, product
 
 import pytest
@@ -12,6 +15,11 @@ LINES = (bw.example("segmentation").folder / "corpus.txt").read_text(encoding="u
 @pytest.fixture(scope="module")
 def segmenter():
     return bw.Segmenter().fit(LINES)
+
+
+@pytest.fixture(scope="module", params=["bigram", "crf"])
+def either(request):
+    return bw.Segmenter(request.param).fit(LINES)
 
 
 def every_cut(text):
@@ -49,22 +57,56 @@ def test_the_next_word_has_a_distribution(before):
     assert sum(math.exp(model.log_probability([*before, word]) - start) for word in words) == pytest.approx(1)
 
 
-def test_the_pieces_join_back(segmenter):
+def test_the_pieces_join_back(either):
     rng = random.Random(0)
     alphabet = "南京市长江大桥。 \t\n\u3000aZé\u030119.,５😀\0\ud800\uffff"
-    for length in [0, *range(30), *range(30), 100_000]:
+    for length in [0, *range(30), *range(30), 20_000]:
         text = "".join(rng.choices(alphabet, k=length))
-        pieces = segmenter.segment(text)
+        pieces = either.segment(text)
         assert "".join(pieces) == text
         assert all(pieces)
 
 
-def test_numbers_and_latin_words_stay_whole(segmenter):
-    assert segmenter.segment("他在IBM工作了12.5年 。") == ["他", "在", "IBM", "工作", "了", "12.5", "年", " ", "。"]
+def test_numbers_and_latin_words_stay_whole(either):
+    assert either.segment("他在IBM工作了12.5年 。") == ["他", "在", "IBM", "工作", "了", "12.5", "年", " ", "。"]
 
 
-def test_a_latin_corpus_cuts_latin_text():
-    assert bw.Segmenter().fit(["the cat sat", "the dog sat"]).segment("thedogsat") == ["the", "dog", "sat"]
+@pytest.mark.parametrize("method", ["bigram", "crf"])
+def test_a_latin_corpus_cuts_latin_text(method):
+    assert bw.Segmenter(method).fit(["the cat sat", "the dog sat"]).segment("thedogsat") == ["the", "dog", "sat"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_crf_has_a_distribution_over_cuts_and_finds_its_mode(seed):
+    rng = random.Random(seed)
+    words = ["".join(rng.choices("甲乙丙\0\ud800", k=rng.choice([1, 2, 2, 3, 4]))) for _ in range(8)]
+    model = bw.Segmenter("crf").fit([[], *(rng.choices(words, k=5) for _ in range(6))])
+    text = "".join(rng.choices([*words, "丁", "，", "12", "ab"], k=8))[: seed + 2]
+    probabilities = [math.exp(model.log_probability(cut)) for cut in every_cut(text)]
+    assert sum(probabilities) == pytest.approx(1)
+    assert math.exp(model.log_probability(model.segment(text))) == pytest.approx(max(probabilities))
+
+
+def test_the_crf_finds_new_words_by_their_context():
+    names = [chr(0x5000 + n) + chr(0x6000 + n) + chr(0x7000 + n) for n in range(31)]
+    model = bw.Segmenter("crf").fit([["我", "认识", name, "先生"] for name in names[:30]])
+    assert model.segment(f"我认识{names[30]}先生") == ["我", "认识", names[30], "先生"]
+
+
+def test_a_long_text_has_a_finite_log_probability_and_a_split_number_has_none(either):
+    assert -math.inf < either.log_probability(list("南京市长江大桥" * 300)) < -1000
+    assert "P(rival) = 0" in str(either.explain("他 在12年", rival=["他", " ", "在", "1", "2", "年"]))
+
+
+def test_the_crf_leaves_no_files_and_its_pickle_needs_no_extra(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    stored = pickle.dumps(bw.Segmenter("crf").fit(LINES))
+    assert list(tmp_path.iterdir()) == []
+    monkeypatch.setitem(sys.modules, "pycrfsuite", None)
+    assert pickle.loads(stored).segment("南京市长江大桥") == ["南京市", "长江大桥"]
+    with pytest.raises(bw.BayesworkError, match=r"bayeswork\[crf\]"):
+        bw.Segmenter("crf").fit(LINES)
 
 
 def test_score_is_word_f1(segmenter):
@@ -81,6 +123,7 @@ def test_word_f1_on_the_treebank(corpora):
     [
         (lambda model: bw.Segmenter().segment("南京"), "not been fitted"),
         (lambda model: bw.Segmenter().fit(["南京市", "长江大桥"]), "No sentence is cut"),
+        (lambda model: bw.Segmenter("hmm"), "choose from bigram, crf"),
         (lambda model: bw.Segmenter().fit([]), "no texts"),
         (lambda model: bw.Segmenter().fit([["长" * 201]]), "limit is 200"),
         (lambda model: model.segment(["南京"]), "one string"),

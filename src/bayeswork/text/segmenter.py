@@ -1,7 +1,7 @@
-"""Word segmentation by the Viterbi algorithm under a bigram language model.
+"""Word segmentation by the Viterbi algorithm under a bigram language model or a conditional random field.
 
-The model uses interpolated absolute discounting: bigrams back off to unigrams, and unigrams to a character model that
-gives unknown words a probability. Decoding takes time linear in the length of the text.
+The bigram model uses interpolated absolute discounting: bigrams back off to unigrams, and unigrams to a character model
+that gives unknown words a probability. Decoding takes time linear in the length of the text.
 """
 
 import math
@@ -9,13 +9,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple, Self, TypeAlias
 
 from bayeswork.core.errors import BayesworkError, TooLargeError
+from bayeswork.core.labels import Labels
 from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
-from bayeswork.text.words import check_fitted, validate_texts
+from bayeswork.text.crf import ConditionalRandomField
+from bayeswork.text.words import BEGIN, END, MIDDLE, SINGLE, check_fitted, tag_characters, validate_texts
 
 MAX_WORD_LENGTH = 200  # higher accepts longer training words, but the lexicon stores every prefix of each
 MAX_UNKNOWN_LENGTH = 4  # higher finds longer unknown words, but tries more candidates at every position
@@ -24,7 +26,8 @@ BIGRAM_DISCOUNT = 0.9
 UNIGRAM_DISCOUNT = 0.5
 CHARACTER_PSEUDO_COUNT = 1.0
 
-_SINGLE, _BEGIN, _MIDDLE, _END = range(4)  # the tags for a character's position in its word
+_METHODS = Labels(["bigram", "crf"], "a method of segmentation")
+_TAG_NAMES = {SINGLE: "single", BEGIN: "begin", MIDDLE: "middle", END: "end"}
 
 _LATIN = "A-Za-zÀ-ÖØ-öø-ɏＡ-Ｚａ-ｚ"
 _NUMBER_OR_LATIN = re.compile(rf"(\d++(?:[.,]\d++)*+)|[{_LATIN}][{_LATIN}\d\u0300-\u036f]++")
@@ -95,7 +98,7 @@ class BigramModel:
             base, path, contexts = scores[start], paths[start], hypotheses[start]
             # An unknown word of one character.
             end, word = start + 1, text[start]
-            if word not in vocabulary and (score := base + single_score + tag_scores[start][_SINGLE]) > scores[end]:
+            if word not in vocabulary and (score := base + single_score + tag_scores[start][SINGLE]) > scores[end]:
                 scores[end], paths[end] = score, (end, path)
             # Known words.
             while end <= size and word in lexicon:
@@ -112,7 +115,7 @@ class BigramModel:
                 end += 1
                 word = text[start:end]
             # Longer unknown words.
-            prefix_score, end = base + tag_scores[start][_BEGIN], start + 1
+            prefix_score, end = base + tag_scores[start][BEGIN], start + 1
             for length_score in longer_scores:
                 if end == size:
                     break
@@ -136,7 +139,7 @@ class BigramModel:
         length_counts = [singletons[length] + 1 for length in range(1, MAX_UNKNOWN_LENGTH + 1)]
         unknown_mass = UNIGRAM_DISCOUNT * len(self.word_counts) / self.word_counts.total()
         self._length_scores = [-math.inf, *(math.log(unknown_mass * n / sum(length_counts)) for n in length_counts)]
-        counts = Counter(pair for word in self.word_counts for pair in _tag_characters(word))
+        counts = Counter(pair for word in self.word_counts for pair in tag_characters(word))
         characters = {character for character, _ in counts}
         totals = [CHARACTER_PSEUDO_COUNT * (len(characters) + 1)] * 4
         for (_, tag), count in counts.items():
@@ -149,17 +152,29 @@ class BigramModel:
     def _score_character(self, character: str) -> tuple[float, ...]:
         """Return log P(character | tag) for each tag. Punctuation is never part of a longer unknown word."""
         scores = self._tag_scores.get(character) or self._tag_scores[""]
-        return scores if character.isalnum() else (scores[_SINGLE], -math.inf, -math.inf, -math.inf)
+        return scores if character.isalnum() else (scores[SINGLE], -math.inf, -math.inf, -math.inf)
 
     def _score_spelling(self, word: str) -> float:
         """Return the log probability of backing off to the character model and generating this word."""
         if len(word) > MAX_UNKNOWN_LENGTH:
             return -math.inf
-        return self._length_scores[len(word)] + sum(self._score_character(c)[tag] for c, tag in _tag_characters(word))
+        return self._length_scores[len(word)] + sum(self._score_character(c)[tag] for c, tag in tag_characters(word))
 
 
 class Segmenter:
-    """A word segmenter that maximises P(w1) × P(w2 | w1) × P(w3 | w2) × ... under a smoothed bigram model.
+    """A word segmenter for text without spaces, which learns from segmented sentences.
+
+    Parameters
+    ----------
+    method : {"bigram", "crf"}, default "bigram"
+        "bigram" maximises P(w1) × P(w2 | w1) × P(w3 | w2) × ... under a smoothed bigram model. "crf" maximises
+        P(words | text) under a linear-chain conditional random field. It finds more new words, is slower, and needs
+        the extra `crf`.
+
+    Raises
+    ------
+    UnknownNameError
+        If there is no such method.
 
     Examples
     --------
@@ -168,8 +183,11 @@ class Segmenter:
     ['南京市', '长江大桥']
     """
 
+    def __init__(self, method: str = "bigram"):
+        self.method = _METHODS.match(method)
+
     def fit(self, sentences: Iterable[Sequence[str] | str]) -> Self:
-        """Estimate the bigram model from segmented sentences.
+        """Estimate the model from segmented sentences.
 
         Parameters
         ----------
@@ -183,7 +201,7 @@ class Segmenter:
         Raises
         ------
         BayesworkError
-            If no sentence is segmented, or a word has over 200 characters.
+            If no sentence is segmented, a word has over 200 characters, or the method's extra is not installed.
         """
         texts = validate_texts(sentences)
         corpus = [_split_sentence(sentence) for sentence in texts]
@@ -198,7 +216,8 @@ class Segmenter:
         # Numbers and Latin words stay whole, unless they are most of the corpus and so are the text to segment.
         runs = [word for word in words if word.isascii() or _NUMBER_OR_LATIN.match(word)]
         self._uses_placeholders = len(runs) < len(words) / 2
-        self._model = BigramModel([[self._mask_runs(word) for word in sentence] for sentence in corpus])
+        masked = [[self._mask_runs(word) for word in sentence] for sentence in corpus]
+        self._model = ConditionalRandomField(masked) if self.method == "crf" else BigramModel(masked)
         return self
 
     def segment(self, text: str) -> list[str]:
@@ -230,9 +249,15 @@ class Segmenter:
         Returns
         -------
         float
-            The natural logarithm.
+            The natural logarithm of P(words), or for "crf" of P(words | text).
         """
-        return math.fsum(factor.log_probability for factor in self._factorise(words))
+        check_fitted(self, "_model")
+        if not isinstance(words, list | tuple) or not all(isinstance(word, str) and word for word in words):
+            raise BayesworkError(f"A cut is a list of words, not {words!r:.40}")
+        if isinstance(self._model, BigramModel):
+            return math.fsum(factor.log_probability for factor in self._factorise(self._model, words))
+        _, score, log_z = self._score_tags(self._model, words)
+        return score - log_z
 
     def score(self, sentences: Iterable[Sequence[str] | str]) -> float:
         """Return the word F1 score against gold-standard segmentations.
@@ -257,7 +282,7 @@ class Segmenter:
         return 2 * correct / total
 
     def explain(self, text: str, rival: Sequence[str] | None = None) -> Working:
-        """Show the factors of the most probable segmentation.
+        """Show the factors of the most probable segmentation, or for "crf" the weights of its tags.
 
         Parameters
         ----------
@@ -290,13 +315,7 @@ class Segmenter:
     def _segment_chunk(self, chunk: str) -> list[str]:
         if chunk.isspace():
             return [chunk]
-        starts: list[int] = []  # the offset in the chunk of each character of the masked text
-        position = 0
-        if self._uses_placeholders:
-            for run in _NUMBER_OR_LATIN.finditer(chunk):
-                starts += range(position, run.start() + 1)
-                position = run.end()
-        starts += range(position, len(chunk) + 1)
+        starts = self._locate_characters(chunk)
         ends = self._model.decode(self._mask_runs(chunk))
         return [chunk[starts[start] : starts[end]] for start, end in pairwise([0, *ends])]
 
@@ -306,25 +325,56 @@ class Segmenter:
             return text
         return _NUMBER_OR_LATIN.sub(lambda run: "0" if run[1] else _LATIN_PLACEHOLDER, text)
 
-    def _factorise(self, words: Sequence[str]) -> list[_WordFactor]:
-        check_fitted(self, "_model")
-        if not isinstance(words, list | tuple) or not all(isinstance(word, str) and word for word in words):
-            raise BayesworkError(f"A cut is a list of words, not {words!r:.40}")
-        bigrams = pairwise([" ", *words])
-        return [self._compute_factor(word, previous) for previous, word in bigrams if not word.isspace()]
+    def _locate_characters(self, text: str) -> list[int]:
+        """Return the offset in the text of each character of the masked text, and of its end."""
+        starts: list[int] = []
+        position = 0
+        if self._uses_placeholders:
+            for run in _NUMBER_OR_LATIN.finditer(text):
+                starts += range(position, run.start() + 1)
+                position = run.end()
+        return [*starts, *range(position, len(text) + 1)]
 
-    def _compute_factor(self, word: str, previous: str) -> _WordFactor:
+    def _factorise(self, model: BigramModel, words: Sequence[str]) -> list[_WordFactor]:
+        bigrams = pairwise([" ", *words])
+        return [self._compute_factor(model, word, previous) for previous, word in bigrams if not word.isspace()]
+
+    def _compute_factor(self, model: BigramModel, word: str, previous: str) -> _WordFactor:
         token = self._mask_runs(word)
         if previous.isspace():
-            return _WordFactor(word, None, self._model.log_probability(token, None))
+            return _WordFactor(word, None, model.log_probability(token, None))
         context = self._mask_runs(previous)
         if self._mask_runs(previous + word) != context + token:  # the boundary splits a number or a Latin word
             return _WordFactor(word, previous, -math.inf)
-        return _WordFactor(word, previous, self._model.log_probability(token, context))
+        return _WordFactor(word, previous, model.log_probability(token, context))
+
+    def _score_tags(self, model: ConditionalRandomField, words: Sequence[str]) -> tuple[Table, float, float]:
+        """Return the weights of each character's tag, their sum and ln Z. White space starts a new chain."""
+        rows, score, log_z = [], 0.0, 0.0
+        for chunk in (list(group) for is_space, group in groupby(words, str.isspace) if not is_space):
+            text, tokens = "".join(chunk), [self._mask_runs(word) for word in chunk]
+            terms, chunk_log_z = model.score_words(tokens)
+            log_z += chunk_log_z
+            if "".join(tokens) != self._mask_runs(text):  # a boundary splits a number or a Latin word
+                score = -math.inf
+                continue
+            for (start, end), (tag, *weights) in zip(pairwise(self._locate_characters(text)), terms, strict=True):
+                rows.append([text[start:end], _TAG_NAMES[tag], *weights])
+                score += sum(weights)
+        return Table(["Character", "Tag", "Features", "Transition"], rows), score, log_z
 
     def _explain_segmentation(self, title: str, words: Sequence[str]) -> Step:
+        probability = Decimal(self.log_probability(words)).exp()
+        title = f"{title}: {' / '.join(words)}"
+        if isinstance(self._model, ConditionalRandomField):
+            table, score, log_z = self._score_tags(self._model, words)
+            if score == -math.inf:
+                return Step(title, "It splits a number or a Latin word, so its probability is 0.")
+            total = Formula("score = sum of the weights = ", score)
+            normalised = Formula("P(cut | text) = exp(score − ln Z) = ", probability)
+            return Step(title, formulas=[total, Formula("ln Z = ", log_z), normalised], tables=[table])
         rows: list[list[str | float | None]] = []
-        for word, previous, log_probability in self._factorise(words):
+        for word, previous, log_probability in self._factorise(self._model, words):
             token = self._mask_runs(word)
             name, bigram_count = f"P({word})", None
             if previous:
@@ -332,15 +382,10 @@ class Segmenter:
                 bigram_count = self._model.bigram_counts[self._mask_runs(previous), token]
             rows.append([name, self._model.word_counts[token], bigram_count, math.exp(log_probability)])
         return Step(
-            f"{title}: {' / '.join(words)}",
-            formulas=[Formula("product of the factors = ", Decimal(self.log_probability(words)).exp())],
+            title,
+            formulas=[Formula("product of the factors = ", probability)],
             tables=[Table(["Factor", "Word seen", "Pair seen", "Probability"], rows)],
         )
-
-
-def _tag_characters(word: str) -> Iterable[tuple[str, int]]:
-    tags = [_SINGLE] if len(word) == 1 else [_BEGIN, *[_MIDDLE] * (len(word) - 2), _END]
-    return zip(word, tags, strict=True)
 
 
 def _split_sentence(sentence: Sequence[str] | str) -> list[str]:

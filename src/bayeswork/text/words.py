@@ -12,6 +12,8 @@ if TYPE_CHECKING:  # the spam filter imports this module, and must start without
 
 Text: TypeAlias = str | Sequence[str]  # a string, or its list of words
 
+SINGLE, BEGIN, MIDDLE, END = range(4)  # the tags for a character's position in its word
+
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 # `\w` leaves out combining marks, without which Hindi, Thai or pointed Arabic words fall apart.
 MARKS = "".join(mark for mark in map(chr, range(0x300, 0x1100)) if unicodedata.category(mark)[0] == "M")
@@ -38,6 +40,11 @@ def tokenise_terms(text: Text) -> list[str]:
 
 def normalise_text(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()
+
+
+def tag_characters(word: str) -> Iterable[tuple[str, int]]:
+    tags = [SINGLE] if len(word) == 1 else [BEGIN, *[MIDDLE] * (len(word) - 2), END]
+    return zip(word, tags, strict=True)
 
 
 def validate_texts(texts: Iterable[Text]) -> list[Text]:
