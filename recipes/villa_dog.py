@@ -1,16 +1,21 @@
-"""The dog barks three nights a week, and the villa has had two burglaries in 20 years. Is tonight the third?"""
+"""The villa has had two burglaries in 20 years. Its dog barks three nights a week, and at nine burglars in ten.
+The dog is barking: is tonight the third?"""
 
 import bayeswork as bw
 
 bw.use_utf8()
 
-example = bw.example("villa-dog")
+prior = 2 / (20 * 365)
+working = bw.bayes(prior={"burglary": prior}, likelihood={"burglary": 0.9}, evidence=3 / 7, explain=True)
 
 print(__doc__, end="\n\n")
-print(example.network.explain("Burglary", given={"Bark": "yes"}, method="bayes"))
+print(working, end="\n\n")
+print("Hardly: the dog barks so often that a bark only doubles a very small prior.")
+print("pgmpy cannot start from P(bark), so it answers from a network that has the same three numbers.")
 
+posterior = working.result["burglary"]
 questions = {
-    "How likely is a burglary on any one night?": "burglary",
-    "The dog barks. How likely is a burglary now?": "burglary-given-bark",
+    "How likely is a burglary on any one night?": {"claim": "burglary", "bayeswork": prior},
+    "The dog barks. How likely is a burglary now?": {"claim": "burglary-given-bark", "bayeswork": posterior},
 }
-print(example.compare(questions))
+print(bw.example("villa-dog").compare(questions))

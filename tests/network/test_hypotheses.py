@@ -34,6 +34,40 @@ def test_bayes_names_bad_input(prior, likelihood, error, message):
         bw.bayes(prior, likelihood)
 
 
+def test_bayes_from_a_given_probability_of_the_evidence():
+    assert bw.bayes("1/40", "1/2", evidence="1/10") == pytest.approx(1 / 8)
+    assert bw.bayes({"burglary": 2 / 7300}, [0.9], evidence=3 / 7).round(5).to_dict() == {"burglary": 0.00058}
+    assert bw.bayes([0.1, 0.2], [0.5, 0.5], evidence=0.5).tolist() == pytest.approx([0.1, 0.2])
+    assert bw.bayes(1 / 3, 1, evidence=0.3333) == 1
+
+
+@pytest.mark.parametrize(
+    ("prior", "likelihood", "evidence", "message"),
+    [
+        (0.5, 0.5, 0.1, "between 0.25 and 0.75"),
+        (0.5, 0.5, 0.8, "between 0.25 and 0.75"),
+        (0.5, 0.5, np.nan, "given as nan"),
+        ([0.5, 0.5], [0.75, 0.5], 0.7, "make it 0.625"),
+        ([0.6, 0.6], [0.1, 0.1], 0.2, "sums to 1.2"),
+        (0.1, 5, 0.6, "out of range"),
+        (0.5, 0, 0, "probability 0"),
+        (0.5, 0.5, None, "give evidence="),
+    ],
+)
+def test_bayes_refuses_numbers_that_no_distribution_has(prior, likelihood, evidence, message):
+    with pytest.raises(bw.BayesworkError, match=message):
+        bw.bayes(prior, likelihood, evidence)
+
+
+def test_bayes_shows_its_working():
+    flu = bw.bayes({"flu": 1 / 40}, [0.5], 0.1, explain=True, exact=True)
+    assert "P(flu | E) = 1/80 ÷ 1/10 = 1/8" in str(flu)
+    assert flu.result["flu"] == pytest.approx(1 / 8)
+    bowls = str(bw.bayes({"one": 0.5, "two": 0.5}, [0.75, 0.5], explain=True))
+    assert "P(E) = 0.375 + 0.25 = 0.625" in bowls
+    assert "P(one | E) = 0.375 ÷ 0.625 = 0.6" in bowls
+
+
 @pytest.mark.parametrize("outcomes", [STREETS, pd.DataFrame(STREETS), pd.DataFrame(STREETS).T])
 def test_expected_utility_gives_the_lecture_values(outcomes):
     assert bw.expected_utility(outcomes, UTILITY).to_dict() == pytest.approx({"Bloor": 9, "Queen": 16.5})

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Hashable, Iterable, Mapping
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Self, TypeAlias
 
@@ -11,32 +12,48 @@ import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, ModelError, check_count
 from bayeswork.core.labels import Labels, format_list
-from bayeswork.core.numbers import ROW_TOLERANCE, as_number
+from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
 from bayeswork.inference.semirings import logarithm, snap_to_zero, to_relative_weights
+from bayeswork.render.steps import Formula, Number, Step
+from bayeswork.render.working import Working
 
 Scalar: TypeAlias = float | Fraction | str
 Numbers: TypeAlias = Mapping[Any, Scalar] | Iterable[Scalar]
 Grid: TypeAlias = pd.DataFrame | Iterable[Iterable[Scalar]]
 
 
-def bayes(prior: Numbers, likelihood: Numbers) -> pd.Series:
+def bayes(
+    prior: Numbers | Scalar,
+    likelihood: Numbers | Scalar,
+    evidence: Scalar | None = None,
+    *,
+    explain: bool = False,
+    exact: bool = False,
+) -> pd.Series | float | Working:
     """Return the posterior probability of each hypothesis, by Bayes' rule.
 
     Parameters
     ----------
-    prior : mapping, Series or list
-        The probability of each hypothesis.
-    likelihood : mapping, Series or list
+    prior : mapping, Series, list or number
+        The probability of each hypothesis. They exclude one another.
+    likelihood : mapping, Series, list or number
         P(evidence | hypothesis) for each hypothesis. A list follows the order of `prior`.
+    evidence : number, optional
+        P(evidence), if it is given. The hypotheses then need not be exhaustive, so one will do.
+    explain : bool, default False
+        Return the worked solution, whose `result` is the posterior.
+    exact : bool, default False
+        Write the worked solution in fractions.
 
     Returns
     -------
-    Series of probabilities by hypothesis
+    Series of probabilities by hypothesis, or a float if the prior is one number; or a Working
 
     Raises
     ------
     ModelError
-        If the prior does not sum to 1, or a hypothesis has no likelihood.
+        If a hypothesis has no likelihood, the prior does not sum to 1 and there is no `evidence`, or the other numbers
+        rule that `evidence` out.
     ImpossibleEvidenceError
         If the evidence has probability 0.
 
@@ -45,14 +62,76 @@ def bayes(prior: Numbers, likelihood: Numbers) -> pd.Series:
     >>> import bayeswork as bw
     >>> bw.bayes({"one": 0.5, "two": 0.5}, {"one": 0.75, "two": 0.5}).round(3).to_dict()
     {'one': 0.6, 'two': 0.4}
+    >>> bw.bayes(1 / 40, 1 / 2, evidence=0.1)
+    0.125
     """
-    priors = _normalise_distribution(_to_series(prior, "The prior"), "The prior")
+    if exact and not explain:
+        raise BayesworkError("exact writes a worked solution in fractions, so it needs explain=True")
+    is_single = isinstance(prior, str) or not isinstance(prior, Iterable)
+    if is_single and evidence is None:
+        raise ModelError("One prior is not enough: give evidence=P(evidence), or a prior for every hypothesis")
+    priors = _to_series({"H": prior} if is_single else prior, "The prior")
     likelihoods = _align_to_index(priors.index, likelihood, "The likelihood")
+    given = None if evidence is None else float(as_number(evidence, "P(evidence)"))
+    posterior = _normalise_joint(priors, likelihoods) if given is None else _divide_joint(priors, likelihoods, given)
+    result = float(posterior[0]) if is_single else pd.Series(posterior, priors.index, name="probability")
+    return Working("Bayes' rule", _explain_bayes(priors, likelihoods, given, exact), result) if explain else result
+
+
+def _normalise_joint(priors: pd.Series, likelihoods: pd.Series) -> np.ndarray:
+    priors = _normalise_distribution(priors, "The prior")
     _check_range(likelihoods, "The likelihood")
     joint = to_relative_weights(logarithm(priors.to_numpy()) + logarithm(likelihoods.to_numpy()))
     if not joint.any():
         raise ImpossibleEvidenceError("The evidence has probability 0 under every hypothesis that the prior allows")
-    return pd.Series(joint / joint.sum(), priors.index, name="probability")
+    return joint / joint.sum()
+
+
+def _divide_joint(priors: pd.Series, likelihoods: pd.Series, evidence: float) -> np.ndarray:
+    """Divide by a given P(evidence), which some likelihood for the remaining hypotheses must be able to produce."""
+    _check_range(priors, "The prior", maximum=1)
+    _check_range(likelihoods, "The likelihood", maximum=1)
+    if priors.sum() > 1 + ROW_TOLERANCE + 1e-12:
+        raise ModelError(f"The prior sums to {priors.sum():.6g}, over 1; if the hypotheses overlap, give one at a time")
+    if evidence == 0:
+        raise ImpossibleEvidenceError("The evidence has probability 0")
+    joint = (priors * likelihoods).to_numpy()
+    low, high = joint.sum(), joint.sum() + max(1 - priors.sum(), 0)
+    if not low * (1 - ROW_TOLERANCE) <= evidence <= min(high * (1 + ROW_TOLERANCE), 1):
+        allowed = f"{low:.6g}" if math.isclose(low, high) else f"between {low:.6g} and {high:.6g}"
+        raise ModelError(f"P(evidence) is given as {evidence:.6g}, but the prior and likelihood make it {allowed}")
+    return joint / max(evidence, low)  # a rounded P(evidence) must not lift the posteriors over 1
+
+
+def _explain_bayes(priors: pd.Series, likelihoods: pd.Series, given: float | None, exact: bool) -> list[Step]:
+    def show(number: Fraction) -> Number:
+        return number if exact else Decimal(number.numerator) / number.denominator
+
+    names = [str(name) for name in priors.index]
+    factors = [(as_fraction(p), as_fraction(q)) for p, q in zip(priors, likelihoods, strict=True)]
+    joint = [p * q for p, q in factors]
+    total = sum(joint, Fraction(0))
+    if given is None:
+        terms = Formula.joining(" + ", map(show, joint))
+        divisor = Step("Total probability", "Add up the products.", [Formula("P(E) = ", terms, " = ", show(total))])
+    else:
+        total = max(as_fraction(given), total)
+        text = "It is given, so no other hypothesis is needed."
+        divisor = Step("The probability of the evidence", text, [Formula("P(E) = ", show(total))])
+    products = [
+        Formula(f"P({name}) × P(E | {name}) = ", show(p), " × ", show(q), " = ", show(p * q))
+        for name, (p, q) in zip(names, factors, strict=True)
+    ]
+    quotients = [
+        Formula(f"P({name} | E) = ", show(product), " ÷ ", show(total), " = ", show(product / total))
+        for name, product in zip(names, joint, strict=True)
+    ]
+    return [
+        Step("State the rule", "H is a hypothesis, and E the evidence.", ["P(H | E) = P(H) × P(E | H) ÷ P(E)"]),
+        Step("Multiply", "Weigh each prior by its likelihood.", products),
+        divisor,
+        Step("Posterior", "Divide each product by P(E).", quotients),
+    ]
 
 
 def expected_utility(outcomes: Mapping[Any, Numbers] | pd.DataFrame, utility: Numbers) -> pd.Series:
@@ -203,11 +282,11 @@ class Search:
         return cells
 
 
-def _is_grid(values: Numbers | Grid) -> bool:
+def _is_grid(values: Scalar | Numbers | Grid) -> bool:
     return np.asarray(values, dtype=object).ndim == 2
 
 
-def _to_series(values: Numbers | Grid, what: str) -> pd.Series:
+def _to_series(values: Scalar | Numbers | Grid, what: str) -> pd.Series:
     """Return the values as finite floats, indexed by their labels or else by position."""
     entries = pd.DataFrame(values).stack(future_stack=True) if _is_grid(values) else pd.Series(values, dtype=object)
     if entries.empty:
@@ -217,7 +296,9 @@ def _to_series(values: Numbers | Grid, what: str) -> pd.Series:
     return numbers
 
 
-def _align_to_index(index: pd.Index, values: Numbers | Grid, what: str, default: float | None = None) -> pd.Series:
+def _align_to_index(
+    index: pd.Index, values: Scalar | Numbers | Grid, what: str, default: float | None = None
+) -> pd.Series:
     """Return one number for each label of the index, matched by label if the values have labels or else in order."""
     numbers = _to_series(values, what)
     if not (_is_grid(values) or hasattr(values, "items")):
