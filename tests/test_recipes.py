@@ -27,6 +27,7 @@ ANSWERS = {
     "cluster_trees": ["0.36 + 0.18 0.54"],
     "counting_parameters": ["27 in all, against 2047", "15 in all, against 127"],
     "craig": ["0.546"],
+    "crf": ["Z = 72", "48 ÷ Z = 0.6667", "The most probable cut: 南京市 / 长江大桥"],
     "d_separation": ["Of these 7 independences, 2 hold"],  # as networkx finds
     "denoising": ["1,536 variables"],
     "disease_test": ["0.01943", "0.282"],
@@ -34,10 +35,13 @@ ANSWERS = {
     "expected_utility": ["16.5", "Choose Queen", "choose Bloor"],
     "federalist": ["give him 12; the weakest is No. 55"],
     "fire_alarm": ["0.8465", "0.6084", "0.0287"],
-    "flu_headache": ["1/80 ÷ 1/10 1/8"],
+    "flu_headache": ["1/80 ÷ 1/10 = 1/8"],
     "graphical_model_forms": ["Z = 1 for the field, Z = 1 for the graph"],
+    "hidden_markov": ["0.8834", "P(path, findings) = 0.06804"],  # 621/703, and 0.45 × 0.7 × 0.9 × 0.3 × 0.8
     "infection": ["0.02452"],
+    "kalman_and_particles": ["4 ÷ (4 + 4) = 0.5", "mean of 3.128"],  # 147/47
     "late_lecturer": ["0.17"],
+    "learning_a_graph": ["Cold → Sneezing", "Left open: HayFever – Season, Season – Cold."],
     "markov_field": ["Z = 276", "54 ÷ Z = 0.1957"],  # Z = (2 + 1) × (36 × 1 + 28 × 2)
     "mary_late": ["P(Train=late | Mary=late, Bus=late) = 0.33"],
     "office": ["0.84645", "0.8569", "0.2336"],
@@ -52,15 +56,18 @@ ANSWERS = {
     "spam": ["= 0.9901"],
     "sprinkler": ["0.3994", "1.3201", "0.4581", "0.7079, which is the answer"],
     "student": ["Product: 0.00063"],
+    "three_calculi": ["is 0.5966", "÷ (1 - 0.2) = 0.7", "belief 0.375 and plausibility 0.75"],
     "topic_models": ["at most 0.000000"],
     "traffic": ["0.747", "0.866", "0.26"],
     "triples": ["P(Traffic=yes) = 0.5", "P(Traffic=yes | LowPressure=yes) = 1"],
     "variable_ordering": ["13 parameters against 10", "15 parameters against 11"],
-    "villa_dog": ["0.0005753"],
+    "villa_dog": ["÷ 0.4286 = 0.0005753"],
     "weather_factors": ["P(cold, Weather) sums to 0.5", "P(Weather | Temperature) sums to 2"],
     "zoo_pandas": ["0.12 ÷ 0.48 0.25"],
 }
 FIRST_OF_A_TOPIC = re.findall(r"^\|[^|]+\| \[(\w+)\]", (FOLDER / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
+WITHOUT_DATASET = {"hidden_markov", "three_calculi"}
+ROWS_WITHOUT_LIBRARY = {"crf": 1, "segmentation": 1, "spam": 1, "three_calculi": 3}
 EXAMPLES = {"counting_parameters": "seven-node-dag", "sampling": "learning-and-sampling"}
 
 
@@ -104,7 +111,7 @@ def test_recipe_ends_with_a_table_in_which_a_named_library_agrees(name):
         [library] = filter(None, [row.get("pgmpy"), row.get("scikit-learn")])
         assert library in (row["bayeswork"], "no such method")
         without_method += library == "no such method"
-    assert without_method == (name in ("segmentation", "spam"))
+    assert without_method == ROWS_WITHOUT_LIBRARY.get(name, 0)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +126,7 @@ def test_a_model_built_in_the_plain_library_gives_our_answer_quietly(name, libra
     assert answers == [("bayeswork", answer), (f"plain {library}", answer)]
 
 
-@pytest.mark.parametrize("name", [*FIRST_OF_A_TOPIC, "burglary"])
+@pytest.mark.parametrize("name", sorted({*FIRST_OF_A_TOPIC, "burglary"} - WITHOUT_DATASET))
 def test_the_first_recipe_of_a_topic_builds_the_datasets_model(name):
     variables, _ = run(name)
     example = bw.example(EXAMPLES.get(name, name.replace("_", "-")))
@@ -151,7 +158,7 @@ def test_every_example_has_a_recipe_that_uses_public_names_only():
     source = "".join(recipe.read_text(encoding="utf-8") for recipe in RECIPES)
     stems = {recipe.stem.replace("_", "-") for recipe in RECIPES}
     assert [name for name in bw.examples() if name not in stems and f'"{name}"' not in source] == []
-    assert not re.search(r"from bayeswork|import bayeswork\.|\._\w", source)
+    assert not re.search(r"from bayeswork(?!\.uncertainty import)|import bayeswork\.|\._\w", source)
 
 
 def test_compare_names_the_model_and_the_library_of_each_row():
