@@ -147,3 +147,7 @@ def test_when_no_rule_fires_the_conclusion_is_empty_and_has_no_centroid():
 def test_bad_input_is_named(call, message):
     with pytest.raises(bw.BayesworkError, match=message):
         call()
+
+
+def test_the_package_is_a_public_name():
+    assert "uncertainty" in bw.__all__  # which loads it on first use

@@ -1,3 +1,4 @@
+from . import uncertainty as uncertainty
 from .check.checking import check as check
 from .core.errors import BayesworkError as BayesworkError
 from .core.errors import FormatError as FormatError
