@@ -55,7 +55,7 @@ def test_the_worked_solution_of_an_sd_shows_each_sum():
 
 
 def test_decimal_states_are_evidence_and_data(trial):
-    assert trial.states("p")[2] == 0.3
+    assert bw.Node("x", np.linspace(-1, 1, 201)).states == tuple(k / 100 for k in range(-100, 101))
     assert trial.mean("K", {"p": 0.1 + 0.2}) == pytest.approx(6)
     assert trial.mean("K", pd.DataFrame({"p": [0.1 + 0.2, 0.5]})).tolist() == pytest.approx([6, 10])
     assert trial.predict(pd.DataFrame({"K": [4, 18]}), "p").tolist() == [0.2, 0.9]

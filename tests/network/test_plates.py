@@ -4,6 +4,7 @@ import pickle
 
 import pandas as pd
 import pytest
+from scipy import stats
 
 import bayeswork as bw
 from bayeswork.check.cross_check import CrossCheck
@@ -80,15 +81,32 @@ def test_a_learnt_node_can_be_repeated_and_stays_unsettled(by_hand):
     net = learnt.replace(*(node.changed(repeats=2) for node in learnt.nodes if node.name == child))
     assert net.unsettled == [(parent, f"{child}[1]"), (parent, f"{child}[2]")]
     assert "2 repeats" in net.draw().dot
-    with pytest.raises(bw.ModelError, match="share one table"):
-        net.interval(f"P({child}[1]=yes)")
+
+
+def test_an_update_pools_the_copies_and_an_interval_draws_their_table_once():
+    net = bw.Network([bw.Node("Toss", YES_NO, 0.5, repeats=3)])
+    cases = pd.DataFrame({"Toss[1]": ["yes"] * 10, "Toss[2]": ["yes"] * 4 + ["no"] * 6})
+    updated = net.update(cases, experience=10)
+    assert updated.ask("P(Toss[3]=yes)") == pytest.approx((5 + 14) / 30) and updated.nodes[0].counts == 30
+    assert updated.interval("P(Toss[3]=yes)") == pytest.approx(stats.beta(19, 11).ppf([0.025, 0.975]), abs=0.02)
+    assert updated.interval("P(Toss[1]=yes) - P(Toss[2]=yes)") == pytest.approx((0, 0))
+
+
+def test_em_on_a_plate_equals_em_on_its_stacked_copies():
+    nodes = [bw.Node("Toss", YES_NO, 0.4), bw.Node("Call", YES_NO, TABLES["noisy-or"]("Toss"), "Toss")]
+    stacked = pd.DataFrame({"Toss": ["yes", None, "no", None] * 3, "Call": ["yes", "yes", "no"] * 4})
+    wide = pd.concat(
+        [stacked[6 * i : 6 * i + 6].reset_index(drop=True).add_suffix(f"[{i + 1}]") for i in (0, 1)], axis=1
+    )
+    updated = bw.Network([node.changed(repeats=2) for node in nodes]).update(wide)
+    for name in ("Toss", "Call"):
+        pd.testing.assert_frame_equal(updated.table(name), bw.Network(nodes).update(stacked).table(name), rtol=1e-4)
 
 
 @pytest.mark.parametrize(
     "untie",
     [
         lambda net, cases, folder: bw.learn(cases, net),
-        lambda net, cases, folder: net.update(cases),
         lambda net, cases, folder: net.tornado({"Bent": "yes"}),
         lambda net, cases, folder: net.remove("Bent"),
         lambda net, cases, folder: net.remove("Call[2]"),

@@ -17,6 +17,7 @@ NUMERAL = r"(?:[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})(?:[eE][+-]?[0-9]{
 
 # A larger limit recovers more fractions from floats, but matches more decimals by coincidence.
 _MAX_DENOMINATOR = 1_000_000
+_ROUNDING_ERROR = 2e-14  # relative; more tidies finer grids of numbers, but could change one that was typed
 _DECIMAL = re.compile(rf"[+-]?{NUMERAL}")
 
 
@@ -52,7 +53,7 @@ def as_fraction(number: float | Fraction) -> Fraction:
 def drop_rounding_error(number: float) -> float:
     """Return the short decimal that a computed float stands for, as 0.1 + 0.2 does for 0.3. Others are unchanged."""
     short = float(f"{number:.12g}")
-    return short if abs(short - number) <= 4 * math.ulp(number) and not number.is_integer() else float(number)
+    return short if math.isclose(short, number, rel_tol=_ROUNDING_ERROR) and not number.is_integer() else float(number)
 
 
 def as_number(entry: object, place: str) -> float | Fraction:

@@ -31,7 +31,6 @@ from bayeswork.network.engine import Engine, Goal, Planner
 from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.model import Model
 from bayeswork.network.nodes import AnyNode, CompactCPT, Node, Variable
-from bayeswork.network.plates import refuse_plates
 from bayeswork.network.questions import QUESTIONS
 from bayeswork.network.typed_rows import compute_sample_sizes, find_structural_zeros, is_uncounted
 from bayeswork.notation.syntax import Call, ParsedQuestion, gives_number, iter_calls, list_variables
@@ -85,7 +84,8 @@ def update_nodes(
 ) -> list[AnyNode]:
     """Return the nodes with their posterior mean CPTs. `experience` is the sample size of a row that has none.
 
-    Missing values need EM: under the prior CPTs, each would count as one more case in the prior's favour.
+    Missing values need EM: under the prior CPTs, each would count as one more case in the prior's favour. The copies
+    of a plate pool their counts, so EM's tables are the distinct CPTs.
     """
     is_positive = is_real(experience) and not isinstance(experience, bool) and 0 < cast(float, experience) < math.inf
     if experience is not None and not is_positive:
@@ -93,37 +93,49 @@ def update_nodes(
     model = engine.model
     parts = Partitions.from_frame(partial(_read_partition, model, unknown, ignore), as_dataframe(cases)).persist()
     affected = model.ancestors(set().union(*parts.gather(_Partition.find_observed))).difference(model.decisions)
-    available = _add_tables(parts.gather(lambda part: part.count_available(model)))
-    sizes = [compute_sample_sizes(*pair, experience) for pair in zip(model.nodes, model.cpts, strict=True)]
+    available = model.pool_copies(_add_tables(parts.gather(lambda part: part.count_available(model))))
+    priors = {variable: model.cpts[variable] for variable in available}
+    sizes = {v: compute_sample_sizes(model.nodes[v], cpt, experience) for v, cpt in priors.items()}
     # Earlier expected counts weigh against new ones, but never against a case that observes the whole family.
-    weights = [
-        _sum_pseudo_counts(node, cpt, size) if not counts.any() and is_uncounted(node, cpt) else size
-        for node, cpt, size, counts in zip(model.nodes, model.cpts, sizes, available, strict=True)
-    ]
+    weights = sizes | {
+        v: _sum_pseudo_counts(model.nodes[v], cpt, sizes[v])
+        for v, cpt in priors.items()
+        if not available[v].any() and is_uncounted(model.nodes[v], cpt)
+    }
     n_cases = sum(parts.gather(lambda part: len(part.index)))
 
-    def e_step(cpts: Tables) -> tuple[Tables, float]:
+    copies: dict[int, list[int]] = {}
+    for variable in affected:
+        copies.setdefault(model.first_copies[variable], []).append(variable)
+
+    def e_step(tables: Tables) -> tuple[Tables, float]:
+        by_first = dict(zip(priors, tables, strict=True))
+        cpts = [by_first[first] for first in model.first_copies]
         counts, log_likelihoods = zip(*parts.gather(partial(_count_partition, engine, cpts)), strict=True)
-        return [table * (v in affected) for v, table in enumerate(_add_tables(counts))], math.fsum(log_likelihoods)
+        pooled = model.pool_copies([table * (v in affected) for v, table in enumerate(_add_tables(counts))])
+        return list(pooled.values()), math.fsum(log_likelihoods)
 
     if all(parts.gather(_Partition.is_complete)):
         counts = available
-        if any(counts[v][find_structural_zeros(model.nodes[v], model.cpts[v])].any() for v in affected):
-            e_step(model.cpts)  # raises the error that names the case
+        if any(counts[v][find_structural_zeros(model.nodes[v], model.cpts[v])].any() for v in copies):
+            e_step(list(priors.values()))  # raises the error that names the case
     else:
-        prior_counts = [weight[..., None] * cpt for weight, cpt in zip(weights, model.cpts, strict=True)]
-        expected, _ = e_step(EM(e_step, prior_counts, n_cases).converge(model.cpts, _STOPPING).tables)
-        counts = list(map(_snap_to_integers, expected))
+        prior_counts = [weights[v][..., None] * cpt for v, cpt in priors.items()]
+        expected, _ = e_step(EM(e_step, prior_counts, n_cases).converge(list(priors.values()), _STOPPING).tables)
+        counts = dict(zip(priors, map(_snap_to_integers, expected), strict=True))
 
     updated = {}
-    for v in affected:
+    for v, tied in copies.items():
         node, share = model.nodes[v], None
         if not available[v].any() and not node.learnt:
-            n_informative = sum(parts.gather(methodcaller("count_observing", model.descendants([v]))))
+            n_informative = sum(
+                sum(parts.gather(methodcaller("count_observing", model.descendants([u])))) for u in tied
+            )
             if node.counts is None or is_uncounted(node, model.cpts[v]) or n_informative > node.counts.sum():
-                share = n_informative / n_cases
-        updated[node.name] = _update_node(model, v, counts[v], weights[v], sizes[v] + available[v].sum(axis=-1), share)
-    return [updated.get(node.name, node) for node in model.all_nodes]
+                share = n_informative / (n_cases * len(tied))
+        node = _update_node(model, v, counts[v], weights[v], sizes[v] + available[v].sum(axis=-1), share)
+        updated[node.name] = node
+    return [updated.get(node.name, node) for node in model.typed_nodes]
 
 
 def _add_tables(by_partition: Iterable[Tables]) -> Tables:
@@ -175,6 +187,8 @@ def _update_node(
     or a descendant, and so much of the expected `counts` is kept as pseudo-counts, which give no credible interval.
     """
     node, cpt = model.nodes[variable], model.cpts[variable]
+    if node.name in model.plate_of:
+        node = model.plates[model.plate_of[node.name]].node
     totals = counts.sum(axis=-1)
     has_data = totals > 0
     if ((~find_structural_zeros(node, cpt)).sum(axis=-1) == 1)[has_data].all():
@@ -219,12 +233,9 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
     answer = cast(float, evaluator.evaluate(question))
     compiler, named = _SubstitutingCompiler(evaluator.context.engine), _find_named(model, question)
     relevant = range(len(model.nodes)) if model.decisions or model.utilities else model.ancestors(named)
-    nodes = {variable: node for variable, node in nodes.items() if variable in relevant}
+    firsts = {model.first_copies[variable] for variable in relevant}
+    nodes = {variable: node for variable, node in nodes.items() if variable in firsts}
 
-    plates = [model.plates[model.plate_of[node.name]].node for node in nodes.values() if node.name in model.plate_of]
-    refuse_plates(
-        plates, "which an interval would draw separately for each. Give the node counts=None to take it as exact"
-    )
     _check_counted(model, nodes, partial(compiler.evaluate, question), answer, rng)
 
     posteriors = {
@@ -336,8 +347,8 @@ class _SubstitutingCompiler(Compiler):
         self._evaluator = Evaluator(QUESTIONS, self)
 
     def evaluate(self, question: ParsedQuestion, cpts: Mapping[int, np.ndarray]) -> float:
-        self._cpts = cpts
-        self.model = self._wrap_once(self.engine).substitute(cpts).model
+        self._cpts = {v: cpts[first] for v, first in enumerate(self.engine.model.first_copies) if first in cpts}
+        self.model = self._wrap_once(self.engine).substitute(self._cpts).model
         return cast(float, self._evaluator.evaluate(question))
 
     def compile(self, call: Call) -> CompiledQuery:

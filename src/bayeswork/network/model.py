@@ -263,14 +263,28 @@ class Model:
         """Every (parent, child), including the edges into decisions and utilities."""
         return [(self.variables.match(parent), node.name) for node in self.all_nodes for parent in node.parents]
 
+    @cached_property
+    def first_copies(self) -> list[int]:
+        """For each variable, the first that has the same CPT. Outside a plate, that is itself."""
+        firsts: dict[Name, int] = {}
+        return [firsts.setdefault(self.plate_of.get(name, name), v) for v, name in enumerate(self.names)]
+
     def list_distinct_cpts(self) -> list[int]:
-        """Return the chance variables, with only one of the copies that share a plate's CPT."""
-        by_owner = {self.plate_of.get(name, name): v for v, name in enumerate(self.names) if v not in self.sees}
-        return list(by_owner.values())
+        """Return the chance variables, with only the first of the copies that share a plate's CPT."""
+        return [variable for variable in dict.fromkeys(self.first_copies) if variable not in self.sees]
+
+    def pool_copies(self, tables: Sequence[np.ndarray]) -> dict[int, np.ndarray]:
+        """Given a table for each variable, add those of a plate's copies together, under the first of them."""
+        pooled: dict[int, np.ndarray] = {}
+        for first, table in zip(self.first_copies, tables, strict=True):
+            pooled[first] = pooled[first] + table if first in pooled else table
+        return pooled
 
     def locate_cpt(self, name: Name) -> tuple["Model", int]:
         """Return the model that holds the CPT of a variable or a plate as it was typed, and its variable there."""
-        model = self.plates[name].prototype if name in self.plates else self
+        plates = Names(self.plates, "a plate")
+        is_plate = self.variables.find(name) is None and plates.find(name) is not None
+        model = self.plates[plates.match(name)].prototype if is_plate else self
         return model, model.variables.position(name)
 
     def get_names(self, variables: Iterable[int]) -> list[Name]:

@@ -12,7 +12,7 @@ from bayeswork.core.labels import Name, Names
 from bayeswork.network.nodes import AnyNode, Node, Utility, rename_parents
 
 UNTYING_ADVICE = "For copies with tables of their own, start from Network.from_pgmpy(net.to_pgmpy())"
-LEARNING_ADVICE = "which `learn` cannot fit. Learn the node from one row for each copy, and then give it `repeats`"
+LEARNING_ADVICE = "which `learn` cannot fit. Use a Network's `update`, or learn the node first and then repeat it"
 
 
 class Repeatable(Protocol):

@@ -102,11 +102,7 @@ def compute_derivatives(engine: Engine, event: dict[int, int], evidence: Evidenc
             name = model.names[variable]
             raise BayesworkError(f"The evidence all but refutes a 0 in the table of {name}: its derivative overflows")
     owners = [model.plate_of.get(name, name) for name in model.names]
-    first_copies: dict[object, int] = {}
-    for variable in variables:  # an entry of a plate moves in every copy, so their derivatives add up
-        if (first := first_copies.setdefault(owners[variable], variable)) != variable:
-            partials[first] += partials[variable]
-    variables = list(first_copies.values())
+    pooled, variables = model.pool_copies(partials), model.list_distinct_cpts()  # a plate's entry moves in every copy
     labels: dict[str, list[object]] = {"variable": [], "state": [], "given": []}
     for variable in variables:
         rows, states = label_rows(*model.locate_cpt(owners[variable])), model.nodes[variable].states
@@ -115,7 +111,7 @@ def compute_derivatives(engine: Engine, event: dict[int, int], evidence: Evidenc
         labels["given"] += [row for row in rows for _ in states]
     report = pd.DataFrame(labels)
     report["probability"] = np.concatenate([model.cpts[variable].ravel() for variable in variables])
-    report["derivative"] = np.concatenate([_covary_rows(model.cpts[v], partials[v]).ravel() for v in variables])
+    report["derivative"] = np.concatenate([_covary_rows(model.cpts[v], pooled[v]).ravel() for v in variables])
     return report.iloc[rank_by_magnitude(report["derivative"])].reset_index(drop=True)
 
 
