@@ -28,10 +28,11 @@ from bayeswork.render.tables import CELL_PADDING, PAGE_WIDTH, ColumnWidth, measu
 Operation = dict[str, Any]  # an xdot drawing operation, whose keys depend on its "op"
 
 _MAX_LINES_PER_BOX = 34  # a box cannot span pages, so more lines shrink to fit; fewer repeat the headings
-_MAX_LINES_IN_FRAME = 15  # nor can a frame, so a longer answer goes without one
+_MAX_FRAME_LENGTH = 6000  # in characters of source; nor can a frame, so a longer answer goes without one
 _FONT_WIDTH = 0.82  # of Latin Modern, against the font for which widths are estimated
 _MAX_PICTURE_SIDE = 8000  # in points, safely below TeX's largest dimension of 16,383
 
+_HEADINGS = (r"\subsection*{", r"\subsubsection*{", r"\subsubsection*{\mdseries\itshape ")  # by depth
 _DRAWING_ATTRIBUTES = ("_draw_", "_hdraw_", "_tdraw_", "_ldraw_")  # shape, arrowhead, arrow tail and label
 _OFFSET_TO_CENTRE = {"l": 0.5, "c": 0, "r": -0.5}  # for each alignment, as a fraction of the text's width
 _BOLD_FLAG = 1
@@ -166,7 +167,7 @@ def _format_figure(picture: Picture | None, formatter: Formatter) -> str:
     if picture.n_nodes > MAX_FIGURE_NODES:
         return rf"\emph{{The picture, of {picture.n_nodes:,} nodes, is not shown.}}"
     box = r"\adjustbox{scale=.8, max width=\linewidth, max totalheight=.45\textheight, center=\linewidth}"
-    return rf"\ifdefined\tikzpicture{box}{{{_to_tikz(picture, formatter)}}}\fi"
+    return rf"\ifdefined\tikzpicture\medskip{box}{{{_to_tikz(picture, formatter)}}}\fi"
 
 
 def _format_section(section: Section, precision: Precision) -> str:
@@ -179,16 +180,16 @@ def _format_section(section: Section, precision: Precision) -> str:
         tables = "\n".join(_format_table(part, formatter) for part in parts)
         stretch = 1.5 if r"\frac" in tables else 1.1
         spacing = rf"\renewcommand{{\arraystretch}}{{{stretch}}}\setlength{{\lineskip}}{{1em}}"
-        blocks.append(rf"{{{spacing}{tables}\clubpenalty=0\par}}")
+        blocks.append(rf"{{{spacing}{tables}\clubpenalty=0\widowpenalty=0\par}}")
     blocks += [_format_figure(step.figure, formatter), *(rf"\emph{{{formatter(note)}}}" for note in notes)]
     if step.steps and not (step.tables or step.figure) and section.keeps_lines_with_next:
-        blocks.append(r"\csname @nobreaktrue\endcsname")  # or the next heading would invite a page break
+        blocks.append(r"\nopagebreak\medskip\csname @nobreaktrue\endcsname")  # or the next heading invites a break
     body = "\n\n".join(filter(None, blocks))
-    if step.is_answer and heading and len(step.formulas) <= _MAX_LINES_IN_FRAME and len(step.tables) <= 1:
+    if step.is_answer and heading and body.count("\n") <= _MAX_LINES_PER_BOX and len(body) <= _MAX_FRAME_LENGTH:
         inside = rf"\raggedright\setlength{{\parskip}}{{.4em}}\textbf{{{formatter(heading)}}}\par {body}"
         frame = r"\setlength{\fboxsep}{.7em}\setlength{\fboxrule}{1pt}\noindent\fbox"
         return rf"\medskip{{{frame}{{\parbox{{\dimexpr\linewidth-2\fboxsep-2\fboxrule}}{{{inside}}}}}\par}}"
-    command = r"\subsubsection*{\mdseries\itshape " if depth else r"\subsection*{"
+    command = _HEADINGS[min(depth, len(_HEADINGS) - 1)]
     return f"{command}{formatter(heading)}}}\n\n{body}" if heading else body
 
 
@@ -199,7 +200,8 @@ def to_latex(layout: Layout) -> str:
     sections.insert(layout.picture_position, _format_figure(layout.picture, formatter))
     blocks = [
         "% Needs the packages adjustbox and booktabs. Pictures appear if tikz is loaded.\n"
-        r"\begingroup\raggedright\setlength{\parskip}{.5em}\setlength{\lineskip}{.4em}\setlength{\tabcolsep}{.5em}",
+        r"\begingroup\raggedright\setlength{\parskip}{.5em}\setlength{\lineskip}{.4em}\setlength{\tabcolsep}{.5em}"
+        r"\widowpenalty=10000 \clubpenalty=10000 \csname @clubpenalty\endcsname=10000",
         rf"\section*{{{formatter(layout.title)}}}",
     ]
     return "\n\n".join([*blocks, *filter(None, sections), "\\endgroup\n"])
