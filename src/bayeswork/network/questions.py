@@ -24,6 +24,7 @@ from bayeswork.network.explain.adjustment import explain_adjustment
 from bayeswork.network.explain.bayes_ball import explain_independence
 from bayeswork.network.explain.decisions import backward_induction_steps, explain_strategy, explain_vpi
 from bayeswork.network.explain.elimination import explain_chain_rule
+from bayeswork.network.explain.events import explain_compound_event
 from bayeswork.network.explain.methods import METHODS, explain
 from bayeswork.network.influence_diagrams import ExpectedUtility, InfluenceDiagram, subtract_utilities
 from bayeswork.network.model import Model
@@ -64,6 +65,8 @@ def _compute_log_probability(compiler: Compiler, call: Call) -> float:
 
 
 def _explain_probability(compiler: Compiler, call: Call, **options: Any) -> Working:
+    if solution := explain_compound_event(compiler, call, QUESTIONS.methods, **options):
+        return solution
     engine, event, _ = compiler.compile(call)
     is_one_product = call.is_plain and not call.conditions and compiler.model.ancestors(event) == set(event)
     if len(event) > 1 and is_one_product and not options.get("order") and _get_method(options) not in SAMPLERS.labels:
@@ -370,7 +373,9 @@ def _list_candidates(compiler: Compiler, call: Call) -> tuple[Name, ...] | None:
 def _draw(compiler: Compiler, question: ParsedQuestion) -> Picture:
     if isinstance(question, Call) and question.function in ("probability", "distribution", "odds", "best", *MOMENTS):
         engine, _, evidence = compiler.compile(question)
-        return draw_network(Scene(engine.model, evidence))
+        model = engine.model if question.forced else compiler.model  # without the logic gates
+        hard = {variable: code for variable, code in evidence.hard.items() if variable < len(model.nodes)}
+        return draw_network(Scene(model, Evidence(hard, evidence.soft)))
     return draw_network(Scene(compiler.model, Evidence({}, {})))
 
 

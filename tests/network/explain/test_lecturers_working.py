@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 from fractions import Fraction
+from itertools import product
 
 import pytest
 from brute_force import mass, random_findings, random_nodes, worlds
@@ -138,6 +139,63 @@ def test_the_samples_are_those_of_estimate(sprinkler, method):
     tally = working.steps[-1].tables[0].rows
     assert [float(row[1] / sum(other[1] for other in tally)) for row in tally] == pytest.approx(list(estimate))
     assert tally[0][-1] == pytest.approx(0.7079, abs=0.05)
+
+
+@pytest.mark.parametrize("samples", [1, 25, 1003])
+@pytest.mark.parametrize("method", ["rejection", "gibbs"])
+def test_the_samples_counted_are_those_asked_for(sprinkler, method, samples):
+    tally = sprinkler.explain("Rain", method=method, samples=samples, seed=0).steps[-1].tables[0].rows
+    assert sum(row[1] for row in tally) == samples
+
+
+def test_rare_evidence_does_not_add_samples():
+    signs = [bw.Node(f"S{n}", ["y", "n"], {"y": 0.9, "n": 0.01}, ["Cause"]) for n in range(5)]
+    net = bw.Network([bw.Node("Cause", ["y", "n"], 1e-7), *signs])
+    text = str(net.explain("Cause", {sign.name: "y" for sign in signs}, "likelihood-weighting", samples=200, seed=0))
+    assert "flatter tables" in text
+    assert "all 200 samples" in text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gibbs_sweep_draws_from_each_conditional_given_the_markov_blanket(sprinkler, seed):
+    sweep, samples, _ = sprinkler.explain("Rain", {"WetGrass": "yes"}, "gibbs", samples=50, seed=seed).steps
+    first = dict(zip(samples.tables[0].columns, samples.tables[0].rows[0], strict=True))
+    for step, name in zip(sweep.steps, ["Cloudy", "Sprinkler", "Rain"], strict=True):
+        question = step.formulas[0].parts[0]
+        assert {other for other in first if f"{other}=" in question} == set(sprinkler.markov_blanket(name))
+        assert [row[-1] for row in step.tables[0].rows] == pytest.approx(list(sprinkler.ask(question)))
+        assert step.title == f"Draw {name}, which comes out {first[name]}"
+
+
+@pytest.mark.parametrize("brief", [False, True])
+@pytest.mark.parametrize("method", ["elimination", "enumeration", "bayes", "junction-tree"])
+def test_nothing_is_said_to_equal_itself(sprinkler, method, brief):
+    assert "P(Cloudy) = P(Cloudy)" not in str(sprinkler.explain("Cloudy", method=method, brief=brief))
+
+
+def test_or_is_worked_by_inclusion_and_exclusion():
+    working = bw.example("burglary").network.explain("P(Burglary=yes or Earthquake=yes)")
+    assert "= 0.001 + 0.002 − 2e-6 = 0.002998" in str(working)
+    assert "[Burglary" not in str(working) + working.picture.dot
+
+
+@pytest.mark.parametrize(
+    ("question", "holds", "given"),
+    [
+        ("P(A=1 or B=1 or C=1)", lambda a, b, c: 1 in (a, b, c), lambda *_: True),
+        ("P(A>1 or not B=3 | C=2)", lambda a, b, c: a > 1 or b != 3, lambda a, b, c: c == 2),
+        ("P(A=1 or A=2, not (B=1 and C<3))", lambda a, b, c: a < 3 and not (b == 1 and c < 3), lambda *_: True),
+        ("P(A=1 | A=1 or C!=2)", lambda a, b, c: a == 1, lambda a, b, c: a == 1 or c != 2),
+        ("P(A!=2)", lambda a, b, c: a != 2, lambda *_: True),
+        ("P(A>3 or B>3)", lambda *_: False, lambda *_: True),
+    ],
+)
+def test_compound_events_agree_with_counting_outcomes(question, holds, given):
+    dice = bw.Network([bw.Node(name, [1, 2, 3], [Fraction(1, 3)] * 3) for name in "ABC"])
+    outcomes = [rolls for rolls in product([1, 2, 3], repeat=3) if given(*rolls)]
+    working = dice.explain(question, exact=True)
+    assert working.result == Fraction(sum(holds(*rolls) for rolls in outcomes), len(outcomes))
+    assert "Name the events" not in str(working)
 
 
 @pytest.mark.parametrize("options", [{"samples": 10}, {"method": "gibbs", "exact": True}])
