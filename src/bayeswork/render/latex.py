@@ -29,6 +29,7 @@ Operation = dict[str, Any]  # an xdot drawing operation, whose keys depend on it
 
 _MAX_LINES_PER_BOX = 34  # a box cannot span pages, so more lines shrink to fit; fewer repeat the headings
 _MAX_FRAME_LENGTH = 6000  # in characters of source; nor can a frame, so a longer answer goes without one
+_MAX_UNBROKEN = 30  # letters in a word; more would break fewer names, but could run off the page
 _FONT_WIDTH = 0.82  # of Latin Modern, against the font for which widths are estimated
 _MAX_PICTURE_SIDE = 8000  # in points, safely below TeX's largest dimension of 16,383
 
@@ -41,7 +42,7 @@ _BOLD_FLAG = 1
 _SYMBOLS = (
     "αalpha βbeta γgamma δdelta εepsilon θtheta λlambda μmu πpi ρrho σsigma τtau φphi χchi ψpsi ωomega ΔDelta ΦPhi "
     "Σsum ∑sum Πprod ∏prod √surd ∞infty ×times ÷div ·cdot ±pm ≈approx ∝propto ⊥perp ¬neg ≤leq ≥geq ≠neq "
-    "→rightarrow ←leftarrow ∈in ′prime ⟨langle ⟩rangle ∧land ∨lor"
+    "→rightarrow ←leftarrow ∈in ⟨langle ⟩rangle ∧land ∨lor"
 )
 _PENALISED_BREAK = r"\penalty2000 "  # prefer a break at = or × to one inside P(A, B | C)
 _COMMANDS = {word[0]: "\\" + word[1:] for word in _SYMBOLS.split()}
@@ -54,11 +55,13 @@ _ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\textquotedbl{}", "`": r"\textasciigrave{}"}
     | {"…": r"\ldots{}", "−": r"\ensuremath{-}", "–": "--", "—": "---", "“": "``", "”": "''", "‘": "`", "’": "'"}
     | {subscript: rf"\textsubscript{{{digit}}}" for digit, subscript in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+    | {"′": r"\ensuremath{{}^\prime}", "ᵀ": r"\ensuremath{{}^T}", "⁻": r"\ensuremath{{}^-}"}
 )
 _MATHS_OPERATORS = (
-    _COMMANDS | {sign: sign for sign in "=+<>()[]/,"} | {"−": "-", "-": "-", "|": r"\mid" + _PENALISED_BREAK}
+    _COMMANDS | {sign: sign for sign in "=+<>()[]/,"} | {"−": "-", "-": "-", "′": "'", "|": r"\mid" + _PENALISED_BREAK}
 )
 _OPERATOR = re.compile(rf"( ?[{re.escape(''.join(_MATHS_OPERATORS))}] ?| )")
+_LONG_WORD = re.compile(rf"(\S{{{_MAX_UNBROKEN}}})")
 _LIGATURE = re.compile(r"([-,'])(?=\1)")  # TeX would merge the pair into one glyph
 _NEEDS_XELATEX = re.compile("[^\x00-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e€]")
 
@@ -82,9 +85,12 @@ class _LatexFormatter(TypesetFormatter):
 
     def escape_text(self, text: str) -> str:
         pieces = _LIGATURE.sub("\\1\0", unicodedata.normalize("NFC", text)).split("\0")
-        return "{}".join(piece.translate(_ESCAPES) for piece in pieces)
+        escaped = ([part.translate(_ESCAPES) for part in _LONG_WORD.split(piece)] for piece in pieces)
+        return "{}".join(r"\allowbreak{}".join(parts) for parts in escaped)
 
     def format_name(self, name: str) -> str:
+        if len(name) > _MAX_UNBROKEN:
+            return _PENALISED_BREAK.join(map(self.format_name, filter(None, _LONG_WORD.split(name))))
         if name in _COMMANDS:
             return _COMMANDS[name] + " "
         if name.isascii() and name.isalnum():
@@ -104,6 +110,11 @@ class _LatexFormatter(TypesetFormatter):
         sign = _MATHS_OPERATORS[piece.strip()]
         # Braces stop TeX from adding space, or a line break, round the sign in Rain=yes.
         return f"{{{sign}}}" if piece in "=<>-|," else f"{sign} "
+
+    def format_subscript(self, text: str) -> str:
+        # TeX cannot break a line inside a subscript, so a long list of names becomes several subscripts.
+        pieces = re.split("(?<=,) ", text) if len(text) > _MAX_UNBROKEN else [text]
+        return (_PENALISED_BREAK + "{}").join(self.wrap_subscript(self.format_maths(piece)) for piece in pieces)
 
     def wrap_subscript(self, markup: str) -> str:
         return f"_{{{markup}}}"

@@ -177,6 +177,8 @@ def _state_result(result: object) -> Step | None:
 
     if isinstance(result, pd.Series | pd.DataFrame):
         frame = result.to_frame(result.name or "") if isinstance(result, pd.Series) else result
+        if isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:  # the steps of a series count from 1
+            frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="t"))
         labels = frame.index.to_frame().astype(str).to_numpy().tolist()
         cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
         headings = ["" if name is None else str(name) for name in (*frame.index.names, *frame.columns)]

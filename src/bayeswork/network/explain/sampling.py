@@ -38,7 +38,11 @@ def explain_sampling(query: Query, method: str, samples: int | None, seed: Seed)
     title, explain = _METHODS[method]
     steps = explain(_SamplerTrace(query, evidence, estimate))
     result = query.model.to_series(query.targets, estimate.probability)
-    return Working(f"{query.name} by {title}", steps, result)
+    tally, n_targets = steps[-1].tables[0], len(query.targets)
+    columns = [*range(n_targets), -1, n_targets + 1]  # the states, the estimate and its standard error
+    rows = [[row[column] for column in columns] for row in tally.rows]
+    answer = Step("Answer", tables=[Table([tally.columns[column] for column in columns], rows, omitted=tally.omitted)])
+    return Working(f"{query.name} by {title}", steps, result, answer=answer)
 
 
 class _SamplerTrace:
