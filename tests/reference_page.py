@@ -12,13 +12,13 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 OPENING = """# Reference
 
 Every public name is in `bayeswork`, here `bw`, or in `bw.uncertainty`; the other modules may change.
-`help(name)` gives each one's parameters,
-result, errors and an example, and `bayeswork COMMAND --help` a command's options. This page is written
-from those texts by `python tests/reference_page.py`.
+`help(name)` gives each one's parameters, result and errors, and `bayeswork COMMAND --help` a command's options.
+`python tests/reference_page.py` writes this page from those texts.
 
 Bad input raises a `BayesworkError`, and a file that is missing or forbidden raises Python's own `OSError`. For either,
 a command prints one message and exits with status 2.
 """
+KINDS = {"N": bw.Network, "G": bw.GaussianNetwork, "X": bw.MixedNetwork, "M": bw.MarkovNetwork, "T": bw.TemporalNetwork}
 
 
 def is_ours(member):
@@ -52,6 +52,17 @@ def table(title, texts):
     return "\n".join([f"## {title}\n", "| Name | What it is |", "|---|---|", *rows, ""])
 
 
+def network_table():
+    """One row for each method of any kind of network, described as on the first kind that has it."""
+    by_kind = {letter: members(kind) for letter, kind in KINDS.items()}
+    rows = []
+    for name in sorted(set().union(*by_kind.values())):
+        letters = [letter for letter in KINDS if name in by_kind[letter]]
+        rows.append(f"| `.{name}` | {' '.join(letters)} | {summary(inspect.getdoc(by_kind[letters[0]][name]))} |")
+    key = ", ".join(f"{letter} is `{kind.__name__}`" for letter, kind in KINDS.items())
+    return "\n".join(["## Networks\n", f"{key}.\n", "| Name | Kinds | What it is |", "|---|---|---|", *rows, ""])
+
+
 def commands(group, prefix=""):
     for name, command in group.commands.items():
         if hasattr(command, "commands"):
@@ -66,8 +77,9 @@ def text():
     sections.append(
         table("Functions and classes", {f"bw.{name}": inspect.getdoc(item) for name, item in public.items()})
     )
+    sections.append(network_table())
     for name, item in public.items():
-        if len(own := members(item)) > 2:
+        if item not in KINDS.values() and len(own := members(item)) > 2:
             sections.append(table(name, {f".{key}": inspect.getdoc(member) for key, member in own.items()}))
     return "\n".join(sections)
 
