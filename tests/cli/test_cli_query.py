@@ -107,3 +107,9 @@ def test_bad_input_gets_one_line(cli, arguments, message, tmp_path, monkeypatch)
     assert (run.code, run.out, run.err.count("\n")) == (2, "", 1)
     assert message in run.err
     assert not list(tmp_path.iterdir())
+
+
+def test_draw_around(cli, tmp_path):
+    cli("draw", "smoking", "-o", tmp_path / "part.dot", "--around", "Asia, XRay", "--around", "Tuberculosis")
+    expected = bw.example("smoking").network.draw(around=["Asia", "XRay", "Tuberculosis"])
+    assert ((tmp_path / "part.dot").read_text(encoding="utf-8"), expected.n_nodes) == (expected.dot, 4)

@@ -52,8 +52,90 @@ def test_only_a_certainty_reads_as_one():
 
 
 def test_of_many_states_the_most_probable_are_shown():
-    [node] = labels(bw.Network([bw.Node("A", range(40), [0.01] * 39 + [0.61])]).draw())
-    assert node[-3:] == ["39", "61.0%", "28 less probable not shown"]
+    names = ["a" * length for length in range(1, 41)]
+    [node] = labels(bw.Network([bw.Node("A", names, [0.01] * 39 + [0.61])]).draw())
+    assert node[-3:] == [names[-1], "61.0%", "28 less probable not shown"]
+
+
+def test_no_bin_is_left_out():
+    def draw_bins(count):
+        return bw.Network([bw.Node("A", table=[1 / count] * count, cuts=range(1, count))]).draw()
+
+    assert labels(draw_bins(20))[0][2::2] == ["5.0%"] * 20
+    assert "includes its lower edge" in draw_bins(20).to_svg()
+    [node] = labels(draw_bins(100))
+    assert (node[1], node[-2], node[2::2]) == ("below 1 … 1 to 2", "98 to 99 … 99 or more", ["2.0%"] * 50)
+
+
+def names_drawn(picture):
+    return sorted(node[0] for node in labels(picture))
+
+
+def test_a_part_has_the_beliefs_of_the_whole_and_names_the_evidence_outside_it(burglary):
+    part = burglary.draw(CALLS, around=["burglary"])
+    assert labels(part) == [node for node in labels(burglary.draw(CALLS)) if node[0] in ("Burglary", "Alarm")]
+    assert len(groups(part, "edge")) == 1
+    assert "2 of 5 nodes, around Burglary" in part.dot
+    assert "also given: JohnCalls = yes, MaryCalls = yes" in part.dot
+    assert "also given: do(MaryCalls = no)" in burglary.do({"MaryCalls": "no"}).draw(around="Burglary").dot
+    for show in ("tables", "graph"):
+        part = burglary.draw(show=show, around={"JohnCalls", "Earthquake"})
+        assert names_drawn(part) == ["Alarm", "Earthquake", "JohnCalls"]
+
+
+@pytest.mark.parametrize(("around", "message"), [([], "at least one"), (["Alarn"], "'Alarn' is not a variable")])
+def test_a_part_needs_real_names(burglary, around, message):
+    with pytest.raises(bw.BayesworkError, match=message):
+        burglary.draw(around=around)
+
+
+def test_a_part_of_a_mixed_network():
+    net = bw.MixedNetwork(
+        [
+            bw.Node("Sex", ["f", "m"], 0.5),
+            bw.GaussianNode("Height", by="Sex", intercept={"f": 165, "m": 178}, sd=6),
+            bw.GaussianNode("Weight", intercept=-80, sd=4, parents={"Height": 0.9}),
+        ]
+    )
+    part = net.draw({"Weight": 70.5}, around="Sex")
+    assert labels(part) == labels(net.draw({"Weight": 70.5}))[:2]
+    assert "also given: Weight = 70.5" in part.dot
+    assert "also given: do(Sex = m)" in net.do({"Sex": "m"}).draw(around="Weight").dot
+
+
+def test_a_part_of_a_temporal_network_reaches_the_next_step():
+    rain = bw.Node("Rain", ["yes", "no"], {"yes": 0.7, "no": 0.3}, parents=[bw.Previous("Rain")])
+    umbrella = bw.Node("Umbrella", ["yes", "no"], {"yes": 0.9, "no": 0.2}, parents="Rain")
+    net = bw.TemporalNetwork([rain, umbrella], start=[bw.Node("Rain", ["yes", "no"], 0.5)])
+    part = net.draw({"Umbrella[1]": "yes"}, around="Rain[3]")
+    assert names_drawn(part) == ["Rain[2]", "Rain[3]", "Rain[4]", "Umbrella[3]"]
+    assert labels(part)[0][2] == f"{0.3 + 0.4 * 9 / 11:.1%}"
+    assert "data-probability" in part.to_html()
+    assert names_drawn(net.draw(around="Umbrella")) == names_drawn(net.draw())
+
+
+def test_a_part_of_a_markov_network_has_its_factors(burglary):
+    field = burglary.to_markov()
+    part = field.draw(CALLS, around="Burglary")
+    assert sorted(labels(part)) == sorted(labels(burglary.draw(CALLS))[:3])
+    factors = field.draw(show="factors", around="MaryCalls")
+    assert (names_drawn(factors), len(groups(factors, "edge"))) == (["Alarm", "MaryCalls", "φ5"], 2)
+
+
+def test_a_part_may_name_a_plate_or_one_copy():
+    roll = bw.Node("Roll", ["x", "y"], {"a": 0.1, "b": 0.5}, parents="Die", repeats=3)
+    net = bw.Network([bw.Node("Die", ["a", "b"], 0.5), roll, bw.Node("Other", ["a", "b"], 0.5)])
+    assert names_drawn(net.draw(around="Roll")) == ["Die", "Roll"]
+    assert names_drawn(net.draw(around="Roll[2]")) == ["Die", "Roll[2]"]
+    assert names_drawn(net.draw({"Roll[1]": "x"}, around="Roll")) == ["Die", "Roll[1]", "Roll[2]", "Roll[3]"]
+    assert "repeats" not in net.draw(around="Other").dot
+
+
+def test_a_very_wide_graph_is_turned():
+    causes = [bw.Node(f"Cause{n}", ["x", "y"], 0.5) for n in range(18)]
+    effects = [bw.Node(f"Effect{n}", ["x", "y"], {"x": 0.1, "y": 0.2}, f"Cause{n}") for n in range(18)]
+    width, height = map(float, bw.Network(causes + effects).draw().laid_out()["bb"].split(",")[2:])
+    assert width < height < 2000
 
 
 def test_a_graph_without_tables_is_drawn_plain():

@@ -234,6 +234,16 @@ def test_decisions_follow_their_best_policy_until_one_is_clicked(visit):
     assert page.locator("#options .best .label").all_inner_texts() == ["Drill = no"]
 
 
+def test_a_part_answers_from_the_whole_network(visit, burglary):
+    page = visit(burglary.draw({"JohnCalls": "yes"}, target="Earthquake", around="MaryCalls"))
+    click(page, MaryCalls="yes")
+    assert page.locator(".name").all_inner_texts() == ["Alarm", "MaryCalls"]
+    assert beliefs(page)["Alarm", "yes"] == pytest.approx(0.761, abs=5e-4)  # as the lecture's network gives
+    assert page.inner_text("#answer").split()[:2] == ["yes", "17.6%"]
+    page.click("#findings button:has-text('JohnCalls')")
+    assert beliefs(page)["Alarm", "yes"] == pytest.approx(burglary.ask("P(Alarm=yes | MaryCalls=yes)"))
+
+
 def test_names_stay_text(visit):
     name, state = "</script><script>throw 1</script><!--", '<img src=x> "&amp;" #=+%20 {{ 1 }} 雨'
     net = bw.Network(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import bayeswork
-from bayeswork.cli.options import NetworkSource, open_network, open_network_for
+from bayeswork.cli.options import NetworkSource, open_network, open_network_for, parse_names
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels
 from bayeswork.core.terminal import escape_controls, format_json
@@ -114,10 +114,15 @@ def draw(
     show: Annotated[str, typer.Option(metavar="WHAT", help="beliefs, tables, graph or factors.")] = "beliefs",
     target: Annotated[str | None, typer.Option(metavar="NAME", help="A variable to stand out.")] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="A heading.")] = None,
+    around: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Draw only these and their neighbours. Repeat it, or separate with commas."),
+    ] = None,
 ) -> None:
     """Draw a network with a belief bar for each state. As HTML, it is a page in which findings are clicked."""
     net = open_network(network)
-    net.draw(_parse_given(net, given), show=show, target=target, title=title).save(output)
+    names = [name for text in around for name in parse_names(text)] if around else None
+    net.draw(_parse_given(net, given), show=show, target=target, title=title, around=names).save(output)
 
 
 @commands.command(short_help="Set questions about a network, with or without solutions.")

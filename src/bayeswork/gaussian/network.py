@@ -36,7 +36,7 @@ from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT
 from bayeswork.network.formats.files import is_toml, write_lines
 from bayeswork.network.model import Provenance
 from bayeswork.network.network import Network, Variables
-from bayeswork.network.pictures import VIEWS
+from bayeswork.network.pictures import VIEWS, Around
 from bayeswork.network.sampling import to_categorical
 from bayeswork.render.picture import Picture
 from bayeswork.tables.columns import Unknown
@@ -411,7 +411,13 @@ class MixedNetwork(BaseNetwork):
         return pd.DataFrame(dict(zip(self._names, columns, strict=True)))
 
     def draw(
-        self, given: Given = None, *, show: str = "beliefs", target: Name | None = None, title: str | None = None
+        self,
+        given: Given = None,
+        *,
+        show: str = "beliefs",
+        target: Name | None = None,
+        title: str | None = None,
+        around: Around = None,
     ) -> Picture:
         """Draw the network.
 
@@ -424,6 +430,8 @@ class MixedNetwork(BaseNetwork):
         target : name, optional
             A variable to highlight.
         title : str, optional
+        around : name or list of names, optional
+            Draw only these and their parents and children. Posteriors still come from the whole network.
 
         Returns
         -------
@@ -431,7 +439,7 @@ class MixedNetwork(BaseNetwork):
             A notebook displays it, and `save` writes it as HTML, SVG, PNG, PDF or DOT.
         """
         position = None if target is None else self._graph.variables.position(target)
-        return draw_gaussian(self._model, self._model.read_evidence(given), VIEWS.match(show), position, title)
+        return draw_gaussian(self._model, self._model.read_evidence(given), VIEWS.match(show), position, title, around)
 
 
 class GaussianNetwork(MixedNetwork):

@@ -12,12 +12,14 @@ from bayeswork.gaussian.model import GaussianModel, MixedEvidence
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.pictures import (
     STATUS_COLOURS,
+    Around,
     Scene,
     can_fold_plates,
     draw_variable,
     fold_plates,
     fold_provenance,
     list_plate_boxes,
+    read_around,
     to_arrow,
 )
 from bayeswork.render.picture import BLUE, Picture, build_picture, draw_card, escape_label, highlight_node
@@ -28,10 +30,10 @@ _MAX_SHIFTS = 12  # for each parent
 
 
 def draw_gaussian(
-    model: GaussianModel, evidence: MixedEvidence, show: str, target: int | None, title: str | None
+    model: GaussianModel, evidence: MixedEvidence, show: str, target: int | None, title: str | None, around: Around
 ) -> Picture:
     marks = Evidence(evidence.discrete.hard | dict.fromkeys(evidence.numbers, 0), evidence.discrete.soft)
-    scene, unrolled = Scene(model.graph, marks, target=target), model.graph
+    scene, unrolled = Scene(model.graph, marks, target=target, around=read_around(model.graph, around)), model.graph
     if can_fold_plates(scene):  # unobserved copies are barren, so one of them leaves every posterior as it is
         model = GaussianModel([node.changed(repeats=None) for node in model.typed_nodes], fold_provenance(unrolled))
         scene = fold_plates(scene, model.graph)
@@ -39,15 +41,17 @@ def draw_gaussian(
         hard = {variable: code for variable, code in scene.evidence.hard.items() if variable not in numbers}
         evidence = MixedEvidence(scene.evidence._replace(hard=hard), numbers)
     posteriors = _find_constants(model, evidence)
+    constants = {variable: _format_number(value, 15) for variable, (value, _) in posteriors.items()}
     marginals = compute_marginals(model, evidence) if show == "beliefs" or any(marks) else {}
     if show == "beliefs":
         [means], [sds] = compute_moments(model, evidence.to_cases(len(model.nodes)), list(model.cpds))
         posteriors = dict(zip(model.cpds, zip(means, sds, strict=True), strict=True))
     beliefs = [marginals.get(variable, np.ones(1)) for variable in range(len(model.nodes))]
+    discrete = replace(scene, model=model.discrete, beliefs=beliefs)
     nodes = [
         _draw_number(model, scene, variable, show, posteriors)
         if variable in model.cpds
-        else draw_variable(replace(scene, model=model.discrete, beliefs=beliefs), variable, show)
+        else draw_variable(discrete, variable, show)
         for variable in range(len(model.nodes))
     ]
     arrows = list(map(to_arrow, scene.list_edges()))
@@ -56,9 +60,9 @@ def draw_gaussian(
             slopes = model.cpds[arrow.head].coefficients[:, 1 + model.numeric_parents[arrow.head].index(arrow.tail)]
             label = " to ".join(dict.fromkeys(_format_number(slope, 3) for slope in (slopes.min(), slopes.max())))
             arrows[i] = arrow._replace(attributes=f"{arrow.attributes} label=<  × {label} >")
-    return build_picture(
-        nodes, arrows, key=scene.build_legend(), title=title, boxes=list_plate_boxes(unrolled, model.graph)
-    )
+    key = [*discrete.describe_part(scene.shown, constants), *scene.build_legend()]
+    boxes = list_plate_boxes(unrolled, model.graph)
+    return build_picture(nodes, arrows, key=key, title=title, boxes=boxes, shown=scene.shown)
 
 
 def _find_constants(model: GaussianModel, evidence: MixedEvidence) -> dict[int, tuple[float, float]]:

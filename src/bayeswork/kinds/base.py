@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -59,7 +59,13 @@ class BaseNetwork(ABC):
 
     @abstractmethod
     def draw(
-        self, given: Given = None, *, show: str = "beliefs", target: Name | None = None, title: str | None = None
+        self,
+        given: Given = None,
+        *,
+        show: str = "beliefs",
+        target: Name | None = None,
+        title: str | None = None,
+        around: Name | Iterable[Name] | None = None,
     ) -> Picture:
         """Draw the network with its posterior given the evidence, its parameters, or its graph alone."""
 

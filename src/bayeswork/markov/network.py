@@ -30,7 +30,7 @@ from bayeswork.network.graph import read_separation
 from bayeswork.network.model import Model
 from bayeswork.network.network import Variables
 from bayeswork.network.nodes import Node
-from bayeswork.network.pictures import Scene, add_posteriors
+from bayeswork.network.pictures import Around, Scene, add_posteriors, read_around
 from bayeswork.render.picture import Picture
 from bayeswork.render.steps import Formula, Step
 from bayeswork.render.working import Working
@@ -338,7 +338,13 @@ class MarkovNetwork(BaseNetwork):
         return solution
 
     def draw(
-        self, given: Given = None, show: str = "beliefs", target: Name | None = None, title: str | None = None
+        self,
+        given: Given = None,
+        show: str = "beliefs",
+        target: Name | None = None,
+        title: str | None = None,
+        *,
+        around: Around = None,
     ) -> Picture:
         """Draw the undirected graph, or the factor graph.
 
@@ -351,6 +357,8 @@ class MarkovNetwork(BaseNetwork):
         target : name, optional
             A variable to highlight.
         title : str, optional
+        around : name or list of names, optional
+            Draw only these and their neighbours. Posteriors still come from the whole network.
 
         Returns
         -------
@@ -363,7 +371,9 @@ class MarkovNetwork(BaseNetwork):
         """
         model, view = self._model, VIEWS.match(show)
         variable = None if target is None else model.variables.position(target)
-        scene = Scene(model, read_evidence(model, given), target=variable, title=title)
+        scene = Scene(
+            model, read_evidence(model, given), target=variable, title=title, around=read_around(model, around)
+        )
         return draw_field(self._field, add_posteriors(scene, self._engine) if view == "beliefs" else scene, view)
 
     def to_pgmpy(self) -> DiscreteMarkovNetwork:

@@ -44,16 +44,20 @@ def draw_field(field: Field, scene: Scene, view: str) -> Picture:
     """Draw the scene in one of the VIEWS. A factor graph has a square for each factor, joined to its variables."""
     show = "beliefs" if view == "beliefs" else "graph"
     nodes = [draw_variable(scene, variable, show) for variable in range(len(field.model.nodes))]
-    links = field.edges
+    links, shown = field.edges, scene.find_neighbourhood(field.edges)
+    key = scene.describe_part(shown)
     if view == "factors":
         links = [(variable, square) for square, scope in enumerate(field.scopes, len(nodes)) for variable in scope]
+        shown |= {square for square, scope in enumerate(field.scopes, len(nodes)) if shown.issuperset(scope)}
         style = f'shape=square width=0.3 height=0.3 margin=0.02 fontsize=10 fillcolor="{PURPLE.pale}"'
         nodes += [f"{style} label=<φ{number}>" for number in range(1, len(field.scopes) + 1)]
+    links = [link for link in links if shown.issuperset(link)]
     # The layout is by ranks. Ranking by distance from one node opens out loops and grids.
     graph = nx.Graph(links)
     depths = nx.multi_source_dijkstra_path_length(graph, set(map(min, nx.connected_components(graph)))) if links else {}
     ends = [sorted(link, key=depths.__getitem__) for link in links]
-    return build_picture(nodes, [Arrow(tail, head, "dir=none") for tail, head in ends], title=scene.title)
+    arrows = [Arrow(tail, head, "dir=none") for tail, head in ends]
+    return build_picture(nodes, arrows, key=key, title=scene.title, shown=shown)
 
 
 def _explain_posterior(compiler: FieldCompiler, call: Call, **options: Any) -> Working:

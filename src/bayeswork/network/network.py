@@ -45,7 +45,7 @@ from bayeswork.network.influence_diagrams import InfluenceDiagram
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import AnyNode, Decision, Utility
 from bayeswork.network.page import render_page
-from bayeswork.network.pictures import VIEWS, Scene, add_posteriors, draw_network
+from bayeswork.network.pictures import VIEWS, Around, Scene, add_posteriors, draw_network, read_around
 from bayeswork.network.plates import list_copy_names
 from bayeswork.network.questions import QUESTIONS
 from bayeswork.network.strategy import Strategy, rank_by_vpi
@@ -1152,7 +1152,13 @@ class Network(BaseNetwork):
         return Handout(self._model, title, exercises, exact)
 
     def draw(
-        self, given: Given = None, show: str = "beliefs", target: Name | None = None, title: str | None = None
+        self,
+        given: Given = None,
+        show: str = "beliefs",
+        target: Name | None = None,
+        title: str | None = None,
+        *,
+        around: Around = None,
     ) -> Picture:
         """Draw the network. With posteriors, the picture is also a page on which clicking a state sets evidence.
 
@@ -1166,6 +1172,8 @@ class Network(BaseNetwork):
         target : name, optional
             A variable to highlight.
         title : str, optional
+        around : name or list of names, optional
+            Draw only these and their parents and children. Posteriors still come from the whole network.
 
         Returns
         -------
@@ -1179,7 +1187,8 @@ class Network(BaseNetwork):
         """
         model, view = self._model, VIEWS.match(show)
         variable = None if target is None else model.variables.position(target)
-        scene = Scene(model, self._read_evidence(given), target=variable, title=title, column_height=self._slice_size)
+        evidence, names = self._read_evidence(given), read_around(model, around)
+        scene = Scene(model, evidence, target=variable, title=title, column_height=self._slice_size, around=names)
         if not model.has_cpts or (view == "beliefs" and model.decisions and not model.utilities):
             view = "graph"
         if view != "beliefs":

@@ -62,10 +62,11 @@ class _PageLayout(NamedTuple):
 def render_page(scene: Scene) -> str:
     """Return the page as self-contained HTML, or raise TooLargeError if a browser could not run it."""
     model, plan, layout = scene.model, _export_plan(scene.model), _choose_layout(scene)
+    drawn = [variable for variable in range(len(model.nodes)) if variable in scene.shown]
     data = plan | {
         "variables": [_export_variable(scene, variable) for variable in range(len(model.nodes))],
         "target": scene.target,
-        "hub": max(layout.boxes.keys() & range(len(model.nodes)), key=lambda variable: len(model.children[variable])),
+        "hub": max(drawn, key=lambda variable: len(model.children[variable]), default=None),
     }
     incoming: dict[int, list[StyledEdge]] = {number: [] for number in layout.boxes}
     for curve in layout.curves:
@@ -77,7 +78,7 @@ def render_page(scene: Scene) -> str:
         model=model,
         title=scene.title or "Bayesian network",
         data=data,
-        names=[*model.names, *(utility.node.name for utility in model.utilities)],
+        names=scene.names,
         layout=layout,
         incoming=incoming,
         print_zoom=print_zoom if print_zoom >= _MIN_PRINT_ZOOM else None,
@@ -205,7 +206,7 @@ def _lay_out_page(scene: Scene, direction: str) -> _PageLayout:
         for ends, edge in edges.items()
     ]
     attributes = f"ranksep=0.6 rankdir={direction}"
-    graph = build_picture(nodes, arrows, attributes, column_height=scene.column_height).laid_out()
+    graph = build_picture(nodes, arrows, attributes, column_height=scene.column_height, shown=scene.shown).laid_out()
     width, height = map(float, graph["bb"].split(",")[2:])
 
     def format_points(points: list[list[float]]) -> list[str]:

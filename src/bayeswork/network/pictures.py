@@ -6,17 +6,19 @@ also draw moral graphs, junction trees and the paths of the Bayes ball.
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
-from bayeswork.core.labels import Labels, pluralise
+from bayeswork.core.errors import BayesworkError
+from bayeswork.core.labels import Labels, Name, Names, format_list, pluralise
 from bayeswork.core.numbers import NUMERAL
 from bayeswork.network.engine import Engine
 from bayeswork.network.evidence import Evidence
@@ -41,13 +43,16 @@ from bayeswork.render.picture import (
 )
 
 Link = tuple[int, int]  # the two ends of an edge
+Around = Name | Iterable[Name] | None  # the nodes that are drawn with their neighbours, as the user passes them
 
 VIEWS = Labels(["beliefs", "tables", "graph"], "something to show")
 STATUS_COLOURS = {"forced": PURPLE, "observed": ORANGE, "chosen": ORANGE, "soft evidence": ORANGE, "target": RED}
 
 # Higher limits show more of a variable, in a card that dwarfs the others.
 _MAX_STATES = 12
+_MAX_ORDERED_STATES = 50
 _MAX_ROWS = 32
+_LEGEND_WIDTH = 70  # characters in a line; more would make a small picture wider than its graph
 # Beyond these sizes a picture is made taller, so as to be narrower or less crowded.
 _MAX_LEAVES_PER_RANK = 6
 _MAX_CLUSTERS_PER_ROW = 4
@@ -84,12 +89,16 @@ def _parse_range(state: object) -> _Range | None:
     return _Range(tuple(numbers), _CONNECTIVE.sub("", _ABOVE.sub("", _BELOW.sub("", rest))))
 
 
+def _parse_ranges(states: tuple[object, ...]) -> list[_Range]:
+    """Return the range of each state if all are numbers or ranges in one unit, and otherwise none."""
+    ranges = list(filter(None, map(_parse_range, states)))
+    return ranges if len(ranges) == len(states) and len({each.unit for each in ranges}) == 1 else []
+
+
 def argsort_states(states: tuple[object, ...]) -> list[int]:
     """Return the states' codes: in numeric order if all are numbers or ranges in one unit, else as declared."""
-    ranges = list(filter(None, map(_parse_range, states)))
-    if len(ranges) < len(states) or len({state_range.unit for state_range in ranges}) > 1:
-        return list(range(len(states)))
-    return sorted(range(len(states)), key=lambda code: ranges[code].bounds)
+    ranges = _parse_ranges(states)
+    return sorted(range(len(states)), key=lambda code: ranges[code].bounds if ranges else ())
 
 
 def format_percent(probability: float) -> str:
@@ -135,6 +144,25 @@ class Scene:
     target: int | None = None
     title: str | None = None
     column_height: int = 0  # the number of variables in a time slice, if the network is dynamic
+    around: tuple[Name, ...] = ()  # if there are any, only these nodes or plates and their neighbours are drawn
+
+    @cached_property
+    def names(self) -> list[Name]:
+        """The names of the variables, and then of the utilities."""
+        return [*self.model.names, *(utility.node.name for utility in self.model.utilities)]
+
+    @cached_property
+    def shown(self) -> set[int]:
+        """The numbers of the nodes that are drawn."""
+        return self.find_neighbourhood((edge.tail, edge.head) for edge in self._list_all_edges())
+
+    def find_neighbourhood(self, links: Iterable[Link]) -> set[int]:
+        """Return the nodes of `around` with those that a link joins to them, or all nodes if there is no `around`."""
+        if not self.around:
+            return set(range(len(self.names)))
+        named, plate_of = set(self.around), self.model.plate_of
+        centres = {number for number, name in enumerate(self.names) if named & {name, plate_of.get(name)}}
+        return centres.union(*(link for link in links if not centres.isdisjoint(link)))
 
     def get_status(self, variable: int) -> str:
         """Return the word for the intervention or evidence on a variable, or "" if there is none."""
@@ -149,9 +177,11 @@ class Scene:
         return list(filter(None, [self.get_status(variable), "target" if variable == self.target else ""]))
 
     def list_edges(self) -> list[StyledEdge]:
-        model = self.model
-        names = [*model.names, *(utility.node.name for utility in model.utilities)]
-        indices = {name: index for index, name in enumerate(names)}
+        """Return the edges between the nodes that are drawn."""
+        return [edge for edge in self._list_all_edges() if {edge.tail, edge.head} <= self.shown]
+
+    def _list_all_edges(self) -> list[StyledEdge]:
+        model, indices = self.model, {name: index for index, name in enumerate(self.names)}
         strengths = {frozenset([pair.parent, pair.child]): pair.strength for pair in model.provenance.strengths}
         reversible = set(model.provenance.unsettled)
         depths = self._stagger_leaves()
@@ -177,16 +207,55 @@ class Scene:
                 depths |= {leaf: 1 + index % _N_LEAF_RANKS for index, leaf in enumerate(leaves)}
         return depths
 
+    def describe_part(self, shown: Collection[int], numbers: Mapping[int, str] | None = None) -> list[str]:
+        """Return lines for the legend on what is not drawn. `numbers` has the value of each observed Gaussian node."""
+        if len(shown) == len(self.names):
+            return []
+        findings = []
+        for variable, name in enumerate(self.model.names):
+            if variable in shown or not (status := self.get_status(variable)):
+                continue
+            if numbers and variable in numbers:
+                finding = f"{name} = {numbers[variable]}"
+            elif status == "soft evidence":
+                finding = f"soft evidence on {name}"
+            else:
+                finding = f"{name} = {self.get_state(variable)}"
+            findings.append(f"do({finding})" if status == "forced" else finding)
+        lines = [f"{len(shown):,} of {len(self.names):,} nodes, around {format_list(self.around)}"]
+        if findings:
+            lines.append(f"also given: {format_list(findings)}")
+        return [escape_label(line, _LEGEND_WIDTH) for line in lines]
+
+    def get_state(self, variable: int) -> object:
+        """Return the state of a variable that is observed or forced."""
+        is_forced = self.get_status(variable) == "forced"
+        code = self.model.expand_given_cpt(variable).argmax() if is_forced else self.evidence.hard[variable]
+        return self.model.nodes[variable].states[code]
+
     def build_legend(self) -> list[str]:
         """Return a line of explanation for each special style in use."""
+        has_bins = any(node.cuts for variable, node in enumerate(self.model.nodes) if variable in self.shown)
         edges, undecided = self.list_edges(), self.model.sees.keys() - self.evidence.hard.keys()
         meanings = {
             "thicker: found in more of the resamples": any(edge.strength is not None for edge in edges),
             "dashed, with a hollow head: direction not settled": any(edge.is_reversible for edge in edges),
             "dashed: seen before deciding": any(edge.is_informational for edge in edges),
             "open decisions follow their best policy": bool(self.beliefs and undecided),
+            "a bin includes its lower edge, and not its upper": bool(self.beliefs and has_bins),
         }
         return [meaning for meaning, applies in meanings.items() if applies]
+
+
+def read_around(model: Model, around: Around) -> tuple[Name, ...]:
+    """Match one name, or a collection of them, with the model's variables, utilities and plates."""
+    if around is None:
+        return ()
+    names = Names([*model.names, *(utility.node.name for utility in model.utilities), *model.plates], "a variable")
+    typed = [around] if isinstance(around, str) or not isinstance(around, Iterable) else around
+    if not (positions := sorted(set(map(names.position, typed)))):
+        raise BayesworkError("`around` needs at least one variable. Leave it out to draw the whole network")
+    return tuple(names.labels[position] for position in positions)
 
 
 def add_posteriors(scene: Scene, engine: Engine) -> Scene:
@@ -206,7 +275,7 @@ def can_fold_plates(scene: Scene) -> bool:
     marked = [name for variable, name in enumerate(model.names) if scene.list_statuses(variable)]
     named = [name for node in model.typed_nodes for name in (node.name, *node.parents)]
     named = [model.variables.match(name) for name in named if model.variables.find(name) is not None]
-    return bool(copies) and copies.isdisjoint([*marked, *named])
+    return bool(copies) and copies.isdisjoint([*marked, *named, *scene.around])
 
 
 def fold_plates(scene: Scene, folded: Model) -> Scene:
@@ -259,11 +328,12 @@ def draw_network(scene: Scene, show: str = "graph", page: Callable[[], str] | No
         nodes,
         map(to_arrow, scene.list_edges()),
         spacing,
-        key=scene.build_legend(),
+        key=[*scene.describe_part(scene.shown), *scene.build_legend()],
         title=scene.title,
         page=page,
         column_height=scene.column_height,
         boxes=list_plate_boxes(unrolled, model),
+        shown=scene.shown,
     )
 
 
@@ -297,14 +367,13 @@ def _draw_variable_card(scene: Scene, variable: int, rows: Sequence[Sequence[str
 
 
 def _draw_plain_node(scene: Scene, variable: int) -> str:
-    model, node = scene.model, scene.model.nodes[variable]
-    text = escape_label(node.name)
+    text = escape_label(scene.model.names[variable])
     if scene.get_status(variable) == "forced":
-        text = f"do({text} = {escape_label(node.states[model.expand_given_cpt(variable).argmax()])})"
+        text = f"do({text} = {escape_label(scene.get_state(variable))})"
     elif variable in scene.evidence.hard:
-        text += f" = {escape_label(node.states[scene.evidence.hard[variable]])}"
+        text += f" = {escape_label(scene.get_state(variable))}"
     attributes = f"label=<{text}>"
-    if variable in model.sees:
+    if variable in scene.model.sees:
         attributes += f' shape=box fillcolor="{GREEN.pale}"'
     if scene.list_statuses(variable):
         attributes += highlight_node(_choose_colour(scene, variable))
@@ -312,15 +381,21 @@ def _draw_plain_node(scene: Scene, variable: int) -> str:
 
 
 def _draw_posterior_card(scene: Scene, variable: int) -> str:
-    states, posterior = scene.model.nodes[variable].states, scene.beliefs[variable]
-    likeliest = set(np.argsort(-posterior, kind="stable")[:_MAX_STATES])
-    colour = _choose_colour(scene, variable)
-    rows = [
-        [escape_label(states[code]), draw_bar(posterior[code], colour), escape_label(format_percent(posterior[code]))]
-        for code in argsort_states(states)
-        if code in likeliest
-    ]
-    n_omitted = len(states) - len(rows)
+    """Draw a bar for each state. Of too many, adjacent ones share a bar if they have an order, or the rarest go."""
+    node, posterior = scene.model.nodes[variable], scene.beliefs[variable]
+    codes = argsort_states(node.states)
+    if node.cuts or _parse_ranges(node.states):
+        length = math.ceil(len(codes) / _MAX_ORDERED_STATES)
+        runs = [codes[start : start + length] for start in range(0, len(codes), length)]
+    else:
+        likeliest = set(np.argsort(-posterior, kind="stable")[:_MAX_STATES])
+        runs = [[code] for code in codes if code in likeliest]
+    colour, rows = _choose_colour(scene, variable), []
+    for run in runs:
+        label = " … ".join(str(node.states[code]) for code in dict.fromkeys([run[0], run[-1]]))
+        probability = min(1, posterior[run].sum())
+        rows.append([escape_label(label), draw_bar(probability, colour), escape_label(format_percent(probability))])
+    n_omitted = len(codes) - sum(map(len, runs))
     note = f"{n_omitted:,} less probable not shown" if n_omitted else ""
     return _draw_variable_card(scene, variable, rows, note, n_headers=1)
 

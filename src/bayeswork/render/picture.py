@@ -9,9 +9,10 @@ import os
 import re
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from html import escape
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from threading import Lock
@@ -25,6 +26,7 @@ from bayeswork.core.terminal import escape_controls
 
 _MAX_NODES = 2_500  # a higher limit risks a long wait, since layout time grows faster than the graph
 _MAX_FULL_LAYOUT_SIZE = 300  # nodes plus edges; beyond it, layout is faster, with straight edges and more crossings
+_MAX_UPRIGHT_WIDTH = 1_400  # in points; a wider graph runs from left to right instead, if that is more compact
 _PNG_DPI = 192  # higher is sharper, and makes larger files
 _MAX_PNG_SIDE = 40  # in inches; a larger picture is scaled down, which saves memory and costs detail
 _BAR_WIDTH = 64  # in points; a wider bar shows smaller differences, and widens every node
@@ -105,7 +107,7 @@ class Picture:
             raise TooLargeError(f"A picture can have {_MAX_NODES:,} nodes, and this one has {self.n_nodes:,}")
         with _GRAPHVIZ_LOCK:
             _load_fonts()
-            graph = _lay_out(self.dot)
+            graph = _lay_out_compactly(self.dot)
             if file_format == "png":
                 graph.graph_attr.update(dpi=_PNG_DPI, size=_MAX_PNG_SIDE)
             return graph.draw(format=file_format)
@@ -183,12 +185,25 @@ def _find_missing_glyphs(characters: set[str], font: str) -> list[str]:
     return [character for character, size in zip(probes, sizes, strict=True) if size in box_sizes][len(box_sizes) :]
 
 
-def _lay_out(dot: str) -> Any:
+def _lay_out(dot: str, **attributes: str) -> Any:
     import pygraphviz  # slow to load, and a solution printed as text does not need it
 
     graph = pygraphviz.AGraph(string=dot)
+    graph.graph_attr.update(attributes)
     graph.layout("dot")
     return graph
+
+
+def _lay_out_compactly(dot: str) -> Any:
+    """Lay out a graph. A very wide one that states no direction is turned, if that shortens its longer side."""
+
+    def measure(graph: Any) -> list[float]:
+        return [float(side) for side in graph.graph_attr["bb"].split(",")[2:]]
+
+    upright = _lay_out(dot)
+    if upright.graph_attr.get("rankdir") or measure(upright)[0] <= _MAX_UPRIGHT_WIDTH:
+        return upright
+    return min(upright, _lay_out(dot, rankdir="LR"), key=lambda graph: max(measure(graph)))
 
 
 @cache
@@ -269,10 +284,11 @@ def draw_card(
     )
 
 
-def _arrange_columns(n_nodes: int, height: int) -> list[str]:
-    columns = [" ".join(map(str, range(top, top + height))) for top in range(0, n_nodes, height)]
+def _arrange_columns(numbers: list[int], height: int) -> list[str]:
+    columns = [" ".join(map(str, column)) for _, column in groupby(numbers, lambda number: number // height)]
     # Invisible edges keep the columns in order, and each node level with its copy in the next column.
-    levels = [f"{node} -> {node + height} [style=invis weight=20]" for node in range(n_nodes - height)]
+    tails = sorted(set(numbers).intersection(number - height for number in numbers))
+    levels = [f"{node} -> {node + height} [style=invis weight=20]" for node in tails]
     return [f"{{rank=same {column}}}" for column in columns] + levels
 
 
@@ -286,21 +302,24 @@ def build_picture(
     page: Callable[[], str] | None = None,
     column_height: int = 0,
     boxes: Iterable[tuple[str, Iterable[int]]] = (),
+    shown: Collection[int] | None = None,
 ) -> Picture:
     """Build a picture from the DOT attributes of each node, the edges, and the attributes of the graph.
 
     `key` holds the lines of the legend, which go under the title, or under the graph if there is no title. With a
     `column_height`, that many consecutive nodes form each column, and the columns go from left to right. Each of
-    the `boxes` is a label and the nodes that it surrounds.
+    the `boxes` is a label and the nodes that it surrounds. Nodes that are not `shown` are left out, with their edges.
     """
-    lines = [f"{number} [{attributes}]" for number, attributes in enumerate(nodes)]
-    lines += [f"{arrow.tail} -> {arrow.head} [{arrow.attributes}]" for arrow in arrows]
+    drawn = set(range(len(nodes)) if shown is None else shown)
+    lines = [f"{number} [{nodes[number]}]" for number in sorted(drawn)]
+    lines += [f"{tail} -> {head} [{attributes}]" for tail, head, attributes in arrows if {tail, head} <= drawn]
     for number, (label, members) in enumerate(boxes):
         style = f'style=rounded color="{LINE_COLOUR}" fontsize=12 labelloc=b labeljust=r label=<{escape_label(label)}>'
-        lines.append(f"subgraph cluster_box{number} {{ {style} {' '.join(map(str, members))} }}")
+        if inside := [str(member) for member in members if member in drawn]:
+            lines.append(f"subgraph cluster_box{number} {{ {style} {' '.join(inside)} }}")
     if column_height:
         graph_attributes += " rankdir=LR ranksep=0.7 nodesep=0.45"
-        lines += _arrange_columns(len(nodes), column_height)
+        lines += _arrange_columns(sorted(drawn), column_height)
     if len(lines) > _MAX_FULL_LAYOUT_SIZE:
         graph_attributes += " splines=line nslimit=1 nslimit1=1 mclimit=0.2"
     if title:
@@ -315,4 +334,4 @@ def build_picture(
         f'node [{font} fontsize=12 color="{LINE_COLOUR}" style=filled fillcolor=white height=0.42]',
         f'edge [{font} fontsize=10 color="{LINE_COLOUR}" penwidth=1.2 arrowsize=0.8]',
     ]
-    return Picture("digraph {\n  " + "\n  ".join(header + lines) + "\n}\n", len(nodes), page, title)
+    return Picture("digraph {\n  " + "\n  ".join(header + lines) + "\n}\n", len(drawn), page, title)

@@ -18,6 +18,7 @@ from bayeswork.kinds.specification import Specification
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, Engine
 from bayeswork.network.formats.files import is_toml, write_lines
 from bayeswork.network.network import Network, Variables
+from bayeswork.network.pictures import Around
 from bayeswork.network.sampling import check_samples
 from bayeswork.render.picture import Picture
 from bayeswork.render.working import Working
@@ -571,7 +572,13 @@ class TemporalNetwork(BaseNetwork):
         return solution
 
     def draw(
-        self, given: Given = None, show: str = "beliefs", target: Name | None = None, title: str | None = None
+        self,
+        given: Given = None,
+        show: str = "beliefs",
+        target: Name | None = None,
+        title: str | None = None,
+        *,
+        around: Around = None,
     ) -> Picture:
         """Draw two time slices from left to right, or as many as the evidence and the target reach.
 
@@ -584,6 +591,9 @@ class TemporalNetwork(BaseNetwork):
         target : name, optional
             A variable to highlight, such as "Rain[2]".
         title : str, optional
+        around : name or list of names, optional
+            Draw only these and their parents and children. Posteriors still come from the whole network.
+            "Rain[2]" is one step of a variable, and "Rain" is each step that would be drawn.
 
         Returns
         -------
@@ -591,7 +601,9 @@ class TemporalNetwork(BaseNetwork):
         """
         names = list(given.keys()) if hasattr(given, "keys") and given is not None else []
         steps = max(2, count_steps_named(self._slices, names if target is None else [*names, target]))
-        return self.unroll(steps).draw(given, show=show, target=target, title=title)
+        if around is not None:
+            around, steps = _read_timed_around(self._slices, around, steps)
+        return self.unroll(steps).draw(given, show=show, target=target, title=title, around=around)
 
 
 def _read_toml(spec: Specification) -> TemporalNetwork:
@@ -612,3 +624,13 @@ KIND = Kind(
     questions=QUESTIONS,
     reference="bayeswork.check.reference.temporal:make_reference",
 )
+
+
+def _read_timed_around(slices: Slices, around: Name | Iterable[Name], steps: int) -> tuple[list[Name], int]:
+    """Give a step to each name that has none, and count the slices to draw. A child may be in the next slice."""
+    names = [around] if isinstance(around, str) or not isinstance(around, Iterable) else list(around)
+    variables = [slices.variables.find(name) for name in names]
+    timed = [name for name, variable in zip(names, variables, strict=True) if variable is None]
+    steps = max(steps, count_steps_named(slices, timed) + 1)
+    timed += [slices.name_at(variable, step) for variable in variables if variable is not None for step in range(steps)]
+    return timed, steps

@@ -288,7 +288,7 @@ function reveal(element) {
 function showGraph() {
   showAsList(false);
   zoomToFit();
-  if (zoom < MIN_READABLE_ZOOM) reveal(cards.get(target) ?? cards.get(plan.hub));
+  if (zoom < MIN_READABLE_ZOOM) reveal(cards.get(target) ?? cards.get(plan.hub) ?? board);
 }
 
 // On a phone, a graph that does not fit opens as a list. Later changes of size leave a list as it is.
