@@ -136,6 +136,7 @@ def handout(
         typer.Option("--output", "-o", metavar="FILE", help="A name ending .html, .tex, .md, .txt or .json."),
     ] = None,
     solutions: Annotated[bool, typer.Option(help="Whether to work each question.")] = True,
+    answers: Annotated[bool, typer.Option("--answers", help="Give only a key, with one line a question.")] = False,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="A heading.")] = None,
     method: Annotated[str, typer.Option(metavar="NAME", help="How to work them, as for query.")] = "elimination",
     exact: Annotated[bool, typer.Option("--exact", help="Work in fractions.")] = False,
@@ -143,7 +144,8 @@ def handout(
 ) -> None:
     """Make a sheet with a network's picture, its tables and the questions. Without a file, print it as text."""
     net = open_network_for("handout", network, bayeswork.Network)
-    sheet = net.handout(questions or (), solutions, title=title, method=method, exact=exact, brief=brief)
+    shown = "answers" if answers else solutions
+    sheet = net.handout(questions or (), shown, title=title, method=method, exact=exact, brief=brief)
     if output:
         sheet.save(output)
     else:

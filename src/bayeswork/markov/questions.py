@@ -13,6 +13,7 @@ from bayeswork.markov.model import Field, FieldEngine
 from bayeswork.network import questions
 from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.evidence import Evidence
+from bayeswork.network.explain.events import explain_compound_event
 from bayeswork.network.explain.query import MAX_TABLE_ROWS
 from bayeswork.network.graph import read_separation
 from bayeswork.network.pictures import Scene, draw_variable
@@ -61,6 +62,8 @@ def draw_field(field: Field, scene: Scene, view: str) -> Picture:
 
 
 def _explain_posterior(compiler: FieldCompiler, call: Call, **options: Any) -> Working:
+    if solution := explain_compound_event(compiler, call, QUESTIONS.methods, **options):
+        return solution
     engine, event, evidence = compiler.compile(call)
     assert isinstance(engine, FieldEngine)
     if event:

@@ -1108,7 +1108,7 @@ class Network(BaseNetwork):
     def handout(
         self,
         questions: str | Iterable[str] | Mapping[str, str] = (),
-        solutions: bool = True,
+        solutions: bool | str = True,
         *,
         title: str | None = None,
         method: str = "elimination",
@@ -1121,10 +1121,10 @@ class Network(BaseNetwork):
         ----------
         questions : str, list of str, or dict
             Each as `ask` takes it. A dict maps your wording of a question to its notation, which only solutions show.
-        solutions : bool
-            False leaves out every answer, from the picture and from `result` too.
+        solutions : bool or "answers"
+            False leaves out every answer, from `result` too. "answers" gives only a key, with one line a question.
         title : str, optional
-            By default "Exercises", or "Exercises with solutions".
+            By default "Exercises", "Exercises with solutions" or "Answers".
         method, exact, brief
             As for `explain`.
 
@@ -1148,8 +1148,8 @@ class Network(BaseNetwork):
         [Fraction(67, 500), True]
         """
         exercises = make_exercises(self._evaluator, questions, solutions, method=method, exact=exact, brief=brief)
-        title = title or ("Exercises with solutions" if solutions else "Exercises")
-        return Handout(self._model, title, exercises, exact)
+        default = "Answers" if solutions == "answers" else "Exercises with solutions" if solutions else "Exercises"
+        return Handout(self._model, title or default, exercises, exact)
 
     def draw(
         self,
