@@ -337,6 +337,11 @@ def test_long_names_wrap(visit, screen, request):
     assert page.evaluate(CLIPPED) == []
 
 
+def test_a_picture_without_clicks_fits_a_phone(visit, phone):
+    page = visit(star(12, [0.2, 0.7]).draw(show="tables"), phone)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
 def test_a_notebook_runs_the_page_in_a_frame(desktop, burglary, tmp_path):
     (path := tmp_path / "notebook.html").write_text('<meta charset="utf-8">' + burglary.draw()._repr_html_(), "utf-8")
     desktop.goto(path.as_uri())

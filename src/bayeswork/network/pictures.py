@@ -156,7 +156,7 @@ class Scene:
         """The numbers of the nodes that are drawn."""
         return self.find_neighbourhood((edge.tail, edge.head) for edge in self._list_all_edges())
 
-    def find_neighbourhood(self, links: Iterable[Link]) -> set[int]:
+    def find_neighbourhood(self, links: Iterable[tuple[int, ...]]) -> set[int]:
         """Return the nodes of `around` with those that a link joins to them, or all nodes if there is no `around`."""
         if not self.around:
             return set(range(len(self.names)))

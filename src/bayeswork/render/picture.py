@@ -129,9 +129,11 @@ class Picture:
         TooLargeError
             If the network is too large for inference in a browser.
         """
-        from bayeswork.render import html  # Jinja2 would slow the start of `bayeswork spam`
+        from bayeswork.render.html import render  # Jinja2 would slow the start of `bayeswork spam`
 
-        return self._page() if self._page else html.render_document(self.title or "Picture", self.to_svg())
+        if self._page:
+            return self._page()
+        return render("render/templates/page_of_picture.html", title=self.title or "Picture", svg=self.to_svg())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the picture to a file.
