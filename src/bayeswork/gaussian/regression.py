@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bayeswork.gaussian.arc_reversal import label_rows
-from bayeswork.gaussian.nodes import GaussianCPD, list_configurations
+from bayeswork.gaussian.nodes import GaussianCPD
 
 # A smaller sd, as a share of the variable's own, fits a constant group more closely, but turns rounding into evidence.
 MIN_SD_SHARE = 1e-6
@@ -60,27 +60,6 @@ def _split_by_row(lines: np.ndarray, rows: np.ndarray, n_rows: int) -> list[np.n
     if n_rows == 1:
         return [lines]
     return np.split(lines[np.argsort(rows, kind="stable")], np.cumsum(np.bincount(rows, minlength=n_rows))[:-1])
-
-
-def collect_statistics(
-    cpd: GaussianCPD, values: np.ndarray, weights: np.ndarray, covariances: np.ndarray | None = None
-) -> Statistics:
-    """Sum cases whose discrete parents are uncertain.
-
-    `values` has shape (cases, values), with no NaN, and `weights` has shape (cases, *cpd.sizes). If the values are
-    posterior means, `covariances` has their posterior covariances, of shape (cases, values, values).
-    """
-    codes = list_configurations(cpd.sizes)
-    weights = weights.reshape(len(values), len(codes))
-    counts = weights.sum(axis=0)
-    means = weights.T @ values / np.where(counts > 0, counts, 1)[:, None]
-    scatters = np.zeros((len(cpd.sds), values.shape[1], values.shape[1]))
-    for row, mean, column in zip(cpd.find_rows(codes), means, weights.T, strict=True):
-        deviations = values - mean
-        scatters[row] += (deviations.T * column) @ deviations
-        if covariances is not None:
-            scatters[row] += np.tensordot(column, covariances, 1)
-    return Statistics(codes, counts, means, scatters)
 
 
 def fit_cpd(cpd: GaussianCPD, statistics: Statistics, penalties: Mapping[int, float] = {}) -> GaussianCPD:
