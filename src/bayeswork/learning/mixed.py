@@ -12,7 +12,7 @@ from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels, Name
 from bayeswork.gaussian.fitting import GaussianData, check_enough_cases
-from bayeswork.gaussian.inference import MAX_COMBINATIONS
+from bayeswork.gaussian.inference import MAX_COMPONENTS
 from bayeswork.gaussian.model import Cases, GaussianModel, check_variable_count
 from bayeswork.gaussian.network import MixedNetwork
 from bayeswork.inference.em import StoppingRule
@@ -31,6 +31,9 @@ from bayeswork.smoothing import CPTSmoothing, PseudoCounts
 
 _METHODS = Labels(["hill-climbing"], "a structure search for mixed networks")
 _N_IMPUTATIONS = 3  # in structural EM: more model the missing values better, and each takes a search
+# The log-likelihood for each case that a discrete parent may add and still be dropped: 0.05 is about 10% of a variance.
+# More lets a network answer with less evidence, and makes its answers worse.
+_MAX_DROPPED_GAIN = 0.05
 
 
 def learn_mixed(
@@ -46,12 +49,8 @@ def learn_mixed(
     """Learn a mixed network. With no structure there is a search, unless hidden variables ask for latent classes."""
     if training.partitions.lazy:
         raise BayesworkError("A mixed network is learnt from a table in memory: call the Dask table's compute()")
-    is_latent_class, method, provenance, why_empty = (
-        structure is None and bool(training.hidden),
-        None,
-        Provenance(),
-        None,
-    )
+    is_latent_class = structure is None and bool(training.hidden)
+    method, provenance, why_empty = None, Provenance(), None
     given = GaussianModel(structure.nodes) if isinstance(structure, MixedNetwork) else None
     if isinstance(structure, Network | MixedNetwork):
         skeleton = structure.graph.nodes if isinstance(structure, MixedNetwork) else map(_drop_bins, structure.nodes)
@@ -114,7 +113,8 @@ def _search(
         number, category = (names[variable] for variable in np.argwhere(needed)[0])
         raise ModelError(
             f"The constraints put the number {number} before {category}, but a discrete variable can have only "
-            'discrete parents. Leave one of them out of the constraints, or use kind="discrete", which bins numbers'
+            'discrete parents. Leave one of them out of the constraints, or use kind="discrete", which bins numbers. '
+            f"For the effect of {category}, use bw.effect"
         )
 
     def make_learner(
@@ -162,31 +162,34 @@ class _MixedLearner(StructureLearner[GaussianData]):
                 estimator = MixedEstimator(graph, cases, weights, PseudoCounts(0.1, self.names), self.random)
                 complete = estimator.impute(estimator.fit(ROUGH_STOPPING).model)
             score = MixedScore(self.score_name, *complete, sizes, fractions)
-            arcs = self._limit_combinations(hill_climb(score, constraints, self.random, self.n_restarts), score)
+            arcs = self._limit_combinations(hill_climb(score, constraints, self.random, self.n_restarts), score, data)
         return to_cpdag(arcs, self.constraints, arbitrary=set(arcs))
 
-    def _limit_combinations(self, arcs: list[Arc], score: MixedScore) -> list[Arc]:
-        """Drop the least useful discrete parents of connected numbers, until their combinations are few enough."""
+    def _limit_combinations(self, arcs: list[Arc], score: MixedScore, data: GaussianData) -> list[Arc]:
+        """Drop weak discrete parents of connected numbers, while they have too many combinations for `ask`.
+
+        A strong parent stays, and a question that leaves too many unobserved is refused.
+        """
         sizes = [len(node.states) for node in self.nodes]
         graph = nx.DiGraph(arcs)
 
-        def measure_use(parent: int, group: set[int]) -> float:
+        def measure_gain(parent: int, group: set[int]) -> float:
             children = sorted(group.intersection(graph[parent]))
             if any((parent, child) in self.constraints.required for child in children):
                 return math.inf
             families = [(child, frozenset(graph.predecessors(child))) for child in children]
-            gain = sum(
+            return sum(
                 score.score_family(v, parents) - score.score_family(v, parents - {parent}) for v, parents in families
             )
-            return gain / math.log(max(sizes[parent], 2))
 
         for group in list(nx.weakly_connected_components(graph.subgraph(v for v in graph if not sizes[v]))):
             parents = {parent for child in group for parent in graph.predecessors(child) if sizes[parent]}
-            uses = {parent: measure_use(parent, group) for parent in sorted(parents)}
-            while math.prod(sizes[parent] for parent in uses) > MAX_COMBINATIONS and min(uses.values()) < math.inf:
-                weakest = min(uses, key=uses.__getitem__)
-                graph.remove_edges_from((weakest, child) for child in group)
-                del uses[weakest]
+            gains = {parent: measure_gain(parent, group) for parent in sorted(parents)}
+            weak = [parent for parent, gain in gains.items() if gain < _MAX_DROPPED_GAIN * data.n_cases]
+            for parent in sorted(weak, key=lambda parent: gains[parent] / math.log(max(sizes[parent], 2))):
+                if math.prod(sizes[member] for member in parents) > MAX_COMPONENTS:
+                    parents.remove(parent)
+                    graph.remove_edges_from((parent, child) for child in group)
         return [arc for arc in arcs if graph.has_edge(*arc)]
 
     def _determines(self, data: GaussianData, first: int, second: int) -> bool:
