@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import adjusted_rand_score, r2_score
 from sklearn.mixture import GaussianMixture
@@ -84,6 +85,26 @@ def test_a_constant_group_and_a_repeated_column():
     assert net.query("Y", {"Sex": "f", "X": 1}).tolist() == pytest.approx([7, 0], abs=1e-3)
     assert net.query("Sex", {"Y": 7})["f"] > 0.999
     assert net.query("Copy", {"X": 1.5}).tolist() == pytest.approx([1.5, 0], abs=1e-3)
+
+
+def test_em_converges_where_a_category_fixes_a_number():
+    cases = blank(CASES[["Town"]].assign(Size=CASES["Town"].cat.codes * 3.5))
+    net = bw.learn(cases, [("Town", "Size")], kind="mixed")
+    assert net.converged
+    assert net.query("Size", {"Town": "c"}).tolist() == pytest.approx([7, 0], abs=1e-4)
+
+
+def test_a_search_keeps_strong_parents_however_many_their_combinations():
+    random = np.random.default_rng(0)
+    codes = random.integers(8, size=(1000, 6))
+    cases = ("s" + pd.DataFrame(codes).astype(str)).add_prefix("c").assign(Y=codes.sum(axis=1) + CASES["Noise"][:1000])
+    assert r2_score(codes.sum(axis=1), bw.learn(cases, kind="mixed").predict(cases, "Y")) > 0.99
+
+
+def test_a_wild_value_is_far_less_likely_than_any_other():
+    logs = bw.learn(CASES[["Sex", "X"]], kind="mixed").log_likelihood(pd.DataFrame({"X": [3, 99_999]}))
+    assert logs[0] > -3
+    assert logs[1] < -1e6
 
 
 def test_groups_that_lie_far_apart_keep_their_own_small_sd():
@@ -171,6 +192,22 @@ def test_many_thin_categories_are_shrunk_and_may_all_be_missing(effect):
     assert np.mean(np.abs(y[400:] - means) < 1.645 * sds) == pytest.approx(0.9, abs=0.05)
     [mean], [sd] = model.predict(pd.DataFrame("unseen", [0], X.columns), return_std=True)
     assert [mean, sd] == pytest.approx([y.mean(), y.std()], abs=0.2 * y.std())
+
+
+def test_the_sd_widens_far_from_the_training_rows_as_a_prediction_interval_does():
+    X = FEATURES[["X", "Noise"]].head(200)
+    y, far = X["X"] + np.random.default_rng(0).normal(size=200), pd.DataFrame({"X": [30, 0], "Noise": [0, -500]})
+    peer = sm.OLS(y, sm.add_constant(X)).fit().get_prediction(sm.add_constant(far))
+    assert bw.NetworkRegressor().fit(X, y).predict(far, return_std=True)[1] == pytest.approx(peer.se_obs, rel=0.02)
+
+
+@pytest.mark.parametrize("slope", [0, 100])
+def test_with_few_rows_for_each_column_only_weak_slopes_are_shrunk(slope):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1030, 15))
+    y = slope * X.sum(axis=1) + random.normal(size=1030)
+    ours, theirs = (m.fit(X[:30], y[:30]).predict(X[30:]) for m in (bw.NetworkRegressor(), LinearRegression()))
+    assert np.mean((ours - y[30:]) ** 2) < (1.02 if slope else 0.8) * np.mean((theirs - y[30:]) ** 2)
 
 
 def test_the_regressor_names_bad_input():

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -14,8 +14,8 @@ from bayeswork.core.labels import Labels
 from bayeswork.gaussian.groups import Need
 from bayeswork.gaussian.inference import Expansion, draw_missing, infer
 from bayeswork.gaussian.model import Cases, GaussianModel, MixedNode
-from bayeswork.gaussian.nodes import GaussianNode, replace_parameters
-from bayeswork.gaussian.regression import Statistics, summarise_cases
+from bayeswork.gaussian.nodes import GaussianCPD, GaussianNode, replace_parameters
+from bayeswork.gaussian.regression import MIN_SD_SHARE, Statistics, summarise_cases
 from bayeswork.inference.em import StoppingRule, score_counts
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.learning.mixed_regression import Form, Regression, choose_form, regress
@@ -60,7 +60,9 @@ class MixedEstimator:
         smoothing: PseudoCounts,
         random: np.random.Generator,
         progress: Callable[[str], object] = str,
+        regress: Callable[[GaussianCPD, Statistics, Mapping[int, float]], Regression] = regress,
     ):
+        self._regress = regress
         self.graph, self._smoothing, self._random, self._progress = graph, smoothing, random, progress
         self.numbers = [variable for variable, size in enumerate(graph.sizes) if not size]
         codes = {variable: column for variable, column in cases.codes.items() if (column != MISSING).any()}
@@ -80,6 +82,8 @@ class MixedEstimator:
         self._means = weights @ np.nan_to_num(cases.values) / totals
         self._sds = np.sqrt(weights @ np.nan_to_num(cases.values - self._means) ** 2 / totals)
         self._sds[self._sds == 0] = 1
+        # Where parents fix a number, EM would shrink its sd for ever. Closer values show that a smaller sd is real.
+        self._min_sds = {v: min(MIN_SD_SHARE * self._sds[v], _measure_gap(cases.values[:, v])) for v in self.numbers}
 
     def fit(
         self, stopping: StoppingRule, additive: Collection[int] = (), given: GaussianModel | None = None
@@ -230,10 +234,9 @@ class MixedEstimator:
         regressions: dict[int, Regression] = {}
         while True:
             counts = expected.counts
-            regressions = {
-                v: regress(cpd, expected.statistics[v], regressions[v].penalties if regressions else {})
-                for v, cpd in model.cpds.items()
-            }
+            for v, cpd in model.cpds.items():
+                fit = self._regress(cpd, expected.statistics[v], regressions[v].penalties if v in regressions else {})
+                regressions[v] = fit._replace(cpd=fit.cpd._replace(sds=fit.cpd.sds.clip(self._min_sds[v])))
             cpts = [normalise_rows(table + added) for table, added in zip(counts, pseudo_counts, strict=True)]
             model = model.with_parameters(cpts, {variable: fit.cpd for variable, fit in regressions.items()})
             expected = self._expect(model, self._cases, self._weights)
@@ -278,6 +281,11 @@ class MixedEstimator:
                 cpd = cpd._replace(sds=fit.unbias_sds(observed_share, self._sds[variable]))
             nodes.append(replace_parameters(node, cpd, model.get_states))
         return nodes
+
+
+def _measure_gap(values: np.ndarray) -> float:
+    """Return the median gap between neighbouring distinct values."""
+    return float(np.median(np.diff(np.unique(values[~np.isnan(values)]), append=np.inf)))
 
 
 def _select_rows(cases: Cases, rows: np.ndarray) -> Cases:

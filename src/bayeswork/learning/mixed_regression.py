@@ -2,6 +2,7 @@
 
 Where every state has enough cases, this is least squares. Otherwise a parent's shifts are shrunk by empirical Bayes, as
 random effects are, and a thin row of the CPD is topped up with pseudo-cases from the equation that all rows share.
+`regress_ridge` also shrinks the slopes, which suits prediction.
 """
 
 import math
@@ -22,6 +23,8 @@ _MAX_SHRINKAGE_STEPS = 10  # each is a fit, and brings the penalties nearer thei
 _MIN_SD_SHARE = 0.05  # of the pooled sd, in comparing forms: less would reward a row whose few values agree by chance
 _MAX_PAIRED_PARENTS = 10  # with more, trying every pair of them for an interaction would take too long
 _COST_PER_PARENT = 0.01  # in `by`: only enough that rounding does not decide between equal models
+_SMALL_SAMPLE = 200  # cases, beyond which extra caution about outliers fades: more would miss true changes of slope
+_SLOPES = -1  # the key of the slopes' penalty, beside the positions of the discrete parents
 
 
 class Regression(NamedTuple):
@@ -32,11 +35,13 @@ class Regression(NamedTuple):
     counts: np.ndarray
     pseudo_counts: np.ndarray
     n_shifts: dict[int, float]  # the effective number for each parent, which shrinkage lowers
+    slope_share: float = 1  # the effective number of slopes, as a share of their number
 
     def count_coefficients(self) -> np.ndarray:
         """Return the number of coefficients fitted to each row, with those that are shared split by its cases."""
-        n_shared = np.count_nonzero(self.cpd.is_shared[:-1])
-        n_own = len(self.cpd.is_shared) - 1 - n_shared
+        is_shared = self.cpd.is_shared[:-1]
+        sizes = np.array([1] + [self.slope_share] * (len(is_shared) - 1))
+        n_shared, n_own = sizes @ is_shared, sizes @ ~is_shared
         return (
             n_own * np.minimum(self.counts, 1)
             + (n_shared + sum(self.n_shifts.values())) * self.counts / self.counts.sum()
@@ -51,6 +56,12 @@ class Regression(NamedTuple):
             sizes - n_fitted > 0.5, self.cpd.sds * np.sqrt(sizes / np.maximum(sizes - n_fitted, 0.5)), fallback
         )
 
+    def update_penalty(self, n_coefficients: float, squares: float) -> float:
+        """Return MacKay's next penalty: the ratio of the noise's variance to that of some coefficients."""
+        variance = self.counts @ self.unbias_sds(1, np.inf) ** 2 / self.counts.sum()
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(np.fmin(max(n_coefficients * variance / (squares + 1e-300), 1e-12), 1e3))
+
 
 def regress(cpd: GaussianCPD, statistics: Statistics, penalties: Mapping[int, float] = {}) -> Regression:
     """Fit a CPD of this form, starting from any `penalties` of an earlier fit.
@@ -64,21 +75,47 @@ def regress(cpd: GaussianCPD, statistics: Statistics, penalties: Mapping[int, fl
     for _ in range(_MAX_SHRINKAGE_STEPS):
         sizes = {axis: (n / (n + penalties.get(axis, 0))).sum() * (1 - 1 / len(n)) for axis, n in state_counts.items()}
         fit = _fit_topped_up(cpd, statistics, penalties)._replace(n_shifts=sizes)
-        if not thin:
-            break
-        # MacKay's update of each penalty, which is the ratio of the noise's variance to that of the shifts.
-        variance = fit.counts @ fit.unbias_sds(1, np.inf) ** 2 / fit.counts.sum()
-        squares = {axis: fit.cpd.shifts[axis] @ fit.cpd.shifts[axis] + 1e-300 for axis in thin}
-        with np.errstate(over="ignore", invalid="ignore"):
-            updated = {axis: float(np.fmin(max(sizes[axis] * variance / squares[axis], 1e-6), 1e3)) for axis in thin}
+        updated = {axis: fit.update_penalty(sizes[axis], fit.cpd.shifts[axis] @ fit.cpd.shifts[axis]) for axis in thin}
         if all(math.isclose(updated[axis], penalties[axis], rel_tol=0.2) for axis in thin):
             break
         penalties = updated
     return fit
 
 
+def regress_ridge(cpd: GaussianCPD, statistics: Statistics, penalties: Mapping[int, float] = {}) -> Regression:
+    """Fit as `regress` does, but where there are few cases for each slope, shrink the slopes by empirical Bayes."""
+    n_cases, n_slopes = statistics.counts.sum(), statistics.means.shape[1] - 1
+    if n_cases >= MIN_CASES_PER_PARAMETER * n_slopes:
+        return regress(cpd, statistics, penalties)
+    covariance = _compute_parent_covariance(statistics)
+    variances = covariance.diagonal()
+    sds = np.sqrt(np.where(variances > 0, variances, 1))
+    eigenvalues = n_cases * np.linalg.eigvalsh(covariance / np.outer(sds, sds)).clip(0)
+    shares = np.bincount(cpd.find_rows(statistics.codes), statistics.counts, len(cpd.sds)) / n_cases
+    ridge = penalties.get(_SLOPES, 1.0)
+    for _ in range(_MAX_SHRINKAGE_STEPS):
+        added = ridge * shares[:, None, None] * np.diag([*variances, 0])
+        fit = regress(cpd, statistics._replace(scatters=statistics.scatters + added), penalties)
+        squares, size = fit.cpd.coefficients[:, 1:] ** 2 @ variances, (eigenvalues / (eigenvalues + ridge)).sum()
+        # The fit took the penalty for part of the noise.
+        penalty = ridge * (shares @ squares if cpd.is_shared[-1] else squares) / n_cases
+        noise = np.sqrt(np.maximum(fit.cpd.sds**2 - penalty, fit.cpd.sds**2 / n_cases))
+        penalties = fit.penalties | {_SLOPES: ridge}
+        fit = fit._replace(cpd=fit.cpd._replace(sds=noise), penalties=penalties, slope_share=size / n_slopes)
+        ridge = fit.update_penalty(size, shares @ squares)
+        if math.isclose(ridge, penalties[_SLOPES], rel_tol=0.2):
+            break
+    return fit
+
+
+def _compute_parent_covariance(statistics: Statistics) -> np.ndarray:
+    _, counts, means, scatters = statistics
+    deviations = (means - counts @ means / counts.sum())[:, :-1]
+    return ((deviations.T * counts) @ deviations + scatters.sum(axis=0)[:-1, :-1]) / counts.sum()
+
+
 def _fit_topped_up(cpd: GaussianCPD, statistics: Statistics, penalties: dict[int, float]) -> Regression:
-    codes, counts, means, scatters = statistics
+    codes, counts, _, scatters = statistics
     row_counts = np.bincount(cpd.find_rows(codes), counts, len(cpd.sds))
     needed = MIN_CASES_PER_PARAMETER * (1 + np.count_nonzero(~cpd.is_shared[1:-1]))
     pseudo_counts = np.zeros(len(row_counts)) if cpd.is_shared[1:].all() else (needed - row_counts).clip(0)
@@ -87,8 +124,7 @@ def _fit_topped_up(cpd: GaussianCPD, statistics: Statistics, penalties: dict[int
         pooled = fit_cpd(
             cpd._replace(is_shared=np.append(cpd.is_shared[0], np.ones_like(cpd.is_shared[1:]))), statistics, penalties
         )
-        deviations = (means - counts @ means / counts.sum())[:, :-1]
-        covariance = ((deviations.T * counts) @ deviations + scatters.sum(axis=0)[:-1, :-1]) / counts.sum()
+        covariance = _compute_parent_covariance(statistics)
         loadings = np.vstack([np.eye(len(covariance)), pooled.coefficients[0, 1:]])
         scatter = loadings @ covariance @ loadings.T
         scatter[-1, -1] += pooled.sds[0] ** 2
@@ -219,12 +255,17 @@ class _FormSearch:
         """Return whether a gain in the mean still pays when measured against the noise of the cases that it moves.
 
         This is White's correction. Without it, a few large values in a skewed column pass for a change of slope.
+        In a small sample any excess of noise counts twice, since those values pull the fit and so hide some of it.
         """
         before, after = self._compute_residuals(old), self._compute_residuals(new)
-        moves, variance = self._weights * (before - after) ** 2, self._weights @ after**2 / self._n_cases
-        gain = self.score(new) + self._penalise(new) - self.score(old) - self._penalise(old)
+        moves = self._weights * (before - after) ** 2
+        expected = moves.sum() * max(self._weights @ after**2 / self._n_cases, self._min_sd**2)
+        if not expected:
+            return False
+        excess = max(moves @ after**2 / expected - 1, 0) * min(1, _SMALL_SAMPLE / self._n_cases)
+        inflation = moves @ np.abs(before * after) / expected * (1 + excess)
         cost = self._penalise(new) - self._penalise(old)
-        return gain * moves.sum() * max(variance, self._min_sd**2) > cost * (moves @ np.abs(before * after))
+        return self.score(new) - self.score(old) + cost > cost * inflation
 
     def _compute_residuals(self, form: Form) -> np.ndarray:
         fit, contrasts = self._fit(form)

@@ -8,7 +8,7 @@ target, and while fitting, its missing values are a state of their own.
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import combinations
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ from bayeswork.learning.cpdag import Arc
 from bayeswork.learning.dataset import assign_parents, find_states, label_states
 from bayeswork.learning.learnt import LearntMixedNetwork
 from bayeswork.learning.mixed_parameters import MixedEstimator
+from bayeswork.learning.mixed_regression import regress_ridge
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
 from bayeswork.smoothing import PseudoCounts
@@ -43,13 +44,45 @@ _CASES_PER_PARENT = 5  # that a numeric feature needs for each of those: fewer w
 _MAX_ITER, _TOLERANCE_PER_CELL = 100, 3e-5  # of EM: further steps take time, and hardly change a prediction
 _MAX_LEVERAGE = 2  # of a new row: more would widen the sd without bound as the columns approach the rows in number
 _PSEUDO_COUNT = 0.5  # keeps every combination of categories possible; more would weaken their dependence
+_RANK_TOLERANCE = 1e-10  # a direction with a smaller share of the variance is collinearity; less would trust rounding
+
+
+class _Design(NamedTuple):
+    """The numeric features of the training rows, as far as they determine the error in the slopes."""
+
+    names: list[Name]
+    means: np.ndarray
+    whitening: np.ndarray  # a row's leverage is the squared length of (row - means) @ whitening
+    n_cases: float
+
+    @classmethod
+    def from_numbers(cls, numbers: pd.DataFrame, weights: np.ndarray) -> "_Design":
+        means = weights @ numbers.to_numpy(float) / weights.sum()
+        deviations = (numbers.to_numpy(float) - means) * np.sqrt(weights)[:, None]
+        scales = np.hypot.reduce(deviations).clip(1e-300)
+        eigenvalues, eigenvectors = np.linalg.eigh((deviations / scales).T @ (deviations / scales))
+        is_kept = eigenvalues > _RANK_TOLERANCE
+        whitening = eigenvectors[:, is_kept] / np.sqrt(eigenvalues[is_kept]) / scales[:, None]
+        return cls(numbers.columns.tolist(), means, whitening, weights.sum())
+
+    def compute_widening(self, rows: pd.DataFrame) -> np.ndarray:
+        """Return the factor for the sd of each complete row, which is 1 up to the expected leverage."""
+        leverages = (((rows[self.names].to_numpy(float) - self.means) @ self.whitening) ** 2).sum(axis=1)
+        expected = _estimate_leverage(self.whitening.shape[1], self.n_cases)
+        return np.sqrt(np.maximum((1 + leverages) / (1 + expected), 1))
+
+
+def _estimate_leverage(n_coefficients: float, n_cases: float) -> float:
+    """Return the expected leverage of a new row that is like the training rows."""
+    return min(_MAX_LEVERAGE, n_coefficients / max(n_cases - n_coefficients - 1, 2))
 
 
 class NetworkRegressor(RegressorMixin, BaseEstimator):
     """A scikit-learn regressor for raw columns of numbers and categories, with missing values.
 
     The target is a linear function of all the columns, plus normal noise. A category shifts it, and has slopes or an sd
-    of its own where BIC prefers that. A missing value, or a category that training never saw, is summed out.
+    of its own where BIC prefers that. A missing value, or a category that training never saw, is summed out. With
+    under 5 rows for each slope, the slopes are shrunk, as in Bayesian ridge regression.
 
     Parameters
     ----------
@@ -117,6 +150,8 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
             name += "_"
         self.network_ = _fit_network([*nodes, Node(name)], cases._replace(values=np.c_[cases.values, target]), weights)
         self.target_, self.n_features_in_ = name, len(frame.columns)
+        slopes = list(self.network_.nodes[-1].parents)
+        self._design = _Design.from_numbers(self._impute(self._select_features(frame), slopes), weights)
         self._columns, self._match_by_name = frame.columns.tolist(), is_dataframe(as_pandas(X))
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(column, str) for column in self._columns):
@@ -131,7 +166,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         X : DataFrame or array of shape (n_samples, n_features)
             A DataFrame's columns are matched by name.
         return_std : bool, default False
-            Also return the posterior standard deviations, which missing values widen.
+            Also return the posterior sds, which are wider with missing values and far from the training rows.
 
         Returns
         -------
@@ -149,11 +184,21 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
                 expected = f"NetworkRegressor is expecting {self.n_features_in_} features as input"
                 raise BayesworkError(f"X has {len(frame.columns)} features, but {expected}")
             frame = frame.set_axis(self._columns, axis="columns")
-        columns = extract_columns(frame, self.network_.variables[:-1])
-        features = pd.DataFrame({column.name: column.series.array for column in columns}, frame.index, copy=False)
+        features = self._select_features(frame)
         posterior = self.network_.predict_proba(features, self.target_, unknown="blank")
         means = posterior["mean"].to_numpy(copy=True)
-        return (means, posterior["sd"].to_numpy(copy=True)) if return_std else means
+        if not return_std:
+            return means
+        widening = self._design.compute_widening(self._impute(features, self._design.names))
+        return means, posterior["sd"].to_numpy() * widening
+
+    def _select_features(self, frame: pd.DataFrame) -> pd.DataFrame:
+        names = self.network_.variables[:-1]
+        columns = zip(names, extract_columns(frame, names), strict=True)
+        return pd.DataFrame({name: column.series.array for name, column in columns}, frame.index, copy=False)
+
+    def _impute(self, features: pd.DataFrame, numbers: list[Name]) -> pd.DataFrame:
+        return self.network_.impute(features, unknown="blank")[numbers]
 
     def _as_frame(self, X: Samples) -> pd.DataFrame:
         X = as_pandas(X)
@@ -225,6 +270,7 @@ def _fit_network(nodes: list[Node], cases: Cases, weights: np.ndarray) -> Learnt
         weights,
         PseudoCounts(_PSEUDO_COUNT, []),
         np.random.default_rng(0),
+        regress=regress_ridge,
     )
     estimate = estimator.fit(StoppingRule(_MAX_ITER, _TOLERANCE_PER_CELL * len(nodes)), additive=range(target))
     fitted: list[Any] = estimator.build_nodes(estimate)
@@ -235,7 +281,7 @@ def _fit_network(nodes: list[Node], cases: Cases, weights: np.ndarray) -> Learnt
     # A new row also meets the error in the coefficients, by its expected leverage, and in the sd, as in Student's t.
     n_cases, n_fitted = weights.sum(), estimate.regressions[target].count_coefficients().sum()
     n_free = max(n_cases - n_fitted, 3)
-    inflation = (1 + min(_MAX_LEVERAGE, n_fitted / (n_free - 1))) * n_free / (n_free - 2)
+    inflation = (1 + _estimate_leverage(n_fitted, n_cases)) * n_free / (n_free - 2)
     factor = math.sqrt(inflation)
     if padded and n_free > 3:
         factor = _calibrate_noise(fitted, cases, weights, inflation * n_cases / n_free)
