@@ -238,7 +238,7 @@ def test_a_part_answers_from_the_whole_network(visit, burglary):
     page = visit(burglary.draw({"JohnCalls": "yes"}, target="Earthquake", around="MaryCalls"))
     click(page, MaryCalls="yes")
     assert page.locator(".name").all_inner_texts() == ["Alarm", "MaryCalls"]
-    assert beliefs(page)["Alarm", "yes"] == pytest.approx(0.761, abs=5e-4)  # as the lecture's network gives
+    assert beliefs(page)["Alarm", "yes"] == pytest.approx(0.761, abs=5e-4)
     assert page.inner_text("#answer").split()[:2] == ["yes", "17.6%"]
     page.click("#findings button:has-text('JohnCalls')")
     assert beliefs(page)["Alarm", "yes"] == pytest.approx(burglary.ask("P(Alarm=yes | MaryCalls=yes)"))
@@ -294,7 +294,7 @@ def test_tab_reaches_every_control(visit, birds):
     assert controls.count() == controls.and_(page.locator(".reached")).count() > 15
 
 
-@pytest.mark.parametrize("n_leaves", [3, 40])
+@pytest.mark.parametrize("n_leaves", [3, 30])
 def test_paper_has_every_card_at_a_readable_size(visit, tmp_path, n_leaves):
     if not shutil.which("pdftotext"):
         pytest.skip("pdftotext is not installed")

@@ -960,7 +960,8 @@ class Network(BaseNetwork):
         """Return a new network by Dirichlet updating, with each CPT row at its posterior mean given the cases.
 
         A row keeps its equivalent sample size, also when saved, so two updates with complete cases equal one. A row
-        with no cases is unchanged, as is a 0 or 1 you gave. A `NoisyOr` or `Rules` that changes becomes a full CPT.
+        with no cases is unchanged, as is a 0 or 1 you gave. A compact CPT that changes becomes a full one.
+        The copies of a plate pool their cases.
 
         Parameters
         ----------
