@@ -49,6 +49,22 @@ def test_solutions_follow_their_questions(net):
     assert sheet.to_records()[1]["steps"][-1]["formulas"] == ["P(X_1=a | X_2=a) = 27/41"]
 
 
+def test_a_key_has_one_line_a_question_and_opens_the_solutions(net):
+    questions = ["P(X_1=a | X_2=a)", "X_1 _|_ X_2", "P(X_1, X_2)", "best(X_2)"]
+    lines = [
+        "1. P(X_1=a | X_2=a) = 0.6585",
+        "2. X_1 ⊥ X_2 is false",
+        "3. P(X_1, X_2) = ⟨(a, a): 0.27, (a, b): 0.03, (b, a): 0.14, (b, b): 0.56⟩",
+        "4. best(X_2) = b",
+    ]
+    assert str(net.handout(questions, "answers")).splitlines() == ["Answers", "=======", "", *lines]
+    assert [line.strip() for line in str(net.handout(questions)).splitlines()[4:8]] == lines
+    assert net.handout(QUESTIONS, "answers", exact=True).result == [Fraction(27, 41), False]
+    assert str(net.handout(["P(X_1=a)"] * 50, "answers")).endswith("\n50. P(X_1=a) = 0.3")
+    with pytest.raises(bw.BayesworkError, match="True, False or 'answers'"):
+        net.handout(questions, "key")
+
+
 def test_an_index_is_a_subscript_and_a_plain_underscore_is_not(net):
     sheet = net.handout(QUESTIONS)
     assert r"$P( X_{2}\mid\penalty2000  X_{1}) $" in sheet.to_latex()
@@ -99,6 +115,7 @@ def test_the_handout_command_is_the_librarys(cli, tmp_path):
     assert cli("handout", "traffic", "P(Late)", "--brief").out == f"{traffic.handout('P(Late)', brief=True)}\n"
     assert cli("handout", "traffic", "P(Late)", "--no-solutions", "-o", tmp_path / "sheet.html").code == 0
     assert (tmp_path / "sheet.html").read_text("utf-8") == traffic.handout("P(Late)", solutions=False).to_html()
+    assert cli("handout", "traffic", "P(Late=yes)", "--answers").out.endswith("\n1. P(Late=yes) = 0.134\n")
     assert "must end in one of .html, .tex" in cli("handout", "traffic", "-o", tmp_path / "sheet.pdf").err
 
 

@@ -55,6 +55,7 @@ def solutions():
         (weather.explain(pd.DataFrame({"Umbrella": ["yes", "yes"]}), "Rain", method="forward-backward"), "0.883"),
         (river.explain(pd.DataFrame({"Gauge": [3.0, 1.0]}), "Level"), "1.5"),
         (field.explain("A"), "0.7609"),
+        (field.explain("P(A=1 or B=1)"), "0.3478"),
         (wide.explain(effect.name, method="enumeration", brief=True), "0.05"),
         (burglary.handout(["P(Burglary | JohnCalls=yes, MaryCalls=yes)", "P(Alarm=yes)"]), "0.2842"),
     ]

@@ -23,13 +23,14 @@ from bayeswork.render.formatter import (
 from bayeswork.render.picture import Picture
 from bayeswork.render.rounding import Precision, is_number
 from bayeswork.render.steps import Formula, Number, Table
-from bayeswork.render.tables import CELL_PADDING, PAGE_WIDTH, ColumnWidth, measure_columns, split_table
+from bayeswork.render.tables import CELL_PADDING, ColumnWidth, measure_columns, split_table
 
 Operation = dict[str, Any]  # an xdot drawing operation, whose keys depend on its "op"
 
 _MAX_LINES_PER_BOX = 34  # a box cannot span pages, so more lines shrink to fit; fewer repeat the headings
 _MAX_FRAME_LENGTH = 6000  # in characters of source; nor can a frame, so a longer answer goes without one
 _MAX_UNBROKEN = 30  # letters in a word; more would break fewer names, but could run off the page
+_PAGE_WIDTH = 54  # in estimated ems; more splits and wraps fewer tables, but shrinks more of them to fit
 _FONT_WIDTH = 0.82  # of Latin Modern, against the font for which widths are estimated
 _MAX_PICTURE_SIDE = 8000  # in points, safely below TeX's largest dimension of 16,383
 
@@ -135,7 +136,7 @@ class _LatexFormatter(TypesetFormatter):
 def _share_width(widths: Sequence[ColumnWidth]) -> list[float | None]:
     """Return the width in ems at which each column wraps, or None for a column that keeps to one line."""
     slack = [max(0, _FONT_WIDTH * natural - wrapped) for wrapped, natural in widths]
-    spare = max(0, PAGE_WIDTH - sum(wrapped + CELL_PADDING for wrapped, _ in widths))
+    spare = max(0, _PAGE_WIDTH - sum(wrapped + CELL_PADDING for wrapped, _ in widths))
     if sum(slack) <= spare:
         return [None] * len(widths)
     return [width.wrapped + spare * own / sum(slack) if own else None for width, own in zip(widths, slack, strict=True)]
@@ -187,7 +188,7 @@ def _format_section(section: Section, precision: Precision) -> str:
     lines += [rf"\hangindent=3em\hspace*{{1.5em}}{formatter(formula)}" for formula in step.formulas]
     blocks = [line + r"\par\nopagebreak" for line in lines] if section.keeps_lines_with_next else lines
     if step.tables:
-        parts = [part for table in step.tables for part in split_table(table, Formatter(precision))]
+        parts = [part for table in step.tables for part in split_table(table, Formatter(precision), _PAGE_WIDTH)]
         tables = "\n".join(_format_table(part, formatter) for part in parts)
         stretch = 1.5 if r"\frac" in tables else 1.1
         spacing = rf"\renewcommand{{\arraystretch}}{{{stretch}}}\setlength{{\lineskip}}{{1em}}"

@@ -10,8 +10,8 @@ from unicodedata import east_asian_width
 
 from bayeswork.render.steps import Cell, Table
 
-PAGE_WIDTH = 46  # in ems; more splits fewer tables, but would not fit on A4 or Letter
-_MIN_SCREEN_WIDTH = 14
+_PAGE_WIDTH = 46  # in ems; more splits fewer tables, but would not fit on A4 or Letter
+_MIN_SCREEN_WIDTH = 14  # working.css has a class for each even width above this, up to the first past the page's
 CELL_PADDING = 0.8
 _LETTER_WIDTHS = dict.fromkeys("fijlrtI .,:;'()[]|/-₀₁₂₃₄₅₆₇₈₉", 0.4) | dict.fromkeys("mwMW%@+=<>×÷→←…", 0.98)
 
@@ -42,21 +42,21 @@ def measure_columns(table: Table, to_text: Callable[[Cell], str]) -> list[Column
 def classify_width(table: Table, to_text: Callable[[Cell], str]) -> int:
     """Return the least width of a table, as the even number that working.css takes, or 0 if it fits any screen."""
     width = sum(column.wrapped + CELL_PADDING for column in measure_columns(table, to_text))
-    return 0 if width <= _MIN_SCREEN_WIDTH else min(2 * math.ceil(width / 2), PAGE_WIDTH + 2)
+    return 0 if width <= _MIN_SCREEN_WIDTH else min(2 * math.ceil(width / 2), _PAGE_WIDTH + 2)
 
 
-def split_table(table: Table, to_text: Callable[[Cell], str]) -> list[Table]:
+def split_table(table: Table, to_text: Callable[[Cell], str], page_width: float = _PAGE_WIDTH) -> list[Table]:
     """Split a table that is wider than the page into parts, each of which repeats the columns that name the rows."""
     widths = [width.wrapped + CELL_PADDING for width in measure_columns(table, to_text)]
-    if sum(widths) <= PAGE_WIDTH or len(widths) < 3:
+    if sum(widths) <= page_width or len(widths) < 3:
         return [table]
     n_keys = _count_key_columns(table)
-    if n_keys is None or sum(widths[:n_keys]) > PAGE_WIDTH / 2:
+    if n_keys is None or sum(widths[:n_keys]) > page_width / 2:
         rows = [(number, *row) for number, row in enumerate(table.rows, 1)]
-        return split_table(Table(["Row", *table.columns], rows, table.caption, table.omitted), to_text)
+        return split_table(Table(["Row", *table.columns], rows, table.caption, table.omitted), to_text, page_width)
     parts: list[list[int]] = []
     for column in range(n_keys, len(widths)):
-        if not parts or sum(widths[i] for i in [*parts[-1], column]) > PAGE_WIDTH:
+        if not parts or sum(widths[i] for i in [*parts[-1], column]) > page_width:
             parts.append(list(range(n_keys)))
         parts[-1].append(column)
     return [
