@@ -31,6 +31,7 @@ _MAX_LINES_PER_BOX = 34  # a box cannot span pages, so more lines shrink to fit;
 _MAX_FRAME_LENGTH = 6000  # in characters of source; nor can a frame, so a longer answer goes without one
 _MAX_UNBROKEN = 30  # letters in a word; more would break fewer names, but could run off the page
 _PAGE_WIDTH = 54  # in estimated ems; more splits and wraps fewer tables, but shrinks more of them to fit
+_OPERATOR_WIDTH = 1.2  # in ems
 _FONT_WIDTH = 0.82  # of Latin Modern, against the font for which widths are estimated
 _MAX_PICTURE_SIDE = 8000  # in points, safely below TeX's largest dimension of 16,383
 
@@ -109,6 +110,8 @@ class _LatexFormatter(TypesetFormatter):
         if piece.strip() not in _MATHS_OPERATORS:
             return piece if piece.isascii() and piece.isdigit() else rf"\textrm{{{self.escape_text(piece)}}}"
         sign = _MATHS_OPERATORS[piece.strip()]
+        if sign in "()[]/" and piece != sign:  # TeX would neither show the space nor break at it
+            return "".join(self._format_operator(character) for character in piece)
         # Braces stop TeX from adding space, or a line break, round the sign in Rain=yes.
         return f"{{{sign}}}" if piece in "=<>-|," else f"{sign} "
 
@@ -139,7 +142,9 @@ def _share_width(widths: Sequence[ColumnWidth]) -> list[float | None]:
     spare = max(0, _PAGE_WIDTH - sum(wrapped + CELL_PADDING for wrapped, _ in widths))
     if sum(slack) <= spare:
         return [None] * len(widths)
-    return [width.wrapped + spare * own / sum(slack) if own else None for width, own in zip(widths, slack, strict=True)]
+    # TeX breaks after an operator and not before it, so the longest word needs room for one.
+    shares = [max(_OPERATOR_WIDTH, spare * own / sum(slack)) if own > _OPERATOR_WIDTH else 0 for own in slack]
+    return [width.wrapped + share if share else None for width, share in zip(widths, shares, strict=True)]
 
 
 def _format_table(table: Table, formatter: Formatter) -> str:
@@ -184,7 +189,7 @@ def _format_figure(picture: Picture | None, formatter: Formatter) -> str:
 
 def _format_section(section: Section, precision: Precision) -> str:
     formatter, (heading, step, notes, depth, _) = _LatexFormatter(precision), section
-    lines = [formatter(step.text)] if step.text else []
+    lines = [formatter(step.text) + (r"\par\nopagebreak" if step.formulas else "")] if step.text else []
     lines += [rf"\hangindent=3em\hspace*{{1.5em}}{formatter(formula)}" for formula in step.formulas]
     blocks = [line + r"\par\nopagebreak" for line in lines] if section.keeps_lines_with_next else lines
     if step.tables:

@@ -186,9 +186,9 @@ def test_j5_the_cliques_are_small_and_the_same_under_any_hash_seed(tmp_path):
     assert max(map(len, working.clusters)) == 3
     net.save(tmp_path / "loop.toml")
     command = [sys.executable, "-m", "bayeswork", "query", tmp_path / "loop.toml", "P(E)", "--method", "junction-tree"]
-    for seed in "12":
-        done = subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, capture_output=True, check=True)
-        assert done.stdout.decode().splitlines() == str(working).splitlines()
+    other_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    done = subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": other_seed}, capture_output=True, check=True)
+    assert done.stdout.decode().splitlines() == str(working).splitlines()
 
 
 @pytest.mark.parametrize("name", ["alarm", "hailfinder", "win95pts"])
