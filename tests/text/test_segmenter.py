@@ -87,6 +87,10 @@ def test_the_crf_has_a_distribution_over_cuts_and_finds_its_mode(seed):
     assert math.exp(model.log_probability(model.segment(text))) == pytest.approx(max(probabilities))
 
 
+def test_the_crf_learns_from_one_sentence():
+    assert bw.Segmenter("crf").fit(["南京市 长江大桥"]).segment("南京市长江大桥") == ["南京市", "长江大桥"]
+
+
 def test_the_crf_finds_new_words_by_their_context():
     names = [chr(0x5000 + n) + chr(0x6000 + n) + chr(0x7000 + n) for n in range(31)]
     model = bw.Segmenter("crf").fit([["我", "认识", name, "先生"] for name in names[:30]])

@@ -1,23 +1,28 @@
 """A linear-chain conditional random field that tags each character with its place in a word.
 
-CRFsuite learns the weights. Viterbi and the forward algorithm are done here, because its tagger allows sequences of
-tags that spell no segmentation, and gives no logarithm of a probability that underflows.
+Its features are the characters around, the known words that match there, and the bigram model's guess. CRFsuite learns
+the weights. Viterbi and the forward algorithm are done here, because its tagger allows sequences of tags that spell no
+segmentation, and gives no logarithm of a probability that underflows.
 """
 
 import math
+import operator
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from itertools import chain, count, pairwise, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from bayeswork.core.errors import BayesworkError
+from bayeswork.text.bigrams import BigramModel
 from bayeswork.text.words import BEGIN, END, MIDDLE, SINGLE, tag_characters
 
 L2_PENALTY = 0.3  # higher overfits less, but learns less from rare features
 MAX_ITERATIONS = 100  # of L-BFGS; more come closer to the optimum, but take as much longer
-FOLDS = 10  # with more, the words that are unknown in training are closer to those of new text, at a lexicon each
+FOLDS = 10  # with more, the words that are unknown in training are closer to those of new text, at a bigram fit each
 MAX_MATCH_LENGTH = 6  # higher matches longer known words, but tries more at every position
 
 _TAGS = (SINGLE, BEGIN, MIDDLE, END)
@@ -33,24 +38,24 @@ class ConditionalRandomField:
         except ImportError:
             raise BayesworkError("The method crf needs python-crfsuite: pip install 'bayeswork[crf]'") from None
 
-        self._lexicon = _build_lexicon(sentences)
+        self._bigrams = BigramModel(sentences)
         # CRFsuite gets numbers for names, since its text formats cannot hold every character.
-        self._rows: dict[str, int] = {}
+        numbers = count()
+        rows: dict[int, dict[Hashable, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
         settings = {"c2": L2_PENALTY, "max_iterations": MAX_ITERATIONS, "feature.possible_transitions": True}
         trainer = pycrfsuite.Trainer("lbfgs", settings, verbose=False)
-        for words, lexicon in _pair_with_held_out_lexicons(sentences):
-            items = [
-                [str(self._rows.setdefault(feature, len(self._rows))) for feature in features]
-                for features in _extract_features("".join(words), lexicon)
-            ]
-            trainer.append(items, [str(tag) for tag in _tag_words(words)])
+        for words, bigrams in _pair_with_held_out_models(sentences):
+            features = _extract_features("".join(words), bigrams)
+            columns = [[str(rows[template][value]) for value in values] for template, values in enumerate(features)]
+            trainer.append(list(zip(*columns, strict=True)), [str(tag) for tag in _tag_words(words)])
+        self._rows = list(map(dict, rows.values()))  # for each template, the row of weights for each of its values
         with TemporaryDirectory() as folder:
             path = Path(folder, "model")
             trainer.train(str(path))
             trained = path.read_bytes()  # the tagger does not copy this, so it needs a name while it is open
         with pycrfsuite.Tagger().open_inmemory(trained) as tagger:
             model = tagger.info()
-        self._weights = np.zeros((len(self._rows) + 1, len(_TAGS)))  # the last row is for unseen features
+        self._weights = np.zeros((next(numbers) + 1, len(_TAGS)))  # the last row is for unseen features
         for (row, tag), weight in model.state_features.items():
             self._weights[int(row), int(tag)] = weight
         self._transitions = [[model.transitions.get((str(a), str(b)), 0.0) for b in _TAGS] for a in _TAGS]
@@ -62,7 +67,8 @@ class ConditionalRandomField:
         tag, ends = SINGLE if last[SINGLE] >= last[END] else END, [len(text)]
         while trellis:
             scores, (first, second) = trellis.pop(), _PREDECESSORS[tag]
-            by_first, by_second = (scores[before] + self._transitions[before][tag] for before in (first, second))
+            by_first = scores[first] + self._transitions[first][tag]
+            by_second = scores[second] + self._transitions[second][tag]
             tag = first if by_first >= by_second else second
             if tag in (SINGLE, END):
                 ends.append(len(trellis) + 1)
@@ -80,18 +86,23 @@ class ConditionalRandomField:
 
     def _score_features(self, text: str) -> list[list[float]]:
         """Return the total weight of each character's features, for each tag."""
-        find = self._rows.get
-        rows = [[find(feature, -1) for feature in features] for features in _extract_features(text, self._lexicon)]
-        return self._weights[rows].sum(axis=1).tolist()
+        templates = zip(self._rows, _extract_features(text, self._bigrams), strict=True)
+        rows = np.fromiter(chain.from_iterable(map(known.get, values, repeat(-1)) for known, values in templates), int)
+        return self._weights.take(rows.reshape(-1, len(text)), axis=0).sum(axis=0).tolist()
 
-    def _run_forward(self, scores: list[list[float]], add: Callable[[float, float], float]) -> list[list[float]]:
+    def _run_forward(self, scores: list[list[float]], add: Callable[[float, float], float]) -> list[tuple[float, ...]]:
         """Return the score of reaching each tag at each position: of the best path or of all, according to `add`."""
-        trellis = [[scores[0][tag] if tag in (SINGLE, BEGIN) else -math.inf for tag in _TAGS]]
-        arcs = [(a, self._transitions[a][tag], b, self._transitions[b][tag]) for tag, (a, b) in _PREDECESSORS.items()]
-        for row in scores[1:]:
-            last = trellis[-1]
-            reached = [add(last[a] + from_a, last[b] + from_b) for a, from_a, b, from_b in arcs]
-            trellis.append([path + score for path, score in zip(reached, row, strict=True)])
+        (ss, sb, _, _), (_, _, bm, be), (_, _, mm, me), (es, eb, _, _) = self._transitions  # the eight that can occur
+        s, b, m, e = scores[0][SINGLE], scores[0][BEGIN], -math.inf, -math.inf
+        trellis: list[tuple[float, ...]] = [(s, b, m, e)]
+        for single, begin, middle, end in scores[1:]:
+            s, b, m, e = (
+                add(s + ss, e + es) + single,
+                add(s + sb, e + eb) + begin,
+                add(b + bm, m + mm) + middle,
+                add(b + be, m + me) + end,
+            )
+            trellis.append((s, b, m, e))
         return trellis
 
 
@@ -99,55 +110,49 @@ def _tag_words(words: list[str]) -> list[int]:
     return [tag for word in words for _, tag in tag_characters(word)]
 
 
-def _build_lexicon(sentences: Iterable[list[str]]) -> set[str]:
-    return {word for words in sentences for word in words}
-
-
-def _pair_with_held_out_lexicons(sentences: list[list[str]]) -> Iterator[tuple[list[str], set[str]]]:
-    """Pair each sentence with the words of the other folds. With its own, the field would never meet a new word."""
+def _pair_with_held_out_models(sentences: list[list[str]]) -> Iterator[tuple[list[str], BigramModel]]:
+    """Pair each sentence with a model of the other folds. With its own words, the field would never meet a new one."""
     size = math.ceil(len(sentences) / FOLDS)
     for start in range(0, len(sentences), size):
-        lexicon = _build_lexicon(sentences[:start] + sentences[start + size :])
-        yield from ((words, lexicon) for words in sentences[start : start + size] if words)
+        bigrams = BigramModel(sentences[:start] + sentences[start + size :])
+        yield from ((words, bigrams) for words in sentences[start : start + size] if words)
 
 
-def _match_lexicon(text: str, lexicon: set[str]) -> list[list[int]]:
-    """Return, for each character, the length of the longest known word that begins at it, spans it and ends at it."""
-    matches = [[0, 0, 0] for _ in text]
+def _match_lexicon(text: str, lexicon: Container[str]) -> tuple[list[int], list[int], list[int]]:
+    """Return the length of the longest known word that begins at each character, that spans it and that ends at it."""
+    begins, spans, ends = ([0] * len(text) for _ in range(3))
     for length in range(2, MAX_MATCH_LENGTH + 1):
         for start in range(len(text) - length + 1):
             if text[start : start + length] in lexicon:
                 last = start + length - 1
-                matches[start][0] = matches[last][2] = length
-                for inside in range(start + 1, last):
-                    matches[inside][1] = length
-    return matches
+                begins[start] = ends[last] = length
+                spans[start + 1 : last] = [length] * (length - 2)
+    return begins, spans, ends
 
 
-def _extract_features(text: str, lexicon: set[str]) -> Iterator[list[str]]:
-    """Yield each character's features: the five characters around it, their pairs and classes, and known words."""
-    padded = f"  {text}  "
-    classes = ["N" if character.isnumeric() else unicodedata.category(character) for character in padded]
-    for position, (begins, spans, ends) in enumerate(_match_lexicon(text, lexicon)):
-        a, b, c, d, e = tuple(padded[position : position + 5])
-        yield [
-            f"-2:{a}",
-            f"-1:{b}",
-            f"0:{c}",
-            f"1:{d}",
-            f"2:{e}",
-            f"-2,-1:{a}{b}",
-            f"-1,0:{b}{c}",
-            f"0,1:{c}{d}",
-            f"1,2:{d}{e}",
-            f"-1,1:{b}{d}",
-            f"class:{classes[position + 2]}",
-            f"classes:{''.join(classes[position + 1 : position + 4])}",
-            f"repeats:{a == c}{b == c}",
-            f"begins:{begins}",
-            f"spans:{spans}",
-            f"ends:{ends}",
-            f"matches:{begins}{spans}{ends}",
-            f"begins,0:{begins}{c}",
-            f"ends,0:{ends}{c}",
-        ]
+def _guess_tags(text: str, bigrams: BigramModel) -> list[int]:
+    """Return the bigram model's tag for each character, with other codes in a word that it has not seen."""
+    words = (text[start:end] for start, end in pairwise([0, *bigrams.decode(text)]))
+    return [
+        tag if word in bigrams.word_counts else tag + len(_TAGS) for word in words for _, tag in tag_characters(word)
+    ]
+
+
+def _extract_features(text: str, bigrams: BigramModel) -> list[Iterable[Hashable]]:
+    """Return each feature template's value at every character. A whole column at a time is much the faster way."""
+    a, b, c, d, e = _shift(f"  {text}  ", 5)
+    classes = _shift(
+        ["N" if character.isnumeric() else unicodedata.category(character) for character in f" {text} "], 3
+    )
+    begins, spans, ends = _match_lexicon(text, bigrams.word_counts)
+    guesses = _shift([None, *_guess_tags(text, bigrams), None], 3)
+    repeats = [map(operator.eq, a, c), map(operator.eq, b, c)]
+    singles = [a, b, c, d, e, classes[1], begins, spans, ends, guesses[1]]
+    pairs = [(a, b), (b, c), (c, d), (d, e), (b, d), (begins, c), (ends, c), (guesses[1], c), repeats]
+    triples = [classes, (begins, spans, ends), guesses]
+    return [*singles, *(zip(*columns, strict=True) for columns in [*pairs, *triples])]
+
+
+def _shift(padded: Sequence[Hashable], width: int) -> list[Sequence[Hashable]]:
+    """Return a column for each place in a sliding window."""
+    return [padded[offset : len(padded) - width + offset + 1] for offset in range(width)]
