@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 import bayeswork as bw
 from bayeswork.check.cross_check import CrossCheck
@@ -73,6 +74,38 @@ def test_a_binomial_is_saved_as_typed(tmp_path):
     assert net.explain("P(Sixes=2)", exact=True).result == Fraction(15, 216)
     with pytest.raises(bw.ModelError, match="cannot vary the p"):
         net.tornado({"Sixes": 2})
+
+
+def test_a_tornado_ignores_a_binomial_that_cannot_matter():
+    net = bw.Network([bw.Node("Sixes", table=bw.Binomial(3, "1/6")), bw.Node("Rain", ["yes", "no"], 0.2)])
+    assert net.tornado({"Rain": "yes"})["variable"].tolist() == ["Rain"]
+
+
+def test_a_count_too_unlikely_for_a_float_keeps_its_logarithm():
+    net = bw.Network([bw.Node("K", table=bw.Binomial(2000, 0.5))])
+    expected = math.log(math.comb(2000, 3)) - 2000 * math.log(2)
+    assert net.ask("ln(P(K=3))") == pytest.approx(expected)
+    assert net.log_likelihood(pd.DataFrame({"K": [3]})).sum() == pytest.approx(expected)
+    assert net.ask("P(K=3 | K<=3)") == pytest.approx(math.comb(2000, 3) / sum(math.comb(2000, k) for k in range(4)))
+
+
+def test_conflicting_counts_give_the_true_posterior():
+    # The first count underflows at p = 0.3 alone, and the others make up for it.
+    counts, chances = {"K[1]": 1500, "K[2]": 600, "K[3]": 600, "K[4]": 600, "K[5]": 671}, np.array([0.3, 0.5])
+    total = sum(counts.values())
+    expected = special.softmax(total * np.log(chances) + (10_000 - total) * np.log1p(-chances))
+    assert 0.1 < expected[0] < 0.9
+    nodes = [bw.Node("p", chances, 0.5), bw.Node("K", table=bw.Binomial(2000, "p"), repeats=5)]
+    net = bw.Network(nodes)
+    for _ in range(7):  # a query that recurs is planned anew
+        assert net.query("p", counts).to_numpy() == pytest.approx(expected)
+    assert net.predict_proba(pd.DataFrame([counts]), "p").to_numpy()[0] == pytest.approx(expected)
+    mixed = bw.MixedNetwork([*nodes, bw.GaussianNode("X", by="p", intercept={0.3: 1, 0.5: 0}, sd=1)])
+    assert mixed.query("p", counts | {"X": 0.5}).to_numpy() == pytest.approx(expected)
+    bet = bw.Utility("Prize", bw.Rules([({"Bet": "yes", "p": 0.3}, 1)], otherwise=0))
+    assert net.replace(bw.Decision("Bet", ["yes", "no"]), bet).solve(counts).utility == pytest.approx(expected[0])
+    with pytest.raises(bw.BayesworkError, match="too unlikely for the method loopy"):
+        net.marginals(counts, method="loopy")
 
 
 def test_a_tornado_varies_the_prior_and_not_the_binomial(trial):

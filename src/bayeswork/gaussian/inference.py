@@ -19,7 +19,7 @@ from bayeswork.gaussian.model import Cases, GaussianModel, MixedEvidence
 from bayeswork.inference.elimination import BATCH_AXIS, Factor, Plan, Scope
 from bayeswork.inference.execution import execute_plan, load_leaves, ravel_codes
 from bayeswork.network.batch import estimate_row_bytes, group_rows, to_likelihoods
-from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, select_cpts
+from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, load_log_leaves, select_cpts
 from bayeswork.network.sampling import sample_backwards, sample_forwards
 
 # Higher limits answer more, and slowly.
@@ -74,6 +74,7 @@ class Posterior:
         }
         self.observed = {variable: self.codes[variable] for variable in plan.observed}
         leaves = load_leaves(plan, self.observed, likelihoods, len(self.values), tables)
+        log_leaves |= load_log_leaves(model.discrete, plan, self.observed, len(self.values), tables)
         self.execution = execute_plan(plan, leaves, DEFAULT_MEMORY_LIMIT, log_leaves)
 
     def _expand(self, group: Group, needs: Need) -> Expansion:

@@ -13,10 +13,10 @@ import pandas as pd
 
 from bayeswork.core.codes import MISSING, CodedColumns, choose_code_dtype
 from bayeswork.core.errors import ImpossibleEvidenceError, TooLargeError
-from bayeswork.inference.elimination import BATCH_AXIS, Plan, Scope, check_memory, fold_constants
+from bayeswork.inference.elimination import BATCH_AXIS, Plan, Scope, check_memory
 from bayeswork.inference.execution import Execution, accumulate_counts, execute_plan, load_leaves
 from bayeswork.inference.semirings import FLOATS, logarithm
-from bayeswork.network.engine import Engine, Goal, select_cpts
+from bayeswork.network.engine import Engine, Goal, load_log_leaves, select_cpts
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
 
@@ -131,14 +131,15 @@ def _run_batches(
     for group, plan in group_rows(make_plan, filled, len(index), engine.memory_limit):
         batches = _split_rows(group, max_bytes // estimate_row_bytes(plan))
         if goal == "posterior" and len(batches) > 1:
-            plan = fold_constants(plan, engine.memory_limit)
+            plan = engine.fold(plan)
         while batches:
             rows = batches.pop()
             codes = {variable: filled[variable].take(rows) for variable in plan.observed}
             likelihoods = {v: to_likelihoods(filled[v].take(rows, axis=-1), plan.sizes[v]) for v in plan.weighted}
             leaves = load_leaves(plan, codes, likelihoods, len(rows), cpts)
             if len(rows) == 1 or len(rows) * plan.product_memory <= max_bytes:
-                execution = execute_plan(plan, leaves, engine.memory_limit)
+                log_leaves = load_log_leaves(engine.model, plan, codes, len(rows), cpts)
+                execution = execute_plan(plan, leaves, engine.memory_limit, log_leaves)
             elif not (execution := Execution(plan, leaves, FLOATS)).is_accurate:
                 batches += _split_rows(rows, max_bytes // plan.product_memory)  # logarithms need more memory per row
                 continue

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import stats
@@ -242,8 +242,8 @@ def _read_row(row: Any, axes: Axes, context: str) -> Any:
     return entries
 
 
-def expand_binomial(table: Binomial, axes: Axes, exact: bool = False) -> np.ndarray:
-    """Return the CPT with P(k | p) = C(n, k) pᵏ (1 - p)ⁿ⁻ᵏ, in floats or in Fractions."""
+def expand_binomial(table: Binomial, axes: Axes, form: Literal["floats", "logs", "fractions"] = "floats") -> np.ndarray:
+    """Return the CPT with P(k | p) = C(n, k) pᵏ (1 - p)ⁿ⁻ᵏ. In floats, the tails of many trials underflow to 0."""
     n, counts = table.n, [_read_state_number(state) for state in axes.states.labels] if axes.states else []
     if len(counts) != n + 1 or set(counts) != set(range(n + 1)):
         raise ModelError(
@@ -260,10 +260,11 @@ def expand_binomial(table: Binomial, axes: Axes, exact: bool = False) -> np.ndar
                 f"not {format_list(labels)}"
             )
     ks = np.array(counts, dtype=int)
-    if exact:
+    if form == "fractions":
         rows = np.array([[math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in ks.tolist()] for p in chances])
     else:
-        rows = stats.binom.pmf(ks, n, np.array(chances, dtype=float)[:, None])
+        pmf = stats.binom.logpmf if form == "logs" else stats.binom.pmf
+        rows = pmf(ks, n, np.array(chances, dtype=float)[:, None])
     return np.ascontiguousarray(np.broadcast_to(rows.reshape(*shape[:-1], n + 1), axes.shape))
 
 

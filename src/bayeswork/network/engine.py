@@ -1,7 +1,7 @@
 """Exact inference on a Bayesian network by variable elimination, with pruning and a cache of elimination plans."""
 
 import math
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -41,6 +41,19 @@ def select_cpts(model: Model, variables: Iterable[int]) -> list[Factor]:
     """Return the variables' CPTs as factors, in the order of the model's nodes."""
     families, cpts = model.families, model.cpts
     return [Factor(families[variable], cpts[variable]) for variable in sorted(variables)]
+
+
+def load_log_leaves(
+    model: Model, plan: Plan, codes: Mapping[int, Any], rows: int = 1, tables: Sequence[np.ndarray] | None = None
+) -> dict[int, Any]:
+    """Return, by slot, the true logarithms of the leaves whose CPTs have underflowed. See `load_leaves`."""
+    if not model.log_cpts:
+        return {}
+    tables = plan.tables if tables is None else tables
+    by_table = {id(model.cpts[variable]): logs for variable, logs in model.log_cpts.items()}
+    logs = [by_table.get(id(table), table) for table in tables]
+    leaves = load_leaves(plan, codes, dict.fromkeys(plan.weighted, np.empty(0)), rows, logs)
+    return {slot: leaves[slot] for slot, table in enumerate(tables) if id(table) in by_table}
 
 
 def find_requisite(model: Model, targets: Iterable[int], observed: Set[int], weighted: Set[int]) -> set[int]:
@@ -184,8 +197,12 @@ class Engine:
         entry = self._cache(goal, targets, frozenset(observed), frozenset(weighted), rows, self.memory_limit)
         entry.uses += 1
         if entry.uses == _USES_BEFORE_FOLDING and goal == "posterior":
-            entry.plan = fold_constants(entry.plan, self.memory_limit)
+            entry.plan = self.fold(entry.plan)
         return entry.plan
+
+    def fold(self, plan: Plan) -> Plan:
+        """Fold a plan's constants, unless a CPT must stay apart so that its logarithms can replace it."""
+        return plan if self.model.log_cpts else fold_constants(plan, self.memory_limit)
 
     def run_unchecked(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Execution:
         """Execute the goal's plan, even if the evidence is impossible."""
@@ -193,7 +210,8 @@ class Engine:
         scaled = {variable: likelihoods / likelihoods.max() for variable, likelihoods in soft.items()}
         plan = self.plan(goal, targets, hard, scaled, 0)
         check_memory(plan.memory, self.memory_limit)
-        return execute_plan(plan, load_leaves(plan, hard, scaled), self.memory_limit)
+        log_leaves = load_log_leaves(self.model, plan, hard)
+        return execute_plan(plan, load_leaves(plan, hard, scaled), self.memory_limit, log_leaves)
 
     def run(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Execution:
         """Execute the goal's plan, or raise ImpossibleEvidenceError."""
@@ -201,6 +219,11 @@ class Engine:
         if not execution.is_possible:
             raise self.make_impossible_error(evidence)
         return execution
+
+    def refuse_remote(self, evidence: Evidence, method: str) -> None:
+        """Raise if the evidence is so unlikely that underflow could matter. `method` names it, and the way on."""
+        if self.run("likelihood", evidence).log_total < math.log(_MIN_EVIDENCE_PROBABILITY):
+            raise BayesworkError(f"This evidence is too unlikely for {method}")
 
     def make_impossible_error(self, evidence: Evidence) -> ImpossibleEvidenceError:
         return evidence.make_impossible_error(self.model)
@@ -237,6 +260,8 @@ class Engine:
             marginals = np.concatenate(self.marginals(evidence))
         else:
             self.model.check_decided(self.model.decisions, evidence.hard)
+            if self.model.log_cpts:
+                self.refuse_remote(evidence, f'the method {method}; use method="exact"')
             graph = self._factor_graph
             try:
                 marginals = _APPROXIMATIONS[method](graph, graph.encode_evidence(*evidence), self.memory_limit)
@@ -277,8 +302,7 @@ class Engine:
 
 def query_pgmpy(engine: Engine, targets: Scope, evidence: Evidence) -> np.ndarray:
     """Return pgmpy's P(targets | evidence), or raise where pgmpy would miss impossible evidence or underflow."""
-    if engine.run("likelihood", evidence).log_total < math.log(_MIN_EVIDENCE_PROBABILITY):
-        raise BayesworkError("This evidence is too unlikely for pgmpy, which would underflow; use the default engine")
+    engine.refuse_remote(evidence, "pgmpy, which would underflow; use the default engine")
     engine.posterior(targets, evidence)  # raises if the query is too large, or depends on an open decision
     model = engine.model
     hard, soft = evidence.soften(model, targets)

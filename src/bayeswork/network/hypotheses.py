@@ -100,7 +100,8 @@ def _divide_joint(priors: pd.Series, likelihoods: pd.Series, evidence: float) ->
     if not low * (1 - ROW_TOLERANCE) <= evidence <= min(high * (1 + ROW_TOLERANCE), 1):
         allowed = f"{low:.6g}" if math.isclose(low, high) else f"between {low:.6g} and {high:.6g}"
         raise ModelError(f"P(evidence) is given as {evidence:.6g}, but the prior and likelihood make it {allowed}")
-    return joint / max(evidence, low)  # a rounded P(evidence) must not lift the posteriors over 1
+    # A rounded P(evidence) must not lift the posteriors over 1. Dividing first keeps tiny products from underflowing.
+    return (priors / max(evidence, low) * likelihoods).to_numpy()
 
 
 def _explain_bayes(priors: pd.Series, likelihoods: pd.Series, given: float | None, exact: bool) -> list[Step]:

@@ -18,7 +18,7 @@ from bayeswork.core.numbers import as_fraction
 from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory
 from bayeswork.inference.execution import Execution, execute_plan, load_leaves
 from bayeswork.inference.semirings import FLOATS, FRACTIONS, ROUNDING_TOLERANCE, snap_to_zero
-from bayeswork.network.engine import Engine, find_requisite, select_cpts
+from bayeswork.network.engine import Engine, find_requisite, load_log_leaves, select_cpts
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model, find_reachable
 
@@ -109,7 +109,8 @@ class ConditionedNetwork:
         check_memory(plan.memory, limit)
         if not self.exact:
             likelihoods = {variable: soft[variable] / soft[variable].max() for variable in plan.weighted}
-            return execute_plan(plan, load_leaves(plan, hard, likelihoods), limit).posterior()
+            leaves, log_leaves = load_leaves(plan, hard, likelihoods), load_log_leaves(model, plan, hard)
+            return execute_plan(plan, leaves, limit, log_leaves).posterior()
         if sum(plan.product_sizes) > _MAX_EXACT_WORK:
             raise TooLargeError("This solution is too large to work in fractions. Ask for it without `exact`.")
         tables = [*map(model.expand_exact_cpt, sorted(variables)), *(_to_fractions(factor.table) for factor in extra)]

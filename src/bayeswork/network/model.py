@@ -2,6 +2,7 @@
 
 import graphlib
 import math
+import sys
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -310,6 +311,7 @@ class Model:
         other = object.__new__(Model)
         vars(other).update(vars(self), _trial_cpts=list(cpts))
         vars(other).pop("variables_with_zeros", None)
+        vars(other)["log_cpts"] = {v: logs for v, logs in self.log_cpts.items() if cpts[v] is self.cpts[v]}
         return other
 
     def check_decided(self, variables: Iterable[int], decided: Container[int]) -> None:
@@ -343,6 +345,19 @@ class Model:
         self.check_cpts()
         return [cpd.values.transpose(*range(1, cpd.values.ndim), 0) for cpd in self.pgmpy.cpds]
 
+    @cached_property
+    def log_cpts(self) -> dict[int, np.ndarray]:
+        """The logarithms of each binomial CPT that has entries too small for a float, which `cpts` rounds to 0."""
+        underflowed = {}
+        for variable, node in enumerate(self.nodes):
+            if isinstance(node.table, Binomial) and self.first_copies[variable] == variable and self.has_cpts:
+                logs = expand_binomial(node.table, self.get_axes(variable), "logs")
+                if logs.min(where=np.isfinite(logs), initial=0) < math.log(sys.float_info.min):
+                    underflowed[variable] = logs
+        if not underflowed:
+            return {}
+        return {v: underflowed[first] for v, first in enumerate(self.first_copies) if first in underflowed}
+
     def expand_given_cpt(self, variable: int) -> np.ndarray:
         """Return a CPT with its numbers as given: any Fractions are kept, and rows are not rescaled."""
         return _expand_cpt(self.nodes[variable], self.get_axes(variable))
@@ -353,7 +368,7 @@ class Model:
         if isinstance(table := self.nodes[variable].table, NoisyOr):
             return expand_noisy_or(table, self.get_axes(variable), as_fraction)
         if isinstance(table, Binomial):
-            return expand_binomial(table, self.get_axes(variable), exact=True)
+            return expand_binomial(table, self.get_axes(variable), "fractions")
         cpt = np.array([as_fraction(entry) for entry in self.expand_given_cpt(variable).flat]).reshape(shape)
         return cpt / cpt.sum(axis=-1, keepdims=True)
 

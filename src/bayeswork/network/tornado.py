@@ -80,7 +80,7 @@ def compute_tornado(engine: Engine, event: dict[int, int], evidence: Evidence, s
     if not (is_real(spread.size) and 0 < spread.size <= 1):
         raise BayesworkError(f"spread is a number above 0 and at most 1, such as 0.1, not {spread.size!r}")
     model = engine.model
-    variables = _list_varied(model)
+    variables = _list_varied(model, model.ancestors([*event, *evidence.hard, *evidence.soft]))
     tabular = [variable for variable in variables if not isinstance(model.nodes[variable].table, NoisyOr | Rules)]
     needed = sum(estimate_report_bytes(model, variable) for variable in tabular) + 64 * sum(map(np.size, model.cpts))
     check_report_size(needed, engine.memory_limit)
@@ -102,10 +102,10 @@ def compute_tornado(engine: Engine, event: dict[int, int], evidence: Evidence, s
     return tornado
 
 
-def _list_varied(model: Model) -> list[int]:
-    """Return the variables that have parameters. Refuse a parameter in which the joint distribution is not linear."""
+def _list_varied(model: Model, relevant: set[int]) -> list[int]:
+    """Return the variables that have parameters. Refuse a `relevant` one in which the joint is not linear."""
     refuse_plates(model.typed_nodes, f"so a range's ends need not be its extremes; use `sensitivity`. {UNTYING_ADVICE}")
-    for node in model.nodes:
+    for node in (model.nodes[variable] for variable in sorted(relevant)):
         if isinstance(node.table, Binomial) and not node.table.parents:
             raise ModelError(
                 f"A tornado cannot vary the p of the Binomial of {node.name}, since a range's ends need not be its "
