@@ -212,9 +212,7 @@ class Database:
         if self._connection is None:
             if create and self._absolute_path:
                 with suppress(FileExistsError):
-                    self._absolute_path.resolve().touch(
-                        mode=0o600, exist_ok=False
-                    )  # it will hold private words
+                    self._absolute_path.resolve().touch(mode=0o600, exist_ok=False)  # it will hold private words
             # Not a URI, in which SQLite refuses the server of a Windows share.
             target = self._absolute_path or ":memory:"
             self._connection = sqlite3.connect(
