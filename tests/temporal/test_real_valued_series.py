@@ -83,6 +83,7 @@ def switching_autoregression():
 @pytest.mark.parametrize(
     ("net", "xs"), [(correlated(), [0.5, None, 2.5, None]), (switching_autoregression(), [0.5, 2, 1, -1])]
 )
+@pytest.mark.usefixtures("each_exact_method")
 def test_gaussian_emissions_agree_with_enumeration(net, xs):
     series = pd.DataFrame({"X": xs, "Y": [1.0, -2, None, 0]}, dtype=float)
     states, moments, log_likelihood, path, filled = summarise(net, series, 4)
@@ -309,13 +310,30 @@ def test_files_and_commands(cli, tmp_path, monkeypatch):
         assert answer.computed == pytest.approx(answer.library)
 
 
-def test_a_start_that_would_distort_the_fit_is_named():
+@pytest.mark.parametrize(("offset", "n_blank"), [(50, 0), (-1e6, 3)])
+def test_a_far_start_does_not_distort_the_fit(offset, n_blank):
     rng = np.random.default_rng(0)
-    series = pd.DataFrame({"y": 50 + rng.normal(0, 0.3, 300).cumsum() + rng.normal(0, 1, 300)})
-    level = bw.GaussianNode("level", sd=1, parents={bw.Previous("level"): 1})
-    nodes = [level, bw.GaussianNode("y", sd=2, parents={"level": 1})]
-    for offset in (0, 1000):
+    series = pd.DataFrame({"y": offset + rng.normal(0, 0.3, 150).cumsum() + rng.normal(0, 1, 150)})
+    series[:n_blank] = np.nan
+    nodes = [GaussianNode("level", sd=1, parents={Previous("level"): 1}), GaussianNode("y", sd=2, parents={"level": 1})]
+    fitted = bw.TemporalNetwork(nodes, [GaussianNode("level", sd=1)]).fit(series)
+    peer = UnobservedComponents(series["y"].to_numpy(), "llevel", use_exact_diffuse=True).fit(disp=False)
+    assert [node.sd for node in fitted.nodes] == pytest.approx(np.sqrt(peer.params[::-1]), rel=0.02)
+    assert fitted.smooth(series, "level").loc[0, "mean"] == pytest.approx(peer.smoothed_state[0, 0], abs=0.05)
+    for sd, fixed in [(0, None), (1, "level")]:
         with pytest.raises(bw.ModelError, match="far from where start puts level"):
-            bw.TemporalNetwork(nodes, [bw.GaussianNode("level", sd=1)]).fit(series + offset)
-    fitted = bw.TemporalNetwork(nodes, [bw.GaussianNode("level", sd=100)]).fit(series)
-    assert [node.sd for node in fitted.nodes] == pytest.approx([0.3, 1], abs=0.1)
+            bw.TemporalNetwork(nodes, [GaussianNode("level", sd=sd)]).fit(series, fixed=fixed, max_iter=10)
+
+
+def test_a_far_start_does_not_flatten_an_autoregression_whose_first_row_is_blank():
+    series = bw.TemporalNetwork([GaussianNode("y", 200, 1, {Previous("y"): 0.8})], [GaussianNode("y", 1000, 1)])
+    series = series.sample(200, seed=0).drop(0).reindex(range(200))
+    guess = bw.TemporalNetwork([GaussianNode("y", 0, 1, {Previous("y"): 0.5})], [GaussianNode("y", sd=1)])
+    slope, _ = np.polyfit(series["y"][1:-1], series["y"][2:], 1)
+    assert guess.fit(series).nodes[0].parents["y[t-1]"] == pytest.approx(slope, abs=0.01)
+
+
+def test_an_sd_guessed_near_0_does_not_stall_the_fit():
+    level, flow = local_level().nodes
+    fitted = bw.TemporalNetwork([level, flow.changed(sd=0.001)], local_level().start).fit(FLOWS)
+    assert [node.sd for node in fitted.nodes] == pytest.approx([38.3, 122.9], rel=0.01)  # Durbin and Koopman, §2.10

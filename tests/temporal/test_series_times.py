@@ -169,14 +169,15 @@ def test_the_dead_stay_dead():
         assert np.allclose(table.loc[["well", "ill"], "ill"], truth[:2, 1], atol=0.04)
 
 
-def test_many_chains_with_a_few_blanks_each_agree_with_the_unrolled_network():
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_many_chains_with_blanks_and_a_blank_row_agree_with_the_unrolled_network(share):
     rng, names = np.random.default_rng(0), [f"R{number}" for number in range(15)]
     nodes = [bw.Node("H", [0, 1], {0: 0.9, 1: 0.2}, [bw.Previous("H")])]
     nodes += [bw.Node(name, [0, 1], rng.dirichlet([2, 2], (2, 2)), ["H", bw.Previous(name)]) for name in names]
     net = bw.TemporalNetwork(nodes, [bw.Node(name, table=0.4) for name in ["H", *names]])
     series = net.sample(10, seed=0)[names].astype(float)
-    for name in names:
-        series.loc[rng.integers(10), name] = np.nan
+    series = series.mask(rng.random(series.shape) < share)
+    series.loc[3], series.loc[9, "R3"] = np.nan, np.nan
 
     def to_evidence(rows):
         return {f"{name}[{t + 1}]": int(cell) for (t, name), cell in rows.stack().dropna().items()}
@@ -186,6 +187,7 @@ def test_many_chains_with_a_few_blanks_each_agree_with_the_unrolled_network():
     assert np.allclose(net.smooth(series, "R3").loc[blank], unrolled.query(f"R3[{blank + 1}]", given))
     assert np.allclose(net.filter(series, "H").loc[4], unrolled.query("H[5]", to_evidence(series[:5])))
     assert net.log_likelihood(series) == pytest.approx(math.log(unrolled.probability(given)))
+    assert np.allclose(net.forecast(series, "R3", 2).loc[2], net.unroll(12).query("R3[12]", given))
     assert to_evidence(net.most_likely(series)) == given | dict(unrolled.most_likely(given=given))
     counts = sum(unrolled.query([f"H[{t}]", f"R3[{t - 1}]", f"R3[{t}]"], given).to_numpy() for t in range(2, 11))
     expected = counts.reshape(4, 2) / counts.reshape(4, 2).sum(axis=1, keepdims=True)

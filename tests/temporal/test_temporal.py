@@ -80,7 +80,8 @@ def probability(network, event):
     return network.probability(event) if event else 1.0
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.usefixtures("each_exact_method")
 def test_answers_are_those_of_the_unrolled_network(seed):
     rng = np.random.default_rng(seed)
     net = random_network(rng)
@@ -111,6 +112,7 @@ def test_answers_are_those_of_the_unrolled_network(seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.usefixtures("each_exact_method")
 def test_a_step_of_em_pools_the_expected_counts_of_all_steps(seed):
     rng = np.random.default_rng(100 + seed)
     net = random_network(rng)
@@ -224,6 +226,7 @@ def test_one_step_can_be_too_improbable_for_a_float():
 
 
 @pytest.mark.parametrize("call", ["filter", "smooth", "most_likely", "log_likelihood", "fit", "explain"])
+@pytest.mark.usefixtures("each_exact_method")
 def test_an_impossible_observation_is_named_by_its_row(call):
     one_way = hmm([1, 0], [[0.5, 0.5], [0, 1]], np.eye(2))
     series = pd.DataFrame({"E": [0] * 400 + [1] * 300 + [0, 1, 0] * 100}, index=np.arange(1000) + 5000)
@@ -373,8 +376,11 @@ def test_too_much_between_steps_is_refused_but_observed_chains_cost_nothing():
     assert net.stationary("C0")["yes"] == pytest.approx(2 / 3)
     assert net.forecast(series, "C0", 1).loc[1, "yes"] == pytest.approx(0.9)
     assert net.smooth(series[["C0"]], "C1").loc[1, "yes"] == pytest.approx(0.55)
+    assert net.smooth(series.reindex(range(4)), "C0").loc[3, "yes"] == pytest.approx(0.9)
+    links = [bw.Node(f"{a}{b}", YES_NO, np.full((2, 2, 2), 0.5), [a, b]) for a, b in itertools.pairwise(names)]
+    grid = bw.TemporalNetwork([*nodes, *links], net.start)
     with pytest.raises(bw.TooLargeError, match=r"memory_limit.*cross between steps: those of C0, C1"):
-        net.smooth(series.reindex(range(4)), "C0")
+        grid.smooth(pd.DataFrame("yes", range(25), [link.name for link in links]), "C0")
     with pytest.raises(bw.TooLargeError, match="nodes"):
         net.ask("P(C0[1000000]=yes)")
 

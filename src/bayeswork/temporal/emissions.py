@@ -18,7 +18,7 @@ from bayeswork.gaussian.arc_reversal import Equations, PatternBatch, ReversedEqu
 from bayeswork.gaussian.nodes import list_configurations
 from bayeswork.temporal.equations import Families, Matrices, Moments, build_matrices, sort_topologically
 from bayeswork.temporal.forward_backward import iter_batches
-from bayeswork.temporal.series import Sequences, factorise_rows
+from bayeswork.temporal.series import Sequences, group_rows
 from bayeswork.temporal.slices import Slices
 
 
@@ -157,8 +157,7 @@ class GaussianEmissions:
         if not observed:
             self._blocks += [_Block(self, False, slice(None), {}), _Block(self, True, sequences.starts, {})]
         else:
-            ids, _ = factorise_rows([is_first, *observed.values()])
-            for rows in np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1]):
+            for rows in group_rows([is_first, *observed.values()]):
                 codes = {parent: column[rows[0]] for parent, column in observed.items()}
                 self._blocks.append(_Block(self, is_first[rows[0]], rows, codes))
 

@@ -47,7 +47,7 @@ def explain_series(
         raise BayesworkError(f"The {method} algorithm works out discrete variables, not {slices.format_names(numbers)}")
     with localcontext(DECIMAL_CONTEXT):
         is_viterbi = method == "viterbi"
-        interface = Interface(slices, series.sequences, memory_limit, (), targets, is_viterbi, allow_ragged=False)
+        interface = Interface(slices, series.sequences, memory_limit, (), targets, is_viterbi)
         trellis = _Trellis(interface, exact, brief)
         names = slices.format_names(targets)
         if method == "viterbi":
@@ -104,7 +104,7 @@ class _Trellis:
                 )
         for step, alpha in enumerate(self.alpha):
             if not alpha.any():
-                raise interface.make_impossible_error(step)
+                raise interface.sequences.make_impossible_error(slices, step)
         self.states = self._name_states(interface.variables)
 
     def _name_states(self, variables: Scope) -> list[str]:

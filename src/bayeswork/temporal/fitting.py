@@ -5,6 +5,8 @@ Parameters are tied across slices. EM's list of them holds a CPT for each variab
 """
 
 from collections.abc import Callable, Set
+from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +20,15 @@ from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables, extrapola
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.typed_rows import TypedRows
 from bayeswork.smoothing import PseudoCounts, RegressionPrior, has_thin_row
-from bayeswork.temporal.equations import Families, GaussianFamily, Moments, build_matrices, fit_family
+from bayeswork.temporal.equations import Families, GaussianFamily, Moments, fit_family
 from bayeswork.temporal.forward_backward import ForwardBackward
-from bayeswork.temporal.inference import run_without_underflow
+from bayeswork.temporal.inference import reduce_series, run_without_underflow
 from bayeswork.temporal.interface_algorithm import Interface
 from bayeswork.temporal.kalman import StateSpace
 from bayeswork.temporal.series import Sequences
 from bayeswork.temporal.slices import ChanceNode, Slices
+from bayeswork.temporal.starts import StartTest
+from bayeswork.temporal.unrolled import UnrolledSeries
 
 # Replaces a learnt 0, which EM could never leave. A larger value distorts the start; a smaller one grows more slowly.
 _MIN_START_PROBABILITY = 1e-9
@@ -34,7 +38,8 @@ _N_PRIOR_ROUNDS = (
 _MAX_LOG_SD_LEAP = 3  # in one extrapolation: more crosses a plateau sooner, and risks an overflow
 # An outlier is this many times the range of all other readings beyond them. Less would name real, rare extremes.
 _MAX_OUTLIER_GAP = 10
-_MAX_START_DISTANCE = 4  # of the first readings, in sds; less names a start by chance, and more lets it distort the fit
+_MAX_SD_DECADES = 12  # by which an sd that EM left near 0 is tried larger; each costs a pass over the series
+_MIN_ESCAPE_GAIN = 0.01  # in log-likelihood, for which EM is run again from such an sd; less runs it for nothing
 _MIN_READINGS = 20  # fewer say too little to call one an outlier, or a column a repeat
 
 
@@ -72,7 +77,7 @@ class SeriesFitter:
             self._frozen.append(self._find_unfollowed_rows(i) if is_free else np.ones(typed.cpt.shape[:-1], bool))
             added = np.array(prior.allocate(typed.node.name, typed.node.states, typed.cpt[..., 0].size), float)
             self.pseudo_counts.append(typed.spare_zeros(added) * ~self._frozen[i][..., None])
-        self._interface = None if slices.is_linear_gaussian else Interface(slices, self._sequences, memory_limit)
+        self._reduced = None if slices.is_linear_gaussian else reduce_series(slices, self._sequences, memory_limit)
 
     def _get_family(self, i: int) -> GaussianFamily:
         return self._slices.get_families(i >= self._slices.n)[self._variables[i]]
@@ -121,28 +126,56 @@ class SeriesFitter:
         else:
             for variable in sorted(self._informed.difference(self._observed)):
                 _check_symmetry_broken(self._slices, variable)
+            if self._reduced is None:
+                estimate = self._fit_state_space(em, start, stopping)
+                self._test_start(estimate.counts).check()
+                return self._build_fit(estimate)
             estimate = em.converge(start, stopping)
             for _ in range(_N_PRIOR_ROUNDS):
                 if self._learn_priors(estimate):
                     estimate = em.converge(self._maximise(estimate.counts), stopping)
-        result = self._build_fit(estimate)
-        if steps is None and self._interface is None:
-            self._check_start(Slices(result.nodes, result.start, self._slices.first))
-        return result
+        return self._build_fit(estimate)
 
-    def _check_start(self, fitted: Slices) -> None:
-        """Refuse a typed start that the series contradicts, since the other sds grow to bridge the distance."""
-        [means], _, [root] = build_matrices(fitted.families[0], fitted.numeric, fitted.n, {}, 1).solve()
-        readings = self._sequences.stack_numbers(fitted.numeric)[:, self._sequences.starts]
-        starts = {self._variables[i] for i in self._gaussian if i >= fitted.n}
-        for hidden in sorted(starts.difference(self._observed)):
-            for variable in np.flatnonzero(root[:, hidden]):
-                errors = readings[variable][~np.isnan(readings[variable])] - means[variable]
-                if np.linalg.norm(errors) > _MAX_START_DISTANCE * np.linalg.norm(root[variable]) * len(errors) ** 0.5:
-                    raise ModelError(
-                        f"The series begins far from where start puts {fitted.nodes[hidden].name}, which would distort "
-                        "the fit. Give it a nearer intercept or a much larger sd in start"
-                    )
+    def _fit_state_space(self, em: EM, guess: list[Any], stopping: StoppingRule) -> Estimate:
+        """Run EM, having moved any start that the series contradicts, or the other sds would bridge the distance."""
+        slices, places = self._slices, enumerate(self._gaussian, len(self._typed))
+        free = {self._variables[i]: place for place, i in places if i >= slices.n}
+
+        def replace_start(parameters: list[Any], cpds: dict[int, GaussianCPD]) -> list[Any]:
+            starts = {place: cpds.get(variable, guess[place]) for variable, place in free.items()}
+            return [starts.get(place, value) for place, value in enumerate(parameters)]
+
+        # A rough guess would fill blank first rows with outliers that trap EM, so it is first improved without them.
+        if (shorter := _trim_blank_starts(self._sequences)) is not self._sequences:
+            fitter = copy(self)
+            fitter._sequences = shorter
+            rough = fitter._fit_state_space(replace(em, e_step=fitter._e_step), guess, stopping)
+            guess = replace_start(self._maximise(rough.counts), {})
+        # The guess may be rough and the fit distorted, so the typed start is tested under both.
+        first_move = self._test_start(guess).move(free.keys())
+        estimate = self._converge_past_plateaus(em, replace_start(guess, first_move), stopping)
+        fitted = self._maximise(estimate.counts)
+        if (move := self._test_start(replace_start(fitted, {})).move(free.keys())) or first_move:
+            estimate = self._converge_past_plateaus(em, replace_start(fitted if first_move else guess, move), stopping)
+        return estimate
+
+    def _test_start(self, parameters: list[Any]) -> StartTest:
+        return StartTest(self._slices, self._sequences, self._build_families(parameters), self._memory_limit)
+
+    def _converge_past_plateaus(self, em: EM, start: list[Any], stopping: StoppingRule) -> Estimate:
+        """Run EM, and again from any larger sd that is more likely, since EM barely moves one that is near 0."""
+        estimate = em.converge(start, stopping)
+        for place in [place for place, i in enumerate(self._gaussian, len(self._typed)) if i < self._slices.n]:
+            trial = self._maximise(estimate.counts)
+            for _ in range(_MAX_SD_DECADES if estimate.converged else 0):
+                trial[place] = trial[place]._replace(sds=10 * trial[place].sds)
+                space = StateSpace(self._slices, self._sequences, (), self._memory_limit, self._build_families(trial))
+                gain = space.run(smooth=False)[1] - estimate.objective[-1]
+                if gain > _MIN_ESCAPE_GAIN:
+                    estimate = em.converge(trial, stopping)
+                if abs(gain) > _MIN_ESCAPE_GAIN:
+                    break
+        return estimate
 
     def _learn_priors(self, estimate: Estimate) -> bool:
         """Under "auto", give each thin CPT with no hidden variable the regression prior. Return whether any got it."""
@@ -186,20 +219,28 @@ class SeriesFitter:
         overrides = dict(zip(self._slices.start_variables, tables[self._slices.n :], strict=True))
         return [overrides.get(variable, tables[variable]) for variable in range(self._slices.n)]
 
-    def _e_step(self, parameters: list[Any]) -> tuple[list[Any], float]:
-        """Return the CPTs' expected counts, followed by the next Gaussian CPDs, and the log-likelihood."""
-        slices, cpts = self._slices, parameters[: len(self._typed)]
-        families = dict(slices.families[0]), dict(slices.families[1])
-        for i, cpd in zip(self._gaussian, parameters[len(cpts) :], strict=True):
+    def _build_families(self, parameters: list[Any]) -> tuple[Families, Families]:
+        families = dict(self._slices.families[0]), dict(self._slices.families[1])
+        for i, cpd in zip(self._gaussian, parameters[len(self._typed) :], strict=True):
             for own in self._select_slices(i, families):
                 own[self._variables[i]] = own[self._variables[i]]._replace(cpd=cpd)
+        return families
+
+    def _e_step(self, parameters: list[Any]) -> tuple[list[Any], float]:
+        """Return the CPTs' expected counts, followed by the next Gaussian CPDs, and the log-likelihood."""
+        slices, cpts, families = self._slices, parameters[: len(self._typed)], self._build_families(parameters)
         counts = [np.zeros(cpt.shape) for cpt in cpts]
-        if self._interface is None:
+        if self._reduced is None:
             targets = tuple(sorted(self._informed))
             space = StateSpace(slices, self._sequences, targets, self._memory_limit, families, with_previous=True)
             groups, log_likelihood = space.collect_moments()
+        elif isinstance(self._reduced, UnrolledSeries):
+            unrolled = self._reduced
+            unrolled.load((self._select_initial(cpts), cpts), families)
+            weights, log_likelihood = unrolled.add_counts((self._select_initial(counts), counts))
+            groups = unrolled.gaussians.collect_moments(families, weights) if unrolled.gaussians else []
         else:
-            groups, log_likelihood = self._run_forward_backward(self._interface, cpts, families, counts)
+            groups, log_likelihood = self._run_forward_backward(self._reduced, cpts, families, counts)
         cpds = []
         for i in self._gaussian:
             variable, used = self._variables[i], self._select_slices(i, (True, False))
@@ -280,6 +321,14 @@ def _trim_blank_ends(sequences: Sequences) -> Sequences:
     last = np.maximum.reduceat(np.where(is_observed, rows, -1), sequences.starts)
     is_kept = rows <= last.repeat(sequences.lengths)
     return sequences if is_kept.all() else sequences.select(is_kept)
+
+
+def _trim_blank_starts(sequences: Sequences) -> Sequences:
+    """Drop the steps before each sequence's first observation, which each must have."""
+    observed = np.flatnonzero(np.any(list(sequences.mark_observed().values()), axis=0))
+    firsts = observed[observed.searchsorted(sequences.starts)]
+    is_kept = np.arange(len(sequences.labels)) >= firsts.repeat(sequences.lengths)
+    return sequences if is_kept.all() else sequences._replace(starts=firsts).select(is_kept)
 
 
 def _check_readings(slices: Slices, sequences: Sequences, variable: int) -> None:

@@ -1,11 +1,13 @@
 """Filtering, smoothing, prediction and Viterbi decoding in a dynamic Bayesian network.
 
 Each function reduces the network to a hidden Markov model by the interface algorithm, runs forward-backward on that,
-and maps the result back to the network's variables. A network of Gaussian nodes alone goes to the Kalman filter.
+and maps the result back to the network's variables. A network of Gaussian nodes alone goes to the Kalman filter,
+and a series whose interface is too wide to variable elimination over its unrolled steps.
 """
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
@@ -22,13 +24,31 @@ from bayeswork.network.engine import Engine
 from bayeswork.temporal.emissions import GaussianEmissions, check_observed
 from bayeswork.temporal.equations import build_matrices
 from bayeswork.temporal.forward_backward import MAX_SUM, ForwardBackward, IndexedTables, UnderflowError, iter_batches
-from bayeswork.temporal.interface_algorithm import HMMFactors, Interface, SliceFactor
+from bayeswork.temporal.interface_algorithm import HMMFactors, Interface
 from bayeswork.temporal.kalman import StateSpace
 from bayeswork.temporal.series import Sequences
 from bayeswork.temporal.slices import Slices
 from bayeswork.temporal.stationary import to_markov_chain
+from bayeswork.temporal.unrolled import UnrolledSeries
 
 _Result = TypeVar("_Result")
+
+# Elimination has a high cost for each row, and forward-backward one that grows as the square of the states. So the
+# former is chosen from this many states, if the average row has this many times fewer.
+_MIN_STATES_TO_UNROLL = 128
+_MIN_UNROLLED_SAVING = 8
+
+
+def reduce_series(
+    slices: Slices, sequences: Sequences, memory_limit: float, targets: Scope = (), maximise: bool = False
+) -> Interface | UnrolledSeries:
+    """Return the series' interface or, if that is too wide, its unrolled steps."""
+    with suppress(TooLargeError):
+        interface = Interface(slices, sequences, memory_limit, targets, maximise=maximise)
+        n_states = interface.n_states
+        if n_states < _MIN_STATES_TO_UNROLL or n_states < _MIN_UNROLLED_SAVING * interface.count_blank_states():
+            return interface
+    return UnrolledSeries(slices, sequences, memory_limit, targets, maximise)
 
 
 def compute_posteriors(
@@ -44,22 +64,33 @@ def compute_posteriors(
     For a number, the first axis holds its mean and its sd.
     """
     is_number = not set(targets).isdisjoint(slices.numeric)
-    n_states, sizes = 2 if is_number else slices.two_slice.size(targets), slices.two_slice.sizes
     if not len(sequences.labels):
-        return np.empty((n_states, 0))
+        return np.empty((len(slices.label_posterior(targets)), 0))
     if slices.is_linear_gaussian:
         space = StateSpace(slices, sequences, targets, memory_limit)
         beliefs, position = space.run(smooth)[0], space.state.index(targets[0])
         return np.array([beliefs.means[rows, position], beliefs.sds[rows, position]])
-    interface = Interface(slices, sequences, memory_limit, targets)
-    if is_number and interface.gaussians:
-        means, sds = interface.gaussians.compute_means_and_sds(_infer_configurations(interface, smooth))
-        return np.array([means, sds])[:, interface.gaussians.variables.index(targets[0]), rows]
+    reduced = reduce_series(slices, sequences, memory_limit, targets)
+    if isinstance(reduced, UnrolledSeries):
+        are_ends = not isinstance(rows, slice) and np.array_equal(rows, sequences.ends)  # where the two agree
+        posteriors = reduced.smooth() if smooth or are_ends else reduced.filter()
+    elif is_number:
+        posteriors = _infer_configurations(reduced, smooth)
+    else:
+        return _infer_targets(reduced, targets, smooth, rows)
+    if is_number and reduced.gaussians:
+        means, sds = reduced.gaussians.compute_means_and_sds(posteriors)
+        return np.array([means, sds])[:, reduced.gaussians.variables.index(targets[0]), rows]
+    return posteriors[:, rows]
+
+
+def _infer_targets(interface: Interface, targets: Scope, smooth: bool, rows: np.ndarray | slice) -> np.ndarray:
+    """Return the posterior of discrete targets at the rows, by way of that of the interface."""
+    slices, sequences = interface.slices, interface.sequences
+    n_states, sizes = slices.two_slice.size(targets), slices.two_slice.sizes
     extra = tuple(variable for variable in targets if variable not in interface.variables)
     infer = ForwardBackward.smooth if smooth else ForwardBackward.filter
     posteriors = run_without_underflow(interface, interface.evaluate_network(), infer)[:, rows]
-    if interface.patchy:
-        posteriors = posteriors.reshape(-1, slices.two_slice.size(interface.variables), posteriors.shape[1]).sum(axis=0)
     if targets == interface.variables:
         return posteriors
     interface.check_memory(8 * n_states * posteriors.shape[1])
@@ -93,7 +124,6 @@ def _condition_on_interface(interface: Interface, extra: Scope) -> IndexedTables
     """Return P(extra | interface, the row's evidence) for each row, with the interface on the first axis."""
     tables = []
     for factor in (interface.initial, interface.emission):
-        assert isinstance(factor, SliceFactor), "a ragged interface holds all the targets"
         plan = factor.make_plan(extra)
         interface.check_memory(plan.product_memory + 32 * plan.factor_sizes[-1] * factor.n_patterns)
         logs = factor.evaluate(factor.model.cpts, plan).reshape(interface.n_states, -1, factor.n_patterns)
@@ -110,19 +140,21 @@ def forecast(slices: Slices, sequences: Sequences, targets: Scope, steps: int, m
         blank = Sequences({}, {}, np.zeros(1, int), pd.RangeIndex(1))
         first = compute_posteriors(slices, blank, targets, False, memory_limit).T
         return np.vstack([first, forecast(slices, blank, targets, steps - 1, memory_limit)]) if steps > 1 else first
-    if slices.is_linear_gaussian:
-        after = np.zeros(len(sequences.labels), int)
-        after[sequences.ends] = steps
-        extended, rows = sequences.insert_blanks(0 * after, after)
-        ahead = rows[sequences.ends, None] + np.arange(1, steps + 1)
-        return compute_posteriors(slices, extended, targets, False, memory_limit, ahead.ravel()).T
-    if targets[0] in slices.numeric:
-        return _forecast_number(slices, sequences, targets[0], steps, memory_limit).reshape(-1, 2)
-    chain, result = to_markov_chain(slices, targets, memory_limit), np.empty(shape)
-    belief = compute_posteriors(slices, sequences, chain.variables, False, memory_limit, sequences.ends).T
-    for step in range(steps):
-        result[:, step], belief = belief @ chain.emission, belief @ chain.transition
-    return normalise_rows(result).reshape(-1, shape[-1])
+    if not slices.is_linear_gaussian:
+        if targets[0] in slices.numeric:
+            return _forecast_number(slices, sequences, targets[0], steps, memory_limit).reshape(-1, 2)
+        with suppress(TooLargeError):
+            chain, result = to_markov_chain(slices, targets, memory_limit), np.empty(shape)
+            belief = compute_posteriors(slices, sequences, chain.variables, False, memory_limit, sequences.ends).T
+            for step in range(steps):
+                result[:, step], belief = belief @ chain.emission, belief @ chain.transition
+            return normalise_rows(result).reshape(-1, shape[-1])
+    after = np.zeros(len(sequences.labels), int)
+    after[sequences.ends] = steps
+    extended, rows = sequences.insert_blanks(0 * after, after)
+    ahead = rows[sequences.ends, None] + np.arange(1, steps + 1)
+    smooth = not slices.is_linear_gaussian  # past the last evidence the two agree, so take the quicker
+    return compute_posteriors(slices, extended, targets, smooth, memory_limit, ahead.ravel()).T
 
 
 def _forecast_number(slices: Slices, sequences: Sequences, target: int, steps: int, memory_limit: float) -> np.ndarray:
@@ -174,8 +206,10 @@ def compute_log_likelihood(slices: Slices, sequences: Sequences, memory_limit: f
         return 0.0
     if slices.is_linear_gaussian:
         return StateSpace(slices, sequences, (), memory_limit).run(smooth=False)[1]
-    interface = Interface(slices, sequences, memory_limit)
-    return run_without_underflow(interface, interface.evaluate_network(), ForwardBackward.log_likelihood)
+    reduced = reduce_series(slices, sequences, memory_limit)
+    if isinstance(reduced, UnrolledSeries):
+        return reduced.log_likelihood()
+    return run_without_underflow(reduced, reduced.evaluate_network(), ForwardBackward.log_likelihood)
 
 
 def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) -> dict[int, np.ndarray]:
@@ -185,8 +219,10 @@ def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) ->
     if slices.is_linear_gaussian:
         beliefs, _ = StateSpace(slices, sequences, slices.numeric, memory_limit).run(smooth=True)
         return dict(enumerate(beliefs.means.T))
-    interface = Interface(slices, sequences, memory_limit, maximise=True)
-    return complete_path(interface, _run_forward(interface, interface.evaluate_network(), MAX_SUM).trace_viterbi_path())
+    reduced = reduce_series(slices, sequences, memory_limit, maximise=True)
+    if isinstance(reduced, UnrolledSeries):
+        return _fill_numbers(slices, sequences, reduced.find_most_likely())
+    return complete_path(reduced, _run_forward(reduced, reduced.evaluate_network(), MAX_SUM).trace_viterbi_path())
 
 
 def complete_path(interface: Interface, path: np.ndarray) -> dict[int, np.ndarray]:
@@ -196,7 +232,9 @@ def complete_path(interface: Interface, path: np.ndarray) -> dict[int, np.ndarra
     """
     slices, sequences = interface.slices, interface.sequences
     columns = {v: sequences.columns.get(v, np.full(len(path), MISSING)).astype(np.intp) for v in range(slices.n)}
-    columns |= interface.decode_path(path) | dict.fromkeys(slices.numeric, np.zeros(len(path), np.intp))
+    states = list_configurations([slices.two_slice.sizes[variable] for variable in interface.variables])
+    columns |= {variable: codes[path] for variable, codes in zip(interface.variables, states.T, strict=True)}
+    columns |= dict.fromkeys(slices.numeric, np.zeros(len(path), np.intp))
     has_missing = np.any([codes == MISSING for codes in columns.values()], axis=0)
     is_first = np.zeros(len(path), bool)
     is_first[sequences.starts] = True
@@ -206,13 +244,18 @@ def complete_path(interface: Interface, path: np.ndarray) -> dict[int, np.ndarra
         cases |= {slices.n + variable: columns[variable][rows - 1] for variable in lagged}
         for variable, codes in impute_codes(Engine(model, interface.memory_limit), cases, pd.Index(rows)).items():
             columns[variable][rows] = codes
+    return _fill_numbers(slices, sequences, columns)
+
+
+def _fill_numbers(slices: Slices, sequences: Sequences, columns: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+    """Add the numbers to the codes of a path, with each blank at its mean given the path."""
     if not slices.numeric:
         return columns
     values = sequences.stack_numbers(slices.numeric)
     if np.isnan(values).any():
         known = columns | {slices.n + variable: np.roll(codes, 1) for variable, codes in columns.items()}
         gaussians = GaussianEmissions(slices, sequences, set(slices.numeric), known)
-        values, _ = gaussians.compute_means_and_sds(np.ones((1, len(path))))
+        values, _ = gaussians.compute_means_and_sds(np.ones((1, len(sequences.labels))))
     return columns | dict(zip(slices.numeric, values, strict=True))
 
 
@@ -220,7 +263,7 @@ def _run_forward(interface: Interface, factors: HMMFactors, semiring: Semiring) 
     """Run the forward recursion, and refuse impossible evidence."""
     algorithm = ForwardBackward(*factors, interface.layout, semiring)
     if (row := algorithm.find_impossible_row()) is not None:
-        raise interface.make_impossible_error(row)
+        raise interface.sequences.make_impossible_error(interface.slices, row)
     return algorithm
 
 

@@ -3,8 +3,7 @@
 The interface variables are those with a child in the next slice, and they d-separate the past from the future. A
 variable that is observed in every row is left out of the interface, since it can be treated as evidence in both
 slices. Variable elimination reduces each slice to a transition matrix and an emission vector over the joint states
-of the interface. Rows with the same evidence share these factors. Where many variables have a few blanks each, every
-row has an interface of its own, which holds only those that are blank in it.
+of the interface. Rows with the same evidence share these factors.
 """
 
 import math
@@ -16,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeswork.core.codes import MISSING, CodedColumns
-from bayeswork.core.errors import ImpossibleEvidenceError, TooLargeError
+from bayeswork.core.errors import TooLargeError
 from bayeswork.gaussian.nodes import list_configurations
 from bayeswork.inference.elimination import BATCH_AXIS, Factor, Plan, Scope
 from bayeswork.inference.execution import Execution, accumulate_counts, load_leaves, ravel_codes
@@ -33,7 +32,6 @@ HMMFactors = tuple[IndexedTables, IndexedTables]  # the transitions and the emis
 _MIN_FLOAT_PRODUCT = 1e-250  # a lower limit risks underflow; a higher one uses the slower logarithms more often
 _PEAK_COPIES = 7  # of each row's message and of each transition matrix, held in memory at once
 _BATCH_MULTIPLE = 16  # of the batch that fits the cache: larger batches start fewer steps, and miss the cache more
-_MIN_RAGGED_SAVING = 16  # in states: an interface for each row needs a plan for each pattern of blanks, which is slow
 
 
 class SliceEvidence(NamedTuple):
@@ -119,52 +117,6 @@ class SliceFactor:
             yield batch, Execution(plan, [leaf.astype(cpts[0].dtype, copy=False) for leaf in leaves], semiring)
 
 
-class RaggedFactor:
-    """A slice factor over interfaces that differ from row to row, with the methods of a `SliceFactor`.
-
-    An interface is the `patchy` variables that are blank in its row, followed by the `core`. Each is padded with
-    impossible states to `n_states`. There is one interface in the initial slice, and two in the two-slice network.
-    """
-
-    def __init__(
-        self,
-        model: Model,
-        variables: Iterable[int],
-        interfaces: list[tuple[Scope, Scope]],
-        evidence: SliceEvidence,
-        n_states: int,
-        maximise: bool,
-    ):
-        self.variables, self._shape = sorted(variables), (n_states,) * len(interfaces)
-        is_blank = {v: evidence.columns[v] == MISSING for patchy, _ in interfaces for v in patchy}
-        ids, _ = factorise_rows(list(is_blank.values()))
-        self.patterns, self.n_patterns = np.empty(evidence.n_rows, np.intp), 0
-        self._parts: list[tuple[SliceFactor, tuple[slice, ...]]] = []
-        for rows in np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1]):
-            blank = {variable for variable, mask in is_blank.items() if mask[rows[0]]}
-            scopes = [(*(v for v in patchy if v in blank), *core) for patchy, core in interfaces]
-            columns = {variable: codes[rows] for variable, codes in evidence.columns.items() if variable not in blank}
-            own = SliceEvidence(columns, len(rows), evidence.complete | (is_blank.keys() - blank))
-            factor = SliceFactor(model, self.variables, sum(scopes, ()), own, maximise)
-            self.patterns[rows], first = self.n_patterns + factor.patterns, self.n_patterns
-            self.n_patterns += factor.n_patterns
-            self._parts.append((factor, (*(slice(model.size(s)) for s in scopes), slice(first, self.n_patterns))))
-
-    @property
-    def memory(self) -> int:
-        return max(factor.memory for factor, _ in self._parts)
-
-    def evaluate(self, cpts: Sequence[np.ndarray]) -> np.ndarray:
-        logs = np.full((*self._shape, self.n_patterns), -np.inf)
-        for factor, block in self._parts:
-            logs[block] = factor.evaluate(cpts).reshape(logs[block].shape)
-        return logs.reshape(-1, self.n_patterns)
-
-    def add_counts(self, cpts: Sequence[np.ndarray], expected: np.ndarray, counts: list[np.ndarray]) -> None:
-        for factor, block in self._parts:
-            factor.add_counts(cpts, expected[block], counts)
-
-
 def _choose_semiring(cpts: list[np.ndarray], is_exact: bool) -> Semiring:
     """Choose floats over logarithms if no product of one entry from each CPT can underflow."""
     if is_exact:
@@ -185,8 +137,7 @@ def _to_indicators(codes: np.ndarray, n_states: int) -> np.ndarray:
 class Interface:
     """The interface for a series, and the `initial`, `transition` and `emission` factors over it.
 
-    The interface has `n_states` joint states, which are those of its `variables`. If some are `patchy`, a row's
-    interface also has those of them that are blank in it, which come first. `gaussians` gives the densities of numbers.
+    The interface has `n_states` joint states, those of its `variables`. `gaussians` gives the densities of numbers.
 
     Parameters
     ----------
@@ -196,8 +147,6 @@ class Interface:
         Variables that must join the interface.
     maximise : bool
         Maximise over the other variables, for Viterbi. Otherwise they are summed out, and barren ones are pruned.
-    allow_ragged : bool
-        Whether the interface may differ from row to row.
     """
 
     def __init__(
@@ -208,7 +157,6 @@ class Interface:
         targets: Scope = (),
         include: Scope = (),
         maximise: bool = False,
-        allow_ragged: bool = True,
     ):
         self.slices, self.sequences, self.memory_limit, self.maximise = slices, sequences, memory_limit, maximise
         model, n, n_rows = slices.two_slice, slices.n, len(sequences.labels)
@@ -225,34 +173,20 @@ class Interface:
         in_transition = _find_coupled({n + v for v in hidden}, complete | hidden | set(include), relevant, model)
         self.variables = tuple(sorted({*hidden, *include, *(in_transition & set(targets))}))
         self.n_states = model.size(self.variables)
-        self.patchy: Scope = ()
-        if allow_ragged:
-            self._choose_patchy(hidden.intersection(columns) - {*targets, *include}, {*targets, *include})
+        self.check_memory(8 * _PEAK_COPIES * self.n_states**2)
 
         first_rows = {variable: codes[sequences.starts] for variable, codes in columns.items()}
         first_evidence = SliceEvidence(first_rows, len(sequences.starts), frozenset(complete))
         # Rolling gives a sequence's first row a predecessor from another sequence, but its factors are never read.
-        lagged = complete.intersection([*slices.interface, *switches]).union(self.patchy)
+        lagged = complete.intersection([*slices.interface, *switches])
         columns |= {n + variable: np.roll(columns[variable], 1) for variable in lagged}
         known = frozenset(complete | {n + variable for variable in lagged & complete})
         evidence, previous = SliceEvidence(columns, n_rows, known), tuple(n + v for v in self.variables)
-        self.initial: SliceFactor | RaggedFactor
-        self.transition: SliceFactor | RaggedFactor
-        self.emission: SliceFactor
-        if self.patchy:
-            self.check_memory(8 * _PEAK_COPIES * self.n_states**2)
-            interfaces = [(tuple(n + v for v in self.patchy), previous), (self.patchy, self.variables)]
-            self.initial = RaggedFactor(
-                slices.initial, relevant, interfaces[1:], first_evidence, self.n_states, maximise
-            )
-            self.transition = RaggedFactor(model, relevant, interfaces, evidence, self.n_states, maximise)
-            self.emission = SliceFactor(model, (), self.variables, SliceEvidence({}, n_rows, frozenset()))
-        else:
-            self.initial = SliceFactor(slices.initial, relevant, self.variables, first_evidence, maximise)
-            eliminated = in_transition - set(self.variables)
-            coupled = evidence._replace(columns={v: c for v, c in columns.items() if v in known or v in eliminated})
-            self.transition = SliceFactor(model, in_transition, previous + self.variables, coupled, maximise)
-            self.emission = SliceFactor(model, relevant - in_transition, self.variables, evidence, maximise)
+        self.initial = SliceFactor(slices.initial, relevant, self.variables, first_evidence, maximise)
+        eliminated = in_transition - set(self.variables)
+        coupled = evidence._replace(columns={v: c for v, c in columns.items() if v in known or v in eliminated})
+        self.transition = SliceFactor(model, in_transition, previous + self.variables, coupled, maximise)
+        self.emission = SliceFactor(model, relevant - in_transition, self.variables, evidence, maximise)
         self.layout, self.gaussians = Layout(sequences.lengths, self.n_states), None
         if numbers:
             self.gaussians = GaussianEmissions(slices, sequences, numbers, {v: columns[v] for v in known})
@@ -260,25 +194,21 @@ class Interface:
         self.check_memory(8 * _PEAK_COPIES * self.n_states * (self.n_states * n_matrices + n_rows))
         self.check_memory(max(factor.memory for factor in (self.initial, self.transition, self.emission)))
 
-    def _choose_patchy(self, candidates: set[int], wanted: set[int]) -> None:
-        """Leave partly observed variables out of the rows that observe them, if that saves many states."""
-        model, columns = self.slices.two_slice, self.sequences.columns
-        if model.size(candidates) < _MIN_RAGGED_SAVING:
-            return
-        core = tuple(sorted({*self.variables, *wanted} - candidates))
-        sizes = np.prod([np.where(columns[v] == MISSING, float(model.sizes[v]), 1) for v in candidates], axis=0)
-        widest = model.size(v for v in candidates if columns[v][sizes.argmax()] == MISSING)
-        if _MIN_RAGGED_SAVING * widest * model.size(core) <= self.n_states:
-            self.variables, self.patchy, self.n_states = core, tuple(sorted(candidates)), widest * model.size(core)
+    def count_blank_states(self) -> float:
+        """Return how many joint states the interface's unobserved variables have in a row, on average."""
+        sizes, columns = self.slices.two_slice.sizes, self.sequences.columns
+        widths = np.ones(len(self.sequences.labels))
+        for variable in self.variables:
+            widths *= np.where(columns.get(variable, MISSING) == MISSING, sizes[variable], 1)
+        return float(widths.mean())
 
     def check_memory(self, n_bytes: float) -> None:
-        check_interface_memory(self.slices, self.variables + self.patchy, n_bytes, self.memory_limit, self.n_states)
+        check_interface_memory(self.slices, self.variables, n_bytes, self.memory_limit)
 
     def evaluate(self, initial_cpts: Sequence[np.ndarray], later_cpts: Sequence[np.ndarray]) -> HMMFactors:
         """Return each row's transition matrix and emission vector under these CPTs, without the numbers."""
         transitions = self.transition.evaluate(later_cpts).reshape(self.n_states, self.n_states, -1)
         initial, emissions = self.initial.evaluate(initial_cpts), self.emission.evaluate(later_cpts)
-        emissions = np.tile(emissions, (self.n_states // len(emissions), 1))
         return IndexedTables(transitions, self.transition.patterns), self.index_by_row(initial, emissions)
 
     def evaluate_network(self) -> HMMFactors:
@@ -291,8 +221,7 @@ class Interface:
         """The configuration of the numbers' hidden parents for each pair of states, the earlier on the first axis."""
         assert self.gaussians is not None
         model, n = self.slices.two_slice, self.slices.n
-        core = list_configurations([model.sizes[variable] for variable in self.variables])
-        codes = np.tile(core, (self.n_states // len(core), 1)).T
+        codes = list_configurations([model.sizes[variable] for variable in self.variables]).T
         earlier, later = np.indices((self.n_states if self.gaussians.looks_back else 1, self.n_states))
         pairs = {v: column[later] for v, column in zip(self.variables, codes, strict=True)}
         pairs |= {n + v: column[earlier] for v, column in zip(self.variables, codes, strict=True)}
@@ -300,7 +229,7 @@ class Interface:
 
     @property
     def _states_are_configurations(self) -> bool:
-        return self.gaussians is not None and self.gaussians.hidden == self.variables and not self.patchy
+        return self.gaussians is not None and self.gaussians.hidden == self.variables
 
     def compute_log_densities(self, families: tuple[Families, Families]) -> tuple[np.ndarray | None, np.ndarray]:
         """Return what the numbers add to each row's transition matrix, if anything, and to its emission vector."""
@@ -339,32 +268,17 @@ class Interface:
         weights[:, starts] = members[:, 0].astype(float) @ states[:, starts]
         return weights
 
-    def decode_path(self, path: np.ndarray) -> CodedColumns:
-        """Return the codes of the interface's variables along a path of its states."""
-        codes = {}
-        for variable in reversed(self.patchy + self.variables):
-            size, given = self.slices.two_slice.sizes[variable], self.sequences.columns.get(variable)
-            is_member = given == MISSING if variable in self.patchy else True
-            path, remainders = np.divmod(path, np.where(is_member, size, 1))
-            codes[variable] = remainders if given is None else np.where(is_member, remainders, given)
-        return codes
-
     def index_by_row(self, initial: np.ndarray, emissions: np.ndarray) -> IndexedTables:
         """Give each sequence's first row its pattern's `initial` table, and every other row its emission table."""
         indices = self.emission.patterns + self.initial.n_patterns
         indices[self.sequences.starts] = self.initial.patterns
         return IndexedTables(np.concatenate([initial, emissions], axis=-1), indices)
 
-    def make_impossible_error(self, row: int) -> ImpossibleEvidenceError:
-        name, evidence = self.sequences.describe_row(row), self.sequences.format_evidence(self.slices, row)
-        where = "at the first step" if row in self.sequences.starts else "after the rows before it"
-        return ImpossibleEvidenceError(f"{name}: {evidence} has probability 0 {where}")
 
-
-def check_interface_memory(slices: Slices, variables: Scope, n_bytes: float, limit: float, n_states: int) -> None:
+def check_interface_memory(slices: Slices, variables: Scope, n_bytes: float, limit: float) -> None:
     """Raise TooLargeError, naming the interface `variables`, if `n_bytes` exceeds the limit."""
     if n_bytes > limit:
-        names = slices.format_names(variables) or "nothing"
+        names, n_states = slices.format_names(variables) or "nothing", slices.two_slice.size(variables)
         raise TooLargeError(
             f"This needs {Decimal(n_bytes) / 10**6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB. "
             f"{Decimal(n_states):,.7g} states cross between steps: those of {names}. "

@@ -90,7 +90,8 @@ class StateSpace:
         noise = _measure_noise(*whole)
         self._scales = noise[[variables.index(member % n) for member in self.state]]
         self._reading_scales = np.where(sds > 0, sds, noise[read])
-        self._split_prior(noise[read])
+        self._reading_noise = noise[read]
+        self._split_prior()
 
     def _restrict(self, step: LinearStep, kept: list[int], current: list[int]) -> LinearStep:
         """Return the step for the state alone. A lagged member copies its variable."""
@@ -103,13 +104,18 @@ class StateSpace:
             result.transition[row, current.index(member - self.slices.n)] = 1
         return result
 
-    def _split_prior(self, reading_noise: np.ndarray) -> None:
-        """Divide the prior's square root into a narrow part for the filter, and the wide columns for the regression."""
-        root = effects = self.initial.root
-        widths = np.zeros(root.shape[1])
+    def measure_widths(self, changes: np.ndarray) -> np.ndarray:
+        """Return the largest effect of each column of changes to the first state, in units of the readings' noise."""
+        widths = np.zeros(changes.shape[1])
         for _ in self.state:
-            widths = np.maximum(widths, np.abs(self.design @ effects / reading_noise[:, None]).max(axis=0))
-            effects = self.later.transition @ effects
+            widths = np.maximum(widths, np.abs(self.design @ changes / self._reading_noise[:, None]).max(axis=0))
+            changes = self.later.transition @ changes
+        return widths
+
+    def _split_prior(self) -> None:
+        """Divide the prior's square root into a narrow part for the filter, and the wide columns for the regression."""
+        root = self.initial.root
+        widths = self.measure_widths(root)
         is_wide = widths > _MAX_PLAIN_WIDTH
         if is_wide.sum() > 1 and widths.max() > _MAX_JOINT_WIDTH:
             name = self.slices.nodes[self.state[widths.argmax()]].name

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.codes import MISSING, CodedColumns
-from bayeswork.core.errors import BayesworkError
+from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import format_list
 from bayeswork.network.cases import fill_missing, match_columns, read_cases
 from bayeswork.tables.columns import DROPPED_ROW, Column, Unknown, extract_columns, select_columns
@@ -54,6 +54,11 @@ class Sequences(NamedTuple):
         states = {v: slices.nodes[v].states[codes[row]] for v, codes in self.columns.items() if codes[row] != MISSING}
         numbers = {v: f"{values[row]:.15g}" for v, values in self.numbers.items() if not np.isnan(values[row])}
         return format_list(f"{slices.nodes[variable].name}={value}" for variable, value in (states | numbers).items())
+
+    def make_impossible_error(self, slices: Slices, row: int) -> ImpossibleEvidenceError:
+        name, evidence = self.describe_row(row), self.format_evidence(slices, row)
+        where = "at the first step" if row in self.starts else "after the rows before it"
+        return ImpossibleEvidenceError(f"{name}: {evidence} has probability 0 {where}")
 
     @property
     def lengths(self) -> np.ndarray:
@@ -228,6 +233,14 @@ def factorise_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
             ranks = (np.bincount(ids) > 0).cumsum() - 1
             ids, n_distinct = ranks.take(ids, out=ids, mode="clip"), int(ranks[-1]) + 1
     return ids, n_distinct
+
+
+def group_rows(columns: list[np.ndarray]) -> list[np.ndarray]:
+    """Return the rows of each distinct combination of some columns of codes."""
+    if not len(columns[0]):
+        return []
+    ids, _ = factorise_rows(columns)
+    return np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1])
 
 
 def select_cells(frame: pd.DataFrame, names: ColumnNames) -> list[Cells]:

@@ -39,9 +39,9 @@ def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: 
     ]
 
     def condition_on_previous(scope: Scope) -> np.ndarray:
-        check_interface_memory(slices, interface, 32 * model.size(previous + scope), memory_limit, model.size(previous))
+        check_interface_memory(slices, interface, 32 * model.size(previous + scope), memory_limit)
         plan = Plan(factors, model.sizes, previous + scope)
-        check_interface_memory(slices, interface, plan.memory, memory_limit, model.size(previous))
+        check_interface_memory(slices, interface, plan.memory, memory_limit)
         table = Execution(plan, load_leaves(plan, {}, {}), FRACTIONS if exact else FLOATS).values[-1]
         return np.reshape(table, (model.size(previous), -1))
 
