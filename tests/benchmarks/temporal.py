@@ -163,7 +163,7 @@ def compare_kalman(shape, values):
         model.ssm.initialize_known([1000], [[1e6]])
         return model.smooth([123**2, 38**2], return_ssm=True, smoother_output=SMOOTHER_STATE | SMOOTHER_STATE_COV)
 
-    repeats = 20 if len(values) < 1000 else 1
+    repeats = 200 if len(values) < 1000 else 1
     theirs, result = timing.best_time(run_peer, repeats)
     expected = np.column_stack([result.smoothed_state[0], np.sqrt(result.smoothed_state_cov[0, 0])])
     for unit in (1, 1e-7):
@@ -196,7 +196,7 @@ def compare_learning(shape, series, size):
 
     ours, net = timing.best_time(lambda: bw.learn(series, kind="temporal", hidden={"Hidden": size}), repeats=1)
     theirs, best = timing.best_time(run_peer, repeats=1)
-    gain = f"{net.log_likelihood(series) - best:+.2f} in log-likelihood"
+    gain = f"{net.log_likelihood(series) - best:+.4f} in log-likelihood"
     timing.print_row("learn", shape, size, f"{series.shape[1]} readings", ours, theirs, gain)
 
 

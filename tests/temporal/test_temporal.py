@@ -385,6 +385,13 @@ def test_too_much_between_steps_is_refused_but_observed_chains_cost_nothing():
         net.ask("P(C0[1000000]=yes)")
 
 
+def test_children_in_this_slice_and_the_next(weather):
+    assert weather.children("Rain") == ["Umbrella"] and weather.children(bw.Previous("Rain")) == ["Rain"]
+    assert weather.children(bw.Previous("Umbrella")) == []
+    with pytest.raises(bw.UnknownNameError):
+        weather.children(bw.Previous("Snow"))
+
+
 def test_questions(weather):
     assert weather.ask("Rain[1] _|_ Rain[3] | Rain[2]") is True
     assert weather.ask("blanket(Rain[2])") == ["Rain[1]", "Umbrella[2]", "Rain[3]"]

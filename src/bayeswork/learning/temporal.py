@@ -37,11 +37,11 @@ from bayeswork.temporal.times import find_times
 
 # More of each finds the best optimum more often, and takes longer.
 _N_ROUNDS = 4  # of starts, each with one of every sort
-_N_TRIAL_STEPS = 12
+_N_TRIAL_STEPS = 8
 _N_FINALISTS = 3
-# The hidden chain's share of Laplace's pseudo-count under "auto". More would shorten rare regimes, and 0 would make a
+# The hidden chain's share of Laplace's pseudo-count under "auto". More would cost likelihood, and 0 would make a
 # transition that has not yet been seen impossible.
-_CHAIN_SMOOTHING = 0.001
+_CHAIN_SMOOTHING = 1e-5
 
 
 def learn_temporal(

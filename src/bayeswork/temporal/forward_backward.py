@@ -33,6 +33,9 @@ _LOG_COST = 10  # the cost of an entry in logarithms, relative to floats
 # Short chunks make fewer steps, but leave the chain less time to mix and have more boundaries to reconcile.
 _MIN_CHUNK_LENGTH = 64
 _MIN_CHUNKS = 4  # cutting a sequence into fewer does not repay the extra passes
+# In rows × states². Up to this, starting a step is most of its cost, so short chunks and transfer matrices are quickest.
+_MAX_SMALL_WORK = 10_000
+_MIN_SMALL_CHUNK_LENGTH = 10
 _MAX_STATES_FOR_LENGTH = 64  # chunks lengthen with the number of states, up to this many
 
 # Iterating on the boundary messages.
@@ -139,6 +142,9 @@ class _Chunks:
     def __init__(self, lengths: np.ndarray, n_states: int, may_cut: bool):
         # With more states, fewer chunks fill a step, and longer chunks give the chain more time to mix.
         max_length = max(_MIN_CHUNK_LENGTH, math.isqrt(lengths.sum() * min(n_states, _MAX_STATES_FOR_LENGTH) // 16))
+        self.is_small = lengths.sum() * n_states**2 <= _MAX_SMALL_WORK
+        if self.is_small:
+            max_length = max(_MIN_SMALL_CHUNK_LENGTH, math.isqrt(lengths.max()))
         if not may_cut or lengths.max() <= _MIN_CHUNKS * max_length:
             max_length = lengths.max()
         counts = -(-lengths // max_length)  # chunks in each sequence
@@ -492,7 +498,8 @@ class ForwardBackward:
 
     def _run_forward(self, may_cut: bool) -> None:
         self._chunks = self._layout.get_chunks(may_cut)
-        self._forward = _Recursion(self._make_chain(_FLOOR), backward=False, mixes=self._may_mix)
+        mixes = self._may_mix and not self._chunks.is_small
+        self._forward = _Recursion(self._make_chain(_FLOOR), backward=False, mixes=mixes)
         self._is_floor_checked = not self._has_floor
 
     def _run_recursion(self, backward: bool, floor: float = _FLOOR) -> _Recursion:

@@ -68,7 +68,7 @@ def compute_posteriors(
         return np.empty((len(slices.label_posterior(targets)), 0))
     if slices.is_linear_gaussian:
         space = StateSpace(slices, sequences, targets, memory_limit)
-        beliefs, position = space.run(smooth)[0], space.state.index(targets[0])
+        beliefs, position = space.infer(smooth), space.state.index(targets[0])
         return np.array([beliefs.means[rows, position], beliefs.sds[rows, position]])
     reduced = reduce_series(slices, sequences, memory_limit, targets)
     if isinstance(reduced, UnrolledSeries):
@@ -217,7 +217,7 @@ def decode_viterbi(slices: Slices, sequences: Sequences, memory_limit: float) ->
     if not len(sequences.labels):
         return dict.fromkeys(range(slices.n), np.empty(0, int))
     if slices.is_linear_gaussian:
-        beliefs, _ = StateSpace(slices, sequences, slices.numeric, memory_limit).run(smooth=True)
+        beliefs = StateSpace(slices, sequences, slices.numeric, memory_limit).infer(smooth=True)
         return dict(enumerate(beliefs.means.T))
     reduced = reduce_series(slices, sequences, memory_limit, maximise=True)
     if isinstance(reduced, UnrolledSeries):

@@ -126,10 +126,27 @@ class StateSpace:
         shares = np.where(is_wide, _KEPT_WIDTH / widths.clip(_KEPT_WIDTH), 1)
         self._narrow, self._wide = root * shares, (root * np.sqrt(1 - shares**2))[:, is_wide]
 
+    def infer(self, smooth: bool) -> Beliefs:
+        """Return the filtered or the smoothed beliefs."""
+        if not smooth or self._wide.size or not self.sds.all():
+            return self.run(smooth)[0]
+        # Nothing needs the forecast errors, and collecting them takes a third of statsmodels' time.
+        model = self._build_model(self._scale_readings(), self.initial.offset, self.later.offset)
+        with warnings.catch_warnings(action="ignore"):
+            found = model.smooth(update_filter=False)
+        return self._unscale(found.smoothed_state.T, found.smoothed_state_cov.T)
+
+    def _scale_readings(self) -> np.ndarray:
+        return (self.sequences.stack_numbers(self.observed).T - self.intercepts) / self._reading_scales
+
+    def _unscale(self, means: np.ndarray, covariances: np.ndarray) -> Beliefs:
+        if not np.isfinite(covariances).all():
+            raise ModelError("The slopes make a mean or an sd too large for a float")
+        return Beliefs(means * self._scales, covariances * self._scales * self._scales[:, None])
+
     def run(self, smooth: bool) -> tuple[Beliefs, float]:
         """Return the filtered or the smoothed beliefs, and the log-likelihood."""
-        readings = self.sequences.stack_numbers(self.observed).T
-        scaled = (readings - self.intercepts) / self._reading_scales
+        scaled = self._scale_readings()
         result = self._run_statsmodels(scaled, self.initial.offset, self.later.offset, smooth)
         means, covariances, errors, variances, is_read = result
         is_noisy = is_read & (variances > _MIN_VARIANCE)
@@ -139,14 +156,13 @@ class StateSpace:
             means, covariances, errors, penalty = self._add_wide_prior(result, 0 * scaled, precisions, smooth)
         if (is_exact := is_read & ~is_noisy).any():
             self._check_exact_readings(scaled, errors * is_exact)
-        if not np.isfinite(covariances).all():
-            raise ModelError("The slopes make a mean or an sd too large for a float")
+        beliefs = self._unscale(means, covariances)
         with np.errstate(over="ignore"):
             deviance = (precisions * errors**2).sum() + np.log(2 * math.pi * variances[is_noisy]).sum() + penalty
         # statsmodels lists a row's readings before its blanks, so they are put back in place to find their scales.
-        places = np.argsort(np.isnan(readings), axis=1, kind="stable")
+        places = np.argsort(np.isnan(scaled), axis=1, kind="stable")
         log_likelihood = -deviance / 2 - np.log(self._reading_scales)[places[is_noisy]].sum()
-        return Beliefs(means * self._scales, covariances * np.outer(self._scales, self._scales)), float(log_likelihood)
+        return beliefs, float(log_likelihood)
 
     def _check_exact_readings(self, readings: np.ndarray, errors: np.ndarray) -> None:
         """Refuse a reading that has no noise and differs from its forecast."""
@@ -179,8 +195,8 @@ class StateSpace:
         penalty = (weights[ends] ** 2).sum() + np.linalg.slogdet(information[ends]).logabsdet.sum()
         return means, covariances, result.errors + (design @ weights[last])[..., 0], penalty
 
-    def _run_statsmodels(self, readings: np.ndarray, start: np.ndarray, offset: np.ndarray, smooth: bool) -> "_Pass":
-        """Filter or smooth scaled readings, from a prior with the mean `start`."""
+    def _build_model(self, readings: np.ndarray, start: np.ndarray, offset: np.ndarray) -> Any:
+        """Return statsmodels' smoother for scaled readings, from a prior with the mean `start`."""
         from statsmodels.tsa.statespace import kalman_smoother  # slow to import, and discrete models never need it
 
         scales, size = self._scales[:, None], len(self.state)
@@ -200,9 +216,13 @@ class StateSpace:
                 matrix[..., self.sequences.ends] = restart[..., None]
             model[name] = matrix
         model.initialize_known(start / self._scales, prior)
-        wanted = kalman_smoother.SMOOTHER_STATE | kalman_smoother.SMOOTHER_STATE_COV
+        model.smoother_output = kalman_smoother.SMOOTHER_STATE | kalman_smoother.SMOOTHER_STATE_COV
+        return model
+
+    def _run_statsmodels(self, readings: np.ndarray, start: np.ndarray, offset: np.ndarray, smooth: bool) -> "_Pass":
+        model = self._build_model(readings, start, offset)
         with warnings.catch_warnings(action="ignore"):
-            found: Any = model.smooth(wanted) if smooth else model.filter()
+            found = model.smooth() if smooth else model.filter()
         means, covariances = found.filtered_state, found.filtered_state_cov
         if smooth:
             means, covariances = found.smoothed_state, found.smoothed_state_cov

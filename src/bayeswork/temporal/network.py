@@ -177,6 +177,21 @@ class TemporalNetwork(BaseNetwork):
         node = self._slices.given_nodes[self._initial.variables.position(variable)]
         return list(map(self._slices.two_slice.variables.match, list_parent_names(node)))
 
+    def children(self, variable: Name) -> list[Name]:
+        """Return the nodes that have a variable among their `parents`.
+
+        Parameters
+        ----------
+        variable : name
+            `Previous(name)` gives its children in the next slice.
+
+        Returns
+        -------
+        list
+        """
+        name = self._slices.two_slice.variables.match(variable)
+        return [child for child in self.variables if name in self.parents(child)]
+
     def table(self, variable: Name, start: bool = False) -> pd.DataFrame:
         """Return a copy of a variable's CPT, such as a transition or emission matrix.
 
@@ -253,7 +268,7 @@ class TemporalNetwork(BaseNetwork):
         BayesworkError
             If the times are out of order or have gaps, or if no particle explains a row.
         TooLargeError
-            If the hidden variables with children in the next slice have too many joint states for `memory_limit`.
+            If too many unobserved variables are entangled from step to step for `memory_limit`.
         """
         encoded = EncodedSeries(self._slices, series, SeriesOptions(by, time, every, unknown, ignore))
         if _FILTERS.match(method) == "exact":
@@ -450,7 +465,7 @@ class TemporalNetwork(BaseNetwork):
             If this network's CPTs give a row probability 0.
         ModelError
             If they are the same for all states of a hidden variable, since EM cannot break that symmetry; or if the
-            series begins far from where `start` puts a hidden number.
+            series begins far from a `start` that is `fixed` or has an sd of 0.
         BayesworkError
             If a number never varies, repeats another, or has a lone outlier that would decide the fit.
 

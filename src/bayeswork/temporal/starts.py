@@ -36,7 +36,7 @@ class StartTest:
             contrasts[row, list(map(typed.state.index, parents))] = -cpd.coefficients[0, 1:]
             wide = np.hypot(cpd.sds, _DIFFUSE_WIDTH / widths[variable])
             diffuse[variable] = family._replace(cpd=cpd._replace(sds=wide))
-        beliefs, _ = StateSpace(slices, sequences, (), memory_limit, (diffuse, families[1])).run(smooth=True)
+        beliefs = StateSpace(slices, sequences, (), memory_limit, (diffuse, families[1])).infer(smooth=True)
         self._errors = (beliefs.means[sequences.starts] - typed.initial.offset) @ contrasts.T
         covariances = contrasts @ beliefs.covariances[sequences.starts] @ contrasts.T
         self._variances = covariances.diagonal(axis1=1, axis2=2).clip(0)
