@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from hmmlearn.hmm import CategoricalHMM
+from scipy.special import logsumexp
+from scipy.stats import binom
 
 import bayeswork as bw
 from bayeswork.check.cross_check import CrossCheck
@@ -509,6 +511,15 @@ def test_draws_from_one_of_101_bowls():
     assert net.most_likely(draws)["Bowl"].tolist() == [67] * 3
     assert net.ask("best(Bowl[1] | C[1]=van, C[2]=van, C[3]=choc)") == 67
     assert net.forecast(draws[:2], "C", 1).loc[1, "choc"] == pytest.approx(0.2462686567164179)
+
+
+@pytest.mark.usefixtures("each_exact_method")
+def test_a_count_too_improbable_for_a_float_is_possible():
+    coin = bw.Node("Coin", [0.1, 0.11], np.eye(2), [bw.Previous("Coin")])
+    heads = bw.Node("Heads", range(2001), bw.Binomial(2000, "Coin"), ["Coin"])
+    net = bw.TemporalNetwork([coin, heads], [bw.Node("Coin", table=[0.5, 0.5])])
+    expected = logsumexp(binom.logpmf([[1900], [1800]], 2000, [0.1, 0.11]).sum(axis=0), b=0.5)
+    assert net.log_likelihood(pd.DataFrame({"Heads": [1900, 1800]})) == pytest.approx(expected)
 
 
 def test_pgmpy_is_the_reference(tmp_path):

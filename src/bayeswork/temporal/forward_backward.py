@@ -33,7 +33,7 @@ _LOG_COST = 10  # the cost of an entry in logarithms, relative to floats
 # Short chunks make fewer steps, but leave the chain less time to mix and have more boundaries to reconcile.
 _MIN_CHUNK_LENGTH = 64
 _MIN_CHUNKS = 4  # cutting a sequence into fewer does not repay the extra passes
-# In rows × states². Up to this, starting a step is most of its cost, so short chunks and transfer matrices are quickest.
+# Up to this many rows × states², starting a step is most of its cost, so short chunks with transfer matrices win.
 _MAX_SMALL_WORK = 10_000
 _MIN_SMALL_CHUNK_LENGTH = 10
 _MAX_STATES_FOR_LENGTH = 64  # chunks lengthen with the number of states, up to this many

@@ -20,6 +20,7 @@ from bayeswork.gaussian.nodes import list_configurations
 from bayeswork.inference.elimination import BATCH_AXIS, Factor, Plan, Scope
 from bayeswork.inference.execution import Execution, accumulate_counts, load_leaves, ravel_codes
 from bayeswork.inference.semirings import FLOATS, FRACTIONS, LOGS, Semiring, logarithm
+from bayeswork.network.engine import load_log_leaves
 from bayeswork.network.model import Model
 from bayeswork.temporal.emissions import GaussianEmissions
 from bayeswork.temporal.equations import Families
@@ -108,13 +109,19 @@ class SliceFactor:
     def _run_batches(self, plan: Plan, cpts: Sequence[np.ndarray]) -> Iterator[tuple[slice, Execution]]:
         tables = [cpts[variable] for variable in self.variables]
         semiring = _choose_semiring(tables, is_exact=cpts[0].dtype == object)
+        if semiring is FLOATS and not self.model.log_cpts.keys().isdisjoint(self.variables):
+            semiring = LOGS
         tables += plan.tables[len(tables) :]
         for batch in iter_batches(self.n_patterns, max(plan.product_sizes, default=1) // _BATCH_MULTIPLE + 1):
             codes = {variable: self._columns[variable][batch] for variable in self._complete}
             indicators = {v: _to_indicators(self._columns[v][batch], self.model.sizes[v]) for v in plan.weighted}
             leaves = load_leaves(plan, codes, indicators, batch.stop - batch.start, tables)
             leaves[-1] = leaves[-1].astype(int)  # the factor of ones, which as floats would turn Fractions into floats
-            yield batch, Execution(plan, [leaf.astype(cpts[0].dtype, copy=False) for leaf in leaves], semiring)
+            leaves = [leaf.astype(cpts[0].dtype, copy=False) for leaf in leaves]
+            logs = (
+                load_log_leaves(self.model, plan, codes, batch.stop - batch.start, tables) if semiring is LOGS else {}
+            )
+            yield batch, Execution(plan, leaves, semiring, logs)
 
 
 def _choose_semiring(cpts: list[np.ndarray], is_exact: bool) -> Semiring:

@@ -127,7 +127,11 @@ class UnrolledSeries:
         self._factors: list[list[_CellFactor]] = [[] for _ in range(self._n_rows)]
         # Likelihoods over the same cells are added up, which shortens the plan. Each posterior that is wanted has one.
         likelihoods: list[dict[Scope, np.ndarray]] = [{} for _ in range(self._n_rows)]
-        terms = [(v, place, logarithm(cpts[is_later][v])[None]) for is_later, v, place in self._cpt_placements]
+        terms = []
+        for is_later, variable, placement in self._cpt_placements:
+            model, cpt = self.slices.two_slice if is_later else self.slices.initial, cpts[is_later][variable]
+            has_underflowed = variable in model.log_cpts and cpt is model.cpts[variable]
+            terms.append((variable, placement, (model.log_cpts[variable] if has_underflowed else logarithm(cpt))[None]))
         terms += [(-1, place, np.zeros((1, *self._get_shape(self._targets)))) for place in self._place(self._targets)]
         if self.gaussians:
             densities = self.gaussians.compute_log_densities(families).T.reshape(-1, *self._get_shape(self._parents))
