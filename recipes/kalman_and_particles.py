@@ -35,6 +35,7 @@ for reading in readings["Reading"]:
     print(pd.DataFrame(steps).T.to_string(header=False, float_format="{:5.2f}".format), end="\n\n")
     particles = survivors + rng.normal(0, 1, size=6)  # each drifts, to make the next guesses
 
+print("Six are too few: resampling only copies guesses, and none of them was near the boat.")
 print(f"More particles come closer to the Kalman filter's mean of {kalman['mean'][3]:.3f}, which is exact here:")
 for samples in (100, 50_000):
     estimate = boat.filter(readings, "Position", method="particle", samples=samples, seed=0)["mean"][3]

@@ -47,6 +47,7 @@ ANSWERS = {
     "office": ["0.84645", "0.8569", "0.2336"],
     "play_tennis": ["0.04394", "0.9533"],
     "probability_rules": ["27 atomic events", "0.048 + 0.159 + 0.07 = 0.277"],
+    "repeated_trials": ["0.5059", "E[p | Heads=2] = 0.6518"],  # 0.128 / 0.253, and 0.5 + 0.3 × that
     "sampling": ["= 0.5579"],
     "segmentation": ["gives 南京市 / 长江大桥", "P(长江大桥 | 南京市) 5 3"],
     "six_node_query": ["0.003888 ÷ 0.015552 0.25"],

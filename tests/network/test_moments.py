@@ -76,6 +76,12 @@ def test_a_binomial_is_saved_as_typed(tmp_path):
         net.tornado({"Sixes": 2})
 
 
+def test_a_fraction_names_a_decimal_state(tmp_path):
+    bw.Network([bw.Node("p", [1 / 3, 2 / 3], 0.5), bw.Node("K", table=bw.Binomial(3, "p"))]).save(tmp_path / "net.toml")
+    answer = CrossCheck({"network": "net.toml"}, tmp_path).answer("P(p=1/3 | K=0)")
+    assert [answer.computed, answer.library] == pytest.approx([8 / 9] * 2)
+
+
 def test_a_tornado_ignores_a_binomial_that_cannot_matter():
     net = bw.Network([bw.Node("Sixes", table=bw.Binomial(3, "1/6")), bw.Node("Rain", ["yes", "no"], 0.2)])
     assert net.tornado({"Rain": "yes"})["variable"].tolist() == ["Rain"]

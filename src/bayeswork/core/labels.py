@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from bayeswork.core.errors import UnknownNameError
-from bayeswork.core.numbers import drop_rounding_error, read_decimal
+from bayeswork.core.numbers import drop_rounding_error, read_decimal, read_number
 from bayeswork.core.terminal import escape_controls
 
 Name: TypeAlias = str | int
@@ -112,6 +112,11 @@ class Labels:
             return []
         return [label for label in self.labels if normalise_label(label) == text]
 
+    def _find_fraction(self, text: str) -> int | None:
+        """Return the position of the decimal label that a fraction such as 1/3 stands for."""
+        floats = {label: position for label, position in self._positions.items() if isinstance(label, float)}
+        return floats.get(float(number)) if floats and (number := read_number(text)) is not None else None
+
     def find(self, value: object) -> int | None:
         """Return the position of the matching label, or None."""
         try:
@@ -119,6 +124,8 @@ class Labels:
         except (KeyError, TypeError):
             value = drop_rounding_error(value) if isinstance(value, float) else value
             position = self._positions.get(str(value).strip(), self._normalised_positions.get(self._normalise(value)))
+        if position is None and "/" in str(value):
+            return self._find_fraction(str(value))
         if position is None or self._is_case_significant(value, self.labels[position]):
             return None
         return position
