@@ -112,6 +112,17 @@ def test_conflicting_counts_give_the_true_posterior():
     assert net.replace(bw.Decision("Bet", ["yes", "no"]), bet).solve(counts).utility == pytest.approx(expected[0])
     with pytest.raises(bw.BayesworkError, match="too unlikely for the method loopy"):
         net.marginals(counts, method="loopy")
+    with pytest.raises(bw.ModelError, match="too small for a factor"):
+        net.to_markov()
+    assert net.explain("p", counts).result.to_numpy() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seen", [["p", "K"], ["K"]])
+def test_an_update_learns_the_chance_and_keeps_the_binomial(seen):
+    net = bw.Network([bw.Node("p", [0.3, 0.5], 0.5), bw.Node("K", table=bw.Binomial(2000, "p"))])
+    updated = net.update(pd.DataFrame({"p": [0.3, 0.3, 0.5], "K": [600, 3, 1000]})[seen], experience=2)
+    assert updated.nodes[1].table == bw.Binomial(2000, "p")
+    assert updated.ask("P(p=0.3)") == pytest.approx((1 + 2) / (2 + 3))
 
 
 def test_a_tornado_varies_the_prior_and_not_the_binomial(trial):

@@ -120,6 +120,9 @@ def test_score_is_word_f1(segmenter):
 def test_word_f1_on_the_treebank(corpora):
     train, test = ((corpora / f"chinese/{split}.txt").read_text("utf-8").splitlines() for split in ("train", "test"))
     assert bw.Segmenter().fit(train).score(test) >= 0.92
+    # The whole corpus would take the CRF half a minute.
+    bigram, crf = (bw.Segmenter(method).fit(train[:300]).score(train[-300:]) for method in ("bigram", "crf"))
+    assert crf > bigram
 
 
 @pytest.mark.parametrize(

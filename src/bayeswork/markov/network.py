@@ -80,6 +80,9 @@ class MarkovNetwork(BaseNetwork):
 
     @classmethod
     def _from_cpts(cls, model: Model, memory_limit: float) -> "MarkovNetwork":
+        if model.log_cpts:
+            names = model.format_names(model.log_cpts)
+            raise ModelError(f"The Binomial of {names} has entries too small for a factor; ask the Network itself")
         factors = map(Factor, map(model.get_names, model.families), model.cpts)
         return cls({node.name: node.states for node in model.nodes}, factors, memory_limit=memory_limit)
 

@@ -30,7 +30,7 @@ from bayeswork.network.causal import get_hidden_variables
 from bayeswork.network.engine import Engine, Goal, Planner
 from bayeswork.network.events import CompiledQuery, Compiler
 from bayeswork.network.model import Model
-from bayeswork.network.nodes import AnyNode, CompactCPT, Node, Variable
+from bayeswork.network.nodes import AnyNode, Binomial, CompactCPT, Node, Variable
 from bayeswork.network.questions import QUESTIONS
 from bayeswork.network.typed_rows import compute_sample_sizes, find_structural_zeros, is_uncounted
 from bayeswork.notation.syntax import Call, ParsedQuestion, gives_number, iter_calls, list_variables
@@ -85,7 +85,7 @@ def update_nodes(
     """Return the nodes with their posterior mean CPTs. `experience` is the sample size of a row that has none.
 
     Missing values need EM: under the prior CPTs, each would count as one more case in the prior's favour. The copies
-    of a plate pool their counts, so EM's tables are the distinct CPTs.
+    of a plate pool their counts, so EM's tables are the distinct CPTs. A Binomial has no free rows, so it stays.
     """
     is_positive = is_real(experience) and not isinstance(experience, bool) and 0 < cast(float, experience) < math.inf
     if experience is not None and not is_positive:
@@ -94,7 +94,7 @@ def update_nodes(
     parts = Partitions.from_frame(partial(_read_partition, model, unknown, ignore), as_dataframe(cases)).persist()
     affected = model.ancestors(set().union(*parts.gather(_Partition.find_observed))).difference(model.decisions)
     available = model.pool_copies(_add_tables(parts.gather(lambda part: part.count_available(model))))
-    priors = {variable: model.cpts[variable] for variable in available}
+    priors = {v: model.cpts[v] for v in available if not isinstance(model.nodes[v].table, Binomial)}
     sizes = {v: compute_sample_sizes(model.nodes[v], cpt, experience) for v, cpt in priors.items()}
     # Earlier expected counts weigh against new ones, but never against a case that observes the whole family.
     weights = sizes | {
@@ -110,12 +110,12 @@ def update_nodes(
 
     def e_step(tables: Tables) -> tuple[Tables, float]:
         by_first = dict(zip(priors, tables, strict=True))
-        cpts = [by_first[first] for first in model.first_copies]
+        cpts = [by_first.get(first, cpt) for first, cpt in zip(model.first_copies, model.cpts, strict=True)]
         counts, log_likelihoods = zip(*parts.gather(partial(_count_partition, engine, cpts)), strict=True)
         pooled = model.pool_copies([table * (v in affected) for v, table in enumerate(_add_tables(counts))])
-        return list(pooled.values()), math.fsum(log_likelihoods)
+        return [pooled[v] for v in priors], math.fsum(log_likelihoods)
 
-    if all(parts.gather(_Partition.is_complete)):
+    if not priors or all(parts.gather(_Partition.is_complete)):
         counts = available
         if any(counts[v][find_structural_zeros(model.nodes[v], model.cpts[v])].any() for v in copies):
             e_step(list(priors.values()))  # raises the error that names the case
@@ -125,8 +125,8 @@ def update_nodes(
         counts = dict(zip(priors, map(_snap_to_integers, expected), strict=True))
 
     updated = {}
-    for v, tied in copies.items():
-        node, share = model.nodes[v], None
+    for v in copies.keys() & priors.keys():
+        node, tied, share = model.nodes[v], copies[v], None
         if not available[v].any() and not node.learnt:
             n_informative = sum(
                 sum(parts.gather(methodcaller("count_observing", model.descendants([u])))) for u in tied

@@ -19,7 +19,7 @@ from bayeswork.core.numbers import as_fraction
 from bayeswork.inference.elimination import Factor, Plan, Scope, build_subscripts, check_memory
 from bayeswork.inference.execution import Execution, load_leaves
 from bayeswork.inference.semirings import FRACTIONS, LOGS, Semiring, align_axes, logarithm
-from bayeswork.network.engine import Engine
+from bayeswork.network.engine import Engine, load_log_leaves
 from bayeswork.network.evidence import Evidence, read_evidence
 from bayeswork.network.model import Model
 from bayeswork.network.typed_rows import count_cases
@@ -247,7 +247,9 @@ class Query:
         """Execute a plan whose factors have these names, and return the factor in each of its slots."""
         self.check_size(sum(plan.factor_sizes), max(plan.factor_sizes))
         likelihoods = {variable: self._get_likelihoods(evidence, variable) for variable in plan.weighted}
-        execution = Execution(plan, load_leaves(plan, evidence.hard, likelihoods), FRACTIONS if self.exact else LOGS)
+        leaves = load_leaves(plan, evidence.hard, likelihoods)
+        log_leaves = load_log_leaves(self.model, plan, evidence.hard)
+        execution = Execution(plan, leaves, FRACTIONS if self.exact else LOGS, log_leaves)
         names = [*names, *(self._name_evidence_factor(variable) for variable in plan.weighted)]
         names += [Formula(1)] * (len(plan.scopes) - len(names))  # any unit factor, and results, named later
         slots = zip(names, plan.scopes, execution.values, strict=True)
