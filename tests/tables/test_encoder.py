@@ -226,3 +226,9 @@ def test_categorical_times_are_the_same_states_in_any_unit(times):
         model = bw.NaiveBayes(categorical="x").fit(pd.DataFrame({"x": trained}), y)
         for cases in (pd.DataFrame({"x": form}) for form in forms):
             assert net.predict(cases, "y").tolist() == model.predict(cases).tolist() == y
+
+
+def test_a_categorical_number_matches_its_own_state_to_the_last_digit():
+    cases = pd.DataFrame({"share": [1 / 3, 1 / 3, 1 / 3, 2 / 3]})
+    net = bw.learn(cases, [], smoothing=0, categorical="share")
+    assert net.probability({"share": 1 / 3}) == 0.75

@@ -4,6 +4,7 @@ A value matches the label that it equals or, failing that, the only label with t
 """
 
 import difflib
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -13,7 +14,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from bayeswork.core.errors import UnknownNameError
-from bayeswork.core.numbers import drop_rounding_error, read_decimal, read_number
+from bayeswork.core.numbers import as_fraction, drop_rounding_error, read_decimal, read_number
 from bayeswork.core.terminal import escape_controls
 
 Name: TypeAlias = str | int
@@ -114,15 +115,17 @@ class Labels:
 
     def _find_fraction(self, text: str) -> int | None:
         """Return the position of the decimal label that a fraction such as 1/3 stands for."""
-        floats = {label: position for label, position in self._positions.items() if isinstance(label, float)}
-        return floats.get(float(number)) if floats and (number := read_number(text)) is not None else None
+        number = read_number(text)
+        decimals = (label for label in self.labels if isinstance(label, float) and math.isfinite(label))
+        return next((self._positions[label] for label in decimals if as_fraction(label) == number), None)
 
     def find(self, value: object) -> int | None:
         """Return the position of the matching label, or None."""
         try:
             return self._positions[value]
         except (KeyError, TypeError):
-            value = drop_rounding_error(value) if isinstance(value, float) else value
+            if isinstance(value, float) and self._normalise(value) not in self._normalised_positions:
+                value = drop_rounding_error(value)
             position = self._positions.get(str(value).strip(), self._normalised_positions.get(self._normalise(value)))
         if position is None and "/" in str(value):
             return self._find_fraction(str(value))
