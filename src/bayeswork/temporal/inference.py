@@ -35,8 +35,9 @@ _Result = TypeVar("_Result")
 
 # Elimination has a high cost for each row, and forward-backward one that grows as the square of the states. So the
 # former is chosen from this many states, if the average row has this many times fewer.
-_MIN_STATES_TO_UNROLL = 128
+_MIN_STATES_TO_UNROLL = 256
 _MIN_UNROLLED_SAVING = 8
+_SHARED_MATRIX_REACH = 6  # times as many states take no longer if all rows have one transition matrix
 
 
 def reduce_series(
@@ -45,8 +46,8 @@ def reduce_series(
     """Return the series' interface or, if that is too wide, its unrolled steps."""
     with suppress(TooLargeError):
         interface = Interface(slices, sequences, memory_limit, targets, maximise=maximise)
-        n_states = interface.n_states
-        if n_states < _MIN_STATES_TO_UNROLL or n_states < _MIN_UNROLLED_SAVING * interface.count_blank_states():
+        n_states, reach = interface.n_states, _SHARED_MATRIX_REACH if interface.transition.n_patterns == 1 else 1
+        if n_states < reach * _MIN_STATES_TO_UNROLL or n_states < _MIN_UNROLLED_SAVING * interface.count_blank_states():
             return interface
     return UnrolledSeries(slices, sequences, memory_limit, targets, maximise)
 
