@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import bayeswork as bw
+from bayeswork.learning.validation import Folds
 
 SCORE = ["classify", "data.csv", "--target", "Ill", "--ignore", "id"]
 
@@ -55,7 +57,50 @@ def test_the_cases_behind_a_table_of_counts_are_shared_among_the_folds(cli):
     lines = cli("classify", "counts.csv", "--target", "ill", "--weights", "n").out.splitlines()
     assert lines[0] == "1,000 rows, 2 classes, 5-fold cross-validation"
     entropy = -0.8 * np.log(0.8) - 0.2 * np.log(0.2)
-    assert [line.split()[1:4] for line in lines[2:4]] == [["0.800", f"{entropy:.3f}", "0.800"]] * 2
+    for line in lines[2:4]:
+        assert list(map(float, line.split()[1:4])) == pytest.approx([0.8, entropy, 0.8], abs=0.03)
+
+
+def test_counts_of_pure_noise_give_no_better_than_a_guess(cli):
+    cells = pd.MultiIndex.from_product([range(15), range(15), ["a", "b"]], names=["x", "z", "kind"]).to_frame()
+    cells.assign(n=np.random.default_rng(0).poisson(10, len(cells))).to_csv("counts.csv", index=False)
+    options = ["--weights", "n", "--categorical", "x", "--categorical", "z", "--edge", "x->kind", "--edge", "z->kind"]
+    lines = cli("classify", "counts.csv", "--target", "kind", *options).out.splitlines()
+    assert float(lines[3].split()[1]) == pytest.approx(0.5, abs=0.03)
+    assert lines[-1].startswith("Neither model is clearly better than a guess")
+
+
+@pytest.mark.parametrize(
+    ("repeats", "options", "conclusion"),
+    [
+        (30, [], "The network model is better than naive-bayes in accuracy and log loss, with 95% confidence."),
+        (30, ["--model", "naive-bayes"], "The naive-bayes model is not clearly better than a guess"),
+        (30, ["--model", "network"], "The network model is better than a guess"),
+        (1, [], "Neither model is clearly better"),
+    ],
+)
+def test_the_conclusion_on_exclusive_or_which_naive_bayes_cannot_learn(cli, repeats, options, conclusion):
+    Path("xor.csv").write_text("x,z,kind\n" + "u,u,a\nu,v,b\nv,u,b\nv,v,a\n" * repeats)
+    assert cli("classify", "xor.csv", "--target", "kind", *options).out.splitlines()[-1].startswith(conclusion)
+
+
+def test_the_intervals_cover_no_difference_and_five_cases_are_no_lead():
+    y, rng = pd.Series([0, 1] * 172), np.random.default_rng(0)
+    folds = Folds(y.to_frame(), y, None, np.array([0, 1]), 5)
+    for rate in (0.005, 0.02, 0.3):  # of each of two equally good models' mistakes
+        gains = [folds.estimate_gain(np.subtract(*rng.binomial(1, rate, (2, 344)))) for _ in range(200)]
+        assert np.mean([gain.low <= 0 <= gain.high for gain in gains]) >= 0.95
+    assert (
+        folds.estimate_gain(1.0 * (np.arange(344) < 5)).low < 0 < folds.estimate_gain(1.0 * (np.arange(344) < 15)).low
+    )
+
+
+def test_no_point_of_calibration_rests_on_a_handful_of_cases(cli, monkeypatch):
+    sizes, interval = [], stats.beta.interval
+    monkeypatch.setattr(stats.beta, "interval", lambda level, a, b: sizes.append(a + b - 1) or interval(level, a, b))
+    cli(*SCORE, "--model", "naive-bayes", "--html", "p.html")
+    [cases] = sizes
+    assert len(cases) > 2 and min(cases) > 29.9 and sum(cases) == pytest.approx(200)
 
 
 def test_the_page_has_each_plot_and_keeps_names_as_text(cli):
@@ -66,8 +111,9 @@ def test_the_page_has_each_plot_and_keeps_names_as_text(cli):
     page = Path("p.html").read_text(encoding="utf-8")
     assert (run.code, run.err) == (0, "")
     drawn = re.findall(r">([^<>]+)</text>", page)
-    assert [drawn.count(text) for text in ["ROC curve", "Calibration", "True class", "15"]] == [3, 3, 1, 3]
-    assert {"&lt;b&gt;bold", "$x^$", "北京", "network (AUC = 1.00)"} <= set(drawn)
+    assert [drawn.count(text) for text in ["ROC curve", "Calibration", "True class", "15"]] == [3, 0, 1, 3]
+    assert "too few cases to judge calibration" in page
+    assert {"&lt;b&gt;bold", "$x^$", "北京", "network (area 1.000)"} <= set(drawn)
     assert not re.search(r'<[bi]>|<script|(href|src)="http', page)
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from bayeswork.learning.table_classifier import TableClassifier
     from bayeswork.learning.validation import Folds
+    from bayeswork.learning.validation_page import DataSummary
 
 commands = typer.Typer()
 
@@ -76,6 +77,7 @@ def classify(
     from bayeswork.learning.classifier import merge_class_spellings
     from bayeswork.learning.table_classifier import find_unseen_values
     from bayeswork.learning.validation import Folds
+    from bayeswork.learning.validation_page import DataSummary
     from bayeswork.tables.columns import select_columns, validate_weights
 
     if output and not cases:
@@ -106,7 +108,9 @@ def classify(
         classifier = models[selected[0]].fit(X, y, sample_weight)
         if cases is None:
             splits = Folds(X, y, sample_weight, classifier.classes_, folds)
-            summary = _cross_validate({name: models[name] for name in selected}, splits, html, progress)
+            unused = [name for name in training.cells.columns if name not in dataset.columns]
+            source = DataSummary(data.name, X, unused, len(dataset) - len(X), weights)
+            summary = _cross_validate({name: models[name] for name in selected}, splits, source, html, progress)
     if cases is None:
         print(summary)
         return
@@ -157,16 +161,21 @@ def _describe_model(model: "TableClassifier") -> str:
 
 
 def _cross_validate(
-    models: dict[str, "TableClassifier"], folds: "Folds", html: Path | None, progress: Callable[[str], object]
+    models: dict[str, "TableClassifier"],
+    folds: "Folds",
+    source: "DataSummary",
+    html: Path | None,
+    progress: Callable[[str], object],
 ) -> str:
     """Return a table of each model's held-out scores, and those of a baseline that predicts the class prior."""
     from sklearn.dummy import DummyClassifier
 
     from bayeswork.core.files import write_atomically
-    from bayeswork.learning.validation import BASELINE, render_report
+    from bayeswork.learning.validation import BASELINE, BASELINE_DESCRIPTION, compare_models, state_conclusion
+    from bayeswork.learning.validation_page import render_page
 
     descriptions = {name: _describe_model(model) for name, model in models.items()}
-    descriptions[BASELINE] = "a guess from the classes' shares"
+    descriptions[BASELINE] = BASELINE_DESCRIPTION
     results = {
         name: folds.cross_validate(model, name, progress)
         for name, model in {**models, BASELINE: DummyClassifier()}.items()
@@ -180,8 +189,9 @@ def _cross_validate(
     for name, result in results.items():
         scores = f"{result.accuracy:>8.3f} {result.log_loss:>9.3f} {result.roc_area:>9.3f}"
         lines.append(f"{name:<12} {scores}  {descriptions[name]}")
+    lines.append(state_conclusion(compare_models(folds, results)))
     if html is not None:
         progress("Drawing")
-        write_atomically(html, render_report(folds, results, descriptions))
+        write_atomically(html, render_page(source, folds, results, descriptions))
         lines.append(escape_controls(f"Wrote {html}."))
     return "\n".join(lines)

@@ -1,44 +1,40 @@
-"""Stratified k-fold cross-validation of classifiers, and its HTML report.
+"""Stratified k-fold cross-validation of classifiers, and their comparison by a corrected paired t-test.
 
 All the models are tested on the same folds, and scored on their pooled out-of-fold predictions. The folds are ours,
 rather than `cross_val_predict`'s, so that the cases counted by one weighted row can go to different folds.
-The report is a self-contained page of scikit-learn's ROC, calibration and confusion plots.
 """
 
-import io
-import warnings
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple, cast
+import math
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.base import BaseEstimator, clone
-from sklearn.calibration import CalibrationDisplay
-from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay, accuracy_score, roc_auc_score
+from sklearn.metrics import accuracy_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from bayeswork.core.errors import BayesworkError
-from bayeswork.core.labels import Labels, as_state, escape_controls
+from bayeswork.core.labels import Labels, as_state
 from bayeswork.learning.classifier import check_prediction_size, encode_classes
-from bayeswork.render.html import render
 from bayeswork.tables.columns import Column
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+BASELINE, BASELINE_DESCRIPTION = "prior only", "a guess from the classes' shares"
+CONFIDENCE = 0.95
 
-BASELINE = "prior only"
+_MAX_CURVE_CLASSES = 8  # more would show more in the report, and fewer keep it short
+_MIN_GAIN = 1e-9  # less would name a winner by rounding error; more would miss a gain on a very rare class
+_MAX_HYPERGEOMETRIC_CASES = 10**9  # NumPy's limit. Beyond it, binomial draws give folds of all but equal size
 
-# Larger limits show more in the report, and smaller ones keep it short and its plots legible.
-_MAX_CURVE_CLASSES = 8
-_MAX_CONFUSION_CLASSES = 15
-_MAX_LABEL_LENGTH = 24
-# Weighted rows are repeated to this many for a calibration plot. More rows follow the weights better, but are slower.
-_MIN_CALIBRATION_ROWS = 100_000
 
-# With a fixed salt and no date, the same results give the same SVG.
-_STYLE: dict = {"svg.fonttype": "none", "svg.hashsalt": "bayeswork", "text.parse_math": False, "font.size": 10}
-_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+class Gain(NamedTuple):
+    """A mean of paired differences, with its confidence interval."""
+
+    mean: float
+    low: float
+    high: float
 
 
 class ValidationResult(NamedTuple):
@@ -48,6 +44,7 @@ class ValidationResult(NamedTuple):
     log_loss: float
     roc_area: float  # one class against the rest, averaged over the classes
     y_pred: np.ndarray
+    losses: np.ndarray  # minus the logarithm of the true class's probability
     probabilities: dict[int, np.ndarray]  # for each of `Folds.plotted_codes`
 
 
@@ -69,13 +66,15 @@ class Folds:
         self._X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         self._y = pd.Series(pd.Categorical.from_codes(codes, self.classes, ordered=True), name=y.name)
 
-        are_counts = self._is_weighted and (weights % 1 == 0).all()
-        sizes = np.bincount(codes, self._row_weights if are_counts else None).astype(int)
+        self.are_counts = self._is_weighted and (weights % 1 == 0).all()
+        sizes = np.bincount(codes, self._row_weights if self.are_counts else None).astype(int)
+        self.sizes = sizes.tolist()
         self.n_cases, self.n_folds = int(sizes.sum()), min(n_folds, int(sizes.min()))
         if len(sizes) < 2 or self.n_folds < 2:
             rarest = f"{y.name}={self.classes[sizes.argmin()]} has {sizes.min()} of {self.n_cases}"
             raise BayesworkError(f"Scores need two classes with two rows each, but {rarest}")
-        self._test_weights = (_split_by_case if are_counts else _split_by_row)(codes, self._row_weights, self.n_folds)
+        split = _split_by_case if self.are_counts else _split_by_row
+        self._test_weights = split(codes, self._row_weights, self.n_folds)
         folds, rows = np.nonzero(self._test_weights)
         check_prediction_size(len(rows), len(self.classes))
         self.y_true, self.weights = codes[rows], self._test_weights[folds, rows]
@@ -106,8 +105,29 @@ class Folds:
             abs(np.average(np.log(p_true), weights=self.weights)),
             float(np.mean(areas)),
             y_pred,
+            -np.log(p_true),
             {code: probabilities[code].copy() for code in self.plotted_codes},
         )
+
+    def count_cases(self, rows: np.ndarray | slice) -> float:
+        """Return the number of cases in some test rows. For weights that are not counts, it is Kish's effective one."""
+        weights = self.weights[rows]
+        return float(weights.sum() if self.are_counts or not len(weights) else weights.sum() ** 2 / (weights @ weights))
+
+    def estimate_gain(self, differences: np.ndarray) -> Gain:
+        """Return the mean of a difference between two models' scores on each test row, with its interval.
+
+        The folds share training cases, so the scores are not independent. Nadeau and Bengio's correction allows for
+        that, by multiplying the variance by 1 + n_folds × n_test / n_train.
+        """
+        mean, n = float(np.average(differences, weights=self.weights)), self.count_cases(slice(None))
+        influence = self.weights if self.are_counts else self.weights**2
+        freedom = max(n - 1, 1)
+        # The second term adds one contrary case, so that a few cases that happen to be alike prove nothing.
+        variance = (influence @ (differences - mean) ** 2 / self.weights.sum() ** 2 * n + (2 * mean) ** 2 / n) / freedom
+        correction = 1 + self.n_folds / (self.n_folds - 1)
+        margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, freedom)) * math.sqrt(variance * correction)
+        return Gain(mean, mean - margin, mean + margin)
 
 
 def _split_by_row(classes: np.ndarray, weights: np.ndarray, n_folds: int) -> np.ndarray:
@@ -119,103 +139,67 @@ def _split_by_row(classes: np.ndarray, weights: np.ndarray, n_folds: int) -> np.
 
 
 def _split_by_case(classes: np.ndarray, counts: np.ndarray, n_folds: int) -> np.ndarray:
-    """Return the test weights for whole-number weights, dealing each row's cases to the folds in rotation."""
-    order = np.lexsort((np.random.default_rng(0).random(len(classes)), classes))
-    cumulative = (np.cumsum(counts[order]) + np.arange(n_folds)[:, None]) // n_folds
-    test_weights = np.empty((n_folds, len(classes)))
-    test_weights[:, order] = np.diff(cumulative, axis=1, prepend=0)
+    """Return the test weights for whole-number weights, dealing each class's cases to the folds at random.
+
+    Sharing each row evenly would make every fold a copy of the others, and so reward overfitting.
+    """
+    random, test_weights = np.random.default_rng(0), np.empty((n_folds, len(classes)))
+    for code in np.unique(classes):
+        rows = np.flatnonzero(classes == code)
+        left = counts[rows].astype(np.int64)
+        for fold in range(n_folds):
+            if left.sum() < _MAX_HYPERGEOMETRIC_CASES:
+                dealt = random.multivariate_hypergeometric(left, left.sum() // (n_folds - fold))
+            else:
+                dealt = random.binomial(left, 1 / (n_folds - fold))
+            test_weights[fold, rows], left = dealt, left - dealt
     return test_weights
 
 
-def render_report(folds: Folds, results: Mapping[str, ValidationResult], descriptions: Mapping[str, str]) -> str:
-    """Return the HTML report. `results` and `descriptions` are keyed by the models' names."""
-    from matplotlib import rc_context  # slow to import, and only the report needs it
+class Comparison(NamedTuple):
+    """How much better the `first` model did than the `second`, by each measure."""
 
-    models = {name: result for name, result in results.items() if name != BASELINE}
-    # The browser draws the text, so a glyph that Matplotlib's font lacks does not matter.
-    with rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        curves = {
-            folds.classes[code]: [_to_svg(plot(folds, models, code)) for plot in (_plot_roc, _plot_calibration)]
-            for code in folds.plotted_codes
+    first: str
+    second: str
+    gains: dict[str, Gain]
+
+    def list_wins(self) -> dict[str, list[str]]:
+        """Map each model that is clearly better by some measure to those measures."""
+        wins = {
+            self.first: [measure for measure, gain in self.gains.items() if gain.low >= _MIN_GAIN],
+            self.second: [measure for measure, gain in self.gains.items() if gain.high <= -_MIN_GAIN],
         }
-        confusions = [_to_svg(_plot_confusion(folds, name, result)) for name, result in models.items()]
-    return render(
-        "learning/validation.html",
-        title=f"Predicting {folds.target}",
-        folds=folds,
-        results=results,
-        descriptions=descriptions,
-        curves=curves,
-        confusions=confusions,
-        max_confusion_classes=_MAX_CONFUSION_CLASSES,
-    )
+        return {name: measures for name, measures in wins.items() if measures}
 
 
-def _make_axes(side: float = 4.6) -> "Axes":
-    from matplotlib.figure import Figure  # slow to import, and only the report needs it
-
-    return Figure((side, side), layout="constrained").add_subplot()
-
-
-def _plot_roc(folds: Folds, models: Mapping[str, ValidationResult], code: int) -> "Axes":
-    axes = _make_axes()
-    axes.plot([0, 1], [0, 1], "k:", label="Chance")
-    for name, result in models.items():
-        RocCurveDisplay.from_predictions(
-            folds.y_true == code, result.probabilities[code], sample_weight=folds.weights, name=name, ax=axes
-        )
-    axes.set(title="ROC curve", xlabel="False positive rate", ylabel="True positive rate")
-    return axes
+def compare_models(folds: Folds, results: Mapping[str, ValidationResult]) -> list[Comparison]:
+    """Compare each pair of models case by case, in the order of `results`, of which the baseline is the last."""
+    comparisons = []
+    for (first, a), (second, b) in combinations(results.items(), 2):
+        more_right = (a.y_pred == folds.y_true).astype(float) - (b.y_pred == folds.y_true)
+        gains = {"accuracy": folds.estimate_gain(more_right), "log loss": folds.estimate_gain(b.losses - a.losses)}
+        comparisons.append(Comparison(first, second, gains))
+    return comparisons
 
 
-def _plot_calibration(folds: Folds, models: Mapping[str, ValidationResult], code: int) -> "Axes":
-    axes = _make_axes()
-    rows = np.arange(len(folds.y_true))
-    if (folds.weights != 1).any():  # CalibrationDisplay takes no weights, so repeat the rows in proportion
-        ends = np.cumsum(folds.weights) * max(_MIN_CALIBRATION_ROWS, len(rows)) / folds.weights.sum()
-        rows = rows.repeat(np.diff(ends.round(), prepend=0).astype(int))
-    n_bins = 10 if folds.n_cases >= 1000 else 5
-    for name, result in models.items():
-        CalibrationDisplay.from_predictions(
-            folds.y_true[rows] == code,
-            result.probabilities[code][rows],
-            n_bins=n_bins,
-            strategy="uniform",
-            name=name,
-            ax=axes,
-        )
-    axes.set(title="Calibration", xlabel="Predicted probability", ylabel="Share that had the class", aspect="equal")
-    axes.legend(loc="best")
-    return axes
-
-
-def _plot_confusion(folds: Folds, name: str, result: ValidationResult) -> "Axes":
-    codes = sorted(folds.codes_by_size[:_MAX_CONFUSION_CLASSES])
-    labels = [_truncate(escape_controls(folds.classes[code])) for code in codes]
-    axes = _make_axes(max(4.6, 0.6 * len(codes)))
-    ConfusionMatrixDisplay.from_predictions(
-        folds.y_true,
-        result.y_pred,
-        labels=codes,
-        sample_weight=folds.weights,
-        display_labels=labels,
-        xticks_rotation="horizontal" if sum(map(len, labels)) < 30 else "vertical",
-        values_format=",.0f" if folds.weights.sum() >= 100 else ".3g",
-        cmap="Blues",
-        colorbar=False,
-        ax=axes,
-    )
-    axes.set(title=name, xlabel="Predicted class", ylabel="True class")
-    return axes
-
-
-def _truncate(label: str) -> str:
-    return label if len(label) <= _MAX_LABEL_LENGTH else label[: _MAX_LABEL_LENGTH - 1] + "…"
-
-
-def _to_svg(axes: "Axes") -> str:
-    file = io.StringIO()
-    cast("Figure", axes.figure).savefig(file, format="svg", metadata=_NO_METADATA)
-    document = file.getvalue()
-    return document[document.index("<svg") :]
+def state_conclusion(comparisons: Sequence[Comparison]) -> str:
+    """Say in one sentence which model is better, and how surely."""
+    surely = f"with {CONFIDENCE:.0%} confidence"
+    with_baseline = [pair for pair in comparisons if pair.second == BASELINE]
+    if not any(pair.first in pair.list_wins() for pair in with_baseline):
+        subject = "Neither model is" if len(with_baseline) > 1 else f"The {comparisons[0].first} model is not"
+        return f"{subject} clearly better than {BASELINE_DESCRIPTION}, at {CONFIDENCE:.0%} confidence."
+    pair = comparisons[0]
+    match list(pair.list_wins().items()):
+        case []:
+            lead = pair.gains["accuracy"].mean
+            gap = f"the {pair.first if lead > 0 else pair.second} model's lead of {abs(lead):.2g} in accuracy"
+            gap = gap if abs(lead) >= _MIN_GAIN else "any gap between them"
+            return f"Neither model is clearly better, at {CONFIDENCE:.0%} confidence: {gap} may be chance."
+        case [(winner, measures)]:
+            rival = BASELINE_DESCRIPTION if pair.second == BASELINE else ({pair.first, pair.second} - {winner}).pop()
+            rest = "".join(f", but not clearly in {measure}" for measure in pair.gains if measure not in measures)
+            return f"The {winner} model is better than {rival} in {' and '.join(measures)}, {surely}{rest}."
+        case wins:
+            parts = [f"{winner} is better in {measure}" for winner, [measure] in wins]
+            return f"The measures disagree: {' and '.join(parts)}, each {surely}."
