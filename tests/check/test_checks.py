@@ -58,7 +58,7 @@ def test_the_reference_catches_a_fault_of_ours(cli, monkeypatch, broken, ids):
     before = {row["id"]: row["library"] for row in json.loads(cli("check", FIXTURE, "--json").out)}
     monkeypatch.setattr(broken, lambda *_: False if "separated" in broken else 0.123)
     assert {row["id"]: row["library"] for row in json.loads(cli("check", FIXTURE, "--json").out)} == before
-    differing = [line for line in cli("check", FIXTURE).out.splitlines() if "but the library gives" in line]
+    differing = [line for line in cli("check", FIXTURE).out.splitlines() if "but pgmpy gives" in line]
     assert {line.split(": ")[1].removeprefix("claim ") for line in differing} >= ids
 
 
@@ -95,6 +95,12 @@ def test_both_implementations_equal_enumeration(cli, write, seed):
 def test_the_likely_mistake_is_diagnosed(cli, write, printed, slip):
     out = cli("check", write({"id": "x", "ask": POSTERIOR, "printed": printed})).out
     assert f"Likely slip: {slip}." in out if slip else "Likely slip" not in out
+
+
+@pytest.mark.parametrize(("printed", "is_shifted"), [("0.1", False), ("0.01", False), ("0.09", True), ("9", True)])
+def test_a_factor_of_ten_needs_the_same_digits(cli, write, printed, is_shifted):
+    out = cli("check", write({"id": "x", "ask": "P(Wet=yes | Rain=yes)", "printed": printed})).out
+    assert "computed 0.9" in out and ("a factor of ten" in out) == is_shifted
 
 
 @pytest.mark.parametrize(

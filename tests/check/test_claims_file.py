@@ -133,7 +133,7 @@ def test_another_tools_claims_file_is_passed_over_in_a_folder(cli, claims_file):
 
 def test_detail_shows_each_claim(cli):
     out = cli("check", "--example", "traffic", "--detail").out
-    assert "traffic/p-not-l: erratum\n    sum[Traffic](Late=no)\n    printed 0.886, computed 0.866, library" in out
+    assert "traffic/p-not-l: erratum\n    sum[Traffic](Late=no)\n    printed 0.886, computed 0.866, pgmpy" in out
 
 
 class Page(HTMLParser):
@@ -154,8 +154,8 @@ def test_the_page_has_a_picture_and_the_working_of_every_claim(cli, tmp_path):
     assert cli("check", FIXTURE, "--html", tmp_path / "page.html").code == 0
     page = Page(tmp_path / "page.html")
     assert page.tags.count("details") == 32 and "svg" in page.tags
-    for claim in (tmp_path / "page.html").read_text(encoding="utf-8").split("<details>")[1:]:
-        assert 'class="working"' in claim or "The working is under" in claim
+    for claim in (tmp_path / "page.html").read_text(encoding="utf-8").split("<details")[1:]:
+        assert 'class="working"' in claim
     ids = {f"#{value}" for name, value in page.attributes if name == "id"}
     assert {value for name, value in page.attributes if name in ("href", "src")} <= ids
 

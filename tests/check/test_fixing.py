@@ -296,7 +296,7 @@ def test_a_diff_shows_the_changes_and_writes_nothing(cli, text):
 def test_a_value_that_fails_the_cross_check_is_not_written(text, monkeypatch):
     monkeypatch.setattr("bayeswork.network.engine.Engine.probability", lambda *_, **__: 0.123)
     report = bw.check(text("a.tex", TEX + r"\bw{P(Wet=yes)}{0.4}"), fix=True)
-    assert report.fixes == [] and "but the library gives 0.3" in repr(report)
+    assert report.fixes == [] and "but pgmpy gives 0.3" in repr(report)
 
 
 def test_an_input_is_fixed_unless_two_models_disagree_on_it(text):

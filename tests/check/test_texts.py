@@ -273,7 +273,7 @@ def test_a_state_before_a_mark_is_read_whole(text):
 def test_a_mark_that_cannot_be_read_is_an_error(cli, text, name, bad, message):
     start = f"{TEX}\n{RIGHT_TEX}\n\n" if name == "a.tex" else f"{MD}{RIGHT_MD}\n\n"
     run = cli("check", text(name, start + bad))
-    assert run.code == 2 and "1 verified" in run.out
+    assert run.code == 2 and "1 agrees" in run.out
     assert run.err.startswith(f"Error: {name}:5: ") and message in run.err
 
 

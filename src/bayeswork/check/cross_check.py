@@ -51,14 +51,20 @@ class CrossCheck:
 
     def answer(self, text: str) -> Values:
         """Return our answer to a question, with the reference's if it has one."""
+        question = self.ours.parse(text)
         with np.errstate(all="ignore"):  # an unsmoothed count of 0 has no logarithm
-            return _cross_check(self.ours.parse(text), self.ours, self.reference)
+            values = _cross_check(question, self.ours, self.reference)
+        return values if values.library is None else replace(values, library_name=self._name_library(question))
 
-    def explain(self, text: str) -> list[Working]:
-        """Return the worked solution of each term of the question that has one."""
+    def explain(self, text: str) -> Working:
+        """Return the worked solution of a question, which ends with its answer, without drawing the network."""
+        evaluator = Evaluator(replace(self.ours.questions, draw=None), self.ours.context)
         with np.errstate(all="ignore"):
-            solutions = map(self.ours.explain_term, dict.fromkeys(iter_calls(self.ours.parse(text))))
-            return [solution for solution in solutions if solution.steps]
+            return evaluator.explain(text)
+
+    def _name_library(self, question: ParsedQuestion) -> str:
+        only_counts = all(term.function == "count" for term in iter_calls(question))
+        return "pgmpy" if self.spec.is_network or self.spec.is_data_only or only_counts else "scikit-learn"
 
 
 def _cross_check(question: ParsedQuestion, ours: Evaluator[Any], reference: Evaluator[Any]) -> Values:

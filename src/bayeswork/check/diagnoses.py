@@ -38,12 +38,17 @@ _ROUNDINGS: list[_Rounding] = [
     *(partial(round, ndigits=places) for places in (2, 3, 4)),
     *(lambda number, digits=digits: float(f"{number:.{digits}g}") for digits in (2, 3, 4, 5)),
 ]
+# The relative error left once the decimal point is moved, which two significant digits always keep to. More would
+# explain more values of one digit, but by coincidence: 0.09 rounds to 0.1, yet 0.1 is not 0.9 with its point moved.
+_MAX_SHIFT_ERROR = Fraction(1, 20)
 
 
 def diagnose_digits(printed: str, values: Values) -> Iterator[str]:
     """Name each mistake in copying digits that would turn the computed number into the printed one."""
     [number], [computed] = values.parse_numbers(printed), values.numbers
-    shifts = [power for power in (1, -1, 2, -2, 3, -3) if number.agrees(Fraction(computed) * Fraction(10) ** power)]
+    shifted = {power: Fraction(computed) * Fraction(10) ** power for power in (1, -1, 2, -2, 3, -3)}
+    tolerance = abs(number.value) * _MAX_SHIFT_ERROR
+    shifts = [power for power, x in shifted.items() if number.agrees(x) and abs(x - number.value) <= tolerance]
     if shifts and number.value:
         yield f"a factor of ten ({10 ** abs(shifts[0])} times too {'large' if shifts[0] > 0 else 'small'})"
     elif any(swapped.agrees(computed) for swapped in _swap_adjacent_digits(printed, number, values)):

@@ -139,7 +139,8 @@ def _answer_separator(context: ClaimsContext, call: Call) -> float:
 
 
 def _explain_derivation(context: ClaimsContext, call: Call, **options: Any) -> Working:
-    return context.solution
+    solution = context.solution
+    return Working(solution.title, solution.steps, QUESTIONS.methods[call.function].answer(context, call))
 
 
 QUESTIONS: Questions[Any] = replace(

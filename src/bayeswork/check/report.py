@@ -1,22 +1,19 @@
-"""The results of a check as terminal text, as JSON, and as a self-contained HTML page."""
+"""The results of a check as terminal text and as JSON."""
 
 import json
 import math
 import re
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from bayeswork.check.claims import ClaimsFile
 from bayeswork.check.documents.fix import Fix
 from bayeswork.check.values import Computed, format_value
 from bayeswork.check.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, Result
-from bayeswork.core.errors import BayesworkError, describe_error
 from bayeswork.core.labels import format_list
 from bayeswork.core.terminal import escape_controls
-from bayeswork.render.html import render
 
 _STAND_IN_NOTE = "A stand-in is circular or rests on a model that is not the text's own."
 
@@ -25,28 +22,36 @@ _LINE_WIDTH = 100  # wider text wraps less, but fits fewer terminals
 _MAX_LISTED_CLAIMS = 12
 # An example's provenance has one of these words if part of the example is not from the slides.
 _NOT_FROM_SLIDES = re.compile(r"\b(?:ours?|lost)\b")
-_SUMMARY_WORDS = {
-    AGREES: ["verified"],
-    "stand-in": ["stand-in"],
+STAND_IN = "stand-in"
+# The singular and plural under which each verdict is counted.
+_COUNT_WORDS = {
+    AGREES: ["agrees", "agree"],
+    STAND_IN: ["stand-in"],
     UNANSWERED: ["unanswered"],
     CARRIED: ["carried-rounding"],
     ERRATUM: ["erratum", "errata"],
-    MISMATCH: ["mismatched"],
+    MISMATCH: ["mismatch", "mismatches"],
 }
 
 
+def get_category(result: Result) -> str:
+    """Return the verdict under which a claim is counted. A stand-in is no evidence that the text is right."""
+    return STAND_IN if result.claim.stand_in and result.verdict in (AGREES, UNANSWERED) else str(result.verdict)
+
+
+def describe_counts(results: Sequence[Result], categories: Iterable[str] = _COUNT_WORDS) -> list[str]:
+    """Count the claims in each category that has any, as in "2 errata"."""
+    counts = Counter(map(get_category, results))
+    return [_format_count(counts[category], *_COUNT_WORDS[category]) for category in categories if counts[category]]
+
+
 def _summarise_by_source(results: Sequence[Result]) -> dict[str, str]:
-    """Count each source's claims by verdict. A stand-in never counts as verified."""
-    counts: dict[str, Counter[str | None]] = defaultdict(Counter)
+    groups: dict[str, list[Result]] = defaultdict(list)
     for result in results:
-        is_stand_in = result.claim.stand_in and result.verdict in (AGREES, UNANSWERED)
-        counts[result.claim.source]["stand-in" if is_stand_in else result.verdict] += 1
-    if len(counts) > 1:
-        counts["All together"] = sum(counts.values(), Counter())
-    return {
-        source: ", ".join(_format_count(count[key], *words) for key, words in _SUMMARY_WORDS.items() if count[key])
-        for source, count in counts.items()
-    }
+        groups[result.claim.source].append(result)
+    if len(groups) > 1:
+        groups["All together"] = list(results)
+    return {source: ", ".join(describe_counts(group)) for source, group in groups.items()}
 
 
 def _format_count(count: int, singular: str, plural: str | None = None) -> str:
@@ -90,8 +95,10 @@ class Report:
     @property
     def conclusion(self) -> str:
         checked = _format_count(len(self.results), "claim", "claims")
-        mismatches = _format_count(len(self.mismatches), "mismatch", "mismatches") if self.mismatches else "no mismatch"
-        sentences = [f"Checked {checked}: {mismatches}."]
+        findings = describe_counts(self.results, [MISMATCH, ERRATUM, CARRIED])
+        if not self.mismatches:
+            findings.append("no other mismatch" if findings else "no mismatch")
+        sentences = [f"Checked {checked}: {', '.join(findings)}."]
         if self.fixes:
             sentences.insert(0, f"Fixed {_format_count(len(self.fixes), 'print', 'prints')}.")
         if self.skipped:
@@ -141,7 +148,7 @@ def _to_json_value(value: Computed | None) -> object:
 
 
 def _describe_in_detail(result: Result) -> list[str]:
-    values = {"printed": result.printed, "computed": result.computed, "library": result.library}
+    values = {"printed": result.printed, "computed": result.computed, result.library_name: result.library}
     compared = ", ".join(f"{name} {format_value(value)}" for name, value in values.items() if value is not None)
     lines = [result.claim.ask, compared, result.slip_text, result.claim.note]
     verdict = f"{result.verdict} (stand-in)" if result.claim.stand_in else result.verdict
@@ -176,73 +183,3 @@ class SlideReport:
         cause = result.reason or (claim.note if self.detail else "")
         explanation = textwrap.wrap(cause, _LINE_WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
         return [f"  {claim.ask}: {format_value(result.computed)} ({remark})", *explanation]
-
-
-class _Row(NamedTuple):
-    """A claim on the page. A worked solution is shown once, and later claims that share it have a link to that row."""
-
-    result: Result
-    anchor: str
-    solutions: list[str]
-    links: list["_Row"]
-    remarks: list[str]
-
-
-class _Article(NamedTuple):
-    """A file on the page. `pictures` maps each SVG to the names of the models that it shows."""
-
-    file: ClaimsFile
-    pictures: dict[str, list[str]]
-    remarks: list[str]
-    rows: list[_Row]
-
-
-def render_page(report: Report) -> str:
-    """Return an HTML page with each file's networks and claims, and the worked solution folded under each claim."""
-    articles = []
-    for number, file in enumerate(report.files):
-        results = [result for result in report.results if result.file is file]
-        articles.append(_build_article(file, _build_rows(results, f"claim-{number}")))
-    return render(
-        "check/report.html",
-        title="Checked claims",
-        report=report,
-        summaries=_summarise_by_source(report.results),
-        stand_in_note=_STAND_IN_NOTE,
-        articles=articles,
-        format_value=format_value,
-    )
-
-
-def _build_article(file: ClaimsFile, rows: list[_Row]) -> _Article:
-    article = _Article(file, {}, [], rows)
-    for name, model in file.models.items():
-        try:
-            if (network := model.spec.network_to_draw) is not None:
-                article.pictures.setdefault(network.draw().to_svg(), []).append(name)
-        except (BayesworkError, OSError) as error:
-            article.remarks.append(f"The model {name} is not drawn: {describe_error(error)}")
-    return article
-
-
-def _build_rows(results: list[Result], anchor_prefix: str) -> list[_Row]:
-    rows = []
-    first_row: dict[str, _Row] = {}
-    for number, result in enumerate(results):
-        row = _Row(result, f"{anchor_prefix}-{number}", [], [], [])
-        rows.append(row)
-        try:
-            solutions = result.file.model(result.claim.model).explain(result.claim.ask)
-            for solution in solutions:
-                solution.picture = None  # the file's pictures are above its claims
-            fragments = [solution.to_html(standalone=False) for solution in solutions]
-        except BayesworkError as error:
-            row.remarks.append(f"The working is not shown: {error}")
-            continue
-        for fragment in dict.fromkeys(fragments):
-            if fragment in first_row:
-                row.links.append(first_row[fragment])
-            else:
-                first_row[fragment] = row
-                row.solutions.append(fragment)
-    return rows

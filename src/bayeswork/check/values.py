@@ -18,7 +18,7 @@ Computed: TypeAlias = bool | int | float | list[float] | str | tuple[str, ...] |
 
 @dataclass(frozen=True)
 class Values:
-    """Our answer to a claim's question, with the reference's in `library` if it has one.
+    """Our answer to a claim's question, with the reference's in `library` and `library_name` if it has one.
 
     `candidates` are the names from which the answer was chosen. Where several answers are right, `is_also_right`
     tests another. `decimal_mark` is the document's, if that is known.
@@ -26,6 +26,7 @@ class Values:
 
     computed: Computed
     library: Computed | None = None
+    library_name: str = ""
     library_differs: bool = False
     candidates: Sequence[str] = ()
     is_also_right: Callable[[tuple[str, ...]], bool] | None = None

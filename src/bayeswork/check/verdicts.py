@@ -48,6 +48,10 @@ class Result:
         return self.values.library if self.values else None
 
     @property
+    def library_name(self) -> str:
+        return self.values.library_name if self.values else ""
+
+    @property
     def slip_text(self) -> str:
         advice = [WORKING_ADVICE[slip] for slip in self.slips if slip in WORKING_ADVICE and self.verdict == MISMATCH]
         return " ".join([f"Likely slip: {', or '.join(self.slips)}.", *advice[:1]]) if self.slips else ""
@@ -93,7 +97,7 @@ def _decide_verdict(claim: Claim, values: Values) -> tuple[str, str]:
     printed_matches = claim.printed is not None and matches_printed(claim.printed, values, claim.within)
     correct_matches = claim.correct is not None and _matches_correct(claim.correct, values)
     if values.library_differs:
-        return MISMATCH, f"computed {computed}, but the library gives {format_value(values.library)}"
+        return MISMATCH, f"computed {computed}, but {values.library_name} gives {format_value(values.library)}"
     if claim.correct is None:
         if printed_matches:
             return AGREES, ""

@@ -23,14 +23,15 @@ def check(
     diff: Annotated[bool, typer.Option("--diff", help="Show what --fix would change, and write nothing.")] = False,
     detail: Annotated[bool, typer.Option("--detail", "-v", help="Show every claim.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print every claim's values as JSON.")] = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with the working.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page of the findings.")] = None,
 ) -> None:
     """Check the numbers that a text prints; by default, the four lectures'.
 
     Exits with 1 on a mismatch and 2 on bad input.
     """
     from bayeswork.check.checking import check_paths
-    from bayeswork.check.report import describe_skipped, render_page
+    from bayeswork.check.report import describe_skipped
+    from bayeswork.check.report_page import render_page
     from bayeswork.core.files import write_atomically
 
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):

@@ -1,5 +1,6 @@
 """Naive Bayes on a data set as a kind of model in a claims file: how it is fitted, and the questions it answers."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -20,7 +21,7 @@ from bayeswork.network.model import Model
 from bayeswork.network.nodes import Node
 from bayeswork.network.questions import make_evaluator
 from bayeswork.notation.syntax import Call, Relation, SoftEvidence, list_variables
-from bayeswork.render.steps import Step, Table
+from bayeswork.render.steps import Formula, Step, Table
 from bayeswork.render.working import Working
 from bayeswork.tables.columns import select_columns
 
@@ -138,16 +139,38 @@ def _explain_posterior(context: NaiveBayesContext, call: Call, **options: Any) -
     if not call.is_plain:
         return Working(str(call), [], answer)
     event, given = _match_columns(context, call)
+    is_likelihood = context.target in given
+    case = event if is_likelihood else event | given
     features = [column for column in context.spec.data.columns if column != context.target]
-    solution = context.classifier.explain({column: (event | given).get(column) for column in features})
+    solution = context.classifier.explain({column: case.get(column) for column in features})
+    # The last two steps multiply by the prior and normalise. Stop at the one that gives the answer.
+    if is_likelihood:
+        return Working(f"Naive Bayes: {call}", solution.steps[:-2], answer)
+    if context.target in event and not given:
+        return Working(f"Naive Bayes: {call}", solution.steps[:-1], answer)
     return Working(solution.title, solution.steps, answer)
 
 
 def _explain_moment(context: NaiveBayesContext, call: Call, **options: Any) -> Working:
-    feature = context.spec.columns.match(call.targets[0])
-    rows = [[str(label), *moments] for label, *moments in context.get_moments(feature).itertuples()]
+    answer, feature = _answer_moment(context, call), context.spec.columns.match(call.targets[0])
+    moments, data = context.get_moments(feature), context.spec.data
+    rows = [[str(label), *row] for label, *row in moments.itertuples()]
     step = Step(str(feature), tables=[Table([str(context.target), "Mean", "Variance"], rows)])
-    return Working("Means and variances", [step], _answer_moment(context, call))
+    code = context.classes.position(_match_columns(context, call)[1][context.target])
+    values = data[feature][data[context.target].map(context.classes.find) == code].dropna().astype(float)
+    mean, variance = map(float, moments[["mean", "variance"]].iloc[code])
+    n, ddof = len(values), context.classifier.ddof
+    # Moments that were stated, or a variance taken from the whole column, do not follow from the class's values.
+    if not (math.isclose(values.mean(), mean) and math.isclose(values.var(ddof=ddof), variance)):
+        return Working("Means and variances", [step], answer)
+    formula = Formula("μ = (", Formula.joining(" + ", values), f") ÷ {n} = ", mean)
+    steps = [Step("Mean", f"Average {feature} over the rows of the class.", [formula])]
+    if call.function != "mean":
+        squares = (values - mean) ** 2
+        text = f"Add up the squared deviations from the mean, and divide by {f'n − {ddof}' if ddof else 'n'}."
+        total = Formula("Σ (x − μ)² = ", Formula.joining(" + ", squares), " = ", squares.sum())
+        steps.append(Step("Variance", text, [total, Formula("σ² = ", squares.sum(), " ÷ ", n - ddof, " = ", variance)]))
+    return Working(f"Naive Bayes: {call}", steps, answer)
 
 
 QUESTIONS: Questions[NaiveBayesContext] = Questions(
