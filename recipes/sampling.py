@@ -34,6 +34,7 @@ for method in ("rejection", "likelihood-weighting", "gibbs"):
         print(
             f"{method:>20}, {samples:>7,} samples: {probability:.4f} ± {stderr:.4f}, off by {probability - exact:+.4f}"
         )
+print("One run may be lucky, so compare the methods by their standard errors.")
 print("A hundred times the samples give about a tenth of the standard error.")
 print("Rejection keeps only some of its samples. Gibbs's follow a burn-in, and each resembles the last.", end="\n\n")
 

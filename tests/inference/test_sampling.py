@@ -89,6 +89,15 @@ def test_weighting_finds_a_rare_cause():
     assert estimate.loc["y", "probability"] == pytest.approx(odds / (1 + odds), abs=0.002)
 
 
+def test_weighting_is_unbiased_and_its_error_true_for_a_state_that_few_samples_reach():
+    """One sample in 1,000 from the CPTs has a burglary, and carries 16 times the usual weight."""
+    net, exact = bw.example("burglary").network, 0.001 * 0.849 / 0.0521
+    runs = [net.estimate("Burglary", {"JohnCalls": "yes"}, samples=1000, seed=seed).loc["yes"] for seed in range(30)]
+    estimates, errors = np.transpose(runs)
+    assert estimates.mean() == pytest.approx(exact, rel=0.1)
+    assert np.sqrt(np.mean(((estimates - exact) / errors) ** 2)) < 1.5
+
+
 def test_weighting_is_steered_towards_many_unlikely_findings():
     pairs = [node for n in range(40) for node in (binary(f"H{n}", 0.5), binary(f"E{n}", [0.01, 0.9], [f"H{n}"]))]
     estimate = bw.Network(pairs).estimate("H0", {f"E{n}": "y" for n in range(40)}, seed=0)

@@ -34,12 +34,14 @@ _MAX_ERRORS_FROM_EXACT = 10  # in standard errors
 _MAX_BETWEEN_CHAIN_SHARE = 0.25  # of a state's variance; it is 1 if the chains never move
 # Higher values take longer, and make an estimate or its check more reliable.
 _MAX_EXACT_CHECK_BYTES = 50_000_000
-_MIN_DEFENSIVE_SAMPLES = 1000
+_MIN_TRIAL_SAMPLES = 1000
 _MIN_SWEEPS = 100  # of burn-in, and again for the test of mixing
 _MIN_CHAINS, _MAX_CHAINS = 40, 2000
 _MIN_SAMPLES_PER_CHAIN = 10  # more give a handful of samples in one chain, and a rougher standard error
 # Plain likelihood weighting is the method that users know, so it may be this much less efficient than the mixture.
 _MIN_RELATIVE_EFFICIENCY = 0.1
+# A rare state's samples may be this many times as heavy as the rest. More keeps the plain method, and misses the state.
+_MAX_STATE_OVERWEIGHT = 2
 
 
 def check_samples(engine: Engine, n_samples: Any, minimum: int) -> None:
@@ -215,30 +217,46 @@ def _estimate_by_rejection(query: _Query) -> SamplerResult:
 
 
 def _estimate_by_weighting(query: _Query, is_plain_allowed: bool = True) -> SamplerResult:
-    """Use plain likelihood weighting, unless samples from the defensive mixture show that it would do badly."""
+    """Use plain likelihood weighting, unless a trial of the defensive mixture shows that it would do badly.
+
+    The trial's samples are not counted: to choose a method by the samples that it gave would bias the estimate.
+    """
     posterior = query.posterior
     if posterior.hard or posterior.soft:
         proposal = Proposal.defensive(posterior, use_mini_buckets=query.use_mini_buckets)
-        codes, components = proposal.draw(max(query.n_samples, _MIN_DEFENSIVE_SAMPLES), query.rng)
-        log_weights = proposal.log_weights(codes)
-        if not (is_plain_allowed and _is_plain_efficient(log_weights, posterior.log_likelihoods(codes))):
-            asked = slice(query.n_samples)  # the trial may have been larger
-            codes, log_weights = {variable: column[asked] for variable, column in codes.items()}, log_weights[asked]
+        if not (is_plain_allowed and _is_plain_efficient(query, proposal)):
+            codes, components = proposal.draw(query.n_samples, query.rng)
+            log_weights = proposal.log_weights(codes)
             tally = _tally_samples(query, codes, to_relative_weights(log_weights))
-            return SamplerResult(*tally, codes, log_weights, is_defensive=components[asked] > 0)
+            return SamplerResult(*tally, codes, log_weights, is_defensive=components > 0)
     codes, _ = Proposal.from_cpts(posterior).draw(query.n_samples, query.rng)
     log_weights = posterior.log_likelihoods(codes)
     return SamplerResult(*_tally_samples(query, codes, to_relative_weights(log_weights)), codes, log_weights)
 
 
-def _is_plain_efficient(log_weights: np.ndarray, plain_log_weights: np.ndarray) -> bool:
-    """Test the effective size of plain likelihood weighting, estimated from the mixture as (Σw)² / Σ(w · w_plain)."""
+def _is_plain_efficient(query: _Query, mixture: Proposal) -> bool:
+    """Test the effective size of plain likelihood weighting, overall and in each state of the targets.
+
+    It is estimated from a trial of the mixture, as (Σw)² / Σ(w · w_plain).
+    """
+    n_trials = max(query.n_samples, _MIN_TRIAL_SAMPLES)
+    codes, _ = mixture.draw(n_trials, query.rng)
+    log_weights = mixture.log_weights(codes)
     log_total = np.logaddexp.reduce(log_weights)
     if log_total == -np.inf:
         return False
-    mixture_size = np.exp(2 * log_total - np.logaddexp.reduce(2 * log_weights))
-    plain_size = np.exp(2 * log_total - np.logaddexp.reduce(log_weights + plain_log_weights))
-    return plain_size >= max(_MIN_RELATIVE_EFFICIENCY * mixture_size, min(mixture_size, 3 * MIN_EFFECTIVE_SIZE))
+    log_products = log_weights + query.posterior.log_likelihoods(codes)
+    weights, products = np.exp(log_weights - log_total), to_relative_weights(log_products)
+    mixture_size = 1 / (weights @ weights)
+    plain_size = np.exp(2 * log_total - np.logaddexp.reduce(log_products))
+    if plain_size < max(_MIN_RELATIVE_EFFICIENCY * mixture_size, min(mixture_size, 3 * MIN_EFFECTIVE_SIZE)):
+        return False
+    # A state that rests on a few heavy samples may get none, and then the weights look even and the error small.
+    states = ravel_codes(query.targets, query.model.sizes, codes)
+    shares, loads = np.bincount(states, weights), np.bincount(states, products / products.sum())
+    apparent_sizes = shares * plain_size * query.n_samples / n_trials
+    sizes = np.divide(apparent_sizes * shares, loads, out=apparent_sizes.copy(), where=loads > 0)
+    return not ((sizes < MIN_EFFECTIVE_SIZE) & (apparent_sizes > _MAX_STATE_OVERWEIGHT * np.maximum(sizes, 1))).any()
 
 
 def _estimate_by_gibbs(query: _Query, has_jumps: bool) -> SamplerResult:
