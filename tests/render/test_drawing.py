@@ -278,6 +278,13 @@ def test_a_letter_that_no_font_has_is_named(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_long_name_wraps_at_underscores_and_between_chinese_characters():
+    names = ["Number_of_previous_hospital_admissions", "患者是否在过去十四天内到过疫情高风险地区"]
+    svg = bw.Network([bw.Node(name) for name in names]).draw(show="graph").to_svg()
+    for line in ["Number_of_previous_", "hospital_admissions", names[1][:13], names[1][13:]]:
+        assert f">{line}<" in svg
+
+
 def test_without_fonts_saving_says_so_and_other_threads_keep_their_log_lines(tmp_path):
     """Both need a process in which Graphviz has not yet looked for fonts."""
     (tmp_path / "fonts.conf").write_text("<fontconfig></fontconfig>")

@@ -13,6 +13,7 @@ import bayeswork as bw
 from bayeswork.network.model import Provenance
 
 YES_NO = ["yes", "no"]
+STILL = {"reduced_motion": "reduce"}  # painting the gliding bars is costly without a GPU
 READ = """() => [...document.querySelectorAll("[data-probability]")].map(
     ({dataset}) => [dataset.variable, dataset.state, Number(dataset.probability)])"""
 CLICK = """([variable, state]) => [...document.querySelectorAll("[data-probability]")].find(
@@ -25,12 +26,12 @@ CLIPPED = """() => [...document.querySelectorAll("h1, .name, .label, .percent, #
 
 @pytest.fixture(scope="module")
 def phone(browser):
-    return browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True, is_mobile=True)
+    return browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True, is_mobile=True, **STILL)
 
 
 @pytest.fixture(scope="module")
 def desktop(browser):
-    return browser.new_page(viewport={"width": 1100, "height": 700})
+    return browser.new_page(viewport={"width": 1100, "height": 700}, **STILL)
 
 
 @pytest.fixture
@@ -232,6 +233,14 @@ def test_decisions_follow_their_best_policy_until_one_is_clicked(visit):
     page.wait_for_selector("#options")
     assert page.locator("#options .label").all_inner_texts() == ["Drill = yes", "Drill = no"]
     assert page.locator("#options .best .label").all_inner_texts() == ["Drill = no"]
+    page.click("#clear")
+    click(page, Drill="no", Result="none")  # with no drilling to come, no test was bought
+    assert (page.inner_text("#utility"), page.is_hidden("#problem"), page.is_visible("#taken")) == ("0", True, True)
+    page.click("#clear")
+    click(page, Oil="dry", Result="closed")
+    assert "under the best policy for Test" in page.inner_text("#problem")
+    click(page, Test="yes", Result="closed")
+    assert page.inner_text("#utility") == "-10"
 
 
 def test_a_part_answers_from_the_whole_network(visit, burglary):
@@ -308,7 +317,7 @@ def test_paper_has_every_card_at_a_readable_size(visit, tmp_path, n_leaves):
 def test_a_large_network_opens_readable_at_its_target_and_a_drag_observes_nothing(visit):
     page = visit(star(90, [0.2, 0.7]).draw(target="X40"))
     box = control(page, "X40", "y").bounding_box()
-    assert box["height"] > 18
+    assert box["height"] > 22
     assert 0 < box["x"] < 1100
     page.mouse.move(box["x"] + 20, box["y"] + 5)
     page.mouse.down()
@@ -337,9 +346,12 @@ def test_long_names_wrap(visit, screen, request):
     assert page.evaluate(CLIPPED) == []
 
 
-def test_a_picture_without_clicks_fits_a_phone(visit, phone):
+def test_a_picture_without_clicks_is_readable_on_a_phone_and_can_be_fitted(visit, phone):
     page = visit(star(12, [0.2, 0.7]).draw(show="tables"), phone)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("text").first.bounding_box()["height"] > 11
+    page.get_by_label("Fit the whole width").check()
+    assert page.locator("svg").bounding_box()["width"] < 390
 
 
 def test_a_notebook_runs_the_page_in_a_frame(desktop, burglary, tmp_path):

@@ -27,6 +27,7 @@ from bayeswork.core.terminal import escape_controls
 _MAX_NODES = 2_500  # a higher limit risks a long wait, since layout time grows faster than the graph
 _MAX_FULL_LAYOUT_SIZE = 300  # nodes plus edges; beyond it, layout is faster, with straight edges and more crossings
 _MAX_UPRIGHT_WIDTH = 1_400  # in points; a wider graph runs from left to right instead, if that is more compact
+_MIN_READABLE_SCALE = 0.8  # on a screen; higher scrolls more pictures, and lower allows smaller text
 _PNG_DPI = 192  # higher is sharper, and makes larger files
 _MAX_PNG_SIDE = 40  # in inches; a larger picture is scaled down, which saves memory and costs detail
 _BAR_WIDTH = 64  # in points; a wider bar shows smaller differences, and widens every node
@@ -41,6 +42,7 @@ _UNASSIGNED_CHARACTERS = ("\u0378", "\U0003fffd")  # not in Unicode, so no font 
 _FONTCONFIG_WARNING = re.compile(rb"Fontconfig (warning|error).*\n")
 # Graphviz's ids and tooltips mean nothing to a reader, and the ids of two pictures on one page would clash.
 _SVG_METADATA = re.compile(r'<!--.*?-->\n?|<title>.*?</title>\n?|(?<=<g) id="\w+"', re.DOTALL)
+_BREAK_IN_WORD = re.compile(r"(?<=_)|(?<=[一-鿿])(?=[一-鿿])")  # after an underscore, or between Chinese characters
 _GRAPHVIZ_LOCK = Lock()  # Graphviz keeps its state in globals
 
 
@@ -133,7 +135,10 @@ class Picture:
 
         if self._page:
             return self._page()
-        return render("render/templates/page_of_picture.html", title=self.title or "Picture", svg=self.to_svg())
+        svg = self.to_svg()
+        min_width = round(_MIN_READABLE_SCALE * float(re.findall(r'width="([\d.]+)pt"', svg)[0]))
+        title = self.title or "Picture"
+        return render("render/templates/page_of_picture.html", title=title, svg=svg, min_width=min_width)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the picture to a file.
@@ -239,7 +244,14 @@ def escape_label(value: object, width: int = _LABEL_WIDTH) -> str:
     text = escape_controls(value)
     if len(text) > _MAX_LABEL_LENGTH:
         text = text[:_MAX_LABEL_LENGTH] + "…"
-    lines = textwrap.wrap(text, width, break_long_words=False) or [" "]
+    lines = []
+    for line in textwrap.wrap(text, width, break_long_words=False) or [" "]:
+        first, *pieces = _BREAK_IN_WORD.split(line)
+        lines.append(first)
+        for piece in filter(None, pieces):
+            if sum(1 + (east_asian_width(character) == "W") for character in lines[-1] + piece) > width:
+                lines.append("")
+            lines[-1] += piece
     return "<br/>".join(escape(line).replace("\\", "\\\\") for line in lines)
 
 

@@ -125,13 +125,13 @@ const countTaken = (variable) =>
 const listFutureDecisions = (evidence) => plan.decisions.slice(Math.max(0, ...[...evidence.keys()].map(countTaken)));
 
 // Returns the leaves with a policy for each open decision. The evidence is in the order in which it came: a decision
-// was taken when its first consequence was observed, and no later finding or future choice can change it.
+// was taken when its first consequence was observed, and no later finding or choice can change it.
 function applyPolicies(evidence) {
   const leaves = [...initialLeaves], future = listFutureDecisions(evidence), findings = [...evidence];
   plan.decisions.forEach((decision, stage) => {
     if (evidence.has(decision) || future.includes(decision)) return;
     const moment = findings.findIndex(([variable]) => countTaken(variable) > stage), earlier = plan.decisions.slice(0, stage);
-    const known = new Map(findings.filter(([variable], time) => earlier.includes(variable) || (time < moment && !future.includes(variable))));
+    const known = new Map(findings.filter(([variable], time) => earlier.includes(variable) || time < moment));
     const open = plan.decisions.slice(stage).filter((other) => !known.has(other));
     leaves[decision] = solveDecisions(open, known, leaves)[decision];
   });

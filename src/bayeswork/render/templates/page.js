@@ -2,7 +2,7 @@
 // Names are inserted only as text, never as HTML. beliefs.js does the inference.
 
 const MAX_RANKED = 5; // rows in a ranking; more would push the rest of the panel out of view
-const MIN_READABLE_ZOOM = 0.8; // higher opens with larger text, but with less of a large graph in view
+const MIN_READABLE_ZOOM = 0.8; // higher shows fewer graphs whole, and lower allows smaller text
 const NEGLIGIBLE = 1e-12; // a smaller difference is rounding error
 const TIME_SLICE_MS = 25; // longer finishes the rankings sooner, but delays a click
 const MIN_DRAG_PIXELS = 6; // lower mistakes a shaky click for a drag, and higher a short drag for a click
@@ -36,7 +36,7 @@ function createElement(tag, className, ...children) {
 }
 
 function createRow(tag, label, fraction, number) {
-  const name = createElement("span", "label", label);
+  const name = createElement("span", "label", ...label.split(/(?<=_)/).flatMap((word) => [word, createElement("wbr", "")]));
   const fill = createElement("span", "fill");
   fill.style.width = `${100 * fraction}%`;
   return createElement(tag, "row", name, createElement("span", "bar", fill), createElement("span", "percent", number));
@@ -65,9 +65,12 @@ function reportProblem(problem) {
 
 function describeConflict(impossible, typed) {
   const conflict = new Map(findConflict(impossible));
-  const dependsOnPolicy = [...conflict.keys()].some((variable) => variables[variable].decidedBy.some((decision) => !conflict.has(decision)));
+  const open = plan.decisions.filter((decision) =>
+    !impossible.has(decision) && [...conflict.keys()].some((variable) => countTaken(variable) > plan.decisions.indexOf(decision)));
   const findings = [...conflict].map((finding) => describeObservation(finding, typed)).join(" together with ");
-  return `Impossible${dependsOnPolicy ? " while decisions follow their best policy" : ""}: ${findings}.`;
+  if (!open.length) return `Impossible: ${findings}.`;
+  const names = open.map((decision) => variables[decision].name).join(" and ");
+  return `Impossible under the best policy for ${names}: ${findings}. To depart from that policy, click an option first.`;
 }
 
 // Shows the posteriors given new evidence. If it is impossible, reports that and returns false.
@@ -136,6 +139,7 @@ function showEvidence() {
   byId("findings").replaceChildren(...[...evidence].map((observation) =>
     Object.assign(createElement("button", "", describeObservation(observation)),
       { title: "Clear", onclick: () => observe(observation[0], null) })));
+  if (plan.decisions.length) byId("taken").hidden = !plan.decisions.some((decision) => getStatus(decision) === "taken");
   byId("clear").hidden = !evidence.size;
   byId("hint").hidden = evidence.size > 0;
 }
@@ -279,7 +283,7 @@ function showAsList(asList) {
 
 // Centres a card or a state in the view. scrollIntoView would scroll a surrounding notebook too.
 function reveal(element) {
-  if (zoom < MIN_READABLE_ZOOM && !isList()) zoomTo(MIN_READABLE_ZOOM);
+  if (zoom < MIN_READABLE_ZOOM && !isList()) zoomTo(1);
   const [part, frame] = [element, view].map((each) => each.getBoundingClientRect());
   view.scrollBy((part.left + part.right - frame.left - frame.right) / 2, part.top - frame.top - Math.max(8, (frame.height - part.height) / 2));
 }
