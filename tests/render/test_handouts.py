@@ -87,6 +87,15 @@ def test_the_sheet_has_the_entries_as_typed_and_the_wording_as_a_paragraph():
     assert "How likely is it?" in sheet
 
 
+def test_a_long_name_is_not_repeated_over_each_of_many_states():
+    name, states = "Number_of_previous_hospital_admissions", [f"s{number}" for number in range(6)]
+    root = bw.Node(name, states, [0.5, 0.1, 0.1, 0.1, 0.1, 0.1])
+    child = bw.Node(name.upper(), states, lambda state: state, [name])
+    prior, conditional = bw.Network([root, child]).handout([]).steps[0].tables
+    assert [list(row) for row in prior.rows[:2]] == [["s0", 0.5], ["s1", 0.1]]
+    assert list(conditional.columns) == [name, *states]
+
+
 def test_the_tables_are_never_cut_short():
     nodes = [bw.Node("Size", range(50), [0.02] * 50), bw.Node("Big", ["y", "n"], lambda size: [0.5, 0.5], ["Size"])]
     nodes += [bw.Node(f"N{number}", ["y", "n"], 0.5) for number in range(30)]

@@ -45,6 +45,10 @@ def classify_width(table: Table, to_text: Callable[[Cell], str]) -> int:
     return 0 if width <= _MIN_SCREEN_WIDTH else min(2 * math.ceil(width / 2), _PAGE_WIDTH + 2)
 
 
+def fits_page(table: Table, to_text: Callable[[Cell], str]) -> bool:
+    return classify_width(table, to_text) <= _PAGE_WIDTH
+
+
 def split_table(table: Table, to_text: Callable[[Cell], str], page_width: float = _PAGE_WIDTH) -> list[Table]:
     """Split a table that is wider than the page into parts, each of which repeats the columns that name the rows."""
     widths = [width.wrapped + CELL_PADDING for width in measure_columns(table, to_text)]

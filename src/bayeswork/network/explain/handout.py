@@ -13,9 +13,10 @@ from bayeswork.network.evidence import Evidence
 from bayeswork.network.explain.query import MAX_TABLE_ROWS, format_conditional
 from bayeswork.network.model import Model
 from bayeswork.network.pictures import Scene, draw_network
-from bayeswork.render.formatter import DisplayLimits, Section
+from bayeswork.render.formatter import DisplayLimits, Formatter, Section
 from bayeswork.render.rounding import is_number
 from bayeswork.render.steps import Formula, Number, Step, Table
+from bayeswork.render.tables import fits_page
 from bayeswork.render.working import Working
 
 _MAX_ENTRIES = 50_000  # CPTs are printed whole, so a higher limit allows a longer handout
@@ -120,17 +121,23 @@ def _tabulate_network(model: Model, exact: bool) -> list[Table]:
     n_entries = sum(cpt.size for cpt in model.cpts) + sum(utility.values.size for utility in model.utilities)
     if n_entries > _MAX_ENTRIES:
         raise TooLargeError(f"A handout can print {_MAX_ENTRIES:,} table entries, and this network has {n_entries:,}")
-    tables = []
-    for variable, node in enumerate(model.nodes):
-        if variable not in model.sees:
-            parents = model.parents[variable]
-            caption = format_conditional(str(node.name), *map(str, model.get_names(parents)))
-            headings = [f"{node.name}={state}" for state in node.states]
-            values = model.expand_exact_cpt(variable) if exact else model.expand_given_cpt(variable)
-            tables.append(_tabulate(model, parents, headings, values, caption))
+    tables = [_tabulate_cpt(model, v, exact) for v in range(len(model.nodes)) if v not in model.sees]
     for utility in model.utilities:
         tables.append(_tabulate(model, utility.parents, ["Utility"], utility.values, str(utility.node.name)))
     return tables
+
+
+def _tabulate_cpt(model: Model, variable: int, exact: bool) -> Table:
+    """Give each state a column. Where that is too wide, only the caption names the variable, or a prior runs down."""
+    node, parents = model.nodes[variable], model.parents[variable]
+    caption = format_conditional(str(node.name), *map(str, model.get_names(parents)))
+    values = model.expand_exact_cpt(variable) if exact else model.expand_given_cpt(variable)
+    table = _tabulate(model, parents, [f"{node.name}={state}" for state in node.states], values, caption)
+    if fits_page(table, Formatter()):
+        return table
+    if parents:
+        return _tabulate(model, parents, list(map(str, node.states)), values, caption)
+    return _tabulate(model, [variable], ["Probability"], values, caption)
 
 
 def _tabulate(model: Model, parents: Sequence[int], headings: list[str], values: np.ndarray, caption: str) -> Table:
