@@ -206,7 +206,7 @@ def test_small_samples_and_rare_treatments_with_overlap_are_answered():
         ({"T": lambda d: d.site}, {}, "A treatment needs two values, but T has 3"),
         ({"Y": lambda d: d.site}, {}, "choose one, as with event='x'"),
         ({"site": ["01/02/2024", "03/04/2024"] * 50}, {}, "could start with the day or with the month"),
-        ({"site": ["13/02/2024", "14/02/2024", "15/02/2024", "31/02/2024"] * 25}, {}, "'31/02/2024' is no date"),
+        ({"site": ["13/02/2024", "14/02/2024", "15/02/2024", "31/02/2024"] * 25}, {}, "'31/02/2024' is not a date"),
         ({"site": pd.Categorical(np.arange(100) % 70)}, {}, "40% of the cases are alone"),
         ({"Y": 3}, {}, "never varies"),
         ({}, {"adjust": ["a", "Y"]}, "Y is the outcome"),

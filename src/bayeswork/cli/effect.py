@@ -69,7 +69,7 @@ def effect(
 
 def _parse_confounders(text: str, columns: Names, treatment: str, outcome: str) -> list[Name]:
     """Return the column with this name, the adjustment set of the network in this file, or a list of columns."""
-    from bayeswork.learning.effect import find_confounders
+    from bayeswork.learning.effect_columns import find_confounders
 
     if columns.find(text) is not None:
         return [text]

@@ -73,10 +73,8 @@ class DiscreteData(NamedTuple):
 
     def merge_duplicates(self) -> "DiscreteData":
         """Return the distinct rows, in a fixed order, each with the total weight of its copies."""
-        rows = np.column_stack(list(self.columns.values()))
-        keys = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
-        _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
-        return DiscreteData(self.select(first).columns, np.bincount(groups, self.weights, len(first)).astype(float))
+        first, weights = find_distinct_rows(np.column_stack(list(self.columns.values())), self.weights)
+        return DiscreteData(self.select(first).columns, weights)
 
 
 class _WeightedFrame(NamedTuple):
@@ -213,6 +211,23 @@ class TrainingData:
         return self._labels.find(name) is not None
 
 
+def find_distinct_rows(rows: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the position and the total weight of each distinct row, in an order that depends only on their bytes."""
+    keys = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+    return first, np.bincount(groups, weights, len(first)).astype(float)
+
+
+def refuse_ids(column: Column, observed: np.ndarray, advice: str) -> None:
+    """Raise an error if the `observed` numbers of a column look like identifiers."""
+    integers = IntegerStatistics.from_numbers(observed, column.cell_type)
+    if integers and integers.are_ids(column.name, len(observed)):
+        raise BayesworkError(
+            f"Column {column.name} has a different number in each row, as an id has: {advice}. "
+            "If it is a measurement, give it as floats, under a name that does not suggest an id"
+        )
+
+
 def assign_parents(nodes: Sequence[Node], arcs: Iterable[Arc]) -> list[Node]:
     """Return the nodes with the parents that the arcs give them."""
     families = zip(nodes, list_parents(arcs, len(nodes)), strict=True)
@@ -292,10 +307,5 @@ def _read_numbers(column: Column) -> np.ndarray:
     if not len(observed) or observed.min() == observed.max():
         fault = "never varies" if len(observed) else "has no values"
         raise BayesworkError(f"Column {column.name} {fault}: leave it out with ignore=[{column.name!r}]")
-    integers = IntegerStatistics.from_numbers(observed, column.cell_type)
-    if integers and integers.are_ids(column.name, len(observed)):
-        raise BayesworkError(
-            f"Column {column.name} has a different number in each row, as an id has: leave it out with "
-            f"ignore=[{column.name!r}]. If it is a measure, give it as floats under a name that is no id's"
-        )
+    refuse_ids(column, observed, f"leave it out with ignore=[{column.name!r}]")
     return numbers
