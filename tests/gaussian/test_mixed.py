@@ -155,7 +155,7 @@ def test_remote_readings_that_disagree_are_weighed_in_logarithms(unit):
 
 def test_a_reading_too_remote_to_weigh_is_refused():
     assert PEOPLE.query("Sex", {"Height": 1e6}).tolist() == [0, 1]
-    with pytest.raises(bw.BayesworkError, match="Row 0: A number is millions of sds"):
+    with pytest.raises(bw.BayesworkError, match="Row 0: A value is millions of sds"):
         PEOPLE.predict(pd.DataFrame({"Height": [1e30]}), "Sex")
 
 

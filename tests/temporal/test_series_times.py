@@ -77,7 +77,7 @@ def test_a_skipped_step_is_a_blank_row(frequency, zone):
     ("times", "options", "message"),
     [
         ({"month": [11, 12, 1, 2]}, {}, 'goes back from 12 to 1.*every="row"'),
-        ({"year": [1, 1, 2, 2]}, {}, "does not move on"),
+        ({"year": [1, 1, 2, 2]}, {}, "does not advance"),
         ({"visit": [1, 2, 3, 4], "on": ["2020-01-01", "2020-01-02", "2020-01-09", "2020-01-10"]}, {}, "on jumps"),
         ({"t": [0, 2, 5, 7]}, {"every": 2}, "whole steps of 2"),
         ({"t": [0, 1, 2, 3]}, {"every": "D"}, "t holds numbers"),

@@ -275,7 +275,7 @@ def test_other_frames_and_no_rows(weather):
     assert list(weather.most_likely(empty).columns) == ["Umbrella", "Rain"]
     assert weather.log_likelihood(empty) == 0
     assert weather.forecast(pd.DataFrame(), "Umbrella", 2)["yes"].tolist() == pytest.approx([0.55, 0.55])
-    with pytest.raises(bw.BayesworkError, match="Row 1, column id: this is blank"):
+    with pytest.raises(bw.BayesworkError, match="Row 1, column id: this is missing"):
         weather.filter(pd.DataFrame(days | {"id": ["a", " ", "a"]}), "Rain", by="id")
     with pytest.raises(bw.UnknownNameError, match="Row 0, column Umbrella"):
         weather.filter(pd.DataFrame({"Umbrella": ["maybe"]}), "Rain")
@@ -381,7 +381,7 @@ def test_too_much_between_steps_is_refused_but_observed_chains_cost_nothing():
     assert net.smooth(series.reindex(range(4)), "C0").loc[3, "yes"] == pytest.approx(0.9)
     links = [bw.Node(f"{a}{b}", YES_NO, np.full((2, 2, 2), 0.5), [a, b]) for a, b in itertools.pairwise(names)]
     grid = bw.TemporalNetwork([*nodes, *links], net.start)
-    with pytest.raises(bw.TooLargeError, match=r"memory_limit.*cross between steps: those of C0, C1"):
+    with pytest.raises(bw.TooLargeError, match=r"memory_limit.*link one step to the next: those of C0, C1"):
         grid.smooth(pd.DataFrame("yes", range(25), [link.name for link in links]), "C0")
     with pytest.raises(bw.TooLargeError, match="nodes"):
         net.ask("P(C0[1000000]=yes)")
@@ -469,7 +469,7 @@ def test_saving_and_pickling_keep_everything(tmp_path):
 @pytest.mark.parametrize(
     ("start", "message"),
     [
-        ([], "Rain looks one step back, so it needs a table for the first step"),
+        ([], "Rain has a parent in the previous step, so it needs an initial CPT"),
         ([bw.Node("Rian", table=0.5)], "In start, 'Rian' is not a variable"),
         ([bw.Node("Rain", ["no", "yes"], 0.1)], "needs the same states"),
         ([bw.Node("Rain", table=[0.5, 0.6])], "At the first step: Rain sums to 1.1"),
@@ -499,7 +499,7 @@ def test_commands(weather, cli, tmp_path, monkeypatch):
     assert cli("query", "weather.toml", "stationary(Umbrella=yes)").out == "0.55\n"
     assert cli("draw", "weather.toml", "--given", "Umbrella[1]=yes", "-o", "weather.svg").code == 0
     assert cli("convert", "weather.toml", "copy.toml").code == 0
-    assert "no network over time" in cli("track", "traffic", "days.csv", "--target", "Rain").err
+    assert "not a temporal network" in cli("track", "traffic", "days.csv", "--target", "Rain").err
 
 
 def test_draws_from_one_of_101_bowls():

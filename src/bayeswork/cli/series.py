@@ -16,7 +16,7 @@ commands = typer.Typer()
 TemporalSource = Annotated[str, typer.Argument(metavar="NETWORK", help='A TOML file with kind = "temporal".')]
 
 
-@commands.command(short_help="Score a series with a network over time.")
+@commands.command(short_help="Filter or smooth a series with a temporal network.")
 def track(
     network: TemporalSource,
     series: options.Data,
@@ -58,7 +58,7 @@ def track(
     options.print_note(f"The log-likelihood is {log_likelihood:.10g}.")
 
 
-@commands.command(short_help="Learn the tables of a network over time from a series.")
+@commands.command(short_help="Learn a temporal network's parameters from a series.")
 def fit(
     network: TemporalSource,
     series: options.Data,
@@ -66,7 +66,9 @@ def fit(
     by: options.By = None,
     time: options.Time = None,
     every: options.Every = None,
-    fixed: Annotated[list[str] | None, typer.Option(help="A variable that stays as typed. Repeatable.")] = None,
+    fixed: Annotated[
+        list[str] | None, typer.Option(help="A variable whose parameters are not learnt. Repeatable.")
+    ] = None,
     smoothing: options.AutoSmoothing = "auto",
     unknown: options.Unknown = "error",
     ignore: options.Ignore = None,
@@ -78,7 +80,7 @@ def fit(
     header: options.Header = None,
     names: options.ColumnNames = None,
 ) -> None:
-    """Learn one table for all steps, from the network's own tables onwards."""
+    """Learn the parameters that all steps share, by EM (Baum-Welch) starting from the network's own."""
     options.check_output(output, series)
     net = _open_temporal_network(network)
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
@@ -95,5 +97,5 @@ def fit(
 def _open_temporal_network(source: str) -> "bayeswork.TemporalNetwork":
     network = options.open_network(source)
     if not isinstance(network, bayeswork.TemporalNetwork):
-        raise BayesworkError(f"{source} is no network over time; predict and update work on separate cases")
+        raise BayesworkError(f"{source} is not a temporal network; predict and update work on separate cases")
     return network

@@ -176,7 +176,7 @@ def check_enough_cases(names: Sequence[Name], parent_lists: Sequence[Sequence[in
             )
         for parent in parents:
             if pair_counts[child, parent] <= 1:
-                raise ModelError(f"Too few cases have both {names[parent]} and {name} to tell the slope")
+                raise ModelError(f"Too few cases have both {names[parent]} and {name} to estimate the slope")
 
 
 def _fit_scaled_nodes(graph: Model, data: GaussianData, moments: Moments) -> list[GaussianNode]:

@@ -197,7 +197,7 @@ def infer(
             raise _make_impossible_error(model, cases, np.arange(n_rows)[rows][is_impossible.argmax()])
         if Need.DENSITIES not in needs and posterior.is_remote.any():
             place = _name_row(cases, np.arange(n_rows)[rows][posterior.is_remote.argmax()])
-            raise BayesworkError(f"{place}A number is millions of sds from its mean, too far to weigh the states by")
+            raise BayesworkError(f"{place}A value is millions of sds from its mean, too far to compute a posterior")
         yield posterior
 
 

@@ -120,7 +120,7 @@ class GaussianModel:
                 if is_number and child not in self.numeric_parents:
                     raise ModelError(
                         f"{names[child]} is discrete, so the number {names[parent]} cannot be its parent: "
-                        f"cut {names[parent]} into bins, or reverse the edge, which predicts but does not serve for do"
+                        f"cut {names[parent]} into bins, or reverse the edge (valid for prediction, but not for do)"
                     )
                 if is_number != (parent in self.numeric_parents.get(child, ())):
                     advice = "a number, so it takes a slope in" if is_number else "discrete, so it goes in"
@@ -158,7 +158,7 @@ class GaussianModel:
     def read_evidence(self, given: Given) -> MixedEvidence:
         """Read `{name: number}`, and evidence on discrete variables as a `Network` does. Leave out missing values."""
         if given is not None and (not hasattr(given, "items") or isinstance(given, pd.DataFrame)):
-            raise BayesworkError(f"Give findings as {{variable: number}}, not as a {type(given).__name__}")
+            raise BayesworkError(f"Give the evidence as {{variable: number}}, not as a {type(given).__name__}")
         return self.read_pairs(() if given is None else given.items())
 
     def read_pairs(self, pairs: Iterable[tuple[Name, object]]) -> MixedEvidence:

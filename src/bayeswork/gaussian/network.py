@@ -189,7 +189,7 @@ class MixedNetwork(BaseNetwork):
         numbers = self._model.cpds.keys() & targets
         if 0 < len(numbers) < len(targets):
             raise BayesworkError(
-                f"Ask about numbers ({self._graph.format_names(numbers)}) apart from discrete variables"
+                f"Query continuous variables ({self._graph.format_names(numbers)}) and discrete ones separately"
             )
         return not numbers
 
@@ -273,7 +273,7 @@ class MixedNetwork(BaseNetwork):
         targets = self._graph.read_targets(target)
         is_discrete = self._are_discrete(targets)
         if len(targets) > 1 and not is_discrete:
-            raise BayesworkError("Predict one number at a time; impute fills in several columns together")
+            raise BayesworkError("Predict one continuous variable at a time; impute fills in several columns together")
 
         def answer(rows: Cases, part: pd.DataFrame) -> pd.DataFrame:
             if is_discrete:

@@ -57,7 +57,7 @@ class _Conditions(NamedTuple):
 def _read_conditions(model: GaussianModel, call: Call) -> _Conditions:
     graph = model.graph
     if any(graph.variables.position(soft.name) in model.cpds for soft in call.soft):
-        raise BayesworkError("Soft evidence needs states; for a noisy reading of a number, add it as a child")
+        raise BayesworkError("Soft evidence is for discrete variables; add a noisy measurement as a child node")
     on_states, equalities, ranges = [], [], []
     for event in call.conditions:
         variables = graph.positions(list_variables(event))
@@ -100,7 +100,7 @@ def _answer_density(model: GaussianModel, call: Call) -> float:
     """Multiply the densities of the values by the chain rule, and renormalise for any ranges."""
     conditions, point = _read_conditions(model, call), model.read_evidence(call.event)
     if discrete := point.discrete.hard:
-        raise BayesworkError(f"{model.graph.format_names(discrete)} has states, so ask for P(...), not a density")
+        raise BayesworkError(f"{model.graph.format_names(discrete)} is discrete, so ask for P(...), not a density")
     density = 1 / conditions.integrate_ranges()
     for variable, value in point.numbers.items():
         terms = []
@@ -160,7 +160,9 @@ def _answer_distribution(model: GaussianModel, call: Call) -> pd.Series:
 
 def _answer_map(model: GaussianModel, call: Call) -> State | tuple[State, ...]:
     if numbers := model.cpds.keys() & model.graph.read_targets(call.targets):
-        raise BayesworkError(f"{model.graph.format_names(numbers)} is a number, with no best state: ask for its mean")
+        raise BayesworkError(
+            f"{model.graph.format_names(numbers)} is continuous, so it has no MAP state: ask for its mean"
+        )
     joint = _answer_distribution(model, call)
     return joint.index.tolist()[joint.argmax()]
 

@@ -63,8 +63,8 @@ class RectangleUnion:
             grid.setdefault(variable, set()).add(bound)
         if len(grid) > _MAX_DIMENSIONS or math.prod(len(bounds) + 1 for bounds in grid.values()) > _MAX_RECTANGLES:
             raise TooLargeError(
-                f"A question can cut {_MAX_DIMENSIONS} uncertain variables into {_MAX_RECTANGLES:,} ranges together; "
-                "for more, count the rows of `sample`"
+                f"A question can bound {_MAX_DIMENSIONS} unobserved variables, in up to {_MAX_RECTANGLES:,} "
+                "combinations of intervals; for more, count the rows of `sample`"
             )
         root = posterior.root[list(grid)] / posterior.sds[list(grid), None]
         # Columns of zeros keep the factor square when there are fewer noise terms than variables.

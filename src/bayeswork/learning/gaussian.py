@@ -28,7 +28,7 @@ def learn_gaussian(
     progress: Callable[[str], object],
 ) -> LearntGaussianNetwork:
     if training.partitions.lazy:
-        raise BayesworkError("A Gaussian network is learnt from a table in memory: call the Dask table's compute()")
+        raise BayesworkError("A Gaussian network needs its data set in memory: call compute() on the Dask DataFrame")
     method, provenance, why_empty = None, Provenance(), None
     if isinstance(structure, str):
         method = GAUSSIAN_METHODS.match(structure)

@@ -48,7 +48,7 @@ def learn_mixed(
 ) -> LearntMixedNetwork:
     """Learn a mixed network. With no structure there is a search, unless hidden variables ask for latent classes."""
     if training.partitions.lazy:
-        raise BayesworkError("A mixed network is learnt from a table in memory: call the Dask table's compute()")
+        raise BayesworkError("A mixed network needs its data set in memory: call compute() on the Dask DataFrame")
     is_latent_class = structure is None and bool(training.hidden)
     method, provenance, why_empty = None, Provenance(), None
     given = GaussianModel(structure.nodes) if isinstance(structure, MixedNetwork) else None
@@ -197,6 +197,6 @@ class _MixedLearner(StructureLearner[GaussianData]):
 
     def _explain_independence(self, data: GaussianData) -> str:
         return (
-            f"in {data.n_cases:,.10g} rows, no two columns are related strongly enough to pay for an edge. "
-            'More rows would show weaker links, and kind="discrete" curved ones'
+            f"in {data.n_cases:,.10g} rows, no two columns are related strongly enough to justify an edge. "
+            'More rows would show weaker links, and kind="discrete" nonlinear ones'
         )

@@ -203,7 +203,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     def _as_frame(self, X: Samples) -> pd.DataFrame:
         X = as_pandas(X)
         if is_partitioned(X):
-            raise BayesworkError("NetworkRegressor takes a table in memory: call the Dask table's compute()")
+            raise BayesworkError("NetworkRegressor needs its data set in memory: call compute() on the Dask DataFrame")
         if is_dataframe(X):
             return X
         cells = np.array(X, dtype=object) if isinstance(X, list) else X  # keeps numbers among strings as numbers

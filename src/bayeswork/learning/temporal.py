@@ -58,7 +58,7 @@ def learn_temporal(
     if not isinstance(hidden, Mapping) or len(hidden) != 1:
         raise BayesworkError(
             'Name one hidden chain and its number of states, as hidden={"Regime": 2}. '
-            "For any other network over time, type a guess and use its `fit`"
+            "For any other model, define a TemporalNetwork with initial parameters and call its `fit`"
         )
     frame = read_frame(data)
     options = options._replace(ignore=select_columns(options.ignore, frame.columns))

@@ -128,8 +128,8 @@ def check_observed(slices: Slices, sequences: Sequences, variable: int, blank_ro
         elif inputs and all(v in observed and observed[v].all() for v in inputs):
             advice = f"code {slices.format_names(inputs)} by Gaussian nodes that hold 0 or 1, or "
         raise ModelError(
-            f"{sequences.describe_row(row)}: the next step depends on {name}, which is an unobserved number. Beside "
-            f'discrete variables no exact method applies: {advice}filter with method="particle", in Python'
+            f"{sequences.describe_row(row)}: the next step depends on {name}, which is continuous and unobserved. "
+            f'With discrete variables too, no exact method applies: {advice}filter with method="particle", in Python'
         )
 
 
@@ -169,7 +169,7 @@ class GaussianEmissions:
         for variable, values in zip(self.variables, self.values, strict=True):
             if not all(own[variable].cpd.sds.all() for own in slices.families) and not np.isnan(values).all():
                 name = slices.nodes[variable].name
-                raise ModelError(f"{name} has an sd of 0, so its readings have no density: give it some noise")
+                raise ModelError(f"{name} has an sd of 0, so its observations have no density: give it some noise")
 
     @cached_property
     def _configurations(self) -> dict[int, np.ndarray]:

@@ -40,7 +40,7 @@ def explain_series(
     if not len(series.frame):
         raise BayesworkError("The series has no rows to work through")
     if exact and slices.numeric:
-        raise BayesworkError("A normal density is no fraction, so work in decimals")
+        raise BayesworkError("A normal density is not a fraction, so a Gaussian node cannot be explained exactly")
     if slices.is_linear_gaussian:
         return _explain_kalman(series, targets, method, brief, memory_limit)
     if numbers := set(targets).intersection(slices.numeric):
@@ -233,8 +233,8 @@ def _check_size(interface: Interface, exact: bool) -> None:
     max_length = (_MAX_EXACT_PRODUCTS if exact else _MAX_PRODUCTS) // interface.n_states**2
     if length > max_length:
         raise TooLargeError(
-            f"With {interface.n_states:,} states a step, the working can cover {max_length:,} steps, and the series "
-            f"has {length:,}. Explain its first rows; filter, smooth and most_likely take any length"
+            f"With {interface.n_states:,} states a step, a worked solution can cover {max_length:,} steps, and the "
+            f"series has {length:,}. Explain its first rows; filter, smooth and most_likely take any length"
         )
 
 
@@ -242,7 +242,7 @@ def _explain_kalman(series: EncodedSeries, targets: Scope, method: str, brief: b
     """Show the prediction and the gain that lie between the filter's beliefs, and then any smoothing."""
     slices, sequences = series.slices, series.sequences
     if len(sequences.labels) > _MAX_KALMAN_STEPS:
-        raise TooLargeError(f"The working can cover {_MAX_KALMAN_STEPS:,} steps. filter and smooth take any length")
+        raise TooLargeError(f"A worked solution can cover {_MAX_KALMAN_STEPS:,} steps; filter and smooth have no limit")
     space = StateSpace(slices, sequences, slices.numeric if method == "viterbi" else targets, memory_limit)
     filtered, readings = space.run(smooth=False)[0], sequences.stack_numbers(space.observed).T
     names, read = slices.initial.get_names(space.state), slices.initial.get_names(space.observed)

@@ -343,7 +343,7 @@ def _check_readings(slices: Slices, sequences: Sequences, variable: int) -> None
             if gap > _MAX_OUTLIER_GAP * (high - low):
                 raise BayesworkError(
                     f"{sequences.describe_row((readings == extreme).argmax())}: {name}={extreme:.15g} is an outlier "
-                    f"that would decide the fit, as the rest lie from {low:.6g} to {high:.6g}. Correct it, or blank it"
+                    f"that would decide the fit, as the rest lie from {low:.6g} to {high:.6g}. Correct or clear it"
                 )
 
 
@@ -368,6 +368,6 @@ def _check_symmetry_broken(slices: Slices, hidden: int) -> None:
     name = slices.nodes[hidden].name
     if len(slices.nodes[hidden].states) > 1:
         raise ModelError(
-            f"No row has a value for {name}, and its children's tables are the same for all its states, "
-            "so EM cannot tell those apart. Type a rough guess of how they differ"
+            f"No row has a value for {name}, and its children's parameters are the same for all its states, "
+            "so EM cannot tell those apart. Give a rough guess of how they differ"
         )

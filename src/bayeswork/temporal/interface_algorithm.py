@@ -288,7 +288,7 @@ def check_interface_memory(slices: Slices, variables: Scope, n_bytes: float, lim
         names, n_states = slices.format_names(variables) or "nothing", slices.two_slice.size(variables)
         raise TooLargeError(
             f"This needs {Decimal(n_bytes) / 10**6:,.4g} MB, and the network's memory_limit is {limit / 1e6:,.4g} MB. "
-            f"{Decimal(n_states):,.7g} states cross between steps: those of {names}. "
+            f"{Decimal(n_states):,.7g} joint states link one step to the next: those of {names}. "
             '`unroll` may answer for a short series, and filter with method="particle" for any'
         )
 

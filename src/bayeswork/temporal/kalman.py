@@ -120,8 +120,8 @@ class StateSpace:
         if is_wide.sum() > 1 and widths.max() > _MAX_JOINT_WIDTH:
             name = self.slices.nodes[self.state[widths.argmax()]].name
             raise ModelError(
-                f"In start, the sd of {name} is over {_MAX_JOINT_WIDTH:,.0f} times the noise in the readings, "
-                "so the Kalman filter would lose its digits. A narrower one says as little"
+                f"In start, the sd of {name} is over {_MAX_JOINT_WIDTH:,.0f} times the observation noise, "
+                "so the Kalman filter would lose precision. Give a smaller sd, which is still a diffuse prior"
             )
         shares = np.where(is_wide, _KEPT_WIDTH / widths.clip(_KEPT_WIDTH), 1)
         self._narrow, self._wide = root * shares, (root * np.sqrt(1 - shares**2))[:, is_wide]
@@ -169,7 +169,7 @@ class StateSpace:
         tolerances = _EXACT_TOLERANCE * np.nan_to_num(np.abs(readings)).max(axis=1) + math.sqrt(_MIN_VARIANCE)
         if (is_impossible := np.abs(errors).max(axis=1) > tolerances).any():
             row = self.sequences.describe_row(is_impossible.argmax())
-            raise ImpossibleEvidenceError(f"{row}: the readings contradict a variable that has an sd of 0")
+            raise ImpossibleEvidenceError(f"{row}: the observations contradict a variable that has an sd of 0")
 
     def _add_wide_prior(
         self, result: "_Pass", zeros: np.ndarray, precisions: np.ndarray, smooth: bool

@@ -627,7 +627,7 @@ def _read_toml(spec: Specification) -> TemporalNetwork:
 
 def _write_toml(network: TemporalNetwork, path: str | PathLike[str]) -> None:
     if not is_toml(path):
-        raise FormatError("only .toml holds a network over time; its unroll(steps) can be saved in any format", path)
+        raise FormatError("only .toml holds a temporal network; its unroll(steps) can be saved in any format", path)
     write_lines(format_temporal(network._slices), path)
 
 

@@ -46,7 +46,7 @@ class ParticleFilter:
             if effective_size < min(_MIN_EFFECTIVE_SIZE, _MIN_EFFECTIVE_SHARE * n_particles):
                 raise BayesworkError(
                     f"{sequences.describe_row(row)}: {'hardly any' if effective_size else 'no'} particle explains "
-                    f"{sequences.format_evidence(slices, row)}. Check the reading and the model, or give more samples"
+                    f"{sequences.format_evidence(slices, row)}. Check the value and the model, or give more samples"
                 )
             weights /= weights.sum()
             result[:, row] = self._summarise(targets, weights)

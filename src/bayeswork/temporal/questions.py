@@ -81,7 +81,7 @@ def _explain_unrolled(unroller: Unroller, term: Term, **options: Any) -> Working
 
 def _check_discrete(slices: Slices) -> None:
     if slices.numeric:
-        raise BayesworkError("With Gaussian nodes, give the readings as a series to `most_likely` or `explain`")
+        raise BayesworkError("With Gaussian nodes, give the observations as a series to `most_likely` or `explain`")
 
 
 def _find_viterbi_path(unroller: Unroller, call: Call) -> dict[int, int]:
@@ -213,13 +213,13 @@ def _find_obstacle(method: str, form: str, queried: list[TimedVariable], series:
     steps, last = {timed.step for timed in queried}, len(series) - 1
     hidden = {TimedVariable(variable, step) for step, variable in np.argwhere(series.isna()).tolist()}
     if form == "best":
-        return None if hidden <= set(queried) else "viterbi finds the best states of all that is unobserved together"
+        return None if hidden <= set(queried) else "viterbi finds the joint MAP state of all unobserved variables"
     if len(steps) > 1:
         return f"{method} deals with one step's variables at a time"
     if method != "forward-backward" and steps != {last}:
-        return f"{method} does not use findings from later steps"
+        return f"{method} does not use evidence from later steps"
     if method == "viterbi" and not {timed.variable for timed in hidden} <= {timed.variable for timed in queried}:
-        return "viterbi's table needs a finding for every other variable at every step"
+        return "viterbi's table needs evidence on every other variable at every step"
     return None
 
 
@@ -244,7 +244,7 @@ def _count_extra_digits(unroller: Unroller, term: Term) -> int:
 
 
 QUESTIONS = Questions(
-    "A network over time",
+    "A temporal network",
     {
         **dict.fromkeys(UNROLLED_FORMS, Method(_answer_unrolled, _allow_hmm_methods(_explain_unrolled))),
         "viterbi": Method(_answer_viterbi, _allow_hmm_methods(_explain_viterbi)),

@@ -267,9 +267,7 @@ def sort_rows(keys: list[Cells], time: TimeColumn | None, n_rows: int) -> tuple[
         is_sorted = not (sequence_ids[1:] < sequence_ids[:-1]).any()
         return slice(None) if is_sorted else np.argsort(sequence_ids, kind="stable"), starts
     if (blank := np.isnan(time.readings[0].values)).any():
-        raise _to_column(time.columns[0]).make_row_error(
-            blank, "this is no time, so the row has no place in the series"
-        )
+        raise _to_column(time.columns[0]).make_row_error(blank, "this is not a time, so the row cannot be put in order")
     order, *other_orders = (np.lexsort([reading.values, sequence_ids]) for reading in time.readings)
     if any((other != order).any() for other in other_orders):
         raise make_ambiguity_error(time)
@@ -287,7 +285,7 @@ def _factorise_key(cells: Cells) -> np.ndarray:
         texts = np.array([str(value).strip() or None for value in uniques.tolist()], object)
         codes = np.append(pd.factorize(texts)[0], -1)[codes]
     if (missing := codes < 0).any():
-        raise _to_column(cells).make_row_error(missing, "this is blank, so the row belongs to no sequence")
+        raise _to_column(cells).make_row_error(missing, "this is missing, so the row belongs to no sequence")
     return codes
 
 

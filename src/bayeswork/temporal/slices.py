@@ -54,7 +54,7 @@ class Previous(str):
 
     def __new__(cls, name: Name) -> Self:
         if str(check_label(name, "A variable's name")).endswith(_LAG_SUFFIX):
-            raise ModelError(f"{name} already looks one step back. To look further, add a variable that copies it")
+            raise ModelError(f"{name} is already in the previous step. For a longer lag, add a variable that copies it")
         return super().__new__(cls, f"{name}{_LAG_SUFFIX}")
 
     def __getnewargs__(self) -> tuple[str]:
@@ -110,7 +110,7 @@ class Slices:
         later = self._expand_families(given, self.two_slice)
         for variable, node in enumerate(given):
             if variable not in starts and max(_list_parents(variable, self.two_slice, later), default=0) >= self.n:
-                raise ModelError(f"{node.name} looks one step back, so it needs a table for the first step in start")
+                raise ModelError(f"{node.name} has a parent in the previous step, so it needs an initial CPT in start")
         self.given_nodes = [given[v] if v in self.numeric else node for v, node in enumerate(self.nodes)]
         first_nodes = [starts.get(variable, node) for variable, node in enumerate(self.given_nodes)]
         try:
@@ -131,7 +131,7 @@ class Slices:
                 raise ModelError(f"In start, {self.variables.make_unknown_error(node.name)}")
             base = nodes[variable]
             if variable in starts:
-                raise ModelError(f"start has two tables for {base.name}")
+                raise ModelError(f"start has two nodes for {base.name}")
             if isinstance(node, GaussianNode) and isinstance(base, GaussianNode):
                 starts[variable] = node.changed(name=base.name)
             elif isinstance(node, GaussianNode) or isinstance(base, GaussianNode):
@@ -193,7 +193,7 @@ class Slices:
         """Return the variables of a posterior: discrete ones, or one number."""
         targets = self.initial.read_targets(names)
         if len(targets) > 1 and (numbers := [variable for variable in targets if variable in self.numeric]):
-            raise BayesworkError(f"Ask about a number such as {self.nodes[numbers[0]].name} by itself")
+            raise BayesworkError(f"{self.nodes[numbers[0]].name} is continuous, so it must be the only target")
         return targets
 
     def label_posterior(self, targets: Sequence[int]) -> pd.Index:

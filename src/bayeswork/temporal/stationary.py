@@ -30,7 +30,7 @@ class MarkovChain(NamedTuple):
 def to_markov_chain(slices: Slices, targets: Scope, memory_limit: float, exact: bool = False) -> MarkovChain:
     """Reduce the two-slice network to a chain over the interface variables that are ancestors of the targets."""
     if numbers := set(targets).intersection(slices.numeric):
-        raise ModelError(f"{slices.format_names(numbers)} is a number, so ask a far `forecast` for its long run")
+        raise ModelError(f"{slices.format_names(numbers)} is continuous: for its long run, `forecast` many steps ahead")
     model, relevant = slices.two_slice, slices.ancestors(targets)
     interface = slices.lagged_parents(relevant)
     previous = tuple(slices.n + variable for variable in interface)

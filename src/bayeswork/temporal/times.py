@@ -336,7 +336,7 @@ class StepCounter:
         is_reversed = bool((moves < 0).mean() >= _MIN_ONE_WAY_SHARE or (moves <= 0).all())
         if (moves < 0).any() and (is_reversed or not (by_row and is_cyclic)):
             advice = "Sort the series by time, or name the column that tells its sequences apart with `by`"
-            cycle = '. If it only counts round, give every="row"' if is_cyclic and not is_reversed else ""
+            cycle = '. If it is cyclic, like a month, give every="row"' if is_cyclic and not is_reversed else ""
             return fault(moves < 0, "goes back", advice + cycle, is_reversed)
         skipped = np.zeros(len(self._order), int)
         # An index with a frequency vouches for its spacing, as for business hours or a calendar with holidays.
@@ -345,7 +345,7 @@ class StepCounter:
             return skipped
         repeats = 'Name the column that tells sequences apart with `by`, or give every="row" if each row is a step'
         if not moves.all():
-            return fault(moves == 0, "does not move on", repeats)
+            return fault(moves == 0, "does not advance", repeats)
         crowded = "That leaves no step for a row between them that has no time: delete that row, or give it one"
         if self._every is None:
             units = [(unit, lengths[within]) for unit, lengths in _measure_moves(time)]

@@ -98,7 +98,7 @@ class UnrolledSeries:
         wide = [v for v in self.slices.interface if v not in columns or (columns[v] == MISSING).any()]
         return TooLargeError(
             f"This needs more than the network's memory_limit of {self.memory_limit / 1e6:,.4g} MB. For "
-            f"{self._n_rows:,} steps, too many states cross between steps: those of "
+            f"{self._n_rows:,} steps, too many joint states link one step to the next: those of "
             f'{self.slices.format_names(wide) or "nothing"}. Use fewer steps, or filter with method="particle"'
         )
 
