@@ -117,7 +117,7 @@ def test_em_on_a_plate_equals_em_on_its_stacked_copies():
 )
 def test_nothing_unties_a_plate_silently(tmp_path, untie):
     net = build()
-    with pytest.raises(bw.BayesworkError, match="share one table"):
+    with pytest.raises(bw.BayesworkError, match="share one"):
         untie(net, net.sample(20, seed=0), tmp_path)
 
 
@@ -153,5 +153,5 @@ def test_a_gaussian_plate(tmp_path):
     assert [answer.computed, answer.library] == pytest.approx([(10 + 12 + 14) / 3] * 2)
     net = bw.MixedNetwork(nodes)
     assert net.n_parameters == 4 + 2 + 1 and "4 repeats" in net.draw({"mu": 3}).dot
-    with pytest.raises(bw.ModelError, match="share one table"):
+    with pytest.raises(bw.ModelError, match="share one"):
         bw.learn(net.sample(20, seed=0), net)

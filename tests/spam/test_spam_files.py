@@ -339,7 +339,7 @@ def test_a_mailbox_in_bytes_is_its_messages_and_a_table_is_refused(tmp_path, dat
     (tmp_path / "forwarded.eml").write_bytes(box)
     assert len(spam_filter.scores([raw for _, raw in bw.SpamFilter.read_mail(tmp_path / "forwarded.eml")])) == 1
     (tmp_path / "sms.csv").write_text("label,text\nspam,win\n")
-    with pytest.raises(bw.FormatError, match="is a table"):
+    with pytest.raises(bw.FormatError, match="is a data set"):
         bw.SpamFilter().train(tmp_path / "sms.csv", "spam")
 
 

@@ -192,7 +192,7 @@ def test_a_late_word_keeps_a_column_as_text(read):
         ("price\tkg\n1.200\t0.5\n950\t1\n", "line 2: 1.200 in column price"),
         ("price;kg\n1,200;0,5\n950;1\n", "line 2: 1,200 in column price"),
         ("a,b\n", "no rows"),
-        ("\n\n", "no table"),
+        ("\n\n", "no data"),
     ],
 )
 def test_an_ambiguous_file_is_rejected_with_the_cause(read, content, message):

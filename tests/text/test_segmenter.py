@@ -129,7 +129,7 @@ def test_word_f1_on_the_treebank(corpora):
     ("call", "message"),
     [
         (lambda model: bw.Segmenter().segment("南京"), "not been fitted"),
-        (lambda model: bw.Segmenter().fit(["南京市", "长江大桥"]), "No sentence is cut"),
+        (lambda model: bw.Segmenter().fit(["南京市", "长江大桥"]), "No sentence is split"),
         (lambda model: bw.Segmenter("hmm"), "choose from bigram, crf"),
         (lambda model: bw.Segmenter().fit([]), "no texts"),
         (lambda model: bw.Segmenter().fit([["长" * 201]]), "limit is 200"),

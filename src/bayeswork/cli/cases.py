@@ -21,15 +21,15 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-@commands.command(short_help="Update a network's tables from a table of cases.")
+@commands.command(short_help="Update a network's CPTs from a data set.")
 def update(
     network: options.NetworkSource,
     cases: options.Data,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The new network. Only .toml keeps the counts.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file for the updated network.")],
     experience: Annotated[
         float | None,
         typer.Option(
-            help="How many cases a typed row counts as: by default 10, or enough for its rarest entry to occur."
+            help="The equivalent sample size of a CPT row with no counts. Default: max(10, 1 / its rarest entry)."
         ),
     ] = None,
     unknown: options.Unknown = "error",
@@ -42,7 +42,7 @@ def update(
     header: options.Header = None,
     names: options.ColumnNames = None,
 ) -> None:
-    """Blend each row of a network's tables with the cases that fall in it, and save the result."""
+    """Update a network's CPTs with new cases, using the current CPTs as Dirichlet priors, and save the result."""
     options.check_output(output, cases)
     net = options.open_network_for("update", network, bayeswork.Network)
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
@@ -52,7 +52,7 @@ def update(
     data.report_columns()
 
 
-@commands.command(short_help="Score a table of cases with a network.")
+@commands.command(short_help="Predict a variable for each case in a data set.")
 def predict(
     network: options.NetworkSource,
     cases: options.Data,
@@ -68,14 +68,14 @@ def predict(
     header: options.Header = None,
     names: options.ColumnNames = None,
 ) -> None:
-    """Add the target's most probable state and its probabilities to each case or, for a number, its mean and sd."""
+    """Add the target's most probable state and posterior to each case or, if it is continuous, its mean and sd."""
     from bayeswork import GaussianNetwork, MixedNetwork, Network
 
     options.check_output(output, cases, Path(network))
     kinds: list[type[Network | MixedNetwork]] = [Network, MixedNetwork]
     net = options.open_network_for("predict", network, *kinds)
     if isinstance(net, GaussianNetwork) and unknown != "error":
-        raise BayesworkError("--unknown is for states; among numbers, name the text that means a blank with --blank")
+        raise BayesworkError("--unknown is for discrete variables; give the text for a missing number with --blank")
     variable = Names(net.variables, "a variable").match(target)
     read = options.make_reader(encoding, separator, decimal, sheet, blank, header, names)
     with options.show_progress("Scoring"), open_cases(net, cases, read, ignore, variable) as data:

@@ -31,11 +31,11 @@ _FORMATS = Labels(["text", "markdown", "latex", "html", "json"], "a format")
 _METHODS = "elimination (the default), enumeration, bayes, junction-tree, likelihood-weighting, rejection, gibbs"
 
 Format = Annotated[str, typer.Option(metavar="NAME", help="text, markdown, latex, html or json.")]
-Explain = Annotated[bool, typer.Option("--explain", help="Show the working.")]
+Explain = Annotated[bool, typer.Option("--explain", help="Show the worked solution.")]
 Full = Annotated[bool, typer.Option("--full", help="Do not shorten long tables and solutions.")]
 
 
-@commands.command(short_help="Answer a question about a network, with the working.")
+@commands.command(short_help="Answer a question about a network, with a worked solution.")
 def query(
     network: NetworkSource,
     question: Annotated[str, typer.Argument(metavar="QUESTION", help='Such as "P(Rain | Late=yes)" or "A _|_ B | C".')],
@@ -44,19 +44,18 @@ def query(
     method: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help=f"Explain by one of: {_METHODS}. Over time: forward, forward-backward, viterbi."
+            metavar="NAME",
+            help=f"Explain with: {_METHODS}. For a temporal network: forward, forward-backward, viterbi.",
         ),
     ] = None,
-    order: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Explain, eliminating these variables first.")
-    ] = None,
-    exact: Annotated[bool, typer.Option("--exact", help="Work in fractions.")] = False,
+    order: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Explain with this elimination order.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Calculate in exact fractions.")] = False,
     samples: Annotated[int | None, typer.Option(metavar="N", help="How many samples a sampling method draws.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Makes a sampling method repeatable.")] = None,
-    brief: Annotated[bool, typer.Option("--brief", help="Explain as a lecturer would on the board.")] = False,
+    brief: Annotated[bool, typer.Option("--brief", help="Explain briefly, with only the main steps.")] = False,
     full: Full = False,
 ) -> None:
-    """Answer a question about a network, and show the working if asked."""
+    """Answer a question about a network, optionally with a worked solution."""
     import pandas as pd
 
     from bayeswork.kinds.base import get_evaluator
@@ -102,30 +101,30 @@ def query(
     print(text.rstrip("\n"))
 
 
-@commands.command(short_help="Draw a network, or make a page in which findings are clicked.")
+@commands.command(short_help="Draw a network as an image or an interactive page.")
 def draw(
     network: NetworkSource,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="A name ending .html, .svg, .png, .pdf or .dot.")
+        Path, typer.Option("--output", "-o", metavar="FILE", help="A file ending in .html, .svg, .png, .pdf or .dot.")
     ],
     given: Annotated[
         list[str] | None, typer.Option(metavar="NAME=STATE", help="Evidence. Repeat it, or separate with commas.")
     ] = None,
     show: Annotated[str, typer.Option(metavar="WHAT", help="beliefs, tables, graph or factors.")] = "beliefs",
-    target: Annotated[str | None, typer.Option(metavar="NAME", help="A variable to stand out.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="NAME", help="A variable to highlight.")] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="A heading.")] = None,
     around: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Draw only these and their neighbours. Repeat it, or separate with commas."),
     ] = None,
 ) -> None:
-    """Draw a network with a belief bar for each state. As HTML, it is a page in which findings are clicked."""
+    """Draw a network with a bar for each state's posterior. In the HTML page, click a state to set it as evidence."""
     net = open_network(network)
     names = [name for text in around for name in parse_names(text)] if around else None
     net.draw(_parse_given(net, given), show=show, target=target, title=title, around=names).save(output)
 
 
-@commands.command(short_help="Set questions about a network, with or without solutions.")
+@commands.command(short_help="Make a problem sheet, with or without worked solutions.")
 def handout(
     network: NetworkSource,
     questions: Annotated[
@@ -133,16 +132,16 @@ def handout(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="A name ending .html, .tex, .md, .txt or .json."),
+        typer.Option("--output", "-o", metavar="FILE", help="A file ending in .html, .tex, .md, .txt or .json."),
     ] = None,
-    solutions: Annotated[bool, typer.Option(help="Whether to work each question.")] = True,
-    answers: Annotated[bool, typer.Option("--answers", help="Give only a key, with one line a question.")] = False,
+    solutions: Annotated[bool, typer.Option(help="Whether to include worked solutions.")] = True,
+    answers: Annotated[bool, typer.Option("--answers", help="Give only an answer key.")] = False,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="A heading.")] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="How to work them, as for query.")] = "elimination",
-    exact: Annotated[bool, typer.Option("--exact", help="Work in fractions.")] = False,
-    brief: Annotated[bool, typer.Option("--brief", help="Work them as a lecturer would on the board.")] = False,
+    method: Annotated[str, typer.Option(metavar="NAME", help="The inference method, as for query.")] = "elimination",
+    exact: Annotated[bool, typer.Option("--exact", help="Calculate in exact fractions.")] = False,
+    brief: Annotated[bool, typer.Option("--brief", help="Show only the main steps of each solution.")] = False,
 ) -> None:
-    """Make a sheet with a network's picture, its tables and the questions. Without a file, print it as text."""
+    """Make a sheet with a network's diagram, its CPTs and the questions. Without a file, print it as text."""
     net = open_network_for("handout", network, bayeswork.Network)
     shown = "answers" if answers else solutions
     sheet = net.handout(questions or (), shown, title=title, method=method, exact=exact, brief=brief)
@@ -152,21 +151,24 @@ def handout(
         print(sheet)
 
 
-@commands.command(short_help="Find the best policy in a network with decisions.")
+@commands.command(short_help="Find the optimal policy of an influence diagram.")
 def decide(
     network: NetworkSource,
     decision: Annotated[
-        str | None, typer.Argument(metavar="[DECISION]", help="Weigh the options of this decision, the next to take.")
+        str | None,
+        typer.Argument(
+            metavar="[DECISION]", help="The next decision to take. Show the expected utility of each option."
+        ),
     ] = None,
     given: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=STATE", help="A finding, or an option taken. Repeat it, or separate with commas."),
+        typer.Option(metavar="NAME=STATE", help="Evidence, or a past decision. Repeat it, or separate with commas."),
     ] = None,
     information: Annotated[
-        bool, typer.Option("--information", help="List what each variable is worth seeing before DECISION.")
+        bool, typer.Option("--information", help="List each variable's value of information for DECISION.")
     ] = False,
     explain: Explain = False,
-    exact: Annotated[bool, typer.Option("--exact", help="Show the working, in fractions.")] = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Show the worked solution, in fractions.")] = False,
     format: Format = "text",
     full: Full = False,
 ) -> None:
@@ -176,7 +178,9 @@ def decide(
     evidence = _parse_given(net, given)
     explain = explain or exact
     if information and (decision is None or explain):
-        raise BayesworkError('--information needs a DECISION. For its working, query "vpi(X, DECISION)" --explain')
+        raise BayesworkError(
+            '--information needs a DECISION. For a worked solution, use query "vpi(X, DECISION)" --explain'
+        )
 
     if decision is None:
         strategy = net.solve(evidence)
@@ -198,10 +202,8 @@ def decide(
 @convert_command.command()
 def convert(
     source: Annotated[str, typer.Argument(metavar="IN", help="A TOML, BIF, NET, XDSL or XMLBIF file, or an example.")],
-    destination: Annotated[Path, typer.Argument(metavar="OUT", help="A name ending .toml, .bif, .net or .xdsl.")],
-    rescale: Annotated[
-        bool, typer.Option("--rescale", help="Divide each row of another tool's file by its sum.")
-    ] = False,
+    destination: Annotated[Path, typer.Argument(metavar="OUT", help="A file ending in .toml, .bif, .net or .xdsl.")],
+    rescale: Annotated[bool, typer.Option("--rescale", help="Divide each row of a CPT by its sum.")] = False,
 ) -> None:
     """Save a network in another format. The suffixes name the formats; add .gz for gzip."""
     network = bayeswork.load(source, rescale=True) if rescale else open_network(source)

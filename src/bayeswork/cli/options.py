@@ -17,7 +17,8 @@ import typer
 
 import bayeswork
 from bayeswork.core.errors import BayesworkError, ModelError
-from bayeswork.core.labels import Labels, escape_controls
+from bayeswork.core.labels import Labels
+from bayeswork.core.terminal import escape_controls
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 _ADVICE_BY_CLASS = {
     "GaussianNetwork": "query and predict take it, and learn --structure fits it again",
     "MixedNetwork": "query and predict take it, and learn --structure fits it again",
-    "TemporalNetwork": "query, track and fit take it, and in Python `unroll` gives a plain one",
+    "TemporalNetwork": "query, track and fit take it, and in Python `unroll` gives a static network",
 }
 _KEYWORD_ARGUMENT = re.compile(r"""\b(?P<option>by|event|every|ignore|kind|time|unknown)=\[?(['"])(?P<value>.*?)\2]?""")
 _HIDDEN_ARGUMENT = re.compile(r'hidden=\{"(\w+)": (\d+)}')
@@ -45,38 +46,36 @@ Output = Annotated[
 ]
 Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out, such as an id. Repeatable.")]
 Unknown = Annotated[
-    Literal["error", "blank"], typer.Option(help="Whether a value that is no state is refused, or unobserved.")
+    Literal["error", "blank"], typer.Option(help="Whether an unknown state is an error or a missing value.")
 ]
 
 # The layout of a data file
 Encoding = Annotated[str, typer.Option(help="The encoding of the text, such as cp1252, utf-16 or gbk.")]
-Separator = Annotated[str | None, typer.Option(help="What separates the cells, if it is not found by itself.")]
-DecimalMark = Annotated[str | None, typer.Option(help="The decimal mark, . or , where the file leaves it open.")]
-SheetName = Annotated[str | None, typer.Option(help="The sheet of an Excel file, in place of the first visible.")]
+Separator = Annotated[str | None, typer.Option(help="The character between cells. By default it is detected.")]
+DecimalMark = Annotated[str | None, typer.Option(help="The decimal mark, . or , if the file is ambiguous.")]
+SheetName = Annotated[str | None, typer.Option(help="The Excel sheet. The default is the first visible one.")]
 Header = Annotated[int | None, typer.Option(help="The header's row, from 1. Every row below it is then a case.")]
-ColumnNames = Annotated[str | None, typer.Option("--names", help="a,b,c: the columns of a file with no header.")]
-Blank = Annotated[list[str] | None, typer.Option(help="Text that stands for a blank, such as NA. Repeatable.")]
+ColumnNames = Annotated[str | None, typer.Option("--names", help="Column names for a file with no header: a,b,c.")]
+Blank = Annotated[list[str] | None, typer.Option(help="Text for a missing value, such as NA. Repeatable.")]
 
 # Structure learning
 Structure = Annotated[
     str | None, typer.Option(help="tree, tan, pc, ges, hill-climbing, or a network whose graph to use.")
 ]
-Edge = Annotated[list[str] | None, typer.Option(help="'Parent->Child': your own graph. Repeatable.")]
+Edge = Annotated[list[str] | None, typer.Option(help="An edge of your own graph, as 'Parent->Child'. Repeatable.")]
 Require = Annotated[list[str] | None, typer.Option(help="An edge that the search must keep. Repeatable.")]
 Forbid = Annotated[list[str] | None, typer.Option(help="An edge that the search must avoid. Repeatable.")]
 Tier = Annotated[
     list[str] | None,
-    typer.Option(help="a,b: columns that no later tier may cause; ... is all the others. Repeat it, earliest first."),
+    typer.Option(help="Columns a,b that no later tier may cause, or ... for the rest. Repeat it, earliest first."),
 ]
-Hidden = Annotated[list[str] | None, typer.Option(help="NAME=N: a variable of N states with no column. Repeatable.")]
-MaxParents = Annotated[int | None, typer.Option(help="The most parents that the search may give.")]
-Score = Annotated[
-    str | None, typer.Option(help="What the search maximises: blend (the default), bic, aic, bdeu or k2.")
-]
-Resamples = Annotated[int | None, typer.Option(help="Search so many bootstrap samples, and keep what most agree on.")]
+Hidden = Annotated[list[str] | None, typer.Option(help="A latent variable with N states, as NAME=N. Repeatable.")]
+MaxParents = Annotated[int | None, typer.Option(help="The maximum number of parents of a node.")]
+Score = Annotated[str | None, typer.Option(help="The structure score: blend (the default), bic, aic, bdeu or k2.")]
+Resamples = Annotated[int | None, typer.Option(help="Average the structure over this many bootstrap samples.")]
 
 # Series
-By = Annotated[list[str] | None, typer.Option(help="A column that tells sequences apart. Repeatable.")]
+By = Annotated[list[str] | None, typer.Option(help="A column that identifies each sequence. Repeatable.")]
 Time = Annotated[list[str] | None, typer.Option(help="The column that orders the rows. Repeat it for year and month.")]
 Every = Annotated[str | None, typer.Option(help="The length of a step: a number, a frequency such as D or MS, or row.")]
 
@@ -89,20 +88,20 @@ def _parse_smoothing(text: str) -> float | str:
 
 
 # Discretisation and parameter learning
-Bins = Annotated[int | None, typer.Option(help="How many bins to cut numbers into, in place of the usual 3 to 5.")]
+Bins = Annotated[int | None, typer.Option(help="The number of bins for numeric columns. By default 3 to 5.")]
 Categorical = Annotated[list[str] | None, typer.Option(help="A column whose every value is a state. Repeatable.")]
 AutoSmoothing = Annotated[
     Any,
     typer.Option(
         parser=_parse_smoothing,
         metavar="auto|NUMBER",
-        help="auto shrinks a row with few cases towards what the other rows predict. "
-        "A number is added to every count: 1 is Laplace, 0 is none.",
+        help="auto shrinks a CPT row with few cases towards what the other rows predict. "
+        "A number is a pseudo-count for every entry: 1 is Laplace, 0 is none.",
     ),
 ]
 Weights = Annotated[str | None, typer.Option(help="The column that says how many cases each row stands for.")]
-Seed = Annotated[int, typer.Option(min=0, help="For the search, resampling and EM's random starts.")]
-MaxIter = Annotated[int, typer.Option(help="The most steps of EM.")]
+Seed = Annotated[int, typer.Option(min=0, help="The random seed for structure search, the bootstrap and EM.")]
+MaxIter = Annotated[int, typer.Option(help="The maximum number of EM iterations.")]
 
 
 def open_network(source: str) -> "BaseNetwork":

@@ -29,7 +29,7 @@ def train(
     spam: Annotated[list[Path] | None, typer.Option(help="Unwanted mail, likewise.")] = None,
     method: Annotated[str | None, typer.Option(help="For a new database: robinson (the default) or graham.")] = None,
 ) -> None:
-    """Learn from mail, all or nothing. A message counts once, under the label it was last given."""
+    """Train on mail, in one transaction. A message counts once, under the label it was last given."""
     ham, spam = expand_wildcards(ham), expand_wildcards(spam)
     if not ham + spam:
         raise BayesworkError("Name the mail to learn from with --ham, --spam or both")
@@ -48,7 +48,7 @@ def train(
 
 @commands.command()
 def score(database: DatabasePath, mail: MailPaths = None) -> None:
-    """Print each message's verdict, score and place, separated by tabs."""
+    """Print each message's verdict, score and location, separated by tabs."""
     messages = (message for path in expand_wildcards(mail) or [Path("-")] for message in _read_messages(path))
     with bayeswork.SpamFilter(database) as spam_filter:
         while batch := list(islice(messages, _BATCH_SIZE)):

@@ -63,7 +63,7 @@ def validate_bin_edges(values: object, name: Name, states: Sequence[State]) -> t
     """Return a node's `cuts` as floats. They must increase strictly and give one bin for each state."""
     edges = _to_finite_numbers(values)
     if edges is None or any(low >= high for low, high in pairwise(edges)):
-        raise ModelError(f"The cuts of {name} must be a list of rising, finite numbers, not {values!r}")
+        raise ModelError(f"The cuts of {name} must be a list of increasing, finite bin edges, not {values!r}")
     if len(edges) != len(states) - 1:
         raise ModelError(f"{name} has {len(states)} states, so it needs {len(states) - 1} cuts, not {len(edges)}")
     for code, state in enumerate(states):

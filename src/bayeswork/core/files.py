@@ -92,7 +92,7 @@ def read_bytes(path: FilePath) -> bytes:
         with gzip.open(path) if is_gzipped(path) else Path(path).open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise FormatError(f"this is not a sound gzip file: {error}", path) from None
+        raise FormatError(f"this is not a valid gzip file: {error}", path) from None
     check_size(len(data), path)
     return data
 

@@ -127,4 +127,6 @@ def _check_impossible(network: Network, zero_rows: dict[Node, np.ndarray]) -> No
         joint = at_random.query(list(node.parents))
         if len(reached := joint.index[is_zero & (joint > 0)]):
             given = ", ".join(f"{parent}={reached.get_level_values(parent)[0]}" for parent in node.parents)
-            raise ModelError(f"{node.name} given {given} is a row of zeros, but that case can occur; fill in the row")
+            raise ModelError(
+                f"{node.name} given {given} is a row of zeros, but those states can occur; fill in the row"
+            )

@@ -307,7 +307,9 @@ class SpamFilter:
 
     def _check_method(self, summary: Summary) -> None:
         if summary.method not in (None, self.method):
-            problem = f"was trained for {summary.method}; {self.method} counts other words, in its own file"
+            problem = (
+                f"was trained for {summary.method}; {self.method} counts different tokens, so give it its own file"
+            )
             raise FormatError(problem, self.path)
 
 

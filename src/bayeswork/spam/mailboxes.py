@@ -175,7 +175,7 @@ def _is_utf16_mbox(data: bytes | bytearray) -> bool:
 def _read_file(path: Path, with_deleted: bool, may_be_mbox: bool) -> Iterator[tuple[str, bytes]]:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
-        raise FormatError("is a table, not mail; read it, and pass its column of messages", path)
+        raise FormatError("is a data set, not mail; read it with read_table, and pass its column of messages", path)
     with _OPENERS.get(suffix, open)(path, "rb") as stream:
         try:
             yield from read_stream(stream, str(path), with_deleted, may_be_mbox and suffix != ".eml")

@@ -96,7 +96,9 @@ class Column:
                 positions, values = pd.factorize(self.series.to_numpy() if is_numpy else self.series.array)
         except (TypeError, NotImplementedError):
             nested = ~self.series.astype(object).map(pd.api.types.is_scalar).to_numpy(dtype=bool)
-            message = "this is a list or the like, but each argument must be a string, a number or a boolean"
+            message = (
+                "this cell holds a list or other container, but each argument must be a string, a number or a boolean"
+            )
             raise self.make_row_error(nested, message, CellTypeError) from None
         if _choose_float_dtype(values.dtype) == np.float32:
             values = values.to_numpy(dtype=np.float32).astype(str).astype(float)  # so that 0.1 stays 0.1
@@ -198,7 +200,7 @@ class Column:
         for state in states.labels if records else ():
             if format_na_record(self.series.name, state) in records and self.series.hasnans:
                 raise BayesworkError(
-                    f"read_table took {state!r} in column {self.name} for a blank, but it is {states.kind}: "
+                    f"read_table took {state!r} in column {self.name} for a missing value, but it is {states.kind}: "
                     f"read the file with text=[{self.series.name!r}]"
                 )
 
@@ -220,7 +222,7 @@ def check_any_known(name: Hashable, counts: Mapping[Any, float], states: Labels,
     if sum(unknown.values()) >= _MIN_UNKNOWN_CELLS:
         raise UnknownNameError(
             f"Column {name} holds {format_list(unknown)}, but none of its known values ({format_list(states.labels)}): "
-            "spell them alike, or leave the column blank"
+            "spell them alike, or make its values missing"
         )
 
 

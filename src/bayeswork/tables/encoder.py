@@ -274,7 +274,7 @@ def _resolve_bins(name: Name, histogram: Histogram, bins: object) -> list[float]
         return find_equal_frequency_edges(histogram, int(bins))
     if isinstance(bins, Iterable) and all(isinstance(edge, Real) for edge in bins):
         return list(bins)
-    raise BayesworkError(f"The bins of {name} must be a number from 2 to {_MAX_STATES} or cuts, not {bins!r}")
+    raise BayesworkError(f"The bins of {name} must be a number from 2 to {_MAX_STATES} or bin edges, not {bins!r}")
 
 
 def _find_integer_states(name: Hashable, stats: ColumnStatistics, integers_as_states: bool) -> list[int]:
@@ -285,7 +285,7 @@ def _find_integer_states(name: Hashable, stats: ColumnStatistics, integers_as_st
     if integers.are_ids(name, stats.n_cases):
         raise BayesworkError(
             f"Column {name} has a different number in each row, as an id has: drop it, or use the ignore option. "
-            "If it is a measure, give it as floats under a name that is no id's, or give it bins of its own"
+            "If it is a measurement, list it in the bins option, or convert it to floats and avoid a name such as id"
         )
     if integers.are_binary or (integers_as_states and integers.are_few):
         return [int(number) for number in integers.smallest]
@@ -344,7 +344,7 @@ def _check_not_numbers(name: Hashable, texts: list[str], n_cases: float) -> None
     fractional = any("." in number or "," in number for number in numbers)
     seldom_repeated = len(numbers) > (n_cases / 10 if fractional else max(5, n_cases / 2))
     if others and (seldom_repeated or len(numbers) > _MAX_FEW_VALUES):
-        problem = f"numbers but also {format_list(map(repr, others))}: correct or blank that"
+        problem = f"numbers but also {format_list(map(repr, others))}: correct that or make it a missing value"
     elif len(numbers) > _MAX_FEW_VALUES:
         problem = f"numbers as text, such as {numbers[0]!r}: convert it"
     else:

@@ -48,7 +48,7 @@ def check_padding(shape: tuple[int, int], n_cells: int, path: Path) -> None:
     """Reject a file whose `n_cells` are scattered over a far larger rectangle."""
     if shape[0] * shape[1] - n_cells > _MAX_PADDING_CELLS:
         size = f"{shape[0]:,} rows and {shape[1]:,} columns"
-        raise TooLargeError(f"{path} spans {size}, which are mostly empty; delete what lies outside the table")
+        raise TooLargeError(f"{path} spans {size}, which are mostly empty; delete the cells outside the data")
 
 
 def find_filled_cells(row: Sequence[str]) -> list[int]:
@@ -66,7 +66,7 @@ def find_header(rows: Sequence[Sequence[str]], path: Path, header: int | None, h
         return header - 1
     ends = {position: filled[-1] for position, filled in enumerate(map(find_filled_cells, rows)) if filled}
     if not ends:
-        raise FormatError("there is no table here", path)
+        raise FormatError("the file holds no data", path)
     median_end = sorted(ends.values())[len(ends) // 2]
     if not has_header:
         return next(position for position in ends if len(rows[position]) > 1 or median_end < 2)
@@ -150,7 +150,7 @@ def check_header(body: pd.DataFrame, grid: Grid, source: Source, line: int) -> N
         if like_data or ((recurring or is_suspect) and not _has_word_over_numbers(body)):
             raise make_layout_error("this header lacks a name for one of the columns; add one", path, line - 1)
     if like_data:
-        cause = "this row looks like data; the table needs a header row that names each column, or the names option"
+        cause = "this row looks like data; the file needs a header row that names each column, or the names option"
         raise make_layout_error(cause, path, line)
 
 

@@ -71,7 +71,7 @@ class Partitions:
         if not any(map(is_partitioned, [frame, *given])):
             return cls([function(frame, *aligned)])
         if not all(is_partitioned(part) and part.npartitions == frame.npartitions for part in [frame, *given]):
-            raise BayesworkError("A Dask table's classes and weights must be Dask columns with the same partitions")
+            raise BayesworkError("A Dask DataFrame's classes and weights must be Dask columns with the same partitions")
         from dask import delayed
 
         columns = [[None] * frame.npartitions if part is None else part.to_delayed() for part in (frame, *aligned)]

@@ -201,7 +201,7 @@ def read_sheet(
     if suffix in (".parquet", ".pq"):
         return Sheet(_read_parquet(path, names), Source(path, None, decimal), blank, None, is_text=False)
     if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
-        raise FormatError("this kind of file cannot be read as a table; save it as .xlsx, CSV or Parquet", path)
+        raise FormatError("this kind of file cannot be read as a data set; save it as .xlsx, CSV or Parquet", path)
     if suffix in (".xlsx", ".xlsm"):
         from bayeswork.tables.excel import read_workbook_grid  # openpyxl is slow to load
 

@@ -49,7 +49,9 @@ def check_foot(frame: pd.DataFrame, source: Source) -> None:
         if is_amount[row].any() and (is_labelled or not words):
             numbers = _to_numbers(frame.loc[:, is_amount.any(axis=0)]) if numbers is None else numbers
             if _is_summary(numbers[row], numbers[:row], is_expected=is_labelled and row == -1):
-                raise make_layout_error("this row sums up the others and is no case; remove it", path, frame.index[row])
+                raise make_layout_error(
+                    "this row sums up the others, so it is not a case; remove it", path, frame.index[row]
+                )
 
 
 def _is_new(frame: pd.DataFrame, row: int, column: int) -> bool:

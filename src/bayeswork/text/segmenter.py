@@ -79,7 +79,7 @@ class Segmenter:
         words = [word for sentence in corpus for word in sentence]
         is_unsegmented = all(isinstance(sentence, str) for sentence in texts) and max(map(len, corpus)) == 1
         if not words or is_unsegmented:
-            raise BayesworkError("No sentence is cut into words; give lists of words, or put spaces between them")
+            raise BayesworkError("No sentence is split into words; give lists of words, or put spaces between them")
         if len(longest := max(words, key=len)) > MAX_WORD_LENGTH:
             raise TooLargeError(
                 f"The word {longest[:20]}... has {len(longest)} characters; the limit is {MAX_WORD_LENGTH}"
@@ -124,7 +124,7 @@ class Segmenter:
         """
         check_fitted(self, "_model")
         if not isinstance(words, list | tuple) or not all(isinstance(word, str) and word for word in words):
-            raise BayesworkError(f"A cut is a list of words, not {words!r:.40}")
+            raise BayesworkError(f"A segmentation is a list of words, not {words!r:.40}")
         if isinstance(self._model, BigramModel):
             return math.fsum(factor.log_probability for factor in self._factorise(self._model, words))
         _, score, log_z = self._score_tags(self._model, words)

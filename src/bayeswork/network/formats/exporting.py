@@ -45,7 +45,7 @@ class Dialect(NamedTuple):
 def export_nodes(model: Model, dialect: Dialect) -> list[ExportedNode]:
     """Return the variables and then the utilities, or raise FormatError if the format cannot represent one."""
     for name in model.plates:
-        raise dialect.make_error(f"the plate {name}, whose copies share one table")
+        raise dialect.make_error(f"the plate {name}, whose copies share one CPT")
     nodes = [_export_variable(model, v, properties, dialect) for v, properties in enumerate(encode_properties(model))]
     for node, parents, values in model.utilities:
         parent_names = [nodes[parent].name for parent in parents]
@@ -68,7 +68,7 @@ def _export_variable(model: Model, variable: int, properties: Properties, dialec
     if len(set(states)) < len(states):
         raise dialect.make_error(f"states of {node.name} that differ only in type, as 1 and '1' do")
     if node.table is None and variable not in model.sees:
-        raise dialect.make_error(f"{node.name}, which has no table")
+        raise dialect.make_error(f"{node.name}, which has no CPT")
     kind = "decision" if variable in model.sees else "chance"
     parents = [str(model.variables.match(parent)) for parent in node.parents]
     # Not every tool rescales rows. One that is off only by rounding error is left alone, so that 0.1 stays 0.1.

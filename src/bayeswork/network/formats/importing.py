@@ -75,7 +75,7 @@ def build_nodes(declarations: Sequence[Declaration], definitions: Sequence[Defin
     for family in families:
         family.axes.check_size()
     if sum(math.prod(family.axes.shape) for family in families) > MAX_TABLE_ENTRIES:
-        raise TooLargeError(f"Together the tables have more than the limit of {MAX_TABLE_ENTRIES:,} entries")
+        raise TooLargeError(f"Together the CPTs have more than the limit of {MAX_TABLE_ENTRIES:,} entries")
     nodes = [_build_node(declaration, defined.get(declaration.name)) for declaration in declarations]
     properties, lines = [node.properties for node in declarations], [node.line for node in declarations]
     return NetworkContents(nodes, read_provenance(nodes, properties, lines))

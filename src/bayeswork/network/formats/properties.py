@@ -107,7 +107,7 @@ def read_provenance(nodes: Sequence[AnyNode], properties: Sequence[Properties], 
     for node, by_key, line in zip(nodes, properties, lines, strict=True):
         unsettled += [(parent, node.name) for parent in _decode(by_key, "unsettled")]
         if len(words := _decode(by_key, "strengths")) % 3:
-            raise FormatError(f"the edge strengths of {node.name} need a variable and two shares each", line=line)
+            raise FormatError(f"the edge strengths of {node.name} need a parent and two numbers each", line=line)
         for parent, *shares in zip(words[::3], words[1::3], words[2::3], strict=True):
             strengths.append(EdgeStrength(parent, node.name, *(parse_numbers(share, line).sum() for share in shares)))
         for flag in VARIABLE_FLAGS:

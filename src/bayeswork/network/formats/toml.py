@@ -164,7 +164,7 @@ def _read_table(name: str, keys: _UtilityKeys, scalar_rows: bool) -> Any:
         ]
         return Rules([(rule.when, rule.then) for rule in rules], keys.otherwise)
     if keys.otherwise is not None:
-        raise FormatError(f"node {name} has otherwise, which belongs with rules")
+        raise FormatError(f"node {name} has the key otherwise, but no rules")
     if keys.table is not None and keys.parents:
         return _read_rows(name, keys.table, len(keys.parents), scalar_rows)
     if isinstance(keys.table, list) and any(isinstance(row, list) for row in keys.table):
