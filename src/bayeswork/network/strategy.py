@@ -55,8 +55,8 @@ class Strategy(Generic[SolvedNetwork]):
         -------
         Series
             Indexed by the earlier decisions and observations that it must remember, then by what it sees, or by
-            "always" if there are none. Rows that contradict the evidence are left out. Where options tie, or the
-            row has probability 0, the first option is given.
+            "always" if there are none. Rows that contradict the evidence are left out. The first option is given
+            where the row has probability 0, or where options tie to within 1e-14 of the gains and losses at stake.
         """
         model = self._model
         variable = model.decisions[Names(self.decisions, "a decision").position(decision)]
