@@ -324,7 +324,7 @@ def test_the_front_door_recovers_an_effect_from_cases(tmp_path):
     assert working.result == pytest.approx(net.ask(question))
     with pytest.raises(bw.ModelError, match="hidden U"):
         net.do({"X": "y"})
-    with pytest.raises(bw.ModelError, match=r"hidden U.* front door, M"):
+    with pytest.raises(bw.ModelError, match=r"hidden U.* front-door formula, through M"):
         net.adjustment_set("X", "Y")
 
 

@@ -140,8 +140,8 @@ def test_a_network_too_wide_to_solve_is_refused():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: OIL.solve({"R": "open"}), "finding on R depends on an open decision: T"),
-        (lambda: OIL.expected_utility("T", {"R": ["no", "open"]}), "finding on R depends on an open decision: T"),
+        (lambda: OIL.solve({"R": "open"}), "evidence on R depends on an open decision: T"),
+        (lambda: OIL.expected_utility("T", {"R": ["no", "open"]}), "evidence on R depends on an open decision: T"),
         (lambda: OIL.expected_utility("D"), "D comes after an open decision: T"),
         (lambda: OIL.expected_utility("T", {"T": "t"}), "already decided"),
         (lambda: OIL.expected_utility("Oil"), "Oil is not a decision; choose from T, D"),

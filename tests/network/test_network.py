@@ -95,7 +95,7 @@ def test_a_graph_without_tables_refuses_numbers():
     assert [str(statement) for statement in net.independencies()] == ["2 ⊥ 1 | 0"]
     assert net.reorder([2, 1, 0]).edges == [(2, 1), (2, 0), (1, 0)]
     for call in (lambda: net.query(1), net.marginals, lambda: net.sample(1), lambda: net.estimate(1), net.most_likely):
-        with pytest.raises(bw.ModelError, match="no table for 1, 0, 2"):
+        with pytest.raises(bw.ModelError, match="no CPT for 1, 0, 2"):
             call()
     with pytest.raises(bw.ModelError, match="No states"):
         _ = net.n_parameters
@@ -263,7 +263,7 @@ def test_cuts_alone_name_their_bins():
     ],
 )
 def test_one_number_does_not_get_the_probability_of_its_bin(attempt):
-    with pytest.raises(bw.BayesworkError, match=r'price is in bins.*price="-1 to 1.5"'):
+    with pytest.raises(bw.BayesworkError, match=r'price is discretised.*price="-1 to 1.5"'):
         attempt()
 
 

@@ -47,7 +47,7 @@ def test_ranges_on_numbers_and_on_bins():
     asked = ["Roll>6", "Roll≤2.5", "2<Roll<=5", "Roll>2, Roll<5", "Roll>10", "Age>=65", "18 <= Age < 65", "Age!=old"]
     assert [net.ask(f"P({event})") for event in asked] == pytest.approx([0.4, 0.2, 0.3, 0.2, 0, 0.3, 0.5, 0.7])
     for event in ["Age>65", "Age<=18", "Age>=40", "Age!=40", "Age<old"]:
-        with pytest.raises(bw.BayesworkError, match="use >= or < at one of its cuts, 18, 65"):
+        with pytest.raises(bw.BayesworkError, match="use >= or < at a bin edge: 18, 65"):
             net.ask(f"P({event})")
     with pytest.raises(bw.BayesworkError, match="expected = and a value after Age: one of young, middle, old"):
         net.ask("P(Roll | Age)")
@@ -70,7 +70,7 @@ def test_several_states_in_given_mean_one_of_them(kind):
     joint, net = worlds(nodes), bw.Network(nodes)
     expected = [mass(joint, {target.name: state}, one_of) / mass(joint, one_of) for state in target.states]
     assert net.query(target.name, {seen.name: kind(seen.states[:2])}).tolist() == pytest.approx(expected)
-    with pytest.raises(bw.ImpossibleEvidenceError, match="one of no states"):
+    with pytest.raises(bw.ImpossibleEvidenceError, match="an empty list of states"):
         net.query(target.name, {seen.name: kind()})
 
 

@@ -163,7 +163,7 @@ class Plan:
         phases = [*([variable] for variable in first), sorted(rest - self.maximised), sorted(rest & self.maximised)]
         order = find_elimination_order(scopes, self.sizes, phases, self.rows or 1)
         if order is None:
-            raise too_large_error("a table over more variables than any memory holds")
+            raise too_large_error("a factor over more variables than any memory holds")
         return order if self._stepwise else hoist_sums(order, scopes, self.maximised)
 
     def _eliminate(self, slots: Sequence[int], order: list[int], result: Scope, max_product: float) -> list[int]:
@@ -232,7 +232,7 @@ class Plan:
         # One axis order for all factors lets NumPy merge neighbouring axes into one loop.
         result = tuple(sorted(bucket.scope, key=self._get_rank))
         if len(result) + len(summed) > _MAX_AXES:
-            raise too_large_error("a table over more variables than any memory holds")
+            raise too_large_error("a factor over more variables than any memory holds")
         if bucket.size <= self._max_small:
             while len(inputs) > _MAX_OPERANDS:
                 inputs.append(self._add_product([inputs.pop() for _ in range(_MAX_OPERANDS)]))

@@ -4,6 +4,7 @@ The posterior over a factor's scope is the factor times the gradient of the tota
 total. One backward pass therefore gives every marginal, as in Darwiche's differential approach to inference.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import repeat
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeswork.core.codes import MISSING
 from bayeswork.inference.elimination import BATCH_AXIS, MAX_SMALL_PRODUCT, Plan, Scope, build_subscripts, check_memory
 from bayeswork.inference.semirings import (
     FLOATS,
@@ -186,6 +188,20 @@ def ravel_codes(variables: Sequence[int], sizes: Any, codes: Mapping[int, np.nda
         index *= sizes[variable]
         index += codes[variable]
     return index
+
+
+def tabulate(
+    variables: Sequence[int], sizes: Sequence[int], codes: Mapping[int, np.ndarray], weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the contingency table of the variables, over the rows that observe them all."""
+    shape = [sizes[variable] for variable in variables]
+    if not codes.keys() >= set(variables):
+        return np.zeros(shape)
+    cells, size = ravel_codes(variables, sizes, codes), math.prod(shape)
+    for variable in variables:
+        if codes[variable].min(initial=0) == MISSING:
+            cells[codes[variable] == MISSING] = size
+    return np.bincount(cells, weights, size + 1)[:size].reshape(shape).astype(float)
 
 
 def accumulate_counts(

@@ -171,7 +171,7 @@ def _find_possible_codes(graph: FactorGraph, log_beliefs: np.ndarray, memory_lim
         execution = execute_plan(plan, load_leaves(plan, {}, likelihoods), memory_limit)
     except TooLargeError:
         raise TooLargeError(
-            "No assignment was found that avoids every 0 in the tables, so the evidence may be impossible, and a full "
+            "No assignment was found that avoids every 0 in the factors, so the evidence may be impossible, and a full "
             "search needs more than memory_limit. Replace the zeros by small numbers"
         ) from None
     if not execution.is_possible:
@@ -245,7 +245,7 @@ def propagate_beliefs(graph: FactorGraph, evidence: np.ndarray, memory_limit: fl
     if last.change >= _TOLERANCE and not _has_settled(graph, last, next(rounds)):
         raise BayesworkError(
             f"Loopy belief propagation did not converge in {_MAX_ROUNDS:,} rounds, as happens when strong factors "
-            'pull against each other round loops. Use the exact method, or method="mean-field"'
+            'conflict around loops. Use the exact method, or method="mean-field"'
         )
     return np.exp(log_beliefs)
 

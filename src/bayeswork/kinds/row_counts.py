@@ -40,10 +40,10 @@ def answer_frequency(count: Callable[[Specification, Call], float], spec: Specif
         raise BayesworkError("Data alone takes neither do(...) nor soft evidence")
     total = count(spec, Call("count", events=call.conditions))
     if not total:
-        raise ImpossibleEvidenceError("No row has what is given")
+        raise ImpossibleEvidenceError("No row matches the evidence")
     is_known = AnyOf((AllOf(call.events), Not(AllOf(call.events))))
     if count_rows(spec, (is_known, *call.conditions)) < count_rows(spec, call.conditions):
-        raise BayesworkError("Blanks leave the event open in some rows, so divide one count by another")
+        raise BayesworkError("Missing values leave the event undetermined in some rows; divide two counts instead")
     return count(spec, Call("count", events=call.events + call.conditions)) / total
 
 

@@ -73,7 +73,9 @@ def find_adjustment_set(model: Model, treatment: int, outcome: int) -> list[int]
     )
     if mediators := find_front_door_set(model, treatment, outcome, hidden):
         names = model.format_names(mediators)
-        raise ModelError(f"{message}. A question with do({cause}=...) is answered by the front door, {names}")
+        raise ModelError(
+            f"{message}. A question with do({cause}=...) is answered by the front-door formula, through {names}"
+        )
     raise ModelError(f"{message}. Measure that, or randomise {cause}")
 
 
@@ -113,25 +115,25 @@ def _check_vouched_for(model: Model, treatment: int, outcomes: Iterable[int]) ->
     if provenance.noncausal:
         raise ModelError(
             f"{refusal}: its graph was chosen to fit the data, and an edge that was left out, or whose direction was "
-            f"left open, can hide a confounder. {estimate}. Or, if you stand behind a causal graph, give it as "
+            f"left open, can hide a confounder. {estimate}. Or, if you know the causal graph, give it as "
             "learn(data, edges)"
         )
     if edge := next((edge for edge in provenance.unsettled if name in edge), None):
         raise ModelError(
             f"{refusal}: the edge {edge[0]} → {edge[1]} is unsettled, so it need not run from cause to effect. "
-            f"{estimate}. Or, if you stand behind a causal graph, type it or give it as learn(data, edges)"
+            f"{estimate}. Or, if you know the causal graph, type it or give it as learn(data, edges)"
         )
     if padded := _find_padded_effects(model, treatment, outcomes):
         raise ModelError(
-            f"{refusal}: that may bring about a case which is otherwise impossible, and for which the file gave "
+            f"{refusal}: it may produce parent states that are otherwise impossible, for which the file gave "
             f"{model.format_names(padded)} only a row of zeros. Fill in those rows"
         )
     if confounders := _find_binned_confounders(model, treatment, outcomes):
         bins = ", ".join(f"{confounder!r}: cuts" for confounder in model.get_names(confounders))
         raise ModelError(
             f"{refusal}: `learn` cut {model.format_names(confounders)} into bins, and a confounder still confounds "
-            f"within a bin. {estimate}, which keeps numbers as numbers. Or, if you stand behind cuts of your own, "
-            f"learn with bins={{{bins}}}; a column of few values needs none if it is named as `categorical`"
+            f"within a bin. {estimate}, which keeps numbers as numbers. Or, if you trust bin edges of your own, "
+            f"learn with bins={{{bins}}}; a column with few values can instead be named in `categorical`"
         )
 
 
@@ -243,6 +245,6 @@ def _find_d_connected(graph: DAG, source: int, observed: Iterable[int]) -> set[i
 def _describe_confounding(model: Model, forced: Iterable[int], confounders: Iterable[int]) -> str:
     names, hidden = model.format_names(forced), model.format_names(confounders)
     return (
-        f"The effect of forcing {names} depends on the hidden {hidden}, which no case observed. To settle it, measure "
-        f"{hidden} or a variable that carries the whole effect, or learn from an experiment that randomises {names}"
+        f"The effect of forcing {names} depends on the hidden {hidden}, which no case observed. To identify it, "
+        f"measure {hidden} or a mediator of the whole effect, or learn from an experiment that randomises {names}"
     )

@@ -155,7 +155,7 @@ def match_rules(table: Rules, axes: Axes) -> np.ndarray:
             raise ModelError(f"Rule {position + 1} of {axes.name} can never fire: its conditions allow no state")
         covered = np.ix_(*map(sorted, allowed))
         if not (row_index[covered] < 0).any():
-            raise ModelError(f"Rule {position + 1} of {axes.name} can never fire: earlier rules cover all that it fits")
+            raise ModelError(f"Rule {position + 1} of {axes.name} can never fire: earlier rules cover all of its cases")
         row_index[covered] = np.where(row_index[covered] < 0, position, row_index[covered])
     return row_index
 
@@ -184,7 +184,7 @@ class _StateArgument(str):
 
 def _from_function(function: Callable[..., Any], axes: Axes) -> np.ndarray:
     if (n_calls := math.prod(axes.parent_sizes)) > MAX_CALLS:
-        raise TooLargeError(f"The function of {axes.name} has {n_calls:,} rows to give; the limit is {MAX_CALLS:,}")
+        raise TooLargeError(f"The function of {axes.name} would give {n_calls:,} rows; the limit is {MAX_CALLS:,}")
     rows = []
     arguments = [[_StateArgument(s) if isinstance(s, str) else s for s in axis.labels] for axis in axes.parent_states]
     configurations = itertools.product(*arguments)
@@ -246,9 +246,7 @@ def expand_binomial(table: Binomial, axes: Axes, form: Literal["floats", "logs",
     """Return the CPT with P(k | p) = C(n, k) pᵏ (1 - p)ⁿ⁻ᵏ. In floats, the tails of many trials underflow to 0."""
     n, counts = table.n, [_read_state_number(state) for state in axes.states.labels] if axes.states else []
     if len(counts) != n + 1 or set(counts) != set(range(n + 1)):
-        raise ModelError(
-            f"A Binomial of {n} trials is the table of a node with the states 0 to {n}, unlike {axes.name}"
-        )
+        raise ModelError(f"{axes.name} is a Binomial of {n} trials, so it needs the states 0 to {n}")
     shape, chances = [1] * len(axes.shape), [_read_state_number(table.p)]
     if table.parents:
         axis = axes.find_axis(table.parents[0])
@@ -291,7 +289,7 @@ def name_causing_states(table: NoisyOr, axes: Axes) -> NoisyOr:
 def expand_noisy_or(table: NoisyOr, axes: Axes, number_type: Callable[[Fraction], Any]) -> np.ndarray:
     """Return the full CPT of a noisy-OR, as a binary noisy-MAX computed in `number_type`, float or Fraction."""
     if axes.states is None or len(axes.states.labels) != 2:
-        raise ModelError(f"A NoisyOr is the table of a node with two states, which {axes.name} is not")
+        raise ModelError(f"{axes.name} is a NoisyOr, so it must be a Node with two states")
 
     def to_row(entry: object, context: str) -> list[Any]:
         probability = as_number(entry, context)

@@ -20,7 +20,7 @@ from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.numbers import is_real
 from bayeswork.inference.elimination import Plan, Scope
 from bayeswork.inference.em import EM, StoppingRule, Tables
-from bayeswork.inference.execution import ravel_codes
+from bayeswork.inference.execution import tabulate
 from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.kinds.evaluator import Evaluator
@@ -62,14 +62,7 @@ class _Partition(NamedTuple):
 
     def count_available(self, model: Model) -> Tables:
         """Return the counts of each CPT, among the cases that observe its whole family."""
-        counts = [np.zeros(cpt.shape) for cpt in model.cpts]
-        for table, family in zip(counts, model.families, strict=True):
-            if self.columns.keys() >= set(family):
-                cells = ravel_codes(family, model.sizes, self.columns)
-                for member in self.incomplete.intersection(family):
-                    cells[self.columns[member] == MISSING] = table.size
-                table += np.bincount(cells, minlength=table.size)[: table.size].reshape(table.shape)
-        return counts
+        return [tabulate(family, model.sizes, self.columns) for family in model.families]
 
     def count_observing(self, variables: set[int]) -> int:
         """Return the number of cases that observe any of the variables."""
@@ -157,7 +150,7 @@ def _read_partition(model: Model, unknown: Unknown, ignore: Ignored, frame: pd.D
         if decision not in columns:
             raise BayesworkError(f"The cases depend on the decision {name}, so they need a column for it")
         if (missing := columns[decision] == MISSING).any():
-            raise BayesworkError(f"Row {index[missing.argmax()]}, column {name}: a decision cannot be blank")
+            raise BayesworkError(f"Row {index[missing.argmax()]}, column {name}: a decision cannot be missing")
     return _Partition(columns, index, ancestors, {v for v, codes in columns.items() if (codes == MISSING).any()})
 
 
@@ -229,7 +222,7 @@ def compute_interval(evaluator: Evaluator[Compiler], text: str, level: float, se
         raise BayesworkError("An interval needs a question whose answer is one number, such as P(A=a | B=b)")
     nodes = {v: node for v, node in enumerate(model.nodes) if isinstance(node, Node) and node.counts is not None}
     if not nodes:
-        raise ModelError("An interval needs the counts behind the tables, which `learn` and `update` keep")
+        raise ModelError("An interval needs the counts behind the CPTs, which `learn` and `update` keep")
     answer = cast(float, evaluator.evaluate(question))
     compiler, named = _SubstitutingCompiler(evaluator.context.engine), _find_named(model, question)
     relevant = range(len(model.nodes)) if model.decisions or model.utilities else model.ancestors(named)
@@ -276,8 +269,8 @@ def _check_counted(
     if uncounted and not np.isclose(evaluate(perturbed), answer, rtol=1e-9, atol=1e-12):
         unobserved = hidden or {v for v in uncounted if uncounted.isdisjoint(model.parents[v])}
         raise ModelError(
-            f"This answer rests on tables of the hidden {model.format_names(unobserved)}, behind which nothing was "
-            "counted. For an interval, fit to resamples of the rows and ask each network"
+            f"This answer depends on CPTs of the hidden {model.format_names(unobserved)}, which have no observed "
+            "counts. For an interval, bootstrap: fit a network to each resample of the rows, and ask each one"
         )
 
 

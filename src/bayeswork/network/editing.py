@@ -65,7 +65,7 @@ def restore_plates(model: Model, nodes: Iterable[AnyNode]) -> list[AnyNode]:
             continue
         shared = {copy for copy in copies if copy in model.plate_of}
         if not by_name.keys() >= set(copies) or any(by_name[copy] is not originals[copy] for copy in shared):
-            refuse_plates([plate], f"which this would change for each on its own. {UNTYING_ADVICE}")
+            refuse_plates([plate], f"and this edit would untie them. {UNTYING_ADVICE}")
         nodes.insert(nodes.index(by_name[copies[0]]), plate)
         nodes = [node for node in nodes if node.name not in shared]
     return nodes
@@ -185,7 +185,7 @@ def intervene(model: Model, forced: dict[int, int]) -> list[AnyNode]:
 def factorise_joint(table: pd.Series) -> list[Node]:
     """Apply the chain rule in the order of the index, keeping only the parents on which each variable depends."""
     if not isinstance(table, pd.Series) or None in table.index.names:
-        raise ModelError("Give a joint table as a Series whose index has a named level for each variable")
+        raise ModelError("Give a joint distribution as a Series whose index has a named level for each variable")
     names = list(table.index.names)
     codes, levels = zip(*(pd.factorize(table.index.get_level_values(n)) for n in range(len(names))), strict=True)
     shape = [len(level) for level in levels]
@@ -276,7 +276,7 @@ def from_pgmpy(network: DiscreteBayesianNetwork) -> list[Node]:
         parents, cpt = list(network.predecessors(name)), None
         if name in by_name:
             if set(parents) != set(by_name[name].variables[1:]):
-                raise ModelError(f"The table of {name} is not over its parents in the graph, {parents}")
+                raise ModelError(f"The CPT of {name} does not match its parents in the graph, {parents}")
             parents, cpt = by_name[name].variables[1:], _read_cpt(by_name[name], states)
         labels = [str(state) if isinstance(state, float) else state for state in states.get(name, ())]
         nodes.append(Node(name, labels, cpt, parents))
@@ -289,6 +289,6 @@ def _read_cpt(cpd: TabularCPD, states: dict[Any, list[Any]]) -> np.ndarray:
     for axis, member in enumerate(cpd.variables):
         labels = list(cpd.state_names[member])
         if len(labels) != cpt.shape[axis] or set(labels) != set(states[member]):
-            raise ModelError(f"The table of {cpd.variable} does not fit the states of {member}, {states[member]}")
+            raise ModelError(f"The CPT of {cpd.variable} does not fit the states of {member}, {states[member]}")
         cpt = cpt.take([labels.index(state) for state in states[member]], axis=axis)
     return np.moveaxis(cpt, 0, -1)

@@ -98,8 +98,8 @@ def to_mask(model: Model, relation: Relation, is_observed: bool = False) -> np.n
         if relation.sign not in (">=", "<") or bound is None or float(bound) not in node.cuts:
             cuts = format_list(repr(cut).removesuffix(".0") for cut in node.cuts)
             raise BayesworkError(
-                f"{relation} cannot be answered: {node.name} is in bins, so use >= or < at one of its cuts, {cuts}. "
-                f"For other cuts, learn again with bins={{{node.name!r}: [...]}}"
+                f"{relation} cannot be answered: {node.name} is discretised, so use >= or < at a bin edge: {cuts}. "
+                f"For other edges, learn again with bins={{{node.name!r}: [...]}}"
             )
         return ORDERINGS[relation.sign](codes, node.cuts.index(float(bound)) + 1)
     numbers = [number for state in node.states if (number := read_number(str(state))) is not None]
@@ -162,7 +162,7 @@ class _Circuit:
         evidence = Evidence({}, {})
         for variable, likelihoods in products.items():
             if not likelihoods.any():
-                raise ImpossibleEvidenceError(f"What is given leaves no state of {self.model.names[variable]} possible")
+                raise ImpossibleEvidenceError(f"The evidence leaves no state of {self.model.names[variable]} possible")
             if np.count_nonzero(likelihoods) == 1:
                 evidence.hard[variable] = int(likelihoods.argmax())
             else:

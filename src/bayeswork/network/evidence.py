@@ -61,7 +61,7 @@ def read_evidence(model: Model, given: Given) -> Evidence:
     if given is None:
         return Evidence({}, {})
     if not hasattr(given, "items") or isinstance(given, pd.DataFrame):
-        raise BayesworkError(f"Give findings as {{variable: state}}, not as a {type(given).__name__}")
+        raise BayesworkError(f"Give evidence as {{variable: state}}, not as a {type(given).__name__}")
     try:  # the fast path, for hard evidence that is spelt exactly as in the nodes
         hard = dict(map(model.assignment_codes.__getitem__, given.items()))
     except (KeyError, TypeError):
@@ -81,7 +81,7 @@ def _read_general_evidence(model: Model, given: Mapping[Any, Any]) -> Evidence:
         elif isinstance(value, _COLLECTIONS):
             codes = sorted({model.encode_state(variable, state) for state in value})
             if not codes:
-                raise ImpossibleEvidenceError(f"{model.names[variable]} is given as one of no states")
+                raise ImpossibleEvidenceError(f"{model.names[variable]} is given as an empty list of states")
             if len(codes) == 1:
                 hard[variable] = codes[0]
             else:
@@ -106,8 +106,8 @@ def check_names_state(model: Model, variable: int, value: object) -> None:
     if model.states[variable].find(value) is None:
         name, state = model.names[variable], model.nodes[variable].states[model.encode_state(variable, value)]
         raise BayesworkError(
-            f"{name} is in bins, so the one number {value} has no probability, though it can be evidence. "
-            f'Ask for its bin, {name}="{state}", or for a range between cuts'
+            f"{name} is discretised, so the single number {value} has no probability, though it can be evidence. "
+            f'Ask for its bin, {name}="{state}", or for a range between bin edges'
         )
 
 
@@ -115,7 +115,7 @@ def read_assignment(model: Model, event: Given) -> dict[int, int]:
     """Read `{name: state}` as a code for each variable."""
     codes = read_evidence(model, event).hard
     if event is None or not codes or len(codes) < len(event):
-        raise BayesworkError(f"An event gives one state for each of its variables, unlike {event!r}")
+        raise BayesworkError(f"An event needs one state for each of its variables, not {event!r}")
     return codes
 
 

@@ -112,7 +112,7 @@ class ConditionedNetwork:
             leaves, log_leaves = load_leaves(plan, hard, likelihoods), load_log_leaves(model, plan, hard)
             return execute_plan(plan, leaves, limit, log_leaves).posterior()
         if sum(plan.product_sizes) > _MAX_EXACT_WORK:
-            raise TooLargeError("This solution is too large to work in fractions. Ask for it without `exact`.")
+            raise TooLargeError("This solution is too large to compute in fractions. Ask for it without `exact`.")
         tables = [*map(model.expand_exact_cpt, sorted(variables)), *(_to_fractions(factor.table) for factor in extra)]
         likelihoods = {variable: _to_fractions(soft[variable]) for variable in plan.weighted}
         return Execution(plan, load_leaves(plan, hard, likelihoods, tables=tables), FRACTIONS).posterior()
@@ -176,7 +176,7 @@ class InfluenceDiagram:
     def __init__(self, engine: Engine, evidence: Evidence, exact: bool = False):
         self.model = model = engine.model
         if not model.utilities:
-            raise ModelError("The network needs utilities to weigh options by: add a Utility node")
+            raise ModelError("The network needs utilities to compare options: add a Utility node")
         self.evidence, self.conditioned = evidence, ConditionedNetwork(engine, evidence, exact)
         self.open_decisions = [decision for decision in model.decisions if decision not in evidence.hard]
         self._descendants = {decision: model.descendants([decision]) for decision in self.open_decisions}
@@ -207,7 +207,7 @@ class InfluenceDiagram:
         self._check_open(decision)
         if late := find_reachable(self._successors, [decision]).intersection(variables):
             name = self.model.names[decision]
-            raise BayesworkError(f"{self.model.format_names(late)} cannot be seen before {name}, which leads to it")
+            raise BayesworkError(f"{self.model.format_names(late)} cannot be observed before {name}, which leads to it")
         return self.solve({decision: variables})
 
     def list_observable(self, decision: int) -> list[int]:
@@ -263,8 +263,8 @@ class InfluenceDiagram:
                 raise BayesworkError(f"{name} is a decision: give it one option, or leave it open")
             if late := descendants.intersection([*self.evidence.hard, *self.evidence.soft]):
                 raise ModelError(
-                    f"A finding on {self.model.format_names(late)} depends on an open decision: {name}. "
-                    "Give the option that was taken, or leave the finding out."
+                    f"The evidence on {self.model.format_names(late)} depends on an open decision: {name}. "
+                    "Give the option that was taken, or leave that evidence out."
                 )
 
     def _check_open(self, decision: int) -> None:
@@ -273,7 +273,7 @@ class InfluenceDiagram:
             choices = f"choose from {format_list(self.model.get_names(decisions))}" if decisions else "there are none"
             raise BayesworkError(f"{name} is not a decision; {choices}")
         if decision not in self.open_decisions:
-            raise BayesworkError(f"{name} is among the findings, so it is already decided. Leave it out of them.")
+            raise BayesworkError(f"{name} is in the evidence, so it is already decided. Leave it out of `given`.")
 
     def check_earlier_decided(self, decision: int) -> None:
         """Raise if a decision before this one is open."""

@@ -329,7 +329,7 @@ class Model:
     def check_cpts(self) -> None:
         if not self.has_cpts:
             lacking = [node.name for node in self.nodes if node.table is None and not isinstance(node, Decision)]
-            raise ModelError(f"This network answers graph questions only: there is no table for {format_list(lacking)}")
+            raise ModelError(f"This network answers graph questions only: there is no CPT for {format_list(lacking)}")
 
     @property
     def has_cpts(self) -> bool:

@@ -208,7 +208,7 @@ class Network(BaseNetwork):
         """
         model, node = self._model, _get_node(self._model, variable)
         if isinstance(node, Decision):
-            raise ModelError(f"{node.name} is a decision, so it has no table; `solve` gives its policy")
+            raise ModelError(f"{node.name} is a decision, so it has no CPT; `solve` gives its policy")
         if not isinstance(node, Utility):
             model.check_cpts()
             model, position = model.locate_cpt(node.name)
@@ -261,7 +261,8 @@ class Network(BaseNetwork):
         """Return a new network without some nodes, in which the other variables keep their joint distribution.
 
         Each variable is summed out by arc reversal, so its children inherit its parents. Several children are also
-        joined to each other. Those edges are `unsettled`, since they stand for the common cause that is gone.
+        joined to each other and to each other's parents. Those edges are `unsettled`, since they stand for the common
+        cause that is gone, and `do` is refused at their ends. A child's counts are shared among its new rows.
 
         Parameters
         ----------
@@ -804,7 +805,7 @@ class Network(BaseNetwork):
         Raises
         ------
         TooLargeError
-            If the report would need more than `memory_limit`.
+            If the report, at a few hundred bytes an entry, would need more than `memory_limit`.
         """
         codes, evidence = read_event(self._model, event), self._read_evidence(given)
         return sensitivity.compute_derivatives(self._engine, codes, evidence)
@@ -877,7 +878,9 @@ class Network(BaseNetwork):
         Raises
         ------
         ModelError
-            If there is no utility, two decisions are unordered, or the evidence depends on an open decision.
+            If there is no utility, no path joins two decisions, or the evidence depends on an open decision.
+        TooLargeError
+            If a table over all that a decision must remember needs more than `memory_limit`, as in a long sequence.
 
         Examples
         --------
@@ -959,18 +962,22 @@ class Network(BaseNetwork):
     ) -> "Network":
         """Return a new network by Dirichlet updating, with each CPT row at its posterior mean given the cases.
 
-        A row keeps its equivalent sample size, also when saved, so two updates with complete cases equal one. A row
-        with no cases is unchanged, as is a 0 or 1 you gave. A compact CPT that changes becomes a full one.
-        The copies of a plate pool their cases.
+        A row keeps its equivalent sample size in every file format, so two updates with complete cases equal one. A
+        learnt row starts with its cases and pseudo-counts, and a replaced node starts afresh. A row with no cases is
+        unchanged, as is a 0 or 1 that you typed, but not a learnt 0. A `NoisyOr` or `Rules` that changes becomes a full
+        CPT. The copies of a plate pool their cases.
+
+        EM handles missing values. Its expected counts move a row, but only a case that observes a variable and all its
+        parents adds to the sample size. While a variable stays unobserved, they carry over to the next update; they
+        never weigh against cases that observe it. A CPT changes only if a case observes its variable or a descendant.
 
         Parameters
         ----------
         cases : pandas, Polars, Arrow or Dask DataFrame
-            Missing values, and variables with no column, are handled by EM. Each case must give each decision's option.
+            Each case must give the option of every decision that affects another column. Empty cases are skipped.
         experience : float, optional
             The equivalent sample size of each typed row that has none yet. By default it is 10 or, if that is more,
-            the number of cases in which the row's rarest entry would occur once. Only a case that observes a
-            variable and all its parents adds to a row's sample size.
+            the number of cases in which the row's rarest entry would occur once.
         unknown, ignore
             As for `predict_proba`.
 
@@ -1263,7 +1270,7 @@ class Network(BaseNetwork):
             If the network has decisions, which pgmpy lacks.
         """
         if self._model.decisions:
-            raise ModelError("pgmpy has no decisions; convert `solve().network`, which has their policies as tables")
+            raise ModelError("pgmpy has no decisions; convert `solve().network`, which has their policies as CPTs")
         return self._model.to_pgmpy()
 
     def to_markov(self) -> Any:

@@ -411,7 +411,7 @@ def check_label(value: object, what: str) -> Name:
     label = value.item() if isinstance(value, np.generic) else value
     if (isinstance(label, str) and label.strip()) or isinstance(label, int):
         return label
-    raise ModelError(f"{what} must be non-blank text, an integer or a boolean, not {label!r}")
+    raise ModelError(f"{what} must be non-empty text, an integer or a boolean, not {label!r}")
 
 
 def _check_state(value: object, what: str) -> State:
@@ -420,7 +420,7 @@ def _check_state(value: object, what: str) -> State:
     try:
         return check_label(value, what)
     except ModelError:
-        raise ModelError(f"{what} must be non-blank text, a finite number or a boolean, not {value!r}") from None
+        raise ModelError(f"{what} must be non-empty text, a finite number or a boolean, not {value!r}") from None
 
 
 def check_states(values: object, what: str) -> tuple[State, ...]:
@@ -475,7 +475,7 @@ def _normalise_table(name: Name, table: Any, parents: tuple[Name, ...]) -> tuple
         order = list(map(Names(levels, "a level").find, parents))
         if len(levels) != len(parents) or None in order:
             raise ModelError(
-                f"The table of {name} is by {format_list(levels)}, but its parents are {format_list(parents)}"
+                f"The table of {name} is indexed by {format_list(levels)}, but its parents are {format_list(parents)}"
             )
         table = table.reorder_levels(order) if len(order) > 1 else table
     rows = table.to_dict("index") if isinstance(table, pd.DataFrame) else table.to_dict()

@@ -11,7 +11,7 @@ from bayeswork.core.errors import ModelError
 from bayeswork.core.labels import Name, Names
 from bayeswork.network.nodes import AnyNode, Node, Utility, rename_parents
 
-UNTYING_ADVICE = "For copies with tables of their own, start from Network.from_pgmpy(net.to_pgmpy())"
+UNTYING_ADVICE = "To give each copy its own CPT, start from Network.from_pgmpy(net.to_pgmpy())"
 LEARNING_ADVICE = "which `learn` cannot fit. Use a Network's `update`, or learn the node first and then repeat it"
 
 
@@ -61,8 +61,8 @@ def unroll_plates(nodes: Sequence[AnyNode]) -> tuple[list[AnyNode], dict[Name, N
 def _check_same_plate(child: AnyNode, parent: AnyNode) -> None:
     if child.repeats != parent.repeats:
         raise ModelError(
-            f"{parent.name} is repeated, so its child {child.name} needs repeats={parent.repeats} too, to go copy by "
-            f"copy. Otherwise name the copies that are its parents, such as {parent.name}[1]"
+            f"{parent.name} is repeated, so its child {child.name} needs repeats={parent.repeats} too, which pairs "
+            f"their copies. Otherwise name the copies that are its parents, such as {parent.name}[1]"
         )
 
 
@@ -82,7 +82,7 @@ def _copy_node(plate: Node, name: Name, new_names: Mapping[Name, Name]) -> Node:
 
 
 def refuse_plates(nodes: Sequence[Repeatable], problem: str) -> None:
-    """Raise ModelError if any node is repeated. `problem` says what cannot keep its table shared, and the way on."""
+    """Raise ModelError if any node is repeated. `problem` says what cannot keep its CPT shared, and the way on."""
     for node in nodes:
         if node.repeats:
-            raise ModelError(f"The copies of {node.name} share one table, {problem}")
+            raise ModelError(f"The copies of {node.name} share one CPT, {problem}")

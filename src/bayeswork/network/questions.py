@@ -124,7 +124,7 @@ def _find_weight_entries(model: Model, call: Call) -> dict[int, tuple[int, ...]]
     """For each observed variable, find the entry of its CPT that likelihood weighting multiplies into the weight."""
     sample, evidence = read_assignment(model, call.event), read_evidence(model, call.given)
     if evidence.contradicts(sample):
-        raise BayesworkError("A sample of likelihood weighting agrees with the findings, and this one does not")
+        raise BayesworkError("In likelihood weighting a sample must agree with the evidence, and this one does not")
     codes = sample | evidence.hard
     if missing := {parent for variable in evidence.hard for parent in model.parents[variable]} - codes.keys():
         raise BayesworkError(f"The sample needs a state of {model.format_names(missing)}")

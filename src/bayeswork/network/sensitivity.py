@@ -70,7 +70,7 @@ def vary_evidence(engine: Engine, targets: Scope, by: Scope, evidence: Evidence)
     """Return P(targets | by, evidence), with a row for each joint state of `by`. An impossible row is NaN."""
     model = engine.model
     if both := [model.names[variable] for variable in by if variable in targets]:
-        raise BayesworkError(f"{format_list(both)} is asked about, so it cannot also be varied")
+        raise BayesworkError(f"{format_list(both)} is a target, so it cannot also be varied")
     check_report_size(24 * model.size(by + targets), engine.memory_limit)  # three copies, in floats
     hard = {variable: code for variable, code in evidence.hard.items() if variable not in by}
     soft = {variable: likelihoods for variable, likelihoods in evidence.soft.items() if variable not in by}
@@ -100,7 +100,9 @@ def compute_derivatives(engine: Engine, event: dict[int, int], evidence: Evidenc
     for variable in variables:
         if not np.isfinite(partials[variable]).all():
             name = model.names[variable]
-            raise BayesworkError(f"The evidence all but refutes a 0 in the table of {name}: its derivative overflows")
+            raise BayesworkError(
+                f"The derivative at a 0 in the CPT of {name} overflows: the evidence nearly refutes it"
+            )
     owners = [model.plate_of.get(name, name) for name in model.names]
     pooled, variables = model.pool_copies(partials), model.list_distinct_cpts()  # a plate's entry moves in every copy
     labels: dict[str, list[object]] = {"variable": [], "state": [], "given": []}
@@ -158,7 +160,7 @@ def rank_by_magnitude(values: ArrayLike) -> np.ndarray:
 
 def list_chance_variables(model: Model) -> list[int]:
     if len(model.decisions) == len(model.names):
-        raise BayesworkError("The network has only decisions, and no probabilities to move")
+        raise BayesworkError("The network has only decisions, and no probabilities to vary")
     return [variable for variable in range(len(model.names)) if variable not in model.decisions]
 
 

@@ -104,12 +104,12 @@ def compute_tornado(engine: Engine, event: dict[int, int], evidence: Evidence, s
 
 def _list_varied(model: Model, relevant: set[int]) -> list[int]:
     """Return the variables that have parameters. Refuse a `relevant` one in which the joint is not linear."""
-    refuse_plates(model.typed_nodes, f"so a range's ends need not be its extremes; use `sensitivity`. {UNTYING_ADVICE}")
+    refuse_plates(model.typed_nodes, f"so the answer need not be monotonic in it; use `sensitivity`. {UNTYING_ADVICE}")
     for node in (model.nodes[variable] for variable in sorted(relevant)):
         if isinstance(node.table, Binomial) and not node.table.parents:
             raise ModelError(
-                f"A tornado cannot vary the p of the Binomial of {node.name}, since a range's ends need not be its "
-                "extremes. Make p a parent with some values for states, and use `what_if`"
+                f"A tornado cannot vary the p of the Binomial of {node.name}, since the answer need not be "
+                "monotonic in p. Make p a parent whose states are the values to try, and use `what_if`"
             )
     return [v for v in list_chance_variables(model) if not isinstance(model.nodes[v].table, Binomial)]
 

@@ -323,7 +323,7 @@ class _Parser:
         if label is None:
             return None
         if not label.text.strip():
-            raise ParseError(f"a state of {self.last_variable.name} is blank" if is_state else "a name is blank")
+            raise ParseError(f"a state of {self.last_variable.name} is empty" if is_state else "a name is empty")
         self.position = label.end
         if is_state:
             return Token("STATE", label.text)

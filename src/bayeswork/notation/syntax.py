@@ -181,7 +181,7 @@ def to_assignment(events: Iterable[Event]) -> dict[str, str]:
     states: dict[str, str] = {}
     for event in events:
         if not isinstance(event, Relation) or event.sign != "=":
-            raise BayesworkError(f"This question takes one state for each variable, unlike {event}")
+            raise BayesworkError(f"This question takes one state for each variable, not {event}")
         if event.name in states:
             raise BayesworkError(f"{event.name} is named twice")
         states[event.name] = event.state
@@ -243,7 +243,7 @@ class Call:
     def given(self) -> dict[str, str]:
         """The evidence as `{name: state}`. It raises if that is not a plain assignment."""
         if self.soft or self.forced:
-            raise BayesworkError("This question takes findings such as Rain=yes, not do(...) or soft evidence")
+            raise BayesworkError("This question takes evidence such as Rain=yes, not do(...) or soft evidence")
         return to_assignment(self.conditions)
 
 

@@ -135,7 +135,7 @@ def _check_function_scope(before: object, part: object) -> None:
     """Refuse `ln P(A) P(B)` and `ln P(A)^2`, since textbooks differ on how much the logarithm applies to."""
     operand = before.operand if isinstance(before, ImplicitFactor) else before
     if isinstance(operand, UnbracketedFunction) and (isinstance(part, ImplicitFactor) or part in ("^", "**")):
-        raise ParseError(f"expected brackets round what {operand.function} applies to")
+        raise ParseError(f"expected brackets round the argument of {operand.function}")
 
 
 def _resolve_function(keyword: str, terms: list[Term]) -> str:
@@ -245,7 +245,7 @@ class TreeBuilder(Transformer):
             elif not isinstance(part, ImplicitFactor):
                 operands.append(_require_number(part))
             elif signs and signs[-1] == "/":
-                raise ParseError("expected brackets round what is divided by, or a * after it")
+                raise ParseError("expected brackets round the divisor, or a * after it")
             else:
                 signs.append("*")
                 operands.append(_require_number(part.operand))
