@@ -109,6 +109,17 @@ def test_latex_frames_each_answer_before_the_steps(solutions, compiled):
         assert expected in opening.partition(r"\fbox{")[2], solution.title
 
 
+def test_long_headings_wrap_so_that_their_table_stays_whole(browser):
+    names = ["Number_of_previous_hospital_admissions_last_year", "患者是否在过去十四天内到过疫情高风险地区"]
+    table = Table([*names, f"P({names[0]})"], [["few", "no", 0.25], ["many", "no", 0.75]])
+    working = bw.Working("Long", [Step("Read", tables=[table])], None)
+    assert working.to_latex().count(r"\begin{tabular}") == 1
+    sheet = browser.new_page(viewport={"width": 700, "height": 800})
+    sheet.set_content(working.to_html())
+    assert sheet.locator("th:visible").all_inner_texts() == list(table.columns)
+    assert sheet.evaluate(FIND_CLIPPED) == []
+
+
 def test_a_wide_table_is_split_and_each_part_names_its_rows():
     rows = [[name, *(start + column for column in range(30))] for name, start in [("first", 100), ("second", 200)]]
     table = Table(["Name", *(f"Column{column}" for column in range(30))], rows)

@@ -18,6 +18,7 @@ from bayeswork.core.terminal import escape_controls
 from bayeswork.render.picture import Picture
 from bayeswork.render.rounding import Precision, is_number
 from bayeswork.render.steps import Formula, Number, Step, Sub, Sup, Table
+from bayeswork.render.tables import split_long_names
 
 MAX_FIGURE_NODES = 100  # a larger figure is left out: it is slow to lay out and unreadable on a page
 _MIN_TABLES_SHOWN = 12  # in one step, however low the limit on rows; more would lengthen a truncated step
@@ -231,10 +232,10 @@ class HtmlFormatter(TypesetFormatter):
     """Cells and figures as escaped HTML, which needs no script, font or other file."""
 
     def escape_text(self, text: str) -> str:
-        return escape(text)
+        return "<wbr>".join(map(escape, split_long_names(text)))
 
     def format_name(self, name: str) -> str:
-        return f"<var>{escape(name)}</var>"
+        return f"<var>{self.escape_text(name)}</var>"
 
     def wrap_subscript(self, markup: str) -> str:
         return f"<sub>{markup}</sub>"

@@ -23,7 +23,7 @@ from bayeswork.render.formatter import (
 from bayeswork.render.picture import Picture
 from bayeswork.render.rounding import Precision, is_number
 from bayeswork.render.steps import Formula, Number, Table
-from bayeswork.render.tables import CELL_PADDING, ColumnWidth, measure_columns, split_table
+from bayeswork.render.tables import CELL_PADDING, ColumnWidth, measure_columns, split_long_names, split_table
 
 Operation = dict[str, Any]  # an xdot drawing operation, whose keys depend on its "op"
 
@@ -75,6 +75,10 @@ _CJK_FONTS = r"""\usepackage{xeCJK}
 \IfFontExistsTF{Noto Serif CJK SC}{\setCJKmainfont{Noto Serif CJK SC}}{}"""
 
 
+def _split_long_words(text: str) -> list[str]:
+    return [part for piece in split_long_names(text) for part in _LONG_WORD.split(piece) if part]
+
+
 class _LatexFormatter(TypesetFormatter):
     """Cells as LaTeX that needs no mathematics package, so that a solution can go into any document."""
 
@@ -87,12 +91,12 @@ class _LatexFormatter(TypesetFormatter):
 
     def escape_text(self, text: str) -> str:
         pieces = _LIGATURE.sub("\\1\0", unicodedata.normalize("NFC", text)).split("\0")
-        escaped = ([part.translate(_ESCAPES) for part in _LONG_WORD.split(piece)] for piece in pieces)
+        escaped = ([part.translate(_ESCAPES) for part in _split_long_words(piece)] for piece in pieces)
         return "{}".join(r"\allowbreak{}".join(parts) for parts in escaped)
 
     def format_name(self, name: str) -> str:
-        if len(name) > _MAX_UNBROKEN:
-            return _PENALISED_BREAK.join(map(self.format_name, filter(None, _LONG_WORD.split(name))))
+        if len(parts := _split_long_words(name)) > 1:
+            return _PENALISED_BREAK.join(map(self.format_name, parts))
         if name in _COMMANDS:
             return _COMMANDS[name] + " "
         if name.isascii() and name.isalnum():

@@ -4,6 +4,7 @@ Neither a static page nor a LaTeX source can measure text, so widths are estimat
 """
 
 import math
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 from unicodedata import east_asian_width
@@ -12,6 +13,8 @@ from bayeswork.render.steps import Cell, Table
 
 _PAGE_WIDTH = 46  # in ems; more splits fewer tables, but would not fit on A4 or Letter
 _MIN_SCREEN_WIDTH = 14  # working.css has a class for each even width above this, up to the first past the page's
+_MAX_UNBROKEN_WIDTH = 12  # of a name, in ems; more breaks fewer names, but splits more tables
+_NAME_PIECE = re.compile(r"[一-鿿]{1,6}_*|[^_一-鿿]+_*|_+")  # a line may break after an underscore, or within Chinese
 CELL_PADDING = 0.8
 _LETTER_WIDTHS = dict.fromkeys("fijlrtI .,:;'()[]|/-₀₁₂₃₄₅₆₇₈₉", 0.4) | dict.fromkeys("mwMW%@+=<>×÷→←…", 0.98)
 
@@ -30,11 +33,22 @@ def _measure_text(text: str) -> float:
     )
 
 
+def split_long_names(text: str) -> list[str]:
+    """Cut the text wherever a line may break inside a long name."""
+    pieces = [""]
+    for run in re.split(r"(\w+)", text):
+        is_long = len(run) > _MAX_UNBROKEN_WIDTH and _measure_text(run) > _MAX_UNBROKEN_WIDTH
+        first, *others = _NAME_PIECE.findall(run) if is_long else [run]
+        pieces[-1] += first
+        pieces += others
+    return pieces
+
+
 def measure_columns(table: Table, to_text: Callable[[Cell], str]) -> list[ColumnWidth]:
     widths = []
     for column in zip(table.columns, *table.rows, strict=True):
         texts = set(map(to_text, column))
-        words = {word for text in texts for word in text.split(" ")}
+        words = {word for text in texts for piece in split_long_names(text) for word in piece.split(" ")}
         widths.append(ColumnWidth(max(map(_measure_text, words)), max(map(_measure_text, texts))))
     return widths
 
@@ -46,7 +60,8 @@ def classify_width(table: Table, to_text: Callable[[Cell], str]) -> int:
 
 
 def fits_page(table: Table, to_text: Callable[[Cell], str]) -> bool:
-    return classify_width(table, to_text) <= _PAGE_WIDTH
+    """Return whether the table fits the page without wrapping any cell."""
+    return sum(column.natural + CELL_PADDING for column in measure_columns(table, to_text)) <= _PAGE_WIDTH
 
 
 def split_table(table: Table, to_text: Callable[[Cell], str], page_width: float = _PAGE_WIDTH) -> list[Table]:
