@@ -340,15 +340,18 @@ def test_real_mail(mail, method, limits):
 
 
 @pytest.mark.parametrize(
-    ("ham", "spam", "most_false", "least_caught"),
-    [(100, 948, 35, 0.94), (20, 948, 60, 0.8), (2075, 100, 3, 0.8), (2075, 20, 3, 0.65)],
+    ("surplus", "scarce", "limits"),
+    [("spam", "ham", {20: (60, 0.8), 100: (35, 0.94)}), ("ham", "spam", {20: (3, 0.65), 100: (3, 0.8)})],
 )
-def test_real_mail_with_one_label_in_surplus(mail, ham, spam, most_false, least_caught):
-    spam_filter = trained(mail["train-spam"][:spam], mail["train-ham"][:ham])
-    scores = spam_filter.scores(mail["test-ham"] + mail["test-spam"])
-    false, caught, _ = measured(scores, spam_filter.threshold, np.repeat([False, True], [1037, 474]))
-    assert false <= most_false
-    assert caught >= least_caught
+def test_real_mail_with_one_label_in_surplus(mail, surplus, scarce, limits):
+    spam_filter = bw.SpamFilter()
+    spam_filter.train(mail[f"train-{surplus}"], surplus)
+    for n_scarce, (most_false, least_caught) in limits.items():
+        spam_filter.train(mail[f"train-{scarce}"][:n_scarce], scarce)
+        scores = spam_filter.scores(mail["test-ham"] + mail["test-spam"])
+        false, caught, _ = measured(scores, spam_filter.threshold, np.repeat([False, True], [1037, 474]))
+        assert false <= most_false
+        assert caught >= least_caught
 
 
 def test_real_sms_at_least_as_well_as_multinomial_naive_bayes(corpora):

@@ -4,6 +4,7 @@ Typer has no option groups, so each command lists its options, and the aliases h
 """
 
 import csv
+import glob
 import re
 import shlex
 import sys
@@ -228,6 +229,16 @@ def print_note(text: str) -> None:
     print(escape_controls(text), file=sys.stderr)
 
 
+def expand_wildcards(paths: list[Path] | None) -> list[Path]:
+    """Expand * and ?, as Windows shells do not. A path that exists, or that matches nothing, is kept."""
+    expanded: list[Path] = []
+    for path in paths or []:
+        pattern = str(path).replace("[", "[[]")  # brackets are common in names, and no wildcard on Windows
+        matches = [] if path.exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207 (it may be absolute)
+        expanded += sorted(map(Path, matches)) or [path]
+    return expanded
+
+
 def check_output(output: Path | None, *inputs: Path) -> None:
     if output is not None and output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise BayesworkError(f"{output} is also being read; write to another file")
@@ -243,7 +254,7 @@ def write_predictions(
     cells: "pd.DataFrame", target: object, predictions: Iterable[str], scores: "pd.DataFrame", output: Path | None
 ) -> None:
     """Write CSV: the cells as they were read, then the predictions and the scores."""
-    from bayeswork.tables.csv_files import format_csv, write_csv
+    from bayeswork.tables.csv_output import format_csv, write_csv
 
     heading = f"predicted {target}"
     if clashes := [name for name in [heading, *scores.columns] if name in cells.columns]:

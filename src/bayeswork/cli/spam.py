@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import bayeswork
-from bayeswork.cli.wildcards import expand_wildcards
+from bayeswork.cli.options import expand_wildcards
 from bayeswork.core.errors import BayesworkError, FormatError
 from bayeswork.core.terminal import escape_controls
 

@@ -118,7 +118,7 @@ def _import_network(contents: NetworkContents, rescale: bool) -> Network:
 
 
 def _check_impossible(network: Network, zero_rows: dict[Node, np.ndarray]) -> None:
-    """Reject a row of zeros that some policy reaches, as choosing at random then does too."""
+    """Reject a row of zeros that some policy can reach. Uniformly random decisions reach every such row."""
     nodes = [node for node in network.nodes if isinstance(node, Node)]
     decisions = [node for node in network.nodes if isinstance(node, Decision)]
     nodes += [Node(node.name, node.states, np.full(len(node.states), 1 / len(node.states))) for node in decisions]

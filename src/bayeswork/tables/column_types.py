@@ -23,8 +23,8 @@ from bayeswork.tables.columns import (
     map_collecting_errors,
 )
 
-_MAX_CATEGORIES = 20  # values in a column of categories, unless they recur; more suspects NA in short texts too
-_MAX_MISSING_SHARE = 0.05  # of a column, for a lone NA among names; more settles more files, but erases North America
+_MAX_CATEGORIES = 20  # distinct values before a column may be free text; more rejects NA in short free texts too
+_MAX_MISSING_SHARE = 0.05  # of a column of names; more resolves more files, but may erase NA for North America
 
 _SPACES_AND_APOSTROPHES = " '\u2019\u00a0\u202f"
 _THOUSANDS_SEPARATORS = {".": "," + _SPACES_AND_APOSTROPHES, ",": "." + _SPACES_AND_APOSTROPHES}  # by decimal mark
@@ -40,7 +40,7 @@ _PLAIN_ANSWER = re.compile(r"(?i:yes|no|true|false|male|female)|[A-Z]|[^A-Z]+|[0
 _DITTO_MARKS = {'"', "''", "〃", "”", "„", "″"}
 _DIGITS_TO_ONES = str.maketrans("23456789", "11111111")
 
-# What claims files take for missing among numbers, and how often two spellings of a number must recur to be codes.
+# For `literally`: the missing values among numbers, and how often two spellings of a number must recur to be codes.
 _FORMAT_2_PLACEHOLDERS, _FORMAT_2_CODE_REPEATS = (*NA_MARKERS, "?", "-", "--", "."), 3
 
 
@@ -57,8 +57,8 @@ _NUMBER_PATTERNS = {mark: _compile_number_pattern(mark) for mark in ".,"}
 class Source(NamedTuple):
     """A file, with its field separator (None in a workbook) and the decimal mark that the user gave, if any.
 
-    The data of a claims file is read `literally`: a cell that is only suspect stands as typed. Formats 1 and 2 read
-    it so, and have no keys that could settle a doubt.
+    A claims file's data is read `literally`: cells that are merely suspicious are kept as typed, and raise no error.
+    Claims files of formats 1 and 2 were read that way, and have no keys that could resolve the ambiguity.
     """
 
     path: Path
@@ -231,7 +231,8 @@ def parse_columns(
     na_markers = set(_select_na_markers(text for parser in parsers.values() for text in parser.na_markers))
     na_markers |= _find_shared_markers(words, source.literally)
     if not (na_markers or source.literally):
-        na_markers = _find_lone_markers(cells, {name: words[name] for name in words if name not in categorical})
+        undeclared = {name: words[name] for name in words if name not in categorical}
+        na_markers = _find_single_column_markers(cells, undeclared)
 
     def parse(name: str) -> _ParsedColumn:
         if name in parsers:
@@ -305,7 +306,7 @@ def _find_shared_markers(words: Mapping[str, list[str]], literally: bool) -> set
     return {marker for marker, count in n_columns.items() if count > 1 and (marker == "NA" or not literally)}
 
 
-def _find_lone_markers(cells: pd.DataFrame, words: Mapping[str, list[str]]) -> set[str]:
+def _find_single_column_markers(cells: pd.DataFrame, words: Mapping[str, list[str]]) -> set[str]:
     """Return the markers that one column shows to be missing values, in a file that has no other way to write one.
 
     Such a marker is spelt as a program writes it. It stands among plain answers, such as yes, M, dates or words in
@@ -343,10 +344,10 @@ def _parse_text(
     missing = []
     for marker in _select_na_markers(values):
         like_value = _is_like_code(marker, values) or (marker in _WORD_MARKERS and not source.literally)
-        may_stand = source.literally or like_value or len(values) == 1 or _is_free_text(cells, values)
+        may_be_value = source.literally or like_value or len(values) == 1 or _is_free_text(cells, values)
         if marker in na_markers and not like_value:
             missing.append(marker)
-        elif not categorical and (marker in na_markers or not may_stand):
+        elif not categorical and (marker in na_markers or not may_be_value):
             cause = f"{marker} in column {cells.name} could be a missing value or a value of its own"
             advice = f"give {marker} with the blank option, or keep it with the text or categorical option"
             raise source.make_cell_error(cells, marker, f"{cause}; {advice}")

@@ -1,7 +1,6 @@
-"""Reading and writing CSV and TSV files.
+"""Reading CSV and TSV files.
 
 CleverCSV detects the separator, and pandas parses the cells, with or without quoting.
-Output is escaped against formula injection.
 """
 
 import csv
@@ -12,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +18,16 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import FormatError, TooLargeError
-from bayeswork.core.files import find_line_number, write_atomically
-from bayeswork.tables.layout import MAX_TABLE_BYTES, SAMPLE_ROWS, Grid, check_padding, find_filled_cells, find_header
+from bayeswork.core.files import find_line_number
+from bayeswork.tables.layout import (
+    MAX_TABLE_BYTES,
+    SAMPLE_ROWS,
+    STRAY_QUOTE,
+    Grid,
+    check_padding,
+    find_filled_cells,
+    find_header,
+)
 
 # A larger sample detects the separator more reliably, but more slowly.
 _MAX_SNIFFED_LINES = 50
@@ -33,13 +39,6 @@ _LINE_WITH_QUOTE = re.compile(r'^[^"\n]*+".*', re.MULTILINE)
 _SPACED_HEADER = re.compile(r'"[^"\n]*"(( "[^"\n]*")+\n|\n"[^"\n]*" )')  # as R's write.table writes it
 _BARE_NA = re.compile(r"\bNA\b")
 _BARE_WORD = re.compile(r"\b(?!(NA|NaN|Inf|TRUE|FALSE)\b)[^\W\d]")
-
-_OUTPUT_SEPARATORS = {".csv": ",", ".tsv": "\t", "": ","}
-_FORMULA_START = ("=", "+", "-", "@")
-_SIGN_OR_NUMBER = r"[-+]+|[-+][0-9.,' ]+(?:[eE][-+]?[0-9]+)?%?"
-# In a locale whose list separator is the semicolon, a spreadsheet splits a comma file there, even inside quotes.
-_EMBEDDED_FORMULA = r'([;\t\r\n]"*)([=@]|[-+][^0-9 ])'
-_NEEDS_QUOTES = r"\r|; +[-+=@]"
 
 
 class _Dialect(NamedTuple):
@@ -57,7 +56,7 @@ def read_csv_grid(path: Path, encoding: str, separator: str | None, header: int 
     separator = _detect_separator(head, n_names) if separator is None else separator.replace("\\t", "\t")
     if len(separator) != 1 or separator in '"\r\n':
         raise FormatError(f"The separator must be one character, such as ; or \\t, not {separator!r}")
-    dialect = _Dialect(separator, csv.QUOTE_NONE if _quotes_nothing(text, head, separator) else csv.QUOTE_MINIMAL)
+    dialect = _Dialect(separator, csv.QUOTE_NONE if _are_quotes_literal(text, head, separator) else csv.QUOTE_MINIMAL)
     # R quotes every string, so an unquoted NA in its files is always a missing value.
     quotes_words = text.startswith('"') and not _BARE_WORD.search(_QUOTED.sub("", head))
     na_markers = ["NA"] if quotes_words else []
@@ -146,11 +145,10 @@ def _find_stray_quote(text: str, separator: str) -> re.Match[str] | None:
 def _check_quotes_close(path: Path, text: str, dialect: _Dialect) -> None:
     stray = None if dialect.quoting == csv.QUOTE_NONE else _find_stray_quote(text, dialect.delimiter)
     if stray and "\n" in stray[1]:
-        cause = "a quotation mark opens here and swallows the rows below; remove it"
-        raise FormatError(cause, path, find_line_number(text, stray.start(1))) from None
+        raise FormatError(STRAY_QUOTE, path, find_line_number(text, stray.start(1))) from None
 
 
-def _quotes_nothing(text: str, head: str, separator: str) -> bool:
+def _are_quotes_literal(text: str, head: str, separator: str) -> bool:
     """Return whether quotation marks are ordinary text here: as quotes they fail, and as text they give whole rows."""
     if '"' not in text or separator == " ":
         return False
@@ -169,7 +167,7 @@ def _quotes_nothing(text: str, head: str, separator: str) -> bool:
     # Hardly any cell holds both tabs and line breaks, so there a quote must close within its cell.
     if separator == "\t" and any(cell.startswith('"') and cell.count('"') % 2 for cell in cells):
         return True
-    # Text between commas has to be quoted, so there a quote that stays open is a slip.
+    # Text between commas has to be quoted, so there a quote that stays open is a typing error.
     stray = _find_stray_quote(text, separator)
     return stray is not None and (separator != "," or "\n" not in stray[1])
 
@@ -216,37 +214,3 @@ def _iter_row_lengths(path: Path, text: str, dialect: _Dialect, header: list[str
             cause = f"this row has {len(row)} cells, but line {start + 1} has {n_named}"
             raise FormatError(cause, path, line)
         yield len(row)
-
-
-def _escape_formulas(cells: pd.Series) -> list[str]:
-    """Return the cells as text, with an apostrophe before any that a spreadsheet would evaluate."""
-    try:
-        codes, distinct = pd.factorize(cells)
-    except TypeError:  # lists, from a Parquet file
-        codes, distinct = pd.factorize(cells.map(str, na_action="ignore"))
-    values = pd.Series(distinct).astype(str).str.replace(_EMBEDDED_FORMULA, r"\1'\2", regex=True)
-    risky = values.str.lstrip().str.startswith(_FORMULA_START) & ~values.str.fullmatch(_SIGN_OR_NUMBER)
-    return np.array([*values.mask(risky, "'" + values), ""], dtype=object)[codes].tolist()  # NA has the code -1
-
-
-def format_csv(cells: pd.DataFrame, probabilities: pd.DataFrame, separator: str = ",") -> str:
-    """Return CSV text of the cells, followed in each row by the probabilities to six significant digits."""
-    header = _escape_formulas(pd.Series([*cells.columns, *probabilities.columns]))
-    texts = [_escape_formulas(column) for _, column in cells.items()]
-    numbers = [map("{:.6g}".format, column.tolist()) for _, column in probabilities.items()]
-    quote_all = any(re.search(_NEEDS_QUOTES, ",".join(column)) for column in [header, *texts])
-    text = io.StringIO()
-    writer = csv.writer(
-        text, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
-    )
-    writer.writerow(header)
-    writer.writerows(zip(*texts, *numbers, strict=True))
-    return text.getvalue()
-
-
-def write_csv(cells: pd.DataFrame, probabilities: pd.DataFrame, path: str | PathLike[str]) -> None:
-    separator = _OUTPUT_SEPARATORS.get(Path(path).suffix.lower())
-    if separator is None:
-        raise FormatError("cases are written as .csv or .tsv", path)
-    text = format_csv(cells, probabilities, separator)
-    write_atomically(path, text if text.isascii() else f"\ufeff{text}")  # without a BOM, Excel misreads UTF-8

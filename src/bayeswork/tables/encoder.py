@@ -47,6 +47,7 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|row)$)|[a-z]I[Dd]$")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T]\d.*)?")
 _AMOUNT = re.compile(r"[-+($€£¥ ]{0,3}\d[\d.,' ]*(?P<unit>[-)%€°µa-z]{0,3})", re.IGNORECASE)
 _ADVICE = "or name it as categorical to keep each value as a state"
+_DATE_ADVICE = f"leave it out, derive a number from it, {_ADVICE}"
 
 
 @dataclass(frozen=True)
@@ -130,10 +131,7 @@ class ColumnStatistics:
                 integers = IntegerStatistics.from_numbers(numbers, column.cell_type)
                 return cls(n_cases, {}, has_numbers=True, integers=integers)
             if infer_type and column.cell_type in _TIME_TYPES:
-                raise BayesworkError(
-                    f"Column {column.name} holds dates or times: leave it out, derive a number from it, "
-                    "or name it as categorical to keep each value as a state"
-                )
+                raise BayesworkError(f"Column {column.name} holds dates or times: {_DATE_ADVICE}")
             return cls(n_cases, column.counts(), column.is_categorical, column.is_ordered, column.is_target)
         except BayesworkError as error:
             return cls(n_cases, {}, error=error)
@@ -320,7 +318,7 @@ def _check_categories(name: Hashable, stats: ColumnStatistics, n_cases: float, m
         texts = [str(value).strip() for value in stats.counts]
         _check_not_numbers(name, texts, n_cases)
         if n_values > _MAX_FEW_VALUES and all(map(_DATE.fullmatch, texts)):
-            raise BayesworkError(f"Column {name} holds dates: leave it out, derive a number from it, {_ADVICE}")
+            raise BayesworkError(f"Column {name} holds dates: {_DATE_ADVICE}")
         max_states = min(max_states, max(_MAX_FEW_VALUES, _MAX_DISTINCT_SHARE * n_cases))
     if n_values > max_states:
         raise BayesworkError(f"Column {name} has {n_values:,} different values, as an id has: leave it out, {_ADVICE}")

@@ -27,6 +27,8 @@ _MIN_SWALLOWED_LINES = 4  # that prove a stray quotation mark; fewer is matched 
 # Limits on a file, unpacked, and on the empty cells that pad it to a rectangle. More risks exhausting memory.
 MAX_TABLE_BYTES, _MAX_PADDING_CELLS = 2_000_000_000, 50_000_000
 
+STRAY_QUOTE = "a quotation mark opens here and swallows the rows below; remove it"
+
 _YEAR = re.compile(r"(19|20)\d\d")
 _DASH = re.compile(r"[-–—]+")
 
@@ -45,7 +47,7 @@ class Grid(NamedTuple):
 
 
 def check_padding(shape: tuple[int, int], n_cells: int, path: Path) -> None:
-    """Reject a file whose `n_cells` are scattered over a far larger rectangle."""
+    """Reject a file whose `n_cells` filled cells are scattered over a far larger rectangle."""
     if shape[0] * shape[1] - n_cells > _MAX_PADDING_CELLS:
         size = f"{shape[0]:,} rows and {shape[1]:,} columns"
         raise TooLargeError(f"{path} spans {size}, which are mostly empty; delete the cells outside the data")
@@ -118,9 +120,9 @@ def _are_like_cells_below(body: pd.DataFrame, numbers: list[str]) -> bool:
     if all(map(_YEAR.fullmatch, numbers)):
         below = body.loc[:, body.columns.isin(numbers)].head(SAMPLE_ROWS).to_numpy(dtype=object).flat
         return all(_YEAR.fullmatch(cell) for cell in below if isinstance(cell, str))
-    telling = {body.columns[0], *numbers}  # a word before the numbers is likely to name the row labels
+    compared = {body.columns[0], *numbers}  # a word before the numbers is likely to name the row labels
     return len(body) < _MIN_ROWS_TO_JUDGE and all(
-        (cells.dropna().str.len() == len(name)).all() for name, cells in body.items() if name in telling
+        (cells.dropna().str.len() == len(name)).all() for name, cells in body.items() if name in compared
     )
 
 
@@ -236,6 +238,5 @@ def check_quotes(grid: Grid, source: Source) -> None:
         # Prose has commas too, so among many cells of several lines, a short one may look like rows by chance.
         are_most = 2 * len(n_lines) > is_broken.sum() and not source.literally
         if separator != "," or count >= _MIN_SWALLOWED_LINES or are_most:
-            cause = "a quotation mark opens here and swallows the rows below; remove it"
             advice = "Only if one cell does run over those lines, give the header's row with the header option"
-            raise FormatError(f"{cause}. {advice}", source.path, line)
+            raise FormatError(f"{STRAY_QUOTE}. {advice}", source.path, line)

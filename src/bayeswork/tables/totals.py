@@ -1,4 +1,4 @@
-"""Recognising totals, means and notes at the foot of a table, by their arithmetic and not by their words."""
+"""Recognising footer rows of totals, means or notes. Totals are found by arithmetic, so any language works."""
 
 import re
 
@@ -12,7 +12,7 @@ _MAX_FOOT_ROWS = 3  # rows searched for a total, as when a mean follows it; more
 _MAX_DECIMALS = 9  # further digits are taken for floating-point error
 _MAX_ROUNDING_SHARE = 0.02  # of a sum; more recognises coarser totals, but also cases that are merely near the sum
 _MAX_CHANCE_SHARE = 0.05  # of the columns, in which a case may equal a large sum; more misses totals among rates
-_MIN_SUM_UNITS = 20  # of the last digit, in a sum that proves itself; fewer is matched by real cases of small counts
+_MIN_SUM_UNITS = 20  # of the last digit, in a sum that needs no label; fewer rejects real cases of small counts
 # The chance that a real case equals the rounded means, as a rate and times the rows above. More rejects real cases, and
 # less misses rows of means, which distort a short table most.
 _MAX_CHANCE, _MAX_CHANCE_TIMES_ROWS = 0.002, 0.05
@@ -55,6 +55,7 @@ def check_foot(frame: pd.DataFrame, source: Source) -> None:
 
 
 def _is_new(frame: pd.DataFrame, row: int, column: int) -> bool:
+    """Return whether the cell's value occurs nowhere above it."""
     cells = frame.iloc[:, column].array
     label, above = cells[row], cells[:row]
     return not any((part == label).any() for part in (above[:SAMPLE_ROWS], above))  # most labels recur early
@@ -82,7 +83,8 @@ def _find_units(numbers: np.ndarray) -> np.ndarray:
 def _is_summary(row: np.ndarray, above: np.ndarray, is_expected: bool) -> bool:
     """Return whether the row's numbers are the sums or means of those `above`, within their rounding.
 
-    Where a total `is_expected`, it is enough that most columns agree. Elsewhere it takes a sum that no case could be.
+    In a last row with a new label, where a total `is_expected`, it is enough that most columns agree. Any other row
+    needs a sum of more than twice the column's largest value.
     """
     counts = np.count_nonzero(~np.isnan(above), axis=0)
     usable = ~np.isnan(row) & (counts > 1)

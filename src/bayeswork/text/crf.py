@@ -1,8 +1,8 @@
 """A linear-chain conditional random field that tags each character with its place in a word.
 
-Its features are the characters around, the known words that match there, and the bigram model's guess. CRFsuite learns
-the weights. Viterbi and the forward algorithm are done here, because its tagger allows sequences of tags that spell no
-segmentation, and gives no logarithm of a probability that underflows.
+Its features are the characters around, the known words that match there, and the bigram model's segmentation. CRFsuite
+learns the weights. Viterbi and the forward algorithm are done here, because its tagger allows sequences of tags that
+spell no segmentation, and gives no logarithm of a probability that underflows.
 """
 
 import math
@@ -22,7 +22,7 @@ from bayeswork.text.words import BEGIN, END, MIDDLE, SINGLE, tag_characters
 
 L2_PENALTY = 0.3  # higher overfits less, but learns less from rare features
 MAX_ITERATIONS = 100  # of L-BFGS; more come closer to the optimum, but take as much longer
-FOLDS = 10  # with more, the words that are unknown in training are closer to those of new text, at a bigram fit each
+FOLDS = 10  # more gives a rate of unknown words closer to that of new text, but each fold costs a bigram fit
 MAX_MATCH_LENGTH = 6  # higher matches longer known words, but tries more at every position
 
 _TAGS = (SINGLE, BEGIN, MIDDLE, END)
@@ -111,7 +111,7 @@ def _tag_words(words: list[str]) -> list[int]:
 
 
 def _pair_with_held_out_models(sentences: list[list[str]]) -> Iterator[tuple[list[str], BigramModel]]:
-    """Pair each sentence with a model of the other folds. With its own words, the field would never meet a new one."""
+    """Pair each sentence with a bigram model of the other folds, so that the CRF is trained on unknown words too."""
     size = math.ceil(len(sentences) / FOLDS)
     for start in range(0, len(sentences), size):
         bigrams = BigramModel(sentences[:start] + sentences[start + size :])
@@ -130,7 +130,7 @@ def _match_lexicon(text: str, lexicon: Container[str]) -> tuple[list[int], list[
     return begins, spans, ends
 
 
-def _guess_tags(text: str, bigrams: BigramModel) -> list[int]:
+def _predict_tags(text: str, bigrams: BigramModel) -> list[int]:
     """Return the bigram model's tag for each character, with other codes in a word that it has not seen."""
     words = (text[start:end] for start, end in pairwise([0, *bigrams.decode(text)]))
     return [
@@ -140,16 +140,16 @@ def _guess_tags(text: str, bigrams: BigramModel) -> list[int]:
 
 def _extract_features(text: str, bigrams: BigramModel) -> list[Iterable[Hashable]]:
     """Return each feature template's value at every character. A whole column at a time is much the faster way."""
-    a, b, c, d, e = _shift(f"  {text}  ", 5)
+    a, b, c, d, e = _shift(f"  {text}  ", 5)  # the characters at offsets -2 to 2
     classes = _shift(
         ["N" if character.isnumeric() else unicodedata.category(character) for character in f" {text} "], 3
     )
     begins, spans, ends = _match_lexicon(text, bigrams.word_counts)
-    guesses = _shift([None, *_guess_tags(text, bigrams), None], 3)
+    predicted = _shift([None, *_predict_tags(text, bigrams), None], 3)
     repeats = [map(operator.eq, a, c), map(operator.eq, b, c)]
-    singles = [a, b, c, d, e, classes[1], begins, spans, ends, guesses[1]]
-    pairs = [(a, b), (b, c), (c, d), (d, e), (b, d), (begins, c), (ends, c), (guesses[1], c), repeats]
-    triples = [classes, (begins, spans, ends), guesses]
+    singles = [a, b, c, d, e, classes[1], begins, spans, ends, predicted[1]]
+    pairs = [(a, b), (b, c), (c, d), (d, e), (b, d), (begins, c), (ends, c), (predicted[1], c), repeats]
+    triples = [classes, (begins, spans, ends), predicted]
     return [*singles, *(zip(*columns, strict=True) for columns in [*pairs, *triples])]
 
 

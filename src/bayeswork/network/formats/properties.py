@@ -1,7 +1,7 @@
 """Bins, counts and provenance as the free-form properties of nodes, since BIF, NET and XDSL have no fields for them.
 
 A value is a list of percent-encoded words, which needs no escaping in any format. Another tool may edit the network
-and keep the properties, so whatever no longer fits its node is passed over.
+and keep the properties, so whatever no longer fits its node is ignored.
 """
 
 import math

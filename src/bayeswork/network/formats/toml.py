@@ -114,7 +114,7 @@ def read_joint(section: dict[str, Any]) -> pd.Series:
     keys = validate_toml_table(section, _JointKeys, "[joint]")
     if not keys.table or not keys.variables:
         raise FormatError("[joint] needs variables, and a table with a row for each combination of their states")
-    rows = _read_rows("the joint table", keys.table, len(keys.variables), scalar_rows=True)
+    rows = read_rows("the joint table", keys.table, len(keys.variables), scalar_rows=True)
     return pd.Series(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=keys.variables), dtype=object)
 
 
@@ -145,10 +145,10 @@ def _read_node(key: str, section: dict[str, Any]) -> AnyNode:
     options = {"typical": keys.typical, "learnt": keys.learnt, "repeats": keys.repeats}
     node = Node(name, keys.states, table, keys.parents, keys.cuts, **options)
     if isinstance(keys.counts, list):
-        keys.counts = _read_rows(f"the counts of {key}", keys.counts, len(node.parents), scalar_rows=True)
+        keys.counts = read_rows(f"the counts of {key}", keys.counts, len(node.parents), scalar_rows=True)
     if isinstance(keys.pseudo_counts, list) and node.parents:
         place = f"the pseudo-counts of {key}"
-        keys.pseudo_counts = _read_rows(place, keys.pseudo_counts, len(node.parents), scalar_rows=False)
+        keys.pseudo_counts = read_rows(place, keys.pseudo_counts, len(node.parents), scalar_rows=False)
     return node if keys.counts is None else node.changed(counts=keys.counts, pseudo_counts=keys.pseudo_counts)
 
 
@@ -166,13 +166,13 @@ def _read_table(name: str, keys: _UtilityKeys, scalar_rows: bool) -> Any:
     if keys.otherwise is not None:
         raise FormatError(f"node {name} has the key otherwise, but no rules")
     if keys.table is not None and keys.parents:
-        return _read_rows(name, keys.table, len(keys.parents), scalar_rows)
+        return read_rows(name, keys.table, len(keys.parents), scalar_rows)
     if isinstance(keys.table, list) and any(isinstance(row, list) for row in keys.table):
         raise FormatError(f"{name} lists no parents, so its table must be one row, such as [0.1, 0.9]")
     return keys.table
 
 
-def _read_rows(name: str, table: Any, n_labels: int, scalar_rows: bool) -> dict[tuple[Any, ...], Any]:
+def read_rows(name: str, table: Any, n_labels: int, scalar_rows: bool) -> dict[tuple[Any, ...], Any]:
     """Key rows by their first `n_labels` cells, which are states. With `scalar_rows`, one number follows those."""
     rows = {}
     for row in table if isinstance(table, list) else [table]:
