@@ -15,7 +15,7 @@ _MAX_CACHED = 32  # sets of groups: more spare building them again for another q
 
 
 class Need(Flag):
-    """The parts of a `Conditional` that are worth their time."""
+    """The parts of a `Conditional` that a caller needs, so that the others are not computed."""
 
     NOTHING = 0
     MOMENTS = auto()

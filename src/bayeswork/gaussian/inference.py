@@ -31,6 +31,8 @@ _MAX_CHUNK_BYTES = 64_000_000  # larger chunks repeat fewer reversals, and take 
 _POINT_MASS = 1e5
 _MIN_LOG_DENSITY = -1e14  # about 14 million sds out: a lower one has no digits left to tell states apart
 
+OVERFLOW_MESSAGE = "The slopes make a mean or an sd too large for a float"
+
 
 class Expansion(NamedTuple):
     """A group's cases, each repeated for every combination of the discrete parents that it leaves unobserved."""
@@ -93,7 +95,7 @@ class Posterior:
         values = values.take(sources, axis=0) if is_mixture else values
         conditional = group.condition(values, codes, needs | Need.DENSITIES if is_mixture else needs)
         if np.isnan(conditional.log_densities).any() or (Need.MOMENTS in needs and not _are_finite(conditional)):
-            raise ModelError("The slopes make a mean or an sd too large for a float")
+            raise ModelError(OVERFLOW_MESSAGE)
         return Expansion(group, sources, codes, conditional)
 
     def _locate(self, plan: Plan, slot: int) -> tuple[Expansion, tuple[np.ndarray, np.ndarray]]:
@@ -254,7 +256,7 @@ def _check_overflow(model: GaussianModel) -> None:
             with np.errstate(over="ignore", invalid="ignore"):
                 prior = group.condition(np.full((1, len(group.members)), np.nan), codes, Need.MOMENTS)
             if not _are_finite(prior):
-                raise ModelError("The slopes make a mean or an sd too large for a float")
+                raise ModelError(OVERFLOW_MESSAGE)
         model.cache["is_finite"] = True
 
 
@@ -280,7 +282,7 @@ def _name_row(cases: Cases, row: int) -> str:
 def compute_moments(model: GaussianModel, cases: Cases, targets: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """Return the posterior means and sds of numeric targets, each with shape (rows, targets)."""
     means, sds = np.empty((2, len(cases.values), len(targets)))
-    cases, noises = _set_noise_aside(model, cases, targets)
+    cases, noises = _marginalise_shifts(model, cases, targets)
     for posterior in infer(model, cases, targets, needs=Need.MOMENTS):
         rows = posterior.rows if isinstance(posterior.rows, slice) else posterior.rows[:, None]
         for expansion, weights in zip(posterior.expansions, posterior.compute_weights(), strict=True):
@@ -309,7 +311,7 @@ def _mix(expansion: Expansion, weights: np.ndarray, columns: list[int]) -> tuple
     return centres, np.hypot.reduceat(spreads, starts)
 
 
-def _set_noise_aside(
+def _marginalise_shifts(
     model: GaussianModel, cases: Cases, targets: Sequence[int]
 ) -> tuple[Cases, list[tuple[int, np.ndarray, float, float]]]:
     """Fill in each discrete root that only shifts an unobserved target with no children.

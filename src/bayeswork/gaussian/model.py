@@ -1,6 +1,6 @@
 """A conditional linear Gaussian network: validation, reading evidence, and conversion to TOML and pgmpy."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -11,7 +11,7 @@ import pandas as pd
 from bayeswork.core.codes import CodedColumns, Given, is_missing
 from bayeswork.core.errors import BayesworkError, FormatError, ModelError, TooLargeError, UnknownNameError
 from bayeswork.core.files import validate_toml_table
-from bayeswork.core.labels import Labels, Name, format_list
+from bayeswork.core.labels import Name, format_list
 from bayeswork.core.pgmpy_api import LinearGaussianBayesianNetwork, LinearGaussianCPD
 from bayeswork.gaussian.nodes import (
     GaussianCPD,
@@ -26,6 +26,7 @@ from bayeswork.network.cases import Ignored, check_similar_columns, match_column
 from bayeswork.network.editing import force_state
 from bayeswork.network.evidence import Evidence, read_evidence
 from bayeswork.network.formats import toml
+from bayeswork.network.graph import count_parameters
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
 from bayeswork.network.plates import list_copy_names
@@ -101,43 +102,21 @@ class GaussianModel:
         self.nodes: tuple[MixedNode, ...] = tuple(numeric.values())
         self.discrete_parents = {v: self.graph.parents[v][: len(n.discrete_parents)] for v, n in numeric.items()}
         self.numeric_parents = {v: self.graph.parents[v][len(n.discrete_parents) :] for v, n in numeric.items()}
-        self._check_parents()
+        check_parent_kinds(self.graph, self.numeric_parents)
         if len(numeric) < len(self.graph.nodes):
             self.discrete.check_cpts()
             self.nodes = tuple(numeric.get(v) or cast(Node, node) for v, node in enumerate(self.discrete.nodes))
             self.typed_nodes = tuple(equations.get(n.name) or cast(Node, n) for n in self.discrete.typed_nodes)
-        self.cpds = {variable: expand_node(node, self.get_states) for variable, node in numeric.items()}
+        self.cpds = {variable: expand_node(node, self.graph) for variable, node in numeric.items()}
         self.cache: dict[Any, Any] = {}  # for inference
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GaussianModel, (self.typed_nodes, self.graph.provenance)
 
-    def _check_parents(self) -> None:
-        names = self.graph.names
-        for child, parents in enumerate(self.graph.parents):
-            for parent in parents:
-                is_number = parent in self.numeric_parents
-                if is_number and child not in self.numeric_parents:
-                    raise ModelError(
-                        f"{names[child]} is discrete, so the number {names[parent]} cannot be its parent: "
-                        f"cut {names[parent]} into bins, or reverse the edge (valid for prediction, but not for do)"
-                    )
-                if is_number != (parent in self.numeric_parents.get(child, ())):
-                    advice = "a number, so it takes a slope in" if is_number else "discrete, so it goes in"
-                    place = "`parents`" if is_number else "`by` or `shifts`"
-                    raise ModelError(f"Among the parents of {names[child]}, {names[parent]} is {advice} {place}")
-
     @cached_property
     def discrete(self) -> Model:
-        """The discrete variables with their CPTs. To keep their positions, each number is a root with one bin."""
-        nodes = [
-            node if isinstance(node, Node) else Node(node.name, ["any number"], [1], cuts=[], repeats=node.repeats)
-            for node in self.typed_nodes
-        ]
-        return Model(nodes, Provenance(forced=self.graph.provenance.forced))
-
-    def get_states(self, name: Name) -> Labels:
-        return self.graph.states[self.graph.variables.position(name)]
+        """The discrete variables with their CPTs, and a placeholder for each continuous one."""
+        return Model(map(to_discrete_node, self.typed_nodes), Provenance(forced=self.graph.provenance.forced))
 
     def with_parameters(self, cpts: Sequence[np.ndarray], cpds: dict[int, GaussianCPD]) -> "GaussianModel":
         """Return this graph with trial parameters for inference, as in a step of EM. Its `nodes` do not change."""
@@ -146,11 +125,8 @@ class GaussianModel:
         return other
 
     def count_parameters(self) -> int:
-        graph = self.graph
-        distinct = graph.list_distinct_cpts()
-        discrete = [v for v in distinct if v not in self.cpds]
-        in_cpts = sum(graph.size(graph.parents[v]) * (graph.sizes[v] - 1) for v in discrete)
-        return in_cpts + sum(self.cpds[v].count_parameters() for v in distinct if v in self.cpds)
+        cpds = [self.cpds[variable] for variable in self.graph.list_distinct_cpts() if variable in self.cpds]
+        return count_parameters(self.discrete) + sum(cpd.count_parameters() for cpd in cpds)
 
     def read_number(self, variable: int, value: object) -> float:
         return require_number(value, f"The value of {self.graph.names[variable]}")
@@ -204,10 +180,37 @@ class GaussianModel:
         return [by_name.pop(node.name, node) for node in self.typed_nodes] + list(by_name.values())
 
 
+def check_parent_kinds(graph: Model, numeric_parents: Mapping[int, Collection[int]]) -> None:
+    """Refuse a parent of the wrong kind. `numeric_parents` has each continuous variable's parents with slopes."""
+    names = graph.names
+    for child, parents in enumerate(graph.parents):
+        for parent in parents:
+            is_number = parent in numeric_parents
+            if is_number and child not in numeric_parents:
+                raise ModelError(
+                    f"{names[child]} is discrete, so the number {names[parent]} cannot be its parent: "
+                    f"cut {names[parent]} into bins, or reverse the edge (valid for prediction, but not for do)"
+                )
+            if is_number != (parent in numeric_parents.get(child, ())):
+                advice = "a number, so it takes a slope in" if is_number else "discrete, so it goes in"
+                place = "`parents`" if is_number else "`by` or `shifts`"
+                raise ModelError(f"Among the parents of {names[child]}, {names[parent]} is {advice} {place}")
+
+
+def list_parent_names(node: MixedNode) -> list[Name]:
+    """Return a node's discrete parents, and then its continuous ones."""
+    return [*node.discrete_parents, *node.parents] if isinstance(node, GaussianNode) else list(node.parents)
+
+
+def to_discrete_node(node: MixedNode) -> Node:
+    """Replace a Gaussian node by a root with one bin, which holds its position among the discrete nodes."""
+    return node if isinstance(node, Node) else Node(node.name, ["any number"], [1], cuts=[], repeats=node.repeats)
+
+
 def _to_graph_node(node: MixedNode) -> Node:
     if isinstance(node, Node):
         return node.changed(table=None)
-    return Node(node.name, parents=[*node.discrete_parents, *node.parents], repeats=node.repeats)
+    return Node(node.name, parents=list_parent_names(node), repeats=node.repeats)
 
 
 class _NetworkKeys(msgspec.Struct):

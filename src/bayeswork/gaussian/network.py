@@ -44,10 +44,10 @@ from bayeswork.tables.partitions import Frame, as_dataframe, is_partitioned, map
 
 
 class MixedNetwork(BaseNetwork):
-    """An immutable conditional linear Gaussian network, of discrete variables and numbers.
+    """An immutable conditional linear Gaussian network, of discrete and continuous variables.
 
-    Each number is a linear function of its numeric parents plus normal noise, by an equation that its discrete
-    parents may change. A discrete variable has only discrete parents.
+    Each continuous variable, or number, is a linear function of its continuous parents plus normal noise. Its discrete
+    parents may change that equation. A discrete variable has only discrete parents.
 
     Parameters
     ----------
@@ -137,7 +137,7 @@ class MixedNetwork(BaseNetwork):
         -------
         list
         """
-        return list(self._model.get_states(variable).labels)
+        return list(self._graph.states[self._graph.variables.position(variable)].labels)
 
     def query(self, target: Variables, given: Given = None) -> pd.Series | pd.DataFrame:
         """Return a number's posterior mean and standard deviation, or a discrete variable's posterior.

@@ -1,7 +1,7 @@
-"""Conditional linear Gaussian nodes: as typed, as arrays over their discrete parents' states, and in TOML."""
+"""Conditional linear Gaussian nodes: as given, as arrays over their discrete parents' states, and in TOML."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -16,10 +16,10 @@ from bayeswork.core.labels import Labels, Name, State, format_list
 from bayeswork.core.numbers import read_number
 from bayeswork.network.cpts import Axes, check_table_size, expand_finite_table
 from bayeswork.network.formats import toml
+from bayeswork.network.model import Model
 from bayeswork.network.nodes import FrozenMapping, Parents, check_label, check_labels, check_repeats
 
 Parameter: TypeAlias = float | Mapping[Any, float]  # one number, or one for each configuration of `by`
-StatesOf: TypeAlias = Callable[[Name], Labels]  # gives the states of a discrete parent
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -106,11 +106,11 @@ class GaussianNode:
         return type(self)(**arguments)
 
 
-def copy_gaussian_node(plate: GaussianNode, name: Name, parents: Sequence[Name]) -> GaussianNode:
-    """Return a copy of a plate, given the names of its `parents`, the discrete ones first."""
-    new_names = dict(zip([*plate.discrete_parents, *plate.parents], parents, strict=True))
-    slopes, shifts = ({new_names[p]: value for p, value in terms.items()} for terms in (plate.parents, plate.shifts))
-    return plate.changed(name=name, parents=slopes, by=map(new_names.get, plate.by), shifts=shifts, repeats=None)
+def copy_gaussian_node(node: GaussianNode, name: Name, parents: Sequence[Name]) -> GaussianNode:
+    """Return a copy, as in a plate or a time slice, given the new names of the `parents`, the discrete ones first."""
+    new_names = dict(zip([*node.discrete_parents, *node.parents], parents, strict=True))
+    slopes, shifts = ({new_names[p]: value for p, value in terms.items()} for terms in (node.parents, node.shifts))
+    return node.changed(name=name, parents=slopes, by=map(new_names.get, node.by), shifts=shifts, repeats=None)
 
 
 def require_number(value: object, what: str) -> float:
@@ -181,6 +181,16 @@ class GaussianCPD(NamedTuple):
         """Return the total shift for each of the `codes`."""
         return sum((shifts[codes[:, axis]] for axis, shifts in self.shifts.items()), np.zeros(len(codes)))
 
+    @property
+    def contrasts(self) -> np.ndarray:
+        """For each row, the weights that turn [*parents, node] into the node less its slopes' terms."""
+        return np.column_stack([-self.coefficients[:, 1:], np.ones(len(self.coefficients))])
+
+    def compute_residuals(self, codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return each case's residual. `values` holds the numeric parents and then the node."""
+        rows = self.find_rows(codes)
+        return (values * self.contrasts[rows]).sum(axis=1) - self.coefficients[rows, 0] - self.sum_shifts(codes)
+
     def count_parameters(self) -> int:
         """Count the free parameters, without the shifts for which the intercept could stand."""
         free = [len(shifts) - 1 for axis, shifts in self.shifts.items() if axis >= self.n_by or self.is_shared[0]]
@@ -204,9 +214,9 @@ def list_configurations(sizes: Sequence[int]) -> np.ndarray:
     return np.indices(sizes).reshape(len(sizes), math.prod(sizes)).T
 
 
-def expand_node(node: GaussianNode, states_of: StatesOf) -> GaussianCPD:
+def expand_node(node: GaussianNode, graph: Model) -> GaussianCPD:
     """Check the node's parameters against its discrete parents' states, and return them as arrays."""
-    states = [states_of(parent) for parent in node.discrete_parents]
+    states = [graph.states[parent] for parent in graph.positions(node.discrete_parents)]
     sizes, n_by = tuple(len(labels.labels) for labels in states), len(node.by)
     slopes = {f"the slope of {node.name} on {parent}": slope for parent, slope in node.parents.items()}
     parameters = {f"the intercept of {node.name}": node.intercept, **slopes, f"the sd of {node.name}": node.sd}
@@ -234,9 +244,9 @@ def _expand_shifts(node: GaussianNode, parent: Name, states: Labels) -> np.ndarr
     return shifts
 
 
-def replace_parameters(node: GaussianNode, cpd: GaussianCPD, states_of: StatesOf) -> GaussianNode:
+def replace_parameters(node: GaussianNode, cpd: GaussianCPD, graph: Model) -> GaussianNode:
     """Return the node with the parameters of `cpd`. This is the inverse of `expand_node`."""
-    states = [states_of(parent).labels for parent in node.discrete_parents]
+    states = [graph.states[parent].labels for parent in graph.positions(node.discrete_parents)]
     keys = states[0] if cpd.n_by == 1 else list(product(*states[: cpd.n_by]))
     intercept, *slopes, sd = (
         column[0] if is_shared or not cpd.n_by else dict(zip(keys, column, strict=True))
@@ -262,14 +272,14 @@ class _GaussianNodeKeys(msgspec.Struct):
 def read_mixed_nodes(sections: dict[str, Any]) -> list[Any]:
     """Return a node for each section. One with a key that only a Gaussian node has is Gaussian."""
     return [
-        read_gaussian_node(key, section, sections)
+        _read_gaussian_node(key, section, sections)
         if isinstance(section, dict) and section.keys() & {"sd", "intercept", "by", "shifts"}
         else toml.read_nodes({key: section})[0]
         for key, section in sections.items()
     ]
 
 
-def read_gaussian_node(key: str, section: Any, sections: dict[str, Any]) -> GaussianNode:
+def _read_gaussian_node(key: str, section: Any, sections: dict[str, Any]) -> GaussianNode:
     """Read one of the `sections`. The others tell which parents are named by integers, since TOML keys are text."""
     keys = validate_toml_table(section, _GaussianNodeKeys, f"node {key}")
 

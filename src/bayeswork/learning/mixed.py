@@ -1,4 +1,7 @@
-"""Structure and parameter learning for mixed networks: hill climbing by the conditional Gaussian score, and EM."""
+"""Structure and parameter learning for Gaussian and mixed networks.
+
+A mixed network's structure is found by hill climbing on the conditional Gaussian score, inside structural EM.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +14,7 @@ import numpy as np
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Labels, Name
-from bayeswork.gaussian.fitting import GaussianData, check_enough_cases
+from bayeswork.gaussian.fitting import GaussianData, check_enough_cases, fit_gaussian
 from bayeswork.gaussian.inference import MAX_COMPONENTS
 from bayeswork.gaussian.model import Cases, GaussianModel, check_variable_count
 from bayeswork.gaussian.network import MixedNetwork
@@ -19,14 +22,15 @@ from bayeswork.inference.em import StoppingRule
 from bayeswork.learning.cpdag import CPDAG, Arc, Constraints, Edges, to_cpdag
 from bayeswork.learning.dataset import TrainingData, assign_parents
 from bayeswork.learning.hill_climbing import hill_climb
-from bayeswork.learning.learnt import LearntMixedNetwork, copy_provenance
+from bayeswork.learning.learnt import LearntGaussianNetwork, LearntMixedNetwork, copy_provenance
 from bayeswork.learning.mixed_parameters import ROUGH_STOPPING, MixedEstimator
-from bayeswork.learning.options import SearchOptions
+from bayeswork.learning.options import GAUSSIAN_METHODS, SearchOptions
 from bayeswork.learning.scores import MIN_EXTRA_CASES, MixedScore
 from bayeswork.learning.structure import StructureLearner
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.network import Network
 from bayeswork.network.nodes import AnyNode, Node
+from bayeswork.network.plates import LEARNING_ADVICE, refuse_plates
 from bayeswork.smoothing import CPTSmoothing, PseudoCounts
 
 _METHODS = Labels(["hill-climbing"], "a structure search for mixed networks")
@@ -34,6 +38,38 @@ _N_IMPUTATIONS = 3  # in structural EM: more model the missing values better, an
 # The log-likelihood for each case that a discrete parent may add and still be dropped: 0.05 is about 10% of a variance.
 # More lets a network answer with less evidence, and makes its answers worse.
 _MAX_DROPPED_GAIN = 0.05
+
+
+def learn_gaussian(
+    training: TrainingData,
+    structure: Edges | Network | MixedNetwork | str,
+    options: SearchOptions,
+    stopping: StoppingRule,
+    random: np.random.Generator,
+    progress: Callable[[str], object],
+) -> LearntGaussianNetwork:
+    """Learn a network of numbers alone, for which one covariance matrix serves every family and every search."""
+    _check_in_memory(training, "Gaussian")
+    method, provenance, why_empty = None, Provenance(), None
+    if isinstance(structure, str):
+        method = GAUSSIAN_METHODS.match(structure)
+        options.check(method, training, None)
+        nodes = training.match_edges([])
+    elif isinstance(structure, Network | MixedNetwork):
+        refuse_plates(structure.nodes, LEARNING_ADVICE)
+        nodes = [Node(name, parents=structure.parents(name)) for name in structure.variables]
+        provenance = copy_provenance(structure)
+    else:
+        nodes = training.match_edges(structure)
+    check_variable_count(len(nodes))
+    data, scaling = training.encode_numbers([node.name for node in nodes])
+    if method is None:
+        options.check_unused()
+    else:
+        arcs, provenance, why_empty = options.search_gaussian(method, nodes, data, random, progress)
+        nodes = assign_parents(nodes, arcs)
+    gaussian_nodes, estimate = fit_gaussian(Model(nodes), data, scaling, stopping, progress)
+    return LearntGaussianNetwork(gaussian_nodes, provenance, estimate, why_empty)
 
 
 def learn_mixed(
@@ -47,8 +83,7 @@ def learn_mixed(
     progress: Callable[[str], object],
 ) -> LearntMixedNetwork:
     """Learn a mixed network. With no structure there is a search, unless hidden variables ask for latent classes."""
-    if training.partitions.lazy:
-        raise BayesworkError("A mixed network needs its data set in memory: call compute() on the Dask DataFrame")
+    _check_in_memory(training, "mixed")
     is_latent_class = structure is None and bool(training.hidden)
     method, provenance, why_empty = None, Provenance(), None
     given = GaussianModel(structure.nodes) if isinstance(structure, MixedNetwork) else None
@@ -87,6 +122,11 @@ def learn_mixed(
     estimate = estimator.fit(stopping, given=given)
     provenance = provenance._replace(hidden=graph.get_names(estimator.hidden))
     return LearntMixedNetwork(estimator.build_nodes(estimate), provenance, estimate, why_empty)
+
+
+def _check_in_memory(training: TrainingData, kind: str) -> None:
+    if training.partitions.lazy:
+        raise BayesworkError(f"A {kind} network needs its data set in memory: call compute() on the Dask DataFrame")
 
 
 def _drop_bins(node: AnyNode) -> AnyNode:

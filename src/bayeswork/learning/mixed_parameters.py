@@ -10,15 +10,21 @@ from sklearn.mixture import GaussianMixture
 
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import ImpossibleEvidenceError, ModelError
-from bayeswork.core.labels import Labels
 from bayeswork.gaussian.groups import Need
 from bayeswork.gaussian.inference import Expansion, draw_missing, infer
 from bayeswork.gaussian.model import Cases, GaussianModel, MixedNode
 from bayeswork.gaussian.nodes import GaussianCPD, GaussianNode, replace_parameters
-from bayeswork.gaussian.regression import MIN_SD_SHARE, Statistics, summarise_cases
+from bayeswork.gaussian.regression import (
+    MIN_SD_SHARE,
+    Form,
+    Regression,
+    Statistics,
+    choose_form,
+    regress,
+    summarise_cases,
+)
 from bayeswork.inference.em import StoppingRule, score_counts
 from bayeswork.inference.semirings import normalise_rows
-from bayeswork.learning.mixed_regression import Form, Regression, choose_form, regress
 from bayeswork.network.batch import add_expected_counts
 from bayeswork.network.cpts import check_table_size
 from bayeswork.network.model import Model
@@ -92,7 +98,7 @@ class MixedEstimator:
 
         A hidden parent gives each of its states a whole equation. Discrete parents only shift the `additive` numbers.
         """
-        model = self._make_neutral(given or self._build_model({}))
+        model = self._make_independent(given or self._build_model({}))
         free = [v for v in self.numbers if model.cpds[v].shifts and not model.cpds[v].n_by and v not in additive]
         if given is not None or not free:
             return self._fit_from_starts(model, stopping, given)
@@ -105,8 +111,8 @@ class MixedEstimator:
             codes = np.array([cases.codes[parent] for parent in model.discrete_parents[variable]], np.intp).T
             values = cases.values[:, [*model.numeric_parents[variable], variable]]
             forms[variable] = choose_form(model.cpds[variable], codes, values, weights * is_observed[:, variable])
-        model = self._make_neutral(self._build_model(forms))
-        return self._run_em(model, self._expect(model, cases, weights), stopping)
+        model = self._make_independent(self._build_model(forms))
+        return self._run_em(model, self._e_step(model, cases, weights), stopping)
 
     def _find_copies(self) -> tuple[np.ndarray, np.ndarray]:
         """Return a row and a weight for each incomplete case, since one draw for many would look like a pattern."""
@@ -138,13 +144,10 @@ class MixedEstimator:
             shifts: dict = {name: {} for name in graph.get_names(discrete) if name not in by}
             cpd = form.make_cpd(sizes, len(slopes), with_shifts=True)
             template = GaussianNode(node.name, parents=slopes, by=by, shifts=shifts)
-            nodes.append(replace_parameters(template, cpd, self._get_states))
+            nodes.append(replace_parameters(template, cpd, graph))
         return GaussianModel(nodes)
 
-    def _get_states(self, name: object) -> Labels:
-        return self.graph.states[self.graph.variables.position(name)]
-
-    def _make_neutral(self, model: GaussianModel) -> GaussianModel:
+    def _make_independent(self, model: GaussianModel) -> GaussianModel:
         """Return the model with every variable independent, and each number at its own mean and sd."""
         cpds = {}
         for variable, cpd in model.cpds.items():
@@ -157,25 +160,25 @@ class MixedEstimator:
         return model.with_parameters([normalise_rows(np.ones(cpt.shape)) for cpt in model.discrete.cpts], cpds)
 
     def _fit_from_starts(
-        self, neutral: GaussianModel, stopping: StoppingRule, given: GaussianModel | None
+        self, independent: GaussianModel, stopping: StoppingRule, given: GaussianModel | None
     ) -> MixedEstimate:
         if not self.hidden:
-            return self._run_em(neutral, self._expect(neutral, self._cases, self._weights), stopping)
+            return self._run_em(independent, self._e_step(independent, self._cases, self._weights), stopping)
         starts = [(given, self._cases)] if given else []
-        # Under the neutral model, soft evidence is the posterior.
+        # Under the independent model, soft evidence is the posterior.
         starts += [
-            (neutral, self._cases._replace(codes=self._cases.codes | soft)) for soft in self._guess_hidden(stopping)
+            (independent, self._cases._replace(codes=self._cases.codes | soft)) for soft in self._guess_hidden(stopping)
         ]
         is_only = len(starts) == 1
         estimates = [
-            self._run_em(neutral, self._expect(model, cases, self._weights), stopping if is_only else _SCREENING)
+            self._run_em(independent, self._e_step(model, cases, self._weights), stopping if is_only else _SCREENING)
             for model, cases in starts
         ]
         # Ties go to the first, since a given network says which hidden state has which name.
         threshold = max(estimate.objective[-1] for estimate in estimates) - _TIE_TOLERANCE
         best = next(estimate for estimate in estimates if estimate.objective[-1] >= threshold)
         if not is_only:
-            best = self._run_em(neutral, self._expect(best.model, self._cases, self._weights), stopping)
+            best = self._run_em(independent, self._e_step(best.model, self._cases, self._weights), stopping)
         self._check_classes(best)
         return best
 
@@ -192,16 +195,18 @@ class MixedEstimator:
             yield {variable: self._cluster(variable, values, options) for variable in self.hidden}
             return
         for start in range(_N_STARTS):
-            yield {v: self._draw_shares(v) if start % 2 else self._cluster(v, values, {}) for v in self.hidden}
+            yield {
+                v: self._draw_responsibilities(v) if start % 2 else self._cluster(v, values, {}) for v in self.hidden
+            }
 
-    def _draw_shares(self, variable: int) -> np.ndarray:
+    def _draw_responsibilities(self, variable: int) -> np.ndarray:
         return self._random.dirichlet(np.ones(self.graph.sizes[variable]), len(self._weights)).T
 
     def _cluster(self, variable: int, values: np.ndarray, options: dict[str, float]) -> np.ndarray:
         """Return a hidden variable's probabilities under a Gaussian mixture of its numeric children."""
         children = [child for child in self.graph.children[variable] if child in self.numbers]
         if not children or self.graph.sizes[variable] >= len(values):
-            return self._draw_shares(variable)
+            return self._draw_responsibilities(variable)
         points = sample = np.nan_to_num(values[:, children])
         if np.ptp(self._weights):  # scikit-learn takes no weights
             sample = self._random.choice(points, len(points), p=self._weights / self._weights.sum())
@@ -239,7 +244,7 @@ class MixedEstimator:
                 regressions[v] = fit._replace(cpd=fit.cpd._replace(sds=fit.cpd.sds.clip(self._min_sds[v])))
             cpts = [normalise_rows(table + added) for table, added in zip(counts, pseudo_counts, strict=True)]
             model = model.with_parameters(cpts, {variable: fit.cpd for variable, fit in regressions.items()})
-            expected = self._expect(model, self._cases, self._weights)
+            expected = self._e_step(model, self._cases, self._weights)
             objective.append(expected.log_likelihood + score_counts(pseudo_counts, cpts))
             self._progress(f"EM step {len(objective)}")
             # Shrinkage can lower the objective a little, so a loss counts as a change too.
@@ -248,8 +253,7 @@ class MixedEstimator:
             if converged or len(objective) >= stopping.max_iter:
                 return MixedEstimate(model, counts, regressions, objective, converged)
 
-    def _expect(self, model: GaussianModel, cases: Cases, weights: np.ndarray) -> _Expectations:
-        """Run the E-step."""
+    def _e_step(self, model: GaussianModel, cases: Cases, weights: np.ndarray) -> _Expectations:
         counts, log_likelihood = [np.zeros(cpt.shape) for cpt in model.discrete.cpts], 0.0
         parts: dict[int, list[Statistics]] = {variable: [] for variable in model.cpds}
         for posterior in infer(model, cases, range(len(model.nodes)), needs=Need.MOMENTS | Need.ROOTS | Need.DENSITIES):
@@ -279,7 +283,7 @@ class MixedEstimator:
             cpd, observed_share = fit.cpd, self._n_observed[variable] / self._weights.sum()
             if set(model.discrete_parents[variable]).isdisjoint(self.hidden):
                 cpd = cpd._replace(sds=fit.unbias_sds(observed_share, self._sds[variable]))
-            nodes.append(replace_parameters(node, cpd, model.get_states))
+            nodes.append(replace_parameters(node, cpd, model.graph))
         return nodes
 
 

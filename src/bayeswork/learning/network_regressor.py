@@ -24,13 +24,13 @@ from bayeswork.core.labels import Name, Names
 from bayeswork.gaussian.inference import compute_moments
 from bayeswork.gaussian.model import Cases, GaussianModel
 from bayeswork.gaussian.nodes import GaussianNode
+from bayeswork.gaussian.regression import regress_ridge
 from bayeswork.inference.em import StoppingRule
 from bayeswork.learning.classifier import Samples
 from bayeswork.learning.cpdag import Arc
 from bayeswork.learning.dataset import assign_parents, find_states, label_states
 from bayeswork.learning.learnt import LearntMixedNetwork
 from bayeswork.learning.mixed_parameters import MixedEstimator
-from bayeswork.learning.mixed_regression import regress_ridge
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
 from bayeswork.smoothing import PseudoCounts

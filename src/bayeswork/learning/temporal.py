@@ -1,4 +1,4 @@
-"""Learning a hidden Markov model with no typed guess: Baum-Welch from several starts, of which the best is kept."""
+"""Learning a hidden Markov model with no initial guess: Baum-Welch from several starts, of which the best is kept."""
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +11,7 @@ from sklearn.cluster import KMeans
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Name, State
+from bayeswork.gaussian.model import MixedNode
 from bayeswork.gaussian.nodes import GaussianNode
 from bayeswork.inference.em import StoppingRule
 from bayeswork.inference.semirings import normalise_rows
@@ -32,7 +33,7 @@ from bayeswork.temporal.series import (
     select_cells,
     sort_rows,
 )
-from bayeswork.temporal.slices import ChanceNode, Previous, Slices
+from bayeswork.temporal.slices import Previous, Slices
 from bayeswork.temporal.times import find_times
 
 # More of each finds the best optimum more often, and takes longer.
@@ -68,13 +69,13 @@ def learn_temporal(
     encoder = Encoder.fit(columns, select_columns(categorical, frame.columns), integers_as_states=False)
     if empty := [column for column in training.columns if column not in [*encoder.states, *encoder.numeric]]:
         raise BayesworkError(f"Column {empty[0]} has no values: leave it out with ignore=[{empty[0]!r}]")
-    readings = {c: encoder.states[c].labels if c in encoder.states else None for c in training.columns}
-    guesser = _Guesser(Node(name, states), readings, random)
-    unused = [column for column in frame.columns if guesser.blank.variables.find(column) == 0]
-    sequences = EncodedSeries(guesser.blank, frame.drop(columns=unused), options).sequences
+    emissions = {c: encoder.states[c].labels if c in encoder.states else None for c in training.columns}
+    initialiser = _Initialiser(Node(name, states), emissions, random)
+    unused = [column for column in frame.columns if initialiser.template.variables.find(column) == 0]
+    sequences = EncodedSeries(initialiser.template, frame.drop(columns=unused), options).sequences
     if len(sequences.labels) < 2 * len(states):
         raise ModelError(f"{len(sequences.labels)} steps are too few to tell {len(states)} states apart")
-    prior = PseudoCounts(smoothing, guesser.blank.variables.labels)
+    prior = PseudoCounts(smoothing, initialiser.template.variables.labels)
 
     def fit(slices: Slices, rule: StoppingRule) -> Fit:
         fitter = SeriesFitter(slices, sequences, prior, set(), DEFAULT_MEMORY_LIMIT)
@@ -86,7 +87,7 @@ def learn_temporal(
         return result.has_collapsed, -result.estimate.objective[-1]  # a collapsed sd has a spurious likelihood
 
     trial = StoppingRule(min(_N_TRIAL_STEPS, stopping.max_iter), stopping.tolerance)
-    trials = sorted((fit(guess, trial) for guess in guesser.iter_guesses(sequences)), key=rank)
+    trials = sorted((fit(guess, trial) for guess in initialiser.iter_guesses(sequences)), key=rank)
     best = min((fit(Slices(result.nodes, result.start, 1), stopping) for result in trials[:_N_FINALISTS]), key=rank)
     network = TemporalNetwork(best.nodes, best.start)
     network.objective, network.converged = best.estimate.objective, best.estimate.converged
@@ -94,7 +95,7 @@ def learn_temporal(
 
 
 def _find_labelling_columns(frame: pd.DataFrame, options: SeriesOptions) -> list[Any]:
-    """Return the columns that are no readings: those to ignore, the sequences' keys, and any times."""
+    """Return the columns that are not emissions: those to ignore, the sequences' keys, and any times."""
     keys = select_cells(frame, options.by)
     order, starts = sort_rows(keys, None, len(frame))
     times = find_times([cells for _, cells in frame.items()], np.arange(len(frame))[order], starts)
@@ -103,12 +104,12 @@ def _find_labelling_columns(frame: pd.DataFrame, options: SeriesOptions) -> list
     return [name for name in frame.columns if name in names]
 
 
-class _Guesser:
-    """Makes starts for EM from ways to label the steps. `readings` has each column's states, or None for a number."""
+class _Initialiser:
+    """Starts for EM, from labellings of the steps. `emissions` has each column's states, or None for a number."""
 
-    def __init__(self, chain: Node, readings: Mapping[Name, tuple[State, ...] | None], random: np.random.Generator):
-        self._chain, self._readings, self._size, self._random = chain, readings, len(chain.states), random
-        self.blank = self._build(Sequences({}, {}, np.zeros(0, int), pd.RangeIndex(0)), np.zeros(0, int))
+    def __init__(self, chain: Node, emissions: Mapping[Name, tuple[State, ...] | None], random: np.random.Generator):
+        self._chain, self._emissions, self._size, self._random = chain, emissions, len(chain.states), random
+        self.template = self._build(Sequences({}, {}, np.zeros(0, int), pd.RangeIndex(0)), np.zeros(0, int))
 
     def iter_guesses(self, sequences: Sequences) -> Iterator[Slices]:
         """Label the steps by k-means, by the nearest of some random steps, and by bands of distance or of a score."""
@@ -128,9 +129,9 @@ class _Guesser:
                 yield self._build(sequences, means.argsort().argsort()[labels])
 
     def _standardise(self, sequences: Sequences) -> np.ndarray:
-        """Return z-scores for the numbers and indicators for the states, with 0 for a blank."""
+        """Return z-scores for the numbers and indicators for the states, with 0 for a missing value."""
         numbers = [np.nan_to_num((v - np.nanmean(v)) / (np.nanstd(v) or 1)) for v in sequences.numbers.values()]
-        sizes = self.blank.initial.sizes
+        sizes = self.template.initial.sizes
         indicators = [codes[:, None] == np.arange(sizes[variable]) for variable, codes in sequences.columns.items()]
         return np.column_stack([*numbers, *indicators]).astype(float)
 
@@ -143,11 +144,11 @@ class _Guesser:
             added = self._random.uniform(0.5, 1.5, len(counts))  # random, so that no two states start alike
             return normalise_rows((counts + added).reshape(size, n_states))
 
-        nodes: list[ChanceNode] = [
+        nodes: list[MixedNode] = [
             chain.changed(table=tabulate(labels[:-1], labels[1:], size), parents=[Previous(chain.name)])
         ]
         slopes: dict[Name, Any] = {}
-        for variable, (name, states) in enumerate(self._readings.items(), 1):
+        for variable, (name, states) in enumerate(self._emissions.items(), 1):
             if states is not None:
                 table = tabulate(labels, sequences.columns.get(variable, labels), len(states))
                 nodes.append(Node(name, states, table, [chain.name]))

@@ -40,6 +40,7 @@ class MarkovNetwork(BaseNetwork):
     """A Markov network, or Markov random field: P(x) is the product of the factors' weights at x, divided by Z.
 
     It is immutable, so threads can share it. Evidence is passed as `given`, in the forms that `Network.query` takes.
+    Any method that runs inference may raise the errors of `query`.
 
     Parameters
     ----------
@@ -190,7 +191,7 @@ class MarkovNetwork(BaseNetwork):
         Raises
         ------
         BayesworkError
-            If an approximation does not converge, and as for `query`.
+            If an approximation does not converge.
         """
         return self._engine.tabulate_marginals(read_evidence(self._model, given), method)
 
@@ -205,11 +206,6 @@ class MarkovNetwork(BaseNetwork):
         Returns
         -------
         float
-
-        Raises
-        ------
-        BayesworkError
-            As for `query`.
         """
         return self._engine.probability(read_event(self._model, event), read_evidence(self._model, given))
 
@@ -225,11 +221,6 @@ class MarkovNetwork(BaseNetwork):
         Returns
         -------
         dict of states by variable
-
-        Raises
-        ------
-        BayesworkError
-            As for `query`.
         """
         model, evidence = self._model, read_evidence(self._model, given)
         unobserved = tuple(variable for variable in range(len(model.nodes)) if variable not in evidence.hard)
@@ -248,11 +239,6 @@ class MarkovNetwork(BaseNetwork):
         Returns
         -------
         DataFrame with a categorical column for each variable
-
-        Raises
-        ------
-        BayesworkError
-            As for `query`.
         """
         with advise_approximation():
             return sampling.sample(self._engine, n, read_evidence(self._model, given), seed)
@@ -320,11 +306,6 @@ class MarkovNetwork(BaseNetwork):
         -------
         Working
             The steps, with the answer as `result`.
-
-        Raises
-        ------
-        BayesworkError
-            As for `query`.
         """
         model, evidence = self._model, read_evidence(self._model, given)
         options: dict[str, Any] = {"method": method, "order": order, "exact": exact, "brief": brief}
@@ -366,11 +347,6 @@ class MarkovNetwork(BaseNetwork):
         Returns
         -------
         Picture
-
-        Raises
-        ------
-        BayesworkError
-            If posteriors are shown, as for `query`.
         """
         model, view = self._model, VIEWS.match(show)
         variable = None if target is None else model.variables.position(target)

@@ -1,4 +1,4 @@
-"""Gaussian emissions: the density of each step's numbers in each hidden state, and the posterior of blank ones.
+"""Gaussian emissions: the density of each step's numbers in each hidden state, and the posterior of missing ones.
 
 A number may depend on others of its slice, which makes them correlated, and on those of the step before, which makes
 it autoregressive. The latter must be observed. Otherwise the model is a switching state-space model, whose exact
@@ -16,16 +16,16 @@ from bayeswork.core.codes import CodedColumns
 from bayeswork.core.errors import ModelError
 from bayeswork.gaussian.arc_reversal import Equations, PatternBatch, ReversedEquations, batch_patterns
 from bayeswork.gaussian.nodes import list_configurations
-from bayeswork.temporal.equations import Families, Matrices, Moments, build_matrices, sort_topologically
+from bayeswork.temporal.equations import Families, Matrices, StepMoments, build_matrices, sort_topologically
 from bayeswork.temporal.forward_backward import iter_batches
-from bayeswork.temporal.series import Sequences, group_rows
+from bayeswork.temporal.series import Sequences, split_rows
 from bayeswork.temporal.slices import Slices
 
 
 class _Block:
     """The `rows` of one slice that agree in the observed discrete parents, whose states are the `known` codes.
 
-    `values` has a row for each variable, NaN where it is blank, and `previous` one for each that is `lagged`.
+    `values` has a row for each variable, NaN where it is missing, and `previous` one for each that is `lagged`.
     To save copying, a block of later rows may be the slice of all rows. The first rows' blocks then overrule it.
     """
 
@@ -38,19 +38,19 @@ class _Block:
         self.values = np.ascontiguousarray(emissions.values[:, rows])
         self.previous = np.nan_to_num(np.roll(emissions.values[self.lagged], 1, axis=1)[:, rows])
         self.n_rows = self.values.shape[1]
-        self.is_blank = np.isnan(self.values)
+        self.is_missing = np.isnan(self.values)
         self._order = np.array([variables.index(v) for v in sort_topologically(families) if v in variables])
         self._is_parent = [any(v in families[child].parents for child in variables) for v in variables]
-        self._inputs = np.vstack([np.where(self.is_blank, 0, self.values), self.previous, np.ones(self.n_rows)])
+        self._inputs = np.vstack([np.where(self.is_missing, 0, self.values), self.previous, np.ones(self.n_rows)])
 
     @cached_property
     def _patterns(self) -> tuple[np.ndarray, list[PatternBatch]]:
-        """The rows that have a blank, and their missingness patterns."""
-        rows = np.flatnonzero(self.is_blank.any(axis=0))
+        """The rows that have a missing value, and their missingness patterns."""
+        rows = np.flatnonzero(self.is_missing.any(axis=0))
         return rows, list(batch_patterns(self.values[:, rows].T, self._order))
 
     def _condition(self, matrices: Matrices) -> Iterator[tuple[int, PatternBatch, np.ndarray, ReversedEquations]]:
-        """Yield each configuration's equations for each batch of blank rows, centred on the yielded prior means."""
+        """Yield each configuration's equations for each batch of incomplete rows, centred on their prior means."""
         rows, batches = self._patterns
         offsets, transitions, _ = matrices.solve()
         for configuration, (slopes, sds) in enumerate(zip(matrices.slopes, matrices.sds, strict=True)):
@@ -68,18 +68,18 @@ class _Block:
             n_configurations * size, -1
         )
         log_scales, logs = np.log(sds * math.sqrt(2 * math.pi)), np.empty((n_configurations, self.n_rows))
-        has_blanks = self.is_blank.any()
+        has_missing = self.is_missing.any()
         with np.errstate(over="ignore"):
             for rows in iter_batches(self.n_rows, len(whitening)):
                 squares = (whitening @ self._inputs[:, rows]).reshape(n_configurations, size, -1)
                 np.square(squares, out=squares)
                 constants = log_scales.sum(axis=1, keepdims=True)
-                if has_blanks:
-                    np.copyto(squares, 0, where=self.is_blank[:, rows])
-                    constants = log_scales @ ~self.is_blank[:, rows]
+                if has_missing:
+                    np.copyto(squares, 0, where=self.is_missing[:, rows])
+                    constants = log_scales @ ~self.is_missing[:, rows]
                 np.subtract(-constants, reduce(np.add, squares.swapaxes(0, 1)), out=logs[:, rows])
-        if has_blanks and (self.is_blank[self._is_parent].any(axis=0) & ~self.is_blank.all(axis=0)).any():
-            # A blank parent must be integrated out.
+        if has_missing and (self.is_missing[self._is_parent].any(axis=0) & ~self.is_missing.all(axis=0)).any():
+            # An unobserved parent must be integrated out.
             for configuration, batch, _, equations in self._condition(matrices):
                 logs[configuration, self._patterns[0][batch.rows]] = equations.compute_log_densities()
         return logs
@@ -99,7 +99,7 @@ class _Block:
 
 
 class _Posterior(NamedTuple):
-    """Means of shape (n_variables, n_rows), and for each batch of patterns the covariances of its blank variables."""
+    """Means of shape (n_variables, n_rows), and for each batch of patterns the covariances of its missing variables."""
 
     means: np.ndarray
     spreads: list[tuple[PatternBatch, np.ndarray]]
@@ -117,10 +117,10 @@ class _Posterior(NamedTuple):
             np.add.at(total, (batch.hidden[..., None], batch.hidden[:, None]), covariances * counts[:, None, None])
 
 
-def check_observed(slices: Slices, sequences: Sequences, variable: int, blank_rows: np.ndarray) -> None:
+def check_observed(slices: Slices, sequences: Sequences, variable: int, missing_rows: np.ndarray) -> None:
     """Refuse any rows that lack a number on which the next step depends."""
-    if len(blank_rows):
-        row, name = blank_rows[0], slices.nodes[variable].name
+    if len(missing_rows):
+        row, name = missing_rows[0], slices.nodes[variable].name
         observed, advice = sequences.mark_observed(), ""
         inputs = sorted({parent % slices.n for parent in slices.find_discrete_parents(slices.numeric)})
         if row in sequences.starts and variable in observed:
@@ -150,22 +150,21 @@ class GaussianEmissions:
         self._sizes = [slices.two_slice.sizes[parent] for parent in self.hidden]
         self.looks_back = any(parent >= slices.n for parent in self.hidden)
         self._check_tractable()
-        is_first = np.zeros(len(sequences.labels), bool)
-        is_first[sequences.starts] = True
         observed = {parent: known[parent] for parent in parents if parent in known}
         self._blocks: list[_Block] = []
         if not observed:
             self._blocks += [_Block(self, False, slice(None), {}), _Block(self, True, sequences.starts, {})]
         else:
-            for rows in group_rows([is_first, *observed.values()]):
+            is_first = sequences.is_first
+            for rows in split_rows([is_first, *observed.values()]):
                 codes = {parent: column[rows[0]] for parent, column in observed.items()}
                 self._blocks.append(_Block(self, is_first[rows[0]], rows, codes))
 
     def _check_tractable(self) -> None:
         slices, sequences = self.slices, self.sequences
         for position in self.lagged:
-            blank = np.flatnonzero(np.isnan(self.values[position]))
-            check_observed(slices, sequences, self.variables[position], np.setdiff1d(blank, sequences.ends))
+            missing = np.flatnonzero(np.isnan(self.values[position]))
+            check_observed(slices, sequences, self.variables[position], np.setdiff1d(missing, sequences.ends))
         for variable, values in zip(self.variables, self.values, strict=True):
             if not all(own[variable].cpd.sds.all() for own in slices.families) and not np.isnan(values).all():
                 name = slices.nodes[variable].name
@@ -208,7 +207,7 @@ class GaussianEmissions:
             means[:, block.rows], sds[:, block.rows] = mean, np.sqrt(scatter / total)
         return means, sds
 
-    def collect_moments(self, families: tuple[Families, Families], weights: np.ndarray) -> list[Moments]:
+    def collect_moments(self, families: tuple[Families, Families], weights: np.ndarray) -> list[StepMoments]:
         """Return the E-step's moments for each block and configuration, given the posterior of the configurations."""
         groups = []
         for block, matrices in self._iter_blocks(families):
@@ -225,5 +224,5 @@ class GaussianEmissions:
                     posterior.add_covariances(weight, scatter)
                     codes = {parent: column[configuration] for parent, column in self._configurations.items()}
                     moments = np.array([count]), mean[None], scatter
-                    groups.append(Moments(block.is_initial, {**codes, **block.known}, members, *moments))
+                    groups.append(StepMoments(block.is_initial, {**codes, **block.known}, members, *moments))
         return groups

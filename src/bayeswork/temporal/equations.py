@@ -1,4 +1,4 @@
-"""The conditional linear Gaussian equations of a time slice: as matrices, sampled, and fitted from expected moments.
+"""The conditional linear Gaussian equations of a time slice: as matrices, and fitted from expected moments.
 
 Variables are numbered as in the two-slice network, where n + v is variable v at the step before.
 """
@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeswork.core.codes import CodedColumns
 from bayeswork.gaussian.nodes import GaussianCPD
 from bayeswork.gaussian.regression import Statistics, fit_cpd
 from bayeswork.inference.elimination import Scope
@@ -70,26 +69,7 @@ def sort_topologically(families: Families) -> list[int]:
     return list(TopologicalSorter(graph).static_order())
 
 
-def sample_numbers(
-    initial: Families, later: Families, n: int, codes: CodedColumns, steps: int, rng: np.random.Generator
-) -> dict[int, np.ndarray]:
-    """Draw the Gaussian variables of one sequence, whose discrete variables have these `codes`."""
-    codes = codes | {n + variable: np.roll(values, 1) for variable, values in codes.items()}
-    paths: dict[int, list[float]] = {variable: [] for variable in later}
-    for families, rows in ((initial, range(1)), (later, range(1, steps))):
-        cases, equations = {v: values[rows.start : rows.stop] for v, values in codes.items()}, []
-        for variable in sort_topologically(families):
-            intercepts, slopes, sds = families[variable].select(cases, len(rows))
-            sources = [(paths[parent % n], parent // n) for parent in families[variable].parents]
-            shocks = intercepts + sds * rng.standard_normal(len(rows))
-            equations.append((paths[variable], shocks.tolist(), list(zip(sources, slopes.T.tolist(), strict=True))))
-        for case, step in enumerate(rows):  # plain lists are fastest for a step at a time
-            for path, values, terms in equations:
-                path.append(values[case] + sum(slope[case] * source[step - lag] for (source, lag), slope in terms))
-    return {variable: np.array(path) for variable, path in paths.items()}
-
-
-class Moments(NamedTuple):
+class StepMoments(NamedTuple):
     """The expected moments of some `members`, over the steps that have these discrete codes.
 
     The steps are in one or more groups, which have `counts` and `means`. `scatter` is about each group's own mean.
@@ -103,7 +83,9 @@ class Moments(NamedTuple):
     scatter: np.ndarray
 
 
-def fit_family(variable: int, family: GaussianFamily, groups: Sequence[Moments], unit_parents: Scope) -> GaussianCPD:
+def fit_family(
+    variable: int, family: GaussianFamily, groups: Sequence[StepMoments], unit_parents: Scope
+) -> GaussianCPD:
     """Return the CPD of weighted least squares. A row with too few cases to leave a residual is unchanged.
 
     The slopes on the `unit_parents` stay 1, and beside them an intercept of 0 stays 0.
@@ -132,11 +114,8 @@ def _fit_beside_unit_slopes(cpd: GaussianCPD, statistics: Statistics, is_unit: n
     """Fit the node, less the parents whose slope is 1, on the others. It has no discrete parents."""
     codes, counts, means, scatters = statistics
     contrasts = np.vstack([np.eye(len(is_unit) + 1)[:-1][~is_unit], np.append(-1.0 * is_unit, 1)])
-    means, scatters, has_intercept = (
-        means @ contrasts.T,
-        contrasts @ scatters @ contrasts.T,
-        cpd.coefficients[0, 0] != 0,
-    )
+    means, scatters = means @ contrasts.T, contrasts @ scatters @ contrasts.T
+    has_intercept = cpd.coefficients[0, 0] != 0
     scatters[:, -1, -1] = scatters[:, -1, -1].clip(0)  # rounding can leave a vanishing variance below 0
     if not has_intercept:  # with a mirror image of every case, the best line passes through the origin
         codes, counts, means = np.vstack([codes, codes]), np.tile(counts / 2, 2), np.vstack([means, -means])

@@ -89,11 +89,12 @@ class _Trellis:
         np.divide(self.alpha[0], prior, out=self.emissions[0], where=prior > 0)
         if interface.gaussians:
             to_density = np.frompyfunc(lambda log: Decimal(log).exp(), 1, 1)
-            moves, readings = interface.compute_log_densities(slices.families)
-            self.emissions = self.emissions * to_density(readings).T
-            self.alpha[0] *= to_density(readings[:, 0])
-            if moves is not None:
-                self.transitions, self.is_homogeneous = self.transitions * to_density(moves).transpose(2, 0, 1), False
+            for_transitions, for_emissions = interface.compute_log_densities(slices.families)
+            self.emissions = self.emissions * to_density(for_emissions).T
+            self.alpha[0] *= to_density(for_emissions[:, 0])
+            if for_transitions is not None:
+                self.transitions = self.transitions * to_density(for_transitions).transpose(2, 0, 1)
+                self.is_homogeneous = False
         for step in range(1, self.length):
             products = self.alpha[-1][:, None] * self.transitions[step]
             self.predicted.append(products.max(axis=0) if interface.maximise else products.sum(axis=0))

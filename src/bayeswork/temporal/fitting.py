@@ -14,29 +14,27 @@ import pandas as pd
 
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError, ModelError, check_count
+from bayeswork.gaussian.model import MixedNode
 from bayeswork.gaussian.nodes import GaussianCPD, GaussianNode, replace_parameters
 from bayeswork.gaussian.regression import MIN_SD_SHARE
 from bayeswork.inference.em import EM, Estimate, StoppingRule, Tables, extrapolate_cpts, extrapolate_vector, m_step
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.typed_rows import TypedRows
 from bayeswork.smoothing import PseudoCounts, RegressionPrior, has_thin_row
-from bayeswork.temporal.equations import Families, GaussianFamily, Moments, fit_family
+from bayeswork.temporal.equations import Families, GaussianFamily, StepMoments, fit_family
 from bayeswork.temporal.forward_backward import ForwardBackward
 from bayeswork.temporal.inference import reduce_series, run_without_underflow
 from bayeswork.temporal.interface_algorithm import Interface
-from bayeswork.temporal.kalman import StateSpace
+from bayeswork.temporal.kalman import StartTest, StateSpace
 from bayeswork.temporal.series import Sequences
-from bayeswork.temporal.slices import ChanceNode, Slices
-from bayeswork.temporal.starts import StartTest
+from bayeswork.temporal.slices import Slices
 from bayeswork.temporal.unrolled import UnrolledSeries
 
 # Replaces a learnt 0, which EM could never leave. A larger value distorts the start; a smaller one grows more slowly.
 _MIN_START_PROBABILITY = 1e-9
-_N_PRIOR_ROUNDS = (
-    2  # each costs a run of EM, and leaves less of Laplace's bias in the counts that the prior learns from
-)
+_N_PRIOR_ROUNDS = 2  # each costs a run of EM, and leaves less of Laplace's bias in the counts that fit the prior
 _MAX_LOG_SD_LEAP = 3  # in one extrapolation: more crosses a plateau sooner, and risks an overflow
-# An outlier is this many times the range of all other readings beyond them. Less would name real, rare extremes.
+# An outlier is this many times the range of all other readings beyond them. Less would refuse real, rare extremes.
 _MAX_OUTLIER_GAP = 10
 _MAX_SD_DECADES = 12  # by which an sd that EM left near 0 is tried larger; each costs a pass over the series
 _MIN_ESCAPE_GAIN = 0.01  # in log-likelihood, for which EM is run again from such an sd; less runs it for nothing
@@ -46,24 +44,24 @@ _MIN_READINGS = 20  # fewer say too little to call one an outlier, or a column a
 class Fit(NamedTuple):
     """The fitted nodes of a slice and of the initial slice. `has_collapsed` says that some sd is all but 0."""
 
-    nodes: list[ChanceNode]
-    start: list[ChanceNode]
+    nodes: list[MixedNode]
+    start: list[MixedNode]
     estimate: Estimate
     has_collapsed: bool
 
 
 class SeriesFitter:
-    """EM from a network's own parameters. The `fixed` variables, and those the series does not inform, stay."""
+    """EM from a network's own parameters. Those of `fixed` or barren variables are not changed."""
 
     def __init__(self, slices: Slices, sequences: Sequences, prior: PseudoCounts, fixed: Set[int], memory_limit: float):
         if not sequences.mark_observed():
             raise BayesworkError("The series has no value to learn from")
-        self._slices, self._sequences, self._memory_limit = slices, _trim_blank_ends(sequences), memory_limit
+        self._slices, self._sequences, self._memory_limit = slices, _trim_unobserved_ends(sequences), memory_limit
         self._observed = self._sequences.mark_observed()
         self._informed = slices.ancestors(self._observed)
         self._variables = [*range(slices.n), *slices.start_variables]
         free = [i for i, variable in enumerate(self._variables) if variable in self._informed - fixed]
-        # An equation with no noise is logic, like a 0 in a CPT.
+        # An equation with no noise is structural, like a 0 in a CPT.
         self._gaussian = [i for i in free if self._variables[i] in slices.numeric and self._get_cpd(i).sds.all()]
         for variable in sorted({self._variables[i] for i in self._gaussian}.intersection(self._observed)):
             _check_readings(slices, self._sequences, variable)
@@ -74,7 +72,7 @@ class SeriesFitter:
         self._frozen, self.pseudo_counts, self._is_auto = [], [], prior.is_auto
         for i, typed in enumerate(self._typed):
             is_free = i in free and self._variables[i] not in slices.numeric
-            self._frozen.append(self._find_unfollowed_rows(i) if is_free else np.ones(typed.cpt.shape[:-1], bool))
+            self._frozen.append(self._find_terminal_rows(i) if is_free else np.ones(typed.cpt.shape[:-1], bool))
             added = np.array(prior.allocate(typed.node.name, typed.node.states, typed.cpt[..., 0].size), float)
             self.pseudo_counts.append(typed.spare_zeros(added) * ~self._frozen[i][..., None])
         self._reduced = None if slices.is_linear_gaussian else reduce_series(slices, self._sequences, memory_limit)
@@ -86,7 +84,7 @@ class SeriesFitter:
         return self._get_family(i).cpd
 
     def _find_unit_parents(self, i: int) -> tuple[int, ...]:
-        """Return the hidden numbers on which a node's slope is typed as 1.
+        """Return the hidden numbers on which a node's slope is given as 1.
 
         Such a slope is structure: it makes a random walk, or gives the hidden number the units of its reading, which
         EM would otherwise be free to change.
@@ -95,10 +93,10 @@ class SeriesFitter:
         slopes = [] if discrete_parents else zip(parents, cpd.coefficients[0, 1:], strict=True)
         return tuple(parent for parent, slope in slopes if slope == 1 and parent % self._slices.n not in self._observed)
 
-    def _find_unfollowed_rows(self, i: int) -> np.ndarray:
+    def _find_terminal_rows(self, i: int) -> np.ndarray:
         """Mark the transitions out of a state that is only ever seen to end its sequence, as death does.
 
-        Blanks would otherwise lend such a row slivers of cases, which smoothing and EM then feed on.
+        Missing values would otherwise give such a row tiny expected counts, which smoothing and EM then amplify.
         """
         slices, rows = self._slices, np.zeros(self._typed[i].cpt.shape[:-1], bool)
         for axis, parent in enumerate(slices.two_slice.parents[i] if i < slices.n else ()):
@@ -145,13 +143,13 @@ class SeriesFitter:
             starts = {place: cpds.get(variable, guess[place]) for variable, place in free.items()}
             return [starts.get(place, value) for place, value in enumerate(parameters)]
 
-        # A rough guess would fill blank first rows with outliers that trap EM, so it is first improved without them.
-        if (shorter := _trim_blank_starts(self._sequences)) is not self._sequences:
+        # A rough guess would fill unobserved first rows with outliers that trap EM, so first fit without them.
+        if (shorter := _trim_unobserved_starts(self._sequences)) is not self._sequences:
             fitter = copy(self)
             fitter._sequences = shorter
             rough = fitter._fit_state_space(replace(em, e_step=fitter._e_step), guess, stopping)
             guess = replace_start(self._maximise(rough.counts), {})
-        # The guess may be rough and the fit distorted, so the typed start is tested under both.
+        # The guess may be rough and the fit distorted, so the user's start is tested under both.
         first_move = self._test_start(guess).move(free.keys())
         estimate = self._converge_past_plateaus(em, replace_start(guess, first_move), stopping)
         fitted = self._maximise(estimate.counts)
@@ -203,7 +201,7 @@ class SeriesFitter:
         for i, cpd in zip(self._gaussian, cpds, strict=True):
             gaussian, readings = nodes[i], self._sequences.numbers.get(self._variables[i])
             assert isinstance(gaussian, GaussianNode)
-            nodes[i] = replace_parameters(gaussian, cpd, slices.get_states)
+            nodes[i] = replace_parameters(gaussian, cpd, slices.two_slice)
             if i < slices.n and i in self._observed and readings is not None and not self._find_unit_parents(i):
                 is_collapsed = cpd.sds < 2 * MIN_SD_SHARE * np.nanstd(readings)
                 has_collapsed |= is_collapsed.any()
@@ -257,7 +255,7 @@ class SeriesFitter:
 
     def _run_forward_backward(
         self, interface: Interface, cpts: Tables, families: tuple[Families, Families], counts: Tables
-    ) -> tuple[list[Moments], float]:
+    ) -> tuple[list[StepMoments], float]:
         """Add the expected counts to `counts`. Return the numbers' expected moments, and the log-likelihood."""
 
         def infer(algorithm: ForwardBackward) -> tuple[np.ndarray, np.ndarray, float]:
@@ -315,17 +313,17 @@ def _unflatten(vector: np.ndarray, cpd: GaussianCPD, units: np.ndarray) -> Gauss
     )
 
 
-def _trim_blank_ends(sequences: Sequences) -> Sequences:
+def _trim_unobserved_ends(sequences: Sequences) -> Sequences:
     """Drop the steps after each sequence's last observation, whose expected counts would pass for cases."""
-    rows, is_observed = np.arange(len(sequences.labels)), np.any(list(sequences.mark_observed().values()), axis=0)
-    last = np.maximum.reduceat(np.where(is_observed, rows, -1), sequences.starts)
+    rows = np.arange(len(sequences.labels))
+    last = np.maximum.reduceat(np.where(sequences.has_evidence, rows, -1), sequences.starts)
     is_kept = rows <= last.repeat(sequences.lengths)
     return sequences if is_kept.all() else sequences.select(is_kept)
 
 
-def _trim_blank_starts(sequences: Sequences) -> Sequences:
+def _trim_unobserved_starts(sequences: Sequences) -> Sequences:
     """Drop the steps before each sequence's first observation, which each must have."""
-    observed = np.flatnonzero(np.any(list(sequences.mark_observed().values()), axis=0))
+    observed = np.flatnonzero(sequences.has_evidence)
     firsts = observed[observed.searchsorted(sequences.starts)]
     is_kept = np.arange(len(sequences.labels)) >= firsts.repeat(sequences.lengths)
     return sequences if is_kept.all() else sequences._replace(starts=firsts).select(is_kept)
@@ -349,8 +347,8 @@ def _check_readings(slices: Slices, sequences: Sequences, variable: int) -> None
 
 def _check_no_repeats(slices: Slices, sequences: Sequences, variables: list[int]) -> None:
     """Refuse two readings that move exactly together, whose noise EM would shrink to 0."""
-    moves = pd.DataFrame(sequences.stack_numbers(variables).T).diff()
-    correlations = moves.corr(min_periods=_MIN_READINGS).abs().to_numpy()
+    changes = pd.DataFrame(sequences.stack_numbers(variables).T).diff()
+    correlations = changes.corr(min_periods=_MIN_READINGS).abs().to_numpy()
     for pair in np.argwhere(np.triu(correlations > 1 - MIN_SD_SHARE**2, 1)):
         first, second = (slices.nodes[variables[position]].name for position in pair)
         raise BayesworkError(f"{second} repeats {first}, so neither has an sd to learn: give ignore=[{second!r}]")

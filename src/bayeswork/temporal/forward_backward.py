@@ -376,15 +376,14 @@ class ForwardBackward:
         """Return log P(evidence), summed over the sequences."""
         self._check_floor()
         logs = np.log(self._forward.normalisers) if self._semiring is FLOATS else self._forward.normalisers
-        moves, readings = (
-            IndexedTables(scales, factor.indices).take(slice(None))
+        transition_scales, emission_scales = (
+            np.broadcast_to(IndexedTables(scales, factor.indices).take(slice(None)), logs.shape)
             for scales, factor in (
                 (self._transition_scales, self._transitions),
                 (self._emission_scales, self._emissions),
             )
         )
-        moves, readings = np.broadcast_to(moves, logs.shape), np.broadcast_to(readings, logs.shape)
-        return float(logs.sum() + np.delete(moves, self._starts).sum() + readings.sum())
+        return float(logs.sum() + np.delete(transition_scales, self._starts).sum() + emission_scales.sum())
 
     def filter(self) -> np.ndarray:
         """Return P(state | evidence up to the row), of shape (n_states, n_rows)."""

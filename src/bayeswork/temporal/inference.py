@@ -47,7 +47,10 @@ def reduce_series(
     with suppress(TooLargeError):
         interface = Interface(slices, sequences, memory_limit, targets, maximise=maximise)
         n_states, reach = interface.n_states, _SHARED_MATRIX_REACH if interface.transition.n_patterns == 1 else 1
-        if n_states < reach * _MIN_STATES_TO_UNROLL or n_states < _MIN_UNROLLED_SAVING * interface.count_blank_states():
+        if (
+            n_states < reach * _MIN_STATES_TO_UNROLL
+            or n_states < _MIN_UNROLLED_SAVING * interface.count_unobserved_states()
+        ):
             return interface
     return UnrolledSeries(slices, sequences, memory_limit, targets, maximise)
 
@@ -138,9 +141,9 @@ def forecast(slices: Slices, sequences: Sequences, targets: Scope, steps: int, m
     if 8 * math.prod(shape) > memory_limit:
         raise TooLargeError(f"A forecast of {steps:,} steps is past the network's memory_limit")
     if not len(sequences.labels):  # the first step is then predicted by filtering one row without evidence
-        blank = Sequences({}, {}, np.zeros(1, int), pd.RangeIndex(1))
-        first = compute_posteriors(slices, blank, targets, False, memory_limit).T
-        return np.vstack([first, forecast(slices, blank, targets, steps - 1, memory_limit)]) if steps > 1 else first
+        empty = Sequences({}, {}, np.zeros(1, int), pd.RangeIndex(1))
+        first = compute_posteriors(slices, empty, targets, False, memory_limit).T
+        return np.vstack([first, forecast(slices, empty, targets, steps - 1, memory_limit)]) if steps > 1 else first
     if not slices.is_linear_gaussian:
         if targets[0] in slices.numeric:
             return _forecast_number(slices, sequences, targets[0], steps, memory_limit).reshape(-1, 2)
@@ -152,7 +155,7 @@ def forecast(slices: Slices, sequences: Sequences, targets: Scope, steps: int, m
             return normalise_rows(result).reshape(-1, shape[-1])
     after = np.zeros(len(sequences.labels), int)
     after[sequences.ends] = steps
-    extended, rows = sequences.insert_blanks(0 * after, after)
+    extended, rows = sequences.insert_steps(0 * after, after)
     ahead = rows[sequences.ends, None] + np.arange(1, steps + 1)
     smooth = not slices.is_linear_gaussian  # past the last evidence the two agree, so take the quicker
     return compute_posteriors(slices, extended, targets, smooth, memory_limit, ahead.ravel()).T
@@ -174,7 +177,7 @@ def _forecast_number(slices: Slices, sequences: Sequences, target: int, steps: i
         raise TooLargeError(f"A forecast over {n_states:,} joint states is past the network's memory_limit")
     now = dict(zip(switches, list_configurations([model.sizes[v] for v in switches]).T, strict=True))
     chain = to_markov_chain(slices, switches, memory_limit)
-    moves = chain.emission[np.broadcast_to(ravel_codes(chain.variables, model.sizes, now), n_states)]
+    switching = chain.emission[np.broadcast_to(ravel_codes(chain.variables, model.sizes, now), n_states)]
     pairs = {v: np.tile(codes, n_states) for v, codes in now.items()}
     pairs |= {n + v: codes.repeat(n_states) for v, codes in now.items()}
     reduced = build_matrices(slices.families[1], numbers, n, pairs, n_states**2).solve()
@@ -188,7 +191,7 @@ def _forecast_number(slices: Slices, sequences: Sequences, target: int, steps: i
     covariances = np.zeros((*means.shape, size))
     result, position = np.empty((len(latest), steps, 2)), numbers.index(target)
     for step in range(steps):
-        joint = belief[:, :, None] * moves
+        joint = belief[:, :, None] * switching
         origins, belief = normalise_rows(joint.swapaxes(1, 2)), joint.sum(axis=1)
         pair_means = offsets + np.einsum("ijab,sib->sija", transitions, means)
         means = np.einsum("sji,sija->sja", origins, pair_means)
@@ -237,8 +240,7 @@ def complete_path(interface: Interface, path: np.ndarray) -> dict[int, np.ndarra
     columns |= {variable: codes[path] for variable, codes in zip(interface.variables, states.T, strict=True)}
     columns |= dict.fromkeys(slices.numeric, np.zeros(len(path), np.intp))
     has_missing = np.any([codes == MISSING for codes in columns.values()], axis=0)
-    is_first = np.zeros(len(path), bool)
-    is_first[sequences.starts] = True
+    is_first = sequences.is_first
     for model, applies, lagged in [(slices.initial, is_first, ()), (slices.two_slice, ~is_first, slices.interface)]:
         rows = np.flatnonzero(applies & has_missing)
         cases = {variable: codes[rows] for variable, codes in columns.items()}
@@ -249,13 +251,12 @@ def complete_path(interface: Interface, path: np.ndarray) -> dict[int, np.ndarra
 
 
 def _fill_numbers(slices: Slices, sequences: Sequences, columns: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
-    """Add the numbers to the codes of a path, with each blank at its mean given the path."""
+    """Add the numbers to the codes of a path, with each missing one at its mean given the path."""
     if not slices.numeric:
         return columns
     values = sequences.stack_numbers(slices.numeric)
     if np.isnan(values).any():
-        known = columns | {slices.n + variable: np.roll(codes, 1) for variable, codes in columns.items()}
-        gaussians = GaussianEmissions(slices, sequences, set(slices.numeric), known)
+        gaussians = GaussianEmissions(slices, sequences, set(slices.numeric), slices.add_previous(columns))
         values, _ = gaussians.compute_means_and_sds(np.ones((1, len(sequences.labels))))
     return columns | dict(zip(slices.numeric, values, strict=True))
 

@@ -201,7 +201,7 @@ class Interface:
         self.check_memory(8 * _PEAK_COPIES * self.n_states * (self.n_states * n_matrices + n_rows))
         self.check_memory(max(factor.memory for factor in (self.initial, self.transition, self.emission)))
 
-    def count_blank_states(self) -> float:
+    def count_unobserved_states(self) -> float:
         """Return how many joint states the interface's unobserved variables have in a row, on average."""
         sizes, columns = self.slices.two_slice.sizes, self.sequences.columns
         widths = np.ones(len(self.sequences.labels))
@@ -252,11 +252,11 @@ class Interface:
         """Add the log densities of the numbers, after which each row has tables of its own."""
         if self.gaussians is None:
             return factors
-        (transitions, emissions), (moves, readings) = factors, self.compute_log_densities(families)
-        if moves is not None:
-            transitions = IndexedTables(moves + transitions.take(slice(None)))
-        readings[:, self.emitting_rows] += emissions.take(self.emitting_rows)
-        return transitions, IndexedTables(readings)
+        (transitions, emissions), (for_transitions, for_emissions) = factors, self.compute_log_densities(families)
+        if for_transitions is not None:
+            transitions = IndexedTables(for_transitions + transitions.take(slice(None)))
+        for_emissions[:, self.emitting_rows] += emissions.take(self.emitting_rows)
+        return transitions, IndexedTables(for_emissions)
 
     @property
     def emitting_rows(self) -> np.ndarray | slice:

@@ -8,6 +8,7 @@ Sequences are laid end to end, and the transition out of each one's last row res
 
 import math
 import warnings
+from collections.abc import Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,10 @@ import pandas as pd
 
 from bayeswork.core.errors import ImpossibleEvidenceError, ModelError, TooLargeError
 from bayeswork.gaussian.arc_reversal import compute_sds
+from bayeswork.gaussian.inference import OVERFLOW_MESSAGE
+from bayeswork.gaussian.nodes import GaussianCPD
 from bayeswork.inference.elimination import Scope
-from bayeswork.temporal.equations import Families, Moments, build_matrices
+from bayeswork.temporal.equations import Families, StepMoments, build_matrices
 from bayeswork.temporal.series import Sequences
 from bayeswork.temporal.slices import Slices
 
@@ -27,6 +30,12 @@ _MAX_JOINT_WIDTH = 1e8  # of several wide priors, past which their regression is
 _MIN_VARIANCE = 1e-10  # statsmodels skips a reading whose scaled forecast variance is below this
 _EXACT_TOLERANCE = 1e-9  # relative: how nearly such a reading must equal its forecast
 _PEAK_COPIES = 16  # of each row's covariance matrix, in statsmodels' arrays and ours
+
+# From the start to the series, in sds. Less moves or refuses a sound start by chance; more lets one distort the fit.
+_MAX_FREE_DISTANCE = 2
+_MAX_FIXED_DISTANCE = 4
+_DIFFUSE_WIDTH = 1e3  # beside the readings' noise: more is nearer to no prior at all, and loses more digits
+_MOVED_WIDTH = 10  # the least sd of a moved start, in sds of its estimate: less counts the first readings twice
 
 
 class LinearStep(NamedTuple):
@@ -141,7 +150,7 @@ class StateSpace:
 
     def _unscale(self, means: np.ndarray, covariances: np.ndarray) -> Beliefs:
         if not np.isfinite(covariances).all():
-            raise ModelError("The slopes make a mean or an sd too large for a float")
+            raise ModelError(OVERFLOW_MESSAGE)
         return Beliefs(means * self._scales, covariances * self._scales * self._scales[:, None])
 
     def run(self, smooth: bool) -> tuple[Beliefs, float]:
@@ -159,7 +168,7 @@ class StateSpace:
         beliefs = self._unscale(means, covariances)
         with np.errstate(over="ignore"):
             deviance = (precisions * errors**2).sum() + np.log(2 * math.pi * variances[is_noisy]).sum() + penalty
-        # statsmodels lists a row's readings before its blanks, so they are put back in place to find their scales.
+        # statsmodels lists a row's readings before its missing values, so restore their order to find their scales.
         places = np.argsort(np.isnan(scaled), axis=1, kind="stable")
         log_likelihood = -deviance / 2 - np.log(self._reading_scales)[places[is_noisy]].sum()
         return beliefs, float(log_likelihood)
@@ -232,14 +241,13 @@ class StateSpace:
         is_read = np.arange(len(self.observed)) < len(self.observed) - found.nmissing[:, None]
         return _Pass(means.T, covariances.T, np.where(is_read, errors.T, 0), variances.diagonal(), is_read)
 
-    def collect_moments(self) -> tuple[list[Moments], float]:
+    def collect_moments(self) -> tuple[list[StepMoments], float]:
         """Return the E-step's moments of the state, in first rows and in later ones, and the log-likelihood."""
         (means, covariances), log_likelihood = self.run(smooth=True)
-        is_first = np.zeros(len(means), bool)
-        is_first[self.sequences.starts] = True
+        is_first = self.sequences.is_first
         # Each step is a group of its own: a scatter about one mean would lose the noise beside a long trend.
         groups = [
-            Moments(is_initial, {}, self.state, np.ones(rows.sum()), means[rows], covariances[rows].sum(axis=0))
+            StepMoments(is_initial, {}, self.state, np.ones(rows.sum()), means[rows], covariances[rows].sum(axis=0))
             for is_initial, rows in ((True, is_first), (False, ~is_first))
         ]
         return groups, log_likelihood
@@ -264,3 +272,53 @@ def _measure_noise(initial: LinearStep, later: LinearStep) -> np.ndarray:
                 return units
             units, root = np.where(units > 0, units, compute_sds(root)), later.transition @ root
     return np.where(units > 0, units, 1)
+
+
+class StartTest:
+    """A Wald test of the unobserved start nodes against the series, by smoothing under a nearly diffuse prior."""
+
+    def __init__(self, slices: Slices, sequences: Sequences, families: tuple[Families, Families], memory_limit: float):
+        self._slices, self._initial = slices, families[0]
+        space, observed = StateSpace(slices, sequences, (), memory_limit, families), sequences.mark_observed()
+        widths = dict(zip(space.state, space.measure_widths(np.eye(len(space.state))), strict=True))
+        hidden = [v for v in slices.start_variables if v not in observed or not observed[v][sequences.starts].all()]
+        self._variables, self._distance, self._farthest = [v for v in hidden if widths.get(v)], 0.0, 0
+        if not self._variables:
+            return
+        # Each start node's residual is a linear function of the first state.
+        diffuse, contrasts = dict(self._initial), np.equal.outer(self._variables, space.state).astype(float)
+        for row, variable in enumerate(self._variables):
+            cpd, parents, _ = family = self._initial[variable]
+            contrasts[row, list(map(space.state.index, parents))] = -cpd.coefficients[0, 1:]
+            wide = np.hypot(cpd.sds, _DIFFUSE_WIDTH / widths[variable])
+            diffuse[variable] = family._replace(cpd=cpd._replace(sds=wide))
+        beliefs = StateSpace(slices, sequences, (), memory_limit, (diffuse, families[1])).infer(smooth=True)
+        self._errors = (beliefs.means[sequences.starts] - space.initial.offset) @ contrasts.T
+        covariances = contrasts @ beliefs.covariances[sequences.starts] @ contrasts.T
+        self._variances = covariances.diagonal(axis1=1, axis2=2).clip(0)
+        prior_variances = np.concatenate([self._initial[variable].cpd.sds for variable in self._variables]) ** 2
+        units = np.sqrt(self._variances + prior_variances)
+        units[units == 0] = np.inf  # the filter itself refuses a contradiction with no noise
+        scores = self._errors / units
+        precisions = np.linalg.pinv((covariances + np.diag(prior_variances)) / units[:, None] / units[..., None])
+        self._distance = np.sqrt(np.einsum("si,sij,sj->", scores, precisions, scores).clip(0) / scores.size)
+        self._farthest = self._variables[(scores**2).sum(axis=0).argmax()]
+
+    def move(self, free: Set[int]) -> dict[int, GaussianCPD]:
+        """Return wide CPDs where the series begins for the `free` variables, or none if it agrees with the start."""
+        moved = {}
+        for variable in free & set(self._variables) if self._distance > _MAX_FREE_DISTANCE else ():
+            cpd, column = self._initial[variable].cpd, self._variables.index(variable)
+            errors, coefficients = self._errors[:, column], cpd.coefficients.copy()
+            coefficients[0, 0] += errors.mean()
+            variance = np.mean(errors**2 + _MOVED_WIDTH**2 * self._variances[:, column])
+            moved[variable] = cpd._replace(coefficients=coefficients, sds=np.sqrt(cpd.sds**2 + variance))
+        return moved
+
+    def check(self) -> None:
+        """Refuse a start that the series contradicts."""
+        if self._distance > _MAX_FIXED_DISTANCE:
+            raise ModelError(
+                f"The series begins far from where start puts {self._slices.nodes[self._farthest].name}, which would "
+                "distort the fit. Give it a nearer intercept or a much larger sd in start"
+            )

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from bayeswork.core.codes import Given
 from bayeswork.core.errors import BayesworkError, FormatError, ModelError, check_count
 from bayeswork.core.labels import Labels, Name, State, format_list
+from bayeswork.gaussian.model import MixedNode, list_parent_names
 from bayeswork.inference.em import MAX_ITER, TOLERANCE, StoppingRule
 from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.kinds.base import BaseNetwork
@@ -26,14 +26,13 @@ from bayeswork.smoothing import CPTSmoothing, PseudoCounts
 from bayeswork.tables.columns import Unknown
 from bayeswork.tables.partitions import Frame
 from bayeswork.temporal import inference
-from bayeswork.temporal.equations import sample_numbers
 from bayeswork.temporal.explain import explain_series
 from bayeswork.temporal.fitting import SeriesFitter
-from bayeswork.temporal.particle_filter import ParticleFilter
 from bayeswork.temporal.questions import QUESTIONS, Unroller, count_steps_named, unroll
+from bayeswork.temporal.sampling import ParticleFilter, sample_numbers, sample_sequence
 from bayeswork.temporal.series import ColumnNames, EncodedSeries, SeriesOptions
-from bayeswork.temporal.slices import ChanceNode, Slices, format_temporal, list_parent_names, read_temporal
-from bayeswork.temporal.stationary import sample_sequence, solve_stationary, to_markov_chain
+from bayeswork.temporal.slices import Slices, format_temporal, read_temporal
+from bayeswork.temporal.stationary import solve_stationary, to_markov_chain
 from bayeswork.temporal.times import Every
 
 _FILTERS = Labels(["exact", "particle"], "a method of filtering")
@@ -94,8 +93,8 @@ class TemporalNetwork(BaseNetwork):
 
     def __init__(
         self,
-        nodes: Iterable[ChanceNode],
-        start: Iterable[ChanceNode] = (),
+        nodes: Iterable[MixedNode],
+        start: Iterable[MixedNode] = (),
         first: int = 1,
         *,
         memory_limit: float = DEFAULT_MEMORY_LIMIT,
@@ -268,7 +267,7 @@ class TemporalNetwork(BaseNetwork):
         BayesworkError
             If the times are out of order or have gaps, or if no particle explains a row.
         TooLargeError
-            If too many unobserved variables are entangled from step to step for `memory_limit`.
+            If too many unobserved variables link one step to the next for `memory_limit`.
         """
         encoded = EncodedSeries(self._slices, series, SeriesOptions(by, time, every, unknown, ignore))
         if _FILTERS.match(method) == "exact":
@@ -416,8 +415,7 @@ class TemporalNetwork(BaseNetwork):
         return inference.compute_log_likelihood(self._slices, sequences, self.memory_limit)
 
     def _count_cases(self, data: Frame, by: ColumnNames = None, **options: Any) -> float:
-        observed = EncodedSeries(self._slices, data, SeriesOptions(by, **options)).sequences.mark_observed()
-        return float(np.any(list(observed.values()), axis=0).sum())
+        return float(EncodedSeries(self._slices, data, SeriesOptions(by, **options)).sequences.has_evidence.sum())
 
     def fit(
         self,
@@ -436,9 +434,9 @@ class TemporalNetwork(BaseNetwork):
     ) -> "TemporalNetwork":
         """Return a new network fitted by EM (Baum-Welch) from this one's parameters, or by counting.
 
-        All steps share the parameters. A typed 0 in a CPT is structural, and stays. So do an sd of 0, a slope of 1 on
-        a hidden number with any intercept of 0 beside it, and any row that no case touches. An intercept, slope or sd
-        that is typed as one number for all states stays one number.
+        All steps share the parameters. A 0 in a CPT is structural, and stays. So do an sd of 0, a slope of 1 on a
+        hidden Gaussian variable with any intercept of 0 beside it, and any row with no data. An intercept, slope or sd
+        that is given as one number for all states stays tied.
 
         Parameters
         ----------
@@ -447,7 +445,7 @@ class TemporalNetwork(BaseNetwork):
         smoothing : "auto", float, MEstimate or BDeu
             The pseudo-counts, as for `learn`.
         fixed : name or list of names, optional
-            Variables whose nodes stay as typed, in `start` too.
+            Variables whose parameters are not learnt, in `start` either.
         steps : int, optional
             Run exactly this many iterations of Baum-Welch, without acceleration, as a textbook does.
         max_iter : int
@@ -479,11 +477,9 @@ class TemporalNetwork(BaseNetwork):
         [0.75, 0.25]
         """
         sequences = EncodedSeries(self._slices, series, SeriesOptions(by, time, every, unknown, ignore)).sequences
-        prior, kept = (
-            PseudoCounts(smoothing, self.variables),
-            set(() if fixed is None else self._initial.positions(fixed)),
-        )
-        fitter = SeriesFitter(self._slices, sequences, prior, kept, self.memory_limit)
+        prior = PseudoCounts(smoothing, self.variables)
+        fixed_variables = set(() if fixed is None else self._initial.positions(fixed))
+        fitter = SeriesFitter(self._slices, sequences, prior, fixed_variables, self.memory_limit)
         nodes, start, estimate, _ = fitter.fit(steps, StoppingRule(max_iter, tolerance))
         fitted = TemporalNetwork(nodes, start, self.first, memory_limit=self.memory_limit)
         fitted.objective, fitted.converged = estimate.objective, estimate.converged
@@ -512,7 +508,7 @@ class TemporalNetwork(BaseNetwork):
             for variable, values in codes.items()
         }
         if slices.numeric:
-            columns |= sample_numbers(*slices.families, slices.n, codes, max(1, steps), rng)
+            columns |= sample_numbers(slices, codes, max(1, steps), rng)
         return pd.DataFrame({model.names[variable]: values[:steps] for variable, values in columns.items()})
 
     def unroll(self, steps: int) -> Any:
@@ -621,6 +617,16 @@ class TemporalNetwork(BaseNetwork):
         return self.unroll(steps).draw(given, show=show, target=target, title=title, around=around)
 
 
+def _read_timed_around(slices: Slices, around: Name | Iterable[Name], steps: int) -> tuple[list[Name], int]:
+    """Give a step to each name that has none, and count the slices to draw. A child may be in the next slice."""
+    names = [around] if isinstance(around, str) or not isinstance(around, Iterable) else list(around)
+    variables = [slices.variables.find(name) for name in names]
+    timed = [name for name, variable in zip(names, variables, strict=True) if variable is None]
+    steps = max(steps, count_steps_named(slices, timed) + 1)
+    timed += [slices.name_at(variable, step) for variable in variables if variable is not None for step in range(steps)]
+    return timed, steps
+
+
 def _read_toml(spec: Specification) -> TemporalNetwork:
     return TemporalNetwork(*read_temporal(spec.keys))
 
@@ -639,13 +645,3 @@ KIND = Kind(
     questions=QUESTIONS,
     reference="bayeswork.check.reference.temporal:make_reference",
 )
-
-
-def _read_timed_around(slices: Slices, around: Name | Iterable[Name], steps: int) -> tuple[list[Name], int]:
-    """Give a step to each name that has none, and count the slices to draw. A child may be in the next slice."""
-    names = [around] if isinstance(around, str) or not isinstance(around, Iterable) else list(around)
-    variables = [slices.variables.find(name) for name in names]
-    timed = [name for name, variable in zip(names, variables, strict=True) if variable is None]
-    steps = max(steps, count_steps_named(slices, timed) + 1)
-    timed += [slices.name_at(variable, step) for variable in variables if variable is not None for step in range(steps)]
-    return timed, steps

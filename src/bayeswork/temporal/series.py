@@ -34,7 +34,7 @@ ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
 class Sequences(NamedTuple):
     """Encoded sequences, concatenated, with a row for every step. `starts` holds the first row of each.
 
-    `columns` holds the discrete variables' codes, and `numbers` the Gaussian variables' values, with NaN for a blank.
+    `columns` holds the discrete variables' codes, and `numbers` the Gaussian variables' values, with NaN if missing.
     Error messages name a row by its entry in `labels` and by the `keys` of its sequence: an Index for each `by`
     column, with a value for each sequence.
     """
@@ -69,6 +69,18 @@ class Sequences(NamedTuple):
         """The last row of each sequence."""
         return self.starts + self.lengths - 1
 
+    @property
+    def is_first(self) -> np.ndarray:
+        """The mask of each sequence's first row."""
+        mask = np.zeros(len(self.labels), bool)
+        mask[self.starts] = True
+        return mask
+
+    @property
+    def has_evidence(self) -> np.ndarray:
+        """The mask of the rows that observe any variable."""
+        return np.any(list(self.mark_observed().values()), axis=0)
+
     def mark_observed(self) -> dict[int, np.ndarray]:
         """Return the mask of the rows that observe each variable, for the variables that any row observes."""
         masks = {variable: codes != MISSING for variable, codes in self.columns.items()}
@@ -77,8 +89,8 @@ class Sequences(NamedTuple):
 
     def stack_numbers(self, variables: Iterable[int]) -> np.ndarray:
         """Return the values of Gaussian variables, of shape (n_variables, n_rows)."""
-        blank = np.broadcast_to(np.nan, len(self.labels))
-        return np.array([self.numbers.get(variable, blank) for variable in variables])
+        missing = np.broadcast_to(np.nan, len(self.labels))
+        return np.array([self.numbers.get(variable, missing) for variable in variables])
 
     def select(self, rows: np.ndarray) -> "Sequences":
         """Keep the rows in a mask, and the sequences whose first rows are among them."""
@@ -87,13 +99,13 @@ class Sequences(NamedTuple):
         starts, keys = rows.cumsum()[self.starts[kept]] - 1, tuple(key[kept] for key in self.keys)
         return Sequences(columns, numbers, starts, self.labels[rows], keys)
 
-    def insert_blanks(self, before: np.ndarray, after: np.ndarray | int = 0) -> tuple["Sequences", np.ndarray]:
+    def insert_steps(self, before: np.ndarray, after: np.ndarray | int = 0) -> tuple["Sequences", np.ndarray]:
         """Add so many unobserved steps before and after each row. Also return where the old rows now are."""
         sizes = before + 1 + after
         rows, n_rows = sizes.cumsum() - 1 - after, sizes.sum()
 
-        def spread(values: np.ndarray, blank: float) -> np.ndarray:
-            result = np.full(n_rows, blank, values.dtype)
+        def spread(values: np.ndarray, missing: float) -> np.ndarray:
+            result = np.full(n_rows, missing, values.dtype)
             result[rows] = values
             return result
 
@@ -145,7 +157,7 @@ class EncodedSeries:
             self._insert_skipped_steps(order, time, every)
 
     def _insert_skipped_steps(self, order: np.ndarray | slice, time: TimeColumn | None, every: Every) -> None:
-        """Check the rows' times, and add a blank row for each step that they skip."""
+        """Check the rows' times, and add an unobserved row for each step that they skip."""
         frame, key_names = self.frame, {key.name for key in self.sequences.keys}
         others: list[Cells] = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
         others += [
@@ -168,7 +180,7 @@ class EncodedSeries:
                 _check_no_forgotten_key(others, candidates)
             raise
         if skipped.any():
-            self.sequences, rows = self.sequences.insert_blanks(skipped)
+            self.sequences, rows = self.sequences.insert_steps(skipped)
             self._rows = rows[self._rows]
 
     def _restore_order(self, values: np.ndarray) -> np.ndarray:
@@ -235,7 +247,7 @@ def factorise_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
     return ids, n_distinct
 
 
-def group_rows(columns: list[np.ndarray]) -> list[np.ndarray]:
+def split_rows(columns: list[np.ndarray]) -> list[np.ndarray]:
     """Return the rows of each distinct combination of some columns of codes."""
     if not len(columns[0]):
         return []
@@ -266,9 +278,11 @@ def sort_rows(keys: list[Cells], time: TimeColumn | None, n_rows: int) -> tuple[
     if time is None:
         is_sorted = not (sequence_ids[1:] < sequence_ids[:-1]).any()
         return slice(None) if is_sorted else np.argsort(sequence_ids, kind="stable"), starts
-    if (blank := np.isnan(time.readings[0].values)).any():
-        raise _to_column(time.columns[0]).make_row_error(blank, "this is not a time, so the row cannot be put in order")
-    order, *other_orders = (np.lexsort([reading.values, sequence_ids]) for reading in time.readings)
+    if (missing := np.isnan(time.interpretations[0].values)).any():
+        raise _to_column(time.columns[0]).make_row_error(
+            missing, "this is not a time, so the row cannot be put in order"
+        )
+    order, *other_orders = (np.lexsort([each.values, sequence_ids]) for each in time.interpretations)
     if any((other != order).any() for other in other_orders):
         raise make_ambiguity_error(time)
     return order, starts
@@ -292,7 +306,7 @@ def _factorise_key(cells: Cells) -> np.ndarray:
 def _check_no_forgotten_key(columns: list[Cells], times: list[TimeColumn]) -> None:
     """Name a column that looks like the id of a sequence: its values recur, but never at the same time."""
     for time in times:
-        moments, distinct = pd.factorize(time.readings[0].values)
+        moments, distinct = pd.factorize(time.interpretations[0].values)
         for cells in columns if len(distinct) < len(moments) else ():
             codes, values = pd.factorize(cells.astype(str))
             is_time = any(cells is other for candidate in times for other in candidate.columns)

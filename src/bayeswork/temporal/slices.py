@@ -6,23 +6,29 @@ In TOML, [nodes.Rain] describes a variable as in any network, and [start.Rain] g
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import cache
-from typing import Any, NamedTuple, Self, TypeAlias, cast
+from typing import Any, NamedTuple, Self, cast
 
 import msgspec
 import numpy as np
 import pandas as pd
 
+from bayeswork.core.codes import CodedColumns
 from bayeswork.core.errors import BayesworkError, ModelError, TooLargeError, UnknownNameError, check_count
 from bayeswork.core.files import validate_toml_table
-from bayeswork.core.labels import Labels, Name, Names, format_list
-from bayeswork.gaussian.nodes import GaussianNode, expand_node, format_gaussian_node, read_mixed_nodes
+from bayeswork.core.labels import Name, Names, format_list
+from bayeswork.gaussian.model import MixedNode, check_parent_kinds, list_parent_names, to_discrete_node
+from bayeswork.gaussian.nodes import (
+    GaussianNode,
+    copy_gaussian_node,
+    expand_node,
+    format_gaussian_node,
+    read_mixed_nodes,
+)
 from bayeswork.network.formats.toml import FORMAT, format_node
 from bayeswork.network.model import Model, find_reachable
 from bayeswork.network.nodes import Binomial, Node, NoisyOr, check_label, rename_parents
 from bayeswork.network.plates import refuse_plates
 from bayeswork.temporal.equations import Families, GaussianFamily
-
-ChanceNode: TypeAlias = Node | GaussianNode
 
 MAX_UNROLLED_NODES = 50_000  # a higher limit reaches later steps, but every node takes time and memory to build
 
@@ -71,7 +77,7 @@ class TimedVariable(NamedTuple):
 class Slices:
     """The two ordinary networks that define a dynamic one.
 
-    In them, and in `nodes` and `start`, a Gaussian variable is a stand-in with one bin and no parents. `families`
+    In them, and in `nodes` and `start`, a Gaussian variable is a placeholder with one bin and no parents. `families`
     holds its equations, and `given_nodes` and `given_start` its node.
 
     Attributes
@@ -94,7 +100,7 @@ class Slices:
         The number that the first step has in names such as "Rain[1]".
     """
 
-    def __init__(self, nodes: Iterable[ChanceNode], start: Iterable[ChanceNode], first: int):
+    def __init__(self, nodes: Iterable[MixedNode], start: Iterable[MixedNode], first: int):
         check_count(first, "first", minimum=0)
         given = _check_chance_nodes(nodes, "nodes")
         self.first, self.n = int(first), len(given)
@@ -102,9 +108,10 @@ class Slices:
         self.numeric = tuple(variable for variable, node in enumerate(given) if isinstance(node, GaussianNode))
         starts = self._match_start_nodes(given, _check_chance_nodes(start, "start"))
         self.start_variables = tuple(sorted(starts))
-        stand_ins, lagged = list(map(_to_discrete, given)), [_make_lagged_node(_to_discrete(node)) for node in given]
+        placeholders = list(map(to_discrete_node, given))
+        lagged = list(map(_make_lagged_node, placeholders))
         self._check_graph([*given, *lagged])
-        self.two_slice = Model([*stand_ins, *lagged])
+        self.two_slice = Model([*placeholders, *lagged])
         self.nodes = cast(tuple[Node, ...], self.two_slice.nodes[: self.n])
         self.interface = self.lagged_parents(set(range(self.n)))
         later = self._expand_families(given, self.two_slice)
@@ -115,7 +122,7 @@ class Slices:
         first_nodes = [starts.get(variable, node) for variable, node in enumerate(self.given_nodes)]
         try:
             self._check_graph(first_nodes)
-            self.initial = Model(map(_to_discrete, first_nodes))
+            self.initial = Model(map(to_discrete_node, first_nodes))
             self.families = self._expand_families(first_nodes, self.initial), later
         except ModelError as error:
             raise ModelError(f"At the first step: {error}") from None
@@ -123,9 +130,9 @@ class Slices:
         pairs = zip(self.start_variables, self.start, strict=True)
         self.given_start = [starts[variable] if variable in self.numeric else node for variable, node in pairs]
 
-    def _match_start_nodes(self, nodes: Sequence[ChanceNode], start: Iterable[ChanceNode]) -> dict[int, ChanceNode]:
+    def _match_start_nodes(self, nodes: Sequence[MixedNode], start: Iterable[MixedNode]) -> dict[int, MixedNode]:
         """Validate the initial slice's nodes, and return them by variable with their states filled in."""
-        starts: dict[int, ChanceNode] = {}
+        starts: dict[int, MixedNode] = {}
         for node in start:
             if (variable := self.variables.find(node.name)) is None:
                 raise ModelError(f"In start, {self.variables.make_unknown_error(node.name)}")
@@ -144,23 +151,18 @@ class Slices:
                 )
         return starts
 
-    def _check_graph(self, nodes: Sequence[ChanceNode]) -> None:
-        """Check the edges at Gaussian nodes, which their stand-ins lack."""
+    def _check_graph(self, nodes: Sequence[MixedNode]) -> None:
+        """Check the edges at Gaussian nodes, which their placeholders lack."""
         if not self.numeric:
             return
         graph = Model(Node(node.name, parents=list_parent_names(node)) for node in nodes)
-        for node, parents in zip(nodes, graph.parents, strict=True):
-            n_numbers = len(node.parents) if isinstance(node, GaussianNode) else 0
-            for position, parent in enumerate(reversed(parents)):
-                if position < n_numbers and parent % self.n not in self.numeric:
-                    raise ModelError(f"{graph.names[parent]} is discrete, so {node.name} must name it in `by`")
-                if position >= n_numbers and parent % self.n in self.numeric:
-                    raise ModelError(f"{graph.names[parent]} is a number, so {node.name} can only have a slope on it")
+        numeric = {variable: node for variable, node in enumerate(nodes) if variable % self.n in self.numeric}
+        check_parent_kinds(graph, {variable: graph.positions(node.parents) for variable, node in numeric.items()})
 
-    def _expand_families(self, nodes: Sequence[ChanceNode], model: Model) -> Families:
+    def _expand_families(self, nodes: Sequence[MixedNode], model: Model) -> Families:
         return {
             variable: GaussianFamily(
-                expand_node(node, self.get_states),
+                expand_node(node, model),
                 model.positions(node.parents),
                 model.positions(node.discrete_parents),
             )
@@ -172,9 +174,9 @@ class Slices:
     def is_linear_gaussian(self) -> bool:
         return len(self.numeric) == self.n
 
-    def get_states(self, name: Name) -> Labels:
-        """Return the states of a variable of either slice."""
-        return self.two_slice.states[self.two_slice.variables.position(name)]
+    def add_previous(self, codes: CodedColumns) -> CodedColumns:
+        """Add each variable's codes at the step before. Those of a sequence's first row must not be read."""
+        return codes | {self.n + variable: np.roll(column, 1) for variable, column in codes.items()}
 
     def get_families(self, is_initial: bool) -> Families:
         return self.families[0 if is_initial else 1]
@@ -274,37 +276,19 @@ class Slices:
         expand = cache(Model.expand_given_cpt)
         return (self._unroll_node(variable, step, expand) for step in range(steps) for variable in range(self.n))
 
-    def _unroll_node(self, variable: int, step: int, expand: Callable[[Model, int], np.ndarray]) -> ChanceNode:
-        model = self.two_slice if step else self.initial
+    def _unroll_node(self, variable: int, step: int, expand: Callable[[Model, int], np.ndarray]) -> MixedNode:
+        model, name = self.two_slice if step else self.initial, self.name_at(variable, step)
+        parents = _list_parents(variable, model, self.get_families(is_initial=not step))
+        names = {parent: self.name_at(parent % self.n, step - parent // self.n) for parent in parents}
         if variable in self.numeric:
-            return self._unroll_gaussian_node(variable, step)
+            is_start = not step and variable in self.start_variables
+            given = self.given_start[self.start_variables.index(variable)] if is_start else self.given_nodes[variable]
+            return copy_gaussian_node(cast(GaussianNode, given), name, list(names.values()))
         node = model.nodes[variable]
-        names = {parent: self.name_at(parent % self.n, step - parent // self.n) for parent in model.parents[variable]}
         table: NoisyOr | np.ndarray | None = None if node.table is None else expand(model, variable)
         if isinstance(node.table, NoisyOr | Binomial):  # exact arithmetic would expose the rounded CPT
-            table = rename_parents(node.table, {model.names[parent]: name for parent, name in names.items()})
-        name = self.name_at(variable, step)
+            table = rename_parents(node.table, {model.names[parent]: new for parent, new in names.items()})
         return Node(name, node.states, table, names.values(), node.cuts, typical=node.typical, learnt=node.learnt)
-
-    def _unroll_gaussian_node(self, variable: int, step: int) -> GaussianNode:
-        is_start = not step and variable in self.start_variables
-        node = self.given_start[self.start_variables.index(variable)] if is_start else self.given_nodes[variable]
-        assert isinstance(node, GaussianNode)
-
-        def rename(name: Name) -> str:
-            lag, parent = divmod(self.two_slice.variables.position(name), self.n)
-            return self.name_at(parent, step - lag)
-
-        parents, shifts = (
-            {rename(name): value for name, value in part.items()} for part in (node.parents, node.shifts)
-        )
-        by = list(map(rename, node.by))
-        return node.changed(name=self.name_at(variable, step), parents=parents, by=by, shifts=shifts)
-
-
-def list_parent_names(node: ChanceNode) -> list[Name]:
-    """Return a node's discrete parents, and then any that are numbers."""
-    return [*node.discrete_parents, *node.parents] if isinstance(node, GaussianNode) else list(node.parents)
 
 
 def _list_parents(variable: int, model: Model, families: Families) -> tuple[int, ...]:
@@ -312,17 +296,13 @@ def _list_parents(variable: int, model: Model, families: Families) -> tuple[int,
     return model.parents[variable] if family is None else family.discrete_parents + family.parents
 
 
-def _check_chance_nodes(nodes: object, argument: str) -> tuple[ChanceNode, ...]:
+def _check_chance_nodes(nodes: object, argument: str) -> tuple[MixedNode, ...]:
     """Return the nodes as a tuple, refusing decisions, utilities and anything else that is not a chance node."""
     items = tuple(nodes) if isinstance(nodes, Iterable) else (nodes,)
-    if not all(isinstance(node, ChanceNode) for node in items):
+    if not all(isinstance(node, MixedNode) for node in items):
         raise ModelError(f"A TemporalNetwork's {argument} must be a list of Nodes, with no decisions or utilities")
     refuse_plates(items, "but in a TemporalNetwork brackets hold the step. Give each copy a node of its own")
     return items
-
-
-def _to_discrete(node: ChanceNode) -> Node:
-    return Node(node.name, ["any number"], [1], cuts=[]) if isinstance(node, GaussianNode) else node
 
 
 def _make_lagged_node(node: Node) -> Node:
@@ -340,7 +320,7 @@ class _TemporalKeys(msgspec.Struct):
     start: dict[str, Any] = {}
 
 
-def read_temporal(document: dict[str, Any]) -> tuple[list[ChanceNode], list[ChanceNode], int]:
+def read_temporal(document: dict[str, Any]) -> tuple[list[MixedNode], list[MixedNode], int]:
     """Read a TOML document's nodes, its initial slice's nodes, and the number of its first step."""
     keys = validate_toml_table(document, _TemporalKeys, "a temporal network")
     return read_mixed_nodes(keys.nodes), read_mixed_nodes(keys.start), keys.first

@@ -1,20 +1,17 @@
-"""A dynamic network without evidence: its stationary distribution, by GTH elimination, and ancestral sampling.
+"""The stationary distribution of a dynamic network, by GTH elimination.
 
-The interface variables then form a homogeneous Markov chain.
+Without evidence, the interface variables form a homogeneous Markov chain.
 """
 
-from bisect import bisect_right
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from bayeswork.core.codes import CodedColumns
 from bayeswork.core.errors import ModelError
 from bayeswork.inference.elimination import Factor, Plan, Scope
 from bayeswork.inference.execution import Execution, load_leaves
 from bayeswork.inference.semirings import FLOATS, FRACTIONS
-from bayeswork.network.sampling import sample_forwards
 from bayeswork.temporal.interface_algorithm import check_interface_memory
 from bayeswork.temporal.slices import Slices
 
@@ -90,28 +87,3 @@ def _solve_gth(matrix: np.ndarray) -> np.ndarray:
         pi[state] = pi[:state] @ matrix[:state, state]
         pi[: state + 1] /= pi[: state + 1].sum()  # otherwise a π that grows geometrically would overflow
     return pi
-
-
-def sample_sequence(slices: Slices, steps: int, rng: np.random.Generator) -> CodedColumns:
-    """Draw each variable's codes for `steps` steps, at least one, by ancestral sampling."""
-    model, n = slices.two_slice, slices.n
-    initial = sample_forwards(slices.initial, slices.initial.order, {}, 1, rng)
-    # Only the interface and its ancestors must be drawn a step at a time, and plain lists are fastest for that.
-    ancestors = model.ancestors(slices.interface)
-    sequential = [variable for variable in model.order if variable in ancestors and variable < n]
-    paths = {variable: [int(initial[variable][0])] for variable in sequential}
-    samplers = []
-    for variable in sequential:
-        cumulative = model.cpts[variable].cumsum(axis=-1)
-        cdf = (cumulative / cumulative[..., -1:]).tolist()
-        parents = [(paths[parent % n], parent // n) for parent in model.parents[variable]]
-        samplers.append((paths[variable], cdf, parents, rng.random(steps).data))
-    for step in range(1, steps):
-        for path, cdf, parents, uniforms in samplers:
-            for parent_path, lag in parents:
-                cdf = cdf[parent_path[step - lag]]
-            path.append(bisect_right(cdf, uniforms[step]))
-    known = {variable: np.array(path[1:], int) for variable, path in paths.items()}
-    known |= {n + variable: np.array(paths[variable][:-1], int) for variable in slices.interface}
-    rest = sample_forwards(model, [v for v in model.order if v < n or v in known], known, steps - 1, rng)
-    return {variable: np.concatenate([initial[variable], rest[variable]]) for variable in range(n)}

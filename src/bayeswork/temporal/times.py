@@ -1,10 +1,8 @@
 """The time of each row of a series: finding it, checking its order and spacing, and counting the steps between rows.
 
-A row is a step only if the time says so. Spacing is judged in the series' own unit, so months and business days are
-regular although their lengths differ.
+Spacing is measured in the series' own unit, so months and business days are regular although their lengths differ.
 """
 
-import calendar
 import math
 import re
 import warnings
@@ -15,19 +13,19 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 from pandas.tseries.frequencies import to_offset
 
 from bayeswork.core.codes import to_finite_number
 from bayeswork.core.errors import BayesworkError, TooLargeError
 from bayeswork.core.labels import split_name
+from bayeswork.tables.dates import DATE_TEXT, MONTHS, parse_dates
 
 Every: TypeAlias = float | str | timedelta | pd.DateOffset | None
 Cells: TypeAlias = pd.Series | pd.Index
 
 MAX_SKIPPED_STEPS = 10_000_000  # each becomes a row; more are likelier a wrong `every` than a real series
 _MAX_JITTER = 0.25  # of a step: more accepts sloppier clocks, and lets real gaps pass as jitter
-_MIN_ONE_WAY_SHARE = 0.75  # of the moves of a column such as wait_time, for it to count as a time and not a measure
+_MIN_ONE_WAY_SHARE = 0.75  # of the changes in a column such as wait_time, for it to count as a time and not a measure
 
 _CYCLIC_WORDS = {"quarter", "month", "week", "day", "hour", "minute"}
 _TIME_WORDS = _CYCLIC_WORDS | {"year", "date", "datetime", "timestamp", "time", "timepoint", "step", "timestep"}
@@ -46,12 +44,6 @@ _COMPOUNDS = [
     ("date", "hour"),
     ("day", "hour"),
 ]
-_MONTHS = {name[:3].casefold(): number for number, name in enumerate(calendar.month_name) if name}
-_DATE_TEXT = re.compile(
-    r"\d{4}([-/]\d\d$|[-/.]\d\d?[-/.]\d|[- ]?Q[1-4]$)|\d\d?([-/.])\d\d?\2(\d\d|\d{4})\b(?!\.)|\d\d?/\d{4}$"
-    rf"|(\d\d?[- ])?({'|'.join(_MONTHS)})[a-z]*([- ](\d\d?,? )?\d{{4}}\b|-\d\d$)",
-    re.IGNORECASE,
-)
 _PERIOD_LAYOUTS = [  # such as 2020M1, 2020-W05 and Q1 2020
     r"(?i)^(?P<year>\d{4})[-_ :]?(?P<unit>[MQW])(?P<number>\d\d?)$",
     r"(?i)^(?P<unit>[MQW])(?P<number>\d\d?)[-_ /]?(?P<year>\d{4})$",
@@ -65,7 +57,7 @@ _EPOCH = pd.Timestamp("1970-01-01")
 
 
 class Time(NamedTuple):
-    """One reading of the rows' times, as `numbers`, as `dates` or as both. A blank is NaN or NaT."""
+    """One interpretation of the rows' times, as `numbers`, as `dates` or as both. A missing time is NaN or NaT."""
 
     numbers: np.ndarray | None = None
     dates: pd.DatetimeIndex | None = None
@@ -83,10 +75,10 @@ class Time(NamedTuple):
 
 
 class TimeColumn(NamedTuple):
-    """The column, or the columns together, that hold a time. Text such as 01/02/2015 has two `readings`."""
+    """The column, or the columns together, that hold a time. Text such as 01/02/2015 has two `interpretations`."""
 
     columns: list[Cells]
-    readings: list[Time]
+    interpretations: list[Time]
 
     @property
     def name(self) -> str:
@@ -103,16 +95,16 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
     """Return the columns that may be the time of a step, by type or name. `order` and `starts` give the sequences."""
 
     def runs_one_way(time: Time) -> bool:
-        moves = np.delete(np.diff(time.values[order]), starts[1:] - 1)
-        rises, falls = (moves > 0).sum(), (moves < 0).sum()
+        gaps = np.delete(np.diff(time.values[order]), starts[1:] - 1)
+        rises, falls = (gaps > 0).sum(), (gaps < 0).sum()
         return bool(max(rises, falls) >= _MIN_ONE_WAY_SHARE * (rises + falls))
 
     by_word = {_read_word(cells.name): cells for cells in columns}
     found, used = [], []
     for words in _COMPOUNDS:
-        if by_word.keys() >= set(words) and (readings := _combine({word: by_word[word] for word in words})):
+        if by_word.keys() >= set(words) and (interpretations := _combine({word: by_word[word] for word in words})):
             used = [by_word[word] for word in words]
-            found.append(TimeColumn(used, readings))
+            found.append(TimeColumn(used, interpretations))
             break
     for cells in columns:
         if any(cells is other for other in used):
@@ -121,7 +113,7 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
             found.append(TimeColumn([cells], _read_times(cells)))
         elif cells.name == "t" or any(word.removesuffix("s") in _TIME_WORDS for word in _split_words(cells.name)):
             found.append(TimeColumn([cells], list(filter(runs_one_way, _read_times(cells)))))
-    if found := [column for column in found if column.readings]:
+    if found := [column for column in found if column.interpretations]:
         return found
     # An unnamed index of years is the last resort, since it may be row numbers.
     return [read_time([cells]) for cells in columns if cells.name in _NO_NAMES and _holds_years(cells)]
@@ -132,10 +124,10 @@ def read_time(columns: Sequence[Cells]) -> TimeColumn:
     by_word = {_read_word(cells.name): cells for cells in columns}
     column = TimeColumn(list(columns), [])
     if len(columns) == 1:
-        column.readings.extend(_read_times(columns[0]))
+        column.interpretations.extend(_read_times(columns[0]))
     elif any(by_word.keys() == set(words) for words in _COMPOUNDS):
-        column.readings.extend(_combine(by_word))
-    if not column.readings:
+        column.interpretations.extend(_combine(by_word))
+    if not column.interpretations:
         raise BayesworkError(f"{column.name} cannot be read as a time: give one column of numbers or of dates")
     return column
 
@@ -154,7 +146,7 @@ def _read_word(name: Hashable) -> str | None:
 def _holds_dates(cells: Cells) -> bool:
     if cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
         return True
-    return cells.dtype.kind == "O" and any(_DATE_TEXT.match(str(cell).strip()) for cell in cells.array[:3])
+    return cells.dtype.kind == "O" and any(DATE_TEXT.match(str(cell).strip()) for cell in cells.array[:3])
 
 
 def _holds_years(cells: Cells) -> bool:
@@ -174,10 +166,10 @@ def _read_times(cells: Cells) -> list[Time]:
         return [_read_numbers(index.to_numpy(float, na_value=np.nan), _read_word(cells.name))]
     codes, uniques = pd.factorize(index)
     texts = pd.Series([*(str(value).strip() for value in uniques), ""], dtype=object)  # the last is for code -1
-    readings = _parse_texts(texts.mask(texts == ""), _read_word(cells.name))
-    if not readings and isinstance(index, pd.CategoricalIndex) and index.ordered:
+    interpretations = _parse_texts(texts.mask(texts == ""), _read_word(cells.name))
+    if not interpretations and isinstance(index, pd.CategoricalIndex) and index.ordered:
         return [Time(np.where(index.codes < 0, np.nan, index.codes))]
-    return [time.take(codes) for time in readings]
+    return [time.take(codes) for time in interpretations]
 
 
 def _read_numbers(numbers: np.ndarray, word: str | None) -> Time:
@@ -202,8 +194,8 @@ def _parse_texts(texts: pd.Series, word: str | None) -> list[Time]:
     prefix = re.sub(r"\d+$", "", first) if re.fullmatch(r"[^\W\d]+[ _]?\d+", first) else ""
     numbers = pd.to_numeric(texts.str.removeprefix(prefix), errors="coerce").astype(float)
     if word == "month" and known.str.isalpha().all():
-        numbers = texts.str[:3].str.casefold().map(_MONTHS).astype(float)
-    if numbers.count() == len(known) and not _DATE_TEXT.match(first):
+        numbers = texts.str[:3].str.casefold().map(MONTHS).astype(float)
+    if numbers.count() == len(known) and not DATE_TEXT.match(first):
         return [_read_numbers(numbers.to_numpy(), word)]
     for layout in _PERIOD_LAYOUTS:
         if period := re.match(layout, first):
@@ -220,31 +212,17 @@ def _parse_dates(texts: pd.Series) -> list[Time]:
     if re.fullmatch(r"\d\d?:\d\d(:[\d.]+)?", texts.dropna().iloc[0]):
         texts = "1970-01-01 " + texts
     first, *others = texts.dropna()[:3]
-    if not any(_DATE_TEXT.match(text) for text in [first, *others]):
+    if not any(DATE_TEXT.match(text) for text in [first, *others]):
         return []
     if re.search(_UTC_OFFSET, first):
         local = texts.str.replace(_UTC_OFFSET, "", regex=True)
         if local.str[-8:].nunique() == 1:  # at one time of day, steps follow the local calendar and not UTC
             texts, first = local, local.dropna().iloc[0]
-    with warnings.catch_warnings(action="ignore"):
-        if re.match(r"\d{4}-\d\d", first):
-            layouts = ["ISO8601"]
-        elif re.fullmatch(r"[A-Za-z]{3}-\d\d", first):  # a month, as Excel saves it
-            layouts = ["%b-%y"]
-        elif any(month in first.casefold() for month in _MONTHS):
-            layouts = ["mixed"]  # a month's name leaves no doubt, while May does not say if names are shortened
-        elif short := re.fullmatch(r"\d\d?([-/.])\d\d?\1\d\d", first):
-            layouts = [short[1].join(parts) for parts in (["%m", "%d", "%y"], ["%d", "%m", "%y"])]
-        else:
-            orders = [False] if first[:4].isdigit() else [False, True]
-            layouts = list(dict.fromkeys(guess_datetime_format(first, dayfirst) or "mixed" for dayfirst in orders))
-        parsed = [pd.DatetimeIndex(pd.to_datetime(texts, format=f, errors="coerce", utc=True)) for f in layouts]
-    most = max(dates.notna().sum() for dates in parsed)
-    return [Time(dates=dates.tz_localize(None)) for dates in parsed if dates.notna().sum() == most > 0]
+    return [Time(dates=dates) for dates in parse_dates(texts, first)]
 
 
 def _combine(by_word: Mapping[Any, Cells]) -> list[Time]:
-    """Return the readings of a time that is spread over columns, or none if they are not what their names say."""
+    """Return the interpretations of a time that is spread over columns, or none if they do not match their names."""
     parts = {word: _read_times(cells.rename(word)) for word, cells in by_word.items()}
     if not all(parts.values()):
         return []
@@ -296,7 +274,7 @@ class StepCounter:
         """Return the number of steps that are skipped before each row, on which all the `columns` must agree."""
         results, faults = {}, []
         for column in columns:
-            outcomes = [self._judge(column, time.take(self._order), is_named) for time in column.readings]
+            outcomes = [self._judge(column, time.take(self._order), is_named) for time in column.interpretations]
             counts = [outcome for outcome in outcomes if isinstance(outcome, np.ndarray)]
             if any((other != counts[0]).any() for other in counts):
                 raise make_ambiguity_error(column)
@@ -312,11 +290,11 @@ class StepCounter:
         return skipped
 
     def _judge(self, column: TimeColumn, time: Time, is_named: bool) -> np.ndarray | _Fault | None:
-        """Return the skipped steps by one reading, or its fault, or None if it never moves, as a date of birth."""
+        """Return the skipped steps by one interpretation, or its fault, or None for a constant, as a birth date is."""
         rows = np.flatnonzero(~np.isnan(time.values))  # a row with no time is the step after the row before
         time, within = time.take(rows), np.flatnonzero(np.diff(self._sequence_ids[rows]) == 0)
-        moves, distances = np.diff(time.values)[within], np.diff(rows)[within]
-        if not moves.any() and not (is_named and len(moves)):
+        gaps, distances = np.diff(time.values)[within], np.diff(rows)[within]
+        if not gaps.any() and not (is_named and len(gaps)):
             return None
         name, label = column.name, column.columns[0].name
         if is_named or len(column.columns) > 1:
@@ -333,22 +311,22 @@ class StepCounter:
             return _Fault(BayesworkError(message), is_decisive)
 
         by_row, is_cyclic = self._every == "row", _is_cyclic(time, label)
-        is_reversed = bool((moves < 0).mean() >= _MIN_ONE_WAY_SHARE or (moves <= 0).all())
-        if (moves < 0).any() and (is_reversed or not (by_row and is_cyclic)):
+        is_reversed = bool((gaps < 0).mean() >= _MIN_ONE_WAY_SHARE or (gaps <= 0).all())
+        if (gaps < 0).any() and (is_reversed or not (by_row and is_cyclic)):
             advice = "Sort the series by time, or name the column that tells its sequences apart with `by`"
             cycle = '. If it is cyclic, like a month, give every="row"' if is_cyclic and not is_reversed else ""
-            return fault(moves < 0, "goes back", advice + cycle, is_reversed)
+            return fault(gaps < 0, "goes back", advice + cycle, is_reversed)
         skipped = np.zeros(len(self._order), int)
         # An index with a frequency vouches for its spacing, as for business hours or a calendar with holidays.
         has_frequency = isinstance(column.columns[0], pd.DatetimeIndex) and column.columns[0].freq is not None
         if by_row or (self._every is None and has_frequency and (np.abs(np.diff(self._order)) == 1).all()):
             return skipped
         repeats = 'Name the column that tells sequences apart with `by`, or give every="row" if each row is a step'
-        if not moves.all():
-            return fault(moves == 0, "does not advance", repeats)
+        if not gaps.all():
+            return fault(gaps == 0, "does not advance", repeats)
         crowded = "That leaves no step for a row between them that has no time: delete that row, or give it one"
         if self._every is None:
-            units = [(unit, lengths[within]) for unit, lengths in _measure_moves(time)]
+            units = [(unit, lengths[within]) for unit, lengths in _measure_gaps(time)]
             if any(_is_even(lengths / distances) for _, lengths in units):
                 return skipped
             every, steps = _suggest_step(units)
@@ -376,7 +354,7 @@ def make_ambiguity_error(column: TimeColumn) -> BayesworkError:
 
 
 def _is_cyclic(time: Time, label: Hashable) -> bool:
-    """Say whether a time may count round, as a month's number or a time of day does."""
+    """Say whether a time may wrap around, as a month's number or a time of day does."""
     if time.dates is None:
         return _read_word(label) in _CYCLIC_WORDS
     return time.dates.tz is None and _EPOCH <= time.dates.min() <= time.dates.max() < _EPOCH + pd.Timedelta(days=1)
@@ -386,7 +364,7 @@ def _is_even(lengths: np.ndarray) -> bool:
     return bool(0 < lengths.max() <= (1 + _MAX_JITTER) * lengths.min())
 
 
-def _measure_moves(time: Time) -> Iterator[tuple[str, np.ndarray]]:
+def _measure_gaps(time: Time) -> Iterator[tuple[str, np.ndarray]]:
     """Yield each unit that the series may be in, the longest first, with the distances between rows in that unit."""
     if time.numbers is not None:
         yield "", np.diff(time.numbers)
@@ -403,7 +381,7 @@ def _measure_moves(time: Time) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _suggest_step(units: list[tuple[str, np.ndarray]]) -> tuple[str, np.ndarray]:
-    """Return the shortest move in the longest unit that parts all the rows, and each move as a multiple of it."""
+    """Return the shortest gap in the longest unit that separates all the rows, and each gap as a multiple of it."""
     uneven = [(unit, lengths) for unit, lengths in units if lengths.min() >= 1] or units[-1:]
     unit, lengths = uneven[0]
     step = np.gcd.reduce(lengths.astype(int)) if (lengths % 1 == 0).all() else lengths.min()
@@ -430,7 +408,7 @@ def _count_steps(time: Time, every: Any) -> np.ndarray | None:
         return None if time.numbers is None else np.diff(time.numbers) / every
     if time.dates is None:
         return None
-    lengths = dict(_measure_moves(Time(dates=time.dates)))
+    lengths = dict(_measure_gaps(Time(dates=time.dates)))
     if monthly := _MONTHLY_FREQUENCY.fullmatch(str(every)):
         return lengths[{"M": "MS", "Q": "QS"}.get(monthly[2], "YS")] / int(monthly[1] or 1)
     offset = to_offset(every)

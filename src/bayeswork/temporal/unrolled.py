@@ -1,6 +1,6 @@
 """Variable elimination over the unrolled steps of a series, for an interface too wide for forward-backward.
 
-Each unobserved cell of the series is a variable, so the cost follows the blanks that there are. The work is done in
+Each unobserved cell of the series is a variable, so the cost follows the missing values. The work is done in
 logarithms, in which no length underflows.
 """
 
@@ -23,7 +23,7 @@ from bayeswork.inference.execution import Execution
 from bayeswork.inference.semirings import LOGS, logarithm, normalise_rows
 from bayeswork.temporal.emissions import GaussianEmissions
 from bayeswork.temporal.equations import Families
-from bayeswork.temporal.series import Sequences, group_rows
+from bayeswork.temporal.series import Sequences, split_rows
 from bayeswork.temporal.slices import Slices
 
 _FACTOR_BYTES = 3000  # of the Python objects for one factor and its step in a plan
@@ -33,7 +33,7 @@ _N_CACHED_PLANS = 256  # more spare a filter some planning, and hold more memory
 
 
 class _CellFactor(NamedTuple):
-    """A factor over cells, in logs. Variable v in row r is cell r × n + v. A blank's own CPT has it as `child`."""
+    """A factor over cells, in logs. Variable v in row r is cell r × n + v. A cell's own CPT has it as `child`."""
 
     cells: Scope
     logs: np.ndarray
@@ -41,11 +41,11 @@ class _CellFactor(NamedTuple):
 
 
 class _Placement(NamedTuple):
-    """The `rows` in which the same members of a family, the `blank` ones, are unobserved."""
+    """The `rows` in which the same members of a family are `missing`."""
 
     rows: np.ndarray
-    blank: Scope
-    axes: list[int]  # of a table with a first axis over rows: that one, the observed members, and then the blank
+    missing: Scope
+    axes: list[int]  # of a table with a first axis over rows: that one, the observed members, and then the missing
     codes: list[np.ndarray]  # of the observed members
 
     def locate(self, table: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
@@ -103,14 +103,14 @@ class UnrolledSeries:
         )
 
     def _place(self, family: Scope, rows: np.ndarray | None = None) -> list[_Placement]:
-        """Divide the rows, by default all, by which members of a family they leave blank."""
+        """Divide the rows, by default all, by which members of a family they leave missing."""
         rows, placements = np.arange(self._n_rows) if rows is None else rows, []
         codes = self._codes[list(family)][:, rows]
-        for group in group_rows([0 * rows, *(codes == MISSING)]):
+        for group in split_rows([0 * rows, *(codes == MISSING)]):
             seen = [axis for axis in range(len(family)) if codes[axis, group[0]] != MISSING]
-            blank = tuple(sorted(member for axis, member in enumerate(family) if axis not in seen))
-            axes = [0, *(axis + 1 for axis in [*seen, *map(family.index, blank)])]
-            placements.append(_Placement(rows[group], blank, axes, [codes[axis, group] for axis in seen]))
+            missing = tuple(sorted(member for axis, member in enumerate(family) if axis not in seen))
+            axes = [0, *(axis + 1 for axis in [*seen, *map(family.index, missing)])]
+            placements.append(_Placement(rows[group], missing, axes, [codes[axis, group] for axis in seen]))
         return placements
 
     def _list_cells(self, members: Scope, rows: np.ndarray) -> list[Scope]:
@@ -138,9 +138,9 @@ class UnrolledSeries:
             terms += [(-1, placement, densities) for placement in self._place(self._parents)]
         for variable, placement, table in terms:
             view, index = placement.locate(table)
-            scopes = self._list_cells(placement.blank, placement.rows)
+            scopes = self._list_cells(placement.missing, placement.rows)
             for row, cells, logs in zip(placement.rows.tolist(), scopes, view[index], strict=True):
-                if variable in placement.blank:
+                if variable in placement.missing:
                     self._factors[row].append(_CellFactor(cells, logs, row * self.slices.n + variable))
                 else:
                     likelihoods[row][cells] = likelihoods[row].get(cells, 0) + logs
@@ -194,15 +194,15 @@ class UnrolledSeries:
         beliefs = execution.beliefs([(slot, execution.plan.scopes[slot]) for slot in slots.values()])
         return dict(zip(slots, beliefs, strict=True)), float(execution.log_total)
 
-    def _list_blank_cells(self, members: Scope) -> list[Scope]:
-        """Return, for each row, the cells of those members that it leaves blank."""
+    def _list_missing_cells(self, members: Scope) -> list[Scope]:
+        """Return, for each row, the cells of those members that it leaves missing."""
         by_row: dict[int, Scope] = {}
-        for rows, blank, _, _ in self._place(members):
-            by_row.update(zip(rows.tolist(), self._list_cells(blank, rows), strict=True))
+        for rows, missing, _, _ in self._place(members):
+            by_row.update(zip(rows.tolist(), self._list_cells(missing, rows), strict=True))
         return [by_row[row] for row in range(self._n_rows)]
 
     def _tabulate(self, members: Scope, posteriors: list[np.ndarray]) -> np.ndarray:
-        """Return the members' posterior, of shape (n_joint_states, n_rows), from each row's over its blank ones."""
+        """Return the members' posterior, of shape (n_joint_states, n_rows), from each row's over its missing ones."""
         self._check_memory(16 * self._n_rows * math.prod(self._get_shape(members)))
         table = np.zeros((self._n_rows, *self._get_shape(members)))
         for placement in self._place(members):
@@ -216,11 +216,11 @@ class UnrolledSeries:
     def smooth(self) -> np.ndarray:
         """Return the posterior of the targets, or of a number's hidden parents: shape (n_joint_states, n_rows)."""
         beliefs, _ = self._compute_beliefs(prune=True)
-        return self._tabulate(self._targets, [beliefs[cells] for cells in self._list_blank_cells(self._targets)])
+        return self._tabulate(self._targets, [beliefs[cells] for cells in self._list_missing_cells(self._targets)])
 
     def filter(self) -> np.ndarray:
         """Return the same given the rows so far, by eliminating each row with what is left of those before it."""
-        n, wanted = self.slices.n, self._list_blank_cells(self._targets)
+        n, wanted = self.slices.n, self._list_missing_cells(self._targets)
         self._plan(self._list_factors(_N_TRIAL_ROWS))
         posteriors, starts, past = [], set(self.sequences.starts.tolist()), list[_CellFactor]()
         crossing = {*self.slices.interface, *(parent - n for parent in self._parents if parent >= n)}
@@ -268,13 +268,13 @@ class UnrolledSeries:
         beliefs, log_likelihood = self._compute_beliefs(prune=False)
         for is_later, variable, placement in self._cpt_placements:
             view, index = placement.locate(counts[is_later][variable][None])
-            np.add.at(view, index, np.array([beliefs[c] for c in self._list_cells(placement.blank, placement.rows)]))
-        posteriors = [beliefs[cells] for cells in self._list_blank_cells(self._parents)]
+            np.add.at(view, index, np.array([beliefs[c] for c in self._list_cells(placement.missing, placement.rows)]))
+        posteriors = [beliefs[cells] for cells in self._list_missing_cells(self._parents)]
         return self._tabulate(self._parents, posteriors), log_likelihood
 
 
 def _prune_barren(factors: list[_CellFactor]) -> list[_CellFactor]:
-    """Drop the CPTs of blanks on which no other factor depends, since they sum to 1."""
+    """Drop the CPTs of cells on which no other factor depends, since they sum to 1."""
     needed, kept = set[int | None]([None]), []
     for factor in reversed(factors):
         if factor.child in needed:

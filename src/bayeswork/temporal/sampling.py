@@ -1,18 +1,21 @@
-"""The bootstrap particle filter (Gordon, Salmond and Smith, 1993), with systematic resampling.
+"""Ancestral sampling of a dynamic network, and the bootstrap particle filter (Gordon, Salmond and Smith, 1993).
 
-Each step is likelihood weighting in one slice: an unobserved variable is drawn given its parents, and an observed one
-weights the particles.
+Each step of the filter is likelihood weighting in one slice: an unobserved variable is drawn given its parents, and an
+observed one weights the particles. Resampling is systematic.
 """
+
+from bisect import bisect_right
 
 import numpy as np
 
-from bayeswork.core.codes import MISSING
+from bayeswork.core.codes import MISSING, CodedColumns
 from bayeswork.core.errors import BayesworkError
 from bayeswork.inference.elimination import Scope
 from bayeswork.inference.execution import ravel_codes
 from bayeswork.inference.sampling import draw_categorical
 from bayeswork.inference.semirings import logarithm, to_relative_weights
 from bayeswork.network.model import Model
+from bayeswork.network.sampling import sample_forwards
 from bayeswork.temporal.equations import GaussianFamily, sort_topologically
 from bayeswork.temporal.series import Sequences
 from bayeswork.temporal.slices import Slices
@@ -22,6 +25,48 @@ _MAX_DISTANCE = 7  # in sds, from a reading to the particle that is nearest to i
 _MIN_EFFECTIVE_SIZE = 2
 _MIN_EFFECTIVE_SHARE = 0.002  # replaces that where it is less, so that a run with few particles may be rough
 _MIN_SHARE_TO_KEEP = 0.5  # resampling below a higher effective share adds noise, and below a lower one wastes particles
+
+
+def sample_sequence(slices: Slices, steps: int, rng: np.random.Generator) -> CodedColumns:
+    """Draw each variable's codes for `steps` steps, at least one, by ancestral sampling."""
+    model, n = slices.two_slice, slices.n
+    initial = sample_forwards(slices.initial, slices.initial.order, {}, 1, rng)
+    # Only the interface and its ancestors must be drawn a step at a time, and plain lists are fastest for that.
+    ancestors = model.ancestors(slices.interface)
+    sequential = [variable for variable in model.order if variable in ancestors and variable < n]
+    paths = {variable: [int(initial[variable][0])] for variable in sequential}
+    samplers = []
+    for variable in sequential:
+        cumulative = model.cpts[variable].cumsum(axis=-1)
+        cdf = (cumulative / cumulative[..., -1:]).tolist()
+        parents = [(paths[parent % n], parent // n) for parent in model.parents[variable]]
+        samplers.append((paths[variable], cdf, parents, rng.random(steps).data))
+    for step in range(1, steps):
+        for path, cdf, parents, uniforms in samplers:
+            for parent_path, lag in parents:
+                cdf = cdf[parent_path[step - lag]]
+            path.append(bisect_right(cdf, uniforms[step]))
+    known = {variable: np.array(path[1:], int) for variable, path in paths.items()}
+    known |= {n + variable: np.array(paths[variable][:-1], int) for variable in slices.interface}
+    rest = sample_forwards(model, [v for v in model.order if v < n or v in known], known, steps - 1, rng)
+    return {variable: np.concatenate([initial[variable], rest[variable]]) for variable in range(n)}
+
+
+def sample_numbers(slices: Slices, codes: CodedColumns, steps: int, rng: np.random.Generator) -> dict[int, np.ndarray]:
+    """Draw the Gaussian variables of one sequence, whose discrete variables have these `codes`."""
+    (initial, later), n, codes = slices.families, slices.n, slices.add_previous(codes)
+    paths: dict[int, list[float]] = {variable: [] for variable in later}
+    for families, rows in ((initial, range(1)), (later, range(1, steps))):
+        cases, equations = {v: values[rows.start : rows.stop] for v, values in codes.items()}, []
+        for variable in sort_topologically(families):
+            intercepts, slopes, sds = families[variable].select(cases, len(rows))
+            sources = [(paths[parent % n], parent // n) for parent in families[variable].parents]
+            shocks = intercepts + sds * rng.standard_normal(len(rows))
+            equations.append((paths[variable], shocks.tolist(), list(zip(sources, slopes.T.tolist(), strict=True))))
+        for case, step in enumerate(rows):  # plain lists are fastest for a step at a time
+            for path, values, terms in equations:
+                path.append(values[case] + sum(slope[case] * source[step - lag] for (source, lag), slope in terms))
+    return {variable: np.array(path) for variable, path in paths.items()}
 
 
 class ParticleFilter:
