@@ -209,7 +209,7 @@ def test_pictures_show_states_beside_numbers():
         ([SEX, bw.GaussianNode("H", parents={"Sex": 1})], "Sex is discrete, so it goes in `by` or `shifts`"),
         ([SEX, HEIGHT, bw.GaussianNode("W", by="Height")], "Height is a number, so it takes a slope"),
         ([SEX, HEIGHT, bw.Node("Tall", [0, 1], parents="Height")], "the number Height cannot be its parent"),
-        ([bw.Node("Sex", ["f", "m"]), HEIGHT], "no table for Sex"),
+        ([bw.Node("Sex", ["f", "m"]), HEIGHT], "no CPT for Sex"),
         ([SEX, bw.Decision("Go", [0, 1])], "no decisions"),
     ],
 )

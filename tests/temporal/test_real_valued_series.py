@@ -276,7 +276,7 @@ def test_an_outlier_is_scored_but_not_fitted():
 @pytest.mark.parametrize(
     ("node", "message"),
     [
-        (GaussianNode("X", parents={"S": 1}), "S is discrete, so X must name it in `by`"),
+        (GaussianNode("X", parents={"S": 1}), "S is discrete, so it goes in `by`"),
         (GaussianNode("X", by=Previous("X")), "is a number"),
         (GaussianNode("X", parents={Previous("X"): 1}), "X has a parent in the previous step"),
         (GaussianNode("X", parents={"X": 1}), "cycle"),
