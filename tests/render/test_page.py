@@ -13,7 +13,6 @@ import bayeswork as bw
 from bayeswork.network.model import Provenance
 
 YES_NO = ["yes", "no"]
-STILL = {"reduced_motion": "reduce"}  # painting the gliding bars is costly without a GPU
 READ = """() => [...document.querySelectorAll("[data-probability]")].map(
     ({dataset}) => [dataset.variable, dataset.state, Number(dataset.probability)])"""
 CLICK = """([variable, state]) => [...document.querySelectorAll("[data-probability]")].find(
@@ -26,27 +25,38 @@ CLIPPED = """() => [...document.querySelectorAll("h1, .name, .label, .percent, #
 
 @pytest.fixture(scope="module")
 def phone(browser):
-    return browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True, is_mobile=True, **STILL)
+    return browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True, is_mobile=True)
 
 
 @pytest.fixture(scope="module")
 def desktop(browser):
-    return browser.new_page(viewport={"width": 1100, "height": 700}, **STILL)
+    return browser.new_page(viewport={"width": 1100, "height": 700})
 
 
 @pytest.fixture
 def visit(desktop, tmp_path):
     """Open a picture's page. The test fails if its script does, or if it asks for any other file."""
-    faults, numbers = [], count()
+    faults, numbers, pages = [], count(), []
+
+    def note_error(error):
+        faults.append(error)
+
+    def note_request(request):
+        if not request.url.startswith(tmp_path.as_uri()):
+            faults.append(request.url)
 
     def open_page(picture, page=desktop):
         picture.save(path := tmp_path / f"{next(numbers)}.html")
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: request.url.startswith(tmp_path.as_uri()) or faults.append(request.url))
+        page.on("pageerror", note_error)
+        page.on("request", note_request)
+        pages.append(page)
         page.goto(path.as_uri())
         return page
 
     yield open_page
+    for page in pages:  # they outlive the test
+        page.remove_listener("pageerror", note_error)
+        page.remove_listener("request", note_request)
     assert faults == []
 
 
@@ -136,13 +146,18 @@ def test_a_typed_measurement_observes_its_bin_and_is_kept_in_the_address(visit, 
 
 
 @pytest.mark.parametrize("screen", ["desktop", "phone"])
-def test_every_screen_has_the_answer_and_a_key_in_view(visit, birds, screen, request):
+def test_every_screen_has_the_answer_and_a_key_in_view_and_tab_reaches_every_control(visit, birds, screen, request):
     page = visit(birds.draw({"Wing": 200, "Age": 3}, target="Kind"), request.getfixturevalue(screen))
     assert page.text_content(".edge text") == "85%"
     assert "found in that share of the resamples" in page.inner_text("#key")
     for part in ("#answer", "#key .tick", "#key .swatch.observed"):
         box = page.locator(part).bounding_box()
         assert 0 < box["y"] < box["y"] + box["height"] <= page.viewport_size["height"]
+    controls = page.locator(":is(button, input, select, summary):visible")
+    page.evaluate("addEventListener('focusin', ({target}) => target.classList.add('reached'))")
+    for _ in range(controls.count() + 2):
+        page.keyboard.press("Tab")
+    assert controls.count() == controls.and_(page.locator(".reached")).count() > 15
 
 
 def test_findings_too_rare_for_a_float_do_not_underflow(visit):
@@ -266,7 +281,7 @@ def test_names_stay_text(visit):
     assert page.locator("img").count() == 0
 
 
-def test_search_zoom_and_observing_need_only_the_keyboard(visit, burglary):
+def test_the_keyboard_zooms_goes_to_each_match_in_turn_and_observes(visit, burglary):
     page = visit(burglary.draw())
     width = control(page, "Alarm", "yes").bounding_box()["width"]
     page.keyboard.press("-")
@@ -277,10 +292,7 @@ def test_search_zoom_and_observing_need_only_the_keyboard(visit, burglary):
         page.keyboard.press(key)
     assert beliefs(page) == marginals(burglary, {"MaryCalls": "no"})
     assert page.locator(".dim").count() == 0
-
-
-def test_a_search_goes_to_each_matching_state_in_turn(visit, burglary):
-    page = visit(burglary.draw())
+    page.keyboard.press("Space")
     page.fill("#search", "snow")
     assert page.inner_text("#match-count") == "No match"
     page.fill("#search", "calls no")
@@ -292,15 +304,6 @@ def test_a_search_goes_to_each_matching_state_in_turn(visit, burglary):
     for key in ("Enter", "Space"):
         page.keyboard.press(key)
     assert beliefs(page) == marginals(burglary, {"MaryCalls": "no", "Burglary": "no"})
-
-
-def test_tab_reaches_every_control(visit, birds):
-    page = visit(birds.draw({"Age": 3}))
-    controls = page.locator(":is(button, input, select, summary):visible")
-    page.evaluate("addEventListener('focusin', ({target}) => target.classList.add('reached'))")
-    for _ in range(controls.count() + 2):
-        page.keyboard.press("Tab")
-    assert controls.count() == controls.and_(page.locator(".reached")).count() > 15
 
 
 @pytest.mark.parametrize("n_leaves", [3, 30])
