@@ -156,7 +156,7 @@ def test_states(cells, states):
 
 def test_an_undefined_row_is_refused_only_if_it_can_occur():
     cases = rows((1, "aau"), (1, "abv"), (1, "bav"), columns="ABC")
-    with pytest.raises(bw.ModelError, match="No row has A=b, B=b, so the table of C is undefined"):
+    with pytest.raises(bw.ModelError, match="No case has A=b, B=b, so the CPT of C is undefined"):
         bw.learn(cases, [("A", "C"), ("B", "C")], smoothing=0)
     assert bw.learn(cases, [*AB, ("A", "C"), ("B", "C")], smoothing=0).query("C")["u"] == pytest.approx(1 / 3)
 
@@ -208,7 +208,7 @@ GRAPH = bw.Network([bw.Node("Smoker", ["a"]), bw.Node("B", ["x", "y"], parents="
         (TWO.rename(columns={"A": "Smoker"}), {"structure": GRAPH}, "Row 1, column Smoker: 'b' is not a state"),
         (TWO, {"categorical": ["C"]}, "'C' is not a column"),
         (TWO.assign(C=[0.5, 1]), {"bins": 1}, "bins of C"),
-        (TWO, {"structure": AB, "max_parents": 1}, "steer a search"),
+        (TWO, {"structure": AB, "max_parents": 1}, "Search options"),
         (pd.DataFrame(np.eye(2, 1001)), {}, "at most 1,000"),
         ("cases.csv", {}, "DataFrame"),
         (TWO, {"weights": [1]}, "for each of the 2 rows"),
@@ -220,8 +220,8 @@ GRAPH = bw.Network([bw.Node("Smoker", ["a"]), bw.Node("B", ["x", "y"], parents="
         (TWO, {"ignore": ["C"]}, "'C' is not a column"),
         (TWO, {"ignore": ["A", "B"]}, "no column"),
         (TWO, {"ignore": "A", "target": "A"}, "'A' is not a column to be learnt"),
-        (TWO, {"structure": AB, "steps": 1}, "own tables"),
-        (TWO, {"structure": AB, "resamples": 10}, "steer a search"),
+        (TWO, {"structure": AB, "steps": 1}, "steps start from"),
+        (TWO, {"structure": AB, "resamples": 10}, "Search options"),
         (TWO, {"structure": "tan"}, "needs a target"),
         (TWO, {"structure": "tree", "score": "bic"}, "use a score"),
         (TWO, {"score": "bds"}, "not a score"),

@@ -98,7 +98,7 @@ def test_blanks_in_training_leave_the_other_cells_counted():
 
 
 def test_a_blank_class_is_named():
-    with pytest.raises(bw.BayesworkError, match="Row 1, column class: the class is blank"):
+    with pytest.raises(bw.BayesworkError, match="Row 1, column class: the class is missing"):
         bw.NaiveBayes().fit([[0], [1]], ["a", None])
 
 

@@ -127,7 +127,7 @@ def test_as_accurate_as_count_vectorizer_on_sms(corpora, kind):
         (lambda model: bw.TextClassifier(smoothing=-1).fit(TEXTS, LABELS), "smoothing"),
         (lambda model: bw.TextClassifier(smoothing=0).fit(["a", "?"], ["x", "y"]), "No text of y has any word"),
         (lambda model: model.fit(TEXTS, LABELS[:3]), "4 texts but 3"),
-        (lambda model: model.fit(["a", "b"], ["x", None]), "Row 1, column class: the class is blank"),
+        (lambda model: model.fit(["a", "b"], ["x", None]), "Row 1, column class: the class is missing"),
         (lambda model: model.fit(["a", None], ["x", "y"]), "position 1 is None"),
         (lambda model: model.fit(["!", ""], ["x", "y"]), "no words"),
         (lambda model: model.fit(pd.DataFrame({"text": TEXTS}), LABELS), "give texts as one column"),

@@ -20,16 +20,20 @@ def effect(
     outcome: Annotated[str, typer.Option(help="A column of numbers, or one with two values.")],
     adjust: Annotated[
         list[str],
-        typer.Option(help='a,b: the confounders. Or a network file, or "" for a randomised treatment. Repeatable.'),
+        typer.Option(help='The confounders as a,b; a network file; or "" for a randomised trial. Repeatable.'),
     ],
-    treated: Annotated[str | None, typer.Option(help="The treated value, in place of the second sorted one.")] = None,
-    event: Annotated[str | None, typer.Option(help="The outcome to count, in place of the second sorted one.")] = None,
+    treated: Annotated[
+        str | None, typer.Option(help="The value that counts as treated. By default, the second in sorted order.")
+    ] = None,
+    event: Annotated[
+        str | None, typer.Option(help="The outcome of interest. By default, the second in sorted order.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Draw the overlap, as .svg, .png, .pdf or .html.")
     ] = None,
     weights: options.Weights = None,
     categorical: options.Categorical = None,
-    seed: Annotated[int, typer.Option(min=0, help="Picks the rows that a large data set's models are fitted to.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the sampling of rows from a large data set.")] = 0,
     encoding: options.Encoding = "utf-8",
     separator: options.Separator = None,
     decimal: options.DecimalMark = None,

@@ -22,13 +22,13 @@ def learn(
     kind: Annotated[
         str | None,
         typer.Option(
-            help="discrete cuts numbers into bins; mixed keeps them beside categories; gaussian takes only numbers; "
+            help="discrete puts numeric columns into bins; mixed keeps them continuous; gaussian takes only numbers; "
             "temporal learns a hidden Markov model of a series, with --hidden."
         ),
     ] = None,
     structure: options.Structure = None,
     edge: options.Edge = None,
-    target: Annotated[str | None, typer.Option(help="A column to predict: it steers the bins and the search.")] = None,
+    target: Annotated[str | None, typer.Option(help="A column to predict: it guides the bins and the search.")] = None,
     tier: options.Tier = None,
     require: options.Require = None,
     forbid: options.Forbid = None,
@@ -45,7 +45,7 @@ def learn(
     categorical: options.Categorical = None,
     ignore: options.Ignore = None,
     seed: options.Seed = 0,
-    steps: Annotated[int | None, typer.Option(help="So many plain steps of EM from the tables of --structure.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Take this many steps of EM from the CPTs of --structure.")] = None,
     max_iter: options.MaxIter = 1000,
     encoding: options.Encoding = "utf-8",
     separator: options.Separator = None,
@@ -55,7 +55,7 @@ def learn(
     header: options.Header = None,
     names: options.ColumnNames = None,
 ) -> None:
-    """Learn a network from a table. Without --structure or --edge, search for its graph."""
+    """Learn a network from a data set. Without --structure or --edge, search for its graph."""
     options.check_output(output, data)
     graph = options.parse_graph_options(structure, edge, tier, require, forbid, hidden)
     is_network = isinstance(graph["structure"], bayeswork.Network | bayeswork.MixedNetwork)

@@ -234,7 +234,7 @@ def as_label_series(y: ArrayLike) -> pd.Series:
     if isinstance(y, pd.Series):
         return y
     if isinstance(y, str):
-        raise BayesworkError(f"y is the class of each row, not a name: give the column itself, as in table[{y!r}]")
+        raise BayesworkError(f"y is the class of each row, not a name: give the column itself, as in data[{y!r}]")
     if isinstance(y, pd.Categorical):
         return pd.Series(y)
     if isinstance(y, list | tuple | set):
@@ -274,7 +274,7 @@ def encode_classes(column: Column, classes: Labels) -> np.ndarray:
     if (invalid := codes == MISSING).any():
         value = column.series.iloc[invalid.argmax()]
         raise column.make_row_error(
-            invalid, "the class is blank" if is_missing(value) else str(classes.make_unknown_error(value))
+            invalid, "the class is missing" if is_missing(value) else str(classes.make_unknown_error(value))
         )
     return codes
 

@@ -152,7 +152,7 @@ class TrainingData:
             node = nodes[names.position(name)] if names.find(name) is not None else None
             if node and node.states and isinstance(cuts, Iterable) and tuple(cuts) != node.cuts:
                 raise ModelError(
-                    f"The network already has states for {node.name}, so it cannot be cut anew: "
+                    f"The network already has states for {node.name}, so its bins cannot change: "
                     "give the network's edges as the structure"
                 )
         columns, nodes = self.partitions.map(partial(_read_columns, observed)), list(nodes)
@@ -163,7 +163,7 @@ class TrainingData:
                 nodes[variable] = inferred[observed[variable]].changed(parents=nodes[variable].parents)
         if empty := [node.name for node in nodes if not node.states]:
             raise ModelError(
-                f"There are no values for {format_list(empty)}: leave that out, or give its states as hidden"
+                f"There are no values for {format_list(empty)}: leave it out, or list it with its states in hidden"
             )
         for variable in observed:
             if nodes[variable].cuts is not None and nodes[variable].typical is None:
@@ -224,7 +224,7 @@ def refuse_ids(column: Column, observed: np.ndarray, advice: str) -> None:
     if integers and integers.are_ids(column.name, len(observed)):
         raise BayesworkError(
             f"Column {column.name} has a different number in each row, as an id has: {advice}. "
-            "If it is a measurement, give it as floats, under a name that does not suggest an id"
+            "If it is a measurement, convert it to floats and avoid a name such as id"
         )
 
 

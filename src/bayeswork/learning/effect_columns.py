@@ -149,7 +149,7 @@ def _encode_treatment(column: Column, treated: State | None) -> Variable:
         found = variable.states or [f"{number:g}" for number in np.unique(variable.values[~np.isnan(variable.values)])]
         raise BayesworkError(
             f"A treatment needs two values, but {column.name} has {len(found):,} ({format_list(found)}): "
-            "give the rows of two groups, or derive a column that tells two apart"
+            "keep the rows of two groups, or derive a column with two values"
         )
     return _choose_state(variable, treated)
 

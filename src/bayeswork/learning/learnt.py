@@ -81,7 +81,7 @@ class LearntNetwork(_FitDiagnostics, Network):
             configuration = zip((model.nodes[parent] for parent in parents), possible[0], strict=True)
             given = format_list(f"{node.name}={node.states[code]}" for node, code in configuration)
             raise ModelError(
-                f"No row has {given}, so the table of {model.names[variable]} is undefined there without smoothing; "
+                f"No case has {given}, so the CPT of {model.names[variable]} is undefined there without smoothing; "
                 "smoothing=1e-9 makes such rows uniform and leaves the others as counted"
             )
 

@@ -160,7 +160,7 @@ class NetworkClassifier(TableClassifier):
             refuses a column or the options.
         """
         if is_partitioned(X):
-            raise BayesworkError("NetworkClassifier learns from a table in memory, not from a Dask DataFrame")
+            raise BayesworkError("NetworkClassifier learns from a data set in memory, not from a Dask DataFrame")
         frame, options = self._fit_feature_names(X, y), self.get_params(deep=False)
         if self.target is not None:
             if Names(self._feature_names, "a column").find(self.target) is not None:

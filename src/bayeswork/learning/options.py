@@ -46,12 +46,12 @@ class SearchOptions:
     def check_unused(self) -> None:
         """Refuse these options beside a given structure."""
         if given := [name for name, value in vars(self).items() if value is not None and not _is_empty(value)]:
-            raise BayesworkError(f"Options that steer a search ({format_list(given)}) cannot go with a given structure")
+            raise BayesworkError(f"Search options ({format_list(given)}) cannot go with a given structure")
 
     def check(self, method: str, training: TrainingData, target: Name | None) -> None:
         """Raise the errors that can be detected before the data are encoded."""
         if training.hidden or training.partitions.lazy:
-            raise BayesworkError("A search needs a table in memory and no hidden variables: give the structure")
+            raise BayesworkError("A search needs a data set in memory and no hidden variables: give the structure")
         if (n_columns := len(training.columns)) > _MAX_COLUMNS:
             raise TooLargeError(
                 f"A search compares every pair of columns, so it takes at most {_MAX_COLUMNS:,}, not {n_columns:,}"
@@ -73,7 +73,9 @@ class SearchOptions:
         progress: Callable[[str], object],
     ) -> SearchResult:
         if empty := [nodes[variable].name for variable, codes in data.columns.items() if (codes == MISSING).all()]:
-            raise ModelError(f"There are no values for {format_list(empty)}, so a search cannot place that")
+            raise ModelError(
+                f"There are no values for {format_list(empty)}, so a search cannot find its edges: leave it out"
+            )
         order, names = _sort_by_name(nodes)
         sizes = [len(nodes[variable].states) for variable in order]
         data = data._replace(columns=dict(enumerate(data.columns[variable] for variable in order)))

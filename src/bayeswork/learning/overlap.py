@@ -74,7 +74,7 @@ def check_overlap(
         if (alone := sizes[sizes <= 1].sum() / sizes.sum()) > _MAX_SHARE_ALONE:
             raise ModelError(
                 f"{confounders[column].name} has too many categories to adjust for: {alone:.0%} of the cases are alone "
-                "in theirs. Merge them into fewer, or give numbers"
+                "in their category. Merge them into fewer, or give numbers"
             )
     share = np.average(is_treated, weights=cases.weights)
     limit = min(_MIN_PROPENSITY, share / 3, (1 - share) / 3)  # or a trial that treats 1% at random would be refused

@@ -74,7 +74,7 @@ class ParameterEstimator:
         self._barren = set(range(len(graph.nodes))) - ancestors
         if untyped := self._barren - self._typed.keys():
             raise ModelError(
-                f"Nothing can be learnt about {graph.format_names(untyped)}: no row has a value for it or below it"
+                f"Nothing can be learnt about {graph.format_names(untyped)}: no case observes it or a descendant"
             )
         for variable, typed in self._typed.items():
             typed.zeros &= self._available_counts[variable] == 0  # a case overrules a typed 0
@@ -128,7 +128,7 @@ class ParameterEstimator:
             return self._build_em(start).iterate(start, n_steps)
         except ImpossibleEvidenceError:
             raise ImpossibleEvidenceError(
-                "The network's own tables give a row of the data probability 0, so EM cannot start from them; "
+                "The network's CPTs give a row of the data probability 0, so EM cannot start from them; "
                 "its log_likelihood(data) names the row"
             ) from None
 

@@ -171,7 +171,7 @@ class DiscreteLearner(StructureLearner[DiscreteData]):
             required = [self.names[p] for p in parents if self.method == "tree" or p != self.target]
             if len(required) > 1:
                 raise ModelError(
-                    f"A tree gives {self.names[child]} one parent, but {format_list(required)} are required"
+                    f"A tree allows {self.names[child]} only one parent, but {format_list(required)} are required"
                 )
         if self.method == "tan":
             n_forbidden = np.count_nonzero(~self.constraints.allowed[self.target])  # one is the target itself
@@ -255,7 +255,7 @@ class DiscreteLearner(StructureLearner[DiscreteData]):
             return "no two columns that may be joined both vary"
         first, second = closest = min(p_values, key=p_values.__getitem__)
         return (
-            f"in {data.n_cases:,.10g} rows, no two columns are related strongly enough to pay for an edge. "
+            f"in {data.n_cases:,.10g} rows, no two columns are related strongly enough to justify an edge. "
             f"{self.names[first]} and {self.names[second]} come closest (p = {p_values[closest]:.2g} by the G-test, "
             f"the least of {len(p_values):,}). More rows, fewer bins or states, or the score aic would show weaker "
             "links"
@@ -277,7 +277,7 @@ class GaussianLearner(StructureLearner[GaussianData]):
 
     def _search(self, data: GaussianData) -> CPDAG:
         if self.method == "pc" and data.has_missing:
-            raise BayesworkError("PC takes no blanks among numbers: use the default search")
+            raise BayesworkError("PC cannot handle missing values in numeric columns: use the default search")
         pair_counts = data.count_pairs()
         visited: list[list[Arc]] = [[]]
         moments = None
@@ -308,7 +308,7 @@ class GaussianLearner(StructureLearner[GaussianData]):
 
     def _explain_independence(self, data: GaussianData) -> str:
         return (
-            f"in {data.n_cases:,.10g} rows, no two columns lie near enough to a straight line to pay for an edge. "
+            f"in {data.n_cases:,.10g} rows, no two columns lie near enough to a straight line to justify an edge. "
             'More rows would show weaker links, and kind="discrete" curved ones'
         )
 

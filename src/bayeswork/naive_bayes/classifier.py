@@ -348,7 +348,7 @@ class NaiveBayes(TableClassifier):
 
         log_joint = logarithm(self.class_prior_) + sum_log_likelihoods(given or {})
         if np.isneginf(log_joint).all():
-            raise ImpossibleEvidenceError("What is given has probability 0 in every class")
+            raise ImpossibleEvidenceError("The evidence has probability 0 in every class")
         log_joint -= log_joint.max()
         return math.exp(logsumexp(log_joint + sum_log_likelihoods(event)) - logsumexp(log_joint))
 
@@ -363,7 +363,7 @@ class NaiveBayes(TableClassifier):
             return logsumexp(feature.log_cpt()[:, sorted(set(map(feature.states.position, values)))], axis=1)
         number = float(as_number(value, str(name)))
         if feature.is_constant or not math.isfinite(number):
-            raise BayesworkError(f"{name} has no density at {value}: that takes a finite number, and rows that vary")
+            raise BayesworkError(f"{name} has no density at {value}: it needs a finite number and a varying column")
         return feature.log_densities(np.array([number]))[:, 0]
 
     def explain(self, row: OneCase, exact: bool = False) -> Working:

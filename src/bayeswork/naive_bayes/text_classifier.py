@@ -121,7 +121,7 @@ class TextClassifier(Classifier):
         check_count_table_size(len(self.classes_), len(counts.words), "words")
         fit_in_blocks(model, counts.matrix, encode_classes(column, self._class_labels), len(self.classes_), weights)
         if len(wordless := self.classes_[np.isnan(model.feature_log_prob_).any(axis=1)]):
-            raise ModelError(f"No text of {format_list(wordless)} has any word, so that needs smoothing above 0")
+            raise ModelError(f"No text of {format_list(wordless)} has any word: use smoothing above 0")
         self.model_, self.words_, self.n_features_in_ = model, counts.words, len(counts.words)
         self.class_count_ = model.class_count_
 

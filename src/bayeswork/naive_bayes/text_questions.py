@@ -86,7 +86,7 @@ def _compute_log_probability(context: TextContext, call: Call) -> float:
         raise BayesworkError("A text classifier takes neither do(...) nor soft evidence")
     log_evidence = _sum_log_joint(context, call.conditions)
     if log_evidence == -math.inf:
-        raise ImpossibleEvidenceError("What is given has probability 0 in every class")
+        raise ImpossibleEvidenceError("The evidence has probability 0 in every class")
     return float(_sum_log_joint(context, call.events + call.conditions) - log_evidence)
 
 

@@ -94,11 +94,11 @@ def _read_matrix(counts: ArrayLike, words: list | None) -> WordCounts:
 
 
 def _read_frame(frame: pd.DataFrame, words: list | None) -> WordCounts:
-    advice = "give texts as one column, not a table"
+    advice = "give texts as one column, not a DataFrame"
     if words is not None:
         columns = Labels(frame.columns, "a column")
         if missing := [word for word in words if columns.find(word) is None]:
-            raise BayesworkError(f"The table has no counts of {format_list(missing)}; {advice}")
+            raise BayesworkError(f"The DataFrame has no counts of {format_list(missing)}; {advice}")
         frame = frame.iloc[:, [columns.position(word) for word in words]]
     if frame.empty:
         raise BayesworkError("There are no texts")
