@@ -31,14 +31,14 @@ from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
 _MIN_EXPECTED_COUNT = 10  # more sends more CPTs to the regression, which costs time; less leaves them to Laplace's bias
 _EFFECT_VARIANCE = 1.0  # of a parent's effect on a logit: less erases weak effects, and more fits noise
 _INTERCEPT_VARIANCE = 10.0  # less lifts a rare state, and more lets one that no case has sink further
-_MAX_ROW_WEIGHT = 1000  # more lets a few thick rows decide the regression that the thin ones need
+_MAX_ROW_WEIGHT = 1000  # more lets a few large rows decide the regression that the thin ones need
 _TOLERANCE = 0.1  # of a coefficient, in standard errors: less takes more steps of L-BFGS, and predicts no better
 _STRENGTHS = np.array([0.25, 1, 4, 16, 64, 256])  # the candidates for m; each costs a pass over the counts
 # The candidate factors on the logits, with their prior odds. 0 gives the uniform prior, which suits a nearly
 # deterministic CPT. Better odds for it help there, and pull the empty rows of a rare outcome further towards 50%.
 _SHARPNESSES = {0: 0.1, 0.5: 0.1, 1: 1, 2: 0.3}
 # The weights of the two scores, which use the same cases and so sum to less than 1. Leave-one-out judges thin rows
-# best, but only the marginal likelihood learns from thick ones.
+# best, but only the marginal likelihood learns from large ones.
 _LEAVE_ONE_OUT_WEIGHT, _MARGINAL_LIKELIHOOD_WEIGHT = 0.5, 0.3
 _MAX_LEVERAGE = 0.9  # nearer 1, a case that is alone in its group moves the regression without bound
 _MAX_SHIFT = 10  # of a logit, when one case is left out: more risks underflow
@@ -279,24 +279,22 @@ class RegressionPrior:
         counts = self._counts[cells]
         left_out = np.minimum(counts, 1)  # a weight may be less than one case
         rest, row_rest = counts - left_out, self._totals[rows, 0] - left_out
-        sizes, normalisers = (
-            np.add.outer(strengths, row_rest),
-            _log_rising_factorial(strengths, self._totals).sum(axis=0),
-        )
+        sizes = np.add.outer(strengths, row_rest)
+        normalisers = log_rising_factorial(strengths, self._totals).sum(axis=0)
         scores = []
         for sharpness, prior_odds in _SHARPNESSES.items():
             odds = np.exp(sharpness * logits)
             own = odds[cells] * np.exp(-sharpness * steps[cells])
             alphas = np.outer(strengths, own / (odds.sum(axis=1)[rows] - odds[cells] + own))
             leave_one_out = np.log((rest + alphas) / sizes) @ counts
-            marginal = _log_rising_factorial(alphas, counts).sum(axis=1) - normalisers
+            marginal = log_rising_factorial(alphas, counts).sum(axis=1) - normalisers
             scores.append(
                 math.log(prior_odds) + _LEAVE_ONE_OUT_WEIGHT * leave_one_out + _MARGINAL_LIKELIHOOD_WEIGHT * marginal
             )
         return np.array(scores)
 
 
-def _log_rising_factorial(start: np.ndarray, n: np.ndarray) -> np.ndarray:
+def log_rising_factorial(start: np.ndarray | float, n: np.ndarray) -> np.ndarray:
     return special.gammaln(start + n) - special.gammaln(start)
 
 

@@ -132,7 +132,7 @@ def test_a_category_that_lacks_a_treatment_by_luck_is_answered():
 
 def test_leaving_one_case_out_matches_a_refit():
     data, ones = simulate(n=30), np.ones(30)
-    cases = additive.Cases(data[["a", "b"]].to_numpy(), [0, 0], ones, ones)
+    cases = additive.WeightedRows(data[["a", "b"]].to_numpy(), [0, 0], ones, ones)
     model = additive._Regression(additive._Basis(cases), cases, data.Y.to_numpy(), is_binary=False)
     model.fit()
     model.widen_priors(1)

@@ -75,7 +75,10 @@ def test_log_loss_on_public_tables(corpora):
     for name, by_hand in {"adult": 0.691, "house_votes_84": 0.625, "penguins": 0.081}.items():
         X, folds = pd.read_csv(corpora / "tables" / f"{name}.csv"), StratifiedKFold(5, shuffle=True, random_state=0)
         y = X.pop(X.columns[-1])
-        ratios.append(-cross_val_score(bw.NetworkClassifier(), X, y, cv=folds, scoring="neg_log_loss").mean() / by_hand)
+        splits = list(folds.split(X, y))[: 1 if name == "adult" else None]  # one fold of it holds thousands of cases
+        ratios.append(
+            -cross_val_score(bw.NetworkClassifier(), X, y, cv=splits, scoring="neg_log_loss").mean() / by_hand
+        )
     assert max(ratios) < 1
     assert np.prod(ratios) ** (1 / 3) < 0.55
 

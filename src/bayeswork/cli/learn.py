@@ -7,7 +7,8 @@ import typer
 
 import bayeswork
 from bayeswork.cli import options
-from bayeswork.core.labels import Name, escape_controls, format_list, normalise_label, pluralise
+from bayeswork.core.labels import Name, format_list, normalise_label, pluralise
+from bayeswork.core.terminal import escape_controls
 
 if TYPE_CHECKING:
     from bayeswork.learning.learnt import LearntMixedNetwork, LearntNetwork

@@ -24,16 +24,16 @@ from sklearn.utils.extmath import safe_sparse_dot
 _MAX_FITTED_ROWS = 60_000  # more rows are sampled; a larger sample gives closer fits, and takes longer
 _MAX_DENSE_CATEGORIES = 100  # beyond it, a sparse matrix is faster and smaller
 _MAX_CELLS = 4_000_000  # in a batch of rows; more is slightly faster, and takes more memory
-_MAX_WAVES, _MAX_ALL_WAVES = 8, 200  # in a curve, and in all; more follow finer detail, and slow every fit
-_SURFACE_WAVES = 5  # along each side of a surface, with the same trade
+_MAX_COSINES, _MAX_ALL_COSINES = 8, 200  # in a curve, and in all; more follow finer detail, and slow every fit
+_SURFACE_COSINES = 5  # along each side of a surface, with the same trade
 _MAX_TRIPLE_PREDICTORS = 12  # up to it every product of three is tried, at a cost that grows with its cube
 _MIN_SKEWNESS = 1.5  # beyond it a column also enters by its normal scores, at the cost of one more slope
 _MIN_CATEGORY_SHARE = 0.02  # a rarer category joins no interaction, which bounds their number
 _MAX_UPDATES = 8  # of the priors; more bring them closer to the optimum, at one fit each
 _MAX_ROUNDS = 8  # of forward selection; more find more interactions, at a few fits each
 _MIN_EVIDENCE = 3.0  # in nats, beyond the cost of the search; lower finds weaker interactions, and fits more noise
-_N_THRESHOLDS = 5  # that a tree in effect tries on a column; fewer lowers the cost of a step in the same way
-_BLOCK_CHARGE = 0.5  # degrees of freedom that a curve must earn; more drops chance wiggles, and weak real ones
+_N_THRESHOLDS = 5  # the effective number that a tree tries on a column; fewer admits weaker steps, and more noise
+_BLOCK_PENALTY = 0.5  # degrees of freedom added to each curve; more drops chance curves, and weak real ones
 _WIDE_VARIANCE = 100.0  # the intercept's prior, and the widest of any block; wider is less stable under separation
 
 
@@ -51,8 +51,8 @@ class Condition(NamedTuple):
 Term: TypeAlias = tuple[int | Condition, ...]  # a product of predictors and conditions on them
 
 
-class Cases(NamedTuple):
-    """Rows of numbers and category codes. A row is `counts` cases, and each of those has the weight `scales`."""
+class WeightedRows(NamedTuple):
+    """Rows of numbers and category codes. A row is `counts` cases, each of which has the weight `scales`."""
 
     values: np.ndarray
     n_categories: Sequence[int]  # for each column; 0 for numbers
@@ -63,8 +63,8 @@ class Cases(NamedTuple):
     def weights(self) -> np.ndarray:
         return self.counts * self.scales
 
-    def select(self, rows: np.ndarray) -> "Cases":
-        return Cases(self.values[rows], self.n_categories, self.counts[rows], self.scales[rows])
+    def select(self, rows: np.ndarray) -> "WeightedRows":
+        return WeightedRows(self.values[rows], self.n_categories, self.counts[rows], self.scales[rows])
 
 
 def list_branches(values: np.ndarray, tree: Any) -> Iterator[tuple[tuple[Condition, ...], np.ndarray]]:
@@ -90,15 +90,15 @@ def _evaluate_term(term: Term, predictors: np.ndarray) -> np.ndarray:
 
 def _expand_surface(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the tensor product of cosines in two standardised predictors, which fade with frequency."""
-    waves = np.arange(1, _SURFACE_WAVES + 1)
-    rows, columns = (np.cos(np.pi * expit(values)[:, None] * waves) / waves for values in (first, second))
+    frequencies = np.arange(1, _SURFACE_COSINES + 1)
+    rows, columns = (np.cos(np.pi * expit(values)[:, None] * frequencies) / frequencies for values in (first, second))
     return (rows[:, :, None] * columns[:, None, :]).reshape(len(first), -1)
 
 
-class _Number:
+class _NumericBasis:
     """The slopes and the curve of one numeric column. Neither depends on its unit."""
 
-    def __init__(self, values: np.ndarray, weights: np.ndarray, n_waves: int):
+    def __init__(self, values: np.ndarray, weights: np.ndarray, n_cosines: int):
         self.distinct, positions = np.unique(values, return_inverse=True)
         shares = np.bincount(positions, weights) / weights.sum()
         self.ranks = (shares.cumsum() - shares / 2).clip(1e-9, 1 - 1e-9)
@@ -106,7 +106,7 @@ class _Number:
         self.sd = np.sqrt(shares @ (self.distinct - self.mean) ** 2) if len(shares) > 1 else np.inf
         skewness = shares @ ((self.distinct - self.mean) / self.sd) ** 3
         self.is_skewed = len(shares) > 2 and abs(skewness) > _MIN_SKEWNESS
-        self.waves = np.arange(1, min(len(shares) - 1, n_waves) + 1)
+        self.frequencies = np.arange(1, min(len(shares) - 1, n_cosines) + 1)
 
     def expand(self, values: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Return the straight terms, and the blocks of curved ones: a square, and cosines that fade with frequency."""
@@ -116,24 +116,24 @@ class _Number:
         ranks = np.interp(values, self.distinct, self.ranks)
         if self.is_skewed:
             slopes.append(ndtri(ranks))
-        cosines = np.cos(np.pi * ranks[:, None] * self.waves) / self.waves
+        cosines = np.cos(np.pi * ranks[:, None] * self.frequencies) / self.frequencies
         return slopes, [slopes[-1][:, None] ** 2 - 1, cosines]
 
 
 class _Basis:
     """The map from rows to the design matrix. `terms` are the interactions and steps that have been selected."""
 
-    def __init__(self, cases: Cases):
+    def __init__(self, cases: WeightedRows):
         self.terms: list[Term] = []
         self.numbers, self.categories = {}, {}
         weights = cases.weights
-        n_waves = min(_MAX_WAVES, _MAX_ALL_WAVES // max(cases.n_categories.count(0), 1))
+        n_cosines = min(_MAX_COSINES, _MAX_ALL_COSINES // max(cases.n_categories.count(0), 1))
         for column, size in enumerate(cases.n_categories):
             if size > 2:
                 shares = np.bincount(cases.values[:, column].astype(int), weights, size) / weights.sum()
                 self.categories[column] = size, np.flatnonzero(shares >= _MIN_CATEGORY_SHARE)
             else:
-                self.numbers[column] = _Number(cases.values[:, column], weights, n_waves)
+                self.numbers[column] = _NumericBasis(cases.values[:, column], weights, n_cosines)
 
     def expand(self, values: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
         """Return the design matrix, the block of each of its columns, and the predictors that terms are made of."""
@@ -163,7 +163,7 @@ class _Basis:
 class _Regression:
     """A penalised regression of a standardised number, or of 0 and 1, with its Laplace approximation."""
 
-    def __init__(self, basis: _Basis, cases: Cases, target: np.ndarray, is_binary: bool):
+    def __init__(self, basis: _Basis, cases: WeightedRows, target: np.ndarray, is_binary: bool):
         self.basis, self.cases, self.target, self.is_binary = basis, cases, target, is_binary
         self.weights = cases.weights / np.average(cases.scales, weights=cases.weights)  # sum to the effective size
         self.case_weights = self.weights / np.maximum(cases.counts, 1)
@@ -183,12 +183,12 @@ class _Regression:
             if change < 0.5:  # the fit has moved by less than one coefficient's standard error
                 break
             freedom = (1 - self.covariance.diagonal() / self.variances[blocks]).clip(1e-9)
-            charges = _BLOCK_CHARGE * (np.arange(blocks[-1] + 1) > 1)  # the slopes are always wanted
-            sizes = np.bincount(blocks, self.coefficients**2) / (np.bincount(blocks, freedom) + charges).clip(1e-9)
+            penalties = _BLOCK_PENALTY * (np.arange(blocks[-1] + 1) > 1)  # the slopes are always wanted
+            sizes = np.bincount(blocks, self.coefficients**2) / (np.bincount(blocks, freedom) + penalties).clip(1e-9)
             self.variances[1 : len(sizes)] = sizes[1:].clip(1e-8, _WIDE_VARIANCE)
             if not self.is_binary:
-                n_spare = max(self.weights.sum() - freedom.sum(), 1)
-                self.noise = max(self.weights @ self.residuals**2 / n_spare, 1e-6)
+                n_residual = max(self.weights.sum() - freedom.sum(), 1)
+                self.noise = max(self.weights @ self.residuals**2 / n_residual, 1e-6)
 
     def _fit_coefficients(self, prior_sds: np.ndarray) -> None:
         scaled = (
@@ -269,7 +269,7 @@ class _Regression:
 
 
 def cross_fit(
-    cases: Cases,
+    cases: WeightedRows,
     target: np.ndarray,
     rows: np.ndarray,
     is_binary: bool,
@@ -307,8 +307,8 @@ def cross_fit(
 
 
 def _sample_rows(
-    cases: Cases, strata: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, Cases]:
+    cases: WeightedRows, strata: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, WeightedRows]:
     """Return the mask of the rows to fit, and their cases. Too many are sampled, equally from each stratum."""
     if rows.sum() <= _MAX_FITTED_ROWS:
         return rows, cases.select(rows)

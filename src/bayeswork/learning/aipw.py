@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from bayeswork.learning.additive import Cases, cross_fit
+from bayeswork.learning.additive import WeightedRows, cross_fit
 
 _UNDERSMOOTHING = 10  # widens the outcome model's priors; more removes the bias of shrinkage, and adds variance
 _MIN_MANY_CATEGORIES = 10  # fewer would fit a trend to the treated shares of too few categories
@@ -28,13 +28,14 @@ class PotentialMean(NamedTuple):
 
 
 def estimate_mean(
-    cases: Cases,
+    cases: WeightedRows,
     outcomes: np.ndarray,
     rows: np.ndarray,
     propensity: np.ndarray,
     is_binary: bool,
     rng: np.random.Generator,
 ) -> PotentialMean:
+    """Estimate the mean outcome under the treatment of the masked `rows`, whose probability is `propensity`."""
     summaries = _summarise_thin_categories(cases, rows)
     extended = cases._replace(
         values=np.hstack([cases.values, summaries]), n_categories=[*cases.n_categories, *[0] * summaries.shape[1]]
@@ -54,7 +55,7 @@ def estimate_mean(
     return PotentialMean(float(mean), influence, variance, 1 / (cases.counts @ inverse**2))
 
 
-def _summarise_thin_categories(cases: Cases, rows: np.ndarray) -> np.ndarray:
+def _summarise_thin_categories(cases: WeightedRows, rows: np.ndarray) -> np.ndarray:
     """Return the group's share of each row's category, for each confounder with many categories, some of one group.
 
     Shrinkage leaves part of the confounding of a small category. That part follows its share (Mundlak, 1978), so the

@@ -1,6 +1,5 @@
 """Training data: a data set matched to the variables of a structure, and encoded as state codes or numbers."""
 
-import math
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
@@ -16,7 +15,7 @@ from bayeswork.core.errors import BayesworkError, ModelError, UnknownNameError
 from bayeswork.core.labels import Labels, Name, Names, State, find_close_matches, format_list, normalise_label
 from bayeswork.gaussian.fitting import GaussianData, Scaling, scale_columns
 from bayeswork.gaussian.model import Cases
-from bayeswork.inference.execution import ravel_codes
+from bayeswork.inference.execution import tabulate
 from bayeswork.learning.cpdag import Arc, Edges, list_parents, read_arcs
 from bayeswork.network.cases import check_renamed_columns
 from bayeswork.network.model import Model
@@ -55,14 +54,7 @@ class DiscreteData(NamedTuple):
 
     def tabulate(self, variables: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
         """Return the contingency table of the variables, over the rows that observe them all."""
-        shape = [sizes[variable] for variable in variables]
-        if not self.columns.keys() >= set(variables):
-            return np.zeros(shape)
-        cells, size = ravel_codes(variables, sizes, self.columns), math.prod(shape)
-        for variable in variables:
-            if self.columns[variable].min(initial=0) == MISSING:
-                cells[self.columns[variable] == MISSING] = size
-        return np.bincount(cells, self.weights, size + 1)[:size].reshape(shape).astype(float)
+        return tabulate(variables, sizes, self.columns, self.weights)
 
     def select(self, rows: np.ndarray) -> "DiscreteData":
         columns = {variable: codes[rows] for variable, codes in self.columns.items()}
@@ -140,12 +132,7 @@ class TrainingData:
     ) -> tuple[list[Node], Partitions]:
         """Return the nodes, with states or bin edges for those that had none, and partitions of `DiscreteData`."""
         names = Names([node.name for node in nodes], "a variable of the structure")
-        observed = {variable: node.name for variable, node in enumerate(nodes) if self._has_column(node.name)}
-        if not observed:
-            raise UnknownNameError(f"No column ({format_list(self.columns)}) names a variable of the structure")
-        categorical = {
-            names.match(name) for name in select_columns(categorical, self._all_columns) if names.find(name) is not None
-        }
+        observed, categorical = self._find_observed(nodes), self._match_categorical(categorical, names)
         if target is not None:
             target = names.match(self._labels.match(target))
         for name, cuts in bins.items() if isinstance(bins, Mapping) else ():
@@ -184,17 +171,12 @@ class TrainingData:
         A node with no states gets them if it is not `numeric`, and its column holds text or flags or is `categorical`.
         """
         [part] = self.partitions.parts
-        observed = {variable: node.name for variable, node in enumerate(nodes) if self._has_column(node.name)}
-        if lacking := [node.name for v, node in enumerate(nodes) if v not in observed and not node.states]:
+        if lacking := [node.name for node in nodes if not node.states and not self._has_column(node.name)]:
             raise UnknownNameError(
                 f"No column is named {format_list(lacking)}, and only a discrete variable can be hidden"
             )
-        if not observed:
-            raise UnknownNameError(f"No column ({format_list(self.columns)}) names a variable of the structure")
-        columns, names = _read_columns(observed, part), Names([node.name for node in nodes], "a variable")
-        categorical = [
-            names.match(c) for c in select_columns(categorical, self._all_columns) if names.find(c) is not None
-        ]
+        columns = _read_columns(self._find_observed(nodes), part)
+        categorical = self._match_categorical(categorical, Names([node.name for node in nodes], "a variable"))
         undeclared = [column for v, column in columns.items() if not nodes[v].states and column.name not in numeric]
         states = find_states(undeclared, categorical)
         nodes = [node.changed(states=states[node.name].labels) if node.name in states else node for node in nodes]
@@ -206,6 +188,17 @@ class TrainingData:
             values[:, variable] = column
         weights = np.ones(len(values)) if part.weights is None else part.weights
         return nodes, Cases(codes, values, part.frame.index), weights
+
+    def _find_observed(self, nodes: Sequence[Node]) -> dict[int, Name]:
+        """Return the names of the variables that have a column, by position."""
+        observed = {variable: node.name for variable, node in enumerate(nodes) if self._has_column(node.name)}
+        if not observed:
+            raise UnknownNameError(f"No column ({format_list(self.columns)}) names a variable of the structure")
+        return observed
+
+    def _match_categorical(self, categorical: Name | Iterable[Name] | None, variables: Names) -> set[Name]:
+        columns = select_columns(categorical, self._all_columns)
+        return {variables.match(column) for column in columns if variables.find(column) is not None}
 
     def _has_column(self, name: Name) -> bool:
         return self._labels.find(name) is not None

@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from bayeswork.core.errors import BayesworkError, check_count
-from bayeswork.core.labels import Name, State, escape_controls, format_list, pluralise
+from bayeswork.core.labels import Name, State, format_list, pluralise
+from bayeswork.core.terminal import escape_controls
 from bayeswork.kinds.base import BaseNetwork
-from bayeswork.learning.additive import Cases, cross_fit
+from bayeswork.learning.additive import WeightedRows, cross_fit
 from bayeswork.learning.aipw import estimate_mean, find_newcombe_interval, find_t_interval
 from bayeswork.learning.dataset import TrainingData, Weights, find_distinct_rows
 from bayeswork.learning.effect_columns import read_variables
@@ -86,12 +87,12 @@ class Effect:
         return "\n".join(map(escape_controls, lines))
 
     def draw(self) -> Picture:
-        """Draw the overlap: how many cases of each group have each propensity, or fitted chance of being treated.
+        """Draw the overlap: a histogram of the propensity score, the fitted probability of treatment, in each group.
 
         Returns
         -------
         Picture
-            A band that holds cases of one group and few of the other is where the estimate is least sure.
+            The estimate is least certain where one group has many cases and the other has few.
         """
         groups = [f"{self.means.index.name}={value}" for value in self.means.index]
         shares = self.overlap / self.overlap.sum()
@@ -141,11 +142,11 @@ def effect(
     event : state, optional
         The outcome whose probability is compared. By default it is the second of two, in sorted order.
     weights : name or array, optional
-        How many cases each row stands for.
+        Frequency weights: how many cases each row stands for.
     categorical : name or list of names, optional
         Confounders whose numbers are codes of categories.
     seed : int, optional
-        Picks the rows that the models are fitted to, if over 60,000 differ. Results repeat without it.
+        Seeds the sample that the models are fitted to if over 60,000 rows are distinct. Results repeat without it.
 
     Returns
     -------
@@ -189,7 +190,7 @@ def effect(
     _check_group_sizes(arm, values[is_complete, 0], counts[is_complete], notes)
     scales = weigh_complete_cases(variables, values, counts, rng)
     sizes = [len(variable.states) for variable in confounders]
-    cases = Cases(values[:, 2:], sizes, counts, scales).select(is_complete)
+    cases = WeightedRows(values[:, 2:], sizes, counts, scales).select(is_complete)
     is_treated, outcomes = values[is_complete, 0] == 1, values[is_complete, 1]
 
     propensity = cross_fit(cases, is_treated.astype(float), np.ones(len(outcomes), bool), True, rng)

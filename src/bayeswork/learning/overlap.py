@@ -1,6 +1,7 @@
 """The overlap (positivity) check of an effect, and the inverse probability weights of complete cases.
 
-Both need every kind of case to have a chance: of each treatment, or of being complete. Those with none are described.
+Both need every kind of case to have a positive probability: of each treatment, or of being complete. Otherwise the
+error describes the cases at fault, by a branch of a decision tree.
 """
 
 from collections.abc import Sequence
@@ -13,14 +14,14 @@ from sklearn.tree import DecisionTreeClassifier
 
 from bayeswork.core.errors import ModelError
 from bayeswork.core.labels import format_list, pluralise
-from bayeswork.learning.additive import Cases, Condition, compute_required_evidence, cross_fit, list_branches
+from bayeswork.learning.additive import Condition, WeightedRows, compute_required_evidence, cross_fit, list_branches
 
 _MIN_PROPENSITY = 0.01  # lower accepts thinner overlap, and lets one case weigh more
 _MAX_SHARE_OUTSIDE = 0.05  # higher answers more often, and leaves more cases to extrapolation
 _MAX_TREE_ROWS = 50_000  # more rows are thinned; a larger sample places the edge of a group more exactly, and slowly
-_MAX_CATEGORY_LUCK = 0.001  # a p-value; higher finds smaller categories with a gap, and more gaps that are luck
+_SIGNIFICANCE_LEVEL = 0.001  # for a category that lacks a treatment; higher finds smaller ones, and more by chance
 _MAX_SHARE_ALONE = 0.3  # of cases alone in their category; higher answers more often, with too narrow an interval
-_MARGIN = 4.5  # in nats, on the evidence for a gap; lower finds smaller gaps, and refuses more often by luck
+_MARGIN = 4.5  # in nats, on the evidence for a gap; lower finds smaller gaps, and refuses more often by chance
 
 
 class Variable(NamedTuple):
@@ -46,7 +47,7 @@ def weigh_complete_cases(
         is_observed, earlier = ~is_missing[rows, column], order[:position]
         if earlier and not is_observed.all():
             sizes = [len(variables[other].states) for other in earlier]
-            cases = Cases(values[rows][:, earlier], sizes, counts[rows], scales[rows])
+            cases = WeightedRows(values[rows][:, earlier], sizes, counts[rows], scales[rows])
             chances = cross_fit(cases, is_observed.astype(float), np.ones(len(rows), bool), True, rng)
             unmatched = _find_unmatched(cases, is_observed, chances, _MIN_PROPENSITY, rng)
             if np.average(unmatched, weights=cases.weights) > _MAX_SHARE_OUTSIDE:
@@ -61,7 +62,7 @@ def weigh_complete_cases(
 
 
 def check_overlap(
-    cases: Cases,
+    cases: WeightedRows,
     confounders: Sequence[Variable],
     arm: Variable,
     is_treated: np.ndarray,
@@ -99,40 +100,40 @@ def check_overlap(
 
 
 def _find_unmatched(
-    cases: Cases, has_value: np.ndarray, propensity: np.ndarray, limit: float, rng: np.random.Generator
+    cases: WeightedRows, has_value: np.ndarray, propensity: np.ndarray, limit: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Return a mask of the rows whose chance of having the value is below `limit`.
 
     Shrinkage and smooth curves keep a fitted chance away from 0. So the mask also covers groups in which no case has
-    the value, where that is not luck: categories, branches of a tree, and one end of a linear score.
+    the value, where that is significant: categories, branches of a tree, and one end of a linear score.
     """
     unmatched = propensity < limit
     for column in np.flatnonzero(cases.n_categories):
         unmatched |= _find_empty_categories(cases.values[:, column], has_value, cases.counts)
-    surprises = -cases.counts * np.log1p(-np.average(has_value, weights=cases.counts))  # if a row lacks the value
+    surprisals = -cases.counts * np.log1p(-np.average(has_value, weights=cases.counts))  # if a row lacks the value
     groups = [*_grow_tree(cases.values, has_value, cases.counts), *_cut_linear_score(cases, has_value, propensity)]
     for path, rows in groups:
         is_large = np.average(rows & ~unmatched, weights=cases.counts) > _MAX_SHARE_OUTSIDE / 5
         if not is_large or has_value[rows].any():
             continue
-        required, overall = compute_required_evidence(path, cases.values.shape[1]) + _MARGIN, surprises[rows].sum()
+        required, overall = compute_required_evidence(path, cases.values.shape[1]) + _MARGIN, surprisals[rows].sum()
         if overall > required:
-            surprise = _extrapolate_surprise(cases, has_value, rows, rng)
-            if surprise * min(1, surprise / overall) ** 2 > required:  # a falling trend may well fall further
+            surprisal = _extrapolate_surprisal(cases, has_value, rows, rng)
+            if surprisal * min(1, surprisal / overall) ** 2 > required:  # a falling trend may well fall further
                 unmatched |= rows
     return unmatched
 
 
 def _find_empty_categories(codes: np.ndarray, has_value: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return a mask of the rows whose category never has the value, against the odds at the others' rates."""
+    """Mask the rows whose category never has the value, if that is significant at the other categories' rates."""
     codes = codes.astype(int)
     sizes, hits = np.bincount(codes, counts), np.bincount(codes, counts * has_value)
     rates = hits[hits > 0] / sizes[hits > 0]
-    luck = np.average((1 - rates) ** sizes[:, None], axis=1, weights=sizes[hits > 0])
-    return ((hits == 0) & (luck < _MAX_CATEGORY_LUCK))[codes]
+    p_values = np.average((1 - rates) ** sizes[:, None], axis=1, weights=sizes[hits > 0])
+    return ((hits == 0) & (p_values < _SIGNIFICANCE_LEVEL))[codes]
 
 
-def _describe_rows(cases: Cases, variables: Sequence[Variable], marked: np.ndarray) -> str:
+def _describe_rows(cases: WeightedRows, variables: Sequence[Variable], marked: np.ndarray) -> str:
     """Describe the marked rows by the branch of a tree that matches them best, as in "age ≥ 70 and sex=f"."""
     values = cases.values.copy()
     for column in np.flatnonzero(cases.n_categories):  # so that a threshold can pick out any set of categories
@@ -142,7 +143,7 @@ def _describe_rows(cases: Cases, variables: Sequence[Variable], marked: np.ndarr
     def score_match(branch: tuple[Any, np.ndarray]) -> float:
         path, rows = branch
         jaccard = cases.counts[rows & marked].sum() / cases.counts[rows | marked].sum()
-        return jaccard - 0.05 * len(path)  # a second condition must earn its place
+        return jaccard - 0.05 * len(path)  # a penalty that keeps the description short
 
     if not (branches := _grow_tree(values, marked, cases.counts)):
         return "any values"
@@ -162,8 +163,10 @@ def _grow_tree(
     return list(list_branches(centred, tree.fit(centred[thinned], target[thinned], sample_weight=counts[thinned])))
 
 
-def _extrapolate_surprise(cases: Cases, has_value: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> float:
-    """Return -ln of the chance that the rows all lack the value, by a curved or a straight trend in the other rows."""
+def _extrapolate_surprisal(
+    cases: WeightedRows, has_value: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+) -> float:
+    """Return -ln of the chance that the rows all lack the value, by a curved or a linear fit to the other rows."""
     values = _standardise(cases.values)
     curved = cross_fit(cases, has_value.astype(float), ~rows, True, rng)[rows]
     line = LinearRegression().fit(values[~rows], has_value[~rows], sample_weight=cases.counts[~rows])
@@ -172,9 +175,9 @@ def _extrapolate_surprise(cases: Cases, has_value: np.ndarray, rows: np.ndarray,
 
 
 def _cut_linear_score(
-    cases: Cases, has_value: np.ndarray, propensity: np.ndarray
+    cases: WeightedRows, has_value: np.ndarray, propensity: np.ndarray
 ) -> list[tuple[tuple[Condition, ...], np.ndarray]]:
-    """Return the rows below every case with the value, on the straight score that best marks the lowest chances."""
+    """Return the rows below every case with the value, on the linear score that best predicts a low propensity."""
     values = _standardise(cases.values)
     is_low = propensity < np.quantile(propensity, 0.1)
     if not is_low.any() or not values.size:

@@ -10,7 +10,6 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.special import gammaln
 
 from bayeswork.core.labels import Labels
 from bayeswork.gaussian.fitting import MIN_SD, Moments
@@ -19,6 +18,7 @@ from bayeswork.gaussian.regression import summarise_cases
 from bayeswork.inference.execution import ravel_codes
 from bayeswork.learning.dataset import DiscreteData
 from bayeswork.learning.mixed_regression import MAX_ROWS, MIN_CASES_PER_PARAMETER, MIN_CASES_PER_STATE, Form
+from bayeswork.smoothing import log_rising_factorial
 
 ScoreName: TypeAlias = Literal["blend", "bic", "aic", "bdeu", "k2"]
 Parents: TypeAlias = frozenset[int]
@@ -125,7 +125,7 @@ class DiscreteScore:
         totals, size = counts.sum(axis=1), counts.shape[1]
         if self._name in ("bdeu", "k2"):
             prior = _EQUIVALENT_SAMPLE_SIZE / (n_rows * size) if self._name == "bdeu" else 1
-            return _log_rising_factorial(prior, counts).sum(axis=1) - _log_rising_factorial(prior * size, totals)
+            return log_rising_factorial(prior, counts).sum(axis=1) - log_rising_factorial(prior * size, totals)
         if self._name == "blend":
             return _penalised_n_log_n(counts).sum(axis=1) - _penalised_n_log_n(totals)
         return _n_log_n(counts).sum(axis=1) - _n_log_n(totals)
@@ -283,10 +283,6 @@ def _n_log_n(counts: np.ndarray) -> np.ndarray:
 def _penalised_n_log_n(counts: np.ndarray) -> np.ndarray:
     """Return n log n, less 1/2 for an occupied cell."""
     return _n_log_n(counts) - np.minimum(counts, 1) / 2
-
-
-def _log_rising_factorial(prior: Numeric, counts: np.ndarray) -> np.ndarray:
-    return gammaln(prior + counts) - gammaln(prior)
 
 
 def _approximate_regret(n_cells: Numeric, n_cases: float) -> Numeric:

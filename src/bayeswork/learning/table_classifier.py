@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array
 
@@ -134,19 +135,10 @@ class TableClassifier(Classifier):
             return pd.Series(result, frame.index, self._class_index.dtype, self.target_)
         return pd.DataFrame(result, frame.index, self.classes_)
 
-    def _as_frame(self, X: Samples) -> pd.DataFrame:
-        if is_dataframe(X):
-            return X
-        cells = np.array(X, dtype=object) if isinstance(X, list) else X  # keeps numbers among strings as numbers
-        try:
-            return pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False, estimator=self), copy=False)
-        except ValueError as error:
-            raise BayesworkError(f"Give X as a DataFrame, or as rows of cells. {error}") from None
-
     def _as_feature_frame(self, X: Samples) -> pd.DataFrame:
         """Convert X to a DataFrame whose features have the names that they had in training."""
         X = as_pandas(X)
-        frame = self._as_frame(X)
+        frame = as_frame(X, self)
         if self._match_by_name and is_dataframe(X):
             return frame
         if len(frame.columns) != self.n_features_in_:
@@ -160,7 +152,7 @@ class TableClassifier(Classifier):
         """Start a fit: record the columns of X as the features, and return X as a DataFrame."""
         self._start_fit(y)
         X = as_pandas(X)
-        frame = self._as_frame(X)
+        frame = as_frame(X, self)
         if not len(frame.columns):
             raise BayesworkError("X has no columns")
         self._feature_names, self.n_features_in_ = frame.columns.tolist(), len(frame.columns)
@@ -198,6 +190,17 @@ class TableClassifier(Classifier):
         if not cells.keys() >= set(features):
             cells = {names.position(name): value for name, value in row.items()}
         return pd.DataFrame([[cells.get(position) for position in features]], columns=self._feature_names, dtype=object)
+
+
+def as_frame(X: Samples, estimator: BaseEstimator) -> pd.DataFrame:
+    """Return a DataFrame as it is, and convert an array or a list of rows. Errors name the `estimator`."""
+    if is_dataframe(X):
+        return X
+    cells = np.array(X, dtype=object) if isinstance(X, list) else X  # keeps numbers among strings as numbers
+    try:
+        return pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False, estimator=estimator), copy=False)
+    except ValueError as error:
+        raise BayesworkError(f"Give X as a DataFrame, or as rows of cells. {error}") from None
 
 
 def find_unseen_values(model: TableClassifier, cases: pd.DataFrame) -> dict[Hashable, list[object]]:
