@@ -14,10 +14,9 @@ from scipy import sparse
 from bayeswork.core.labels import Labels
 from bayeswork.gaussian.fitting import MIN_SD, Moments
 from bayeswork.gaussian.model import Cases
-from bayeswork.gaussian.regression import summarise_cases
+from bayeswork.gaussian.regression import MAX_ROWS, MIN_CASES_PER_PARAMETER, MIN_CASES_PER_STATE, Form, summarise_cases
 from bayeswork.inference.execution import ravel_codes
 from bayeswork.learning.dataset import DiscreteData
-from bayeswork.learning.mixed_regression import MAX_ROWS, MIN_CASES_PER_PARAMETER, MIN_CASES_PER_STATE, Form
 from bayeswork.smoothing import log_rising_factorial
 
 ScoreName: TypeAlias = Literal["blend", "bic", "aic", "bdeu", "k2"]
