@@ -195,6 +195,15 @@ def test_removing_a_binned_confounder_does_not_lift_the_refusal():
         bw.learn(CASES.assign(Copy=CASES["X"]), edges, 1).remove("Age").ask(QUESTION)
 
 
+@pytest.mark.parametrize("root", ["Noise", "X"])
+def test_cutting_the_path_from_a_binned_confounder_does_not_lift_the_refusal(root):
+    net = bw.learn(CASES, [("Age", "Noise"), ("Noise", "X"), ("X", "Y"), ("Age", "Y")], 1)
+    with pytest.raises(bw.ModelError, match="forcing X"):
+        net.replace(bw.Node(root, ["y", "n"], 0.5)).ask(QUESTION)
+    typed = bw.Node("Y", ["y", "n"], {"y": 0.7, "n": 0.2}, parents="X")
+    assert net.replace(bw.Node(root, ["y", "n"], 0.5), typed).ask(QUESTION) == pytest.approx(0.7)
+
+
 def test_an_estimate_takes_its_confounders_from_a_network_whatever_its_bins():
     low, high = bw.effect(CASES, "X", "Y", adjust=bw.learn(CASES, CONFOUNDED, 1)).interval
     assert low < 0 < high

@@ -95,6 +95,18 @@ def test_a_count_too_unlikely_for_a_float_keeps_its_logarithm():
     assert net.ask("P(K=3 | K<=3)") == pytest.approx(math.comb(2000, 3) / sum(math.comb(2000, k) for k in range(4)))
 
 
+def test_an_edit_keeps_the_tail_of_a_binomial_or_is_refused():
+    chance = bw.Node("p", [0.3, 0.5], {"a": 0.9, "b": 0.1}, parents="Coin")
+    net = bw.Network([bw.Node("Coin", ["a", "b"], 0.5), chance, bw.Node("K", table=bw.Binomial(2000, "p"))])
+    assert net.reorder(["p", "Coin", "K"]).ask("ln(P(K=2000))") == pytest.approx(2001 * math.log(0.5))
+    assert net.remove("Coin").ask("ln(P(K=2000))") == pytest.approx(2001 * math.log(0.5))
+    for edit in (lambda: net.remove("p"), lambda: net.reorder(["K", "p", "Coin"])):
+        with pytest.raises(bw.ModelError, match="smallest probabilities of the Binomial of K"):
+            edit()
+    few = net.replace(bw.Node("K", table=bw.Binomial(3, "p")))
+    assert few.remove("p").ask("P(K=3)") == pytest.approx((0.3**3 + 0.5**3) / 2)
+
+
 def test_conflicting_counts_give_the_true_posterior():
     # The first count underflows at p = 0.3 alone, and the others make up for it.
     counts, chances = {"K[1]": 1500, "K[2]": 600, "K[3]": 600, "K[4]": 600, "K[5]": 671}, np.array([0.3, 0.5])

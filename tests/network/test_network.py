@@ -235,6 +235,9 @@ def test_bic_is_the_log_likelihood_less_half_of_ln_n_for_each_parameter():
     cases = pd.DataFrame({"Rain": ["yes", "no", "no"], "Traffic": ["yes", "no", "?!"], "Late": ["no", None, None]})
     expected = np.log([0.1 * 0.8 * 0.7, 0.9 * 0.9, 0.9]).sum() - 5 * np.log(3) / 2
     assert net.bic(cases, unknown="blank") == pytest.approx(expected)
+    padded = pd.concat([cases, pd.DataFrame({"Rain": [None, " "], "Note": ["lost", "torn"]})], ignore_index=True)
+    for weights in (None, [1, 1, 1, 5, 5]):
+        assert net.bic(padded, unknown="blank", weights=weights) == pytest.approx(expected)
     with pytest.raises(bw.BayesworkError, match="at least one case"):
         net.bic(cases[:0])
 

@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayeswork.core.codes import Given
+from bayeswork.core.codes import Given, is_missing
 from bayeswork.core.errors import BayesworkError, ModelError
 from bayeswork.core.labels import Name, Names
 from bayeswork.kinds.evaluator import Answer, Evaluator
 from bayeswork.kinds.registry import NETWORK_KINDS, find_kind
 from bayeswork.render.picture import Picture
-from bayeswork.tables.columns import validate_weights
-from bayeswork.tables.partitions import Frame, as_dataframe
+from bayeswork.tables.columns import select_columns, validate_weights
+from bayeswork.tables.partitions import Frame, as_dataframe, map_rows
 
 _MAX_SHOWN_VARIABLES = 80  # a notebook draws this many unasked; more would be slow to lay out, and too small to read
 
@@ -129,7 +129,7 @@ class BaseNetwork(ABC):
         Parameters
         ----------
         data : DataFrame
-            N is the number of its cases or, for a temporal network, of its observed steps.
+            N is the number of its cases, or of a temporal network's steps, in which any variable has a value.
         weights : name or array, optional
             The number of cases that each row stands for, as for `learn`. A series takes none.
         *args, **options
@@ -161,7 +161,8 @@ class BaseNetwork(ABC):
         if (counts := validate_weights(data, weights)) is None:
             log_likelihood, n_cases = terms.sum(), self._count_cases(data, *args, **options)
         elif terms.shape == counts.shape:
-            log_likelihood, n_cases = terms[counts > 0] @ counts[counts > 0], counts.sum()
+            log_likelihood = terms[counts > 0] @ counts[counts > 0]
+            n_cases = counts @ self._mark_cases(data, **options)
         else:
             raise BayesworkError("The steps of a series are not separate cases, so they take no weights")
         if not n_cases:
@@ -169,8 +170,21 @@ class BaseNetwork(ABC):
         return float(log_likelihood - self.n_parameters * math.log(n_cases) / 2)
 
     def _count_cases(self, data: Any, *args: Any, **options: Any) -> float:
-        """Return the N of BIC, given the arguments of `log_likelihood`. By default, each row is one case."""
-        return len(data)
+        """Return the N of BIC, given the arguments of `log_likelihood`."""
+        return self._mark_cases(data, **options).sum()
+
+    def _mark_cases(self, data: Any, ignore: Any = None, **options: Any) -> np.ndarray:
+        """Return a mask of the rows in which any variable has a value. The others say nothing about the network."""
+        variables, ignored = Names(self._names, "a variable"), select_columns(ignore, data.columns)
+        columns = [column for column in data.columns if column not in ignored and variables.find(column) is not None]
+
+        def mark(part: pd.DataFrame) -> pd.Series:
+            is_empty = np.ones(len(part), bool)
+            for column in columns:
+                is_empty[is_empty] = list(map(is_missing, part[column][is_empty]))
+            return pd.Series(~is_empty, part.index)
+
+        return np.asarray(map_rows(mark, data))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the network to a file, atomically.

@@ -17,7 +17,7 @@ from bayeswork.tables.reader import Sheet, read_sheet
 
 
 class ModelKeys(msgspec.Struct):
-    """The type and default of each key of a model in a claims file. docs/authors.md describes them."""
+    """The type and default of each key of a model in a claims file. docs/questions.md describes them."""
 
     network: str | dict[str, Any] = ""
     nodes: dict[str, Any] = {}

@@ -1,7 +1,7 @@
 """Identification of causal effects: the back-door and front-door criteria, and the ID algorithm's test.
 
-An effect is given only if someone vouches for the graph, no confounder was coarsened by automatic binning, and the
-answer does not depend on what a hidden variable does. pgmpy supplies only d-separation, since its searches try every
+An effect is given only if the graph is known to be causal, no confounder was coarsened by automatic binning, and the
+answer does not depend on a hidden variable's CPTs. pgmpy supplies only d-separation, since its searches try every
 subset or path, and its minimal back-door set can contain a mediator.
 """
 
@@ -11,8 +11,9 @@ import networkx as nx
 import numpy as np
 
 from bayeswork.core.errors import BayesworkError, ModelError
+from bayeswork.core.labels import Name
 from bayeswork.core.pgmpy_api import DAG
-from bayeswork.network.model import Model, find_reachable
+from bayeswork.network.model import Edge, Model, find_reachable
 
 
 def get_hidden_variables(model: Model) -> set[int]:
@@ -57,7 +58,7 @@ def find_adjustment_set(model: Model, treatment: int, outcome: int) -> list[int]
     """Return a minimal back-door adjustment set, or raise an error that says why there is none."""
     if treatment == outcome:
         raise BayesworkError(f"{model.names[treatment]} cannot be both the treatment and the outcome")
-    _check_vouched_for(model, treatment, {outcome})
+    _check_provenance(model, treatment, {outcome})
     hidden, cause, effect = get_hidden_variables(model), model.names[treatment], model.names[outcome]
     if latent := hidden & {treatment, outcome}:
         raise ModelError(f"No case observed {model.format_names(latent)}, so no adjustment can be made: measure it")
@@ -83,7 +84,7 @@ def check_intervention(model: Model, forced: Iterable[int]) -> None:
     """Raise ModelError unless every query after an intervention on these variables is identified."""
     hidden = get_hidden_variables(model)
     for variable in forced:
-        _check_vouched_for(model, variable, range(len(model.nodes)))
+        _check_provenance(model, variable, range(len(model.nodes)))
         if confounders := hidden.intersection(model.families[variable]):
             raise ModelError(
                 f"{_describe_confounding(model, [variable], confounders)}. "
@@ -100,12 +101,12 @@ def check_identified(model: Model, targets: Iterable[int], forced: Iterable[int]
     observed = set(observed) - forced
     targets = set(targets) - forced - observed
     for variable in sorted(forced):
-        _check_vouched_for(model, variable, targets | observed)
+        _check_provenance(model, variable, targets | observed)
     if model.provenance.hidden:
         _check_confounding(model, targets, forced, observed)
 
 
-def _check_vouched_for(model: Model, treatment: int, outcomes: Iterable[int]) -> None:
+def _check_provenance(model: Model, treatment: int, outcomes: Iterable[int]) -> None:
     """Refuse an effect that would rest on edges, bins or filler rows that serve only to describe the data."""
     if treatment in model.decisions:  # the user added it, and typed all that it affects
         return
@@ -161,6 +162,23 @@ def _find_binned_confounders(model: Model, treatment: int, outcomes: Iterable[in
     other_causes = find_reachable(parents, affected.intersection(outcomes)) - affected
     associated = model.descendants(model.ancestors([treatment]))
     return sorted(other_causes.intersection(associated, model.positions(model.provenance.binned)))
+
+
+def list_masked_effects(old: Model, new: Model, replaced: Collection[Name]) -> list[Edge]:
+    """Return the edges out of each variable whose binned confounders an edit has hidden, by dropping an edge.
+
+    The CPTs that were not `replaced` were learnt with those confounders at work, so they are still biased.
+    """
+    if not old.provenance.binned or set(old.edges) <= set(new.edges):
+        return []
+    kept = set(range(len(old.names))).difference(map(old.variables.find, replaced))
+    edges = []
+    for treatment, name in enumerate(old.names):
+        if (variable := new.variables.find(name)) is None or not _find_binned_confounders(old, treatment, kept):
+            continue
+        if not _find_binned_confounders(new, variable, range(len(new.names))):
+            edges += [(new.names[variable], child) for child in new.get_names(new.children[variable])]
+    return edges
 
 
 def _meets_rule_2(model: Model, variable: int, targets: set[int], forced: set[int], observed: set[int]) -> bool:

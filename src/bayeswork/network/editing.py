@@ -18,8 +18,9 @@ from bayeswork.network.cpts import check_table_size
 from bayeswork.network.engine import Engine, find_requisite
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Edge, Model, Provenance
-from bayeswork.network.nodes import AnyNode, Decision, Node, Utility, Variable
+from bayeswork.network.nodes import AnyNode, Binomial, Decision, Node, Utility, Variable
 from bayeswork.network.plates import UNTYING_ADVICE, list_copy_names, refuse_plates
+from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY
 
 # A joint table up to this size is factorised in Fractions: slower than floats, but its CPTs stay simple fractions.
 _MAX_EXACT_ENTRIES = 4096
@@ -153,10 +154,24 @@ def _sum_out(model: Model, variable: int) -> list[Node]:
             belief_axes, cpt_axes = (list(map(members.index, axes)) for axes in ([*scope, variable], family))
             joint = np.einsum(belief, belief_axes, model.cpts[child], cpt_axes, list(range(len(members))))
             cpt, belief = joint.sum(axis=-1), normalise_rows(joint)
-        names = model.get_names(parents)
-        nodes.append(Node(node.name, node.states, cpt, names, node.cuts, typical=node.typical, learnt=node.learnt))
+            _check_underflow(model, cpt, child, {variable, *children}.intersection(members))
+        nodes.append(_rewire(node, model.get_names(parents), cpt))
         scope = (*parents, child)
     return nodes
+
+
+def _rewire(node: Variable, parents: Sequence[Name], table: Any) -> Node:
+    """Return the variable with other parents and another CPT, and so with no counts."""
+    return Node(node.name, node.states, table, parents, node.cuts, typical=node.typical, learnt=node.learnt)
+
+
+def _check_underflow(model: Model, table: np.ndarray, variable: int, sources: set[int]) -> None:
+    """Refuse a derived table that would lose a Binomial's tail, which only the Binomial keeps, in logarithms."""
+    if (binomials := sources.intersection(model.log_cpts)) and table.min() < MIN_ACCURATE_PROBABILITY:
+        raise ModelError(
+            f"The new CPT of {model.names[variable]} would round the smallest probabilities of the Binomial of "
+            f"{model.format_names(binomials)} to 0. Query the network as it is, which keeps them as logarithms"
+        )
 
 
 def _inherit_counts(node: Node, sources: Sequence[Variable], engine: Engine) -> Node:
@@ -248,19 +263,21 @@ def reorder_nodes(engine: Engine, names: Any) -> list[Node]:
     for family in families:
         node = model.nodes[family[-1]]
         cpt = _compute_cpt(engine, family) if model.has_cpts else None
-        parents = model.get_names(family[:-1])
-        derived = Node(node.name, node.states, cpt, parents, node.cuts, typical=node.typical, learnt=node.learnt)
+        derived = _rewire(node, model.get_names(family[:-1]), cpt)
         is_unchanged = set(family) == set(model.families[family[-1]])
         nodes.append(_inherit_counts(derived, [node] if is_unchanged else model.nodes, engine))
     return nodes
 
 
-def _compute_cpt(engine: Engine, family: tuple[int, ...]) -> np.ndarray:
+def _compute_cpt(engine: Engine, family: tuple[int, ...]) -> np.ndarray | Binomial:
     model, variable = engine.model, family[-1]
     if set(family) == set(model.families[variable]):  # with the same parents, the CPT stays as given
+        if isinstance(table := model.nodes[variable].table, Binomial):
+            return table
         return model.expand_given_cpt(variable).transpose([model.families[variable].index(member) for member in family])
-    # Any row will do for parent states that never occur together.
-    return normalise_rows(engine.posterior(family, Evidence({}, {})))
+    joint = engine.posterior(family, Evidence({}, {}))
+    _check_underflow(model, joint, variable, model.ancestors(family))
+    return normalise_rows(joint)  # any row will do for parent states that never occur together
 
 
 def from_pgmpy(network: DiscreteBayesianNetwork) -> list[Node]:

@@ -231,6 +231,7 @@ class Network(BaseNetwork):
         Returns
         -------
         Network
+            If a dropped edge hides that a binned variable confounds an effect, that effect's edges are `unsettled`.
 
         Raises
         ------
@@ -255,7 +256,12 @@ class Network(BaseNetwork):
         causal.check_intervention(model, [variable for variable in decisions if variable is not None])
         names = [node.name for node in nodes]
         forced = [name for name in model.provenance.forced if name not in names]
-        return self._derive_network(edited, model.provenance.restrict_to(edited)._replace(forced=forced))
+        provenance = model.provenance.restrict_to(edited)._replace(forced=forced)
+        network = self._derive_network(edited, provenance)
+        if masked := causal.list_masked_effects(model, network._model, names):
+            unsettled = list(dict.fromkeys([*provenance.unsettled, *masked]))
+            return self._derive_network(edited, provenance._replace(unsettled=unsettled))
+        return network
 
     def remove(self, *names: Name) -> "Network":
         """Return a new network without some nodes, in which the other variables keep their joint distribution.
@@ -277,6 +283,7 @@ class Network(BaseNetwork):
         ------
         ModelError
             If a decision or utility that stays depends on one of them, or one is a decision with a child that stays.
+            Also if a new CPT would round a `Binomial`'s smallest probabilities to 0.
         TooLargeError
             If a child's new CPT would be too large.
 
@@ -554,7 +561,7 @@ class Network(BaseNetwork):
         Raises
         ------
         BayesworkError
-            If the order leaves out a variable, or the network has decisions.
+            If the order leaves out a variable, the network has decisions, or a `Binomial` would underflow.
         """
         if self._model.decisions:
             raise ModelError("A network with decisions cannot be reordered; reorder `solve().network`")
@@ -610,7 +617,7 @@ class Network(BaseNetwork):
         Raises
         ------
         ModelError
-            If no set meets the criterion, or the network cannot vouch for the effect, as for `do`.
+            If no set meets the criterion, or the graph may not be causal, as for `do`.
 
         Examples
         --------
