@@ -158,8 +158,8 @@ def _find_possible_codes(graph: FactorGraph, log_beliefs: np.ndarray, memory_lim
     for factor in graph.constraints:
         for variable in factor.scope:
             constraints_on.setdefault(variable, []).append(factor)
-    surest_first = np.argsort(-np.maximum.reduceat(log_beliefs, graph.variables.starts), kind="stable").tolist()
-    for order in (surest_first, range(len(beliefs))):
+    most_certain_first = np.argsort(-np.maximum.reduceat(log_beliefs, graph.variables.starts), kind="stable").tolist()
+    for order in (most_certain_first, range(len(beliefs))):
         codes: dict[int, int] = {}
         if all(_assign_greedily(v, beliefs[v], constraints_on[v], codes) for v in order if v in constraints_on):
             return codes
@@ -228,8 +228,8 @@ def _sum_in_logs(matrix: csr_array, logs: np.ndarray) -> np.ndarray:
     return np.logaddexp.reduceat(logs[matrix.indices], matrix.indptr[:-1])
 
 
-def _has_settled(graph: FactorGraph, *rounds: _Round) -> bool:
-    """Compare two rounds as probabilities. A message that tends to 0 settles, though its logarithm never does."""
+def _has_converged(graph: FactorGraph, *rounds: _Round) -> bool:
+    """Compare two rounds as probabilities. A message that tends to 0 converges, though its logarithm never does."""
     before, after = (np.exp(np.append(graph.variables.normalise(r.log_beliefs), r.log_messages)) for r in rounds)
     return np.abs(after - before).max() < _TOLERANCE
 
@@ -242,7 +242,7 @@ def propagate_beliefs(graph: FactorGraph, evidence: np.ndarray, memory_limit: fl
             break
     log_beliefs = graph.variables.normalise(last.log_beliefs)
     _find_possible_codes(graph, log_beliefs, memory_limit)
-    if last.change >= _TOLERANCE and not _has_settled(graph, last, next(rounds)):
+    if last.change >= _TOLERANCE and not _has_converged(graph, last, next(rounds)):
         raise BayesworkError(
             f"Loopy belief propagation did not converge in {_MAX_ROUNDS:,} rounds, as happens when strong factors "
             'conflict around loops. Use the exact method, or method="mean-field"'

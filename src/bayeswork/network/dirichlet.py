@@ -50,12 +50,12 @@ _JEFFREYS_COUNT = 0.5  # Jeffreys' prior, which lets a state that no case has sh
 
 
 class _Partition(NamedTuple):
-    """A partition's cases that observe anything, its columns' ancestors, and its columns with a missing value."""
+    """A partition's cases that observe anything, its columns' ancestors, and whether those are complete."""
 
     columns: CodedColumns
     index: pd.Index
     ancestors: set[int]
-    incomplete: set[int]
+    is_complete: bool
 
     def find_observed(self) -> set[int]:
         return {variable for variable, codes in self.columns.items() if (codes != MISSING).any()}
@@ -67,9 +67,6 @@ class _Partition(NamedTuple):
     def count_observing(self, variables: set[int]) -> int:
         """Return the number of cases that observe any of the variables."""
         return int(np.any([self.columns[v] != MISSING for v in variables & self.columns.keys()], axis=0).sum())
-
-    def is_complete(self) -> bool:
-        return self.ancestors <= self.columns.keys() - self.incomplete
 
 
 def update_nodes(
@@ -97,7 +94,7 @@ def update_nodes(
     }
     n_cases = sum(parts.gather(lambda part: len(part.index)))
 
-    copies: dict[int, list[int]] = {}
+    copies: dict[int, list[int]] = {}  # the affected variables, under the first that shares their CPT
     for variable in affected:
         copies.setdefault(model.first_copies[variable], []).append(variable)
 
@@ -108,7 +105,7 @@ def update_nodes(
         pooled = model.pool_copies([table * (v in affected) for v, table in enumerate(_add_tables(counts))])
         return [pooled[v] for v in priors], math.fsum(log_likelihoods)
 
-    if not priors or all(parts.gather(_Partition.is_complete)):
+    if not priors or all(parts.gather(lambda part: part.is_complete)):
         counts = available
         if any(counts[v][find_structural_zeros(model.nodes[v], model.cpts[v])].any() for v in copies):
             e_step(list(priors.values()))  # raises the error that names the case
@@ -120,7 +117,7 @@ def update_nodes(
     updated = {}
     for v in copies.keys() & priors.keys():
         node, tied, share = model.nodes[v], copies[v], None
-        if not available[v].any() and not node.learnt:
+        if not available[v].any() and not node.learnt:  # a typed CPT that only EM informs
             n_informative = sum(
                 sum(parts.gather(methodcaller("count_observing", model.descendants([u])))) for u in tied
             )
@@ -151,7 +148,8 @@ def _read_partition(model: Model, unknown: Unknown, ignore: Ignored, frame: pd.D
             raise BayesworkError(f"The cases depend on the decision {name}, so they need a column for it")
         if (missing := columns[decision] == MISSING).any():
             raise BayesworkError(f"Row {index[missing.argmax()]}, column {name}: a decision cannot be missing")
-    return _Partition(columns, index, ancestors, {v for v, codes in columns.items() if (codes == MISSING).any()})
+    complete = {variable for variable, codes in columns.items() if (codes != MISSING).all()}
+    return _Partition(columns, index, ancestors, ancestors <= complete)
 
 
 def _count_partition(engine: Engine, cpts: Tables, part: _Partition) -> tuple[Tables, float]:

@@ -116,7 +116,7 @@ class Network(BaseNetwork):
         return read_evidence(self._model, given)
 
     def _derive_network(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None) -> "Network":
-        """Return a network with this one's memory limit and, by default, what still holds of its provenance."""
+        """Return a network with this one's memory limit and, by default, its provenance restricted to the nodes."""
         nodes = editing.restore_plates(self._model, nodes)
         if provenance is None:
             provenance = self._model.provenance.restrict_to(nodes)
@@ -147,7 +147,7 @@ class Network(BaseNetwork):
 
     @property
     def n_parameters(self) -> int:
-        """The number of free parameters in the full CPTs. That of a plate counts once."""
+        """The number of free parameters in the full CPTs. A plate's shared CPT counts once."""
         return graph.count_parameters(self._model)
 
     def states(self, variable: Name) -> list[State]:
@@ -951,7 +951,7 @@ class Network(BaseNetwork):
 
     @property
     def unsettled(self) -> list[tuple[Name, Name]]:
-        """The edges whose direction neither data nor user compelled. A hand-built network has none."""
+        """The edges that may not be causal, such as the reversible ones of a CPDAG. A hand-built network has none."""
         return list(self._model.provenance.unsettled)
 
     @property

@@ -1,7 +1,7 @@
 """Plates: unrolling a node with `repeats` into numbered copies that share its CPT.
 
-A repeated child of a repeated parent goes copy by copy. A node that is named like a copy, such as `Roll[2]`, takes that
-copy's place, which is how an intervention on one copy is kept.
+If a parent and its child are both repeated, copy i is the parent of copy i. A node that is named like a copy, such as
+`Roll[2]`, takes that copy's place, which is how an intervention on one copy is kept.
 """
 
 from collections.abc import Mapping, Sequence

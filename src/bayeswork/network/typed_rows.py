@@ -9,8 +9,8 @@ import numpy as np
 from bayeswork.inference.semirings import normalise_rows
 from bayeswork.network.nodes import Node, Variable
 
-# A missing value gives many rows a sliver of a case. A lower limit lets smoothing replace a typed row on the strength
-# of such slivers, and a higher one ignores real cases.
+# A missing value gives many rows a tiny expected count. A lower limit lets smoothing replace a typed row because of
+# such counts alone, and a higher one ignores real cases.
 _MIN_CASES = 0.5
 _TOKEN_COUNT = 1e-40  # a pseudo-count that changes no estimate
 _MIN_EXPERIENCE = 10  # more makes a typed row slower to follow the cases
@@ -30,7 +30,7 @@ class TypedRows:
         return np.where(self.zeros, 0.0, pseudo_counts)
 
     def find_untouched(self, cases: np.ndarray, pseudo_counts: np.ndarray) -> np.ndarray:
-        """Return a mask of the rows that stay, given each row's expected cases. Unsmoothed, any part of one counts."""
+        """Return a mask of the rows with too few expected `cases` to refit. Without smoothing, that means none."""
         return self.rows & ((cases <= 0) | (cases < np.minimum(_MIN_CASES, pseudo_counts.sum(axis=-1))))
 
     def merge(self, fitted: np.ndarray, untouched: np.ndarray) -> tuple[np.ndarray, bool]:
