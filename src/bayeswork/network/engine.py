@@ -220,7 +220,7 @@ class Engine:
             raise self.make_impossible_error(evidence)
         return execution
 
-    def refuse_remote(self, evidence: Evidence, method: str) -> None:
+    def check_underflow(self, evidence: Evidence, method: str) -> None:
         """Raise if the evidence is so unlikely that underflow could matter. `method` names it, and the way on."""
         if self.run("likelihood", evidence).log_total < math.log(_MIN_EVIDENCE_PROBABILITY):
             raise BayesworkError(f"This evidence is too unlikely for {method}")
@@ -261,7 +261,7 @@ class Engine:
         else:
             self.model.check_decided(self.model.decisions, evidence.hard)
             if self.model.log_cpts:
-                self.refuse_remote(evidence, f'the method {method}; use method="exact"')
+                self.check_underflow(evidence, f'the method {method}; use method="exact"')
             graph = self._factor_graph
             try:
                 marginals = _APPROXIMATIONS[method](graph, graph.encode_evidence(*evidence), self.memory_limit)
@@ -302,7 +302,7 @@ class Engine:
 
 def query_pgmpy(engine: Engine, targets: Scope, evidence: Evidence) -> np.ndarray:
     """Return pgmpy's P(targets | evidence), or raise where pgmpy would miss impossible evidence or underflow."""
-    engine.refuse_remote(evidence, "pgmpy, which would underflow; use the default engine")
+    engine.check_underflow(evidence, "pgmpy, which would underflow; use the default engine")
     engine.posterior(targets, evidence)  # raises if the query is too large, or depends on an open decision
     model = engine.model
     hard, soft = evidence.soften(model, targets)
