@@ -176,6 +176,20 @@ def predict_proba(net, peer, width=None):
     return min(per_row) * ROWS / seconds
 
 
+def impute(net, _, count=500):
+    """Beside a loop over our own `most_likely`, with every column a fifth blank."""
+    cases = net.sample(count, seed=0)
+    cases = cases.mask(np.random.default_rng(0).random(cases.shape) < 0.2)
+    seconds, ours = timing.best_time(lambda: bw.Network(net.nodes).impute(cases), 2)
+    rows = [(row.dropna().to_dict(),) for _, row in cases.iterrows()]
+    times, answers = timed(bw.Network(net.nodes).most_likely, rows, PEER_SECONDS)
+    theirs = pd.DataFrame([given | answer for (given,), answer in zip(rows, answers, strict=False)])
+    np.testing.assert_allclose(
+        net.log_likelihood(ours.head(len(theirs))), net.log_likelihood(theirs)
+    )  # ties may differ
+    return statistics.mean(times) * count / seconds
+
+
 def sample(net, peer, count=100_000):
     seconds, ours = timing.best_time(lambda: net.sample(count, seed=0))
     # pyAgrum's time is linear in the rows, so on large networks it draws fewer and is scaled up.
@@ -200,8 +214,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("networks", nargs="*")
-    parser.add_argument("--work", nargs="+", choices=[*works, "predict_from_all"], default=list(works))
-    works["predict_from_all"] = predict_from_all
+    extras = {"predict_from_all": predict_from_all, "impute": impute}
+    parser.add_argument("--work", nargs="+", choices=[*works, *extras], default=list(works))
+    works |= extras
     options = parser.parse_args()
     names = options.networks or sorted(path.name.split(".")[0] for path in options.folder.glob("*.bif.gz"))
     results = {work: {} for work in options.work}

@@ -52,6 +52,27 @@ def test_missing_values_linked_by_a_hidden_variable_are_imputed_greedily():
     pd.testing.assert_frame_equal(net.impute(cases.iloc[:1]), filled.iloc[:1])
 
 
+def test_rows_that_can_be_imputed_jointly_are_so_beside_one_that_cannot():
+    """Of the first six, each alone is likeliest "n". Together, all "y" has 0.28 and all "n" has 0.17."""
+    chances = [[0.99, 0.1, 0.3]] * 6 + [[0.5] * 3] * 34
+    copies = [bw.Node(f"X{n}", ["y", "n"], dict(enumerate(row)), ["Y"]) for n, row in enumerate(chances)]
+    net = bw.Network([bw.Node("Y", range(3), [0.3, 0.2, 0.5]), *copies])
+    cases = pd.DataFrame("n", index=range(14), columns=[node.name for node in copies], dtype=object)
+    cases.iloc[:11, :6] = cases.iloc[11, :7] = cases.iloc[12] = None
+    assert net.query("X0").idxmax() == "n"
+    filled = net.impute(cases).iloc[:, :6]
+    assert filled.to_numpy().tolist() == [["y"] * 6] * 12 + [["n"] * 6] * 2
+
+
+def test_an_impossible_row_of_a_wide_plan_is_refused_by_a_value_that_it_was_given():
+    copies = [binary(f"X{n}", [0.1, 0.8], ["Y"]) for n in range(40)]
+    net = bw.Network([binary("Y", 0.3), *copies, binary("A", 0.5), binary("B", [0, 1], ["A"])])
+    cases = pd.DataFrame("y", index=range(40), columns=net.variables[1:], dtype=object).mask(np.eye(40, 42, dtype=bool))
+    cases.loc[17, "B"] = "n"
+    with pytest.raises(bw.ImpossibleEvidenceError, match="Row 17, column B"):
+        net.impute(cases)
+
+
 @pytest.mark.parametrize("name", ["andes", "pigs"])
 def test_imputed_rows_are_possible(corpora, name):
     net = bw.load(corpora / "bnlearn" / f"{name}.bif.gz")

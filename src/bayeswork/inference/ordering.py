@@ -16,12 +16,16 @@ _HOPELESS_COST = 1e13  # above this the search stops early, since no further att
 
 
 def find_elimination_order(
-    scopes: Iterable[Sequence[int]], sizes: Sequence[int], phases: Sequence[Sequence[int]], repeats: int = 1
+    scopes: Iterable[Sequence[int]],
+    sizes: Sequence[int],
+    phases: Sequence[Sequence[int]],
+    repeats: int = 1,
+    max_cost: float = math.inf,
 ) -> list[int] | None:
     """Return a cheap order that eliminates each phase's variables in turn, or None if all found are far too wide.
 
     Min-weight is fast and runs first. Weighted min-fill follows, and then randomised restarts of it, for as long as
-    the cost of running the best order `repeats` times justifies the search.
+    the cost of running the best order `repeats` times justifies the search. Min-weight gives up at `max_cost`.
     """
     graph: Graph = {}
     for scope in scopes:
@@ -37,7 +41,7 @@ def find_elimination_order(
         fill = sum([sizes[other] * sum(map(get_size, cluster - graph[other])) for other in cluster])
         return fill * rng.uniform(1, max_noise)
 
-    cost, order = _order_greedily(graph, phases, sizes, min_weight, math.inf)
+    cost, order = _order_greedily(graph, phases, sizes, min_weight, max_cost)
     for attempt in range(_MAX_ATTEMPTS):
         if not repeats or cost * repeats < _MIN_COST_TO_SEARCH * len(graph) * 3**attempt:
             break

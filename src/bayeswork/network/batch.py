@@ -5,8 +5,9 @@ a code for each row or, for soft evidence, likelihoods of shape (states, rows). 
 """
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,19 @@ from bayeswork.core.codes import MISSING, CodedColumns, choose_code_dtype
 from bayeswork.core.errors import ImpossibleEvidenceError, TooLargeError
 from bayeswork.inference.elimination import BATCH_AXIS, Plan, Scope, check_memory
 from bayeswork.inference.execution import Execution, accumulate_counts, execute_plan, load_leaves
+from bayeswork.inference.ordering import find_elimination_order
 from bayeswork.inference.semirings import FLOATS, logarithm
-from bayeswork.network.engine import Engine, Goal, load_log_leaves, select_cpts
+from bayeswork.network.engine import Engine, Goal, find_requisite, load_log_leaves, select_cpts
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
 
 _MAX_BATCH_BYTES, _MAX_BATCH_ROWS = 32_000_000, 8192  # larger batches save calls, and cost memory
 _STEP_OVERHEAD = 100_000  # the entries that NumPy could process in the time that it takes to plan and start a step
-# For one row's joint MAP. Higher limits take longer, and leave less to the greedy, column-by-column imputation.
-_CHEAP_MAP_ENTRIES = 100_000  # always accepted
-_MAX_MAP_ENTRIES = 1_000_000  # never exceeded
+# For imputation, these trade planning for each row against the work of a plan that rows share.
+_SHARED_ENTRIES_PER_CPT = 500  # max-product over these takes as long as planning for one CPT
+_SHARED_ENTRIES_PER_ROW = 300  # more rows repay more splits in `group_rows`, which narrow a shared plan
+_MIN_ROWS_TO_BATCH = 10  # with the same missing values
+_MAX_MAP_ENTRIES = 2_000_000  # for a row with hidden variables: more takes longer, and leaves fewer rows to be greedy
 # For filling in irrelevant missing values:
 _MIN_COLUMNS_TO_FILL = 100  # a smaller network's plans cost less than the filling
 _MIN_COVERAGE_TO_FILL = 0.75  # with columns for fewer of the variables, nearly every missing value is relevant
@@ -79,37 +83,77 @@ def add_expected_counts(
 
 
 def impute_codes(engine: Engine, columns: CodedColumns, index: pd.Index) -> CodedColumns:
-    """Return the incomplete columns, filled with each row's MAP states, or greedily if a joint MAP costs too much."""
+    """Return the incomplete columns, filled with each row's marginal MAP states.
+
+    A plan for all rows treats every incomplete column as unobserved. Where that makes it wide, each pattern of missing
+    values gets its own plan. A row is filled greedily only if hidden variables make even that plan too costly.
+    """
+    model = engine.model
     filled = {variable: codes.copy() for variable, codes in columns.items() if (codes == MISSING).any()}
-    if _is_joint_map_cheap(engine, tuple(sorted(columns.keys() - engine.model.sees.keys()))):
-        for rows, _, execution in _run_batches(engine, "map", columns, index, tuple(filled)):
-            for variable, codes in execution.trace_back().items():
-                filled[variable][rows] = codes
-        return filled
-    compute_log_likelihoods(engine, columns, index)  # so that an error names only values that the row was given
-    for variable in filter(filled.__contains__, engine.model.order):
-        rows = np.flatnonzero(filled[variable] == MISSING)
-        others = {other: codes[rows] for other, codes in (columns | filled).items() if other != variable}
-        filled[variable][rows] = compute_posteriors(engine, others, index[rows], (variable,)).to_numpy().argmax(axis=1)
+    ancestors = model.ancestors(columns)
+    max_cost = min(_SHARED_ENTRIES_PER_CPT * len(ancestors) + _SHARED_ENTRIES_PER_ROW * len(index), _MAX_MAP_ENTRIES)
+    if not filled or _is_map_cheap(model, ancestors, columns.keys() - filled.keys(), filled.keys(), max_cost):
+        with suppress(TooLargeError):
+            _impute_batch(engine, columns, index, np.arange(len(index)), filled)
+            return filled
+    patterns = defaultdict[bytes, list[int]](list)
+    for row, missing in enumerate(np.column_stack(list(columns.values())) == MISSING):
+        patterns[missing.tobytes()].append(row)
+    too_costly = []
+    for rows in patterns.values():
+        observed = {variable for variable, codes in columns.items() if codes.item(rows[0]) != MISSING}
+        targets = columns.keys() - observed
+        requisite = find_requisite(model, targets, observed, set())
+        model.check_decided(requisite, observed)
+        if requisite - columns.keys() and not _is_map_cheap(model, requisite, observed, targets, _MAX_MAP_ENTRIES):
+            too_costly += rows
+        elif len(rows) >= _MIN_ROWS_TO_BATCH:
+            _impute_batch(engine, columns, index, np.array(rows), filled)
+        else:
+            plan = Plan(select_cpts(model, requisite), model.sizes, (), observed, maximised=tuple(targets))
+            _impute_singly(engine, plan, columns, rows, filled)
+    _impute_greedily(engine, columns, index, np.array(too_costly, int), filled)
+    for _ in _run_batches(engine, "likelihood", columns | filled, index, given=columns):
+        pass  # this raises for an impossible row, which a plan on the requisite CPTs alone can miss
     return filled
 
 
-def _is_joint_map_cheap(engine: Engine, variables: Scope) -> bool:
-    """Return whether marginal MAP, which hidden variables can make exponential, costs at most one query per column.
+def _is_map_cheap(model: Model, owners: Set[int], observed: Set[int], targets: Set[int], max_cost: float) -> bool:
+    """Return whether the targets' marginal MAP, on the CPTs of `owners`, multiplies at most `max_cost` entries."""
+    scopes = [[member for member in model.families[owner] if member not in observed] for owner in owners]
+    phases = [sorted(owners - observed - targets), sorted(targets)]
+    return find_elimination_order(scopes, model.sizes, phases, repeats=0, max_cost=max_cost) is not None
 
-    The cost is that of a row with every value missing, so that no row's answer depends on the other rows.
-    """
-    model = engine.model
-    ancestors = model.ancestors(variables).difference(model.decisions)
-    if len(ancestors) == len(variables):
-        return True
-    factors, decisions = select_cpts(model, ancestors), model.sees.keys()
-    try:
-        map_cost = sum(Plan(factors, model.sizes, (), decisions, maximised=variables).product_sizes)
-        query_cost = sum(Plan(factors, model.sizes, (), decisions).product_sizes)
-    except TooLargeError:
-        return False
-    return map_cost <= max(_CHEAP_MAP_ENTRIES, min(len(variables) * query_cost, _MAX_MAP_ENTRIES))
+
+def _impute_batch(
+    engine: Engine, columns: CodedColumns, index: pd.Index, rows: np.ndarray, filled: CodedColumns
+) -> None:
+    part = {variable: codes[rows] for variable, codes in columns.items()}
+    for batch, _, execution in _run_batches(engine, "map", part, index[rows], tuple(filled)):
+        for variable, codes in execution.trace_back().items():
+            filled[variable][rows[batch]] = codes
+
+
+def _impute_singly(engine: Engine, plan: Plan, columns: CodedColumns, rows: list[int], filled: CodedColumns) -> None:
+    check_memory(plan.memory, engine.memory_limit)
+    for row in rows:
+        codes = {variable: columns[variable].item(row) for variable in plan.observed}
+        leaves, log_leaves = load_leaves(plan, codes, {}), load_log_leaves(engine.model, plan, codes)
+        for variable, code in execute_plan(plan, leaves, engine.memory_limit, log_leaves).trace_back().items():
+            filled[variable][row] = code
+
+
+def _impute_greedily(
+    engine: Engine, columns: CodedColumns, index: pd.Index, rows: np.ndarray, filled: CodedColumns
+) -> None:
+    """Fill a column at a time, parents first, with its mode given the values that are known or filled so far."""
+    # This comes first so that an error names only values that the row was given.
+    compute_log_likelihoods(engine, {variable: codes[rows] for variable, codes in columns.items()}, index[rows])
+    for variable in filter(filled.__contains__, engine.model.order):
+        if len(part := rows[filled[variable][rows] == MISSING]):
+            others = {other: codes[part] for other, codes in (columns | filled).items() if other != variable}
+            posteriors = compute_posteriors(engine, others, index[part], (variable,))
+            filled[variable][part] = posteriors.to_numpy().argmax(axis=1)
 
 
 def _run_batches(
@@ -119,8 +163,12 @@ def _run_batches(
     index: pd.Index,
     targets: Scope = (),
     cpts: Sequence[np.ndarray] | None = None,
+    given: CodedColumns | None = None,
 ) -> Iterator[tuple[np.ndarray, CodedColumns, Execution]]:
-    """Yield each batch's rows, the codes observed in all of them, and its execution. `cpts` replace the model's."""
+    """Yield each batch's rows, the codes observed in all of them, and its execution.
+
+    `cpts` replace the model's. If some values are imputed, errors name only those that were `given`.
+    """
     filled = _fill_irrelevant(engine.model, columns, targets) if goal == "posterior" else columns
     max_bytes = min(_MAX_BATCH_BYTES, engine.memory_limit)
 
@@ -144,7 +192,7 @@ def _run_batches(
                 batches += _split_rows(rows, max_bytes // plan.product_memory)  # logarithms need more memory per row
                 continue
             if not execution.is_possible:
-                raise _make_row_error(engine, columns, index, rows[np.argmin(execution.total)])
+                raise _make_row_error(engine, given or columns, index, rows[np.argmin(execution.total)])
             yield rows, codes, execution
 
 

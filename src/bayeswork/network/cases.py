@@ -259,10 +259,7 @@ def fill_missing(column: pd.Series, missing: np.ndarray, node: Variable, codes: 
         values = pd.Index(node.typical, dtype=float)
 
     if isinstance(column.dtype, pd.CategoricalDtype):
-        spellings = {states.find(category): category for category in column.cat.categories}
-        values = pd.Index([spellings.get(code, value) for code, value in enumerate(values)])
-        column = column.cat.add_categories(values.difference(column.cat.categories, sort=False))
-        return column.mask(missing, values.to_numpy(dtype=object)[codes])
+        return pd.Series(_fill_categorical(column.array, missing, states, values, codes), column.index)
     if is_numeric and values.dtype.kind in "if":
         if column.dtype.kind != "f":
             column = column.astype(float if values.dtype.kind == "f" else "Int64")
@@ -272,3 +269,15 @@ def fill_missing(column: pd.Series, missing: np.ndarray, node: Variable, codes: 
     if node.cuts is None:
         return pd.Series(values[codes], column.index)
     return column.astype(object).mask(missing, values.to_numpy(dtype=object)[codes]).infer_objects()
+
+
+def _fill_categorical(
+    column: pd.Categorical, missing: np.ndarray, states: Labels, values: pd.Index, codes: np.ndarray
+) -> pd.Categorical:
+    """Fill in each state as the categories spell it. One that they lack is added, as its entry in `values`."""
+    spellings = {states.find(category): category for category in column.categories.tolist()}
+    spelt = [spellings.get(code, value) for code, value in enumerate(values.tolist())]
+    if added := [value for value in spelt if value not in column.categories]:
+        column = column.add_categories(added)
+    positions = np.array([column.categories.get_loc(value) for value in spelt])
+    return pd.Categorical.from_codes(np.where(missing, positions[codes], column.codes), dtype=column.dtype)
