@@ -687,7 +687,8 @@ class Network(BaseNetwork):
     def impute(self, cases: Frame, *, unknown: Unknown = "error", ignore: Ignored = None) -> pd.DataFrame:
         """Return a copy of the cases with each row's missing values replaced by their joint MAP states.
 
-        Variables with no column are summed out. If that makes the cost exponential, the columns are filled one by one.
+        Variables with no column are summed out. If that ties too many of a row's missing values together, that row is
+        filled greedily, one value at a time.
 
         Parameters
         ----------
