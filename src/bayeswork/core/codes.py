@@ -36,6 +36,29 @@ def choose_code_dtype(n_states: int) -> np.dtype:
     return np.min_scalar_type(-n_states - 1)
 
 
+def enumerate_codes(variables: Sequence[int], sizes: Sequence[int]) -> CodedColumns:
+    """Return columns with a row for each joint state of the variables, in C order. `sizes` is indexed by variable."""
+    grid = np.indices([sizes[variable] for variable in variables])
+    return {variable: codes.ravel() for variable, codes in zip(variables, grid, strict=True)}
+
+
+def factorise_rows(columns: Iterable[np.ndarray], n_rows: int) -> tuple[np.ndarray, int]:
+    """Number the distinct rows of some columns of codes. Return each row's number, and how many there are."""
+    ids, n_distinct = np.zeros(n_rows, np.intp), min(n_rows, 1)
+    for codes in columns if n_rows > 1 else ():
+        radix = int(codes.max()) + 2
+        ids *= radix
+        ids += codes
+        ids -= MISSING
+        if n_distinct * radix > n_rows:
+            ids, uniques = pd.factorize(ids)
+            n_distinct = len(uniques)
+        else:  # counting is quicker than hashing
+            ranks = (np.bincount(ids) > 0).cumsum() - 1
+            ids, n_distinct = ranks.take(ids, out=ids, mode="clip"), int(ranks[-1]) + 1
+    return ids, n_distinct
+
+
 def is_missing(value: object) -> bool:
     return not value.strip() if isinstance(value, str) else pd.isna(value) is True
 

@@ -8,11 +8,12 @@ Conditioning a covariance matrix subtracts variances, so it loses a posterior va
 1e12. Arc reversal never subtracts them, so each keeps its digits, and an sd may be 0.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+
+from bayeswork.core.codes import factorise_rows
 
 _MAX_BATCH_ENTRIES = 2_000_000  # in one array: larger batches repeat fewer reversals, and take more memory
 # Both tolerances are relative to the terms of a sum. Larger ones discard real differences; smaller ones trust rounding.
@@ -74,22 +75,13 @@ class PatternBatch(NamedTuple):
     is_padding: np.ndarray
 
 
-def label_rows(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
-    """Number the distinct rows of some columns of integers, from 0 in order of first appearance."""
-    labels = np.zeros(n_rows, np.intp)
-    for position, column in enumerate(columns if n_rows > 1 else ()):
-        codes, distinct = pd.factorize(column)
-        labels = pd.factorize(labels * len(distinct) + codes)[0] if position else codes
-    return labels
-
-
 def batch_patterns(values: np.ndarray, order: np.ndarray, keys: Sequence[np.ndarray] = ()) -> Iterator[PatternBatch]:
     """Group the rows by their `keys` and by which values are NaN, and batch patterns with similar numbers of rows."""
     max_rows, max_patterns = _MAX_BATCH_ENTRIES // len(order), max(1, _MAX_BATCH_ENTRIES // len(order) ** 2)
     for offset in range(0, len(values), max_rows):
         span = slice(offset, offset + max_rows)
         is_missing = np.isnan(values[span])
-        groups = label_rows([*_pack_bits(is_missing).T, *(key[span] for key in keys)], len(is_missing))
+        groups, _ = factorise_rows([*_pack_bits(is_missing).T, *(key[span] for key in keys)], len(is_missing))
         counts = np.bincount(groups)
         # NumPy sorts small integers by radix sort.
         sorted_rows = offset + np.argsort(groups.astype(np.min_scalar_type(len(counts))), kind="stable")

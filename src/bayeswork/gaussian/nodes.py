@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 
 from bayeswork.core.codes import to_finite_number
-from bayeswork.core.errors import FormatError, ModelError, UnknownNameError
+from bayeswork.core.errors import ModelError, UnknownNameError
 from bayeswork.core.files import validate_toml_table
-from bayeswork.core.labels import Labels, Name, State, format_list
+from bayeswork.core.labels import Labels, Name, State
 from bayeswork.core.numbers import read_number
 from bayeswork.network.cpts import Axes, check_table_size, expand_finite_table
 from bayeswork.network.formats import toml
@@ -203,15 +203,10 @@ class GaussianCPD(NamedTuple):
         """
         n_slopes = self.coefficients.shape[1] - 1
         check_table_size("a Gaussian node", (*self.sizes, n_slopes + 2))
-        codes = list_configurations(self.sizes)
+        codes = np.indices(self.sizes).reshape(len(self.sizes), math.prod(self.sizes)).T
         rows = self.find_rows(codes)
         intercepts, slopes = self.coefficients[rows, 0] + self.sum_shifts(codes), self.coefficients[rows, 1:]
         return intercepts.reshape(self.sizes), slopes.reshape(*self.sizes, n_slopes), self.sds[rows].reshape(self.sizes)
-
-
-def list_configurations(sizes: Sequence[int]) -> np.ndarray:
-    """Return every combination of codes, in C order, with shape (combinations, variables)."""
-    return np.indices(sizes).reshape(len(sizes), math.prod(sizes)).T
 
 
 def expand_node(node: GaussianNode, graph: Model) -> GaussianCPD:
@@ -282,28 +277,23 @@ def read_mixed_nodes(sections: dict[str, Any]) -> list[Any]:
 def _read_gaussian_node(key: str, section: Any, sections: dict[str, Any]) -> GaussianNode:
     """Read one of the `sections`. The others tell which parents are named by integers, since TOML keys are text."""
     keys = validate_toml_table(section, _GaussianNodeKeys, f"node {key}")
+    n_by = len(keys.by) if isinstance(keys.by, list) else 1
 
-    def read_by_parent(values: dict[str, Any]) -> dict[Name, Any]:
+    def read_by_parent(values: dict[str, Any], n_parents: int) -> dict[Name, Any]:
         names = (sections[p].get("name", p) if isinstance(sections.get(p), dict) else p for p in values)
-        return {name: _read_parameter(value, key) for name, value in zip(names, values.values(), strict=True)}
+        return dict(zip(names, (_read_parameter(value, key, n_parents) for value in values.values()), strict=True))
 
-    intercept, sd = _read_parameter(keys.intercept, key), _read_parameter(keys.sd, key)
-    name, parents, shifts = toml.read_node_name(key, keys.name), *map(read_by_parent, (keys.parents, keys.shifts))
+    intercept, sd = _read_parameter(keys.intercept, key, n_by), _read_parameter(keys.sd, key, n_by)
+    parents, shifts = read_by_parent(keys.parents, n_by), read_by_parent(keys.shifts, 1)
+    name = toml.read_node_name(key, keys.name)
     return GaussianNode(name, intercept, sd, parents, by=keys.by, shifts=shifts, repeats=keys.repeats)
 
 
-def _read_parameter(value: Any, name: str) -> Any:
+def _read_parameter(value: Any, name: str, n_parents: int) -> Any:
     if not isinstance(value, list):
         return value
-    by_states = {}
-    for row in value:
-        if not isinstance(row, list) or len(row) < 2 or any(isinstance(cell, list | dict) for cell in row):
-            raise FormatError(f"each row of {name} must list a state of each parent, then one number; not {row!r}")
-        states = row[0] if len(row) == 2 else tuple(row[:-1])
-        if states in by_states:
-            raise FormatError(f"{name} has two rows for {format_list(row[:-1])}")
-        by_states[states] = row[-1]
-    return by_states
+    rows = toml.read_rows(name, value, max(n_parents, 1), scalar_rows=True)
+    return {states if n_parents > 1 else states[0]: number for states, number in rows.items()}
 
 
 def format_gaussian_node(node: GaussianNode, section: str = "nodes") -> Iterator[str]:

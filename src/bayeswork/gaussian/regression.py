@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayeswork.gaussian.arc_reversal import label_rows
+from bayeswork.core.codes import factorise_rows
 from bayeswork.gaussian.nodes import GaussianCPD
 
 # A smaller sd, as a share of the variable's own, fits a constant group more closely, but turns rounding into evidence.
@@ -64,12 +64,12 @@ class Statistics(NamedTuple):
 
 def summarise_cases(cpd: GaussianCPD, codes: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Statistics:
     """Sum weighted cases whose discrete parents are known. `codes` and `values` have a row for each case."""
-    groups, cases = label_rows(codes.T, len(values)), np.arange(len(values))
+    groups, _ = factorise_rows(codes.T, len(values))
     counts = np.bincount(groups, weights)
     shares = weights / np.where(counts > 0, counts, 1)[groups]
     means = sparse.csc_array((shares, groups, np.arange(len(values) + 1))) @ values
     first = np.empty(len(counts), np.intp)
-    first[groups] = cases
+    first[groups] = np.arange(len(values))
     deviations, rows = (values - means[groups]) * np.sqrt(weights)[:, None], cpd.find_rows(codes)
     scatters = np.array([block.T @ block for block in _split_by_row(deviations, rows, len(cpd.sds))])
     return Statistics(codes[first], counts, means, scatters)

@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeswork.core.codes import CodedColumns
+from bayeswork.core.codes import CodedColumns, enumerate_codes
 from bayeswork.core.errors import ModelError
 from bayeswork.gaussian.arc_reversal import Equations, PatternBatch, ReversedEquations, batch_patterns
-from bayeswork.gaussian.nodes import list_configurations
 from bayeswork.temporal.equations import Families, Matrices, StepMoments, build_matrices, sort_topologically
 from bayeswork.temporal.forward_backward import iter_batches
 from bayeswork.temporal.series import Sequences, split_rows
@@ -147,7 +146,6 @@ class GaussianEmissions:
         self.lagged = [self.variables.index(v) for v in slices.find_lagged_numbers(self.variables)]
         parents = slices.find_discrete_parents(self.variables)
         self.hidden = tuple(parent for parent in parents if parent not in known)
-        self._sizes = [slices.two_slice.sizes[parent] for parent in self.hidden]
         self.looks_back = any(parent >= slices.n for parent in self.hidden)
         self._check_tractable()
         observed = {parent: known[parent] for parent in parents if parent in known}
@@ -172,11 +170,11 @@ class GaussianEmissions:
 
     @cached_property
     def _configurations(self) -> dict[int, np.ndarray]:
-        return dict(zip(self.hidden, list_configurations(self._sizes).T, strict=True))
+        return enumerate_codes(self.hidden, self.slices.two_slice.sizes)
 
     @property
     def n_configurations(self) -> int:
-        return math.prod(self._sizes)
+        return self.slices.two_slice.size(self.hidden)
 
     def _iter_blocks(self, families: tuple[Families, Families]) -> Iterator[tuple[_Block, Matrices]]:
         for block in self._blocks:

@@ -13,9 +13,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import MISSING
+from bayeswork.core.codes import MISSING, enumerate_codes
 from bayeswork.core.errors import TooLargeError
-from bayeswork.gaussian.nodes import list_configurations
 from bayeswork.inference.elimination import BATCH_AXIS, Scope, build_subscripts
 from bayeswork.inference.execution import ravel_codes
 from bayeswork.inference.semirings import FLOATS, LOGS, Semiring, logarithm, normalise_rows, to_relative_weights
@@ -175,7 +174,7 @@ def _forecast_number(slices: Slices, sequences: Sequences, target: int, steps: i
     n_states, size = model.size(switches), len(numbers)
     if 32 * n_states**2 * size**2 * len(sequences.starts) > memory_limit:
         raise TooLargeError(f"A forecast over {n_states:,} joint states is past the network's memory_limit")
-    now = dict(zip(switches, list_configurations([model.sizes[v] for v in switches]).T, strict=True))
+    now = enumerate_codes(switches, model.sizes)
     chain = to_markov_chain(slices, switches, memory_limit)
     switching = chain.emission[np.broadcast_to(ravel_codes(chain.variables, model.sizes, now), n_states)]
     pairs = {v: np.tile(codes, n_states) for v, codes in now.items()}
@@ -236,8 +235,7 @@ def complete_path(interface: Interface, path: np.ndarray) -> dict[int, np.ndarra
     """
     slices, sequences = interface.slices, interface.sequences
     columns = {v: sequences.columns.get(v, np.full(len(path), MISSING)).astype(np.intp) for v in range(slices.n)}
-    states = list_configurations([slices.two_slice.sizes[variable] for variable in interface.variables])
-    columns |= {variable: codes[path] for variable, codes in zip(interface.variables, states.T, strict=True)}
+    columns |= {v: codes[path] for v, codes in enumerate_codes(interface.variables, slices.two_slice.sizes).items()}
     columns |= dict.fromkeys(slices.numeric, np.zeros(len(path), np.intp))
     has_missing = np.any([codes == MISSING for codes in columns.values()], axis=0)
     is_first = sequences.is_first

@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeswork.core.codes import MISSING, CodedColumns
+from bayeswork.core.codes import MISSING, CodedColumns, enumerate_codes, factorise_rows
 from bayeswork.core.errors import TooLargeError
-from bayeswork.gaussian.nodes import list_configurations
 from bayeswork.inference.elimination import BATCH_AXIS, Factor, Plan, Scope
 from bayeswork.inference.execution import Execution, accumulate_counts, load_leaves, ravel_codes
 from bayeswork.inference.semirings import FLOATS, FRACTIONS, LOGS, Semiring, logarithm
@@ -25,7 +24,7 @@ from bayeswork.network.model import Model
 from bayeswork.temporal.emissions import GaussianEmissions
 from bayeswork.temporal.equations import Families
 from bayeswork.temporal.forward_backward import IndexedTables, Layout, iter_batches
-from bayeswork.temporal.series import Sequences, factorise_rows
+from bayeswork.temporal.series import Sequences
 from bayeswork.temporal.slices import Slices
 
 HMMFactors = tuple[IndexedTables, IndexedTables]  # the transitions and the emissions
@@ -61,7 +60,7 @@ class SliceFactor:
         self.patterns, self.n_patterns = np.zeros(evidence.n_rows, np.intp), 1
         self._columns: CodedColumns = {}
         if observed:
-            self.patterns, self.n_patterns = factorise_rows([evidence.columns[variable] for variable in observed])
+            self.patterns, self.n_patterns = factorise_rows((evidence.columns[v] for v in observed), evidence.n_rows)
             representatives = np.zeros(self.n_patterns, np.intp)
             representatives[self.patterns] = np.arange(evidence.n_rows)
             self._columns = {variable: evidence.columns[variable][representatives] for variable in observed}
@@ -228,10 +227,10 @@ class Interface:
         """The configuration of the numbers' hidden parents for each pair of states, the earlier on the first axis."""
         assert self.gaussians is not None
         model, n = self.slices.two_slice, self.slices.n
-        codes = list_configurations([model.sizes[variable] for variable in self.variables]).T
+        codes = enumerate_codes(self.variables, model.sizes)
         earlier, later = np.indices((self.n_states if self.gaussians.looks_back else 1, self.n_states))
-        pairs = {v: column[later] for v, column in zip(self.variables, codes, strict=True)}
-        pairs |= {n + v: column[earlier] for v, column in zip(self.variables, codes, strict=True)}
+        pairs = {v: column[later] for v, column in codes.items()}
+        pairs |= {n + v: column[earlier] for v, column in codes.items()}
         return np.broadcast_to(ravel_codes(self.gaussians.hidden, model.sizes, pairs), later.shape)
 
     @property

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bayeswork.core.codes import MISSING, CodedColumns
+from bayeswork.core.codes import MISSING, CodedColumns, factorise_rows
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError
 from bayeswork.core.labels import format_list
 from bayeswork.network.cases import fill_missing, match_columns, read_cases
@@ -230,28 +230,11 @@ def read_frame(series: Frame) -> pd.DataFrame:
     return frame
 
 
-def factorise_rows(columns: list[np.ndarray]) -> tuple[np.ndarray, int]:
-    """Number the distinct rows of some columns of codes. Return each row's number, and how many there are."""
-    ids, n_distinct = np.zeros(len(columns[0]), np.intp), 1
-    for codes in columns:
-        radix = int(codes.max(initial=0)) + 2
-        ids *= radix
-        ids += codes
-        ids += 1  # a missing value has the code -1
-        if n_distinct * radix > len(ids):
-            ids, uniques = pd.factorize(ids)
-            n_distinct = len(uniques)
-        else:  # counting is quicker than hashing
-            ranks = (np.bincount(ids) > 0).cumsum() - 1
-            ids, n_distinct = ranks.take(ids, out=ids, mode="clip"), int(ranks[-1]) + 1
-    return ids, n_distinct
-
-
 def split_rows(columns: list[np.ndarray]) -> list[np.ndarray]:
     """Return the rows of each distinct combination of some columns of codes."""
     if not len(columns[0]):
         return []
-    ids, _ = factorise_rows(columns)
+    ids, _ = factorise_rows(columns, len(columns[0]))
     return np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1])
 
 
@@ -272,7 +255,7 @@ def sort_rows(keys: list[Cells], time: TimeColumn | None, n_rows: int) -> tuple[
         return slice(None), np.flatnonzero(np.append(bool(n_rows), ids[1:] != ids[:-1]))
     sequence_ids, *others = list(map(_factorise_key, keys)) or [np.zeros(n_rows, np.intp)]
     if others:
-        sequence_ids, _ = factorise_rows([sequence_ids, *others])
+        sequence_ids, _ = factorise_rows([sequence_ids, *others], n_rows)
     lengths = np.bincount(sequence_ids)
     starts = lengths.cumsum() - lengths
     if time is None:
@@ -311,7 +294,7 @@ def _check_no_forgotten_key(columns: list[Cells], times: list[TimeColumn]) -> No
             codes, values = pd.factorize(cells.astype(str))
             is_time = any(cells is other for candidate in times for other in candidate.columns)
             recurs = cells.name is not None and not is_time and 2 * len(values) <= len(codes)
-            if recurs and factorise_rows([codes, moments])[1] == len(codes):
+            if recurs and factorise_rows([codes, moments], len(codes))[1] == len(codes):
                 raise BayesworkError(
                     f"The times in {time.name} repeat, once for each {cells.name}. Give by={cells.name!r} if each is "
                     'a sequence of its own, or every="row" if all rows are steps of one'
