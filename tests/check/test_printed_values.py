@@ -1,5 +1,8 @@
 """Printed values as typeset, each compared at its own precision."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 import bayeswork as bw
@@ -139,3 +142,18 @@ def test_names_are_read_whole_and_as_latex_spells_them(claims_file):
 def test_a_mistake_in_the_digits_is_diagnosed(claims_file, printed, slips):
     [result] = bw.check(claims_file({"ask": POSTERIOR, "printed": printed})).results
     assert list(result.slips) == slips
+
+
+def test_the_page_typesets_latex_and_answers_in_the_printed_style(cli, text):
+    claims = [
+        ("P(Rain=yes)", r"\frac{3}{10}", "3/10", "2/10 = 0.2"),
+        ("P(Rain=yes)", r"\tfrac12", "1/2", "1/5 = 0.2"),
+        ("P(Rain=yes)", r"\approx 2{,}0 \times 10^{-2}", "≈ 2,0 × 10⁻²", "0.2"),
+        ("P(Wet=yes)", r"\textbf{31\%}", "31%", "30%"),
+        ("P(Rain)", r"\langle 0.8, 0.2 \rangle", "⟨0.8, 0.2⟩", "⟨0.2, 0.8⟩"),
+        ("Rain _|_ Wet", r"\emph{yes}", "yes", "no"),
+    ]
+    marks = [r'\bwmodel{network = "network.toml"}', *(rf"\bw{{{ask}}}{{{printed}}}" for ask, printed, *_ in claims)]
+    cli("check", text("a.tex", "\n\n".join(marks)), "--html", "a.html")
+    cells = re.findall(r'<td class="short \w+" data-label="\w+">(.*?)</td>', Path("a.html").read_text(encoding="utf-8"))
+    assert cells == [cell for claim in claims for cell in claim[2:]]

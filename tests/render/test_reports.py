@@ -69,6 +69,14 @@ def test_the_report_names_models_and_libraries_and_has_a_key(pages):
     assert set(pages["lectures"].locator("summary .verdict").all_text_contents()) <= set(key)
 
 
+def test_each_erratum_has_its_printed_and_right_value_its_cause_and_its_lecture(pages):
+    table = pages["lectures"].locator("#erratum + p + table")
+    assert table.locator("th").all_text_contents() == ["Claim", "Printed", "Right", "Cause", "Lecture"]
+    _, *cells = table.locator("tr:has-text('negative-mislabelled') td").all_text_contents()
+    assert cells[:2] == ["1/3", "6/7 = 0.8571"] and "listed under" in cells[2]
+    assert cells[3] == "Uncertain knowledge representation and reasoning"
+
+
 def test_the_scores_name_their_data(pages):
     text = pages["scores"].inner_text("body")
     assert "iris.csv, with 150 rows" in text and "sepal length (cm), sepal width (cm)" in text
@@ -81,7 +89,7 @@ def test_each_erratum_links_to_its_own_working_which_reaches_the_disputed_digit(
         """rows => rows.map(row => {
           const claim = document.querySelector(row.querySelector("a").hash);
           const steps = [...claim.querySelectorAll(".step:not(.answer)")].map(step => step.textContent).join(" ");
-          return [row.cells[1].textContent, row.cells[2].textContent, steps];
+          return [row.cells[1].textContent, row.cells[2].textContent.split(" = ").pop(), steps];
         })""",
     )
     assert len(rows) == 16

@@ -1,4 +1,4 @@
-"""The results of a check as a self-contained HTML page: what is wrong, a key, and every claim with its working."""
+"""The results of a check as a self-contained HTML page: what is wrong, a key, and every claim's worked solution."""
 
 import math
 import re
@@ -7,9 +7,11 @@ from fractions import Fraction
 from importlib.metadata import version
 from typing import NamedTuple
 
+from bayeswork.check.checking import DATASETS
 from bayeswork.check.claims import DEFAULT_MODEL, ClaimsFile
 from bayeswork.check.cross_check import CrossCheck
-from bayeswork.check.documents.printed_values import PrintedNumber
+from bayeswork.check.documents.corrections import apply_edits, correct_value
+from bayeswork.check.documents.printed_values import PrintedNumber, to_plain_text
 from bayeswork.check.report import Report, describe_counts, describe_skipped, get_category
 from bayeswork.check.values import format_value
 from bayeswork.check.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, Result
@@ -24,13 +26,14 @@ _MAX_SETTING_LENGTH = 100  # a longer value of a model's key is elided; more wou
 
 
 class _Row(NamedTuple):
-    """A claim on the page. `working` is HTML, or else `remark` says why not."""
+    """A claim on the page. `working` is its worked solution as HTML, or else `remark` says why it has none."""
 
     result: Result
     anchor: str
     question: str
     category: str
     model: str
+    printed: str
     computed: str
     causes: list[str]
     working: str
@@ -58,11 +61,13 @@ def render_page(report: Report) -> str:
     libraries = Counter(result.library_name for result in report.results if result.library_name)
     return render(
         "check/report.html",
-        title=_state_finding(report),
+        title=_state_conclusion(report),
         report=report,
         articles=articles,
         rows=[row for article in articles for row in article.rows],
         sources=list(dict.fromkeys(result.claim.source for result in report.results)),
+        source_noun="lecture" if all(file.path.is_relative_to(DATASETS) for file in report.files) else "source",
+        names_sources=any(result.claim.source != result.file.name for result in report.results),
         counts=Counter(map(get_category, report.results)),
         libraries={f"{name} {version(name)}": count for name, count in libraries.most_common()},
         skipped=describe_skipped(report.skipped) if report.skipped else "",
@@ -71,19 +76,19 @@ def render_page(report: Report) -> str:
     )
 
 
-def _state_finding(report: Report) -> str:
+def _state_conclusion(report: Report) -> str:
     results, claims = report.results, pluralise(len(report.results), "claim")
     if not results:
         return "No claim could be checked"
     if found := describe_counts(results, [MISMATCH, ERRATUM]):
-        finding = f"{' and '.join(found)} in {claims}"
+        conclusion = f"{' and '.join(found)} in {claims}"
     elif any(result.verdict == CARRIED for result in results):
-        finding = f"Only rounding is wrong in {claims}"
+        conclusion = f"Only rounding is wrong in {claims}"
     elif len(results) > 1 and all(get_category(result) == AGREES for result in results):
-        finding = f"All {claims} agree"
+        conclusion = f"All {claims} agree"
     else:
-        finding = f"No mismatch in {claims}"
-    return f"{finding}; others could not be checked" if report.problems else finding
+        conclusion = f"No mismatch in {claims}"
+    return f"{conclusion}; others could not be checked" if report.problems else conclusion
 
 
 def _build_article(file: ClaimsFile, results: list[Result], anchor: str) -> _Article:
@@ -127,9 +132,10 @@ def _build_row(result: Result, anchor: str) -> _Row:
         solution.digits, solution.picture = digits, None  # the file's pictures are above its claims
         working = solution.to_html(standalone=False)
     except BayesworkError as error:
-        remark = f"The working is not shown: {error}"
-    model, computed = _label_model(result.file, claim.model), _format_computed(result, digits)
-    return _Row(result, anchor, question, get_category(result), model, computed, _list_causes(result), working, remark)
+        remark = f"There is no worked solution: {error}"
+    category, model, causes = get_category(result), _label_model(result.file, claim.model), _list_causes(result)
+    printed, computed = to_plain_text(claim.printed or "–"), _format_computed(result, digits)
+    return _Row(result, anchor, question, category, model, printed, computed, causes, working, remark)
 
 
 def _read_printed_numbers(result: Result) -> list[tuple[PrintedNumber, float]]:
@@ -140,7 +146,7 @@ def _read_printed_numbers(result: Result) -> list[tuple[PrintedNumber, float]]:
 
 
 def _count_digits(result: Result) -> int:
-    """Return the significant digits that reach the last printed one, or a fraction's error, and one more if wrong."""
+    """Count the significant digits down to the last printed place, or to a fraction's error; one more if wrong."""
     digits, is_wrong = [Working.digits], result.verdict in _WRONG
     for printed, computed in _read_printed_numbers(result):
         place = printed.unit or is_wrong * (printed.value - Fraction(computed))
@@ -155,16 +161,25 @@ def _find_exponent(number: Fraction) -> int:
 
 
 def _format_computed(result: Result, digits: int) -> str:
-    """Write the computed value to these digits, and as a percentage if the text prints one."""
-    scale, unit = (100, "%") if any(p.parts["percent"] for p, _ in _read_printed_numbers(result)) else (1, "")
+    """Write the computed value to these digits, and like the printed one: as a percentage, a fraction, or yes or no."""
+    printed, numbers = result.printed or "", [number for number, _ in _read_printed_numbers(result)]
+    scale, unit = (100, "%") if any(number.parts["percent"] for number in numbers) else (1, "")
 
     def format_number(number: float) -> str:
         whole_digits = min(len(f"{abs(number * scale):.0f}"), _MAX_DIGITS)
         return f"{number * scale:.{max(digits, whole_digits)}g}{unit}".replace("e-0", "e-")
 
-    if isinstance(result.computed, list):
-        return f"<{', '.join(map(format_number, result.computed))}>"
-    return format_number(result.computed) if isinstance(result.computed, float) else format_value(result.computed)
+    match result.computed:
+        case bool(is_true) if to_plain_text(printed).lower() in ("yes", "no"):
+            return "yes" if is_true else "no"
+        case list(distribution):
+            return f"⟨{', '.join(map(format_number, distribution))}⟩"
+        case float(number):
+            is_fraction = numbers and not numbers[0].digits
+            if is_fraction and result.values and (edits := correct_value(printed, result.values, in_latex=False)):
+                return f"{to_plain_text(apply_edits(printed, edits))} = {format_number(number)}"
+            return format_number(number)
+    return format_value(result.computed)
 
 
 def _list_causes(result: Result) -> list[str]:
@@ -173,6 +188,6 @@ def _list_causes(result: Result) -> list[str]:
     if result.verdict == MISMATCH:
         is_plain = claim.correct is None and not (result.values and result.values.library_differs)
         causes = [] if is_plain else [f"{result.reason[0].upper()}{result.reason[1:]}."]
-        return [text for text in (*causes, result.slip_text) if text] or ["No common slip gives the printed value."]
+        return [text for text in (*causes, result.slip_text) if text] or ["No common mistake gives the printed value."]
     default = "An earlier value was rounded." if claim.cause else "No cause is given."
     return [claim.note or result.slip_text or default] if result.verdict in _WRONG else []

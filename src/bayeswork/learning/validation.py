@@ -122,11 +122,11 @@ class Folds:
         """
         mean, n = float(np.average(differences, weights=self.weights)), self.count_cases(slice(None))
         influence = self.weights if self.are_counts else self.weights**2
-        freedom = max(n - 1, 1)
-        # The second term adds one contrary case, so that a few cases that happen to be alike prove nothing.
-        variance = (influence @ (differences - mean) ** 2 / self.weights.sum() ** 2 * n + (2 * mean) ** 2 / n) / freedom
+        degrees = max(n - 1, 1)
+        # The second term adds a case with the opposite difference, so that a few equal ones have some variance.
+        variance = (influence @ (differences - mean) ** 2 / self.weights.sum() ** 2 * n + (2 * mean) ** 2 / n) / degrees
         correction = 1 + self.n_folds / (self.n_folds - 1)
-        margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, freedom)) * math.sqrt(variance * correction)
+        margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, degrees)) * math.sqrt(variance * correction)
         return Gain(mean, mean - margin, mean + margin)
 
 
@@ -173,9 +173,10 @@ class Comparison(NamedTuple):
 
 
 def compare_models(folds: Folds, results: Mapping[str, ValidationResult]) -> list[Comparison]:
-    """Compare each pair of models case by case, in the order of `results`, of which the baseline is the last."""
+    """Compare each pair of models case by case, with the lower log loss first, but the baseline always second."""
+    ranked = sorted(results.items(), key=lambda item: (item[0] == BASELINE, item[1].log_loss))
     comparisons = []
-    for (first, a), (second, b) in combinations(results.items(), 2):
+    for (first, a), (second, b) in combinations(ranked, 2):
         more_right = (a.y_pred == folds.y_true).astype(float) - (b.y_pred == folds.y_true)
         gains = {"accuracy": folds.estimate_gain(more_right), "log loss": folds.estimate_gain(b.losses - a.losses)}
         comparisons.append(Comparison(first, second, gains))

@@ -134,7 +134,7 @@ def _plot_calibration(folds: Folds, models: Mapping[str, ValidationResult], code
         low, high = stats.beta.interval(CONFIDENCE, n * share + 0.5, n * (1 - share) + 0.5)
         errors = np.maximum([share - low, high - share], 0)
         axes.errorbar(predicted, share, errors, fmt=marker, fillstyle="none", capsize=3, label=name)
-    labels = {"title": "Calibration", "xlabel": "Predicted probability", "ylabel": "Share that had the class"}
+    labels = {"title": "Calibration", "xlabel": "Predicted probability", "ylabel": "Observed frequency"}
     return _finish_curves(axes, "perfect calibration", **labels)
 
 

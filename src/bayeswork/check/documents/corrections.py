@@ -12,7 +12,7 @@ from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from bayeswork.check.documents.printed_values import PLAIN_SCRIPTS, SUPERSCRIPTS, PrintedNumber, read_names
+from bayeswork.check.documents.printed_values import SUPERSCRIPTS, TO_SUPERSCRIPTS, PrintedNumber, read_names
 from bayeswork.check.values import Values
 from bayeswork.check.verdicts import matches_printed
 from bayeswork.core.errors import BayesworkError
@@ -123,7 +123,7 @@ def _format_digits(old: str, digits: re.Match[str], rounded: Decimal, point: str
 def _format_exponent(printed: str, parts: re.Match[str], power: int, in_latex: bool) -> str:
     old = parts["power"]
     if old[0] in SUPERSCRIPTS:
-        return str(power).translate(str.maketrans(PLAIN_SCRIPTS, SUPERSCRIPTS))
+        return str(power).translate(TO_SUPERSCRIPTS)
     unsigned = old.lstrip("+-")
     new = str(abs(power)).zfill(len(unsigned) if unsigned.startswith("0") else 1)
     if power < 0:

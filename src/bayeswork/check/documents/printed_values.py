@@ -42,6 +42,19 @@ _MARKUP = re.compile(
 )
 
 SUPERSCRIPTS, PLAIN_SCRIPTS = "⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "+-0123456789"
+TO_SUPERSCRIPTS = str.maketrans(PLAIN_SCRIPTS, SUPERSCRIPTS)
+_LATEX_SYMBOLS = {
+    "times": "×",
+    "cdot": "·",
+    "over": "/",
+    "percent": "%",
+    "langle": "⟨",
+    "rangle": "⟩",
+    ",": " ",
+    **dict.fromkeys(["approx", "simeq", "sim", "cong"], "≈"),
+    **dict.fromkeys(["dots", "ldots", "cdots"], "…"),
+    **dict.fromkeys(["emptyset", "varnothing"], "∅"),
+}
 _THIN_SPACE = r"\\,|[\u2009\u202f]"
 _COMMA = r",|\{,\}"
 
@@ -294,6 +307,16 @@ def _make_name_pattern(name: str) -> str:
 def mask_markup(text: str) -> str:
     """Replace markup with spaces, and digits and signs with ASCII ones. Every character keeps its offset."""
     return _MARKUP.sub(lambda markup: " " * len(markup[0]), "".join(map(_normalise_character, text)))
+
+
+def to_plain_text(printed: str) -> str:
+    r"""Write a value that is in LaTeX as it would be typeset, so that \frac{3}{10} becomes 3/10."""
+    if not re.search(r"[\\{]", printed):
+        return printed
+    text = re.sub(r"\\[a-z]*frac\s*(\{.*?\}|\d)\s*(?=[{\d])", r"\1/", mask_markup(printed).replace("{,}", ","))
+    text = re.sub(r"\^\{?([+-]?\d+)", lambda power: power[1].translate(TO_SUPERSCRIPTS), text)
+    text = re.sub(r"\\([a-z]+|.)|[{}]", lambda token: _LATEX_SYMBOLS.get(token[1], token[1] or ""), text)
+    return " ".join(text.split()).replace("⟨ ", "⟨").replace(" ⟩", "⟩") or printed
 
 
 def _normalise_character(character: str) -> str:
