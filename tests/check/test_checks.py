@@ -110,7 +110,7 @@ def test_a_factor_of_ten_needs_the_same_digits(cli, write, printed, is_shifted):
         ({"ask": "P(Rain=maybe)"}, "'maybe' is not a state of Rain"),
         ({"ask": "Rain _|_ Slip"}, "'0.2' is not true or false"),
         ({"ask": "utility(Rain=yes)"}, "needs utilities"),
-        ({"ask": "sum[Wet](Rain=yes)"}, "needs a working"),
+        ({"ask": "sum[Wet](Rain=yes)"}, "needs the key working"),
         ({"model": "other"}, "'other' is not a model in this file"),
     ],
 )
@@ -136,7 +136,7 @@ def test_a_bad_claim_is_named_and_the_others_run(cli, write, keys, message):
         (ONE_CLUSTER.format(["Rain", "Rain", "Wet"]), "separator[1](Wet=yes)", "each variable once"),
         (ONE_CLUSTER.format(["Rain", "Wet", "Slip"]), "cluster[1](Wet=yes)", "must count the messages sent"),
         ('edges = ["A", "B"]', "A _|_ B", "pairs of names"),
-        ('data = "fruit.csv"\nedges = [["Fruit", "Colour"]]', "P(Fruit=apple)", "no blanks"),
+        ('data = "fruit.csv"\nedges = [["Fruit", "Colour"]]', "P(Fruit=apple)", "no missing values"),
         (FRUIT, "P(Colour=rde | Fruit=apple)", "'rde' is not a value of Colour"),
         (FRUIT, "best(Fruit | Weight=heavy)", "Weight holds 'heavy'"),
         (FRUIT, "best(Colour | Fruit=apple)", "is not the target"),

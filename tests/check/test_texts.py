@@ -232,14 +232,14 @@ def test_a_state_before_a_mark_is_read_whole(text):
 @pytest.mark.parametrize(
     ("name", "bad", "message"),
     [
-        ("a.tex", r"\bw{P(Wet=yes)} 0.3", "must be followed by {question}{print}"),
+        ("a.tex", r"\bw{P(Wet=yes)} 0.3", "must be followed by {question}{value}"),
         ("a.tex", r"\bw{P(Wet=yes)}{30%}", r"write a percent sign as \%"),
-        ("a.tex", r"\bw{}{0.3}", "needs an ask"),
+        ("a.tex", r"\bw{}{0.3}", "needs a question"),
         ("a.tex", r"\bw{P(Wet=yes)}{\result}", "is not a number"),
         ("a.tex", r"\bw{P(Wett=yes)}{0.3}", "'Wett' is not a variable"),
         ("a.tex", r"\bw{P(Wet=yes); within = lots}{0.3}", "not valid TOML"),
         ("a.tex", r"\bwmodel{netwrok = 'network.toml'}", "'netwrok' is not a key"),
-        ("a.tex", r"\input{gone}", "gone is input here"),
+        ("a.tex", r"\input{gone}", "the input file gone was not found"),
         ("a.tex", r"\input{a}", "inputs itself"),
         ("a.tex", r"\iffalse", r"has no \fi"),
         ("a.tex", r"\begin{verbatim}", "never ends"),
@@ -258,10 +258,10 @@ def test_a_state_before_a_mark_is_read_whole(text):
             for lead in ["1 - ", "0.2-", "0.1 + ", "2 × ", "2 * ", r"2 \cdot ", r"\ln ", r"p \neq ", "1 per "]
         ],
         ("a.md", "It is not no<!--bw best(Rain)-->", "the answer itself"),
-        ("a.md", '0.35 and 10.3<!--bw P(Wet=yes); printed = "0.3"-->', "its paragraph does not hold"),
-        ("a.md", 'Not above<!--bw P(Wet=yes); printed = "0.3"-->', "its paragraph does not hold"),
-        ("a.md", '0.3%<!--bw P(Wet=yes); printed = "0.3"-->', "goes on with '%'"),
-        ("a.tex", r"\bw{P(Wet=yes)}{0.3}\%", "goes on with"),
+        ("a.md", '0.35 and 10.3<!--bw P(Wet=yes); printed = "0.3"-->', "its paragraph does not contain"),
+        ("a.md", 'Not above<!--bw P(Wet=yes); printed = "0.3"-->', "its paragraph does not contain"),
+        ("a.md", '0.3%<!--bw P(Wet=yes); printed = "0.3"-->', "continues with '%'"),
+        ("a.tex", r"\bw{P(Wet=yes)}{0.3}\%", "continues with"),
         ("a.tex", r"$-\bw{P(Rain=yes) - P(Wet=yes)}{0.1}$", "starts before its mark"),
         *[
             ("a.md", formula.replace("@", RIGHT_MD), "inside a formula")
@@ -280,7 +280,7 @@ def test_a_mark_that_cannot_be_read_is_an_error(cli, text, name, bad, message):
 def test_a_claim_needs_the_model_line_before_it_to_be_sound(cli, text):
     run = cli("check", text("a.md", f"{RIGHT_MD}\n\n{MD}<!--bw-model network = -->\n\n{RIGHT_MD}"))
     assert run.out == ""
-    assert "a.md:1: no model line" in run.err and "a.md:7: the model line at a.md:5 cannot be read" in run.err
+    assert "a.md:1: no model" in run.err and "a.md:7: the model at a.md:5 cannot be read" in run.err
 
 
 def test_a_mark_takes_a_claims_keys(text):

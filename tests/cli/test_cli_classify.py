@@ -136,7 +136,7 @@ def test_classify_predicts_cases_from_excel_without_unlabelled_rows(cli, data, n
 def test_classify_names_values_that_it_has_not_seen(cli):
     Path("cases.csv").write_text("Pain,Fever\nnone,37\nNonne,37\n,37\n")
     run = cli("classify", "data.csv", "--target", "Ill", "--ignore", "id", "--cases", "cases.csv")
-    assert run.err == "Treated as blank, since the data has no such Pain: Nonne\n"
+    assert run.err == "Treated as missing, since the data has no such Pain: Nonne\n"
     assert parsed(run.out)[2][2:] == parsed(run.out)[3][2:]
 
 
@@ -173,7 +173,7 @@ def test_a_number_that_is_no_flag_is_named(cli):
     Path("flags.csv").write_text("flag,kind\n0,a\n1,b\n")
     Path("cases.csv").write_text("flag\n1\n2\n")
     run = cli("classify", "flags.csv", "--target", "kind", "--cases", "cases.csv")
-    assert run.err == "Treated as blank, since the data has no such flag: 2\n"
+    assert run.err == "Treated as missing, since the data has no such flag: 2\n"
 
 
 @pytest.mark.parametrize("row", ["v,p", "v,,p"])

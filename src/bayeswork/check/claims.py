@@ -165,9 +165,9 @@ def _validate_claim(entry: object) -> _ClaimKeys:
         raise FormatError("put printed in quotes, exactly as typeset: without them 0.80 is read as 0.8")
     keys = validate_toml_table(entry, _ClaimKeys, "a claim")
     if not keys.ask.strip():
-        raise FormatError("a claim needs an ask, which is its question")
+        raise FormatError("a claim needs a question, under the key ask")
     if keys.printed is None and keys.correct is None:
-        raise FormatError("a claim needs printed or, where the text gives no answer, correct")
+        raise FormatError("a claim needs the key printed or, if the text gives no answer, the key correct")
     if keys.cause not in (None, "rounding"):
         raise FormatError(f'the only cause is "rounding", not {keys.cause!r}')
     if keys.cause and (keys.printed is None or keys.correct is None):

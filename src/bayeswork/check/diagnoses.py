@@ -25,8 +25,8 @@ from bayeswork.notation.syntax import Call, ParsedQuestion, Relation, gives_numb
 _Rounding: TypeAlias = Callable[[float], float]
 
 _ROUNDED = "values rounded on the way"
-# A value that has one of these diagnoses follows from the text's own working, and the model may be what is wrong.
-WORKING_ADVICE = {
+# A value that has one of these diagnoses follows from the text's own method, and the model may be what is wrong.
+METHOD_ADVICE = {
     "no smoothing": "If the text means that, add smoothing = 0 to its model.",
     "add-one smoothing": "If the text means that, add smoothing = 1 to its model.",
     "the other variance divisor (n)": "If the text means that, add ddof = 0 to its model.",

@@ -92,7 +92,7 @@ class ClaimedModel(Specification):
         edges = self.edges
         if self.schema == "learnt network":
             if self.cases.isna().any(axis=None):
-                raise ModelError("Claims on a learnt network need data with no blanks, or a network and its EM steps")
+                raise ModelError("With edges, the data can have no missing values; for EM, give network and steps instead")
             return learn(self.cases, edges, **self.select_options("smoothing", "categorical", "weights"))
         parents: dict[str, list[str]] = {name: [] for edge in edges for name in edge}
         for parent, child in edges:
@@ -113,7 +113,7 @@ class ClaimedModel(Specification):
         keys = self.settings.working
         derivation = validate_toml_table(keys, Derivation, "working")
         if keys.keys() - {"given"} not in ({"target", "order"}, {"target", "clusters", "messages"}):
-            raise ModelError("The model needs a working with a target and either an order, or clusters and messages")
+            raise ModelError("The model needs the key working, with target and either order, or clusters and messages")
         if not all(len(pair) == 2 and min(pair) > 0 for pair in derivation.messages):
             raise ModelError("messages must list pairs of cluster numbers from 1, as in [[1, 2], [2, 1]]")
         return derivation

@@ -42,7 +42,7 @@ class ClaimsContext(Compiler):
             return network.explain(**options)
         assigned = [name for cluster in derivation.clusters for name in cluster.tables]
         if not len(assigned) == len(self.model.positions(assigned)) == len(self.model.names):
-            raise ModelError("List each variable once among the tables of the clusters")
+            raise ModelError("Assign each CPT to one cluster: list each variable once among the clusters' tables")
         return network.explain(method="junction-tree", **options)
 
 
@@ -105,14 +105,14 @@ def _answer_loglik(context: ClaimsContext, call: Call) -> float:
 
 def _read_eliminated_variable(context: ClaimsContext, call: Call) -> str:
     if context.model.variables.position(call.index) not in context.model.positions(context.spec.derivation.order):
-        raise BayesworkError(f"{call.index} is not in the order of the model's working")
+        raise BayesworkError(f"{call.index} is not in the model's elimination order, working.order")
     return str(call.index)
 
 
 def _read_message_count(context: ClaimsContext, call: Call, minimum: int) -> int:
     derivation = context.spec.derivation
     if not derivation.clusters:
-        raise ModelError("The model's working has no clusters")
+        raise ModelError("The model needs a junction tree, in working.clusters")
     if str(call.index) not in map(str, range(minimum, len(derivation.messages) + 1)):
         raise BayesworkError(
             f"[{call.index}] must count the messages sent, from {minimum} to {len(derivation.messages)}"

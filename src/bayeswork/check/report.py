@@ -12,10 +12,10 @@ from bayeswork.check.claims import ClaimsFile
 from bayeswork.check.documents.fix import Fix
 from bayeswork.check.values import Computed, format_value
 from bayeswork.check.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, Result
-from bayeswork.core.labels import format_list
+from bayeswork.core.labels import format_list, pluralise
 from bayeswork.core.terminal import escape_controls
 
-_STAND_IN_NOTE = "A stand-in is circular or rests on a model that is not the text's own."
+_STAND_IN_NOTE = "A stand-in's model is not the text's own, or was built from the printed value."
 
 _LINE_WIDTH = 100  # wider text wraps less, but fits fewer terminals
 # An example with more claims lists only those that do not agree. A higher limit shows more, but buries the errata.
@@ -23,15 +23,8 @@ _MAX_LISTED_CLAIMS = 12
 # An example's provenance has one of these words if part of the example is not from the slides.
 _NOT_FROM_SLIDES = re.compile(r"\b(?:ours?|lost)\b")
 STAND_IN = "stand-in"
-# The singular and plural under which each verdict is counted.
-_COUNT_WORDS = {
-    AGREES: ["agrees", "agree"],
-    STAND_IN: ["stand-in"],
-    UNANSWERED: ["unanswered"],
-    CARRIED: ["carried-rounding"],
-    ERRATUM: ["erratum", "errata"],
-    MISMATCH: ["mismatch", "mismatches"],
-}
+_CATEGORIES = (AGREES, STAND_IN, UNANSWERED, CARRIED, ERRATUM, MISMATCH)
+_PLURALS = {AGREES: "agree", ERRATUM: "errata", MISMATCH: "mismatches"}
 
 
 def get_category(result: Result) -> str:
@@ -39,10 +32,10 @@ def get_category(result: Result) -> str:
     return STAND_IN if result.claim.stand_in and result.verdict in (AGREES, UNANSWERED) else str(result.verdict)
 
 
-def describe_counts(results: Sequence[Result], categories: Iterable[str] = _COUNT_WORDS) -> list[str]:
+def describe_counts(results: Sequence[Result], categories: Iterable[str] = _CATEGORIES) -> list[str]:
     """Count the claims in each category that has any, as in "2 errata"."""
     counts = Counter(map(get_category, results))
-    return [_format_count(counts[category], *_COUNT_WORDS[category]) for category in categories if counts[category]]
+    return [f"{n} {_PLURALS.get(name, name) if n > 1 else name}" for name in categories if (n := counts[name])]
 
 
 def _summarise_by_source(results: Sequence[Result]) -> dict[str, str]:
@@ -54,12 +47,8 @@ def _summarise_by_source(results: Sequence[Result]) -> dict[str, str]:
     return {source: ", ".join(describe_counts(group)) for source, group in groups.items()}
 
 
-def _format_count(count: int, singular: str, plural: str | None = None) -> str:
-    return f"{count} {plural if plural and count != 1 else singular}"
-
-
 def describe_skipped(places: Sequence[str]) -> str:
-    return f"Skipped {_format_count(len(places), 'mark', 'marks')} in code or comments: {format_list(places)}."
+    return f"Skipped {pluralise(len(places), 'mark')} in code or comments: {format_list(places)}."
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,13 +83,13 @@ class Report:
 
     @property
     def conclusion(self) -> str:
-        checked = _format_count(len(self.results), "claim", "claims")
-        findings = describe_counts(self.results, [MISMATCH, ERRATUM, CARRIED])
+        checked = pluralise(len(self.results), "claim")
+        counts = describe_counts(self.results, [MISMATCH, ERRATUM, CARRIED])
         if not self.mismatches:
-            findings.append("no other mismatch" if findings else "no mismatch")
-        sentences = [f"Checked {checked}: {', '.join(findings)}."]
+            counts.append("no other mismatch" if counts else "no mismatch")
+        sentences = [f"Checked {checked}: {', '.join(counts)}."]
         if self.fixes:
-            sentences.insert(0, f"Fixed {_format_count(len(self.fixes), 'print', 'prints')}.")
+            sentences.insert(0, f"Fixed {pluralise(len(self.fixes), 'value')}.")
         if self.skipped:
             sentences.append(describe_skipped(self.skipped))
         if self.problems:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from bayeswork.check.claims import Claim, ClaimsFile, Site
-from bayeswork.check.diagnoses import WORKING_ADVICE, diagnose_digits
+from bayeswork.check.diagnoses import METHOD_ADVICE, diagnose_digits
 from bayeswork.check.documents.extent import locate_printed_value
 from bayeswork.check.documents.printed_values import read_names
 from bayeswork.check.values import Computed, Values, format_value, to_computed
@@ -53,7 +53,7 @@ class Result:
 
     @property
     def slip_text(self) -> str:
-        advice = [WORKING_ADVICE[slip] for slip in self.slips if slip in WORKING_ADVICE and self.verdict == MISMATCH]
+        advice = [METHOD_ADVICE[slip] for slip in self.slips if slip in METHOD_ADVICE and self.verdict == MISMATCH]
         return " ".join([f"Likely slip: {', or '.join(self.slips)}.", *advice[:1]]) if self.slips else ""
 
     @property
@@ -106,7 +106,8 @@ def _decide_verdict(claim: Claim, values: Values) -> tuple[str, str]:
     if printed_matches:
         return MISMATCH, f"declared wrong, but the printed {claim.printed} agrees with {computed}"
     if not correct_matches:
-        return MISMATCH, f"correct is given as {claim.correct}, computed {computed}"
+        advice = "; correct needs seven significant digits or a fraction" if matches_printed(claim.correct, values) else ""
+        return MISMATCH, f"correct is given as {claim.correct}, computed {computed}{advice}"
     if claim.printed is None:
         return UNANSWERED, ""
     return (CARRIED if claim.cause else ERRATUM), ""

@@ -17,13 +17,13 @@ commands = typer.Typer()
 
 @commands.command(short_help="Check the numbers in the lectures, or in your own text.")
 def check(
-    paths: Annotated[list[Path] | None, typer.Argument(help="Texts, notebooks, claims files or folders.")] = None,
+    paths: Annotated[list[Path] | None, typer.Argument(help="LaTeX, Markdown, notebooks, claims files or folders.")] = None,
     example: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Check this lecture example.")] = None,
-    fix: Annotated[bool, typer.Option("--fix", help="Rewrite each wrong print in its text.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Correct each wrong value in its text.")] = False,
     diff: Annotated[bool, typer.Option("--diff", help="Show what --fix would change, and write nothing.")] = False,
     detail: Annotated[bool, typer.Option("--detail", "-v", help="Show every claim.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print every claim's values as JSON.")] = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page of the findings.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report as a web page.")] = None,
 ) -> None:
     """Check the numbers that a text prints; by default, the four lectures'.
 

@@ -34,16 +34,19 @@ _SEARCH_DESCRIPTIONS = {
 def classify(
     data: options.Data,
     target: options.Target,
-    cases: Annotated[Path | None, typer.Option(help="A table of cases to predict, in place of scores.")] = None,
+    cases: Annotated[Path | None, typer.Option(help="Predict this data set, instead of cross-validating.")] = None,
     output: options.Output = None,
     html: Annotated[
-        Path | None, typer.Option(help="A page of the scores, with ROC, calibration and confusion plots.")
+        Path | None, typer.Option(help="Write a report with ROC, calibration and confusion plots.")
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option(help="naive-bayes or network. Scores show both; cases use the network if it is given an option."),
+        typer.Option(
+            help="naive-bayes or network. By default both are cross-validated, and --cases uses naive Bayes unless "
+            "you give a graph option or --bins."
+        ),
     ] = None,
-    folds: Annotated[int, typer.Option(min=2, help="The folds of the cross-validation.")] = 5,
+    folds: Annotated[int, typer.Option(min=2, help="The number of cross-validation folds.")] = 5,
     structure: options.Structure = None,
     edge: options.Edge = None,
     tier: options.Tier = None,
@@ -70,7 +73,7 @@ def classify(
 ) -> None:
     """Show how well the other columns predict the target, or predict it for new cases.
 
-    The network is tree-augmented naive Bayes, unless an option steers a search: then it is what `learn` finds.
+    The network is tree-augmented naive Bayes (TAN). With any graph option, it is learnt as by `learn`.
     """
     import pandas as pd
 
@@ -126,7 +129,7 @@ def classify(
     with options.locate_errors(cases):
         posterior = pd.DataFrame(classifier.predict_proba(X_new), X_new.index, classifier.classes_)
     for name, values in find_unseen_values(classifier, X_new).items():
-        options.print_note(f"Treated as blank, since the data has no such {name}: {format_list(values)}")
+        options.print_note(f"Treated as missing, since the data has no such {name}: {format_list(values)}")
     options.write_probabilities(unlabelled.cells, y.name, posterior, output)
 
 
@@ -134,7 +137,7 @@ def _select_models(model: str | None, has_network_options: bool, is_predicting: 
     if model is not None:
         name = _MODELS.match(model)
         if has_network_options and name != "network":
-            raise BayesworkError("Naive Bayes has no graph to choose and no bins: use --model network")
+            raise BayesworkError("Naive Bayes takes no graph options and no --bins: use --model network")
         return [name]
     if is_predicting:
         return ["network" if has_network_options else "naive-bayes"]

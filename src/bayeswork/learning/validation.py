@@ -72,7 +72,7 @@ class Folds:
         self.n_cases, self.n_folds = int(sizes.sum()), min(n_folds, int(sizes.min()))
         if len(sizes) < 2 or self.n_folds < 2:
             rarest = f"{y.name}={self.classes[sizes.argmin()]} has {sizes.min()} of {self.n_cases}"
-            raise BayesworkError(f"Scores need two classes with two rows each, but {rarest}")
+            raise BayesworkError(f"Cross-validation needs two classes with two rows each, but {rarest}")
         split = _split_by_case if self.are_counts else _split_by_row
         self._test_weights = split(codes, self._row_weights, self.n_folds)
         folds, rows = np.nonzero(self._test_weights)

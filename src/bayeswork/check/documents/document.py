@@ -164,9 +164,9 @@ class _Document:
             self.lacks_model = True
             keys = 'network = "network.toml"'
             example = f"\\bwmodel{{{keys}}}" if is_latex(self.root) else f"<!--bw-model {keys}-->"
-            raise FormatError(f"no model line, such as {example}, comes before this claim")
+            raise FormatError(f"no model comes before this claim; add one, as in {example}")
         if self._current_model not in self.models:
-            raise FormatError(f"the model line at {self._current_model} cannot be read")
+            raise FormatError(f"the model at {self._current_model} cannot be read")
         question, *options = _OPTIONS_START.split(mark.question, maxsplit=1)
         entry = _parse_inline_toml("".join(options))
         check_keys(entry, _OPTION_KEYS, "a claim in a text")
@@ -183,12 +183,12 @@ class _Document:
         path = next((path for path in self._list_input_paths(name, beside) if path.is_file()), None)
         if path is None:
             if mark.is_required and (is_document(Path(name)) or not Path(name).suffix):
-                raise FormatError(f"{name} is input here, but there is no such file to look for claims in")
+                raise FormatError(f"the input file {name} was not found, so its claims cannot be checked")
             return
         if path.resolve() in chain:
             raise FormatError(f"{name} inputs itself")
         if len(chain) > _MAX_INPUT_DEPTH or len(self.files) > _MAX_FILES:
-            raise FormatError(f"a text may input {_MAX_FILES:,} files, nested {_MAX_INPUT_DEPTH} deep")
+            raise FormatError(f"a text may input at most {_MAX_FILES:,} files, nested {_MAX_INPUT_DEPTH} deep")
         outer = self._import_folders
         if mark.folder is not None:
             self._import_folders = [_go_up(path, len(Path(mark.name).parts)), *outer]

@@ -91,7 +91,7 @@ def find_quotations(site: Site, quoted: str) -> list[slice]:
     matches = re.compile(before + words + after).finditer(site.prose, paragraph.start, paragraph.stop)
     spans = [slice(*match.span()) for match in matches]
     if not spans:
-        raise BayesworkError(f"the mark quotes '{quoted}', but its paragraph does not hold that text as a whole value")
+        raise BayesworkError(f"the mark quotes '{quoted}', but its paragraph does not contain that text as a whole value")
     return sorted(spans, key=lambda span: (span.start < site.end, -abs(span.start - site.offset)))
 
 
@@ -126,7 +126,7 @@ def _check_whole(site: Site, span: slice, answer: float, is_scaled: bool) -> Non
         raise BayesworkError(f"'{printed.strip()}' starts before its mark; mark the whole value, with its sign")
     if is_cut:
         raise BayesworkError(
-            f"'{printed.strip()}' goes on with '{rest}'; "
+            f"'{printed.strip()}' continues with '{rest}'; "
             "mark the whole value, or scale the question, as in 100 * P(...)"
         )
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayeswork.check.claims import Site
-from bayeswork.check.diagnoses import WORKING_ADVICE
+from bayeswork.check.diagnoses import METHOD_ADVICE
 from bayeswork.check.documents.corrections import Edit, apply_edits, correct_value
 from bayeswork.check.documents.extent import find_quotations
 from bayeswork.check.documents.markdown import is_in_maths
@@ -34,7 +34,7 @@ from bayeswork.check.verdicts import AGREES, MISMATCH, Result
 from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import write_atomically
 
-# An answer this many times the printed value suggests a unit, such as "1.2 M". Less would leave more true slips.
+# An answer this many times the printed value suggests a unit, such as "1.2 M". Less would leave more real errors.
 _MIN_UNIT_FACTOR = 500
 
 
@@ -124,13 +124,13 @@ def _propose_fix(result: Result, site: Site, unmarked: str) -> _Proposal:
     in_latex = is_latex(site.passage.path) or ("^" in printed and is_in_maths(site.prose, site.span.start))
     edits = correct_value(printed, values, in_latex)
     if values.library_differs:
-        obstacle = "the library gives another value"
+        obstacle = f"{values.library_name} and bayeswork disagree on the answer"
     elif claim.correct is not None or claim.within:
         obstacle = "its mark has correct or within"
-    elif WORKING_ADVICE.keys() & result.slips:
-        obstacle = "it follows from the text's own working"
+    elif METHOD_ADVICE.keys() & result.slips:
+        obstacle = "it follows from the text's own rounding, smoothing or variance divisor"
     elif not edits or any("\n" in printed[edit.start : edit.end] for edit in edits) or not _is_whole(site, edits):
-        obstacle = "the answer cannot be written in its style"
+        obstacle = "the answer cannot be written in the style of the printed value"
     elif site.is_quoted and (len(find_quotations(site, printed)) > 1 or _find_quotation_in_mark(site) is None):
         obstacle = "it is not clear which text its mark quotes"
     else:
@@ -156,7 +156,7 @@ def _find_obstacle(result: Result, values: Values, site: Site, unmarked: str) ->
         before = before.rstrip().removesuffix("<")
     is_plain = (is_stated(before, old) or re.match(APPROXIMATELY, old)) and is_unqualified(after)
     if not is_plain or BOUND.search(f"{before} {after}"):
-        return "its sentence does not plainly state it, as 'is 0.3' or '= 0.3' would, so it may be a bound or a part"
+        return "its sentence does not plainly state it, as 'is 0.3' or '= 0.3' would, so it may be a bound or a range"
     for number, value in zip(values.parse_numbers(old) if values.numbers else [], values.numbers, strict=False):
         is_bare = number.digits and not number.parts["percent"] and not number.parts["power"]
         if is_bare and number.value > 1 and (0 <= value < 1 or value > number.value * _MIN_UNIT_FACTOR):

@@ -102,7 +102,7 @@ def _parse_claim(text: str, token: re.Match[str]) -> Mark:
     question = _find_group(text, token.end())
     printed = question and _find_group(text, question.stop + 1)
     if not question or not printed:
-        return InvalidMark(token.start(), "\\bw " + _MISSING_ARGUMENTS.format("{question}{print}"))
+        return InvalidMark(token.start(), "\\bw " + _MISSING_ARGUMENTS.format("{question}{value}"))
     return ClaimMark(token.start(), printed.stop + 1, _unescape_argument(text[question]), printed, is_exact=True)
 
 

@@ -1,7 +1,7 @@
 """The reference implementation of Gaussian and mixed networks, in plain pgmpy and SciPy.
 
 pgmpy has no mixed model, so its variable elimination gives the probability of each combination of discrete states, and
-its linear Gaussian model the numbers under that combination. There is no answer where it would lose precision, or for
+its linear Gaussian model the continuous variables under it. There is no answer where it would lose precision, or for
 ranges on several variables.
 """
 
@@ -44,7 +44,7 @@ class _Term(NamedTuple):
 class GaussianReference:
     def __init__(self, network: MixedNetwork):
         self._plates = PlateIndex(network.nodes)
-        self._numbers = {name: node for name, node in self._plates.nodes.items() if isinstance(node, GaussianNode)}
+        self._continuous = {name: node for name, node in self._plates.nodes.items() if isinstance(node, GaussianNode)}
         self._discrete = NetworkReference(node for node in network.nodes if isinstance(node, Node))
         self.matcher = self._discrete.matcher
         self._names = Names(map(str, network.variables), "a variable")
@@ -53,12 +53,12 @@ class GaussianReference:
         return None if self._names.find(name) is None else self._discrete.find_states(name) or NO_STATES
 
     def answer_mean(self, call: Call) -> float:
-        if not self._is_number(call.targets[0]):
+        if not self._is_continuous(call.targets[0]):
             return answer_moment(self, replace(call, function="mean"))
         return float(sum(term.weight * term.normal.mean() for term in self._list_terms(call, call.targets[0])))
 
     def answer_variance(self, call: Call) -> float:
-        if not self._is_number(call.targets[0]):
+        if not self._is_continuous(call.targets[0]):
             return answer_moment(self, replace(call, function="variance"))
         terms, mean = self._list_terms(call, call.targets[0]), self.answer_mean(call)
         return float(sum(term.weight * (term.normal.var() + (term.normal.mean() - mean) ** 2) for term in terms))
@@ -67,7 +67,7 @@ class GaussianReference:
         return math.sqrt(self.answer_variance(call))
 
     def answer_distribution(self, call: Call) -> pd.Series:
-        if self._is_number(call.targets[0]):
+        if self._is_continuous(call.targets[0]):
             return pd.Series({"mean": self.answer_mean(call), "sd": self.answer_sd(call)})
         names = self._discrete.matcher.match(call.targets)
         levels = [pd.Index(self._discrete.matcher.nodes[name].states, dtype=object) for name in names]
@@ -103,12 +103,12 @@ class GaussianReference:
             total += weight
         return total
 
-    def _is_number(self, name: Name) -> bool:
-        return self._names.match(name) in self._numbers
+    def _is_continuous(self, name: Name) -> bool:
+        return self._names.match(name) in self._continuous
 
     def _split(self, events: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-        """Return the events that mention a number, and the others."""
-        on_numbers = tuple(event for event in events if any(map(self._is_number, list_variables(event))))
+        """Return the events that mention a continuous variable, and the others."""
+        on_numbers = tuple(event for event in events if any(map(self._is_continuous, list_variables(event))))
         return on_numbers, tuple(event for event in events if event not in on_numbers)
 
     def _read_values(self, events: Sequence[Event], *signs: str) -> list[tuple[str, float]]:
@@ -116,25 +116,25 @@ class GaussianReference:
         if len(relations) < len(events):
             raise UnansweredError("pgmpy has no `or` and no `not`")
         if any(event.sign not in signs for event in relations):
-            raise UnansweredError("pgmpy takes exact findings only")
+            raise UnansweredError("pgmpy takes only exact values as evidence")
         return [(self._names.match(event.name), require_number(event.state, event.name)) for event in relations]
 
     def _read_one_variable(self, events: Sequence[Event], *signs: str) -> tuple[Name, list[float]]:
         names, values = zip(*self._read_values(events, *signs), strict=True)
         if len(set(names)) > 1:
-            raise UnansweredError("pgmpy has no probabilities of several numbers together")
+            raise UnansweredError("pgmpy has no probabilities of several continuous variables together")
         return names[0], list(values)
 
     def _list_terms(self, call: Call, target: Name | None, for_z_score: bool = False) -> list[_Term]:
         """Return the posterior as a mixture, with the normal of any numeric `target` in each term."""
-        if target is not None and not self._is_number(target):
+        if target is not None and not self._is_continuous(target):
             raise UnansweredError("pgmpy has no densities of states")
         forced, evidence = (dict(self._read_values(self._split(e)[0], "=")) for e in (call.forced, call.conditions))
         priors, logs, normals = list(self._list_priors(call)), [], []
         for prior, states in priors:
             nodes = [
                 GaussianNode(name, forced[name], 0) if name in forced else self._fix_states(name, states)
-                for name in self._numbers
+                for name in self._continuous
             ]
             logs.append(math.log(prior) + (_compute_log_density(nodes, evidence) if len(priors) > 1 else 0))
             normals.append(
@@ -144,8 +144,8 @@ class GaussianReference:
 
     def _list_priors(self, call: Call) -> Iterator[tuple[float, dict[str, Any]]]:
         """Yield each possible combination of the relevant states, with its probability given the discrete evidence."""
-        asked = [name for name in [*call.targets, *list_variables(*call.events)] if not self._is_number(name)]
-        parents = [p for name, node in self._numbers.items() for p in self._plates.resolve(name, node.discrete_parents)]
+        asked = [name for name in [*call.targets, *list_variables(*call.events)] if not self._is_continuous(name)]
+        parents = [p for name, node in self._continuous.items() for p in self._plates.resolve(name, node.discrete_parents)]
         names = self._discrete.matcher.match([*asked, *parents])
         if self._discrete.matcher.count_states(*names) > _MAX_COMBINATIONS:
             raise UnansweredError("pgmpy would list too many combinations")
@@ -158,8 +158,8 @@ class GaussianReference:
                 yield prior, dict(zip(names, states, strict=True))
 
     def _fix_states(self, variable: str, states: Mapping[str, Any]) -> GaussianNode:
-        """Return a number's equation under these states, read from its parameters as they were given."""
-        matcher, node = self.matcher, self._numbers[variable]
+        """Return a continuous variable's equation under these states, read from its parameters as they were given."""
+        matcher, node = self.matcher, self._continuous[variable]
 
         def look_up(parameter: Any, parents: Sequence[Name]) -> float:
             if not isinstance(parameter, Mapping):
@@ -183,7 +183,7 @@ def _compute_log_density(nodes: Sequence[GaussianNode], evidence: Mapping[str, f
 def _predict(nodes: Sequence[GaussianNode], target: str, evidence: Mapping[str, float], for_z_score: bool) -> Any:
     """Return the target's normal. For a z-score, the error in its mean must be small beside its sd."""
     if target in evidence:
-        raise UnansweredError("pgmpy does not predict a finding")
+        raise UnansweredError("pgmpy does not predict an observed variable")
     unit = min((node.sd for node in nodes if node.sd), default=1) / _SCALED_SD
     network = GaussianNetwork(
         [GaussianNode(n.name, n.intercept / unit, n.sd / unit, n.parents) for n in nodes]

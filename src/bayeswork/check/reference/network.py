@@ -154,7 +154,7 @@ class NetworkReference:
     def _require_same_graph(self) -> None:
         """Refuse a question about the CPTs of a reordered network, since pgmpy holds those of the original."""
         if set(self.network.edges) != set(self.graph.edges):
-            raise UnansweredError("pgmpy does not have this network's own tables")
+            raise UnansweredError("pgmpy does not have this network's own CPTs")
 
     def _augment(self, call: Call) -> _AugmentedNetwork:
         if call.forced:
@@ -237,7 +237,7 @@ class NetworkReference:
 
     def _get_cardinalities(self) -> dict[str, int]:
         if any(isinstance(node, Node) and node.table is None for node in self.matcher.nodes.values()):
-            raise UnansweredError("pgmpy has no tables to count in")
+            raise UnansweredError("pgmpy has no CPTs to count in")
         sizes = self.network.get_cardinality()
         return {name: int(sizes[name]) for name in self.matcher.nodes}
 
@@ -320,7 +320,7 @@ class ClaimsReference(NetworkReference):
     def graph(self) -> DAG:
         """The minimal I-map in the model's `order`: a parent is a predecessor that the others do not d-separate."""
         if "joint" in self.spec.network_keys:
-            raise UnansweredError("A joint table's graph is our own finding")
+            raise UnansweredError("Only bayeswork derives a graph from a joint table")
         dag = NameMatcher(self.spec.fitted_network.nodes).build_graph()
         if self.spec.settings.order is None:
             return dag
