@@ -25,13 +25,12 @@ from sklearn.base import BaseEstimator
 
 from bayeswork.check.checking import DATASETS
 from bayeswork.check.claims import DEFAULT_MODEL, read_claims
+from bayeswork.check.cross_check import Values, format_value
 from bayeswork.check.report import SlideReport
-from bayeswork.check.values import Values, format_value
 from bayeswork.check.verdicts import CARRIED, ERRATUM, MISMATCH, check_claim
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import Labels
 from bayeswork.network.network import Network
-from bayeswork.notation.syntax import Call, iter_calls
 from bayeswork.render.steps import Table
 from bayeswork.render.text import format_table, make_formatter
 
@@ -208,22 +207,18 @@ class Example:
                 raise BayesworkError(str(result.failure))
             claim = result.claim
             notes = [_NOTES.get(str(result.verdict)), "stand-in model" if claim.stand_in else None]
-            row |= self._label_answers(claim.model, claim.ask, result.values)
+            row |= _label_answers(result.values)
             row["slide"] = {None: "asked, no answer", "true": True, "false": False}.get(claim.printed, claim.printed)
             row |= {"model": claim.model, "note": ", ".join(filter(None, notes))}
         elif "ask" in keys:
-            ask = keys.pop("ask")
-            row |= self._label_answers(row["model"], ask, self._file.model(row["model"]).answer(ask))
+            row |= _label_answers(self._file.model(row["model"]).answer(keys.pop("ask")))
         return row | keys
 
-    def _label_answers(self, model: str, ask: str, values: Values) -> dict[str, Any]:
-        """Key each answer by who computed it. Even for a classifier, pgmpy counts rows and handles `or` and `not`."""
-        cross_check = self._file.model(model)
-        is_classifier = not (cross_check.spec.is_network or cross_check.spec.is_data_only)
-        calls = iter_calls(cross_check.ours.parse(ask))
-        is_plain = all(isinstance(call, Call) and call.is_plain and call.function != "count" for call in calls)
-        library = "scikit-learn" if is_classifier and is_plain else "pgmpy"
-        return {"bayeswork": values.computed, library: "no answer" if values.library is None else values.library}
+
+def _label_answers(values: Values) -> dict[str, Any]:
+    """Key each answer by who computed it."""
+    library = "no answer" if values.library is None else values.library
+    return {"bayeswork": values.computed, values.library_name: library}
 
 
 def examples() -> list[str]:

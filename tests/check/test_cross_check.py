@@ -66,7 +66,7 @@ def with_variance_as_deviation(_):
     ("owner", "name", "fault", "keys", "text"),
     [
         (cpts, "_from_rows", with_rows_reversed, {"network": "network.toml"}, "P(Wet=yes | Rain=yes)"),
-        (toml, "_read_rows", with_rows_reversed, {"network": "network.toml"}, "P(Wet=yes | Rain=yes)"),
+        (toml, "read_rows", with_rows_reversed, {"network": "network.toml"}, "P(Wet=yes | Rain=yes)"),
         (
             PseudoCounts,
             "_complete_prior",
@@ -209,7 +209,7 @@ def test_rows_are_counted_with_their_weights():
 
 def test_data_alone_gives_frequencies_unless_missing_values_leave_them_open():
     assert answer_both(load_textbook("rejection"), "odds(R=yes | S=yes)") == pytest.approx((8 / 19, 8 / 19))
-    with pytest.raises(bw.BayesworkError, match="Blanks leave the event open"):
+    with pytest.raises(bw.BayesworkError, match="Missing values leave the event undetermined"):
         load_textbook("rejection").answer("P(R=yes)")
 
 
@@ -287,3 +287,9 @@ def test_a_rule_that_gives_a_truth_value_has_a_library_value(claims_file):
     bw.Network([bw.Node("A", ["yes", "no"], 0.2), bw.Node("B", ["yes", "no"], rules, parents=["A"])]).save("not.toml")
     [result] = bw.check(claims_file({"ask": "P(B=yes)", "printed": "0.8"}, top='network = "not.toml"')).results
     assert result.library == pytest.approx(0.8)
+
+
+def test_a_result_credits_the_library_that_answered_for_a_classifier(claims_file):
+    asks = ["P(Fruit=apple | Colour=red)", "P(Colour=red or Fruit=apple)", "count(Fruit=apple)"]
+    file = claims_file(*({"ask": ask, "printed": "0"} for ask in asks), top='data = "fruit.csv"\ntarget = "Fruit"')
+    assert [result.library_name for result in bw.check(file).results] == ["scikit-learn", "pgmpy", "pgmpy"]

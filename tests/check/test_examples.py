@@ -5,15 +5,13 @@ import json
 import re
 import shutil
 from collections import Counter
-from contextlib import redirect_stdout
 from fractions import Fraction
-from io import StringIO
 from pathlib import Path
 
 import pytest
 
 import bayeswork as bw
-from bayeswork.cli.app import main
+from bayeswork.check import checking, verdicts
 from bayeswork.cli.options import open_network
 
 ROOT = Path(__file__).parents[2]
@@ -21,11 +19,14 @@ ERRATA = (ROOT / "docs" / "errata.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="module")
-def results():
-    with redirect_stdout(StringIO()) as output, pytest.raises(SystemExit) as stop:
-        main(["check", "--json"])
-    assert stop.value.code == 0
-    return {row["id"]: row for row in json.loads(output.getvalue())}
+def report():
+    return bw.check()
+
+
+@pytest.fixture(scope="module")
+def results(report):
+    assert report.ok
+    return {row["id"]: row for row in json.loads(report.to_json())}
 
 
 @pytest.fixture(scope="module")
@@ -77,8 +78,8 @@ def test_the_examples_command(cli):
 
 
 def test_the_verdicts_add_up(results):
-    verdicts = Counter(row["verdict"] for row in results.values())
-    assert verdicts == {"agrees": 285, "unanswered": 49, "erratum": 16, "carried-rounding": 5}
+    counts = Counter(row["verdict"] for row in results.values())
+    assert counts == {"agrees": 285, "unanswered": 49, "erratum": 16, "carried-rounding": 5}
 
 
 def test_only_the_parameters_of_graphs_without_tables_lack_a_library_value(results):
@@ -107,7 +108,8 @@ def test_the_claims_are_those_listed(results, listed):
             assert ours["computed"] == pytest.approx(float(row["correct"]), rel=1e-10, abs=0), name
 
 
-def test_the_summary_fits_a_screen_and_counts_stand_ins_apart(cli):
+def test_the_summary_fits_a_screen_and_counts_stand_ins_apart(cli, report, monkeypatch):
+    monkeypatch.setattr(checking, "_build_report", lambda paths: paths == [checking.DATASETS] and report)
     code, out, err = cli("check")
     assert (code, err) == (0, "")
     assert len(out.splitlines()) <= 32 and max(map(len, out.splitlines())) <= 80
@@ -127,7 +129,8 @@ def test_the_summary_fits_a_screen_and_counts_stand_ins_apart(cli):
         ("six-samples", "data.csv", "F,F,F,T", "F,F,T,T"),
     ],
 )
-def test_changing_one_entry_fails_the_check(cli, tmp_path, name, file, entry, changed):
+def test_changing_one_entry_fails_the_check(cli, tmp_path, monkeypatch, name, file, entry, changed):
+    monkeypatch.setattr(verdicts, "_diagnose", lambda *_: [])  # slow, and no part of a verdict
     folder = shutil.copytree(bw.example(name).folder, tmp_path / name)
     assert cli("check", folder).code == 0
     (folder / file).write_text((folder / file).read_text().replace(entry, changed, 1))

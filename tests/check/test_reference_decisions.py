@@ -45,8 +45,8 @@ def test_decide_names_the_best_option():
     [
         ("utility(D=t)", "D comes after an open decision: T"),
         ("decide(D)", "D comes after an open decision: T"),
-        ("decide(T | R=open)", "finding on R depends on an open decision"),
-        ("vpi(R, T)", "R cannot be seen before T"),
+        ("decide(T | R=open)", "evidence on R depends on an open decision"),
+        ("vpi(R, T)", "R cannot be observed before T"),
         ("vpi(T, Oil)", "Oil is not a decision"),
     ],
 )

@@ -1,30 +1,98 @@
 """The cross-check: answering a question with our model and with its reference implementation, and comparing them."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property, partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from bayeswork.check import network_claims
+from bayeswork.check.documents.printed_values import PrintedNumber, read_names, read_numbers
 from bayeswork.check.models import ClaimedModel
 from bayeswork.check.reference.network import make_data_reference
-from bayeswork.check.values import Computed, Values, format_value, to_computed
 from bayeswork.core.errors import BayesworkError
+from bayeswork.core.labels import BOOLEAN_WORDS
 from bayeswork.kinds import row_counts
 from bayeswork.kinds.base import get_evaluator
-from bayeswork.kinds.evaluator import Evaluator, Term, UnansweredError, format_answer
+from bayeswork.kinds.evaluator import Answer, Evaluator, Term, UnansweredError, format_answer
 from bayeswork.kinds.registry import DISCRETE
 from bayeswork.notation.syntax import Calculation, Call, MathsFunction, ParsedQuestion, iter_calls
 from bayeswork.render.working import Working
 
+# A Boolean, a count, a number, a distribution, a name, the states of several variables, or a set of names.
+Computed: TypeAlias = bool | int | float | list[float] | str | tuple[str, ...] | frozenset[str]
+
 # Values within this relative distance are equal. Tighter would report rounding error; looser could hide a fault.
 _TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Values:
+    """Our answer to a claim's question, with that of the reference `library_name` in `library` if it has one.
+
+    `candidates` are the names from which the answer was chosen. Where several answers are right, `is_also_right`
+    tests another. `decimal_mark` is the document's, if that is known.
+    """
+
+    computed: Computed
+    library: Computed | None = None
+    library_name: str = ""
+    library_differs: bool = False
+    candidates: Sequence[str] = ()
+    is_also_right: Callable[[tuple[str, ...]], bool] | None = None
+    decimal_mark: str | None = None
+
+    @property
+    def numbers(self) -> list[float]:
+        """The numbers in our answer: none if it is a Boolean or names."""
+        if isinstance(self.computed, list):
+            return self.computed
+        if isinstance(self.computed, int | float) and not isinstance(self.computed, bool):
+            return [self.computed]
+        return []
+
+    @property
+    def names(self) -> list[str]:
+        """The names in our answer. A tie, such as "a or b", has several."""
+        if isinstance(self.computed, frozenset):
+            return sorted(self.computed)
+        if isinstance(self.computed, tuple):
+            return list(self.computed)
+        return [word.name for word in read_names(format_value(self.computed), self.candidates)]
+
+    @property
+    def known_names(self) -> list[str]:
+        return list(BOOLEAN_WORDS) if isinstance(self.computed, bool) else [*self.candidates, *self.names]
+
+    def parse_numbers(self, printed: str) -> list[PrintedNumber]:
+        return read_numbers(printed, self.numbers, self.decimal_mark)
+
+
+def to_computed(answer: Answer) -> Computed:
+    if isinstance(answer, pd.Series | np.generic):
+        return answer.tolist()
+    if isinstance(answer, list):
+        return frozenset(map(str, answer))
+    if isinstance(answer, tuple):
+        return tuple(map(format_answer, answer))
+    return float(answer) if isinstance(answer, Fraction) else answer
+
+
+def format_value(value: Computed | None) -> str:
+    match value:
+        case float():
+            return f"{value:.10g}"
+        case list():
+            return f"<{', '.join(map(format_value, value))}>"
+        case frozenset():
+            return format_answer(sorted(value))
+    return format_answer(value)
 
 
 class CrossCheck:
@@ -54,7 +122,7 @@ class CrossCheck:
         question = self.ours.parse(text)
         with np.errstate(all="ignore"):  # an unsmoothed count of 0 has no logarithm
             values = _cross_check(question, self.ours, self.reference)
-        return values if values.library is None else replace(values, library_name=self._name_library(question))
+        return replace(values, library_name=self._name_library(question))
 
     def explain(self, text: str) -> Working:
         """Return the worked solution of a question, which ends with its answer, without drawing the network."""
@@ -63,8 +131,10 @@ class CrossCheck:
             return evaluator.explain(text)
 
     def _name_library(self, question: ParsedQuestion) -> str:
-        only_counts = all(term.function == "count" for term in iter_calls(question))
-        return "pgmpy" if self.spec.is_network or self.spec.is_data_only or only_counts else "scikit-learn"
+        """Name the library that the reference uses. Even for a classifier, pgmpy counts rows and handles `or`."""
+        calls = iter_calls(question)
+        is_plain = all(isinstance(call, Call) and call.is_plain and call.function != "count" for call in calls)
+        return "scikit-learn" if is_plain and not (self.spec.is_network or self.spec.is_data_only) else "pgmpy"
 
 
 def _cross_check(question: ParsedQuestion, ours: Evaluator[Any], reference: Evaluator[Any]) -> Values:

@@ -13,10 +13,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bayeswork.check.cross_check import CrossCheck
+from bayeswork.check.cross_check import CrossCheck, Values
 from bayeswork.check.documents.printed_values import PrintedNumber
 from bayeswork.check.models import ClaimedModel
-from bayeswork.check.values import Values
 from bayeswork.core.errors import BayesworkError
 from bayeswork.kinds.evaluator import Answer
 from bayeswork.notation.arithmetic import calculate

@@ -92,7 +92,7 @@ class ClaimedModel(Specification):
         edges = self.edges
         if self.schema == "learnt network":
             if self.cases.isna().any(axis=None):
-                raise ModelError("With edges, the data can have no missing values; for EM, give network and steps instead")
+                raise ModelError("With edges, the data must have no missing values; for EM, give network and steps")
             return learn(self.cases, edges, **self.select_options("smoothing", "categorical", "weights"))
         parents: dict[str, list[str]] = {name: [] for edge in edges for name in edge}
         for parent, child in edges:

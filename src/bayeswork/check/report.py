@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from bayeswork.check.claims import ClaimsFile
+from bayeswork.check.cross_check import Computed, format_value
 from bayeswork.check.documents.fix import Fix
-from bayeswork.check.values import Computed, format_value
 from bayeswork.check.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, UNANSWERED, Result
 from bayeswork.core.labels import format_list, pluralise
 from bayeswork.core.terminal import escape_controls

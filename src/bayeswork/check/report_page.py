@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from bayeswork.check.checking import DATASETS
 from bayeswork.check.claims import DEFAULT_MODEL, ClaimsFile
-from bayeswork.check.cross_check import CrossCheck
+from bayeswork.check.cross_check import CrossCheck, format_value
 from bayeswork.check.documents.corrections import apply_edits, correct_value
 from bayeswork.check.documents.printed_values import PrintedNumber, to_plain_text
 from bayeswork.check.report import Report, describe_counts, describe_skipped, get_category
-from bayeswork.check.values import format_value
 from bayeswork.check.verdicts import AGREES, CARRIED, ERRATUM, MISMATCH, Result
 from bayeswork.core.errors import BayesworkError, describe_error
 from bayeswork.core.labels import pluralise

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from bayeswork.check.claims import Claim, ClaimsFile, Site
+from bayeswork.check.cross_check import Computed, Values, format_value, to_computed
 from bayeswork.check.diagnoses import METHOD_ADVICE, diagnose_digits
 from bayeswork.check.documents.extent import locate_printed_value
 from bayeswork.check.documents.printed_values import read_names
-from bayeswork.check.values import Computed, Values, format_value, to_computed
 from bayeswork.core.errors import BayesworkError, describe_error
 from bayeswork.core.labels import BOOLEAN_WORDS
 from bayeswork.core.terminal import escape_controls
@@ -49,7 +49,7 @@ class Result:
 
     @property
     def library_name(self) -> str:
-        return self.values.library_name if self.values else ""
+        return self.values.library_name if self.values and self.library is not None else ""
 
     @property
     def slip_text(self) -> str:
@@ -106,7 +106,8 @@ def _decide_verdict(claim: Claim, values: Values) -> tuple[str, str]:
     if printed_matches:
         return MISMATCH, f"declared wrong, but the printed {claim.printed} agrees with {computed}"
     if not correct_matches:
-        advice = "; correct needs seven significant digits or a fraction" if matches_printed(claim.correct, values) else ""
+        is_rounded = matches_printed(claim.correct, values)
+        advice = "; correct needs seven significant digits or a fraction" if is_rounded else ""
         return MISMATCH, f"correct is given as {claim.correct}, computed {computed}{advice}"
     if claim.printed is None:
         return UNANSWERED, ""

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import bayeswork
-from bayeswork.cli.wildcards import expand_wildcards
+from bayeswork.cli.options import expand_wildcards
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.terminal import escape_controls
 
@@ -17,7 +17,7 @@ commands = typer.Typer()
 
 @commands.command(short_help="Check the numbers in the lectures, or in your own text.")
 def check(
-    paths: Annotated[list[Path] | None, typer.Argument(help="LaTeX, Markdown, notebooks, claims files or folders.")] = None,
+    paths: Annotated[list[Path] | None, typer.Argument(help="Texts, notebooks, claims files or folders.")] = None,
     example: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Check this lecture example.")] = None,
     fix: Annotated[bool, typer.Option("--fix", help="Correct each wrong value in its text.")] = False,
     diff: Annotated[bool, typer.Option("--diff", help="Show what --fix would change, and write nothing.")] = False,

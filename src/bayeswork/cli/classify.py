@@ -9,7 +9,8 @@ import typer
 import bayeswork
 from bayeswork.cli import options
 from bayeswork.core.errors import BayesworkError, FormatError
-from bayeswork.core.labels import Labels, Names, escape_controls, format_list
+from bayeswork.core.labels import Labels, Names, format_list
+from bayeswork.core.terminal import escape_controls
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,9 +37,7 @@ def classify(
     target: options.Target,
     cases: Annotated[Path | None, typer.Option(help="Predict this data set, instead of cross-validating.")] = None,
     output: options.Output = None,
-    html: Annotated[
-        Path | None, typer.Option(help="Write a report with ROC, calibration and confusion plots.")
-    ] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a report with ROC, calibration and confusion plots.")] = None,
     model: Annotated[
         str | None,
         typer.Option(

@@ -157,7 +157,7 @@ def _split_by_case(classes: np.ndarray, counts: np.ndarray, n_folds: int) -> np.
 
 
 class Comparison(NamedTuple):
-    """How much better the `first` model did than the `second`, by each measure."""
+    """The gains of the `first` model over the `second`, in accuracy and in log loss."""
 
     first: str
     second: str

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
 
-from bayeswork.core.labels import escape_controls
+from bayeswork.core.terminal import escape_controls
 from bayeswork.learning.validation import (
     BASELINE,
     CONFIDENCE,

@@ -12,8 +12,8 @@ from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
+from bayeswork.check.cross_check import Values
 from bayeswork.check.documents.printed_values import SUPERSCRIPTS, TO_SUPERSCRIPTS, PrintedNumber, read_names
-from bayeswork.check.values import Values
 from bayeswork.check.verdicts import matches_printed
 from bayeswork.core.errors import BayesworkError
 from bayeswork.core.labels import BOOLEAN_WORDS

@@ -40,7 +40,7 @@ _MAX_PARENT_FOLDERS = 2
 
 
 def read_document(path: Path, searched: Path | None) -> ClaimsFile:
-    """Return the claims in a document and its inputs, but for those that a search of the folder `searched` finds.
+    """Return the claims in a document and its inputs, except inputs that are checked anyway, as part of `searched`.
 
     A chapter with a claim before any model mark inherits the model in force wherever a main file inputs it.
     """

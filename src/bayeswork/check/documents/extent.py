@@ -8,6 +8,7 @@ from contextlib import suppress
 from fractions import Fraction
 
 from bayeswork.check.claims import Site
+from bayeswork.check.cross_check import Values
 from bayeswork.check.documents.marks import BLANK_LINE, HIDDEN
 from bayeswork.check.documents.printed_values import (
     APPROXIMATELY,
@@ -21,7 +22,6 @@ from bayeswork.check.documents.printed_values import (
     read_names,
 )
 from bayeswork.check.documents.sentences import ARROW, CONTEXT_LENGTH, EQUALS, cut_sentence, find_numbers, is_stated
-from bayeswork.check.values import Values
 from bayeswork.core.errors import BayesworkError
 from bayeswork.notation.syntax import Calculation, ParsedQuestion
 
@@ -29,7 +29,7 @@ _QUOTE_IT = 'move the mark, or quote the value in it, as in <!--bw QUESTION; pri
 # Thai, Chinese, Japanese and Korean put no space before a number.
 _UNSPACED = r"[\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af]"
 # All that may come before a value: the start of a line or cell, a relation, a word, punctuation, or a dash.
-_LEAD = re.compile(
+_PREDECESSOR = re.compile(
     rf"""(?: (?:\A|\n)[\s>\#]*+(?:[-+*]\s)? | [|&•☀-➿\U0001f300-\U0001faff\ufe0f] | {EQUALS} | {ARROW}
            | \\(?:equiv|doteq|colon|item|hline) | {_UNSPACED} | (?<![\\\w])\w++\s | [.,:;!?%)\]}}'’]\s
            | (?<![0-9])[,:;'‘«„] | — | -- | (?:[^\W\d_]{{2}}|[.,:])\s+-\s )\s*\Z""",
@@ -47,7 +47,7 @@ _SCALE_WORD = re.compile(
 )
 # A number that may be a label, as 2 and 2.1 may and 0.3 and 30% may not, and what may come before one that is not.
 _LABEL_SHAPE = re.compile(r"[0-9]+\.?|[1-9][0-9]*(?:\.[0-9]+)+\.?")
-_AMOUNT_LEAD = re.compile(
+_AMOUNT_PREDECESSOR = re.compile(
     rf"(?:\b(?P<preposition>to|at|of|about|auf|von|à|de)\s|(?:\b[a-zß-ÿ]+|,)\s|(?![表图第式例]){_UNSPACED})\s*\Z"
 )
 _YEAR = re.compile(r"(?!2000)(?:19|20)[0-9]{2}\.?")
@@ -91,7 +91,7 @@ def find_quotations(site: Site, quoted: str) -> list[slice]:
     matches = re.compile(before + words + after).finditer(site.prose, paragraph.start, paragraph.stop)
     spans = [slice(*match.span()) for match in matches]
     if not spans:
-        raise BayesworkError(f"the mark quotes '{quoted}', but its paragraph does not contain that text as a whole value")
+        raise BayesworkError(f"the mark quotes '{quoted}', but its paragraph does not contain that as a whole value")
     return sorted(spans, key=lambda span: (span.start < site.end, -abs(span.start - site.offset)))
 
 
@@ -103,7 +103,7 @@ def _is_scaled(question: ParsedQuestion) -> bool:
 
 
 def _check_whole(site: Site, span: slice, answer: float, is_scaled: bool) -> None:
-    r"""Raise if the number goes on outside its span, as in \bw{..}{30}\% or \bw{..}{3} in 10."""
+    r"""Raise if the number continues outside its span, as in \bw{..}{30}\% or \bw{..}{3} in 10."""
     printed = mask_markup(site.prose[span].replace(HIDDEN, ""))
     following = site.prose[span.stop : max(span.stop, site.end) + CONTEXT_LENGTH]
     if site.is_exact and not site.is_quoted:
@@ -153,7 +153,7 @@ def _find_last_numbers(site: Site, values: Values) -> slice:
     if prefix.count("{", start, end) > prefix.count("}", start, end):  # include the brace that closes a fraction
         end = prefix.find("}", end) + 1 or end
     span = slice(start, end)
-    if not follows_mark and not (_has_allowed_lead(text, span) and _is_one_number(prefix, first, span, values)):
+    if not follows_mark and not (_has_allowed_predecessor(text, span) and _is_one_number(prefix, first, span, values)):
         raise _make_misplaced_error(prefix, "one plain number")
     if doubt := _find_doubt(site, prefix, text, span, values):
         raise _make_doubt_error(prefix[span], doubt)
@@ -170,14 +170,14 @@ def _is_one_number(prefix: str, number: re.Match[str], span: slice, values: Valu
     )
 
 
-def _has_allowed_lead(text: str, span: slice) -> bool:
+def _has_allowed_predecessor(text: str, span: slice) -> bool:
     """Test what comes before a value, and before each bracket that closes between it and its mark."""
     starts = [span.start, *(opening.start() for opening in _find_openings(text, span))]
     for start, outer in zip(starts, [*starts[1:], None], strict=True):
         if outer is not None and _BRACKET.fullmatch(text[outer:start].rstrip()):  # it opens that bracket
             continue
         before = re.sub(r"(?:[{(\[]\s*)+\Z", "", text[max(start - CONTEXT_LENGTH, 0) : start])
-        if not _LEAD.search(before) or _PREFIX.search(before):
+        if not _PREDECESSOR.search(before) or _PREFIX.search(before):
             return False
     return True
 
@@ -199,7 +199,7 @@ def _find_doubt(site: Site, prefix: str, text: str, span: slice, values: Values)
         elif is_stated(before):
             is_amount = True
         else:  # it must follow a preposition, count the next word or be alone, and not be a year or the 3 of "one in 3"
-            lead = _AMOUNT_LEAD.search(mask_markup(before))
+            lead = _AMOUNT_PREDECESSOR.search(mask_markup(before))
             counts_word = re.match(r"\s*[^\W\d]", after) and "." not in prefix[span.stop :]
             is_likely = (abs(answer) > 1 or own.value in (0, 1)) and not _YEAR.fullmatch(text[span])
             is_amount = bool(lead and is_likely and (lead["preposition"] or counts_word or not rivals))
@@ -259,7 +259,7 @@ def _find_last_names(site: Site, values: Values) -> slice:
         first = names.pop()
     span = slice(first.start, last.end)
     before, _ = cut_sentence(prefix[: first.start])
-    if _NEGATION.search(mask_markup(before)) or not _has_allowed_lead(text, span):
+    if _NEGATION.search(mask_markup(before)) or not _has_allowed_predecessor(text, span):
         raise _make_misplaced_error(prefix, "the answer itself")
     if not last.is_known:
         raise _make_doubt_error(prefix[last.start : last.end], "is not one of the possible answers")

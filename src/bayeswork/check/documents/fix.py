@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayeswork.check.claims import Site
+from bayeswork.check.cross_check import Values
 from bayeswork.check.diagnoses import METHOD_ADVICE
 from bayeswork.check.documents.corrections import Edit, apply_edits, correct_value
 from bayeswork.check.documents.extent import find_quotations
@@ -29,7 +30,6 @@ from bayeswork.check.documents.sentences import (
     is_unqualified,
 )
 from bayeswork.check.file_types import is_latex
-from bayeswork.check.values import Values
 from bayeswork.check.verdicts import AGREES, MISMATCH, Result
 from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import write_atomically
@@ -97,7 +97,7 @@ def _propose_fixes(results: Sequence[Result]) -> Iterator[_Proposal]:
         if site := result.claim.site:
             passages[site.passage.real_path, site.passage.cell][site.span.stop].append((result, site))
     for by_value in passages.values():
-        # Values that are right or being fixed cannot make a sentence false. One that is left may hold back others.
+        # A value that stays wrong counts as an unmarked number in its sentence, so repeat until no more are left.
         pending = [claims for claims in by_value.values() if all(r.verdict in (AGREES, MISMATCH) for r, _ in claims)]
         while pending:
             sites = [site for (_, site), *_ in pending]
@@ -129,7 +129,7 @@ def _propose_fix(result: Result, site: Site, unmarked: str) -> _Proposal:
         obstacle = "its mark has correct or within"
     elif METHOD_ADVICE.keys() & result.slips:
         obstacle = "it follows from the text's own rounding, smoothing or variance divisor"
-    elif not edits or any("\n" in printed[edit.start : edit.end] for edit in edits) or not _is_whole(site, edits):
+    elif not edits or any("\n" in printed[edit.start : edit.end] for edit in edits) or not _keeps_formulas(site, edits):
         obstacle = "the answer cannot be written in the style of the printed value"
     elif site.is_quoted and (len(find_quotations(site, printed)) > 1 or _find_quotation_in_mark(site) is None):
         obstacle = "it is not clear which text its mark quotes"
@@ -138,7 +138,7 @@ def _propose_fix(result: Result, site: Site, unmarked: str) -> _Proposal:
     return _Proposal(site, [] if obstacle else edits, obstacle)
 
 
-def _is_whole(site: Site, edits: list[Edit]) -> bool:
+def _keeps_formulas(site: Site, edits: list[Edit]) -> bool:
     """Test that the edits leave no empty formula, as removing a sign from between two dollar signs would."""
     start = max(site.span.start - 1, 0)
     old = site.passage.text[start : site.span.stop]

@@ -18,7 +18,7 @@ ARROW = r"[-=]>|[←-⇿]|\\(?:to|[rR]ightarrow|[lL]ongrightarrow|mapsto|implies
 
 # A sentence also ends with its paragraph, heading, list item or cell, but not where a formula is only aligned.
 _SENTENCE_END = re.compile(
-    rf"""(?P<goes_on> [A-Za-z]\((?:[^()\n]|\([^()\n]*\))*\) | &\#?\w+; | \\[&|]
+    rf"""(?P<continues> [A-Za-z]\((?:[^()\n]|\([^()\n]*\))*\) | &\#?\w+; | \\[&|]
                     | {EQUALS}[\s&]* | (?:\\\\|&)[\s&]*(?={EQUALS}|\+|\\times|\\cdot) )
       | [.!?][*_$"”)}}]*\s+(?=[*_$"“(]*[A-ZÀ-Þ]) | [。！？|&] | {BLANK_LINE.pattern} | \\\\ | </?(?:t[dh]|li|p)\b[^<>]*>
       | \\(?:bwmodel|[a-z]*section|chapter)\*?\{{.*\}}\r?\n | \\(?:item|hline|[a-z]+rule)\b
@@ -92,14 +92,14 @@ PREMISE = re.compile(
 def cut_sentence(before: str, after: str = "") -> tuple[str, str]:
     """Return the parts of a value's sentence before and after it, without comments and the questions of marks."""
     before, after = before.replace(HIDDEN, "")[-CONTEXT_LENGTH:], after.replace(HIDDEN, "")[:CONTEXT_LENGTH]
-    ends = [end for end in _SENTENCE_END.finditer(f"{before}0{after}") if not end["goes_on"]]
+    ends = [end for end in _SENTENCE_END.finditer(f"{before}0{after}") if not end["continues"]]
     start = max((end.end() for end in ends if end.end() <= len(before)), default=0)
     stop = min((end.start() - len(before) - 1 for end in ends if end.start() > len(before)), default=len(after))
     return before[start:], after[:stop]
 
 
 def find_numbers(text: str) -> list[re.Match[str]]:
-    """Return the numbers in a text, but for those in labels, citations and the arguments of a probability."""
+    """Return the numbers in a text, except those in labels, citations and the arguments of a probability."""
     return list(NUMBER.finditer(_LABEL.sub(lambda label: "_" * len(label[0]), mask_markup(text))))
 
 

@@ -26,6 +26,7 @@ Codes: TypeAlias = tuple[int, ...]
 SmoothingKey: TypeAlias = float | Mapping[str, Any]
 
 _CELL = "the cell of the joint table"
+_MAX_JOINT_STATES = 2**22  # a higher limit cross-checks more claims, but costs memory and time
 
 
 class PlateIndex:
@@ -63,6 +64,10 @@ class NameMatcher:
         names = [names] if isinstance(names, str | int) else names
         return list(dict.fromkeys(self.variables.match(str(name)) for name in names))
 
+    def find_states(self, name: str) -> Labels | None:
+        position = self.variables.find(name)
+        return None if position is None else self.states[self.variables.labels[position]]
+
     def match_parents(self, child: str, parents: Iterable[Name]) -> list[str]:
         return self.match(self.plates.resolve(child, parents))
 
@@ -79,6 +84,16 @@ class NameMatcher:
     def count_states(self, *names: str) -> int:
         """Count the joint states of the variables."""
         return math.prod(len(self.nodes[name].states) for name in names)
+
+    def build_index(self, names: list[str]) -> pd.Index:
+        """List the joint states of the variables, with the last changing fastest."""
+        self.check_joint_size(names)
+        levels = [pd.Index(self.nodes[name].states, dtype=object, name=name) for name in names]
+        return pd.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0]
+
+    def check_joint_size(self, names: list[str]) -> None:
+        if self.count_states(*names) > _MAX_JOINT_STATES:
+            raise UnansweredError("pgmpy would list too many combinations")
 
     def encode(self, name: str, value: object) -> int:
         """Return the code of the state that the value names, or of the bin that it falls in."""

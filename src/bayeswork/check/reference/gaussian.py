@@ -42,6 +42,8 @@ class _Term(NamedTuple):
 
 
 class GaussianReference:
+    """A mixed network as a mixture of linear Gaussian models, one for each combination of discrete states."""
+
     def __init__(self, network: MixedNetwork):
         self._plates = PlateIndex(network.nodes)
         self._continuous = {name: node for name, node in self._plates.nodes.items() if isinstance(node, GaussianNode)}
@@ -50,7 +52,7 @@ class GaussianReference:
         self._names = Names(map(str, network.variables), "a variable")
 
     def find_states(self, name: str) -> Labels | None:
-        return None if self._names.find(name) is None else self._discrete.find_states(name) or NO_STATES
+        return None if self._names.find(name) is None else self.matcher.find_states(name) or NO_STATES
 
     def answer_mean(self, call: Call) -> float:
         if not self._is_continuous(call.targets[0]):
@@ -69,12 +71,12 @@ class GaussianReference:
     def answer_distribution(self, call: Call) -> pd.Series:
         if self._is_continuous(call.targets[0]):
             return pd.Series({"mean": self.answer_mean(call), "sd": self.answer_sd(call)})
-        names = self._discrete.matcher.match(call.targets)
-        levels = [pd.Index(self._discrete.matcher.nodes[name].states, dtype=object) for name in names]
-        joint = dict.fromkeys(itertools.product(*levels), 0.0)
-        for term in self._list_terms(call, None):
+        names = self.matcher.match(call.targets)
+        terms = self._list_terms(call, None)
+        joint = dict.fromkeys(itertools.product(*(self.matcher.nodes[name].states for name in names)), 0.0)
+        for term in terms:
             joint[tuple(term.states[name] for name in names)] += term.weight
-        return pd.Series(joint.values(), pd.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0])
+        return pd.Series(joint.values(), self.matcher.build_index(names))
 
     def answer_best(self, call: Call) -> Any:
         return self.answer_distribution(call).idxmax()
@@ -145,14 +147,14 @@ class GaussianReference:
     def _list_priors(self, call: Call) -> Iterator[tuple[float, dict[str, Any]]]:
         """Yield each possible combination of the relevant states, with its probability given the discrete evidence."""
         asked = [name for name in [*call.targets, *list_variables(*call.events)] if not self._is_continuous(name)]
-        parents = [p for name, node in self._continuous.items() for p in self._plates.resolve(name, node.discrete_parents)]
-        names = self._discrete.matcher.match([*asked, *parents])
-        if self._discrete.matcher.count_states(*names) > _MAX_COMBINATIONS:
+        parents = [self._plates.resolve(name, node.discrete_parents) for name, node in self._continuous.items()]
+        names = self.matcher.match(itertools.chain(asked, *parents))
+        if self.matcher.count_states(*names) > _MAX_COMBINATIONS:
             raise UnansweredError("pgmpy would list too many combinations")
         conditions, forced = self._split(call.conditions)[1], self._split(call.forced)[1]
         query = Call("distribution", tuple(names), (), conditions, call.soft, forced)
         priors = self._discrete.answer_distribution(query) if names else [1.0]
-        combinations = itertools.product(*(self._discrete.matcher.nodes[name].states for name in names))
+        combinations = itertools.product(*(self.matcher.nodes[name].states for name in names))
         for prior, states in zip(priors, combinations, strict=True):
             if prior:
                 yield prior, dict(zip(names, states, strict=True))

@@ -13,14 +13,11 @@ import pandas as pd
 
 from bayeswork.check.models import ClaimedModel
 from bayeswork.check.reference.cpds import NameMatcher, answer_moment
-from bayeswork.core.labels import Labels
 from bayeswork.core.numbers import as_number
 from bayeswork.core.pgmpy_api import DAG, DiscreteFactor, DiscreteMarkovNetwork, VariableElimination
 from bayeswork.kinds.evaluator import Evaluator, Method, Questions, UnansweredError
 from bayeswork.notation.arithmetic import MIN_ACCURATE_PROBABILITY, ORDERINGS
 from bayeswork.notation.syntax import MOMENTS, AllOf, Call, Event, Relation, Separation, evaluate_event, list_variables
-
-_MAX_JOINT_STATES = 2**22  # a higher limit cross-checks more claims, but costs memory and time
 
 
 class MarkovReference:
@@ -36,17 +33,12 @@ class MarkovReference:
             self.network.add_edges_from(itertools.combinations(names, 2))
             self.network.factors.append(DiscreteFactor(names, list(map(matcher.count_states, names)), weights))
 
-    def find_states(self, name: str) -> Labels | None:
-        position = self.matcher.variables.find(name)
-        return None if position is None else self.matcher.states[self.matcher.variables.labels[position]]
-
     def _weigh(self, call: Call, events: Iterable[Event] = ()) -> np.ndarray:
         """Return the weight of each joint state of the call's targets, where its evidence and the events hold."""
         matcher, condition = self.matcher, AllOf((*call.conditions, *events))
         names = matcher.match([*call.targets, *list_variables(condition), *(soft.name for soft in call.soft)])
         names = names or list(matcher.nodes)[:1]
-        if matcher.count_states(*names) > _MAX_JOINT_STATES:
-            raise UnansweredError("pgmpy would list too many combinations")
+        matcher.check_joint_size(names)
         factor = VariableElimination(self.network).query(names, show_progress=False)
         weights = factor.values.transpose([factor.variables.index(name) for name in names])
         if not MIN_ACCURATE_PROBABILITY < weights.sum() < math.inf:
@@ -72,9 +64,8 @@ class MarkovReference:
         return float(self._weigh(call, call.events) / self._weigh(call))
 
     def answer_distribution(self, call: Call) -> pd.Series:
-        weights, names = self._weigh(call).ravel(), self.matcher.match(call.targets)
-        levels = [pd.Index(self.matcher.nodes[name].states, dtype=object, name=name) for name in names]
-        return pd.Series(weights / weights.sum(), pd.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0])
+        weights = self._weigh(call).ravel()
+        return pd.Series(weights / weights.sum(), self.matcher.build_index(self.matcher.match(call.targets)))
 
     def answer_best(self, call: Call) -> Any:
         return self.answer_distribution(call).idxmax()
@@ -107,7 +98,7 @@ _QUESTIONS: Questions[MarkovReference] = Questions(
         "Z": Method(MarkovReference.answer_partition),
         "partition": Method(MarkovReference.answer_partition),
     },
-    MarkovReference.find_states,
+    lambda reference, name: reference.matcher.find_states(name),
 )
 
 

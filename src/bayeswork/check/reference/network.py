@@ -27,7 +27,7 @@ from bayeswork.check.reference.cpds import (
     fit_cpds,
     read_cpds,
 )
-from bayeswork.core.labels import Labels, Name, State
+from bayeswork.core.labels import Name, State
 from bayeswork.core.numbers import as_number
 from bayeswork.core.pgmpy_api import DAG, DiscreteBayesianNetwork, TabularCPD, VariableElimination, get_state_counts
 from bayeswork.kinds import row_counts
@@ -42,7 +42,6 @@ Evidence: TypeAlias = Mapping[str, int]
 
 # Beyond these limits the reference gives no answer. Higher ones cross-check more claims, but cost memory and time:
 # a query takes a millisecond or two.
-_MAX_JOINT_STATES = 2**22
 _MAX_DECISION_QUERIES = 10_000
 _MAX_DATA_QUERIES = 20_000
 _MAX_COMPLETIONS = 4096  # of one case's missing values
@@ -147,10 +146,6 @@ class NetworkReference:
     def graph(self) -> DAG:
         return self.matcher.build_graph()
 
-    def find_states(self, name: str) -> Labels | None:
-        position = self.matcher.variables.find(name)
-        return None if position is None else self.matcher.states[self.matcher.variables.labels[position]]
-
     def _require_same_graph(self) -> None:
         """Refuse a question about the CPTs of a reordered network, since pgmpy holds those of the original."""
         if set(self.network.edges) != set(self.graph.edges):
@@ -170,10 +165,7 @@ class NetworkReference:
 
     def answer_distribution(self, call: Call) -> pd.Series:
         names, network = self.matcher.match(call.targets), self._augment(call)
-        if self.matcher.count_states(*names) > _MAX_JOINT_STATES:
-            raise UnansweredError("pgmpy would list too many combinations")
-        levels = [pd.Index(self.matcher.nodes[name].states, dtype=object, name=name) for name in names]
-        index = pd.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0]
+        index = self.matcher.build_index(names)
         return pd.Series(network.query(names, network.evidence).ravel(), index)
 
     def answer_probability(self, call: Call) -> float:
@@ -227,9 +219,8 @@ class NetworkReference:
 
     def answer_parameters(self, call: Call) -> int:
         sizes, graph = self._get_cardinalities(), self.graph
-        names = {
-            node.name: name for name, node in self.matcher.nodes.items() if not isinstance(node, Decision)
-        }.values()
+        chance_nodes = {name: node for name, node in self.matcher.nodes.items() if not isinstance(node, Decision)}
+        names = {node.name: name for name, node in chance_nodes.items()}.values()  # the copies of a plate share a CPT
         return sum((sizes[name] - 1) * math.prod(map(sizes.__getitem__, graph.get_parents(name))) for name in names)
 
     def answer_joint_parameters(self, call: Call) -> int:
@@ -485,7 +476,7 @@ _QUESTIONS: Questions[Any] = Questions(
         "utility": Method(NetworkReference.answer_meu),
         "vpi": Method(NetworkReference.answer_vpi),
     },
-    NetworkReference.find_states,
+    lambda reference, name: reference.matcher.find_states(name),
     log_probability=NetworkReference.log_probability,
     is_also_right=NetworkReference.meets_backdoor_criterion,
 )
