@@ -114,7 +114,7 @@ def test_the_summary_fits_a_screen_and_counts_stand_ins_apart(cli, report, monke
     assert (code, err) == (0, "")
     assert len(out.splitlines()) <= 32 and max(map(len, out.splitlines())) <= 80
     assert "229 agree, 74 stand-in, 31 unanswered, 5 carried-rounding, 16 errata" in out
-    assert out.endswith("Checked 355 claims: 16 errata, 5 carried-rounding, no other mismatch.\n")
+    assert out.endswith("16 errata and 5 carried-rounding.\nChecked 355 claims: no mismatch.\n")
     assert "traffic/p-not-l: printed 0.886, computed 0.866" in out
 
 

@@ -24,7 +24,7 @@ _MAX_LISTED_CLAIMS = 12
 _NOT_FROM_SLIDES = re.compile(r"\b(?:ours?|lost)\b")
 STAND_IN = "stand-in"
 _CATEGORIES = (AGREES, STAND_IN, UNANSWERED, CARRIED, ERRATUM, MISMATCH)
-_PLURALS = {AGREES: "agree", ERRATUM: "errata", MISMATCH: "mismatches"}
+_PLURALS = {AGREES: "agree", ERRATUM: "errata", MISMATCH: "mismatches", "claim": "claims", "print": "prints"}
 
 
 def get_category(result: Result) -> str:
@@ -35,7 +35,7 @@ def get_category(result: Result) -> str:
 def describe_counts(results: Sequence[Result], categories: Iterable[str] = _CATEGORIES) -> list[str]:
     """Count the claims in each category that has any, as in "2 errata"."""
     counts = Counter(map(get_category, results))
-    return [f"{n} {_PLURALS.get(name, name) if n > 1 else name}" for name in categories if (n := counts[name])]
+    return [_format_count(counts[category], category) for category in categories if counts[category]]
 
 
 def _summarise_by_source(results: Sequence[Result]) -> dict[str, str]:
@@ -45,6 +45,10 @@ def _summarise_by_source(results: Sequence[Result]) -> dict[str, str]:
     if len(groups) > 1:
         groups["All together"] = list(results)
     return {source: ", ".join(describe_counts(group)) for source, group in groups.items()}
+
+
+def _format_count(count: int, word: str) -> str:
+    return f"{count} {word if count == 1 else _PLURALS.get(word, word)}"
 
 
 def describe_skipped(places: Sequence[str]) -> str:
@@ -83,15 +87,11 @@ class Report:
 
     @property
     def conclusion(self) -> str:
-        checked = pluralise(len(self.results), "claim")
-        counts = describe_counts(self.results, [MISMATCH, ERRATUM, CARRIED])
-        if not self.mismatches:
-            counts.append("no other mismatch" if counts else "no mismatch")
-        sentences = [f"Checked {checked}: {', '.join(counts)}."]
+        """The summary's last line. Scripts may read it, so its wording does not change."""
+        [mismatches] = describe_counts(self.results, [MISMATCH]) or ["no mismatch"]
+        sentences = [f"Checked {_format_count(len(self.results), 'claim')}: {mismatches}."]
         if self.fixes:
-            sentences.insert(0, f"Fixed {pluralise(len(self.fixes), 'value')}.")
-        if self.skipped:
-            sentences.append(describe_skipped(self.skipped))
+            sentences.insert(0, f"Fixed {_format_count(len(self.fixes), 'print')}.")
         if self.problems:
             sentences.append("Others could not be checked; see the errors.")
         return " ".join(sentences)
@@ -107,7 +107,12 @@ class Report:
         paragraphs.append([f"Fixed {fix.place}: {fix.old} is now {fix.new}" for fix in self.fixes])
         paragraphs.append([f"Mismatch in {result.failure}" for result in self.mismatches])
         paragraphs.append([f"Not fixed: {message}" for message in self.unfixed])
-        paragraphs.append([_STAND_IN_NOTE, self.conclusion] if self.has_stand_ins else [self.conclusion])
+        closing = [_STAND_IN_NOTE] if self.has_stand_ins else []
+        if self.skipped:
+            closing.append(describe_skipped(self.skipped))
+        if declared := describe_counts(self.results, [ERRATUM, CARRIED]):
+            closing.append(f"Wrong as declared, so not mismatches: {' and '.join(declared)}.")
+        paragraphs.append([*closing, self.conclusion])
         texts = ["\n".join(map(escape_controls, lines)) for lines in paragraphs if lines]
         # A diff keeps its tabs and line ends, so that it can be applied.
         diff = re.sub(r"(?:[^\t\r\n]|\r(?!\n))+", lambda run: escape_controls(run[0]), self.diff)
