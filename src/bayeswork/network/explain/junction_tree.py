@@ -260,11 +260,13 @@ class JunctionTree(Working):
         working.cluster(["David", "Computer"], after=0).entry({"David": "in", "Computer": "on"})
         working.separator(1, 2, after=2).entry({"David": "in"})
 
-    The argument `clusters` is a list of clusters, or a dict of them by name. A cluster is a list of variables or, to
-    assign CPTs to it, `{"variables": [...], "tables": [...]}`; `{(variables): [tables]}` means the same. Any other CPT
-    goes to the first of the smallest clusters that cover its family. The argument `messages` lists (sender, receiver)
-    pairs, or strings such as "C1 -> C2". A cluster is identified by its variables, its name or its number from 1; a
-    schedule that mentions 0 counts from 0.
+    The argument `clusters` is a list of clusters, or a dict of them by name. A cluster is a list of variables, text
+    such as "A, B" or "AB" or, to assign CPTs to it, `{"variables": [...], "tables": [...]}`; `{(variables): [tables]}`
+    means the same. Any other CPT goes to the first of the clusters with fewest variables that cover its family.
+
+    The argument `messages` lists (sender, receiver) pairs, or strings such as "C1 -> C2". A cluster is identified by
+    its variables, its name or its number from 1; a schedule that mentions 0 counts from 0. Any messages that are still
+    needed are added, and marked as added. The messages must form no loop, and must join clusters that share a variable.
 
     Attributes
     ----------
