@@ -222,6 +222,27 @@ def test_commas_in_both_names_and_numbers_are_no_separator(read, separator):
     assert list(read(f"id,tags\n1,a{separator}b\n2,c{separator}d\n")) == ["id", "tags"]
 
 
+@pytest.mark.parametrize("mark", ["|", ";"])
+def test_another_separator_inside_one_column_and_its_name_is_text(read, mark):
+    table = read("id,tags;x,n\n1,a;b,5\n2,c;d,3\n3,a;d,4\n".replace(";", mark))
+    assert list(table) == ["id", f"tags{mark}x", "n"]
+
+
+def test_numbers_in_even_steps_are_a_total_only_if_so_labelled(read):
+    assert len(read("k,x,y\na,1,0.1\nb,2,0.2\nc,3,0.3\n")) == 3
+    with pytest.raises(bw.FormatError, match="line 4: this row sums up"):
+        read("k,x\na,1\nb,2\nGesamt,3\n")
+
+
+@pytest.mark.parametrize("rows", ["a,2\nb,3\nGesamt,5\n", "a,12\nb,9\nc,14\nYhteensa,35\n"])
+def test_a_claims_file_counts_no_total_as_a_case(tmp_path, rows):
+    (tmp_path / "cases.csv").write_text(f"x,n\n{rows}")
+    claim = "id = 'one'\nask = 'count(x=a)'\nprinted = '1'"
+    (tmp_path / "claims.toml").write_text(f"format = 2\ndata = 'cases.csv'\n[[claims]]\n{claim}")
+    with pytest.raises(bw.BayesworkError, match="this row sums up"):
+        bw.check(tmp_path / "claims.toml")
+
+
 def test_words_and_symbols_that_only_resemble_a_missing_value_are_kept(read):
     table = read("claim,stars\nnull,0\nother,*\nother,**\n")
     assert table.to_dict("list") == {"claim": ["null", "other", "other"], "stars": ["0", "*", "**"]}
@@ -366,7 +387,7 @@ def test_a_numbered_last_row_is_a_case(read):
         ("x,y\nyes,u\nNA,u\nno,v\n", "NA"),
         ("x,y\nYes,?\n?,u\nNo,v\n", "?"),
         ("x,y\n1,u\n*,u\n2,v\n", "*"),
-        ("x,y\na,1\nb,2\nc,3\n", "c"),
+        ("x,y\na,2\nb,3\nc,5\n", "c"),
         ("x,y\na,1.1\nb,1.10\nc,1.1\na,1.1\nb,1.10\n", "c"),
         ("x;y;z\na;1,5;48.137\nb;2,5;11.575\nc;3,5;12.001\n", "c"),
         ("x,2019,2020\na,2011,2012\nb,2001,2002\nc,2003,2004\n", "c"),

@@ -35,6 +35,7 @@ _MAX_SNIFFED_CHARACTERS = 100_000
 
 _SEPARATORS = ["\t", ";", "|", ","]
 _QUOTED = re.compile(r'"[^"]*"')
+_SEPARATING_COMMA = re.compile(r"(?<!\d),\S|,[^\d\s]")  # in a cell, a comma has a space after it or digits around it
 _LINE_WITH_QUOTE = re.compile(r'^[^"\n]*+".*', re.MULTILINE)
 _SPACED_HEADER = re.compile(r'"[^"\n]*"(( "[^"\n]*")+\n|\n"[^"\n]*" )')  # as R's write.table writes it
 _BARE_NA = re.compile(r"\bNA\b")
@@ -117,7 +118,8 @@ def _detect_separator(sample: str, n_names: int) -> str:
         # would take whichever gives more cells.
         n_rows = {separator: _count_even_rows(sample, separator) for separator in candidates}
         best = max(candidates, key=n_rows.__getitem__)
-        if best != "," and 2 * n_rows[best] > sum(map(bool, sample.split("\n"))):
+        splits_most = 2 * n_rows[best] > sum(map(bool, sample.split("\n")))
+        if best != "," and splits_most and not _is_among_commas(sample, best):
             return best
     import clevercsv  # slow to load, and most files do not need it
 
@@ -126,6 +128,14 @@ def _detect_separator(sample: str, n_names: int) -> str:
         if dialect is not None and dialect.delimiter in candidates:
             return dialect.delimiter
     return ","
+
+
+def _is_among_commas(sample: str, separator: str) -> bool:
+    """Return whether the separator occurs only in lines that commas plainly split into more cells, as in 1,a;b,2."""
+    lines = [line for line in _QUOTED.sub("", sample).split("\n") if separator in line]
+    return separator != "\t" and all(
+        line.count(",") > line.count(separator) and _SEPARATING_COMMA.search(line) for line in lines
+    )
 
 
 def _count_even_rows(sample: str, separator: str) -> int:

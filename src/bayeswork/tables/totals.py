@@ -18,7 +18,12 @@ _MIN_SUM_UNITS = 20  # of the last digit, in a sum that needs no label; fewer re
 _MAX_CHANCE, _MAX_CHANCE_TIMES_ROWS = 0.002, 0.05
 _MIN_EXACT_SUM_UNITS = 50  # of the last digit, in one exact sum beside rates; fewer rejects cases in short tables
 
-_FORMAT_2_TOTAL = re.compile("(grand )?totals?:?|sum|all|合计|总计", re.IGNORECASE)  # labels that claims files reject
+# Labels that decide where the arithmetic could be chance, as in 1, 2, 3.
+_TOTAL_LABEL = re.compile(
+    "((grand )?total[set]?|totaal|sum|summ?[ae]|somme|all|average|mean|(ins)?gesamt|razem|toplam|итого|всего"
+    "|合[计計]|总计|총계|합계):?",
+    re.IGNORECASE,
+)
 _AMOUNT_SIGNS = r"[\s$€£¥%,']"
 _NOTE = re.compile(r"[*#†©]\D.*|.*[:：]\D.*|(\S+\s+){4}.*", re.DOTALL)  # a footnote mark, a colon or five words
 
@@ -32,8 +37,6 @@ def check_foot(frame: pd.DataFrame, source: Source) -> None:
     is_alone = bool(others) and pd.isna(others).all() and frame.iloc[:-1, 1:].count(axis=1).all()
     if is_alone and _NOTE.fullmatch(str(label)) and _is_new(frame, -1, 0):
         raise make_layout_error("this row looks like a note, not a case; remove it", path, frame.index[-1])
-    if source.literally and not _FORMAT_2_TOTAL.fullmatch(str(label)):
-        return
     if str(label) == str(len(frame)) and list(map(str, frame.iloc[:, 0])) == list(map(str, range(1, len(frame) + 1))):
         return  # the last row is numbered like any other
 
@@ -48,7 +51,9 @@ def check_foot(frame: pd.DataFrame, source: Source) -> None:
             is_labelled = pd.isna(foot[row, 0]) and not frame.iloc[:row, 0].hasnans
         if is_amount[row].any() and (is_labelled or not words):
             numbers = _to_numbers(frame.loc[:, is_amount.any(axis=0)]) if numbers is None else numbers
-            if _is_summary(numbers[row], numbers[:row], is_expected=is_labelled and row == -1):
+            # A claims file has no option that could overrule a doubt, so there a new label is not enough.
+            is_expected = _TOTAL_LABEL.fullmatch(str(label)) or not (source.literally or _has_even_steps(numbers))
+            if _is_summary(numbers[row], numbers[:row], bool(is_expected) and is_labelled and row == -1):
                 raise make_layout_error(
                     "this row sums up the others, so it is not a case; remove it", path, frame.index[row]
                 )
@@ -59,6 +64,12 @@ def _is_new(frame: pd.DataFrame, row: int, column: int) -> bool:
     cells = frame.iloc[:, column].array
     label, above = cells[row], cells[:row]
     return not any((part == label).any() for part in (above[:SAMPLE_ROWS], above))  # most labels recur early
+
+
+@np.errstate(all="ignore")
+def _has_even_steps(numbers: np.ndarray) -> bool:
+    steps = np.diff(numbers, axis=0)
+    return np.allclose(steps, steps[0], atol=0)
 
 
 def _is_amount(cell: object) -> bool:
