@@ -106,8 +106,8 @@ class Specification:
     def select_options(self, *names: str) -> dict[str, Any]:
         """Return those of the named keys that are given, as keyword arguments for `learn` or a classifier."""
         options = {name: self.keys[name] for name in names if name in self.keys}
-        if "smoothing" in options:
-            options["smoothing"] = _read_smoothing(options["smoothing"])
+        if "smoothing" in names:  # always given, since a claim's default is the lectures' and not that of `learn`
+            options["smoothing"] = _read_smoothing(options.get("smoothing", self.settings.smoothing))
         if "weights" in options:
             options["weights"] = self.weights
         return options

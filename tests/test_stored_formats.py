@@ -1,4 +1,4 @@
-"""Network files that release 0.2.0 wrote, in format 2, open whole and are saved again in format 3."""
+"""The network files, claims files and marked texts of release 0.2.0, in format 2, open whole."""
 
 import tomllib
 from pathlib import Path
@@ -7,7 +7,8 @@ import pytest
 
 import bayeswork as bw
 
-FOLDER = Path(__file__).parents[1] / "fixtures" / "networks" / "format-2"
+FIXTURES = Path(__file__).parent / "fixtures"
+FOLDER = FIXTURES / "networks" / "format-2"
 
 
 @pytest.mark.parametrize(
@@ -42,3 +43,20 @@ def test_forcing_is_refused_where_the_variable_has_an_unsettled_edge(name, event
     with pytest.raises(bw.ModelError, match=r"forcing (Rain|X)"):
         net.ask(f"P({event} | do({unsettled}))")
     assert net.ask(f"P({event} | do({settled}))") == pytest.approx(net.ask(f"P({event})"))
+
+
+@pytest.mark.parametrize("suffix", ["bif", "net", "xdsl"])
+def test_bins_come_back_from_the_format_of_another_tool(suffix):
+    net = bw.load(FOLDER / f"binned.{suffix}")
+    assert net.states("Age") == ["below 17.5", "17.5 or more"]
+    assert net.mean("Age") == pytest.approx(0.25 * 10 + 0.75 * 40)
+    assert net.probability({"Drives": True}, {"Age": 17.5}) == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize(
+    ("name", "n_agreeing", "n_errata"), [("claims.toml", 13, 1), ("chapter.tex", 2, 1), ("chapter.md", 5, 0)]
+)
+def test_claims_keep_their_verdicts(name, n_agreeing, n_errata):
+    report = bw.check(FIXTURES / "claims" / "version-2" / name)
+    assert report.problems == []
+    assert [result.verdict for result in report.results] == ["agrees"] * n_agreeing + ["erratum"] * n_errata

@@ -1,6 +1,6 @@
-"""Databases that bayeswork 0.1.0 wrote.
+"""Databases that bayeswork 0.1.0 and 0.2.0 wrote, in formats 1 and 2.
 
-`odd-METHOD-1.db` came from `SpamFilter(path, method).train(ODD, "spam")` and `.train(HAM, "ham")` in that release.
+`odd-METHOD-FORMAT.db` came from `SpamFilter(path, method).train(ODD, "spam")` and `.train(HAM, "ham")` in each release.
 """
 
 import base64
@@ -116,3 +116,13 @@ def test_an_upgrade_that_is_interrupted_leaves_format_1(old, monkeypatch, statem
             bw.SpamFilter(old.path).train(ODD, "ham")
     assert old.path.read_bytes() == before
     assert old.train(ODD, "ham") == (0, len(ODD), 0)
+
+
+@pytest.mark.parametrize("method", ["robinson", "graham"])
+def test_format_2_scores_as_new_training_does_and_forgets_exactly(tmp_path, method):
+    stored, new = bw.SpamFilter(shutil.copy(FIXTURES / f"odd-{method}-2.db", tmp_path)), bw.SpamFilter(method=method)
+    new.train(ODD + HAM, ["spam"] * len(ODD) + ["ham"] * len(HAM))
+    assert (stored.method, stored.scores(ODD + HAM)) == (method, new.scores(ODD + HAM))
+    assert stored.train(ODD, "spam") == (0, 0, len(ODD))
+    stored.forget(ODD + HAM)
+    assert [table(stored.path, name) for name in ("words", "messages")] == [[], []]
