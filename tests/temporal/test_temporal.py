@@ -380,9 +380,9 @@ def test_too_much_between_steps_is_refused_but_observed_chains_cost_nothing():
     assert net.smooth(series[["C0"]], "C1").loc[1, "yes"] == pytest.approx(0.55)
     assert net.smooth(series.reindex(range(4)), "C0").loc[3, "yes"] == pytest.approx(0.9)
     links = [bw.Node(f"{a}{b}", YES_NO, np.full((2, 2, 2), 0.5), [a, b]) for a, b in itertools.pairwise(names)]
-    grid = bw.TemporalNetwork([*nodes, *links], net.start)
+    grid = bw.TemporalNetwork([*nodes, *links], net.start, memory_limit=1e7)
     with pytest.raises(bw.TooLargeError, match=r"memory_limit.*link one step to the next: those of C0, C1"):
-        grid.smooth(pd.DataFrame("yes", range(25), [link.name for link in links]), "C0")
+        grid.smooth(pd.DataFrame("yes", range(20), [link.name for link in links]), "C0")
     with pytest.raises(bw.TooLargeError, match="nodes"):
         net.ask("P(C0[1000000]=yes)")
 

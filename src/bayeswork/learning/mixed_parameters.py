@@ -75,7 +75,7 @@ class MixedEstimator:
         self.hidden = [variable for variable, size in enumerate(graph.sizes) if size and variable not in codes]
         if barren := set(self.hidden) - graph.ancestors([*codes, *self.numbers]):
             raise ModelError(
-                f"Nothing can be learnt about {graph.format_names(barren)}: no row has a value for it or below it"
+                f"Nothing can be learnt about {graph.format_names(barren)}: no case observes it or a descendant"
             )
         is_observed = ~np.isnan(cases.values)
         for variable, column in codes.items():
