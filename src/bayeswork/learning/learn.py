@@ -12,9 +12,8 @@ from bayeswork.inference.sampling import Seed, make_rng
 from bayeswork.kinds.base import get_kind_name
 from bayeswork.learning.cpdag import Edges, Tiers
 from bayeswork.learning.dataset import Hidden, TrainingData, Weights, assign_parents
-from bayeswork.learning.gaussian import learn_gaussian
 from bayeswork.learning.learnt import LearntMixedNetwork, LearntNetwork, copy_provenance, list_binned
-from bayeswork.learning.mixed import learn_mixed
+from bayeswork.learning.mixed import learn_gaussian, learn_mixed
 from bayeswork.learning.options import METHODS, SearchOptions
 from bayeswork.learning.parameters import ParameterEstimator
 from bayeswork.learning.scores import ScoreName
@@ -67,7 +66,7 @@ def learn(
     structure : str, list of (parent, child) or Network, optional
         The default is hill climbing. ``"tree"`` is the Chow-Liu tree, ``"tan"`` is tree-augmented naive Bayes for
         the `target`, and ``"pc"`` and ``"ges"`` are pgmpy's PC and GES. A network supplies its states too.
-        Its typed rows stay where no case touches them, and its typed zeros where no case contradicts them.
+        A CPT row that you typed is kept if it has no cases, and a typed 0 if no case contradicts it.
     smoothing : "auto", float, MEstimate or BDeu
         ``"auto"`` shrinks a row with few cases towards what a regression on the parents predicts. A number is the
         pseudo-count added to every entry of a CPT: 1 is Laplace smoothing, and 0 is maximum likelihood.
@@ -141,7 +140,9 @@ def learn(
 
     if kind == "temporal":
         if structure is not None:
-            raise BayesworkError("A temporal network takes no structure: type a guess, and use its `fit`")
+            raise BayesworkError(
+                "A temporal network takes no structure: build one with initial parameters, and use its `fit`"
+            )
         _refuse_options("A temporal network", weights=weights, bins=bins, target=target, steps=steps)
         options.check_unused()
         series = SeriesOptions(by, time, every, ignore=ignore)
@@ -165,7 +166,7 @@ def learn(
         structure = "hill-climbing" if structure is None else structure
         return learn_gaussian(training, structure, options, stopping, random, progress)
     if isinstance(structure, MixedNetwork):
-        raise BayesworkError("A number has no states: for a discrete network, give its edges as the structure")
+        raise BayesworkError("The structure has continuous variables: for a discrete network, give its edges instead")
     training = TrainingData(data, weights, ignore, hidden)
     return _learn_discrete(
         training, structure, options, smoothing, categorical, bins, target, steps, stopping, random, progress
@@ -194,7 +195,7 @@ def _learn_discrete(
     if steps is not None:
         check_count(steps, "steps", minimum=0)
         if start is None:
-            raise BayesworkError("steps start from a network's own tables: give such a network as the structure")
+            raise BayesworkError("steps start from a network's CPTs: give a network that has them as the structure")
 
     method, provenance, why_empty = None, Provenance(), None
     if structure is None and training.hidden:  # latent classes
