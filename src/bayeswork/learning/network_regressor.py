@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from bayeswork.core.codes import MISSING
 from bayeswork.core.errors import BayesworkError
@@ -31,6 +31,7 @@ from bayeswork.learning.cpdag import Arc
 from bayeswork.learning.dataset import assign_parents, find_states, label_states
 from bayeswork.learning.learnt import LearntMixedNetwork
 from bayeswork.learning.mixed_parameters import MixedEstimator
+from bayeswork.learning.table_classifier import as_frame
 from bayeswork.network.model import Model, Provenance
 from bayeswork.network.nodes import Node
 from bayeswork.smoothing import PseudoCounts
@@ -204,13 +205,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         X = as_pandas(X)
         if is_partitioned(X):
             raise BayesworkError("NetworkRegressor needs its data set in memory: call compute() on the Dask DataFrame")
-        if is_dataframe(X):
-            return X
-        cells = np.array(X, dtype=object) if isinstance(X, list) else X  # keeps numbers among strings as numbers
-        try:
-            return pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False, estimator=self), copy=False)
-        except ValueError as error:
-            raise BayesworkError(f"Give X as a DataFrame, or as rows of cells. {error}") from None
+        return as_frame(X, self)
 
 
 def _read_target(y: ArrayLike, frame: pd.DataFrame) -> np.ndarray:
