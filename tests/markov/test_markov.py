@@ -340,3 +340,42 @@ def test_messages_that_oscillate_are_refused():
     field = bw.MarkovNetwork(dict.fromkeys(range(8), (0, 1)), factors)
     with pytest.raises(bw.BayesworkError, match="did not converge"):
         field.marginals(method="loopy")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_log_likelihood_and_parameters_equal_enumeration(seed):
+    field, joint, _, _ = random_field(seed, zeros=0.1)
+    cases = field.sample(40, seed=seed).astype(float)
+    cases = cases.mask(np.random.default_rng(seed).random(cases.shape) < 0.3).drop(columns=5)
+    cells = [tuple(slice(None) if np.isnan(value) else int(value) for value in row) for row in cases.to_numpy()]
+    expected = np.log([joint[cell].sum() / joint.sum() for cell in cells])
+    assert field.log_likelihood(cases).to_numpy() == pytest.approx(expected)
+    # The dimension is the rank of the indicators of every factor's entries, less one for Z.
+    codes = np.indices(joint.shape).reshape(6, -1)
+    entries = [np.ravel_multi_index(codes[list(factor.variables)], factor.table.shape) for factor in field.factors]
+    dimension = np.linalg.matrix_rank(np.hstack([np.eye(entry.max() + 1)[entry] for entry in entries])) - 1
+    assert field.n_parameters == dimension
+    assert field.bic(cases) == pytest.approx(expected.sum() - dimension * math.log(40) / 2)
+
+
+def test_a_chain_has_the_bic_of_its_bayesian_network():
+    net = bw.example("traffic").network
+    cases = net.sample(30, seed=0)
+    assert net.to_markov().bic(cases) == pytest.approx(net.bic(cases))
+
+
+def test_log_likelihood_and_parameters_of_extreme_fields():
+    long = chain(600, [[1e9, 1], [1, 1e9]])
+    alternating = pd.DataFrame([[0, 1] * 300])
+    assert long.log_likelihood(alternating)[0] == pytest.approx(-math.log(2) - 599 * math.log(1e9 + 1))
+    wide = bw.MarkovNetwork(dict.fromkeys(range(14), (0, 1)), [bw.Factor(range(14), np.ones([2] * 14))])
+    assert wide.n_parameters == 2**14 - 1
+    with pytest.raises(bw.ImpossibleEvidenceError, match="Row 1"):
+        chain(2, [[1, 0], [1, 1]]).log_likelihood(pd.DataFrame([[0, 0], [0, 1]]))
+
+
+def test_two_fields_over_the_same_variables_score_a_dask_data_set_apart():
+    dask = pytest.importorskip("dask.dataframe")
+    cases = dask.from_pandas(pd.DataFrame({"A": [0, 1]}), 2)
+    first, second = (bw.MarkovNetwork({"A": [0, 1]}, [bw.Factor("A", [1, w])]).log_likelihood(cases) for w in (1, 3))
+    assert np.exp((second - first).compute()).tolist() == pytest.approx([0.5, 1.5])

@@ -2,11 +2,12 @@
 
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -141,6 +142,19 @@ class Field:
     def edges(self) -> list[tuple[int, ...]]:
         return sorted(tuple(sorted(self.model.from_pgmpy_names(edge))) for edge in self.pgmpy.edges)
 
+    def count_parameters(self) -> int:
+        """Return the dimension of the log-linear model: Σ Π (states - 1), over the distinct subsets of the scopes."""
+
+        @cache  # a wide scope has too many subsets to list, so they are counted by their first variable
+        def count(scopes: frozenset[Scope]) -> int:
+            tails = defaultdict(set)
+            for scope in scopes:
+                for position, variable in enumerate(scope, 1):
+                    tails[variable].add(scope[position:])
+            return sum((self.model.sizes[v] - 1) * (1 + count(frozenset(rest))) for v, rest in tails.items())
+
+        return count(frozenset(tuple(sorted(scope)) for scope in self.scopes))
+
     def find_blanket(self, variable: int) -> list[int]:
         return sorted(self.model.from_pgmpy_names(self.pgmpy.markov_blanket(str(self.model.names[variable]))))
 
@@ -195,16 +209,21 @@ class FieldEngine(Engine):
         self.field = field
         self._plans = lru_cache(_MAX_CACHED_PLANS)(self._make_plan)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FieldEngine, (self.field, self.model, self.memory_limit)
+
     @cached_property
     def factors(self) -> list[elimination.Factor]:
         return [*self.field.views, *super().factors]
 
     def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:
         keep, maximised = (targets, ()) if goal == "posterior" else ((), targets)
-        return self._plans(keep, frozenset(observed), frozenset(weighted), maximised)
+        return self._plans(keep, frozenset(observed), frozenset(weighted), maximised, rows)
 
-    def _make_plan(self, keep: Scope, observed: frozenset[int], weighted: frozenset[int], maximised: Scope) -> Plan:
-        return Plan(self.factors, self.model.sizes, keep, observed, weighted, maximised=maximised)
+    def _make_plan(
+        self, keep: Scope, observed: frozenset[int], weighted: frozenset[int], maximised: Scope, rows: int
+    ) -> Plan:
+        return Plan(self.factors, self.model.sizes, keep, observed, weighted, rows=rows, maximised=maximised)
 
     def run_unchecked(self, goal: Goal, evidence: Evidence, targets: Scope = ()) -> Execution:
         with advise_approximation():

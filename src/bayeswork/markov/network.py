@@ -21,8 +21,9 @@ from bayeswork.markov.explain import explain_event, explain_posterior
 from bayeswork.markov.model import Factor, Field, FieldEngine, advise_approximation
 from bayeswork.markov.questions import QUESTIONS, VIEWS, FieldCompiler, draw_field
 from bayeswork.network import sampling
+from bayeswork.network.cases import Ignored, score_cases
 from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT
-from bayeswork.network.evidence import format_probability, read_event, read_evidence
+from bayeswork.network.evidence import Evidence, format_probability, read_event, read_evidence
 from bayeswork.network.explain.methods import is_question
 from bayeswork.network.formats.files import is_toml, write_lines
 from bayeswork.network.formats.toml import FORMAT, format_header, format_toml_value, read_node_name
@@ -34,6 +35,8 @@ from bayeswork.network.pictures import Around, Scene, add_posteriors, read_aroun
 from bayeswork.render.picture import Picture
 from bayeswork.render.steps import Formula, Step
 from bayeswork.render.working import Working
+from bayeswork.tables.columns import Unknown
+from bayeswork.tables.partitions import Frame
 
 
 class MarkovNetwork(BaseNetwork):
@@ -123,6 +126,11 @@ class MarkovNetwork(BaseNetwork):
     def edges(self) -> list[tuple[Name, Name]]:
         """The pairs of variables that share a factor."""
         return [(self._names[first], self._names[second]) for first, second in self._field.edges]
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters: the dimension of the log-linear model with these factors' scopes."""
+        return self._field.count_parameters()
 
     def states(self, variable: Name) -> list[State]:
         """Return a variable's states.
@@ -226,6 +234,22 @@ class MarkovNetwork(BaseNetwork):
         unobserved = tuple(variable for variable in range(len(model.nodes)) if variable not in evidence.hard)
         codes = self._engine.most_likely(unobserved if variables is None else model.positions(variables), evidence)
         return {model.names[variable]: model.nodes[variable].states[code] for variable, code in codes.items()}
+
+    def log_likelihood(self, cases: Frame, *, unknown: Unknown = "error", ignore: Ignored = None) -> pd.Series:
+        """Return the natural logarithm of each case's probability, with its missing values summed out.
+
+        Parameters
+        ----------
+        cases, unknown, ignore
+            As for `Network.predict_proba`.
+
+        Returns
+        -------
+        Series of floats, on the index of the cases
+        """
+        log_total = float(self._engine.run("likelihood", Evidence({}, {})).log_total)  # ln Z, on the engine's scale
+        with advise_approximation():
+            return score_cases(self._engine, cases, unknown, ignore) - log_total
 
     def sample(self, n: int, given: Given = None, seed: Seed = None) -> pd.DataFrame:
         """Draw independent cases from the exact posterior.
