@@ -452,7 +452,7 @@ def test_each_table_goes_to_one_cluster_that_holds_its_family(five):
     initial = [five.cluster(cluster, after=0) for cluster in five.clusters]
     for world in worlds(net):
         assert math.prod(at(table, world) for table in initial) == approx(net.probability(world))
-    with pytest.raises(bw.BayesworkError, match="cannot take the table of D"):
+    with pytest.raises(bw.BayesworkError, match="cannot take the CPT of D"):
         net.explain("A", method="junction-tree", clusters=[{"variables": "AB", "tables": "D"}, "AC", "CD", "CE"])
 
 

@@ -113,7 +113,7 @@ def agreeing_pairs(count):
 
 def test_collapsed_weights_are_refused():
     net, given = agreeing_pairs(20)
-    with pytest.raises(bw.BayesworkError, match="worth only"):
+    with pytest.raises(bw.BayesworkError, match="effective sample size is only"):
         net.estimate("A0", given, seed=0)
 
 

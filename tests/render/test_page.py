@@ -1,4 +1,4 @@
-"""The page in which findings are clicked, in Chromium."""
+"""The interactive page, in Chromium."""
 
 import random
 import shutil
@@ -18,7 +18,7 @@ READ = """() => [...document.querySelectorAll("[data-probability]")].map(
 CLICK = """([variable, state]) => [...document.querySelectorAll("[data-probability]")].find(
     ({dataset}) => dataset.variable === variable && dataset.state === state).click()"""
 # Text that overflows its box, or lies beyond the side of the window.
-CLIPPED = """() => [...document.querySelectorAll("h1, .name, .label, .percent, #key li, #findings button")].filter(
+CLIPPED = """() => [...document.querySelectorAll("h1, .name, .label, .percent, #key li, #observations button")].filter(
     (part) => part.scrollWidth > part.clientWidth + 1 || part.getBoundingClientRect().right > innerWidth
 ).map((part) => part.textContent)"""
 
@@ -83,8 +83,8 @@ def marginals(net, given=None):
     return pytest.approx(expected, abs=1e-9, rel=0)
 
 
-def click(page, **findings):
-    for variable, state in findings.items():
+def click(page, **evidence):
+    for variable, state in evidence.items():
         page.evaluate(CLICK, [variable, str(state)])
 
 
@@ -104,7 +104,7 @@ def test_a_click_observes_and_another_clears(visit, burglary):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_beliefs_are_brute_forces_and_impossible_findings_leave_them_alone(visit, seed):
+def test_beliefs_are_brute_forces_and_impossible_evidence_leaves_them_alone(visit, seed):
     nodes = random_nodes(seed, zeros=0.4)
     page, joint, given = visit(bw.Network(nodes).draw()), worlds(nodes), {}
     for name, state in random_findings(nodes, seed, 5).items():
@@ -118,11 +118,11 @@ def test_beliefs_are_brute_forces_and_impossible_findings_leave_them_alone(visit
         assert beliefs(page) == pytest.approx(expected, abs=1e-12)
 
 
-def test_only_the_findings_that_clash_are_named_in_a_message_that_closes(visit):
+def test_only_the_conflicting_observations_are_named_in_a_message_that_closes(visit):
     net, given = bw.example("smoking").network, {"Asia": "yes", "Tuberculosis": "yes", "Smoking": "no"}
     page = visit(net.draw(given))
     click(page, Either="no")
-    assert "Impossible: Tuberculosis = yes together with Either = no." in page.inner_text("#problem")
+    assert "Impossible evidence: Tuberculosis = yes together with Either = no." in page.inner_text("#problem")
     page.click("#problem p")
     page.click("#close")
     assert page.is_hidden("#problem")
@@ -140,7 +140,7 @@ def test_a_typed_measurement_observes_its_bin_and_is_kept_in_the_address(visit, 
         assert beliefs(page)["Kind", "a"] == pytest.approx(expected)
     assert "Wing needs a number" in page.inner_text("#problem")
     page.reload()
-    assert (page.inner_text("#findings"), box.input_value()) == ("Wing = 209.9", "209.9")
+    assert (page.inner_text("#observations"), box.input_value()) == ("Wing = 209.9", "209.9")
     click(page, Wing="below 192")
     assert box.input_value() == ""
 
@@ -149,7 +149,7 @@ def test_a_typed_measurement_observes_its_bin_and_is_kept_in_the_address(visit, 
 def test_every_screen_has_the_answer_and_a_key_in_view_and_tab_reaches_every_control(visit, birds, screen, request):
     page = visit(birds.draw({"Wing": 200, "Age": 3}, target="Kind"), request.getfixturevalue(screen))
     assert page.text_content(".edge text") == "85%"
-    assert "found in that share of the resamples" in page.inner_text("#key")
+    assert "share of bootstrap resamples" in page.inner_text("#key")
     for part in ("#answer", "#key .tick", "#key .swatch.observed"):
         box = page.locator(part).bounding_box()
         assert 0 < box["y"] < box["y"] + box["height"] <= page.viewport_size["height"]
@@ -160,7 +160,7 @@ def test_every_screen_has_the_answer_and_a_key_in_view_and_tab_reaches_every_con
     assert controls.count() == controls.and_(page.locator(".reached")).count() > 15
 
 
-def test_findings_too_rare_for_a_float_do_not_underflow(visit):
+def test_evidence_too_rare_for_a_float_does_not_underflow(visit):
     net = star(40, [1e-20, 1.01e-20])
     page = visit(net.draw({f"X{n}": "y" for n in range(39)}))
     click(page, X39="y")
@@ -176,7 +176,7 @@ def test_public_networks_agree_with_marginals(visit, corpora, name):
     assert beliefs(page) == marginals(net, given)
 
 
-def test_the_address_restores_findings_soft_evidence_and_the_target(visit, burglary):
+def test_the_address_restores_hard_and_soft_evidence_and_the_target(visit, burglary):
     soft = {"Earthquake": {"yes": 50, "no": 1}}
     page = visit(burglary.draw({"JohnCalls": "yes"} | soft))
     click(page, JohnCalls="yes", MaryCalls="no")
@@ -188,7 +188,7 @@ def test_the_address_restores_findings_soft_evidence_and_the_target(visit, burgl
     page.reload()
     assert beliefs(page) == marginals(burglary)
     page.go_back()
-    page.wait_for_selector("#findings button")
+    page.wait_for_selector("#observations button")
     assert beliefs(page) == marginals(burglary, {"MaryCalls": "no"} | soft)
 
 
@@ -196,20 +196,20 @@ def test_bad_items_in_the_address_are_named_and_the_rest_are_kept(visit):
     net = bw.example("sprinkler").network
     page = visit(net.draw())
     page.goto(page.url.partition("#")[0] + "#Cloudy=maybe&Rain=no&Sprinkler=no&WetGrass=yes&=Snow")
-    page.wait_for_selector("#problem:has-text('lacks: Cloudy = maybe, Snow')")
+    page.wait_for_selector("#problem:has-text('not in this network: Cloudy = maybe, Snow')")
     assert "WetGrass was left out" in page.inner_text("#problem")
     assert beliefs(page) == marginals(net, {"Rain": "no", "Sprinkler": "no"})
 
 
-def test_a_target_has_its_weightiest_finding_and_best_next_test(visit):
+def test_a_target_has_its_most_influential_evidence_and_best_next_test(visit):
     net, given = bw.example("smoking").network, {"Dyspnoea": "yes", "Asia": "yes", "Smoking": "no"}
     page = visit(net.draw(given, target="LungCancer"))
     tests = net.next_test("LungCancer", given)
     page.wait_for_selector("#next-test")
     assert page.locator("#next-test .label").all_inner_texts() == list(tests.index)
     assert page.locator("#next-test .percent").first.inner_text() == f"{tests.iloc[0]:.3f} bit"
-    weightiest = [text.partition(" = ")[0] for text in page.locator("#weightiest .label").all_inner_texts()]
-    assert weightiest == list(net.influence("LungCancer", given).index)
+    ranked = [text.partition(" = ")[0] for text in page.locator("#impact .label").all_inner_texts()]
+    assert ranked == list(net.influence("LungCancer", given).index)
 
 
 def test_decisions_follow_their_best_policy_until_one_is_clicked(visit):
@@ -264,7 +264,7 @@ def test_a_part_answers_from_the_whole_network(visit, burglary):
     assert page.locator(".name").all_inner_texts() == ["Alarm", "MaryCalls"]
     assert beliefs(page)["Alarm", "yes"] == pytest.approx(0.761, abs=5e-4)
     assert page.inner_text("#answer").split()[:2] == ["yes", "17.6%"]
-    page.click("#findings button:has-text('JohnCalls')")
+    page.click("#observations button:has-text('JohnCalls')")
     assert beliefs(page)["Alarm", "yes"] == pytest.approx(burglary.ask("P(Alarm=yes | MaryCalls=yes)"))
 
 
@@ -277,7 +277,7 @@ def test_names_stay_text(visit):
     click(page, **{name: state})
     page.reload()
     assert beliefs(page) == marginals(net, {name: state})
-    assert (page.title(), page.text_content("#findings")) == (name, f"{name} = {state}")
+    assert (page.title(), page.text_content("#observations")) == (name, f"{name} = {state}")
     assert page.locator("img").count() == 0
 
 
@@ -299,7 +299,7 @@ def test_the_keyboard_zooms_goes_to_each_match_in_turn_and_observes(visit, burgl
     assert page.inner_text("#match-count") == "2 matches"
     for key in ("Enter", "Enter", "Space"):
         page.keyboard.press(key)
-    assert (page.inner_text("#match-count"), page.inner_text("#findings")) == ("2 of 2", "MaryCalls = no")
+    assert (page.inner_text("#match-count"), page.inner_text("#observations")) == ("2 of 2", "MaryCalls = no")
     page.fill("#search", "NO")
     for key in ("Enter", "Space"):
         page.keyboard.press(key)
@@ -327,7 +327,7 @@ def test_a_large_network_opens_readable_at_its_target_and_a_drag_observes_nothin
     page.mouse.move(box["x"] + 80, box["y"] + 5, steps=3)
     page.mouse.up()
     assert control(page, "X40", "y").bounding_box()["x"] == pytest.approx(box["x"] + 60, abs=2)
-    assert page.text_content("#findings") == ""
+    assert page.text_content("#observations") == ""
 
 
 def test_a_phone_gets_rows_large_enough_to_tap_and_keeps_them_when_turned(visit, phone):

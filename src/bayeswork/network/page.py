@@ -138,12 +138,12 @@ def _export_plan(model: Model) -> dict[str, object]:
     """
     scopes = [*_list_families(model), *(utility.parents for utility in model.utilities)]
     if (entries := sum(map(model.size, scopes))) > _MAX_ENTRIES:
-        raise _make_size_error(f"its tables have {entries:,} entries, and a page can hold {_MAX_ENTRIES:,}")
+        raise _make_size_error(f"its CPTs and utilities have {entries:,} entries, and a page can hold {_MAX_ENTRIES:,}")
     factors = [Factor(scope, np.broadcast_to(1.0, [model.sizes[member] for member in scope])) for scope in scopes]
     try:
         plan = Plan(factors, model.sizes, weighted=range(len(model.nodes)))
     except TooLargeError:
-        raise _make_size_error("its variables are too densely linked for exact answers") from None
+        raise _make_size_error("its variables are too densely connected for exact inference") from None
     if (products := sum(plan.product_sizes)) > _MAX_PRODUCTS:
         raise _make_size_error(f"each click would take {products:,} products, and the limit is {_MAX_PRODUCTS:,}")
     return {

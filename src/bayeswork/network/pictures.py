@@ -238,10 +238,12 @@ class Scene:
         has_bins = any(node.cuts for variable, node in enumerate(self.model.nodes) if variable in self.shown)
         edges, undecided = self.list_edges(), self.model.sees.keys() - self.evidence.hard.keys()
         meanings = {
-            "thicker: found in more of the resamples": any(edge.strength is not None for edge in edges),
-            "dashed, with a hollow head: direction not settled": any(edge.is_reversible for edge in edges),
-            "dashed: seen before deciding": any(edge.is_informational for edge in edges),
-            "open decisions follow their best policy": bool(self.beliefs and undecided),
+            "thicker: found in more bootstrap resamples": any(edge.strength is not None for edge in edges),
+            "dashed, with a hollow head: direction not determined by the data": any(
+                edge.is_reversible for edge in edges
+            ),
+            "dashed: known before deciding": any(edge.is_informational for edge in edges),
+            "decisions not yet made follow the best policy": bool(self.beliefs and undecided),
             "a bin includes its lower edge, and not its upper": bool(self.beliefs and has_bins),
         }
         return [meaning for meaning, applies in meanings.items() if applies]

@@ -173,7 +173,7 @@ def run_sampler(
             return _check_against_exact(estimate(query), exact)
         except _DiagnosticError as error:
             reason = str(error)
-    raise BayesworkError(f"No sound estimate by {method}: {reason}")
+    raise BayesworkError(f"No reliable estimate by {method}: {reason}")
 
 
 def _check_against_exact(result: SamplerResult, exact: np.ndarray | None) -> SamplerResult:
@@ -191,12 +191,15 @@ def _to_stderr(variance: np.ndarray, effective_size: float) -> np.ndarray:
 def _tally_samples(query: _Query, codes: CodedColumns, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the self-normalised estimate, its standard error, and the effective sample size (Σw)² / Σw²."""
     if not weights.any():
-        raise _DiagnosticError(f"none of {query.n_samples:,} samples fits the evidence. Use more, or another method.")
+        raise _DiagnosticError(
+            f"none of {query.n_samples:,} samples agrees with the evidence. Use more samples, or another method."
+        )
     weights = weights / weights.sum()
     effective_size = 1 / (weights @ weights)
     if effective_size < query.min_effective_size:
         raise _DiagnosticError(
-            f"{query.n_samples:,} samples are worth only {effective_size:.0f} here. Use more, or another method."
+            f"the effective sample size is only {effective_size:.0f} of {query.n_samples:,}. "
+            "Use more samples, or another method."
         )
     states, n_states = ravel_codes(query.targets, query.model.sizes, codes), query.model.size(query.targets)
     shares, squares = np.bincount(states, weights, n_states), np.bincount(states, weights**2, n_states)
@@ -290,7 +293,7 @@ def _estimate_by_gibbs(query: _Query, has_jumps: bool) -> SamplerResult:
         if ((tally / n_watched).var(axis=0) > _MAX_BETWEEN_CHAIN_SHARE * share * (1 - share)).any():
             raise _DiagnosticError(
                 f"the chains are stuck on different states of {model.names[variable]}, as zeros or "
-                "near-zeros in the tables can cause. Use more samples, or likelihood-weighting."
+                "near-zeros in the CPTs can cause. Use more samples, or likelihood-weighting."
             )
     shares, n_used = counts.sum(axis=0) / n_samples, int(np.count_nonzero(quotas))
     spread = ((counts - np.outer(quotas, shares)) ** 2).sum(axis=0) / n_samples**2 * n_used / max(1, n_used - 1)
@@ -306,7 +309,7 @@ def _start_chains(query: _Query, proposal: Proposal, n_chains: int) -> CodedColu
     log_weights = proposal.log_weights(codes)
     possible = np.flatnonzero(log_weights > -np.inf)
     if not len(possible):
-        raise _DiagnosticError("no starting state fits the evidence. Use more samples.")
+        raise _DiagnosticError("no starting state agrees with the evidence. Use more samples.")
     likely = draw_categorical(to_relative_weights(log_weights), 0, n_chains // 2, query.rng)
     picks = np.concatenate([likely, query.rng.choice(possible, n_chains - len(likely))])
     return {variable: column[picks] for variable, column in codes.items()}

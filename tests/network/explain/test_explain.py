@@ -197,9 +197,9 @@ def test_the_networks_memory_limit_applies():
     [
         ({"method": "magic"}, "not a method; choose from elimination"),
         ({"order": ["Rian"]}, "'Rian' is not a variable"),
-        ({"order": ["Late", "Rain"]}, "Late is asked about"),
+        ({"order": ["Late", "Rain"]}, "Late is a target"),
         ({"order": ["Rain"], "method": "bayes"}, "order has no effect"),
-        ({"messages": [(1, 2)]}, "belong to the method junction-tree"),
+        ({"messages": [(1, 2)]}, "applies to junction-tree"),
     ],
 )
 def test_bad_options_are_named(traffic, options, message):

@@ -117,9 +117,9 @@ def test_every_cluster_ends_as_its_marginal_whatever_the_schedule(seed):
 @pytest.mark.parametrize(
     ("clusters", "messages", "error"),
     [
-        (["AB", "BC"], None, "No cluster can take the table of D"),
-        ({("A", "B"): ["C"], ("B", "C"): [], ("C", "D"): []}, None, "Cluster C1 cannot take the table of C"),
-        ({("A", "B"): ["A"], ("A", "B", "C", "D"): ["A"]}, None, "table of A is given to two clusters"),
+        (["AB", "BC"], None, "No cluster can take the CPT of D"),
+        ({("A", "B"): ["C"], ("B", "C"): [], ("C", "D"): []}, None, "Cluster C1 cannot take the CPT of C"),
+        ({("A", "B"): ["A"], ("A", "B", "C", "D"): ["A"]}, None, "CPT of A is given to two clusters"),
         (["AB", "BC", "CD", "AD"], None, "running-intersection"),
         (["AB", "BC", "BCD"], [(1, 2), (1, 3)], "running-intersection property: C is in C2, C3"),
         (["AB", "BC", "BCD"], [(1, 2), (2, 3), (3, 1)], "round a loop"),

@@ -104,7 +104,7 @@ def test_a_question_may_be_written_out(burglary):
     working = burglary.explain("P(Burglary=yes | JohnCalls=yes, MaryCalls=yes)", method="bayes")
     assert str(working).endswith("= 0.2842")
     assert "<svg" in working.to_html()
-    with pytest.raises(bw.BayesworkError, match="Write the findings in the question"):
+    with pytest.raises(bw.BayesworkError, match="Write the evidence in the question"):
         burglary.explain("P(Burglary)", CALLS)
     with pytest.raises(bw.UnknownNameError, match="'Burglar' is not a variable"):
         burglary.explain("Burglar")

@@ -69,7 +69,7 @@ def make_exercises(
     else:
         pairs = [("", text) for text in ([questions] if isinstance(questions, str) else questions or ())]
     if solutions == "answers" and not pairs:
-        raise BayesworkError("A key of answers needs some questions")
+        raise BayesworkError("An answer key needs at least one question")
     exercises = []
     for number, (wording, text) in enumerate(pairs, 1):
         try:
@@ -120,7 +120,9 @@ class Handout(Working):
 def _tabulate_network(model: Model, exact: bool) -> list[Table]:
     n_entries = sum(cpt.size for cpt in model.cpts) + sum(utility.values.size for utility in model.utilities)
     if n_entries > _MAX_ENTRIES:
-        raise TooLargeError(f"A handout can print {_MAX_ENTRIES:,} table entries, and this network has {n_entries:,}")
+        raise TooLargeError(
+            f"A handout can print {_MAX_ENTRIES:,} CPT and utility entries, and this network has {n_entries:,}"
+        )
     tables = [_tabulate_cpt(model, v, exact) for v in range(len(model.nodes)) if v not in model.sees]
     for utility in model.utilities:
         tables.append(_tabulate(model, utility.parents, ["Utility"], utility.values, str(utility.node.name)))

@@ -58,7 +58,7 @@ def _triangulate(model: Model, order: Scope) -> list[_EliminatedNode]:
         return eliminated[-1].neighbours
 
     if find_elimination_order(model.families, model.sizes, [[variable] for variable in order]) is None:
-        raise too_large_error("a cluster of more variables than any memory holds")
+        raise too_large_error("a cluster too large for any memory")
     for variable in order:
         eliminate(variable)
     queue = list(graph)  # removing a simplicial node can make its neighbours simplicial
@@ -67,7 +67,7 @@ def _triangulate(model: Model, order: Scope) -> list[_EliminatedNode]:
             queue += eliminate(variable)
     rest = find_elimination_order(graph.edges, model.sizes, [list(graph)], repeats=_ORDERING_REPEATS) if graph else []
     if rest is None:
-        raise too_large_error("a cluster of more variables than any memory holds")
+        raise too_large_error("a cluster too large for any memory")
     for variable in rest:
         eliminate(variable)
     return eliminated
@@ -189,13 +189,13 @@ class _ClusterTree:
         for cluster, spec in enumerate(specs):
             for variable in self.read_variables(spec.get("tables", ())):
                 if assignment.setdefault(variable, cluster) != cluster:
-                    raise BayesworkError(f"The table of {self.model.names[variable]} is given to two clusters")
+                    raise BayesworkError(f"The CPT of {self.model.names[variable]} is given to two clusters")
         for variable, family in enumerate(self.model.families):
             candidates = [assignment[variable]] if variable in assignment else self.clusters_with[variable]
             if not (covering := [cluster for cluster in candidates if set(family) <= set(self.scopes[cluster])]):
                 where = f"Cluster {self.names[candidates[0]]} cannot" if variable in assignment else "No cluster can"
-                table = f"the table of {self.model.names[variable]}"
-                raise BayesworkError(f"{where} take {table}, which needs {self.describe(family)} together")
+                cpt = f"the CPT of {self.model.names[variable]}"
+                raise BayesworkError(f"{where} take {cpt}, which needs {self.describe(family)} together")
             assignment[variable] = min(covering, key=lambda cluster: len(self.scopes[cluster]))
         return dict(sorted(assignment.items()))
 
@@ -206,7 +206,7 @@ class _ClusterTree:
                 message = [message[key] for key in ("from", "to") if key in message]
             ends = [end.strip() for end in re.split("->|→", message)] if isinstance(message, str) else message
             if not _is_list(ends) or isinstance(ends, set | frozenset) or len(ends := list(ends)) != 2:
-                raise BayesworkError(f"A message is a pair of clusters, (sender, receiver), unlike {message!r}")
+                raise BayesworkError(f"A message is a pair of clusters, (sender, receiver), not {message!r}")
             pairs.append(ends)
         first_number = 0 if any(str(end) == "0" for pair in pairs for end in pair) else 1
         return [(self.find(sender, first_number), self.find(receiver, first_number)) for sender, receiver in pairs]

@@ -56,7 +56,7 @@ def is_question(model: Model, target: object, evidence: Evidence) -> bool:
     if target.strip() not in FORMS and re.fullmatch(r"[\w\s.-]*", target):
         return False
     if evidence.hard or evidence.soft:
-        raise BayesworkError(f"Write the findings in the question, after its bar, and not as `given`: {target}")
+        raise BayesworkError(f"Write the evidence in the question, after the |, and not as `given`: {target}")
     return True
 
 
@@ -86,7 +86,7 @@ def explain(
         seed=seed,
     )
     if variables and clusters is not None:
-        raise BayesworkError("An order has no effect on given clusters")
+        raise BayesworkError("`order` has no effect when `clusters` are given; leave one of them out")
     query = Query(engine, targets, evidence, exact, brief)
     if method in SAMPLERS.labels:
         solution = explain_sampling(query, method, samples, seed)
@@ -122,9 +122,7 @@ def _check_options(method: str, **options: object) -> None:
     for name, value in options.items():
         if value is not None and name not in _OPTIONS[method]:
             methods = format_list(other for other, accepted in _OPTIONS.items() if name in accepted)
-            raise BayesworkError(
-                f"The option {name} has no effect on {method}; it would belong to the method {methods}"
-            )
+            raise BayesworkError(f"The option {name} has no effect on {method}; it applies to {methods}")
 
 
 def _drop_targets(query: Query, order: Scope) -> Scope:
@@ -132,6 +130,6 @@ def _drop_targets(query: Query, order: Scope) -> Scope:
     hidden = tuple(variable for variable in order if variable not in query.targets)
     if early := [variable for variable in order[: len(hidden)] if variable in query.targets]:
         raise BayesworkError(
-            f"{query.format_names(early)} is asked about, so it is not summed out: put it last in the order, or omit it"
+            f"{query.format_names(early)} is a target, so it is not summed out: put it last in the order, or omit it"
         )
     return hidden

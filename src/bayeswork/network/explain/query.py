@@ -62,7 +62,7 @@ class Potential:
         """Return the entry at `{variable: state}`, which must name all the factor's variables and no others."""
         codes = read_evidence(self.model, states).hard
         if codes.keys() != set(self.scope):
-            raise BayesworkError(f"An entry of this table names a state for each of: {format_list(self.variables)}")
+            raise BayesworkError(f"An entry of this factor needs a state for each of: {format_list(self.variables)}")
         return self._decode(np.asarray(self.values)[tuple(codes[variable] for variable in self.scope)])
 
     def _decode(self, value: float) -> Number:
@@ -225,7 +225,7 @@ class Query:
         """Refuse a solution whose factors would not fit in memory, or would be too slow in Fractions."""
         if self.exact and entries > _MAX_EXACT_ENTRIES:
             raise TooLargeError(
-                f"This solution has {Decimal(entries):.3g} table entries, and the limit in fractions is "
+                f"This solution has {Decimal(entries):.3g} factor entries, and the limit in fractions is "
                 f"{_MAX_EXACT_ENTRIES:,}. Ask for it without `exact`."
             )
         # Allow 160 bytes for a Fraction and 8 for a float. The cap keeps the total within the range of floats.

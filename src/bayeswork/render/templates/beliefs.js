@@ -125,13 +125,13 @@ const countTaken = (variable) =>
 const listFutureDecisions = (evidence) => plan.decisions.slice(Math.max(0, ...[...evidence.keys()].map(countTaken)));
 
 // Returns the leaves with a policy for each open decision. The evidence is in the order in which it came: a decision
-// was taken when its first consequence was observed, and no later finding or choice can change it.
+// was taken when its first consequence was observed, and no later observation or choice can change it.
 function applyPolicies(evidence) {
-  const leaves = [...initialLeaves], future = listFutureDecisions(evidence), findings = [...evidence];
+  const leaves = [...initialLeaves], future = listFutureDecisions(evidence), observations = [...evidence];
   plan.decisions.forEach((decision, stage) => {
     if (evidence.has(decision) || future.includes(decision)) return;
-    const moment = findings.findIndex(([variable]) => countTaken(variable) > stage), earlier = plan.decisions.slice(0, stage);
-    const known = new Map(findings.filter(([variable], time) => earlier.includes(variable) || time < moment));
+    const moment = observations.findIndex(([variable]) => countTaken(variable) > stage), earlier = plan.decisions.slice(0, stage);
+    const known = new Map(observations.filter(([variable], time) => earlier.includes(variable) || time < moment));
     const open = plan.decisions.slice(stage).filter((other) => !known.has(other));
     leaves[decision] = solveDecisions(open, known, leaves)[decision];
   });
@@ -151,11 +151,11 @@ function infer(evidence, leaves = applyPolicies(evidence)) {
   return { marginals, expectations, leaves };
 }
 
-// Returns a minimal impossible subset of impossible evidence, by deleting each finding that it can do without.
+// Returns a minimal impossible subset of impossible evidence, by deleting each observation that it does not need.
 function findConflict(evidence) {
   let conflict = [...evidence];
-  for (const finding of [...conflict]) {
-    const others = conflict.filter((other) => other !== finding);
+  for (const observation of [...conflict]) {
+    const others = conflict.filter((other) => other !== observation);
     if (!infer(new Map(others))) conflict = others;
   }
   return conflict;

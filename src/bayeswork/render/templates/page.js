@@ -67,10 +67,10 @@ function describeConflict(impossible, typed) {
   const conflict = new Map(findConflict(impossible));
   const open = plan.decisions.filter((decision) =>
     !impossible.has(decision) && [...conflict.keys()].some((variable) => countTaken(variable) > plan.decisions.indexOf(decision)));
-  const findings = [...conflict].map((finding) => describeObservation(finding, typed)).join(" together with ");
-  if (!open.length) return `Impossible: ${findings}.`;
+  const observations = [...conflict].map((observation) => describeObservation(observation, typed)).join(" together with ");
+  if (!open.length) return `Impossible evidence: ${observations}.`;
   const names = open.map((decision) => variables[decision].name).join(" and ");
-  return `Impossible under the best policy for ${names}: ${findings}. To depart from that policy, click an option first.`;
+  return `Impossible under the best policy for ${names}: ${observations}. To depart from that policy, click an option first.`;
 }
 
 // Shows the posteriors given new evidence. If it is impossible, reports that and returns false.
@@ -136,7 +136,7 @@ function showEvidence() {
     }
     if (variables[variable].cuts) card.querySelector("input").value = measurements.get(variable) ?? "";
   });
-  byId("findings").replaceChildren(...[...evidence].map((observation) =>
+  byId("observations").replaceChildren(...[...evidence].map((observation) =>
     Object.assign(createElement("button", "", describeObservation(observation)),
       { title: "Clear", onclick: () => observe(observation[0], null) })));
   if (plan.decisions.length) byId("taken").hidden = !plan.decisions.some((decision) => getStatus(decision) === "taken");
@@ -202,7 +202,7 @@ async function updateRankings() {
   let deadline = performance.now() + TIME_SLICE_MS;
   for (const job of jobs) {
     if (performance.now() > deadline) {
-      for (const id of ["options", "weightiest", "next-test"]) showRows(id, []);
+      for (const id of ["options", "impact", "next-test"]) showRows(id, []);
       await new Promise((resume) => setTimeout(resume));
       if (update !== latestUpdate) return;
       deadline = performance.now() + TIME_SLICE_MS;
@@ -212,7 +212,7 @@ async function updateRankings() {
   const tests = variables.map(({ name }, variable) => ({ label: name, value: bits[variable] }))
     .filter((_, variable) => variable !== target && !plan.decisions.includes(variable));
   showRows("options", createComparison(options, formatUtility));
-  showRanking("weightiest", impacts, formatPercent);
+  showRanking("impact", impacts, formatPercent);
   showRanking("next-test", tests, (value) => `${value < 0.001 ? value.toExponential(0) : value.toFixed(3)} bit`);
 }
 
@@ -248,7 +248,7 @@ function readFragment() {
     }
   }
   const lacking = unknown.filter(Boolean).join(", ");
-  const problems = lacking ? [`The address has items that this network lacks: ${lacking}. They were left out.`] : [];
+  const problems = lacking ? [`The URL names variables or states that are not in this network: ${lacking}. They were left out.`] : [];
   while (!setEvidence(newEvidence, typed)) {
     const [variable] = findConflict(newEvidence).at(-1);
     problems.push(`${describeConflict(newEvidence, typed)} ${variables[variable].name} was left out.`);
@@ -358,7 +358,7 @@ byId("target").onchange = (event) => {
   if (cards.has(target)) reveal(cards.get(target));
 };
 byId("clear").onclick = () => setEvidence(new Map()) && setTarget(target);
-// A finding's button vanishes when it is pressed, and the keyboard would lose its place.
+// An observation's button vanishes when it is pressed, and the keyboard would lose its place.
 byId("evidence").onclick = () => byId("evidence").focus({ preventScroll: true });
 byId("close").onclick = () => reportProblem("");
 byId("zoom-in").onclick = () => zoomTo(zoom * 1.25);
