@@ -19,7 +19,7 @@ from bayeswork.check.documents.corrections import Edit, apply_edits, correct_val
 from bayeswork.check.documents.extent import find_quotations
 from bayeswork.check.documents.markdown import is_in_maths
 from bayeswork.check.documents.marks import Passage, hide_spans, read_file_text
-from bayeswork.check.documents.printed_values import APPROXIMATELY
+from bayeswork.check.documents.printed_values import APPROXIMATELY, to_plain_text
 from bayeswork.check.documents.sentences import (
     BOUND,
     MARKED,
@@ -151,7 +151,8 @@ def _find_obstacle(result: Result, values: Values, site: Site, unmarked: str) ->
     old = site.passage.text[site.span]
     before, after = cut_sentence(unmarked[: site.span.start], unmarked[site.span.stop :])
     if values.numbers and (others := find_numbers(PREMISE.sub("", before)) + find_numbers(after)):
-        return f"its sentence also has {others[0][0].strip()}, which has no mark and may depend on it"
+        other = to_plain_text(others[0][0].strip())
+        return f"its sentence also has {other}, which is unmarked or still wrong, and may depend on it"
     if len(values.numbers) > 1:  # here "<" is a bracket
         before = before.rstrip().removesuffix("<")
     is_plain = (is_stated(before, old) or re.match(APPROXIMATELY, old)) and is_unqualified(after)
