@@ -89,7 +89,7 @@ def test_no_other_byte_changes(cli, text, start, line_end):
     path = text("a.tex", content.replace(b"@", b"0.99"))
     path.chmod(0o640)
     run = cli("check", path, "--fix")
-    assert run.code == 0 and "0.99 is now 0.30" in run.out and "Fixed 1 print. Checked 2 claims" in run.out
+    assert run.code == 0 and "0.99 is now 0.30" in run.out and "Fixed 1 printed value. Checked 2 claims" in run.out
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (content.replace(b"@", b"0.30"), 0o640)
 
 

@@ -24,7 +24,7 @@ _MAX_LISTED_CLAIMS = 12
 _NOT_FROM_SLIDES = re.compile(r"\b(?:ours?|lost)\b")
 STAND_IN = "stand-in"
 _CATEGORIES = (AGREES, STAND_IN, UNANSWERED, CARRIED, ERRATUM, MISMATCH)
-_PLURALS = {AGREES: "agree", ERRATUM: "errata", MISMATCH: "mismatches", "claim": "claims", "print": "prints"}
+_PLURALS = {AGREES: "agree", ERRATUM: "errata", MISMATCH: "mismatches", "claim": "claims"}
 
 
 def get_category(result: Result) -> str:
@@ -87,11 +87,11 @@ class Report:
 
     @property
     def conclusion(self) -> str:
-        """The summary's last line. Scripts may read it, so its wording does not change."""
+        """The summary's last line. Scripts may read its sentence "Checked ...", so that wording does not change."""
         [mismatches] = describe_counts(self.results, [MISMATCH]) or ["no mismatch"]
         sentences = [f"Checked {_format_count(len(self.results), 'claim')}: {mismatches}."]
         if self.fixes:
-            sentences.insert(0, f"Fixed {_format_count(len(self.fixes), 'print')}.")
+            sentences.insert(0, f"Fixed {pluralise(len(self.fixes), 'printed value')}.")
         if self.problems:
             sentences.append("Others could not be checked; see the errors.")
         return " ".join(sentences)
