@@ -10,6 +10,7 @@ n times among the N cases of a row, its probability is estimated as
 
 Each is the posterior mean under a Dirichlet prior, so they differ only in the pseudo-counts that they add to n.
 `PseudoCounts` computes these, the first three as exact fractions, for naive Bayes and for networks alike.
+The regression is used only for a CPT with a thin row: one that has too few cases to be estimated alone.
 """
 
 import math
@@ -30,7 +31,7 @@ from bayeswork.core.numbers import ROW_TOLERANCE, as_fraction, as_number
 
 _MIN_EXPECTED_COUNT = 10  # more sends more CPTs to the regression, which costs time; less leaves them to Laplace's bias
 _EFFECT_VARIANCE = 1.0  # of a parent's effect on a logit: less erases weak effects, and more fits noise
-_INTERCEPT_VARIANCE = 10.0  # less lifts a rare state, and more lets one that no case has sink further
+_INTERCEPT_VARIANCE = 10.0  # less overestimates a rare state, and more pushes an unseen one nearer to 0
 _MAX_ROW_WEIGHT = 1000  # more lets a few large rows decide the regression that the thin ones need
 _TOLERANCE = 0.1  # of a coefficient, in standard errors: less takes more steps of L-BFGS, and predicts no better
 _STRENGTHS = np.array([0.25, 1, 4, 16, 64, 256])  # the candidates for m; each costs a pass over the counts
@@ -186,8 +187,9 @@ def has_thin_row(counts: np.ndarray) -> bool:
 class RegressionPrior:
     """A Dirichlet prior for each row of a CPT, centred on a multinomial logistic regression on the parents.
 
-    The regression has main effects and a ridge penalty, and is fitted to the counts. The prior's strength and
-    sharpness are averaged over a grid, by how well each pair predicts the cases.
+    The regression has main effects and a ridge penalty, and is fitted to the counts. A row's pseudo-counts are
+    strength × softmax(sharpness × logits), so the strength is the m-estimate's m, and a sharpness below 1 flattens its
+    p. Both are averaged over a grid, by how well each pair predicts the cases.
     """
 
     def __init__(self, counts: np.ndarray):
@@ -195,6 +197,7 @@ class RegressionPrior:
         self._seen = np.flatnonzero(self._all_counts.any(axis=1))
         self._counts = self._all_counts[self._seen]
         self._totals = self._counts.sum(axis=1, keepdims=True)
+        # Weight each row so that its cases outside its commonest state count for less than _MAX_ROW_WEIGHT.
         self._weights = 1 / (1 + (self._totals - self._counts.max(axis=1, keepdims=True)) / _MAX_ROW_WEIGHT)
         self._design = _encode_rows(self._seen, counts.shape[:-1])
         self._penalties = np.full((self._design.shape[1], 1), 1 / _EFFECT_VARIANCE)
@@ -208,6 +211,7 @@ class RegressionPrior:
         """The pseudo-counts under which each row's posterior mean is the average of those under the candidates."""
         strengths = _STRENGTHS[max(1, self._totals.sum()) >= _STRENGTHS]  # a prior is worth no more than its data
         weights = special.softmax(self._score_candidates(strengths))
+        # A posterior mean is (n + α) / (N + m), so averaging the means weights each candidate's α by 1 / (N + m).
         inverse_sizes = 1 / (self._all_counts.sum(axis=1, keepdims=True) + strengths)
         added = np.zeros_like(self._logits)
         for sharpness, by_strength in zip(_SHARPNESSES, weights, strict=True):
@@ -237,8 +241,9 @@ class RegressionPrior:
         """Return the coefficients: a row for the intercept and for each state of each parent."""
         design, transposed = self._design, self._design.T
         counts, totals = self._weights * self._counts, self._weights * self._totals
-        rough = (counts + 1 / counts.shape[1]) / (totals + 1)
-        scales = (transposed @ (totals * rough * (1 - rough)) + self._penalties) ** -0.5  # Jacobi preconditioning
+        frequencies = (counts + 1 / counts.shape[1]) / (totals + 1)
+        hessian_diagonal = transposed @ (totals * frequencies * (1 - frequencies)) + self._penalties
+        scales = hessian_diagonal**-0.5  # Jacobi preconditioning
 
         def compute_loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = scaled.reshape(scales.shape) * scales
@@ -269,10 +274,10 @@ class RegressionPrior:
         """
         variances = 1 / (self._design.T @ self._information + self._penalties)
         variances[0] = 0  # the parents' effects already hold the intercept's
-        steps = self._weights * (self._design @ variances)
-        steps /= 1 - np.minimum(steps * self._fitted * (1 - self._fitted), _MAX_LEVERAGE)
-        steps = np.minimum(steps, _MAX_SHIFT)
-        logits = self._logits[self._seen] + steps * self._fitted
+        logit_shifts = self._weights * (self._design @ variances)
+        logit_shifts /= 1 - np.minimum(logit_shifts * self._fitted * (1 - self._fitted), _MAX_LEVERAGE)
+        logit_shifts = np.minimum(logit_shifts, _MAX_SHIFT)
+        logits = self._logits[self._seen] + logit_shifts * self._fitted
         logits -= logits.max(axis=1, keepdims=True)
 
         cells = rows, _ = np.nonzero(self._counts)
@@ -284,8 +289,8 @@ class RegressionPrior:
         scores = []
         for sharpness, prior_odds in _SHARPNESSES.items():
             odds = np.exp(sharpness * logits)
-            own = odds[cells] * np.exp(-sharpness * steps[cells])
-            alphas = np.outer(strengths, own / (odds.sum(axis=1)[rows] - odds[cells] + own))
+            left_out_odds = odds[cells] * np.exp(-sharpness * logit_shifts[cells])
+            alphas = np.outer(strengths, left_out_odds / (odds.sum(axis=1)[rows] - odds[cells] + left_out_odds))
             leave_one_out = np.log((rest + alphas) / sizes) @ counts
             marginal = log_rising_factorial(alphas, counts).sum(axis=1) - normalisers
             scores.append(

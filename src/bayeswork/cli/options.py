@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from bayeswork.kinds.base import BaseNetwork
     from bayeswork.tables.reader import Sheet
 
-# Every kind of network has query and draw. Only a kind with further commands of its own needs a line here.
+# The commands to suggest when a network is of the wrong kind. A kind that has only query and draw needs no line.
 _ADVICE_BY_CLASS = {
     "GaussianNetwork": "query and predict take it, and learn --structure fits it again",
     "MixedNetwork": "query and predict take it, and learn --structure fits it again",
@@ -135,6 +135,7 @@ def make_reader(
     header: int | None,
     names: str | None,
 ) -> Callable[..., "Sheet"]:
+    """Return `read_sheet` with the options for a data file's layout filled in."""
     from bayeswork.tables.reader import read_sheet
 
     return partial(
@@ -240,6 +241,7 @@ def expand_wildcards(paths: list[Path] | None) -> list[Path]:
 
 
 def check_output(output: Path | None, *inputs: Path) -> None:
+    """Refuse an output file that would overwrite one of the inputs."""
     if output is not None and output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise BayesworkError(f"{output} is also being read; write to another file")
 

@@ -79,8 +79,10 @@ class EM:
     """An EM problem. A probability that starts at 0 and has no fixed count stays 0.
 
     `e_step` takes the CPTs, and returns their expected counts and the log-likelihood of the data. `fixed_counts` are
-    added at every step: pseudo-counts, a Dirichlet prior, or the counts of the complete cases. Other parameters
-    may follow the CPTs, and their statistics the counts, if `maximise` and `extrapolate` provide for them.
+    added at every step: pseudo-counts, a Dirichlet prior, or the counts of the complete cases.
+
+    A model with other parameters, such as Gaussian ones, appends them to the list of CPTs, and appends their expected
+    statistics to the list of counts. It must then supply its own `maximise` (the M-step) and `extrapolate`.
     """
 
     e_step: Callable[[Tables], tuple[Tables, float]]

@@ -33,7 +33,7 @@ class _Segments:
 
     def __init__(self, lengths: np.ndarray):
         self.starts = np.cumsum(lengths) - lengths
-        self.owners = np.repeat(np.arange(len(lengths)), lengths)
+        self.owners = np.repeat(np.arange(len(lengths)), lengths)  # the run that each element is in
 
     @property
     def offsets(self) -> np.ndarray:
@@ -65,8 +65,11 @@ def _merge_in_logs(factors: Sequence[Factor]) -> list[Factor]:
 class FactorGraph:
     """Factors with entries between 0 and 1, laid out for approximate inference.
 
-    A vector over states has those of each variable in turn. An edge joins a factor to one of its variables, and has a
-    slot for each state. `incidence` has a row for each entry of each factor, with a 1 in each slot that selects it.
+    A vector over states has those of each variable in turn. An edge joins a factor to one of its variables. A vector
+    of messages has each edge's in turn, with one element, a slot, for each state of that variable; `slot_states` gives
+    each slot's position in a vector over states. `incidence` has a row for each entry of each factor and a column for
+    each slot: the entry φ(A=a, B=b) has a 1 for a on the edge φ–A, and for b on φ–B.
+
     The `constraints` are the factors with zeros.
     Evidence is a vector of log-likelihoods over states, and impossible evidence raises ImpossibleEvidenceError.
     """
@@ -87,6 +90,7 @@ class FactorGraph:
         self.edges = _Segments(edge_sizes)
         self.slot_states = self.variables.starts[edge_variables][self.edges.owners] + self.edges.offsets
 
+        # Build `incidence` in CSR form. An entry's state on an axis is its flat index // stride % size.
         tables = _Segments(np.array([table.size for _, table in factors]))
         arities = np.array([len(scope) for scope, _ in factors])
         rows = _Segments(arities[tables.owners])
@@ -202,13 +206,14 @@ def _pass_messages(graph: FactorGraph, evidence: np.ndarray) -> Iterator[_Round]
 
     What is ruled out is dropped first. Every message is then positive, so it can be divided out of a belief.
     """
-    states, entries = _enforce_arc_consistency(graph, evidence)
-    slots = states[graph.slot_states]
-    incidence = graph.incidence[entries][:, slots]
-    by_slot, log_entries, slot_states = incidence.T.tocsr(), graph.log_entries[entries], graph.slot_states[slots]
-    edges = _Segments(np.bincount(graph.edges.owners[slots]))
-    log_beliefs = evidence = np.where(states, evidence, -np.inf)
-    to_variables, n_rounds = np.zeros(len(slot_states)), 0
+    is_possible_state, is_possible_entry = _enforce_arc_consistency(graph, evidence)
+    is_possible_slot = is_possible_state[graph.slot_states]
+    incidence = graph.incidence[is_possible_entry][:, is_possible_slot]
+    by_slot = incidence.T.tocsr()
+    log_entries, slot_states = graph.log_entries[is_possible_entry], graph.slot_states[is_possible_slot]
+    edges = _Segments(np.bincount(graph.edges.owners[is_possible_slot]))
+    log_beliefs = evidence = np.where(is_possible_state, evidence, -np.inf)
+    to_variables, n_rounds = np.zeros(len(slot_states)), 0  # all messages are logarithms
     while True:
         to_factors = log_beliefs[slot_states] - to_variables
         log_sums = _sum_in_logs(by_slot, log_entries + incidence @ to_factors)
@@ -271,19 +276,20 @@ def sweep_mean_field(
         (incidence.data, graph.slot_states[incidence.indices], incidence.indptr), (len(is_zero), len(evidence))
     )
     log_entries = np.where(is_zero, 0, graph.log_entries)
-    blocks = []
+    by_colour = []  # masks of each colour's states and of the entries that touch them, with those parts of `by_state`
     for colour in range(graph.colours.max() + 1):
-        states = graph.colours[graph.variables.owners] == colour
-        rows = by_state @ states > 0
+        has_colour = graph.colours[graph.variables.owners] == colour
+        is_touched = by_state @ has_colour > 0
         variables = _Segments(np.array(graph.sizes)[graph.colours == colour])
-        blocks.append((states, variables, by_state[rows], by_state[rows][:, states].T, rows))
+        entry_states = by_state[is_touched]
+        by_colour.append((has_colour, variables, entry_states, entry_states[:, has_colour].T, is_touched))
     while True:
-        for states, variables, members, to_states, rows in blocks:
-            log_q[states] = 0  # so that an entry's weight is the probability of its other variables' states
-            log_weights = members @ log_q
-            scores = evidence[states] + to_states @ (np.exp(log_weights) * log_entries[rows])
-            scores[to_states @ (is_zero[rows] & (log_weights > -np.inf)) > 0] = -np.inf
-            log_q[states] = variables.normalise(scores)
+        for has_colour, variables, entry_states, to_states, is_touched in by_colour:
+            log_q[has_colour] = 0  # so that an entry's weight is the probability of its other variables' states
+            log_weights = entry_states @ log_q
+            scores = evidence[has_colour] + to_states @ (np.exp(log_weights) * log_entries[is_touched])
+            scores[to_states @ (is_zero[is_touched] & (log_weights > -np.inf)) > 0] = -np.inf
+            log_q[has_colour] = variables.normalise(scores)
         q, support = np.exp(log_q), log_q > -np.inf
         yield q, float(np.exp(by_state @ log_q) @ log_entries + q[support] @ (evidence[support] - log_q[support]))
 

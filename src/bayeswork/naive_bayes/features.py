@@ -90,7 +90,7 @@ class GaussianStatistics:
 
     def __init__(self, n_classes: int):
         self.estimator = GaussianNB(priors=np.full(n_classes, 1 / n_classes), var_smoothing=0)
-        self._weight_scale = np.ones(n_classes)
+        self._weight_scale = np.ones(n_classes)  # each class's weights are divided by this for the estimator
         self.count = np.zeros(n_classes)
 
     def accumulate(self, numbers: np.ndarray, classes: np.ndarray, weights: np.ndarray | None) -> Self:
@@ -171,7 +171,7 @@ class GaussianFeature:
             at_fault = np.arange(len(all_numbers)) == rows.start + overflowed.argmax()
             raise column.make_row_error(at_fault, "the number is too far from every class to have a density")
         log_densities -= maxima
-        return LogScores(log_densities, maxima)
+        return LogScores(log_densities, shared=maxima)
 
 
 Features: TypeAlias = dict[Hashable, CategoricalFeature | GaussianFeature]
@@ -211,8 +211,9 @@ class SufficientStatistics(NamedTuple):
                 for state, by_class in zip(states, table.T, strict=True):
                     counts[name][:, encoder.states[name].position(state)] += by_class
             else:  # a column of 0/1 flags has turned out to be numeric
-                rows, codes = np.nonzero(table)
-                gaussians[name] = gaussians[name].accumulate(np.array(states, float)[codes], rows, table[rows, codes])
+                class_codes, codes = np.nonzero(table)
+                numbers, weights = np.array(states, float)[codes], table[class_codes, codes]
+                gaussians[name] = gaussians[name].accumulate(numbers, class_codes, weights)
         return cls(encoder, classes, previous.class_count, counts, gaussians)
 
     def accumulate(self, batches: Partitions) -> "SufficientStatistics":

@@ -49,16 +49,16 @@ VARIABLE_FLAGS = ("hidden", "forced", "binned", "padded")  # the fields of Prove
 class Provenance(NamedTuple):
     """How a graph was obtained, which determines the causal questions that it can answer."""
 
-    unsettled: Sequence[Edge] = ()  # edges whose direction need not be causal, such as a CPDAG's reversible ones
+    unsettled: Sequence[Edge] = ()  # edges whose direction may not be causal, such as a CPDAG's reversible ones
     hidden: Sequence[Name] = ()  # latent variables, which no case observed
     strengths: Sequence[EdgeStrength] = ()  # from bootstrap averaging
     forced: Sequence[Name] = ()  # variables that an intervention set
     binned: Sequence[Name] = ()  # variables whose bin edges `learn` chose
     noncausal: bool = False  # the graph was chosen only to fit the data, as by a search that left out an edge
-    padded: Sequence[Name] = ()  # variables whose file had rows of zeros, for impossible cases, which are now uniform
+    padded: Sequence[Name] = ()  # variables whose CPT was read with rows of zeros, which were made uniform
 
     def unsettle(self, nodes: Iterable[AnyNode]) -> "Provenance":
-        """Return a copy in which the edges into these chance nodes are unsettled too."""
+        """Return a copy that also lists the edges into these chance nodes as `unsettled`: perhaps not causal."""
         edges = [(parent, node.name) for node in nodes if isinstance(node, Node) for parent in node.parents]
         return self._replace(unsettled=tuple(dict.fromkeys([*self.unsettled, *edges])))
 
@@ -79,7 +79,7 @@ class Provenance(NamedTuple):
         return self._replace(unsettled=unsettled, strengths=strengths, **flags)
 
     def pass_to_copies(self, plate_of: Mapping[Name, Name], edges: Iterable[Edge]) -> "Provenance":
-        """Return a copy in which what was said of a node that is now a plate is said of its copies."""
+        """Return the provenance after unrolling, with each entry for a plate replaced by entries for its copies."""
         copies: dict[Name, list[Name]] = {}
         for name, plate in plate_of.items():
             copies.setdefault(plate, []).append(name)
@@ -122,7 +122,10 @@ class UtilityTable(NamedTuple):
 
 
 class Plate(NamedTuple):
-    """A repeated node as typed. It is also the last variable of `prototype`, unrepeated, after its parents' states."""
+    """A repeated `node` before unrolling, and a small model that holds the CPT which its copies share.
+
+    The `prototype` has the node's parents, with states but no CPTs, and then a single copy of the node.
+    """
 
     node: Node
     prototype: "Model"
@@ -148,14 +151,16 @@ class Model:
     then the variable) and the topological `order` give the same graph by position.
 
     `nodes` stay as given, for exact fractions and for saving, except that functions and counts become arrays, and a
-    noisy-OR names each cause's state. They also hold what pgmpy lacks. To pgmpy a decision is a root with a uniform
-    CPT; `sees` maps it to its informational parents, which bear only on policies. A utility is not a variable, and
+    noisy-OR names each cause's state. They also hold what pgmpy lacks.
+
+    To pgmpy a decision is a root with a uniform CPT. `sees` maps each decision to its informational parents, the
+    variables known when it is taken, so `variable in sees` tests for a decision. A utility is not a variable, and
     appears only in `utilities` and `all_nodes`.
 
     A plate is unrolled, so its copies are variables. `plate_of` names the plate of each copy that shares its CPT, and
-    `typed_nodes` are `all_nodes` with each of the `plates` in the place of its copies.
+    `typed_nodes` are the nodes as the user wrote them: `all_nodes`, with each of the `plates` in place of its copies.
 
-    A node that is also in `base` shares its CPD with it, so the two models must agree on all states.
+    `base` is a model of which this one is an edit. Unchanged nodes reuse its CPDs, so the two must agree on all states.
     """
 
     def __init__(self, nodes: Iterable[AnyNode], provenance: Provenance | None = None, base: "Model | None" = None):
@@ -175,14 +180,14 @@ class Model:
         self.order = self._sort_topologically(predecessors)
         self.sees = {v: predecessors[v] for v, node in enumerate(variables) if isinstance(node, Decision)}
         self.decisions = tuple(variable for variable in self.order if variable in self.sees)
-        texts = list(self._position_in_pgmpy)
-        self.pgmpy = _build_graph(texts, {v: predecessors[v] for v in self.order if v not in self.sees})
-        self.parents = tuple(self.from_pgmpy_names(self.pgmpy.predecessors(text)) for text in texts)
+        pgmpy_names = list(self._position_in_pgmpy)
+        self.pgmpy = _build_graph(pgmpy_names, {v: predecessors[v] for v in self.order if v not in self.sees})
+        self.parents = tuple(self.from_pgmpy_names(self.pgmpy.predecessors(name)) for name in pgmpy_names)
         self.families = tuple((*parents, variable) for variable, parents in enumerate(self.parents))
 
-        shared = dict(zip(map(id, base.nodes), base.pgmpy.cpds, strict=True)) if base else {}
+        base_cpds = dict(zip(map(id, base.nodes), base.pgmpy.cpds, strict=True)) if base else {}
         self.nodes: tuple[Variable, ...] = tuple(
-            self._add_cpt(variable, node, texts, shared) for variable, node in enumerate(variables)
+            self._add_cpt(variable, node, pgmpy_names, base_cpds) for variable, node in enumerate(variables)
         )
         self.utilities = tuple(self._expand_utility(node) for node in nodes if isinstance(node, Utility))
         by_name: dict[Name, AnyNode] = {node.name: node for node in self.nodes}
@@ -193,17 +198,17 @@ class Model:
             provenance = provenance.pass_to_copies(self.plate_of, self.edges)
         self.provenance = provenance.validate(self.variables, self.edges) if provenance else Provenance()
         self._indexes: dict[int, pd.Index] = {}
-        self._trial_cpts: list[np.ndarray] | None = None
+        self._trial_cpts: list[np.ndarray] | None = None  # set by `with_cpts`, to override pgmpy's
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Pickle would turn each view into a copy, so the model is built again from the nodes.
+        # Pickle would copy each view of a CPT separately, so the model is built again from the nodes.
         return Model, (self.typed_nodes, self.provenance), {"_trial_cpts": self._trial_cpts}
 
     def to_pgmpy_names(self, variables: Iterable[int]) -> list[str]:
         return [str(self.names[variable]) for variable in variables]
 
-    def from_pgmpy_names(self, texts: Iterable[str]) -> tuple[int, ...]:
-        return tuple(map(self._position_in_pgmpy.__getitem__, texts))
+    def from_pgmpy_names(self, names: Iterable[str]) -> tuple[int, ...]:
+        return tuple(map(self._position_in_pgmpy.__getitem__, names))
 
     def _read_parents(self, node: AnyNode) -> tuple[int, ...]:
         try:
@@ -230,15 +235,17 @@ class Model:
         self.check_states([variable])
         return self._make_axes(self.names[variable], self.parents[variable], self.states[variable])
 
-    def _add_cpt(self, variable: int, node: Variable, texts: Sequence[str], shared: dict[int, TabularCPD]) -> Variable:
+    def _add_cpt(
+        self, variable: int, node: Variable, pgmpy_names: Sequence[str], base_cpds: dict[int, TabularCPD]
+    ) -> Variable:
         """Validate the node's CPT and store it in pgmpy. Return the node as `nodes` will hold it."""
         if node.table is None and variable not in self.sees:
             return node
         # Appended directly, since add_cpds searches the list for each CPD, which is quadratic.
-        if id(node) in shared:
-            self.pgmpy.cpds.append(shared[id(node)])
+        if id(node) in base_cpds:
+            self.pgmpy.cpds.append(base_cpds[id(node)])
             return node
-        states = {texts[member]: self.states[member].labels for member in self.families[variable]}
+        states = {pgmpy_names[member]: self.states[member].labels for member in self.families[variable]}
         if node.name in self.plate_of:
             [cpd] = self.plates[self.plate_of[node.name]].prototype.pgmpy.cpds
             self.pgmpy.cpds.append(make_cpd(np.moveaxis(cpd.values, 0, -1), states))
@@ -266,7 +273,7 @@ class Model:
 
     @cached_property
     def first_copies(self) -> list[int]:
-        """For each variable, the first that has the same CPT. Outside a plate, that is itself."""
+        """For each variable, the first of the plate's copies that share its CPT, or itself if it shares none."""
         firsts: dict[Name, int] = {}
         return [firsts.setdefault(self.plate_of.get(name, name), v) for v, name in enumerate(self.names)]
 
@@ -282,7 +289,7 @@ class Model:
         return pooled
 
     def locate_cpt(self, name: Name) -> tuple["Model", int]:
-        """Return the model that holds the CPT of a variable or a plate as it was typed, and its variable there."""
+        """Return the model that holds the CPT of a variable or of a whole plate, and its position in that model."""
         plates = Names(self.plates, "a plate")
         is_plate = self.variables.find(name) is None and plates.find(name) is not None
         model = self.plates[plates.match(name)].prototype if is_plate else self

@@ -67,19 +67,19 @@ class Robinson:
         tokens.update(words, normalised, punctuation)
         return tokens
 
-    tokenise_distinct = tokenise
+    tokenise_distinct = tokenise  # this method counts a token once per message in training too
 
     def estimate(self, counts: Counts, totals: Counts) -> TokenProbability | None:
         if not any(counts):
             return None
         weights = self._weigh_classes(totals)
         n = weights.spam * counts.spam + weights.ham * counts.ham
-        observed = word_probability(counts.spam / totals.spam, counts.ham / totals.ham, unseen=0)
-        token = TokenProbability.build((self.smoothing * 0.5 + n * observed) / (self.smoothing + n), counts)
+        graham_p = word_probability(counts.spam / totals.spam, counts.ham / totals.ham, unseen=0)
+        token = TokenProbability.build((self.smoothing * 0.5 + n * graham_p) / (self.smoothing + n), counts)
         return token if abs(token.log_odds) >= self.min_log_odds else None
 
     def select(self, tokens: Iterable[TokenProbability]) -> list[TokenProbability]:
-        return list(tokens)
+        return list(tokens)  # `estimate` has already dropped the weak ones
 
     def combine(self, tokens: list[TokenProbability], totals: Counts) -> float:
         log_odds = self.prior_tokens * _estimate_log_prior(totals) + math.fsum([token.log_odds for token in tokens])
@@ -111,6 +111,7 @@ class Robinson:
         )
 
     def _weigh_classes(self, totals: Counts) -> ClassWeights:
+        """Return the weight of an occurrence in n: the balancing weight w, reduced further to about w^1.5."""
         # Balancing the classes is not enough: a token absent from a small sample is often common in the next one.
         balanced = ClassWeights.from_totals(totals, self.max_ham_ratio)
         return ClassWeights(*(weight * max(math.sqrt(weight), _MIN_WEIGHT_FACTOR) for weight in balanced))

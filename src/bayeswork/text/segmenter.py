@@ -85,9 +85,9 @@ class Segmenter:
                 f"The word {longest[:20]}... has {len(longest)} characters; the limit is {MAX_WORD_LENGTH}"
             )
         # Numbers and Latin words stay whole, unless they are most of the corpus and so are the text to segment.
-        runs = [word for word in words if word.isascii() or _NUMBER_OR_LATIN.match(word)]
-        self._uses_placeholders = len(runs) < len(words) / 2
-        masked = [[self._mask_runs(word) for word in sentence] for sentence in corpus]
+        latin_or_numeric = [word for word in words if word.isascii() or _NUMBER_OR_LATIN.match(word)]
+        self._uses_placeholders = len(latin_or_numeric) < len(words) / 2
+        masked = [[self._insert_placeholders(word) for word in sentence] for sentence in corpus]
         self._model = ConditionalRandomField(masked) if self.method == "crf" else BigramModel(masked)
         return self
 
@@ -187,23 +187,23 @@ class Segmenter:
         if chunk.isspace():
             return [chunk]
         starts = self._locate_characters(chunk)
-        ends = self._model.decode(self._mask_runs(chunk))
+        ends = self._model.decode(self._insert_placeholders(chunk))
         return [chunk[starts[start] : starts[end]] for start, end in pairwise([0, *ends])]
 
-    def _mask_runs(self, text: str) -> str:
+    def _insert_placeholders(self, text: str) -> str:
         """Replace each number and Latin word by a placeholder character, so that they stay whole and share counts."""
         if not self._uses_placeholders:
             return text
-        return _NUMBER_OR_LATIN.sub(lambda run: "0" if run[1] else _LATIN_PLACEHOLDER, text)
+        return _NUMBER_OR_LATIN.sub(lambda match: "0" if match[1] else _LATIN_PLACEHOLDER, text)
 
     def _locate_characters(self, text: str) -> list[int]:
-        """Return the offset in the text of each character of the masked text, and of its end."""
+        """Return the offset in the text of each character that `_insert_placeholders` gives, and of the end."""
         starts: list[int] = []
         position = 0
         if self._uses_placeholders:
-            for run in _NUMBER_OR_LATIN.finditer(text):
-                starts += range(position, run.start() + 1)
-                position = run.end()
+            for match in _NUMBER_OR_LATIN.finditer(text):
+                starts += range(position, match.start() + 1)
+                position = match.end()
         return [*starts, *range(position, len(text) + 1)]
 
     def _factorise(self, model: BigramModel, words: Sequence[str]) -> list[_WordFactor]:
@@ -211,11 +211,11 @@ class Segmenter:
         return [self._compute_factor(model, word, previous) for previous, word in bigrams if not word.isspace()]
 
     def _compute_factor(self, model: BigramModel, word: str, previous: str) -> _WordFactor:
-        token = self._mask_runs(word)
+        token = self._insert_placeholders(word)
         if previous.isspace():
             return _WordFactor(word, None, model.log_probability(token, None))
-        context = self._mask_runs(previous)
-        if self._mask_runs(previous + word) != context + token:  # the boundary splits a number or a Latin word
+        context = self._insert_placeholders(previous)
+        if self._insert_placeholders(previous + word) != context + token:  # this splits a number or a Latin word
             return _WordFactor(word, previous, -math.inf)
         return _WordFactor(word, previous, model.log_probability(token, context))
 
@@ -223,10 +223,10 @@ class Segmenter:
         """Return the weights of each character's tag, their sum and ln Z. White space starts a new chain."""
         rows, score, log_z = [], 0.0, 0.0
         for chunk in (list(group) for is_space, group in groupby(words, str.isspace) if not is_space):
-            text, tokens = "".join(chunk), [self._mask_runs(word) for word in chunk]
+            text, tokens = "".join(chunk), [self._insert_placeholders(word) for word in chunk]
             terms, chunk_log_z = model.score_words(tokens)
             log_z += chunk_log_z
-            if "".join(tokens) != self._mask_runs(text):  # a boundary splits a number or a Latin word
+            if "".join(tokens) != self._insert_placeholders(text):  # a boundary splits a number or a Latin word
                 score = -math.inf
                 continue
             for (start, end), (tag, *weights) in zip(pairwise(self._locate_characters(text)), terms, strict=True):
@@ -246,11 +246,11 @@ class Segmenter:
             return Step(title, formulas=[total, Formula("ln Z = ", log_z), normalised], tables=[table])
         rows: list[list[str | float | None]] = []
         for word, previous, log_probability in self._factorise(self._model, words):
-            token = self._mask_runs(word)
+            token = self._insert_placeholders(word)
             name, bigram_count = f"P({word})", None
             if previous:
                 name = f"P({word} | {previous})"
-                bigram_count = self._model.bigram_counts[self._mask_runs(previous), token]
+                bigram_count = self._model.bigram_counts[self._insert_placeholders(previous), token]
             rows.append([name, self._model.word_counts[token], bigram_count, math.exp(log_probability)])
         return Step(
             title,

@@ -1,6 +1,13 @@
-"""Finding the extent of a mark's printed value in its text, by a list of what may stand before it.
+r"""Finding where a claim's printed value starts and ends in a document.
 
-Where the text may mean another value, as in "(see Table 2)", the mark is an error, whether or not the value is right.
+A mark is the annotation that declares a claim, and a `Site` is its location. LaTeX's `\bw{QUESTION}{0.3}` encloses the
+value. Markdown's `0.3<!--bw QUESTION-->` only follows it, so the value is sought at the end of the mark's prefix: the
+text before it. A mark may instead quote its value, which is then sought in its paragraph.
+
+A value found in a prefix is accepted only after a known kind of predecessor, such as a word or an equals sign. Where
+the text may mean another value, as in "(see Table 2)", the mark is an error, whether or not the value is right.
+
+A site's `prose` is its text with questions and comments overwritten by HIDDEN. Like `mask_markup`, that keeps offsets.
 """
 
 import re
@@ -35,8 +42,8 @@ _PREDECESSOR = re.compile(
            | (?<![0-9])[,:;'‘«„] | — | -- | (?:[^\W\d_]{{2}}|[.,:])\s+-\s )\s*\Z""",
     re.VERBOSE,
 )
-# Words that are part of the number after them, and the start of a link.
-_PREFIX = re.compile(
+# A word that changes the number after it, such as ln or minus, or a URL that the number is part of.
+_OPERATOR_OR_URL = re.compile(
     r"(?:\b(?:ln|log|exp|sqrt|minus|negative|(?<!au )moins|per)|分之|负)\s*\Z"
     r"|(?:://|www\.)[!-~]*\Z"
 )
@@ -45,8 +52,9 @@ _SCALE_WORD = re.compile(
     r"|(?:per |pro)?mille|against)\b|[‰万亿億])",
     re.IGNORECASE,
 )
-# A number that may be a label, as 2 and 2.1 may and 0.3 and 30% may not, and what may come before one that is not.
+# A number that could label a table or a section: 2 and 2.1, but not 0.3 or 30%.
 _LABEL_SHAPE = re.compile(r"[0-9]+\.?|[1-9][0-9]*(?:\.[0-9]+)+\.?")
+# Text after which such a number may be an amount instead, such as a preposition or a lower-case word.
 _AMOUNT_PREDECESSOR = re.compile(
     rf"(?:\b(?P<preposition>to|at|of|about|auf|von|à|de)\s|(?:\b[a-zß-ÿ]+|,)\s|(?![表图第式例]){_UNSPACED})\s*\Z"
 )
@@ -84,6 +92,7 @@ def find_quotations(site: Site, quoted: str) -> list[slice]:
     """Return each place where the paragraph holds the quoted value whole, with the nearest before the mark last."""
     paragraph = _find_paragraph(site)
     words = r"\s+".join(map(re.escape, quoted.split())) or "(?!)"
+    # The quotation must not be part of a longer number, by a digit, separator, exponent or minus sign beside it.
     before = r"(?<![0-9])(?<![0-9][.,/])(?<![0-9]\{,\})(?<![0-9][eE][-+])(?<!\.)(?<!(?<![0-9)%-])[-−])"
     after = r"(?![.,/]?[0-9]|\{,\}[0-9]|[eE][-+]?[0-9])"
     if not re.search(r"\d", quoted):
@@ -109,22 +118,25 @@ def _check_whole(site: Site, span: slice, answer: float, is_scaled: bool) -> Non
     if site.is_exact and not site.is_quoted:
         following = following[1:].partition(f"{HIDDEN}{{")[0]  # from the mark's closing brace to the next mark
     text = printed + mask_markup(following.replace(HIDDEN, "").split("\n\n")[0])
-    own = NUMBER.search(printed)
-    whole = own and NUMBER.match(text, own.start())
-    if not own or not whole:
+    marked = NUMBER.search(printed)  # the number within the span
+    extended = marked and NUMBER.match(text, marked.start())  # the same number, read on past the span
+    if not marked or not extended:
         return
-    scale_word = _SCALE_WORD.match(text, whole.end())
-    rest = " ".join(text[own.end() : (scale_word or whole).end()].split()).strip("{} .")
-    if whole["right"] and not own["right"]:  # the first term of a ratio may be claimed alone, unless it is meant whole
-        is_odds = "odds" in site.passage.text[site.offset : site.end] and whole["right"].rstrip(".") != "1"
-        is_share = not isinstance(answer, int) and 0 < answer <= 1 and whole["link"] != "to"
-        is_cut = own[0].isdecimal() and (is_odds or is_share) and not _YEAR.fullmatch(whole["right"])
+    scale_word = _SCALE_WORD.match(text, extended.end())
+    rest = " ".join(text[marked.end() : (scale_word or extended).end()].split()).strip("{} .")
+    # NUMBER reads the ratio "3 in 10" as left, link and right. The 3 may be claimed alone, but not as odds or a share.
+    if extended["right"] and not marked["right"]:
+        is_odds = "odds" in site.passage.text[site.offset : site.end] and extended["right"].rstrip(".") != "1"
+        is_share = not isinstance(answer, int) and 0 < answer <= 1 and extended["link"] != "to"
+        is_truncated = marked[0].isdecimal() and (is_odds or is_share) and not _YEAR.fullmatch(extended["right"])
     else:
-        is_cut = bool(rest) and not is_scaled
-    lead = site.prose[: span.start].rstrip(f"{HIDDEN}{{$")
-    if (lead.endswith("分之") and not is_scaled) or (lead.endswith(("-", "−")) and answer < 0 and not own["sign"]):
+        is_truncated = bool(rest) and not is_scaled
+    preceding = site.prose[: span.start].rstrip(f"{HIDDEN}{{$")
+    omits_denominator = preceding.endswith("分之") and not is_scaled  # Chinese writes it first
+    omits_sign = preceding.endswith(("-", "−")) and answer < 0 and not marked["sign"]
+    if omits_denominator or omits_sign:
         raise BayesworkError(f"'{printed.strip()}' starts before its mark; mark the whole value, with its sign")
-    if is_cut:
+    if is_truncated:
         raise BayesworkError(
             f"'{printed.strip()}' continues with '{rest}'; "
             "mark the whole value, or scale the question, as in 100 * P(...)"
@@ -177,7 +189,7 @@ def _has_allowed_predecessor(text: str, span: slice) -> bool:
         if outer is not None and _BRACKET.fullmatch(text[outer:start].rstrip()):  # it opens that bracket
             continue
         before = re.sub(r"(?:[{(\[]\s*)+\Z", "", text[max(start - CONTEXT_LENGTH, 0) : start])
-        if not _PREDECESSOR.search(before) or _PREFIX.search(before):
+        if not _PREDECESSOR.search(before) or _OPERATOR_OR_URL.search(before):
             return False
     return True
 
@@ -185,34 +197,35 @@ def _has_allowed_predecessor(text: str, span: slice) -> bool:
 def _find_doubt(site: Site, prefix: str, text: str, span: slice, values: Values) -> str:
     """Return why the mark may be meant for something other than the value before it, or nothing."""
     before, after = cut_sentence(prefix[: span.start], site.prose[site.end : site.end + CONTEXT_LENGTH])
-    rivals = [number[0] for number in find_numbers(before) if not _is_equated(number)]
-    is_aside = any(opening[0] in "([" for opening in _find_openings(text, span))
+    earlier_numbers = [number[0] for number in find_numbers(before) if not _is_equated(number)]
+    is_bracketed = any(opening[0] in "([" for opening in _find_openings(text, span))
     if len(values.numbers) > 1:
         is_citation = all(number[0].isdecimal() for number in NUMBER.finditer(text[span]))
-        is_remark = is_aside and rivals and not before.rstrip().endswith(("(", "["))
+        is_remark = is_bracketed and earlier_numbers and not before.rstrip().endswith(("(", "["))
         return "may be a citation or a remark" if is_remark or (is_citation and not is_stated(before)) else ""
-    own, answer = values.parse_numbers(prefix[span])[0], values.numbers[0]
+    printed, answer = values.parse_numbers(prefix[span])[0], values.numbers[0]
     has_unit = before.endswith(tuple("$€£¥₹")) or re.match(r"\s?(?:[€£¥₹]|\\?%)", prefix[span.stop :] + after)
     if _LABEL_SHAPE.fullmatch(text[span]) and not has_unit:
-        if is_aside:
-            is_amount = not rivals and is_stated(before) and not before.rstrip().endswith(("(", "["))
+        if is_bracketed:
+            is_amount = not earlier_numbers and is_stated(before) and not before.rstrip().endswith(("(", "["))
         elif is_stated(before):
             is_amount = True
         else:  # it must follow a preposition, count the next word or be alone, and not be a year or the 3 of "one in 3"
-            lead = _AMOUNT_PREDECESSOR.search(mask_markup(before))
+            predecessor = _AMOUNT_PREDECESSOR.search(mask_markup(before))
             counts_word = re.match(r"\s*[^\W\d]", after) and "." not in prefix[span.stop :]
-            is_likely = (abs(answer) > 1 or own.value in (0, 1)) and not _YEAR.fullmatch(text[span])
-            is_amount = bool(lead and is_likely and (lead["preposition"] or counts_word or not rivals))
+            is_likely = (abs(answer) > 1 or printed.value in (0, 1)) and not _YEAR.fullmatch(text[span])
+            has_cue = predecessor and (predecessor["preposition"] or counts_word or not earlier_numbers)
+            is_amount = bool(has_cue and is_likely)
         if not is_amount:
             return "may be a label, a year or part of a phrase"
-    for rival in rivals:
+    for earlier in earlier_numbers:
         with suppress(BayesworkError):
-            other = values.parse_numbers(rival)[0]
-            if other.agrees(answer) and not own.agrees(answer):
-                return f"comes after {rival}, which is the answer and may be the value that is meant"
-            is_restated = other.agrees(own.value) or own.agrees(other.value)
-            if is_aside and not (is_restated or rival.isdecimal() or f"({rival})" in before):
-                return f"is in brackets after {rival}, which may be the value that is meant"
+            other = values.parse_numbers(earlier)[0]
+            if other.agrees(answer) and not printed.agrees(answer):
+                return f"comes after {earlier}, which is the answer and may be the value that is meant"
+            is_restated = other.agrees(printed.value) or printed.agrees(other.value)
+            if is_bracketed and not (is_restated or earlier.isdecimal() or f"({earlier})" in before):
+                return f"is in brackets after {earlier}, which may be the value that is meant"
     return ""
 
 
