@@ -43,9 +43,10 @@ def enumerate_codes(variables: Sequence[int], sizes: Sequence[int]) -> CodedColu
 
 
 def factorise_rows(columns: Iterable[np.ndarray], n_rows: int) -> tuple[np.ndarray, int]:
-    """Number the distinct rows of some columns of codes. Return each row's number, and how many there are."""
+    """Like `pandas.factorize` for rows of codes: return an id for each row, and the number of distinct rows."""
     ids, n_distinct = np.zeros(n_rows, np.intp), min(n_rows, 1)
     for codes in columns if n_rows > 1 else ():
+        # Append the code to the id as one more digit, with MISSING as the digit 0. Then close the gaps between ids.
         radix = int(codes.max()) + 2
         ids *= radix
         ids += codes

@@ -24,8 +24,8 @@ _EXACT_TOLERANCE = 1e-12  # how nearly the evidence must satisfy an equation tha
 class Equations(NamedTuple):
     """The structural equations `x = intercepts + slopes @ x + sds * noise`, with a topological `order`.
 
-    The first three may have a leading axis over the patterns of a batch. Each of the `shifted` variables also has
-    something added in each row of the data, which holds these shifts as further columns.
+    The first three may have a leading axis over the patterns of a batch. The intercept of a `shifted` variable
+    differs from row to row, by its discrete parents' shifts. The data has an extra column for each, with that amount.
     """
 
     intercepts: np.ndarray
@@ -76,7 +76,10 @@ class PatternBatch(NamedTuple):
 
 
 def batch_patterns(values: np.ndarray, order: np.ndarray, keys: Sequence[np.ndarray] = ()) -> Iterator[PatternBatch]:
-    """Group the rows by their `keys` and by which values are NaN, and batch patterns with similar numbers of rows."""
+    """Group the rows by which values are NaN, and batch patterns with similar numbers of rows.
+
+    Rows must also agree on the `keys`, the codes of the discrete parents that choose their equations.
+    """
     max_rows, max_patterns = _MAX_BATCH_ENTRIES // len(order), max(1, _MAX_BATCH_ENTRIES // len(order) ** 2)
     for offset in range(0, len(values), max_rows):
         span = slice(offset, offset + max_rows)

@@ -1,7 +1,8 @@
 """Exact inference in a conditional linear Gaussian network, by variable elimination over its discrete variables.
 
-Given the observed numbers, each group of Gaussian variables is one more factor over its discrete parents: the density
-of those numbers. The posterior of a number is then a mixture, with a normal for each combination of these parents.
+A group is a connected set of Gaussian variables. Given the evidence, each group is one more factor over its discrete
+parents: the density of its observed values. The posterior of a Gaussian variable is then a mixture, with a normal for
+each combination of these parents.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,7 +24,7 @@ from bayeswork.network.engine import DEFAULT_MEMORY_LIMIT, load_log_leaves, sele
 from bayeswork.network.sampling import sample_backwards, sample_forwards
 
 # Higher limits answer more, and slowly.
-MAX_COMBINATIONS = 100_000  # of the unobserved discrete parents of a group, each of which is conditioned
+MAX_COMBINATIONS = 100_000  # of a group's unobserved discrete parents; it is conditioned once for each
 MAX_COMPONENTS = 10_000  # of a mixture that is listed, and integrated one by one
 _MAX_CHUNK_BYTES = 64_000_000  # larger chunks repeat fewer reversals, and take more memory
 # A value with no noise has a probability, which outweighs any density. This log density stands for it: a higher one
@@ -46,7 +47,8 @@ class Expansion(NamedTuple):
 class Posterior:
     """The posterior for some `rows` of the cases, which share an elimination plan. With no `plan`, none is discrete.
 
-    The plan's factors are the CPTs of `variables`, and then one for each group.
+    The plan's factors are the CPTs of `variables`, and then one for each group; a slot is a position in that list.
+    `is_remote` marks the rows with a value so far from every mean that the states cannot be compared.
     """
 
     def __init__(
@@ -69,7 +71,7 @@ class Posterior:
         if plan is None:
             self._log_scale += sum(expansion.conditional.log_densities for expansion in self.expansions)
             return
-        log_leaves = {slot: self._tabulate(plan, slot) for slot in range(len(variables), len(plan.tables))}
+        log_leaves = {slot: self._build_log_factor(plan, slot) for slot in range(len(variables), len(plan.tables))}
         tables = [*plan.tables[: len(variables)], *map(np.exp, log_leaves.values())]
         likelihoods = {
             variable: to_likelihoods(self.codes[variable], plan.sizes[variable]) for variable in plan.weighted
@@ -86,8 +88,8 @@ class Posterior:
             if (is_missing := column == MISSING).any():
                 n_copies = np.where(is_missing, self.model.graph.sizes[parent], 1)
                 copies = np.repeat(np.arange(len(sources)), n_copies)
-                ranks = np.arange(len(copies)) - (np.cumsum(n_copies) - n_copies)[copies]
-                sources, column = sources[copies], np.maximum(column[copies], ranks)
+                copy_numbers = np.arange(len(copies)) - (np.cumsum(n_copies) - n_copies)[copies]
+                sources, column = sources[copies], np.maximum(column[copies], copy_numbers)
                 codes = {other: values[copies] for other, values in codes.items()}
             codes[parent] = column
         is_mixture = len(sources) > len(self.values)
@@ -103,7 +105,7 @@ class Posterior:
         expansion = self.expansions[slot - len(self.variables)]
         return expansion, (ravel_codes(plan.scopes[slot][:-1], plan.sizes, expansion.codes), expansion.sources)
 
-    def _tabulate(self, plan: Plan, slot: int) -> np.ndarray:
+    def _build_log_factor(self, plan: Plan, slot: int) -> np.ndarray:
         """Return the logarithm of a group's factor, scaled so that its largest entry in each row is 1."""
         (expansion, cells), scope = self._locate(plan, slot), plan.scopes[slot][:-1]
         logs, n_exact = expansion.conditional.log_densities, expansion.conditional.n_exact
@@ -302,7 +304,7 @@ def _mix(expansion: Expansion, weights: np.ndarray, columns: list[int]) -> tuple
     sources = expansion.sources
     if len(sources) == sources[-1] + 1:
         return means, sds
-    # About a likely component's mean, so that components that agree give it exactly.
+    # Average the deviations from the likeliest component's mean, so that equal means give that mean exactly.
     starts = _find_starts(sources)
     likeliest = np.flatnonzero(weights == np.maximum.reduceat(weights, starts)[sources])
     centres = means[likeliest[_find_starts(sources[likeliest])]]
@@ -327,6 +329,7 @@ def _marginalise_shifts(
         for axis, shifts in cpd.shifts.items():
             root = model.discrete_parents[target][axis]
             is_soft = root in codes and codes[root].ndim > 1
+            # A `by` parent chooses the whole equation, so it is more than a shift.
             if axis < cpd.n_by or is_soft or graph.parents[root] or len(graph.children[root]) > 1:
                 continue
             prior, column = model.discrete.cpts[root], _get_hard_codes(codes, root, len(cases.values))

@@ -99,7 +99,7 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
         rises, falls = (gaps > 0).sum(), (gaps < 0).sum()
         return bool(max(rises, falls) >= _MIN_ONE_WAY_SHARE * (rises + falls))
 
-    by_word = {_read_word(cells.name): cells for cells in columns}
+    by_word = {_find_time_word(cells.name): cells for cells in columns}
     found, used = [], []
     for words in _COMPOUNDS:
         if by_word.keys() >= set(words) and (interpretations := _combine({word: by_word[word] for word in words})):
@@ -109,7 +109,7 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
     for cells in columns:
         if any(cells is other for other in used):
             continue
-        if _holds_dates(cells) or _read_word(cells.name):
+        if _holds_dates(cells) or _find_time_word(cells.name):
             found.append(TimeColumn([cells], _read_times(cells)))
         elif cells.name == "t" or any(word.removesuffix("s") in _TIME_WORDS for word in _split_words(cells.name)):
             found.append(TimeColumn([cells], list(filter(runs_one_way, _read_times(cells)))))
@@ -121,7 +121,7 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
 
 def read_time(columns: Sequence[Cells]) -> TimeColumn:
     """Read the columns that the user names as the time."""
-    by_word = {_read_word(cells.name): cells for cells in columns}
+    by_word = {_find_time_word(cells.name): cells for cells in columns}
     column = TimeColumn(list(columns), [])
     if len(columns) == 1:
         column.interpretations.extend(_read_times(columns[0]))
@@ -137,7 +137,7 @@ def _split_words(name: Hashable) -> list[str]:
     return [_ABBREVIATIONS.get(word, word) for word in words if word not in _FILLER_WORDS]
 
 
-def _read_word(name: Hashable) -> str | None:
+def _find_time_word(name: Hashable) -> str | None:
     """Return the word for a time that a name such as Year, visit_no or visit date amounts to."""
     words = _split_words(name)
     return words[-1] if words and _TIME_WORDS.issuperset(words) else None
@@ -163,10 +163,10 @@ def _read_times(cells: Cells) -> list[Time]:
     if index.dtype.kind == "m":
         return [Time(dates=_EPOCH + pd.TimedeltaIndex(index))]
     if index.dtype.kind in "iuf":
-        return [_read_numbers(index.to_numpy(float, na_value=np.nan), _read_word(cells.name))]
+        return [_read_numbers(index.to_numpy(float, na_value=np.nan), _find_time_word(cells.name))]
     codes, uniques = pd.factorize(index)
     texts = pd.Series([*(str(value).strip() for value in uniques), ""], dtype=object)  # the last is for code -1
-    interpretations = _parse_texts(texts.mask(texts == ""), _read_word(cells.name))
+    interpretations = _parse_texts(texts.mask(texts == ""), _find_time_word(cells.name))
     if not interpretations and isinstance(index, pd.CategoricalIndex) and index.ordered:
         return [Time(np.where(index.codes < 0, np.nan, index.codes))]
     return [time.take(codes) for time in interpretations]
@@ -240,15 +240,15 @@ def _combine(by_word: Mapping[Any, Cells]) -> list[Time]:
     if "year" not in numbers:
         return [Time(24 * numbers["day"] + numbers["hour"])]
     if "week" in numbers:
-        has_53 = np.unique(numbers["year"][numbers["week"] == 53])
-        return [Time(52 * numbers["year"] + has_53.searchsorted(numbers["year"]) + numbers["week"])]
-    [(unit, within), *_] = [(unit, numbers[w]) for w, unit in (("month", 12), ("quarter", 4)) if w in numbers]
-    if np.nanmax(within, initial=0) > unit:
+        long_years = np.unique(numbers["year"][numbers["week"] == 53])
+        return [Time(52 * numbers["year"] + long_years.searchsorted(numbers["year"]) + numbers["week"])]
+    [(per_year, period), *_] = [(n, numbers[w]) for w, n in (("month", 12), ("quarter", 4)) if w in numbers]
+    if np.nanmax(period, initial=0) > per_year:
         return []
-    counts = None if "day" in numbers else unit * numbers["year"] + within
+    counts = None if "day" in numbers else per_year * numbers["year"] + period
     if parts["year"][0].dates is None:  # such as years 1, 2 and 3 of a study
         return [] if counts is None else [Time(counts)]
-    fields = {"day": 1, **numbers, "month": (within - 1) * 12 // unit + 1}
+    fields = {"day": 1, **numbers, "month": (period - 1) * 12 // per_year + 1}
     frame = pd.DataFrame({word: values for word, values in fields.items() if word != "quarter"})
     return [Time(counts, pd.DatetimeIndex(pd.to_datetime(frame, errors="coerce")))]
 
@@ -271,7 +271,10 @@ class StepCounter:
         self._sequence_ids = np.arange(len(starts)).repeat(np.diff(starts, append=len(order)))
 
     def count_skipped(self, columns: Sequence[TimeColumn], is_named: bool) -> np.ndarray:
-        """Return the number of steps that are skipped before each row, on which all the `columns` must agree."""
+        """Return the number of steps that are skipped before each row, on which all the `columns` must agree.
+
+        `is_named` says that the user chose the time, and `find_times` did not guess it.
+        """
         results, faults = {}, []
         for column in columns:
             outcomes = [self._judge(column, time.take(self._order), is_named) for time in column.interpretations]
@@ -292,60 +295,63 @@ class StepCounter:
     def _judge(self, column: TimeColumn, time: Time, is_named: bool) -> np.ndarray | _Fault | None:
         """Return the skipped steps by one interpretation, or its fault, or None for a constant, as a birth date is."""
         rows = np.flatnonzero(~np.isnan(time.values))  # a row with no time is the step after the row before
-        time, within = time.take(rows), np.flatnonzero(np.diff(self._sequence_ids[rows]) == 0)
-        gaps, distances = np.diff(time.values)[within], np.diff(rows)[within]
-        if not gaps.any() and not (is_named and len(gaps)):
+        # `pairs` are the successive timed rows of one sequence. Each is apart by some time, and by some rows.
+        time, pairs = time.take(rows), np.flatnonzero(np.diff(self._sequence_ids[rows]) == 0)
+        time_gaps, row_gaps = np.diff(time.values)[pairs], np.diff(rows)[pairs]
+        if not time_gaps.any() and not (is_named and len(time_gaps)):
             return None
         name, label = column.name, column.columns[0].name
         if is_named or len(column.columns) > 1:
-            way_out = ""
+            ignore_advice = ""
         elif isinstance(column.columns[0], pd.Index):
-            way_out = ". If it is not the time of a step, drop the index"
+            ignore_advice = ". If it is not the time of a step, drop the index"
         else:
-            way_out = f". If it is not the time of a step, give ignore=[{label!r}]"
+            ignore_advice = f". If it is not the time of a step, give ignore=[{label!r}]"
 
         def fault(is_faulty: np.ndarray, verb: str, advice: str, is_decisive: bool = False) -> _Fault:
-            before, after = rows[within[is_faulty.argmax()] + np.arange(2)]
+            before, after = rows[pairs[is_faulty.argmax()] + np.arange(2)]
             first, second = (column.format_time(self._order[row]) for row in (before, after))
-            message = f"{self._describe_row(after)}: {name} {verb} from {first} to {second}. {advice}{way_out}"
+            message = f"{self._describe_row(after)}: {name} {verb} from {first} to {second}. {advice}{ignore_advice}"
             return _Fault(BayesworkError(message), is_decisive)
 
         by_row, is_cyclic = self._every == "row", _is_cyclic(time, label)
-        is_reversed = bool((gaps < 0).mean() >= _MIN_ONE_WAY_SHARE or (gaps <= 0).all())
-        if (gaps < 0).any() and (is_reversed or not (by_row and is_cyclic)):
+        is_reversed = bool((time_gaps < 0).mean() >= _MIN_ONE_WAY_SHARE or (time_gaps <= 0).all())
+        if (time_gaps < 0).any() and (is_reversed or not (by_row and is_cyclic)):
             advice = "Sort the series by time, or name the column that tells its sequences apart with `by`"
             cycle = '. If it is cyclic, like a month, give every="row"' if is_cyclic and not is_reversed else ""
-            return fault(gaps < 0, "goes back", advice + cycle, is_reversed)
+            return fault(time_gaps < 0, "goes back", advice + cycle, is_reversed)
         skipped = np.zeros(len(self._order), int)
         # An index with a frequency vouches for its spacing, as for business hours or a calendar with holidays.
         has_frequency = isinstance(column.columns[0], pd.DatetimeIndex) and column.columns[0].freq is not None
         if by_row or (self._every is None and has_frequency and (np.abs(np.diff(self._order)) == 1).all()):
             return skipped
-        repeats = 'Name the column that tells sequences apart with `by`, or give every="row" if each row is a step'
-        if not gaps.all():
-            return fault(gaps == 0, "does not advance", repeats)
-        crowded = "That leaves no step for a row between them that has no time: delete that row, or give it one"
+        repeat_advice = (
+            'Name the column that tells sequences apart with `by`, or give every="row" if each row is a step'
+        )
+        if not time_gaps.all():
+            return fault(time_gaps == 0, "does not advance", repeat_advice)
+        crowded_advice = "That leaves no step for a row between them that has no time: delete that row, or give it one"
         if self._every is None:
-            units = [(unit, lengths[within]) for unit, lengths in _measure_gaps(time)]
-            if any(_is_even(lengths / distances) for _, lengths in units):
+            units = [(unit, lengths[pairs]) for unit, lengths in _measure_gaps(time)]
+            if any(_is_even(lengths / row_gaps) for _, lengths in units):
                 return skipped
             every, steps = _suggest_step(units)
-            if not (is_gap := steps > (1 + _MAX_JITTER) * distances).any():
-                return fault(steps.round() < distances, "goes", crowded, is_decisive=True)
+            if not (is_gap := steps > (1 + _MAX_JITTER) * row_gaps).any():
+                return fault(steps.round() < row_gaps, "goes", crowded_advice, is_decisive=True)
             advice = f'Give every="{every}" if steps were skipped, or every="row" if each row is one step'
             return fault(is_gap, "jumps", advice, is_decisive=True)
         if (lengths := _count_steps(time, self._every)) is None:
             kind = "numbers, so give a number" if time.dates is None else 'dates, so give a frequency such as "D"'
             return _Fault(BayesworkError(f"{name} holds {kind} for `every`"), is_decisive=False)
-        steps = lengths[within].round()
-        if (is_off := (steps < 1) | (np.abs(lengths[within] - steps) > _MAX_JITTER)).any():
+        steps = lengths[pairs].round()
+        if (is_off := (steps < 1) | (np.abs(lengths[pairs] - steps) > _MAX_JITTER)).any():
             advice = f"That is not one or more whole steps of {self._every}: give another `every`"
             return fault(is_off, "goes", advice)
-        if (steps < distances).any():
-            return fault(steps < distances, "goes", crowded)
-        if (total := (steps - distances).sum()) > MAX_SKIPPED_STEPS:
+        if (steps < row_gaps).any():
+            return fault(steps < row_gaps, "goes", crowded_advice)
+        if (total := (steps - row_gaps).sum()) > MAX_SKIPPED_STEPS:
             raise TooLargeError(f"By {name}, steps of {self._every} skip {total:,.0f} rows: give a longer `every`")
-        skipped[rows[within + 1]] = steps - distances
+        skipped[rows[pairs + 1]] = steps - row_gaps
         return skipped
 
 
@@ -356,7 +362,7 @@ def make_ambiguity_error(column: TimeColumn) -> BayesworkError:
 def _is_cyclic(time: Time, label: Hashable) -> bool:
     """Say whether a time may wrap around, as a month's number or a time of day does."""
     if time.dates is None:
-        return _read_word(label) in _CYCLIC_WORDS
+        return _find_time_word(label) in _CYCLIC_WORDS
     return time.dates.tz is None and _EPOCH <= time.dates.min() <= time.dates.max() < _EPOCH + pd.Timedelta(days=1)
 
 
@@ -382,8 +388,8 @@ def _measure_gaps(time: Time) -> Iterator[tuple[str, np.ndarray]]:
 
 def _suggest_step(units: list[tuple[str, np.ndarray]]) -> tuple[str, np.ndarray]:
     """Return the shortest gap in the longest unit that separates all the rows, and each gap as a multiple of it."""
-    uneven = [(unit, lengths) for unit, lengths in units if lengths.min() >= 1] or units[-1:]
-    unit, lengths = uneven[0]
+    separating = [(unit, lengths) for unit, lengths in units if lengths.min() >= 1] or units[-1:]
+    unit, lengths = separating[0]
     step = np.gcd.reduce(lengths.astype(int)) if (lengths % 1 == 0).all() else lengths.min()
     count = "" if unit and step == 1 else f"{step:.6g}"
     return count + unit, lengths / lengths.min()
