@@ -317,16 +317,26 @@ def test_paper_has_every_card_at_a_readable_size(visit, tmp_path, n_leaves):
     assert min(heights) > 6
 
 
+def test_a_small_network_too_wide_for_the_window_is_turned_and_opens_whole(visit):
+    page = visit(star(6, [0.2, 0.7]).draw())
+    view = page.locator("#view").bounding_box()
+    for card in page.locator(".card").all():
+        box = card.bounding_box()
+        assert 0 <= box["x"] < box["x"] + box["width"] <= view["width"]
+        assert view["y"] <= box["y"] < box["y"] + box["height"] <= view["y"] + view["height"]
+
+
 def test_a_large_network_opens_readable_at_its_target_and_a_drag_observes_nothing(visit):
     page = visit(star(90, [0.2, 0.7]).draw(target="X40"))
     box = control(page, "X40", "y").bounding_box()
     assert box["height"] > 22
     assert 0 < box["x"] < 1100
+    assert 0 < box["y"] < 700
     page.mouse.move(box["x"] + 20, box["y"] + 5)
     page.mouse.down()
-    page.mouse.move(box["x"] + 80, box["y"] + 5, steps=3)
+    page.mouse.move(box["x"] + 20, box["y"] + 65, steps=3)
     page.mouse.up()
-    assert control(page, "X40", "y").bounding_box()["x"] == pytest.approx(box["x"] + 60, abs=2)
+    assert control(page, "X40", "y").bounding_box()["y"] == pytest.approx(box["y"] + 60, abs=2)
     assert page.text_content("#observations") == ""
 
 

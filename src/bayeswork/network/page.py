@@ -28,7 +28,7 @@ _MAX_ANIMATED_BARS = 60  # animating more would slow each click
 _HEADER_HEIGHT, _ROW_HEIGHT, _LINE_HEIGHT, _INPUT_HEIGHT, _FOOTER_HEIGHT, _UTILITY_HEIGHT = 30, 24, 18, 30, 10, 64
 _LETTER_WIDTH, _CAPITAL_WIDTH, _BAR_AND_NUMBER_WIDTH, _PADDING = 8, 10, 156, 28
 _MAX_STATE_WIDTH, _MAX_NAME_WIDTH = 190, 320  # longer text wraps, which makes its card taller instead of wider
-_SCREEN_SIZE, _PAPER_SIZE = (940, 600), (660, 640)  # the room for a graph on a laptop, and on A4 or Letter
+_SCREEN_SIZE, _PAPER_SIZE = (660, 600), (660, 640)  # the room for a graph in a 1000-pixel window, and on A4 or Letter
 _MIN_SCREEN_ZOOM, _MIN_PRINT_ZOOM = 0.8, 0.55  # lower keeps more graphs in their usual form, with smaller text
 _POINTS_PER_INCH = 72
 

@@ -2,7 +2,7 @@
 // Names are inserted only as text, never as HTML. beliefs.js does the inference.
 
 const MAX_RANKED = 5; // rows in a ranking; more would push the rest of the panel out of view
-const MIN_READABLE_ZOOM = 0.8; // higher shows fewer graphs whole, and lower allows smaller text
+const MIN_READABLE_ZOOM = 0.75; // text of about 10 pixels; higher shows fewer graphs whole, and lower allows smaller text
 const NEGLIGIBLE = 1e-12; // a smaller difference is rounding error
 const TIME_SLICE_MS = 25; // longer finishes the rankings sooner, but delays a click
 const MIN_DRAG_PIXELS = 6; // lower mistakes a shaky click for a drag, and higher a short drag for a click
@@ -306,7 +306,7 @@ function arrangeView() {
 }
 
 // Returns the buttons that match, best first: whole names, whole states, parts of names, parts of states, and then
-// pairs such as "rain yes". A name is stood for by its first state.
+// pairs such as "rain yes". A name that matches gives the button of its first state.
 function findMatches(query) {
   const ranked = [[], [], [], [], []], words = query.split(/[\s=]+/);
   controls.forEach((buttons, variable) => {
