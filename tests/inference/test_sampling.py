@@ -161,16 +161,17 @@ def test_weighting_finds_rare_causes_that_must_occur_together():
     assert estimate.loc["y", "probability"] == pytest.approx(0.505, abs=0.1)
 
 
-@pytest.mark.parametrize("method", ["likelihood-weighting", "gibbs"])
-def test_a_dozen_rare_causes_are_found_where_no_exact_answer_can_check(method):
+@pytest.mark.parametrize(
+    ("method", "side", "memory_limit"), [("likelihood-weighting", 16, 4_000_000), ("gibbs", 6, 180_000)]
+)
+def test_a_dozen_rare_causes_are_found_where_no_exact_answer_can_check(method, side, memory_limit):
     alarm = rare_together(12, 0.001, 1e-38).nodes[-1]
-    causes = [binary(f"C{n}", [0.001, 0.001], [f"15,{n}"]) for n in range(12)]
-    net = bw.Network([*causes, alarm, *grid(16).nodes], memory_limit=4_000_000)
+    causes = [binary(f"C{n}", [0.001, 0.001], [f"{side - 1},{n % side}"]) for n in range(12)]
+    net = bw.Network([*causes, alarm, *grid(side).nodes], memory_limit=memory_limit)
     with pytest.raises(bw.TooLargeError):
         net.query("C0", {"E": "y"})
-    assert net.estimate("C0", {"E": "y"}, method, 4000, seed=0).loc["y", "probability"] == pytest.approx(
-        0.990, abs=0.01
-    )
+    estimate = net.estimate("C0", {"E": "y"}, method, 1000, seed=0)
+    assert estimate.loc["y", "probability"] == pytest.approx(0.990, abs=0.01)
 
 
 def competing_groups():

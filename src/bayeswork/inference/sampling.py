@@ -245,8 +245,7 @@ class Proposal:
         buckets = MiniBuckets(posterior.reduce_factors(posterior.cpts), posterior.sizes) if use_mini_buckets else None
         return cls(posterior, _MIXTURE_SHARES, tables, buckets)
 
-    def draw(self, n_samples: int, rng: np.random.Generator) -> tuple[CodedColumns, np.ndarray]:
-        """Return samples, and the component that each came from."""
+    def draw(self, n_samples: int, rng: np.random.Generator) -> CodedColumns:
         sizes, hard = self._posterior.sizes, self._posterior.hard
         components = draw_categorical(self._shares, 0, n_samples, rng).astype(np.intp)
         codes: CodedColumns = {}
@@ -258,10 +257,9 @@ class Proposal:
                 codes[variable] = draw_categorical(self._tables[variable], rows, n_samples, rng)
         if self._mini_buckets:
             replaced = np.flatnonzero(rng.random(n_samples) < _MINI_BUCKET_SHARE)
-            components[replaced] = len(self._shares)
             for variable, column in self._mini_buckets.draw(len(replaced), rng).items():
                 codes[variable][replaced] = column
-        return codes, components
+        return codes
 
     def log_weights(self, codes: CodedColumns) -> np.ndarray:
         """Return each sample's log importance weight, log P(x, e) - log Q(x), where Q is the whole mixture."""
@@ -269,7 +267,8 @@ class Proposal:
         by_component = np.zeros((len(self._shares), len(next(iter(codes.values())))))
         for variable, logs in self._logs.items():
             by_component += logs.take(ravel_codes(posterior.cpts[variable].scope, posterior.sizes, codes), axis=1)
-        log_q = np.logaddexp.reduce(np.log(self._shares)[:, None] + by_component)
+        # A log-sum-exp over the components, which is faster than np.logaddexp.reduce.
+        log_q = by_component.max(axis=0) + logarithm(to_relative_weights(by_component.T) @ self._shares)
         if self._mini_buckets:
             log_buckets = self._mini_buckets.log_probabilities(codes, len(log_q))
             log_q = np.logaddexp(np.log(1 - _MINI_BUCKET_SHARE) + log_q, np.log(_MINI_BUCKET_SHARE) + log_buckets)
@@ -330,7 +329,7 @@ def run_gibbs(
 
 def _jump_chains(codes: CodedColumns, n_chains: int, proposal: Proposal, rng: np.random.Generator) -> CodedColumns:
     """Resample each chain, by importance weight, from its current state and some fresh draws from the proposal."""
-    fresh, _ = proposal.draw(n_chains * _JUMP_CANDIDATES, rng)
+    fresh = proposal.draw(n_chains * _JUMP_CANDIDATES, rng)
     candidates = {variable: np.concatenate([codes[variable], fresh[variable]]) for variable in codes}
     log_weights = proposal.log_weights(candidates).reshape(-1, n_chains)
     picks = (log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=0) * n_chains + np.arange(n_chains)

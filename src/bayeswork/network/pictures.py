@@ -211,20 +211,20 @@ class Scene:
         """Return lines for the legend on what is not drawn. `numbers` has the value of each observed Gaussian node."""
         if len(shown) == len(self.names):
             return []
-        findings = []
+        hidden_evidence = []
         for variable, name in enumerate(self.model.names):
             if variable in shown or not (status := self.get_status(variable)):
                 continue
             if numbers and variable in numbers:
-                finding = f"{name} = {numbers[variable]}"
+                text = f"{name} = {numbers[variable]}"
             elif status == "soft evidence":
-                finding = f"soft evidence on {name}"
+                text = f"soft evidence on {name}"
             else:
-                finding = f"{name} = {self.get_state(variable)}"
-            findings.append(f"do({finding})" if status == "forced" else finding)
+                text = f"{name} = {self.get_state(variable)}"
+            hidden_evidence.append(f"do({text})" if status == "forced" else text)
         lines = [f"{len(shown):,} of {len(self.names):,} nodes, around {format_list(self.around)}"]
-        if findings:
-            lines.append(f"also given: {format_list(findings)}")
+        if hidden_evidence:
+            lines.append(f"also given: {format_list(hidden_evidence)}")
         return [escape_label(line, _LEGEND_WIDTH) for line in lines]
 
     def get_state(self, variable: int) -> object:
@@ -383,7 +383,7 @@ def _draw_plain_node(scene: Scene, variable: int) -> str:
 
 
 def _draw_posterior_card(scene: Scene, variable: int) -> str:
-    """Draw a bar for each state. Of too many, adjacent ones share a bar if they have an order, or the rarest go."""
+    """Draw a bar for each state. If there are too many, merge adjacent ordered states, or omit the least probable."""
     node, posterior = scene.model.nodes[variable], scene.beliefs[variable]
     codes = argsort_states(node.states)
     if node.cuts or _parse_ranges(node.states):

@@ -40,7 +40,7 @@ _MIN_CHAINS, _MAX_CHAINS = 40, 2000
 _MIN_SAMPLES_PER_CHAIN = 10  # more give a handful of samples in one chain, and a rougher standard error
 # Plain likelihood weighting is the method that users know, so it may be this much less efficient than the mixture.
 _MIN_RELATIVE_EFFICIENCY = 0.1
-# A rare state's samples may be this many times as heavy as the rest. More keeps the plain method, and misses the state.
+# A rare state's weights may be this many times the typical one. More keeps the plain method, which may miss the state.
 _MAX_STATE_OVERWEIGHT = 2
 
 
@@ -103,7 +103,7 @@ def sample_backwards(
 
 
 class Chains(NamedTuple):
-    """How Gibbs sampling came by its samples."""
+    """The number and length of the Gibbs sampler's chains."""
 
     n_chains: int
     n_sweeps: int  # that each chain gives as samples; the last chain may give fewer
@@ -121,7 +121,7 @@ class SamplerResult:
     effective_size: float  # for Gibbs sampling, simply the number of samples
     codes: CodedColumns  # in topological order; for Gibbs sampling, the first chain after each sweep
     weights: np.ndarray | None = None  # for rejection, whether each sample was accepted; otherwise its log weight
-    is_defensive: np.ndarray | None = None  # if the mixture was needed, the samples that did not come from the CPTs
+    is_defensive: bool = False  # whether the proposal was the defensive mixture, and not the CPTs
     chains: Chains | None = None
 
 
@@ -228,38 +228,39 @@ def _estimate_by_weighting(query: _Query, is_plain_allowed: bool = True) -> Samp
     if posterior.hard or posterior.soft:
         proposal = Proposal.defensive(posterior, use_mini_buckets=query.use_mini_buckets)
         if not (is_plain_allowed and _is_plain_efficient(query, proposal)):
-            codes, components = proposal.draw(query.n_samples, query.rng)
+            codes = proposal.draw(query.n_samples, query.rng)
             log_weights = proposal.log_weights(codes)
             tally = _tally_samples(query, codes, to_relative_weights(log_weights))
-            return SamplerResult(*tally, codes, log_weights, is_defensive=components > 0)
-    codes, _ = Proposal.from_cpts(posterior).draw(query.n_samples, query.rng)
+            return SamplerResult(*tally, codes, log_weights, is_defensive=True)
+    codes = Proposal.from_cpts(posterior).draw(query.n_samples, query.rng)
     log_weights = posterior.log_likelihoods(codes)
     return SamplerResult(*_tally_samples(query, codes, to_relative_weights(log_weights)), codes, log_weights)
 
 
 def _is_plain_efficient(query: _Query, mixture: Proposal) -> bool:
-    """Test the effective size of plain likelihood weighting, overall and in each state of the targets.
+    """Test the effective sample size of plain likelihood weighting, overall and in each state of the targets.
 
-    It is estimated from a trial of the mixture, as (Σw)² / Σ(w · w_plain).
+    It is estimated from a trial of the mixture, as (Σw)² / Σ(w · w_plain), where w is a sample's importance weight and
+    w_plain is the weight that the plain method would give it.
     """
     n_trials = max(query.n_samples, _MIN_TRIAL_SAMPLES)
-    codes, _ = mixture.draw(n_trials, query.rng)
+    codes = mixture.draw(n_trials, query.rng)
     log_weights = mixture.log_weights(codes)
-    log_total = np.logaddexp.reduce(log_weights)
-    if log_total == -np.inf:
-        return False
     log_products = log_weights + query.posterior.log_likelihoods(codes)
-    weights, products = np.exp(log_weights - log_total), to_relative_weights(log_products)
-    mixture_size = 1 / (weights @ weights)
-    plain_size = np.exp(2 * log_total - np.logaddexp.reduce(log_products))
+    weights, products = to_relative_weights(log_weights), to_relative_weights(log_products)
+    if not weights.any():
+        return False
+    mixture_size = weights.sum() ** 2 / (weights @ weights)
+    plain_size = weights.sum() ** 2 / products.sum() * np.exp(2 * log_weights.max() - log_products.max())
     if plain_size < max(_MIN_RELATIVE_EFFICIENCY * mixture_size, min(mixture_size, 3 * MIN_EFFECTIVE_SIZE)):
         return False
     # A state that rests on a few heavy samples may get none, and then the weights look even and the error small.
     states = ravel_codes(query.targets, query.model.sizes, codes)
-    shares, loads = np.bincount(states, weights), np.bincount(states, products / products.sum())
-    apparent_sizes = shares * plain_size * query.n_samples / n_trials
-    sizes = np.divide(apparent_sizes * shares, loads, out=apparent_sizes.copy(), where=loads > 0)
-    return not ((sizes < MIN_EFFECTIVE_SIZE) & (apparent_sizes > _MAX_STATE_OVERWEIGHT * np.maximum(sizes, 1))).any()
+    shares = np.bincount(states, weights) / weights.sum()
+    product_shares = np.bincount(states, products) / products.sum()
+    even_sizes = shares * plain_size * query.n_samples / n_trials  # if each state's weights were like the rest
+    sizes = np.divide(even_sizes * shares, product_shares, out=even_sizes.copy(), where=product_shares > 0)
+    return not ((sizes < MIN_EFFECTIVE_SIZE) & (even_sizes > _MAX_STATE_OVERWEIGHT * np.maximum(sizes, 1))).any()
 
 
 def _estimate_by_gibbs(query: _Query, has_jumps: bool) -> SamplerResult:
@@ -305,7 +306,7 @@ def _estimate_by_gibbs(query: _Query, has_jumps: bool) -> SamplerResult:
 
 def _start_chains(query: _Query, proposal: Proposal, n_chains: int) -> CodedColumns:
     """Draw possible starting states: half by importance weight, and half overdispersed to expose poor mixing."""
-    codes, _ = proposal.draw(max(query.n_samples, 100 * n_chains), query.rng)
+    codes = proposal.draw(max(query.n_samples, 100 * n_chains), query.rng)
     log_weights = proposal.log_weights(codes)
     possible = np.flatnonzero(log_weights > -np.inf)
     if not len(possible):

@@ -90,7 +90,7 @@ def split_table(table: Table, to_text: Callable[[Cell], str], page_width: float 
 
 
 def _count_key_columns(table: Table) -> int | None:
-    """Return the fewest leading columns of labels that tell the rows apart, or None if there are none such."""
+    """Return the fewest leading columns of labels that tell the rows apart, or None if no such columns exist."""
     for n_keys in range(len(table.columns)):
         keys = {row[:n_keys] for row in table.rows}
         if not all(isinstance(cell, str | int) for key in keys for cell in key):

@@ -44,8 +44,9 @@ def explain_compound_event(
     Return None if the event is plain, or if it needs a logic gate instead: the expansion is too long, its subtractions
     lose digits, or the options ask for one elimination order or one set of samples.
     """
-    joint = tuple(event for event in call.conditions if len(set(list_variables(event))) > 1)
-    is_plain = not joint and all(isinstance(event, Relation) and event.sign == "=" for event in call.events)
+    # A condition on several variables cannot be entered as evidence, so P(A | B) becomes P(A, B) / P(B).
+    compound = tuple(event for event in call.conditions if len(set(list_variables(event))) > 1)
+    is_plain = not compound and all(isinstance(event, Relation) and event.sign == "=" for event in call.events)
     is_sampled = SAMPLERS.find(options.get("method", "elimination")) is not None
     if call.function != "probability" or is_plain or is_sampled or options.get("order"):
         return None
@@ -56,19 +57,20 @@ def explain_compound_event(
         return explain_form(compiler, term, **options)
 
     answer = methods["probability"].answer(compiler, call)
-    rest = replace(call, conditions=tuple(event for event in call.conditions if event not in joint))
+    rest = replace(call, conditions=tuple(event for event in call.conditions if event not in compound))
     expansion = _Expansion(compiler.model, rest, explain)
     try:
-        formula, result = expansion.add_terms(call.events + joint)
-        divisor_formula, divisor = expansion.add_terms(joint)
+        formula, result = expansion.sum_terms(call.events + compound)
+        divisor_formula, divisor = expansion.sum_terms(compound)
     except _TooLongError:
         return None
     if not (divisor > 0 and math.isclose(result / divisor, answer, rel_tol=_TOLERANCE)):
         return None
-    result, quotient = result / divisor if options.get("exact") else answer, Formula(result, " ÷ ", divisor)
+    quotient = Formula(result, " ÷ ", divisor)
+    result = result / divisor if options.get("exact") else answer
     text = "Add the ways in which the event can happen, and take away what was counted twice or is ruled out."
     formulas = [formula]
-    if joint:
+    if compound:
         text += " Then divide by the probability of the condition."
         formulas += [divisor_formula, Formula(str(call), " = ", quotient, " = ", result)]
     elif list(_expand(compiler.model, AllOf(call.events)).values()) == [1] and expansion.steps:
@@ -85,7 +87,7 @@ class _Expansion:
         self.steps: list[Step] = []
         self._terms: dict[_Conjunction, tuple[str, Any]] = {}
 
-    def add_terms(self, events: tuple[Event, ...]) -> tuple[Formula, Any]:
+    def sum_terms(self, events: tuple[Event, ...]) -> tuple[Formula, Any]:
         """Return the probability of the events' conjunction as a signed sum, and its value."""
         polynomial = _expand(self.model, AllOf(events))
         if any(self.model.size([variable for variable, _ in term]) > _MAX_JOINT_ENTRIES for term in polynomial):
@@ -94,7 +96,7 @@ class _Expansion:
         numbers: list[Any] = []
         total: Any = Fraction(0)
         for term, count in sorted(polynomial.items(), key=lambda item: (len(item[0]), item[1] < 0)):
-            name, value = self._work_out(term) if term else ("1", 1)
+            name, value = self._explain_term(term) if term else ("1", 1)
             sign = " − " if count < 0 else " + " if names else ""
             times = [abs(count), " × "] if abs(count) > 1 else []
             names += [sign, *times, name]
@@ -105,7 +107,7 @@ class _Expansion:
             return Formula(name, " = ", total), total
         return Formula(name, " = ", *names, " = ", *numbers, " = ", total), total
 
-    def _work_out(self, term: _Conjunction) -> tuple[str, Any]:
+    def _explain_term(self, term: _Conjunction) -> tuple[str, Any]:
         if term in self._terms:
             return self._terms[term]
         nodes = [self.model.nodes[variable] for variable, _ in term]
@@ -131,6 +133,7 @@ class _Expansion:
 
 
 def _expand(model: Model, event: Event) -> _Polynomial:
+    """Return the event's indicator function, as the coefficient of each conjunction."""
     if isinstance(event, Relation):
         codes = frozenset(np.flatnonzero(to_mask(model, event)).tolist())
         return {((model.variables.position(event.name), codes),): 1} if codes else {}

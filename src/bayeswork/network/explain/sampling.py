@@ -72,7 +72,7 @@ class _SamplerTrace:
             "Fix the findings, and draw each other variable from its table, parents first. A sample's weight is the "
             "product of each finding's probability, given its parents in the sample."
         )
-        if self.samples.is_defensive is not None:
+        if self.samples.is_defensive:
             how += (
                 " The findings are so rare that some samples were drawn from flatter tables, so each weight has a "
                 "last factor that corrects for this."
@@ -164,7 +164,7 @@ class _SamplerTrace:
                 terms.append(model.cpts[variable][tuple(codes[member][sample] for member in model.families[variable])])
             elif variable in evidence.soft:
                 terms.append(evidence.soft[variable][codes[variable][sample]])
-        if self.samples.is_defensive is not None and all(terms):
+        if self.samples.is_defensive and all(terms):
             terms.append(_exp(log_weight - sum(map(math.log, terms))))
         return Formula.joining(" × ", terms or [1])
 
