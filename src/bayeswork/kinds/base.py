@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
 from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
@@ -86,10 +85,17 @@ class BaseNetwork(ABC):
         UnknownNameError
             If there is no such variable.
         """
+        names, children = self._children
+        return list(children[names.match(variable)])
+
+    @cached_property
+    def _children(self) -> tuple[Names, dict[Name, list[Name]]]:
         unrepeated = [node.name for node in self.nodes if not node.repeats]  # the variables lack the utilities
-        parents = {name: self.parents(name) for name in dict.fromkeys([*self._names, *unrepeated])}
-        name = Names(dict.fromkeys(chain(parents, *parents.values())), "a variable").match(variable)
-        return [child for child in parents if name in parents[child]]
+        children: dict[Name, list[Name]] = {name: [] for name in [*self._names, *unrepeated]}
+        for child in list(children):
+            for parent in self.parents(child):
+                children.setdefault(parent, []).append(child)
+        return Names(children, "a variable"), children
 
     def ask(self, question: str) -> Answer:
         """Answer a question written as a textbook writes it.
