@@ -22,7 +22,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import safe_sparse_dot
 
 _MAX_FITTED_ROWS = 60_000  # more rows are sampled; a larger sample gives closer fits, and takes longer
-_MAX_DENSE_CATEGORIES = 100  # beyond it, a sparse matrix is faster and smaller
+_MAX_DENSE_ZEROS = 4  # for each nonzero entry of the design; with more, a sparse matrix is faster and smaller
 _MAX_CELLS = 4_000_000  # in a batch of rows; more is slightly faster, and takes more memory
 _MAX_COSINES, _MAX_ALL_COSINES = 8, 200  # in a curve, and in all; more follow finer detail, and slow every fit
 _SURFACE_COSINES = 5  # along each side of a surface, with the same trade
@@ -145,7 +145,8 @@ class _Basis:
         common = [values[:, [column]] == codes for column, (_, codes) in self.categories.items()]
         predictors = np.column_stack([*slopes, *common])
         blocks = [np.ones((len(values), 1)), np.column_stack(slopes), *blocks]
-        is_sparse = sum(size for size, _ in self.categories.values()) > _MAX_DENSE_CATEGORIES
+        n_nonzero = sum(block.shape[1] for block in blocks) + len(self.categories)
+        is_sparse = sum(size - 1 for size, _ in self.categories.values()) > _MAX_DENSE_ZEROS * n_nonzero
         for column, (size, _) in self.categories.items():
             indicators = sparse.eye_array(size, format="csr")[values[:, column].astype(np.int32)]
             blocks.append(indicators if is_sparse else indicators.toarray())
