@@ -6,7 +6,7 @@ pgmpy's scores take no weights, and its K2 rewards parent configurations that ne
 import math
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -209,23 +209,7 @@ class MixedScore:
             return self._discrete_score.score_family(
                 self._positions[child], frozenset(self._positions[p] for p in parents)
             )
-        discrete = tuple(sorted(parent for parent in parents if self._sizes[parent]))
-        columns = [self._positions[v] for v in (*sorted(parents.difference(discrete)), child)]
-        n_parameters = len(columns) + 1 + sum(self._sizes[parent] - 1 for parent in discrete)
-        if parents and n_parameters + 1 > self._n_cases * self._fractions[child]:
-            return -math.inf
-        penalty = self._parameter_penalty / self._fractions[[child, *parents]].min()
-        variance = _compute_residual_squares(self._regress_on_shifts(discrete), columns) / self._n_cases
-        score = -self._n_cases * math.log(variance) / 2 - penalty * n_parameters
-        if discrete and (n_rows := math.prod(self._sizes[p] for p in discrete)) <= min(
-            MAX_ROWS, self._n_cases / MIN_CASES_PER_STATE
-        ):
-            counts, scatters = self._split(discrete)
-            is_ample = counts >= MIN_CASES_PER_PARAMETER * len(columns)  # any other row takes the additive variance
-            variances = _compute_residual_squares(scatters[is_ample], columns) / counts[is_ample]
-            gain = counts[is_ample] @ np.log(variance / variances.clip(variance * _MIN_VARIANCE_SHARE)) / 2
-            score += max(0, gain - penalty * (n_rows * (len(columns) + 1) - n_parameters))
-        return score - self._edge_penalty * len(parents)
+        return float(self._score_regressions(child, [parents])[0])
 
     def score_candidates(self, child: int, parents: Parents) -> np.ndarray:
         scores = np.full(len(self._sizes), -np.inf)
@@ -233,9 +217,33 @@ class MixedScore:
             discrete = frozenset(map(self._positions.__getitem__, parents))
             scores[self._discrete] = self._discrete_score.score_candidates(self._positions[child], discrete)
             return scores
-        for candidate in set(range(len(scores))) - parents - {child}:
+        candidates = set(range(len(scores))) - parents - {child}
+        for candidate in candidates.intersection(self._discrete):
             scores[candidate] = self.score_family(child, parents | {candidate})
+        if numbers := sorted(candidates.difference(self._discrete)):
+            scores[numbers] = self._score_regressions(child, [parents | {number} for number in numbers])
         return scores
+
+    def _score_regressions(self, child: int, choices: list[Parents]) -> np.ndarray:
+        """Score a number on each choice of parents. All have the same discrete parents, and as many others."""
+        discrete = tuple(sorted(parent for parent in choices[0] if self._sizes[parent]))
+        numbers = [(*sorted(parents.difference(discrete)), child) for parents in choices]
+        columns = np.array([[self._positions[v] for v in members] for members in numbers])
+        n_numbers = columns.shape[1]
+        n_parameters = n_numbers + 1 + sum(self._sizes[parent] - 1 for parent in discrete)
+        if choices[0] and n_parameters + 1 > self._n_cases * self._fractions[child]:
+            return np.full(len(choices), -math.inf)
+        penalty = self._parameter_penalty / self._fractions[[[child, *parents] for parents in choices]].min(axis=1)
+        variance = _compute_residual_squares(self._regress_on_shifts(discrete), columns) / self._n_cases
+        scores = -self._n_cases * np.log(variance) / 2 - penalty * n_parameters
+        n_rows = math.prod(self._sizes[parent] for parent in discrete)
+        if discrete and n_rows <= min(MAX_ROWS, self._n_cases / MIN_CASES_PER_STATE):
+            counts, scatters = self._split(discrete)
+            is_ample = counts >= MIN_CASES_PER_PARAMETER * n_numbers  # any other row takes the additive variance
+            variances = _compute_residual_squares(scatters, columns)[is_ample] / counts[is_ample, None]
+            gain = counts[is_ample] @ np.log(variance / np.maximum(variances, variance * _MIN_VARIANCE_SHARE)) / 2
+            scores += np.maximum(0, gain - penalty * (n_rows * (n_numbers + 1) - n_parameters))
+        return scores - self._edge_penalty * len(choices[0])
 
     @cached_property
     def _cross_products(self) -> tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]:
@@ -268,11 +276,11 @@ class MixedScore:
         return np.bincount(cpd.find_rows(statistics.codes), statistics.counts, len(cpd.sds)), statistics.scatters
 
 
-def _compute_residual_squares(scatters: np.ndarray, columns: list[int]) -> Any:
-    """Return the squared residuals of the last column on the others, from one scatter matrix or a stack of them."""
-    block = scatters[..., columns, :][..., columns]
+def _compute_residual_squares(scatters: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return the squared residuals of the last of each row of `columns` on the rest, for each scatter matrix."""
+    block = scatters[..., columns[:, :, None], columns[:, None]]
     ridge = _RIDGE * (1 + block.diagonal(axis1=-2, axis2=-1).max(axis=-1))
-    return 1 / np.linalg.inv(block + ridge[..., None, None] * np.eye(len(columns)))[..., -1, -1]
+    return 1 / np.linalg.inv(block + ridge[..., None, None] * np.eye(columns.shape[1]))[..., -1, -1]
 
 
 def _n_log_n(counts: np.ndarray) -> np.ndarray:
