@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -105,7 +105,7 @@ class ParameterEstimator:
         self._pseudo_counts = self._allocate(
             [(counts - added).clip(0) * (available.sum() / self._n_cases) for counts, added, available in triples]
         )
-        return self._build_em(first.tables).converge(first.tables, stopping)
+        return self._build_em().converge(first.tables, stopping)
 
     def _run_starts(self, stopping: StoppingRule, random: np.random.Generator, guess: Tables | None) -> Estimate:
         initial = self._make_start([counts + _START_PSEUDO_COUNT for counts in self._available_counts])
@@ -116,7 +116,7 @@ class ParameterEstimator:
             starts = [self._make_start(_randomise(initial, uncounted, random)) for _ in range(_N_RANDOM_STARTS)]
             if guess is not None:
                 starts.insert(0, self._make_start([cpt + _GUESS_SMOOTHING for cpt in guess]))
-        em = self._build_em(initial)
+        em = self._build_em()
         estimates = [em.converge(start, stopping) for start in starts]
         # Ties go to the first, since the guess says which hidden state has which name.
         threshold = max(estimate.objective[-1] for estimate in estimates) - _TIE_TOLERANCE
@@ -125,7 +125,7 @@ class ParameterEstimator:
     def iterate(self, start: Tables, n_steps: int) -> Estimate:
         """Take exactly `n_steps` steps of EM, without acceleration."""
         try:
-            return self._build_em(start).iterate(start, n_steps)
+            return self._build_em().iterate(start, n_steps)
         except ImpossibleEvidenceError:
             raise ImpossibleEvidenceError(
                 "The network's CPTs give a row of the data probability 0, so EM cannot start from them; "
@@ -184,7 +184,7 @@ class ParameterEstimator:
     def _release_contradicted_zeros(self) -> None:
         """Stop treating a typed 0 as structural if an incomplete case is impossible without it."""
         start = self._make_start([counts + _START_PSEUDO_COUNT for counts in self._available_counts], _ALMOST_ZERO)
-        expected, _ = self._expect(Engine(self.graph.with_cpts(start)), start)
+        expected, _ = self._expect(start)
         for variable, typed in self._typed.items():
             typed.zeros &= expected[variable] < math.sqrt(_ALMOST_ZERO)
         self._pseudo_counts = self._allocate(self._available_counts)
@@ -198,24 +198,34 @@ class ParameterEstimator:
         cases = {variable: self._available_counts[variable].sum(axis=-1) for variable in self._typed}
         if not self._n_incomplete:
             return cases
-        engine = Engine(self.graph.with_cpts(cpts))
         for variable in self._typed.keys() - self._barren:
             added = self._pseudo_counts[variable]
             is_untouched = partial(self._typed[variable].find_untouched, pseudo_counts=added)
-            if (is_untouched(cases[variable]) != is_untouched((counts[variable] - added).sum(axis=-1))).any():
-                expected, _ = self._expect(engine, cpts, self.graph.descendants([variable]))
+            all_cases = (counts[variable] - added).sum(axis=-1)
+            if (is_untouched(cases[variable]) == is_untouched(all_cases)).all():
+                continue
+            descendants = self.graph.descendants([variable])
+            if all(self._partitions.gather(partial(_is_always_observed, descendants))):
+                cases[variable] = all_cases
+            else:
+                expected, _ = self._expect(cpts, descendants)
                 cases[variable] = (self._complete_counts[variable] + expected[variable]).sum(axis=-1)
         return cases
 
-    def _expect(self, engine: Engine, cpts: Tables, observing: set[int] | None = None) -> tuple[Tables, float]:
+    @cached_property
+    def _engine(self) -> Engine:
+        """One engine for every E-step, whose plans do not depend on the CPTs."""
+        return Engine(self.graph.with_cpts(m_step(self._available_counts)))
+
+    def _expect(self, cpts: Tables, observing: set[int] | None = None) -> tuple[Tables, float]:
         """Take the E-step over the incomplete cases, or over those that observe any of some variables."""
-        by_partition = self._partitions.gather(partial(_expect_counts, engine, cpts, observing))
+        by_partition = self._partitions.gather(partial(_expect_counts, self._engine, cpts, observing))
         counts, log_likelihoods = zip(*by_partition, strict=True)
         return _add_counts(counts), sum(log_likelihoods)
 
-    def _build_em(self, start: Tables) -> EM:
-        e_step = partial(self._expect, Engine(self.graph.with_cpts(start)))
-        return EM(e_step, _add_counts([self._complete_counts, self._pseudo_counts]), self._n_cases, self._progress)
+    def _build_em(self) -> EM:
+        fixed_counts = _add_counts([self._complete_counts, self._pseudo_counts])
+        return EM(self._expect, fixed_counts, self._n_cases, self._progress)
 
 
 def _find_typed(given: Model, available_counts: Tables) -> dict[int, TypedRows]:
@@ -253,12 +263,19 @@ def _count_families(graph: Model, data: DiscreteData) -> Tables:
 
 
 def _expect_counts(engine: Engine, cpts: Tables, observing: set[int] | None, part: _Partition) -> tuple[Tables, float]:
-    cases = part.incomplete
-    if observing is not None:
-        cases = cases.select(
-            np.logical_or.reduce([cases.columns[v] != MISSING for v in observing & cases.columns.keys()])
-        )
-    return compute_expected_counts(engine, cases.columns, cpts, cases.row_weights)
+    columns, weights = part.incomplete.columns, part.incomplete.row_weights
+    if observing is not None:  # the other cases stay, with no weight, so that the same plans serve
+        weights = weights * _mark_observing(part.incomplete, observing)
+    return compute_expected_counts(engine, columns, cpts, weights)
+
+
+def _mark_observing(cases: DiscreteData, variables: set[int]) -> np.ndarray:
+    """Return whether each case observes any of the variables."""
+    return np.logical_or.reduce([cases.columns[v] != MISSING for v in variables & cases.columns.keys()])
+
+
+def _is_always_observed(variables: set[int], part: _Partition) -> bool:
+    return bool(_mark_observing(part.incomplete, variables).all())
 
 
 def _add_counts(terms: Iterable[Tables]) -> Tables:
