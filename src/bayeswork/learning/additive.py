@@ -2,9 +2,12 @@
 
 Each column has a slope and a curve, or a coefficient for each category. Each such block of coefficients has a normal
 prior, whose variance is estimated by MacKay's evidence updates, so a block that the data do not need shrinks away.
-Interactions and steps join the model by forward selection. Leaving one case out is cross-fitting with a fold for each
-case, so it needs no random split. It is exact for least squares, and one Newton step for logistic regression. Only the
-coefficients leave the case out: the basis, its terms and the priors are chosen once, on all the cases.
+Interactions and step functions join the model by forward selection. They are built from predictors, which are the
+standardised numbers and the indicators of common categories.
+
+Leaving one case out is cross-fitting with a fold for each case, so it needs no random split. It is exact for least
+squares, and one Newton step for logistic regression. Only the coefficients leave the case out: the basis, its terms and
+the priors are chosen once, on all the cases.
 """
 
 import warnings
@@ -25,12 +28,14 @@ _MAX_FITTED_ROWS = 60_000  # more rows are sampled; a larger sample gives closer
 _MAX_DENSE_ZEROS = 4  # for each nonzero entry of the design; with more, a sparse matrix is faster and smaller
 _MAX_CELLS = 4_000_000  # in a batch of rows; more is slightly faster, and takes more memory
 _MAX_COSINES, _MAX_ALL_COSINES = 8, 200  # in a curve, and in all; more follow finer detail, and slow every fit
-_SURFACE_COSINES = 5  # along each side of a surface, with the same trade
+_SURFACE_COSINES = 5  # along each side of a two-way interaction; more follow finer detail, and slow every fit
 _MAX_TRIPLE_PREDICTORS = 12  # up to it every product of three is tried, at a cost that grows with its cube
 _MIN_SKEWNESS = 1.5  # beyond it a column also enters by its normal scores, at the cost of one more slope
 _MIN_CATEGORY_SHARE = 0.02  # a rarer category joins no interaction, which bounds their number
 _MAX_UPDATES = 8  # of the priors; more bring them closer to the optimum, at one fit each
 _MAX_ROUNDS = 8  # of forward selection; more find more interactions, at a few fits each
+_TERMS_PER_ROUND = 3  # more need fewer rounds, but are chosen without a refit between them
+_N_PRODUCTS = 12  # given a full score test in each round; more miss fewer interactions, and take longer
 _MIN_EVIDENCE = 3.0  # in nats, beyond the cost of the search; lower finds weaker interactions, and fits more noise
 _N_THRESHOLDS = 5  # the effective number that a tree tries on a column; fewer admits weaker steps, and more noise
 _BLOCK_PENALTY = 0.5  # degrees of freedom added to each curve; more drops chance curves, and weak real ones
@@ -162,7 +167,12 @@ class _Basis:
 
 
 class _Regression:
-    """A penalised regression of a standardised number, or of 0 and 1, with its Laplace approximation."""
+    """A penalised regression of a standardised number, or of 0 and 1, with its Laplace approximation.
+
+    `variances` has the prior of each block: the intercept's, all the slopes', and then the others'. `noise` is the
+    residual variance, or 1 if the target is binary. For each row, `derivatives` has the slope of the inverse link at
+    the linear predictor, and `curvature` has the weight of iteratively reweighted least squares.
+    """
 
     def __init__(self, basis: _Basis, cases: WeightedRows, target: np.ndarray, is_binary: bool):
         self.basis, self.cases, self.target, self.is_binary = basis, cases, target, is_binary
@@ -180,15 +190,17 @@ class _Regression:
         for _ in range(_MAX_UPDATES):
             previous = self.design @ self.coefficients
             self._fit_coefficients(np.sqrt(self.variances[blocks]))
-            change = self.curvature @ (self.scores - previous) ** 2
+            change = self.curvature @ (self.linear_predictor - previous) ** 2
             if change < 0.5:  # the fit has moved by less than one coefficient's standard error
                 break
-            freedom = (1 - self.covariance.diagonal() / self.variances[blocks]).clip(1e-9)
+            # MacKay's update: a block's variance is its sum of squared coefficients over its degrees of freedom.
+            effective_dof = (1 - self.covariance.diagonal() / self.variances[blocks]).clip(1e-9)
             penalties = _BLOCK_PENALTY * (np.arange(blocks[-1] + 1) > 1)  # the slopes are always wanted
-            sizes = np.bincount(blocks, self.coefficients**2) / (np.bincount(blocks, freedom) + penalties).clip(1e-9)
-            self.variances[1 : len(sizes)] = sizes[1:].clip(1e-8, _WIDE_VARIANCE)
+            block_dof = (np.bincount(blocks, effective_dof) + penalties).clip(1e-9)
+            estimates = np.bincount(blocks, self.coefficients**2) / block_dof
+            self.variances[1 : len(estimates)] = estimates[1:].clip(1e-8, _WIDE_VARIANCE)
             if not self.is_binary:
-                n_residual = max(self.weights.sum() - freedom.sum(), 1)
+                n_residual = max(self.weights.sum() - effective_dof.sum(), 1)
                 self.noise = max(self.weights @ self.residuals**2 / n_residual, 1e-6)
 
     def _fit_coefficients(self, prior_sds: np.ndarray) -> None:
@@ -205,8 +217,8 @@ class _Regression:
             warnings.simplefilter("ignore", linalg.LinAlgWarning)
             model.fit(scaled, self.target, sample_weight=self.weights / self.noise)
         self.coefficients = model.coef_.ravel() * prior_sds
-        self.scores = self.design @ self.coefficients
-        fitted = expit(self.scores) if self.is_binary else self.scores
+        self.linear_predictor = self.design @ self.coefficients
+        fitted = expit(self.linear_predictor) if self.is_binary else self.linear_predictor
         self.residuals = self.target - fitted
         self.derivatives = (fitted * (1 - fitted)).clip(1e-9) if self.is_binary else np.ones(len(fitted))
         self.curvature = self.weights * self.derivatives / self.noise
@@ -219,22 +231,24 @@ class _Regression:
             return []
         terms = [*self._propose_products(), *self._propose_branches()]
         candidates = np.column_stack([_evaluate_term(term, self.predictors) for term in terms])
+        # Keep only the part of each candidate that the model cannot already fit.
         weighted = candidates * self.curvature[:, None]
         candidates -= self.design @ (self.covariance @ (self.design.T @ weighted))
         required = np.array([compute_required_evidence(term, self.predictors.shape[1]) for term in terms])
         residuals, selected = self.residuals, []
-        for _ in range(3):
+        for _ in range(_TERMS_PER_ROUND):
             # The larger of the model's variance and the observed one, so that neither outliers nor rare events pass.
             spreads = np.stack([self.derivatives * self.noise, residuals**2]) * self.weights
             variances = (spreads @ candidates**2).max(axis=0) + 1e-9
-            scores = ((self.weights * residuals) @ candidates) ** 2 / (2 * variances) - required
-            if scores.max() < 0:
+            gains = ((self.weights * residuals) @ candidates) ** 2 / (2 * variances) - required
+            if gains.max() < 0:
                 break
-            selected.append(terms[scores.argmax()])
-            best = candidates[:, scores.argmax()].copy()
-            dual = self.weights * best / (self.weights * self.derivatives @ best**2)
-            residuals = residuals - self.derivatives * best * (dual @ residuals)
-            candidates -= np.outer(best, (dual * self.derivatives) @ candidates)
+            selected.append(terms[gains.argmax()])
+            # Regress the chosen term out of the residuals and the other candidates, in place of a refit.
+            best = candidates[:, gains.argmax()].copy()
+            projection = self.weights * best / (self.weights * self.derivatives @ best**2)
+            residuals = residuals - self.derivatives * best * (projection @ residuals)
+            candidates -= np.outer(best, (projection * self.derivatives) @ candidates)
         return [term for term in selected if term not in self.basis.terms]
 
     def _propose_products(self) -> list[Term]:
@@ -247,7 +261,7 @@ class _Regression:
         sums = (factors.T * (self.weights * self.residuals)) @ self.predictors
         variances = (factors.T**2 * (self.weights * self.residuals**2)) @ self.predictors**2
         scores = np.tril(sums**2 / (variances + 1e-12))
-        best = np.argsort(-scores, axis=None, kind="stable")[:12]
+        best = np.argsort(-scores, axis=None, kind="stable")[:_N_PRODUCTS]
         return [(*terms[index // n_predictors], int(index % n_predictors)) for index in best]
 
     def _propose_branches(self) -> Iterator[Term]:
@@ -266,7 +280,7 @@ class _Regression:
         batches = gen_batches(len(self.target), _MAX_CELLS // len(self.coefficients))
         variances = np.concatenate([(self.design[b] * (self.design[b] @ self.covariance)).sum(axis=1) for b in batches])
         influence = variances * self.case_weights / self.noise
-        return self.scores - influence * self.residuals / (1 - influence * self.derivatives).clip(1e-6)
+        return self.linear_predictor - influence * self.residuals / (1 - influence * self.derivatives).clip(1e-6)
 
 
 def cross_fit(
@@ -284,13 +298,13 @@ def cross_fit(
     low, high = target[rows].min(), target[rows].max()
     if low == high:
         return np.full(len(target), low)
-    fitted, sample = _sample_rows(cases, target if is_binary else np.zeros(len(target)), rows, rng)
+    is_fitted, sample = _sample_rows(cases, target if is_binary else np.zeros(len(target)), rows, rng)
     centre, spread = 0.0, 1.0
     if not is_binary:
-        centre = np.average(target[fitted], weights=sample.weights)
-        spread = np.sqrt(np.average((target[fitted] - centre) ** 2, weights=sample.weights)) or 1.0
+        centre = np.average(target[is_fitted], weights=sample.weights)
+        spread = np.sqrt(np.average((target[is_fitted] - centre) ** 2, weights=sample.weights)) or 1.0
     basis = _Basis(sample)
-    regression = _Regression(basis, sample, (target[fitted] - centre) / spread, is_binary)
+    regression = _Regression(basis, sample, (target[is_fitted] - centre) / spread, is_binary)
     regression.fit()
     for _ in range(_MAX_ROUNDS):
         if not (terms := regression.select_terms()):
@@ -298,13 +312,15 @@ def cross_fit(
         basis.terms += terms
         regression.fit()
     regression.widen_priors(undersmoothing)
-    scores, others = np.empty(len(target)), np.flatnonzero(~fitted)
-    scores[fitted] = regression.leave_one_out()
+    linear_predictor, others = np.empty(len(target)), np.flatnonzero(~is_fitted)
+    linear_predictor[is_fitted] = regression.leave_one_out()
     batch_size = _MAX_CELLS // len(regression.coefficients)
     for start in range(0, len(others), batch_size):
         batch = others[start : start + batch_size]
-        scores[batch] = basis.expand(cases.values[batch])[0] @ regression.coefficients
-    return expit(scores) if is_binary else (centre + spread * scores).clip(target.min(), target.max())
+        linear_predictor[batch] = basis.expand(cases.values[batch])[0] @ regression.coefficients
+    if is_binary:
+        return expit(linear_predictor)
+    return (centre + spread * linear_predictor).clip(target.min(), target.max())
 
 
 def _sample_rows(

@@ -57,6 +57,7 @@ def _triangulate(model: Model, order: Scope) -> list[_EliminatedNode]:
         graph.remove_node(variable)
         return eliminated[-1].neighbours
 
+    # Only a check that the user's order is feasible, before the fill-in edges are listed.
     if find_elimination_order(model.families, model.sizes, [[variable] for variable in order]) is None:
         raise too_large_error("a cluster too large for any memory")
     for variable in order:
@@ -222,7 +223,7 @@ class _ClusterTree:
             if edge[0] == edge[1] or not self.get_separator(*edge):
                 ends = " to ".join(self.names[cluster] for cluster in edge)
                 raise BayesworkError(f"No message can go from {ends}: it needs two clusters that share a variable")
-            graph.add_edge(*edge, weight=len(self.model.nodes) + 1)
+            graph.add_edge(*edge, weight=len(self.model.nodes) + 1)  # outweighs any separator
         tree = nx.maximum_spanning_tree(graph)
         if not all(tree.has_edge(*edge) for edge in self.schedule):
             raise BayesworkError("The messages go round a loop, but the clusters must be linked as a tree")
@@ -286,8 +287,8 @@ class JunctionTree(Working):
         self.separators = {(a + 1, b + 1): tuple(model.get_names(tree.get_separator(a, b))) for a, b in edges}
         self.messages = [(sender + 1, receiver + 1) for sender, receiver in tree.schedule]
         sizes = [model.size(scope) for scope in tree.scopes]
-        n_updated = sum(sizes[end] + model.size(tree.get_separator(start, end)) for start, end in tree.schedule)
-        query.check_size(2 * sum(sizes) + n_updated, max(sizes))
+        n_message_entries = sum(sizes[end] + model.size(tree.get_separator(start, end)) for start, end in tree.schedule)
+        query.check_size(2 * sum(sizes) + n_message_entries, max(sizes))
         # The successive potentials of each cluster and separator, by the number of the message that produced them.
         self._history: dict[int | frozenset[int], dict[int, Potential]] = {}
         steps = [] if query.brief else self._explain_triangulation()
@@ -443,6 +444,7 @@ class JunctionTree(Working):
                 potentials[parent] = potentials[parent].times(potentials.pop(child).onto(scope).over(separator))
             marginals.append(potentials[root].onto(tuple(v for v in potentials[root].scope if v in targets)))
         joint = reduce(Potential.times, marginals).onto(targets)
+        # Evidence in a tree that holds no target is left out, and the result is then only proportional to the joint.
         is_joint = {tree.assignment[variable] for variable in query.observed} <= set().union(*components)
         joint = joint.named(query.joint_name) if is_joint else joint.called("f")
         summed = sorted({variable for potential in used for variable in potential.scope}.difference(targets))
