@@ -75,7 +75,7 @@ for name, verdicts in called.items():
 
 floored = bw.word_probability(0, 2 / 4000)
 print(f"""
-The slide reports 99.5% caught with no false alarm, which its simplified rule cannot reach on real mail (docs/text.md):
+The slide reports 99.5% caught with no false alarm, which its rule cannot reach on real mail (docs/performance.md):
 the floor of 1% gives P(spam | word) = {floored:.2f} to a word that is in 2 of 4,000 wanted messages and in no spam.""")
 
 # Graham's formula is naive Bayes with an even prior. The counts for "meeting" are ours.

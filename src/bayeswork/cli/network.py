@@ -110,7 +110,10 @@ def draw(
     given: Annotated[
         list[str] | None, typer.Option(metavar="NAME=STATE", help="Evidence. Repeat it, or separate with commas.")
     ] = None,
-    show: Annotated[str, typer.Option(metavar="WHAT", help="beliefs, tables, graph or factors.")] = "beliefs",
+    show: Annotated[
+        str,
+        typer.Option(metavar="WHAT", help="beliefs (posteriors), tables (CPTs), graph, or factors (a factor graph)."),
+    ] = "beliefs",
     target: Annotated[str | None, typer.Option(metavar="NAME", help="A variable to highlight.")] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="A heading.")] = None,
     around: Annotated[
