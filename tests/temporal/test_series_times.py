@@ -37,6 +37,10 @@ YEARS = {
     "periods": lambda year: {"period": "2020M" + (year - 2008).astype(str)},
     "weeks": lambda year: {"week": "2020-W" + (year - 2000).astype(str)},
     "quarter first": lambda year: {"quarter": "Q" + (1 + year % 4).astype(str) + " " + (1500 + year // 4).astype(str)},
+    "quarter joined": lambda year: {"quarter": "Q" + (1 + year % 4).astype(str) + (1500 + year // 4).astype(str)},
+    "stata": lambda year: {"seen": "03mar" + year.astype(str)},
+    "weekday": lambda year: {"seen": pd.to_datetime(year.astype(str)).dt.strftime("%A, %B %d, %Y")},
+    "short years": lambda year: {"seen": "25/03/" + (year - 1949).astype(str) + " 09:00"},
     "seasons": lambda year: {"season": year.astype(str) + "/" + (year - 1999).astype(str)},
     "excel": lambda year: {"month": "Jan-" + (year - 2000).astype(str)},
     "quarters": lambda year: {"year": 2015 + (year - 2013) // 4, "quarter": 1 + (year - 2013) % 4},
@@ -57,6 +61,13 @@ def test_order_restarts_and_gaps_are_named_and_have_a_way_on(panel, spelling):
     with pytest.raises(bw.BayesworkError, match=r'jumps from .* every="') as refusal:
         HEALTH.fit(patchy, "id")
     assert_is_truth(HEALTH.fit(patchy, "id", every=str(refusal.value).split('"')[1]))
+
+
+def test_dates_that_cannot_be_read_do_not_vouch_for_the_order(panel):
+    series = panel.drop(columns="year").assign(date="3 févr. " + panel["year"].astype(str))
+    with pytest.raises(bw.BayesworkError, match="cannot be read as a date"):
+        HEALTH.fit(series[::-1], "id")
+    assert_is_truth(HEALTH.fit(series, "id", every="row"))
 
 
 @pytest.mark.parametrize("frequency", ["B", "D", "W", "2W", "MS", "ME", "BME", "QS", "YE", "h", "15min", "250ms"])

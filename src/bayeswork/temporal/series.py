@@ -26,6 +26,7 @@ from bayeswork.temporal.times import (
     make_ambiguity_error,
     read_every,
     read_time,
+    refuse_unread_dates,
 )
 
 ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
@@ -169,6 +170,8 @@ class EncodedSeries:
         order = np.arange(len(frame))[order]
         candidates = [time] if time else find_times(others, order, self.sequences.starts)
         if not candidates:
+            if every != "row":
+                refuse_unread_dates(others)
             if every not in (None, "row"):
                 raise BayesworkError("`every` needs the time of each row: name its column with `time`")
             return

@@ -18,7 +18,7 @@ from pandas.tseries.frequencies import to_offset
 from bayeswork.core.codes import to_finite_number
 from bayeswork.core.errors import BayesworkError, TooLargeError
 from bayeswork.core.labels import split_name
-from bayeswork.tables.dates import DATE_TEXT, MONTHS, parse_dates
+from bayeswork.tables.dates import MONTHS, is_date, parse_dates
 
 Every: TypeAlias = float | str | timedelta | pd.DateOffset | None
 Cells: TypeAlias = pd.Series | pd.Index
@@ -28,8 +28,8 @@ _MAX_JITTER = 0.25  # of a step: more accepts sloppier clocks, and lets real gap
 _MIN_ONE_WAY_SHARE = 0.75  # of the changes in a column such as wait_time, for it to count as a time and not a measure
 
 _CYCLIC_WORDS = {"quarter", "month", "week", "day", "hour", "minute"}
-_TIME_WORDS = _CYCLIC_WORDS | {"year", "date", "datetime", "timestamp", "time", "timepoint", "step", "timestep"}
-_TIME_WORDS |= {"visit", "wave", "period"}
+_DATE_WORDS = {"year", "quarter", "month", "date", "datetime", "timestamp"}
+_TIME_WORDS = _CYCLIC_WORDS | _DATE_WORDS | {"time", "timepoint", "step", "timestep", "visit", "wave", "period"}
 _FILLER_WORDS = {"", "no", "nr", "num", "number", "index", "calendar", "fiscal", "study", "survey"}
 _ABBREVIATIONS = {"yr": "year", "qtr": "quarter", "wk": "week"}
 # Columns that make one time together, the fullest first.
@@ -44,9 +44,10 @@ _COMPOUNDS = [
     ("date", "hour"),
     ("day", "hour"),
 ]
-_PERIOD_LAYOUTS = [  # such as 2020M1, 2020-W05 and Q1 2020
+_PERIOD_LAYOUTS = [  # such as 2020M1, 2020-W05, Q1 2020 and 1Q2020
     r"(?i)^(?P<year>\d{4})[-_ :]?(?P<unit>[MQW])(?P<number>\d\d?)$",
-    r"(?i)^(?P<unit>[MQW])(?P<number>\d\d?)[-_ /]?(?P<year>\d{4})$",
+    r"(?i)^(?P<unit>[MQW])(?P<number>\d\d?)[-_ /]?(?P<year>(19|20)\d\d)$",
+    r"(?i)^(?P<number>[1-4])(?P<unit>Q)[-_ /]?(?P<year>\d{4})$",
 ]
 _SEASON = r"\d{4}[-/](\d\d){1,2}"  # such as 2019/20
 _NO_NAMES = (None, "")  # the latter is the header of an index that was saved in a file
@@ -119,6 +120,18 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
     return [read_time([cells]) for cells in columns if cells.name in _NO_NAMES and _holds_years(cells)]
 
 
+def refuse_unread_dates(columns: Sequence[Cells]) -> None:
+    """Refuse a column that is named as a date and has digits, where `find_times` could read no time."""
+    for cells in columns:
+        if _find_time_word(cells.name) in _DATE_WORDS and cells.nunique() > 1:
+            example = str(cells.dropna().array[0])
+            if re.search(r"\d", example):
+                raise BayesworkError(
+                    f"{cells.name} holds {example!r}, which cannot be read as a date, so the order of the rows is "
+                    'unknown. Write it as 2024-01-31, or give every="row" if the rows are steps, oldest first'
+                )
+
+
 def read_time(columns: Sequence[Cells]) -> TimeColumn:
     """Read the columns that the user names as the time."""
     by_word = {_find_time_word(cells.name): cells for cells in columns}
@@ -146,7 +159,7 @@ def _find_time_word(name: Hashable) -> str | None:
 def _holds_dates(cells: Cells) -> bool:
     if cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
         return True
-    return cells.dtype.kind == "O" and any(DATE_TEXT.match(str(cell).strip()) for cell in cells.array[:3])
+    return cells.dtype.kind == "O" and any(is_date(str(cell).strip()) for cell in cells.array[:3])
 
 
 def _holds_years(cells: Cells) -> bool:
@@ -191,17 +204,17 @@ def _parse_texts(texts: pd.Series, word: str | None) -> list[Time]:
     if known.empty:
         return []
     first = known.iloc[0]
-    prefix = re.sub(r"\d+$", "", first) if re.fullmatch(r"[^\W\d]+[ _]?\d+", first) else ""
-    numbers = pd.to_numeric(texts.str.removeprefix(prefix), errors="coerce").astype(float)
-    if word == "month" and known.str.isalpha().all():
-        numbers = texts.str[:3].str.casefold().map(MONTHS).astype(float)
-    if numbers.count() == len(known) and not DATE_TEXT.match(first):
-        return [_read_numbers(numbers.to_numpy(), word)]
     for layout in _PERIOD_LAYOUTS:
         if period := re.match(layout, first):
             parts = texts.str.extract(layout)[["year", "number"]].astype(float)
             unit = {"m": "month", "q": "quarter", "w": "week"}[period["unit"].casefold()]
             return _combine({"year": parts["year"], unit: parts["number"]})
+    prefix = re.sub(r"\d+$", "", first) if re.fullmatch(r"[^\W\d]+[ _]?\d+", first) else ""
+    numbers = pd.to_numeric(texts.str.removeprefix(prefix), errors="coerce").astype(float)
+    if word == "month" and known.str.isalpha().all():
+        numbers = texts.str[:3].str.casefold().map(MONTHS).astype(float)
+    if numbers.count() == len(known) and not is_date(first):
+        return [_read_numbers(numbers.to_numpy(), word)]
     if all(re.fullmatch(_SEASON, text) and (int(text[:4]) + 1) % 100 == int(text[-2:]) for text in known):
         return [_read_numbers(texts.str[:4].to_numpy(float), "year")]
     return _parse_dates(texts)
@@ -212,7 +225,7 @@ def _parse_dates(texts: pd.Series) -> list[Time]:
     if re.fullmatch(r"\d\d?:\d\d(:[\d.]+)?", texts.dropna().iloc[0]):
         texts = "1970-01-01 " + texts
     first, *others = texts.dropna()[:3]
-    if not any(DATE_TEXT.match(text) for text in [first, *others]):
+    if not any(is_date(text) for text in [first, *others]):
         return []
     if re.search(_UTC_OFFSET, first):
         local = texts.str.replace(_UTC_OFFSET, "", regex=True)
