@@ -79,6 +79,14 @@ def test_latent_classes_are_a_gaussian_mixture():
     assert adjusted_rand_score(CASES["Sex"].head(600), classes) > 0.75
 
 
+def test_a_column_of_few_values_does_not_capture_a_latent_class():
+    random, groups = np.random.default_rng(0), np.arange(300) % 2
+    cases = pd.DataFrame(random.normal(size=(300, 2)) + 3 * groups[:, None], columns=["a", "b"])
+    cases["noise"] = random.integers(1, 3, 300)
+    classes = bw.learn(cases, kind="mixed", hidden={"H": 2}).predict(cases, "H")
+    assert adjusted_rand_score(groups, classes) > 0.85
+
+
 def test_a_constant_group_and_a_repeated_column():
     cases = CASES.assign(Y=CASES["Y"].where(CASES["Sex"] == "m", 7), Copy=CASES["X"])
     net = bw.learn(cases, kind="mixed")

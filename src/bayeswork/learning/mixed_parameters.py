@@ -88,8 +88,9 @@ class MixedEstimator:
         self._means = weights @ np.nan_to_num(cases.values) / totals
         self._sds = np.sqrt(weights @ np.nan_to_num(cases.values - self._means) ** 2 / totals)
         self._sds[self._sds == 0] = 1
+        self._gaps = {variable: _measure_gap(cases.values[:, variable]) for variable in self.numbers}
         # Where parents fix a number, EM would shrink its sd for ever. Closer values show that a smaller sd is real.
-        self._min_sds = {v: min(MIN_SD_SHARE * self._sds[v], _measure_gap(cases.values[:, v])) for v in self.numbers}
+        self._min_sds = {v: min(MIN_SD_SHARE * self._sds[v], self._gaps[v]) for v in self.numbers}
 
     def fit(
         self, stopping: StoppingRule, additive: Collection[int] = (), given: GaussianModel | None = None
@@ -169,18 +170,28 @@ class MixedEstimator:
         starts += [
             (independent, self._cases._replace(codes=self._cases.codes | soft)) for soft in self._guess_hidden(stopping)
         ]
-        is_only = len(starts) == 1
         estimates = [
-            self._run_em(independent, self._e_step(model, cases, self._weights), stopping if is_only else _SCREENING)
-            for model, cases in starts
+            self._run_em(independent, self._e_step(model, cases, self._weights), _SCREENING) for model, cases in starts
         ]
         # Ties go to the first, since a given network says which hidden state has which name.
-        threshold = max(estimate.objective[-1] for estimate in estimates) - _TIE_TOLERANCE
-        best = next(estimate for estimate in estimates if estimate.objective[-1] >= threshold)
-        if not is_only:
-            best = self._run_em(independent, self._e_step(best.model, self._cases, self._weights), stopping)
+        scores = np.array([self._score(estimate) for estimate in estimates])
+        best = estimates[(scores >= scores.max() - _TIE_TOLERANCE).argmax()]
+        best = self._run_em(independent, self._e_step(best.model, self._cases, self._weights), stopping)
         self._check_classes(best)
         return best
+
+    def _score(self, estimate: MixedEstimate) -> float:
+        """Return the objective, less what it gains from densities so high that a rounded value has probability over 1.
+
+        Otherwise a class that holds just one value of a column such as 1, 2, 3 would beat any real class.
+        """
+        score = estimate.objective[-1]
+        for variable, fit in estimate.regressions.items():
+            gap = min(
+                self._gaps[variable], self._sds[variable] * math.sqrt(2 * math.pi)
+            )  # two values have no median gap
+            score -= fit.counts @ np.log(gap / math.sqrt(2 * math.pi) / fit.cpd.sds).clip(0)
+        return score
 
     def _guess_hidden(self, stopping: StoppingRule) -> Iterator[dict[int, np.ndarray]]:
         """Yield starts for EM, as each hidden variable's probabilities, of shape (states, rows).
@@ -190,13 +201,13 @@ class MixedEstimator:
         values = (self._cases.values - self._means) / self._sds
         is_complete_graph = len(self.graph.edges) == math.comb(len(self.graph.nodes), 2)
         is_numeric = len(self.numbers) == len(self.graph.nodes) - 1 and not np.isnan(values[:, self.numbers]).any()
-        if is_complete_graph and is_numeric and not np.ptp(self._weights):
-            options = {"n_init": _N_STARTS, "tol": _SCREENING.tolerance, "max_iter": stopping.max_iter}
-            yield {variable: self._cluster(variable, values, options) for variable in self.hidden}
-            return
+        is_plain = is_complete_graph and is_numeric and not np.ptp(self._weights)
+        options = {"tol": _SCREENING.tolerance, "max_iter": stopping.max_iter} if is_plain else {}
         for start in range(_N_STARTS):
+            is_random = start % 2 and not is_plain
             yield {
-                v: self._draw_responsibilities(v) if start % 2 else self._cluster(v, values, {}) for v in self.hidden
+                v: self._draw_responsibilities(v) if is_random else self._cluster(v, values, options)
+                for v in self.hidden
             }
 
     def _draw_responsibilities(self, variable: int) -> np.ndarray:
