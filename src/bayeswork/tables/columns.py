@@ -101,7 +101,7 @@ class Column:
             )
             raise self.make_row_error(nested, message, CellTypeError) from None
         if _choose_float_dtype(values.dtype) == np.float32:
-            values = values.to_numpy(dtype=np.float32).astype(str).astype(float)  # so that 0.1 stays 0.1
+            values = np.asarray(values, np.float32).astype(str).astype(float)  # so that 0.1 stays 0.1
         distinct = values.tolist()
         if distinct and isinstance(distinct[0], pd.Timedelta):  # pandas and Python spell a duration differently
             distinct = [value.to_pytimedelta() if isinstance(value, pd.Timedelta) else value for value in distinct]
