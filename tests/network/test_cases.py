@@ -209,7 +209,7 @@ def test_a_float32_at_a_cut_is_in_the_bin_above(dtype):
 def test_float32_codes_are_states(dtype):  # as Stata stores them
     cases = pd.DataFrame({"Dose": [0.1, 0.1, 0.1, 2, None]}, dtype=dtype)
     net = bw.learn(cases, [], categorical=["Dose"], smoothing=0)
-    assert net.query("Dose").to_dict() == pytest.approx({0.1: 0.75, 2: 0.25})
+    assert net.query("Dose").to_dict() == pytest.approx({"0.1": 0.75, 2: 0.25})
 
 
 @pytest.mark.parametrize("cells", [[np.inf], [-np.inf], [True], ["inf"], [0.5, True], ["1_0"]])
