@@ -63,6 +63,14 @@ def test_order_restarts_and_gaps_are_named_and_have_a_way_on(panel, spelling):
     assert_is_truth(HEALTH.fit(patchy, "id", every=str(refusal.value).split('"')[1]))
 
 
+@pytest.mark.parametrize("time", [None, "date"])
+def test_a_measurement_with_the_name_of_a_time_is_learnt_from(time):
+    waves = np.random.default_rng(0).normal(np.repeat([1, 5], 20), 0.3)
+    series = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=40), "wave": waves, "year": 2024})
+    net = bw.learn(series, kind="temporal", hidden={"Sea": 2}, time=time, max_iter=3)
+    assert net.variables == ["Sea", "wave"]
+
+
 def test_dates_that_cannot_be_read_do_not_vouch_for_the_order(panel):
     series = panel.drop(columns="year").assign(date="3 févr. " + panel["year"].astype(str))
     with pytest.raises(bw.BayesworkError, match="cannot be read as a date"):

@@ -34,7 +34,7 @@ from bayeswork.temporal.series import (
     sort_rows,
 )
 from bayeswork.temporal.slices import Previous, Slices
-from bayeswork.temporal.times import find_times
+from bayeswork.temporal.times import find_times, is_measurement, read_time
 
 # More of each finds the best optimum more often, and takes longer.
 _N_ROUNDS = 4  # of starts, each with one of every sort
@@ -97,9 +97,13 @@ def learn_temporal(
 def _find_labelling_columns(frame: pd.DataFrame, options: SeriesOptions) -> list[Any]:
     """Return the columns that are not emissions: those to ignore, the sequences' keys, and any times."""
     keys = select_cells(frame, options.by)
-    order, starts = sort_rows(keys, None, len(frame))
-    times = find_times([cells for _, cells in frame.items()], np.arange(len(frame))[order], starts)
-    labelling = [*keys, *select_cells(frame, options.time), *(cells for time in times for cells in time.columns)]
+    named = select_cells(frame, options.time)
+    order, starts = sort_rows(keys, read_time(named) if named and len(frame) else None, len(frame))
+    rows = np.arange(len(frame))[order]
+    times = find_times([cells for _, cells in frame.items()], rows, starts)
+    if named or len(times) > 1:  # the rows have another time, so a column such as `wave` may be an emission
+        times = [time for time in times if not is_measurement(time, rows, starts)]
+    labelling = [*keys, *named, *(cells for time in times for cells in time.columns)]
     names = {cells.name for cells in labelling} | select_columns(options.ignore, frame.columns)
     return [name for name in frame.columns if name in names]
 

@@ -94,12 +94,6 @@ class TimeColumn(NamedTuple):
 
 def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) -> list[TimeColumn]:
     """Return the columns that may be the time of a step, by type or name. `order` and `starts` give the sequences."""
-
-    def runs_one_way(time: Time) -> bool:
-        gaps = np.delete(np.diff(time.values[order]), starts[1:] - 1)
-        rises, falls = (gaps > 0).sum(), (gaps < 0).sum()
-        return bool(max(rises, falls) >= _MIN_ONE_WAY_SHARE * (rises + falls))
-
     by_word = {_find_time_word(cells.name): cells for cells in columns}
     found, used = [], []
     for words in _COMPOUNDS:
@@ -113,11 +107,23 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
         if _holds_dates(cells) or _find_time_word(cells.name):
             found.append(TimeColumn([cells], _read_times(cells)))
         elif cells.name == "t" or any(word.removesuffix("s") in _TIME_WORDS for word in _split_words(cells.name)):
-            found.append(TimeColumn([cells], list(filter(runs_one_way, _read_times(cells)))))
+            found.append(TimeColumn([cells], [t for t in _read_times(cells) if _runs_one_way(t, order, starts)]))
     if found := [column for column in found if column.interpretations]:
         return found
     # An unnamed index of years is the last resort, since it may be row numbers.
     return [read_time([cells]) for cells in columns if cells.name in _NO_NAMES and _holds_years(cells)]
+
+
+def _runs_one_way(time: Time, order: np.ndarray, starts: np.ndarray) -> bool:
+    gaps = np.delete(np.diff(time.values[order]), starts[1:] - 1)
+    rises, falls = (gaps > 0).sum(), (gaps < 0).sum()
+    return bool(max(rises, falls) >= _MIN_ONE_WAY_SHARE * (rises + falls))
+
+
+def is_measurement(column: TimeColumn, order: np.ndarray, starts: np.ndarray) -> bool:
+    """Say whether a column with the name of a time holds decimals that rise and fall, as a wave's height does."""
+    time = column.interpretations[0]
+    return time.dates is None and bool((time.values % 1 > 0).any()) and not _runs_one_way(time, order, starts)
 
 
 def refuse_unread_dates(columns: Sequence[Cells]) -> None:
