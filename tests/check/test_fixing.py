@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -147,22 +148,68 @@ def test_what_has_no_sure_correction_is_left(text, mark):
 
 def test_a_bound_or_restatement_is_left_in_any_language(text):
     sentences = [
-        *["It falls short of @.", "It is well below\n@.", "It is @ at most.", "It is @, or one in two."],
-        *["Of 60 days, 30 were wet, which is @.", "It is 0.45 at α = @.", "Sie ist kleiner als @."],
-        *["Sie beträgt max. @.", "Sie ist @ oder weniger.", "Elle est de moins de @.", "Elle vaut @ au plus."],
-        *[
-            "概率小于@。",
-            "概率至多为@。",
-            "概率为@以下。",
-            "概率不是@。",
-            "An upper bound is @.",
-            "Вероятность меньше @.",
-        ],
+        *["It is a long way from\n@.", "It does not give @.", "It is @, or one in two."],
+        *["Of 60 days, 30 were wet, which is @.", "It is 0.45 at α = @."],
+        *["Sie beträgt max. @.", "Sie ist @ oder weniger.", "Elle vaut @ au plus."],
+        *["概率为@以下。", "An upper bound is @.", "Вероятность меньше @."],
     ]
     content = "\n\n".join(sentences)
     latex, markdown = TEX + content.replace("@", r"\bw{P(Wet=yes)}{0.5}"), MD + content.replace("@", f"0.5{MARK}")
     report = bw.check(text("a.tex", latex), text("a.md", markdown), fix=True)
     assert report.fixes == [] and len(report.unfixed) == 2 * len(sentences)
+
+
+def write_both(text, sentences, value):
+    content = "\n\n".join(sentences)
+    latex = TEX + content.replace("@", rf"\bw{{P(Wet=yes)}}{{{value}}}")
+    return text("a.tex", latex), text("a.md", MD + re.sub(r"@(\$?)", rf"{value}\1{MARK}", content))
+
+
+def test_an_ordinary_wrong_value_is_fixed(text):
+    sentences = [
+        *["Wet @", "- Dry lawns, @", "| 3 | wet @ |", "The sampler settles at @ today.", "There is a @ chance."],
+        *["The forecaster quotes @ to her viewers.", "The chance of at least one wet patch is @."],
+        *["The maximum likelihood estimate is @.", r"$P(W) = 0.9 \times 0.2 + 0.12 = @$", r"$1 - 0.7 \approx @$"],
+    ]
+    right = [path.read_text() for path in write_both(text, sentences, "0.30")]
+    paths = write_both(text, sentences, "0.47")
+    assert bw.check(*paths, fix=True).ok
+    assert [path.read_text() for path in paths] == right
+
+
+def test_other_wording_around_a_true_value_is_left(text):
+    sentences = [
+        *["It eclipses @.", "It fails to reach @.", "It is @ too low.", "It is @ divided by the rest.", "Is it @?"],
+        *["A common mistake is @.", "It rises by @.", "Maximal @", "$0.1 + 0.1 = @$", "La probabilità non supera @."],
+    ]
+    report = bw.check(*write_both(text, sentences, "0.2"), fix=True)
+    assert report.fixes == [] and len(report.unfixed) == 2 * len(sentences)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "value"),
+    [
+        *[("It is well below\n@.", "0.5"), ("It falls short of @.", "0.5"), ("It is @ at most.", "0.5")],
+        *[("Sie ist kleiner als @.", "0.5"), ("Elle est de moins de @.", "0.5"), ("概率至多为@。", "0.5")],
+        *[("It is below @.", "0.3"), ("It is not @.", "0.3"), ("概率小于@。", "0.3"), ("概率不是@。", "0.3")],
+    ],
+)
+def test_a_bound_or_denial_is_neither_passed_nor_called_a_mismatch(text, sentence, value):
+    for path in write_both(text, [sentence], value):
+        with pytest.raises(bw.BayesworkError, match="is a bound or is denied"):
+            bw.check(path)
+
+
+def test_a_right_value_passes_in_a_true_comparison(text):
+    marks = [
+        rf"It is just over \bw{{{POSTERIOR}}}{{0.47}}.",
+        r"It is at most \bw{P(Wet=yes)}{0.3}.",
+        r"So $\bw{P(Wet=yes)}{0.3} > \bw{P(Rain=yes)}{0.2}$.",
+        r"We sum over \bw{parameters}{5} parameters.",
+        r"It is $<\bw{P(Wet=yes)}{0.3}, \bw{P(Wet=no)}{0.7}>$.",
+        r'Act on anything above \bw{P(Wet=yes); printed = "0.3"}{0.3}.',
+    ]
+    assert bw.check(text("a.tex", TEX + "\n\n".join(marks))).ok
 
 
 @pytest.mark.parametrize(
@@ -235,6 +282,7 @@ def test_a_value_whose_extent_is_uncertain_is_named_and_left(text, line, ask):
         ("a.md", '$$x = @$$ {#eq-1}\n\n<!--bw P(Wet=yes); printed = "@"-->', "0.41", "0.30"),
         ("a.md", "The odds are @<!--bw 4 odds(Rain=yes | Wet=yes)-->", "5 to 1", "6 to 1"),
         ("a.md", "| 0.1 | @<!--bw P(Wet=yes)--> | 2 |", "0.41", "0.30"),
+        ("a.md", "After 2 days the chance is @<!--bw 2 P(Wet=yes)-->.", "0.41", "0.60"),
         ("a.md", "It needs @<!--bw parameters--> numbers", "7", "5"),
     ],
 )

@@ -10,6 +10,7 @@ the text may mean another value, as in "(see Table 2)", the mark is an error, wh
 A site's `prose` is its text with questions and comments overwritten by HIDDEN. Like `mask_markup`, that keeps offsets.
 """
 
+import math
 import re
 from contextlib import suppress
 from fractions import Fraction
@@ -28,7 +29,16 @@ from bayeswork.check.documents.printed_values import (
     mask_markup,
     read_names,
 )
-from bayeswork.check.documents.sentences import ARROW, CONTEXT_LENGTH, EQUALS, cut_sentence, find_numbers, is_stated
+from bayeswork.check.documents.sentences import (
+    ARROW,
+    CONTEXT_LENGTH,
+    EQUALS,
+    cut_sentence,
+    find_numbers,
+    find_relation,
+    is_equated,
+    is_stated,
+)
 from bayeswork.core.errors import BayesworkError
 from bayeswork.notation.syntax import Calculation, ParsedQuestion
 
@@ -75,7 +85,27 @@ def locate_printed_value(site: Site, printed: str, values: Values, question: Par
         span = slice(site.span.start + local.start, site.span.start + local.stop)
     if len(values.numbers) == 1:
         _check_whole(site, span, values.numbers[0], _is_scaled(question))
+        if not site.is_quoted:
+            _check_relation(site, span, values)
     return span
+
+
+def _check_relation(site: Site, span: slice, values: Values) -> None:
+    """Raise if the text denies or bounds the number, unless it agrees with the answer and the text may be true."""
+    before, after = cut_sentence(site.prose[: span.start], site.prose[span.stop :])
+    relation = find_relation(before, after)
+    if not relation:
+        return
+    printed, answer = site.passage.text[span], values.numbers[0]
+    number = values.parse_numbers(printed)[0]
+    side = "equal" if math.isclose(answer, number.value) else "below" if answer < number.value else "above"
+    # After another number, as in "0.6 > 0.2", the relation is between the two.
+    may_be_true = relation.lastgroup in (side, "loose", "trailing") or find_numbers(before)
+    if not (number.agrees(answer) and may_be_true):
+        raise BayesworkError(
+            f"'{printed}' is a bound or is denied, so it cannot be compared with the answer, {answer:.6g}; "
+            f'if it is meant as the answer, add printed = "{printed}" to its mark'
+        )
 
 
 def _find_paragraph(site: Site) -> slice:
@@ -197,7 +227,7 @@ def _has_allowed_predecessor(text: str, span: slice) -> bool:
 def _find_doubt(site: Site, prefix: str, text: str, span: slice, values: Values) -> str:
     """Return why the mark may be meant for something other than the value before it, or nothing."""
     before, after = cut_sentence(prefix[: span.start], site.prose[site.end : site.end + CONTEXT_LENGTH])
-    earlier_numbers = [number[0] for number in find_numbers(before) if not _is_equated(number)]
+    earlier_numbers = [number[0] for number in find_numbers(before) if not is_equated(number)]
     is_bracketed = any(opening[0] in "([" for opening in _find_openings(text, span))
     if len(values.numbers) > 1:
         is_citation = all(number[0].isdecimal() for number in NUMBER.finditer(text[span]))
@@ -227,11 +257,6 @@ def _find_doubt(site: Site, prefix: str, text: str, span: slice, values: Values)
             if is_bracketed and not (is_restated or earlier.isdecimal() or f"({earlier})" in before):
                 return f"is in brackets after {earlier}, which may be the value that is meant"
     return ""
-
-
-def _is_equated(number: re.Match[str]) -> bool:
-    """Test whether only a formula lies between a number and the end of its text, which is an equals sign."""
-    return re.fullmatch(rf"(?:\\[a-zA-Z]+|[\W\d_])*{EQUALS}[\s{{&]*", number.string[number.end() :]) is not None
 
 
 def _find_openings(text: str, span: slice) -> list[re.Match[str]]:

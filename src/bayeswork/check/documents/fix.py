@@ -1,7 +1,7 @@
 """Rewriting wrong printed values in their documents, for `check --fix` and `--diff`.
 
 A value is rewritten only if the correction reads back as the answer, its sentence plainly states it, and every other
-number in that sentence is a label, a premise or a marked value.
+number in that sentence is a label, a premise, a marked value or part of a calculation that gives the answer.
 """
 
 import difflib
@@ -19,23 +19,29 @@ from bayeswork.check.documents.corrections import Edit, apply_edits, correct_val
 from bayeswork.check.documents.extent import find_quotations
 from bayeswork.check.documents.markdown import is_in_maths
 from bayeswork.check.documents.marks import Passage, hide_spans, read_file_text
-from bayeswork.check.documents.printed_values import APPROXIMATELY, to_plain_text
+from bayeswork.check.documents.printed_values import APPROXIMATELY, PrintedNumber, to_plain_text
 from bayeswork.check.documents.sentences import (
-    BOUND,
+    CONTEXT_LENGTH,
+    EQUALS,
     MARKED,
     PREMISE,
     cut_sentence,
     find_numbers,
-    is_stated,
-    is_unqualified,
+    is_equated,
+    is_plain_statement,
 )
 from bayeswork.check.file_types import is_latex
 from bayeswork.check.verdicts import AGREES, MISMATCH, Result
 from bayeswork.core.errors import BayesworkError, FormatError, describe_error
 from bayeswork.core.files import write_atomically
+from bayeswork.notation.arithmetic import calculate
+from bayeswork.notation.grammar import parse
 
 # An answer this many times the printed value suggests a unit, such as "1.2 M". Less would leave more real errors.
 _MIN_UNIT_FACTOR = 500
+_ARITHMETIC = re.compile(
+    rf"((?:[-+*/×·÷−^(){{}}.%0-9\s]|\\(?:times|cdot|frac|left|right))+)(?:\\\\)?[\s&]*{EQUALS}[\s&{{]*\Z"
+)
 
 
 class Fix(NamedTuple):
@@ -134,7 +140,7 @@ def _propose_fix(result: Result, site: Site, unmarked: str) -> _Proposal:
     elif site.is_quoted and (len(find_quotations(site, printed)) > 1 or _find_quotation_in_mark(site) is None):
         obstacle = "it is not clear which text its mark quotes"
     else:
-        obstacle = _find_obstacle(result, values, site, unmarked)
+        obstacle = _find_obstacle(result, values, site, unmarked, apply_edits(printed, edits))
     return _Proposal(site, [] if obstacle else edits, obstacle)
 
 
@@ -146,25 +152,40 @@ def _keeps_formulas(site: Site, edits: list[Edit]) -> bool:
     return new.count("$$") == old.count("$$")
 
 
-def _find_obstacle(result: Result, values: Values, site: Site, unmarked: str) -> str:
-    """Return why the sentence might be false with another value, or nothing if it is safe."""
+def _find_obstacle(result: Result, values: Values, site: Site, unmarked: str, new: str) -> str:
+    """Return why the sentence might be false with the new value, or nothing if it is safe."""
     old = site.passage.text[site.span]
     before, after = cut_sentence(unmarked[: site.span.start], unmarked[site.span.stop :])
-    if values.numbers and (others := find_numbers(PREMISE.sub("", before)) + find_numbers(after)):
-        other = to_plain_text(others[0][0].strip())
-        return f"its sentence also has {other}, which is unmarked or still wrong, and may depend on it"
+    ask = result.claim.ask
+    if values.numbers:
+        inputs = set(re.findall(r"[0-9]+(?:\.[0-9]+)?", ask)) - {old}
+        equation = f"{before}=" if re.match(APPROXIMATELY, old) else before
+        premises = "" if _works_out(equation, values.parse_numbers(new)[0]) else PREMISE.sub("", before)
+        for other in find_numbers(premises) + find_numbers(after):
+            shown = to_plain_text(other[0].strip()).rstrip(".")
+            if shown not in inputs or is_equated(other):
+                return f"its sentence also has {shown}, which is unmarked or still wrong, and may depend on it"
     if len(values.numbers) > 1:  # here "<" is a bracket
         before = before.rstrip().removesuffix("<")
-    is_plain = (is_stated(before, old) or re.match(APPROXIMATELY, old)) and is_unqualified(after)
-    if not is_plain or BOUND.search(f"{before} {after}"):
+    nearby = unmarked[max(site.span.start - CONTEXT_LENGTH, 0) : site.span.stop + CONTEXT_LENGTH]
+    if not is_plain_statement(before, old, after, ask, nearby):
         return "its sentence does not plainly state it, as 'is 0.3' or '= 0.3' would, so it may be a bound or a range"
     for number, value in zip(values.parse_numbers(old) if values.numbers else [], values.numbers, strict=False):
         is_bare = number.digits and not number.parts["percent"] and not number.parts["power"]
         if is_bare and number.value > 1 and (0 <= value < 1 or value > number.value * _MIN_UNIT_FACTOR):
             return "it is so far from the answer that it may be in other units"
-        if (number.parts["link"] == "to" or ":" in number.parts[0]) and "odds" not in result.claim.ask:
+        if (number.parts["link"] == "to" or ":" in number.parts[0]) and "odds" not in ask:
             return "it is written as odds, but its question is not"
     return ""
+
+
+def _works_out(before: str, number: PrintedNumber) -> bool:
+    """Test whether a text ends with arithmetic that gives the number, as "0.18 + 0.12 =" does for 0.3."""
+    arithmetic = _ARITHMETIC.search(before)
+    try:
+        return bool(arithmetic and number.agrees(calculate(parse(arithmetic[1], lambda _: None), lambda _: None)))
+    except BayesworkError:
+        return False
 
 
 def _find_quotation_in_mark(site: Site) -> int | None:
