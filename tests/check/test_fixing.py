@@ -168,7 +168,7 @@ def write_both(text, sentences, value):
 def test_an_ordinary_wrong_value_is_fixed(text):
     sentences = [
         *["Wet @", "- Dry lawns, @", "| 3 | wet @ |", "The sampler settles at @ today.", "There is a @ chance."],
-        *["The forecaster quotes @ to her viewers.", "The chance of at least one wet patch is @."],
+        *["The forecaster reports @ to her viewers.", "The chance of at least one wet patch is @."],
         *["The maximum likelihood estimate is @.", r"$P(W) = 0.9 \times 0.2 + 0.12 = @$", r"$1 - 0.7 \approx @$"],
     ]
     right = [path.read_text() for path in write_both(text, sentences, "0.30")]
@@ -177,12 +177,14 @@ def test_an_ordinary_wrong_value_is_fixed(text):
     assert [path.read_text() for path in paths] == right
 
 
-def test_other_wording_around_a_true_value_is_left(text):
+@pytest.mark.parametrize("value", ["0.2", "0.25"])
+def test_other_wording_around_a_true_value_is_left(text, value):
     sentences = [
+        *["It lies in the neighbourhood of @.", "The chance is somewhere north of @."],
         *["It eclipses @.", "It fails to reach @.", "It is @ too low.", "It is @ divided by the rest.", "Is it @?"],
         *["A common mistake is @.", "It rises by @.", "Maximal @", "$0.1 + 0.1 = @$", "La probabilità non supera @."],
     ]
-    report = bw.check(*write_both(text, sentences, "0.2"), fix=True)
+    report = bw.check(*write_both(text, sentences, value), fix=True)
     assert report.fixes == [] and len(report.unfixed) == 2 * len(sentences)
 
 

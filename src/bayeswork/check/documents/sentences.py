@@ -1,7 +1,8 @@
 """The sentence around a printed value, and the wording that plainly states a value.
 
-Fixed phrases, such as "is about 0.3", are recognised in English, German, French and Chinese. English has too many verbs
-and nouns to list, but few words that compare or negate, so most English sentences without those also state their value.
+What comes just before a value must be on a list of what is allowed: a fixed phrase such as "is about", in English,
+German, French or Chinese, a label, or one of a few English prepositions. The rest of an English sentence is free,
+provided that it does not compare or negate.
 """
 
 import re
@@ -41,6 +42,7 @@ _VERB = r"""
       is | are | was | were | (?:will|would|to)\ be | has | have | equals | gives? | yields? | gets? | obtains? | finds?
     | becomes? | remains? | needs? | takes? | costs? | pays? | rains | contains | includes | comprises | consists\ of
     | expect | returns | earns | store | holds | predicts | assigns | leaves | makes | produces | reports
+    | says | shows | computes | estimates | sums\ to | averages
     | namely | so | thus | hence
     | (?:rises|falls|drops|rounds|comes)\ to | (?:classed|classified)\ as
     | ist | sind | war | beträgt | betragen | ergibt(?:\ sich)? | hat | braucht | liegt\ bei | erhalten\ wir | also
@@ -114,11 +116,8 @@ _QUALIFIER = re.compile(
       | als | dan | nicht | unter | bis | que | pas | moins | sous )\b | [?<>≤≥≠±] | \A(?:is|was|can|could)\ """,
     re.VERBOSE | re.IGNORECASE,
 )
-# A preposition of place, an article, punctuation, or a label of one word.
+# A preposition of place, an article, punctuation, or a label of one word. Any other word may compare, as "eclipses".
 _LEAD = re.compile(r"(?:\b(?:to|at|in|on|as|with|an?|the)|[,.;)—]|--|\A[a-z]+)[\s(\[]*\Z", re.IGNORECASE)
-# Any other word, except those that begin a difference or a range. It may be a rare verb of comparison.
-_UNKNOWN_LEAD = re.compile(r"(?<![\\\w])(?!by\b|from\b)[a-z]+[\s(\[]*\Z", re.IGNORECASE)
-_ROUND_NUMBER = re.compile(r"\D*(?:0?[.,]0*[1-9]|[1-9]0*)\D*")
 # Any word may follow a value, except a participle, as in "0.6 divided by".
 _SEQUEL = re.compile(r"[\s()\],;:.—]*(?:(?![a-z]+ed\b)[a-z]|\Z)", re.IGNORECASE)
 _LINK = r"(?:\A|(?:is|are|was|were|stays|just|well|ist|liegt)\ )"  # "summed over 8 rows" is no bound
@@ -182,8 +181,7 @@ def is_plain_statement(before: str, value: str, after: str, question: str, prose
     # A label such as "Wet" is part of the question, and so is known in any language.
     is_label = start.casefold().rpartition(" ")[2] in re.findall(r"\w{3,}", question.casefold())
     is_change = re.search(r"\bfrom\Z", start) and re.match(rf"to {MARKED}", end)
-    # Bounds are nearly always round, so only another value is trusted after an unknown word.
-    has_lead = _LEAD.search(start) or (_UNKNOWN_LEAD.search(start) and not _ROUND_NUMBER.fullmatch(value))
+    has_lead = _LEAD.search(start)
     has_free_start = (is_label or is_change or (is_english and has_lead)) and not _QUALIFIER.search(start)
     has_free_end = is_english and _SEQUEL.match(end) and not _QUALIFIER.search(end)
     return bool((has_fixed_start or has_free_start) and (has_fixed_end or has_free_end))
