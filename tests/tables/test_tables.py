@@ -471,6 +471,15 @@ def test_a_formula_with_no_saved_value_is_named(book, tmp_path):
         read_table(tmp_path / "t.xlsx")
 
 
+@pytest.mark.parametrize(("name", "write"), [("t.csv", "to_csv"), ("t.xlsx", "to_excel"), ("t.parquet", "to_parquet")])
+def test_row_labels_that_are_dates_stay_the_index(tmp_path, name, write):
+    dates = pd.to_datetime(["2024-03-09", "2024-03-02", "2024-03-01"])
+    getattr(EXPECTED.set_axis(dates), write)(tmp_path / name)
+    frame = read_table(tmp_path / name)
+    assert pd.to_datetime(frame.index).tolist() == dates.tolist()
+    pd.testing.assert_frame_equal(frame.reset_index(drop=True), EXPECTED)
+
+
 def test_parquet_keeps_its_types_and_a_named_index(read, tmp_path):
     EXPECTED.set_index("town").to_parquet(tmp_path / "t.parquet")
     pd.testing.assert_frame_equal(read_table(tmp_path / "t.parquet"), EXPECTED)

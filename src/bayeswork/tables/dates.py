@@ -37,6 +37,8 @@ def parse_dates(texts: pd.Series, example: str) -> list[pd.DatetimeIndex]:
         example = _SHORT_YEAR.sub(r"\g<rest>20\g<year>", example)
     with warnings.catch_warnings(action="ignore"):
         if re.match(r"\d{4}-\d\d", example):
+            if "/" in example:  # a span, as pandas writes a week
+                texts = texts.str.partition("/")[0]
             readings = [parse("ISO8601")]
         else:
             readings = list(map(parse, _guess_formats(example) or ["mixed"]))
@@ -53,6 +55,13 @@ def _add_centuries(texts: pd.Series) -> pd.Series:
     last = years[np.diff(years, append=years[0] + 100).argmax()]
     last += 2000 if last < 69 else 1900  # as strptime does
     return texts.str.replace(_SHORT_YEAR, lambda m: f"{m['rest']}{last - (last - int(m['year'])) % 100}", regex=True)
+
+
+def holds_dates(cells: pd.Series | pd.Index) -> bool:
+    """Return whether the cells are times by their type, or begin with dates written as text."""
+    if cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
+        return True
+    return cells.dtype.kind == "O" and any(is_date(str(cell).strip()) for cell in cells.array[:3])
 
 
 def is_date(text: str) -> bool:

@@ -21,9 +21,11 @@ from bayeswork.tables import layout
 from bayeswork.tables.column_types import Source, parse_columns
 from bayeswork.tables.columns import DROPPED_ROW, select_columns
 from bayeswork.tables.csv_files import read_csv_grid
+from bayeswork.tables.dates import holds_dates
 from bayeswork.tables.totals import check_foot
 
 _ROW_LABELS = ""  # the header of the index column that pandas or R writes
+_UNNAMED = "unnamed"  # its name if the labels repeat, so that it is kept
 
 
 def read_table(
@@ -68,7 +70,8 @@ def read_table(
     Returns
     -------
     DataFrame
-        One row for each case, without titles, empty rows or unnamed row labels.
+        One row for each case, without titles or empty rows. Unnamed row labels are dropped, or are the index if they
+        are dates.
 
     Raises
     ------
@@ -93,6 +96,8 @@ def read_table(
     shifted = frame.index != raw.cells.index[: len(frame)]
     if keep_empty is None and shifted.any():
         frame.attrs[DROPPED_ROW] = int(raw.cells.index[shifted.argmax()])
+    if _ROW_LABELS in raw.cells and _UNNAMED not in frame and holds_dates(labels := raw.cells[_ROW_LABELS]):
+        return frame.set_axis(pd.Index(labels[frame.index].array))  # a series needs them for its order and gaps
     return frame.reset_index(drop=True)
 
 
@@ -172,7 +177,7 @@ def _is_numeric(node: object) -> bool:
 def _drop_row_labels(frame: pd.DataFrame) -> pd.DataFrame:
     if _ROW_LABELS in frame and frame[_ROW_LABELS].is_unique and frame.shape[1] > 1:
         return frame.drop(columns=_ROW_LABELS)
-    return frame.rename(columns={_ROW_LABELS: "unnamed"})
+    return frame.rename(columns={_ROW_LABELS: _UNNAMED})
 
 
 def read_sheet(
@@ -222,8 +227,10 @@ def _read_parquet(path: Path, names: list[str] | None) -> pd.DataFrame:
         raise FormatError(f"this is not a readable Parquet file ({error})", path) from None
     labels = [name for name in frame.index.names if name is not None and not str(name).startswith("__")]
     frame = frame.reset_index([name for name in labels if name not in frame.columns])
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
-    return frame if names is None else _name_columns(frame, names, path, None)
+    frame = frame if names is None else _name_columns(frame, names, path, None)
+    if frame.index.names == [None] and _ROW_LABELS not in frame and holds_dates(frame.index):
+        frame = frame.reset_index(names=[_ROW_LABELS])
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
 
 
 def _apply_header(source: Source, grid: layout.Grid, header: int | None, names: list[str] | None) -> pd.DataFrame:

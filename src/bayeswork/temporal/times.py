@@ -18,7 +18,7 @@ from pandas.tseries.frequencies import to_offset
 from bayeswork.core.codes import to_finite_number
 from bayeswork.core.errors import BayesworkError, TooLargeError
 from bayeswork.core.labels import split_name
-from bayeswork.tables.dates import MONTHS, is_date, parse_dates
+from bayeswork.tables.dates import MONTHS, holds_dates, is_date, parse_dates
 
 Every: TypeAlias = float | str | timedelta | pd.DateOffset | None
 Cells: TypeAlias = pd.Series | pd.Index
@@ -104,7 +104,7 @@ def find_times(columns: Sequence[Cells], order: np.ndarray, starts: np.ndarray) 
     for cells in columns:
         if any(cells is other for other in used):
             continue
-        if _holds_dates(cells) or _find_time_word(cells.name):
+        if holds_dates(cells) or _find_time_word(cells.name):
             found.append(TimeColumn([cells], _read_times(cells)))
         elif cells.name == "t" or any(word.removesuffix("s") in _TIME_WORDS for word in _split_words(cells.name)):
             found.append(TimeColumn([cells], [t for t in _read_times(cells) if _runs_one_way(t, order, starts)]))
@@ -160,12 +160,6 @@ def _find_time_word(name: Hashable) -> str | None:
     """Return the word for a time that a name such as Year, visit_no or visit date amounts to."""
     words = _split_words(name)
     return words[-1] if words and _TIME_WORDS.issuperset(words) else None
-
-
-def _holds_dates(cells: Cells) -> bool:
-    if cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
-        return True
-    return cells.dtype.kind == "O" and any(is_date(str(cell).strip()) for cell in cells.array[:3])
 
 
 def _holds_years(cells: Cells) -> bool:
