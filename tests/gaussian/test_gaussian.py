@@ -213,3 +213,18 @@ def test_other_kinds_of_table():
 def test_bad_input_is_named(call, message):
     with pytest.raises(bw.BayesworkError, match=message):
         call()
+
+
+def test_rows_with_scattered_missing_values_agree_with_the_covariance_matrix():
+    rng, size = np.random.default_rng(0), 12
+    slopes, sds = np.tril(rng.normal(0, 0.5, (size, size)), -1), rng.uniform(0.5, 2, size)
+    net = bw.GaussianNetwork([bw.GaussianNode(n, 3, sds[n], dict(enumerate(slopes[n, :n]))) for n in range(size)])
+    effects = np.linalg.inv(np.eye(size) - slopes)
+    means, covariance = 3 * effects.sum(axis=1), (effects * sds**2) @ effects.T
+    cases = net.sample(60, seed=0).mask(rng.random((60, size)) < 0.2)
+    for row, filled, log in zip(cases.to_numpy(), net.impute(cases).to_numpy(), net.log_likelihood(cases), strict=True):
+        seen = ~np.isnan(row)
+        block, deviations = covariance[np.ix_(seen, seen)], (row - means)[seen]
+        scaled = np.linalg.solve(block, deviations)
+        np.testing.assert_allclose(filled, means + covariance[:, seen] @ scaled)
+        assert -2 * log == pytest.approx(deviations @ scaled + np.linalg.slogdet(2 * np.pi * block)[1])

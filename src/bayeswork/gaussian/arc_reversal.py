@@ -118,17 +118,31 @@ class ReversedEquations:
     def __init__(self, equations: Equations, values: np.ndarray, batch: PatternBatch):
         is_known = ~np.isnan(values[batch.rows[:, 0]])
         self._hidden, self._is_observed = batch.hidden, is_known[:, : len(equations.order)]
-        self._coefficients, self._sds = _reverse_arcs(equations, batch)
         self._evidence = np.ones((*batch.rows.shape, values.shape[1] + 1))  # with 0 where x is hidden
         self._evidence[..., :-1] = values.take(batch.rows, axis=0)
         self._evidence[np.arange(len(batch.rows))[:, None], :, batch.hidden] = 0
-        self._residuals = self._evidence @ self._coefficients.swapaxes(1, 2)
+        (n_patterns, n_rows), n_hidden = batch.rows.shape, batch.hidden.shape[1]
+        stacked = _stack_equations(equations)
+        coefficients = np.broadcast_to(stacked, (n_patterns, *stacked.shape[-2:]))
+        self._sds = np.full(coefficients.shape[:2], equations.sds, float)
+        if n_rows < min(n_patterns, batch.observed.shape[1] - n_hidden) and self._sds.all():
+            # With few rows to a pattern, equations are shorter once the evidence is substituted. All have noise, so
+            # no slope on the evidence is needed to find contradictions.
+            slopes = coefficients[np.arange(n_patterns)[:, None], :, batch.hidden].swapaxes(1, 2)
+            terms = np.concatenate([slopes, coefficients @ self._evidence.swapaxes(1, 2)], axis=2)
+            self._columns = np.broadcast_to(np.arange(n_hidden), batch.hidden.shape)
+            _reverse_arcs(terms, self._sds, batch, self._columns, n_hidden)
+            self._coefficients, self._residuals = terms, terms[..., n_hidden:].swapaxes(1, 2)
+        else:
+            self._columns, coefficients = batch.hidden, coefficients.copy()
+            _reverse_arcs(coefficients, self._sds, batch, self._columns, values.shape[1])
+            self._coefficients, self._residuals = coefficients, self._evidence @ coefficients.swapaxes(1, 2)
 
     def solve_posterior(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the hidden variables' means (patterns, rows, hidden) and roots (patterns, hidden, hidden)."""
         hidden, patterns = self._hidden, np.arange(len(self._hidden))[:, None]
         # Children come first, so these matrices are upper triangular and solving is back substitution.
-        matrices = self._coefficients[patterns[..., None], hidden[..., None], hidden[:, None]]
+        matrices = self._coefficients[patterns[..., None], hidden[..., None], self._columns[:, None]]
         means = np.linalg.solve(matrices, -self._residuals[patterns, :, hidden]).swapaxes(1, 2)
         roots = np.linalg.inv(matrices) * self._sds[patterns, hidden][:, None]
         return means + 0.0, roots  # adding 0.0 turns -0.0 into 0.0
@@ -155,43 +169,49 @@ class ReversedEquations:
         return np.where(self.find_contradictions(), -np.inf, log_densities)
 
 
-def _reverse_arcs(equations: Equations, batch: PatternBatch) -> tuple[np.ndarray, np.ndarray]:
-    """Return the coefficients (patterns, variables, terms) and the sds (patterns, variables) after reversal.
+def _stack_equations(equations: Equations) -> np.ndarray:
+    """Return the coefficients, of shape (variables, terms), after any axis over the patterns."""
+    n, identity = len(equations.order), np.eye(len(equations.order))
+    coefficients = np.empty((*equations.intercepts.shape, n + len(equations.shifted) + 1))
+    np.subtract(identity, equations.slopes, out=coefficients[..., :n])
+    coefficients[..., n:-1], coefficients[..., -1] = -identity[:, equations.shifted], -equations.intercepts
+    return coefficients
+
+
+def _reverse_arcs(
+    coefficients: np.ndarray, sds: np.ndarray, batch: PatternBatch, columns: np.ndarray, n_slopes: int
+) -> None:
+    """Reverse the arcs in place. Equations begin with `n_slopes` slopes, with the hidden variables' in `columns`.
 
     The arc from the i-th hidden variable to the j-th observed one must wait for arcs (i - 1, j) and (i, j - 1), so
     all those on an antidiagonal, where i + j is the same, are reversed at once.
     """
     (n_patterns, n_hidden), n_observed = batch.hidden.shape, batch.observed.shape[1]
-    n, identity = n_hidden + n_observed, np.eye(n_hidden + n_observed)
-    coefficients, sds = np.empty((n_patterns, n, n + len(equations.shifted) + 1)), np.empty((n_patterns, n))
-    coefficients[..., :n], coefficients[..., n:-1] = identity - equations.slopes, -identity[:, equations.shifted]
-    coefficients[..., -1], sds[:] = -equations.intercepts, equations.sds
     patterns = np.arange(n_patterns)[:, None]
     for diagonal in range(n_hidden + n_observed - 1 if n_hidden and n_observed else 0):
         i = np.arange(max(0, diagonal - n_observed + 1), min(n_hidden, diagonal + 1))
         parents, children = batch.hidden[:, i], batch.observed[:, diagonal - i]
-        pattern, arc = coefficients[patterns, children, parents].nonzero()
+        pattern, arc = coefficients[patterns, children, columns[:, i]].nonzero()
         if not len(arc):
             continue
         parent, child = (pattern, parents[pattern, arc]), (pattern, children[pattern, arc])
         parent_equation, child_equation = coefficients[parent], coefficients[child]
-        slope, parent_sd, child_sd = -coefficients[*child, parent[1]], sds[parent], sds[child]
+        slope, parent_sd, child_sd = -coefficients[*child, columns[pattern, i[arc]]], sds[parent], sds[child]
         # The child's equation absorbs the parent's, and the parent is updated on the child as in a Kalman filter.
         marginal_sd = np.hypot(child_sd, slope * parent_sd)
         divisor = np.where(marginal_sd > 0, marginal_sd, 1)
         shrinkage = np.where(marginal_sd > 0, child_sd / divisor, 1)
         gain = (slope * parent_sd / divisor) * (parent_sd / divisor)
-        coefficients[child] = _add_equations(child_equation, slope[:, None] * parent_equation)
+        coefficients[child] = _add_equations(child_equation, slope[:, None] * parent_equation, n_slopes)
         shrunk_equation = shrinkage[:, None] ** 2 * parent_equation
-        coefficients[parent] = _add_equations(shrunk_equation, -gain[:, None] * child_equation)
+        coefficients[parent] = _add_equations(shrunk_equation, -gain[:, None] * child_equation, n_slopes)
         sds[child], sds[parent] = marginal_sd, parent_sd * shrinkage
-    return coefficients, sds
 
 
-def _add_equations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _add_equations(first: np.ndarray, second: np.ndarray, n_slopes: int) -> np.ndarray:
     """Add, and zero any slope that is only rounding error: with little noise, it would pass for information."""
     total = first + second
     has_cancelled = np.abs(total) < _CANCELLATION_TOLERANCE * np.abs(first)
-    has_cancelled[:, -1] = False  # the intercept
+    has_cancelled[:, n_slopes:] = False
     total[has_cancelled] = 0
     return total
