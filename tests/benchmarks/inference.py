@@ -190,6 +190,17 @@ def impute(net, _, count=500):
     return statistics.mean(times) * count / seconds
 
 
+def log_likelihood(net, _, count=500):
+    """Beside a loop over our own `probability`, with every column a fifth blank."""
+    cases = net.sample(count, seed=0)
+    cases = cases.mask(np.random.default_rng(0).random(cases.shape) < 0.2)
+    seconds, ours = timing.best_time(lambda: bw.Network(net.nodes).log_likelihood(cases), 2)
+    rows = [(row.dropna().to_dict(),) for _, row in cases.iterrows()]
+    times, answers = timed(bw.Network(net.nodes).probability, rows, PEER_SECONDS)
+    np.testing.assert_allclose(np.exp(ours.head(len(answers))), answers, atol=1e-300)
+    return statistics.mean(times) * count / seconds
+
+
 def sample(net, peer, count=100_000):
     seconds, ours = timing.best_time(lambda: net.sample(count, seed=0))
     # pyAgrum's time is linear in the rows, so on large networks it draws fewer and is scaled up.
@@ -214,7 +225,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("networks", nargs="*")
-    extras = {"predict_from_all": predict_from_all, "impute": impute}
+    extras = {"predict_from_all": predict_from_all, "impute": impute, "log_likelihood": log_likelihood}
     parser.add_argument("--work", nargs="+", choices=[*works, *extras], default=list(works))
     works |= extras
     options = parser.parse_args()

@@ -80,3 +80,30 @@ def test_imputed_rows_are_possible(corpora, name):
     filled = net.impute(cases.mask(np.random.default_rng(0).random(cases.shape) < 0.2))
     assert filled.notna().all(axis=None)
     assert np.isfinite(net.log_likelihood(filled)).all()
+
+
+def test_rows_that_would_share_a_wide_plan_are_scored_and_counted_by_their_own_patterns():
+    """Each pair of 24 coins has a child, so one plan needs all their combinations. A row lacks one coin."""
+    pairs = [binary(f"{a}-{b}", [0.1, 0.4, 0.7, 0], [a, b]) for a in range(24) for b in range(a)]
+    net = bw.Network([*(binary(n, 0.3) for n in range(24)), *pairs])
+    full, lacking = net.sample(36, seed=0).astype(object), np.arange(36).clip(0, 23)
+    is_missing = lacking[:, None] == np.arange(300)
+    cases = full.mask(is_missing)
+    completions = pd.concat([full.mask(is_missing, state) for state in "yn"])
+    with np.errstate(divide="ignore"):
+        logs = sum(np.log(read_entries(net, name, completions)) for name in net.variables).reshape(2, -1)
+    np.testing.assert_allclose(net.log_likelihood(cases), np.logaddexp(*logs))
+    chances = np.exp(logs[0] - np.logaddexp(*logs))
+    expected = [np.where(lacking == n, chances, full[n] == "y").mean() for n in range(24)]
+    fitted = bw.learn(cases, net, smoothing=0, steps=1)
+    np.testing.assert_allclose([fitted.query(n)["y"] for n in range(24)], expected)
+    queried = [net.query(0, row.dropna().to_dict()) for _, row in cases.iloc[20:, 1:].iterrows()]
+    np.testing.assert_allclose(net.predict_proba(cases, 0)[20:], queried)
+    cases.loc[5, [0, 1, "1-0"]] = "y"
+    with pytest.raises(bw.ImpossibleEvidenceError, match="Row 5,"):
+        net.log_likelihood(cases)
+
+
+def read_entries(net, name, cases):
+    codes = tuple((cases[member] == "y").to_numpy(int) for member in [*net.parents(name), name])
+    return net.table(name).to_numpy().reshape((2,) * len(codes))[codes]

@@ -1,12 +1,13 @@
 """Batch inference: variable elimination vectorised over the rows of a data set.
 
-Rows are grouped by their missing values, and each group shares an elimination plan with a batch axis. A column holds
-a code for each row or, for soft evidence, likelihoods of shape (states, rows). `index` labels the rows.
+Rows are grouped by their missing values, and each group shares an elimination plan with a batch axis. Where such plans
+would be wide, each pattern of missing values gets its own. A column holds a code for each row or, for soft evidence,
+likelihoods of shape (states, rows). `index` labels the rows.
 """
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -15,18 +16,21 @@ import pandas as pd
 from bayeswork.core.codes import MISSING, CodedColumns, choose_code_dtype
 from bayeswork.core.errors import ImpossibleEvidenceError, TooLargeError
 from bayeswork.inference.elimination import BATCH_AXIS, Plan, Scope, check_memory
-from bayeswork.inference.execution import Execution, accumulate_counts, execute_plan, load_leaves
-from bayeswork.inference.ordering import find_elimination_order
+from bayeswork.inference.execution import Execution, accumulate_counts, execute_plan, index_observed, load_leaves
 from bayeswork.inference.semirings import FLOATS, logarithm
 from bayeswork.network.engine import Engine, Goal, find_requisite, load_log_leaves, select_cpts
 from bayeswork.network.evidence import Evidence
 from bayeswork.network.model import Model
 
+PlanMaker = Callable[[frozenset[int], list[int], int], Plan]
+
 _MAX_BATCH_BYTES, _MAX_BATCH_ROWS = 32_000_000, 8192  # larger batches save calls, and cost memory
 _STEP_OVERHEAD = 100_000  # the entries that NumPy could process in the time that it takes to plan and start a step
-# For imputation, these trade planning for each row against the work of a plan that rows share.
-_SHARED_ENTRIES_PER_CPT = 500  # max-product over these takes as long as planning for one CPT
-_SHARED_ENTRIES_PER_ROW = 300  # more rows repay more splits in `group_rows`, which narrow a shared plan
+# These trade planning for each row against the work of a plan that rows share.
+_SHARED_ENTRIES_PER_CPT = 10_000  # sum-product over these takes as long as planning for one CPT
+_SHARED_ENTRIES_PER_ROW = 300_000  # over the number of CPTs: more rows repay more of the splits that narrow a plan
+_MAX_PRODUCT_SLOWDOWN = 20  # it builds each product in full
+_MAX_ENTRIES_PER_CPT_ALONE = 500  # a row that costs more by itself is better off in a batch, with a better order
 _MIN_ROWS_TO_BATCH = 10  # with the same missing values
 _MAX_MAP_ENTRIES = 2_000_000  # for a row with hidden variables: more takes longer, and leaves fewer rows to be greedy
 # For filling in irrelevant missing values:
@@ -42,7 +46,7 @@ def compute_posteriors(engine: Engine, columns: CodedColumns, index: pd.Index, t
         check_memory(8 * n_states * max(1, len(index)), engine.memory_limit)
     result = np.empty((n_states, len(index)))
     for rows, _, execution in _run_batches(engine, "posterior", columns, index, targets):
-        result[:, rows] = execution.posterior().reshape(n_states, -1)
+        result[:, rows] = execution.posterior().reshape(n_states, *rows.shape)
     return pd.DataFrame(result.T, index=index, columns=engine.model.make_index(targets), copy=False)
 
 
@@ -65,7 +69,7 @@ def compute_expected_counts(
     counts = [np.zeros(cpt.shape) for cpt in cpts]
     log_likelihood, index = 0.0, pd.RangeIndex(len(weights)) if index is None else index
     for rows, codes, execution in _run_batches(engine, "marginals", columns, index, (), cpts):
-        log_likelihood += float(weights[rows] @ execution.log_total)
+        log_likelihood += float(np.dot(weights[rows], execution.log_total))
         add_expected_counts(counts, execution, codes, weights[rows])
     return counts, log_likelihood
 
@@ -79,7 +83,7 @@ def add_expected_counts(
         if BATCH_AXIS in scopes[slot]:
             accumulate_counts(counts[slot], execution.plan.families[slot], codes, belief)
         else:
-            counts[slot][...] += belief
+            counts[slot][index_observed(execution.plan.families[slot], codes)] += belief
 
 
 def impute_codes(engine: Engine, columns: CodedColumns, index: pd.Index) -> CodedColumns:
@@ -91,24 +95,20 @@ def impute_codes(engine: Engine, columns: CodedColumns, index: pd.Index) -> Code
     model = engine.model
     filled = {variable: codes.copy() for variable, codes in columns.items() if (codes == MISSING).any()}
     ancestors = model.ancestors(columns)
-    max_cost = min(_SHARED_ENTRIES_PER_CPT * len(ancestors) + _SHARED_ENTRIES_PER_ROW * len(index), _MAX_MAP_ENTRIES)
-    if not filled or _is_map_cheap(model, ancestors, columns.keys() - filled.keys(), filled.keys(), max_cost):
+    max_cost = min(_limit_shared_cost(len(ancestors), len(index)) / _MAX_PRODUCT_SLOWDOWN, _MAX_MAP_ENTRIES)
+    if not filled or engine.is_cheap(ancestors, columns.keys() - filled.keys(), filled.keys(), max_cost):
         with suppress(TooLargeError):
             _impute_batch(engine, columns, index, np.arange(len(index)), filled)
             return filled
-    patterns = defaultdict[bytes, list[int]](list)
-    for row, missing in enumerate(np.column_stack(list(columns.values())) == MISSING):
-        patterns[missing.tobytes()].append(row)
-    too_costly = []
-    for rows in patterns.values():
-        observed = {variable for variable, codes in columns.items() if codes.item(rows[0]) != MISSING}
+    too_costly: list[int] = []
+    for rows, observed in _find_patterns(columns):
         targets = columns.keys() - observed
         requisite = find_requisite(model, targets, observed, set())
         model.check_decided(requisite, observed)
-        if requisite - columns.keys() and not _is_map_cheap(model, requisite, observed, targets, _MAX_MAP_ENTRIES):
-            too_costly += rows
+        if requisite - columns.keys() and not engine.is_cheap(requisite, observed, targets, _MAX_MAP_ENTRIES):
+            too_costly.extend(rows)
         elif len(rows) >= _MIN_ROWS_TO_BATCH:
-            _impute_batch(engine, columns, index, np.array(rows), filled)
+            _impute_batch(engine, columns, index, rows, filled)
         else:
             plan = Plan(select_cpts(model, requisite), model.sizes, (), observed, maximised=tuple(targets))
             _impute_singly(engine, plan, columns, rows, filled)
@@ -116,13 +116,6 @@ def impute_codes(engine: Engine, columns: CodedColumns, index: pd.Index) -> Code
     for _ in _run_batches(engine, "likelihood", columns | filled, index, given=columns):
         pass  # this raises for an impossible row, which a plan on the requisite CPTs alone can miss
     return filled
-
-
-def _is_map_cheap(model: Model, owners: Set[int], observed: Set[int], targets: Set[int], max_cost: float) -> bool:
-    """Return whether the targets' marginal MAP, on the CPTs of `owners`, multiplies at most `max_cost` entries."""
-    scopes = [[member for member in model.families[owner] if member not in observed] for owner in owners]
-    phases = [sorted(owners - observed - targets), sorted(targets)]
-    return find_elimination_order(scopes, model.sizes, phases, repeats=0, max_cost=max_cost) is not None
 
 
 def _impute_batch(
@@ -134,7 +127,7 @@ def _impute_batch(
             filled[variable][rows[batch]] = codes
 
 
-def _impute_singly(engine: Engine, plan: Plan, columns: CodedColumns, rows: list[int], filled: CodedColumns) -> None:
+def _impute_singly(engine: Engine, plan: Plan, columns: CodedColumns, rows: np.ndarray, filled: CodedColumns) -> None:
     check_memory(plan.memory, engine.memory_limit)
     for row in rows:
         codes = {variable: columns[variable].item(row) for variable in plan.observed}
@@ -167,7 +160,8 @@ def _run_batches(
 ) -> Iterator[tuple[np.ndarray, CodedColumns, Execution]]:
     """Yield each batch's rows, the codes observed in all of them, and its execution.
 
-    `cpts` replace the model's. If some values are imputed, errors name only those that were `given`.
+    A row that is run alone is yielded as a scalar, as are its codes. `cpts` replace the model's.
+    If some values are imputed, errors name only those that were `given`.
     """
     filled = _fill_irrelevant(engine.model, columns, targets) if goal == "posterior" else columns
     max_bytes = min(_MAX_BATCH_BYTES, engine.memory_limit)
@@ -176,24 +170,72 @@ def _run_batches(
         unobserved = tuple([variable for variable in targets if variable not in observed])
         return engine.plan(goal, unobserved, observed, weighted, n_rows)
 
-    for group, plan in group_rows(make_plan, filled, len(index), engine.memory_limit):
-        batches = _split_rows(group, max_bytes // estimate_row_bytes(plan))
-        if goal == "posterior" and len(batches) > 1:
+    if goal != "map" and _is_sharing_costly(engine, goal, filled, targets):
+        groups = _group_by_pattern(make_plan, filled, engine.memory_limit)
+    else:
+        groups = group_rows(make_plan, filled, len(index), engine.memory_limit)
+    for group, plan in groups:
+        batches = _split_rows(group, max_bytes // estimate_row_bytes(plan)) if plan.rows else list(group)
+        if goal == "posterior" and plan.rows and len(batches) > 1:
             plan = engine.fold(plan)
         while batches:
             rows = batches.pop()
-            codes = {variable: filled[variable].take(rows) for variable in plan.observed}
+            codes = {variable: filled[variable][rows] for variable in plan.observed}
             likelihoods = {v: to_likelihoods(filled[v].take(rows, axis=-1), plan.sizes[v]) for v in plan.weighted}
-            leaves = load_leaves(plan, codes, likelihoods, len(rows), cpts)
-            if len(rows) == 1 or len(rows) * plan.product_memory <= max_bytes:
-                log_leaves = load_log_leaves(engine.model, plan, codes, len(rows), cpts)
+            leaves = load_leaves(plan, codes, likelihoods, rows.size, cpts)
+            if rows.size == 1 or rows.size * plan.product_memory <= max_bytes:
+                log_leaves = load_log_leaves(engine.model, plan, codes, rows.size, cpts)
                 execution = execute_plan(plan, leaves, engine.memory_limit, log_leaves)
             elif not (execution := Execution(plan, leaves, FLOATS)).is_accurate:
                 batches += _split_rows(rows, max_bytes // plan.product_memory)  # logarithms need more memory per row
                 continue
             if not execution.is_possible:
-                raise _make_row_error(engine, given or columns, index, rows[np.argmin(execution.total)])
+                raise _make_row_error(engine, given or columns, index, rows.flat[np.argmin(execution.total)])
             yield rows, codes, execution
+
+
+def _is_sharing_costly(engine: Engine, goal: Goal, columns: CodedColumns, targets: Scope) -> bool:
+    """Return whether a plan for all the rows would be wide, while that for a typical row is narrow."""
+    if any(column.ndim > 1 for column in columns.values()):
+        return False
+    complete = {variable for variable, codes in columns.items() if not np.count_nonzero(codes == MISSING)}
+    if len(complete) == len(columns):
+        return False
+    if goal == "posterior":
+        owners = find_requisite(engine.model, targets, complete, columns.keys() - complete)
+    else:
+        owners = engine.model.ancestors(columns)
+    n_rows = len(next(iter(columns.values())))
+    if engine.is_cheap(owners, complete, set(), _limit_shared_cost(len(owners), n_rows)):
+        return False
+    row = np.argsort(sum(codes == MISSING for codes in columns.values()))[n_rows // 2]
+    observed = {variable for variable, codes in columns.items() if codes[row] != MISSING}
+    return engine.is_cheap(owners, observed, set(), _MAX_ENTRIES_PER_CPT_ALONE * len(owners))
+
+
+def _limit_shared_cost(n_cpts: int, n_rows: int) -> float:
+    """Return the entries that a shared plan may multiply for each row, before a plan for each row is quicker."""
+    return _SHARED_ENTRIES_PER_CPT * n_cpts + _SHARED_ENTRIES_PER_ROW * n_rows / max(1, n_cpts)
+
+
+def _find_patterns(columns: CodedColumns) -> Iterator[tuple[np.ndarray, frozenset[int]]]:
+    """Yield the rows with each pattern of missing values, and the variables that they observe."""
+    variables, is_observed = np.array(list(columns)), np.column_stack(list(columns.values())) != MISSING
+    patterns = defaultdict[bytes, list[int]](list)
+    for row, pattern in enumerate(is_observed):
+        patterns[pattern.tobytes()].append(row)
+    for rows in patterns.values():
+        yield np.array(rows), frozenset(variables[is_observed[rows[0]]].tolist())
+
+
+def _group_by_pattern(
+    make_plan: PlanMaker, columns: CodedColumns, memory_limit: float
+) -> Iterator[tuple[np.ndarray, Plan]]:
+    """Yield the rows with each pattern of missing values, and their plan. For a few rows it has no batch axis."""
+    for rows, observed in _find_patterns(columns):
+        plan = make_plan(observed, [], len(rows) if len(rows) >= _MIN_ROWS_TO_BATCH else 0)
+        check_memory(max(plan.memory, estimate_row_bytes(plan)), memory_limit)
+        yield rows, plan
 
 
 def _split_rows(rows: np.ndarray, max_rows: float) -> list[np.ndarray]:
@@ -214,7 +256,7 @@ def estimate_row_bytes(plan: Plan) -> int:
 
 
 def group_rows(
-    make_plan: Callable[[frozenset[int], list[int], int], Plan], columns: CodedColumns, n_rows: int, memory_limit: float
+    make_plan: PlanMaker, columns: CodedColumns, n_rows: int, memory_limit: float
 ) -> Iterator[tuple[np.ndarray, Plan]]:
     """Yield groups of rows, each with the plan that `make_plan(observed, weighted, rows)` gives.
 

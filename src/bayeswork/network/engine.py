@@ -127,6 +127,12 @@ class Planner:
                     return plan
         return Plan(factors, sizes, keep, observed, weighted, rows=rows, maximised=maximised)
 
+    def is_cheap(self, owners: Set[int], observed: Set[int], maximised: Set[int], max_cost: float) -> bool:
+        """Return whether variable elimination on the CPTs of `owners` multiplies at most `max_cost` entries."""
+        scopes = [[member for member in self._model.families[owner] if member not in observed] for owner in owners]
+        phases = [sorted(owners - observed - maximised), sorted(maximised)]
+        return find_elimination_order(scopes, self._model.sizes, phases, repeats=0, max_cost=max_cost) is not None
+
     def _prune_barren(self, goal: Goal, targets: Scope, observed: Set[int], weighted: Set[int]) -> list[Factor]:
         """Return CPTs whose product sums to the probability of the evidence."""
         model = self._model
@@ -188,6 +194,7 @@ class Engine:
         self.model, self.memory_limit = model, memory_limit
         planner = Planner(model)
         self._cache = lru_cache(maxsize=_MAX_CACHED_PLANS)(lambda *query: _CacheEntry(planner.plan(*query)))
+        self._is_cheap = lru_cache(maxsize=_MAX_CACHED_PLANS)(planner.is_cheap)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.model, self.memory_limit)
@@ -199,6 +206,10 @@ class Engine:
         if entry.uses == _USES_BEFORE_FOLDING and goal == "posterior":
             entry.plan = self.fold(entry.plan)
         return entry.plan
+
+    def is_cheap(self, owners: Set[int], observed: Set[int], maximised: Set[int], max_cost: float) -> bool:
+        """Return the cached answer of `Planner.is_cheap`, which EM needs at every step."""
+        return self._is_cheap(frozenset(owners), frozenset(observed), frozenset(maximised), max_cost)
 
     def fold(self, plan: Plan) -> Plan:
         """Fold a plan's constants, unless a CPT must stay apart so that its logarithms can replace it."""
