@@ -8,10 +8,9 @@ import msgspec
 import pandas as pd
 
 from bayeswork.core.codes import Given
-from bayeswork.core.errors import BayesworkError, FormatError, ModelError
+from bayeswork.core.errors import FormatError, ModelError
 from bayeswork.core.files import validate_toml_table
 from bayeswork.core.labels import Name, State, format_list, pluralise
-from bayeswork.core.numbers import is_real
 from bayeswork.core.pgmpy_api import DiscreteMarkovNetwork
 from bayeswork.inference.sampling import Seed
 from bayeswork.kinds.base import BaseNetwork
@@ -108,9 +107,7 @@ class MarkovNetwork(BaseNetwork):
 
     @memory_limit.setter
     def memory_limit(self, limit: float) -> None:
-        if not (is_real(limit) and limit > 0):
-            raise BayesworkError(f"memory_limit is a number of bytes, such as 8e9, not {limit!r}")
-        self._engine.memory_limit = limit
+        self._engine.set_memory_limit(limit)
 
     @property
     def nodes(self) -> list[Node]:
@@ -230,10 +227,7 @@ class MarkovNetwork(BaseNetwork):
         -------
         dict of states by variable
         """
-        model, evidence = self._model, read_evidence(self._model, given)
-        unobserved = tuple(variable for variable in range(len(model.nodes)) if variable not in evidence.hard)
-        codes = self._engine.most_likely(unobserved if variables is None else model.positions(variables), evidence)
-        return {model.names[variable]: model.nodes[variable].states[code] for variable, code in codes.items()}
+        return self._engine.find_map_states(read_evidence(self._model, given), variables)
 
     def log_likelihood(self, cases: Frame, *, unknown: Unknown = "error", ignore: Ignored = None) -> pd.Series:
         """Return the natural logarithm of each case's probability, with its missing values summed out.

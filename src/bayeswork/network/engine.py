@@ -12,7 +12,8 @@ import pandas as pd
 
 from bayeswork.core.codes import make_indicator
 from bayeswork.core.errors import BayesworkError, ImpossibleEvidenceError, TooLargeError
-from bayeswork.core.labels import Labels
+from bayeswork.core.labels import Labels, Name, State
+from bayeswork.core.numbers import is_real
 from bayeswork.core.pgmpy_api import VariableElimination
 from bayeswork.inference.elimination import Factor, Plan, Scope, check_memory, fold_constants
 from bayeswork.inference.execution import Execution, execute_plan, load_leaves
@@ -199,6 +200,11 @@ class Engine:
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.model, self.memory_limit)
 
+    def set_memory_limit(self, limit: float) -> None:
+        if not (is_real(limit) and limit > 0):
+            raise BayesworkError(f"memory_limit is a number of bytes, such as 8e9, not {limit!r}")
+        self.memory_limit = limit
+
     def plan(self, goal: Goal, targets: Scope, observed: Iterable[int], weighted: Iterable[int], rows: int) -> Plan:
         """Return the cached plan for a query, folding its constants once it has been used often."""
         entry = self._cache(goal, targets, frozenset(observed), frozenset(weighted), rows, self.memory_limit)
@@ -303,6 +309,13 @@ class Engine:
                 break
             evidence = evidence.with_event({variable: code})
         return probability
+
+    def find_map_states(self, evidence: Evidence, variables: Name | Iterable[Name] | None) -> dict[Name, State]:
+        """Return `most_likely` by names and states. By default, it covers every unobserved variable."""
+        model = self.model
+        unobserved = tuple(variable for variable in range(len(model.nodes)) if variable not in evidence.hard)
+        codes = self.most_likely(unobserved if variables is None else model.positions(variables), evidence)
+        return {model.names[variable]: model.nodes[variable].states[code] for variable, code in codes.items()}
 
     def most_likely(self, targets: Scope, evidence: Evidence) -> dict[int, int]:
         """Return the marginal MAP assignment: the targets' most probable joint codes, with the rest summed out."""

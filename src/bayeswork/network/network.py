@@ -14,7 +14,6 @@ from bayeswork.core.codes import Given
 from bayeswork.core.errors import BayesworkError, FormatError, ModelError
 from bayeswork.core.files import validate_toml_table
 from bayeswork.core.labels import Labels, Name, Names, State, format_list, pluralise
-from bayeswork.core.numbers import is_real
 from bayeswork.core.pgmpy_api import DiscreteBayesianNetwork
 from bayeswork.inference.sampling import Seed
 from bayeswork.kinds.base import BaseNetwork
@@ -131,9 +130,7 @@ class Network(BaseNetwork):
 
     @memory_limit.setter
     def memory_limit(self, limit: float) -> None:
-        if not (is_real(limit) and limit > 0):
-            raise BayesworkError(f"memory_limit is a number of bytes, such as 8e9, not {limit!r}")
-        self._engine.memory_limit = limit
+        self._engine.set_memory_limit(limit)
 
     @property
     def nodes(self) -> list[AnyNode]:
@@ -405,10 +402,7 @@ class Network(BaseNetwork):
         >>> bw.example("burglary").network.most_likely({"JohnCalls": "yes", "MaryCalls": "yes"})
         {'Burglary': 'no', 'Earthquake': 'no', 'Alarm': 'yes'}
         """
-        model, evidence = self._model, self._read_evidence(given)
-        unobserved = tuple(variable for variable in range(len(model.nodes)) if variable not in evidence.hard)
-        codes = self._engine.most_likely(unobserved if variables is None else model.positions(variables), evidence)
-        return {model.names[variable]: model.nodes[variable].states[code] for variable, code in codes.items()}
+        return self._engine.find_map_states(self._read_evidence(given), variables)
 
     def mean(
         self, target: Name, given: "Given | Frame" = None, *, unknown: Unknown = "error", ignore: Ignored = None
