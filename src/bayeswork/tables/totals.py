@@ -1,4 +1,8 @@
-"""Recognising footer rows of totals, means or notes. Totals are found by arithmetic, so any language works."""
+"""Recognising footer rows of totals, means or notes.
+
+Totals are found by arithmetic, in any language. A known label is needed only where the sums could be chance, as in
+1, 2, 3, and for small sums in a claims file's data.
+"""
 
 import re
 
